@@ -1,0 +1,101 @@
+# Builds and installs the module, the helper and the command. Checks live in tests/checks.mk.
+
+VERSION    := 0.1.0
+PREFIX     ?= /usr/local
+BINDIR     ?= $(PREFIX)/bin
+LIBEXECDIR ?= $(PREFIX)/libexec/sandlock
+DATADIR    ?= $(PREFIX)/share
+SYSCONFDIR ?= /etc
+# PAM looks in one folder only, whatever PREFIX is.
+PAMDIR     ?= $(patsubst %/,%,$(shell $(PKG_CONFIG) --variable=libdir pam))/security
+ACCOUNT    ?= sandlock
+BUILD      ?= build
+PKG_CONFIG ?= pkg-config
+
+CFLAGS   ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough $(WERROR)
+HARDENING := -fstack-protector-strong -fstack-clash-protection \
+	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection)
+FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
+DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='"$(ACCOUNT)"' \
+	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
+	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
+ALL_CPPFLAGS := -Ihelper $(DEFINES) $(CPPFLAGS) $(FORTIFY)
+ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+	$(WARNINGS) $(HARDENING) $(CFLAGS)
+ALL_LDFLAGS  := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
+CLI_OBJECTS    := $(call objects,helper/cli/*.c)
+CORE_OBJECTS   := $(filter-out $(CLI_OBJECTS),$(call objects,helper/*/*.c))
+HELPER_OBJECTS := $(call objects,helper/*.c)
+PAM_OBJECTS    := $(call objects,pam/*.c)
+
+# Each program takes from the archive only what it calls, and so needs only those libraries.
+CORE      := $(BUILD)/libcore.a
+CORE_LIBS := -lconfig -lseccomp -lcap
+CLI_LIBS  := -ljson-c -lsmartcols
+
+.PHONY: all install uninstall clean FORCE
+all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock
+
+# Paths are compiled in, so a change of PREFIX or flags must rebuild.
+$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS)
+$(BUILD)/flags: FORCE
+	@mkdir -p $(@D)
+	@printf '%s\n' "$$FLAGS" | cmp -s - $@ || printf '%s\n' "$$FLAGS" > $@
+
+ifndef V
+say = @echo '  $(1) $@';
+endif
+
+$(BUILD)/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(call say,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(CORE): $(CORE_OBJECTS)
+	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
+
+# nodelete: the fork handler must outlive pam_end(), which unloads modules.
+$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-z,nodelete,-z,defs \
+		-o $@ $^ -lpam $(CORE_LIBS)
+
+$(BUILD)/sandlock-helper: $(HELPER_OBJECTS) $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS)
+
+$(BUILD)/sandlock: $(CLI_OBJECTS) $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS) $(CLI_LIBS)
+
+# The helper goes in before the module that needs it. An existing policy is never replaced.
+install: all
+ifeq ($(DESTDIR),)
+	getent passwd $(ACCOUNT) > /dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
+		--no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin \
+		--comment 'pam_sandlock supervisor' $(ACCOUNT)
+endif
+	install -D -m 755 $(BUILD)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-helper
+	install -D -m 755 $(BUILD)/sandlock $(DESTDIR)$(BINDIR)/sandlock
+	install -D -m 644 $(BUILD)/pam_sandlock.so $(DESTDIR)$(PAMDIR)/pam_sandlock.so
+	install -d -m 755 $(DESTDIR)$(SYSCONFDIR)/sandlock.d
+	test -e $(DESTDIR)$(SYSCONFDIR)/sandlock.conf || \
+		install -m 644 etc/sandlock.conf $(DESTDIR)$(SYSCONFDIR)/sandlock.conf
+	install -D -m 644 -t $(DESTDIR)$(DATADIR)/doc/sandlock/examples $(wildcard etc/*.conf etc/*/*)
+
+# A PAM stack that names a missing module refuses everyone, root included.
+uninstall:
+	@if grep -ls '^[^#]*pam_sandlock\.so' $(DESTDIR)/etc/pam.d/*; then \
+		echo 'These files still load pam_sandlock.so. Remove those lines first,' \
+			'or nobody could log in.' >&2; exit 1; fi
+	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
+		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper
+	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock
+	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
+	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS))
+-include tests/checks.mk

@@ -1,0 +1,47 @@
+/* Time in nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MSEC ((int64_t)1000000)
+#define SECOND (1000 * MSEC)
+#define NEVER INT64_MAX
+
+/* -1 if the clock is gone, as a dead process's CPU clock is. */
+static inline int64_t clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	if (clock_gettime(clock, &now) < 0)
+		return -1;
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline int64_t clock_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline struct timespec clock_timespec(int64_t nanoseconds)
+{
+	return (struct timespec){ nanoseconds / SECOND, nanoseconds % SECOND };
+}
+
+/* The time `seconds` after `start`; NEVER if seconds is negative (a limit that is off) or vast. */
+static inline int64_t clock_after(int64_t start, int64_t seconds)
+{
+	return seconds < 0 || seconds > INT64_MAX / SECOND / 2 ? NEVER : start + seconds * SECOND;
+}
+
+/* A timeout for poll(), rounded up. */
+static inline int clock_timeout_ms(int64_t deadline)
+{
+	int64_t left = deadline - clock_now();
+
+	if (deadline == NEVER)
+		return -1;
+	if (left <= 0)
+		return 0;
+	return left / MSEC >= INT32_MAX ? INT32_MAX : (int)((left + MSEC - 1) / MSEC);
+}

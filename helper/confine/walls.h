@@ -1,0 +1,56 @@
+/* The walls: what a sandbox sees and reaches. Namespaces, mounts and Landlock. */
+#pragma once
+
+#include <seccomp.h>
+
+#include "confine/ticket.h"
+
+#define SHARED_MAX_FDS 10
+#define SHARED_DATA_SIZE 1024
+
+/*
+ * What the logins of one sandbox have in common, such as a private /tmp. The supervisor keeps it
+ * for as long as the sandbox lives, and hands it to each later login. Only one login of a sandbox
+ * is prepared at a time.
+ */
+struct shared {
+	int fds[SHARED_MAX_FDS];	      /* -1 where there is none */
+	unsigned char data[SHARED_DATA_SIZE]; /* zero in a new sandbox */
+};
+
+/* Calls that the supervisor answers in order to show a smaller machine. */
+enum view_trap {
+	VIEW_TRAP_SYSINFO = 1 << 0,
+	VIEW_TRAP_GETAFFINITY = 1 << 1,
+	VIEW_TRAP_OPEN = 1 << 2,
+};
+
+/* What the supervisor must know of one login's walls. Plain data. */
+struct view_plan {
+	uint32_t traps;	   /* enum view_trap */
+	uint32_t num_cpus; /* 0: the real count */
+};
+
+struct walls {
+	/* In. */
+	const char *command;	 /* `run`: the program, which is always allowed to run; or NULL */
+	const char *control_dir; /* the folder of the supervisor's socket; NULL when nested */
+	const char *name;	 /* of a named `run`; otherwise NULL */
+	bool nested;		 /* inside another sandbox: no supervisor and no mounts */
+	/* In and out: the caller owns the descriptors, and sends them back to the supervisor. */
+	struct shared shared;
+	/* Out. */
+	struct view_plan view;
+	bool deny_inet; /* no network namespace could be had */
+};
+
+/*
+ * Fills in the ticket's namespaces, Landlock ruleset, environment and warnings. ticket->cores is
+ * already set. The calling process is left as it was.
+ */
+MUST_CHECK int walls_build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
+			   struct error *err);
+
+/* Adds the seccomp rules that the walls need: the view's traps, and ways around Landlock. */
+MUST_CHECK int walls_add_filter_rules(const struct spec *spec, const struct walls *walls,
+				      scmp_filter_ctx filter, struct error *err);
