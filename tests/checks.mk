@@ -1,0 +1,115 @@
+# Tests, linters and the demo. Included by the Makefile; docs/testing.md describes the targets.
+
+JOBS     ?= $(shell nproc)
+# The distribution's Python, which is the one that sees the distribution's pytest.
+PYTHON   ?= /usr/bin/python3
+TESTS    ?=
+SUBMAKE   = --no-print-directory $(if $(findstring jobserver,$(MAKEFLAGS)),,-j$(JOBS))
+PACKAGES := tests/rig/install-packages
+ENTER    := BUILD=$(BUILD) tests/rig/enter
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: test test-packages test-unit test-sanitize test-integration test-programs \
+	install-test-programs run-unit-tests demo lint lint-packages lint-format \
+	lint-scripts lint-compile lint-tidy format
+
+# Each stage is a make of its own, so that nothing compiles before its headers are installed.
+test:
+	@$(MAKE) $(SUBMAKE) test-unit
+	@$(MAKE) $(SUBMAKE) test-sanitize
+	@$(MAKE) $(SUBMAKE) test-integration
+
+test-packages:
+	@$(PACKAGES) $(filter-out %/lint.list,$(wildcard tests/packages/*.list))
+
+test-unit: test-packages
+	@$(MAKE) $(SUBMAKE) run-unit-tests
+
+test-sanitize: test-packages
+	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' \
+		FORTIFY=-U_FORTIFY_SOURCE run-unit-tests
+
+test-integration: test-packages
+	@$(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest \
+		$(subst tests/integration/,,$(TESTS))
+
+demo:
+	@$(PACKAGES) tests/packages/build.list tests/packages/rig.list
+	@$(ENTER) tests/demo/demo
+
+# Unit tests: a program for each test_*.c. The other C files there are shared by all of them.
+
+UNIT_OBJECTS := $(call objects,tests/unit/*.c)
+UNIT_TESTS   := $(basename $(call objects,tests/unit/test_*.c))
+UNIT_SHARED  := $(filter-out $(UNIT_TESTS:=.o),$(UNIT_OBJECTS))
+
+$(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CORE_LIBS) -lcmocka
+
+run-unit-tests: $(UNIT_TESTS)
+	@status=0; for test in $^; do \
+		if $$test > $$test.log 2>&1; then \
+			echo "  PASS $$test ($$(grep -c '^\[ *OK \]' $$test.log) tests)"; \
+		else cat $$test.log; echo "  FAIL $$test"; status=1; fi; \
+	done; exit $$status
+
+# Probe programs for the integration tests. Those in COMPAT are also built as 32-bit NAME-32.
+
+PROGRAM_OBJECTS := $(call objects,tests/programs/*.c)
+PROGRAMS        := $(basename $(PROGRAM_OBJECTS))
+COMPAT          := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),rawcall forks)
+COMPAT_PROGRAMS := $(addsuffix -32,$(filter $(addprefix %/,$(COMPAT)),$(PROGRAMS)))
+
+$(PROGRAMS): %: %.o
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pthread -o $@ $< -lpam -lm
+
+$(COMPAT_PROGRAMS): $(BUILD)/%-32: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(call say,CC) $(CC) -m32 $(ALL_CPPFLAGS) $(ALL_CFLAGS) -pthread -o $@ $<
+
+test-programs: $(PROGRAMS) $(COMPAT_PROGRAMS)
+
+install-test-programs: $(PROGRAMS) $(COMPAT_PROGRAMS)
+	$(if $^,install -m 755 -t $(DESTDIR)$(BINDIR) $^)
+
+-include $(patsubst %.o,%.d,$(UNIT_OBJECTS) $(PROGRAM_OBJECTS))
+
+# Linters.
+
+C_FILES      = $(wildcard pam/*.[ch] helper/*.[ch] helper/*/*.[ch] tests/*/*.[ch])
+TIDY_STAMPS  = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+scripts      = $(shell grep -rlsE -m1 '^.!/.*$(1)' .ci tests packaging --exclude='*.*')
+SHELL_FILES  = $(call scripts,/(ba)?sh) $(shell find tests -name '*.sh')
+PYTHON_FILES = $(call scripts,python3) $(shell find tests -name '*.py')
+BLACK        = $(PYTHON) -m black --quiet --line-length 100
+
+lint-packages:
+	@$(PACKAGES) tests/packages/build.list tests/packages/lint.list
+
+lint: lint-packages
+	@$(MAKE) $(SUBMAKE) --keep-going --output-sync=target BUILD=$(BUILD)/lint WERROR=-Werror \
+		lint-format lint-scripts lint-compile lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+	@$(BLACK) --check --diff $(PYTHON_FILES)
+
+lint-scripts:
+	@shellcheck --external-sources $(SHELL_FILES)
+	@$(PYTHON) -m flake8 $(PYTHON_FILES)
+
+lint-compile: all test-programs $(UNIT_TESTS)
+
+lint-tidy: $(TIDY_STAMPS)
+
+# The object stands for the source and every header that it includes.
+$(BUILD)/tidy/%.ok: %.c $(BUILD)/%.o .clang-tidy
+	@mkdir -p $(@D)
+	@echo '  TIDY $<'
+	@clang-tidy --quiet $< -- -std=gnu11 -Ihelper $(DEFINES) $(CPPFLAGS) > $@.log 2>&1 || \
+		{ cat $@.log; exit 1; }
+	@touch $@
+
+format: lint-packages
+	@clang-format -i $(C_FILES)
+	@$(BLACK) $(PYTHON_FILES)

@@ -1,0 +1,71 @@
+"""Fixtures, and the clean-up after each test. docs/testing.md describes them."""
+
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import all_processes, config, reset, run  # noqa: E402
+from support.syslog import Syslog  # noqa: E402
+
+
+def pytest_sessionstart():
+    if not os.path.exists("/run/sandlock-rig"):
+        raise pytest.UsageError("these tests rewrite the host: run `make test-integration`")
+
+
+@pytest.fixture(scope="session")
+def host_pids():
+    return {process.pid for process in all_processes()}
+
+
+@pytest.fixture(autouse=True)
+def files(host_pids):
+    """Undoes the test: its processes, its files, the accounts and the product's state."""
+    files = config.Files()
+    for path in (*reset.ACCOUNT_FILES, config.Policy.path):
+        files.keep(path)
+    yield files
+    stuck = reset.end_processes(spared=host_pids)
+    files.restore()
+    reset.empty_folders()
+    reset.make_homes()
+    assert not stuck, "a supervisor outlived its sandbox"
+
+
+@pytest.fixture(autouse=True)
+def syslog():
+    return Syslog()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and report.when == "call":
+        report.sections.append(("syslog", "\n".join(item.funcargs["syslog"].lines()[-40:])))
+
+
+@pytest.fixture
+def policy(files):
+    return config.Policy(files)
+
+
+@pytest.fixture
+def pam(files):
+    return config.Pam(files)
+
+
+@pytest.fixture
+def sshd():
+    return config.start_sshd
+
+
+@pytest.fixture
+def add_user():
+    def add(name, *useradd_options):
+        options = ["--create-home", "--no-log-init", "--shell=/bin/bash", "--password=*"]
+        run(["useradd", *options, *useradd_options, name]).ok()
+        return name
+
+    return add
