@@ -41,7 +41,8 @@ struct walls {
 	struct shared shared;
 	/* Out. */
 	struct view_plan view;
-	bool deny_inet; /* no network namespace could be had */
+	bool deny_inet;			/* no network namespace could be had */
+	bool limit_connect, limit_bind; /* Landlock holds TCP port rules */
 };
 
 /*

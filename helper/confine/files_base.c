@@ -1,0 +1,95 @@
+/* fs_base: what every login needs, whatever the allow-list says. */
+#include <fcntl.h>
+#include <fnmatch.h>
+
+#include "base/path.h"
+#include "confine/builder.h"
+
+static const struct {
+	const char *path;
+	uint64_t rights;
+} base[] = {
+	{ "/usr", FS_READ },
+	{ "/bin", FS_READ },
+	{ "/sbin", FS_READ },
+	{ "/lib", FS_READ },
+	{ "/lib32", FS_READ },
+	{ "/lib64", FS_READ },
+	{ "/etc", FS_READ },
+	{ "/proc", FS_READ },
+	{ "/sys", FS_READ },
+	{ "/run/utmp", FS_READ },
+	{ "/var/cache/man", FS_READ },
+
+	{ "/dev/null", FS_DEVICE },
+	{ "/dev/zero", FS_DEVICE },
+	{ "/dev/full", FS_DEVICE },
+	{ "/dev/random", FS_DEVICE },
+	{ "/dev/urandom", FS_DEVICE },
+	{ "/dev/tty", FS_DEVICE },
+	{ "/dev/ptmx", FS_DEVICE },
+	{ "/dev/pts", FS_DEVICE },
+	{ "/dev/shm", FS_EVERYTHING },
+
+	/* Folders, not sockets: a daemon that restarts makes its socket anew. */
+	{ "/dev", FS_RESOLVE_UNIX },
+	{ "/dev/log", FS_RESOLVE_UNIX },
+	{ "/run/systemd/journal", FS_RESOLVE_UNIX },
+	{ "/run/systemd/userdb", FS_READ | FS_RESOLVE_UNIX },
+	{ "/run/nscd", FS_RESOLVE_UNIX },
+	{ "/run/nslcd", FS_RESOLVE_UNIX },
+	{ "/run/samba/winbindd", FS_RESOLVE_UNIX },
+	{ "/var/lib/sss/pipes", FS_RESOLVE_UNIX },
+	{ "/var/lib/sss/mc", FS_READ },
+	{ "/var/lib/sss/pubconf", FS_READ },
+	{ "/var/lib/extrausers", FS_READ },
+
+	/* Where /etc/resolv.conf may lead. */
+	{ "/etc/resolv.conf", FS_READ },
+	{ "/run/resolvconf", FS_READ },
+	{ "/run/NetworkManager", FS_READ_FILE },
+	{ "/run/systemd/resolve", FS_READ },
+};
+
+static bool is_console(const char *name)
+{
+	static const char *const patterns[] = { "tty[0-9]*", "ttyS[0-9]*", "ttyAMA[0-9]*",
+						"hvc[0-9]*", "console" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* login(1) reopens its terminal by name. File modes keep the account off all the others. */
+static int allow_consoles(struct builder *b)
+{
+	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
+	struct dirent *entry;
+
+	while (dev && (entry = path_next(dev))) {
+		AUTO_CLOSE int fd = -1;
+
+		if (is_console(entry->d_name))
+			fd = openat(dirfd(dev), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (fd >= 0 && ruleset_allow(b, fd, FS_DEVICE) < 0)
+			return fail_errno(b->err, "cannot allow /dev/%s", entry->d_name);
+	}
+	return 0;
+}
+
+int files_allow_base(struct builder *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
+		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
+			return -1;
+	/* Debuggers write /proc/PID/mem, and threads their names. Root could write /proc/sys. */
+	if (b->user.uid != 0 && files_allow_if_present(b, "/proc", FS_WRITE) < 0)
+		return -1;
+	/* The resolver would carry questions out of a sandbox that has no network. */
+	if (spec_number(b->spec, SET_NETWORK) == NETWORK_HOST &&
+	    files_allow_if_present(b, "/run/systemd/resolve", FS_RESOLVE_UNIX) < 0)
+		return -1;
+	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+}

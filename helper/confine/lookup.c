@@ -1,0 +1,118 @@
+/* Looking up a path from the policy without letting the confined account steer it. */
+#include "confine/lookup.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/path.h"
+#include "base/rights.h"
+
+#define MAX_LINKS 40
+
+struct walk {
+	uid_t uid;
+	int at;
+	bool steerable; /* the account could have swapped something on the way here */
+	int links;
+	char rest[PATH_MAX];
+};
+
+bool lookup_replaceable(uid_t uid, int dir, int entry)
+{
+	struct stat folder, file;
+
+	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0 || folder.st_uid == uid)
+		return true;
+	/* In a folder like /tmp, any account may have been the first to take the name. */
+	if (folder.st_mode & S_ISVTX && file.st_uid == 0)
+		return false;
+	return rights_allow(dir, "", W_OK);
+}
+
+static int move_to(struct walk *walk, int fd)
+{
+	fd_close(&walk->at);
+	walk->at = fd;
+	return fd < 0 ? -1 : 0;
+}
+
+static int follow(struct walk *walk, int link, const struct stat *status)
+{
+	char target[PATH_MAX], joined[PATH_MAX];
+	ssize_t length = readlinkat(link, "", target, sizeof(target) - 1);
+
+	if (length < 0)
+		return -1;
+	target[length] = '\0';
+	if (walk->steerable || status->st_uid == walk->uid)
+		errno = LOOKUP_STEERED;
+	else if (++walk->links > MAX_LINKS)
+		errno = ELOOP;
+	else if (!text_format(joined, sizeof(joined), "%s/%s", target, walk->rest))
+		errno = ENAMETOOLONG;
+	else {
+		memcpy(walk->rest, joined, strlen(joined) + 1);
+		return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
+	}
+	return -1;
+}
+
+/* Asking for a folder is what makes an automounter mount it. */
+static int open_plain(int dir, const char *path, int flags)
+{
+	int fd = path_open(dir, path, O_PATH | O_DIRECTORY | flags, RESOLVE_NO_SYMLINKS);
+
+	if (fd < 0 && errno == ENOTDIR)
+		fd = path_open(dir, path, O_PATH | flags, RESOLVE_NO_SYMLINKS);
+	return fd;
+}
+
+/* Takes one name off the front of walk->rest. */
+static int step(struct walk *walk)
+{
+	char *name = walk->rest + strspn(walk->rest, "/"), *end = strchrnul(name, '/');
+	const char *next = end + strspn(end, "/");
+	AUTO_CLOSE int entry = -1;
+	struct stat status;
+
+	*end = '\0';
+	entry = open_plain(walk->at, *name ? name : ".", O_NOFOLLOW);
+	if (entry < 0 || fstat(entry, &status) < 0)
+		return -1;
+	memmove(walk->rest, next, strlen(next) + 1);
+	walk->steerable = walk->steerable || lookup_replaceable(walk->uid, walk->at, entry);
+	if (S_ISLNK(status.st_mode))
+		return follow(walk, entry, &status);
+	return move_to(walk, take_fd(&entry));
+}
+
+static int walk_links(uid_t uid, const char *path)
+{
+	struct walk walk = { .uid = uid, .at = open("/", O_PATH | O_CLOEXEC) };
+
+	text_format(walk.rest, sizeof(walk.rest), "%s", path);
+	while (walk.at >= 0 && walk.rest[0])
+		if (step(&walk) < 0)
+			fd_close(&walk.at);
+	return walk.at;
+}
+
+int lookup_path(const struct spec *spec, const char *path)
+{
+	int fd = open_plain(AT_FDCWD, path, 0);
+
+	if (fd >= 0 || errno != ELOOP)
+		return fd;
+	if (spec->kind == SPEC_LOGIN)
+		return walk_links(spec->account.uid, path);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
+}
+
+const char *lookup_strerror(int errnum)
+{
+	if (errnum == LOOKUP_STEERED)
+		return "it leads through a symbolic link that the account controls; "
+		       "name the link's target instead";
+	return strerror(errnum);
+}

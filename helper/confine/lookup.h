@@ -1,0 +1,19 @@
+/* Looking up a path from the policy without letting the confined account steer it. */
+#pragma once
+
+#include "policy/spec.h"
+
+/* The errno for a path that leads through a link which the account could have made. */
+#define LOOKUP_STEERED EMLINK
+
+/*
+ * An O_PATH descriptor for an absolute path, or -1 with errno set. The caller has borrowed the
+ * account's rights. Whoever types `sandlock run` wrote the rules too, so there any link counts.
+ */
+int lookup_path(const struct spec *spec, const char *path);
+
+/* strerror(), for the errors of lookup_path(). */
+const char *lookup_strerror(int errnum);
+
+/* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
+bool lookup_replaceable(uid_t uid, int dir, int entry);
