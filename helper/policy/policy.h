@@ -1,22 +1,15 @@
 /* The policy: files in, a specification for one account out. It changes nothing on the system. */
 #pragma once
 
+#include "policy/problems.h"
 #include "policy/spec.h"
 
 struct policy;
 
-/* Every error found, each as "FILE:LINE: cause". Zero it before use. */
-struct problems {
-	char **lines;
-	size_t count;
-};
-
-void problems_free(struct problems *problems);
-
 enum policy_flags {
 	/* As for a login: the files, and the folders above them, are root's alone to write. */
 	POLICY_TRUSTED = 1 << 0,
-	/* A missing file is an empty policy. */
+	/* A missing file is an empty policy. So is one closed to the caller, but for profiles. */
 	POLICY_OPTIONAL = 1 << 1,
 };
 
@@ -26,11 +19,13 @@ enum policy_flags {
  */
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems);
 
-/* The same, as if the policy file `replaced` (which need not exist) held the text of `candidate`.
- */
+/* The same, as if the policy file `replaced` (which need not exist) held `candidate`'s text. */
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
 				     unsigned int flags, struct problems *problems);
 void policy_free(struct policy *policy);
+
+/* True if `file`, which need not exist, has the name and place of a drop-in of the policy. */
+bool policy_is_drop_in(const char *path, const char *file);
 
 const char *policy_runtime_dir(const struct policy *policy);
 const char *policy_state_dir(const struct policy *policy);

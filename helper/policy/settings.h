@@ -80,8 +80,13 @@ struct on_exec_rule {
 	int64_t max_memory, max_processes, max_cpu; /* SETTING_OFF: left as it is */
 };
 
+struct number_range {
+	uint32_t first, last;
+};
+
 struct setting_value {
-	/* False: nobody gave it, and the fields below hold the built-in default. */
+	/* False: the fields below hold the built-in default. An empty list that is given is empty.
+	 */
 	bool given;
 	/* Bytes, seconds, percent, a count, 0 or 1, a choice, a Unix time, or SETTING_OFF. */
 	int64_t number;
@@ -94,6 +99,12 @@ struct setting_value {
 	struct on_exec_rule *rules;
 	/* "FILE:LINE", "command line" or NULL. It does not travel to the helper. */
 	char *source;
+	/* The same for each `add` since then. */
+	char **added_at;
+	size_t added_count;
+	/* Numbers not yet spelled out, so that "1024-65535" costs nothing in a rule that loses. */
+	struct number_range *ranges;
+	size_t range_count;
 };
 
 struct settings {

@@ -25,6 +25,10 @@ MUST_CHECK int account_by_uid(struct account *account, uid_t uid, struct error *
 /* 1 if the account is in the group, 0 if not, -1 if the group does not resolve. */
 MUST_CHECK int account_in_group(const struct account *account, const char *group,
 				struct error *err);
+bool account_has_gid(const struct account *account, gid_t gid);
+
+/* err->errnum is ENOENT if there is no such group. */
+MUST_CHECK int group_by_name(gid_t *gid, const char *name, struct error *err);
 void account_free(struct account *account);
 
 enum spec_kind {
@@ -47,6 +51,9 @@ void spec_free(struct spec *spec);
 
 /* Expands ~ and %u, fills in the folders that are still NULL, and validates the whole. */
 MUST_CHECK int spec_finish(struct spec *spec, struct error *err);
+
+/* Checks a finished specification. */
+MUST_CHECK int spec_validate(const struct spec *spec, struct error *err);
 
 /* The caller frees *data. Decoding trusts nothing and validates again. */
 MUST_CHECK int spec_encode(const struct spec *spec, char **data, size_t *size, struct error *err);

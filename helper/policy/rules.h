@@ -1,0 +1,92 @@
+/* A policy once it is read. Logins need only policy.h; `check` and `explain` look in here. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct assignment {
+	enum setting_id id;
+	struct setting_value value;
+};
+
+/* The settings that one pair of braces gives. */
+struct layer {
+	struct assignment *items;
+	size_t count;
+};
+
+struct profile {
+	char *name; /* first, for compare_named() */
+	char *source;
+	struct layer settings;
+};
+
+/* One for each distinct name, so that NSS is asked once however many rules name it. */
+struct named_group {
+	char *name; /* first, for compare_named() */
+	bool asked;
+	int errnum; /* 0 if it resolved */
+	gid_t gid;
+};
+
+struct rule {
+	char *source;
+	bool everyone; /* users has "*" */
+	char **users;
+	size_t user_count;
+	struct named_group **groups;
+	size_t group_count;
+	bool final, missing_ok;
+	char *profile_name, *profile_source;
+	const struct profile *profile;
+	struct layer settings, added;
+};
+
+struct policy {
+	char **files;
+	size_t file_count;
+	char *unreadable; /* with POLICY_OPTIONAL: a file that the caller may not read */
+	char *runtime_dir, *state_dir;
+	uid_t uid_min;
+	struct layer defaults;
+	struct rule *rules;
+	size_t rule_count;
+	struct profile **profiles;
+	size_t profile_count;
+	void *profile_tree, *group_tree; /* for tsearch() */
+	size_t group_count;
+};
+
+/* How closely a rule names an account. Rules apply in this order. */
+enum rank {
+	RANK_NONE,
+	RANK_EVERYONE,
+	RANK_GROUP,
+	RANK_USER
+};
+
+/* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. */
+bool policy_parse(struct policy *policy, const char *file, const char *text,
+		  struct problems *problems);
+
+const struct profile *policy_find_profile(const struct policy *policy, const char *name,
+					  struct error *err);
+
+/* NULL if the layer does not give the setting. */
+const struct setting_value *layer_find(const struct layer *layer, enum setting_id id);
+
+/* What the rule, or failing that its profile, gives for a setting; or NULL. */
+const struct setting_value *rule_find(const struct rule *rule, enum setting_id id);
+
+/* Calls visit() for every value anywhere in the policy. */
+void policy_each_value(const struct policy *policy,
+		       void (*visit)(const struct assignment *item, void *context), void *context);
+
+/* Asks NSS the first time. */
+bool group_resolves(struct named_group *group);
+
+/* A group that does not resolve matches nobody here; policy_resolve() deals with it. */
+enum rank rule_rank(const struct policy *policy, const struct rule *rule,
+		    const struct account *account);
+
+/* For tsearch() on anything whose first member is its name. */
+int compare_named(const void *one, const void *other);
