@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "policy/array.h"
 #include "policy/file.h"
 #include "policy/rules.h"
@@ -26,7 +27,7 @@ static bool has_suffix(const char *name)
 }
 
 /* Editors keep their locks and swap files under names that start with a dot. */
-static int is_drop_in_name(const char *name)
+static bool is_drop_in_name(const char *name)
 {
 	return name[0] != '.' && has_suffix(name);
 }
@@ -42,8 +43,8 @@ static bool same_file(const char *one, const char *other)
 {
 	struct stat a, b;
 
-	return strcmp(one, other) == 0 || (stat(one, &a) == 0 && stat(other, &b) == 0 &&
-					   a.st_dev == b.st_dev && a.st_ino == b.st_ino);
+	return strcmp(one, other) == 0 ||
+	       (stat(one, &a) == 0 && stat(other, &b) == 0 && path_same_file(&a, &b));
 }
 
 bool policy_is_drop_in(const char *path, const char *file)
@@ -97,24 +98,16 @@ static int list_folder(const char *folder, bool trusted, const char *skipped, st
 {
 	AUTO_CLOSE int fd = file_open(folder, S_IFDIR, trusted, err);
 	AUTO_CLOSEDIR DIR *dir = NULL;
+	const struct dirent *entry;
 
 	if (fd < 0)
 		return err->errnum == ENOENT ? 0 : -1;
-	dir = fdopendir(fd);
-	if (!dir)
-		return fail_errno(err, "cannot list it");
-	take_fd(&fd);
-	for (;;) {
-		const struct dirent *entry;
-
-		errno = 0;
-		entry = readdir(dir);
-		if (!entry)
-			return errno ? fail_errno(err, "cannot list it") : 0;
+	dir = path_list(fd);
+	while (dir && (entry = path_next(dir)))
 		if (is_drop_in_name(entry->d_name) && strcmp(entry->d_name, skipped) != 0 &&
 		    strings_add(&names->items, &names->count, entry->d_name, err) < 0)
 			return -1;
-	}
+	return errno ? fail_errno(err, "cannot list it") : 0;
 }
 
 /* `replaced` is the name of the drop-in that `candidate` stands for, or empty. */

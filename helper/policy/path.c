@@ -106,13 +106,6 @@ int path_expand(char *out, size_t size, const char *path, const struct account *
 	return 0;
 }
 
-bool path_within(const char *path, const char *folder)
-{
-	size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
-
-	return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
-}
-
 bool path_is_system_folder(const char *path)
 {
 	static const char *const trees[] = { "/bin",  "/boot",	  "/dev",     "/etc",

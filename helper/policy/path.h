@@ -1,6 +1,7 @@
 /* Paths as the policy writes them. Everything here looks at the text alone. */
 #pragma once
 
+#include "base/path.h"
 #include "policy/spec.h"
 
 /* Drops doubled and trailing slashes and "." components. */
@@ -15,9 +16,6 @@ MUST_CHECK int path_check_literal(const char *path, struct error *err);
 /* Replaces ~ and %u. */
 MUST_CHECK int path_expand(char *out, size_t size, const char *path, const struct account *account,
 			   struct error *err);
-
-/* True if path is the folder or lies beneath it. Both are tidy. */
-bool path_within(const char *path, const char *folder);
 
 /* True if the system, and not a user's work, lives there. */
 bool path_is_system_folder(const char *path);
