@@ -1,0 +1,109 @@
+"""`make install` and `make uninstall`, and what they put on the disk."""
+
+import pwd
+import re
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+from support import run, ssh
+from support.hosts import PROBE, confined
+
+PAM_FOLDER = Path(run("pkg-config --variable=libdir pam").ok(), "security")
+MODULE = PAM_FOLDER / "pam_sandlock.so"
+HELPER = Path("/usr/local/libexec/sandlock/sandlock-helper")
+COMMAND = Path("/usr/local/bin/sandlock")
+STAGE = Path("/srv/stage")
+
+
+def staged(target):
+    """Runs make for another prefix. The build folder outlasts the test, so it compiles once."""
+    variables = ["BUILD=/root/staged", "CFLAGS=-O0", "PREFIX=/opt/lab", f"DESTDIR={STAGE}"]
+    return run(["make", "-j4", *variables, "FORTIFY=", target], cwd="/src", timeout=300)
+
+
+def staged_files():
+    return {Path("/", p.relative_to(STAGE)) for p in STAGE.rglob("*") if not p.is_dir()}
+
+
+def test_prefix_and_destdir_are_honoured():
+    accounts = Path("/etc/passwd").read_text()
+    staged("install").ok()
+    expected = {
+        MODULE,
+        Path("/etc/sandlock.conf"),
+        Path("/opt/lab/bin/sandlock"),
+        Path("/opt/lab/libexec/sandlock/sandlock-helper"),
+    }
+    assert expected <= staged_files()
+    assert all(path.is_relative_to("/opt/lab/share") for path in staged_files() - expected)
+    module = Path(f"{STAGE}{MODULE}").read_bytes()
+    assert b"/opt/lab/libexec/sandlock/sandlock-helper" in module and bytes(STAGE) not in module
+    assert not Path("/opt/lab").exists() and Path("/etc/passwd").read_text() == accounts
+
+
+def test_nothing_installed_is_privileged_or_writable_by_others():
+    staged("install").ok()
+    unsafe = stat.S_ISUID | stat.S_ISGID | stat.S_IWGRP | stat.S_IWOTH
+    assert [path for path in STAGE.rglob("*") if path.stat().st_mode & unsafe] == []
+    assert run(["getcap", "-r", STAGE]).ok() == ""
+
+
+def test_the_policy_survives_reinstalling_and_uninstalling():
+    staged("install").ok()
+    (STAGE / "etc/sandlock.conf").write_text("# edited\n")
+    staged("install").ok()
+    staged("uninstall").ok()
+    assert staged_files() == {Path("/etc/sandlock.conf")}
+    assert (STAGE / "etc/sandlock.conf").read_text() == "# edited\n"
+
+
+def test_uninstall_refuses_while_a_stack_needs_the_module(files):
+    staged("install").ok()
+    stack = files.write(STAGE / "etc/pam.d/sshd", "session required pam_sandlock.so\n")
+    result = staged("uninstall")
+    assert result.status != 0 and str(stack) in result.text and MODULE in staged_files()
+    stack.write_text("# session required pam_sandlock.so\n")
+    staged("uninstall").ok()
+    assert MODULE not in staged_files()
+
+
+def test_the_installed_policy_confines_nobody():
+    assert Path("/etc/sandlock.conf").read_text() == Path("/src/etc/sandlock.conf").read_text()
+    assert not confined(ssh("student1", PROBE).ok())
+
+
+def test_the_system_account_cannot_log_in():
+    account = pwd.getpwnam("sandlock")
+    assert 0 < account.pw_uid < 1000 and account.pw_shell == shutil.which("nologin")
+    assert run("passwd --status sandlock").ok().split()[1] == "L"
+
+
+@pytest.mark.parametrize("path", [MODULE, HELPER, COMMAND], ids=lambda path: path.name)
+def test_binaries_are_hardened(path):
+    elf = run(["readelf", "--wide", "-h", "-l", "-d", "--dyn-syms", path]).ok()
+    assert re.search(r"Type:\s+DYN", elf)
+    assert "GNU_RELRO" in elf and "BIND_NOW" in elf
+    assert re.search(r"GNU_STACK.* RW ", elf)
+    assert "__stack_chk_fail" in elf and "printf_chk" in elf
+    assert not re.search("RPATH|RUNPATH|TEXTREL", elf)
+
+
+def symbols(which):
+    listing = run(["nm", "--dynamic", which, "--format=just-symbols", MODULE]).ok()
+    return {symbol.partition("@")[0] for symbol in listing.split()}
+
+
+def test_the_module_exports_only_its_hooks():
+    hooks = {"pam_sm_acct_mgmt", "pam_sm_open_session", "pam_sm_close_session"}
+    assert symbols("--defined-only") == hooks
+    assert "NODELETE" in run(["readelf", "-d", MODULE]).ok()
+
+
+def test_the_module_calls_nothing_that_would_upset_its_host():
+    called = symbols("--undefined-only")
+    assert "pam_get_item" in called or "pam_get_user" in called
+    rude = {"exit", "openlog", "closelog", "stdout", "puts", "__printf_chk", "wait", "system"}
+    static_buffers = {"getpwnam", "getpwuid", "getgrnam", "getgrgid", "strtok", "localtime"}
+    assert called & (rude | static_buffers) == set()

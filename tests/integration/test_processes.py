@@ -1,0 +1,308 @@
+"""The supervisor, and the cap on processes that it keeps."""
+
+import os
+import pwd
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+from support import (
+    login,
+    processes,
+    run,
+    sandlock_json,
+    ssh,
+    ssh_argv,
+    start,
+    su,
+    supervisors,
+    wait_until,
+)
+from support.hosts import MARK, confined, probe
+
+RESERVE = 8
+STRESS_PATIENCE = 300
+
+
+def hold(user):
+    """A login that stays open with one process."""
+    job = start(ssh_argv(user, "echo up; exec cat"))
+    assert job.read_line() == "up"
+    return job
+
+
+def supervisor_of(user):
+    return sandlock_json("status", user)["supervisor_pid"]
+
+
+def work(user):
+    return [process for process in processes(user) if not process.name.startswith("sshd")]
+
+
+@pytest.fixture(autouse=True)
+def default_policy(policy):
+    policy.confine(max_open_files=MARK)
+
+
+def test_a_users_logins_share_one_supervisor_that_goes_with_the_last():
+    assert not supervisors()
+    first = hold("student1")
+    serving = {process.pid for process in supervisors()}
+    assert supervisor_of("student1") in serving
+    second = hold("student1")
+    assert {process.pid for process in supervisors()} == serving
+
+    other = hold("student2")
+    assert supervisor_of("student2") not in serving
+    other.finish().ok()
+    first.finish().ok()
+    wait_until(lambda: {p.pid for p in supervisors()} == serving, "student2's supervisor to go")
+    second.finish().ok()
+    wait_until(lambda: not supervisors(), "the last supervisor to go")
+
+
+def test_simultaneous_first_logins_start_one_supervisor():
+    jobs = [start(["su", "student1", "-c", "echo up; exec cat"], cwd="/") for _ in range(16)]
+    assert [job.read_line() for job in jobs] == ["up"] * 16
+    (sandbox,) = sandlock_json("list")
+    assert (sandbox["logins"], sandbox["processes"]) == (16, 16)
+
+
+def test_a_login_that_meets_a_departing_supervisor_gets_in():
+    line = "for i in {1..100}; do su student1 -c 'ulimit -n' || exit; done"
+    jobs = [start(line, cwd="/") for _ in range(2)]
+    for job in jobs:
+        assert job.finish(timeout=STRESS_PATIENCE).ok().split() == [str(MARK)] * 100
+
+
+def test_the_supervisor_has_little_privilege_and_nothing_of_the_first_login():
+    line = "ulimit -S -t 1000; exec nice -n 9 su student1 -c 'echo up; exec cat' 7> /srv/stray"
+    job = start(line, cwd="/srv")
+    assert job.read_line() == "up"
+    account = pwd.getpwnam("sandlock")
+    kill, dac_read_search, sys_ptrace = 1 << 5, 1 << 2, 1 << 19
+    assert account.pw_uid < 1000 and supervisors()
+    for process in supervisors():
+        folder = Path(f"/proc/{process.pid}")
+        assert set(process.status["Uid"].split()) == {str(account.pw_uid)}
+        assert set(process.status["Gid"].split()) == {str(account.pw_gid)}
+        assert int(process.status["CapPrm"], 16) & ~(kill | dac_read_search | sys_ptrace) == 0
+        assert os.getsid(process.pid) != job.pid
+        assert os.getpriority(os.PRIO_PROCESS, process.pid) <= 0
+        assert " 1000 " not in (folder / "limits").read_text()
+        assert os.readlink(folder / "cwd") != "/srv"
+        assert "/srv/stray" not in map(os.readlink, (folder / "fd").iterdir())
+    assert all(p.confined for p in supervisors() if p.pid == supervisor_of("student1"))
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "kill -CONT %d",
+        "renice -n 5 -p %d",
+        "taskset -p -c 0-1023 %d",
+        "prlimit --nofile=50 --pid %d",
+        "chrt --idle -p 0 %d",
+    ],
+    ids=lambda attempt: attempt.split()[0],
+)
+def test_the_user_cannot_disturb_the_supervisor(attempt):
+    shell = login("student1")
+    shell.run("sleep 60 &")
+    shell.run(attempt.replace("%d", "$!")).ok()
+    assert supervisors()
+    for process in supervisors():
+        assert "Operation not permitted" in shell.run(attempt % process.pid).out
+
+
+def test_the_user_cannot_trace_the_supervisor():
+    shell = login("student1")
+    target = supervisor_of("student1")
+    assert "Operation not permitted" in shell.run(f"timeout 5 strace -p {target}").out
+    assert "Permission denied" in shell.run(f"cat /proc/{target}/environ").out
+    shell.run("strace -o /dev/null true && cat /proc/$$/environ > /dev/null").ok()
+
+
+@pytest.mark.parametrize("how", [ssh, su])
+@pytest.mark.parametrize("cap", [1, 2, 20])
+def test_the_cap_is_exact(policy, how, cap):
+    policy.confine(max_processes=cap)
+    assert how("student1", "exec forks fill 200").ok() == f"{cap} EAGAIN"
+
+
+def test_the_default_cap_and_no_cap(policy):
+    assert ssh("student1", "exec forks fill 200").ok() == "64 EAGAIN"
+    policy.confine(max_processes="unlimited")
+    assert ssh("student2", "exec forks fill 200").ok() == "200 ok"
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_the_cap_is_exact_under_parallel_forks(policy, attempt):
+    policy.confine(max_processes=50)
+    assert ssh("student1", "exec forks race 300 16").ok() == "50 EAGAIN"
+
+
+def test_a_refused_fork_is_logged(policy, syslog):
+    policy.confine(max_processes=5)
+    assert ssh("student1", "exec forks fill 5").ok() == "5 ok"
+    assert not syslog.lines("limit=max_processes")
+    assert ssh("student2", "exec forks fill 6").ok() == "5 EAGAIN"
+    assert "student2" in syslog.wait("limit=max_processes")
+
+
+def test_the_cap_is_shared_by_a_users_logins_and_not_between_users(policy):
+    policy.confine(max_processes=20)
+    first = start(ssh_argv("student1", "exec forks fill 12"))
+    assert first.read_line() == "12 ok"
+    assert su("student1", "exec forks fill 100").ok() == "8 EAGAIN"
+    assert ssh("student2", "exec forks fill 100").ok() == "20 EAGAIN"
+
+
+def test_slots_are_free_again_when_processes_end(policy):
+    policy.confine(max_processes=10)
+    shell = login("student1")
+    for _ in range(3):
+        assert "9 EAGAIN" in shell.run("forks fill 100 < /dev/null").ok()
+        wait_until(lambda: len(work("student1")) == 1, "the children to end")
+
+
+def test_threads_are_free(policy):
+    policy.confine(max_processes=1)
+    assert ssh("student1", "exec forks threads 500").ok() == "500"
+
+
+@pytest.mark.parametrize("style", ["nohang", "zombie", "ignore", "killed", "double", "spawn"])
+def test_only_living_processes_count(policy, style):
+    policy.confine(max_processes=16)
+    shell = login("student1")
+    assert shell.run(f"forks {style} 500").ok() == "0"
+    wait_until(lambda: len(work("student1")) == 1, "the children to end")
+    assert "15 EAGAIN" in shell.run("forks fill 100 < /dev/null").ok()
+
+
+def test_detached_processes_count(policy):
+    policy.confine(max_processes=10)
+    ssh("student1", "for i in 1 2 3 4; do setsid -f sleep 60 <&- >&- 2>&-; done").ok()
+    assert ssh("student1", "exec forks fill 100").ok() == "6 EAGAIN"
+
+
+def test_ten_thousand_short_processes_in_a_row():
+    assert ssh("student1", "forks wait 10000", timeout=STRESS_PATIENCE).ok() == "0"
+
+
+@pytest.mark.parametrize("shell, count", [("dash", 2000), ("bash", 300)])
+def test_pipelines_never_fail_to_fork(shell, count):
+    script = f"for i in $(seq {count}); do echo x | cat | cat | cat | cat | cat; done"
+    result = ssh("student1", shlex.join([shell, "-c", script]), timeout=STRESS_PATIENCE)
+    assert (result.status, result.err, result.out.count("x\n")) == (0, "", count)
+
+
+def test_a_fork_bomb_stays_at_the_cap_while_another_user_logs_in(policy):
+    policy.confine(max_processes=30)
+    bomb = start(ssh_argv("student1", "exec forks bomb 200"))
+    assert bomb.read_line() == "refused"
+    for _ in range(3):
+        assert login("student2").run("echo fine | cat").ok() == "fine"
+    peak, refusals = map(int, bomb.finish().ok().split())
+    assert 25 <= peak <= 30 and refusals > 30
+
+
+def test_logins_at_the_cap_share_one_small_reserve(policy):
+    policy.confine(max_processes=10)
+    full = start(ssh_argv("student1", "exec forks fill 100"))
+    assert full.read_line() == "10 EAGAIN"
+    assert ssh("student1", "ps -u student1 -o comm= | grep -c forks").ok() == "10"
+    rescuer = start(ssh_argv("student1", "exec forks fill 100"))
+    assert rescuer.read_line() == f"{RESERVE} EAGAIN"
+    assert ssh("student1", "exec forks fill 100").out.strip() in ("", "1 EAGAIN")
+
+
+def test_a_user_can_kill_their_own_job_from_another_login(policy):
+    policy.confine(fs_writable=["~"])
+    job = hold("student1")
+    (cat,) = processes("student1", "cat")
+    ssh("student1", f"kill {cat.pid}").ok()
+    assert job.finish().status != 0
+
+
+@pytest.mark.parametrize(
+    "detach", ["nohup %s > /dev/null 2>&1 < /dev/null &", "tmux new-session -d %s"]
+)
+def test_a_detached_job_outlives_the_login_and_stays_confined(policy, files, detach):
+    policy.confine(max_open_files=MARK, max_processes=20)
+    os.mkfifo("/srv/gate")
+    script = "read line < /srv/gate; forks fill 100 < /dev/null > ~/result; exit"
+    job = files.write("/srv/job", f"#!/bin/sh\n{script}\n", 0o755)
+    # That ssh returns while the job waits at the gate shows that nothing holds its streams.
+    ssh("student1", detach % job).ok()
+    (waiting,) = wait_until(lambda: processes("student1", "job"), "the job")
+    wait_until(lambda: len(processes("student1")) == len(work("student1")), "the login to end")
+    assert confined(probe(waiting.pid)) and supervisors()
+
+    room = 20 - len(work("student1"))
+    Path("/srv/gate").write_text("go\n")
+    wait_until(lambda: not supervisors(), "the supervisor to go with the job")
+    assert Path("/home/student1/result").read_text() == f"{room} EAGAIN\n"
+
+
+def test_tmux_can_be_attached_from_a_later_login():
+    ssh("student1", "tmux new-session -d").ok()
+    shell = login("student1")
+    shell.sendline("TERM=xterm tmux attach")
+    shell.expect(r"student1@lab")
+    shell.sendline("echo limit=$(ulimit -n); tmux detach")
+    shell.expect("detached")
+    assert f"limit={MARK}" in ssh("student1", "tmux capture-pane -p").ok()
+
+
+@pytest.mark.parametrize("how", [ssh, su])
+def test_arguments_status_and_streams_are_untouched(how):
+    arguments = ["", "two  words", "-c", "'\"$HOME\\", "new\nline", "é*"]
+    line = shlex.join(["printf", "[%s]", *arguments]) + "; cat >&2; exit 42"
+    data = os.urandom(300_000).decode(errors="surrogateescape")
+    result = how("student1", line, input=data)
+    assert (result.status, result.out) == (42, "".join(f"[{word}]" for word in arguments))
+    assert result.err == data
+
+
+def test_a_notice_goes_to_terminals_and_never_into_a_pipe(policy):
+    policy.confine(max_processes=10)
+    terminal = login("student1")
+    result = ssh("student1", "exec forks fill 100")
+    assert (result.out, result.err) == ("9 EAGAIN\n", "")
+    terminal.expect("sandlock.*(process|max_processes)")
+
+
+def test_job_control_works():
+    shell = login("student1")
+    shell.sendline("cat")
+    wait_until(lambda: processes("student1", "cat"), "the job")
+    shell.sendcontrol("z")
+    assert "Stopped" in shell.prompt().out
+    shell.sendline("fg")
+    wait_until(lambda: processes("student1", "cat")[0].status["State"][0] == "S", "it to resume")
+    shell.sendcontrol("c")
+    assert shell.prompt().status == 128 + signal.SIGINT
+
+
+def test_a_killed_supervisor_ends_the_sandbox_and_the_next_login_works(policy):
+    policy.confine(max_processes=10)
+    ssh("student1", "setsid -f sleep 300 <&- >&- 2>&-").ok()
+    hold("student1")
+    bystander = hold("student2")
+    os.kill(supervisor_of("student1"), signal.SIGKILL)
+    wait_until(lambda: not work("student1"), "the sandbox to end")
+    assert ssh("student1", "exec forks fill 100").ok() == "10 EAGAIN"
+    assert bystander.finish("still here").ok() == "still here"
+
+
+def test_with_supervisor_and_keeper_both_killed_nothing_is_set_free(policy):
+    policy.confine(max_processes=10)
+    job = start(ssh_argv("student1", "echo up; read; exec forks fill 100"))
+    assert job.read_line() == "up"
+    for sent in (signal.SIGSTOP, signal.SIGKILL):
+        run(["kill", f"-{sent.value}", *(process.pid for process in supervisors())]).ok()
+    wait_until(lambda: not supervisors(), "them to die")
+    assert job.finish("\n").out.strip() in ("", "1 ENOSYS")
+    assert ssh("student1", "exec forks fill 100").ok() == "10 EAGAIN"
