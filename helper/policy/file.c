@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
+#include "base/path.h"
 #include "policy/array.h"
 
 #define MAX_LINKS 40
@@ -196,4 +196,12 @@ char *file_read(const char *path, bool trusted, size_t *size, struct error *err)
 	AUTO_FREE char *text = NULL;
 
 	return fd < 0 || read_all(fd, &text, size, err) < 0 ? NULL : take_ptr(text);
+}
+
+bool file_is_same(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return strcmp(one, other) == 0 ||
+	       (stat(one, &a) == 0 && stat(other, &b) == 0 && path_same_file(&a, &b));
 }

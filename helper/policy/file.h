@@ -15,3 +15,6 @@ MUST_CHECK int file_open(const char *path, mode_t type, bool trusted, struct err
 
 /* The whole file, with a NUL after its *size bytes. The caller frees it. */
 char *file_read(const char *path, bool trusted, size_t *size, struct error *err);
+
+/* True if the two are spelled alike, or lead to one file. */
+bool file_is_same(const char *one, const char *other);

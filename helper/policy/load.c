@@ -39,14 +39,6 @@ static bool drop_in_folder(char out[PATH_MAX], const char *path)
 	return text_format(out, PATH_MAX, "%.*s.d", (int)stem, path);
 }
 
-static bool same_file(const char *one, const char *other)
-{
-	struct stat a, b;
-
-	return strcmp(one, other) == 0 ||
-	       (stat(one, &a) == 0 && stat(other, &b) == 0 && path_same_file(&a, &b));
-}
-
 bool policy_is_drop_in(const char *path, const char *file)
 {
 	const char *name = basename(file);
@@ -54,7 +46,8 @@ bool policy_is_drop_in(const char *path, const char *file)
 
 	if (name != file)
 		text_format(parent, sizeof(parent), "%.*s", (int)(name - 1 - file), file);
-	return is_drop_in_name(name) && drop_in_folder(folder, path) && same_file(folder, parent);
+	return is_drop_in_name(name) && drop_in_folder(folder, path) &&
+	       file_is_same(folder, parent);
 }
 
 static void cannot_read(struct loader *loader, const char *path, const struct error *err)
@@ -206,7 +199,7 @@ static void load_all(struct loader *loader, const char *path, const char *replac
 	}
 	if (!replaced || replaces_drop_in)
 		load_file(loader, path, loader->flags);
-	else if (same_file(path, replaced))
+	else if (file_is_same(path, replaced))
 		load_file(loader, candidate, 0);
 	else
 		problems_add(loader->problems, replaced, 0,

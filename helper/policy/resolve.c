@@ -122,7 +122,7 @@ static int check_whole(const struct policy *policy, struct error *err)
 	return fail_errno(err, "cannot read %s", policy->unreadable);
 }
 
-enum verdict policy_resolve(const struct policy *policy, struct spec *spec, struct error *err)
+enum verdict policy_decide(const struct policy *policy, struct spec *spec, struct error *err)
 {
 	bool final = false, exempt;
 	int matched;
@@ -135,9 +135,28 @@ enum verdict policy_resolve(const struct policy *policy, struct spec *spec, stru
 	exempt = spec_number(spec, SET_EXEMPT);
 	if (matched < 0 || check_groups(policy, exempt, final, err) < 0)
 		return VERDICT_ERROR;
-	if (!matched || exempt)
-		return matched ? VERDICT_EXEMPT : VERDICT_UNMATCHED;
-	return spec_finish(spec, err) < 0 ? VERDICT_ERROR : VERDICT_CONFINED;
+	if (!matched)
+		return VERDICT_UNMATCHED;
+	return exempt ? VERDICT_EXEMPT : VERDICT_CONFINED;
+}
+
+enum verdict policy_resolve(const struct policy *policy, struct spec *spec, struct error *err)
+{
+	enum verdict verdict = policy_decide(policy, spec, err);
+
+	return verdict == VERDICT_CONFINED && spec_finish(spec, err) < 0 ? VERDICT_ERROR : verdict;
+}
+
+int policy_apply_rule(const struct policy *policy, const struct rule *rule,
+		      struct settings *settings, struct error *err)
+{
+	if (apply_layer(settings, &policy->defaults, value_replace, err) < 0 ||
+	    apply_rule(settings, rule, err) < 0)
+		return -1;
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (value_settle(id, &settings->values[id], err) < 0)
+			return -1;
+	return 0;
 }
 
 int policy_apply_profile(const struct policy *policy, const char *profile, struct spec *spec,

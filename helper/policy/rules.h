@@ -88,5 +88,13 @@ bool group_resolves(struct named_group *group);
 enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 		    const struct account *account);
 
+/* policy_resolve() up to spec_finish(): the paths are still as they were written. */
+MUST_CHECK enum verdict policy_decide(const struct policy *policy, struct spec *spec,
+				      struct error *err);
+
+/* What an account would get if only this rule matched it. */
+MUST_CHECK int policy_apply_rule(const struct policy *policy, const struct rule *rule,
+				 struct settings *settings, struct error *err);
+
 /* For tsearch() on anything whose first member is its name. */
 int compare_named(const void *one, const void *other);
