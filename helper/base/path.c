@@ -59,3 +59,10 @@ int path_canonical(int fd, char out[PATH_MAX])
 	out[length] = '\0';
 	return 0;
 }
+
+bool path_within(const char *path, const char *top)
+{
+	size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
+
+	return strncmp(path, top, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}

@@ -25,6 +25,9 @@ struct short_text path_of_fd(int fd);
 /* Where the file is now, free of links. */
 MUST_CHECK int path_canonical(int fd, char out[PATH_MAX]);
 
+/* True if path is `top` or lies beneath it. Both are canonical. */
+bool path_within(const char *path, const char *top);
+
 static inline bool path_same_file(const struct stat *one, const struct stat *other)
 {
 	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
