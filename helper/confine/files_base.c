@@ -16,7 +16,6 @@ static const struct {
 	{ "/lib32", FS_READ },
 	{ "/lib64", FS_READ },
 	{ "/etc", FS_READ },
-	{ "/proc", FS_READ },
 	{ "/sys", FS_READ },
 	{ "/run/utmp", FS_READ },
 	{ "/var/cache/man", FS_READ },
@@ -79,13 +78,23 @@ static int allow_consoles(struct builder *b)
 	return 0;
 }
 
+/*
+ * Debuggers write /proc/PID/mem, and threads their names. Root could write /proc/sys too, unless
+ * there is a namespace in which to make that read-only.
+ */
+int files_allow_proc(struct builder *b)
+{
+	bool safe = b->user.uid != 0 || builder_has_mounts(b);
+
+	return files_allow_if_present(b, "/proc", FS_READ | (safe ? FS_WRITE : 0));
+}
+
 int files_allow_base(struct builder *b)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
 		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
 			return -1;
-	/* Debuggers write /proc/PID/mem, and threads their names. Root could write /proc/sys. */
-	if (b->user.uid != 0 && files_allow_if_present(b, "/proc", FS_WRITE) < 0)
+	if (files_allow_proc(b) < 0)
 		return -1;
 	/* The resolver would carry questions out of a sandbox that has no network. */
 	if (spec_number(b->spec, SET_NETWORK) == NETWORK_HOST &&

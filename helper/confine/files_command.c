@@ -37,6 +37,13 @@ static bool find_program(const char *name, char out[PATH_MAX])
 	}
 }
 
+char *files_find_program(const char *name)
+{
+	char path[PATH_MAX];
+
+	return find_program(name, path) ? realpath(path, NULL) : NULL;
+}
+
 static int allow_program(struct builder *b, const char *name, int depth)
 {
 	char path[PATH_MAX], line[SHEBANG_SIZE], *rest, *word;

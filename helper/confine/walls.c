@@ -1,6 +1,7 @@
 /* Builds the walls in a child, which hands back descriptors and leaves the caller as it was. */
 #include "confine/walls.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
@@ -31,14 +32,56 @@ static int *slot(struct walls *walls, struct ticket *ticket, size_t i)
 	return i < TICKET_SLOTS ? &ticket->fds[i] : &walls->shared.fds[i - TICKET_SLOTS];
 }
 
-static int build(struct builder *b)
+int builder_as_user(struct builder *b)
 {
-	if (ruleset_create(b) < 0)
-		return -1;
-	/* A home may be closed to root, and a rule must not reach where the account cannot. */
 	if (rights_borrow(&b->user) < 0)
 		return fail_errno(b->err, "cannot take the rights of %s", b->spec->account.name);
-	return files_allow(b);
+	return 0;
+}
+
+int builder_as_self(struct builder *b)
+{
+	return rights_return(&b->user) < 0 ? fail_errno(b->err, "cannot take root's rights back")
+					   : 0;
+}
+
+static bool wants_namespaces(const struct builder *b)
+{
+	const struct spec *spec = b->spec;
+
+	return builder_has_allow_list(b) || machine_is_smaller(b) ||
+	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
+	       spec_number(spec, SET_NETWORK) == NETWORK_NONE ||
+	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP);
+}
+
+static int build(struct builder *b)
+{
+	char cwd[PATH_MAX];
+	bool has_cwd = b->walls->command && getcwd(cwd, sizeof(cwd));
+
+	b->command = b->walls->command ? files_find_program(b->walls->command) : NULL;
+	b->state = shared_load(&b->walls->shared);
+	if (wants_namespaces(b) && namespaces_enter(b) < 0)
+		return -1;
+	/* These two replace /sys and /proc, so they come before the files that go on top. */
+	if (network_isolate(b) < 0 || processes_hide(b) < 0 || machine_shrink(b) < 0)
+		return -1;
+	/* The workdir may lie in the host's /tmp, and a denied path in either. */
+	if (workdir_mount(b) < 0 || tmp_make_private(b) < 0 || denied_close(b) < 0)
+		return -1;
+	shared_save(&b->walls->shared, &b->state);
+
+	/* Rules sit on inodes, so they come after the mounts that bring new ones. */
+	if (ruleset_create(b) < 0 || builder_as_user(b) < 0)
+		return -1;
+	/* The command's name may be relative. */
+	if (has_cwd && builder_has_mounts(b) && chdir(cwd) < 0)
+		ticket_warn(b->ticket,
+			    "the working directory, %s, cannot be entered in the sandbox", cwd);
+	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
+		return -1;
+	return readonly_apply(b);
 }
 
 static _Noreturn void run_child(struct builder *b, struct outcome *outcome, int socket)
@@ -118,19 +161,6 @@ static int build_in_child(struct builder *b, struct outcome *outcome)
 	return received < 0 ? -1 : adopt(b, outcome, &message);
 }
 
-static int refuse_unbuilt(const struct builder *b)
-{
-	static const enum setting_id unbuilt[] = {
-		SET_NUM_CPUS,	 SET_FS_DENIED, SET_GPU_DEVICES, SET_TCP_CONNECT,   SET_TCP_BIND,
-		SET_PRIVATE_TMP, SET_WORKDIR,	SET_NETWORK,	 SET_HIDE_PROCESSES
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(unbuilt); i++)
-		if (builder_given(b, unbuilt[i]))
-			return fail(b->err, "%s is not implemented yet", setting_name(unbuilt[i]));
-	return 0;
-}
-
 int walls_build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
 		struct error *err)
 {
@@ -141,14 +171,14 @@ int walls_build(const struct spec *spec, struct walls *walls, struct ticket *tic
 		.ticket = ticket,
 		.err = err,
 		.user = { account->uid, account->gid, account->groups, account->group_count },
+		.store = -1,
 		.abi = landlock_abi(),
 	};
 	struct outcome *outcome;
 	int status;
 
-	if (refuse_unbuilt(&b) < 0)
-		return -1;
-	if (!builder_has_allow_list(&b))
+	/* With no path to look up and nothing to mount, there is no need for a child. */
+	if (!wants_namespaces(&b) && !builder_given(&b, SET_GPU_DEVICES))
 		return ruleset_create(&b);
 	outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
 		       -1, 0);

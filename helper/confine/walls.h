@@ -1,6 +1,7 @@
 /* The walls: what a sandbox sees and reaches. Namespaces, mounts and Landlock. */
 #pragma once
 
+#include <fcntl.h>
 #include <seccomp.h>
 
 #include "confine/ticket.h"
@@ -24,6 +25,9 @@ enum view_trap {
 	VIEW_TRAP_GETAFFINITY = 1 << 1,
 	VIEW_TRAP_OPEN = 1 << 2,
 };
+
+/* Only a plain read can be meant for a virtual file. */
+#define VIEW_UNTRAPPED_FLAGS (O_ACCMODE | O_CREAT | O_DIRECTORY | O_PATH)
 
 /* What the supervisor must know of one login's walls. Plain data. */
 struct view_plan {

@@ -1,5 +1,4 @@
 /* The seccomp rules that the walls need: the view's traps, and the ways around network rules. */
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -30,9 +29,6 @@ static void note(struct rules *rules, int result)
 
 static void trap_view(struct rules *rules, uint32_t traps)
 {
-	/* Only a plain read can be meant for a virtual file. */
-	const unsigned int other = O_ACCMODE | O_CREAT | O_DIRECTORY | O_PATH;
-
 	if (traps & VIEW_TRAP_SYSINFO)
 		add(rules, SCMP_ACT_NOTIFY, sysinfo, 0);
 	if (traps & VIEW_TRAP_GETAFFINITY) {
@@ -40,8 +36,8 @@ static void trap_view(struct rules *rules, uint32_t traps)
 		add(rules, SCMP_ACT_NOTIFY, sched_setaffinity, 0);
 	}
 	if (traps & VIEW_TRAP_OPEN) {
-		add(rules, SCMP_ACT_NOTIFY, open, 1, BITS_ARE(1, other, 0));
-		add(rules, SCMP_ACT_NOTIFY, openat, 1, BITS_ARE(2, other, 0));
+		add(rules, SCMP_ACT_NOTIFY, open, 1, BITS_ARE(1, VIEW_UNTRAPPED_FLAGS, 0));
+		add(rules, SCMP_ACT_NOTIFY, openat, 1, BITS_ARE(2, VIEW_UNTRAPPED_FLAGS, 0));
 		add(rules, SCMP_ACT_NOTIFY, openat2, 0);
 	}
 }

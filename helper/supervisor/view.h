@@ -5,13 +5,12 @@
 
 #include "confine/walls.h"
 #include "supervisor/call.h"
+#include "view/view.h"
 
-struct view_figures {
-	int64_t max_memory; /* SETTING_OFF if there is no cap */
-	int64_t memory_used;
-};
-
-/* Answers CALL_SYSINFO, CALL_GETAFFINITY and the CALL_OPEN kinds. cores is NULL if not pinned. */
+/*
+ * Answers CALL_SYSINFO and the CALL_OPEN kinds, and under VIEW_TRAP_GETAFFINITY both affinity
+ * calls. cores is NULL if not pinned.
+ */
 void view_answer(const struct call *call, const struct view_plan *plan, const cpu_set_t *cores,
 		 const struct shared *shared, const struct view_figures *figures);
 

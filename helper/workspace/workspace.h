@@ -30,6 +30,14 @@ struct workspace_list {
  * store of their own in $XDG_STATE_HOME, which is then used instead.
  */
 
+/*
+ * Describes a sandbox's workspace for a folder. Returns 1 if it exists, and 0 if not; then only the
+ * names and the path are filled in.
+ */
+MUST_CHECK int workspace_locate(struct workspace *workspace, const char *state_dir,
+				const char *account, const char *run, const char *workdir,
+				struct error *err);
+
 /* All workspaces of an account, or with NULL of all accounts, sorted. The caller frees items. */
 MUST_CHECK int workspace_list(const char *state_dir, const char *account,
 			      struct workspace_list *list, struct error *err);
