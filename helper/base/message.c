@@ -94,7 +94,7 @@ int message_receive(int socket, struct message *message, int64_t deadline)
 	struct msghdr packet = { .msg_iov = parts,
 				 .msg_iovlen = ARRAY_SIZE(parts),
 				 .msg_control = &control,
-				 .msg_controllen = sizeof(control) };
+				 .msg_controllen = message->refuse_fds ? 0 : sizeof(control) };
 	ssize_t length;
 	int errnum;
 

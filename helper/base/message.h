@@ -18,6 +18,7 @@ struct message {
 	size_t size; /* when receiving: the room in data before, the length after */
 	int fds[MESSAGE_MAX_FDS];
 	size_t fd_count;
+	bool refuse_fds; /* when receiving: a message with descriptors is an error */
 };
 
 MUST_CHECK int message_send(int socket, const struct message *message, int64_t deadline);

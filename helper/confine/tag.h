@@ -23,3 +23,11 @@ MUST_CHECK int tag_set(struct tag tag);
 
 /* False if the process is gone or has no tag. Pid 0 is the caller. */
 bool tag_get(pid_t pid, struct tag *tag);
+
+/* For decisions that must not take a vanished process for an outsider. */
+enum tag_reading {
+	TAG_UNREADABLE,
+	TAG_ABSENT,
+	TAG_PRESENT
+};
+enum tag_reading tag_read(pid_t pid, struct tag *tag);

@@ -21,7 +21,7 @@ enum ticket_fd {
 	TICKET_FD_COUNT
 };
 
-#define TICKET_MAX_LIMITS 8
+#define TICKET_MAX_LIMITS 10
 #define TICKET_MAX_ENV 4
 #define TICKET_MAX_WARNINGS 16
 #define TICKET_TEXT_SIZE 384
@@ -42,6 +42,12 @@ struct ticket {
 	bool set_nice, set_cores, no_new_privs, drop_capabilities;
 	int nice;
 	cpu_set_t cores;
+	/*
+	 * The filter lets sched_setaffinity() through when its two spare arguments hold this
+	 * secret. So sshd's children can pin themselves from behind the filter; exec() then forgets
+	 * it.
+	 */
+	unsigned long pin_key[2];
 
 	/* NAME=value, for the work's environment. */
 	char env[TICKET_MAX_ENV][TICKET_TEXT_SIZE];
@@ -50,7 +56,7 @@ struct ticket {
 	char warnings[TICKET_MAX_WARNINGS][TICKET_TEXT_SIZE];
 	size_t warning_count;
 
-	size_t filter_length;
+	size_t filter_length; /* 0: no filter */
 	struct sock_filter filter[BPF_MAXINSNS];
 };
 
@@ -66,7 +72,7 @@ void ticket_warn(struct ticket *ticket, const char *format, ...) PRINTF_LIKE(2, 
 MUST_CHECK int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec,
 				     enum setting_id id, const char *lack, struct error *err);
 
-/* Between the helper and the module. A helper that fails sends its error instead. */
+/* From the process that prepared it to the one that will fork, or enter. */
 MUST_CHECK int ticket_send(int socket, const struct ticket *ticket, int64_t deadline);
 MUST_CHECK int ticket_receive(int socket, struct ticket *ticket, int64_t deadline,
 			      struct error *err);

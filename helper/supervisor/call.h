@@ -34,6 +34,9 @@ struct call {
 /* Learns the system call numbers of each architecture. */
 void call_setup(void);
 
+/* Prepares a new listener. */
+void call_tune(int listener);
+
 /* False if the caller has gone or been interrupted since the listener became readable. */
 bool call_receive(int listener, struct call *call);
 bool call_is_waiting(const struct call *call);

@@ -1,0 +1,125 @@
+/* Ending logins. */
+#include "supervisor/ending.h"
+
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "supervisor/control.h"
+#include "supervisor/cpu.h"
+#include "supervisor/forks.h"
+#include "supervisor/logins.h"
+#include "supervisor/members.h"
+#include "supervisor/notice.h"
+
+#define STEP (20 * MSEC)
+#define KILL_STEP (2 * MSEC)
+/* For the carrier to deliver the last output, and to close the connection by itself. */
+#define CARRIER_GRACE (200 * MSEC)
+/* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
+#define GIVE_UP (2 * SECOND)
+
+static void signal_members(struct sandbox *sandbox, const struct login *login, int signal)
+{
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login)
+			member_signal(member, signal);
+}
+
+static void begin(struct sandbox *sandbox, struct login *login, const char *reason)
+{
+	struct outcome *outcome = &sandbox->ending.outcome;
+
+	if (login->ending)
+		return;
+	login->ending = true;
+	login->kill_at = clock_after(clock_now(), MAX(sandbox->terms.stop_grace, 0));
+	outcome->logins += login->session.fd >= 0;
+	outcome->processes += (uint32_t)login->members;
+	text_format(outcome->reason, sizeof(outcome->reason), "%s", reason);
+	notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
+		   login->id, reason, login->members);
+	/* A stopped job has to be woken to hear the other two. */
+	signal_members(sandbox, login, SIGHUP);
+	signal_members(sandbox, login, SIGTERM);
+	signal_members(sandbox, login, SIGCONT);
+	sandbox->ending.due = 0;
+}
+
+void ending_begin(struct sandbox *sandbox, struct login *login, const char *reason, const char *why)
+{
+	if (login->ending)
+		return;
+	forks_sweep(sandbox);
+	if (why)
+		notice_users(sandbox, login, "ending this %s: %s",
+			     sandbox_is_run(sandbox) ? "run" : "login", why);
+	begin(sandbox, login, reason);
+}
+
+void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *why)
+{
+	struct login *login;
+
+	if (sandbox->ending.whole)
+		return;
+	sandbox->ending.whole = true;
+	cpu_set_paused(sandbox, false);
+	forks_sweep(sandbox);
+	notice_users(sandbox, NULL, "stopping the sandbox: %s", why);
+	LIST_FOREACH(login, &sandbox->logins, link)
+		begin(sandbox, login, reason);
+}
+
+bool ending_in_progress(const struct sandbox *sandbox)
+{
+	const struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->ending)
+			return true;
+	return false;
+}
+
+static void signal_carrier(const struct login *login, int signal)
+{
+	/* It may have gone already. */
+	if (login->carrier_fd >= 0)
+		(void)syscall(SYS_pidfd_send_signal, login->carrier_fd, signal, NULL, 0);
+}
+
+/* The proof that nothing survives is the listener, which hangs up after the last process. */
+static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
+{
+	if (now >= login->kill_at) {
+		signal_members(sandbox, login, SIGKILL);
+		due_by(&sandbox->ending.due, now + KILL_STEP);
+	}
+	if (login->members > 0 || login->emptied_at == 0)
+		login->emptied_at = now;
+	if (now - login->emptied_at >= CARRIER_GRACE) {
+		members_discover(sandbox, -1, -1);
+		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
+	}
+	if (LIST_EMPTY(&login->listeners) ||
+	    (login->members == 0 && now - login->emptied_at >= GIVE_UP))
+		login_retire(sandbox, login);
+	else
+		due_by(&sandbox->ending.due, now + STEP);
+}
+
+void ending_advance(struct sandbox *sandbox)
+{
+	int64_t now = clock_now();
+	struct login *login;
+
+	forks_settle(sandbox);
+	LIST_FOREACH_SAFE(login, &sandbox->logins, link)
+		if (login->ending)
+			advance(sandbox, login, now);
+	if (!ending_in_progress(sandbox))
+		control_report_outcome(sandbox);
+}

@@ -1,0 +1,162 @@
+/* What the supervisor gives up. */
+#include "supervisor/harden.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/fd.h"
+#include "confine/caps.h"
+
+/* Ahead of any user's processes, however many of them are runnable. */
+#define SUPERVISOR_NICE (-10)
+#define INSPECT_CAPS (CAP_BIT(CAP_SYS_PTRACE) | CAP_BIT(CAP_DAC_READ_SEARCH))
+
+int harden_find_account(struct system_account *account, struct error *err)
+{
+	const struct passwd *entry = getpwnam(SANDLOCK_ACCOUNT);
+
+	if (!entry || entry->pw_uid == 0)
+		return fail(err,
+			    "the system account " SANDLOCK_ACCOUNT " is missing; create it with "
+			    "`useradd --system --user-group " SANDLOCK_ACCOUNT "`");
+	*account = (struct system_account){ entry->pw_uid, entry->pw_gid };
+	return 0;
+}
+
+/* All of this is as far as the host allows: without the capability, each call changes nothing. */
+static void shed_limits(void)
+{
+	static const int resources[] = { RLIMIT_AS,    RLIMIT_CPU,   RLIMIT_DATA,
+					 RLIMIT_FSIZE, RLIMIT_NPROC, RLIMIT_SIGPENDING,
+					 RLIMIT_NOFILE };
+	AUTO_CLOSE int oom = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	cpu_set_t all;
+
+	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+		rlim_t most = resources[i] == RLIMIT_NOFILE ? 1 << 20 : RLIM_INFINITY;
+		struct rlimit limit = { most, most };
+
+		if (setrlimit(resources[i], &limit) < 0 && getrlimit(resources[i], &limit) == 0) {
+			limit.rlim_cur = limit.rlim_max;
+			(void)setrlimit(resources[i], &limit);
+		}
+	}
+	CPU_ZERO(&all);
+	for (int core = 0; core < CPU_SETSIZE; core++)
+		CPU_SET(core, &all);
+	(void)sched_setaffinity(0, sizeof(all), &all);
+	(void)sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
+	(void)setpriority(PRIO_PROCESS, 0, SUPERVISOR_NICE);
+	if (oom >= 0 && write(oom, "-900", 4) < 0)
+		errno = 0;
+}
+
+int harden_detach(struct error *err)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	/* An ignored SIGCHLD would hide the stops of tracees. */
+	if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+	    setsid() < 0 || chdir("/") < 0 || fd_silence_stdio() < 0 ||
+	    prctl(PR_SET_NAME, "sandlock-superv") < 0)
+		return fail_errno(err, "the supervisor cannot detach");
+	shed_limits();
+	return 0;
+}
+
+static int become(const struct system_account *system, const struct account *user,
+		  struct caps *caps, struct error *err)
+{
+	if (!(caps->permitted & CAP_BIT(CAP_KILL)))
+		return fail(err, "this host cannot supervise a login: it lacks CAP_KILL");
+	if (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(1, &system->gid) < 0 ||
+	    setresgid(system->gid, system->gid, system->gid) < 0 ||
+	    setresuid(system->uid, system->uid, system->uid) < 0 || prctl(PR_SET_KEEPCAPS, 0L) < 0)
+		return fail_errno(err, "the supervisor cannot become " SANDLOCK_ACCOUNT);
+	if ((caps->permitted & INSPECT_CAPS) == INSPECT_CAPS)
+		return 0;
+	/*
+	 * A plain container lacks these. The user's file-system ids open the same files in /proc,
+	 * and unlike an effective uid give the user no hold on this process.
+	 */
+	caps->effective = caps->permitted;
+	if (caps_set(caps) < 0)
+		return fail_errno(err, "the supervisor cannot keep its capabilities");
+	(void)setfsgid(user->gid);
+	(void)setfsuid(user->uid);
+	if ((gid_t)setfsgid((gid_t)-1) != user->gid || (uid_t)setfsuid((uid_t)-1) != user->uid)
+		return fail(err, "the supervisor cannot take the user's file-system ids");
+	return 0;
+}
+
+int harden_drop_privileges(const struct system_account *system, const struct account *user,
+			   struct error *err)
+{
+	struct caps caps;
+
+	if (caps_get(&caps) < 0)
+		return fail_errno(err, "cannot read capabilities");
+	if (system && become(system, user, &caps, err) < 0)
+		return -1;
+	caps.effective = caps.permitted & (CAP_BIT(CAP_KILL) | INSPECT_CAPS);
+	/* See affinity.c. */
+	caps.permitted = caps.effective | (caps.permitted & CAP_BIT(CAP_SYS_NICE));
+	caps.inheritable = 0;
+	if (caps_set(&caps) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0)
+		return fail_errno(err, "the supervisor cannot drop its privileges");
+	return 0;
+}
+
+/* clang-format off */
+static const char *const allowed[] = {
+	/* The loop, and its clients. */
+	"epoll_wait", "epoll_pwait", "epoll_ctl", "poll", "ppoll", "ioctl", "read", "write",
+	"recvmsg", "sendmsg", "sendto", "accept4", "connect", "getsockopt", "close", "close_range",
+	/* /proc, terminals and the view. */
+	"openat", "getdents64", "newfstatat", "fstat", "statx", "readlink", "readlinkat", "lseek",
+	"pread64", "pwrite64", "ftruncate", "fchmod", "fcntl", "memfd_create", "unlinkat", "sysinfo",
+	/* The members. */
+	"pidfd_open", "pidfd_send_signal", "pidfd_getfd", "kill", "tgkill", "ptrace", "waitid", "wait4",
+	"process_vm_readv", "process_vm_writev", "kcmp", "prlimit64", "sched_getaffinity",
+	"sched_setaffinity", "capget", "capset",
+	/* Time and signals. */
+	"clock_gettime", "clock_getres", "clock_nanosleep", "timer_create", "timer_settime",
+	"timer_delete", "timerfd_settime", "setitimer", "time", "rt_sigaction", "rt_sigprocmask",
+	"rt_sigreturn", "restart_syscall",
+	/* The keeper, and libc. */
+	"clone", "pipe2", "prctl", "set_robust_list", "brk", "mmap", "mremap", "munmap", "madvise",
+	"futex", "getpid", "gettid", "getrandom", "exit", "exit_group",
+#if __SIZEOF_LONG__ == 4
+	"mmap2", "fstatat64", "fstat64", "fcntl64", "_llseek", "ftruncate64", "sigreturn", "send",
+	"clock_gettime64", "clock_getres_time64", "clock_nanosleep_time64", "timer_settime64",
+	"timerfd_settime64", "ppoll_time64", "futex_time64",
+#endif
+};
+/* clang-format on */
+
+int harden_filter(struct error *err)
+{
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
+	int result = filter ? 0 : -ENOMEM;
+
+	for (size_t i = 0; i < ARRAY_SIZE(allowed) && result == 0; i++)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
+					  seccomp_syscall_resolve_name(allowed[i]), 0);
+	if (result == 0)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
+					  SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0));
+	if (result == 0)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	errno = -result;
+	return result < 0 ? fail_errno(err, "the supervisor cannot install its seccomp filter") : 0;
+}

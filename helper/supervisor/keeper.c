@@ -1,0 +1,91 @@
+/*
+ * The keeper. It sleeps on a pipe whose other end is the supervisor's. If that closes without a
+ * word, nobody meters the sandbox any more, and so the sandbox must not go on.
+ */
+#include "supervisor/keeper.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "supervisor/notice.h"
+
+/* A process that forks and exits in a loop can slip past one pass through /proc, not several. */
+#define CLEAN_PASSES 3
+#define LONGEST_PURGE (3 * SECOND)
+
+static int kill_tagged(uint32_t sandbox)
+{
+	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
+	int count = 0;
+	pid_t pid;
+
+	while ((pid = proc_next_number(proc)) >= 0) {
+		struct proc_stat stat;
+		struct tag tag;
+
+		/* A zombie with threads is still at work. */
+		if (tag_get(pid, &tag) && tag.sandbox == sandbox && kill(pid, SIGKILL) == 0 &&
+		    proc_stat(pid, &stat) && (stat.state != 'Z' || stat.threads > 1))
+			count++;
+	}
+	return count;
+}
+
+int keeper_end_processes(uint32_t sandbox)
+{
+	const struct timespec pause = clock_timespec(2 * MSEC);
+	int64_t deadline = clock_now() + LONGEST_PURGE;
+	int most = 0;
+
+	for (int clean = 0; clean < CLEAN_PASSES && clock_now() < deadline;) {
+		int count = kill_tagged(sandbox);
+
+		clean = count ? 0 : clean + 1;
+		most = MAX(most, count);
+		(void)nanosleep(&pause, NULL);
+	}
+	return most;
+}
+
+static _Noreturn void keep(const struct sandbox *sandbox, int pipe)
+{
+	/* With the socket held open, new logins wait until the old processes are gone. */
+	int kept[] = { pipe, sandbox->dir, sandbox->control.socket.fd };
+	char word;
+
+	(void)prctl(PR_SET_NAME, "sandlock-keeper");
+	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
+		_exit(EXIT_FAILURE);
+	if (TEMP_FAILURE_RETRY(read(pipe, &word, 1)) == 1)
+		_exit(EXIT_SUCCESS);
+	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d",
+		   keeper_end_processes(sandbox->id));
+	if (sandbox->dir >= 0)
+		(void)unlinkat(sandbox->dir, sandbox->address.file, 0);
+	_exit(EXIT_FAILURE);
+}
+
+int keeper_start(struct sandbox *sandbox)
+{
+	int ends[2];
+
+	fd_close(&sandbox->keeper_pipe);
+	sandbox->keeper = -1;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -1;
+	sandbox->keeper = fork();
+	if (sandbox->keeper == 0)
+		keep(sandbox, ends[0]);
+	fd_close(&ends[0]);
+	sandbox->keeper_pipe = ends[1];
+	return sandbox->keeper < 0 ? -1 : 0;
+}
+
+void keeper_dismiss(struct sandbox *sandbox)
+{
+	if (sandbox->keeper > 0 && write(sandbox->keeper_pipe, "", 1) == 1)
+		(void)waitpid(sandbox->keeper, NULL, 0);
+}

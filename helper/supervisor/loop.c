@@ -1,0 +1,162 @@
+/* The event loop. */
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "supervisor/control.h"
+#include "supervisor/deadlines.h"
+#include "supervisor/ending.h"
+#include "supervisor/forks.h"
+#include "supervisor/keeper.h"
+#include "supervisor/logins.h"
+#include "supervisor/members.h"
+#include "supervisor/meter.h"
+#include "supervisor/tracer.h"
+
+bool array_reserve(void *array, size_t *room, size_t count, size_t item_size)
+{
+	size_t wanted = MAX(2 * *room, 8);
+	void *larger;
+
+	if (count < *room)
+		return true;
+	larger = reallocarray(*(void **)array, wanted, item_size);
+	if (!larger)
+		return false;
+	*(void **)array = larger;
+	*room = wanted;
+	return true;
+}
+
+int loop_add(struct sandbox *sandbox, struct source *source)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
+
+	return source->fd < 0 ? -1 : epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
+}
+
+void loop_remove(struct sandbox *sandbox, struct source *source)
+{
+	/* Closing is not enough while another process has a copy. It may never have been added. */
+	if (source->fd >= 0)
+		(void)epoll_ctl(sandbox->epoll, EPOLL_CTL_DEL, source->fd, NULL);
+}
+
+static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
+{
+	bool ended = info->si_code != CLD_STOPPED;
+
+	if (info->si_pid == sandbox->command && (ended || !tracer_holds(sandbox, info->si_pid))) {
+		struct child_event event = { info->si_code, info->si_status };
+
+		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event,
+			   sizeof(event));
+		if (ended)
+			sandbox->command = 0;
+	}
+	if (ended)
+		tracer_forget(sandbox, info->si_pid);
+	if (ended && info->si_pid == sandbox->keeper && keeper_start(sandbox) < 0)
+		ending_begin_all(sandbox, "failure", "its keeper cannot be restarted");
+}
+
+void loop_collect_children(struct sandbox *sandbox)
+{
+	for (;;) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 ||
+		    info.si_pid == 0)
+			return;
+		if (info.si_code == CLD_TRAPPED)
+			tracer_stopped(sandbox, info.si_pid, info.si_status);
+		else
+			child_changed(sandbox, &info);
+	}
+}
+
+static void signals_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct signalfd_siginfo signals[16];
+	ssize_t size = read(source->fd, signals, sizeof(signals));
+
+	(void)events;
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++) {
+		if (signals[i].ssi_signo == SIGCHLD)
+			loop_collect_children(sandbox);
+		else if (signals[i].ssi_signo == SIGTERM)
+			ending_begin_all(sandbox, "stop", "its supervisor was told to stop");
+		else
+			meter_doorbell(sandbox, signals[i].ssi_int);
+	}
+}
+
+int loop_setup(struct sandbox *sandbox, struct error *err)
+{
+	sigset_t wanted;
+
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGCHLD);
+	sigaddset(&wanted, SIGTERM);
+	sigaddset(&wanted, DOORBELL_SIGNAL);
+	sandbox->signals =
+		(struct source){ signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), signals_ready };
+	sandbox->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (sandbox->epoll < 0 || loop_add(sandbox, &sandbox->signals) < 0 ||
+	    members_setup(sandbox) < 0 || deadlines_setup(sandbox) < 0)
+		return fail_errno(err, "cannot set up the supervisor's event loop");
+	sandbox->meter.cores = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+	sandbox->forks.due = sandbox->meter.due = sandbox->tracer.due = NEVER;
+	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
+	return 0;
+}
+
+/* Runs what is due, and returns when something next will be. */
+static int64_t run_due_work(struct sandbox *sandbox)
+{
+	const struct {
+		int64_t *due;
+		void (*run)(struct sandbox *sandbox);
+	} parts[] = {
+		{ &sandbox->meter.due, meter_poll },
+		{ &sandbox->forks.due, forks_settle },
+		{ &sandbox->tracer.due, tracer_expire },
+		{ &sandbox->deadlines.due, deadlines_apply },
+		{ &sandbox->ending.due, ending_advance },
+		{ &sandbox->control.due, control_resume },
+	};
+	int64_t now = clock_now(), next = NEVER;
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (*parts[i].due > now)
+			continue;
+		*parts[i].due = NEVER;
+		parts[i].run(sandbox);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		due_by(&next, *parts[i].due);
+	return next;
+}
+
+int loop_run(struct sandbox *sandbox)
+{
+	for (;;) {
+		int64_t next = run_due_work(sandbox);
+		struct epoll_event event;
+		int count;
+
+		if (LIST_EMPTY(&sandbox->logins) && !sandbox->control.awaits_starter)
+			return 0;
+		/* One event at a time: a handler may free the source of another. */
+		count = epoll_wait(sandbox->epoll, &event, 1, clock_timeout_ms(next));
+		if (count < 0 && errno != EINTR)
+			return -1;
+		if (count > 0) {
+			struct source *source = event.data.ptr;
+
+			source->ready(sandbox, source, event.events);
+		}
+	}
+}

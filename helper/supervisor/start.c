@@ -1,0 +1,184 @@
+/* A supervisor from fork to exit. */
+#include "supervisor/start.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "confine/caps.h"
+#include "supervisor/client.h"
+#include "supervisor/control.h"
+#include "supervisor/harden.h"
+#include "supervisor/keeper.h"
+#include "supervisor/notice.h"
+
+struct birth {
+	const struct spec *spec;
+	const struct address *address;
+	const struct first_child *child;
+	struct system_account system; /* for the logins of an account */
+	int dir, socket, starter;
+};
+
+static int init_state(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+{
+	const struct budget unlimited = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
+
+	*sandbox = (struct sandbox){ .address = *birth->address,
+				     .id = address_login_sandbox(birth->address),
+				     .dir = birth->dir,
+				     .began = clock_now(),
+				     .began_unix = time(NULL),
+				     .narrowed = unlimited,
+				     .budget = unlimited,
+				     .keeper_pipe = -1 };
+	text_format(sandbox->user, sizeof(sandbox->user), "%s", birth->spec->account.name);
+	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		sandbox->shared.fds[i] = -1;
+	if (sandbox_is_run(sandbox) && getrandom(&sandbox->id, sizeof(sandbox->id), 0) < 0)
+		return fail_errno(err, "cannot get random bytes");
+	return 0;
+}
+
+static int fork_first_child(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+{
+	int ours[] = { birth->dir, birth->socket, birth->starter };
+
+	/* Orphans then stay our descendants too. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0 || (sandbox->command = fork()) < 0)
+		return fail_errno(err, "cannot start the command");
+	if (sandbox->command > 0)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+		fd_close(&ours[i]);
+	birth->child->start(birth->child->argument);
+	_exit(EXIT_FAILURE);
+}
+
+static int set_up(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+{
+	int kept[] = { birth->dir, birth->socket, birth->starter };
+
+	if (init_state(sandbox, birth, err) < 0 ||
+	    (birth->child && fork_first_child(sandbox, birth, err) < 0) || harden_detach(err) < 0)
+		return -1;
+	/* One of the host's would keep ssh from returning for as long as the sandbox lives. */
+	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
+		return fail_errno(err, "the supervisor cannot close its caller's descriptors");
+	call_setup();
+	if (loop_setup(sandbox, err) < 0)
+		return -1;
+	if (control_setup(sandbox, birth->socket, birth->starter) < 0)
+		return fail_errno(err, "the supervisor cannot listen");
+	if (harden_drop_privileges(sandbox_is_run(sandbox) ? NULL : &birth->system,
+				   &birth->spec->account, err) < 0 ||
+	    harden_filter(err) < 0)
+		return -1;
+	malloc_trim(0);
+	return keeper_start(sandbox) < 0 ? fail_errno(err, "cannot start the keeper") : 0;
+}
+
+static _Noreturn void supervise(const struct birth *birth)
+{
+	static struct sandbox sandbox;
+	struct error err;
+
+	if (set_up(&sandbox, birth, &err) < 0) {
+		if (wire_send_error(birth->starter, &err, 0) < 0)
+			log_system(LOG_ERR, "%s", err.text);
+		_exit(EXIT_FAILURE);
+	}
+	/* After a failure here the keeper ends the sandbox. */
+	if (message_send_data(birth->starter, WIRE_OK, NULL, 0, 0) < 0 || loop_run(&sandbox) < 0) {
+		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
+		_exit(EXIT_FAILURE);
+	}
+	control_report_outcome(&sandbox);
+	notice_log(&sandbox, LOG_INFO, "exit",
+		   "seconds=%" PRId64 " peak_memory=%" PRId64
+		   " peak_processes=%zu cpu_seconds=%.2f",
+		   (clock_now() - sandbox.began) / SECOND, sandbox.memory.peak,
+		   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
+	keeper_dismiss(&sandbox);
+	if (birth->dir >= 0 && unlinkat(birth->dir, birth->address->file, 0) < 0)
+		log_system(LOG_WARNING, "cannot remove %s: %s", birth->address->socket.sun_path,
+			   strerror(errno));
+	_exit(EXIT_SUCCESS);
+}
+
+/* The supervisor removes its own socket, so its group may write in the folder. */
+static int share_dir(int dir, const struct birth *birth, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(dir, &status) < 0 ||
+	    ((status.st_gid != birth->system.gid || (status.st_mode & 0777) != 0775) &&
+	     (fchown(dir, 0, birth->system.gid) < 0 || fchmod(dir, 0775) < 0)))
+		return fail_errno(err, "cannot give %s to the group of " SANDLOCK_ACCOUNT,
+				  birth->address->dir);
+	return 0;
+}
+
+/* Only the account and root can even connect. */
+static int listen_at(const struct address *address, int dir, struct error *err)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	mode_t mask = umask(0177);
+	bool bound =
+		fd >= 0 && bind(fd, (const void *)&address->socket, sizeof(address->socket)) == 0;
+
+	umask(mask);
+	if (bound && listen(fd, SOMAXCONN) == 0 &&
+	    fchownat(dir, address->file, address->uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0)
+		return take_fd(&fd);
+	error_format(err, errno, "cannot listen at %s", address->socket.sun_path);
+	if (bound)
+		(void)unlinkat(dir, address->file, 0);
+	return -1;
+}
+
+int supervisor_start(const struct spec *spec, const struct address *address,
+		     const struct address_lock *lock, const struct first_child *child,
+		     int64_t deadline, struct error *err)
+{
+	struct birth birth = { spec, address, child, .dir = lock ? lock->dir : -1 };
+	AUTO_CLOSE int listening = -1;
+	AUTO_CLOSE int ours = -1;
+	AUTO_CLOSE int theirs = -1;
+	pid_t pid;
+
+	if (spec->kind == SPEC_LOGIN &&
+	    (harden_find_account(&birth.system, err) < 0 || share_dir(birth.dir, &birth, err) < 0))
+		return -1;
+	if (message_pair(&ours, &theirs) < 0)
+		return fail_errno(err, "cannot make a socket for the supervisor");
+	if (lock && (listening = listen_at(address, lock->dir, err)) < 0)
+		return -1;
+	birth.socket = listening;
+	birth.starter = theirs;
+	pid = fork();
+	if (pid == 0) {
+		fd_close(&ours);
+		supervise(&birth);
+	}
+	fd_close(&theirs);
+	if (pid < 0)
+		error_format(err, errno, "cannot start the supervisor");
+	else if (client_expect_ok(ours, deadline, err) == 0)
+		return take_fd(&ours);
+	/* Its keeper, if it has one, removes the socket. Otherwise the next login finds it dead. */
+	if (pid > 0)
+		(void)kill(pid, SIGKILL);
+	if (lock && err->errnum != ETIMEDOUT)
+		(void)unlinkat(lock->dir, address->file, 0);
+	return -1;
+}

@@ -1,0 +1,173 @@
+/*
+ * The fork hand-off. pam_open_session() runs in the host's privileged parent, which must stay
+ * unconfined. So a fork handler enters the ticket in each child that the host itself forks.
+ */
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "confine/enter.h"
+#include "module.h"
+
+#define DATA_KEY "pam_sandlock"
+
+enum stage {
+	STAGE_PASS,    /* children are left alone: no confined session, or inside it already */
+	STAGE_REFUSE,  /* the session failed; a host that goes on regardless gets no child */
+	STAGE_CONFINE, /* children enter the ticket */
+	STAGE_CARRIER, /* this process is inside the walls; its children take on the budget */
+};
+
+static struct {
+	enum stage stage;
+	enum entry_role role;
+	pam_handle_t *pamh; /* NULL after pam_end() */
+	bool registered, has_ticket;
+	struct ticket ticket;
+} handoff;
+
+struct ticket *handoff_ticket(void)
+{
+	return &handoff.ticket;
+}
+
+/* libpam lets only modules read module data, which tells a module's fork from the host's. */
+static bool forked_by_module(void)
+{
+	const void *data;
+
+	return handoff.pamh && pam_get_data(handoff.pamh, DATA_KEY, &data) != PAM_SYSTEM_ERR;
+}
+
+static _Noreturn void abandon_child(const char *reason)
+{
+	log_system(LOG_ERR, "a process was not started, because it could not be confined: %s",
+		   reason);
+	log_stderr("refused: %s", reason);
+	_exit(EXIT_FAILURE);
+}
+
+static void ignore(int signal)
+{
+	(void)signal;
+}
+
+static int take_budget(struct error *err)
+{
+	/*
+	 * login writes wtmp after the fork, and that file may be above max_file_size. A handler
+	 * makes it an error, not a death, and exec() puts the default back.
+	 */
+	struct sigaction action;
+
+	if (sigaction(SIGXFSZ, NULL, &action) < 0 ||
+	    (action.sa_handler == SIG_DFL &&
+	     sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = ignore }, NULL) < 0))
+		return fail_errno(err, "cannot handle SIGXFSZ");
+	return enter_budget(&handoff.ticket, err);
+}
+
+static void drop_ticket(void)
+{
+	if (handoff.has_ticket)
+		ticket_close(&handoff.ticket);
+	handoff.has_ticket = false;
+}
+
+static int enter(enum entry_role role, struct error *err)
+{
+	uid_t euid = geteuid();
+
+	/* atd forks as `daemon`. */
+	if (euid != 0 && seteuid(0) < 0)
+		return fail_errno(err, "cannot regain root");
+	if (enter_walls(&handoff.ticket, role, err) < 0 ||
+	    (role == ENTRY_WORK && take_budget(err) < 0))
+		return -1;
+	return euid != 0 && seteuid(euid) < 0 ? fail_errno(err, "cannot give up root again") : 0;
+}
+
+static void in_child(void)
+{
+	int saved = errno;
+	struct error err;
+
+	if (handoff.stage == STAGE_CARRIER) {
+		if (take_budget(&err) < 0)
+			abandon_child(err.text);
+		handoff.stage = STAGE_PASS;
+	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {
+		handoff.stage = STAGE_PASS;
+	} else if (handoff.stage == STAGE_REFUSE) {
+		abandon_child("the session was not opened; see the system log");
+	} else {
+		if (enter(handoff.role, &err) < 0)
+			abandon_child(err.text);
+		handoff.stage = handoff.role == ENTRY_CARRIER ? STAGE_CARRIER : STAGE_PASS;
+	}
+	/* By hand: sshd's first child never calls exec(). */
+	drop_ticket();
+	errno = saved;
+}
+
+/* The stage stays: a host that ends PAM before it forks must not get an unconfined child. */
+static void forget_handle(pam_handle_t *pamh, void *data, int status)
+{
+	(void)data;
+	if (handoff.pamh == pamh && !(status & PAM_DATA_REPLACE))
+		handoff.pamh = NULL;
+}
+
+bool handoff_is_taken(const pam_handle_t *pamh)
+{
+	return handoff.stage == STAGE_CONFINE && handoff.pamh != pamh;
+}
+
+bool handoff_is_open(const pam_handle_t *pamh)
+{
+	return handoff.has_ticket && handoff.pamh == pamh;
+}
+
+int handoff_arm(pam_handle_t *pamh, struct error *err)
+{
+	if (!handoff.registered && (errno = pthread_atfork(NULL, NULL, in_child)) != 0)
+		return fail_errno(err, "cannot register the fork handler");
+	handoff.registered = true;
+	handoff.stage = STAGE_REFUSE;
+	handoff.pamh = NULL;
+	if (pam_set_data(pamh, DATA_KEY, &handoff, forget_handle) != PAM_SUCCESS)
+		return fail(err, "cannot store the module's data");
+	handoff.pamh = pamh;
+	return 0;
+}
+
+void handoff_disarm(void)
+{
+	handoff.stage = STAGE_PASS;
+	drop_ticket();
+}
+
+int handoff_confine(struct host host, struct error *err)
+{
+	handoff.has_ticket = true;
+	if (host.forks) {
+		handoff.role = host.carrier ? ENTRY_CARRIER : ENTRY_WORK;
+		handoff.stage = STAGE_CONFINE;
+		return 0;
+	}
+	/* The ticket stays open, and with it the login, until close or exec(). */
+	if (enter(ENTRY_WORK, err) < 0) {
+		drop_ticket();
+		return -1;
+	}
+	handoff.stage = STAGE_PASS;
+	return 0;
+}
+
+void handoff_close(const pam_handle_t *pamh)
+{
+	if (handoff_is_open(pamh))
+		handoff_disarm();
+}

@@ -1,0 +1,51 @@
+/*
+ * The program that loaded us. The fork hand-off is safe only for hosts that are known to fork:
+ * systemd forks too, but there the parent becomes the service. So they are known by their
+ * executable, which unlike the service name no configuration or caller can change.
+ */
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "module.h"
+
+static const struct {
+	const char *name;
+	struct host host;
+} known[] = {
+	{ "sshd", { .forks = true, .carrier = true } },
+	{ "sshd-session", { .forks = true, .carrier = true } },
+	{ "su", { .forks = true } },
+	{ "runuser", { .forks = true } },
+	{ "sudo", { .forks = true } },
+	{ "doas", { .forks = true } },
+	{ "login", { .forks = true } },
+	{ "cron", { .forks = true, .batch = true } },
+	{ "atd", { .forks = true, .batch = true } },
+};
+
+struct host host_identify(void)
+{
+	char path[PATH_MAX] = "";
+	char *name;
+
+	if (readlink("/proc/self/exe", path, sizeof(path) - 1) < 0 || !(name = strrchr(path, '/')))
+		return (struct host){ 0 };
+	/* After an upgrade the name is followed by " (deleted)", or by dpkg's own suffix. */
+	name++;
+	name[strcspn(name, " ")] = '\0';
+	if (strstr(name, ".dpkg-"))
+		*strstr(name, ".dpkg-") = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (strcmp(name, known[i].name) == 0)
+			return known[i].host;
+	return (struct host){ 0 };
+}
+
+bool host_has_threads(void)
+{
+	struct stat threads;
+
+	/* Two links for the folder itself, and one for each thread. */
+	return stat("/proc/self/task", &threads) < 0 || threads.st_nlink != 3;
+}

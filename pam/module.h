@@ -1,0 +1,58 @@
+/* The parts of the module. It runs inside sshd and su: it never prints, and exits only a child. */
+#pragma once
+
+#include <security/pam_ext.h>
+#include <security/pam_modules.h>
+
+#include "confine/ticket.h"
+#include "confine/wire.h"
+#include "policy/policy.h"
+
+/* decide.c: the module's arguments and the policy. */
+
+struct decision {
+	struct spec spec;
+	bool debug;
+};
+
+/* Root, exempt= and minimum_uid= pass before the policy is read. */
+MUST_CHECK enum verdict decide(pam_handle_t *pamh, int argc, const char **argv,
+			       struct decision *decision, struct error *err);
+
+/* host.c: the program that loaded us. */
+
+struct host {
+	bool forks;   /* it is known to start the user's process with fork() */
+	bool carrier; /* its first child carries the connection, and forks the user's processes */
+	bool batch;
+};
+
+struct host host_identify(void);
+bool host_has_threads(void);
+
+/* spawn.c: running the helper. */
+
+MUST_CHECK int spawn_check_helper(struct error *err);
+MUST_CHECK int spawn_helper(const struct spec *spec, const struct wire_session *session,
+			    struct ticket *ticket, struct error *err);
+
+/* handoff.c: what happens when the host forks. */
+
+/* From here on the host's children exit, until one of the calls below says otherwise. */
+MUST_CHECK int handoff_arm(pam_handle_t *pamh, struct error *err);
+void handoff_disarm(void);
+
+/* Where the ticket is to be put. */
+struct ticket *handoff_ticket(void);
+
+/* Makes the host's children enter the ticket; an unknown host enters it itself, at once. */
+MUST_CHECK int handoff_confine(struct host host, struct error *err);
+
+/* The session is over. */
+void handoff_close(const pam_handle_t *pamh);
+
+/* True if this handle has a confined session open. */
+bool handoff_is_open(const pam_handle_t *pamh);
+
+/* True if another PAM handle of this process has a confined session open. */
+bool handoff_is_taken(const pam_handle_t *pamh);

@@ -1,0 +1,172 @@
+/* The PAM entry points. */
+#include <limits.h>
+#include <security/pam_modutil.h>
+#include <shadow.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <time.h>
+
+#include "base/text.h"
+#include "confine/admission.h"
+#include "module.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define SECONDS_PER_DAY 86400
+
+static const char *item_of(pam_handle_t *pamh, int type)
+{
+	const void *item = NULL;
+
+	return pam_get_item(pamh, type, &item) == PAM_SUCCESS && item ? item : "?";
+}
+
+static void log_for_user(pam_handle_t *pamh, int priority, const char *what, const char *text)
+{
+	char user[256], line[2048];
+
+	pam_syslog(pamh, priority, "%s user=%s: %s", what,
+		   text_escape(user, sizeof(user), item_of(pamh, PAM_USER)),
+		   text_escape(line, sizeof(line), text));
+}
+
+/* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
+static int refuse(pam_handle_t *pamh, const struct error *err)
+{
+	char line[sizeof(err->text)];
+
+	log_for_user(pamh, LOG_ERR, "refused", err->text);
+	pam_error(pamh, "sandlock: login refused: %s", text_escape(line, sizeof(line), err->text));
+	return PAM_PERM_DENIED;
+}
+
+static bool password_has_expired(pam_handle_t *pamh, const char *user)
+{
+	const struct spwd *entry = pam_modutil_getspnam(pamh, user);
+	long today = time(NULL) / SECONDS_PER_DAY;
+
+	return entry && (entry->sp_lstchg == 0 || (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
+						   today - entry->sp_lstchg > entry->sp_max));
+}
+
+static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *spec,
+		       struct error *err)
+{
+	struct tag tag;
+
+	if (tag_get(0, &tag))
+		return fail(err,
+			    "a confined account cannot be entered from inside a sandbox; log in "
+			    "to it directly");
+	if (!host.forks && host_has_threads())
+		return fail(err, "this program has threads, and is not known to fork for each "
+				 "session, so its sessions cannot be confined");
+	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
+	if (host.carrier && spec_number(spec, SET_ENFORCE) &&
+	    password_has_expired(pamh, spec->account.name))
+		return fail(err, "the password has expired; change it, then log in again");
+	return 0;
+}
+
+static bool is_hushed(const struct account *account)
+{
+	char path[PATH_MAX];
+	struct stat file;
+
+	return text_format(path, sizeof(path), "%s/.hushlogin", account->home) &&
+	       lstat(path, &file) == 0;
+}
+
+static int confine(pam_handle_t *pamh, int flags, struct host host, const struct spec *spec,
+		   struct error *err)
+{
+	struct wire_session session = { .batch = host.batch };
+	struct ticket *ticket = handoff_ticket();
+
+	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
+	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
+	if (check_entry(pamh, host, spec, err) < 0 || spawn_helper(spec, &session, ticket, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ticket->warning_count; i++)
+		log_for_user(pamh, LOG_WARNING, "warning", ticket->warnings[i]);
+	for (size_t i = 0; i < ticket->env_count; i++) {
+		if (pam_putenv(pamh, ticket->env[i]) != PAM_SUCCESS) {
+			ticket_close(ticket);
+			return fail(err, "cannot set %s", ticket->env[i]);
+		}
+	}
+	return handoff_confine(host, err);
+}
+
+static int open_session(pam_handle_t *pamh, int flags, int argc, const char **argv,
+			struct decision *decision)
+{
+	static const char *const verdicts[] = { "no rule matches", "exempt", "confined" };
+	struct host host;
+	struct error err;
+	enum verdict verdict = decide(pamh, argc, argv, decision, &err);
+	struct error arming;
+
+	if (decision->debug && verdict != VERDICT_ERROR)
+		log_for_user(pamh, LOG_DEBUG, "decided", verdicts[verdict]);
+	if (verdict == VERDICT_UNMATCHED || verdict == VERDICT_EXEMPT)
+		return PAM_SUCCESS;
+	if (handoff_is_taken(pamh)) {
+		error_format(&err, 0, "this program has another confined session open");
+		return refuse(pamh, &err);
+	}
+	/* Armed before anything can fail: some hosts fork whatever we return. */
+	host = host_identify();
+	if (handoff_arm(pamh, &arming) < 0)
+		err = arming;
+	else if (verdict == VERDICT_CONFINED &&
+		 confine(pamh, flags, host, &decision->spec, &err) == 0)
+		return PAM_SUCCESS;
+	/*
+	 * sshd needs a child to deliver the reason, and runs nothing in it. An unknown host may be
+	 * a server that has other users to fork for.
+	 */
+	if (host.carrier || (!host.forks && host_has_threads()))
+		handoff_disarm();
+	return refuse(pamh, &err);
+}
+
+EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+	struct decision decision = { .debug = false };
+	int result;
+
+	/* A stack may name the module twice, itself and through an include. */
+	if (handoff_is_open(pamh))
+		return PAM_SUCCESS;
+	spec_init(&decision.spec, SPEC_LOGIN);
+	result = open_session(pamh, flags, argc, argv, &decision);
+	spec_free(&decision.spec);
+	return result;
+}
+
+EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+	(void)flags;
+	(void)argc;
+	(void)argv;
+	handoff_close(pamh);
+	return PAM_SUCCESS;
+}
+
+EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
+{
+	struct decision decision = { .debug = false };
+	const struct spec *spec = &decision.spec;
+	struct error err;
+	enum verdict verdict;
+
+	(void)flags;
+	spec_init(&decision.spec, SPEC_LOGIN);
+	verdict = decide(pamh, argc, argv, &decision, &err);
+	if (verdict == VERDICT_CONFINED &&
+	    (spawn_check_helper(&err) < 0 ||
+	     (spec_number(spec, SET_ENFORCE) && admission_check(spec, &err) < 0)))
+		verdict = VERDICT_ERROR;
+	spec_free(&decision.spec);
+	return verdict == VERDICT_ERROR ? refuse(pamh, &err) : PAM_SUCCESS;
+}
