@@ -37,7 +37,7 @@ CORE      := $(BUILD)/libcore.a
 CORE_LIBS := -lconfig -lseccomp -lcap
 CLI_LIBS  := -ljson-c -lsmartcols
 
-.PHONY: all install uninstall clean FORCE
+.PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE
 all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.
@@ -69,7 +69,7 @@ $(BUILD)/sandlock: $(CLI_OBJECTS) $(CORE)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS) $(CLI_LIBS)
 
 # The helper goes in before the module that needs it. An existing policy is never replaced.
-install: all
+install: all install-extras
 ifeq ($(DESTDIR),)
 	getent passwd $(ACCOUNT) > /dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
 		--no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin \
@@ -84,10 +84,13 @@ endif
 	install -D -m 644 -t $(DESTDIR)$(DATADIR)/doc/sandlock/examples $(wildcard etc/*.conf etc/*/*)
 
 # A PAM stack that names a missing module refuses everyone, root included.
-uninstall:
+unused:
 	@if grep -ls '^[^#]*pam_sandlock\.so' $(DESTDIR)/etc/pam.d/*; then \
 		echo 'These files still load pam_sandlock.so. Remove those lines first,' \
 			'or nobody could log in.' >&2; exit 1; fi
+
+uninstall-extras: unused
+uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
 		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock
@@ -98,4 +101,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS))
--include tests/checks.mk
+-include tests/checks.mk tests/vm/vm.mk packaging/packaging.mk

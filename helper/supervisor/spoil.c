@@ -1,4 +1,7 @@
-/* Making a traced thread's brk() fail, by turning it into brk(0), which only asks. */
+/*
+ * Making a traced thread's brk() fail, by running sched_yield() in its place. That returns 0, which
+ * libc takes for a refusal. The arguments are left alone: libc reads them again afterwards.
+ */
 #include "supervisor/spoil.h"
 
 #include <elf.h>
@@ -19,20 +22,17 @@ bool spoil_is_possible(void)
 }
 
 /* If this fails the brk() goes ahead, and the meter catches the memory when it is touched. */
-static void clear_first_argument(pid_t tid, bool compat)
+static void replace_call(pid_t tid, int number)
 {
 #if defined(__x86_64__)
-	size_t offset = compat ? offsetof(struct user, regs.rbx) : offsetof(struct user, regs.rdi);
-
-	(void)syscall(SYS_ptrace, PTRACE_POKEUSER, tid, offset, 0L);
+	(void)syscall(SYS_ptrace, PTRACE_POKEUSER, tid, offsetof(struct user, regs.orig_rax),
+		      (long)number);
 #elif defined(__aarch64__)
-	uint64_t zero = 0;
-	struct iovec first = { &zero, compat ? sizeof(uint32_t) : sizeof(zero) };
-
-	(void)syscall(SYS_ptrace, PTRACE_SETREGSET, tid, NT_PRSTATUS, &first);
+	(void)syscall(SYS_ptrace, PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
+		      &(struct iovec){ &number, sizeof(number) });
 #else
 	(void)tid;
-	(void)compat;
+	(void)number;
 #endif
 }
 
@@ -53,8 +53,9 @@ bool spoil_step(pid_t tid)
 		return true;
 	if (!is_call(&info, "brk"))
 		return false;
+	/* brk(0) only asks where the break is. */
 	if (info.entry.args[0] == 0)
 		return true;
-	clear_first_argument(tid, info.arch != seccomp_arch_native());
+	replace_call(tid, seccomp_syscall_resolve_name_arch(info.arch, "sched_yield"));
 	return false;
 }
