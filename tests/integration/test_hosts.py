@@ -128,7 +128,8 @@ def test_sftp_under_chroot_is_confined(policy, sshd):
     assert confined(probe(server.pid))
     result = session.finish("put /etc/hosts /in/file\nput /etc/hosts /other/file\n")
     assert Path("/srv/jail/in/file").read_text() == Path("/etc/hosts").read_text()
-    assert '"/other/file": Permission denied' in result.err
+    # The protocol has no word for EROFS.
+    assert '"/other/file": Failure' in result.err and not Path("/srv/jail/other/file").exists()
 
 
 def test_port_forwarding_works():
