@@ -43,7 +43,8 @@ def syslog():
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
     if report.failed and report.when == "call":
-        report.sections.append(("syslog", "\n".join(item.funcargs["syslog"].lines()[-40:])))
+        lines = item.funcargs["syslog"].lines(r"^(?!.*(pam_env|pam_unix|Accepted|isconnect))")
+        report.sections.append(("syslog", "\n".join(lines[-30:])))
 
 
 @pytest.fixture

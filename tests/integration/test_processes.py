@@ -81,13 +81,15 @@ def test_the_supervisor_has_little_privilege_and_nothing_of_the_first_login():
     job = start(line, cwd="/srv")
     assert job.read_line() == "up"
     account = pwd.getpwnam("sandlock")
-    kill, dac_read_search, sys_ptrace = 1 << 5, 1 << 2, 1 << 19
+    dac_read_search, kill, sys_ptrace, sys_nice = 1 << 2, 1 << 5, 1 << 19, 1 << 23
+    usual = dac_read_search | kill | sys_ptrace
     assert account.pw_uid < 1000 and supervisors()
     for process in supervisors():
         folder = Path(f"/proc/{process.pid}")
         assert set(process.status["Uid"].split()) == {str(account.pw_uid)}
         assert set(process.status["Gid"].split()) == {str(account.pw_gid)}
-        assert int(process.status["CapPrm"], 16) & ~(kill | dac_read_search | sys_ptrace) == 0
+        assert int(process.status["CapEff"], 16) & ~usual == 0
+        assert int(process.status["CapPrm"], 16) & ~(usual | sys_nice) == 0
         assert os.getsid(process.pid) != job.pid
         assert os.getpriority(os.PRIO_PROCESS, process.pid) <= 0
         assert " 1000 " not in (folder / "limits").read_text()
@@ -213,9 +215,11 @@ def test_logins_at_the_cap_share_one_small_reserve(policy):
     full = start(ssh_argv("student1", "exec forks fill 100"))
     assert full.read_line() == "10 EAGAIN"
     assert ssh("student1", "ps -u student1 -o comm= | grep -c forks").ok() == "10"
+    wait_until(lambda: len(work("student1")) == 10, "that login to end")
     rescuer = start(ssh_argv("student1", "exec forks fill 100"))
     assert rescuer.read_line() == f"{RESERVE} EAGAIN"
-    assert ssh("student1", "exec forks fill 100").out.strip() in ("", "1 EAGAIN")
+    third = ssh("student1", "true")
+    assert third.status != 0 and "max_processes" in third.text
 
 
 def test_a_user_can_kill_their_own_job_from_another_login(policy):

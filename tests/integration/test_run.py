@@ -64,7 +64,7 @@ def test_only_writable_paths_can_be_written(user):
     run("mkdir -m 777 /srv/out /srv/in").ok()
     line = "sandlock run -w /srv/out -r /srv/in -- touch /srv/%s/file"
     run(line % "out", user=user).ok()
-    assert "Permission denied" in run(line % "in", user=user).err
+    assert "Read-only file system" in run(line % "in", user=user).err
 
 
 def test_a_profile_applies_and_flags_override_it(user, policy):
@@ -220,7 +220,7 @@ def test_a_nested_run_narrows_and_never_widens(policy):
     assert confined(ssh("student1", f"sandlock run --max-open-files 999 -- {PROBE}").ok())
     ssh("student1", "sandlock run -w inner -- touch inner/file").ok()
     assert "Permission denied" in ssh("student1", "sandlock run -w inner -- touch file").err
-    assert "Permission denied" in ssh("student1", "sandlock run -w /tmp -- touch /tmp/file").err
+    assert "Read-only" in ssh("student1", "sandlock run -w /tmp -- touch /tmp/file").err
     total, errno = ssh("student2", "sandlock run -- forks fill 100").ok().split()
     assert int(total) < 10 and errno == "EAGAIN"
 

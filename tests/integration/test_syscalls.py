@@ -159,7 +159,7 @@ def test_a_program_may_add_a_filter_but_not_a_listener(policy):
     set_filter, new_listener = 1, 8
     assert ssh("student1", call("seccomp", set_filter, 0, 0)).ok() == "EFAULT"
     assert ssh("staff1", call("seccomp", set_filter, new_listener, 0)).ok() == "EFAULT"
-    assert ssh("student1", call("seccomp", set_filter, new_listener, 0)).ok() != "EFAULT"
+    assert ssh("student1", call("seccomp", set_filter, new_listener, 0)).ok() == "EBUSY"
 
 
 @both_widths

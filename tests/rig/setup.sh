@@ -51,8 +51,11 @@ start_sshd() {
 }
 
 set_up_host() {
+	local records
 	mkdir -m 1777 /run/lock
-	install -m 664 -g utmp /dev/null /run/utmp
+	for records in /run/utmp /var/log/{wtmp,lastlog}; do
+		install -m 664 -g utmp /dev/null "$records"
+	done
 	# The real host's jobs must not run here when a test starts cron.
 	rm -rf /etc/crontab /etc/cron.d/*
 	set_up_network
