@@ -199,6 +199,25 @@ def test_the_line_twice_in_a_stack_does_no_harm(pam):
     assert confined(su("student1", PROBE).ok())
 
 
+def test_a_host_that_was_upgraded_while_it_ran_still_hands_off(pam):
+    run("cp /usr/bin/su /srv/su").ok()
+    pam.replace("session required pam_exec.so /usr/bin/rm -f /srv/su", SESSION_LINE)
+    job = start(["/srv/su", "student1", "-c", f"echo up; read; {PROBE}"], cwd="/")
+    assert job.read_line() == "up"
+    assert os.readlink(f"/proc/{job.pid}/exe").endswith("(deleted)")
+    assert not confined(probe(job.pid))
+    assert confined(job.finish("\n").ok())
+
+
+def test_a_host_that_is_killed_leaves_its_work_confined(policy):
+    policy.confine(max_processes=6)
+    job = start(["su", "student1", "-c", "echo up; read; exec forks fill 100"], cwd="/")
+    assert job.read_line() == "up"
+    job.kill()
+    job.wait()
+    assert job.finish("\n").out == "6 EAGAIN\n"
+
+
 @pytest.mark.parametrize("style", ["exec", "child", "parent"])
 def test_an_unknown_host_never_runs_unconfined(files, style):
     files.write("/etc/pam.d/pamhost", f"session required pam_permit.so\n{SESSION_LINE}\n")

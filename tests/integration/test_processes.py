@@ -200,6 +200,29 @@ def test_pipelines_never_fail_to_fork(shell, count):
     assert (result.status, result.err, result.out.count("x\n")) == (0, "", count)
 
 
+def test_parallel_make_and_shell_traps_work(files):
+    rules = "all: $(shell seq 400)\n%:\n\t@echo $@ | cat\n"
+    files.write("/home/student1/Makefile", "Makefile: ;\n" + rules)
+    result = ssh("student1", "make -j8 all", timeout=STRESS_PATIENCE)
+    assert (sorted(map(int, result.ok().split())), result.err) == (list(range(1, 401)), "")
+    script = "trap 'echo woken; exit' USR1; sleep 100 >&- 2>&- & (sleep .2; kill -USR1 $$) & wait"
+    assert ssh("student1", shlex.join(["dash", "-c", script])).out == "woken\n"
+
+
+def test_changing_every_rlimit_does_not_leave_the_sandbox(policy):
+    policy.confine(max_processes=10)
+    line = "ulimit -x 5; prlimit --locks=7 --pid $$; exec setsid -w forks fill 100"
+    assert ssh("student1", line).ok() in ("9 EAGAIN", "10 EAGAIN")
+
+
+def test_a_class_logs_in_at_once(policy, add_user):
+    policy.confine(max_processes=5)
+    users = [add_user(f"pupil{number}", "--groups=students") for number in range(40)]
+    jobs = [start(ssh_argv(user, "exec forks fill 100")) for user in users]
+    assert [job.read_line() for job in jobs] == ["5 EAGAIN"] * len(users)
+    assert {sandbox["user"] for sandbox in sandlock_json("list")} == set(users)
+
+
 def test_a_fork_bomb_stays_at_the_cap_while_another_user_logs_in(policy):
     policy.confine(max_processes=30)
     bomb = start(ssh_argv("student1", "exec forks bomb 200"))

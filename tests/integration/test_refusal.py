@@ -4,7 +4,7 @@ import pwd
 from pathlib import Path
 
 import pytest
-from support import Terminal, processes, run, ssh, ssh_argv, su
+from support import Terminal, processes, run, ssh, ssh_argv, start, su, supervisors
 from support.hosts import HOSTS, INTERACTIVE_HOSTS, MARK, PROBE, confined
 
 HELPER = "/usr/local/libexec/sandlock/sandlock-helper"
@@ -127,6 +127,28 @@ def test_a_missing_system_account_refuses(policy, files, refused):
 def test_a_limit_that_cannot_be_set_refuses(policy, refused):
     policy.confine(cpu_cores=[1000])
     refused("cpu_cores")
+
+
+@pytest.mark.parametrize(
+    "hostile", ["-n 6", "-n 9", "-n 14", "-v 30000", "-f 0", "-x 100", "-s 64"]
+)
+def test_a_callers_limits_cannot_make_the_module_fail_open(policy, hostile):
+    policy.confine(max_processes=3)
+    result = run(f"ulimit {hostile}; exec su student1 -c 'exec forks fill 20'", cwd="/")
+    assert (result.status == 0, result.out) in ((True, "3 EAGAIN\n"), (False, ""))
+
+
+def test_a_stopped_supervisor_refuses_the_login_rather_than_hang_it(policy, syslog):
+    policy.confine()
+    assert start(ssh_argv("student1", "echo up; exec cat")).read_line() == "up"
+    stopped = [process.pid for process in supervisors()]
+    run(["kill", "-STOP", *stopped]).ok()
+    try:
+        assert_refused(ssh("student1", WORK), syslog, "refused")
+        ssh("student2", "true").ok()
+    finally:
+        run(["kill", "-CONT", *stopped])
+    ssh("student1", "true").ok()
 
 
 @pytest.mark.parametrize("host", ["su", "sudo", "sudo-pty"])

@@ -172,7 +172,7 @@ def test_ctrl_z_stops_the_command_and_fg_resumes_it(shell, user):
 
 
 def test_an_interactive_shell_inside_has_job_control(shell):
-    shell.sendline("PS1='inner$ ' sandlock run --max-open-files 77 -- bash --norc")
+    shell.sendline("sandlock run --max-open-files 77 -- bash --norc")
     shell.shell()
     assert shell.run("ulimit -n; [[ $- == *m* ]]").ok() == "77"
     shell.sendline("exit 5")
