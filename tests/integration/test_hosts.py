@@ -5,19 +5,9 @@ import socket
 from pathlib import Path
 
 import pytest
-from support import (
-    Process,
-    login,
-    processes,
-    run,
-    ssh,
-    ssh_argv,
-    start,
-    su,
-    supervisors,
-    wait_until,
-)
+from support import login, processes, run, ssh, ssh_argv, start, su, supervisors, wait_until
 from support.hosts import HOSTS, MARK, PROBE, confined, probe
+from support.processes import Process
 
 SESSION_LINE = "session required pam_sandlock.so"
 EXTERNAL_SFTP = "Subsystem sftp /usr/lib/openssh/sftp-server"

@@ -201,9 +201,8 @@ def test_pipelines_never_fail_to_fork(shell, count):
 
 
 def test_parallel_make_and_shell_traps_work(files):
-    rules = "all: $(shell seq 400)\n%:\n\t@echo $@ | cat\n"
-    files.write("/home/student1/Makefile", "Makefile: ;\n" + rules)
-    result = ssh("student1", "make -j8 all", timeout=STRESS_PATIENCE)
+    files.write("/home/student1/Makefile", "$(shell seq 400):\n\t@echo $@ | cat\n")
+    result = ssh("student1", "make -j8 {1..400}", timeout=STRESS_PATIENCE)
     assert (sorted(map(int, result.ok().split())), result.err) == (list(range(1, 401)), "")
     script = "trap 'echo woken; exit' USR1; sleep 100 >&- 2>&- & (sleep .2; kill -USR1 $$) & wait"
     assert ssh("student1", shlex.join(["dash", "-c", script])).out == "woken\n"
