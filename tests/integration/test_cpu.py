@@ -1,0 +1,138 @@
+"""max_cpu: the share, and that job control and debuggers do not see the throttle.
+
+The shares are small, so that a busy machine can still give them in full.
+"""
+
+import time
+
+import pytest
+from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
+from support import wait_until
+
+SHARE = 20
+
+COMPILES = """
+echo 'int main(void) { return 0; }' > a.c
+TIMEFORMAT=%P
+{ time while ((SECONDS < 11)); do gcc -c a.c; done; } 2>&1
+"""
+
+LOADS = {
+    "one": "spin 10",
+    "twenty": "spin 10 20",
+    "threads": "spin 10 8 threads",
+    "detached": "setsid -f spin 10 > out 2>&1; sleep 10; until test -s out; do sleep .1; done; "
+    "cat out",
+    "compiles": COMPILES,
+    "sigcont": "spin 10 2 sigcont",
+    "traced": "spin 10 1 traced",
+    "unreaped": "spin 10 1 unreaped",
+}
+
+
+def within_a_tenth(percent, share=SHARE):
+    return 0.9 * share <= float(percent) <= 1.1 * share
+
+
+@pytest.mark.parametrize(
+    "names", [list(LOADS)[:3], list(LOADS)[3:6], list(LOADS)[6:]], ids="+".join
+)
+def test_each_kind_of_load_gets_the_share(policy, names):
+    policy.confine(max_cpu=SHARE)
+    jobs = {n: start(ssh_argv(f"student{i}", LOADS[n])) for i, n in enumerate(names, 1)}
+    shares = {name: job.finish().ok() for name, job in jobs.items()}
+    assert all(within_a_tenth(share) for share in shares.values()), shares
+
+
+def test_logins_split_one_share_and_a_run_has_its_own(policy):
+    policy.confine(max_cpu=SHARE)
+    logins = [start(ssh_argv("student1", "spin 10")) for _ in range(2)]
+    own = sandlock("run", "-c", SHARE, "--", "spin", "10", "3", user="student2")
+    assert within_a_tenth(own.ok())
+    assert within_a_tenth(sum(float(job.finish().ok()) for job in logins))
+
+
+def test_idle_time_buys_a_burst(policy, syslog):
+    policy.confine(max_cpu=50)
+    shell = login("student1")
+    time.sleep(1)
+    shell.run("spin 0.1").ok()
+    assert not syslog.lines("action=throttled")
+    shell.run("spin 3 4").ok()
+    syslog.wait("limit=max_cpu action=throttled")
+
+
+def state_of(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(")")[2].split()[0]
+
+
+def cpu_ticks(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return sum(map(int, stat.read().rpartition(")")[2].split()[11:13]))
+
+
+WAYS_IN = {
+    "ssh": ssh_argv("student1"),
+    "su": ["su", "-", "student1"],
+    "sudo": ["sudo", "-i", "-u", "student1"],
+}
+
+
+@pytest.mark.parametrize("way", WAYS_IN)
+def test_job_control_does_not_see_the_throttle(policy, syslog, way):
+    policy.confine(max_cpu=SHARE)
+    outer = Terminal(["bash", "--norc"]).shell()
+    outer.sendline(" ".join(WAYS_IN[way]))
+    outer.expect("student1@")
+    shell = outer.shell()
+    assert "Stopped" not in shell.run("spin 1 2").ok()
+    assert (
+        "Stopped" not in shell.run("end=$((SECONDS + 2)); while ((SECONDS < end)); do :; done").ok()
+    )
+    syslog.wait("action=throttled")
+
+    shell.sendline("spin 60 1 threads")
+    [job] = wait_until(lambda: processes("student1", name="spin"))
+    wait_until(lambda: cpu_ticks(job.pid) > 15)
+    shell.sendcontrol("z")
+    assert "Stopped" in shell.prompt().out
+    ticks = cpu_ticks(job.pid)
+    shell.run("spin 1").ok()
+    assert (state_of(job.pid), cpu_ticks(job.pid)) == ("T", ticks)
+
+    shell.sendline("fg")
+    wait_until(lambda: cpu_ticks(job.pid) > ticks + 10)
+    shell.sendcontrol("c")
+    assert shell.prompt().status == 130
+    assert shell.run("id -un").ok() == "student1"
+
+
+def test_gdb_attaches_to_a_throttled_job(policy):
+    policy.confine(max_cpu=40)
+    start(ssh_argv("student1", "spin 100"))
+    wait_until(lambda: len(processes("student1", name="spin")) == 2)
+    worker = max(processes("student1", name="spin"), key=lambda process: process.pid)
+    for _ in range(3):
+        assert "#0 " in ssh("student1", f"gdb -nx -readnever -batch -p {worker.pid} -ex bt").ok()
+    ticks = cpu_ticks(worker.pid)
+    wait_until(lambda: cpu_ticks(worker.pid) > ticks)
+
+
+def test_a_sleeper_is_never_interrupted(policy):
+    policy.confine(max_cpu=SHARE)
+    start(ssh_argv("student1", "spin 30 2"))
+    program = (
+        "import ctypes; libc = ctypes.CDLL(None); events = ctypes.create_string_buffer(16); "
+        "print(libc.epoll_wait(libc.epoll_create1(0), events, 1, 2000))"
+    )
+    assert ssh("student1", f"/usr/bin/python3 -c '{program}'").ok() == "0"
+
+
+def test_nothing_stays_held_when_the_supervisor_dies(policy):
+    policy.confine(max_cpu=SHARE)
+    job = start(ssh_argv("student1", "spin 100 4"))
+    wait_until(lambda: any(state_of(p.pid) == "t" for p in processes("student1", name="spin")))
+    run(["kill", "-KILL", sandlock_json("status", "student1")["supervisor_pid"]]).ok()
+    assert job.finish().status != 0
+    wait_until(lambda: not processes("student1"))
