@@ -58,9 +58,9 @@ $(CORE): $(CORE_OBJECTS)
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
 # nodelete: the fork handler must outlive pam_end(), which unloads modules.
-$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) $(CORE)
+$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) $(CORE) pam/exports.map
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-z,nodelete,-z,defs \
-		-o $@ $^ -lpam $(CORE_LIBS)
+		-Wl,--version-script=pam/exports.map -o $@ $(PAM_OBJECTS) $(CORE) -lpam $(CORE_LIBS)
 
 $(BUILD)/sandlock-helper: $(HELPER_OBJECTS) $(CORE)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS)

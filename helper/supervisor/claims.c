@@ -20,6 +20,8 @@
 /* By then a granted call has run, even on a busy host. */
 #define CALL_TIME (100 * MSEC)
 #define LARGEST_REQUEST (INT64_MAX / 4)
+/* Left for the process that is to use the segment. */
+#define SEGMENT_MARGIN MIB
 
 static void set_claim(struct sandbox *sandbox, struct claim *claim, int64_t bytes)
 {
@@ -118,19 +120,28 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 }
 
 /* A segment outlives every process, so its whole size must fit when it is made. */
+static bool segment_fits(struct sandbox *sandbox, const struct segments *segments, int64_t bytes)
+{
+	const struct memory *memory = &sandbox->memory;
+	int64_t room = sandbox->budget.memory - memory->claimed - bytes - SEGMENT_MARGIN;
+
+	if (memory_at_most(sandbox) + segments->size <= room)
+		return true;
+	memory_measure(sandbox);
+	return memory->used - memory->segments + segments->size <= room;
+}
+
 static void request_segment(struct sandbox *sandbox, const struct call *call)
 {
 	key_t key = (key_t)call->args[0];
-	int64_t bytes = size_of(call->args[1]), untouched;
+	int64_t bytes = size_of(call->args[1]);
 	struct segments segments;
 
 	sandbox->memory.uses_segments = true;
 	if (key == IPC_PRIVATE || (call->args[2] & IPC_CREAT)) {
 		segments = parked_segments(sandbox, key);
-		untouched = MAX(segments.size - segments.resident, 0);
-		sandbox->memory.changed = true;
-		if (!segments.has_key && !fits(sandbox, bytes + untouched) &&
-		    refuse(sandbox, call, bytes, untouched))
+		if (!segments.has_key && !segment_fits(sandbox, &segments, bytes) &&
+		    refuse(sandbox, call, bytes, MAX(segments.size - segments.resident, 0)))
 			return;
 	}
 	call_continue(call);

@@ -11,6 +11,7 @@
 
 #include "supervisor/claims.h"
 #include "supervisor/members.h"
+#include "supervisor/meter.h"
 #include "supervisor/notice.h"
 #include "supervisor/parked.h"
 
@@ -154,6 +155,9 @@ void memory_measure(struct sandbox *sandbox)
 	memory->measured_at = clock_now();
 	memory->measure_cost = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
 	memory->changed = memory->grown > 0;
+	/* Whoever asked for the figure, it is the next poll that acts on it. */
+	if (!limit_covers(sandbox->budget.memory, memory->used))
+		meter_wake(sandbox);
 }
 
 void memory_refresh(struct sandbox *sandbox)

@@ -18,6 +18,13 @@
 /* One process can fill another's memory, so sleepers are sampled too, while anything runs. */
 #define OLDEST_SAMPLE SECOND
 
+static int64_t safe_gap(const struct sandbox *sandbox)
+{
+	int64_t gap = MIN(memory_safe_gap(sandbox), cpu_safe_gap(sandbox));
+
+	return MAX(SHORTEST_GAP, MIN(gap, LONGEST_GAP));
+}
+
 static void sample(struct sandbox *sandbox, struct member *member, int64_t now)
 {
 	int64_t faults = member->stat.faults;
@@ -37,8 +44,8 @@ void meter_welcome(struct sandbox *sandbox, struct member *member)
 	cpu_sample(sandbox, member);
 	sandbox->meter.stirred = true;
 	sandbox->meter.busy_threads++;
-	due_by(&sandbox->meter.due, clock_now() + MAX(memory_safe_gap(sandbox), SHORTEST_GAP));
 	meter_wake(sandbox);
+	due_by(&sandbox->meter.due, clock_now() + safe_gap(sandbox));
 }
 
 void meter_part(struct sandbox *sandbox, struct member *member)
@@ -125,17 +132,16 @@ void meter_poll(struct sandbox *sandbox)
 	forks_sweep(sandbox);
 	meter->busy_threads = sample_members(sandbox, now);
 	/* Sampling can grow slow; it never gets more than half of the time. */
-	gap = MAX(SHORTEST_GAP, clock_now() - now);
+	gap = clock_now() - now;
 	memory_enforce(sandbox);
 	cpu_enforce(sandbox);
 
 	meter->polled = now;
 	if (meter->busy_threads == 0 && !meter->stirred && go_quiet(sandbox)) {
-		memory_rest(sandbox);
 		meter->due = NEVER;
+		memory_rest(sandbox);
 		return;
 	}
 	meter->stirred = false;
-	gap = MAX(gap, MIN(MIN(memory_safe_gap(sandbox), cpu_safe_gap(sandbox)), LONGEST_GAP));
-	meter->due = clock_now() + gap;
+	meter->due = clock_now() + MAX(gap, safe_gap(sandbox));
 }

@@ -95,7 +95,7 @@ def test_cron_jobs_share_the_budget(policy, files):
     hold("malloc 180")
     job = "(eat malloc 180; eat malloc 20) < /dev/null > /home/student1/out"
     files.write("/etc/cron.d/budget", f"PATH={run('echo $PATH').ok()}\n@reboot student1 {job}\n")
-    files.remove("/run/crond.reboot")
+    run(["rm", "-f", "/run/crond.reboot"]).ok()
     start(["cron", "-f"])
     wait_until(lambda: run("cat ~student1/out").out.count("\n") == 2, "the job")
     assert run("cat ~student1/out").out == "refused 0\ndone 20\n"

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -127,7 +128,9 @@ static void *descend(void *unused)
 	touch(frame);
 	if (++depth < total)
 		descend(unused);
-	finish(frame[0] == 0);
+	if (frame[0] != 0)
+		finish(false);
+	return unused;
 }
 
 static void by_stack(void)
@@ -235,7 +238,7 @@ int main(int argc, char **argv)
 		if (pids[i] < 0)
 			err(1, "fork");
 		if (pids[i] == 0) {
-			alarm(LIFETIME_SECONDS);
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
 			take();
 			finish(false);
 		}
