@@ -1,6 +1,7 @@
 /* The host's PAM session stacks, read as libpam reads them. libpam has no call that lists them. */
 #include "cli/check_stack.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 #include <strings.h>
 
@@ -234,6 +235,41 @@ bool stack_line_reads(const struct stack_line *line, const char *conf)
 	return file_is_same(read, conf);
 }
 
+void stack_line_exempts(const struct stack_line *line, char *names, size_t size)
+{
+	AUTO_FREE char *copy = strdup(line->arguments);
+
+	names[0] = '\0';
+	for (char *rest = copy; rest && *rest;) {
+		const char *field = next_field(&rest);
+		size_t used = strlen(names);
+
+		if (strncmp(field, "exempt=", strlen("exempt=")) == 0)
+			text_format(names + used, size - used, "%s%s", used ? "," : "",
+				    field + strlen("exempt="));
+	}
+}
+
+bool stack_line_bad_argument(const struct stack_line *line, char *bad, size_t size)
+{
+	static const char *const known[] = { "debug", "conf=/*", "exempt=*",
+					     "minimum_uid=+([0-9])" };
+	AUTO_FREE char *copy = strdup(line->arguments);
+
+	for (char *rest = copy; rest && *rest;) {
+		const char *field = next_field(&rest);
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(known) && fnmatch(known[i], field, FNM_EXTMATCH) != 0)
+			i++;
+		if (*field && i == ARRAY_SIZE(known)) {
+			text_format(bad, size, "%s", field);
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool line_spares(const struct stack_line *line, const struct account *account)
 {
 	char value[PATH_MAX], *rest = value;
@@ -242,8 +278,7 @@ static bool line_spares(const struct stack_line *line, const struct account *acc
 	if (stack_lookup(line->arguments, "minimum_uid", value, sizeof(value)) &&
 	    account->uid < strtoul(value, NULL, 10))
 		return true;
-	if (!stack_lookup(line->arguments, "exempt", value, sizeof(value)))
-		return false;
+	stack_line_exempts(line, value, sizeof(value));
 	while (rest) {
 		const char *name = strsep(&rest, ",");
 

@@ -42,6 +42,12 @@ const struct stack_line *stack_our_line(const struct stack *stack);
 /* Copies the value of the last NAME=VALUE in a list of them. False if there is none. */
 bool stack_lookup(const char *list, const char *name, char *value, size_t size);
 
+/* The names of all its exempt= arguments, separated by commas. */
+void stack_line_exempts(const struct stack_line *line, char *names, size_t size);
+
+/* Copies the first argument that our module would refuse. False if there is none. */
+bool stack_line_bad_argument(const struct stack_line *line, char *bad, size_t size);
+
 /* True if the line of our module reads that policy. */
 bool stack_line_reads(const struct stack_line *line, const char *conf);
 
