@@ -181,7 +181,8 @@ void check_pam_service(struct check *check, const char *service, const char *wha
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "%s lacks the module: no confinement for %s", stack->file,
 				       what),
-			    "add `" OUR_LINE "` at the end of it, or of a file that it includes");
+			    "add `" OUR_LINE "` at the end of %s, or of a file that it includes",
+			    path_within(stack->file, "/etc") ? "it" : "a copy in /etc/pam.d");
 }
 
 void check_pam(struct check *check)

@@ -92,15 +92,17 @@ static void check_setuid_tools(struct check *check, const struct spec *spec)
 static void check_path(struct check *check, enum setting_id id, const char *source,
 		       const char *written, const char *path)
 {
+	/* While its rule matches nobody, the folder of next week's exam can wait. */
+	enum level level = check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING;
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
 
 	if (!exists && errno != ENOENT && errno != ENOTDIR)
 		return;
 	if (id == SET_WORKDIR && (!exists || !S_ISDIR(status.st_mode)))
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "%s: workdir: %s %s, so logins are refused", source, written,
-				       exists ? "is not a folder" : "does not exist"),
+		finding_fix(report_add(&check->report, level,
+				       "%s: workdir: %s %s, so logins would be refused", source,
+				       written, exists ? "is not a folder" : "does not exist"),
 			    "create the folder, or correct the path");
 	else if (!exists)
 		finding_fix(report_add(&check->report, LEVEL_WARNING, "%s: %s: %s does not exist",
