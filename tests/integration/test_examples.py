@@ -1,0 +1,112 @@
+"""Each example policy, set up as its own header says, does what it is for."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import run, sandlock, ssh, ssh_argv, start
+from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
+
+EXAMPLES = Path(__file__).parents[2] / "etc/examples"
+
+
+@pytest.fixture
+def install(files, policy):
+    def install(name):
+        text = (EXAMPLES / f"{name}.conf").read_text()
+        groups = re.findall(r"groupadd ([\w-]+)", text)
+        for group in groups:
+            run(["groupadd", "-f", group]).ok()
+        for folder in re.findall(r"mkdir (/\S+)", text):
+            os.mkdir(folder)
+        run(["usermod", "-aG", groups[0], "student1"]).ok()
+        policy.write("")
+        files.write(f"/etc/sandlock.d/{name}.conf", text)
+
+    return install
+
+
+def test_they_can_all_be_installed_together(install):
+    for path in EXAMPLES.glob("*.conf"):
+        install(path.stem)
+    assert "student2 is confined" in sandlock("explain", "student2").ok()
+
+
+def test_student(install):
+    install("student")
+    build = "echo 'int main() { return 0; }' > a.c && gcc a.c && ./a.out && man -w ls > /dev/null"
+    result = as_student(f"{build}; nproc; free -m | awk '/Mem/ {{ print $2 }}'; ls a.out")
+    assert result.ok().split() == ["1", "1024", "a.out"]
+    expect(as_student, {"os.listdir('/home/student2')": "EACCES", "open('/proc/1/stat')": "ENOENT"})
+
+
+def test_exam(install):
+    install("student")
+    install("exam")
+    run("echo question > /srv/exam/paper; install -m 600 /dev/null /srv/exam/solution").ok()
+    outcomes = {
+        "open('/srv/exam/paper', 'a').write('answer')": "ok",
+        "open('/srv/exam/solution')": "EACCES",
+        "open('/home/student1/.profile')": "EACCES",
+        "socket().connect(('127.0.0.1', 22))": "ECONNREFUSED",
+    }
+    expect(as_student, outcomes)
+    expect(lambda line: ssh("student2", line), {"open('/srv/exam/paper')": "EACCES"})
+    sandlock("workspace", "--group", "exam", "--export", "/srv/answers").ok()
+    assert Path("/srv/answers/student1/paper").read_text() == "question\nanswer"
+
+
+def test_ide(install):
+    install("ide")
+    as_student("mkdir .server && cp $(command -v node) .server/node").ok()
+    server = (
+        "const s = require('net').createServer(c => c.end('editor'));"
+        "require('fs').watch('.', () => {});"
+        "s.listen(0, '127.0.0.1', () => console.log(s.address().port))"
+    )
+    port = start(ssh_argv("student1", f'.server/node -e "{server}"')).read_line()
+    assert as_student(None, f"-W127.0.0.1:{port}").ok() == "editor"
+
+
+def test_sftp_only(install, sshd):
+    install("sftp-only")
+    stanza = (EXAMPLES / "sftp-only.sshd_config").read_text().splitlines()
+    server = sshd(*stanza)
+    sftp = ["sftp", server, "-b-", "student1@lab"]
+    run(sftp, input="put /etc/hosts upload\nmkdir a\nrename upload a/b\nget a/b /tmp/b\n").ok()
+    assert Path("/tmp/b").read_text() == Path("/etc/hosts").read_text()
+    for command in ("get /etc/hosts /tmp/", "ls /home/student2/", "get /bin/sh /tmp/"):
+        assert "Permission denied" in run(sftp, input=f"{command}\n").text
+    assert "sftp connections only" in as_student("touch ran", server).text
+    # Without the stanza, there is no shell that it could run.
+    assert as_student("touch ran").status != 0 and not os.path.exists("/home/student1/ran")
+
+
+def test_gpu_lab(install):
+    install("gpu-lab")
+    run("usermod -aG gpu-team-b student2").ok()
+    with stand_in_gpus():
+        assert gpus_seen(as_student) == set()
+        seen = gpus_seen(lambda line: ssh("student2", line))
+    assert {name for name in seen if re.fullmatch(r"nvidia\d", name)} == {"nvidia2", "nvidia3"}
+
+
+CONTAINER = "unshare -Urmpf --mount-proc sh -c 'mount -t tmpfs x /mnt && echo $$'"
+
+
+def test_limits_only_allows_rootless_containers(install):
+    install("student")
+    assert "Operation not permitted" in as_student(CONTAINER).err
+    os.unlink("/etc/sandlock.d/student.conf")
+    install("limits-only")
+    assert as_student(CONTAINER).ok() == "1"
+    assert "MemoryError" in as_student(python("bytearray(9 << 30)")).err
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="the kernel has no FUSE")
+def test_limits_only_allows_fuse(install):
+    install("limits-only")
+    os.chmod("/dev/fuse", 0o666)
+    line = "mkdir m && bindfs --no-allow-other /etc m && ls m/passwd && fusermount3 -u m"
+    assert as_student(line).ok() == "m/passwd"
