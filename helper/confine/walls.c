@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/message.h"
 #include "confine/builder.h"
 
@@ -87,8 +88,14 @@ static int build(struct builder *b)
 static _Noreturn void run_child(struct builder *b, struct outcome *outcome, int socket)
 {
 	struct message message = { .type = MESSAGE_BUILT };
+	int keep[SLOTS + 1] = { [SLOTS] = socket };
 	sigset_t none;
 
+	/* It may outlive the login, and must not hold the caller's locks or connections then. */
+	for (size_t i = 0; i < SLOTS; i++)
+		keep[i] = *slot(b->walls, b->ticket, i);
+	if (fd_close_others(keep, ARRAY_SIZE(keep)) < 0)
+		_exit(EXIT_FAILURE);
 	/* Nobody waits for a child that hangs on a dead file server, so it has to end itself. */
 	sigemptyset(&none);
 	if (signal(SIGALRM, SIG_DFL) == SIG_ERR || sigprocmask(SIG_SETMASK, &none, NULL) < 0)

@@ -9,6 +9,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/statfs.h>
+#include <sys/xattr.h>
 
 #include "base/clock.h"
 #include "base/mount.h"
@@ -16,6 +17,7 @@
 #include "workspace/tool.h"
 
 #define LOOP_CONTROL "/dev/loop-control"
+#define DEVICE_HINT "trusted.sandlock.loop"
 #define LOOP_PATIENCE (2 * SECOND)
 #define PAUSE_MICROSECONDS 2000
 /* Where the two halves of the free block count lie in the file. */
@@ -87,25 +89,42 @@ bool image_in_use(int folder, const char *name, int64_t patience)
 	return false;
 }
 
-static int open_device(const char *name, struct short_text *path)
+static int open_device(int number, int flags, struct short_text *path)
 {
-	text_format(path->text, sizeof(path->text), "/dev/%s", name);
-	return open(path->text, O_RDWR | O_CLOEXEC);
+	text_format(path->text, sizeof(path->text), "/dev/loop%d", number);
+	return open(path->text, flags | O_CLOEXEC);
 }
 
-/* It detaches by itself when the last mount has gone. EBUSY: another process was faster. */
+/*
+ * The device detaches by itself when the last mount has gone. A class that logs in at once would
+ * all be offered the same free one, hence the lock. EBUSY: some other program was faster.
+ */
 static int attach_device(int image, struct short_text *path)
 {
 	struct loop_config config = { .fd = image, .info.lo_flags = LO_FLAGS_AUTOCLEAR };
 	AUTO_CLOSE int control = open(LOOP_CONTROL, O_RDWR | O_CLOEXEC), device = -1;
-	int number = control < 0 ? -1 : ioctl(control, LOOP_CTL_GET_FREE);
-	char name[32];
+	int number;
 
-	if (number < 0)
+	if (control < 0 || flock(control, LOCK_EX) < 0)
 		return -1;
-	text_format(name, sizeof(name), "loop%d", number);
-	device = open_device(name, path);
-	return device < 0 || ioctl(device, LOOP_CONFIGURE, &config) < 0 ? -1 : take_fd(&device);
+	number = ioctl(control, LOOP_CTL_GET_FREE);
+	device = number < 0 ? -1 : open_device(number, O_RDWR, path);
+	if (device < 0 || ioctl(device, LOOP_CONFIGURE, &config) < 0)
+		return -1;
+	/* Only a hint, which spares find_device() a search. */
+	(void)fsetxattr(image, DEVICE_HINT, &number, sizeof(number), 0);
+	return take_fd(&device);
+}
+
+static int open_if_backed_by(int number, const struct stat *file, struct short_text *path)
+{
+	AUTO_CLOSE int device = open_device(number, O_RDONLY, path);
+	struct loop_info64 info;
+
+	if (device < 0 || ioctl(device, LOOP_GET_STATUS64, &info) < 0)
+		return -1;
+	return info.lo_inode == file->st_ino && info.lo_device == file->st_dev ? take_fd(&device)
+									       : -1;
 }
 
 /* Two devices on one image would be two file systems that overwrite each other. */
@@ -114,44 +133,54 @@ static int find_device(int image, struct short_text *path)
 	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
 	struct dirent *entry;
 	struct stat file;
+	int number, device = -1;
 
 	if (!dev || fstat(image, &file) < 0)
 		return -1;
-	while ((entry = path_next(dev))) {
-		AUTO_CLOSE int device = -1;
-		struct loop_info64 info;
-
+	if (fgetxattr(image, DEVICE_HINT, &number, sizeof(number)) == sizeof(number))
+		device = open_if_backed_by(number, &file, path);
+	while (device < 0 && (entry = path_next(dev)))
 		if (entry->d_type == DT_BLK && strncmp(entry->d_name, "loop", 4) == 0)
-			device = open_device(entry->d_name, path);
-		if (device >= 0 && ioctl(device, LOOP_GET_STATUS64, &info) == 0 &&
-		    info.lo_inode == file.st_ino && info.lo_device == file.st_dev)
-			return take_fd(&device);
-	}
+			device = open_if_backed_by((int)strtol(entry->d_name + 4, NULL, 10), &file,
+						   path);
 	errno = EBUSY;
-	return -1;
+	return device;
 }
 
-static int try_mount(int image)
+static int open_or_attach(int folder, const char *name, struct short_text *path)
+{
+	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC), own = -1;
+
+	if (image < 0)
+		return -1;
+	if (!take(image))
+		return find_device(image, path);
+	fd_close(&image);
+	/* A mount with a file open for writing cannot be made read-only, so it gets its own. */
+	own = mount_clone(folder, "");
+	image = own < 0 ? -1 : openat(own, name, O_RDWR | O_CLOEXEC);
+	return image < 0 || !take(image) ? -1 : attach_device(image, path);
+}
+
+static int try_mount(int folder, const char *name)
 {
 	struct short_text path;
-	AUTO_CLOSE int device =
-		take(image) ? attach_device(image, &path) : find_device(image, &path);
+	AUTO_CLOSE int device = open_or_attach(folder, name, &path);
 
+	if (device < 0)
+		return -1;
 	/* Zeroing the inode tables would punch holes in what was reserved. */
-	return device < 0 ? -1
-			  : mount_new("ext4",
-				      MOUNT_OPTIONS("source", path.text, "noinit_itable", NULL),
-				      MOUNT_INERT);
+	return mount_new("ext4", MOUNT_OPTIONS("source", path.text, "noinit_itable", NULL),
+			 MOUNT_INERT);
 }
 
 int image_mount(int folder, const char *name, struct error *err)
 {
-	AUTO_CLOSE int image = openat(folder, name, O_RDWR | O_CLOEXEC);
 	int64_t deadline = clock_now() + LOOP_PATIENCE;
-	int mount = -1;
+	int mount;
 
 	/* ENXIO: the device is on its way out. */
-	while (image >= 0 && (mount = try_mount(image)) < 0 && (errno == EBUSY || errno == ENXIO) &&
+	while ((mount = try_mount(folder, name)) < 0 && (errno == EBUSY || errno == ENXIO) &&
 	       clock_now() < deadline)
 		usleep(PAUSE_MICROSECONDS);
 	return mount < 0 ? fail_errno(err, "cannot mount the workspace's disk image") : mount;

@@ -101,7 +101,7 @@ def test_limits_only_allows_rootless_containers(install):
     os.unlink("/etc/sandlock.d/student.conf")
     install("limits-only")
     assert as_student(CONTAINER).ok() == "1"
-    assert "MemoryError" in as_student(python("bytearray(9 << 30)")).err
+    assert "Cannot allocate" in as_student(python("import mmap; mmap.mmap(-1, 9 << 30)")).err
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="the kernel has no FUSE")

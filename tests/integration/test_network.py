@@ -43,7 +43,7 @@ def connect(port, kind=""):
 
 
 def bind(port):
-    return f"socket().bind(('127.0.0.1', {port}))"
+    return f"create_server(('127.0.0.1', {port})).close()"
 
 
 def fetch(port, socks_to=None):

@@ -111,7 +111,8 @@ def test_htop_shows_it(policy):
     policy.confine(max_memory="300M", num_cpus=1)
     htop = Terminal(ssh_argv("student1", "TERM=vt100 timeout --foreground 1 htop -C", "-t"))
     screen = re.sub(r"\x1b[\[(][0-9;?]*[A-Za-z]|[\x0e\x0f]", "", htop.finish().text)
-    assert "/300M" in screen and re.findall(r"(\d+)\[", screen.split("Mem")[0]) == ["0"]
+    # It numbers its meters only if there are several.
+    assert "/300M" in screen and re.findall(r"(\w+)\[", screen.split("Mem")[0]) == ["CPU"]
 
 
 FOLLOW = """

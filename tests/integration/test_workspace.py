@@ -16,7 +16,8 @@ CAPS = {"plain": {}, "capped": {"max_disk": "16M"}}
 def course():
     run(
         f"mkdir -p {COURSE}/{{src,marking}} && cd {COURSE} && echo task > README && "
-        "echo code > src/main.c && echo old > old && echo fixed > readonly && chmod 444 readonly && "
+        "echo code > src/main.c && echo old > old && echo fixed > readonly && "
+        "chmod 444 readonly && "
         "echo secret | tee solution src/solution marking/key > team && ln -s README link && "
         "chmod 600 solution src/solution && chmod 700 marking && chmod 640 team && "
         "chgrp students team"
@@ -94,7 +95,8 @@ def test_logins_share_it_and_it_outlasts_the_sandbox(settings):
     sandboxes_end()
     # All that a reboot leaves is the state folder.
     run("rm -rf /run/sandlock").ok()
-    wait_until(lambda: "workspaces" not in run("losetup -a").ok(), "the image to be released")
+    image = sandlock("workspace", "student1").ok() + "/image"
+    wait_until(lambda: not run(["losetup", "-j", image]).ok(), "the image to be released")
     assert work("cat notes").ok().split() == ["one", "two"]
 
 
@@ -316,3 +318,16 @@ def test_an_ordinary_users_run_keeps_private_files_private_and_has_no_max_disk()
     assert "Permission denied" in result.err
     result = sandlock(*flags, "--max-disk", "8M", "--", "true", user="student1")
     assert result.status == 125 and "max_disk: only root" in result.err
+
+
+@needs_loop
+def test_a_resize_that_outlasts_the_login_goes_on(policy, files):
+    policy.confine(workdir=COURSE, max_disk="8M")
+    work("echo kept > notes").ok()
+    sandboxes_end()
+    os.mkfifo("/srv/gate")
+    files.write("/usr/sbin/cp", '#!/bin/sh\nread _ < /srv/gate; exec /bin/cp "$@"\n', 0o755)
+    policy.confine(workdir=COURSE, max_disk="16M")
+    assert "still being prepared" in work("true").text
+    Path("/srv/gate").write_text("\n")
+    assert work("cat notes").ok() == "kept" and megabytes_that_fit() == 16
