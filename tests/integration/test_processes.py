@@ -23,6 +23,9 @@ from support.hosts import MARK, confined, probe
 
 RESERVE = 8
 STRESS_PATIENCE = 300
+fork_can_be_interrupted = pytest.mark.xfail(
+    reason="a counted fork gives EINTR to a handler without SA_RESTART, SIGCHLD's excepted"
+)
 
 
 def hold(user):
@@ -200,12 +203,29 @@ def test_pipelines_never_fail_to_fork(shell, count):
     assert (result.status, result.err, result.out.count("x\n")) == (0, "", count)
 
 
-def test_parallel_make_and_shell_traps_work(files):
+def test_parallel_make_works(files):
     files.write("/home/student1/Makefile", "$(shell seq 400):\n\t@echo $@ | cat\n")
     result = ssh("student1", "make -j8 {1..400}", timeout=STRESS_PATIENCE)
     assert (sorted(map(int, result.ok().split())), result.err) == (list(range(1, 401)), "")
-    script = "trap 'echo woken; exit' USR1; sleep 100 >&- 2>&- & (sleep .2; kill -USR1 $$) & wait"
-    assert ssh("student1", shlex.join(["dash", "-c", script])).out == "woken\n"
+
+
+@pytest.mark.parametrize("name", ["CHLD", pytest.param("USR1", marks=fork_can_be_interrupted)])
+def test_a_handled_signal_does_not_make_a_fork_fail(name):
+    script = f"trap : {name}; echo up; read line; (echo forked); exit"
+    job = start(ssh_argv("student1", shlex.join(["exec", "dash", "-c", script])))
+    assert job.read_line() == "up"
+    (shell,) = processes("student1", "dash")
+    # With the supervisor stopped, the signal is sure to find the fork still waiting for it.
+    stopped = [process.pid for process in supervisors()]
+    run(["kill", "-STOP", *stopped]).ok()
+    try:
+        job.send_line()
+        waits_in = Path(f"/proc/{shell.pid}/wchan")
+        wait_until(lambda: "seccomp" in waits_in.read_text(), "the fork")
+        os.kill(shell.pid, signal.Signals[f"SIG{name}"])
+    finally:
+        run(["kill", "-CONT", *stopped])
+    assert job.finish().ok() == "forked"
 
 
 def test_changing_every_rlimit_does_not_leave_the_sandbox(policy):

@@ -120,7 +120,7 @@ def test_its_own_failures_have_their_own_status(user, arguments, status, cause):
 
 @pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "USR2"])
 def test_signals_reach_the_command(user, name):
-    script = f"trap 'echo caught; exit 9' {name}; echo up; for i in $(seq 600); do sleep .1; done"
+    script = f"trap 'echo caught; exit 9' {name}; sleep 100 >&- 2>&- & echo up; wait"
     job = start(["sandlock", "run", "--", "sh", "-c", script], user=user)
     assert job.read_line() == "up"
     job.send_signal(signal.Signals[f"SIG{name}"])
