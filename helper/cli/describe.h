@@ -1,0 +1,30 @@
+/* A sandbox for machines: JSON, and the text format of Prometheus. */
+#pragma once
+
+#include "cli/fleet.h"
+
+/* Who it is: name, user, kind and state. */
+json_object *describe_identity(const struct target *target);
+
+/* An entry of `list`, and the object of `status`. */
+json_object *describe_summary(const struct target *target);
+json_object *describe_detail(const struct target *target);
+
+void describe_add_number(json_object *json, const char *key, int64_t number);
+
+/* What holds the budget. */
+const char *describe_mode(const struct report *report);
+
+/* The limits and deadlines in force, in the order in which they are shown. */
+#define DESCRIBED_LIMITS 9
+
+struct described_limits {
+	struct {
+		enum setting_id id;
+		int64_t value;
+	} items[DESCRIBED_LIMITS];
+};
+
+struct described_limits describe_limits(const struct report *report);
+
+void describe_prometheus(const struct fleet *fleet);

@@ -1,0 +1,326 @@
+/* Finding sandboxes by their sockets and their workspaces. */
+#include "cli/fleet.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "base/path.h"
+#include "policy/array.h"
+
+#define USER_DIRS "/tmp"
+/* A user fills their own folder as they like, and must not slow root's commands down with it. */
+#define USER_DIR_MAX_ENTRIES 256
+
+struct scan {
+	const char *suffix;
+	fleet_visitor *visit;
+	void *context;
+};
+
+struct search {
+	struct fleet *fleet;
+	const struct account *account;
+	const char *run;
+};
+
+/* One connection is held to each supervisor. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		log_debug("cannot raise the limit on open files: %s", strerror(errno));
+}
+
+static int load_for_folders(struct fleet *fleet, enum fleet_purpose purpose, struct error *err)
+{
+	const char *conf = fleet->cli->conf;
+	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
+	struct problems problems = { 0 };
+	int result = 0;
+
+	if (other && access(conf, F_OK) < 0)
+		return fail_errno(err, "cannot read %s", conf);
+	/* Guessing the folders of another fleet would turn `stop --all` on this one. */
+	fleet->policy = policy_load(conf, other ? 0 : POLICY_OPTIONAL, &problems);
+	if (!fleet->policy) {
+		const char *problem = problems.count ? problems.lines[0] : "out of memory";
+
+		if (other && purpose == FLEET_ACT)
+			result = fail(err, "cannot tell which sandboxes are meant: %s", problem);
+		else
+			log_stderr("warning: using the default folders, as the policy cannot be "
+				   "used: %s",
+				   problem);
+	}
+	problems_free(&problems);
+	return result;
+}
+
+int fleet_open(struct fleet *fleet, const struct cli *cli, enum fleet_purpose purpose,
+	       struct error *err)
+{
+	struct problems problems = { 0 };
+
+	*fleet = (struct fleet){ .cli = cli,
+				 .policy = policy_load(cli->conf, POLICY_TRUSTED, &problems) };
+	for (size_t i = 0; i < problems.count; i++)
+		(purpose == FLEET_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
+	problems_free(&problems);
+	fleet->policy_binds = fleet->policy;
+	if (!fleet->policy && purpose == FLEET_POLICY)
+		return fail(err, "the policy cannot be used, so nothing has changed");
+	if (fleet->policy ? stacks_read(&fleet->stacks, err) < 0
+			  : load_for_folders(fleet, purpose, err) < 0)
+		return -1;
+	fleet->runtime_dir =
+		fleet->policy ? policy_runtime_dir(fleet->policy) : DEFAULT_RUNTIME_DIR;
+	fleet->state_dir = fleet->policy ? policy_state_dir(fleet->policy) : DEFAULT_STATE_DIR;
+	raise_file_limit();
+	return 0;
+}
+
+void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
+		const void *context)
+{
+	size_t kept = 0;
+
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (wanted && wanted(target, context)) {
+			fleet->targets[kept++] = *target;
+			continue;
+		}
+		fd_close(&target->socket);
+		account_free(&target->account);
+		free(target->report);
+	}
+	fleet->count = kept;
+}
+
+void fleet_close(struct fleet *fleet)
+{
+	fleet_keep(fleet, NULL, NULL);
+	free(fleet->targets);
+	free(fleet->stored.items);
+	stacks_free(&fleet->stacks);
+	policy_free(fleet->policy);
+}
+
+static bool parse_entry(struct address *address, DIR *dir, const char *path, const char *name,
+			const char *suffix)
+{
+	size_t length = strlen(name), stem = length - strlen(suffix);
+	char file[NAME_MAX + 1];
+	struct stat status;
+
+	return stem <= length && strcmp(name + stem, suffix) == 0 &&
+	       text_format(file, sizeof(file), "%.*s", (int)stem, name) &&
+	       address_parse(address, path, file) &&
+	       fstatat(dirfd(dir), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       (*suffix ? S_ISREG(status.st_mode) : S_ISSOCK(status.st_mode));
+}
+
+static int scan_runtime_dir(const char *path, const struct scan *scan, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir(path);
+	const struct dirent *entry;
+	struct address address;
+
+	if (!dir && errno == ENOENT)
+		return 0;
+	/* An allow-list opens only the folder of the caller's own sandbox. */
+	if (!dir && errno == EACCES && (geteuid() != 0 || tag_get(0, &(struct tag){ 0 })))
+		return 0;
+	while (dir && (entry = path_next(dir)))
+		if (parse_entry(&address, dir, path, entry->d_name, scan->suffix) &&
+		    (geteuid() == 0 || address.uid == geteuid()) &&
+		    scan->visit(&address, scan->context, err) < 0)
+			return -1;
+	return errno ? fail_errno(err, "cannot list %s", path) : 0;
+}
+
+/* Anyone can make a folder of this name, so it counts only if it is that user's. */
+static int scan_user_dir(uid_t uid, const struct scan *scan, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *dir = NULL;
+	const struct dirent *entry;
+	AUTO_CLOSE int fd = -1;
+	struct address address;
+	struct stat status;
+	char path[32];
+
+	text_format(path, sizeof(path), ADDRESS_USER_DIR "%u", uid);
+	fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != uid || !(dir = path_list(fd)))
+		return 0;
+	for (size_t seen = 0; (entry = path_next(dir)); seen++) {
+		if (seen == USER_DIR_MAX_ENTRIES) {
+			log_stderr("warning: only the first %zu entries of %s were read", seen,
+				   path);
+			break;
+		}
+		if (parse_entry(&address, dir, path, entry->d_name, scan->suffix) &&
+		    address.uid == uid && address.name[0] &&
+		    scan->visit(&address, scan->context, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int scan_user_dirs(const struct scan *scan, struct error *err)
+{
+	const char *prefix = &ADDRESS_USER_DIR[sizeof(USER_DIRS)];
+	AUTO_CLOSEDIR DIR *dir = opendir(USER_DIRS);
+	const struct dirent *entry;
+
+	while (dir && (entry = path_next(dir))) {
+		char plain[32];
+		uid_t uid;
+
+		if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+			continue;
+		uid = (uid_t)strtoul(entry->d_name + strlen(prefix), NULL, 10);
+		text_format(plain, sizeof(plain), "%s%u", prefix, uid);
+		if (uid != 0 && strcmp(plain, entry->d_name) == 0 &&
+		    scan_user_dir(uid, scan, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int fleet_scan(const struct fleet *fleet, const char *suffix, fleet_visitor *visit, void *context,
+	       struct error *err)
+{
+	struct scan scan = { suffix, visit, context };
+	struct address own;
+
+	if (scan_runtime_dir(fleet->runtime_dir, &scan, err) < 0)
+		return -1;
+	if (geteuid() == 0)
+		return strcmp(fleet->runtime_dir, DEFAULT_RUNTIME_DIR) == 0
+			       ? scan_user_dirs(&scan, err)
+			       : 0;
+	if (address_make(&own, fleet->runtime_dir, geteuid(), "run", err) < 0)
+		return -1;
+	return strcmp(own.dir, fleet->runtime_dir) == 0 ? 0 : scan_user_dir(geteuid(), &scan, err);
+}
+
+/* A sandbox can outlive its account. It then goes by `name`, or without one by its uid. */
+static struct target *add_target(struct fleet *fleet, const struct address *address,
+				 const char *name, struct error *err)
+{
+	struct target *target;
+	char number[16];
+
+	if (!array_grow(&fleet->targets, fleet->count, sizeof(*target))) {
+		error_format(err, ENOMEM, "cannot list the sandboxes");
+		return NULL;
+	}
+	target = &fleet->targets[fleet->count];
+	*target = (struct target){ .address = *address, .socket = -1, .state = TARGET_STOPPED };
+	if ((name ? account_by_name(&target->account, name, err)
+		  : account_by_uid(&target->account, address->uid, err)) < 0) {
+		log_debug("%s", err->text);
+		text_format(number, sizeof(number), "%u", address->uid);
+		target->account = (struct account){ .name = strdup(name ? name : number),
+						    .uid = address->uid };
+	}
+	if (!target->account.name) {
+		error_format(err, ENOMEM, "cannot list the sandboxes");
+		return NULL;
+	}
+	fleet->count++;
+	return target;
+}
+
+static int add_socket(const struct address *address, void *context, struct error *err)
+{
+	const struct search *search = context;
+	const struct account *account = search->account;
+	struct target *target;
+
+	if ((account && address->uid != account->uid) ||
+	    (search->run && strcmp(address->name, search->run) != 0))
+		return 0;
+	target = add_target(search->fleet, address, account ? account->name : NULL, err);
+	if (target)
+		target->state = TARGET_UNRESPONSIVE;
+	return target ? 0 : -1;
+}
+
+static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (strcmp(target->account.name, ws->account) == 0 &&
+		    strcmp(target->address.name, ws->run) == 0)
+			return target;
+	return NULL;
+}
+
+/* The list is sorted, so the workspaces of one sandbox lie side by side. */
+static int add_workspace(struct fleet *fleet, const struct workspace *ws, struct error *err)
+{
+	struct target *target = owner_of(fleet, ws);
+	struct address address;
+
+	if (!target && (address_make(&address, fleet->runtime_dir, ws->uid,
+				     *ws->run ? ws->run : NULL, err) < 0 ||
+			!(target = add_target(fleet, &address, ws->account, err))))
+		return -1;
+	if (target->workspace_count++ == 0)
+		target->workspaces = ws;
+	return 0;
+}
+
+static int by_name(const void *one, const void *other)
+{
+	const struct target *a = one, *b = other;
+	int order = strverscmp(a->account.name, b->account.name);
+
+	return order ? order : strverscmp(a->address.name, b->address.name);
+}
+
+int fleet_find(struct fleet *fleet, const struct account *account, const char *run,
+	       struct error *err)
+{
+	struct search search = { fleet, account, run };
+
+	fleet_keep(fleet, NULL, NULL);
+	free(take_ptr(fleet->stored.items));
+	if (fleet_scan(fleet, "", add_socket, &search, err) < 0)
+		return -1;
+	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
+	if (workspace_list(fleet->state_dir, account ? account->name : NULL, &fleet->stored, err) <
+	    0)
+		(err->errnum == EACCES ? log_debug : log_stderr)("warning: %s", err->text);
+	for (size_t i = 0; i < fleet->stored.count; i++)
+		if ((!run || strcmp(fleet->stored.items[i].run, run) == 0) &&
+		    add_workspace(fleet, &fleet->stored.items[i], err) < 0)
+			return -1;
+	if (fleet->count > 1)
+		qsort(fleet->targets, fleet->count, sizeof(fleet->targets[0]), by_name);
+	return 0;
+}
+
+const char *target_state_name(enum target_state state)
+{
+	static const char *const names[] = { "running",	     "paused", "stopping",
+					     "unresponsive", "dead",   "stopped" };
+
+	return names[state];
+}
+
+struct target_label target_label(const struct target *target)
+{
+	bool own_run = target_is_run(target) && target->address.uid == geteuid();
+	struct target_label raw, label;
+
+	text_format(raw.text, sizeof(raw.text), "%s%s%s", own_run ? "" : target->account.name,
+		    target_is_run(target) && !own_run ? "/" : "", target->address.name);
+	text_escape(label.text, sizeof(label.text), raw.text);
+	return label;
+}
