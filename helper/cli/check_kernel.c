@@ -1,5 +1,4 @@
 /* What the kernel offers, found by trying, and which settings need what it lacks. */
-#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include "confine/filter.h"
 #include "confine/landlock.h"
 #include "confine/rlimits.h"
+#include "workspace/image.h"
 
 #define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */
 
@@ -50,9 +50,13 @@ static long probe_overlay(long flags)
 	return syscall(SYS_fsopen, "overlay", flags);
 }
 
-static long probe_loop(long flags)
+static long probe_image(long unused)
 {
-	return open("/dev/loop-control", (int)flags);
+	(void)unused;
+	if (!image_lack())
+		return 0;
+	errno = ENOENT;
+	return -1;
 }
 
 static const struct {
@@ -88,8 +92,9 @@ static const struct {
 			      "raise the sysctl user.max_user_namespaces" },
 	[FEATURE_OVERLAY] = { "overlayfs", probe_overlay, 0, true, "workdir cannot be enforced",
 			      "load the overlay module" },
-	[FEATURE_LOOP] = { "loop devices", probe_loop, O_RDWR, true, "max_disk cannot be enforced",
-			   "load the loop module, or give this container /dev/loop-control" },
+	[FEATURE_LOOP] = { "loop devices with mke2fs", probe_image, 0, true,
+			   "max_disk cannot be enforced",
+			   "install e2fsprogs, and provide /dev/loop-control" },
 };
 
 static const struct {

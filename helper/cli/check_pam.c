@@ -164,8 +164,11 @@ static void check_stack(struct check *check, const struct stack *stack,
 			    "make it `" OUR_LINE "`");
 	for (const struct stack_line *line = stack->lines; line < ours; line++)
 		check_before(check, line, ours);
-	for (const struct stack_line *line = ours + 1; line < stack->lines + stack->count; line++)
-		check_after(check, line, ours);
+	/* In that stack pam_systemd comes last by design, and makes nothing. */
+	if (strcmp(stack->service, "systemd-user") != 0)
+		for (const struct stack_line *line = ours + 1; line < stack->lines + stack->count;
+		     line++)
+			check_after(check, line, ours);
 	check_arguments(check, ours);
 }
 

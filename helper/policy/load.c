@@ -210,6 +210,7 @@ static void load_all(struct loader *loader, const char *path, const char *replac
 		return;
 	link_profiles(loader->policy, loader->problems);
 	check_max_disk(loader->policy, loader->problems);
+	groups_preload(loader->policy);
 	loader->policy->uid_min = read_uid_min();
 }
 

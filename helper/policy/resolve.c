@@ -3,16 +3,6 @@
 #include "policy/rules.h"
 #include "policy/value.h"
 
-bool group_resolves(struct named_group *group)
-{
-	struct error err;
-
-	if (!group->asked && group_by_name(&group->gid, group->name, &err) < 0)
-		group->errnum = err.errnum ? err.errnum : EIO;
-	group->asked = true;
-	return group->errnum == 0;
-}
-
 enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 		    const struct account *account)
 {

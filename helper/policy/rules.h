@@ -23,8 +23,7 @@ struct profile {
 /* One for each distinct name, so that NSS is asked once however many rules name it. */
 struct named_group {
 	char *name; /* first, for compare_named() */
-	bool asked;
-	int errnum; /* 0 if it resolved */
+	bool asked, found;
 	gid_t gid;
 };
 
@@ -80,6 +79,9 @@ const struct setting_value *rule_find(const struct rule *rule, enum setting_id i
 /* Calls visit() for every value anywhere in the policy. */
 void policy_each_value(const struct policy *policy,
 		       void (*visit)(const struct assignment *item, void *context), void *context);
+
+/* Resolves many local groups in one pass, where that gives the answers that NSS would. */
+void groups_preload(struct policy *policy);
 
 /* Asks NSS the first time. */
 bool group_resolves(struct named_group *group);
