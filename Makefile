@@ -21,6 +21,9 @@ FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='"$(ACCOUNT)"' \
 	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
+# Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
+SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
+DEFINES  += $(if $(SD_BUS),-DHAVE_SD_BUS)
 ALL_CPPFLAGS := -Ihelper $(DEFINES) $(CPPFLAGS) $(FORTIFY)
 ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(WARNINGS) $(HARDENING) $(CFLAGS)

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "supervisor/attach.h"
 #include "supervisor/prepare.h"
 
 /* Less than the module waits, so that the user gets our reason and not its guess. */
@@ -20,14 +21,12 @@
 /* Under su and sudo, much of this process is as the calling user left it. */
 static int take_control(struct error *err)
 {
-	const int keep[] = { WIRE_HELPER_FD };
 	struct rlimit files;
 
 	umask(022);
 	if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
 		return fail_errno(err, "the helper needs root");
-	if (chdir("/") < 0 || fd_close_others(keep, ARRAY_SIZE(keep)) < 0 ||
-	    getrlimit(RLIMIT_NOFILE, &files) < 0)
+	if (chdir("/") < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
 		return fail_errno(err, "the helper cannot set itself up");
 	files.rlim_cur = files.rlim_max;
 	if (setrlimit(RLIMIT_NOFILE, &files) < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
@@ -35,46 +34,75 @@ static int take_control(struct error *err)
 	return 0;
 }
 
-static int receive_request(struct preparation *how, struct spec *spec, struct error *err)
+static int open_login(const struct wire_session *session, int64_t deadline, struct error *err)
 {
-	struct message message = { .data = &how->session, .size = sizeof(how->session) };
+	static struct ticket ticket;
+	struct preparation how = { .session = *session, .deadline = deadline };
 	AUTO_FREE char *data = NULL;
+	AUTO_SPEC struct spec spec;
 	size_t size;
 
-	if (wire_expect(WIRE_HELPER_FD, WIRE_SESSION, &message, "the module", how->deadline, err) <
+	spec_init(&spec, SPEC_LOGIN);
+	ticket_init(&ticket);
+	/* The request is read first: closing on unread data would lose our answer. */
+	if (message_receive_blob(WIRE_HELPER_FD, WIRE_SPEC, &data, &size, SPEC_MAX_SIZE, deadline) <
 	    0)
-		return -1;
-	if (message_receive_blob(WIRE_HELPER_FD, WIRE_SPEC, &data, &size, SPEC_MAX_SIZE,
-				 how->deadline) < 0)
 		return fail_errno(err, "the helper cannot read the specification");
-	if (spec_decode(spec, data, size, err) < 0)
+	if (take_control(err) < 0 || spec_decode(&spec, data, size, err) < 0)
 		return -1;
-	if (spec->kind != SPEC_LOGIN || spec->account.uid == 0)
+	if (spec.kind != SPEC_LOGIN || spec.account.uid == 0)
 		return fail(err, "the helper confines only the logins of accounts other than root");
+	if (prepare_ticket(&spec, &how, &ticket, err) < 0)
+		return -1;
+	if (ticket_send(WIRE_HELPER_FD, &ticket, deadline) < 0)
+		return fail_errno(err, "the helper cannot send the ticket");
 	return 0;
+}
+
+static int attach(int session, const struct wire_attach *request, int64_t deadline,
+		  struct error *err)
+{
+	if (take_control(err) < 0 || attach_to_logind(session, request, deadline, err) < 0)
+		return -1;
+	if (message_send_data(WIRE_HELPER_FD, WIRE_OK, NULL, 0, deadline) < 0)
+		return fail_errno(err, "the helper cannot answer");
+	return 0;
+}
+
+static int serve(int64_t deadline, struct error *err)
+{
+	const int keep[] = { WIRE_HELPER_FD };
+	union {
+		struct wire_session session;
+		struct wire_attach attach;
+	} request;
+	struct message message = { .data = &request, .size = sizeof(request) };
+
+	if (fd_close_others(keep, ARRAY_SIZE(keep)) < 0 ||
+	    message_receive(WIRE_HELPER_FD, &message, deadline) < 0)
+		return fail_errno(err, "the helper cannot read the module's request");
+	if (message.type == WIRE_SESSION && message.size == sizeof(request.session))
+		return open_login(&request.session, deadline, err);
+	if (message.type == WIRE_ATTACH && message.size == sizeof(request.attach) &&
+	    message.fd_count == 1)
+		return attach(message.fds[0], &request.attach, deadline, err);
+	return fail(err, "the helper does not know the module's request");
 }
 
 int main(void)
 {
-	static struct ticket ticket;
-	struct preparation how = { .deadline = clock_now() + PREPARE_TIME };
+	int64_t deadline = clock_now() + PREPARE_TIME;
 	socklen_t size = sizeof(int);
-	AUTO_SPEC struct spec spec;
 	struct error err;
 	int type;
 
-	spec_init(&spec, SPEC_LOGIN);
-	ticket_init(&ticket);
 	if (getsockopt(WIRE_HELPER_FD, SOL_SOCKET, SO_TYPE, &type, &size) < 0) {
 		log_stderr("this program is run by pam_sandlock.so; the command is `sandlock`");
 		return 2;
 	}
-	/* The request is read whatever happens: closing on unread data would lose our answer. */
-	if (receive_request(&how, &spec, &err) < 0 || take_control(&err) < 0 ||
-	    prepare_ticket(&spec, &how, &ticket, &err) < 0) {
-		if (wire_send_error(WIRE_HELPER_FD, &err, how.deadline) < 0)
-			log_system(LOG_ERR, "%s", err.text);
-		return EXIT_FAILURE;
-	}
-	return ticket_send(WIRE_HELPER_FD, &ticket, how.deadline) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (serve(deadline, &err) == 0)
+		return EXIT_SUCCESS;
+	if (wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)
+		log_system(LOG_ERR, "%s", err.text);
+	return EXIT_FAILURE;
 }

@@ -23,6 +23,7 @@ enum stage {
 static struct {
 	enum stage stage;
 	enum entry_role role;
+	uid_t uid;
 	pam_handle_t *pamh; /* NULL after pam_end() */
 	bool registered, has_ticket;
 	struct ticket ticket;
@@ -83,6 +84,10 @@ static int enter(enum entry_role role, struct error *err)
 	/* atd forks as `daemon`. */
 	if (euid != 0 && seteuid(0) < 0)
 		return fail_errno(err, "cannot regain root");
+	/* Only now is it certain that pam_systemd has run, wherever it stands in the stack. */
+	if (handoff.ticket.attach &&
+	    spawn_for_attach(handoff.uid, handoff.ticket.fds[TICKET_SESSION], err) < 0)
+		return -1;
 	if (enter_walls(&handoff.ticket, role, err) < 0 ||
 	    (role == ENTRY_WORK && take_budget(err) < 0))
 		return -1;
@@ -95,7 +100,7 @@ static void in_child(void)
 	struct error err;
 
 	if (handoff.stage == STAGE_CARRIER) {
-		if (take_budget(&err) < 0)
+		if (enter_from_carrier(&err) < 0 || take_budget(&err) < 0)
 			abandon_child(err.text);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {
@@ -149,8 +154,9 @@ void handoff_disarm(void)
 	drop_ticket();
 }
 
-int handoff_confine(struct host host, struct error *err)
+int handoff_confine(struct host host, uid_t uid, struct error *err)
 {
+	handoff.uid = uid;
 	handoff.has_ticket = true;
 	if (host.forks) {
 		handoff.role = host.carrier ? ENTRY_CARRIER : ENTRY_WORK;

@@ -33,8 +33,9 @@ bool host_has_threads(void);
 /* spawn.c: running the helper. */
 
 MUST_CHECK int spawn_check_helper(struct error *err);
-MUST_CHECK int spawn_helper(const struct spec *spec, const struct wire_session *session,
-			    struct ticket *ticket, struct error *err);
+MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
+MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
+				struct ticket *ticket, struct error *err);
 
 /* handoff.c: what happens when the host forks. */
 
@@ -46,7 +47,7 @@ void handoff_disarm(void);
 struct ticket *handoff_ticket(void);
 
 /* Makes the host's children enter the ticket; an unknown host enters it itself, at once. */
-MUST_CHECK int handoff_confine(struct host host, struct error *err);
+MUST_CHECK int handoff_confine(struct host host, uid_t uid, struct error *err);
 
 /* The session is over. */
 void handoff_close(const pam_handle_t *pamh);

@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <security/pam_modutil.h>
 #include <shadow.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <time.h>
@@ -84,7 +85,8 @@ static int confine(pam_handle_t *pamh, int flags, struct host host, const struct
 
 	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
 	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
-	if (check_entry(pamh, host, spec, err) < 0 || spawn_helper(spec, &session, ticket, err) < 0)
+	if (check_entry(pamh, host, spec, err) < 0 ||
+	    spawn_for_ticket(spec, &session, ticket, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ticket->warning_count; i++)
 		log_for_user(pamh, LOG_WARNING, "warning", ticket->warnings[i]);
@@ -94,7 +96,22 @@ static int confine(pam_handle_t *pamh, int flags, struct host host, const struct
 			return fail(err, "cannot set %s", ticket->env[i]);
 		}
 	}
-	return handoff_confine(host, err);
+	return handoff_confine(host, spec->account.uid, err);
+}
+
+static bool is_user_manager(pam_handle_t *pamh)
+{
+	return strcmp(item_of(pamh, PAM_SERVICE), "systemd-user") == 0;
+}
+
+/* It needs a cgroup tree of its own, so it cannot run inside the sandbox, and must not run outside.
+ */
+static int refuse_user_manager(pam_handle_t *pamh, const struct spec *spec)
+{
+	if (!spec_number(spec, SET_ENFORCE))
+		return PAM_SUCCESS;
+	log_for_user(pamh, LOG_INFO, "refused", "a confined account has no systemd user manager");
+	return PAM_PERM_DENIED;
 }
 
 static int open_session(pam_handle_t *pamh, int flags, int argc, const char **argv,
@@ -114,8 +131,10 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		error_format(&err, 0, "this program has another confined session open");
 		return refuse(pamh, &err);
 	}
-	/* Armed before anything can fail: some hosts fork whatever we return. */
 	host = host_identify();
+	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
+		return refuse_user_manager(pamh, &decision->spec);
+	/* Armed before anything can fail: some hosts fork whatever we return. */
 	if (handoff_arm(pamh, &arming) < 0)
 		err = arming;
 	else if (verdict == VERDICT_CONFINED &&

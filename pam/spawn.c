@@ -89,39 +89,34 @@ static int reap(pid_t pid, int64_t deadline)
 	return status;
 }
 
-static int converse(int socket, const struct spec *spec, const struct wire_session *session,
-		    struct ticket *ticket, struct error *err)
-{
-	int64_t deadline = clock_now() + HELPER_TIME;
-	AUTO_FREE char *data = NULL;
-	size_t size;
-
-	if (spec_encode(spec, &data, &size, err) < 0)
-		return -1;
-	if (message_send_data(socket, WIRE_SESSION, session, sizeof(*session), deadline) < 0 ||
-	    message_send_blob(socket, WIRE_SPEC, data, size, deadline) < 0)
-		return fail_errno(err, "cannot write to the helper");
-	return ticket_receive(socket, ticket, deadline, err);
-}
-
-int spawn_helper(const struct spec *spec, const struct wire_session *session, struct ticket *ticket,
-		 struct error *err)
-{
-	AUTO_CLOSE int ours = -1;
-	AUTO_CLOSE int theirs = -1;
-	int result, status;
+struct helper {
 	pid_t pid;
+	int socket;
+	int64_t deadline;
+};
+
+static int begin(struct helper *helper, struct error *err)
+{
+	AUTO_CLOSE int theirs = -1;
 
 	if (spawn_check_helper(err) < 0)
 		return -1;
-	if (message_pair(&ours, &theirs) < 0)
+	if (message_pair(&helper->socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the helper");
-	pid = start(theirs, err);
-	fd_close(&theirs);
-	if (pid < 0)
-		return -1;
-	result = converse(ours, spec, session, ticket, err);
-	status = reap(pid, result < 0 && err->errnum == ETIMEDOUT ? 0 : clock_now() + EXIT_TIME);
+	helper->deadline = clock_now() + HELPER_TIME;
+	helper->pid = start(theirs, err);
+	if (helper->pid < 0)
+		fd_close(&helper->socket);
+	return helper->pid < 0 ? -1 : 0;
+}
+
+/* Passes the result on, with a better reason if the helper died without giving one. */
+static int finish(struct helper *helper, int result, struct error *err)
+{
+	int status = reap(helper->pid,
+			  result < 0 && err->errnum == ETIMEDOUT ? 0 : clock_now() + EXIT_TIME);
+
+	fd_close(&helper->socket);
 	if (result == 0 || err->errnum != ECONNRESET || status == 0)
 		return result;
 	if (WIFSIGNALED(status))
@@ -129,4 +124,37 @@ int spawn_helper(const struct spec *spec, const struct wire_session *session, st
 			    strsignal(WTERMSIG(status)));
 	return fail(err, "%s (" SANDLOCK_HELPER " exited with status %d)", err->text,
 		    WEXITSTATUS(status));
+}
+
+int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
+		     struct ticket *ticket, struct error *err)
+{
+	AUTO_FREE char *data = NULL;
+	struct helper helper;
+	size_t size;
+
+	if (spec_encode(spec, &data, &size, err) < 0 || begin(&helper, err) < 0)
+		return -1;
+	if (message_send_data(helper.socket, WIRE_SESSION, session, sizeof(*session),
+			      helper.deadline) < 0 ||
+	    message_send_blob(helper.socket, WIRE_SPEC, data, size, helper.deadline) < 0)
+		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
+	return finish(&helper, ticket_receive(helper.socket, ticket, helper.deadline, err), err);
+}
+
+int spawn_for_attach(uid_t uid, int session, struct error *err)
+{
+	struct wire_attach request = { uid };
+	struct message message = { WIRE_ATTACH, &request, sizeof(request), { session }, 1, false };
+	struct message answer = { .refuse_fds = true };
+	struct helper helper;
+
+	if (begin(&helper, err) < 0)
+		return -1;
+	if (message_send(helper.socket, &message, helper.deadline) < 0)
+		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
+	return finish(
+		&helper,
+		wire_expect(helper.socket, WIRE_OK, &answer, "the helper", helper.deadline, err),
+		err);
 }

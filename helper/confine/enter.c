@@ -148,6 +148,13 @@ int enter_walls(const struct ticket *ticket, enum entry_role role, struct error 
 	return enter_seccomp(ticket, role, err);
 }
 
+int enter_from_carrier(struct error *err)
+{
+	if (TEMP_FAILURE_RETRY(syscall(ENTER_HELLO_CALL)) < 0)
+		return fail_errno(err, "the supervisor did not admit this process");
+	return 0;
+}
+
 static int lower_limit(const struct ticket_limit *wanted, struct error *err)
 {
 	struct rlimit limit;

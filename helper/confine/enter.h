@@ -13,6 +13,12 @@ enum entry_role {
 /* Namespaces, Landlock and seccomp, and the introduction to the supervisor. */
 MUST_CHECK int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err);
 
+/* A carrier's child makes itself known by this system call, which no kernel has. */
+#define ENTER_HELLO_CALL 1000
+
+/* For a carrier's child: returns once the supervisor has taken it in as work. */
+MUST_CHECK int enter_from_carrier(struct error *err);
+
 /* Cores, priority and rlimits. */
 MUST_CHECK int enter_budget(const struct ticket *ticket, struct error *err);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "confine/enter.h"
 #include "confine/filter_rules.h"
 
 uint32_t filter_compat_arch(void)
@@ -171,6 +172,9 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 		return fail(err, "cannot start the seccomp filter");
 	if (rules.pinned && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)
 		return fail_errno(err, "cannot get random bytes");
+	if (spec->kind == SPEC_LOGIN &&
+	    seccomp_rule_add(context, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, 0) < 0)
+		return fail(err, "cannot add the seccomp rule for sshd's children");
 	if (traps & TRAP_MEMORY)
 		rules_add_memory_traps(&rules, false);
 	if (add_compat_arch(&rules, traps, err) < 0)

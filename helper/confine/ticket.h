@@ -36,6 +36,7 @@ struct ticket_limit {
 struct ticket {
 	int fds[TICKET_FD_COUNT]; /* -1 where there is none */
 	struct tag tag;
+	bool attach; /* the host runs systemd: the helper has more to do at the fork */
 
 	struct ticket_limit limits[TICKET_MAX_LIMITS];
 	size_t limit_count;

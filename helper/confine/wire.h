@@ -14,11 +14,14 @@ enum wire_type {
 	WIRE_SESSION, /* struct wire_session */
 	WIRE_SPEC,    /* a blob from spec_encode() */
 	WIRE_TICKET,  /* struct ticket */
+	WIRE_ATTACH,  /* struct wire_attach, with the session */
 
 	/* A login and its supervisor. */
 	WIRE_JOIN,    /* struct join */
 	WIRE_WELCOME, /* struct welcome */
 	WIRE_WALLS,   /* struct built_walls */
+	WIRE_CGROUP,  /* struct cgroup_files */
+	WIRE_ANCHOR,  /* nothing, with a socket that closes when logind ends the session */
 	WIRE_ENTER,   /* enum entry_role, with the listener and a socket for the reply */
 
 	/* From the supervisor to `sandlock run`. */
@@ -43,6 +46,10 @@ struct wire_session {
 	char service[32];
 	uint8_t batch;	/* cron or at: nobody is there to put things right */
 	uint8_t silent; /* PAM_SILENT */
+};
+
+struct wire_attach {
+	uid_t uid;
 };
 
 /* The descriptor on which the helper talks to the module. */

@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
+#include "confine/enter.h"
 #include "confine/filter.h"
 #include "supervisor/proc.h"
 
@@ -62,6 +63,8 @@ void call_tune(int listener)
 
 static void identify(struct call *call, const struct seccomp_data *data)
 {
+	if (data->nr == ENTER_HELLO_CALL)
+		call->kind = CALL_HELLO;
 	if (data->arch == SCMP_ARCH_X86 && (data->nr == I386_IPC || data->nr == I386_SHMGET)) {
 		call->kind = CALL_SHMGET;
 		if (data->nr == I386_IPC)

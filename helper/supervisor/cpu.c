@@ -4,6 +4,7 @@
  */
 #include "supervisor/cpu.h"
 
+#include "supervisor/cgroup.h"
 #include "supervisor/members.h"
 #include "supervisor/notice.h"
 #include "supervisor/tracer.h"
@@ -113,11 +114,21 @@ static void release_members(struct sandbox *sandbox)
 	struct member *member;
 
 	tracer_release(sandbox);
-	LIST_FOREACH(member, &sandbox->members.all, link)
+	LIST_FOREACH(member, &sandbox->members.all, link) {
 		member->ran_in_debt = 0;
+		/* It has not run since, which matters to cpu_part(). */
+		if (member->stat.state == 'R')
+			member->sampled = clock_now();
+	}
 	sandbox->meter.stirred = true;
 	sandbox->meter.busy_threads = sandbox->meter.cores;
 	sandbox->forks.due = 0;
+}
+
+/* With enforce = false there are no bounds, and the balance tells what would have happened. */
+static bool kernel_throttles(const struct sandbox *sandbox)
+{
+	return cgroup_in_force(sandbox) && sandbox->terms.enforce;
 }
 
 void cpu_enforce(struct sandbox *sandbox)
@@ -125,6 +136,11 @@ void cpu_enforce(struct sandbox *sandbox)
 	struct cpu *cpu = &sandbox->cpu;
 	bool was_in_debt = cpu->in_debt;
 
+	cgroup_observe(sandbox);
+	if (kernel_throttles(sandbox)) {
+		cpu->owed = 0;
+		return;
+	}
 	settle(sandbox);
 	cpu->in_debt = sandbox->budget.cpu != SETTING_OFF &&
 		       cpu->balance < (was_in_debt ? share_of(sandbox, QUANTUM) : 0);
@@ -146,7 +162,8 @@ int64_t cpu_safe_gap(const struct sandbox *sandbox)
 	int64_t cores = MIN(MAX(sandbox->meter.busy_threads, 1), sandbox->meter.cores);
 	int64_t excess;
 
-	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce)
+	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce ||
+	    kernel_throttles(sandbox))
 		return NEVER;
 	if (cpu->in_debt)
 		return GAP_IN_DEBT;
@@ -163,10 +180,10 @@ void cpu_set_paused(struct sandbox *sandbox, bool paused)
 	sandbox->paused = paused;
 	sandbox->deadlines.active_at = clock_now();
 	sandbox->meter.due = sandbox->deadlines.due = 0;
-	if (!paused) {
+	if (!paused)
 		release_members(sandbox);
+	if (cgroup_freeze(sandbox, paused) || !paused)
 		return;
-	}
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		tracer_hold(sandbox, member, true);
 }

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/control.h"
 #include "supervisor/cpu.h"
 #include "supervisor/forks.h"
@@ -29,6 +30,11 @@ static void signal_members(struct sandbox *sandbox, const struct login *login, i
 			member_signal(member, signal);
 }
 
+static int64_t end_of_grace(const struct sandbox *sandbox)
+{
+	return clock_after(clock_now(), MAX(sandbox->terms.stop_grace, 0));
+}
+
 static void begin(struct sandbox *sandbox, struct login *login, const char *reason)
 {
 	struct outcome *outcome = &sandbox->ending.outcome;
@@ -36,7 +42,7 @@ static void begin(struct sandbox *sandbox, struct login *login, const char *reas
 	if (login->ending)
 		return;
 	login->ending = true;
-	login->kill_at = clock_after(clock_now(), MAX(sandbox->terms.stop_grace, 0));
+	login->kill_at = end_of_grace(sandbox);
 	outcome->logins += login->session.fd >= 0;
 	outcome->processes += (uint32_t)login->members;
 	text_format(outcome->reason, sizeof(outcome->reason), "%s", reason);
@@ -67,6 +73,7 @@ void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *w
 	if (sandbox->ending.whole)
 		return;
 	sandbox->ending.whole = true;
+	sandbox->ending.kill_at = end_of_grace(sandbox);
 	cpu_set_paused(sandbox, false);
 	forks_sweep(sandbox);
 	notice_users(sandbox, NULL, "stopping the sandbox: %s", why);
@@ -95,6 +102,8 @@ static void signal_carrier(const struct login *login, int signal)
 static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 {
 	if (now >= login->kill_at) {
+		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
+			cgroup_kill(sandbox);
 		signal_members(sandbox, login, SIGKILL);
 		due_by(&sandbox->ending.due, now + KILL_STEP);
 	}

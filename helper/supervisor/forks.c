@@ -9,6 +9,7 @@
  */
 #include "supervisor/forks.h"
 
+#include "supervisor/cgroup.h"
 #include "supervisor/members.h"
 #include "supervisor/meter.h"
 #include "supervisor/notice.h"
@@ -128,7 +129,9 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	forks->grants[forks->grant_count++] = (struct grant){ call->tid, forks->cursor, -1, true };
 	forks->counted_grants++;
 	call_continue(call);
-	forks->gap = sandbox->budget.cpu == SETTING_OFF ? SWEEP_GAP : SWEEP_GAP_WITH_CPU_CAP;
+	forks->gap = sandbox->budget.cpu == SETTING_OFF || cgroup_in_force(sandbox)
+			     ? SWEEP_GAP
+			     : SWEEP_GAP_WITH_CPU_CAP;
 	due_by(&forks->due, now + forks->gap);
 	meter_wake(sandbox);
 }

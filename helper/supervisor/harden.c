@@ -134,9 +134,9 @@ static const char *const allowed[] = {
 	"rt_sigreturn", "restart_syscall",
 	/* The keeper, and libc. */
 	"clone", "pipe2", "prctl", "set_robust_list", "brk", "mmap", "mremap", "munmap", "madvise",
-	"futex", "getpid", "gettid", "getrandom", "exit", "exit_group",
+	"futex", "getpid", "geteuid", "gettid", "getrandom", "exit", "exit_group",
 #if __SIZEOF_LONG__ == 4
-	"mmap2", "fstatat64", "fstat64", "fcntl64", "_llseek", "ftruncate64", "sigreturn", "send",
+	"mmap2", "geteuid32", "fstatat64", "fstat64", "fcntl64", "_llseek", "ftruncate64", "sigreturn", "send",
 	"clock_gettime64", "clock_getres_time64", "clock_nanosleep_time64", "timer_settime64",
 	"timerfd_settime64", "ppoll_time64", "futex_time64",
 #endif

@@ -2,6 +2,7 @@
 #include "supervisor/logins.h"
 
 #include <inttypes.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -9,6 +10,7 @@
 #include "base/log.h"
 #include "confine/enter.h"
 #include "confine/filter.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/ending.h"
 #include "supervisor/forks.h"
 #include "supervisor/gate.h"
@@ -58,8 +60,7 @@ static void close_session(struct sandbox *sandbox, struct login *login)
 {
 	if (login->session.fd < 0)
 		return;
-	loop_remove(sandbox, &login->session);
-	fd_close(&login->session.fd);
+	loop_close(sandbox, &login->session);
 	meter_poll(sandbox);
 	notice_log(sandbox, LOG_INFO, "close",
 		   "login=%" PRIu32 " seconds=%" PRId64 " peak_memory=%" PRId64
@@ -76,6 +77,7 @@ void login_retire(struct sandbox *sandbox, struct login *login)
 	close_session(sandbox, login);
 	traps_close_all(sandbox, login);
 	members_drop_login(sandbox, login);
+	loop_close(sandbox, &login->anchor);
 	fd_close(&login->carrier_fd);
 	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
 	if (login->ending)
@@ -126,7 +128,42 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	login->pinned = walls->pinned;
 	login->cores = walls->cores;
 	view_refresh(&sandbox->shared, &figures);
+	if (cgroup_pin(sandbox, login->pinned ? &login->cores : NULL) < 0)
+		return -1;
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
+}
+
+static int take_cgroup(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	struct cgroup_files *files = message->data;
+
+	if (message->size != sizeof(*files) || cgroup_in_force(sandbox) ||
+	    wire_unpack_fds(message, files->fds, CGROUP_FILE_COUNT) < 0)
+		return -1;
+	files->name[sizeof(files->name) - 1] = '\0';
+	sandbox->cgroup.files = *files;
+	cgroup_apply(sandbox);
+	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
+}
+
+static void anchor_lost(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct login *login = (struct login *)((char *)source - offsetof(struct login, anchor));
+
+	(void)events;
+	loop_close(sandbox, source);
+	ending_begin(sandbox, login, "logind", "logind has ended its session");
+}
+
+/* Without a cgroup the work stays in logind's session, and needs no stand-in. */
+static int take_anchor(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	if (message->fd_count != 1)
+		return -1;
+	if (login->anchor.fd >= 0 || !cgroup_in_force(sandbox))
+		return 0;
+	login->anchor.fd = take_fd(&message->fds[0]);
+	return loop_add(sandbox, &login->anchor);
 }
 
 static int take_process(struct sandbox *sandbox, struct login *login, enum entry_role role,
@@ -148,7 +185,9 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	member = member_adopt(sandbox, login, pid);
 	if (!member)
 		return fail(err, "the supervisor cannot see process %d", pid);
-	member->leader = true;
+	member->leader = member->taken_in = true;
+	if (cgroup_admit(sandbox, pid) < 0)
+		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
 	return 0;
 }
 
@@ -175,11 +214,28 @@ static int take_entrant(struct sandbox *sandbox, struct login *login, struct mes
 	return 0;
 }
 
+static int take_message(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	switch (message->type) {
+	case WIRE_CGROUP:
+		return take_cgroup(sandbox, login, message);
+	case WIRE_WALLS:
+		return take_walls(sandbox, login, message);
+	case WIRE_ANCHOR:
+		return take_anchor(sandbox, login, message);
+	case WIRE_ENTER:
+		return take_entrant(sandbox, login, message);
+	default:
+		return -1;
+	}
+}
+
 static void session_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
 	struct login *login = (struct login *)source;
 	union {
 		struct built_walls walls;
+		struct cgroup_files files;
 		enum entry_role role;
 	} data;
 	struct message message = { .data = &data, .size = sizeof(data) };
@@ -188,10 +244,8 @@ static void session_ready(struct sandbox *sandbox, struct source *source, uint32
 	(void)events;
 	if (result < 0 && errno == ETIMEDOUT)
 		return;
-	if (result == 0 && message.type == WIRE_WALLS)
-		result = take_walls(sandbox, login, &message);
-	else if (result == 0)
-		result = message.type == WIRE_ENTER ? take_entrant(sandbox, login, &message) : -1;
+	if (result == 0)
+		result = take_message(sandbox, login, &message);
 	message_close_fds(&message);
 	if (result < 0)
 		log_out(sandbox, login);
@@ -207,7 +261,10 @@ static uint32_t unused_id(struct sandbox *sandbox)
 
 static int welcome(const struct sandbox *sandbox, const struct login *login)
 {
-	struct welcome data = { { sandbox->id, login->id }, sandbox->shared };
+	struct welcome data = {
+		{ sandbox->id, login->id }, sandbox->shared, getpid(), sandbox->keeper, geteuid(),
+		cgroup_in_force(sandbox)
+	};
 	struct message message = { .type = WIRE_WELCOME, .data = &data, .size = sizeof(data) };
 
 	wire_pack_fds(&message, sandbox->shared.fds, SHARED_MAX_FDS);
@@ -221,6 +278,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 	if (!login)
 		return fail_errno(err, "the supervisor cannot take another login");
 	*login = (struct login){ .session = { *socket, session_ready },
+				 .anchor = { -1, anchor_lost },
 				 .id = unused_id(sandbox),
 				 .about = join->session,
 				 .digests = join->digests,

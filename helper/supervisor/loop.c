@@ -44,6 +44,12 @@ void loop_remove(struct sandbox *sandbox, struct source *source)
 		(void)epoll_ctl(sandbox->epoll, EPOLL_CTL_DEL, source->fd, NULL);
 }
 
+void loop_close(struct sandbox *sandbox, struct source *source)
+{
+	loop_remove(sandbox, source);
+	fd_close(&source->fd);
+}
+
 static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 {
 	bool ended = info->si_code != CLD_STOPPED;

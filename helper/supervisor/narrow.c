@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/memory.h"
 #include "supervisor/meter.h"
 #include "supervisor/notice.h"
@@ -24,13 +25,14 @@ static void apply(struct sandbox *sandbox)
 
 	budget.memory = MIN(budget.memory, LARGEST_MEMORY);
 	budget.cpu = MIN(budget.cpu, LARGEST_CPU);
-	if (memcmp(&budget, &sandbox->budget, sizeof(budget)) == 0)
-		return;
-	sandbox->budget = budget;
-	sandbox->memory.changed = true;
-	/* At once, so that whoever asked sees the new figures. */
-	meter_poll(sandbox);
-	sandbox->forks.due = 0;
+	if (memcmp(&budget, &sandbox->budget, sizeof(budget)) != 0) {
+		sandbox->budget = budget;
+		sandbox->memory.changed = true;
+		/* At once, so that whoever asked sees the new figures. */
+		meter_poll(sandbox);
+		sandbox->forks.due = 0;
+	}
+	cgroup_apply(sandbox);
 }
 
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
@@ -81,7 +83,7 @@ static int check_request(struct sandbox *sandbox, const struct restrict_request 
 		return fail(err,
 			    "max_processes cannot be set: this sandbox began with no budget, so "
 			    "its forks are not counted");
-	if (wanted->cpu != SETTING_OFF && !sandbox->can_trace)
+	if (wanted->cpu != SETTING_OFF && !sandbox->can_trace && !cgroup_in_force(sandbox))
 		return fail(err, "this host cannot enforce max_cpu: it lacks CAP_SYS_PTRACE");
 	if (check_limit(SET_MAX_MEMORY, wanted->memory, current.memory,
 			request->force ? 0 : sandbox->memory.used, err) < 0 ||

@@ -115,6 +115,11 @@ static void describe(struct limit_event *event, const struct limit_hit *hit, int
 		text_format(out, size,
 			    "max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", limit,
 			    who);
+	else if (hit->pid == 0)
+		text_format(
+			out, size,
+			"max_memory is %s and %s was in use: the kernel killed the largest process",
+			text_size(limit).text, text_size(hit->use).text);
 	else if (hit->action == LIMIT_REFUSED)
 		text_format(out, size, "max_memory is %s and %s is in use: refused %s more to %s",
 			    text_size(limit).text, text_size(hit->use).text,

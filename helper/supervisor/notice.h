@@ -13,7 +13,7 @@ struct limit_hit {
 	enum limit_action action;
 	int64_t use;
 	int64_t amount; /* the memory asked for, or the size of the process killed */
-	pid_t pid;
+	pid_t pid;	/* 0 if the kernel chose it */
 };
 
 /* Rate-limited. With enforce = false it only logs what would have happened. */

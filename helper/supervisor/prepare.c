@@ -14,6 +14,7 @@
 #include "confine/filter.h"
 #include "confine/rlimits.h"
 #include "supervisor/client.h"
+#include "supervisor/placing.h"
 
 #define RETRY_PAUSE (5 * MSEC)
 
@@ -193,7 +194,8 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	ticket->tag = welcome.tag;
 	walls.shared = welcome.shared;
 	walls.control_dir = reachable ? address.dir : NULL;
-	result = build(spec, &walls, ticket, err) < 0
+	result = placing_settle(spec, how, &welcome, ticket, err) < 0 ||
+				 build(spec, &walls, ticket, err) < 0
 			 ? -1
 			 : send_walls(&walls, ticket, how->deadline, err);
 	close_shared(&walls);
@@ -219,6 +221,10 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 					  err) < 0)
 			return -1;
 	}
+	if (spec_number(spec, SET_CGROUP) == CGROUP_REQUIRED &&
+	    ticket_cannot_enforce(ticket, spec, SET_CGROUP,
+				  "a run inside a sandbox stays in its cgroup", err) < 0)
+		return -1;
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		walls.shared.fds[i] = -1;
 	return rlimits_plan(spec, ticket, err) < 0 ? -1 : build(spec, &walls, ticket, err);

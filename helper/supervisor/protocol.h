@@ -6,6 +6,7 @@
 
 #include "confine/walls.h"
 #include "confine/wire.h"
+#include "place/place.h"
 
 /* Each is SETTING_OFF when there is no limit. */
 struct budget {
@@ -18,9 +19,10 @@ struct budget {
 struct terms {
 	struct budget budget;
 	int64_t idle_timeout, max_lifetime, stop_grace, max_logins;
-	int64_t not_after; /* a Unix time */
-	int64_t timeout;   /* of each login */
-	uint64_t walls;	   /* a digest of the settings that are fixed at entry */
+	int64_t not_after;		/* a Unix time */
+	int64_t timeout;		/* of each login */
+	uint64_t walls;			/* a digest of the settings that are fixed at entry */
+	int64_t max_tasks, private_tmp; /* for the bounds of a cgroup */
 	uint8_t enforce, idle_spares_commands, stop_on_logout;
 	uint32_t on_exec_count;
 	struct on_exec_rule on_exec[ON_EXEC_MAX];
@@ -54,6 +56,9 @@ struct join {
 struct welcome {
 	struct tag tag;
 	struct shared shared;
+	pid_t supervisor, keeper;
+	uid_t supervisor_uid;
+	uint8_t has_cgroup;
 };
 
 struct built_walls {
@@ -114,6 +119,7 @@ struct report {
 	int64_t started; /* Unix time */
 	int64_t idle;	 /* seconds; SETTING_OFF without idle_timeout */
 	uint8_t in_flight;
+	uint8_t has_cgroup;
 
 	uint32_t logins, processes, stale_processes, peak_processes;
 	int64_t memory, peak_memory;

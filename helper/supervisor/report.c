@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "supervisor/cgroup.h"
 #include "supervisor/idle.h"
 #include "supervisor/logins.h"
 #include "supervisor/memory.h"
@@ -76,6 +77,7 @@ size_t report_fill(struct sandbox *sandbox, struct report *report, bool with_pro
 			       ? SETTING_OFF
 			       : (clock_now() - sandbox->deadlines.active_at) / SECOND;
 	report->in_flight = idle_command_in_flight(sandbox);
+	report->has_cgroup = cgroup_in_force(sandbox);
 	report->logins = (uint32_t)logins_count_open(sandbox);
 	report->processes = (uint32_t)sandbox->members.count;
 	report->peak_processes = (uint32_t)sandbox->members.peak;

@@ -36,6 +36,7 @@ struct source {
 /* A PAM session or a `sandlock run`. It lasts as long as any process that it started. */
 struct login {
 	struct source session; /* fd is -1 after logout */
+	struct source anchor;  /* see attach.c; fd is -1 if there is none */
 	LIST_ENTRY(login) link;
 	uint32_t id;
 	struct wire_session about;
@@ -74,8 +75,9 @@ struct member {
 	struct login *login;
 	pid_t pid, living_tid;
 	int pidfd;
-	bool leader; /* started by the host */
-	bool dying;  /* sent SIGKILL */
+	bool leader;   /* started by the host */
+	bool taken_in; /* a leader that has been put into the cgroup */
+	bool dying;    /* sent SIGKILL */
 
 	/* As of the last sample. */
 	struct proc_stat stat;
@@ -138,6 +140,12 @@ struct cpu {
 	int64_t total, owed, prepaid;
 	int64_t balance, settled, own_time;
 	bool in_debt;
+	bool throttled; /* by the cgroup, since the last poll */
+};
+
+struct cgroup {
+	struct cgroup_files files;
+	int64_t throttled, kills; /* the kernel's counts, as last seen */
 };
 
 struct tracer {
@@ -175,7 +183,7 @@ struct deadlines {
 struct ending {
 	struct outcome outcome;
 	bool whole;
-	int64_t due;
+	int64_t kill_at, due;
 };
 
 struct control {
@@ -211,6 +219,7 @@ struct sandbox {
 	struct meter meter;
 	struct memory memory;
 	struct cpu cpu;
+	struct cgroup cgroup;
 	struct tracer tracer;
 	struct notices notices;
 	struct deadlines deadlines;
@@ -237,6 +246,7 @@ bool array_reserve(void *array, size_t *room, size_t count, size_t item_size);
 MUST_CHECK int loop_setup(struct sandbox *sandbox, struct error *err);
 MUST_CHECK int loop_add(struct sandbox *sandbox, struct source *source);
 void loop_remove(struct sandbox *sandbox, struct source *source);
+void loop_close(struct sandbox *sandbox, struct source *source);
 MUST_CHECK int loop_run(struct sandbox *sandbox);
 
 /* Deals with every child and tracee that has stopped or ended. */

@@ -14,6 +14,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "confine/caps.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/client.h"
 #include "supervisor/control.h"
 #include "supervisor/harden.h"
@@ -44,6 +45,8 @@ static int init_state(struct sandbox *sandbox, const struct birth *birth, struct
 	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		sandbox->shared.fds[i] = -1;
+	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
+		sandbox->cgroup.files.fds[i] = -1;
 	if (sandbox_is_run(sandbox) && getrandom(&sandbox->id, sizeof(sandbox->id), 0) < 0)
 		return fail_errno(err, "cannot get random bytes");
 	return 0;
@@ -108,6 +111,7 @@ static _Noreturn void supervise(const struct birth *birth)
 		   " peak_processes=%zu cpu_seconds=%.2f",
 		   (clock_now() - sandbox.began) / SECOND, sandbox.memory.peak,
 		   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
+	cgroup_remove(&sandbox);
 	keeper_dismiss(&sandbox);
 	if (birth->dir >= 0 && unlinkat(birth->dir, birth->address->file, 0) < 0)
 		log_system(LOG_WARNING, "cannot remove %s: %s", birth->address->socket.sun_path,

@@ -99,6 +99,8 @@ void terms_from_spec(struct terms *terms, const struct spec *spec)
 	terms->max_logins = spec_number(spec, SET_MAX_LOGINS);
 	terms->not_after = spec_number(spec, SET_NOT_AFTER);
 	terms->timeout = spec_number(spec, SET_TIMEOUT);
+	terms->max_tasks = spec_number(spec, SET_MAX_TASKS);
+	terms->private_tmp = spec_number(spec, SET_PRIVATE_TMP);
 	terms->enforce = spec_number(spec, SET_ENFORCE) != 0;
 	terms->idle_spares_commands = spec_number(spec, SET_IDLE_SPARES_COMMANDS) != 0;
 	terms->stop_on_logout = spec_number(spec, SET_ON_LOGOUT) == ON_LOGOUT_STOP;

@@ -5,9 +5,11 @@
 #include <sys/ptrace.h>
 
 #include "supervisor/affinity.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/claims.h"
 #include "supervisor/forks.h"
 #include "supervisor/logins.h"
+#include "supervisor/members.h"
 #include "supervisor/memory.h"
 #include "supervisor/narrow.h"
 #include "supervisor/notice.h"
@@ -77,6 +79,22 @@ static void set_affinity(struct sandbox *sandbox, struct login *login, const str
 		affinity_request(sandbox, login, call);
 }
 
+/* Only the carrier's children get an answer; to anyone else the call does not exist. */
+static void take_in(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	struct member *member = member_of_thread(sandbox, login, call->tid);
+
+	if (!member || !member->leader || member->taken_in) {
+		call_fail(call, ENOSYS);
+		return;
+	}
+	member->taken_in = true;
+	if (cgroup_admit(sandbox, member->pid) < 0)
+		call_fail(call, errno);
+	else
+		call_return(call, 0);
+}
+
 static void refuse_unknown(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	(void)sandbox;
@@ -85,27 +103,20 @@ static void refuse_unknown(struct sandbox *sandbox, struct login *login, const s
 }
 
 static void (*const handlers[])(struct sandbox *, struct login *, const struct call *) = {
-	[CALL_UNKNOWN] = refuse_unknown,
-	[CALL_FORK] = forks_request,
-	[CALL_SIGACTION] = restart_after_sigchld,
-	[CALL_MMAP] = claim_request,
-	[CALL_MREMAP] = claim_request,
-	[CALL_SHMGET] = claim_request,
-	[CALL_PTRACE] = give_way,
-	[CALL_EXEC] = narrow_on_exec,
-	[CALL_SETAFFINITY] = set_affinity,
-	[CALL_GETAFFINITY] = show_view,
-	[CALL_SYSINFO] = show_view,
-	[CALL_OPEN] = show_view,
-	[CALL_OPENAT] = show_view,
+	[CALL_UNKNOWN] = refuse_unknown, [CALL_HELLO] = take_in,
+	[CALL_FORK] = forks_request,	 [CALL_SIGACTION] = restart_after_sigchld,
+	[CALL_MMAP] = claim_request,	 [CALL_MREMAP] = claim_request,
+	[CALL_SHMGET] = claim_request,	 [CALL_PTRACE] = give_way,
+	[CALL_EXEC] = narrow_on_exec,	 [CALL_SETAFFINITY] = set_affinity,
+	[CALL_GETAFFINITY] = show_view,	 [CALL_SYSINFO] = show_view,
+	[CALL_OPEN] = show_view,	 [CALL_OPENAT] = show_view,
 	[CALL_OPENAT2] = show_view,
 };
 
 static void close_listener(struct sandbox *sandbox, struct listener *listener)
 {
 	forks_forget_listener(sandbox, listener->source.fd);
-	loop_remove(sandbox, &listener->source);
-	fd_close(&listener->source.fd);
+	loop_close(sandbox, &listener->source);
 	LIST_REMOVE(listener, link);
 	free(listener);
 }

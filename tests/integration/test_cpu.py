@@ -53,10 +53,10 @@ def test_logins_split_one_share_and_a_run_has_its_own(policy):
 
 
 def test_idle_time_buys_a_burst(policy, syslog):
-    policy.confine(max_cpu=50)
+    policy.confine(max_cpu=SHARE)
     shell = login("student1")
     time.sleep(1)
-    shell.run("spin 0.1").ok()
+    shell.run("spin 0.02").ok()
     assert not syslog.lines("action=throttled")
     shell.run("spin 3 4").ok()
     syslog.wait("limit=max_cpu action=throttled")
