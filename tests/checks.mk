@@ -82,6 +82,10 @@ scripts      = $(shell grep -rlsE -m1 '^.!/.*$(1)' .ci tests packaging --exclude
 SHELL_FILES  = $(call scripts,/(ba)?sh) $(shell find tests -name '*.sh')
 PYTHON_FILES = $(call scripts,python3) $(shell find tests -name '*.py')
 BLACK        = $(PYTHON) -m black --quiet --line-length 100
+# How far the analyzer follows each function. Its own default, 225000, takes four times as long.
+TIDY_NODES  ?= 25000
+TIDY_FLAGS   = -std=gnu11 -Ihelper $(DEFINES) $(CPPFLAGS) \
+	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 lint-packages:
 	@$(PACKAGES) tests/packages/build.list tests/packages/lint.list
@@ -106,8 +110,7 @@ lint-tidy: $(TIDY_STAMPS)
 $(BUILD)/tidy/%.ok: %.c $(BUILD)/%.o .clang-tidy
 	@mkdir -p $(@D)
 	@echo '  TIDY $<'
-	@clang-tidy --quiet $< -- -std=gnu11 -Ihelper $(DEFINES) $(CPPFLAGS) > $@.log 2>&1 || \
-		{ cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 format: lint-packages
