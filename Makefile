@@ -104,4 +104,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS))
--include tests/checks.mk tests/vm/vm.mk packaging/packaging.mk
+-include tests/checks.mk tests/vm/vm.mk tests/bench/bench.mk tests/fuzz/fuzz.mk packaging/packaging.mk
