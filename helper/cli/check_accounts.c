@@ -9,6 +9,7 @@
 /* Each look-up may be a question to a directory server. */
 #define MAX_ACCOUNTS 2000
 #define MAX_MEMBERS 500
+#define MAX_GROUP_LOOKUPS 200
 
 struct survey {
 	struct check *check;
@@ -17,7 +18,7 @@ struct survey {
 	void *seen;
 	bool cut_short;
 	bool *rule_used;
-	size_t confined;
+	size_t confined, user_lookups, group_lookups;
 };
 
 static int compare_text(const void *one, const void *other)
@@ -37,21 +38,30 @@ static void add_name(struct survey *survey, const char *name)
 		survey->cut_short = true;
 }
 
+/* For extras that can be done without: each call may read all of a long /etc/group. */
+static const struct group *peek_group(struct survey *survey, const char *name)
+{
+	return survey->group_lookups++ < MAX_GROUP_LOOKUPS ? getgrnam(name) : NULL;
+}
+
 static void gather_user(struct survey *survey, const struct rule *rule, const char *name)
 {
 	struct report *report = &survey->check->report;
 	const struct passwd *entry;
 
-	if (survey->count == MAX_ACCOUNTS) {
-		survey->cut_short = true;
+	if (tfind(name, &survey->seen, compare_text))
+		return;
+	if (survey->user_lookups++ >= MAX_ACCOUNTS) {
+		report_add(report, LEVEL_NOTE, "only the first %d account names are looked up",
+			   MAX_ACCOUNTS);
 		return;
 	}
 	entry = getpwnam(name);
 	if (!entry)
 		finding_fix(report_add(report, LEVEL_WARNING, "%s: unknown account \"%s\"",
 				       rule->source, name),
-			    getgrnam(name) ? "it is a group: name it in groups"
-					   : "correct the name, or take it out");
+			    peek_group(survey, name) ? "it is a group: name it in groups"
+						     : "correct the name, or take it out");
 	else if (strcmp(entry->pw_name, name) != 0)
 		finding_fix(report_add(report, LEVEL_PROBLEM,
 				       "%s: \"%s\" matches nobody, as this host calls it \"%s\"",
@@ -87,7 +97,7 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 /* A directory may list a group's members and yet not list all accounts. */
 static void gather_members(struct survey *survey, const struct named_group *group)
 {
-	const struct group *entry = survey->cut_short ? NULL : getgrnam(group->name);
+	const struct group *entry = peek_group(survey, group->name);
 
 	for (size_t i = 0; entry && i < MAX_MEMBERS && entry->gr_mem[i]; i++)
 		add_name(survey, entry->gr_mem[i]);

@@ -15,9 +15,9 @@ static inline bool array_grow(void *array, size_t count, size_t item_size)
 {
 	void *items;
 
-	if (count & (count - 1))
-		return true;
 	memcpy(&items, array, sizeof(items));
+	if (items && (count & (count - 1)))
+		return true;
 	items = reallocarray(items, count ? 2 * count : 1, item_size);
 	if (items)
 		memcpy(array, &items, sizeof(items));
@@ -27,7 +27,7 @@ static inline bool array_grow(void *array, size_t count, size_t item_size)
 /* Appends a copy of text. */
 static inline int strings_add(char ***strings, size_t *count, const char *text, struct error *err)
 {
-	if (!array_grow(strings, *count, sizeof(char *)))
+	if (!array_grow(strings, *count, sizeof(char *)) || !*strings)
 		return fail_memory(err);
 	(*strings)[*count] = strdup(text);
 	if (!(*strings)[*count])

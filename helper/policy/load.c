@@ -121,7 +121,7 @@ static void load_drop_ins(struct loader *loader, const char *folder, const char 
 		char path[PATH_MAX + NAME_MAX + 1];
 
 		text_format(path, sizeof(path), "%s/%s", folder, names.items[i]);
-		if (strcmp(names.items[i], replaced) == 0)
+		if (candidate && strcmp(names.items[i], replaced) == 0)
 			load_file(loader, candidate, 0);
 		else
 			load_file(loader, path, flags);
