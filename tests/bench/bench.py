@@ -1,0 +1,41 @@
+"""Measures the product beside its peers, and prints Markdown tables. Run it with `make bench`."""
+
+import argparse
+import os
+
+import contenders
+import costs
+import growth
+import host
+
+WORK = (costs.spawn, costs.grep, costs.build, costs.python, costs.sftp)
+PARTS = (costs.logins, *WORK, costs.idle, growth.rules, growth.processes, growth.users)
+
+
+def main() -> None:
+    names = [part.__name__ for part in PARTS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, help="in place of each part's own count")
+    parser.add_argument("only", nargs="*", help=f"any of: {' '.join(names)}")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.only) - set(names):
+        parser.error(f"no such part: {' '.join(unknown)}; choose from {' '.join(names)}")
+    chosen = [part for part in PARTS if part.__name__ in (arguments.only or names)]
+
+    host.require_throwaway()
+    os.chdir("/")
+    host.write_policy()
+    for contender in (*contenders.EVERYONE, contenders.JOINING, contenders.UNMATCHED):
+        contender.verify()
+    host.end_logins([])
+    print(host.describe())
+    first_work = next((part for part in chosen if part in WORK), None)
+    for part in chosen:
+        if part is first_work:
+            costs.work_heading()
+        part(*([arguments.rounds] if arguments.rounds else []))
+    print(f"\nLoad at the end: {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
