@@ -92,7 +92,7 @@ static int receive(struct target *target)
 		return client_expect_ok(target->socket, 0, &target->err);
 	if (client_expect_outcome(target->socket, &target->outcome, 0, &target->err) < 0)
 		return -1;
-	if (target->outcome.whole)
+	if (target->outcome.whole && target->outcome.reason[0])
 		target->awaited = AWAIT_EXIT;
 	return 0;
 }
@@ -173,4 +173,11 @@ void ask_status(struct fleet *fleet, bool with_processes, int64_t patience)
 	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
 		ask_for_report(target, with_processes, patience);
 	ask_collect_reports(fleet);
+}
+
+void ask_again(struct fleet *fleet)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (target->state == TARGET_UNRESPONSIVE && !target->refused)
+			ask_for_report(target, false, ASK_PATIENCE);
 }

@@ -21,3 +21,6 @@ void ask_status(struct fleet *fleet, bool with_processes, int64_t patience);
 /* The same in two steps, for a caller that has more patience with some than with others. */
 void ask_for_report(struct target *target, bool with_processes, int64_t patience);
 void ask_collect_reports(struct fleet *fleet);
+
+/* Asks, with all patience, those that missed a glance. */
+void ask_again(struct fleet *fleet);

@@ -10,21 +10,12 @@ json_object *describe_identity(const struct target *target);
 json_object *describe_summary(const struct target *target);
 json_object *describe_detail(const struct target *target);
 
+json_object *describe_budget(const struct budget *budget);
+
+/* SETTING_OFF becomes null. */
 void describe_add_number(json_object *json, const char *key, int64_t number);
 
 /* What holds the budget. */
 const char *describe_mode(const struct report *report);
-
-/* The limits and deadlines in force, in the order in which they are shown. */
-#define DESCRIBED_LIMITS 9
-
-struct described_limits {
-	struct {
-		enum setting_id id;
-		int64_t value;
-	} items[DESCRIBED_LIMITS];
-};
-
-struct described_limits describe_limits(const struct report *report);
 
 void describe_prometheus(const struct fleet *fleet);

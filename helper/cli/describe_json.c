@@ -42,21 +42,27 @@ const char *describe_mode(const struct report *report)
 	return "supervisor";
 }
 
-struct described_limits describe_limits(const struct report *report)
+json_object *describe_budget(const struct budget *budget)
 {
-	const struct terms *terms = &report->terms;
+	json_object *json = json_object_new_object();
 
-	return (struct described_limits){ {
-		{ SET_MAX_MEMORY, report->budget.memory },
-		{ SET_MAX_PROCESSES, report->budget.processes },
-		{ SET_MAX_CPU, report->budget.cpu },
-		{ SET_MAX_LOGINS, terms->max_logins },
-		{ SET_TIMEOUT, terms->timeout },
-		{ SET_IDLE_TIMEOUT, terms->idle_timeout },
-		{ SET_MAX_LIFETIME, terms->max_lifetime },
-		{ SET_NOT_AFTER, terms->not_after },
-		{ SET_STOP_GRACE, terms->stop_grace },
-	} };
+	describe_add_number(json, "max_memory", budget->memory);
+	describe_add_number(json, "max_processes", budget->processes);
+	describe_add_number(json, "max_cpu", budget->cpu);
+	return json;
+}
+
+static json_object *json_limits(const struct report *report)
+{
+	json_object *json = describe_budget(&report->budget);
+
+	describe_add_number(json, "max_logins", report->terms.max_logins);
+	describe_add_number(json, "timeout", report->terms.timeout);
+	describe_add_number(json, "idle_timeout", report->terms.idle_timeout);
+	describe_add_number(json, "max_lifetime", report->terms.max_lifetime);
+	describe_add_number(json, "not_after", report->terms.not_after);
+	describe_add_number(json, "stop_grace", report->terms.stop_grace);
+	return json;
 }
 
 json_object *describe_identity(const struct target *target)
@@ -87,18 +93,12 @@ static void add_no_use(json_object *json, const struct target *target)
 
 static void add_use(json_object *json, const struct report *report)
 {
-	struct described_limits described = describe_limits(report);
-	json_object *limits = json_object_new_object();
-
 	describe_add_number(json, "supervisor_pid", report->supervisor_pid);
 	describe_add_number(json, "logins", report->logins);
 	describe_add_number(json, "processes", report->processes);
 	describe_add_number(json, "memory_bytes", report->memory);
 	json_object_object_add(json, "cpu_seconds", json_seconds(report->cpu));
-	for (size_t i = 0; i < DESCRIBED_LIMITS; i++)
-		describe_add_number(limits, setting_name(described.items[i].id),
-				    described.items[i].value);
-	json_object_object_add(json, "limits", limits);
+	json_object_object_add(json, "limits", json_limits(report));
 	add_truth(json, "stale", report->stale_processes > 0);
 	describe_add_number(json, "stale_processes", report->stale_processes);
 	describe_add_number(json, "peak_memory_bytes", report->peak_memory);
@@ -159,7 +159,6 @@ json_object *describe_detail(const struct target *target)
 	json_object *json = describe_summary(target);
 	json_object *processes = add_array(json, "process_list");
 	json_object *refusals = add_array(json, "refusals");
-	json_object *policy;
 
 	if (!report)
 		return json;
@@ -167,10 +166,6 @@ json_object *describe_detail(const struct target *target)
 		json_object_array_add(processes, json_process(&report->listed[i]));
 	for (size_t i = 0; i < report->event_count; i++)
 		json_object_array_add(refusals, json_event(&report->events[i]));
-	policy = json_object_new_object();
-	describe_add_number(policy, "max_memory", report->terms.budget.memory);
-	describe_add_number(policy, "max_processes", report->terms.budget.processes);
-	describe_add_number(policy, "max_cpu", report->terms.budget.cpu);
-	json_object_object_add(json, "policy_limits", policy);
+	json_object_object_add(json, "policy_limits", describe_budget(&report->terms.budget));
 	return json;
 }

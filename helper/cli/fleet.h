@@ -39,6 +39,8 @@ struct target {
 	enum wire_type awaited; /* 0: nothing */
 	int64_t deadline;
 	struct outcome outcome;
+	bool done;    /* the command has had its turn with it */
+	bool refused; /* the command must leave it alone */
 	bool failed;
 	struct error err;
 };
@@ -81,6 +83,7 @@ MUST_CHECK int fleet_find(struct fleet *fleet, const struct account *account, co
 /* Keeps the targets for which `wanted` is true; with NULL, none. */
 void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
 		const void *context);
+void fleet_drop_stopped(struct fleet *fleet);
 
 /* Calls `visit` for each socket in the fleet's folders, or with suffix ".lock" for each lock. */
 typedef int fleet_visitor(const struct address *address, void *context, struct error *err);
@@ -103,6 +106,9 @@ static inline bool target_is_run(const struct target *target)
 }
 
 const char *target_state_name(enum target_state state);
+
+/* For qsort(): by account, then by run, with student9 before student10. */
+int target_compare_names(const void *one, const void *other);
 
 /* The NAME that the caller would give for it, escaped. */
 struct target_label {

@@ -63,6 +63,17 @@ static int find_account(struct fleet *fleet, const char *name, struct account *a
 	return -1;
 }
 
+static int find_one(struct selection *selection, struct fleet *fleet, const struct account *account,
+		    const char *run, struct error *err)
+{
+	text_format(selection->user, sizeof(selection->user), "%s", account->name);
+	selection->run = run;
+	selection->is_account = !run[0];
+	if (geteuid() != 0 && account->uid != geteuid())
+		return fail(err, "only root can see or change the sandbox of another account");
+	return fleet_find(fleet, account, run, err);
+}
+
 static bool has_id(const struct target *target, const void *id)
 {
 	return target->report && target->report->sandbox == *(const uint32_t *)id;
@@ -79,10 +90,9 @@ static int find_own(struct selection *selection, struct fleet *fleet, const stru
 		cli_usage_error(fleet->cli, "name a sandbox, or give --group or --all");
 	if (address_make(&logins, fleet->runtime_dir, caller->uid, NULL, err) < 0)
 		return -1;
-	selection->is_account = true;
 	text_escape(selection->label.text, sizeof(selection->label.text), caller->name);
 	if (!inside || tag.sandbox == address_login_sandbox(&logins))
-		return fleet_find(fleet, caller, "", err);
+		return find_one(selection, fleet, caller, "", err);
 	/* The number of a run is random, so only its supervisor can tell. */
 	if (fleet_find(fleet, caller, NULL, err) < 0)
 		return -1;
@@ -92,14 +102,6 @@ static int find_own(struct selection *selection, struct fleet *fleet, const stru
 		return fail(err, "cannot find the supervisor of this sandbox; if its policy moves "
 				 "runtime_dir, name that policy with --conf");
 	return 0;
-}
-
-static int find_of_account(struct fleet *fleet, const struct account *account, const char *run,
-			   struct error *err)
-{
-	if (geteuid() != 0 && account->uid != geteuid())
-		return fail(err, "only root can see or change the sandbox of another account");
-	return fleet_find(fleet, account, run, err);
 }
 
 static int find_named(struct selection *selection, struct fleet *fleet,
@@ -115,17 +117,18 @@ static int find_named(struct selection *selection, struct fleet *fleet,
 	if (slash && (!slash[1] || strchr(slash + 1, '/')))
 		return fail(err, "\"%s\" is neither ACCOUNT, RUN nor ACCOUNT/RUN", name);
 	if (find_account(fleet, first, &account, err) < 0)
-		return slash || err->errnum != ENOENT ? -1 : fleet_find(fleet, caller, name, err);
+		return slash || err->errnum != ENOENT
+			       ? -1
+			       : find_one(selection, fleet, caller, name, err);
 	/* Another account's name is free for a run, since the caller could not mean that account.
 	 */
 	if (!slash && geteuid() != 0 && account.uid != geteuid()) {
-		if (fleet_find(fleet, caller, name, err) < 0)
+		if (find_one(selection, fleet, caller, name, err) < 0)
 			return -1;
 		if (fleet->count > 0)
 			return 0;
 	}
-	selection->is_account = !slash;
-	return find_of_account(fleet, &account, slash ? slash + 1 : "", err);
+	return find_one(selection, fleet, &account, slash ? slash + 1 : "", err);
 }
 
 static bool is_member(const struct target *target, const void *gid)
@@ -178,5 +181,6 @@ int selection_fail_absent(const struct selection *selection, struct error *err)
 		return fail(err, "no sandbox named %s can be reached from inside this one", name);
 	if (selection->is_account)
 		return fail(err, "%s has no running sandbox", name);
-	return fail(err, "there is no account or run named %s; see `sandlock list`", name);
+	return fail(err, "no account and no running sandbox is named %s; see `sandlock list`",
+		    name);
 }

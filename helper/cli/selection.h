@@ -10,6 +10,8 @@ struct selection {
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
 	bool is_account;
 	struct target_label label;
+	char user[ACCOUNT_NAME_SIZE];
+	const char *run;
 };
 
 enum {
