@@ -175,7 +175,8 @@ void parse_setting(struct parser *parser, const config_setting_t *node, struct l
 	if (id == SET_COUNT) {
 		for (; other_keys && *other_keys; other_keys++)
 			suggest_offer(&suggestion, *other_keys);
-		suggest_offer_settings(&suggestion);
+		if (parser->problems->total < MAX_PROBLEMS)
+			suggest_offer_settings(&suggestion);
 		parse_error(parser, node, "unknown setting %.64s%s", suggestion.typed,
 			    suggestion.hint);
 		return;

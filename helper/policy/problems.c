@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "policy/array.h"
 
-#define MAX_PROBLEMS 500
-
 static void keep(struct problems *problems, const char *line)
 {
 	struct error ignored;

@@ -3,6 +3,9 @@
 
 #include "base/util.h"
 
+/* Further errors are only counted. */
+#define MAX_PROBLEMS 500
+
 /* Every error found, each as "FILE:LINE: cause". Zero it before use. */
 struct problems {
 	char **lines;
