@@ -1,6 +1,5 @@
 /* fs_base: what every login needs, whatever the allow-list says. */
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "base/path.h"
 #include "confine/builder.h"
@@ -52,11 +51,11 @@ static const struct {
 
 static bool is_console(const char *name)
 {
-	static const char *const patterns[] = { "tty[0-9]*", "ttyS[0-9]*", "ttyAMA[0-9]*",
-						"hvc[0-9]*", "console" };
+	static const char *const families[] = { "tty", "ttyS", "ttyAMA", "hvc", "console" };
+	size_t length = strcspn(name, "0123456789");
 
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (fnmatch(patterns[i], name, 0) == 0)
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (strncmp(name, families[i], length) == 0 && !families[i][length])
 			return true;
 	return false;
 }
@@ -70,9 +69,10 @@ static int allow_consoles(struct builder *b)
 	while (dev && (entry = path_next(dev))) {
 		AUTO_CLOSE int fd = -1;
 
-		if (is_console(entry->d_name))
+		if (entry->d_type == DT_CHR && is_console(entry->d_name))
 			fd = openat(dirfd(dev), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (fd >= 0 && ruleset_allow(b, fd, FS_DEVICE) < 0)
+		if (fd >= 0 && landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, false,
+						   FS_DEVICE & b->handled.files) < 0)
 			return fail_errno(b->err, "cannot allow /dev/%s", entry->d_name);
 	}
 	return 0;

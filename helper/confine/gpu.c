@@ -7,7 +7,6 @@
 
 #define DRIVER_DIR "/proc/driver/nvidia/gpus"
 #define FIRST_RENDER_NODE 128
-#define MAX_GPUS 255
 
 /* None of these gives the use of a GPU whose own node stays closed. */
 static const char *const control_nodes[] = { "/dev/nvidiactl", "/dev/nvidia-uvm",
@@ -122,13 +121,16 @@ static int allow_chosen(struct builder *b)
 
 static int allow_every_one(struct builder *b)
 {
+	glob_t found = { 0 };
 	int count = 0;
 
 	if (allow_matches(b, "/dev/nvidia*", "/dev") < 0 ||
 	    files_allow_if_present(b, "/dev/dri", FS_DEVICE) < 0)
 		return -1;
-	for (uint32_t number = 0; number < MAX_GPUS; number++)
-		count += is_present(number);
+	if (glob("/dev/nvidia[0-9]*", 0, NULL, &found) == 0 ||
+	    (!exists("/dev/nvidiactl") && glob("/dev/dri/renderD*", 0, NULL, &found) == 0))
+		count = (int)found.gl_pathc;
+	globfree(&found);
 	return count;
 }
 

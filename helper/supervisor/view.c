@@ -124,17 +124,19 @@ static void answer_setaffinity(const struct call *call, uint32_t count)
 	call_fail(call, EINVAL);
 }
 
+static bool matches(const char *path, const char *known, bool whole)
+{
+	return whole ? strcmp(path, known) == 0 : strcmp(basename(path), basename(known)) == 0;
+}
+
 /* The virtual file at a path, or VIEW_FILE_COUNT. With whole false, only the last name counts. */
 static enum view_file find_file(const char *path, bool whole)
 {
-	static const char present[] = VIEW_CPU_DIR "/present";
 	enum view_file file = 0;
 
-	if (strcmp(whole ? path : basename(path), whole ? present : basename(present)) == 0)
+	if (matches(path, VIEW_CPU_DIR "/present", whole))
 		return VIEW_ONLINE;
-	while (file < VIEW_FILE_COUNT &&
-	       strcmp(whole ? path : basename(path),
-		      whole ? view_path(file) : basename(view_path(file))) != 0)
+	while (file < VIEW_FILE_COUNT && !matches(path, view_path(file), whole))
 		file++;
 	return file;
 }

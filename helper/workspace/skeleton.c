@@ -100,8 +100,10 @@ static int add(struct skeleton *s, int from, int to, const char *name, int depth
 	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT || errno == EACCES ? 0 : -1;
 	folder = S_ISDIR(status.st_mode);
-	/* In a user namespace, a file of another group cannot be copied up. */
-	own = status.st_uid == s->user->uid && (s->privileged || status.st_gid == s->user->gid);
+	own = status.st_uid == s->user->uid;
+	/* A user namespace cannot copy up a file with other ids, and shows those as nobody's. */
+	if (own && !s->privileged)
+		own = status.st_gid == s->user->gid && rights_allow(from, name, W_OK);
 	if (!folder && (own || !S_ISREG(status.st_mode)))
 		return 0;
 	if (rights_allow(from, name, folder ? R_OK | X_OK : R_OK))

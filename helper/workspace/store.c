@@ -16,10 +16,9 @@ static int find_store(const char *state_dir, char out[PATH_MAX], struct error *e
 {
 	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 	const struct passwd *account;
-	struct stat status;
 	bool fits;
 
-	if (geteuid() == 0 || (stat(state_dir, &status) == 0 && status.st_uid == geteuid())) {
+	if (geteuid() == 0 || access(state_dir, W_OK) == 0) {
 		fits = text_format(out, PATH_MAX, "%s/workspaces", state_dir);
 	} else if (state && state[0] == '/') {
 		fits = text_format(out, PATH_MAX, "%s/sandlock/workspaces", state);

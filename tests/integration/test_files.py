@@ -320,3 +320,13 @@ def test_paths_named_inside_tmp_show_through_the_private_one(files):
 def test_run_names_what_it_cannot_have_without_a_namespace(wrapper):
     result = run([*wrapper, "sandlock", "run", "--private-tmp=8M", "--", "true"])
     assert result.status == 125 and "cannot enforce private_tmp" in result.err
+
+
+def test_consoles_are_open_to_a_login_and_other_devices_are_not(policy):
+    policy.confine(fs_writable=["~"])
+    outcomes = {"tty7": "ok", "ttyS1": "ok", "ttyUSB0": "EACCES", "video0": "EACCES"}
+    run(f"for name in {' '.join(outcomes)}; do cp -a null $name; done", cwd="/dev").ok()
+    try:
+        expect(as_student, {f"open('/dev/{name}', 'rb+')": outcomes[name] for name in outcomes})
+    finally:
+        run(["rm", *outcomes], cwd="/dev").ok()

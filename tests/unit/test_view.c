@@ -1,13 +1,7 @@
 /* The contents of the virtual files, for machines larger than the one that runs the tests. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <string.h>
+#include "policy_fixture.h"
 
 #include "view/view.h"
-
-#undef fail
-#include <cmocka.h>
 
 #define assert_renders(expected, function, ...)                                                    \
 	do {                                                                                       \
