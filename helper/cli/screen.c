@@ -75,8 +75,13 @@ int screen_open(struct screen *screen, struct error *err)
 	*screen = (struct screen){ .addressable = terminal && strcmp(terminal, "dumb") != 0,
 				   .signals = -1 };
 	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
-		sigaddset(&set, caught[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(caught); i++) {
+		struct sigaction now;
+
+		/* Blocking a signal that the caller ignores would bring it back. */
+		if (sigaction(caught[i], NULL, &now) == 0 && now.sa_handler != SIG_IGN)
+			sigaddset(&set, caught[i]);
+	}
 	if (sigprocmask(SIG_BLOCK, &set, NULL) == 0 &&
 	    (screen->signals = signalfd(-1, &set, SFD_CLOEXEC)) >= 0 &&
 	    tcgetattr(STDIN_FILENO, &screen->saved) == 0 && take(screen) == 0)
