@@ -22,7 +22,7 @@ from support.sandboxes import (
 )
 
 TAKE_100M = "python3 -c 'bytearray(100 << 20)'"
-HOLD_100M = "python3 -c 'b = b\"x\" * (100 << 20); print(\"ready\", flush=1); input()'"
+HOLD_100M = 'python3 -c \'b = b"x" * (100 << 20); print("ready", flush=1); input()\''
 
 
 def budget(user="student1"):

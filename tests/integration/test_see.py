@@ -24,7 +24,7 @@ def test_list_shows_use_against_limits(policy):
     policy.confine(max_memory="256M", max_processes=40)
     assert sandlock_json("list") == []
     hold("student1")
-    hold("student1", "python3 -c 'b = b\"x\" * (50 << 20); print(\"ready\", flush=1); input()'")
+    hold("student1", 'python3 -c \'b = b"x" * (50 << 20); print("ready", flush=1); input()\'')
     hold("student2")
     hold("staff1")
 
@@ -186,7 +186,7 @@ def busy_class(policy):
     """student1 computes and writes; student2 holds memory."""
     policy.confine(max_memory="128M", max_cpu=30)
     hold("student1", "echo ready; exec timeout 60 yes > /dev/null")
-    hold("student2", "python3 -c 'b = b\"x\" * (70 << 20); print(\"ready\", flush=1); input()'")
+    hold("student2", 'python3 -c \'b = b"x" * (70 << 20); print("ready", flush=1); input()\'')
 
 
 def test_top_gives_rates_and_bars_in_the_chosen_order(busy_class):
