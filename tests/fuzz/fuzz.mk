@@ -1,0 +1,36 @@
+# libFuzzer targets. Included by the Makefile; docs/performance.md describes them.
+
+FUZZ         ?= policy spec control answer
+FUZZ_SECONDS ?= 30
+FUZZ_OBJECTS := $(call objects,tests/fuzz/*.c)
+FUZZERS      := $(basename $(FUZZ_OBJECTS))
+# With no other process and no network in sight. The outer limit ends a hang.
+FUZZ_ALONE    = unshare --map-root-user --pid --net --mount-proc --fork --kill-child \
+	timeout --signal=ABRT $$(($(FUZZ_SECONDS) + 120))
+
+.PHONY: fuzz run-fuzzers
+fuzz:
+	@$(PACKAGES) tests/packages/build.list tests/fuzz/packages.list
+	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang FORTIFY=-U_FORTIFY_SOURCE \
+		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link' run-fuzzers
+
+$(FUZZERS): %: %.o $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(CORE_LIBS) \
+		$(if $(findstring control,$@),-Xlinker --wrap=log_system)
+
+# The corpus grows from run to run. An input that fails is saved beside it, as NAME-crash-*.
+run-fuzzers: $(FUZZERS)
+	@mkdir -p $(addprefix $(BUILD)/corpus/,policy spec control answer)
+	@cp tests/fuzz/*.conf etc/*.conf etc/examples/*.conf $(BUILD)/corpus/policy
+	@for type in $$(seq 22); do printf '\201%b\0\0' "\\0$$(printf %o $$type)" \
+		> $(BUILD)/corpus/control/type-$$type; done
+	@cd $(BUILD) && SPEC_SEEDS=corpus/spec tests/fuzz/fuzz_policy -runs=0 corpus/policy \
+		> seeds.log 2>&1 || { cat seeds.log; exit 1; }
+	@cd $(BUILD); status=0; for name in $(FUZZ); do \
+		if $(FUZZ_ALONE) tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
+			-len_control=20 -artifact_prefix=$$name- corpus/$$name > $$name.log 2>&1; \
+		then echo "  PASS $$name $$(grep DONE $$name.log)"; \
+		else tail -n 60 $$name.log; echo "  FAIL $$name"; status=1; fi; \
+	done; exit $$status
+
+-include $(FUZZ_OBJECTS:.o=.d)
