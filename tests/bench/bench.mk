@@ -6,7 +6,7 @@ ROUNDS ?=
 BENCH_RESULTS := $(BUILD)/bench/results.md
 BENCH_PYTHON  := env PYTHONPATH=tests/integration $(PYTHON) -B -u
 
-.PHONY: bench bench-packages
+.PHONY: bench bench-packages bench-chart compat load test-faults
 bench-packages:
 	@$(PACKAGES) $(addprefix tests/packages/,build.list rig.list logins.list)
 
@@ -15,3 +15,18 @@ bench: bench-packages
 	@mkdir -p $(dir $(BENCH_RESULTS))
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/peers.list $(BENCH_PYTHON) \
 		tests/bench/bench.py $(if $(ROUNDS),--rounds $(ROUNDS)) $(ONLY) | tee $(BENCH_RESULTS)
+
+bench-chart:
+	$(PYTHON) -B tests/bench/chart.py < $(BENCH_RESULTS) > docs/performance.svg
+
+compat: bench-packages
+	@BUILD=$(BUILD) tests/bench/enter tests/bench/compat.list $(BENCH_PYTHON) \
+		tests/bench/compat.py $(ONLY)
+
+load: bench-packages
+	@$(ENTER) prlimit --nofile=4096 $(BENCH_PYTHON) -m pytest -s -p no:cacheprovider --tb=short \
+		tests/bench/test_load.py $(TESTS)
+
+test-faults: test-packages
+	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \
+		$(TESTS)

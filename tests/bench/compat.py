@@ -1,0 +1,117 @@
+"""Runs other people's tests inside a login and outside. Run it with `make compat`.
+
+It fails on a difference that shows twice and that docs/compatibility.md does not name.
+"""
+
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Callable
+from xml.etree import ElementTree
+
+import host
+from support import Result, ssh
+
+INSIDE, OUTSIDE = "student1", "staff1"
+MANUAL = Path("/src/docs/compatibility.md")
+MODULES = (
+    "os signal subprocess threading mmap pty "
+    "multiprocessing_fork multiprocessing_forkserver multiprocessing_spawn"
+).split()
+# Each with the options that bound it where there is no sandbox to do so.
+STRESSORS = {
+    "fork": "--fork-max 16",
+    "vfork": "--vfork-max 16",
+    "clone": "--clone-max 16",
+    "zombie": "--zombie-max 16",
+    "pthread": "--pthread-max 64",
+    "vm": "--vm-bytes 128M",
+    "vm-rw": "--vm-rw-bytes 16M",
+    "malloc": "--malloc-bytes 8M --malloc-max 16",
+    "mmap": "--mmap-bytes 64M",
+    "mremap": "--mremap-bytes 32M",
+    **dict.fromkeys("daemon spawn wait vm-segv vm-splice mmapaddr mmapfixed mprotect".split(), ""),
+    **dict.fromkeys("kill sigabrt sigchld sigfd sigfpe sigio signal signest".split(), ""),
+    **dict.fromkeys("sigpending sigpipe sigq sigrt sigsegv sigsuspend sigtrap".split(), ""),
+}
+Outcomes = dict[str, str]
+
+
+def login(user: str, line: str) -> Result:
+    result = ssh(user, f"grep MemTotal /proc/meminfo; {line}", timeout=1000)
+    assert (" 1048576 kB" in result.out) == (user == INSIDE), f"the wrong one is confined: {result}"
+    return result
+
+
+def cpython(user: str, module: str, only: list[str]) -> Outcomes:
+    report = Path(f"/home/{user}/{module}.xml")
+    report.unlink(missing_ok=True)
+    matches = "".join(f" -m '*.{name}'" for name in only if name != module)
+    result = login(
+        user, f"timeout 900 /usr/bin/python3 -m test --junit-xml {report}{matches} {module}"
+    )
+    if not report.exists():
+        return {module: f"no report: {result.text[-500:]}"}
+    outcomes = {}
+    for case in ElementTree.parse(report).iter("testcase"):
+        name = ".".join(case.get("name", module).split(".")[-2:])
+        marks = [mark for mark in case if mark.tag in ("skipped", "failure", "error")]
+        reasons = [
+            f"{mark.tag}: {(mark.get('message') or mark.text or '').strip()}" for mark in marks
+        ]
+        outcomes[name] = reasons[0][:300] if reasons else "passed"
+    return outcomes
+
+
+def stress(user: str, name: str, only: list[str]) -> Outcomes:
+    options = f"--{name} 1 {STRESSORS[name]} --timeout 2 --verify --metrics-brief"
+    result = login(user, f"timeout -k 5 60 stress-ng {options}")
+    complaints = re.findall(r"(?m)^stress-ng: (?:fail|error|warn): .*", result.text)
+    if result.status != 0 or complaints:
+        return {name: f"failure: status {result.status} {complaints[:2]}"}
+    worked = re.search(rf"\] {name} +[1-9]", result.text)
+    return {name: "passed" if worked else f"skipped: {result.text[-300:]}"}
+
+
+def kind(outcomes: Outcomes, name: str) -> str:
+    return outcomes.get(name, "absent").partition(":")[0]
+
+
+def compare(suite: str, runner: Callable[[str, str, list[str]], Outcomes]) -> list[str]:
+    """Prints a row, and returns the differences that the manual does not explain."""
+
+    def both(only: list[str]) -> tuple[Outcomes, Outcomes, list[str]]:
+        with ThreadPoolExecutor() as pool:
+            inside, outside = pool.map(lambda user: runner(user, suite, only), (INSIDE, OUTSIDE))
+        names = sorted(inside.keys() | outside.keys())
+        return inside, outside, [n for n in names if kind(inside, n) != kind(outside, n)]
+
+    inside, outside, differing = both([])
+    again = both(differing)[2] if differing else []
+    passed = [list(outcomes.values()).count("passed") for outcomes in (outside, inside)]
+    print(f"{suite}: {len(outside)} tests, {passed[0]} pass outside, {passed[1]} inside")
+    for name in differing:
+        print(f"  {name}, {'twice' if name in again else 'only once'}")
+        print(f"    outside: {outside.get(name)}\n    inside: {inside.get(name)}")
+    if not passed[0]:
+        print(f"  nothing to compare with: {next(iter(outside.values()), 'no tests')}")
+        return [suite]
+    return [name for name in again if f"`{name}`" not in MANUAL.read_text()]
+
+
+def main() -> None:
+    suites = {f"test_{module}": cpython for module in MODULES} | dict.fromkeys(STRESSORS, stress)
+    if unknown := set(sys.argv[1:]) - set(suites):
+        raise SystemExit(f"no such suite: {' '.join(unknown)}; choose from {' '.join(suites)}")
+    host.require_throwaway()
+    host.write_policy()
+    unexplained = [
+        name for suite in sys.argv[1:] or suites for name in compare(suite, suites[suite])
+    ]
+    if unexplained:
+        raise SystemExit(f"not explained in docs/compatibility.md: {' '.join(unexplained)}")
+
+
+if __name__ == "__main__":
+    main()
