@@ -1,0 +1,100 @@
+"""Living with systemd: logind, restarts, and no way out through the user's own manager."""
+
+import pwd
+import re
+from pathlib import Path
+
+import pytest
+from support import processes, run, sandlock_json, ssh, ssh_argv, start, supervisors, wait_until
+
+DETACH = "setsid -f sleep 600 &> /dev/null < /dev/null"
+ESCAPE = "systemd-run --user --quiet --wait touch /home/{}/escaped"
+UNIT = "[Service]\nExecStart=/usr/bin/touch %h/escaped\n[Install]\nWantedBy=default.target\n"
+
+
+@pytest.fixture(params=["pam_systemd-first", "pam_systemd-last"])
+def either_order(request, files):
+    path = Path("/etc/pam.d/common-session")
+    text = path.read_text()
+    line = re.search(r"(?m)^session.*pam_systemd\.so.*\n", text)[0]
+    assert text.index(line) < text.index("pam_sandlock.so")
+    if request.param.endswith("last"):
+        files.write(path, text.replace(line, "") + line)
+
+
+def stay():
+    job = start(ssh_argv("student1", "echo $XDG_SESSION_ID; exec cat"))
+    return job, job.read_line()
+
+
+def sleepers():
+    return processes("student1", name="sleep")
+
+
+def escaped(user):
+    return Path(f"/home/{user}/escaped").exists()
+
+
+@pytest.mark.parametrize("cgroup", ["auto", "off"])
+def test_jobs_outlast_logout_and_terminate_user_ends_them(policy, either_order, cgroup):
+    policy.confine(cgroup=cgroup, stop_grace=1)
+    ssh("student1", DETACH).ok()
+    ssh("student1", "true").ok()
+    assert len(sleepers()) == 1
+    run("loginctl terminate-user student1").ok()
+    wait_until(lambda: not processes("student1") and not supervisors(), "everything to end")
+    ssh("student1", "true").ok()
+
+
+@pytest.mark.parametrize("cgroup", ["auto", "off"])
+def test_ending_the_first_session_leaves_the_second(policy, cgroup):
+    policy.confine(cgroup=cgroup, max_memory="100M", stop_grace=1)
+    first, session = stay()
+    second, _ = stay()
+    run(["loginctl", "terminate-session", session]).ok()
+    assert first.wait(60) != 0
+    assert second.finish("alive").ok() == "alive"
+
+
+def test_a_restart_of_sshd_disturbs_nothing(policy):
+    policy.confine(max_memory="100M")
+    job, _ = stay()
+    supervisor = sandlock_json("status", "student1")["supervisor_pid"]
+    run("systemctl restart ssh").ok()
+    assert ssh("student1", "eat malloc 200").ok() == "refused 0"
+    assert sandlock_json("status", "student1")["supervisor_pid"] == supervisor
+    assert job.finish("alive").ok() == "alive"
+
+
+def test_systemd_run_is_no_way_out(policy, either_order):
+    policy.confine()
+    ssh("staff1", ESCAPE.format("staff1")).ok()
+    assert escaped("staff1")
+    assert ssh("student1", ESCAPE.format("student1")).status != 0
+    assert not escaped("student1")
+    assert ssh("student1", "echo in").ok() == "in"
+
+
+def test_lingering_units_do_not_run(policy, syslog):
+    policy.confine()
+    folder = ".config/systemd/user"
+    install = (
+        f"mkdir -p {folder}/default.target.wants && cat > {folder}/out.service && "
+        f"ln -s ../out.service {folder}/default.target.wants/"
+    )
+    for user in ("student1", "staff1"):
+        run(install, user=user, input=UNIT).ok()
+        run(["loginctl", "enable-linger", user]).ok()
+    wait_until(lambda: escaped("staff1"))
+    syslog.wait("student1: a confined account has no systemd user manager")
+    assert not escaped("student1") and not processes("student1")
+
+
+def test_a_manager_older_than_the_policy_is_ended_at_login(policy):
+    unit = f"user@{pwd.getpwnam('student1').pw_uid}.service"
+    run("loginctl enable-linger student1").ok()
+    wait_until(lambda: run(["systemctl", "is-active", unit]).status == 0)
+    policy.confine()
+    assert ssh("student1", ESCAPE.format("student1")).status != 0
+    assert not escaped("student1")
+    wait_until(lambda: not processes("student1", name="systemd"))
