@@ -79,6 +79,9 @@ static void check_setuid_tools(struct check *check, const struct spec *spec)
 			text_format(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
 				    tools[i]);
 	}
+	if (spec_number(spec, SET_NO_NEW_PRIVS) && access("/usr/sbin/sendmail", X_OK) == 0)
+		text_format(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			    names[0] ? ", " : "", "sendmail (and so the mail of cron jobs)");
 	if (names[0])
 		finding_fix(
 			report_add(&check->report, LEVEL_NOTE,

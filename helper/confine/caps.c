@@ -35,3 +35,14 @@ bool caps_have(int cap)
 
 	return caps_get(&caps) == 0 && (caps.effective & CAP_BIT(cap));
 }
+
+int caps_switch(int cap, bool on)
+{
+	struct caps caps;
+
+	if (caps_get(&caps) < 0)
+		return -1;
+	caps.effective =
+		(caps.effective & ~CAP_BIT(cap)) | (on ? caps.permitted & CAP_BIT(cap) : 0);
+	return caps_set(&caps);
+}

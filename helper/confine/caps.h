@@ -14,5 +14,9 @@ struct caps {
 MUST_CHECK int caps_get(struct caps *caps);
 MUST_CHECK int caps_set(const struct caps *caps);
 
+/* Makes a permitted capability effective, or ineffective again. One that is not permitted is passed
+ * over. */
+MUST_CHECK int caps_switch(int cap, bool on);
+
 /* True if the capability is effective. */
 bool caps_have(int cap);

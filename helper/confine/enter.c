@@ -1,6 +1,7 @@
 /* The confinement sequence, top to bottom. */
 #include "confine/enter.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <linux/securebits.h>
@@ -8,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "confine/caps.h"
 #include "confine/wire.h"
 
@@ -27,6 +29,7 @@ static int enter_namespace(int fd, int type, const char *name, struct error *err
 
 static int enter_namespaces(const int *fds, struct error *err)
 {
+	AUTO_CLOSE int back = -1;
 	char cwd[PATH_MAX];
 	/* setns() moves to the root. The way back is by path: a descriptor would lead outside. */
 	bool go_back = fds[TICKET_MOUNT_NS] >= 0 && getcwd(cwd, sizeof(cwd));
@@ -35,7 +38,10 @@ static int enter_namespaces(const int *fds, struct error *err)
 	    enter_namespace(fds[TICKET_MOUNT_NS], CLONE_NEWNS, "mount", err) < 0 ||
 	    enter_namespace(fds[TICKET_NET_NS], CLONE_NEWNET, "network", err) < 0)
 		return -1;
-	if (go_back && chdir(cwd) < 0 && chdir("/") < 0)
+	/* This is root, and inside the sandbox any part of that path may be the user's own link. */
+	if (go_back)
+		back = path_open(AT_FDCWD, cwd, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	if (back >= 0 && fchdir(back) < 0 && errno != EACCES)
 		return fail_errno(err, "cannot change to a folder inside the sandbox");
 	return 0;
 }
@@ -132,7 +138,10 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 
 int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err)
 {
-	/* First: Landlock and the filter both forbid changing namespaces. */
+	/* Only root can raise a priority, and a carrier's children are root no longer. */
+	if (ticket->set_nice && ticket->nice < 0 && setpriority(PRIO_PROCESS, 0, ticket->nice) < 0)
+		return fail_errno(err, "cannot set nice to %d", ticket->nice);
+	/* Before Landlock and the filter, which both forbid changing namespaces. */
 	if (enter_namespaces(ticket->fds, err) < 0)
 		return -1;
 	/* After a user namespace, which brings capabilities of its own. */

@@ -37,7 +37,6 @@ struct setting_info {
 	unsigned int traits;
 	const char *const *words; /* of a choice; ends with NULL */
 	const char *argument;	  /* for --help, where the type does not say enough */
-	unsigned int unsupported; /* a bit for each choice that this version would not enforce */
 };
 
 const struct setting_info *setting_info(enum setting_id id);

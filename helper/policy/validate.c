@@ -20,9 +20,6 @@ int value_check_number(enum setting_id id, int64_t number, struct error *err)
 			    value_number_text(id, number).text,
 			    value_number_text(id, info->min).text,
 			    value_number_text(id, info->max).text);
-	if (info->unsupported && (info->unsupported >> number & 1))
-		return fail(err, "\"%s\" is not supported in this version",
-			    value_number_text(id, number).text);
 	return 0;
 }
 

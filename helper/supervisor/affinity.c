@@ -9,17 +9,12 @@
 /* CAP_SYS_NICE is kept out of the effective set, except for this one call. */
 static int set_affinity(pid_t tid, const cpu_set_t *cores)
 {
-	struct caps usual, raised;
 	int errnum;
 
-	if (caps_get(&usual) < 0)
-		return errno;
-	raised = usual;
-	raised.effective |= usual.permitted & CAP_BIT(CAP_SYS_NICE);
-	if (caps_set(&raised) < 0)
+	if (caps_switch(CAP_SYS_NICE, true) < 0)
 		return errno;
 	errnum = sched_setaffinity(tid, sizeof(*cores), cores) < 0 ? errno : 0;
-	return caps_set(&usual) < 0 ? errno : errnum;
+	return caps_switch(CAP_SYS_NICE, false) < 0 ? errno : errnum;
 }
 
 static int move(struct sandbox *sandbox, const struct login *login, const struct call *call)

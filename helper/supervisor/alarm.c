@@ -2,6 +2,7 @@
 #include "supervisor/alarm.h"
 
 #include <errno.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/time.h>
@@ -13,10 +14,16 @@
 
 static struct sigaction previous_action;
 static sigset_t previous_mask;
+static sigjmp_buf abandon;
+static volatile sig_atomic_t attempting;
 
 static void interrupt(int signal)
 {
 	(void)signal;
+	if (attempting) {
+		attempting = false;
+		siglongjmp(abandon, 1);
+	}
 }
 
 /* With these arguments none of the calls below can fail. */
@@ -41,4 +48,18 @@ void alarm_stop(void)
 	sigprocmask(SIG_SETMASK, &previous_mask, NULL);
 	sigaction(SIGALRM, &previous_action, NULL);
 	errno = saved;
+}
+
+bool alarm_attempt(int64_t nanoseconds, void (*attempt)(void *argument), void *argument)
+{
+	alarm_start(nanoseconds);
+	if (sigsetjmp(abandon, 1) != 0) {
+		alarm_stop();
+		return false;
+	}
+	attempting = true;
+	attempt(argument);
+	attempting = false;
+	alarm_stop();
+	return true;
 }

@@ -139,17 +139,18 @@ static ssize_t copy(const struct call *call, uint64_t address, struct iovec loca
 	AUTO_CLOSE int memory = -1;
 	ssize_t done;
 
-	/* While it waits, its number cannot pass to another process. */
+	/* For its number to pass to another process now, it must be killed and reaped between two
+	 * calls. */
 	if (!call_is_waiting(call))
 		return -1;
 	done = writing ? process_vm_writev(call->tid, &local, 1, &remote, 1, 0)
 		       : process_vm_readv(call->tid, &local, 1, &remote, 1, 0);
-	if (done >= 0 || errno == EFAULT)
+	if (done >= 0 || errno == EFAULT || errno == ESRCH)
 		return done;
 	/* Without CAP_SYS_PTRACE the supervisor has the user's file-system uid, which this accepts.
 	 */
 	memory = open(proc_path(call->tid, "mem").text, O_RDWR | O_CLOEXEC);
-	if (memory < 0)
+	if (memory < 0 || !call_is_waiting(call))
 		return -1;
 	return writing ? pwrite64(memory, local.iov_base, local.iov_len, (off64_t)address)
 		       : pread64(memory, local.iov_base, local.iov_len, (off64_t)address);

@@ -60,6 +60,7 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 	if (!reaped_inside && read_clock(member) < 0 && member->stat.state == 'R')
 		charge(&sandbox->cpu, MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL));
 	cpu_sample(sandbox, member);
+	tracer_forget(sandbox, member->pid);
 	if (reaped_inside)
 		sandbox->cpu.prepaid += member->cpu + member->children_cpu;
 }

@@ -108,8 +108,10 @@ int harden_drop_privileges(const struct system_account *system, const struct acc
 	if (system && become(system, user, &caps, err) < 0)
 		return -1;
 	caps.effective = caps.permitted & (CAP_BIT(CAP_KILL) | INSPECT_CAPS);
-	/* See affinity.c. */
-	caps.permitted = caps.effective | (caps.permitted & CAP_BIT(CAP_SYS_NICE));
+	/* Each is switched on for a single call: see affinity.c and parked.c. */
+	caps.permitted =
+		caps.effective |
+		(caps.permitted & (CAP_BIT(CAP_SYS_NICE) | CAP_BIT(CAP_CHECKPOINT_RESTORE)));
 	caps.inheritable = 0;
 	if (caps_set(&caps) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0)
 		return fail_errno(err, "the supervisor cannot drop its privileges");

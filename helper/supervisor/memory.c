@@ -85,6 +85,8 @@ static void watch_host_shared(struct memory *memory)
 	shared = (int64_t)host.sharedram * host.mem_unit;
 	/* Only rises are added: what others free must not hide what this sandbox takes. */
 	grown = memory->measured_at ? MAX(shared - memory->host_shared, 0) : 0;
+	if (!memory->measured_at)
+		memory->host_shared_measured = shared;
 	memory->host_shared = shared;
 	memory->host_shared_grown += grown;
 	memory->changed |= grown > 0;
@@ -131,6 +133,12 @@ void memory_measure(struct sandbox *sandbox)
 
 	watch_host_shared(memory);
 	parked_find(sandbox, &parked);
+	/* What was not searched may hold all that the host's shared memory has gained. */
+	if (parked.effort < 0)
+		parked.in_files = MAX(parked.in_files, memory->parked - memory->segments +
+							       memory->host_shared -
+							       memory->host_shared_measured);
+	memory->host_shared_measured = memory->host_shared;
 	memory->parked = parked.in_files + parked.in_segments;
 	memory->segments = parked.in_segments;
 	memory->used = memory->parked;

@@ -1,4 +1,4 @@
-/* Memory that no process's figures need show: open memfds, and System V segments. */
+/* Memory that no process's figures need show: memfds, shared mappings and System V segments. */
 #pragma once
 
 #include "supervisor/sandbox.h"
@@ -7,9 +7,10 @@ struct parked {
 	int64_t in_files, in_segments;
 	ino_t *inodes; /* of the files, sorted */
 	size_t count, room;
+	int64_t effort; /* left of what the search was allowed; below 0, it is incomplete */
 };
 
-/* Also sets each member's `parked`: a file goes to the first member found to have it open. */
+/* Also sets each member's `parked`: a file goes to the first member found to have it. */
 void parked_find(struct sandbox *sandbox, struct parked *parked);
 void parked_free(struct parked *parked);
 

@@ -160,21 +160,22 @@ bool proc_share(pid_t tid, struct proc_share *share)
 		ANON,
 		SHMEM,
 		LAZY,
+		WHOLE_ANON,
 		SWAP
 	};
 	struct field fields[] = {
-		[ANON] = { "Pss_Anon", 10, 0 },
-		[SHMEM] = { "Pss_Shmem", 10, 0 },
-		[LAZY] = { "LazyFree", 10, 0 },
+		[ANON] = { "Pss_Anon", 10, 0 }, [SHMEM] = { "Pss_Shmem", 10, 0 },
+		[LAZY] = { "LazyFree", 10, 0 }, [WHOLE_ANON] = { "Anonymous", 10, 0 },
 		[SWAP] = { "SwapPss", 10, 0 },
 	};
 
 	if (!read_fields(proc_path(tid, "smaps_rollup").text, fields, ARRAY_SIZE(fields)) ||
 	    fields[ANON].value < 0)
 		return false;
-	/* Pages given up with MADV_FREE are the kernel's to take. */
-	share->anonymous =
-		MAX(bytes_of(&fields[ANON]) - bytes_of(&fields[LAZY]), 0) + bytes_of(&fields[SWAP]);
+	/* Pages given up with MADV_FREE are the kernel's to take. Their figure is not divided. */
+	share->anonymous = MIN(bytes_of(&fields[ANON]),
+			       MAX(bytes_of(&fields[WHOLE_ANON]) - bytes_of(&fields[LAZY]), 0)) +
+			   bytes_of(&fields[SWAP]);
 	share->shared = bytes_of(&fields[SHMEM]);
 	return true;
 }

@@ -129,7 +129,7 @@ struct memory {
 	int64_t resident;	 /* the sum over the members, counting shared pages each time */
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measure_cost;
-	int64_t host_shared, host_shared_grown;
+	int64_t host_shared, host_shared_grown, host_shared_measured;
 	int64_t parked, segments; /* the latter is the System V part of the former */
 	int64_t claimed, peak;
 	int64_t shown_cap, shown_used, shown_at;

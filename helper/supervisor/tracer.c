@@ -8,11 +8,13 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "supervisor/alarm.h"
 #include "supervisor/spoil.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define SPOIL_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
+#define ATTACH_TIME (2 * MSEC)
 #define GIVE_WAY_TRIES 50
 
 enum hold_kind {
@@ -67,27 +69,39 @@ void tracer_forget(struct sandbox *sandbox, pid_t tid)
 		erase(&sandbox->tracer, hold);
 }
 
-/* False if somebody else traces the thread, or tracing is not permitted. */
-static bool seize(struct sandbox *sandbox, pid_t tid)
+static void attach(void *tid)
+{
+	(void)trace(PTRACE_SEIZE, *(pid_t *)tid, PTRACE_O_TRACESYSGOOD);
+}
+
+enum seizure {
+	SEIZED,
+	SEIZE_LATER,
+	SEIZE_REFUSED, /* somebody else traces it, tracing is not permitted, or it has gone */
+};
+
+static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 {
 	struct tracer *tracer = &sandbox->tracer;
 	struct hold *hold = find(sandbox, tid);
+	bool in_time = true;
 	struct tag tag;
 
 	if (hold && hold->kind != HOLD_SPOILING)
-		return hold->kind != HOLD_SIGNALLED;
+		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
 	if (!hold && !ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
-		return false;
-	/* The interrupt decides: the thread may still be ours from an earlier hold. */
+		return SEIZE_LATER;
+	/* Attaching waits for an exec(), which may itself be waiting for us to reap its threads. */
 	if (!hold && tag_get(tid, &tag) && tag.sandbox == sandbox->id)
-		(void)trace(PTRACE_SEIZE, tid, PTRACE_O_TRACESYSGOOD);
+		in_time = alarm_attempt(ATTACH_TIME, attach, &tid);
+	/* The interrupt decides: the thread may still be ours from an earlier hold. */
 	if (trace(PTRACE_INTERRUPT, tid, 0) < 0)
-		return false;
+		return in_time ? SEIZE_REFUSED : SEIZE_LATER;
 	if (hold)
 		hold->kind = HOLD_STOPPING;
 	else
 		record(tracer, tid, HOLD_STOPPING);
-	return true;
+	return SEIZED;
 }
 
 static void hold_thread(struct sandbox *sandbox, const struct member *member, pid_t tid,
@@ -104,10 +118,11 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 	/* Interrupting a sleeper would make some calls, such as epoll_wait(), fail with EINTR. */
 	if (stat.state != 'R' && !(sleepers && (stat.state == 'S' || stat.state == 'D')))
 		return;
-	if (seize(sandbox, tid) || !proc_status(tid, &status))
+	if (seize(sandbox, tid) != SEIZE_REFUSED || !proc_status(tid, &status) ||
+	    status.address_space < 0 || status.tracer == getpid())
 		return;
 	/* Under a debugger any signal stops a thread, and it stays stopped while that is held. */
-	if (status.tracer > 0 && seize(sandbox, status.tracer) &&
+	if (status.tracer > 0 && seize(sandbox, status.tracer) != SEIZE_REFUSED &&
 	    !(status.blocked_signals & SIGNAL_BIT(SIGURG))) {
 		(void)tgkill(member->pid, tid, SIGURG);
 		return;
@@ -175,7 +190,7 @@ void tracer_spoil_brk(struct sandbox *sandbox, pid_t tid)
 {
 	struct hold *hold;
 
-	if (!spoil_is_possible() || find(sandbox, tid) || !seize(sandbox, tid))
+	if (!spoil_is_possible() || find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
 		return;
 	hold = find(sandbox, tid);
 	hold->kind = HOLD_SPOILING;

@@ -41,6 +41,8 @@ def test_each_kind_of_load_gets_the_share(policy, names):
     policy.confine(max_cpu=SHARE)
     jobs = {n: start(ssh_argv(f"student{i}", LOADS[n])) for i, n in enumerate(names, 1)}
     shares = {name: job.finish().ok() for name, job in jobs.items()}
+    # These are charged by an estimate, which errs against them.
+    assert 0.4 * SHARE <= float(shares.pop("unreaped", SHARE)) <= 1.1 * SHARE
     assert all(within_a_tenth(share) for share in shares.values()), shares
 
 
@@ -136,3 +138,9 @@ def test_nothing_stays_held_when_the_supervisor_dies(policy):
     run(["kill", "-KILL", sandlock_json("status", "student1")["supervisor_pid"]]).ok()
     assert job.finish().status != 0
     wait_until(lambda: not processes("student1"))
+
+
+def test_a_threaded_program_can_exec_while_it_is_throttled(policy):
+    policy.confine(max_cpu=SHARE)
+    assert ssh("student1", "spin 6 16 exec").ok() == "done"
+    assert ssh("student1", "echo in").ok() == "in"

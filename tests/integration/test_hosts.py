@@ -241,3 +241,11 @@ def test_the_work_inherits_nothing_of_ours(files, policy, pam, host):
     pam.replace()
     assert "SigBlk" in inside
     assert inside == HOSTS[host](files, "student1", line).ok().partition("begin")[2]
+
+
+def test_the_way_back_to_the_working_folder_follows_no_link(policy):
+    run("mkdir -p /srv/course/sub /srv/private/in /srv/course/kept && chmod 700 /srv/private").ok()
+    policy.confine(workdir="/srv/course")
+    ssh("student1", "rmdir /srv/course/sub && ln -s /srv/private/in /srv/course/sub").ok()
+    assert su("student1", "pwd -P", cwd="/srv/course/kept").ok() == "/srv/course/kept"
+    assert su("student1", "pwd -P", cwd="/srv/course/sub").ok() == "/"

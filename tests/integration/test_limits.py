@@ -150,3 +150,8 @@ def test_the_callers_cores_do_not_override_the_policy(policy):
     policy.confine(cpu_cores=[CORES[1]])
     line = ["taskset", "-c", CORES[0], "su", "student1", "-c", ALLOWED]
     assert run(line, cwd="/").ok() == str(CORES[1])
+
+
+def test_a_negative_nice_reaches_the_children_of_sshd(policy):
+    policy.confine(nice=-5)
+    assert ssh("student1", "nice").ok() == "-5"

@@ -101,7 +101,7 @@ def test_cron_jobs_share_the_budget(policy, files):
     assert run("cat ~student1/out").out == "refused 0\ndone 20\n"
 
 
-ROADS = "brk small shared noreserve huge mprotect stack filemap memfd mapfd".split()
+ROADS = "brk small shared noreserve huge mprotect stack filemap memfd mapfd dropped closed".split()
 
 
 @pytest.mark.parametrize("road", ROADS)
@@ -223,3 +223,34 @@ def test_a_process_that_hides_its_detail_still_pays():
 
     grow(64).ok()
     assert grow(512).status == 128 + 9
+
+
+def test_a_memfd_behind_many_descriptors_is_caught(policy):
+    policy.confine(max_memory="256M")
+    assert eat("buried 100") == ("done", 100)
+    assert not ssh("student1", "eat buried 1024").out.startswith("done")
+
+
+def test_lazily_freed_pages_are_free_and_hide_nothing(policy, syslog):
+    policy.confine(max_memory="128M")
+    program = """
+        import mmap, os, time
+        def fill(mebibytes):
+            area = mmap.mmap(-1, mebibytes << 20, flags=mmap.MAP_PRIVATE | 0x4000)
+            for i in range(0, len(area), 4096):
+                area[i] = 1
+            return area
+        lazy = []
+        for _ in range(3):
+            lazy.append(fill(80))
+            lazy[-1].madvise(mmap.MADV_FREE)
+        print("alive", flush=True)
+        for _ in range(4):
+            if os.fork() == 0:
+                own = fill(60)
+                time.sleep(3)
+                os._exit(0)
+        time.sleep(3)
+    """
+    assert ssh("student1", python(program)).out == "alive\n"
+    syslog.wait("action=killed")

@@ -84,7 +84,8 @@ def test_the_supervisor_has_little_privilege_and_nothing_of_the_first_login():
     job = start(line, cwd="/srv")
     assert job.read_line() == "up"
     account = pwd.getpwnam("sandlock")
-    dac_read_search, kill, sys_ptrace, sys_nice = 1 << 2, 1 << 5, 1 << 19, 1 << 23
+    dac_read_search, kill, sys_ptrace = 1 << 2, 1 << 5, 1 << 19
+    on_demand = 1 << 23 | 1 << 40  # CAP_SYS_NICE and CAP_CHECKPOINT_RESTORE
     usual = dac_read_search | kill | sys_ptrace
     assert account.pw_uid < 1000 and supervisors()
     for process in supervisors():
@@ -92,7 +93,7 @@ def test_the_supervisor_has_little_privilege_and_nothing_of_the_first_login():
         assert set(process.status["Uid"].split()) == {str(account.pw_uid)}
         assert set(process.status["Gid"].split()) == {str(account.pw_gid)}
         assert int(process.status["CapEff"], 16) & ~usual == 0
-        assert int(process.status["CapPrm"], 16) & ~(usual | sys_nice) == 0
+        assert int(process.status["CapPrm"], 16) & ~(usual | on_demand) == 0
         assert os.getsid(process.pid) != job.pid
         assert os.getpriority(os.PRIO_PROCESS, process.pid) <= 0
         assert " 1000 " not in (folder / "limits").read_text()

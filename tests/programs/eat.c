@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -179,6 +180,39 @@ static void by_mapped_memfd(void)
 	touch_all(map(total * MIB, RW, MAP_SHARED, fd));
 }
 
+static void by_dropping_pages(void)
+{
+	for (size_t i = 0; i < total; i++) {
+		char *start = map(MIB, RW, MAP_SHARED | MAP_ANONYMOUS, -1);
+
+		touch(start);
+		(void)madvise(start, MIB, MADV_DONTNEED);
+	}
+}
+
+static void by_closed_memfds(void)
+{
+	for (size_t i = 0; i < total; i++, shared->held++) {
+		int fd = memfd_create("eat", 0);
+
+		if (fd < 0 || fallocate(fd, 0, 0, MIB) < 0)
+			finish(true);
+		map(MIB, PROT_READ, MAP_SHARED, fd);
+		close(fd);
+	}
+}
+
+/* Behind more descriptors than the supervisor will look through. */
+static void by_buried_memfd(void)
+{
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 12000, 12000 }) < 0)
+		err(1, "setrlimit");
+	for (int i = 0; i < 11000; i++)
+		if (dup(STDIN_FILENO) < 0)
+			err(1, "dup");
+	by_memfd();
+}
+
 static void by_segments(void)
 {
 	for (size_t i = 0; i < total; i++) {
@@ -200,11 +234,24 @@ static const struct {
 	const char *name;
 	void (*take)(void);
 } roads[] = {
-	{ "malloc", by_malloc },      { "mremap", by_mremap },	    { "brk", by_brk },
-	{ "small", by_small_maps },   { "shared", by_shared_maps }, { "noreserve", by_noreserve },
-	{ "huge", by_huge_pages },    { "mprotect", by_mprotect },  { "stack", by_stack },
-	{ "copy", by_copying },	      { "filemap", by_file_map },   { "memfd", by_memfd },
-	{ "mapfd", by_mapped_memfd }, { "segments", by_segments },  { "reserve", by_reserving },
+	{ "malloc", by_malloc },
+	{ "mremap", by_mremap },
+	{ "brk", by_brk },
+	{ "small", by_small_maps },
+	{ "shared", by_shared_maps },
+	{ "noreserve", by_noreserve },
+	{ "huge", by_huge_pages },
+	{ "mprotect", by_mprotect },
+	{ "stack", by_stack },
+	{ "copy", by_copying },
+	{ "filemap", by_file_map },
+	{ "memfd", by_memfd },
+	{ "mapfd", by_mapped_memfd },
+	{ "segments", by_segments },
+	{ "reserve", by_reserving },
+	{ "dropped", by_dropping_pages },
+	{ "closed", by_closed_memfds },
+	{ "buried", by_buried_memfd },
 };
 
 static const char *watch(long workers)

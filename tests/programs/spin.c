@@ -5,7 +5,7 @@
  *
  * STYLE: processes (the default); threads; sigcont, where a timer sends SIGCONT every millisecond;
  * traced, where each worker is traced by its parent; unreaped, a stream of short workers for which
- * nobody waits.
+ * nobody waits; exec, where busy threads are cut short by exec() again and again.
  */
 #include <err.h>
 #include <pthread.h>
@@ -88,6 +88,26 @@ static void in_threads(long workers)
 		pthread_join(threads[i], NULL);
 }
 
+static void exec_again(char **argv, long workers, int64_t start)
+{
+	pthread_t thread;
+	char left[32];
+
+	for (long i = 0; i < workers; i++)
+		if (pthread_create(&thread, NULL, burn, NULL))
+			errx(1, "pthread_create");
+	while (now(CLOCK_MONOTONIC) < start + 5 * MSEC)
+		;
+	if (now(CLOCK_MONOTONIC) >= end) {
+		puts("done");
+		exit(0);
+	}
+	(void)snprintf(left, sizeof(left), "%f", (double)(end - now(CLOCK_MONOTONIC)) / 1e9);
+	argv[1] = left;
+	execv("/proc/self/exe", argv);
+	err(1, "exec");
+}
+
 static void unreaped(void)
 {
 	(void)signal(SIGCHLD, SIG_IGN);
@@ -114,6 +134,8 @@ int main(int argc, char **argv)
 	end = start + (int64_t)(strtod(argv[1], NULL) * 1000) * MSEC;
 	if (strcmp(style, "threads") == 0)
 		in_threads(workers);
+	else if (strcmp(style, "exec") == 0)
+		exec_again(argv, workers, start);
 	else if (strcmp(style, "unreaped") == 0)
 		unreaped();
 	else

@@ -86,7 +86,6 @@ static void mistakes_are_named_with_their_line(void **state)
 		{ RULE("nice = 20;"), "out of range (-20 to 19)" },
 		{ RULE("max_logins = 0;"), ":3: max_logins: 0 is ambiguous" },
 		{ RULE("network = \"off\";"), "is not one of \"host\", \"none\"" },
-		{ RULE("cgroup = \"required\";"), "not supported in this version" },
 		{ RULE("deny_syscalls = [\"ptrce\"];"), "\"ptrce\" is not a system call" },
 		{ RULE("best_effort = [\"tcp_bnd\"];"), "did you mean tcp_bind?" },
 		{ RULE("workdir = \"/etc/\";"), "/etc is a system folder" },
