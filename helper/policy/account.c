@@ -1,6 +1,7 @@
 /* Accounts and groups, through NSS. Only the reentrant calls: the host holds the static results. */
 #include <grp.h>
 #include <pwd.h>
+#include <string.h>
 
 #include "policy/array.h"
 #include "policy/spec.h"
@@ -92,7 +93,21 @@ int account_by_uid(struct account *account, uid_t uid, struct error *err)
 	return find_account(account, NULL, uid, err);
 }
 
-int group_by_name(gid_t *gid, const char *name, struct error *err)
+char *group_members(char *const *names)
+{
+	size_t size = 1;
+	char *list, *end;
+
+	for (size_t i = 0; names && names[i]; i++)
+		size += strlen(names[i]) + 1;
+	end = list = calloc(1, size);
+	for (size_t i = 0; list && names && names[i]; i++)
+		if (names[i][0])
+			end = stpcpy(end, names[i]) + 1;
+	return list;
+}
+
+int group_with_members(gid_t *gid, char **members, const char *name, struct error *err)
 {
 	AUTO_FREE char *buffer = NULL;
 	struct group entry, *found = NULL;
@@ -105,11 +120,16 @@ int group_by_name(gid_t *gid, const char *name, struct error *err)
 	}
 	if (found) {
 		*gid = found->gr_gid;
-		return 0;
+		return !members || (*members = group_members(found->gr_mem)) ? 0 : fail_memory(err);
 	}
 	error_format(err, means_absent(status) ? 0 : status, "group \"%.256s\" does not resolve",
 		     name);
 	return means_absent(status) ? fail_absent(err) : -1;
+}
+
+int group_by_name(gid_t *gid, const char *name, struct error *err)
+{
+	return group_with_members(gid, NULL, name, err);
 }
 
 bool account_has_gid(const struct account *account, gid_t gid)

@@ -15,9 +15,24 @@ bool group_resolves(struct named_group *group)
 	struct error err;
 
 	if (!group->asked)
-		group->found = group_by_name(&group->gid, group->name, &err) == 0;
+		group->found =
+			group_with_members(&group->gid, &group->members, group->name, &err) == 0;
 	group->asked = true;
 	return group->found;
+}
+
+/* getgrouplist() leaves out a source that fails, and does not say so. The group's own list helps.
+ */
+bool group_includes(struct named_group *group, const struct account *account)
+{
+	if (!group_resolves(group))
+		return false;
+	if (account_has_gid(account, group->gid))
+		return true;
+	for (const char *name = group->members; *name; name += strlen(name) + 1)
+		if (strcmp(name, account->name) == 0)
+			return true;
+	return false;
 }
 
 /* True if a group in /etc/group is NSS's answer too: the file comes first, and has the last word.
@@ -57,7 +72,8 @@ void groups_preload(struct policy *policy)
 		struct named_group **named =
 			tfind(&entry.gr_name, &policy->group_tree, compare_named);
 
-		if (named && !(*named)->asked) {
+		if (named && !(*named)->asked &&
+		    ((*named)->members = group_members(entry.gr_mem))) {
 			(*named)->asked = (*named)->found = true;
 			(*named)->gid = entry.gr_gid;
 		}

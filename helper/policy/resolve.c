@@ -10,8 +10,7 @@ enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 		if (strcmp(rule->users[i], account->name) == 0)
 			return RANK_USER;
 	for (size_t i = 0; i < rule->group_count; i++)
-		if (group_resolves(rule->groups[i]) &&
-		    account_has_gid(account, rule->groups[i]->gid))
+		if (group_includes(rule->groups[i], account))
 			return RANK_GROUP;
 	return rule->everyone && account->uid >= policy->uid_min ? RANK_EVERYONE : RANK_NONE;
 }

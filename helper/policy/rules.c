@@ -101,6 +101,7 @@ static void profile_free(struct profile *profile)
 static void group_free(void *group)
 {
 	free(((struct named_group *)group)->name);
+	free(((struct named_group *)group)->members);
 	free(group);
 }
 

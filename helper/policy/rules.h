@@ -25,6 +25,7 @@ struct named_group {
 	char *name; /* first, for compare_named() */
 	bool asked, found;
 	gid_t gid;
+	char *members; /* from group_members() */
 };
 
 struct rule {
@@ -85,6 +86,7 @@ void groups_preload(struct policy *policy);
 
 /* Asks NSS the first time. */
 bool group_resolves(struct named_group *group);
+bool group_includes(struct named_group *group, const struct account *account);
 
 /* A group that does not resolve matches nobody here; policy_resolve() deals with it. */
 enum rank rule_rank(const struct policy *policy, const struct rule *rule,

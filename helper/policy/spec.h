@@ -29,6 +29,10 @@ bool account_has_gid(const struct account *account, gid_t gid);
 
 /* err->errnum is ENOENT if there is no such group. */
 MUST_CHECK int group_by_name(gid_t *gid, const char *name, struct error *err);
+MUST_CHECK int group_with_members(gid_t *gid, char **members, const char *name, struct error *err);
+
+/* The names one after another, and an empty one last. The caller frees it. */
+char *group_members(char *const *names);
 void account_free(struct account *account);
 
 enum spec_kind {

@@ -98,7 +98,12 @@ static void signal_carrier(const struct login *login, int signal)
 		(void)syscall(SYS_pidfd_send_signal, login->carrier_fd, signal, NULL, 0);
 }
 
-/* The proof that nothing survives is the listener, which hangs up after the last process. */
+/* The proof that nothing survives is the listener, which hangs up as the last process exits. */
+static bool is_empty(const struct login *login)
+{
+	return LIST_EMPTY(&login->listeners) && !login_is_carrier(login, login->carrier);
+}
+
 static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 {
 	if (now >= login->kill_at) {
@@ -113,8 +118,7 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 		members_discover(sandbox, -1, -1);
 		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
 	}
-	if (LIST_EMPTY(&login->listeners) ||
-	    (login->members == 0 && now - login->emptied_at >= GIVE_UP))
+	if (login->members == 0 && (is_empty(login) || now - login->emptied_at >= GIVE_UP))
 		login_retire(sandbox, login);
 	else
 		due_by(&sandbox->ending.due, now + STEP);

@@ -88,7 +88,10 @@ void login_retire(struct sandbox *sandbox, struct login *login)
 
 void login_retire_if_over(struct sandbox *sandbox, struct login *login)
 {
-	if (LIST_EMPTY(&login->listeners) && (login->session.fd < 0 || login->ending))
+	/* One that is being ended is retired by ending.c, which waits for more. */
+	if (login->ending)
+		sandbox->ending.due = 0;
+	else if (LIST_EMPTY(&login->listeners) && login->session.fd < 0)
 		login_retire(sandbox, login);
 }
 

@@ -148,8 +148,10 @@ static bool is_genuine(const struct sandbox *sandbox, const struct login *login,
 	struct proc_stat stat;
 	uid_t owner;
 
+	/* Better to count a stranger than to miss a member: nothing would look for it again. */
+	errno = 0;
 	if (!proc_status(pid, &status))
-		return false;
+		return errno != ENOENT && errno != ESRCH;
 	if (status.uid == sandbox->address.uid)
 		return true;
 	if (proc_stat(pid, &stat) &&
