@@ -25,7 +25,7 @@ static void record_failure(struct target *target)
 		target->state = TARGET_DEAD;
 	else if (errnum == ETIMEDOUT)
 		target->state = TARGET_UNRESPONSIVE;
-	log_debug("%s: %s", target_label(target).text, target->err.text);
+	log_debug("%s: %s", target->address.file, target->err.text);
 }
 
 void ask_send(struct target *target, enum wire_type request, const void *data, size_t size,

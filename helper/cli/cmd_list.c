@@ -67,6 +67,13 @@ static void print_json(const struct fleet *fleet)
 	cli_print_json(list);
 }
 
+/* The supervisors then work, and a hung one's time runs, while the accounts are looked up. */
+static void ask_at_once(struct target *target, void *context)
+{
+	(void)context;
+	ask_for_report(target, false, ASK_GLANCE);
+}
+
 static int list_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
@@ -81,10 +88,12 @@ static int list_main(struct cli *cli, int argc, char **argv)
 		prometheus = true;
 	if (prometheus && cli->json)
 		cli_usage_error(cli, "choose one of --json and --prometheus");
-	if (fleet_open(&fleet, cli, FLEET_LOOK, &err) < 0 ||
-	    selection_find_visible(&selection, &fleet, &err) < 0)
+	if (fleet_open(&fleet, cli, FLEET_LOOK, &err) < 0)
 		return cli_fail(&err);
-	ask_status(&fleet, false, ASK_GLANCE);
+	fleet.on_socket = ask_at_once;
+	if (selection_find_visible(&selection, &fleet, &err) < 0)
+		return cli_fail(&err);
+	ask_collect_reports(&fleet);
 	fleet_mark_stale(&fleet);
 	if (prometheus)
 		describe_prometheus(&fleet);

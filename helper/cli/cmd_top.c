@@ -25,7 +25,7 @@ struct top {
 	int64_t sampled_at;
 };
 
-static const struct target *find_same(const struct fleet *fleet, const struct target *wanted)
+static struct target *find_same(const struct fleet *fleet, const struct target *wanted)
 {
 	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
 		if (target->address.uid == wanted->address.uid &&
@@ -57,22 +57,33 @@ static void find_rates(struct target *target, const struct target *last)
 	};
 }
 
+/* An account is looked up once: a directory service would feel 300 questions in every frame. */
+static void ask_at_once(struct target *target, void *last)
+{
+	struct target *before = find_same(last, target);
+
+	if (before) {
+		target->account = before->account;
+		before->account = (struct account){ 0 };
+	}
+	ask_for_report(target, false, before && !before->report ? SHORT_GLANCE : ASK_GLANCE);
+}
+
 static int sample(struct top *top, struct error *err)
 {
 	struct fleet *fleet = &top->fleet;
 	AUTO_FLEET struct fleet last = { .targets = take_ptr(fleet->targets),
 					 .count = fleet->count };
+	int found;
 
 	fleet->count = 0;
+	fleet->on_socket = ask_at_once;
+	fleet->context = &last;
 	top->sampled_at = clock_now();
-	if (selection_find_visible(&top->selection, fleet, err) < 0)
+	found = selection_find_visible(&top->selection, fleet, err);
+	fleet->context = NULL;
+	if (found < 0)
 		return -1;
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
-		const struct target *before = find_same(&last, target);
-
-		ask_for_report(target, false,
-			       before && !before->report ? SHORT_GLANCE : ASK_GLANCE);
-	}
 	ask_collect_reports(fleet);
 	fleet_drop_stopped(fleet);
 	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {

@@ -38,7 +38,7 @@ static json_object *json_seconds(int64_t nanoseconds)
 
 const char *describe_mode(const struct report *report)
 {
-	return report->has_cgroup ? "supervisor+cgroup" : "supervisor";
+	return report->has_cgroup ? "cgroup" : "supervisor";
 }
 
 json_object *describe_budget(const struct budget *budget)

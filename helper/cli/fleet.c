@@ -110,47 +110,44 @@ void fleet_close(struct fleet *fleet)
 	policy_free(fleet->policy);
 }
 
-/* A sandbox can outlive its account. It then goes by `name`, or without one by its uid. */
-static struct target *add_target(struct fleet *fleet, const struct address *address,
-				 const char *name, struct error *err)
+static int add_target(struct fleet *fleet, const struct address *address, enum target_state state,
+		      struct error *err)
 {
-	struct target *target;
+	if (!array_grow(&fleet->targets, fleet->count, sizeof(fleet->targets[0])))
+		return fail_memory(err);
+	fleet->targets[fleet->count++] =
+		(struct target){ .address = *address, .socket = -1, .state = state };
+	return 0;
+}
+
+/* A sandbox can outlive its account. It then goes by `name`, or without one by its uid. */
+static int look_up_account(struct target *target, const char *name, struct error *err)
+{
+	uid_t uid = target->address.uid;
 	char number[16];
 
-	if (!array_grow(&fleet->targets, fleet->count, sizeof(*target))) {
-		error_format(err, ENOMEM, "cannot list the sandboxes");
-		return NULL;
-	}
-	target = &fleet->targets[fleet->count];
-	*target = (struct target){ .address = *address, .socket = -1, .state = TARGET_STOPPED };
-	if ((name ? account_by_name(&target->account, name, err)
-		  : account_by_uid(&target->account, address->uid, err)) < 0) {
-		log_debug("%s", err->text);
-		text_format(number, sizeof(number), "%u", address->uid);
-		target->account = (struct account){ .name = strdup(name ? name : number),
-						    .uid = address->uid };
-	}
-	if (!target->account.name) {
-		error_format(err, ENOMEM, "cannot list the sandboxes");
-		return NULL;
-	}
-	fleet->count++;
-	return target;
+	if (target->account.name || (name ? account_by_name(&target->account, name, err)
+					  : account_by_uid(&target->account, uid, err)) == 0)
+		return 0;
+	log_debug("%s", err->text);
+	text_format(number, sizeof(number), "%u", uid);
+	target->account = (struct account){ .name = strdup(name ? name : number), .uid = uid };
+	return target->account.name ? 0 : fail_memory(err);
 }
 
 static int add_socket(const struct address *address, void *context, struct error *err)
 {
 	const struct search *search = context;
-	const struct account *account = search->account;
-	struct target *target;
+	struct fleet *fleet = search->fleet;
 
-	if ((account && address->uid != account->uid) ||
+	if ((search->account && address->uid != search->account->uid) ||
 	    (search->run && strcmp(address->name, search->run) != 0))
 		return 0;
-	target = add_target(search->fleet, address, account ? account->name : NULL, err);
-	if (target)
-		target->state = TARGET_UNRESPONSIVE;
-	return target ? 0 : -1;
+	if (add_target(fleet, address, TARGET_UNRESPONSIVE, err) < 0)
+		return -1;
+	if (fleet->on_socket)
+		fleet->on_socket(&fleet->targets[fleet->count - 1], fleet->context);
+	return 0;
 }
 
 static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
@@ -166,12 +163,17 @@ static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
 static int add_workspace(struct fleet *fleet, const struct workspace *ws, struct error *err)
 {
 	struct target *target = owner_of(fleet, ws);
+	const char *run = ws->run[0] ? ws->run : NULL;
 	struct address address;
 
-	if (!target && (address_make(&address, fleet->runtime_dir, ws->uid,
-				     *ws->run ? ws->run : NULL, err) < 0 ||
-			!(target = add_target(fleet, &address, ws->account, err))))
-		return -1;
+	if (!target) {
+		if (address_make(&address, fleet->runtime_dir, ws->uid, run, err) < 0 ||
+		    add_target(fleet, &address, TARGET_STOPPED, err) < 0)
+			return -1;
+		target = &fleet->targets[fleet->count - 1];
+		if (look_up_account(target, ws->account, err) < 0)
+			return -1;
+	}
 	if (target->workspace_count++ == 0)
 		target->workspaces = ws;
 	return 0;
@@ -194,6 +196,9 @@ int fleet_find(struct fleet *fleet, const struct account *account, const char *r
 	free(take_ptr(fleet->stored.items));
 	if (fleet_scan(fleet, "", add_socket, &search, err) < 0)
 		return -1;
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (look_up_account(target, account ? account->name : NULL, err) < 0)
+			return -1;
 	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
 	if (workspace_list(fleet->state_dir, account ? account->name : NULL, &fleet->stored, err) <
 	    0)

@@ -54,6 +54,9 @@ struct fleet {
 	struct workspace_list stored;
 	struct target *targets;
 	size_t count;
+	/* Optional. Called for each socket before the slow work of looking up accounts. */
+	void (*on_socket)(struct target *target, void *context);
+	void *context;
 };
 
 static inline struct target *fleet_end(const struct fleet *fleet)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from support import login, processes, run, sandlock, sandlock_json, ssh, su
-from support.sandboxes import echoes, hold, listed, local_time, make_workdir, wait_gone
+from support.sandboxes import echoes, ends, hold, listed, local_time, make_workdir, wait_gone
 
 TERM_TIME = {"groups": ["students"], "max_memory": "256M"}
 REACH_SSHD = "echo > /dev/tcp/127.0.0.1/22"
@@ -32,6 +32,7 @@ def test_an_exam(policy, files, syslog):
     # Term time: notes and the network, and a tmux that stays.
     policy.rules(TERM_TIME)
     ssh("student1", f"cat notes && {REACH_SSHD} && tmux new -d").ok()
+    (tmux,) = processes("student1", "tmux: server")
     bystander = hold("student3")
 
     # The switch-over.
@@ -43,7 +44,7 @@ def test_an_exam(policy, files, syslog):
     first = login("student1")
     assert first.run("tmux list-sessions").status != 0
     assert [entry["name"] for entry in sandlock_json("stop", "--stale")] == ["student1"]
-    assert not processes("student1", "tmux: server")
+    assert ends(tmux)
 
     # The work: each sees only their own, across a lost connection too.
     assert "Permission denied" in first.run("cat ~/notes").out

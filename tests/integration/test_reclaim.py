@@ -7,20 +7,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import (
-    Process,
-    login,
-    processes,
-    run,
-    sandlock,
-    sandlock_json,
-    ssh,
-    ssh_argv,
-    start,
-    su,
-    supervisors,
-    wait_until,
-)
+from support import login, run, sandlock, sandlock_json, ssh, ssh_argv, start, su, wait_until
+from support.processes import Process, processes, supervisors
 from support.sandboxes import (
     alive,
     detached,
