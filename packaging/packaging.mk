@@ -4,17 +4,19 @@ MANDIR  ?= $(DATADIR)/man
 BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR  ?= $(DATADIR)/zsh/site-functions
 
-.PHONY: install-extras uninstall-extras deb
+.PHONY: install-extras uninstall-extras deb rpm cross-arm64
 
 # Pairs of SOURCE:TARGET.
 EXTRAS := $(foreach page,$(wildcard docs/man/*.[1-8]), \
-		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page)))
+		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
+	packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
 
 install-extras:
-	for pair in $(EXTRAS); do install -D -m 644 $${pair%%:*} $(DESTDIR)$${pair#*:} || exit; done
+	@for pair in $(EXTRAS); do install -D -m 644 $${pair%%:*} $(DESTDIR)$${pair#*:} || exit; done
 
 uninstall-extras:
-	for pair in $(EXTRAS); do rm -f $(DESTDIR)$${pair#*:} || exit; done
+	@for pair in $(EXTRAS); do rm -f $(DESTDIR)$${pair#*:} || exit; done
 
 SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam)
 DEB_TREE := $(BUILD)/deb/pam-sandlock
@@ -31,3 +33,28 @@ deb:
 		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --check-builddeps \
 		> ../log 2>&1 || { cat ../log; exit 1; }
 	@ls $(BUILD)/deb/libpam-sandlock_*.deb
+
+RPM_TREE := $(abspath $(BUILD))/rpm
+
+# --nodeps: on Debian, rpm's database knows none of the installed libraries.
+rpm:
+	@tests/rig/install-packages tests/packages/build.list tests/packages/packaging.list
+	@rm -rf $(RPM_TREE) && mkdir -p $(RPM_TREE)/SOURCES
+	@tar -czf $(RPM_TREE)/SOURCES/pam_sandlock-$(VERSION).tar.gz \
+		--transform 's,^,pam_sandlock-$(VERSION)/,' $(SOURCES)
+	@env -u MAKEFLAGS -u MAKELEVEL -u BUILD rpmbuild -ba --define '_topdir $(RPM_TREE)' $(RPMFLAGS) \
+		$(if $(wildcard /etc/debian_version),--nodeps) packaging/rpm/pam_sandlock.spec \
+		> $(RPM_TREE)/log 2>&1 || { cat $(RPM_TREE)/log; exit 1; }
+	@ls $(RPM_TREE)/RPMS/*/pam_sandlock-$(VERSION)-*.rpm
+
+ARM64_ROOT := $(abspath $(BUILD))/arm64-sysroot
+
+# With clang, because Debian's cross gcc cannot be installed beside gcc-multilib.
+cross-arm64:
+	@tests/rig/install-packages tests/packages/build.list packaging/cross.list
+	@test -d $(ARM64_ROOT) || packaging/make-sysroot arm64 $(ARM64_ROOT)
+	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/arm64 WERROR=-Werror SD_BUS=yes \
+		CC='clang --target=aarch64-linux-gnu --sysroot=$(ARM64_ROOT) -Qunused-arguments' \
+		LDFLAGS=-fuse-ld=lld all
+	@readelf -h $(addprefix $(BUILD)/arm64/,pam_sandlock.so sandlock-helper sandlock) | \
+		grep -E '^File|Machine'
