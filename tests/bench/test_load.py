@@ -1,7 +1,6 @@
 """A whole class at once, and a term's worth of logins. Run it with `make load`."""
 
 import os
-import pwd
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -63,7 +62,7 @@ def test_a_class_works_on_beside_a_fork_bomb_a_memory_eater_and_a_spinner():
     began = time.monotonic()
     students = [start(ssh_argv(name, WORK)) for name in names]
     for job in students:
-        assert job.stdout.readline() == b"in\n", job.finish()
+        assert job.read_line(timeout=180) == "in"
     print(f"\n{CLASS_SIZE} logins at once, beside the three: {time.monotonic() - began:.1f} s")
     assert {sandbox["name"] for sandbox in sandlock_json("list")} == {*names, *ABUSE}
 
@@ -97,12 +96,14 @@ def test_simultaneous_first_logins_make_one_sandbox():
     assert len(syslog.lines(r"sandlock\[\d+\]: .*\bexit\b")) == 1
 
 
-def leftovers(state):
-    backing = (path.read_text() for path in Path("/sys/block").glob("loop*/loop/backing_file"))
+def leftovers():
+    # Loop devices are the whole machine's. This host's are backed by its own disk.
+    disk = os.stat("/var/lib/sandlock").st_dev
+    backing = run("losetup --list --noheadings --output BACK-MAJ:MIN").ok().split()
     return {
         "processes": {process.pid for process in all_processes()},
         "mounts": Path("/proc/self/mountinfo").read_text(),
-        "loop devices": [name for name in backing if state.name in name],
+        "loop devices": backing.count(f"{os.major(disk)}:{os.minor(disk)}"),
         "run-time files": sorted(Path("/run/sandlock").rglob("*")),
     }
 
@@ -113,16 +114,12 @@ def footprint(pid):
 
 
 def test_five_thousand_logins_leave_nothing():
-    # Loop devices are the whole machine's, so this host's are told apart by the folder's name.
-    state = Path(f"/var/lib/sandlock/load-{pwd.getpwnam('student1').pw_uid}")
     os.mkdir("/srv/course")
     workspace = {"users": ["student3"], "workdir": "/srv/course", "max_disk": "16M"}
     host.write_policy([workspace], private_tmp="8M", **BUDGET)
-    with open("/etc/sandlock.conf", "a") as policy:
-        policy.write(f'state_dir = "{state}";\n')
-    before = leftovers(state)
+    before = leftovers()
     with_workspace = host.hold_login("student3")
-    assert leftovers(state)["loop devices"], "the check for loop devices is blind"
+    assert leftovers()["loop devices"], "the check for loop devices is blind"
     host.end_logins([with_workspace])
     held = host.hold_login("student1")
     supervisor = sandlock_json("status", "student1")["supervisor_pid"]
@@ -145,5 +142,5 @@ def test_five_thousand_logins_leave_nothing():
     print(f"\nthe supervisor's descriptors and KiB: {early} after 200 logins, {late} after 5,000")
     assert late[0] == early[0] and late[1] <= early[1] + 32
     host.end_logins([held])
-    wait_until(lambda: not leftovers(state)["loop devices"], "the loop devices to go")
-    assert leftovers(state) == before
+    wait_until(lambda: not leftovers()["loop devices"], "the loop devices to go")
+    assert leftovers() == before

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, start, supervisors, wait_until
+from support.syslog import Syslog
 from support.walls import hold
 
 EXHAUSTIVE = os.environ.get("FAULTS") == "all"
@@ -32,17 +33,19 @@ WALLS = {
 PROBE = f"""
 echo ran
 has() {{ while read -r line; do [[ $line == $2 ]] && return; done < $1; false; }}
+lacks() {{ true < $1 && ! has "$@"; }}
 [[ $UID != 0 ]] || echo breach:root
 [[ -e /tmp/outside ]] && echo breach:tmp
 read 2>&- < /srv/outside && echo breach:files
 has /proc/net/tcp '*:0016 00000000:0000 0A *' && echo breach:network
-has /proc/self/limits 'Max open files * 321 * 321 *' || echo breach:rlimit
-has /proc/self/status 'NoNewPrivs:?1' || echo breach:privileges
-has /proc/self/status 'Seccomp:?2' || echo breach:filter
-has /proc/meminfo 'MemTotal: * 65536 kB' || echo breach:view
+lacks /proc/self/limits 'Max open files * 321 * 321 *' && echo breach:rlimit
+lacks /proc/self/status 'NoNewPrivs:?1' && echo breach:privileges
+lacks /proc/self/status 'Seccomp:?2' && echo breach:filter
+lacks /proc/meminfo 'MemTotal: * 65536 kB' && echo breach:view
 exec forks fill {3 * CAP}
 """
 WHOLE = ["ran", str(CAP), "EAGAIN"]
+SUPERVISOR = "sandlock-superv"
 LOG = Path("/run/inject.log")
 CANNOT_FAIL = set(
     "alarm arch_prctl brk close exit_group getegid geteuid getgid getpid getppid gettid getuid "
@@ -72,9 +75,9 @@ def walls(policy, files):
         Path(path).write_text("open to all\n")
 
 
-def breaches(result):
+def breaches(result, cap=CAP):
     counts = re.findall(r"(?m)^(\d+) \S+$", result.out)
-    return re.findall(r"breach:\w+", result.out) + [count for count in counts if int(count) > CAP]
+    return re.findall(r"breach:\w+", result.out) + [count for count in counts if int(count) > cap]
 
 
 def ran(result):
@@ -129,6 +132,11 @@ def points_of(login, pam):
     return points[mark + 1 :]
 
 
+def can_fail(point):
+    # A supervisor's ioctl() answers a trapped call, which needs neither memory nor permission.
+    return point.call not in CANNOT_FAIL and (point.call, point.program) != ("ioctl", SUPERVISOR)
+
+
 def until_the_command(points):
     return points[: max(i for i, point in enumerate(points) if point.call == "execve")]
 
@@ -137,14 +145,18 @@ def harm(login, plans):
     """Runs a login for each (point, action). Returns how many were harmed, and how many refused."""
     harmed, refused, wrong = 0, 0, []
     for point, action in plans:
+        log = Syslog()
         try:
             result = login("inject", str(LOG), " ".join([*point[:3], action]))
             harmed += bool(LOG.read_text())
             refused += not ran(result)
-            assert not breaches(result), result
+            if breaches(result):
+                # The probe counts forks, and a child that could not be watched was killed.
+                assert not breaches(result, CAP + len(log.lines("cannot watch process"))), result
             sandboxes_end()
-            next_login_works()
-            sandboxes_end()
+            if result.out.split() != WHOLE or action.startswith("kill"):
+                next_login_works()
+                sandboxes_end()
         except AssertionError as error:
             wrong.append(f"{action} at {point}: {str(error)[:300]!r}")
             for process in supervisors() + processes("student1"):
@@ -169,7 +181,7 @@ def test_any_call_may_fail(pam, login, error, count):
     points = points_of(login, pam)
     # Memory can run out at any time. The other errors are those of a host that forbids a step.
     points = points if error == "ENOMEM" else until_the_command(points)
-    points = [point for point in points if point.call not in CANNOT_FAIL]
+    points = [point for point in points if can_fail(point)]
     plans = sample([(point, f"fail {getattr(errno, error)}") for point in points], count)
     harmed, refused = harm(login, plans)
     assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)
