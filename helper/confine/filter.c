@@ -45,7 +45,8 @@ static void add_rule(struct rules *rules, uint32_t action, const char *call, siz
 		return;
 	result = seccomp_rule_add_array(rules->context, action, seccomp_syscall_resolve_name(call),
 					(unsigned int)count, conditions);
-	if (result < 0) {
+	/* EEXIST: the same case has a rule already. */
+	if (result < 0 && result != -EEXIST) {
 		rules->errnum = -result;
 		rules->failed_call = call;
 	}
@@ -55,7 +56,7 @@ static void add_rule(struct rules *rules, uint32_t action, const char *call, siz
 static bool denied_outright(const struct rules *rules, const char *call)
 {
 	return rules_denied(rules, call) &&
-	       !(rules->pinned && strcmp(call, "sched_setaffinity") == 0);
+	       !(rules->guards_affinity && strcmp(call, "sched_setaffinity") == 0);
 }
 
 void rules_add_array(struct rules *rules, uint32_t action, const char *call, size_t count,
@@ -164,13 +165,15 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 	AUTO_CONTEXT scmp_filter_ctx context = new_context(SCMP_ARCH_NATIVE);
 	struct rules rules = { .context = context,
 			       .spec = spec,
-			       .pinned = ticket->set_cores && !walls->nested };
+			       .guards_affinity = !walls->nested &&
+						  (ticket->set_cores ||
+						   (walls->view.traps & VIEW_TRAP_GETAFFINITY)) };
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
 	bool enforce = spec_number(spec, SET_ENFORCE);
 
 	if (!context)
 		return fail(err, "cannot start the seccomp filter");
-	if (rules.pinned && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)
+	if (rules.guards_affinity && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)
 		return fail_errno(err, "cannot get random bytes");
 	if (spec->kind == SPEC_LOGIN &&
 	    seccomp_rule_add(context, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, 0) < 0)
@@ -188,11 +191,11 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 		if (hide_clone3(&rules, traps, err) < 0)
 			return -1;
 	}
+	if (enforce)
+		rules_add_walls(&rules, walls);
 	if (rules.errnum) {
 		errno = rules.errnum;
 		return fail_errno(err, "cannot add the seccomp rule for %s", rules.failed_call);
 	}
-	if (enforce && walls_add_filter_rules(spec, walls, context, err) < 0)
-		return -1;
 	return export_filter(context, ticket, err);
 }

@@ -1,6 +1,8 @@
 /* The seccomp filter: what is denied, and what the supervisor is told about. */
 #pragma once
 
+#include <seccomp.h>
+
 #include "confine/walls.h"
 
 /* Smaller requests for memory are not worth a round trip; the meter catches them as growth. */

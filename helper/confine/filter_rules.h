@@ -6,7 +6,7 @@
 struct rules {
 	scmp_filter_ctx context;
 	const struct spec *spec;
-	bool pinned;
+	bool guards_affinity;
 	/* The first failure, so that a list of rules is checked once, at its end. */
 	int errnum;
 	const char *failed_call;
@@ -42,3 +42,6 @@ bool rules_deny_user_namespaces(const struct rules *rules);
 /* filter_traps.c */
 void rules_add_memory_traps(struct rules *rules, bool compat);
 void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *ticket);
+
+/* filter_walls.c */
+void rules_add_walls(struct rules *rules, const struct walls *walls);

@@ -94,7 +94,7 @@ void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *t
 		trap_forks(rules);
 	if (traps & TRAP_EXEC)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
-	if (rules->pinned)
+	if (rules->guards_affinity)
 		guard_affinity(rules, ticket);
 	protect_tag(rules);
 	/* With a listener of its own, a program could answer for a supervisor that has died. */

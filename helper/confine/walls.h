@@ -2,7 +2,6 @@
 #pragma once
 
 #include <fcntl.h>
-#include <seccomp.h>
 
 #include "confine/ticket.h"
 
@@ -55,7 +54,3 @@ struct walls {
  */
 MUST_CHECK int walls_build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
 			   struct error *err);
-
-/* Adds the seccomp rules that the walls need: the view's traps, and ways around Landlock. */
-MUST_CHECK int walls_add_filter_rules(const struct spec *spec, const struct walls *walls,
-				      scmp_filter_ctx filter, struct error *err);

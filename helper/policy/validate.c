@@ -1,4 +1,5 @@
 /* What makes settings valid. The parser asks, and the helper asks again. */
+#include <dlfcn.h>
 #include <seccomp.h>
 #include <string.h>
 
@@ -33,14 +34,25 @@ static int check_setting_name(const char *name, struct error *err)
 	return fail(err, "\"%.64s\" is not a setting%s", name, suggestion.hint);
 }
 
+/* Few policies name a call, so the module does not load libseccomp into every login for this. */
+static int check_syscall_name(const char *name, struct error *err)
+{
+	void *library = dlopen("libseccomp.so.2", RTLD_NOW | RTLD_NODELETE);
+	__typeof__(seccomp_syscall_resolve_name) *resolve =
+		library ? dlsym(library, "seccomp_syscall_resolve_name") : NULL;
+
+	if (!resolve)
+		return fail(err, "cannot load libseccomp: %s", dlerror());
+	if (resolve(name) == __NR_SCMP_ERROR)
+		return fail(err, "\"%.64s\" is not a system call that libseccomp knows", name);
+	return 0;
+}
+
 int value_check_string(enum setting_id id, const char *text, struct error *err)
 {
 	switch (setting_info(id)->type) {
 	case TYPE_SYSCALLS:
-		if (seccomp_syscall_resolve_name(text) == __NR_SCMP_ERROR)
-			return fail(err, "\"%.64s\" is not a system call that libseccomp knows",
-				    text);
-		return 0;
+		return check_syscall_name(text, err);
 	case TYPE_SETTINGS:
 		return check_setting_name(text, err);
 	case TYPE_MESSAGE:

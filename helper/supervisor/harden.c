@@ -17,6 +17,7 @@
 
 /* Ahead of any user's processes, however many of them are runnable. */
 #define SUPERVISOR_NICE (-10)
+#define SUPERVISOR_OOM_SCORE (-900)
 #define INSPECT_CAPS (CAP_BIT(CAP_SYS_PTRACE) | CAP_BIT(CAP_DAC_READ_SEARCH))
 
 int harden_find_account(struct system_account *account, struct error *err)
@@ -31,13 +32,20 @@ int harden_find_account(struct system_account *account, struct error *err)
 	return 0;
 }
 
+static void suggest(const char *path, int value)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		(void)dprintf(fd, "%d", value);
+}
+
 /* All of this is as far as the host allows: without the capability, each call changes nothing. */
 static void shed_limits(void)
 {
 	static const int resources[] = { RLIMIT_AS,    RLIMIT_CPU,   RLIMIT_DATA,
 					 RLIMIT_FSIZE, RLIMIT_NPROC, RLIMIT_SIGPENDING,
 					 RLIMIT_NOFILE };
-	AUTO_CLOSE int oom = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 	cpu_set_t all;
 
 	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
@@ -55,8 +63,9 @@ static void shed_limits(void)
 	(void)sched_setaffinity(0, sizeof(all), &all);
 	(void)sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
 	(void)setpriority(PRIO_PROCESS, 0, SUPERVISOR_NICE);
-	if (oom >= 0 && write(oom, "-900", 4) < 0)
-		errno = 0;
+	/* Where the scheduler groups by session, it is the session's nice value that counts. */
+	suggest("/proc/self/autogroup", SUPERVISOR_NICE);
+	suggest("/proc/self/oom_score_adj", SUPERVISOR_OOM_SCORE);
 }
 
 int harden_detach(struct error *err)

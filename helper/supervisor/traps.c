@@ -66,8 +66,7 @@ static void show_view(struct sandbox *sandbox, struct login *login, const struct
 {
 	struct view_figures figures = memory_figures(sandbox);
 
-	view_answer(call, &login->view, login->pinned ? &login->cores : NULL, &sandbox->shared,
-		    &figures);
+	view_answer(call, &login->view, &sandbox->shared, &figures);
 }
 
 static void set_affinity(struct sandbox *sandbox, struct login *login, const struct call *call)

@@ -186,10 +186,9 @@ static void answer_open(const struct call *call, const struct view_plan *plan,
 		call_continue(call);
 }
 
-void view_answer(const struct call *call, const struct view_plan *plan, const cpu_set_t *cores,
-		 const struct shared *shared, const struct view_figures *figures)
+void view_answer(const struct call *call, const struct view_plan *plan, const struct shared *shared,
+		 const struct view_figures *figures)
 {
-	(void)cores;
 	if (call->kind == CALL_SYSINFO)
 		answer_sysinfo(call, figures);
 	else if (call->kind == CALL_GETAFFINITY)

@@ -1,18 +1,16 @@
 /* The supervisor's part in showing a smaller machine. */
 #pragma once
 
-#include <sched.h>
-
 #include "confine/walls.h"
 #include "supervisor/call.h"
 #include "view/view.h"
 
 /*
  * Answers CALL_SYSINFO and the CALL_OPEN kinds, and under VIEW_TRAP_GETAFFINITY both affinity
- * calls. cores is NULL if not pinned.
+ * calls.
  */
-void view_answer(const struct call *call, const struct view_plan *plan, const cpu_set_t *cores,
-		 const struct shared *shared, const struct view_figures *figures);
+void view_answer(const struct call *call, const struct view_plan *plan, const struct shared *shared,
+		 const struct view_figures *figures);
 
 /* Brings the bind-mounted files up to date. Called when the figures or `shared` have changed. */
 void view_refresh(const struct shared *shared, const struct view_figures *figures);

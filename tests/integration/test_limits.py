@@ -155,3 +155,11 @@ def test_the_callers_cores_do_not_override_the_policy(policy):
 def test_a_negative_nice_reaches_the_children_of_sshd(policy):
     policy.confine(nice=-5)
     assert ssh("student1", "nice").ok() == "-5"
+
+
+@needs_two_cores
+def test_cpu_cores_pins_even_when_fewer_cpus_are_shown(policy):
+    policy.confine(cpu_cores=CORES[:2], num_cpus=1)
+    both = run(f"taskset -c {CORES[0]},{CORES[1]} {ALLOWED}").ok()
+    result = run(["taskset", "-c", CORES[0], "su", "student1", "-c", f"{ALLOWED}; nproc"], cwd="/")
+    assert result.ok().split() == [both, "1"]

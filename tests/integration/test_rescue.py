@@ -115,8 +115,8 @@ def test_without_enforce_nothing_is_refused_and_the_log_shows_it(policy, syslog)
         max_open_files=50,
         fs_readable=["/usr"],
     )
-    script = "sleep 1 | eat malloc 200; sleep 1 | forks fill 30; spin 1 > /dev/null; ulimit -n; touch file"
-    result = login("student1").run(f"({script}) < /dev/null")
+    greed = "sleep 1 | eat malloc 200; sleep 1 | forks fill 30; spin 1 > /dev/null"
+    result = login("student1").run(f"{greed}; ulimit -n; touch file")
     words = result.out.split()
     assert words[:3] == ["done", "200", "30"] and "50" not in words
     assert "sandlock" not in result.out
