@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/patience.h"
 #include "supervisor/attach.h"
 #include "supervisor/prepare.h"
 
@@ -91,7 +92,7 @@ static int serve(int64_t deadline, struct error *err)
 
 int main(void)
 {
-	int64_t deadline = clock_now() + PREPARE_TIME;
+	int64_t deadline = clock_now() + patience(PREPARE_TIME);
 	socklen_t size = sizeof(int);
 	struct error err;
 	int type;

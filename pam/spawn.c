@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/patience.h"
 #include "module.h"
 
 #define HELPER_TIME (7 * SECOND)
@@ -103,7 +104,7 @@ static int begin(struct helper *helper, struct error *err)
 		return -1;
 	if (message_pair(&helper->socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the helper");
-	helper->deadline = clock_now() + HELPER_TIME;
+	helper->deadline = clock_now() + patience(HELPER_TIME);
 	helper->pid = start(theirs, err);
 	if (helper->pid < 0)
 		fd_close(&helper->socket);

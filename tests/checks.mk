@@ -29,9 +29,22 @@ test-sanitize: test-packages
 	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/sanitize CFLAGS='-O1 -g $(SANITIZE)' \
 		FORTIFY=-U_FORTIFY_SOURCE run-unit-tests
 
+# Most of a test's time is spent waiting, so the whole suite is dealt out to several hosts.
+SHARDS := $(addprefix test-shard-,1 2 3)
+PYTEST  = $(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest
+
 test-integration: test-packages
-	@$(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest \
-		$(subst tests/integration/,,$(TESTS))
+ifeq ($(TESTS),)
+	@$(MAKE) $(SUBMAKE) all test-programs
+	@MAKEFLAGS= $(MAKE) --no-print-directory -j --keep-going --output-sync=target \
+		BUILD=$(BUILD) $(SHARDS)
+else
+	@$(PYTEST) $(subst tests/integration/,,$(TESTS))
+endif
+
+.PHONY: $(SHARDS)
+$(SHARDS): test-shard-%:
+	@$(PYTEST) --shard=$*/$(words $(SHARDS))
 
 demo:
 	@$(PACKAGES) tests/packages/build.list tests/packages/rig.list

@@ -10,6 +10,7 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "base/patience.h"
 #include "confine/caps.h"
 #include "confine/wire.h"
 
@@ -95,7 +96,7 @@ int enter_filter(const struct sock_fprog *program)
  */
 static int introduce(int session, int listener, enum entry_role role, struct error *err)
 {
-	int64_t deadline = clock_now() + INTRODUCTION_TIMEOUT;
+	int64_t deadline = clock_now() + patience(INTRODUCTION_TIMEOUT);
 	struct message message = { .type = WIRE_ENTER, .data = &role, .size = sizeof(role) };
 	struct message reply = { .data = err, .size = sizeof(*err) };
 	AUTO_CLOSE int ours = -1;

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/message.h"
+#include "base/patience.h"
 #include "confine/builder.h"
 
 #define BUILD_SECONDS 4
@@ -22,6 +23,7 @@
 
 /* The child works on this copy, in memory that the two share. */
 struct outcome {
+	int seconds; /* that the child has */
 	int status;
 	struct error err;
 	struct walls walls;
@@ -100,7 +102,7 @@ static _Noreturn void run_child(struct builder *b, struct outcome *outcome, int 
 	sigemptyset(&none);
 	if (signal(SIGALRM, SIG_DFL) == SIG_ERR || sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		_exit(EXIT_FAILURE);
-	alarm(BUILD_SECONDS + 1);
+	alarm((unsigned int)outcome->seconds + 1);
 	umask(0);
 
 	b->walls = &outcome->walls;
@@ -147,6 +149,7 @@ static int build_in_child(struct builder *b, struct outcome *outcome)
 	pid_t child;
 	int received;
 
+	outcome->seconds = (int)patience(BUILD_SECONDS);
 	outcome->walls = *b->walls;
 	memcpy(&outcome->ticket, b->ticket, offsetof(struct ticket, filter_length));
 	if (message_pair(&ours, &theirs) < 0 || (child = fork()) < 0)
@@ -154,14 +157,14 @@ static int build_in_child(struct builder *b, struct outcome *outcome)
 	if (child == 0)
 		run_child(b, outcome, theirs);
 	fd_close(&theirs);
-	received = message_receive(ours, &message, clock_after(clock_now(), BUILD_SECONDS));
+	received = message_receive(ours, &message, clock_after(clock_now(), outcome->seconds));
 	if (received < 0 && errno == ETIMEDOUT)
 		return fail(
 			b->err,
 			"the walls were not ready in %d seconds: a path in the policy may lie on "
 			"a file server that does not answer, or a large workspace is still being "
 			"prepared; try again",
-			BUILD_SECONDS);
+			outcome->seconds);
 	if (received < 0)
 		error_format(b->err, errno, "the process that builds the walls failed");
 	(void)TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));

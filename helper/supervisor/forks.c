@@ -62,7 +62,11 @@ static bool is_over(struct forks *forks, struct grant *grant)
 {
 	struct proc_stat stat;
 
-	if (!proc_thread_stat(grant->tid, &stat) || (stat.state != 'R' && stat.state != 'D'))
+	/* Being short of memory or descriptors is no sign that the thread has gone. */
+	errno = 0;
+	if (!proc_thread_stat(grant->tid, &stat))
+		return errno != ENOMEM && errno != EMFILE && errno != ENFILE;
+	if (stat.state != 'R' && stat.state != 'D')
 		return true;
 	if (grant->cpu < 0)
 		grant->cpu = stat.cpu;

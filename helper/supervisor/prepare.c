@@ -65,9 +65,48 @@ static int make_join(struct join *join, const struct spec *spec, struct ticket *
 				     err);
 }
 
+static int build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
+		 struct error *err)
+{
+	if (spec_number(spec, SET_ENFORCE) && walls_build(spec, walls, ticket, err) < 0)
+		return -1;
+	return filter_build(spec, walls, ticket, err);
+}
+
+/* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
+struct building {
+	struct meanwhile meanwhile;
+	const struct spec *spec;
+	struct walls *walls;
+	struct ticket *ticket;
+	bool done;
+	int result;
+	struct error err;
+};
+
+static void build_now(struct meanwhile *meanwhile)
+{
+	struct building *building = (struct building *)meanwhile;
+
+	building->done = true;
+	building->result = build(building->spec, building->walls, building->ticket, &building->err);
+}
+
+static int finish_building(struct building *building, const struct welcome *welcome,
+			   struct error *err)
+{
+	if (!building->done) {
+		building->walls->shared = welcome->shared;
+		build_now(&building->meanwhile);
+	}
+	if (building->result < 0)
+		*err = building->err;
+	return building->result;
+}
+
 static int connect_or_start(const struct spec *spec, const struct address *address,
 			    const struct address_lock *lock, struct preparation *how,
-			    struct error *err)
+			    struct building *building, struct error *err)
 {
 	if (lock) {
 		int socket = client_connect(address, how->deadline, err);
@@ -79,7 +118,9 @@ static int connect_or_start(const struct spec *spec, const struct address *addre
 			return -1;
 	}
 	how->started = true;
-	return supervisor_start(spec, address, lock, how->child, how->deadline, err);
+	return supervisor_start(spec, address, lock, how->child,
+				spec->kind == SPEC_LOGIN ? &building->meanwhile : NULL,
+				how->deadline, err);
 }
 
 static int ask_to_join(int socket, const struct join *join, struct welcome *welcome,
@@ -98,12 +139,13 @@ static int ask_to_join(int socket, const struct join *join, struct welcome *welc
 /* A supervisor may be on its way out when we reach it. Then the next one is ours to start. */
 static int join_sandbox(const struct spec *spec, const struct address *address,
 			const struct address_lock *lock, struct preparation *how,
-			const struct join *join, struct welcome *welcome, struct error *err)
+			struct building *building, const struct join *join, struct welcome *welcome,
+			struct error *err)
 {
 	const struct timespec pause = clock_timespec(RETRY_PAUSE);
 
 	for (;;) {
-		AUTO_CLOSE int socket = connect_or_start(spec, address, lock, how, err);
+		AUTO_CLOSE int socket = connect_or_start(spec, address, lock, how, building, err);
 
 		if (socket < 0)
 			return -1;
@@ -126,14 +168,6 @@ static int send_walls(const struct walls *walls, const struct ticket *ticket, in
 	if (message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0)
 		return fail_errno(err, "cannot write to the supervisor");
 	return client_expect_ok(ticket->fds[TICKET_SESSION], deadline, err);
-}
-
-static int build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
-		 struct error *err)
-{
-	if (spec_number(spec, SET_ENFORCE) && walls_build(spec, walls, ticket, err) < 0)
-		return -1;
-	return filter_build(spec, walls, ticket, err);
 }
 
 static void close_shared(struct walls *walls)
@@ -171,6 +205,9 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	struct walls walls = { .command = how->command, .name = how->name };
+	struct building building = {
+		.meanwhile = { build_now }, .spec = spec, .walls = &walls, .ticket = ticket
+	};
 	struct join join = { .session = how->session };
 	struct welcome welcome;
 	struct address address;
@@ -187,15 +224,18 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		return -1;
 	if (!reachable)
 		log_debug("%s", err->text);
-	ticket->fds[TICKET_SESSION] =
-		join_sandbox(spec, &address, reachable ? &lock : NULL, how, &join, &welcome, err);
-	if (ticket->fds[TICKET_SESSION] < 0)
-		return -1;
-	ticket->tag = welcome.tag;
-	walls.shared = welcome.shared;
 	walls.control_dir = reachable ? address.dir : NULL;
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		walls.shared.fds[i] = -1;
+	ticket->fds[TICKET_SESSION] = join_sandbox(spec, &address, reachable ? &lock : NULL, how,
+						   &building, &join, &welcome, err);
+	if (ticket->fds[TICKET_SESSION] < 0) {
+		close_shared(&walls);
+		return -1;
+	}
+	ticket->tag = welcome.tag;
 	result = placing_settle(spec, how, &welcome, ticket, err) < 0 ||
-				 build(spec, &walls, ticket, err) < 0
+				 finish_building(&building, &welcome, err) < 0
 			 ? -1
 			 : send_walls(&walls, ticket, how->deadline, err);
 	close_shared(&walls);

@@ -152,7 +152,7 @@ static int listen_at(const struct address *address, int dir, struct error *err)
 
 int supervisor_start(const struct spec *spec, const struct address *address,
 		     const struct address_lock *lock, const struct first_child *child,
-		     int64_t deadline, struct error *err)
+		     struct meanwhile *meanwhile, int64_t deadline, struct error *err)
 {
 	struct birth birth = { spec, address, child, .dir = lock ? lock->dir : -1 };
 	AUTO_CLOSE int listening = -1;
@@ -175,6 +175,8 @@ int supervisor_start(const struct spec *spec, const struct address *address,
 		supervise(&birth);
 	}
 	fd_close(&theirs);
+	if (pid > 0 && meanwhile)
+		meanwhile->run(meanwhile);
 	if (pid < 0)
 		error_format(err, errno, "cannot start the supervisor");
 	else if (client_expect_ok(ours, deadline, err) == 0)

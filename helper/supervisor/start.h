@@ -12,10 +12,15 @@ struct first_child {
 	void *argument;
 };
 
+/* Work for the caller while the supervisor sets itself up, on another core if there is one. */
+struct meanwhile {
+	void (*run)(struct meanwhile *meanwhile);
+};
+
 /*
  * Returns a socket connected to a new supervisor. `lock` is held for the address, or is NULL for a
- * supervisor that nobody else will be able to reach. `child` may be NULL.
+ * supervisor that nobody else will be able to reach. `child` and `meanwhile` may be NULL.
  */
 MUST_CHECK int supervisor_start(const struct spec *spec, const struct address *address,
 				const struct address_lock *lock, const struct first_child *child,
-				int64_t deadline, struct error *err);
+				struct meanwhile *meanwhile, int64_t deadline, struct error *err);

@@ -15,6 +15,17 @@ def pytest_sessionstart():
         raise pytest.UsageError("these tests rewrite the host: run `make test-integration`")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--shard", default="1/1", metavar="K/N", help="run every Nth test, from the Kth"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    first, step = map(int, config.getoption("shard").split("/"))
+    items[:] = items[first - 1 :: step]
+
+
 @pytest.fixture(scope="session")
 def host_pids():
     return {process.pid for process in all_processes()}
