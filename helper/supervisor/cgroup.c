@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "confine/caps.h"
 #include "supervisor/ending.h"
 #include "supervisor/notice.h"
 
@@ -43,7 +44,18 @@ static int put_limit(const struct sandbox *sandbox, enum cgroup_file file, int64
 
 int cgroup_admit(struct sandbox *sandbox, pid_t pid)
 {
-	return put(sandbox, CGROUP_PROCS, "%d", pid);
+	int errnum;
+
+	if (!cgroup_in_force(sandbox))
+		return 0;
+	/* A cpuset moves the process between cores, and a host's child is still root. */
+	if (caps_switch(CAP_SYS_NICE, true) < 0)
+		return -1;
+	errnum = put(sandbox, CGROUP_PROCS, "%d", pid) < 0 ? errno : 0;
+	if (caps_switch(CAP_SYS_NICE, false) < 0)
+		return -1;
+	errno = errnum;
+	return errnum ? -1 : 0;
 }
 
 /*

@@ -35,15 +35,26 @@ def escaped(user):
     return Path(f"/home/{user}/escaped").exists()
 
 
+def all_ends():
+    wait_until(lambda: not processes("student1") and not supervisors(), "everything to end")
+
+
 @pytest.mark.parametrize("cgroup", ["auto", "off"])
-def test_jobs_outlast_logout_and_terminate_user_ends_them(policy, either_order, cgroup):
+def test_terminate_user_ends_a_login_and_its_detached_jobs(policy, either_order, cgroup):
     policy.confine(cgroup=cgroup, stop_grace=1)
+    start(ssh_argv("student1", f"{DETACH}; exec cat"))
+    wait_until(sleepers)
+    run("loginctl terminate-user student1").ok()
+    all_ends()
+
+
+def test_jobs_outlast_logout_and_stay_in_reach_of_logind(policy):
+    policy.confine(stop_grace=1)
     ssh("student1", DETACH).ok()
     ssh("student1", "true").ok()
     assert len(sleepers()) == 1
-    run("loginctl terminate-user student1").ok()
-    wait_until(lambda: not processes("student1") and not supervisors(), "everything to end")
-    ssh("student1", "true").ok()
+    run("loginctl kill-user student1").ok()
+    all_ends()
 
 
 @pytest.mark.parametrize("cgroup", ["auto", "off"])
