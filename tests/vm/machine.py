@@ -49,3 +49,10 @@ def logind(files):
     for lingering in Path("/var/lib/systemd/linger").glob("*"):
         run(["loginctl", "disable-linger", lingering.name])
     run("systemctl kill -s KILL user.slice; systemctl stop 'user-*.slice'; systemctl reset-failed")
+
+
+def pytest_runtest_logreport(report):
+    """A run is long, and may be cut short: give the gist of a failure at once."""
+    if report.failed:
+        errors = [line for line in report.longreprtext.splitlines() if line.startswith("E ")]
+        print("", *errors[:6], sep="\n", flush=True)
