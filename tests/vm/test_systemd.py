@@ -87,18 +87,19 @@ def test_systemd_run_is_no_way_out(policy, either_order):
 
 
 def test_lingering_units_do_not_run(policy, syslog):
+    # An account that logind has not met yet, so that it is sure to try to start a manager.
     policy.confine()
     folder = ".config/systemd/user"
     install = (
         f"mkdir -p {folder}/default.target.wants && cat > {folder}/out.service && "
         f"ln -s ../out.service {folder}/default.target.wants/"
     )
-    for user in ("student1", "staff1"):
+    for user in ("student3", "staff1"):
         run(install, user=user, input=UNIT).ok()
         run(["loginctl", "enable-linger", user]).ok()
     wait_until(lambda: escaped("staff1"))
-    syslog.wait("student1: a confined account has no systemd user manager")
-    assert not escaped("student1") and not processes("student1")
+    syslog.wait("student3: a confined account has no systemd user manager")
+    assert not escaped("student3") and not processes("student3")
 
 
 def test_a_manager_older_than_the_policy_is_ended_at_login(policy):
