@@ -197,7 +197,9 @@ def test_any_process_may_be_killed_at_any_stage(pam, login, count, victim):
     plans = []
     for process in victims:
         alive = [i for i, point in enumerate(points) if point.process == process]
-        stages = [point for point in points[alive[0] : alive[-1] + 1] if point.call in STAGES]
+        # The keeper sleeps, and so makes no call, for most of its life.
+        end = len(points) if victim == "keeper" else alive[-1] + 1
+        stages = [point for point in points[alive[0] : end] if point.call in STAGES]
         plans += [(point, f"kill {process}") for point in stages or [points[alive[-1]]]]
     plans = sample(plans, count)
     assert harm(login, plans)[0] > len(plans) * 0.5
