@@ -94,9 +94,9 @@ int enter_filter(const struct sock_fprog *program)
  * Hands the listener over and waits to be admitted. The session is shared by every child of the
  * host, so the answer comes on a socket of our own, whose credentials also name this process.
  */
-static int introduce(int session, int listener, enum entry_role role, struct error *err)
+static int introduce(int session, int listener, enum entry_role role, int64_t deadline,
+		     struct error *err)
 {
-	int64_t deadline = clock_now() + patience(INTRODUCTION_TIMEOUT);
 	struct message message = { .type = WIRE_ENTER, .data = &role, .size = sizeof(role) };
 	struct message reply = { .data = err, .size = sizeof(*err) };
 	AUTO_CLOSE int ours = -1;
@@ -121,6 +121,7 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 	struct sock_fprog program = { (unsigned short)ticket->filter_length,
 				      (struct sock_filter *)ticket->filter };
 	AUTO_CLOSE int listener = -1;
+	int64_t deadline;
 
 	/* A nested run stays with the supervisor and the tag that it has. */
 	if (ticket->fds[TICKET_SESSION] < 0) {
@@ -131,10 +132,12 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 	/* Before the filter, which forbids it. */
 	if (tag_set(ticket->tag) < 0)
 		return fail_errno(err, "cannot set RLIMIT_LOCKS, which marks the sandbox");
+	deadline = clock_now() + patience(INTRODUCTION_TIMEOUT);
+	/* Until the supervisor has the listener, nothing may be opened: open() can be trapped. */
 	listener = enter_filter(&program);
 	if (listener < 0)
 		return fail_errno(err, "cannot install the seccomp filter");
-	return introduce(ticket->fds[TICKET_SESSION], listener, role, err);
+	return introduce(ticket->fds[TICKET_SESSION], listener, role, deadline, err);
 }
 
 int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err)

@@ -94,10 +94,12 @@ void forks_sweep(struct sandbox *sandbox)
 			forks->grants[kept++] = forks->grants[i];
 	}
 	forks->grant_count = kept;
-	forks->finished = 0;
 	forks->swept = now;
 	forks->from = forks->cursor = members_last_pid(sandbox);
-	members_discover(sandbox, from, forks->cursor);
+	/* What could not be read stays counted, and is looked for again. */
+	forks->finished = members_discover(sandbox, from, forks->cursor);
+	if (forks->finished > 0)
+		forks->from = from;
 	for (size_t i = 0; i < forks->grant_count; i++)
 		forks->from = forks->grants[i].from > forks->cursor
 				      ? -1

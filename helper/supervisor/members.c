@@ -162,25 +162,30 @@ static bool is_genuine(const struct sandbox *sandbox, const struct login *login,
 	       owner == sandbox->address.uid;
 }
 
-static void consider(struct sandbox *sandbox, pid_t pid)
+/* Returns false if it could not tell, for want of memory or descriptors. */
+static bool consider(struct sandbox *sandbox, pid_t pid)
 {
 	AUTO_CLOSE int pidfd = -1;
 	struct login *login;
 	struct tag tag;
 
 	if (member_find(sandbox, pid))
-		return;
+		return true;
 	/* This fails for the pids that are free, and for threads. */
 	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if ((pidfd < 0 && !out_of_resources()) || !tag_get(pid, &tag) || tag.sandbox != sandbox->id)
-		return;
-	login = login_find(sandbox, tag.login);
+	if (pidfd < 0 && !out_of_resources())
+		return true;
+	errno = 0;
+	if (!tag_get(pid, &tag))
+		return !out_of_resources();
+	login = tag.sandbox == sandbox->id ? login_find(sandbox, tag.login) : NULL;
 	if (!login || !is_genuine(sandbox, login, pid))
-		return;
+		return true;
 	if (pidfd >= 0)
 		add(sandbox, login, pid, &pidfd);
 	else
 		member_adopt(sandbox, login, pid);
+	return true;
 }
 
 pid_t members_last_pid(const struct sandbox *sandbox)
@@ -192,18 +197,19 @@ pid_t members_last_pid(const struct sandbox *sandbox)
 	return (pid_t)strtol(text, NULL, 10);
 }
 
-void members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
+size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 {
 	bool everywhere = from < 0 || from > to;
 	AUTO_CLOSEDIR DIR *proc = NULL;
+	size_t unknown = 0;
 	pid_t pid;
 
 	/* First, so that a pid that has been given out again is not taken for a known one. */
 	members_collect_dead(sandbox);
 	if (!everywhere && to - from <= PROBE_SPAN) {
 		for (pid = from + 1; pid <= to; pid++)
-			consider(sandbox, pid);
-		return;
+			unknown += !consider(sandbox, pid);
+		return unknown;
 	}
 	proc = opendir("/proc");
 	if (!proc) {
@@ -213,7 +219,8 @@ void members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 	}
 	while ((pid = proc_next_number(proc)) >= 0)
 		if (everywhere || (pid > from && pid <= to))
-			consider(sandbox, pid);
+			unknown += !consider(sandbox, pid);
+	return unknown;
 }
 
 static void deaths_ready(struct sandbox *sandbox, struct source *source, uint32_t events)

@@ -18,8 +18,11 @@ void member_signal(const struct member *member, int signal);
 /* The pid that the kernel gave out last, or -1 if it will not say. */
 pid_t members_last_pid(const struct sandbox *sandbox);
 
-/* Looks for new members with pids in (from, to]; everywhere, if from is negative or above to. */
-void members_discover(struct sandbox *sandbox, pid_t from, pid_t to);
+/*
+ * Looks for new members with pids in (from, to]; everywhere, if from is negative or above to.
+ * Returns how many processes could not be read just now.
+ */
+size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to);
 
 /* Drops those that have exited. A zombie is no member. */
 void members_collect_dead(struct sandbox *sandbox);
