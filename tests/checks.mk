@@ -31,6 +31,8 @@ test-sanitize: test-packages
 
 # Most of a test's time is spent waiting, so the whole suite is dealt out to several hosts.
 SHARDS := $(addprefix test-shard-,1 2 3)
+# Except these, which need cores to spare.
+ALONE  := test_cpu.py
 PYTEST  = $(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest
 
 test-integration: test-packages
@@ -38,13 +40,14 @@ ifeq ($(TESTS),)
 	@$(MAKE) $(SUBMAKE) all test-programs
 	@MAKEFLAGS= $(MAKE) --no-print-directory -j --keep-going --output-sync=target \
 		BUILD=$(BUILD) $(SHARDS)
+	@$(PYTEST) $(ALONE)
 else
 	@$(PYTEST) $(subst tests/integration/,,$(TESTS))
 endif
 
 .PHONY: $(SHARDS)
 $(SHARDS): test-shard-%:
-	@$(PYTEST) --shard=$*/$(words $(SHARDS))
+	@$(PYTEST) --shard=$*/$(words $(SHARDS)) $(addprefix --ignore=,$(ALONE))
 
 demo:
 	@$(PACKAGES) tests/packages/build.list tests/packages/rig.list
