@@ -31,6 +31,10 @@ def sleepers():
     return processes("student1", name="sleep")
 
 
+def manager_of(user):
+    return f"user@{pwd.getpwnam(user).pw_uid}.service"
+
+
 def escaped(user):
     return Path(f"/home/{user}/escaped").exists()
 
@@ -87,7 +91,6 @@ def test_systemd_run_is_no_way_out(policy, either_order):
 
 
 def test_lingering_units_do_not_run(policy, syslog):
-    # An account that logind has not met yet, so that it is sure to try to start a manager.
     policy.confine()
     folder = ".config/systemd/user"
     install = (
@@ -97,15 +100,16 @@ def test_lingering_units_do_not_run(policy, syslog):
     for user in ("student3", "staff1"):
         run(install, user=user, input=UNIT).ok()
         run(["loginctl", "enable-linger", user]).ok()
+        # As at boot. logind starts nothing for an account that it remembers from another test.
+        run(["systemctl", "start", manager_of(user)])
     wait_until(lambda: escaped("staff1"))
     syslog.wait("student3: a confined account has no systemd user manager")
     assert not escaped("student3") and not processes("student3")
 
 
 def test_a_manager_older_than_the_policy_is_ended_at_login(policy):
-    unit = f"user@{pwd.getpwnam('student1').pw_uid}.service"
     run("loginctl enable-linger student1").ok()
-    wait_until(lambda: run(["systemctl", "is-active", unit]).status == 0)
+    run(["systemctl", "start", manager_of("student1")]).ok()
     policy.confine()
     assert ssh("student1", ESCAPE.format("student1")).status != 0
     assert not escaped("student1")
