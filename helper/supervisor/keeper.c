@@ -25,11 +25,14 @@ static int kill_tagged(uint32_t sandbox)
 	while ((pid = proc_next_number(proc)) >= 0) {
 		struct proc_stat stat;
 		struct tag tag;
+		bool dead;
 
-		/* A zombie with threads is still at work. */
-		if (tag_get(pid, &tag) && tag.sandbox == sandbox && kill(pid, SIGKILL) == 0 &&
-		    proc_stat(pid, &stat) && (stat.state != 'Z' || stat.threads > 1))
-			count++;
+		if (!tag_get(pid, &tag) || tag.sandbox != sandbox)
+			continue;
+		/* Asked before the kill, which may work at once. A zombie with threads is at work.
+		 */
+		dead = proc_stat(pid, &stat) && stat.state == 'Z' && stat.threads <= 1;
+		count += kill(pid, SIGKILL) == 0 && !dead;
 	}
 	return count;
 }
