@@ -29,8 +29,7 @@ static int kill_tagged(uint32_t sandbox)
 
 		if (!tag_get(pid, &tag) || tag.sandbox != sandbox)
 			continue;
-		/* Asked before the kill, which may work at once. A zombie with threads is at work.
-		 */
+		/* Asked first: the kill may work at once. A zombie with threads still runs. */
 		dead = proc_stat(pid, &stat) && stat.state == 'Z' && stat.threads <= 1;
 		count += kill(pid, SIGKILL) == 0 && !dead;
 	}

@@ -268,7 +268,7 @@ def test_logins_at_the_cap_share_one_small_reserve(policy):
 def test_a_user_can_kill_their_own_job_from_another_login(policy):
     policy.confine(fs_writable=["~"])
     job = hold("student1")
-    (cat,) = processes("student1", "cat")
+    (cat,) = wait_until(lambda: processes("student1", "cat"))
     ssh("student1", f"kill {cat.pid}").ok()
     assert job.finish().status != 0
 
