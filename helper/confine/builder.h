@@ -1,5 +1,5 @@
 /*
- * The steps of walls_build(). They run in a child of the caller, which may change its namespaces
+ * The steps of building the walls. They run in a child of the caller, which may change its namespaces
  * and its rights freely, in the order that walls.c gives. Each does nothing unless a setting
  * needs it.
  */
@@ -28,6 +28,7 @@ struct builder {
 
 	/* Why there is no mount namespace; empty if there is one, or if none was needed. */
 	char no_mounts[256];
+	struct view_cpus cpus; /* what this login is to see */
 	int store; /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
 	struct writable *writable;
@@ -60,7 +61,13 @@ static inline int builder_cannot(struct builder *b, enum setting_id id, const ch
 	return ticket_cannot_enforce(b->ticket, b->spec, id, lack, b->err);
 }
 
-/* walls.c: a home may be closed to root, and no rule should reach where the account cannot. */
+/* walls.c. With no path to look up and nothing to mount, ruleset_create() alone does it all. */
+bool walls_need_child(const struct builder *b);
+/* Settles walls->plan, and no later step changes that. */
+MUST_CHECK int walls_plan(struct builder *b);
+/* `cwd` is the working directory of a run, or NULL. */
+MUST_CHECK int walls_raise(struct builder *b, const char *cwd);
+/* A home may be closed to root, and no rule should reach where the account cannot. */
 MUST_CHECK int builder_as_user(struct builder *b);
 MUST_CHECK int builder_as_self(struct builder *b);
 
@@ -80,6 +87,7 @@ bool store_holds(const struct builder *b, const char *name);
 MUST_CHECK int network_isolate(struct builder *b);
 MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
+MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);

@@ -167,7 +167,7 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 			       .spec = spec,
 			       .guards_affinity = !walls->nested &&
 						  (ticket->set_cores ||
-						   (walls->view.traps & VIEW_TRAP_GETAFFINITY)) };
+						   (walls->plan.view.traps & VIEW_TRAP_GETAFFINITY)) };
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
 	bool enforce = spec_number(spec, SET_ENFORCE);
 

@@ -65,18 +65,18 @@ static void close_network(struct rules *rules, const struct walls *walls)
 	static const int internet[] = { AF_INET, AF_INET6, AF_PACKET, AF_RXRPC };
 	/* No network namespace holds these in. */
 	static const int global[] = { AF_VSOCK, AF_BLUETOOTH };
-	bool ports = walls->limit_connect || walls->limit_bind;
+	bool ports = walls->plan.limit_connect || walls->plan.limit_bind;
 
-	if (ports || walls->deny_inet) {
+	if (ports || walls->plan.deny_inet) {
 		/* A filter sees neither what goes through a ring nor i386's socket arguments. */
 		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "io_uring_setup");
 		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "socketcall");
 	}
-	if (walls->deny_inet)
+	if (walls->plan.deny_inet)
 		deny_families(rules, internet, ARRAY_SIZE(internet), EACCES);
-	if (ports || walls->deny_inet)
+	if (ports || walls->plan.deny_inet)
 		deny_other_streams(rules);
-	if (walls->limit_connect)
+	if (walls->plan.limit_connect)
 		deny_fast_open(rules);
 	if (spec_number(rules->spec, SET_NETWORK) == NETWORK_NONE)
 		deny_families(rules, global, ARRAY_SIZE(global), EAFNOSUPPORT);
@@ -84,6 +84,6 @@ static void close_network(struct rules *rules, const struct walls *walls)
 
 void rules_add_walls(struct rules *rules, const struct walls *walls)
 {
-	trap_view(rules, walls->view.traps);
+	trap_view(rules, walls->plan.view.traps);
 	close_network(rules, walls);
 }

@@ -37,9 +37,9 @@ static int plan_cpus(struct builder *b, struct view_cpus *cpus)
 	cpus->count = (uint32_t)cores;
 	if (spec_limited(b->spec, SET_NUM_CPUS) && spec_number(b->spec, SET_NUM_CPUS) < cores) {
 		cpus->count = (uint32_t)spec_number(b->spec, SET_NUM_CPUS);
-		b->walls->view.traps |= VIEW_TRAP_GETAFFINITY;
+		b->walls->plan.view.traps |= VIEW_TRAP_GETAFFINITY;
 	}
-	b->walls->view.num_cpus = cpus->count;
+	b->walls->plan.view.num_cpus = cpus->count;
 	return 0;
 }
 
@@ -104,7 +104,7 @@ static int add_cpu_entry(struct builder *b, int folder, const char *name)
 		if (cpu < cpus->count)
 			return mkdirat(folder, name, 0755);
 		/* A pinned program knows its true cores, and may look them up. */
-		if (b->walls->view.traps & VIEW_TRAP_GETAFFINITY || cpu >= CPU_SETSIZE ||
+		if (b->walls->plan.view.traps & VIEW_TRAP_GETAFFINITY || cpu >= CPU_SETSIZE ||
 		    !CPU_ISSET(cpu, &cpus->cores))
 			return 0;
 	}
@@ -172,16 +172,12 @@ static void forget_files(struct builder *b, enum view_file first)
 
 static int show_cpus(struct builder *b)
 {
-	struct view_cpus cpus = { 0 };
-	bool changed;
+	bool changed = b->cpus.count != b->state.cpus.count ||
+		       !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores);
 
-	if (plan_cpus(b, &cpus) < 0)
-		return -1;
-	changed =
-		cpus.count != b->state.cpus.count || !CPU_EQUAL(&cpus.cores, &b->state.cpus.cores);
 	if (changed) {
 		forget_files(b, VIEW_STAT);
-		b->state.cpus = cpus;
+		b->state.cpus = b->cpus;
 		/* Not a counter: a login that failed later on has left its files in the store. */
 		b->state.generation = (uint32_t)clock_now();
 	}
@@ -201,23 +197,29 @@ static int refuse_nested(struct builder *b)
 		       : 0;
 }
 
-int machine_shrink(struct builder *b)
+int machine_plan(struct builder *b)
 {
 	if (!machine_is_smaller(b))
 		return 0;
 	if (b->walls->nested)
 		return refuse_nested(b);
 	if (!builder_has_mounts(b))
-		b->walls->view.traps |= VIEW_TRAP_OPEN;
-	else if (store_open(b) < 0)
+		b->walls->plan.view.traps |= VIEW_TRAP_OPEN;
+	if (spec_limited(b->spec, SET_MAX_MEMORY))
+		b->walls->plan.view.traps |= VIEW_TRAP_SYSINFO;
+	return limits_cpus(b->spec) ? plan_cpus(b, &b->cpus) : 0;
+}
+
+int machine_shrink(struct builder *b)
+{
+	if (!machine_is_smaller(b) || b->walls->nested)
+		return 0;
+	if (builder_has_mounts(b) && store_open(b) < 0)
 		return -1;
 	/* Logins can come through several hosts, not all of which may mount. */
 	if (builder_has_mounts(b) && !b->state.view_in_store)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;
-	if (!spec_limited(b->spec, SET_MAX_MEMORY))
-		return 0;
-	b->walls->view.traps |= VIEW_TRAP_SYSINFO;
-	return show_file(b, VIEW_MEMINFO);
+	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_file(b, VIEW_MEMINFO) : 0;
 }

@@ -55,6 +55,6 @@ int network_isolate(struct builder *b)
 			return fail_errno(b->err, "network: cannot make a namespace");
 	}
 	b->ticket->fds[TICKET_NET_NS] = *shared;
-	b->walls->deny_inet = *shared < 0;
+	b->walls->plan.deny_inet = *shared < 0;
 	return *shared >= 0 && builder_has_mounts(b) ? renew_sysfs(b) : 0;
 }

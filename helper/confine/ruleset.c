@@ -47,7 +47,7 @@ static void handle_scopes(struct builder *b)
 	if (b->spec->kind == SPEC_RUN)
 		b->handled.scopes |= SCOPE_SIGNALS;
 	/* A network namespace would have had abstract sockets of its own. */
-	if (b->walls->deny_inet)
+	if (b->walls->plan.deny_inet)
 		b->handled.scopes |= SCOPE_ABSTRACT_SOCKETS;
 }
 
@@ -68,8 +68,8 @@ int ruleset_create(struct builder *b)
 	int *ruleset = &b->ticket->fds[TICKET_LANDLOCK];
 
 	if (handle_files(b) < 0 ||
-	    handle_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP, &b->walls->limit_connect) < 0 ||
-	    handle_ports(b, SET_TCP_BIND, NET_BIND_TCP, &b->walls->limit_bind) < 0)
+	    handle_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP, &b->walls->plan.limit_connect) < 0 ||
+	    handle_ports(b, SET_TCP_BIND, NET_BIND_TCP, &b->walls->plan.limit_bind) < 0)
 		return -1;
 	handle_scopes(b);
 	if (!b->handled.files && !b->handled.ports && !b->handled.scopes)

@@ -34,6 +34,13 @@ struct view_plan {
 	uint32_t num_cpus; /* 0: the real count */
 };
 
+/* What the seccomp filter must know of them. */
+struct walls_plan {
+	struct view_plan view;
+	bool deny_inet;			/* no network namespace could be had */
+	bool limit_connect, limit_bind; /* Landlock holds TCP port rules */
+};
+
 struct walls {
 	/* In. */
 	const char *command;	 /* `run`: the program, which is always allowed to run; or NULL */
@@ -43,14 +50,26 @@ struct walls {
 	/* In and out: the caller owns the descriptors, and sends them back to the supervisor. */
 	struct shared shared;
 	/* Out. */
-	struct view_plan view;
-	bool deny_inet;			/* no network namespace could be had */
-	bool limit_connect, limit_bind; /* Landlock holds TCP port rules */
+	struct walls_plan plan;
 };
 
-/*
- * Fills in the ticket's namespaces, Landlock ruleset, environment and warnings. ticket->cores is
- * already set. The calling process is left as it was.
- */
-MUST_CHECK int walls_build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
-			   struct error *err);
+/* Walls under construction. The caller's process is left as it was, and is free meanwhile. */
+struct site {
+	bool opened;
+	struct site_work *work; /* NULL where no child is needed */
+	pid_t child;
+	int socket;
+	int64_t deadline;
+};
+
+/* The three steps come in this order. ticket->cores is already set. */
+MUST_CHECK int site_open(struct site *site, const struct spec *spec, struct walls *walls,
+			 struct ticket *ticket, struct error *err);
+/* Fills in walls->plan, which is ready long before the rest. */
+MUST_CHECK int site_await_plan(struct site *site, struct walls *walls, struct error *err);
+/* Fills in walls->shared, and the ticket's namespaces, ruleset, environment and warnings. */
+MUST_CHECK int site_await_walls(struct site *site, struct walls *walls, struct ticket *ticket,
+				struct error *err);
+
+/* After any of them. A child that is within its time is waited for. */
+void site_close(struct site *site);

@@ -130,10 +130,13 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	login->view = walls->view;
 	login->pinned = walls->pinned;
 	login->cores = walls->cores;
-	view_refresh(&sandbox->shared, &figures);
-	if (cgroup_pin(sandbox, login->pinned ? &login->cores : NULL) < 0)
+	if (cgroup_pin(sandbox, login->pinned ? &login->cores : NULL) < 0 ||
+	    message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0) < 0)
 		return -1;
-	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
+	/* The files of the first login were written a moment ago. */
+	if (sandbox->members.peak > 0)
+		view_refresh(&sandbox->shared, &figures);
+	return 0;
 }
 
 static int take_cgroup(struct sandbox *sandbox, struct login *login, struct message *message)

@@ -1,4 +1,5 @@
 /* The event loop. */
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
@@ -39,6 +40,8 @@ int loop_add(struct sandbox *sandbox, struct source *source)
 
 void loop_remove(struct sandbox *sandbox, struct source *source)
 {
+	if (sandbox->busiest == source)
+		sandbox->busiest = NULL;
 	/* Closing is not enough while another process has a copy. It may never have been added. */
 	if (source->fd >= 0)
 		(void)epoll_ctl(sandbox->epoll, EPOLL_CTL_DEL, source->fd, NULL);
@@ -146,6 +149,22 @@ static int64_t run_due_work(struct sandbox *sandbox)
 	return next;
 }
 
+/*
+ * A trapped call can hand its core straight to us, and get it back with our answer. But that hint
+ * is lost on the way through epoll, and then each call wakes another core and moves the caller
+ * there. So the listener that spoke last is also watched directly.
+ */
+static int await_event(const struct sandbox *sandbox, struct epoll_event *event, int64_t deadline)
+{
+	struct pollfd both[] = { { .fd = sandbox->epoll, .events = POLLIN },
+				 { .fd = sandbox->busiest ? sandbox->busiest->fd : -1,
+				   .events = POLLIN } };
+	int ready = poll(both, ARRAY_SIZE(both), clock_timeout_ms(deadline));
+
+	/* One event at a time: a handler may free the source of another. */
+	return ready <= 0 ? ready : epoll_wait(sandbox->epoll, event, 1, 0);
+}
+
 int loop_run(struct sandbox *sandbox)
 {
 	for (;;) {
@@ -155,8 +174,7 @@ int loop_run(struct sandbox *sandbox)
 
 		if (LIST_EMPTY(&sandbox->logins) && !sandbox->control.awaits_starter)
 			return 0;
-		/* One event at a time: a handler may free the source of another. */
-		count = epoll_wait(sandbox->epoll, &event, 1, clock_timeout_ms(next));
+		count = await_event(sandbox, &event, next);
 		if (count < 0 && errno != EINTR)
 			return -1;
 		if (count > 0) {

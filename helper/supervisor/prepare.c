@@ -65,62 +65,57 @@ static int make_join(struct join *join, const struct spec *spec, struct ticket *
 				     err);
 }
 
-static int build(const struct spec *spec, struct walls *walls, struct ticket *ticket,
-		 struct error *err)
+/* One login's way from a specification to a ticket. */
+struct passage {
+	const struct spec *spec;
+	struct preparation *how;
+	struct ticket *ticket;
+	struct address address;
+	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
+	struct walls walls;
+	struct site site;
+};
+
+/* The filter is compiled here while the site's child makes the mounts and the file rules. */
+static int build_filter(struct passage *p, struct error *err)
 {
-	if (spec_number(spec, SET_ENFORCE) && walls_build(spec, walls, ticket, err) < 0)
+	if ((!p->site.opened && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    site_await_plan(&p->site, &p->walls, err) < 0)
 		return -1;
-	return filter_build(spec, walls, ticket, err);
+	return filter_build(p->spec, &p->walls, p->ticket, err);
 }
 
 /* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
-struct building {
-	struct meanwhile meanwhile;
-	const struct spec *spec;
-	struct walls *walls;
-	struct ticket *ticket;
-	bool done;
-	int result;
-	struct error err;
-};
-
-static void build_now(struct meanwhile *meanwhile)
+static int start_sandbox(struct passage *p, struct error *err)
 {
-	struct building *building = (struct building *)meanwhile;
+	bool early = p->spec->kind == SPEC_LOGIN;
+	AUTO_CLOSE int socket = -1;
+	struct newborn newborn;
+	struct error later;
+	int built;
 
-	building->done = true;
-	building->result = build(building->spec, building->walls, building->ticket, &building->err);
+	p->how->started = true;
+	if ((early && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    supervisor_start(&newborn, p->spec, &p->address, p->lock, p->how->child, err) < 0)
+		return -1;
+	built = early ? build_filter(p, err) : 0;
+	socket = supervisor_await(&newborn, &p->address, p->lock, p->how->deadline,
+				  built < 0 ? &later : err);
+	return built < 0 ? -1 : take_fd(&socket);
 }
 
-static int finish_building(struct building *building, const struct welcome *welcome,
-			   struct error *err)
+static int connect_or_start(struct passage *p, struct error *err)
 {
-	if (!building->done) {
-		building->walls->shared = welcome->shared;
-		build_now(&building->meanwhile);
-	}
-	if (building->result < 0)
-		*err = building->err;
-	return building->result;
-}
-
-static int connect_or_start(const struct spec *spec, const struct address *address,
-			    const struct address_lock *lock, struct preparation *how,
-			    struct building *building, struct error *err)
-{
-	if (lock) {
-		int socket = client_connect(address, how->deadline, err);
+	if (p->lock) {
+		int socket = client_connect(&p->address, p->how->deadline, err);
 
 		if (socket >= 0)
 			return socket;
-		if (err->errnum == ECONNREFUSED ? client_clear_dead(address, lock, err) < 0
+		if (err->errnum == ECONNREFUSED ? client_clear_dead(&p->address, p->lock, err) < 0
 						: err->errnum != ENOENT)
 			return -1;
 	}
-	how->started = true;
-	return supervisor_start(spec, address, lock, how->child,
-				spec->kind == SPEC_LOGIN ? &building->meanwhile : NULL,
-				how->deadline, err);
+	return start_sandbox(p, err);
 }
 
 static int ask_to_join(int socket, const struct join *join, struct welcome *welcome,
@@ -137,15 +132,14 @@ static int ask_to_join(int socket, const struct join *join, struct welcome *welc
 }
 
 /* A supervisor may be on its way out when we reach it. Then the next one is ours to start. */
-static int join_sandbox(const struct spec *spec, const struct address *address,
-			const struct address_lock *lock, struct preparation *how,
-			struct building *building, const struct join *join, struct welcome *welcome,
+static int join_sandbox(struct passage *p, const struct join *join, struct welcome *welcome,
 			struct error *err)
 {
 	const struct timespec pause = clock_timespec(RETRY_PAUSE);
+	const struct preparation *how = p->how;
 
 	for (;;) {
-		AUTO_CLOSE int socket = connect_or_start(spec, address, lock, how, building, err);
+		AUTO_CLOSE int socket = connect_or_start(p, err);
 
 		if (socket < 0)
 			return -1;
@@ -161,7 +155,7 @@ static int join_sandbox(const struct spec *spec, const struct address *address,
 static int send_walls(const struct walls *walls, const struct ticket *ticket, int64_t deadline,
 		      struct error *err)
 {
-	struct built_walls built = { walls->shared, walls->view, ticket->set_cores, ticket->cores };
+	struct built_walls built = { walls->shared, walls->plan.view, ticket->set_cores, ticket->cores };
 	struct message message = { .type = WIRE_WALLS, .data = &built, .size = sizeof(built) };
 
 	wire_pack_fds(&message, walls->shared.fds, SHARED_MAX_FDS);
@@ -170,11 +164,23 @@ static int send_walls(const struct walls *walls, const struct ticket *ticket, in
 	return client_expect_ok(ticket->fds[TICKET_SESSION], deadline, err);
 }
 
-static void close_shared(struct walls *walls)
+static struct passage passage_begin(const struct spec *spec, struct ticket *ticket)
 {
+	struct passage p = { .spec = spec, .ticket = ticket };
+
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
-		fd_close(&walls->shared.fds[i]);
+		p.walls.shared.fds[i] = -1;
+	return p;
 }
+
+static void passage_end(struct passage *p)
+{
+	site_close(&p->site);
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		fd_close(&p->walls.shared.fds[i]);
+}
+
+#define AUTO_PASSAGE __attribute__((cleanup(passage_end)))
 
 static int find_address(struct address *address, const struct spec *spec, const char *name,
 			struct error *err)
@@ -204,42 +210,34 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		   struct error *err)
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
-	struct walls walls = { .command = how->command, .name = how->name };
-	struct building building = {
-		.meanwhile = { build_now }, .spec = spec, .walls = &walls, .ticket = ticket
-	};
+	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
 	struct join join = { .session = how->session };
 	struct welcome welcome;
-	struct address address;
-	bool reachable;
-	int result;
 
 	if (admit(spec, ticket, err) < 0 || check_host(err) < 0 ||
 	    rlimits_plan(spec, ticket, err) < 0 || make_join(&join, spec, ticket, err) < 0 ||
-	    find_address(&address, spec, how->name, err) < 0)
+	    find_address(&p.address, spec, how->name, err) < 0)
 		return -1;
-	reachable = address_lock(&lock, &address, how->deadline, err) == 0;
+	p.lock = address_lock(&lock, &p.address, how->deadline, err) == 0 ? &lock : NULL;
 	/* Nobody will join an unnamed run, so it can do without a place in `sandlock list`. */
-	if (!reachable && (spec->kind == SPEC_LOGIN || how->name))
+	if (!p.lock && (spec->kind == SPEC_LOGIN || how->name))
 		return -1;
-	if (!reachable)
+	if (!p.lock)
 		log_debug("%s", err->text);
-	walls.control_dir = reachable ? address.dir : NULL;
-	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
-		walls.shared.fds[i] = -1;
-	ticket->fds[TICKET_SESSION] = join_sandbox(spec, &address, reachable ? &lock : NULL, how,
-						   &building, &join, &welcome, err);
-	if (ticket->fds[TICKET_SESSION] < 0) {
-		close_shared(&walls);
+	p.how = how;
+	p.walls.command = how->command;
+	p.walls.name = how->name;
+	p.walls.control_dir = p.lock ? p.address.dir : NULL;
+	ticket->fds[TICKET_SESSION] = join_sandbox(&p, &join, &welcome, err);
+	if (ticket->fds[TICKET_SESSION] < 0)
 		return -1;
-	}
 	ticket->tag = welcome.tag;
-	result = placing_settle(spec, how, &welcome, ticket, err) < 0 ||
-				 finish_building(&building, &welcome, err) < 0
-			 ? -1
-			 : send_walls(&walls, ticket, how->deadline, err);
-	close_shared(&walls);
-	return result;
+	p.walls.shared = welcome.shared;
+	if (placing_settle(spec, how, &welcome, ticket, err) < 0 ||
+	    (!p.site.opened && build_filter(&p, err) < 0) ||
+	    site_await_walls(&p.site, &p.walls, ticket, err) < 0)
+		return -1;
+	return send_walls(&p.walls, ticket, how->deadline, err);
 }
 
 int prepare_nested_ticket(const struct spec *spec, const char *command, struct ticket *ticket,
@@ -250,7 +248,7 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 		SET_IDLE_TIMEOUT, SET_MAX_LIFETIME,  SET_MAX_LOGINS,	 SET_NOT_AFTER,
 		SET_ON_EXEC,	  SET_ON_LOGOUT,     SET_ALLOW_SYSCALLS,
 	};
-	struct walls walls = { .command = command, .nested = true };
+	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
 
 	for (size_t i = 0; i < ARRAY_SIZE(supervised); i++) {
 		const struct setting_value *value = spec_value(spec, supervised[i]);
@@ -265,7 +263,9 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 	    ticket_cannot_enforce(ticket, spec, SET_CGROUP,
 				  "a run inside a sandbox stays in its cgroup", err) < 0)
 		return -1;
-	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
-		walls.shared.fds[i] = -1;
-	return rlimits_plan(spec, ticket, err) < 0 ? -1 : build(spec, &walls, ticket, err);
+	p.walls.command = command;
+	p.walls.nested = true;
+	if (rlimits_plan(spec, ticket, err) < 0 || build_filter(&p, err) < 0)
+		return -1;
+	return site_await_walls(&p.site, &p.walls, ticket, err);
 }

@@ -200,6 +200,7 @@ struct sandbox {
 	uint32_t id, next_login;
 	int epoll, dir;
 	struct source signals;
+	const struct source *busiest; /* the listener that spoke last, or NULL */
 	int64_t began;
 	time_t began_unix;
 	bool can_trace, paused;

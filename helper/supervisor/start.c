@@ -150,9 +150,9 @@ static int listen_at(const struct address *address, int dir, struct error *err)
 	return -1;
 }
 
-int supervisor_start(const struct spec *spec, const struct address *address,
-		     const struct address_lock *lock, const struct first_child *child,
-		     struct meanwhile *meanwhile, int64_t deadline, struct error *err)
+int supervisor_start(struct newborn *newborn, const struct spec *spec,
+		     const struct address *address, const struct address_lock *lock,
+		     const struct first_child *child, struct error *err)
 {
 	struct birth birth = { spec, address, child, .dir = lock ? lock->dir : -1 };
 	AUTO_CLOSE int listening = -1;
@@ -174,16 +174,25 @@ int supervisor_start(const struct spec *spec, const struct address *address,
 		fd_close(&ours);
 		supervise(&birth);
 	}
-	fd_close(&theirs);
-	if (pid > 0 && meanwhile)
-		meanwhile->run(meanwhile);
-	if (pid < 0)
-		error_format(err, errno, "cannot start the supervisor");
-	else if (client_expect_ok(ours, deadline, err) == 0)
-		return take_fd(&ours);
+	if (pid > 0) {
+		*newborn = (struct newborn){ pid, take_fd(&ours) };
+		return 0;
+	}
+	error_format(err, errno, "cannot start the supervisor");
+	if (lock)
+		(void)unlinkat(lock->dir, address->file, 0);
+	return -1;
+}
+
+int supervisor_await(struct newborn *newborn, const struct address *address,
+		     const struct address_lock *lock, int64_t deadline, struct error *err)
+{
+	AUTO_CLOSE int socket = take_fd(&newborn->socket);
+
+	if (client_expect_ok(socket, deadline, err) == 0)
+		return take_fd(&socket);
 	/* Its keeper, if it has one, removes the socket. Otherwise the next login finds it dead. */
-	if (pid > 0)
-		(void)kill(pid, SIGKILL);
+	(void)kill(newborn->pid, SIGKILL);
 	if (lock && err->errnum != ETIMEDOUT)
 		(void)unlinkat(lock->dir, address->file, 0);
 	return -1;

@@ -12,15 +12,21 @@ struct first_child {
 	void *argument;
 };
 
-/* Work for the caller while the supervisor sets itself up, on another core if there is one. */
-struct meanwhile {
-	void (*run)(struct meanwhile *meanwhile);
+/* A supervisor that is setting itself up. The caller is free to do other work meanwhile. */
+struct newborn {
+	pid_t pid;
+	int socket;
 };
 
 /*
- * Returns a socket connected to a new supervisor. `lock` is held for the address, or is NULL for a
- * supervisor that nobody else will be able to reach. `child` and `meanwhile` may be NULL.
+ * `lock` is held for the address, or is NULL for a supervisor that nobody else will be able to
+ * reach. `child` may be NULL.
  */
-MUST_CHECK int supervisor_start(const struct spec *spec, const struct address *address,
-				const struct address_lock *lock, const struct first_child *child,
-				struct meanwhile *meanwhile, int64_t deadline, struct error *err);
+MUST_CHECK int supervisor_start(struct newborn *newborn, const struct spec *spec,
+				const struct address *address, const struct address_lock *lock,
+				const struct first_child *child, struct error *err);
+
+/* Returns a socket connected to it. If it did not come up, nothing of it is left. */
+MUST_CHECK int supervisor_await(struct newborn *newborn, const struct address *address,
+				const struct address_lock *lock, int64_t deadline,
+				struct error *err);

@@ -127,6 +127,7 @@ static void listener_ready(struct sandbox *sandbox, struct source *source, uint3
 	struct call call;
 
 	if (events & EPOLLIN) {
+		sandbox->busiest = source;
 		if (call_receive(source->fd, &call))
 			handlers[call.kind](sandbox, login, &call);
 	} else if (events & EPOLLHUP) {
