@@ -21,13 +21,45 @@
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
 #define GIVE_UP (2 * SECOND)
 
-static void signal_members(struct sandbox *sandbox, const struct login *login, int signal)
+static void kill_members(struct sandbox *sandbox, const struct login *login)
 {
 	const struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (member->login == login)
-			member_signal(member, signal);
+			member_signal(member, SIGKILL);
+}
+
+/* The oldest ancestor, or the member itself, that has yet to be asked to end. */
+static struct member *first_to_ask(const struct sandbox *sandbox, struct member *member)
+{
+	/* Bounded: parents are as last sampled, and pids that were given out again can loop. */
+	for (size_t steps = sandbox->members.count; steps > 0; steps--) {
+		struct member *parent = member_find(sandbox, member->stat.parent);
+
+		if (!parent || parent->asked_to_end || parent->login != member->login)
+			break;
+		member = parent;
+	}
+	return member;
+}
+
+/* Parents first. A shell that saw its child die would go on, or exit, and not run its trap. */
+static void ask_members(struct sandbox *sandbox, const struct login *login)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		while (member->login == login && !member->asked_to_end) {
+			struct member *next = first_to_ask(sandbox, member);
+
+			next->asked_to_end = true;
+			member_signal(next, SIGHUP);
+			member_signal(next, SIGTERM);
+			/* A stopped job has to be woken to hear the other two. */
+			member_signal(next, SIGCONT);
+		}
+	}
 }
 
 static int64_t end_of_grace(const struct sandbox *sandbox)
@@ -48,10 +80,7 @@ static void begin(struct sandbox *sandbox, struct login *login, const char *reas
 	text_format(outcome->reason, sizeof(outcome->reason), "%s", reason);
 	notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
 		   login->id, reason, login->members);
-	/* A stopped job has to be woken to hear the other two. */
-	signal_members(sandbox, login, SIGHUP);
-	signal_members(sandbox, login, SIGTERM);
-	signal_members(sandbox, login, SIGCONT);
+	ask_members(sandbox, login);
 	sandbox->ending.due = 0;
 }
 
@@ -109,7 +138,7 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	if (now >= login->kill_at) {
 		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
 			cgroup_kill(sandbox);
-		signal_members(sandbox, login, SIGKILL);
+		kill_members(sandbox, login);
 		due_by(&sandbox->ending.due, now + KILL_STEP);
 	}
 	if (login->members > 0 || login->emptied_at == 0)

@@ -75,9 +75,10 @@ struct member {
 	struct login *login;
 	pid_t pid, living_tid;
 	int pidfd;
-	bool leader;   /* started by the host */
-	bool taken_in; /* a leader that has been put into the cgroup */
-	bool dying;    /* sent SIGKILL */
+	bool leader;	   /* started by the host */
+	bool taken_in;	   /* a leader that has been put into the cgroup */
+	bool asked_to_end; /* sent SIGHUP and SIGTERM */
+	bool dying;	   /* sent SIGKILL */
 
 	/* As of the last sample. */
 	struct proc_stat stat;

@@ -190,7 +190,9 @@ def test_a_timeout_ends_the_whole_tree(user):
 
 
 def test_a_timeout_lets_the_command_clean_up(user):
-    script = "trap 'echo cleaned; exit 0' TERM HUP; sleep 100 & wait"
+    # With many signals to send between the two, a shell that heard after its child would miss it.
+    others = "for i in $(seq 40); do sleep 100 & done"
+    script = f"trap 'echo cleaned; exit 0' TERM HUP; {others}; wait $!"
     result = sandlock("run", "-t", "2", "--", "sh", "-c", script, user=user)
     assert result.status == 124 and "cleaned" in result.out
 
