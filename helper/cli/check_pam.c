@@ -106,44 +106,43 @@ static void check_after(struct check *check, const struct stack_line *line,
 			    "take one of the two out");
 }
 
-/* Returns true if it names anyone who exists. */
-static bool check_exempt_names(struct check *check, const struct stack_line *ours)
+struct exempts {
+	struct check *check;
+	const char *place;
+	bool anyone; /* who exists */
+};
+
+static bool check_exempt_name(const char *name, void *context)
 {
-	char names[PATH_MAX], *rest = NULL;
-	bool anyone = false;
+	bool known = name[0] == '@' ? getgrnam(name + 1) != NULL : getpwnam(name) != NULL;
+	struct exempts *exempts = context;
 
-	stack_line_exempts(ours, names, sizeof(names));
-	for (char *name = strtok_r(names, ",", &rest); name; name = strtok_r(NULL, ",", &rest)) {
-		bool known = name[0] == '@' ? getgrnam(name + 1) != NULL : getpwnam(name) != NULL;
-
-		anyone |= known;
-		if (!known)
-			finding_fix(report_add(&check->report, LEVEL_WARNING,
-					       "%s: exempt= names the unknown %s %s", ours->place,
-					       name[0] == '@' ? "group" : "account", name),
-				    "correct the name; a group is written @NAME");
-	}
-	return anyone;
+	exempts->anyone |= known;
+	if (!known)
+		finding_fix(report_add(&exempts->check->report, LEVEL_WARNING,
+				       "%s: exempt= names the unknown %s %s", exempts->place,
+				       name[0] == '@' ? "group" : "account", name),
+			    "correct the name; a group is written @NAME");
+	return false;
 }
 
 static void check_arguments(struct check *check, const struct stack_line *ours)
 {
-	char value[PATH_MAX] = SANDLOCK_CONF;
+	struct arguments arguments = stack_line_arguments(ours);
+	struct exempts exempts = { check, ours->place, false };
 
-	if (!stack_line_reads(ours, check->conf)) {
-		stack_lookup(ours->arguments, "conf", value, sizeof(value));
+	if (!stack_line_reads(ours, check->conf))
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "%s: the module reads %s, not the policy checked here",
-				       ours->place, value),
-			    "run `sandlock check --conf %s` too", value);
-	}
-	if (stack_line_bad_argument(ours, value, sizeof(value)))
+				       ours->place, arguments.conf),
+			    "run `sandlock check --conf %s` too", arguments.conf);
+	if (arguments.bad)
 		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
 				       "%s: bad argument \"%s\", so logins are refused",
-				       ours->place, value),
-			    "the arguments are conf=/PATH, exempt=NAME,@GROUP, minimum_uid=N and "
-			    "debug");
-	if (!check_exempt_names(check, ours))
+				       ours->place, arguments.bad),
+			    ARGUMENTS_HINT);
+	arguments_find_exempt(&arguments, check_exempt_name, &exempts);
+	if (!exempts.anyone)
 		finding_fix(
 			report_add(&check->report, LEVEL_WARNING,
 				   "%s: no administrator is exempt, so if the policy breaks only "

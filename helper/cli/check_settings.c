@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cli/check_parts.h"
+#include "confine/rlimits.h"
 #include "policy/path.h"
 #include "policy/table.h"
 #include "policy/value.h"
@@ -16,7 +17,7 @@ static const struct {
 	{ SET_MAX_MEMORY, 4 * MIB, 32 * MIB },
 	{ SET_MAX_PROCESSES, 2, 8 },
 	{ SET_MAX_TASKS, 4, 32 },
-	{ SET_MAX_OPEN_FILES, 8, 32 },
+	{ SET_MAX_OPEN_FILES, MIN_FILES_LOGIN, 32 },
 	{ SET_MAX_ADDRESS_SPACE, 16 * MIB, 256 * MIB },
 	{ SET_MAX_FILE_SIZE, 0, 64 * KIB },
 	{ SET_MAX_CPU, 0, 5 },

@@ -1,7 +1,6 @@
 /* The host's PAM session stacks, read as libpam reads them. libpam has no call that lists them. */
 #include "cli/check_stack.h"
 
-#include <fnmatch.h>
 #include <glob.h>
 #include <strings.h>
 
@@ -53,7 +52,7 @@ static const char *long_form(const char *control)
 }
 
 static int add_line(struct reading *reading, const char *place, const char *control,
-		    const char *module, const char *arguments)
+		    const char *module, char *arguments)
 {
 	struct stack *stack = reading->stack;
 	struct stack_line *line;
@@ -61,10 +60,18 @@ static int add_line(struct reading *reading, const char *place, const char *cont
 	if (!array_grow(&stack->lines, stack->count, sizeof(*line)))
 		return fail_memory(reading->err);
 	line = &stack->lines[stack->count++];
-	*line = (struct stack_line){ strdup(place), control ? strdup(long_form(control)) : NULL,
-				     strdup(module), strdup(arguments), reading->level };
-	if (!line->place || (control && !line->control) || !line->module || !line->arguments)
+	*line = (struct stack_line){ .place = strdup(place),
+				     .control = control ? strdup(long_form(control)) : NULL,
+				     .module = strdup(module),
+				     .level = reading->level };
+	if (!line->place || (control && !line->control) || !line->module)
 		return fail_memory(reading->err);
+	while (arguments && *arguments) {
+		const char *word = next_field(&arguments);
+
+		if (*word && strings_add(&line->words, &line->word_count, word, reading->err) < 0)
+			return -1;
+	}
 	return 0;
 }
 
@@ -82,7 +89,7 @@ static int read_line(struct reading *reading, const char *place, char *text)
 		return read_file(reading, module);
 	if (strcasecmp(control, "substack") != 0)
 		return add_line(reading, place, control, module, text);
-	if (add_line(reading, place, NULL, "", "") < 0)
+	if (add_line(reading, place, NULL, "", NULL) < 0)
 		return -1;
 	reading->level++;
 	result = read_file(reading, module);
@@ -181,7 +188,7 @@ void stacks_free(struct stacks *stacks)
 			free(stack->lines[j].place);
 			free(stack->lines[j].control);
 			free(stack->lines[j].module);
-			free(stack->lines[j].arguments);
+			strings_free(stack->lines[j].words, stack->lines[j].word_count);
 		}
 		free(stack->lines);
 		free(stack->service);
@@ -227,66 +234,14 @@ bool stack_lookup(const char *list, const char *name, char *value, size_t size)
 	return found;
 }
 
+struct arguments stack_line_arguments(const struct stack_line *line)
+{
+	return arguments_parse((const char *const *)line->words, line->word_count);
+}
+
 bool stack_line_reads(const struct stack_line *line, const char *conf)
 {
-	char read[PATH_MAX] = SANDLOCK_CONF;
-
-	stack_lookup(line->arguments, "conf", read, sizeof(read));
-	return file_is_same(read, conf);
-}
-
-void stack_line_exempts(const struct stack_line *line, char *names, size_t size)
-{
-	AUTO_FREE char *copy = strdup(line->arguments);
-
-	names[0] = '\0';
-	for (char *rest = copy; rest && *rest;) {
-		const char *field = next_field(&rest);
-		size_t used = strlen(names);
-
-		if (strncmp(field, "exempt=", strlen("exempt=")) == 0)
-			text_format(names + used, size - used, "%s%s", used ? "," : "",
-				    field + strlen("exempt="));
-	}
-}
-
-bool stack_line_bad_argument(const struct stack_line *line, char *bad, size_t size)
-{
-	static const char *const known[] = { "debug", "conf=/*", "exempt=*",
-					     "minimum_uid=+([0-9])" };
-	AUTO_FREE char *copy = strdup(line->arguments);
-
-	for (char *rest = copy; rest && *rest;) {
-		const char *field = next_field(&rest);
-		size_t i = 0;
-
-		while (i < ARRAY_SIZE(known) && fnmatch(known[i], field, FNM_EXTMATCH) != 0)
-			i++;
-		if (*field && i == ARRAY_SIZE(known)) {
-			text_format(bad, size, "%s", field);
-			return true;
-		}
-	}
-	return false;
-}
-
-static bool line_spares(const struct stack_line *line, const struct account *account)
-{
-	char value[PATH_MAX], *rest = value;
-	struct error ignored;
-
-	if (stack_lookup(line->arguments, "minimum_uid", value, sizeof(value)) &&
-	    account->uid < strtoul(value, NULL, 10))
-		return true;
-	stack_line_exempts(line, value, sizeof(value));
-	while (rest) {
-		const char *name = strsep(&rest, ",");
-
-		if (name[0] == '@' ? account_in_group(account, name + 1, &ignored) > 0
-				   : strcmp(name, account->name) == 0)
-			return true;
-	}
-	return false;
+	return file_is_same(stack_line_arguments(line).conf, conf);
 }
 
 const struct stack_line *stacks_spare(const struct stacks *stacks, const char *conf,
@@ -296,13 +251,16 @@ const struct stack_line *stacks_spare(const struct stacks *stacks, const char *c
 
 	for (size_t i = 0; i < stacks->count; i++) {
 		const struct stack_line *line = stack_our_line(&stacks->items[i]);
+		struct arguments arguments;
+		struct error ignored;
 
-		if (!line || (spares && strcmp(line->arguments, spares->arguments) == 0) ||
+		if (!line || (spares && strcmp(line->place, spares->place) == 0) ||
 		    !stack_line_reads(line, conf))
 			continue;
-		if (!line_spares(line, account))
+		arguments = stack_line_arguments(line);
+		if (!arguments_spare(&arguments, account, &ignored))
 			return NULL;
-		spares = line;
+		spares = spares ? spares : line;
 	}
 	return spares;
 }

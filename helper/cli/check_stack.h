@@ -1,15 +1,16 @@
 /* The host's PAM session stacks, read as libpam reads them. For `check` and `explain`. */
 #pragma once
 
-#include "policy/spec.h"
+#include "policy/arguments.h"
 
 #define MODULE_NAME "pam_sandlock.so"
 
 struct stack_line {
-	char *place;	 /* FILE:LINE */
-	char *control;	 /* in its long form, without the brackets; NULL if it opens a substack */
-	char *module;	 /* as written */
-	char *arguments; /* separated by spaces */
+	char *place;   /* FILE:LINE */
+	char *control; /* in its long form, without the brackets; NULL if it opens a substack */
+	char *module;  /* as written */
+	char **words;  /* its arguments */
+	size_t word_count;
 	unsigned int level; /* of substacks */
 };
 
@@ -42,11 +43,8 @@ const struct stack_line *stack_our_line(const struct stack *stack);
 /* Copies the value of the last NAME=VALUE in a list of them. False if there is none. */
 bool stack_lookup(const char *list, const char *name, char *value, size_t size);
 
-/* The names of all its exempt= arguments, separated by commas. */
-void stack_line_exempts(const struct stack_line *line, char *names, size_t size);
-
-/* Copies the first argument that our module would refuse. False if there is none. */
-bool stack_line_bad_argument(const struct stack_line *line, char *bad, size_t size);
+/* What our module makes of the line. */
+struct arguments stack_line_arguments(const struct stack_line *line);
 
 /* True if the line of our module reads that policy. */
 bool stack_line_reads(const struct stack_line *line, const char *conf);

@@ -67,8 +67,7 @@ static void tell(const struct target *target, struct result *result, void *conte
 static int restrict_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct action action = { FLEET_ACT, .perform = perform, .tell = tell };
-	static struct restrict_request request = { .budget = { SETTING_OFF, SETTING_OFF,
-							       SETTING_OFF } };
+	struct restrict_request request = { .budget = BUDGET_UNLIMITED };
 	struct selection selection = { 0 };
 
 	parse(cli, argc, argv, &selection, &request);

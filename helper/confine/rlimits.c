@@ -6,10 +6,6 @@
 #include "base/text.h"
 #include "confine/caps.h"
 
-/* Standard input, output and error, and one for the loader. A host needs some of its own too. */
-#define MIN_FILES_RUN 4
-#define MIN_FILES_LOGIN 8
-
 static const struct {
 	enum setting_id setting;
 	int resource;

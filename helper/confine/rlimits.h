@@ -3,6 +3,10 @@
 
 #include "confine/ticket.h"
 
+/* Standard input, output and error, and one for the loader. A host needs some of its own too. */
+#define MIN_FILES_RUN 4
+#define MIN_FILES_LOGIN 8
+
 /*
  * Whatever this host would refuse at entry is found here, where the user can still be told why.
  * The caller must have the limits and capabilities of the process that will enter.

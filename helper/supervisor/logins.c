@@ -128,9 +128,8 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 		fd_close(&sandbox->shared.fds[i]);
 	sandbox->shared = walls->shared;
 	login->view = walls->view;
-	login->pinned = walls->pinned;
 	login->cores = walls->cores;
-	if (cgroup_pin(sandbox, login->pinned ? &login->cores : NULL) < 0 ||
+	if (cgroup_pin(sandbox, walls->pinned ? &login->cores : NULL) < 0 ||
 	    message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0) < 0)
 		return -1;
 	/* The files of the first login were written a moment ago. */

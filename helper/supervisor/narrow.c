@@ -17,8 +17,6 @@
 #define LARGEST_MEMORY ((int64_t)1 << 56)
 #define LARGEST_CPU 1000000
 
-static const struct budget unlimited = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
-
 static void apply(struct sandbox *sandbox)
 {
 	struct budget budget = budget_lower(sandbox->terms.budget, sandbox->narrowed);
@@ -96,7 +94,7 @@ static int check_request(struct sandbox *sandbox, const struct restrict_request 
 int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *request,
 		    struct error *err)
 {
-	struct budget narrowed = request->reset ? unlimited : sandbox->narrowed;
+	struct budget narrowed = request->reset ? BUDGET_UNLIMITED : sandbox->narrowed;
 
 	if (check_request(sandbox, request, budget_lower(sandbox->terms.budget, narrowed), err) < 0)
 		return -1;

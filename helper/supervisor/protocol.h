@@ -15,6 +15,8 @@ struct budget {
 	int64_t cpu;	   /* percent of one core */
 };
 
+#define BUDGET_UNLIMITED ((struct budget){ SETTING_OFF, SETTING_OFF, SETTING_OFF })
+
 /* What the policy says of a whole sandbox. Times are seconds, or SETTING_OFF. */
 struct terms {
 	struct budget budget;

@@ -44,7 +44,6 @@ struct login {
 	uint64_t walls;
 	uint32_t traps;
 	struct view_plan view;
-	bool pinned;
 	cpu_set_t cores;
 
 	int64_t began, timeout, warned_of;

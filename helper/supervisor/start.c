@@ -31,15 +31,13 @@ struct birth {
 
 static int init_state(struct sandbox *sandbox, const struct birth *birth, struct error *err)
 {
-	const struct budget unlimited = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
-
 	*sandbox = (struct sandbox){ .address = *birth->address,
 				     .id = address_login_sandbox(birth->address),
 				     .dir = birth->dir,
 				     .began = clock_now(),
 				     .began_unix = time(NULL),
-				     .narrowed = unlimited,
-				     .budget = unlimited,
+				     .narrowed = BUDGET_UNLIMITED,
+				     .budget = BUDGET_UNLIMITED,
 				     .keeper_pipe = -1 };
 	text_format(sandbox->user, sizeof(sandbox->user), "%s", birth->spec->account.name);
 	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);

@@ -38,7 +38,6 @@ void __wrap_log_system(int priority, const char *format, ...)
 /* The first connection is the starter's. The others come through the socket, and are root's. */
 static void set_up(struct sandbox *sandbox, bool run, int connections[CONNECTIONS])
 {
-	const struct budget unlimited = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
 	const struct sockaddr_un address = { AF_UNIX, "\0control" };
 	int listening = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0), starter;
 	struct error err;
@@ -48,8 +47,8 @@ static void set_up(struct sandbox *sandbox, bool run, int connections[CONNECTION
 				     .id = 1,
 				     .dir = -1,
 				     .began = clock_now(),
-				     .narrowed = unlimited,
-				     .budget = unlimited,
+				     .narrowed = BUDGET_UNLIMITED,
+				     .budget = BUDGET_UNLIMITED,
 				     .keeper_pipe = -1,
 				     .can_trace = true };
 	memset(sandbox->shared.fds, -1, sizeof(sandbox->shared.fds));
