@@ -1,4 +1,4 @@
-/* The control socket: who may connect, and what each may ask. */
+/* The control socket: who may connect, and how often. */
 #pragma once
 
 #include "supervisor/sandbox.h"
@@ -6,6 +6,3 @@
 /* `socket` is the listening socket, or -1. `starter` is connected to whoever started us. */
 MUST_CHECK int control_setup(struct sandbox *sandbox, int socket, int starter);
 void control_resume(struct sandbox *sandbox);
-
-/* Answers those who wait for an ending to finish. */
-void control_report_outcome(struct sandbox *sandbox);

@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "supervisor/cgroup.h"
-#include "supervisor/control.h"
 #include "supervisor/cpu.h"
 #include "supervisor/forks.h"
 #include "supervisor/logins.h"
 #include "supervisor/members.h"
 #include "supervisor/notice.h"
+#include "supervisor/requests.h"
 
 #define STEP (20 * MSEC)
 #define KILL_STEP (2 * MSEC)
@@ -163,5 +163,5 @@ void ending_advance(struct sandbox *sandbox)
 		if (login->ending)
 			advance(sandbox, login, now);
 	if (!ending_in_progress(sandbox))
-		control_report_outcome(sandbox);
+		requests_report_outcome(sandbox);
 }

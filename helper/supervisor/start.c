@@ -20,6 +20,7 @@
 #include "supervisor/harden.h"
 #include "supervisor/keeper.h"
 #include "supervisor/notice.h"
+#include "supervisor/requests.h"
 
 struct birth {
 	const struct spec *spec;
@@ -103,7 +104,7 @@ static _Noreturn void supervise(const struct birth *birth)
 		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
-	control_report_outcome(&sandbox);
+	requests_report_outcome(&sandbox);
 	notice_log(&sandbox, LOG_INFO, "exit",
 		   "seconds=%" PRId64 " peak_memory=%" PRId64
 		   " peak_processes=%zu cpu_seconds=%.2f",
