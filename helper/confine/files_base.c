@@ -9,11 +9,6 @@ static const struct {
 	uint64_t rights;
 } base[] = {
 	{ "/usr", FS_READ },
-	{ "/bin", FS_READ },
-	{ "/sbin", FS_READ },
-	{ "/lib", FS_READ },
-	{ "/lib32", FS_READ },
-	{ "/lib64", FS_READ },
 	{ "/etc", FS_READ },
 	{ "/sys", FS_READ },
 	{ "/run/utmp", FS_READ },
@@ -48,6 +43,23 @@ static const struct {
 	{ "/run/NetworkManager", FS_READ_FILE },
 	{ "/run/systemd/resolve", FS_READ },
 };
+
+/* Where /usr is merged these are links into it, which need no rule and are slow to follow. */
+static int allow_beside_usr(struct builder *b)
+{
+	static const char *const folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		char target[32] = "", merged[32];
+
+		text_format(merged, sizeof(merged), "usr%s", folders[i]);
+		if ((readlink(folders[i], target, sizeof(target) - 1) < 0 ||
+		     strcmp(target, merged) != 0) &&
+		    files_allow_if_present(b, folders[i], FS_READ) < 0)
+			return -1;
+	}
+	return 0;
+}
 
 static bool is_console(const char *name)
 {
@@ -94,7 +106,7 @@ int files_allow_base(struct builder *b)
 	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
 		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
 			return -1;
-	if (files_allow_proc(b) < 0)
+	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0)
 		return -1;
 	/* The resolver would carry questions out of a sandbox that has no network. */
 	if (spec_number(b->spec, SET_NETWORK) == NETWORK_HOST &&

@@ -44,11 +44,8 @@ void rules_add_memory_traps(struct rules *rules, bool compat)
 		return;
 	/* i386's first mmap() keeps its arguments in memory. */
 	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "mmap");
-	/* ipc() ignores a version in the upper half of its call number; libseccomp's rule does not.
-	 */
-	for (uint32_t bit = 1U << 16; bit; bit <<= 1)
-		rules_add_if(rules, SCMP_ACT_ERRNO(ENOSYS), "ipc",
-			     ARG_BITS(0, bit | 0xffff, bit | IPC_CALL_SHMGET));
+	/* ipc() ignores a version in its call number's upper half; libseccomp's rule does not. */
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "ipc", ARG_BITS(0, 0xffff, IPC_CALL_SHMGET));
 }
 
 static void trap_forks(struct rules *rules)

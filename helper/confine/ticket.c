@@ -9,7 +9,8 @@
 
 void ticket_init(struct ticket *ticket)
 {
-	memset(ticket, 0, sizeof(*ticket));
+	/* The room for the filter is most of it, and is mostly never touched. */
+	memset(ticket, 0, offsetof(struct ticket, filter));
 	for (size_t i = 0; i < TICKET_FD_COUNT; i++)
 		ticket->fds[i] = -1;
 }

@@ -165,6 +165,14 @@ static void check_max_disk(const struct policy *policy, struct problems *problem
 		policy_each_value(policy, refuse_max_disk, problems);
 }
 
+static bool names_everyone(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->rule_count; i++)
+		if (policy->rules[i].everyone)
+			return true;
+	return false;
+}
+
 static uid_t read_uid_min(void)
 {
 	AUTO_FCLOSE FILE *file = fopen("/etc/login.defs", "re");
@@ -211,7 +219,8 @@ static void load_all(struct loader *loader, const char *path, const char *replac
 	link_profiles(loader->policy, loader->problems);
 	check_max_disk(loader->policy, loader->problems);
 	groups_preload(loader->policy);
-	loader->policy->uid_min = read_uid_min();
+	if (names_everyone(loader->policy))
+		loader->policy->uid_min = read_uid_min();
 }
 
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,

@@ -46,7 +46,7 @@ struct policy {
 	size_t file_count;
 	char *unreadable; /* with POLICY_OPTIONAL: a file that the caller may not read */
 	char *runtime_dir, *state_dir;
-	uid_t uid_min;
+	uid_t uid_min; /* where "*" starts; 0 if no rule has it */
 	struct layer defaults;
 	struct rule *rules;
 	size_t rule_count;

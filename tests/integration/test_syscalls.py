@@ -191,6 +191,17 @@ def test_a_32_bit_program_meets_the_same_process_cap(policy):
     assert ssh("student3", "forks-32 wait 200").ok() == "0"
 
 
+@only_x86_64
+@pytest.mark.parametrize("version", [0, 1, 0x8000])
+def test_a_32_bit_program_meets_the_same_memory_cap_through_ipc(policy, version):
+    def segment(mib):
+        line = call("ipc", version << 16 | 23, 0, mib << 20, 0o1600, bits=32)
+        return ssh("student1", f"{line}; ipcrm --all=shm").ok()
+
+    policy.confine(max_memory="64M")
+    assert [segment(16), segment(128)] == ["ok", "ENOMEM"]
+
+
 @pytest.mark.parametrize(
     "line, expected",
     [
