@@ -51,6 +51,13 @@ CANNOT_FAIL = set(
     "alarm arch_prctl brk close exit_group getegid geteuid getgid getpid getppid gettid getuid "
     "rt_sigreturn set_tid_address setfsgid setfsuid umask".split()
 )
+CANNOT_FAIL_THERE = {
+    # It answers a trapped call, which needs neither memory nor permission.
+    ("ioctl", SUPERVISOR),
+    # Valid arguments never fail, and without its SIGCHLD handler sshd would wait for ever.
+    ("rt_sigaction", "sshd"),
+    ("rt_sigprocmask", "sshd"),
+}
 # Where one process hands over to another, or changes what others can see.
 STAGES = set(
     "bind clone clone3 execve flock landlock_restrict_self seccomp sendmsg unlinkat unshare".split()
@@ -133,8 +140,7 @@ def points_of(login, pam):
 
 
 def can_fail(point):
-    # A supervisor's ioctl() answers a trapped call, which needs neither memory nor permission.
-    return point.call not in CANNOT_FAIL and (point.call, point.program) != ("ioctl", SUPERVISOR)
+    return point.call not in CANNOT_FAIL and (point.call, point.program) not in CANNOT_FAIL_THERE
 
 
 def until_the_command(points):
