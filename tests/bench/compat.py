@@ -11,7 +11,7 @@ from typing import Callable
 from xml.etree import ElementTree
 
 import host
-from support import Result, ssh
+from support import Result, run, ssh
 
 INSIDE, OUTSIDE = "student1", "staff1"
 MANUAL = Path("/src/docs/compatibility.md")
@@ -106,6 +106,8 @@ def main() -> None:
         raise SystemExit(f"no such suite: {' '.join(unknown)}; choose from {' '.join(suites)}")
     host.require_throwaway()
     host.write_policy()
+    # Unpacking compiles nothing, so each spawned interpreter would compile its whole test anew.
+    run("/usr/bin/python3 -m compileall -qq -j0 /usr/lib/python3*/test", timeout=600)
     unexplained = [
         name for suite in sys.argv[1:] or suites for name in compare(suite, suites[suite])
     ]
