@@ -107,29 +107,73 @@ static int show_changes(struct turn *turn, struct error *err)
 		       : 0;
 }
 
+/* A link on the way could be a user's, and would have root write wherever they chose. */
+static int open_or_make(const char *path, bool *made)
+{
+	const uint64_t resolve = geteuid() == 0 ? RESOLVE_NO_SYMLINKS : 0;
+	int fd = path_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, resolve);
+	AUTO_CLOSE int parent = -1;
+	char folder[PATH_MAX], *name;
+
+	if (fd >= 0 || errno != ENOENT || !text_format(folder, sizeof(folder), "%s", path))
+		return fd;
+	for (char *end = strchr(folder, '\0'); end > folder && end[-1] == '/';)
+		*--end = '\0';
+	name = basename(folder);
+	if (name != folder)
+		name[-1] = '\0';
+	parent = path_open(AT_FDCWD,
+			   name == folder ? "."
+			   : folder[0]	  ? folder
+					  : "/",
+			   O_PATH | O_DIRECTORY, resolve);
+	*made = parent >= 0 && mkdirat(parent, name, 0700) == 0;
+	return *made ? path_open(parent, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
+}
+
+/* Whoever else could write in the folder could read the answers, and redirect what root writes. */
+static int check_private(int fd, const char *path, const char *name, struct error *err)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return fail_errno(err, "cannot examine %s", path);
+	if (geteuid() == 0 && (status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH)))
+		return fail(err,
+			    "%s%s%s can be written by others than root; export to a folder that "
+			    "does not exist yet",
+			    path, name[0] ? "/" : "", name);
+	return 0;
+}
+
 /* Only the exporter may look into a folder that we make: it holds the class's answers. */
 static int open_export_dir(const struct turn *turn, struct error *err)
 {
-	const char *path = turn->request->export_dir, *workdir = turn->workspace->workdir;
-	bool made = mkdir(path, 0700) == 0;
-	AUTO_CLOSE int top = -1;
+	const char *path = turn->request->export_dir, *account = turn->workspace->account;
+	bool made = false;
+	AUTO_CLOSE int top = open_or_make(path, &made);
+	AUTO_CLOSE int own = -1;
 	char real[PATH_MAX];
-	int own;
 
-	if ((!made && errno != EEXIST) ||
-	    (top = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-	    path_canonical(top, real) < 0)
+	if (top < 0 && errno == ELOOP)
+		return fail(err, "%s leads through a symbolic link; name the folder's true path",
+			    path);
+	if (top < 0 || path_canonical(top, real) < 0)
 		return fail_errno(err, "cannot make the folder %s", path);
-	if (path_within(real, workdir)) {
+	if (path_within(real, turn->workspace->workdir)) {
 		if (made)
 			rmdir(path);
 		return fail(err, "%s lies in the workdir, which everyone sees; export elsewhere",
 			    path);
 	}
+	if (check_private(top, path, "", err) < 0)
+		return -1;
 	if (!is_for_many(turn->request))
 		return take_fd(&top);
-	own = path_make_dir(top, turn->workspace->account, 0700);
-	return own < 0 ? fail_errno(err, "cannot make %s/%s", path, turn->workspace->account) : own;
+	own = path_make_dir(top, account, 0700);
+	if (own < 0)
+		return fail_errno(err, "cannot make %s/%s", path, account);
+	return check_private(own, path, account, err) < 0 ? -1 : take_fd(&own);
 }
 
 static int export_changes(struct turn *turn, struct error *err)

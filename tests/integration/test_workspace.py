@@ -280,6 +280,28 @@ def test_an_export_is_safe_from_what_the_user_made(policy):
     assert "lies in the workdir" in sandlock(*export[:3], f"{COURSE}/out").err
 
 
+@pytest.mark.parametrize(
+    "trap, target, cause",
+    [
+        ("ln -s /srv/victim /tmp/out", "/tmp/out", "symbolic link"),
+        ("ln -s /srv/victim /tmp/out", "/tmp/out/new", "symbolic link"),
+        ("mkdir -p /tmp/out/student1", "/tmp/out", "others than root"),
+        ("mkdir /tmp/student1", "/tmp", "others than root"),
+    ],
+)
+def test_root_does_not_export_to_a_place_that_a_user_prepared(policy, trap, target, cause):
+    policy.confine(workdir=COURSE)
+    os.mkdir("/srv/victim", 0o700)
+    work("echo mine > answer").ok()
+    run(trap, user="student2").ok()
+    result = sandlock("workspace", "--all", "--export", target)
+    assert result.status == 1 and cause in result.err
+    assert not os.listdir("/srv/victim") and not list(Path("/tmp").rglob("answer"))
+    for fresh in ("/tmp/fresh/", "relative", "/tmp/fresh"):
+        run(["sandlock", "workspace", "--all", "--export", fresh], cwd="/srv").ok()
+        assert snapshot(Path("/srv", fresh)) == {"student1/answer": "mine\n"}
+
+
 def test_a_bottomless_tree_does_not_stop_the_rest(policy):
     policy.confine(workdir=COURSE)
     work("mkdir -p $(printf 'd/%.0s' {1..300}) && echo x > last").ok()
