@@ -13,6 +13,10 @@ static int check_exported(const char *state_dir, const struct target *target, st
 	struct workspace_list list;
 	int unexported = workspace_list(state_dir, target->account.name, &list, err);
 
+	if (unexported == 0 && list.unreadable > 0)
+		unexported =
+			fail(err, "a workspace of its account cannot be read, and may hold work "
+				  "that was never exported; mend it, or add --force");
 	for (size_t i = 0; unexported == 0 && i < list.count; i++) {
 		const struct workspace *ws = &list.items[i];
 

@@ -104,6 +104,7 @@ static int list_account(const char *store, const char *account, struct workspace
 		/* One bad record must not hide the rest of the class. */
 		if (found < 0)
 			log_stderr("%s", err->text);
+		list->unreadable += found < 0;
 		list->count += found > 0;
 	}
 	return errno ? fail_errno(err, "cannot list %s", path) : 0;

@@ -23,6 +23,7 @@ struct workspace {
 struct workspace_list {
 	struct workspace *items;
 	size_t count;
+	size_t unreadable; /* records that were reported and left out */
 };
 
 /*

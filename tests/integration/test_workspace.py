@@ -210,6 +210,18 @@ def test_the_path_is_known_before_it_exists_and_has_a_format(settings):
     assert "has format 2" in work("true").text
 
 
+def test_remove_keeps_a_workspace_whose_record_it_cannot_read(policy):
+    policy.confine(workdir=COURSE)
+    hold("student1", f"echo mine > {COURSE}/answer")
+    stored = Path(sandlock("workspace", "student1").ok())
+    (stored / "record").write_text("format=2\n")
+    result = sandlock("remove", "student1")
+    assert result.status == 1 and "--force" in result.err
+    assert (stored / "data/upper/answer").read_text() == "mine\n"
+    sandlock("remove", "student1", "--force").ok()
+    assert not stored.exists()
+
+
 def test_a_new_account_of_the_same_name_does_not_inherit_it(policy):
     policy.confine(workdir=COURSE)
     work("touch mine").ok()
