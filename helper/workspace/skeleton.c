@@ -109,9 +109,8 @@ static int add(struct skeleton *s, int from, int to, const char *name, int depth
 	if (rights_allow(from, name, folder ? R_OK | X_OK : R_OK))
 		return folder ? add_folder(s, from, to, name, &status, depth)
 			      : add_file(s, from, to, name, &status);
-	if (own || !s->privileged || (folder && rights_allow(from, name, X_OK)))
-		return 0;
-	return add_barrier(s, to, name, &status);
+	/* Also for a folder that can be entered but not listed: its files cannot be judged. */
+	return own || !s->privileged ? 0 : add_barrier(s, to, name, &status);
 }
 
 static int fill(struct skeleton *s, int from, int to, int depth)

@@ -83,6 +83,14 @@ def test_what_is_made_private_later_closes(settings):
     expect(work, {"open('src/new')": "ok", "open('src/answers')": "ENOENT"})
 
 
+def test_a_folder_that_can_no_longer_be_listed_closes(settings):
+    assert work("chmod 640 src/main.c && cat src/main.c").ok() == "code"
+    sandboxes_end()
+    run(f"cd {COURSE} && echo secret > src/main.c && chmod 600 src/main.c && chmod 711 src").ok()
+    result = work("cat README; cat src/main.c; ls src")
+    assert "task" in result.out and "secret" not in result.out and "solution" not in result.out
+
+
 def test_it_is_writable_under_an_allow_list_and_a_denied_path_in_it_is_closed(settings, policy):
     policy.confine(**settings, fs_writable=[], fs_denied=[f"{COURSE}/src"])
     expect(work, {"open('README', 'a')": "ok", "open('src/main.c')": "EACCES"})
