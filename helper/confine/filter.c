@@ -6,6 +6,8 @@
 #include "confine/enter.h"
 #include "confine/filter_rules.h"
 
+#define LAST_IPC_CALL 24
+
 uint32_t filter_compat_arch(void)
 {
 #if defined(__x86_64__)
@@ -66,6 +68,15 @@ void rules_add_array(struct rules *rules, uint32_t action, const char *call, siz
 		add_rule(rules, action, call, count, conditions);
 }
 
+void rules_add_ipc(struct rules *rules, uint32_t action, const char *call)
+{
+	/* libseccomp numbers the calls that ipc() serves downward from -200. */
+	int served = -200 - seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86, call);
+
+	if (served > 0 && served <= LAST_IPC_CALL)
+		rules_add_if(rules, action, "ipc", ARG_BITS(0, 0xffff, (uint64_t)served));
+}
+
 static void add_deny_syscalls(struct rules *rules)
 {
 	const struct setting_value *list = spec_value(rules->spec, SET_DENY_SYSCALLS);
@@ -75,8 +86,10 @@ static void add_deny_syscalls(struct rules *rules)
 		/* libc falls back from clone3() on ENOSYS alone. */
 		int errnum = strcmp(call, "clone3") == 0 ? ENOSYS : EPERM;
 
-		if (denied_outright(rules, call))
-			add_rule(rules, SCMP_ACT_ERRNO(errnum), call, 0, NULL);
+		if (!denied_outright(rules, call))
+			continue;
+		add_rule(rules, SCMP_ACT_ERRNO(errnum), call, 0, NULL);
+		rules_add_ipc(rules, SCMP_ACT_ERRNO(errnum), call);
 	}
 }
 
@@ -166,8 +179,8 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 	struct rules rules = { .context = context,
 			       .spec = spec,
 			       .guards_affinity = !walls->nested &&
-						  (ticket->set_cores ||
-						   (walls->plan.view.traps & VIEW_TRAP_GETAFFINITY)) };
+						  (ticket->set_cores || (walls->plan.view.traps &
+									 VIEW_TRAP_GETAFFINITY)) };
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
 	bool enforce = spec_number(spec, SET_ENFORCE);
 

@@ -20,6 +20,12 @@ void rules_add_array(struct rules *rules, uint32_t action, const char *call, siz
 	rules_add_array(rules, action, call, ARRAY_SIZE(((struct scmp_arg_cmp[]){ __VA_ARGS__ })), \
 			(struct scmp_arg_cmp[]){ __VA_ARGS__ })
 
+/*
+ * For a System V call that has a rule. i386's ipc() also makes it, and ignores a version in the
+ * upper half of the call's number, which libseccomp's own rule for ipc() does not.
+ */
+void rules_add_ipc(struct rules *rules, uint32_t action, const char *call);
+
 #define ARG_BITS(n, mask, value) ((struct scmp_arg_cmp){ n, SCMP_CMP_MASKED_EQ, mask, value })
 /* The kernel ignores the upper half of an int argument, so a rule must too. */
 #define ARG_INT(n, value) ARG_BITS(n, UINT32_MAX, value)

@@ -11,8 +11,6 @@
 
 #include "confine/filter_rules.h"
 
-#define IPC_CALL_SHMGET 23
-
 uint32_t filter_traps(const struct spec *spec)
 {
 	uint32_t traps = 0;
@@ -44,8 +42,8 @@ void rules_add_memory_traps(struct rules *rules, bool compat)
 		return;
 	/* i386's first mmap() keeps its arguments in memory. */
 	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "mmap");
-	/* ipc() ignores a version in its call number's upper half; libseccomp's rule does not. */
-	rules_add_if(rules, SCMP_ACT_NOTIFY, "ipc", ARG_BITS(0, 0xffff, IPC_CALL_SHMGET));
+	if (!rules_denied(rules, "shmget"))
+		rules_add_ipc(rules, SCMP_ACT_NOTIFY, "shmget");
 }
 
 static void trap_forks(struct rules *rules)

@@ -193,13 +193,16 @@ def test_a_32_bit_program_meets_the_same_process_cap(policy):
 
 @only_x86_64
 @pytest.mark.parametrize("version", [0, 1, 0x8000])
-def test_a_32_bit_program_meets_the_same_memory_cap_through_ipc(policy, version):
+def test_a_32_bit_program_meets_the_same_rules_through_ipc(policy, version):
     def segment(mib):
         line = call("ipc", version << 16 | 23, 0, mib << 20, 0o1600, bits=32)
         return ssh("student1", f"{line}; ipcrm --all=shm").ok()
 
     policy.confine(max_memory="64M")
     assert [segment(16), segment(128)] == ["ok", "ENOMEM"]
+    for cap in ("64M", "unlimited"):
+        policy.confine(max_memory=cap, deny_syscalls=["shmget"])
+        assert segment(16) == "EPERM"
 
 
 @pytest.mark.parametrize(
