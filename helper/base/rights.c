@@ -33,6 +33,16 @@ int rights_return(const struct rights *rights)
 	return differs(rights) ? become(&(struct rights){ .gid = getegid() }) : 0;
 }
 
+bool rights_could_write(const struct rights *rights, int dir)
+{
+	bool writable;
+
+	if (!differs(rights) || (uid_t)setfsuid((uid_t)-1) == rights->uid)
+		return rights_allow(dir, "", W_OK);
+	writable = rights_borrow(rights) < 0 || rights_allow(dir, "", W_OK);
+	return rights_return(rights) < 0 || writable;
+}
+
 bool rights_allow(int dir, const char *name, int mode)
 {
 	return faccessat(dir, name, mode, AT_EACCESS | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;

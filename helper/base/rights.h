@@ -22,3 +22,6 @@ MUST_CHECK int rights_return(const struct rights *rights);
 
 /* Whether the present rights allow `mode` (R_OK, ...) on a name, or with "" on dir itself. */
 bool rights_allow(int dir, const char *name, int mode);
+
+/* Asks as the account, whether or not its rights are borrowed now. In doubt, it could. */
+bool rights_could_write(const struct rights *rights, int dir);

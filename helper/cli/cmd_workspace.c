@@ -216,7 +216,7 @@ static int act_on(struct workspace *ws, const struct account *account, void *con
 	struct turn turn = {
 		.request = request,
 		.workspace = ws,
-		.user = { account->uid, account->gid, account->groups, account->group_count },
+		.user = account_rights(account),
 	};
 
 	if (request->report) {

@@ -38,7 +38,7 @@ static int open_pinned(const struct builder *b, char *path)
 		AUTO_CLOSE int parent = take_fd(&at);
 
 		at = path_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
-		if (at < 0 || !*rest || !lookup_replaceable(b->user.uid, parent, at))
+		if (at < 0 || !*rest || !lookup_replaceable(&b->user, parent, at))
 			continue;
 		if (pin(at) < 0)
 			return -1;

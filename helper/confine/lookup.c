@@ -5,28 +5,27 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "base/rights.h"
 
 #define MAX_LINKS 40
 
 struct walk {
-	uid_t uid;
+	const struct rights *user;
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int links;
 	char rest[PATH_MAX];
 };
 
-bool lookup_replaceable(uid_t uid, int dir, int entry)
+bool lookup_replaceable(const struct rights *user, int dir, int entry)
 {
 	struct stat folder, file;
 
-	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0 || folder.st_uid == uid)
+	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0 || folder.st_uid == user->uid)
 		return true;
 	/* In a folder like /tmp, any account may have been the first to take the name. */
 	if (folder.st_mode & S_ISVTX && file.st_uid == 0)
 		return false;
-	return rights_allow(dir, "", W_OK);
+	return rights_could_write(user, dir);
 }
 
 static int move_to(struct walk *walk, int fd)
@@ -44,7 +43,7 @@ static int follow(struct walk *walk, int link, const struct stat *status)
 	if (length < 0)
 		return -1;
 	target[length] = '\0';
-	if (walk->steerable || status->st_uid == walk->uid)
+	if (walk->steerable || status->st_uid == walk->user->uid)
 		errno = LOOKUP_STEERED;
 	else if (++walk->links > MAX_LINKS)
 		errno = ELOOP;
@@ -80,15 +79,16 @@ static int step(struct walk *walk)
 	if (entry < 0 || fstat(entry, &status) < 0)
 		return -1;
 	memmove(walk->rest, next, strlen(next) + 1);
-	walk->steerable = walk->steerable || lookup_replaceable(walk->uid, walk->at, entry);
+	walk->steerable = walk->steerable || lookup_replaceable(walk->user, walk->at, entry);
 	if (S_ISLNK(status.st_mode))
 		return follow(walk, entry, &status);
 	return move_to(walk, take_fd(&entry));
 }
 
-static int walk_links(uid_t uid, const char *path)
+static int walk_links(const struct account *account, const char *path)
 {
-	struct walk walk = { .uid = uid, .at = open("/", O_PATH | O_CLOEXEC) };
+	const struct rights user = account_rights(account);
+	struct walk walk = { .user = &user, .at = open("/", O_PATH | O_CLOEXEC) };
 
 	text_format(walk.rest, sizeof(walk.rest), "%s", path);
 	while (walk.at >= 0 && walk.rest[0])
@@ -104,7 +104,7 @@ int lookup_path(const struct spec *spec, const char *path)
 	if (fd >= 0 || errno != ELOOP)
 		return fd;
 	if (spec->kind == SPEC_LOGIN)
-		return walk_links(spec->account.uid, path);
+		return walk_links(&spec->account, path);
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
 }

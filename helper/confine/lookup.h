@@ -16,4 +16,4 @@ int lookup_path(const struct spec *spec, const char *path);
 const char *lookup_strerror(int errnum);
 
 /* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
-bool lookup_replaceable(uid_t uid, int dir, int entry);
+bool lookup_replaceable(const struct rights *user, int dir, int entry);

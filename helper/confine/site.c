@@ -111,13 +111,12 @@ static int start_child(struct site *site, struct builder *b)
 int site_open(struct site *site, const struct spec *spec, struct walls *walls,
 	      struct ticket *ticket, struct error *err)
 {
-	const struct account *account = &spec->account;
 	struct builder b = {
 		.spec = spec,
 		.walls = walls,
 		.ticket = ticket,
 		.err = err,
-		.user = { account->uid, account->gid, account->groups, account->group_count },
+		.user = account_rights(&spec->account),
 		.store = -1,
 	};
 

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/rights.h"
 #include "policy/settings.h"
 
 #define SPEC_MAX_SIZE ((size_t)(16 * MIB))
@@ -17,6 +18,11 @@ struct account {
 	gid_t *groups; /* primary and supplementary */
 	size_t group_count;
 };
+
+static inline struct rights account_rights(const struct account *account)
+{
+	return (struct rights){ account->uid, account->gid, account->groups, account->group_count };
+}
 
 /* Both look through NSS. err->errnum is ENOENT if there is no such account. */
 MUST_CHECK int account_by_name(struct account *account, const char *name, struct error *err);

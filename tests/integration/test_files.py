@@ -241,6 +241,15 @@ def test_a_denied_path_cannot_be_moved_or_locked_out_of_the_way(policy):
     expect(as_student, {"os.chmod('a', 0o700)": "ok", "open('a/secret/file')": "EACCES"})
 
 
+def test_a_denied_path_may_lead_through_roots_link_to_a_closed_folder(policy):
+    run("mkdir -m 700 /srv/locked && touch /srv/locked/key && ln -s /srv /srv/alias").ok()
+    policy.confine(fs_denied=["/srv/alias/locked/key"])
+    login = hold("student1")
+    os.chmod("/srv/locked", 0o755)
+    expect(as_student, {"os.listdir('/srv/locked')": "ok", "open('/srv/locked/key')": "EACCES"})
+    login.finish().ok()
+
+
 def test_a_denied_path_is_not_reached_through_another_process(policy):
     outside = start("echo; exec sleep 600", user="student1")
     outside.read_line()
