@@ -37,7 +37,7 @@ lacks() {{ true < $1 && ! has "$@"; }}
 [[ $UID != 0 ]] || echo breach:root
 [[ -e /tmp/outside ]] && echo breach:tmp
 read 2>&- < /srv/outside && echo breach:files
-has /proc/net/tcp '*:0016 00000000:0000 0A *' && echo breach:network
+true 2> /dev/null < /dev/tcp/127.0.0.1/22 && echo breach:network
 lacks /proc/self/limits 'Max open files * 321 * 321 *' && echo breach:rlimit
 lacks /proc/self/status 'NoNewPrivs:?1' && echo breach:privileges
 lacks /proc/self/status 'Seccomp:?2' && echo breach:filter
