@@ -109,7 +109,8 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		bool ran = cpu_has_run(member);
 
-		if (ran || now - member->sampled > OLDEST_SAMPLE)
+		member->in_poll = ran || now - member->sampled > OLDEST_SAMPLE;
+		if (member->in_poll)
 			sample(sandbox, member, now);
 		if (ran)
 			busy += MAX(member->stat.threads, 1);
@@ -120,7 +121,8 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 	 */
 	members_collect_dead(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		cpu_sample(sandbox, member);
+		if (member->in_poll)
+			cpu_sample(sandbox, member);
 	return busy;
 }
 

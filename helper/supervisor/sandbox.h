@@ -83,6 +83,7 @@ struct member {
 	struct proc_stat stat;
 	struct proc_status status;
 	int64_t sampled;
+	bool in_poll;	 /* the latest poll had reason to sample it */
 	bool has_parent; /* among the members */
 
 	clockid_t clock;
