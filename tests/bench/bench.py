@@ -8,7 +8,7 @@ import costs
 import growth
 import host
 
-WORK = (costs.spawn, costs.grep, costs.build, costs.python, costs.sftp)
+WORK = (costs.ssh, costs.spawn, costs.grep, costs.build, costs.python, costs.sftp)
 PARTS = (costs.logins, *WORK, costs.idle, growth.rules, growth.processes, growth.users)
 
 

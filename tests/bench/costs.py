@@ -65,14 +65,26 @@ def work_heading() -> None:
     heading("Work", *(contender.name for contender in EVERYONE), "Goal")
 
 
-def compare(label: str, goal: float, measure: Callable[[Contender], float], rounds: int) -> None:
+def compare(
+    label: str, goal: float | None, measure: Callable[[Contender], float], rounds: int
+) -> None:
     samples: dict[Contender, Samples] = take_turns(EVERYONE, measure, rounds)
     base = samples.pop(UNCONFINED)
     ratios = {contender: ratio(taken, base) for contender, taken in samples.items()}
-    result = verdict(ratios[SANDLOCK], goal, f"{goal:.2f}x")
-    if abs(ratios[CONTROL] - 1) > goal - 1:
+    result = verdict(ratios[SANDLOCK], goal, f"{goal:.2f}x") if goal else ""
+    if goal and abs(ratios[CONTROL] - 1) > goal - 1:
         result += " (too noisy to tell)"
     row(label, ms(median(base)), *(f"{times:.2f}x" for times in ratios.values()), result)
+
+
+def ssh(rounds: int = 41) -> None:
+    def log_in(contender: Contender) -> float:
+        contender.select()
+        wait_until(lambda: not supervisors(), "the sandbox to end")
+        command = shlex.join(["env", "container=lxc", *contender.wrap("true")])
+        return time_command(["ssh", "student1@lab", command])
+
+    compare("A whole first login by ssh", None, log_in, rounds)
 
 
 def spawn(rounds: int = 21) -> None:
