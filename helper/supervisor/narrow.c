@@ -36,9 +36,6 @@ static void apply(struct sandbox *sandbox)
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
 	sandbox->terms = *terms;
-	sandbox->terms.on_exec_count = MIN(terms->on_exec_count, ON_EXEC_MAX);
-	for (size_t i = 0; i < ON_EXEC_MAX; i++)
-		sandbox->terms.on_exec[i].program[ON_EXEC_PATH_SIZE - 1] = '\0';
 	sandbox->deadlines.due = 0;
 	apply(sandbox);
 }

@@ -38,6 +38,9 @@ bool limit_covers(int64_t a, int64_t b);
 
 void terms_from_spec(struct terms *terms, const struct spec *spec);
 
+/* Terms that came over a socket must be within the bounds that a policy has. */
+MUST_CHECK int terms_check(const struct terms *terms, struct error *err);
+
 /* True if the setting is fixed at entry, so that a change waits for the next login. */
 bool terms_is_wall(enum setting_id id);
 

@@ -51,6 +51,8 @@ void requests_report_outcome(struct sandbox *sandbox)
 
 HANDLER(do_join)
 {
+	if (terms_check(&request->join.terms, err) < 0)
+		return -1;
 	/* The socket passes to the login, or closes after the refusal. */
 	loop_remove(sandbox, &client->source);
 	return login_open(sandbox, &client->source.fd, &request->join, err);
@@ -105,6 +107,8 @@ HANDLER(do_reload)
 {
 	struct login *login;
 
+	if (terms_check(&request->terms, err) < 0)
+		return -1;
 	narrow_set_terms(sandbox, &request->terms);
 	LIST_FOREACH(login, &sandbox->logins, link)
 		login->timeout = request->terms.timeout;

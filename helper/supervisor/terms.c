@@ -1,6 +1,7 @@
 /* From a specification to the terms that a supervisor keeps. */
 #include <string.h>
 
+#include "policy/value.h"
 #include "supervisor/protocol.h"
 
 #define FNV_START 0xcbf29ce484222325U
@@ -109,4 +110,38 @@ void terms_from_spec(struct terms *terms, const struct spec *spec)
 		terms->on_exec[i] = on_exec->rules[i];
 	terms_wall_digests(&digests, spec);
 	terms->walls = mix(FNV_START, &digests, sizeof(digests));
+}
+
+int terms_check(const struct terms *terms, struct error *err)
+{
+	const struct {
+		enum setting_id id;
+		int64_t number;
+	} numbers[] = {
+		{ SET_MAX_MEMORY, terms->budget.memory },
+		{ SET_MAX_PROCESSES, terms->budget.processes },
+		{ SET_MAX_CPU, terms->budget.cpu },
+		{ SET_IDLE_TIMEOUT, terms->idle_timeout },
+		{ SET_MAX_LIFETIME, terms->max_lifetime },
+		{ SET_STOP_GRACE, terms->stop_grace },
+		{ SET_MAX_LOGINS, terms->max_logins },
+		{ SET_NOT_AFTER, terms->not_after },
+		{ SET_TIMEOUT, terms->timeout },
+		{ SET_MAX_TASKS, terms->max_tasks },
+		{ SET_PRIVATE_TMP, terms->private_tmp },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (value_check_number(numbers[i].id, numbers[i].number, err) < 0)
+			return fail(err, "%s: %s", setting_name(numbers[i].id), err->text);
+	if (terms->on_exec_count > ON_EXEC_MAX)
+		return fail(err, "on_exec has too many programs");
+	for (const struct on_exec_rule *rule = terms->on_exec;
+	     rule < terms->on_exec + terms->on_exec_count; rule++) {
+		if (!memchr(rule->program, '\0', sizeof(rule->program)))
+			return fail(err, "on_exec: a program's path is too long");
+		if (on_exec_check(rule, err) < 0)
+			return -1;
+	}
+	return 0;
 }

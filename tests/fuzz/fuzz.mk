@@ -28,7 +28,8 @@ run-fuzzers: $(FUZZERS)
 		> seeds.log 2>&1 || { cat seeds.log; exit 1; }
 	@cd $(BUILD); status=0; for name in $(FUZZ); do \
 		if $(FUZZ_ALONE) tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
-			-len_control=20 -artifact_prefix=$$name- corpus/$$name > $$name.log 2>&1; \
+			-len_control=20 -print_funcs=0 \
+			-artifact_prefix=$$name- corpus/$$name > $$name.log 2>&1; \
 		then echo "  PASS $$name $$(grep DONE $$name.log)"; \
 		else tail -n 60 $$name.log; echo "  FAIL $$name"; status=1; fi; \
 	done; exit $$status

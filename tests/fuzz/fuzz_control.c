@@ -67,13 +67,21 @@ static void set_up(struct sandbox *sandbox, bool run, int connections[CONNECTION
 static void queue_requests(const int connections[CONNECTIONS], const uint8_t *data, size_t size)
 {
 	static uint8_t body[UINT16_MAX];
+	struct terms sound;
+	struct spec spec;
 
+	spec_init(&spec, SPEC_LOGIN);
+	terms_from_spec(&sound, &spec);
 	for (int count = 0; count < MAX_RECORDS && size >= RECORD_HEAD; count++) {
 		size_t given = MIN((size_t)(data[2] | data[3] << 8), size - RECORD_HEAD);
 		size_t sent = data[0] & FLAG_FIT ? sizes[data[1]] : given;
 
 		memset(body, 0, sent);
-		memcpy(body, data + RECORD_HEAD, given);
+		/* Chance would hardly ever get terms past their check, so it alters sound ones. */
+		if (data[0] & FLAG_FIT && (data[1] == WIRE_JOIN || data[1] == WIRE_RELOAD))
+			memcpy(body, &sound, sizeof(sound));
+		for (size_t i = 0; i < given; i++)
+			body[i] ^= data[RECORD_HEAD + i];
 		require(message_send_data(connections[data[0] % CONNECTIONS], data[1], body, sent,
 					  0) == 0 ||
 			errno == ETIMEDOUT);
