@@ -87,7 +87,7 @@ def ssh(rounds: int = 41) -> None:
     compare("A whole first login by ssh", None, log_in, rounds)
 
 
-def spawn(rounds: int = 21) -> None:
+def spawn(rounds: int = 41) -> None:
     compare("500 spawns", 1.10, lambda contender: contender.time_work(SPAWNS), rounds)
 
 
@@ -96,19 +96,19 @@ def grep(rounds: int = 21) -> None:
     compare("`grep -r` over /usr/include", 1.05, lambda who: who.time_work(line), rounds)
 
 
-def build(rounds: int = 9) -> None:
+def build(rounds: int = 21) -> None:
     project = "/home/student1/project"
     run(f"mkdir {project}; cp -r /src/{{Makefile,helper}} {project}").ok()
     run(f"chown -R student1 {project}").ok()
     compare("`make -j2`", 1.03, lambda contender: contender.time_work(BUILD), rounds)
 
 
-def python(rounds: int = 9) -> None:
+def python(rounds: int = 21) -> None:
     line = f"/usr/bin/python3 -c {shlex.quote(ALLOCATIONS)}"
     compare("Python allocating", 1.03, lambda contender: contender.time_work(line), rounds)
 
 
-def sftp(rounds: int = 5) -> None:
+def sftp(rounds: int = 9) -> None:
     def fetch(contender: Contender) -> float:
         contender.select()
         server = shlex.join(["env", "container=lxc", *contender.wrap("/usr/lib/sftp-server")])
