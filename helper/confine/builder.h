@@ -1,7 +1,7 @@
 /*
- * The steps of building the walls. They run in a child of the caller, which may change its namespaces
- * and its rights freely, in the order that walls.c gives. Each does nothing unless a setting
- * needs it.
+ * The steps of building the walls. They run in a child of the caller, which may change its
+ * namespaces and its rights freely, in the order that walls.c gives. Each does nothing unless a
+ * setting needs it.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct builder {
 	/* Why there is no mount namespace; empty if there is one, or if none was needed. */
 	char no_mounts[256];
 	struct view_cpus cpus; /* what this login is to see */
-	int store; /* the root of the store, or -1 */
+	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
 	struct writable *writable;
 	size_t writable_count;

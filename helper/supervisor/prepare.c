@@ -155,7 +155,8 @@ static int join_sandbox(struct passage *p, const struct join *join, struct welco
 static int send_walls(const struct walls *walls, const struct ticket *ticket, int64_t deadline,
 		      struct error *err)
 {
-	struct built_walls built = { walls->shared, walls->plan.view, ticket->set_cores, ticket->cores };
+	struct built_walls built = { walls->shared, walls->plan.view, ticket->set_cores,
+				     ticket->cores };
 	struct message message = { .type = WIRE_WALLS, .data = &built, .size = sizeof(built) };
 
 	wire_pack_fds(&message, walls->shared.fds, SHARED_MAX_FDS);
