@@ -166,6 +166,8 @@ int harden_filter(struct error *err)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
 					  SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0));
 	if (result == 0)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SYS_process_mrelease, 0);
+	if (result == 0)
 		result = seccomp_load(filter);
 	seccomp_release(filter);
 	errno = -result;

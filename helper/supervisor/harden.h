@@ -1,6 +1,13 @@
 /* What the supervisor gives up before it hears from any confined process. */
 #pragma once
 
+#include <sys/syscall.h>
+
+/* Linux 5.15. Older headers lack the number, and older libseccomp the name. */
+#ifndef SYS_process_mrelease
+#define SYS_process_mrelease 448
+#endif
+
 #include "policy/spec.h"
 
 struct system_account {

@@ -10,6 +10,7 @@
 #include <sys/sysinfo.h>
 
 #include "supervisor/claims.h"
+#include "supervisor/harden.h"
 #include "supervisor/members.h"
 #include "supervisor/meter.h"
 #include "supervisor/notice.h"
@@ -22,6 +23,8 @@
 #define LEISURE_GAP (250 * MSEC)
 /* Just under the cap, this much must have moved before the page tables are walked again. */
 #define REMEASURE_STEP (2 * MIB)
+/* More would keep the supervisor from the meter for too long. */
+#define QUICK_TO_RELEASE (64 * MIB)
 #define VIEW_STEP (256 * KIB)
 #define VIEW_GAP (250 * MSEC)
 
@@ -244,6 +247,9 @@ static void kill_until_it_fits(struct sandbox *sandbox, int64_t allowed)
 		if (!sandbox->terms.enforce)
 			return;
 		member_signal(victim, SIGKILL);
+		/* Among many that grow, it waits long for a core to die on. */
+		if (size <= QUICK_TO_RELEASE)
+			(void)syscall(SYS_process_mrelease, victim->pidfd, 0);
 		memory_part(sandbox, victim);
 		/* The pages that it shared pass to the others, which the next poll has to see. */
 		memory->grown += size;
