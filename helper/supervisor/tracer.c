@@ -109,12 +109,18 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 {
 	struct tracer *tracer = &sandbox->tracer;
 	const struct hold *hold = find(sandbox, tid);
+	bool held = hold && hold->kind <= HOLD_STOPPED;
 	struct proc_status status;
 	struct proc_stat stat;
 
-	if ((hold && hold->kind <= HOLD_STOPPED) || !proc_thread_stat(tid, &stat) ||
+	if ((held && tid != member->pid) || !proc_thread_stat(tid, &stat) ||
 	    (tid == tracer->spared && clock_now() < tracer->spared_until))
 		return;
+	/* A thread that calls exec() takes over the first one's id, and nothing reports that. */
+	if (held && stat.state != 'R')
+		return;
+	if (held)
+		tracer_forget(sandbox, tid);
 	/* Interrupting a sleeper would make some calls, such as epoll_wait(), fail with EINTR. */
 	if (stat.state != 'R' && !(sleepers && (stat.state == 'S' || stat.state == 'D')))
 		return;
