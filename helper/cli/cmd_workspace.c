@@ -1,6 +1,7 @@
 /* sandlock workspace: where a workspace is, what it has changed, and a copy of that. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <string.h>
 
 #include "base/log.h"
@@ -113,20 +114,14 @@ static int open_or_make(const char *path, bool *made)
 	const uint64_t resolve = geteuid() == 0 ? RESOLVE_NO_SYMLINKS : 0;
 	int fd = path_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, resolve);
 	AUTO_CLOSE int parent = -1;
-	char folder[PATH_MAX], *name;
+	char folder[PATH_MAX], last[PATH_MAX];
+	const char *name;
 
 	if (fd >= 0 || errno != ENOENT || !text_format(folder, sizeof(folder), "%s", path))
 		return fd;
-	for (char *end = strchr(folder, '\0'); end > folder && end[-1] == '/';)
-		*--end = '\0';
-	name = basename(folder);
-	if (name != folder)
-		name[-1] = '\0';
-	parent = path_open(AT_FDCWD,
-			   name == folder ? "."
-			   : folder[0]	  ? folder
-					  : "/",
-			   O_PATH | O_DIRECTORY, resolve);
+	/* Both of these write in their argument. */
+	name = basename(memcpy(last, folder, strlen(folder) + 1));
+	parent = path_open(AT_FDCWD, dirname(folder), O_PATH | O_DIRECTORY, resolve);
 	*made = parent >= 0 && mkdirat(parent, name, 0700) == 0;
 	return *made ? path_open(parent, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
 }
