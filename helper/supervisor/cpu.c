@@ -157,10 +157,9 @@ void cpu_enforce(struct sandbox *sandbox)
 		release_members(sandbox);
 }
 
-int64_t cpu_safe_gap(const struct sandbox *sandbox)
+int64_t cpu_safe_gap(const struct sandbox *sandbox, int64_t cores)
 {
 	const struct cpu *cpu = &sandbox->cpu;
-	int64_t cores = MIN(MAX(sandbox->meter.busy_threads, 1), sandbox->meter.cores);
 	int64_t excess;
 
 	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce ||

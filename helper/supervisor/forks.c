@@ -17,6 +17,9 @@
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
 #define SWEEP_GAP (8 * MSEC)
 #define SWEEP_GAP_WITH_CPU_CAP MSEC
+/* Except that, for the odd command's sake, this much of its share of that time may go unseen. */
+#define UNSEEN_PERCENT 4
+#define UNSEEN_PERIOD (10 * SECOND)
 #define SWEEP_GAP_MAX (250 * MSEC)
 /* After a longer gap the pids may have gone all the way round. */
 #define WRAP_TIME (500 * MSEC)
@@ -28,9 +31,9 @@
 #define LONGEST_WAIT (2 * SECOND)
 
 /* Refusals beyond a burst are paced, so that a fork bomb sleeps instead of spinning. */
-#define REFUSAL_PACE MSEC
+#define REFUSAL_PACE (4 * MSEC)
 #define REFUSAL_BURST (200 * REFUSAL_PACE)
-#define LONGEST_REST (50 * MSEC)
+#define LONGEST_REST (200 * MSEC)
 
 /* A shell, a command and the rest of a short pipeline. */
 #define LOGIN_NEEDS 4
@@ -119,6 +122,26 @@ static void retire_grant(struct forks *forks, pid_t tid)
 	}
 }
 
+/* How long a new child may run before it is looked for. */
+static int64_t first_gap(struct sandbox *sandbox, int64_t now)
+{
+	struct forks *forks = &sandbox->forks;
+	int64_t gap = MAX(meter_leeway(sandbox), SWEEP_GAP), added, earned;
+
+	if (sandbox->budget.cpu == SETTING_OFF || cgroup_in_force(sandbox))
+		return gap;
+	/* A child that nobody waits for takes its CPU time with it, which may be every core's. */
+	added = forks->unseen_until > now ? 0 : gap * sandbox->meter.cores;
+	earned = MAX(forks->unseen_earned, now - UNSEEN_PERIOD) +
+		 added * 100 / sandbox->budget.cpu * 100 / UNSEEN_PERCENT;
+	if (earned > now)
+		return SWEEP_GAP_WITH_CPU_CAP;
+	forks->unseen_earned = earned;
+	if (added)
+		forks->unseen_until = now + gap;
+	return MIN(gap, forks->unseen_until - now);
+}
+
 static void allow(struct sandbox *sandbox, const struct call *call)
 {
 	struct forks *forks = &sandbox->forks;
@@ -135,9 +158,7 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	forks->grants[forks->grant_count++] = (struct grant){ call->tid, forks->cursor, -1, true };
 	forks->counted_grants++;
 	call_continue(call);
-	forks->gap = sandbox->budget.cpu == SETTING_OFF || cgroup_in_force(sandbox)
-			     ? SWEEP_GAP
-			     : SWEEP_GAP_WITH_CPU_CAP;
+	forks->gap = first_gap(sandbox, now);
 	due_by(&forks->due, now + forks->gap);
 	meter_wake(sandbox);
 }

@@ -21,6 +21,7 @@
 /* Exact figures that nothing depends on take at most this part of the time. */
 #define LEISURE_RATIO 100
 #define LEISURE_GAP (250 * MSEC)
+#define LEISURE_STEP MIB
 /* Just under the cap, this much must have moved before the page tables are walked again. */
 #define REMEASURE_STEP (2 * MIB)
 /* More would keep the supervisor from the meter for too long. */
@@ -164,6 +165,7 @@ void memory_measure(struct sandbox *sandbox)
 	memory->measured = memory->used;
 	memory->peak = MAX(memory->peak, memory->used);
 	memory->measured_at = clock_now();
+	memory->measured_cpu = sandbox->cpu.total;
 	memory->measure_cost = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
 	memory->changed = memory->grown > 0;
 	/* Whoever asked for the figure, it is the next poll that acts on it. */
@@ -199,9 +201,21 @@ static void show(struct sandbox *sandbox)
 	view_refresh(&sandbox->shared, &figures);
 }
 
+/* A small command leaves the estimate as good as it was, and costs less than a walk would. */
+static bool may_have_drifted(const struct sandbox *sandbox)
+{
+	const struct memory *memory = &sandbox->memory;
+
+	return memory->changed &&
+	       (memory->parked > 0 || memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
+		llabs(memory->used - memory->measured) >= LEISURE_STEP ||
+		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
+}
+
 void memory_rest(struct sandbox *sandbox)
 {
-	memory_refresh(sandbox);
+	if (may_have_drifted(sandbox))
+		memory_refresh(sandbox);
 	show(sandbox);
 }
 
@@ -280,7 +294,8 @@ void memory_enforce(struct sandbox *sandbox)
 	if (top)
 		memory->peak = MAX(memory->peak, top->memory);
 	if ((capped && must_measure(sandbox, allowance(sandbox))) ||
-	    (memory->changed && age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
+	    (may_have_drifted(sandbox) &&
+	     age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
 		memory_measure(sandbox);
 		if (capped)
 			kill_until_it_fits(sandbox, allowance(sandbox));
@@ -288,10 +303,9 @@ void memory_enforce(struct sandbox *sandbox)
 	show(sandbox);
 }
 
-int64_t memory_safe_gap(const struct sandbox *sandbox)
+int64_t memory_safe_gap(const struct sandbox *sandbox, int64_t cores)
 {
 	int64_t cap = sandbox->budget.memory;
-	int64_t cores = MIN(sandbox->meter.busy_threads + 1, sandbox->meter.cores);
 
 	if (cap == SETTING_OFF || !sandbox->terms.enforce)
 		return NEVER;

@@ -21,11 +21,11 @@ void memory_refresh(struct sandbox *sandbox);
 /* After a poll: ends the largest processes while the sandbox is over its cap. */
 void memory_enforce(struct sandbox *sandbox);
 
-/* The sandbox has fallen asleep: leaves exact figures behind. */
+/* The sandbox has fallen asleep: leaves good figures behind. */
 void memory_rest(struct sandbox *sandbox);
 
-/* How long the meter may look away. */
-int64_t memory_safe_gap(const struct sandbox *sandbox);
+/* How long the meter may look away, while that many cores are at work. */
+int64_t memory_safe_gap(const struct sandbox *sandbox, int64_t cores);
 
 /* True if a new login could not start a shell without the reserve. */
 bool memory_pressed(const struct sandbox *sandbox);

@@ -13,3 +13,6 @@ void meter_doorbell(struct sandbox *sandbox, pid_t pid);
 
 /* Samples every member that has run, and applies the memory and CPU limits. */
 void meter_poll(struct sandbox *sandbox);
+
+/* How long the sandbox can be left alone, even if it fills every core. */
+int64_t meter_leeway(const struct sandbox *sandbox);

@@ -116,6 +116,7 @@ struct forks {
 	struct waiter *queue; /* forks not yet answered */
 	size_t queue_count, queue_room;
 	int64_t refused, rest_until;
+	int64_t unseen_until, unseen_earned; /* see first_gap() */
 	int64_t due;
 };
 
@@ -129,7 +130,7 @@ struct memory {
 	int64_t used;		 /* the best estimate */
 	int64_t resident;	 /* the sum over the members, counting shared pages each time */
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
-	int64_t measured_at, measure_cost;
+	int64_t measured_at, measured_cpu, measure_cost;
 	int64_t host_shared, host_shared_grown, host_shared_measured;
 	int64_t parked, segments; /* the latter is the System V part of the former */
 	int64_t claimed, peak;
