@@ -157,7 +157,7 @@ static const char *const allowed[] = {
 int harden_filter(struct error *err)
 {
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	int result = filter ? 0 : -ENOMEM;
+	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) : -ENOMEM;
 
 	for (size_t i = 0; i < ARRAY_SIZE(allowed) && result == 0; i++)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
