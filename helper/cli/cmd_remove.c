@@ -8,6 +8,20 @@
 
 #define OPTION_FORCE SELECTION_NEXT_OPTION
 
+/* An unnamed run is a sandbox of its own, which removing its account's does not stop. */
+static int check_not_held(const struct workspace *ws, struct error *err)
+{
+	bool taken = false;
+	AUTO_CLOSE int hold = workspace_hold(ws, &taken, err);
+
+	if (taken)
+		return fail(err,
+			    "an unnamed run is using its workspace for %s; find that in "
+			    "`sandlock list` and stop it, or add --force",
+			    ws->workdir);
+	return hold < 0 ? -1 : 0;
+}
+
 static int check_exported(const char *state_dir, const struct target *target, struct error *err)
 {
 	struct workspace_list list;
@@ -21,7 +35,8 @@ static int check_exported(const char *state_dir, const struct target *target, st
 		const struct workspace *ws = &list.items[i];
 
 		if (strcmp(ws->run, target->address.name) == 0)
-			unexported = workspace_unexported(ws, err);
+			unexported =
+				check_not_held(ws, err) < 0 ? -1 : workspace_unexported(ws, err);
 		if (unexported > 0)
 			error_format(err, 0,
 				     "its changes to %s have not been exported; save them with "

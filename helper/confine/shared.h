@@ -10,8 +10,9 @@ enum shared_fd {
 	SHARED_USER_NS, /* of an ordinary user's `run` */
 	SHARED_STORE_NS,
 	SHARED_NET_NS,
-	SHARED_VIEW, /* one for each enum view_file */
-	SHARED_FD_COUNT = SHARED_VIEW + VIEW_FILE_COUNT
+	SHARED_VIEW,					  /* one for each enum view_file */
+	SHARED_WORKSPACE = SHARED_VIEW + VIEW_FILE_COUNT, /* an unnamed run's hold on it */
+	SHARED_FD_COUNT
 };
 
 struct shared_state {

@@ -54,6 +54,22 @@ static int provide(struct builder *b, struct overlay *overlay, const char *name)
 	return 1;
 }
 
+/* Two overlays on one folder of changes do not see what the other does. */
+static int hold_for_run(struct builder *b, const struct workspace *ws)
+{
+	int *hold = &b->walls->shared.fds[SHARED_WORKSPACE];
+	bool taken;
+
+	*hold = workspace_hold(ws, &taken, b->err);
+	if (taken)
+		ticket_warn(
+			b->ticket,
+			"workdir: another unnamed run has this workspace, and the two may miss "
+			"or undo each other's changes; give them one --name to share it, or one "
+			"each");
+	return *hold < 0 ? -1 : 0;
+}
+
 int workdir_mount(struct builder *b)
 {
 	struct overlay overlay = { .user = &b->user };
@@ -81,6 +97,8 @@ int workdir_mount(struct builder *b)
 		return provided;
 	if (overlay.warning[0])
 		ticket_warn(b->ticket, "%s", overlay.warning);
+	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)
+		return -1;
 	mount = store_clone(b, basename(overlay.workspace.path));
 	if (mount < 0 || mount_attach(mount, folder, "") < 0)
 		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);

@@ -14,6 +14,8 @@
 #define FORMAT 1
 #define RECORD_SIZE (PATH_MAX + 1024)
 #define LOCK_PATIENCE (3 * SECOND)
+/* A supervisor outlives its run by a moment. */
+#define HOLD_PATIENCE (300 * MSEC)
 
 /* Takes "key=value\n" off the front. The last value may hold newlines, as a path may. */
 static bool take_text(char **text, const char *key, char *out, size_t size, bool last)
@@ -82,21 +84,42 @@ int record_write(const struct workspace *ws, int folder, struct error *err)
 	return 0;
 }
 
+static int lock_within(int fd, int64_t patience)
+{
+	int64_t deadline = clock_now() + patience;
+
+	while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+		if (errno != EWOULDBLOCK || clock_now() > deadline)
+			return -1;
+		usleep(5000);
+	}
+	return 0;
+}
+
 static int lock_folder(const char *path, struct error *err)
 {
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	int64_t deadline = clock_now() + LOCK_PATIENCE;
 
 	if (folder < 0)
 		return fail_errno(err, "cannot open %s", path);
-	while (flock(folder, LOCK_EX | LOCK_NB) < 0) {
-		if (errno != EWOULDBLOCK)
-			return fail_errno(err, "cannot lock %s", path);
-		if (clock_now() > deadline)
-			return fail(err, "the workspace in %s is being resized; try again", path);
-		usleep(5000);
-	}
-	return take_fd(&folder);
+	if (lock_within(folder, LOCK_PATIENCE) == 0)
+		return take_fd(&folder);
+	if (errno == EWOULDBLOCK)
+		return fail(err, "the workspace in %s is being resized; try again", path);
+	return fail_errno(err, "cannot lock %s", path);
+}
+
+int workspace_hold(const struct workspace *ws, bool *taken, struct error *err)
+{
+	AUTO_CLOSE int folder = open(ws->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int runs = folder < 0 ? -1
+					 : openat(folder, "runs",
+						  O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+
+	*taken = runs >= 0 && lock_within(runs, HOLD_PATIENCE) < 0 && errno == EWOULDBLOCK;
+	if (runs < 0 || flock(runs, LOCK_SH) < 0)
+		return fail_errno(err, "cannot lock %s/runs", ws->path);
+	return take_fd(&runs);
 }
 
 int record_lock(struct workspace *ws, struct error *err)

@@ -3,6 +3,7 @@
  *   record   what struct workspace holds, and the format's version
  *   data/    upper/ and work/ of the overlay, without max_disk
  *   image    an ext4 file system that holds those two, with max_disk; it wins if both exist
+ *   runs     empty; each unnamed run that has the workspace mounted keeps a shared lock on it
  */
 #pragma once
 

@@ -49,6 +49,12 @@ int64_t workspace_used(const struct workspace *workspace, struct error *err);
 /* 1 if something has changed since the last export, 0 if not, -1. It may have to mount an image. */
 MUST_CHECK int workspace_unexported(const struct workspace *workspace, struct error *err);
 
+/*
+ * Unnamed runs are separate sandboxes with one workspace. Each holds it for as long as the
+ * descriptor that this returns is open. *taken says whether another run was holding it already.
+ */
+int workspace_hold(const struct workspace *workspace, bool *taken, struct error *err);
+
 /* Deletes every workspace of a sandbox that has been stopped. Returns how many, or -1. */
 MUST_CHECK int workspace_remove(const char *state_dir, const char *account, const char *run,
 				struct error *err);

@@ -103,6 +103,27 @@ def test_the_workspace_outlasts_the_sandbox_until_replace_or_remove(user):
     assert not Path("/srv/course/note").exists()
 
 
+@pytest.mark.parametrize("user", [None, USER])
+def test_unnamed_runs_are_to_take_turns_with_their_workspace(user):
+    flags = ["--workdir", make_workdir()]
+    run(["chown", "-R", user or "root", "/srv/course"]).ok()
+
+    def warning():
+        result = sandlock("run", *flags, "--", "true", user=user)
+        result.ok()
+        return result.err
+
+    assert (warning(), warning()) == ("", "")
+    first = hold_run(*flags, user=user)
+    assert "another unnamed run" in warning() and "--name" in warning()
+    assert named("true", *flags, user=user).err == ""
+    refusal = sandlock("remove", user or "root", user=user)
+    assert refusal.status == 1 and "an unnamed run is using" in refusal.err
+    first.finish().ok()
+    assert warning() == ""
+    assert "with 1 workspace" in sandlock("remove", user or "root", user=user).ok()
+
+
 def test_a_timeout_ends_one_run_and_leaves_the_others():
     other = hold_run("--name=job", user=USER)
     assert named(f"{detached('sleep 300')}; sleep 300", "-t1").status == 124
