@@ -113,7 +113,7 @@ static bool borrows_memory(const struct sandbox *sandbox, const struct member *m
 	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
 }
 
-static int64_t measure_member(const struct sandbox *sandbox, const struct member *member,
+static int64_t measure_member(struct sandbox *sandbox, const struct member *member,
 			      const struct parked *parked)
 {
 	struct proc_share share;
@@ -123,6 +123,7 @@ static int64_t measure_member(const struct sandbox *sandbox, const struct member
 	/* A process that hides its detail pays in full. */
 	if (!proc_share(member->living_tid, &share))
 		return member->status.resident;
+	sandbox->memory.lazy |= share.lazy > 0;
 	if (share.shared > 0)
 		share.shared = MAX(share.shared - parked_mapped_by(parked, member), 0);
 	return share.anonymous + share.shared + member->status.page_tables;
@@ -147,6 +148,7 @@ void memory_measure(struct sandbox *sandbox)
 	memory->segments = parked.in_segments;
 	memory->used = memory->parked;
 	memory->grown = memory->host_shared_grown = 0;
+	memory->lazy = false;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		member->memory = measure_member(sandbox, member, &parked);
 		memory->used += member->memory;
@@ -207,7 +209,8 @@ static bool may_have_drifted(const struct sandbox *sandbox)
 	const struct memory *memory = &sandbox->memory;
 
 	return memory->changed &&
-	       (memory->parked > 0 || memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
+	       (memory->parked > 0 || memory->lazy ||
+		memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
 		llabs(memory->used - memory->measured) >= LEISURE_STEP ||
 		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
 }
@@ -291,6 +294,8 @@ void memory_enforce(struct sandbox *sandbox)
 	const struct member *top = largest(sandbox);
 
 	watch_host_shared(memory);
+	/* Writing to such a page makes no fault, and changes none of the cheap figures. */
+	memory->changed |= memory->lazy && sandbox->cpu.total > memory->measured_cpu;
 	if (top)
 		memory->peak = MAX(memory->peak, top->memory);
 	if ((capped && must_measure(sandbox, allowance(sandbox))) ||

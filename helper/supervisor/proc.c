@@ -176,6 +176,7 @@ bool proc_share(pid_t tid, struct proc_share *share)
 	share->anonymous = MIN(bytes_of(&fields[ANON]),
 			       MAX(bytes_of(&fields[WHOLE_ANON]) - bytes_of(&fields[LAZY]), 0)) +
 			   bytes_of(&fields[SWAP]);
+	share->lazy = bytes_of(&fields[LAZY]);
 	share->shared = bytes_of(&fields[SHMEM]);
 	return true;
 }

@@ -36,6 +36,7 @@ bool proc_status(pid_t tid, struct proc_status *status);
 /* Memory with each page divided among those who map it. This walks the page tables. */
 struct proc_share {
 	int64_t anonymous, shared;
+	int64_t lazy; /* given up with MADV_FREE, and left out of `anonymous` */
 };
 
 bool proc_share(pid_t tid, struct proc_share *share);

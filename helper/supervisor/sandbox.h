@@ -136,6 +136,7 @@ struct memory {
 	int64_t claimed, peak;
 	int64_t shown_cap, shown_used, shown_at;
 	bool changed, uses_segments;
+	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
 };
 
 struct cpu {

@@ -254,3 +254,24 @@ def test_lazily_freed_pages_are_free_and_hide_nothing(policy, syslog):
     """
     assert ssh("student1", python(program)).out == "alive\n"
     syslog.wait("action=killed")
+
+
+@pytest.mark.parametrize("reused, outcome", [(1, "alive\nstill alive\n"), (3, "alive\n")])
+def test_pages_given_up_count_again_when_they_are_reused(policy, reused, outcome):
+    policy.confine(max_memory="128M")
+    program = f"""
+        import ctypes, mmap, time
+        areas = [mmap.mmap(-1, 60 << 20, flags=mmap.MAP_PRIVATE | 0x4000) for _ in range(3)]
+        def fill(area):
+            ctypes.memset(ctypes.byref(ctypes.c_char.from_buffer(area)), 1, len(area))
+        for area in areas:
+            fill(area)
+            area.madvise(mmap.MADV_FREE)
+        print("alive", flush=True)
+        time.sleep(1)
+        for area in areas[:{reused}]:
+            fill(area)
+        time.sleep(3)
+        print("still alive")
+    """
+    assert ssh("student1", python(program)).out == outcome
