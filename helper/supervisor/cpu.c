@@ -88,7 +88,7 @@ static void settle(struct sandbox *sandbox)
 	cpu->settled = now;
 }
 
-static void hold_members(struct sandbox *sandbox)
+static void hold_members(struct sandbox *sandbox, bool tried_before)
 {
 	bool deep = sandbox->paused || sandbox->cpu.balance < -share_of(sandbox, DEEP_DEBT);
 	struct member *member;
@@ -96,7 +96,7 @@ static void hold_members(struct sandbox *sandbox)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (member->dying || (member->ran == 0 && member->stat.state != 'R'))
 			continue;
-		member->ran_in_debt += member->ran;
+		member->ran_in_debt += tried_before ? member->ran : 0;
 		if (sandbox->paused ||
 		    member->ran_in_debt < RUNAWAY * MAX(member->stat.threads / 16, 1)) {
 			tracer_hold(sandbox, member, deep);
@@ -152,7 +152,7 @@ void cpu_enforce(struct sandbox *sandbox)
 		cpu->balance = 0;
 	}
 	if (cpu->in_debt || sandbox->paused)
-		hold_members(sandbox);
+		hold_members(sandbox, was_in_debt);
 	else if (was_in_debt)
 		release_members(sandbox);
 }

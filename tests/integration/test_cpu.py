@@ -8,6 +8,7 @@ import time
 import pytest
 from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
 from support import wait_until
+from support.sandboxes import hung
 
 SHARE = 20
 
@@ -144,3 +145,16 @@ def test_a_threaded_program_can_exec_while_it_is_throttled(policy):
     policy.confine(max_cpu=SHARE)
     assert ssh("student1", "spin 6 16 exec").ok() == "done"
     assert ssh("student1", "echo in").ok() == "in"
+
+
+def test_much_cpu_time_between_two_polls_is_a_debt_and_no_offence(policy, syslog):
+    """A stopped supervisor stands in for a host with many cores."""
+    policy.confine(max_cpu=SHARE)
+    job = start(ssh_argv("student1", "echo $$; read; while ((SECONDS < 60)); do :; done"))
+    pid = job.read_line()
+    with hung("student1"):
+        job.send_line("go")
+        wait_until(lambda: cpu_ticks(pid) > 330, "over three seconds of CPU time", 50)
+    wait_until(lambda: job.poll() is not None or state_of(pid) == "t", "the hold")
+    assert job.poll() is None and not syslog.lines("action=killed")
+    sandlock("stop", "student1").ok()
