@@ -16,6 +16,7 @@
 
 #define STEP (20 * MSEC)
 #define KILL_STEP (2 * MSEC)
+#define LONGEST_STEP (500 * MSEC)
 /* For the carrier to deliver the last output, and to close the connection by itself. */
 #define CARRIER_GRACE (200 * MSEC)
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
@@ -135,11 +136,14 @@ static bool is_empty(const struct login *login)
 
 static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 {
+	int64_t step = STEP;
+
 	if (now >= login->kill_at) {
 		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
 			cgroup_kill(sandbox);
 		kill_members(sandbox, login);
-		due_by(&sandbox->ending.due, now + KILL_STEP);
+		/* A process that waits for a dead file server may take hours to die. */
+		step = MIN(MAX(KILL_STEP, (now - login->kill_at) / 16), LONGEST_STEP);
 	}
 	if (login->members > 0 || login->emptied_at == 0)
 		login->emptied_at = now;
@@ -150,7 +154,7 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	if (login->members == 0 && (is_empty(login) || now - login->emptied_at >= GIVE_UP))
 		login_retire(sandbox, login);
 	else
-		due_by(&sandbox->ending.due, now + STEP);
+		due_by(&sandbox->ending.due, now + step);
 }
 
 void ending_advance(struct sandbox *sandbox)

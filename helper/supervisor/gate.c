@@ -80,6 +80,9 @@ int gate_admit_login(struct sandbox *sandbox, struct login *login, const struct 
 		narrow_set_terms(sandbox, terms);
 	else if (check_named_run(sandbox, terms, err) < 0)
 		return -1;
+	/* Terms that the cgroup would not take have just ended the sandbox. */
+	if (sandbox->ending.whole)
+		return fail_busy(err);
 	if (check_login_count(sandbox, err) < 0)
 		return -1;
 	/* The reserve is for a person who comes to put things right. */
