@@ -17,20 +17,27 @@ static int set_affinity(pid_t tid, const cpu_set_t *cores)
 	return caps_switch(CAP_SYS_NICE, false) < 0 ? errno : errnum;
 }
 
+static int check_target(const struct sandbox *sandbox, pid_t target)
+{
+	struct tag tag;
+	enum tag_reading reading = target > 0 ? tag_read(target, &tag) : TAG_UNREADABLE;
+
+	if (reading == TAG_UNREADABLE)
+		return ESRCH;
+	return reading == TAG_ABSENT || tag.sandbox != sandbox->id ? EPERM : 0;
+}
+
 static int move(struct sandbox *sandbox, const struct login *login, const struct call *call)
 {
 	pid_t target = (pid_t)call->args[0] ? (pid_t)call->args[0] : call->tid;
 	size_t size = MIN((uint32_t)call->args[1], sizeof(cpu_set_t));
-	enum tag_reading reading;
+	/* We cannot tell whom a number from another PID namespace means, so nobody moves. */
+	bool unknown = (pid_t)call->args[0] && proc_has_own_pids(call->tid);
 	cpu_set_t wanted;
-	struct tag tag;
-	int errnum;
+	int errnum = unknown ? 0 : check_target(sandbox, target);
 
-	reading = target > 0 ? tag_read(target, &tag) : TAG_UNREADABLE;
-	if (reading == TAG_UNREADABLE)
-		return ESRCH;
-	if (reading == TAG_ABSENT || tag.sandbox != sandbox->id)
-		return EPERM;
+	if (errnum)
+		return errnum;
 	CPU_ZERO(&wanted);
 	/* A caller that hides its memory, or a host without CAP_SYS_NICE: the thread stays put. */
 	if (call_read(call, call->args[2], &wanted, size) != (ssize_t)size)
@@ -38,7 +45,7 @@ static int move(struct sandbox *sandbox, const struct login *login, const struct
 	CPU_AND(&wanted, &wanted, &login->cores);
 	if (CPU_COUNT(&wanted) == 0)
 		return EINVAL;
-	errnum = set_affinity(target, &wanted);
+	errnum = unknown ? 0 : set_affinity(target, &wanted);
 	return errnum == EPERM ? 0 : errnum;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/path.h"
 #include "base/text.h"
 
 struct proc_path proc_path(pid_t pid, const char *file)
@@ -179,6 +180,14 @@ bool proc_share(pid_t tid, struct proc_share *share)
 	share->lazy = bytes_of(&fields[LAZY]);
 	share->shared = bytes_of(&fields[SHMEM]);
 	return true;
+}
+
+bool proc_has_own_pids(pid_t tid)
+{
+	struct stat ours, theirs;
+
+	return stat("/proc/self/ns/pid", &ours) == 0 &&
+	       stat(proc_path(tid, "ns/pid").text, &theirs) == 0 && !path_same_file(&ours, &theirs);
 }
 
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written)

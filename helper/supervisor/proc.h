@@ -41,6 +41,9 @@ struct proc_share {
 
 bool proc_share(pid_t tid, struct proc_share *share);
 
+/* True if the pids that it names are not those that we know. */
+bool proc_has_own_pids(pid_t tid);
+
 /* Bytes that passed read() and write(). Only with_children adds the children waited for. */
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written);
 

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "confine/shared.h"
 #include "policy/path.h"
+#include "supervisor/proc.h"
 
 /* The kernel takes a while over /proc/stat on a large host. */
 #define STAT_INTERVAL (200 * MSEC)
@@ -95,7 +96,8 @@ static void answer_getaffinity(const struct call *call, uint32_t count)
 
 	if (room < size || room % word) {
 		call_fail(call, EINVAL);
-	} else if (pid && sched_getaffinity(pid, sizeof(set), &set) < 0 && errno == ESRCH) {
+	} else if (pid && sched_getaffinity(pid, sizeof(set), &set) < 0 && errno == ESRCH &&
+		   !proc_has_own_pids(call->tid)) {
 		call_fail(call, ESRCH);
 	} else {
 		CPU_ZERO(&set);

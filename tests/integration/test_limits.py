@@ -152,6 +152,17 @@ def test_the_callers_cores_do_not_override_the_policy(policy):
     assert run(line, cwd="/").ok() == str(CORES[1])
 
 
+@needs_two_cores
+@pytest.mark.parametrize("setting", [{"cpu_cores": CORES[:1]}, {"num_cpus": 1}], ids=str)
+def test_affinity_calls_work_in_a_pid_namespace(policy, setting):
+    policy.confine(allow_syscalls=["unshare"], **setting)
+    # Its pid there has to be one that no process has outside.
+    program = "import os; me = os.getpid(); own = os.sched_getaffinity(me); "
+    program += "os.sched_setaffinity(me, own); print(len(own))"
+    inner = f'for i in $(seq 30); do /bin/true; done; python3 -c "{program}"; exit'
+    assert ssh("student1", f"unshare -Upf sh -c '{inner}'").ok() == "1"
+
+
 def test_a_negative_nice_reaches_the_children_of_sshd(policy):
     policy.confine(nice=-5)
     assert ssh("student1", "nice").ok() == "-5"
