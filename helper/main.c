@@ -13,6 +13,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/patience.h"
+#include "confine/rlimits.h"
 #include "supervisor/attach.h"
 #include "supervisor/prepare.h"
 
@@ -22,16 +23,12 @@
 /* Under su and sudo, much of this process is as the calling user left it. */
 static int take_control(struct error *err)
 {
-	struct rlimit files;
-
 	umask(022);
 	if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
 		return fail_errno(err, "the helper needs root");
-	if (chdir("/") < 0 || getrlimit(RLIMIT_NOFILE, &files) < 0)
+	if (chdir("/") < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
 		return fail_errno(err, "the helper cannot set itself up");
-	files.rlim_cur = files.rlim_max;
-	if (setrlimit(RLIMIT_NOFILE, &files) < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
-		return fail_errno(err, "the helper cannot set itself up");
+	rlimits_shed();
 	return 0;
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/fd.h"
 #include "confine/caps.h"
+#include "confine/rlimits.h"
 
 /* Ahead of any user's processes, however many of them are runnable. */
 #define SUPERVISOR_NICE (-10)
@@ -43,20 +44,9 @@ static void suggest(const char *path, int value)
 /* All of this is as far as the host allows: without the capability, each call changes nothing. */
 static void shed_limits(void)
 {
-	static const int resources[] = { RLIMIT_AS,    RLIMIT_CPU,   RLIMIT_DATA,
-					 RLIMIT_FSIZE, RLIMIT_NPROC, RLIMIT_SIGPENDING,
-					 RLIMIT_NOFILE };
 	cpu_set_t all;
 
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
-		rlim_t most = resources[i] == RLIMIT_NOFILE ? 1 << 20 : RLIM_INFINITY;
-		struct rlimit limit = { most, most };
-
-		if (setrlimit(resources[i], &limit) < 0 && getrlimit(resources[i], &limit) == 0) {
-			limit.rlim_cur = limit.rlim_max;
-			(void)setrlimit(resources[i], &limit);
-		}
-	}
+	rlimits_shed();
 	CPU_ZERO(&all);
 	for (int core = 0; core < CPU_SETSIZE; core++)
 		CPU_SET(core, &all);

@@ -1,7 +1,9 @@
 /* The event loop. */
+#include <limits.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -15,6 +17,9 @@
 #include "supervisor/members.h"
 #include "supervisor/meter.h"
 #include "supervisor/tracer.h"
+
+/* Enough to read a file in a folder of /proc, while holding a pidfd. */
+#define SPARE_FDS 4
 
 bool array_reserve(void *array, size_t *room, size_t count, size_t item_size)
 {
@@ -31,11 +36,21 @@ bool array_reserve(void *array, size_t *room, size_t count, size_t item_size)
 	return true;
 }
 
+bool loop_can_keep(const struct sandbox *sandbox, int fd)
+{
+	if (fd < sandbox->fd_ceiling)
+		return true;
+	errno = EMFILE;
+	return false;
+}
+
 int loop_add(struct sandbox *sandbox, struct source *source)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
 
-	return source->fd < 0 ? -1 : epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
+	if (source->fd < 0 || !loop_can_keep(sandbox, source->fd))
+		return -1;
+	return epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
 }
 
 void loop_remove(struct sandbox *sandbox, struct source *source)
@@ -104,8 +119,12 @@ static void signals_ready(struct sandbox *sandbox, struct source *source, uint32
 
 int loop_setup(struct sandbox *sandbox, struct error *err)
 {
+	struct rlimit files;
 	sigset_t wanted;
 
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return fail_errno(err, "cannot read RLIMIT_NOFILE");
+	sandbox->fd_ceiling = (int)MIN(files.rlim_cur, INT_MAX) - SPARE_FDS;
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGCHLD);
 	sigaddset(&wanted, SIGTERM);

@@ -76,7 +76,10 @@ void members_drop_login(struct sandbox *sandbox, const struct login *login)
 /* What cannot be watched must not run. */
 static void kill_unwatched(pid_t pid)
 {
-	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid, strerror(errno));
+	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid,
+		   errno == EMFILE ? "the supervisor inherited too low a limit on open files; if "
+				     "limits.conf sets `nofile`, use max_open_files in its place"
+				   : strerror(errno));
 	(void)kill(pid, SIGKILL);
 }
 
@@ -89,8 +92,9 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	if (pidfd_has_exited(*pidfd) || login_is_carrier(login, pid))
 		return NULL;
 	member = calloc(1, sizeof(*member));
-	if (!member || epoll_ctl(members->deaths.fd, EPOLL_CTL_ADD, *pidfd,
-				 &(struct epoll_event){ EPOLLIN, { .ptr = member } }) < 0) {
+	if (!member || !loop_can_keep(sandbox, *pidfd) ||
+	    epoll_ctl(members->deaths.fd, EPOLL_CTL_ADD, *pidfd,
+		      &(struct epoll_event){ EPOLLIN, { .ptr = member } }) < 0) {
 		kill_unwatched(pid);
 		free(member);
 		return NULL;

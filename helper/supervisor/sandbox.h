@@ -201,7 +201,7 @@ struct sandbox {
 	struct address address;
 	char user[ACCOUNT_NAME_SIZE];
 	uint32_t id, next_login;
-	int epoll, dir;
+	int epoll, dir, fd_ceiling;
 	struct source signals;
 	const struct source *busiest; /* the listener that spoke last, or NULL */
 	int64_t began;
@@ -252,6 +252,9 @@ MUST_CHECK int loop_add(struct sandbox *sandbox, struct source *source);
 void loop_remove(struct sandbox *sandbox, struct source *source);
 void loop_close(struct sandbox *sandbox, struct source *source);
 MUST_CHECK int loop_run(struct sandbox *sandbox);
+
+/* False, with EMFILE, for the last few descriptors: without them the meter would be blind. */
+bool loop_can_keep(const struct sandbox *sandbox, int fd);
 
 /* Deals with every child and tracee that has stopped or ended. */
 void loop_collect_children(struct sandbox *sandbox);

@@ -86,7 +86,12 @@ static int set_up(struct sandbox *sandbox, const struct birth *birth, struct err
 	    harden_filter(err) < 0)
 		return -1;
 	malloc_trim(0);
-	return keeper_start(sandbox) < 0 ? fail_errno(err, "cannot start the keeper") : 0;
+	if (keeper_start(sandbox) == 0)
+		return 0;
+	if (errno != EAGAIN)
+		return fail_errno(err, "cannot start the keeper");
+	return fail(err, "cannot start the keeper: there are too many processes; if limits.conf "
+			 "sets `nproc`, use max_tasks in its place");
 }
 
 static _Noreturn void supervise(const struct birth *birth)

@@ -5,7 +5,8 @@ import re
 import signal
 
 import pytest
-from support import run, ssh, su
+from support import run, sandlock, ssh, su
+from support.sandboxes import make_workdir
 
 CORES = sorted(os.sched_getaffinity(0))
 needs_two_cores = pytest.mark.skipif(len(CORES) < 2, reason="there is only one core to pin to")
@@ -174,3 +175,28 @@ def test_cpu_cores_pins_even_when_fewer_cpus_are_shown(policy):
     both = run(f"taskset -c {CORES[0]},{CORES[1]} {ALLOWED}").ok()
     result = run(["taskset", "-c", CORES[0], "su", "student1", "-c", f"{ALLOWED}; nproc"], cwd="/")
     assert result.ok().split() == [both, "1"]
+
+
+@pytest.fixture
+def limits_conf(pam, files):
+    """Sets a line for pam_limits, with this module last in sshd's stack."""
+    pam.replace()
+    pam.append("sshd", "session required pam_sandlock.so")
+    return lambda line: files.write("/etc/security/limits.d/test.conf", f"@students {line}\n")
+
+
+@pytest.mark.parametrize("sleepers", [1, 55])
+def test_few_descriptors_do_not_blind_the_supervisor(policy, limits_conf, sleepers):
+    limits_conf("hard nofile 64")
+    policy.confine(max_memory="64M")
+    crowd = f"for i in $(seq {sleepers}); do sleep 20 &> /dev/null & done; sleep 1"
+    grow = "import time; held = [bytes([1]) * 1000000 for _ in range(200)]; time.sleep(3)"
+    result = ssh("student1", f"{crowd}; python3 -c '{grow}'; echo $?")
+    assert result.out == "137\n"
+    sandlock("stop", "student1").ok()
+
+
+def test_a_soft_limit_on_file_size_binds_the_user_and_not_the_helper(policy, limits_conf):
+    limits_conf("soft fsize 1000")
+    policy.confine(workdir=make_workdir(), max_disk="20M")
+    assert ssh("student1", "ulimit -f").ok() == "1000"
