@@ -89,10 +89,22 @@ struct luggage {
 	size_t count;
 };
 
+/* Everything beneath a private folder is allowed, so only its mount can keep a path read-only. */
+static bool stays_writable(const struct builder *b, const char *path)
+{
+	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
+	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
+
+	for (size_t i = 0; i < writable->count; i++)
+		if (path_within(path, writable->strings[i]))
+			return true;
+	return !builder_has_allow_list(b) || (workdir && path_within(path, workdir));
+}
+
 static int pack(struct builder *b, struct luggage *luggage, const char *path)
 {
 	AUTO_CLOSE int fd = -1;
-	struct carried *items;
+	struct carried *items, *item;
 
 	if (!path || !path_within(path, luggage->folder) || strcmp(path, luggage->folder) == 0)
 		return 0;
@@ -103,8 +115,11 @@ static int pack(struct builder *b, struct luggage *luggage, const char *path)
 	if (!items)
 		return -1;
 	luggage->items = items;
-	items[luggage->count] = (struct carried){ strdup(path), mount_clone(fd, "") };
-	return items[luggage->count].path && items[luggage->count++].mount >= 0 ? 0 : -1;
+	item = &items[luggage->count++];
+	*item = (struct carried){ strdup(path), mount_clone(fd, "") };
+	if (!item->path || item->mount < 0)
+		return -1;
+	return stays_writable(b, path) ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
 }
 
 /* What the settings name inside a temporary folder must not vanish beneath the private one. */

@@ -325,6 +325,21 @@ def test_paths_named_inside_tmp_show_through_the_private_one(files):
     assert result.ok().split() == ["/tmp/data/input", "/tmp/job/run"]
 
 
+def test_a_readable_path_in_a_private_folder_stays_read_only(policy):
+    run("mkdir -p /var/tmp/data/out && touch /var/tmp/data/file && chmod -R 777 /var/tmp/data").ok()
+    policy.confine(
+        fs_readable=["/var/tmp/data"], fs_writable=["/var/tmp/data/out"], private_tmp="8M"
+    )
+    outcomes = {
+        "open('/var/tmp/data/file')": "ok",
+        "open('/var/tmp/data/file', 'a')": "EROFS",
+        "open('/var/tmp/data/new', 'w')": "EROFS",
+        "open('/var/tmp/data/out/new', 'w')": "ok",
+        "open('/var/tmp/new', 'w')": "ok",
+    }
+    expect(as_student, outcomes)
+
+
 @pytest.mark.parametrize("wrapper", [CONTAINER, CHROOT], ids=["container", "chroot"])
 def test_run_names_what_it_cannot_have_without_a_namespace(wrapper):
     result = run([*wrapper, "sandlock", "run", "--private-tmp=8M", "--", "true"])
