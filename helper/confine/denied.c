@@ -1,5 +1,7 @@
 /* fs_denied. Landlock cannot take back part of what it allows, so each path is covered by a mount.
  */
+#include <string.h>
+
 #include "base/mount.h"
 #include "base/path.h"
 #include "confine/builder.h"
@@ -17,35 +19,15 @@ static int make_cover(bool folder)
 	return cover < 0 || mount_restrict(cover, "", MOUNT_SEALED) < 0 ? -1 : take_fd(&cover);
 }
 
-static int pin(int folder)
-{
-	AUTO_CLOSE int mount = mount_clone(folder, "");
-
-	return mount < 0 ? -1 : mount_attach(mount, folder, "");
-}
-
 /*
- * Opens a canonical path. A cover stays with its file, but the next login looks the path up anew,
- * so each folder on the way that the account could rename is made a mount point, which cannot be.
+ * A cover stays with its file, but the next login looks the path up anew. So what the account could
+ * rename on the way is made a mount point, which cannot be.
  */
-static int open_pinned(const struct builder *b, char *path)
+static int pin(int entry)
 {
-	AUTO_CLOSE int at = open("/", O_PATH | O_CLOEXEC);
-	char *rest;
+	AUTO_CLOSE int mount = mount_clone(entry, "");
 
-	for (char *name = strtok_r(path, "/", &rest); name && at >= 0;
-	     name = strtok_r(NULL, "/", &rest)) {
-		AUTO_CLOSE int parent = take_fd(&at);
-
-		at = path_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
-		if (at < 0 || !*rest || !lookup_replaceable(&b->user, parent, at))
-			continue;
-		if (pin(at) < 0)
-			return -1;
-		fd_close(&at);
-		at = path_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
-	}
-	return take_fd(&at);
+	return mount < 0 ? -1 : mount_attach(mount, entry, "");
 }
 
 /* Through a link of its own, an account may close its own files, but not the system's. */
@@ -57,6 +39,8 @@ static int find(struct builder *b, const char *path)
 	if (fd >= 0 || errno != LOOKUP_STEERED)
 		return take_fd(&fd);
 	fd = open(path, O_PATH | O_CLOEXEC);
+	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return -1;
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == b->user.uid)
 		return take_fd(&fd);
 	errno = LOOKUP_STEERED;
@@ -76,7 +60,7 @@ static int find_and_pin(struct builder *b, const char *path)
 		errno = EINVAL;
 		return -1;
 	}
-	pinned = open_pinned(b, real);
+	pinned = lookup_pinned(b->spec, path, pin);
 	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
 	    !path_same_file(&before, &after)) {
 		/* Not ENOENT: it was there a moment ago. */
@@ -118,19 +102,31 @@ static int close_path(struct builder *b, const char *path)
 	return 0;
 }
 
+static int compare_longer(const void *one, const void *other)
+{
+	const char *first = *(const char *const *)one, *second = *(const char *const *)other;
+	int longer = (int)strlen(second) - (int)strlen(first);
+
+	return longer ? longer : strcmp(first, second);
+}
+
 int denied_close(struct builder *b)
 {
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
+	AUTO_FREE const char **paths = NULL;
 
-	if (list->count && !builder_has_mounts(b))
+	if (list->count == 0)
+		return 0;
+	if (!builder_has_mounts(b))
 		return builder_cannot(b, SET_FS_DENIED, b->no_mounts);
-	for (size_t i = 0; i < list->count; i++) {
-		bool covered = false;
-
-		for (size_t j = 0; j < i; j++)
-			covered = covered || path_within(list->strings[i], list->strings[j]);
-		if (!covered && close_path(b, list->strings[i]) < 0)
+	paths = calloc(list->count, sizeof(*paths));
+	if (!paths)
+		return fail_errno(b->err, "fs_denied: cannot sort the list");
+	/* A path in a denied folder may be a link that leads out of it, so it goes first. */
+	memcpy(paths, list->strings, list->count * sizeof(*paths));
+	qsort(paths, list->count, sizeof(*paths), compare_longer);
+	for (size_t i = 0; i < list->count; i++)
+		if ((i == 0 || strcmp(paths[i], paths[i - 1]) != 0) && close_path(b, paths[i]) < 0)
 			return -1;
-	}
 	return 0;
 }

@@ -13,10 +13,12 @@ struct walk {
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int links;
+	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
 	char rest[PATH_MAX];
 };
 
-bool lookup_replaceable(const struct rights *user, int dir, int entry)
+/* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
+static bool is_replaceable(const struct rights *user, int dir, int entry)
 {
 	struct stat folder, file;
 
@@ -43,7 +45,7 @@ static int follow(struct walk *walk, int link, const struct stat *status)
 	if (length < 0)
 		return -1;
 	target[length] = '\0';
-	if (walk->steerable || status->st_uid == walk->user->uid)
+	if (!walk->pin && (walk->steerable || status->st_uid == walk->user->uid))
 		errno = LOOKUP_STEERED;
 	else if (++walk->links > MAX_LINKS)
 		errno = ELOOP;
@@ -66,6 +68,11 @@ static int open_plain(int dir, const char *path, int flags)
 	return fd;
 }
 
+static bool is_real_name(const char *name)
+{
+	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+}
+
 /* Takes one name off the front of walk->rest. */
 static int step(struct walk *walk)
 {
@@ -73,22 +80,32 @@ static int step(struct walk *walk)
 	const char *next = end + strspn(end, "/");
 	AUTO_CLOSE int entry = -1;
 	struct stat status;
+	bool replaceable;
 
 	*end = '\0';
 	entry = open_plain(walk->at, *name ? name : ".", O_NOFOLLOW);
 	if (entry < 0 || fstat(entry, &status) < 0)
 		return -1;
+	replaceable = is_replaceable(walk->user, walk->at, entry);
+	walk->steerable = walk->steerable || replaceable;
+	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) && is_real_name(name)) {
+		if (walk->pin(entry) < 0)
+			return -1;
+		fd_close(&entry);
+		entry = open_plain(walk->at, name, O_NOFOLLOW);
+		if (entry < 0 || fstat(entry, &status) < 0)
+			return -1;
+	}
 	memmove(walk->rest, next, strlen(next) + 1);
-	walk->steerable = walk->steerable || lookup_replaceable(walk->user, walk->at, entry);
 	if (S_ISLNK(status.st_mode))
 		return follow(walk, entry, &status);
 	return move_to(walk, take_fd(&entry));
 }
 
-static int walk_links(const struct account *account, const char *path)
+static int walk_links(const struct spec *spec, const char *path, int (*pin)(int entry))
 {
-	const struct rights user = account_rights(account);
-	struct walk walk = { .user = &user, .at = open("/", O_PATH | O_CLOEXEC) };
+	const struct rights user = account_rights(&spec->account);
+	struct walk walk = { .user = &user, .at = open("/", O_PATH | O_CLOEXEC), .pin = pin };
 
 	text_format(walk.rest, sizeof(walk.rest), "%s", path);
 	while (walk.at >= 0 && walk.rest[0])
@@ -104,9 +121,14 @@ int lookup_path(const struct spec *spec, const char *path)
 	if (fd >= 0 || errno != ELOOP)
 		return fd;
 	if (spec->kind == SPEC_LOGIN)
-		return walk_links(&spec->account, path);
+		return walk_links(spec, path, NULL);
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
+}
+
+int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry))
+{
+	return walk_links(spec, path, pin);
 }
 
 const char *lookup_strerror(int errnum)

@@ -15,5 +15,8 @@ int lookup_path(const struct spec *spec, const char *path);
 /* strerror(), for the errors of lookup_path(). */
 const char *lookup_strerror(int errnum);
 
-/* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
-bool lookup_replaceable(const struct rights *user, int dir, int entry);
+/*
+ * Follows every link, whoever made it. Each link and folder on the way that the account could
+ * rename is first passed to `pin`, which may mount something on it.
+ */
+int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry));

@@ -268,6 +268,39 @@ def test_a_users_link_can_close_their_own_files_but_not_the_systems(policy):
     assert f"fs_denied: cannot close {HOME}/link" in as_student("true").text
 
 
+def test_a_users_link_on_the_way_to_a_denied_path_stays_put(policy):
+    run(
+        "mkdir -p dot/keys && touch dot/keys/id && ln -s ../student1/dot/keys keys", user="student1"
+    ).ok()
+    run("ln -s dot other", user="student1").ok()
+    policy.confine(fs_denied=["~/keys"])
+    outcomes = {
+        "open('keys/id')": "EACCES",
+        "open('dot/keys/id')": "EACCES",
+        "os.rename('keys', 'moved')": "EBUSY",
+        "os.unlink('keys')": "EBUSY",
+        "os.rename('dot', 'moved')": "EBUSY",
+        "os.rename('other', 'moved')": "ok",
+        "open('dot/new', 'w')": "ok",
+    }
+    expect(as_student, outcomes)
+
+
+def test_a_missing_denied_path_behind_a_users_link_is_only_a_warning(policy, syslog):
+    run("mkdir -p dot/config && ln -s dot/config .config", user="student1").ok()
+    policy.confine(fs_denied=["~/.config/rclone"])
+    assert as_student("echo in").ok() == "in"
+    syslog.wait("rclone does not exist")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_denied_link_in_a_denied_folder_closes_its_target(policy, order):
+    run("mkdir /srv/links && ln -s /srv/closed /srv/links/out").ok()
+    policy.confine(fs_denied=["/srv/links", "/srv/links/out"][::order])
+    outcomes = {"open('/srv/closed/file')": "EACCES", "os.listdir('/srv/links')": "EACCES"}
+    expect(as_student, {**outcomes, "os.listdir('/srv')": "ok"})
+
+
 TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 
 

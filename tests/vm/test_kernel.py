@@ -40,6 +40,13 @@ WALLS = {
             BIND(8000): "ok",
         },
     ),
+    "fs_denied": (
+        {"fs_denied": ["~/link"]},
+        {
+            "open('link')": "EACCES",
+            "os.rename('link', 'moved'); os.rename('moved', 'link')": "EBUSY",
+        },
+    ),
     "private_tmp,workdir,max_disk": (
         {"private_tmp": "4M", "workdir": "/srv/open", "max_disk": "4M"},
         {
@@ -64,6 +71,7 @@ WALLS = {
 def test_walls_hold(policy, name):
     settings, outcomes = WALLS[name]
     run(f"mkdir /srv/open && install -o student1 /dev/null {OWN}").ok()
+    run(f"ln -s {OWN} link", user="student1").ok()
     expect(lambda line: run(line, user="student1"), dict.fromkeys(outcomes, "ok"))
     policy.confine(**settings)
     expect(as_student, outcomes)
