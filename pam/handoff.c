@@ -2,6 +2,7 @@
  * The fork hand-off. pam_open_session() runs in the host's privileged parent, which must stay
  * unconfined. So a fork handler enters the ticket in each child that the host itself forks.
  */
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -94,6 +95,20 @@ static int enter(enum entry_role role, struct error *err)
 	return euid != 0 && seteuid(euid) < 0 ? fail_errno(err, "cannot give up root again") : 0;
 }
 
+/* A command that was meant for some folder may do harm in another. */
+static int enter_child(struct error *err)
+{
+	char before[PATH_MAX], after[PATH_MAX];
+	bool known = getcwd(before, sizeof(before));
+
+	if (enter(handoff.role, err) < 0)
+		return -1;
+	if (known && getcwd(after, sizeof(after)) && strcmp(before, after) != 0)
+		log_stderr("warning: the working directory, %s, cannot be entered in the sandbox",
+			   before);
+	return 0;
+}
+
 static void in_child(void)
 {
 	int saved = errno;
@@ -108,7 +123,7 @@ static void in_child(void)
 	} else if (handoff.stage == STAGE_REFUSE) {
 		abandon_child("the session was not opened; see the system log");
 	} else {
-		if (enter(handoff.role, &err) < 0)
+		if (enter_child(&err) < 0)
 			abandon_child(err.text);
 		handoff.stage = handoff.role == ENTRY_CARRIER ? STAGE_CARRIER : STAGE_PASS;
 	}

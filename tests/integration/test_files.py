@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, ssh, ssh_argv, start, wait_until
+from support import run, sandlock, ssh, ssh_argv, start, su, wait_until
 from support.walls import CHROOT, CONTAINER, as_student, expect, hold, python, way_in
 
 HOME = "/home/student1"
@@ -356,6 +356,14 @@ def test_paths_named_inside_tmp_show_through_the_private_one(files):
     files.write("/tmp/other", "")
     result = sandlock("run", "--private-tmp=8M", "-r", "/tmp/data", "/tmp/job/run", user="student1")
     assert result.ok().split() == ["/tmp/data/input", "/tmp/job/run"]
+
+
+def test_su_says_when_the_working_directory_is_not_in_the_sandbox(policy):
+    policy.confine(private_tmp="8M")
+    os.mkdir("/tmp/build")
+    lost, kept = (su("student1", "pwd", cwd=folder) for folder in ("/tmp/build", "/srv"))
+    assert lost.ok() == "/" and "/tmp/build, cannot be entered" in lost.err
+    assert (kept.ok(), kept.err) == ("/srv", "")
 
 
 def test_a_readable_path_in_a_private_folder_stays_read_only(policy):
