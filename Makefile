@@ -24,6 +24,8 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
 DEFINES  += $(if $(SD_BUS),-DHAVE_SD_BUS)
+# Days past its maximum age for which pam_unix still takes a password.
+DEFINES  += -DPASSWORD_GRACE=$(shell $(PKG_CONFIG) --atleast-version=1.6 pam && echo 0 || echo 1)
 ALL_CPPFLAGS := -Ihelper $(DEFINES) $(CPPFLAGS) $(FORTIFY)
 ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(WARNINGS) $(HARDENING) $(CFLAGS)

@@ -45,8 +45,9 @@ static bool password_has_expired(pam_handle_t *pamh, const char *user)
 	const struct spwd *entry = pam_modutil_getspnam(pamh, user);
 	long today = time(NULL) / SECONDS_PER_DAY;
 
-	return entry && (entry->sp_lstchg == 0 || (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
-						   today - entry->sp_lstchg > entry->sp_max));
+	return entry && (entry->sp_lstchg == 0 ||
+			 (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
+			  today - entry->sp_lstchg - PASSWORD_GRACE >= entry->sp_max));
 }
 
 static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *spec,

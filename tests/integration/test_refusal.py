@@ -1,6 +1,7 @@
 """What the policy names is enforced, or the login is refused with the cause; root gets in."""
 
 import pwd
+import time
 from pathlib import Path
 
 import pytest
@@ -260,6 +261,16 @@ def test_an_expired_password_is_no_way_around_the_sandbox(policy):
     assert not TRACE.exists()
     tunnel = ssh("student1", None, "-W", "127.0.0.1:22", input="bye\n")
     assert tunnel.status == 255 and "SSH-2.0" not in tunnel.out
+
+
+@pytest.mark.parametrize("age", [9, 10, 11])
+def test_a_password_expires_on_the_day_that_pam_unix_says(policy, age):
+    policy.confine()
+    today = int(time.time()) // 86400
+    for user in ("staff1", "student1"):
+        run(["chage", "--lastday", today - age, "--maxdays", 10, "--warndays", 0, user]).ok()
+    outside, inside = (ssh(user, "true") for user in ("staff1", "student1"))
+    assert ("login refused" in inside.text) == (inside.status != 0) == (outside.status != 0)
 
 
 def test_a_nested_login_to_a_confined_account_is_refused(policy, files, syslog):
