@@ -264,13 +264,15 @@ def test_an_expired_password_is_no_way_around_the_sandbox(policy):
 
 
 @pytest.mark.parametrize("age", [9, 10, 11])
-def test_a_password_expires_on_the_day_that_pam_unix_says(policy, age):
+def test_a_password_expires_on_the_day_that_pam_unix_says(policy, syslog, age):
     policy.confine()
     today = int(time.time()) // 86400
     for user in ("staff1", "student1"):
         run(["chage", "--lastday", today - age, "--maxdays", 10, "--warndays", 0, user]).ok()
     outside, inside = (ssh(user, "true") for user in ("staff1", "student1"))
-    assert ("login refused" in inside.text) == (inside.status != 0) == (outside.status != 0)
+    assert inside.status == outside.status
+    if outside.status != 0:
+        syslog.wait("refused user=student1: the password has expired")
 
 
 def test_a_nested_login_to_a_confined_account_is_refused(policy, files, syslog):
