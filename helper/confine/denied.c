@@ -1,7 +1,5 @@
 /* fs_denied. Landlock cannot take back part of what it allows, so each path is covered by a mount.
  */
-#include <string.h>
-
 #include "base/mount.h"
 #include "base/path.h"
 #include "confine/builder.h"
@@ -10,13 +8,13 @@
 /* Both give EACCES: a folder with no rights, and a device on a mount that allows none. */
 static int make_cover(bool folder)
 {
-	AUTO_CLOSE int cover = -1;
+	AUTO_CLOSE int null = -1;
 
 	if (folder)
 		return mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
 				 MOUNT_SEALED);
-	cover = mount_clone(AT_FDCWD, "/dev/null");
-	return cover < 0 || mount_restrict(cover, "", MOUNT_SEALED) < 0 ? -1 : take_fd(&cover);
+	null = mount_clone(AT_FDCWD, "/dev/null");
+	return null < 0 || mount_restrict(null, "", MOUNT_SEALED) < 0 ? -1 : take_fd(&null);
 }
 
 /*
@@ -31,7 +29,7 @@ static int pin(int entry)
 }
 
 /* Through a link of its own, an account may close its own files, but not the system's. */
-static int find(struct builder *b, const char *path)
+static int find(struct builder *b, const char *path, bool as_user)
 {
 	AUTO_CLOSE int fd = lookup_path(b->spec, path);
 	struct stat status;
@@ -39,7 +37,8 @@ static int find(struct builder *b, const char *path)
 	if (fd >= 0 || errno != LOOKUP_STEERED)
 		return take_fd(&fd);
 	fd = open(path, O_PATH | O_CLOEXEC);
-	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+	/* With root's rights, this would tell what a closed folder does not hold. */
+	if (fd < 0 && as_user && (errno == ENOENT || errno == ENOTDIR))
 		return -1;
 	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == b->user.uid)
 		return take_fd(&fd);
@@ -48,9 +47,9 @@ static int find(struct builder *b, const char *path)
 }
 
 /* Returns the file to cover, or -1 with errno set. */
-static int find_and_pin(struct builder *b, const char *path)
+static int find_and_pin(struct builder *b, const char *path, bool as_user)
 {
-	AUTO_CLOSE int found = find(b, path), pinned = -1;
+	AUTO_CLOSE int found = find(b, path, as_user), pinned = -1;
 	struct stat before, after;
 	char real[PATH_MAX];
 
@@ -70,63 +69,82 @@ static int find_and_pin(struct builder *b, const char *path)
 	return take_fd(&pinned);
 }
 
-static int close_path(struct builder *b, const char *path)
+typedef int finder(struct builder *b, const char *path, bool as_user);
+
+/* Sets *target, to -1 if there is nothing to close. Only `find` says so in a warning. */
+static int locate(struct builder *b, const char *path, finder *how, int *target)
 {
-	AUTO_CLOSE int target = -1, cover = -1;
-	struct stat status;
 	int cause;
 
 	if (builder_as_user(b) < 0)
 		return -1;
-	target = find_and_pin(b, path);
+	*target = how(b, path, true);
 	cause = errno;
 	if (builder_as_self(b) < 0)
 		return -1;
 	/* The account may have locked a folder of its own, to unlock it once it is inside. */
-	if (target < 0 && cause == EACCES) {
-		target = find_and_pin(b, path);
+	if (*target < 0 && cause == EACCES) {
+		*target = how(b, path, false);
 		cause = errno;
 	}
-	if (target < 0 && (cause == ENOENT || cause == ENOTDIR)) {
-		ticket_warn(b->ticket, "fs_denied: %s does not exist, so nothing closes it", path);
+	if (*target < 0 && (cause == ENOENT || cause == ENOTDIR)) {
+		if (how == find)
+			ticket_warn(b->ticket, "fs_denied: %s does not exist, so nothing closes it",
+				    path);
 		return 0;
 	}
 	/* In its user namespace this process passes every lock that the user could open. */
-	if (target < 0 && cause == EACCES && geteuid() != 0)
-		return 0;
-	if (target < 0)
+	if (*target < 0 && !(cause == EACCES && geteuid() != 0))
 		return fail(b->err, "fs_denied: cannot close %s: %s", path, lookup_strerror(cause));
-	if (fstat(target, &status) < 0 || (cover = make_cover(S_ISDIR(status.st_mode))) < 0 ||
-	    mount_attach(cover, target, "") < 0)
+	return 0;
+}
+
+static int cover(struct builder *b, const char *path, int target)
+{
+	AUTO_CLOSE int mount = -1;
+	struct stat status;
+
+	if (fstat(target, &status) < 0 || (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
+	    mount_attach(mount, target, "") < 0)
 		return fail_errno(b->err, "fs_denied: cannot close %s", path);
 	return 0;
 }
 
-static int compare_longer(const void *one, const void *other)
+/* A pin hides what was opened before it, and a cover hides the links to other targets. */
+static int close_all(struct builder *b, const struct setting_value *list, int *targets)
 {
-	const char *first = *(const char *const *)one, *second = *(const char *const *)other;
-	int longer = (int)strlen(second) - (int)strlen(first);
+	for (size_t i = 0; i < list->count; i++) {
+		AUTO_CLOSE int pinned = -1;
 
-	return longer ? longer : strcmp(first, second);
+		if (locate(b, list->strings[i], find_and_pin, &pinned) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < list->count; i++)
+		if (locate(b, list->strings[i], find, &targets[i]) < 0)
+			return -1;
+	for (size_t i = 0; i < list->count; i++)
+		if (targets[i] >= 0 && cover(b, list->strings[i], targets[i]) < 0)
+			return -1;
+	return 0;
 }
 
 int denied_close(struct builder *b)
 {
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
-	AUTO_FREE const char **paths = NULL;
+	AUTO_FREE int *targets = NULL;
+	int result;
 
 	if (list->count == 0)
 		return 0;
 	if (!builder_has_mounts(b))
 		return builder_cannot(b, SET_FS_DENIED, b->no_mounts);
-	paths = calloc(list->count, sizeof(*paths));
-	if (!paths)
-		return fail_errno(b->err, "fs_denied: cannot sort the list");
-	/* A path in a denied folder may be a link that leads out of it, so it goes first. */
-	memcpy(paths, list->strings, list->count * sizeof(*paths));
-	qsort(paths, list->count, sizeof(*paths), compare_longer);
+	targets = calloc(list->count, sizeof(*targets));
+	if (!targets)
+		return fail_errno(b->err, "fs_denied: cannot keep track of the paths");
 	for (size_t i = 0; i < list->count; i++)
-		if ((i == 0 || strcmp(paths[i], paths[i - 1]) != 0) && close_path(b, paths[i]) < 0)
-			return -1;
-	return 0;
+		targets[i] = -1;
+	result = close_all(b, list, targets);
+	for (size_t i = 0; i < list->count; i++)
+		fd_close(&targets[i]);
+	return result;
 }

@@ -294,10 +294,11 @@ def test_a_missing_denied_path_behind_a_users_link_is_only_a_warning(policy, sys
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_denied_link_in_a_denied_folder_closes_its_target(policy, order):
-    run("mkdir /srv/links && ln -s /srv/closed /srv/links/out").ok()
-    policy.confine(fs_denied=["/srv/links", "/srv/links/out"][::order])
-    outcomes = {"open('/srv/closed/file')": "EACCES", "os.listdir('/srv/links')": "EACCES"}
+@pytest.mark.parametrize("link", ["/srv/links/out", "/srv/l"])
+def test_a_denied_link_through_a_denied_folder_closes_its_target(policy, link, order):
+    run("mkdir /srv/links && ln -s /srv/closed /srv/links/out && ln -s links/out /srv/l").ok()
+    policy.confine(fs_denied=["/srv/links", link, "/srv/closed/file"][::order])
+    outcomes = {"os.listdir('/srv/closed')": "EACCES", "os.listdir('/srv/links')": "EACCES"}
     expect(as_student, {**outcomes, "os.listdir('/srv')": "ok"})
 
 
