@@ -105,8 +105,7 @@ static scmp_filter_ctx new_context(uint32_t arch)
 {
 	AUTO_CONTEXT scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
 
-	if (!context ||
-	    seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 ||
+	if (!context || seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 ||
 	    seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) < 0)
 		return NULL;
 	if (arch != SCMP_ARCH_NATIVE && (seccomp_arch_remove(context, SCMP_ARCH_NATIVE) < 0 ||
