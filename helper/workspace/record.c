@@ -112,9 +112,10 @@ static int lock_folder(const char *path, struct error *err)
 int workspace_hold(const struct workspace *ws, bool *taken, struct error *err)
 {
 	AUTO_CLOSE int folder = open(ws->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	AUTO_CLOSE int runs = folder < 0 ? -1
-					 : openat(folder, "runs",
-						  O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	AUTO_CLOSE int runs =
+		folder < 0
+			? -1
+			: openat(folder, "runs", O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
 	*taken = runs >= 0 && lock_within(runs, HOLD_PATIENCE) < 0 && errno == EWOULDBLOCK;
 	if (runs < 0 || flock(runs, LOCK_SH) < 0)

@@ -105,7 +105,7 @@ def test_the_workspace_outlasts_the_sandbox_until_replace_or_remove(user):
 
 @pytest.mark.parametrize("user", [None, USER])
 def test_unnamed_runs_are_to_take_turns_with_their_workspace(user):
-    flags = ["--workdir", make_workdir()]
+    flags = ["--workdir", make_workdir(), "-r", "/usr"]
     run(["chown", "-R", user or "root", "/srv/course"]).ok()
 
     def warning():
