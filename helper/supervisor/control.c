@@ -133,7 +133,9 @@ static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_
 		client.uid = peer.uid;
 		client.rank = rank_of(sandbox, &peer, &client.login);
 	}
-	if (client.rank == RANK_STRANGER || add_client(sandbox, client) < 0)
+	if (client.rank == RANK_STRANGER ||
+	    (client.rank < RANK_HOST && !loop_can_keep(sandbox, client.source.fd)) ||
+	    add_client(sandbox, client) < 0)
 		close_untrusted(&client.source.fd);
 }
 

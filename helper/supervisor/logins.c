@@ -297,7 +297,8 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 		login->greet_tries = GREET_TRIES;
 	if (gate_admit_login(sandbox, login, &join->terms, err) < 0)
 		return -1;
-	if (loop_add(sandbox, &login->session) < 0 || welcome(sandbox, login) < 0) {
+	if (!loop_can_keep(sandbox, *socket) || loop_add(sandbox, &login->session) < 0 ||
+	    welcome(sandbox, login) < 0) {
 		loop_remove(sandbox, &login->session);
 		return fail_errno(err, "the supervisor cannot take another login");
 	}

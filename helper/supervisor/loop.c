@@ -18,7 +18,7 @@
 #include "supervisor/meter.h"
 #include "supervisor/tracer.h"
 
-/* Enough to read a file in a folder of /proc, while holding a pidfd. */
+/* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
 
 bool array_reserve(void *array, size_t *room, size_t count, size_t item_size)
@@ -48,9 +48,7 @@ int loop_add(struct sandbox *sandbox, struct source *source)
 {
 	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
 
-	if (source->fd < 0 || !loop_can_keep(sandbox, source->fd))
-		return -1;
-	return epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
+	return source->fd < 0 ? -1 : epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
 }
 
 void loop_remove(struct sandbox *sandbox, struct source *source)

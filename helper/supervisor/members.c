@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "supervisor/logins.h"
 #include "supervisor/meter.h"
+#include "supervisor/notice.h"
 
 /* Up to this many pids, trying each is quicker than listing /proc. */
 #define PROBE_SPAN 2048
@@ -74,12 +75,19 @@ void members_drop_login(struct sandbox *sandbox, const struct login *login)
 }
 
 /* What cannot be watched must not run. */
-static void kill_unwatched(pid_t pid)
+static void kill_unwatched(struct sandbox *sandbox, pid_t pid)
 {
-	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid,
-		   errno == EMFILE ? "the supervisor inherited too low a limit on open files; if "
-				     "limits.conf sets `nofile`, use max_open_files in its place"
-				   : strerror(errno));
+	const char *cause =
+		errno != EMFILE
+			? strerror(errno)
+			: "the supervisor inherited too low a limit on open files; use "
+			  "max_open_files in place of `ulimit -n` or limits.conf's `nofile`";
+
+	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid, cause);
+	if (!sandbox->members.told_of_unwatched)
+		notice_users(sandbox, NULL, "cannot watch process %d, so it is killed: %s", pid,
+			     cause);
+	sandbox->members.told_of_unwatched = true;
 	(void)kill(pid, SIGKILL);
 }
 
@@ -95,7 +103,7 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	if (!member || !loop_can_keep(sandbox, *pidfd) ||
 	    epoll_ctl(members->deaths.fd, EPOLL_CTL_ADD, *pidfd,
 		      &(struct epoll_event){ EPOLLIN, { .ptr = member } }) < 0) {
-		kill_unwatched(pid);
+		kill_unwatched(sandbox, pid);
 		free(member);
 		return NULL;
 	}
@@ -128,7 +136,7 @@ struct member *member_adopt(struct sandbox *sandbox, struct login *login, pid_t 
 		drop(sandbox, member);
 	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (pidfd < 0 && out_of_resources())
-		kill_unwatched(pid);
+		kill_unwatched(sandbox, pid);
 	return pidfd < 0 ? NULL : add(sandbox, login, pid, &pidfd);
 }
 

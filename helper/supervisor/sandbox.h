@@ -104,6 +104,7 @@ struct members {
 	LIST_HEAD(, member) all, buckets[MEMBER_BUCKETS];
 	size_t count, peak;
 	int last_pid_fd;
+	bool told_of_unwatched;
 };
 
 struct forks {

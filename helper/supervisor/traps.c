@@ -145,7 +145,7 @@ int traps_listen(struct sandbox *sandbox, struct login *login, int *fd)
 		return -1;
 	listener->source = (struct source){ *fd, listener_ready };
 	listener->login = login;
-	if (loop_add(sandbox, &listener->source) < 0) {
+	if (!loop_can_keep(sandbox, *fd) || loop_add(sandbox, &listener->source) < 0) {
 		free(listener);
 		return -1;
 	}

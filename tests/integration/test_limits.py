@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from support import run, sandlock, ssh, su
+from support import processes, run, sandlock, sandlock_json, ssh, start, su
 from support.sandboxes import make_workdir
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -193,7 +193,17 @@ def test_few_descriptors_do_not_blind_the_supervisor(policy, limits_conf, sleepe
     grow = "import time; held = [bytes([1]) * 1000000 for _ in range(200)]; time.sleep(3)"
     result = ssh("student1", f"{crowd}; python3 -c '{grow}'; echo $?")
     assert result.out == "137\n"
-    sandlock("stop", "student1").ok()
+    assert "student1" in sandlock("stop", "student1").ok()
+    assert not processes("student1", name="sleep")
+
+
+def test_a_run_that_is_out_of_descriptors_says_so_and_can_be_stopped():
+    crowd = "for i in $(seq 60); do sleep 20 & done; sleep 1; echo full; wait"
+    job = start(f"ulimit -n 50; exec sandlock run --name=job -- sh -c '{crowd}'", user="staff1")
+    assert job.read_line() == "full"
+    assert sandlock_json("status", "job", user="staff1")["state"] == "running"
+    sandlock("stop", "job", user="staff1").ok()
+    assert "limit on open files" in job.finish().err
 
 
 def test_a_soft_limit_on_file_size_binds_the_user_and_not_the_helper(policy, limits_conf):
