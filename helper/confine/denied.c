@@ -59,7 +59,9 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 		errno = EINVAL;
 		return -1;
 	}
-	pinned = lookup_pinned(b->spec, path, pin);
+	/* The caller of a run may name links, such as /dev/stdin, that only the kernel can follow.
+	 */
+	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real, pin);
 	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
 	    !path_same_file(&before, &after)) {
 		/* Not ENOENT: it was there a moment ago. */
@@ -69,26 +71,37 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 	return take_fd(&pinned);
 }
 
-typedef int finder(struct builder *b, const char *path, bool as_user);
+static bool is_beneath_another(const struct builder *b, const char *path)
+{
+	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
 
-/* Sets *target, to -1 if there is nothing to close. Only `find` says so in a warning. */
-static int locate(struct builder *b, const char *path, finder *how, int *target)
+	for (size_t i = 0; i < list->count; i++)
+		if (path_within(path, list->strings[i]) && strcmp(path, list->strings[i]) != 0)
+			return true;
+	return false;
+}
+
+/* Sets *target, to -1 if there is nothing to close. */
+static int locate(struct builder *b, const char *path, bool warn, int *target)
 {
 	int cause;
 
 	if (builder_as_user(b) < 0)
 		return -1;
-	*target = how(b, path, true);
+	*target = find_and_pin(b, path, true);
 	cause = errno;
 	if (builder_as_self(b) < 0)
 		return -1;
 	/* The account may have locked a folder of its own, to unlock it once it is inside. */
 	if (*target < 0 && cause == EACCES) {
-		*target = how(b, path, false);
+		*target = find_and_pin(b, path, false);
 		cause = errno;
 	}
+	if (*target < 0 && (cause == LOOKUP_STEERED || cause == ELOOP) &&
+	    is_beneath_another(b, path))
+		return 0;
 	if (*target < 0 && (cause == ENOENT || cause == ENOTDIR)) {
-		if (how == find)
+		if (warn)
 			ticket_warn(b->ticket, "fs_denied: %s does not exist, so nothing closes it",
 				    path);
 		return 0;
@@ -110,17 +123,17 @@ static int cover(struct builder *b, const char *path, int target)
 	return 0;
 }
 
-/* A pin hides what was opened before it, and a cover hides the links to other targets. */
+/* In three rounds: a pin hides what was opened before it, and a cover hides links to others. */
 static int close_all(struct builder *b, const struct setting_value *list, int *targets)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		AUTO_CLOSE int pinned = -1;
 
-		if (locate(b, list->strings[i], find_and_pin, &pinned) < 0)
+		if (locate(b, list->strings[i], false, &pinned) < 0)
 			return -1;
 	}
 	for (size_t i = 0; i < list->count; i++)
-		if (locate(b, list->strings[i], find, &targets[i]) < 0)
+		if (locate(b, list->strings[i], true, &targets[i]) < 0)
 			return -1;
 	for (size_t i = 0; i < list->count; i++)
 		if (targets[i] >= 0 && cover(b, list->strings[i], targets[i]) < 0)

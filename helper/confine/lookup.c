@@ -7,12 +7,13 @@
 #include "base/path.h"
 
 #define MAX_LINKS 40
+#define MAX_PINS 64
 
 struct walk {
 	const struct rights *user;
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
-	int links;
+	int links, pins;
 	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
 	char rest[PATH_MAX];
 };
@@ -68,9 +69,24 @@ static int open_plain(int dir, const char *path, int flags)
 	return fd;
 }
 
-static bool is_real_name(const char *name)
+/* A mount point cannot be renamed, and to pin one again would copy all the mounts beneath it. */
+static bool needs_pin(int entry, const char *name)
 {
-	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+	struct statx status;
+
+	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+	       (statx(entry, "", AT_EMPTY_PATH, 0, &status) < 0 ||
+		!(status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+}
+
+/* Returns the entry as it is found afterwards. */
+static int pin_entry(struct walk *walk, int entry, const char *name)
+{
+	if (++walk->pins > MAX_PINS) {
+		errno = ELOOP;
+		return -1;
+	}
+	return walk->pin(entry) < 0 ? -1 : open_plain(walk->at, name, O_NOFOLLOW);
 }
 
 /* Takes one name off the front of walk->rest. */
@@ -88,11 +104,11 @@ static int step(struct walk *walk)
 		return -1;
 	replaceable = is_replaceable(walk->user, walk->at, entry);
 	walk->steerable = walk->steerable || replaceable;
-	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) && is_real_name(name)) {
-		if (walk->pin(entry) < 0)
-			return -1;
-		fd_close(&entry);
-		entry = open_plain(walk->at, name, O_NOFOLLOW);
+	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) &&
+	    needs_pin(entry, name)) {
+		AUTO_CLOSE int loose = take_fd(&entry);
+
+		entry = pin_entry(walk, loose, name);
 		if (entry < 0 || fstat(entry, &status) < 0)
 			return -1;
 	}

@@ -89,27 +89,40 @@ struct luggage {
 	size_t count;
 };
 
-/* Everything beneath a private folder is allowed, so only its mount can keep a path read-only. */
-static bool stays_writable(const struct builder *b, const char *path)
+/* Opens a path of the settings, and says where it truly is. */
+static int resolve(const struct builder *b, const char *path, char real[PATH_MAX])
 {
-	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
-	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
+	AUTO_CLOSE int fd = path ? lookup_path(b->spec, path) : -1;
 
-	for (size_t i = 0; i < writable->count; i++)
-		if (path_within(path, writable->strings[i]))
-			return true;
-	return !builder_has_allow_list(b) || (workdir && path_within(path, workdir));
+	return fd < 0 || path_canonical(fd, real) < 0 ? -1 : take_fd(&fd);
 }
 
-static int pack(struct builder *b, struct luggage *luggage, const char *path)
+static bool lies_in(const struct builder *b, const char *real, const char *named)
 {
-	AUTO_CLOSE int fd = -1;
+	char top[PATH_MAX];
+	AUTO_CLOSE int fd = resolve(b, named, top);
+
+	return fd >= 0 && path_within(real, top);
+}
+
+/* Everything beneath a private folder is allowed, so only its mount can keep a path read-only. */
+static bool stays_writable(const struct builder *b, const char *real)
+{
+	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
+
+	for (size_t i = 0; i < writable->count; i++)
+		if (lies_in(b, real, writable->strings[i]))
+			return true;
+	return !builder_has_allow_list(b) ||
+	       lies_in(b, real, spec_value(b->spec, SET_WORKDIR)->text);
+}
+
+static int carry(struct builder *b, struct luggage *luggage, int fd, const char *path,
+		 const char *real)
+{
 	struct carried *items, *item;
 
-	if (!path || !path_within(path, luggage->folder) || strcmp(path, luggage->folder) == 0)
-		return 0;
-	fd = lookup_path(b->spec, path);
-	if (fd < 0)
+	if (!path_within(path, luggage->folder) || strcmp(path, luggage->folder) == 0)
 		return 0;
 	items = reallocarray(luggage->items, luggage->count + 1, sizeof(*items));
 	if (!items)
@@ -119,7 +132,18 @@ static int pack(struct builder *b, struct luggage *luggage, const char *path)
 	*item = (struct carried){ strdup(path), mount_clone(fd, "") };
 	if (!item->path || item->mount < 0)
 		return -1;
-	return stays_writable(b, path) ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
+	return stays_writable(b, real) ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
+}
+
+/* A path that is named from outside the folder may still lead into it. */
+static int pack(struct builder *b, struct luggage *luggage, const char *path)
+{
+	char real[PATH_MAX];
+	AUTO_CLOSE int fd = resolve(b, path, real);
+
+	return fd < 0 ? 0
+		      : carry(b, luggage, fd, path_within(path, luggage->folder) ? path : real,
+			      real);
 }
 
 /* What the settings name inside a temporary folder must not vanish beneath the private one. */

@@ -286,6 +286,27 @@ def test_a_users_link_on_the_way_to_a_denied_path_stays_put(policy):
     expect(as_student, outcomes)
 
 
+def test_a_winding_link_makes_no_more_mounts_than_a_straight_one(policy):
+    def mounts(turns):
+        run(f"mkdir -p a/b/c t; ln -sfn {'a/b/c/../../../' * turns}t link", user="student1").ok()
+        return as_student("wc -l < /proc/self/mountinfo").ok()
+
+    policy.confine(fs_denied=["~/link"])
+    assert mounts(1) == mounts(8)
+
+
+def test_a_users_link_in_a_denied_folder_does_not_refuse_the_login(policy):
+    run("mkdir closed && ln -s /etc/passwd closed/link", user="student1").ok()
+    policy.confine(fs_denied=["~/closed/link", "~/closed"])
+    expect(as_student, {"open('closed/link')": "EACCES", "open('/etc/passwd')": "ok"})
+
+
+def test_a_run_can_be_denied_the_file_behind_its_input():
+    line = "sandlock run --fs-denied {} -- cat /srv/closed/file < /srv/closed/file"
+    run(line.format("/var/log"), user="student1").ok()
+    assert "Permission denied" in run(line.format("/dev/stdin"), user="student1").err
+
+
 def test_a_missing_denied_path_behind_a_users_link_is_only_a_warning(policy, syslog):
     run("mkdir -p dot/config && ln -s dot/config .config", user="student1").ok()
     policy.confine(fs_denied=["~/.config/rclone"])
@@ -367,11 +388,11 @@ def test_su_says_when_the_working_directory_is_not_in_the_sandbox(policy):
     assert (kept.ok(), kept.err) == ("/srv", "")
 
 
-def test_a_readable_path_in_a_private_folder_stays_read_only(policy):
+@pytest.mark.parametrize("out", ["/var/tmp/data/out", "/srv/link"])
+def test_a_readable_path_in_a_private_folder_stays_read_only(policy, out):
     run("mkdir -p /var/tmp/data/out && touch /var/tmp/data/file && chmod -R 777 /var/tmp/data").ok()
-    policy.confine(
-        fs_readable=["/var/tmp/data"], fs_writable=["/var/tmp/data/out"], private_tmp="8M"
-    )
+    os.symlink("/var/tmp/data/out", "/srv/link")
+    policy.confine(fs_readable=["/var/tmp/data"], fs_writable=[out], private_tmp="8M")
     outcomes = {
         "open('/var/tmp/data/file')": "ok",
         "open('/var/tmp/data/file', 'a')": "EROFS",
