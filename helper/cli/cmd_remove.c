@@ -22,7 +22,8 @@ static int check_not_held(const struct workspace *ws, struct error *err)
 	return hold < 0 ? -1 : 0;
 }
 
-static int check_exported(const char *state_dir, const struct target *target, struct error *err)
+static int check_exported(const char *state_dir, const struct target *target, bool stopped,
+			  struct error *err)
 {
 	struct workspace_list list;
 	int unexported = workspace_list(state_dir, target->account.name, &list, err);
@@ -35,8 +36,9 @@ static int check_exported(const char *state_dir, const struct target *target, st
 		const struct workspace *ws = &list.items[i];
 
 		if (strcmp(ws->run, target->address.name) == 0)
-			unexported =
-				check_not_held(ws, err) < 0 ? -1 : workspace_unexported(ws, err);
+			unexported = stopped && check_not_held(ws, err) < 0
+					     ? -1
+					     : workspace_unexported(ws, err);
 		if (unexported > 0)
 			error_format(err, 0,
 				     "its changes to %s have not been exported; save them with "
@@ -56,7 +58,7 @@ static int check_target(const struct fleet *fleet, const struct target *target, 
 			    "a sandbox cannot be removed from inside; `sandlock stop` ends it");
 	if (geteuid() != 0 && !target_is_run(target) && target->state != TARGET_STOPPED)
 		return fail(err, "only root can remove the sandbox of an account's logins");
-	return force ? 0 : check_exported(fleet->state_dir, target, err);
+	return force ? 0 : check_exported(fleet->state_dir, target, false, err);
 }
 
 /* The lock keeps a new login from mounting what is being deleted. */
@@ -75,7 +77,7 @@ static int delete_stopped(const struct fleet *fleet, struct target *target, bool
 			    "it has been started again, so nothing was deleted; set deny_login "
 			    "to keep the account out");
 	/* Again, since a process may save its work when it is told to end. */
-	if (!force && check_exported(fleet->state_dir, target, err) < 0)
+	if (!force && check_exported(fleet->state_dir, target, true, err) < 0)
 		return -1;
 	count = workspace_remove(fleet->state_dir, target->account.name, address->name, err);
 	if (count < 0)

@@ -124,6 +124,12 @@ def test_unnamed_runs_are_to_take_turns_with_their_workspace(user):
     assert "with 1 workspace" in sandlock("remove", user or "root", user=user).ok()
 
 
+def test_remove_all_stops_an_unnamed_run_and_then_takes_its_workspace():
+    job = hold_run("--workdir", make_workdir())
+    assert "root: removed, with 1 workspace" in sandlock("remove", "--all").ok()
+    assert job.finish().status != 0 and not listed()
+
+
 def test_a_timeout_ends_one_run_and_leaves_the_others():
     other = hold_run("--name=job", user=USER)
     assert named(f"{detached('sleep 300')}; sleep 300", "-t1").status == 124
