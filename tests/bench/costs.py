@@ -108,7 +108,7 @@ def python(rounds: int = 21) -> None:
     compare("Python allocating", 1.03, lambda contender: contender.time_work(line), rounds)
 
 
-def sftp(rounds: int = 9) -> None:
+def sftp(rounds: int = 21) -> None:
     def fetch(contender: Contender) -> float:
         contender.select()
         server = shlex.join(["env", "container=lxc", *contender.wrap("/usr/lib/sftp-server")])
