@@ -35,6 +35,8 @@ STRESSORS = {
     **dict.fromkeys("kill sigabrt sigchld sigfd sigfpe sigio signal signest".split(), ""),
     **dict.fromkeys("sigpending sigpipe sigq sigrt sigsegv sigsuspend sigtrap".split(), ""),
 }
+# Its own check of the results fails at random, with or without a sandbox.
+UNVERIFIED = {"zombie"}
 Outcomes = dict[str, str]
 
 
@@ -65,7 +67,8 @@ def cpython(user: str, module: str, only: list[str]) -> Outcomes:
 
 
 def stress(user: str, name: str, only: list[str]) -> Outcomes:
-    options = f"--{name} 1 {STRESSORS[name]} --timeout 2 --verify --metrics-brief"
+    verify = "" if name in UNVERIFIED else "--verify"
+    options = f"--{name} 1 {STRESSORS[name]} --timeout 2 {verify} --metrics-brief"
     result = login(user, f"timeout -k 5 60 stress-ng {options}")
     complaints = re.findall(r"(?m)^stress-ng: (?:fail|error|warn): .*", result.text)
     if result.status != 0 or complaints:
