@@ -91,13 +91,13 @@ def compare(suite: str, runner: Callable[[str, str, list[str]], Outcomes]) -> li
         return inside, outside, [n for n in names if kind(inside, n) != kind(outside, n)]
 
     inside, outside, differing = both([])
-    _, outside_again, again = both(differing) if differing else (inside, outside, [])
+    again = both(differing)[2] if differing else []
     passed = [list(outcomes.values()).count("passed") for outcomes in (outside, inside)]
     print(f"{suite}: {len(outside)} tests, {passed[0]} pass outside, {passed[1]} inside")
     for name in differing:
         print(f"  {name}, {'twice' if name in again else 'only once'}")
         print(f"    outside: {outside.get(name)}\n    inside: {inside.get(name)}")
-    if "passed" not in (*outside.values(), *outside_again.values()):
+    if not passed[0]:
         print(f"  nothing to compare with: {next(iter(outside.values()), 'no tests')}")
         return [suite]
     return [name for name in again if f"`{name}`" not in MANUAL.read_text()]
