@@ -6,8 +6,16 @@ ZSHDIR  ?= $(DATADIR)/zsh/site-functions
 
 .PHONY: install-extras uninstall-extras deb rpm cross-arm64
 
+MAN_PAGES := $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*.[1-8]))
+
+all install-extras: $(MAN_PAGES)
+
+$(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
+	@mkdir -p $(@D)
+	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
+
 # Pairs of SOURCE:TARGET.
-EXTRAS := $(foreach page,$(wildcard docs/man/*.[1-8]), \
+EXTRAS := $(foreach page,$(MAN_PAGES), \
 		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
 	packaging/completions/_sandlock:$(ZSHDIR)/_sandlock

@@ -6,7 +6,7 @@ License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
-BuildRequires:  gcc make pkgconfig
+BuildRequires:  gawk gcc make pkgconfig
 BuildRequires:  json-c-devel libcap-devel libconfig-devel libseccomp-devel
 BuildRequires:  libsmartcols-devel pam-devel systemd-devel
 Requires:       pam

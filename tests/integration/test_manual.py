@@ -11,9 +11,9 @@ from support import Terminal, processes, run, sandlock, sandlock_json, ssh, wait
 from support.walls import hold
 
 TOP = Path(__file__).parents[2]
-PAGES = sorted((TOP / "docs/man").iterdir())
 GUIDES = [TOP / f"docs/{name}.md" for name in ("teaching-server", "recipes", "limits-conf")]
 SHARE = Path("/usr/local/share")
+PAGES = {p.name: SHARE / f"man/man{p.suffix[1:]}/{p.name}" for p in (TOP / "docs/man").iterdir()}
 
 
 @functools.cache
@@ -28,7 +28,7 @@ def flags_in(text):
 
 
 def rendered(name):
-    text = run(["mandoc", "-Tascii", "-Owidth=500", TOP / "docs/man" / name]).ok()
+    text = run(["mandoc", "-Tascii", "-Owidth=500", PAGES[name]]).ok()
     return re.sub(".\b", "", text)
 
 
@@ -47,21 +47,65 @@ def is_policy(block):
 
 
 def test_pages_are_installed_and_clean(files):
-    for page in PAGES:
-        place = f"man/man{page.suffix[1:]}/{page.name}"
-        assert (SHARE / place).read_text() == page.read_text()
+    for page in PAGES.values():
         # Only there does the linter look for the pages that they refer to.
-        files.write(f"/usr/share/{place}", page.read_text())
+        files.write("/usr/share" / page.relative_to(SHARE), page.read_text())
     # Which other pages exist depends on the host.
     not_ours = r".*(manual not found: Xr (?!\S*sandlock)|outdated mandoc\.db).*\n"
-    assert len(PAGES) == 3 and re.sub(not_ours, "", run(["mandoc", "-Tlint", *PAGES]).text) == ""
+    complaints = run(["mandoc", "-Tlint", "-Wwarning", *PAGES.values()]).text
+    assert len(PAGES) == 3 and re.sub(not_ours, "", complaints) == ""
+    # Style is asked of what people write: a generated line is as long as its sentence.
+    complaints = run(["mandoc", "-Tlint", *(TOP / "docs/man" / name for name in PAGES)]).text
+    assert re.sub(not_ours + r"|.*: empty .*\n", "", complaints) == ""
 
 
-def test_every_setting_has_its_entry_and_no_entry_is_stale(policy):
+def documented():
+    """The name, the default and the flag of each row of the table of settings."""
+    row = r"(?m)^\| `(\w+)` \|.*?[^\\]\| (.*?) \| ?(.*?) \|"
+    return re.findall(row, (TOP / "docs/settings.md").read_text())
+
+
+def explained():
+    return {
+        name: s["value"] for name, s in sandlock_json("explain", "student1")["settings"].items()
+    }
+
+
+def test_every_setting_has_one_entry_and_no_entry_is_stale(policy):
     policy.confine()
-    settings = set(sandlock_json("explain", "student1")["settings"]) | {"exempt"}
+    names = [name for name, _, _ in documented()]
+    assert sorted(names) == sorted({*explained(), "exempt"})
     section = rendered("sandlock.conf.5").partition("\nSETTINGS")[2].partition("\nEXAMPLES")[0]
-    assert set(re.findall(r"(?m)^ +(\w+) = ", section)) == settings
+    assert re.findall(r"(?m)^ {5}(\w+) = ", section) == names
+
+
+def test_the_documented_defaults_are_the_built_in_ones(policy):
+    policy.confine()
+    built_in = explained()
+    literal = {name: text[1:-1] for name, text, _ in documented() if re.fullmatch("`[^`]*`", text)}
+    assert literal
+    given = "".join(f"{name} = {text}; " for name, text in literal.items())
+    policy.write(f'rules = ({{ groups = ["students"]; {given} }});')
+    assert explained() == built_in
+    off = [name for name, text, _ in documented() if text == "off"]
+    assert off and [name for name in off if built_in[name]] == []
+
+
+def test_the_documented_short_flags_stand_for_their_settings():
+    short = {name: flag[1:-1] for name, _, flag in documented() if re.fullmatch(r"`-\w`", flag)}
+    assert short
+    for name, flag in short.items():
+        assert f"{flag}, --{name.replace('_', '-')}" in helps()["run"]
+
+
+@pytest.mark.parametrize(
+    "row, complaint",
+    [("| `x` | n | off | Means. |", "five cells"), ("| `x` | n | off | | A `b. |", "backquote")],
+)
+def test_a_malformed_entry_stops_the_build(files, row, complaint):
+    table = files.write("/srv/settings.md", f"## Some\n\n{row}\n")
+    result = run(["awk", "-f", TOP / "packaging/settings-to-mdoc.awk", table, "/dev/null"])
+    assert result.status == 1 and f"{table}:3: " in result.err and complaint in result.err
 
 
 def test_every_command_and_flag_is_described_and_no_other():
