@@ -52,11 +52,8 @@ def test_pages_are_installed_and_clean(files):
         files.write("/usr/share" / page.relative_to(SHARE), page.read_text())
     # Which other pages exist depends on the host.
     not_ours = r".*(manual not found: Xr (?!\S*sandlock)|outdated mandoc\.db).*\n"
-    complaints = run(["mandoc", "-Tlint", "-Wwarning", *PAGES.values()]).text
+    complaints = run(["mandoc", "-Tlint", *PAGES.values()]).text
     assert len(PAGES) == 3 and re.sub(not_ours, "", complaints) == ""
-    # Style is asked of what people write: a generated line is as long as its sentence.
-    complaints = run(["mandoc", "-Tlint", *(TOP / "docs/man" / name for name in PAGES)]).text
-    assert re.sub(not_ours + r"|.*: empty .*\n", "", complaints) == ""
 
 
 def documented():
