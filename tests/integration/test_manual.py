@@ -112,7 +112,7 @@ def test_every_command_and_flag_is_described_and_no_other():
 
 
 def test_every_module_argument_is_described():
-    source = (TOP / "helper/policy/arguments.c").read_text()
+    source = next(TOP.glob("helper/**/arguments.c")).read_text()
     arguments = re.findall(r'words\[i\], "(\w+=?)"', source)
     options = rendered("pam_sandlock.8").partition("\nOPTIONS")[2]
     assert arguments and [name for name in arguments if f"\n     {name}" not in options] == []
