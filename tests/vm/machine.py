@@ -4,6 +4,7 @@ It is a pytest plugin that stands in for that folder's conftest.py, so that the 
 those here run in one session.
 """
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import all_processes, run
 KERNEL_THREADS = 2
 # The machine's own services, which may fork or restart at any time.
 SERVICES = ("/init.scope", "/system.slice/systemd-", "/system.slice/dbus.service")
+SLICES = "'user-*.slice' 'sandlock*.slice'"
 
 
 class HostProcesses:
@@ -34,7 +36,7 @@ class HostProcesses:
 
 
 def is_sshd(pid):
-    return run("systemctl show --value -p MainPID ssh").ok() == str(pid)
+    return Path("/run/sshd.pid").read_text().strip() == str(pid)
 
 
 @pytest.fixture(scope="session")
@@ -48,11 +50,60 @@ def logind(files):
     yield
     for lingering in Path("/var/lib/systemd/linger").glob("*"):
         run(["loginctl", "disable-linger", lingering.name])
-    run("systemctl kill -s KILL user.slice; systemctl stop 'user-*.slice'; systemctl reset-failed")
+    run(f"systemctl kill -s KILL user.slice; systemctl stop {SLICES}; systemctl reset-failed")
+
+
+class Progress:
+    """What this run has done so far. It outlasts a reboot."""
+
+    path = Path("/src/job/progress")
+
+    def __init__(self):
+        self.finished, self.failed, self.rebooted, self.kept = set(), [], None, {}
+        if self.path.exists():
+            vars(self).update(pickle.loads(self.path.read_bytes()))
+            self.path.unlink()
+        self.failed_earlier = list(self.failed)
+
+
+progress = Progress()
+
+
+class Reboot:
+    def __init__(self, test, files):
+        self.test, self.files = test, files
+        self.done = progress.rebooted == test
+        if self.done:
+            files.saved.update(progress.kept)
+
+    def __call__(self):
+        progress.rebooted, progress.kept = self.test, self.files.saved
+        progress.path.write_bytes(pickle.dumps(vars(progress)))
+        run(["/src/tests/vm/reboot"]).ok()
+
+
+@pytest.fixture
+def reboot(request, files):
+    """reboot() resets the machine. The test then begins again, with reboot.done true."""
+    return Reboot(request.node.nodeid, files)
+
+
+@pytest.hookimpl(trylast=True, specname="pytest_collection_modifyitems")
+def pytest_go_on_after_a_reboot(items):
+    items[:] = [item for item in items if item.nodeid not in progress.finished]
+
+
+def pytest_sessionfinish(session):
+    if progress.failed_earlier:
+        print("\nFailed before the reboot:", *progress.failed_earlier, sep="\n")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 def pytest_runtest_logreport(report):
     """A run is long, and may be cut short: give the gist of a failure at once."""
+    if report.when == "teardown":
+        progress.finished.add(report.nodeid)
     if report.failed:
+        progress.failed.append(report.nodeid)
         errors = [line for line in report.longreprtext.splitlines() if line.startswith("E ")]
         print("", *errors[:6], sep="\n", flush=True)

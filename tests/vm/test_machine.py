@@ -20,3 +20,12 @@ def test_the_package_confines_whom_the_policy_names(policy):
     policy.confine(max_open_files=MARK)
     assert confined(ssh("student1", PROBE).ok())
     assert not confined(ssh("staff1", PROBE).ok())
+
+
+def test_the_policy_binds_after_a_reboot(policy, reboot):
+    if not reboot.done:
+        policy.confine(max_open_files=MARK)
+        Path("/run/before").touch()
+        reboot()
+    assert not Path("/run/before").exists()
+    assert confined(ssh("student1", PROBE).ok())

@@ -3,7 +3,7 @@
 KERNELS ?= 6.1 6.12
 # CGROUP=off boots without cgroup controllers.
 CGROUP  ?= auto
-VM_ENTER = BUILD=$(BUILD) tests/vm/enter $(if $(filter off,$(CGROUP)),--no-cgroup)
+VM_ENTER = BUILD=$(BUILD) tests/vm/enter --install package --cpus 2 $(if $(filter off,$(CGROUP)),--no-cgroup)
 
 # Emulation is slow. Of the integration tests, these stand for each way in and each limit.
 VM_SAMPLE := \
