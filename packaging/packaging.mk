@@ -66,3 +66,9 @@ cross-arm64:
 		LDFLAGS=-fuse-ld=lld all
 	@readelf -h $(addprefix $(BUILD)/arm64/,pam_sandlock.so sandlock-helper sandlock) | \
 		grep -E '^File|Machine'
+
+# The last release, for the tests that upgrade from it.
+.PHONY: last-release
+test-integration: $(if $(TESTS),$(if $(findstring release,$(TESTS)),last-release),last-release)
+last-release: test-packages
+	@tests/rig/build-release $(BUILD)/release

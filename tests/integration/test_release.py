@@ -1,0 +1,235 @@
+"""Installing the checkout over the last release disturbs nobody, and opens no wall."""
+
+import fcntl
+import os
+from pathlib import Path
+
+import pytest
+from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.hosts import MARK, PROBE, confined
+from support.release import departures, install_release, upgrade
+from support.sandboxes import (
+    MIB,
+    alive,
+    echoes,
+    ends,
+    hold,
+    hold_run,
+    leave_job,
+    listed,
+    make_workdir,
+    status,
+    wait_gone,
+)
+
+CLASS = {
+    "fs_writable": ["~"],
+    "hide_processes": True,
+    "idle_timeout": "12h",
+    "max_cpu": 100,
+    "max_memory": "256M",
+    "max_open_files": MARK,
+    "max_processes": 30,
+    "num_cpus": 1,
+    "private_tmp": "16M",
+}
+
+
+@pytest.fixture(autouse=True)
+def released(files, policy):
+    install_release(files)
+    policy.confine(**CLASS)
+
+
+def test_logins_and_tmux_go_on_and_new_logins_join_them(files, syslog):
+    files.write("/srv/secret", "closed")
+    shell = login("student1")
+    shell.run("echo before > /tmp/note").ok()
+    master = hold("student1", "echo ready; exec cat", "-MS/run/master")
+    ssh("student2", "tmux new -d -s work").ok()
+    before = listed()
+    upgrade()
+
+    assert confined(shell.run(PROBE).ok()) and echoes(master)
+    assert confined(ssh("student1", PROBE, "-S/run/master").ok())
+    assert ssh("student1", "cat /tmp/note").ok() == "before"
+    ssh("student2", "tmux send -t work 'echo $((6 * 7)) > answer' Enter").ok()
+    wait_until(lambda: run("cat ~student2/answer").out == "42\n", "the shell in tmux")
+    for user in ("student1", "student2", "student3"):
+        assert confined(ssh(user, PROBE).ok())
+        assert "262144 kB" in ssh(user, "head -1 /proc/meminfo").ok()
+        assert "Permission denied" in ssh(user, "cat /srv/secret").err
+    assert ssh("staff1", "cat /srv/secret").ok() == "closed"
+
+    sandlock("stop", "--all", "--stale").ok()
+    for name, entry in before.items():
+        now = status(name)
+        assert (now["supervisor_pid"], now["stale"]) == (entry["supervisor_pid"], False)
+    assert echoes(master) and processes("student2", "tmux: server")
+    assert syslog.lines("refused|event=(end|failure)") == []
+
+
+def test_old_and_new_logins_share_one_budget():
+    old = hold("student1", "for i in {1..20}; do sleep 300 & done; echo ready; exec cat")
+    upgrade()
+    reached, error = ssh("student1", "exec forks fill 100").ok().split()
+    assert error == "EAGAIN" and 1 < int(reached) <= 30 - 20
+    assert "MemoryError" in ssh("student1", "/usr/bin/python3 -c 'bytearray(300 << 20)'").err
+    assert echoes(old) and len(processes("student1", "sleep")) == 20
+
+
+def test_the_command_sees_old_sandboxes_as_the_release_did():
+    hold("student1")
+    ssh("student1", "/usr/bin/python3 -c 'bytearray(300 << 20)'")
+    hold_run("--name=job", "-m64M", user="staff1")
+    wait_until(lambda: status("student1")["logins"] == 1, "the other logins to close")
+
+    def look():
+        entries = [status("student1"), status("staff1/job"), status("job", user="staff1")]
+        for entry in entries:
+            entry["process_list"].sort(key=lambda process: process["pid"])
+        return [*entries, listed()]
+
+    before = look()
+    assert before[0]["refusals"] and before[0]["memory_bytes"] > 0
+    upgrade()
+    moving = {"cpu_seconds", "idle_seconds", "memory_bytes", "peak_memory_bytes"}
+    assert departures(before, look(), moving | {"read_bytes", "written_bytes"}) == []
+
+
+def test_the_command_manages_old_sandboxes(policy):
+    held, job = hold("student1"), leave_job("student2")
+    supervisor = status("student1")["supervisor_pid"]
+    upgrade()
+
+    sandlock("restrict", "student1", "-m", "128M").ok()
+    assert "131072 kB" in ssh("student1", "head -1 /proc/meminfo").ok()
+    ssh("student1", "sandlock restrict -P 20").ok()
+    assert status("student1")["limits"]["max_processes"] == 20
+    sandlock("restrict", "student1", "--reset").ok()
+
+    policy.confine(**CLASS | {"max_memory": "512M", "idle_timeout": "1h"})
+    assert [entry["next_login"] for entry in sandlock_json("reload")] == [[], []]
+    limits = status("student1")["limits"]
+    assert (limits["max_memory"], limits["max_processes"]) == (512 * MIB, 30)
+    assert limits["idle_timeout"] == 3600
+
+    sandlock("pause", "student1").ok()
+    assert status("student1")["state"] == "paused" and "paused" in ssh("student1", "true").text
+    sandlock("resume", "student1").ok()
+    sandlock("sweep").ok()
+    assert echoes(held) and alive(job) and status("student1")["supervisor_pid"] == supervisor
+
+    assert [entry["forced"] for entry in sandlock_json("stop", "--all")] == [False, False]
+    ends(job)
+    assert held.finish().status != 0 and confined(ssh("student1", PROBE).ok())
+
+
+def test_changed_walls_still_make_an_old_login_stale(policy):
+    old = hold("student1")
+    upgrade()
+    policy.confine(**CLASS, tcp_connect=[443], best_effort=["tcp_connect"], fs_readable=["/srv"])
+    assert status("student1")["stale"]
+    new = hold("student1")
+    sandlock("stop", "--stale", "student1").ok()
+    assert old.finish().status != 0 and echoes(new) and not status("student1")["stale"]
+
+
+@pytest.mark.parametrize("user", [None, "staff1"], ids=["root", "user"])
+def test_a_named_run_is_joined_and_not_replaced(user):
+    flags = ["--name=job", "-m64M", "--max-open-files", MARK]
+    held = hold_run(*flags, user=user)
+    upgrade()
+    assert confined(sandlock("run", *flags, "--", *PROBE.split(), user=user).ok())
+    assert echoes(held) and held.finish().status == 0
+
+
+EDIT = """cd /srv/course && echo mine >> task.txt && rm gone && mv folder renamed && chmod 600 mode &&
+    seq 100000 > big && ln -s task.txt link && ln big same && mkdir empty"""
+# Without the sizes of folders, which depend on the file system.
+TREE = """cd /srv/course && { find . -mindepth 1 -printf '%p %y %m %u %l\\n';
+    find . -type f -printf '%p %n %T@\\n' -exec sha256sum {} +; } | sort"""
+
+
+@pytest.mark.parametrize("disk", [{}, {"max_disk": "8M"}], ids=["plain", "max_disk"])
+def test_workspaces_open_whole(policy, disk):
+    if disk and not os.path.exists("/dev/loop-control"):
+        pytest.skip("max_disk needs loop devices")
+    policy.confine(**CLASS, workdir=make_workdir(), **disk)
+    run("mkdir folder && touch gone mode folder/kept", cwd="/srv/course").ok()
+    # One is in use during the upgrade, and one is at rest.
+    users = ("student1", "student2")
+    held = hold("student1")
+    trees = {user: ssh(user, f"{EDIT} && {TREE}").ok() for user in users}
+    wait_gone("student2")
+    changes = {user: sandlock_json("workspace", user, "--diff") for user in users}
+    upgrade()
+
+    for user in users:
+        assert departures(changes[user], sandlock_json("workspace", user, "--diff")) == []
+        assert ssh(user, TREE).ok() == trees[user]
+        ssh(user, "echo later >> /srv/course/task.txt").ok()
+    assert echoes(held) and not status("student1")["stale"]
+
+    sandlock("stop", "--all").ok()
+    sandlock("workspace", "--all", "--export", "/srv/out").ok()
+    for user in users:
+        assert ssh(user, "cat /srv/course/task.txt").ok() == "the task\nmine\nlater"
+        assert Path("/srv/out", user, "task.txt").read_text() == "the task\nmine\nlater\n"
+    filled = ssh("student2", "head -c 20M /dev/zero > /srv/course/fill")
+    assert ("No space left" in filled.err) == bool(disk)
+
+
+def test_remove_remembers_what_the_release_exported(policy):
+    policy.confine(workdir=make_workdir())
+    for user in ("student1", "student2"):
+        ssh(user, "echo mine > /srv/course/answer").ok()
+        wait_gone(user)
+    sandlock("workspace", "student1", "--export", "/srv/out").ok()
+    upgrade()
+    sandlock("remove", "student1").ok()
+    assert "--force" in sandlock("remove", "student2").err
+    assert ssh("student2", "cat /srv/course/answer").ok() == "mine"
+
+
+def test_a_host_with_the_old_module_loaded_confines_or_refuses(files, pam):
+    held = hold("student1")
+    # Each host waits here, with every module of its stack loaded.
+    waiting = Path("/srv/waiting")
+    waiting.mkdir()
+    script = f"#!/bin/sh\n: > {waiting}/$PPID\nexec /usr/bin/flock -s {waiting} /bin/true\n"
+    files.write("/srv/wait", script, 0o755)
+    pam.replace(
+        "session required pam_exec.so type=open_session seteuid /srv/wait",
+        "session required pam_sandlock.so",
+    )
+    lock = os.open(waiting, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # student1 has a supervisor of the release's, and student2 has none.
+        hosts = [
+            start(argv, cwd="/")
+            for user in ("student1", "student2")
+            for argv in (
+                ssh_argv(user, PROBE),
+                ["su", user, "-c", PROBE],
+                ["sudo", "-u", user, "sh", "-c", PROBE],
+                ["pamhost", user, "exec", PROBE],
+            )
+        ]
+        wait_until(lambda: len(os.listdir(waiting)) == len(hosts), "the hosts", 60)
+        upgrade()
+        for pid in os.listdir(waiting):
+            assert "pam_sandlock.so (deleted)" in Path(f"/proc/{pid}/maps").read_text()
+    finally:
+        os.close(lock)
+
+    for host in hosts:
+        result = host.finish()
+        if result.status == 0:
+            assert confined(result.out), host.args
+        else:
+            assert "Seccomp" not in result.text, host.args
+            assert "sandlock: login refused: " in result.text and "again" in result.text, result
+    assert echoes(held)
+    assert all(confined(ssh(user, PROBE).ok()) for user in ("student1", "student2"))
