@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    Process,
     login,
     processes,
     run,
@@ -210,6 +211,11 @@ def test_parallel_make_works(files):
     assert (sorted(map(int, result.ok().split())), result.err) == (list(range(1, 401)), "")
 
 
+def has_pending_signal(pid):
+    process = Process.read(pid)
+    return process and int(process.status["ShdPnd"], 16)
+
+
 @pytest.mark.parametrize("name", ["CHLD", pytest.param("USR1", marks=fork_can_be_interrupted)])
 def test_a_handled_signal_does_not_make_a_fork_fail(name):
     script = f"trap : {name}; echo up; read line; (echo forked); exit"
@@ -224,6 +230,7 @@ def test_a_handled_signal_does_not_make_a_fork_fail(name):
         waits_in = Path(f"/proc/{shell.pid}/wchan")
         wait_until(lambda: "seccomp" in waits_in.read_text(), "the fork")
         os.kill(shell.pid, signal.Signals[f"SIG{name}"])
+        wait_until(lambda: not has_pending_signal(shell.pid), "the signal to arrive")
     finally:
         run(["kill", "-CONT", *stopped])
     assert job.finish().ok() == "forked"
