@@ -1,10 +1,12 @@
 """Runs other people's tests inside a login and outside. Run it with `make compat`.
 
-It fails on a difference that shows twice and that docs/compatibility.md does not name.
+A test that differs even once is repeated, and reported with its rates. That fails the comparison,
+unless docs/compatibility.md names the test, or all that it did inside it also did outside.
 """
 
 import re
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable
@@ -37,6 +39,8 @@ STRESSORS = {
 }
 # Its own check of the results fails at random, with or without a sandbox.
 UNVERIFIED = {"zombie"}
+# How often a test that differed is run in all, on each side.
+RUNS = 20
 Outcomes = dict[str, str]
 
 
@@ -81,26 +85,38 @@ def kind(outcomes: Outcomes, name: str) -> str:
     return outcomes.get(name, "absent").partition(":")[0]
 
 
+def explained(name: str) -> bool:
+    return f"\n| `{name}` |" in MANUAL.read_text()
+
+
+def report(name: str, runs: list[tuple[Outcomes, Outcomes]]) -> bool:
+    """Prints a difference with its rates. True if the test did something only inside."""
+    differing = [pair for pair in runs if kind(pair[0], name) != kind(pair[1], name)]
+    print(f"  {name} differs in {len(differing)} of {len(runs)} runs")
+    inside, outside = (Counter(kind(outcomes, name) for outcomes in side) for side in zip(*runs))
+    for side, counts, first in zip(("inside", "outside"), (inside, outside), differing[0]):
+        rates = ", ".join(f"{what} {count}" for what, count in counts.most_common())
+        print(f"    {side}: {rates}; first difference: {first.get(name, 'absent')}")
+    return bool(inside.keys() - outside.keys())
+
+
 def compare(suite: str, runner: Callable[[str, str, list[str]], Outcomes]) -> list[str]:
     """Prints a row, and returns the differences that the manual does not explain."""
 
-    def both(only: list[str]) -> tuple[Outcomes, Outcomes, list[str]]:
+    def both(only: list[str]) -> tuple[Outcomes, Outcomes]:
         with ThreadPoolExecutor() as pool:
             inside, outside = pool.map(lambda user: runner(user, suite, only), (INSIDE, OUTSIDE))
-        names = sorted(inside.keys() | outside.keys())
-        return inside, outside, [n for n in names if kind(inside, n) != kind(outside, n)]
+        return inside, outside
 
-    inside, outside, differing = both([])
-    again = both(differing)[2] if differing else []
+    inside, outside = both([])
     passed = [list(outcomes.values()).count("passed") for outcomes in (outside, inside)]
     print(f"{suite}: {len(outside)} tests, {passed[0]} pass outside, {passed[1]} inside")
-    for name in differing:
-        print(f"  {name}, {'twice' if name in again else 'only once'}")
-        print(f"    outside: {outside.get(name)}\n    inside: {inside.get(name)}")
     if not passed[0]:
         print(f"  nothing to compare with: {next(iter(outside.values()), 'no tests')}")
         return [suite]
-    return [name for name in again if f"`{name}`" not in MANUAL.read_text()]
+    differing = [n for n in sorted(inside | outside) if kind(inside, n) != kind(outside, n)]
+    runs = [(inside, outside), *(both(differing) for _ in range(RUNS - 1) if differing)]
+    return [name for name in differing if report(name, runs) and not explained(name)]
 
 
 def main() -> None:
