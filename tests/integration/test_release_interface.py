@@ -4,6 +4,7 @@ Each test makes the same observations of both, so the expected values are the re
 """
 
 import json
+import os
 import re
 
 import pytest
@@ -60,6 +61,7 @@ OTHERS = {
     "on_exec": [{"program": "/usr/bin/env", "max_memory": "32M", "max_processes": 5}],
     "virtual_proc": False,
 }
+HAS_LOOP_DEVICES = os.path.exists("/dev/loop-control")
 
 
 @pytest.fixture(autouse=True)
@@ -157,7 +159,8 @@ def test_settings_and_their_flags_have_the_same_effects(policy):
     run("mkdir -p open/denied drop; touch closed open/{,denied/}file; chmod -R a+w .", cwd="/srv")
     line = python(EFFECTS)
     loose = {key: OTHERS[key] for key in ("drop_capabilities", "no_new_privs", "virtual_proc")}
-    cases = [{}, SETTINGS, {"max_memory": "200M", "allow_syscalls": ["unshare"], **loose}]
+    whole = {k: v for k, v in SETTINGS.items() if k != "max_disk" or HAS_LOOP_DEVICES}
+    cases = [{}, whole, {"max_memory": "200M", "allow_syscalls": ["unshare"], **loose}]
     cases += [{"max_memory": "200M", "enforce": False}]
 
     def observe():
