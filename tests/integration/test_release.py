@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -144,8 +145,8 @@ def test_a_named_run_is_joined_and_not_replaced(user):
     assert echoes(held) and held.finish().status == 0
 
 
-EDIT = """cd /srv/course && echo mine >> task.txt && rm gone && mv folder renamed && chmod 600 mode &&
-    seq 100000 > big && ln -s task.txt link && ln big same && mkdir empty"""
+EDIT = """cd /srv/course && echo mine >> task.txt && rm gone && mv folder renamed &&
+    chmod 600 mode && seq 100000 > big && ln -s task.txt link && ln big same && mkdir empty"""
 # Without the sizes of folders, which depend on the file system.
 TREE = """cd /srv/course && { find . -mindepth 1 -printf '%p %y %m %u %l\\n';
     find . -type f -printf '%p %n %T@\\n' -exec sha256sum {} +; } | sort"""
@@ -230,6 +231,6 @@ def test_a_host_with_the_old_module_loaded_confines_or_refuses(files, pam):
             assert confined(result.out), host.args
         else:
             assert "Seccomp" not in result.text, host.args
-            assert "sandlock: login refused: " in result.text and "again" in result.text, result
+            assert re.search("sandlock: login refused: .*(upgrade|version)", result.text), result
     assert echoes(held)
     assert all(confined(ssh(user, PROBE).ok()) for user in ("student1", "student2"))

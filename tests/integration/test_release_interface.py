@@ -219,7 +219,7 @@ def test_exit_codes_are_the_same(files, policy):
 
 
 def metrics():
-    """Each metric's type, and the value of each sample. Figures of use are only said to be there."""
+    """Each metric's type, and each sample's value. Figures of use are only said to be there."""
     text = sandlock("list", "--prometheus").ok()
     seen = dict(re.findall(r"(?m)^(# TYPE \w+) (\w+)$", text))
     for name, labels, value in re.findall(r"(?m)^(\w+)(\{.*\}) (\S+)$", text):

@@ -49,14 +49,19 @@ VARYING = set(
 )
 
 
+def _same_type(one, other):
+    """To isinstance(), true is a number."""
+    return one.__class__ is other.__class__
+
+
 def departures(old, new, varying=VARYING, path=""):
     """Where `new` does not say what `old` says. An object may have gained fields."""
     if isinstance(old, dict) and isinstance(new, dict):
         found = [f"{path}/{key} is gone" for key in old if key not in new]
         for key in old.keys() & new.keys():
-            if key not in varying or type(old[key]) is not type(new[key]):
+            if key not in varying or not _same_type(old[key], new[key]):
                 found += departures(old[key], new[key], varying, f"{path}/{key}")
         return found
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         return departures(dict(enumerate(old)), dict(enumerate(new)), varying, path)
-    return [] if type(old) is type(new) and old == new else [f"{path} was {old!r}, is {new!r}"]
+    return [] if _same_type(old, new) and old == new else [f"{path} was {old!r}, is {new!r}"]
