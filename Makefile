@@ -32,9 +32,9 @@ ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-
 ALL_LDFLAGS  := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
-CLI_OBJECTS    := $(call objects,helper/cli/*.c)
-CORE_OBJECTS   := $(filter-out $(CLI_OBJECTS),$(call objects,helper/*/*.c))
-HELPER_OBJECTS := $(call objects,helper/*.c)
+CLI_OBJECTS    := $(call objects,helper/cli/*.c helper/cli/*/*.c)
+HELPER_OBJECTS := $(call objects,helper/launch/main.c)
+CORE_OBJECTS   := $(filter-out $(CLI_OBJECTS) $(HELPER_OBJECTS),$(call objects,helper/*/*.c helper/*/*/*.c))
 PAM_OBJECTS    := $(call objects,pam/*.c)
 
 # Each program takes from the archive only what it calls, and so needs only those libraries.

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <syslog.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
+#include "lib/policy/arguments.h"
 #include "module.h"
-#include "policy/arguments.h"
 
 /* syslog gets this many of a broken policy's problems; `sandlock check` shows all. */
 #define LOGGED_PROBLEMS 20

@@ -7,9 +7,9 @@
 #include <signal.h>
 #include <string.h>
 
-#include "base/fd.h"
-#include "base/log.h"
-#include "confine/enter.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/enter/enter.h"
 #include "module.h"
 
 #define DATA_KEY "pam_sandlock"

@@ -4,9 +4,9 @@
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 
-#include "confine/ticket.h"
-#include "confine/wire.h"
-#include "policy/policy.h"
+#include "lib/enter/ticket.h"
+#include "lib/policy/policy.h"
+#include "lib/protocol/wire.h"
 
 /* decide.c: the module's arguments and the policy. */
 

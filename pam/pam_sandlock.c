@@ -7,8 +7,8 @@
 #include <syslog.h>
 #include <time.h>
 
-#include "base/text.h"
-#include "confine/admission.h"
+#include "lib/base/text.h"
+#include "lib/spec/admission.h"
 #include "module.h"
 
 #define EXPORT __attribute__((visibility("default")))

@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/clock.h"
-#include "base/fd.h"
-#include "base/patience.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/patience.h"
 #include "module.h"
 
 #define HELPER_TIME (7 * SECOND)

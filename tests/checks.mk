@@ -59,7 +59,7 @@ UNIT_OBJECTS := $(call objects,tests/unit/*.c)
 UNIT_TESTS   := $(basename $(call objects,tests/unit/test_*.c))
 UNIT_SHARED  := $(filter-out $(UNIT_TESTS:=.o),$(UNIT_OBJECTS))
 
-$(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(CORE)
+$(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(call objects,helper/cli/common/flags.c helper/cli/common/show.c) $(CORE)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CORE_LIBS) -lcmocka
 
 run-unit-tests: $(UNIT_TESTS)
@@ -92,7 +92,7 @@ install-test-programs: $(PROGRAMS) $(COMPAT_PROGRAMS)
 
 # Linters.
 
-C_FILES      = $(wildcard pam/*.[ch] helper/*.[ch] helper/*/*.[ch] tests/*/*.[ch])
+C_FILES      = $(wildcard pam/*.[ch] helper/*/*.[ch] helper/*/*/*.[ch] tests/*/*.[ch])
 TIDY_STAMPS  = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 scripts      = $(shell grep -rlsE -m1 '^.!/.*$(1)' .ci tests packaging --exclude='*.*')
 SHELL_FILES  = $(call scripts,/(ba)?sh) $(shell find tests -name '*.sh')

@@ -2,8 +2,8 @@
 #include <locale.h>
 #include <string.h>
 
-#include "base/log.h"
-#include "cli/cli.h"
+#include "cli/common/cli.h"
+#include "lib/base/log.h"
 
 /* The linker gathers every CLI_COMMAND between these two. */
 extern const struct command *const commands_begin[] __asm__("__start_cli_commands");

@@ -12,9 +12,9 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "base/fd.h"
-#include "confine/caps.h"
-#include "confine/rlimits.h"
+#include "launch/rlimits.h"
+#include "lib/base/caps.h"
+#include "lib/base/fd.h"
 
 /* Ahead of any user's processes, however many of them are runnable. */
 #define SUPERVISOR_NICE (-10)

@@ -8,7 +8,7 @@
 #define SYS_process_mrelease 448
 #endif
 
-#include "policy/spec.h"
+#include "lib/spec/spec.h"
 
 struct system_account {
 	uid_t uid;

@@ -8,9 +8,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "base/fd.h"
-#include "base/log.h"
-#include "supervisor/notice.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "supervisor/state/notice.h"
 
 /* A process that forks and exits in a loop can slip past one pass through /proc, not several. */
 #define CLEAN_PASSES 3

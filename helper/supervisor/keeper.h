@@ -1,7 +1,7 @@
 /* The keeper: a second process whose only job is to end the sandbox if the supervisor dies. */
 #pragma once
 
-#include "base/util.h"
+#include "lib/base/util.h"
 
 struct sandbox;
 

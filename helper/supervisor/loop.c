@@ -7,16 +7,16 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "base/log.h"
-#include "supervisor/control.h"
-#include "supervisor/deadlines.h"
-#include "supervisor/ending.h"
-#include "supervisor/forks.h"
+#include "lib/base/log.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/members.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/budget/tracer.h"
+#include "supervisor/inputs/control.h"
+#include "supervisor/inputs/session.h"
 #include "supervisor/keeper.h"
-#include "supervisor/logins.h"
-#include "supervisor/members.h"
-#include "supervisor/meter.h"
-#include "supervisor/tracer.h"
+#include "supervisor/logins/deadlines.h"
+#include "supervisor/logins/ending.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4

@@ -10,17 +10,17 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "base/fd.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "confine/caps.h"
-#include "supervisor/cgroup.h"
-#include "supervisor/client.h"
-#include "supervisor/control.h"
+#include "lib/base/caps.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/client.h"
+#include "supervisor/budget/cgroup.h"
 #include "supervisor/harden.h"
+#include "supervisor/inputs/control.h"
+#include "supervisor/inputs/requests.h"
 #include "supervisor/keeper.h"
-#include "supervisor/notice.h"
-#include "supervisor/requests.h"
+#include "supervisor/state/notice.h"
 
 struct birth {
 	const struct spec *spec;

@@ -1,7 +1,7 @@
 /* Starting a supervisor. */
 #pragma once
 
-#include "supervisor/address.h"
+#include "lib/protocol/address.h"
 
 /*
  * The command of a run. The supervisor forks it, because under Yama only an ancestor may inspect a

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "supervisor/client.h"
+#include "lib/protocol/client.h"
 
 #define FLAG_PAD 0x80
 

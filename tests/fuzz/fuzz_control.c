@@ -6,9 +6,9 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
-#include "confine/enter.h"
 #include "fuzz.h"
-#include "supervisor/control.h"
+#include "lib/enter/enter.h"
+#include "supervisor/inputs/control.h"
 
 #define CONNECTIONS 4
 #define RECORD_HEAD 4

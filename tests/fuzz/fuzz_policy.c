@@ -1,9 +1,9 @@
 /* The policy reader: any text loads or has a problem, and the helper accepts what it yields. */
 #include <string.h>
 
-#include "base/text.h"
 #include "fuzz.h"
-#include "policy/policy.h"
+#include "lib/base/text.h"
+#include "lib/policy/policy.h"
 
 #define POLICY_FILE "fuzzed.conf"
 

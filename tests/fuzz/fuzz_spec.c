@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "supervisor/protocol.h"
+#include "lib/protocol/protocol.h"
 
 static void check_round_trip(const struct spec *spec)
 {

@@ -4,8 +4,8 @@
 #include <ftw.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
-#include "policy/show.h"
+#include "cli/common/show.h"
+#include "lib/base/text.h"
 
 static char scratch[64];
 static uint64_t random_state;

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 #undef fail /* the product has its own */
 
-#include "policy/policy.h"
+#include "lib/policy/policy.h"
 
 /* The main file and the drop-in folder, in the scratch folder that each test runs in. */
 #define POLICY_FILE "p.conf"

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
-#include "base/clock.h"
-#include "base/message.h"
-#include "base/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/message.h"
+#include "lib/base/text.h"
 
 #define assert_fails(call, errnum) assert_int_equal((call) < 0 ? errno : 0, errnum)
 

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "policy/file.h"
+#include "lib/policy/file.h"
 
 static void drop_ins_are_read_in_name_order(void **state)
 {

@@ -1,8 +1,8 @@
 /* Who is matched, and which setting wins. */
 #include "policy_fixture.h"
 
-#include "base/text.h"
-#include "policy/path.h"
+#include "lib/base/text.h"
+#include "lib/spec/path.h"
 
 #define ANN "users = [\"ann\"];"
 #define GONE "groups = [\"no such group@ad.example\"];"

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #define ONE_OF_EACH_TYPE                                                                           \
 	"max_memory = \"1G\"; nice = -5; max_cpu = 50; timeout = \"1h\"; enforce = false;"         \

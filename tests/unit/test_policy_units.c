@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "policy/units.h"
+#include "lib/spec/units.h"
 
 #define REFUSED (-1)
 

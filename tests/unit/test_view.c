@@ -1,7 +1,7 @@
 /* The contents of the virtual files, for machines larger than the one that runs the tests. */
 #include "policy_fixture.h"
 
-#include "view/view.h"
+#include "lib/view/view.h"
 
 #define assert_renders(expected, function, ...)                                                    \
 	do {                                                                                       \

@@ -3,9 +3,9 @@
 
 #include <sys/stat.h>
 
-#include "base/text.h"
-#include "workspace/changes.h"
-#include "workspace/layer.h"
+#include "lib/base/text.h"
+#include "lib/workspace/changes.h"
+#include "lib/workspace/layer.h"
 
 static char state_dir[PATH_MAX];
 static struct error err;

@@ -1,0 +1,238 @@
+/* What the kernel offers, found by trying, and which settings need what it lacks. */
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "cli/check/check_parts.h"
+#include "launch/filter/filter.h"
+#include "launch/landlock/landlock.h"
+#include "launch/rlimits.h"
+#include "lib/workspace/image.h"
+
+#define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */
+
+/* Each probe runs in a child of its own, and returns -1 with errno set if the feature is absent. */
+static long probe_filter(long flags)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	struct sock_fprog program = { 1, &allow };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return -1;
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+		       SECCOMP_FILTER_FLAG_NEW_LISTENER | flags, &program);
+}
+
+static long probe_pidfd(long unused)
+{
+	return syscall(SYS_pidfd_open, getpid(), unused);
+}
+
+static long probe_landlock(long abi)
+{
+	if (landlock_abi() >= abi)
+		return 0;
+	errno = EOPNOTSUPP;
+	return -1;
+}
+
+static long probe_namespace(long kind)
+{
+	return unshare((int)kind);
+}
+
+static long probe_overlay(long flags)
+{
+	return syscall(SYS_fsopen, "overlay", flags);
+}
+
+static long probe_image(long unused)
+{
+	(void)unused;
+	if (!image_lack())
+		return 0;
+	errno = ENOENT;
+	return -1;
+}
+
+static const struct {
+	const char *name;
+	long (*probe)(long argument);
+	long argument;
+	bool needs_root;
+	const char *without, *fix;
+} features[FEATURE_COUNT] = {
+	[FEATURE_LISTENER] = { "seccomp notification", probe_filter, 0, false,
+			       "no login can be confined",
+			       "use Linux 5.13 or later, outside any sandbox that listens itself" },
+	[FEATURE_KILLABLE] = { "seccomp killable waits", probe_filter, WAIT_KILLABLE_RECV, false,
+			       "signals interrupt counted calls more often",
+			       "use Linux 5.19 or later" },
+	[FEATURE_PIDFD] = { "pidfd", probe_pidfd, 0, false, "no login can be confined",
+			    "use Linux 5.13 or later" },
+	[FEATURE_LANDLOCK] = { "Landlock file rules", probe_landlock, 1, false,
+			       "fs_readable, fs_writable and gpu_devices cannot be enforced",
+			       "use Linux 5.13 or later, with landlock in the lsm= boot option" },
+	[FEATURE_PORTS] = { "Landlock port rules", probe_landlock, LANDLOCK_ABI_PORTS, false,
+			    "tcp_connect and tcp_bind cannot be enforced",
+			    "use Linux 6.7 or later" },
+	[FEATURE_MOUNT_NS] = { "mount namespaces", probe_namespace, CLONE_NEWNS, true,
+			       "private_tmp, hide_processes, fs_denied and workdir cannot be "
+			       "enforced",
+			       "give this container CAP_SYS_ADMIN" },
+	[FEATURE_NET_NS] = { "network namespaces", probe_namespace, CLONE_NEWNET, true,
+			     "network = \"none\" closes the loopback too",
+			     "give this container CAP_SYS_ADMIN" },
+	[FEATURE_USER_NS] = { "user namespaces", probe_namespace, CLONE_NEWUSER, false,
+			      "an ordinary user's `sandlock run` cannot make mounts",
+			      "raise the sysctl user.max_user_namespaces" },
+	[FEATURE_OVERLAY] = { "overlayfs", probe_overlay, 0, true, "workdir cannot be enforced",
+			      "load the overlay module" },
+	[FEATURE_LOOP] = { "loop devices with mke2fs", probe_image, 0, true,
+			   "max_disk cannot be enforced",
+			   "install e2fsprogs, and provide /dev/loop-control" },
+};
+
+static const struct {
+	enum setting_id id;
+	enum feature feature;
+} needs[] = {
+	{ SET_FS_READABLE, FEATURE_LANDLOCK }, { SET_FS_WRITABLE, FEATURE_LANDLOCK },
+	{ SET_TCP_CONNECT, FEATURE_PORTS },    { SET_TCP_BIND, FEATURE_PORTS },
+	{ SET_FS_DENIED, FEATURE_MOUNT_NS },   { SET_HIDE_PROCESSES, FEATURE_MOUNT_NS },
+	{ SET_PRIVATE_TMP, FEATURE_MOUNT_NS }, { SET_WORKDIR, FEATURE_MOUNT_NS },
+	{ SET_WORKDIR, FEATURE_OVERLAY },      { SET_MAX_DISK, FEATURE_LOOP },
+	{ SET_GPU_DEVICES, FEATURE_LANDLOCK },
+};
+
+static bool can_probe(enum feature feature)
+{
+	return !features[feature].needs_root || geteuid() == 0;
+}
+
+static int run_probe(enum feature feature)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child == 0)
+		_exit(features[feature].probe(features[feature].argument) < 0 ? errno : 0);
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		return errno;
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
+}
+
+void check_probe_kernel(struct check *check)
+{
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+		check->lacking[feature] = can_probe(feature) ? run_probe(feature) : 0;
+}
+
+static void report_feature(struct check *check, enum feature feature)
+{
+	bool essential = feature == FEATURE_LISTENER || feature == FEATURE_PIDFD;
+	const char *name = features[feature].name;
+
+	if (!can_probe(feature))
+		report_add(&check->report, LEVEL_NOTE, "%s: only root can tell", name);
+	else if (!check->lacking[feature])
+		report_add(&check->report, LEVEL_OK, "%s", name);
+	else
+		finding_fix(report_add(&check->report, essential ? LEVEL_PROBLEM : LEVEL_NOTE,
+				       "no %s (%s): %s", name, strerror(check->lacking[feature]),
+				       features[feature].without),
+			    "%s", features[feature].fix);
+}
+
+void check_kernel(struct check *check)
+{
+	static const struct {
+		uint64_t right;
+		const char *what, *kernel;
+	} rights[] = {
+		{ FS_REFER, "moves and links between folders fail under an allow-list", "5.19" },
+		{ FS_TRUNCATE, "an allow-list does not stop the truncation of files", "6.2" },
+		{ FS_IOCTL_DEV, "an allow-list does not stop ioctl on readable devices", "6.10" },
+		{ FS_RESOLVE_UNIX, "an allow-list does not stop connections to Unix sockets",
+		  "7.1" },
+	};
+	int abi = landlock_abi();
+	struct utsname host;
+
+	check->report.area = AREA_KERNEL;
+	if (uname(&host) == 0)
+		report_add(&check->report, LEVEL_OK, "Linux %s, Landlock ABI %d", host.release,
+			   abi);
+	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+		report_feature(check, feature);
+	for (size_t i = 0; abi && i < ARRAY_SIZE(rights); i++)
+		if (!(landlock_file_rights(abi) & rights[i].right))
+			finding_fix(report_add(&check->report, LEVEL_NOTE, "%s", rights[i].what),
+				    "use Linux %s or later", rights[i].kernel);
+}
+
+static bool is_used(const struct spec *spec, enum setting_id id)
+{
+	const struct setting_value *value = spec_value(spec, id);
+
+	if (id == SET_FS_DENIED)
+		return value->count > 0;
+	if (id == SET_HIDE_PROCESSES)
+		return value->number;
+	if (id == SET_GPU_DEVICES && value->number == GPUS_ALL)
+		return false;
+	return value->given && value->number != SETTING_OFF;
+}
+
+static void check_needs(struct check *check, const struct spec *spec)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+		enum setting_id id = needs[i].id;
+		bool dropped = spec_best_effort(spec, id);
+
+		if (!check->lacking[needs[i].feature] || !is_used(spec, id))
+			continue;
+		finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+				       "%s: this host cannot enforce %s without %s, so %s",
+				       check_source(spec, id), setting_name(id),
+				       features[needs[i].feature].name,
+				       dropped ? "best_effort drops it" : "logins are refused"),
+			    "%s%s", features[needs[i].feature].fix,
+			    dropped ? "" : "; or name the setting in best_effort");
+	}
+}
+
+/* The steps of a login that change nothing can simply be run. */
+static int rehearse(const struct spec *spec, struct ticket *ticket, struct error *err)
+{
+	bool as_root = spec_number(spec, SET_NO_NEW_PRIVS) == 0 ||
+		       (spec_limited(spec, SET_NICE) && spec_number(spec, SET_NICE) < 0);
+	const struct walls none = { 0 };
+
+	if ((!as_root || geteuid() == 0) && rlimits_plan(spec, ticket, err) < 0)
+		return -1;
+	if (spec_value(spec, SET_DENY_SYSCALLS)->count ||
+	    spec_value(spec, SET_ALLOW_SYSCALLS)->count)
+		return filter_build(spec, &none, ticket, err);
+	return 0;
+}
+
+void check_enforceable(struct check *check, const struct spec *spec)
+{
+	struct ticket ticket;
+	struct error err;
+
+	if (!spec_number(spec, SET_ENFORCE))
+		return;
+	check_needs(check, spec);
+	ticket_init(&ticket);
+	if (rehearse(spec, &ticket, &err) < 0)
+		report_add(&check->report, LEVEL_PROBLEM, "logins are refused: %s", err.text);
+	for (size_t i = 0; i < ticket.warning_count; i++)
+		report_add(&check->report, LEVEL_WARNING, "%s", ticket.warnings[i]);
+	ticket_close(&ticket);
+}

@@ -1,0 +1,63 @@
+/* The parts of `sandlock check`. Each adds to the report, and none changes the host. */
+#pragma once
+
+#include "cli/check/check_report.h"
+#include "cli/common/pam_stack.h"
+#include "lib/policy/rules.h"
+
+enum feature {
+	FEATURE_LISTENER,
+	FEATURE_KILLABLE,
+	FEATURE_PIDFD,
+	FEATURE_LANDLOCK,
+	FEATURE_PORTS,
+	FEATURE_MOUNT_NS,
+	FEATURE_NET_NS,
+	FEATURE_USER_NS,
+	FEATURE_OVERLAY,
+	FEATURE_LOOP,
+	FEATURE_COUNT
+};
+
+struct check {
+	/* In. */
+	const char *conf;
+	const char *candidate, *replaced; /* NULL, or a file and the one that it stands for */
+	unsigned int flags;		  /* enum policy_flags */
+
+	struct report report;
+	struct stacks stacks;
+	struct policy *policy;	    /* NULL if it is wrong */
+	int lacking[FEATURE_COUNT]; /* the errno of each feature's probe; 0 if it is there */
+};
+
+void check_free(struct check *check);
+#define AUTO_CHECK __attribute__((cleanup(check_free)))
+
+/* The policy, the accounts that it matches, and whether this kernel can enforce it. */
+void check_policy(struct check *check);
+
+/* These are its steps. */
+void check_probe_kernel(struct check *check);
+void check_accounts(struct check *check);
+void check_enforceable(struct check *check, const struct spec *spec);
+
+/* The paths of spec are as written. Without an account name, it stands for a rule. */
+void check_settings(struct check *check, const struct spec *spec);
+void check_fixed_paths(struct check *check);
+
+/* The rest of the host. These work without a policy too. */
+void check_kernel(struct check *check);
+void check_install(struct check *check);
+void check_pam(struct check *check);
+void check_ssh(struct check *check);
+void check_processes(struct check *check);
+
+/* Warns if the service has a stack without the module. `what` it is used for. */
+void check_pam_service(struct check *check, const char *service, const char *what);
+
+/* Where a value comes from: FILE:LINE, or "default". */
+static inline const char *check_source(const struct spec *spec, enum setting_id id)
+{
+	return spec_value(spec, id)->source ? spec_value(spec, id)->source : "default";
+}

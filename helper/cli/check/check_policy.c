@@ -1,0 +1,55 @@
+/* Checks the policy's files, and then what they mean on this host. `edit` uses it too. */
+#include "cli/check/check_parts.h"
+
+static void load(struct check *check)
+{
+	struct problems problems = { 0 };
+
+	check->policy = policy_load_candidate(check->conf, check->replaced, check->candidate,
+					      check->flags, &problems);
+	for (size_t i = 0; i < problems.count; i++)
+		report_add(&check->report, LEVEL_PROBLEM, "%s", problems.lines[i]);
+	if (!check->policy && !problems.count)
+		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
+	if (!check->policy && !check->candidate)
+		finding_fix(report_add(&check->report, LEVEL_NOTE,
+				       "with this policy, the module refuses everyone but root and "
+				       "the accounts in its exempt= argument"),
+			    "correct what is listed above; `sandlock edit` checks before it saves");
+	problems_free(&problems);
+}
+
+static void describe(struct check *check)
+{
+	const struct policy *policy = check->policy;
+
+	for (size_t i = 0; i < policy->file_count; i++)
+		report_add(&check->report, LEVEL_OK, "%s is valid", policy->files[i]);
+	if (policy->rule_count == 0)
+		finding_fix(report_add(&check->report, LEVEL_NOTE,
+				       "there are no rules, so nobody is confined"),
+			    "add one with `sandlock edit`");
+}
+
+void check_policy(struct check *check)
+{
+	struct error err;
+
+	check->report.area = AREA_POLICY;
+	if (stacks_read(&check->stacks, &err) < 0)
+		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+	check_probe_kernel(check);
+	load(check);
+	if (!check->policy)
+		return;
+	describe(check);
+	check_fixed_paths(check);
+	check_accounts(check);
+}
+
+void check_free(struct check *check)
+{
+	report_free(&check->report);
+	stacks_free(&check->stacks);
+	policy_free(take_ptr(check->policy));
+}

@@ -1,0 +1,57 @@
+/* What `sandlock check` has found. */
+#pragma once
+
+#include "lib/base/util.h"
+
+enum level {
+	LEVEL_OK,
+	LEVEL_NOTE,    /* meant, but worth knowing */
+	LEVEL_WARNING, /* probably not meant */
+	LEVEL_PROBLEM, /* logins are refused, or go unconfined where the module is enabled */
+	LEVEL_COUNT
+};
+
+enum area {
+	AREA_POLICY,
+	AREA_KERNEL,
+	AREA_INSTALL,
+	AREA_PAM,
+	AREA_SSH,
+	AREA_PROCESSES,
+	AREA_COUNT
+};
+
+#define FINDING_NAMES 5
+
+struct finding {
+	char *text; /* first, for compare_named() */
+	enum level level;
+	enum area area;
+	char fix[512];
+	/* The first few accounts that it concerns, and how many there are. */
+	char names[FINDING_NAMES][64];
+	size_t name_count;
+};
+
+/* Zero it before use. */
+struct report {
+	struct finding **findings;
+	size_t count;
+	size_t totals[LEVEL_COUNT];
+	void *by_text;
+	/* Given to what is added from now on. The account may be NULL. */
+	enum area area;
+	const char *account;
+	struct finding spare; /* takes what there is no memory for */
+};
+
+/* A text that is there already only gains the account, so 300 students make one finding. */
+struct finding *report_add(struct report *report, enum level level, const char *format, ...)
+	PRINTF_LIKE(3, 4);
+void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Prints the findings from that level up. */
+void report_print(const struct report *report, enum level least, FILE *out);
+void report_print_json(const struct report *report);
+void report_free(struct report *report);
+#define AUTO_REPORT __attribute__((cleanup(report_free)))

@@ -1,0 +1,219 @@
+/* Settings that are valid, but would stop a login or surprise its owner. */
+#include <string.h>
+#include <sys/xattr.h>
+#include <time.h>
+
+#include "cli/check/check_parts.h"
+#include "launch/rlimits.h"
+#include "lib/spec/path.h"
+#include "lib/spec/table.h"
+#include "lib/spec/value.h"
+
+/* Below `least` a shell cannot start and run one command. Below `comfort` it can do little else. */
+static const struct {
+	enum setting_id id;
+	int64_t least, comfort;
+} floors[] = {
+	{ SET_MAX_MEMORY, 4 * MIB, 32 * MIB },
+	{ SET_MAX_PROCESSES, 2, 8 },
+	{ SET_MAX_TASKS, 4, 32 },
+	{ SET_MAX_OPEN_FILES, MIN_FILES_LOGIN, 32 },
+	{ SET_MAX_ADDRESS_SPACE, 16 * MIB, 256 * MIB },
+	{ SET_MAX_FILE_SIZE, 0, 64 * KIB },
+	{ SET_MAX_CPU, 0, 5 },
+	{ SET_MAX_CPU_TIME, 0, 10 },
+	{ SET_PRIVATE_TMP, 0, MIB },
+	{ SET_TIMEOUT, 0, 60 },
+	{ SET_IDLE_TIMEOUT, 0, 60 },
+	{ SET_MAX_LIFETIME, 0, 60 },
+};
+
+static void check_floors(struct check *check, const struct spec *spec)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(floors); i++) {
+		enum setting_id id = floors[i].id;
+		int64_t number = spec_number(spec, id);
+		bool fatal = number < floors[i].least;
+
+		if (number == SETTING_OFF || number >= floors[i].comfort)
+			continue;
+		finding_fix(report_add(&check->report, fatal ? LEVEL_PROBLEM : LEVEL_WARNING,
+				       "%s: %s = %s is too low %s", check_source(spec, id),
+				       setting_name(id), value_number_text(id, number).text,
+				       fatal ? "to log in" : "for ordinary work"),
+			    "raise it to %s or more",
+			    value_number_text(id, floors[i].comfort).text);
+	}
+}
+
+static void check_closed_doors(struct check *check, const struct spec *spec)
+{
+	int64_t not_after = spec_number(spec, SET_NOT_AFTER);
+
+	if (not_after != SETTING_OFF && not_after <= time(NULL))
+		finding_fix(report_add(&check->report, LEVEL_WARNING,
+				       "%s: not_after (%s) has passed, so logins are refused",
+				       check_source(spec, SET_NOT_AFTER),
+				       value_number_text(SET_NOT_AFTER, not_after).text),
+			    "move it, or take it out when the accounts should work again");
+	if (spec_value(spec, SET_DENY_LOGIN)->text)
+		report_add(&check->report, LEVEL_NOTE, "%s: deny_login refuses logins",
+			   check_source(spec, SET_DENY_LOGIN));
+}
+
+static void check_setuid_tools(struct check *check, const struct spec *spec)
+{
+	static const char *const tools[] = { "passwd",	"chsh",	 "chfn",	"newgrp",
+					     "crontab", "at",	 "su",		"sudo",
+					     "doas",	"ping",	 "fusermount3", "newuidmap",
+					     "write",	"pkexec" };
+	char names[256] = "", path[64];
+	struct stat status;
+
+	for (size_t i = 0; spec_number(spec, SET_NO_NEW_PRIVS) && i < ARRAY_SIZE(tools); i++) {
+		size_t used = strlen(names);
+
+		text_format(path, sizeof(path), "/usr/bin/%s", tools[i]);
+		if (stat(path, &status) == 0 &&
+		    ((status.st_mode & (S_ISUID | S_ISGID)) ||
+		     getxattr(path, "security.capability", NULL, 0) > 0))
+			text_format(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
+				    tools[i]);
+	}
+	if (spec_number(spec, SET_NO_NEW_PRIVS) && access("/usr/sbin/sendmail", X_OK) == 0)
+		text_format(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
+			    names[0] ? ", " : "", "sendmail (and so the mail of cron jobs)");
+	if (names[0])
+		finding_fix(
+			report_add(&check->report, LEVEL_NOTE,
+				   "no_new_privs disables these setuid or privileged tools: %s",
+				   names),
+			"for accounts that need them, set no_new_privs and drop_capabilities to "
+			"false");
+}
+
+/* Reports a path under the name that the policy gives it. */
+static void check_path(struct check *check, enum setting_id id, const char *source,
+		       const char *written, const char *path)
+{
+	/* While its rule matches nobody, the folder of next week's exam can wait. */
+	enum level level = check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING;
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	if (!exists && errno != ENOENT && errno != ENOTDIR)
+		return;
+	if (id == SET_WORKDIR && (!exists || !S_ISDIR(status.st_mode)))
+		finding_fix(report_add(&check->report, level,
+				       "%s: workdir: %s %s, so logins would be refused", source,
+				       written, exists ? "is not a folder" : "does not exist"),
+			    "create the folder, or correct the path");
+	else if (!exists)
+		finding_fix(report_add(&check->report, LEVEL_WARNING, "%s: %s: %s does not exist",
+				       source, setting_name(id), written),
+			    "create it, or correct the path");
+}
+
+static const char *path_at(enum setting_id id, const struct setting_value *value, size_t i)
+{
+	enum setting_type type = setting_info(id)->type;
+
+	if (type == TYPE_PATH)
+		return i == 0 ? value->text : NULL;
+	if (i >= value->count)
+		return NULL;
+	if (type == TYPE_ON_EXEC)
+		return value->rules[i].program;
+	return type == TYPE_PATHS ? value->strings[i] : NULL;
+}
+
+static bool is_personal(const char *path)
+{
+	return path[0] == '~' || strstr(path, "%u");
+}
+
+static void visit_fixed(const struct assignment *item, void *check)
+{
+	const char *path;
+
+	/* A missing workdir matters only where a login would get it. */
+	for (size_t i = 0; item->id != SET_WORKDIR && (path = path_at(item->id, &item->value, i));
+	     i++)
+		if (!is_personal(path))
+			check_path(check, item->id, item->value.source, path, path);
+}
+
+void check_fixed_paths(struct check *check)
+{
+	policy_each_value(check->policy, visit_fixed, check);
+}
+
+static void check_own_paths(struct check *check, const struct spec *spec, enum setting_id id)
+{
+	const char *written;
+	char path[PATH_MAX];
+	struct error ignored; /* spec_finish() reports it */
+
+	for (size_t i = 0; (written = path_at(id, spec_value(spec, id), i)); i++) {
+		bool wanted = is_personal(written) ? spec->account.name != NULL : id == SET_WORKDIR;
+
+		/* pam_mkhomedir makes a home at the first login. */
+		if (written[0] == '~' && wanted && access(spec->account.home, F_OK) < 0)
+			continue;
+		if (wanted &&
+		    path_expand(path, sizeof(path), written, &spec->account, &ignored) == 0)
+			check_path(check, id, check_source(spec, id), written, path);
+	}
+}
+
+static bool allows(const struct spec *spec, const char *wanted)
+{
+	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE, SET_WORKDIR };
+	const char *written;
+	char path[PATH_MAX];
+	struct error ignored;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (size_t j = 0; (written = path_at(lists[i], spec_value(spec, lists[i]), j));
+		     j++)
+			if (path_expand(path, sizeof(path), written, &spec->account, &ignored) ==
+				    0 &&
+			    path_within(wanted, path))
+				return true;
+	return false;
+}
+
+static void check_allow_list(struct check *check, const struct spec *spec)
+{
+	enum setting_id list =
+		spec_value(spec, SET_FS_WRITABLE)->given ? SET_FS_WRITABLE : SET_FS_READABLE;
+
+	if (!spec_value(spec, list)->given || !spec->account.name)
+		return;
+	if (!allows(spec, spec->account.home))
+		finding_fix(report_add(&check->report, LEVEL_NOTE,
+				       "%s: the allow-list leaves out the home",
+				       check_source(spec, list)),
+			    "unless that is meant, add \"~\" to fs_writable");
+	if (!spec_number(spec, SET_FS_BASE) && !allows(spec, "/usr/bin") && !allows(spec, "/bin"))
+		finding_fix(
+			report_add(&check->report, LEVEL_WARNING,
+				   "%s: without fs_base, nothing allows /usr/bin, where shells are",
+				   check_source(spec, SET_FS_BASE)),
+			"set fs_base = true, or list the system's folders in fs_readable");
+}
+
+void check_settings(struct check *check, const struct spec *spec)
+{
+	check_closed_doors(check, spec);
+	if (!spec_number(spec, SET_ENFORCE)) {
+		report_add(&check->report, LEVEL_NOTE, "%s: enforce = false confines nothing",
+			   check_source(spec, SET_ENFORCE));
+		return;
+	}
+	check_floors(check, spec);
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		check_own_paths(check, spec, id);
+	check_allow_list(check, spec);
+	check_setuid_tools(check, spec);
+}

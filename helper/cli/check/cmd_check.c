@@ -1,0 +1,69 @@
+/* sandlock check: what works on this host, what does not, and the fix. */
+#include "cli/check/check_parts.h"
+#include "cli/common/cli.h"
+
+enum {
+	OPTION_CANDIDATE = CLI_OWN_OPTION,
+	OPTION_AS
+};
+
+static void read_options(struct cli *cli, int argc, char **argv, struct check *check)
+{
+	static const struct option options[] = {
+		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
+		{ "as", required_argument, NULL, OPTION_AS },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1)
+		*(option == OPTION_AS ? &check->replaced : &check->candidate) = optarg;
+	if (optind < argc)
+		cli_usage_error(cli, "to check the file %s, use --candidate", argv[optind]);
+	if (check->replaced && !check->candidate)
+		cli_usage_error(cli, "--as needs --candidate");
+	check->conf = cli->conf;
+	/* An ordinary user's own policy is for `run`, which reads it with that user's rights. */
+	check->flags = cli->conf_given && geteuid() != 0 ? 0 : POLICY_TRUSTED;
+	if (check->candidate && !check->replaced)
+		check->replaced = policy_is_drop_in(cli->conf, check->candidate) ? check->candidate
+										 : cli->conf;
+}
+
+static void print_summary(const struct report *report)
+{
+	size_t problems = report->totals[LEVEL_PROBLEM], warnings = report->totals[LEVEL_WARNING];
+
+	printf("\n%zu problem%s, %zu warning%s\n", problems, problems == 1 ? "" : "s", warnings,
+	       warnings == 1 ? "" : "s");
+}
+
+static int check_main(struct cli *cli, int argc, char **argv)
+{
+	AUTO_CHECK struct check check = { 0 };
+
+	read_options(cli, argc, argv, &check);
+	check_policy(&check);
+	/* A candidate is not to blame for the rest of the host. */
+	if (!check.candidate) {
+		check_kernel(&check);
+		check_install(&check);
+		check_pam(&check);
+		check_ssh(&check);
+		check_processes(&check);
+	}
+	if (cli->json) {
+		report_print_json(&check.report);
+	} else {
+		report_print(&check.report, LEVEL_OK, stdout);
+		print_summary(&check.report);
+	}
+	return check.report.totals[LEVEL_PROBLEM] ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+CLI_COMMAND(check, .summary = "Check the policy, the kernel and the PAM stacks",
+	    .arguments = "[--candidate FILE [--as FILE]]",
+	    .help = "  --candidate FILE\n"
+		    "                 check only the policy, as if FILE were its main file\n"
+		    "  --as FILE      the candidate stands for this drop-in instead\n",
+	    .reports = true, .main = check_main);

@@ -1,0 +1,133 @@
+/* What the subcommands of `sandlock` share: common options, errors and JSON. */
+#include "cli/common/cli.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+#define MAX_OPTIONS 96
+#define EXIT_RUN_USAGE 125
+
+enum {
+	OPTION_CONF = 0x100,
+	OPTION_DEBUG,
+	OPTION_HELP,
+	OPTION_JSON
+};
+
+static _Noreturn void print_help(const struct command *command)
+{
+	printf("Usage: sandlock %s %s\n\n%s.\n\nOptions:\n%s", command->name, command->arguments,
+	       command->summary, command->help ? command->help : "");
+	if (command->reports)
+		printf("  --json         print JSON\n");
+	printf("  --conf PATH    the policy (default " SANDLOCK_CONF ")\n"
+	       "  --debug        say more on standard error\n"
+	       "  --help         show this text\n");
+	exit(EXIT_SUCCESS);
+}
+
+void cli_usage_error(const struct cli *cli, const char *format, ...)
+{
+	const struct command *command = cli->command;
+	char text[1024];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	log_stderr("%s", text);
+	(void)fprintf(stderr, "Usage: sandlock %s %s\nMore: sandlock %s --help\n", command->name,
+		      command->arguments, command->name);
+	/* The low statuses of `run` belong to its command. */
+	exit(strcmp(command->name, "run") == 0 ? EXIT_RUN_USAGE : EXIT_USAGE);
+}
+
+int cli_option(struct cli *cli, int argc, char **argv, const char *letters,
+	       const struct option *options)
+{
+	struct option all[MAX_OPTIONS] = { { "conf", required_argument, NULL, OPTION_CONF },
+					   { "debug", no_argument, NULL, OPTION_DEBUG },
+					   { "help", no_argument, NULL, OPTION_HELP } };
+	bool in_order = letters && letters[0] == '+';
+	char all_letters[MAX_OPTIONS];
+	size_t count = 3;
+
+	if (cli->command->reports)
+		all[count++] = (struct option){ "json", no_argument, NULL, OPTION_JSON };
+	for (; options && options->name && count < MAX_OPTIONS - 1; options++)
+		all[count++] = *options;
+	text_format(all_letters, sizeof(all_letters), "%s:h%s", in_order ? "+" : "",
+		    letters ? letters + in_order : "");
+	for (;;) {
+		int option = getopt_long(argc, argv, all_letters, all, NULL);
+
+		switch (option) {
+		case OPTION_CONF:
+			cli->conf = optarg;
+			cli->conf_given = true;
+			break;
+		case OPTION_DEBUG:
+			log_enable_debug();
+			break;
+		case OPTION_JSON:
+			cli->json = true;
+			break;
+		case 'h':
+		case OPTION_HELP:
+			print_help(cli->command);
+		case ':':
+			cli_usage_error(cli, "%s needs a value", argv[optind - 1]);
+		case '?':
+			if (optopt > 0 && optopt < OPTION_CONF)
+				cli_usage_error(cli, "unknown option -%c", optopt);
+			cli_usage_error(cli, "unknown option %s", argv[optind - 1]);
+		default:
+			return option;
+		}
+	}
+}
+
+int cli_fail(const struct error *err)
+{
+	log_stderr("%s", err->text);
+	return EXIT_FAILURE;
+}
+
+struct policy *cli_load_policy(const struct cli *cli, unsigned int flags)
+{
+	struct problems problems = { 0 };
+	struct policy *policy;
+
+	/* A file that the caller named has to exist. */
+	if (cli->conf_given)
+		flags &= ~(unsigned int)POLICY_OPTIONAL;
+	policy = policy_load(cli->conf, flags, &problems);
+	for (size_t i = 0; i < problems.count; i++)
+		log_stderr("%s", problems.lines[i]);
+	problems_free(&problems);
+	return policy;
+}
+
+json_object *cli_json_text(const char *text)
+{
+	size_t size = 4 * strlen(text) + 1;
+	AUTO_FREE char *escaped = malloc(size);
+
+	return escaped ? json_object_new_string(text_escape(escaped, size, text)) : NULL;
+}
+
+json_object *cli_json_limit(int64_t number)
+{
+	return number == SETTING_OFF ? NULL : json_object_new_int64(number);
+}
+
+void cli_print_json(json_object *value)
+{
+	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |
+							   JSON_C_TO_STRING_SPACED |
+							   JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(value);
+}

@@ -1,0 +1,59 @@
+/* What the subcommands of `sandlock` share. */
+#pragma once
+
+#include <getopt.h>
+#include <json-c/json.h>
+
+#include "lib/policy/policy.h"
+
+#define EXIT_USAGE 2
+
+struct cli {
+	const struct command *command;
+	const char *conf;
+	bool conf_given;
+	bool json;
+};
+
+struct command {
+	const char *name;
+	const char *summary;
+	const char *arguments; /* the rest of the usage line */
+	const char *help;      /* the lines for its own options, or NULL */
+	bool reports;	       /* takes --json */
+	int (*main)(struct cli *cli, int argc, char **argv);
+};
+
+/* Each cmd_NAME.c announces itself with this; main.c finds them all in the section. */
+#define CLI_COMMAND(id, ...)                                                                       \
+	static const struct command command_##id = { .name = #id, __VA_ARGS__ };                   \
+	static const struct command *const entry_##id                                              \
+		__attribute__((used, retain, section("cli_commands"))) = &command_##id
+
+/* A command's own long options take values from here up, or a letter. */
+#define CLI_OWN_OPTION 0x200
+
+/*
+ * getopt_long() for a command's own options, which may be NULL. It deals with --conf, --json,
+ * --debug and --help itself, and exits on a usage error. Returns -1 at the end.
+ */
+int cli_option(struct cli *cli, int argc, char **argv, const char *letters,
+	       const struct option *options);
+
+/* Prints the message and the usage line, and exits with the command's status for misuse. */
+_Noreturn void cli_usage_error(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Prints the error and returns EXIT_FAILURE. */
+int cli_fail(const struct error *err);
+
+/* Loads cli->conf, or prints every problem and returns NULL. */
+struct policy *cli_load_policy(const struct cli *cli, unsigned int flags);
+
+/* A JSON string that is valid UTF-8 whatever the bytes of text are. */
+json_object *cli_json_text(const char *text);
+
+/* A number, or null for SETTING_OFF. */
+json_object *cli_json_limit(int64_t number);
+
+/* Prints the value and releases it. */
+void cli_print_json(json_object *value);

@@ -1,0 +1,250 @@
+/* `sandlock run`: from flags, and perhaps a profile, to a specification. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "cli/common/cli.h"
+#include "cli/run/run.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/client.h"
+#include "lib/workspace/workspace.h"
+
+#define FLAG_SIZE 32
+#define OPTION_SETTING(id) (CLI_OWN_OPTION + (int)(id))
+
+enum {
+	OPTION_NAME = OPTION_SETTING(SET_COUNT),
+	OPTION_REPLACE
+};
+
+struct flags {
+	struct option options[SET_COUNT + 5];
+	char names[SET_COUNT][FLAG_SIZE];
+	char letters[2 * SET_COUNT + 4];
+};
+
+/* Flags are applied after the profile, wherever -p stands among them. */
+struct request {
+	struct {
+		enum setting_id id;
+		const char *text;
+	} * given;
+	size_t count;
+	const char *profile, *name;
+	bool replace;
+};
+
+static char help[8192];
+
+static void flag_name(char out[FLAG_SIZE], enum setting_id id)
+{
+	text_format(out, FLAG_SIZE, "%s", setting_name(id));
+	for (char *c = out; (c = strchr(c, '_'));)
+		*c = '-';
+}
+
+static void add_help(char letter, const char *name, const char *argument, const char *text)
+{
+	size_t used = strlen(help);
+	char left[2 * FLAG_SIZE];
+
+	text_format(left, sizeof(left), "%c%c%c --%s%s", letter ? '-' : ' ', letter ? letter : ' ',
+		    letter ? ',' : ' ', name, argument);
+	text_format(help + used, sizeof(help) - used, "  %-34s %s\n", left, text);
+}
+
+static void build_flags(struct flags *flags)
+{
+	struct option *option = flags->options;
+	char *letter = stpcpy(flags->letters, "+p:");
+
+	add_help('p', "profile", " NAME", "start from `defaults` and this profile of the policy");
+	add_help(0, "name", " NAME", "join your sandbox of this name, or start it");
+	add_help(0, "replace", "", "first stop that sandbox and delete its workspace");
+	*option++ = (struct option){ "profile", required_argument, NULL, 'p' };
+	*option++ = (struct option){ "name", required_argument, NULL, OPTION_NAME };
+	*option++ = (struct option){ "replace", no_argument, NULL, OPTION_REPLACE };
+	*option++ =
+		(struct option){ "gpu", required_argument, NULL, OPTION_SETTING(SET_GPU_DEVICES) };
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		struct setting_flag flag = setting_flag(id);
+		char argument[FLAG_SIZE];
+
+		if (!flag.offered)
+			continue;
+		flag_name(flags->names[id], id);
+		*option++ = (struct option){ flags->names[id],
+					     flag.boolean ? optional_argument : required_argument,
+					     NULL, OPTION_SETTING(id) };
+		if (flag.letter) {
+			*letter++ = flag.letter;
+			*letter++ = ':';
+		}
+		text_format(argument, sizeof(argument), flag.boolean ? "[=%s]" : " %s",
+			    flag.boolean ? "false" : flag.argument);
+		add_help(flag.letter, flags->names[id], argument, flag.help);
+		if (id == SET_GPU_DEVICES)
+			add_help(0, "gpu", argument, "the same");
+	}
+}
+
+static enum setting_id setting_of(int option)
+{
+	enum setting_id id = 0;
+
+	if (option >= CLI_OWN_OPTION)
+		return (enum setting_id)(option - CLI_OWN_OPTION);
+	while (setting_flag(id).letter != option)
+		id++;
+	return id;
+}
+
+static bool is_truth_word(const char *word)
+{
+	return word && (strcmp(word, "true") == 0 || strcmp(word, "false") == 0);
+}
+
+/* "--enforce false -- cmd" is what people type, but in "--enforce false" the word is the command.
+ */
+static const char *boolean_argument(int argc, char **argv)
+{
+	if (optarg)
+		return optarg;
+	if (optind + 1 < argc && is_truth_word(argv[optind]) && argv[optind + 1][0] == '-')
+		return argv[optind++];
+	return "true";
+}
+
+static void parse(struct cli *cli, int argc, char **argv, struct request *request)
+{
+	static struct flags flags;
+	int option;
+
+	build_flags(&flags);
+	while ((option = cli_option(cli, argc, argv, flags.letters, flags.options)) != -1) {
+		if (option == 'p') {
+			request->profile = optarg;
+		} else if (option == OPTION_NAME) {
+			request->name = optarg;
+		} else if (option == OPTION_REPLACE) {
+			request->replace = true;
+		} else {
+			enum setting_id id = setting_of(option);
+
+			request->given[request->count].id = id;
+			request->given[request->count++].text =
+				setting_flag(id).boolean ? boolean_argument(argc, argv) : optarg;
+		}
+	}
+	if (optind == argc)
+		cli_usage_error(cli, "no command to run");
+	if (request->name && !address_valid_name(request->name))
+		cli_usage_error(cli,
+				"a name starts with a letter or digit, and has at most %d letters, "
+				"digits, dots, dashes and underscores",
+				RUN_NAME_MAX);
+	if (request->replace && !request->name)
+		cli_usage_error(cli, "--replace needs --name");
+}
+
+/* A container may run under a uid that has no account. */
+static int find_caller(struct account *account, struct error *err)
+{
+	const char *home = getenv("HOME");
+
+	if (account_by_uid(account, getuid(), err) == 0)
+		return 0;
+	if (err->errnum != ENOENT)
+		return -1;
+	account_free(account);
+	*account = (struct account){ .uid = getuid(), .gid = getgid(), .group_count = 1 };
+	account->home = strdup(home && home[0] == '/' ? home : "/");
+	account->groups = malloc(sizeof(gid_t));
+	if (!account->home || !account->groups || asprintf(&account->name, "%u", getuid()) < 0)
+		return fail_errno(err, "cannot describe the caller");
+	account->groups[0] = account->gid;
+	return 0;
+}
+
+/* Unless it is asked for, the policy only says where the folders are, and need not be valid. */
+static int apply_policy(const struct cli *cli, const char *profile, struct spec *spec,
+			struct error *err)
+{
+	struct problems problems = { 0 };
+	struct policy *policy;
+	int result;
+
+	if (profile || cli->conf_given) {
+		policy = cli_load_policy(cli, 0);
+		if (!policy)
+			return fail(err, "the policy cannot be used");
+	} else {
+		policy = policy_load(cli->conf, POLICY_OPTIONAL, &problems);
+		problems_free(&problems);
+	}
+	result = policy ? policy_apply_profile(policy, profile, spec, err) : 0;
+	policy_free(policy);
+	return result;
+}
+
+static int make_spec(const struct cli *cli, const struct request *request, struct spec *spec,
+		     struct error *err)
+{
+	if (find_caller(&spec->account, err) < 0 ||
+	    apply_policy(cli, request->profile, spec, err) < 0)
+		return -1;
+	for (size_t i = 0; i < request->count; i++)
+		if (settings_set_flag(&spec->settings, request->given[i].id, request->given[i].text,
+				      err) < 0)
+			return -1;
+	return spec_finish(spec, err);
+}
+
+static int replace(const struct spec *spec, const char *name, struct error *err)
+{
+	struct address address;
+
+	if (address_make(&address, spec->runtime_dir, spec->account.uid, name, err) < 0 ||
+	    client_stop(&address, err) < 0)
+		return -1;
+	return workspace_remove(spec->state_dir, spec->account.name, name, err);
+}
+
+/* Keeps our own descriptors out of closed stdio slots. The command finds them closed again. */
+static int fill_stdio(struct error *err)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
+			return fail_errno(err, "cannot open /dev/null");
+	return 0;
+}
+
+static int run_main(struct cli *cli, int argc, char **argv)
+{
+	struct request request = { .given = calloc((size_t)argc, sizeof(*request.given)) };
+	AUTO_FREE void *owner = request.given;
+	AUTO_SPEC struct spec spec;
+	struct run run = { .spec = &spec };
+	struct error err;
+	struct tag tag;
+
+	spec_init(&spec, SPEC_RUN);
+	if (!owner)
+		return EXIT_RUN_FAILED;
+	parse(cli, argc, argv, &request);
+	run.name = request.name;
+	run.argv = argv + optind;
+	if (request.name && tag_get(0, &tag))
+		cli_usage_error(cli, "--name needs a supervisor of its own, which a run inside a "
+				     "sandbox cannot have");
+	if (fill_stdio(&err) < 0 || make_spec(cli, &request, &spec, &err) < 0 ||
+	    (request.replace && replace(&spec, request.name, &err) < 0) ||
+	    run_start(&run, &err) < 0) {
+		cli_fail(&err);
+		return EXIT_RUN_FAILED;
+	}
+	return run_wait(&run);
+}
+
+CLI_COMMAND(run, .summary = "Run a command confined; needs no root and no policy",
+	    .arguments = "[OPTIONS] [--] COMMAND [ARGUMENT...]", .help = help, .main = run_main);

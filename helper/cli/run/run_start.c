@@ -1,0 +1,157 @@
+/*
+ * Starting the command of a run. Its process is forked before the ticket exists, usually by the new
+ * supervisor, and waits for the ticket on a socket.
+ */
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+#include "cli/run/run.h"
+#include "launch/prepare.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/enter/enter.h"
+
+/* Time enough for a sandbox of the same name to be stopped, beyond its stop_grace. */
+#define PREPARE_TIME (20 * SECOND)
+
+struct launch {
+	struct run *run;
+	int ours, theirs;
+};
+
+static int enter(struct ticket *ticket, struct error *err)
+{
+	for (size_t i = 0; i < ticket->env_count; i++)
+		if (putenv(ticket->env[i]) != 0)
+			return fail_errno(err, "cannot set %s", ticket->env[i]);
+	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
+		return -1;
+	ticket_close(ticket);
+	if (enter_budget(ticket, err) < 0)
+		return -1;
+	return ticket->drop_capabilities ? enter_drop_capabilities(err) : 0;
+}
+
+/* Tells the front who we are, since it may not be our parent. */
+static int announce(int socket)
+{
+	pid_t pid = getpid();
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	struct message message = { WIRE_OK, &pid, sizeof(pid), { pidfd }, 1, false };
+
+	return pidfd < 0 ? -1 : message_send(socket, &message, NEVER);
+}
+
+static _Noreturn void become_command(void *argument)
+{
+	static struct ticket ticket;
+	struct launch *launch = argument;
+	const struct run *run = launch->run;
+	struct error err;
+
+	fd_close(&launch->ours);
+	/* If no ticket comes, the front has failed and says why. */
+	if (announce(launch->theirs) < 0 ||
+	    ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
+		_exit(EXIT_RUN_FAILED);
+	fd_close(&launch->theirs);
+	if (sigaction(SIGCHLD, &run->on_child, NULL) < 0 ||
+	    sigprocmask(SIG_SETMASK, &run->signal_mask, NULL) < 0) {
+		log_stderr("cannot restore the handling of signals: %s", strerror(errno));
+		_exit(EXIT_RUN_FAILED);
+	}
+	if (enter(&ticket, &err) < 0) {
+		log_stderr("%s", err.text);
+		_exit(EXIT_RUN_FAILED);
+	}
+	execvp(run->argv[0], run->argv);
+	log_stderr("cannot run %s: %s", run->argv[0], strerror(errno));
+	_exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static int catch_signals(struct run *run, struct error *err)
+{
+	static const int caught[] = { SIGHUP,  SIGINT,	SIGQUIT,  SIGTERM, SIGUSR1,
+				      SIGUSR2, SIGALRM, SIGWINCH, SIGCONT, SIGTSTP,
+				      SIGTTIN, SIGTTOU, SIGCHLD,  SIGPIPE };
+	sigset_t set;
+
+	sigemptyset(&set);
+	for (size_t i = 0; i < ARRAY_SIZE(caught); i++)
+		sigaddset(&set, caught[i]);
+	if (sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &run->on_child) < 0 ||
+	    sigprocmask(SIG_BLOCK, &set, &run->signal_mask) < 0 ||
+	    (run->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+		return fail_errno(err, "cannot catch signals");
+	return 0;
+}
+
+static int prepare(struct run *run, struct launch *launch, struct ticket *ticket, struct error *err)
+{
+	struct first_child child = { become_command, launch };
+	struct preparation how = { .session.service = "run",
+				   .name = run->name,
+				   .command = run->argv[0],
+				   .child = &child };
+	struct tag tag;
+
+	if (tag_get(0, &tag)) {
+		run->own_child = true;
+		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
+			return fail_errno(err, "cannot become the reaper of the command's orphans");
+		return prepare_nested_ticket(run->spec, run->argv[0], ticket, err);
+	}
+	how.deadline = clock_after(clock_now() + PREPARE_TIME,
+				   MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
+	if (prepare_ticket(run->spec, &how, ticket, err) < 0)
+		return -1;
+	run->own_child = !how.started;
+	return 0;
+}
+
+static int launch_command(struct run *run, struct launch *launch, struct ticket *ticket,
+			  struct error *err)
+{
+	struct message hello = { .data = &run->pid, .size = sizeof(run->pid) };
+	int64_t deadline = clock_now() + PREPARE_TIME;
+
+	for (size_t i = 0; i < ticket->warning_count; i++)
+		log_stderr("warning: %s", ticket->warnings[i]);
+	if (run->own_child) {
+		pid_t pid = fork();
+
+		if (pid < 0)
+			return fail_errno(err, "cannot start the command");
+		if (pid == 0) {
+			ticket_close(ticket);
+			become_command(launch);
+		}
+	}
+	fd_close(&launch->theirs);
+	if (wire_expect(launch->ours, WIRE_OK, &hello, "the command's process", deadline, err) < 0)
+		return -1;
+	run->pidfd = hello.fds[0];
+	if (ticket_send(launch->ours, ticket, deadline) < 0)
+		return fail_errno(err, "cannot start the command");
+	run->session = take_fd(&ticket->fds[TICKET_SESSION]);
+	return 0;
+}
+
+int run_start(struct run *run, struct error *err)
+{
+	static struct ticket ticket;
+	struct launch launch = { run, -1, -1 };
+	int result = -1;
+
+	ticket_init(&ticket);
+	if (message_pair(&launch.ours, &launch.theirs) < 0)
+		return fail_errno(err, "cannot make a socket for the command");
+	if (catch_signals(run, err) == 0 && prepare(run, &launch, &ticket, err) == 0)
+		result = launch_command(run, &launch, &ticket, err);
+	ticket_close(&ticket);
+	fd_close(&launch.ours);
+	fd_close(&launch.theirs);
+	return result;
+}

@@ -1,0 +1,177 @@
+/* The frame of the commands that change sandboxes. */
+#include "cli/sandboxes/action.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/query.h"
+#include "lib/base/log.h"
+#include "lib/spec/value.h"
+#include "supervisor/state/notice.h"
+
+void result_say(struct result *result, const char *format, ...)
+{
+	size_t used = strlen(result->line);
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(result->line + used, sizeof(result->line) - used, format, args);
+	va_end(args);
+}
+
+void result_add_budget(struct result *result, const struct report *report)
+{
+	const struct budget *budget = &report->budget;
+
+	result_say(result, "max_memory %s, max_processes %s, max_cpu %s",
+		   value_number_text(SET_MAX_MEMORY, budget->memory).text,
+		   value_number_text(SET_MAX_PROCESSES, budget->processes).text,
+		   value_number_text(SET_MAX_CPU, budget->cpu).text);
+	json_object_object_add(result->json, "limits", describe_budget(budget));
+}
+
+void result_add_outcome(struct result *result, const struct outcome *outcome)
+{
+	result_say(result, "ended %" PRIu32 " login%s and %" PRIu32 " process%s", outcome->logins,
+		   outcome->logins == 1 ? "" : "s", outcome->processes,
+		   outcome->processes == 1 ? "" : "es");
+	describe_add_number(result->json, "ended_logins", outcome->logins);
+	describe_add_number(result->json, "ended_processes", outcome->processes);
+}
+
+void act_log(const char *event, const char *user, const char *run, const char *format, ...)
+{
+	char pairs[1024];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(pairs, sizeof(pairs), format, args);
+	va_end(args);
+	log_system(LOG_NOTICE, "event=%s user=%s%s%s by_uid=%u %s", event, log_value(user).text,
+		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", getuid(), pairs);
+}
+
+void act_await(struct fleet *fleet)
+{
+	ask_collect(fleet);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		target->done = !target->failed;
+		free(take_ptr(target->report));
+		if (target->done)
+			ask_for_report(target, false, ASK_PATIENCE);
+	}
+	ask_collect(fleet);
+	/* The change was made, even if the sandbox has not lived to describe it. */
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		target->failed = !target->done;
+}
+
+void act_request(struct fleet *fleet, enum wire_type request, const void *data, size_t size)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		ask_send(target, request, data, size, ASK_PATIENCE);
+	act_await(fleet);
+}
+
+void act_report(const struct cli *cli, json_object *results, const char *label,
+		struct result *result)
+{
+	char line[4 * sizeof(result->line)];
+
+	if (!result->line[0]) {
+		json_object_put(result->json);
+		return;
+	}
+	if (!cli->json)
+		printf("%s: %s\n", label, text_escape(line, sizeof(line), result->line));
+	json_object_object_add(result->json, "ok", json_object_new_boolean(true));
+	json_object_array_add(results, result->json);
+}
+
+static void report_failure(const struct target *target, json_object *results)
+{
+	json_object *json = describe_identity(target);
+
+	log_stderr("%s: %s%s", target_label(target).text, target->err.text,
+		   target->state == TARGET_DEAD	     ? "; `sandlock sweep` clears what a crash left"
+		   : target->err.errnum == ETIMEDOUT ? "; root's `sandlock stop` ends it by force"
+						     : "");
+	json_object_object_add(json, "ok", json_object_new_boolean(false));
+	json_object_object_add(json, "error", cli_json_text(target->err.text));
+	json_object_array_add(results, json);
+}
+
+static size_t report_all(const struct fleet *fleet, const struct action *action,
+			 json_object *results, void *context)
+{
+	size_t failures = 0;
+
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		struct result result = { 0 };
+
+		if (target->failed) {
+			report_failure(target, results);
+			failures++;
+			continue;
+		}
+		result.json = describe_identity(target);
+		action->tell(target, &result, context);
+		act_report(fleet->cli, results, target_label(target).text, &result);
+	}
+	return failures;
+}
+
+static int choose(struct fleet *fleet, struct selection *selection, const struct action *action,
+		  struct error *err)
+{
+	bool many = selection_is_many(selection) || (action->all_by_default && !selection->name);
+	bool known;
+
+	if ((action->all_by_default ? selection_find_visible(selection, fleet, err)
+				    : selection_find(selection, fleet, err)) < 0)
+		return -1;
+	ask_status(fleet, false, ASK_GLANCE);
+	known = fleet->count > 0 || selection->is_account || action->any_name;
+	if (!action->with_stopped)
+		fleet_drop_stopped(fleet);
+	if (many || fleet->count > 0)
+		return 0;
+	/* From inside another sandbox a running one looks like none. */
+	if (action->nothing && known && !tag_get(0, &(struct tag){ 0 }))
+		return 0;
+	return selection_fail_absent(selection, err);
+}
+
+int act_run(const struct cli *cli, struct selection *selection, const struct action *action,
+	    void *context)
+{
+	AUTO_FLEET struct fleet fleet = { 0 };
+	json_object *results;
+	struct error err;
+	int status;
+
+	if (action->root_only && geteuid() != 0) {
+		log_stderr("only root can use `sandlock %s`", cli->command->name);
+		return EXIT_FAILURE;
+	}
+	if (fleet_open(&fleet, cli, action->purpose, &err) < 0 ||
+	    choose(&fleet, selection, action, &err) < 0)
+		return cli_fail(&err);
+	results = json_object_new_array();
+	if (!results) {
+		log_stderr("out of memory");
+		return EXIT_FAILURE;
+	}
+	action->perform(&fleet, context);
+	status = report_all(&fleet, action, results, context) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (action->finish && action->finish(&fleet, selection, results, context, &err) < 0)
+		status = cli_fail(&err);
+	if (cli->json)
+		cli_print_json(json_object_get(results));
+	else if (json_object_array_length(results) == 0 && status == EXIT_SUCCESS)
+		puts(action->nothing ? action->nothing : "No sandbox is running.");
+	json_object_put(results);
+	return status;
+}

@@ -1,0 +1,41 @@
+/* sandlock pause and sandlock resume: hold a sandbox's processes, and let them go on. */
+#include "cli/sandboxes/action.h"
+
+static void perform(struct fleet *fleet, void *request)
+{
+	act_request(fleet, *(const enum wire_type *)request, NULL, 0);
+}
+
+static void tell(const struct target *target, struct result *result, void *request)
+{
+	(void)target;
+	result_say(result, *(const enum wire_type *)request == WIRE_PAUSE ? "paused" : "resumed");
+}
+
+static int send_request(struct cli *cli, int argc, char **argv, enum wire_type request)
+{
+	static const struct action action = { FLEET_ACT, .root_only = true, .perform = perform,
+					      .tell = tell };
+	struct selection selection = { 0 };
+
+	selection_option(&selection, cli, argc, argv, NULL, NULL);
+	return act_run(cli, &selection, &action, &request);
+}
+
+static int pause_main(struct cli *cli, int argc, char **argv)
+{
+	return send_request(cli, argc, argv, WIRE_PAUSE);
+}
+
+static int resume_main(struct cli *cli, int argc, char **argv)
+{
+	return send_request(cli, argc, argv, WIRE_RESUME);
+}
+
+CLI_COMMAND(pause, .summary = "Freeze a sandbox without losing its work, and refuse its logins",
+	    .arguments = "NAME | --group G | --all", .help = SELECTION_HELP, .reports = true,
+	    .main = pause_main);
+
+CLI_COMMAND(resume, .summary = "Let a paused sandbox go on",
+	    .arguments = "NAME | --group G | --all", .help = SELECTION_HELP, .reports = true,
+	    .main = resume_main);

@@ -1,0 +1,128 @@
+/* sandlock reload: applies the policy's budgets and deadlines to the sandboxes of logins. */
+#include "cli/sandboxes/action.h"
+#include "cli/sandboxes/query.h"
+#include "lib/base/caps.h"
+
+/* What is left to say about one target. */
+struct plan {
+	bool confined;
+	bool waits[SET_COUNT]; /* for the next login */
+};
+
+struct reload {
+	const struct fleet *fleet;
+	struct plan *plans;
+};
+
+static bool is_switched_on(int64_t before, int64_t after)
+{
+	return before == SETTING_OFF && after != SETTING_OFF;
+}
+
+/* The walls, and the budget's traps, are part of a login's entry. */
+static void find_waiting(struct plan *plan, const struct report *report, const struct terms *terms,
+			 const struct wall_digests *digests)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		plan->waits[id] = digests->of[id] != report->digests.of[id];
+	plan->waits[SET_MAX_PROCESSES] =
+		terms->budget.processes != SETTING_OFF && !report->counts_forks;
+	plan->waits[SET_MAX_MEMORY] =
+		is_switched_on(report->terms.budget.memory, terms->budget.memory);
+	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
+}
+
+static void send_terms(const struct fleet *fleet, struct target *target, struct plan *plan)
+{
+	struct wall_digests digests;
+	struct terms terms;
+	int confined = fleet_terms(fleet, target, &terms, &digests, &target->err);
+
+	target->failed = confined < 0;
+	if (target->failed)
+		return;
+	plan->confined = confined;
+	if (confined)
+		find_waiting(plan, target->report, &terms, &digests);
+	/* A login decides between refusal and best_effort on a host that cannot throttle. */
+	if (is_switched_on(target->report->terms.budget.cpu, terms.budget.cpu) && terms.enforce &&
+	    !caps_have(CAP_SYS_PTRACE)) {
+		terms.budget.cpu = SETTING_OFF;
+		plan->waits[SET_MAX_CPU] = true;
+	}
+	ask_send(target, WIRE_RELOAD, &terms, sizeof(terms), ASK_PATIENCE);
+}
+
+/* The terms of a run are its caller's flags, not the policy's. */
+static bool is_of_logins(const struct target *target, const void *context)
+{
+	(void)context;
+	return !target_is_run(target) && target->state != TARGET_STOPPING;
+}
+
+static void perform(struct fleet *fleet, void *context)
+{
+	struct reload *reload = context;
+
+	fleet_keep(fleet, is_of_logins, NULL);
+	ask_again(fleet);
+	ask_collect_reports(fleet);
+	*reload = (struct reload){ fleet, calloc(fleet->count + 1, sizeof(struct plan)) };
+	for (size_t i = 0; i < fleet->count; i++) {
+		struct target *target = &fleet->targets[i];
+
+		if (!reload->plans)
+			target->failed = fail(&target->err, "out of memory");
+		else if (target->report)
+			send_terms(fleet, target, &reload->plans[i]);
+	}
+	act_await(fleet);
+}
+
+static void tell(const struct target *target, struct result *result, void *context)
+{
+	const struct reload *reload = context;
+	const struct plan *plan = &reload->plans[target - reload->fleet->targets];
+	json_object *waiting = json_object_new_array();
+	const char *lead = "; from the next login: ";
+
+	result_say(result, "%s%s", plan->confined ? "reloaded" : "no longer confined",
+		   target->report ? ": " : "");
+	if (target->report)
+		result_add_budget(result, target->report);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		if (!plan->waits[id])
+			continue;
+		result_say(result, "%s%s", lead, setting_name(id));
+		json_object_array_add(waiting, cli_json_text(setting_name(id)));
+		lead = ", ";
+	}
+	if (!plan->confined)
+		result_say(result, "; its running processes stay behind their walls");
+	json_object_object_add(result->json, "confined", json_object_new_boolean(plan->confined));
+	json_object_object_add(result->json, "next_login", waiting);
+}
+
+static int reload_main(struct cli *cli, int argc, char **argv)
+{
+	static const struct action action = {
+		FLEET_POLICY,
+		.root_only = true,
+		.all_by_default = true,
+		.nothing = "The policy is valid, and there is no login to apply it to.",
+		.perform = perform,
+		.tell = tell,
+	};
+	struct selection selection = { 0 };
+	struct reload reload = { 0 };
+	int status;
+
+	selection_option(&selection, cli, argc, argv, NULL, NULL);
+	status = act_run(cli, &selection, &action, &reload);
+	free(reload.plans);
+	return status;
+}
+
+CLI_COMMAND(reload, .summary = "Apply the policy's budgets and deadlines to running sandboxes",
+	    .arguments = SELECTION_USAGE, .help = SELECTION_HELP, .reports = true,
+	    .main = reload_main);

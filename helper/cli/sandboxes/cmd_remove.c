@@ -1,0 +1,168 @@
+/* sandlock remove: stops a sandbox and deletes its workspaces. */
+#include <string.h>
+
+#include "cli/sandboxes/action.h"
+#include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/query.h"
+#include "cli/sandboxes/stop.h"
+
+#define OPTION_FORCE SELECTION_NEXT_OPTION
+
+/* An unnamed run is a sandbox of its own, which removing its account's does not stop. */
+static int check_not_held(const struct workspace *ws, struct error *err)
+{
+	bool taken = false;
+	AUTO_CLOSE int hold = workspace_hold(ws, &taken, err);
+
+	if (taken)
+		return fail(err,
+			    "an unnamed run is using its workspace for %s; find that in "
+			    "`sandlock list` and stop it, or add --force",
+			    ws->workdir);
+	return hold < 0 ? -1 : 0;
+}
+
+static int check_exported(const char *state_dir, const struct target *target, bool stopped,
+			  struct error *err)
+{
+	struct workspace_list list;
+	int unexported = workspace_list(state_dir, target->account.name, &list, err);
+
+	if (unexported == 0 && list.unreadable > 0)
+		unexported =
+			fail(err, "a workspace of its account cannot be read, and may hold work "
+				  "that was never exported; mend it, or add --force");
+	for (size_t i = 0; unexported == 0 && i < list.count; i++) {
+		const struct workspace *ws = &list.items[i];
+
+		if (strcmp(ws->run, target->address.name) == 0)
+			unexported = stopped && check_not_held(ws, err) < 0
+					     ? -1
+					     : workspace_unexported(ws, err);
+		if (unexported > 0)
+			error_format(err, 0,
+				     "its changes to %s have not been exported; save them with "
+				     "`sandlock workspace %s --export DIR`, or add --force",
+				     ws->workdir, target_label(target).text);
+	}
+	free(list.items);
+	return unexported ? -1 : 0;
+}
+
+/* A refusal comes before the stop, so that it changes nothing. */
+static int check_target(const struct fleet *fleet, const struct target *target, bool force,
+			struct error *err)
+{
+	if (tag_get(0, &(struct tag){ 0 }))
+		return fail(err,
+			    "a sandbox cannot be removed from inside; `sandlock stop` ends it");
+	if (geteuid() != 0 && !target_is_run(target) && target->state != TARGET_STOPPED)
+		return fail(err, "only root can remove the sandbox of an account's logins");
+	return force ? 0 : check_exported(fleet->state_dir, target, false, err);
+}
+
+/* The lock keeps a new login from mounting what is being deleted. */
+static int delete_stopped(const struct fleet *fleet, struct target *target, bool force,
+			  struct error *err)
+{
+	const struct address *address = &target->address;
+	bool ours = geteuid() == (target_is_run(target) ? address->uid : 0);
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	int count;
+
+	if (ours && address_lock(&lock, address, clock_now() + ASK_PATIENCE, err) < 0)
+		return -1;
+	if (ours && access(address->socket.sun_path, F_OK) == 0)
+		return fail(err,
+			    "it has been started again, so nothing was deleted; set deny_login "
+			    "to keep the account out");
+	/* Again, since a process may save its work when it is told to end. */
+	if (!force && check_exported(fleet->state_dir, target, true, err) < 0)
+		return -1;
+	count = workspace_remove(fleet->state_dir, target->account.name, address->name, err);
+	if (count < 0)
+		return -1;
+	act_log("remove", target->account.name, address->name, "workspaces=%d force=%s", count,
+		force ? "yes" : "no");
+	target->workspace_count = (size_t)count;
+	return 0;
+}
+
+static void perform(struct fleet *fleet, void *context)
+{
+	bool force = *(const bool *)context;
+
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		struct error err;
+
+		target->refused = check_target(fleet, target, force, &err) < 0;
+		if (target->refused)
+			target->failed = fail(&target->err, "%s", err.text);
+	}
+	halt_all(fleet, WIRE_STOP, STOP_ALL);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (!target->failed)
+			target->failed = delete_stopped(fleet, target, force, &target->err) < 0;
+}
+
+static void add_count(struct result *result, size_t count)
+{
+	result_say(result, "removed, with %zu workspace%s", count, count == 1 ? "" : "s");
+	describe_add_number(result->json, "removed_workspaces", (int64_t)count);
+}
+
+static void tell(const struct target *target, struct result *result, void *context)
+{
+	(void)context;
+	add_count(result, target->workspace_count);
+}
+
+/* A workspace whose record is damaged is in no list, but can be deleted by name. */
+static int remove_unlisted(struct fleet *fleet, const struct selection *selection,
+			   json_object *results, void *force, struct error *err)
+{
+	struct result result = { 0 };
+	int count;
+
+	if (fleet->count > 0 || !selection->run || !*(const bool *)force)
+		return 0;
+	count = workspace_remove(fleet->state_dir, selection->user, selection->run, err);
+	if (count <= 0)
+		return count;
+	act_log("remove", selection->user, selection->run, "workspaces=%d force=yes", count);
+	result.json = json_object_new_object();
+	json_object_object_add(result.json, "name",
+			       cli_json_text(*selection->run ? selection->run : selection->user));
+	json_object_object_add(result.json, "user", cli_json_text(selection->user));
+	add_count(&result, (size_t)count);
+	act_report(fleet->cli, results, selection->label.text, &result);
+	return 0;
+}
+
+static int remove_main(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = { { "force", no_argument, NULL, OPTION_FORCE },
+						 SELECTION_OPTIONS,
+						 { 0 } };
+	static const struct action action = { FLEET_ACT,
+					      .with_stopped = true,
+					      .nothing = "Nothing to remove.",
+					      .any_name = true,
+					      .perform = perform,
+					      .tell = tell,
+					      .finish = remove_unlisted };
+	struct selection selection = { 0 };
+	bool force = false;
+
+	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
+		force = true;
+	if (!selection.name && !selection_is_many(&selection))
+		cli_usage_error(cli, "name the sandbox to remove");
+	return act_run(cli, &selection, &action, &force);
+}
+
+CLI_COMMAND(
+	remove, .summary = "Stop a sandbox and delete its workspaces",
+	.arguments = "(NAME | --group G | --all) [--force]",
+	.help = "  --force        even if it has changes that were never exported\n" SELECTION_HELP,
+	.reports = true, .main = remove_main);

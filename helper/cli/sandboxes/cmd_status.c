@@ -1,0 +1,205 @@
+/* sandlock status: one sandbox's use, limits, deadlines, processes and recent refusals. */
+#include <inttypes.h>
+
+#include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/query.h"
+#include "cli/sandboxes/selection.h"
+#include "cli/sandboxes/table.h"
+#include "lib/spec/value.h"
+
+/* With only one supervisor to hear, nearly the whole second can go to it. */
+#define SINGLE_GLANCE (850 * MSEC)
+#define SHOWN_PROCESSES 20
+
+static void print_escaped(const char *lead, const char *text)
+{
+	char escaped[4 * PATH_MAX];
+
+	printf("%s%s\n", lead, text_escape(escaped, sizeof(escaped), text));
+}
+
+static void print_heading(const struct target *target)
+{
+	const struct report *report = target->report;
+
+	printf("%s: %s", target_label(target).text, target_state_name(target->state));
+	if (report)
+		printf(", started %s ago%s\nMode: %s (pid %d)%s",
+		       table_age(time(NULL) - report->started).text,
+		       report->in_flight ? ", a command in flight" : "", describe_mode(report),
+		       report->supervisor_pid,
+		       report->terms.enforce ? "" : "; limits are only recorded (enforce = false)");
+	putchar('\n');
+	if (target->state == TARGET_DEAD)
+		puts("Its supervisor has died; `sandlock sweep` clears what is left.");
+	else if (target->failed)
+		print_escaped("Cause: ", target->err.text);
+	for (size_t i = 0; i < target->workspace_count; i++)
+		print_escaped("Workspace: ", target->workspaces[i].workdir);
+	if (report && report->stale_processes)
+		printf("Stale: %" PRIu32 " of its processes are behind old walls; "
+		       "`sandlock stop --stale` ends them.\n",
+		       report->stale_processes);
+}
+
+/* The first two cells of a limit's row. `allowed` is what the policy gives. */
+static void start_limit(struct table *table, enum setting_id id, int64_t limit, int64_t allowed)
+{
+	table_row(table);
+	table_cell(table, NULL, "%s", setting_name(id));
+	if (limit == allowed)
+		table_cell(table, NULL, "%s", value_number_text(id, limit).text);
+	else
+		table_cell(table, NULL, "%s (restricted from %s)",
+			   value_number_text(id, limit).text, value_number_text(id, allowed).text);
+}
+
+static void add_budget(struct table *table, const struct report *report)
+{
+	const struct budget *budget = &report->budget, *allowed = &report->terms.budget;
+
+	start_limit(table, SET_MAX_MEMORY, budget->memory, allowed->memory);
+	table_cell(table, table_pressure(report->memory, budget->memory), "%s (peak %s)",
+		   text_size(report->memory).text, text_size(report->peak_memory).text);
+	start_limit(table, SET_MAX_PROCESSES, budget->processes, allowed->processes);
+	table_cell(table, table_pressure(report->processes, budget->processes),
+		   "%" PRIu32 " (peak %" PRIu32 ")", report->processes, report->peak_processes);
+	start_limit(table, SET_MAX_CPU, budget->cpu, allowed->cpu);
+	table_cell(table, NULL, "%s in all", table_cpu_time(report->cpu).text);
+	start_limit(table, SET_MAX_LOGINS, report->terms.max_logins, report->terms.max_logins);
+	table_cell(table, NULL, "%" PRIu32, report->logins);
+}
+
+static void add_deadline(struct table *table, enum setting_id id, int64_t limit, int64_t used)
+{
+	if (limit == SETTING_OFF)
+		return;
+	start_limit(table, id, limit, limit);
+	if (used == SETTING_OFF)
+		table_cell(table, NULL, "for each login");
+	else if (used < limit)
+		table_cell(table, NULL, "%s left", table_age(limit - used).text);
+	else
+		table_cell(table, "red", "due");
+}
+
+static int print_limits(const struct report *report, struct error *err)
+{
+	const struct terms *terms = &report->terms;
+	struct table table;
+
+	table_start(&table, (const char *const[]){ "SETTING", "LIMIT", "USE", NULL });
+	add_budget(&table, report);
+	add_deadline(&table, SET_TIMEOUT, terms->timeout, SETTING_OFF);
+	add_deadline(&table, SET_IDLE_TIMEOUT, terms->idle_timeout, MAX(report->idle, 0));
+	add_deadline(&table, SET_MAX_LIFETIME, terms->max_lifetime, time(NULL) - report->started);
+	add_deadline(&table, SET_NOT_AFTER, terms->not_after, time(NULL));
+	putchar('\n');
+	return table_print(&table, stdout, err);
+}
+
+static int print_processes(const struct report *report, struct error *err)
+{
+	const char *const headings[] = { ">PID",
+					 ">LOGIN",
+					 ">MEMORY",
+					 ">CPU-TIME",
+					 report->stale_processes ? "WALLS" : "?",
+					 "COMMAND",
+					 NULL };
+	uint32_t shown = MIN(report->listed_count, SHOWN_PROCESSES);
+	struct table table;
+
+	if (shown == 0)
+		return 0;
+	table_start(&table, headings);
+	for (const struct report_process *p = report->listed; p < report->listed + shown; p++) {
+		table_row(&table);
+		table_cell(&table, NULL, "%d", p->pid);
+		table_cell(&table, NULL, "%" PRIu32, p->login);
+		table_cell(&table, NULL, "%s", text_size(p->memory).text);
+		table_cell(&table, NULL, "%s", table_cpu_time(p->cpu).text);
+		table_cell(&table, p->stale ? "brown" : NULL, p->stale ? "stale" : "current");
+		table_cell(&table, NULL, "%s", p->command);
+	}
+	putchar('\n');
+	if (table_print(&table, stdout, err) < 0)
+		return -1;
+	if (report->processes > shown)
+		printf("and %" PRIu32 " smaller; --json lists them\n", report->processes - shown);
+	return 0;
+}
+
+static void print_refusals(const struct report *report)
+{
+	printf("\nRecent refusals:%s\n", report->event_count ? "" : " none");
+	for (size_t i = 0; i < report->event_count; i++) {
+		const struct limit_event *event = &report->events[i];
+		char lead[128], times[32] = "";
+
+		if (event->count > 1)
+			text_format(times, sizeof(times), ", %" PRIu32 " times", event->count);
+		text_format(lead, sizeof(lead),
+			    "  %s ago%s%s: ", table_age(time(NULL) - MAX(event->time, 0)).text,
+			    times, report->terms.enforce ? "" : ", not enforced");
+		print_escaped(lead, event->text);
+	}
+}
+
+static int print_text(const struct fleet *fleet, struct error *err)
+{
+	if (fleet->count == 0)
+		puts("No sandboxes.");
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (target != fleet->targets)
+			putchar('\n');
+		print_heading(target);
+		if (!target->report)
+			continue;
+		if (print_limits(target->report, err) < 0 ||
+		    print_processes(target->report, err) < 0)
+			return -1;
+		print_refusals(target->report);
+	}
+	return 0;
+}
+
+static void print_json(const struct fleet *fleet, bool many)
+{
+	json_object *json = many ? json_object_new_array() : describe_detail(fleet->targets);
+
+	for (size_t i = 0; many && i < fleet->count; i++)
+		json_object_array_add(json, describe_detail(&fleet->targets[i]));
+	cli_print_json(json);
+}
+
+static int status(const struct cli *cli, struct selection *selection, struct error *err)
+{
+	AUTO_FLEET struct fleet fleet = { 0 };
+	bool many = selection_is_many(selection);
+
+	if (fleet_open(&fleet, cli, FLEET_LOOK, err) < 0 ||
+	    selection_find(selection, &fleet, err) < 0)
+		return -1;
+	ask_status(&fleet, true, many ? ASK_GLANCE : SINGLE_GLANCE);
+	if (!many && fleet.count == 0)
+		return selection_fail_absent(selection, err);
+	fleet_mark_stale(&fleet);
+	if (!cli->json)
+		return print_text(&fleet, err);
+	print_json(&fleet, many);
+	return 0;
+}
+
+static int status_main(struct cli *cli, int argc, char **argv)
+{
+	struct selection selection = { 0 };
+	struct error err;
+
+	selection_option(&selection, cli, argc, argv, NULL, NULL);
+	return status(cli, &selection, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+}
+
+CLI_COMMAND(status, .summary = "Show a sandbox's use, limits, processes and recent refusals",
+	    .arguments = SELECTION_USAGE, .help = SELECTION_HELP, .reports = true,
+	    .main = status_main);

@@ -1,0 +1,70 @@
+/* sandlock stop: ends the processes of a sandbox, or of some of its logins. Workspaces stay. */
+#include <string.h>
+
+#include "cli/sandboxes/action.h"
+#include "cli/sandboxes/stop.h"
+
+enum {
+	OPTION_OTHERS = SELECTION_NEXT_OPTION,
+	OPTION_STALE
+};
+
+static void perform(struct fleet *fleet, void *scope)
+{
+	halt_all(fleet, WIRE_STOP, *(const enum stop_scope *)scope);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (strcmp(target->outcome.reason, HALT_CLEARED) == 0)
+			act_log("stop", target->account.name, target->address.name,
+				"scope=all reason=" HALT_CLEARED);
+}
+
+static void tell(const struct target *target, struct result *result, void *scope)
+{
+	const struct outcome *outcome = &target->outcome;
+	bool forced = strcmp(outcome->reason, HALT_KILLED) == 0;
+
+	if (*(const enum stop_scope *)scope != STOP_ALL && !outcome->reason[0])
+		return;
+	json_object_object_add(result->json, "forced", json_object_new_boolean(forced));
+	if (forced) {
+		result_say(result, "stopped by force, as its supervisor did not answer");
+		return;
+	}
+	if (target->state == TARGET_STOPPED)
+		result_say(result, "stopped: ");
+	result_add_outcome(result, outcome);
+}
+
+static int stop_main(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = { { "others", no_argument, NULL, OPTION_OTHERS },
+						 { "stale", no_argument, NULL, OPTION_STALE },
+						 SELECTION_OPTIONS,
+						 { 0 } };
+	struct action action = { FLEET_ACT, .nothing = "Nothing to stop.", .perform = perform,
+				 .tell = tell };
+	struct selection selection = { 0 };
+	enum stop_scope scope = STOP_ALL;
+	int option;
+
+	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
+		if (scope != STOP_ALL)
+			cli_usage_error(cli, "choose one of --others and --stale");
+		scope = option == OPTION_OTHERS ? STOP_OTHERS : STOP_STALE;
+	}
+	/* From outside, "the others" would be every login. */
+	if (scope == STOP_OTHERS && !tag_get(0, &(struct tag){ 0 }))
+		cli_usage_error(cli,
+				"--others spares the caller's login, and this is none; leave it "
+				"out to stop them all");
+	action.all_by_default = scope == STOP_STALE;
+	return act_run(cli, &selection, &action, &scope);
+}
+
+CLI_COMMAND(
+	stop, .summary = "End the processes of a sandbox, and keep its workspace",
+	.arguments = SELECTION_USAGE " [--others | --stale]",
+	.help = "  --others       spare the caller's own login\n"
+		"  --stale        only the logins whose walls are no longer the policy's;\n"
+		"                 without NAME, in all of the caller's sandboxes\n" SELECTION_HELP,
+	.reports = true, .main = stop_main);

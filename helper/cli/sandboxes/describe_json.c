@@ -1,0 +1,170 @@
+/* A sandbox as JSON. */
+#include "cli/sandboxes/describe.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+
+void describe_add_number(json_object *json, const char *key, int64_t number)
+{
+	json_object_object_add(json, key, cli_json_limit(number));
+}
+
+static void add_text(json_object *json, const char *key, const char *text)
+{
+	json_object_object_add(json, key, cli_json_text(text));
+}
+
+static void add_truth(json_object *json, const char *key, bool truth)
+{
+	json_object_object_add(json, key, json_object_new_boolean(truth));
+}
+
+static json_object *add_array(json_object *json, const char *key)
+{
+	json_object *array = json_object_new_array();
+
+	json_object_object_add(json, key, array);
+	return array;
+}
+
+static json_object *json_seconds(int64_t nanoseconds)
+{
+	double seconds = (double)nanoseconds / SECOND;
+	struct short_text text;
+
+	text_format(text.text, sizeof(text.text), "%.3f", seconds);
+	return json_object_new_double_s(seconds, text.text);
+}
+
+const char *describe_mode(const struct report *report)
+{
+	return report->has_cgroup ? "cgroup" : "supervisor";
+}
+
+json_object *describe_budget(const struct budget *budget)
+{
+	json_object *json = json_object_new_object();
+
+	describe_add_number(json, "max_memory", budget->memory);
+	describe_add_number(json, "max_processes", budget->processes);
+	describe_add_number(json, "max_cpu", budget->cpu);
+	return json;
+}
+
+static json_object *json_limits(const struct report *report)
+{
+	json_object *json = describe_budget(&report->budget);
+
+	describe_add_number(json, "max_logins", report->terms.max_logins);
+	describe_add_number(json, "timeout", report->terms.timeout);
+	describe_add_number(json, "idle_timeout", report->terms.idle_timeout);
+	describe_add_number(json, "max_lifetime", report->terms.max_lifetime);
+	describe_add_number(json, "not_after", report->terms.not_after);
+	describe_add_number(json, "stop_grace", report->terms.stop_grace);
+	return json;
+}
+
+json_object *describe_identity(const struct target *target)
+{
+	json_object *json = json_object_new_object();
+
+	add_text(json, "name", target_is_run(target) ? target->address.name : target->account.name);
+	add_text(json, "user", target->account.name);
+	add_text(json, "kind", target_is_run(target) ? "run" : "login");
+	add_text(json, "state", target_state_name(target->state));
+	return json;
+}
+
+/* A stopped sandbox uses nothing. What one that does not answer uses is not known. */
+static void add_no_use(json_object *json, const struct target *target)
+{
+	static const char *const keys[] = { "logins", "processes", "memory_bytes", "cpu_seconds" };
+
+	describe_add_number(json, "supervisor_pid", SETTING_OFF);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		describe_add_number(json, keys[i],
+				    target->state == TARGET_STOPPED ? 0 : SETTING_OFF);
+	json_object_object_add(json, "limits", json_object_new_object());
+	add_truth(json, "stale", false);
+	if (target->failed)
+		add_text(json, "error", target->err.text);
+}
+
+static void add_use(json_object *json, const struct report *report)
+{
+	describe_add_number(json, "supervisor_pid", report->supervisor_pid);
+	describe_add_number(json, "logins", report->logins);
+	describe_add_number(json, "processes", report->processes);
+	describe_add_number(json, "memory_bytes", report->memory);
+	json_object_object_add(json, "cpu_seconds", json_seconds(report->cpu));
+	json_object_object_add(json, "limits", json_limits(report));
+	add_truth(json, "stale", report->stale_processes > 0);
+	describe_add_number(json, "stale_processes", report->stale_processes);
+	describe_add_number(json, "peak_memory_bytes", report->peak_memory);
+	describe_add_number(json, "peak_processes", report->peak_processes);
+	describe_add_number(json, "read_bytes", report->bytes_read);
+	describe_add_number(json, "written_bytes", report->bytes_written);
+	describe_add_number(json, "started", report->started);
+	describe_add_number(json, "idle_seconds", report->idle);
+	add_truth(json, "in_flight", report->in_flight);
+	add_truth(json, "enforce", report->terms.enforce);
+	add_text(json, "mode", describe_mode(report));
+}
+
+json_object *describe_summary(const struct target *target)
+{
+	json_object *json = describe_identity(target), *workdirs;
+
+	if (target->report)
+		add_use(json, target->report);
+	else
+		add_no_use(json, target);
+	workdirs = add_array(json, "workdirs");
+	for (size_t i = 0; i < target->workspace_count; i++)
+		json_object_array_add(workdirs, cli_json_text(target->workspaces[i].workdir));
+	return json;
+}
+
+static json_object *json_process(const struct report_process *process)
+{
+	json_object *json = json_object_new_object();
+
+	describe_add_number(json, "pid", process->pid);
+	add_text(json, "command", process->command);
+	describe_add_number(json, "login", process->login);
+	describe_add_number(json, "memory_bytes", process->memory);
+	json_object_object_add(json, "cpu_seconds", json_seconds(process->cpu));
+	add_truth(json, "stale", process->stale);
+	return json;
+}
+
+static json_object *json_event(const struct limit_event *event)
+{
+	json_object *json = json_object_new_object();
+
+	describe_add_number(json, "time", event->time);
+	add_text(json, "limit", setting_name((enum setting_id)event->setting));
+	add_text(json, "action", event->action);
+	describe_add_number(json, "count", event->count);
+	describe_add_number(json, "pid", event->pid ? event->pid : SETTING_OFF);
+	add_text(json, "command", event->command);
+	add_text(json, "message", event->text);
+	return json;
+}
+
+json_object *describe_detail(const struct target *target)
+{
+	const struct report *report = target->report;
+	json_object *json = describe_summary(target);
+	json_object *processes = add_array(json, "process_list");
+	json_object *refusals = add_array(json, "refusals");
+
+	if (!report)
+		return json;
+	for (size_t i = 0; i < report->listed_count; i++)
+		json_object_array_add(processes, json_process(&report->listed[i]));
+	for (size_t i = 0; i < report->event_count; i++)
+		json_object_array_add(refusals, json_event(&report->events[i]));
+	json_object_object_add(json, "policy_limits", describe_budget(&report->terms.budget));
+	return json;
+}

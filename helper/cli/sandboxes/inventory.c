@@ -1,0 +1,233 @@
+/* Finding sandboxes by their sockets and their workspaces. */
+#include "cli/sandboxes/inventory.h"
+
+#include <sys/resource.h>
+
+#include "lib/base/array.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+struct search {
+	struct fleet *fleet;
+	const struct account *account;
+	const char *run;
+};
+
+/* One connection is held to each supervisor. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	if (setrlimit(RLIMIT_NOFILE, &limit) < 0)
+		log_debug("cannot raise the limit on open files: %s", strerror(errno));
+}
+
+static int load_for_folders(struct fleet *fleet, enum fleet_purpose purpose, struct error *err)
+{
+	const char *conf = fleet->cli->conf;
+	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
+	struct problems problems = { 0 };
+	int result = 0;
+
+	if (other && access(conf, F_OK) < 0)
+		return fail_errno(err, "cannot read %s", conf);
+	/* Guessing the folders of another fleet would turn `stop --all` on this one. */
+	fleet->policy = policy_load(conf, other ? 0 : POLICY_OPTIONAL, &problems);
+	if (!fleet->policy) {
+		const char *problem = problems.count ? problems.lines[0] : "out of memory";
+
+		if (other && purpose == FLEET_ACT)
+			result = fail(err, "cannot tell which sandboxes are meant: %s", problem);
+		else
+			log_stderr("warning: using the default folders, as the policy cannot be "
+				   "used: %s",
+				   problem);
+	}
+	problems_free(&problems);
+	return result;
+}
+
+int fleet_open(struct fleet *fleet, const struct cli *cli, enum fleet_purpose purpose,
+	       struct error *err)
+{
+	struct problems problems = { 0 };
+
+	*fleet = (struct fleet){ .cli = cli,
+				 .policy = policy_load(cli->conf, POLICY_TRUSTED, &problems) };
+	for (size_t i = 0; i < problems.count; i++)
+		(purpose == FLEET_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
+	problems_free(&problems);
+	fleet->policy_binds = fleet->policy;
+	if (!fleet->policy && purpose == FLEET_POLICY)
+		return fail(err, "the policy cannot be used, so nothing has changed");
+	if (fleet->policy ? stacks_read(&fleet->stacks, err) < 0
+			  : load_for_folders(fleet, purpose, err) < 0)
+		return -1;
+	fleet->runtime_dir =
+		fleet->policy ? policy_runtime_dir(fleet->policy) : DEFAULT_RUNTIME_DIR;
+	fleet->state_dir = fleet->policy ? policy_state_dir(fleet->policy) : DEFAULT_STATE_DIR;
+	raise_file_limit();
+	return 0;
+}
+
+void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
+		const void *context)
+{
+	size_t kept = 0;
+
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (wanted && wanted(target, context)) {
+			fleet->targets[kept++] = *target;
+			continue;
+		}
+		fd_close(&target->socket);
+		account_free(&target->account);
+		free(target->report);
+	}
+	fleet->count = kept;
+}
+
+static bool has_socket(const struct target *target, const void *context)
+{
+	(void)context;
+	return target->state != TARGET_STOPPED;
+}
+
+void fleet_drop_stopped(struct fleet *fleet)
+{
+	fleet_keep(fleet, has_socket, NULL);
+}
+
+void fleet_close(struct fleet *fleet)
+{
+	fleet_keep(fleet, NULL, NULL);
+	free(fleet->targets);
+	free(fleet->stored.items);
+	stacks_free(&fleet->stacks);
+	policy_free(fleet->policy);
+}
+
+static int add_target(struct fleet *fleet, const struct address *address, enum target_state state,
+		      struct error *err)
+{
+	if (!array_grow(&fleet->targets, fleet->count, sizeof(fleet->targets[0])))
+		return fail_memory(err);
+	fleet->targets[fleet->count++] =
+		(struct target){ .address = *address, .socket = -1, .state = state };
+	return 0;
+}
+
+/* A sandbox can outlive its account. It then goes by `name`, or without one by its uid. */
+static int look_up_account(struct target *target, const char *name, struct error *err)
+{
+	uid_t uid = target->address.uid;
+	char number[16];
+
+	if (target->account.name || (name ? account_by_name(&target->account, name, err)
+					  : account_by_uid(&target->account, uid, err)) == 0)
+		return 0;
+	log_debug("%s", err->text);
+	text_format(number, sizeof(number), "%u", uid);
+	target->account = (struct account){ .name = strdup(name ? name : number), .uid = uid };
+	return target->account.name ? 0 : fail_memory(err);
+}
+
+static int add_socket(const struct address *address, void *context, struct error *err)
+{
+	const struct search *search = context;
+	struct fleet *fleet = search->fleet;
+
+	if ((search->account && address->uid != search->account->uid) ||
+	    (search->run && strcmp(address->name, search->run) != 0))
+		return 0;
+	if (add_target(fleet, address, TARGET_UNRESPONSIVE, err) < 0)
+		return -1;
+	if (fleet->on_socket)
+		fleet->on_socket(&fleet->targets[fleet->count - 1], fleet->context);
+	return 0;
+}
+
+static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (strcmp(target->account.name, ws->account) == 0 &&
+		    strcmp(target->address.name, ws->run) == 0)
+			return target;
+	return NULL;
+}
+
+/* The list is sorted, so the workspaces of one sandbox lie side by side. */
+static int add_workspace(struct fleet *fleet, const struct workspace *ws, struct error *err)
+{
+	struct target *target = owner_of(fleet, ws);
+	const char *run = ws->run[0] ? ws->run : NULL;
+	struct address address;
+
+	if (!target) {
+		if (address_make(&address, fleet->runtime_dir, ws->uid, run, err) < 0 ||
+		    add_target(fleet, &address, TARGET_STOPPED, err) < 0)
+			return -1;
+		target = &fleet->targets[fleet->count - 1];
+		if (look_up_account(target, ws->account, err) < 0)
+			return -1;
+	}
+	if (target->workspace_count++ == 0)
+		target->workspaces = ws;
+	return 0;
+}
+
+int target_compare_names(const void *one, const void *other)
+{
+	const struct target *a = one, *b = other;
+	int order = strverscmp(a->account.name, b->account.name);
+
+	return order ? order : strverscmp(a->address.name, b->address.name);
+}
+
+int fleet_find(struct fleet *fleet, const struct account *account, const char *run,
+	       struct error *err)
+{
+	struct search search = { fleet, account, run };
+
+	fleet_keep(fleet, NULL, NULL);
+	free(take_ptr(fleet->stored.items));
+	if (fleet_scan(fleet, "", add_socket, &search, err) < 0)
+		return -1;
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (look_up_account(target, account ? account->name : NULL, err) < 0)
+			return -1;
+	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
+	if (workspace_list(fleet->state_dir, account ? account->name : NULL, &fleet->stored, err) <
+	    0)
+		(err->errnum == EACCES ? log_debug : log_stderr)("warning: %s", err->text);
+	for (size_t i = 0; i < fleet->stored.count; i++)
+		if ((!run || strcmp(fleet->stored.items[i].run, run) == 0) &&
+		    add_workspace(fleet, &fleet->stored.items[i], err) < 0)
+			return -1;
+	if (fleet->count > 1)
+		qsort(fleet->targets, fleet->count, sizeof(fleet->targets[0]),
+		      target_compare_names);
+	return 0;
+}
+
+const char *target_state_name(enum target_state state)
+{
+	static const char *const names[] = { "running",	     "paused", "stopping",
+					     "unresponsive", "dead",   "stopped" };
+
+	return names[state];
+}
+
+struct target_label target_label(const struct target *target)
+{
+	bool own_run = target_is_run(target) && target->address.uid == geteuid();
+	struct target_label raw, label;
+
+	text_format(raw.text, sizeof(raw.text), "%s%s%s", own_run ? "" : target->account.name,
+		    target_is_run(target) && !own_run ? "/" : "", target->address.name);
+	text_escape(label.text, sizeof(label.text), raw.text);
+	return label;
+}

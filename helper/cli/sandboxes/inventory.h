@@ -1,0 +1,121 @@
+/* The sandboxes that a command is about: finding them, and what is known of each. */
+#pragma once
+
+#include "cli/common/cli.h"
+#include "cli/common/pam_stack.h"
+#include "lib/protocol/address.h"
+#include "lib/workspace/workspace.h"
+
+enum target_state {
+	TARGET_RUNNING = STATE_RUNNING,
+	TARGET_PAUSED = STATE_PAUSED,
+	TARGET_STOPPING = STATE_STOPPING,
+	TARGET_UNRESPONSIVE, /* it has a socket, and has not answered */
+	TARGET_DEAD,	     /* a crash has left its socket */
+	TARGET_STOPPED,
+	TARGET_STATE_COUNT
+};
+
+/* Use per second, between two reports. */
+struct rates {
+	int64_t cpu; /* percent of one core */
+	int64_t read, written;
+};
+
+/* One sandbox. Whose it is comes from the address: a user's own supervisor could claim anything. */
+struct target {
+	struct address address;
+	struct account account; /* of a deleted account, only the name and uid; home is NULL */
+	enum target_state state;
+	const struct workspace *workspaces;
+	size_t workspace_count;
+
+	struct report *report; /* NULL unless it has answered */
+	int64_t reported_at;
+	struct rates rates;
+
+	/* The request under way, and how it went. */
+	int socket;
+	enum wire_type awaited; /* 0: nothing */
+	int64_t deadline;
+	struct outcome outcome;
+	bool done;    /* the command has had its turn with it */
+	bool refused; /* the command must leave it alone */
+	bool failed;
+	struct error err;
+};
+
+struct fleet {
+	const struct cli *cli;
+	const char *runtime_dir, *state_dir;
+	struct policy *policy; /* NULL if it is broken */
+	bool policy_binds;     /* it is whole and trusted, so a login would follow it */
+	struct stacks stacks;
+	struct workspace_list stored;
+	struct target *targets;
+	size_t count;
+	/* Optional. Called for each socket before the slow work of looking up accounts. */
+	void (*on_socket)(struct target *target, void *context);
+	void *context;
+};
+
+static inline struct target *fleet_end(const struct fleet *fleet)
+{
+	return fleet->targets ? fleet->targets + fleet->count : NULL;
+}
+
+enum fleet_purpose {
+	FLEET_LOOK,
+	FLEET_ACT,    /* a policy named with --conf must say which fleet it is */
+	FLEET_POLICY, /* the policy must bind */
+};
+
+/* Reads the policy for its folders. */
+MUST_CHECK int fleet_open(struct fleet *fleet, const struct cli *cli, enum fleet_purpose purpose,
+			  struct error *err);
+void fleet_close(struct fleet *fleet);
+#define AUTO_FLEET __attribute__((cleanup(fleet_close)))
+
+/*
+ * Finds the sandboxes that have a socket or a workspace, in name order: those of one account, or
+ * with NULL of all. `run` picks one of the account's: "" its logins, NULL any.
+ */
+MUST_CHECK int fleet_find(struct fleet *fleet, const struct account *account, const char *run,
+			  struct error *err);
+
+/* Keeps the targets for which `wanted` is true; with NULL, none. */
+void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
+		const void *context);
+void fleet_drop_stopped(struct fleet *fleet);
+
+/* Calls `visit` for each socket in the fleet's folders, or with suffix ".lock" for each lock. */
+typedef int fleet_visitor(const struct address *address, void *context, struct error *err);
+MUST_CHECK int fleet_scan(const struct fleet *fleet, const char *suffix, fleet_visitor *visit,
+			  void *context, struct error *err);
+
+/* The walls of an account that the policy no longer confines. No login has them. */
+#define WALLS_NONE UINT64_MAX
+
+/* What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. */
+MUST_CHECK int fleet_terms(const struct fleet *fleet, const struct target *target,
+			   struct terms *terms, struct wall_digests *digests, struct error *err);
+
+/* Corrects each report: a supervisor knows only the policy of its latest login or reload. */
+void fleet_mark_stale(struct fleet *fleet);
+
+static inline bool target_is_run(const struct target *target)
+{
+	return target->address.name[0];
+}
+
+const char *target_state_name(enum target_state state);
+
+/* For qsort(): by account, then by run, with student9 before student10. */
+int target_compare_names(const void *one, const void *other);
+
+/* The NAME that the caller would give for it, escaped. */
+struct target_label {
+	char text[ACCOUNT_NAME_SIZE + SANDBOX_NAME_SIZE];
+};
+
+struct target_label target_label(const struct target *target);

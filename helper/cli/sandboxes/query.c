@@ -1,0 +1,183 @@
+/* Asking many supervisors at once. */
+#include "cli/sandboxes/query.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/protocol/client.h"
+
+/* Awaited after a stop: no message, but the end of the connection. */
+#define AWAIT_EXIT WIRE_ERROR
+/* Sums and differences of figures below this cannot overflow. */
+#define LARGEST_FIGURE ((int64_t)1 << 60)
+
+static void record_failure(struct target *target)
+{
+	int errnum = target->err.errnum;
+
+	fd_close(&target->socket);
+	target->awaited = 0;
+	target->failed = true;
+	if (errnum == ENOENT || errnum == ECONNRESET)
+		target->state = TARGET_STOPPED;
+	else if (errnum == ECONNREFUSED)
+		target->state = TARGET_DEAD;
+	else if (errnum == ETIMEDOUT)
+		target->state = TARGET_UNRESPONSIVE;
+	log_debug("%s: %s", target->address.file, target->err.text);
+}
+
+void ask_send(struct target *target, enum wire_type request, const void *data, size_t size,
+	      int64_t patience)
+{
+	target->failed = false;
+	target->deadline = clock_now() + patience;
+	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
+			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
+									  : WIRE_OK;
+	if (target->socket < 0)
+		target->socket = client_connect(&target->address, 0, &target->err);
+	if (target->socket < 0 ||
+	    client_send(target->socket, request, data, size, 0, &target->err) < 0)
+		record_failure(target);
+}
+
+/* An ordinary user's supervisor may report anything. */
+static void bound_figures(struct report *report)
+{
+	struct budget *budget = &report->budget;
+	struct terms *terms = &report->terms;
+	int64_t *const uses[] = { &report->started, &report->memory,	 &report->peak_memory,
+				  &report->cpu,	    &report->bytes_read, &report->bytes_written };
+	int64_t *const limits[] = { &report->idle,	&budget->memory,      &budget->processes,
+				    &budget->cpu,	&terms->idle_timeout, &terms->max_lifetime,
+				    &terms->stop_grace, &terms->not_after,    &terms->timeout };
+
+	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
+		*uses[i] = MIN(MAX(*uses[i], 0), LARGEST_FIGURE);
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		*limits[i] = *limits[i] < 0 ? SETTING_OFF : MIN(*limits[i], LARGEST_FIGURE);
+}
+
+static int receive_report(struct target *target)
+{
+	AUTO_FREE struct report *report = malloc(sizeof(*report));
+
+	if (!report)
+		return fail_errno(&target->err, "cannot take the report");
+	if (client_expect_report(target->socket, report, 0, &target->err) < 0)
+		return -1;
+	bound_figures(report);
+	target->state = (enum target_state)report->state;
+	target->reported_at = clock_now();
+	free(target->report);
+	target->report = take_ptr(report);
+	return 0;
+}
+
+static int receive(struct target *target)
+{
+	enum wire_type awaited = target->awaited;
+
+	target->awaited = 0;
+	if (awaited == AWAIT_EXIT) {
+		target->state = TARGET_STOPPED;
+		fd_close(&target->socket);
+		return 0;
+	}
+	if (awaited == WIRE_REPORT)
+		return receive_report(target);
+	if (awaited == WIRE_OK)
+		return client_expect_ok(target->socket, 0, &target->err);
+	if (client_expect_outcome(target->socket, &target->outcome, 0, &target->err) < 0)
+		return -1;
+	if (target->outcome.whole && target->outcome.reason[0])
+		target->awaited = AWAIT_EXIT;
+	return 0;
+}
+
+/* Returns false when nothing is awaited any more. */
+static bool poll_once(struct fleet *fleet, struct pollfd *waits)
+{
+	int64_t first = NEVER, now;
+	size_t count = 0;
+	int errnum = 0;
+
+	/* poll() refuses more entries than the limit on open files, even unused ones. */
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (target->awaited) {
+			waits[count++] = (struct pollfd){ .fd = target->socket, .events = POLLIN };
+			first = MIN(first, target->deadline);
+		}
+	}
+	if (count == 0)
+		return false;
+	/* Read before the poll, so that our own slowness is never blamed on a supervisor. */
+	now = clock_now();
+	if (poll(waits, count, clock_timeout_ms(first)) < 0 && (errnum = errno) == EINTR)
+		return true;
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (!target->awaited)
+			continue;
+		if ((waits++)->revents) {
+			if (receive(target) < 0)
+				record_failure(target);
+		} else if (errnum || now >= target->deadline) {
+			error_format(&target->err, errnum, "its supervisor does not answer");
+			target->err.errnum = errnum ? errnum : ETIMEDOUT;
+			record_failure(target);
+		}
+	}
+	return true;
+}
+
+void ask_collect(struct fleet *fleet)
+{
+	AUTO_FREE struct pollfd *waits = calloc(fleet->count + 1, sizeof(*waits));
+
+	while (waits && poll_once(fleet, waits))
+		;
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		if (target->awaited) {
+			error_format(&target->err, ENOMEM, "cannot wait for the answer");
+			record_failure(target);
+		}
+	}
+}
+
+void ask_for_report(struct target *target, bool with_processes, int64_t patience)
+{
+	struct status_request request = { with_processes };
+
+	if (target->state != TARGET_STOPPED)
+		ask_send(target, WIRE_STATUS, &request, sizeof(request), patience);
+}
+
+static bool still_exists(const struct target *target, const void *context)
+{
+	(void)context;
+	return target->state != TARGET_STOPPED || target->workspace_count > 0;
+}
+
+void ask_collect_reports(struct fleet *fleet)
+{
+	ask_collect(fleet);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		target->failed = target->failed && target->state != TARGET_STOPPED;
+	fleet_keep(fleet, still_exists, NULL);
+}
+
+void ask_status(struct fleet *fleet, bool with_processes, int64_t patience)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		ask_for_report(target, with_processes, patience);
+	ask_collect_reports(fleet);
+}
+
+void ask_again(struct fleet *fleet)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (target->state == TARGET_UNRESPONSIVE && !target->refused)
+			ask_for_report(target, false, ASK_PATIENCE);
+}

@@ -1,0 +1,186 @@
+/* Which sandboxes NAME, --group and --all mean. */
+#include "cli/sandboxes/selection.h"
+
+#include "cli/sandboxes/query.h"
+#include "lib/base/array.h"
+#include "lib/base/text.h"
+
+#define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
+
+int selection_option(struct selection *selection, struct cli *cli, int argc, char **argv,
+		     const char *letters, const struct option *options)
+{
+	static const struct option plain[] = { SELECTION_OPTIONS, { 0 } };
+	int option;
+
+	while ((option = cli_option(cli, argc, argv, letters, options ? options : plain)) != -1) {
+		if (option != SELECTION_GROUP && option != SELECTION_ALL)
+			return option;
+		if (selection_is_many(selection))
+			cli_usage_error(cli, "give one of NAME, --group and --all");
+		selection->all = option == SELECTION_ALL;
+		selection->group = selection->all ? NULL : optarg;
+	}
+	if (selection_is_many(selection) + argc - optind > 1)
+		cli_usage_error(cli, "give one of NAME, --group and --all");
+	selection->name = optind < argc ? argv[optind] : NULL;
+	/* An unset shell variable must not turn into somebody's sandbox. */
+	if (selection->name && !selection->name[0])
+		cli_usage_error(cli, "NAME is empty");
+	return -1;
+}
+
+static int make_account(struct account *account, const char *name, uid_t uid, struct error *err)
+{
+	*account = (struct account){ .name = strdup(name), .uid = uid };
+	return account->name ? 0 : fail_memory(err);
+}
+
+/* A container may run under a uid that has no account. */
+static int find_caller(struct account *account, struct error *err)
+{
+	char number[16];
+
+	if (account_by_uid(account, geteuid(), err) == 0)
+		return 0;
+	text_format(number, sizeof(number), "%u", geteuid());
+	return make_account(account, number, geteuid(), err);
+}
+
+/* A deleted account goes by what `list` calls it. err->errnum is ENOENT if nothing does. */
+static int find_account(struct fleet *fleet, const char *name, struct account *account,
+			struct error *err)
+{
+	struct error later;
+
+	if (account_by_name(account, name, err) == 0)
+		return 0;
+	if (err->errnum != ENOENT || geteuid() != 0 || fleet_find(fleet, NULL, NULL, &later) < 0)
+		return -1;
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (strcmp(target->account.name, name) == 0)
+			return make_account(account, name, target->address.uid, err);
+	return -1;
+}
+
+static int find_one(struct selection *selection, struct fleet *fleet, const struct account *account,
+		    const char *run, struct error *err)
+{
+	text_format(selection->user, sizeof(selection->user), "%s", account->name);
+	selection->run = run;
+	selection->is_account = !run[0];
+	if (geteuid() != 0 && account->uid != geteuid())
+		return fail(err, "only root can see or change the sandbox of another account");
+	return fleet_find(fleet, account, run, err);
+}
+
+static bool has_id(const struct target *target, const void *id)
+{
+	return target->report && target->report->sandbox == *(const uint32_t *)id;
+}
+
+static int find_own(struct selection *selection, struct fleet *fleet, const struct account *caller,
+		    struct error *err)
+{
+	struct address logins;
+	struct tag tag;
+	bool inside = tag_get(0, &tag);
+
+	if (!inside && geteuid() == 0)
+		cli_usage_error(fleet->cli, "name a sandbox, or give --group or --all");
+	if (address_make(&logins, fleet->runtime_dir, caller->uid, NULL, err) < 0)
+		return -1;
+	text_escape(selection->label.text, sizeof(selection->label.text), caller->name);
+	if (!inside || tag.sandbox == address_login_sandbox(&logins))
+		return find_one(selection, fleet, caller, "", err);
+	/* The number of a run is random, so only its supervisor can tell. */
+	if (fleet_find(fleet, caller, NULL, err) < 0)
+		return -1;
+	ask_status(fleet, false, ASK_PATIENCE);
+	fleet_keep(fleet, has_id, &tag.sandbox);
+	if (fleet->count == 0)
+		return fail(err, "cannot find the supervisor of this sandbox; if its policy moves "
+				 "runtime_dir, name that policy with --conf");
+	return 0;
+}
+
+static int find_named(struct selection *selection, struct fleet *fleet,
+		      const struct account *caller, struct error *err)
+{
+	const char *name = selection->name, *slash = strchr(name, '/');
+	AUTO_FREE char *first = strndup(name, strcspn(name, "/"));
+	AUTO_ACCOUNT struct account account = { 0 };
+
+	text_escape(selection->label.text, sizeof(selection->label.text), name);
+	if (!first)
+		return fail_memory(err);
+	if (slash && (!slash[1] || strchr(slash + 1, '/')))
+		return fail(err, "\"%s\" is neither ACCOUNT, RUN nor ACCOUNT/RUN", name);
+	if (find_account(fleet, first, &account, err) < 0)
+		return slash || err->errnum != ENOENT
+			       ? -1
+			       : find_one(selection, fleet, caller, name, err);
+	/* Another account's name is free for a run, since the caller could not mean that account.
+	 */
+	if (!slash && geteuid() != 0 && account.uid != geteuid()) {
+		if (find_one(selection, fleet, caller, name, err) < 0)
+			return -1;
+		if (fleet->count > 0)
+			return 0;
+	}
+	return find_one(selection, fleet, &account, slash ? slash + 1 : "", err);
+}
+
+static bool is_member(const struct target *target, const void *gid)
+{
+	return target->account.home && account_has_gid(&target->account, *(const gid_t *)gid);
+}
+
+static int find_many(const struct selection *selection, struct fleet *fleet, struct error *err)
+{
+	gid_t gid = 0;
+
+	if (geteuid() != 0)
+		return fail(err, "only root can use --group and --all");
+	if ((selection->group && group_by_name(&gid, selection->group, err) < 0) ||
+	    fleet_find(fleet, NULL, NULL, err) < 0)
+		return -1;
+	if (selection->group)
+		fleet_keep(fleet, is_member, &gid);
+	return 0;
+}
+
+int selection_find(struct selection *selection, struct fleet *fleet, struct error *err)
+{
+	AUTO_ACCOUNT struct account caller = { 0 };
+
+	if (selection_is_many(selection))
+		return find_many(selection, fleet, err);
+	if (find_caller(&caller, err) < 0)
+		return -1;
+	return selection->name ? find_named(selection, fleet, &caller, err)
+			       : find_own(selection, fleet, &caller, err);
+}
+
+int selection_find_visible(struct selection *selection, struct fleet *fleet, struct error *err)
+{
+	AUTO_ACCOUNT struct account caller = { 0 };
+
+	if (selection->name || selection_is_many(selection))
+		return selection_find(selection, fleet, err);
+	if (geteuid() == 0)
+		return fleet_find(fleet, NULL, NULL, err);
+	return find_caller(&caller, err) < 0 ? -1 : fleet_find(fleet, &caller, NULL, err);
+}
+
+int selection_fail_absent(const struct selection *selection, struct error *err)
+{
+	const char *name = selection->label.text;
+
+	if (selection->name && tag_get(0, &(struct tag){ 0 }))
+		return fail(err, "no sandbox named %s can be reached from inside this one", name);
+	if (selection->is_account)
+		return fail(err, "%s has no running sandbox", name);
+	return fail(err, "no account and no running sandbox is named %s; see `sandlock list`",
+		    name);
+}

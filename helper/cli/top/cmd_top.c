@@ -1,0 +1,255 @@
+/* sandlock top: the running sandboxes, live, with their rates of use. */
+#include <string.h>
+
+#include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/query.h"
+#include "cli/sandboxes/selection.h"
+#include "cli/top/screen.h"
+#include "cli/top/top_view.h"
+#include "lib/spec/units.h"
+
+#define DEFAULT_INTERVAL (2 * SECOND)
+/* Rates need two samples, and the first frame should not wait a whole interval for them. */
+#define FIRST_INTERVAL (250 * MSEC)
+/* One that missed the last sample gets little time, so that keys are not kept waiting. */
+#define SHORT_GLANCE (100 * MSEC)
+#define BATCH_COLUMNS 102
+#define ROWS_OF_TEXT 3
+#define KEYS "c m p l r w n: sort, R: reverse, j k: scroll, space: refresh, q: quit\n"
+
+struct top {
+	struct fleet fleet;
+	struct selection selection;
+	struct top_view view;
+	int64_t interval, iterations;
+	int64_t sampled_at;
+};
+
+static struct target *find_same(const struct fleet *fleet, const struct target *wanted)
+{
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+		if (target->address.uid == wanted->address.uid &&
+		    strcmp(target->address.name, wanted->address.name) == 0)
+			return target;
+	return NULL;
+}
+
+/* The byte counts fall when a process that nobody waits for exits. */
+static int64_t per_second(int64_t now, int64_t before, int64_t elapsed)
+{
+	double rate = (double)MAX(now - before, 0) * SECOND / (double)MAX(elapsed, MSEC);
+
+	return (int64_t)MIN(rate, 0x1p60);
+}
+
+static void find_rates(struct target *target, const struct target *last)
+{
+	const struct report *now = target->report, *before = last ? last->report : NULL;
+	int64_t elapsed;
+
+	if (!now || !before || now->supervisor_pid != before->supervisor_pid)
+		return;
+	elapsed = target->reported_at - last->reported_at;
+	target->rates = (struct rates){
+		(per_second(now->cpu, before->cpu, elapsed) + SECOND / 200) / (SECOND / 100),
+		per_second(now->bytes_read, before->bytes_read, elapsed),
+		per_second(now->bytes_written, before->bytes_written, elapsed),
+	};
+}
+
+/* An account is looked up once: a directory service would feel 300 questions in every frame. */
+static void ask_at_once(struct target *target, void *last)
+{
+	struct target *before = find_same(last, target);
+
+	if (before) {
+		target->account = before->account;
+		before->account = (struct account){ 0 };
+	}
+	ask_for_report(target, false, before && !before->report ? SHORT_GLANCE : ASK_GLANCE);
+}
+
+static int sample(struct top *top, struct error *err)
+{
+	struct fleet *fleet = &top->fleet;
+	AUTO_FLEET struct fleet last = { .targets = take_ptr(fleet->targets),
+					 .count = fleet->count };
+	int found;
+
+	fleet->count = 0;
+	fleet->on_socket = ask_at_once;
+	fleet->context = &last;
+	top->sampled_at = clock_now();
+	found = selection_find_visible(&top->selection, fleet, err);
+	fleet->context = NULL;
+	if (found < 0)
+		return -1;
+	ask_collect_reports(fleet);
+	fleet_drop_stopped(fleet);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		find_rates(target, find_same(&last, target));
+		fd_close(&target->socket);
+	}
+	return 0;
+}
+
+static void sleep_until(int64_t time)
+{
+	struct timespec until = clock_timespec(time);
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+		;
+}
+
+/* One line for each sample, so that a reader can take them as they come. */
+static void print_json(struct fleet *fleet)
+{
+	json_object *list = json_object_new_array();
+
+	fleet_mark_stale(fleet);
+	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+		struct rates unknown = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
+		const struct rates *rates = target->report ? &target->rates : &unknown;
+		json_object *json = describe_summary(target);
+
+		describe_add_number(json, "cpu_percent", rates->cpu);
+		describe_add_number(json, "read_bytes_per_second", rates->read);
+		describe_add_number(json, "written_bytes_per_second", rates->written);
+		json_object_array_add(list, json);
+	}
+	puts(json_object_to_json_string_ext(list, JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(list);
+}
+
+static int run_batch(struct top *top, struct error *err)
+{
+	top->view.rows = SIZE_MAX;
+	top->view.columns = BATCH_COLUMNS;
+	for (int64_t i = 0; i < MAX(top->iterations, 1); i++) {
+		sleep_until(top->sampled_at + (i ? top->interval : FIRST_INTERVAL));
+		if (sample(top, err) < 0)
+			return -1;
+		top_sort(&top->fleet, &top->view);
+		if (i && !top->fleet.cli->json)
+			putchar('\n');
+		if (top->fleet.cli->json)
+			print_json(&top->fleet);
+		else if (top_print(&top->fleet, &top->view, stdout, err) < 0)
+			return -1;
+		if (fflush(stdout) != 0)
+			return fail_errno(err, "cannot write to standard output");
+	}
+	return 0;
+}
+
+static int draw(struct top *top, const struct screen *screen, struct error *err)
+{
+	struct top_view *view = &top->view;
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	AUTO_FCLOSE FILE *frame = open_memstream(&text, &size);
+
+	if (!frame)
+		return fail_errno(err, "cannot draw the table");
+	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT, 1);
+	view->first = MIN(view->first, top->fleet.count - MIN(top->fleet.count, view->rows));
+	view->columns = screen->columns;
+	top_sort(&top->fleet, view);
+	if (top_print(&top->fleet, view, frame, err) < 0)
+		return -1;
+	if (fputs(KEYS, frame) < 0 || fflush(frame) != 0)
+		return fail_errno(err, "cannot draw the table");
+	screen_show(screen, text);
+	return 0;
+}
+
+static void obey(struct top_view *view, int key)
+{
+	size_t step = MAX(view->rows / 2, 1);
+
+	if (key == 'j' || key == SCREEN_DOWN)
+		view->first += step;
+	else if (key == 'k' || key == SCREEN_UP)
+		view->first -= MIN(view->first, step);
+	else if (key == 'R')
+		view->reverse = !view->reverse;
+	else if (top_sort_by_key(view, key))
+		view->first = 0;
+}
+
+static int run_live(struct top *top, struct error *err)
+{
+	struct screen screen;
+	int key = SCREEN_TIMEOUT, result = 0;
+
+	sleep_until(top->sampled_at + FIRST_INTERVAL);
+	if (screen_open(&screen, err) < 0)
+		return -1;
+	while (key != 'q' && key != SCREEN_QUIT) {
+		obey(&top->view, key);
+		if (key == SCREEN_TIMEOUT || key == ' ')
+			result = sample(top, err);
+		if (result < 0 || (result = draw(top, &screen, err)) < 0)
+			break;
+		key = screen_wait(&screen, top->sampled_at + top->interval);
+	}
+	screen_close(&screen);
+	return result;
+}
+
+static int64_t parse_interval(const struct cli *cli, const char *text)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end == text || (*end && strcmp(end, "s") != 0) || !(seconds >= 0.1 && seconds <= 86400))
+		cli_usage_error(cli, "--interval takes from 0.1 to 86400 seconds");
+	return (int64_t)(seconds * SECOND);
+}
+
+static void parse(struct cli *cli, int argc, char **argv, struct top *top)
+{
+	static const struct option options[] = { { "sort", required_argument, NULL, 's' },
+						 { "reverse", no_argument, NULL, 'r' },
+						 { "interval", required_argument, NULL, 'd' },
+						 { "iterations", required_argument, NULL, 'n' },
+						 SELECTION_OPTIONS,
+						 { 0 } };
+	struct error err;
+	int option;
+
+	while ((option = selection_option(&top->selection, cli, argc, argv, "s:rd:n:", options)) !=
+	       -1) {
+		if (option == 's' && !top_sort_by_name(&top->view, optarg))
+			cli_usage_error(cli, "--sort takes one of " TOP_SORT_NAMES);
+		if (option == 'n' &&
+		    (units_integer(optarg, &top->iterations, &err) < 0 || top->iterations < 1))
+			cli_usage_error(cli, "--iterations takes a number from 1 up");
+		if (option == 'd')
+			top->interval = parse_interval(cli, optarg);
+		top->view.reverse |= option == 'r';
+	}
+}
+
+static int top_main(struct cli *cli, int argc, char **argv)
+{
+	struct top top = { .interval = DEFAULT_INTERVAL };
+	struct error err;
+	bool live, failed;
+
+	parse(cli, argc, argv, &top);
+	live = !cli->json && !top.iterations && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+	failed = fleet_open(&top.fleet, cli, FLEET_LOOK, &err) < 0 || sample(&top, &err) < 0 ||
+		 (live ? run_live(&top, &err) : run_batch(&top, &err)) < 0;
+	fleet_close(&top.fleet);
+	return failed ? cli_fail(&err) : EXIT_SUCCESS;
+}
+
+CLI_COMMAND(top, .summary = "Watch the sandboxes live, with their CPU and I/O rates",
+	    .arguments = SELECTION_USAGE " [-s KEY] [-r] [-d SECONDS] [-n COUNT]",
+	    .help = "  -s, --sort KEY         " TOP_SORT_NAMES "\n"
+		    "  -r, --reverse          the other way round\n"
+		    "  -d, --interval SECONDS between two frames (default 2)\n"
+		    "  -n, --iterations COUNT print that many frames and exit; 1 without a "
+		    "terminal\n" SELECTION_HELP,
+	    .reports = true, .main = top_main);

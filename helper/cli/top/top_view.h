@@ -1,0 +1,21 @@
+/* One frame of `top`: the order of its rows, and the table. */
+#pragma once
+
+#include "cli/sandboxes/inventory.h"
+
+struct top_view {
+	size_t sort; /* an index of the sort keys */
+	bool reverse;
+	size_t first, rows; /* the sandboxes shown */
+	int columns;
+};
+
+#define TOP_SORT_NAMES "cpu, memory, processes, logins, read, write, name"
+
+/* Each chooses the order, by its name or its key. False if there is no such order. */
+bool top_sort_by_name(struct top_view *view, const char *name);
+bool top_sort_by_key(struct top_view *view, int key);
+
+void top_sort(struct fleet *fleet, const struct top_view *view);
+MUST_CHECK int top_print(const struct fleet *fleet, const struct top_view *view, FILE *out,
+			 struct error *err);

@@ -1,0 +1,21 @@
+/* Which workspaces the arguments of `sandlock workspace` mean. */
+#pragma once
+
+#include "lib/policy/policy.h"
+#include "lib/workspace/workspace.h"
+
+struct choice {
+	const char *name;    /* ACCOUNT, RUN or ACCOUNT/RUN; "" for the caller; NULL for many */
+	const char *group;   /* for many: only its members. NULL for all */
+	const char *workdir; /* NULL: the policy's, or else the only one that is stored */
+};
+
+typedef int choice_action(struct workspace *workspace, const struct account *account, void *context,
+			  struct error *err);
+
+/*
+ * Calls `act` for each. A named workspace need not exist. Among many, one account's failure is
+ * printed, does not stop the others, and fails the whole at the end.
+ */
+MUST_CHECK int choice_each(const struct choice *choice, const struct policy *policy,
+			   choice_action *act, void *context, struct error *err);

@@ -1,0 +1,156 @@
+/* Looking up a path from the policy without letting the confined account steer it. */
+#include "launch/builder/lookup.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/base/path.h"
+
+#define MAX_LINKS 40
+#define MAX_PINS 64
+
+struct walk {
+	const struct rights *user;
+	int at;
+	bool steerable; /* the account could have swapped something on the way here */
+	int links, pins;
+	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
+	char rest[PATH_MAX];
+};
+
+/* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
+static bool is_replaceable(const struct rights *user, int dir, int entry)
+{
+	struct stat folder, file;
+
+	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0 || folder.st_uid == user->uid)
+		return true;
+	/* In a folder like /tmp, any account may have been the first to take the name. */
+	if (folder.st_mode & S_ISVTX && file.st_uid == 0)
+		return false;
+	return rights_could_write(user, dir);
+}
+
+static int move_to(struct walk *walk, int fd)
+{
+	fd_close(&walk->at);
+	walk->at = fd;
+	return fd < 0 ? -1 : 0;
+}
+
+static int follow(struct walk *walk, int link, const struct stat *status)
+{
+	char target[PATH_MAX], joined[PATH_MAX];
+	ssize_t length = readlinkat(link, "", target, sizeof(target) - 1);
+
+	if (length < 0)
+		return -1;
+	target[length] = '\0';
+	if (!walk->pin && (walk->steerable || status->st_uid == walk->user->uid))
+		errno = LOOKUP_STEERED;
+	else if (++walk->links > MAX_LINKS)
+		errno = ELOOP;
+	else if (!text_format(joined, sizeof(joined), "%s/%s", target, walk->rest))
+		errno = ENAMETOOLONG;
+	else {
+		memcpy(walk->rest, joined, strlen(joined) + 1);
+		return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
+	}
+	return -1;
+}
+
+/* Asking for a folder is what makes an automounter mount it. */
+static int open_plain(int dir, const char *path, int flags)
+{
+	int fd = path_open(dir, path, O_PATH | O_DIRECTORY | flags, RESOLVE_NO_SYMLINKS);
+
+	if (fd < 0 && errno == ENOTDIR)
+		fd = path_open(dir, path, O_PATH | flags, RESOLVE_NO_SYMLINKS);
+	return fd;
+}
+
+/* A mount point cannot be renamed, and to pin one again would copy all the mounts beneath it. */
+static bool needs_pin(int entry, const char *name)
+{
+	struct statx status;
+
+	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+	       (statx(entry, "", AT_EMPTY_PATH, 0, &status) < 0 ||
+		!(status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+}
+
+/* Returns the entry as it is found afterwards. */
+static int pin_entry(struct walk *walk, int entry, const char *name)
+{
+	if (++walk->pins > MAX_PINS) {
+		errno = ELOOP;
+		return -1;
+	}
+	return walk->pin(entry) < 0 ? -1 : open_plain(walk->at, name, O_NOFOLLOW);
+}
+
+/* Takes one name off the front of walk->rest. */
+static int step(struct walk *walk)
+{
+	char *name = walk->rest + strspn(walk->rest, "/"), *end = strchrnul(name, '/');
+	const char *next = end + strspn(end, "/");
+	AUTO_CLOSE int entry = -1;
+	struct stat status;
+	bool replaceable;
+
+	*end = '\0';
+	entry = open_plain(walk->at, *name ? name : ".", O_NOFOLLOW);
+	if (entry < 0 || fstat(entry, &status) < 0)
+		return -1;
+	replaceable = is_replaceable(walk->user, walk->at, entry);
+	walk->steerable = walk->steerable || replaceable;
+	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) &&
+	    needs_pin(entry, name)) {
+		AUTO_CLOSE int loose = take_fd(&entry);
+
+		entry = pin_entry(walk, loose, name);
+		if (entry < 0 || fstat(entry, &status) < 0)
+			return -1;
+	}
+	memmove(walk->rest, next, strlen(next) + 1);
+	if (S_ISLNK(status.st_mode))
+		return follow(walk, entry, &status);
+	return move_to(walk, take_fd(&entry));
+}
+
+static int walk_links(const struct spec *spec, const char *path, int (*pin)(int entry))
+{
+	const struct rights user = account_rights(&spec->account);
+	struct walk walk = { .user = &user, .at = open("/", O_PATH | O_CLOEXEC), .pin = pin };
+
+	text_format(walk.rest, sizeof(walk.rest), "%s", path);
+	while (walk.at >= 0 && walk.rest[0])
+		if (step(&walk) < 0)
+			fd_close(&walk.at);
+	return walk.at;
+}
+
+int lookup_path(const struct spec *spec, const char *path)
+{
+	int fd = open_plain(AT_FDCWD, path, 0);
+
+	if (fd >= 0 || errno != ELOOP)
+		return fd;
+	if (spec->kind == SPEC_LOGIN)
+		return walk_links(spec, path, NULL);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
+}
+
+int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry))
+{
+	return walk_links(spec, path, pin);
+}
+
+const char *lookup_strerror(int errnum)
+{
+	if (errnum == LOOKUP_STEERED)
+		return "it leads through a symbolic link that the account controls; "
+		       "name the link's target instead";
+	return strerror(errnum);
+}

@@ -1,0 +1,22 @@
+/* Looking up a path from the policy without letting the confined account steer it. */
+#pragma once
+
+#include "lib/spec/spec.h"
+
+/* The errno for a path that leads through a link which the account could have made. */
+#define LOOKUP_STEERED EMLINK
+
+/*
+ * An O_PATH descriptor for an absolute path, or -1 with errno set. The caller has borrowed the
+ * account's rights. Whoever types `sandlock run` wrote the rules too, so there any link counts.
+ */
+int lookup_path(const struct spec *spec, const char *path);
+
+/* strerror(), for the errors of lookup_path(). */
+const char *lookup_strerror(int errnum);
+
+/*
+ * Follows every link, whoever made it. Each link and folder on the way that the account could
+ * rename is first passed to `pin`, which may mount something on it.
+ */
+int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry));

@@ -1,0 +1,94 @@
+/* Fitting a login in with logind. */
+#include "launch/cgroup/attach.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "launch/cgroup/create.h"
+#include "launch/cgroup/systemd.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/harden.h"
+
+/* This is systemd's own record, which the user cannot remove as they could the manager's socket. */
+static bool is_unit_running(const char *unit)
+{
+	char path[96], target[64];
+
+	text_format(path, sizeof(path), "/run/systemd/units/invocation:%s", unit);
+	return readlink(path, target, sizeof(target)) >= 0;
+}
+
+/*
+ * The module keeps a user manager from starting. One that is older than the policy, or whose PAM
+ * stack lacks the module, would run anything for the user outside the sandbox.
+ */
+static int end_user_manager(uid_t uid, int64_t deadline, struct error *err)
+{
+	char unit[48];
+
+	text_format(unit, sizeof(unit), "user@%u.service", uid);
+	if (!is_unit_running(unit))
+		return 0;
+	if (systemd_kill_unit(unit, deadline, err) < 0)
+		return is_unit_running(unit)
+			       ? fail(err, "%s runs unconfined, and %s", unit, err->text)
+			       : 0;
+	log_system(LOG_NOTICE, "event=user-manager uid=%u action=killed", uid);
+	return 0;
+}
+
+static bool in_session_scope(void)
+{
+	char path[PATH_MAX];
+
+	return place_of(getpid(), path, sizeof(path)) && strstr(path, "/session-");
+}
+
+static _Noreturn void be_anchor(int line, const struct system_account *account)
+{
+	if (setsid() < 0 || fd_close_others(&line, 1) < 0 || setgroups(0, NULL) < 0 ||
+	    setresgid(account->gid, account->gid, account->gid) < 0 ||
+	    setresuid(account->uid, account->uid, account->uid) < 0 ||
+	    prctl(PR_SET_NAME, "sandlock-anchor") < 0)
+		_exit(EXIT_FAILURE);
+	_exit(fd_wait(line, POLLIN, NEVER) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/*
+ * In a cgroup of ours the work is no longer in logind's session. The anchor stands in for it there:
+ * it keeps the session alive while jobs run, and when logind kills it, the supervisor ends them.
+ * That is what `loginctl terminate-user` and KillUserProcesses= rely on.
+ */
+static int drop_anchor(int session, int64_t deadline, struct error *err)
+{
+	struct message message = { .type = WIRE_ANCHOR, .fd_count = 1 };
+	struct system_account account;
+	AUTO_CLOSE int anchors = -1;
+	AUTO_CLOSE int supervisors = -1;
+	pid_t pid;
+
+	if (harden_find_account(&account, err) < 0)
+		return -1;
+	if (message_pair(&anchors, &supervisors) < 0 || (pid = fork()) < 0)
+		return fail_errno(err, "cannot start the login's anchor");
+	if (pid == 0)
+		be_anchor(anchors, &account);
+	message.fds[0] = supervisors;
+	if (message_send(session, &message, deadline) < 0)
+		return fail_errno(err, "cannot write to the supervisor");
+	return 0;
+}
+
+int attach_to_logind(int session, const struct wire_attach *request, int64_t deadline,
+		     struct error *err)
+{
+	if (end_user_manager(request->uid, deadline, err) < 0)
+		return -1;
+	return in_session_scope() ? drop_anchor(session, deadline, err) : 0;
+}

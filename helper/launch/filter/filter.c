@@ -1,0 +1,214 @@
+/* Assembles the seccomp filter with libseccomp and exports it as BPF for the ticket. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "launch/filter/filter_rules.h"
+#include "lib/enter/enter.h"
+
+#define LAST_IPC_CALL 24
+
+uint32_t filter_compat_arch(void)
+{
+#if defined(__x86_64__)
+	return SCMP_ARCH_X86;
+#elif defined(__aarch64__)
+	return SCMP_ARCH_ARM;
+#else
+	return 0;
+#endif
+}
+
+static bool is_listed(const struct setting_value *list, const char *call)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->strings[i], call) == 0)
+			return true;
+	return false;
+}
+
+bool rules_allowed(const struct rules *rules, const char *call)
+{
+	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call);
+}
+
+bool rules_denied(const struct rules *rules, const char *call)
+{
+	return spec_number(rules->spec, SET_ENFORCE) &&
+	       is_listed(spec_value(rules->spec, SET_DENY_SYSCALLS), call);
+}
+
+static void add_rule(struct rules *rules, uint32_t action, const char *call, size_t count,
+		     const struct scmp_arg_cmp *conditions)
+{
+	int result;
+
+	if (rules->errnum)
+		return;
+	result = seccomp_rule_add_array(rules->context, action, seccomp_syscall_resolve_name(call),
+					(unsigned int)count, conditions);
+	/* EEXIST: the same case has a rule already. */
+	if (result < 0 && result != -EEXIST) {
+		rules->errnum = -result;
+		rules->failed_call = call;
+	}
+}
+
+/* deny_syscalls has the last word, except on the one call that entering itself must make. */
+static bool denied_outright(const struct rules *rules, const char *call)
+{
+	return rules_denied(rules, call) &&
+	       !(rules->guards_affinity && strcmp(call, "sched_setaffinity") == 0);
+}
+
+void rules_add_array(struct rules *rules, uint32_t action, const char *call, size_t count,
+		     const struct scmp_arg_cmp *conditions)
+{
+	if (!denied_outright(rules, call))
+		add_rule(rules, action, call, count, conditions);
+}
+
+void rules_add_ipc(struct rules *rules, uint32_t action, const char *call)
+{
+	/* libseccomp numbers the calls that ipc() serves downward from -200. */
+	int served = -200 - seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86, call);
+
+	if (served > 0 && served <= LAST_IPC_CALL)
+		rules_add_if(rules, action, "ipc", ARG_BITS(0, 0xffff, (uint64_t)served));
+}
+
+static void add_deny_syscalls(struct rules *rules)
+{
+	const struct setting_value *list = spec_value(rules->spec, SET_DENY_SYSCALLS);
+
+	for (size_t i = 0; i < list->count; i++) {
+		const char *call = list->strings[i];
+		/* libc falls back from clone3() on ENOSYS alone. */
+		int errnum = strcmp(call, "clone3") == 0 ? ENOSYS : EPERM;
+
+		if (!denied_outright(rules, call))
+			continue;
+		add_rule(rules, SCMP_ACT_ERRNO(errnum), call, 0, NULL);
+		rules_add_ipc(rules, SCMP_ACT_ERRNO(errnum), call);
+	}
+}
+
+static void release_context(scmp_filter_ctx *context)
+{
+	seccomp_release(*context);
+}
+
+#define AUTO_CONTEXT __attribute__((cleanup(release_context)))
+
+/* A filter for one architecture. Any other, x32 for one, gets ENOSYS. */
+static scmp_filter_ctx new_context(uint32_t arch)
+{
+	AUTO_CONTEXT scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
+
+	if (!context || seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2) < 0 ||
+	    seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) < 0)
+		return NULL;
+	if (arch != SCMP_ARCH_NATIVE && (seccomp_arch_remove(context, SCMP_ARCH_NATIVE) < 0 ||
+					 seccomp_arch_add(context, arch) < 0))
+		return NULL;
+	return take_ptr(context);
+}
+
+/* The calls for memory differ between the architectures, so they are added before the merge. */
+static int add_compat_arch(struct rules *rules, uint32_t traps, struct error *err)
+{
+	scmp_filter_ctx native = rules->context;
+	AUTO_CONTEXT scmp_filter_ctx compat = NULL;
+
+	if (!filter_compat_arch())
+		return 0;
+	compat = new_context(filter_compat_arch());
+	if (!compat)
+		return fail(err, "cannot start the seccomp filter for 32-bit programs");
+	rules->context = compat;
+	if (traps & TRAP_MEMORY)
+		rules_add_memory_traps(rules, true);
+	rules->context = native;
+	if (seccomp_merge(native, compat) < 0)
+		return fail(err, "cannot add the seccomp filter for 32-bit programs");
+	compat = NULL;
+	return 0;
+}
+
+/* libseccomp 2.5 exports only to a descriptor. A pipe, since RLIMIT_FSIZE binds any file. */
+static int export_filter(scmp_filter_ctx context, struct ticket *ticket, struct error *err)
+{
+	AUTO_CLOSE int reader = -1;
+	AUTO_CLOSE int writer = -1;
+	int ends[2], result;
+	ssize_t size;
+	char more;
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return fail_errno(err, "cannot make a pipe for the seccomp filter");
+	reader = ends[0];
+	writer = ends[1];
+	result = seccomp_export_bpf(context, writer);
+	if (result < 0) {
+		errno = -result;
+		return fail_errno(err, "cannot compile the seccomp filter");
+	}
+	size = read(reader, ticket->filter, sizeof(ticket->filter));
+	if (size <= 0 || read(reader, &more, 1) > 0)
+		return fail(err, "the seccomp filter is too long; shorten deny_syscalls");
+	ticket->filter_length = (size_t)size / sizeof(ticket->filter[0]);
+	return 0;
+}
+
+/* clone3() keeps its flags in memory, where a filter cannot look. libc then uses clone(). */
+static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
+{
+	if (!(traps & TRAP_FORK) && !rules_deny_user_namespaces(rules))
+		return 0;
+	if (rules_allowed(rules, "clone3"))
+		return fail(err, "allow_syscalls cannot name clone3 while processes are counted or "
+				 "unshare is denied: it would get around both");
+	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "clone3");
+	return 0;
+}
+
+int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
+		 struct error *err)
+{
+	AUTO_CONTEXT scmp_filter_ctx context = new_context(SCMP_ARCH_NATIVE);
+	struct rules rules = { .context = context,
+			       .spec = spec,
+			       .guards_affinity = !walls->nested &&
+						  (ticket->set_cores || (walls->plan.view.traps &
+									 VIEW_TRAP_GETAFFINITY)) };
+	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
+	bool enforce = spec_number(spec, SET_ENFORCE);
+
+	if (!context)
+		return fail(err, "cannot start the seccomp filter");
+	if (rules.guards_affinity && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)
+		return fail_errno(err, "cannot get random bytes");
+	if (spec->kind == SPEC_LOGIN &&
+	    seccomp_rule_add(context, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, 0) < 0)
+		return fail(err, "cannot add the seccomp rule for sshd's children");
+	if (traps & TRAP_MEMORY)
+		rules_add_memory_traps(&rules, false);
+	if (add_compat_arch(&rules, traps, err) < 0)
+		return -1;
+	add_deny_syscalls(&rules);
+	/* A nested run inherits the rest, and a second copy would override the outer allowances. */
+	if (!walls->nested) {
+		if (enforce)
+			rules_add_deny_list(&rules);
+		rules_add_traps(&rules, traps, ticket);
+		if (hide_clone3(&rules, traps, err) < 0)
+			return -1;
+	}
+	if (enforce)
+		rules_add_walls(&rules, walls);
+	if (rules.errnum) {
+		errno = rules.errnum;
+		return fail_errno(err, "cannot add the seccomp rule for %s", rules.failed_call);
+	}
+	return export_filter(context, ticket, err);
+}

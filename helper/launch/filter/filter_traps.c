@@ -1,0 +1,99 @@
+/*
+ * The calls that go to the supervisor, and the rules that protect its bookkeeping.
+ *
+ * A trapped call costs a round trip and can fail with EINTR, so as little as possible is trapped.
+ * Never brk(): libc would take the error for a new break.
+ */
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+
+#include "launch/filter/filter_rules.h"
+
+uint32_t filter_traps(const struct spec *spec)
+{
+	uint32_t traps = 0;
+
+	/* Every part of the budget has to hear of new processes. */
+	if (spec_limited(spec, SET_MAX_PROCESSES) || spec_limited(spec, SET_MAX_CPU))
+		traps |= TRAP_FORK;
+	if (spec_limited(spec, SET_MAX_MEMORY))
+		traps |= TRAP_FORK | TRAP_MEMORY;
+	if (spec_value(spec, SET_ON_EXEC)->count > 0)
+		traps |= TRAP_FORK | TRAP_EXEC;
+	return traps;
+}
+
+void rules_add_memory_traps(struct rules *rules, bool compat)
+{
+	/* The other flags mark a reservation, a stack, or a part of a reservation being filled in.
+	 */
+	const uint64_t kind = MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN | MAP_FIXED;
+
+	rules_add_if(rules, SCMP_ACT_NOTIFY, compat ? "mmap2" : "mmap",
+		     ARG_IS(1, SCMP_CMP_GE, FILTER_LARGE_REQUEST),
+		     ARG_BITS(2, PROT_WRITE, PROT_WRITE), ARG_BITS(3, kind, MAP_ANONYMOUS));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "mremap",
+		     ARG_IS(2, SCMP_CMP_GE, FILTER_LARGE_REQUEST));
+	rules_add(rules, SCMP_ACT_NOTIFY, "shmget");
+	if (!compat || filter_compat_arch() != SCMP_ARCH_X86 ||
+	    !spec_number(rules->spec, SET_ENFORCE))
+		return;
+	/* i386's first mmap() keeps its arguments in memory. */
+	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "mmap");
+	if (!rules_denied(rules, "shmget"))
+		rules_add_ipc(rules, SCMP_ACT_NOTIFY, "shmget");
+}
+
+static void trap_forks(struct rules *rules)
+{
+	static const int attaches[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
+	uint64_t untrapped = CLONE_THREAD | (rules_deny_user_namespaces(rules) ? CLONE_NEWUSER : 0);
+
+	rules_add(rules, SCMP_ACT_NOTIFY, "fork");
+	rules_add(rules, SCMP_ACT_NOTIFY, "vfork");
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "clone", ARG_BITS(CLONE_FLAGS_ARG, untrapped, 0));
+	/* So that SIGCHLD cannot make a trapped fork fail. */
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "rt_sigaction", ARG_INT(0, SIGCHLD),
+		     ARG_IS(1, SCMP_CMP_NE, 0));
+	/* So that the throttle can give way to a debugger. */
+	for (size_t i = 0; i < ARRAY_SIZE(attaches); i++)
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "ptrace", ARG_INT(0, (uint64_t)attaches[i]));
+}
+
+/* Tools that set every rlimit must go on working, so a change to the tag is ignored if it can be.
+ */
+static void protect_tag(struct rules *rules)
+{
+	rules_add_if(rules, SCMP_ACT_ERRNO(0), "setrlimit", ARG_INT(0, RLIMIT_LOCKS));
+	rules_add_if(rules, SCMP_ACT_ERRNO(0), "prlimit64", ARG_INT(1, RLIMIT_LOCKS),
+		     ARG_IS(2, SCMP_CMP_NE, 0), ARG_IS(3, SCMP_CMP_EQ, 0));
+	rules_add_if(rules, SCMP_ACT_ERRNO(EPERM), "prlimit64", ARG_INT(1, RLIMIT_LOCKS),
+		     ARG_IS(2, SCMP_CMP_NE, 0), ARG_IS(3, SCMP_CMP_NE, 0));
+}
+
+static void guard_affinity(struct rules *rules, const struct ticket *ticket)
+{
+	uint32_t action =
+		rules_denied(rules, "sched_setaffinity") ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(ticket->pin_key); i++)
+		rules_add_if(rules, action, "sched_setaffinity",
+			     ARG_IS(3 + i, SCMP_CMP_NE, ticket->pin_key[i]));
+}
+
+void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *ticket)
+{
+	if (traps & TRAP_FORK)
+		trap_forks(rules);
+	if (traps & TRAP_EXEC)
+		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
+	if (rules->guards_affinity)
+		guard_affinity(rules, ticket);
+	protect_tag(rules);
+	/* With a listener of its own, a program could answer for a supervisor that has died. */
+	rules_add_if(
+		rules, SCMP_ACT_ERRNO(EBUSY), "seccomp", ARG_INT(0, SECCOMP_SET_MODE_FILTER),
+		ARG_BITS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}

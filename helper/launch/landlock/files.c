@@ -1,0 +1,81 @@
+/* The allow-list: fs_readable and fs_writable. */
+#include "launch/builder/builder.h"
+#include "launch/builder/lookup.h"
+#include "lib/base/path.h"
+
+static int allow(struct builder *b, int fd, const char *path, uint64_t rights)
+{
+	/* EBADFD: a pipe or the like, which Landlock does not restrict. */
+	if (ruleset_allow(b, fd, rights) < 0 && errno != EBADFD)
+		return fail_errno(b->err, "cannot add a Landlock rule for %s", path);
+	if (rights & FS_WRITE_FILE && readonly_spare(b, fd) < 0)
+		return fail_errno(b->err, "cannot keep %s writable", path);
+	return 0;
+}
+
+int files_allow_if_present(struct builder *b, const char *path, uint64_t rights)
+{
+	AUTO_CLOSE int fd = rights & b->handled.files ? lookup_path(b->spec, path) : -1;
+
+	return fd < 0 ? 0 : allow(b, fd, path, rights);
+}
+
+/* Where gpu_devices is given, it alone opens GPUs. */
+static bool is_withheld_gpu(const struct builder *b, int fd)
+{
+	char path[PATH_MAX];
+
+	return b->guard_gpus && builder_given(b, SET_GPU_DEVICES) &&
+	       path_canonical(fd, path) == 0 && strncmp(path, "/dev/", 5) == 0 &&
+	       gpu_is_node(path + 5);
+}
+
+static int allow_listed(struct builder *b, enum setting_id id, uint64_t rights)
+{
+	const struct setting_value *list = spec_value(b->spec, id);
+
+	for (size_t i = 0; i < list->count; i++) {
+		const char *path = list->strings[i];
+		AUTO_CLOSE int fd = lookup_path(b->spec, path);
+
+		if (fd < 0)
+			ticket_warn(b->ticket, "%s: %s is left out: %s", setting_name(id), path,
+				    lookup_strerror(errno));
+		else if (is_withheld_gpu(b, fd))
+			ticket_warn(b->ticket, "%s: %s is left to gpu_devices", setting_name(id),
+				    path);
+		else if (allow(b, fd, path, rights) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* What the sandbox was given for itself is of no use unless it can write there. */
+static int allow_own(struct builder *b)
+{
+	static const char *const tmp[] = { "/tmp", "/var/tmp", "/dev/shm" };
+	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
+
+	for (size_t i = 0; b->has_private_tmp && i < ARRAY_SIZE(tmp); i++)
+		if (files_allow_if_present(b, tmp[i], FS_EVERYTHING) < 0)
+			return -1;
+	return b->has_workdir ? files_allow_if_present(b, workdir, FS_EVERYTHING) : 0;
+}
+
+int files_allow(struct builder *b)
+{
+	const char *control_dir = b->walls->control_dir;
+
+	if (!b->handled.files)
+		return 0;
+	if (!builder_has_allow_list(b))
+		return files_allow_if_present(b, "/", FS_EVERYTHING);
+	if (allow_listed(b, SET_FS_READABLE, FS_READ) < 0 ||
+	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0)
+		return -1;
+	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)
+		return -1;
+	if (spec_number(b->spec, SET_FS_BASE) && files_allow_base(b) < 0)
+		return -1;
+	return files_allow_command(b);
+}

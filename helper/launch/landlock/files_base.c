@@ -1,0 +1,116 @@
+/* fs_base: what every login needs, whatever the allow-list says. */
+#include <fcntl.h>
+
+#include "launch/builder/builder.h"
+#include "lib/base/path.h"
+
+static const struct {
+	const char *path;
+	uint64_t rights;
+} base[] = {
+	{ "/usr", FS_READ },
+	{ "/etc", FS_READ },
+	{ "/sys", FS_READ },
+	{ "/run/utmp", FS_READ },
+	{ "/var/cache/man", FS_READ },
+
+	{ "/dev/null", FS_DEVICE },
+	{ "/dev/zero", FS_DEVICE },
+	{ "/dev/full", FS_DEVICE },
+	{ "/dev/random", FS_DEVICE },
+	{ "/dev/urandom", FS_DEVICE },
+	{ "/dev/tty", FS_DEVICE },
+	{ "/dev/ptmx", FS_DEVICE },
+	{ "/dev/pts", FS_DEVICE },
+	{ "/dev/shm", FS_EVERYTHING },
+
+	/* Folders, not sockets: a daemon that restarts makes its socket anew. */
+	{ "/dev", FS_RESOLVE_UNIX },
+	{ "/dev/log", FS_RESOLVE_UNIX },
+	{ "/run/systemd/journal", FS_RESOLVE_UNIX },
+	{ "/run/systemd/userdb", FS_READ | FS_RESOLVE_UNIX },
+	{ "/run/nscd", FS_RESOLVE_UNIX },
+	{ "/run/nslcd", FS_RESOLVE_UNIX },
+	{ "/run/samba/winbindd", FS_RESOLVE_UNIX },
+	{ "/var/lib/sss/pipes", FS_RESOLVE_UNIX },
+	{ "/var/lib/sss/mc", FS_READ },
+	{ "/var/lib/sss/pubconf", FS_READ },
+	{ "/var/lib/extrausers", FS_READ },
+
+	/* Where /etc/resolv.conf may lead. */
+	{ "/etc/resolv.conf", FS_READ },
+	{ "/run/resolvconf", FS_READ },
+	{ "/run/NetworkManager", FS_READ_FILE },
+	{ "/run/systemd/resolve", FS_READ },
+};
+
+/* Where /usr is merged these are links into it, which need no rule and are slow to follow. */
+static int allow_beside_usr(struct builder *b)
+{
+	static const char *const folders[] = { "/bin", "/sbin", "/lib", "/lib32", "/lib64" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		char target[32] = "", merged[32];
+
+		text_format(merged, sizeof(merged), "usr%s", folders[i]);
+		if ((readlink(folders[i], target, sizeof(target) - 1) < 0 ||
+		     strcmp(target, merged) != 0) &&
+		    files_allow_if_present(b, folders[i], FS_READ) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static bool is_console(const char *name)
+{
+	static const char *const families[] = { "tty", "ttyS", "ttyAMA", "hvc", "console" };
+	size_t length = strcspn(name, "0123456789");
+
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (strncmp(name, families[i], length) == 0 && !families[i][length])
+			return true;
+	return false;
+}
+
+/* login(1) reopens its terminal by name. File modes keep the account off all the others. */
+static int allow_consoles(struct builder *b)
+{
+	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
+	struct dirent *entry;
+
+	while (dev && (entry = path_next(dev))) {
+		AUTO_CLOSE int fd = -1;
+
+		if (entry->d_type == DT_CHR && is_console(entry->d_name))
+			fd = openat(dirfd(dev), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (fd >= 0 && landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, false,
+						   FS_DEVICE & b->handled.files) < 0)
+			return fail_errno(b->err, "cannot allow /dev/%s", entry->d_name);
+	}
+	return 0;
+}
+
+/*
+ * Debuggers write /proc/PID/mem, and threads their names. Root could write /proc/sys too, unless
+ * there is a namespace in which to make that read-only.
+ */
+int files_allow_proc(struct builder *b)
+{
+	bool safe = b->user.uid != 0 || builder_has_mounts(b);
+
+	return files_allow_if_present(b, "/proc", FS_READ | (safe ? FS_WRITE : 0));
+}
+
+int files_allow_base(struct builder *b)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
+		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
+			return -1;
+	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0)
+		return -1;
+	/* The resolver would carry questions out of a sandbox that has no network. */
+	if (spec_number(b->spec, SET_NETWORK) == NETWORK_HOST &&
+	    files_allow_if_present(b, "/run/systemd/resolve", FS_RESOLVE_UNIX) < 0)
+		return -1;
+	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+}

@@ -1,0 +1,102 @@
+/* What `sandlock run` always allows: the command, its interpreter and its standard streams. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "launch/builder/builder.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+
+/* The kernel's own bounds on a #! line, and on scripts that are run by scripts. */
+#define SHEBANG_SIZE 256
+#define MAX_INTERPRETERS 5
+
+static bool is_program(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+}
+
+/* As execvp() would. */
+static bool find_program(const char *name, char out[PATH_MAX])
+{
+	const char *folder = getenv("PATH");
+
+	if (strchr(name, '/'))
+		return text_format(out, PATH_MAX, "%s", name) && is_program(out);
+	for (folder = folder ? folder : "/bin:/usr/bin";; folder++) {
+		int length = (int)strcspn(folder, ":");
+
+		if (text_format(out, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "",
+				name) &&
+		    is_program(out))
+			return true;
+		folder += length;
+		if (!*folder)
+			return false;
+	}
+}
+
+char *files_find_program(const char *name)
+{
+	char path[PATH_MAX];
+
+	return find_program(name, path) ? realpath(path, NULL) : NULL;
+}
+
+static int allow_program(struct builder *b, const char *name, int depth)
+{
+	char path[PATH_MAX], line[SHEBANG_SIZE], *rest, *word;
+
+	/* One that cannot be found is for exec to report. */
+	if (depth > MAX_INTERPRETERS || !find_program(name, path))
+		return 0;
+	if (files_allow_if_present(b, path, FS_READ_FILE | FS_EXECUTE) < 0)
+		return -1;
+	if (fd_read_file(AT_FDCWD, path, line, sizeof(line)) < 2 || strncmp(line, "#!", 2) != 0)
+		return 0;
+	line[strcspn(line, "\n")] = '\0';
+	word = strtok_r(line + 2, " \t", &rest);
+	if (!word)
+		return 0;
+	if (allow_program(b, word, depth + 1) < 0)
+		return -1;
+	if (strcmp(basename(word), "env") != 0)
+		return 0;
+	do
+		word = strtok_r(NULL, " \t", &rest);
+	while (word && (word[0] == '-' || strchr(word, '=')));
+	return word ? allow_program(b, word, depth + 1) : 0;
+}
+
+/* Opening /dev/stdout opens the file behind it anew. Allow what the descriptor allows already. */
+static int allow_stream(struct builder *b, int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+	uint64_t rights = 0;
+	struct stat status;
+
+	if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0)
+		return 0;
+	if (isatty(fd))
+		rights = FS_DEVICE;
+	else if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
+		return 0;
+	if ((flags & O_ACCMODE) != O_WRONLY)
+		rights |= FS_READ_FILE;
+	if ((flags & O_ACCMODE) != O_RDONLY)
+		rights |= FS_WRITE;
+	if (ruleset_allow(b, fd, rights) < 0 && errno != EBADFD)
+		return fail_errno(b->err, "cannot add a Landlock rule for descriptor %d", fd);
+	return 0;
+}
+
+int files_allow_command(struct builder *b)
+{
+	if (!b->walls->command)
+		return 0;
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (allow_stream(b, fd) < 0)
+			return -1;
+	return allow_program(b, b->walls->command, 0);
+}

@@ -1,0 +1,120 @@
+/* The Landlock ruleset: what it handles on this kernel, its port rules, and adding a file rule. */
+#include "launch/builder/builder.h"
+#include "lib/base/path.h"
+
+#define NO_LANDLOCK "the kernel has no Landlock (Linux 5.13 or later, with landlock in lsm=)"
+#define NO_PORT_RULES "the kernel has no Landlock port rules (Linux 6.7 or later)"
+
+static int need_files(struct builder *b, enum setting_id id)
+{
+	b->handled.files = landlock_file_rights(b->abi);
+	return b->abi ? 0 : builder_cannot(b, id, NO_LANDLOCK);
+}
+
+static int handle_files(struct builder *b)
+{
+	b->guard_gpus = gpu_is_restricted(b);
+	if ((builder_given(b, SET_FS_READABLE) && need_files(b, SET_FS_READABLE) < 0) ||
+	    (builder_given(b, SET_FS_WRITABLE) && need_files(b, SET_FS_WRITABLE) < 0))
+		return -1;
+	if (b->guard_gpus && builder_given(b, SET_GPU_DEVICES) &&
+	    need_files(b, SET_GPU_DEVICES) < 0)
+		return -1;
+	if (b->guard_gpus && (stat("/", &b->root) < 0 || stat("/dev", &b->dev) < 0))
+		return fail_errno(b->err, "gpu_devices: cannot look at /dev");
+	/* Any domain closes /proc/PID/root of the account's processes that lack the covers. */
+	if (spec_value(b->spec, SET_FS_DENIED)->count && builder_has_mounts(b))
+		b->handled.files = landlock_file_rights(b->abi);
+	return 0;
+}
+
+static int handle_ports(struct builder *b, enum setting_id id, uint64_t right, bool *limited)
+{
+	if (!builder_given(b, id))
+		return 0;
+	if (b->abi < LANDLOCK_ABI_PORTS)
+		return builder_cannot(b, id, NO_PORT_RULES);
+	b->handled.ports |= right;
+	*limited = true;
+	return 0;
+}
+
+static void handle_scopes(struct builder *b)
+{
+	if (b->abi < LANDLOCK_ABI_SCOPES)
+		return;
+	/* Each login is a domain of its own, so there it would keep users from their own jobs. */
+	if (b->spec->kind == SPEC_RUN)
+		b->handled.scopes |= SCOPE_SIGNALS;
+	/* A network namespace would have had abstract sockets of its own. */
+	if (b->walls->plan.deny_inet)
+		b->handled.scopes |= SCOPE_ABSTRACT_SOCKETS;
+}
+
+static int allow_ports(struct builder *b, enum setting_id id, uint64_t right)
+{
+	const struct setting_value *ports = spec_value(b->spec, id);
+
+	for (size_t i = 0; b->handled.ports & right && i < ports->count; i++)
+		if (landlock_allow_port(b->ticket->fds[TICKET_LANDLOCK], ports->numbers[i], right) <
+		    0)
+			return fail_errno(b->err, "%s: cannot allow port %u", setting_name(id),
+					  ports->numbers[i]);
+	return 0;
+}
+
+int ruleset_create(struct builder *b)
+{
+	int *ruleset = &b->ticket->fds[TICKET_LANDLOCK];
+
+	if (handle_files(b) < 0 ||
+	    handle_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP, &b->walls->plan.limit_connect) < 0 ||
+	    handle_ports(b, SET_TCP_BIND, NET_BIND_TCP, &b->walls->plan.limit_bind) < 0)
+		return -1;
+	handle_scopes(b);
+	if (!b->handled.files && !b->handled.ports && !b->handled.scopes)
+		return 0;
+	*ruleset = landlock_create(&b->handled);
+	if (*ruleset < 0)
+		return fail_errno(b->err, "cannot create a Landlock ruleset");
+	if (allow_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP) < 0)
+		return -1;
+	return allow_ports(b, SET_TCP_BIND, NET_BIND_TCP);
+}
+
+/* A rule covers all that lies beneath it, so one with a hole takes a rule for each other entry. */
+static int allow_all_but_gpus(struct builder *b, int fd, bool is_dev, uint64_t rights)
+{
+	AUTO_CLOSEDIR DIR *list = path_list(fd);
+	struct dirent *entry;
+
+	if (!list)
+		return -1;
+	while ((entry = path_next(list))) {
+		AUTO_CLOSE int child = -1;
+
+		if (entry->d_type == DT_LNK || (is_dev && gpu_is_node(entry->d_name)))
+			continue;
+		child = openat(fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		if (child >= 0 && ruleset_allow(b, child, rights) < 0)
+			return -1;
+	}
+	return errno ? -1 : 0;
+}
+
+int ruleset_allow(struct builder *b, int fd, uint64_t rights)
+{
+	const uint64_t opening = FS_READ_FILE | FS_WRITE_FILE | FS_IOCTL_DEV;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return -1;
+	if (b->guard_gpus && rights & opening &&
+	    (path_same_file(&status, &b->root) || path_same_file(&status, &b->dev))) {
+		if (allow_all_but_gpus(b, fd, path_same_file(&status, &b->dev), rights) < 0)
+			return -1;
+		rights &= ~opening;
+	}
+	return landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, S_ISDIR(status.st_mode),
+				   rights & b->handled.files);
+}

@@ -1,0 +1,163 @@
+/* fs_denied. Landlock cannot take back part of what it allows, so each path is covered by a mount.
+ */
+#include "launch/builder/builder.h"
+#include "launch/builder/lookup.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+/* Both give EACCES: a folder with no rights, and a device on a mount that allows none. */
+static int make_cover(bool folder)
+{
+	AUTO_CLOSE int null = -1;
+
+	if (folder)
+		return mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
+				 MOUNT_SEALED);
+	null = mount_clone(AT_FDCWD, "/dev/null");
+	return null < 0 || mount_restrict(null, "", MOUNT_SEALED) < 0 ? -1 : take_fd(&null);
+}
+
+/*
+ * A cover stays with its file, but the next login looks the path up anew. So what the account could
+ * rename on the way is made a mount point, which cannot be.
+ */
+static int pin(int entry)
+{
+	AUTO_CLOSE int mount = mount_clone(entry, "");
+
+	return mount < 0 ? -1 : mount_attach(mount, entry, "");
+}
+
+/* Through a link of its own, an account may close its own files, but not the system's. */
+static int find(struct builder *b, const char *path, bool as_user)
+{
+	AUTO_CLOSE int fd = lookup_path(b->spec, path);
+	struct stat status;
+
+	if (fd >= 0 || errno != LOOKUP_STEERED)
+		return take_fd(&fd);
+	fd = open(path, O_PATH | O_CLOEXEC);
+	/* With root's rights, this would tell what a closed folder does not hold. */
+	if (fd < 0 && as_user && (errno == ENOENT || errno == ENOTDIR))
+		return -1;
+	if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == b->user.uid)
+		return take_fd(&fd);
+	errno = LOOKUP_STEERED;
+	return -1;
+}
+
+/* Returns the file to cover, or -1 with errno set. */
+static int find_and_pin(struct builder *b, const char *path, bool as_user)
+{
+	AUTO_CLOSE int found = find(b, path, as_user), pinned = -1;
+	struct stat before, after;
+	char real[PATH_MAX];
+
+	if (found < 0 || path_canonical(found, real) < 0)
+		return -1;
+	if (strcmp(real, "/") == 0) {
+		errno = EINVAL;
+		return -1;
+	}
+	/* The caller of a run may name links, such as /dev/stdin, that only the kernel can follow.
+	 */
+	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real, pin);
+	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
+	    !path_same_file(&before, &after)) {
+		/* Not ENOENT: it was there a moment ago. */
+		errno = pinned >= 0 || errno == ENOENT ? ESTALE : errno;
+		return -1;
+	}
+	return take_fd(&pinned);
+}
+
+static bool is_beneath_another(const struct builder *b, const char *path)
+{
+	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
+
+	for (size_t i = 0; i < list->count; i++)
+		if (path_within(path, list->strings[i]) && strcmp(path, list->strings[i]) != 0)
+			return true;
+	return false;
+}
+
+/* Sets *target, to -1 if there is nothing to close. */
+static int locate(struct builder *b, const char *path, bool warn, int *target)
+{
+	int cause;
+
+	if (builder_as_user(b) < 0)
+		return -1;
+	*target = find_and_pin(b, path, true);
+	cause = errno;
+	if (builder_as_self(b) < 0)
+		return -1;
+	/* The account may have locked a folder of its own, to unlock it once it is inside. */
+	if (*target < 0 && cause == EACCES) {
+		*target = find_and_pin(b, path, false);
+		cause = errno;
+	}
+	if (*target < 0 && (cause == LOOKUP_STEERED || cause == ELOOP) &&
+	    is_beneath_another(b, path))
+		return 0;
+	if (*target < 0 && (cause == ENOENT || cause == ENOTDIR)) {
+		if (warn)
+			ticket_warn(b->ticket, "fs_denied: %s does not exist, so nothing closes it",
+				    path);
+		return 0;
+	}
+	/* In its user namespace this process passes every lock that the user could open. */
+	if (*target < 0 && !(cause == EACCES && geteuid() != 0))
+		return fail(b->err, "fs_denied: cannot close %s: %s", path, lookup_strerror(cause));
+	return 0;
+}
+
+static int cover(struct builder *b, const char *path, int target)
+{
+	AUTO_CLOSE int mount = -1;
+	struct stat status;
+
+	if (fstat(target, &status) < 0 || (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
+	    mount_attach(mount, target, "") < 0)
+		return fail_errno(b->err, "fs_denied: cannot close %s", path);
+	return 0;
+}
+
+/* In three rounds: a pin hides what was opened before it, and a cover hides links to others. */
+static int close_all(struct builder *b, const struct setting_value *list, int *targets)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		AUTO_CLOSE int pinned = -1;
+
+		if (locate(b, list->strings[i], false, &pinned) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < list->count; i++)
+		if (locate(b, list->strings[i], true, &targets[i]) < 0)
+			return -1;
+	for (size_t i = 0; i < list->count; i++)
+		if (targets[i] >= 0 && cover(b, list->strings[i], targets[i]) < 0)
+			return -1;
+	return 0;
+}
+
+int denied_close(struct builder *b)
+{
+	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
+	AUTO_FREE int *targets = NULL;
+	int result;
+
+	if (list->count == 0)
+		return 0;
+	if (!builder_has_mounts(b))
+		return builder_cannot(b, SET_FS_DENIED, b->no_mounts);
+	targets = calloc(list->count, sizeof(*targets));
+	if (!targets)
+		return fail_errno(b->err, "fs_denied: cannot keep track of the paths");
+	for (size_t i = 0; i < list->count; i++)
+		targets[i] = -1;
+	result = close_all(b, list, targets);
+	for (size_t i = 0; i < list->count; i++)
+		fd_close(&targets[i]);
+	return result;
+}

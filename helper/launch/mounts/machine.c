@@ -1,0 +1,225 @@
+/*
+ * The smaller machine. The virtual files are made once for the sandbox and kept fresh by its
+ * supervisor. Each login mounts them over the real ones; with no namespace, the supervisor hands
+ * them out when they are opened.
+ */
+#include <ctype.h>
+#include <sys/mman.h>
+
+#include "launch/builder/builder.h"
+#include "lib/base/clock.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+/* Where the real CPU folder shows inside the virtual one. */
+#define REAL ".host"
+
+static bool limits_cpus(const struct spec *spec)
+{
+	return spec_limited(spec, SET_NUM_CPUS) || spec_value(spec, SET_CPU_CORES)->count > 0;
+}
+
+bool machine_is_smaller(const struct builder *b)
+{
+	return spec_number(b->spec, SET_VIRTUAL_PROC) &&
+	       (limits_cpus(b->spec) || spec_limited(b->spec, SET_MAX_MEMORY));
+}
+
+/* The sandbox is not pinned for num_cpus: the scheduler spreads the load better than we could. */
+static int plan_cpus(struct builder *b, struct view_cpus *cpus)
+{
+	int64_t cores;
+
+	cpus->cores = b->ticket->cores;
+	if (!b->ticket->set_cores && sched_getaffinity(0, sizeof(cpus->cores), &cpus->cores) < 0)
+		return fail_errno(b->err, "num_cpus: cannot tell which cores there are");
+	cores = CPU_COUNT(&cpus->cores);
+	cpus->count = (uint32_t)cores;
+	if (spec_limited(b->spec, SET_NUM_CPUS) && spec_number(b->spec, SET_NUM_CPUS) < cores) {
+		cpus->count = (uint32_t)spec_number(b->spec, SET_NUM_CPUS);
+		b->walls->plan.view.traps |= VIEW_TRAP_GETAFFINITY;
+	}
+	b->walls->plan.view.num_cpus = cpus->count;
+	return 0;
+}
+
+static struct short_text name_in_store(const struct builder *b, const char *name, bool of_cpus)
+{
+	struct short_text out;
+
+	text_format(out.text, sizeof(out.text), "%s.%u", name, of_cpus ? b->state.generation : 0);
+	return out;
+}
+
+static struct short_text file_in_store(const struct builder *b, enum view_file file)
+{
+	return name_in_store(b, basename(view_path(file)), file != VIEW_MEMINFO);
+}
+
+static int create_file(struct builder *b, enum view_file file)
+{
+	struct view_figures figures = { spec_number(b->spec, SET_MAX_MEMORY), 0 };
+	int *fd = &b->walls->shared.fds[SHARED_VIEW + file];
+
+	b->state.view_in_store = builder_has_mounts(b);
+	if (builder_has_mounts(b))
+		*fd = openat(b->store, file_in_store(b, file).text, O_RDWR | O_CREAT | O_CLOEXEC,
+			     0444);
+	else
+		*fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
+	if (*fd < 0 || fchmod(*fd, 0444) < 0 || view_write(*fd, file, &b->state.cpus, &figures) < 0)
+		return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));
+	return 0;
+}
+
+static int show(struct builder *b, const char *name, const char *path)
+{
+	AUTO_CLOSE int mount = store_clone(b, name);
+
+	if (mount < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0 ||
+	    mount_attach(mount, AT_FDCWD, path) < 0)
+		return fail_errno(b->err, "virtual_proc: cannot mount %s", path);
+	return 0;
+}
+
+static int show_file(struct builder *b, enum view_file file)
+{
+	if (b->walls->shared.fds[SHARED_VIEW + file] < 0 && create_file(b, file) < 0)
+		return -1;
+	if (!builder_has_mounts(b) || file == VIEW_ONLINE)
+		return 0;
+	return show(b, file_in_store(b, file).text, view_path(file));
+}
+
+static int add_cpu_entry(struct builder *b, int folder, const char *name)
+{
+	const struct view_cpus *cpus = &b->state.cpus;
+	char target[PATH_MAX];
+
+	if (strcmp(name, "online") == 0 || strcmp(name, "present") == 0)
+		return linkat(b->store, file_in_store(b, VIEW_ONLINE).text, folder, name, 0);
+	if (strncmp(name, "cpu", 3) == 0 && isdigit((unsigned char)name[3])) {
+		unsigned long cpu = strtoul(name + 3, NULL, 10);
+
+		if (cpu < cpus->count)
+			return mkdirat(folder, name, 0755);
+		/* A pinned program knows its true cores, and may look them up. */
+		if (b->walls->plan.view.traps & VIEW_TRAP_GETAFFINITY || cpu >= CPU_SETSIZE ||
+		    !CPU_ISSET(cpu, &cpus->cores))
+			return 0;
+	}
+	text_format(target, sizeof(target), REAL "/%s", name);
+	return symlinkat(target, folder, name);
+}
+
+/*
+ * htop and others count the cpuN folders. `possible` stays real, like everything else that is a
+ * link here: per-CPU arrays are indexed by true numbers.
+ */
+static int create_cpu_folder(struct builder *b, DIR *real)
+{
+	AUTO_CLOSE int folder = path_make_dir(b->store, name_in_store(b, "cpu", true).text, 0755);
+	struct dirent *entry;
+
+	if (folder < 0 || mkdirat(folder, REAL, 0755) < 0)
+		return -1;
+	while ((entry = path_next(real)))
+		if (add_cpu_entry(b, folder, entry->d_name) < 0)
+			return -1;
+	return errno ? -1 : 0;
+}
+
+static int bind_cpu(uint32_t cpu)
+{
+	char from[64], to[64];
+	AUTO_CLOSE int mount = -1;
+
+	text_format(from, sizeof(from), VIEW_CPU_DIR "/" REAL "/cpu%u", cpu);
+	text_format(to, sizeof(to), VIEW_CPU_DIR "/cpu%u", cpu);
+	mount = mount_clone(AT_FDCWD, from);
+	if (mount < 0)
+		return errno == ENOENT ? 0 : -1;
+	return mount_attach(mount, AT_FDCWD, to);
+}
+
+static int show_cpu_folder(struct builder *b, bool create)
+{
+	AUTO_CLOSEDIR DIR *list = opendir(VIEW_CPU_DIR);
+	AUTO_CLOSE int real = -1;
+
+	/* With no sysfs there is nothing to contradict the other files. */
+	if (!list && errno == ENOENT)
+		return 0;
+	if (!list || (create && create_cpu_folder(b, list) < 0) ||
+	    (real = mount_clone(dirfd(list), "")) < 0)
+		return fail_errno(b->err, "virtual_proc: cannot copy " VIEW_CPU_DIR);
+	if (show(b, name_in_store(b, "cpu", true).text, VIEW_CPU_DIR) < 0)
+		return -1;
+	if (mount_attach(real, AT_FDCWD, VIEW_CPU_DIR "/" REAL) < 0)
+		return fail_errno(b->err, "virtual_proc: cannot fill " VIEW_CPU_DIR);
+	for (uint32_t cpu = 0; cpu < b->state.cpus.count; cpu++)
+		if (bind_cpu(cpu) < 0)
+			return fail_errno(b->err, "virtual_proc: cannot mount CPU %u", cpu);
+	return 0;
+}
+
+static void forget_files(struct builder *b, enum view_file first)
+{
+	for (enum view_file file = first; file < VIEW_FILE_COUNT; file++)
+		fd_close(&b->walls->shared.fds[SHARED_VIEW + file]);
+	b->state.cpus.count = 0;
+}
+
+static int show_cpus(struct builder *b)
+{
+	bool changed = b->cpus.count != b->state.cpus.count ||
+		       !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores);
+
+	if (changed) {
+		forget_files(b, VIEW_STAT);
+		b->state.cpus = b->cpus;
+		/* Not a counter: a login that failed later on has left its files in the store. */
+		b->state.generation = (uint32_t)clock_now();
+	}
+	for (enum view_file file = VIEW_STAT; file < VIEW_FILE_COUNT; file++)
+		if (show_file(b, file) < 0)
+			return -1;
+	return builder_has_mounts(b) ? show_cpu_folder(b, changed) : 0;
+}
+
+/* A nested run has no supervisor of its own. It goes on seeing what the outer sandbox sees. */
+static int refuse_nested(struct builder *b)
+{
+	if (spec_limited(b->spec, SET_NUM_CPUS))
+		return builder_cannot(b, SET_NUM_CPUS, b->no_mounts);
+	return builder_given(b, SET_VIRTUAL_PROC)
+		       ? builder_cannot(b, SET_VIRTUAL_PROC, b->no_mounts)
+		       : 0;
+}
+
+int machine_plan(struct builder *b)
+{
+	if (!machine_is_smaller(b))
+		return 0;
+	if (b->walls->nested)
+		return refuse_nested(b);
+	if (!builder_has_mounts(b))
+		b->walls->plan.view.traps |= VIEW_TRAP_OPEN;
+	if (spec_limited(b->spec, SET_MAX_MEMORY))
+		b->walls->plan.view.traps |= VIEW_TRAP_SYSINFO;
+	return limits_cpus(b->spec) ? plan_cpus(b, &b->cpus) : 0;
+}
+
+int machine_shrink(struct builder *b)
+{
+	if (!machine_is_smaller(b) || b->walls->nested)
+		return 0;
+	if (builder_has_mounts(b) && store_open(b) < 0)
+		return -1;
+	/* Logins can come through several hosts, not all of which may mount. */
+	if (builder_has_mounts(b) && !b->state.view_in_store)
+		forget_files(b, VIEW_MEMINFO);
+	if (limits_cpus(b->spec) && show_cpus(b) < 0)
+		return -1;
+	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_file(b, VIEW_MEMINFO) : 0;
+}

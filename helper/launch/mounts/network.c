@@ -1,0 +1,60 @@
+/* network = "none": one network namespace for the sandbox, with only a loopback in it. */
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "launch/builder/builder.h"
+#include "lib/base/mount.h"
+
+#define CGROUP_DIR "/sys/fs/cgroup"
+
+static int create_namespace(void)
+{
+	struct ifreq loopback = { .ifr_name = "lo" };
+	AUTO_CLOSE int control = -1;
+
+	if (unshare(CLONE_NEWNET) < 0)
+		return -1;
+	control = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	loopback.ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
+	if (control < 0 || ioctl(control, SIOCSIFFLAGS, &loopback) < 0)
+		return -1;
+	return open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+}
+
+/* /sys/class/net lists the devices of the namespace in which sysfs was mounted. */
+static int renew_sysfs(struct builder *b)
+{
+	AUTO_CLOSE int sysfs = mount_new("sysfs", MOUNT_OPTIONS("source", "sysfs"), MOUNT_SEALED);
+	AUTO_CLOSE int cgroups = -1;
+
+	/* A user namespace may not mount one where parts of the host's are covered. */
+	if (sysfs < 0 && errno == EPERM)
+		return 0;
+	cgroups = mount_clone(AT_FDCWD, CGROUP_DIR);
+	if (sysfs < 0 || mount_attach(sysfs, AT_FDCWD, "/sys") < 0 ||
+	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0))
+		return fail_errno(b->err, "network: cannot mount /sys");
+	return 0;
+}
+
+int network_isolate(struct builder *b)
+{
+	int *shared = &b->walls->shared.fds[SHARED_NET_NS];
+
+	if (spec_number(b->spec, SET_NETWORK) != NETWORK_NONE)
+		return 0;
+	if (b->walls->nested)
+		return builder_cannot(b, SET_NETWORK, b->no_mounts);
+	if (*shared >= 0) {
+		if (setns(*shared, CLONE_NEWNET) < 0)
+			return fail_errno(b->err, "network: cannot join the sandbox's namespace");
+	} else if (geteuid() == 0 || builder_has_mounts(b)) {
+		*shared = create_namespace();
+		if (*shared < 0 && errno != EPERM && errno != EINVAL && errno != ENOSPC)
+			return fail_errno(b->err, "network: cannot make a namespace");
+	}
+	b->ticket->fds[TICKET_NET_NS] = *shared;
+	b->walls->plan.deny_inet = *shared < 0;
+	return *shared >= 0 && builder_has_mounts(b) ? renew_sysfs(b) : 0;
+}

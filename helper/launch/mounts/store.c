@@ -1,0 +1,69 @@
+/*
+ * The store holds the mounts that a sandbox's logins share. It is a small tmpfs at the root of a
+ * mount namespace that no process lives in. Each login takes its own copies from there, so it
+ * gets the policy's present walls around the same files, and the host's mount table stays clean.
+ */
+#include "launch/builder/builder.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+static int go_to_store(const struct builder *b)
+{
+	return setns(b->walls->shared.fds[SHARED_STORE_NS], CLONE_NEWNS);
+}
+
+/* Returns `result` and its errno, unless the way back fails. */
+static int come_back(const struct builder *b, int result)
+{
+	int saved = errno;
+
+	if (setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS) < 0)
+		return -1;
+	errno = saved;
+	return result;
+}
+
+static int create(struct builder *b)
+{
+	int *namespace = &b->walls->shared.fds[SHARED_STORE_NS];
+	AUTO_CLOSE int root = mount_new(
+		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0700", "size", "16m"),
+		MOUNT_INERT);
+
+	if (root < 0 || unshare(CLONE_NEWNS) < 0)
+		return -1;
+	*namespace = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+	return *namespace < 0 || mount_attach(root, AT_FDCWD, "/") < 0 ? -1 : take_fd(&root);
+}
+
+int store_open(struct builder *b)
+{
+	if (b->store >= 0)
+		return 0;
+	if (b->walls->shared.fds[SHARED_STORE_NS] < 0)
+		b->store = come_back(b, create(b));
+	else if (go_to_store(b) == 0)
+		b->store = come_back(b, open("/", O_PATH | O_CLOEXEC));
+	return b->store < 0 ? fail_errno(b->err, "cannot reach the sandbox's shared mounts") : 0;
+}
+
+int store_keep(struct builder *b, int mount, const char *name)
+{
+	AUTO_CLOSE int place = path_make_dir(b->store, name, 0700);
+
+	if (place < 0 || go_to_store(b) < 0)
+		return -1;
+	return come_back(b, mount_attach(mount, place, ""));
+}
+
+int store_clone(struct builder *b, const char *path)
+{
+	return go_to_store(b) < 0 ? -1 : come_back(b, mount_clone(b->store, path));
+}
+
+bool store_holds(const struct builder *b, const char *name)
+{
+	AUTO_CLOSE int fd = path_open(b->store, name, O_PATH, RESOLVE_NO_XDEV);
+
+	return fd < 0 && errno == EXDEV;
+}

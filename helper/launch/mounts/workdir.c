@@ -1,0 +1,107 @@
+/* workdir: puts the sandbox's workspace in the folder's place. */
+#include "launch/builder/builder.h"
+#include "launch/builder/lookup.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+#include "lib/spec/path.h"
+#include "lib/workspace/overlay.h"
+
+/* Long enough to copy a workspace to a disk of another size. The login gives up much sooner. */
+#define PREPARE_SECONDS 1800
+
+static int open_folder(struct builder *b, char path[PATH_MAX])
+{
+	const char *named = spec_value(b->spec, SET_WORKDIR)->text;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (builder_as_user(b) < 0)
+		return -1;
+	fd = lookup_path(b->spec, named);
+	if (fd < 0 || fstat(fd, &status) < 0 || path_canonical(fd, path) < 0)
+		return fail(b->err, "workdir: cannot open %s: %s", named, lookup_strerror(errno));
+	if (!S_ISDIR(status.st_mode))
+		return fail(b->err, "workdir: %s is not a folder", named);
+	if (!rights_allow(fd, "", R_OK | X_OK))
+		return fail(b->err, "workdir: %s may not read %s", b->spec->account.name, named);
+	if (path_is_system_folder(path))
+		return fail(b->err, "workdir: %s leads to %s, a system folder", named, path);
+	return builder_as_self(b) < 0 ? -1 : take_fd(&fd);
+}
+
+/* Returns the cap that this host can keep, SETTING_OFF, or 0 on failure. */
+static int64_t choose_cap(struct builder *b)
+{
+	const char *lack = spec_limited(b->spec, SET_MAX_DISK) ? image_lack() : NULL;
+
+	if (!lack)
+		return spec_number(b->spec, SET_MAX_DISK);
+	return builder_cannot(b, SET_MAX_DISK, lack) < 0 ? 0 : SETTING_OFF;
+}
+
+/* 1 if the store now holds the workspace under `name`, 0 if best_effort dropped it. */
+static int provide(struct builder *b, struct overlay *overlay, const char *name)
+{
+	AUTO_CLOSE int mount = -1;
+
+	if (store_holds(b, name))
+		return overlay_rejoin(overlay, b->err) < 0 ? -1 : 1;
+	mount = overlay_create(overlay, b->err);
+	if (mount < 0)
+		return overlay->unsupported ? builder_cannot(b, SET_WORKDIR, b->err->text) : -1;
+	if (store_keep(b, mount, name) < 0)
+		return fail_errno(b->err, "cannot keep the workspace for later logins");
+	return 1;
+}
+
+/* Two overlays on one folder of changes do not see what the other does. */
+static int hold_for_run(struct builder *b, const struct workspace *ws)
+{
+	int *hold = &b->walls->shared.fds[SHARED_WORKSPACE];
+	bool taken;
+
+	*hold = workspace_hold(ws, &taken, b->err);
+	if (taken)
+		ticket_warn(
+			b->ticket,
+			"workdir: another unnamed run has this workspace, and the two may miss "
+			"or undo each other's changes; give them one --name to share it, or one "
+			"each");
+	return *hold < 0 ? -1 : 0;
+}
+
+int workdir_mount(struct builder *b)
+{
+	struct overlay overlay = { .user = &b->user };
+	AUTO_CLOSE int folder = -1, mount = -1;
+	char path[PATH_MAX];
+	unsigned int seconds_left;
+	int provided;
+
+	if (!spec_value(b->spec, SET_WORKDIR)->text)
+		return 0;
+	if (!builder_has_mounts(b))
+		return builder_cannot(b, SET_WORKDIR, b->no_mounts);
+	overlay.max_disk = choose_cap(b);
+	if (!overlay.max_disk || (folder = open_folder(b, path)) < 0 || store_open(b) < 0)
+		return -1;
+	overlay.lower = folder;
+	if (workspace_locate(&overlay.workspace, b->spec->state_dir, b->spec->account.name,
+			     b->walls->name, path, b->err) < 0)
+		return -1;
+
+	seconds_left = alarm(PREPARE_SECONDS);
+	provided = provide(b, &overlay, basename(overlay.workspace.path));
+	alarm(seconds_left);
+	if (provided <= 0)
+		return provided;
+	if (overlay.warning[0])
+		ticket_warn(b->ticket, "%s", overlay.warning);
+	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)
+		return -1;
+	mount = store_clone(b, basename(overlay.workspace.path));
+	if (mount < 0 || mount_attach(mount, folder, "") < 0)
+		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);
+	b->has_workdir = true;
+	return 0;
+}

@@ -1,0 +1,272 @@
+/* From a specification to a ticket. */
+#include "launch/prepare.h"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "launch/cgroup/setup.h"
+#include "launch/filter/filter.h"
+#include "launch/rlimits.h"
+#include "lib/base/caps.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/enter/enter.h"
+#include "lib/protocol/client.h"
+#include "lib/spec/admission.h"
+
+#define RETRY_PAUSE (5 * MSEC)
+
+/* A container's manager may hold the one listener that a chain of filters can have. */
+static bool can_have_listener(void)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	int status = 0;
+	pid_t pid;
+
+	if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
+		return true;
+	pid = fork();
+	if (pid == 0)
+		_exit(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0 ||
+		      enter_filter(&(struct sock_fprog){ 1, &allow }) < 0);
+	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+}
+
+/* What would otherwise fail at entry, where sshd has no way left to tell the user why. */
+static int check_host(struct error *err)
+{
+	struct rlimit locks;
+
+	if (getrlimit(RLIMIT_LOCKS, &locks) < 0)
+		return fail_errno(err, "cannot read RLIMIT_LOCKS");
+	if (locks.rlim_max != RLIM_INFINITY && !caps_have(CAP_SYS_RESOURCE))
+		return fail(err,
+			    "this host cannot mark the sandbox: RLIMIT_LOCKS has been lowered; "
+			    "remove `locks` from limits.conf, or `ulimit -x`");
+	if (!can_have_listener())
+		return fail(err, "this host cannot supervise a sandbox: seccomp notification is "
+				 "missing, or a container manager is using it");
+	return 0;
+}
+
+static int make_join(struct join *join, const struct spec *spec, struct ticket *ticket,
+		     struct error *err)
+{
+	terms_from_spec(&join->terms, spec);
+	terms_wall_digests(&join->digests, spec);
+	join->traps = filter_traps(spec);
+	if (spec->kind == SPEC_RUN || !spec_limited(spec, SET_MAX_CPU) || !join->terms.enforce ||
+	    caps_have(CAP_SYS_PTRACE))
+		return 0;
+	join->terms.budget.cpu = SETTING_OFF;
+	return ticket_cannot_enforce(ticket, spec, SET_MAX_CPU, "the throttle needs CAP_SYS_PTRACE",
+				     err);
+}
+
+/* One login's way from a specification to a ticket. */
+struct passage {
+	const struct spec *spec;
+	struct preparation *how;
+	struct ticket *ticket;
+	struct address address;
+	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
+	struct walls walls;
+	struct site site;
+};
+
+/* The filter is compiled here while the site's child makes the mounts and the file rules. */
+static int build_filter(struct passage *p, struct error *err)
+{
+	if ((!p->site.opened && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    site_await_plan(&p->site, &p->walls, err) < 0)
+		return -1;
+	return filter_build(p->spec, &p->walls, p->ticket, err);
+}
+
+/* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
+static int start_sandbox(struct passage *p, struct error *err)
+{
+	bool early = p->spec->kind == SPEC_LOGIN;
+	AUTO_CLOSE int socket = -1;
+	struct newborn newborn;
+	struct error later;
+	int built;
+
+	p->how->started = true;
+	if ((early && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    supervisor_start(&newborn, p->spec, &p->address, p->lock, p->how->child, err) < 0)
+		return -1;
+	built = early ? build_filter(p, err) : 0;
+	socket = supervisor_await(&newborn, &p->address, p->lock, p->how->deadline,
+				  built < 0 ? &later : err);
+	return built < 0 ? -1 : take_fd(&socket);
+}
+
+static int connect_or_start(struct passage *p, struct error *err)
+{
+	if (p->lock) {
+		int socket = client_connect(&p->address, p->how->deadline, err);
+
+		if (socket >= 0)
+			return socket;
+		if (err->errnum == ECONNREFUSED ? client_clear_dead(&p->address, p->lock, err) < 0
+						: err->errnum != ENOENT)
+			return -1;
+	}
+	return start_sandbox(p, err);
+}
+
+static int ask_to_join(int socket, const struct join *join, struct welcome *welcome,
+		       int64_t deadline, struct error *err)
+{
+	struct message message = { .data = welcome, .size = sizeof(*welcome) };
+
+	if (client_send(socket, WIRE_JOIN, join, sizeof(*join), deadline, err) < 0 ||
+	    wire_expect(socket, WIRE_WELCOME, &message, "the supervisor", deadline, err) < 0)
+		return -1;
+	if (wire_unpack_fds(&message, welcome->shared.fds, SHARED_MAX_FDS) < 0)
+		return fail_errno(err, "cannot read the supervisor's answer");
+	return 0;
+}
+
+/* A supervisor may be on its way out when we reach it. Then the next one is ours to start. */
+static int join_sandbox(struct passage *p, const struct join *join, struct welcome *welcome,
+			struct error *err)
+{
+	const struct timespec pause = clock_timespec(RETRY_PAUSE);
+	const struct preparation *how = p->how;
+
+	for (;;) {
+		AUTO_CLOSE int socket = connect_or_start(p, err);
+
+		if (socket < 0)
+			return -1;
+		if (ask_to_join(socket, join, welcome, how->deadline, err) == 0)
+			return take_fd(&socket);
+		if (how->started || (err->errnum != ECONNRESET && err->errnum != EBUSY) ||
+		    clock_now() + 2 * RETRY_PAUSE >= how->deadline)
+			return -1;
+		(void)nanosleep(&pause, NULL);
+	}
+}
+
+static int send_walls(const struct walls *walls, const struct ticket *ticket, int64_t deadline,
+		      struct error *err)
+{
+	struct built_walls built = { walls->shared, walls->plan.view, ticket->set_cores,
+				     ticket->cores };
+	struct message message = { .type = WIRE_WALLS, .data = &built, .size = sizeof(built) };
+
+	wire_pack_fds(&message, walls->shared.fds, SHARED_MAX_FDS);
+	if (message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0)
+		return fail_errno(err, "cannot write to the supervisor");
+	return client_expect_ok(ticket->fds[TICKET_SESSION], deadline, err);
+}
+
+static struct passage passage_begin(const struct spec *spec, struct ticket *ticket)
+{
+	struct passage p = { .spec = spec, .ticket = ticket };
+
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		p.walls.shared.fds[i] = -1;
+	return p;
+}
+
+static void passage_end(struct passage *p)
+{
+	site_close(&p->site);
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		fd_close(&p->walls.shared.fds[i]);
+}
+
+#define AUTO_PASSAGE __attribute__((cleanup(passage_end)))
+
+static int find_address(struct address *address, const struct spec *spec, const char *name,
+			struct error *err)
+{
+	char unnamed[SANDBOX_NAME_SIZE];
+
+	if (spec->kind == SPEC_RUN && !name) {
+		/* The pid alone could come round again while a detached job keeps the sandbox. */
+		text_format(unnamed, sizeof(unnamed), "run+%d.%03d", getpid(),
+			    (int)(clock_now() / MSEC % 1000));
+		name = unnamed;
+	}
+	return address_make(address, spec->runtime_dir, spec->account.uid, name, err);
+}
+
+static int admit(const struct spec *spec, struct ticket *ticket, struct error *err)
+{
+	if (admission_check(spec, err) == 0)
+		return 0;
+	if (spec_number(spec, SET_ENFORCE))
+		return -1;
+	ticket_warn(ticket, "would have been refused: %s", err->text);
+	return 0;
+}
+
+int prepare_ticket(const struct spec *spec, struct preparation *how, struct ticket *ticket,
+		   struct error *err)
+{
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
+	struct join join = { .session = how->session };
+	struct welcome welcome;
+
+	if (admit(spec, ticket, err) < 0 || check_host(err) < 0 ||
+	    rlimits_plan(spec, ticket, err) < 0 || make_join(&join, spec, ticket, err) < 0 ||
+	    find_address(&p.address, spec, how->name, err) < 0)
+		return -1;
+	p.lock = address_lock(&lock, &p.address, how->deadline, err) == 0 ? &lock : NULL;
+	/* Nobody will join an unnamed run, so it can do without a place in `sandlock list`. */
+	if (!p.lock && (spec->kind == SPEC_LOGIN || how->name))
+		return -1;
+	if (!p.lock)
+		log_debug("%s", err->text);
+	p.how = how;
+	p.walls.command = how->command;
+	p.walls.name = how->name;
+	p.walls.control_dir = p.lock ? p.address.dir : NULL;
+	ticket->fds[TICKET_SESSION] = join_sandbox(&p, &join, &welcome, err);
+	if (ticket->fds[TICKET_SESSION] < 0)
+		return -1;
+	ticket->tag = welcome.tag;
+	p.walls.shared = welcome.shared;
+	if (placing_settle(spec, how, &welcome, ticket, err) < 0 ||
+	    (!p.site.opened && build_filter(&p, err) < 0) ||
+	    site_await_walls(&p.site, &p.walls, ticket, err) < 0)
+		return -1;
+	return send_walls(&p.walls, ticket, how->deadline, err);
+}
+
+int prepare_nested_ticket(const struct spec *spec, const char *command, struct ticket *ticket,
+			  struct error *err)
+{
+	static const enum setting_id supervised[] = {
+		SET_MAX_MEMORY,	  SET_MAX_PROCESSES, SET_MAX_CPU,	 SET_CPU_CORES,
+		SET_IDLE_TIMEOUT, SET_MAX_LIFETIME,  SET_MAX_LOGINS,	 SET_NOT_AFTER,
+		SET_ON_EXEC,	  SET_ON_LOGOUT,     SET_ALLOW_SYSCALLS,
+	};
+	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
+
+	for (size_t i = 0; i < ARRAY_SIZE(supervised); i++) {
+		const struct setting_value *value = spec_value(spec, supervised[i]);
+
+		if (value->given && (value->count > 0 || value->number > 0) &&
+		    ticket_cannot_enforce(ticket, spec, supervised[i],
+					  "a run inside a sandbox has no supervisor of its own",
+					  err) < 0)
+			return -1;
+	}
+	if (spec_number(spec, SET_CGROUP) == CGROUP_REQUIRED &&
+	    ticket_cannot_enforce(ticket, spec, SET_CGROUP,
+				  "a run inside a sandbox stays in its cgroup", err) < 0)
+		return -1;
+	p.walls.command = command;
+	p.walls.nested = true;
+	if (rlimits_plan(spec, ticket, err) < 0 || build_filter(&p, err) < 0)
+		return -1;
+	return site_await_walls(&p.site, &p.walls, ticket, err);
+}

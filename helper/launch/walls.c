@@ -1,0 +1,60 @@
+/* The order in which the walls are built. */
+#include "launch/builder/builder.h"
+
+int builder_as_user(struct builder *b)
+{
+	if (rights_borrow(&b->user) < 0)
+		return fail_errno(b->err, "cannot take the rights of %s", b->spec->account.name);
+	return 0;
+}
+
+int builder_as_self(struct builder *b)
+{
+	return rights_return(&b->user) < 0 ? fail_errno(b->err, "cannot take root's rights back")
+					   : 0;
+}
+
+static bool wants_namespaces(const struct builder *b)
+{
+	const struct spec *spec = b->spec;
+
+	return builder_has_allow_list(b) || machine_is_smaller(b) ||
+	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
+	       spec_number(spec, SET_NETWORK) == NETWORK_NONE ||
+	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP);
+}
+
+bool walls_need_child(const struct builder *b)
+{
+	return wants_namespaces(b) || builder_given(b, SET_GPU_DEVICES);
+}
+
+int walls_plan(struct builder *b)
+{
+	b->state = shared_load(&b->walls->shared);
+	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || network_isolate(b) < 0)
+		return -1;
+	return machine_plan(b) < 0 ? -1 : ruleset_create(b);
+}
+
+int walls_raise(struct builder *b, const char *cwd)
+{
+	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
+	if (processes_hide(b) < 0 || machine_shrink(b) < 0)
+		return -1;
+	/* The workdir may lie in the host's /tmp, and a denied path in either. */
+	if (workdir_mount(b) < 0 || tmp_make_private(b) < 0 || denied_close(b) < 0)
+		return -1;
+	shared_save(&b->walls->shared, &b->state);
+
+	/* Rules sit on inodes, so they come after the mounts that bring new ones. */
+	if (builder_as_user(b) < 0)
+		return -1;
+	/* The command's name may be relative. */
+	if (cwd && builder_has_mounts(b) && chdir(cwd) < 0)
+		ticket_warn(b->ticket,
+			    "the working directory, %s, cannot be entered in the sandbox", cwd);
+	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
+		return -1;
+	return readonly_apply(b);
+}

@@ -1,0 +1,50 @@
+/* Arrays that grow one item at a time, with no capacity to keep beside the count. */
+#pragma once
+
+#include <string.h>
+
+#include "lib/base/error.h"
+
+#define fail_memory(err) (error_format(err, ENOMEM, "cannot go on"), -1)
+
+/*
+ * Makes room for one more item in an array that has only ever grown through this function.
+ * `array` is the address of its pointer. The room doubles whenever count is a power of two.
+ */
+static inline bool array_grow(void *array, size_t count, size_t item_size)
+{
+	void *items;
+
+	memcpy(&items, array, sizeof(items));
+	if (items && (count & (count - 1)))
+		return true;
+	items = reallocarray(items, count ? 2 * count : 1, item_size);
+	if (items)
+		memcpy(array, &items, sizeof(items));
+	return items;
+}
+
+/* Appends a copy of text. */
+static inline int strings_add(char ***strings, size_t *count, const char *text, struct error *err)
+{
+	if (!array_grow(strings, *count, sizeof(char *)) || !*strings)
+		return fail_memory(err);
+	(*strings)[*count] = strdup(text);
+	if (!(*strings)[*count])
+		return fail_memory(err);
+	++*count;
+	return 0;
+}
+
+static inline void strings_free(char **strings, size_t count)
+{
+	for (size_t i = 0; strings && i < count; i++)
+		free(strings[i]);
+	free(strings);
+}
+
+/* For tdestroy(), when the tree does not own its items. */
+static inline void keep_item(void *item)
+{
+	(void)item;
+}

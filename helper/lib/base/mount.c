@@ -1,0 +1,89 @@
+/* Mounting by descriptor. */
+#include "lib/base/mount.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+
+static int configure(int context, const char *const *options, int command)
+{
+	for (; options[0]; options += 2)
+		if (syscall(SYS_fsconfig, context,
+			    options[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, options[0],
+			    options[1], 0) < 0)
+			return -1;
+	return (int)syscall(SYS_fsconfig, context, command, NULL, NULL, 0);
+}
+
+int mount_new(const char *type, const char *const *options, unsigned int attributes)
+{
+	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
+
+	if (context < 0 || configure(context, options, FSCONFIG_CMD_CREATE) < 0)
+		return -1;
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
+}
+
+int mount_reconfigure(int mount, const char *const *options)
+{
+	AUTO_CLOSE int context =
+		(int)syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
+
+	return context < 0 ? -1 : configure(context, options, FSCONFIG_CMD_RECONFIGURE);
+}
+
+int mount_clone(int dir, const char *path)
+{
+	return (int)syscall(SYS_open_tree, dir, path,
+			    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
+}
+
+static int change_tree(int dir, const char *path, struct mount_attr change)
+{
+	return (int)syscall(SYS_mount_setattr, dir, path, AT_EMPTY_PATH | AT_RECURSIVE, &change,
+			    sizeof(change));
+}
+
+int mount_restrict(int dir, const char *path, unsigned int attributes)
+{
+	return change_tree(dir, path, (struct mount_attr){ .attr_set = attributes });
+}
+
+int mount_attach(int mount, int dir, const char *path)
+{
+	return (int)syscall(SYS_move_mount, mount, "", dir, path,
+			    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+int mount_unshare(void)
+{
+	if (unshare(CLONE_NEWNS) < 0)
+		return -1;
+	return change_tree(AT_FDCWD, "/", (struct mount_attr){ .propagation = MS_SLAVE });
+}
+
+static int write_text(const char *path, const char *text)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
+}
+
+int mount_unshare_user(void)
+{
+	char uids[64], gids[64];
+
+	text_format(uids, sizeof(uids), "%u %u 1", geteuid(), geteuid());
+	text_format(gids, sizeof(gids), "%u %u 1", getegid(), getegid());
+	/* The maps of a process that is not dumpable belong to root. */
+	if (prctl(PR_SET_DUMPABLE, 1L) < 0 || unshare(CLONE_NEWUSER) < 0 ||
+	    write_text("/proc/self/setgroups", "deny") < 0 ||
+	    write_text("/proc/self/uid_map", uids) < 0)
+		return -1;
+	return write_text("/proc/self/gid_map", gids);
+}

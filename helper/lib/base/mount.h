@@ -1,0 +1,38 @@
+/*
+ * Mounting by descriptor, so that no path is looked up twice. A mount starts out detached, and
+ * vanishes with its descriptor unless it is attached. On failure each returns -1 with errno set.
+ */
+#pragma once
+
+#include <sys/mount.h>
+
+#include "lib/base/util.h"
+
+/* glibc has the new mount interface from 2.36, and until then no clash with the kernel's header. */
+#ifndef FSOPEN_CLOEXEC
+#include <linux/mount.h>
+#endif
+
+#define MOUNT_INERT (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define MOUNT_SEALED (MOUNT_INERT | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY)
+
+/* Options are pairs of key and value; a flag's value is NULL. */
+#define MOUNT_OPTIONS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+int mount_new(const char *type, const char *const *options, unsigned int attributes);
+MUST_CHECK int mount_reconfigure(int mount, const char *const *options);
+
+/* A bind mount of `path` ("" for dir itself) and of all that is mounted beneath it. */
+int mount_clone(int dir, const char *path);
+
+/* Sets MOUNT_ATTR_ flags on a mount and on all beneath it. */
+MUST_CHECK int mount_restrict(int dir, const char *path, unsigned int attributes);
+
+/* Puts the mount on top of `path` ("" for dir itself). A link at its end is not followed. */
+MUST_CHECK int mount_attach(int mount, int dir, const char *path);
+
+/* Moves the caller to a mount namespace that receives the host's mounts and gives none back. */
+MUST_CHECK int mount_unshare(void);
+
+/* Moves an ordinary user to a user namespace in which they keep their ids and may mount. */
+MUST_CHECK int mount_unshare_user(void);

@@ -1,0 +1,68 @@
+/* Paths and the descriptors that stand for them. */
+#include "lib/base/path.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+int path_open(int dir, const char *path, int flags, uint64_t resolve)
+{
+	struct open_how how = { .flags = (unsigned int)flags | O_CLOEXEC, .resolve = resolve };
+
+	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+int path_make_dir(int dir, const char *name, mode_t mode)
+{
+	if (mkdirat(dir, name, mode) < 0 && errno != EEXIST)
+		return -1;
+	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+DIR *path_list(int dir)
+{
+	int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *list = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!list)
+		fd_close(&fd);
+	return list;
+}
+
+struct dirent *path_next(DIR *dir)
+{
+	struct dirent *entry;
+
+	do {
+		errno = 0;
+		entry = readdir(dir);
+	} while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+	return entry;
+}
+
+struct short_text path_of_fd(int fd)
+{
+	struct short_text out;
+
+	text_format(out.text, sizeof(out.text), "/proc/self/fd/%d", fd);
+	return out;
+}
+
+int path_canonical(int fd, char out[PATH_MAX])
+{
+	ssize_t length = readlink(path_of_fd(fd).text, out, PATH_MAX);
+
+	if (length == PATH_MAX)
+		errno = ENAMETOOLONG;
+	if (length < 0 || length == PATH_MAX)
+		return -1;
+	out[length] = '\0';
+	return 0;
+}
+
+bool path_within(const char *path, const char *top)
+{
+	size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
+
+	return strncmp(path, top, length) == 0 && (path[length] == '/' || path[length] == '\0');
+}

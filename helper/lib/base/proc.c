@@ -1,0 +1,242 @@
+/* Readers of /proc. */
+#include "lib/base/proc.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+struct proc_path proc_path(pid_t pid, const char *file)
+{
+	struct proc_path path;
+
+	text_format(path.text, sizeof(path.text), "/proc/%d/%s", pid, file);
+	return path;
+}
+
+static struct proc_path thread_path(pid_t tid, const char *file)
+{
+	struct proc_path path;
+
+	text_format(path.text, sizeof(path.text), "/proc/%d/task/%d/%s", tid, tid, file);
+	return path;
+}
+
+/* The fields of the stat file, numbered as in proc(5). */
+enum {
+	F_PPID = 4,
+	F_PGRP = 5,
+	F_TTY = 7,
+	F_TPGID = 8,
+	F_MINFLT = 10,
+	F_MAJFLT = 12,
+	F_UTIME = 14,
+	F_STIME = 15,
+	F_CUTIME = 16,
+	F_CSTIME = 17,
+	F_THREADS = 20,
+	F_SIGIGNORE = 33,
+	F_END
+};
+
+static bool read_stat(const char *path, struct proc_stat *stat)
+{
+	const int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+	char text[1024], *open, *close, *next;
+	int64_t field[F_END];
+
+	if (fd_read_file(AT_FDCWD, path, text, sizeof(text)) <= 0)
+		return false;
+	/* The name is the user's, and may itself hold brackets. */
+	open = strchr(text, '(');
+	close = strrchr(text, ')');
+	if (!open || !close || strlen(close) < 4)
+		return false;
+	*close = '\0';
+	*stat = (struct proc_stat){ .state = close[2] };
+	text_format(stat->command, sizeof(stat->command), "%s", open + 1);
+	next = close + 3;
+	for (size_t i = F_PPID; i < F_END; i++)
+		field[i] = strtoll(next, &next, 10);
+	stat->parent = (pid_t)field[F_PPID];
+	stat->group = (pid_t)field[F_PGRP];
+	stat->foreground_group = (pid_t)field[F_TPGID];
+	stat->terminal = (uint32_t)field[F_TTY];
+	stat->threads = (int)field[F_THREADS];
+	stat->faults = field[F_MINFLT] + field[F_MAJFLT];
+	stat->cpu = (field[F_UTIME] + field[F_STIME]) * tick;
+	stat->children_cpu = (field[F_CUTIME] + field[F_CSTIME]) * tick;
+	stat->ignored_signals = (uint64_t)field[F_SIGIGNORE];
+	return true;
+}
+
+bool proc_stat(pid_t pid, struct proc_stat *stat)
+{
+	return read_stat(proc_path(pid, "stat").text, stat);
+}
+
+bool proc_thread_stat(pid_t tid, struct proc_stat *stat)
+{
+	return read_stat(thread_path(tid, "stat").text, stat);
+}
+
+struct field {
+	const char *label;
+	int base;
+	int64_t value; /* -1 if absent */
+};
+
+/* Files of "Label: number" lines. A line can be long: status lists every group. */
+static bool read_fields(const char *path, struct field *fields, size_t count)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0, found = 0;
+
+	for (size_t i = 0; i < count; i++)
+		fields[i].value = -1;
+	while (file && found < count && getline(&line, &size, file) > 0) {
+		char *colon = strchr(line, ':');
+
+		if (!colon)
+			continue;
+		*colon = '\0';
+		for (size_t i = 0; i < count; i++) {
+			if (line[0] != fields[i].label[0] || strcmp(line, fields[i].label) != 0)
+				continue;
+			fields[i].value = (int64_t)strtoull(colon + 1, NULL, fields[i].base);
+			found++;
+		}
+	}
+	return found > 0;
+}
+
+static int64_t bytes_of(const struct field *field)
+{
+	return MAX(field->value, 0) * KIB;
+}
+
+bool proc_status(pid_t tid, struct proc_status *status)
+{
+	enum {
+		TGID,
+		TRACER,
+		UID,
+		SIZE,
+		ANON,
+		SHMEM,
+		TABLES,
+		SWAP,
+		BLOCKED
+	};
+	struct field fields[] = {
+		[TGID] = { "Tgid", 10, 0 },	 [TRACER] = { "TracerPid", 10, 0 },
+		[UID] = { "Uid", 10, 0 },	 [SIZE] = { "VmSize", 10, 0 },
+		[ANON] = { "RssAnon", 10, 0 },	 [SHMEM] = { "RssShmem", 10, 0 },
+		[TABLES] = { "VmPTE", 10, 0 },	 [SWAP] = { "VmSwap", 10, 0 },
+		[BLOCKED] = { "SigBlk", 16, 0 },
+	};
+
+	if (!read_fields(proc_path(tid, "status").text, fields, ARRAY_SIZE(fields)))
+		return false;
+	*status = (struct proc_status){
+		.process = (pid_t)fields[TGID].value,
+		.tracer = (pid_t)fields[TRACER].value,
+		.uid = (uid_t)fields[UID].value,
+		.blocked_signals = (uint64_t)fields[BLOCKED].value,
+		.address_space = fields[SIZE].value < 0 ? -1 : bytes_of(&fields[SIZE]),
+		.resident = bytes_of(&fields[ANON]) + bytes_of(&fields[SHMEM]) +
+			    bytes_of(&fields[SWAP]) + bytes_of(&fields[TABLES]),
+		.page_tables = bytes_of(&fields[TABLES]),
+	};
+	return true;
+}
+
+bool proc_share(pid_t tid, struct proc_share *share)
+{
+	enum {
+		ANON,
+		SHMEM,
+		LAZY,
+		WHOLE_ANON,
+		SWAP
+	};
+	struct field fields[] = {
+		[ANON] = { "Pss_Anon", 10, 0 }, [SHMEM] = { "Pss_Shmem", 10, 0 },
+		[LAZY] = { "LazyFree", 10, 0 }, [WHOLE_ANON] = { "Anonymous", 10, 0 },
+		[SWAP] = { "SwapPss", 10, 0 },
+	};
+
+	if (!read_fields(proc_path(tid, "smaps_rollup").text, fields, ARRAY_SIZE(fields)) ||
+	    fields[ANON].value < 0)
+		return false;
+	/* Pages given up with MADV_FREE are the kernel's to take. Their figure is not divided. */
+	share->anonymous = MIN(bytes_of(&fields[ANON]),
+			       MAX(bytes_of(&fields[WHOLE_ANON]) - bytes_of(&fields[LAZY]), 0)) +
+			   bytes_of(&fields[SWAP]);
+	share->lazy = bytes_of(&fields[LAZY]);
+	share->shared = bytes_of(&fields[SHMEM]);
+	return true;
+}
+
+bool proc_has_own_pids(pid_t tid)
+{
+	struct stat ours, theirs;
+
+	return stat("/proc/self/ns/pid", &ours) == 0 &&
+	       stat(proc_path(tid, "ns/pid").text, &theirs) == 0 && !path_same_file(&ours, &theirs);
+}
+
+bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written)
+{
+	struct field fields[] = { { "rchar", 10, 0 }, { "wchar", 10, 0 } };
+	struct proc_path path = with_children ? proc_path(pid, "io") : thread_path(pid, "io");
+
+	if (!read_fields(path.text, fields, ARRAY_SIZE(fields)))
+		return false;
+	*read = fields[0].value;
+	*written = fields[1].value;
+	return true;
+}
+
+size_t proc_arguments(pid_t pid, char *out, size_t size)
+{
+	ssize_t length = fd_read_file(AT_FDCWD, proc_path(pid, "cmdline").text, out, size);
+
+	return length < 0 ? 0 : (size_t)length;
+}
+
+static const char *next_word(const char *text)
+{
+	text += strcspn(text, " \n");
+	return text + strspn(text, " ");
+}
+
+bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
+{
+	const char *inode;
+	char *rest;
+
+	mapping->start = strtoull(line, &rest, 16);
+	if (*rest != '-')
+		return false;
+	mapping->end = strtoull(rest + 1, NULL, 16);
+	mapping->access = next_word(line);
+	inode = next_word(next_word(next_word(mapping->access)));
+	mapping->inode = strtoull(inode, NULL, 10);
+	mapping->path = next_word(inode);
+	return true;
+}
+
+int proc_next_number(DIR *dir)
+{
+	const struct dirent *entry;
+
+	while (dir && (entry = readdir(dir)))
+		if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+			return (int)strtol(entry->d_name, NULL, 10);
+	return -1;
+}

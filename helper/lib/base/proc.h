@@ -1,0 +1,68 @@
+/* What /proc says about a process. Each reader returns false if the process is gone. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/util.h"
+
+struct proc_stat {
+	char command[16];
+	char state;
+	pid_t parent, group, foreground_group;
+	dev_t terminal; /* 0 if it has none */
+	int threads;
+	int64_t faults;
+	int64_t cpu, children_cpu; /* nanoseconds, in steps of a clock tick */
+	uint64_t ignored_signals;
+};
+
+#define SIGNAL_BIT(signal) ((uint64_t)1 << ((signal)-1))
+
+bool proc_stat(pid_t pid, struct proc_stat *stat);
+bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
+
+struct proc_status {
+	pid_t process, tracer;
+	uid_t uid;
+	uint64_t blocked_signals;
+	int64_t address_space; /* bytes; -1 for a thread that has exited */
+	/* Anonymous and shared memory, swap and page tables, whoever shares them. */
+	int64_t resident;
+	int64_t page_tables;
+};
+
+bool proc_status(pid_t tid, struct proc_status *status);
+
+/* Memory with each page divided among those who map it. This walks the page tables. */
+struct proc_share {
+	int64_t anonymous, shared;
+	int64_t lazy; /* given up with MADV_FREE, and left out of `anonymous` */
+};
+
+bool proc_share(pid_t tid, struct proc_share *share);
+
+/* True if the pids that it names are not those that we know. */
+bool proc_has_own_pids(pid_t tid);
+
+/* Bytes that passed read() and write(). Only with_children adds the children waited for. */
+bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written);
+
+/* The arguments, each ended by NUL. Returns their total length, or 0. */
+size_t proc_arguments(pid_t pid, char *out, size_t size);
+
+/* A line of /proc/PID/maps, which also heads each entry of smaps. */
+struct proc_mapping {
+	uint64_t start, end, inode;
+	const char *access, *path;
+};
+
+bool proc_parse_mapping(const char *line, struct proc_mapping *mapping);
+
+struct proc_path {
+	char text[64];
+};
+
+struct proc_path proc_path(pid_t pid, const char *file);
+
+/* The next entry of /proc, or of a task or fd folder, whose name is a number; -1 at the end. */
+int proc_next_number(DIR *dir);

@@ -1,0 +1,49 @@
+/* Borrowing an account's rights over files. */
+#include "lib/base/rights.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/fsuid.h>
+
+static int become(const struct rights *rights)
+{
+	if (setgroups(rights->group_count, rights->groups) < 0)
+		return -1;
+	setfsgid(rights->gid);
+	setfsuid(rights->uid);
+	/* These two report no errors, but an invalid id makes them tell the current one. */
+	if ((gid_t)setfsgid((gid_t)-1) == rights->gid && (uid_t)setfsuid((uid_t)-1) == rights->uid)
+		return 0;
+	errno = EPERM;
+	return -1;
+}
+
+static bool differs(const struct rights *rights)
+{
+	return rights->uid != 0 && geteuid() == 0;
+}
+
+int rights_borrow(const struct rights *rights)
+{
+	return differs(rights) ? become(rights) : 0;
+}
+
+int rights_return(const struct rights *rights)
+{
+	return differs(rights) ? become(&(struct rights){ .gid = getegid() }) : 0;
+}
+
+bool rights_could_write(const struct rights *rights, int dir)
+{
+	bool writable;
+
+	if (!differs(rights) || (uid_t)setfsuid((uid_t)-1) == rights->uid)
+		return rights_allow(dir, "", W_OK);
+	writable = rights_borrow(rights) < 0 || rights_allow(dir, "", W_OK);
+	return rights_return(rights) < 0 || writable;
+}
+
+bool rights_allow(int dir, const char *name, int mode)
+{
+	return faccessat(dir, name, mode, AT_EACCESS | AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;
+}

@@ -1,0 +1,27 @@
+/* Borrowing an account's rights over files, as root, without becoming that account. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/util.h"
+
+struct rights {
+	uid_t uid;
+	gid_t gid;
+	const gid_t *groups;
+	size_t group_count;
+};
+
+/*
+ * Only the file-system ids and the groups change, so the account cannot signal the caller, and
+ * CAP_SYS_ADMIN stays. Both do nothing unless the caller is root and the account is not.
+ * The caller's own supplementary groups do not come back. -1 with errno set on failure.
+ */
+MUST_CHECK int rights_borrow(const struct rights *rights);
+MUST_CHECK int rights_return(const struct rights *rights);
+
+/* Whether the present rights allow `mode` (R_OK, ...) on a name, or with "" on dir itself. */
+bool rights_allow(int dir, const char *name, int mode);
+
+/* Asks as the account, whether or not its rights are borrowed now. In doubt, it could. */
+bool rights_could_write(const struct rights *rights, int dir);

@@ -1,0 +1,24 @@
+/* Text for people: bounded formatting, escaping, sizes and durations. */
+#pragma once
+
+#include "lib/base/util.h"
+
+/* Like snprintf(). Returns false if the text was cut. */
+bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/*
+ * Copies text so that it can do nothing to a terminal or a log: control characters, direction
+ * overrides and invalid UTF-8 become \xNN. Returns out.
+ */
+const char *text_escape(char *out, size_t size, const char *text);
+
+/* The same inside double quotes, with quotes and backslashes escaped: a key=value value. */
+const char *text_quote(char *out, size_t size, const char *text);
+
+/* Returned by value, so that it can stand in an argument list: text_size(n).text */
+struct short_text {
+	char text[48];
+};
+
+struct short_text text_size(int64_t bytes);	  /* 512M, 1.5G */
+struct short_text text_duration(int64_t seconds); /* 1h30m */

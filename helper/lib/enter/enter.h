@@ -1,0 +1,29 @@
+/* Entering a ticket. This runs in a child of the host, between fork() and exec(). */
+#pragma once
+
+#include "lib/enter/ticket.h"
+
+enum entry_role {
+	ENTRY_WORK,
+	/* Inside the walls, but outside the budget: sshd's network process. Its children are work.
+	 */
+	ENTRY_CARRIER,
+};
+
+/* Namespaces, Landlock and seccomp, and the introduction to the supervisor. */
+MUST_CHECK int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err);
+
+/* A carrier's child makes itself known by this system call, which no kernel has. */
+#define ENTER_HELLO_CALL 1000
+
+/* For a carrier's child: returns once the supervisor has taken it in as work. */
+MUST_CHECK int enter_from_carrier(struct error *err);
+
+/* Cores, priority and rlimits. */
+MUST_CHECK int enter_budget(const struct ticket *ticket, struct error *err);
+
+/* For `run`, where no host follows that would drop root's privileges. */
+MUST_CHECK int enter_drop_capabilities(struct error *err);
+
+/* Installs a filter and returns its listener, or -1 with errno set. */
+MUST_CHECK int enter_filter(const struct sock_fprog *program);

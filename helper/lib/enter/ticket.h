@@ -1,0 +1,79 @@
+/*
+ * The ticket: everything a process needs to enter its sandbox, prepared in advance so that
+ * entering takes a few system calls and cannot block on anything but the supervisor.
+ */
+#pragma once
+
+#include <linux/filter.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+#include "lib/base/error.h"
+#include "lib/protocol/tag.h"
+#include "lib/spec/spec.h"
+
+enum ticket_fd {
+	TICKET_USER_NS, /* the namespaces are entered in this order */
+	TICKET_MOUNT_NS,
+	TICKET_NET_NS,
+	TICKET_LANDLOCK,
+	TICKET_SESSION, /* the connection to the supervisor */
+	TICKET_FD_COUNT
+};
+
+#define TICKET_MAX_LIMITS 10
+#define TICKET_MAX_ENV 4
+#define TICKET_MAX_WARNINGS 16
+#define TICKET_TEXT_SIZE 384
+
+struct ticket_limit {
+	int resource;
+	enum setting_id setting;
+	rlim_t value;
+};
+
+/* Plain data apart from fds, so that it travels as one message. */
+struct ticket {
+	int fds[TICKET_FD_COUNT]; /* -1 where there is none */
+	struct tag tag;
+	bool attach; /* the host runs systemd: the helper has more to do at the fork */
+
+	struct ticket_limit limits[TICKET_MAX_LIMITS];
+	size_t limit_count;
+	bool set_nice, set_cores, no_new_privs, drop_capabilities;
+	int nice;
+	cpu_set_t cores;
+	/*
+	 * The filter lets sched_setaffinity() through when its two spare arguments hold this
+	 * secret. So sshd's children can pin themselves from behind the filter; exec() then forgets
+	 * it.
+	 */
+	unsigned long pin_key[2];
+
+	/* NAME=value, for the work's environment. */
+	char env[TICKET_MAX_ENV][TICKET_TEXT_SIZE];
+	size_t env_count;
+	/* For syslog, or the standard error of `run`. */
+	char warnings[TICKET_MAX_WARNINGS][TICKET_TEXT_SIZE];
+	size_t warning_count;
+
+	size_t filter_length; /* 0: no filter */
+	struct sock_filter filter[BPF_MAXINSNS];
+};
+
+void ticket_init(struct ticket *ticket);
+void ticket_close(struct ticket *ticket);
+
+void ticket_warn(struct ticket *ticket, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/*
+ * The host lacks what a setting needs. Returns 0 with a warning if best_effort lists the setting,
+ * and otherwise fails with a message that names the setting, `lack` and the fix.
+ */
+MUST_CHECK int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec,
+				     enum setting_id id, const char *lack, struct error *err);
+
+/* From the process that prepared it to the one that will fork, or enter. */
+MUST_CHECK int ticket_send(int socket, const struct ticket *ticket, int64_t deadline);
+MUST_CHECK int ticket_receive(int socket, struct ticket *ticket, int64_t deadline,
+			      struct error *err);

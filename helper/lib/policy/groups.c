@@ -1,0 +1,81 @@
+/* Resolves the groups that rules name, each once. */
+#include <grp.h>
+#include <search.h>
+#include <string.h>
+
+#include "lib/policy/rules.h"
+
+/* NSS reads /etc/group from the top for every name, which is quadratic in a group for each rule. */
+#define MANY_GROUPS 64
+#define ENTRY_SIZE ((size_t)(4 * MIB))
+#define BLANKS " \t\r\n"
+
+bool group_resolves(struct named_group *group)
+{
+	struct error err;
+
+	if (!group->asked)
+		group->found =
+			group_with_members(&group->gid, &group->members, group->name, &err) == 0;
+	group->asked = true;
+	return group->found;
+}
+
+/* getgrouplist() leaves out a source that fails, and does not say so. The group's own list helps.
+ */
+bool group_includes(struct named_group *group, const struct account *account)
+{
+	if (!group_resolves(group))
+		return false;
+	if (account_has_gid(account, group->gid))
+		return true;
+	for (const char *name = group->members; *name; name += strlen(name) + 1)
+		if (strcmp(name, account->name) == 0)
+			return true;
+	return false;
+}
+
+/* True if a group in /etc/group is NSS's answer too: the file comes first, and has the last word.
+ */
+static bool local_groups_win(void)
+{
+	AUTO_FCLOSE FILE *file = fopen("/etc/nsswitch.conf", "re");
+	AUTO_FREE char *line = NULL;
+	size_t room = 0;
+	bool win = false;
+
+	while (file && getline(&line, &room, file) > 0) {
+		char *rest = NULL, *database = strtok_r(line, BLANKS ":", &rest);
+		char *first = strtok_r(NULL, BLANKS ":", &rest),
+		     *next = strtok_r(NULL, BLANKS, &rest);
+
+		/* Merging adds members, but keeps the first gid. */
+		if (first && strcmp(database, "group") == 0)
+			win = strcmp(first, "files") == 0 &&
+			      (!next || next[0] != '[' || strcasecmp(next, "[SUCCESS=merge]") == 0);
+	}
+	return win;
+}
+
+/* Whatever this does not get to is left to NSS. */
+void groups_preload(struct policy *policy)
+{
+	AUTO_FCLOSE FILE *file = NULL;
+	AUTO_FREE char *buffer = NULL;
+	struct group entry, *read;
+
+	if (policy->group_count < MANY_GROUPS || !local_groups_win())
+		return;
+	file = fopen("/etc/group", "re");
+	buffer = malloc(ENTRY_SIZE);
+	while (file && buffer && fgetgrent_r(file, &entry, buffer, ENTRY_SIZE, &read) == 0) {
+		struct named_group **named =
+			tfind(&entry.gr_name, &policy->group_tree, compare_named);
+
+		if (named && !(*named)->asked &&
+		    ((*named)->members = group_members(entry.gr_mem))) {
+			(*named)->asked = (*named)->found = true;
+			(*named)->gid = entry.gr_gid;
+		}
+	}
+}

@@ -1,0 +1,41 @@
+/* What the two halves of the parser share: parse.c reads the layout, parse_setting.c the values. */
+#pragma once
+
+#include <libconfig.h>
+
+#include "lib/policy/rules.h"
+
+struct parser {
+	struct policy *policy;
+	const char *file;
+	struct problems *problems;
+};
+
+enum node_kind {
+	NODE_STRING = 1 << 0,
+	NODE_NUMBER = 1 << 1,
+	NODE_BOOLEAN = 1 << 2,
+	NODE_LIST = 1 << 3,
+	NODE_GROUP = 1 << 4,
+};
+
+#define parse_error(parser, node, ...)                                                             \
+	problems_add((parser)->problems, (parser)->file, config_setting_source_line(node),         \
+		     __VA_ARGS__)
+
+/* True if the node is of one of the kinds. Otherwise reports that `wanted` was expected. */
+bool node_expect(struct parser *parser, const config_setting_t *node, unsigned int kinds,
+		 const char *wanted);
+
+/* The text of a string or a number. */
+const char *node_text(const config_setting_t *node);
+
+/* "FILE:LINE", for the caller to free. NULL has been reported. */
+char *node_source(struct parser *parser, const config_setting_t *node);
+
+/* Reports the error under the name of the node, or of the list that it is in. */
+void node_report(struct parser *parser, const config_setting_t *node, const struct error *err);
+
+/* Adds the node to the layer. `other_keys`, which ends with NULL, are suggested for a typo too. */
+void parse_setting(struct parser *parser, const config_setting_t *node, struct layer *layer,
+		   const char *const *other_keys);

@@ -1,0 +1,46 @@
+/* The policy: files in, a specification for one account out. It changes nothing on the system. */
+#pragma once
+
+#include "lib/policy/problems.h"
+#include "lib/spec/spec.h"
+
+struct policy;
+
+enum policy_flags {
+	/* As for a login: the files, and the folders above them, are root's alone to write. */
+	POLICY_TRUSTED = 1 << 0,
+	/* A missing file is an empty policy. So is one closed to the caller, but for profiles. */
+	POLICY_OPTIONAL = 1 << 1,
+};
+
+/*
+ * Reads X.conf and then the .conf files in X.d. Returns NULL and at least one problem (memory
+ * permitting) if anything is wrong.
+ */
+struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems);
+
+/* The same, as if the policy file `replaced` (which need not exist) held `candidate`'s text. */
+struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
+				     unsigned int flags, struct problems *problems);
+void policy_free(struct policy *policy);
+
+/* True if `file`, which need not exist, has the name and place of a drop-in of the policy. */
+bool policy_is_drop_in(const char *path, const char *file);
+
+const char *policy_runtime_dir(const struct policy *policy);
+const char *policy_state_dir(const struct policy *policy);
+
+enum verdict {
+	VERDICT_ERROR = -1,
+	VERDICT_UNMATCHED, /* no rule matches */
+	VERDICT_EXEMPT,	   /* root, or `exempt = true` won */
+	VERDICT_CONFINED,
+};
+
+/* Decides for spec->account. With VERDICT_CONFINED the specification is finished. */
+MUST_CHECK enum verdict policy_resolve(const struct policy *policy, struct spec *spec,
+				       struct error *err);
+
+/* For `run`: sets the folders and, if profile is not NULL, applies `defaults` and that profile. */
+MUST_CHECK int policy_apply_profile(const struct policy *policy, const char *profile,
+				    struct spec *spec, struct error *err);

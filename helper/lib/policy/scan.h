@@ -1,0 +1,17 @@
+/* Rewrites a policy file into text that every version of libconfig reads alike, and rightly. */
+#pragma once
+
+#include "lib/policy/problems.h"
+
+/* A number reaches the parser as a string that starts with this, since libconfig 1.5 wraps. */
+#define SCAN_NUMBER '\1'
+/* A value whose error has been reported already is a string that starts with this. */
+#define SCAN_REPORTED '\2'
+/* A long `profiles` goes on under top-level names that start with this. */
+#define SCAN_MORE_PROFILES '*'
+
+/*
+ * Returns the new text, with every name and value on its old line; the caller frees it. It may
+ * add problems and still return text, if the rest is worth parsing. A NUL follows the input.
+ */
+char *scan_policy(const char *file, const char *text, size_t size, struct problems *problems);

@@ -1,0 +1,173 @@
+/*
+ * What is said to a supervisor, and what it answers. All of it is plain data; the types are in
+ * confine/wire.h. Strings from the other side may lack their NUL until client.c has ended them.
+ */
+#pragma once
+
+#include "launch/cgroup/create.h"
+#include "launch/walls.h"
+#include "lib/protocol/wire.h"
+
+/* Each is SETTING_OFF when there is no limit. */
+struct budget {
+	int64_t memory;	   /* bytes */
+	int64_t processes; /* a count */
+	int64_t cpu;	   /* percent of one core */
+};
+
+#define BUDGET_UNLIMITED ((struct budget){ SETTING_OFF, SETTING_OFF, SETTING_OFF })
+
+/* What the policy says of a whole sandbox. Times are seconds, or SETTING_OFF. */
+struct terms {
+	struct budget budget;
+	int64_t idle_timeout, max_lifetime, stop_grace, max_logins;
+	int64_t not_after;		/* a Unix time */
+	int64_t timeout;		/* of each login */
+	uint64_t walls;			/* a digest of the settings that are fixed at entry */
+	int64_t max_tasks, private_tmp; /* for the bounds of a cgroup */
+	uint8_t enforce, idle_spares_commands, stop_on_logout;
+	uint32_t on_exec_count;
+	struct on_exec_rule on_exec[ON_EXEC_MAX];
+};
+
+/* The lower of each limit. */
+struct budget budget_lower(struct budget a, struct budget b);
+
+/* True if limit a allows at least as much as limit b. */
+bool limit_covers(int64_t a, int64_t b);
+
+void terms_from_spec(struct terms *terms, const struct spec *spec);
+
+/* Terms that came over a socket must be within the bounds that a policy has. */
+MUST_CHECK int terms_check(const struct terms *terms, struct error *err);
+
+/* True if the setting is fixed at entry, so that a change waits for the next login. */
+bool terms_is_wall(enum setting_id id);
+
+/* Digests of the walls, one for each setting; 0 for the settings that are no wall. */
+struct wall_digests {
+	uint32_t of[SET_COUNT];
+};
+
+void terms_wall_digests(struct wall_digests *digests, const struct spec *spec);
+
+struct join {
+	struct terms terms;
+	struct wall_digests digests;
+	struct wire_session session;
+	uint32_t traps; /* enum filter_trap */
+};
+
+struct welcome {
+	struct tag tag;
+	struct shared shared;
+	pid_t supervisor, keeper;
+	uid_t supervisor_uid;
+	uint8_t has_cgroup;
+};
+
+struct built_walls {
+	struct shared shared;
+	struct view_plan view;
+	uint8_t pinned;
+	cpu_set_t cores;
+};
+
+/* What became of the command of a `run`: the si_code and si_status of waitid(). */
+struct child_event {
+	int code, status;
+};
+
+#define SANDBOX_NAME_SIZE 64
+#define ACCOUNT_NAME_SIZE 257
+#define REPORT_MAX_EVENTS 8
+#define REPORT_MAX_PROCESSES 512
+
+struct status_request {
+	uint8_t with_processes;
+};
+
+enum sandbox_state {
+	STATE_RUNNING,
+	STATE_PAUSED,
+	STATE_STOPPING
+};
+
+/* A limit refused something, or ended a process. */
+struct limit_event {
+	int64_t time;	 /* Unix time of the last one */
+	uint32_t count;	 /* how many like it came in a row */
+	int32_t setting; /* enum setting_id */
+	pid_t pid;
+	char command[16];
+	char action[16]; /* refused, killed, throttled, would-refuse, would-kill, would-throttle */
+	char text[200];	 /* the line that the user's terminals got */
+};
+
+struct report_process {
+	pid_t pid;
+	uint32_t login;
+	uint8_t stale;
+	char command[16];
+	int64_t memory; /* bytes */
+	int64_t cpu;	/* nanoseconds */
+};
+
+/* Only the first listed_count entries of `listed` are sent. */
+struct report {
+	char name[SANDBOX_NAME_SIZE]; /* of a run; empty for the logins of an account */
+	char user[ACCOUNT_NAME_SIZE];
+	uid_t uid;
+	uint32_t sandbox; /* as in the tag */
+	uint32_t state;	  /* enum sandbox_state */
+	pid_t supervisor_pid;
+	int64_t started; /* Unix time */
+	int64_t idle;	 /* seconds; SETTING_OFF without idle_timeout */
+	uint8_t in_flight;
+	uint8_t has_cgroup;
+
+	uint32_t logins, processes, stale_processes, peak_processes;
+	int64_t memory, peak_memory;
+	int64_t cpu; /* nanoseconds, since the start */
+	/* By the living processes and the children that they have waited for: these can fall. */
+	int64_t bytes_read, bytes_written;
+
+	struct budget budget; /* in force: the policy's, narrowed */
+	struct terms terms;
+	/* Of the oldest login with processes. Where they differ from the policy's, it is stale. */
+	struct wall_digests digests;
+	/* False if a login began with no budget, so that max_processes cannot bind it. */
+	uint8_t counts_forks;
+
+	uint32_t event_count; /* oldest first */
+	struct limit_event events[REPORT_MAX_EVENTS];
+	uint32_t listed_count; /* largest first */
+	struct report_process listed[REPORT_MAX_PROCESSES];
+};
+
+struct restrict_request {
+	struct budget budget; /* SETTING_OFF: left as it is */
+	uint8_t force;	      /* even below the current use */
+	uint8_t reset;	      /* root only: back to the policy's budget */
+};
+
+enum stop_scope {
+	STOP_ALL,
+	STOP_OTHERS, /* all but the caller's login */
+	STOP_STALE,  /* the logins whose walls are not `walls` */
+};
+
+struct stop_request {
+	uint32_t scope;
+	uint64_t walls; /* 0: those of the latest login or reload */
+};
+
+/*
+ * The answer to WIRE_STOP and WIRE_SWEEP. It comes when the processes are gone, which can take
+ * stop_grace. A supervisor with nothing left exits just after it: wait for the end of the socket.
+ */
+struct outcome {
+	uint32_t logins, processes; /* how many were ended */
+	uint8_t whole;		    /* nothing is left */
+	char reason[32];	    /* stop, idle_timeout, max_lifetime, not_after, timeout */
+};

@@ -1,0 +1,39 @@
+/* What the walls keep in `struct shared` from one login to the next. */
+#pragma once
+
+#include <string.h>
+
+#include "launch/walls.h"
+#include "lib/view/view.h"
+
+enum shared_fd {
+	SHARED_USER_NS, /* of an ordinary user's `run` */
+	SHARED_STORE_NS,
+	SHARED_NET_NS,
+	SHARED_VIEW,					  /* one for each enum view_file */
+	SHARED_WORKSPACE = SHARED_VIEW + VIEW_FILE_COUNT, /* an unnamed run's hold on it */
+	SHARED_FD_COUNT
+};
+
+struct shared_state {
+	struct view_cpus cpus; /* what the CPU files show */
+	uint32_t generation;   /* of the CPU files: earlier logins keep those that they have */
+	bool view_in_store;    /* otherwise the virtual files are memfds */
+	int64_t tmp_size;
+};
+
+_Static_assert(SHARED_FD_COUNT <= SHARED_MAX_FDS, "too many shared descriptors");
+_Static_assert(sizeof(struct shared_state) <= SHARED_DATA_SIZE, "too much shared data");
+
+static inline struct shared_state shared_load(const struct shared *shared)
+{
+	struct shared_state state;
+
+	memcpy(&state, shared->data, sizeof(state));
+	return state;
+}
+
+static inline void shared_save(struct shared *shared, const struct shared_state *state)
+{
+	memcpy(shared->data, state, sizeof(*state));
+}

@@ -1,0 +1,72 @@
+/* The message types between module, helper, supervisor and command, and replies that may be errors.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+#include "lib/base/message.h"
+
+/* The numbers are part of the protocol: append only. */
+enum wire_type {
+	WIRE_OK = 1,
+	WIRE_ERROR, /* struct error */
+
+	/* Module and helper. */
+	WIRE_SESSION, /* struct wire_session */
+	WIRE_SPEC,    /* a blob from spec_encode() */
+	WIRE_TICKET,  /* struct ticket */
+	WIRE_ATTACH,  /* struct wire_attach, with the session */
+
+	/* A login and its supervisor. */
+	WIRE_JOIN,    /* struct join */
+	WIRE_WELCOME, /* struct welcome */
+	WIRE_WALLS,   /* struct built_walls */
+	WIRE_CGROUP,  /* struct cgroup_files */
+	WIRE_ANCHOR,  /* nothing, with a socket that closes when logind ends the session */
+	WIRE_ENTER,   /* enum entry_role, with the listener and a socket for the reply */
+
+	/* From the supervisor to `sandlock run`. */
+	WIRE_NOTICE,	/* text */
+	WIRE_CHILD,	/* struct child_event */
+	WIRE_TIMED_OUT, /* nothing */
+
+	/* Commands to a supervisor. */
+	WIRE_STATUS,   /* struct status_request */
+	WIRE_REPORT,   /* struct report */
+	WIRE_RESTRICT, /* struct restrict_request */
+	WIRE_PAUSE,    /* nothing */
+	WIRE_RESUME,   /* nothing */
+	WIRE_RELOAD,   /* struct terms */
+	WIRE_STOP,     /* struct stop_request */
+	WIRE_SWEEP,    /* nothing */
+	WIRE_OUTCOME,  /* struct outcome */
+};
+
+/* What the module knows of a session, beside the specification. */
+struct wire_session {
+	char service[32];
+	uint8_t batch;	/* cron or at: nobody is there to put things right */
+	uint8_t silent; /* PAM_SILENT */
+};
+
+struct wire_attach {
+	uid_t uid;
+};
+
+/* The descriptor on which the helper talks to the module. */
+#define WIRE_HELPER_FD 3
+
+MUST_CHECK int wire_send_error(int socket, const struct error *err, int64_t deadline);
+
+/*
+ * Receives a message of the given type, or the peer's error. `peer` names the other side in
+ * errors. err->errnum is the peer's own, or that of message_receive().
+ */
+MUST_CHECK int wire_expect(int socket, enum wire_type type, struct message *message,
+			   const char *peer, int64_t deadline, struct error *err);
+
+/*
+ * An array of descriptors with gaps travels as its open members, next to a copy of the array that
+ * shows the gaps. Unpacking puts the received descriptors into that copy.
+ */
+void wire_pack_fds(struct message *message, const int *fds, size_t count);
+MUST_CHECK int wire_unpack_fds(struct message *message, int *fds, size_t count);

@@ -1,0 +1,125 @@
+/* The specification: making it whole for one account, and checking it. */
+#include "lib/spec/spec.h"
+
+#include <limits.h>
+
+#include "lib/base/array.h"
+#include "lib/spec/path.h"
+#include "lib/spec/table.h"
+#include "lib/spec/value.h"
+
+void spec_init(struct spec *spec, enum spec_kind kind)
+{
+	/* Until it is filled in, the account must not pass for root. */
+	*spec = (struct spec){ .kind = kind, .account = { .uid = (uid_t)-1, .gid = (gid_t)-1 } };
+	settings_init(&spec->settings);
+}
+
+void spec_free(struct spec *spec)
+{
+	account_free(&spec->account);
+	free(take_ptr(spec->runtime_dir));
+	free(take_ptr(spec->state_dir));
+	settings_free(&spec->settings);
+}
+
+static int expand_string(char **path, const struct account *account, struct error *err)
+{
+	char expanded[PATH_MAX], *copy;
+
+	if (path_expand(expanded, sizeof(expanded), *path, account, err) < 0)
+		return -1;
+	copy = strdup(expanded);
+	if (!copy)
+		return fail_memory(err);
+	free(*path);
+	*path = copy;
+	return 0;
+}
+
+static int expand_value(enum setting_id id, struct setting_value *value,
+			const struct account *account, struct error *err)
+{
+	enum setting_type type = setting_info(id)->type;
+
+	if (type == TYPE_PATH && value->text)
+		return expand_string(&value->text, account, err);
+	for (size_t i = 0; type == TYPE_PATHS && i < value->count; i++)
+		if (expand_string(&value->strings[i], account, err) < 0)
+			return -1;
+	for (size_t i = 0; type == TYPE_ON_EXEC && i < value->count; i++) {
+		struct on_exec_rule written = value->rules[i];
+
+		if (path_expand(value->rules[i].program, ON_EXEC_PATH_SIZE, written.program,
+				account, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int spec_finish(struct spec *spec, struct error *err)
+{
+	if (!spec->runtime_dir)
+		spec->runtime_dir = strdup(DEFAULT_RUNTIME_DIR);
+	if (!spec->state_dir)
+		spec->state_dir = strdup(DEFAULT_STATE_DIR);
+	if (!spec->runtime_dir || !spec->state_dir)
+		return fail_memory(err);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		struct setting_value *value = &spec->settings.values[id];
+
+		if (expand_value(id, value, &spec->account, err) < 0 ||
+		    value_settle(id, value, err) < 0)
+			return value_blame(id, value, err);
+	}
+	return spec_validate(spec, err);
+}
+
+/* The paths have passed path_check(), so one that is not absolute starts with ~. */
+static bool is_expanded(enum setting_id id, const struct setting_value *value)
+{
+	enum setting_type type = setting_info(id)->type;
+
+	for (size_t i = 0; i < value->count; i++)
+		if ((type == TYPE_PATHS && value->strings[i][0] != '/') ||
+		    (type == TYPE_ON_EXEC && value->rules[i].program[0] != '/'))
+			return false;
+	return type != TYPE_PATH || !value->text || value->text[0] == '/';
+}
+
+static int check_folder(const struct spec *spec, const char *name, const char *folder,
+			struct error *err)
+{
+	const struct setting_value *workdir = spec_value(spec, SET_WORKDIR);
+
+	if (!folder || folder[0] != '/' || !folder[1] || path_check(folder, err) < 0)
+		return fail(err, "%s is not an absolute path to a folder of its own", name);
+	if (workdir->text &&
+	    (path_within(workdir->text, folder) || path_within(folder, workdir->text))) {
+		error_format(err, 0, "%s overlaps the %s, %s", workdir->text, name, folder);
+		return value_blame(SET_WORKDIR, workdir, err);
+	}
+	return 0;
+}
+
+int spec_validate(const struct spec *spec, struct error *err)
+{
+	if (settings_validate(&spec->settings, err) < 0)
+		return -1;
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (!is_expanded(id, spec_value(spec, id)))
+			return fail(err, "%s: a path is not absolute", setting_name(id));
+	if (check_folder(spec, "runtime_dir", spec->runtime_dir, err) < 0)
+		return -1;
+	return check_folder(spec, "state_dir", spec->state_dir, err);
+}
+
+bool spec_best_effort(const struct spec *spec, enum setting_id id)
+{
+	const struct setting_value *names = spec_value(spec, SET_BEST_EFFORT);
+
+	for (size_t i = 0; i < names->count; i++)
+		if (strcmp(names->strings[i], setting_name(id)) == 0)
+			return true;
+	return false;
+}

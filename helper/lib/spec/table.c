@@ -1,0 +1,140 @@
+/* The table of settings. */
+#include "lib/spec/settings.h"
+
+#include <string.h>
+
+#include "lib/spec/table.h"
+#include "lib/spec/value.h"
+
+#define MAX_SIZE (GIB * GIB)
+#define MAX_SECONDS ((int64_t)100 * 365 * 86400)
+#define MAX_TIME ((int64_t)253402300799) /* the end of the year 9999 */
+#define MAX_PIDS ((int64_t)1 << 22)	 /* the kernel's PID_MAX_LIMIT */
+#define MAX_CORES ((int64_t)1024)	 /* as many as a cpu_set_t holds */
+
+/* Type, bounds and default. */
+#define COUNT(most, initially) .type = TYPE_COUNT, .min = 1, .max = (most), .initial = (initially)
+#define SIZE(least) .type = TYPE_SIZE, .min = (least), .max = MAX_SIZE, .initial = SETTING_OFF
+#define DURATION .type = TYPE_DURATION, .min = 1, .max = MAX_SECONDS, .initial = SETTING_OFF
+#define BOOLEAN(initially) .type = TYPE_BOOLEAN, .max = 1, .initial = (initially)
+#define NUMBERS(most) .type = TYPE_NUMBERS, .max = (most)
+#define CHOICE(list) .type = TYPE_CHOICE, .max = ARRAY_SIZE(list) - 2, .words = (list)
+
+static const char *const network_words[] = { "host", "none", NULL };
+static const char *const on_logout_words[] = { "keep", "stop", NULL };
+static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
+
+static const struct setting_info table[SET_COUNT] = {
+	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
+			     .help = "memory in use, whole sandbox" },
+	[SET_MAX_PROCESSES] = { "max_processes", COUNT(MAX_PIDS, 64), .letter = 'P',
+				.help = "processes at one time; threads are free" },
+	[SET_MAX_CPU] = { "max_cpu", TYPE_PERCENT, 1, 100 * MAX_CORES, SETTING_OFF, .letter = 'c',
+			  .help = "percent of one core, whole sandbox" },
+	[SET_MAX_TASKS] = { "max_tasks", COUNT(INT32_MAX, 4096),
+			    .help = "processes and threads of the account" },
+	[SET_MAX_OPEN_FILES] = { "max_open_files", COUNT(INT32_MAX, SETTING_OFF),
+				 .help = "open files, each process" },
+	[SET_MAX_ADDRESS_SPACE] = { "max_address_space", SIZE(1),
+				    .help = "address space, each process" },
+	[SET_MAX_FILE_SIZE] = { "max_file_size", SIZE(1), .help = "size of any one file written" },
+	[SET_MAX_CPU_TIME] = { "max_cpu_time", DURATION, .help = "CPU time, each process" },
+	[SET_MAX_CORE_SIZE] = { "max_core_size", SIZE(0), .traits = ZERO_IS_LITERAL,
+				.help = "size of a core dump; 0 for none" },
+	[SET_NICE] = { "nice", TYPE_COUNT, -20, 19, SETTING_OFF, .traits = ZERO_IS_LITERAL,
+		       .help = "scheduling priority, -20 to 19" },
+	[SET_CPU_CORES] = { "cpu_cores", NUMBERS(MAX_CORES - 1), .traits = NEVER_EMPTY,
+			    .help = "cores to run on, such as 0-3,8" },
+	[SET_NUM_CPUS] = { "num_cpus", COUNT(MAX_CORES, SETTING_OFF),
+			   .help = "number of CPUs that programs see" },
+	[SET_VIRTUAL_PROC] = { "virtual_proc", BOOLEAN(true),
+			       .help = "show the smaller machine in /proc and /sys" },
+	[SET_FS_READABLE] = { "fs_readable", TYPE_PATHS, .letter = 'r',
+			      .help = "allow reading and running beneath PATH" },
+	[SET_FS_WRITABLE] = { "fs_writable", TYPE_PATHS, .letter = 'w',
+			      .help = "allow everything beneath PATH" },
+	[SET_FS_BASE] = { "fs_base", BOOLEAN(true),
+			  .help = "with an allow-list, also allow what a login needs" },
+	[SET_FS_DENIED] = { "fs_denied", TYPE_PATHS,
+			    .help = "close PATH, even beneath an allowed one" },
+	[SET_GPU_DEVICES] = { "gpu_devices", NUMBERS(254),
+			      .help = "all, none, or the N of each /dev/nvidiaN" },
+	[SET_NETWORK] = { "network", CHOICE(network_words), .argument = "host|none",
+			  .help = "none: nothing beyond a loopback of its own" },
+	[SET_TCP_CONNECT] = { "tcp_connect", NUMBERS(UINT16_MAX), .argument = "PORTS",
+			      .help = "TCP ports that it may connect to" },
+	[SET_TCP_BIND] = { "tcp_bind", NUMBERS(UINT16_MAX), .argument = "PORTS",
+			   .help = "TCP ports that it may listen on" },
+	[SET_HIDE_PROCESSES] = { "hide_processes", BOOLEAN(false),
+				 .help = "hide other accounts' processes" },
+	[SET_PRIVATE_TMP] = { "private_tmp", SIZE(1),
+			      .help = "its own /tmp, /var/tmp and /dev/shm, of this size" },
+	[SET_WORKDIR] = { "workdir", TYPE_PATH, .help = "folder seen writable, copy-on-write" },
+	[SET_MAX_DISK] = { "max_disk", SIZE(1), .help = "cap on the changes to the workdir" },
+	[SET_NO_NEW_PRIVS] = { "no_new_privs", BOOLEAN(true),
+			       .help = "setuid programs gain nothing" },
+	[SET_DROP_CAPABILITIES] = { "drop_capabilities", BOOLEAN(true),
+				    .help = "hold no capability, even as root" },
+	[SET_DENY_SYSCALLS] = { "deny_syscalls", TYPE_SYSCALLS,
+				.help = "system calls added to the deny list" },
+	[SET_ALLOW_SYSCALLS] = { "allow_syscalls", TYPE_SYSCALLS,
+				 .help = "system calls taken from the deny list" },
+	[SET_TIMEOUT] = { "timeout", DURATION, .letter = 't',
+			  .help = "end after this long, however busy" },
+	[SET_IDLE_TIMEOUT] = { "idle_timeout", DURATION, .help = "stop when idle for this long" },
+	[SET_MAX_LIFETIME] = { "max_lifetime", DURATION,
+			       .help = "retire at this age, once no command runs" },
+	[SET_IDLE_SPARES_COMMANDS] = { "idle_spares_commands", BOOLEAN(true),
+				       .help = "a command that does nothing is not idle" },
+	[SET_STOP_GRACE] = { "stop_grace", TYPE_DURATION, 0, MAX_SECONDS, 10,
+			     .traits = ZERO_IS_LITERAL,
+			     .help = "time between SIGTERM and SIGKILL" },
+	[SET_ON_LOGOUT] = { "on_logout", CHOICE(on_logout_words), .argument = "keep|stop",
+			    .help = "what becomes of processes left behind" },
+	[SET_MAX_LOGINS] = { "max_logins", COUNT(MAX_PIDS, SETTING_OFF), .traits = ZERO_IS_LITERAL,
+			     .help = "logins or runs in the sandbox at one time" },
+	[SET_NOT_AFTER] = { "not_after", TYPE_TIME, 1, MAX_TIME, SETTING_OFF,
+			    .help = "stop at this time, such as '2027-01-15 11:00'" },
+	[SET_DENY_LOGIN] = { "deny_login", TYPE_MESSAGE, .traits = LOGIN_ONLY,
+			     .help = "refuse logins with this message" },
+	[SET_ENFORCE] = { "enforce", BOOLEAN(true), .help = "false: only record what it uses" },
+	[SET_ON_EXEC] = { "on_exec", TYPE_ON_EXEC,
+			  .help = "narrow when a program starts: PATH,max_memory=SIZE,..." },
+	[SET_CGROUP] = { "cgroup", CHOICE(cgroup_words), .argument = "auto|required|off",
+			 .help = "whether cgroup v2 may be used" },
+	[SET_BEST_EFFORT] = { "best_effort", TYPE_SETTINGS,
+			      .help = "settings to drop if this host cannot enforce them" },
+	[SET_EXEMPT] = { "exempt", BOOLEAN(false), .traits = LOGIN_ONLY,
+			 .help = "leave the account unconfined" },
+};
+
+const struct setting_info *setting_info(enum setting_id id)
+{
+	return &table[id];
+}
+
+const char *setting_name(enum setting_id id)
+{
+	return table[id].name;
+}
+
+enum setting_id setting_find(const char *name)
+{
+	enum setting_id id = 0;
+
+	while (id < SET_COUNT && strcmp(table[id].name, name) != 0)
+		id++;
+	return id;
+}
+
+void settings_init(struct settings *settings)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		settings->values[id] = value_default(id);
+}
+
+void settings_free(struct settings *settings)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		value_reset(id, &settings->values[id]);
+}

@@ -1,0 +1,53 @@
+/* What the table of settings says about each. */
+#pragma once
+
+#include "lib/spec/settings.h"
+
+enum setting_type {
+	TYPE_COUNT,
+	TYPE_SIZE,
+	TYPE_PERCENT,
+	TYPE_DURATION,
+	TYPE_TIME,
+	TYPE_BOOLEAN,
+	TYPE_CHOICE,
+	TYPE_PATH,
+	TYPE_MESSAGE,
+	/* The rest are lists. */
+	TYPE_NUMBERS,
+	TYPE_PATHS,
+	TYPE_SYSCALLS,
+	TYPE_SETTINGS,
+	TYPE_ON_EXEC,
+};
+
+enum setting_trait {
+	ZERO_IS_LITERAL = 1 << 0, /* 0 does not switch it off */
+	LOGIN_ONLY = 1 << 1,	  /* `run` has no flag for it */
+	NEVER_EMPTY = 1 << 2,
+};
+
+struct setting_info {
+	const char *name;
+	enum setting_type type;
+	int64_t min, max; /* of the number, or of each number in the list */
+	int64_t initial;
+	const char *help;
+	char letter;
+	unsigned int traits;
+	const char *const *words; /* of a choice; ends with NULL */
+	const char *argument;	  /* for --help, where the type does not say enough */
+};
+
+const struct setting_info *setting_info(enum setting_id id);
+
+static inline bool setting_is_list(enum setting_id id)
+{
+	return setting_info(id)->type >= TYPE_NUMBERS;
+}
+
+/* True for the numbers that "unlimited" switches off. */
+static inline bool setting_is_limit(enum setting_id id)
+{
+	return setting_info(id)->type <= TYPE_TIME;
+}

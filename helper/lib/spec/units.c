@@ -1,0 +1,240 @@
+/*
+ * The spellings of numbers, sizes, durations and times. Digits are read here and not by strtod(),
+ * which follows the locale of whichever program loaded the module.
+ */
+#include "lib/spec/units.h"
+
+#include <string.h>
+#include <time.h>
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define MAX_DECIMALS 9
+
+struct unit {
+	int64_t factor;
+	const char *spellings; /* each between spaces */
+};
+
+static const struct unit size_units[] = {
+	{ 1, "  b byte bytes " },
+	{ KIB, " k kb ki kib " },
+	{ MIB, " m mb mi mib " },
+	{ GIB, " g gb gi gib " },
+	{ KIB * GIB, " t tb ti tib " },
+	{ MIB * GIB, " p pb pi pib " },
+	{ 0, NULL },
+};
+
+static const struct unit duration_units[] = {
+	{ 1, " s sec secs second seconds " }, { 60, " m min mins minute minutes " },
+	{ 3600, " h hr hrs hour hours " },    { 86400, " d day days " },
+	{ 604800, " w week weeks " },	      { 0, NULL },
+};
+
+enum reading {
+	READ_EXACT,
+	READ_ROUNDED,
+	READ_GARBLED,
+	READ_TOO_LARGE
+};
+
+static const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, " \t");
+}
+
+static bool add_digits(const char *digits, size_t count, int64_t *number)
+{
+	for (size_t i = 0; i < count; i++)
+		if (__builtin_mul_overflow(*number, 10, number) ||
+		    __builtin_add_overflow(*number, digits[i] - '0', number))
+			return false;
+	return true;
+}
+
+/* The factor of the word at *text, or 0. */
+static int64_t read_unit(const char **text, const struct unit *units)
+{
+	size_t length = strspn(*text, LETTERS);
+	char word[16] = " ";
+
+	if (length > sizeof(word) - 3)
+		return 0;
+	for (size_t i = 0; i < length; i++)
+		word[i + 1] = (char)((*text)[i] | 0x20);
+	word[length + 1] = ' ';
+	*text = skip_blanks(*text + length);
+	while (units->factor && !strstr(units->spellings, word))
+		units++;
+	return units->factor;
+}
+
+/* Reads "1.5 G", and moves *text past it. */
+static enum reading read_quantity(const char **text, const struct unit *units, int64_t *number)
+{
+	const char *whole = skip_blanks(*text), *point = whole + strspn(whole, DIGITS);
+	size_t decimals = *point == '.' ? strspn(point + 1, DIGITS) : 0;
+	int64_t factor, fraction = 0, scale = 1, part;
+
+	*text = skip_blanks(point + (decimals ? decimals + 1 : 0));
+	factor = read_unit(text, units);
+	if (!factor || (point == whole && !decimals) || decimals > MAX_DECIMALS)
+		return READ_GARBLED;
+	for (size_t i = 1; i <= decimals; i++) {
+		fraction = fraction * 10 + (point[i] - '0');
+		scale *= 10;
+	}
+	/* factor * fraction / scale, in two halves that cannot overflow. */
+	part = factor / scale * fraction + factor % scale * fraction / scale;
+	*number = 0;
+	if (!add_digits(whole, (size_t)(point - whole), number) ||
+	    __builtin_mul_overflow(*number, factor, number) ||
+	    __builtin_add_overflow(*number, part, number))
+		return READ_TOO_LARGE;
+	return factor % scale * fraction % scale ? READ_ROUNDED : READ_EXACT;
+}
+
+static int too_large(const char *text, struct error *err)
+{
+	return fail(err, "%.64s is too large", text);
+}
+
+static int read_integer(const char *text, const char *suffix, int64_t *number, struct error *err)
+{
+	const char *sign = skip_blanks(text), *digits = sign + (*sign == '-' || *sign == '+');
+	size_t count = strspn(digits, DIGITS);
+	const char *rest = skip_blanks(digits + count);
+
+	if (count == 0 || (*rest && strcmp(rest, suffix) != 0))
+		return fail(err, "\"%.64s\" is not a whole number", text);
+	*number = 0;
+	if (!add_digits(digits, count, number))
+		return too_large(text, err);
+	if (*sign == '-')
+		*number = -*number;
+	return 0;
+}
+
+int units_integer(const char *text, int64_t *number, struct error *err)
+{
+	return read_integer(text, "", number, err);
+}
+
+int units_percent(const char *text, int64_t *percent, struct error *err)
+{
+	if (read_integer(text, "%", percent, err) < 0)
+		return fail(err, "%s; 50 is half of one core, and 200 is two", err->text);
+	return 0;
+}
+
+int units_size(const char *text, int64_t *bytes, struct error *err)
+{
+	const char *rest = text;
+	enum reading reading = read_quantity(&rest, size_units, bytes);
+
+	if (reading == READ_TOO_LARGE)
+		return too_large(text, err);
+	/* Part of a byte is a forgotten unit, and must not be rounded down to "no limit". */
+	if (reading == READ_GARBLED || *rest ||
+	    (reading == READ_ROUNDED && (*bytes == 0 || !strpbrk(text, "kKmMgGtTpP"))))
+		return fail(err, "\"%.64s\" is not a size, such as \"512M\" or \"1.5G\"", text);
+	return 0;
+}
+
+int units_duration(const char *text, int64_t *seconds, struct error *err)
+{
+	const char *rest = skip_blanks(text);
+	size_t digits = strspn(rest, DIGITS);
+
+	if (digits && !*skip_blanks(rest + digits))
+		return units_integer(text, seconds, err);
+	*seconds = 0;
+	do {
+		int64_t part = 0;
+		enum reading reading = read_quantity(&rest, duration_units, &part);
+
+		if (reading == READ_TOO_LARGE || __builtin_add_overflow(*seconds, part, seconds))
+			return too_large(text, err);
+		if (reading != READ_EXACT)
+			return fail(
+				err,
+				"\"%.64s\" is not a duration in whole seconds, such as \"90s\", "
+				"\"15m\", \"1h30m\" or \"7d\"",
+				text);
+	} while (*rest);
+	return 0;
+}
+
+/* Hides TZ from libc without changing the host's environment. Returns what to restore. */
+static char **host_zone_enter(void)
+{
+	static char *nothing[] = { NULL };
+	char **saved = environ;
+
+	if (getenv("TZ"))
+		environ = nothing;
+	tzset();
+	return saved;
+}
+
+static void host_zone_leave(char **saved)
+{
+	environ = saved;
+	tzset();
+}
+
+static bool read_calendar(const char *text, struct tm *when, bool *has_offset)
+{
+	static const char *const formats[] = { "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M",
+					       "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M" };
+
+	if (strspn(text, DIGITS) != 4)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		const char *rest;
+
+		*when = (struct tm){ .tm_isdst = -1 };
+		rest = strptime(text, formats[i], when);
+		*has_offset = rest && *skip_blanks(rest);
+		if (*has_offset)
+			rest = strptime(rest, "%z", when);
+		if (rest && !*skip_blanks(rest))
+			return true;
+	}
+	return false;
+}
+
+int units_time(const char *text, int64_t *unix_time, struct error *err)
+{
+	struct tm written, real;
+	bool has_offset;
+	char **saved;
+
+	if (!read_calendar(skip_blanks(text), &written, &has_offset))
+		return fail(err, "\"%.64s\" is not a date and time, such as \"2027-01-15 11:00\"",
+			    text);
+	real = written;
+	saved = host_zone_enter();
+	*unix_time = has_offset ? timegm(&real) - written.tm_gmtoff : mktime(&real);
+	host_zone_leave(saved);
+	/* libc moves 30 February, and the hour that summer time skips, to something nearby. */
+	if (real.tm_mday != written.tm_mday || real.tm_hour != written.tm_hour ||
+	    real.tm_min != written.tm_min)
+		return fail(err, "there is no such time as \"%.64s\"", text);
+	return 0;
+}
+
+struct short_text units_time_text(int64_t unix_time)
+{
+	char **saved = host_zone_enter();
+	time_t when = (time_t)unix_time;
+	struct short_text out;
+	struct tm local;
+
+	if (!localtime_r(&when, &local) ||
+	    !strftime(out.text, sizeof(out.text), local.tm_sec ? "%F %T %Z" : "%F %R %Z", &local))
+		text_format(out.text, sizeof(out.text), "%lld", (long long)unix_time);
+	host_zone_leave(saved);
+	return out;
+}

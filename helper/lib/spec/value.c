@@ -1,0 +1,180 @@
+/* The life of one setting's value: its default, copies of it, and lists that grow. */
+#include "lib/spec/value.h"
+
+#include <inttypes.h>
+#include <search.h>
+
+#include "lib/base/array.h"
+#include "lib/spec/table.h"
+#include "lib/spec/units.h"
+
+struct setting_value value_default(enum setting_id id)
+{
+	const struct setting_info *info = setting_info(id);
+
+	return (struct setting_value){ .number = info->initial };
+}
+
+void value_reset(enum setting_id id, struct setting_value *value)
+{
+	strings_free(value->strings, value->count);
+	strings_free(value->added_at, value->added_count);
+	free(value->text);
+	free(value->numbers);
+	free(value->rules);
+	free(value->ranges);
+	free(value->source);
+	*value = value_default(id);
+}
+
+int on_exec_append(struct setting_value *value, const struct on_exec_rule *rule, struct error *err)
+{
+	if (on_exec_check(rule, err) < 0)
+		return -1;
+	if (value->count == ON_EXEC_MAX)
+		return fail(err, "more than %d programs", ON_EXEC_MAX);
+	if (!array_grow(&value->rules, value->count, sizeof(*rule)))
+		return fail_memory(err);
+	value->rules[value->count++] = *rule;
+	return 0;
+}
+
+static int copy_text(char **to, const char *from, struct error *err)
+{
+	*to = from ? strdup(from) : NULL;
+	return from && !*to ? fail_memory(err) : 0;
+}
+
+/* `from` has not been settled, so its numbers are all in ranges. */
+static int copy_items(struct setting_value *to, const struct setting_value *from, struct error *err)
+{
+	for (size_t i = 0; i < from->range_count; i++) {
+		if (!array_grow(&to->ranges, to->range_count, sizeof(*to->ranges)))
+			return fail_memory(err);
+		to->ranges[to->range_count++] = from->ranges[i];
+	}
+	for (size_t i = 0; i < from->count; i++) {
+		if (from->rules && on_exec_append(to, &from->rules[i], err) < 0)
+			return -1;
+		if (from->strings &&
+		    strings_add(&to->strings, &to->count, from->strings[i], err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int value_replace(enum setting_id id, struct setting_value *to, const struct setting_value *from,
+		  struct error *err)
+{
+	value_reset(id, to);
+	to->given = from->given;
+	to->number = from->number;
+	if (copy_text(&to->text, from->text, err) < 0 ||
+	    copy_text(&to->source, from->source, err) < 0)
+		return -1;
+	return copy_items(to, from, err);
+}
+
+/* True if somebody wrote "all", which is not the same as nobody having written anything. */
+static bool says_all(enum setting_id id, const struct setting_value *value)
+{
+	return id == SET_GPU_DEVICES ? value->number == GPUS_ALL : value->source && !value->given;
+}
+
+int value_append(enum setting_id id, struct setting_value *to, const struct setting_value *from,
+		 struct error *err)
+{
+	if (says_all(id, to))
+		return 0;
+	if (!to->given || says_all(id, from))
+		return value_replace(id, to, from, err);
+	if (to->source && strcmp(to->source, from->source) != 0 &&
+	    strings_add(&to->added_at, &to->added_count, from->source, err) < 0)
+		return -1;
+	return copy_items(to, from, err);
+}
+
+static int settle_numbers(struct setting_value *value, size_t limit, struct error *err)
+{
+	/* For each number, one past the end of the longest range that starts there. */
+	AUTO_FREE uint32_t *ends = calloc(limit, sizeof(*ends));
+	AUTO_FREE uint32_t *numbers = calloc(limit, sizeof(*numbers));
+	uint32_t end = 0;
+
+	if (!ends || !numbers)
+		return fail_memory(err);
+	for (size_t i = 0; i < value->count; i++)
+		ends[value->numbers[i]] = value->numbers[i] + 1;
+	for (size_t i = 0; i < value->range_count; i++) {
+		struct number_range range = value->ranges[i];
+
+		ends[range.first] = MAX(ends[range.first], range.last + 1);
+	}
+	value->count = 0;
+	for (uint32_t number = 0; number < limit; number++) {
+		end = MAX(end, ends[number]);
+		if (number < end)
+			numbers[value->count++] = number;
+	}
+	free(value->numbers);
+	value->numbers = take_ptr(numbers);
+	free(take_ptr(value->ranges));
+	value->range_count = 0;
+	return 0;
+}
+
+static int compare_text(const void *one, const void *other)
+{
+	return strcmp(one, other);
+}
+
+static void settle_strings(struct setting_value *value)
+{
+	void *seen = NULL;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < value->count; i++) {
+		char *text = value->strings[i];
+		char **first = tsearch(text, &seen, compare_text);
+
+		/* With no memory for the search, a repeat stays. It does no harm. */
+		if (first && *first != text)
+			free(text);
+		else
+			value->strings[kept++] = text;
+	}
+	value->count = kept;
+	tdestroy(seen, keep_item);
+}
+
+int value_settle(enum setting_id id, struct setting_value *value, struct error *err)
+{
+	if (value->strings)
+		settle_strings(value);
+	if (value->range_count)
+		return settle_numbers(value, (size_t)setting_info(id)->max + 1, err);
+	return 0;
+}
+
+struct short_text value_number_text(enum setting_id id, int64_t number)
+{
+	const struct setting_info *info = setting_info(id);
+	struct short_text out;
+
+	if (number == SETTING_OFF)
+		return (struct short_text){ "unlimited" };
+	if (info->type == TYPE_SIZE && number > 0)
+		return text_size(number);
+	if (info->type == TYPE_DURATION && number >= 0)
+		return text_duration(number);
+	if (info->type == TYPE_TIME)
+		return units_time_text(number);
+	if (info->type == TYPE_BOOLEAN)
+		text_format(out.text, sizeof(out.text), "%s", number ? "true" : "false");
+	else if (info->type == TYPE_CHOICE && number >= 0 && number <= info->max)
+		text_format(out.text, sizeof(out.text), "%s", info->words[number]);
+	else
+		text_format(out.text, sizeof(out.text), "%" PRId64 "%s", number,
+			    info->type == TYPE_PERCENT ? "%" : "");
+	return out;
+}

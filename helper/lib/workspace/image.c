@@ -1,0 +1,229 @@
+/* ext4 images and their loop devices. */
+#include "lib/workspace/image.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/loop.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+#include <sys/xattr.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+#include "lib/workspace/tool.h"
+
+#define LOOP_CONTROL "/dev/loop-control"
+#define DEVICE_HINT "trusted.sandlock.loop"
+#define LOOP_PATIENCE (2 * SECOND)
+#define PAUSE_MICROSECONDS 2000
+/* Where the two halves of the free block count lie in the file. */
+#define SUPERBLOCK_FREE_LOW (1024 + 0xc)
+#define SUPERBLOCK_FREE_HIGH (1024 + 0x158)
+
+const char *image_lack(void)
+{
+	if (geteuid() != 0)
+		return "only root can mount the disk image that keeps the cap";
+	if (access(LOOP_CONTROL, R_OK | W_OK) < 0)
+		return "the host has no loop devices (" LOOP_CONTROL ")";
+	return tool_exists("mke2fs") ? NULL : "mke2fs is missing (install e2fsprogs)";
+}
+
+static int64_t journal_megabytes(int64_t cap)
+{
+	return MIN(MAX(cap / 64 / MIB, 4), 64);
+}
+
+int64_t image_size_for(int64_t cap)
+{
+	/* Inode tables and the kernel's reserve take about 5%, and mke2fs wants twice the journal.
+	 */
+	int64_t journal = journal_megabytes(cap) * MIB;
+
+	cap = MIN(cap, INT64_MAX / 2);
+	return roundup(MAX(cap + cap / 16 + journal + MIB, 3 * journal), MIB);
+}
+
+int image_create(int folder, const char *name, int64_t cap, struct error *err)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int64_t size = image_size_for(cap);
+	char journal[32];
+
+	text_format(journal, sizeof(journal), "size=%" PRId64, journal_megabytes(cap));
+	/* Reserved now: a state disk that filled up later would mean I/O errors inside. */
+	if (fd < 0 || (errno = posix_fallocate(fd, 0, size)) != 0)
+		return fail_errno(err, "cannot reserve %s for max_disk", text_size(size).text);
+	if (tool_run(folder,
+		     TOOL("mke2fs", "-q", "-F", "-t", "ext4", "-b", "4096", "-i", "8192", "-I",
+			  "256", "-m", "0", "-O", "^resize_inode", "-J", journal, "-E",
+			  "nodiscard,lazy_itable_init=1,lazy_journal_init=1", name),
+		     NULL, err) < 0)
+		return -1;
+	/* mke2fs zeroes blocks by punching holes. */
+	if ((errno = posix_fallocate(fd, 0, size)) != 0)
+		return fail_errno(err, "cannot reserve %s for max_disk", text_size(size).text);
+	return 0;
+}
+
+/* The loop device keeps the file open, and so keeps the lock that was taken before it got it. */
+static bool take(int image)
+{
+	return flock(image, LOCK_EX | LOCK_NB) == 0;
+}
+
+bool image_in_use(int folder, const char *name, int64_t patience)
+{
+	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC);
+	int64_t deadline = clock_now() + patience;
+
+	while (image >= 0 && !take(image)) {
+		if (clock_now() >= deadline)
+			return true;
+		usleep(PAUSE_MICROSECONDS);
+	}
+	return false;
+}
+
+static int open_device(int number, int flags, struct short_text *path)
+{
+	text_format(path->text, sizeof(path->text), "/dev/loop%d", number);
+	return open(path->text, flags | O_CLOEXEC);
+}
+
+/*
+ * The device detaches by itself when the last mount has gone. A class that logs in at once would
+ * all be offered the same free one, hence the lock. EBUSY: some other program was faster.
+ */
+static int attach_device(int image, struct short_text *path)
+{
+	struct loop_config config = { .fd = image, .info.lo_flags = LO_FLAGS_AUTOCLEAR };
+	AUTO_CLOSE int control = open(LOOP_CONTROL, O_RDWR | O_CLOEXEC), device = -1;
+	int number;
+
+	if (control < 0 || flock(control, LOCK_EX) < 0)
+		return -1;
+	number = ioctl(control, LOOP_CTL_GET_FREE);
+	device = number < 0 ? -1 : open_device(number, O_RDWR, path);
+	if (device < 0 || ioctl(device, LOOP_CONFIGURE, &config) < 0)
+		return -1;
+	/* Only a hint, which spares find_device() a search. */
+	(void)fsetxattr(image, DEVICE_HINT, &number, sizeof(number), 0);
+	return take_fd(&device);
+}
+
+static int open_if_backed_by(int number, const struct stat *file, struct short_text *path)
+{
+	AUTO_CLOSE int device = open_device(number, O_RDONLY, path);
+	struct loop_info64 info;
+
+	if (device < 0 || ioctl(device, LOOP_GET_STATUS64, &info) < 0)
+		return -1;
+	return info.lo_inode == file->st_ino && info.lo_device == file->st_dev ? take_fd(&device)
+									       : -1;
+}
+
+/* Two devices on one image would be two file systems that overwrite each other. */
+static int find_device(int image, struct short_text *path)
+{
+	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
+	struct dirent *entry;
+	struct stat file;
+	int number, device = -1;
+
+	if (!dev || fstat(image, &file) < 0)
+		return -1;
+	if (fgetxattr(image, DEVICE_HINT, &number, sizeof(number)) == sizeof(number))
+		device = open_if_backed_by(number, &file, path);
+	while (device < 0 && (entry = path_next(dev)))
+		if (entry->d_type == DT_BLK && strncmp(entry->d_name, "loop", 4) == 0)
+			device = open_if_backed_by((int)strtol(entry->d_name + 4, NULL, 10), &file,
+						   path);
+	errno = EBUSY;
+	return device;
+}
+
+static int open_or_attach(int folder, const char *name, struct short_text *path)
+{
+	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC), own = -1;
+
+	if (image < 0)
+		return -1;
+	if (!take(image))
+		return find_device(image, path);
+	fd_close(&image);
+	/* A mount with a file open for writing cannot be made read-only, so it gets its own. */
+	own = mount_clone(folder, "");
+	image = own < 0 ? -1 : openat(own, name, O_RDWR | O_CLOEXEC);
+	return image < 0 || !take(image) ? -1 : attach_device(image, path);
+}
+
+static int try_mount(int folder, const char *name)
+{
+	struct short_text path;
+	AUTO_CLOSE int device = open_or_attach(folder, name, &path);
+
+	if (device < 0)
+		return -1;
+	/* Zeroing the inode tables would punch holes in what was reserved. */
+	return mount_new("ext4", MOUNT_OPTIONS("source", path.text, "noinit_itable", NULL),
+			 MOUNT_INERT);
+}
+
+int image_mount(int folder, const char *name, struct error *err)
+{
+	int64_t deadline = clock_now() + LOOP_PATIENCE;
+	int mount;
+
+	/* ENXIO: the device is on its way out. */
+	while ((mount = try_mount(folder, name)) < 0 && (errno == EBUSY || errno == ENXIO) &&
+	       clock_now() < deadline)
+		usleep(PAUSE_MICROSECONDS);
+	return mount < 0 ? fail_errno(err, "cannot mount the workspace's disk image") : mount;
+}
+
+int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err)
+{
+	AUTO_CLOSE int ballast = openat(mount, "ballast", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	struct statfs disk;
+	struct stat file;
+	int64_t size;
+
+	if (ballast < 0 || fstat(ballast, &file) < 0 || fstatfs(ballast, &disk) < 0)
+		return fail_errno(err, "cannot measure the workspace's disk");
+	size = file.st_size + (int64_t)disk.f_bavail * IMAGE_BLOCK - MAX(cap - used, 0);
+	size = MAX(size - size % IMAGE_BLOCK, 0);
+	/* ENOSPC: it is full, which is all that the ballast was for. */
+	if ((size > file.st_size ? fallocate(ballast, 0, 0, size) : ftruncate(ballast, size)) < 0 &&
+	    errno != ENOSPC)
+		return fail_errno(err, "cannot fit the workspace's disk to max_disk");
+	if (fsync(ballast) < 0 || fstatfs(ballast, &disk) < 0)
+		return fail_errno(err, "cannot measure the workspace's disk");
+	return (int64_t)disk.f_bfree + used / IMAGE_BLOCK;
+}
+
+int64_t image_free_blocks(int folder, const char *name, struct error *err)
+{
+	AUTO_CLOSE int fd = -1;
+	uint32_t low, high;
+	struct statfs disk;
+
+	/* The superblock's count is brought up to date only by unmounting. */
+	if (image_in_use(folder, name, 0)) {
+		fd = image_mount(folder, name, err);
+		if (fd < 0)
+			return -1;
+		if (fstatfs(fd, &disk) == 0)
+			return (int64_t)disk.f_bfree;
+	} else {
+		fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
+		if (fd >= 0 && pread(fd, &low, sizeof(low), SUPERBLOCK_FREE_LOW) == sizeof(low) &&
+		    pread(fd, &high, sizeof(high), SUPERBLOCK_FREE_HIGH) == sizeof(high))
+			return (int64_t)((uint64_t)le32toh(high) << 32 | le32toh(low));
+	}
+	return fail_errno(err, "cannot measure the workspace's disk");
+}

@@ -1,0 +1,32 @@
+/* A file that holds an ext4 file system, which is what gives max_disk a true ENOSPC. */
+#pragma once
+
+#include "lib/base/error.h"
+
+#define IMAGE_BLOCK 4096
+
+/* What this host lacks for images, or NULL. */
+const char *image_lack(void);
+
+/* The size of a file whose file system has room for `cap` bytes of changes. */
+int64_t image_size_for(int64_t cap);
+
+MUST_CHECK int image_create(int folder, const char *name, int64_t cap, struct error *err);
+
+/* Whether a loop device has the file, after waiting up to `patience` for it to let go. */
+bool image_in_use(int folder, const char *name, int64_t patience);
+
+/*
+ * A detached mount. If the image is mounted already, this is another mount of the same live file
+ * system. The caller holds the workspace's lock.
+ */
+int image_mount(int folder, const char *name, struct error *err);
+
+/*
+ * Leaves exactly cap - used bytes free, if there is that much, by filling the rest. Returns the
+ * blocks that would be free if nothing were used, or -1.
+ */
+int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err);
+
+/* The free blocks now, or -1. An image that is not in use is not mounted for this. */
+int64_t image_free_blocks(int folder, const char *name, struct error *err);

@@ -1,0 +1,30 @@
+/* The storage for a workspace's changes: a plain folder, or with max_disk an image. */
+#pragma once
+
+#include "lib/workspace/record.h"
+
+/* No walk goes deeper, so that none runs out of descriptors. */
+#define LAYER_MAX_DEPTH 200
+
+struct layer {
+	int fd;	      /* the folder that holds upper/ and work/ */
+	bool mount;   /* fd is a detached mount */
+	bool lagging; /* it is in use, and so cannot grow to the cap yet */
+};
+
+static inline void layer_close(struct layer *layer)
+{
+	fd_close(&layer->fd);
+}
+
+#define AUTO_LAYER __attribute__((cleanup(layer_close)))
+
+/* Opens what is stored in the locked folder. fd stays -1 if nothing is. */
+MUST_CHECK int layer_open(struct layer *layer, int folder, struct error *err);
+
+/*
+ * The same, after making it or adapting it to max_disk (SETTING_OFF for none). With `in_use`, an
+ * overlay stands on it, so it cannot be replaced.
+ */
+MUST_CHECK int layer_provide(struct layer *layer, struct workspace *workspace, int folder,
+			     int64_t max_disk, bool in_use, struct error *err);

@@ -1,0 +1,161 @@
+/* A workspace as a file system: the changes, over the skeleton, over the workdir. */
+#include "lib/workspace/overlay.h"
+
+#include <fcntl.h>
+
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+#include "lib/workspace/layer.h"
+#include "lib/workspace/skeleton.h"
+
+/* An index would tie the changes to one skeleton, and that is made anew for each sandbox. */
+#define ROOT_OPTIONS                                                                               \
+	"index", "off", "nfs_export", "off", "redirect_dir", "on", "metacopy", "on", "xino", "auto"
+#define USER_OPTIONS "index", "off", "userxattr", NULL
+
+/* Before Linux 6.15, layers must be attached. Once the overlay has them they can go again. */
+struct scaffold {
+	int place;
+	int height;
+};
+
+static int scaffold_add(struct scaffold *scaffold, int mount, struct error *err)
+{
+	if (mount_attach(mount, scaffold->place, "") < 0)
+		return fail_errno(err, "cannot attach a layer of the workspace");
+	scaffold->height++;
+	return 0;
+}
+
+static int scaffold_remove(struct scaffold *scaffold, struct error *err)
+{
+	for (; scaffold->height > 0; scaffold->height--)
+		if (umount2(path_of_fd(scaffold->place).text, MNT_DETACH) < 0)
+			return fail_errno(err, "cannot detach a layer of the workspace");
+	return 0;
+}
+
+/* The top of the changes is the top of what the user sees. */
+static int open_upper(const struct overlay *overlay, int layer)
+{
+	const struct rights *user = overlay->user;
+	AUTO_CLOSE int upper = path_make_dir(layer, "upper", 0700);
+	struct stat status, like;
+
+	if (upper < 0 || fstat(upper, &status) < 0 || fstat(overlay->lower, &like) < 0)
+		return -1;
+	if (status.st_uid != user->uid && (fchmod(upper, (like.st_mode & 0777) | S_IRWXU) < 0 ||
+					   fchown(upper, user->uid, user->gid) < 0))
+		return -1;
+	return take_fd(&upper);
+}
+
+static int mount_writable(struct overlay *overlay, int layer, int skeleton, struct error *err)
+{
+	AUTO_CLOSE int upper = open_upper(overlay, layer), work = -1;
+	struct short_text upper_path, work_path;
+	char lower[128];
+	int mount;
+
+	if (upper < 0 || (work = path_make_dir(layer, "work", 0700)) < 0)
+		return fail_errno(err, "cannot prepare %s", overlay->workspace.path);
+	text_format(lower, sizeof(lower), "%s:%s", path_of_fd(skeleton).text,
+		    path_of_fd(overlay->lower).text);
+	upper_path = path_of_fd(upper);
+	work_path = path_of_fd(work);
+#define LAYERS                                                                                     \
+	"source", "workspace", "lowerdir", lower, "upperdir", upper_path.text, "workdir",          \
+		work_path.text
+	mount = mount_new("overlay",
+			  geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS)
+					 : MOUNT_OPTIONS(LAYERS, USER_OPTIONS),
+			  MOUNT_INERT);
+#undef LAYERS
+	if (mount >= 0)
+		return mount;
+	overlay->unsupported = errno == ENODEV || errno == EINVAL || errno == EPERM;
+	return fail_errno(err,
+			  "cannot mount an overlay on %s (its changes cannot lie on NFS or another "
+			  "overlay; %s moves them from %s)",
+			  overlay->workspace.workdir,
+			  geteuid() == 0 ? "state_dir" : "XDG_STATE_HOME", overlay->workspace.path);
+}
+
+/* Returns the workspace's folder, locked. */
+static int provide(struct overlay *overlay, struct layer *layer, bool in_use, struct error *err)
+{
+	struct workspace *ws = &overlay->workspace;
+	AUTO_CLOSE int folder = record_create(ws, overlay->user->uid, err);
+
+	if (folder < 0 || layer_provide(layer, ws, folder, overlay->max_disk, in_use, err) < 0)
+		return -1;
+	if (layer->lagging)
+		text_format(
+			overlay->warning, sizeof(overlay->warning),
+			"max_disk: the workspace is in use, and grows once the sandbox has ended");
+	return take_fd(&folder);
+}
+
+int overlay_create(struct overlay *overlay, struct error *err)
+{
+	AUTO_LAYER struct layer layer = { .fd = -1 };
+	AUTO_CLOSE int folder = provide(overlay, &layer, false, err), skeleton = -1, mount = -1;
+	struct scaffold scaffold = { .place = folder };
+	struct error later;
+	size_t left_out = 0;
+
+	if (folder < 0 ||
+	    (skeleton = skeleton_build(overlay->lower, overlay->user, &left_out, err)) < 0)
+		return -1;
+	if (left_out)
+		text_format(
+			overlay->warning, sizeof(overlay->warning),
+			"workdir: %zu large files of other accounts stay read-only; only root can "
+			"make them editable without copying them",
+			left_out);
+	if ((layer.mount && scaffold_add(&scaffold, layer.fd, err) < 0) ||
+	    scaffold_add(&scaffold, skeleton, err) < 0)
+		return -1;
+	mount = mount_writable(overlay, layer.fd, skeleton, err);
+	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
+}
+
+int overlay_rejoin(struct overlay *overlay, struct error *err)
+{
+	AUTO_LAYER struct layer layer = { .fd = -1 };
+	AUTO_CLOSE int folder = -1;
+
+	if (overlay->workspace.max_disk == MAX(overlay->max_disk, 0))
+		return 0;
+	folder = provide(overlay, &layer, true, err);
+	return folder < 0 ? -1 : 0;
+}
+
+int overlay_inspect(struct workspace *ws, int lower, struct error *err)
+{
+	AUTO_CLOSE int folder = record_lock(ws, err), upper = -1, mount = -1;
+	AUTO_LAYER struct layer layer = { .fd = -1 };
+	struct scaffold scaffold = { .place = folder };
+	struct error later;
+	char layers[128];
+
+	if (folder < 0 || layer_open(&layer, folder, err) < 0)
+		return -1;
+	upper = layer.fd < 0 ? -1 : openat(layer.fd, "upper", O_PATH | O_CLOEXEC);
+	/* Its first login failed before anything could be changed. */
+	if (upper < 0 && (layer.fd < 0 || errno == ENOENT))
+		upper = path_make_dir(folder, "empty", 0700);
+	if (upper < 0)
+		return fail_errno(err, "cannot open the changes in %s", ws->path);
+	if (layer.mount && scaffold_add(&scaffold, layer.fd, err) < 0)
+		return -1;
+	text_format(layers, sizeof(layers), "%s:%s", path_of_fd(upper).text,
+		    path_of_fd(lower).text);
+	mount = mount_new("overlay",
+			  geteuid() == 0 ? MOUNT_OPTIONS("lowerdir", layers, ROOT_OPTIONS)
+					 : MOUNT_OPTIONS("lowerdir", layers, USER_OPTIONS),
+			  MOUNT_SEALED);
+	if (mount < 0)
+		error_format(err, errno, "cannot mount the workspace in %s", ws->path);
+	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
+}

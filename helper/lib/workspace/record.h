@@ -1,0 +1,20 @@
+/*
+ * A workspace's folder:
+ *   record   what struct workspace holds, and the format's version
+ *   data/    upper/ and work/ of the overlay, without max_disk
+ *   image    an ext4 file system that holds those two, with max_disk; it wins if both exist
+ *   runs     empty; each unnamed run that has the workspace mounted keeps a shared lock on it
+ */
+#pragma once
+
+#include "lib/workspace/workspace.h"
+
+/* Reads the record in workspace->path. 1, or 0 if there is none. */
+MUST_CHECK int record_read(struct workspace *workspace, struct error *err);
+MUST_CHECK int record_write(const struct workspace *workspace, int folder, struct error *err);
+
+/* Returns the folder, locked until it is closed, and reads the record again. */
+int record_lock(struct workspace *workspace, struct error *err);
+
+/* The same, after making the folder if need be. */
+int record_create(struct workspace *workspace, uid_t uid, struct error *err);

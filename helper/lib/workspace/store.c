@@ -1,0 +1,184 @@
+/* Where workspaces are stored: STATE_DIR/workspaces/ACCOUNT/HASH[.RUN], the hash of the workdir. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/spec/path.h"
+#include "lib/workspace/record.h"
+#include "lib/workspace/tool.h"
+
+#define HASH_LENGTH 16
+
+static int find_store(const char *state_dir, char out[PATH_MAX], struct error *err)
+{
+	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+	const struct passwd *account;
+	bool fits;
+
+	if (geteuid() == 0 || access(state_dir, W_OK) == 0) {
+		fits = text_format(out, PATH_MAX, "%s/workspaces", state_dir);
+	} else if (state && state[0] == '/') {
+		fits = text_format(out, PATH_MAX, "%s/sandlock/workspaces", state);
+	} else {
+		if ((!home || home[0] != '/') && (account = getpwuid(geteuid())))
+			home = account->pw_dir;
+		fits = home &&
+		       text_format(out, PATH_MAX, "%s/.local/state/sandlock/workspaces", home);
+	}
+	if (!fits)
+		return fail(err, "there is no folder to store workspaces in; set XDG_STATE_HOME");
+	path_tidy(out);
+	return 0;
+}
+
+static int check_name(const char *name, struct error *err)
+{
+	if (name[0] == '.' || strpbrk(name, "/\n") || strlen(name) > NAME_MAX - HASH_LENGTH - 1)
+		return fail(err, "\"%s\" cannot name a workspace", name);
+	return 0;
+}
+
+/* FNV-1a. The record has the whole path, so a collision is noticed. */
+static uint64_t hash(const char *text)
+{
+	uint64_t value = 0xcbf29ce484222325;
+
+	for (; *text; text++)
+		value = (value ^ (unsigned char)*text) * 0x100000001b3;
+	return value;
+}
+
+int workspace_locate(struct workspace *ws, const char *state_dir, const char *account,
+		     const char *run, const char *workdir, struct error *err)
+{
+	char store[PATH_MAX];
+	int found;
+
+	run = run ? run : "";
+	memset(ws, 0, sizeof(*ws));
+	if (find_store(state_dir, store, err) < 0 || check_name(account, err) < 0 ||
+	    check_name(run, err) < 0)
+		return -1;
+	if (path_within(store, workdir) || path_within(workdir, store))
+		return fail(err, "the workdir %s overlaps %s, where its changes would be stored",
+			    workdir, store);
+	if (!text_format(ws->path, sizeof(ws->path), "%s/%s/%016" PRIx64 "%s%s", store, account,
+			 hash(workdir), *run ? "." : "", run))
+		return fail(err, "the path of a workspace in %s is too long", store);
+	text_format(ws->account, sizeof(ws->account), "%s", account);
+	text_format(ws->run, sizeof(ws->run), "%s", run);
+	text_format(ws->workdir, sizeof(ws->workdir), "%s", workdir);
+	found = record_read(ws, err);
+	if (found > 0 && strcmp(ws->workdir, workdir) != 0)
+		return fail(err, "%s holds the workspace for another folder, %s", ws->path,
+			    ws->workdir);
+	return found;
+}
+
+static int list_account(const char *store, const char *account, struct workspace_list *list,
+			struct error *err)
+{
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	struct dirent *entry;
+	char path[PATH_MAX];
+
+	text_format(path, sizeof(path), "%s/%s", store, account);
+	folder = opendir(path);
+	if (!folder)
+		return errno == ENOENT || errno == ENOTDIR
+			       ? 0
+			       : fail_errno(err, "cannot list %s", path);
+	while ((entry = path_next(folder))) {
+		struct workspace *items =
+			reallocarray(list->items, list->count + 1, sizeof(*items));
+		int found;
+
+		if (!items)
+			return fail_errno(err, "cannot list %s", path);
+		list->items = items;
+		text_format(items[list->count].path, PATH_MAX, "%s/%s", path, entry->d_name);
+		found = record_read(&items[list->count], err);
+		/* One bad record must not hide the rest of the class. */
+		if (found < 0)
+			log_stderr("%s", err->text);
+		list->unreadable += found < 0;
+		list->count += found > 0;
+	}
+	return errno ? fail_errno(err, "cannot list %s", path) : 0;
+}
+
+static int compare(const void *one, const void *other)
+{
+	const struct workspace *a = one, *b = other;
+	int order = strcmp(a->account, b->account);
+
+	order = order ? order : strcmp(a->run, b->run);
+	return order ? order : strcmp(a->workdir, b->workdir);
+}
+
+static int list_all(const char *store, struct workspace_list *list, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *accounts = opendir(store);
+	struct dirent *entry;
+
+	if (!accounts)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot list %s", store);
+	while ((entry = path_next(accounts)))
+		if (list_account(store, entry->d_name, list, err) < 0)
+			return -1;
+	return errno ? fail_errno(err, "cannot list %s", store) : 0;
+}
+
+int workspace_list(const char *state_dir, const char *account, struct workspace_list *list,
+		   struct error *err)
+{
+	char store[PATH_MAX];
+
+	*list = (struct workspace_list){ 0 };
+	if (find_store(state_dir, store, err) < 0 || (account && check_name(account, err) < 0))
+		return -1;
+	if ((account ? list_account(store, account, list, err) : list_all(store, list, err)) < 0) {
+		free(list->items);
+		*list = (struct workspace_list){ 0 };
+		return -1;
+	}
+	if (list->count)
+		qsort(list->items, list->count, sizeof(*list->items), compare);
+	return 0;
+}
+
+/* By name and not by record, so that a damaged workspace can be deleted too. */
+static bool belongs_to(const char *name, const char *run)
+{
+	const char *dot = strchrnul(name, '.');
+
+	return dot - name == HASH_LENGTH && strcmp(*dot ? dot + 1 : "", run ? run : "") == 0;
+}
+
+int workspace_remove(const char *state_dir, const char *account, const char *run, struct error *err)
+{
+	char store[PATH_MAX], path[PATH_MAX];
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	struct dirent *entry;
+	int count = 0;
+
+	if (find_store(state_dir, store, err) < 0 || check_name(account, err) < 0)
+		return -1;
+	text_format(path, sizeof(path), "%s/%s", store, account);
+	folder = opendir(path);
+	if (!folder)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot list %s", path);
+	while ((entry = path_next(folder))) {
+		if (!belongs_to(entry->d_name, run))
+			continue;
+		if (tool_delete(dirfd(folder), entry->d_name, err) < 0)
+			return -1;
+		count++;
+	}
+	if (errno || (rmdir(path) < 0 && errno != ENOTEMPTY))
+		return fail_errno(err, "cannot clear %s", path);
+	return count;
+}

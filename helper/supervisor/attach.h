@@ -1,8 +1,0 @@
-/* Fitting a login in with logind. The helper does this at the host's fork, after every module. */
-#pragma once
-
-#include "confine/wire.h"
-
-/* `session` is the login's connection to its supervisor. */
-MUST_CHECK int attach_to_logind(int session, const struct wire_attach *request, int64_t deadline,
-				struct error *err);

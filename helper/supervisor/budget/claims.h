@@ -1,0 +1,10 @@
+/* Large requests for memory: ENOMEM for those that cannot fit, and a claim for those that can. */
+#pragma once
+
+#include "supervisor/state/sandbox.h"
+
+/* Answers CALL_MMAP, CALL_MREMAP and CALL_SHMGET. */
+void claim_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+
+/* The member was sampled, and has grown by so many bytes. */
+void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);

@@ -1,0 +1,251 @@
+/* Who is in the sandbox. */
+#include "supervisor/budget/members.h"
+
+#include <fcntl.h>
+#include <linux/nsfs.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "lib/base/log.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/inputs/session.h"
+#include "supervisor/state/notice.h"
+
+/* Up to this many pids, trying each is quicker than listing /proc. */
+#define PROBE_SPAN 2048
+
+bool pidfd_has_exited(int pidfd)
+{
+	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+}
+
+void member_signal(const struct member *member, int signal)
+{
+	if (syscall(SYS_pidfd_send_signal, member->pidfd, signal, NULL, 0) < 0 && errno != ESRCH)
+		log_system(LOG_ERR, "cannot signal process %d: %s", member->pid, strerror(errno));
+}
+
+struct member *member_find(const struct sandbox *sandbox, pid_t pid)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.buckets[(size_t)pid % MEMBER_BUCKETS], bucket)
+		if (member->pid == pid)
+			return member;
+	return NULL;
+}
+
+static void drop(struct sandbox *sandbox, struct member *member)
+{
+	struct login *login = member->login;
+
+	meter_part(sandbox, member);
+	(void)epoll_ctl(sandbox->members.deaths.fd, EPOLL_CTL_DEL, member->pidfd, NULL);
+	fd_close(&member->pidfd);
+	LIST_REMOVE(member, link);
+	LIST_REMOVE(member, bucket);
+	free(member);
+	sandbox->members.count--;
+	if (--login->members == 0 && login->ending)
+		sandbox->ending.due = 0;
+}
+
+void members_collect_dead(struct sandbox *sandbox)
+{
+	struct epoll_event events[64];
+	int count;
+
+	do {
+		count = epoll_wait(sandbox->members.deaths.fd, events, ARRAY_SIZE(events), 0);
+		for (int i = 0; i < count; i++)
+			drop(sandbox, events[i].data.ptr);
+	} while (count == ARRAY_SIZE(events));
+}
+
+void members_drop_login(struct sandbox *sandbox, const struct login *login)
+{
+	struct member *member;
+
+	LIST_FOREACH_SAFE(member, &sandbox->members.all, link)
+		if (member->login == login)
+			drop(sandbox, member);
+}
+
+/* What cannot be watched must not run. */
+static void kill_unwatched(struct sandbox *sandbox, pid_t pid)
+{
+	const char *cause =
+		errno != EMFILE
+			? strerror(errno)
+			: "the supervisor inherited too low a limit on open files; use "
+			  "max_open_files in place of `ulimit -n` or limits.conf's `nofile`";
+
+	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid, cause);
+	if (!sandbox->members.told_of_unwatched)
+		notice_users(sandbox, NULL, "cannot watch process %d, so it is killed: %s", pid,
+			     cause);
+	sandbox->members.told_of_unwatched = true;
+	(void)kill(pid, SIGKILL);
+}
+
+static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pid, int *pidfd)
+{
+	struct members *members = &sandbox->members;
+	struct member *member;
+
+	/* Checked after the tag was read: if it is still alive, the tag was this process's. */
+	if (pidfd_has_exited(*pidfd) || login_is_carrier(login, pid))
+		return NULL;
+	member = calloc(1, sizeof(*member));
+	if (!member || !loop_can_keep(sandbox, *pidfd) ||
+	    epoll_ctl(members->deaths.fd, EPOLL_CTL_ADD, *pidfd,
+		      &(struct epoll_event){ EPOLLIN, { .ptr = member } }) < 0) {
+		kill_unwatched(sandbox, pid);
+		free(member);
+		return NULL;
+	}
+	member->login = login;
+	member->pid = member->living_tid = pid;
+	member->pidfd = take_fd(pidfd);
+	LIST_INSERT_HEAD(&members->all, member, link);
+	LIST_INSERT_HEAD(&members->buckets[(size_t)pid % MEMBER_BUCKETS], member, bucket);
+	members->count++;
+	members->peak = MAX(members->peak, members->count);
+	login->members++;
+	meter_welcome(sandbox, member);
+	member->leader = login->carrier && member->stat.parent == login->carrier;
+	return member;
+}
+
+static bool out_of_resources(void)
+{
+	return errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+}
+
+struct member *member_adopt(struct sandbox *sandbox, struct login *login, pid_t pid)
+{
+	struct member *member = member_find(sandbox, pid);
+	AUTO_CLOSE int pidfd = -1;
+
+	if (member && !pidfd_has_exited(member->pidfd))
+		return member;
+	if (member)
+		drop(sandbox, member);
+	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (pidfd < 0 && out_of_resources())
+		kill_unwatched(sandbox, pid);
+	return pidfd < 0 ? NULL : add(sandbox, login, pid, &pidfd);
+}
+
+struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pid_t tid)
+{
+	struct proc_status status;
+
+	if (member_find(sandbox, tid))
+		return member_adopt(sandbox, login, tid);
+	return proc_status(tid, &status) ? member_adopt(sandbox, login, status.process) : NULL;
+}
+
+/*
+ * An unconfined account can copy a tag, to spend somebody else's budget. So a process must also
+ * be the user's, a member's child, or in a user namespace of the user's.
+ */
+static bool is_genuine(const struct sandbox *sandbox, const struct login *login, pid_t pid)
+{
+	AUTO_CLOSE int namespace = -1;
+	struct proc_status status;
+	struct proc_stat stat;
+	uid_t owner;
+
+	/* Better to count a stranger than to miss a member: nothing would look for it again. */
+	errno = 0;
+	if (!proc_status(pid, &status))
+		return errno != ENOENT && errno != ESRCH;
+	if (status.uid == sandbox->address.uid)
+		return true;
+	if (proc_stat(pid, &stat) &&
+	    (member_find(sandbox, stat.parent) || login_is_carrier(login, stat.parent)))
+		return true;
+	namespace = open(proc_path(pid, "ns/user").text, O_RDONLY | O_CLOEXEC);
+	return namespace >= 0 && ioctl(namespace, NS_GET_OWNER_UID, &owner) == 0 && owner != 0 &&
+	       owner == sandbox->address.uid;
+}
+
+/* Returns false if it could not tell, for want of memory or descriptors. */
+static bool consider(struct sandbox *sandbox, pid_t pid)
+{
+	AUTO_CLOSE int pidfd = -1;
+	struct login *login;
+	struct tag tag;
+
+	if (member_find(sandbox, pid))
+		return true;
+	/* This fails for the pids that are free, and for threads. */
+	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (pidfd < 0 && !out_of_resources())
+		return true;
+	errno = 0;
+	if (!tag_get(pid, &tag))
+		return !out_of_resources();
+	login = tag.sandbox == sandbox->id ? login_find(sandbox, tag.login) : NULL;
+	if (!login || !is_genuine(sandbox, login, pid))
+		return true;
+	if (pidfd >= 0)
+		add(sandbox, login, pid, &pidfd);
+	else
+		member_adopt(sandbox, login, pid);
+	return true;
+}
+
+pid_t members_last_pid(const struct sandbox *sandbox)
+{
+	char text[16] = "";
+
+	if (pread(sandbox->members.last_pid_fd, text, sizeof(text) - 1, 0) <= 0)
+		return -1;
+	return (pid_t)strtol(text, NULL, 10);
+}
+
+size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
+{
+	bool everywhere = from < 0 || from > to;
+	AUTO_CLOSEDIR DIR *proc = NULL;
+	size_t unknown = 0;
+	pid_t pid;
+
+	/* First, so that a pid that has been given out again is not taken for a known one. */
+	members_collect_dead(sandbox);
+	if (!everywhere && to - from <= PROBE_SPAN) {
+		for (pid = from + 1; pid <= to; pid++)
+			unknown += !consider(sandbox, pid);
+		return unknown;
+	}
+	proc = opendir("/proc");
+	if (!proc) {
+		/* The keeper ends the sandbox. */
+		log_system(LOG_ERR, "cannot list /proc: %s", strerror(errno));
+		_exit(EXIT_FAILURE);
+	}
+	while ((pid = proc_next_number(proc)) >= 0)
+		if (everywhere || (pid > from && pid <= to))
+			unknown += !consider(sandbox, pid);
+	return unknown;
+}
+
+static void deaths_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	(void)source;
+	(void)events;
+	members_collect_dead(sandbox);
+}
+
+int members_setup(struct sandbox *sandbox)
+{
+	/* Without this file every search lists /proc, which is only slower. */
+	sandbox->members.last_pid_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
+	sandbox->members.deaths = (struct source){ epoll_create1(EPOLL_CLOEXEC), deaths_ready };
+	return loop_add(sandbox, &sandbox->members.deaths);
+}

@@ -1,0 +1,207 @@
+/* Memory that no process's figures need show. */
+#include "supervisor/budget/shared_memory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/caps.h"
+#include "lib/base/text.h"
+
+#define MEMFD_PREFIX "/memfd:"
+#define SHARED_PREFIX "/dev/zero (deleted)"
+#define NAMED_SHARED_PREFIX "[anon_shmem:"
+#define SEGMENT_PREFIX "/SYSV"
+
+/* Descriptors and mappings looked at in one search, so that no number of them stalls the meter. */
+#define BASE_EFFORT 8192
+#define EFFORT_PER_MEMBER 128
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Where the inode is in the sorted array, or where it would go. */
+static size_t position(const struct parked *parked, ino_t inode)
+{
+	size_t low = 0, high = parked->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (parked->inodes[middle] < inode)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool contains(const struct parked *parked, ino_t inode)
+{
+	size_t at = position(parked, inode);
+
+	return at < parked->count && parked->inodes[at] == inode;
+}
+
+static void insert(struct parked *parked, ino_t inode)
+{
+	size_t at = position(parked, inode);
+
+	/* Without room the file may be counted twice, which errs on the safe side. */
+	if (!ARRAY_RESERVE(parked->inodes, parked->room, parked->count))
+		return;
+	memmove(parked->inodes + at + 1, parked->inodes + at,
+		(parked->count++ - at) * sizeof(parked->inodes[0]));
+	parked->inodes[at] = inode;
+}
+
+static void count(struct parked *parked, struct member *member, ino_t inode, int64_t bytes)
+{
+	if (bytes == 0 || contains(parked, inode))
+		return;
+	insert(parked, inode);
+	member->parked += bytes;
+}
+
+static void find_open_files(struct parked *parked, struct member *member)
+{
+	AUTO_CLOSEDIR DIR *fds = opendir(proc_path(member->living_tid, "fd").text);
+	int fd;
+
+	while (parked->effort-- > 0 && (fd = proc_next_number(fds)) >= 0) {
+		char name[16], target[sizeof(MEMFD_PREFIX)] = "";
+		struct stat file;
+
+		/* The link first: stat() on a file of a hung network file system would never
+		 * return. */
+		text_format(name, sizeof(name), "%d", fd);
+		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) > 0 &&
+		    starts_with(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
+			count(parked, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
+	}
+}
+
+static bool is_memory_file(const struct proc_mapping *mapping)
+{
+	return starts_with(mapping->path, MEMFD_PREFIX) ||
+	       starts_with(mapping->path, SHARED_PREFIX) ||
+	       starts_with(mapping->path, NAMED_SHARED_PREFIX);
+}
+
+/* Only a login's supervisor may look at the file behind a mapping. */
+static int64_t size_behind(const struct member *member, const struct proc_mapping *mapping)
+{
+	char path[96];
+	struct stat file = { 0 };
+	int errnum;
+
+	text_format(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+		    member->living_tid, mapping->start, mapping->end);
+	errnum = caps_switch(CAP_CHECKPOINT_RESTORE, true) < 0 || stat(path, &file) < 0 ? errno : 0;
+	if (caps_switch(CAP_CHECKPOINT_RESTORE, false) < 0 || errnum == ENOENT)
+		return 0;
+	if (errnum == 0)
+		return file.st_ino == mapping->inode ? (int64_t)file.st_blocks * S_BLKSIZE : 0;
+	/* A memfd is filled and then mapped; plain shared memory may be a mere reservation. */
+	return starts_with(mapping->path, MEMFD_PREFIX) ? (int64_t)(mapping->end - mapping->start)
+							: 0;
+}
+
+/* Shared memory stays when its pages leave the page tables, and a memfd when it is closed. */
+static void find_mapped_files(struct parked *parked, struct member *member)
+{
+	AUTO_FCLOSE FILE *maps = fopen(proc_path(member->living_tid, "maps").text, "re");
+	AUTO_FREE char *line = NULL;
+	struct proc_mapping mapping;
+	size_t size = 0;
+
+	while (maps && parked->effort-- > 0 && getline(&line, &size, maps) > 0)
+		if (proc_parse_mapping(line, &mapping) && is_memory_file(&mapping) &&
+		    !contains(parked, (ino_t)mapping.inode))
+			count(parked, member, (ino_t)mapping.inode, size_behind(member, &mapping));
+}
+
+struct segments parked_segments(const struct sandbox *sandbox, key_t key)
+{
+	enum {
+		KEY,
+		SIZE = 3,
+		CREATOR = 9,
+		CHANGED = 13,
+		RESIDENT,
+		SWAPPED,
+		COLUMNS
+	};
+	AUTO_FCLOSE FILE *table = fopen("/proc/sysvipc/shm", "re");
+	struct segments segments = { 0 };
+	char line[512];
+
+	while (table && fgets(line, sizeof(line), table)) {
+		int64_t column[COLUMNS];
+		char *next = line;
+
+		for (size_t i = 0; i < COLUMNS; i++)
+			column[i] = strtoll(next, &next, 10);
+		segments.has_key |= key != 0 && column[KEY] == key;
+		/* Segments outlive processes. An account answers for all of its own; a run cannot.
+		 */
+		if (column[CREATOR] != sandbox->address.uid ||
+		    (sandbox_is_run(sandbox) &&
+		     (!sandbox->memory.uses_segments || column[CHANGED] < sandbox->began_unix)))
+			continue;
+		segments.size += MIN(column[SIZE], INT64_MAX / 2 - segments.size);
+		segments.resident += column[RESIDENT] + column[SWAPPED];
+	}
+	return segments;
+}
+
+void parked_find(struct sandbox *sandbox, struct parked *parked)
+{
+	struct member *member;
+
+	parked->effort = BASE_EFFORT + EFFORT_PER_MEMBER * (int64_t)sandbox->members.count;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		member->parked = 0;
+		if (!member->dying)
+			find_open_files(parked, member);
+	}
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (!member->dying)
+			find_mapped_files(parked, member);
+		parked->in_files += member->parked;
+	}
+	parked->in_segments = parked_segments(sandbox, 0).resident;
+}
+
+void parked_free(struct parked *parked)
+{
+	free(take_ptr(parked->inodes));
+}
+
+int64_t parked_mapped_by(const struct parked *parked, const struct member *member)
+{
+	AUTO_FCLOSE FILE *maps = NULL;
+	AUTO_FREE char *line = NULL;
+	bool counted = false;
+	int64_t total = 0;
+	size_t size = 0;
+
+	if (parked->in_files == 0 && parked->in_segments == 0)
+		return 0;
+	maps = fopen(proc_path(member->living_tid, "smaps").text, "re");
+	while (maps && getline(&line, &size, maps) > 0) {
+		struct proc_mapping mapping;
+
+		if (proc_parse_mapping(line, &mapping))
+			counted = is_memory_file(&mapping)
+					  ? contains(parked, (ino_t)mapping.inode)
+					  : parked->in_segments > 0 &&
+						    starts_with(mapping.path, SEGMENT_PREFIX);
+		else if (counted && starts_with(line, "Pss:"))
+			total += strtoll(line + strlen("Pss:"), NULL, 10) * KIB;
+	}
+	return total;
+}

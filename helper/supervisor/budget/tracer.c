@@ -1,0 +1,242 @@
+/*
+ * Holding threads still. Only a stopped thread can be detached, so release works by forgetting: a
+ * thread that stops when there is no record of it is let go there and then.
+ */
+#include "supervisor/budget/tracer.h"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "lib/base/alarm.h"
+#include "supervisor/budget/brk_refusal.h"
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define SPOIL_TIME (500 * MSEC)
+#define SPARE_TIME (30 * MSEC)
+#define ATTACH_TIME (2 * MSEC)
+#define GIVE_WAY_TRIES 50
+
+enum hold_kind {
+	HOLD_STOPPING,
+	HOLD_STOPPED,
+	HOLD_SIGNALLED, /* it cannot be traced, and was sent SIGSTOP */
+	HOLD_SPOILING,	/* it runs, until its next system call */
+};
+
+struct hold {
+	pid_t tid;
+	enum hold_kind kind;
+	int signal; /* on its way to the thread when it stopped */
+	int64_t expires;
+};
+
+/* Each caller copes with a thread that has gone: waitid() reports it. */
+static long trace(int request, pid_t tid, long data)
+{
+	return syscall(SYS_ptrace, request, tid, 0L, data);
+}
+
+static struct hold *find(const struct sandbox *sandbox, pid_t tid)
+{
+	for (size_t i = 0; i < sandbox->tracer.count; i++)
+		if (sandbox->tracer.holds[i].tid == tid)
+			return &sandbox->tracer.holds[i];
+	return NULL;
+}
+
+static struct hold *record(struct tracer *tracer, pid_t tid, enum hold_kind kind)
+{
+	tracer->holds[tracer->count] = (struct hold){ .tid = tid, .kind = kind };
+	return &tracer->holds[tracer->count++];
+}
+
+static void erase(struct tracer *tracer, struct hold *hold)
+{
+	*hold = tracer->holds[--tracer->count];
+}
+
+bool tracer_holds(const struct sandbox *sandbox, pid_t tid)
+{
+	return find(sandbox, tid) != NULL;
+}
+
+void tracer_forget(struct sandbox *sandbox, pid_t tid)
+{
+	struct hold *hold = find(sandbox, tid);
+
+	if (hold)
+		erase(&sandbox->tracer, hold);
+}
+
+static void attach(void *tid)
+{
+	(void)trace(PTRACE_SEIZE, *(pid_t *)tid, PTRACE_O_TRACESYSGOOD);
+}
+
+enum seizure {
+	SEIZED,
+	SEIZE_LATER,
+	SEIZE_REFUSED, /* somebody else traces it, tracing is not permitted, or it has gone */
+};
+
+static enum seizure seize(struct sandbox *sandbox, pid_t tid)
+{
+	struct tracer *tracer = &sandbox->tracer;
+	struct hold *hold = find(sandbox, tid);
+	bool in_time = true;
+	struct tag tag;
+
+	if (hold && hold->kind != HOLD_SPOILING)
+		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
+	if (!hold && !ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
+		return SEIZE_LATER;
+	/* Attaching waits for an exec(), which may itself be waiting for us to reap its threads. */
+	if (!hold && tag_get(tid, &tag) && tag.sandbox == sandbox->id)
+		in_time = alarm_attempt(ATTACH_TIME, attach, &tid);
+	/* The interrupt decides: the thread may still be ours from an earlier hold. */
+	if (trace(PTRACE_INTERRUPT, tid, 0) < 0)
+		return in_time ? SEIZE_REFUSED : SEIZE_LATER;
+	if (hold)
+		hold->kind = HOLD_STOPPING;
+	else
+		record(tracer, tid, HOLD_STOPPING);
+	return SEIZED;
+}
+
+static void hold_thread(struct sandbox *sandbox, const struct member *member, pid_t tid,
+			bool sleepers)
+{
+	struct tracer *tracer = &sandbox->tracer;
+	const struct hold *hold = find(sandbox, tid);
+	bool held = hold && hold->kind <= HOLD_STOPPED;
+	struct proc_status status;
+	struct proc_stat stat;
+
+	if ((held && tid != member->pid) || !proc_thread_stat(tid, &stat) ||
+	    (tid == tracer->spared && clock_now() < tracer->spared_until))
+		return;
+	/* A thread that calls exec() takes over the first one's id, and nothing reports that. */
+	if (held && stat.state != 'R')
+		return;
+	if (held)
+		tracer_forget(sandbox, tid);
+	/* Interrupting a sleeper would make some calls, such as epoll_wait(), fail with EINTR. */
+	if (stat.state != 'R' && !(sleepers && (stat.state == 'S' || stat.state == 'D')))
+		return;
+	if (seize(sandbox, tid) != SEIZE_REFUSED || !proc_status(tid, &status) ||
+	    status.address_space < 0 || status.tracer == getpid())
+		return;
+	/* Under a debugger any signal stops a thread, and it stays stopped while that is held. */
+	if (status.tracer > 0 && seize(sandbox, status.tracer) != SEIZE_REFUSED &&
+	    !(status.blocked_signals & SIGNAL_BIT(SIGURG))) {
+		(void)tgkill(member->pid, tid, SIGURG);
+		return;
+	}
+	if (!find(sandbox, member->pid)) {
+		if (!ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
+			return;
+		record(tracer, member->pid, HOLD_SIGNALLED);
+	}
+	(void)tgkill(member->pid, tid, SIGSTOP);
+}
+
+void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers)
+{
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	pid_t tid;
+
+	if (member->stat.threads == 1 && !sleepers) {
+		hold_thread(sandbox, member, member->pid, false);
+		return;
+	}
+	threads = opendir(proc_path(member->pid, "task").text);
+	while ((tid = proc_next_number(threads)) >= 0)
+		hold_thread(sandbox, member, tid, sleepers);
+}
+
+static void let_go(struct tracer *tracer, struct hold *hold)
+{
+	if (hold->kind == HOLD_STOPPED)
+		(void)trace(PTRACE_DETACH, hold->tid, hold->signal);
+	else if (hold->kind == HOLD_SIGNALLED)
+		(void)kill(hold->tid, SIGCONT);
+	else if (hold->kind == HOLD_SPOILING)
+		(void)trace(PTRACE_INTERRUPT, hold->tid, 0);
+	erase(tracer, hold);
+}
+
+void tracer_release(struct sandbox *sandbox)
+{
+	struct tracer *tracer = &sandbox->tracer;
+
+	for (size_t i = tracer->count; i-- > 0;)
+		if (tracer->holds[i].kind != HOLD_SPOILING)
+			let_go(tracer, &tracer->holds[i]);
+}
+
+void tracer_give_way(struct sandbox *sandbox, pid_t tid)
+{
+	const struct timespec moment = clock_timespec(MSEC / 5);
+	struct hold *hold;
+
+	for (int tries = 0;
+	     (hold = find(sandbox, tid)) && hold->kind == HOLD_STOPPING && tries < GIVE_WAY_TRIES;
+	     tries++) {
+		(void)nanosleep(&moment, NULL);
+		loop_collect_children(sandbox);
+	}
+	if (hold)
+		let_go(&sandbox->tracer, hold);
+	sandbox->tracer.spared = tid;
+	sandbox->tracer.spared_until = clock_now() + SPARE_TIME;
+}
+
+void tracer_spoil_brk(struct sandbox *sandbox, pid_t tid)
+{
+	struct hold *hold;
+
+	if (!spoil_is_possible() || find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
+		return;
+	hold = find(sandbox, tid);
+	hold->kind = HOLD_SPOILING;
+	hold->expires = clock_now() + SPOIL_TIME;
+	due_by(&sandbox->tracer.due, hold->expires);
+}
+
+void tracer_expire(struct sandbox *sandbox)
+{
+	struct tracer *tracer = &sandbox->tracer;
+	int64_t now = clock_now();
+
+	for (size_t i = tracer->count; i-- > 0;) {
+		if (tracer->holds[i].kind != HOLD_SPOILING)
+			continue;
+		if (now >= tracer->holds[i].expires)
+			let_go(tracer, &tracer->holds[i]);
+		else
+			due_by(&tracer->due, tracer->holds[i].expires);
+	}
+}
+
+void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status)
+{
+	const int interrupted = PTRACE_EVENT_STOP << 8 | SIGTRAP;
+	int signal = status >> 8 || status == SYSCALL_STOP ? 0 : status;
+	struct hold *hold = find(sandbox, tid);
+
+	if (hold && hold->kind == HOLD_STOPPING) {
+		hold->kind = HOLD_STOPPED;
+		hold->signal = signal;
+		return;
+	}
+	if (hold && hold->kind == HOLD_SPOILING) {
+		bool go_on =
+			status == SYSCALL_STOP ? spoil_step(tid) : signal || status == interrupted;
+
+		if (go_on && trace(PTRACE_SYSCALL, tid, signal) == 0)
+			return;
+		erase(&sandbox->tracer, hold);
+	}
+	(void)trace(PTRACE_DETACH, tid, signal);
+}

@@ -1,0 +1,60 @@
+/*
+ * cpu_cores. The mask is in the caller's memory and could change after a check, so the call is
+ * never let through: the supervisor makes it instead, with the other cores taken out.
+ */
+#include "supervisor/inputs/affinity.h"
+
+#include "lib/base/caps.h"
+
+/* CAP_SYS_NICE is kept out of the effective set, except for this one call. */
+static int set_affinity(pid_t tid, const cpu_set_t *cores)
+{
+	int errnum;
+
+	if (caps_switch(CAP_SYS_NICE, true) < 0)
+		return errno;
+	errnum = sched_setaffinity(tid, sizeof(*cores), cores) < 0 ? errno : 0;
+	return caps_switch(CAP_SYS_NICE, false) < 0 ? errno : errnum;
+}
+
+static int check_target(const struct sandbox *sandbox, pid_t target)
+{
+	struct tag tag;
+	enum tag_reading reading = target > 0 ? tag_read(target, &tag) : TAG_UNREADABLE;
+
+	if (reading == TAG_UNREADABLE)
+		return ESRCH;
+	return reading == TAG_ABSENT || tag.sandbox != sandbox->id ? EPERM : 0;
+}
+
+static int move(struct sandbox *sandbox, const struct login *login, const struct call *call)
+{
+	pid_t target = (pid_t)call->args[0] ? (pid_t)call->args[0] : call->tid;
+	size_t size = MIN((uint32_t)call->args[1], sizeof(cpu_set_t));
+	/* We cannot tell whom a number from another PID namespace means, so nobody moves. */
+	bool unknown = (pid_t)call->args[0] && proc_has_own_pids(call->tid);
+	cpu_set_t wanted;
+	int errnum = unknown ? 0 : check_target(sandbox, target);
+
+	if (errnum)
+		return errnum;
+	CPU_ZERO(&wanted);
+	/* A caller that hides its memory, or a host without CAP_SYS_NICE: the thread stays put. */
+	if (call_read(call, call->args[2], &wanted, size) != (ssize_t)size)
+		return errno == EFAULT ? EFAULT : 0;
+	CPU_AND(&wanted, &wanted, &login->cores);
+	if (CPU_COUNT(&wanted) == 0)
+		return EINVAL;
+	errnum = unknown ? 0 : set_affinity(target, &wanted);
+	return errnum == EPERM ? 0 : errnum;
+}
+
+void affinity_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	int errnum = move(sandbox, login, call);
+
+	if (errnum)
+		call_fail(call, errnum);
+	else
+		call_return(call, 0);
+}

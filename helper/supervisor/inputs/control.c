@@ -1,0 +1,157 @@
+/* The control socket: its connections, their ranks and their pace. This is a trust boundary. */
+#include "supervisor/inputs/control.h"
+
+#include <sys/socket.h>
+
+#include "lib/base/alarm.h"
+#include "lib/base/log.h"
+#include "supervisor/inputs/requests.h"
+
+#define MAX_OWNER_CLIENTS 16
+#define ACCEPT_PAUSE (100 * MSEC)
+/* Beyond a burst the owner's requests are paced: each costs the supervisor more than the sender. */
+#define REQUEST_PACE (5 * MSEC)
+#define REQUEST_BURST (200 * REQUEST_PACE)
+
+/* Unread messages may carry descriptors, and dropping a lingering socket can wait for long. */
+static void close_untrusted(int *fd)
+{
+	alarm_start(MSEC);
+	fd_close(fd);
+	alarm_stop();
+}
+
+static void drop(struct sandbox *sandbox, struct client *client)
+{
+	loop_remove(sandbox, &client->source);
+	if (client->source.fd >= 0)
+		close_untrusted(&client->source.fd);
+	if (client->starter)
+		sandbox->control.awaits_starter = false;
+	LIST_REMOVE(client, link);
+	free(client);
+}
+
+static bool within_pace(struct control *control, const struct client *client)
+{
+	int64_t now = clock_now();
+
+	if (client->rank >= RANK_HOST)
+		return true;
+	if (now < control->busy_until)
+		return false;
+	control->busy_until = MAX(control->busy_until, now - REQUEST_BURST) + REQUEST_PACE;
+	return true;
+}
+
+static void client_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct client *client = (struct client *)source;
+	union request request;
+	struct message message = { .data = &request, .size = sizeof(request), .refuse_fds = true };
+	struct error err;
+	int result;
+
+	(void)events;
+	alarm_start(MSEC);
+	result = message_receive(source->fd, &message, 0);
+	alarm_stop();
+	if (result < 0 && errno == ETIMEDOUT)
+		return;
+	if (result < 0)
+		result = fail_errno(&err, "the supervisor cannot read the request");
+	else if (!within_pace(&sandbox->control, client))
+		result = fail(&err, "too many requests; try again");
+	else
+		result = requests_dispatch(sandbox, client, &message, &err);
+	if (result < 0 && wire_send_error(source->fd, &err, 0) < 0)
+		log_debug("a client left before it was answered");
+	if (result < 0 || source->fd < 0)
+		drop(sandbox, client);
+}
+
+static enum rank rank_of(const struct sandbox *sandbox, const struct ucred *peer, uint32_t *login)
+{
+	struct tag tag;
+	/* Pid 0 is in an outer PID namespace, where no member can be. */
+	enum tag_reading reading = peer->pid > 0 ? tag_read(peer->pid, &tag) : TAG_ABSENT;
+
+	if (reading == TAG_ABSENT && peer->uid == 0)
+		return RANK_ROOT;
+	if (peer->uid != sandbox->address.uid || reading == TAG_UNREADABLE)
+		return RANK_STRANGER;
+	if (reading == TAG_ABSENT)
+		return sandbox_is_run(sandbox) ? RANK_HOST : RANK_OWNER;
+	*login = tag.login;
+	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
+}
+
+/* Clients that stall cost nothing but a descriptor, and the owner's oldest one makes way. */
+static void limit_owner_clients(struct sandbox *sandbox)
+{
+	struct client *client;
+	size_t count = 0;
+
+	LIST_FOREACH_SAFE(client, &sandbox->control.clients, link)
+		if (client->rank < RANK_HOST && ++count > MAX_OWNER_CLIENTS)
+			drop(sandbox, client);
+}
+
+static int add_client(struct sandbox *sandbox, struct client model)
+{
+	struct client *client = malloc(sizeof(*client));
+
+	if (!client)
+		return -1;
+	*client = model;
+	client->source.ready = client_ready;
+	if (loop_add(sandbox, &client->source) < 0) {
+		free(client);
+		return -1;
+	}
+	LIST_INSERT_HEAD(&sandbox->control.clients, client, link);
+	limit_owner_clients(sandbox);
+	return 0;
+}
+
+static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct client client = { .source.fd = accept4(source->fd, NULL, NULL,
+						      SOCK_CLOEXEC | SOCK_NONBLOCK) };
+	socklen_t size = sizeof(struct ucred);
+	struct ucred peer;
+
+	(void)events;
+	if (client.source.fd < 0) {
+		if (errno == EAGAIN || errno == ECONNABORTED)
+			return;
+		loop_remove(sandbox, source);
+		sandbox->control.due = clock_now() + ACCEPT_PAUSE;
+		return;
+	}
+	if (getsockopt(client.source.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) {
+		client.uid = peer.uid;
+		client.rank = rank_of(sandbox, &peer, &client.login);
+	}
+	if (client.rank == RANK_STRANGER ||
+	    (client.rank < RANK_HOST && !loop_can_keep(sandbox, client.source.fd)) ||
+	    add_client(sandbox, client) < 0)
+		close_untrusted(&client.source.fd);
+}
+
+void control_resume(struct sandbox *sandbox)
+{
+	if (loop_add(sandbox, &sandbox->control.socket) < 0)
+		sandbox->control.due = clock_now() + ACCEPT_PAUSE;
+}
+
+int control_setup(struct sandbox *sandbox, int socket, int starter)
+{
+	sandbox->control.socket = (struct source){ socket, socket_ready };
+	sandbox->control.awaits_starter = true;
+	if (socket >= 0 && loop_add(sandbox, &sandbox->control.socket) < 0)
+		return -1;
+	return add_client(
+		sandbox,
+		(struct client){ .source.fd = starter, .rank = RANK_HOST, .starter = true });
+}

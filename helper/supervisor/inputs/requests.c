@@ -1,0 +1,187 @@
+/* The requests. This is a trust boundary: the table at the end is all that can be asked. */
+#include "supervisor/inputs/requests.h"
+
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/inputs/session.h"
+#include "supervisor/logins/deadlines.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/report.h"
+#include "supervisor/state/notice.h"
+
+static int reply(const struct client *client, enum wire_type type, const void *data, size_t size,
+		 struct error *err)
+{
+	if (message_send_data(client->source.fd, type, data, size, 0) < 0)
+		return fail_errno(err, "cannot answer");
+	return 0;
+}
+
+static void log_action(const struct sandbox *sandbox, const struct client *client,
+		       const char *action, const char *detail)
+{
+	notice_log(sandbox, LOG_NOTICE, action, "by_uid=%u%s%s", client->uid, detail[0] ? " " : "",
+		   detail);
+}
+
+void requests_report_outcome(struct sandbox *sandbox)
+{
+	struct outcome *outcome = &sandbox->ending.outcome;
+	struct client *client;
+	struct error err;
+
+	outcome->whole = LIST_EMPTY(&sandbox->logins);
+	LIST_FOREACH(client, &sandbox->control.clients, link) {
+		if (client->awaits_outcome &&
+		    reply(client, WIRE_OUTCOME, outcome, sizeof(*outcome), &err) < 0)
+			log_debug("%s", err.text);
+		client->awaits_outcome = false;
+	}
+	memset(outcome, 0, sizeof(*outcome));
+}
+
+#define HANDLER(name)                                                                              \
+	static int name(struct sandbox *sandbox, struct client *client,                            \
+			__attribute__((unused)) const union request *request,                      \
+			__attribute__((unused)) struct error *err)
+
+HANDLER(do_join)
+{
+	if (terms_check(&request->join.terms, err) < 0)
+		return -1;
+	/* The socket passes to the login, or closes after the refusal. */
+	loop_remove(sandbox, &client->source);
+	return login_open(sandbox, &client->source.fd, &request->join, err);
+}
+
+HANDLER(do_status)
+{
+	AUTO_FREE struct report *report = calloc(1, sizeof(*report));
+
+	if (!report)
+		return fail_errno(err, "cannot make a report");
+	return reply(client, WIRE_REPORT, report,
+		     report_fill(sandbox, report, request->status.with_processes), err);
+}
+
+HANDLER(do_restrict)
+{
+	struct budget before = sandbox->budget;
+
+	if (request->narrowing.reset && client->rank < RANK_ROOT)
+		return fail(err, "only root can use --reset");
+	if (narrow_restrict(sandbox, &request->narrowing, err) < 0)
+		return -1;
+	if (client->rank == RANK_ROOT || memcmp(&before, &sandbox->budget, sizeof(before)) != 0)
+		log_action(sandbox, client, request->narrowing.reset ? "reset" : "restrict",
+			   log_budget(&sandbox->budget).text);
+	return reply(client, WIRE_OK, NULL, 0, err);
+}
+
+HANDLER(do_pause)
+{
+	if (sandbox->ending.whole)
+		return fail(err, "the sandbox is being stopped");
+	forks_sweep(sandbox);
+	if (!sandbox->paused)
+		notice_users(sandbox, NULL, "the administrator has paused your processes");
+	cpu_set_paused(sandbox, true);
+	log_action(sandbox, client, "pause", "");
+	return reply(client, WIRE_OK, NULL, 0, err);
+}
+
+HANDLER(do_resume)
+{
+	if (sandbox->paused)
+		notice_users(sandbox, NULL, "the administrator has resumed your processes");
+	cpu_set_paused(sandbox, false);
+	log_action(sandbox, client, "resume", "");
+	return reply(client, WIRE_OK, NULL, 0, err);
+}
+
+HANDLER(do_reload)
+{
+	struct login *login;
+
+	if (terms_check(&request->terms, err) < 0)
+		return -1;
+	narrow_set_terms(sandbox, &request->terms);
+	LIST_FOREACH(login, &sandbox->logins, link)
+		login->timeout = request->terms.timeout;
+	log_action(sandbox, client, "reload", log_budget(&sandbox->budget).text);
+	return reply(client, WIRE_OK, NULL, 0, err);
+}
+
+static int await_outcome(struct sandbox *sandbox, struct client *client)
+{
+	client->awaits_outcome = true;
+	sandbox->ending.due = 0;
+	return 0;
+}
+
+HANDLER(do_stop)
+{
+	static const char *const scopes[] = { "scope=all", "scope=others", "scope=stale" };
+	const struct stop_request *stop = &request->stop;
+	uint64_t walls = stop->walls ? stop->walls : sandbox->terms.walls;
+	const char *why = client->rank == RANK_ROOT && client->uid != sandbox->address.uid
+				  ? "the administrator asked for it"
+				  : "you asked for it";
+	struct login *login;
+
+	if (stop->scope >= ARRAY_SIZE(scopes))
+		return fail(err, "unknown request");
+	if (sandbox->paused && client->rank < RANK_ROOT)
+		return fail(err, "the administrator has paused this sandbox");
+	if (stop->scope == STOP_ALL)
+		ending_begin_all(sandbox, "stop", why);
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		if (stop->scope == STOP_OTHERS && login->id != client->login)
+			ending_begin(sandbox, login, "stop", why);
+		if (stop->scope == STOP_STALE && login->walls != walls)
+			ending_begin(sandbox, login, "stale",
+				     "the policy has changed; log in again");
+	}
+	if (client->rank == RANK_ROOT || ending_in_progress(sandbox))
+		log_action(sandbox, client, "stop", scopes[stop->scope]);
+	return await_outcome(sandbox, client);
+}
+
+HANDLER(do_sweep)
+{
+	deadlines_apply(sandbox);
+	return await_outcome(sandbox, client);
+}
+
+static const struct {
+	enum wire_type type;
+	enum rank rank;
+	size_t size;
+	int (*handle)(struct sandbox *, struct client *, const union request *, struct error *);
+} requests[] = {
+	{ WIRE_STATUS, RANK_OWNER, sizeof(struct status_request), do_status },
+	{ WIRE_RESTRICT, RANK_OWNER, sizeof(struct restrict_request), do_restrict },
+	{ WIRE_STOP, RANK_OWNER, sizeof(struct stop_request), do_stop },
+	{ WIRE_SWEEP, RANK_OWNER, 0, do_sweep },
+	{ WIRE_JOIN, RANK_HOST, sizeof(struct join), do_join },
+	{ WIRE_PAUSE, RANK_ROOT, 0, do_pause },
+	{ WIRE_RESUME, RANK_ROOT, 0, do_resume },
+	{ WIRE_RELOAD, RANK_ROOT, sizeof(struct terms), do_reload },
+};
+
+int requests_dispatch(struct sandbox *sandbox, struct client *client, const struct message *message,
+		      struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
+		if (requests[i].type != message->type || requests[i].size != message->size)
+			continue;
+		if (client->rank < requests[i].rank)
+			return fail(err, "only root can do that");
+		return requests[i].handle(sandbox, client, message->data, err);
+	}
+	return fail(err, "unknown request");
+}

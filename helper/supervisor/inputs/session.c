@@ -1,0 +1,318 @@
+/* Logins. Everything on a session's socket comes from root, or from the owner of a run. */
+#include "supervisor/inputs/session.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "launch/filter/filter.h"
+#include "lib/base/log.h"
+#include "lib/enter/enter.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/members.h"
+#include "supervisor/budget/memory.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/inputs/traps.h"
+#include "supervisor/logins/capacity.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/state/notice.h"
+
+/* A shell installs its SIGCHLD handler within the first few such calls of a login. */
+#define GREET_TRIES 16
+
+struct login *login_find(const struct sandbox *sandbox, uint32_t id)
+{
+	struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->id == id)
+			return login;
+	return NULL;
+}
+
+bool login_is_carrier(const struct login *login, pid_t pid)
+{
+	return login->carrier_fd >= 0 && login->carrier == pid &&
+	       !pidfd_has_exited(login->carrier_fd);
+}
+
+size_t logins_count_open(const struct sandbox *sandbox)
+{
+	const struct login *login;
+	size_t count = 0;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		count += login->session.fd >= 0;
+	return count;
+}
+
+void login_tell(const struct login *login, enum wire_type type, const void *data, size_t size)
+{
+	if (login && login->session.fd >= 0 &&
+	    message_send_data(login->session.fd, type, data, size, 0) < 0)
+		log_debug("a message to login %" PRIu32 " was lost", login->id);
+}
+
+static void close_session(struct sandbox *sandbox, struct login *login)
+{
+	if (login->session.fd < 0)
+		return;
+	loop_close(sandbox, &login->session);
+	meter_poll(sandbox);
+	notice_log(sandbox, LOG_INFO, "close",
+		   "login=%" PRIu32 " seconds=%" PRId64 " peak_memory=%" PRId64
+		   " peak_processes=%zu cpu_seconds=%.2f",
+		   login->id, (clock_now() - login->began) / SECOND, sandbox->memory.peak,
+		   sandbox->members.peak, (double)sandbox->cpu.total / SECOND);
+	sandbox->deadlines.due = 0;
+}
+
+void login_retire(struct sandbox *sandbox, struct login *login)
+{
+	/* The status of a run's command goes out before its session closes. */
+	loop_collect_children(sandbox);
+	close_session(sandbox, login);
+	traps_close_all(sandbox, login);
+	members_drop_login(sandbox, login);
+	loop_close(sandbox, &login->anchor);
+	fd_close(&login->carrier_fd);
+	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
+	if (login->ending)
+		sandbox->ending.due = 0;
+	LIST_REMOVE(login, link);
+	free(login);
+}
+
+void login_retire_if_over(struct sandbox *sandbox, struct login *login)
+{
+	/* One that is being ended is retired by ending.c, which waits for more. */
+	if (login->ending)
+		sandbox->ending.due = 0;
+	else if (LIST_EMPTY(&login->listeners) && login->session.fd < 0)
+		login_retire(sandbox, login);
+}
+
+static bool leader_lives(struct sandbox *sandbox, const struct login *login)
+{
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login && member->leader)
+			return true;
+	return false;
+}
+
+static void log_out(struct sandbox *sandbox, struct login *login)
+{
+	close_session(sandbox, login);
+	if (sandbox_is_run(sandbox) && leader_lives(sandbox, login))
+		ending_begin(sandbox, login, "abandoned", NULL);
+	if (sandbox->terms.stop_on_logout && sandbox->terms.enforce && login->entered &&
+	    logins_count_open(sandbox) == 0 && sandbox->members.count > 0)
+		ending_begin_all(sandbox, "on_logout", "the last login has ended");
+	login_retire_if_over(sandbox, login);
+}
+
+static int take_walls(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	struct built_walls *walls = message->data;
+	struct view_figures figures = memory_figures(sandbox);
+
+	if (message->size != sizeof(*walls) ||
+	    wire_unpack_fds(message, walls->shared.fds, SHARED_MAX_FDS) < 0)
+		return -1;
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		fd_close(&sandbox->shared.fds[i]);
+	sandbox->shared = walls->shared;
+	login->view = walls->view;
+	login->cores = walls->cores;
+	if (cgroup_pin(sandbox, walls->pinned ? &login->cores : NULL) < 0 ||
+	    message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0) < 0)
+		return -1;
+	/* The files of the first login were written a moment ago. */
+	if (sandbox->members.peak > 0)
+		view_refresh(&sandbox->shared, &figures);
+	return 0;
+}
+
+static int take_cgroup(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	struct cgroup_files *files = message->data;
+
+	if (message->size != sizeof(*files) || cgroup_in_force(sandbox) ||
+	    wire_unpack_fds(message, files->fds, CGROUP_FILE_COUNT) < 0)
+		return -1;
+	files->name[sizeof(files->name) - 1] = '\0';
+	sandbox->cgroup.files = *files;
+	cgroup_apply(sandbox);
+	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
+}
+
+static void anchor_lost(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct login *login = (struct login *)((char *)source - offsetof(struct login, anchor));
+
+	(void)events;
+	loop_close(sandbox, source);
+	ending_begin(sandbox, login, "logind", "logind has ended its session");
+}
+
+/* Without a cgroup the work stays in logind's session, and needs no stand-in. */
+static int take_anchor(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	if (message->fd_count != 1)
+		return -1;
+	if (login->anchor.fd >= 0 || !cgroup_in_force(sandbox))
+		return 0;
+	login->anchor.fd = take_fd(&message->fds[0]);
+	return loop_add(sandbox, &login->anchor);
+}
+
+static int take_process(struct sandbox *sandbox, struct login *login, enum entry_role role,
+			pid_t pid, struct error *err)
+{
+	struct member *member;
+
+	if (login->ending)
+		return fail(err, "this login is being ended");
+	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
+		/* It is tagged already, so a search may have taken it for a member. */
+		members_drop_login(sandbox, login);
+		login->carrier = pid;
+		login->carrier_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+		return login->carrier_fd < 0 ? fail_errno(err, "cannot watch process %d", pid) : 0;
+	}
+	if (!member_find(sandbox, pid) && gate_admit_process(sandbox, login, pid, err) < 0)
+		return -1;
+	member = member_adopt(sandbox, login, pid);
+	if (!member)
+		return fail(err, "the supervisor cannot see process %d", pid);
+	member->leader = member->taken_in = true;
+	if (cgroup_admit(sandbox, pid) < 0)
+		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
+	return 0;
+}
+
+static int take_entrant(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	const enum entry_role *role = message->data;
+	int *listener = &message->fds[0], reply = message->fds[1];
+	socklen_t size = sizeof(struct ucred);
+	struct error err;
+	struct ucred peer;
+	int result;
+
+	if (message->size != sizeof(*role) || message->fd_count != 2 ||
+	    getsockopt(reply, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+		return -1;
+	result = take_process(sandbox, login, *role, peer.pid, &err);
+	if (result == 0 && traps_listen(sandbox, login, listener) < 0)
+		result = fail_errno(&err, "the supervisor cannot take another listener");
+	login->entered |= result == 0;
+	/* An entrant that hears nothing gives up by itself. */
+	if ((result < 0 ? wire_send_error(reply, &err, 0)
+			: message_send_data(reply, WIRE_OK, NULL, 0, 0)) < 0)
+		log_debug("process %d left before it was answered", peer.pid);
+	return 0;
+}
+
+static int take_message(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	switch (message->type) {
+	case WIRE_CGROUP:
+		return take_cgroup(sandbox, login, message);
+	case WIRE_WALLS:
+		return take_walls(sandbox, login, message);
+	case WIRE_ANCHOR:
+		return take_anchor(sandbox, login, message);
+	case WIRE_ENTER:
+		return take_entrant(sandbox, login, message);
+	default:
+		return -1;
+	}
+}
+
+static void session_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	struct login *login = (struct login *)source;
+	union {
+		struct built_walls walls;
+		struct cgroup_files files;
+		enum entry_role role;
+	} data;
+	struct message message = { .data = &data, .size = sizeof(data) };
+	int result = message_receive(source->fd, &message, 0);
+
+	(void)events;
+	if (result < 0 && errno == ETIMEDOUT)
+		return;
+	if (result == 0)
+		result = take_message(sandbox, login, &message);
+	message_close_fds(&message);
+	if (result < 0)
+		log_out(sandbox, login);
+}
+
+static uint32_t unused_id(struct sandbox *sandbox)
+{
+	do
+		sandbox->next_login = sandbox->next_login % TAG_MAX_LOGIN + 1;
+	while (login_find(sandbox, sandbox->next_login));
+	return sandbox->next_login;
+}
+
+static int welcome(const struct sandbox *sandbox, const struct login *login)
+{
+	struct welcome data = {
+		{ sandbox->id, login->id }, sandbox->shared, getpid(), sandbox->keeper, geteuid(),
+		cgroup_in_force(sandbox)
+	};
+	struct message message = { .type = WIRE_WELCOME, .data = &data, .size = sizeof(data) };
+
+	wire_pack_fds(&message, sandbox->shared.fds, SHARED_MAX_FDS);
+	return message_send(login->session.fd, &message, 0);
+}
+
+int login_open(struct sandbox *sandbox, int *socket, const struct join *join, struct error *err)
+{
+	AUTO_FREE struct login *login = calloc(1, sizeof(*login));
+
+	if (!login)
+		return fail_errno(err, "the supervisor cannot take another login");
+	*login = (struct login){ .session = { *socket, session_ready },
+				 .anchor = { -1, anchor_lost },
+				 .id = unused_id(sandbox),
+				 .about = join->session,
+				 .digests = join->digests,
+				 .walls = join->terms.walls,
+				 .traps = join->traps,
+				 .began = clock_now(),
+				 .timeout = join->terms.timeout,
+				 .carrier_fd = -1 };
+	login->about.service[sizeof(login->about.service) - 1] = '\0';
+	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.enforce)
+		login->greet_tries = GREET_TRIES;
+	if (gate_admit_login(sandbox, login, &join->terms, err) < 0)
+		return -1;
+	if (!loop_can_keep(sandbox, *socket) || loop_add(sandbox, &login->session) < 0 ||
+	    welcome(sandbox, login) < 0) {
+		loop_remove(sandbox, &login->session);
+		return fail_errno(err, "the supervisor cannot take another login");
+	}
+	*socket = -1;
+	if (!sandbox->command_login)
+		sandbox->command_login = login->id;
+	sandbox->untracked_logins += !(login->traps & TRAP_FORK);
+	sandbox->deadlines.active_at = login->began;
+	sandbox->deadlines.due = 0;
+	notice_log(sandbox, LOG_INFO, "open", "login=%" PRIu32 " service=%s %s%s%s", login->id,
+		   log_value(login->about.service).text, log_budget(&sandbox->budget).text,
+		   login->rescue ? " reserve=yes" : "",
+		   sandbox->terms.enforce ? "" : " enforce=no");
+	LIST_INSERT_HEAD(&sandbox->logins, login, link);
+	login = NULL;
+	return 0;
+}

@@ -1,0 +1,202 @@
+/*
+ * The supervisor's part in showing a smaller machine. None of this is a boundary: a call that
+ * cannot be understood goes on to the kernel, and sees the real machine.
+ */
+#include "supervisor/inputs/view.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
+#include "lib/base/proc.h"
+#include "lib/protocol/shared.h"
+#include "lib/spec/path.h"
+
+/* The kernel takes a while over /proc/stat on a large host. */
+#define STAT_INTERVAL (200 * MSEC)
+#define COMPAT_MEMORY_UNIT 4096
+#define PATH_SIZE 128
+
+static void refresh(const struct shared *shared, enum view_file file,
+		    const struct view_figures *figures)
+{
+	struct shared_state state = shared_load(shared);
+	int fd = shared->fds[SHARED_VIEW + file];
+
+	if (fd >= 0 && view_write(fd, file, &state.cpus, figures) < 0)
+		return; /* the last contents stay, and the next refresh tries again */
+}
+
+void view_refresh(const struct shared *shared, const struct view_figures *figures)
+{
+	static int64_t stat_due;
+	int64_t now = clock_now();
+
+	refresh(shared, VIEW_MEMINFO, figures);
+	if (now >= stat_due) {
+		stat_due = now + STAT_INTERVAL;
+		refresh(shared, VIEW_STAT, figures);
+	}
+}
+
+static void answer_with(const struct call *call, uint64_t address, const void *data, size_t size,
+			int64_t result)
+{
+	/* For a bad address the kernel has the right error. */
+	if (call_write(call, address, data, size) == (ssize_t)size)
+		call_return(call, result);
+	else
+		call_continue(call);
+}
+
+static void answer_compat_sysinfo(const struct call *call, const struct sysinfo *info)
+{
+	struct {
+		uint32_t uptime, loads[3], total, free, shared_buffers_swap[4];
+		uint16_t procs, pad;
+		uint32_t high[2], unit, reserved[2];
+	} small = { .uptime = info->uptime,
+		    .loads = { info->loads[0], info->loads[1], info->loads[2] },
+		    .total = info->totalram / COMPAT_MEMORY_UNIT,
+		    .free = info->freeram / COMPAT_MEMORY_UNIT,
+		    .procs = info->procs,
+		    .unit = COMPAT_MEMORY_UNIT };
+
+	answer_with(call, call->args[0], &small, sizeof(small), 0);
+}
+
+static void answer_sysinfo(const struct call *call, const struct view_figures *figures)
+{
+	struct sysinfo info;
+	int64_t host_total;
+
+	if (figures->max_memory == SETTING_OFF || sysinfo(&info) < 0) {
+		call_continue(call);
+		return;
+	}
+	host_total = (int64_t)info.totalram * info.mem_unit;
+	info.totalram = view_memory_total(figures, host_total) / info.mem_unit;
+	info.freeram = view_memory_free(figures, host_total) / info.mem_unit;
+	info.sharedram = info.bufferram = info.totalswap = info.freeswap = 0;
+	info.totalhigh = info.freehigh = 0;
+	if (call->compat)
+		answer_compat_sysinfo(call, &info);
+	else
+		answer_with(call, call->args[0], &info, sizeof(info), 0);
+}
+
+static void answer_getaffinity(const struct call *call, uint32_t count)
+{
+	size_t word = call->compat ? sizeof(uint32_t) : sizeof(long);
+	size_t room = (uint32_t)call->args[1], size = roundup(count, 8 * word) / 8;
+	pid_t pid = (pid_t)call->args[0];
+	cpu_set_t set;
+
+	if (room < size || room % word) {
+		call_fail(call, EINVAL);
+	} else if (pid && sched_getaffinity(pid, sizeof(set), &set) < 0 && errno == ESRCH &&
+		   !proc_has_own_pids(call->tid)) {
+		call_fail(call, ESRCH);
+	} else {
+		CPU_ZERO(&set);
+		for (uint32_t cpu = 0; cpu < count; cpu++)
+			CPU_SET(cpu, &set);
+		answer_with(call, call->args[2], &set, size, (int64_t)size);
+	}
+}
+
+/* Taken at its word, every sandbox's "CPU 0" would be the same core. So nothing moves. */
+static void answer_setaffinity(const struct call *call, uint32_t count)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	if (call_read(call, call->args[2], &set, MIN((uint32_t)call->args[1], sizeof(set))) < 0) {
+		call_fail(call, EFAULT);
+		return;
+	}
+	for (uint32_t cpu = 0; cpu < count; cpu++) {
+		if (CPU_ISSET(cpu, &set)) {
+			call_return(call, 0);
+			return;
+		}
+	}
+	call_fail(call, EINVAL);
+}
+
+static bool matches(const char *path, const char *known, bool whole)
+{
+	return whole ? strcmp(path, known) == 0 : strcmp(basename(path), basename(known)) == 0;
+}
+
+/* The virtual file at a path, or VIEW_FILE_COUNT. With whole false, only the last name counts. */
+static enum view_file find_file(const char *path, bool whole)
+{
+	enum view_file file = 0;
+
+	if (matches(path, VIEW_CPU_DIR "/present", whole))
+		return VIEW_ONLINE;
+	while (file < VIEW_FILE_COUNT && !matches(path, view_path(file), whole))
+		file++;
+	return file;
+}
+
+static enum view_file file_wanted(const struct call *call, int dir, uint64_t address)
+{
+	char path[PATH_SIZE] = "", link[64], folder[PATH_SIZE] = "", joined[2 * PATH_SIZE];
+
+	if (call_read(call, address, path, sizeof(path) - 1) <= 0 ||
+	    find_file(path, false) == VIEW_FILE_COUNT)
+		return VIEW_FILE_COUNT;
+	if (dir == AT_FDCWD)
+		text_format(link, sizeof(link), "/proc/%d/cwd", call->tid);
+	else
+		text_format(link, sizeof(link), "/proc/%d/fd/%d", call->tid, dir);
+	if (path[0] != '/' && readlinkat(AT_FDCWD, link, folder, sizeof(folder) - 1) < 0)
+		return VIEW_FILE_COUNT;
+	text_format(joined, sizeof(joined), "%s/%s", folder, path);
+	path_tidy(joined);
+	return find_file(joined, true);
+}
+
+static void answer_open(const struct call *call, const struct view_plan *plan,
+			const struct shared *shared, const struct view_figures *figures)
+{
+	const uint64_t *args = call->args + (call->kind != CALL_OPEN);
+	int dir = call->kind == CALL_OPEN ? AT_FDCWD : (int)call->args[0];
+	enum view_file file = file_wanted(call, dir, args[0]);
+	bool shown = file == VIEW_MEMINFO ? plan->traps & VIEW_TRAP_SYSINFO
+					  : file != VIEW_FILE_COUNT && plan->num_cpus;
+	uint64_t flags = args[1];
+	AUTO_CLOSE int fd = -1;
+
+	/* struct open_how starts with the flags. */
+	if (shown && call->kind == CALL_OPENAT2)
+		shown = call_read(call, args[1], &flags, sizeof(flags)) == sizeof(flags);
+	if (shown && !(flags & VIEW_UNTRAPPED_FLAGS)) {
+		if (file == VIEW_MEMINFO || file == VIEW_STAT)
+			refresh(shared, file, figures);
+		/* Opened anew, for an offset of its own; top keeps it open and sees each refresh.
+		 */
+		fd = open(path_of_fd(shared->fds[SHARED_VIEW + file]).text, O_RDONLY | O_CLOEXEC);
+	}
+	if (fd >= 0)
+		call_return_fd(call, fd, flags & O_CLOEXEC);
+	else
+		call_continue(call);
+}
+
+void view_answer(const struct call *call, const struct view_plan *plan, const struct shared *shared,
+		 const struct view_figures *figures)
+{
+	if (call->kind == CALL_SYSINFO)
+		answer_sysinfo(call, figures);
+	else if (call->kind == CALL_GETAFFINITY)
+		answer_getaffinity(call, MIN(plan->num_cpus, CPU_SETSIZE));
+	else if (call->kind == CALL_SETAFFINITY)
+		answer_setaffinity(call, MIN(plan->num_cpus, CPU_SETSIZE));
+	else
+		answer_open(call, plan, shared, figures);
+}

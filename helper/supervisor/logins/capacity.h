@@ -1,0 +1,10 @@
+/* Whether the sandbox takes one more login, or one more process from a host. */
+#pragma once
+
+#include "supervisor/state/sandbox.h"
+
+/* Also makes `terms` the sandbox's where they should be, and sets login->rescue. */
+MUST_CHECK int gate_admit_login(struct sandbox *sandbox, struct login *login,
+				const struct terms *terms, struct error *err);
+MUST_CHECK int gate_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
+				  struct error *err);

@@ -1,0 +1,201 @@
+/* timeout, idle_timeout, max_lifetime and not_after. */
+#include "supervisor/logins/deadlines.h"
+
+#include <sys/timerfd.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/inputs/session.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/logins/idle.h"
+#include "supervisor/state/notice.h"
+
+#define LONGEST_WARNING (300 * SECOND)
+#define IDLE_LOOKS 8
+#define SHORTEST_IDLE_GAP (250 * MSEC)
+#define LONGEST_IDLE_GAP (300 * SECOND)
+#define RETIRE_GAP SECOND
+
+enum stage {
+	STAGE_FAR,
+	STAGE_WARN,
+	STAGE_DUE
+};
+
+/* STAGE_WARN comes once for each deadline, a quarter of `length` seconds before it at most. */
+static enum stage stage_of(struct sandbox *sandbox, int64_t deadline, int64_t length,
+			   int64_t *warned_of)
+{
+	int64_t now = clock_now(), warn_at;
+
+	if (deadline == NEVER)
+		return STAGE_FAR;
+	if (now >= deadline)
+		return STAGE_DUE;
+	due_by(&sandbox->deadlines.due, deadline);
+	/* The standard error of a run is no place for a countdown. */
+	if (sandbox_is_run(sandbox) || !sandbox->terms.enforce ||
+	    llabs(*warned_of - deadline) < SECOND)
+		return STAGE_FAR;
+	warn_at = deadline - MIN(length * (SECOND / 4), LONGEST_WARNING);
+	if (now < warn_at) {
+		due_by(&sandbox->deadlines.due, warn_at);
+		return STAGE_FAR;
+	}
+	*warned_of = deadline;
+	return STAGE_WARN;
+}
+
+static struct short_text time_left(int64_t deadline)
+{
+	return text_duration((deadline - clock_now() + SECOND - 1) / SECOND);
+}
+
+/* With enforce = false a deadline is logged, once, and then switched off. */
+static bool only_log(struct sandbox *sandbox, enum setting_id setting, int64_t *limit)
+{
+	if (sandbox->terms.enforce)
+		return false;
+	notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=would-stop",
+		   setting_name(setting));
+	*limit = SETTING_OFF;
+	return true;
+}
+
+static void apply_timeout(struct sandbox *sandbox, struct login *login)
+{
+	int64_t deadline = clock_after(login->began, login->timeout);
+	enum stage stage = stage_of(sandbox, deadline, login->timeout, &login->warned_of);
+	char why[96];
+
+	if (stage == STAGE_WARN)
+		notice_users(sandbox, login, "this login ends in %s (timeout)",
+			     time_left(deadline).text);
+	if (stage != STAGE_DUE || only_log(sandbox, SET_TIMEOUT, &login->timeout))
+		return;
+	if (sandbox_is_run(sandbox))
+		login_tell(login, WIRE_TIMED_OUT, NULL, 0);
+	text_format(why, sizeof(why), "its timeout of %s has passed",
+		    text_duration(login->timeout).text);
+	ending_begin(sandbox, login, "timeout", why);
+}
+
+static void apply_idle_timeout(struct sandbox *sandbox)
+{
+	struct deadlines *deadlines = &sandbox->deadlines;
+	int64_t *timeout = &sandbox->terms.idle_timeout, deadline, gap;
+	enum stage stage;
+	char why[96];
+
+	if (clock_after(0, *timeout) == NEVER) {
+		deadlines->observed = 0;
+		return;
+	}
+	/* What happened before anyone was looking is not known to be idleness. */
+	if (deadlines->observed == 0)
+		deadlines->active_at = clock_now();
+	gap = MIN(MAX(*timeout * (SECOND / IDLE_LOOKS), SHORTEST_IDLE_GAP), LONGEST_IDLE_GAP);
+	if (clock_now() >=
+	    MIN(deadlines->observed + gap, clock_after(deadlines->active_at, *timeout)))
+		idle_observe(sandbox);
+	due_by(&deadlines->due, deadlines->observed + gap);
+	deadline = clock_after(deadlines->active_at, *timeout);
+	stage = stage_of(sandbox, deadline, *timeout, &deadlines->idle_warned);
+	if (stage == STAGE_WARN)
+		notice_users(sandbox, NULL,
+			     "idle: the sandbox stops in %s unless it is used (idle_timeout)",
+			     time_left(deadline).text);
+	if (stage != STAGE_DUE || only_log(sandbox, SET_IDLE_TIMEOUT, timeout))
+		return;
+	text_format(why, sizeof(why), "it has been idle for %s (idle_timeout)",
+		    text_duration(*timeout).text);
+	ending_begin_all(sandbox, "idle_timeout", why);
+}
+
+static void apply_max_lifetime(struct sandbox *sandbox)
+{
+	int64_t *lifetime = &sandbox->terms.max_lifetime;
+	int64_t deadline = clock_after(sandbox->began, *lifetime);
+	enum stage stage =
+		stage_of(sandbox, deadline, *lifetime, &sandbox->deadlines.lifetime_warned);
+	char why[96];
+
+	if (stage == STAGE_WARN)
+		notice_users(
+			sandbox, NULL,
+			"the sandbox retires in %s, or when its commands have ended (max_lifetime)",
+			time_left(deadline).text);
+	if (stage != STAGE_DUE)
+		return;
+	if (sandbox->paused || idle_command_in_flight(sandbox)) {
+		due_by(&sandbox->deadlines.due, clock_now() + RETIRE_GAP);
+		return;
+	}
+	if (only_log(sandbox, SET_MAX_LIFETIME, lifetime))
+		return;
+	text_format(why, sizeof(why), "it is older than %s (max_lifetime)",
+		    text_duration(*lifetime).text);
+	ending_begin_all(sandbox, "max_lifetime", why);
+}
+
+/* This deadline follows the wall clock, which can be set. The timer tells when that happens. */
+static void watch_wall_clock(struct deadlines *deadlines, int64_t when)
+{
+	struct itimerspec timer = { .it_value.tv_sec = (time_t)when };
+
+	if (deadlines->armed_for != when &&
+	    timerfd_settime(deadlines->wall_clock.fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+			    &timer, NULL) == 0)
+		deadlines->armed_for = when;
+}
+
+static void apply_not_after(struct sandbox *sandbox)
+{
+	int64_t *when = &sandbox->terms.not_after, deadline = clock_after(0, *when);
+	enum stage stage;
+
+	if (deadline == NEVER)
+		return;
+	watch_wall_clock(&sandbox->deadlines, *when);
+	deadline += clock_now() - clock_read(CLOCK_REALTIME);
+	stage = stage_of(sandbox, deadline, MAX((deadline - sandbox->began) / SECOND, 0),
+			 &sandbox->deadlines.not_after_warned);
+	if (stage == STAGE_WARN)
+		notice_users(sandbox, NULL, "access ends in %s (not_after); save your work",
+			     time_left(deadline).text);
+	if (stage == STAGE_DUE && !only_log(sandbox, SET_NOT_AFTER, when))
+		ending_begin_all(sandbox, "not_after", "the time is up (not_after)");
+}
+
+void deadlines_apply(struct sandbox *sandbox)
+{
+	struct login *login;
+
+	if (sandbox->ending.whole || LIST_EMPTY(&sandbox->logins))
+		return;
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (!login->ending)
+			apply_timeout(sandbox, login);
+	apply_not_after(sandbox);
+	apply_max_lifetime(sandbox);
+	apply_idle_timeout(sandbox);
+}
+
+static void wall_clock_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
+{
+	uint64_t expirations;
+
+	(void)events;
+	/* ECANCELED says that the clock was set, and the timer has to be armed again. */
+	if (read(source->fd, &expirations, sizeof(expirations)) < 0)
+		sandbox->deadlines.armed_for = 0;
+	sandbox->deadlines.due = 0;
+}
+
+int deadlines_setup(struct sandbox *sandbox)
+{
+	sandbox->deadlines.wall_clock =
+		(struct source){ timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
+				 wall_clock_ready };
+	return loop_add(sandbox, &sandbox->deadlines.wall_clock);
+}

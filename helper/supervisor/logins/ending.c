@@ -1,0 +1,171 @@
+/* Ending logins. */
+#include "supervisor/logins/ending.h"
+
+#include <inttypes.h>
+#include <sys/syscall.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/members.h"
+#include "supervisor/inputs/requests.h"
+#include "supervisor/inputs/session.h"
+#include "supervisor/state/notice.h"
+
+#define STEP (20 * MSEC)
+#define KILL_STEP (2 * MSEC)
+#define LONGEST_STEP (500 * MSEC)
+/* For the carrier to deliver the last output, and to close the connection by itself. */
+#define CARRIER_GRACE (200 * MSEC)
+/* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
+#define GIVE_UP (2 * SECOND)
+
+static void kill_members(struct sandbox *sandbox, const struct login *login)
+{
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login)
+			member_signal(member, SIGKILL);
+}
+
+/* The oldest ancestor, or the member itself, that has yet to be asked to end. */
+static struct member *first_to_ask(const struct sandbox *sandbox, struct member *member)
+{
+	/* Bounded: parents are as last sampled, and pids that were given out again can loop. */
+	for (size_t steps = sandbox->members.count; steps > 0; steps--) {
+		struct member *parent = member_find(sandbox, member->stat.parent);
+
+		if (!parent || parent->asked_to_end || parent->login != member->login)
+			break;
+		member = parent;
+	}
+	return member;
+}
+
+/* Parents first. A shell that saw its child die would go on, or exit, and not run its trap. */
+static void ask_members(struct sandbox *sandbox, const struct login *login)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		while (member->login == login && !member->asked_to_end) {
+			struct member *next = first_to_ask(sandbox, member);
+
+			next->asked_to_end = true;
+			member_signal(next, SIGHUP);
+			member_signal(next, SIGTERM);
+			/* A stopped job has to be woken to hear the other two. */
+			member_signal(next, SIGCONT);
+		}
+	}
+}
+
+static int64_t end_of_grace(const struct sandbox *sandbox)
+{
+	return clock_after(clock_now(), MAX(sandbox->terms.stop_grace, 0));
+}
+
+static void begin(struct sandbox *sandbox, struct login *login, const char *reason)
+{
+	struct outcome *outcome = &sandbox->ending.outcome;
+
+	if (login->ending)
+		return;
+	login->ending = true;
+	login->kill_at = end_of_grace(sandbox);
+	outcome->logins += login->session.fd >= 0;
+	outcome->processes += (uint32_t)login->members;
+	text_format(outcome->reason, sizeof(outcome->reason), "%s", reason);
+	notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
+		   login->id, reason, login->members);
+	ask_members(sandbox, login);
+	sandbox->ending.due = 0;
+}
+
+void ending_begin(struct sandbox *sandbox, struct login *login, const char *reason, const char *why)
+{
+	if (login->ending)
+		return;
+	forks_sweep(sandbox);
+	if (why)
+		notice_users(sandbox, login, "ending this %s: %s",
+			     sandbox_is_run(sandbox) ? "run" : "login", why);
+	begin(sandbox, login, reason);
+}
+
+void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *why)
+{
+	struct login *login;
+
+	if (sandbox->ending.whole)
+		return;
+	sandbox->ending.whole = true;
+	sandbox->ending.kill_at = end_of_grace(sandbox);
+	cpu_set_paused(sandbox, false);
+	forks_sweep(sandbox);
+	notice_users(sandbox, NULL, "stopping the sandbox: %s", why);
+	LIST_FOREACH(login, &sandbox->logins, link)
+		begin(sandbox, login, reason);
+}
+
+bool ending_in_progress(const struct sandbox *sandbox)
+{
+	const struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->ending)
+			return true;
+	return false;
+}
+
+static void signal_carrier(const struct login *login, int signal)
+{
+	/* It may have gone already. */
+	if (login->carrier_fd >= 0)
+		(void)syscall(SYS_pidfd_send_signal, login->carrier_fd, signal, NULL, 0);
+}
+
+/* The proof that nothing survives is the listener, which hangs up as the last process exits. */
+static bool is_empty(const struct login *login)
+{
+	return LIST_EMPTY(&login->listeners) && !login_is_carrier(login, login->carrier);
+}
+
+static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
+{
+	int64_t step = STEP;
+
+	if (now >= login->kill_at) {
+		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
+			cgroup_kill(sandbox);
+		kill_members(sandbox, login);
+		/* A process that waits for a dead file server may take hours to die. */
+		step = MIN(MAX(KILL_STEP, (now - login->kill_at) / 16), LONGEST_STEP);
+	}
+	if (login->members > 0 || login->emptied_at == 0)
+		login->emptied_at = now;
+	if (now - login->emptied_at >= CARRIER_GRACE) {
+		members_discover(sandbox, -1, -1);
+		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
+	}
+	if (login->members == 0 && (is_empty(login) || now - login->emptied_at >= GIVE_UP))
+		login_retire(sandbox, login);
+	else
+		due_by(&sandbox->ending.due, now + step);
+}
+
+void ending_advance(struct sandbox *sandbox)
+{
+	int64_t now = clock_now();
+	struct login *login;
+
+	forks_settle(sandbox);
+	LIST_FOREACH_SAFE(login, &sandbox->logins, link)
+		if (login->ending)
+			advance(sandbox, login, now);
+	if (!ending_in_progress(sandbox))
+		requests_report_outcome(sandbox);
+}

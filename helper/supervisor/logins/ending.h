@@ -1,0 +1,12 @@
+/* Ending a login and all that it started: a warning, SIGHUP and SIGTERM, stop_grace, SIGKILL. */
+#pragma once
+
+#include "supervisor/state/sandbox.h"
+
+/* `reason` is a word for the log. `why`, if not NULL, is for the user. Neither frees a login. */
+void ending_begin(struct sandbox *sandbox, struct login *login, const char *reason,
+		  const char *why);
+void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *why);
+
+bool ending_in_progress(const struct sandbox *sandbox);
+void ending_advance(struct sandbox *sandbox);

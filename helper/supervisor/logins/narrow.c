@@ -1,0 +1,144 @@
+/* The budget in force. */
+#include "supervisor/logins/narrow.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/memory.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/state/notice.h"
+
+/* Keeps the arithmetic of the meter far from overflow; no host comes near either. */
+#define LARGEST_MEMORY ((int64_t)1 << 56)
+#define LARGEST_CPU 1000000
+
+static void apply(struct sandbox *sandbox)
+{
+	struct budget budget = budget_lower(sandbox->terms.budget, sandbox->narrowed);
+
+	budget.memory = MIN(budget.memory, LARGEST_MEMORY);
+	budget.cpu = MIN(budget.cpu, LARGEST_CPU);
+	if (memcmp(&budget, &sandbox->budget, sizeof(budget)) != 0) {
+		sandbox->budget = budget;
+		sandbox->memory.changed = true;
+		/* At once, so that whoever asked sees the new figures. */
+		meter_poll(sandbox);
+		sandbox->forks.due = 0;
+	}
+	cgroup_apply(sandbox);
+}
+
+void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
+{
+	sandbox->terms = *terms;
+	sandbox->deadlines.due = 0;
+	apply(sandbox);
+}
+
+static struct short_text show_limit(enum setting_id setting, int64_t value)
+{
+	struct short_text out;
+
+	if (setting == SET_MAX_MEMORY)
+		return text_size(value);
+	text_format(out.text, sizeof(out.text), "%" PRId64, value);
+	return out;
+}
+
+static int check_limit(enum setting_id setting, int64_t wanted, int64_t current, int64_t use,
+		       struct error *err)
+{
+	if (wanted == SETTING_OFF)
+		return 0;
+	if (wanted <= 0)
+		return fail(err, "%s must be above 0", setting_name(setting));
+	if (!limit_covers(current, wanted))
+		return fail(err, "%s is %s already, and restrict never raises a limit",
+			    setting_name(setting), show_limit(setting, current).text);
+	if (wanted < use)
+		return fail(err, "%s of %s is below the %s in use; add --force to set it anyway",
+			    setting_name(setting), show_limit(setting, wanted).text,
+			    show_limit(setting, use).text);
+	return 0;
+}
+
+static int check_request(struct sandbox *sandbox, const struct restrict_request *request,
+			 struct budget current, struct error *err)
+{
+	const struct budget *wanted = &request->budget;
+
+	meter_poll(sandbox);
+	memory_refresh(sandbox);
+	if (wanted->processes != SETTING_OFF && sandbox->untracked_logins > 0)
+		return fail(err,
+			    "max_processes cannot be set: this sandbox began with no budget, so "
+			    "its forks are not counted");
+	if (wanted->cpu != SETTING_OFF && !sandbox->can_trace && !cgroup_in_force(sandbox))
+		return fail(err, "this host cannot enforce max_cpu: it lacks CAP_SYS_PTRACE");
+	if (check_limit(SET_MAX_MEMORY, wanted->memory, current.memory,
+			request->force ? 0 : sandbox->memory.used, err) < 0 ||
+	    check_limit(SET_MAX_PROCESSES, wanted->processes, current.processes,
+			request->force ? 0 : (int64_t)sandbox->members.count, err) < 0)
+		return -1;
+	return check_limit(SET_MAX_CPU, wanted->cpu, current.cpu, 0, err);
+}
+
+int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *request,
+		    struct error *err)
+{
+	struct budget narrowed = request->reset ? BUDGET_UNLIMITED : sandbox->narrowed;
+
+	if (check_request(sandbox, request, budget_lower(sandbox->terms.budget, narrowed), err) < 0)
+		return -1;
+	sandbox->narrowed = budget_lower(narrowed, request->budget);
+	apply(sandbox);
+	return 0;
+}
+
+/* As the caller sees it, so that links, relative paths and its own mounts all lead to one file. */
+static bool identify(pid_t tid, const char *path, struct statx *file)
+{
+	char seen[PATH_MAX + 64];
+
+	return text_format(seen, sizeof(seen), "/proc/%d/%s/%s", tid,
+			   path[0] == '/' ? "root" : "cwd", path) &&
+	       statx(AT_FDCWD, seen, AT_STATX_DONT_SYNC, STATX_INO, file) == 0;
+}
+
+static bool is_same_file(const struct statx *a, const struct statx *b)
+{
+	return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
+	       a->stx_dev_minor == b->stx_dev_minor;
+}
+
+static void narrow_by_rule(struct sandbox *sandbox, const struct on_exec_rule *rule, pid_t tid)
+{
+	struct budget wanted = { rule->max_memory, rule->max_processes, rule->max_cpu };
+	struct budget before = sandbox->budget;
+
+	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
+	apply(sandbox);
+	if (memcmp(&before, &sandbox->budget, sizeof(before)) != 0)
+		notice_log(sandbox, LOG_INFO, "on_exec", "program=%s pid=%d %s",
+			   log_value(rule->program).text, tid, log_budget(&sandbox->budget).text);
+}
+
+void narrow_on_exec(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	struct statx started, named;
+	char path[PATH_MAX] = "";
+
+	(void)login;
+	if (call_read(call, call->args[0], path, sizeof(path) - 1) > 0 &&
+	    identify(call->tid, path, &started))
+		for (size_t i = 0; i < sandbox->terms.on_exec_count; i++)
+			if (identify(call->tid, sandbox->terms.on_exec[i].program, &named) &&
+			    is_same_file(&started, &named))
+				narrow_by_rule(sandbox, &sandbox->terms.on_exec[i], call->tid);
+	call_continue(call);
+}

@@ -1,0 +1,57 @@
+/* One trapped system call, and the ways to answer it. Each call is answered exactly once. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/util.h"
+
+enum call_kind {
+	CALL_UNKNOWN,
+	CALL_HELLO,
+	CALL_FORK,
+	CALL_SIGACTION,
+	CALL_MMAP,
+	CALL_MREMAP,
+	CALL_SHMGET,
+	CALL_PTRACE,
+	CALL_EXEC,
+	CALL_SETAFFINITY,
+	CALL_GETAFFINITY,
+	CALL_SYSINFO,
+	CALL_OPEN,
+	CALL_OPENAT,
+	CALL_OPENAT2,
+};
+
+struct call {
+	int listener;
+	uint64_t id;
+	pid_t tid;
+	enum call_kind kind;
+	bool compat; /* from a 32-bit program on a 64-bit kernel */
+	uint64_t args[6];
+};
+
+/* Learns the system call numbers of each architecture. */
+void call_setup(void);
+
+/* Prepares a new listener. */
+void call_tune(int listener);
+
+/* False if the caller has gone or been interrupted since the listener became readable. */
+bool call_receive(int listener, struct call *call);
+bool call_is_waiting(const struct call *call);
+
+void call_continue(const struct call *call);
+void call_fail(const struct call *call, int errnum);
+void call_return(const struct call *call, int64_t value);
+
+/* Makes the call return a copy of fd. */
+void call_return_fd(const struct call *call, int fd, bool close_on_exec);
+
+/*
+ * The caller's memory, which it can change at any moment: never base a denial on it. Both return
+ * the bytes copied, which may be fewer at the end of a mapping, or -1.
+ */
+ssize_t call_read(const struct call *call, uint64_t address, void *out, size_t size);
+ssize_t call_write(const struct call *call, uint64_t address, const void *data, size_t size);

@@ -1,0 +1,239 @@
+/* Saying why. */
+#include "supervisor/state/notice.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/inputs/session.h"
+#include "supervisor/state/terminal.h"
+
+/* A burst of three lines, and then one in each pace. */
+#define NOTICE_PACE (10 * SECOND)
+#define NOTICE_BURST (3 * NOTICE_PACE - SECOND)
+/* One malloc() makes several requests, and a shell tries a fork several times. */
+#define REPEAT_TIME (10 * SECOND)
+#define THROTTLE_LOG_PACE (600 * SECOND)
+#define LINE_SIZE 400
+
+struct log_value log_value(const char *text)
+{
+	struct log_value value;
+
+	text_quote(value.text, sizeof(value.text), text);
+	if (text[0] && !strpbrk(value.text, " =\\"))
+		text_escape(value.text, sizeof(value.text), text);
+	return value;
+}
+
+static struct short_text log_limit(int64_t limit)
+{
+	struct short_text out = { "unlimited" };
+
+	if (limit != SETTING_OFF)
+		text_format(out.text, sizeof(out.text), "%" PRId64, limit);
+	return out;
+}
+
+struct log_value log_budget(const struct budget *budget)
+{
+	struct log_value value;
+
+	text_format(value.text, sizeof(value.text), "max_memory=%s max_processes=%s max_cpu=%s",
+		    log_limit(budget->memory).text, log_limit(budget->processes).text,
+		    log_limit(budget->cpu).text);
+	return value;
+}
+
+void notice_log(const struct sandbox *sandbox, int priority, const char *event, const char *format,
+		...)
+{
+	char pairs[1024];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(pairs, sizeof(pairs), format, args);
+	va_end(args);
+	log_system(priority, "event=%s user=%s%s%s %s", event, log_value(sandbox->user).text,
+		   sandbox_is_run(sandbox) ? " run=" : "", sandbox->address.name, pairs);
+}
+
+void notice_users(struct sandbox *sandbox, const struct login *login, const char *format, ...)
+{
+	char raw[LINE_SIZE], line[LINE_SIZE];
+	const struct login *each;
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(raw, sizeof(raw), format, args);
+	va_end(args);
+	text_escape(line, sizeof(line), raw);
+	if (!sandbox_is_run(sandbox)) {
+		terminal_write_all(sandbox, login, line);
+		return;
+	}
+	LIST_FOREACH(each, &sandbox->logins, link)
+		if (!login || each == login)
+			login_tell(each, WIRE_NOTICE, line, strlen(line));
+}
+
+static struct limit_event *new_event(struct notices *notices)
+{
+	struct limit_event *event;
+
+	if (notices->count == REPORT_MAX_EVENTS)
+		memmove(notices->events, notices->events + 1,
+			--notices->count * sizeof(notices->events[0]));
+	event = &notices->events[notices->count++];
+	*event = (struct limit_event){ .time = time(NULL), .count = 1 };
+	return event;
+}
+
+static int64_t limit_of(const struct budget *budget, enum setting_id setting)
+{
+	return setting == SET_MAX_MEMORY ? budget->memory
+	       : setting == SET_MAX_CPU	 ? budget->cpu
+					 : budget->processes;
+}
+
+static void describe(struct limit_event *event, const struct limit_hit *hit, int64_t limit)
+{
+	char who[96], name[64];
+	char *out = event->text;
+	const size_t size = sizeof(event->text);
+
+	text_format(who, sizeof(who), "%s (pid %d)",
+		    text_escape(name, sizeof(name), event->command), hit->pid);
+	if (hit->setting == SET_MAX_PROCESSES)
+		text_format(out, size,
+			    "max_processes is %" PRId64 " and %" PRId64
+			    " are running: %s cannot start another",
+			    limit, hit->use, who);
+	else if (hit->setting == SET_MAX_CPU)
+		text_format(out, size,
+			    "max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", limit,
+			    who);
+	else if (hit->pid == 0)
+		text_format(
+			out, size,
+			"max_memory is %s and %s was in use: the kernel killed the largest process",
+			text_size(limit).text, text_size(hit->use).text);
+	else if (hit->action == LIMIT_REFUSED)
+		text_format(out, size, "max_memory is %s and %s is in use: refused %s more to %s",
+			    text_size(limit).text, text_size(hit->use).text,
+			    text_size(hit->amount).text, who);
+	else
+		text_format(
+			out, size,
+			"max_memory is %s and %s is in use: killed %s, the largest process at %s",
+			text_size(limit).text, text_size(hit->use).text, who,
+			text_size(hit->amount).text);
+}
+
+static const char *action_name(const struct sandbox *sandbox, enum limit_action action)
+{
+	static const char *const names[2][2] = { { "would-refuse", "would-kill" },
+						 { "refused", "killed" } };
+
+	return names[sandbox->terms.enforce != 0][action];
+}
+
+/* The latest event of this kind, or NULL. */
+static struct limit_event *latest_like(struct notices *notices, enum setting_id setting,
+				       const char *action)
+{
+	for (size_t i = notices->count; i-- > 0;)
+		if (notices->events[i].setting == (int)setting &&
+		    strcmp(notices->events[i].action, action) == 0)
+			return &notices->events[i];
+	return NULL;
+}
+
+void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
+{
+	struct notices *notices = &sandbox->notices;
+	struct pace *pace = &notices->paces[hit->action][hit->setting];
+	const char *action = action_name(sandbox, hit->action);
+	int64_t now = clock_now(), limit = limit_of(&sandbox->budget, hit->setting);
+	struct limit_event *event = latest_like(notices, hit->setting, action);
+	struct proc_stat stat = { .command = "?" };
+
+	if (now < pace->quiet_until || (pace->pid == hit->pid && now - pace->said < REPEAT_TIME)) {
+		pace->suppressed++;
+		if (event) {
+			event->count++;
+			event->time = time(NULL);
+		}
+		return;
+	}
+	(void)proc_stat(hit->pid, &stat);
+	event = new_event(notices);
+	event->setting = hit->setting;
+	event->pid = hit->pid;
+	memcpy(event->command, stat.command, sizeof(event->command));
+	text_format(event->action, sizeof(event->action), "%s", action);
+	describe(event, hit, limit);
+	if (sandbox->terms.enforce)
+		notice_users(sandbox, NULL, "%s", event->text);
+	else if (sandbox_is_run(sandbox))
+		notice_users(sandbox, NULL, "not enforced: %s", event->text);
+	notice_log(sandbox, LOG_NOTICE, "limit",
+		   "limit=%s action=%s cap=%" PRId64 " use=%" PRId64 " amount=%" PRId64
+		   " pid=%d command=%s suppressed=%" PRIu32,
+		   setting_name(hit->setting), action, limit, hit->use, hit->amount, hit->pid,
+		   log_value(stat.command).text, pace->suppressed);
+	*pace = (struct pace){ .quiet_until =
+				       MAX(pace->quiet_until, now - NOTICE_BURST) + NOTICE_PACE,
+			       .said = now,
+			       .pid = hit->pid };
+}
+
+void notice_throttle(struct sandbox *sandbox)
+{
+	const char *action = sandbox->terms.enforce ? "throttled" : "would-throttle";
+	struct notices *notices = &sandbox->notices;
+	int64_t now = clock_now();
+	struct limit_event *event;
+
+	if (notices->throttle_logged && now - notices->throttle_logged < THROTTLE_LOG_PACE)
+		return;
+	notices->throttle_logged = now;
+	event = new_event(notices);
+	event->setting = SET_MAX_CPU;
+	text_format(event->action, sizeof(event->action), "%s", action);
+	text_format(event->text, sizeof(event->text),
+		    "max_cpu is %" PRId64 "%%: the sandbox wanted more", sandbox->budget.cpu);
+	notice_log(sandbox, LOG_INFO, "limit", "limit=max_cpu action=%s cap=%" PRId64, action,
+		   sandbox->budget.cpu);
+}
+
+void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
+{
+	const struct budget *budget = &sandbox->budget;
+	char arguments[128], line[LINE_SIZE], memory[64] = "", processes[64] = "", cpu[64] = "";
+	size_t length = proc_arguments(tid, arguments, sizeof(arguments));
+	struct proc_stat stat;
+
+	/* A login shell with no command, on a terminal. */
+	login->greet_tries--;
+	if (length == 0 || arguments[0] != '-' || strlen(arguments) + 1 != length ||
+	    !proc_stat(tid, &stat) || stat.terminal == 0)
+		return;
+	login->greet_tries = 0;
+	if (budget->memory != SETTING_OFF)
+		text_format(memory, sizeof(memory), ", %s of memory",
+			    text_size(budget->memory).text);
+	if (budget->processes != SETTING_OFF)
+		text_format(processes, sizeof(processes), ", %" PRId64 " processes",
+			    budget->processes);
+	if (budget->cpu != SETTING_OFF)
+		text_format(cpu, sizeof(cpu), ", %" PRId64 "%% of a CPU", budget->cpu);
+	text_format(line, sizeof(line), "your limits%s%s%s (see `sandlock status`)", memory,
+		    processes, cpu);
+	if (!strchr(line, ','))
+		return;
+	*strchr(line, ',') = ':';
+	terminal_write(sandbox, tid, stat.terminal, line, false);
+}

@@ -1,0 +1,261 @@
+/*
+ * The state of one supervisor. It has one thread and one event loop, and waits nowhere else.
+ *
+ * Each part below belongs to the file of that name. A part with work to do later sets its `due`
+ * to a monotonic time; with every `due` at NEVER the supervisor sleeps until an event comes.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/queue.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/proc.h"
+#include "lib/protocol/address.h"
+#include "supervisor/state/call.h"
+
+#define LIST_FOREACH_SAFE(item, head, field)                                                       \
+	for (__typeof__(item) next_ = LIST_FIRST(head);                                            \
+	     ((item) = next_) && (next_ = LIST_NEXT(item, field), true);)
+
+/* Shared by all the logins that began while the sandbox was full. */
+#define RESERVE_PROCESSES 8
+#define RESERVE_MEMORY (16 * MIB)
+
+#define MEMBER_BUCKETS 256
+#define DOORBELL_SIGNAL SIGRTMIN
+
+struct sandbox;
+
+/* A descriptor in the event loop. It comes first in the structure that owns it. */
+struct source {
+	int fd;
+	void (*ready)(struct sandbox *sandbox, struct source *source, uint32_t events);
+};
+
+/* A PAM session or a `sandlock run`. It lasts as long as any process that it started. */
+struct login {
+	struct source session; /* fd is -1 after logout */
+	struct source anchor;  /* see attach.c; fd is -1 if there is none */
+	LIST_ENTRY(login) link;
+	uint32_t id;
+	struct wire_session about;
+	struct wall_digests digests;
+	uint64_t walls;
+	uint32_t traps;
+	struct view_plan view;
+	cpu_set_t cores;
+
+	int64_t began, timeout, warned_of;
+	bool entered;			 /* a process has come in */
+	bool rescue;			 /* may use the reserve */
+	int greet_tries;		 /* calls left in which to recognise an interactive shell */
+	LIST_HEAD(, listener) listeners; /* one for each child of the host */
+	size_t members;
+	pid_t carrier;
+	int carrier_fd;
+	int64_t carrier_io;
+
+	bool ending;
+	int64_t kill_at, emptied_at;
+};
+
+/* Memory that was granted and has not been touched yet. */
+struct claim {
+	int64_t bytes;
+	int64_t address_space; /* what the process should have once the call has run */
+	int64_t made, expires;
+	pid_t tid; /* 0 once the call is known to have run */
+};
+
+/* A living process of the sandbox. */
+struct member {
+	LIST_ENTRY(member) link, bucket;
+	struct login *login;
+	pid_t pid, living_tid;
+	int pidfd;
+	bool leader;	   /* started by the host */
+	bool taken_in;	   /* a leader that has been put into the cgroup */
+	bool asked_to_end; /* sent SIGHUP and SIGTERM */
+	bool dying;	   /* sent SIGKILL */
+
+	/* As of the last sample. */
+	struct proc_stat stat;
+	struct proc_status status;
+	int64_t sampled;
+	bool in_poll;	 /* the latest poll had reason to sample it */
+	bool has_parent; /* among the members */
+
+	clockid_t clock;
+	timer_t doorbell;
+	bool has_doorbell, doorbell_armed;
+	int64_t cpu, children_cpu;
+	int64_t ran;	     /* CPU time between the last two polls */
+	int64_t ran_in_debt; /* since the throttle last tried to hold it */
+
+	int64_t memory; /* its part of the sandbox's use */
+	int64_t parked; /* its part of what no page table shows */
+	struct claim claim;
+	int64_t io;
+};
+
+struct members {
+	struct source deaths; /* an epoll of the pidfds */
+	LIST_HEAD(, member) all, buckets[MEMBER_BUCKETS];
+	size_t count, peak;
+	int last_pid_fd;
+	bool told_of_unwatched;
+};
+
+struct forks {
+	struct grant *grants; /* forks allowed that may still be under way */
+	size_t grant_count, grant_room;
+	size_t counted_grants;
+	size_t finished;      /* forks over, whose children have not been looked for */
+	pid_t from, cursor;   /* the children have pids above `from` */
+	int64_t swept, gap;   /* the last search, and the pause before the next */
+	struct waiter *queue; /* forks not yet answered */
+	size_t queue_count, queue_room;
+	int64_t refused, rest_until;
+	int64_t unseen_until, unseen_earned; /* see first_gap() */
+	int64_t due;
+};
+
+struct meter {
+	int64_t polled, due;
+	bool stirred; /* a process came or went since the last poll */
+	int cores, busy_threads;
+};
+
+struct memory {
+	int64_t used;		 /* the best estimate */
+	int64_t resident;	 /* the sum over the members, counting shared pages each time */
+	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
+	int64_t measured_at, measured_cpu, measure_cost;
+	int64_t host_shared, host_shared_grown, host_shared_measured;
+	int64_t parked, segments; /* the latter is the System V part of the former */
+	int64_t claimed, peak;
+	int64_t shown_cap, shown_used, shown_at;
+	bool changed, uses_segments;
+	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
+};
+
+struct cpu {
+	int64_t total, owed, prepaid;
+	int64_t balance, settled, own_time;
+	bool in_debt;
+	bool throttled; /* by the cgroup, since the last poll */
+};
+
+struct cgroup {
+	struct cgroup_files files;
+	int64_t throttled, kills; /* the kernel's counts, as last seen */
+};
+
+struct tracer {
+	struct hold *holds;
+	size_t count, room;
+	pid_t spared;
+	int64_t spared_until, due;
+};
+
+struct pace {
+	int64_t quiet_until, said;
+	pid_t pid;
+	uint32_t suppressed;
+};
+
+struct notices {
+	struct limit_event events[REPORT_MAX_EVENTS];
+	size_t count;
+	/* By action and by setting, so that a flood of one kind hides no other. */
+	struct pace paces[2][SET_MAX_CPU + 1];
+	int64_t throttle_logged;
+};
+
+struct deadlines {
+	struct source wall_clock;
+	int64_t armed_for;
+	int64_t active_at, idle_warned;
+	int64_t observed, observed_cpu;
+	time_t observed_unix;
+	time_t own_output; /* when the supervisor last wrote to a terminal */
+	int64_t lifetime_warned, not_after_warned;
+	int64_t due;
+};
+
+struct ending {
+	struct outcome outcome;
+	bool whole;
+	int64_t kill_at, due;
+};
+
+struct control {
+	struct source socket;
+	LIST_HEAD(, client) clients;
+	bool awaits_starter;
+	int64_t busy_until;
+	int64_t due; /* when to accept again, after running out of descriptors */
+};
+
+struct sandbox {
+	struct address address;
+	char user[ACCOUNT_NAME_SIZE];
+	uint32_t id, next_login;
+	int epoll, dir, fd_ceiling;
+	struct source signals;
+	const struct source *busiest; /* the listener that spoke last, or NULL */
+	int64_t began;
+	time_t began_unix;
+	bool can_trace, paused;
+
+	struct terms terms;
+	struct budget narrowed, budget;
+	struct shared shared;
+	LIST_HEAD(, login) logins;
+	size_t untracked_logins; /* those whose forks are not trapped */
+
+	pid_t keeper, command; /* the command of a run is the supervisor's child */
+	int keeper_pipe;
+	uint32_t command_login;
+
+	struct members members;
+	struct forks forks;
+	struct meter meter;
+	struct memory memory;
+	struct cpu cpu;
+	struct cgroup cgroup;
+	struct tracer tracer;
+	struct notices notices;
+	struct deadlines deadlines;
+	struct ending ending;
+	struct control control;
+};
+
+static inline bool sandbox_is_run(const struct sandbox *sandbox)
+{
+	return sandbox->address.name[0] != '\0';
+}
+
+/* Brings a due time forward. */
+static inline void due_by(int64_t *due, int64_t time)
+{
+	*due = MIN(*due, time);
+}
+
+/* Makes room for one more item in an array. False if there is no memory. */
+bool array_reserve(void *array, size_t *room, size_t count, size_t item_size);
+#define ARRAY_RESERVE(array, room, count) array_reserve(&(array), &(room), count, sizeof(*(array)))
+
+/* loop.c */
+MUST_CHECK int loop_setup(struct sandbox *sandbox, struct error *err);
+MUST_CHECK int loop_add(struct sandbox *sandbox, struct source *source);
+void loop_remove(struct sandbox *sandbox, struct source *source);
+void loop_close(struct sandbox *sandbox, struct source *source);
+MUST_CHECK int loop_run(struct sandbox *sandbox);
+
+/* False, with EMFILE, for the last few descriptors: without them the meter would be blind. */
+bool loop_can_keep(const struct sandbox *sandbox, int fd);
+
+/* Deals with every child and tracee that has stopped or ended. */
+void loop_collect_children(struct sandbox *sandbox);

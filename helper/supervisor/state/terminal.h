@@ -1,0 +1,19 @@
+/* The members' controlling terminals. Nothing is ever written to a pipe, a socket or a file. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "supervisor/state/sandbox.h"
+
+/*
+ * Writes "sandlock: LINE" to a terminal that the process has open. False if it has not. A
+ * terminal that is blocked loses the line.
+ */
+bool terminal_write(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
+		    bool on_new_line);
+
+/* Once to each terminal of the login, or of all logins if that is NULL. */
+void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line);
+
+/* Returns the process's descriptor for the terminal, or -1. */
+int terminal_find(pid_t pid, dev_t terminal, struct stat *status);
