@@ -10,7 +10,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/base/patience.h"
+#include "lib/base/timeout.h"
 #include "module.h"
 
 #define HELPER_TIME (7 * SECOND)

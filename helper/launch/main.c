@@ -15,7 +15,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
-#include "lib/base/patience.h"
+#include "lib/base/timeout.h"
 
 /* Less than the module waits, so that the user gets our reason and not its guess. */
 #define PREPARE_TIME (6 * SECOND)

@@ -8,7 +8,7 @@
 #include "launch/builder/builder.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/base/patience.h"
+#include "lib/base/timeout.h"
 #include "lib/protocol/wire.h"
 
 #define BUILD_SECONDS 4

@@ -9,8 +9,8 @@
 
 #include "cli/check/check_parts.h"
 #include "launch/filter/filter.h"
-#include "launch/landlock/landlock.h"
 #include "launch/rlimits.h"
+#include "lib/base/landlock.h"
 #include "lib/workspace/image.h"
 
 #define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "launch/landlock/landlock.h"
+#include "lib/base/landlock.h"
 #include "lib/base/rights.h"
 #include "lib/protocol/shared.h"
 

@@ -3,7 +3,7 @@
 
 #include <seccomp.h>
 
-#include "launch/walls.h"
+#include "launch/builder/walls.h"
 
 /* Smaller requests for memory are not worth a round trip; the meter catches them as growth. */
 #define FILTER_LARGE_REQUEST (4 * MIB)

@@ -11,7 +11,7 @@
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
-#include "lib/base/patience.h"
+#include "lib/base/timeout.h"
 #include "lib/protocol/wire.h"
 
 /* Linux 5.19. */

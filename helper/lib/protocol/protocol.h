@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "launch/builder/walls.h"
 #include "launch/cgroup/create.h"
-#include "launch/walls.h"
 #include "lib/protocol/wire.h"
 
 /* Each is SETTING_OFF when there is no limit. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "launch/walls.h"
+#include "launch/builder/walls.h"
 #include "lib/view/view.h"
 
 enum shared_fd {

@@ -1,7 +1,7 @@
 /* The supervisor's part in showing a smaller machine. */
 #pragma once
 
-#include "launch/walls.h"
+#include "launch/builder/walls.h"
 #include "lib/view/view.h"
 #include "supervisor/state/call.h"
 

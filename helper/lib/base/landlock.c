@@ -1,5 +1,5 @@
 /* The kernel's Landlock interface. */
-#include "launch/landlock/landlock.h"
+#include "lib/base/landlock.h"
 
 #include <sys/syscall.h>
 

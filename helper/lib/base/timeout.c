@@ -1,5 +1,5 @@
 /* How long to wait for another process. */
-#include "lib/base/patience.h"
+#include "lib/base/timeout.h"
 
 #include <fcntl.h>
 #include <string.h>
