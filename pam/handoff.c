@@ -68,7 +68,7 @@ static int take_budget(struct error *err)
 	    (action.sa_handler == SIG_DFL &&
 	     sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = ignore }, NULL) < 0))
 		return fail_errno(err, "cannot handle SIGXFSZ");
-	return enter_budget(&handoff.ticket, err);
+	return enter_rlimits(&handoff.ticket, err);
 }
 
 static void drop_ticket(void)

@@ -104,7 +104,7 @@ static int begin(struct helper *helper, struct error *err)
 		return -1;
 	if (message_pair(&helper->socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the helper");
-	helper->deadline = clock_now() + patience(HELPER_TIME);
+	helper->deadline = clock_now() + timeout_under_load(HELPER_TIME);
 	helper->pid = start(theirs, err);
 	if (helper->pid < 0)
 		fd_close(&helper->socket);

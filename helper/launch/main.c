@@ -89,7 +89,7 @@ static int serve(int64_t deadline, struct error *err)
 
 int main(void)
 {
-	int64_t deadline = clock_now() + patience(PREPARE_TIME);
+	int64_t deadline = clock_now() + timeout_under_load(PREPARE_TIME);
 	socklen_t size = sizeof(int);
 	struct error err;
 	int type;

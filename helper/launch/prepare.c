@@ -66,45 +66,46 @@ static int make_join(struct join *join, const struct spec *spec, struct ticket *
 }
 
 /* One login's way from a specification to a ticket. */
-struct passage {
+struct launch {
 	const struct spec *spec;
 	struct preparation *how;
 	struct ticket *ticket;
 	struct address address;
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
-	struct site site;
+	struct walls_child child;
 };
 
-/* The filter is compiled here while the site's child makes the mounts and the file rules. */
-static int build_filter(struct passage *p, struct error *err)
+/* The filter is compiled here while the walls' child makes the mounts and the file rules. */
+static int build_filter(struct launch *p, struct error *err)
 {
-	if ((!p->site.opened && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
-	    site_await_plan(&p->site, &p->walls, err) < 0)
+	if ((!p->child.started &&
+	     walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    walls_child_await_plan(&p->child, &p->walls, err) < 0)
 		return -1;
 	return filter_build(p->spec, &p->walls, p->ticket, err);
 }
 
 /* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
-static int start_sandbox(struct passage *p, struct error *err)
+static int start_sandbox(struct launch *p, struct error *err)
 {
 	bool early = p->spec->kind == SPEC_LOGIN;
 	AUTO_CLOSE int socket = -1;
-	struct newborn newborn;
+	struct starting_supervisor starting;
 	struct error later;
 	int built;
 
 	p->how->started = true;
-	if ((early && site_open(&p->site, p->spec, &p->walls, p->ticket, err) < 0) ||
-	    supervisor_start(&newborn, p->spec, &p->address, p->lock, p->how->child, err) < 0)
+	if ((early && walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
+	    supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
 	built = early ? build_filter(p, err) : 0;
-	socket = supervisor_await(&newborn, &p->address, p->lock, p->how->deadline,
+	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
 				  built < 0 ? &later : err);
 	return built < 0 ? -1 : take_fd(&socket);
 }
 
-static int connect_or_start(struct passage *p, struct error *err)
+static int connect_or_start(struct launch *p, struct error *err)
 {
 	if (p->lock) {
 		int socket = client_connect(&p->address, p->how->deadline, err);
@@ -132,7 +133,7 @@ static int ask_to_join(int socket, const struct join *join, struct welcome *welc
 }
 
 /* A supervisor may be on its way out when we reach it. Then the next one is ours to start. */
-static int join_sandbox(struct passage *p, const struct join *join, struct welcome *welcome,
+static int join_sandbox(struct launch *p, const struct join *join, struct welcome *welcome,
 			struct error *err)
 {
 	const struct timespec pause = clock_timespec(RETRY_PAUSE);
@@ -165,23 +166,23 @@ static int send_walls(const struct walls *walls, const struct ticket *ticket, in
 	return client_expect_ok(ticket->fds[TICKET_SESSION], deadline, err);
 }
 
-static struct passage passage_begin(const struct spec *spec, struct ticket *ticket)
+static struct launch launch_begin(const struct spec *spec, struct ticket *ticket)
 {
-	struct passage p = { .spec = spec, .ticket = ticket };
+	struct launch p = { .spec = spec, .ticket = ticket };
 
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		p.walls.shared.fds[i] = -1;
 	return p;
 }
 
-static void passage_end(struct passage *p)
+static void launch_end(struct launch *p)
 {
-	site_close(&p->site);
+	walls_child_finish(&p->child);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&p->walls.shared.fds[i]);
 }
 
-#define AUTO_PASSAGE __attribute__((cleanup(passage_end)))
+#define AUTO_LAUNCH __attribute__((cleanup(launch_end)))
 
 static int find_address(struct address *address, const struct spec *spec, const char *name,
 			struct error *err)
@@ -211,7 +212,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		   struct error *err)
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
-	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
+	AUTO_LAUNCH struct launch p = launch_begin(spec, ticket);
 	struct join join = { .session = how->session };
 	struct welcome welcome;
 
@@ -234,9 +235,9 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		return -1;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
-	if (placing_settle(spec, how, &welcome, ticket, err) < 0 ||
-	    (!p.site.opened && build_filter(&p, err) < 0) ||
-	    site_await_walls(&p.site, &p.walls, ticket, err) < 0)
+	if (cgroup_set_up(spec, how, &welcome, ticket, err) < 0 ||
+	    (!p.child.started && build_filter(&p, err) < 0) ||
+	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0)
 		return -1;
 	return send_walls(&p.walls, ticket, how->deadline, err);
 }
@@ -249,7 +250,7 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 		SET_IDLE_TIMEOUT, SET_MAX_LIFETIME,  SET_MAX_LOGINS,	 SET_NOT_AFTER,
 		SET_ON_EXEC,	  SET_ON_LOGOUT,     SET_ALLOW_SYSCALLS,
 	};
-	AUTO_PASSAGE struct passage p = passage_begin(spec, ticket);
+	AUTO_LAUNCH struct launch p = launch_begin(spec, ticket);
 
 	for (size_t i = 0; i < ARRAY_SIZE(supervised); i++) {
 		const struct setting_value *value = spec_value(spec, supervised[i]);
@@ -268,5 +269,5 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 	p.walls.nested = true;
 	if (rlimits_plan(spec, ticket, err) < 0 || build_filter(&p, err) < 0)
 		return -1;
-	return site_await_walls(&p.site, &p.walls, ticket, err);
+	return walls_child_await_walls(&p.child, &p.walls, ticket, err);
 }

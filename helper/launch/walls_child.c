@@ -17,7 +17,7 @@
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS)
 
 /* The child works on this, in memory that the two share, and sends a message after each step. */
-struct site_work {
+struct walls_work {
 	int seconds; /* that the child has */
 	struct error err;
 	struct walls walls;
@@ -55,7 +55,7 @@ static int build(struct builder *b, int socket)
 	return 0;
 }
 
-static _Noreturn void run_child(struct builder *b, struct site_work *work, int socket)
+static _Noreturn void run_child(struct builder *b, struct walls_work *work, int socket)
 {
 	int keep[SHARED_MAX_FDS + 1] = { [SHARED_MAX_FDS] = socket };
 	sigset_t none;
@@ -79,37 +79,37 @@ static _Noreturn void run_child(struct builder *b, struct site_work *work, int s
 	_exit(EXIT_SUCCESS);
 }
 
-static int start_child(struct site *site, struct builder *b)
+static int start_child(struct walls_child *child, struct builder *b)
 {
-	struct site_work *work = mmap(NULL, sizeof(*work), PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct walls_work *work = mmap(NULL, sizeof(*work), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	AUTO_CLOSE int ours = -1, theirs = -1;
 
 	if (work == MAP_FAILED)
 		return fail_errno(b->err, "cannot map memory to build the walls");
-	work->seconds = (int)patience(BUILD_SECONDS);
+	work->seconds = (int)timeout_under_load(BUILD_SECONDS);
 	work->walls = *b->walls;
 	work->ticket.cores = b->ticket->cores;
 	work->ticket.set_cores = b->ticket->set_cores;
 	for (size_t i = 0; i < TICKET_FD_COUNT; i++)
 		work->ticket.fds[i] = -1;
-	site->deadline = clock_after(clock_now(), work->seconds);
+	child->deadline = clock_after(clock_now(), work->seconds);
 	/* A supervisor that is forked later must have no way to write in what root then trusts. */
-	if (message_pair(&ours, &theirs) < 0 || (site->child = fork()) < 0 ||
-	    (site->child > 0 && madvise(work, sizeof(*work), MADV_DONTFORK) < 0)) {
+	if (message_pair(&ours, &theirs) < 0 || (child->pid = fork()) < 0 ||
+	    (child->pid > 0 && madvise(work, sizeof(*work), MADV_DONTFORK) < 0)) {
 		error_format(b->err, errno, "cannot start a process to build the walls");
 		munmap(work, sizeof(*work));
 		return -1;
 	}
-	if (site->child == 0)
+	if (child->pid == 0)
 		run_child(b, work, theirs);
-	site->work = work;
-	site->socket = take_fd(&ours);
+	child->work = work;
+	child->socket = take_fd(&ours);
 	return 0;
 }
 
-int site_open(struct site *site, const struct spec *spec, struct walls *walls,
-	      struct ticket *ticket, struct error *err)
+int walls_child_start(struct walls_child *child, const struct spec *spec, struct walls *walls,
+		      struct ticket *ticket, struct error *err)
 {
 	struct builder b = {
 		.spec = spec,
@@ -120,19 +120,19 @@ int site_open(struct site *site, const struct spec *spec, struct walls *walls,
 		.store = -1,
 	};
 
-	site->opened = true;
+	child->started = true;
 	if (!spec_number(spec, SET_ENFORCE))
 		return 0;
 	b.abi = landlock_abi();
-	return walls_need_child(&b) ? start_child(site, &b) : ruleset_create(&b);
+	return walls_need_child(&b) ? start_child(child, &b) : ruleset_create(&b);
 }
 
-static int await_step(struct site *site, struct message *message, struct error *err)
+static int await_step(struct walls_child *child, struct message *message, struct error *err)
 {
-	if (message_receive(site->socket, message, site->deadline) == 0) {
+	if (message_receive(child->socket, message, child->deadline) == 0) {
 		if (message->type == WIRE_OK)
 			return 0;
-		*err = site->work->err;
+		*err = child->work->err;
 		return -1;
 	}
 	if (errno != ETIMEDOUT)
@@ -141,29 +141,29 @@ static int await_step(struct site *site, struct message *message, struct error *
 		    "the walls were not ready in %d seconds: a path in the policy may lie on a "
 		    "file server that does not answer, or a large workspace is still being "
 		    "prepared; try again",
-		    site->work->seconds);
+		    child->work->seconds);
 }
 
-int site_await_plan(struct site *site, struct walls *walls, struct error *err)
+int walls_child_await_plan(struct walls_child *child, struct walls *walls, struct error *err)
 {
-	if (!site->work)
+	if (!child->work)
 		return 0;
-	if (await_step(site, &(struct message){ .refuse_fds = true }, err) < 0)
+	if (await_step(child, &(struct message){ .refuse_fds = true }, err) < 0)
 		return -1;
-	walls->plan = site->work->walls.plan;
+	walls->plan = child->work->walls.plan;
 	return 0;
 }
 
-int site_await_walls(struct site *site, struct walls *walls, struct ticket *ticket,
-		     struct error *err)
+int walls_child_await_walls(struct walls_child *child, struct walls *walls, struct ticket *ticket,
+			    struct error *err)
 {
-	struct site_work *work = site->work;
+	struct walls_work *work = child->work;
 	struct message message = { 0 };
 	size_t used = 0;
 
 	if (!work)
 		return 0;
-	if (await_step(site, &message, err) < 0)
+	if (await_step(child, &message, err) < 0)
 		return -1;
 	/* The child's numbers only show which descriptors there are. */
 	for (size_t i = 0; i < SLOTS; i++) {
@@ -180,13 +180,13 @@ int site_await_walls(struct site *site, struct walls *walls, struct ticket *tick
 	return 0;
 }
 
-void site_close(struct site *site)
+void walls_child_finish(struct walls_child *child)
 {
-	if (!site->work)
+	if (!child->work)
 		return;
 	/* With no events asked for, this waits for the child's end of the socket to close. */
-	if (fd_wait(site->socket, 0, site->deadline) == 0)
-		(void)TEMP_FAILURE_RETRY(waitpid(site->child, NULL, 0));
-	fd_close(&site->socket);
-	munmap(take_ptr(site->work), sizeof(*site->work));
+	if (fd_wait(child->socket, 0, child->deadline) == 0)
+		(void)TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+	fd_close(&child->socket);
+	munmap(take_ptr(child->work), sizeof(*child->work));
 }

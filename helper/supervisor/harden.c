@@ -107,7 +107,7 @@ int harden_drop_privileges(const struct system_account *system, const struct acc
 	if (system && become(system, user, &caps, err) < 0)
 		return -1;
 	caps.effective = caps.permitted & (CAP_BIT(CAP_KILL) | INSPECT_CAPS);
-	/* Each is switched on for a single call: see affinity.c, cgroup.c and parked.c. */
+	/* Each is switched on for a single call: see affinity.c, cgroup.c and shared_memory.c. */
 	caps.permitted =
 		caps.effective |
 		(caps.permitted & (CAP_BIT(CAP_SYS_NICE) | CAP_BIT(CAP_CHECKPOINT_RESTORE)));

@@ -22,7 +22,7 @@
 #include "supervisor/keeper.h"
 #include "supervisor/state/notice.h"
 
-struct birth {
+struct start_arguments {
 	const struct spec *spec;
 	const struct address *address;
 	const struct first_child *child;
@@ -30,17 +30,18 @@ struct birth {
 	int dir, socket, starter;
 };
 
-static int init_state(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+static int init_state(struct sandbox *sandbox, const struct start_arguments *arguments,
+		      struct error *err)
 {
-	*sandbox = (struct sandbox){ .address = *birth->address,
-				     .id = address_login_sandbox(birth->address),
-				     .dir = birth->dir,
+	*sandbox = (struct sandbox){ .address = *arguments->address,
+				     .id = address_login_sandbox(arguments->address),
+				     .dir = arguments->dir,
 				     .began = clock_now(),
 				     .began_unix = time(NULL),
 				     .narrowed = BUDGET_UNLIMITED,
 				     .budget = BUDGET_UNLIMITED,
 				     .keeper_pipe = -1 };
-	text_format(sandbox->user, sizeof(sandbox->user), "%s", birth->spec->account.name);
+	text_format(sandbox->user, sizeof(sandbox->user), "%s", arguments->spec->account.name);
 	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		sandbox->shared.fds[i] = -1;
@@ -51,9 +52,10 @@ static int init_state(struct sandbox *sandbox, const struct birth *birth, struct
 	return 0;
 }
 
-static int fork_first_child(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+static int fork_first_child(struct sandbox *sandbox, const struct start_arguments *arguments,
+			    struct error *err)
 {
-	int ours[] = { birth->dir, birth->socket, birth->starter };
+	int ours[] = { arguments->dir, arguments->socket, arguments->starter };
 
 	/* Orphans then stay our descendants too. */
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0 || (sandbox->command = fork()) < 0)
@@ -62,16 +64,18 @@ static int fork_first_child(struct sandbox *sandbox, const struct birth *birth, 
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
 		fd_close(&ours[i]);
-	birth->child->start(birth->child->argument);
+	arguments->child->start(arguments->child->argument);
 	_exit(EXIT_FAILURE);
 }
 
-static int set_up(struct sandbox *sandbox, const struct birth *birth, struct error *err)
+static int set_up(struct sandbox *sandbox, const struct start_arguments *arguments,
+		  struct error *err)
 {
-	int kept[] = { birth->dir, birth->socket, birth->starter };
+	int kept[] = { arguments->dir, arguments->socket, arguments->starter };
 
-	if (init_state(sandbox, birth, err) < 0 ||
-	    (birth->child && fork_first_child(sandbox, birth, err) < 0) || harden_detach(err) < 0)
+	if (init_state(sandbox, arguments, err) < 0 ||
+	    (arguments->child && fork_first_child(sandbox, arguments, err) < 0) ||
+	    harden_detach(err) < 0)
 		return -1;
 	/* One of the host's would keep ssh from returning for as long as the sandbox lives. */
 	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
@@ -79,10 +83,10 @@ static int set_up(struct sandbox *sandbox, const struct birth *birth, struct err
 	call_setup();
 	if (loop_setup(sandbox, err) < 0)
 		return -1;
-	if (control_setup(sandbox, birth->socket, birth->starter) < 0)
+	if (control_setup(sandbox, arguments->socket, arguments->starter) < 0)
 		return fail_errno(err, "the supervisor cannot listen");
-	if (harden_drop_privileges(sandbox_is_run(sandbox) ? NULL : &birth->system,
-				   &birth->spec->account, err) < 0 ||
+	if (harden_drop_privileges(sandbox_is_run(sandbox) ? NULL : &arguments->system,
+				   &arguments->spec->account, err) < 0 ||
 	    harden_filter(err) < 0)
 		return -1;
 	malloc_trim(0);
@@ -94,18 +98,19 @@ static int set_up(struct sandbox *sandbox, const struct birth *birth, struct err
 			 "sets `nproc`, use max_tasks in its place");
 }
 
-static _Noreturn void supervise(const struct birth *birth)
+static _Noreturn void supervise(const struct start_arguments *arguments)
 {
 	static struct sandbox sandbox;
 	struct error err;
 
-	if (set_up(&sandbox, birth, &err) < 0) {
-		if (wire_send_error(birth->starter, &err, 0) < 0)
+	if (set_up(&sandbox, arguments, &err) < 0) {
+		if (wire_send_error(arguments->starter, &err, 0) < 0)
 			log_system(LOG_ERR, "%s", err.text);
 		_exit(EXIT_FAILURE);
 	}
 	/* After a failure here the keeper ends the sandbox. */
-	if (message_send_data(birth->starter, WIRE_OK, NULL, 0, 0) < 0 || loop_run(&sandbox) < 0) {
+	if (message_send_data(arguments->starter, WIRE_OK, NULL, 0, 0) < 0 ||
+	    loop_run(&sandbox) < 0) {
 		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
@@ -117,22 +122,22 @@ static _Noreturn void supervise(const struct birth *birth)
 		   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
 	cgroup_remove(&sandbox);
 	keeper_dismiss(&sandbox);
-	if (birth->dir >= 0 && unlinkat(birth->dir, birth->address->file, 0) < 0)
-		log_system(LOG_WARNING, "cannot remove %s: %s", birth->address->socket.sun_path,
+	if (arguments->dir >= 0 && unlinkat(arguments->dir, arguments->address->file, 0) < 0)
+		log_system(LOG_WARNING, "cannot remove %s: %s", arguments->address->socket.sun_path,
 			   strerror(errno));
 	_exit(EXIT_SUCCESS);
 }
 
 /* The supervisor removes its own socket, so its group may write in the folder. */
-static int share_dir(int dir, const struct birth *birth, struct error *err)
+static int share_dir(int dir, const struct start_arguments *arguments, struct error *err)
 {
 	struct stat status;
 
 	if (fstat(dir, &status) < 0 ||
-	    ((status.st_gid != birth->system.gid || (status.st_mode & 0777) != 0775) &&
-	     (fchown(dir, 0, birth->system.gid) < 0 || fchmod(dir, 0775) < 0)))
+	    ((status.st_gid != arguments->system.gid || (status.st_mode & 0777) != 0775) &&
+	     (fchown(dir, 0, arguments->system.gid) < 0 || fchmod(dir, 0775) < 0)))
 		return fail_errno(err, "cannot give %s to the group of " SANDLOCK_ACCOUNT,
-				  birth->address->dir);
+				  arguments->address->dir);
 	return 0;
 }
 
@@ -154,32 +159,32 @@ static int listen_at(const struct address *address, int dir, struct error *err)
 	return -1;
 }
 
-int supervisor_start(struct newborn *newborn, const struct spec *spec,
+int supervisor_start(struct starting_supervisor *starting, const struct spec *spec,
 		     const struct address *address, const struct address_lock *lock,
 		     const struct first_child *child, struct error *err)
 {
-	struct birth birth = { spec, address, child, .dir = lock ? lock->dir : -1 };
+	struct start_arguments arguments = { spec, address, child, .dir = lock ? lock->dir : -1 };
 	AUTO_CLOSE int listening = -1;
 	AUTO_CLOSE int ours = -1;
 	AUTO_CLOSE int theirs = -1;
 	pid_t pid;
 
-	if (spec->kind == SPEC_LOGIN &&
-	    (harden_find_account(&birth.system, err) < 0 || share_dir(birth.dir, &birth, err) < 0))
+	if (spec->kind == SPEC_LOGIN && (harden_find_account(&arguments.system, err) < 0 ||
+					 share_dir(arguments.dir, &arguments, err) < 0))
 		return -1;
 	if (message_pair(&ours, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the supervisor");
 	if (lock && (listening = listen_at(address, lock->dir, err)) < 0)
 		return -1;
-	birth.socket = listening;
-	birth.starter = theirs;
+	arguments.socket = listening;
+	arguments.starter = theirs;
 	pid = fork();
 	if (pid == 0) {
 		fd_close(&ours);
-		supervise(&birth);
+		supervise(&arguments);
 	}
 	if (pid > 0) {
-		*newborn = (struct newborn){ pid, take_fd(&ours) };
+		*starting = (struct starting_supervisor){ pid, take_fd(&ours) };
 		return 0;
 	}
 	error_format(err, errno, "cannot start the supervisor");
@@ -188,15 +193,15 @@ int supervisor_start(struct newborn *newborn, const struct spec *spec,
 	return -1;
 }
 
-int supervisor_await(struct newborn *newborn, const struct address *address,
+int supervisor_await(struct starting_supervisor *starting, const struct address *address,
 		     const struct address_lock *lock, int64_t deadline, struct error *err)
 {
-	AUTO_CLOSE int socket = take_fd(&newborn->socket);
+	AUTO_CLOSE int socket = take_fd(&starting->socket);
 
 	if (client_expect_ok(socket, deadline, err) == 0)
 		return take_fd(&socket);
 	/* Its keeper, if it has one, removes the socket. Otherwise the next login finds it dead. */
-	(void)kill(newborn->pid, SIGKILL);
+	(void)kill(starting->pid, SIGKILL);
 	if (lock && err->errnum != ETIMEDOUT)
 		(void)unlinkat(lock->dir, address->file, 0);
 	return -1;

@@ -13,7 +13,7 @@ struct first_child {
 };
 
 /* A supervisor that is setting itself up. The caller is free to do other work meanwhile. */
-struct newborn {
+struct starting_supervisor {
 	pid_t pid;
 	int socket;
 };
@@ -22,11 +22,11 @@ struct newborn {
  * `lock` is held for the address, or is NULL for a supervisor that nobody else will be able to
  * reach. `child` may be NULL.
  */
-MUST_CHECK int supervisor_start(struct newborn *newborn, const struct spec *spec,
+MUST_CHECK int supervisor_start(struct starting_supervisor *starting, const struct spec *spec,
 				const struct address *address, const struct address_lock *lock,
 				const struct first_child *child, struct error *err);
 
 /* Returns a socket connected to it. If it did not come up, nothing of it is left. */
-MUST_CHECK int supervisor_await(struct newborn *newborn, const struct address *address,
+MUST_CHECK int supervisor_await(struct starting_supervisor *starting, const struct address *address,
 				const struct address_lock *lock, int64_t deadline,
 				struct error *err);

@@ -20,7 +20,7 @@ for _ in range(3):
     for _ in range(400):
         grown += bytes(100_000)
 """
-BUILD = "cd project; rm -rf build; make -s -j2 $(ls helper/lib/base/*.c | sed 's|^|build/|; s|c$|o|')"
+BUILD = "cd project; rm -rf build; make -s -j2 $(ls helper/*/base/*.c | sed 's|^|build/|;s|c$|o|')"
 IDLE_SECONDS = 10
 
 

@@ -109,7 +109,7 @@ def test_fleets_do_not_see_each_other(policy, files):
     hold_run("--conf", other, "--name", "apart")
     assert list(listed()) == ["mine", "student1"]
     assert list(listed("--conf", other)) == ["apart"]
-    # A mistake in naming the other fleet must not stop this one.
+    # A mistake in naming the other policy must not stop this one.
     files.write(other, "runtime_dir = ")
     assert sandlock("stop", "--all", "--conf", other).status == 1
     assert sandlock("stop", "--all", "--conf", "/etc/typo.conf").status == 1

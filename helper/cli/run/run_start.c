@@ -29,7 +29,7 @@ static int enter(struct ticket *ticket, struct error *err)
 	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
 		return -1;
 	ticket_close(ticket);
-	if (enter_budget(ticket, err) < 0)
+	if (enter_rlimits(ticket, err) < 0)
 		return -1;
 	return ticket->drop_capabilities ? enter_drop_capabilities(err) : 0;
 }

@@ -41,7 +41,7 @@ void result_add_outcome(struct result *result, const struct outcome *outcome)
 	describe_add_number(result->json, "ended_processes", outcome->processes);
 }
 
-void act_log(const char *event, const char *user, const char *run, const char *format, ...)
+void action_log(const char *event, const char *user, const char *run, const char *format, ...)
 {
 	char pairs[1024];
 	va_list args;
@@ -53,30 +53,34 @@ void act_log(const char *event, const char *user, const char *run, const char *f
 		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", getuid(), pairs);
 }
 
-void act_await(struct fleet *fleet)
+void action_await(struct inventory *inventory)
 {
-	ask_collect(fleet);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	query_collect(inventory);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		target->done = !target->failed;
 		free(take_ptr(target->report));
 		if (target->done)
-			ask_for_report(target, false, ASK_PATIENCE);
+			query_for_report(target, false, QUERY_TIMEOUT);
 	}
-	ask_collect(fleet);
+	query_collect(inventory);
 	/* The change was made, even if the sandbox has not lived to describe it. */
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		target->failed = !target->done;
 }
 
-void act_request(struct fleet *fleet, enum wire_type request, const void *data, size_t size)
+void action_request(struct inventory *inventory, enum wire_type request, const void *data,
+		    size_t size)
 {
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
-		ask_send(target, request, data, size, ASK_PATIENCE);
-	act_await(fleet);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
+		query_send(target, request, data, size, QUERY_TIMEOUT);
+	action_await(inventory);
 }
 
-void act_report(const struct cli *cli, json_object *results, const char *label,
-		struct result *result)
+void action_report(const struct cli *cli, json_object *results, const char *label,
+		   struct result *result)
 {
 	char line[4 * sizeof(result->line)];
 
@@ -103,12 +107,13 @@ static void report_failure(const struct target *target, json_object *results)
 	json_object_array_add(results, json);
 }
 
-static size_t report_all(const struct fleet *fleet, const struct action *action,
+static size_t report_all(const struct inventory *inventory, const struct action *action,
 			 json_object *results, void *context)
 {
 	size_t failures = 0;
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		struct result result = { 0 };
 
 		if (target->failed) {
@@ -118,25 +123,25 @@ static size_t report_all(const struct fleet *fleet, const struct action *action,
 		}
 		result.json = describe_identity(target);
 		action->tell(target, &result, context);
-		act_report(fleet->cli, results, target_label(target).text, &result);
+		action_report(inventory->cli, results, target_label(target).text, &result);
 	}
 	return failures;
 }
 
-static int choose(struct fleet *fleet, struct selection *selection, const struct action *action,
-		  struct error *err)
+static int choose(struct inventory *inventory, struct selection *selection,
+		  const struct action *action, struct error *err)
 {
 	bool many = selection_is_many(selection) || (action->all_by_default && !selection->name);
 	bool known;
 
-	if ((action->all_by_default ? selection_find_visible(selection, fleet, err)
-				    : selection_find(selection, fleet, err)) < 0)
+	if ((action->all_by_default ? selection_find_visible(selection, inventory, err)
+				    : selection_find(selection, inventory, err)) < 0)
 		return -1;
-	ask_status(fleet, false, ASK_GLANCE);
-	known = fleet->count > 0 || selection->is_account || action->any_name;
+	query_status(inventory, false, QUERY_SHORT_TIMEOUT);
+	known = inventory->count > 0 || selection->is_account || action->any_name;
 	if (!action->with_stopped)
-		fleet_drop_stopped(fleet);
-	if (many || fleet->count > 0)
+		inventory_drop_stopped(inventory);
+	if (many || inventory->count > 0)
 		return 0;
 	/* From inside another sandbox a running one looks like none. */
 	if (action->nothing && known && !tag_get(0, &(struct tag){ 0 }))
@@ -144,10 +149,10 @@ static int choose(struct fleet *fleet, struct selection *selection, const struct
 	return selection_fail_absent(selection, err);
 }
 
-int act_run(const struct cli *cli, struct selection *selection, const struct action *action,
-	    void *context)
+int action_run(const struct cli *cli, struct selection *selection, const struct action *action,
+	       void *context)
 {
-	AUTO_FLEET struct fleet fleet = { 0 };
+	AUTO_INVENTORY struct inventory inventory = { 0 };
 	json_object *results;
 	struct error err;
 	int status;
@@ -156,17 +161,17 @@ int act_run(const struct cli *cli, struct selection *selection, const struct act
 		log_stderr("only root can use `sandlock %s`", cli->command->name);
 		return EXIT_FAILURE;
 	}
-	if (fleet_open(&fleet, cli, action->purpose, &err) < 0 ||
-	    choose(&fleet, selection, action, &err) < 0)
+	if (inventory_open(&inventory, cli, action->purpose, &err) < 0 ||
+	    choose(&inventory, selection, action, &err) < 0)
 		return cli_fail(&err);
 	results = json_object_new_array();
 	if (!results) {
 		log_stderr("out of memory");
 		return EXIT_FAILURE;
 	}
-	action->perform(&fleet, context);
-	status = report_all(&fleet, action, results, context) ? EXIT_FAILURE : EXIT_SUCCESS;
-	if (action->finish && action->finish(&fleet, selection, results, context, &err) < 0)
+	action->perform(&inventory, context);
+	status = report_all(&inventory, action, results, context) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (action->finish && action->finish(&inventory, selection, results, context, &err) < 0)
 		status = cli_fail(&err);
 	if (cli->json)
 		cli_print_json(json_object_get(results));

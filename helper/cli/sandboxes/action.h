@@ -10,7 +10,7 @@ struct result {
 };
 
 struct action {
-	enum fleet_purpose purpose;
+	enum inventory_purpose purpose;
 	bool root_only;
 	bool all_by_default; /* without NAME: all that the caller can see */
 	bool with_stopped;   /* those that are only a workspace too */
@@ -19,26 +19,27 @@ struct action {
 	bool any_name; /* even one that is no account and no run */
 
 	/* Both get the reports of those that answer at once. `tell` is not called for a failure. */
-	void (*perform)(struct fleet *fleet, void *context);
+	void (*perform)(struct inventory *inventory, void *context);
 	void (*tell)(const struct target *target, struct result *result, void *context);
-	/* Optional: work that belongs to no target. It reports through act_report(). */
-	int (*finish)(struct fleet *fleet, const struct selection *selection, json_object *results,
-		      void *context, struct error *err);
+	/* Optional: work that belongs to no target. It reports through action_report(). */
+	int (*finish)(struct inventory *inventory, const struct selection *selection,
+		      json_object *results, void *context, struct error *err);
 };
 
 /* Returns the exit status: a failure for any one sandbox is a failure. */
-int act_run(const struct cli *cli, struct selection *selection, const struct action *action,
-	    void *context);
+int action_run(const struct cli *cli, struct selection *selection, const struct action *action,
+	       void *context);
 
 /* Sends one request to each, waits, and brings the reports up to date. */
-void act_request(struct fleet *fleet, enum wire_type request, const void *data, size_t size);
+void action_request(struct inventory *inventory, enum wire_type request, const void *data,
+		    size_t size);
 
 /* The second half of that, after requests that differ. */
-void act_await(struct fleet *fleet);
+void action_await(struct inventory *inventory);
 
 /* Prints the line, unless the command prints JSON, and adds the object to the results. */
-void act_report(const struct cli *cli, json_object *results, const char *label,
-		struct result *result);
+void action_report(const struct cli *cli, json_object *results, const char *label,
+		   struct result *result);
 
 /* Appends to the line. */
 void result_say(struct result *result, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -48,5 +49,5 @@ void result_add_budget(struct result *result, const struct report *report);
 void result_add_outcome(struct result *result, const struct outcome *outcome);
 
 /* A record like a supervisor's, for what no supervisor sees. */
-void act_log(const char *event, const char *user, const char *run, const char *format, ...)
+void action_log(const char *event, const char *user, const char *run, const char *format, ...)
 	PRINTF_LIKE(4, 5);

@@ -39,7 +39,7 @@ static void add_figures(struct table *table, const struct report *report)
 	table_cell(table, NULL, "%s", table_age(time(NULL) - report->started).text);
 }
 
-static int print_table(const struct fleet *fleet, struct error *err)
+static int print_table(const struct inventory *inventory, struct error *err)
 {
 	static const char *const headings[] = { "NAME",	   "STATE",	">LOGINS",  ">PROCS",
 						">MEMORY", ">CPU-TIME", ">MAX-CPU", ">AGE",
@@ -47,7 +47,8 @@ static int print_table(const struct fleet *fleet, struct error *err)
 	struct table table;
 
 	table_start(&table, headings);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		table_sandbox_row(&table, target);
 		if (target->report)
 			add_figures(&table, target->report);
@@ -58,20 +59,21 @@ static int print_table(const struct fleet *fleet, struct error *err)
 	return table_print(&table, stdout, err);
 }
 
-static void print_json(const struct fleet *fleet)
+static void print_json(const struct inventory *inventory)
 {
 	json_object *list = json_object_new_array();
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		json_object_array_add(list, describe_summary(target));
 	cli_print_json(list);
 }
 
 /* The supervisors then work, and a hung one's time runs, while the accounts are looked up. */
-static void ask_at_once(struct target *target, void *context)
+static void query_at_once(struct target *target, void *context)
 {
 	(void)context;
-	ask_for_report(target, false, ASK_GLANCE);
+	query_for_report(target, false, QUERY_SHORT_TIMEOUT);
 }
 
 static int list_main(struct cli *cli, int argc, char **argv)
@@ -79,7 +81,7 @@ static int list_main(struct cli *cli, int argc, char **argv)
 	static const struct option options[] = {
 		SELECTION_OPTIONS, { "prometheus", no_argument, NULL, OPTION_PROMETHEUS }, { 0 }
 	};
-	AUTO_FLEET struct fleet fleet = { 0 };
+	AUTO_INVENTORY struct inventory inventory = { 0 };
 	struct selection selection = { 0 };
 	bool prometheus = false;
 	struct error err;
@@ -88,20 +90,20 @@ static int list_main(struct cli *cli, int argc, char **argv)
 		prometheus = true;
 	if (prometheus && cli->json)
 		cli_usage_error(cli, "choose one of --json and --prometheus");
-	if (fleet_open(&fleet, cli, FLEET_LOOK, &err) < 0)
+	if (inventory_open(&inventory, cli, INVENTORY_LOOK, &err) < 0)
 		return cli_fail(&err);
-	fleet.on_socket = ask_at_once;
-	if (selection_find_visible(&selection, &fleet, &err) < 0)
+	inventory.on_socket = query_at_once;
+	if (selection_find_visible(&selection, &inventory, &err) < 0)
 		return cli_fail(&err);
-	ask_collect_reports(&fleet);
-	fleet_mark_stale(&fleet);
+	query_collect_reports(&inventory);
+	inventory_mark_stale(&inventory);
 	if (prometheus)
-		describe_prometheus(&fleet);
+		describe_prometheus(&inventory);
 	else if (cli->json)
-		print_json(&fleet);
-	else if (fleet.count == 0)
+		print_json(&inventory);
+	else if (inventory.count == 0)
 		puts("No sandboxes.");
-	else if (print_table(&fleet, &err) < 0)
+	else if (print_table(&inventory, &err) < 0)
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -1,9 +1,9 @@
 /* sandlock pause and sandlock resume: hold a sandbox's processes, and let them go on. */
 #include "cli/sandboxes/action.h"
 
-static void perform(struct fleet *fleet, void *request)
+static void perform(struct inventory *inventory, void *request)
 {
-	act_request(fleet, *(const enum wire_type *)request, NULL, 0);
+	action_request(inventory, *(const enum wire_type *)request, NULL, 0);
 }
 
 static void tell(const struct target *target, struct result *result, void *request)
@@ -14,12 +14,12 @@ static void tell(const struct target *target, struct result *result, void *reque
 
 static int send_request(struct cli *cli, int argc, char **argv, enum wire_type request)
 {
-	static const struct action action = { FLEET_ACT, .root_only = true, .perform = perform,
-					      .tell = tell };
+	static const struct action action = { INVENTORY_CHANGE, .root_only = true,
+					      .perform = perform, .tell = tell };
 	struct selection selection = { 0 };
 
 	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	return act_run(cli, &selection, &action, &request);
+	return action_run(cli, &selection, &action, &request);
 }
 
 static int pause_main(struct cli *cli, int argc, char **argv)

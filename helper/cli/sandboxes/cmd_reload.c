@@ -10,7 +10,7 @@ struct plan {
 };
 
 struct reload {
-	const struct fleet *fleet;
+	const struct inventory *inventory;
 	struct plan *plans;
 };
 
@@ -32,11 +32,11 @@ static void find_waiting(struct plan *plan, const struct report *report, const s
 	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
 }
 
-static void send_terms(const struct fleet *fleet, struct target *target, struct plan *plan)
+static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan)
 {
 	struct wall_digests digests;
 	struct terms terms;
-	int confined = fleet_terms(fleet, target, &terms, &digests, &target->err);
+	int confined = inventory_terms(inventory, target, &terms, &digests, &target->err);
 
 	target->failed = confined < 0;
 	if (target->failed)
@@ -50,7 +50,7 @@ static void send_terms(const struct fleet *fleet, struct target *target, struct 
 		terms.budget.cpu = SETTING_OFF;
 		plan->waits[SET_MAX_CPU] = true;
 	}
-	ask_send(target, WIRE_RELOAD, &terms, sizeof(terms), ASK_PATIENCE);
+	query_send(target, WIRE_RELOAD, &terms, sizeof(terms), QUERY_TIMEOUT);
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */
@@ -60,29 +60,29 @@ static bool is_of_logins(const struct target *target, const void *context)
 	return !target_is_run(target) && target->state != TARGET_STOPPING;
 }
 
-static void perform(struct fleet *fleet, void *context)
+static void perform(struct inventory *inventory, void *context)
 {
 	struct reload *reload = context;
 
-	fleet_keep(fleet, is_of_logins, NULL);
-	ask_again(fleet);
-	ask_collect_reports(fleet);
-	*reload = (struct reload){ fleet, calloc(fleet->count + 1, sizeof(struct plan)) };
-	for (size_t i = 0; i < fleet->count; i++) {
-		struct target *target = &fleet->targets[i];
+	inventory_keep(inventory, is_of_logins, NULL);
+	query_again(inventory);
+	query_collect_reports(inventory);
+	*reload = (struct reload){ inventory, calloc(inventory->count + 1, sizeof(struct plan)) };
+	for (size_t i = 0; i < inventory->count; i++) {
+		struct target *target = &inventory->targets[i];
 
 		if (!reload->plans)
 			target->failed = fail(&target->err, "out of memory");
 		else if (target->report)
-			send_terms(fleet, target, &reload->plans[i]);
+			send_terms(inventory, target, &reload->plans[i]);
 	}
-	act_await(fleet);
+	action_await(inventory);
 }
 
 static void tell(const struct target *target, struct result *result, void *context)
 {
 	const struct reload *reload = context;
-	const struct plan *plan = &reload->plans[target - reload->fleet->targets];
+	const struct plan *plan = &reload->plans[target - reload->inventory->targets];
 	json_object *waiting = json_object_new_array();
 	const char *lead = "; from the next login: ";
 
@@ -106,7 +106,7 @@ static void tell(const struct target *target, struct result *result, void *conte
 static int reload_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct action action = {
-		FLEET_POLICY,
+		INVENTORY_POLICY,
 		.root_only = true,
 		.all_by_default = true,
 		.nothing = "The policy is valid, and there is no login to apply it to.",
@@ -118,7 +118,7 @@ static int reload_main(struct cli *cli, int argc, char **argv)
 	int status;
 
 	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	status = act_run(cli, &selection, &action, &reload);
+	status = action_run(cli, &selection, &action, &reload);
 	free(reload.plans);
 	return status;
 }

@@ -50,7 +50,7 @@ static int check_exported(const char *state_dir, const struct target *target, bo
 }
 
 /* A refusal comes before the stop, so that it changes nothing. */
-static int check_target(const struct fleet *fleet, const struct target *target, bool force,
+static int check_target(const struct inventory *inventory, const struct target *target, bool force,
 			struct error *err)
 {
 	if (tag_get(0, &(struct tag){ 0 }))
@@ -58,11 +58,11 @@ static int check_target(const struct fleet *fleet, const struct target *target, 
 			    "a sandbox cannot be removed from inside; `sandlock stop` ends it");
 	if (geteuid() != 0 && !target_is_run(target) && target->state != TARGET_STOPPED)
 		return fail(err, "only root can remove the sandbox of an account's logins");
-	return force ? 0 : check_exported(fleet->state_dir, target, false, err);
+	return force ? 0 : check_exported(inventory->state_dir, target, false, err);
 }
 
 /* The lock keeps a new login from mounting what is being deleted. */
-static int delete_stopped(const struct fleet *fleet, struct target *target, bool force,
+static int delete_stopped(const struct inventory *inventory, struct target *target, bool force,
 			  struct error *err)
 {
 	const struct address *address = &target->address;
@@ -70,39 +70,41 @@ static int delete_stopped(const struct fleet *fleet, struct target *target, bool
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	int count;
 
-	if (ours && address_lock(&lock, address, clock_now() + ASK_PATIENCE, err) < 0)
+	if (ours && address_lock(&lock, address, clock_now() + QUERY_TIMEOUT, err) < 0)
 		return -1;
 	if (ours && access(address->socket.sun_path, F_OK) == 0)
 		return fail(err,
 			    "it has been started again, so nothing was deleted; set deny_login "
 			    "to keep the account out");
 	/* Again, since a process may save its work when it is told to end. */
-	if (!force && check_exported(fleet->state_dir, target, true, err) < 0)
+	if (!force && check_exported(inventory->state_dir, target, true, err) < 0)
 		return -1;
-	count = workspace_remove(fleet->state_dir, target->account.name, address->name, err);
+	count = workspace_remove(inventory->state_dir, target->account.name, address->name, err);
 	if (count < 0)
 		return -1;
-	act_log("remove", target->account.name, address->name, "workspaces=%d force=%s", count,
-		force ? "yes" : "no");
+	action_log("remove", target->account.name, address->name, "workspaces=%d force=%s", count,
+		   force ? "yes" : "no");
 	target->workspace_count = (size_t)count;
 	return 0;
 }
 
-static void perform(struct fleet *fleet, void *context)
+static void perform(struct inventory *inventory, void *context)
 {
 	bool force = *(const bool *)context;
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		struct error err;
 
-		target->refused = check_target(fleet, target, force, &err) < 0;
+		target->refused = check_target(inventory, target, force, &err) < 0;
 		if (target->refused)
 			target->failed = fail(&target->err, "%s", err.text);
 	}
-	halt_all(fleet, WIRE_STOP, STOP_ALL);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	stop_all(inventory, WIRE_STOP, STOP_ALL);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (!target->failed)
-			target->failed = delete_stopped(fleet, target, force, &target->err) < 0;
+			target->failed = delete_stopped(inventory, target, force, &target->err) < 0;
 }
 
 static void add_count(struct result *result, size_t count)
@@ -118,24 +120,24 @@ static void tell(const struct target *target, struct result *result, void *conte
 }
 
 /* A workspace whose record is damaged is in no list, but can be deleted by name. */
-static int remove_unlisted(struct fleet *fleet, const struct selection *selection,
+static int remove_unlisted(struct inventory *inventory, const struct selection *selection,
 			   json_object *results, void *force, struct error *err)
 {
 	struct result result = { 0 };
 	int count;
 
-	if (fleet->count > 0 || !selection->run || !*(const bool *)force)
+	if (inventory->count > 0 || !selection->run || !*(const bool *)force)
 		return 0;
-	count = workspace_remove(fleet->state_dir, selection->user, selection->run, err);
+	count = workspace_remove(inventory->state_dir, selection->user, selection->run, err);
 	if (count <= 0)
 		return count;
-	act_log("remove", selection->user, selection->run, "workspaces=%d force=yes", count);
+	action_log("remove", selection->user, selection->run, "workspaces=%d force=yes", count);
 	result.json = json_object_new_object();
 	json_object_object_add(result.json, "name",
 			       cli_json_text(*selection->run ? selection->run : selection->user));
 	json_object_object_add(result.json, "user", cli_json_text(selection->user));
 	add_count(&result, (size_t)count);
-	act_report(fleet->cli, results, selection->label.text, &result);
+	action_report(inventory->cli, results, selection->label.text, &result);
 	return 0;
 }
 
@@ -144,13 +146,11 @@ static int remove_main(struct cli *cli, int argc, char **argv)
 	static const struct option options[] = { { "force", no_argument, NULL, OPTION_FORCE },
 						 SELECTION_OPTIONS,
 						 { 0 } };
-	static const struct action action = { FLEET_ACT,
-					      .with_stopped = true,
-					      .nothing = "Nothing to remove.",
-					      .any_name = true,
-					      .perform = perform,
-					      .tell = tell,
-					      .finish = remove_unlisted };
+	static const struct action action = {
+		INVENTORY_CHANGE,	  .with_stopped = true, .nothing = "Nothing to remove.",
+		.any_name = true,	  .perform = perform,	.tell = tell,
+		.finish = remove_unlisted
+	};
 	struct selection selection = { 0 };
 	bool force = false;
 
@@ -158,7 +158,7 @@ static int remove_main(struct cli *cli, int argc, char **argv)
 		force = true;
 	if (!selection.name && !selection_is_many(&selection))
 		cli_usage_error(cli, "name the sandbox to remove");
-	return act_run(cli, &selection, &action, &force);
+	return action_run(cli, &selection, &action, &force);
 }
 
 CLI_COMMAND(

@@ -49,9 +49,9 @@ static void parse(struct cli *cli, int argc, char **argv, struct selection *sele
 		cli_usage_error(cli, "give --max-memory, --max-processes, --max-cpu or --reset");
 }
 
-static void perform(struct fleet *fleet, void *request)
+static void perform(struct inventory *inventory, void *request)
 {
-	act_request(fleet, WIRE_RESTRICT, request, sizeof(struct restrict_request));
+	action_request(inventory, WIRE_RESTRICT, request, sizeof(struct restrict_request));
 }
 
 static void tell(const struct target *target, struct result *result, void *context)
@@ -66,12 +66,12 @@ static void tell(const struct target *target, struct result *result, void *conte
 
 static int restrict_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = { FLEET_ACT, .perform = perform, .tell = tell };
+	static const struct action action = { INVENTORY_CHANGE, .perform = perform, .tell = tell };
 	struct restrict_request request = { .budget = BUDGET_UNLIMITED };
 	struct selection selection = { 0 };
 
 	parse(cli, argc, argv, &selection, &request);
-	return act_run(cli, &selection, &action, &request);
+	return action_run(cli, &selection, &action, &request);
 }
 
 CLI_COMMAND(restrict, .summary = "Lower the memory, processes or CPU of a running sandbox",

@@ -8,7 +8,7 @@
 #include "lib/spec/value.h"
 
 /* With only one supervisor to hear, nearly the whole second can go to it. */
-#define SINGLE_GLANCE (850 * MSEC)
+#define SINGLE_TIMEOUT (850 * MSEC)
 #define SHOWN_PROCESSES 20
 
 static void print_escaped(const char *lead, const char *text)
@@ -146,12 +146,13 @@ static void print_refusals(const struct report *report)
 	}
 }
 
-static int print_text(const struct fleet *fleet, struct error *err)
+static int print_text(const struct inventory *inventory, struct error *err)
 {
-	if (fleet->count == 0)
+	if (inventory->count == 0)
 		puts("No sandboxes.");
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
-		if (target != fleet->targets)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
+		if (target != inventory->targets)
 			putchar('\n');
 		print_heading(target);
 		if (!target->report)
@@ -164,30 +165,30 @@ static int print_text(const struct fleet *fleet, struct error *err)
 	return 0;
 }
 
-static void print_json(const struct fleet *fleet, bool many)
+static void print_json(const struct inventory *inventory, bool many)
 {
-	json_object *json = many ? json_object_new_array() : describe_detail(fleet->targets);
+	json_object *json = many ? json_object_new_array() : describe_detail(inventory->targets);
 
-	for (size_t i = 0; many && i < fleet->count; i++)
-		json_object_array_add(json, describe_detail(&fleet->targets[i]));
+	for (size_t i = 0; many && i < inventory->count; i++)
+		json_object_array_add(json, describe_detail(&inventory->targets[i]));
 	cli_print_json(json);
 }
 
 static int status(const struct cli *cli, struct selection *selection, struct error *err)
 {
-	AUTO_FLEET struct fleet fleet = { 0 };
+	AUTO_INVENTORY struct inventory inventory = { 0 };
 	bool many = selection_is_many(selection);
 
-	if (fleet_open(&fleet, cli, FLEET_LOOK, err) < 0 ||
-	    selection_find(selection, &fleet, err) < 0)
+	if (inventory_open(&inventory, cli, INVENTORY_LOOK, err) < 0 ||
+	    selection_find(selection, &inventory, err) < 0)
 		return -1;
-	ask_status(&fleet, true, many ? ASK_GLANCE : SINGLE_GLANCE);
-	if (!many && fleet.count == 0)
+	query_status(&inventory, true, many ? QUERY_SHORT_TIMEOUT : SINGLE_TIMEOUT);
+	if (!many && inventory.count == 0)
 		return selection_fail_absent(selection, err);
-	fleet_mark_stale(&fleet);
+	inventory_mark_stale(&inventory);
 	if (!cli->json)
-		return print_text(&fleet, err);
-	print_json(&fleet, many);
+		return print_text(&inventory, err);
+	print_json(&inventory, many);
 	return 0;
 }
 

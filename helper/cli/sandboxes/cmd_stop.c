@@ -9,19 +9,20 @@ enum {
 	OPTION_STALE
 };
 
-static void perform(struct fleet *fleet, void *scope)
+static void perform(struct inventory *inventory, void *scope)
 {
-	halt_all(fleet, WIRE_STOP, *(const enum stop_scope *)scope);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
-		if (strcmp(target->outcome.reason, HALT_CLEARED) == 0)
-			act_log("stop", target->account.name, target->address.name,
-				"scope=all reason=" HALT_CLEARED);
+	stop_all(inventory, WIRE_STOP, *(const enum stop_scope *)scope);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
+		if (strcmp(target->outcome.reason, REASON_SUPERVISOR_DIED) == 0)
+			action_log("stop", target->account.name, target->address.name,
+				   "scope=all reason=" REASON_SUPERVISOR_DIED);
 }
 
 static void tell(const struct target *target, struct result *result, void *scope)
 {
 	const struct outcome *outcome = &target->outcome;
-	bool forced = strcmp(outcome->reason, HALT_KILLED) == 0;
+	bool forced = strcmp(outcome->reason, REASON_SUPERVISOR_KILLED) == 0;
 
 	if (*(const enum stop_scope *)scope != STOP_ALL && !outcome->reason[0])
 		return;
@@ -41,8 +42,8 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 						 { "stale", no_argument, NULL, OPTION_STALE },
 						 SELECTION_OPTIONS,
 						 { 0 } };
-	struct action action = { FLEET_ACT, .nothing = "Nothing to stop.", .perform = perform,
-				 .tell = tell };
+	struct action action = { INVENTORY_CHANGE, .nothing = "Nothing to stop.",
+				 .perform = perform, .tell = tell };
 	struct selection selection = { 0 };
 	enum stop_scope scope = STOP_ALL;
 	int option;
@@ -58,7 +59,7 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 				"--others spares the caller's login, and this is none; leave it "
 				"out to stop them all");
 	action.all_by_default = scope == STOP_STALE;
-	return act_run(cli, &selection, &action, &scope);
+	return action_run(cli, &selection, &action, &scope);
 }
 
 CLI_COMMAND(

@@ -13,15 +13,15 @@ struct lock_sweep {
 	json_object *results;
 };
 
-static void perform(struct fleet *fleet, void *context)
+static void perform(struct inventory *inventory, void *context)
 {
 	(void)context;
-	halt_all(fleet, WIRE_SWEEP, STOP_ALL);
+	stop_all(inventory, WIRE_SWEEP, STOP_ALL);
 }
 
 static const char *action_of(const struct outcome *outcome)
 {
-	if (strcmp(outcome->reason, HALT_CLEARED) == 0)
+	if (strcmp(outcome->reason, REASON_SUPERVISOR_DIED) == 0)
 		return "cleared";
 	if (strcmp(outcome->reason, "max_lifetime") == 0)
 		return "retired";
@@ -39,9 +39,9 @@ static void tell(const struct target *target, struct result *result, void *conte
 	json_object_object_add(result->json, "action", cli_json_text(action_of(outcome)));
 	json_object_object_add(result->json, "reason", cli_json_text(outcome->reason));
 	result_add_outcome(result, outcome);
-	act_log("sweep", target->account.name, target->address.name,
-		"action=%s reason=%s logins=%" PRIu32 " processes=%" PRIu32, action_of(outcome),
-		log_value(outcome->reason).text, outcome->logins, outcome->processes);
+	action_log("sweep", target->account.name, target->address.name,
+		   "action=%s reason=%s logins=%" PRIu32 " processes=%" PRIu32, action_of(outcome),
+		   log_value(outcome->reason).text, outcome->logins, outcome->processes);
 }
 
 static int clear_lock(const struct address *address, void *context, struct error *err)
@@ -51,39 +51,39 @@ static int clear_lock(const struct address *address, void *context, struct error
 	char path[sizeof(address->socket.sun_path) + 8], label[4 * sizeof(path)];
 
 	(void)err;
-	if (!halt_clear_lock(address))
+	if (!stop_clear_lock(address))
 		return 0;
 	text_format(path, sizeof(path), "%s.lock", address->socket.sun_path);
 	result.json = json_object_new_object();
 	json_object_object_add(result.json, "action", cli_json_text("cleared"));
 	json_object_object_add(result.json, "file", cli_json_text(path));
-	act_report(sweep->cli, sweep->results, text_escape(label, sizeof(label), path), &result);
+	action_report(sweep->cli, sweep->results, text_escape(label, sizeof(label), path), &result);
 	log_system(LOG_NOTICE, "event=sweep by_uid=%u action=cleared file=%s", getuid(),
 		   log_value(path).text);
 	return 0;
 }
 
-static int clear_locks(struct fleet *fleet, const struct selection *selection, json_object *results,
-		       void *context, struct error *err)
+static int clear_locks(struct inventory *inventory, const struct selection *selection,
+		       json_object *results, void *context, struct error *err)
 {
-	struct lock_sweep sweep = { fleet->cli, results };
+	struct lock_sweep sweep = { inventory->cli, results };
 
 	(void)context;
 	if (selection->name || selection->group)
 		return 0;
-	return fleet_scan(fleet, ".lock", clear_lock, &sweep, err);
+	return inventory_scan(inventory, ".lock", clear_lock, &sweep, err);
 }
 
 static int sweep_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct action action = {
-		FLEET_ACT,	    .all_by_default = true, .nothing = "Nothing to sweep.",
+		INVENTORY_CHANGE,   .all_by_default = true, .nothing = "Nothing to sweep.",
 		.perform = perform, .tell = tell,	    .finish = clear_locks
 	};
 	struct selection selection = { 0 };
 
 	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	return act_run(cli, &selection, &action, NULL);
+	return action_run(cli, &selection, &action, NULL);
 }
 
 CLI_COMMAND(sweep, .summary = "Apply deadlines now, and clear what a crash left",

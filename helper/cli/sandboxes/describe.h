@@ -18,4 +18,4 @@ void describe_add_number(json_object *json, const char *key, int64_t number);
 /* What holds the budget. */
 const char *describe_mode(const struct report *report);
 
-void describe_prometheus(const struct fleet *fleet);
+void describe_prometheus(const struct inventory *inventory);

@@ -1,4 +1,4 @@
-/* The fleet in the text format of Prometheus, for node_exporter's textfile collector. */
+/* The inventory in the text format of Prometheus, for node_exporter's textfile collector. */
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
@@ -66,13 +66,14 @@ static void print_metric(const struct metric *metric, json_object *summaries, si
 	}
 }
 
-void describe_prometheus(const struct fleet *fleet)
+void describe_prometheus(const struct inventory *inventory)
 {
 	json_object *summaries = json_object_new_array();
 	size_t in_state[TARGET_STATE_COUNT] = { 0 };
 
 	print_head("up", "gauge", "Whether the sandbox's supervisor answers.");
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		json_object *summary = describe_summary(target);
 
 		in_state[target->state]++;
@@ -85,6 +86,6 @@ void describe_prometheus(const struct fleet *fleet)
 		printf("sandlock_sandboxes{state=\"%s\"} %zu\n", target_state_name(state),
 		       in_state[state]);
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
-		print_metric(&metrics[i], summaries, fleet->count);
+		print_metric(&metrics[i], summaries, inventory->count);
 	json_object_put(summaries);
 }

@@ -8,7 +8,7 @@
 #include "lib/base/text.h"
 
 struct search {
-	struct fleet *fleet;
+	struct inventory *inventory;
 	const struct account *account;
 	const char *run;
 };
@@ -25,21 +25,22 @@ static void raise_file_limit(void)
 		log_debug("cannot raise the limit on open files: %s", strerror(errno));
 }
 
-static int load_for_folders(struct fleet *fleet, enum fleet_purpose purpose, struct error *err)
+static int load_for_folders(struct inventory *inventory, enum inventory_purpose purpose,
+			    struct error *err)
 {
-	const char *conf = fleet->cli->conf;
+	const char *conf = inventory->cli->conf;
 	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
 	struct problems problems = { 0 };
 	int result = 0;
 
 	if (other && access(conf, F_OK) < 0)
 		return fail_errno(err, "cannot read %s", conf);
-	/* Guessing the folders of another fleet would turn `stop --all` on this one. */
-	fleet->policy = policy_load(conf, other ? 0 : POLICY_OPTIONAL, &problems);
-	if (!fleet->policy) {
+	/* Guessing the folders of another inventory would turn `stop --all` on this one. */
+	inventory->policy = policy_load(conf, other ? 0 : POLICY_OPTIONAL, &problems);
+	if (!inventory->policy) {
 		const char *problem = problems.count ? problems.lines[0] : "out of memory";
 
-		if (other && purpose == FLEET_ACT)
+		if (other && purpose == INVENTORY_CHANGE)
 			result = fail(err, "cannot tell which sandboxes are meant: %s", problem);
 		else
 			log_stderr("warning: using the default folders, as the policy cannot be "
@@ -50,44 +51,47 @@ static int load_for_folders(struct fleet *fleet, enum fleet_purpose purpose, str
 	return result;
 }
 
-int fleet_open(struct fleet *fleet, const struct cli *cli, enum fleet_purpose purpose,
-	       struct error *err)
+int inventory_open(struct inventory *inventory, const struct cli *cli,
+		   enum inventory_purpose purpose, struct error *err)
 {
 	struct problems problems = { 0 };
 
-	*fleet = (struct fleet){ .cli = cli,
-				 .policy = policy_load(cli->conf, POLICY_TRUSTED, &problems) };
+	*inventory =
+		(struct inventory){ .cli = cli,
+				    .policy = policy_load(cli->conf, POLICY_TRUSTED, &problems) };
 	for (size_t i = 0; i < problems.count; i++)
-		(purpose == FLEET_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
+		(purpose == INVENTORY_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
 	problems_free(&problems);
-	fleet->policy_binds = fleet->policy;
-	if (!fleet->policy && purpose == FLEET_POLICY)
+	inventory->policy_binds = inventory->policy;
+	if (!inventory->policy && purpose == INVENTORY_POLICY)
 		return fail(err, "the policy cannot be used, so nothing has changed");
-	if (fleet->policy ? stacks_read(&fleet->stacks, err) < 0
-			  : load_for_folders(fleet, purpose, err) < 0)
+	if (inventory->policy ? stacks_read(&inventory->stacks, err) < 0
+			      : load_for_folders(inventory, purpose, err) < 0)
 		return -1;
-	fleet->runtime_dir =
-		fleet->policy ? policy_runtime_dir(fleet->policy) : DEFAULT_RUNTIME_DIR;
-	fleet->state_dir = fleet->policy ? policy_state_dir(fleet->policy) : DEFAULT_STATE_DIR;
+	inventory->runtime_dir =
+		inventory->policy ? policy_runtime_dir(inventory->policy) : DEFAULT_RUNTIME_DIR;
+	inventory->state_dir =
+		inventory->policy ? policy_state_dir(inventory->policy) : DEFAULT_STATE_DIR;
 	raise_file_limit();
 	return 0;
 }
 
-void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
-		const void *context)
+void inventory_keep(struct inventory *inventory,
+		    bool (*wanted)(const struct target *, const void *context), const void *context)
 {
 	size_t kept = 0;
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		if (wanted && wanted(target, context)) {
-			fleet->targets[kept++] = *target;
+			inventory->targets[kept++] = *target;
 			continue;
 		}
 		fd_close(&target->socket);
 		account_free(&target->account);
 		free(target->report);
 	}
-	fleet->count = kept;
+	inventory->count = kept;
 }
 
 static bool has_socket(const struct target *target, const void *context)
@@ -96,26 +100,26 @@ static bool has_socket(const struct target *target, const void *context)
 	return target->state != TARGET_STOPPED;
 }
 
-void fleet_drop_stopped(struct fleet *fleet)
+void inventory_drop_stopped(struct inventory *inventory)
 {
-	fleet_keep(fleet, has_socket, NULL);
+	inventory_keep(inventory, has_socket, NULL);
 }
 
-void fleet_close(struct fleet *fleet)
+void inventory_close(struct inventory *inventory)
 {
-	fleet_keep(fleet, NULL, NULL);
-	free(fleet->targets);
-	free(fleet->stored.items);
-	stacks_free(&fleet->stacks);
-	policy_free(fleet->policy);
+	inventory_keep(inventory, NULL, NULL);
+	free(inventory->targets);
+	free(inventory->stored.items);
+	stacks_free(&inventory->stacks);
+	policy_free(inventory->policy);
 }
 
-static int add_target(struct fleet *fleet, const struct address *address, enum target_state state,
-		      struct error *err)
+static int add_target(struct inventory *inventory, const struct address *address,
+		      enum target_state state, struct error *err)
 {
-	if (!array_grow(&fleet->targets, fleet->count, sizeof(fleet->targets[0])))
+	if (!array_grow(&inventory->targets, inventory->count, sizeof(inventory->targets[0])))
 		return fail_memory(err);
-	fleet->targets[fleet->count++] =
+	inventory->targets[inventory->count++] =
 		(struct target){ .address = *address, .socket = -1, .state = state };
 	return 0;
 }
@@ -138,21 +142,22 @@ static int look_up_account(struct target *target, const char *name, struct error
 static int add_socket(const struct address *address, void *context, struct error *err)
 {
 	const struct search *search = context;
-	struct fleet *fleet = search->fleet;
+	struct inventory *inventory = search->inventory;
 
 	if ((search->account && address->uid != search->account->uid) ||
 	    (search->run && strcmp(address->name, search->run) != 0))
 		return 0;
-	if (add_target(fleet, address, TARGET_UNRESPONSIVE, err) < 0)
+	if (add_target(inventory, address, TARGET_UNRESPONSIVE, err) < 0)
 		return -1;
-	if (fleet->on_socket)
-		fleet->on_socket(&fleet->targets[fleet->count - 1], fleet->context);
+	if (inventory->on_socket)
+		inventory->on_socket(&inventory->targets[inventory->count - 1], inventory->context);
 	return 0;
 }
 
-static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
+static struct target *owner_of(struct inventory *inventory, const struct workspace *ws)
 {
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (strcmp(target->account.name, ws->account) == 0 &&
 		    strcmp(target->address.name, ws->run) == 0)
 			return target;
@@ -160,17 +165,17 @@ static struct target *owner_of(struct fleet *fleet, const struct workspace *ws)
 }
 
 /* The list is sorted, so the workspaces of one sandbox lie side by side. */
-static int add_workspace(struct fleet *fleet, const struct workspace *ws, struct error *err)
+static int add_workspace(struct inventory *inventory, const struct workspace *ws, struct error *err)
 {
-	struct target *target = owner_of(fleet, ws);
+	struct target *target = owner_of(inventory, ws);
 	const char *run = ws->run[0] ? ws->run : NULL;
 	struct address address;
 
 	if (!target) {
-		if (address_make(&address, fleet->runtime_dir, ws->uid, run, err) < 0 ||
-		    add_target(fleet, &address, TARGET_STOPPED, err) < 0)
+		if (address_make(&address, inventory->runtime_dir, ws->uid, run, err) < 0 ||
+		    add_target(inventory, &address, TARGET_STOPPED, err) < 0)
 			return -1;
-		target = &fleet->targets[fleet->count - 1];
+		target = &inventory->targets[inventory->count - 1];
 		if (look_up_account(target, ws->account, err) < 0)
 			return -1;
 	}
@@ -187,28 +192,29 @@ int target_compare_names(const void *one, const void *other)
 	return order ? order : strverscmp(a->address.name, b->address.name);
 }
 
-int fleet_find(struct fleet *fleet, const struct account *account, const char *run,
-	       struct error *err)
+int inventory_find(struct inventory *inventory, const struct account *account, const char *run,
+		   struct error *err)
 {
-	struct search search = { fleet, account, run };
+	struct search search = { inventory, account, run };
 
-	fleet_keep(fleet, NULL, NULL);
-	free(take_ptr(fleet->stored.items));
-	if (fleet_scan(fleet, "", add_socket, &search, err) < 0)
+	inventory_keep(inventory, NULL, NULL);
+	free(take_ptr(inventory->stored.items));
+	if (inventory_scan(inventory, "", add_socket, &search, err) < 0)
 		return -1;
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (look_up_account(target, account ? account->name : NULL, err) < 0)
 			return -1;
 	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
-	if (workspace_list(fleet->state_dir, account ? account->name : NULL, &fleet->stored, err) <
-	    0)
+	if (workspace_list(inventory->state_dir, account ? account->name : NULL, &inventory->stored,
+			   err) < 0)
 		(err->errnum == EACCES ? log_debug : log_stderr)("warning: %s", err->text);
-	for (size_t i = 0; i < fleet->stored.count; i++)
-		if ((!run || strcmp(fleet->stored.items[i].run, run) == 0) &&
-		    add_workspace(fleet, &fleet->stored.items[i], err) < 0)
+	for (size_t i = 0; i < inventory->stored.count; i++)
+		if ((!run || strcmp(inventory->stored.items[i].run, run) == 0) &&
+		    add_workspace(inventory, &inventory->stored.items[i], err) < 0)
 			return -1;
-	if (fleet->count > 1)
-		qsort(fleet->targets, fleet->count, sizeof(fleet->targets[0]),
+	if (inventory->count > 1)
+		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
 		      target_compare_names);
 	return 0;
 }

@@ -45,7 +45,7 @@ struct target {
 	struct error err;
 };
 
-struct fleet {
+struct inventory {
 	const struct cli *cli;
 	const char *runtime_dir, *state_dir;
 	struct policy *policy; /* NULL if it is broken */
@@ -59,49 +59,52 @@ struct fleet {
 	void *context;
 };
 
-static inline struct target *fleet_end(const struct fleet *fleet)
+static inline struct target *inventory_end(const struct inventory *inventory)
 {
-	return fleet->targets ? fleet->targets + fleet->count : NULL;
+	return inventory->targets ? inventory->targets + inventory->count : NULL;
 }
 
-enum fleet_purpose {
-	FLEET_LOOK,
-	FLEET_ACT,    /* a policy named with --conf must say which fleet it is */
-	FLEET_POLICY, /* the policy must bind */
+enum inventory_purpose {
+	INVENTORY_LOOK,
+	INVENTORY_CHANGE, /* a policy named with --conf must say which inventory it is */
+	INVENTORY_POLICY, /* the policy must bind */
 };
 
 /* Reads the policy for its folders. */
-MUST_CHECK int fleet_open(struct fleet *fleet, const struct cli *cli, enum fleet_purpose purpose,
-			  struct error *err);
-void fleet_close(struct fleet *fleet);
-#define AUTO_FLEET __attribute__((cleanup(fleet_close)))
+MUST_CHECK int inventory_open(struct inventory *inventory, const struct cli *cli,
+			      enum inventory_purpose purpose, struct error *err);
+void inventory_close(struct inventory *inventory);
+#define AUTO_INVENTORY __attribute__((cleanup(inventory_close)))
 
 /*
  * Finds the sandboxes that have a socket or a workspace, in name order: those of one account, or
  * with NULL of all. `run` picks one of the account's: "" its logins, NULL any.
  */
-MUST_CHECK int fleet_find(struct fleet *fleet, const struct account *account, const char *run,
-			  struct error *err);
+MUST_CHECK int inventory_find(struct inventory *inventory, const struct account *account,
+			      const char *run, struct error *err);
 
 /* Keeps the targets for which `wanted` is true; with NULL, none. */
-void fleet_keep(struct fleet *fleet, bool (*wanted)(const struct target *, const void *context),
-		const void *context);
-void fleet_drop_stopped(struct fleet *fleet);
+void inventory_keep(struct inventory *inventory,
+		    bool (*wanted)(const struct target *, const void *context),
+		    const void *context);
+void inventory_drop_stopped(struct inventory *inventory);
 
-/* Calls `visit` for each socket in the fleet's folders, or with suffix ".lock" for each lock. */
-typedef int fleet_visitor(const struct address *address, void *context, struct error *err);
-MUST_CHECK int fleet_scan(const struct fleet *fleet, const char *suffix, fleet_visitor *visit,
-			  void *context, struct error *err);
+/* Calls `visit` for each socket in the inventory's folders, or with suffix ".lock" for each lock.
+ */
+typedef int inventory_visitor(const struct address *address, void *context, struct error *err);
+MUST_CHECK int inventory_scan(const struct inventory *inventory, const char *suffix,
+			      inventory_visitor *visit, void *context, struct error *err);
 
 /* The walls of an account that the policy no longer confines. No login has them. */
 #define WALLS_NONE UINT64_MAX
 
 /* What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. */
-MUST_CHECK int fleet_terms(const struct fleet *fleet, const struct target *target,
-			   struct terms *terms, struct wall_digests *digests, struct error *err);
+MUST_CHECK int inventory_terms(const struct inventory *inventory, const struct target *target,
+			       struct terms *terms, struct wall_digests *digests,
+			       struct error *err);
 
 /* Corrects each report: a supervisor knows only the policy of its latest login or reload. */
-void fleet_mark_stale(struct fleet *fleet);
+void inventory_mark_stale(struct inventory *inventory);
 
 static inline bool target_is_run(const struct target *target)
 {

@@ -12,7 +12,7 @@
 
 struct scan {
 	const char *suffix;
-	fleet_visitor *visit;
+	inventory_visitor *visit;
 	void *context;
 };
 
@@ -98,19 +98,20 @@ static int scan_user_dirs(const struct scan *scan, struct error *err)
 	return 0;
 }
 
-int fleet_scan(const struct fleet *fleet, const char *suffix, fleet_visitor *visit, void *context,
-	       struct error *err)
+int inventory_scan(const struct inventory *inventory, const char *suffix, inventory_visitor *visit,
+		   void *context, struct error *err)
 {
 	struct scan scan = { suffix, visit, context };
 	struct address own;
 
-	if (scan_runtime_dir(fleet->runtime_dir, &scan, err) < 0)
+	if (scan_runtime_dir(inventory->runtime_dir, &scan, err) < 0)
 		return -1;
 	if (geteuid() == 0)
-		return strcmp(fleet->runtime_dir, DEFAULT_RUNTIME_DIR) == 0
+		return strcmp(inventory->runtime_dir, DEFAULT_RUNTIME_DIR) == 0
 			       ? scan_user_dirs(&scan, err)
 			       : 0;
-	if (address_make(&own, fleet->runtime_dir, geteuid(), "run", err) < 0)
+	if (address_make(&own, inventory->runtime_dir, geteuid(), "run", err) < 0)
 		return -1;
-	return strcmp(own.dir, fleet->runtime_dir) == 0 ? 0 : scan_user_dir(geteuid(), &scan, err);
+	return strcmp(own.dir, inventory->runtime_dir) == 0 ? 0
+							    : scan_user_dir(geteuid(), &scan, err);
 }

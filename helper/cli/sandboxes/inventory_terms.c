@@ -15,21 +15,21 @@ static void lift(struct terms *terms, struct wall_digests *digests)
 	terms->walls = WALLS_NONE;
 }
 
-int fleet_terms(const struct fleet *fleet, const struct target *target, struct terms *terms,
-		struct wall_digests *digests, struct error *err)
+int inventory_terms(const struct inventory *inventory, const struct target *target,
+		    struct terms *terms, struct wall_digests *digests, struct error *err)
 {
 	enum verdict verdict = VERDICT_EXEMPT;
 	struct spec spec;
 
-	if (!fleet->policy_binds)
+	if (!inventory->policy_binds)
 		return fail(err, "the policy cannot be used");
 	/* An outage of the directory service must not pass for an exemption. */
 	if (!target->account.home)
 		return fail(err, "its account does not resolve");
 	spec_init(&spec, SPEC_LOGIN);
 	spec.account = target->account;
-	if (!stacks_spare(&fleet->stacks, fleet->cli->conf, &spec.account))
-		verdict = policy_resolve(fleet->policy, &spec, err);
+	if (!stacks_spare(&inventory->stacks, inventory->cli->conf, &spec.account))
+		verdict = policy_resolve(inventory->policy, &spec, err);
 	if (verdict == VERDICT_CONFINED) {
 		terms_from_spec(terms, &spec);
 		terms_wall_digests(digests, &spec);
@@ -52,19 +52,20 @@ static void mark_stale(struct report *report, bool undone)
 		report->listed[i].stale = !(undone && report->listed[i].stale);
 }
 
-void fleet_mark_stale(struct fleet *fleet)
+void inventory_mark_stale(struct inventory *inventory)
 {
 	struct wall_digests digests;
 	struct terms terms;
 	struct error err;
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		struct report *report = target->report;
 		int confined;
 
 		if (!report || target_is_run(target))
 			continue;
-		confined = fleet_terms(fleet, target, &terms, &digests, &err);
+		confined = inventory_terms(inventory, target, &terms, &digests, &err);
 		if (confined < 0)
 			log_debug("%s: %s", target->account.name, err.text);
 		else if (terms.walls != report->terms.walls)

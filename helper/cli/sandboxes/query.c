@@ -28,11 +28,11 @@ static void record_failure(struct target *target)
 	log_debug("%s: %s", target->address.file, target->err.text);
 }
 
-void ask_send(struct target *target, enum wire_type request, const void *data, size_t size,
-	      int64_t patience)
+void query_send(struct target *target, enum wire_type request, const void *data, size_t size,
+		int64_t timeout)
 {
 	target->failed = false;
-	target->deadline = clock_now() + patience;
+	target->deadline = clock_now() + timeout;
 	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
 			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
 									  : WIRE_OK;
@@ -98,14 +98,15 @@ static int receive(struct target *target)
 }
 
 /* Returns false when nothing is awaited any more. */
-static bool poll_once(struct fleet *fleet, struct pollfd *waits)
+static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 {
 	int64_t first = NEVER, now;
 	size_t count = 0;
 	int errnum = 0;
 
 	/* poll() refuses more entries than the limit on open files, even unused ones. */
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		if (target->awaited) {
 			waits[count++] = (struct pollfd){ .fd = target->socket, .events = POLLIN };
 			first = MIN(first, target->deadline);
@@ -117,7 +118,8 @@ static bool poll_once(struct fleet *fleet, struct pollfd *waits)
 	now = clock_now();
 	if (poll(waits, count, clock_timeout_ms(first)) < 0 && (errnum = errno) == EINTR)
 		return true;
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		if (!target->awaited)
 			continue;
 		if ((waits++)->revents) {
@@ -132,13 +134,14 @@ static bool poll_once(struct fleet *fleet, struct pollfd *waits)
 	return true;
 }
 
-void ask_collect(struct fleet *fleet)
+void query_collect(struct inventory *inventory)
 {
-	AUTO_FREE struct pollfd *waits = calloc(fleet->count + 1, sizeof(*waits));
+	AUTO_FREE struct pollfd *waits = calloc(inventory->count + 1, sizeof(*waits));
 
-	while (waits && poll_once(fleet, waits))
+	while (waits && poll_once(inventory, waits))
 		;
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		if (target->awaited) {
 			error_format(&target->err, ENOMEM, "cannot wait for the answer");
 			record_failure(target);
@@ -146,12 +149,12 @@ void ask_collect(struct fleet *fleet)
 	}
 }
 
-void ask_for_report(struct target *target, bool with_processes, int64_t patience)
+void query_for_report(struct target *target, bool with_processes, int64_t timeout)
 {
 	struct status_request request = { with_processes };
 
 	if (target->state != TARGET_STOPPED)
-		ask_send(target, WIRE_STATUS, &request, sizeof(request), patience);
+		query_send(target, WIRE_STATUS, &request, sizeof(request), timeout);
 }
 
 static bool still_exists(const struct target *target, const void *context)
@@ -160,24 +163,27 @@ static bool still_exists(const struct target *target, const void *context)
 	return target->state != TARGET_STOPPED || target->workspace_count > 0;
 }
 
-void ask_collect_reports(struct fleet *fleet)
+void query_collect_reports(struct inventory *inventory)
 {
-	ask_collect(fleet);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	query_collect(inventory);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		target->failed = target->failed && target->state != TARGET_STOPPED;
-	fleet_keep(fleet, still_exists, NULL);
+	inventory_keep(inventory, still_exists, NULL);
 }
 
-void ask_status(struct fleet *fleet, bool with_processes, int64_t patience)
+void query_status(struct inventory *inventory, bool with_processes, int64_t timeout)
 {
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
-		ask_for_report(target, with_processes, patience);
-	ask_collect_reports(fleet);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
+		query_for_report(target, with_processes, timeout);
+	query_collect_reports(inventory);
 }
 
-void ask_again(struct fleet *fleet)
+void query_again(struct inventory *inventory)
 {
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (target->state == TARGET_UNRESPONSIVE && !target->refused)
-			ask_for_report(target, false, ASK_PATIENCE);
+			query_for_report(target, false, QUERY_TIMEOUT);
 }

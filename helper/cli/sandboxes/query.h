@@ -5,22 +5,22 @@
 #include "lib/base/clock.h"
 
 /* To be seen, a supervisor has to answer at once. To be given up on, it has longer. */
-#define ASK_GLANCE (600 * MSEC)
-#define ASK_PATIENCE (5 * SECOND)
+#define QUERY_SHORT_TIMEOUT (600 * MSEC)
+#define QUERY_TIMEOUT (5 * SECOND)
 
 /* Sends a request and does not wait. A failure, now or later, is recorded in the target. */
-void ask_send(struct target *target, enum wire_type request, const void *data, size_t size,
-	      int64_t patience);
+void query_send(struct target *target, enum wire_type request, const void *data, size_t size,
+		int64_t timeout);
 
 /* Waits for each answer until its deadline. If a stop leaves nothing, for the supervisor's exit. */
-void ask_collect(struct fleet *fleet);
+void query_collect(struct inventory *inventory);
 
 /* Gets the reports. Sandboxes that turn out to have gone, leaving no workspace, are dropped. */
-void ask_status(struct fleet *fleet, bool with_processes, int64_t patience);
+void query_status(struct inventory *inventory, bool with_processes, int64_t timeout);
 
-/* The same in two steps, for a caller that has more patience with some than with others. */
-void ask_for_report(struct target *target, bool with_processes, int64_t patience);
-void ask_collect_reports(struct fleet *fleet);
+/* The same in two steps, for a caller that waits longer for some than for others. */
+void query_for_report(struct target *target, bool with_processes, int64_t timeout);
+void query_collect_reports(struct inventory *inventory);
 
-/* Asks, with all patience, those that missed a glance. */
-void ask_again(struct fleet *fleet);
+/* Asks again, with the long timeout, those that missed the short one. */
+void query_again(struct inventory *inventory);

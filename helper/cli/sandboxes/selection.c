@@ -48,30 +48,32 @@ static int find_caller(struct account *account, struct error *err)
 }
 
 /* A deleted account goes by what `list` calls it. err->errnum is ENOENT if nothing does. */
-static int find_account(struct fleet *fleet, const char *name, struct account *account,
+static int find_account(struct inventory *inventory, const char *name, struct account *account,
 			struct error *err)
 {
 	struct error later;
 
 	if (account_by_name(account, name, err) == 0)
 		return 0;
-	if (err->errnum != ENOENT || geteuid() != 0 || fleet_find(fleet, NULL, NULL, &later) < 0)
+	if (err->errnum != ENOENT || geteuid() != 0 ||
+	    inventory_find(inventory, NULL, NULL, &later) < 0)
 		return -1;
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (strcmp(target->account.name, name) == 0)
 			return make_account(account, name, target->address.uid, err);
 	return -1;
 }
 
-static int find_one(struct selection *selection, struct fleet *fleet, const struct account *account,
-		    const char *run, struct error *err)
+static int find_one(struct selection *selection, struct inventory *inventory,
+		    const struct account *account, const char *run, struct error *err)
 {
 	text_format(selection->user, sizeof(selection->user), "%s", account->name);
 	selection->run = run;
 	selection->is_account = !run[0];
 	if (geteuid() != 0 && account->uid != geteuid())
 		return fail(err, "only root can see or change the sandbox of another account");
-	return fleet_find(fleet, account, run, err);
+	return inventory_find(inventory, account, run, err);
 }
 
 static bool has_id(const struct target *target, const void *id)
@@ -79,32 +81,32 @@ static bool has_id(const struct target *target, const void *id)
 	return target->report && target->report->sandbox == *(const uint32_t *)id;
 }
 
-static int find_own(struct selection *selection, struct fleet *fleet, const struct account *caller,
-		    struct error *err)
+static int find_own(struct selection *selection, struct inventory *inventory,
+		    const struct account *caller, struct error *err)
 {
 	struct address logins;
 	struct tag tag;
 	bool inside = tag_get(0, &tag);
 
 	if (!inside && geteuid() == 0)
-		cli_usage_error(fleet->cli, "name a sandbox, or give --group or --all");
-	if (address_make(&logins, fleet->runtime_dir, caller->uid, NULL, err) < 0)
+		cli_usage_error(inventory->cli, "name a sandbox, or give --group or --all");
+	if (address_make(&logins, inventory->runtime_dir, caller->uid, NULL, err) < 0)
 		return -1;
 	text_escape(selection->label.text, sizeof(selection->label.text), caller->name);
 	if (!inside || tag.sandbox == address_login_sandbox(&logins))
-		return find_one(selection, fleet, caller, "", err);
+		return find_one(selection, inventory, caller, "", err);
 	/* The number of a run is random, so only its supervisor can tell. */
-	if (fleet_find(fleet, caller, NULL, err) < 0)
+	if (inventory_find(inventory, caller, NULL, err) < 0)
 		return -1;
-	ask_status(fleet, false, ASK_PATIENCE);
-	fleet_keep(fleet, has_id, &tag.sandbox);
-	if (fleet->count == 0)
+	query_status(inventory, false, QUERY_TIMEOUT);
+	inventory_keep(inventory, has_id, &tag.sandbox);
+	if (inventory->count == 0)
 		return fail(err, "cannot find the supervisor of this sandbox; if its policy moves "
 				 "runtime_dir, name that policy with --conf");
 	return 0;
 }
 
-static int find_named(struct selection *selection, struct fleet *fleet,
+static int find_named(struct selection *selection, struct inventory *inventory,
 		      const struct account *caller, struct error *err)
 {
 	const char *name = selection->name, *slash = strchr(name, '/');
@@ -116,19 +118,19 @@ static int find_named(struct selection *selection, struct fleet *fleet,
 		return fail_memory(err);
 	if (slash && (!slash[1] || strchr(slash + 1, '/')))
 		return fail(err, "\"%s\" is neither ACCOUNT, RUN nor ACCOUNT/RUN", name);
-	if (find_account(fleet, first, &account, err) < 0)
+	if (find_account(inventory, first, &account, err) < 0)
 		return slash || err->errnum != ENOENT
 			       ? -1
-			       : find_one(selection, fleet, caller, name, err);
+			       : find_one(selection, inventory, caller, name, err);
 	/* Another account's name is free for a run, since the caller could not mean that account.
 	 */
 	if (!slash && geteuid() != 0 && account.uid != geteuid()) {
-		if (find_one(selection, fleet, caller, name, err) < 0)
+		if (find_one(selection, inventory, caller, name, err) < 0)
 			return -1;
-		if (fleet->count > 0)
+		if (inventory->count > 0)
 			return 0;
 	}
-	return find_one(selection, fleet, &account, slash ? slash + 1 : "", err);
+	return find_one(selection, inventory, &account, slash ? slash + 1 : "", err);
 }
 
 static bool is_member(const struct target *target, const void *gid)
@@ -136,41 +138,43 @@ static bool is_member(const struct target *target, const void *gid)
 	return target->account.home && account_has_gid(&target->account, *(const gid_t *)gid);
 }
 
-static int find_many(const struct selection *selection, struct fleet *fleet, struct error *err)
+static int find_many(const struct selection *selection, struct inventory *inventory,
+		     struct error *err)
 {
 	gid_t gid = 0;
 
 	if (geteuid() != 0)
 		return fail(err, "only root can use --group and --all");
 	if ((selection->group && group_by_name(&gid, selection->group, err) < 0) ||
-	    fleet_find(fleet, NULL, NULL, err) < 0)
+	    inventory_find(inventory, NULL, NULL, err) < 0)
 		return -1;
 	if (selection->group)
-		fleet_keep(fleet, is_member, &gid);
+		inventory_keep(inventory, is_member, &gid);
 	return 0;
 }
 
-int selection_find(struct selection *selection, struct fleet *fleet, struct error *err)
+int selection_find(struct selection *selection, struct inventory *inventory, struct error *err)
 {
 	AUTO_ACCOUNT struct account caller = { 0 };
 
 	if (selection_is_many(selection))
-		return find_many(selection, fleet, err);
+		return find_many(selection, inventory, err);
 	if (find_caller(&caller, err) < 0)
 		return -1;
-	return selection->name ? find_named(selection, fleet, &caller, err)
-			       : find_own(selection, fleet, &caller, err);
+	return selection->name ? find_named(selection, inventory, &caller, err)
+			       : find_own(selection, inventory, &caller, err);
 }
 
-int selection_find_visible(struct selection *selection, struct fleet *fleet, struct error *err)
+int selection_find_visible(struct selection *selection, struct inventory *inventory,
+			   struct error *err)
 {
 	AUTO_ACCOUNT struct account caller = { 0 };
 
 	if (selection->name || selection_is_many(selection))
-		return selection_find(selection, fleet, err);
+		return selection_find(selection, inventory, err);
 	if (geteuid() == 0)
-		return fleet_find(fleet, NULL, NULL, err);
-	return find_caller(&caller, err) < 0 ? -1 : fleet_find(fleet, &caller, NULL, err);
+		return inventory_find(inventory, NULL, NULL, err);
+	return find_caller(&caller, err) < 0 ? -1 : inventory_find(inventory, &caller, NULL, err);
 }
 
 int selection_fail_absent(const struct selection *selection, struct error *err)

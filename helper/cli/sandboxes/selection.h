@@ -43,11 +43,12 @@ static inline bool selection_is_many(const struct selection *selection)
 }
 
 /* For the commands that show: with nothing chosen, all that the caller may see. */
-MUST_CHECK int selection_find_visible(struct selection *selection, struct fleet *fleet,
+MUST_CHECK int selection_find_visible(struct selection *selection, struct inventory *inventory,
 				      struct error *err);
 
-/* Fills the fleet. To find none is no error here. */
-MUST_CHECK int selection_find(struct selection *selection, struct fleet *fleet, struct error *err);
+/* Fills the inventory. To find none is no error here. */
+MUST_CHECK int selection_find(struct selection *selection, struct inventory *inventory,
+			      struct error *err);
 
 /* Says why a single name has matched nothing. Returns -1. */
 int selection_fail_absent(const struct selection *selection, struct error *err);

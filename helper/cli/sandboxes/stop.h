@@ -7,17 +7,17 @@
  * Sends a stop (or with WIRE_SWEEP, a sweep) to every target that runs and has not been refused,
  * and waits for the outcomes. A whole stop also ends those whose supervisor hangs or is dead.
  */
-void halt_all(struct fleet *fleet, enum wire_type request, enum stop_scope scope);
+void stop_all(struct inventory *inventory, enum wire_type request, enum stop_scope scope);
 
 /* outcome.reason where no supervisor gave one. */
-#define HALT_KILLED "supervisor-killed"
-#define HALT_CLEARED "supervisor-died"
+#define REASON_SUPERVISOR_KILLED "supervisor-killed"
+#define REASON_SUPERVISOR_DIED "supervisor-died"
 
 /* Kills the supervisor, and waits until its keeper has ended the rest. */
-MUST_CHECK int halt_by_force(struct target *target, struct error *err);
+MUST_CHECK int stop_by_force(struct target *target, struct error *err);
 
 /* Clears what a dead supervisor left, unless a login has done so meanwhile. */
-MUST_CHECK int halt_clear_dead(struct target *target, struct error *err);
+MUST_CHECK int stop_clear_dead(struct target *target, struct error *err);
 
 /* Takes the lock beside a socket and so removes it. False if somebody holds it. */
-bool halt_clear_lock(const struct address *address);
+bool stop_clear_lock(const struct address *address);

@@ -31,7 +31,7 @@ static int clear_locked(const struct address *address, struct error *err)
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int socket = -1;
 
-	if (address_lock(&lock, address, clock_now() + ASK_PATIENCE, err) < 0)
+	if (address_lock(&lock, address, clock_now() + QUERY_TIMEOUT, err) < 0)
 		return -1;
 	socket = client_connect(address, 0, err);
 	if (socket >= 0 || err->errnum == ENOENT)
@@ -39,7 +39,7 @@ static int clear_locked(const struct address *address, struct error *err)
 	return err->errnum == ECONNREFUSED ? client_clear_dead(address, &lock, err) : -1;
 }
 
-int halt_clear_dead(struct target *target, struct error *err)
+int stop_clear_dead(struct target *target, struct error *err)
 {
 	struct rights rights = rights_for(&target->address);
 	int ended;
@@ -55,11 +55,11 @@ int halt_clear_dead(struct target *target, struct error *err)
 	if (ended < 0)
 		return -1;
 	target->state = TARGET_STOPPED;
-	target->outcome = (struct outcome){ 0, (uint32_t)ended, true, HALT_CLEARED };
+	target->outcome = (struct outcome){ 0, (uint32_t)ended, true, REASON_SUPERVISOR_DIED };
 	return 0;
 }
 
-bool halt_clear_lock(const struct address *address)
+bool stop_clear_lock(const struct address *address)
 {
 	struct address_lock lock = ADDRESS_LOCK_INIT;
 	struct rights rights = rights_for(address);
@@ -128,7 +128,7 @@ static int open_supervisor(const struct address *address, uid_t uid, pid_t *pid)
 static bool socket_goes(const char *path, const struct stat *before)
 {
 	const struct timespec pause = clock_timespec(LOOK_PAUSE);
-	int64_t deadline = clock_now() + ASK_PATIENCE;
+	int64_t deadline = clock_now() + QUERY_TIMEOUT;
 	struct stat now;
 
 	while (lstat(path, &now) == 0 && path_same_file(before, &now)) {
@@ -139,7 +139,7 @@ static bool socket_goes(const char *path, const struct stat *before)
 	return true;
 }
 
-int halt_by_force(struct target *target, struct error *err)
+int stop_by_force(struct target *target, struct error *err)
 {
 	const struct address *address = &target->address;
 	struct system_account owner = { .uid = address->uid };
@@ -159,13 +159,14 @@ int halt_by_force(struct target *target, struct error *err)
 			    address->socket.sun_path);
 	if (syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0)
 		return fail_errno(err, "cannot kill its supervisor, process %d", pid);
-	act_log("stop", target->account.name, address->name, "scope=all killed_supervisor=%d", pid);
+	action_log("stop", target->account.name, address->name, "scope=all killed_supervisor=%d",
+		   pid);
 	if (!socket_goes(address->socket.sun_path, &socket))
 		return fail(err,
 			    "its supervisor, process %d, was killed, but the keeper has not "
 			    "finished; see `ps -C sandlock-keeper`, then run `sandlock sweep`",
 			    pid);
 	target->state = TARGET_STOPPED;
-	target->outcome = (struct outcome){ .whole = true, .reason = HALT_KILLED };
+	target->outcome = (struct outcome){ .whole = true, .reason = REASON_SUPERVISOR_KILLED };
 	return 0;
 }

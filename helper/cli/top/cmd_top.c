@@ -12,22 +12,23 @@
 /* Rates need two samples, and the first frame should not wait a whole interval for them. */
 #define FIRST_INTERVAL (250 * MSEC)
 /* One that missed the last sample gets little time, so that keys are not kept waiting. */
-#define SHORT_GLANCE (100 * MSEC)
+#define SILENT_TIMEOUT (100 * MSEC)
 #define BATCH_COLUMNS 102
 #define ROWS_OF_TEXT 3
 #define KEYS "c m p l r w n: sort, R: reverse, j k: scroll, space: refresh, q: quit\n"
 
 struct top {
-	struct fleet fleet;
+	struct inventory inventory;
 	struct selection selection;
 	struct top_view view;
 	int64_t interval, iterations;
 	int64_t sampled_at;
 };
 
-static struct target *find_same(const struct fleet *fleet, const struct target *wanted)
+static struct target *find_same(const struct inventory *inventory, const struct target *wanted)
 {
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++)
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
 		if (target->address.uid == wanted->address.uid &&
 		    strcmp(target->address.name, wanted->address.name) == 0)
 			return target;
@@ -58,7 +59,7 @@ static void find_rates(struct target *target, const struct target *last)
 }
 
 /* An account is looked up once: a directory service would feel 300 questions in every frame. */
-static void ask_at_once(struct target *target, void *last)
+static void query_at_once(struct target *target, void *last)
 {
 	struct target *before = find_same(last, target);
 
@@ -66,27 +67,29 @@ static void ask_at_once(struct target *target, void *last)
 		target->account = before->account;
 		before->account = (struct account){ 0 };
 	}
-	ask_for_report(target, false, before && !before->report ? SHORT_GLANCE : ASK_GLANCE);
+	query_for_report(target, false,
+			 before && !before->report ? SILENT_TIMEOUT : QUERY_SHORT_TIMEOUT);
 }
 
 static int sample(struct top *top, struct error *err)
 {
-	struct fleet *fleet = &top->fleet;
-	AUTO_FLEET struct fleet last = { .targets = take_ptr(fleet->targets),
-					 .count = fleet->count };
+	struct inventory *inventory = &top->inventory;
+	AUTO_INVENTORY struct inventory last = { .targets = take_ptr(inventory->targets),
+						 .count = inventory->count };
 	int found;
 
-	fleet->count = 0;
-	fleet->on_socket = ask_at_once;
-	fleet->context = &last;
+	inventory->count = 0;
+	inventory->on_socket = query_at_once;
+	inventory->context = &last;
 	top->sampled_at = clock_now();
-	found = selection_find_visible(&top->selection, fleet, err);
-	fleet->context = NULL;
+	found = selection_find_visible(&top->selection, inventory, err);
+	inventory->context = NULL;
 	if (found < 0)
 		return -1;
-	ask_collect_reports(fleet);
-	fleet_drop_stopped(fleet);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	query_collect_reports(inventory);
+	inventory_drop_stopped(inventory);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		find_rates(target, find_same(&last, target));
 		fd_close(&target->socket);
 	}
@@ -102,12 +105,13 @@ static void sleep_until(int64_t time)
 }
 
 /* One line for each sample, so that a reader can take them as they come. */
-static void print_json(struct fleet *fleet)
+static void print_json(struct inventory *inventory)
 {
 	json_object *list = json_object_new_array();
 
-	fleet_mark_stale(fleet);
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	inventory_mark_stale(inventory);
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		struct rates unknown = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
 		const struct rates *rates = target->report ? &target->rates : &unknown;
 		json_object *json = describe_summary(target);
@@ -129,12 +133,12 @@ static int run_batch(struct top *top, struct error *err)
 		sleep_until(top->sampled_at + (i ? top->interval : FIRST_INTERVAL));
 		if (sample(top, err) < 0)
 			return -1;
-		top_sort(&top->fleet, &top->view);
-		if (i && !top->fleet.cli->json)
+		top_sort(&top->inventory, &top->view);
+		if (i && !top->inventory.cli->json)
 			putchar('\n');
-		if (top->fleet.cli->json)
-			print_json(&top->fleet);
-		else if (top_print(&top->fleet, &top->view, stdout, err) < 0)
+		if (top->inventory.cli->json)
+			print_json(&top->inventory);
+		else if (top_print(&top->inventory, &top->view, stdout, err) < 0)
 			return -1;
 		if (fflush(stdout) != 0)
 			return fail_errno(err, "cannot write to standard output");
@@ -152,10 +156,11 @@ static int draw(struct top *top, const struct screen *screen, struct error *err)
 	if (!frame)
 		return fail_errno(err, "cannot draw the table");
 	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT, 1);
-	view->first = MIN(view->first, top->fleet.count - MIN(top->fleet.count, view->rows));
+	view->first =
+		MIN(view->first, top->inventory.count - MIN(top->inventory.count, view->rows));
 	view->columns = screen->columns;
-	top_sort(&top->fleet, view);
-	if (top_print(&top->fleet, view, frame, err) < 0)
+	top_sort(&top->inventory, view);
+	if (top_print(&top->inventory, view, frame, err) < 0)
 		return -1;
 	if (fputs(KEYS, frame) < 0 || fflush(frame) != 0)
 		return fail_errno(err, "cannot draw the table");
@@ -239,9 +244,10 @@ static int top_main(struct cli *cli, int argc, char **argv)
 
 	parse(cli, argc, argv, &top);
 	live = !cli->json && !top.iterations && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-	failed = fleet_open(&top.fleet, cli, FLEET_LOOK, &err) < 0 || sample(&top, &err) < 0 ||
+	failed = inventory_open(&top.inventory, cli, INVENTORY_LOOK, &err) < 0 ||
+		 sample(&top, &err) < 0 ||
 		 (live ? run_live(&top, &err) : run_batch(&top, &err)) < 0;
-	fleet_close(&top.fleet);
+	inventory_close(&top.inventory);
 	return failed ? cli_fail(&err) : EXIT_SUCCESS;
 }
 

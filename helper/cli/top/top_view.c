@@ -62,11 +62,11 @@ static int compare(const void *one, const void *other, void *context)
 	return view->reverse ? -order : order;
 }
 
-void top_sort(struct fleet *fleet, const struct top_view *view)
+void top_sort(struct inventory *inventory, const struct top_view *view)
 {
-	if (fleet->count > 1)
-		qsort_r(fleet->targets, fleet->count, sizeof(fleet->targets[0]), compare,
-			(void *)view);
+	if (inventory->count > 1)
+		qsort_r(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
+			compare, (void *)view);
 }
 
 /* Any use at all shows, and a bar is full only at the limit. */
@@ -100,12 +100,13 @@ static void add_row(struct table *table, const struct target *target, int width)
 	table_cell(table, NULL, "%s", text_size(target->rates.written).text);
 }
 
-static void print_totals(const struct fleet *fleet, const struct top_view *view, FILE *out)
+static void print_totals(const struct inventory *inventory, const struct top_view *view, FILE *out)
 {
 	uint64_t processes = 0;
 	double memory = 0, cpu = 0;
 
-	for (struct target *target = fleet->targets; target != fleet_end(fleet); target++) {
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++) {
 		if (!target->report)
 			continue;
 		processes += target->report->processes;
@@ -114,11 +115,12 @@ static void print_totals(const struct fleet *fleet, const struct top_view *view,
 	}
 	(void)fprintf(out,
 		      "Sandboxes: %zu, processes: %" PRIu64 ", memory: %s, CPU: %.0f%%; by %s%s\n",
-		      fleet->count, processes, text_size((int64_t)MIN(memory, 0x1p62)).text, cpu,
-		      sort_names[view->sort], view->reverse ? ", reversed" : "");
+		      inventory->count, processes, text_size((int64_t)MIN(memory, 0x1p62)).text,
+		      cpu, sort_names[view->sort], view->reverse ? ", reversed" : "");
 }
 
-int top_print(const struct fleet *fleet, const struct top_view *view, FILE *out, struct error *err)
+int top_print(const struct inventory *inventory, const struct top_view *view, FILE *out,
+	      struct error *err)
 {
 	int width = MIN(MAX((view->columns - FIGURES_WIDTH) / 3, NARROWEST_BAR), WIDEST_BAR);
 	/* On 80 columns the logins make way for the rates. */
@@ -130,11 +132,11 @@ int top_print(const struct fleet *fleet, const struct top_view *view, FILE *out,
 	};
 	struct table table;
 
-	print_totals(fleet, view, out);
-	if (view->first >= fleet->count)
+	print_totals(inventory, view, out);
+	if (view->first >= inventory->count)
 		return 0;
 	table_start(&table, headings);
-	for (size_t i = view->first; i < fleet->count && i - view->first < view->rows; i++)
-		add_row(&table, &fleet->targets[i], width);
+	for (size_t i = view->first; i < inventory->count && i - view->first < view->rows; i++)
+		add_row(&table, &inventory->targets[i], width);
 	return table_print(&table, out, err);
 }

@@ -16,6 +16,6 @@ struct top_view {
 bool top_sort_by_name(struct top_view *view, const char *name);
 bool top_sort_by_key(struct top_view *view, int key);
 
-void top_sort(struct fleet *fleet, const struct top_view *view);
-MUST_CHECK int top_print(const struct fleet *fleet, const struct top_view *view, FILE *out,
+void top_sort(struct inventory *inventory, const struct top_view *view);
+MUST_CHECK int top_print(const struct inventory *inventory, const struct top_view *view, FILE *out,
 			 struct error *err);

@@ -54,22 +54,23 @@ struct walls {
 };
 
 /* Walls under construction. The caller's process is left as it was, and is free meanwhile. */
-struct site {
-	bool opened;
-	struct site_work *work; /* NULL where no child is needed */
-	pid_t child;
+struct walls_child {
+	bool started;
+	struct walls_work *work; /* NULL where no child is needed */
+	pid_t pid;
 	int socket;
 	int64_t deadline;
 };
 
 /* The three steps come in this order. ticket->cores is already set. */
-MUST_CHECK int site_open(struct site *site, const struct spec *spec, struct walls *walls,
-			 struct ticket *ticket, struct error *err);
+MUST_CHECK int walls_child_start(struct walls_child *child, const struct spec *spec,
+				 struct walls *walls, struct ticket *ticket, struct error *err);
 /* Fills in walls->plan, which is ready long before the rest. */
-MUST_CHECK int site_await_plan(struct site *site, struct walls *walls, struct error *err);
+MUST_CHECK int walls_child_await_plan(struct walls_child *child, struct walls *walls,
+				      struct error *err);
 /* Fills in walls->shared, and the ticket's namespaces, ruleset, environment and warnings. */
-MUST_CHECK int site_await_walls(struct site *site, struct walls *walls, struct ticket *ticket,
-				struct error *err);
+MUST_CHECK int walls_child_await_walls(struct walls_child *child, struct walls *walls,
+				       struct ticket *ticket, struct error *err);
 
 /* After any of them. A child that is within its time is waited for. */
-void site_close(struct site *site);
+void walls_child_finish(struct walls_child *child);

@@ -47,7 +47,7 @@ static bool in_session_scope(void)
 {
 	char path[PATH_MAX];
 
-	return place_of(getpid(), path, sizeof(path)) && strstr(path, "/session-");
+	return cgroup_of(getpid(), path, sizeof(path)) && strstr(path, "/session-");
 }
 
 static _Noreturn void be_anchor(int line, const struct system_account *account)

@@ -21,14 +21,14 @@
 #define OWN_BRANCH "sandlock"
 #define DIR_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-bool place_has_cgroups(void)
+bool cgroup_v2_is_mounted(void)
 {
 	struct statfs root;
 
 	return statfs(CGROUP_ROOT, &root) == 0 && root.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-bool place_of(pid_t pid, char *path, size_t size)
+bool cgroup_of(pid_t pid, char *path, size_t size)
 {
 	char file[48], text[2 * PATH_MAX] = "\n";
 	const char *line;
@@ -43,27 +43,27 @@ bool place_of(pid_t pid, char *path, size_t size)
 
 static bool has_arrived(pid_t pid, const char *unit, char *path, size_t size)
 {
-	return place_of(pid, path, size) && strrchr(path, '/') &&
+	return cgroup_of(pid, path, size) && strrchr(path, '/') &&
 	       strcmp(strrchr(path, '/') + 1, unit) == 0;
 }
 
-int place_in_scope(struct place *place, struct error *err)
+int cgroup_start_scope(struct cgroup_request *request, struct error *err)
 {
 	const struct timespec pause = clock_timespec(MSEC);
 	char unit[64], path[PATH_MAX];
 
-	text_format(unit, sizeof(unit), "sandlock-%u-%d.scope", place->uid, place->pids[0]);
-	if (systemd_start_scope(unit, place->uid, place->pids, place->deadline, err) < 0)
+	text_format(unit, sizeof(unit), "sandlock-%u-%d.scope", request->uid, request->pids[0]);
+	if (systemd_start_scope(unit, request->uid, request->pids, request->deadline, err) < 0)
 		return -1;
-	if (!place_has_cgroups())
+	if (!cgroup_v2_is_mounted())
 		return 0;
-	while (!has_arrived(place->pids[0], unit, path, sizeof(path)) ||
-	       !has_arrived(place->pids[1], unit, path, sizeof(path))) {
-		if (clock_now() >= place->deadline)
+	while (!has_arrived(request->pids[0], unit, path, sizeof(path)) ||
+	       !has_arrived(request->pids[1], unit, path, sizeof(path))) {
+		if (clock_now() >= request->deadline)
 			return fail(err, "systemd did not start %s in time", unit);
 		(void)nanosleep(&pause, NULL);
 	}
-	if (!text_format(place->scope, sizeof(place->scope), CGROUP_ROOT "%s", path))
+	if (!text_format(request->scope, sizeof(request->scope), CGROUP_ROOT "%s", path))
 		return fail(err, "the path of %s is too long", unit);
 	return 0;
 }
@@ -93,27 +93,27 @@ static int pass_controllers_down(int dir, struct error *err)
 }
 
 /* A cgroup that passes controllers down can hold no process itself. */
-static int open_scope(const struct place *place, struct error *err)
+static int open_scope(const struct cgroup_request *request, struct error *err)
 {
-	AUTO_CLOSE int scope = open(place->scope, DIR_FLAGS);
+	AUTO_CLOSE int scope = open(request->scope, DIR_FLAGS);
 	AUTO_CLOSE int leaf = -1;
 
 	if (scope < 0)
-		return fail_errno(err, "cannot open %s", place->scope);
+		return fail_errno(err, "cannot open %s", request->scope);
 	if ((leaf = make_child(scope, "supervisor", err)) < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(place->pids); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(request->pids); i++) {
 		char pid[16];
 
-		text_format(pid, sizeof(pid), "%d", place->pids[i]);
+		text_format(pid, sizeof(pid), "%d", request->pids[i]);
 		if (write_file(leaf, "cgroup.procs", pid) < 0)
 			return fail_errno(err, "cannot move the supervisor within %s",
-					  place->scope);
+					  request->scope);
 	}
 	return take_fd(&scope);
 }
 
-static int open_own_branch(const struct place *place, struct error *err)
+static int open_own_branch(const struct cgroup_request *request, struct error *err)
 {
 	AUTO_CLOSE int root = open(CGROUP_ROOT, DIR_FLAGS);
 	AUTO_CLOSE int branch = -1;
@@ -124,12 +124,12 @@ static int open_own_branch(const struct place *place, struct error *err)
 	    (branch = make_child(root, OWN_BRANCH, err)) < 0)
 		return -1;
 	/* The folder alone, so that a supervisor can remove its cgroup. */
-	if (place->supervisor_uid != 0 && fchown(branch, place->supervisor_uid, (gid_t)-1) < 0)
+	if (request->supervisor_uid != 0 && fchown(branch, request->supervisor_uid, (gid_t)-1) < 0)
 		return fail_errno(err, "cannot give the cgroup " OWN_BRANCH " to the supervisor");
 	return take_fd(&branch);
 }
 
-void place_close_files(struct cgroup_files *files)
+void cgroup_close_files(struct cgroup_files *files)
 {
 	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
 		fd_close(&files->fds[i]);
@@ -161,31 +161,32 @@ static int open_files(int work, struct cgroup_files *files, struct error *err)
 	return 0;
 }
 
-int place_make_cgroup(const struct place *place, struct cgroup_files *files, struct error *err)
+int cgroup_create(const struct cgroup_request *request, struct cgroup_files *files,
+		  struct error *err)
 {
-	bool in_scope = place->scope[0] != '\0';
+	bool in_scope = request->scope[0] != '\0';
 	AUTO_CLOSE int parent = -1;
 	AUTO_CLOSE int work = -1;
 
 	*files = (struct cgroup_files){ .name = "work" };
 	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
 		files->fds[i] = -1;
-	if (!place_has_cgroups())
+	if (!cgroup_v2_is_mounted())
 		return fail(err, CGROUP_ROOT " is not a cgroup v2 tree");
 	/* The rest of the tree is then systemd's alone to write. */
 	if (!in_scope && systemd_is_running())
 		return fail(err, "systemd has not delegated a scope");
-	parent = in_scope ? open_scope(place, err) : open_own_branch(place, err);
+	parent = in_scope ? open_scope(request, err) : open_own_branch(request, err);
 	if (parent < 0 || pass_controllers_down(parent, err) < 0)
 		return -1;
 	if (!in_scope) {
-		text_format(files->name, sizeof(files->name), "%u-%08x", place->uid,
-			    place->sandbox);
+		text_format(files->name, sizeof(files->name), "%u-%08x", request->uid,
+			    request->sandbox);
 		/* One that a killed supervisor left may be frozen. */
 		(void)unlinkat(parent, files->name, AT_REMOVEDIR);
 	}
 	if ((work = make_child(parent, files->name, err)) < 0 || open_files(work, files, err) < 0) {
-		place_close_files(files);
+		cgroup_close_files(files);
 		return -1;
 	}
 	if (!in_scope)

@@ -30,7 +30,7 @@ struct cgroup_files {
 	char name[32];		    /* within CGROUP_PARENT */
 };
 
-struct place {
+struct cgroup_request {
 	uid_t uid;
 	uint32_t sandbox;
 	pid_t pids[2]; /* the supervisor and its keeper */
@@ -40,15 +40,15 @@ struct place {
 };
 
 /* True if cgroup v2 is the host's hierarchy. There is no support for v1. */
-bool place_has_cgroups(void);
+bool cgroup_v2_is_mounted(void);
 
 /* Under systemd: takes the supervisor out of the login or service that happened to start it. */
-MUST_CHECK int place_in_scope(struct place *place, struct error *err);
+MUST_CHECK int cgroup_start_scope(struct cgroup_request *request, struct error *err);
 
 /* Makes the cgroup for the work: inside the scope if there is one, else beneath the root. */
-MUST_CHECK int place_make_cgroup(const struct place *place, struct cgroup_files *files,
-				 struct error *err);
-void place_close_files(struct cgroup_files *files);
+MUST_CHECK int cgroup_create(const struct cgroup_request *request, struct cgroup_files *files,
+			     struct error *err);
+void cgroup_close_files(struct cgroup_files *files);
 
 /* The process's path in the cgroup v2 tree. False if it has none. */
-bool place_of(pid_t pid, char *path, size_t size);
+bool cgroup_of(pid_t pid, char *path, size_t size);

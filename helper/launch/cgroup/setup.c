@@ -15,7 +15,7 @@ static int hand_over(int session, struct cgroup_files *files, int64_t deadline, 
 
 	wire_pack_fds(&message, files->fds, CGROUP_FILE_COUNT);
 	result = message_send(session, &message, deadline);
-	place_close_files(files);
+	cgroup_close_files(files);
 	if (result < 0)
 		return fail_errno(err, "cannot write to the supervisor");
 	return client_expect_ok(session, deadline, err);
@@ -29,15 +29,16 @@ static int go_without(const struct spec *spec, struct ticket *ticket, const char
 	return ticket_cannot_enforce(ticket, spec, SET_CGROUP, lack, err);
 }
 
-int placing_settle(const struct spec *spec, const struct preparation *how,
-		   const struct welcome *welcome, struct ticket *ticket, struct error *err)
+int cgroup_set_up(const struct spec *spec, const struct preparation *how,
+		  const struct welcome *welcome, struct ticket *ticket, struct error *err)
 {
 	int64_t mode = spec_number(spec, SET_CGROUP);
-	struct place place = { .uid = spec->account.uid,
-			       .sandbox = welcome->tag.sandbox,
-			       .pids = { welcome->supervisor, welcome->keeper },
-			       .supervisor_uid = welcome->supervisor_uid,
-			       .deadline = MIN(how->deadline, clock_now() + SYSTEMD_TIME) };
+	struct cgroup_request request = { .uid = spec->account.uid,
+					  .sandbox = welcome->tag.sandbox,
+					  .pids = { welcome->supervisor, welcome->keeper },
+					  .supervisor_uid = welcome->supervisor_uid,
+					  .deadline =
+						  MIN(how->deadline, clock_now() + SYSTEMD_TIME) };
 	struct cgroup_files files;
 	struct error lack;
 
@@ -52,13 +53,13 @@ int placing_settle(const struct spec *spec, const struct preparation *how,
 	 * asked. */
 	if (spec->kind == SPEC_RUN && (mode != CGROUP_REQUIRED || geteuid() != 0))
 		return go_without(spec, ticket, "only root can make a cgroup", err);
-	if (systemd_is_running() && place_in_scope(&place, &lack) < 0) {
+	if (systemd_is_running() && cgroup_start_scope(&request, &lack) < 0) {
 		ticket_warn(ticket, "the supervisor has no unit of its own: %s", lack.text);
 		return go_without(spec, ticket, lack.text, err);
 	}
 	if (mode == CGROUP_OFF)
 		return 0;
-	if (place_make_cgroup(&place, &files, &lack) < 0)
+	if (cgroup_create(&request, &files, &lack) < 0)
 		return go_without(spec, ticket, lack.text, err);
 	return hand_over(ticket->fds[TICKET_SESSION], &files, how->deadline, err);
 }

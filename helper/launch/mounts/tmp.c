@@ -58,7 +58,7 @@ static int provide(struct builder *b)
 }
 
 /* Opens `path` beneath top, making what is missing. The account can change all of it meanwhile. */
-static int make_place(int top, const char *path, bool folder)
+static int make_mount_point(int top, const char *path, bool folder)
 {
 	AUTO_CLOSE int at = dup(top);
 	char names[PATH_MAX], *rest, *name, *next;
@@ -78,14 +78,14 @@ static int make_place(int top, const char *path, bool folder)
 }
 
 /* A path in the host's temporary folder, and a mount of it to go in the private one. */
-struct carried {
+struct kept_path {
 	char *path;
 	int mount;
 };
 
-struct luggage {
+struct kept_paths {
 	const char *folder;
-	struct carried *items;
+	struct kept_path *items;
 	size_t count;
 };
 
@@ -117,37 +117,37 @@ static bool stays_writable(const struct builder *b, const char *real)
 	       lies_in(b, real, spec_value(b->spec, SET_WORKDIR)->text);
 }
 
-static int carry(struct builder *b, struct luggage *luggage, int fd, const char *path,
-		 const char *real)
+static int keep_mount(struct builder *b, struct kept_paths *kept, int fd, const char *path,
+		      const char *real)
 {
-	struct carried *items, *item;
+	struct kept_path *items, *item;
 
-	if (!path_within(path, luggage->folder) || strcmp(path, luggage->folder) == 0)
+	if (!path_within(path, kept->folder) || strcmp(path, kept->folder) == 0)
 		return 0;
-	items = reallocarray(luggage->items, luggage->count + 1, sizeof(*items));
+	items = reallocarray(kept->items, kept->count + 1, sizeof(*items));
 	if (!items)
 		return -1;
-	luggage->items = items;
-	item = &items[luggage->count++];
-	*item = (struct carried){ strdup(path), mount_clone(fd, "") };
+	kept->items = items;
+	item = &items[kept->count++];
+	*item = (struct kept_path){ strdup(path), mount_clone(fd, "") };
 	if (!item->path || item->mount < 0)
 		return -1;
 	return stays_writable(b, real) ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
 }
 
 /* A path that is named from outside the folder may still lead into it. */
-static int pack(struct builder *b, struct luggage *luggage, const char *path)
+static int keep_path(struct builder *b, struct kept_paths *kept, const char *path)
 {
 	char real[PATH_MAX];
 	AUTO_CLOSE int fd = resolve(b, path, real);
 
 	return fd < 0 ? 0
-		      : carry(b, luggage, fd, path_within(path, luggage->folder) ? path : real,
-			      real);
+		      : keep_mount(b, kept, fd, path_within(path, kept->folder) ? path : real,
+				   real);
 }
 
 /* What the settings name inside a temporary folder must not vanish beneath the private one. */
-static int pack_all(struct builder *b, struct luggage *luggage, const char *command)
+static int find_all_kept(struct builder *b, struct kept_paths *kept, const char *command)
 {
 	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE };
 
@@ -155,44 +155,44 @@ static int pack_all(struct builder *b, struct luggage *luggage, const char *comm
 		const struct setting_value *list = spec_value(b->spec, lists[i]);
 
 		for (size_t j = 0; j < list->count; j++)
-			if (pack(b, luggage, list->strings[j]) < 0)
+			if (keep_path(b, kept, list->strings[j]) < 0)
 				return -1;
 	}
-	if (pack(b, luggage, b->walls->control_dir) < 0 ||
-	    pack(b, luggage, spec_value(b->spec, SET_WORKDIR)->text) < 0)
+	if (keep_path(b, kept, b->walls->control_dir) < 0 ||
+	    keep_path(b, kept, spec_value(b->spec, SET_WORKDIR)->text) < 0)
 		return -1;
-	return pack(b, luggage, command);
+	return keep_path(b, kept, command);
 }
 
-static int unpack(const struct luggage *luggage, int top)
+static int attach_kept(const struct kept_paths *kept, int top)
 {
-	for (size_t i = 0; i < luggage->count; i++) {
-		const struct carried *item = &luggage->items[i];
+	for (size_t i = 0; i < kept->count; i++) {
+		const struct kept_path *item = &kept->items[i];
 		AUTO_CLOSE int place = -1;
 		struct stat status;
 
 		if (fstat(item->mount, &status) < 0)
 			return -1;
-		place = make_place(top, item->path + strlen(luggage->folder),
-				   S_ISDIR(status.st_mode));
+		place = make_mount_point(top, item->path + strlen(kept->folder),
+					 S_ISDIR(status.st_mode));
 		if (place < 0 || mount_attach(item->mount, place, "") < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static void drop_luggage(struct luggage *luggage)
+static void free_kept(struct kept_paths *kept)
 {
-	for (size_t i = 0; i < luggage->count; i++) {
-		free(luggage->items[i].path);
-		fd_close(&luggage->items[i].mount);
+	for (size_t i = 0; i < kept->count; i++) {
+		free(kept->items[i].path);
+		fd_close(&kept->items[i].mount);
 	}
-	free(luggage->items);
+	free(kept->items);
 }
 
 static int replace(struct builder *b, const char *path, const char *in_store)
 {
-	__attribute__((cleanup(drop_luggage))) struct luggage luggage = { .folder = path };
+	__attribute__((cleanup(free_kept))) struct kept_paths kept = { .folder = path };
 	AUTO_CLOSE int place = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), mount = -1;
 
 	if (place < 0 && errno == ENOENT)
@@ -201,11 +201,11 @@ static int replace(struct builder *b, const char *path, const char *in_store)
 		return fail_errno(b->err, "private_tmp: cannot prepare %s", path);
 	if (builder_as_user(b) < 0)
 		return -1;
-	if (pack_all(b, &luggage, b->command) < 0)
+	if (find_all_kept(b, &kept, b->command) < 0)
 		return fail_errno(b->err, "private_tmp: cannot keep the paths named in %s", path);
 	if (builder_as_self(b) < 0)
 		return -1;
-	if (mount_attach(mount, place, "") < 0 || unpack(&luggage, mount) < 0)
+	if (mount_attach(mount, place, "") < 0 || attach_kept(&kept, mount) < 0)
 		return fail_errno(b->err, "private_tmp: cannot mount %s", path);
 	return 0;
 }

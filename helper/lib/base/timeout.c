@@ -9,7 +9,7 @@
 #define RUNNABLE_PER_CORE 8
 #define MAX_FACTOR 10
 
-int64_t patience(int64_t usual)
+int64_t timeout_under_load(int64_t usual)
 {
 	char text[128], *slash;
 	long runnable, cores;

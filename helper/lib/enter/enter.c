@@ -132,7 +132,7 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 	/* Before the filter, which forbids it. */
 	if (tag_set(ticket->tag) < 0)
 		return fail_errno(err, "cannot set RLIMIT_LOCKS, which marks the sandbox");
-	deadline = clock_now() + patience(INTRODUCTION_TIMEOUT);
+	deadline = clock_now() + timeout_under_load(INTRODUCTION_TIMEOUT);
 	/* Until the supervisor has the listener, nothing may be opened: open() can be trapped. */
 	listener = enter_filter(&program);
 	if (listener < 0)
@@ -193,7 +193,7 @@ static int forbid_raising_limits(struct error *err)
 	return caps_set(&caps) < 0 ? fail_errno(err, "cannot drop CAP_SYS_RESOURCE") : 0;
 }
 
-int enter_budget(const struct ticket *ticket, struct error *err)
+int enter_rlimits(const struct ticket *ticket, struct error *err)
 {
 	if (ticket->set_cores &&
 	    syscall(SYS_sched_setaffinity, 0, sizeof(ticket->cores), &ticket->cores,

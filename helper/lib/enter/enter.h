@@ -20,7 +20,7 @@ MUST_CHECK int enter_walls(const struct ticket *ticket, enum entry_role role, st
 MUST_CHECK int enter_from_carrier(struct error *err);
 
 /* Cores, priority and rlimits. */
-MUST_CHECK int enter_budget(const struct ticket *ticket, struct error *err);
+MUST_CHECK int enter_rlimits(const struct ticket *ticket, struct error *err);
 
 /* For `run`, where no host follows that would drop root's privileges. */
 MUST_CHECK int enter_drop_capabilities(struct error *err);

@@ -67,11 +67,11 @@ bool address_parse(struct address *address, const char *dir, const char *file)
 
 uint32_t address_login_sandbox(const struct address *address)
 {
-	uint32_t fleet = 0;
+	uint32_t dir_hash = 0;
 
 	for (const char *c = address->dir; *c; c++)
-		fleet = fleet * 16777619U + (unsigned char)*c;
-	return fleet + address->uid;
+		dir_hash = dir_hash * 16777619U + (unsigned char)*c;
+	return dir_hash + address->uid;
 }
 
 static int make_dirs(const char *dir, mode_t mode)

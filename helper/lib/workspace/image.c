@@ -18,7 +18,7 @@
 
 #define LOOP_CONTROL "/dev/loop-control"
 #define DEVICE_HINT "trusted.sandlock.loop"
-#define LOOP_PATIENCE (2 * SECOND)
+#define LOOP_TIMEOUT (2 * SECOND)
 #define PAUSE_MICROSECONDS 2000
 /* Where the two halves of the free block count lie in the file. */
 #define SUPERBLOCK_FREE_LOW (1024 + 0xc)
@@ -76,10 +76,10 @@ static bool take(int image)
 	return flock(image, LOCK_EX | LOCK_NB) == 0;
 }
 
-bool image_in_use(int folder, const char *name, int64_t patience)
+bool image_in_use(int folder, const char *name, int64_t timeout)
 {
 	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC);
-	int64_t deadline = clock_now() + patience;
+	int64_t deadline = clock_now() + timeout;
 
 	while (image >= 0 && !take(image)) {
 		if (clock_now() >= deadline)
@@ -176,7 +176,7 @@ static int try_mount(int folder, const char *name)
 
 int image_mount(int folder, const char *name, struct error *err)
 {
-	int64_t deadline = clock_now() + LOOP_PATIENCE;
+	int64_t deadline = clock_now() + LOOP_TIMEOUT;
 	int mount;
 
 	/* ENXIO: the device is on its way out. */

@@ -13,8 +13,8 @@ int64_t image_size_for(int64_t cap);
 
 MUST_CHECK int image_create(int folder, const char *name, int64_t cap, struct error *err);
 
-/* Whether a loop device has the file, after waiting up to `patience` for it to let go. */
-bool image_in_use(int folder, const char *name, int64_t patience);
+/* Whether a loop device has the file, after waiting up to `timeout` for it to let go. */
+bool image_in_use(int folder, const char *name, int64_t timeout);
 
 /*
  * A detached mount. If the image is mounted already, this is another mount of the same live file

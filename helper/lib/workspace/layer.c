@@ -16,7 +16,7 @@
 #define DATA "data"
 #define FRESH "fresh"
 /* The kernel takes a moment to release the image of a sandbox that has just ended. */
-#define RELEASE_PATIENCE SECOND
+#define RELEASE_TIMEOUT SECOND
 
 struct tally {
 	int64_t bytes;
@@ -158,7 +158,7 @@ int layer_provide(struct layer *layer, struct workspace *ws, int folder, int64_t
 	bool lower = cap != SETTING_OFF && (!ws->max_disk || cap < ws->max_disk);
 	int64_t used;
 
-	in_use = in_use || (size != wanted && image_in_use(folder, IMAGE, RELEASE_PATIENCE));
+	in_use = in_use || (size != wanted && image_in_use(folder, IMAGE, RELEASE_TIMEOUT));
 	if (layer_open(layer, folder, err) < 0)
 		return -1;
 	if (layer->fd >= 0 && size == wanted && ws->max_disk == MAX(cap, 0))

@@ -13,9 +13,9 @@
 /* Raise it whenever an older release could misread what a newer one stores. */
 #define FORMAT 1
 #define RECORD_SIZE (PATH_MAX + 1024)
-#define LOCK_PATIENCE (3 * SECOND)
+#define LOCK_TIMEOUT (3 * SECOND)
 /* A supervisor outlives its run by a moment. */
-#define HOLD_PATIENCE (300 * MSEC)
+#define HOLD_TIMEOUT (300 * MSEC)
 
 /* Takes "key=value\n" off the front. The last value may hold newlines, as a path may. */
 static bool take_text(char **text, const char *key, char *out, size_t size, bool last)
@@ -84,9 +84,9 @@ int record_write(const struct workspace *ws, int folder, struct error *err)
 	return 0;
 }
 
-static int lock_within(int fd, int64_t patience)
+static int lock_within(int fd, int64_t timeout)
 {
-	int64_t deadline = clock_now() + patience;
+	int64_t deadline = clock_now() + timeout;
 
 	while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK || clock_now() > deadline)
@@ -102,7 +102,7 @@ static int lock_folder(const char *path, struct error *err)
 
 	if (folder < 0)
 		return fail_errno(err, "cannot open %s", path);
-	if (lock_within(folder, LOCK_PATIENCE) == 0)
+	if (lock_within(folder, LOCK_TIMEOUT) == 0)
 		return take_fd(&folder);
 	if (errno == EWOULDBLOCK)
 		return fail(err, "the workspace in %s is being resized; try again", path);
@@ -117,7 +117,7 @@ int workspace_hold(const struct workspace *ws, bool *taken, struct error *err)
 			? -1
 			: openat(folder, "runs", O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 
-	*taken = runs >= 0 && lock_within(runs, HOLD_PATIENCE) < 0 && errno == EWOULDBLOCK;
+	*taken = runs >= 0 && lock_within(runs, HOLD_TIMEOUT) < 0 && errno == EWOULDBLOCK;
 	if (runs < 0 || flock(runs, LOCK_SH) < 0)
 		return fail_errno(err, "cannot lock %s/runs", ws->path);
 	return take_fd(&runs);

@@ -12,7 +12,7 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
-bool spoil_is_possible(void)
+bool brk_refusal_is_possible(void)
 {
 #if defined(__x86_64__) || defined(__aarch64__)
 	return true;
@@ -41,7 +41,7 @@ static bool is_call(const struct __ptrace_syscall_info *info, const char *name)
 	return (int)info->entry.nr == seccomp_syscall_resolve_name_arch(info->arch, name);
 }
 
-bool spoil_step(pid_t tid)
+bool brk_refusal_step(pid_t tid)
 {
 	struct __ptrace_syscall_info info = { 0 };
 

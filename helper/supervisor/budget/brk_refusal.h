@@ -5,7 +5,7 @@
 
 #include "lib/base/util.h"
 
-bool spoil_is_possible(void);
+bool brk_refusal_is_possible(void);
 
 /* The thread is stopped at a system call. Returns true if malloc() may yet get to brk(). */
-bool spoil_step(pid_t tid);
+bool brk_refusal_step(pid_t tid);

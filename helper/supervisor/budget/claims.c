@@ -114,7 +114,7 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 	if (!sandbox->terms.enforce)
 		return false;
 	if (call->kind == CALL_MMAP)
-		tracer_spoil_brk(sandbox, call->tid);
+		tracer_refuse_brk(sandbox, call->tid);
 	call_fail(call, ENOMEM);
 	return true;
 }
@@ -139,7 +139,7 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 
 	sandbox->memory.uses_segments = true;
 	if (key == IPC_PRIVATE || (call->args[2] & IPC_CREAT)) {
-		segments = parked_segments(sandbox, key);
+		segments = shared_memory_segments(sandbox, key);
 		if (!segments.has_key && !segment_fits(sandbox, &segments, bytes) &&
 		    refuse(sandbox, call, bytes, MAX(segments.size - segments.resident, 0)))
 			return;

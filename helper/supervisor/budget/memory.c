@@ -78,7 +78,7 @@ void memory_part(struct sandbox *sandbox, struct member *member)
 	sandbox->memory.changed = true;
 }
 
-/* Whatever the sandbox parks outside its page tables shows in this figure of the whole host. */
+/* Whatever the sandbox keeps outside its page tables shows in this figure of the whole host. */
 static void watch_host_shared(struct memory *memory)
 {
 	struct sysinfo host;
@@ -100,7 +100,7 @@ int64_t memory_at_most(const struct sandbox *sandbox)
 {
 	const struct memory *memory = &sandbox->memory;
 
-	return MIN(memory->resident + memory->parked, memory->measured + memory->grown) +
+	return MIN(memory->resident + memory->shared_memory, memory->measured + memory->grown) +
 	       memory->host_shared_grown;
 }
 
@@ -114,7 +114,7 @@ static bool borrows_memory(const struct sandbox *sandbox, const struct member *m
 }
 
 static int64_t measure_member(struct sandbox *sandbox, const struct member *member,
-			      const struct parked *parked)
+			      const struct shared_memory *found)
 {
 	struct proc_share share;
 
@@ -125,7 +125,7 @@ static int64_t measure_member(struct sandbox *sandbox, const struct member *memb
 		return member->status.resident;
 	sandbox->memory.lazy |= share.lazy > 0;
 	if (share.shared > 0)
-		share.shared = MAX(share.shared - parked_mapped_by(parked, member), 0);
+		share.shared = MAX(share.shared - shared_memory_mapped_by(found, member), 0);
 	return share.anonymous + share.shared + member->status.page_tables;
 }
 
@@ -133,27 +133,27 @@ void memory_measure(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
 	int64_t start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-	struct parked parked = { 0 };
+	struct shared_memory found = { 0 };
 	struct member *member;
 
 	watch_host_shared(memory);
-	parked_find(sandbox, &parked);
+	shared_memory_find(sandbox, &found);
 	/* What was not searched may hold all that the host's shared memory has gained. */
-	if (parked.effort < 0)
-		parked.in_files = MAX(parked.in_files, memory->parked - memory->segments +
-							       memory->host_shared -
-							       memory->host_shared_measured);
+	if (found.effort < 0)
+		found.in_files = MAX(found.in_files, memory->shared_memory - memory->segments +
+							     memory->host_shared -
+							     memory->host_shared_measured);
 	memory->host_shared_measured = memory->host_shared;
-	memory->parked = parked.in_files + parked.in_segments;
-	memory->segments = parked.in_segments;
-	memory->used = memory->parked;
+	memory->shared_memory = found.in_files + found.in_segments;
+	memory->segments = found.in_segments;
+	memory->used = memory->shared_memory;
 	memory->grown = memory->host_shared_grown = 0;
 	memory->lazy = false;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		member->memory = measure_member(sandbox, member, &parked);
+		member->memory = measure_member(sandbox, member, &found);
 		memory->used += member->memory;
 	}
-	parked_free(&parked);
+	shared_memory_free(&found);
 	/*
 	 * The walk is not atomic. A process that let go of shared pages after it was read has left
 	 * them to be counted again in those read later, so take back what it no longer has.
@@ -209,7 +209,7 @@ static bool may_have_drifted(const struct sandbox *sandbox)
 	const struct memory *memory = &sandbox->memory;
 
 	return memory->changed &&
-	       (memory->parked > 0 || memory->lazy ||
+	       (memory->shared_memory > 0 || memory->lazy ||
 		memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
 		llabs(memory->used - memory->measured) >= LEISURE_STEP ||
 		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
@@ -239,8 +239,8 @@ static struct member *largest(const struct sandbox *sandbox)
 	struct member *member, *found = NULL;
 
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (!member->dying &&
-		    (!found || member->memory + member->parked > found->memory + found->parked))
+		if (!member->dying && (!found || member->memory + member->shared_memory >
+							 found->memory + found->shared_memory))
 			found = member;
 	return found;
 }
@@ -254,7 +254,7 @@ static void kill_until_it_fits(struct sandbox *sandbox, int64_t allowed)
 	struct member *victim;
 
 	while (use > allowed && (victim = largest(sandbox))) {
-		int64_t size = victim->memory + victim->parked;
+		int64_t size = victim->memory + victim->shared_memory;
 
 		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
 							   .action = LIMIT_KILLED,

@@ -24,14 +24,14 @@ static bool starts_with(const char *text, const char *prefix)
 }
 
 /* Where the inode is in the sorted array, or where it would go. */
-static size_t position(const struct parked *parked, ino_t inode)
+static size_t position(const struct shared_memory *found, ino_t inode)
 {
-	size_t low = 0, high = parked->count;
+	size_t low = 0, high = found->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (parked->inodes[middle] < inode)
+		if (found->inodes[middle] < inode)
 			low = middle + 1;
 		else
 			high = middle;
@@ -39,39 +39,39 @@ static size_t position(const struct parked *parked, ino_t inode)
 	return low;
 }
 
-static bool contains(const struct parked *parked, ino_t inode)
+static bool contains(const struct shared_memory *found, ino_t inode)
 {
-	size_t at = position(parked, inode);
+	size_t at = position(found, inode);
 
-	return at < parked->count && parked->inodes[at] == inode;
+	return at < found->count && found->inodes[at] == inode;
 }
 
-static void insert(struct parked *parked, ino_t inode)
+static void insert(struct shared_memory *found, ino_t inode)
 {
-	size_t at = position(parked, inode);
+	size_t at = position(found, inode);
 
 	/* Without room the file may be counted twice, which errs on the safe side. */
-	if (!ARRAY_RESERVE(parked->inodes, parked->room, parked->count))
+	if (!ARRAY_RESERVE(found->inodes, found->room, found->count))
 		return;
-	memmove(parked->inodes + at + 1, parked->inodes + at,
-		(parked->count++ - at) * sizeof(parked->inodes[0]));
-	parked->inodes[at] = inode;
+	memmove(found->inodes + at + 1, found->inodes + at,
+		(found->count++ - at) * sizeof(found->inodes[0]));
+	found->inodes[at] = inode;
 }
 
-static void count(struct parked *parked, struct member *member, ino_t inode, int64_t bytes)
+static void count(struct shared_memory *found, struct member *member, ino_t inode, int64_t bytes)
 {
-	if (bytes == 0 || contains(parked, inode))
+	if (bytes == 0 || contains(found, inode))
 		return;
-	insert(parked, inode);
-	member->parked += bytes;
+	insert(found, inode);
+	member->shared_memory += bytes;
 }
 
-static void find_open_files(struct parked *parked, struct member *member)
+static void find_open_files(struct shared_memory *found, struct member *member)
 {
 	AUTO_CLOSEDIR DIR *fds = opendir(proc_path(member->living_tid, "fd").text);
 	int fd;
 
-	while (parked->effort-- > 0 && (fd = proc_next_number(fds)) >= 0) {
+	while (found->effort-- > 0 && (fd = proc_next_number(fds)) >= 0) {
 		char name[16], target[sizeof(MEMFD_PREFIX)] = "";
 		struct stat file;
 
@@ -80,7 +80,7 @@ static void find_open_files(struct parked *parked, struct member *member)
 		text_format(name, sizeof(name), "%d", fd);
 		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) > 0 &&
 		    starts_with(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
-			count(parked, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
+			count(found, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
 	}
 }
 
@@ -111,20 +111,20 @@ static int64_t size_behind(const struct member *member, const struct proc_mappin
 }
 
 /* Shared memory stays when its pages leave the page tables, and a memfd when it is closed. */
-static void find_mapped_files(struct parked *parked, struct member *member)
+static void find_mapped_files(struct shared_memory *found, struct member *member)
 {
 	AUTO_FCLOSE FILE *maps = fopen(proc_path(member->living_tid, "maps").text, "re");
 	AUTO_FREE char *line = NULL;
 	struct proc_mapping mapping;
 	size_t size = 0;
 
-	while (maps && parked->effort-- > 0 && getline(&line, &size, maps) > 0)
+	while (maps && found->effort-- > 0 && getline(&line, &size, maps) > 0)
 		if (proc_parse_mapping(line, &mapping) && is_memory_file(&mapping) &&
-		    !contains(parked, (ino_t)mapping.inode))
-			count(parked, member, (ino_t)mapping.inode, size_behind(member, &mapping));
+		    !contains(found, (ino_t)mapping.inode))
+			count(found, member, (ino_t)mapping.inode, size_behind(member, &mapping));
 }
 
-struct segments parked_segments(const struct sandbox *sandbox, key_t key)
+struct segments shared_memory_segments(const struct sandbox *sandbox, key_t key)
 {
 	enum {
 		KEY,
@@ -158,30 +158,30 @@ struct segments parked_segments(const struct sandbox *sandbox, key_t key)
 	return segments;
 }
 
-void parked_find(struct sandbox *sandbox, struct parked *parked)
+void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 {
 	struct member *member;
 
-	parked->effort = BASE_EFFORT + EFFORT_PER_MEMBER * (int64_t)sandbox->members.count;
+	found->effort = BASE_EFFORT + EFFORT_PER_MEMBER * (int64_t)sandbox->members.count;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		member->parked = 0;
+		member->shared_memory = 0;
 		if (!member->dying)
-			find_open_files(parked, member);
+			find_open_files(found, member);
 	}
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (!member->dying)
-			find_mapped_files(parked, member);
-		parked->in_files += member->parked;
+			find_mapped_files(found, member);
+		found->in_files += member->shared_memory;
 	}
-	parked->in_segments = parked_segments(sandbox, 0).resident;
+	found->in_segments = shared_memory_segments(sandbox, 0).resident;
 }
 
-void parked_free(struct parked *parked)
+void shared_memory_free(struct shared_memory *found)
 {
-	free(take_ptr(parked->inodes));
+	free(take_ptr(found->inodes));
 }
 
-int64_t parked_mapped_by(const struct parked *parked, const struct member *member)
+int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member)
 {
 	AUTO_FCLOSE FILE *maps = NULL;
 	AUTO_FREE char *line = NULL;
@@ -189,7 +189,7 @@ int64_t parked_mapped_by(const struct parked *parked, const struct member *membe
 	int64_t total = 0;
 	size_t size = 0;
 
-	if (parked->in_files == 0 && parked->in_segments == 0)
+	if (found->in_files == 0 && found->in_segments == 0)
 		return 0;
 	maps = fopen(proc_path(member->living_tid, "smaps").text, "re");
 	while (maps && getline(&line, &size, maps) > 0) {
@@ -197,8 +197,8 @@ int64_t parked_mapped_by(const struct parked *parked, const struct member *membe
 
 		if (proc_parse_mapping(line, &mapping))
 			counted = is_memory_file(&mapping)
-					  ? contains(parked, (ino_t)mapping.inode)
-					  : parked->in_segments > 0 &&
+					  ? contains(found, (ino_t)mapping.inode)
+					  : found->in_segments > 0 &&
 						    starts_with(mapping.path, SEGMENT_PREFIX);
 		else if (counted && starts_with(line, "Pss:"))
 			total += strtoll(line + strlen("Pss:"), NULL, 10) * KIB;

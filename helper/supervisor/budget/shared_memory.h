@@ -3,23 +3,23 @@
 
 #include "supervisor/state/sandbox.h"
 
-struct parked {
+struct shared_memory {
 	int64_t in_files, in_segments;
 	ino_t *inodes; /* of the files, sorted */
 	size_t count, room;
 	int64_t effort; /* left of what the search was allowed; below 0, it is incomplete */
 };
 
-/* Also sets each member's `parked`: a file goes to the first member found to have it. */
-void parked_find(struct sandbox *sandbox, struct parked *parked);
-void parked_free(struct parked *parked);
+/* Also sets each member's `found`: a file goes to the first member found to have it. */
+void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found);
+void shared_memory_free(struct shared_memory *found);
 
-/* How much of the member's share of shared memory is in `parked` as well. */
-int64_t parked_mapped_by(const struct parked *parked, const struct member *member);
+/* How much of the member's share of shared memory is in `found` as well. */
+int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member);
 
 struct segments {
 	int64_t size, resident; /* of all the sandbox's System V segments */
 	bool has_key;		/* some segment, whoever's, has the key asked about */
 };
 
-struct segments parked_segments(const struct sandbox *sandbox, key_t key);
+struct segments shared_memory_segments(const struct sandbox *sandbox, key_t key);

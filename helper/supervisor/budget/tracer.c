@@ -12,7 +12,7 @@
 #include "supervisor/budget/brk_refusal.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define SPOIL_TIME (500 * MSEC)
+#define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)
 #define GIVE_WAY_TRIES 50
@@ -20,8 +20,8 @@
 enum hold_kind {
 	HOLD_STOPPING,
 	HOLD_STOPPED,
-	HOLD_SIGNALLED, /* it cannot be traced, and was sent SIGSTOP */
-	HOLD_SPOILING,	/* it runs, until its next system call */
+	HOLD_SIGNALLED,	   /* it cannot be traced, and was sent SIGSTOP */
+	HOLD_REFUSING_BRK, /* it runs, until its next system call */
 };
 
 struct hold {
@@ -87,7 +87,7 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 	bool in_time = true;
 	struct tag tag;
 
-	if (hold && hold->kind != HOLD_SPOILING)
+	if (hold && hold->kind != HOLD_REFUSING_BRK)
 		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
 	if (!hold && !ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
 		return SEIZE_LATER;
@@ -161,7 +161,7 @@ static void let_go(struct tracer *tracer, struct hold *hold)
 		(void)trace(PTRACE_DETACH, hold->tid, hold->signal);
 	else if (hold->kind == HOLD_SIGNALLED)
 		(void)kill(hold->tid, SIGCONT);
-	else if (hold->kind == HOLD_SPOILING)
+	else if (hold->kind == HOLD_REFUSING_BRK)
 		(void)trace(PTRACE_INTERRUPT, hold->tid, 0);
 	erase(tracer, hold);
 }
@@ -171,7 +171,7 @@ void tracer_release(struct sandbox *sandbox)
 	struct tracer *tracer = &sandbox->tracer;
 
 	for (size_t i = tracer->count; i-- > 0;)
-		if (tracer->holds[i].kind != HOLD_SPOILING)
+		if (tracer->holds[i].kind != HOLD_REFUSING_BRK)
 			let_go(tracer, &tracer->holds[i]);
 }
 
@@ -192,15 +192,15 @@ void tracer_give_way(struct sandbox *sandbox, pid_t tid)
 	sandbox->tracer.spared_until = clock_now() + SPARE_TIME;
 }
 
-void tracer_spoil_brk(struct sandbox *sandbox, pid_t tid)
+void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid)
 {
 	struct hold *hold;
 
-	if (!spoil_is_possible() || find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
+	if (!brk_refusal_is_possible() || find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
 		return;
 	hold = find(sandbox, tid);
-	hold->kind = HOLD_SPOILING;
-	hold->expires = clock_now() + SPOIL_TIME;
+	hold->kind = HOLD_REFUSING_BRK;
+	hold->expires = clock_now() + REFUSE_BRK_TIME;
 	due_by(&sandbox->tracer.due, hold->expires);
 }
 
@@ -210,7 +210,7 @@ void tracer_expire(struct sandbox *sandbox)
 	int64_t now = clock_now();
 
 	for (size_t i = tracer->count; i-- > 0;) {
-		if (tracer->holds[i].kind != HOLD_SPOILING)
+		if (tracer->holds[i].kind != HOLD_REFUSING_BRK)
 			continue;
 		if (now >= tracer->holds[i].expires)
 			let_go(tracer, &tracer->holds[i]);
@@ -230,9 +230,9 @@ void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status)
 		hold->signal = signal;
 		return;
 	}
-	if (hold && hold->kind == HOLD_SPOILING) {
-		bool go_on =
-			status == SYSCALL_STOP ? spoil_step(tid) : signal || status == interrupted;
+	if (hold && hold->kind == HOLD_REFUSING_BRK) {
+		bool go_on = status == SYSCALL_STOP ? brk_refusal_step(tid)
+						    : signal || status == interrupted;
 
 		if (go_on && trace(PTRACE_SYSCALL, tid, signal) == 0)
 			return;

@@ -18,7 +18,7 @@ void tracer_give_way(struct sandbox *sandbox, pid_t tid);
  * Call it just before refusing a thread's mmap(). malloc() would try brk() next, which cannot be
  * trapped; this makes that one brk() fail as well, so that malloc() returns NULL.
  */
-void tracer_spoil_brk(struct sandbox *sandbox, pid_t tid);
+void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid);
 void tracer_expire(struct sandbox *sandbox);
 
 /* From waitid(): a traced thread has stopped with this status, or has ended. */

@@ -185,7 +185,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 		login->carrier_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 		return login->carrier_fd < 0 ? fail_errno(err, "cannot watch process %d", pid) : 0;
 	}
-	if (!member_find(sandbox, pid) && gate_admit_process(sandbox, login, pid, err) < 0)
+	if (!member_find(sandbox, pid) && capacity_admit_process(sandbox, login, pid, err) < 0)
 		return -1;
 	member = member_adopt(sandbox, login, pid);
 	if (!member)
@@ -295,7 +295,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 	login->about.service[sizeof(login->about.service) - 1] = '\0';
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.enforce)
 		login->greet_tries = GREET_TRIES;
-	if (gate_admit_login(sandbox, login, &join->terms, err) < 0)
+	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)
 		return -1;
 	if (!loop_can_keep(sandbox, *socket) || loop_add(sandbox, &login->session) < 0 ||
 	    welcome(sandbox, login) < 0) {

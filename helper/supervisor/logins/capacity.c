@@ -68,8 +68,8 @@ static int check_login_count(struct sandbox *sandbox, struct error *err)
 		    open);
 }
 
-int gate_admit_login(struct sandbox *sandbox, struct login *login, const struct terms *terms,
-		     struct error *err)
+int capacity_admit_login(struct sandbox *sandbox, struct login *login, const struct terms *terms,
+			 struct error *err)
 {
 	if (sandbox->ending.whole)
 		return fail_busy(err);
@@ -88,11 +88,11 @@ int gate_admit_login(struct sandbox *sandbox, struct login *login, const struct 
 	/* The reserve is for a person who comes to put things right. */
 	if (!login->about.batch && !sandbox_is_run(sandbox))
 		login->rescue = forks_pressed(sandbox) || memory_pressed(sandbox);
-	return gate_admit_process(sandbox, login, 0, err);
+	return capacity_admit_process(sandbox, login, 0, err);
 }
 
-int gate_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
-		       struct error *err)
+int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
+			   struct error *err)
 {
 	if (forks_admit(sandbox, login))
 		return 0;

@@ -4,7 +4,7 @@
 #include "supervisor/state/sandbox.h"
 
 /* Also makes `terms` the sandbox's where they should be, and sets login->rescue. */
-MUST_CHECK int gate_admit_login(struct sandbox *sandbox, struct login *login,
-				const struct terms *terms, struct error *err);
-MUST_CHECK int gate_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
-				  struct error *err);
+MUST_CHECK int capacity_admit_login(struct sandbox *sandbox, struct login *login,
+				    const struct terms *terms, struct error *err);
+MUST_CHECK int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
+				      struct error *err);

@@ -23,7 +23,7 @@ static void list_member(struct report *report, const struct member *member, bool
 	struct report_process entry = { .pid = member->pid,
 					.login = member->login->id,
 					.stale = stale,
-					.memory = member->memory + member->parked,
+					.memory = member->memory + member->shared_memory,
 					.cpu = member->cpu };
 	struct report_process *slot = report->listed;
 

@@ -93,8 +93,8 @@ struct member {
 	int64_t ran;	     /* CPU time between the last two polls */
 	int64_t ran_in_debt; /* since the throttle last tried to hold it */
 
-	int64_t memory; /* its part of the sandbox's use */
-	int64_t parked; /* its part of what no page table shows */
+	int64_t memory;	       /* its part of the sandbox's use */
+	int64_t shared_memory; /* its part of what no page table shows */
 	struct claim claim;
 	int64_t io;
 };
@@ -133,7 +133,7 @@ struct memory {
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measured_cpu, measure_cost;
 	int64_t host_shared, host_shared_grown, host_shared_measured;
-	int64_t parked, segments; /* the latter is the System V part of the former */
+	int64_t shared_memory, segments; /* the latter is the System V part of the former */
 	int64_t claimed, peak;
 	int64_t shown_cap, shown_used, shown_at;
 	bool changed, uses_segments;
