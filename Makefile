@@ -39,7 +39,7 @@ PAM_OBJECTS    := $(call objects,pam/*.c)
 
 # Each program takes from the archive only what it calls, and so needs only those libraries.
 CORE      := $(BUILD)/libcore.a
-CORE_LIBS := -lconfig -lseccomp -lcap
+CORE_LIBS := -lconfig -lseccomp
 CLI_LIBS  := -ljson-c -lsmartcols
 
 .PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE

@@ -5,14 +5,47 @@
 #include "cli/common/cli.h"
 #include "lib/base/log.h"
 
-/* The linker gathers every CLI_COMMAND between these two. */
-extern const struct command *const commands_begin[] __asm__("__start_cli_commands");
-extern const struct command *const commands_end[] __asm__("__stop_cli_commands");
+/* Each is defined in its cmd_NAME.c. */
+extern const struct command command_check;
+extern const struct command command_edit;
+extern const struct command command_explain;
+extern const struct command command_list;
+extern const struct command command_pause;
+extern const struct command command_reload;
+extern const struct command command_remove;
+extern const struct command command_restrict;
+extern const struct command command_resume;
+extern const struct command command_run;
+extern const struct command command_status;
+extern const struct command command_stop;
+extern const struct command command_sweep;
+extern const struct command command_top;
+extern const struct command command_workspace;
+
+/* clang-format off */
+static const struct command *const commands[] = {
+	&command_check,
+	&command_edit,
+	&command_explain,
+	&command_list,
+	&command_pause,
+	&command_reload,
+	&command_remove,
+	&command_restrict,
+	&command_resume,
+	&command_run,
+	&command_status,
+	&command_stop,
+	&command_sweep,
+	&command_top,
+	&command_workspace,
+};
+/* clang-format on */
 
 static void print_commands(FILE *out)
 {
 	(void)fprintf(out, "Usage: sandlock COMMAND [OPTIONS]\n\nCommands:\n");
-	for (const struct command *const *c = commands_begin; c < commands_end; c++)
+	for (const struct command *const *c = commands; c < commands + ARRAY_SIZE(commands); c++)
 		(void)fprintf(out, "  %-10s %s\n", (*c)->name, (*c)->summary);
 	(void)fprintf(out, "\nMore: sandlock COMMAND --help\n");
 }
@@ -30,7 +63,7 @@ static int dispatch(int argc, char **argv)
 		puts("sandlock " SANDLOCK_VERSION);
 		return EXIT_SUCCESS;
 	}
-	for (const struct command *const *c = commands_begin; c < commands_end; c++) {
+	for (const struct command *const *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
 		cli.command = *c;
 		if (strcmp(name, cli.command->name) == 0)
 			return cli.command->main(&cli, argc, argv);

@@ -21,21 +21,6 @@
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
 
-bool array_reserve(void *array, size_t *room, size_t count, size_t item_size)
-{
-	size_t wanted = MAX(2 * *room, 8);
-	void *larger;
-
-	if (count < *room)
-		return true;
-	larger = reallocarray(*(void **)array, wanted, item_size);
-	if (!larger)
-		return false;
-	*(void **)array = larger;
-	*room = wanted;
-	return true;
-}
-
 bool loop_can_keep(const struct sandbox *sandbox, int fd)
 {
 	if (fd < sandbox->fd_ceiling)

@@ -61,9 +61,13 @@ static int check_main(struct cli *cli, int argc, char **argv)
 	return check.report.totals[LEVEL_PROBLEM] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(check, .summary = "Check the policy, the kernel and the PAM stacks",
-	    .arguments = "[--candidate FILE [--as FILE]]",
-	    .help = "  --candidate FILE\n"
-		    "                 check only the policy, as if FILE were its main file\n"
-		    "  --as FILE      the candidate stands for this drop-in instead\n",
-	    .reports = true, .main = check_main);
+const struct command command_check = {
+	.name = "check",
+	.summary = "Check the policy, the kernel and the PAM stacks",
+	.arguments = "[--candidate FILE [--as FILE]]",
+	.help = "  --candidate FILE\n"
+		"                 check only the policy, as if FILE were its main file\n"
+		"  --as FILE      the candidate stands for this drop-in instead\n",
+	.reports = true,
+	.main = check_main,
+};

@@ -276,5 +276,9 @@ static int edit_main(struct cli *cli, int argc, char **argv)
 	return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(edit, .summary = "Edit the policy, and install it only if it is valid",
-	    .arguments = "[FILE]", .main = edit_main);
+const struct command command_edit = {
+	.name = "edit",
+	.summary = "Edit the policy, and install it only if it is valid",
+	.arguments = "[FILE]",
+	.main = edit_main,
+};

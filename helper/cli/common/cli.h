@@ -24,12 +24,6 @@ struct command {
 	int (*main)(struct cli *cli, int argc, char **argv);
 };
 
-/* Each cmd_NAME.c announces itself with this; main.c finds them all in the section. */
-#define CLI_COMMAND(id, ...)                                                                       \
-	static const struct command command_##id = { .name = #id, __VA_ARGS__ };                   \
-	static const struct command *const entry_##id                                              \
-		__attribute__((used, retain, section("cli_commands"))) = &command_##id
-
 /* A command's own long options take values from here up, or a letter. */
 #define CLI_OWN_OPTION 0x200
 

@@ -260,5 +260,10 @@ static int explain_main(struct cli *cli, int argc, char **argv)
 	return result < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(explain, .summary = "Show an account's settings, each with its file and line",
-	    .arguments = "USER", .reports = true, .main = explain_main);
+const struct command command_explain = {
+	.name = "explain",
+	.summary = "Show an account's settings, each with its file and line",
+	.arguments = "USER",
+	.reports = true,
+	.main = explain_main,
+};

@@ -246,5 +246,10 @@ static int run_main(struct cli *cli, int argc, char **argv)
 	return run_wait(&run);
 }
 
-CLI_COMMAND(run, .summary = "Run a command confined; needs no root and no policy",
-	    .arguments = "[OPTIONS] [--] COMMAND [ARGUMENT...]", .help = help, .main = run_main);
+const struct command command_run = {
+	.name = "run",
+	.summary = "Run a command confined; needs no root and no policy",
+	.arguments = "[OPTIONS] [--] COMMAND [ARGUMENT...]",
+	.help = help,
+	.main = run_main,
+};

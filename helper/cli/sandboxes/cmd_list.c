@@ -108,8 +108,12 @@ static int list_main(struct cli *cli, int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-CLI_COMMAND(list, .summary = "List the sandboxes, with their use against their limits",
-	    .arguments = SELECTION_USAGE " [--json | --prometheus]",
-	    .help = SELECTION_HELP
-	    "  --prometheus   print metrics for node_exporter's textfile collector\n",
-	    .reports = true, .main = list_main);
+const struct command command_list = {
+	.name = "list",
+	.summary = "List the sandboxes, with their use against their limits",
+	.arguments = SELECTION_USAGE " [--json | --prometheus]",
+	.help = SELECTION_HELP
+	"  --prometheus   print metrics for node_exporter's textfile collector\n",
+	.reports = true,
+	.main = list_main,
+};

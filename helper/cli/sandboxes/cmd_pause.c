@@ -32,10 +32,20 @@ static int resume_main(struct cli *cli, int argc, char **argv)
 	return send_request(cli, argc, argv, WIRE_RESUME);
 }
 
-CLI_COMMAND(pause, .summary = "Freeze a sandbox without losing its work, and refuse its logins",
-	    .arguments = "NAME | --group G | --all", .help = SELECTION_HELP, .reports = true,
-	    .main = pause_main);
+const struct command command_pause = {
+	.name = "pause",
+	.summary = "Freeze a sandbox without losing its work, and refuse its logins",
+	.arguments = "NAME | --group G | --all",
+	.help = SELECTION_HELP,
+	.reports = true,
+	.main = pause_main,
+};
 
-CLI_COMMAND(resume, .summary = "Let a paused sandbox go on",
-	    .arguments = "NAME | --group G | --all", .help = SELECTION_HELP, .reports = true,
-	    .main = resume_main);
+const struct command command_resume = {
+	.name = "resume",
+	.summary = "Let a paused sandbox go on",
+	.arguments = "NAME | --group G | --all",
+	.help = SELECTION_HELP,
+	.reports = true,
+	.main = resume_main,
+};

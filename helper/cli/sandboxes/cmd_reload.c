@@ -123,6 +123,11 @@ static int reload_main(struct cli *cli, int argc, char **argv)
 	return status;
 }
 
-CLI_COMMAND(reload, .summary = "Apply the policy's budgets and deadlines to running sandboxes",
-	    .arguments = SELECTION_USAGE, .help = SELECTION_HELP, .reports = true,
-	    .main = reload_main);
+const struct command command_reload = {
+	.name = "reload",
+	.summary = "Apply the policy's budgets and deadlines to running sandboxes",
+	.arguments = SELECTION_USAGE,
+	.help = SELECTION_HELP,
+	.reports = true,
+	.main = reload_main,
+};

@@ -161,8 +161,11 @@ static int remove_main(struct cli *cli, int argc, char **argv)
 	return action_run(cli, &selection, &action, &force);
 }
 
-CLI_COMMAND(
-	remove, .summary = "Stop a sandbox and delete its workspaces",
+const struct command command_remove = {
+	.name = "remove",
+	.summary = "Stop a sandbox and delete its workspaces",
 	.arguments = "(NAME | --group G | --all) [--force]",
 	.help = "  --force        even if it has changes that were never exported\n" SELECTION_HELP,
-	.reports = true, .main = remove_main);
+	.reports = true,
+	.main = remove_main,
+};

@@ -74,12 +74,16 @@ static int restrict_main(struct cli *cli, int argc, char **argv)
 	return action_run(cli, &selection, &action, &request);
 }
 
-CLI_COMMAND(restrict, .summary = "Lower the memory, processes or CPU of a running sandbox",
-	    .arguments = SELECTION_USAGE " [-m SIZE] [-P N] [-c PERCENT] [--force] [--reset]",
-	    .help = "  -m, --max-memory SIZE\n"
-		    "  -P, --max-processes N\n"
-		    "  -c, --max-cpu PERCENT\n"
-		    "                 the new limits; they hold until the sandbox ends\n"
-		    "  --force        even below what is in use, which kills for memory\n"
-		    "  --reset        root: go back to the policy's limits first\n" SELECTION_HELP,
-	    .reports = true, .main = restrict_main);
+const struct command command_restrict = {
+	.name = "restrict",
+	.summary = "Lower the memory, processes or CPU of a running sandbox",
+	.arguments = SELECTION_USAGE " [-m SIZE] [-P N] [-c PERCENT] [--force] [--reset]",
+	.help = "  -m, --max-memory SIZE\n"
+		"  -P, --max-processes N\n"
+		"  -c, --max-cpu PERCENT\n"
+		"                 the new limits; they hold until the sandbox ends\n"
+		"  --force        even below what is in use, which kills for memory\n"
+		"  --reset        root: go back to the policy's limits first\n" SELECTION_HELP,
+	.reports = true,
+	.main = restrict_main,
+};

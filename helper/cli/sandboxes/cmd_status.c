@@ -201,6 +201,11 @@ static int status_main(struct cli *cli, int argc, char **argv)
 	return status(cli, &selection, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(status, .summary = "Show a sandbox's use, limits, processes and recent refusals",
-	    .arguments = SELECTION_USAGE, .help = SELECTION_HELP, .reports = true,
-	    .main = status_main);
+const struct command command_status = {
+	.name = "status",
+	.summary = "Show a sandbox's use, limits, processes and recent refusals",
+	.arguments = SELECTION_USAGE,
+	.help = SELECTION_HELP,
+	.reports = true,
+	.main = status_main,
+};

@@ -62,10 +62,13 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 	return action_run(cli, &selection, &action, &scope);
 }
 
-CLI_COMMAND(
-	stop, .summary = "End the processes of a sandbox, and keep its workspace",
+const struct command command_stop = {
+	.name = "stop",
+	.summary = "End the processes of a sandbox, and keep its workspace",
 	.arguments = SELECTION_USAGE " [--others | --stale]",
 	.help = "  --others       spare the caller's own login\n"
 		"  --stale        only the logins whose walls are no longer the policy's;\n"
 		"                 without NAME, in all of the caller's sandboxes\n" SELECTION_HELP,
-	.reports = true, .main = stop_main);
+	.reports = true,
+	.main = stop_main,
+};

@@ -86,6 +86,11 @@ static int sweep_main(struct cli *cli, int argc, char **argv)
 	return action_run(cli, &selection, &action, NULL);
 }
 
-CLI_COMMAND(sweep, .summary = "Apply deadlines now, and clear what a crash left",
-	    .arguments = SELECTION_USAGE, .help = SELECTION_HELP, .reports = true,
-	    .main = sweep_main);
+const struct command command_sweep = {
+	.name = "sweep",
+	.summary = "Apply deadlines now, and clear what a crash left",
+	.arguments = SELECTION_USAGE,
+	.help = SELECTION_HELP,
+	.reports = true,
+	.main = sweep_main,
+};

@@ -251,11 +251,15 @@ static int top_main(struct cli *cli, int argc, char **argv)
 	return failed ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(top, .summary = "Watch the sandboxes live, with their CPU and I/O rates",
-	    .arguments = SELECTION_USAGE " [-s KEY] [-r] [-d SECONDS] [-n COUNT]",
-	    .help = "  -s, --sort KEY         " TOP_SORT_NAMES "\n"
-		    "  -r, --reverse          the other way round\n"
-		    "  -d, --interval SECONDS between two frames (default 2)\n"
-		    "  -n, --iterations COUNT print that many frames and exit; 1 without a "
-		    "terminal\n" SELECTION_HELP,
-	    .reports = true, .main = top_main);
+const struct command command_top = {
+	.name = "top",
+	.summary = "Watch the sandboxes live, with their CPU and I/O rates",
+	.arguments = SELECTION_USAGE " [-s KEY] [-r] [-d SECONDS] [-n COUNT]",
+	.help = "  -s, --sort KEY         " TOP_SORT_NAMES "\n"
+		"  -r, --reverse          the other way round\n"
+		"  -d, --interval SECONDS between two frames (default 2)\n"
+		"  -n, --iterations COUNT print that many frames and exit; 1 without a "
+		"terminal\n" SELECTION_HELP,
+	.reports = true,
+	.main = top_main,
+};

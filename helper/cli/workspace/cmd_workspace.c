@@ -288,8 +288,9 @@ static int workspace_main(struct cli *cli, int argc, char **argv)
 	return status < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 
-CLI_COMMAND(
-	workspace, .summary = "Show where a workspace is, list its changes or export them",
+const struct command command_workspace = {
+	.name = "workspace",
+	.summary = "Show where a workspace is, list its changes or export them",
 	.arguments = "[NAME | --group G | --all] [--workdir D] "
 		     "[--path | --diff | --export DIR [--full]]",
 	.help = "  --path         print where it is stored (the default)\n"
@@ -299,4 +300,6 @@ CLI_COMMAND(
 		"  --workdir D    the workspace for this folder, not for the policy's\n"
 		"  --group G      every member of G that has a workspace\n"
 		"  --all          every account that has one\n",
-	.reports = true, .main = workspace_main);
+	.reports = true,
+	.main = workspace_main,
+};

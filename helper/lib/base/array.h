@@ -8,7 +8,7 @@
 #define fail_memory(err) (error_format(err, ENOMEM, "cannot go on"), -1)
 
 /*
- * Makes room for one more item in an array that has only ever grown through this function.
+ * Makes room for one more item in an array that is allocated by this function alone.
  * `array` is the address of its pointer. The room doubles whenever count is a power of two.
  */
 static inline bool array_grow(void *array, size_t count, size_t item_size)
@@ -23,6 +23,8 @@ static inline bool array_grow(void *array, size_t count, size_t item_size)
 		memcpy(array, &items, sizeof(items));
 	return items;
 }
+
+#define ARRAY_GROW(array, count) array_grow(&(array), count, sizeof(*(array)))
 
 /* Appends a copy of text. */
 static inline int strings_add(char ***strings, size_t *count, const char *text, struct error *err)

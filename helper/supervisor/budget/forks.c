@@ -147,7 +147,7 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	struct forks *forks = &sandbox->forks;
 	int64_t now = clock_now();
 
-	if (!ARRAY_RESERVE(forks->grants, forks->grant_room, forks->grant_count)) {
+	if (!ARRAY_GROW(forks->grants, forks->grant_count)) {
 		call_fail(call, ENOMEM);
 		return;
 	}
@@ -252,7 +252,7 @@ void forks_request(struct sandbox *sandbox, struct login *login, const struct ca
 		allow(sandbox, call);
 		return;
 	}
-	if (!ARRAY_RESERVE(forks->queue, forks->queue_room, forks->queue_count)) {
+	if (!ARRAY_GROW(forks->queue, forks->queue_count)) {
 		call_fail(call, ENOMEM);
 		return;
 	}

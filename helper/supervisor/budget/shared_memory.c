@@ -51,7 +51,7 @@ static void insert(struct shared_memory *found, ino_t inode)
 	size_t at = position(found, inode);
 
 	/* Without room the file may be counted twice, which errs on the safe side. */
-	if (!ARRAY_RESERVE(found->inodes, found->room, found->count))
+	if (!ARRAY_GROW(found->inodes, found->count))
 		return;
 	memmove(found->inodes + at + 1, found->inodes + at,
 		(found->count++ - at) * sizeof(found->inodes[0]));

@@ -6,7 +6,7 @@
 struct shared_memory {
 	int64_t in_files, in_segments;
 	ino_t *inodes; /* of the files, sorted */
-	size_t count, room;
+	size_t count;
 	int64_t effort; /* left of what the search was allowed; below 0, it is incomplete */
 };
 

@@ -89,7 +89,7 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 
 	if (hold && hold->kind != HOLD_REFUSING_BRK)
 		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
-	if (!hold && !ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
+	if (!hold && !ARRAY_GROW(tracer->holds, tracer->count))
 		return SEIZE_LATER;
 	/* Attaching waits for an exec(), which may itself be waiting for us to reap its threads. */
 	if (!hold && tag_get(tid, &tag) && tag.sandbox == sandbox->id)
@@ -134,7 +134,7 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 		return;
 	}
 	if (!find(sandbox, member->pid)) {
-		if (!ARRAY_RESERVE(tracer->holds, tracer->room, tracer->count))
+		if (!ARRAY_GROW(tracer->holds, tracer->count))
 			return;
 		record(tracer, member->pid, HOLD_SIGNALLED);
 	}

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/queue.h>
 
+#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/address.h"
@@ -109,13 +110,13 @@ struct members {
 
 struct forks {
 	struct grant *grants; /* forks allowed that may still be under way */
-	size_t grant_count, grant_room;
+	size_t grant_count;
 	size_t counted_grants;
 	size_t finished;      /* forks over, whose children have not been looked for */
 	pid_t from, cursor;   /* the children have pids above `from` */
 	int64_t swept, gap;   /* the last search, and the pause before the next */
 	struct waiter *queue; /* forks not yet answered */
-	size_t queue_count, queue_room;
+	size_t queue_count;
 	int64_t refused, rest_until;
 	int64_t unseen_until, unseen_earned; /* see first_gap() */
 	int64_t due;
@@ -154,7 +155,7 @@ struct cgroup {
 
 struct tracer {
 	struct hold *holds;
-	size_t count, room;
+	size_t count;
 	pid_t spared;
 	int64_t spared_until, due;
 };
@@ -242,10 +243,6 @@ static inline void due_by(int64_t *due, int64_t time)
 {
 	*due = MIN(*due, time);
 }
-
-/* Makes room for one more item in an array. False if there is no memory. */
-bool array_reserve(void *array, size_t *room, size_t count, size_t item_size);
-#define ARRAY_RESERVE(array, room, count) array_reserve(&(array), &(room), count, sizeof(*(array)))
 
 /* loop.c */
 MUST_CHECK int loop_setup(struct sandbox *sandbox, struct error *err);
