@@ -32,15 +32,21 @@ ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-
 ALL_LDFLAGS  := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
-CLI_OBJECTS    := $(call objects,helper/cli/*.c helper/cli/*/*.c)
-HELPER_OBJECTS := $(call objects,helper/launch/main.c)
-CORE_OBJECTS   := $(filter-out $(CLI_OBJECTS) $(HELPER_OBJECTS),$(call objects,helper/*/*.c helper/*/*/*.c))
-PAM_OBJECTS    := $(call objects,pam/*.c)
+folders = $(call objects,$(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1)))
+library = $(call folders,$(addprefix helper/lib/,$(1)))
 
-# Each program takes from the archive only what it calls, and so needs only those libraries.
-CORE      := $(BUILD)/libcore.a
-CORE_LIBS := -lconfig -lseccomp
-CLI_LIBS  := -ljson-c -lsmartcols
+# Each program is made of the folders named here, so a call into any other fails to link.
+HELPER_MAIN := $(call objects,helper/launch/main.c)
+SUPERVISOR  := $(call folders,helper/supervisor) $(call library,base spec protocol view)
+LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
+	$(call library,enter workspace)
+PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol enter)
+HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
+CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy) $(LAUNCH) $(SUPERVISOR)
+
+PAM_LIBS    := -lpam -lconfig -lseccomp
+HELPER_LIBS := -lseccomp
+CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lsmartcols
 
 .PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE
 all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock
@@ -59,19 +65,16 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call say,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(CORE): $(CORE_OBJECTS)
-	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
-
 # nodelete: the fork handler must outlive pam_end(), which unloads modules.
-$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) $(CORE) pam/exports.map
+$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) pam/exports.map
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-z,nodelete,-z,defs \
-		-Wl,--version-script=pam/exports.map -o $@ $(PAM_OBJECTS) $(CORE) -lpam $(CORE_LIBS)
+		-Wl,--version-script=pam/exports.map -o $@ $(PAM_OBJECTS) $(PAM_LIBS)
 
-$(BUILD)/sandlock-helper: $(HELPER_OBJECTS) $(CORE)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS)
+$(BUILD)/sandlock-helper: $(HELPER_OBJECTS)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(HELPER_LIBS)
 
-$(BUILD)/sandlock: $(CLI_OBJECTS) $(CORE)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CORE_LIBS) $(CLI_LIBS)
+$(BUILD)/sandlock: $(CLI_OBJECTS)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
 
 # The helper goes in before the module that needs it. An existing policy is never replaced.
 install: all install-extras
@@ -105,5 +108,5 @@ uninstall: unused uninstall-extras
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(CLI_OBJECTS) $(CORE_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS))
+-include $(patsubst %.o,%.d,$(sort $(CLI_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS)))
 -include tests/checks.mk tests/vm/vm.mk tests/bench/bench.mk tests/fuzz/fuzz.mk packaging/packaging.mk

@@ -11,7 +11,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 
 .PHONY: test test-packages test-unit test-sanitize test-integration test-programs \
 	install-test-programs run-unit-tests demo lint lint-packages lint-format \
-	lint-scripts lint-compile lint-tidy format
+	lint-scripts lint-layers lint-compile lint-tidy format
 
 # Each stage is a make of its own, so that nothing compiles before its headers are installed.
 test:
@@ -55,12 +55,17 @@ demo:
 
 # Unit tests: a program for each test_*.c. The other C files there are shared by all of them.
 
+# Tests take what they call from one archive of everything.
+CORE := $(BUILD)/libcore.a
+$(CORE): $(filter-out %/main.o,$(CLI_OBJECTS))
+	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
+
 UNIT_OBJECTS := $(call objects,tests/unit/*.c)
 UNIT_TESTS   := $(basename $(call objects,tests/unit/test_*.c))
 UNIT_SHARED  := $(filter-out $(UNIT_TESTS:=.o),$(UNIT_OBJECTS))
 
-$(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(call objects,helper/cli/common/flags.c helper/cli/common/show.c) $(CORE)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CORE_LIBS) -lcmocka
+$(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(CORE)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CLI_LIBS) -lcmocka
 
 run-unit-tests: $(UNIT_TESTS)
 	@status=0; for test in $^; do \
@@ -108,7 +113,7 @@ lint-packages:
 
 lint: lint-packages
 	@$(MAKE) $(SUBMAKE) --keep-going --output-sync=target BUILD=$(BUILD)/lint WERROR=-Werror \
-		lint-format lint-scripts lint-compile lint-tidy
+		lint-format lint-scripts lint-layers lint-compile lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -117,6 +122,11 @@ lint-format:
 lint-scripts:
 	@shellcheck --external-sources $(SHELL_FILES)
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
+
+# The supervisor shares a program with root's code, so it is linked alone here.
+lint-layers: $(SUPERVISOR)
+	@tests/lint/layers
+	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ $(HELPER_LIBS)
 
 lint-compile: all test-programs $(UNIT_TESTS)
 

@@ -11,10 +11,10 @@
 
 #include "launch/cgroup/attach.h"
 #include "launch/prepare.h"
-#include "launch/rlimits.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
 
 /* Less than the module waits, so that the user gets our reason and not its guess. */
@@ -28,7 +28,7 @@ static int take_control(struct error *err)
 		return fail_errno(err, "the helper needs root");
 	if (chdir("/") < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
 		return fail_errno(err, "the helper cannot set itself up");
-	rlimits_shed();
+	own_limits_lift();
 	return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "launch/cgroup/setup.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
+#include "launch/walls_child.h"
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -235,7 +236,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		return -1;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
-	if (cgroup_set_up(spec, how, &welcome, ticket, err) < 0 ||
+	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    (!p.child.started && build_filter(&p, err) < 0) ||
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0)
 		return -1;

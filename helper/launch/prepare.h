@@ -1,6 +1,7 @@
 /* From a specification to a ticket: joins or starts the sandbox, and builds the walls. */
 #pragma once
 
+#include "lib/enter/ticket.h"
 #include "supervisor/start.h"
 
 struct preparation {

@@ -15,22 +15,6 @@ static const struct {
 	{ SET_MAX_CPU_TIME, RLIMIT_CPU },     { SET_MAX_CORE_SIZE, RLIMIT_CORE },
 };
 
-void rlimits_shed(void)
-{
-	static const int shed[] = { RLIMIT_AS,	  RLIMIT_CPU,	     RLIMIT_DATA,  RLIMIT_FSIZE,
-				    RLIMIT_NPROC, RLIMIT_SIGPENDING, RLIMIT_NOFILE };
-
-	for (size_t i = 0; i < ARRAY_SIZE(shed); i++) {
-		rlim_t most = shed[i] == RLIMIT_NOFILE ? 1 << 20 : RLIM_INFINITY;
-		struct rlimit limit = { most, most };
-
-		if (setrlimit(shed[i], &limit) < 0 && getrlimit(shed[i], &limit) == 0) {
-			limit.rlim_cur = limit.rlim_max;
-			(void)setrlimit(shed[i], &limit);
-		}
-	}
-}
-
 static void add_limit(struct ticket *ticket, int resource, enum setting_id setting, int64_t value)
 {
 	ticket->limits[ticket->limit_count++] =

@@ -7,9 +7,6 @@
 #define MIN_FILES_RUN 4
 #define MIN_FILES_LOGIN 8
 
-/* Frees the helper or a supervisor of the limits meant for the user, as far as the host allows. */
-void rlimits_shed(void);
-
 /*
  * Whatever this host would refuse at entry is found here, where the user can still be told why.
  * The caller must have the limits and capabilities of the process that will enter.

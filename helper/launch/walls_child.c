@@ -6,6 +6,9 @@
 #include <sys/wait.h>
 
 #include "launch/builder/builder.h"
+#include "launch/landlock/rules.h"
+#include "launch/walls_child.h"
+#include "launch/walls_order.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/timeout.h"

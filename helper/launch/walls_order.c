@@ -1,18 +1,8 @@
 /* The order in which the walls are built. */
-#include "launch/builder/builder.h"
+#include "launch/walls_order.h"
 
-int builder_as_user(struct builder *b)
-{
-	if (rights_borrow(&b->user) < 0)
-		return fail_errno(b->err, "cannot take the rights of %s", b->spec->account.name);
-	return 0;
-}
-
-int builder_as_self(struct builder *b)
-{
-	return rights_return(&b->user) < 0 ? fail_errno(b->err, "cannot take root's rights back")
-					   : 0;
-}
+#include "launch/landlock/rules.h"
+#include "launch/mounts/mounts.h"
 
 static bool wants_namespaces(const struct builder *b)
 {

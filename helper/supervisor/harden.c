@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <pwd.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -12,26 +11,15 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "launch/rlimits.h"
 #include "lib/base/caps.h"
 #include "lib/base/fd.h"
+#include "lib/base/own_limits.h"
+#include "lib/base/syscalls.h"
 
 /* Ahead of any user's processes, however many of them are runnable. */
 #define SUPERVISOR_NICE (-10)
 #define SUPERVISOR_OOM_SCORE (-900)
 #define INSPECT_CAPS (CAP_BIT(CAP_SYS_PTRACE) | CAP_BIT(CAP_DAC_READ_SEARCH))
-
-int harden_find_account(struct system_account *account, struct error *err)
-{
-	const struct passwd *entry = getpwnam(SANDLOCK_ACCOUNT);
-
-	if (!entry || entry->pw_uid == 0)
-		return fail(err,
-			    "the system account " SANDLOCK_ACCOUNT " is missing; create it with "
-			    "`useradd --system --user-group " SANDLOCK_ACCOUNT "`");
-	*account = (struct system_account){ entry->pw_uid, entry->pw_gid };
-	return 0;
-}
 
 static void suggest(const char *path, int value)
 {
@@ -46,7 +34,7 @@ static void shed_limits(void)
 {
 	cpu_set_t all;
 
-	rlimits_shed();
+	own_limits_lift();
 	CPU_ZERO(&all);
 	for (int core = 0; core < CPU_SETSIZE; core++)
 		CPU_SET(core, &all);

@@ -10,47 +10,8 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/protocol/purge.h"
 #include "supervisor/state/notice.h"
-
-/* A process that forks and exits in a loop can slip past one pass through /proc, not several. */
-#define CLEAN_PASSES 3
-#define LONGEST_PURGE (3 * SECOND)
-
-static int kill_tagged(uint32_t sandbox)
-{
-	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
-	int count = 0;
-	pid_t pid;
-
-	while ((pid = proc_next_number(proc)) >= 0) {
-		struct proc_stat stat;
-		struct tag tag;
-		bool dead;
-
-		if (!tag_get(pid, &tag) || tag.sandbox != sandbox)
-			continue;
-		/* Asked first: the kill may work at once. A zombie with threads still runs. */
-		dead = proc_stat(pid, &stat) && stat.state == 'Z' && stat.threads <= 1;
-		count += kill(pid, SIGKILL) == 0 && !dead;
-	}
-	return count;
-}
-
-int keeper_end_processes(uint32_t sandbox)
-{
-	const struct timespec pause = clock_timespec(2 * MSEC);
-	int64_t deadline = clock_now() + LONGEST_PURGE;
-	int most = 0;
-
-	for (int clean = 0; clean < CLEAN_PASSES && clock_now() < deadline;) {
-		int count = kill_tagged(sandbox);
-
-		clean = count ? 0 : clean + 1;
-		most = MAX(most, count);
-		(void)nanosleep(&pause, NULL);
-	}
-	return most;
-}
 
 static _Noreturn void keep(const struct sandbox *sandbox, int pipe)
 {
@@ -64,7 +25,7 @@ static _Noreturn void keep(const struct sandbox *sandbox, int pipe)
 	if (TEMP_FAILURE_RETRY(read(pipe, &word, 1)) == 1)
 		_exit(EXIT_SUCCESS);
 	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d",
-		   keeper_end_processes(sandbox->id));
+		   purge_sandbox(sandbox->id));
 	if (sandbox->dir >= 0)
 		(void)unlinkat(sandbox->dir, sandbox->address.file, 0);
 	_exit(EXIT_FAILURE);

@@ -9,6 +9,3 @@ MUST_CHECK int keeper_start(struct sandbox *sandbox);
 
 /* The sandbox is over: lets the keeper go and waits for it. */
 void keeper_dismiss(struct sandbox *sandbox);
-
-/* Kills every process that bears this sandbox's tag, until none is left. Returns how many. */
-int keeper_end_processes(uint32_t sandbox);

@@ -1,88 +1,26 @@
 /* The event loop. */
 #include <limits.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 
 #include "lib/base/log.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/pacing.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/control.h"
-#include "supervisor/inputs/session.h"
 #include "supervisor/keeper.h"
+#include "supervisor/logins/children.h"
 #include "supervisor/logins/deadlines.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/loop.h"
+#include "supervisor/state/events.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
-
-bool loop_can_keep(const struct sandbox *sandbox, int fd)
-{
-	if (fd < sandbox->fd_ceiling)
-		return true;
-	errno = EMFILE;
-	return false;
-}
-
-int loop_add(struct sandbox *sandbox, struct source *source)
-{
-	struct epoll_event event = { .events = EPOLLIN, .data.ptr = source };
-
-	return source->fd < 0 ? -1 : epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, source->fd, &event);
-}
-
-void loop_remove(struct sandbox *sandbox, struct source *source)
-{
-	if (sandbox->busiest == source)
-		sandbox->busiest = NULL;
-	/* Closing is not enough while another process has a copy. It may never have been added. */
-	if (source->fd >= 0)
-		(void)epoll_ctl(sandbox->epoll, EPOLL_CTL_DEL, source->fd, NULL);
-}
-
-void loop_close(struct sandbox *sandbox, struct source *source)
-{
-	loop_remove(sandbox, source);
-	fd_close(&source->fd);
-}
-
-static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
-{
-	bool ended = info->si_code != CLD_STOPPED;
-
-	if (info->si_pid == sandbox->command && (ended || !tracer_holds(sandbox, info->si_pid))) {
-		struct child_event event = { info->si_code, info->si_status };
-
-		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event,
-			   sizeof(event));
-		if (ended)
-			sandbox->command = 0;
-	}
-	if (ended)
-		tracer_forget(sandbox, info->si_pid);
-	if (ended && info->si_pid == sandbox->keeper && keeper_start(sandbox) < 0)
-		ending_begin_all(sandbox, "failure", "its keeper cannot be restarted");
-}
-
-void loop_collect_children(struct sandbox *sandbox)
-{
-	for (;;) {
-		siginfo_t info = { 0 };
-
-		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 ||
-		    info.si_pid == 0)
-			return;
-		if (info.si_code == CLD_TRAPPED)
-			tracer_stopped(sandbox, info.si_pid, info.si_status);
-		else
-			child_changed(sandbox, &info);
-	}
-}
 
 static void signals_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
@@ -92,11 +30,11 @@ static void signals_ready(struct sandbox *sandbox, struct source *source, uint32
 	(void)events;
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(signals[0]); i++) {
 		if (signals[i].ssi_signo == SIGCHLD)
-			loop_collect_children(sandbox);
+			children_collect(sandbox);
 		else if (signals[i].ssi_signo == SIGTERM)
 			ending_begin_all(sandbox, "stop", "its supervisor was told to stop");
 		else
-			meter_doorbell(sandbox, signals[i].ssi_int);
+			pacing_doorbell(sandbox, signals[i].ssi_int);
 	}
 }
 
@@ -115,13 +53,19 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	sandbox->signals =
 		(struct source){ signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), signals_ready };
 	sandbox->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (sandbox->epoll < 0 || loop_add(sandbox, &sandbox->signals) < 0 ||
+	if (sandbox->epoll < 0 || events_add(sandbox, &sandbox->signals) < 0 ||
 	    members_setup(sandbox) < 0 || deadlines_setup(sandbox) < 0)
 		return fail_errno(err, "cannot set up the supervisor's event loop");
 	sandbox->meter.cores = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	sandbox->forks.due = sandbox->meter.due = sandbox->tracer.due = NEVER;
+	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->tracer.due = NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
 	return 0;
+}
+
+static void replace_keeper(struct sandbox *sandbox)
+{
+	if (keeper_start(sandbox) < 0)
+		ending_begin_all(sandbox, "failure", "its keeper cannot be restarted");
 }
 
 /* Runs what is due, and returns when something next will be. */
@@ -131,6 +75,7 @@ static int64_t run_due_work(struct sandbox *sandbox)
 		int64_t *due;
 		void (*run)(struct sandbox *sandbox);
 	} parts[] = {
+		{ &sandbox->keeper_due, replace_keeper },
 		{ &sandbox->meter.due, meter_poll },
 		{ &sandbox->forks.due, forks_settle },
 		{ &sandbox->tracer.due, tracer_expire },

@@ -18,8 +18,10 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/harden.h"
 #include "supervisor/inputs/control.h"
-#include "supervisor/inputs/requests.h"
+#include "supervisor/inputs/traps.h"
 #include "supervisor/keeper.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/loop.h"
 #include "supervisor/state/notice.h"
 
 struct start_arguments {
@@ -80,7 +82,7 @@ static int set_up(struct sandbox *sandbox, const struct start_arguments *argumen
 	/* One of the host's would keep ssh from returning for as long as the sandbox lives. */
 	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
 		return fail_errno(err, "the supervisor cannot close its caller's descriptors");
-	call_setup();
+	traps_setup();
 	if (loop_setup(sandbox, err) < 0)
 		return -1;
 	if (control_setup(sandbox, arguments->socket, arguments->starter) < 0)
@@ -114,7 +116,7 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
-	requests_report_outcome(&sandbox);
+	ending_report_outcome(&sandbox);
 	notice_log(&sandbox, LOG_INFO, "exit",
 		   "seconds=%" PRId64 " peak_memory=%" PRId64
 		   " peak_processes=%zu cpu_seconds=%.2f",
@@ -169,7 +171,7 @@ int supervisor_start(struct starting_supervisor *starting, const struct spec *sp
 	AUTO_CLOSE int theirs = -1;
 	pid_t pid;
 
-	if (spec->kind == SPEC_LOGIN && (harden_find_account(&arguments.system, err) < 0 ||
+	if (spec->kind == SPEC_LOGIN && (system_account_find(&arguments.system, err) < 0 ||
 					 share_dir(arguments.dir, &arguments, err) < 0))
 		return -1;
 	if (message_pair(&ours, &theirs) < 0)

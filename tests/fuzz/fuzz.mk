@@ -15,7 +15,7 @@ fuzz:
 		CFLAGS='-O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link' run-fuzzers
 
 $(FUZZERS): %: %.o $(CORE)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(CORE_LIBS) \
+	$(call say,LD) $(CC) $(ALL_CFLAGS) -fsanitize=fuzzer -o $@ $^ $(CLI_LIBS) \
 		$(if $(findstring control,$@),-Xlinker --wrap=log_system)
 
 # The corpus grows from run to run. An input that fails is saved beside it, as NAME-crash-*.

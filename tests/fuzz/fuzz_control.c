@@ -9,6 +9,7 @@
 #include "fuzz.h"
 #include "lib/enter/enter.h"
 #include "supervisor/inputs/control.h"
+#include "supervisor/loop.h"
 
 #define CONNECTIONS 4
 #define RECORD_HEAD 4

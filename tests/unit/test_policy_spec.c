@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "cli/common/flags.h"
 #include "lib/base/text.h"
 
 #define ONE_OF_EACH_TYPE                                                                           \

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
+#include "cli/common/flags.h"
 #include "cli/run/run.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

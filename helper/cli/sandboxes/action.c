@@ -8,8 +8,8 @@
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/log.h"
+#include "lib/protocol/log_value.h"
 #include "lib/spec/value.h"
-#include "supervisor/state/notice.h"
 
 void result_say(struct result *result, const char *format, ...)
 {

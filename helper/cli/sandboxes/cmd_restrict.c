@@ -1,4 +1,5 @@
 /* sandlock restrict: lowers the budget of a running sandbox. */
+#include "cli/common/flags.h"
 #include "cli/sandboxes/action.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "cli/sandboxes/stop.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/state/notice.h"
+#include "lib/protocol/log_value.h"
 
 struct lock_sweep {
 	const struct cli *cli;

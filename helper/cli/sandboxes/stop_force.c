@@ -11,7 +11,7 @@
 #include "lib/base/proc.h"
 #include "lib/base/rights.h"
 #include "lib/protocol/client.h"
-#include "supervisor/harden.h"
+#include "lib/protocol/system_account.h"
 
 #define SUPERVISOR_COMMAND "sandlock-superv"
 #define NO_GROUP 65534
@@ -147,7 +147,7 @@ int stop_by_force(struct target *target, struct error *err)
 	struct stat socket;
 	pid_t pid = 0;
 
-	if (!target_is_run(target) && harden_find_account(&owner, err) < 0)
+	if (!target_is_run(target) && system_account_find(&owner, err) < 0)
 		return -1;
 	if (lstat(address->socket.sun_path, &socket) < 0)
 		return fail_errno(err, "cannot look at %s", address->socket.sun_path);

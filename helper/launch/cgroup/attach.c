@@ -13,7 +13,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/harden.h"
+#include "lib/protocol/system_account.h"
 
 /* This is systemd's own record, which the user cannot remove as they could the manager's socket. */
 static bool is_unit_running(const char *unit)
@@ -73,7 +73,7 @@ static int drop_anchor(int session, int64_t deadline, struct error *err)
 	AUTO_CLOSE int supervisors = -1;
 	pid_t pid;
 
-	if (harden_find_account(&account, err) < 0)
+	if (system_account_find(&account, err) < 0)
 		return -1;
 	if (message_pair(&anchors, &supervisors) < 0 || (pid = fork()) < 0)
 		return fail_errno(err, "cannot start the login's anchor");

@@ -5,30 +5,7 @@
 #include <sys/types.h>
 
 #include "lib/base/error.h"
-
-/* The files of the work's cgroup. Opened by root, they let the supervisor act without being root.
- */
-enum cgroup_file {
-	CGROUP_PROCS,
-	CGROUP_MEMORY_MAX,
-	CGROUP_MEMORY_EVENTS,
-	CGROUP_CPU_MAX,
-	CGROUP_CPU_STAT,
-	CGROUP_PIDS_MAX,
-	CGROUP_FREEZE,
-	CGROUP_FIRST_OPTIONAL,
-	CGROUP_KILL = CGROUP_FIRST_OPTIONAL,
-	CGROUP_SWAP_MAX,
-	CGROUP_CPU_BURST,
-	CGROUP_CPUS,
-	CGROUP_PARENT, /* the folder above, if the supervisor is to remove the cgroup itself */
-	CGROUP_FILE_COUNT
-};
-
-struct cgroup_files {
-	int fds[CGROUP_FILE_COUNT]; /* -1 where there is none */
-	char name[32];		    /* within CGROUP_PARENT */
-};
+#include "lib/protocol/cgroup_files.h"
 
 struct cgroup_request {
 	uid_t uid;

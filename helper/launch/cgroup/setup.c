@@ -1,6 +1,7 @@
 /* The `cgroup` setting, from the side that prepares a login. */
 #include "launch/cgroup/setup.h"
 
+#include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"
 #include "lib/protocol/client.h"
@@ -29,7 +30,7 @@ static int go_without(const struct spec *spec, struct ticket *ticket, const char
 	return ticket_cannot_enforce(ticket, spec, SET_CGROUP, lack, err);
 }
 
-int cgroup_set_up(const struct spec *spec, const struct preparation *how,
+int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline,
 		  const struct welcome *welcome, struct ticket *ticket, struct error *err)
 {
 	int64_t mode = spec_number(spec, SET_CGROUP);
@@ -37,14 +38,13 @@ int cgroup_set_up(const struct spec *spec, const struct preparation *how,
 					  .sandbox = welcome->tag.sandbox,
 					  .pids = { welcome->supervisor, welcome->keeper },
 					  .supervisor_uid = welcome->supervisor_uid,
-					  .deadline =
-						  MIN(how->deadline, clock_now() + SYSTEMD_TIME) };
+					  .deadline = MIN(deadline, clock_now() + SYSTEMD_TIME) };
 	struct cgroup_files files;
 	struct error lack;
 
 	ticket->attach =
 		spec->kind == SPEC_LOGIN && spec_number(spec, SET_ENFORCE) && systemd_is_running();
-	if (!how->started)
+	if (!started)
 		return welcome->has_cgroup
 			       ? 0
 			       : go_without(spec, ticket, "the running sandbox began without one",
@@ -61,5 +61,5 @@ int cgroup_set_up(const struct spec *spec, const struct preparation *how,
 		return 0;
 	if (cgroup_create(&request, &files, &lack) < 0)
 		return go_without(spec, ticket, lack.text, err);
-	return hand_over(ticket->fds[TICKET_SESSION], &files, how->deadline, err);
+	return hand_over(ticket->fds[TICKET_SESSION], &files, deadline, err);
 }

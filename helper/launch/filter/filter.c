@@ -8,17 +8,6 @@
 
 #define LAST_IPC_CALL 24
 
-uint32_t filter_compat_arch(void)
-{
-#if defined(__x86_64__)
-	return SCMP_ARCH_X86;
-#elif defined(__aarch64__)
-	return SCMP_ARCH_ARM;
-#else
-	return 0;
-#endif
-}
-
 static bool is_listed(const struct setting_value *list, const char *call)
 {
 	for (size_t i = 0; i < list->count; i++)
@@ -120,9 +109,9 @@ static int add_compat_arch(struct rules *rules, uint32_t traps, struct error *er
 	scmp_filter_ctx native = rules->context;
 	AUTO_CONTEXT scmp_filter_ctx compat = NULL;
 
-	if (!filter_compat_arch())
+	if (!traps_compat_arch())
 		return 0;
-	compat = new_context(filter_compat_arch());
+	compat = new_context(traps_compat_arch());
 	if (!compat)
 		return fail(err, "cannot start the seccomp filter for 32-bit programs");
 	rules->context = compat;

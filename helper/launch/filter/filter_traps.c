@@ -37,7 +37,7 @@ void rules_add_memory_traps(struct rules *rules, bool compat)
 	rules_add_if(rules, SCMP_ACT_NOTIFY, "mremap",
 		     ARG_IS(2, SCMP_CMP_GE, FILTER_LARGE_REQUEST));
 	rules_add(rules, SCMP_ACT_NOTIFY, "shmget");
-	if (!compat || filter_compat_arch() != SCMP_ARCH_X86 ||
+	if (!compat || traps_compat_arch() != SCMP_ARCH_X86 ||
 	    !spec_number(rules->spec, SET_ENFORCE))
 		return;
 	/* i386's first mmap() keeps its arguments in memory. */

@@ -1,6 +1,7 @@
 /* The allow-list: fs_readable and fs_writable. */
-#include "launch/builder/builder.h"
 #include "launch/builder/lookup.h"
+#include "launch/landlock/rules.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/path.h"
 
 static int allow(struct builder *b, int fd, const char *path, uint64_t rights)

@@ -1,7 +1,7 @@
 /* fs_base: what every login needs, whatever the allow-list says. */
 #include <fcntl.h>
 
-#include "launch/builder/builder.h"
+#include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 
 static const struct {

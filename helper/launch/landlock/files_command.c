@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "launch/builder/builder.h"
+#include "launch/landlock/rules.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 

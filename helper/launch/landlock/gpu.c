@@ -1,7 +1,7 @@
 /* gpu_devices: Landlock rules on the device nodes, and the variables that frameworks read. */
 #include <glob.h>
 
-#include "launch/builder/builder.h"
+#include "launch/landlock/rules.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 

@@ -1,5 +1,5 @@
 /* The Landlock ruleset: what it handles on this kernel, its port rules, and adding a file rule. */
-#include "launch/builder/builder.h"
+#include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 
 #define NO_LANDLOCK "the kernel has no Landlock (Linux 5.13 or later, with landlock in lsm=)"

@@ -1,7 +1,7 @@
 /* fs_denied. Landlock cannot take back part of what it allows, so each path is covered by a mount.
  */
-#include "launch/builder/builder.h"
 #include "launch/builder/lookup.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

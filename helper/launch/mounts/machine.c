@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"

@@ -1,5 +1,5 @@
 /* The login's own mount namespace, and the user namespace that an ordinary user needs for one. */
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

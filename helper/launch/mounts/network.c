@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 
 #define CGROUP_DIR "/sys/fs/cgroup"

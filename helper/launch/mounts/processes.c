@@ -1,5 +1,5 @@
 /* hide_processes: a /proc of the login's own. */
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 
 int processes_hide(struct builder *b)

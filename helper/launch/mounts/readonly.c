@@ -2,7 +2,7 @@
  * Landlock does not govern chmod, chown, utimes or extended attributes. A read-only mount does, so
  * under an allow-list everything is made one, and the writable paths are mounted back on top.
  */
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

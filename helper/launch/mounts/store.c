@@ -3,7 +3,7 @@
  * mount namespace that no process lives in. Each login takes its own copies from there, so it
  * gets the policy's present walls around the same files, and the host's mount table stays clean.
  */
-#include "launch/builder/builder.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

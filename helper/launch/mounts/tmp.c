@@ -1,8 +1,8 @@
 /* private_tmp: one tmpfs for the sandbox, with a folder on it for each temporary folder. */
 #include <inttypes.h>
 
-#include "launch/builder/builder.h"
 #include "launch/builder/lookup.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

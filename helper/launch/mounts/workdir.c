@@ -1,6 +1,6 @@
 /* workdir: puts the sandbox's workspace in the folder's place. */
-#include "launch/builder/builder.h"
 #include "launch/builder/lookup.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"

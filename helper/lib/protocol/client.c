@@ -8,7 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "supervisor/keeper.h"
+#include "lib/protocol/purge.h"
 
 #define PEER "the supervisor"
 #define ANSWER_TIMEOUT (5 * SECOND)
@@ -133,7 +133,7 @@ int client_stop(const struct address *address, struct error *err)
 int client_clear_dead(const struct address *address, const struct address_lock *lock,
 		      struct error *err)
 {
-	int ended = address->name[0] ? 0 : keeper_end_processes(address_login_sandbox(address));
+	int ended = address->name[0] ? 0 : purge_sandbox(address_login_sandbox(address));
 
 	if (unlinkat(lock->dir, address->file, 0) < 0 && errno != ENOENT)
 		return fail_errno(err, "cannot remove %s", address->socket.sun_path);

@@ -1,12 +1,14 @@
 /*
  * What is said to a supervisor, and what it answers. All of it is plain data; the types are in
- * confine/wire.h. Strings from the other side may lack their NUL until client.c has ended them.
+ * wire.h. Strings from the other side may lack their NUL until client.c has ended them.
  */
 #pragma once
 
-#include "launch/builder/walls.h"
-#include "launch/cgroup/create.h"
+#include "lib/protocol/shared.h"
+#include "lib/protocol/tag.h"
+#include "lib/protocol/traps.h"
 #include "lib/protocol/wire.h"
+#include "lib/spec/spec.h"
 
 /* Each is SETTING_OFF when there is no limit. */
 struct budget {

@@ -1,10 +1,22 @@
-/* What the walls keep in `struct shared` from one login to the next. */
+/* What a supervisor keeps for the walls from one login to the next. */
 #pragma once
 
 #include <string.h>
 
-#include "launch/builder/walls.h"
 #include "lib/view/view.h"
+
+#define SHARED_MAX_FDS 10
+#define SHARED_DATA_SIZE 1024
+
+/*
+ * What the logins of one sandbox have in common, such as a private /tmp. The supervisor keeps it
+ * for as long as the sandbox lives, and hands it to each later login. Only one login of a sandbox
+ * is prepared at a time.
+ */
+struct shared {
+	int fds[SHARED_MAX_FDS];	      /* -1 where there is none */
+	unsigned char data[SHARED_DATA_SIZE]; /* zero in a new sandbox */
+};
 
 enum shared_fd {
 	SHARED_USER_NS, /* of an ordinary user's `run` */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/base/array.h"
-#include "lib/spec/spec.h"
+#include "lib/spec/account.h"
 
 /* NSS wants room for a whole entry, and a group's entry lists all its members. */
 #define FIRST_BUFFER ((size_t)(16 * KIB))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/path.h"
-#include "lib/spec/spec.h"
+#include "lib/spec/account.h"
 
 /* Drops doubled and trailing slashes and "." components. */
 void path_tidy(char *path);

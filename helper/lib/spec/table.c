@@ -1,10 +1,7 @@
 /* The table of settings. */
-#include "lib/spec/settings.h"
+#include "lib/spec/table.h"
 
 #include <string.h>
-
-#include "lib/spec/table.h"
-#include "lib/spec/value.h"
 
 #define MAX_SIZE (GIB * GIB)
 #define MAX_SECONDS ((int64_t)100 * 365 * 86400)
@@ -125,16 +122,4 @@ enum setting_id setting_find(const char *name)
 	while (id < SET_COUNT && strcmp(table[id].name, name) != 0)
 		id++;
 	return id;
-}
-
-void settings_init(struct settings *settings)
-{
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		settings->values[id] = value_default(id);
-}
-
-void settings_free(struct settings *settings)
-{
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		value_reset(id, &settings->values[id]);
 }

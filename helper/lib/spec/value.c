@@ -178,3 +178,15 @@ struct short_text value_number_text(enum setting_id id, int64_t number)
 			    info->type == TYPE_PERCENT ? "%" : "");
 	return out;
 }
+
+void settings_init(struct settings *settings)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		settings->values[id] = value_default(id);
+}
+
+void settings_free(struct settings *settings)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		value_reset(id, &settings->values[id]);
+}

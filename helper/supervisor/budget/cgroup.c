@@ -9,7 +9,6 @@
 #include "lib/base/caps.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
 
 #define CPU_PERIOD_USEC 100000
@@ -17,6 +16,11 @@
 bool cgroup_in_force(const struct sandbox *sandbox)
 {
 	return sandbox->cgroup.files.fds[CGROUP_PROCS] >= 0;
+}
+
+bool cgroup_throttles(const struct sandbox *sandbox)
+{
+	return cgroup_in_force(sandbox) && sandbox->terms.enforce;
 }
 
 /* A file that this kernel lacks is passed over. */
@@ -86,7 +90,7 @@ static int put_cpu(const struct sandbox *sandbox)
 	return put(sandbox, CGROUP_CPU_BURST, "%" PRId64, quota);
 }
 
-void cgroup_apply(struct sandbox *sandbox)
+int cgroup_apply(struct sandbox *sandbox)
 {
 	/* pids.max refuses numbers above the kernel's largest pid. */
 	const int64_t most_tasks = 4 * MIB;
@@ -95,10 +99,8 @@ void cgroup_apply(struct sandbox *sandbox)
 	    put_limit(sandbox, CGROUP_SWAP_MAX, sandbox->budget.memory) == 0 &&
 	    put_limit(sandbox, CGROUP_PIDS_MAX, MIN(sandbox->terms.max_tasks, most_tasks)) == 0 &&
 	    put_cpu(sandbox) == 0)
-		return;
-	notice_log(sandbox, LOG_ERR, "failure", "reason=cgroup error=%s",
-		   log_value(strerror(errno)).text);
-	ending_begin_all(sandbox, "failure", "its limits cannot be set");
+		return 0;
+	return -1;
 }
 
 int cgroup_pin(struct sandbox *sandbox, const cpu_set_t *cores)

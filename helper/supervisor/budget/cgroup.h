@@ -8,11 +8,14 @@
 
 bool cgroup_in_force(const struct sandbox *sandbox);
 
+/* With enforce = false there are no bounds, and the balance tells what would have happened. */
+bool cgroup_throttles(const struct sandbox *sandbox);
+
 /* Moves a process that a host has started into the bounds. */
 MUST_CHECK int cgroup_admit(struct sandbox *sandbox, pid_t pid);
 
-/* Writes the bounds for the budget and the terms in force. */
-void cgroup_apply(struct sandbox *sandbox);
+/* Writes the bounds for the budget and the terms in force. -1 with errno set on failure. */
+MUST_CHECK int cgroup_apply(struct sandbox *sandbox);
 MUST_CHECK int cgroup_pin(struct sandbox *sandbox, const cpu_set_t *cores);
 
 /* Takes the CPU time from the kernel, and reports what the kernel has throttled or killed. */

@@ -1,10 +1,10 @@
-/* Large requests for memory: ENOMEM for those that cannot fit, and a claim for those that can. */
+/* Memory that was granted and has not been touched yet. */
 #pragma once
 
 #include "supervisor/state/sandbox.h"
 
-/* Answers CALL_MMAP, CALL_MREMAP and CALL_SHMGET. */
-void claim_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+/* The member's thread has been granted so many bytes. */
+void claim_add(struct sandbox *sandbox, struct member *member, pid_t tid, int64_t bytes);
 
 /* The member was sampled, and has grown by so many bytes. */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);

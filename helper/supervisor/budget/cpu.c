@@ -5,8 +5,8 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/members.h"
 #include "supervisor/budget/tracer.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* In wall-clock time at the sandbox's share. A burst is at most 4% of any ten seconds. */
@@ -15,7 +15,6 @@
 /* Beyond this debt, members are held even if they are asleep whenever the meter looks. */
 #define DEEP_DEBT (500 * MSEC)
 
-#define GAP_IN_DEBT (10 * MSEC)
 #define LONGEST_UNSEEN_TAIL (20 * MSEC)
 /* CPU time that a process may use while the throttle is trying to hold it. */
 #define RUNAWAY (3 * SECOND)
@@ -126,19 +125,13 @@ static void release_members(struct sandbox *sandbox)
 	sandbox->forks.due = 0;
 }
 
-/* With enforce = false there are no bounds, and the balance tells what would have happened. */
-static bool kernel_throttles(const struct sandbox *sandbox)
-{
-	return cgroup_in_force(sandbox) && sandbox->terms.enforce;
-}
-
 void cpu_enforce(struct sandbox *sandbox)
 {
 	struct cpu *cpu = &sandbox->cpu;
 	bool was_in_debt = cpu->in_debt;
 
 	cgroup_observe(sandbox);
-	if (kernel_throttles(sandbox)) {
+	if (cgroup_throttles(sandbox)) {
 		cpu->owed = 0;
 		return;
 	}
@@ -155,20 +148,6 @@ void cpu_enforce(struct sandbox *sandbox)
 		hold_members(sandbox, was_in_debt);
 	else if (was_in_debt)
 		release_members(sandbox);
-}
-
-int64_t cpu_safe_gap(const struct sandbox *sandbox, int64_t cores)
-{
-	const struct cpu *cpu = &sandbox->cpu;
-	int64_t excess;
-
-	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce ||
-	    kernel_throttles(sandbox))
-		return NEVER;
-	if (cpu->in_debt)
-		return GAP_IN_DEBT;
-	excess = cores * 100 - sandbox->budget.cpu;
-	return excess <= 0 ? NEVER : cpu->balance / excess * 100;
 }
 
 void cpu_set_paused(struct sandbox *sandbox, bool paused)

@@ -12,7 +12,4 @@ void cpu_part(struct sandbox *sandbox, struct member *member);
 /* Holds or releases the members, as the balance demands. */
 void cpu_enforce(struct sandbox *sandbox);
 
-/* How long the meter may look away, while that many cores are at work. */
-int64_t cpu_safe_gap(const struct sandbox *sandbox, int64_t cores);
-
 void cpu_set_paused(struct sandbox *sandbox, bool paused);

@@ -11,7 +11,7 @@
 
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/members.h"
-#include "supervisor/budget/meter.h"
+#include "supervisor/budget/pacing.h"
 #include "supervisor/state/notice.h"
 
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
@@ -126,7 +126,7 @@ static void retire_grant(struct forks *forks, pid_t tid)
 static int64_t first_gap(struct sandbox *sandbox, int64_t now)
 {
 	struct forks *forks = &sandbox->forks;
-	int64_t gap = MAX(meter_leeway(sandbox), SWEEP_GAP), added, earned;
+	int64_t gap = MAX(pacing_leeway(sandbox), SWEEP_GAP), added, earned;
 
 	if (sandbox->budget.cpu == SETTING_OFF || cgroup_in_force(sandbox))
 		return gap;
@@ -160,7 +160,7 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	call_continue(call);
 	forks->gap = first_gap(sandbox, now);
 	due_by(&forks->due, now + forks->gap);
-	meter_wake(sandbox);
+	pacing_wake(sandbox);
 }
 
 static size_t cap_of(const struct sandbox *sandbox, const struct login *login)

@@ -3,46 +3,25 @@
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/meter.h"
-#include "supervisor/inputs/session.h"
+#include "supervisor/budget/sample.h"
+#include "supervisor/state/events.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Up to this many pids, trying each is quicker than listing /proc. */
 #define PROBE_SPAN 2048
 
-bool pidfd_has_exited(int pidfd)
-{
-	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
-}
-
-void member_signal(const struct member *member, int signal)
-{
-	if (syscall(SYS_pidfd_send_signal, member->pidfd, signal, NULL, 0) < 0 && errno != ESRCH)
-		log_system(LOG_ERR, "cannot signal process %d: %s", member->pid, strerror(errno));
-}
-
-struct member *member_find(const struct sandbox *sandbox, pid_t pid)
-{
-	struct member *member;
-
-	LIST_FOREACH(member, &sandbox->members.buckets[(size_t)pid % MEMBER_BUCKETS], bucket)
-		if (member->pid == pid)
-			return member;
-	return NULL;
-}
-
 static void drop(struct sandbox *sandbox, struct member *member)
 {
 	struct login *login = member->login;
 
-	meter_part(sandbox, member);
+	sample_departure(sandbox, member);
 	(void)epoll_ctl(sandbox->members.deaths.fd, EPOLL_CTL_DEL, member->pidfd, NULL);
 	fd_close(&member->pidfd);
 	LIST_REMOVE(member, link);
@@ -100,7 +79,7 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	if (pidfd_has_exited(*pidfd) || login_is_carrier(login, pid))
 		return NULL;
 	member = calloc(1, sizeof(*member));
-	if (!member || !loop_can_keep(sandbox, *pidfd) ||
+	if (!member || !events_can_keep(sandbox, *pidfd) ||
 	    epoll_ctl(members->deaths.fd, EPOLL_CTL_ADD, *pidfd,
 		      &(struct epoll_event){ EPOLLIN, { .ptr = member } }) < 0) {
 		kill_unwatched(sandbox, pid);
@@ -115,7 +94,7 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	members->count++;
 	members->peak = MAX(members->peak, members->count);
 	login->members++;
-	meter_welcome(sandbox, member);
+	sample_arrival(sandbox, member);
 	member->leader = login->carrier && member->stat.parent == login->carrier;
 	return member;
 }
@@ -247,5 +226,5 @@ int members_setup(struct sandbox *sandbox)
 	/* Without this file every search lists /proc, which is only slower. */
 	sandbox->members.last_pid_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
 	sandbox->members.deaths = (struct source){ epoll_create1(EPOLL_CLOEXEC), deaths_ready };
-	return loop_add(sandbox, &sandbox->members.deaths);
+	return events_add(sandbox, &sandbox->members.deaths);
 }

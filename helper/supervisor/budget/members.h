@@ -5,15 +5,11 @@
 
 MUST_CHECK int members_setup(struct sandbox *sandbox);
 
-struct member *member_find(const struct sandbox *sandbox, pid_t pid);
-
 /* Takes in a process that is known to belong to the login. NULL if it is gone, or the carrier. */
 struct member *member_adopt(struct sandbox *sandbox, struct login *login, pid_t pid);
 
 /* The process of the thread that made a trapped call. */
 struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pid_t tid);
-
-void member_signal(const struct member *member, int signal);
 
 /* The pid that the kernel gave out last, or -1 if it will not say. */
 pid_t members_last_pid(const struct sandbox *sandbox);
@@ -27,6 +23,3 @@ size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to);
 /* Drops those that have exited. A zombie is no member. */
 void members_collect_dead(struct sandbox *sandbox);
 void members_drop_login(struct sandbox *sandbox, const struct login *login);
-
-/* True once the process behind a pidfd has exited. */
-bool pidfd_has_exited(int pidfd);

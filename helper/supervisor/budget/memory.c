@@ -9,15 +9,14 @@
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
+#include "lib/base/syscalls.h"
 #include "supervisor/budget/claims.h"
-#include "supervisor/budget/members.h"
-#include "supervisor/budget/meter.h"
+#include "supervisor/budget/pacing.h"
 #include "supervisor/budget/shared_memory.h"
-#include "supervisor/harden.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/view_files.h"
 
-/* How fast one core can fill memory, with huge pages. */
-#define BYTES_PER_MSEC (6 * MIB)
 /* Exact figures that nothing depends on take at most this part of the time. */
 #define LEISURE_RATIO 100
 #define LEISURE_GAP (250 * MSEC)
@@ -96,14 +95,6 @@ static void watch_host_shared(struct memory *memory)
 	memory->changed |= grown > 0;
 }
 
-int64_t memory_at_most(const struct sandbox *sandbox)
-{
-	const struct memory *memory = &sandbox->memory;
-
-	return MIN(memory->resident + memory->shared_memory, memory->measured + memory->grown) +
-	       memory->host_shared_grown;
-}
-
 /* Between vfork() and exec(), a child shows its parent's memory as its own. */
 static bool borrows_memory(const struct sandbox *sandbox, const struct member *member)
 {
@@ -172,7 +163,7 @@ void memory_measure(struct sandbox *sandbox)
 	memory->changed = memory->grown > 0;
 	/* Whoever asked for the figure, it is the next poll that acts on it. */
 	if (!limit_covers(sandbox->budget.memory, memory->used))
-		meter_wake(sandbox);
+		pacing_wake(sandbox);
 }
 
 void memory_refresh(struct sandbox *sandbox)
@@ -306,20 +297,6 @@ void memory_enforce(struct sandbox *sandbox)
 			kill_until_it_fits(sandbox, allowance(sandbox));
 	}
 	show(sandbox);
-}
-
-int64_t memory_safe_gap(const struct sandbox *sandbox, int64_t cores)
-{
-	int64_t cap = sandbox->budget.memory;
-
-	if (cap == SETTING_OFF || !sandbox->terms.enforce)
-		return NEVER;
-	/* Half of the overshoot that the manual allows; the rest is for the time that acting takes.
-	 */
-	return MIN((MAX(cap - memory_at_most(sandbox), 0) + cap / 20 + 16 * MIB) /
-			   (BYTES_PER_MSEC * cores),
-		   1000) *
-	       MSEC;
 }
 
 bool memory_pressed(const struct sandbox *sandbox)

@@ -1,16 +1,11 @@
 /* max_memory: how much the sandbox uses, and what happens when that is too much. */
 #pragma once
 
-#include "supervisor/inputs/view.h"
-
 #include "supervisor/state/sandbox.h"
 
 /* Reads the member's cheap figures. `faults` is how many it has had since the last sample. */
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults);
 void memory_part(struct sandbox *sandbox, struct member *member);
-
-/* No less than the sandbox used when its members were last sampled. */
-int64_t memory_at_most(const struct sandbox *sandbox);
 
 /* Makes memory.used exact, which costs a walk of every member's page tables. */
 void memory_measure(struct sandbox *sandbox);
@@ -23,9 +18,6 @@ void memory_enforce(struct sandbox *sandbox);
 
 /* The sandbox has fallen asleep: leaves good figures behind. */
 void memory_rest(struct sandbox *sandbox);
-
-/* How long the meter may look away, while that many cores are at work. */
-int64_t memory_safe_gap(const struct sandbox *sandbox, int64_t cores);
 
 /* True if a new login could not start a shell without the reserve. */
 bool memory_pressed(const struct sandbox *sandbox);

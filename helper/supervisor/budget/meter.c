@@ -8,81 +8,14 @@
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/budget/pacing.h"
+#include "supervisor/budget/sample.h"
 
-#define SHORTEST_GAP (2 * MSEC)
-#define LONGEST_GAP (100 * MSEC)
-/* Most commands are over by then, and so are never looked at. */
-#define LONGEST_LEEWAY (32 * MSEC)
-#define LONGEST_TICK (10 * MSEC)
 /* The kernel looks at CPU timers on its tick, so this means the first tick that finds it running.
  */
 #define DOORBELL_DELAY (MSEC / 10)
 /* One process can fill another's memory, so sleepers are sampled too, while anything runs. */
 #define OLDEST_SAMPLE SECOND
-
-/* How long that many threads can be left alone, before they could get past a limit. */
-static int64_t safe_gap(const struct sandbox *sandbox, int threads)
-{
-	int cores = sandbox->meter.cores;
-	int64_t gap = MIN(memory_safe_gap(sandbox, MIN(threads + 1, cores)),
-			  cpu_safe_gap(sandbox, MIN(MAX(threads, 1), cores)));
-
-	return MAX(SHORTEST_GAP, MIN(gap, LONGEST_GAP));
-}
-
-int64_t meter_leeway(const struct sandbox *sandbox)
-{
-	return MIN(safe_gap(sandbox, sandbox->meter.cores), LONGEST_LEEWAY);
-}
-
-static void sample(struct sandbox *sandbox, struct member *member, int64_t now)
-{
-	int64_t faults = member->stat.faults;
-
-	if (!proc_stat(member->pid, &member->stat))
-		return;
-	member->sampled = now;
-	member->has_parent = member_find(sandbox, member->stat.parent) != NULL;
-	memory_sample(sandbox, member, member->stat.faults - faults);
-}
-
-void meter_welcome(struct sandbox *sandbox, struct member *member)
-{
-	if (clock_getcpuclockid(member->pid, &member->clock) != 0)
-		member->clock = 0;
-	sample(sandbox, member, clock_now());
-	cpu_sample(sandbox, member);
-	sandbox->meter.stirred = true;
-	sandbox->meter.busy_threads++;
-	meter_wake(sandbox);
-	due_by(&sandbox->meter.due, clock_now() + safe_gap(sandbox, sandbox->meter.busy_threads));
-}
-
-void meter_part(struct sandbox *sandbox, struct member *member)
-{
-	cpu_part(sandbox, member);
-	memory_part(sandbox, member);
-	if (member->has_doorbell)
-		(void)timer_delete(member->doorbell);
-	sandbox->meter.stirred = true;
-	meter_wake(sandbox);
-}
-
-void meter_wake(struct sandbox *sandbox)
-{
-	if (sandbox->meter.due == NEVER)
-		sandbox->meter.due = clock_now() + meter_leeway(sandbox);
-}
-
-void meter_doorbell(struct sandbox *sandbox, pid_t pid)
-{
-	struct member *member = member_find(sandbox, pid);
-
-	if (member)
-		member->doorbell_armed = false;
-	due_by(&sandbox->meter.due, MAX(sandbox->meter.polled + SHORTEST_GAP,
-					clock_now() - LONGEST_TICK + meter_leeway(sandbox)));
-}
 
 static bool arm_doorbell(struct member *member)
 {
@@ -123,7 +56,7 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 		member->in_poll = ran || now - member->sampled > OLDEST_SAMPLE;
 		/* A newcomer was sampled by this poll's own search. */
 		if (member->in_poll && member->sampled < now)
-			sample(sandbox, member, now);
+			sample_member(sandbox, member, now);
 		if (ran)
 			busy += MAX(member->stat.threads, 1);
 	}
@@ -157,5 +90,5 @@ void meter_poll(struct sandbox *sandbox)
 		return;
 	}
 	meter->stirred = false;
-	meter->due = clock_now() + MAX(gap, safe_gap(sandbox, meter->busy_threads));
+	meter->due = clock_now() + MAX(gap, pacing_gap(sandbox, meter->busy_threads));
 }

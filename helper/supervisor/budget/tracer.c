@@ -15,7 +15,6 @@
 #define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)
-#define GIVE_WAY_TRIES 50
 
 enum hold_kind {
 	HOLD_STOPPING,
@@ -175,17 +174,17 @@ void tracer_release(struct sandbox *sandbox)
 			let_go(tracer, &tracer->holds[i]);
 }
 
+bool tracer_is_stopping(const struct sandbox *sandbox, pid_t tid)
+{
+	const struct hold *hold = find(sandbox, tid);
+
+	return hold && hold->kind == HOLD_STOPPING;
+}
+
 void tracer_give_way(struct sandbox *sandbox, pid_t tid)
 {
-	const struct timespec moment = clock_timespec(MSEC / 5);
-	struct hold *hold;
+	struct hold *hold = find(sandbox, tid);
 
-	for (int tries = 0;
-	     (hold = find(sandbox, tid)) && hold->kind == HOLD_STOPPING && tries < GIVE_WAY_TRIES;
-	     tries++) {
-		(void)nanosleep(&moment, NULL);
-		loop_collect_children(sandbox);
-	}
 	if (hold)
 		let_go(&sandbox->tracer, hold);
 	sandbox->tracer.spared = tid;

@@ -10,6 +10,7 @@
 void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers);
 void tracer_release(struct sandbox *sandbox);
 bool tracer_holds(const struct sandbox *sandbox, pid_t tid);
+bool tracer_is_stopping(const struct sandbox *sandbox, pid_t tid);
 
 /* Lets go of a thread that a debugger is about to attach to. */
 void tracer_give_way(struct sandbox *sandbox, pid_t tid);

@@ -6,6 +6,7 @@
 #include "lib/base/alarm.h"
 #include "lib/base/log.h"
 #include "supervisor/inputs/requests.h"
+#include "supervisor/state/events.h"
 
 #define MAX_OWNER_CLIENTS 16
 #define ACCEPT_PAUSE (100 * MSEC)
@@ -23,7 +24,7 @@ static void close_untrusted(int *fd)
 
 static void drop(struct sandbox *sandbox, struct client *client)
 {
-	loop_remove(sandbox, &client->source);
+	events_remove(sandbox, &client->source);
 	if (client->source.fd >= 0)
 		close_untrusted(&client->source.fd);
 	if (client->starter)
@@ -70,7 +71,8 @@ static void client_ready(struct sandbox *sandbox, struct source *source, uint32_
 		drop(sandbox, client);
 }
 
-static enum rank rank_of(const struct sandbox *sandbox, const struct ucred *peer, uint32_t *login)
+static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucred *peer,
+				uint32_t *login)
 {
 	struct tag tag;
 	/* Pid 0 is in an outer PID namespace, where no member can be. */
@@ -105,7 +107,7 @@ static int add_client(struct sandbox *sandbox, struct client model)
 		return -1;
 	*client = model;
 	client->source.ready = client_ready;
-	if (loop_add(sandbox, &client->source) < 0) {
+	if (events_add(sandbox, &client->source) < 0) {
 		free(client);
 		return -1;
 	}
@@ -125,7 +127,7 @@ static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_
 	if (client.source.fd < 0) {
 		if (errno == EAGAIN || errno == ECONNABORTED)
 			return;
-		loop_remove(sandbox, source);
+		events_remove(sandbox, source);
 		sandbox->control.due = clock_now() + ACCEPT_PAUSE;
 		return;
 	}
@@ -134,14 +136,14 @@ static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_
 		client.rank = rank_of(sandbox, &peer, &client.login);
 	}
 	if (client.rank == RANK_STRANGER ||
-	    (client.rank < RANK_HOST && !loop_can_keep(sandbox, client.source.fd)) ||
+	    (client.rank < RANK_HOST && !events_can_keep(sandbox, client.source.fd)) ||
 	    add_client(sandbox, client) < 0)
 		close_untrusted(&client.source.fd);
 }
 
 void control_resume(struct sandbox *sandbox)
 {
-	if (loop_add(sandbox, &sandbox->control.socket) < 0)
+	if (events_add(sandbox, &sandbox->control.socket) < 0)
 		sandbox->control.due = clock_now() + ACCEPT_PAUSE;
 }
 
@@ -149,7 +151,7 @@ int control_setup(struct sandbox *sandbox, int socket, int starter)
 {
 	sandbox->control.socket = (struct source){ socket, socket_ready };
 	sandbox->control.awaits_starter = true;
-	if (socket >= 0 && loop_add(sandbox, &sandbox->control.socket) < 0)
+	if (socket >= 0 && events_add(sandbox, &sandbox->control.socket) < 0)
 		return -1;
 	return add_client(
 		sandbox,

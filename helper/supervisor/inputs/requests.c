@@ -11,6 +11,7 @@
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/logins/report.h"
+#include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 
 static int reply(const struct client *client, enum wire_type type, const void *data, size_t size,
@@ -28,22 +29,6 @@ static void log_action(const struct sandbox *sandbox, const struct client *clien
 		   detail);
 }
 
-void requests_report_outcome(struct sandbox *sandbox)
-{
-	struct outcome *outcome = &sandbox->ending.outcome;
-	struct client *client;
-	struct error err;
-
-	outcome->whole = LIST_EMPTY(&sandbox->logins);
-	LIST_FOREACH(client, &sandbox->control.clients, link) {
-		if (client->awaits_outcome &&
-		    reply(client, WIRE_OUTCOME, outcome, sizeof(*outcome), &err) < 0)
-			log_debug("%s", err.text);
-		client->awaits_outcome = false;
-	}
-	memset(outcome, 0, sizeof(*outcome));
-}
-
 #define HANDLER(name)                                                                              \
 	static int name(struct sandbox *sandbox, struct client *client,                            \
 			__attribute__((unused)) const union request *request,                      \
@@ -54,7 +39,7 @@ HANDLER(do_join)
 	if (terms_check(&request->join.terms, err) < 0)
 		return -1;
 	/* The socket passes to the login, or closes after the refusal. */
-	loop_remove(sandbox, &client->source);
+	events_remove(sandbox, &client->source);
 	return login_open(sandbox, &client->source.fd, &request->join, err);
 }
 
@@ -159,7 +144,7 @@ HANDLER(do_sweep)
 
 static const struct {
 	enum wire_type type;
-	enum rank rank;
+	enum client_rank rank;
 	size_t size;
 	int (*handle)(struct sandbox *, struct client *, const union request *, struct error *);
 } requests[] = {

@@ -7,93 +7,23 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
-#include "launch/filter/filter.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
 #include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/meter.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/retire.h"
+#include "supervisor/state/events.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/view_files.h"
 
 /* A shell installs its SIGCHLD handler within the first few such calls of a login. */
 #define GREET_TRIES 16
-
-struct login *login_find(const struct sandbox *sandbox, uint32_t id)
-{
-	struct login *login;
-
-	LIST_FOREACH(login, &sandbox->logins, link)
-		if (login->id == id)
-			return login;
-	return NULL;
-}
-
-bool login_is_carrier(const struct login *login, pid_t pid)
-{
-	return login->carrier_fd >= 0 && login->carrier == pid &&
-	       !pidfd_has_exited(login->carrier_fd);
-}
-
-size_t logins_count_open(const struct sandbox *sandbox)
-{
-	const struct login *login;
-	size_t count = 0;
-
-	LIST_FOREACH(login, &sandbox->logins, link)
-		count += login->session.fd >= 0;
-	return count;
-}
-
-void login_tell(const struct login *login, enum wire_type type, const void *data, size_t size)
-{
-	if (login && login->session.fd >= 0 &&
-	    message_send_data(login->session.fd, type, data, size, 0) < 0)
-		log_debug("a message to login %" PRIu32 " was lost", login->id);
-}
-
-static void close_session(struct sandbox *sandbox, struct login *login)
-{
-	if (login->session.fd < 0)
-		return;
-	loop_close(sandbox, &login->session);
-	meter_poll(sandbox);
-	notice_log(sandbox, LOG_INFO, "close",
-		   "login=%" PRIu32 " seconds=%" PRId64 " peak_memory=%" PRId64
-		   " peak_processes=%zu cpu_seconds=%.2f",
-		   login->id, (clock_now() - login->began) / SECOND, sandbox->memory.peak,
-		   sandbox->members.peak, (double)sandbox->cpu.total / SECOND);
-	sandbox->deadlines.due = 0;
-}
-
-void login_retire(struct sandbox *sandbox, struct login *login)
-{
-	/* The status of a run's command goes out before its session closes. */
-	loop_collect_children(sandbox);
-	close_session(sandbox, login);
-	traps_close_all(sandbox, login);
-	members_drop_login(sandbox, login);
-	loop_close(sandbox, &login->anchor);
-	fd_close(&login->carrier_fd);
-	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
-	if (login->ending)
-		sandbox->ending.due = 0;
-	LIST_REMOVE(login, link);
-	free(login);
-}
-
-void login_retire_if_over(struct sandbox *sandbox, struct login *login)
-{
-	/* One that is being ended is retired by ending.c, which waits for more. */
-	if (login->ending)
-		sandbox->ending.due = 0;
-	else if (LIST_EMPTY(&login->listeners) && login->session.fd < 0)
-		login_retire(sandbox, login);
-}
 
 static bool leader_lives(struct sandbox *sandbox, const struct login *login)
 {
@@ -107,7 +37,7 @@ static bool leader_lives(struct sandbox *sandbox, const struct login *login)
 
 static void log_out(struct sandbox *sandbox, struct login *login)
 {
-	close_session(sandbox, login);
+	login_close_session(sandbox, login);
 	if (sandbox_is_run(sandbox) && leader_lives(sandbox, login))
 		ending_begin(sandbox, login, "abandoned", NULL);
 	if (sandbox->terms.stop_on_logout && sandbox->terms.enforce && login->entered &&
@@ -147,7 +77,7 @@ static int take_cgroup(struct sandbox *sandbox, struct login *login, struct mess
 		return -1;
 	files->name[sizeof(files->name) - 1] = '\0';
 	sandbox->cgroup.files = *files;
-	cgroup_apply(sandbox);
+	narrow_apply(sandbox);
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
 }
 
@@ -156,7 +86,7 @@ static void anchor_lost(struct sandbox *sandbox, struct source *source, uint32_t
 	struct login *login = (struct login *)((char *)source - offsetof(struct login, anchor));
 
 	(void)events;
-	loop_close(sandbox, source);
+	events_close(sandbox, source);
 	ending_begin(sandbox, login, "logind", "logind has ended its session");
 }
 
@@ -168,7 +98,7 @@ static int take_anchor(struct sandbox *sandbox, struct login *login, struct mess
 	if (login->anchor.fd >= 0 || !cgroup_in_force(sandbox))
 		return 0;
 	login->anchor.fd = take_fd(&message->fds[0]);
-	return loop_add(sandbox, &login->anchor);
+	return events_add(sandbox, &login->anchor);
 }
 
 static int take_process(struct sandbox *sandbox, struct login *login, enum entry_role role,
@@ -297,9 +227,9 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 		login->greet_tries = GREET_TRIES;
 	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)
 		return -1;
-	if (!loop_can_keep(sandbox, *socket) || loop_add(sandbox, &login->session) < 0 ||
+	if (!events_can_keep(sandbox, *socket) || events_add(sandbox, &login->session) < 0 ||
 	    welcome(sandbox, login) < 0) {
-		loop_remove(sandbox, &login->session);
+		events_remove(sandbox, &login->session);
 		return fail_errno(err, "the supervisor cannot take another login");
 	}
 	*socket = -1;

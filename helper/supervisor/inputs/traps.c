@@ -1,25 +1,39 @@
 /* The seccomp listeners, and what is done about each trapped call. This is a trust boundary. */
 #include "supervisor/inputs/traps.h"
 
+#include <linux/seccomp.h>
+#include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/ptrace.h>
 
+#include "lib/enter/enter.h"
 #include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/claims.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/affinity.h"
-#include "supervisor/inputs/session.h"
-#include "supervisor/logins/narrow.h"
+#include "supervisor/inputs/memory_requests.h"
+#include "supervisor/inputs/on_exec.h"
+#include "supervisor/inputs/view.h"
+#include "supervisor/logins/children.h"
+#include "supervisor/logins/retire.h"
+#include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 
-struct listener {
-	struct source source;
-	LIST_ENTRY(listener) link;
-	struct login *login;
-};
+/* Linux 6.6. */
+#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
+#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
+#endif
+
+/* libseccomp gives the i386 calls that ipc() also serves no number of their own. */
+#define I386_IPC 117
+#define I386_SHMGET 395
+
+#define MAX_ALIASES 3
+#define GIVE_WAY_TRIES 50
 
 /*
  * A signal that comes before we have picked a call up makes it fail with EINTR, unless its handler
@@ -55,10 +69,19 @@ static void restart_after_sigchld(struct sandbox *sandbox, struct login *login,
 
 static void give_way(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
+	const struct timespec moment = clock_timespec(MSEC / 5);
+	pid_t tid = call->args[0] == PTRACE_TRACEME ? call->tid : (pid_t)call->args[1];
+
 	(void)login;
-	if (!sandbox->paused)
-		tracer_give_way(sandbox,
-				call->args[0] == PTRACE_TRACEME ? call->tid : (pid_t)call->args[1]);
+	if (!sandbox->paused) {
+		/* Only a thread that has stopped can be let go. */
+		for (int tries = 0; tracer_is_stopping(sandbox, tid) && tries < GIVE_WAY_TRIES;
+		     tries++) {
+			(void)nanosleep(&moment, NULL);
+			children_collect(sandbox);
+		}
+		tracer_give_way(sandbox, tid);
+	}
 	call_continue(call);
 }
 
@@ -94,45 +117,91 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 		call_return(call, 0);
 }
 
-static void refuse_unknown(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	(void)sandbox;
-	(void)login;
-	call_fail(call, ENOSYS);
-}
-
-static void (*const handlers[])(struct sandbox *, struct login *, const struct call *) = {
-	[CALL_UNKNOWN] = refuse_unknown, [CALL_HELLO] = take_in,
-	[CALL_FORK] = forks_request,	 [CALL_SIGACTION] = restart_after_sigchld,
-	[CALL_MMAP] = claim_request,	 [CALL_MREMAP] = claim_request,
-	[CALL_SHMGET] = claim_request,	 [CALL_PTRACE] = give_way,
-	[CALL_EXEC] = narrow_on_exec,	 [CALL_SETAFFINITY] = set_affinity,
-	[CALL_GETAFFINITY] = show_view,	 [CALL_SYSINFO] = show_view,
-	[CALL_OPEN] = show_view,	 [CALL_OPENAT] = show_view,
-	[CALL_OPENAT2] = show_view,
+/* All that a confined process can have the supervisor look at. Any other call gets ENOSYS. */
+static const struct trap {
+	void (*handle)(struct sandbox *sandbox, struct login *login, const struct call *call);
+	const char *calls[MAX_ALIASES];
+} traps[] = {
+	[CALL_HELLO] = { take_in, { NULL } },
+	[CALL_FORK] = { forks_request, { "clone", "vfork", "fork" } },
+	[CALL_SIGACTION] = { restart_after_sigchld, { "rt_sigaction" } },
+	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
+	[CALL_MREMAP] = { memory_request, { "mremap" } },
+	[CALL_SHMGET] = { memory_request, { "shmget" } },
+	[CALL_PTRACE] = { give_way, { "ptrace" } },
+	[CALL_EXEC] = { on_exec_request, { "execve" } },
+	[CALL_SETAFFINITY] = { set_affinity, { "sched_setaffinity" } },
+	[CALL_GETAFFINITY] = { show_view, { "sched_getaffinity" } },
+	[CALL_SYSINFO] = { show_view, { "sysinfo" } },
+	[CALL_OPEN] = { show_view, { "open" } },
+	[CALL_OPENAT] = { show_view, { "openat" } },
+	[CALL_OPENAT2] = { show_view, { "openat2" } },
 };
 
-static void close_listener(struct sandbox *sandbox, struct listener *listener)
+_Static_assert(ARRAY_SIZE(traps) == CALL_KIND_COUNT, "a kind of call has no row");
+
+/* Of the native architecture, and of the 32-bit one. */
+static int numbers[2][CALL_KIND_COUNT][MAX_ALIASES];
+
+void traps_setup(void)
 {
-	forks_forget_listener(sandbox, listener->source.fd);
-	loop_close(sandbox, &listener->source);
-	LIST_REMOVE(listener, link);
-	free(listener);
+	const uint32_t architectures[] = { SCMP_ARCH_NATIVE, traps_compat_arch() };
+
+	for (size_t arch = 0; arch < ARRAY_SIZE(architectures); arch++)
+		for (size_t kind = 0; kind < CALL_KIND_COUNT; kind++)
+			for (size_t i = 0; i < MAX_ALIASES && traps[kind].calls[i]; i++)
+				numbers[arch][kind][i] = seccomp_syscall_resolve_name_arch(
+					architectures[arch], traps[kind].calls[i]);
+}
+
+/* CALL_KIND_COUNT for a call that is not in the table. */
+static enum call_kind identify(struct call *call, const struct seccomp_data *data)
+{
+	if (data->nr == ENTER_HELLO_CALL)
+		return CALL_HELLO;
+	if (data->arch == SCMP_ARCH_X86 && (data->nr == I386_IPC || data->nr == I386_SHMGET)) {
+		if (data->nr == I386_IPC)
+			memmove(call->args, call->args + 1, 3 * sizeof(call->args[0]));
+		return CALL_SHMGET;
+	}
+	for (enum call_kind kind = 0; kind < CALL_KIND_COUNT; kind++)
+		for (size_t i = 0; i < MAX_ALIASES && traps[kind].calls[i]; i++)
+			if (numbers[call->compat][kind][i] == data->nr)
+				return kind;
+	return CALL_KIND_COUNT;
+}
+
+static void serve(struct sandbox *sandbox, const struct listener *listener)
+{
+	struct seccomp_notif notice = { 0 };
+	struct call call = { .listener = listener->source.fd };
+
+	/* The caller may have gone, or been interrupted, since the listener became readable. */
+	if (ioctl(call.listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
+		return;
+	call.id = notice.id;
+	call.tid = (pid_t)notice.pid;
+	call.compat = notice.data.arch == traps_compat_arch();
+	for (size_t i = 0; i < ARRAY_SIZE(call.args); i++)
+		call.args[i] = call.compat ? (uint32_t)notice.data.args[i] : notice.data.args[i];
+	call.kind = identify(&call, &notice.data);
+	if (call.kind < CALL_KIND_COUNT)
+		traps[call.kind].handle(sandbox, listener->login, &call);
+	else
+		call_fail(&call, ENOSYS);
 }
 
 static void listener_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
 	struct listener *listener = (struct listener *)source;
 	struct login *login = listener->login;
-	struct call call;
 
 	if (events & EPOLLIN) {
 		sandbox->busiest = source;
-		if (call_receive(source->fd, &call))
-			handlers[call.kind](sandbox, login, &call);
+		serve(sandbox, listener);
 	} else if (events & EPOLLHUP) {
 		/* The last process behind this filter is gone. */
-		close_listener(sandbox, listener);
+		listener_close(sandbox, listener);
 		login_retire_if_over(sandbox, login);
 	}
 }
@@ -145,19 +214,12 @@ int traps_listen(struct sandbox *sandbox, struct login *login, int *fd)
 		return -1;
 	listener->source = (struct source){ *fd, listener_ready };
 	listener->login = login;
-	if (!loop_can_keep(sandbox, *fd) || loop_add(sandbox, &listener->source) < 0) {
+	if (!events_can_keep(sandbox, *fd) || events_add(sandbox, &listener->source) < 0) {
 		free(listener);
 		return -1;
 	}
-	call_tune(take_fd(fd));
+	/* Saves a trip through the scheduler. An older kernel refuses, and is only slower. */
+	(void)ioctl(take_fd(fd), SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 	LIST_INSERT_HEAD(&login->listeners, listener, link);
 	return 0;
-}
-
-void traps_close_all(struct sandbox *sandbox, struct login *login)
-{
-	struct listener *listener;
-
-	LIST_FOREACH_SAFE(listener, &login->listeners, link)
-		close_listener(sandbox, listener);
 }

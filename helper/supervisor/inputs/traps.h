@@ -3,6 +3,8 @@
 
 #include "supervisor/state/sandbox.h"
 
+/* Learns the system call numbers of each architecture. */
+void traps_setup(void);
+
 /* Takes over *fd, the listener of a process that has entered the login. */
 MUST_CHECK int traps_listen(struct sandbox *sandbox, struct login *login, int *fd);
-void traps_close_all(struct sandbox *sandbox, struct login *login);

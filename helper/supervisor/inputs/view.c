@@ -13,33 +13,10 @@
 #include "lib/base/proc.h"
 #include "lib/protocol/shared.h"
 #include "lib/spec/path.h"
+#include "supervisor/state/view_files.h"
 
-/* The kernel takes a while over /proc/stat on a large host. */
-#define STAT_INTERVAL (200 * MSEC)
 #define COMPAT_MEMORY_UNIT 4096
 #define PATH_SIZE 128
-
-static void refresh(const struct shared *shared, enum view_file file,
-		    const struct view_figures *figures)
-{
-	struct shared_state state = shared_load(shared);
-	int fd = shared->fds[SHARED_VIEW + file];
-
-	if (fd >= 0 && view_write(fd, file, &state.cpus, figures) < 0)
-		return; /* the last contents stay, and the next refresh tries again */
-}
-
-void view_refresh(const struct shared *shared, const struct view_figures *figures)
-{
-	static int64_t stat_due;
-	int64_t now = clock_now();
-
-	refresh(shared, VIEW_MEMINFO, figures);
-	if (now >= stat_due) {
-		stat_due = now + STAT_INTERVAL;
-		refresh(shared, VIEW_STAT, figures);
-	}
-}
 
 static void answer_with(const struct call *call, uint64_t address, const void *data, size_t size,
 			int64_t result)
@@ -177,7 +154,7 @@ static void answer_open(const struct call *call, const struct view_plan *plan,
 		shown = call_read(call, args[1], &flags, sizeof(flags)) == sizeof(flags);
 	if (shown && !(flags & VIEW_UNTRAPPED_FLAGS)) {
 		if (file == VIEW_MEMINFO || file == VIEW_STAT)
-			refresh(shared, file, figures);
+			view_refresh_file(shared, file, figures);
 		/* Opened anew, for an offset of its own; top keeps it open and sees each refresh.
 		 */
 		fd = open(path_of_fd(shared->fds[SHARED_VIEW + file]).text, O_RDONLY | O_CLOEXEC);

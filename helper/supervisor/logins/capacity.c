@@ -6,10 +6,10 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/inputs/session.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/logins/narrow.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 static int fail_busy(struct error *err)

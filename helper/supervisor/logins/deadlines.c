@@ -5,9 +5,10 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/inputs/session.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
+#include "supervisor/state/events.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 #define LONGEST_WARNING (300 * SECOND)
@@ -197,5 +198,5 @@ int deadlines_setup(struct sandbox *sandbox)
 	sandbox->deadlines.wall_clock =
 		(struct source){ timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK),
 				 wall_clock_ready };
-	return loop_add(sandbox, &sandbox->deadlines.wall_clock);
+	return events_add(sandbox, &sandbox->deadlines.wall_clock);
 }

@@ -2,6 +2,7 @@
 #include "supervisor/logins/ending.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
@@ -10,8 +11,8 @@
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
-#include "supervisor/inputs/requests.h"
-#include "supervisor/inputs/session.h"
+#include "supervisor/logins/retire.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 #define STEP (20 * MSEC)
@@ -157,6 +158,21 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 		due_by(&sandbox->ending.due, now + step);
 }
 
+void ending_report_outcome(struct sandbox *sandbox)
+{
+	struct outcome *outcome = &sandbox->ending.outcome;
+	struct client *client;
+
+	outcome->whole = LIST_EMPTY(&sandbox->logins);
+	LIST_FOREACH(client, &sandbox->control.clients, link) {
+		if (client->awaits_outcome && message_send_data(client->source.fd, WIRE_OUTCOME,
+								outcome, sizeof(*outcome), 0) < 0)
+			log_debug("a client left before it was answered");
+		client->awaits_outcome = false;
+	}
+	memset(outcome, 0, sizeof(*outcome));
+}
+
 void ending_advance(struct sandbox *sandbox)
 {
 	int64_t now = clock_now();
@@ -167,5 +183,5 @@ void ending_advance(struct sandbox *sandbox)
 		if (login->ending)
 			advance(sandbox, login, now);
 	if (!ending_in_progress(sandbox))
-		requests_report_outcome(sandbox);
+		ending_report_outcome(sandbox);
 }

@@ -10,3 +10,6 @@ void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *w
 
 bool ending_in_progress(const struct sandbox *sandbox);
 void ending_advance(struct sandbox *sandbox);
+
+/* Answers those who wait for an ending to finish. */
+void ending_report_outcome(struct sandbox *sandbox);

@@ -1,23 +1,22 @@
 /* The budget in force. */
 #include "supervisor/logins/narrow.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
 
 /* Keeps the arithmetic of the meter far from overflow; no host comes near either. */
 #define LARGEST_MEMORY ((int64_t)1 << 56)
 #define LARGEST_CPU 1000000
 
-static void apply(struct sandbox *sandbox)
+void narrow_apply(struct sandbox *sandbox)
 {
 	struct budget budget = budget_lower(sandbox->terms.budget, sandbox->narrowed);
 
@@ -30,14 +29,18 @@ static void apply(struct sandbox *sandbox)
 		meter_poll(sandbox);
 		sandbox->forks.due = 0;
 	}
-	cgroup_apply(sandbox);
+	if (cgroup_apply(sandbox) == 0)
+		return;
+	notice_log(sandbox, LOG_ERR, "failure", "reason=cgroup error=%s",
+		   log_value(strerror(errno)).text);
+	ending_begin_all(sandbox, "failure", "its limits cannot be set");
 }
 
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
 	sandbox->terms = *terms;
 	sandbox->deadlines.due = 0;
-	apply(sandbox);
+	narrow_apply(sandbox);
 }
 
 static struct short_text show_limit(enum setting_id setting, int64_t value)
@@ -96,49 +99,6 @@ int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *requ
 	if (check_request(sandbox, request, budget_lower(sandbox->terms.budget, narrowed), err) < 0)
 		return -1;
 	sandbox->narrowed = budget_lower(narrowed, request->budget);
-	apply(sandbox);
+	narrow_apply(sandbox);
 	return 0;
-}
-
-/* As the caller sees it, so that links, relative paths and its own mounts all lead to one file. */
-static bool identify(pid_t tid, const char *path, struct statx *file)
-{
-	char seen[PATH_MAX + 64];
-
-	return text_format(seen, sizeof(seen), "/proc/%d/%s/%s", tid,
-			   path[0] == '/' ? "root" : "cwd", path) &&
-	       statx(AT_FDCWD, seen, AT_STATX_DONT_SYNC, STATX_INO, file) == 0;
-}
-
-static bool is_same_file(const struct statx *a, const struct statx *b)
-{
-	return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
-	       a->stx_dev_minor == b->stx_dev_minor;
-}
-
-static void narrow_by_rule(struct sandbox *sandbox, const struct on_exec_rule *rule, pid_t tid)
-{
-	struct budget wanted = { rule->max_memory, rule->max_processes, rule->max_cpu };
-	struct budget before = sandbox->budget;
-
-	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
-	apply(sandbox);
-	if (memcmp(&before, &sandbox->budget, sizeof(before)) != 0)
-		notice_log(sandbox, LOG_INFO, "on_exec", "program=%s pid=%d %s",
-			   log_value(rule->program).text, tid, log_budget(&sandbox->budget).text);
-}
-
-void narrow_on_exec(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	struct statx started, named;
-	char path[PATH_MAX] = "";
-
-	(void)login;
-	if (call_read(call, call->args[0], path, sizeof(path) - 1) > 0 &&
-	    identify(call->tid, path, &started))
-		for (size_t i = 0; i < sandbox->terms.on_exec_count; i++)
-			if (identify(call->tid, sandbox->terms.on_exec[i].program, &named) &&
-			    is_same_file(&started, &named))
-				narrow_by_rule(sandbox, &sandbox->terms.on_exec[i], call->tid);
-	call_continue(call);
 }

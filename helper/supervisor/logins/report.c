@@ -7,8 +7,8 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/inputs/session.h"
 #include "supervisor/logins/idle.h"
+#include "supervisor/state/lookup.h"
 
 static int by_memory(const void *a, const void *b)
 {

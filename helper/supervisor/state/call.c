@@ -1,4 +1,4 @@
-/* Receiving and answering trapped system calls. */
+/* Answering trapped system calls. */
 #include "supervisor/state/call.h"
 
 #include <fcntl.h>
@@ -7,90 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
-#include "launch/filter/filter.h"
 #include "lib/base/proc.h"
-#include "lib/enter/enter.h"
-
-/* Linux 6.6. */
-#ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS
-#define SECCOMP_IOCTL_NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
-#define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP 1UL
-#endif
-
-/* libseccomp gives the i386 calls that ipc() also serves no number of their own. */
-#define I386_IPC 117
-#define I386_SHMGET 395
-
-static struct known_call {
-	const char *name;
-	enum call_kind kind;
-	int number[2]; /* native, compat */
-} known[] = {
-	{ "clone", CALL_FORK, { 0 } },
-	{ "vfork", CALL_FORK, { 0 } },
-	{ "fork", CALL_FORK, { 0 } },
-	{ "rt_sigaction", CALL_SIGACTION, { 0 } },
-	{ "mmap", CALL_MMAP, { 0 } },
-	{ "mmap2", CALL_MMAP, { 0 } },
-	{ "mremap", CALL_MREMAP, { 0 } },
-	{ "shmget", CALL_SHMGET, { 0 } },
-	{ "ptrace", CALL_PTRACE, { 0 } },
-	{ "execve", CALL_EXEC, { 0 } },
-	{ "sched_setaffinity", CALL_SETAFFINITY, { 0 } },
-	{ "sched_getaffinity", CALL_GETAFFINITY, { 0 } },
-	{ "sysinfo", CALL_SYSINFO, { 0 } },
-	{ "open", CALL_OPEN, { 0 } },
-	{ "openat", CALL_OPENAT, { 0 } },
-	{ "openat2", CALL_OPENAT2, { 0 } },
-};
-
-void call_setup(void)
-{
-	uint32_t compat = filter_compat_arch();
-
-	for (struct known_call *call = known; call < known + ARRAY_SIZE(known); call++) {
-		call->number[0] = seccomp_syscall_resolve_name(call->name);
-		call->number[1] =
-			compat ? seccomp_syscall_resolve_name_arch(compat, call->name) : -1;
-	}
-}
-
-void call_tune(int listener)
-{
-	/* Saves a trip through the scheduler. An older kernel refuses, and is only slower. */
-	(void)ioctl(listener, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
-}
-
-static void identify(struct call *call, const struct seccomp_data *data)
-{
-	if (data->nr == ENTER_HELLO_CALL)
-		call->kind = CALL_HELLO;
-	if (data->arch == SCMP_ARCH_X86 && (data->nr == I386_IPC || data->nr == I386_SHMGET)) {
-		call->kind = CALL_SHMGET;
-		if (data->nr == I386_IPC)
-			memmove(call->args, call->args + 1, 3 * sizeof(call->args[0]));
-		return;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(known) && call->kind == CALL_UNKNOWN; i++)
-		if (known[i].number[call->compat] == data->nr)
-			call->kind = known[i].kind;
-}
-
-bool call_receive(int listener, struct call *call)
-{
-	struct seccomp_notif notice = { 0 };
-
-	if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) < 0)
-		return false;
-	*call = (struct call){ .listener = listener,
-			       .id = notice.id,
-			       .tid = (pid_t)notice.pid,
-			       .compat = notice.data.arch == filter_compat_arch() };
-	for (size_t i = 0; i < ARRAY_SIZE(call->args); i++)
-		call->args[i] = call->compat ? (uint32_t)notice.data.args[i] : notice.data.args[i];
-	identify(call, &notice.data);
-	return true;
-}
 
 bool call_is_waiting(const struct call *call)
 {

@@ -6,7 +6,6 @@
 #include "lib/base/util.h"
 
 enum call_kind {
-	CALL_UNKNOWN,
 	CALL_HELLO,
 	CALL_FORK,
 	CALL_SIGACTION,
@@ -21,6 +20,7 @@ enum call_kind {
 	CALL_OPEN,
 	CALL_OPENAT,
 	CALL_OPENAT2,
+	CALL_KIND_COUNT
 };
 
 struct call {
@@ -32,14 +32,6 @@ struct call {
 	uint64_t args[6];
 };
 
-/* Learns the system call numbers of each architecture. */
-void call_setup(void);
-
-/* Prepares a new listener. */
-void call_tune(int listener);
-
-/* False if the caller has gone or been interrupted since the listener became readable. */
-bool call_receive(int listener, struct call *call);
 bool call_is_waiting(const struct call *call);
 
 void call_continue(const struct call *call);

@@ -7,7 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/inputs/session.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/terminal.h"
 
 /* A burst of three lines, and then one in each pace. */
@@ -17,35 +17,6 @@
 #define REPEAT_TIME (10 * SECOND)
 #define THROTTLE_LOG_PACE (600 * SECOND)
 #define LINE_SIZE 400
-
-struct log_value log_value(const char *text)
-{
-	struct log_value value;
-
-	text_quote(value.text, sizeof(value.text), text);
-	if (text[0] && !strpbrk(value.text, " =\\"))
-		text_escape(value.text, sizeof(value.text), text);
-	return value;
-}
-
-static struct short_text log_limit(int64_t limit)
-{
-	struct short_text out = { "unlimited" };
-
-	if (limit != SETTING_OFF)
-		text_format(out.text, sizeof(out.text), "%" PRId64, limit);
-	return out;
-}
-
-struct log_value log_budget(const struct budget *budget)
-{
-	struct log_value value;
-
-	text_format(value.text, sizeof(value.text), "max_memory=%s max_processes=%s max_cpu=%s",
-		    log_limit(budget->memory).text, log_limit(budget->processes).text,
-		    log_limit(budget->cpu).text);
-	return value;
-}
 
 void notice_log(const struct sandbox *sandbox, int priority, const char *event, const char *format,
 		...)

@@ -1,6 +1,7 @@
 /* Saying why: to the user's terminals, to `sandlock run`, and to syslog. */
 #pragma once
 
+#include "lib/protocol/log_value.h"
 #include "supervisor/state/sandbox.h"
 
 enum limit_action {
@@ -30,13 +31,3 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid);
 /* "event=EVENT user=USER" and the further key=value pairs, to syslog. */
 void notice_log(const struct sandbox *sandbox, int priority, const char *event, const char *format,
 		...) PRINTF_LIKE(4, 5);
-
-/* A value for notice_log(), quoted if it needs to be. */
-struct log_value {
-	char text[320];
-};
-
-struct log_value log_value(const char *text);
-
-/* The three limits as key=value pairs. */
-struct log_value log_budget(const struct budget *budget);

@@ -13,6 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/address.h"
+#include "lib/protocol/cgroup_files.h"
 #include "supervisor/state/call.h"
 
 #define LIST_FOREACH_SAFE(item, head, field)                                                       \
@@ -59,6 +60,13 @@ struct login {
 
 	bool ending;
 	int64_t kill_at, emptied_at;
+};
+
+/* The seccomp listener of a process that has entered a login. */
+struct listener {
+	struct source source;
+	LIST_ENTRY(listener) link;
+	struct login *login;
 };
 
 /* Memory that was granted and has not been touched yet. */
@@ -191,6 +199,23 @@ struct ending {
 	int64_t kill_at, due;
 };
 
+/* Each rank may do what those before it may. */
+enum client_rank {
+	RANK_STRANGER,
+	RANK_OWNER, /* the account, from inside its sandbox or outside */
+	RANK_HOST,  /* may open logins: the unconfined owner of a run */
+	RANK_ROOT,  /* unconfined */
+};
+
+struct client {
+	struct source source;
+	LIST_ENTRY(client) link;
+	enum client_rank rank;
+	uid_t uid;
+	uint32_t login; /* 0 if it calls from outside */
+	bool starter, awaits_outcome;
+};
+
 struct control {
 	struct source socket;
 	LIST_HEAD(, client) clients;
@@ -218,6 +243,7 @@ struct sandbox {
 
 	pid_t keeper, command; /* the command of a run is the supervisor's child */
 	int keeper_pipe;
+	int64_t keeper_due; /* when to replace one that has died */
 	uint32_t command_login;
 
 	struct members members;
@@ -243,16 +269,3 @@ static inline void due_by(int64_t *due, int64_t time)
 {
 	*due = MIN(*due, time);
 }
-
-/* loop.c */
-MUST_CHECK int loop_setup(struct sandbox *sandbox, struct error *err);
-MUST_CHECK int loop_add(struct sandbox *sandbox, struct source *source);
-void loop_remove(struct sandbox *sandbox, struct source *source);
-void loop_close(struct sandbox *sandbox, struct source *source);
-MUST_CHECK int loop_run(struct sandbox *sandbox);
-
-/* False, with EMFILE, for the last few descriptors: without them the meter would be blind. */
-bool loop_can_keep(const struct sandbox *sandbox, int fd);
-
-/* Deals with every child and tracee that has stopped or ended. */
-void loop_collect_children(struct sandbox *sandbox);

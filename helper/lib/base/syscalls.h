@@ -1,0 +1,9 @@
+/* Numbers of system calls that are newer than a distribution's headers. */
+#pragma once
+
+#include <sys/syscall.h>
+
+/* Linux 5.15. Older headers lack the number, and older libseccomp the name. */
+#ifndef SYS_process_mrelease
+#define SYS_process_mrelease 448
+#endif

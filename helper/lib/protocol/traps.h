@@ -1,0 +1,45 @@
+/* What a login's filter sends to the supervisor. */
+#pragma once
+
+#include <fcntl.h>
+#include <seccomp.h>
+
+#include "lib/base/util.h"
+
+/* Smaller requests for memory are not worth a round trip; the meter catches them as growth. */
+#define FILTER_LARGE_REQUEST (4 * MIB)
+
+/* Groups of calls that go to the supervisor. Each is trapped only when a setting needs it. */
+enum filter_trap {
+	TRAP_FORK = 1 << 0,
+	TRAP_MEMORY = 1 << 1,
+	TRAP_EXEC = 1 << 2,
+};
+
+/* Calls that the supervisor answers in order to show a smaller machine. */
+enum view_trap {
+	VIEW_TRAP_SYSINFO = 1 << 0,
+	VIEW_TRAP_GETAFFINITY = 1 << 1,
+	VIEW_TRAP_OPEN = 1 << 2,
+};
+
+/* Only a plain read can be meant for a virtual file. */
+#define VIEW_UNTRAPPED_FLAGS (O_ACCMODE | O_CREAT | O_DIRECTORY | O_PATH)
+
+/* What the supervisor must know of one login's walls. Plain data. */
+struct view_plan {
+	uint32_t traps;	   /* enum view_trap */
+	uint32_t num_cpus; /* 0: the real count */
+};
+
+/* The 32-bit architecture whose programs this kernel may run, or 0. */
+static inline uint32_t traps_compat_arch(void)
+{
+#if defined(__x86_64__)
+	return SCMP_ARCH_X86;
+#elif defined(__aarch64__)
+	return SCMP_ARCH_ARM;
+#else
+	return 0;
+#endif
+}

@@ -1,0 +1,40 @@
+/* Reading one member's figures. */
+#include "supervisor/budget/sample.h"
+
+#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/memory.h"
+#include "supervisor/budget/pacing.h"
+#include "supervisor/state/lookup.h"
+
+void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
+{
+	int64_t faults = member->stat.faults;
+
+	if (!proc_stat(member->pid, &member->stat))
+		return;
+	member->sampled = now;
+	member->has_parent = member_find(sandbox, member->stat.parent) != NULL;
+	memory_sample(sandbox, member, member->stat.faults - faults);
+}
+
+void sample_arrival(struct sandbox *sandbox, struct member *member)
+{
+	if (clock_getcpuclockid(member->pid, &member->clock) != 0)
+		member->clock = 0;
+	sample_member(sandbox, member, clock_now());
+	cpu_sample(sandbox, member);
+	sandbox->meter.stirred = true;
+	sandbox->meter.busy_threads++;
+	pacing_wake(sandbox);
+	due_by(&sandbox->meter.due, clock_now() + pacing_gap(sandbox, sandbox->meter.busy_threads));
+}
+
+void sample_departure(struct sandbox *sandbox, struct member *member)
+{
+	cpu_part(sandbox, member);
+	memory_part(sandbox, member);
+	if (member->has_doorbell)
+		(void)timer_delete(member->doorbell);
+	sandbox->meter.stirred = true;
+	pacing_wake(sandbox);
+}

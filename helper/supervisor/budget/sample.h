@@ -1,0 +1,11 @@
+/* Reading one member's figures. */
+#pragma once
+
+#include "supervisor/state/sandbox.h"
+
+void sample_member(struct sandbox *sandbox, struct member *member, int64_t now);
+
+/* A member comes, or goes. */
+void sample_arrival(struct sandbox *sandbox, struct member *member);
+
+void sample_departure(struct sandbox *sandbox, struct member *member);

@@ -1,0 +1,40 @@
+/* The supervisor's own children and tracees. */
+#include "supervisor/logins/children.h"
+
+#include <sys/wait.h>
+
+#include "supervisor/budget/tracer.h"
+#include "supervisor/state/lookup.h"
+
+static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
+{
+	bool ended = info->si_code != CLD_STOPPED;
+
+	if (info->si_pid == sandbox->command && (ended || !tracer_holds(sandbox, info->si_pid))) {
+		struct child_event event = { info->si_code, info->si_status };
+
+		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event,
+			   sizeof(event));
+		if (ended)
+			sandbox->command = 0;
+	}
+	if (ended)
+		tracer_forget(sandbox, info->si_pid);
+	if (ended && info->si_pid == sandbox->keeper)
+		sandbox->keeper_due = 0;
+}
+
+void children_collect(struct sandbox *sandbox)
+{
+	for (;;) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 ||
+		    info.si_pid == 0)
+			return;
+		if (info.si_code == CLD_TRAPPED)
+			tracer_stopped(sandbox, info.si_pid, info.si_status);
+		else
+			child_changed(sandbox, &info);
+	}
+}
