@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
 #include "lib/enter/enter.h"
 

@@ -1,7 +1,7 @@
 /* Shared by the files that add rules to the filter. */
 #pragma once
 
-#include "launch/filter/filter.h"
+#include "launch/builder/walls.h"
 
 struct rules {
 	scmp_filter_ctx context;

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 
+#include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
 
 uint32_t filter_traps(const struct spec *spec)
