@@ -11,6 +11,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/timeout.h"
+#include "lib/protocol/messages.h"
 #include "module.h"
 
 #define HELPER_TIME (7 * SECOND)
@@ -136,8 +137,7 @@ int spawn_for_ticket(const struct spec *spec, const struct wire_session *session
 
 	if (spec_encode(spec, &data, &size, err) < 0 || begin(&helper, err) < 0)
 		return -1;
-	if (message_send_data(helper.socket, WIRE_SESSION, session, sizeof(*session),
-			      helper.deadline) < 0 ||
+	if (messages_send(helper.socket, WIRE_SESSION, session, helper.deadline) < 0 ||
 	    message_send_blob(helper.socket, WIRE_SPEC, data, size, helper.deadline) < 0)
 		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
 	return finish(&helper, ticket_receive(helper.socket, ticket, helper.deadline, err), err);
@@ -146,7 +146,9 @@ int spawn_for_ticket(const struct spec *spec, const struct wire_session *session
 int spawn_for_attach(uid_t uid, int session, struct error *err)
 {
 	struct wire_attach request = { uid };
-	struct message message = { WIRE_ATTACH, &request, sizeof(request), { session }, 1, false };
+	struct message message = {
+		WIRE_ATTACH, &request, sizeof(request), { session }, .fd_count = 1
+	};
 	struct message answer = { .refuse_fds = true };
 	struct helper helper;
 

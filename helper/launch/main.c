@@ -16,9 +16,11 @@
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
+#include "lib/protocol/messages.h"
 
 /* Less than the module waits, so that the user gets our reason and not its guess. */
 #define PREPARE_TIME (6 * SECOND)
+#define SESSION_MAX_SIZE 4096
 
 /* Under su and sudo, much of this process is as the calling user left it. */
 static int take_control(struct error *err)
@@ -32,10 +34,10 @@ static int take_control(struct error *err)
 	return 0;
 }
 
-static int open_login(const struct wire_session *session, int64_t deadline, struct error *err)
+static int open_login(struct message *request, int64_t deadline, struct error *err)
 {
 	static struct ticket ticket;
-	struct preparation how = { .session = *session, .deadline = deadline };
+	struct preparation how = { .deadline = deadline };
 	AUTO_FREE char *data = NULL;
 	AUTO_SPEC struct spec spec;
 	size_t size;
@@ -46,6 +48,11 @@ static int open_login(const struct wire_session *session, int64_t deadline, stru
 	if (message_receive_blob(WIRE_HELPER_FD, WIRE_SPEC, &data, &size, SPEC_MAX_SIZE, deadline) <
 	    0)
 		return fail_errno(err, "the helper cannot read the specification");
+	if (fields_decode(messages_fields(WIRE_SESSION), request, &how.session, FIELDS_TO_OBEY,
+			  err) < 0)
+		return fail(
+			err,
+			"the module and the helper are of different releases; " WIRE_UPGRADE_HINT);
 	if (take_control(err) < 0 || spec_decode(&spec, data, size, err) < 0)
 		return -1;
 	if (spec.kind != SPEC_LOGIN || spec.account.uid == 0)
@@ -71,7 +78,7 @@ static int serve(int64_t deadline, struct error *err)
 {
 	const int keep[] = { WIRE_HELPER_FD };
 	union {
-		struct wire_session session;
+		char session[SESSION_MAX_SIZE];
 		struct wire_attach attach;
 	} request;
 	struct message message = { .data = &request, .size = sizeof(request) };
@@ -79,8 +86,8 @@ static int serve(int64_t deadline, struct error *err)
 	if (fd_close_others(keep, ARRAY_SIZE(keep)) < 0 ||
 	    message_receive(WIRE_HELPER_FD, &message, deadline) < 0)
 		return fail_errno(err, "the helper cannot read the module's request");
-	if (message.type == WIRE_SESSION && message.size == sizeof(request.session))
-		return open_login(&request.session, deadline, err);
+	if (message.type == WIRE_SESSION)
+		return open_login(&message, deadline, err);
 	if (message.type == WIRE_ATTACH && message.size == sizeof(request.attach) &&
 	    message.fd_count == 1)
 		return attach(message.fds[0], &request.attach, deadline, err);

@@ -16,6 +16,7 @@
 #include "lib/enter/enter.h"
 #include "lib/protocol/client.h"
 #include "lib/spec/admission.h"
+#include "lib/spec/table.h"
 
 #define RETRY_PAUSE (5 * MSEC)
 
@@ -58,10 +59,10 @@ static int make_join(struct join *join, const struct spec *spec, struct ticket *
 	terms_from_spec(&join->terms, spec);
 	terms_wall_digests(&join->digests, spec);
 	join->traps = filter_traps(spec);
-	if (spec->kind == SPEC_RUN || !spec_limited(spec, SET_MAX_CPU) || !join->terms.enforce ||
-	    caps_have(CAP_SYS_PTRACE))
+	if (spec->kind == SPEC_RUN || !spec_limited(spec, SET_MAX_CPU) ||
+	    !join->terms.of[SET_ENFORCE] || caps_have(CAP_SYS_PTRACE))
 		return 0;
-	join->terms.budget.cpu = SETTING_OFF;
+	join->terms.of[SET_MAX_CPU] = SETTING_OFF;
 	return ticket_cannot_enforce(ticket, spec, SET_MAX_CPU, "the throttle needs CAP_SYS_PTRACE",
 				     err);
 }
@@ -72,6 +73,7 @@ struct launch {
 	struct preparation *how;
 	struct ticket *ticket;
 	struct address address;
+	struct connection connection;
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
 	struct walls_child child;
@@ -120,19 +122,6 @@ static int connect_or_start(struct launch *p, struct error *err)
 	return start_sandbox(p, err);
 }
 
-static int ask_to_join(int socket, const struct join *join, struct welcome *welcome,
-		       int64_t deadline, struct error *err)
-{
-	struct message message = { .data = welcome, .size = sizeof(*welcome) };
-
-	if (client_send(socket, WIRE_JOIN, join, sizeof(*join), deadline, err) < 0 ||
-	    wire_expect(socket, WIRE_WELCOME, &message, "the supervisor", deadline, err) < 0)
-		return -1;
-	if (wire_unpack_fds(&message, welcome->shared.fds, SHARED_MAX_FDS) < 0)
-		return fail_errno(err, "cannot read the supervisor's answer");
-	return 0;
-}
-
 /* A supervisor may be on its way out when we reach it. Then the next one is ours to start. */
 static int join_sandbox(struct launch *p, const struct join *join, struct welcome *welcome,
 			struct error *err)
@@ -141,35 +130,35 @@ static int join_sandbox(struct launch *p, const struct join *join, struct welcom
 	const struct preparation *how = p->how;
 
 	for (;;) {
-		AUTO_CLOSE int socket = connect_or_start(p, err);
-
-		if (socket < 0)
+		client_disconnect(&p->connection);
+		p->connection.socket = connect_or_start(p, err);
+		if (p->connection.socket < 0)
 			return -1;
-		if (ask_to_join(socket, join, welcome, how->deadline, err) == 0)
-			return take_fd(&socket);
-		if (how->started || (err->errnum != ECONNRESET && err->errnum != EBUSY) ||
+		if (client_send(&p->connection, &p->address, WIRE_JOIN, join, how->deadline, err) ==
+			    0 &&
+		    client_receive(&p->connection, &p->address, WIRE_WELCOME, welcome,
+				   how->deadline, err) == 0)
+			return 0;
+		if (how->started || (!client_found_none(err) && err->errnum != EBUSY) ||
 		    clock_now() + 2 * RETRY_PAUSE >= how->deadline)
 			return -1;
 		(void)nanosleep(&pause, NULL);
 	}
 }
 
-static int send_walls(const struct walls *walls, const struct ticket *ticket, int64_t deadline,
-		      struct error *err)
+static int send_walls(struct launch *p, struct error *err)
 {
-	struct built_walls built = { walls->shared, walls->plan.view, ticket->set_cores,
-				     ticket->cores };
-	struct message message = { .type = WIRE_WALLS, .data = &built, .size = sizeof(built) };
+	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
+				     p->ticket->cores };
 
-	wire_pack_fds(&message, walls->shared.fds, SHARED_MAX_FDS);
-	if (message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0)
-		return fail_errno(err, "cannot write to the supervisor");
-	return client_expect_ok(ticket->fds[TICKET_SESSION], deadline, err);
+	if (client_send(&p->connection, &p->address, WIRE_WALLS, &built, p->how->deadline, err) < 0)
+		return -1;
+	return client_receive(&p->connection, &p->address, WIRE_OK, NULL, p->how->deadline, err);
 }
 
 static struct launch launch_begin(const struct spec *spec, struct ticket *ticket)
 {
-	struct launch p = { .spec = spec, .ticket = ticket };
+	struct launch p = { .spec = spec, .ticket = ticket, .connection = CONNECTION_INIT };
 
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		p.walls.shared.fds[i] = -1;
@@ -179,6 +168,10 @@ static struct launch launch_begin(const struct spec *spec, struct ticket *ticket
 static void launch_end(struct launch *p)
 {
 	walls_child_finish(&p->child);
+	/* The ticket has taken the socket over. */
+	if (p->connection.socket == p->ticket->fds[TICKET_SESSION])
+		p->connection.socket = -1;
+	client_disconnect(&p->connection);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&p->walls.shared.fds[i]);
 }
@@ -215,7 +208,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_LAUNCH struct launch p = launch_begin(spec, ticket);
 	struct join join = { .session = how->session };
-	struct welcome welcome;
+	struct welcome welcome = { 0 };
 
 	if (admit(spec, ticket, err) < 0 || check_host(err) < 0 ||
 	    rlimits_plan(spec, ticket, err) < 0 || make_join(&join, spec, ticket, err) < 0 ||
@@ -231,33 +224,29 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	p.walls.command = how->command;
 	p.walls.name = how->name;
 	p.walls.control_dir = p.lock ? p.address.dir : NULL;
-	ticket->fds[TICKET_SESSION] = join_sandbox(&p, &join, &welcome, err);
-	if (ticket->fds[TICKET_SESSION] < 0)
+	if (join_sandbox(&p, &join, &welcome, err) < 0)
 		return -1;
+	ticket->fds[TICKET_SESSION] = p.connection.socket;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    (!p.child.started && build_filter(&p, err) < 0) ||
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0)
 		return -1;
-	return send_walls(&p.walls, ticket, how->deadline, err);
+	return send_walls(&p, err);
 }
 
 int prepare_nested_ticket(const struct spec *spec, const char *command, struct ticket *ticket,
 			  struct error *err)
 {
-	static const enum setting_id supervised[] = {
-		SET_MAX_MEMORY,	  SET_MAX_PROCESSES, SET_MAX_CPU,	 SET_CPU_CORES,
-		SET_IDLE_TIMEOUT, SET_MAX_LIFETIME,  SET_MAX_LOGINS,	 SET_NOT_AFTER,
-		SET_ON_EXEC,	  SET_ON_LOGOUT,     SET_ALLOW_SYSCALLS,
-	};
 	AUTO_LAUNCH struct launch p = launch_begin(spec, ticket);
 
-	for (size_t i = 0; i < ARRAY_SIZE(supervised); i++) {
-		const struct setting_value *value = spec_value(spec, supervised[i]);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		const struct setting_value *value = spec_value(spec, id);
 
-		if (value->given && (value->count > 0 || value->number > 0) &&
-		    ticket_cannot_enforce(ticket, spec, supervised[i],
+		if (setting_has(id, NOT_NESTED) && value->given &&
+		    (value->count > 0 || value->number > 0) &&
+		    ticket_cannot_enforce(ticket, spec, id,
 					  "a run inside a sandbox has no supervisor of its own",
 					  err) < 0)
 			return -1;

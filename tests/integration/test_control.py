@@ -4,7 +4,6 @@ import os
 import pwd
 import shlex
 import shutil
-import struct
 from pathlib import Path
 
 import pytest
@@ -13,10 +12,9 @@ from support import run, sandlock, sandlock_json, ssh, start, wait_until
 from support.sandboxes import echoes, hold, hold_run, listed, socket_of, status
 
 CLIENT = "/srv/control_client.py"
-OFF = -(1 << 63)
-STATUS = ("ask", wire.STATUS, "00")
-STOP = ("ask", wire.STOP, "00" * 16)
-RESET = ("ask", wire.RESTRICT, struct.pack("qqq??6x", OFF, OFF, OFF, False, True).hex())
+STATUS = ("ask", wire.STATUS)
+STOP = ("ask", wire.STOP)
+RESET = ("ask", wire.RESTRICT, wire.field("reset", 1).hex())
 
 
 def client(*arguments, at=None):
@@ -70,6 +68,19 @@ def test_the_owner_cannot_ask_what_only_root_may(victim):
         for result in (ssh("student1", client(*request)), run(client(*request), user="student1")):
             assert result.ok().startswith("error: only root")
     assert run(client(*RESET)).ok() == run(client("ask", wire.RESUME)).ok() == "answered"
+
+
+def test_an_unknown_field_is_skipped_unless_it_is_essential(victim):
+    assert run(client(*STATUS, wire.field("later", 1).hex())).ok() == "answered"
+    answer = run(client(*STOP, wire.field("later", 1, essential=True).hex())).ok()
+    assert "cannot take later; end it with `sandlock stop`" in answer
+
+
+def test_a_setting_that_the_supervisor_does_not_know_is_refused_by_name(victim):
+    terms = wire.field("of", wire.field("max_later", 1, essential=True))
+    for kind, body in (("RELOAD", terms), ("JOIN", wire.field("terms", terms))):
+        answer = run(client("ask", wire.TYPES.index(kind) + 1, body.hex())).ok()
+        assert "cannot take max_later" in answer
 
 
 @pytest.mark.parametrize("user", [None, "student1"])

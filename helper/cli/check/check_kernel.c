@@ -97,18 +97,6 @@ static const struct {
 			   "install e2fsprogs, and provide /dev/loop-control" },
 };
 
-static const struct {
-	enum setting_id id;
-	enum feature feature;
-} needs[] = {
-	{ SET_FS_READABLE, FEATURE_LANDLOCK }, { SET_FS_WRITABLE, FEATURE_LANDLOCK },
-	{ SET_TCP_CONNECT, FEATURE_PORTS },    { SET_TCP_BIND, FEATURE_PORTS },
-	{ SET_FS_DENIED, FEATURE_MOUNT_NS },   { SET_HIDE_PROCESSES, FEATURE_MOUNT_NS },
-	{ SET_PRIVATE_TMP, FEATURE_MOUNT_NS }, { SET_WORKDIR, FEATURE_MOUNT_NS },
-	{ SET_WORKDIR, FEATURE_OVERLAY },      { SET_MAX_DISK, FEATURE_LOOP },
-	{ SET_GPU_DEVICES, FEATURE_LANDLOCK },
-};
-
 static bool can_probe(enum feature feature)
 {
 	return !features[feature].needs_root || geteuid() == 0;
@@ -188,22 +176,26 @@ static bool is_used(const struct spec *spec, enum setting_id id)
 	return value->given && value->number != SETTING_OFF;
 }
 
+static void report_lack(struct check *check, const struct spec *spec, enum setting_id id,
+			enum feature feature)
+{
+	bool dropped = spec_best_effort(spec, id);
+
+	finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+			       "%s: this host cannot enforce %s without %s, so %s",
+			       check_source(spec, id), setting_name(id), features[feature].name,
+			       dropped ? "best_effort drops it" : "logins are refused"),
+		    "%s%s", features[feature].fix,
+		    dropped ? "" : "; or name the setting in best_effort");
+}
+
 static void check_needs(struct check *check, const struct spec *spec)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
-		enum setting_id id = needs[i].id;
-		bool dropped = spec_best_effort(spec, id);
-
-		if (!check->lacking[needs[i].feature] || !is_used(spec, id))
-			continue;
-		finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
-				       "%s: this host cannot enforce %s without %s, so %s",
-				       check_source(spec, id), setting_name(id),
-				       features[needs[i].feature].name,
-				       dropped ? "best_effort drops it" : "logins are refused"),
-			    "%s%s", features[needs[i].feature].fix,
-			    dropped ? "" : "; or name the setting in best_effort");
-	}
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
+			if (setting_info(id)->needs & 1U << feature && check->lacking[feature] &&
+			    is_used(spec, id))
+				report_lack(check, spec, id, feature);
 }
 
 /* The steps of a login that change nothing can simply be run. */

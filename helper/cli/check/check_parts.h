@@ -4,20 +4,7 @@
 #include "cli/check/check_report.h"
 #include "cli/common/pam_stack.h"
 #include "lib/policy/rules.h"
-
-enum feature {
-	FEATURE_LISTENER,
-	FEATURE_KILLABLE,
-	FEATURE_PIDFD,
-	FEATURE_LANDLOCK,
-	FEATURE_PORTS,
-	FEATURE_MOUNT_NS,
-	FEATURE_NET_NS,
-	FEATURE_USER_NS,
-	FEATURE_OVERLAY,
-	FEATURE_LOOP,
-	FEATURE_COUNT
-};
+#include "lib/spec/table.h"
 
 struct check {
 	/* In. */

@@ -39,7 +39,7 @@ static int announce(int socket)
 {
 	pid_t pid = getpid();
 	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	struct message message = { WIRE_OK, &pid, sizeof(pid), { pidfd }, 1, false };
+	struct message message = { WIRE_OK, &pid, sizeof(pid), { pidfd }, .fd_count = 1 };
 
 	return pidfd < 0 ? -1 : message_send(socket, &message, NEVER);
 }

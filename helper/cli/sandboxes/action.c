@@ -70,12 +70,11 @@ void action_await(struct inventory *inventory)
 		target->failed = !target->done;
 }
 
-void action_request(struct inventory *inventory, enum wire_type request, const void *data,
-		    size_t size)
+void action_request(struct inventory *inventory, enum wire_type request, const void *data)
 {
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++)
-		query_send(target, request, data, size, QUERY_TIMEOUT);
+		query_send(target, request, data, QUERY_TIMEOUT);
 	action_await(inventory);
 }
 

@@ -31,8 +31,7 @@ int action_run(const struct cli *cli, struct selection *selection, const struct 
 	       void *context);
 
 /* Sends one request to each, waits, and brings the reports up to date. */
-void action_request(struct inventory *inventory, enum wire_type request, const void *data,
-		    size_t size);
+void action_request(struct inventory *inventory, enum wire_type request, const void *data);
 
 /* The second half of that, after requests that differ. */
 void action_await(struct inventory *inventory);

@@ -14,13 +14,12 @@ static void add_notes(struct table *table, const struct target *target)
 {
 	const struct report *report = target->report;
 	bool stale = report && report->stale_processes;
-	bool narrowed = report &&
-			memcmp(&report->budget, &report->terms.budget, sizeof(report->budget)) != 0;
+	bool narrowed = report && !budget_equal(report->budget, terms_budget(&report->terms));
 	char notes[64];
 
 	text_format(notes, sizeof(notes), "%s%s%s%s", stale ? ",stale" : "",
 		    narrowed ? ",restricted" : "",
-		    report && !report->terms.enforce ? ",not-enforced" : "",
+		    report && !report->terms.of[SET_ENFORCE] ? ",not-enforced" : "",
 		    target->workspace_count ? ",workspace" : "");
 	table_cell(table, stale ? "brown" : NULL, "%s", notes[0] ? notes + 1 : "-");
 }
@@ -29,7 +28,7 @@ static void add_figures(struct table *table, const struct report *report)
 {
 	const struct budget *budget = &report->budget;
 
-	table_use_cell(table, SET_MAX_LOGINS, report->logins, report->terms.max_logins);
+	table_use_cell(table, SET_MAX_LOGINS, report->logins, report->terms.of[SET_MAX_LOGINS]);
 	table_use_cell(table, SET_MAX_PROCESSES, report->processes, budget->processes);
 	table_use_cell(table, SET_MAX_MEMORY, report->memory, budget->memory);
 	table_cell(table, NULL, "%s", table_cpu_time(report->cpu).text);

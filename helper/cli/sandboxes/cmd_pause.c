@@ -3,7 +3,7 @@
 
 static void perform(struct inventory *inventory, void *request)
 {
-	action_request(inventory, *(const enum wire_type *)request, NULL, 0);
+	action_request(inventory, *(const enum wire_type *)request, NULL);
 }
 
 static void tell(const struct target *target, struct result *result, void *request)

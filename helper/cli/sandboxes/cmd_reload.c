@@ -26,9 +26,9 @@ static void find_waiting(struct plan *plan, const struct report *report, const s
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		plan->waits[id] = digests->of[id] != report->digests.of[id];
 	plan->waits[SET_MAX_PROCESSES] =
-		terms->budget.processes != SETTING_OFF && !report->counts_forks;
+		terms->of[SET_MAX_PROCESSES] != SETTING_OFF && !report->counts_forks;
 	plan->waits[SET_MAX_MEMORY] =
-		is_switched_on(report->terms.budget.memory, terms->budget.memory);
+		is_switched_on(report->terms.of[SET_MAX_MEMORY], terms->of[SET_MAX_MEMORY]);
 	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
 }
 
@@ -45,12 +45,12 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 	if (confined)
 		find_waiting(plan, target->report, &terms, &digests);
 	/* A login decides between refusal and best_effort on a host that cannot throttle. */
-	if (is_switched_on(target->report->terms.budget.cpu, terms.budget.cpu) && terms.enforce &&
-	    !caps_have(CAP_SYS_PTRACE)) {
-		terms.budget.cpu = SETTING_OFF;
+	if (is_switched_on(target->report->terms.of[SET_MAX_CPU], terms.of[SET_MAX_CPU]) &&
+	    terms.of[SET_ENFORCE] && !caps_have(CAP_SYS_PTRACE)) {
+		terms.of[SET_MAX_CPU] = SETTING_OFF;
 		plan->waits[SET_MAX_CPU] = true;
 	}
-	query_send(target, WIRE_RELOAD, &terms, sizeof(terms), QUERY_TIMEOUT);
+	query_send(target, WIRE_RELOAD, &terms, QUERY_TIMEOUT);
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */

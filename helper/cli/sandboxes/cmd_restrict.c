@@ -52,7 +52,7 @@ static void parse(struct cli *cli, int argc, char **argv, struct selection *sele
 
 static void perform(struct inventory *inventory, void *request)
 {
-	action_request(inventory, WIRE_RESTRICT, request, sizeof(struct restrict_request));
+	action_request(inventory, WIRE_RESTRICT, request);
 }
 
 static void tell(const struct target *target, struct result *result, void *context)

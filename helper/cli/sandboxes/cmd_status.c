@@ -28,7 +28,9 @@ static void print_heading(const struct target *target)
 		       table_age(time(NULL) - report->started).text,
 		       report->in_flight ? ", a command in flight" : "", describe_mode(report),
 		       report->supervisor_pid,
-		       report->terms.enforce ? "" : "; limits are only recorded (enforce = false)");
+		       report->terms.of[SET_ENFORCE]
+			       ? ""
+			       : "; limits are only recorded (enforce = false)");
 	putchar('\n');
 	if (target->state == TARGET_DEAD)
 		puts("Its supervisor has died; `sandlock sweep` clears what is left.");
@@ -56,17 +58,18 @@ static void start_limit(struct table *table, enum setting_id id, int64_t limit, 
 
 static void add_budget(struct table *table, const struct report *report)
 {
-	const struct budget *budget = &report->budget, *allowed = &report->terms.budget;
+	const struct budget *budget = &report->budget, allowed = terms_budget(&report->terms);
 
-	start_limit(table, SET_MAX_MEMORY, budget->memory, allowed->memory);
+	start_limit(table, SET_MAX_MEMORY, budget->memory, allowed.memory);
 	table_cell(table, table_pressure(report->memory, budget->memory), "%s (peak %s)",
 		   text_size(report->memory).text, text_size(report->peak_memory).text);
-	start_limit(table, SET_MAX_PROCESSES, budget->processes, allowed->processes);
+	start_limit(table, SET_MAX_PROCESSES, budget->processes, allowed.processes);
 	table_cell(table, table_pressure(report->processes, budget->processes),
 		   "%" PRIu32 " (peak %" PRIu32 ")", report->processes, report->peak_processes);
-	start_limit(table, SET_MAX_CPU, budget->cpu, allowed->cpu);
+	start_limit(table, SET_MAX_CPU, budget->cpu, allowed.cpu);
 	table_cell(table, NULL, "%s in all", table_cpu_time(report->cpu).text);
-	start_limit(table, SET_MAX_LOGINS, report->terms.max_logins, report->terms.max_logins);
+	start_limit(table, SET_MAX_LOGINS, report->terms.of[SET_MAX_LOGINS],
+		    report->terms.of[SET_MAX_LOGINS]);
 	table_cell(table, NULL, "%" PRIu32, report->logins);
 }
 
@@ -90,10 +93,11 @@ static int print_limits(const struct report *report, struct error *err)
 
 	table_start(&table, (const char *const[]){ "SETTING", "LIMIT", "USE", NULL });
 	add_budget(&table, report);
-	add_deadline(&table, SET_TIMEOUT, terms->timeout, SETTING_OFF);
-	add_deadline(&table, SET_IDLE_TIMEOUT, terms->idle_timeout, MAX(report->idle, 0));
-	add_deadline(&table, SET_MAX_LIFETIME, terms->max_lifetime, time(NULL) - report->started);
-	add_deadline(&table, SET_NOT_AFTER, terms->not_after, time(NULL));
+	add_deadline(&table, SET_TIMEOUT, terms->of[SET_TIMEOUT], SETTING_OFF);
+	add_deadline(&table, SET_IDLE_TIMEOUT, terms->of[SET_IDLE_TIMEOUT], MAX(report->idle, 0));
+	add_deadline(&table, SET_MAX_LIFETIME, terms->of[SET_MAX_LIFETIME],
+		     time(NULL) - report->started);
+	add_deadline(&table, SET_NOT_AFTER, terms->of[SET_NOT_AFTER], time(NULL));
 	putchar('\n');
 	return table_print(&table, stdout, err);
 }
@@ -141,7 +145,7 @@ static void print_refusals(const struct report *report)
 			text_format(times, sizeof(times), ", %" PRIu32 " times", event->count);
 		text_format(lead, sizeof(lead),
 			    "  %s ago%s%s: ", table_age(time(NULL) - MAX(event->time, 0)).text,
-			    times, report->terms.enforce ? "" : ", not enforced");
+			    times, report->terms.of[SET_ENFORCE] ? "" : ", not enforced");
 		print_escaped(lead, event->text);
 	}
 }

@@ -55,12 +55,12 @@ static json_object *json_limits(const struct report *report)
 {
 	json_object *json = describe_budget(&report->budget);
 
-	describe_add_number(json, "max_logins", report->terms.max_logins);
-	describe_add_number(json, "timeout", report->terms.timeout);
-	describe_add_number(json, "idle_timeout", report->terms.idle_timeout);
-	describe_add_number(json, "max_lifetime", report->terms.max_lifetime);
-	describe_add_number(json, "not_after", report->terms.not_after);
-	describe_add_number(json, "stop_grace", report->terms.stop_grace);
+	describe_add_number(json, "max_logins", report->terms.of[SET_MAX_LOGINS]);
+	describe_add_number(json, "timeout", report->terms.of[SET_TIMEOUT]);
+	describe_add_number(json, "idle_timeout", report->terms.of[SET_IDLE_TIMEOUT]);
+	describe_add_number(json, "max_lifetime", report->terms.of[SET_MAX_LIFETIME]);
+	describe_add_number(json, "not_after", report->terms.of[SET_NOT_AFTER]);
+	describe_add_number(json, "stop_grace", report->terms.of[SET_STOP_GRACE]);
 	return json;
 }
 
@@ -107,7 +107,7 @@ static void add_use(json_object *json, const struct report *report)
 	describe_add_number(json, "started", report->started);
 	describe_add_number(json, "idle_seconds", report->idle);
 	add_truth(json, "in_flight", report->in_flight);
-	add_truth(json, "enforce", report->terms.enforce);
+	add_truth(json, "enforce", report->terms.of[SET_ENFORCE]);
 	add_text(json, "mode", describe_mode(report));
 }
 
@@ -165,6 +165,7 @@ json_object *describe_detail(const struct target *target)
 		json_object_array_add(processes, json_process(&report->listed[i]));
 	for (size_t i = 0; i < report->event_count; i++)
 		json_object_array_add(refusals, json_event(&report->events[i]));
-	json_object_object_add(json, "policy_limits", describe_budget(&report->terms.budget));
+	json_object_object_add(json, "policy_limits",
+			       describe_budget((struct budget[]){ terms_budget(&report->terms) }));
 	return json;
 }

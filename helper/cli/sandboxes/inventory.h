@@ -3,7 +3,7 @@
 
 #include "cli/common/cli.h"
 #include "cli/common/pam_stack.h"
-#include "lib/protocol/address.h"
+#include "lib/protocol/client.h"
 #include "lib/workspace/workspace.h"
 
 enum target_state {
@@ -35,7 +35,7 @@ struct target {
 	struct rates rates;
 
 	/* The request under way, and how it went. */
-	int socket;
+	struct connection connection;
 	enum wire_type awaited; /* 0: nothing */
 	int64_t deadline;
 	struct outcome outcome;

@@ -11,7 +11,7 @@ static void lift(struct terms *terms, struct wall_digests *digests)
 	spec_init(&defaults, SPEC_LOGIN);
 	terms_from_spec(terms, &defaults);
 	terms_wall_digests(digests, &defaults);
-	terms->budget = BUDGET_UNLIMITED;
+	terms->of[SET_MAX_PROCESSES] = SETTING_OFF;
 	terms->walls = WALLS_NONE;
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/log.h"
-#include "lib/protocol/client.h"
 
 /* Awaited after a stop: no message, but the end of the connection. */
 #define AWAIT_EXIT WIRE_ERROR
@@ -16,7 +15,7 @@ static void record_failure(struct target *target)
 {
 	int errnum = target->err.errnum;
 
-	fd_close(&target->socket);
+	client_disconnect(&target->connection);
 	target->awaited = 0;
 	target->failed = true;
 	if (errnum == ENOENT || errnum == ECONNRESET)
@@ -28,36 +27,45 @@ static void record_failure(struct target *target)
 	log_debug("%s: %s", target->address.file, target->err.text);
 }
 
-void query_send(struct target *target, enum wire_type request, const void *data, size_t size,
-		int64_t timeout)
+void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout)
 {
 	target->failed = false;
 	target->deadline = clock_now() + timeout;
 	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
 			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
 									  : WIRE_OK;
-	if (target->socket < 0)
-		target->socket = client_connect(&target->address, 0, &target->err);
-	if (target->socket < 0 ||
-	    client_send(target->socket, request, data, size, 0, &target->err) < 0)
+	if (client_send(&target->connection, &target->address, request, data, 0, &target->err) < 0)
 		record_failure(target);
+}
+
+static int take_answer(struct target *target, enum wire_type type, void *answer)
+{
+	if (client_receive(&target->connection, &target->address, type, answer, 0, &target->err) ==
+	    0)
+		return 0;
+	if (target->err.errnum == EINPROGRESS)
+		target->awaited = type;
+	return -1;
 }
 
 /* An ordinary user's supervisor may report anything. */
 static void bound_figures(struct report *report)
 {
 	struct budget *budget = &report->budget;
-	struct terms *terms = &report->terms;
 	int64_t *const uses[] = { &report->started, &report->memory,	 &report->peak_memory,
 				  &report->cpu,	    &report->bytes_read, &report->bytes_written };
-	int64_t *const limits[] = { &report->idle,	&budget->memory,      &budget->processes,
-				    &budget->cpu,	&terms->idle_timeout, &terms->max_lifetime,
-				    &terms->stop_grace, &terms->not_after,    &terms->timeout };
+	int64_t *const limits[] = { &report->idle, &budget->memory, &budget->processes,
+				    &budget->cpu };
 
 	for (size_t i = 0; i < ARRAY_SIZE(uses); i++)
 		*uses[i] = MIN(MAX(*uses[i], 0), LARGEST_FIGURE);
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		*limits[i] = *limits[i] < 0 ? SETTING_OFF : MIN(*limits[i], LARGEST_FIGURE);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		int64_t *number = &report->terms.of[id];
+
+		*number = *number < 0 ? SETTING_OFF : MIN(*number, LARGEST_FIGURE);
+	}
 }
 
 static int receive_report(struct target *target)
@@ -66,7 +74,7 @@ static int receive_report(struct target *target)
 
 	if (!report)
 		return fail_errno(&target->err, "cannot take the report");
-	if (client_expect_report(target->socket, report, 0, &target->err) < 0)
+	if (take_answer(target, WIRE_REPORT, report) < 0)
 		return -1;
 	bound_figures(report);
 	target->state = (enum target_state)report->state;
@@ -83,14 +91,14 @@ static int receive(struct target *target)
 	target->awaited = 0;
 	if (awaited == AWAIT_EXIT) {
 		target->state = TARGET_STOPPED;
-		fd_close(&target->socket);
+		client_disconnect(&target->connection);
 		return 0;
 	}
 	if (awaited == WIRE_REPORT)
 		return receive_report(target);
 	if (awaited == WIRE_OK)
-		return client_expect_ok(target->socket, 0, &target->err);
-	if (client_expect_outcome(target->socket, &target->outcome, 0, &target->err) < 0)
+		return take_answer(target, WIRE_OK, NULL);
+	if (take_answer(target, WIRE_OUTCOME, &target->outcome) < 0)
 		return -1;
 	if (target->outcome.whole && target->outcome.reason[0])
 		target->awaited = AWAIT_EXIT;
@@ -108,7 +116,8 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
 		if (target->awaited) {
-			waits[count++] = (struct pollfd){ .fd = target->socket, .events = POLLIN };
+			waits[count++] = (struct pollfd){ .fd = target->connection.socket,
+							  .events = POLLIN };
 			first = MIN(first, target->deadline);
 		}
 	}
@@ -123,7 +132,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 		if (!target->awaited)
 			continue;
 		if ((waits++)->revents) {
-			if (receive(target) < 0)
+			if (receive(target) < 0 && !target->awaited)
 				record_failure(target);
 		} else if (errnum || now >= target->deadline) {
 			error_format(&target->err, errnum, "its supervisor does not answer");
@@ -154,7 +163,7 @@ void query_for_report(struct target *target, bool with_processes, int64_t timeou
 	struct status_request request = { with_processes };
 
 	if (target->state != TARGET_STOPPED)
-		query_send(target, WIRE_STATUS, &request, sizeof(request), timeout);
+		query_send(target, WIRE_STATUS, &request, timeout);
 }
 
 static bool still_exists(const struct target *target, const void *context)

@@ -9,8 +9,7 @@
 #define QUERY_TIMEOUT (5 * SECOND)
 
 /* Sends a request and does not wait. A failure, now or later, is recorded in the target. */
-void query_send(struct target *target, enum wire_type request, const void *data, size_t size,
-		int64_t timeout);
+void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout);
 
 /* Waits for each answer until its deadline. If a stop leaves nothing, for the supervisor's exit. */
 void query_collect(struct inventory *inventory);

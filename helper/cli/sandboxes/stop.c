@@ -8,7 +8,7 @@
 
 static int64_t stop_timeout(const struct target *target)
 {
-	int64_t grace = MAX(target->report->terms.stop_grace, 0);
+	int64_t grace = MAX(target->report->terms.of[SET_STOP_GRACE], 0);
 
 	if (target_is_run(target) && target->address.uid != geteuid())
 		grace = MIN(grace, LONGEST_FOREIGN_GRACE);
@@ -39,8 +39,7 @@ static void send_to_ready(struct inventory *inventory, enum wire_type request,
 		if (scope == STOP_STALE)
 			stop.walls = current_walls(inventory, target);
 		target->done = true;
-		query_send(target, request, &stop, request == WIRE_STOP ? sizeof(stop) : 0,
-			   stop_timeout(target));
+		query_send(target, request, &stop, stop_timeout(target));
 	}
 }
 

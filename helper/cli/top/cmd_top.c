@@ -91,7 +91,7 @@ static int sample(struct top *top, struct error *err)
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
 		find_rates(target, find_same(&last, target));
-		fd_close(&target->socket);
+		client_disconnect(&target->connection);
 	}
 	return 0;
 }

@@ -9,6 +9,11 @@
 
 #define BLOB_CHUNK ((size_t)32768)
 
+enum {
+	VERSION_PLAIN = 1,
+	VERSION_NAMED
+};
+
 struct header {
 	uint16_t version;
 	uint16_t type;
@@ -27,7 +32,7 @@ static int fail_with(int errnum)
 
 int message_send(int socket, const struct message *message, int64_t deadline)
 {
-	struct header header = { MESSAGE_VERSION, message->type };
+	struct header header = { message->named ? VERSION_NAMED : VERSION_PLAIN, message->type };
 	struct iovec parts[] = { { &header, sizeof(header) }, { message->data, message->size } };
 	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 	size_t fd_bytes = sizeof(int) * message->fd_count;
@@ -79,7 +84,7 @@ static int judge(const struct msghdr *packet, const struct header *header, size_
 		return ECONNRESET;
 	if (length < sizeof(*header))
 		return EPROTO;
-	if (header->version != MESSAGE_VERSION)
+	if (header->version != VERSION_PLAIN && header->version != VERSION_NAMED)
 		return EPROTONOSUPPORT;
 	if (packet->msg_flags & MSG_CTRUNC)
 		return EMFILE;
@@ -109,6 +114,7 @@ int message_receive(int socket, struct message *message, int64_t deadline)
 		return fail_with(errnum);
 	}
 	message->type = header.type;
+	message->named = header.version == VERSION_NAMED;
 	message->size = (size_t)length - sizeof(header);
 	return 0;
 }

@@ -8,9 +8,7 @@
 
 #include "lib/base/util.h"
 
-/* Raise it whenever the layout of any message changes after a release. */
-#define MESSAGE_VERSION 1
-#define MESSAGE_MAX_FDS 12
+#define MESSAGE_MAX_FDS 24
 
 struct message {
 	uint16_t type;
@@ -19,6 +17,7 @@ struct message {
 	int fds[MESSAGE_MAX_FDS];
 	size_t fd_count;
 	bool refuse_fds; /* when receiving: a message with descriptors is an error */
+	bool named;	 /* the data is named fields, not a structure as it lies in memory */
 };
 
 MUST_CHECK int message_send(int socket, const struct message *message, int64_t deadline);

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "lib/protocol/wire.h"
+#include "lib/protocol/fields.h"
 
 void ticket_init(struct ticket *ticket)
 {
@@ -46,43 +46,57 @@ int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec, enum s
 	return 0;
 }
 
-static size_t size_in_use(const struct ticket *ticket)
-{
-	return offsetof(struct ticket, filter) + ticket->filter_length * sizeof(ticket->filter[0]);
-}
+/* A module from before an upgrade must leave out no wall, so all but the warnings is essential. */
+/* clang-format off */
+static const struct field ticket_limit_fields[] = {
+	{ FIELD(ticket_limit, resource, FIELD_SIGNED), .essential = true },
+	{ FIELD(ticket_limit, setting, FIELD_UNSIGNED), .essential = true },
+	{ FIELD(ticket_limit, value, FIELD_UNSIGNED), .essential = true },
+	{ NULL },
+};
+
+static const struct field ticket_fields[] = {
+	{ FIELD(ticket, fds, FIELD_FDS), .essential = true },
+	{ FIELD(ticket, tag.sandbox, FIELD_UNSIGNED), .essential = true },
+	{ FIELD(ticket, tag.login, FIELD_UNSIGNED), .essential = true },
+	{ FIELD(ticket, attach, FIELD_BOOLEAN), .essential = true },
+	{ FIELD_LIST(ticket, limits, limit_count, FIELD_RECORD),
+	  .fields = ticket_limit_fields, .essential = true },
+	{ FIELD(ticket, set_nice, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(ticket, set_cores, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(ticket, no_new_privs, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(ticket, drop_capabilities, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(ticket, nice, FIELD_SIGNED), .essential = true },
+	{ FIELD(ticket, cores, FIELD_BYTES), .essential = true },
+	{ FIELD(ticket, pin_key, FIELD_BYTES), .essential = true },
+	{ FIELD_LIST(ticket, env, env_count, FIELD_TEXT), .essential = true },
+	{ FIELD_LIST(ticket, filter, filter_length, FIELD_ARRAY), .essential = true },
+	{ FIELD_LIST(ticket, warnings, warning_count, FIELD_TEXT) },
+	{ NULL },
+};
+/* clang-format on */
 
 int ticket_send(int socket, const struct ticket *ticket, int64_t deadline)
 {
-	struct message message = { .type = WIRE_TICKET,
-				   .data = (void *)ticket,
-				   .size = size_in_use(ticket) };
-
-	wire_pack_fds(&message, ticket->fds, TICKET_FD_COUNT);
-	return message_send(socket, &message, deadline);
+	return fields_send(socket, WIRE_TICKET, ticket_fields, ticket, deadline);
 }
 
-static bool is_whole(const struct ticket *ticket, size_t size)
+static bool is_whole(const struct ticket *ticket)
 {
-	return ticket->filter_length <= BPF_MAXINSNS && size == size_in_use(ticket) &&
-	       ticket->limit_count <= TICKET_MAX_LIMITS && ticket->env_count <= TICKET_MAX_ENV &&
-	       ticket->warning_count <= TICKET_MAX_WARNINGS;
+	for (size_t i = 0; i < ticket->limit_count; i++)
+		if (ticket->limits[i].setting >= SET_COUNT)
+			return false;
+	return ticket->fds[TICKET_SESSION] >= 0 && ticket->filter_length > 0;
 }
 
 int ticket_receive(int socket, struct ticket *ticket, int64_t deadline, struct error *err)
 {
-	struct message message = { .data = ticket, .size = sizeof(*ticket) };
-
 	ticket_init(ticket);
-	if (wire_expect(socket, WIRE_TICKET, &message, "the helper", deadline, err) < 0)
+	if (fields_expect(socket, WIRE_TICKET, ticket_fields, ticket, FIELDS_TO_OBEY, "the helper",
+			  deadline, err) < 0)
 		return -1;
-	if (wire_unpack_fds(&message, ticket->fds, TICKET_FD_COUNT) < 0 ||
-	    !is_whole(ticket, message.size)) {
-		ticket_close(ticket);
-		return fail(err, "the helper's answer is garbled");
-	}
-	for (size_t i = 0; i < ticket->env_count; i++)
-		ticket->env[i][TICKET_TEXT_SIZE - 1] = '\0';
-	for (size_t i = 0; i < ticket->warning_count; i++)
-		ticket->warnings[i][TICKET_TEXT_SIZE - 1] = '\0';
-	return 0;
+	if (is_whole(ticket))
+		return 0;
+	ticket_close(ticket);
+	return fail(err, "the helper's answer is garbled");
 }

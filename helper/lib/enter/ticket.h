@@ -12,8 +12,9 @@
 #include "lib/protocol/tag.h"
 #include "lib/spec/spec.h"
 
+/* The numbers are part of the protocol: append only. */
 enum ticket_fd {
-	TICKET_USER_NS, /* the namespaces are entered in this order */
+	TICKET_USER_NS,
 	TICKET_MOUNT_NS,
 	TICKET_NET_NS,
 	TICKET_LANDLOCK,
@@ -32,14 +33,14 @@ struct ticket_limit {
 	rlim_t value;
 };
 
-/* Plain data apart from fds, so that it travels as one message. */
+/* A new member needs a row in ticket.c. */
 struct ticket {
 	int fds[TICKET_FD_COUNT]; /* -1 where there is none */
 	struct tag tag;
 	bool attach; /* the host runs systemd: the helper has more to do at the fork */
 
 	struct ticket_limit limits[TICKET_MAX_LIMITS];
-	size_t limit_count;
+	uint32_t limit_count;
 	bool set_nice, set_cores, no_new_privs, drop_capabilities;
 	int nice;
 	cpu_set_t cores;
@@ -52,12 +53,12 @@ struct ticket {
 
 	/* NAME=value, for the work's environment. */
 	char env[TICKET_MAX_ENV][TICKET_TEXT_SIZE];
-	size_t env_count;
+	uint32_t env_count;
 	/* For syslog, or the standard error of `run`. */
 	char warnings[TICKET_MAX_WARNINGS][TICKET_TEXT_SIZE];
-	size_t warning_count;
+	uint32_t warning_count;
 
-	size_t filter_length; /* 0: no filter */
+	uint32_t filter_length; /* 0: no filter */
 	struct sock_filter filter[BPF_MAXINSNS];
 };
 

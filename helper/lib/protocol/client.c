@@ -3,16 +3,17 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <stddef.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/protocol/messages.h"
 #include "lib/protocol/purge.h"
+#include "lib/protocol/v1.h"
 
 #define PEER "the supervisor"
 #define ANSWER_TIMEOUT (5 * SECOND)
-#define END_STRING(array) ((array)[sizeof(array) - 1] = '\0')
 
 int client_connect(const struct address *address, int64_t deadline, struct error *err)
 {
@@ -45,14 +46,6 @@ int client_connect(const struct address *address, int64_t deadline, struct error
 	return take_fd(&fd);
 }
 
-int client_send(int socket, enum wire_type type, const void *data, size_t size, int64_t deadline,
-		struct error *err)
-{
-	if (message_send_data(socket, type, data, size, deadline) < 0)
-		return fail_errno(err, "cannot write to " PEER);
-	return 0;
-}
-
 int client_expect_ok(int socket, int64_t deadline, struct error *err)
 {
 	struct message message = { .refuse_fds = true };
@@ -60,74 +53,108 @@ int client_expect_ok(int socket, int64_t deadline, struct error *err)
 	return wire_expect(socket, WIRE_OK, &message, PEER, deadline, err);
 }
 
-/* An ordinary user's supervisor is theirs to replace, so root trusts nothing in its report. */
-static bool tidy_report(struct report *report, size_t size)
+void client_disconnect(struct connection *connection)
 {
-	const size_t fixed = offsetof(struct report, listed);
+	fd_close(&connection->socket);
+	free(connection->request);
+	*connection = CONNECTION_INIT;
+}
 
-	if (size < fixed || report->listed_count > REPORT_MAX_PROCESSES ||
-	    size != fixed + report->listed_count * sizeof(report->listed[0]) ||
-	    report->event_count > REPORT_MAX_EVENTS || report->state > STATE_STOPPING ||
-	    report->terms.on_exec_count > ON_EXEC_MAX)
-		return false;
-	END_STRING(report->name);
-	END_STRING(report->user);
-	for (size_t i = 0; i < report->terms.on_exec_count; i++)
-		END_STRING(report->terms.on_exec[i].program);
-	for (size_t i = 0; i < report->listed_count; i++)
-		END_STRING(report->listed[i].command);
-	for (size_t i = 0; i < report->event_count; i++) {
-		END_STRING(report->events[i].command);
-		END_STRING(report->events[i].action);
-		END_STRING(report->events[i].text);
-		if (report->events[i].setting < 0 || report->events[i].setting >= SET_COUNT)
-			return false;
+static int transmit(struct connection *connection, const struct address *address, int64_t deadline,
+		    struct error *err)
+{
+	if (connection->socket < 0 &&
+	    (connection->socket = client_connect(address, deadline, err)) < 0)
+		return -1;
+	if (connection->v1)
+		return v1_send(connection->socket, connection->type, connection->request, deadline,
+			       err);
+	if (messages_send(connection->socket, connection->type, connection->request, deadline) < 0)
+		return fail_errno(err, "cannot write to " PEER);
+	return 0;
+}
+
+int client_send(struct connection *connection, const struct address *address, enum wire_type type,
+		const void *request, int64_t deadline, struct error *err)
+{
+	size_t size = messages_size(type);
+
+	free(take_ptr(connection->request));
+	connection->type = type;
+	if (size > 0) {
+		connection->request = malloc(size);
+		if (!connection->request)
+			return fail_errno(err, "cannot write to " PEER);
+		memcpy(connection->request, request, size);
 	}
-	return true;
+	return transmit(connection, address, deadline, err);
 }
 
-int client_expect_report(int socket, struct report *report, int64_t deadline, struct error *err)
+/* An ordinary user's supervisor is theirs to replace, so root trusts nothing in its report. */
+static int tidy_report(struct report *report, struct error *err)
 {
-	struct message message = { .data = report, .size = sizeof(*report), .refuse_fds = true };
+	uint32_t kept = 0;
 
-	if (wire_expect(socket, WIRE_REPORT, &message, PEER, deadline, err) < 0)
-		return -1;
-	return tidy_report(report, message.size) ? 0 : fail(err, PEER "'s report is garbled");
+	/* A newer supervisor may tell of a limit that has no name here. */
+	for (size_t i = 0; i < report->event_count; i++)
+		if (report->events[i].setting >= 0 && report->events[i].setting < SET_COUNT)
+			report->events[kept++] = report->events[i];
+	report->event_count = kept;
+	return report->state > STATE_STOPPING ? fail(err, PEER "'s report is garbled") : 0;
 }
 
-int client_expect_outcome(int socket, struct outcome *outcome, int64_t deadline, struct error *err)
+static int receive(const struct connection *connection, enum wire_type type, void *answer,
+		   int64_t deadline, struct error *err)
 {
-	struct message message = { .data = outcome, .size = sizeof(*outcome), .refuse_fds = true };
+	enum fields_reading reading = type == WIRE_WELCOME ? FIELDS_TO_OBEY : FIELDS_TO_SHOW;
+	int result = connection->v1 ? v1_expect(connection->socket, type, answer, deadline, err)
+				    : fields_expect(connection->socket, type, messages_fields(type),
+						    answer, reading, PEER, deadline, err);
 
-	if (wire_expect(socket, WIRE_OUTCOME, &message, PEER, deadline, err) < 0)
+	return result == 0 && type == WIRE_REPORT ? tidy_report(answer, err) : result;
+}
+
+int client_receive(struct connection *connection, const struct address *address,
+		   enum wire_type type, void *answer, int64_t deadline, struct error *err)
+{
+	if (receive(connection, type, answer, deadline, err) == 0)
+		return 0;
+	if (connection->v1 || err->errnum != EPROTONOSUPPORT)
 		return -1;
-	END_STRING(outcome->reason);
-	return message.size == sizeof(*outcome) ? 0 : fail(err, PEER "'s answer is garbled");
+	/* That is how the first release answers named fields. It has done nothing, and hung up. */
+	connection->v1 = true;
+	fd_close(&connection->socket);
+	if (transmit(connection, address, deadline, err) < 0)
+		return -1;
+	if (deadline != 0)
+		return receive(connection, type, answer, deadline, err);
+	err->errnum = EINPROGRESS;
+	return -1;
 }
 
 int client_stop(const struct address *address, struct error *err)
 {
+	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
 	AUTO_FREE struct report *report = malloc(sizeof(*report));
 	int64_t deadline = clock_now() + ANSWER_TIMEOUT;
 	struct stop_request stop = { .scope = STOP_ALL };
 	struct status_request status = { 0 };
-	AUTO_CLOSE int socket = -1;
 	struct outcome outcome;
 
 	if (!report)
 		return fail_errno(err, "cannot stop the sandbox");
-	socket = client_connect(address, deadline, err);
-	if (socket < 0)
-		return err->errnum == ENOENT || err->errnum == ECONNREFUSED ? 0 : -1;
 	/* The report says how long the stop may take. */
-	if (client_send(socket, WIRE_STATUS, &status, sizeof(status), deadline, err) < 0 ||
-	    client_expect_report(socket, report, deadline, err) < 0)
+	if (client_send(&connection, address, WIRE_STATUS, &status, deadline, err) < 0 ||
+	    client_receive(&connection, address, WIRE_REPORT, report, deadline, err) < 0)
+		return client_found_none(err) ? 0 : -1;
+	deadline =
+		clock_after(clock_now() + ANSWER_TIMEOUT, MAX(report->terms.of[SET_STOP_GRACE], 0));
+	if (client_send(&connection, address, WIRE_STOP, &stop, deadline, err) < 0 ||
+	    client_receive(&connection, address, WIRE_OUTCOME, &outcome, deadline, err) < 0)
 		return err->errnum == ECONNRESET ? 0 : -1;
-	deadline = clock_after(clock_now() + ANSWER_TIMEOUT, MAX(report->terms.stop_grace, 0));
-	if (client_send(socket, WIRE_STOP, &stop, sizeof(stop), deadline, err) < 0 ||
-	    client_expect_outcome(socket, &outcome, deadline, err) < 0)
-		return err->errnum == ECONNRESET ? 0 : -1;
-	return fd_wait(socket, POLLIN, deadline) < 0 ? fail_errno(err, PEER " did not exit") : 0;
+	return fd_wait(connection.socket, POLLIN, deadline) < 0
+		       ? fail_errno(err, PEER " did not exit")
+		       : 0;
 }
 
 int client_clear_dead(const struct address *address, const struct address_lock *lock,

@@ -1,7 +1,4 @@
-/*
- * What is said to a supervisor, and what it answers. All of it is plain data; the types are in
- * wire.h. Strings from the other side may lack their NUL until client.c has ended them.
- */
+/* What is said to a supervisor, and what it answers. messages.c lists the fields of each. */
 #pragma once
 
 #include "lib/protocol/shared.h"
@@ -9,6 +6,11 @@
 #include "lib/protocol/traps.h"
 #include "lib/protocol/wire.h"
 #include "lib/spec/spec.h"
+
+/* The refusal of what a supervisor does not know. Nothing is ever dropped instead. */
+#define PROTOCOL_TOO_OLD                                                                           \
+	"the running sandbox began before sandlock was upgraded, and cannot take %s; end it with " \
+	"`sandlock stop`, or wait until it has ended"
 
 /* Each is SETTING_OFF when there is no limit. */
 struct budget {
@@ -19,18 +21,28 @@ struct budget {
 
 #define BUDGET_UNLIMITED ((struct budget){ SETTING_OFF, SETTING_OFF, SETTING_OFF })
 
-/* What the policy says of a whole sandbox. Times are seconds, or SETTING_OFF. */
+/* What the policy says of a whole sandbox. */
 struct terms {
-	struct budget budget;
-	int64_t idle_timeout, max_lifetime, stop_grace, max_logins;
-	int64_t not_after;		/* a Unix time */
-	int64_t timeout;		/* of each login */
-	uint64_t walls;			/* a digest of the settings that are fixed at entry */
-	int64_t max_tasks, private_tmp; /* for the bounds of a cgroup */
-	uint8_t enforce, idle_spares_commands, stop_on_logout;
+	/*
+	 * The number of each SUPERVISED setting; of a list, its length, and of a text, 1 if there
+	 * is one. A supervisor refuses terms in which a setting that it does not know is in use.
+	 */
+	int64_t of[SET_COUNT];
+	uint64_t walls; /* a digest of the settings that are fixed at entry */
 	uint32_t on_exec_count;
 	struct on_exec_rule on_exec[ON_EXEC_MAX];
 };
+
+static inline struct budget terms_budget(const struct terms *terms)
+{
+	return (struct budget){ terms->of[SET_MAX_MEMORY], terms->of[SET_MAX_PROCESSES],
+				terms->of[SET_MAX_CPU] };
+}
+
+static inline bool budget_equal(struct budget a, struct budget b)
+{
+	return a.memory == b.memory && a.processes == b.processes && a.cpu == b.cpu;
+}
 
 /* The lower of each limit. */
 struct budget budget_lower(struct budget a, struct budget b);
@@ -43,10 +55,7 @@ void terms_from_spec(struct terms *terms, const struct spec *spec);
 /* Terms that came over a socket must be within the bounds that a policy has. */
 MUST_CHECK int terms_check(const struct terms *terms, struct error *err);
 
-/* True if the setting is fixed at entry, so that a change waits for the next login. */
-bool terms_is_wall(enum setting_id id);
-
-/* Digests of the walls, one for each setting; 0 for the settings that are no wall. */
+/* One for each setting; 0 for those that are no wall, and for later ones that are not in use. */
 struct wall_digests {
 	uint32_t of[SET_COUNT];
 };
@@ -115,7 +124,6 @@ struct report_process {
 	int64_t cpu;	/* nanoseconds */
 };
 
-/* Only the first listed_count entries of `listed` are sent. */
 struct report {
 	char name[SANDBOX_NAME_SIZE]; /* of a run; empty for the logins of an account */
 	char user[ACCOUNT_NAME_SIZE];

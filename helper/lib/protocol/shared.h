@@ -5,7 +5,7 @@
 
 #include "lib/view/view.h"
 
-#define SHARED_MAX_FDS 10
+#define SHARED_MAX_FDS 16
 #define SHARED_DATA_SIZE 1024
 
 /*
@@ -18,6 +18,7 @@ struct shared {
 	unsigned char data[SHARED_DATA_SIZE]; /* zero in a new sandbox */
 };
 
+/* Supervisors outlive an upgrade, so this list and the structure below only grow, at the end. */
 enum shared_fd {
 	SHARED_USER_NS, /* of an ordinary user's `run` */
 	SHARED_STORE_NS,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lib/protocol/protocol.h"
+#include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
 #define FNV_START 0xcbf29ce484222325U
@@ -23,31 +24,6 @@ struct budget budget_lower(struct budget a, struct budget b)
 				lower(a.cpu, b.cpu) };
 }
 
-bool terms_is_wall(enum setting_id id)
-{
-	switch (id) {
-	case SET_MAX_MEMORY:
-	case SET_MAX_PROCESSES:
-	case SET_MAX_CPU:
-	case SET_TIMEOUT:
-	case SET_IDLE_TIMEOUT:
-	case SET_MAX_LIFETIME:
-	case SET_IDLE_SPARES_COMMANDS:
-	case SET_STOP_GRACE:
-	case SET_ON_LOGOUT:
-	case SET_MAX_LOGINS:
-	case SET_NOT_AFTER:
-	case SET_DENY_LOGIN:
-	case SET_ON_EXEC:
-	case SET_CGROUP:
-	case SET_BEST_EFFORT:
-	case SET_EXEMPT:
-		return false;
-	default:
-		return true;
-	}
-}
-
 /* FNV-1a. It tells an administrator's edits apart; nobody hostile chooses the input. */
 static uint64_t mix(uint64_t digest, const void *data, size_t size)
 {
@@ -56,19 +32,12 @@ static uint64_t mix(uint64_t digest, const void *data, size_t size)
 	return digest;
 }
 
-static bool is_allow_list(enum setting_id id)
+static uint32_t digest_of(enum setting_id id, const struct setting_value *value)
 {
-	return id == SET_FS_READABLE || id == SET_FS_WRITABLE || id == SET_GPU_DEVICES ||
-	       id == SET_TCP_CONNECT || id == SET_TCP_BIND;
-}
-
-static uint32_t digest_of(const struct spec *spec, enum setting_id id)
-{
-	const struct setting_value *value = spec_value(spec, id);
 	uint64_t digest = mix(FNV_START, &value->number, sizeof(value->number));
 
 	/* An empty allow-list differs from none; a default that is spelt out does not. */
-	if (value->given && value->count == 0 && is_allow_list(id))
+	if (value->given && value->count == 0 && setting_has(id, ALLOW_LIST))
 		digest = mix(digest, "", 1);
 	if (value->text)
 		digest = mix(digest, value->text, strlen(value->text));
@@ -81,59 +50,59 @@ static uint32_t digest_of(const struct spec *spec, enum setting_id id)
 
 void terms_wall_digests(struct wall_digests *digests, const struct spec *spec)
 {
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		digests->of[id] = terms_is_wall(id) ? digest_of(spec, id) : 0;
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		struct setting_value unused = value_default(id);
+
+		digests->of[id] =
+			setting_has(id, NO_WALL) ? 0 : digest_of(id, spec_value(spec, id));
+		if (id >= SET_COUNT_V1 && digests->of[id] == digest_of(id, &unused))
+			digests->of[id] = 0;
+	}
+}
+
+/* Every release must get the same figure from one policy, or an upgrade would make logins stale. */
+static uint64_t digest_of_walls(const struct spec *spec)
+{
+	struct wall_digests digests;
+	uint64_t digest;
+
+	terms_wall_digests(&digests, spec);
+	digest = mix(FNV_START, digests.of, SET_COUNT_V1 * sizeof(digests.of[0]));
+	for (uint32_t id = SET_COUNT_V1; id < SET_COUNT; id++)
+		if (digests.of[id])
+			digest = mix(mix(digest, &id, sizeof(id)), &digests.of[id],
+				     sizeof(digests.of[id]));
+	return digest;
+}
+
+static int64_t number_of(enum setting_id id, const struct setting_value *value)
+{
+	if (!setting_has(id, SUPERVISED))
+		return setting_info(id)->initial;
+	if (setting_is_list(id))
+		return (int64_t)value->count;
+	return value->text ? 1 : value->number;
 }
 
 void terms_from_spec(struct terms *terms, const struct spec *spec)
 {
 	const struct setting_value *on_exec = spec_value(spec, SET_ON_EXEC);
-	struct wall_digests digests;
 
 	memset(terms, 0, sizeof(*terms));
-	terms->budget.memory = spec_number(spec, SET_MAX_MEMORY);
-	terms->budget.processes = spec_number(spec, SET_MAX_PROCESSES);
-	terms->budget.cpu = spec_number(spec, SET_MAX_CPU);
-	terms->idle_timeout = spec_number(spec, SET_IDLE_TIMEOUT);
-	terms->max_lifetime = spec_number(spec, SET_MAX_LIFETIME);
-	terms->stop_grace = spec_number(spec, SET_STOP_GRACE);
-	terms->max_logins = spec_number(spec, SET_MAX_LOGINS);
-	terms->not_after = spec_number(spec, SET_NOT_AFTER);
-	terms->timeout = spec_number(spec, SET_TIMEOUT);
-	terms->max_tasks = spec_number(spec, SET_MAX_TASKS);
-	terms->private_tmp = spec_number(spec, SET_PRIVATE_TMP);
-	terms->enforce = spec_number(spec, SET_ENFORCE) != 0;
-	terms->idle_spares_commands = spec_number(spec, SET_IDLE_SPARES_COMMANDS) != 0;
-	terms->stop_on_logout = spec_number(spec, SET_ON_LOGOUT) == ON_LOGOUT_STOP;
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		terms->of[id] = number_of(id, spec_value(spec, id));
 	terms->on_exec_count = (uint32_t)MIN(on_exec->count, ON_EXEC_MAX);
 	for (size_t i = 0; i < terms->on_exec_count; i++)
 		terms->on_exec[i] = on_exec->rules[i];
-	terms_wall_digests(&digests, spec);
-	terms->walls = mix(FNV_START, &digests, sizeof(digests));
+	terms->walls = digest_of_walls(spec);
 }
 
 int terms_check(const struct terms *terms, struct error *err)
 {
-	const struct {
-		enum setting_id id;
-		int64_t number;
-	} numbers[] = {
-		{ SET_MAX_MEMORY, terms->budget.memory },
-		{ SET_MAX_PROCESSES, terms->budget.processes },
-		{ SET_MAX_CPU, terms->budget.cpu },
-		{ SET_IDLE_TIMEOUT, terms->idle_timeout },
-		{ SET_MAX_LIFETIME, terms->max_lifetime },
-		{ SET_STOP_GRACE, terms->stop_grace },
-		{ SET_MAX_LOGINS, terms->max_logins },
-		{ SET_NOT_AFTER, terms->not_after },
-		{ SET_TIMEOUT, terms->timeout },
-		{ SET_MAX_TASKS, terms->max_tasks },
-		{ SET_PRIVATE_TMP, terms->private_tmp },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		if (value_check_number(numbers[i].id, numbers[i].number, err) < 0)
-			return fail(err, "%s: %s", setting_name(numbers[i].id), err->text);
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (setting_has(id, SUPERVISED) && setting_info(id)->type < TYPE_PATH &&
+		    value_check_number(id, terms->of[id], err) < 0)
+			return fail(err, "%s: %s", setting_name(id), err->text);
 	if (terms->on_exec_count > ON_EXEC_MAX)
 		return fail(err, "on_exec has too many programs");
 	for (const struct on_exec_rule *rule = terms->on_exec;

@@ -5,7 +5,11 @@
 #include "lib/base/error.h"
 #include "lib/base/message.h"
 
-/* The numbers are part of the protocol: append only. */
+/*
+ * The numbers are part of the protocol: append only. A message that is listed in messages.c, and
+ * the ticket, travel as named fields. The others travel as they lie in memory and never change,
+ * except WIRE_CGROUP, which only a supervisor's own parent sends.
+ */
 enum wire_type {
 	WIRE_OK = 1,
 	WIRE_ERROR, /* struct error */
@@ -39,6 +43,8 @@ enum wire_type {
 	WIRE_STOP,     /* struct stop_request */
 	WIRE_SWEEP,    /* nothing */
 	WIRE_OUTCOME,  /* struct outcome */
+
+	WIRE_TYPE_COUNT
 };
 
 /* What the module knows of a session, beside the specification. */
@@ -51,6 +57,9 @@ struct wire_session {
 struct wire_attach {
 	uid_t uid;
 };
+
+#define WIRE_UPGRADE_HINT                                                                          \
+	"sandlock has just been upgraded: try again, and if this goes on, restart the service"
 
 /* The descriptor on which the helper talks to the module. */
 #define WIRE_HELPER_FD 3

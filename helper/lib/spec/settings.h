@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 
+/* The numbers are part of the protocol: append only. */
 enum setting_id {
 	SET_MAX_MEMORY,
 	SET_MAX_PROCESSES,
@@ -49,6 +50,9 @@ enum setting_id {
 	SET_EXEMPT,
 	SET_COUNT
 };
+
+/* The settings that the first release has. */
+#define SET_COUNT_V1 (SET_EXEMPT + 1)
 
 /* The number of a limit that is switched off. */
 #define SETTING_OFF INT64_MIN

@@ -1,14 +1,14 @@
 /*
- * The specification as bytes, between programs of one build on one host. There are two kinds of
- * field: a 64-bit number, and a string that ends with NUL. Equal specifications give equal bytes.
+ * The specification as bytes, from the module to the helper. There are two kinds of field: a 64-bit
+ * number, and a string that ends with NUL. The settings that are given go by name, so a module
+ * from before an upgrade is understood. Equal specifications give equal bytes.
  */
 #include "lib/base/array.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
-/* It changes with the table, so that a module from before an upgrade is told apart. */
-#define WIRE_FORMAT ((int64_t)0x534c0100 + SET_COUNT)
+#define WIRE_FORMAT ((int64_t)0x534c0200)
 
 /* A failed write shows in ferror(), which is asked once at the end. */
 static void put_number(FILE *out, int64_t number)
@@ -26,9 +26,9 @@ static void put_value(FILE *out, enum setting_id id, const struct setting_value 
 {
 	enum setting_type type = setting_info(id)->type;
 
-	put_number(out, value->given);
 	if (!value->given)
 		return;
+	put_string(out, setting_name(id));
 	if (type == TYPE_PATH || type == TYPE_MESSAGE)
 		put_string(out, value->text);
 	else
@@ -65,6 +65,7 @@ static void put_spec(FILE *out, const struct spec *spec)
 	put_string(out, spec->state_dir);
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		put_value(out, id, spec_value(spec, id));
+	put_string(out, "");
 }
 
 int spec_encode(const struct spec *spec, char **data, size_t *size, struct error *err)
@@ -178,9 +179,10 @@ static void get_value(struct reader *in, enum setting_id id, struct setting_valu
 {
 	enum setting_type type = setting_info(id)->type;
 
-	value->given = get_number(in, 0, 1);
-	if (!value->given)
+	in->bad |= value->given;
+	if (in->bad)
 		return;
+	value->given = true;
 	if (type == TYPE_PATH || type == TYPE_MESSAGE)
 		value->text = get_string(in);
 	else
@@ -201,9 +203,23 @@ static void get_account(struct reader *in, struct account *account)
 	in->bad |= !account->name || !account->name[0];
 }
 
+/* Returns the name of a setting that this program does not know, or an empty one. */
+static const char *get_settings(struct reader *in, struct settings *settings)
+{
+	for (;;) {
+		const char *name = get_text(in);
+		enum setting_id id = setting_find(name);
+
+		if (id == SET_COUNT)
+			return name;
+		get_value(in, id, &settings->values[id]);
+	}
+}
+
 int spec_decode(struct spec *spec, const char *data, size_t size, struct error *err)
 {
 	struct reader in = { data, size, size > SPEC_MAX_SIZE };
+	const char *unknown;
 
 	spec_init(spec, SPEC_LOGIN);
 	if (get_any_number(&in) != WIRE_FORMAT)
@@ -212,9 +228,13 @@ int spec_decode(struct spec *spec, const char *data, size_t size, struct error *
 	get_account(&in, &spec->account);
 	spec->runtime_dir = get_string(&in);
 	spec->state_dir = get_string(&in);
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		get_value(&in, id, &spec->settings.values[id]);
-	if (in.bad || in.left)
+	unknown = get_settings(&in, &spec->settings);
+	if (unknown[0])
+		error_format(err, 0,
+			     "the helper is older than the module, and does not know %s; reinstall "
+			     "sandlock",
+			     unknown);
+	else if (in.bad || in.left)
 		error_format(err, 0, "the specification is garbled");
 	else if (spec_validate(spec, err) == 0)
 		return 0;

@@ -25,7 +25,29 @@ enum setting_trait {
 	ZERO_IS_LITERAL = 1 << 0, /* 0 does not switch it off */
 	LOGIN_ONLY = 1 << 1,	  /* `run` has no flag for it */
 	NEVER_EMPTY = 1 << 2,
+	ALLOW_LIST = 1 << 3, /* an empty list differs from none */
+	SUPERVISED = 1 << 4, /* the supervisor is told its number: see struct terms */
+	NO_WALL = 1 << 5,    /* it is not fixed at entry, so a change makes no login stale */
+	NOT_NESTED = 1 << 6, /* a run inside a sandbox, which has no supervisor, cannot have it */
+	RELOADABLE = SUPERVISED | NO_WALL,
 };
+
+/* What a host may lack. `check` has a probe for each. */
+enum feature {
+	FEATURE_LISTENER,
+	FEATURE_KILLABLE,
+	FEATURE_PIDFD,
+	FEATURE_LANDLOCK,
+	FEATURE_PORTS,
+	FEATURE_MOUNT_NS,
+	FEATURE_NET_NS,
+	FEATURE_USER_NS,
+	FEATURE_OVERLAY,
+	FEATURE_LOOP,
+	FEATURE_COUNT
+};
+
+#define NEEDS(feature) (1U << FEATURE_##feature)
 
 struct setting_info {
 	const char *name;
@@ -35,11 +57,17 @@ struct setting_info {
 	const char *help;
 	char letter;
 	unsigned int traits;
+	unsigned int needs;	  /* NEEDS() of each feature that it rests on */
 	const char *const *words; /* of a choice; ends with NULL */
 	const char *argument;	  /* for --help, where the type does not say enough */
 };
 
 const struct setting_info *setting_info(enum setting_id id);
+
+static inline bool setting_has(enum setting_id id, enum setting_trait trait)
+{
+	return (setting_info(id)->traits & trait) == trait;
+}
 
 static inline bool setting_is_list(enum setting_id id)
 {

@@ -20,7 +20,7 @@ bool cgroup_in_force(const struct sandbox *sandbox)
 
 bool cgroup_throttles(const struct sandbox *sandbox)
 {
-	return cgroup_in_force(sandbox) && sandbox->terms.enforce;
+	return cgroup_in_force(sandbox) && sandbox->terms.of[SET_ENFORCE];
 }
 
 /* A file that this kernel lacks is passed over. */
@@ -41,7 +41,7 @@ static PRINTF_LIKE(3, 4) int put(const struct sandbox *sandbox, enum cgroup_file
 
 static int put_limit(const struct sandbox *sandbox, enum cgroup_file file, int64_t limit)
 {
-	if (limit == SETTING_OFF || !sandbox->terms.enforce)
+	if (limit == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE])
 		return put(sandbox, file, "max");
 	return put(sandbox, file, "%" PRId64, limit);
 }
@@ -72,7 +72,8 @@ static int64_t memory_bound(const struct sandbox *sandbox)
 
 	if (cap == SETTING_OFF)
 		return SETTING_OFF;
-	return cap + cap / 10 + 32 * MIB + MIN(MAX(sandbox->terms.private_tmp, 0), INT64_MAX / 2);
+	return cap + cap / 10 + 32 * MIB +
+	       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], 0), INT64_MAX / 2);
 }
 
 static int put_cpu(const struct sandbox *sandbox)
@@ -82,7 +83,7 @@ static int put_cpu(const struct sandbox *sandbox)
 	/* The burst may never exceed the quota, not even for a moment. */
 	if (put(sandbox, CGROUP_CPU_BURST, "0") < 0)
 		return -1;
-	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce)
+	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE])
 		return put(sandbox, CGROUP_CPU_MAX, "max");
 	quota = sandbox->budget.cpu * (CPU_PERIOD_USEC / 100);
 	if (put(sandbox, CGROUP_CPU_MAX, "%" PRId64 " %d", quota, CPU_PERIOD_USEC) < 0)
@@ -97,7 +98,8 @@ int cgroup_apply(struct sandbox *sandbox)
 
 	if (put_limit(sandbox, CGROUP_MEMORY_MAX, memory_bound(sandbox)) == 0 &&
 	    put_limit(sandbox, CGROUP_SWAP_MAX, sandbox->budget.memory) == 0 &&
-	    put_limit(sandbox, CGROUP_PIDS_MAX, MIN(sandbox->terms.max_tasks, most_tasks)) == 0 &&
+	    put_limit(sandbox, CGROUP_PIDS_MAX,
+		      MIN(sandbox->terms.of[SET_MAX_TASKS], most_tasks)) == 0 &&
 	    put_cpu(sandbox) == 0)
 		return 0;
 	return -1;

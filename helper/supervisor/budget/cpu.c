@@ -140,7 +140,7 @@ void cpu_enforce(struct sandbox *sandbox)
 		       cpu->balance < (was_in_debt ? share_of(sandbox, QUANTUM) : 0);
 	if (cpu->in_debt && !was_in_debt)
 		notice_throttle(sandbox);
-	if (cpu->in_debt && !sandbox->terms.enforce) {
+	if (cpu->in_debt && !sandbox->terms.of[SET_ENFORCE]) {
 		cpu->in_debt = false;
 		cpu->balance = 0;
 	}

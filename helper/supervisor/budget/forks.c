@@ -201,7 +201,7 @@ static bool decide(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 		waiter->since = now;
 		return false;
 	}
-	if (has_room(sandbox, waiter->login) || (!full && !sandbox->terms.enforce)) {
+	if (has_room(sandbox, waiter->login) || (!full && !sandbox->terms.of[SET_ENFORCE])) {
 		allow(sandbox, call);
 		return true;
 	}
@@ -213,7 +213,7 @@ static bool decide(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 						   .action = LIMIT_REFUSED,
 						   .use = (int64_t)sandbox->members.count,
 						   .pid = call->tid });
-	if (!sandbox->terms.enforce) {
+	if (!sandbox->terms.of[SET_ENFORCE]) {
 		allow(sandbox, call);
 		return true;
 	}

@@ -252,7 +252,7 @@ static void kill_until_it_fits(struct sandbox *sandbox, int64_t allowed)
 							   .use = use,
 							   .amount = size,
 							   .pid = victim->pid });
-		if (!sandbox->terms.enforce)
+		if (!sandbox->terms.of[SET_ENFORCE])
 			return;
 		member_signal(victim, SIGKILL);
 		/* Among many that grow, it waits long for a core to die on. */
@@ -273,7 +273,7 @@ static bool must_measure(const struct sandbox *sandbox, int64_t allowed)
 	if (memory_at_most(sandbox) <= allowed)
 		return false;
 	if (memory->measured > allowed)
-		return sandbox->terms.enforce;
+		return sandbox->terms.of[SET_ENFORCE];
 	return memory->grown + memory->host_shared_grown >= REMEASURE_STEP;
 }
 

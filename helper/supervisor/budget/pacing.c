@@ -25,7 +25,7 @@ static int64_t memory_safe_gap(const struct sandbox *sandbox, int64_t cores)
 {
 	int64_t cap = sandbox->budget.memory;
 
-	if (cap == SETTING_OFF || !sandbox->terms.enforce)
+	if (cap == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE])
 		return NEVER;
 	/* Half of the overshoot that the manual allows; the rest is for the time that acting takes.
 	 */
@@ -40,7 +40,7 @@ static int64_t cpu_safe_gap(const struct sandbox *sandbox, int64_t cores)
 	const struct cpu *cpu = &sandbox->cpu;
 	int64_t excess;
 
-	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.enforce ||
+	if (sandbox->budget.cpu == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE] ||
 	    cgroup_throttles(sandbox))
 		return NEVER;
 	if (cpu->in_debt)

@@ -48,8 +48,8 @@ static bool within_pace(struct control *control, const struct client *client)
 static void client_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
 	struct client *client = (struct client *)source;
-	union request request;
-	struct message message = { .data = &request, .size = sizeof(request), .refuse_fds = true };
+	char request[REQUEST_MAX_SIZE];
+	struct message message = { .data = request, .size = sizeof(request), .refuse_fds = true };
 	struct error err;
 	int result;
 

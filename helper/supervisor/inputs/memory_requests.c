@@ -63,7 +63,7 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 						   .use = sandbox->memory.used + held,
 						   .amount = bytes,
 						   .pid = call->tid });
-	if (!sandbox->terms.enforce)
+	if (!sandbox->terms.of[SET_ENFORCE])
 		return false;
 	if (call->kind == CALL_MMAP)
 		tracer_refuse_brk(sandbox, call->tid);

@@ -33,7 +33,7 @@ static void narrow_by_rule(struct sandbox *sandbox, const struct on_exec_rule *r
 
 	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
 	narrow_apply(sandbox);
-	if (memcmp(&before, &sandbox->budget, sizeof(before)) != 0)
+	if (!budget_equal(before, sandbox->budget))
 		notice_log(sandbox, LOG_INFO, "on_exec", "program=%s pid=%d %s",
 			   log_value(rule->program).text, tid, log_budget(&sandbox->budget).text);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/log.h"
+#include "lib/protocol/messages.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/inputs/session.h"
@@ -14,12 +15,20 @@
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 
-static int reply(const struct client *client, enum wire_type type, const void *data, size_t size,
+union request {
+	struct join join;
+	struct terms terms;
+	struct status_request status;
+	struct restrict_request narrowing;
+	struct stop_request stop;
+};
+
+static int reply(const struct client *client, enum wire_type type, const void *data,
 		 struct error *err)
 {
-	if (message_send_data(client->source.fd, type, data, size, 0) < 0)
-		return fail_errno(err, "cannot answer");
-	return 0;
+	return messages_send(client->source.fd, type, data, 0) < 0
+		       ? fail_errno(err, "cannot answer")
+		       : 0;
 }
 
 static void log_action(const struct sandbox *sandbox, const struct client *client,
@@ -49,8 +58,8 @@ HANDLER(do_status)
 
 	if (!report)
 		return fail_errno(err, "cannot make a report");
-	return reply(client, WIRE_REPORT, report,
-		     report_fill(sandbox, report, request->status.with_processes), err);
+	report_fill(sandbox, report, request->status.with_processes);
+	return reply(client, WIRE_REPORT, report, err);
 }
 
 HANDLER(do_restrict)
@@ -61,10 +70,10 @@ HANDLER(do_restrict)
 		return fail(err, "only root can use --reset");
 	if (narrow_restrict(sandbox, &request->narrowing, err) < 0)
 		return -1;
-	if (client->rank == RANK_ROOT || memcmp(&before, &sandbox->budget, sizeof(before)) != 0)
+	if (client->rank == RANK_ROOT || !budget_equal(before, sandbox->budget))
 		log_action(sandbox, client, request->narrowing.reset ? "reset" : "restrict",
 			   log_budget(&sandbox->budget).text);
-	return reply(client, WIRE_OK, NULL, 0, err);
+	return reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_pause)
@@ -76,7 +85,7 @@ HANDLER(do_pause)
 		notice_users(sandbox, NULL, "the administrator has paused your processes");
 	cpu_set_paused(sandbox, true);
 	log_action(sandbox, client, "pause", "");
-	return reply(client, WIRE_OK, NULL, 0, err);
+	return reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_resume)
@@ -85,7 +94,7 @@ HANDLER(do_resume)
 		notice_users(sandbox, NULL, "the administrator has resumed your processes");
 	cpu_set_paused(sandbox, false);
 	log_action(sandbox, client, "resume", "");
-	return reply(client, WIRE_OK, NULL, 0, err);
+	return reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_reload)
@@ -96,9 +105,9 @@ HANDLER(do_reload)
 		return -1;
 	narrow_set_terms(sandbox, &request->terms);
 	LIST_FOREACH(login, &sandbox->logins, link)
-		login->timeout = request->terms.timeout;
+		login->timeout = request->terms.of[SET_TIMEOUT];
 	log_action(sandbox, client, "reload", log_budget(&sandbox->budget).text);
-	return reply(client, WIRE_OK, NULL, 0, err);
+	return reply(client, WIRE_OK, NULL, err);
 }
 
 static int await_outcome(struct sandbox *sandbox, struct client *client)
@@ -145,28 +154,38 @@ HANDLER(do_sweep)
 static const struct {
 	enum wire_type type;
 	enum client_rank rank;
-	size_t size;
 	int (*handle)(struct sandbox *, struct client *, const union request *, struct error *);
 } requests[] = {
-	{ WIRE_STATUS, RANK_OWNER, sizeof(struct status_request), do_status },
-	{ WIRE_RESTRICT, RANK_OWNER, sizeof(struct restrict_request), do_restrict },
-	{ WIRE_STOP, RANK_OWNER, sizeof(struct stop_request), do_stop },
-	{ WIRE_SWEEP, RANK_OWNER, 0, do_sweep },
-	{ WIRE_JOIN, RANK_HOST, sizeof(struct join), do_join },
-	{ WIRE_PAUSE, RANK_ROOT, 0, do_pause },
-	{ WIRE_RESUME, RANK_ROOT, 0, do_resume },
-	{ WIRE_RELOAD, RANK_ROOT, sizeof(struct terms), do_reload },
+	{ WIRE_STATUS, RANK_OWNER, do_status }, { WIRE_RESTRICT, RANK_OWNER, do_restrict },
+	{ WIRE_STOP, RANK_OWNER, do_stop },	{ WIRE_SWEEP, RANK_OWNER, do_sweep },
+	{ WIRE_JOIN, RANK_HOST, do_join },	{ WIRE_PAUSE, RANK_ROOT, do_pause },
+	{ WIRE_RESUME, RANK_ROOT, do_resume },	{ WIRE_RELOAD, RANK_ROOT, do_reload },
 };
 
-int requests_dispatch(struct sandbox *sandbox, struct client *client, const struct message *message,
+static int decode(struct message *message, union request *request, struct error *err)
+{
+	if (!message->named)
+		return fail(err,
+			    "this command is older than the sandbox's supervisor; run it again");
+	if (fields_decode(messages_fields(message->type), message, request, FIELDS_TO_OBEY, err) ==
+	    0)
+		return 0;
+	return err->errnum == EOPNOTSUPP ? fail(err, PROTOCOL_TOO_OLD, err->text) : -1;
+}
+
+int requests_dispatch(struct sandbox *sandbox, struct client *client, struct message *message,
 		      struct error *err)
 {
+	union request request;
+
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
-		if (requests[i].type != message->type || requests[i].size != message->size)
+		if (requests[i].type != message->type)
 			continue;
 		if (client->rank < requests[i].rank)
 			return fail(err, "only root can do that");
-		return requests[i].handle(sandbox, client, message->data, err);
+		if (decode(message, &request, err) < 0)
+			return -1;
+		return requests[i].handle(sandbox, client, &request, err);
 	}
-	return fail(err, "unknown request");
+	return fail(err, PROTOCOL_TOO_OLD, "this request");
 }

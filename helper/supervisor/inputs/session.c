@@ -9,6 +9,7 @@
 
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
+#include "lib/protocol/messages.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
@@ -40,27 +41,27 @@ static void log_out(struct sandbox *sandbox, struct login *login)
 	login_close_session(sandbox, login);
 	if (sandbox_is_run(sandbox) && leader_lives(sandbox, login))
 		ending_begin(sandbox, login, "abandoned", NULL);
-	if (sandbox->terms.stop_on_logout && sandbox->terms.enforce && login->entered &&
-	    logins_count_open(sandbox) == 0 && sandbox->members.count > 0)
+	if (sandbox->terms.of[SET_ON_LOGOUT] == ON_LOGOUT_STOP && sandbox->terms.of[SET_ENFORCE] &&
+	    login->entered && logins_count_open(sandbox) == 0 && sandbox->members.count > 0)
 		ending_begin_all(sandbox, "on_logout", "the last login has ended");
 	login_retire_if_over(sandbox, login);
 }
 
 static int take_walls(struct sandbox *sandbox, struct login *login, struct message *message)
 {
-	struct built_walls *walls = message->data;
 	struct view_figures figures = memory_figures(sandbox);
+	struct built_walls walls;
+	struct error err;
 
-	if (message->size != sizeof(*walls) ||
-	    wire_unpack_fds(message, walls->shared.fds, SHARED_MAX_FDS) < 0)
+	if (fields_decode(messages_fields(WIRE_WALLS), message, &walls, FIELDS_TO_OBEY, &err) < 0)
 		return -1;
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&sandbox->shared.fds[i]);
-	sandbox->shared = walls->shared;
-	login->view = walls->view;
-	login->cores = walls->cores;
-	if (cgroup_pin(sandbox, walls->pinned ? &login->cores : NULL) < 0 ||
-	    message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0) < 0)
+	sandbox->shared = walls.shared;
+	login->view = walls.view;
+	login->cores = walls.cores;
+	if (cgroup_pin(sandbox, walls.pinned ? &login->cores : NULL) < 0 ||
+	    messages_send(login->session.fd, WIRE_OK, NULL, 0) < 0)
 		return -1;
 	/* The files of the first login were written a moment ago. */
 	if (sandbox->members.peak > 0)
@@ -169,7 +170,7 @@ static void session_ready(struct sandbox *sandbox, struct source *source, uint32
 {
 	struct login *login = (struct login *)source;
 	union {
-		struct built_walls walls;
+		char walls[2 * sizeof(struct built_walls)];
 		struct cgroup_files files;
 		enum entry_role role;
 	} data;
@@ -200,10 +201,8 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 		{ sandbox->id, login->id }, sandbox->shared, getpid(), sandbox->keeper, geteuid(),
 		cgroup_in_force(sandbox)
 	};
-	struct message message = { .type = WIRE_WELCOME, .data = &data, .size = sizeof(data) };
 
-	wire_pack_fds(&message, sandbox->shared.fds, SHARED_MAX_FDS);
-	return message_send(login->session.fd, &message, 0);
+	return messages_send(login->session.fd, WIRE_WELCOME, &data, 0);
 }
 
 int login_open(struct sandbox *sandbox, int *socket, const struct join *join, struct error *err)
@@ -220,10 +219,10 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .walls = join->terms.walls,
 				 .traps = join->traps,
 				 .began = clock_now(),
-				 .timeout = join->terms.timeout,
+				 .timeout = join->terms.of[SET_TIMEOUT],
 				 .carrier_fd = -1 };
 	login->about.service[sizeof(login->about.service) - 1] = '\0';
-	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.enforce)
+	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])
 		login->greet_tries = GREET_TRIES;
 	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)
 		return -1;
@@ -241,7 +240,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 	notice_log(sandbox, LOG_INFO, "open", "login=%" PRIu32 " service=%s %s%s%s", login->id,
 		   log_value(login->about.service).text, log_budget(&sandbox->budget).text,
 		   login->rescue ? " reserve=yes" : "",
-		   sandbox->terms.enforce ? "" : " enforce=no");
+		   sandbox->terms.of[SET_ENFORCE] ? "" : " enforce=no");
 	LIST_INSERT_HEAD(&sandbox->logins, login, link);
 	login = NULL;
 	return 0;

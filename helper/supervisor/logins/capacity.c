@@ -23,17 +23,18 @@ static int fail_busy(struct error *err)
 static const char *mismatch(const struct sandbox *sandbox, const struct terms *asked)
 {
 	const struct terms *terms = &sandbox->terms;
-	int64_t now = clock_now(), retires = clock_after(sandbox->began, terms->max_lifetime);
+	int64_t now = clock_now(),
+		retires = clock_after(sandbox->began, terms->of[SET_MAX_LIFETIME]);
 
 	if (terms->walls != asked->walls)
 		return "has other walls";
-	if (!limit_covers(sandbox->budget.memory, asked->budget.memory) ||
-	    !limit_covers(sandbox->budget.processes, asked->budget.processes) ||
-	    !limit_covers(sandbox->budget.cpu, asked->budget.cpu))
+	if (!limit_covers(sandbox->budget.memory, asked->of[SET_MAX_MEMORY]) ||
+	    !limit_covers(sandbox->budget.processes, asked->of[SET_MAX_PROCESSES]) ||
+	    !limit_covers(sandbox->budget.cpu, asked->of[SET_MAX_CPU]))
 		return "has less capacity";
-	if (!limit_covers(asked->idle_timeout, terms->idle_timeout) ||
-	    !limit_covers(asked->not_after, terms->not_after) ||
-	    retires > clock_after(now, asked->max_lifetime))
+	if (!limit_covers(asked->of[SET_IDLE_TIMEOUT], terms->of[SET_IDLE_TIMEOUT]) ||
+	    !limit_covers(asked->of[SET_NOT_AFTER], terms->of[SET_NOT_AFTER]) ||
+	    retires > clock_after(now, asked->of[SET_MAX_LIFETIME]))
 		return "has later deadlines";
 	return retires <= now ? "is past its max_lifetime" : NULL;
 }
@@ -55,14 +56,14 @@ static int check_named_run(struct sandbox *sandbox, const struct terms *asked, s
 
 static int check_login_count(struct sandbox *sandbox, struct error *err)
 {
-	int64_t cap = sandbox->terms.max_logins, open = (int64_t)logins_count_open(sandbox);
+	int64_t cap = sandbox->terms.of[SET_MAX_LOGINS], open = (int64_t)logins_count_open(sandbox);
 
 	if (cap == SETTING_OFF || open < cap)
 		return 0;
 	notice_log(sandbox, LOG_NOTICE, "limit",
 		   "limit=max_logins action=%s cap=%" PRId64 " use=%" PRId64,
-		   sandbox->terms.enforce ? "refused" : "would-refuse", cap, open);
-	if (!sandbox->terms.enforce)
+		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse", cap, open);
+	if (!sandbox->terms.of[SET_ENFORCE])
 		return 0;
 	return fail(err, "max_logins is %" PRId64 " and %" PRId64 " are open; close one first", cap,
 		    open);
@@ -98,9 +99,10 @@ int capacity_admit_process(struct sandbox *sandbox, const struct login *login, p
 		return 0;
 	notice_log(sandbox, LOG_NOTICE, "limit",
 		   "limit=max_processes action=%s cap=%" PRId64 " use=%zu pid=%d service=%s",
-		   sandbox->terms.enforce ? "refused" : "would-refuse", sandbox->budget.processes,
-		   sandbox->members.count, pid, log_value(login->about.service).text);
-	if (!sandbox->terms.enforce)
+		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
+		   sandbox->budget.processes, sandbox->members.count, pid,
+		   log_value(login->about.service).text);
+	if (!sandbox->terms.of[SET_ENFORCE])
 		return 0;
 	return fail(err,
 		    "max_processes is %" PRId64 " and %zu are running%s; end some from an open "

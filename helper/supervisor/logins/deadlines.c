@@ -35,7 +35,7 @@ static enum stage stage_of(struct sandbox *sandbox, int64_t deadline, int64_t le
 		return STAGE_DUE;
 	due_by(&sandbox->deadlines.due, deadline);
 	/* The standard error of a run is no place for a countdown. */
-	if (sandbox_is_run(sandbox) || !sandbox->terms.enforce ||
+	if (sandbox_is_run(sandbox) || !sandbox->terms.of[SET_ENFORCE] ||
 	    llabs(*warned_of - deadline) < SECOND)
 		return STAGE_FAR;
 	warn_at = deadline - MIN(length * (SECOND / 4), LONGEST_WARNING);
@@ -55,7 +55,7 @@ static struct short_text time_left(int64_t deadline)
 /* With enforce = false a deadline is logged, once, and then switched off. */
 static bool only_log(struct sandbox *sandbox, enum setting_id setting, int64_t *limit)
 {
-	if (sandbox->terms.enforce)
+	if (sandbox->terms.of[SET_ENFORCE])
 		return false;
 	notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=would-stop",
 		   setting_name(setting));
@@ -84,7 +84,7 @@ static void apply_timeout(struct sandbox *sandbox, struct login *login)
 static void apply_idle_timeout(struct sandbox *sandbox)
 {
 	struct deadlines *deadlines = &sandbox->deadlines;
-	int64_t *timeout = &sandbox->terms.idle_timeout, deadline, gap;
+	int64_t *timeout = &sandbox->terms.of[SET_IDLE_TIMEOUT], deadline, gap;
 	enum stage stage;
 	char why[96];
 
@@ -115,7 +115,7 @@ static void apply_idle_timeout(struct sandbox *sandbox)
 
 static void apply_max_lifetime(struct sandbox *sandbox)
 {
-	int64_t *lifetime = &sandbox->terms.max_lifetime;
+	int64_t *lifetime = &sandbox->terms.of[SET_MAX_LIFETIME];
 	int64_t deadline = clock_after(sandbox->began, *lifetime);
 	enum stage stage =
 		stage_of(sandbox, deadline, *lifetime, &sandbox->deadlines.lifetime_warned);
@@ -152,7 +152,7 @@ static void watch_wall_clock(struct deadlines *deadlines, int64_t when)
 
 static void apply_not_after(struct sandbox *sandbox)
 {
-	int64_t *when = &sandbox->terms.not_after, deadline = clock_after(0, *when);
+	int64_t *when = &sandbox->terms.of[SET_NOT_AFTER], deadline = clock_after(0, *when);
 	enum stage stage;
 
 	if (deadline == NEVER)

@@ -7,6 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/protocol/messages.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
@@ -66,7 +67,7 @@ static void ask_members(struct sandbox *sandbox, const struct login *login)
 
 static int64_t end_of_grace(const struct sandbox *sandbox)
 {
-	return clock_after(clock_now(), MAX(sandbox->terms.stop_grace, 0));
+	return clock_after(clock_now(), MAX(sandbox->terms.of[SET_STOP_GRACE], 0));
 }
 
 static void begin(struct sandbox *sandbox, struct login *login, const char *reason)

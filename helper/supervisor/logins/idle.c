@@ -107,7 +107,7 @@ void idle_observe(struct sandbox *sandbox)
 	if (active || bytes >= MAX(BUSY_BYTES_AT_LEAST, elapsed / SECOND * BUSY_BYTES_PER_SECOND) ||
 	    sandbox->cpu.total - deadlines->observed_cpu >= elapsed / 100 * BUSY_CPU_PERCENT ||
 	    sandbox->cpu.in_debt || sandbox->cpu.throttled ||
-	    (sandbox->terms.idle_spares_commands && idle_command_in_flight(sandbox)))
+	    (sandbox->terms.of[SET_IDLE_SPARES_COMMANDS] && idle_command_in_flight(sandbox)))
 		deadlines->active_at = now;
 	deadlines->observed = now;
 	deadlines->observed_unix = time(NULL);

@@ -18,11 +18,11 @@
 
 void narrow_apply(struct sandbox *sandbox)
 {
-	struct budget budget = budget_lower(sandbox->terms.budget, sandbox->narrowed);
+	struct budget budget = budget_lower(terms_budget(&sandbox->terms), sandbox->narrowed);
 
 	budget.memory = MIN(budget.memory, LARGEST_MEMORY);
 	budget.cpu = MIN(budget.cpu, LARGEST_CPU);
-	if (memcmp(&budget, &sandbox->budget, sizeof(budget)) != 0) {
+	if (!budget_equal(budget, sandbox->budget)) {
 		sandbox->budget = budget;
 		sandbox->memory.changed = true;
 		/* At once, so that whoever asked sees the new figures. */
@@ -96,7 +96,8 @@ int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *requ
 {
 	struct budget narrowed = request->reset ? BUDGET_UNLIMITED : sandbox->narrowed;
 
-	if (check_request(sandbox, request, budget_lower(sandbox->terms.budget, narrowed), err) < 0)
+	if (check_request(sandbox, request, budget_lower(terms_budget(&sandbox->terms), narrowed),
+			  err) < 0)
 		return -1;
 	sandbox->narrowed = budget_lower(narrowed, request->budget);
 	narrow_apply(sandbox);

@@ -1,7 +1,6 @@
 /* The supervisor's account of its sandbox. */
 #include "supervisor/logins/report.h"
 
-#include <stddef.h>
 #include <string.h>
 
 #include "supervisor/budget/cgroup.h"
@@ -58,7 +57,7 @@ static void add_members(const struct sandbox *sandbox, struct report *report, bo
 	qsort(report->listed, report->listed_count, sizeof(report->listed[0]), by_memory);
 }
 
-size_t report_fill(struct sandbox *sandbox, struct report *report, bool with_processes)
+void report_fill(struct sandbox *sandbox, struct report *report, bool with_processes)
 {
 	const struct login *login;
 
@@ -73,7 +72,7 @@ size_t report_fill(struct sandbox *sandbox, struct report *report, bool with_pro
 					      : STATE_RUNNING;
 	report->supervisor_pid = getpid();
 	report->started = sandbox->began_unix;
-	report->idle = sandbox->terms.idle_timeout == SETTING_OFF
+	report->idle = sandbox->terms.of[SET_IDLE_TIMEOUT] == SETTING_OFF
 			       ? SETTING_OFF
 			       : (clock_now() - sandbox->deadlines.active_at) / SECOND;
 	report->in_flight = idle_command_in_flight(sandbox);
@@ -93,5 +92,4 @@ size_t report_fill(struct sandbox *sandbox, struct report *report, bool with_pro
 	report->event_count = (uint32_t)sandbox->notices.count;
 	memcpy(report->events, sandbox->notices.events, sizeof(report->events));
 	add_members(sandbox, report, with_processes);
-	return offsetof(struct report, listed) + report->listed_count * sizeof(report->listed[0]);
 }

@@ -3,5 +3,5 @@
 
 #include "supervisor/state/sandbox.h"
 
-/* Fills a zeroed report with fresh figures, and returns how many of its bytes are in use. */
-size_t report_fill(struct sandbox *sandbox, struct report *report, bool with_processes);
+/* Fills a zeroed report with fresh figures. */
+void report_fill(struct sandbox *sandbox, struct report *report, bool with_processes);

@@ -108,7 +108,7 @@ static const char *action_name(const struct sandbox *sandbox, enum limit_action 
 	static const char *const names[2][2] = { { "would-refuse", "would-kill" },
 						 { "refused", "killed" } };
 
-	return names[sandbox->terms.enforce != 0][action];
+	return names[sandbox->terms.of[SET_ENFORCE] != 0][action];
 }
 
 /* The latest event of this kind, or NULL. */
@@ -146,7 +146,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	memcpy(event->command, stat.command, sizeof(event->command));
 	text_format(event->action, sizeof(event->action), "%s", action);
 	describe(event, hit, limit);
-	if (sandbox->terms.enforce)
+	if (sandbox->terms.of[SET_ENFORCE])
 		notice_users(sandbox, NULL, "%s", event->text);
 	else if (sandbox_is_run(sandbox))
 		notice_users(sandbox, NULL, "not enforced: %s", event->text);
@@ -163,7 +163,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 
 void notice_throttle(struct sandbox *sandbox)
 {
-	const char *action = sandbox->terms.enforce ? "throttled" : "would-throttle";
+	const char *action = sandbox->terms.of[SET_ENFORCE] ? "throttled" : "would-throttle";
 	struct notices *notices = &sandbox->notices;
 	int64_t now = clock_now();
 	struct limit_event *event;

@@ -15,15 +15,21 @@ import struct
 import sys
 from pathlib import Path
 
-VERSION = 1
+PLAIN, NAMED = 1, 2
 TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path("/src/helper/lib/protocol/wire.h").read_text())
 ERROR, STATUS, RESTRICT, PAUSE, RESUME, STOP = (
     TYPES.index(name) + 1 for name in "ERROR STATUS RESTRICT PAUSE RESUME STOP".split()
 )
 
 
-def packet(kind, body=b"", version=VERSION):
+def packet(kind, body=b"", version=NAMED):
     return struct.pack("HH", version, kind) + body
+
+
+def field(name, value, essential=False):
+    if isinstance(value, int):
+        value = struct.pack("q", value)
+    return struct.pack("BBH", essential, len(name), len(value)) + name.encode() + value
 
 
 def connect(path):
@@ -45,7 +51,7 @@ def exchange(path, data, fds=()):
 def describe(answer):
     if not answer:
         return "closed"
-    if answer.startswith(packet(ERROR)):
+    if answer.startswith(packet(ERROR, version=PLAIN)):
         return "error: " + answer[8:].rstrip(b"\0").decode()
     return "answered"
 
@@ -59,13 +65,15 @@ def ask(path, kind, body=""):
 
 def garble(path):
     chance = random.Random(1)
-    bad = [b"", b"\1", packet(STATUS, b"\0", VERSION + 1), packet(STOP, b"\xff" * 16)]
-    bad += [packet(RESTRICT, struct.pack("qqqq", figure, 1, 1, 1)) for figure in (0, -1)]
+    bad = [b"", b"\1", packet(STATUS, b"", NAMED + 1), packet(STATUS, b"\0", PLAIN)]
+    bad += [packet(STOP, field("scope", scope)) for scope in (3, -1, 1 << 32, b"\0")]
+    bad += [packet(STOP, field("scope", 1)[:cut]) for cut in range(1, 17)]
+    bad += [packet(RESTRICT, field("budget", field("memory", figure))) for figure in (0, -1)]
     for kind in (*range(32), 0xFFFF):
         bad += [packet(kind, chance.randbytes(size)) for size in (3, 1001, 100_000)]
     answers = [exchange(path, data) for data in bad]
-    answers.append(exchange(path, packet(STATUS, b"\0"), [0] * 200))
-    assert describe(exchange(path, packet(STATUS, b"\0"))) == "answered"
+    answers.append(exchange(path, packet(STATUS), [0] * 200))
+    assert describe(exchange(path, packet(STATUS))) == "answered"
     print(sum(describe(answer) == "answered" for answer in answers))
 
 
@@ -76,16 +84,17 @@ def stall(path):
         link.setblocking(False)
         with contextlib.suppress(OSError):
             for _ in range(100):
-                link.send(packet(STATUS, b"\1"))
+                link.send(packet(STATUS, field("with_processes", 1)))
     print("ready", flush=True)
     sys.stdin.read()
 
 
 def serve(path, real):
     """The copy names another account, and has vast figures."""
-    report = bytearray(exchange(real, packet(STATUS, b"\0")))
-    report[4:68], report[68:325] = b"\x1b[2J" * 16, b"student1".ljust(257, b"\0")
-    report[340:420] = b"\xff\xff\xff\x7f" * 20
+    report = exchange(real, packet(STATUS))
+    report += field("name", b"\x1b[2J" * 15) + field("user", b"student1")
+    for figure in ("started", "idle", "memory", "peak_memory", "cpu", "bytes_read"):
+        report += field(figure, (1 << 63) - 1)
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
         os.umask(0)
         server.bind(path)

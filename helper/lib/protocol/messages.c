@@ -1,0 +1,191 @@
+/*
+ * The fields of each message. A member's name is its name on the wire, and must stay so. Mark a
+ * new field of a request as essential if a supervisor that ignored it would do the wrong thing.
+ */
+#include "lib/protocol/messages.h"
+
+/* clang-format off */
+static const struct field budget_fields[] = {
+	{ FIELD(budget, memory, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ FIELD(budget, processes, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ FIELD(budget, cpu, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ NULL },
+};
+
+static const struct field on_exec_rule_fields[] = {
+	{ FIELD(on_exec_rule, program, FIELD_TEXT) },
+	{ FIELD(on_exec_rule, max_memory, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ FIELD(on_exec_rule, max_processes, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ FIELD(on_exec_rule, max_cpu, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ NULL },
+};
+
+static const struct field terms_fields[] = {
+	{ FIELD(terms, of, FIELD_SETTINGS) },
+	{ FIELD(terms, walls, FIELD_UNSIGNED) },
+	{ FIELD_LIST(terms, on_exec, on_exec_count, FIELD_RECORD), .fields = on_exec_rule_fields },
+	{ NULL },
+};
+
+static const struct field wall_digests_fields[] = {
+	{ FIELD(wall_digests, of, FIELD_DIGESTS) },
+	{ NULL },
+};
+
+static const struct field wire_session_fields[] = {
+	{ FIELD(wire_session, service, FIELD_TEXT) },
+	{ FIELD(wire_session, batch, FIELD_BOOLEAN) },
+	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
+	{ NULL },
+};
+
+static const struct field join_fields[] = {
+	{ FIELD(join, terms, FIELD_RECORD), .fields = terms_fields },
+	{ FIELD(join, digests, FIELD_RECORD), .fields = wall_digests_fields },
+	{ FIELD(join, session, FIELD_RECORD), .fields = wire_session_fields },
+	{ FIELD(join, traps, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field tag_fields[] = {
+	{ FIELD(tag, sandbox, FIELD_UNSIGNED) },
+	{ FIELD(tag, login, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field shared_fields[] = {
+	{ FIELD(shared, fds, FIELD_FDS) },
+	{ FIELD(shared, data, FIELD_BYTES) },
+	{ NULL },
+};
+
+static const struct field welcome_fields[] = {
+	{ FIELD(welcome, tag, FIELD_RECORD), .fields = tag_fields },
+	{ FIELD(welcome, shared, FIELD_RECORD), .fields = shared_fields },
+	{ FIELD(welcome, supervisor, FIELD_SIGNED) },
+	{ FIELD(welcome, keeper, FIELD_SIGNED) },
+	{ FIELD(welcome, supervisor_uid, FIELD_UNSIGNED) },
+	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
+	{ NULL },
+};
+
+static const struct field view_plan_fields[] = {
+	{ FIELD(view_plan, traps, FIELD_UNSIGNED) },
+	{ FIELD(view_plan, num_cpus, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field built_walls_fields[] = {
+	{ FIELD(built_walls, shared, FIELD_RECORD), .fields = shared_fields },
+	{ FIELD(built_walls, view, FIELD_RECORD), .fields = view_plan_fields },
+	{ FIELD(built_walls, pinned, FIELD_BOOLEAN) },
+	{ FIELD(built_walls, cores, FIELD_BYTES) },
+	{ NULL },
+};
+
+static const struct field status_request_fields[] = {
+	{ FIELD(status_request, with_processes, FIELD_BOOLEAN) },
+	{ NULL },
+};
+
+static const struct field limit_event_fields[] = {
+	{ FIELD(limit_event, time, FIELD_SIGNED) },
+	{ FIELD(limit_event, count, FIELD_UNSIGNED) },
+	{ FIELD(limit_event, setting, FIELD_SIGNED) },
+	{ FIELD(limit_event, pid, FIELD_SIGNED) },
+	{ FIELD(limit_event, command, FIELD_TEXT) },
+	{ FIELD(limit_event, action, FIELD_TEXT) },
+	{ FIELD(limit_event, text, FIELD_TEXT) },
+	{ NULL },
+};
+
+static const struct field report_process_fields[] = {
+	{ FIELD(report_process, pid, FIELD_SIGNED) },
+	{ FIELD(report_process, login, FIELD_UNSIGNED) },
+	{ FIELD(report_process, stale, FIELD_BOOLEAN) },
+	{ FIELD(report_process, command, FIELD_TEXT) },
+	{ FIELD(report_process, memory, FIELD_SIGNED) },
+	{ FIELD(report_process, cpu, FIELD_SIGNED) },
+	{ NULL },
+};
+
+static const struct field report_fields[] = {
+	{ FIELD(report, name, FIELD_TEXT) },
+	{ FIELD(report, user, FIELD_TEXT) },
+	{ FIELD(report, uid, FIELD_UNSIGNED) },
+	{ FIELD(report, sandbox, FIELD_UNSIGNED) },
+	{ FIELD(report, state, FIELD_UNSIGNED) },
+	{ FIELD(report, supervisor_pid, FIELD_SIGNED) },
+	{ FIELD(report, started, FIELD_SIGNED) },
+	{ FIELD(report, idle, FIELD_SIGNED), .initial = SETTING_OFF },
+	{ FIELD(report, in_flight, FIELD_BOOLEAN) },
+	{ FIELD(report, has_cgroup, FIELD_BOOLEAN) },
+	{ FIELD(report, logins, FIELD_UNSIGNED) },
+	{ FIELD(report, processes, FIELD_UNSIGNED) },
+	{ FIELD(report, stale_processes, FIELD_UNSIGNED) },
+	{ FIELD(report, peak_processes, FIELD_UNSIGNED) },
+	{ FIELD(report, memory, FIELD_SIGNED) },
+	{ FIELD(report, peak_memory, FIELD_SIGNED) },
+	{ FIELD(report, cpu, FIELD_SIGNED) },
+	{ FIELD(report, bytes_read, FIELD_SIGNED) },
+	{ FIELD(report, bytes_written, FIELD_SIGNED) },
+	{ FIELD(report, budget, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(report, terms, FIELD_RECORD), .fields = terms_fields },
+	{ FIELD(report, digests, FIELD_RECORD), .fields = wall_digests_fields },
+	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
+	{ FIELD_LIST(report, events, event_count, FIELD_RECORD), .fields = limit_event_fields },
+	{ FIELD_LIST(report, listed, listed_count, FIELD_RECORD), .fields = report_process_fields },
+	{ NULL },
+};
+
+static const struct field restrict_request_fields[] = {
+	{ FIELD(restrict_request, budget, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(restrict_request, force, FIELD_BOOLEAN) },
+	{ FIELD(restrict_request, reset, FIELD_BOOLEAN) },
+	{ NULL },
+};
+
+static const struct field stop_request_fields[] = {
+	{ FIELD(stop_request, scope, FIELD_UNSIGNED) },
+	{ FIELD(stop_request, walls, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field outcome_fields[] = {
+	{ FIELD(outcome, logins, FIELD_UNSIGNED) },
+	{ FIELD(outcome, processes, FIELD_UNSIGNED) },
+	{ FIELD(outcome, whole, FIELD_BOOLEAN) },
+	{ FIELD(outcome, reason, FIELD_TEXT) },
+	{ NULL },
+};
+
+#define MESSAGE(name) { name##_fields, sizeof(struct name) }
+
+static const struct {
+	const struct field *fields;
+	size_t size;
+} messages[WIRE_TYPE_COUNT] = {
+	[WIRE_SESSION] = MESSAGE(wire_session),
+	[WIRE_JOIN] = MESSAGE(join),
+	[WIRE_WELCOME] = MESSAGE(welcome),
+	[WIRE_WALLS] = MESSAGE(built_walls),
+	[WIRE_STATUS] = MESSAGE(status_request),
+	[WIRE_REPORT] = MESSAGE(report),
+	[WIRE_RESTRICT] = MESSAGE(restrict_request),
+	[WIRE_RELOAD] = MESSAGE(terms),
+	[WIRE_STOP] = MESSAGE(stop_request),
+	[WIRE_OUTCOME] = MESSAGE(outcome),
+};
+/* clang-format on */
+
+const struct field *messages_fields(enum wire_type type)
+{
+	static const struct field none[] = { { NULL } };
+
+	return messages[type].fields ? messages[type].fields : none;
+}
+
+size_t messages_size(enum wire_type type)
+{
+	return messages[type].size;
+}
