@@ -23,6 +23,7 @@ static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
 
 static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
+			     .traits = RELOADABLE | NOT_NESTED,
 			     .help = "memory in use, whole sandbox" },
 	[SET_MAX_PROCESSES] = { "max_processes", COUNT(MAX_PIDS, 64), .letter = 'P',
 				.traits = RELOADABLE | NOT_NESTED,

@@ -166,8 +166,8 @@ void ending_report_outcome(struct sandbox *sandbox)
 
 	outcome->whole = LIST_EMPTY(&sandbox->logins);
 	LIST_FOREACH(client, &sandbox->control.clients, link) {
-		if (client->awaits_outcome && message_send_data(client->source.fd, WIRE_OUTCOME,
-								outcome, sizeof(*outcome), 0) < 0)
+		if (client->awaits_outcome &&
+		    messages_send(client->source.fd, WIRE_OUTCOME, outcome, 0) < 0)
 			log_debug("a client left before it was answered");
 		client->awaits_outcome = false;
 	}
