@@ -1,6 +1,6 @@
 # libFuzzer targets. Included by the Makefile; docs/performance.md describes them.
 
-FUZZ         ?= policy spec control answer
+FUZZ         ?= policy spec fields control answer
 FUZZ_SECONDS ?= 30
 FUZZ_OBJECTS := $(call objects,tests/fuzz/*.c)
 FUZZERS      := $(basename $(FUZZ_OBJECTS))
@@ -20,8 +20,9 @@ $(FUZZERS): %: %.o $(CORE)
 
 # The corpus grows from run to run. An input that fails is saved beside it, as NAME-crash-*.
 run-fuzzers: $(FUZZERS)
-	@mkdir -p $(addprefix $(BUILD)/corpus/,policy spec control answer)
+	@mkdir -p $(addprefix $(BUILD)/corpus/,policy spec fields control answer)
 	@cp tests/fuzz/*.conf etc/*.conf etc/examples/*.conf $(BUILD)/corpus/policy
+	@{ printf '\21\0\5\10\0state'; head -c 8 /dev/zero; } > $(BUILD)/corpus/fields/report
 	@for type in $$(seq 22); do printf '\201%b\0\0' "\\0$$(printf %o $$type)" \
 		> $(BUILD)/corpus/control/type-$$type; done
 	@cd $(BUILD) && SPEC_SEEDS=corpus/spec tests/fuzz/fuzz_policy -runs=0 corpus/policy \

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "fuzz.h"
-#include "lib/enter/enter.h"
+#include "lib/protocol/messages.h"
 #include "supervisor/inputs/control.h"
 #include "supervisor/loop.h"
 
@@ -15,18 +15,8 @@
 #define RECORD_HEAD 4
 #define MAX_RECORDS 24
 /* The low bits of the flags pick the connection. */
-#define FLAG_FIT 0x80 /* cut or pad the data to the size that its type calls for */
-
-static const size_t sizes[UINT8_MAX + 1] = {
-	[WIRE_JOIN] = sizeof(struct join),
-	[WIRE_WALLS] = sizeof(struct built_walls),
-	[WIRE_CGROUP] = sizeof(struct cgroup_files),
-	[WIRE_ENTER] = sizeof(enum entry_role),
-	[WIRE_STATUS] = sizeof(struct status_request),
-	[WIRE_RESTRICT] = sizeof(struct restrict_request),
-	[WIRE_RELOAD] = sizeof(struct terms),
-	[WIRE_STOP] = sizeof(struct stop_request),
-};
+#define FLAG_ALTER 0x80 /* lay the data over a sound message of that type */
+#define FLAG_PLAIN 0x40 /* do not mark it as named fields */
 
 /* Linked in the place of log_system(), to spare the machine's log. */
 void __wrap_log_system(int priority, const char *format, ...);
@@ -64,27 +54,39 @@ static void set_up(struct sandbox *sandbox, bool run, int connections[CONNECTION
 	}
 }
 
+/* Chance would hardly ever get terms past their check. The caller frees the message's data. */
+static void make_sound(struct message *message)
+{
+	enum wire_type type = message->type % WIRE_TYPE_COUNT;
+	AUTO_FREE void *request = calloc(1, MAX(messages_size(type), 1));
+	struct spec spec;
+
+	require(request);
+	spec_init(&spec, SPEC_LOGIN);
+	/* A join starts with its terms. */
+	if (type == WIRE_JOIN || type == WIRE_RELOAD)
+		terms_from_spec(request, &spec);
+	require(fields_encode(messages_fields(type), request, message) == 0);
+	message->fd_count = 0;
+}
+
 /* A request that does not fit in the socket's buffer is left out. */
 static void queue_requests(const int connections[CONNECTIONS], const uint8_t *data, size_t size)
 {
-	static uint8_t body[UINT16_MAX];
-	struct terms sound;
-	struct spec spec;
-
-	spec_init(&spec, SPEC_LOGIN);
-	terms_from_spec(&sound, &spec);
 	for (int count = 0; count < MAX_RECORDS && size >= RECORD_HEAD; count++) {
 		size_t given = MIN((size_t)(data[2] | data[3] << 8), size - RECORD_HEAD);
-		size_t sent = data[0] & FLAG_FIT ? sizes[data[1]] : given;
+		struct message message = { .type = data[1] };
+		AUTO_FREE uint8_t *body = NULL;
 
-		memset(body, 0, sent);
-		/* Chance would hardly ever get terms past their check, so it alters sound ones. */
-		if (data[0] & FLAG_FIT && (data[1] == WIRE_JOIN || data[1] == WIRE_RELOAD))
-			memcpy(body, &sound, sizeof(sound));
+		make_sound(&message);
+		body = message.data;
+		message.named = !(data[0] & FLAG_PLAIN);
+		if (!(data[0] & FLAG_ALTER))
+			message.size = 0;
 		for (size_t i = 0; i < given; i++)
-			body[i] ^= data[RECORD_HEAD + i];
-		require(message_send_data(connections[data[0] % CONNECTIONS], data[1], body, sent,
-					  0) == 0 ||
+			body[i] = data[RECORD_HEAD + i] ^ (i < message.size ? body[i] : 0);
+		message.size = MAX(message.size, given);
+		require(message_send(connections[data[0] % CONNECTIONS], &message, 0) == 0 ||
 			errno == ETIMEDOUT);
 		data += RECORD_HEAD + given;
 		size -= RECORD_HEAD + given;

@@ -5,6 +5,7 @@
 
 #include "cli/common/flags.h"
 #include "lib/base/text.h"
+#include "lib/spec/table.h"
 
 #define ONE_OF_EACH_TYPE                                                                           \
 	"max_memory = \"1G\"; nice = -5; max_cpu = 50; timeout = \"1h\"; enforce = false;"         \
@@ -65,7 +66,7 @@ static void every_setting_is_in_the_table(void **state)
 		struct setting_flag flag = setting_flag(id);
 
 		assert_int_equal(setting_find(setting_name(id)), id);
-		assert_int_equal(flag.offered, id != SET_EXEMPT && id != SET_DENY_LOGIN);
+		assert_int_equal(flag.offered, !setting_has(id, LOGIN_ONLY));
 		assert_true(flag.help && flag.argument);
 	}
 }
