@@ -31,7 +31,7 @@ DEB_TREE := $(BUILD)/deb/pam-sandlock
 
 # dpkg wants debian/ at the top, so it works on a copy. The copy's objects are kept for next time.
 deb:
-	@tests/rig/install-packages tests/packages/build.list tests/packages/packaging.list
+	@tests/rig/install-packages tests/packages/build.list packaging/deb.list
 	@mkdir -p $(DEB_TREE)
 	@rm -f $(BUILD)/deb/*pam-sandlock*_*
 	@find $(DEB_TREE) -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
