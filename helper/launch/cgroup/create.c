@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "launch/cgroup/files.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -129,38 +130,6 @@ static int open_own_branch(const struct cgroup_request *request, struct error *e
 	return take_fd(&branch);
 }
 
-void cgroup_close_files(struct cgroup_files *files)
-{
-	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
-		fd_close(&files->fds[i]);
-}
-
-static int open_files(int work, struct cgroup_files *files, struct error *err)
-{
-	static const char *const names[] = {
-		[CGROUP_PROCS] = "cgroup.procs",
-		[CGROUP_MEMORY_MAX] = "memory.max",
-		[CGROUP_MEMORY_EVENTS] = "memory.events",
-		[CGROUP_CPU_MAX] = "cpu.max",
-		[CGROUP_CPU_STAT] = "cpu.stat",
-		[CGROUP_PIDS_MAX] = "pids.max",
-		[CGROUP_FREEZE] = "cgroup.freeze",
-		[CGROUP_KILL] = "cgroup.kill",
-		[CGROUP_SWAP_MAX] = "memory.swap.max",
-		[CGROUP_CPU_BURST] = "cpu.max.burst",
-		[CGROUP_CPUS] = "cpuset.cpus",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		bool reading = i == CGROUP_MEMORY_EVENTS || i == CGROUP_CPU_STAT;
-
-		files->fds[i] = openat(work, names[i], (reading ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
-		if (files->fds[i] < 0 && (i < CGROUP_FIRST_OPTIONAL || errno != ENOENT))
-			return fail_errno(err, "cannot open the cgroup's %s", names[i]);
-	}
-	return 0;
-}
-
 int cgroup_create(const struct cgroup_request *request, struct cgroup_files *files,
 		  struct error *err)
 {
@@ -185,7 +154,8 @@ int cgroup_create(const struct cgroup_request *request, struct cgroup_files *fil
 		/* One that a killed supervisor left may be frozen. */
 		(void)unlinkat(parent, files->name, AT_REMOVEDIR);
 	}
-	if ((work = make_child(parent, files->name, err)) < 0 || open_files(work, files, err) < 0) {
+	if ((work = make_child(parent, files->name, err)) < 0 ||
+	    cgroup_open_files(work, -1, files, err) < 0) {
 		cgroup_close_files(files);
 		return -1;
 	}

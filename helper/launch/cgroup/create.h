@@ -25,7 +25,6 @@ MUST_CHECK int cgroup_start_scope(struct cgroup_request *request, struct error *
 /* Makes the cgroup for the work: inside the scope if there is one, else beneath the root. */
 MUST_CHECK int cgroup_create(const struct cgroup_request *request, struct cgroup_files *files,
 			     struct error *err);
-void cgroup_close_files(struct cgroup_files *files);
 
 /* The process's path in the cgroup v2 tree. False if it has none. */
 bool cgroup_of(pid_t pid, char *path, size_t size);

@@ -2,6 +2,7 @@
 #include "launch/cgroup/setup.h"
 
 #include "launch/cgroup/create.h"
+#include "launch/cgroup/files.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"
 #include "lib/protocol/client.h"

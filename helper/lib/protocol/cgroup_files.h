@@ -23,4 +23,5 @@ enum cgroup_file {
 struct cgroup_files {
 	int fds[CGROUP_FILE_COUNT]; /* -1 where there is none */
 	char name[32];		    /* within CGROUP_PARENT */
+	char pool[65];		    /* the name of its pool, or empty */
 };
