@@ -5,13 +5,11 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
-/* In wall-clock time at the sandbox's share. A burst is at most 4% of any ten seconds. */
-#define BURST (400 * MSEC)
-#define QUANTUM (30 * MSEC)
 /* Beyond this debt, members are held even if they are asleep whenever the meter looks. */
 #define DEEP_DEBT (500 * MSEC)
 
@@ -64,9 +62,9 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 		sandbox->cpu.prepaid += member->cpu + member->children_cpu;
 }
 
-static int64_t share_of(const struct sandbox *sandbox, int64_t time)
+static struct cpu_terms terms_of(const struct sandbox *sandbox)
 {
-	return time / 100 * sandbox->budget.cpu;
+	return (struct cpu_terms){ sandbox->budget.cpu, 0 };
 }
 
 static void settle(struct sandbox *sandbox)
@@ -80,8 +78,8 @@ static void settle(struct sandbox *sandbox)
 	if (sandbox->budget.cpu == SETTING_OFF)
 		cpu->balance = 0;
 	else
-		cpu->balance = MIN(cpu->balance + share_of(sandbox, elapsed) - cpu->owed - overhead,
-				   share_of(sandbox, BURST));
+		cpu->balance = decide_balance(terms_of(sandbox), cpu->balance, elapsed,
+					      cpu->owed + overhead);
 	cpu->owed = 0;
 	cpu->own_time = own_time;
 	cpu->settled = now;
@@ -89,7 +87,8 @@ static void settle(struct sandbox *sandbox)
 
 static void hold_members(struct sandbox *sandbox, bool tried_before)
 {
-	bool deep = sandbox->paused || sandbox->cpu.balance < -share_of(sandbox, DEEP_DEBT);
+	bool deep = sandbox->paused ||
+		    sandbox->cpu.balance < -decide_share(terms_of(sandbox), DEEP_DEBT);
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
@@ -137,7 +136,7 @@ void cpu_enforce(struct sandbox *sandbox)
 	}
 	settle(sandbox);
 	cpu->in_debt = sandbox->budget.cpu != SETTING_OFF &&
-		       cpu->balance < (was_in_debt ? share_of(sandbox, QUANTUM) : 0);
+		       decide_in_debt(terms_of(sandbox), cpu->balance, was_in_debt);
 	if (cpu->in_debt && !was_in_debt)
 		notice_throttle(sandbox);
 	if (cpu->in_debt && !sandbox->terms.of[SET_ENFORCE]) {

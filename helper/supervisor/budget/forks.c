@@ -10,6 +10,7 @@
 #include "supervisor/budget/forks.h"
 
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/pacing.h"
 #include "supervisor/state/notice.h"
@@ -27,16 +28,6 @@
 /* A thread that never sleeps shows no sign of having left fork(), except the CPU time it uses. */
 #define PROBABLY_OVER (50 * MSEC)
 #define SURELY_OVER (2 * SECOND)
-
-#define LONGEST_WAIT (2 * SECOND)
-
-/* Refusals beyond a burst are paced, so that a fork bomb sleeps instead of spinning. */
-#define REFUSAL_PACE (4 * MSEC)
-#define REFUSAL_BURST (200 * REFUSAL_PACE)
-#define LONGEST_REST (200 * MSEC)
-
-/* A shell, a command and the rest of a short pipeline. */
-#define LOGIN_NEEDS 4
 
 struct grant {
 	pid_t tid, from;
@@ -181,46 +172,49 @@ static bool is_frozen(const struct sandbox *sandbox)
 	return sandbox->paused || sandbox->cpu.in_debt;
 }
 
-static bool is_doomed(const struct login *login, int64_t now)
+static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
+			       int64_t now)
 {
-	return login->ending && now >= login->kill_at;
+	return decide_fork(&(struct fork_facts){
+		.cap = cap_of(sandbox, waiter->login),
+		.living = sandbox->members.count,
+		.unsettled = sandbox->forks.finished + sandbox->forks.counted_grants,
+		.doomed = waiter->login->ending && now >= waiter->login->kill_at,
+		.held = is_frozen(sandbox),
+		.enforced = sandbox->terms.of[SET_ENFORCE],
+		.waited = now - waiter->since });
 }
 
 /* Returns false if the fork has to go on waiting. */
-static bool decide(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
+static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 {
+	enum fork_verdict verdict = judge(sandbox, waiter, now);
 	struct forks *forks = &sandbox->forks;
 	const struct call *call = &waiter->call;
-	bool full = sandbox->members.count >= cap_of(sandbox, waiter->login);
 
-	if (is_doomed(waiter->login, now)) {
+	if (verdict == FORK_WAIT) {
+		if (is_frozen(sandbox))
+			waiter->since = now;
+		else
+			due_by(&forks->due, now + MSEC);
+		return false;
+	}
+	if (verdict == FORK_DOOMED) {
 		call_fail(call, EAGAIN);
 		return true;
 	}
-	if (is_frozen(sandbox)) {
-		waiter->since = now;
-		return false;
-	}
-	if (has_room(sandbox, waiter->login) || (!full && !sandbox->terms.of[SET_ENFORCE])) {
-		allow(sandbox, call);
-		return true;
-	}
-	if (!full && now - waiter->since < LONGEST_WAIT) {
-		due_by(&forks->due, now + MSEC);
-		return false;
-	}
-	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
-						   .action = LIMIT_REFUSED,
-						   .use = (int64_t)sandbox->members.count,
-						   .pid = call->tid });
-	if (!sandbox->terms.of[SET_ENFORCE]) {
+	if (verdict == FORK_OVER_CAP)
+		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
+							   .action = LIMIT_REFUSED,
+							   .use = (int64_t)sandbox->members.count,
+							   .pid = call->tid });
+	if (verdict == FORK_ALLOW || !sandbox->terms.of[SET_ENFORCE]) {
 		allow(sandbox, call);
 		return true;
 	}
 	call_fail(call, EAGAIN);
 	forks->refused = now;
-	forks->rest_until =
-		MIN(MAX(forks->rest_until, now - REFUSAL_BURST) + REFUSAL_PACE, now + LONGEST_REST);
+	forks->rest_until = decide_rest(forks->rest_until, now);
 	return true;
 }
 
@@ -237,7 +231,7 @@ void forks_settle(struct sandbox *sandbox)
 		due_by(&forks->due, now + forks->gap);
 	}
 	for (size_t i = 0; i < forks->queue_count; i++)
-		if (!decide(sandbox, &forks->queue[i], now))
+		if (!answer(sandbox, &forks->queue[i], now))
 			forks->queue[kept++] = forks->queue[i];
 	forks->queue_count = kept;
 }
@@ -245,10 +239,10 @@ void forks_settle(struct sandbox *sandbox)
 void forks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct forks *forks = &sandbox->forks;
-	int64_t now = clock_now();
+	struct waiter waiter = { *call, login, clock_now() };
 
 	retire_grant(forks, call->tid);
-	if (has_room(sandbox, login) && !is_frozen(sandbox) && !is_doomed(login, now)) {
+	if (has_room(sandbox, login) && judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
 		allow(sandbox, call);
 		return;
 	}
@@ -256,7 +250,7 @@ void forks_request(struct sandbox *sandbox, struct login *login, const struct ca
 		call_fail(call, ENOMEM);
 		return;
 	}
-	forks->queue[forks->queue_count++] = (struct waiter){ *call, login, now };
+	forks->queue[forks->queue_count++] = waiter;
 	/* Whatever thaws the sandbox makes the queue due. */
 	if (!is_frozen(sandbox))
 		due_by(&forks->due, forks->rest_until);
@@ -278,7 +272,7 @@ bool forks_pressed(struct sandbox *sandbox)
 	forks_sweep(sandbox);
 	/* The count of a fork bomb wavers, so a refusal just now tells as much. */
 	return sandbox->members.count > 0 &&
-	       (cap - (int64_t)sandbox->members.count < MIN(LOGIN_NEEDS, cap / 2 + 1) ||
+	       (decide_crowded(cap, (int64_t)sandbox->members.count) ||
 		(sandbox->forks.refused &&
 		 clock_now() - sandbox->forks.refused < 2 * LONGEST_REST));
 }

@@ -11,6 +11,7 @@
 
 #include "lib/base/syscalls.h"
 #include "supervisor/budget/claims.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/shared_memory.h"
 #include "supervisor/state/lookup.h"
@@ -228,11 +229,18 @@ static int64_t allowance(const struct sandbox *sandbox)
 static struct member *largest(const struct sandbox *sandbox)
 {
 	struct member *member, *found = NULL;
+	int64_t best = -1;
 
-	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (!member->dying && (!found || member->memory + member->shared_memory >
-							 found->memory + found->shared_memory))
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		struct suspect suspect = { member->memory, member->shared_memory, member->dying,
+					   false };
+		int64_t rank = decide_rank(&suspect, BLAME_LARGEST);
+
+		if (rank > best) {
+			best = rank;
 			found = member;
+		}
+	}
 	return found;
 }
 

@@ -20,10 +20,6 @@
 	for (__typeof__(item) next_ = LIST_FIRST(head);                                            \
 	     ((item) = next_) && (next_ = LIST_NEXT(item, field), true);)
 
-/* Shared by all the logins that began while the sandbox was full. */
-#define RESERVE_PROCESSES 8
-#define RESERVE_MEMORY (16 * MIB)
-
 #define MEMBER_BUCKETS 256
 #define DOORBELL_SIGNAL SIGRTMIN
 
