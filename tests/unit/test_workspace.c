@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
+#include "cli/workspace/changes.h"
 #include "lib/base/text.h"
-#include "lib/workspace/changes.h"
 #include "lib/workspace/layer.h"
 
 static char state_dir[PATH_MAX];

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
+#include "cli/workspace/changes.h"
 #include "cli/workspace/workspace_choice.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/workspace/changes.h"
 
 enum option_id {
 	OPTION_PATH = CLI_OWN_OPTION,

@@ -3,9 +3,9 @@
 #include <search.h>
 #include <string.h>
 
+#include "cli/workspace/changes.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
-#include "lib/workspace/changes.h"
 #include "lib/workspace/copy.h"
 #include "lib/workspace/record.h"
 

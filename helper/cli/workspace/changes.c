@@ -1,5 +1,5 @@
 /* Finds a workspace's changes by comparing what the user sees with the workdir itself. */
-#include "lib/workspace/changes.h"
+#include "cli/workspace/changes.h"
 
 #include <fcntl.h>
 #include <string.h>
