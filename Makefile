@@ -46,7 +46,7 @@ CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy) $(LAUNCH) $(
 
 PAM_LIBS    := -lpam -lconfig -lseccomp
 HELPER_LIBS := -lseccomp
-CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lsmartcols
+CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lmd -lsmartcols
 
 .PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE
 all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock

@@ -27,9 +27,8 @@ static void problem(struct walk *walk)
 }
 
 /* A user can rename a folder with root's private files in it. That does not make them theirs. */
-static bool is_visible(const struct walk *walk, const struct change *change)
+bool changes_is_visible(const struct rights *user, const struct change *change)
 {
-	const struct rights *user = walk->changes->user;
 	mode_t mode = change->status.st_mode, needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
 	bool allowed;
 
@@ -103,7 +102,7 @@ static int compare_entry(struct walk *walk, int seen, int original, const char *
 
 	if (fstatat(seen, name, &change.status, AT_SYMLINK_NOFOLLOW) < 0)
 		return errno == ENOENT ? 0 : -1;
-	if (!is_visible(walk, &change))
+	if (changes->user && !changes_is_visible(changes->user, &change))
 		return 0;
 	if (original >= 0 && fstatat(original, name, &was, AT_SYMLINK_NOFOLLOW) == 0) {
 		same = is_same(&change, original, &was);
@@ -133,6 +132,13 @@ static int is_real_name(const struct dirent *entry)
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
+static bool is_staging(const struct walk *walk, int original, const char *name)
+{
+	return walk->depth == 0 && original >= 0 &&
+	       strncmp(name, CHANGES_STAGING, strlen(CHANGES_STAGING)) == 0 &&
+	       faccessat(original, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static void each_name(struct walk *walk, int listed, int seen, int original,
 		      int (*act)(struct walk *, int, int, const char *))
 {
@@ -143,10 +149,13 @@ static void each_name(struct walk *walk, int listed, int seen, int original,
 	if (count < 0)
 		problem(walk);
 	for (int i = 0; i < count; i++) {
+		const char *name = names[i]->d_name;
+
 		errno = ENAMETOOLONG;
-		if (!text_format(walk->path + length, sizeof(walk->path) - length, "%s%s",
-				 length ? "/" : "", names[i]->d_name) ||
-		    act(walk, seen, original, names[i]->d_name) < 0)
+		if (!is_staging(walk, original, name) &&
+		    (!text_format(walk->path + length, sizeof(walk->path) - length, "%s%s",
+				  length ? "/" : "", name) ||
+		     act(walk, seen, original, name) < 0))
 			problem(walk);
 		walk->path[length] = '\0';
 		free(names[i]);
@@ -159,6 +168,19 @@ static void compare_folders(struct walk *walk, int seen, int original)
 	each_name(walk, seen, seen, original, compare_entry);
 	if (original >= 0)
 		each_name(walk, original, seen, original, check_deleted);
+}
+
+void changes_walk_tree(int top, const char *account, struct changes *changes)
+{
+	compare_folders(&(struct walk){ .changes = changes, .account = account }, top, -1);
+}
+
+int changes_open_parent(int top, const char *path)
+{
+	char folder[PATH_MAX];
+
+	text_format(folder, sizeof(folder), "%.*s.", (int)(basename(path) - path), path);
+	return open_folder(top, folder);
 }
 
 int changes_prepare(struct error *err)

@@ -1,10 +1,13 @@
-/* What a workspace has changed, and copies of it. No link of the user's is ever followed. */
+/* What a workspace has changed. No link of the user's is ever followed. */
 #pragma once
 
 #include <sys/stat.h>
 
 #include "lib/base/rights.h"
 #include "lib/workspace/workspace.h"
+
+/* How the name of a commit's staging folder begins. At the top of a workdir it is no change. */
+#define CHANGES_STAGING ".sandlock-commit-"
 
 enum change_kind {
 	CHANGE_NONE = ' ',
@@ -22,8 +25,9 @@ struct change {
 };
 
 struct changes {
-	const struct rights *user; /* files that were never theirs to read are passed over */
-	bool whole;		   /* also visit what is unchanged */
+	const struct rights
+		*user; /* files that were never theirs to read are passed over; or NULL */
+	bool whole;    /* also visit what is unchanged */
 	/* Folders come before what is in them. -1 with errno set reports a problem and goes on. */
 	int (*visit)(const struct change *change, void *context);
 	void *context;
@@ -37,12 +41,11 @@ MUST_CHECK int changes_prepare(struct error *err);
 MUST_CHECK int changes_walk(struct workspace *workspace, struct changes *changes,
 			    struct error *err);
 
-/*
- * Copies the changes, or with `whole` all of the tree, into the folder `to`, and returns the number
- * of files. If none was left out, the workspace counts as exported at `began`.
- */
-int64_t changes_export(struct workspace *workspace, const struct rights *user, bool whole, int to,
-		       int64_t began, struct error *err);
+/* Visits all that is in a plain folder, as added. Problems are printed under the account's name. */
+void changes_walk_tree(int top, const char *account, struct changes *changes);
 
-/* The time now, for `began`. Every later change is stamped later, and every earlier one earlier. */
-int64_t changes_now(void);
+/* Whether the entry is the user's to read. */
+bool changes_is_visible(const struct rights *user, const struct change *change);
+
+/* The folder beneath `top` that holds `path`. -1 with errno set. */
+int changes_open_parent(int top, const char *path);

@@ -1,20 +1,26 @@
-/* sandlock workspace: where a workspace is, what it has changed, and a copy of that. */
-#include <fcntl.h>
+/* sandlock workspace: where a workspace is, what it has changed, and copying files out and in. */
 #include <inttypes.h>
-#include <libgen.h>
 #include <string.h>
 
 #include "cli/common/cli.h"
 #include "cli/workspace/changes.h"
+#include "cli/workspace/commit.h"
+#include "cli/workspace/exclusive.h"
+#include "cli/workspace/export.h"
+#include "cli/workspace/import.h"
 #include "cli/workspace/workspace_choice.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
+#include "lib/workspace/record.h"
 
 enum option_id {
 	OPTION_PATH = CLI_OWN_OPTION,
 	OPTION_DIFF,
+	OPTION_IMPORT,
+	OPTION_COMMIT,
 	OPTION_EXPORT,
 	OPTION_FULL,
+	OPTION_MANIFEST,
 	OPTION_WORKDIR,
 	OPTION_GROUP,
 	OPTION_ALL,
@@ -23,9 +29,9 @@ enum option_id {
 struct request {
 	struct choice choice;
 	enum option_id action;
-	const char *export_dir;
-	bool full;
-	int64_t began;
+	const char *folder; /* to export to, or import from */
+	const char *manifest, *runtime_dir;
+	struct export export;
 	json_object *report; /* with --json: an object for each workspace */
 };
 
@@ -33,6 +39,7 @@ struct request {
 struct turn {
 	const struct request *request;
 	struct workspace *workspace;
+	const struct spec *spec;
 	struct rights user;
 	json_object *json, *changes;
 };
@@ -108,89 +115,56 @@ static int show_changes(struct turn *turn, struct error *err)
 		       : 0;
 }
 
-/* A link on the way could be a user's, and would have root write wherever they chose. */
-static int open_or_make(const char *path, bool *made)
+static int tell_count(const struct turn *turn, const char *done, const char *direction,
+		      int64_t count)
 {
-	const uint64_t resolve = geteuid() == 0 ? RESOLVE_NO_SYMLINKS : 0;
-	int fd = path_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, resolve);
-	AUTO_CLOSE int parent = -1;
-	char folder[PATH_MAX], last[PATH_MAX];
-	const char *name;
+	const struct workspace *ws = turn->workspace;
+	char lead[NAME_MAX + 64], key[32];
 
-	if (fd >= 0 || errno != ENOENT || !text_format(folder, sizeof(folder), "%s", path))
-		return fd;
-	/* Both of these write in their argument. */
-	name = basename(memcpy(last, folder, strlen(folder) + 1));
-	parent = path_open(AT_FDCWD, dirname(folder), O_PATH | O_DIRECTORY, resolve);
-	*made = parent >= 0 && mkdirat(parent, name, 0700) == 0;
-	return *made ? path_open(parent, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
-}
-
-/* Whoever else could write in the folder could read the answers, and redirect what root writes. */
-static int check_private(int fd, const char *path, const char *name, struct error *err)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) < 0)
-		return fail_errno(err, "cannot examine %s", path);
-	if (geteuid() == 0 && (status.st_uid != 0 || status.st_mode & (S_IWGRP | S_IWOTH)))
-		return fail(err,
-			    "%s%s%s can be written by others than root; export to a folder that "
-			    "does not exist yet",
-			    path, name[0] ? "/" : "", name);
-	return 0;
-}
-
-/* Only the exporter may look into a folder that we make: it holds the class's answers. */
-static int open_export_dir(const struct turn *turn, struct error *err)
-{
-	const char *path = turn->request->export_dir, *account = turn->workspace->account;
-	bool made = false;
-	AUTO_CLOSE int top = open_or_make(path, &made);
-	AUTO_CLOSE int own = -1;
-	char real[PATH_MAX];
-
-	if (top < 0 && errno == ELOOP)
-		return fail(err, "%s leads through a symbolic link; name the folder's true path",
-			    path);
-	if (top < 0 || path_canonical(top, real) < 0)
-		return fail_errno(err, "cannot make the folder %s", path);
-	if (path_within(real, turn->workspace->workdir)) {
-		if (made)
-			rmdir(path);
-		return fail(err, "%s lies in the workdir, which everyone sees; export elsewhere",
-			    path);
-	}
-	if (check_private(top, path, "", err) < 0)
+	if (count < 0)
 		return -1;
-	if (!is_for_many(turn->request))
-		return take_fd(&top);
-	own = path_make_dir(top, account, 0700);
-	if (own < 0)
-		return fail_errno(err, "cannot make %s/%s", path, account);
-	return check_private(own, path, account, err) < 0 ? -1 : take_fd(&own);
+	text_format(lead, sizeof(lead), "%s: %s %" PRId64 " file%s %s ", ws->account, done, count,
+		    count == 1 ? "" : "s", direction);
+	text_format(key, sizeof(key), "%s_files", done);
+	if (turn->json)
+		json_object_object_add(turn->json, key, json_object_new_int64(count));
+	else
+		print_line(lead, ws->workdir);
+	log_system(LOG_INFO, "uid %u %s the workspace of %s for %s", getuid(), done, ws->account,
+		   ws->workdir);
+	return 0;
 }
 
 static int export_changes(struct turn *turn, struct error *err)
 {
 	const struct request *request = turn->request;
-	AUTO_CLOSE int to = open_export_dir(turn, err);
-	int64_t count = to < 0 ? -1
-			       : changes_export(turn->workspace, &turn->user, request->full, to,
-						request->began, err);
-	char lead[NAME_MAX + 64];
+	struct manifest *manifest = request->export.manifest;
+	struct workspace *ws = turn->workspace;
+	AUTO_CLOSE int to = export_open_folder(ws, request->folder,
+					       is_for_many(request) ? ws->account : NULL, err);
 
-	if (count < 0)
+	if (to < 0)
 		return -1;
-	text_format(lead, sizeof(lead), "%s: exported %" PRId64 " file%s from ",
-		    turn->workspace->account, count, count == 1 ? "" : "s");
-	if (turn->json)
-		json_object_object_add(turn->json, "exported_files", json_object_new_int64(count));
-	else
-		print_line(lead, turn->workspace->workdir);
-	log_system(LOG_INFO, "uid %u exported the workspace of %s for %s", getuid(),
-		   turn->workspace->account, turn->workspace->workdir);
-	return 0;
+	if (manifest && (access(ws->path, F_OK) < 0 || record_has_mark(ws, MARK_UNUSED, NULL)))
+		manifest_add_absent(manifest, ws->account);
+	if (manifest)
+		manifest_add_account(manifest, ws->account);
+	return tell_count(turn, "exported", "from",
+			  export_workspace(ws, &turn->user, &request->export, to, err));
+}
+
+static int change_from_outside(struct turn *turn, struct error *err)
+{
+	AUTO_EXCLUSIVE struct exclusive exclusive = EXCLUSIVE_INIT;
+	const struct request *request = turn->request;
+	struct workspace *ws = turn->workspace;
+
+	if (exclusive_take(&exclusive, ws, turn->user.uid, request->runtime_dir, err) < 0)
+		return -1;
+	if (request->action == OPTION_COMMIT)
+		return tell_count(turn, "committed", "to", commit_workspace(ws, &turn->user, err));
+	return tell_count(turn, "imported", "into",
+			  import_workspace(ws, turn->spec, request->folder, err));
 }
 
 static json_object *describe(const struct workspace *ws)
@@ -204,24 +178,61 @@ static json_object *describe(const struct workspace *ws)
 	return json;
 }
 
-static int act_on(struct workspace *ws, const struct account *account, void *context,
-		  struct error *err)
+static int act_on(struct workspace *ws, const struct spec *spec, void *context, struct error *err)
 {
 	const struct request *request = context;
-	struct turn turn = {
-		.request = request,
-		.workspace = ws,
-		.user = account_rights(account),
-	};
+	struct turn turn = { request, ws, spec, account_rights(&spec->account), NULL, NULL };
 
+	if (!ws->workdir[0])
+		return fail(err, "the policy gives %s no workdir; name the folder with --workdir",
+			    spec->account.name);
 	if (request->report) {
 		turn.json = describe(ws);
 		json_object_array_add(request->report, turn.json);
 	}
-	if (request->action == OPTION_DIFF)
+	switch (request->action) {
+	case OPTION_PATH:
+		return show_path(&turn, err);
+	case OPTION_DIFF:
 		return show_changes(&turn, err);
-	return request->action == OPTION_EXPORT ? export_changes(&turn, err)
-						: show_path(&turn, err);
+	case OPTION_EXPORT:
+		return export_changes(&turn, err);
+	default:
+		return change_from_outside(&turn, err);
+	}
+}
+
+static int note_absent(struct workspace *ws, const struct spec *spec, void *request,
+		       struct error *err)
+{
+	(void)ws;
+	(void)err;
+	manifest_add_absent(((struct request *)request)->export.manifest, spec->account.name);
+	return 0;
+}
+
+/* A manifest is written also when some account has failed: it lists what was collected. */
+static int act_on_all(struct request *request, const struct policy *policy, struct error *err)
+{
+	struct manifest manifest;
+	struct error later;
+	int status;
+
+	if (request->action != OPTION_PATH && changes_prepare(err) < 0)
+		return -1;
+	if (request->manifest && manifest_open(&manifest, request->manifest, err) < 0)
+		return -1;
+	request->runtime_dir = policy_runtime_dir(policy);
+	request->export.began = request->action == OPTION_EXPORT ? export_now() : 0;
+	request->export.manifest = request->manifest ? &manifest : NULL;
+	request->choice.on_absent = request->manifest		       ? note_absent
+				    : request->action == OPTION_IMPORT ? act_on
+								       : NULL;
+	status = choice_each(&request->choice, policy, act_on, request, err);
+	if (take_ptr(request->export.manifest) &&
+	    manifest_close(&manifest, status < 0 ? &later : err) < 0)
+		return -1;
+	return status;
 }
 
 static void parse(struct cli *cli, int argc, char **argv, struct request *request)
@@ -230,6 +241,9 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 		{ "path", no_argument, NULL, OPTION_PATH },
 		{ "diff", no_argument, NULL, OPTION_DIFF },
 		{ "export", required_argument, NULL, OPTION_EXPORT },
+		{ "import", required_argument, NULL, OPTION_IMPORT },
+		{ "commit", no_argument, NULL, OPTION_COMMIT },
+		{ "manifest", required_argument, NULL, OPTION_MANIFEST },
 		{ "full", no_argument, NULL, OPTION_FULL },
 		{ "workdir", required_argument, NULL, OPTION_WORKDIR },
 		{ "group", required_argument, NULL, OPTION_GROUP },
@@ -242,10 +256,12 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1) {
 		if (option <= OPTION_EXPORT) {
 			request->action = option;
-			request->export_dir = optarg;
+			request->folder = optarg;
 			actions++;
 		} else if (option == OPTION_FULL) {
-			request->full = true;
+			request->export.whole = true;
+		} else if (option == OPTION_MANIFEST) {
+			request->manifest = optarg;
 		} else if (option == OPTION_WORKDIR) {
 			choice->workdir = optarg;
 		} else {
@@ -254,9 +270,13 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 		}
 	}
 	if (actions > 1)
-		cli_usage_error(cli, "choose one of --path, --diff and --export");
-	if (request->full && request->action != OPTION_EXPORT)
-		cli_usage_error(cli, "--full goes with --export");
+		cli_usage_error(cli,
+				"choose one of --path, --diff, --export, --import and --commit");
+	if (request->action != OPTION_EXPORT && (request->export.whole || request->manifest))
+		cli_usage_error(cli, "%s goes with --export",
+				request->manifest ? "--manifest" : "--full");
+	if (request->action == OPTION_COMMIT && targets)
+		cli_usage_error(cli, "--commit takes one workspace");
 	if (targets + argc - optind > 1)
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	if (!targets)
@@ -274,11 +294,8 @@ static int workspace_main(struct cli *cli, int argc, char **argv)
 	policy = cli_load_policy(cli, POLICY_OPTIONAL);
 	if (!policy)
 		return EXIT_FAILURE;
-	request.began = request.action == OPTION_EXPORT ? changes_now() : 0;
 	request.report = cli->json ? json_object_new_array() : NULL;
-	status = request.action == OPTION_PATH ? 0 : changes_prepare(&err);
-	if (status == 0)
-		status = choice_each(&request.choice, policy, act_on, &request, &err);
+	status = act_on_all(&request, policy, &err);
 	policy_free(policy);
 	if (request.report && is_for_many(&request))
 		cli_print_json(json_object_get(request.report));
@@ -290,13 +307,17 @@ static int workspace_main(struct cli *cli, int argc, char **argv)
 
 const struct command command_workspace = {
 	.name = "workspace",
-	.summary = "Show where a workspace is, list its changes or export them",
+	.summary = "Show where a workspace is, list its changes, or copy files out or in",
 	.arguments = "[NAME | --group G | --all] [--workdir D] "
-		     "[--path | --diff | --export DIR [--full]]",
+		     "[--path | --diff | --export DIR [--full] [--manifest FILE] | --import DIR | "
+		     "--commit]",
 	.help = "  --path         print where it is stored (the default)\n"
 		"  --diff         list what was added (A), modified (M) and deleted (D)\n"
 		"  --export DIR   copy the changes to DIR; for several accounts, to DIR/ACCOUNT\n"
 		"  --full         export the whole tree as the user sees it\n"
+		"  --manifest F   list in F what was exported, with hashes, and who never came\n"
+		"  --import DIR   put the files of DIR in, also before its first use\n"
+		"  --commit       apply its changes to the folder, and delete it\n"
 		"  --workdir D    the workspace for this folder, not for the policy's\n"
 		"  --group G      every member of G that has a workspace\n"
 		"  --all          every account that has one\n",

@@ -1,8 +1,10 @@
 /* Which workspaces the arguments of `sandlock workspace` mean. */
 #include "cli/workspace/workspace_choice.h"
 
+#include <pwd.h>
 #include <string.h>
 
+#include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/spec/path.h"
@@ -43,6 +45,8 @@ static int only_workdir(const struct search *search, const char *account, const 
 	}
 	if (out[0])
 		return 0;
+	if (!search->choice->name)
+		return 0;
 	if (geteuid() != 0)
 		return fail(err,
 			    "%s has no workspace from `sandlock run`, and only root can reach "
@@ -74,23 +78,30 @@ static int choose_workdir(const struct search *search, struct spec *spec, const 
 static int visit(const struct search *search, struct spec *spec, const char *run, struct error *err)
 {
 	char workdir[PATH_MAX];
-	struct workspace ws;
+	struct workspace ws = { 0 };
 	int exists;
 
 	if (choose_workdir(search, spec, run, workdir, err) < 0)
 		return -1;
+	/* Nothing says which folder it should have had: the rule of an exam may have expired. */
+	if (!workdir[0])
+		return search->choice->group
+			       ? search->choice->on_absent(&ws, spec, search->context, err)
+			       : 0;
 	exists = workspace_locate(&ws, policy_state_dir(search->policy), spec->account.name, run,
 				  workdir, err);
 	if (exists < 0)
 		return -1;
 	if (!exists && !search->choice->name) {
+		if (search->choice->on_absent)
+			return search->choice->on_absent(&ws, spec, search->context, err);
 		log_stderr("%s has no workspace for %s, only for other folders", ws.account,
 			   workdir);
 		return 0;
 	}
 	if (exists)
 		spec->account.uid = ws.uid;
-	return search->act(&ws, &spec->account, search->context, err);
+	return search->act(&ws, spec, search->context, err);
 }
 
 /* An account that has been deleted lives on in its workspaces. err->errnum is ENOENT if neither. */
@@ -140,33 +151,73 @@ static int visit_member(const struct search *search, const char *name, gid_t gro
 	AUTO_SPEC struct spec spec;
 
 	spec_init(&spec, SPEC_LOGIN);
+	/* A group may list an account that is gone. */
 	if (find_account(search, name, &spec.account, err) < 0)
-		return -1;
+		return err->errnum == ENOENT ? 0 : -1;
 	if (search->choice->group && !account_has_gid(&spec.account, group))
 		return 0;
 	return visit(search, &spec, "", err);
 }
 
+struct names {
+	char **items;
+	size_t count;
+};
+
+static void names_free(struct names *names)
+{
+	strings_free(names->items, names->count);
+}
+
+static int compare_names(const void *one, const void *other)
+{
+	return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* A directory may not list its accounts, or a group its members, so both are asked. */
+static int add_accounts(struct names *names, const char *members, gid_t group, struct error *err)
+{
+	const struct passwd *entry;
+	int status = 0;
+
+	for (const char *name = members; name && *name && status == 0; name += strlen(name) + 1)
+		status = strings_add(&names->items, &names->count, name, err);
+	setpwent();
+	while (status == 0 && (entry = getpwent()))
+		if (members ? entry->pw_gid == group : entry->pw_uid != 0)
+			status = strings_add(&names->items, &names->count, entry->pw_name, err);
+	endpwent();
+	return status;
+}
+
 static int visit_many(const struct search *search, struct error *err)
 {
-	const char *last = "";
+	__attribute__((cleanup(names_free))) struct names names = { 0 };
+	const struct choice *choice = search->choice;
+	AUTO_FREE char *members = NULL;
 	size_t failures = 0;
 	gid_t group = 0;
 
 	if (geteuid() != 0)
 		return fail(err, "only root can use --group and --all");
-	if (search->choice->group && group_by_name(&group, search->choice->group, err) < 0)
+	if (choice->group && group_with_members(&group, &members, choice->group, err) < 0)
 		return -1;
-	for (size_t i = 0; i < search->stored.count; i++) {
-		const struct workspace *ws = &search->stored.items[i];
-
-		if (ws->run[0] || strcmp(ws->account, last) == 0)
+	/* With --workdir and --all, nothing says who should have come. */
+	if (choice->on_absent && (choice->group || !choice->workdir) &&
+	    add_accounts(&names, members, group, err) < 0)
+		return -1;
+	for (const struct workspace *ws = search->stored.items;
+	     ws && ws < search->stored.items + search->stored.count; ws++)
+		if (!ws->run[0] && strings_add(&names.items, &names.count, ws->account, err) < 0)
+			return -1;
+	if (names.count)
+		qsort(names.items, names.count, sizeof(char *), compare_names);
+	for (size_t i = 0; i < names.count; i++) {
+		if ((i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0) ||
+		    visit_member(search, names.items[i], group, err) == 0)
 			continue;
-		last = ws->account;
-		if (visit_member(search, ws->account, group, err) < 0) {
-			log_stderr("%s", err->text);
-			failures++;
-		}
+		log_stderr("%s", err->text);
+		failures++;
 	}
 	return failures ? fail(err, "failed for %zu of the accounts", failures) : 0;
 }

@@ -4,14 +4,18 @@
 #include "lib/policy/policy.h"
 #include "lib/workspace/workspace.h"
 
+/* The settings of `spec` are the policy's if the workdir is, and otherwise the defaults. */
+typedef int choice_action(struct workspace *workspace, const struct spec *spec, void *context,
+			  struct error *err);
+
 struct choice {
 	const char *name;    /* ACCOUNT, RUN or ACCOUNT/RUN; "" for the caller; NULL for many */
 	const char *group;   /* for many: only its members. NULL for all */
 	const char *workdir; /* NULL: the policy's, or else the only one that is stored */
+	/* For many, optional: is called for each account that should have a workspace and has none.
+	 */
+	choice_action *on_absent;
 };
-
-typedef int choice_action(struct workspace *workspace, const struct account *account, void *context,
-			  struct error *err);
 
 /*
  * Calls `act` for each. A named workspace need not exist. Among many, one account's failure is

@@ -8,14 +8,17 @@
 #define SECOND (1000 * MSEC)
 #define NEVER INT64_MAX
 
+static inline int64_t clock_of(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
 /* -1 if the clock is gone, as a dead process's CPU clock is. */
 static inline int64_t clock_read(clockid_t clock)
 {
 	struct timespec now;
 
-	if (clock_gettime(clock, &now) < 0)
-		return -1;
-	return now.tv_sec * SECOND + now.tv_nsec;
+	return clock_gettime(clock, &now) < 0 ? -1 : clock_of(now);
 }
 
 static inline int64_t clock_now(void)

@@ -18,6 +18,13 @@
 
 #define LOOP_CONTROL "/dev/loop-control"
 #define DEVICE_HINT "trusted.sandlock.loop"
+#define BALLAST "ballast"
+#define SPARE "spare"
+#define LOST_AND_FOUND "lost+found"
+#define FILES_TO_MOUNT 3
+#define BYTES_PER_FILE 8192
+/* So that all the files of an image that was made without spare ones fit in. */
+#define EXTRA_FILES 64
 #define LOOP_TIMEOUT (2 * SECOND)
 #define PAUSE_MICROSECONDS 2000
 /* Where the two halves of the free block count lie in the file. */
@@ -52,14 +59,16 @@ int image_create(int folder, const char *name, int64_t cap, struct error *err)
 {
 	AUTO_CLOSE int fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	int64_t size = image_size_for(cap);
-	char journal[32];
+	char journal[32], files[32];
 
 	text_format(journal, sizeof(journal), "size=%" PRId64, journal_megabytes(cap));
+	text_format(files, sizeof(files), "%" PRId64,
+		    MIN(size / BYTES_PER_FILE + EXTRA_FILES, INT32_MAX));
 	/* Reserved now: a state disk that filled up later would mean I/O errors inside. */
 	if (fd < 0 || (errno = posix_fallocate(fd, 0, size)) != 0)
 		return fail_errno(err, "cannot reserve %s for max_disk", text_size(size).text);
 	if (tool_run(folder,
-		     TOOL("mke2fs", "-q", "-F", "-t", "ext4", "-b", "4096", "-i", "8192", "-I",
+		     TOOL("mke2fs", "-q", "-F", "-t", "ext4", "-b", "4096", "-N", files, "-I",
 			  "256", "-m", "0", "-O", "^resize_inode", "-J", journal, "-E",
 			  "nodiscard,lazy_itable_init=1,lazy_journal_init=1", name),
 		     NULL, err) < 0)
@@ -186,13 +195,38 @@ int image_mount(int folder, const char *name, struct error *err)
 	return mount < 0 ? fail_errno(err, "cannot mount the workspace's disk image") : mount;
 }
 
+bool image_is_crowded(int mount)
+{
+	struct statfs disk;
+
+	return fstatfs(mount, &disk) == 0 && disk.f_ffree < FILES_TO_MOUNT;
+}
+
+bool image_lend_files(int mount)
+{
+	if (!image_is_crowded(mount) || unlinkat(mount, BALLAST, 0) < 0)
+		return false;
+	(void)unlinkat(mount, SPARE, 0);
+	/* If e2fsck has put something there it stays, and the mount says what it lacks. */
+	(void)unlinkat(mount, LOST_AND_FOUND, AT_REMOVEDIR);
+	return true;
+}
+
+bool image_is_fitted(int mount)
+{
+	return faccessat(mount, BALLAST, F_OK, 0) == 0 && faccessat(mount, SPARE, F_OK, 0) == 0;
+}
+
 int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err)
 {
-	AUTO_CLOSE int ballast = openat(mount, "ballast", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	AUTO_CLOSE int ballast = openat(mount, BALLAST, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	struct statfs disk;
 	struct stat file;
 	int64_t size;
 
+	/* They may be there already, and are needed only once the user has run out of files. */
+	(void)mknodat(mount, SPARE, S_IFREG | 0600, 0);
+	(void)mkdirat(mount, LOST_AND_FOUND, 0700);
 	if (ballast < 0 || fstat(ballast, &file) < 0 || fstatfs(ballast, &disk) < 0)
 		return fail_errno(err, "cannot measure the workspace's disk");
 	size = file.st_size + (int64_t)disk.f_bavail * IMAGE_BLOCK - MAX(cap - used, 0);

@@ -28,5 +28,13 @@ int image_mount(int folder, const char *name, struct error *err);
  */
 int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err);
 
+/*
+ * Mounting an overlay takes three files for a moment. If the user has left none free, this gives up
+ * the image's own and returns true; image_fit() makes them again.
+ */
+bool image_lend_files(int mount);
+bool image_is_crowded(int mount);
+bool image_is_fitted(int mount);
+
 /* The free blocks now, or -1. An image that is not in use is not mounted for this. */
 int64_t image_free_blocks(int folder, const char *name, struct error *err);

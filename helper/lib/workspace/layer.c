@@ -5,6 +5,7 @@
 #include "lib/workspace/layer.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
@@ -23,11 +24,6 @@ struct tally {
 	int64_t newest; /* the latest change of status, which no user can set; 0 if it is empty */
 };
 
-static int64_t changed_at(const struct stat *status)
-{
-	return status->st_ctim.tv_sec * SECOND + status->st_ctim.tv_nsec;
-}
-
 static void add_up(int parent, const char *name, int depth, struct tally *tally)
 {
 	AUTO_CLOSE int fd = path_open(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
@@ -41,7 +37,7 @@ static void add_up(int parent, const char *name, int depth, struct tally *tally)
 	while (list && (entry = path_next(list))) {
 		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 			continue;
-		tally->newest = MAX(tally->newest, changed_at(&status));
+		tally->newest = MAX(tally->newest, clock_of(status.st_ctim));
 		if (S_ISDIR(status.st_mode))
 			add_up(fd, entry->d_name, depth + 1, tally);
 		tally->bytes += status.st_blocks * 512 /
@@ -58,8 +54,13 @@ static struct tally tally_of(const struct layer *layer)
 		return tally;
 	add_up(layer->fd, "upper", 0, &tally);
 	if (tally.newest)
-		tally.newest = MAX(tally.newest, changed_at(&upper));
+		tally.newest = MAX(tally.newest, clock_of(upper.st_ctim));
 	return tally;
+}
+
+int64_t layer_used(const struct layer *layer)
+{
+	return tally_of(layer).bytes;
 }
 
 /* -1 if there is no image. */
@@ -137,7 +138,7 @@ static int replace(struct layer *layer, struct workspace *ws, int folder, int64_
 
 	if (create_fresh(&fresh, folder, cap, err) < 0 ||
 	    copy_changes(layer, &fresh, folder, err) < 0 ||
-	    fit(&fresh, ws, cap, tally_of(&fresh).bytes, err) < 0) {
+	    fit(&fresh, ws, cap, layer_used(&fresh), err) < 0) {
 		/* Half a reservation would keep a full disk full. */
 		if (tool_delete(folder, FRESH, &ignored) < 0)
 			return fail(err, "%s; then %s", err->text, ignored.text);
@@ -156,20 +157,24 @@ int layer_provide(struct layer *layer, struct workspace *ws, int folder, int64_t
 {
 	int64_t size = image_size(folder), wanted = cap == SETTING_OFF ? -1 : image_size_for(cap);
 	bool lower = cap != SETTING_OFF && (!ws->max_disk || cap < ws->max_disk);
+	bool unfitted, stuck;
 	int64_t used;
 
 	in_use = in_use || (size != wanted && image_in_use(folder, IMAGE, RELEASE_TIMEOUT));
 	if (layer_open(layer, folder, err) < 0)
 		return -1;
-	if (layer->fd >= 0 && size == wanted && ws->max_disk == MAX(cap, 0))
+	unfitted = layer->mount && !image_is_fitted(layer->fd);
+	/* The first release kept no files to lend, so only a new image can be mounted. */
+	stuck = unfitted && image_is_crowded(layer->fd);
+	if (layer->fd >= 0 && size == wanted && ws->max_disk == MAX(cap, 0) && !unfitted)
 		return 0;
-	used = tally_of(layer).bytes;
+	used = layer_used(layer);
 	if (lower && used > cap)
 		return fail(err,
 			    "max_disk: %s is below the %s that the workspace of %s for %s already "
 			    "holds; raise it again, or export and remove the workspace",
 			    text_size(cap).text, text_size(used).text, ws->account, ws->workdir);
-	if (layer->fd < 0 || (size != wanted && !in_use)) {
+	if (layer->fd < 0 || ((size != wanted || stuck) && !in_use)) {
 		if (replace(layer, ws, folder, cap, err) < 0)
 			return -1;
 	} else if (cap != SETTING_OFF && !layer->mount) {
@@ -188,6 +193,34 @@ int layer_provide(struct layer *layer, struct workspace *ws, int folder, int64_t
 	return record_write(ws, folder, err);
 }
 
+int layer_flush(const struct workspace *workspace, struct error *err)
+{
+	struct workspace ws = *workspace;
+	AUTO_LAYER struct layer layer = { .fd = -1 };
+	AUTO_CLOSE int folder = -1, top = -1;
+
+	if (access(ws.path, F_OK) < 0)
+		return 0;
+	if ((folder = record_lock(&ws, err)) < 0 || layer_open(&layer, folder, err) < 0)
+		return -1;
+	if (layer.fd >= 0 &&
+	    ((top = openat(layer.fd, ".", O_RDONLY | O_CLOEXEC)) < 0 || syncfs(top) < 0))
+		return fail_errno(err, "cannot write the workspace in %s to its disk", ws.path);
+	return 0;
+}
+
+int layer_discard(struct workspace *ws, struct error *err)
+{
+	AUTO_CLOSE int folder = record_lock(ws, err), above = -1;
+
+	/* The changes go before the record and the marks. */
+	if (folder < 0 || tool_delete(folder, DATA, err) < 0 || tool_delete(folder, IMAGE, err) < 0)
+		return -1;
+	above = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return above < 0 ? fail_errno(err, "cannot delete %s", ws->path)
+			 : tool_delete(above, basename(ws->path), err);
+}
+
 int64_t workspace_used(const struct workspace *workspace, struct error *err)
 {
 	struct workspace ws = *workspace;
@@ -198,7 +231,7 @@ int64_t workspace_used(const struct workspace *workspace, struct error *err)
 	if (folder < 0)
 		return -1;
 	if (image_size(folder) < 0)
-		return layer_open(&layer, folder, err) < 0 ? -1 : tally_of(&layer).bytes;
+		return layer_open(&layer, folder, err) < 0 ? -1 : layer_used(&layer);
 	free_blocks = image_free_blocks(folder, IMAGE, err);
 	return free_blocks < 0 ? -1 : MAX(ws.free_blocks - free_blocks, 0) * IMAGE_BLOCK;
 }

@@ -22,9 +22,21 @@ static inline void layer_close(struct layer *layer)
 /* Opens what is stored in the locked folder. fd stays -1 if nothing is. */
 MUST_CHECK int layer_open(struct layer *layer, int folder, struct error *err);
 
+/* The bytes that the changes take. */
+int64_t layer_used(const struct layer *layer);
+
 /*
- * The same, after making it or adapting it to max_disk (SETTING_OFF for none). With `in_use`, an
- * overlay stands on it, so it cannot be replaced.
+ * As layer_open(), after making it or adapting it to max_disk (SETTING_OFF for none). With
+ * `in_use`, an overlay stands on it, so it cannot be replaced.
  */
 MUST_CHECK int layer_provide(struct layer *layer, struct workspace *workspace, int folder,
 			     int64_t max_disk, bool in_use, struct error *err);
+
+/*
+ * Writes the changes to their disk. A write through a mapping stamps the file only if the page is
+ * clean, so after this the next one shows.
+ */
+MUST_CHECK int layer_flush(const struct workspace *workspace, struct error *err);
+
+/* Deletes the workspace. */
+MUST_CHECK int layer_discard(struct workspace *workspace, struct error *err);

@@ -74,6 +74,9 @@ static int mount_writable(struct overlay *overlay, int layer, int skeleton, stru
 	if (mount >= 0)
 		return mount;
 	overlay->unsupported = errno == ENODEV || errno == EINVAL || errno == EPERM;
+	if (errno == ENOSPC || errno == EDQUOT)
+		return fail_errno(err, "cannot mount the workspace; make room in %s",
+				  overlay->workspace.path);
 	return fail_errno(err,
 			  "cannot mount an overlay on %s (its changes cannot lie on NFS or another "
 			  "overlay; %s moves them from %s)",
@@ -85,9 +88,19 @@ static int mount_writable(struct overlay *overlay, int layer, int skeleton, stru
 static int provide(struct overlay *overlay, struct layer *layer, bool in_use, struct error *err)
 {
 	struct workspace *ws = &overlay->workspace;
+	bool unused = overlay->for_import && access(ws->path, F_OK) < 0;
 	AUTO_CLOSE int folder = record_create(ws, overlay->user->uid, err);
 
-	if (folder < 0 || layer_provide(layer, ws, folder, overlay->max_disk, in_use, err) < 0)
+	if (folder < 0 || (unused && record_mark(ws, folder, MARK_UNUSED, err) < 0))
+		return -1;
+	if (!overlay->for_import && unlinkat(folder, MARK_UNUSED, 0) < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot write in %s", ws->path);
+	if (record_has_mark(ws, MARK_COMMITTING, NULL))
+		return fail(err,
+			    "a commit of the workspace for %s was cut short; finish it with "
+			    "`sandlock workspace --commit`",
+			    ws->workdir);
+	if (layer_provide(layer, ws, folder, overlay->max_disk, in_use, err) < 0)
 		return -1;
 	if (layer->lagging)
 		text_format(
@@ -103,6 +116,7 @@ int overlay_create(struct overlay *overlay, struct error *err)
 	struct scaffold scaffold = { .place = folder };
 	struct error later;
 	size_t left_out = 0;
+	bool lent;
 
 	if (folder < 0 ||
 	    (skeleton = skeleton_build(overlay->lower, overlay->user, &left_out, err)) < 0)
@@ -116,7 +130,11 @@ int overlay_create(struct overlay *overlay, struct error *err)
 	if ((layer.mount && scaffold_add(&scaffold, layer.fd, err) < 0) ||
 	    scaffold_add(&scaffold, skeleton, err) < 0)
 		return -1;
+	lent = layer.mount && image_lend_files(layer.fd);
 	mount = mount_writable(overlay, layer.fd, skeleton, err);
+	if (lent && image_fit(layer.fd, overlay->workspace.max_disk, layer_used(&layer),
+			      mount < 0 ? &later : err) < 0)
+		fd_close(&mount);
 	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
 }
 

@@ -11,6 +11,7 @@ struct overlay {
 	const struct rights *user;
 	int lower;	  /* the workdir */
 	int64_t max_disk; /* or SETTING_OFF */
+	bool for_import;
 	/* Out. */
 	char warning[256];
 	bool unsupported; /* it failed because of what the host lacks */

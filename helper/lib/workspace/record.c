@@ -67,21 +67,55 @@ int record_read(struct workspace *ws, struct error *err)
 	return 1;
 }
 
+static int write_file(int folder, const char *name, int flags, const char *text)
+{
+	AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CLOEXEC | flags, 0600);
+
+	if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 ||
+	    ftruncate(fd, (off_t)strlen(text)) < 0)
+		return -1;
+	return fsync(fd);
+}
+
 int record_write(const struct workspace *ws, int folder, struct error *err)
 {
-	AUTO_CLOSE int fd =
-		openat(folder, "record.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	char text[RECORD_SIZE];
+	int errnum;
 
 	text_format(text, sizeof(text),
 		    "format=%d\nuid=%u\nmax_disk=%" PRId64 "\nfree_blocks=%" PRId64
 		    "\nexported=%" PRId64 "\naccount=%s\nrun=%s\nworkdir=%s\n",
 		    FORMAT, ws->uid, ws->max_disk, ws->free_blocks, ws->exported, ws->account,
 		    ws->run, ws->workdir);
-	if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
-	    renameat(folder, "record.new", folder, "record") < 0)
-		return fail_errno(err, "cannot write %s/record", ws->path);
+	if (write_file(folder, "record.new", O_CREAT, text) == 0 &&
+	    renameat(folder, "record.new", folder, "record") == 0)
+		return 0;
+	/* A full disk is just when work must be exported and removed. The record has its block. */
+	errnum = errno;
+	if ((errnum == ENOSPC || errnum == EDQUOT) && write_file(folder, "record", 0, text) == 0)
+		return 0;
+	errno = errnum;
+	return fail_errno(err, "cannot write %s/record", ws->path);
+}
+
+int record_mark(const struct workspace *ws, int folder, const char *mark, struct error *err)
+{
+	if (write_file(folder, mark, O_CREAT, "") < 0 || fsync(folder) < 0)
+		return fail_errno(err, "cannot write %s/%s", ws->path, mark);
 	return 0;
+}
+
+bool record_has_mark(const struct workspace *ws, const char *mark, struct timespec *when)
+{
+	char path[PATH_MAX + 16];
+	struct stat status;
+
+	text_format(path, sizeof(path), "%s/%s", ws->path, mark);
+	if (stat(path, &status) < 0)
+		return false;
+	if (when)
+		*when = status.st_mtim;
+	return true;
 }
 
 static int lock_within(int fd, int64_t timeout)

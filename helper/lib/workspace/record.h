@@ -4,10 +4,20 @@
  *   data/    upper/ and work/ of the overlay, without max_disk
  *   image    an ext4 file system that holds those two, with max_disk; it wins if both exist
  *   runs     empty; each unnamed run that has the workspace mounted keeps a shared lock on it
+ *   and the marks below, which are empty files
  */
 #pragma once
 
 #include "lib/workspace/workspace.h"
+
+#define MARK_UNUSED "unused"	     /* made by an import, and not yet by its owner */
+#define MARK_COMMITTING "committing" /* its changes are on their way into the workdir */
+
+MUST_CHECK int record_mark(const struct workspace *workspace, int folder, const char *mark,
+			   struct error *err);
+
+/* `when` may be NULL. */
+bool record_has_mark(const struct workspace *workspace, const char *mark, struct timespec *when);
 
 /* Reads the record in workspace->path. 1, or 0 if there is none. */
 MUST_CHECK int record_read(struct workspace *workspace, struct error *err);

@@ -1,0 +1,199 @@
+/*
+ * Applying a workspace's changes to its folder. What the user sees rests on that folder, so it
+ * cannot be read once the folder has begun to change. Hence two steps: all is copied to a staging
+ * folder inside it, and then, after a mark in the workspace, moved into place. The second step can
+ * be repeated until it is complete.
+ */
+#include "cli/workspace/commit.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "cli/workspace/conflicts.h"
+#include "cli/workspace/transfer.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/workspace/layer.h"
+#include "lib/workspace/tool.h"
+
+/* In the staging folder: the new entries at their paths, and the paths to delete, each with NUL. */
+#define NEW "new"
+#define DELETED "deleted"
+
+struct commit {
+	struct workspace *workspace;
+	int folder;
+	char staging[NAME_MAX + 1];
+	struct transfer transfer;
+	int deleted;
+	struct timespec staged;
+};
+
+static int stage_change(const struct change *change, void *context)
+{
+	struct commit *commit = context;
+
+	if (change->kind == CHANGE_DELETED)
+		return fd_write_all(commit->deleted, change->path, strlen(change->path) + 1);
+	return transfer_entry(change, &commit->transfer);
+}
+
+/* Where others may write in the folder, they could have put one of their own in its place. */
+static int open_staging(const struct commit *commit)
+{
+	AUTO_CLOSE int staging = path_open(commit->folder, commit->staging, O_RDONLY | O_DIRECTORY,
+					   RESOLVE_NO_SYMLINKS);
+	struct stat status;
+
+	if (staging < 0 || fstat(staging, &status) < 0)
+		return -1;
+	errno = EPERM;
+	return status.st_uid == geteuid() && !(status.st_mode & 077) ? take_fd(&staging) : -1;
+}
+
+static int stage(struct commit *commit, const struct rights *user, struct error *err)
+{
+	struct changes changes = { .user = user, .visit = stage_change, .context = commit };
+	AUTO_CLOSE int staging = -1, new = -1, deleted = -1;
+	struct rights owner = { 0 };
+	struct stat folder;
+	int result;
+
+	if (fstat(commit->folder, &folder) < 0 ||
+	    mkdirat(commit->folder, commit->staging, 0700) < 0 ||
+	    (staging = open_staging(commit)) < 0 || (new = path_make_dir(staging, NEW, 0700)) < 0 ||
+	    (deleted = openat(staging, DELETED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+		return fail_errno(err, "cannot write in %s", commit->workspace->workdir);
+	owner.uid = folder.st_uid;
+	owner.gid = folder.st_gid;
+	commit->transfer = (struct transfer){ .top = new, .owner = geteuid() == 0 ? &owner : NULL };
+	commit->deleted = deleted;
+	result = changes_walk(commit->workspace, &changes, err);
+	transfer_free(&commit->transfer);
+	if (result == 0 && changes.problems)
+		return fail(err, "nothing of %s was committed", commit->workspace->account);
+	return result == 0 && syncfs(staging) < 0 ? fail_errno(err, "cannot save the changes")
+						  : result;
+}
+
+static int prepare(struct commit *commit, const struct rights *user, struct error *err)
+{
+	struct workspace *ws = commit->workspace;
+	AUTO_CLOSE int stored = -1;
+	struct error later;
+
+	if (tool_delete(commit->folder, commit->staging, err) < 0 ||
+	    conflicts_check(ws, user, commit->folder, err) < 0)
+		return -1;
+	if (stage(commit, user, err) == 0 && (stored = record_lock(ws, err)) >= 0)
+		return record_mark(ws, stored, MARK_COMMITTING, err);
+	return tool_delete(commit->folder, commit->staging, &later) < 0
+		       ? fail(err, "%s; then %s", err->text, later.text)
+		       : -1;
+}
+
+/* Somebody may have gone on working in the folder after a commit was cut short. */
+static int check_untouched(const struct commit *commit, int dir, const char *name,
+			   struct error *err)
+{
+	struct stat status;
+
+	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(status.st_mode) ||
+	    clock_of(status.st_mtim) <= clock_of(commit->staged) ||
+	    clock_of(status.st_ctim) <= clock_of(commit->staged))
+		return 0;
+	return fail(err,
+		    "%s has changed in %s since the commit began; move it away, and commit again",
+		    name, commit->workspace->workdir);
+}
+
+static int delete_listed(const struct commit *commit, int staging, struct error *err)
+{
+	AUTO_CLOSE int fd = openat(staging, DELETED, O_RDONLY | O_CLOEXEC);
+	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	AUTO_FREE char *path = NULL;
+	size_t size = 0;
+
+	if (!list)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot read the list of deletions");
+	fd = -1;
+	while (getdelim(&path, &size, '\0', list) > 0) {
+		AUTO_CLOSE int parent = changes_open_parent(commit->folder, path);
+
+		if (parent < 0)
+			return fail_errno(err, "cannot delete %s", path);
+		if (check_untouched(commit, parent, basename(path), err) < 0 ||
+		    (unlinkat(parent, basename(path), 0) < 0 &&
+		     tool_delete(parent, basename(path), err) < 0))
+			return -1;
+	}
+	return ferror(list) || unlinkat(staging, DELETED, 0) < 0
+		       ? fail_errno(err, "cannot finish the list of deletions")
+		       : 0;
+}
+
+static int move_contents(struct commit *commit, int from, int to, struct error *err)
+{
+	const uint64_t resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
+	AUTO_CLOSEDIR DIR *list = path_list(from);
+	const struct dirent *entry;
+
+	while (list && (entry = path_next(list))) {
+		const char *name = entry->d_name;
+		AUTO_CLOSE int new = path_open(from, name, O_PATH | O_DIRECTORY, resolve);
+		AUTO_CLOSE int old =
+			new < 0 ? -1 : path_open(to, name, O_PATH | O_DIRECTORY, resolve);
+
+		if (old >= 0) {
+			if (move_contents(commit, new, old, err) < 0)
+				return -1;
+		} else if (new >= 0 && errno != ENOENT && errno != ENOTDIR &&errno != ELOOP) {
+			return fail_errno(err, "cannot enter %s", name);
+		} else if (check_untouched(commit, to, name, err) < 0) {
+			return -1;
+		} else if (transfer_replace(from, name, to, name) < 0) {
+			return fail_errno(err, "cannot put %s in place", name);
+		}
+	}
+	return errno ? fail_errno(err, "cannot list the staged changes") : 0;
+}
+
+/* Each part of the staging folder goes once it has been applied, so a missing one is done with. */
+static int apply(struct commit *commit, struct error *err)
+{
+	AUTO_CLOSE int staging = open_staging(commit);
+	AUTO_CLOSE int new =
+		staging < 0 ? -1 : openat(staging, NEW, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (new < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot open %s/%s", commit->workspace->workdir,
+				  commit->staging);
+	if (new >= 0 && (delete_listed(commit, staging, err) < 0 ||
+			 move_contents(commit, new, commit->folder, err) < 0))
+		return -1;
+	if (tool_delete(commit->folder, commit->staging, err) < 0)
+		return -1;
+	return syncfs(commit->folder) < 0 ? fail_errno(err, "cannot save the changes") : 0;
+}
+
+int64_t commit_workspace(struct workspace *ws, const struct rights *user, struct error *err)
+{
+	AUTO_CLOSE int folder =
+		path_open(AT_FDCWD, ws->workdir, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	struct commit commit = { .workspace = ws, .folder = folder };
+	int stored =
+		folder < 0 ? fail_errno(err, "cannot open %s", ws->workdir) : record_read(ws, err);
+
+	if (stored <= 0)
+		return stored;
+	text_format(commit.staging, sizeof(commit.staging), CHANGES_STAGING "%u-%.64s", ws->uid,
+		    ws->run);
+	if (!record_has_mark(ws, MARK_COMMITTING, NULL) && prepare(&commit, user, err) < 0)
+		return -1;
+	if (!record_has_mark(ws, MARK_COMMITTING, &commit.staged))
+		return fail_errno(err, "cannot read the mark in %s", ws->path);
+	if (apply(&commit, err) < 0 || layer_discard(ws, err) < 0)
+		return fail(err, "%s. The commit is unfinished: run it again", err->text);
+	return commit.transfer.count;
+}

@@ -1,0 +1,130 @@
+/* The list of what an export has collected, and of those who never came. */
+#include "cli/workspace/manifest.h"
+
+#include <fcntl.h>
+#include <sha2.h>
+#include <string.h>
+
+#include "cli/workspace/own_folder.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+
+/* Holes cost a user nothing and us the time to hash them, so each account gets this many bytes. */
+#define MAX_HOLES GIB
+#define DRAFT ".sandlock-manifest"
+
+int manifest_open(struct manifest *manifest, const char *path, struct error *err)
+{
+	const char *name = basename(path);
+	AUTO_FREE char *folder = strndup(path, (size_t)(name - path));
+	struct stat status;
+
+	*manifest = (struct manifest){ .path = path };
+	manifest->folder = folder ? own_folder_open(*folder ? folder : ".", NULL, err)
+				  : fail(err, "out of memory");
+	if (manifest->folder < 0)
+		return -1;
+	if (!*name || (fstatat(manifest->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		       S_ISDIR(status.st_mode))) {
+		fd_close(&manifest->folder);
+		return fail(err, "--manifest takes a file, and %s is a folder", path);
+	}
+	manifest->accounts = json_object_new_array();
+	manifest->absent = json_object_new_array();
+	return 0;
+}
+
+void manifest_add_absent(struct manifest *manifest, const char *account)
+{
+	json_object_array_add(manifest->absent, cli_json_text(account));
+}
+
+void manifest_add_account(struct manifest *manifest, const char *account)
+{
+	json_object *entry = json_object_new_object();
+
+	manifest->holes_left = MAX_HOLES;
+	json_object_object_add(entry, "user", cli_json_text(account));
+	json_object_object_add(entry, "files", manifest->files = json_object_new_array());
+	json_object_object_add(entry, "deleted", manifest->deleted = json_object_new_array());
+	json_object_array_add(manifest->accounts, entry);
+}
+
+/* Leaves `hash` empty for a file that is mostly holes. A link is hashed as the text that it holds.
+ */
+static int hash_copy(struct manifest *manifest, int copy, const struct stat *status,
+		     char hash[SHA256_DIGEST_STRING_LENGTH])
+{
+	int64_t holes = MAX(status->st_size - status->st_blocks * S_BLKSIZE, 0);
+	char target[PATH_MAX];
+	ssize_t length;
+
+	if (S_ISLNK(status->st_mode)) {
+		length = readlinkat(copy, "", target, sizeof(target));
+		return length >= 0 && SHA256Data((const uint8_t *)target, (size_t)length, hash)
+			       ? 0
+			       : -1;
+	}
+	if (holes > manifest->holes_left)
+		return 0;
+	manifest->holes_left -= holes;
+	return SHA256File(path_of_fd(copy).text, hash) ? 0 : -1;
+}
+
+static int add_file(struct manifest *manifest, const struct change *change, int top)
+{
+	AUTO_CLOSE int copy =
+		path_open(top, change->path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+	char hash[SHA256_DIGEST_STRING_LENGTH] = "";
+	json_object *entry;
+	struct stat status;
+
+	if (copy < 0 || fstat(copy, &status) < 0 || hash_copy(manifest, copy, &status, hash) < 0)
+		return -1;
+	if (!hash[0])
+		log_stderr("%.200s is copied, but has no hash: it is mostly holes", change->path);
+	entry = json_object_new_object();
+	json_object_object_add(entry, "path", cli_json_text(change->path));
+	json_object_object_add(entry, "sha256", hash[0] ? cli_json_text(hash) : NULL);
+	json_object_object_add(entry, "size", json_object_new_int64(status.st_size));
+	json_object_object_add(entry, "modified", json_object_new_int64(change->status.st_mtime));
+	if (S_ISLNK(status.st_mode))
+		json_object_object_add(entry, "link", json_object_new_boolean(true));
+	return json_object_array_add(manifest->files, entry);
+}
+
+int manifest_add_change(struct manifest *manifest, const struct change *change, int top)
+{
+	if (change->kind == CHANGE_DELETED)
+		return json_object_array_add(manifest->deleted, cli_json_text(change->path));
+	return S_ISREG(change->status.st_mode) || S_ISLNK(change->status.st_mode)
+		       ? add_file(manifest, change, top)
+		       : 0;
+}
+
+static int save(const struct manifest *manifest, json_object *whole)
+{
+	const char *text = json_object_to_json_string_ext(
+		whole, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE);
+	AUTO_CLOSE int fd = -1;
+
+	if (unlinkat(manifest->folder, DRAFT, 0) < 0 && errno != ENOENT)
+		return -1;
+	fd = openat(manifest->folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd < 0 || !text || dprintf(fd, "%s\n", text) < 0 || fsync(fd) < 0)
+		return -1;
+	return renameat(manifest->folder, DRAFT, manifest->folder, basename(manifest->path));
+}
+
+int manifest_close(struct manifest *manifest, struct error *err)
+{
+	json_object *whole = json_object_new_object();
+	int result;
+
+	json_object_object_add(whole, "accounts", manifest->accounts);
+	json_object_object_add(whole, "absent", manifest->absent);
+	result = save(manifest, whole) < 0 ? fail_errno(err, "cannot write %s", manifest->path) : 0;
+	json_object_put(whole);
+	fd_close(&manifest->folder);
+	return result;
+}

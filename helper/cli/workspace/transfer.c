@@ -1,0 +1,166 @@
+/* Copying the entries of a walk into a folder. */
+#include "cli/workspace/transfer.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <string.h>
+
+#include "lib/base/path.h"
+#include "lib/workspace/copy.h"
+#include "lib/workspace/tool.h"
+
+#define SAFE_MODE 0755
+/* A copy has this name until it is whole, so that a full disk costs no older one. */
+#define DRAFT ".sandlock-draft"
+
+/* Without these, one file with a thousand names would be copied a thousand times. */
+struct copied {
+	dev_t device;
+	ino_t inode;
+	char path[];
+};
+
+static int compare_copied(const void *one, const void *other)
+{
+	const struct copied *a = one, *b = other;
+
+	if (a->device != b->device)
+		return a->device < b->device ? -1 : 1;
+	return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+static int give_away(const struct transfer *transfer, int dir, const char *name)
+{
+	const struct rights *owner = transfer->owner;
+
+	return owner ? fchownat(dir, name, owner->uid, owner->gid,
+				AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
+		     : 0;
+}
+
+static int make_folder(const struct transfer *transfer, int parent, const char *name, mode_t mode)
+{
+	AUTO_CLOSE int fd = path_open(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+
+	if (fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
+		return take_fd(&fd);
+	if (errno != ENOENT && unlinkat(parent, name, 0) < 0)
+		return -1;
+	fd = path_make_dir(parent, name, (mode & SAFE_MODE) | S_IRWXU);
+	return fd < 0 || give_away(transfer, fd, "") < 0 ? -1 : take_fd(&fd);
+}
+
+/* The folder that `path` belongs in. */
+static int open_parent(const struct transfer *transfer, const char *path)
+{
+	AUTO_CLOSE int at = dup(transfer->top);
+
+	for (const char *end; at >= 0 && (end = strchr(path, '/')); path = end + 1) {
+		AUTO_CLOSE int parent = take_fd(&at);
+		char name[NAME_MAX + 1];
+
+		text_format(name, sizeof(name), "%.*s", (int)(end - path), path);
+		at = make_folder(transfer, parent, name, SAFE_MODE);
+	}
+	return take_fd(&at);
+}
+
+static int copy_file(const struct change *change, int parent)
+{
+	const struct timespec times[] = { change->status.st_atim, change->status.st_mtim };
+	AUTO_CLOSE int fd = openat(parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+				   (change->status.st_mode & SAFE_MODE) | S_IRUSR | S_IWUSR);
+
+	if (fd < 0 || copy_contents(change->dir, change->name, fd) < 0 || futimens(fd, times) < 0)
+		return -1;
+	/* A file server may report a full disk only now. */
+	return close(take_fd(&fd));
+}
+
+static int copy_linked_file(struct transfer *transfer, const struct change *change, int parent)
+{
+	size_t size = strlen(change->path) + 1;
+	AUTO_FREE struct copied *file = malloc(sizeof(*file) + size);
+	struct copied **first;
+
+	if (!file)
+		return -1;
+	*file = (struct copied){ change->status.st_dev, change->status.st_ino };
+	memcpy(file->path, change->path, size);
+	first = tsearch(file, &transfer->linked, compare_copied);
+	if (!first)
+		return -1;
+	if (*first == file)
+		file = NULL;
+	else if (linkat(transfer->top, (*first)->path, parent, DRAFT, 0) == 0)
+		return 0;
+	return copy_file(change, parent);
+}
+
+static int copy_link(const struct change *change, int parent)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlinkat(change->dir, change->name, target, sizeof(target) - 1) < 0)
+		return -1;
+	return symlinkat(target, parent, DRAFT);
+}
+
+int transfer_replace(int from, const char *name, int to, const char *target)
+{
+	struct error err;
+
+	if (renameat(from, name, to, target) == 0)
+		return 0;
+	if (errno != EISDIR && errno != ENOTDIR)
+		return -1;
+	if (tool_delete(to, target, &err) == 0)
+		return renameat(from, name, to, target);
+	errno = ENOTEMPTY;
+	return -1;
+}
+
+static int copy_to_draft(struct transfer *transfer, const struct change *change, int parent)
+{
+	if (unlinkat(parent, DRAFT, 0) < 0 && errno != ENOENT)
+		return -1;
+	if (S_ISLNK(change->status.st_mode))
+		return copy_link(change, parent);
+	return change->status.st_nlink > 1 ? copy_linked_file(transfer, change, parent)
+					   : copy_file(change, parent);
+}
+
+int transfer_entry(const struct change *change, void *context)
+{
+	struct transfer *transfer = context;
+	mode_t mode = change->status.st_mode;
+	AUTO_CLOSE int parent = -1, folder = -1;
+	int errnum;
+
+	if (change->kind == CHANGE_DELETED || !(S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode)))
+		return 0;
+	if (strcmp(change->name, DRAFT) == 0) {
+		errno = EEXIST;
+		return -1;
+	}
+	parent = open_parent(transfer, change->path);
+	if (parent < 0)
+		return -1;
+	if (S_ISDIR(mode))
+		return (folder = make_folder(transfer, parent, change->name, mode)) < 0 ? -1 : 0;
+	if (copy_to_draft(transfer, change, parent) == 0 &&
+	    give_away(transfer, parent, DRAFT) == 0 &&
+	    transfer_replace(parent, DRAFT, parent, change->name) == 0) {
+		transfer->count++;
+		return 0;
+	}
+	errnum = errno;
+	(void)unlinkat(parent, DRAFT, 0);
+	errno = errnum;
+	return -1;
+}
+
+void transfer_free(struct transfer *transfer)
+{
+	tdestroy(take_ptr(transfer->linked), free);
+}
