@@ -38,6 +38,7 @@ struct target {
 	struct connection connection;
 	enum wire_type awaited; /* 0: nothing */
 	int64_t deadline;
+	int64_t last_deadline; /* on a host so busy that supervisors wait for a core */
 	struct outcome outcome;
 	bool done;    /* the command has had its turn with it */
 	bool refused; /* the command must leave it alone */
@@ -94,9 +95,6 @@ void inventory_drop_stopped(struct inventory *inventory);
 typedef int inventory_visitor(const struct address *address, void *context, struct error *err);
 MUST_CHECK int inventory_scan(const struct inventory *inventory, const char *suffix,
 			      inventory_visitor *visit, void *context, struct error *err);
-
-/* The walls of an account that the policy no longer confines. No login has them. */
-#define WALLS_NONE UINT64_MAX
 
 /* What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. */
 MUST_CHECK int inventory_terms(const struct inventory *inventory, const struct target *target,

@@ -5,11 +5,13 @@
 #include <string.h>
 
 #include "lib/base/log.h"
+#include "lib/base/proc.h"
 
 /* Awaited after a stop: no message, but the end of the connection. */
 #define AWAIT_EXIT WIRE_ERROR
 /* Sums and differences of figures below this cannot overflow. */
 #define LARGEST_FIGURE ((int64_t)1 << 60)
+#define BUSY_STEP (200 * MSEC)
 
 static void record_failure(struct target *target)
 {
@@ -31,6 +33,7 @@ void query_send(struct target *target, enum wire_type request, const void *data,
 {
 	target->failed = false;
 	target->deadline = clock_now() + timeout;
+	target->last_deadline = MAX(target->deadline, clock_now() + QUERY_TIMEOUT);
 	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
 			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
 									  : WIRE_OK;
@@ -105,12 +108,27 @@ static int receive(struct target *target)
 	return 0;
 }
 
+/* One that has work to do and no core, or is being paged in, is late and not hung. */
+static bool any_supervisor_is_busy(void)
+{
+	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
+	struct proc_stat stat;
+	pid_t pid;
+
+	while (proc && (pid = proc_next_number(proc)) >= 0)
+		if (proc_stat(pid, &stat) && (stat.state == 'R' || stat.state == 'D') &&
+		    strcmp(stat.command, SUPERVISOR_COMMAND) == 0)
+			return true;
+	return false;
+}
+
 /* Returns false when nothing is awaited any more. */
 static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 {
 	int64_t first = NEVER, now;
 	size_t count = 0;
 	int errnum = 0;
+	bool busy;
 
 	/* poll() refuses more entries than the limit on open files, even unused ones. */
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
@@ -125,6 +143,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 		return false;
 	/* Read before the poll, so that our own slowness is never blamed on a supervisor. */
 	now = clock_now();
+	busy = now >= first && any_supervisor_is_busy();
 	if (poll(waits, count, clock_timeout_ms(first)) < 0 && (errnum = errno) == EINTR)
 		return true;
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
@@ -134,6 +153,8 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 		if ((waits++)->revents) {
 			if (receive(target) < 0 && !target->awaited)
 				record_failure(target);
+		} else if (!errnum && busy && now < target->last_deadline) {
+			target->deadline = MAX(target->deadline, clock_now() + BUSY_STEP);
 		} else if (errnum || now >= target->deadline) {
 			error_format(&target->err, errnum, "its supervisor does not answer");
 			target->err.errnum = errnum ? errnum : ETIMEDOUT;

@@ -4,7 +4,10 @@
 #include "cli/sandboxes/inventory.h"
 #include "lib/base/clock.h"
 
-/* To be seen, a supervisor has to answer at once. To be given up on, it has longer. */
+#define SUPERVISOR_COMMAND "sandlock-superv"
+
+/* To be seen, a supervisor has to answer at once. To be given up on, or if it is busy, it has
+ * longer. */
 #define QUERY_SHORT_TIMEOUT (600 * MSEC)
 #define QUERY_TIMEOUT (5 * SECOND)
 

@@ -13,7 +13,6 @@
 #include "lib/protocol/client.h"
 #include "lib/protocol/system_account.h"
 
-#define SUPERVISOR_COMMAND "sandlock-superv"
 #define NO_GROUP 65534
 #define LOOK_PAUSE (10 * MSEC)
 /* A supervisor has its socket before any other descriptor, so it is among the first. */

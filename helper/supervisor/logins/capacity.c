@@ -6,6 +6,7 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/logins/narrow.h"
@@ -19,29 +20,10 @@ static int fail_busy(struct error *err)
 	return -1;
 }
 
-/* Why a named run cannot join this sandbox, or NULL. */
-static const char *mismatch(const struct sandbox *sandbox, const struct terms *asked)
-{
-	const struct terms *terms = &sandbox->terms;
-	int64_t now = clock_now(),
-		retires = clock_after(sandbox->began, terms->of[SET_MAX_LIFETIME]);
-
-	if (terms->walls != asked->walls)
-		return "has other walls";
-	if (!limit_covers(sandbox->budget.memory, asked->of[SET_MAX_MEMORY]) ||
-	    !limit_covers(sandbox->budget.processes, asked->of[SET_MAX_PROCESSES]) ||
-	    !limit_covers(sandbox->budget.cpu, asked->of[SET_MAX_CPU]))
-		return "has less capacity";
-	if (!limit_covers(asked->of[SET_IDLE_TIMEOUT], terms->of[SET_IDLE_TIMEOUT]) ||
-	    !limit_covers(asked->of[SET_NOT_AFTER], terms->of[SET_NOT_AFTER]) ||
-	    retires > clock_after(now, asked->of[SET_MAX_LIFETIME]))
-		return "has later deadlines";
-	return retires <= now ? "is past its max_lifetime" : NULL;
-}
-
 static int check_named_run(struct sandbox *sandbox, const struct terms *asked, struct error *err)
 {
-	const char *reason = mismatch(sandbox, asked);
+	const char *reason = decide_run_mismatch(&sandbox->terms, sandbox->budget,
+						 clock_now() - sandbox->began, asked);
 
 	if (!reason)
 		return 0;
@@ -54,19 +36,77 @@ static int check_named_run(struct sandbox *sandbox, const struct terms *asked, s
 	return fail_busy(err);
 }
 
+/* A connection is one login however many sessions it carries, but each counts here. */
+static size_t count_sessions(const struct sandbox *sandbox, const struct login *asking)
+{
+	const struct member *member;
+	const struct login *login;
+	size_t count = 0;
+
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		size_t sessions = 0;
+
+		if (login->session.fd < 0)
+			continue;
+		if (login->sessions > 1)
+			LIST_FOREACH(member, &sandbox->members.all, link)
+				sessions += member->login == login && member->taken_in &&
+					    !pidfd_has_exited(member->pidfd);
+		count += login == asking ? sessions : MAX(sessions, 1);
+	}
+	return count;
+}
+
+/* Returns true if the refusal stands. */
+static bool log_full(const struct sandbox *sandbox, size_t open)
+{
+	notice_log(sandbox, LOG_NOTICE, "limit",
+		   "limit=max_logins action=%s cap=%" PRId64 " use=%zu",
+		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
+		   sandbox->terms.of[SET_MAX_LOGINS], open);
+	return sandbox->terms.of[SET_ENFORCE];
+}
+
 static int check_login_count(struct sandbox *sandbox, struct error *err)
 {
-	int64_t cap = sandbox->terms.of[SET_MAX_LOGINS], open = (int64_t)logins_count_open(sandbox);
+	int64_t cap = sandbox->terms.of[SET_MAX_LOGINS];
+	size_t open = count_sessions(sandbox, NULL);
 
-	if (cap == SETTING_OFF || open < cap)
+	if (!decide_logins_full(cap, open) || !log_full(sandbox, open))
 		return 0;
-	notice_log(sandbox, LOG_NOTICE, "limit",
-		   "limit=max_logins action=%s cap=%" PRId64 " use=%" PRId64,
-		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse", cap, open);
-	if (!sandbox->terms.of[SET_ENFORCE])
-		return 0;
-	return fail(err, "max_logins is %" PRId64 " and %" PRId64 " are open; close one first", cap,
-		    open);
+	return fail(err, "max_logins is %" PRId64 " and %zu are open; close one first", cap, open);
+}
+
+bool capacity_admit_session(struct sandbox *sandbox, struct login *login)
+{
+	static const struct {
+		const char *reason, *why;
+	} refusals[] = {
+		[SHARED_DENIED] = { "deny_login", "logins are closed (deny_login)" },
+		[SHARED_OLD_WALLS] = { "stale", "the policy has changed; connect anew, with `ssh "
+						"-S none` or after `ssh -O exit`" },
+		[SHARED_FULL] = { "max_logins", "max_logins is reached; close a session first" },
+	};
+	enum shared_session verdict;
+	size_t open;
+
+	if (login->ending)
+		return false;
+	/* The first was admitted with the connection. */
+	if (++login->sessions == 1)
+		return true;
+	open = count_sessions(sandbox, login);
+	verdict = decide_shared_session(&sandbox->terms, login->walls, open);
+	if (verdict == SHARED_ADMIT || (verdict == SHARED_FULL && !log_full(sandbox, open)) ||
+	    !sandbox->terms.of[SET_ENFORCE])
+		return true;
+	if (verdict != SHARED_FULL)
+		notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=refused login=%" PRIu32,
+			   refusals[verdict].reason, login->id);
+	/* The session has no streams yet, so only the account's terminals can be told. */
+	notice_users(sandbox, NULL, "refused a session on a shared ssh connection: %s",
+		     refusals[verdict].why);
+	return false;
 }
 
 int capacity_admit_login(struct sandbox *sandbox, struct login *login, const struct terms *terms,

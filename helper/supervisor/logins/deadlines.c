@@ -5,46 +5,28 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
-#define LONGEST_WARNING (300 * SECOND)
-#define IDLE_LOOKS 8
-#define SHORTEST_IDLE_GAP (250 * MSEC)
-#define LONGEST_IDLE_GAP (300 * SECOND)
 #define RETIRE_GAP SECOND
 
-enum stage {
-	STAGE_FAR,
-	STAGE_WARN,
-	STAGE_DUE
-};
-
-/* STAGE_WARN comes once for each deadline, a quarter of `length` seconds before it at most. */
+/* STAGE_WARN comes once for each deadline. */
 static enum stage stage_of(struct sandbox *sandbox, int64_t deadline, int64_t length,
 			   int64_t *warned_of)
 {
-	int64_t now = clock_now(), warn_at;
-
-	if (deadline == NEVER)
-		return STAGE_FAR;
-	if (now >= deadline)
-		return STAGE_DUE;
-	due_by(&sandbox->deadlines.due, deadline);
 	/* The standard error of a run is no place for a countdown. */
-	if (sandbox_is_run(sandbox) || !sandbox->terms.of[SET_ENFORCE] ||
-	    llabs(*warned_of - deadline) < SECOND)
-		return STAGE_FAR;
-	warn_at = deadline - MIN(length * (SECOND / 4), LONGEST_WARNING);
-	if (now < warn_at) {
-		due_by(&sandbox->deadlines.due, warn_at);
-		return STAGE_FAR;
-	}
-	*warned_of = deadline;
-	return STAGE_WARN;
+	bool warn = !sandbox_is_run(sandbox) && sandbox->terms.of[SET_ENFORCE] &&
+		    llabs(*warned_of - deadline) >= SECOND;
+	struct countdown countdown = decide_countdown(clock_now(), deadline, length, warn);
+
+	due_by(&sandbox->deadlines.due, countdown.next);
+	if (countdown.stage == STAGE_WARN)
+		*warned_of = deadline;
+	return countdown.stage;
 }
 
 static struct short_text time_left(int64_t deadline)
@@ -95,7 +77,7 @@ static void apply_idle_timeout(struct sandbox *sandbox)
 	/* What happened before anyone was looking is not known to be idleness. */
 	if (deadlines->observed == 0)
 		deadlines->active_at = clock_now();
-	gap = MIN(MAX(*timeout * (SECOND / IDLE_LOOKS), SHORTEST_IDLE_GAP), LONGEST_IDLE_GAP);
+	gap = decide_idle_gap(*timeout);
 	if (clock_now() >=
 	    MIN(deadlines->observed + gap, clock_after(deadlines->active_at, *timeout)))
 		idle_observe(sandbox);

@@ -5,12 +5,8 @@
 
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/logins/decide.h"
 #include "supervisor/state/terminal.h"
-
-/* Keep-alives, status lines and polling loops stay below these. */
-#define BUSY_CPU_PERCENT 5
-#define BUSY_BYTES_PER_SECOND KIB
-#define BUSY_BYTES_AT_LEAST (4 * KIB)
 
 /* An interactive shell ignores Ctrl-Z. So does a tmux client, which is a job. */
 static bool is_prompt(pid_t pid)
@@ -88,8 +84,9 @@ static bool used_terminal(const struct sandbox *sandbox, const struct member *me
 void idle_observe(struct sandbox *sandbox)
 {
 	struct deadlines *deadlines = &sandbox->deadlines;
-	int64_t now = clock_now(), elapsed = now - deadlines->observed, bytes = 0;
-	bool active = sandbox->paused;
+	int64_t now = clock_now();
+	struct activity activity = { .elapsed = now - deadlines->observed,
+				     .paused = sandbox->paused };
 	struct member *member;
 	struct login *login;
 
@@ -97,16 +94,15 @@ void idle_observe(struct sandbox *sandbox)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		int64_t moved = bytes_moved(member->pid, &member->io);
 
-		bytes += moved;
-		active = active || used_terminal(sandbox, member, moved);
+		activity.bytes += moved;
+		activity.terminal = activity.terminal || used_terminal(sandbox, member, moved);
 	}
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (login->carrier && login->session.fd >= 0)
-			bytes += bytes_moved(login->carrier, &login->carrier_io);
-	/* A throttled job gets less than its cap, however hard it works. */
-	if (active || bytes >= MAX(BUSY_BYTES_AT_LEAST, elapsed / SECOND * BUSY_BYTES_PER_SECOND) ||
-	    sandbox->cpu.total - deadlines->observed_cpu >= elapsed / 100 * BUSY_CPU_PERCENT ||
-	    sandbox->cpu.in_debt || sandbox->cpu.throttled ||
+			activity.bytes += bytes_moved(login->carrier, &login->carrier_io);
+	activity.cpu = sandbox->cpu.total - deadlines->observed_cpu;
+	activity.throttled = sandbox->cpu.in_debt || sandbox->cpu.throttled;
+	if (decide_active(&activity) ||
 	    (sandbox->terms.of[SET_IDLE_SPARES_COMMANDS] && idle_command_in_flight(sandbox)))
 		deadlines->active_at = now;
 	deadlines->observed = now;
