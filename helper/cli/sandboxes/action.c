@@ -34,7 +34,8 @@ void result_add_budget(struct result *result, const struct report *report)
 
 void result_add_outcome(struct result *result, const struct outcome *outcome)
 {
-	result_say(result, "ended %" PRIu32 " login%s and %" PRIu32 " process%s", outcome->logins,
+	result_say(result, "%s %" PRIu32 " login%s and %" PRIu32 " process%s",
+		   result->dry_run ? "would end" : "ended", outcome->logins,
 		   outcome->logins == 1 ? "" : "s", outcome->processes,
 		   outcome->processes == 1 ? "" : "es");
 	describe_add_number(result->json, "ended_logins", outcome->logins);
@@ -73,8 +74,12 @@ void action_await(struct inventory *inventory)
 void action_request(struct inventory *inventory, enum wire_type request, const void *data)
 {
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
-		query_send(target, request, data, QUERY_TIMEOUT);
+	     target++) {
+		if (target->state == TARGET_STOPPED)
+			target->failed = fail(&target->err, "it has no running sandbox");
+		else
+			query_send(target, request, data, QUERY_TIMEOUT);
+	}
 	action_await(inventory);
 }
 
@@ -89,6 +94,8 @@ void action_report(const struct cli *cli, json_object *results, const char *labe
 	}
 	if (!cli->json)
 		printf("%s: %s\n", label, text_escape(line, sizeof(line), result->line));
+	if (result->dry_run)
+		json_object_object_add(result->json, "dry_run", json_object_new_boolean(true));
 	json_object_object_add(result->json, "ok", json_object_new_boolean(true));
 	json_object_array_add(results, result->json);
 }
@@ -113,7 +120,7 @@ static size_t report_all(const struct inventory *inventory, const struct action 
 
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
-		struct result result = { 0 };
+		struct result result = { .dry_run = inventory->dry_run };
 
 		if (target->failed) {
 			report_failure(target, results);
@@ -133,6 +140,9 @@ static int choose(struct inventory *inventory, struct selection *selection,
 	bool many = selection_is_many(selection) || (action->all_by_default && !selection->name);
 	bool known;
 
+	/* Of several names, one that is not running is reported, as it would be alone. */
+	selection->with_absent |= selection->name_count > 1 && !action->nothing;
+	inventory->dry_run = selection->dry_run;
 	if ((action->all_by_default ? selection_find_visible(selection, inventory, err)
 				    : selection_find(selection, inventory, err)) < 0)
 		return -1;

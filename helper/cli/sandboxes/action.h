@@ -7,6 +7,7 @@
 struct result {
 	json_object *json;
 	char line[1024];
+	bool dry_run;
 };
 
 struct action {

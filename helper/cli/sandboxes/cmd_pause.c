@@ -35,7 +35,7 @@ static int resume_main(struct cli *cli, int argc, char **argv)
 const struct command command_pause = {
 	.name = "pause",
 	.summary = "Freeze a sandbox without losing its work, and refuse its logins",
-	.arguments = "NAME | --group G | --all",
+	.arguments = "NAME... | --group G | --all",
 	.help = SELECTION_HELP,
 	.reports = true,
 	.main = pause_main,
@@ -44,7 +44,7 @@ const struct command command_pause = {
 const struct command command_resume = {
 	.name = "resume",
 	.summary = "Let a paused sandbox go on",
-	.arguments = "NAME | --group G | --all",
+	.arguments = "NAME... | --group G | --all",
 	.help = SELECTION_HELP,
 	.reports = true,
 	.main = resume_main,

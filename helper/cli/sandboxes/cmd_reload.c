@@ -32,6 +32,18 @@ static void find_waiting(struct plan *plan, const struct report *report, const s
 	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
 }
 
+static void foretell(struct target *target, const struct terms *terms)
+{
+	struct report *report = target->report;
+
+	/* The first release does not report what was given up, but it shows where it binds. */
+	if (target->connection.v1)
+		report->narrowed = budget_equal(report->budget, terms_budget(&report->terms))
+					   ? BUDGET_UNLIMITED
+					   : report->budget;
+	report->budget = budget_lower(terms_budget(terms), report->narrowed);
+}
+
 static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan)
 {
 	struct wall_digests digests;
@@ -50,7 +62,10 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 		terms.of[SET_MAX_CPU] = SETTING_OFF;
 		plan->waits[SET_MAX_CPU] = true;
 	}
-	query_send(target, WIRE_RELOAD, &terms, QUERY_TIMEOUT);
+	if (inventory->dry_run)
+		foretell(target, &terms);
+	else
+		query_send(target, WIRE_RELOAD, &terms, QUERY_TIMEOUT);
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */
@@ -76,7 +91,8 @@ static void perform(struct inventory *inventory, void *context)
 		else if (target->report)
 			send_terms(inventory, target, &reload->plans[i]);
 	}
-	action_await(inventory);
+	if (!inventory->dry_run)
+		action_await(inventory);
 }
 
 static void tell(const struct target *target, struct result *result, void *context)
@@ -86,8 +102,8 @@ static void tell(const struct target *target, struct result *result, void *conte
 	json_object *waiting = json_object_new_array();
 	const char *lead = "; from the next login: ";
 
-	result_say(result, "%s%s", plan->confined ? "reloaded" : "no longer confined",
-		   target->report ? ": " : "");
+	result_say(result, "%s%s%s", result->dry_run ? "would be " : "",
+		   plan->confined ? "reloaded" : "no longer confined", target->report ? ": " : "");
 	if (target->report)
 		result_add_budget(result, target->report);
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
@@ -113,11 +129,12 @@ static int reload_main(struct cli *cli, int argc, char **argv)
 		.perform = perform,
 		.tell = tell,
 	};
+	static const struct option options[] = { DRY_RUN_OPTION, SELECTION_OPTIONS, { 0 } };
 	struct selection selection = { 0 };
 	struct reload reload = { 0 };
 	int status;
 
-	selection_option(&selection, cli, argc, argv, NULL, NULL);
+	selection_option(&selection, cli, argc, argv, NULL, options);
 	status = action_run(cli, &selection, &action, &reload);
 	free(reload.plans);
 	return status;
@@ -126,8 +143,8 @@ static int reload_main(struct cli *cli, int argc, char **argv)
 const struct command command_reload = {
 	.name = "reload",
 	.summary = "Apply the policy's budgets and deadlines to running sandboxes",
-	.arguments = SELECTION_USAGE,
-	.help = SELECTION_HELP,
+	.arguments = SELECTION_USAGE " [--dry-run]",
+	.help = DRY_RUN_HELP SELECTION_HELP,
 	.reports = true,
 	.main = reload_main,
 };

@@ -103,13 +103,14 @@ static void perform(struct inventory *inventory, void *context)
 	stop_all(inventory, WIRE_STOP, STOP_ALL);
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++)
-		if (!target->failed)
+		if (!target->failed && !inventory->dry_run)
 			target->failed = delete_stopped(inventory, target, force, &target->err) < 0;
 }
 
 static void add_count(struct result *result, size_t count)
 {
-	result_say(result, "removed, with %zu workspace%s", count, count == 1 ? "" : "s");
+	result_say(result, "%sremoved, with %zu workspace%s", result->dry_run ? "would be " : "",
+		   count, count == 1 ? "" : "s");
 	describe_add_number(result->json, "removed_workspaces", (int64_t)count);
 }
 
@@ -126,7 +127,7 @@ static int remove_unlisted(struct inventory *inventory, const struct selection *
 	struct result result = { 0 };
 	int count;
 
-	if (inventory->count > 0 || !selection->run || !*(const bool *)force)
+	if (inventory->dry_run || inventory->count > 0 || !selection->run || !*(const bool *)force)
 		return 0;
 	count = workspace_remove(inventory->state_dir, selection->user, selection->run, err);
 	if (count <= 0)
@@ -144,6 +145,7 @@ static int remove_unlisted(struct inventory *inventory, const struct selection *
 static int remove_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = { { "force", no_argument, NULL, OPTION_FORCE },
+						 DRY_RUN_OPTION,
 						 SELECTION_OPTIONS,
 						 { 0 } };
 	static const struct action action = {
@@ -164,8 +166,9 @@ static int remove_main(struct cli *cli, int argc, char **argv)
 const struct command command_remove = {
 	.name = "remove",
 	.summary = "Stop a sandbox and delete its workspaces",
-	.arguments = "(NAME | --group G | --all) [--force]",
-	.help = "  --force        even if it has changes that were never exported\n" SELECTION_HELP,
+	.arguments = "(NAME... | --group G | --all) [--force] [--dry-run]",
+	.help = "  --force        even if it has changes that were never exported\n" DRY_RUN_HELP
+		SELECTION_HELP,
 	.reports = true,
 	.main = remove_main,
 };

@@ -14,7 +14,8 @@ static void perform(struct inventory *inventory, void *scope)
 	stop_all(inventory, WIRE_STOP, *(const enum stop_scope *)scope);
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++)
-		if (strcmp(target->outcome.reason, REASON_SUPERVISOR_DIED) == 0)
+		if (!inventory->dry_run &&
+		    strcmp(target->outcome.reason, REASON_SUPERVISOR_DIED) == 0)
 			action_log("stop", target->account.name, target->address.name,
 				   "scope=all reason=" REASON_SUPERVISOR_DIED);
 }
@@ -28,10 +29,11 @@ static void tell(const struct target *target, struct result *result, void *scope
 		return;
 	json_object_object_add(result->json, "forced", json_object_new_boolean(forced));
 	if (forced) {
-		result_say(result, "stopped by force, as its supervisor did not answer");
+		result_say(result, "%sstopped by force, as its supervisor did not answer",
+			   result->dry_run ? "would be " : "");
 		return;
 	}
-	if (target->state == TARGET_STOPPED)
+	if (target->state == TARGET_STOPPED && !result->dry_run)
 		result_say(result, "stopped: ");
 	result_add_outcome(result, outcome);
 }
@@ -40,6 +42,7 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = { { "others", no_argument, NULL, OPTION_OTHERS },
 						 { "stale", no_argument, NULL, OPTION_STALE },
+						 DRY_RUN_OPTION,
 						 SELECTION_OPTIONS,
 						 { 0 } };
 	struct action action = { INVENTORY_CHANGE, .nothing = "Nothing to stop.",
@@ -65,10 +68,11 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 const struct command command_stop = {
 	.name = "stop",
 	.summary = "End the processes of a sandbox, and keep its workspace",
-	.arguments = SELECTION_USAGE " [--others | --stale]",
+	.arguments = SELECTION_USAGE " [--others | --stale] [--dry-run]",
 	.help = "  --others       spare the caller's own login\n"
 		"  --stale        only the logins whose walls are no longer the policy's;\n"
-		"                 without NAME, in all of the caller's sandboxes\n" SELECTION_HELP,
+		"                 without NAME, in all of the caller's sandboxes\n" DRY_RUN_HELP
+			SELECTION_HELP,
 	.reports = true,
 	.main = stop_main,
 };

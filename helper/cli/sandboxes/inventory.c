@@ -97,7 +97,7 @@ void inventory_keep(struct inventory *inventory,
 static bool has_socket(const struct target *target, const void *context)
 {
 	(void)context;
-	return target->state != TARGET_STOPPED;
+	return target->state != TARGET_STOPPED || target->named;
 }
 
 void inventory_drop_stopped(struct inventory *inventory)
@@ -218,6 +218,24 @@ int inventory_find(struct inventory *inventory, const struct account *account, c
 		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
 		      target_compare_names);
 	return 0;
+}
+
+int inventory_add_account(struct inventory *inventory, uid_t uid, struct error *err)
+{
+	struct target *target = inventory->targets;
+	struct address address;
+
+	while (target != inventory_end(inventory) &&
+	       (target->address.uid != uid || target_is_run(target)))
+		target++;
+	if (target == inventory_end(inventory)) {
+		if (address_make(&address, inventory->runtime_dir, uid, NULL, err) < 0 ||
+		    add_target(inventory, &address, TARGET_STOPPED, err) < 0)
+			return -1;
+		target = &inventory->targets[inventory->count - 1];
+	}
+	target->named = true;
+	return look_up_account(target, NULL, err);
 }
 
 const char *target_state_name(enum target_state state)

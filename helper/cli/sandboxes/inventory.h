@@ -40,6 +40,7 @@ struct target {
 	int64_t deadline;
 	int64_t last_deadline; /* on a host so busy that supervisors wait for a core */
 	struct outcome outcome;
+	bool named;   /* it stays in the inventory even if there is nothing of it */
 	bool done;    /* the command has had its turn with it */
 	bool refused; /* the command must leave it alone */
 	bool failed;
@@ -51,6 +52,7 @@ struct inventory {
 	const char *runtime_dir, *state_dir;
 	struct policy *policy; /* NULL if it is broken */
 	bool policy_binds;     /* it is whole and trusted, so a login would follow it */
+	bool dry_run;
 	struct stacks stacks;
 	struct workspace_list stored;
 	struct target *targets;
@@ -83,6 +85,9 @@ void inventory_close(struct inventory *inventory);
  */
 MUST_CHECK int inventory_find(struct inventory *inventory, const struct account *account,
 			      const char *run, struct error *err);
+
+/* Adds the account's logins as a stopped target that is never dropped, unless they are there. */
+MUST_CHECK int inventory_add_account(struct inventory *inventory, uid_t uid, struct error *err);
 
 /* Keeps the targets for which `wanted` is true; with NULL, none. */
 void inventory_keep(struct inventory *inventory,

@@ -190,7 +190,7 @@ void query_for_report(struct target *target, bool with_processes, int64_t timeou
 static bool still_exists(const struct target *target, const void *context)
 {
 	(void)context;
-	return target->state != TARGET_STOPPED || target->workspace_count > 0;
+	return target->state != TARGET_STOPPED || target->workspace_count > 0 || target->named;
 }
 
 void query_collect_reports(struct inventory *inventory)

@@ -14,6 +14,10 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 	int option;
 
 	while ((option = cli_option(cli, argc, argv, letters, options ? options : plain)) != -1) {
+		if (option == SELECTION_DRY_RUN) {
+			selection->dry_run = true;
+			continue;
+		}
 		if (option != SELECTION_GROUP && option != SELECTION_ALL)
 			return option;
 		if (selection_is_many(selection))
@@ -21,12 +25,15 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 		selection->all = option == SELECTION_ALL;
 		selection->group = selection->all ? NULL : optarg;
 	}
-	if (selection_is_many(selection) + argc - optind > 1)
+	if (selection_is_many(selection) && optind < argc)
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	selection->name = optind < argc ? argv[optind] : NULL;
 	/* An unset shell variable must not turn into somebody's sandbox. */
-	if (selection->name && !selection->name[0])
-		cli_usage_error(cli, "NAME is empty");
+	for (int i = optind; i < argc; i++)
+		if (!argv[i][0])
+			cli_usage_error(cli, "NAME is empty");
+	selection->names = argv + optind;
+	selection->name_count = (size_t)(argc - optind);
 	return -1;
 }
 
@@ -73,7 +80,12 @@ static int find_one(struct selection *selection, struct inventory *inventory,
 	selection->is_account = !run[0];
 	if (geteuid() != 0 && account->uid != geteuid())
 		return fail(err, "only root can see or change the sandbox of another account");
-	return inventory_find(inventory, account, run, err);
+	if (inventory_find(inventory, account, run, err) < 0)
+		return -1;
+	selection->uid = account->uid;
+	return selection->with_absent && !run[0]
+		       ? inventory_add_account(inventory, account->uid, err)
+		       : 0;
 }
 
 static bool has_id(const struct target *target, const void *id)
@@ -153,14 +165,56 @@ static int find_many(const struct selection *selection, struct inventory *invent
 	return 0;
 }
 
+struct named {
+	uid_t uid;
+	const char *run; /* NULL ends an array of them */
+};
+
+static bool is_named(const struct target *target, const void *list)
+{
+	for (const struct named *named = list; named->run; named++)
+		if (target->address.uid == named->uid &&
+		    strcmp(target->address.name, named->run) == 0)
+			return true;
+	return false;
+}
+
+/* A name that means nothing is likely a slip, so then none of the others is acted on. */
+static int find_several(const struct selection *selection, struct inventory *inventory,
+			const struct account *caller, struct error *err)
+{
+	AUTO_FREE struct named *list = calloc(selection->name_count + 1, sizeof(*list));
+
+	if (!list)
+		return fail_memory(err);
+	for (size_t i = 0; i < selection->name_count; i++) {
+		struct selection one = { .name = selection->names[i] };
+
+		if (find_named(&one, inventory, caller, err) < 0)
+			return -1;
+		if (inventory->count == 0 && !one.is_account)
+			return selection_fail_absent(&one, err);
+		list[i] = (struct named){ one.uid, one.run };
+	}
+	if (inventory_find(inventory, NULL, NULL, err) < 0)
+		return -1;
+	inventory_keep(inventory, is_named, list);
+	for (const struct named *named = list; selection->with_absent && named->run; named++)
+		if (!named->run[0] && inventory_add_account(inventory, named->uid, err) < 0)
+			return -1;
+	return 0;
+}
+
 int selection_find(struct selection *selection, struct inventory *inventory, struct error *err)
 {
 	AUTO_ACCOUNT struct account caller = { 0 };
 
-	if (selection_is_many(selection))
+	if (selection->all || selection->group)
 		return find_many(selection, inventory, err);
 	if (find_caller(&caller, err) < 0)
 		return -1;
+	if (selection->name_count > 1)
+		return find_several(selection, inventory, &caller, err);
 	return selection->name ? find_named(selection, inventory, &caller, err)
 			       : find_own(selection, inventory, &caller, err);
 }

@@ -4,19 +4,25 @@
 #include "cli/sandboxes/inventory.h"
 
 struct selection {
-	const char *name; /* NULL: the caller's own */
+	const char *name; /* NULL: the caller's own. Of several, the first */
+	char *const *names;
+	size_t name_count;
 	const char *group;
 	bool all;
+	bool dry_run;
+	bool with_absent; /* in: accounts that have no sandbox too, as stopped targets */
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
 	bool is_account;
 	struct target_label label;
 	char user[ACCOUNT_NAME_SIZE];
+	uid_t uid;
 	const char *run;
 };
 
 enum {
 	SELECTION_GROUP = CLI_OWN_OPTION,
 	SELECTION_ALL,
+	SELECTION_DRY_RUN,
 	SELECTION_NEXT_OPTION /* a command's further options start here */
 };
 
@@ -25,21 +31,26 @@ enum {
 	{                                                                                          \
 		"all", no_argument, NULL, SELECTION_ALL                                            \
 	}
-#define SELECTION_USAGE "[NAME | --group G | --all]"
+#define SELECTION_USAGE "[NAME... | --group G | --all]"
+#define DRY_RUN_OPTION                                                                             \
+	{                                                                                          \
+		"dry-run", no_argument, NULL, SELECTION_DRY_RUN                                    \
+	}
+#define DRY_RUN_HELP "  --dry-run      say what would be done, and do nothing\n"
 #define SELECTION_HELP                                                                             \
 	"  --group G      root: the sandboxes of every member of G\n"                              \
 	"  --all          root: every sandbox\n"
 
 /*
- * cli_option() that deals with --group and --all too, and at the end with NAME. `options` holds
- * SELECTION_OPTIONS, or is NULL if the command has no others.
+ * cli_option() that deals with --group, --all and --dry-run too, and at the end with NAME.
+ * `options` holds SELECTION_OPTIONS, or is NULL if the command has no others.
  */
 int selection_option(struct selection *selection, struct cli *cli, int argc, char **argv,
 		     const char *letters, const struct option *options);
 
 static inline bool selection_is_many(const struct selection *selection)
 {
-	return selection->all || selection->group;
+	return selection->all || selection->group || selection->name_count > 1;
 }
 
 /* For the commands that show: with nothing chosen, all that the caller may see. */

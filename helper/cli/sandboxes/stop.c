@@ -1,6 +1,8 @@
 /* Ending sandboxes by asking their supervisors. */
 #include "cli/sandboxes/stop.h"
 
+#include <string.h>
+
 #include "cli/sandboxes/query.h"
 
 /* Root waits no longer than this for another user's run, whose stop_grace is their choice. */
@@ -32,14 +34,20 @@ static void send_to_ready(struct inventory *inventory, enum wire_type request,
 {
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
-		struct stop_request stop = { scope, 0 };
+		struct stop_request stop = { scope, 0, inventory->dry_run };
 
 		if (!target->report || target->failed || target->done)
 			continue;
 		if (scope == STOP_STALE)
 			stop.walls = current_walls(inventory, target);
 		target->done = true;
-		query_send(target, request, &stop, stop_timeout(target));
+		/* The first release knows no dry run, but its report tells as much. */
+		if (stop.dry_run && target->connection.v1 && scope == STOP_ALL)
+			target->outcome =
+				(struct outcome){ target->report->logins, target->report->processes,
+						  .reason = "stop" };
+		else
+			query_send(target, request, &stop, stop_timeout(target));
 	}
 }
 
@@ -57,6 +65,21 @@ static void settle(struct target *target, bool clear, bool force)
 		target->failed = stop_by_force(target, &target->err) < 0;
 }
 
+static void foretell(struct target *target, bool whole)
+{
+	bool by_force = target->state == TARGET_UNRESPONSIVE;
+
+	if (!whole || target->refused)
+		return;
+	if (target->failed && geteuid() == 0 && (by_force || target->state == TARGET_DEAD)) {
+		target->failed = false;
+		strcpy(target->outcome.reason,
+		       by_force ? REASON_SUPERVISOR_KILLED : REASON_SUPERVISOR_DIED);
+	}
+	if (!target->failed)
+		target->state = TARGET_STOPPED;
+}
+
 void stop_all(struct inventory *inventory, enum wire_type request, enum stop_scope scope)
 {
 	bool whole = request == WIRE_STOP && scope == STOP_ALL;
@@ -68,6 +91,10 @@ void stop_all(struct inventory *inventory, enum wire_type request, enum stop_sco
 	send_to_ready(inventory, request, scope);
 	query_collect(inventory);
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
-		settle(target, whole || request == WIRE_SWEEP, whole && geteuid() == 0);
+	     target++) {
+		if (inventory->dry_run)
+			foretell(target, whole);
+		else
+			settle(target, whole || request == WIRE_SWEEP, whole && geteuid() == 0);
+	}
 }

@@ -117,11 +117,36 @@ static int await_outcome(struct sandbox *sandbox, struct client *client)
 	return 0;
 }
 
+static bool is_in_scope(const struct sandbox *sandbox, const struct client *client,
+			const struct stop_request *stop, const struct login *login)
+{
+	if (stop->scope == STOP_STALE)
+		return login->walls != (stop->walls ? stop->walls : sandbox->terms.walls);
+	return stop->scope == STOP_ALL || login->id != client->login;
+}
+
+/* It never says `whole`, which would have the caller wait for our exit. */
+static int foretell_stop(struct sandbox *sandbox, const struct client *client,
+			 const struct stop_request *stop, struct error *err)
+{
+	struct outcome outcome = { 0 };
+	const struct login *login;
+
+	forks_sweep(sandbox);
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		if (!is_in_scope(sandbox, client, stop, login))
+			continue;
+		outcome.logins += login->session.fd >= 0;
+		outcome.processes += (uint32_t)login->members;
+		strcpy(outcome.reason, "stop");
+	}
+	return reply(client, WIRE_OUTCOME, &outcome, err);
+}
+
 HANDLER(do_stop)
 {
 	static const char *const scopes[] = { "scope=all", "scope=others", "scope=stale" };
 	const struct stop_request *stop = &request->stop;
-	uint64_t walls = stop->walls ? stop->walls : sandbox->terms.walls;
 	const char *why = client->rank == RANK_ROOT && client->uid != sandbox->address.uid
 				  ? "the administrator asked for it"
 				  : "you asked for it";
@@ -131,14 +156,18 @@ HANDLER(do_stop)
 		return fail(err, "unknown request");
 	if (sandbox->paused && client->rank < RANK_ROOT)
 		return fail(err, "the administrator has paused this sandbox");
+	if (stop->dry_run)
+		return foretell_stop(sandbox, client, stop, err);
 	if (stop->scope == STOP_ALL)
 		ending_begin_all(sandbox, "stop", why);
 	LIST_FOREACH(login, &sandbox->logins, link) {
-		if (stop->scope == STOP_OTHERS && login->id != client->login)
-			ending_begin(sandbox, login, "stop", why);
-		if (stop->scope == STOP_STALE && login->walls != walls)
+		if (!is_in_scope(sandbox, client, stop, login))
+			continue;
+		if (stop->scope == STOP_STALE)
 			ending_begin(sandbox, login, "stale",
 				     "the policy has changed; log in again");
+		else
+			ending_begin(sandbox, login, "stop", why);
 	}
 	if (client->rank == RANK_ROOT || ending_in_progress(sandbox))
 		log_action(sandbox, client, "stop", scopes[stop->scope]);

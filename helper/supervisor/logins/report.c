@@ -84,6 +84,7 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 	report->peak_memory = MAX(sandbox->memory.peak, sandbox->memory.used);
 	report->cpu = sandbox->cpu.total;
 	report->budget = sandbox->budget;
+	report->narrowed = sandbox->narrowed;
 	report->terms = sandbox->terms;
 	report->counts_forks = sandbox->untracked_logins == 0;
 	/* The list runs from the newest to the oldest. */

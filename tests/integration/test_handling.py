@@ -1,0 +1,96 @@
+"""Several names for one command, dry runs, and commands that meet a login or a busy host."""
+
+import os
+import signal
+from pathlib import Path
+
+from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.sandboxes import echoes, hold, hold_run, listed, make_workdir, socket_of, status
+
+
+def names(entries):
+    return [entry["name"] for entry in entries]
+
+
+def foretold(*arguments):
+    """Runs the command dry, and returns what it said in the form of a real run."""
+    before = listed()
+    said = sandlock_json(*arguments, "--dry-run")
+    assert said and all(entry.pop("dry_run") for entry in said)
+    for key in ("state", "limits", "workdirs", "logins"):
+        assert [entry[key] for entry in listed().values()] == [e[key] for e in before.values()]
+    return said
+
+
+def test_several_names_for_one_command(policy):
+    policy.confine(max_memory="256M")
+    jobs = [hold(f"student{n}") for n in (1, 2, 3)]
+    hold_run("--name=job")
+    assert list(listed("student3", "job", "student1")) == ["job", "student1", "student3"]
+    assert names(sandlock_json("status", "student1", "student1", "student2")) == [
+        "student1",
+        "student2",
+    ]
+    slip = sandlock("stop", "student1", "studnet2")
+    assert slip.status == 1 and "studnet2" in slip.err and echoes(jobs[0])
+    assert names(sandlock_json("stop", "student1", "student2")) == ["student1", "student2"]
+    partly = sandlock("pause", "student1", "student3")
+    assert partly.status == 1 and "student1: it has no running sandbox" in partly.err
+    assert status("student3")["state"] == "paused"
+    assert "only root" in sandlock("stop", "student1", "student3", user="student1").err
+
+
+def test_a_dry_run_says_what_the_real_one_does(policy, syslog):
+    workdir = make_workdir()
+    policy.confine(max_memory="256M", max_cpu=50, workdir=workdir)
+    first = hold("student1", f"echo work > {workdir}/answer; echo ready; exec cat")
+    hold("student2")
+    sandlock("restrict", "student1", "--max-cpu=20").ok()
+    policy.confine(max_memory="512M", max_cpu=80, workdir=workdir, max_open_files=99)
+    syslog.clear()
+    reload = foretold("reload")
+    assert "would be reloaded: max_memory 512M" in sandlock("reload", "--dry-run").ok()
+    assert not syslog.lines("event=reload") and reload == sandlock_json("reload")
+
+    second = hold("student2")
+    assert foretold("stop", "--stale", "student2") == sandlock_json("stop", "--stale", "student2")
+    assert echoes(second)
+    assert foretold("stop", "student2") == sandlock_json("stop", "student2")
+    refused = sandlock("remove", "student1", "--dry-run")
+    assert refused.status == 1 and "not been exported" in refused.err
+    removal = foretold("remove", "student1", "--force")
+    assert echoes(first) and removal == sandlock_json("remove", "student1", "--force")
+
+
+def test_a_login_that_is_stopped_as_it_starts_is_told_so(policy, files, syslog):
+    """Making a workspace's image runs mkfs, which here waits until the stop is over."""
+    policy.confine(workdir=make_workdir(), max_disk="8M")
+    real = Path("/usr/sbin/mke2fs")
+    files.write("/usr/sbin/mke2fs.real", real.read_bytes(), 0o755)
+    wait = "touch /run/waits; for _ in $(seq 100); do [ -e /run/waits ] && sleep 0.05; done"
+    files.write(real, f'#!/bin/bash\n{wait}\nexec -a "$0" {real}.real "$@"\n', 0o755)
+    job = start(ssh_argv("student1", "true"))
+    wait_until(Path("/run/waits").exists, "mkfs")
+    syslog.wait("event=open user=student1")
+    sandlock("stop", "student1").ok()
+    os.unlink("/run/waits")
+    result = job.finish()
+    assert result.status != 0 and "stopped while this login was starting" in result.text
+    files.write(real, Path(f"{real}.real").read_bytes(), 0o755)
+    wait_until(lambda: not socket_of("student1").exists(), "the supervisor to go")
+    ssh("student1", "true").ok()
+
+
+def test_a_supervisor_that_waits_for_a_core_is_not_unresponsive(policy):
+    """Other work takes its only core for longer than `list` usually waits."""
+    policy.confine(max_memory="256M")
+    hold("student1")
+    pid = status("student1")["supervisor_pid"]
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(pid, cores[-1:])
+    run(f"echo 19 > /proc/{pid}/autogroup; chrt --idle -p 0 {pid}").ok()
+    hogs = [start(["taskset", "-c", cores[-1], "timeout", "2", "spin", "2"]) for _ in range(4)]
+    for _ in range(3):
+        assert listed()["student1"]["state"] == "running"
+    for hog in hogs:
+        hog.send_signal(signal.SIGTERM)
