@@ -2,6 +2,7 @@
 #include "launch/prepare.h"
 
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -11,6 +12,7 @@
 #include "launch/walls_child.h"
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/enter/enter.h"
@@ -231,9 +233,11 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	p.walls.shared = welcome.shared;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    (!p.child.started && build_filter(&p, err) < 0) ||
-	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0)
-		return -1;
-	return send_walls(&p, err);
+	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 || send_walls(&p, err) < 0)
+		return err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0
+			       ? fail(err, WIRE_STOPPED_MEANWHILE)
+			       : -1;
+	return 0;
 }
 
 int prepare_nested_ticket(const struct spec *spec, const char *command, struct ticket *ticket,

@@ -106,10 +106,13 @@ static int introduce(int session, int listener, enum entry_role role, int64_t de
 		return fail_errno(err, "cannot make a socket for the supervisor");
 	wire_pack_fds(&message, (int[]){ listener, theirs }, 2);
 	if (message_send(session, &message, deadline) < 0)
-		return fail_errno(err, "cannot reach the supervisor");
+		return errno == ECONNRESET ? fail(err, WIRE_STOPPED_MEANWHILE)
+					   : fail_errno(err, "cannot reach the supervisor");
 	fd_close(&theirs);
 	if (message_receive(ours, &reply, deadline) < 0)
-		return fail_errno(err, "the supervisor did not admit this process");
+		return errno == ECONNRESET
+			       ? fail(err, WIRE_STOPPED_MEANWHILE)
+			       : fail_errno(err, "the supervisor did not admit this process");
 	if (reply.type == WIRE_OK)
 		return 0;
 	err->text[sizeof(err->text) - 1] = '\0';

@@ -23,6 +23,7 @@ static const struct field on_exec_rule_fields[] = {
 static const struct field terms_fields[] = {
 	{ FIELD(terms, of, FIELD_SETTINGS) },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
+	{ FIELD(terms, deny_login, FIELD_BOOLEAN) },
 	{ FIELD_LIST(terms, on_exec, on_exec_count, FIELD_RECORD), .fields = on_exec_rule_fields },
 	{ NULL },
 };
@@ -130,6 +131,7 @@ static const struct field report_fields[] = {
 	{ FIELD(report, bytes_read, FIELD_SIGNED) },
 	{ FIELD(report, bytes_written, FIELD_SIGNED) },
 	{ FIELD(report, budget, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(report, narrowed, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(report, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD(report, digests, FIELD_RECORD), .fields = wall_digests_fields },
 	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
@@ -148,6 +150,7 @@ static const struct field restrict_request_fields[] = {
 static const struct field stop_request_fields[] = {
 	{ FIELD(stop_request, scope, FIELD_UNSIGNED) },
 	{ FIELD(stop_request, walls, FIELD_UNSIGNED) },
+	{ FIELD(stop_request, dry_run, FIELD_BOOLEAN), .essential = true },
 	{ NULL },
 };
 

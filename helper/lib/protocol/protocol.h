@@ -28,10 +28,14 @@ struct terms {
 	 * is one. A supervisor refuses terms in which a setting that it does not know is in use.
 	 */
 	int64_t of[SET_COUNT];
-	uint64_t walls; /* a digest of the settings that are fixed at entry */
+	uint64_t walls;	    /* a digest of the settings that are fixed at entry */
+	uint8_t deny_login; /* for sessions that do not come through PAM */
 	uint32_t on_exec_count;
 	struct on_exec_rule on_exec[ON_EXEC_MAX];
 };
+
+/* The walls of an account that the policy no longer confines. No login has them. */
+#define WALLS_NONE UINT64_MAX
 
 static inline struct budget terms_budget(const struct terms *terms)
 {
@@ -142,7 +146,8 @@ struct report {
 	/* By the living processes and the children that they have waited for: these can fall. */
 	int64_t bytes_read, bytes_written;
 
-	struct budget budget; /* in force: the policy's, narrowed */
+	struct budget budget;	/* in force: the policy's, narrowed */
+	struct budget narrowed; /* what it may not exceed, whatever the policy says */
 	struct terms terms;
 	/* Of the oldest login with processes. Where they differ from the policy's, it is stale. */
 	struct wall_digests digests;
@@ -170,6 +175,7 @@ enum stop_scope {
 struct stop_request {
 	uint32_t scope;
 	uint64_t walls; /* 0: those of the latest login or reload */
+	uint8_t dry_run;
 };
 
 /*

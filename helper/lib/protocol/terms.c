@@ -95,6 +95,7 @@ void terms_from_spec(struct terms *terms, const struct spec *spec)
 	for (size_t i = 0; i < terms->on_exec_count; i++)
 		terms->on_exec[i] = on_exec->rules[i];
 	terms->walls = digest_of_walls(spec);
+	terms->deny_login = spec_value(spec, SET_DENY_LOGIN)->text != NULL;
 }
 
 int terms_check(const struct terms *terms, struct error *err)

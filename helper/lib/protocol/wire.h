@@ -61,6 +61,8 @@ struct wire_attach {
 #define WIRE_UPGRADE_HINT                                                                          \
 	"sandlock has just been upgraded: try again, and if this goes on, restart the service"
 
+#define WIRE_STOPPED_MEANWHILE "the sandbox was stopped while this login was starting; try again"
+
 /* The descriptor on which the helper talks to the module. */
 #define WIRE_HELPER_FD 3
 

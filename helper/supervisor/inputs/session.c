@@ -108,7 +108,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	struct member *member;
 
 	if (login->ending)
-		return fail(err, "this login is being ended");
+		return fail(err, WIRE_STOPPED_MEANWHILE);
 	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
 		/* It is tagged already, so a search may have taken it for a member. */
 		members_drop_login(sandbox, login);

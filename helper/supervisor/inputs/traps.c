@@ -17,6 +17,7 @@
 #include "supervisor/inputs/memory_requests.h"
 #include "supervisor/inputs/on_exec.h"
 #include "supervisor/inputs/view.h"
+#include "supervisor/logins/capacity.h"
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/retire.h"
 #include "supervisor/state/events.h"
@@ -108,6 +109,10 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 
 	if (!member || !member->leader || member->taken_in) {
 		call_fail(call, ENOSYS);
+		return;
+	}
+	if (!capacity_admit_session(sandbox, login)) {
+		call_fail(call, EACCES);
 		return;
 	}
 	member->taken_in = true;

@@ -53,6 +53,7 @@ struct login {
 	pid_t carrier;
 	int carrier_fd;
 	int64_t carrier_io;
+	uint64_t sessions; /* how many children the carrier has started */
 
 	bool ending;
 	int64_t kill_at, emptied_at;
