@@ -3,7 +3,7 @@
 from support import login, run, sandlock, ssh, wait_until
 from support.sandboxes import echoes, hold, reload, status
 
-SHARED = "-oControlPath=/run/shared-%r"
+SHARED = "-oControlPath=/srv/shared-%r"
 
 
 def share(user):
