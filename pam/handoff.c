@@ -68,6 +68,10 @@ static int take_budget(struct error *err)
 	    (action.sa_handler == SIG_DFL &&
 	     sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = ignore }, NULL) < 0))
 		return fail_errno(err, "cannot handle SIGXFSZ");
+	if (environment_apply(handoff.pamh, err) < 0)
+		return -1;
+	/* They are the user's now, whatever this process goes on to fork. */
+	environment_forget();
 	return enter_rlimits(&handoff.ticket, err);
 }
 
@@ -119,6 +123,8 @@ static void in_child(void)
 			abandon_child(err.text);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {
+		if (environment_withdraw(handoff.pamh, &err) < 0)
+			abandon_child(err.text);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_REFUSE) {
 		abandon_child("the session was not opened; see the system log");
@@ -175,6 +181,10 @@ int handoff_confine(struct host host, uid_t uid, struct error *err)
 	handoff.has_ticket = true;
 	if (host.forks) {
 		handoff.role = host.carrier ? ENTRY_CARRIER : ENTRY_WORK;
+		if (host.early && environment_apply(handoff.pamh, err) < 0) {
+			drop_ticket();
+			return -1;
+		}
 		handoff.stage = STAGE_CONFINE;
 		return 0;
 	}

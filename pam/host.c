@@ -17,10 +17,13 @@ static const struct {
 	{ "sshd-session", { .forks = true, .carrier = true } },
 	{ "su", { .forks = true } },
 	{ "runuser", { .forks = true } },
-	{ "sudo", { .forks = true } },
+	{ "sudo", { .forks = true, .early = true } },
+	{ "sudo.ws", { .forks = true, .early = true } },
+	{ "sudo-rs", { .forks = true, .early = true } },
 	{ "doas", { .forks = true } },
 	{ "login", { .forks = true } },
 	{ "cron", { .forks = true, .batch = true } },
+	{ "crond", { .forks = true, .batch = true } },
 	{ "atd", { .forks = true, .batch = true } },
 };
 

@@ -25,6 +25,7 @@ struct host {
 	bool forks;   /* it is known to start the user's process with fork() */
 	bool carrier; /* its first child carries the connection, and forks the user's processes */
 	bool batch;
+	bool early; /* it reads PAM's environment before it forks */
 };
 
 struct host host_identify(void);
@@ -36,6 +37,17 @@ MUST_CHECK int spawn_check_helper(struct error *err);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
 MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
 				struct ticket *ticket, struct error *err);
+
+/* environment.c: the setting `env`. */
+
+MUST_CHECK int environment_keep(const struct spec *spec, struct error *err);
+void environment_forget(void);
+
+/* Puts what was kept into PAM's environment, unless it is there already. */
+MUST_CHECK int environment_apply(pam_handle_t *pamh, struct error *err);
+
+/* Puts back what that replaced, and forgets. */
+MUST_CHECK int environment_withdraw(pam_handle_t *pamh, struct error *err);
 
 /* handoff.c: what happens when the host forks. */
 

@@ -86,7 +86,7 @@ static int confine(pam_handle_t *pamh, int flags, struct host host, const struct
 
 	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
 	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
-	if (check_entry(pamh, host, spec, err) < 0 ||
+	if (check_entry(pamh, host, spec, err) < 0 || environment_keep(spec, err) < 0 ||
 	    spawn_for_ticket(spec, &session, ticket, err) < 0)
 		return -1;
 	for (size_t i = 0; i < ticket->warning_count; i++)

@@ -1,8 +1,9 @@
-/* Resolves the groups that rules name, each once. */
+/* Resolves the groups that rules name, and the gids that wildcards need, each once. */
 #include <grp.h>
 #include <search.h>
 #include <string.h>
 
+#include "lib/base/array.h"
 #include "lib/policy/rules.h"
 
 /* NSS reads /etc/group from the top for every name, which is quadratic in a group for each rule. */
@@ -33,6 +34,53 @@ bool group_includes(struct named_group *group, const struct account *account)
 		if (strcmp(name, account->name) == 0)
 			return true;
 	return false;
+}
+
+struct gid_name {
+	gid_t gid;   /* first, for compare_gids() */
+	char name[]; /* empty if it has none */
+};
+
+static int compare_gids(const void *one, const void *other)
+{
+	gid_t a = *(const gid_t *)one, b = *(const gid_t *)other;
+
+	return (a > b) - (a < b);
+}
+
+const char *group_name(const struct policy *policy, gid_t gid)
+{
+	struct gid_names *names = policy->gid_names;
+	struct gid_name **known = tfind(&gid, &names->tree, compare_gids);
+	AUTO_FREE struct gid_name *entry = NULL;
+	AUTO_FREE char *name = NULL;
+
+	if (known)
+		return (*known)->name[0] ? (*known)->name : NULL;
+	if (group_name_of(&name, gid, &names->failure) < 0)
+		return NULL;
+	entry = calloc(1, sizeof(*entry) + (name ? strlen(name) : 0) + 1);
+	if (entry)
+		entry->gid = gid;
+	if (!entry || !tsearch(entry, &names->tree, compare_gids)) {
+		(void)fail_memory(&names->failure);
+		return NULL;
+	}
+	if (name)
+		memcpy(entry->name, name, strlen(name) + 1);
+	known = tfind(take_ptr(entry), &names->tree, compare_gids);
+	return name ? (*known)->name : NULL;
+}
+
+const char *group_by_wildcard(const struct policy *policy, const struct rule *rule,
+			      const struct account *account, size_t i)
+{
+	const char *name = rule->prefix_count ? group_name(policy, account->groups[i]) : NULL;
+
+	for (size_t j = 0; name && j < rule->prefix_count; j++)
+		if (strncmp(name, rule->prefixes[j], strlen(rule->prefixes[j])) == 0)
+			return name;
+	return NULL;
 }
 
 /* True if a group in /etc/group is NSS's answer too: the file comes first, and has the last word.

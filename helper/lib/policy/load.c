@@ -16,6 +16,7 @@ struct loader {
 	struct policy *policy;
 	struct problems *problems;
 	unsigned int flags;
+	bool bare;    /* the file holds only settings */
 	bool partial; /* a file was not parsed, so what seems to be missing may be in it */
 };
 
@@ -76,7 +77,7 @@ static void load_file(struct loader *loader, const char *path, unsigned int flag
 		return;
 	}
 	scanned = scan_policy(path, text, size, loader->problems);
-	if (!scanned || !policy_parse(policy, path, scanned, loader->problems))
+	if (!scanned || !policy_parse(policy, path, scanned, loader->bare, loader->problems))
 		loader->partial = true;
 }
 
@@ -129,48 +130,38 @@ static void load_drop_ins(struct loader *loader, const char *folder, const char 
 	strings_free(names.items, names.count);
 }
 
-static void link_profiles(struct policy *policy, struct problems *problems)
+static void refuse_group_mark(const struct layer *layer, const char *place,
+			      struct problems *problems)
 {
-	for (size_t i = 0; i < policy->rule_count; i++) {
-		struct rule *rule = &policy->rules[i];
-		struct error err;
+	const struct assignment *item = layer_find_group_mark(layer);
 
-		if (!rule->profile_name || !rule->profile_source)
-			continue;
-		rule->profile = policy_find_profile(policy, rule->profile_name, &err);
-		if (!rule->profile)
-			problems_add(problems, rule->profile_source, 0, "%s", err.text);
-	}
+	if (item && item->value.source)
+		problems_add(problems, item->value.source, 0,
+			     "%s: %%g stands for a group that the rule names, and %s names none",
+			     setting_name(item->id), place);
 }
 
-static void find_workdir(const struct assignment *item, void *found)
+static void link_rule(const struct policy *policy, struct rule *rule, struct problems *problems)
 {
-	if (item->id == SET_WORKDIR)
-		*(bool *)found = true;
+	struct error err;
+
+	if (rule->profile_name && rule->profile_source &&
+	    !(rule->profile = catalog_find(&policy->profiles, "profile", rule->profile_name, &err)))
+		problems_add(problems, rule->profile_source, 0, "%s", err.text);
+	if (rule->group_count || rule->prefix_count)
+		return;
+	refuse_group_mark(&rule->settings, "this rule", problems);
+	refuse_group_mark(&rule->added, "this rule", problems);
 }
 
-static void refuse_max_disk(const struct assignment *item, void *problems)
+static void link_pool(const struct assignment *item, void *context)
 {
-	if (item->id == SET_MAX_DISK && item->value.number != SETTING_OFF && item->value.source)
-		problems_add(problems, item->value.source, 0, "max_disk: " NEEDS_WORKDIR);
-}
+	struct loader *loader = context;
+	struct error err;
 
-/* Whether the two meet depends on the account, but with no workdir at all they never can. */
-static void check_max_disk(const struct policy *policy, struct problems *problems)
-{
-	bool found = false;
-
-	policy_each_value(policy, find_workdir, &found);
-	if (!found)
-		policy_each_value(policy, refuse_max_disk, problems);
-}
-
-static bool names_everyone(const struct policy *policy)
-{
-	for (size_t i = 0; i < policy->rule_count; i++)
-		if (policy->rules[i].everyone)
-			return true;
-	return false;
+	if (strcmp(setting_name(item->id), "pool") == 0 && item->value.text && item->value.source &&
+	    !catalog_find(&loader->policy->pools, "pool", item->value.text, &err))
+		problems_add(loader->problems, item->value.source, 0, "%s", err.text);
 }
 
 static uid_t read_uid_min(void)
@@ -216,17 +207,18 @@ static void load_all(struct loader *loader, const char *path, const char *replac
 	load_drop_ins(loader, folder, replaces_drop_in ? basename(replaced) : "", candidate);
 	if (loader->partial)
 		return;
-	link_profiles(loader->policy, loader->problems);
-	check_max_disk(loader->policy, loader->problems);
+	for (size_t i = 0; i < loader->policy->rule_count; i++)
+		link_rule(loader->policy, &loader->policy->rules[i], loader->problems);
+	refuse_group_mark(&loader->policy->defaults, "defaults", loader->problems);
+	policy_each_value(loader->policy, link_pool, loader);
 	groups_preload(loader->policy);
-	if (names_everyone(loader->policy))
-		loader->policy->uid_min = read_uid_min();
+	loader->policy->uid_min = read_uid_min();
 }
 
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
 				     unsigned int flags, struct problems *problems)
 {
-	struct loader loader = { calloc(1, sizeof(struct policy)), problems, flags, false };
+	struct loader loader = { policy_new(), problems, flags, false, false };
 	size_t before = problems->total;
 
 	if (loader.policy)
@@ -243,4 +235,24 @@ struct policy *policy_load_candidate(const char *path, const char *replaced, con
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems)
 {
 	return policy_load_candidate(path, NULL, NULL, flags, problems);
+}
+
+int policy_apply_file(const char *path, struct settings *settings, struct problems *problems)
+{
+	struct loader loader = { policy_new(), problems, 0, true, false };
+	size_t before = problems->total;
+	struct error err;
+
+	if (!loader.policy) {
+		problems_add(problems, path, 0, "out of memory");
+		return -1;
+	}
+	load_file(&loader, path, 0);
+	refuse_group_mark(&loader.policy->defaults, "a file of settings", problems);
+	if (problems->total == before &&
+	    layer_apply(settings, &loader.policy->defaults, value_replace, NULL, &err) < 0)
+		problems_add(problems, path, 0, "%s", err.text);
+	policy_free(loader.policy);
+	problems_finish(problems);
+	return problems->total == before ? 0 : -1;
 }

@@ -1,4 +1,4 @@
-/* What the two halves of the parser share: parse.c reads the layout, parse_setting.c the values. */
+/* What the parts of the parser share: the top level, rules, and the values of settings. */
 #pragma once
 
 #include <libconfig.h>
@@ -27,6 +27,9 @@ enum node_kind {
 bool node_expect(struct parser *parser, const config_setting_t *node, unsigned int kinds,
 		 const char *wanted);
 
+/* Passes `success` on, after reporting a lack of memory. */
+bool node_allocated(struct parser *parser, const config_setting_t *node, bool success);
+
 /* The text of a string or a number. */
 const char *node_text(const config_setting_t *node);
 
@@ -39,3 +42,8 @@ void node_report(struct parser *parser, const config_setting_t *node, const stru
 /* Adds the node to the layer. `other_keys`, which ends with NULL, are suggested for a typo too. */
 void parse_setting(struct parser *parser, const config_setting_t *node, struct layer *layer,
 		   const char *const *other_keys);
+
+/* Reads settings in { }. Those of `add` have to be lists. */
+void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer,
+		 bool lists_only);
+void parse_rule(struct parser *parser, const config_setting_t *node);

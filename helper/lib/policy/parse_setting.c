@@ -28,6 +28,8 @@ static const struct {
 	[TYPE_SYSCALLS] = { NODE_LIST, "a list of names such as [ \"ptrace\" ]" },
 	[TYPE_SETTINGS] = { NODE_LIST, "a list of settings such as [ \"tcp_bind\" ]" },
 	[TYPE_ON_EXEC] = { NODE_LIST, "a list such as ( { program = \"/usr/bin/x\"; ... } )" },
+	[TYPE_WORDS] = { NODE_LIST, "a list of strings in [ ]" },
+	[TYPE_ENV] = { NODE_GROUP, "{ NAME = \"value\"; }" },
 };
 
 static enum node_kind node_kind(const config_setting_t *node)
@@ -77,6 +79,13 @@ bool node_expect(struct parser *parser, const config_setting_t *node, unsigned i
 	return false;
 }
 
+bool node_allocated(struct parser *parser, const config_setting_t *node, bool success)
+{
+	if (!success)
+		parse_error(parser, node, "out of memory");
+	return success;
+}
+
 char *node_source(struct parser *parser, const config_setting_t *node)
 {
 	char *source;
@@ -105,6 +114,8 @@ static void parse_on_exec(struct parser *parser, const config_setting_t *node,
 			whole = false;
 		}
 	}
+	if (strstr(rule.program, "%g"))
+		parse_error(parser, node, "on_exec: a program's path cannot have %%g");
 	if (whole &&
 	    (path_check_literal(rule.program, &err) < 0 || on_exec_append(value, &rule, &err) < 0))
 		node_report(parser, node, &err);
@@ -143,6 +154,27 @@ static void parse_list(struct parser *parser, const config_setting_t *node, stru
 	}
 }
 
+static void parse_variables(struct parser *parser, const config_setting_t *node,
+			    struct assignment *item)
+{
+	const config_setting_t *child;
+	struct error err;
+
+	item->value.given = true;
+	for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++) {
+		const char *name = config_setting_name(child);
+		char text[PATH_MAX + 1];
+
+		if (!node_expect(parser, child, SCALAR, "a value in quotes"))
+			continue;
+		/* One that is cut short is too long for the check. */
+		text_format(text, sizeof(text), "%s=%s", name + (name[0] == SCAN_ODD_NAME),
+			    node_text(child));
+		if (value_parse_item(item->id, text, &item->value, &err) < 0)
+			parse_error(parser, child, "%s: %s", setting_name(item->id), err.text);
+	}
+}
+
 static void parse_value(struct parser *parser, const config_setting_t *node,
 			struct assignment *item)
 {
@@ -157,6 +189,8 @@ static void parse_value(struct parser *parser, const config_setting_t *node,
 		return;
 	if (kind == NODE_LIST) {
 		parse_list(parser, node, item);
+	} else if (kind == NODE_GROUP) {
+		parse_variables(parser, node, item);
 	} else if (kind == NODE_BOOLEAN) {
 		item->value.given = true;
 		item->value.number = config_setting_get_bool(node) != 0;
@@ -181,12 +215,9 @@ void parse_setting(struct parser *parser, const config_setting_t *node, struct l
 			    suggestion.hint);
 		return;
 	}
-	if (!array_grow(&layer->items, layer->count, sizeof(*item))) {
-		parse_error(parser, node, "out of memory");
+	item = layer_add(layer, id);
+	if (!node_allocated(parser, node, item))
 		return;
-	}
-	item = &layer->items[layer->count++];
-	*item = (struct assignment){ id, value_default(id) };
 	item->value.source = node_source(parser, node);
 	parse_value(parser, node, item);
 }

@@ -30,6 +30,9 @@ bool policy_is_drop_in(const char *path, const char *file);
 const char *policy_runtime_dir(const struct policy *policy);
 const char *policy_state_dir(const struct policy *policy);
 
+/* How long records are kept, in seconds; 0 for none. */
+int64_t policy_history(const struct policy *policy);
+
 enum verdict {
 	VERDICT_ERROR = -1,
 	VERDICT_UNMATCHED, /* no rule matches */
@@ -40,6 +43,18 @@ enum verdict {
 /* Decides for spec->account. With VERDICT_CONFINED the specification is finished. */
 MUST_CHECK enum verdict policy_resolve(const struct policy *policy, struct spec *spec,
 				       struct error *err);
+
+/* The same for another moment than now. Both fill in spec->timing, whatever the verdict. */
+MUST_CHECK enum verdict policy_resolve_at(const struct policy *policy, struct spec *spec,
+					  int64_t unix_time, struct error *err);
+
+/* Fills in spec->pool from the setting `pool`. Resolving and applying a profile do it too. */
+MUST_CHECK int policy_choose_pool(const struct policy *policy, struct spec *spec,
+				  struct error *err);
+
+/* Lays a file of bare settings over `settings`. Returns -1 and a problem if anything is wrong. */
+MUST_CHECK int policy_apply_file(const char *path, struct settings *settings,
+				 struct problems *problems);
 
 /* For `run`: sets the folders and, if profile is not NULL, applies `defaults` and that profile. */
 MUST_CHECK int policy_apply_profile(const struct policy *policy, const char *profile,

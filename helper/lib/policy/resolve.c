@@ -1,7 +1,16 @@
 /* Decides which rules match an account, and lays their settings over each other. */
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/value.h"
+
+static bool names_by_uid(const struct policy *policy, const struct rule *rule, uid_t uid)
+{
+	for (size_t i = 0; i < rule->uid_count; i++)
+		if (uid >= rule->uids[i].first && uid <= rule->uids[i].last)
+			return true;
+	return rule->everyone && uid >= policy->uid_min;
+}
 
 enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 		    const struct account *account)
@@ -12,53 +21,124 @@ enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 	for (size_t i = 0; i < rule->group_count; i++)
 		if (group_includes(rule->groups[i], account))
 			return RANK_GROUP;
-	return rule->everyone && account->uid >= policy->uid_min ? RANK_EVERYONE : RANK_NONE;
+	for (size_t i = 0; rule->prefix_count && i < account->group_count; i++)
+		if (group_by_wildcard(policy, rule, account, i))
+			return RANK_GROUP;
+	return names_by_uid(policy, rule, account->uid) ? RANK_EVERYONE : RANK_NONE;
 }
 
-static int apply_layer(struct settings *settings, const struct layer *layer,
-		       __typeof__(value_replace) *apply, struct error *err)
+static int find_matched_groups(const struct policy *policy, const struct rule *rule,
+			       const struct account *account, struct group_list *groups,
+			       struct error *err)
 {
-	for (size_t i = 0; i < layer->count; i++) {
-		const struct assignment *item = &layer->items[i];
+	for (size_t i = 0; i < rule->group_count; i++)
+		if (group_includes(rule->groups[i], account) &&
+		    strings_add(&groups->names, &groups->count, rule->groups[i]->name, err) < 0)
+			return -1;
+	for (size_t i = 0; i < account->group_count; i++) {
+		const char *name = group_by_wildcard(policy, rule, account, i);
 
-		if (apply(item->id, &settings->values[item->id], &item->value, err) < 0)
-			return value_blame(item->id, &item->value, err);
+		if (name && strings_add(&groups->names, &groups->count, name, err) < 0)
+			return -1;
 	}
 	return 0;
 }
 
-static int apply_rule(struct settings *settings, const struct rule *rule, struct error *err)
+static int apply_rule(struct settings *settings, const struct rule *rule,
+		      const struct group_list *groups, struct error *err)
 {
 	if (rule->profile &&
-	    apply_layer(settings, &rule->profile->settings, value_replace, err) < 0)
+	    layer_apply(settings, &rule->profile->settings, value_replace, groups, err) < 0)
 		return -1;
-	if (apply_layer(settings, &rule->settings, value_replace, err) < 0)
+	if (layer_apply(settings, &rule->settings, value_replace, groups, err) < 0)
 		return -1;
-	return apply_layer(settings, &rule->added, value_append, err);
+	return layer_apply(settings, &rule->added, value_append, groups, err);
 }
 
-/* Returns 1 if any rule matched. *final says whether a final one did. */
-static int apply_rules(const struct policy *policy, struct spec *spec, bool *final,
+static int apply_match(const struct policy *policy, const struct rule *rule, struct spec *spec,
+		       struct error *err)
+{
+	struct group_list groups = { 0 };
+	int result = find_matched_groups(policy, rule, &spec->account, &groups, err);
+
+	if (result == 0)
+		result = apply_rule(&spec->settings, rule, &groups, err);
+	strings_free(groups.names, groups.count);
+	return result;
+}
+
+/* The first group of the rule that has to resolve and does not, or NULL. */
+static const struct named_group *missing_group(const struct rule *rule)
+{
+	for (size_t i = 0; !rule->missing_ok && i < rule->group_count; i++)
+		if (!group_resolves(rule->groups[i]))
+			return rule->groups[i];
+	return NULL;
+}
+
+/* The rule's rank at that moment. Notes in spec->timing when it starts and ends. */
+static enum rank rank_in_time(const struct policy *policy, const struct rule *rule,
+			      struct spec *spec, int64_t when)
+{
+	struct spec_timing *timing = &spec->timing;
+	enum rank rank;
+	int64_t next;
+
+	if (schedule_has_ended(&rule->schedule, when))
+		return RANK_NONE;
+	rank = rule_rank(policy, rule, &spec->account);
+	/* A directory that is down must not hide the start of an exam. */
+	if (rank == RANK_NONE && !missing_group(rule))
+		return RANK_NONE;
+	next = schedule_next(&rule->schedule, when);
+	if (next && (!timing->next_change || next < timing->next_change))
+		timing->next_change = next;
+	return schedule_covers(&rule->schedule, when) ? rank : RANK_NONE;
+}
+
+static int note_final(struct spec_timing *timing, const struct rule *rule, int64_t when,
+		      struct error *err)
+{
+	int64_t since = schedule_since(&rule->schedule, when);
+
+	if (since < timing->final_since)
+		return 0;
+	timing->final_since = since;
+	free(timing->final_rule);
+	timing->final_rule = strdup(rule->source);
+	return timing->final_rule ? 0 : fail_memory(err);
+}
+
+/* Returns 1 if any rule matched. */
+static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when,
 		       struct error *err)
 {
 	AUTO_FREE enum rank *ranks = calloc(policy->rule_count + 1, sizeof(*ranks));
-	bool matched = false;
+	bool matched = false, final;
 
 	if (!ranks)
 		return fail_memory(err);
+	free(spec->timing.final_rule);
+	spec->timing = (struct spec_timing){ 0 };
+	policy->gid_names->failure.text[0] = '\0';
 	for (size_t i = 0; i < policy->rule_count; i++) {
-		ranks[i] = rule_rank(policy, &policy->rules[i], &spec->account);
+		const struct rule *rule = &policy->rules[i];
+
+		ranks[i] = rank_in_time(policy, rule, spec, when);
 		matched |= ranks[i] != RANK_NONE;
-		*final |= ranks[i] != RANK_NONE && policy->rules[i].final;
+		if (ranks[i] != RANK_NONE && rule->final &&
+		    note_final(&spec->timing, rule, when, err) < 0)
+			return -1;
 	}
 	if (!matched)
 		return 0;
-	if (apply_layer(&spec->settings, &policy->defaults, value_replace, err) < 0)
+	final = spec->timing.final_rule;
+	if (layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0)
 		return -1;
 	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++)
 		for (size_t i = 0; i < policy->rule_count; i++)
-			if (ranks[i] == rank && policy->rules[i].final == *final &&
-			    apply_rule(&spec->settings, &policy->rules[i], err) < 0)
+			if (ranks[i] == rank && policy->rules[i].final == final &&
+			    apply_match(policy, &policy->rules[i], spec, err) < 0)
 				return -1;
 	return 1;
 }
@@ -76,26 +156,36 @@ static bool could_end_exemption(const struct rule *rule, bool final)
  * When a directory is down, its members look like members of nothing, and the only sign is that
  * the group is gone. So anyone may be a member, and only those who would be exempt even so get in.
  */
-static int check_groups(const struct policy *policy, bool exempt, bool final, struct error *err)
+static int check_groups(const struct policy *policy, const struct spec *spec, int64_t when,
+			struct error *err)
 {
+	const char *failure = policy->gid_names->failure.text;
+
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		const struct rule *rule = &policy->rules[i];
+		const struct named_group *group;
 
-		if (rule->missing_ok || (exempt && !could_end_exemption(rule, final)))
+		if (schedule_has_ended(&rule->schedule, when) ||
+		    (spec_number(spec, SET_EXEMPT) &&
+		     !could_end_exemption(rule, spec->timing.final_rule)))
 			continue;
-		for (size_t j = 0; j < rule->group_count; j++)
-			if (!group_resolves(rule->groups[j]))
-				return fail(err,
-					    "%s: group \"%.256s\" does not resolve; correct the "
-					    "name or the directory service, or give the rule "
-					    "missing_ok = true",
-					    rule->source, rule->groups[j]->name);
+		group = missing_group(rule);
+		if (group && schedule_covers(&rule->schedule, when))
+			return fail(err,
+				    "%s: group \"%.256s\" does not resolve; correct the "
+				    "name or the directory service, or give the rule "
+				    "missing_ok = true",
+				    rule->source, group->name);
+		if (rule->prefix_count && !rule->missing_ok && *failure &&
+		    schedule_covers(&rule->schedule, when))
+			return fail(err, "%s: %s", rule->source, failure);
 	}
 	return 0;
 }
 
-static int set_folders(const struct policy *policy, struct spec *spec, struct error *err)
+static int set_top_level(const struct policy *policy, struct spec *spec, struct error *err)
 {
+	spec->history = policy->history;
 	free(spec->runtime_dir);
 	free(spec->state_dir);
 	spec->runtime_dir = strdup(policy_runtime_dir(policy));
@@ -111,36 +201,70 @@ static int check_whole(const struct policy *policy, struct error *err)
 	return fail_errno(err, "cannot read %s", policy->unreadable);
 }
 
-enum verdict policy_decide(const struct policy *policy, struct spec *spec, struct error *err)
+int policy_choose_pool(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	bool final = false, exempt;
+	const struct setting_value *chosen = pool_chosen(&spec->settings);
+	const struct profile *pool;
+
+	free(spec->pool.name);
+	pool_init(&spec->pool);
+	if (!chosen)
+		return 0;
+	if (check_whole(policy, err) < 0 ||
+	    !(pool = catalog_find(&policy->pools, "pool", chosen->text, err)))
+		return -1;
+	pool_caps(pool, spec->pool.of);
+	spec->pool.name = strdup(pool->name);
+	return spec->pool.name ? 0 : fail_memory(err);
+}
+
+static enum verdict decide(const struct policy *policy, struct spec *spec, int64_t when,
+			   struct error *err)
+{
 	int matched;
 
 	if (spec->account.uid == 0)
 		return VERDICT_EXEMPT;
-	if (check_whole(policy, err) < 0 || set_folders(policy, spec, err) < 0)
+	if (check_whole(policy, err) < 0 || set_top_level(policy, spec, err) < 0)
 		return VERDICT_ERROR;
-	matched = apply_rules(policy, spec, &final, err);
-	exempt = spec_number(spec, SET_EXEMPT);
-	if (matched < 0 || check_groups(policy, exempt, final, err) < 0)
+	matched = apply_rules(policy, spec, when, err);
+	/* The system's own jobs go on while a directory is down. */
+	if (matched == 0 && spec->account.uid < policy->uid_min)
+		return VERDICT_UNMATCHED;
+	if (matched < 0 || check_groups(policy, spec, when, err) < 0)
 		return VERDICT_ERROR;
 	if (!matched)
 		return VERDICT_UNMATCHED;
-	return exempt ? VERDICT_EXEMPT : VERDICT_CONFINED;
+	if (spec_number(spec, SET_EXEMPT))
+		return VERDICT_EXEMPT;
+	return policy_choose_pool(policy, spec, err) < 0 ? VERDICT_ERROR : VERDICT_CONFINED;
+}
+
+enum verdict policy_decide(const struct policy *policy, struct spec *spec, struct error *err)
+{
+	return decide(policy, spec, clock_read(CLOCK_REALTIME) / SECOND, err);
+}
+
+enum verdict policy_resolve_at(const struct policy *policy, struct spec *spec, int64_t unix_time,
+			       struct error *err)
+{
+	enum verdict verdict = decide(policy, spec, unix_time, err);
+
+	return verdict == VERDICT_CONFINED && spec_finish(spec, err) < 0 ? VERDICT_ERROR : verdict;
 }
 
 enum verdict policy_resolve(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	enum verdict verdict = policy_decide(policy, spec, err);
-
-	return verdict == VERDICT_CONFINED && spec_finish(spec, err) < 0 ? VERDICT_ERROR : verdict;
+	/* Not time(), which lags by a tick: a timer set for a rule's start would find it still to
+	 * come. */
+	return policy_resolve_at(policy, spec, clock_read(CLOCK_REALTIME) / SECOND, err);
 }
 
 int policy_apply_rule(const struct policy *policy, const struct rule *rule,
 		      struct settings *settings, struct error *err)
 {
-	if (apply_layer(settings, &policy->defaults, value_replace, err) < 0 ||
-	    apply_rule(settings, rule, err) < 0)
+	if (layer_apply(settings, &policy->defaults, value_replace, NULL, err) < 0 ||
+	    apply_rule(settings, rule, NULL, err) < 0)
 		return -1;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (value_settle(id, &settings->values[id], err) < 0)
@@ -153,18 +277,20 @@ int policy_apply_profile(const struct policy *policy, const char *profile, struc
 {
 	const struct profile *found;
 
-	if (set_folders(policy, spec, err) < 0)
+	if (set_top_level(policy, spec, err) < 0)
 		return -1;
 	if (!profile)
 		return 0;
 	if (check_whole(policy, err) < 0)
 		return -1;
-	found = policy_find_profile(policy, profile, err);
-	if (!found || apply_layer(&spec->settings, &policy->defaults, value_replace, err) < 0 ||
-	    apply_layer(&spec->settings, &found->settings, value_replace, err) < 0)
+	found = catalog_find(&policy->profiles, "profile", profile, err);
+	if (!found ||
+	    layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0 ||
+	    layer_apply(&spec->settings, &found->settings, value_replace, &(struct group_list){ 0 },
+			err) < 0)
 		return -1;
 	/* These two are about logins. */
 	value_reset(SET_EXEMPT, &spec->settings.values[SET_EXEMPT]);
 	value_reset(SET_DENY_LOGIN, &spec->settings.values[SET_DENY_LOGIN]);
-	return 0;
+	return policy_choose_pool(policy, spec, err);
 }

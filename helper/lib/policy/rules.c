@@ -14,26 +14,92 @@ int compare_named(const void *one, const void *other)
 	return strcmp(*(char *const *)one, *(char *const *)other);
 }
 
-const struct profile *policy_find_profile(const struct policy *policy, const char *name,
-					  struct error *err)
+struct policy *policy_new(void)
 {
-	struct profile **found = tfind(&name, &policy->profile_tree, compare_named);
+	AUTO_FREE struct policy *policy = calloc(1, sizeof(*policy));
+
+	if (!policy || !(policy->gid_names = calloc(1, sizeof(*policy->gid_names))))
+		return NULL;
+	policy->history = DEFAULT_HISTORY;
+	return take_ptr(policy);
+}
+
+const struct profile *catalog_find(const struct catalog *catalog, const char *kind,
+				   const char *name, struct error *err)
+{
+	struct profile **found = tfind(&name, &catalog->tree, compare_named);
 	struct suggestion suggestion = { .typed = name };
 
 	if (found)
 		return *found;
-	for (size_t i = 0; i < MIN(policy->profile_count, MAX_SUGGESTED); i++)
-		suggest_offer(&suggestion, policy->profiles[i]->name);
-	error_format(err, 0, "unknown profile \"%.64s\"%s", name, suggestion.hint);
+	for (size_t i = 0; i < MIN(catalog->count, MAX_SUGGESTED); i++)
+		suggest_offer(&suggestion, catalog->items[i]->name);
+	error_format(err, 0, "unknown %s \"%.64s\"%s", kind, name, suggestion.hint);
 	return NULL;
 }
 
-const struct setting_value *layer_find(const struct layer *layer, enum setting_id id)
+static void profile_free(struct profile *profile)
 {
-	for (size_t i = layer->count; i > 0; i--)
-		if (layer->items[i - 1].id == id)
-			return &layer->items[i - 1].value;
-	return NULL;
+	layer_free(&profile->settings);
+	free(profile->name);
+	free(profile->source);
+	free(profile);
+}
+
+struct profile *catalog_add(struct catalog *catalog, const char *name, const char *source)
+{
+	struct profile *profile = NULL;
+
+	if (array_grow(&catalog->items, catalog->count, sizeof(struct profile *)))
+		profile = calloc(1, sizeof(*profile));
+	if (!profile)
+		return NULL;
+	profile->name = strdup(name);
+	profile->source = strdup(source);
+	if (!profile->name || !profile->source ||
+	    !tsearch(profile, &catalog->tree, compare_named)) {
+		profile_free(profile);
+		return NULL;
+	}
+	return catalog->items[catalog->count++] = profile;
+}
+
+static struct named_group *intern_group(struct policy *policy, const char *name)
+{
+	struct named_group **known = tfind(&name, &policy->group_tree, compare_named);
+	AUTO_FREE struct named_group *group = NULL;
+
+	if (known)
+		return *known;
+	group = calloc(1, sizeof(*group));
+	if (!group)
+		return NULL;
+	group->name = strdup(name);
+	if (!group->name || !tsearch(group, &policy->group_tree, compare_named)) {
+		free(group->name);
+		return NULL;
+	}
+	policy->group_count++;
+	return take_ptr(group);
+}
+
+int rule_add_group(struct policy *policy, struct rule *rule, const char *name, struct error *err)
+{
+	struct named_group *group = intern_group(policy, name);
+
+	if (!group || !array_grow(&rule->groups, rule->group_count, sizeof(struct named_group *)))
+		return fail_memory(err);
+	rule->groups[rule->group_count++] = group;
+	return 0;
+}
+
+void pool_caps(const struct profile *pool, int64_t of[SET_COUNT])
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		const struct setting_value *value = layer_find(&pool->settings, id);
+
+		of[id] = value ? value->number : SETTING_OFF;
+	}
 }
 
 const struct setting_value *rule_find(const struct rule *rule, enum setting_id id)
@@ -54,8 +120,8 @@ void policy_each_value(const struct policy *policy,
 		       void (*visit)(const struct assignment *item, void *context), void *context)
 {
 	layer_each(&policy->defaults, visit, context);
-	for (size_t i = 0; i < policy->profile_count; i++)
-		layer_each(&policy->profiles[i]->settings, visit, context);
+	for (size_t i = 0; i < policy->profiles.count; i++)
+		layer_each(&policy->profiles.items[i]->settings, visit, context);
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		layer_each(&policy->rules[i].settings, visit, context);
 		layer_each(&policy->rules[i].added, visit, context);
@@ -72,17 +138,17 @@ const char *policy_state_dir(const struct policy *policy)
 	return policy->state_dir ? policy->state_dir : DEFAULT_STATE_DIR;
 }
 
-static void layer_free(struct layer *layer)
+int64_t policy_history(const struct policy *policy)
 {
-	for (size_t i = 0; i < layer->count; i++)
-		value_reset(layer->items[i].id, &layer->items[i].value);
-	free(layer->items);
+	return policy->history;
 }
 
 static void rule_free(struct rule *rule)
 {
 	strings_free(rule->users, rule->user_count);
+	strings_free(rule->prefixes, rule->prefix_count);
 	free(rule->groups);
+	free(rule->uids);
 	free(rule->source);
 	free(rule->profile_name);
 	free(rule->profile_source);
@@ -90,12 +156,12 @@ static void rule_free(struct rule *rule)
 	layer_free(&rule->added);
 }
 
-static void profile_free(struct profile *profile)
+static void catalog_free(struct catalog *catalog)
 {
-	layer_free(&profile->settings);
-	free(profile->name);
-	free(profile->source);
-	free(profile);
+	for (size_t i = 0; i < catalog->count; i++)
+		profile_free(catalog->items[i]);
+	tdestroy(catalog->tree, keep_item);
+	free(catalog->items);
 }
 
 static void group_free(void *group)
@@ -111,14 +177,14 @@ void policy_free(struct policy *policy)
 		return;
 	for (size_t i = 0; i < policy->rule_count; i++)
 		rule_free(&policy->rules[i]);
-	for (size_t i = 0; i < policy->profile_count; i++)
-		profile_free(policy->profiles[i]);
-	tdestroy(policy->profile_tree, keep_item);
+	catalog_free(&policy->profiles);
+	catalog_free(&policy->pools);
+	tdestroy(policy->gid_names->tree, free);
+	free(policy->gid_names);
 	tdestroy(policy->group_tree, group_free);
 	strings_free(policy->files, policy->file_count);
 	layer_free(&policy->defaults);
 	free(policy->rules);
-	free(policy->profiles);
 	free(policy->unreadable);
 	free(policy->runtime_dir);
 	free(policy->state_dir);

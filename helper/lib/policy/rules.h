@@ -1,23 +1,21 @@
 /* A policy once it is read. Logins need only policy.h; `check` and `explain` look in here. */
 #pragma once
 
+#include "lib/policy/layer.h"
 #include "lib/policy/policy.h"
+#include "lib/spec/schedule.h"
 
-struct assignment {
-	enum setting_id id;
-	struct setting_value value;
-};
-
-/* The settings that one pair of braces gives. */
-struct layer {
-	struct assignment *items;
-	size_t count;
-};
-
+/* A profile, or a pool. */
 struct profile {
 	char *name; /* first, for compare_named() */
 	char *source;
 	struct layer settings;
+};
+
+struct catalog {
+	struct profile **items; /* in the order of the files */
+	size_t count;
+	void *tree; /* for tsearch() */
 };
 
 /* One for each distinct name, so that NSS is asked once however many rules name it. */
@@ -28,6 +26,11 @@ struct named_group {
 	char *members; /* from group_members() */
 };
 
+struct gid_names {
+	void *tree;	      /* for tsearch() */
+	struct error failure; /* of a look-up; its text is empty if none has failed */
+};
+
 struct rule {
 	char *source;
 	bool everyone; /* users has "*" */
@@ -35,6 +38,11 @@ struct rule {
 	size_t user_count;
 	struct named_group **groups;
 	size_t group_count;
+	char **prefixes; /* the names in groups that end in *, without it */
+	size_t prefix_count;
+	struct number_range *uids;
+	size_t uid_count;
+	struct schedule schedule;
 	bool final, missing_ok;
 	char *profile_name, *profile_source;
 	const struct profile *profile;
@@ -46,14 +54,15 @@ struct policy {
 	size_t file_count;
 	char *unreadable; /* with POLICY_OPTIONAL: a file that the caller may not read */
 	char *runtime_dir, *state_dir;
-	uid_t uid_min; /* where "*" starts; 0 if no rule has it */
+	int64_t history;
+	uid_t uid_min; /* where "*" starts, and system accounts end */
 	struct layer defaults;
 	struct rule *rules;
 	size_t rule_count;
-	struct profile **profiles;
-	size_t profile_count;
-	void *profile_tree, *group_tree; /* for tsearch() */
+	struct catalog profiles, pools;
+	void *group_tree; /* for tsearch() */
 	size_t group_count;
+	struct gid_names *gid_names; /* what NSS has said so far */
 };
 
 /* How closely a rule names an account. Rules apply in this order. */
@@ -64,15 +73,27 @@ enum rank {
 	RANK_USER
 };
 
-/* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. */
-bool policy_parse(struct policy *policy, const char *file, const char *text,
+/* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. A `bare` one
+ * is the inside of `defaults`. */
+bool policy_parse(struct policy *policy, const char *file, const char *text, bool bare,
 		  struct problems *problems);
 
-const struct profile *policy_find_profile(const struct policy *policy, const char *name,
-					  struct error *err);
+/* One with nothing in it, or NULL. */
+struct policy *policy_new(void);
 
-/* NULL if the layer does not give the setting. */
-const struct setting_value *layer_find(const struct layer *layer, enum setting_id id);
+/* `kind` is "profile" or "pool", for the error. */
+const struct profile *catalog_find(const struct catalog *catalog, const char *kind,
+				   const char *name, struct error *err);
+
+/* Adds one with no settings. NULL if there is no memory. A name that is taken stays the first's. */
+struct profile *catalog_add(struct catalog *catalog, const char *name, const char *source);
+
+/* Adds a group to the rule. Each name is kept once for the whole policy. */
+MUST_CHECK int rule_add_group(struct policy *policy, struct rule *rule, const char *name,
+			      struct error *err);
+
+/* A pool's numbers, with SETTING_OFF where it gives none. */
+void pool_caps(const struct profile *pool, int64_t of[SET_COUNT]);
 
 /* What the rule, or failing that its profile, gives for a setting; or NULL. */
 const struct setting_value *rule_find(const struct rule *rule, enum setting_id id);
@@ -88,7 +109,14 @@ void groups_preload(struct policy *policy);
 bool group_resolves(struct named_group *group);
 bool group_includes(struct named_group *group, const struct account *account);
 
-/* A group that does not resolve matches nobody here; policy_resolve() deals with it. */
+/* The name of a gid, or NULL. If NSS failed, policy->gid_names says so. */
+const char *group_name(const struct policy *policy, gid_t gid);
+
+/* The name of the account's group number `i`, if one of the rule's wildcards matches it. */
+const char *group_by_wildcard(const struct policy *policy, const struct rule *rule,
+			      const struct account *account, size_t i);
+
+/* Whatever the time. A group that does not resolve matches nobody; policy_resolve() minds it. */
 enum rank rule_rank(const struct policy *policy, const struct rule *rule,
 		    const struct account *account);
 

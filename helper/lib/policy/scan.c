@@ -23,7 +23,7 @@ struct bracket {
 	char open;
 	unsigned int line;
 	unsigned int names;
-	bool holds_profiles;
+	bool holds_profiles, holds_variables;
 };
 
 struct scanner {
@@ -154,8 +154,9 @@ static int scan_bare_value(struct scanner *s)
 static int scan_name(struct scanner *s)
 {
 	struct bracket *group = &s->stack[s->depth];
+	bool odd = group->holds_variables && s->token.text[0] == '_';
 
-	if (!strchr(LETTERS, s->token.text[0]) ||
+	if ((!odd && !strchr(LETTERS, s->token.text[0])) ||
 	    strspn(s->token.text, LETTERS DIGITS "_-") != (size_t)s->token.length)
 		return give_up(s,
 			       "syntax error: %.*s cannot be a name, which is a letter and then "
@@ -168,7 +169,10 @@ static int scan_name(struct scanner *s)
 	}
 	s->name = s->token;
 	s->after_value = false;
-	copy_token(s);
+	begin_output(s);
+	if (odd)
+		(void)fputc(SCAN_ODD_NAME, s->out);
+	(void)fwrite(s->token.text, 1, (size_t)s->token.length, s->out);
 	return 0;
 }
 
@@ -185,6 +189,7 @@ static int scan_open(struct scanner *s)
 		.open = open,
 		.line = s->token.line,
 		.holds_profiles = s->depth == 1 && is_word(&s->name, "profiles"),
+		.holds_variables = is_word(&s->name, "env"),
 	};
 	s->after_value = false;
 	begin_output(s);

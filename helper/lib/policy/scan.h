@@ -9,6 +9,8 @@
 #define SCAN_REPORTED '\2'
 /* A long `profiles` goes on under top-level names that start with this. */
 #define SCAN_MORE_PROFILES '*'
+/* A variable of `env` whose name starts with _, as libconfig's cannot, has this put before it. */
+#define SCAN_ODD_NAME '*'
 
 /*
  * Returns the new text, with every name and value on its old line; the caller frees it. It may

@@ -127,6 +127,24 @@ int group_with_members(gid_t *gid, char **members, const char *name, struct erro
 	return means_absent(status) ? fail_absent(err) : -1;
 }
 
+int group_name_of(char **name, gid_t gid, struct error *err)
+{
+	AUTO_FREE char *buffer = NULL;
+	struct group entry, *found = NULL;
+	int status = ERANGE;
+
+	*name = NULL;
+	for (size_t size = FIRST_BUFFER; status == ERANGE; size *= 8) {
+		if (!renew_buffer(&buffer, size))
+			return fail_memory(err);
+		status = getgrgid_r(gid, &entry, buffer, size, &found);
+	}
+	if (found)
+		return (*name = strdup(found->gr_name)) ? 0 : fail_memory(err);
+	errno = status;
+	return means_absent(status) ? 0 : fail_errno(err, "cannot look up the group %u", gid);
+}
+
 int group_by_name(gid_t *gid, const char *name, struct error *err)
 {
 	return group_with_members(gid, NULL, name, err);

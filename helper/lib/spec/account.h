@@ -33,6 +33,9 @@ bool account_has_gid(const struct account *account, gid_t gid);
 MUST_CHECK int group_by_name(gid_t *gid, const char *name, struct error *err);
 MUST_CHECK int group_with_members(gid_t *gid, char **members, const char *name, struct error *err);
 
+/* *name is the caller's to free, and NULL if the gid has none. */
+MUST_CHECK int group_name_of(char **name, gid_t gid, struct error *err);
+
 /* The names one after another, and an empty one last. The caller frees it. */
 char *group_members(char *const *names);
 void account_free(struct account *account);

@@ -7,6 +7,9 @@
 
 #include "lib/base/text.h"
 
+/* Stands for a % in a group's name, which must not start a mark. No policy can spell it. */
+#define PLAIN_PERCENT "\1"
+
 void path_tidy(char *path)
 {
 	char *out = path;
@@ -55,11 +58,12 @@ int path_check_literal(const char *path, struct error *err)
 
 		if ((unsigned char)*c < ' ')
 			return fail(err, "\"%.256s\" has a control character in it", path);
-		if ((*c == '%' && next != 'u' && isalpha(next)) ||
+		if ((*c == '%' && isalpha(next) && !strchr("uUg", next)) ||
 		    (*c == '$' && (next == '{' || isupper(next))))
 			return fail(err,
-				    "\"%.256s\": only ~ (the home) and %%u (the account's name) "
-				    "are expanded",
+				    "\"%.256s\": only ~ (the home), %%u (the account's name), %%U "
+				    "(its uid) "
+				    "and %%g (the group) are expanded",
 				    path);
 	}
 	if (length > 0 && path[length - 1] == ' ')
@@ -76,32 +80,94 @@ static bool is_one_component(const char *name)
 	       strcmp(name, "..") != 0;
 }
 
+bool path_is_personal(const char *path)
+{
+	return path[0] == '~' || strstr(path, "%u") || strstr(path, "%U") || strstr(path, "%g");
+}
+
+/* Appends what fits, and counts all. */
+static void append(char *out, size_t size, size_t *used, const char *text, size_t length)
+{
+	if (*used + length < size)
+		memcpy(out + *used, text, length);
+	*used += length;
+}
+
+static int terminate(char *out, size_t size, size_t used, const char *written, struct error *err)
+{
+	if (used >= size)
+		return fail(err, "%.256s is too long once ~ and %%u are filled in", written);
+	out[used] = '\0';
+	return 0;
+}
+
+int path_fill_group(char *out, size_t size, const char *path, const char *group, struct error *err)
+{
+	size_t used = 0;
+
+	if (!is_one_component(group) || strchr(group, ':'))
+		return fail(err, "%%g in %s cannot stand for \"%.256s\", which is not a file name",
+			    path, group);
+	for (const char *c = path; *c; c++) {
+		if (c[0] != '%' || c[1] != 'g') {
+			append(out, size, &used, c, 1);
+			continue;
+		}
+		for (const char *letter = group; *letter; letter++)
+			append(out, size, &used, *letter == '%' ? PLAIN_PERCENT : letter, 1);
+		c++;
+	}
+	return terminate(out, size, used, path, err);
+}
+
+static int fill(char *out, size_t size, const char *text, bool in_parts,
+		const struct account *account, struct error *err)
+{
+	const char *home = account->home ? account->home : "";
+	size_t used = 0;
+	char uid[16];
+
+	text_format(uid, sizeof(uid), "%u", account->uid);
+	for (const char *c = text; *c; c++) {
+		bool starts = c == text || (in_parts && strchr(":=", c[-1]));
+		const char *with = NULL;
+
+		if (*c == '~' && starts && strchr("/:", c[1])) {
+			if (home[0] != '/' || climbs(home))
+				return fail(err,
+					    "~ cannot stand for the home \"%s\": it is not a plain "
+					    "absolute path",
+					    home);
+			with = home;
+		} else if (*c == '%' && (c[1] == 'u' || c[1] == 'U')) {
+			with = *++c == 'u' ? account->name : uid;
+			if (!is_one_component(with))
+				return fail(
+					err,
+					"%%u in %s cannot stand for a name that is not a file name",
+					text);
+		} else if (*c == PLAIN_PERCENT[0]) {
+			with = "%";
+		}
+		append(out, size, &used, with ? with : c, with ? strlen(with) : 1);
+	}
+	return terminate(out, size, used, text, err);
+}
+
+int path_expand_parts(char *out, size_t size, const char *text, const struct account *account,
+		      struct error *err)
+{
+	return fill(out, size, text, true, account, err);
+}
+
 int path_expand(char *out, size_t size, const char *path, const struct account *account,
 		struct error *err)
 {
-	const char *home = account->home ? account->home : "";
-	bool from_home = path[0] == '~', fits;
-
-	if (from_home && (home[0] != '/' || climbs(home)))
-		return fail(err,
-			    "~ cannot stand for the home \"%s\": it is not a plain absolute path",
-			    home);
-	if (strstr(path, "%u") && !is_one_component(account->name))
-		return fail(err, "%%u in %s cannot stand for a name that is not a file name", path);
-	fits = text_format(out, size, "%s", from_home ? home : "");
-	for (const char *rest = path + from_home; fits && *rest;) {
-		const char *mark = strstr(rest, "%u");
-		size_t used = strlen(out), plain = mark ? (size_t)(mark - rest) : strlen(rest);
-
-		fits = text_format(out + used, size - used, "%.*s%s", (int)plain, rest,
-				   mark ? account->name : "");
-		rest += plain + (mark ? 2 : 0);
-	}
-	if (!fits)
-		return fail(err, "%.256s is too long once ~ and %%u are filled in", path);
+	if (fill(out, size, path, false, account, err) < 0)
+		return -1;
 	path_tidy(out);
 	/* Service accounts often have this home, and nobody means to give them everything. */
-	if (from_home && strcmp(out, "/") == 0)
+	if (path[0] == '~' && strcmp(out, "/") == 0)
 		return fail(err, "~ would be the whole file system, as the account's home is /");
 	return 0;
 }

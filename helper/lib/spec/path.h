@@ -13,7 +13,18 @@ MUST_CHECK int path_check(const char *path, struct error *err);
 /* Refuses what a shell or another program would expand and we would not: *, $USER, %h. */
 MUST_CHECK int path_check_literal(const char *path, struct error *err);
 
-/* Replaces ~ and %u. */
+/* True if it differs from one account to the next. */
+bool path_is_personal(const char *path);
+
+/* Replaces %g. What it leaves still has to go through one of the next two. */
+MUST_CHECK int path_fill_group(char *out, size_t size, const char *path, const char *group,
+			       struct error *err);
+
+/* Replaces ~, %u and %U in text that holds several paths: ~ may also follow a : or a =. */
+MUST_CHECK int path_expand_parts(char *out, size_t size, const char *text,
+				 const struct account *account, struct error *err);
+
+/* Replaces ~, %u and %U. */
 MUST_CHECK int path_expand(char *out, size_t size, const char *path, const struct account *account,
 			   struct error *err);
 

@@ -11,7 +11,10 @@
 void spec_init(struct spec *spec, enum spec_kind kind)
 {
 	/* Until it is filled in, the account must not pass for root. */
-	*spec = (struct spec){ .kind = kind, .account = { .uid = (uid_t)-1, .gid = (gid_t)-1 } };
+	*spec = (struct spec){ .kind = kind,
+			       .account = { .uid = (uid_t)-1, .gid = (gid_t)-1 },
+			       .history = DEFAULT_HISTORY };
+	pool_init(&spec->pool);
 	settings_init(&spec->settings);
 }
 
@@ -20,14 +23,20 @@ void spec_free(struct spec *spec)
 	account_free(&spec->account);
 	free(take_ptr(spec->runtime_dir));
 	free(take_ptr(spec->state_dir));
+	free(spec->pool.name);
+	pool_init(&spec->pool);
+	free(take_ptr(spec->timing.final_rule));
+	free(take_ptr(spec->timeline));
+	spec->timeline_size = 0;
 	settings_free(&spec->settings);
 }
 
-static int expand_string(char **path, const struct account *account, struct error *err)
+static int expand_string(char **path, __typeof__(path_expand) *expand,
+			 const struct account *account, struct error *err)
 {
 	char expanded[PATH_MAX], *copy;
 
-	if (path_expand(expanded, sizeof(expanded), *path, account, err) < 0)
+	if (expand(expanded, sizeof(expanded), *path, account, err) < 0)
 		return -1;
 	copy = strdup(expanded);
 	if (!copy)
@@ -41,11 +50,13 @@ static int expand_value(enum setting_id id, struct setting_value *value,
 			const struct account *account, struct error *err)
 {
 	enum setting_type type = setting_info(id)->type;
+	bool in_parts = type == TYPE_ENV || setting_has(id, EXPANDED);
 
 	if (type == TYPE_PATH && value->text)
-		return expand_string(&value->text, account, err);
-	for (size_t i = 0; type == TYPE_PATHS && i < value->count; i++)
-		if (expand_string(&value->strings[i], account, err) < 0)
+		return expand_string(&value->text, path_expand, account, err);
+	for (size_t i = 0; (type == TYPE_PATHS || in_parts) && i < value->count; i++)
+		if (expand_string(&value->strings[i], in_parts ? path_expand_parts : path_expand,
+				  account, err) < 0)
 			return -1;
 	for (size_t i = 0; type == TYPE_ON_EXEC && i < value->count; i++) {
 		struct on_exec_rule written = value->rules[i];
@@ -104,7 +115,8 @@ static int check_folder(const struct spec *spec, const char *name, const char *f
 
 int spec_validate(const struct spec *spec, struct error *err)
 {
-	if (settings_validate(&spec->settings, err) < 0)
+	if (settings_validate(&spec->settings, err) < 0 ||
+	    pool_validate(&spec->pool, &spec->settings, err) < 0)
 		return -1;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (!is_expanded(id, spec_value(spec, id)))

@@ -2,15 +2,25 @@
 #pragma once
 
 #include "lib/spec/account.h"
-#include "lib/spec/settings.h"
+#include "lib/spec/pool.h"
 
 #define SPEC_MAX_SIZE ((size_t)(16 * MIB))
 #define DEFAULT_RUNTIME_DIR "/run/sandlock"
 #define DEFAULT_STATE_DIR "/var/lib/sandlock"
+#define DEFAULT_HISTORY ((int64_t)90 * 86400)
+#define MAX_HISTORY ((int64_t)100 * 365 * 86400)
 
 enum spec_kind {
 	SPEC_LOGIN, /* a PAM session */
 	SPEC_RUN,   /* sandlock run */
+};
+
+/* What rules in time mean for the account, as Unix times. */
+struct spec_timing {
+	int64_t next_change; /* when a rule that names it next starts or ends; 0 if never */
+	int64_t final_since; /* the latest start of a final rule that matches; 0 if none is in time
+			      */
+	char *final_rule;    /* FILE:LINE of that rule; NULL if no final rule matches */
 };
 
 struct spec {
@@ -18,6 +28,12 @@ struct spec {
 	struct account account;
 	char *runtime_dir;
 	char *state_dir;
+	int64_t history; /* how long records are kept, in seconds; 0 for none */
+	struct pool pool;
+	struct spec_timing timing; /* it does not travel to the helper */
+	/* What the sandbox gets at other times, in the form that the supervisor reads; or NULL. */
+	char *timeline;
+	size_t timeline_size;
 	struct settings settings; /* paths are absolute once spec_finish() has passed */
 };
 
@@ -26,7 +42,7 @@ void spec_init(struct spec *spec, enum spec_kind kind);
 void spec_free(struct spec *spec);
 #define AUTO_SPEC __attribute__((cleanup(spec_free)))
 
-/* Expands ~ and %u, fills in the folders that are still NULL, and validates the whole. */
+/* Expands ~, %u and %U, fills in the folders that are still NULL, and validates the whole. */
 MUST_CHECK int spec_finish(struct spec *spec, struct error *err);
 
 /* Checks a finished specification. */

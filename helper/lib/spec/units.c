@@ -5,7 +5,7 @@
 #include "lib/spec/units.h"
 
 #include <string.h>
-#include <time.h>
+#include <sys/sysinfo.h>
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -142,6 +142,29 @@ int units_size(const char *text, int64_t *bytes, struct error *err)
 	return 0;
 }
 
+int units_memory(const char *text, int64_t *bytes, struct error *err)
+{
+	static const struct unit millionths[] = { { 10000, "  " }, { 0, NULL } };
+	const char *rest = text;
+	struct sysinfo host;
+	int64_t share = 0;
+
+	if (!strchr(text, '%'))
+		return units_size(text, bytes, err);
+	if (read_quantity(&rest, millionths, &share) != READ_EXACT || *rest != '%' ||
+	    *skip_blanks(rest + 1) || share <= 0 || share > 1000000)
+		return fail(
+			err,
+			"\"%.64s\" is not a share of the host's memory, above 0%% and up to 100%%",
+			text);
+	if (sysinfo(&host) < 0)
+		return fail_errno(err, "cannot find the size of the host's memory");
+	/* Whole pages, which is what the kernel would make of it. */
+	*bytes = MAX((int64_t)host.totalram * host.mem_unit / (4 * KIB) * share / 1000000, 1) * 4 *
+		 KIB;
+	return 0;
+}
+
 int units_duration(const char *text, int64_t *seconds, struct error *err)
 {
 	const char *rest = skip_blanks(text);
@@ -225,16 +248,50 @@ int units_time(const char *text, int64_t *unix_time, struct error *err)
 	return 0;
 }
 
-struct short_text units_time_text(int64_t unix_time)
+bool units_local_time(int64_t unix_time, struct tm *local)
 {
 	char **saved = host_zone_enter();
 	time_t when = (time_t)unix_time;
+	bool known = localtime_r(&when, local);
+
+	host_zone_leave(saved);
+	return known;
+}
+
+int units_one_time(const char *text, int64_t *unix_time, struct error *err)
+{
+	struct tm written, chosen, near, other;
+	bool has_offset;
+
+	if (units_time(text, unix_time, err) < 0)
+		return -1;
+	if (!read_calendar(skip_blanks(text), &written, &has_offset) || has_offset ||
+	    !units_local_time(*unix_time, &chosen))
+		return 0;
+	/* The same reading of the clock, by the offset of the day before and of the day after. */
+	for (int64_t shift = -86400; shift <= 86400; shift += 2 * (int64_t)86400) {
+		char one[8] = "", two[8] = "";
+
+		if (!units_local_time(*unix_time + shift, &near) ||
+		    near.tm_gmtoff == chosen.tm_gmtoff ||
+		    !units_local_time(*unix_time + chosen.tm_gmtoff - near.tm_gmtoff, &other) ||
+		    other.tm_gmtoff != near.tm_gmtoff)
+			continue;
+		(void)strftime(one, sizeof(one), "%z", &chosen);
+		(void)strftime(two, sizeof(two), "%z", &other);
+		return fail(err, "\"%.64s\" is ambiguous, as the clocks go back then; add %s or %s",
+			    text, one, two);
+	}
+	return 0;
+}
+
+struct short_text units_time_text(int64_t unix_time)
+{
 	struct short_text out;
 	struct tm local;
 
-	if (!localtime_r(&when, &local) ||
+	if (!units_local_time(unix_time, &local) ||
 	    !strftime(out.text, sizeof(out.text), local.tm_sec ? "%F %T %Z" : "%F %R %Z", &local))
 		text_format(out.text, sizeof(out.text), "%lld", (long long)unix_time);
-	host_zone_leave(saved);
 	return out;
 }

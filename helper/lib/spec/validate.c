@@ -9,6 +9,8 @@
 #include "lib/spec/value.h"
 
 #define MAX_MESSAGE 500
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 int value_check_number(enum setting_id id, int64_t number, struct error *err)
 {
@@ -48,9 +50,29 @@ static int check_syscall_name(const char *name, struct error *err)
 	return 0;
 }
 
+static int check_variable(const char *text, struct error *err)
+{
+	size_t length = strspn(text, LETTERS DIGITS "_");
+
+	if (length == 0 || text[length] != '=' || strchr(DIGITS, text[0]))
+		return fail(err,
+			    "\"%.64s\" is not NAME=VALUE, with a name of letters, digits and _",
+			    text);
+	if (strlen(text) >= PATH_MAX)
+		return fail(err, "%.*s is longer than %d bytes", (int)MIN(length, 64), text,
+			    PATH_MAX - 1);
+	return 0;
+}
+
 int value_check_string(enum setting_id id, const char *text, struct error *err)
 {
+	if (setting_info(id)->check && setting_info(id)->check(text, err) < 0)
+		return -1;
 	switch (setting_info(id)->type) {
+	case TYPE_WORDS:
+		return 0;
+	case TYPE_ENV:
+		return check_variable(text, err);
 	case TYPE_SYSCALLS:
 		return check_syscall_name(text, err);
 	case TYPE_SETTINGS:

@@ -128,6 +128,31 @@ static int compare_text(const void *one, const void *other)
 	return strcmp(one, other);
 }
 
+static int compare_variables(const void *one, const void *other)
+{
+	return strncmp(one, other, strcspn(one, "=") + 1);
+}
+
+/* Of the variables with one name, the last stays. */
+static void settle_variables(struct setting_value *value)
+{
+	size_t first = value->count;
+	void *seen = NULL;
+
+	for (size_t i = value->count; i > 0; i--) {
+		char *text = value->strings[i - 1];
+		char **last = tsearch(text, &seen, compare_variables);
+
+		if (last && *last != text)
+			free(text);
+		else
+			value->strings[--first] = text;
+	}
+	value->count -= first;
+	memmove(value->strings, value->strings + first, value->count * sizeof(char *));
+	tdestroy(seen, keep_item);
+}
+
 static void settle_strings(struct setting_value *value)
 {
 	void *seen = NULL;
@@ -150,7 +175,7 @@ static void settle_strings(struct setting_value *value)
 int value_settle(enum setting_id id, struct setting_value *value, struct error *err)
 {
 	if (value->strings)
-		settle_strings(value);
+		(setting_info(id)->type == TYPE_ENV ? settle_variables : settle_strings)(value);
 	if (value->range_count)
 		return settle_numbers(value, (size_t)setting_info(id)->max + 1, err);
 	return 0;

@@ -22,7 +22,7 @@ static int parse_limit(enum setting_id id, const char *text, int64_t *number, st
 		return 0;
 	if (text[0] == '-' && info->min >= 0)
 		return fail(err, "%.64s is negative; for no limit, write \"unlimited\"", text);
-	if (readers[info->type](text, number, err) < 0)
+	if ((setting_has(id, OF_RAM) ? units_memory : readers[info->type])(text, number, err) < 0)
 		return -1;
 	if (*number == 0 && zero_is_off && info->type != TYPE_TIME)
 		*number = SETTING_OFF;
