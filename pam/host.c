@@ -23,7 +23,7 @@ static const struct {
 	{ "doas", { .forks = true } },
 	{ "login", { .forks = true } },
 	{ "cron", { .forks = true, .batch = true } },
-	{ "crond", { .forks = true, .batch = true } },
+	{ "crond", { .forks = true, .batch = true, .early = true } },
 	{ "atd", { .forks = true, .batch = true } },
 };
 
