@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <search.h>
+#include <time.h>
 
 #include "cli/check/check_parts.h"
 #include "lib/base/array.h"
@@ -79,6 +80,9 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 {
 	if (group_resolves(group))
 		return true;
+	/* A rule that is over concerns nobody. */
+	if (schedule_has_ended(&rule->schedule, time(NULL)))
+		return true;
 	if (rule->missing_ok)
 		report_add(&check->report, LEVEL_NOTE,
 			   "%s: group \"%s\" does not resolve, and matches nobody (missing_ok)",
@@ -87,7 +91,7 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 		finding_fix(
 			report_add(&check->report, LEVEL_PROBLEM,
 				   "%s: group \"%s\" does not resolve, so every account that is "
-				   "not exempt is refused",
+				   "not exempt is refused, system accounts aside",
 				   rule->source, group->name),
 			"correct the name or the directory service, or give the rule "
 			"missing_ok = true");
@@ -220,6 +224,8 @@ static void try_rule(struct check *check, const struct rule *rule)
 	if (policy_apply_rule(check->policy, rule, &spec.settings, &err) < 0) {
 		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
 	} else if (!spec_number(&spec, SET_EXEMPT)) {
+		if (settings_validate(&spec.settings, &err) < 0)
+			report_add(&check->report, LEVEL_WARNING, "%s", err.text);
 		check_settings(check, &spec);
 		check_enforceable(check, &spec);
 	}

@@ -127,11 +127,6 @@ static const char *path_at(enum setting_id id, const struct setting_value *value
 	return type == TYPE_PATHS ? value->strings[i] : NULL;
 }
 
-static bool is_personal(const char *path)
-{
-	return path[0] == '~' || strstr(path, "%u");
-}
-
 static void visit_fixed(const struct assignment *item, void *check)
 {
 	const char *path;
@@ -139,7 +134,7 @@ static void visit_fixed(const struct assignment *item, void *check)
 	/* A missing workdir matters only where a login would get it. */
 	for (size_t i = 0; item->id != SET_WORKDIR && (path = path_at(item->id, &item->value, i));
 	     i++)
-		if (!is_personal(path))
+		if (!path_is_personal(path))
 			check_path(check, item->id, item->value.source, path, path);
 }
 
@@ -155,7 +150,8 @@ static void check_own_paths(struct check *check, const struct spec *spec, enum s
 	struct error ignored; /* spec_finish() reports it */
 
 	for (size_t i = 0; (written = path_at(id, spec_value(spec, id), i)); i++) {
-		bool wanted = is_personal(written) ? spec->account.name != NULL : id == SET_WORKDIR;
+		bool wanted =
+			path_is_personal(written) ? spec->account.name != NULL : id == SET_WORKDIR;
 
 		/* pam_mkhomedir makes a home at the first login. */
 		if (written[0] == '~' && wanted && access(spec->account.home, F_OK) < 0)

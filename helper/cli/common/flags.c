@@ -16,7 +16,8 @@ struct setting_flag setting_flag(enum setting_id id)
 		[TYPE_DURATION] = "DURATION", [TYPE_TIME] = "TIME",    [TYPE_BOOLEAN] = "BOOL",
 		[TYPE_CHOICE] = "WORD",	      [TYPE_PATH] = "PATH",    [TYPE_MESSAGE] = "TEXT",
 		[TYPE_NUMBERS] = "LIST",      [TYPE_PATHS] = "PATH",   [TYPE_SYSCALLS] = "NAMES",
-		[TYPE_SETTINGS] = "NAMES",    [TYPE_ON_EXEC] = "RULE",
+		[TYPE_SETTINGS] = "NAMES",    [TYPE_ON_EXEC] = "RULE", [TYPE_WORDS] = "WORD",
+		[TYPE_ENV] = "NAME=VALUE",
 	};
 	const struct setting_info *info = setting_info(id);
 
@@ -99,6 +100,9 @@ static int parse_flag(enum setting_id id, const char *text, struct setting_value
 	case TYPE_SYSCALLS:
 	case TYPE_SETTINGS:
 		return parse_names(id, copy, value, err);
+	case TYPE_WORDS:
+	case TYPE_ENV:
+		return value_parse_item(id, text, value, err);
 	case TYPE_ON_EXEC:
 		return parse_on_exec(copy, value, err);
 	default:
@@ -111,7 +115,8 @@ int settings_set_flag(struct settings *settings, enum setting_id id, const char 
 {
 	struct setting_value *value = &settings->values[id], parsed = value_default(id);
 	bool appends =
-		setting_is_list(id) && value->source && strcmp(value->source, FLAG_SOURCE) == 0;
+		setting_info(id)->type == TYPE_ENV ||
+		(setting_is_list(id) && value->source && strcmp(value->source, FLAG_SOURCE) == 0);
 	int result = parse_flag(id, text ? text : "true", &parsed, err);
 
 	if (result == 0)

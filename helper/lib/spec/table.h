@@ -19,6 +19,8 @@ enum setting_type {
 	TYPE_SYSCALLS,
 	TYPE_SETTINGS,
 	TYPE_ON_EXEC,
+	TYPE_WORDS, /* strings, each of which the row's check() accepts */
+	TYPE_ENV,   /* strings of the form NAME=value */
 };
 
 enum setting_trait {
@@ -29,6 +31,8 @@ enum setting_trait {
 	SUPERVISED = 1 << 4, /* the supervisor is told its number: see struct terms */
 	NO_WALL = 1 << 5,    /* it is not fixed at entry, so a change makes no login stale */
 	NOT_NESTED = 1 << 6, /* a run inside a sandbox, which has no supervisor, cannot have it */
+	EXPANDED = 1 << 12,  /* of words: ~ and the % marks are filled in, as in a path */
+	OF_RAM = 1 << 13,    /* of a size: it may be a percentage of the host's memory */
 	RELOADABLE = SUPERVISED | NO_WALL,
 };
 
@@ -60,6 +64,8 @@ struct setting_info {
 	unsigned int needs;	  /* NEEDS() of each feature that it rests on */
 	const char *const *words; /* of a choice; ends with NULL */
 	const char *argument;	  /* for --help, where the type does not say enough */
+	/* Judges each word, or a message. Its error does not name the setting. */
+	int (*check)(const char *text, struct error *err);
 };
 
 const struct setting_info *setting_info(enum setting_id id);
