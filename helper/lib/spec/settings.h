@@ -48,6 +48,7 @@ enum setting_id {
 	SET_CGROUP,
 	SET_BEST_EFFORT,
 	SET_EXEMPT,
+	SET_ENV,
 	SET_COUNT
 };
 

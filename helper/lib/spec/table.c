@@ -23,7 +23,7 @@ static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
 
 static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
-			     .traits = RELOADABLE | NOT_NESTED,
+			     .traits = RELOADABLE | NOT_NESTED | OF_RAM,
 			     .help = "memory in use, whole sandbox" },
 	[SET_MAX_PROCESSES] = { "max_processes", COUNT(MAX_PIDS, 64), .letter = 'P',
 				.traits = RELOADABLE | NOT_NESTED,
@@ -35,7 +35,7 @@ static const struct setting_info table[SET_COUNT] = {
 			    .help = "processes and threads of the account" },
 	[SET_MAX_OPEN_FILES] = { "max_open_files", COUNT(INT32_MAX, SETTING_OFF),
 				 .help = "open files, each process" },
-	[SET_MAX_ADDRESS_SPACE] = { "max_address_space", SIZE(1),
+	[SET_MAX_ADDRESS_SPACE] = { "max_address_space", SIZE(1), .traits = OF_RAM,
 				    .help = "address space, each process" },
 	[SET_MAX_FILE_SIZE] = { "max_file_size", SIZE(1), .help = "size of any one file written" },
 	[SET_MAX_CPU_TIME] = { "max_cpu_time", DURATION, .help = "CPU time, each process" },
@@ -71,7 +71,7 @@ static const struct setting_info table[SET_COUNT] = {
 			   .help = "TCP ports that it may listen on" },
 	[SET_HIDE_PROCESSES] = { "hide_processes", BOOLEAN(false), .needs = NEEDS(MOUNT_NS),
 				 .help = "hide other accounts' processes" },
-	[SET_PRIVATE_TMP] = { "private_tmp", SIZE(1), .traits = SUPERVISED,
+	[SET_PRIVATE_TMP] = { "private_tmp", SIZE(1), .traits = SUPERVISED | OF_RAM,
 			      .needs = NEEDS(MOUNT_NS),
 			      .help = "its own /tmp, /var/tmp and /dev/shm, of this size" },
 	[SET_WORKDIR] = { "workdir", TYPE_PATH, .needs = NEEDS(MOUNT_NS) | NEEDS(OVERLAY),
@@ -118,6 +118,8 @@ static const struct setting_info table[SET_COUNT] = {
 			      .help = "settings to drop if this host cannot enforce them" },
 	[SET_EXEMPT] = { "exempt", BOOLEAN(false), .traits = NO_WALL | LOGIN_ONLY,
 			 .help = "leave the account unconfined" },
+	[SET_ENV] = { "env", TYPE_ENV, .traits = NO_WALL,
+		      .help = "set a variable for the command" },
 };
 
 const struct setting_info *setting_info(enum setting_id id)
