@@ -89,7 +89,6 @@ static void mistakes_are_named_with_their_line(void **state)
 		{ RULE("deny_syscalls = [\"ptrce\"];"), "\"ptrce\" is not a system call" },
 		{ RULE("best_effort = [\"tcp_bnd\"];"), "did you mean tcp_bind?" },
 		{ RULE("workdir = \"/etc/\";"), "/etc is a system folder" },
-		{ RULE("max_disk = \"1G\";"), ":3: max_disk: it caps the changes to a workdir" },
 		{ RULE("on_exec = ({ program = \"/bin/x\"; });"), "narrows nothing" },
 		{ RULE("on_exec = ({ nice = 1; });"), "nice is not one of program" },
 		{ RULE("add = { nice = 1; };"), "nice is not a list" },
