@@ -236,7 +236,7 @@ def test_top_puts_the_terminal_back(ending):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_misuse_exits_2(command):
     assert "--json" in sandlock(command, "--help").ok()
-    for arguments in (["--nonsense"], ["student1", "student2"], ["student1", "--all"], [""]):
+    for arguments in (["--nonsense"], ["student1", ""], ["student1", "--all"], [""]):
         result = sandlock(command, *arguments)
         assert (result.status, result.out) == (2, "") and "Usage:" in result.err
 
