@@ -20,6 +20,7 @@ HARDENING := -fstack-protector-strong -fstack-clash-protection \
 FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='"$(ACCOUNT)"' \
 	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
+	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
@@ -42,6 +43,8 @@ LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
 	$(call library,enter workspace)
 PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol enter)
 HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
+BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base) \
+	$(call objects,helper/lib/protocol/wire.c)
 CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy) $(LAUNCH) $(SUPERVISOR)
 
 PAM_LIBS    := -lpam -lconfig -lseccomp
@@ -49,7 +52,7 @@ HELPER_LIBS := -lseccomp
 CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lmd -lsmartcols
 
 .PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE
-all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock
+all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock-broker $(BUILD)/sandlock
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.
 $(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS)
@@ -73,6 +76,9 @@ $(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) pam/exports.map
 $(BUILD)/sandlock-helper: $(HELPER_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(HELPER_LIBS)
 
+$(BUILD)/sandlock-broker: $(BROKER_OBJECTS)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^
+
 $(BUILD)/sandlock: $(CLI_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
 
@@ -83,6 +89,7 @@ ifeq ($(DESTDIR),)
 		--no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin \
 		--comment 'pam_sandlock supervisor' $(ACCOUNT)
 endif
+	install -D -m 755 $(BUILD)/sandlock-broker $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
 	install -D -m 755 $(BUILD)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-helper
 	install -D -m 755 $(BUILD)/sandlock $(DESTDIR)$(BINDIR)/sandlock
 	install -D -m 644 $(BUILD)/pam_sandlock.so $(DESTDIR)$(PAMDIR)/pam_sandlock.so
@@ -100,7 +107,7 @@ unused:
 uninstall-extras: unused
 uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
-		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper
+		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
@@ -108,5 +115,5 @@ uninstall: unused uninstall-extras
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(sort $(CLI_OBJECTS) $(HELPER_OBJECTS) $(PAM_OBJECTS)))
+-include $(patsubst %.o,%.d,$(sort $(CLI_OBJECTS) $(HELPER_OBJECTS) $(BROKER_OBJECTS) $(PAM_OBJECTS)))
 -include tests/checks.mk tests/vm/vm.mk tests/bench/bench.mk tests/fuzz/fuzz.mk packaging/packaging.mk

@@ -2,6 +2,7 @@
 #include <locale.h>
 #include <string.h>
 
+#include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
 #include "lib/base/log.h"
 
@@ -77,6 +78,11 @@ int main(int argc, char **argv)
 {
 	int status;
 
+	/* account_tools mounts this program in their place. */
+	if (strcmp(program_invocation_short_name, "passwd") == 0)
+		return passwd_main(argc, argv);
+	if (strcmp(program_invocation_short_name, "crontab") == 0)
+		return crontab_main(argc, argv);
 	if (argc < 2) {
 		print_commands(stderr);
 		return EXIT_USAGE;

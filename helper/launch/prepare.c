@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "launch/broker.h"
 #include "launch/cgroup/setup.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
@@ -231,6 +232,8 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	ticket->fds[TICKET_SESSION] = p.connection.socket;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
+	if (broker_start(spec, ticket, how->deadline, err) < 0)
+		return -1;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    (!p.child.started && build_filter(&p, err) < 0) ||
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 || send_walls(&p, err) < 0)

@@ -8,7 +8,7 @@ static bool wants_namespaces(const struct builder *b)
 {
 	const struct spec *spec = b->spec;
 
-	return builder_has_allow_list(b) || machine_is_smaller(b) ||
+	return builder_has_allow_list(b) || machine_is_smaller(b) || spec_has_broker(spec) ||
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
 	       spec_number(spec, SET_NETWORK) == NETWORK_NONE ||
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP);
@@ -31,6 +31,8 @@ int walls_raise(struct builder *b, const char *cwd)
 {
 	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
 	if (processes_hide(b) < 0 || machine_shrink(b) < 0)
+		return -1;
+	if (account_tools_cover(b) < 0)
 		return -1;
 	/* The workdir may lie in the host's /tmp, and a denied path in either. */
 	if (workdir_mount(b) < 0 || tmp_make_private(b) < 0 || denied_close(b) < 0)

@@ -34,6 +34,7 @@ def test_prefix_and_destdir_are_honoured():
         MODULE,
         Path("/etc/sandlock.conf"),
         Path("/opt/lab/bin/sandlock"),
+        Path("/opt/lab/libexec/sandlock/sandlock-broker"),
         Path("/opt/lab/libexec/sandlock/sandlock-helper"),
     }
     assert expected <= staged_files()

@@ -48,3 +48,6 @@ static inline const char *check_source(const struct spec *spec, enum setting_id 
 {
 	return spec_value(spec, id)->source ? spec_value(spec, id)->source : "default";
 }
+
+/* What no_new_privs disables. */
+void check_setuid_tools(struct check *check, const struct spec *spec);

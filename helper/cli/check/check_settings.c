@@ -1,6 +1,5 @@
 /* Settings that are valid, but would stop a login or surprise its owner. */
 #include <string.h>
-#include <sys/xattr.h>
 #include <time.h>
 
 #include "cli/check/check_parts.h"
@@ -59,37 +58,6 @@ static void check_closed_doors(struct check *check, const struct spec *spec)
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
 		report_add(&check->report, LEVEL_NOTE, "%s: deny_login refuses logins",
 			   check_source(spec, SET_DENY_LOGIN));
-}
-
-static void check_setuid_tools(struct check *check, const struct spec *spec)
-{
-	static const char *const tools[] = { "passwd",	"chsh",	 "chfn",	"newgrp",
-					     "crontab", "at",	 "su",		"sudo",
-					     "doas",	"ping",	 "fusermount3", "newuidmap",
-					     "write",	"pkexec" };
-	char names[256] = "", path[64];
-	struct stat status;
-
-	for (size_t i = 0; spec_number(spec, SET_NO_NEW_PRIVS) && i < ARRAY_SIZE(tools); i++) {
-		size_t used = strlen(names);
-
-		text_format(path, sizeof(path), "/usr/bin/%s", tools[i]);
-		if (stat(path, &status) == 0 &&
-		    ((status.st_mode & (S_ISUID | S_ISGID)) ||
-		     getxattr(path, "security.capability", NULL, 0) > 0))
-			text_format(names + used, sizeof(names) - used, "%s%s", used ? ", " : "",
-				    tools[i]);
-	}
-	if (spec_number(spec, SET_NO_NEW_PRIVS) && access("/usr/sbin/sendmail", X_OK) == 0)
-		text_format(names + strlen(names), sizeof(names) - strlen(names), "%s%s",
-			    names[0] ? ", " : "", "sendmail (and so the mail of cron jobs)");
-	if (names[0])
-		finding_fix(
-			report_add(&check->report, LEVEL_NOTE,
-				   "no_new_privs disables these setuid or privileged tools: %s",
-				   names),
-			"for accounts that need them, set no_new_privs and drop_capabilities to "
-			"false");
 }
 
 /* Reports a path under the name that the policy gives it. */

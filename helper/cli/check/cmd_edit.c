@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/wait.h>
 
 #include "cli/check/check_parts.h"
 #include "cli/common/cli.h"
+#include "cli/common/editor.h"
 #include "lib/base/array.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -93,48 +93,6 @@ static int make_draft(struct edit *edit, struct error *err)
 	return 0;
 }
 
-static const char *choose_editor(void)
-{
-	const char *visual = getenv("VISUAL"), *editor = getenv("EDITOR");
-
-	if (visual && *visual)
-		return visual;
-	if (editor && *editor)
-		return editor;
-	return access("/usr/bin/editor", X_OK) == 0 ? "/usr/bin/editor" : "vi";
-}
-
-/* The editor may come with arguments, so a shell reads it. The file's name stays a word. */
-static int run_editor(const struct edit *edit, struct error *err)
-{
-	const char *editor = choose_editor();
-	char script[PATH_MAX];
-	sigset_t keys, before;
-	int status = 0;
-	pid_t child;
-
-	if (!text_format(script, sizeof(script), "%s \"$1\"", editor))
-		return fail(err, "the editor's command is too long");
-	/* Ctrl-C is the editor's. */
-	sigemptyset(&keys);
-	sigaddset(&keys, SIGINT);
-	sigaddset(&keys, SIGQUIT);
-	if (sigprocmask(SIG_BLOCK, &keys, &before) < 0 || (child = fork()) < 0)
-		return fail_errno(err, "cannot start the editor");
-	if (child == 0) {
-		if (sigprocmask(SIG_SETMASK, &before, NULL) == 0)
-			execl("/bin/sh", "sh", "-c", script, "sh", edit->draft, (char *)NULL);
-		_exit(127);
-	}
-	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-		return fail_errno(err, "cannot wait for the editor");
-	while (sigtimedwait(&keys, NULL, &(struct timespec){ 0 }) > 0)
-		;
-	if (sigprocmask(SIG_SETMASK, &before, NULL) < 0)
-		return fail_errno(err, "cannot unblock signals");
-	return status == 0 ? 0 : fail(err, "the editor (%s) failed", editor);
-}
-
 static bool draft_is_valid(const struct edit *edit)
 {
 	AUTO_CHECK struct check check = { .conf = edit->conf,
@@ -197,7 +155,7 @@ static int edit_until_valid(struct edit *edit, struct error *err)
 	AUTO_CONTENTS struct contents draft = { 0 };
 
 	do {
-		int edited = run_editor(edit, err);
+		int edited = editor_run(edit->draft, err);
 		struct error unreadable;
 
 		edit->keep_draft = true;

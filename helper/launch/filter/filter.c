@@ -6,6 +6,7 @@
 #include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
 #include "lib/enter/enter.h"
+#include "lib/protocol/broker.h"
 
 #define LAST_IPC_CALL 24
 
@@ -181,6 +182,8 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 	if (spec->kind == SPEC_LOGIN &&
 	    seccomp_rule_add(context, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, 0) < 0)
 		return fail(err, "cannot add the seccomp rule for sshd's children");
+	if (spec_has_broker(spec) && seccomp_rule_add(context, SCMP_ACT_NOTIFY, BROKER_CALL, 0) < 0)
+		return fail(err, "cannot add the seccomp rule for account_tools");
 	if (traps & TRAP_MEMORY)
 		rules_add_memory_traps(&rules, false);
 	if (add_compat_arch(&rules, traps, err) < 0)

@@ -21,6 +21,7 @@ MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
+MUST_CHECK int account_tools_cover(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b);

@@ -44,6 +44,8 @@ enum wire_type {
 	WIRE_SWEEP,    /* nothing */
 	WIRE_OUTCOME,  /* struct outcome */
 
+	WIRE_BROKER, /* nothing, with the login's socket to its broker */
+
 	WIRE_TYPE_COUNT
 };
 

@@ -49,6 +49,7 @@ enum setting_id {
 	SET_BEST_EFFORT,
 	SET_EXEMPT,
 	SET_ENV,
+	SET_ACCOUNT_TOOLS,
 	SET_COUNT
 };
 

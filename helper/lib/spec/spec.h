@@ -69,3 +69,10 @@ static inline bool spec_limited(const struct spec *spec, enum setting_id id)
 {
 	return spec_number(spec, id) != SETTING_OFF;
 }
+
+/* A run, and a login without walls, has no use for account_tools. */
+static inline bool spec_has_broker(const struct spec *spec)
+{
+	return spec->kind == SPEC_LOGIN && spec_number(spec, SET_ENFORCE) &&
+	       spec_value(spec, SET_ACCOUNT_TOOLS)->count > 0;
+}

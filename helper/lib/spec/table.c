@@ -21,6 +21,13 @@ static const char *const network_words[] = { "host", "none", NULL };
 static const char *const on_logout_words[] = { "keep", "stop", NULL };
 static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
 
+static int check_account_tool(const char *text, struct error *err)
+{
+	if (strcmp(text, "passwd") != 0 && strcmp(text, "crontab") != 0)
+		return fail(err, "\"%s\" is neither \"passwd\" nor \"crontab\"", text);
+	return 0;
+}
+
 static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
 			     .traits = RELOADABLE | NOT_NESTED | OF_RAM,
@@ -80,6 +87,9 @@ static const struct setting_info table[SET_COUNT] = {
 			   .help = "cap on the changes to the workdir" },
 	[SET_NO_NEW_PRIVS] = { "no_new_privs", BOOLEAN(true),
 			       .help = "setuid programs gain nothing" },
+	[SET_ACCOUNT_TOOLS] = { "account_tools", TYPE_WORDS, .traits = SUPERVISED | LOGIN_ONLY,
+				.needs = NEEDS(MOUNT_NS), .check = check_account_tool,
+				.help = "of passwd and crontab, those that work inside" },
 	[SET_DROP_CAPABILITIES] = { "drop_capabilities", BOOLEAN(true),
 				    .help = "hold no capability, even as root" },
 	[SET_DENY_SYSCALLS] = { "deny_syscalls", TYPE_SYSCALLS,

@@ -102,6 +102,15 @@ static int take_anchor(struct sandbox *sandbox, struct login *login, struct mess
 	return events_add(sandbox, &login->anchor);
 }
 
+static int take_broker(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	if (message->fd_count != 1 || login->broker >= 0 ||
+	    !events_can_keep(sandbox, message->fds[0]))
+		return -1;
+	login->broker = take_fd(&message->fds[0]);
+	return 0;
+}
+
 static int take_process(struct sandbox *sandbox, struct login *login, enum entry_role role,
 			pid_t pid, struct error *err)
 {
@@ -157,6 +166,8 @@ static int take_message(struct sandbox *sandbox, struct login *login, struct mes
 		return take_cgroup(sandbox, login, message);
 	case WIRE_WALLS:
 		return take_walls(sandbox, login, message);
+	case WIRE_BROKER:
+		return take_broker(sandbox, login, message);
 	case WIRE_ANCHOR:
 		return take_anchor(sandbox, login, message);
 	case WIRE_ENTER:
@@ -213,6 +224,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 		return fail_errno(err, "the supervisor cannot take another login");
 	*login = (struct login){ .session = { *socket, session_ready },
 				 .anchor = { -1, anchor_lost },
+				 .broker = -1,
 				 .id = unused_id(sandbox),
 				 .about = join->session,
 				 .digests = join->digests,

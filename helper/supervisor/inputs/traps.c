@@ -8,6 +8,7 @@
 #include <sys/ptrace.h>
 
 #include "lib/enter/enter.h"
+#include "lib/protocol/broker.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
@@ -122,12 +123,22 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 		call_return(call, 0);
 }
 
+static void give_broker(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	(void)sandbox;
+	if (login->broker < 0)
+		call_fail(call, ENOSYS);
+	else
+		call_return_fd(call, login->broker, true);
+}
+
 /* All that a confined process can have the supervisor look at. Any other call gets ENOSYS. */
 static const struct trap {
 	void (*handle)(struct sandbox *sandbox, struct login *login, const struct call *call);
 	const char *calls[MAX_ALIASES];
 } traps[] = {
 	[CALL_HELLO] = { take_in, { NULL } },
+	[CALL_BROKER] = { give_broker, { NULL } },
 	[CALL_FORK] = { forks_request, { "clone", "vfork", "fork" } },
 	[CALL_SIGACTION] = { restart_after_sigchld, { "rt_sigaction" } },
 	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
@@ -164,6 +175,8 @@ static enum call_kind identify(struct call *call, const struct seccomp_data *dat
 {
 	if (data->nr == ENTER_HELLO_CALL)
 		return CALL_HELLO;
+	if (data->nr == BROKER_CALL)
+		return CALL_BROKER;
 	if (data->arch == SCMP_ARCH_X86 && (data->nr == I386_IPC || data->nr == I386_SHMGET)) {
 		if (data->nr == I386_IPC)
 			memmove(call->args, call->args + 1, 3 * sizeof(call->args[0]));

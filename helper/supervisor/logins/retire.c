@@ -45,6 +45,7 @@ void login_retire(struct sandbox *sandbox, struct login *login)
 	members_drop_login(sandbox, login);
 	events_close(sandbox, &login->anchor);
 	fd_close(&login->carrier_fd);
+	fd_close(&login->broker);
 	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
 	if (login->ending)
 		sandbox->ending.due = 0;

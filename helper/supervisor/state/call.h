@@ -7,6 +7,7 @@
 
 enum call_kind {
 	CALL_HELLO,
+	CALL_BROKER,
 	CALL_FORK,
 	CALL_SIGACTION,
 	CALL_MMAP,

@@ -36,6 +36,7 @@ struct login {
 	struct source session; /* fd is -1 after logout */
 	struct source anchor;  /* see attach.c; fd is -1 if there is none */
 	LIST_ENTRY(login) link;
+	int broker; /* the socket for account_tools, or -1 */
 	uint32_t id;
 	struct wire_session about;
 	struct wall_digests digests;

@@ -1,0 +1,166 @@
+/*
+ * sandlock-broker: runs the host's passwd and crontab for one login, outside its walls, where their
+ * setuid and setgid bits work. The arguments name the tools that the policy allows.
+ *
+ * It has no capability and is not root. Its effective uid is the user's; its real and saved ones
+ * are the system account's, so that the user can neither signal nor trace it. This is a trust
+ * boundary: the table below is all that can be asked, and no argument, path or variable comes from
+ * the user.
+ */
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/broker.h"
+#include "lib/protocol/wire.h"
+
+#define TOOL_SECONDS 300
+/* The tools run outside the budget. So after a burst, each is followed by a rest. */
+#define REST_PER_REQUEST (500 * MSEC)
+#define BURST (20 * REST_PER_REQUEST)
+#define EXIT_CANNOT_RUN 126
+
+static const struct request {
+	enum broker_request type;
+	const char *tool, *argument;
+} requests[] = {
+	{ BROKER_PASSWD, "passwd", NULL },
+	{ BROKER_CRONTAB_LIST, "crontab", "-l" },
+	{ BROKER_CRONTAB_REMOVE, "crontab", "-r" },
+	{ BROKER_CRONTAB_INSTALL, "crontab", "-" },
+};
+
+static const struct request *find_request(uint16_t type, char **allowed)
+{
+	for (const struct request *request = requests; request < requests + ARRAY_SIZE(requests);
+	     request++)
+		for (char **tool = allowed; *tool; tool++)
+			if (request->type == type && strcmp(request->tool, *tool) == 0)
+				return request;
+	return NULL;
+}
+
+/* The spool is outside every limit of the user's. */
+static bool is_small_for_good(int fd)
+{
+	int seals = fcntl(fd, F_GET_SEALS);
+	struct stat status;
+
+	return seals >= 0 && (seals & BROKER_SEALS) == BROKER_SEALS && fstat(fd, &status) == 0 &&
+	       status.st_size <= BROKER_MAX_CRONTAB;
+}
+
+/* A program that changed no id would be the user's to trace, and so a way out of the walls. */
+static bool changes_id(const char *path)
+{
+	struct stat file;
+
+	return stat(path, &file) == 0 && file.st_uid == 0 &&
+	       !(file.st_mode & (S_IWGRP | S_IWOTH)) &&
+	       (file.st_mode & S_ISUID || (file.st_mode & S_ISGID && file.st_gid != getegid()));
+}
+
+static _Noreturn void become(const struct request *request, const char *path, const int *fds)
+{
+	const char *const argv[] = { request->tool, request->argument, NULL };
+	const char *const environment[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	uid_t user = geteuid();
+
+	for (int fd = BROKER_STDIN; fd <= BROKER_STDERR; fd++)
+		if (dup2(fds[fd], fd) < 0)
+			_exit(EXIT_CANNOT_RUN);
+	/* A change of the real uid alone does not open this process to tracing, nor does the exec.
+	 */
+	if (fd_close_others(NULL, 0) == 0 && setresuid(user, user, user) == 0)
+		execve(path, (char *const *)argv, (char *const *)environment);
+	log_stderr("cannot run %s: %s", path, strerror(errno));
+	_exit(EXIT_CANNOT_RUN);
+}
+
+static int run_tool(const struct request *request, const int *fds, int *status, struct error *err)
+{
+	AUTO_CLOSE int pidfd = -1;
+	char path[64];
+	pid_t pid;
+
+	text_format(path, sizeof(path), BROKER_TOOL_DIR "%s", request->tool);
+	if (!changes_id(path))
+		return fail(err, "%s is not root's, or is neither setuid nor setgid; reinstall it",
+			    path);
+	if (request->type == BROKER_CRONTAB_INSTALL && !is_small_for_good(fds[BROKER_STDIN]))
+		return fail(err, "a crontab may hold at most %s",
+			    text_size(BROKER_MAX_CRONTAB).text);
+	pid = fork();
+	if (pid < 0)
+		return fail_errno(err, "cannot start %s", request->tool);
+	if (pid == 0)
+		become(request, path, fds);
+	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	if (pidfd < 0 || fd_wait(pidfd, POLLIN, clock_after(clock_now(), TOOL_SECONDS)) < 0)
+		(void)kill(pid, SIGKILL);
+	if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
+		return fail_errno(err, "cannot wait for %s", request->tool);
+	log_system(LOG_INFO, "event=account-tool uid=%u tool=%s%s status=%d", geteuid(),
+		   request->tool, request->argument ? request->argument : "", *status);
+	return 0;
+}
+
+static void serve(const struct message *message, char **allowed)
+{
+	const struct request *request = find_request(message->type, allowed);
+	int reply = message->fds[BROKER_REPLY], status = 0, sent;
+	struct error err;
+
+	if (!request)
+		error_format(&err, 0, "account_tools does not allow that");
+	if (!request || run_tool(request, message->fds, &status, &err) < 0)
+		sent = wire_send_error(reply, &err, 0);
+	else
+		sent = message_send_data(reply, WIRE_OK, &status, sizeof(status), 0);
+	if (sent < 0)
+		log_debug("a caller left before it was answered");
+}
+
+static void rest(int64_t *busy_until)
+{
+	int64_t now = clock_now();
+
+	*busy_until = MAX(*busy_until, now - BURST) + REST_PER_REQUEST;
+	/* Nothing is asked for, so this ends early only when the login does. */
+	if (*busy_until > now && fd_wait(BROKER_SOCKET_FD, 0, *busy_until) == 0)
+		exit(EXIT_SUCCESS);
+}
+
+int main(int argc, char **argv)
+{
+	int64_t busy_until = INT64_MIN;
+
+	if (argc < 2 || getuid() == geteuid() || geteuid() == 0) {
+		log_stderr("this program is started by sandlock's helper; see account_tools");
+		return 2;
+	}
+	/* The exec has made the saved uid the user's. */
+	if (setresuid((uid_t)-1, (uid_t)-1, getuid()) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0) {
+		log_system(LOG_ERR, "the broker cannot protect itself: %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
+	for (;;) {
+		struct message message = { 0 };
+
+		if (message_receive(BROKER_SOCKET_FD, &message, NEVER) < 0 && errno == ECONNRESET)
+			return EXIT_SUCCESS;
+		if (message.fd_count == BROKER_FD_COUNT)
+			serve(&message, argv + 1);
+		message_close_fds(&message);
+		rest(&busy_until);
+	}
+}

@@ -1,0 +1,95 @@
+/* What no_new_privs disables. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include "cli/check/check_parts.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+
+#define NAMES_SIZE 256
+
+static bool is_privileged(const char *tool)
+{
+	struct stat status;
+	char path[64];
+
+	text_format(path, sizeof(path), "/usr/bin/%s", tool);
+	return stat(path, &status) == 0 && ((status.st_mode & (S_ISUID | S_ISGID)) ||
+					    getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+static bool is_brokered(const struct spec *spec, const char *tool)
+{
+	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
+
+	for (size_t i = 0; i < tools->count; i++)
+		if (strcmp(tools->strings[i], tool) == 0)
+			return true;
+	return false;
+}
+
+static void add_name(char names[NAMES_SIZE], const char *name)
+{
+	size_t used = strlen(names);
+
+	text_format(names + used, NAMES_SIZE - used, "%s%s", used ? ", " : "", name);
+}
+
+static void check_account_tools(struct check *check, const struct spec *spec)
+{
+	static const char *const tools[] = { "passwd", "crontab" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+		if (is_privileged(tools[i]) && !is_brokered(spec, tools[i]))
+			finding_fix(report_add(&check->report, LEVEL_NOTE,
+					       "no_new_privs disables %s", tools[i]),
+				    "add \"%s\" to account_tools", tools[i]);
+}
+
+static bool is_empty(const char *range)
+{
+	char *last;
+	long long first = strtoll(range, &last, 10);
+
+	return first > strtoll(last, NULL, 10);
+}
+
+/* ping needs no privilege in the groups that this range has. */
+static void check_ping(struct check *check)
+{
+	char range[64];
+
+	if (access("/usr/bin/ping", X_OK) == 0 &&
+	    fd_read_file(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", range, sizeof(range)) >
+		    0 &&
+	    is_empty(range))
+		finding_fix(report_add(&check->report, LEVEL_NOTE, "no_new_privs disables ping"),
+			    "run `sysctl -w net.ipv4.ping_group_range='0 2147483647'`, and put "
+			    "that setting in /etc/sysctl.d");
+}
+
+void check_setuid_tools(struct check *check, const struct spec *spec)
+{
+	static const char *const tools[] = { "chsh",	  "chfn",  "newgrp", "at",
+					     "su",	  "sudo",  "doas",   "fusermount3",
+					     "newuidmap", "write", "pkexec" };
+	char names[NAMES_SIZE] = "";
+
+	if (!spec_number(spec, SET_NO_NEW_PRIVS))
+		return;
+	check_account_tools(check, spec);
+	check_ping(check);
+	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
+		if (is_privileged(tools[i]))
+			add_name(names, tools[i]);
+	if (access("/usr/sbin/sendmail", X_OK) == 0)
+		add_name(names, "sendmail (and so the mail of cron jobs)");
+	if (names[0])
+		finding_fix(report_add(&check->report, LEVEL_NOTE,
+				       "no_new_privs disables these setuid or privileged tools: %s",
+				       names),
+			    "for accounts that need them, set no_new_privs and drop_capabilities "
+			    "to false, and give them no allow-list");
+}

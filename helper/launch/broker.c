@@ -1,0 +1,65 @@
+/* account_tools: starting a login's broker. */
+#include "launch/broker.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+
+#include "lib/base/caps.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/protocol/broker.h"
+#include "lib/protocol/system_account.h"
+#include "lib/protocol/wire.h"
+
+#define MAX_TOOLS 2
+
+static _Noreturn void become_broker(const struct spec *spec, const struct system_account *system,
+				    int socket)
+{
+	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
+	const struct account *user = &spec->account;
+	const char *argv[MAX_TOOLS + 2] = { "sandlock-broker" };
+
+	for (size_t i = 0; i < MIN(tools->count, MAX_TOOLS); i++)
+		argv[i + 1] = tools->strings[i];
+	if (setsid() >= 0 && dup2(socket, BROKER_SOCKET_FD) >= 0 &&
+	    fcntl(BROKER_SOCKET_FD, F_SETFD, 0) == 0 &&
+	    fd_close_others((int[]){ BROKER_SOCKET_FD }, 1) == 0 &&
+	    setgroups(user->group_count, user->groups) == 0 &&
+	    setresgid(user->gid, user->gid, user->gid) == 0 &&
+	    setresuid(system->uid, user->uid, system->uid) == 0 &&
+	    caps_set(&(struct caps){ 0 }) == 0)
+		execve(SANDLOCK_BROKER, (char *const *)argv, (char *const[]){ NULL });
+	log_system(LOG_ERR, "account_tools: cannot start " SANDLOCK_BROKER ": %m");
+	_exit(EXIT_FAILURE);
+}
+
+int broker_start(const struct spec *spec, struct ticket *ticket, int64_t deadline,
+		 struct error *err)
+{
+	struct message message = { .type = WIRE_BROKER, .fd_count = 1 };
+	AUTO_CLOSE int brokers = -1, logins = -1;
+	struct system_account system;
+	pid_t pid;
+
+	if (!spec_has_broker(spec))
+		return 0;
+	if (prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) != 0)
+		return ticket_cannot_enforce(
+			ticket, spec, SET_ACCOUNT_TOOLS,
+			"the program that opened the session runs with no_new_privs", err);
+	if (access(SANDLOCK_BROKER, X_OK) < 0)
+		return fail_errno(
+			err, "account_tools: reinstall sandlock, which lacks " SANDLOCK_BROKER);
+	if (system_account_find(&system, err) < 0)
+		return -1;
+	if (message_pair(&brokers, &logins) < 0 || (pid = fork()) < 0)
+		return fail_errno(err, "account_tools: cannot start the broker");
+	if (pid == 0)
+		become_broker(spec, &system, brokers);
+	message.fds[0] = logins;
+	return message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0
+		       ? fail_errno(err, "cannot write to the supervisor")
+		       : 0;
+}
