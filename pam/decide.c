@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "lib/policy/arguments.h"
+#include "lib/policy/compiled.h"
 #include "module.h"
 
 /* syslog gets this many of a broken policy's problems; `sandlock check` shows all. */
@@ -20,24 +21,69 @@ static bool is_spared(pam_handle_t *pamh, const struct arguments *arguments,
 	return spared;
 }
 
-static enum verdict consult_policy(pam_handle_t *pamh, const char *conf, struct spec *spec,
-				   struct error *err)
+static struct policy *stored_policy(const char *conf, const struct account *account)
 {
-	struct problems problems = { 0 };
-	struct policy *policy = policy_load(conf, POLICY_TRUSTED, &problems);
-	enum verdict verdict = VERDICT_ERROR;
+	struct policy *policy = NULL;
+	struct records stored;
+
+	compiled_open(&stored, conf);
+	if (compiled_is_fresh(&stored, conf))
+		policy = compiled_select(&stored, account);
+	fd_close(&stored.fd);
+	return policy;
+}
+
+/* With a policy beside them, that is the last good one. */
+static void report_problems(pam_handle_t *pamh, struct reader *problems, bool served,
+			    struct error *err)
+{
 	char line[sizeof(err->text)];
 
-	if (policy)
-		verdict = policy_resolve(policy, spec, err);
-	else
-		error_format(
-			err, 0,
-			"the policy is wrong: %s; the administrator should run `sandlock check`",
-			problems.count ? problems.lines[0] : "out of memory");
-	for (size_t i = 1; i < MIN(problems.count, LOGGED_PROBLEMS); i++)
-		pam_syslog(pamh, LOG_ERR, "%s", text_escape(line, sizeof(line), problems.lines[i]));
-	problems_free(&problems);
+	error_format(err, 0,
+		     "the policy is wrong: %s; the administrator should run `sandlock check`",
+		     get_text(problems));
+	if (served)
+		pam_syslog(pamh, LOG_ERR, "using the last good policy (on_error=last_good), as %s",
+			   text_escape(line, sizeof(line), err->text));
+	for (int i = 1; !served && i < LOGGED_PROBLEMS && problems->left && !problems->bad; i++)
+		pam_syslog(pamh, LOG_ERR, "%s",
+			   text_escape(line, sizeof(line), get_text(problems)));
+}
+
+static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *arguments,
+				   const struct account *account, struct error *err)
+{
+	struct records records = { .fd = -1 };
+	AUTO_FREE void *problems = NULL;
+	AUTO_FREE char *data = NULL;
+	struct policy *policy;
+	struct reader in;
+
+	if (spawn_for_policy(arguments->conf, arguments->last_good, &data, &records.size, err) < 0)
+		return NULL;
+	records.data = data;
+	records_open(&records);
+	problems = records_find(&records, RECORD_PROBLEMS, "", &in);
+	policy = compiled_select(&records, account);
+	if (problems)
+		report_problems(pamh, &in, policy, err);
+	else if (!policy)
+		error_format(err, 0,
+			     "cannot use the policy that " SANDLOCK_COMMAND
+			     " compiled: memory is short, or it is of another release than the "
+			     "module; reinstall sandlock");
+	return policy;
+}
+
+static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *arguments,
+				   struct spec *spec, struct error *err)
+{
+	struct policy *policy = stored_policy(arguments->conf, &spec->account);
+	enum verdict verdict;
+
+	if (!policy && !(policy = fresh_policy(pamh, arguments, &spec->account, err)))
+		return VERDICT_ERROR;
+	verdict = policy_resolve(policy, spec, err);
 	policy_free(policy);
 	return verdict;
 }
@@ -61,5 +107,5 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 		return VERDICT_EXEMPT;
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
-	return consult_policy(pamh, arguments.conf, &decision->spec, err);
+	return consult_policy(pamh, &arguments, &decision->spec, err);
 }

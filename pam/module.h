@@ -31,9 +31,16 @@ struct host {
 struct host host_identify(void);
 bool host_has_threads(void);
 
-/* spawn.c: running the helper. */
+/* expiry.c: passwords that have expired. */
+
+/* True if sshd is about to run passwd, and nothing else, in this session. */
+bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *user);
+
+/* spawn.c: running the helper, and the command to compile the policy. */
 
 MUST_CHECK int spawn_check_helper(struct error *err);
+MUST_CHECK int spawn_for_policy(const char *conf, bool last_good, char **data, size_t *size,
+				struct error *err);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
 MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
 				struct ticket *ticket, struct error *err);

@@ -1,18 +1,14 @@
 /* The PAM entry points. */
 #include <limits.h>
-#include <security/pam_modutil.h>
-#include <shadow.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
-#include <time.h>
 
 #include "lib/base/text.h"
 #include "lib/spec/admission.h"
 #include "module.h"
 
 #define EXPORT __attribute__((visibility("default")))
-#define SECONDS_PER_DAY 86400
 
 static const char *item_of(pam_handle_t *pamh, int type)
 {
@@ -40,16 +36,6 @@ static int refuse(pam_handle_t *pamh, const struct error *err)
 	return PAM_PERM_DENIED;
 }
 
-static bool password_has_expired(pam_handle_t *pamh, const char *user)
-{
-	const struct spwd *entry = pam_modutil_getspnam(pamh, user);
-	long today = time(NULL) / SECONDS_PER_DAY;
-
-	return entry && (entry->sp_lstchg == 0 ||
-			 (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
-			  today - entry->sp_lstchg - PASSWORD_GRACE >= entry->sp_max));
-}
-
 static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *spec,
 		       struct error *err)
 {
@@ -64,7 +50,7 @@ static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *
 				 "session, so its sessions cannot be confined");
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
 	if (host.carrier && spec_number(spec, SET_ENFORCE) &&
-	    password_has_expired(pamh, spec->account.name))
+	    expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), spec->account.name))
 		return fail(err, "the password has expired; change it, then log in again");
 	return 0;
 }

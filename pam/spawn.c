@@ -1,4 +1,4 @@
-/* Running the helper: by absolute path, with an empty environment, and never waited for long. */
+/* Running our programs: by absolute path, with an empty environment, and never waited for long. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -11,24 +11,38 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/timeout.h"
+#include "lib/policy/compiled.h"
 #include "lib/protocol/messages.h"
 #include "module.h"
 
 #define HELPER_TIME (7 * SECOND)
 #define EXIT_TIME SECOND
 
-int spawn_check_helper(struct error *err)
+struct program {
+	const char *path, *title;
+};
+
+static const struct program the_helper = { SANDLOCK_HELPER, "the helper" };
+static const struct program the_command = { SANDLOCK_COMMAND, "the command" };
+
+static const char *const helper_argv[] = { "sandlock-helper", NULL };
+
+static int check_program(const struct program *program, struct error *err)
 {
 	struct stat file;
 
-	if (stat(SANDLOCK_HELPER, &file) < 0)
-		return fail(err,
-			    "cannot run the helper " SANDLOCK_HELPER ": %s; reinstall sandlock",
-			    strerror(errno));
+	if (stat(program->path, &file) < 0)
+		return fail(err, "cannot run %s %s: %s; reinstall sandlock", program->title,
+			    program->path, strerror(errno));
 	if (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH)))
-		return fail(err, "the helper " SANDLOCK_HELPER
-				 " can be written by others than root; reinstall sandlock");
+		return fail(err, "%s %s can be written by others than root; reinstall sandlock",
+			    program->title, program->path);
 	return 0;
+}
+
+int spawn_check_helper(struct error *err)
+{
+	return check_program(&the_helper, err);
 }
 
 static int describe_start(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes,
@@ -51,9 +65,9 @@ static int describe_start(posix_spawn_file_actions_t *actions, posix_spawnattr_t
 }
 
 /* posix_spawn() runs no fork handlers, ours or the host's. */
-static pid_t start(int socket, struct error *err)
+static pid_t start(const struct program *program, const char *const *argv, int socket,
+		   struct error *err)
 {
-	char *const argv[] = { (char[]){ "sandlock-helper" }, NULL };
 	char *const environment[] = { NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -63,13 +77,13 @@ static pid_t start(int socket, struct error *err)
 	if (!errnum && !(errnum = posix_spawnattr_init(&attributes))) {
 		errnum = describe_start(&actions, &attributes, socket);
 		if (!errnum)
-			errnum = posix_spawn(&pid, SANDLOCK_HELPER, &actions, &attributes, argv,
-					     environment);
+			errnum = posix_spawn(&pid, program->path, &actions, &attributes,
+					     (char *const *)argv, environment);
 		posix_spawnattr_destroy(&attributes);
 	}
 	posix_spawn_file_actions_destroy(&actions);
 	errno = errnum;
-	return errnum ? fail_errno(err, "cannot run the helper " SANDLOCK_HELPER) : pid;
+	return errnum ? fail_errno(err, "cannot run %s %s", program->title, program->path) : pid;
 }
 
 /* login ends its session when any child exits, so none may be left. Returns the wait status. */
@@ -92,21 +106,24 @@ static int reap(pid_t pid, int64_t deadline)
 }
 
 struct helper {
+	const struct program *program;
 	pid_t pid;
 	int socket;
 	int64_t deadline;
 };
 
-static int begin(struct helper *helper, struct error *err)
+static int begin(struct helper *helper, const struct program *program, const char *const *argv,
+		 struct error *err)
 {
 	AUTO_CLOSE int theirs = -1;
 
-	if (spawn_check_helper(err) < 0)
+	helper->program = program;
+	if (check_program(program, err) < 0)
 		return -1;
 	if (message_pair(&helper->socket, &theirs) < 0)
-		return fail_errno(err, "cannot make a socket for the helper");
+		return fail_errno(err, "cannot make a socket for %s", program->title);
 	helper->deadline = clock_now() + timeout_under_load(HELPER_TIME);
-	helper->pid = start(theirs, err);
+	helper->pid = start(program, argv, theirs, err);
 	if (helper->pid < 0)
 		fd_close(&helper->socket);
 	return helper->pid < 0 ? -1 : 0;
@@ -122,9 +139,9 @@ static int finish(struct helper *helper, int result, struct error *err)
 	if (result == 0 || err->errnum != ECONNRESET || status == 0)
 		return result;
 	if (WIFSIGNALED(status))
-		return fail(err, "the helper " SANDLOCK_HELPER " crashed (%s); reinstall sandlock",
-			    strsignal(WTERMSIG(status)));
-	return fail(err, "%s (" SANDLOCK_HELPER " exited with status %d)", err->text,
+		return fail(err, "%s %s crashed (%s); reinstall sandlock", helper->program->title,
+			    helper->program->path, strsignal(WTERMSIG(status)));
+	return fail(err, "%s (%s exited with status %d)", err->text, helper->program->path,
 		    WEXITSTATUS(status));
 }
 
@@ -135,7 +152,8 @@ int spawn_for_ticket(const struct spec *spec, const struct wire_session *session
 	struct helper helper;
 	size_t size;
 
-	if (spec_encode(spec, &data, &size, err) < 0 || begin(&helper, err) < 0)
+	if (spec_encode(spec, &data, &size, err) < 0 ||
+	    begin(&helper, &the_helper, helper_argv, err) < 0)
 		return -1;
 	if (messages_send(helper.socket, WIRE_SESSION, session, helper.deadline) < 0 ||
 	    message_send_blob(helper.socket, WIRE_SPEC, data, size, helper.deadline) < 0)
@@ -152,7 +170,7 @@ int spawn_for_attach(uid_t uid, int session, struct error *err)
 	struct message answer = { .refuse_fds = true };
 	struct helper helper;
 
-	if (begin(&helper, err) < 0)
+	if (begin(&helper, &the_helper, helper_argv, err) < 0)
 		return -1;
 	if (message_send(helper.socket, &message, helper.deadline) < 0)
 		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
@@ -160,4 +178,22 @@ int spawn_for_attach(uid_t uid, int session, struct error *err)
 		&helper,
 		wire_expect(helper.socket, WIRE_OK, &answer, "the helper", helper.deadline, err),
 		err);
+}
+
+int spawn_for_policy(const char *conf, bool last_good, char **data, size_t *size, struct error *err)
+{
+	const char *const argv[] = { COMPILER_NAME, conf, last_good ? COMPILER_LAST_GOOD : NULL,
+				     NULL };
+	struct message answer = { .refuse_fds = true };
+	struct helper helper;
+	int result;
+
+	if (begin(&helper, &the_command, argv, err) < 0)
+		return -1;
+	result = wire_expect(helper.socket, WIRE_OK, &answer, "the policy's compiler",
+			     helper.deadline, err);
+	if (result == 0 && message_receive_blob(helper.socket, WIRE_OK, data, size,
+						RECORDS_MAX_SIZE, helper.deadline) < 0)
+		result = fail_errno(err, "cannot read the compiled policy");
+	return finish(&helper, result, err);
 }

@@ -1,226 +1,124 @@
-/* sandlock explain: what a login of one account would get, and where each setting comes from. */
-#include <limits.h>
+/* sandlock explain: which accounts, under which policy, at what time. */
+#include <pwd.h>
 
-#include "cli/common/cli.h"
-#include "cli/common/pam_stack.h"
-#include "cli/common/show.h"
+#include "cli/common/stored_policy.h"
+#include "cli/explain/account.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/policy/rules.h"
-#include "lib/spec/table.h"
-#include "lib/spec/value.h"
+#include "lib/spec/units.h"
 
-#define VALUE_WIDTH 28
-
-struct explanation {
-	const struct policy *policy;
-	const struct spec *spec;
-	bool confined;
-	char reason[PATH_MAX]; /* why not */
+enum {
+	OPTION_GROUP = CLI_OWN_OPTION,
+	OPTION_CANDIDATE,
+	OPTION_AS,
+	OPTION_AT,
 };
 
-static bool any_final_rule(const struct explanation *e)
+struct question {
+	const struct cli *cli;
+	const char *candidate, *replaced;
+	int64_t at;
+	char **names;
+	size_t count;
+	bool several; /* the JSON is an array */
+	const struct policy *policy;
+	struct stacks stacks;
+};
+
+static int add_name(struct question *question, const char *name, struct error *err)
 {
-	for (size_t i = 0; i < e->policy->rule_count; i++)
-		if (e->policy->rules[i].final &&
-		    rule_rank(e->policy, &e->policy->rules[i], &e->spec->account) != RANK_NONE)
-			return true;
-	return false;
+	return strings_add(&question->names, &question->count, name, err);
 }
 
-/* The rules that match, in the order that they apply. */
-static json_object *matching_rules(const struct explanation *e)
+/* Those that the group lists, and those of the listed accounts whose primary group it is. */
+static int add_members(struct question *question, const char *group, struct error *err)
 {
-	static const char *const ranks[] = { "", "*", "group", "user" };
-	json_object *list = json_object_new_array();
-	bool final = any_final_rule(e);
+	AUTO_FREE char *members = NULL;
+	const struct passwd *entry;
+	int result = 0;
+	gid_t gid;
 
-	for (enum rank rank = RANK_EVERYONE; e->spec->account.uid != 0 && rank <= RANK_USER;
-	     rank++) {
-		for (size_t i = 0; i < e->policy->rule_count; i++) {
-			const struct rule *rule = &e->policy->rules[i];
-			json_object *entry;
-
-			if (rule_rank(e->policy, rule, &e->spec->account) != rank)
-				continue;
-			entry = json_object_new_object();
-			json_object_object_add(entry, "source", cli_json_text(rule->source));
-			json_object_object_add(entry, "matched", cli_json_text(ranks[rank]));
-			json_object_object_add(entry, "applied",
-					       json_object_new_boolean(rule->final == final));
-			json_object_array_add(list, entry);
-		}
-	}
-	return list;
-}
-
-static json_object *json_item(const struct setting_value *value, size_t i)
-{
-	const struct on_exec_rule *rule;
-	json_object *entry;
-
-	if (value->numbers)
-		return json_object_new_int64(value->numbers[i]);
-	if (value->strings)
-		return cli_json_text(value->strings[i]);
-	rule = &value->rules[i];
-	entry = json_object_new_object();
-	json_object_object_add(entry, "program", cli_json_text(rule->program));
-	json_object_object_add(entry, "max_memory", cli_json_limit(rule->max_memory));
-	json_object_object_add(entry, "max_processes", cli_json_limit(rule->max_processes));
-	json_object_object_add(entry, "max_cpu", cli_json_limit(rule->max_cpu));
-	return entry;
-}
-
-static json_object *json_value(enum setting_id id, const struct setting_value *value)
-{
-	json_object *list;
-
-	if (setting_is_limit(id))
-		return cli_json_limit(value->number);
-	if (setting_info(id)->type == TYPE_BOOLEAN)
-		return json_object_new_boolean(value->number != 0);
-	if (setting_info(id)->type == TYPE_CHOICE)
-		return cli_json_text(value_number_text(id, value->number).text);
-	if (!value->given)
-		return NULL;
-	if (value->text)
-		return cli_json_text(value->text);
-	if (id == SET_GPU_DEVICES && !value->count)
-		return cli_json_text(value->number == GPUS_ALL ? "all" : "none");
-	list = json_object_new_array();
-	for (size_t i = 0; i < value->count; i++)
-		json_object_array_add(list, json_item(value, i));
-	return list;
-}
-
-static json_object *json_settings(const struct spec *spec)
-{
-	json_object *settings = json_object_new_object();
-
-	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		AUTO_FREE char *sources = show_sources(spec_value(spec, id));
-		json_object *entry = json_object_new_object();
-
-		json_object_object_add(entry, "value", json_value(id, spec_value(spec, id)));
-		json_object_object_add(entry, "source", sources ? cli_json_text(sources) : NULL);
-		json_object_object_add(settings, setting_name(id), entry);
-	}
-	return settings;
-}
-
-static void print_json(const struct explanation *e)
-{
-	json_object *all = json_object_new_object();
-
-	json_object_object_add(all, "user", cli_json_text(e->spec->account.name));
-	json_object_object_add(all, "confined", json_object_new_boolean(e->confined));
-	if (!e->confined)
-		json_object_object_add(all, "reason", cli_json_text(e->reason));
-	json_object_object_add(all, "rules", matching_rules(e));
-	json_object_object_add(all, "settings",
-			       e->confined ? json_settings(e->spec) : json_object_new_object());
-	cli_print_json(all);
-}
-
-static const char *member(json_object *object, const char *name)
-{
-	return json_object_get_string(json_object_object_get(object, name));
-}
-
-static void print_rules(const struct explanation *e)
-{
-	json_object *rules = matching_rules(e);
-
-	for (size_t i = 0; rules && i < json_object_array_length(rules); i++) {
-		json_object *rule = json_object_array_get_idx(rules, i);
-		bool applied = json_object_get_boolean(json_object_object_get(rule, "applied"));
-
-		printf("%s  %s  by %s%s\n", i ? "" : "\nRules that match, in order:\n",
-		       member(rule, "source"), member(rule, "matched"),
-		       applied ? "" : "; set aside by a final rule");
-	}
-	json_object_put(rules);
-}
-
-static int print_settings(const struct spec *spec, bool written)
-{
-	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		const struct setting_value *value = spec_value(spec, id);
-		AUTO_FREE char *text = show_value(&spec->settings, id);
-		AUTO_FREE char *sources = show_sources(value);
-
-		if (!text || !sources)
-			return -1;
-		if (written == (value->source != NULL))
-			printf("  %-21s %-*s %s\n", setting_name(id), VALUE_WIDTH, text, sources);
-	}
-	return 0;
-}
-
-static int print_text(const struct explanation *e)
-{
-	char name[256], reason[sizeof(e->reason)];
-
-	text_escape(name, sizeof(name), e->spec->account.name);
-	if (!e->confined)
-		printf("%s is not confined: %s.\n", name,
-		       text_escape(reason, sizeof(reason), e->reason));
-	else if (spec_value(e->spec, SET_DENY_LOGIN)->text)
-		printf("%s is confined, and deny_login refuses every login.\n", name);
-	else if (!spec_number(e->spec, SET_ENFORCE))
-		printf("%s is only watched, as enforce is false.\n", name);
-	else
-		printf("%s is confined.\n", name);
-	print_rules(e);
-	if (!e->confined)
-		return 0;
-	printf("\nSettings:\n");
-	return print_settings(e->spec, true) < 0 ? -1 : print_settings(e->spec, false);
-}
-
-static void find_reason(struct explanation *e, enum verdict verdict,
-			const struct stack_line *spares)
-{
-	const struct account *account = &e->spec->account;
-	size_t size = sizeof(e->reason);
-
-	if (account->uid == 0)
-		text_format(e->reason, size, "root is always exempt");
-	else if (spares)
-		text_format(e->reason, size, "it is exempt by the module's arguments at %s",
-			    spares->place);
-	else if (verdict == VERDICT_EXEMPT)
-		text_format(e->reason, size, "exempt = true at %s",
-			    spec_value(e->spec, SET_EXEMPT)->source);
-	else if (account->uid < e->policy->uid_min)
-		text_format(e->reason, size, "no rule matches it (\"*\" starts at uid %u)",
-			    e->policy->uid_min);
-	else
-		text_format(e->reason, size, "no rule matches it");
-}
-
-static int explain(const struct cli *cli, const struct policy *policy, struct spec *spec,
-		   struct error *err)
-{
-	struct explanation e = { .policy = policy, .spec = spec };
-	AUTO_STACKS struct stacks stacks = { 0 };
-	const struct stack_line *spares;
-	enum verdict verdict;
-
-	if (stacks_read(&stacks, err) < 0)
+	if (group_with_members(&gid, &members, group, err) < 0)
 		return -1;
-	spares = stacks_spare(&stacks, cli->conf, &spec->account);
-	verdict = spares ? VERDICT_EXEMPT : policy_resolve(policy, spec, err);
-	if (verdict == VERDICT_ERROR)
-		return fail(err, "logins of %s are refused: %s", spec->account.name, err->text);
-	e.confined = verdict == VERDICT_CONFINED;
-	if (!e.confined)
-		find_reason(&e, verdict, spares);
-	if (cli->json)
-		print_json(&e);
-	else if (print_text(&e) < 0)
-		return fail(err, "out of memory");
+	for (const char *name = members; *name && result == 0; name += strlen(name) + 1) {
+		/* Groups go on listing those who have left. */
+		if (getpwnam(name))
+			result = add_name(question, name, err);
+	}
+	setpwent();
+	while (result == 0 && (entry = getpwent()))
+		if (entry->pw_gid == gid)
+			result = add_name(question, entry->pw_name, err);
+	endpwent();
+	return result;
+}
+
+static int add_oneself(struct question *question, struct error *err)
+{
+	struct account account = { 0 };
+	int result;
+
+	if (getuid() == 0)
+		cli_usage_error(question->cli,
+				"root is never confined; name an account or a group");
+	result = account_by_uid(&account, getuid(), err) < 0
+			 ? -1
+			 : add_name(question, account.name, err);
+	account_free(&account);
+	return result;
+}
+
+static int read_options(struct cli *cli, int argc, char **argv, struct question *question,
+			struct error *err)
+{
+	static const struct option options[] = {
+		{ "group", required_argument, NULL, OPTION_GROUP },
+		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
+		{ "as", required_argument, NULL, OPTION_AS },
+		{ "at", required_argument, NULL, OPTION_AT },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1) {
+		question->several |= option == OPTION_GROUP;
+		if (option == OPTION_GROUP && add_members(question, optarg, err) < 0)
+			return -1;
+		if (option == OPTION_AT && units_one_time(optarg, &question->at, err) < 0)
+			cli_usage_error(cli, "--at: %s", err->text);
+		if (option == OPTION_CANDIDATE)
+			question->candidate = optarg;
+		if (option == OPTION_AS)
+			question->replaced = optarg;
+	}
+	if (question->replaced && !question->candidate)
+		cli_usage_error(cli, "--as needs --candidate");
+	if (optind == argc && !question->several)
+		return add_oneself(question, err);
+	question->several |= argc - optind > 1;
+	for (int i = optind; i < argc; i++)
+		if (add_name(question, argv[i], err) < 0)
+			return -1;
+	strings_drop_repeats(question->names, &question->count);
 	return 0;
+}
+
+static struct policy *load_candidate(const struct question *question)
+{
+	const char *conf = question->cli->conf, *replaced = question->replaced;
+	struct problems problems = { 0 };
+	struct policy *policy;
+
+	if (!replaced)
+		replaced =
+			policy_is_drop_in(conf, question->candidate) ? question->candidate : conf;
+	policy = policy_load_candidate(conf, replaced, question->candidate, 0, &problems);
+	for (size_t i = 0; i < problems.count; i++)
+		log_stderr("%s", problems.lines[i]);
+	problems_free(&problems);
+	return policy;
 }
 
 /* A draft named with --conf may be anyone's, but then a login would not read it. */
@@ -228,9 +126,14 @@ static struct policy *load(const struct cli *cli)
 {
 	struct problems problems = { 0 };
 	struct policy *policy;
+	int64_t stored_at;
 
-	if (!cli->conf_given)
-		return cli_load_policy(cli, POLICY_TRUSTED);
+	if (!cli->conf_given) {
+		policy = cli_load_policy(cli, POLICY_TRUSTED);
+		if (!policy && (policy = stored_policy_in_use(cli->conf, &stored_at)))
+			log_stderr("warning: " LAST_GOOD_NOTICE, units_time_text(stored_at).text);
+		return policy;
+	}
 	policy = policy_load(cli->conf, POLICY_TRUSTED, &problems);
 	if (!policy && (policy = cli_load_policy(cli, 0)) && problems.count)
 		log_stderr("warning: a login would refuse this policy: %s", problems.lines[0]);
@@ -238,32 +141,91 @@ static struct policy *load(const struct cli *cli)
 	return policy;
 }
 
+/* Prints text unless there is an object to fill. */
+static int answer(const struct question *question, struct explanation *e, json_object *into,
+		  struct error *err)
+{
+	if (explanation_find(e,
+			     stacks_spare(&question->stacks, question->cli->conf, &e->spec.account),
+			     err) < 0)
+		return -1;
+	if (!into)
+		return explanation_print(e, err);
+	explanation_json(e, into);
+	return 0;
+}
+
+/* Adds the account's object to the list, if there is one; with "error", if it fails. */
+static bool explain(const struct question *question, const char *name, json_object *list)
+{
+	struct explanation e = { .policy = question->policy, .at = question->at };
+	json_object *into = list ? json_object_new_object() : NULL;
+	struct error err;
+	bool answered;
+
+	spec_init(&e.spec, SPEC_LOGIN);
+	answered = account_by_name(&e.spec.account, name, &err) == 0;
+	if (into)
+		json_object_object_add(into, "user",
+				       cli_json_text(answered ? e.spec.account.name : name));
+	answered = answered && answer(question, &e, into, &err) == 0;
+	if (!answered)
+		(void)cli_fail(&err);
+	if (into && !answered)
+		json_object_object_add(into, "error", cli_json_text(err.text));
+	if (into)
+		json_object_array_add(list, into);
+	spec_free(&e.spec);
+	return answered;
+}
+
+static int explain_all(const struct question *question)
+{
+	json_object *list = question->cli->json ? json_object_new_array() : NULL;
+	bool answered = true;
+
+	if (question->count == 0)
+		log_stderr("the group has no members that this host lists");
+	for (size_t i = 0; i < question->count; i++) {
+		if (i > 0 && !list)
+			putchar('\n');
+		answered &= explain(question, question->names[i], list);
+	}
+	if (list && (question->several || answered))
+		cli_print_json(json_object_get(
+			question->several ? list : json_object_array_get_idx(list, 0)));
+	json_object_put(list);
+	return answered ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int explain_main(struct cli *cli, int argc, char **argv)
 {
-	AUTO_SPEC struct spec spec;
-	struct policy *policy;
+	struct question question = { .cli = cli, .at = clock_read(CLOCK_REALTIME) / SECOND };
+	struct policy *policy = NULL;
+	int status = EXIT_FAILURE;
 	struct error err;
-	int result;
 
-	spec_init(&spec, SPEC_LOGIN);
-	while (cli_option(cli, argc, argv, NULL, NULL) != -1)
-		;
-	if (argc - optind != 1)
-		cli_usage_error(cli, "name one account");
-	policy = load(cli);
-	if (!policy)
-		return EXIT_FAILURE;
-	result = account_by_name(&spec.account, argv[optind], &err);
-	if (result == 0)
-		result = explain(cli, policy, &spec, &err);
+	if (read_options(cli, argc, argv, &question, &err) < 0 ||
+	    stacks_read(&question.stacks, &err) < 0)
+		status = cli_fail(&err);
+	else if ((question.policy = policy =
+			  question.candidate ? load_candidate(&question) : load(cli)))
+		status = explain_all(&question);
 	policy_free(policy);
-	return result < 0 ? cli_fail(&err) : EXIT_SUCCESS;
+	stacks_free(&question.stacks);
+	strings_free(question.names, question.count);
+	return status;
 }
 
 const struct command command_explain = {
 	.name = "explain",
 	.summary = "Show an account's settings, each with its file and line",
-	.arguments = "USER",
+	.arguments = "[OPTION...] [USER...]",
+	.help = "  --group GROUP  every member of the group\n"
+		"  --at TIME      at that time, such as '2027-01-15 09:00'\n"
+		"  --candidate FILE\n"
+		"                 as if FILE were the policy's main file\n"
+		"  --as FILE      the candidate stands for this drop-in instead\n",
 	.reports = true,
 	.main = explain_main,
 };

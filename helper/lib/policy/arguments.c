@@ -26,11 +26,15 @@ struct arguments arguments_parse(const char *const *words, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		const char *conf = value_of(words[i], "conf=");
 		const char *uid = value_of(words[i], "minimum_uid=");
+		const char *on_error = value_of(words[i], "on_error=");
 
 		if (conf && conf[0] == '/')
 			arguments.conf = conf;
 		else if (strcmp(words[i], "debug") == 0)
 			arguments.debug = true;
+		else if (on_error &&
+			 (strcmp(on_error, "refuse") == 0 || strcmp(on_error, "last_good") == 0))
+			arguments.last_good = strcmp(on_error, "last_good") == 0;
 		else if (!(uid && parse_uid(uid, &arguments.minimum_uid)) &&
 			 !value_of(words[i], "exempt=") && !arguments.bad)
 			arguments.bad = words[i];

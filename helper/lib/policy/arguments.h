@@ -3,7 +3,9 @@
 
 #include "lib/spec/spec.h"
 
-#define ARGUMENTS_HINT "the arguments are conf=/PATH, exempt=NAME,@GROUP, minimum_uid=N and debug"
+#define ARGUMENTS_HINT                                                                             \
+	"the arguments are conf=/PATH, exempt=NAME,@GROUP, minimum_uid=N, "                        \
+	"on_error=refuse|last_good and debug"
 
 /* Its strings are those that it was parsed from. */
 struct arguments {
@@ -12,6 +14,7 @@ struct arguments {
 	const char *conf;
 	uid_t minimum_uid;
 	bool debug;
+	bool last_good;	 /* on_error=last_good */
 	const char *bad; /* the first that is not understood, or NULL */
 };
 

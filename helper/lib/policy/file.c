@@ -27,14 +27,17 @@ static int check_trust(const struct stat *status, const char *name, bool on_the_
 		      (on_the_way && S_ISDIR(status->st_mode) && (status->st_mode & S_ISVTX));
 
 	if (status->st_uid != 0)
-		return fail(err,
-			    "not trusted: %s is owned by uid %u, not root; run: chown -h root %s",
-			    name, status->st_uid, name);
-	if ((status->st_mode & (S_IWGRP | S_IWOTH)) && !shared)
-		return fail(err,
-			    "not trusted: %s is writable by others than root; run: chmod go-w %s",
-			    name, name);
-	return 0;
+		error_format(err, 0,
+			     "not trusted: %s is owned by uid %u, not root; run: chown -h root %s",
+			     name, status->st_uid, name);
+	else if ((status->st_mode & (S_IWGRP | S_IWOTH)) && !shared)
+		error_format(err, 0,
+			     "not trusted: %s is writable by others than root; run: chmod go-w %s",
+			     name, name);
+	else
+		return 0;
+	err->errnum = EPERM;
+	return -1;
 }
 
 static int check_type(const struct stat *status, mode_t type, struct error *err)
@@ -165,37 +168,46 @@ int file_open(const char *path, mode_t type, bool trusted, struct error *err)
 	return take_fd(&fd);
 }
 
-static int read_all(int fd, char **text, size_t *size, struct error *err)
+static int read_all(int fd, char **text, struct stat *status, struct error *err)
 {
-	struct stat status;
 	ssize_t got = 1;
+	size_t size;
 
-	if (fstat(fd, &status) < 0)
+	if (fstat(fd, status) < 0)
 		return fail_errno(err, "cannot examine it");
-	if (status.st_size > POLICY_MAX_FILE_SIZE)
+	if (status->st_size > POLICY_MAX_FILE_SIZE)
 		return fail(err, "it is too large: the limit is 4 MiB for one file");
 	/* The byte to spare shows whether the file has grown. */
-	*text = malloc((size_t)status.st_size + 1);
+	*text = malloc((size_t)status->st_size + 1);
 	if (!*text)
 		return fail_memory(err);
-	for (*size = 0; got > 0 && *size <= (size_t)status.st_size; *size += (size_t)got) {
+	for (size = 0; got > 0 && size <= (size_t)status->st_size; size += (size_t)got) {
 		got = TEMP_FAILURE_RETRY(
-			read(fd, *text + *size, (size_t)status.st_size + 1 - *size));
+			read(fd, *text + size, (size_t)status->st_size + 1 - size));
 		if (got < 0)
 			return fail_errno(err, "cannot read it");
 	}
-	if (*size != (size_t)status.st_size)
+	if (size != (size_t)status->st_size)
 		return fail(err, "it changed while it was being read");
-	(*text)[*size] = '\0';
+	(*text)[size] = '\0';
 	return 0;
 }
 
-char *file_read(const char *path, bool trusted, size_t *size, struct error *err)
+char *file_read_stat(const char *path, bool trusted, struct stat *status, struct error *err)
 {
 	AUTO_CLOSE int fd = file_open(path, S_IFREG, trusted, err);
 	AUTO_FREE char *text = NULL;
 
-	return fd < 0 || read_all(fd, &text, size, err) < 0 ? NULL : take_ptr(text);
+	return fd < 0 || read_all(fd, &text, status, err) < 0 ? NULL : take_ptr(text);
+}
+
+char *file_read(const char *path, bool trusted, size_t *size, struct error *err)
+{
+	struct stat status = { 0 };
+	char *text = file_read_stat(path, trusted, &status, err);
+
+	*size = (size_t)status.st_size;
+	return text;
 }
 
 bool file_is_same(const char *one, const char *other)

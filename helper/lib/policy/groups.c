@@ -6,8 +6,6 @@
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
 
-/* NSS reads /etc/group from the top for every name, which is quadratic in a group for each rule. */
-#define MANY_GROUPS 64
 #define ENTRY_SIZE ((size_t)(4 * MIB))
 #define BLANKS " \t\r\n"
 
@@ -106,14 +104,15 @@ static bool local_groups_win(void)
 }
 
 /* Whatever this does not get to is left to NSS. */
-void groups_preload(struct policy *policy)
+size_t groups_preload(struct policy *policy)
 {
 	AUTO_FCLOSE FILE *file = NULL;
 	AUTO_FREE char *buffer = NULL;
 	struct group entry, *read;
+	size_t count = 0;
 
-	if (policy->group_count < MANY_GROUPS || !local_groups_win())
-		return;
+	if (policy->group_count == 0 || !local_groups_win())
+		return 0;
 	file = fopen("/etc/group", "re");
 	buffer = malloc(ENTRY_SIZE);
 	while (file && buffer && fgetgrent_r(file, &entry, buffer, ENTRY_SIZE, &read) == 0) {
@@ -122,8 +121,10 @@ void groups_preload(struct policy *policy)
 
 		if (named && !(*named)->asked &&
 		    ((*named)->members = group_members(entry.gr_mem))) {
-			(*named)->asked = (*named)->found = true;
+			(*named)->asked = (*named)->found = (*named)->local = true;
+			count++;
 			(*named)->gid = entry.gr_gid;
 		}
 	}
+	return count;
 }

@@ -10,7 +10,8 @@
 struct problems {
 	char **lines;
 	size_t count;
-	size_t total; /* with those that were not kept, for their number or for want of memory */
+	size_t total;	/* with those that were not kept, for their number or for want of memory */
+	bool untrusted; /* one of them is that others than root could change the policy */
 };
 
 /* Line 0 stands for the file as a whole. */

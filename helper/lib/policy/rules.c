@@ -24,14 +24,21 @@ struct policy *policy_new(void)
 	return take_ptr(policy);
 }
 
+const struct profile *catalog_get(const struct catalog *catalog, const char *name)
+{
+	struct profile **found = tfind(&name, &catalog->tree, compare_named);
+
+	return found ? *found : NULL;
+}
+
 const struct profile *catalog_find(const struct catalog *catalog, const char *kind,
 				   const char *name, struct error *err)
 {
-	struct profile **found = tfind(&name, &catalog->tree, compare_named);
+	const struct profile *found = catalog_get(catalog, name);
 	struct suggestion suggestion = { .typed = name };
 
 	if (found)
-		return *found;
+		return found;
 	for (size_t i = 0; i < MIN(catalog->count, MAX_SUGGESTED); i++)
 		suggest_offer(&suggestion, catalog->items[i]->name);
 	error_format(err, 0, "unknown %s \"%.64s\"%s", kind, name, suggestion.hint);
@@ -64,7 +71,7 @@ struct profile *catalog_add(struct catalog *catalog, const char *name, const cha
 	return catalog->items[catalog->count++] = profile;
 }
 
-static struct named_group *intern_group(struct policy *policy, const char *name)
+struct named_group *policy_name_group(struct policy *policy, const char *name)
 {
 	struct named_group **known = tfind(&name, &policy->group_tree, compare_named);
 	AUTO_FREE struct named_group *group = NULL;
@@ -85,7 +92,7 @@ static struct named_group *intern_group(struct policy *policy, const char *name)
 
 int rule_add_group(struct policy *policy, struct rule *rule, const char *name, struct error *err)
 {
-	struct named_group *group = intern_group(policy, name);
+	struct named_group *group = policy_name_group(policy, name);
 
 	if (!group || !array_grow(&rule->groups, rule->group_count, sizeof(struct named_group *)))
 		return fail_memory(err);

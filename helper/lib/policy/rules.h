@@ -22,6 +22,7 @@ struct catalog {
 struct named_group {
 	char *name; /* first, for compare_named() */
 	bool asked, found;
+	bool local; /* groups_preload() found it */
 	gid_t gid;
 	char *members; /* from group_members() */
 };
@@ -73,22 +74,20 @@ enum rank {
 	RANK_USER
 };
 
-/* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. A `bare` one
- * is the inside of `defaults`. */
-bool policy_parse(struct policy *policy, const char *file, const char *text, bool bare,
-		  struct problems *problems);
-
 /* One with nothing in it, or NULL. */
 struct policy *policy_new(void);
 
-/* `kind` is "profile" or "pool", for the error. */
+const struct profile *catalog_get(const struct catalog *catalog, const char *name);
+
+/* The same, with an error for which `kind` is "profile" or "pool". */
 const struct profile *catalog_find(const struct catalog *catalog, const char *kind,
 				   const char *name, struct error *err);
 
 /* Adds one with no settings. NULL if there is no memory. A name that is taken stays the first's. */
 struct profile *catalog_add(struct catalog *catalog, const char *name, const char *source);
 
-/* Adds a group to the rule. Each name is kept once for the whole policy. */
+/* Each name is kept once for the whole policy. NULL if there is no memory. */
+struct named_group *policy_name_group(struct policy *policy, const char *name);
 MUST_CHECK int rule_add_group(struct policy *policy, struct rule *rule, const char *name,
 			      struct error *err);
 
@@ -102,8 +101,11 @@ const struct setting_value *rule_find(const struct rule *rule, enum setting_id i
 void policy_each_value(const struct policy *policy,
 		       void (*visit)(const struct assignment *item, void *context), void *context);
 
-/* Resolves many local groups in one pass, where that gives the answers that NSS would. */
-void groups_preload(struct policy *policy);
+/* NSS reads /etc/group from the top for every name, which from about here on costs too much. */
+#define MANY_GROUPS 64
+
+/* Resolves the local groups in one pass, where that gives NSS's answers. Returns how many. */
+size_t groups_preload(struct policy *policy);
 
 /* Asks NSS the first time. */
 bool group_resolves(struct named_group *group);

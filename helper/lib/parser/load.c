@@ -1,24 +1,63 @@
 /* Finds the policy's files, reads them in order, and checks what spans them. */
+#include "lib/parser/load.h"
+
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "lib/base/array.h"
 #include "lib/base/path.h"
+#include "lib/parser/parse.h"
+#include "lib/parser/scan.h"
 #include "lib/policy/file.h"
-#include "lib/policy/rules.h"
-#include "lib/policy/scan.h"
 #include "lib/spec/value.h"
 
 #define SUFFIX ".conf"
 #define DEFAULT_UID_MIN 1000
+/* Each login has to ask NSS about every one of them. */
+#define MAX_REMOTE_GROUPS 2000
 
 struct loader {
 	struct policy *policy;
 	struct problems *problems;
 	unsigned int flags;
-	bool bare;    /* the file holds only settings */
+	struct sources *sources; /* NULL unless they are wanted */
+	bool bare;		 /* the file holds only settings */
 	bool partial; /* a file was not parsed, so what seems to be missing may be in it */
 };
+
+void sources_add(struct sources *sources, const char *path, mode_t type, struct stamp stamp,
+		 const char *text)
+{
+	struct source source = { strdup(path), type, stamp, text ? strdup(text) : NULL };
+
+	if (source.path && (source.text || !text) && ARRAY_GROW(sources->items, sources->count)) {
+		sources->items[sources->count++] = source;
+		return;
+	}
+	sources->incomplete = true;
+	free(source.path);
+	free(source.text);
+}
+
+void sources_free(struct sources *sources)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		free(sources->items[i].path);
+		free(sources->items[i].text);
+	}
+	free(sources->items);
+}
+
+/* Notes something that is about to be read. */
+static void note_source(const struct loader *loader, const char *path, mode_t type)
+{
+	struct stamp stamp;
+
+	if (!loader->sources)
+		return;
+	loader->sources->incomplete |= !stamp_take(&stamp, path, type);
+	sources_add(loader->sources, path, type, stamp, NULL);
+}
 
 static bool has_suffix(const char *name)
 {
@@ -56,29 +95,41 @@ static void cannot_read(struct loader *loader, const char *path, const struct er
 	struct policy *policy = loader->policy;
 
 	loader->partial = true;
+	loader->problems->untrusted |= err->errnum == EPERM;
 	if ((loader->flags & POLICY_OPTIONAL) && err->errnum == EACCES && !policy->unreadable)
 		policy->unreadable = strdup(path);
 	if (!policy->unreadable || err->errnum != EACCES)
 		problems_add(loader->problems, path, 0, "%s", err->text);
 }
 
-static void load_file(struct loader *loader, const char *path, unsigned int flags)
+static void load_text(struct loader *loader, const char *path, const char *text, size_t size)
 {
 	struct policy *policy = loader->policy;
-	struct error err;
-	size_t size = 0;
-	AUTO_FREE char *text = file_read(path, flags & POLICY_TRUSTED, &size, &err);
 	AUTO_FREE char *scanned = NULL;
+	struct error err;
 
-	if (!text && err.errnum == ENOENT && (flags & POLICY_OPTIONAL))
-		return;
-	if (!text || strings_add(&policy->files, &policy->file_count, path, &err) < 0) {
+	if (strings_add(&policy->files, &policy->file_count, path, &err) < 0) {
 		cannot_read(loader, path, &err);
 		return;
 	}
 	scanned = scan_policy(path, text, size, loader->problems);
 	if (!scanned || !policy_parse(policy, path, scanned, loader->bare, loader->problems))
 		loader->partial = true;
+}
+
+static void load_file(struct loader *loader, const char *path, unsigned int flags)
+{
+	struct stat status;
+	struct error err;
+	AUTO_FREE char *text = file_read_stat(path, flags & POLICY_TRUSTED, &status, &err);
+
+	if (!text && !(err.errnum == ENOENT && (flags & POLICY_OPTIONAL)))
+		cannot_read(loader, path, &err);
+	if (!text)
+		return;
+	if (loader->sources)
+		sources_add(loader->sources, path, S_IFREG, stamp_of(&status), text);
+	load_text(loader, path, text, (size_t)status.st_size);
 }
 
 struct names {
@@ -112,6 +163,7 @@ static void load_drop_ins(struct loader *loader, const char *folder, const char 
 	struct names names = { 0 };
 	struct error err;
 
+	note_source(loader, folder, S_IFDIR);
 	if (list_folder(folder, flags, replaced, &names, &err) < 0 ||
 	    (*replaced && strings_add(&names.items, &names.count, replaced, &err) < 0))
 		cannot_read(loader, folder, &err);
@@ -205,31 +257,83 @@ static void load_all(struct loader *loader, const char *path, const char *replac
 			     "it is not part of the policy, which is %s and %s/*" SUFFIX, path,
 			     folder);
 	load_drop_ins(loader, folder, replaces_drop_in ? basename(replaced) : "", candidate);
-	if (loader->partial)
+}
+
+static void load_groups(struct loader *loader, const char *path)
+{
+	struct policy *policy = loader->policy;
+	size_t remote = policy->group_count;
+
+	if (remote == 0 || (remote < MANY_GROUPS && !loader->sources))
 		return;
-	for (size_t i = 0; i < loader->policy->rule_count; i++)
-		link_rule(loader->policy, &loader->policy->rules[i], loader->problems);
-	refuse_group_mark(&loader->policy->defaults, "defaults", loader->problems);
-	policy_each_value(loader->policy, link_pool, loader);
-	groups_preload(loader->policy);
-	loader->policy->uid_min = read_uid_min();
+	note_source(loader, "/etc/nsswitch.conf", 0);
+	note_source(loader, "/etc/group", 0);
+	remote -= groups_preload(policy);
+	if (remote > MAX_REMOTE_GROUPS)
+		problems_add(loader->problems, path, 0,
+			     "the rules name %zu groups that /etc/group does not settle, and the "
+			     "limit is %d; one wildcard, as in \"team*\", can stand for many",
+			     remote, MAX_REMOTE_GROUPS);
+}
+
+/* Checks what spans the files. Returns the policy if no problem has come since `before`. */
+static struct policy *finish(struct loader *loader, const char *path, size_t before)
+{
+	struct policy *policy = loader->policy;
+
+	if (!policy) {
+		problems_add(loader->problems, path, 0, "out of memory");
+	} else if (!loader->partial) {
+		for (size_t i = 0; i < policy->rule_count; i++)
+			link_rule(policy, &policy->rules[i], loader->problems);
+		refuse_group_mark(&policy->defaults, "defaults", loader->problems);
+		policy_each_value(policy, link_pool, loader);
+		load_groups(loader, path);
+		note_source(loader, "/etc/login.defs", 0);
+		policy->uid_min = read_uid_min();
+	}
+	if (loader->problems->total == before)
+		return policy;
+	problems_finish(loader->problems);
+	policy_free(policy);
+	return NULL;
 }
 
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
 				     unsigned int flags, struct problems *problems)
 {
-	struct loader loader = { policy_new(), problems, flags, false, false };
+	struct loader loader = { policy_new(), problems, .flags = flags };
 	size_t before = problems->total;
 
 	if (loader.policy)
 		load_all(&loader, path, replaced, candidate);
-	else
-		problems_add(problems, path, 0, "out of memory");
-	if (problems->total == before)
-		return loader.policy;
-	problems_finish(problems);
-	policy_free(loader.policy);
-	return NULL;
+	return finish(&loader, path, before);
+}
+
+struct policy *policy_load_sources(const char *path, struct sources *sources,
+				   struct problems *problems)
+{
+	struct loader loader = { policy_new(), problems, POLICY_TRUSTED, .sources = sources };
+	size_t before = problems->total;
+
+	/* What the texts mean depends on these too. */
+	note_source(&loader, SANDLOCK_COMMAND, 0);
+	note_source(&loader, "/etc/localtime", 0);
+	if (loader.policy)
+		load_all(&loader, path, NULL, NULL);
+	return finish(&loader, path, before);
+}
+
+struct policy *policy_load_texts(const char *path, const struct sources *sources,
+				 struct problems *problems)
+{
+	struct loader loader = { policy_new(), problems, .flags = 0 };
+	size_t before = problems->total;
+
+	for (size_t i = 0; loader.policy && i < sources->count; i++)
+		load_text(&loader, sources->items[i].path, sources->items[i].text,
+			  strlen(sources->items[i].text));
+	return finish(&loader, path, before);
 }
 
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems)
@@ -239,7 +343,7 @@ struct policy *policy_load(const char *path, unsigned int flags, struct problems
 
 int policy_apply_file(const char *path, struct settings *settings, struct problems *problems)
 {
-	struct loader loader = { policy_new(), problems, 0, true, false };
+	struct loader loader = { policy_new(), problems, .bare = true };
 	size_t before = problems->total;
 	struct error err;
 

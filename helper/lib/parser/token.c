@@ -1,6 +1,6 @@
 /* Splits libconfig syntax into tokens, and names what editors and other systems put in by mistake.
  */
-#include "lib/policy/token.h"
+#include "lib/parser/token.h"
 
 #include <string.h>
 

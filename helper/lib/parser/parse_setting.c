@@ -1,7 +1,7 @@
 /* Reads the value of one setting from libconfig's tree. Each error is reported, and it goes on. */
 #include "lib/base/array.h"
-#include "lib/policy/parse.h"
-#include "lib/policy/scan.h"
+#include "lib/parser/parse.h"
+#include "lib/parser/scan.h"
 #include "lib/spec/path.h"
 #include "lib/spec/suggest.h"
 #include "lib/spec/table.h"

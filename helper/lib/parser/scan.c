@@ -5,12 +5,12 @@
  * lack a comma, drops the rest of a file after a stray quote, and says only "syntax error". The
  * grammar is still its job.
  */
-#include "lib/policy/scan.h"
+#include "lib/parser/scan.h"
 
 #include <string.h>
 #include <strings.h>
 
-#include "lib/policy/token.h"
+#include "lib/parser/token.h"
 
 #define MAX_DEPTH 16
 /* libconfig compares each name with all before it in the group, so groups are kept short. */

@@ -1,6 +1,6 @@
 /* Reads one rule from libconfig's tree: whom it names, when it matches, and what it gives. */
 #include "lib/base/array.h"
-#include "lib/policy/parse.h"
+#include "lib/parser/parse.h"
 #include "lib/spec/table.h"
 #include "lib/spec/units.h"
 

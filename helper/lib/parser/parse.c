@@ -1,8 +1,8 @@
 /* Reads the layout of a policy file from libconfig's tree: its top-level keys. */
-#include "lib/policy/parse.h"
+#include "lib/parser/parse.h"
 
 #include "lib/base/array.h"
-#include "lib/policy/scan.h"
+#include "lib/parser/scan.h"
 #include "lib/spec/path.h"
 #include "lib/spec/suggest.h"
 #include "lib/spec/units.h"

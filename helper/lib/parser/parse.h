@@ -47,3 +47,8 @@ void parse_setting(struct parser *parser, const config_setting_t *node, struct l
 void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer,
 		 bool lists_only);
 void parse_rule(struct parser *parser, const config_setting_t *node);
+
+/* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. A `bare` one
+ * is the inside of `defaults`. */
+bool policy_parse(struct policy *policy, const char *file, const char *text, bool bare,
+		  struct problems *problems);

@@ -1,0 +1,172 @@
+/* What a login of one account would get, and why. */
+#include "cli/explain/account.h"
+
+#include "cli/explain/settings.h"
+#include "lib/base/array.h"
+#include "lib/policy/rules.h"
+#include "lib/spec/units.h"
+
+static bool names_everyone(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->rule_count; i++)
+		if (policy->rules[i].everyone)
+			return true;
+	return false;
+}
+
+static void find_reason(struct explanation *e, enum verdict verdict,
+			const struct stack_line *spares)
+{
+	const struct account *account = &e->spec.account;
+	size_t size = sizeof(e->reason);
+
+	if (account->uid == 0)
+		text_format(e->reason, size, "root is always exempt");
+	else if (spares)
+		text_format(e->reason, size, "it is exempt by the module's arguments at %s",
+			    spares->place);
+	else if (verdict == VERDICT_EXEMPT)
+		text_format(e->reason, size, "exempt = true at %s",
+			    spec_value(&e->spec, SET_EXEMPT)->source);
+	else if (account->uid < e->policy->uid_min && names_everyone(e->policy))
+		text_format(e->reason, size, "no rule matches it (\"*\" starts at uid %u)",
+			    e->policy->uid_min);
+	else
+		text_format(e->reason, size, "no rule matches it");
+}
+
+int explanation_find(struct explanation *e, const struct stack_line *spares, struct error *err)
+{
+	enum verdict verdict =
+		spares ? VERDICT_EXEMPT : policy_resolve_at(e->policy, &e->spec, e->at, err);
+
+	if (verdict == VERDICT_ERROR)
+		return fail(err, "logins of %s are refused: %s", e->spec.account.name, err->text);
+	e->confined = verdict == VERDICT_CONFINED;
+	if (!e->confined)
+		find_reason(e, verdict, spares);
+	return 0;
+}
+
+static json_object *json_time(int64_t unix_time)
+{
+	return unix_time ? json_object_new_int64(unix_time) : NULL;
+}
+
+static json_object *json_rule(const struct explanation *e, const struct rule *rule, enum rank rank)
+{
+	static const char *const ranks[] = { "", "*", "group", "user" };
+	bool in_time = schedule_covers(&rule->schedule, e->at), final = e->spec.timing.final_rule;
+	bool by_uid = rank == RANK_EVERYONE &&
+		      !(rule->everyone && e->spec.account.uid >= e->policy->uid_min);
+	json_object *entry = json_object_new_object();
+
+	json_object_object_add(entry, "source", cli_json_text(rule->source));
+	json_object_object_add(entry, "matched", cli_json_text(by_uid ? "uid" : ranks[rank]));
+	json_object_object_add(entry, "applied",
+			       json_object_new_boolean(in_time && rule->final == final));
+	if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
+		json_object_object_add(entry, "in_time", json_object_new_boolean(in_time));
+		json_object_object_add(entry, "next_change",
+				       json_time(schedule_next(&rule->schedule, e->at)));
+	}
+	return entry;
+}
+
+/* The rules that name the account, in the order that they apply. */
+static json_object *json_rules(const struct explanation *e)
+{
+	const struct policy *policy = e->policy;
+	json_object *list = json_object_new_array();
+
+	for (enum rank rank = RANK_EVERYONE; e->spec.account.uid != 0 && rank <= RANK_USER; rank++)
+		for (size_t i = 0; i < policy->rule_count; i++)
+			if (rule_rank(policy, &policy->rules[i], &e->spec.account) == rank)
+				json_object_array_add(list, json_rule(e, &policy->rules[i], rank));
+	return list;
+}
+
+static json_object *json_pool(const struct pool *pool)
+{
+	json_object *caps = json_object_new_object();
+
+	json_object_object_add(caps, "name", cli_json_text(pool->name));
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (pool_takes(id))
+			json_object_object_add(caps, setting_name(id),
+					       cli_json_limit(pool->of[id]));
+	return caps;
+}
+
+void explanation_json(const struct explanation *e, json_object *into)
+{
+	json_object_object_add(into, "confined", json_object_new_boolean(e->confined));
+	if (!e->confined)
+		json_object_object_add(into, "reason", cli_json_text(e->reason));
+	json_object_object_add(into, "rules", json_rules(e));
+	json_object_object_add(into, "settings",
+			       e->confined ? explain_settings_json(&e->spec)
+					   : json_object_new_object());
+	json_object_object_add(into, "pool", e->spec.pool.name ? json_pool(&e->spec.pool) : NULL);
+	json_object_object_add(into, "next_change", json_time(e->spec.timing.next_change));
+}
+
+static void print_rules(const struct explanation *e)
+{
+	json_object *rules = json_rules(e);
+
+	for (size_t i = 0; rules && i < json_object_array_length(rules); i++) {
+		json_object *rule = json_object_array_get_idx(rules, i);
+		json_object *in_time = json_object_object_get(rule, "in_time");
+		int64_t next = json_object_get_int64(json_object_object_get(rule, "next_change"));
+		bool dormant = in_time && !json_object_get_boolean(in_time);
+
+		printf("%s  %s  by %s", i ? "" : "\nRules that match, in order:\n",
+		       json_object_get_string(json_object_object_get(rule, "source")),
+		       json_object_get_string(json_object_object_get(rule, "matched")));
+		if (next)
+			printf("; %s %s", dormant ? "not until" : "until",
+			       units_time_text(next).text);
+		else if (dormant)
+			printf("; over");
+		if (!dormant && !json_object_get_boolean(json_object_object_get(rule, "applied")))
+			printf("; set aside by a final rule");
+		putchar('\n');
+	}
+	json_object_put(rules);
+}
+
+static void print_pool(const struct pool *pool)
+{
+	printf("\nShared with the rest of the pool %s:\n", pool->name);
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (pool->of[id] != SETTING_OFF)
+			printf("  %-21s %s\n", setting_name(id),
+			       value_number_text(id, pool->of[id]).text);
+}
+
+int explanation_print(const struct explanation *e, struct error *err)
+{
+	const struct spec *spec = &e->spec;
+	char name[256], reason[sizeof(e->reason)];
+
+	text_escape(name, sizeof(name), spec->account.name);
+	if (!e->confined)
+		printf("%s is not confined: %s.\n", name,
+		       text_escape(reason, sizeof(reason), e->reason));
+	else if (spec_value(spec, SET_DENY_LOGIN)->text)
+		printf("%s is confined, and deny_login refuses every login.\n", name);
+	else if (!spec_number(spec, SET_ENFORCE))
+		printf("%s is only watched, as enforce is false.\n", name);
+	else if (spec_limited(spec, SET_NOT_AFTER) && spec_number(spec, SET_NOT_AFTER) <= e->at)
+		printf("%s is confined, and not_after refuses every login.\n", name);
+	else
+		printf("%s is confined.\n", name);
+	print_rules(e);
+	if (!e->confined)
+		return 0;
+	if (spec->pool.name)
+		print_pool(&spec->pool);
+	printf("\nSettings:\n");
+	return explain_settings_print(spec) < 0 ? fail_memory(err) : 0;
+}

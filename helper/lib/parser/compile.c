@@ -1,0 +1,207 @@
+/* Making the compiled policy, storing it, and going back to the last one that was valid. */
+#include "lib/parser/compile.h"
+
+#include <fcntl.h>
+#include <search.h>
+#include <sys/file.h>
+
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/parser/load.h"
+#include "lib/parser/records_write.h"
+#include "lib/policy/compiled.h"
+#include "lib/policy/file.h"
+#include "lib/policy/rule_bytes.h"
+
+/* It is written under the folder's lock, so one name will do, and a crash leaves no more. */
+#define UNFINISHED "new"
+
+static void index_uids(struct records_writer *writer, int64_t first, int64_t last, int64_t number)
+{
+	FILE *out = records_begin(writer, RECORD_UIDS, "");
+
+	put_number(out, first);
+	put_number(out, last);
+	put_number(out, number);
+}
+
+static void index_rule(struct records_writer *writer, const struct policy *policy, int64_t number)
+{
+	const struct rule *rule = &policy->rules[number];
+
+	put_rule(records_begin(writer, RECORD_RULE, compiled_key(number).text), rule);
+	for (size_t i = 0; i < rule->user_count; i++)
+		put_number(records_begin(writer, RECORD_USER, rule->users[i]), number);
+	for (size_t i = 0; i < rule->group_count; i++)
+		put_number(records_begin(writer, RECORD_GROUP, rule->groups[i]->name), number);
+	for (size_t i = 0; i < rule->prefix_count; i++) {
+		put_string(records_begin(writer, RECORD_PREFIXES, ""), rule->prefixes[i]);
+		put_number(writer->out, number);
+	}
+	for (size_t i = 0; i < rule->uid_count; i++)
+		index_uids(writer, rule->uids[i].first, rule->uids[i].last, number);
+	if (rule->everyone)
+		index_uids(writer, policy->uid_min, UINT32_MAX, number);
+}
+
+static void index_group(const void *node, VISIT visit, void *writer)
+{
+	const struct named_group *group = *(struct named_group *const *)node;
+
+	if (visit != postorder && visit != leaf)
+		return;
+	if (!group->local) {
+		put_string(records_begin(writer, RECORD_REMOTE, ""), group->name);
+		return;
+	}
+	put_string(records_begin(writer, RECORD_GID, compiled_key(group->gid).text), group->name);
+	for (const char *name = group->members; *name; name += strlen(name) + 1)
+		put_string(records_begin(writer, RECORD_MEMBER, name), group->name);
+}
+
+static void write_policy(struct records_writer *writer, const struct policy *policy)
+{
+	put_number(records_begin(writer, RECORD_TOP, ""), COMPILED_FORMAT);
+	put_top_level(writer->out, policy);
+	for (size_t i = 0; i < policy->profiles.count; i++)
+		put_profile(records_begin(writer, RECORD_PROFILE, policy->profiles.items[i]->name),
+			    policy->profiles.items[i]);
+	for (size_t i = 0; i < policy->rule_count; i++)
+		index_rule(writer, policy, (int64_t)i);
+	twalk_r(policy->group_tree, index_group, writer);
+}
+
+static void write_sources(struct records_writer *writer, const char *conf,
+			  const struct sources *sources, int64_t began, int64_t memory)
+{
+	FILE *out = records_begin(writer, RECORD_STAMPS, conf);
+	bool settled = true;
+
+	for (size_t i = 0; i < sources->count; i++)
+		settled &= stamp_is_settled(&sources->items[i].stamp, began);
+	put_number(out, COMPILED_FORMAT);
+	put_number(out, settled);
+	put_number(out, memory);
+	for (size_t i = 0; i < sources->count; i++) {
+		put_string(out, sources->items[i].path);
+		put_number(out, sources->items[i].type);
+		(void)fwrite(&sources->items[i].stamp, sizeof(struct stamp), 1, out);
+	}
+	put_number(records_begin(writer, RECORD_TEXTS, conf), began / SECOND);
+	for (size_t i = 0; i < sources->count; i++) {
+		if (sources->items[i].text) {
+			put_string(out, sources->items[i].path);
+			put_string(out, sources->items[i].text);
+		}
+	}
+}
+
+/* From the stored texts, not the stored rules: groups, the zone and this program may have changed.
+ */
+struct policy *compile_last_good(const char *conf, int64_t *stored_at)
+{
+	AUTO_SOURCES struct sources sources = { 0 };
+	struct problems problems = { 0 };
+	AUTO_FREE void *record = NULL;
+	struct policy *policy = NULL;
+	struct records stored;
+	struct reader in;
+
+	compiled_open(&stored, conf);
+	record = records_find(&stored, RECORD_TEXTS, conf, &in);
+	fd_close(&stored.fd);
+	*stored_at = get_any_number(&in);
+	while (in.left && !in.bad) {
+		const char *path = get_text(&in);
+
+		sources_add(&sources, path, S_IFREG, (struct stamp){ 0 }, get_text(&in));
+	}
+	if (record && !in.bad && !sources.incomplete)
+		policy = policy_load_texts(conf, &sources, &problems);
+	problems_free(&problems);
+	return policy;
+}
+
+static void write_problems(struct records_writer *writer, const struct problems *problems)
+{
+	FILE *out = records_begin(writer, RECORD_PROBLEMS, "");
+
+	for (size_t i = 0; i < problems->count; i++)
+		put_string(out, problems->lines[i]);
+	if (problems->count == 0)
+		put_string(out, "out of memory");
+}
+
+int compile_policy(struct compilation *result, const char *conf, bool last_good, struct error *err)
+{
+	int64_t began = clock_read(CLOCK_REALTIME), memory = stamp_memory(), stored_at;
+	AUTO_SOURCES struct sources sources = { 0 };
+	struct problems problems = { 0 };
+	struct records_writer writer;
+	struct policy *policy;
+
+	if (records_start(&writer, err) < 0)
+		return -1;
+	policy = policy_load_sources(conf, &sources, &problems);
+	result->began = began;
+	result->valid = policy && !sources.incomplete;
+	if (policy)
+		write_sources(&writer, conf, &sources, began, memory);
+	else
+		write_problems(&writer, &problems);
+	if (!policy && last_good && !problems.untrusted)
+		policy = compile_last_good(conf, &stored_at);
+	if (policy)
+		write_policy(&writer, policy);
+	policy_free(policy);
+	problems_free(&problems);
+	return records_finish(&writer, &result->data, &result->size, err);
+}
+
+static int open_folder(struct error *err)
+{
+	int folder;
+
+	if ((mkdir(DEFAULT_STATE_DIR, 0755) < 0 && errno != EEXIST) ||
+	    (mkdir(COMPILED_FOLDER, 0700) < 0 && errno != EEXIST))
+		return fail_errno(err, "cannot make " COMPILED_FOLDER);
+	folder = file_open(COMPILED_FOLDER, S_IFDIR, true, err);
+	return folder < 0 ? fail(err, COMPILED_FOLDER ": %s", err->text) : folder;
+}
+
+/* After an edit a whole class may compile at once. The first stores it, and the rest need not. */
+static bool stored_since(const char *conf, int64_t began)
+{
+	struct records stored;
+	bool newer;
+
+	compiled_open(&stored, conf);
+	newer = !stored.damaged && (int64_t)stored.header.seed > began &&
+		compiled_is_fresh(&stored, conf);
+	fd_close(&stored.fd);
+	return newer;
+}
+
+int compile_store(const struct compilation *result, const char *conf, struct error *err)
+{
+	AUTO_CLOSE int folder = open_folder(err);
+	AUTO_CLOSE int fd = -1;
+	char path[PATH_MAX];
+
+	if (folder < 0)
+		return -1;
+	if (TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
+		return fail_errno(err, "cannot lock " COMPILED_FOLDER);
+	if (stored_since(conf, result->began))
+		return 0;
+	compiled_path(path, conf);
+	fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+		    0600);
+	if (fd >= 0 && fd_write_all(fd, result->data, result->size) == 0 && fsync(fd) == 0 &&
+	    renameat(folder, UNFINISHED, folder, basename(path)) == 0)
+		return 0;
+	error_format(err, errno, "cannot write %s", path);
+	(void)unlinkat(folder, UNFINISHED, 0);
+	return -1;
+}

@@ -1,0 +1,54 @@
+/*
+ * The compiled policy: a file of records from which a login takes only the rules that can concern
+ * its account. `sandlock` makes it, and keeps the last that was valid.
+ */
+#pragma once
+
+#include <limits.h>
+
+#include "lib/base/text.h"
+#include "lib/policy/policy.h"
+#include "lib/policy/records.h"
+
+/* Not under state_dir, which only the policy can tell. */
+#define COMPILED_FOLDER DEFAULT_STATE_DIR "/.policy"
+/* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
+#define COMPILED_FORMAT 1
+
+/* The module runs the command under this name, with the policy's path and perhaps the word. */
+#define COMPILER_NAME "sandlock-compile"
+#define COMPILER_LAST_GOOD "last_good"
+
+/* Each kind of record: what it is found by, and what it holds. */
+enum record_kind {
+	RECORD_STAMPS = 's',   /* policy's path: format, settled, memory; each path, type, stamp */
+	RECORD_TEXTS = 't',    /* policy's path: when it was stored; each file's path and text */
+	RECORD_PROBLEMS = 'e', /* nothing: what is wrong with the files. It is never stored */
+	RECORD_TOP = 'h',      /* nothing: format, and what the policy has outside its rules */
+	RECORD_RULE = 'r',     /* a rule's number: the rule */
+	RECORD_PROFILE = 'p',  /* a profile's name: the profile */
+	RECORD_USER = 'u',     /* an account's name: the numbers of the rules that name it */
+	RECORD_GROUP = 'n',    /* a group's name: the same */
+	RECORD_UIDS = 'i',     /* nothing: each first uid, last uid and rule's number */
+	RECORD_PREFIXES = 'w', /* nothing: each wildcard's start and rule's number */
+	RECORD_GID = 'g',      /* a gid: the names of the local groups that have it */
+	RECORD_MEMBER = 'm',   /* an account's name: the names of the local groups that list it */
+	RECORD_REMOTE = 'x',   /* nothing: the names of the groups that only NSS can tell */
+};
+
+void compiled_path(char out[PATH_MAX], const char *conf);
+
+/* Opens the stored copy, or sets `damaged`. The caller closes stored->fd. */
+void compiled_open(struct records *stored, const char *conf);
+
+/* True if it was made from the files as they are now, and they are still root's alone. */
+bool compiled_is_fresh(struct records *records, const char *conf);
+
+/*
+ * A policy with every rule that can concern the account, at any time. Resolving it for that account
+ * gives what the whole would. NULL if the records hold none, or are damaged.
+ */
+struct policy *compiled_select(struct records *records, const struct account *account);
+
+/* The name by which a number is looked up. */
+struct short_text compiled_key(int64_t number);
