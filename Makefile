@@ -45,9 +45,9 @@ PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol e
 HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
 BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base) \
 	$(call objects,helper/lib/protocol/wire.c)
-CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy) $(LAUNCH) $(SUPERVISOR)
+CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy parser) $(LAUNCH) $(SUPERVISOR)
 
-PAM_LIBS    := -lpam -lconfig -lseccomp
+PAM_LIBS    := -lpam -lseccomp
 HELPER_LIBS := -lseccomp
 CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lmd -lsmartcols
 
@@ -82,7 +82,7 @@ $(BUILD)/sandlock-broker: $(BROKER_OBJECTS)
 $(BUILD)/sandlock: $(CLI_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
 
-# The helper goes in before the module that needs it. An existing policy is never replaced.
+# The programs go in before the module that needs them. An existing policy is never replaced.
 install: all install-extras
 ifeq ($(DESTDIR),)
 	getent passwd $(ACCOUNT) > /dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
@@ -108,7 +108,7 @@ uninstall-extras: unused
 uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
 		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
-	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock
+	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock $(DESTDIR)/var/lib/sandlock/.policy
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
 

@@ -1,5 +1,23 @@
 /* Checks the policy's files, and then what they mean on this host. `edit` uses it too. */
 #include "cli/check/check_parts.h"
+#include "cli/common/stored_policy.h"
+#include "lib/spec/units.h"
+
+static struct finding *report_outcome(struct check *check)
+{
+	int64_t stored_at;
+	struct policy *old = stored_policy_in_use(check->conf, &stored_at);
+
+	if (!old)
+		return report_add(&check->report, LEVEL_NOTE,
+				  "with this policy, the module refuses everyone but root and "
+				  "the accounts in its exempt= argument%s",
+				  geteuid() == 0 ? ""
+						 : ", unless on_error=last_good has an older one");
+	policy_free(old);
+	return report_add(&check->report, LEVEL_WARNING, LAST_GOOD_NOTICE,
+			  units_time_text(stored_at).text);
+}
 
 static void load(struct check *check)
 {
@@ -12,9 +30,7 @@ static void load(struct check *check)
 	if (!check->policy && !problems.count)
 		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
 	if (!check->policy && !check->candidate)
-		finding_fix(report_add(&check->report, LEVEL_NOTE,
-				       "with this policy, the module refuses everyone but root and "
-				       "the accounts in its exempt= argument"),
+		finding_fix(report_outcome(check),
 			    "correct what is listed above; `sandlock edit` checks before it saves");
 	problems_free(&problems);
 }

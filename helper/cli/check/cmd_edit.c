@@ -6,6 +6,7 @@
 #include "cli/check/check_parts.h"
 #include "cli/common/cli.h"
 #include "cli/common/editor.h"
+#include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -174,6 +175,8 @@ static int edit_until_valid(struct edit *edit, struct error *err)
 			return -1;
 		edit->keep_draft = false;
 		log_system(LOG_NOTICE, "uid %u edited the policy file %s", getuid(), edit->target);
+		if (edit->flags & POLICY_TRUSTED)
+			stored_policy_refresh(edit->conf);
 		log_stderr("installed %s; it applies from the next login", edit->file);
 		return 0;
 	} while (wants_another_go());

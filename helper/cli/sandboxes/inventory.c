@@ -3,9 +3,11 @@
 
 #include <sys/resource.h>
 
+#include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/spec/units.h"
 
 struct search {
 	struct inventory *inventory;
@@ -30,9 +32,17 @@ static int load_for_folders(struct inventory *inventory, enum inventory_purpose 
 {
 	const char *conf = inventory->cli->conf;
 	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
+	int64_t stored_at;
 	struct problems problems = { 0 };
 	int result = 0;
 
+	inventory->policy = stored_policy_in_use(conf, &stored_at);
+	if (inventory->policy) {
+		log_stderr("warning: the policy is wrong, and " LAST_GOOD_NOTICE
+			   "; run `sandlock check`",
+			   units_time_text(stored_at).text);
+		return 0;
+	}
 	if (other && access(conf, F_OK) < 0)
 		return fail_errno(err, "cannot read %s", conf);
 	/* Guessing the folders of another inventory would turn `stop --all` on this one. */
@@ -65,6 +75,8 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 	inventory->policy_binds = inventory->policy;
 	if (!inventory->policy && purpose == INVENTORY_POLICY)
 		return fail(err, "the policy cannot be used, so nothing has changed");
+	if (purpose == INVENTORY_POLICY)
+		stored_policy_refresh(cli->conf);
 	if (inventory->policy ? stacks_read(&inventory->stacks, err) < 0
 			      : load_for_folders(inventory, purpose, err) < 0)
 		return -1;
