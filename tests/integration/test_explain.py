@@ -1,5 +1,7 @@
 """sandlock explain: the settings of an account, and where they come from."""
 
+import json
+
 from support import run, sandlock, sandlock_json, ssh
 
 POLICY = """defaults = { max_processes = 128; };
@@ -99,3 +101,31 @@ def test_text_from_the_policy_cannot_drive_the_terminal(policy):
     policy.write(b'rules = ({ groups = ["students"]; deny_login = "\xc2\x9b2J\\n\xff"; });')
     assert r"\xc2\x9b2J\x0a\xff" in sandlock("explain", "student1").ok()
     assert sandlock_json("explain", "student1")["settings"]["deny_login"]["value"].isascii()
+
+
+def test_oneself_several_accounts_and_a_group(policy):
+    policy.write(POLICY)
+    assert ssh("student2", "sandlock explain").ok().startswith("student2 is confined")
+    assert sandlock_json("explain", user="staff1")["user"] == "staff1"
+    run("usermod -g students staff1 && usermod -g students student1").ok()
+    members = [entry["user"] for entry in sandlock_json("explain", "--group", "students")]
+    assert sorted(members) == ["staff1", "student1", "student2", "student3"]
+    result = sandlock("explain", "--json", "nemo", "student1")
+    first, second = json.loads(result.out)
+    assert result.status == 1 and "no account" in first["error"] and second["confined"]
+
+
+def test_a_candidate_stands_for_the_main_file_or_a_drop_in(policy, files):
+    policy.write(POLICY)
+    draft = files.write("/srv/draft", 'rules = ({ users = ["student1"]; nice = 3; });', 0o666)
+    for place, files_limit in ([], None), (["--as", "/etc/sandlock.d/new.conf"], 99):
+        settings = sandlock_json("explain", "student1", "--candidate", draft, *place)["settings"]
+        assert settings["nice"] == {"value": 3, "source": "/srv/draft:1"}
+        assert settings["max_open_files"]["value"] == files_limit
+
+
+def test_another_time(policy):
+    policy.confine(not_after="2090-01-15 11:00")
+    assert "refuses" not in sandlock("explain", "student1", "--at", "2090-01-15 10:59").ok()
+    assert "not_after refuses" in sandlock("explain", "student1", "--at", "2090-01-15 11:00").ok()
+    assert sandlock("explain", "student1", "--at", "2090-02-30 11:00").status == 2

@@ -1,5 +1,6 @@
 /* sandlock explain: which accounts, under which policy, at what time. */
 #include <pwd.h>
+#include <search.h>
 
 #include "cli/common/stored_policy.h"
 #include "cli/explain/account.h"
@@ -22,14 +23,26 @@ struct question {
 	int64_t at;
 	char **names;
 	size_t count;
+	void *seen;
 	bool several; /* the JSON is an array */
 	const struct policy *policy;
 	struct stacks stacks;
 };
 
+static int compare_text(const void *one, const void *other)
+{
+	return strcmp(one, other);
+}
+
 static int add_name(struct question *question, const char *name, struct error *err)
 {
-	return strings_add(&question->names, &question->count, name, err);
+	if (tfind(name, &question->seen, compare_text))
+		return 0;
+	if (strings_add(&question->names, &question->count, name, err) < 0)
+		return -1;
+	return tsearch(question->names[question->count - 1], &question->seen, compare_text)
+		       ? 0
+		       : fail_memory(err);
 }
 
 /* Those that the group lists, and those of the listed accounts whose primary group it is. */
@@ -101,7 +114,6 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 	for (int i = optind; i < argc; i++)
 		if (add_name(question, argv[i], err) < 0)
 			return -1;
-	strings_drop_repeats(question->names, &question->count);
 	return 0;
 }
 
@@ -213,6 +225,7 @@ static int explain_main(struct cli *cli, int argc, char **argv)
 		status = explain_all(&question);
 	policy_free(policy);
 	stacks_free(&question.stacks);
+	tdestroy(question.seen, keep_item);
 	strings_free(question.names, question.count);
 	return status;
 }

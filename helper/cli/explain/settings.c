@@ -48,9 +48,9 @@ static json_object *json_value(enum setting_id id, const struct setting_value *v
 
 	if (setting_is_limit(id))
 		return cli_json_limit(value->number);
-	if (setting_info(id)->type == TYPE_BOOLEAN)
+	if (setting_info(id)->type == TYPE_BOOLEAN && value->number <= 1)
 		return json_object_new_boolean(value->number != 0);
-	if (setting_info(id)->type == TYPE_CHOICE)
+	if (setting_info(id)->words)
 		return cli_json_text(value_number_text(id, value->number).text);
 	if (!value->given)
 		return NULL;

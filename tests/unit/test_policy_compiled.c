@@ -1,0 +1,146 @@
+/* The compiled policy answers as the files do, or not at all. */
+#include "policy_fixture.h"
+
+#include "lib/base/clock.h"
+#include "lib/parser/compile.h"
+#include "lib/policy/compiled.h"
+#include "lib/policy/stamp.h"
+
+#define PROFILES                                                                                   \
+	"profiles = { p = { nice = 3; cpu_cores = \"0-2\"; tcp_bind = \"all\"; }; }; history = 5;"
+
+static struct compilation compile(void)
+{
+	struct compilation result = { 0 };
+	struct error err;
+
+	assert_int_equal(compile_policy(&result, POLICY_FILE, false, &err), 0);
+	assert_true(result.valid);
+	return result;
+}
+
+static void need_root(void)
+{
+	if (geteuid() != 0) {
+		print_message("only root's files are compiled\n");
+		skip();
+	}
+}
+
+/* False if the copy is not used. Otherwise it must give what `wanted` holds. */
+static bool agrees(struct compilation compiled, enum verdict verdict, const struct spec *wanted)
+{
+	struct records records = { .fd = -1, .data = compiled.data, .size = compiled.size };
+	AUTO_FREE char *one = NULL;
+	AUTO_FREE char *other = NULL;
+	size_t size = 0, other_size = 0;
+	AUTO_SPEC struct spec spec;
+	struct policy *policy;
+	struct error err;
+
+	fixture_account(&spec);
+	records_open(&records);
+	policy = compiled_select(&records, &spec.account);
+	if (!policy)
+		return false;
+	assert_int_equal(policy_resolve(policy, &spec, &err), verdict);
+	policy_free(policy);
+	assert_int_equal(spec_encode(&spec, &one, &size, &err), 0);
+	assert_int_equal(spec_encode(wanted, &other, &other_size, &err), 0);
+	assert_int_equal(size, other_size);
+	assert_memory_equal(one, other, size);
+	return true;
+}
+
+static void random_policies_give_the_same_specification(void **state)
+{
+	static const char *const whom[] = {
+		"users = [\"bob\"];",	  "users = [\"ann\", \"*\"];",
+		"users = [\"*\"];",	  "groups = [\"root\"];",
+		"groups = [\"daemon\"];", "groups = [\"ro*\"];",
+		"groups = [\"x*\"];",	  "uids = \"1-50000\";",
+		"uids = 50001;",	  "groups = [\"gone\"]; missing_ok = true;",
+		"groups = [\"gone\"];"
+	};
+	static const char *const what[] = {
+		"profile = \"p\";",
+		"final = true;",
+		"exempt = true;",
+		"workdir = false;",
+		"workdir = \"/srv/%u\";",
+		"gpu_devices = \"all\";",
+		"add = { tcp_bind = [1, \"5-9\"]; env = { A = \"~\"; }; };",
+		"fs_readable = [];",
+		"on_exec = ({ program = \"/x\"; max_cpu = 5; });"
+	};
+
+	(void)state;
+	need_root();
+	for (int round = 0; round < 300; round++) {
+		char text[4096] = PROFILES "rules = (";
+		struct compilation compiled;
+		AUTO_SPEC struct spec spec;
+		enum verdict verdict;
+		struct error err;
+
+		for (uint64_t i = fixture_random(6); i > 0; i--)
+			text_format(text + strlen(text), sizeof(text) - strlen(text),
+				    "{ %s %s max_tasks = %d; },",
+				    whom[fixture_random(ARRAY_SIZE(whom))],
+				    what[fixture_random(ARRAY_SIZE(what))], (int)i);
+		text_format(text + strlen(text), sizeof(text) - strlen(text), ");");
+		verdict = fixture_resolve(text, &spec, &err);
+		compiled = compile();
+		assert_true(agrees(compiled, verdict, &spec));
+		free(compiled.data);
+	}
+}
+
+static void no_damaged_byte_changes_the_answer(void **state)
+{
+	struct compilation compiled;
+	AUTO_SPEC struct spec spec;
+	struct error err;
+	size_t noticed = 0;
+
+	(void)state;
+	need_root();
+	assert_int_equal(fixture_resolve(PROFILES "rules = ({ users = [\"ann\"]; profile = \"p\"; "
+						  "}, { uids = 50000; max_cpu = 7; });",
+					 &spec, &err),
+			 VERDICT_CONFINED);
+	compiled = compile();
+	for (size_t i = 0; i < compiled.size; i++) {
+		char bit = (char)(1 << fixture_random(8));
+
+		compiled.data[i] ^= bit;
+		noticed += !agrees(compiled, VERDICT_CONFINED, &spec);
+		compiled.data[i] ^= bit;
+		(void)agrees((struct compilation){ .data = compiled.data, .size = i },
+			     VERDICT_CONFINED, &spec);
+	}
+	assert_true(noticed > compiled.size / 2);
+	free(compiled.data);
+}
+
+static void a_stamp_is_not_trusted_within_a_step_of_the_clock(void **state)
+{
+	const int64_t now = 1800000000 * SECOND;
+
+	(void)state;
+	assert_false(stamp_is_settled(&(struct stamp){ .changed = now - 4 * MSEC }, now));
+	assert_true(stamp_is_settled(&(struct stamp){ .changed = now - 100 * MSEC }, now));
+	assert_false(stamp_is_settled(&(struct stamp){ .changed = now - 2 * SECOND }, now));
+	assert_true(stamp_is_settled(&(struct stamp){ .changed = now - 4 * SECOND }, now));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		policy_test(random_policies_give_the_same_specification),
+		policy_test(no_damaged_byte_changes_the_answer),
+		policy_test(a_stamp_is_not_trusted_within_a_step_of_the_clock),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
