@@ -153,31 +153,29 @@ static void settle_variables(struct setting_value *value)
 	tdestroy(seen, keep_item);
 }
 
-void strings_drop_repeats(char **strings, size_t *count)
+static void settle_strings(struct setting_value *value)
 {
 	void *seen = NULL;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < *count; i++) {
-		char *text = strings[i];
+	for (size_t i = 0; i < value->count; i++) {
+		char *text = value->strings[i];
 		char **first = tsearch(text, &seen, compare_text);
 
 		/* With no memory for the search, a repeat stays. It does no harm. */
 		if (first && *first != text)
 			free(text);
 		else
-			strings[kept++] = text;
+			value->strings[kept++] = text;
 	}
-	*count = kept;
+	value->count = kept;
 	tdestroy(seen, keep_item);
 }
 
 int value_settle(enum setting_id id, struct setting_value *value, struct error *err)
 {
-	if (value->strings && setting_info(id)->type == TYPE_ENV)
-		settle_variables(value);
-	else if (value->strings)
-		strings_drop_repeats(value->strings, &value->count);
+	if (value->strings)
+		(setting_info(id)->type == TYPE_ENV ? settle_variables : settle_strings)(value);
 	if (value->range_count)
 		return settle_numbers(value, (size_t)setting_info(id)->max + 1, err);
 	return 0;

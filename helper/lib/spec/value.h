@@ -33,9 +33,6 @@ MUST_CHECK int value_append(enum setting_id id, struct setting_value *to,
 /* Spells out the ranges of a list of numbers, and drops repeats from any list. */
 MUST_CHECK int value_settle(enum setting_id id, struct setting_value *value, struct error *err);
 
-/* Frees each string that an earlier one equals, and closes the gaps. */
-void strings_drop_repeats(char **strings, size_t *count);
-
 /* The checks that both reading and re-validation make. Their errors do not name the setting. */
 MUST_CHECK int value_check_number(enum setting_id id, int64_t number, struct error *err);
 MUST_CHECK int value_check_string(enum setting_id id, const char *text, struct error *err);
