@@ -20,11 +20,11 @@ static const struct {
 	{ "sudo", { .forks = true, .early = true } },
 	{ "sudo.ws", { .forks = true, .early = true } },
 	{ "sudo-rs", { .forks = true, .early = true } },
-	{ "doas", { .forks = true } },
+	{ "doas", { .forks = true, .no_env = true } },
 	{ "login", { .forks = true } },
 	{ "cron", { .forks = true, .batch = true } },
 	{ "crond", { .forks = true, .batch = true, .early = true } },
-	{ "atd", { .forks = true, .batch = true } },
+	{ "atd", { .forks = true, .batch = true, .no_env = true } },
 };
 
 struct host host_identify(void)

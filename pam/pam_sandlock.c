@@ -75,6 +75,8 @@ static int confine(pam_handle_t *pamh, int flags, struct host host, const struct
 	if (check_entry(pamh, host, spec, err) < 0 || environment_keep(spec, err) < 0 ||
 	    spawn_for_ticket(spec, &session, ticket, err) < 0)
 		return -1;
+	if (host.no_env && spec_value(spec, SET_ENV)->count)
+		ticket_warn(ticket, "env: this program passes no variables on from PAM");
 	for (size_t i = 0; i < ticket->warning_count; i++)
 		log_for_user(pamh, LOG_WARNING, "warning", ticket->warnings[i]);
 	for (size_t i = 0; i < ticket->env_count; i++) {

@@ -8,13 +8,17 @@ from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support.hosts import HOSTS, MARK, PROBE, confined
 
 
-@pytest.mark.parametrize("host", [host for host in HOSTS if host != "doas"])
-def test_env_reaches_the_command_and_no_program_of_roots(policy, pam, files, host):
+@pytest.mark.parametrize("host", HOSTS)
+def test_env_reaches_the_command_and_no_program_of_roots(policy, pam, files, syslog, host):
     policy.confine(env={"_COURSE": "~/bin:%u"})
     files.write("/srv/dump", "#!/bin/sh\n(echo $PAM_TYPE; env) >> /srv/seen\n", 0o755)
     spy = "session optional pam_exec.so seteuid /srv/dump"
     pam.replace(spy, "session required pam_sandlock.so", spy)
-    assert "_COURSE=/home/student1/bin:student1" in HOSTS[host](files, "student1", "env").text
+    text = HOSTS[host](files, "student1", "env").text
+    if host in ("doas", "at"):
+        syslog.wait("env: this program passes no variables on")
+    else:
+        assert "_COURSE=/home/student1/bin:student1" in text
     seen = Path("/srv/seen").read_text()
     assert "open_session" in seen and "_COURSE" not in seen
 
