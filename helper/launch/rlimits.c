@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "launch/builder/affinity.h"
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
 
@@ -61,19 +62,19 @@ static int plan_nice(const struct spec *spec, struct ticket *ticket, struct erro
 /* Only the kernel knows which cores are online and inside our cpuset, so ask it by trying. */
 static int usable_cores(const cpu_set_t *wanted, cpu_set_t *usable, struct error *err)
 {
-	cpu_set_t before;
+	struct wide_affinity before, after;
 
 	CPU_ZERO(usable);
-	if (sched_getaffinity(0, sizeof(before), &before) < 0)
+	if (affinity_read(&before) < 0)
 		return fail_errno(err, "cannot read the CPU affinity");
-	CPU_AND(usable, wanted, &before);
+	CPU_AND(usable, wanted, before.sets);
 	if (CPU_EQUAL(usable, wanted))
 		return 0;
 	if (sched_setaffinity(0, sizeof(*wanted), wanted) < 0)
 		return errno == EINVAL ? 0 : fail_errno(err, "cannot try the cores of cpu_cores");
-	if (sched_getaffinity(0, sizeof(*usable), usable) < 0 ||
-	    sched_setaffinity(0, sizeof(before), &before) < 0)
+	if (affinity_read(&after) < 0 || sched_setaffinity(0, sizeof(before), before.sets) < 0)
 		return fail_errno(err, "cannot restore the CPU affinity");
+	*usable = after.sets[0];
 	return 0;
 }
 

@@ -11,7 +11,8 @@ static bool wants_namespaces(const struct builder *b)
 	return builder_has_allow_list(b) || machine_is_smaller(b) || spec_has_broker(spec) ||
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
 	       spec_number(spec, SET_NETWORK) == NETWORK_NONE ||
-	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP);
+	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
+	       spec_limited(spec, SET_MAX_TERMINALS) || render_nodes_want_mounts(b);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -24,13 +25,13 @@ int walls_plan(struct builder *b)
 	b->state = shared_load(&b->walls->shared);
 	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || network_isolate(b) < 0)
 		return -1;
-	return machine_plan(b) < 0 ? -1 : ruleset_create(b);
+	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
 }
 
 int walls_raise(struct builder *b, const char *cwd)
 {
 	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
-	if (processes_hide(b) < 0 || machine_shrink(b) < 0)
+	if (processes_hide(b) < 0 || machine_shrink(b) < 0 || terminals_limit(b) < 0)
 		return -1;
 	if (account_tools_cover(b) < 0)
 		return -1;
@@ -48,5 +49,5 @@ int walls_raise(struct builder *b, const char *cwd)
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
 		return -1;
-	return readonly_apply(b);
+	return render_nodes_hide(b) < 0 ? -1 : readonly_apply(b, cwd);
 }

@@ -7,16 +7,11 @@
 
 #include <sys/stat.h>
 
+#include "launch/builder/grants.h"
 #include "launch/builder/walls.h"
 #include "lib/base/landlock.h"
 #include "lib/base/rights.h"
 #include "lib/protocol/shared.h"
-
-/* A path that stays writable when the rest is made read-only. */
-struct writable {
-	char *path;
-	int fd, mount;
-};
 
 struct builder {
 	const struct spec *spec;
@@ -32,8 +27,10 @@ struct builder {
 	struct view_cpus cpus; /* what this login is to see */
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
-	struct writable *writable;
-	size_t writable_count;
+	/* All of them for a survey or a tree; otherwise those that need a mount. */
+	struct grants grants;
+	struct cause cause; /* of the rules that are being made */
+	bool surveying;	    /* nothing is built, and the mounts are taken as made */
 
 	int abi; /* of Landlock */
 	struct landlock_handled handled;
@@ -54,7 +51,18 @@ static inline bool builder_has_allow_list(const struct builder *b)
 
 static inline bool builder_has_mounts(const struct builder *b)
 {
-	return b->ticket->fds[TICKET_MOUNT_NS] >= 0;
+	return b->surveying || b->ticket->fds[TICKET_MOUNT_NS] >= 0;
+}
+
+/* Whether everything outside the allow-list is to be made read-only, or left out altogether. */
+static inline bool builder_remounts(const struct builder *b)
+{
+	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
+}
+
+static inline bool builder_has_tree(const struct builder *b)
+{
+	return builder_remounts(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;
 }
 
 static inline int builder_cannot(struct builder *b, enum setting_id id, const char *lack)

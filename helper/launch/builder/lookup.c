@@ -10,11 +10,15 @@
 #define MAX_PINS 64
 
 struct walk {
-	const struct rights *user;
+	struct rights user;
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int links, pins;
 	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
+	bool any_link;	       /* follows even one that the account controls */
+	link_visitor *visit;   /* see lookup_links(); or NULL */
+	void *context;
+	bool visit_failed;
 	char rest[PATH_MAX];
 };
 
@@ -46,7 +50,7 @@ static int follow(struct walk *walk, int link, const struct stat *status)
 	if (length < 0)
 		return -1;
 	target[length] = '\0';
-	if (!walk->pin && (walk->steerable || status->st_uid == walk->user->uid))
+	if (!walk->any_link && (walk->steerable || status->st_uid == walk->user.uid))
 		errno = LOOKUP_STEERED;
 	else if (++walk->links > MAX_LINKS)
 		errno = ELOOP;
@@ -54,6 +58,11 @@ static int follow(struct walk *walk, int link, const struct stat *status)
 		errno = ENAMETOOLONG;
 	else {
 		memcpy(walk->rest, joined, strlen(joined) + 1);
+		if (walk->visit && (path_canonical(link, joined) < 0 ||
+				    walk->visit(walk->context, joined, target) < 0)) {
+			walk->visit_failed = true;
+			return -1;
+		}
 		return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
 	}
 	return -1;
@@ -102,7 +111,7 @@ static int step(struct walk *walk)
 	entry = open_plain(walk->at, *name ? name : ".", O_NOFOLLOW);
 	if (entry < 0 || fstat(entry, &status) < 0)
 		return -1;
-	replaceable = is_replaceable(walk->user, walk->at, entry);
+	replaceable = is_replaceable(&walk->user, walk->at, entry);
 	walk->steerable = walk->steerable || replaceable;
 	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) &&
 	    needs_pin(entry, name)) {
@@ -118,16 +127,15 @@ static int step(struct walk *walk)
 	return move_to(walk, take_fd(&entry));
 }
 
-static int walk_links(const struct spec *spec, const char *path, int (*pin)(int entry))
+static int walk_links(const struct spec *spec, const char *path, struct walk *walk)
 {
-	const struct rights user = account_rights(&spec->account);
-	struct walk walk = { .user = &user, .at = open("/", O_PATH | O_CLOEXEC), .pin = pin };
-
-	text_format(walk.rest, sizeof(walk.rest), "%s", path);
-	while (walk.at >= 0 && walk.rest[0])
-		if (step(&walk) < 0)
-			fd_close(&walk.at);
-	return walk.at;
+	walk->user = account_rights(&spec->account);
+	walk->at = open("/", O_PATH | O_CLOEXEC);
+	text_format(walk->rest, sizeof(walk->rest), "%s", path);
+	while (walk->at >= 0 && walk->rest[0])
+		if (step(walk) < 0)
+			fd_close(&walk->at);
+	return walk->at;
 }
 
 int lookup_path(const struct spec *spec, const char *path)
@@ -137,14 +145,61 @@ int lookup_path(const struct spec *spec, const char *path)
 	if (fd >= 0 || errno != ELOOP)
 		return fd;
 	if (spec->kind == SPEC_LOGIN)
-		return walk_links(spec, path, NULL);
+		return walk_links(spec, path, &(struct walk){ 0 });
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
 }
 
 int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry))
 {
-	return walk_links(spec, path, pin);
+	return walk_links(spec, path, &(struct walk){ .pin = pin, .any_link = true });
+}
+
+int lookup_links(const struct spec *spec, const char *path, link_visitor *visit, void *context)
+{
+	struct walk walk = { .any_link = spec->kind == SPEC_RUN,
+			     .visit = visit,
+			     .context = context };
+	int fd = walk_links(spec, path, &walk);
+
+	fd_close(&fd);
+	return walk.visit_failed ? -1 : 0;
+}
+
+void lookup_anyhow(const char *path, char real[PATH_MAX])
+{
+	char rest[PATH_MAX], target[PATH_MAX], joined[PATH_MAX];
+	const char *name = rest;
+	size_t end = 0;
+	int links = 0;
+
+	text_format(rest, sizeof(rest), "%s", path);
+	for (real[0] = '\0'; *(name += strspn(name, "/")); real[end] = '\0') {
+		int length = (int)strcspn(name, "/");
+		bool dots = length <= 2 && strncmp(name, "..", (size_t)length) == 0;
+		ssize_t size;
+
+		if (dots && length == 2 && end)
+			end = (size_t)(strrchr(real, '/') - real);
+		if (!dots)
+			text_format(real + end, PATH_MAX - end, "/%.*s", length, name);
+		name += length;
+		if (dots)
+			continue;
+		size = links < MAX_LINKS ? readlink(real, target, sizeof(target)) : -1;
+		/* A link to a pipe or a socket, in /proc, names no path. */
+		if (size <= 0 ||
+		    (path_within(real, "/proc") && memchr(target, '[', (size_t)size))) {
+			end = strlen(real);
+			continue;
+		}
+		links++;
+		end = target[0] == '/' ? 0 : end;
+		text_format(joined, sizeof(joined), "%.*s%s", (int)size, target, name);
+		name = memcpy(rest, joined, strlen(joined) + 1);
+	}
+	if (!end)
+		text_format(real, PATH_MAX, "/");
 }
 
 const char *lookup_strerror(int errnum)

@@ -1,6 +1,8 @@
 /* Looking up a path from the policy without letting the confined account steer it. */
 #pragma once
 
+#include <limits.h>
+
 #include "lib/spec/spec.h"
 
 /* The errno for a path that leads through a link which the account could have made. */
@@ -20,3 +22,15 @@ const char *lookup_strerror(int errnum);
  * rename is first passed to `pin`, which may mount something on it.
  */
 int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry));
+
+/*
+ * Calls `visit` with the canonical path and the target of each link that lookup_path() follows.
+ * It fails only if `visit` does.
+ */
+typedef int link_visitor(void *context, char *path, const char *target);
+MUST_CHECK int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
+			    void *context);
+
+/* Where an absolute path leads, by any link. What is missing or closed is taken as it is spelled.
+ */
+void lookup_anyhow(const char *path, char real[PATH_MAX]);

@@ -1,7 +1,10 @@
 /* The built-in deny list: kernel attack surface that a shell user has no need for. */
+#include <stddef.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "launch/filter/filter_rules.h"
+#include "lib/base/syscalls.h"
 
 /* clang-format off */
 static const char *const denied[] = {
@@ -32,6 +35,28 @@ bool rules_deny_user_namespaces(const struct rules *rules)
 {
 	return spec_number(rules->spec, SET_ENFORCE) &&
 	       (!rules_allowed(rules, "unshare") || rules_denied(rules, "unshare"));
+}
+
+/* libseccomp takes a rule for a second architecture only by name. This number is that of all. */
+int rules_deny_unnamed(const struct rules *rules, struct ticket *ticket, struct error *err)
+{
+	const struct sock_filter first[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_open_tree_attr, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(EPERM)),
+	};
+
+	/* It does what those two do together. */
+	if (rules_allowed(rules, "open_tree_attr") ||
+	    (rules_allowed(rules, "open_tree") && rules_allowed(rules, "mount_setattr")))
+		return 0;
+	if (ticket->filter_length + ARRAY_SIZE(first) > ARRAY_SIZE(ticket->filter))
+		return fail(err, "the seccomp filter is too long; shorten deny_syscalls");
+	memmove(ticket->filter + ARRAY_SIZE(first), ticket->filter,
+		ticket->filter_length * sizeof(first[0]));
+	memcpy(ticket->filter, first, sizeof(first));
+	ticket->filter_length += ARRAY_SIZE(first);
+	return 0;
 }
 
 void rules_add_deny_list(struct rules *rules)

@@ -43,6 +43,9 @@ bool rules_denied(const struct rules *rules, const char *call);
 
 /* filter_deny.c */
 void rules_add_deny_list(struct rules *rules);
+/* For a filter that has been exported: the calls for which libseccomp may have no name. */
+MUST_CHECK int rules_deny_unnamed(const struct rules *rules, struct ticket *ticket,
+				  struct error *err);
 bool rules_deny_user_namespaces(const struct rules *rules);
 
 /* filter_traps.c */

@@ -1,5 +1,6 @@
 /* The seccomp rules that the walls need: the view's traps, and the ways around network rules. */
 #include <netinet/in.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "launch/filter/filter_rules.h"
@@ -15,6 +16,8 @@ static void trap_view(struct rules *rules, uint32_t traps)
 	/* Its twin, sched_setaffinity(), has a rule in filter_traps.c. */
 	if (traps & VIEW_TRAP_GETAFFINITY)
 		rules_add(rules, SCMP_ACT_NOTIFY, "sched_getaffinity");
+	if (traps & VIEW_TRAP_TERMINALS)
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "ioctl", ARG_INT(1, TIOCGPTN));
 	if (traps & VIEW_TRAP_OPEN) {
 		rules_add_if(rules, SCMP_ACT_NOTIFY, "open", ARG_BITS(1, VIEW_UNTRAPPED_FLAGS, 0));
 		rules_add_if(rules, SCMP_ACT_NOTIFY, "openat",

@@ -1,24 +1,45 @@
 /* The allow-list: fs_readable and fs_writable. */
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
-#include "launch/mounts/mounts.h"
 #include "lib/base/path.h"
 
-static int allow(struct builder *b, int fd, const char *path, uint64_t rights)
+static bool records_all(const struct builder *b)
+{
+	return b->surveying || builder_has_tree(b);
+}
+
+static int record(struct builder *b, int fd, const char *path, uint64_t rights)
+{
+	struct grant *grant;
+
+	if (!records_all(b) && b->cause.setting != SET_GPU_DEVICES &&
+	    !(rights & FS_WRITE_FILE && builder_remounts(b)))
+		return 0;
+	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
+	if (!grant)
+		return -1;
+	grant->own = b->cause.setting == SET_PRIVATE_TMP;
+	return b->surveying ? 0 : (grant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+int files_allow_open(struct builder *b, int fd, const char *path, uint64_t rights)
 {
 	/* EBADFD: a pipe or the like, which Landlock does not restrict. */
-	if (ruleset_allow(b, fd, rights) < 0 && errno != EBADFD)
-		return fail_errno(b->err, "cannot add a Landlock rule for %s", path);
-	if (rights & FS_WRITE_FILE && readonly_spare(b, fd) < 0)
-		return fail_errno(b->err, "cannot keep %s writable", path);
-	return 0;
+	if (ruleset_allow(b, fd, rights) < 0)
+		return errno == EBADFD
+			       ? 0
+			       : fail_errno(b->err, "cannot add a Landlock rule for %s", path);
+	return record(b, fd, path, rights) < 0 ? fail_errno(b->err, "cannot keep track of %s", path)
+					       : 0;
 }
 
 int files_allow_if_present(struct builder *b, const char *path, uint64_t rights)
 {
-	AUTO_CLOSE int fd = rights & b->handled.files ? lookup_path(b->spec, path) : -1;
+	/* A tree needs the folder of a socket even where Landlock does not govern those. */
+	AUTO_CLOSE int fd =
+		rights & b->handled.files || records_all(b) ? lookup_path(b->spec, path) : -1;
 
-	return fd < 0 ? 0 : allow(b, fd, path, rights);
+	return fd < 0 ? 0 : files_allow_open(b, fd, path, rights);
 }
 
 /* Where gpu_devices is given, it alone opens GPUs. */
@@ -27,8 +48,7 @@ static bool is_withheld_gpu(const struct builder *b, int fd)
 	char path[PATH_MAX];
 
 	return b->guard_gpus && builder_given(b, SET_GPU_DEVICES) &&
-	       path_canonical(fd, path) == 0 && strncmp(path, "/dev/", 5) == 0 &&
-	       gpu_is_node(path + 5);
+	       path_canonical(fd, path) == 0 && gpu_is_guarded(b, path);
 }
 
 static int allow_listed(struct builder *b, enum setting_id id, uint64_t rights)
@@ -39,13 +59,14 @@ static int allow_listed(struct builder *b, enum setting_id id, uint64_t rights)
 		const char *path = list->strings[i];
 		AUTO_CLOSE int fd = lookup_path(b->spec, path);
 
+		b->cause = (struct cause){ id, i };
 		if (fd < 0)
 			ticket_warn(b->ticket, "%s: %s is left out: %s", setting_name(id), path,
 				    lookup_strerror(errno));
 		else if (is_withheld_gpu(b, fd))
 			ticket_warn(b->ticket, "%s: %s is left to gpu_devices", setting_name(id),
 				    path);
-		else if (allow(b, fd, path, rights) < 0)
+		else if (files_allow_open(b, fd, path, rights) < 0)
 			return -1;
 	}
 	return 0;
@@ -57,26 +78,33 @@ static int allow_own(struct builder *b)
 	static const char *const tmp[] = { "/tmp", "/var/tmp", "/dev/shm" };
 	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
 
+	b->cause.setting = SET_PRIVATE_TMP;
 	for (size_t i = 0; b->has_private_tmp && i < ARRAY_SIZE(tmp); i++)
 		if (files_allow_if_present(b, tmp[i], FS_EVERYTHING) < 0)
 			return -1;
+	b->cause.setting = SET_WORKDIR;
 	return b->has_workdir ? files_allow_if_present(b, workdir, FS_EVERYTHING) : 0;
 }
 
 int files_allow(struct builder *b)
 {
 	const char *control_dir = b->walls->control_dir;
+	int64_t base = spec_number(b->spec, SET_FS_BASE);
 
-	if (!b->handled.files)
-		return 0;
-	if (!builder_has_allow_list(b))
-		return files_allow_if_present(b, "/", FS_EVERYTHING);
+	if (!b->handled.files || !builder_has_allow_list(b)) {
+		b->cause.setting = SET_COUNT;
+		if (files_allow_if_present(b, "/", FS_EVERYTHING) < 0)
+			return -1;
+		return b->surveying ? allow_own(b) : 0;
+	}
 	if (allow_listed(b, SET_FS_READABLE, FS_READ) < 0 ||
 	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0)
 		return -1;
-	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)
+	b->cause.setting = SET_FS_BASE;
+	if ((base && files_allow_base(b) < 0) || (base == FS_BASE_FULL && files_allow_full(b) < 0))
 		return -1;
-	if (spec_number(b->spec, SET_FS_BASE) && files_allow_base(b) < 0)
+	b->cause.setting = SET_COUNT;
+	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)
 		return -1;
 	return files_allow_command(b);
 }

@@ -83,9 +83,14 @@ static int allow_consoles(struct builder *b)
 
 		if (entry->d_type == DT_CHR && is_console(entry->d_name))
 			fd = openat(dirfd(dev), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (fd >= 0 && landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, false,
-						   FS_DEVICE & b->handled.files) < 0)
+		if (fd >= 0 && b->surveying) {
+			if (files_allow_open(b, fd, "", FS_DEVICE) < 0)
+				return -1;
+		} else if (fd >= 0 &&
+			   landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, false,
+					       FS_DEVICE & b->handled.files) < 0) {
 			return fail_errno(b->err, "cannot allow /dev/%s", entry->d_name);
+		}
 	}
 	return 0;
 }

@@ -19,6 +19,11 @@ bool gpu_is_node(const char *name)
 	       strcmp(name, "dri") == 0 || strncmp(name, "dri/", 4) == 0;
 }
 
+bool gpu_is_guarded(const struct builder *b, const char *path)
+{
+	return b->guard_gpus && strncmp(path, "/dev/", 5) == 0 && gpu_is_node(path + 5);
+}
+
 static bool exists(const char *path)
 {
 	return access(path, F_OK) == 0;
@@ -68,6 +73,22 @@ static bool has_minor(int gpus, const char *address, uint32_t number)
 	return minor && strtoul(minor + strlen("Device Minor:"), NULL, 10) == number;
 }
 
+/* A card with no render node, such as the server's console, puts the two numberings out of step. */
+static int allow_render_node(struct builder *b, uint32_t number)
+{
+	char card[64], pattern[PATH_MAX];
+
+	text_format(card, sizeof(card), "/sys/class/drm/renderD%u/device/drm",
+		    FIRST_RENDER_NODE + number);
+	text_format(pattern, sizeof(pattern), "%s/*", card);
+	if (exists(card))
+		return allow_matches(b, pattern, "/dev/dri");
+	if (files_allow_if_present(b, node("dri/card", number).text, FS_DEVICE) < 0)
+		return -1;
+	return files_allow_if_present(b, node("dri/renderD", FIRST_RENDER_NODE + number).text,
+				      FS_DEVICE);
+}
+
 /* The numbers in /dev/dri count every graphics card, the server's own console among them. */
 static int allow_dri(struct builder *b, uint32_t number)
 {
@@ -75,12 +96,8 @@ static int allow_dri(struct builder *b, uint32_t number)
 	struct dirent *entry;
 	char pattern[PATH_MAX];
 
-	if (!gpus) {
-		if (files_allow_if_present(b, node("dri/card", number).text, FS_DEVICE) < 0)
-			return -1;
-		return files_allow_if_present(
-			b, node("dri/renderD", FIRST_RENDER_NODE + number).text, FS_DEVICE);
-	}
+	if (!gpus)
+		return allow_render_node(b, number);
 	while ((entry = path_next(gpus)) && !has_minor(dirfd(gpus), entry->d_name, number))
 		;
 	if (!entry)
@@ -173,6 +190,7 @@ int gpu_allow(struct builder *b)
 	/* Dropped by best_effort: the numbers would name other GPUs than the chosen ones. */
 	if (!builder_given(b, SET_GPU_DEVICES) || (b->guard_gpus && !b->handled.files))
 		return 0;
+	b->cause.setting = SET_GPU_DEVICES;
 	count = b->guard_gpus ? allow_chosen(b) : allow_every_one(b);
 	if (count < 0 || (count > 0 && allow_driver(b) < 0) ||
 	    set_variable(b, "CUDA_VISIBLE_DEVICES", count) < 0)

@@ -11,7 +11,7 @@ static int need_files(struct builder *b, enum setting_id id)
 	return b->abi ? 0 : builder_cannot(b, id, NO_LANDLOCK);
 }
 
-static int handle_files(struct builder *b)
+int ruleset_handle_files(struct builder *b)
 {
 	b->guard_gpus = gpu_is_restricted(b);
 	if ((builder_given(b, SET_FS_READABLE) && need_files(b, SET_FS_READABLE) < 0) ||
@@ -67,7 +67,7 @@ int ruleset_create(struct builder *b)
 {
 	int *ruleset = &b->ticket->fds[TICKET_LANDLOCK];
 
-	if (handle_files(b) < 0 ||
+	if (ruleset_handle_files(b) < 0 ||
 	    handle_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP, &b->walls->plan.limit_connect) < 0 ||
 	    handle_ports(b, SET_TCP_BIND, NET_BIND_TCP, &b->walls->plan.limit_bind) < 0)
 		return -1;
@@ -104,16 +104,17 @@ static int allow_all_but_gpus(struct builder *b, int fd, bool is_dev, uint64_t r
 
 int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 {
-	const uint64_t opening = FS_READ_FILE | FS_WRITE_FILE | FS_IOCTL_DEV;
 	struct stat status;
 
+	if (b->surveying)
+		return 0;
 	if (fstat(fd, &status) < 0)
 		return -1;
-	if (b->guard_gpus && rights & opening &&
+	if (b->guard_gpus && rights & GPU_OPENING_RIGHTS &&
 	    (path_same_file(&status, &b->root) || path_same_file(&status, &b->dev))) {
 		if (allow_all_but_gpus(b, fd, path_same_file(&status, &b->dev), rights) < 0)
 			return -1;
-		rights &= ~opening;
+		rights &= ~GPU_OPENING_RIGHTS;
 	}
 	return landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, S_ISDIR(status.st_mode),
 				   rights & b->handled.files);

@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+#include "launch/builder/affinity.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
 #include "lib/base/mount.h"
@@ -28,17 +29,21 @@ bool machine_is_smaller(const struct builder *b)
 /* The sandbox is not pinned for num_cpus: the scheduler spreads the load better than we could. */
 static int plan_cpus(struct builder *b, struct view_cpus *cpus)
 {
+	struct wide_affinity all = { { b->ticket->cores } };
 	int64_t cores;
 
-	cpus->cores = b->ticket->cores;
-	if (!b->ticket->set_cores && sched_getaffinity(0, sizeof(cpus->cores), &cpus->cores) < 0)
+	if (!b->ticket->set_cores && affinity_read(&all) < 0)
 		return fail_errno(b->err, "num_cpus: cannot tell which cores there are");
-	cores = CPU_COUNT(&cpus->cores);
-	cpus->count = (uint32_t)cores;
-	if (spec_limited(b->spec, SET_NUM_CPUS) && spec_number(b->spec, SET_NUM_CPUS) < cores) {
-		cpus->count = (uint32_t)spec_number(b->spec, SET_NUM_CPUS);
+	cores = CPU_COUNT_S(sizeof(all), all.sets);
+	cpus->cores = all.sets[0];
+	/* With cores past the first set, the figures are those of the average one in it. */
+	if (cores > CPU_COUNT(&cpus->cores))
+		memset(&cpus->cores, 0xff, sizeof(cpus->cores));
+	cpus->count = (uint32_t)MIN(cores, CPU_SETSIZE);
+	if (spec_limited(b->spec, SET_NUM_CPUS))
+		cpus->count = MIN(cpus->count, (uint32_t)spec_number(b->spec, SET_NUM_CPUS));
+	if (cpus->count < cores || !view_cpus_are_cores(cpus))
 		b->walls->plan.view.traps |= VIEW_TRAP_GETAFFINITY;
-	}
 	b->walls->plan.view.num_cpus = cpus->count;
 	return 0;
 }
@@ -98,16 +103,10 @@ static int add_cpu_entry(struct builder *b, int folder, const char *name)
 
 	if (strcmp(name, "online") == 0 || strcmp(name, "present") == 0)
 		return linkat(b->store, file_in_store(b, VIEW_ONLINE).text, folder, name, 0);
-	if (strncmp(name, "cpu", 3) == 0 && isdigit((unsigned char)name[3])) {
-		unsigned long cpu = strtoul(name + 3, NULL, 10);
-
-		if (cpu < cpus->count)
-			return mkdirat(folder, name, 0755);
-		/* A pinned program knows its true cores, and may look them up. */
-		if (b->walls->plan.view.traps & VIEW_TRAP_GETAFFINITY || cpu >= CPU_SETSIZE ||
-		    !CPU_ISSET(cpu, &cpus->cores))
-			return 0;
-	}
+	if (strncmp(name, "cpu", 3) == 0 && isdigit((unsigned char)name[3]))
+		return view_shows_cpu(cpus, strtoul(name + 3, NULL, 10))
+			       ? mkdirat(folder, name, 0755)
+			       : 0;
 	text_format(target, sizeof(target), REAL "/%s", name);
 	return symlinkat(target, folder, name);
 }
@@ -157,8 +156,8 @@ static int show_cpu_folder(struct builder *b, bool create)
 		return -1;
 	if (mount_attach(real, AT_FDCWD, VIEW_CPU_DIR "/" REAL) < 0)
 		return fail_errno(b->err, "virtual_proc: cannot fill " VIEW_CPU_DIR);
-	for (uint32_t cpu = 0; cpu < b->state.cpus.count; cpu++)
-		if (bind_cpu(cpu) < 0)
+	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (view_shows_cpu(&b->state.cpus, cpu) && bind_cpu(cpu) < 0)
 			return fail_errno(b->err, "virtual_proc: cannot mount CPU %u", cpu);
 	return 0;
 }

@@ -22,10 +22,22 @@ bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
 MUST_CHECK int account_tools_cover(struct builder *b);
+MUST_CHECK int terminals_plan(struct builder *b);
+MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b);
 
-/* readonly.c */
-MUST_CHECK int readonly_spare(struct builder *b, int fd);
-MUST_CHECK int readonly_apply(struct builder *b);
+/* These follow the grants, and so come after the file rules. */
+bool render_nodes_want_mounts(const struct builder *b);
+MUST_CHECK int render_nodes_hide(struct builder *b);
+MUST_CHECK int readonly_apply(struct builder *b, const char *cwd);
+MUST_CHECK int tree_build(struct builder *b, const char *cwd);
+/* Returns a mount that is not attached. The grants are sorted. */
+int skeleton_create(struct builder *b, const char *cwd);
+
+/*
+ * points.c: opens `path` beneath top, which the account may be changing meanwhile. It makes what
+ * is missing: folders of mode `way`, and at the end a file of the type and mode in `end`.
+ */
+int mount_point_make(int top, const char *path, mode_t way, mode_t end);

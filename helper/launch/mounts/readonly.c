@@ -6,47 +6,6 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-static bool applies(const struct builder *b)
-{
-	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
-}
-
-int readonly_spare(struct builder *b, int fd)
-{
-	struct writable *list, *added;
-	char path[PATH_MAX];
-	struct stat status;
-
-	if (!applies(b))
-		return 0;
-	if (fstat(fd, &status) < 0)
-		return -1;
-	/* Devices, sockets and pipes can be written on a read-only mount. */
-	if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode))
-		return 0;
-	list = reallocarray(b->writable, b->writable_count + 1, sizeof(*list));
-	if (!list)
-		return -1;
-	b->writable = list;
-	if (path_canonical(fd, path) < 0)
-		return -1;
-	added = &list[b->writable_count++];
-	*added = (struct writable){ strdup(path), fcntl(fd, F_DUPFD_CLOEXEC, 0), -1 };
-	return added->path && added->fd >= 0 ? 0 : -1;
-}
-
-/* Files cannot be linked or renamed from one mount to another, so there are as few as possible. */
-static bool is_beneath_another(const struct builder *b, size_t i)
-{
-	const char *path = b->writable[i].path;
-
-	for (size_t j = 0; j < b->writable_count; j++)
-		if (path_within(path, b->writable[j].path) &&
-		    (j < i || strcmp(path, b->writable[j].path) != 0))
-			return true;
-	return false;
-}
-
 /* Owning these is enough to write them, and root owns them with no capability at all. */
 static int protect_kernel_settings(struct builder *b)
 {
@@ -67,26 +26,39 @@ static int protect_kernel_settings(struct builder *b)
 	return 0;
 }
 
-int readonly_apply(struct builder *b)
+static int remount(struct builder *b)
 {
-	if (!applies(b))
-		return 0;
-	/* The copies are taken first, and so keep the flags that the host gave them. */
-	for (size_t i = 0; i < b->writable_count; i++) {
-		struct writable *item = &b->writable[i];
+	const char *outer = NULL;
 
-		if (strcmp(item->path, "/") == 0)
-			return 0;
-		if (!is_beneath_another(b, i) && (item->mount = mount_clone(item->fd, "")) < 0)
-			return fail_errno(b->err, "cannot keep %s writable", item->path);
+	grants_sort(&b->grants);
+	/* The copies are taken first, and so keep the flags that the host gave them. */
+	for (size_t i = 0; i < b->grants.count; i++) {
+		struct grant *grant = &b->grants.items[i];
+
+		/* Files cannot be linked or renamed from one mount to another, so there are few. */
+		if (!grant->writable || (outer && path_within(grant->path, outer)))
+			continue;
+		outer = grant->path;
+		grant->mount = mount_clone(grant->fd, "");
+		if (grant->mount < 0)
+			return fail_errno(b->err, "cannot keep %s writable", grant->path);
 	}
 	if (mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_RDONLY) < 0)
 		return fail_errno(b->err, "cannot make the file systems read-only");
-	for (size_t i = 0; i < b->writable_count; i++) {
-		const struct writable *item = &b->writable[i];
+	for (size_t i = 0; i < b->grants.count; i++) {
+		const struct grant *grant = &b->grants.items[i];
 
-		if (item->mount >= 0 && mount_attach(item->mount, item->fd, "") < 0)
-			return fail_errno(b->err, "cannot keep %s writable", item->path);
+		if (grant->mount >= 0 && mount_attach(grant->mount, grant->fd, "") < 0)
+			return fail_errno(b->err, "cannot keep %s writable", grant->path);
 	}
+	return 0;
+}
+
+int readonly_apply(struct builder *b, const char *cwd)
+{
+	if (!builder_remounts(b) || grants_rights_at(&b->grants, "/") & FS_WRITE_FILE)
+		return 0;
+	if ((builder_has_tree(b) ? tree_build(b, cwd) : remount(b)) < 0)
+		return -1;
 	return b->user.uid == 0 ? protect_kernel_settings(b) : 0;
 }

@@ -57,26 +57,6 @@ static int provide(struct builder *b)
 	return 0;
 }
 
-/* Opens `path` beneath top, making what is missing. The account can change all of it meanwhile. */
-static int make_mount_point(int top, const char *path, bool folder)
-{
-	AUTO_CLOSE int at = dup(top);
-	char names[PATH_MAX], *rest, *name, *next;
-
-	text_format(names, sizeof(names), "%s", path);
-	for (name = strtok_r(names, "/", &rest); name && at >= 0; name = next) {
-		AUTO_CLOSE int parent = take_fd(&at);
-
-		next = strtok_r(NULL, "/", &rest);
-		if ((next || folder ? mkdirat(parent, name, 0755)
-				    : mknodat(parent, name, S_IFREG | 0644, 0)) < 0 &&
-		    errno != EEXIST)
-			return -1;
-		at = path_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
-	}
-	return take_fd(&at);
-}
-
 /* A path in the host's temporary folder, and a mount of it to go in the private one. */
 struct kept_path {
 	char *path;
@@ -173,8 +153,8 @@ static int attach_kept(const struct kept_paths *kept, int top)
 
 		if (fstat(item->mount, &status) < 0)
 			return -1;
-		place = make_mount_point(top, item->path + strlen(kept->folder),
-					 S_ISDIR(status.st_mode));
+		place = mount_point_make(top, item->path + strlen(kept->folder), 0755,
+					 S_ISDIR(status.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0644);
 		if (place < 0 || mount_attach(item->mount, place, "") < 0)
 			return -1;
 	}
@@ -190,6 +170,19 @@ static void free_kept(struct kept_paths *kept)
 	free(kept->items);
 }
 
+/* pam_tmpdir has made a folder for the account in the host's /tmp, and names it in TMPDIR. */
+static void repeat_tmpdir(struct builder *b, int host, int own)
+{
+	AUTO_CLOSE int folder = -1;
+	char path[32];
+
+	text_format(path, sizeof(path), "user/%u", b->user.uid);
+	if (faccessat(host, path, F_OK, AT_EACCESS) == 0 &&
+	    (folder = mount_point_make(own, path, 0711, S_IFDIR | 0700)) < 0)
+		ticket_warn(b->ticket, "private_tmp: cannot make %s in it: %s", path,
+			    strerror(errno));
+}
+
 static int replace(struct builder *b, const char *path, const char *in_store)
 {
 	__attribute__((cleanup(free_kept))) struct kept_paths kept = { .folder = path };
@@ -203,6 +196,8 @@ static int replace(struct builder *b, const char *path, const char *in_store)
 		return -1;
 	if (find_all_kept(b, &kept, b->command) < 0)
 		return fail_errno(b->err, "private_tmp: cannot keep the paths named in %s", path);
+	if (strcmp(path, "/tmp") == 0)
+		repeat_tmpdir(b, place, mount);
 	if (builder_as_self(b) < 0)
 		return -1;
 	if (mount_attach(mount, place, "") < 0 || attach_kept(&kept, mount) < 0)

@@ -7,3 +7,8 @@
 #ifndef SYS_process_mrelease
 #define SYS_process_mrelease 448
 #endif
+
+/* Linux 6.15. */
+#ifndef SYS_open_tree_attr
+#define SYS_open_tree_attr 467
+#endif

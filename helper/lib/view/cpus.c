@@ -14,21 +14,45 @@ static bool is_ours(const struct view_cpus *cpus, const char *number)
 	return core < CPU_SETSIZE && CPU_ISSET(core, &cpus->cores);
 }
 
+bool view_cpus_are_cores(const struct view_cpus *cpus)
+{
+	return (uint32_t)CPU_COUNT(&cpus->cores) == cpus->count;
+}
+
+bool view_shows_cpu(const struct view_cpus *cpus, unsigned long number)
+{
+	if (!view_cpus_are_cores(cpus))
+		return number < cpus->count;
+	return number < CPU_SETSIZE && CPU_ISSET(number, &cpus->cores);
+}
+
 void view_online(FILE *out, const struct view_cpus *cpus)
 {
-	if (cpus->count > 1)
-		fprintf(out, "0-%" PRIu32 "\n", cpus->count - 1);
-	else
-		fputs("0\n", out);
+	const char *comma = "";
+
+	for (unsigned long cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		unsigned long first = cpu;
+
+		if (!view_shows_cpu(cpus, cpu))
+			continue;
+		while (view_shows_cpu(cpus, cpu + 1))
+			cpu++;
+		fprintf(out, "%s%lu", comma, first);
+		if (cpu > first)
+			fprintf(out, "-%lu", cpu);
+		comma = ",";
+	}
+	fputc('\n', out);
 }
 
 /* One socket, one thread for each core: then every way of counting gives the same answer. */
-static void cpuinfo_line(FILE *out, const char *line, uint32_t index, uint32_t count)
+static void cpuinfo_line(FILE *out, const char *line, uint32_t number, uint32_t index,
+			 uint32_t count)
 {
 	const struct {
 		const char *key;
 		uint32_t value;
-	} numbers[] = { { "processor\t", index },     { "physical id\t", 0 },
+	} numbers[] = { { "processor\t", number },    { "physical id\t", 0 },
 			{ "siblings\t", count },      { "core id\t", index },
 			{ "cpu cores\t", count },     { "apicid\t", index },
 			{ "initial apicid\t", index } };
@@ -50,17 +74,19 @@ void view_cpuinfo(FILE *out, const char *real, const struct view_cpus *cpus)
 		SHOWN,
 		HIDDEN
 	} block = BETWEEN;
-	uint32_t shown = 0;
+	uint32_t shown = 0, number = 0;
 
 	for (const char *line = real; *line; line = line_after(line)) {
 		const char *colon = line + strcspn(line, ":\n");
 
 		if (line_starts(line, "processor\t") && *colon == ':') {
 			block = shown < cpus->count && is_ours(cpus, colon + 1) ? SHOWN : HIDDEN;
+			number = view_cpus_are_cores(cpus) ? (uint32_t)strtoul(colon + 1, NULL, 10)
+							   : shown;
 			shown += block == SHOWN;
 		}
 		if (block == SHOWN)
-			cpuinfo_line(out, line, shown - 1, cpus->count);
+			cpuinfo_line(out, line, number, shown - 1, cpus->count);
 		else if (block == BETWEEN)
 			line_copy(out, line);
 		if (*line == '\n')
@@ -100,7 +126,7 @@ void view_stat(FILE *out, const char *real, const struct view_cpus *cpus)
 	for (const char *line = real; *line; line = line_after(line))
 		cores += add_ticks(line, cpus, sum);
 	/* A CPU that is no core in particular is as busy as the average one. */
-	average = cores != cpus->count;
+	average = cores != cpus->count || !view_cpus_are_cores(cpus);
 	cores = MAX(cores, 1);
 	fputs("cpu ", out);
 	print_ticks(out, sum, average ? cpus->count : 1, average ? cores : 1);
@@ -114,7 +140,7 @@ void view_stat(FILE *out, const char *real, const struct view_cpus *cpus)
 		if (!line_starts(line, "cpu")) {
 			line_copy(out, line);
 		} else if (!average && add_ticks(line, cpus, ticks)) {
-			fprintf(out, "cpu%" PRIu32, shown++);
+			fprintf(out, "%.*s", (int)strcspn(line, " \n"), line);
 			print_ticks(out, ticks, 1, 1);
 		}
 	}

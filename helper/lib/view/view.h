@@ -20,12 +20,17 @@ struct view_figures {
 	int64_t memory_used;
 };
 
-/* `count` CPUs, numbered from 0. With more cores than that, they stand for no core in particular.
+/*
+ * `count` CPUs. If there are just as many cores, they are those, and keep their numbers. Otherwise
+ * they are numbered from 0, and stand for no core in particular.
  */
 struct view_cpus {
 	uint32_t count;
 	cpu_set_t cores;
 };
+
+bool view_cpus_are_cores(const struct view_cpus *cpus);
+bool view_shows_cpu(const struct view_cpus *cpus, unsigned long number);
 
 /* The file that a virtual one stands in for. */
 const char *view_path(enum view_file file);

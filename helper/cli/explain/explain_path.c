@@ -1,0 +1,224 @@
+/* sandlock explain USER --path P: whether a login could read, write and run it, and why. */
+#include "cli/explain/explain_path.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "cli/common/cli.h"
+#include "launch/builder/lookup.h"
+#include "launch/landlock/survey.h"
+#include "lib/base/path.h"
+#include "lib/protocol/tag.h"
+
+enum {
+	READ,
+	WRITE,
+	EXECUTE,
+	ACCESS_COUNT
+};
+
+static const struct {
+	const char *name;
+	uint64_t of_file, of_folder;
+	int mode;
+} accesses[ACCESS_COUNT] = {
+	[READ] = { "read", FS_READ_FILE, FS_READ_DIR, R_OK },
+	[WRITE] = { "write", FS_WRITE_FILE, FS_WRITE_FILE, W_OK },
+	[EXECUTE] = { "execute", FS_EXECUTE, FS_EXECUTE, X_OK },
+};
+
+enum decider {
+	BY_WALLS,
+	BY_MODE,
+	BY_HIDING
+};
+
+struct answer {
+	struct ruling ruling;
+	enum decider decider;
+	bool allowed;
+};
+
+struct question {
+	const struct spec *spec;
+	char path[PATH_MAX], real[PATH_MAX];
+	bool exists, folder;
+	bool judges_modes; /* the caller has the account's rights, or can borrow them */
+	struct answer answers[ACCESS_COUNT];
+};
+
+static bool permits(const char *path, int mode)
+{
+	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
+}
+
+/* A file that is yet to be made gets what its nearest folder gives. */
+static bool mode_allows(const struct question *q, int mode)
+{
+	char folder[PATH_MAX];
+
+	if (permits(q->path, mode))
+		return true;
+	if (errno != ENOENT)
+		return false;
+	text_format(folder, sizeof(folder), "%s", q->real);
+	do
+		*strrchr(folder, '/') = '\0';
+	while (folder[0] && !permits(folder, F_OK));
+	return permits(folder[0] ? folder : "/", mode == W_OK ? W_OK | X_OK : X_OK);
+}
+
+static enum decider decide(const struct question *q, const struct ruling *ruling, int mode)
+{
+	struct tag tag;
+	bool inside = tag_get(0, &tag);
+
+	if (!ruling->allowed)
+		return BY_WALLS;
+	if (ruling->own && !inside)
+		return q->exists ? BY_HIDING : BY_WALLS;
+	/* In a workspace the account can change all that it can read. */
+	if (ruling->setting == SET_WORKDIR && mode == W_OK)
+		mode = R_OK;
+	return !q->judges_modes || mode_allows(q, mode) ? BY_WALLS : BY_MODE;
+}
+
+static int answer_all(struct question *q, const struct survey *survey, struct error *err)
+{
+	const struct rights user = account_rights(&q->spec->account);
+	struct stat status;
+
+	q->exists = stat(q->path, &status) == 0;
+	q->folder = q->exists && S_ISDIR(status.st_mode);
+	q->judges_modes = geteuid() == 0 || geteuid() == user.uid;
+	lookup_anyhow(q->path, q->real);
+	for (size_t i = 0; i < ACCESS_COUNT; i++) {
+		uint64_t rights = q->folder ? accesses[i].of_folder : accesses[i].of_file;
+
+		q->answers[i].ruling =
+			survey ? survey_ask(survey, q->path, rights)
+			       : (struct ruling){ true, SET_COUNT, NULL, NULL, false };
+	}
+	if (rights_borrow(&user) < 0)
+		return fail_errno(err, "cannot take the rights of %s", q->spec->account.name);
+	for (size_t i = 0; i < ACCESS_COUNT; i++) {
+		struct answer *answer = &q->answers[i];
+
+		answer->decider = decide(q, &answer->ruling, accesses[i].mode);
+		answer->allowed = answer->ruling.allowed && answer->decider == BY_WALLS;
+	}
+	return rights_return(&user) < 0 ? fail_errno(err, "cannot take root's rights back") : 0;
+}
+
+static void describe(char *out, size_t size, const struct answer *answer)
+{
+	const struct ruling *ruling = &answer->ruling;
+	const char *name = ruling->setting < SET_COUNT ? setting_name(ruling->setting) : NULL;
+
+	if (answer->decider == BY_MODE)
+		text_format(out, size, "no wall denies it, but the file system's permissions do");
+	else if (!name)
+		text_format(out, size, "no setting denies it");
+	else if (answer->decider == BY_HIDING)
+		text_format(out, size, "hidden by a folder of the sandbox's own, from %s", name);
+	else if (ruling->own)
+		text_format(out, size, "in a folder of the sandbox's own, from %s", name);
+	else if (ruling->entry)
+		text_format(out, size, "%s has %s", name, ruling->entry);
+	else
+		text_format(out, size, ruling->allowed ? "%s has it" : "%s does not have it", name);
+}
+
+static const char *source_of(const struct answer *answer)
+{
+	if (answer->ruling.setting == SET_COUNT)
+		return NULL;
+	return answer->ruling.source ? answer->ruling.source : "default";
+}
+
+static json_object *json_or_null(const char *text)
+{
+	return text ? cli_json_text(text) : NULL;
+}
+
+static void add_json(const struct question *q, json_object *into)
+{
+	const struct answer *answers = q->answers;
+	json_object *reasons = json_object_new_object();
+	char reason[2 * PATH_MAX];
+
+	json_object_object_add(into, "path", cli_json_text(q->real));
+	for (size_t i = 0; i < ACCESS_COUNT; i++) {
+		enum setting_id id = answers[i].ruling.setting;
+		json_object *entry = json_object_new_object();
+
+		describe(reason, sizeof(reason), &answers[i]);
+		json_object_object_add(into, accesses[i].name,
+				       json_object_new_boolean(answers[i].allowed));
+		json_object_object_add(entry, "setting",
+				       json_or_null(id < SET_COUNT ? setting_name(id) : NULL));
+		json_object_object_add(entry, "source", json_or_null(source_of(&answers[i])));
+		json_object_object_add(entry, "reason", cli_json_text(reason));
+		json_object_object_add(reasons, accesses[i].name, entry);
+	}
+	/* The line that gives the most, or else the one that closes it. */
+	json_object_object_add(
+		into, "source",
+		json_or_null(source_of(&answers[answers[WRITE].ruling.allowed ? WRITE : READ])));
+	json_object_object_add(into, "reasons", reasons);
+}
+
+static void print_text(const struct question *q)
+{
+	char text[2 * PATH_MAX], shown[4 * PATH_MAX];
+
+	text_format(text, sizeof(text), "%s, for %s:", q->real, q->spec->account.name);
+	puts(text_escape(shown, sizeof(shown), text));
+	for (size_t i = 0; i < ACCESS_COUNT; i++) {
+		const struct answer *answer = &q->answers[i];
+		const char *source = answer->decider == BY_MODE ? NULL : source_of(answer);
+
+		describe(text, sizeof(text), answer);
+		printf("  %-8s %-8s %s", accesses[i].name, answer->allowed ? "allowed" : "denied",
+		       text_escape(shown, sizeof(shown), text));
+		if (source)
+			printf(" (%s)", text_escape(shown, sizeof(shown), source));
+		putchar('\n');
+	}
+	if (!q->judges_modes)
+		puts("File modes are left out: only root and the account itself can judge those.");
+}
+
+static int make_absolute(struct question *q, const char *path, struct error *err)
+{
+	bool in_home = path[0] == '~' && (!path[1] || path[1] == '/');
+	char cwd[PATH_MAX] = "";
+
+	if (!path[0])
+		return fail(err, "--path needs a path");
+	if (path[0] != '/' && !in_home && !getcwd(cwd, sizeof(cwd)))
+		return fail_errno(err, "cannot tell the working directory");
+	if (!text_format(q->path, sizeof(q->path), "%s%s%s", in_home ? q->spec->account.home : cwd,
+			 cwd[0] ? "/" : "", path + in_home))
+		return fail(err, "the path is longer than %d bytes", PATH_MAX - 1);
+	return 0;
+}
+
+int explain_path(const struct spec *spec, bool confined, const char *path, json_object *into,
+		 struct error *err)
+{
+	struct question q = { .spec = spec };
+	struct survey *survey = NULL;
+	int result;
+
+	if (make_absolute(&q, path, err) < 0 ||
+	    (confined && !(survey = survey_open(spec, NULL, err))))
+		return -1;
+	result = answer_all(&q, survey, err);
+	if (result == 0 && into)
+		add_json(&q, into);
+	else if (result == 0)
+		print_text(&q);
+	survey_free(survey);
+	return result;
+}

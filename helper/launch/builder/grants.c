@@ -1,0 +1,79 @@
+/* The record of what the file rules allow. */
+#include "launch/builder/grants.h"
+
+#include "lib/base/array.h"
+#include "lib/base/landlock.h"
+#include "lib/base/path.h"
+
+struct grant *grants_add_path(struct grants *grants, const char *path, uint64_t rights,
+			      struct cause cause)
+{
+	char *copy = ARRAY_GROW(grants->items, grants->count) ? strdup(path) : NULL;
+
+	if (!copy)
+		return NULL;
+	grants->items[grants->count] = (struct grant){
+		.path = copy, .rights = rights, .cause = cause, .fd = -1, .mount = -1
+	};
+	return &grants->items[grants->count++];
+}
+
+struct grant *grants_add_file(struct grants *grants, int fd, const char *named, uint64_t rights,
+			      struct cause cause)
+{
+	char path[PATH_MAX];
+	struct grant *grant;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || path_canonical(fd, path) < 0 ||
+	    !(grant = grants_add_path(grants, path, rights, cause)))
+		return NULL;
+	grant->folder = S_ISDIR(status.st_mode);
+	/* Devices, sockets and pipes can be written on a read-only mount. */
+	grant->writable = rights & FS_WRITE_FILE && (grant->folder || S_ISREG(status.st_mode));
+	if (strcmp(named, path) != 0 && !(grant->named = strdup(named)))
+		return NULL;
+	return grant;
+}
+
+uint64_t grants_rights_at(const struct grants *grants, const char *path)
+{
+	uint64_t rights = 0;
+
+	for (size_t i = 0; i < grants->count; i++)
+		if (path_within(path, grants->items[i].path))
+			rights |= grants->items[i].rights;
+	return rights;
+}
+
+static int rank(char letter)
+{
+	return letter == '/' ? 1 : 2 * (unsigned char)letter;
+}
+
+static int compare(const void *one, const void *other)
+{
+	const char *a = ((const struct grant *)one)->path, *b = ((const struct grant *)other)->path;
+
+	for (; *a && *a == *b; a++)
+		b++;
+	return rank(*a) - rank(*b);
+}
+
+void grants_sort(struct grants *grants)
+{
+	if (grants->count)
+		qsort(grants->items, grants->count, sizeof(*grants->items), compare);
+}
+
+void grants_free(struct grants *grants)
+{
+	for (size_t i = 0; i < grants->count; i++) {
+		free(grants->items[i].path);
+		free(grants->items[i].named);
+		fd_close(&grants->items[i].fd);
+		fd_close(&grants->items[i].mount);
+	}
+	free(take_ptr(grants->items));
+	grants->count = 0;
+}

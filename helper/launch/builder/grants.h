@@ -1,0 +1,45 @@
+/* The record of what the file rules allow, from which the mounts are made and questions answered.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/spec/settings.h"
+
+/* A setting, and for a list the index of one of its items. */
+struct cause {
+	enum setting_id setting;
+	size_t item;
+};
+
+struct grant {
+	char *path;  /* canonical */
+	char *named; /* the path that led there, if that has a link on its way */
+	uint64_t rights;
+	struct cause cause;
+	bool folder;
+	bool writable; /* needs a mount that is */
+	bool own;      /* the sandbox's own folder stands in the place of the host's */
+	/* An own folder that is yet to be mounted: its name in the store, and its mode. */
+	const char *in_store;
+	mode_t mode;
+	int fd, mount; /* or -1 */
+};
+
+struct grants {
+	struct grant *items;
+	size_t count;
+};
+
+/* Both return the new grant, which moves with the next one; or NULL with errno set. */
+struct grant *grants_add_path(struct grants *grants, const char *path, uint64_t rights,
+			      struct cause cause);
+struct grant *grants_add_file(struct grants *grants, int fd, const char *named, uint64_t rights,
+			      struct cause cause);
+
+/* The rights of all the grants that hold a canonical path. */
+uint64_t grants_rights_at(const struct grants *grants, const char *path);
+
+/* Each folder is then followed directly by all that lies beneath it. */
+void grants_sort(struct grants *grants);
+void grants_free(struct grants *grants);

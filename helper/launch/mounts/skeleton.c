@@ -1,0 +1,171 @@
+/*
+ * The root of a tree that holds only what is allowed: a place for each grant, and the folders and
+ * links that lead there. Beside those stands an empty file or folder of mode 0 for each of the
+ * host's, so that a closed path gives EACCES here as it does under Landlock alone.
+ */
+#include "launch/builder/lookup.h"
+#include "launch/mounts/mounts.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+/* A folder that can be passed through, and not listed. */
+#define PASSAGE 0111
+/* Each costs about 1K of the kernel's memory. Past these, a closed path is simply absent. */
+#define MAX_STAND_INS 2048
+#define MAX_STAND_INS_A_FOLDER 512
+
+struct skeleton {
+	struct builder *b;
+	int root;
+	size_t stand_ins;
+};
+
+static bool is_in_a_grant(const struct builder *b, const char *path)
+{
+	for (size_t i = 0; i < b->grants.count; i++)
+		if (path_within(path, b->grants.items[i].path))
+			return true;
+	return false;
+}
+
+static int make_passage(const struct skeleton *s, const char *path)
+{
+	return mount_point_make(s->root, path, PASSAGE, S_IFDIR | PASSAGE);
+}
+
+static int copy_link(void *context, char *path, const char *target)
+{
+	const struct skeleton *s = context;
+	char *slash = strrchr(path, '/');
+	AUTO_CLOSE int folder = -1;
+
+	if (is_in_a_grant(s->b, path))
+		return 0;
+	*slash = '\0';
+	folder = make_passage(s, path);
+	return folder < 0 || (symlinkat(target, folder, slash + 1) < 0 && errno != EEXIST) ? -1 : 0;
+}
+
+/* A login starts in its home, and a run where it was started, whether or not that is allowed. */
+static int add_start(struct skeleton *s, const char *path)
+{
+	AUTO_CLOSE int fd = -1, passage = -1;
+	char real[PATH_MAX];
+
+	if (builder_as_user(s->b) < 0)
+		return -1;
+	fd = lookup_path(s->b->spec, path);
+	if (builder_as_self(s->b) < 0)
+		return -1;
+	if (fd < 0 || path_canonical(fd, real) < 0 || is_in_a_grant(s->b, real))
+		return 0;
+	passage = make_passage(s, real);
+	return passage < 0 ? -1 : lookup_links(s->b->spec, path, copy_link, s);
+}
+
+static int add_places(struct skeleton *s)
+{
+	const char *outer = NULL;
+
+	for (size_t i = 0; i < s->b->grants.count; i++) {
+		const struct grant *grant = &s->b->grants.items[i];
+		AUTO_CLOSE int place = -1;
+
+		if (grant->named && lookup_links(s->b->spec, grant->named, copy_link, s) < 0)
+			return -1;
+		if (outer && path_within(grant->path, outer))
+			continue;
+		outer = grant->path;
+		place = mount_point_make(s->root, outer, PASSAGE,
+					 grant->folder ? S_IFDIR : S_IFREG);
+		if (place < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int add_stand_in(int folder, int real, const struct dirent *entry)
+{
+	char target[PATH_MAX];
+	ssize_t length = -1;
+
+	if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
+		length = readlinkat(real, entry->d_name, target, sizeof(target) - 1);
+	if (length >= 0) {
+		target[length] = '\0';
+		return symlinkat(target, folder, entry->d_name);
+	}
+	if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+		return mkdirat(folder, entry->d_name, 0);
+	return mknodat(folder, entry->d_name, S_IFREG, 0);
+}
+
+/* Only of a folder that the account could list: nothing new is told by them. */
+static int add_stand_ins(struct skeleton *s, int folder, const char *path)
+{
+	size_t last = MIN(s->stand_ins + MAX_STAND_INS_A_FOLDER, MAX_STAND_INS);
+	AUTO_CLOSEDIR DIR *list = NULL;
+	AUTO_CLOSE int real = -1;
+	struct dirent *entry;
+
+	if (builder_as_user(s->b) < 0)
+		return -1;
+	real = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	list = real < 0 ? NULL : path_list(real);
+	if (builder_as_self(s->b) < 0)
+		return -1;
+	for (; list && s->stand_ins < last && (entry = path_next(list)); s->stand_ins++)
+		if (add_stand_in(folder, real, entry) < 0 && errno != EEXIST)
+			return -1;
+	return 0;
+}
+
+/* Fills each passage on the way to `path` that is not also on the way to `done`. */
+static int fill_way(struct skeleton *s, const char *path, const char *done)
+{
+	char way[PATH_MAX];
+
+	for (const char *end = strchr(path + 1, '/'); end; end = strchr(end + 1, '/')) {
+		AUTO_CLOSE int folder = -1;
+
+		text_format(way, sizeof(way), "%.*s", (int)(end - path), path);
+		if (path_within(done, way))
+			continue;
+		folder = path_open(s->root, way + 1, O_PATH, RESOLVE_NO_SYMLINKS);
+		if (folder < 0 || add_stand_ins(s, folder, way) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int fill(struct skeleton *s)
+{
+	const char *outer = NULL;
+
+	if (add_stand_ins(s, s->root, "/") < 0)
+		return -1;
+	for (size_t i = 0; i < s->b->grants.count; i++) {
+		const char *path = s->b->grants.items[i].path;
+
+		if (outer && path_within(path, outer))
+			continue;
+		if (fill_way(s, path, outer ? outer : "/") < 0)
+			return -1;
+		outer = path;
+	}
+	return 0;
+}
+
+int skeleton_create(struct builder *b, const char *cwd)
+{
+	AUTO_CLOSE int root = mount_new(
+		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0555"), MOUNT_INERT);
+	struct skeleton s = { .b = b, .root = root };
+
+	if (root < 0 || add_places(&s) < 0 ||
+	    add_start(&s, cwd ? cwd : b->spec->account.home) < 0 || fill(&s) < 0 ||
+	    mount_restrict(root, "", MOUNT_SEALED) < 0 ||
+	    landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], root, true, FS_READ_DIR) < 0)
+		return fail_errno(b->err, "fs_base: cannot make the sandbox's root folder");
+	return take_fd(&root);
+}

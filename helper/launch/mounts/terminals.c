@@ -1,0 +1,123 @@
+/*
+ * max_terminals: a devpts of the sandbox's own, which the kernel caps.
+ *
+ * The login's terminal is made outside, later, and has to keep its name. So /dev/pts becomes a
+ * folder of links, with both file systems beneath it: the host's terminals keep their numbers,
+ * and the sandbox's are numbered from OWN_TERMINALS_FIRST. The supervisor tells programs so.
+ */
+#include <inttypes.h>
+
+#include "launch/mounts/mounts.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+#define PTS "/dev/pts"
+#define OWN_IN_STORE "devpts"
+#define LINKS_IN_STORE "pts"
+/* The host gives out its lowest free number. More logins than sshd starts at once may come first.
+ */
+#define HOST_HEADROOM 128
+
+static int provide(struct builder *b)
+{
+	char most[24];
+	const char *const *options =
+		MOUNT_OPTIONS("source", "devpts", "mode", "0600", "ptmxmode", "0666", "max", most);
+	AUTO_CLOSE int mount = -1;
+
+	text_format(most, sizeof(most), "%" PRId64, spec_number(b->spec, SET_MAX_TERMINALS));
+	if (store_holds(b, OWN_IN_STORE)) {
+		mount = openat(b->store, OWN_IN_STORE, O_PATH | O_CLOEXEC);
+		return mount < 0 ? -1 : mount_reconfigure(mount, options);
+	}
+	mount = mount_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+	return mount < 0 ? -1 : store_keep(b, mount, OWN_IN_STORE);
+}
+
+/* Links are made in rising order, so an earlier login has left those up to some number. */
+static int add_links(int links, const char *folder, long first, long count)
+{
+	char name[24], target[32];
+	long done = count;
+
+	for (; done > 0; done--) {
+		text_format(name, sizeof(name), "%ld", first + done - 1);
+		if (faccessat(links, name, F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) == 0)
+			break;
+	}
+	for (; done < count; done++) {
+		text_format(name, sizeof(name), "%ld", first + done);
+		text_format(target, sizeof(target), "%s/%ld", folder, done);
+		if (symlinkat(target, links, name) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int fill_links(struct builder *b)
+{
+	AUTO_CLOSE int links = path_make_dir(b->store, LINKS_IN_STORE, 0755);
+	AUTO_CLOSEDIR DIR *host = opendir(PTS);
+	struct dirent *entry;
+	long highest = 0;
+
+	if (links < 0 || !host)
+		return -1;
+	while ((entry = path_next(host)))
+		highest = MAX(highest, strtol(entry->d_name, NULL, 10));
+	if (errno || (mkdirat(links, "host", 0) < 0 && errno != EEXIST) ||
+	    (mkdirat(links, "own", 0) < 0 && errno != EEXIST) ||
+	    (symlinkat(OWN_TERMINALS_PTMX, links, "ptmx") < 0 && errno != EEXIST) ||
+	    add_links(links, "host", 0, MIN(highest + HOST_HEADROOM, OWN_TERMINALS_FIRST)) < 0)
+		return -1;
+	return add_links(links, "own", OWN_TERMINALS_FIRST,
+			 spec_number(b->spec, SET_MAX_TERMINALS));
+}
+
+static int cover(const char *path, const char *with)
+{
+	AUTO_CLOSE int file = open(with, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int mount = file < 0 ? -1 : mount_clone(file, "");
+
+	return mount < 0 ? -1 : mount_attach(mount, AT_FDCWD, path);
+}
+
+static int show(struct builder *b)
+{
+	AUTO_CLOSE int host = mount_clone(AT_FDCWD, PTS), links = -1, own = -1;
+
+	if (host < 0 || (links = store_clone(b, LINKS_IN_STORE)) < 0 ||
+	    (own = store_clone(b, OWN_IN_STORE)) < 0 || mount_restrict(links, "", MOUNT_SEALED) < 0)
+		return -1;
+	if (mount_attach(links, AT_FDCWD, PTS) < 0 ||
+	    mount_attach(host, AT_FDCWD, PTS "/host") < 0 ||
+	    mount_attach(own, AT_FDCWD, PTS "/own") < 0 || cover(PTS "/host/ptmx", PTS "/ptmx") < 0)
+		return -1;
+	/* With a link: TIOCGPTPEER would take a mounted device for one beside /dev/pts. */
+	return cover("/dev/ptmx", PTS "/ptmx");
+}
+
+static bool applies(const struct builder *b)
+{
+	return spec_limited(b->spec, SET_MAX_TERMINALS) && builder_has_mounts(b);
+}
+
+int terminals_plan(struct builder *b)
+{
+	if (applies(b))
+		b->walls->plan.view.traps |= VIEW_TRAP_TERMINALS;
+	else if (spec_limited(b->spec, SET_MAX_TERMINALS))
+		return builder_cannot(b, SET_MAX_TERMINALS, b->no_mounts);
+	return 0;
+}
+
+int terminals_limit(struct builder *b)
+{
+	if (!applies(b))
+		return 0;
+	if (store_open(b) < 0)
+		return -1;
+	if (provide(b) < 0 || fill_links(b) < 0 || show(b) < 0)
+		return fail_errno(b->err, "max_terminals: cannot make the sandbox's " PTS);
+	return 0;
+}

@@ -1,0 +1,49 @@
+/*
+ * Under max_terminals the kernel numbers the sandbox's terminals from 0, as it does the host's.
+ * In /dev/pts they stand from OWN_TERMINALS_FIRST. This only names them; the cap is the kernel's.
+ */
+#include "supervisor/inputs/terminal_number.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+#include "lib/protocol/traps.h"
+
+#define INDEX_KEY "tty-index:"
+
+/* The number of one of the sandbox's own; 0 if the descriptor is anything else, -1 if unknown. */
+static int find_number(const struct call *call)
+{
+	char path[64], file[64] = "", info[512];
+	const char *index;
+
+	text_format(path, sizeof(path), "/proc/%d/fd/%d", call->tid, (int)call->args[0]);
+	if (readlinkat(AT_FDCWD, path, file, sizeof(file) - 1) < 0)
+		return errno == ENOENT ? 0 : -1;
+	if (strcmp(file, OWN_TERMINALS_PTMX) != 0)
+		return 0;
+	text_format(path, sizeof(path), "/proc/%d/fdinfo/%d", call->tid, (int)call->args[0]);
+	if (fd_read_file(AT_FDCWD, path, info, sizeof(info)) < 0)
+		return -1;
+	index = strstr(info, INDEX_KEY);
+	return index ? OWN_TERMINALS_FIRST + (int)strtol(index + strlen(INDEX_KEY), NULL, 10) : 0;
+}
+
+void terminal_number_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	int number = find_number(call);
+
+	(void)sandbox;
+	(void)login;
+	/* In doubt it fails: the kernel's own answer would name one of the host's terminals. */
+	if (number == 0)
+		call_continue(call);
+	else if (number < 0)
+		call_fail(call, EIO);
+	else if (call_write(call, call->args[2], &number, sizeof(number)) != sizeof(number))
+		call_fail(call, EFAULT);
+	else
+		call_return(call, 0);
+}
