@@ -203,5 +203,7 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 		errno = rules.errnum;
 		return fail_errno(err, "cannot add the seccomp rule for %s", rules.failed_call);
 	}
-	return export_filter(context, ticket, err);
+	if (export_filter(context, ticket, err) < 0)
+		return -1;
+	return enforce && !walls->nested ? rules_deny_unnamed(&rules, ticket, err) : 0;
 }

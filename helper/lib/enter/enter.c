@@ -178,7 +178,8 @@ static int lower_limit(const struct ticket_limit *wanted, struct error *err)
 	if (getrlimit(wanted->resource, &limit) < 0)
 		return fail_errno(err, "cannot read the limit for %s",
 				  setting_name(wanted->setting));
-	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, wanted->value);
+	limit.rlim_cur = MIN(limit.rlim_cur, wanted->value);
+	limit.rlim_max = MIN(limit.rlim_max, wanted->value);
 	if (setrlimit(wanted->resource, &limit) < 0)
 		return fail_errno(err, "cannot set %s", setting_name(wanted->setting));
 	return 0;

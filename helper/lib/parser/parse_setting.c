@@ -185,7 +185,9 @@ static void parse_value(struct parser *parser, const config_setting_t *node,
 	if ((type == TYPE_PATH || type == TYPE_MESSAGE) && kind == NODE_BOOLEAN &&
 	    !config_setting_get_bool(node))
 		return;
-	if (!node_expect(parser, node, shapes[type].kinds, shapes[type].wanted))
+	/* A boolean may have a word besides. */
+	if (!(kind == NODE_STRING && type == TYPE_BOOLEAN && setting_info(item->id)->words) &&
+	    !node_expect(parser, node, shapes[type].kinds, shapes[type].wanted))
 		return;
 	if (kind == NODE_LIST) {
 		parse_list(parser, node, item);

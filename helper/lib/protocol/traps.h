@@ -21,7 +21,12 @@ enum view_trap {
 	VIEW_TRAP_SYSINFO = 1 << 0,
 	VIEW_TRAP_GETAFFINITY = 1 << 1,
 	VIEW_TRAP_OPEN = 1 << 2,
+	VIEW_TRAP_TERMINALS = 1 << 3,
 };
+
+/* Under max_terminals. No terminal of the host's has so high a number. */
+#define OWN_TERMINALS_FIRST (1 << 20)
+#define OWN_TERMINALS_PTMX "/dev/pts/own/ptmx"
 
 /* Only a plain read can be meant for a virtual file. */
 #define VIEW_UNTRAPPED_FLAGS (O_ACCMODE | O_CREAT | O_DIRECTORY | O_PATH)

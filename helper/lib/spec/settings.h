@@ -50,6 +50,7 @@ enum setting_id {
 	SET_EXEMPT,
 	SET_ENV,
 	SET_ACCOUNT_TOOLS,
+	SET_MAX_TERMINALS,
 	SET_COUNT
 };
 
@@ -58,6 +59,9 @@ enum setting_id {
 
 /* The number of a limit that is switched off. */
 #define SETTING_OFF INT64_MIN
+
+/* fs_base is false, true, or this. */
+#define FS_BASE_FULL 2
 
 /* The numbers of the settings that are a choice of words. */
 enum {
@@ -107,6 +111,7 @@ struct setting_value {
 	char *source;
 	/* The same for each `add` since then. */
 	char **added_at;
+	size_t *added_from; /* the index of its first item */
 	size_t added_count;
 	/* Numbers not yet spelled out, so that "1024-65535" costs nothing in a rule that loses. */
 	struct number_range *ranges;

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "lib/base/array.h"
+#include "lib/spec/implied.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
@@ -83,7 +84,7 @@ int spec_finish(struct spec *spec, struct error *err)
 		    value_settle(id, value, err) < 0)
 			return value_blame(id, value, err);
 	}
-	return spec_validate(spec, err);
+	return settings_add_implied(&spec->settings, err) < 0 ? -1 : spec_validate(spec, err);
 }
 
 /* The paths have passed path_check(), so one that is not absolute starts with ~. */

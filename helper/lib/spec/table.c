@@ -18,6 +18,7 @@
 #define CHOICE(list) .type = TYPE_CHOICE, .max = ARRAY_SIZE(list) - 2, .words = (list)
 
 static const char *const network_words[] = { "host", "none", NULL };
+static const char *const fs_base_words[] = { "false", "true", "full", NULL };
 static const char *const on_logout_words[] = { "keep", "stop", NULL };
 static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
 
@@ -61,8 +62,11 @@ static const struct setting_info table[SET_COUNT] = {
 			      .help = "allow reading and running beneath PATH" },
 	[SET_FS_WRITABLE] = { "fs_writable", TYPE_PATHS, .letter = 'w', .traits = ALLOW_LIST,
 			      .needs = NEEDS(LANDLOCK), .help = "allow everything beneath PATH" },
-	[SET_FS_BASE] = { "fs_base", BOOLEAN(true),
-			  .help = "with an allow-list, also allow what a login needs" },
+	[SET_FS_BASE] = { "fs_base", TYPE_BOOLEAN, 0, FS_BASE_FULL, true, .words = fs_base_words,
+			  .help = "also allow what a login needs; full: all software" },
+	[SET_MAX_TERMINALS] = { "max_terminals", COUNT(4096, SETTING_OFF),
+				.traits = SUPERVISED | NOT_NESTED, .needs = NEEDS(MOUNT_NS),
+				.help = "pseudo-terminals that the sandbox may open" },
 	[SET_FS_DENIED] = { "fs_denied", TYPE_PATHS, .needs = NEEDS(MOUNT_NS),
 			    .help = "close PATH, even beneath an allowed one" },
 	[SET_GPU_DEVICES] = { "gpu_devices", NUMBERS(254), .traits = ALLOW_LIST,

@@ -19,6 +19,7 @@ void value_reset(enum setting_id id, struct setting_value *value)
 {
 	strings_free(value->strings, value->count);
 	strings_free(value->added_at, value->added_count);
+	free(value->added_from);
 	free(value->text);
 	free(value->numbers);
 	free(value->rules);
@@ -88,10 +89,21 @@ int value_append(enum setting_id id, struct setting_value *to, const struct sett
 		return 0;
 	if (!to->given || says_all(id, from))
 		return value_replace(id, to, from, err);
+	if (!ARRAY_GROW(to->added_from, to->added_count))
+		return fail_memory(err);
+	to->added_from[to->added_count] = to->count;
 	if (to->source && strcmp(to->source, from->source) != 0 &&
 	    strings_add(&to->added_at, &to->added_count, from->source, err) < 0)
 		return -1;
 	return copy_items(to, from, err);
+}
+
+const char *value_item_source(const struct setting_value *value, size_t item)
+{
+	for (size_t i = value->added_count; i-- > 0;)
+		if (value->added_from[i] <= item)
+			return value->added_at[i];
+	return value->source;
 }
 
 static int settle_numbers(struct setting_value *value, size_t limit, struct error *err)
@@ -156,12 +168,14 @@ static void settle_variables(struct setting_value *value)
 static void settle_strings(struct setting_value *value)
 {
 	void *seen = NULL;
-	size_t kept = 0;
+	size_t kept = 0, add = 0;
 
 	for (size_t i = 0; i < value->count; i++) {
 		char *text = value->strings[i];
 		char **first = tsearch(text, &seen, compare_text);
 
+		while (add < value->added_count && value->added_from[add] == i)
+			value->added_from[add++] = kept;
 		/* With no memory for the search, a repeat stays. It does no harm. */
 		if (first && *first != text)
 			free(text);
@@ -194,9 +208,9 @@ struct short_text value_number_text(enum setting_id id, int64_t number)
 		return text_duration(number);
 	if (info->type == TYPE_TIME)
 		return units_time_text(number);
-	if (info->type == TYPE_BOOLEAN)
+	if (info->type == TYPE_BOOLEAN && !info->words)
 		text_format(out.text, sizeof(out.text), "%s", number ? "true" : "false");
-	else if (info->type == TYPE_CHOICE && number >= 0 && number <= info->max)
+	else if (info->words && number >= 0 && number <= info->max)
 		text_format(out.text, sizeof(out.text), "%s", info->words[number]);
 	else
 		text_format(out.text, sizeof(out.text), "%" PRId64 "%s", number,

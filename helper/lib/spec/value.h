@@ -30,6 +30,9 @@ MUST_CHECK int value_replace(enum setting_id id, struct setting_value *to,
 MUST_CHECK int value_append(enum setting_id id, struct setting_value *to,
 			    const struct setting_value *from, struct error *err);
 
+/* The source of one item of a list of strings, which may be that of an `add`. */
+const char *value_item_source(const struct setting_value *value, size_t item);
+
 /* Spells out the ranges of a list of numbers, and drops repeats from any list. */
 MUST_CHECK int value_settle(enum setting_id id, struct setting_value *value, struct error *err);
 

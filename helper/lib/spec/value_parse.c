@@ -120,6 +120,8 @@ int value_parse(enum setting_id id, const char *text, struct setting_value *valu
 		return parse_limit(id, text, &value->number, err);
 	switch (setting_info(id)->type) {
 	case TYPE_BOOLEAN:
+		if (setting_info(id)->words && parse_boolean(text, &value->number, err) < 0)
+			return parse_choice(id, text, &value->number, err);
 		return parse_boolean(text, &value->number, err);
 	case TYPE_CHOICE:
 		return parse_choice(id, text, &value->number, err);

@@ -17,6 +17,7 @@
 #include "supervisor/inputs/affinity.h"
 #include "supervisor/inputs/memory_requests.h"
 #include "supervisor/inputs/on_exec.h"
+#include "supervisor/inputs/terminal_number.h"
 #include "supervisor/inputs/view.h"
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/children.h"
@@ -152,6 +153,7 @@ static const struct trap {
 	[CALL_OPEN] = { show_view, { "open" } },
 	[CALL_OPENAT] = { show_view, { "openat" } },
 	[CALL_OPENAT2] = { show_view, { "openat2" } },
+	[CALL_TERMINAL_NUMBER] = { terminal_number_request, { "ioctl" } },
 };
 
 _Static_assert(ARRAY_SIZE(traps) == CALL_KIND_COUNT, "a kind of call has no row");
