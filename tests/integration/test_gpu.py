@@ -95,6 +95,25 @@ def test_dri_nodes_are_matched_by_the_cards_address():
     assert seen == CONTROL | {"nvidia0", "dri/card1", "dri/renderD130"}
 
 
+def test_cards_and_render_nodes_are_paired_through_sysfs():
+    """With no NVIDIA driver, and a console that has a card but no render node."""
+    host = (
+        "mount -t tmpfs x /sys/class && "
+        "mkdir -p /sys/class/drm/renderD129/device/drm/{card2,renderD129,controlD66}"
+    )
+    line = f'{host} && sandlock run --gpu 1 -- bash -c "$0"'
+    seen = gpus_seen(lambda probe: run(["unshare", "-m", "bash", "-c", line, probe]))
+    assert {name for name in seen if "dri" in name} == {"dri/card2", "dri/renderD129"}
+
+
+@pytest.mark.parametrize("walls", [{}, {"fs_writable": ["~"], "fs_base": "full"}], ids=str)
+def test_a_closed_render_node_is_absent(policy, walls):
+    """ROCm passes over a node on ENOENT, and gives up on every GPU at an EACCES."""
+    policy.confine(gpu_devices=[1], **walls)
+    outcomes = {"open('/dev/dri/renderD128')": "ENOENT", "open('/dev/dri/renderD129', 'w')": "ok"}
+    expect(as_student, outcomes)
+
+
 def test_a_kernel_without_landlock_is_refused_by_name():
     result = run("nolandlock sandlock run --gpu 0 -- true")
     assert result.status == 125 and "cannot enforce gpu_devices" in result.err

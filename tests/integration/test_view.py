@@ -50,7 +50,21 @@ def test_every_source_agrees(confine, cpus):
     assert answers(shell, MEGABYTES) == dict.fromkeys(MEGABYTES, "300")
     line = "grep ^processor /proc/cpuinfo; cd /sys/devices/system/cpu; cat online possible"
     possible = Path("/sys/devices/system/cpu/possible").read_text().strip()
-    assert shell(line).ok().split() == ["processor", ":", "0", "0", possible]
+    number = str(cpus.get("cpu_cores", [0])[0])
+    assert shell(line).ok().split() == ["processor", ":", number, number, possible]
+    numbers = [
+        python("import os; print(*os.sched_getaffinity(0))"),
+        "sed -n 's/^cpu\\([0-9]\\+\\).*/\\1/p' /proc/stat",
+        "lscpu -p=cpu | grep -v '#'",
+        f"taskset -c {number} echo {number}",
+    ]
+    assert answers(shell, numbers) == dict.fromkeys(numbers, number)
+
+
+@pytest.mark.parametrize("cpus", [{"num_cpus": 1}, {"cpu_cores": CORES[-1:]}], ids=str)
+def test_a_host_with_more_cpus_than_a_cpu_set_holds(policy, cpus):
+    policy.confine(**cpus)
+    assert run(["manycpus", "su", "student1", "-c", "nproc"]).ok() == "1"
 
 
 def test_others_see_the_real_machine(policy):
@@ -107,8 +121,9 @@ def test_runtimes_size_themselves_by_it(confine, runtimes):
     assert {line: shell(line).ok() for line in runtimes} == dict.fromkeys(runtimes, "1 512")
 
 
-def test_htop_shows_it(policy):
-    policy.confine(max_memory="300M", num_cpus=1)
+@pytest.mark.parametrize("cpus", [{"num_cpus": 1}, {"cpu_cores": CORES[-1:]}], ids=str)
+def test_htop_shows_it(policy, cpus):
+    policy.confine(max_memory="300M", **cpus)
     htop = Terminal(ssh_argv("student1", "TERM=vt100 timeout --foreground 1 htop -C", "-t"))
     screen = re.sub(r"\x1b[\[(][0-9;?]*[A-Za-z]|[\x0e\x0f]", "", htop.finish().text)
     # It numbers its meters only if there are several.

@@ -67,8 +67,8 @@ static void pinned_cores_keep_their_own_times(void **state)
 
 	(void)state;
 	assert_renders("cpu  60 0 0 600 0 0 0 0 0 0\n"
-		       "cpu0 20 0 0 200 0 0 0 0 0 0\n"
-		       "cpu1 40 0 0 400 0 0 0 0 0 0\n"
+		       "cpu1 20 0 0 200 0 0 0 0 0 0\n"
+		       "cpu11 40 0 0 400 0 0 0 0 0 0\n"
 		       "btime 5\n",
 		       view_stat, proc_stat, &cpus);
 }
@@ -102,13 +102,15 @@ static void cpuinfo_is_renumbered_and_keeps_its_trailer(void **state)
 		       &cpus);
 }
 
-static void online_is_a_range_from_zero(void **state)
+static void online_has_true_cores_or_a_range_from_zero(void **state)
 {
-	struct view_cpus one = cpus_of(1, 0x10), three = cpus_of(3, 0x70);
+	struct view_cpus one = cpus_of(1, 0x30), three = cpus_of(3, 0xf0),
+			 pinned = cpus_of(4, 0x72);
 
 	(void)state;
 	assert_renders("0\n", view_online, &one);
 	assert_renders("0-2\n", view_online, &three);
+	assert_renders("1,4-6\n", view_online, &pinned);
 }
 
 int main(void)
@@ -119,7 +121,7 @@ int main(void)
 		cmocka_unit_test(pinned_cores_keep_their_own_times),
 		cmocka_unit_test(floating_cpus_are_the_average),
 		cmocka_unit_test(cpuinfo_is_renumbered_and_keeps_its_trailer),
-		cmocka_unit_test(online_is_a_range_from_zero),
+		cmocka_unit_test(online_has_true_cores_or_a_range_from_zero),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
