@@ -1,4 +1,4 @@
-"""Runs other people's tests inside a login and outside. Run it with `make compat`.
+"""Runs course programs, and other people's tests, inside a login and outside: `make compat`.
 
 A test that differs even once is repeated, and reported with its rates. That fails the comparison,
 unless docs/compatibility.md names the test, or all that it did inside it also did outside.
@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 
 import host
 from support import Result, run, ssh
+from support.coursework import CLASS_POLICY, JOBS, do_job
 
 INSIDE, OUTSIDE = "student1", "staff1"
 MANUAL = Path("/src/docs/compatibility.md")
@@ -119,17 +120,44 @@ def compare(suite: str, runner: Callable[[str, str, list[str]], Outcomes]) -> li
     return [name for name in differing if report(name, runs) and not explained(name)]
 
 
+def same_result(name: str) -> bool:
+    try:
+        inside, outside = (do_job(user, name) for user in (INSIDE, OUTSIDE))
+        assert inside == outside, f"{inside!r} inside, {outside!r} outside"
+    except AssertionError as error:
+        print(f"  {name}: {error}")
+        return False
+    return True
+
+
+def do_coursework(names: list[str]) -> list[str]:
+    """Prints a row, and returns the jobs that failed or differed under the class policy."""
+    Path("/etc/sandlock.conf").write_text(CLASS_POLICY.read_text())
+    run("install -d -m 1777 -g utmp /run/screen").ok()
+    for user in (INSIDE, OUTSIDE):
+        login(user, "true")
+    failed = [name for name in names if not same_result(name)]
+    print(f"coursework: {len(names)} jobs, {len(names) - len(failed)} with the same result")
+    return failed
+
+
 def main() -> None:
     suites = {f"test_{module}": cpython for module in MODULES} | dict.fromkeys(STRESSORS, stress)
-    if unknown := set(sys.argv[1:]) - set(suites):
-        raise SystemExit(f"no such suite: {' '.join(unknown)}; choose from {' '.join(suites)}")
+    known = ["coursework", *JOBS, *suites]
+    chosen = sys.argv[1:] or known
+    if unknown := set(chosen) - set(known):
+        raise SystemExit(f"no such suite: {' '.join(unknown)}; choose from {' '.join(known)}")
     host.require_throwaway()
+    jobs = [name for name in JOBS if name in chosen or "coursework" in chosen]
+    if jobs and (failed := do_coursework(jobs)):
+        raise SystemExit(f"not the same under the class policy: {' '.join(failed)}")
+    chosen = [name for name in chosen if name in suites]
+    if not chosen:
+        return
     host.write_policy()
     # Unpacking compiles nothing, so each spawned interpreter would compile its whole test anew.
     run("/usr/bin/python3 -m compileall -qq -j0 /usr/lib/python3*/test", timeout=600)
-    unexplained = [
-        name for suite in sys.argv[1:] or suites for name in compare(suite, suites[suite])
-    ]
+    unexplained = [name for suite in chosen for name in compare(suite, suites[suite])]
     if unexplained:
         raise SystemExit(f"not explained in docs/compatibility.md: {' '.join(unexplained)}")
 

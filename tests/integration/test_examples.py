@@ -9,28 +9,42 @@ from support import run, sandlock, ssh, ssh_argv, start
 from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
 EXAMPLES = Path(__file__).parents[2] / "etc/examples"
+NAMES = sorted(path.stem for path in EXAMPLES.glob("*.conf"))
 
 
 @pytest.fixture
 def install(files, policy):
+    """Follows the header, beside the policy that the product installs."""
+    policy.write((EXAMPLES.parent / "sandlock.conf").read_text())
+
     def install(name):
         text = (EXAMPLES / f"{name}.conf").read_text()
-        groups = re.findall(r"groupadd ([\w-]+)", text)
-        for group in groups:
-            run(["groupadd", "-f", group]).ok()
-        for folder in re.findall(r"mkdir (/\S+)", text):
-            os.mkdir(folder)
-        run(["usermod", "-aG", groups[0], "student1"]).ok()
-        policy.write("")
-        files.write(f"/etc/sandlock.d/{name}.conf", text)
+        steps = re.findall(r"(?m)^#   ((?:groupadd|cp) .*)", text)
+        # This host has the group `students` already, and fails the check for reasons of its own.
+        script = "\n".join(steps).replace("groupadd", "groupadd -f")
+        run(["sh", "-ec", script.replace("&& sandlock check", "")], cwd=EXAMPLES).ok()
+        run(["usermod", "-aG", re.search(r"groupadd ([\w-]+)", text)[1], "student1"]).ok()
 
     return install
 
 
-def test_they_can_all_be_installed_together(install):
-    for path in EXAMPLES.glob("*.conf"):
-        install(path.stem)
-    assert "student2 is confined" in sandlock("explain", "student2").ok()
+@pytest.mark.parametrize("names", [*([name] for name in NAMES), NAMES], ids="+".join)
+def test_they_can_be_installed_alone_and_together(install, names):
+    for name in names:
+        install(name)
+    assert "student1 is confined" in sandlock("explain", "student1").ok()
+    assert "sandlock.d" not in "".join(re.findall(r"(?mi)^\s*error.*", sandlock("check").text))
+    assert as_student("echo in").text.count("sandlock") == 0
+    assert ssh("staff1", "echo in").ok() == "in"
+
+
+@pytest.mark.parametrize("name", ["student", "ide", "gpu-lab", "limits-only"])
+def test_terminals_are_left_for_others(install, name):
+    install(name)
+    expect(
+        as_student,
+        {"held = [os.openpty() for _ in range(200)]": "ENOSPC", "os.openpty()": "ENOSPC"},
+    )
 
 
 def test_student(install):
@@ -38,7 +52,14 @@ def test_student(install):
     build = "echo 'int main() { return 0; }' > a.c && gcc a.c && ./a.out && man -w ls > /dev/null"
     result = as_student(f"{build}; nproc; free -m | awk '/Mem/ {{ print $2 }}'; ls a.out")
     assert result.ok().split() == ["1", "1024", "a.out"]
-    expect(as_student, {"os.listdir('/home/student2')": "EACCES", "open('/proc/1/stat')": "ENOENT"})
+    expect(as_student, {"os.listdir('/home/student2')": "EACCES", "os.listdir('/')": "ok"})
+
+
+def test_a_student_sees_and_ends_a_job_from_another_login(install):
+    install("student")
+    job = as_student("sleep 600 > /dev/null 2>&1 & echo $!").ok()
+    assert job in as_student("ps -u $USER -o pid=").ok().split()
+    as_student(f"kill {job}").ok()
 
 
 def test_exam(install):

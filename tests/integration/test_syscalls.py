@@ -117,6 +117,14 @@ def test_administration_is_closed_even_with_capabilities(denied):
 
 
 @both_widths
+def test_a_mount_call_that_libseccomp_may_not_know_is_closed(policy, bits):
+    open_tree_attr = f"rawcall{'-32' * (bits == 32)} 467 -1 0 -1 0 0"
+    assert ssh("student1", open_tree_attr).ok() == "EPERM"
+    policy.confine(allow_syscalls=["open_tree", "mount_setattr"])
+    assert ssh("student2", open_tree_attr).ok() == ssh("staff1", open_tree_attr).ok() != "EPERM"
+
+
+@both_widths
 def test_user_namespaces_are_closed_unless_allowed(policy, bits):
     ways = [("unshare", CLONE_NEWUSER), ("clone", CLONE_NEWUSER | SIGCHLD)]
     line = "; ".join(call(*way, bits=bits) for way in ways)
