@@ -20,6 +20,7 @@ bench-chart:
 	$(PYTHON) -B tests/bench/chart.py < $(BENCH_RESULTS) > docs/performance.svg
 
 compat: bench-packages
+	@$(PACKAGES) tests/bench/coursework.list
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/compat.list $(BENCH_PYTHON) \
 		tests/bench/compat.py $(ONLY)
 
