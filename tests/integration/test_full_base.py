@@ -130,7 +130,7 @@ def test_ones_own_mail(policy, files):
     for user in ("student1", "student2"):
         files.write(f"/var/mail/{user}", letter * 2, mode=0o644, owner=user)
     policy.confine(**FULL)
-    assert "Well done" in as_student("printf 'p 1\\nd 1\\nq\\n' | s-nail -# -f %").text
+    assert "Well done" in as_student("printf 'p 1\\nd 1\\nq\\n' | s-nail -N").text
     assert Path("/var/mail/student1").read_text().count("Subject") == 1
     outcomes = {
         "open('/var/mail/student1.lock', 'x')": "ok",

@@ -1,15 +1,15 @@
 """The soft limits that a login brings with it."""
 
 import pytest
-from support import run
+from support import run, ssh
 
 
-@pytest.mark.parametrize("flag, setting", [("u", "max_tasks"), ("n", "max_open_files")])
-def test_a_soft_limit_is_never_raised(policy, flag, setting):
-    policy.confine(**{setting: 500})
-    show = f"ulimit -S{flag}; ulimit -H{flag}"
-    for soft, wanted in ((150, "150"), (600, "500")):
-        through_run = f"sandlock run --{setting.replace('_', '-')}=500 bash -c"
-        for way in ("su student1 -c", through_run):
-            got = run(f"ulimit -S{flag} {soft}; {way} '{show}'").ok().split()
-            assert got == [wanted, "500"], way
+@pytest.mark.parametrize("soft, wanted", [(150, "150"), (600, "500")])
+def test_a_soft_limit_is_lowered_and_never_raised(policy, files, soft, wanted):
+    show, both = "ulimit -Su; ulimit -Sn; ulimit -Hu; ulimit -Hn", [wanted, wanted, "500", "500"]
+    files.write("/etc/security/limits.d/soft.conf", f"* soft nproc {soft}\n* soft nofile {soft}\n")
+    policy.confine(max_tasks=500, max_open_files=500)
+    assert ssh("student1", show).ok().split() == both
+    confine = "sandlock run --max-tasks=500 --max-open-files=500"
+    line = f"ulimit -Su {soft} -Sn {soft}; {confine} bash -c '{show}'"
+    assert run(line, user="staff1").ok().split() == both
