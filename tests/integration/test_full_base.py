@@ -128,7 +128,8 @@ def test_screen_is_resumed_from_the_next_login(policy, folder, more):
 def test_ones_own_mail(policy, files):
     letter = "From a@lab Sat Jan  2 10:00:00 2027\nFrom: a@lab\nSubject: marks\n\nWell done\n\n"
     for user in ("student1", "student2"):
-        files.write(f"/var/mail/{user}", letter * 2, mode=0o644, owner=user)
+        files.write(f"/var/mail/{user}", letter * 2, mode=0o664, owner=user)
+        shutil.chown(f"/var/mail/{user}", group="mail")
     policy.confine(**FULL)
     assert "Well done" in as_student("printf 'p 1\\nd 1\\nq\\n' | s-nail -N").text
     assert Path("/var/mail/student1").read_text().count("Subject") == 1

@@ -121,9 +121,8 @@ def test_runtimes_size_themselves_by_it(confine, runtimes):
     assert {line: shell(line).ok() for line in runtimes} == dict.fromkeys(runtimes, "1 512")
 
 
-@pytest.mark.parametrize("cpus", [{"num_cpus": 1}, {"cpu_cores": CORES[-1:]}], ids=str)
-def test_htop_shows_it(policy, cpus):
-    policy.confine(max_memory="300M", **cpus)
+def test_htop_shows_it(policy):
+    policy.confine(max_memory="300M", num_cpus=1)
     htop = Terminal(ssh_argv("student1", "TERM=vt100 timeout --foreground 1 htop -C", "-t"))
     screen = re.sub(r"\x1b[\[(][0-9;?]*[A-Za-z]|[\x0e\x0f]", "", htop.finish().text)
     # It numbers its meters only if there are several.

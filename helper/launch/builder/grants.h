@@ -20,9 +20,10 @@ struct grant {
 	bool folder;
 	bool writable; /* needs a mount that is */
 	bool own;      /* the sandbox's own folder stands in the place of the host's */
-	/* An own folder that is yet to be mounted: its name in the store, and its mode. */
+	/* An own folder that is yet to be mounted: its name in the store, its mode and group. */
 	const char *in_store;
 	mode_t mode;
+	gid_t group;
 	int fd, mount; /* or -1 */
 };
 

@@ -25,6 +25,7 @@ static int give_own(struct builder *b, const char *path, const char *name, mode_
 	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
 	bool writable = mode & S_IWUSR;
 	struct grant *grant;
+	struct stat host;
 
 	for (size_t i = 0; i < denied->count; i++)
 		if (path_within(path, denied->strings[i]))
@@ -36,6 +37,7 @@ static int give_own(struct builder *b, const char *path, const char *name, mode_
 	grant->writable = writable;
 	grant->in_store = name;
 	grant->mode = mode;
+	grant->group = mode & S_ISGID && stat(path, &host) == 0 ? host.st_gid : b->user.gid;
 	return 0;
 }
 
@@ -59,14 +61,14 @@ static int replace(struct builder *b, const char *path, const char *name, mode_t
 	return locate(b, path, real) && !is_writable(b, real) ? give_own(b, real, name, mode) : 0;
 }
 
-/* The folder around the mailbox takes the lock files, which no setgid helper can make here. */
+/* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper can here. */
 static int allow_mail(struct builder *b)
 {
 	char path[PATH_MAX];
 	AUTO_CLOSE int mailbox = -1;
 	struct stat status;
 
-	if (builder_has_mounts(b) && replace(b, "/var/mail", "mail", 01777) < 0)
+	if (builder_has_mounts(b) && replace(b, "/var/mail", "mail", 03777) < 0)
 		return -1;
 	if (text_format(path, sizeof(path), "/var/mail/%s", b->spec->account.name))
 		mailbox = lookup_path(b->spec, path);

@@ -22,16 +22,24 @@ static int provide_own(struct builder *b)
 	return mount < 0 ? -1 : store_keep(b, mount, OWN);
 }
 
+/* One that is for the account alone is the account's. */
+static int make_own(struct builder *b, const struct grant *grant, const char *path)
+{
+	uid_t owner = grant->mode & S_IRWXO ? 0 : b->user.uid;
+
+	if (provide_own(b) < 0 || (mkdirat(b->store, path, 0) < 0 && errno != EEXIST) ||
+	    (geteuid() == 0 && fchownat(b->store, path, owner, grant->group, 0) < 0))
+		return -1;
+	return fchmodat(b->store, path, grant->mode, 0);
+}
+
 static int clone_own(struct builder *b, const struct grant *grant)
 {
 	AUTO_CLOSE int mount = -1;
 	char path[64];
 
 	text_format(path, sizeof(path), OWN "/%s", grant->in_store);
-	if (provide_own(b) < 0 || (mkdirat(b->store, path, grant->mode) < 0 && errno != EEXIST))
-		return -1;
-	if (grant->mode == 0700 && geteuid() == 0 &&
-	    fchownat(b->store, path, b->user.uid, b->user.gid, AT_SYMLINK_NOFOLLOW) < 0)
+	if (make_own(b, grant, path) < 0)
 		return -1;
 	mount = store_clone(b, path);
 	if (mount < 0 || landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], mount, true,
