@@ -61,7 +61,8 @@ static int replace(struct builder *b, const char *path, const char *name, mode_t
 	return locate(b, path, real) && !is_writable(b, real) ? give_own(b, real, name, mode) : 0;
 }
 
-/* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper can here. */
+/* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper
+ * can here. */
 static int allow_mail(struct builder *b)
 {
 	char path[PATH_MAX];
