@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "cli/workspace/changes.h"
+#include "cli/workspace/export.h"
 #include "lib/base/text.h"
 #include "lib/workspace/layer.h"
 
@@ -94,7 +94,7 @@ static void changes_count_until_they_are_exported(void **state)
 	assert_int_equal(workspace_unexported(&ws, &err), 1);
 
 	folder = record_lock(&ws, &err);
-	ws.exported = changes_now();
+	ws.exported = export_now();
 	assert_int_equal(record_write(&ws, folder, &err), 0);
 	fd_close(&folder);
 	assert_int_equal(workspace_unexported(&ws, &err), 0);
