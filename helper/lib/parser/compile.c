@@ -133,6 +133,16 @@ static void write_problems(struct records_writer *writer, const struct problems 
 		put_string(out, "out of memory");
 }
 
+/* An editor may have emptied a file and not yet filled it: that must not become the last good. */
+static bool is_being_saved(const struct sources *sources, int64_t began)
+{
+	for (const struct source *source = sources->items; source < sources->items + sources->count;
+	     source++)
+		if (source->text && !source->text[0] && !stamp_is_settled(&source->stamp, began))
+			return true;
+	return false;
+}
+
 int compile_policy(struct compilation *result, const char *conf, bool last_good, struct error *err)
 {
 	int64_t began = clock_read(CLOCK_REALTIME), memory = stamp_memory(), stored_at;
@@ -145,7 +155,7 @@ int compile_policy(struct compilation *result, const char *conf, bool last_good,
 		return -1;
 	policy = policy_load_sources(conf, &sources, &problems);
 	result->began = began;
-	result->valid = policy && !sources.incomplete;
+	result->valid = policy && !sources.incomplete && !is_being_saved(&sources, began);
 	if (policy)
 		write_sources(&writer, conf, &sources, began, memory);
 	else

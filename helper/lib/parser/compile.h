@@ -7,7 +7,7 @@ struct compilation {
 	char *data; /* a file of records, for the caller to free */
 	size_t size;
 	int64_t began; /* on the real-time clock */
-	bool valid;    /* the files have no problem, so it is one to store */
+	bool valid;    /* it is one to store */
 };
 
 /* If the files have problems, the result holds them; with `last_good`, that policy as well. */

@@ -193,13 +193,26 @@ static void refuse_group_mark(const struct layer *layer, const char *place,
 			     setting_name(item->id), place);
 }
 
+/* Looking for a near name is costly, so it is left out for the errors that are only counted. */
+static const struct profile *link_name(const struct catalog *catalog, const char *kind,
+				       const char *name, const char *source,
+				       struct problems *problems)
+{
+	struct error err = { 0 };
+	const struct profile *found = problems->total < MAX_PROBLEMS
+					      ? catalog_find(catalog, kind, name, &err)
+					      : catalog_get(catalog, name);
+
+	if (!found)
+		problems_add(problems, source, 0, "%s", err.text);
+	return found;
+}
+
 static void link_rule(const struct policy *policy, struct rule *rule, struct problems *problems)
 {
-	struct error err;
-
-	if (rule->profile_name && rule->profile_source &&
-	    !(rule->profile = catalog_find(&policy->profiles, "profile", rule->profile_name, &err)))
-		problems_add(problems, rule->profile_source, 0, "%s", err.text);
+	if (rule->profile_name && rule->profile_source)
+		rule->profile = link_name(&policy->profiles, "profile", rule->profile_name,
+					  rule->profile_source, problems);
 	if (rule->group_count || rule->prefix_count)
 		return;
 	refuse_group_mark(&rule->settings, "this rule", problems);
@@ -264,7 +277,7 @@ static void load_groups(struct loader *loader, const char *path)
 	struct policy *policy = loader->policy;
 	size_t remote = policy->group_count;
 
-	if (remote == 0 || (remote < MANY_GROUPS && !loader->sources))
+	if (remote < MANY_GROUPS)
 		return;
 	note_source(loader, "/etc/nsswitch.conf", 0);
 	note_source(loader, "/etc/group", 0);

@@ -146,6 +146,9 @@ static void parse_list(struct parser *parser, const config_setting_t *node, stru
 	    value_parse(item->id, "none", &item->value, &err) < 0)
 		node_report(parser, node, &err);
 	for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++) {
+		/* Each wrong name costs a search for the right one. */
+		if (parser->problems->total > MAX_PROBLEMS)
+			break;
 		if (type == TYPE_ON_EXEC)
 			parse_on_exec(parser, child, &item->value);
 		else if (node_expect(parser, child, numbers ? SCALAR : NODE_STRING,

@@ -197,7 +197,6 @@ struct policy *compiled_select(struct records *records, const struct account *ac
 		policy_free(selection.policy);
 		return NULL;
 	}
-	if (selection.policy->group_count >= MANY_GROUPS)
-		groups_preload(selection.policy);
+	groups_preload(selection.policy);
 	return selection.policy;
 }

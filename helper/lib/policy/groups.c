@@ -111,7 +111,7 @@ size_t groups_preload(struct policy *policy)
 	struct group entry, *read;
 	size_t count = 0;
 
-	if (policy->group_count == 0 || !local_groups_win())
+	if (policy->group_count < MANY_GROUPS || !local_groups_win())
 		return 0;
 	file = fopen("/etc/group", "re");
 	buffer = malloc(ENTRY_SIZE);

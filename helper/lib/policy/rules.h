@@ -104,7 +104,7 @@ void policy_each_value(const struct policy *policy,
 /* NSS reads /etc/group from the top for every name, which from about here on costs too much. */
 #define MANY_GROUPS 64
 
-/* Resolves the local groups in one pass, where that gives NSS's answers. Returns how many. */
+/* Resolves many local groups in one pass, where that gives NSS's answers. Returns how many. */
 size_t groups_preload(struct policy *policy);
 
 /* Asks NSS the first time. */
