@@ -222,11 +222,10 @@ static void link_rule(const struct policy *policy, struct rule *rule, struct pro
 static void link_pool(const struct assignment *item, void *context)
 {
 	struct loader *loader = context;
-	struct error err;
 
-	if (strcmp(setting_name(item->id), "pool") == 0 && item->value.text && item->value.source &&
-	    !catalog_find(&loader->policy->pools, "pool", item->value.text, &err))
-		problems_add(loader->problems, item->value.source, 0, "%s", err.text);
+	if (strcmp(setting_name(item->id), "pool") == 0 && item->value.text && item->value.source)
+		(void)link_name(&loader->policy->pools, "pool", item->value.text,
+				item->value.source, loader->problems);
 }
 
 static uid_t read_uid_min(void)
