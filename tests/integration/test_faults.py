@@ -9,12 +9,14 @@ import errno
 import os
 import re
 import shlex
+import shutil
 import signal
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, start, supervisors, wait_until
+from support.stored_policy import STORED_FOLDER, wait_for_the_stored_policy
 from support.syslog import Syslog
 from support.walls import hold
 
@@ -129,12 +131,13 @@ class Point(NamedTuple):
 def points_of(login, pam):
     """The calls of an unharmed login, from where the module begins. pam_umask marks the place."""
     pam.replace("session optional pam_umask.so umask=022", "session required pam_sandlock.so")
-    # The first login also makes the run-time folder.
+    # The first logins also make the run-time folder and the compiled policy.
+    wait_for_the_stored_policy()
     for _ in range(2):
         assert login("inject", str(LOG), "list").ok().split() == WHOLE
         sandboxes_end()
     points = [Point(*line.split()) for line in LOG.read_text().splitlines()]
-    helper = next(i for i, point in enumerate(points) if point.program == "sandlock-helper")
+    helper = next(i for i, point in enumerate(points) if point.program.startswith("sandlock"))
     mark = max(i for i, point in enumerate(points[:helper]) if point.call == "umask")
     return points[mark + 1 :]
 
@@ -190,6 +193,18 @@ def test_any_call_may_fail(pam, login, error, count):
     points = [point for point in points if can_fail(point)]
     plans = sample([(point, f"fail {getattr(errno, error)}") for point in points], count)
     harmed, refused = harm(login, plans)
+    assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)
+
+
+@needs_x86
+def test_any_call_of_a_compilation_may_fail(pam):
+    def after_an_edit(*wrapper):
+        shutil.rmtree(STORED_FOLDER, ignore_errors=True)
+        return through_runuser(*wrapper)
+
+    points = [point for point in points_of(after_an_edit, pam) if point.program == "sandlock"]
+    plans = sample([(point, f"fail {errno.ENOMEM}") for point in points if can_fail(point)], 25)
+    harmed, refused = harm(after_an_edit, plans)
     assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)
 
 

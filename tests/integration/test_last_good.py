@@ -2,12 +2,12 @@
 
 import os
 import stat
-from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh, su, wait_until
+from support import run, sandlock, sandlock_json, ssh, su
+from support.stored_policy import STORED_FOLDER as FOLDER
+from support.stored_policy import wait_for_the_stored_policy as settle
 
-FOLDER = Path("/var/lib/sandlock/.policy")
 BROKEN = "rules = ( {"
 
 
@@ -18,17 +18,6 @@ def limit(user="student1"):
 def stored():
     (copy,) = FOLDER.iterdir()
     return copy
-
-
-def settle():
-    """Logs in until a login uses the stored copy as it is."""
-
-    def reused():
-        before = [copy.stat().st_ctime_ns for copy in FOLDER.glob("*")]
-        su("staff1", "true").ok()
-        return before == [stored().stat().st_ctime_ns]
-
-    wait_until(reused, "the copy to be reused")
 
 
 @pytest.fixture

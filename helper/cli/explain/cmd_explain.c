@@ -4,6 +4,7 @@
 
 #include "cli/common/stored_policy.h"
 #include "cli/explain/account.h"
+#include "cli/explain/explain_path.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -15,11 +16,12 @@ enum {
 	OPTION_CANDIDATE,
 	OPTION_AS,
 	OPTION_AT,
+	OPTION_PATH,
 };
 
 struct question {
 	const struct cli *cli;
-	const char *candidate, *replaced;
+	const char *candidate, *replaced, *path;
 	int64_t at;
 	char **names;
 	size_t count;
@@ -91,6 +93,7 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
 		{ "as", required_argument, NULL, OPTION_AS },
 		{ "at", required_argument, NULL, OPTION_AT },
+		{ "path", required_argument, NULL, OPTION_PATH },
 		{ 0 },
 	};
 	int option;
@@ -105,6 +108,8 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 			question->candidate = optarg;
 		if (option == OPTION_AS)
 			question->replaced = optarg;
+		if (option == OPTION_PATH)
+			question->path = optarg;
 	}
 	if (question->replaced && !question->candidate)
 		cli_usage_error(cli, "--as needs --candidate");
@@ -161,10 +166,11 @@ static int answer(const struct question *question, struct explanation *e, json_o
 			     stacks_spare(&question->stacks, question->cli->conf, &e->spec.account),
 			     err) < 0)
 		return -1;
-	if (!into)
-		return explanation_print(e, err);
-	explanation_json(e, into);
-	return 0;
+	if (into)
+		explanation_json(e, into);
+	if (question->path)
+		return explain_path(&e->spec, e->confined, question->path, into, err);
+	return into ? 0 : explanation_print(e, err);
 }
 
 /* Adds the account's object to the list, if there is one; with "error", if it fails. */
@@ -235,6 +241,7 @@ const struct command command_explain = {
 	.summary = "Show an account's settings, each with its file and line",
 	.arguments = "[OPTION...] [USER...]",
 	.help = "  --group GROUP  every member of the group\n"
+		"  --path PATH    may it read, write and run PATH, and by which line\n"
 		"  --at TIME      at that time, such as '2027-01-15 09:00'\n"
 		"  --candidate FILE\n"
 		"                 as if FILE were the policy's main file\n"
