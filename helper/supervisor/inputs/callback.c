@@ -1,0 +1,71 @@
+/* The supervisor's side of `run --callback`. */
+#include "supervisor/inputs/callback.h"
+
+#include "lib/base/log.h"
+#include "lib/protocol/messages.h"
+#include "lib/spec/value.h"
+#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/totals.h"
+#include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
+
+void callback_hold_exec(struct login *login, const struct call *call)
+{
+	struct proc_status status = { .process = call->tid };
+
+	(void)proc_status(call->tid, &status);
+	if (login->session.fd < 0 || login->watch.finished)
+		call_fail(call, EPERM);
+	else if (!tally_add_event(login, &(struct pending_event){ status.process, SET_COUNT,
+								  .call = *call }))
+		call_fail(call, ENOMEM);
+}
+
+void callback_hold_execveat(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	struct call plain = *call;
+
+	(void)sandbox;
+	plain.args[0] = call->args[1];
+	plain.args[1] = call->args[2];
+	callback_hold_exec(login, &plain);
+}
+
+static int narrow(struct sandbox *sandbox, struct budget wanted)
+{
+	struct budget before = sandbox->budget;
+	struct error err;
+
+	if (value_check_number(SET_MAX_MEMORY, wanted.memory, &err) < 0 ||
+	    value_check_number(SET_MAX_PROCESSES, wanted.processes, &err) < 0 ||
+	    value_check_number(SET_MAX_CPU, wanted.cpu, &err) < 0)
+		return -1;
+	if (budget_equal(wanted, BUDGET_UNLIMITED))
+		return 0;
+	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
+	narrow_apply(sandbox);
+	if (!budget_equal(before, sandbox->budget))
+		notice_log(sandbox, LOG_INFO, "callback", "%s", log_budget(&sandbox->budget).text);
+	return 0;
+}
+
+int callback_take_answer(struct sandbox *sandbox, struct login *login, struct message *message)
+{
+	const struct watch *watch = &login->watch;
+	struct run_answer answer;
+	struct error err;
+
+	if (fields_decode(messages_fields(WIRE_ANSWER), message, &answer, FIELDS_TO_OBEY, &err) < 0)
+		return -1;
+	/* The event stays unanswered, so that its program never starts. */
+	if (answer.stop) {
+		totals_kill(sandbox, login, "callback", NULL);
+		return 0;
+	}
+	if (watch->event_count == 0 || narrow(sandbox, answer.budget) < 0)
+		return -1;
+	if (watch->events[0].limit == SET_COUNT)
+		call_continue(&watch->events[0].call);
+	tally_next_event(login);
+	return 0;
+}

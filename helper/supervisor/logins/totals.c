@@ -1,0 +1,164 @@
+/* One login's own totals. This sets no timer: while nothing runs, the meter sleeps and so does it.
+ */
+#include "supervisor/logins/totals.h"
+
+#include <inttypes.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/memory.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/state/lookup.h"
+#include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
+
+#define SHORTEST_GAP (2 * MSEC)
+#define TALLY_GAP (10 * MSEC)
+/* Growth of the estimate, as a part of the peak, that is worth an exact figure. */
+#define PEAK_STEP 32
+
+void totals_kill(struct sandbox *sandbox, struct login *login, const char *reason, const char *why)
+{
+	if (!login->ending) {
+		if (why)
+			notice_users(sandbox, login, "ending this run: %s", why);
+		notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
+			   login->id, reason, login->members);
+		tally_ending(login, reason);
+	}
+	tally_kill_now(sandbox, login);
+}
+
+void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
+{
+	if (!sandbox_is_run(sandbox) || login->entered)
+		return;
+	login->began = clock_now();
+	login->watch.command = pid;
+	login->watch.tally.peak_processes = 1;
+	sandbox->deadlines.due = 0;
+}
+
+void totals_count_fork(struct sandbox *sandbox, struct login *login)
+{
+	int64_t *peak = &login->watch.tally.peak_processes;
+
+	if (!login->watch.tallied)
+		return;
+	forks_sweep(sandbox);
+	if (!sandbox->terms.of[SET_ENFORCE] ||
+	    limit_covers(sandbox->budget.processes, (int64_t)sandbox->members.count + 1))
+		*peak = MAX(*peak, (int64_t)login->members + 1);
+}
+
+static int64_t memory_of(const struct sandbox *sandbox, const struct login *login)
+{
+	const struct member *member;
+	int64_t sum = 0;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login)
+			sum += member->memory + member->shared_memory;
+	return sum;
+}
+
+static void note_peaks(struct sandbox *sandbox, struct login *login)
+{
+	const struct member *command = member_find(sandbox, login->watch.command);
+	struct tally *tally = &login->watch.tally;
+
+	if (command)
+		tally->children_cpu = command->children_cpu;
+	tally->peak_processes = MAX(tally->peak_processes, (int64_t)login->members);
+	if (memory_of(sandbox, login) <= tally->peak_memory + tally->peak_memory / PEAK_STEP)
+		return;
+	/* The estimate counts a shared page once for each process. */
+	if (login->members > 1)
+		memory_refresh(sandbox);
+	if (login->members == 1 || sandbox->memory.measured_at >= sandbox->meter.polled)
+		tally->peak_memory = MAX(tally->peak_memory, memory_of(sandbox, login));
+}
+
+/* Returns the least CPU time that a process has left. */
+static int64_t limit_processes(struct sandbox *sandbox, struct login *login)
+{
+	int64_t limit = login->watch.process_cpu_limit, left = limit;
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (member->login != login || member->dying)
+			continue;
+		if (member->cpu < limit) {
+			left = MIN(left, limit - member->cpu);
+			continue;
+		}
+		notice_users(sandbox, login, "max_cpu_time is %s: killed %s (pid %d)",
+			     fraction_text(0, limit / MSEC).text, member->stat.command,
+			     member->pid);
+		notice_log(sandbox, LOG_NOTICE, "limit",
+			   "limit=max_cpu_time action=killed pid=%d command=%s", member->pid,
+			   log_value(member->stat.command).text);
+		tally_login_limit(login, SET_MAX_CPU_TIME, "killed", member->pid);
+		member->dying = true;
+		member_signal(member, SIGKILL);
+	}
+	return left;
+}
+
+/* Returns the CPU time that the login has left. */
+static int64_t limit_total(struct sandbox *sandbox, struct login *login)
+{
+	const char *name = setting_name(SET_MAX_TOTAL_CPU_TIME);
+	int64_t limit = login->watch.total_cpu_limit, left = limit - tally_cpu(sandbox, login);
+	char why[96];
+
+	if (left > 0)
+		return left;
+	login->watch.total_cpu_limit = 0;
+	text_format(why, sizeof(why), "it has used its %s of CPU time (%s)",
+		    fraction_text(0, limit / MSEC).text, name);
+	if (!sandbox->terms.of[SET_ENFORCE]) {
+		notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=would-stop", name);
+		tally_login_limit(login, SET_MAX_TOTAL_CPU_TIME, "would-stop", 0);
+	} else if (sandbox_is_run(sandbox)) {
+		totals_kill(sandbox, login, name, why);
+	} else {
+		/* An editor gets stop_grace in which to save its work. */
+		ending_begin(sandbox, login, name, why);
+	}
+	return NEVER;
+}
+
+static void check_login(struct sandbox *sandbox, struct login *login)
+{
+	struct watch *watch = &login->watch;
+	int64_t left = NEVER, gap;
+
+	watch->looked = sandbox->meter.polled;
+	if (watch->tallied)
+		note_peaks(sandbox, login);
+	if (watch->process_cpu_limit)
+		left = limit_processes(sandbox, login);
+	if (watch->total_cpu_limit) {
+		int64_t in_total = limit_total(sandbox, login);
+
+		left = MIN(left, in_total);
+	}
+	gap = MAX(left / sandbox->meter.cores, SHORTEST_GAP);
+	watch->next_look = clock_now() + MIN(gap, watch->tallied ? TALLY_GAP : 3600 * SECOND);
+}
+
+void totals_check(struct sandbox *sandbox)
+{
+	struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		if (!watch_is_on(&login->watch) || login->watch.finished)
+			continue;
+		if (login->watch.looked != sandbox->meter.polled)
+			check_login(sandbox, login);
+		if (sandbox->meter.due != NEVER)
+			due_by(&sandbox->meter.due, login->watch.next_look);
+	}
+}
