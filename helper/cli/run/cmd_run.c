@@ -4,10 +4,13 @@
 
 #include "cli/common/cli.h"
 #include "cli/common/flags.h"
+#include "cli/run/output.h"
 #include "cli/run/run.h"
+#include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
+#include "lib/spec/units.h"
 #include "lib/workspace/workspace.h"
 
 #define FLAG_SIZE 32
@@ -15,27 +18,46 @@
 
 enum {
 	OPTION_NAME = OPTION_SETTING(SET_COUNT),
-	OPTION_REPLACE
+	OPTION_REPLACE,
+	OPTION_SETTINGS,
+	OPTION_REPORT,
+	OPTION_USER,
+	OPTION_CLEAR_ENV,
+	OPTION_CALLBACK,
+};
+
+static const struct {
+	int option;
+	const char *name, *argument, *help;
+} own_flags[] = {
+	{ 'p', "profile", " NAME", "start from `defaults` and this profile of the policy" },
+	{ OPTION_SETTINGS, "settings", " FILE", "then apply this file of settings; repeatable" },
+	{ OPTION_NAME, "name", " NAME", "join your sandbox of this name, or start it" },
+	{ OPTION_REPLACE, "replace", "", "first stop that sandbox and delete its workspace" },
+	{ OPTION_REPORT, "report", " FILE", "write the verdict there, as JSON" },
+	{ OPTION_CALLBACK, "callback", " FILE", "ask this program at each exec and limit event" },
+	{ OPTION_USER, "user", " USER", "for root: run the command as this account" },
+	{ OPTION_CLEAR_ENV, "clear-env", "", "start from an empty environment" },
 };
 
 struct flags {
-	struct option options[SET_COUNT + 5];
+	struct option options[SET_COUNT + ARRAY_SIZE(own_flags) + 2];
 	char names[SET_COUNT][FLAG_SIZE];
 	char letters[2 * SET_COUNT + 4];
 };
 
-/* Flags are applied after the profile, wherever -p stands among them. */
+/* Flags are applied after the profile and the files, wherever those stand among them. */
 struct request {
 	struct {
-		enum setting_id id;
+		enum setting_id id; /* SET_COUNT for a file of settings */
 		const char *text;
 	} * given;
 	size_t count;
-	const char *profile, *name;
-	bool replace;
+	const char *profile, *name, *report, *callback, *user;
+	bool replace, clear_env;
 };
 
-static char help[8192];
+static char help[16384];
 
 static void flag_name(char out[FLAG_SIZE], enum setting_id id)
 {
@@ -59,12 +81,14 @@ static void build_flags(struct flags *flags)
 	struct option *option = flags->options;
 	char *letter = stpcpy(flags->letters, "+p:");
 
-	add_help('p', "profile", " NAME", "start from `defaults` and this profile of the policy");
-	add_help(0, "name", " NAME", "join your sandbox of this name, or start it");
-	add_help(0, "replace", "", "first stop that sandbox and delete its workspace");
-	*option++ = (struct option){ "profile", required_argument, NULL, 'p' };
-	*option++ = (struct option){ "name", required_argument, NULL, OPTION_NAME };
-	*option++ = (struct option){ "replace", no_argument, NULL, OPTION_REPLACE };
+	for (size_t i = 0; i < ARRAY_SIZE(own_flags); i++) {
+		add_help(own_flags[i].option == 'p' ? 'p' : 0, own_flags[i].name,
+			 own_flags[i].argument, own_flags[i].help);
+		*option++ =
+			(struct option){ own_flags[i].name,
+					 own_flags[i].argument[0] ? required_argument : no_argument,
+					 NULL, own_flags[i].option };
+	}
 	*option++ =
 		(struct option){ "gpu", required_argument, NULL, OPTION_SETTING(SET_GPU_DEVICES) };
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
@@ -119,6 +143,7 @@ static const char *boolean_argument(int argc, char **argv)
 static void parse(struct cli *cli, int argc, char **argv, struct request *request)
 {
 	static struct flags flags;
+	struct tag tag;
 	int option;
 
 	build_flags(&flags);
@@ -129,6 +154,17 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 			request->name = optarg;
 		} else if (option == OPTION_REPLACE) {
 			request->replace = true;
+		} else if (option == OPTION_REPORT) {
+			request->report = optarg;
+		} else if (option == OPTION_CALLBACK) {
+			request->callback = optarg;
+		} else if (option == OPTION_USER) {
+			request->user = optarg;
+		} else if (option == OPTION_CLEAR_ENV) {
+			request->clear_env = true;
+		} else if (option == OPTION_SETTINGS) {
+			request->given[request->count].id = SET_COUNT;
+			request->given[request->count++].text = optarg;
 		} else {
 			enum setting_id id = setting_of(option);
 
@@ -146,6 +182,14 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 				RUN_NAME_MAX);
 	if (request->replace && !request->name)
 		cli_usage_error(cli, "--replace needs --name");
+	if (request->user && request->name)
+		cli_usage_error(cli,
+				"--user cannot go with --name: a named sandbox is its caller's");
+	if ((request->name || request->callback) && tag_get(0, &tag))
+		cli_usage_error(cli,
+				"%s needs a supervisor of its own, which a run inside a "
+				"sandbox cannot have",
+				request->name ? "--name" : "--callback");
 }
 
 /* A container may run under a uid that has no account. */
@@ -165,6 +209,36 @@ static int find_caller(struct account *account, struct error *err)
 		return fail_errno(err, "cannot describe the caller");
 	account->groups[0] = account->gid;
 	return 0;
+}
+
+static int find_user(struct account *account, const char *user, struct error *err)
+{
+	int result = account_by_name(account, user, err);
+	int64_t uid;
+	struct error ignored;
+
+	if (result < 0 && err->errnum == ENOENT && units_integer(user, &uid, &ignored) == 0 &&
+	    uid >= 0 && uid < UINT32_MAX) {
+		account_free(account);
+		result = account_by_uid(account, (uid_t)uid, err);
+	}
+	if (result == 0 && getuid() != 0 && account->uid != getuid())
+		return fail(err, "only root can use --user");
+	return result;
+}
+
+static int apply_file(const char *path, struct settings *settings, struct error *err)
+{
+	struct problems problems = { 0 };
+	int result = policy_apply_file(path, settings, &problems);
+
+	for (size_t i = 0; i + 1 < problems.count; i++)
+		log_stderr("%s", problems.lines[i]);
+	if (result < 0)
+		error_format(err, 0, "%s",
+			     problems.count ? problems.lines[problems.count - 1] : "out of memory");
+	problems_free(&problems);
+	return result;
 }
 
 /* Unless it is asked for, the policy only says where the folders are, and need not be valid. */
@@ -191,11 +265,19 @@ static int apply_policy(const struct cli *cli, const char *profile, struct spec 
 static int make_spec(const struct cli *cli, const struct request *request, struct spec *spec,
 		     struct error *err)
 {
-	if (find_caller(&spec->account, err) < 0 ||
+	spec->called_back = request->callback != NULL;
+	spec->tallied = request->report || request->callback;
+	if ((request->user ? find_user(&spec->account, request->user, err)
+			   : find_caller(&spec->account, err)) < 0 ||
 	    apply_policy(cli, request->profile, spec, err) < 0)
 		return -1;
 	for (size_t i = 0; i < request->count; i++)
-		if (settings_set_flag(&spec->settings, request->given[i].id, request->given[i].text,
+		if (request->given[i].id == SET_COUNT &&
+		    apply_file(request->given[i].text, &spec->settings, err) < 0)
+			return -1;
+	for (size_t i = 0; i < request->count; i++)
+		if (request->given[i].id != SET_COUNT &&
+		    settings_set_flag(&spec->settings, request->given[i].id, request->given[i].text,
 				      err) < 0)
 			return -1;
 	return spec_finish(spec, err);
@@ -220,14 +302,33 @@ static int fill_stdio(struct error *err)
 	return 0;
 }
 
+static int start(const struct cli *cli, const struct request *request, struct run *run,
+		 struct spec *spec, struct error *err)
+{
+	if (make_spec(cli, request, spec, err) < 0 ||
+	    (request->replace && replace(spec, request->name, err) < 0) ||
+	    (request->callback && callback_start(&run->callback, request->callback, err) < 0))
+		return -1;
+	run->other_user = request->user && spec->account.uid != getuid();
+	return run_start(run, err);
+}
+
+static int write_report(struct output *report, const struct run *run, struct error *err)
+{
+	AUTO_FREE char *verdict = run_verdict(run);
+
+	return verdict ? output_write(report, verdict, err) : fail_memory(err);
+}
+
 static int run_main(struct cli *cli, int argc, char **argv)
 {
 	struct request request = { .given = calloc((size_t)argc, sizeof(*request.given)) };
 	AUTO_FREE void *owner = request.given;
 	AUTO_SPEC struct spec spec;
-	struct run run = { .spec = &spec };
+	struct run run = { .spec = &spec, .callback = CALLBACK_NONE };
+	int status = EXIT_RUN_FAILED;
+	struct output report;
 	struct error err;
-	struct tag tag;
 
 	spec_init(&spec, SPEC_RUN);
 	if (!owner)
@@ -235,16 +336,24 @@ static int run_main(struct cli *cli, int argc, char **argv)
 	parse(cli, argc, argv, &request);
 	run.name = request.name;
 	run.argv = argv + optind;
-	if (request.name && tag_get(0, &tag))
-		cli_usage_error(cli, "--name needs a supervisor of its own, which a run inside a "
-				     "sandbox cannot have");
-	if (fill_stdio(&err) < 0 || make_spec(cli, &request, &spec, &err) < 0 ||
-	    (request.replace && replace(&spec, request.name, &err) < 0) ||
-	    run_start(&run, &err) < 0) {
+	run.clear_env = request.clear_env;
+	if (fill_stdio(&err) < 0 ||
+	    (request.report &&
+	     (output_open(&report, request.report, &err) < 0 || output_clear(&report, &err) < 0))) {
 		cli_fail(&err);
 		return EXIT_RUN_FAILED;
 	}
-	return run_wait(&run);
+	run.end.failed = start(cli, &request, &run, &spec, &run.end.why) < 0;
+	if (run.end.failed)
+		cli_fail(&run.end.why);
+	else
+		status = run_wait(&run);
+	callback_end(&run.callback);
+	if (request.report && write_report(&report, &run, &err) < 0) {
+		cli_fail(&err);
+		return EXIT_RUN_FAILED;
+	}
+	return status;
 }
 
 const struct command command_run = {

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "cli/run/callback.h"
 #include "lib/enter/ticket.h"
 
 #define EXIT_TIMEOUT 124
@@ -10,10 +11,22 @@
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
+/* What became of a run. */
+struct run_end {
+	struct child_event command; /* `code` is 0 until it has ended */
+	bool timed_out;
+	bool failed;	  /* sandlock itself did, or the command could not be started */
+	struct error why; /* it failed, or the callback ended it */
+	struct tally tally;
+};
+
 struct run {
 	const struct spec *spec;
 	const char *name; /* or NULL */
 	char **argv;
+	bool other_user; /* the specification's account is not the caller's */
+	bool clear_env;
+	struct callback callback;
 
 	/* As we found them, for the command to inherit. */
 	sigset_t signal_mask;
@@ -23,7 +36,10 @@ struct run {
 	int session; /* to the supervisor; -1 when nested */
 	pid_t pid;
 	int pidfd;
-	bool own_child; /* otherwise it is the supervisor's */
+	bool own_child;		   /* otherwise it is the supervisor's */
+	int launch;		   /* the command's process says here why it could not start */
+	int64_t began, cpu_before; /* the clock, and our children's CPU time, as it started */
+	struct run_end end;
 };
 
 /* run_start.c */
@@ -33,4 +49,15 @@ MUST_CHECK int run_start(struct run *run, struct error *err);
 int run_wait(struct run *run);
 
 /* run_tree.c: for a nested run, which has to end its own descendants. */
-void run_end_tree(int64_t grace_seconds);
+void run_end_tree(struct run *run, int64_t kill_at);
+int64_t run_children_cpu(int64_t *peak_memory);
+
+/* run_identity.c: so that the walls allow the very program that run_exec() will find. */
+MUST_CHECK int run_adopt_path(const struct run *run, struct error *err);
+
+/* In the command's process. The second returns only on failure, with errno set. */
+MUST_CHECK int run_become_user(const struct run *run, struct error *err);
+void run_exec(const struct run *run, struct ticket *ticket);
+
+/* run_verdict.c: one line of JSON, for the caller to free. NULL if there is no memory. */
+char *run_verdict(const struct run *run);

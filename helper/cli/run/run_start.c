@@ -21,17 +21,22 @@ struct launch {
 	int ours, theirs;
 };
 
-static int enter(struct ticket *ticket, struct error *err)
+static int enter(const struct run *run, struct ticket *ticket, struct error *err)
 {
-	for (size_t i = 0; i < ticket->env_count; i++)
-		if (putenv(ticket->env[i]) != 0)
-			return fail_errno(err, "cannot set %s", ticket->env[i]);
 	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
 		return -1;
 	ticket_close(ticket);
-	if (enter_rlimits(ticket, err) < 0)
+	if (enter_rlimits(ticket, err) < 0 || (run->other_user && run_become_user(run, err) < 0))
 		return -1;
 	return ticket->drop_capabilities ? enter_drop_capabilities(err) : 0;
+}
+
+/* The socket closes on exec, so only a failure of ours can come through it. */
+static _Noreturn void give_up(int socket, const struct error *err, int status)
+{
+	if (wire_send_error(socket, err, 0) < 0)
+		log_stderr("%s", err->text);
+	_exit(status);
 }
 
 /* Tells the front who we are, since it may not be our parent. */
@@ -56,19 +61,16 @@ static _Noreturn void become_command(void *argument)
 	if (announce(launch->theirs) < 0 ||
 	    ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
 		_exit(EXIT_RUN_FAILED);
-	fd_close(&launch->theirs);
 	if (sigaction(SIGCHLD, &run->on_child, NULL) < 0 ||
 	    sigprocmask(SIG_SETMASK, &run->signal_mask, NULL) < 0) {
-		log_stderr("cannot restore the handling of signals: %s", strerror(errno));
-		_exit(EXIT_RUN_FAILED);
+		error_format(&err, errno, "cannot restore the handling of signals");
+		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
 	}
-	if (enter(&ticket, &err) < 0) {
-		log_stderr("%s", err.text);
-		_exit(EXIT_RUN_FAILED);
-	}
-	execvp(run->argv[0], run->argv);
-	log_stderr("cannot run %s: %s", run->argv[0], strerror(errno));
-	_exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+	if (enter(run, &ticket, &err) < 0)
+		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
+	run_exec(run, &ticket);
+	error_format(&err, errno, "cannot run %s", run->argv[0]);
+	give_up(launch->theirs, &err, err.errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
 static int catch_signals(struct run *run, struct error *err)
@@ -91,13 +93,21 @@ static int catch_signals(struct run *run, struct error *err)
 static int prepare(struct run *run, struct launch *launch, struct ticket *ticket, struct error *err)
 {
 	struct first_child child = { become_command, launch };
-	struct preparation how = { .session.service = "run",
+	struct preparation how = { .session = { .service = "run",
+						.tallied = run->spec->tallied,
+						.called_back = run->spec->called_back },
 				   .name = run->name,
 				   .command = run->argv[0],
 				   .child = &child };
 	struct tag tag;
 
 	if (tag_get(0, &tag)) {
+		const struct setting_value *cpu_time = spec_value(run->spec, SET_MAX_CPU_TIME);
+
+		if (cpu_time->milliseconds &&
+		    ticket_cannot_enforce(ticket, run->spec, SET_MAX_CPU_TIME,
+					  "inside a sandbox it must be whole seconds", err) < 0)
+			return -1;
 		run->own_child = true;
 		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
 			return fail_errno(err, "cannot become the reaper of the command's orphans");
@@ -133,8 +143,14 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	if (wire_expect(launch->ours, WIRE_OK, &hello, "the command's process", deadline, err) < 0)
 		return -1;
 	run->pidfd = hello.fds[0];
+	/* Keeps the command out of our memory and descriptors. Earlier, it would be inherited. */
+	if (run->spec->tallied && prctl(PR_SET_DUMPABLE, 0L) < 0)
+		return fail_errno(err, "cannot shield the report from the command");
+	run->began = clock_now();
+	run->cpu_before = run_children_cpu(NULL);
 	if (ticket_send(launch->ours, ticket, deadline) < 0)
 		return fail_errno(err, "cannot start the command");
+	run->launch = take_fd(&launch->ours);
 	run->session = take_fd(&ticket->fds[TICKET_SESSION]);
 	return 0;
 }
@@ -148,7 +164,8 @@ int run_start(struct run *run, struct error *err)
 	ticket_init(&ticket);
 	if (message_pair(&launch.ours, &launch.theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the command");
-	if (catch_signals(run, err) == 0 && prepare(run, &launch, &ticket, err) == 0)
+	if (run_adopt_path(run, err) == 0 && catch_signals(run, err) == 0 &&
+	    prepare(run, &launch, &ticket, err) == 0)
 		result = launch_command(run, &launch, &ticket, err);
 	ticket_close(&ticket);
 	fd_close(&launch.ours);

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "cli/run/run.h"
-#include "lib/base/clock.h"
+#include "lib/base/fraction.h"
 #include "lib/base/proc.h"
 
 #define STEP (5 * MSEC)
@@ -33,27 +33,40 @@ static void signal_descendants(int signal)
 			(void)kill(pid, signal);
 }
 
-static bool has_children(void)
+static bool has_children(struct run *run)
 {
-	pid_t pid;
+	for (;;) {
+		siginfo_t info = { 0 };
 
-	do
-		pid = waitpid(-1, NULL, WNOHANG | __WALL);
-	while (pid > 0);
-	return pid == 0;
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | __WALL) < 0)
+			return false;
+		if (info.si_pid == 0)
+			return true;
+		if (info.si_pid == run->pid)
+			run->end.command = (struct child_event){ info.si_code, info.si_status };
+	}
 }
 
-void run_end_tree(int64_t grace_seconds)
+int64_t run_children_cpu(int64_t *peak_memory)
+{
+	struct rusage usage = { 0 };
+
+	(void)getrusage(RUSAGE_CHILDREN, &usage);
+	if (peak_memory)
+		*peak_memory = MAX(*peak_memory, usage.ru_maxrss * KIB);
+	return clock_of_timeval(usage.ru_utime) + clock_of_timeval(usage.ru_stime);
+}
+
+void run_end_tree(struct run *run, int64_t kill_at)
 {
 	const struct timespec step = clock_timespec(STEP);
-	int64_t kill_at = clock_after(clock_now(), MAX(grace_seconds, 0));
 
-	if (!has_children())
+	if (!has_children(run))
 		return;
 	signal_descendants(SIGHUP);
 	signal_descendants(SIGTERM);
 	signal_descendants(SIGCONT);
-	while (has_children() && clock_now() - KILL_TIME < kill_at) {
+	while (has_children(run) && clock_now() - KILL_TIME < kill_at) {
 		if (clock_now() >= kill_at)
 			signal_descendants(SIGKILL);
 		(void)nanosleep(&step, NULL);

@@ -7,18 +7,32 @@
 #include <sys/wait.h>
 
 #include "cli/run/run.h"
-#include "lib/base/clock.h"
+#include "lib/base/fraction.h"
 #include "lib/base/log.h"
 #include "lib/base/proc.h"
-#include "lib/base/text.h"
-#include "lib/protocol/protocol.h"
+#include "lib/protocol/messages.h"
 
-#define RUNNING (-1)
+static bool is_running(const struct run *run)
+{
+	return run->end.command.code == 0;
+}
 
-struct outlook {
-	int status; /* RUNNING until the command has ended */
-	bool timed_out;
-};
+static void give_up(struct run *run, const struct error *err)
+{
+	if (!run->end.failed) {
+		log_stderr("%s", err->text);
+		run->end.why = *err;
+	}
+	run->end.failed = true;
+}
+
+/* A supervisor that has closed the session has ended the run already. */
+static void tell(struct run *run, enum wire_type type, const void *data)
+{
+	if (run->session >= 0 && messages_send(run->session, type, data, NEVER) < 0 &&
+	    errno != ECONNRESET)
+		fd_close(&run->session);
+}
 
 static void stop_like_command(const struct run *run, int signal)
 {
@@ -38,18 +52,19 @@ static void stop_like_command(const struct run *run, int signal)
 	(void)sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-static void command_changed(const struct run *run, struct outlook *outlook,
-			    struct child_event event)
+static void command_changed(struct run *run, struct child_event event)
 {
-	if (event.code == CLD_EXITED)
-		outlook->status = event.status;
-	else if (event.code == CLD_KILLED || event.code == CLD_DUMPED)
-		outlook->status = 128 + event.status;
-	else if (event.code == CLD_STOPPED)
+	if (event.code == CLD_STOPPED) {
 		stop_like_command(run, event.status);
+	} else if (event.code == CLD_EXITED || event.code == CLD_KILLED ||
+		   event.code == CLD_DUMPED) {
+		run->end.command = event;
+		if (run->own_child && run->spec->tallied)
+			tell(run, WIRE_FINISH, NULL);
+	}
 }
 
-static void collect_children(const struct run *run, struct outlook *outlook)
+static void collect_children(struct run *run)
 {
 	for (;;) {
 		siginfo_t info = { 0 };
@@ -57,8 +72,7 @@ static void collect_children(const struct run *run, struct outlook *outlook)
 		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG) < 0 || info.si_pid == 0)
 			return;
 		if (run->own_child && info.si_pid == run->pid)
-			command_changed(run, outlook,
-					(struct child_event){ info.si_code, info.si_status });
+			command_changed(run, (struct child_event){ info.si_code, info.si_status });
 	}
 }
 
@@ -71,31 +85,64 @@ static bool should_pass_on(const struct run *run, const struct signalfd_siginfo 
 	       getpgid(run->pid) != getpgrp();
 }
 
-static void read_signals(const struct run *run, struct outlook *outlook)
+static void read_signals(struct run *run)
 {
 	struct signalfd_siginfo signal;
 
 	while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGCHLD)
-			collect_children(run, outlook);
+			collect_children(run);
 		else if (should_pass_on(run, &signal))
 			(void)syscall(SYS_pidfd_send_signal, run->pidfd, signal.ssi_signo, NULL, 0);
 	}
 }
 
-static void read_session(struct run *run, struct outlook *outlook)
+static void end_by_callback(struct run *run, const struct error *failure)
 {
-	union {
-		char text[512];
+	struct run_answer stop = { BUDGET_UNLIMITED, true };
+
+	if (failure)
+		give_up(run, failure);
+	callback_close(&run->callback);
+	tell(run, WIRE_ANSWER, &stop);
+}
+
+static void ask_callback(struct run *run, struct message *message)
+{
+	static struct run_event event;
+	struct run_answer answer;
+	struct error err;
+
+	if (run->callback.socket < 0)
+		return;
+	if (fields_decode(messages_fields(WIRE_EVENT), message, &event, FIELDS_TO_SHOW, &err) < 0 ||
+	    callback_ask(&run->callback, &event, &answer, &err) < 0) {
+		end_by_callback(run, &err);
+	} else if (answer.stop) {
+		run->end.why = err;
+		log_stderr("%s", err.text);
+		end_by_callback(run, NULL);
+	} else {
+		tell(run, WIRE_ANSWER, &answer);
+	}
+}
+
+static void read_session(struct run *run)
+{
+	static union {
+		char text[2 * sizeof(struct run_event)];
 		struct child_event event;
 	} data;
+	struct error err;
 
 	while (run->session >= 0) {
 		struct message message = { .data = &data,
 					   .size = sizeof(data),
 					   .refuse_fds = true };
 
-		if (message_receive(run->session, &message, 0) < 0) {
+		/* A close with our last word unread is reported once, ahead of what was sent. */
+		if (message_receive(run->session, &message, 0) < 0 &&
+		    (errno != ECONNRESET || message_receive(run->session, &message, 0) < 0)) {
 			if (errno != ETIMEDOUT)
 				fd_close(&run->session);
 			return;
@@ -103,64 +150,116 @@ static void read_session(struct run *run, struct outlook *outlook)
 		if (message.type == WIRE_NOTICE)
 			log_stderr("%.*s", (int)message.size, data.text);
 		else if (message.type == WIRE_CHILD && message.size == sizeof(data.event))
-			command_changed(run, outlook, data.event);
+			command_changed(run, data.event);
 		else if (message.type == WIRE_TIMED_OUT)
-			outlook->timed_out = true;
+			run->end.timed_out = true;
+		else if (message.type == WIRE_EVENT)
+			ask_callback(run, &message);
+		else if (message.type == WIRE_TALLY &&
+			 fields_decode(messages_fields(WIRE_TALLY), &message, &run->end.tally,
+				       FIELDS_TO_SHOW, &err) < 0)
+			give_up(run, &err);
 	}
 }
 
-static int wait_for_event(struct run *run, struct outlook *outlook, int64_t deadline)
+static int wait_for_event(struct run *run, int64_t deadline)
 {
-	struct pollfd sources[] = { { run->signals, POLLIN, 0 }, { run->session, POLLIN, 0 } };
+	struct pollfd sources[] = { { run->signals, POLLIN, 0 },
+				    { run->session, POLLIN, 0 },
+				    { run->callback.socket, POLLIN, 0 } };
 	int count = poll(sources, ARRAY_SIZE(sources), clock_timeout_ms(deadline));
+	struct error err;
 
 	if (count < 0 && errno != EINTR) {
-		log_stderr("cannot wait for the command: %s", strerror(errno));
+		error_format(&err, errno, "cannot wait for the command");
+		give_up(run, &err);
 		return -1;
 	}
-	read_signals(run, outlook);
-	read_session(run, outlook);
+	read_signals(run);
+	read_session(run);
+	if (is_running(run) && run->session >= 0 && callback_check(&run->callback, &err) < 0)
+		end_by_callback(run, &err);
+	if (!is_running(run))
+		callback_close(&run->callback);
 	return 0;
 }
 
-static int wait_nested(struct run *run)
+static int64_t time_after(const struct run *run, int64_t start, enum setting_id id)
 {
-	int64_t timeout = spec_number(run->spec, SET_ENFORCE) ? spec_number(run->spec, SET_TIMEOUT)
-							      : SETTING_OFF;
-	int64_t deadline = clock_after(clock_now(), timeout);
-	struct outlook outlook = { RUNNING, false };
+	const struct setting_value *value = spec_value(run->spec, id);
 
-	while (outlook.status == RUNNING && clock_now() < deadline)
-		if (wait_for_event(run, &outlook, deadline) < 0)
-			outlook.status = EXIT_RUN_FAILED;
-	if (outlook.status == RUNNING)
+	return clock_after_exact(start, value->number, value->milliseconds);
+}
+
+static void wait_nested(struct run *run)
+{
+	int64_t deadline = spec_number(run->spec, SET_ENFORCE)
+				   ? time_after(run, run->began, SET_TIMEOUT)
+				   : NEVER;
+	bool graceful = spec_limited(run->spec, SET_STOP_GRACE);
+	struct run_end *end = &run->end;
+
+	while (is_running(run) && clock_now() < deadline && wait_for_event(run, deadline) == 0)
+		;
+	end->timed_out = is_running(run) && !end->failed;
+	end->tally.wall = clock_now() - run->began;
+	if (end->timed_out)
 		log_stderr("ending this run: its timeout of %s has passed",
-			   text_duration(timeout).text);
+			   fraction_text(0, (deadline - run->began) / MSEC).text);
+	else if (run->spec->tallied)
+		graceful = false;
 	/* Once we are gone, nobody would keep the deadline for what the command left behind. */
-	if (deadline != NEVER)
-		run_end_tree(spec_number(run->spec, SET_STOP_GRACE));
-	return outlook.status == RUNNING ? EXIT_TIMEOUT : outlook.status;
+	if (deadline != NEVER || run->spec->tallied)
+		run_end_tree(run,
+			     graceful ? time_after(run, clock_now(), SET_STOP_GRACE) : clock_now());
+}
+
+static void wait_supervised(struct run *run)
+{
+	const struct run_end *end = &run->end;
+	int64_t deadline;
+	struct error err;
+
+	/* After a timeout, or with a tally, the session closes when the whole tree is gone. */
+	while (run->session >= 0 && (is_running(run) || end->timed_out || run->spec->tallied))
+		if (wait_for_event(run, NEVER) < 0)
+			return;
+	/* Our own child may have ended just before the session did. */
+	deadline = clock_now() + SECOND;
+	while (is_running(run) && run->own_child && clock_now() < deadline)
+		if (wait_for_event(run, deadline) < 0)
+			return;
+	if (run->spec->tallied ? end->tally.wall > 0 : end->timed_out || !is_running(run))
+		return;
+	error_format(&err, 0, "the supervisor died, so the command was ended");
+	give_up(run, &err);
+	(void)syscall(SYS_pidfd_send_signal, run->pidfd, SIGKILL, NULL, 0);
 }
 
 int run_wait(struct run *run)
 {
-	struct outlook outlook = { RUNNING, false };
+	struct run_end *end = &run->end;
+	struct error err;
+	struct message failure = { .data = &err, .size = sizeof(err), .refuse_fds = true };
+	bool failed;
 
 	if (run->session < 0)
-		return wait_nested(run);
-	/* After a timeout, the session closes when the whole tree is gone. */
-	while (run->session >= 0 && (outlook.status == RUNNING || outlook.timed_out))
-		if (wait_for_event(run, &outlook, NEVER) < 0)
-			return EXIT_RUN_FAILED;
-	if (outlook.timed_out)
-		return EXIT_TIMEOUT;
-	/* Our own child may have ended just before the session did. */
-	if (outlook.status == RUNNING && run->own_child &&
-	    wait_for_event(run, &outlook, clock_now() + SECOND) < 0)
+		wait_nested(run);
+	else
+		wait_supervised(run);
+	if (run->own_child) {
+		int64_t cpu = run_children_cpu(&end->tally.peak_memory) - run->cpu_before;
+
+		end->tally.cpu = MAX(end->tally.cpu, cpu);
+	}
+	failed = end->failed;
+	/* A command that a limit or the callback kept from starting has that for its verdict. */
+	if (message_receive(run->launch, &failure, 0) == 0 && failure.type == WIRE_ERROR &&
+	    !end->tally.ended_for[0])
+		give_up(run, &err);
+	if (failed || (is_running(run) && !end->timed_out))
 		return EXIT_RUN_FAILED;
-	if (outlook.status != RUNNING)
-		return outlook.status;
-	log_stderr("the supervisor died, so the command was ended");
-	(void)syscall(SYS_pidfd_send_signal, run->pidfd, SIGKILL, NULL, 0);
-	return EXIT_RUN_FAILED;
+	if (end->timed_out)
+		return EXIT_TIMEOUT;
+	return end->command.status + (end->command.code == CLD_EXITED ? 0 : 128);
 }

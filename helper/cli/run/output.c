@@ -1,0 +1,131 @@
+/* A file that is written after a command that cannot be trusted has run. */
+#include "cli/run/output.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/base/rights.h"
+#include "lib/spec/units.h"
+
+/* The descriptor that the path stands for, or -1. */
+static int named_descriptor(const char *path)
+{
+	struct error ignored;
+	int64_t fd;
+
+	if (strcmp(path, "/dev/stdout") == 0)
+		return STDOUT_FILENO;
+	if (strcmp(path, "/dev/stderr") == 0)
+		return STDERR_FILENO;
+	if ((path_within(path, "/dev/fd") || path_within(path, "/proc/self/fd")) &&
+	    units_integer(basename(path), &fd, &ignored) == 0 && fd >= 0 && fd <= INT_MAX)
+		return (int)fd;
+	return -1;
+}
+
+static int take_descriptor(struct output *output, int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	output->stream = fd;
+	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY) {
+		errno = EBADF;
+		return -1;
+	}
+	return fd > STDERR_FILENO ? fcntl(fd, F_SETFD, FD_CLOEXEC) : 0;
+}
+
+static int find_folder(struct output *output)
+{
+	char parent[PATH_MAX];
+
+	errno = ENAMETOOLONG;
+	if (!text_format(parent, sizeof(parent), "%.*s.", (int)(output->name - output->path),
+			 output->path) ||
+	    !realpath(parent, output->folder) || stat(output->folder, &output->found) < 0)
+		return -1;
+	return access(output->folder, W_OK | X_OK);
+}
+
+static int examine(struct output *output)
+{
+	int fd = named_descriptor(output->path);
+	struct stat status;
+
+	if (fd >= 0)
+		return take_descriptor(output, fd);
+	if (lstat(output->path, &status) < 0)
+		return errno == ENOENT && output->name[0] ? find_folder(output) : -1;
+	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
+		return find_folder(output);
+	output->stream = open(output->path, O_WRONLY | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
+	return output->stream;
+}
+
+int output_open(struct output *output, const char *path, struct error *err)
+{
+	*output = (struct output){ .path = path, .name = basename(path), .stream = -1 };
+	return examine(output) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
+}
+
+int output_clear(const struct output *output, struct error *err)
+{
+	if (output->stream < 0 && unlink(output->path) < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot replace %s", output->path);
+	return 0;
+}
+
+/* A command with our own uid may have taken the folder's write bit away. */
+static int open_folder(const struct output *output)
+{
+	AUTO_CLOSE int folder =
+		path_open(AT_FDCWD, output->folder, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	struct stat now;
+
+	if (folder < 0 || fstat(folder, &now) < 0)
+		return -1;
+	if (now.st_uid == geteuid() && !rights_allow(folder, "", W_OK | X_OK) &&
+	    chmod(path_of_fd(folder).text, output->found.st_mode & ALLPERMS) < 0)
+		return -1;
+	return take_fd(&folder);
+}
+
+static int replace_file(const struct output *output, const char *text)
+{
+	AUTO_CLOSE int folder = open_folder(output);
+	AUTO_CLOSE int file = -1;
+	char temporary[32];
+	uint64_t random;
+	int errnum;
+
+	if (folder < 0 || getrandom(&random, sizeof(random), 0) < 0)
+		return -1;
+	text_format(temporary, sizeof(temporary), ".sandlock-%" PRIx64, random);
+	file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	if (file < 0)
+		return -1;
+	/* A folder that has taken the name is moved aside. */
+	if (fd_write_all(file, text, strlen(text)) == 0 && close(take_fd(&file)) == 0 &&
+	    (renameat(folder, temporary, folder, output->name) == 0 ||
+	     (errno == EISDIR &&
+	      renameat2(folder, temporary, folder, output->name, RENAME_EXCHANGE) == 0)))
+		return 0;
+	errnum = errno;
+	/* On a full disk, no file is better than one that the command wrote. */
+	(void)unlinkat(folder, output->name, 0);
+	(void)unlinkat(folder, temporary, 0);
+	errno = errnum;
+	return -1;
+}
+
+int output_write(struct output *output, const char *text, struct error *err)
+{
+	int result = output->stream >= 0 ? fd_write_all(output->stream, text, strlen(text))
+					 : replace_file(output, text);
+
+	return result < 0 ? fail_errno(err, "cannot write %s", output->path) : 0;
+}

@@ -1,0 +1,64 @@
+/* Who the command is: --user, --clear-env and the setting env. */
+#include <grp.h>
+#include <string.h>
+
+#include "cli/run/run.h"
+
+int run_adopt_path(const struct run *run, struct error *err)
+{
+	const struct setting_value *env = spec_value(run->spec, SET_ENV);
+
+	for (size_t i = 0; i < env->count; i++)
+		if (strncmp(env->strings[i], "PATH=", 5) == 0 && putenv(env->strings[i]) != 0)
+			return fail_errno(err, "cannot set PATH");
+	return 0;
+}
+
+int run_become_user(const struct run *run, struct error *err)
+{
+	const struct account *account = &run->spec->account;
+
+	/* What root has open is not the account's to use. */
+	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
+		return fail_errno(err, "cannot keep root's descriptors from %s", account->name);
+	if (setgroups(account->group_count, account->groups) < 0 ||
+	    setresgid(account->gid, account->gid, account->gid) < 0 ||
+	    setresuid(account->uid, account->uid, account->uid) < 0)
+		return fail_errno(err, "cannot become %s", account->name);
+	return 0;
+}
+
+static int fill_environment(const struct run *run, struct ticket *ticket)
+{
+	const struct setting_value *env = spec_value(run->spec, SET_ENV);
+	const struct account *account = &run->spec->account;
+
+	if (run->other_user && !run->clear_env &&
+	    (setenv("HOME", account->home, 1) < 0 || setenv("USER", account->name, 1) < 0 ||
+	     setenv("LOGNAME", account->name, 1) < 0))
+		return -1;
+	for (size_t i = 0; i < env->count; i++)
+		if (putenv(env->strings[i]) != 0)
+			return -1;
+	for (size_t i = 0; i < ticket->env_count; i++)
+		if (putenv(ticket->env[i]) != 0)
+			return -1;
+	return 0;
+}
+
+void run_exec(const struct run *run, struct ticket *ticket)
+{
+	static char *nothing[] = { NULL }, *path[2];
+	char **commands;
+
+	/* The command is looked up along the caller's PATH, even if it does not inherit that. */
+	if (getenv("PATH") && asprintf(path, "PATH=%s", getenv("PATH")) < 0)
+		return;
+	if (run->clear_env)
+		environ = nothing;
+	if (fill_environment(run, ticket) < 0)
+		return;
+	commands = environ;
+	environ = path;
+	execvpe(run->argv[0], run->argv, commands);
+}

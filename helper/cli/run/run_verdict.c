@@ -1,0 +1,100 @@
+/* The verdict of `run --report`. */
+#include <string.h>
+
+#include "cli/common/cli.h"
+#include "cli/run/run.h"
+#include "lib/base/fraction.h"
+
+static bool was_signaled(const struct run_end *end)
+{
+	return end->command.code == CLD_KILLED || end->command.code == CLD_DUMPED;
+}
+
+/* RLIMIT_CPU goes by the ticks that found the process running, which is only near the truth. */
+static bool used_its_cpu_time(const struct run *run)
+{
+	const struct tally *tally = &run->end.tally;
+	int64_t limit = clock_after(0, spec_number(run->spec, SET_MAX_CPU_TIME));
+
+	return limit != NEVER && tally->cpu - tally->children_cpu >= limit - limit / 10;
+}
+
+/* The setting that ended the run, or NULL. */
+static const char *deciding_limit(const struct run *run)
+{
+	const struct run_end *end = &run->end;
+	int signal = was_signaled(end) ? end->command.status : 0;
+
+	if (end->timed_out)
+		return setting_name(SET_TIMEOUT);
+	if (end->tally.ended_for[0])
+		return setting_find(end->tally.ended_for) == SET_COUNT ? NULL
+								       : end->tally.ended_for;
+	if (signal == SIGKILL && end->tally.killed_by[0])
+		return end->tally.killed_by;
+	if (!spec_number(run->spec, SET_ENFORCE))
+		return NULL;
+	if ((signal == SIGKILL || signal == SIGXCPU) && used_its_cpu_time(run))
+		return setting_name(SET_MAX_CPU_TIME);
+	if (signal == SIGXFSZ && spec_limited(run->spec, SET_MAX_FILE_SIZE))
+		return setting_name(SET_MAX_FILE_SIZE);
+	return NULL;
+}
+
+static json_object *json_seconds(int64_t nanoseconds)
+{
+	double seconds = (double)nanoseconds / SECOND;
+	char text[32];
+
+	text_format(text, sizeof(text), "%.3f", seconds);
+	return json_object_new_double_s(seconds, text);
+}
+
+static json_object *json_limits(const struct tally *tally, const char *deciding)
+{
+	json_object *list = json_object_new_array();
+
+	for (size_t i = 0; i < tally->limit_count; i++) {
+		json_object_array_add(list, cli_json_text(tally->limits[i]));
+		if (deciding && strcmp(deciding, tally->limits[i]) == 0)
+			deciding = NULL;
+	}
+	if (deciding)
+		json_object_array_add(list, cli_json_text(deciding));
+	return list;
+}
+
+char *run_verdict(const struct run *run)
+{
+	const struct run_end *end = &run->end;
+	const struct tally *tally = &end->tally;
+	bool failed = end->failed || (end->command.code == 0 && !end->timed_out);
+	bool exited = !failed && end->command.code == CLD_EXITED, signaled = was_signaled(end);
+	const char *limit = failed ? NULL : deciding_limit(run);
+	const char *verdict = failed ? "error" : exited ? "exited" : "signaled";
+	json_object *json = json_object_new_object();
+	char *line;
+
+	if (!json)
+		return NULL;
+	json_object_object_add(json, "verdict", cli_json_text(limit ? limit : verdict));
+	json_object_object_add(json, "exit_code",
+			       exited ? json_object_new_int(end->command.status) : NULL);
+	json_object_object_add(json, "signal",
+			       signaled ? json_object_new_int(end->command.status) : NULL);
+	json_object_object_add(json, "wall_seconds", json_seconds(tally->wall));
+	json_object_object_add(json, "cpu_seconds", json_seconds(tally->cpu));
+	json_object_object_add(json, "peak_memory_bytes",
+			       json_object_new_int64(tally->peak_memory));
+	json_object_object_add(json, "peak_processes",
+			       tally->peak_processes ? json_object_new_int64(tally->peak_processes)
+						     : NULL);
+	json_object_object_add(json, "limits_hit", json_limits(tally, limit));
+	if (end->why.text[0] && (failed || strcmp(tally->ended_for, "callback") == 0))
+		json_object_object_add(json, "message", cli_json_text(end->why.text));
+	if (asprintf(&line, "%s\n",
+		     json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE)) < 0)
+		line = NULL;
+	json_object_put(json);
+	return line;
+}
