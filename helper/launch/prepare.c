@@ -192,7 +192,9 @@ static int find_address(struct address *address, const struct spec *spec, const 
 			    (int)(clock_now() / MSEC % 1000));
 		name = unnamed;
 	}
-	return address_make(address, spec->runtime_dir, spec->account.uid, name, err);
+	/* A run is its caller's, whoever it runs as. */
+	return address_make(address, spec->runtime_dir, name ? getuid() : spec->account.uid, name,
+			    err);
 }
 
 static int admit(const struct spec *spec, struct ticket *ticket, struct error *err)

@@ -116,7 +116,7 @@ static const char *const allowed[] = {
 	/* The members. */
 	"pidfd_open", "pidfd_send_signal", "pidfd_getfd", "kill", "tgkill", "ptrace", "waitid", "wait4",
 	"process_vm_readv", "process_vm_writev", "kcmp", "prlimit64", "sched_getaffinity",
-	"sched_setaffinity", "capget", "capset",
+	"sched_setaffinity", "capget", "capset", "getrusage",
 	/* Time and signals. */
 	"clock_gettime", "clock_getres", "clock_nanosleep", "timer_create", "timer_settime",
 	"timer_delete", "timerfd_settime", "setitimer", "time", "rt_sigaction", "rt_sigprocmask",

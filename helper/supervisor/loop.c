@@ -16,6 +16,7 @@
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/deadlines.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/totals.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/events.h"
 
@@ -91,6 +92,7 @@ static int64_t run_due_work(struct sandbox *sandbox)
 		*parts[i].due = NEVER;
 		parts[i].run(sandbox);
 	}
+	totals_check(sandbox);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		due_by(&next, *parts[i].due);
 	return next;

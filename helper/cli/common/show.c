@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "lib/base/fraction.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
@@ -95,6 +96,8 @@ char *show_value(const struct settings *settings, enum setting_id id)
 		return NULL;
 	if (value->text)
 		put_escaped(out, "", value->text);
+	else if (value->milliseconds)
+		put_escaped(out, "", fraction_text(0, value->milliseconds).text);
 	else if (value->count)
 		put_list(out, value);
 	else if (setting_info(id)->type <= TYPE_CHOICE && value->number != SETTING_OFF)

@@ -21,7 +21,10 @@ uint32_t filter_traps(const struct spec *spec)
 		traps |= TRAP_FORK;
 	if (spec_limited(spec, SET_MAX_MEMORY))
 		traps |= TRAP_FORK | TRAP_MEMORY;
-	if (spec_value(spec, SET_ON_EXEC)->count > 0)
+	if (spec->tallied || spec_limited(spec, SET_MAX_TOTAL_CPU_TIME) ||
+	    spec_value(spec, SET_MAX_CPU_TIME)->milliseconds)
+		traps |= TRAP_FORK;
+	if (spec_value(spec, SET_ON_EXEC)->count > 0 || spec->called_back)
 		traps |= TRAP_FORK | TRAP_EXEC;
 	return traps;
 }
@@ -90,6 +93,8 @@ void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *t
 		trap_forks(rules);
 	if (traps & TRAP_EXEC)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
+	if (rules->spec->called_back)
+		rules_add(rules, SCMP_ACT_NOTIFY, "execveat");
 	if (rules->guards_affinity)
 		guard_affinity(rules, ticket);
 	protect_tag(rules);

@@ -4,6 +4,8 @@
  */
 #include "lib/protocol/messages.h"
 
+#include "lib/protocol/tally.h"
+
 /* clang-format off */
 static const struct field budget_fields[] = {
 	{ FIELD(budget, memory, FIELD_SIGNED), .initial = SETTING_OFF },
@@ -20,7 +22,16 @@ static const struct field on_exec_rule_fields[] = {
 	{ NULL },
 };
 
+static const struct field exact_times_fields[] = {
+	{ FIELD(exact_times, timeout, FIELD_SIGNED), .essential = true },
+	{ FIELD(exact_times, stop_grace, FIELD_SIGNED), .essential = true },
+	{ FIELD(exact_times, max_cpu_time, FIELD_SIGNED), .essential = true },
+	{ FIELD(exact_times, max_total_cpu_time, FIELD_SIGNED), .essential = true },
+	{ NULL },
+};
+
 static const struct field terms_fields[] = {
+	{ FIELD(terms, exact, FIELD_RECORD), .fields = exact_times_fields },
 	{ FIELD(terms, of, FIELD_SETTINGS) },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
 	{ FIELD(terms, deny_login, FIELD_BOOLEAN) },
@@ -37,6 +48,8 @@ static const struct field wire_session_fields[] = {
 	{ FIELD(wire_session, service, FIELD_TEXT) },
 	{ FIELD(wire_session, batch, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
+	{ FIELD(wire_session, tallied, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(wire_session, called_back, FIELD_BOOLEAN), .essential = true },
 	{ NULL },
 };
 
@@ -140,6 +153,34 @@ static const struct field report_fields[] = {
 	{ NULL },
 };
 
+static const struct field tally_fields[] = {
+	{ FIELD(tally, wall, FIELD_SIGNED) },
+	{ FIELD(tally, cpu, FIELD_SIGNED) },
+	{ FIELD(tally, children_cpu, FIELD_SIGNED) },
+	{ FIELD(tally, peak_memory, FIELD_SIGNED) },
+	{ FIELD(tally, peak_processes, FIELD_SIGNED) },
+	{ FIELD(tally, ended_for, FIELD_TEXT) },
+	{ FIELD(tally, killed_by, FIELD_TEXT) },
+	{ FIELD_LIST(tally, limits, limit_count, FIELD_TEXT) },
+	{ NULL },
+};
+
+static const struct field run_event_fields[] = {
+	{ FIELD(run_event, pid, FIELD_SIGNED) },
+	{ FIELD(run_event, limit, FIELD_TEXT) },
+	{ FIELD(run_event, action, FIELD_TEXT) },
+	{ FIELD(run_event, path, FIELD_TEXT) },
+	{ FIELD(run_event, argument_count, FIELD_UNSIGNED) },
+	{ FIELD(run_event, arguments, FIELD_BYTES) },
+	{ NULL },
+};
+
+static const struct field run_answer_fields[] = {
+	{ FIELD(run_answer, budget, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(run_answer, stop, FIELD_BOOLEAN), .essential = true },
+	{ NULL },
+};
+
 static const struct field restrict_request_fields[] = {
 	{ FIELD(restrict_request, budget, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(restrict_request, force, FIELD_BOOLEAN) },
@@ -174,6 +215,9 @@ static const struct {
 	[WIRE_WALLS] = MESSAGE(built_walls),
 	[WIRE_STATUS] = MESSAGE(status_request),
 	[WIRE_REPORT] = MESSAGE(report),
+	[WIRE_TALLY] = MESSAGE(tally),
+	[WIRE_EVENT] = MESSAGE(run_event),
+	[WIRE_ANSWER] = MESSAGE(run_answer),
 	[WIRE_RESTRICT] = MESSAGE(restrict_request),
 	[WIRE_RELOAD] = MESSAGE(terms),
 	[WIRE_STOP] = MESSAGE(stop_request),

@@ -45,6 +45,11 @@ enum wire_type {
 	WIRE_OUTCOME,  /* struct outcome */
 
 	WIRE_BROKER, /* nothing, with the login's socket to its broker */
+	/* Between the supervisor and a run with --report or --callback: see tally.h. */
+	WIRE_FINISH, /* nothing: the command, which is not the supervisor's child, has ended */
+	WIRE_TALLY,  /* struct tally */
+	WIRE_EVENT,  /* struct run_event */
+	WIRE_ANSWER, /* struct run_answer */
 
 	WIRE_TYPE_COUNT
 };
@@ -52,8 +57,9 @@ enum wire_type {
 /* What the module knows of a session, beside the specification. */
 struct wire_session {
 	char service[32];
-	uint8_t batch;	/* cron or at: nobody is there to put things right */
-	uint8_t silent; /* PAM_SILENT */
+	uint8_t batch;		      /* cron or at: nobody is there to put things right */
+	uint8_t silent;		      /* PAM_SILENT */
+	uint8_t tallied, called_back; /* a run that wants WIRE_TALLY, and WIRE_EVENT too */
 };
 
 struct wire_attach {

@@ -24,7 +24,8 @@ void put_value(FILE *out, enum setting_id id, const struct setting_value *value)
 	if (type == TYPE_PATH || type == TYPE_MESSAGE)
 		put_string(out, value->text);
 	else
-		put_number(out, value->number);
+		/* A fraction goes as negative milliseconds, which a reader without them refuses. */
+		put_number(out, value->milliseconds ? -value->milliseconds : value->number);
 	if (!setting_is_list(id))
 		return;
 	put_number(out, (int64_t)value->count);
@@ -134,6 +135,8 @@ void get_value(struct reader *in, enum setting_id id, struct setting_value *valu
 		value->text = get_string(in);
 	else
 		value->number = get_any_number(in);
+	if (setting_has(id, FRACTIONS) && value->number < 0 && value->number != SETTING_OFF)
+		value_set_milliseconds(value, -value->number);
 	if (setting_is_list(id))
 		get_list(in, type, value);
 }

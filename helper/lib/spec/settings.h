@@ -51,6 +51,7 @@ enum setting_id {
 	SET_ENV,
 	SET_ACCOUNT_TOOLS,
 	SET_MAX_TERMINALS,
+	SET_MAX_TOTAL_CPU_TIME,
 	SET_COUNT
 };
 
@@ -100,6 +101,8 @@ struct setting_value {
 	bool given;
 	/* Bytes, seconds, percent, a count, 0 or 1, a choice, a Unix time, or SETTING_OFF. */
 	int64_t number;
+	/* Of a duration that `number` has rounded up; otherwise 0. */
+	int64_t milliseconds;
 	/* workdir, deny_login; NULL when off. */
 	char *text;
 	/* A list has `count` items in one of these. Numbers are sorted and distinct. */

@@ -34,7 +34,8 @@ struct spec {
 	/* What the sandbox gets at other times, in the form that the supervisor reads; or NULL. */
 	char *timeline;
 	size_t timeline_size;
-	struct settings settings; /* paths are absolute once spec_finish() has passed */
+	bool tallied, called_back; /* of a run, as in struct wire_session */
+	struct settings settings;  /* paths are absolute once spec_finish() has passed */
 };
 
 /* An empty specification with the built-in defaults. Allocates nothing. */

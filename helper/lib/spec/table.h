@@ -33,6 +33,7 @@ enum setting_trait {
 	NOT_NESTED = 1 << 6, /* a run inside a sandbox, which has no supervisor, cannot have it */
 	EXPANDED = 1 << 12,  /* of words: ~ and the % marks are filled in, as in a path */
 	OF_RAM = 1 << 13,    /* of a size: it may be a percentage of the host's memory */
+	FRACTIONS = 1 << 7,  /* a duration that need not be whole seconds */
 	RELOADABLE = SUPERVISED | NO_WALL,
 };
 

@@ -189,6 +189,32 @@ int units_duration(const char *text, int64_t *seconds, struct error *err)
 	return 0;
 }
 
+bool units_milliseconds(const char *text, int64_t *milliseconds)
+{
+	/* A bare number is seconds. */
+	struct unit units[ARRAY_SIZE(duration_units) + 2] = {
+		{ 1, " ms msec millisecond milliseconds " },
+		{ 1000, strpbrk(text, LETTERS) ? "" : "  " }
+	};
+	int64_t sum = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(duration_units); i++)
+		units[i + 2] = (struct unit){ duration_units[i].factor * 1000,
+					      duration_units[i].spellings };
+	do {
+		int64_t part = 0;
+		enum reading reading = read_quantity(&text, units, &part);
+
+		if (reading > READ_ROUNDED || (*text && *units[1].spellings) ||
+		    __builtin_add_overflow(sum, part, &sum) ||
+		    __builtin_add_overflow(sum, reading == READ_ROUNDED ? 1 : 0, &sum))
+			return false;
+	} while (*text);
+	if (sum > 0)
+		*milliseconds = sum;
+	return sum > 0;
+}
+
 /* Hides TZ from libc without changing the host's environment. Returns what to restore. */
 static char **host_zone_enter(void)
 {

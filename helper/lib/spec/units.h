@@ -14,6 +14,9 @@ MUST_CHECK int units_size(const char *text, int64_t *bytes, struct error *err);
 MUST_CHECK int units_memory(const char *text, int64_t *bytes, struct error *err);
 MUST_CHECK int units_duration(const char *text, int64_t *seconds, struct error *err);
 
+/* Rounds up. False, with nothing changed, unless the text is a duration above 0. */
+bool units_milliseconds(const char *text, int64_t *milliseconds);
+
 /* These use the host's time zone, whatever TZ says: under su, TZ is the confined user's. */
 MUST_CHECK int units_time(const char *text, int64_t *unix_time, struct error *err);
 struct short_text units_time_text(int64_t unix_time);

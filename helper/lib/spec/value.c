@@ -15,6 +15,12 @@ struct setting_value value_default(enum setting_id id)
 	return (struct setting_value){ .number = info->initial };
 }
 
+void value_set_milliseconds(struct setting_value *value, int64_t milliseconds)
+{
+	value->number = milliseconds / 1000 + (milliseconds % 1000 > 0);
+	value->milliseconds = milliseconds % 1000 ? milliseconds : 0;
+}
+
 void value_reset(enum setting_id id, struct setting_value *value)
 {
 	strings_free(value->strings, value->count);
@@ -70,6 +76,7 @@ int value_replace(enum setting_id id, struct setting_value *to, const struct set
 	value_reset(id, to);
 	to->given = from->given;
 	to->number = from->number;
+	to->milliseconds = from->milliseconds;
 	if (copy_text(&to->text, from->text, err) < 0 ||
 	    copy_text(&to->source, from->source, err) < 0)
 		return -1;

@@ -5,6 +5,7 @@
 #include "lib/spec/settings.h"
 
 struct setting_value value_default(enum setting_id id);
+void value_set_milliseconds(struct setting_value *value, int64_t milliseconds);
 
 /* Frees the value and leaves the built-in default. */
 void value_reset(enum setting_id id, struct setting_value *value);

@@ -116,6 +116,10 @@ int value_parse(enum setting_id id, const char *text, struct setting_value *valu
 		struct error *err)
 {
 	value->given = true;
+	if (setting_has(id, FRACTIONS) && units_milliseconds(text, &value->milliseconds)) {
+		value_set_milliseconds(value, value->milliseconds);
+		return value_check_number(id, value->number, err);
+	}
 	if (setting_is_limit(id))
 		return parse_limit(id, text, &value->number, err);
 	switch (setting_info(id)->type) {

@@ -27,8 +27,9 @@ bool cpu_has_run(const struct member *member)
 	return member->ran > 0 || read_clock(member) > member->cpu;
 }
 
-static void charge(struct cpu *cpu, int64_t time)
+static void charge(struct cpu *cpu, const struct member *member, int64_t time)
 {
+	member->login->watch.cpu += time;
 	cpu->total += time;
 	cpu->owed += time;
 }
@@ -44,7 +45,7 @@ void cpu_sample(struct sandbox *sandbox, struct member *member)
 	/* This is how processes too short for the meter to meet are paid for. */
 	member->children_cpu += children;
 	cpu->prepaid -= paid;
-	charge(cpu, member->ran + children - paid);
+	charge(cpu, member, member->ran + children - paid);
 }
 
 void cpu_part(struct sandbox *sandbox, struct member *member)
@@ -55,7 +56,8 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 
 	/* With its clock gone and no parent to show the rest, assume that it ran to the end. */
 	if (!reaped_inside && read_clock(member) < 0 && member->stat.state == 'R')
-		charge(&sandbox->cpu, MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL));
+		charge(&sandbox->cpu, member,
+		       MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL));
 	cpu_sample(sandbox, member);
 	tracer_forget(sandbox, member->pid);
 	if (reaped_inside)

@@ -7,6 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/inputs/callback.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
@@ -43,12 +44,14 @@ void on_exec_request(struct sandbox *sandbox, struct login *login, const struct 
 	struct statx started, named;
 	char path[PATH_MAX] = "";
 
-	(void)login;
 	if (call_read(call, call->args[0], path, sizeof(path) - 1) > 0 &&
 	    identify(call->tid, path, &started))
 		for (size_t i = 0; i < sandbox->terms.on_exec_count; i++)
 			if (identify(call->tid, sandbox->terms.on_exec[i].program, &named) &&
 			    is_same_file(&started, &named))
 				narrow_by_rule(sandbox, &sandbox->terms.on_exec[i], call->tid);
-	call_continue(call);
+	if (login->about.called_back)
+		callback_hold_exec(login, call);
+	else
+		call_continue(call);
 }

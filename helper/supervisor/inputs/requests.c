@@ -14,6 +14,7 @@
 #include "supervisor/logins/report.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
 
 union request {
 	struct join join;
@@ -104,8 +105,10 @@ HANDLER(do_reload)
 	if (terms_check(&request->terms, err) < 0)
 		return -1;
 	narrow_set_terms(sandbox, &request->terms);
-	LIST_FOREACH(login, &sandbox->logins, link)
+	LIST_FOREACH(login, &sandbox->logins, link) {
 		login->timeout = request->terms.of[SET_TIMEOUT];
+		tally_set_terms(login, &request->terms);
+	}
 	log_action(sandbox, client, "reload", log_budget(&sandbox->budget).text);
 	return reply(client, WIRE_OK, NULL, err);
 }

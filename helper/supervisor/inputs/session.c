@@ -13,14 +13,17 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/logins/retire.h"
+#include "supervisor/logins/totals.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
 #include "supervisor/state/view_files.h"
 
 /* A shell installs its SIGCHLD handler within the first few such calls of a login. */
@@ -131,6 +134,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	if (!member)
 		return fail(err, "the supervisor cannot see process %d", pid);
 	member->leader = member->taken_in = true;
+	totals_enter(sandbox, login, pid);
 	if (cgroup_admit(sandbox, pid) < 0)
 		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
 	return 0;
@@ -170,6 +174,11 @@ static int take_message(struct sandbox *sandbox, struct login *login, struct mes
 		return take_broker(sandbox, login, message);
 	case WIRE_ANCHOR:
 		return take_anchor(sandbox, login, message);
+	case WIRE_ANSWER:
+		return callback_take_answer(sandbox, login, message);
+	case WIRE_FINISH:
+		tally_command_ended(sandbox, login);
+		return 0;
 	case WIRE_ENTER:
 		return take_entrant(sandbox, login, message);
 	default:
@@ -234,6 +243,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .timeout = join->terms.of[SET_TIMEOUT],
 				 .carrier_fd = -1 };
 	login->about.service[sizeof(login->about.service) - 1] = '\0';
+	tally_set_terms(login, &join->terms);
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])
 		login->greet_tries = GREET_TRIES;
 	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)

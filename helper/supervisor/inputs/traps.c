@@ -15,6 +15,7 @@
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/affinity.h"
+#include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/memory_requests.h"
 #include "supervisor/inputs/on_exec.h"
 #include "supervisor/inputs/terminal_number.h"
@@ -22,6 +23,7 @@
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/retire.h"
+#include "supervisor/logins/totals.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 
@@ -147,6 +149,7 @@ static const struct trap {
 	[CALL_SHMGET] = { memory_request, { "shmget" } },
 	[CALL_PTRACE] = { give_way, { "ptrace" } },
 	[CALL_EXEC] = { on_exec_request, { "execve" } },
+	[CALL_EXECAT] = { callback_hold_execveat, { "execveat" } },
 	[CALL_SETAFFINITY] = { set_affinity, { "sched_setaffinity" } },
 	[CALL_GETAFFINITY] = { show_view, { "sched_getaffinity" } },
 	[CALL_SYSINFO] = { show_view, { "sysinfo" } },
@@ -205,6 +208,8 @@ static void serve(struct sandbox *sandbox, const struct listener *listener)
 	for (size_t i = 0; i < ARRAY_SIZE(call.args); i++)
 		call.args[i] = call.compat ? (uint32_t)notice.data.args[i] : notice.data.args[i];
 	call.kind = identify(&call, &notice.data);
+	if (call.kind == CALL_FORK)
+		totals_count_fork(sandbox, listener->login);
 	if (call.kind < CALL_KIND_COUNT)
 		traps[call.kind].handle(sandbox, listener->login, &call);
 	else

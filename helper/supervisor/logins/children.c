@@ -5,6 +5,7 @@
 
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
+#include "supervisor/state/tally.h"
 
 static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 {
@@ -15,8 +16,10 @@ static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 
 		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event,
 			   sizeof(event));
-		if (ended)
+		if (ended) {
+			tally_command_ended(sandbox, login_find(sandbox, sandbox->command_login));
 			sandbox->command = 0;
+		}
 	}
 	if (ended)
 		tracer_forget(sandbox, info->si_pid);

@@ -47,19 +47,22 @@ static bool only_log(struct sandbox *sandbox, enum setting_id setting, int64_t *
 
 static void apply_timeout(struct sandbox *sandbox, struct login *login)
 {
-	int64_t deadline = clock_after(login->began, login->timeout);
+	int64_t deadline =
+		clock_after_exact(login->began, login->timeout, login->watch.exact.timeout);
 	enum stage stage = stage_of(sandbox, deadline, login->timeout, &login->warned_of);
 	char why[96];
 
 	if (stage == STAGE_WARN)
 		notice_users(sandbox, login, "this login ends in %s (timeout)",
 			     time_left(deadline).text);
-	if (stage != STAGE_DUE || only_log(sandbox, SET_TIMEOUT, &login->timeout))
+	/* A run's clock starts anew when its command comes in. */
+	if (stage != STAGE_DUE || (sandbox_is_run(sandbox) && !login->entered) ||
+	    only_log(sandbox, SET_TIMEOUT, &login->timeout))
 		return;
 	if (sandbox_is_run(sandbox))
 		login_tell(login, WIRE_TIMED_OUT, NULL, 0);
 	text_format(why, sizeof(why), "its timeout of %s has passed",
-		    text_duration(login->timeout).text);
+		    fraction_text(login->timeout, login->watch.exact.timeout).text);
 	ending_begin(sandbox, login, "timeout", why);
 }
 

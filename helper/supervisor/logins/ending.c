@@ -15,6 +15,7 @@
 #include "supervisor/logins/retire.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
 
 #define STEP (20 * MSEC)
 #define KILL_STEP (2 * MSEC)
@@ -67,7 +68,8 @@ static void ask_members(struct sandbox *sandbox, const struct login *login)
 
 static int64_t end_of_grace(const struct sandbox *sandbox)
 {
-	return clock_after(clock_now(), MAX(sandbox->terms.of[SET_STOP_GRACE], 0));
+	return clock_after_exact(clock_now(), MAX(sandbox->terms.of[SET_STOP_GRACE], 0),
+				 sandbox->terms.exact.stop_grace);
 }
 
 static void begin(struct sandbox *sandbox, struct login *login, const char *reason)
@@ -77,6 +79,7 @@ static void begin(struct sandbox *sandbox, struct login *login, const char *reas
 	if (login->ending)
 		return;
 	login->ending = true;
+	tally_ending(login, reason);
 	login->kill_at = end_of_grace(sandbox);
 	outcome->logins += login->session.fd >= 0;
 	outcome->processes += (uint32_t)login->members;

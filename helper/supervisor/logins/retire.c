@@ -10,6 +10,7 @@
 #include "supervisor/logins/children.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
 
 void listener_close(struct sandbox *sandbox, struct listener *listener)
 {
@@ -23,8 +24,9 @@ void login_close_session(struct sandbox *sandbox, struct login *login)
 {
 	if (login->session.fd < 0)
 		return;
-	events_close(sandbox, &login->session);
 	meter_poll(sandbox);
+	tally_close(sandbox, login);
+	events_close(sandbox, &login->session);
 	notice_log(sandbox, LOG_INFO, "close",
 		   "login=%" PRIu32 " seconds=%" PRId64 " peak_memory=%" PRId64
 		   " peak_processes=%zu cpu_seconds=%.2f",

@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/state/lookup.h"
+#include "supervisor/state/tally.h"
 #include "supervisor/state/terminal.h"
 
 /* A burst of three lines, and then one in each pace. */
@@ -131,6 +132,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	struct limit_event *event = latest_like(notices, hit->setting, action);
 	struct proc_stat stat = { .command = "?" };
 
+	tally_limit(sandbox, hit->setting, action, hit->pid);
 	if (now < pace->quiet_until || (pace->pid == hit->pid && now - pace->said < REPEAT_TIME)) {
 		pace->suppressed++;
 		if (event) {
@@ -171,6 +173,7 @@ void notice_throttle(struct sandbox *sandbox)
 	if (notices->throttle_logged && now - notices->throttle_logged < THROTTLE_LOG_PACE)
 		return;
 	notices->throttle_logged = now;
+	tally_limit(sandbox, SET_MAX_CPU, action, 0);
 	event = new_event(notices);
 	event->setting = SET_MAX_CPU;
 	text_format(event->action, sizeof(event->action), "%s", action);

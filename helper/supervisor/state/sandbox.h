@@ -15,6 +15,7 @@
 #include "lib/protocol/address.h"
 #include "lib/protocol/cgroup_files.h"
 #include "supervisor/state/call.h"
+#include "supervisor/state/watch.h"
 
 #define LIST_FOREACH_SAFE(item, head, field)                                                       \
 	for (__typeof__(item) next_ = LIST_FIRST(head);                                            \
@@ -45,6 +46,7 @@ struct login {
 	struct view_plan view;
 	cpu_set_t cores;
 
+	struct watch watch;
 	int64_t began, timeout, warned_of;
 	bool entered;			 /* a process has come in */
 	bool rescue;			 /* may use the reserve */
