@@ -83,10 +83,13 @@ int ticket_send(int socket, const struct ticket *ticket, int64_t deadline)
 
 static bool is_whole(const struct ticket *ticket)
 {
+	struct tag outer;
+
 	for (size_t i = 0; i < ticket->limit_count; i++)
 		if (ticket->limits[i].setting >= SET_COUNT)
 			return false;
-	return ticket->fds[TICKET_SESSION] >= 0 && ticket->filter_length > 0;
+	/* Only a run inside a sandbox has no session of its own. */
+	return ticket->fds[TICKET_SESSION] >= 0 ? ticket->filter_length > 0 : tag_get(0, &outer);
 }
 
 int ticket_receive(int socket, struct ticket *ticket, int64_t deadline, struct error *err)
