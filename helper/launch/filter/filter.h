@@ -10,3 +10,6 @@ uint32_t filter_traps(const struct spec *spec);
 /* Compiles the filter into the ticket, whose cores must be set. */
 MUST_CHECK int filter_build(const struct spec *spec, const struct walls *walls,
 			    struct ticket *ticket, struct error *err);
+
+/* True if the built-in deny list has the call, with these first arguments. */
+bool filter_denies_by_default(const char *call, const uint64_t *args);

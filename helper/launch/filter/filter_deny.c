@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
 #include "lib/base/syscalls.h"
 
@@ -74,4 +75,14 @@ void rules_add_deny_list(struct rules *rules)
 	/* Both type into a terminal, which under su is the administrator's. */
 	rules_add_if(rules, refuse, "ioctl", ARG_INT(1, TIOCSTI));
 	rules_add_if(rules, refuse, "ioctl", ARG_INT(1, TIOCLINUX));
+}
+
+bool filter_denies_by_default(const char *call, const uint64_t *args)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(denied) + ARRAY_SIZE(absent); i++)
+		if (strcmp(call, i < ARRAY_SIZE(denied) ? denied[i]
+							: absent[i - ARRAY_SIZE(denied)]) == 0)
+			return true;
+	return (strcmp(call, "unshare") == 0 && args[0] & CLONE_NEWUSER) ||
+	       (strcmp(call, "clone") == 0 && args[CLONE_FLAGS_ARG] & CLONE_NEWUSER);
 }

@@ -5,6 +5,7 @@
 
 #include "lib/base/text.h"
 #include "lib/spec/table.h"
+#include "lib/spec/value.h"
 
 void put_number(FILE *out, int64_t number)
 {
