@@ -10,7 +10,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
-#include "lib/spec/units.h"
 #include "lib/workspace/workspace.h"
 
 #define FLAG_SIZE 32
@@ -192,41 +191,6 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 				request->name ? "--name" : "--callback");
 }
 
-/* A container may run under a uid that has no account. */
-static int find_caller(struct account *account, struct error *err)
-{
-	const char *home = getenv("HOME");
-
-	if (account_by_uid(account, getuid(), err) == 0)
-		return 0;
-	if (err->errnum != ENOENT)
-		return -1;
-	account_free(account);
-	*account = (struct account){ .uid = getuid(), .gid = getgid(), .group_count = 1 };
-	account->home = strdup(home && home[0] == '/' ? home : "/");
-	account->groups = malloc(sizeof(gid_t));
-	if (!account->home || !account->groups || asprintf(&account->name, "%u", getuid()) < 0)
-		return fail_errno(err, "cannot describe the caller");
-	account->groups[0] = account->gid;
-	return 0;
-}
-
-static int find_user(struct account *account, const char *user, struct error *err)
-{
-	int result = account_by_name(account, user, err);
-	int64_t uid;
-	struct error ignored;
-
-	if (result < 0 && err->errnum == ENOENT && units_integer(user, &uid, &ignored) == 0 &&
-	    uid >= 0 && uid < UINT32_MAX) {
-		account_free(account);
-		result = account_by_uid(account, (uid_t)uid, err);
-	}
-	if (result == 0 && getuid() != 0 && account->uid != getuid())
-		return fail(err, "only root can use --user");
-	return result;
-}
-
 static int apply_file(const char *path, struct settings *settings, struct error *err)
 {
 	struct problems problems = { 0 };
@@ -241,15 +205,29 @@ static int apply_file(const char *path, struct settings *settings, struct error 
 	return result;
 }
 
-/* Unless it is asked for, the policy only says where the folders are, and need not be valid. */
-static int apply_policy(const struct cli *cli, const char *profile, struct spec *spec,
-			struct error *err)
+static int apply_given(const struct request *request, struct settings *settings, struct error *err)
+{
+	for (size_t i = 0; i < request->count; i++)
+		if (request->given[i].id == SET_COUNT &&
+		    apply_file(request->given[i].text, settings, err) < 0)
+			return -1;
+	for (size_t i = 0; i < request->count; i++)
+		if (request->given[i].id != SET_COUNT &&
+		    settings_set_flag(settings, request->given[i].id, request->given[i].text, err) <
+			    0)
+			return -1;
+	return 0;
+}
+
+/* Unless it is asked for, the policy only has the folders and pools, and need not be valid. */
+static int apply_settings(const struct cli *cli, const struct request *request, struct spec *spec,
+			  struct error *err)
 {
 	struct problems problems = { 0 };
 	struct policy *policy;
 	int result;
 
-	if (profile || cli->conf_given) {
+	if (request->profile || cli->conf_given) {
 		policy = cli_load_policy(cli, 0);
 		if (!policy)
 			return fail(err, "the policy cannot be used");
@@ -257,7 +235,11 @@ static int apply_policy(const struct cli *cli, const char *profile, struct spec 
 		policy = policy_load(cli->conf, POLICY_OPTIONAL, &problems);
 		problems_free(&problems);
 	}
-	result = policy ? policy_apply_profile(policy, profile, spec, err) : 0;
+	result = policy ? policy_apply_profile(policy, request->profile, spec, err) : 0;
+	if (result == 0)
+		result = apply_given(request, &spec->settings, err);
+	if (result == 0 && policy)
+		result = policy_choose_pool(policy, spec, err);
 	policy_free(policy);
 	return result;
 }
@@ -267,19 +249,10 @@ static int make_spec(const struct cli *cli, const struct request *request, struc
 {
 	spec->called_back = request->callback != NULL;
 	spec->tallied = request->report || request->callback;
-	if ((request->user ? find_user(&spec->account, request->user, err)
-			   : find_caller(&spec->account, err)) < 0 ||
-	    apply_policy(cli, request->profile, spec, err) < 0)
+	if ((request->user ? run_find_user(&spec->account, request->user, err)
+			   : run_find_caller(&spec->account, err)) < 0 ||
+	    apply_settings(cli, request, spec, err) < 0)
 		return -1;
-	for (size_t i = 0; i < request->count; i++)
-		if (request->given[i].id == SET_COUNT &&
-		    apply_file(request->given[i].text, &spec->settings, err) < 0)
-			return -1;
-	for (size_t i = 0; i < request->count; i++)
-		if (request->given[i].id != SET_COUNT &&
-		    settings_set_flag(&spec->settings, request->given[i].id, request->given[i].text,
-				      err) < 0)
-			return -1;
 	return spec_finish(spec, err);
 }
 

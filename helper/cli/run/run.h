@@ -52,7 +52,11 @@ int run_wait(struct run *run);
 void run_end_tree(struct run *run, int64_t kill_at);
 int64_t run_children_cpu(int64_t *peak_memory);
 
-/* run_identity.c: so that the walls allow the very program that run_exec() will find. */
+/* run_identity.c */
+MUST_CHECK int run_find_caller(struct account *account, struct error *err);
+MUST_CHECK int run_find_user(struct account *account, const char *user, struct error *err);
+
+/* So that the walls allow the very program that run_exec() will find. */
 MUST_CHECK int run_adopt_path(const struct run *run, struct error *err);
 
 /* In the command's process. The second returns only on failure, with errno set. */

@@ -3,6 +3,42 @@
 #include <string.h>
 
 #include "cli/run/run.h"
+#include "lib/spec/units.h"
+
+/* A container may run under a uid that has no account. */
+int run_find_caller(struct account *account, struct error *err)
+{
+	const char *home = getenv("HOME");
+
+	if (account_by_uid(account, getuid(), err) == 0)
+		return 0;
+	if (err->errnum != ENOENT)
+		return -1;
+	account_free(account);
+	*account = (struct account){ .uid = getuid(), .gid = getgid(), .group_count = 1 };
+	account->home = strdup(home && home[0] == '/' ? home : "/");
+	account->groups = malloc(sizeof(gid_t));
+	if (!account->home || !account->groups || asprintf(&account->name, "%u", getuid()) < 0)
+		return fail_errno(err, "cannot describe the caller");
+	account->groups[0] = account->gid;
+	return 0;
+}
+
+int run_find_user(struct account *account, const char *user, struct error *err)
+{
+	int result = account_by_name(account, user, err);
+	int64_t uid;
+	struct error ignored;
+
+	if (result < 0 && err->errnum == ENOENT && units_integer(user, &uid, &ignored) == 0 &&
+	    uid >= 0 && uid < UINT32_MAX) {
+		account_free(account);
+		result = account_by_uid(account, (uid_t)uid, err);
+	}
+	if (result == 0 && getuid() != 0 && account->uid != getuid())
+		return fail(err, "only root can use --user");
+	return result;
+}
 
 int run_adopt_path(const struct run *run, struct error *err)
 {
