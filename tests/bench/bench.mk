@@ -31,3 +31,8 @@ load: bench-packages
 test-faults: test-packages
 	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \
 		$(TESTS)
+
+RUNS ?= 1000
+.PHONY: bench-verdicts
+bench-verdicts: bench-packages
+	@$(ENTER) $(BENCH_PYTHON) tests/bench/verdicts.py $(RUNS)
