@@ -164,8 +164,8 @@ def test_root_runs_it_as_another_account():
 
 
 def test_that_accounts_orphans_are_in_the_budget_and_the_run_is_roots():
-    line = "sandlock run --user student1 -m 32M -- sh -c '(submission 1 99 9000 exit:0 &) | cat; echo over; cat'"
-    job = start(line, cwd="/")
+    script = "(submission 1 99 9000 exit:0 &) | cat; echo over; cat"
+    job = start(f"sandlock run --user student1 -m 32M -- sh -c '{script}'", cwd="/")
     assert job.read_line() == "over"
     assert "run+" in sandlock("list").ok() and "run+" not in sandlock("list", user="student1").out
     assert "killed submission" in job.finish().err
@@ -275,7 +275,7 @@ def test_the_guide_grades_a_folder(files):
     bodies = {
         "right": 'int n; scanf("%d", &n); printf("%d\\n", 2 * n);',
         "slow one": "for (volatile long i = 0; i < 1L << 35; i++);",
-        "-greedy": "for (int i = 0; i < 400; i++) memset(kept = malloc(1 << 20), 1, 1 << 20); sleep(20);",
+        "-greedy": "for (int i = 0; i < 4e5; i++) *(char *)(kept = malloc(999)) = 1; sleep(20);",
         "crash": "*(volatile int *)kept = 1;",
         "nosy": 'return !fopen("../right/main.c", "r") + !fopen("../../results/x", "w");',
         "broken": "not C",
