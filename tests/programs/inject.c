@@ -7,7 +7,7 @@
  *
  * The command is process 0, and its second child 0.2. CALL is a number, and COUNT says which of
  * that process's such calls is meant. LOG gets "PROCESS CALL COUNT NAME" for each call, or for the
- * one harmed. A process is let go when it executes anything but the helper.
+ * one harmed. A process is let go when it executes anything but one of the product's programs.
  *
  * strace's --inject cannot single out a forked process: its count applies to each, parents first.
  */
@@ -135,7 +135,7 @@ static void at_stop(struct tracee *tracee, int status)
 	if (tracee->waiting)
 		return;
 	if (event == PTRACE_EVENT_EXEC && tracee != tracees &&
-	    strcmp(name_of(tracee->pid), "sandlock-helper") != 0) {
+	    strncmp(name_of(tracee->pid), "sandlock", strlen("sandlock")) != 0) {
 		(void)ptrace(PTRACE_DETACH, tracee->pid, NULL, 0L);
 		tracee->pid = -1;
 		return;
