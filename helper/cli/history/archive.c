@@ -1,0 +1,165 @@
+/* Choosing the accounts and the period. */
+#include "cli/history/archive.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#include "lib/base/array.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/spec/units.h"
+
+static int64_t parse_since(const struct cli *cli, const char *text)
+{
+	struct error err;
+	char midnight[64];
+	int64_t number;
+
+	text_format(midnight, sizeof(midnight), "%s 00:00", text);
+	if (strcmp(text, "now") == 0)
+		return time(NULL);
+	if (units_time(text, &number, &err) == 0 || units_time(midnight, &number, &err) == 0 ||
+	    (text[0] == '@' && units_integer(text + 1, &number, &err) == 0))
+		return MAX(number, 0);
+	if (units_duration(text, &number, &err) == 0 && number >= 0)
+		return MAX(time(NULL) - number, 0);
+	cli_usage_error(cli, "--since takes a time ago such as 7d, a date such as 2027-01-15, "
+			     "\"2027-01-15 11:00\", @UNIXTIME or now; \"%.64s\" is none", text);
+}
+
+int archive_option(struct archive *archive, struct cli *cli, int argc, char **argv,
+		   const struct option *options)
+{
+	for (;;) {
+		int option = selection_option(&archive->selection, cli, argc, argv, NULL, options);
+
+		if (option == ARCHIVE_SINCE)
+			archive->since = parse_since(cli, optarg);
+		else if (option == ARCHIVE_CSV)
+			archive->csv = true;
+		else if (archive->csv && cli->json)
+			cli_usage_error(cli, "choose one of --json and --csv");
+		else
+			return option;
+	}
+}
+
+static bool can_read(const struct archive *archive, const char *name)
+{
+	AUTO_CLOSE int fd = history_open_file(archive->store, name, ".", O_RDONLY);
+
+	return fd >= 0;
+}
+
+static int list_one(struct archive *archive, struct error *err)
+{
+	const char *name = archive->selection.name;
+	struct account account = { 0 };
+	int result = name ? account_by_name(&account, name, err)
+			  : account_by_uid(&account, geteuid(), err);
+
+	name = result == 0 ? account.name : name;
+	/* A deleted account's history stays until it expires. */
+	if (archive->store >= 0 && name && can_read(archive, name))
+		result = 0;
+	else if (result == 0 && geteuid() != 0 && account.uid != geteuid() &&
+		 (archive->store < 0 || errno != ENOENT))
+		result = fail(err, "only root and its managers can read the history of %s", name);
+	if (result == 0)
+		result = strings_add(&archive->accounts, &archive->count, name, err);
+	account_free(&account);
+	return result;
+}
+
+static bool is_member(const char *name, gid_t gid)
+{
+	struct account account = { 0 };
+	struct error ignored;
+	bool member = account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
+
+	account_free(&account);
+	return member;
+}
+
+static int by_name(const void *one, const void *other)
+{
+	return strverscmp(*(char *const *)one, *(char *const *)other);
+}
+
+static int list_many(struct archive *archive, struct error *err)
+{
+	const char *group = archive->selection.group;
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	const struct dirent *entry;
+	gid_t gid = 0;
+
+	if (group && group_by_name(&gid, group, err) < 0)
+		return -1;
+	if (archive->store < 0)
+		return 0;
+	folder = path_list(archive->store);
+	while (folder && (entry = path_next(folder)))
+		if (can_read(archive, entry->d_name) && (!group || is_member(entry->d_name, gid)) &&
+		    strings_add(&archive->accounts, &archive->count, entry->d_name, err) < 0)
+			return -1;
+	if (errno)
+		return fail_errno(err, "cannot list the history in %s", archive->inventory.state_dir);
+	if (archive->count > 1)
+		qsort(archive->accounts, archive->count, sizeof(char *), by_name);
+	return 0;
+}
+
+int archive_list(struct archive *archive, struct error *err)
+{
+	const struct selection *selection = &archive->selection;
+	const char *state_dir = archive->inventory.state_dir;
+
+	strings_free(take_ptr(archive->accounts), archive->count);
+	archive->count = 0;
+	if (archive->store < 0 && (archive->store = history_open_store(state_dir)) < 0 &&
+	    errno != ENOENT)
+		return errno == EPERM ? fail(err, "%s/" HISTORY_FOLDER " must belong to root and be "
+						  "closed to others' writes", state_dir)
+				      : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
+	if (selection_is_many(selection) || (!selection->name && geteuid() == 0))
+		return list_many(archive, err);
+	return list_one(archive, err);
+}
+
+int archive_open(struct archive *archive, const struct cli *cli, struct error *err)
+{
+	const struct inventory *inventory = &archive->inventory;
+
+	if (inventory_open(&archive->inventory, cli, INVENTORY_LOOK, err) < 0)
+		return -1;
+	if (inventory->policy_binds && policy_history(inventory->policy) == 0)
+		log_stderr("nothing is recorded: the policy has `history = 0`");
+	/* What is due to be deleted is not shown. */
+	else if (inventory->policy_binds)
+		archive->since = MAX(archive->since, time(NULL) - policy_history(inventory->policy));
+	return archive_list(archive, err);
+}
+
+void archive_close(struct archive *archive)
+{
+	strings_free(archive->accounts, archive->count);
+	fd_close(&archive->store);
+	inventory_close(&archive->inventory);
+}
+
+void archive_note_trouble(struct archive *archive, struct history_reader *reader)
+{
+	if (reader->damaged)
+		log_stderr("warning: skipped %zu damaged record%s in the %s of %s", reader->damaged,
+			   reader->damaged == 1 ? "" : "s", reader->file, reader->account);
+	if (reader->newer)
+		log_stderr("warning: skipped %zu record%s of a newer release in the %s of %s",
+			   reader->newer, reader->newer == 1 ? "" : "s", reader->file,
+			   reader->account);
+	if (reader->errnum)
+		log_stderr("cannot read the %s of %s: %s", reader->file, reader->account,
+			   strerror(reader->errnum));
+	archive->failed |= reader->errnum != 0;
+	reader->damaged = reader->newer = 0;
+}

@@ -1,0 +1,45 @@
+/* Whose history a command is about, and from when. The folders' ACLs decide who may read. */
+#pragma once
+
+#include "cli/sandboxes/selection.h"
+#include "lib/history/store.h"
+
+struct archive {
+	struct inventory inventory;
+	struct selection selection;
+	int64_t since;
+	bool csv;
+	int store; /* -1 while nothing has been recorded */
+	char **accounts; /* in name order */
+	size_t count;
+	bool failed; /* a file could not be read */
+};
+
+#define ARCHIVE_INIT { .store = -1 }
+
+enum {
+	ARCHIVE_SINCE = SELECTION_NEXT_OPTION,
+	ARCHIVE_CSV,
+	ARCHIVE_NEXT_OPTION
+};
+
+#define ARCHIVE_OPTIONS SELECTION_OPTIONS, { "since", required_argument, NULL, ARCHIVE_SINCE }, { "csv", no_argument, NULL, ARCHIVE_CSV }
+#define ARCHIVE_HELP \
+	"  --group G      the members of G, as far as you may see them\n" \
+	"  --all          every account that you may see; for root the default\n" \
+	"  --since T      from a time ago (7d), a date, a date and time, @UNIXTIME or now\n" \
+	"  --csv          print CSV\n"
+
+/* selection_option() that deals with --since and --csv too. */
+int archive_option(struct archive *archive, struct cli *cli, int argc, char **argv,
+		   const struct option *options);
+
+MUST_CHECK int archive_open(struct archive *archive, const struct cli *cli, struct error *err);
+void archive_close(struct archive *archive);
+#define AUTO_ARCHIVE __attribute__((cleanup(archive_close)))
+
+/* Finds the accounts anew. */
+MUST_CHECK int archive_list(struct archive *archive, struct error *err);
+
+/* Says on standard error what a reader has skipped or failed at since the last call. */
+void archive_note_trouble(struct archive *archive, struct history_reader *reader);

@@ -1,0 +1,215 @@
+/* sandlock report: use over time, who met the limits, and the limits that would have served. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/history/csv.h"
+#include "cli/history/page.h"
+#include "cli/sandboxes/table.h"
+#include "lib/base/clock.h"
+#include "lib/spec/units.h"
+
+enum {
+	OPTION_HTML = ARCHIVE_NEXT_OPTION,
+	OPTION_BY
+};
+
+static const char *const kinds[USAGE_KIND_COUNT] = { "user", "group", "pool", "host" };
+
+static void add_number(json_object *json, const char *key, int64_t number)
+{
+	json_object_object_add(json, key, cli_json_limit(number));
+}
+
+static void add_limits(json_object *json, const int64_t limits[FIGURE_COUNT], int share)
+{
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+		char key[64], suffix[16];
+
+		text_format(suffix, sizeof(suffix), "_p%d", share);
+		text_format(key, sizeof(key), "%s%s", setting_name(figure_setting(figure)),
+			    share ? suffix : "");
+		add_number(json, key, limits[figure] ? limits[figure] : SETTING_OFF);
+	}
+}
+
+/* Flat, so that its keys are the columns of the CSV too. */
+static json_object *describe(const struct usage *usage, enum usage_kind kind)
+{
+	static const char *const counts[COUNT_KINDS] = { "logins", "refusals", "kills", "throttles",
+		"ended_logins", "refused_logins", "would_refuse", "would_kill" };
+	json_object *json = json_object_new_object();
+	double cpu = (double)usage->cpu / 100;
+	struct short_text text;
+
+	json_object_object_add(json, kinds[kind], cli_json_text(usage->name));
+	if (kind != USAGE_ACCOUNT)
+		add_number(json, "accounts", (int64_t)usage->member_count);
+	add_number(json, counts[COUNT_LOGINS], usage->counts[COUNT_LOGINS]);
+	text_format(text.text, sizeof(text.text), "%.2f", cpu);
+	json_object_object_add(json, "cpu_seconds", json_object_new_double_s(cpu, text.text));
+	add_number(json, "peak_memory_bytes", usage->peak[FIGURE_MEMORY]);
+	add_number(json, "peak_processes", usage->peak[FIGURE_PROCESSES]);
+	for (size_t i = COUNT_REFUSALS; i < COUNT_KINDS; i++)
+		add_number(json, counts[i], usage->counts[i]);
+	add_number(json, "peak_cpu_percent", usage->peak[FIGURE_CPU]);
+	add_number(json, "active_seconds", usage->active_seconds);
+	json_object_object_add(json, "enforce", json_object_new_boolean(!usage->trial));
+	if (kind == USAGE_ACCOUNT)
+		add_limits(json, usage->limit, 0);
+	for (size_t i = 0; kind != USAGE_ACCOUNT && i < SHARE_COUNT; i++)
+		add_limits(json, usage->served[i], usage_shares[i]);
+	return json;
+}
+
+static void print_json(const struct usage_list *list, enum usage_kind kind)
+{
+	json_object *json = json_object_new_array();
+
+	for (size_t i = 0; i < list->count; i++)
+		json_object_array_add(json, describe(list->items[i], kind));
+	cli_print_json(json);
+}
+
+static void print_csv_row(const struct usage *usage, enum usage_kind kind, bool heading)
+{
+	json_object *json = describe(usage, kind);
+	const char *comma = "";
+
+	json_object_object_foreach(json, key, value) {
+		(void)fputs(comma, stdout);
+		csv_text(heading ? key : value ? json_object_get_string(value) : "");
+		comma = ",";
+	}
+	putchar('\n');
+	json_object_put(json);
+}
+
+static void print_csv(const struct usage_list *list, enum usage_kind kind)
+{
+	print_csv_row(&(struct usage){ .name = (char[]){ "" } }, kind, true);
+	for (size_t i = 0; i < list->count; i++)
+		print_csv_row(list->items[i], kind, false);
+}
+
+static void add_count(struct table *table, int64_t count, int64_t in_trial)
+{
+	if (in_trial)
+		table_cell(table, "brown", "%" PRId64 " (%" PRId64 ")", count, in_trial);
+	else
+		table_cell(table, count ? "red" : NULL, "%" PRId64, count);
+}
+
+static void add_row(struct table *table, const struct usage *usage)
+{
+	table_row(table);
+	table_cell(table, NULL, "%s", usage->name);
+	table_cell(table, NULL, "%zu", usage->member_count);
+	table_cell(table, NULL, "%" PRId64, usage->counts[COUNT_LOGINS]);
+	table_cell(table, NULL, "%s", table_cpu_time(usage->cpu * (SECOND / 100)).text);
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+		table_use_cell(table, figure_setting(figure), usage->peak[figure],
+			       usage->limit[figure] ? usage->limit[figure] : SETTING_OFF);
+	add_count(table, usage->counts[COUNT_REFUSALS], usage->counts[COUNT_WOULD_REFUSE]);
+	add_count(table, usage->counts[COUNT_KILLS], usage->counts[COUNT_WOULD_KILL]);
+	add_count(table, usage->counts[COUNT_ENDED], 0);
+	add_count(table, usage->counts[COUNT_REFUSED_LOGINS], 0);
+}
+
+static void print_served(const struct usage *set, bool named)
+{
+	char name[4 * NAME_MAX];
+
+	if (!set->measured)
+		return;
+	printf("\nLimits that would have served the %zu account%s%s%s:\n", set->measured,
+	       set->measured == 1 ? "" : "s", named ? " of " : "",
+	       named ? text_escape(name, sizeof(name), set->name) : "");
+	for (size_t i = 0; i < SHARE_COUNT; i++)
+		printf("  %d%%: max_memory = \"%s\"; max_cpu = %" PRId64 "; max_processes = %" PRId64 ";\n",
+		       usage_shares[i], text_size(set->served[i][FIGURE_MEMORY]).text,
+		       set->served[i][FIGURE_CPU], set->served[i][FIGURE_PROCESSES]);
+}
+
+static int print_table(const struct survey *survey, enum usage_kind kind, struct error *err)
+{
+	static const char *const names[USAGE_KIND_COUNT] = { "USER", "GROUP", "POOL", "HOST" };
+	const char *const headings[] = { names[kind], kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
+		">LOGINS", ">CPU-TIME", ">PEAK-MEMORY", ">PEAK-CPU", ">PEAK-PROCS", ">REFUSALS",
+		">KILLS", ">ENDED", ">LOCKED-OUT", NULL };
+	const struct usage_list *list = &survey->of[kind];
+	const struct usage_list *sets = kind == USAGE_ACCOUNT ? &survey->of[USAGE_HOST] : list;
+	const int64_t *counts;
+	struct table table;
+
+	if (list->count == 0) {
+		puts("No records.");
+		return 0;
+	}
+	printf("From %s to %s\n", units_time_text(survey->from - survey->from % 60).text,
+	       units_time_text(survey->to - survey->to % 60).text);
+	table_start(&table, headings);
+	for (size_t i = 0; i < list->count; i++)
+		add_row(&table, list->items[i]);
+	if (table_print(&table, stdout, err) < 0)
+		return -1;
+	counts = survey->of[USAGE_HOST].items[0]->counts;
+	if (counts[COUNT_WOULD_REFUSE] || counts[COUNT_WOULD_KILL])
+		puts("In brackets: what would have happened, had the limits been enforced.");
+	for (size_t i = 0; i < sets->count; i++)
+		print_served(sets->items[i], kind == USAGE_GROUP || kind == USAGE_POOL);
+	if (counts[COUNT_REFUSALS] || counts[COUNT_KILLS] || counts[COUNT_THROTTLES])
+		puts("An account that a limit held back may have wanted more than it shows.");
+	return 0;
+}
+
+static enum usage_kind parse_kind(const struct cli *cli, const char *text)
+{
+	for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
+		if (strcmp(text, kinds[kind]) == 0)
+			return kind;
+	cli_usage_error(cli, "--by takes one of user, group, pool and host");
+}
+
+static int report_main(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = { ARCHIVE_OPTIONS,
+						 { "html", required_argument, NULL, OPTION_HTML },
+						 { "by", required_argument, NULL, OPTION_BY },
+						 { 0 } };
+	AUTO_ARCHIVE struct archive archive = ARCHIVE_INIT;
+	AUTO_SURVEY struct survey survey = { 0 };
+	enum usage_kind kind = USAGE_ACCOUNT;
+	const char *html = NULL;
+	struct error err;
+	int option;
+
+	while ((option = archive_option(&archive, cli, argc, argv, options)) != -1) {
+		if (option == OPTION_HTML)
+			html = optarg;
+		else
+			kind = parse_kind(cli, optarg);
+	}
+	if (html && (cli->json || archive.csv))
+		cli_usage_error(cli, "choose one of --json, --csv and --html");
+	if (archive_open(&archive, cli, &err) < 0 ||
+	    survey_take(&survey, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL, &err) < 0)
+		return cli_fail(&err);
+	if (cli->json)
+		print_json(&survey.of[kind], kind);
+	else if (archive.csv)
+		print_csv(&survey.of[kind], kind);
+	else if ((html ? page_save(&survey, &archive.selection, html, &err)
+		       : print_table(&survey, kind, &err)) < 0)
+		return cli_fail(&err);
+	return archive.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const struct command command_report = {
+	.name = "report",
+	.summary = "Sum up past use, and suggest limits",
+	.arguments = SELECTION_USAGE " [--since T] [--by KIND] [--json | --csv | --html FILE]",
+	.help = ARCHIVE_HELP "  --by user|group|pool|host  what each row is (default user)\n"
+			     "  --html FILE    write one page with plots; - is standard output\n",
+	.reports = true,
+	.main = report_main,
+};

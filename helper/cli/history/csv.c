@@ -1,0 +1,22 @@
+/* CSV as RFC 4180 quotes it. */
+#include "cli/history/csv.h"
+
+#include <string.h>
+
+#include "lib/base/text.h"
+
+void csv_text(const char *text)
+{
+	char escaped[8 * KIB];
+	const char *first = text_escape(escaped, sizeof(escaped), text) + strspn(text, " ");
+	bool formula = *first && strchr("=+-@", *first);
+
+	if (!formula && !strpbrk(escaped, ",;\" ")) {
+		(void)fputs(escaped, stdout);
+		return;
+	}
+	printf("\"%s", formula ? "'" : "");
+	for (const char *c = escaped; *c; c++)
+		printf("%s%c", *c == '"' ? "\"" : "", *c);
+	putchar('"');
+}

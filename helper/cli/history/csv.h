@@ -1,0 +1,5 @@
+/* CSV on standard output. */
+#pragma once
+
+/* One field, which a spreadsheet will not take for a formula. */
+void csv_text(const char *text);

@@ -1,0 +1,147 @@
+/* Printing events. */
+#include "cli/history/event_print.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "cli/common/cli.h"
+#include "cli/history/csv.h"
+#include "lib/base/text.h"
+
+#define DIGITS "0123456789"
+
+/* Other keys share the last column. */
+static const char *const csv_keys[] = { "login", "service", "limit",  "action", "cap",	  "use",
+					"pid",	 "command", "reason", "by_uid", "processes" };
+
+static bool is_among(const char *key, const char *const *keys, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(key, keys[i]) == 0)
+			return true;
+	return false;
+}
+
+/* A program may be called 42. */
+static bool is_name(const char *key)
+{
+	static const char *const names[] = { "command", "program", "service", "reason", "error" };
+
+	return is_among(key, names, ARRAY_SIZE(names));
+}
+
+static bool is_integer(const char *value)
+{
+	return value[0] && !value[strspn(value, DIGITS)];
+}
+
+static struct short_text local_time(int64_t unix_time, const char *format)
+{
+	struct short_text out = { "?" };
+	time_t when = (time_t)unix_time;
+	struct tm local;
+
+	if (localtime_r(&when, &local) && !strftime(out.text, sizeof(out.text), format, &local))
+		out.text[0] = '\0';
+	return out;
+}
+
+static void format_pair(char *out, size_t size, const char *key, const char *value)
+{
+	char text[2 * EVENT_LINE_SIZE];
+
+	if (value[0] && !strpbrk(value, " =\"\\"))
+		text_escape(text, sizeof(text), value);
+	else
+		text_quote(text, sizeof(text), value);
+	text_format(out, size, " %s=%s", key, text);
+}
+
+static bool is_size(const struct history_event *event, const char *key)
+{
+	static const char *const of_limit[] = { "cap", "use", "amount" };
+
+	return strstr(key, "memory") || (is_among(key, of_limit, ARRAY_SIZE(of_limit)) &&
+					 strstr(history_event_text(event, "limit"), "memory"));
+}
+
+void event_print_text(const char *user, int width, const struct history_event *event)
+{
+	char text[2 * EVENT_LINE_SIZE];
+
+	printf("%s  %-*s  ", local_time(event->time, "%F %T").text, width,
+	       text_escape(text, sizeof(text), user));
+	printf("%-8s", text_escape(text, sizeof(text), event->name));
+	for (size_t i = 0; i < event->count; i++) {
+		const char *key = event->pairs[i].key, *value = event->pairs[i].value;
+		struct short_text size;
+
+		if (strcmp(value, "unlimited") == 0 && !is_name(key))
+			continue;
+		if (strcmp(key, "suppressed") == 0 && strcmp(value, "0") == 0)
+			continue;
+		if (is_integer(value) && is_size(event, key)) {
+			size = text_size(strtoll(value, NULL, 10));
+			value = size.text;
+		}
+		format_pair(text, sizeof(text), key, value);
+		(void)fputs(text, stdout);
+	}
+	putchar('\n');
+}
+
+static json_object *json_value(const char *key, const char *value)
+{
+	size_t whole = strspn(value, DIGITS);
+
+	if (is_name(key))
+		return cli_json_text(value);
+	if (is_integer(value))
+		return json_object_new_int64(strtoll(value, NULL, 10));
+	if (whole && value[whole] == '.' && is_integer(value + whole + 1))
+		return json_object_new_double_s(strtod(value, NULL), value);
+	return strcmp(value, "unlimited") == 0 ? NULL : cli_json_text(value);
+}
+
+void event_print_json(const char *user, const struct history_event *event)
+{
+	json_object *json = json_object_new_object();
+
+	json_object_object_add(json, "time", json_object_new_int64(event->time));
+	json_object_object_add(json, "user", cli_json_text(user));
+	json_object_object_add(json, "event", cli_json_text(event->name));
+	for (size_t i = 0; i < event->count; i++)
+		json_object_object_add(json, event->pairs[i].key,
+				       json_value(event->pairs[i].key, event->pairs[i].value));
+	puts(json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE));
+	json_object_put(json);
+}
+
+void event_print_csv_heading(void)
+{
+	printf("time,user,event");
+	for (size_t i = 0; i < ARRAY_SIZE(csv_keys); i++)
+		printf(",%s", csv_keys[i]);
+	puts(",other");
+}
+
+void event_print_csv(const char *user, const struct history_event *event)
+{
+	char other[2 * EVENT_LINE_SIZE] = "";
+
+	printf("%s,", local_time(event->time, "%FT%T%z").text);
+	csv_text(user);
+	putchar(',');
+	csv_text(event->name);
+	for (size_t i = 0; i < ARRAY_SIZE(csv_keys); i++) {
+		putchar(',');
+		csv_text(history_event_text(event, csv_keys[i]));
+	}
+	for (size_t i = 0; i < event->count; i++)
+		if (!is_among(event->pairs[i].key, csv_keys, ARRAY_SIZE(csv_keys)))
+			format_pair(other + strlen(other), sizeof(other) - strlen(other),
+				    event->pairs[i].key, event->pairs[i].value);
+	putchar(',');
+	csv_text(other + (other[0] == ' '));
+	putchar('\n');
+}

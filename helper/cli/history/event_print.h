@@ -1,0 +1,9 @@
+/* One event as a line of text, JSON or CSV. */
+#pragma once
+
+#include "lib/history/events.h"
+
+void event_print_text(const char *user, int width, const struct history_event *event);
+void event_print_json(const char *user, const struct history_event *event);
+void event_print_csv_heading(void);
+void event_print_csv(const char *user, const struct history_event *event);

@@ -1,0 +1,302 @@
+/* The report's page. All text from outside passes put_text(). Write errors show at the end. */
+#include "cli/history/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "cli/history/page_style.h"
+#include "cli/history/plot.h"
+#include "cli/sandboxes/table.h"
+#include "lib/base/array.h"
+
+#define put(...) ((void)fprintf(out, __VA_ARGS__))
+#define TABLE_END "</tbody></table></div>\n"
+#define SHOWN_STRUCK 15
+
+static void put_text(FILE *out, const char *text)
+{
+	char escaped[4 * NAME_MAX + 1];
+
+	for (const char *c = text_escape(escaped, sizeof(escaped), text); *c; c++) {
+		if (strchr("<>&\"'", *c))
+			put("&#%d;", *c);
+		else
+			put("%c", *c);
+	}
+}
+
+static struct short_text grouped(int64_t number)
+{
+	struct short_text digits, out = { "" };
+	size_t used = 0;
+
+	text_format(digits.text, sizeof(digits.text), "%" PRId64, number);
+	for (const char *c = digits.text; *c; c++) {
+		out.text[used++] = *c;
+		if (c[1] && strlen(c + 1) % 3 == 0)
+			out.text[used++] = ',';
+	}
+	return out;
+}
+
+static struct short_text cpu_time(const struct usage *usage)
+{
+	int64_t seconds = usage->cpu / 100;
+	struct short_text out;
+
+	if (seconds < (int64_t)10 * 3600)
+		return table_cpu_time(usage->cpu * 10000000);
+	text_format(out.text, sizeof(out.text), "%sh", grouped(seconds / 3600).text);
+	return out;
+}
+
+static void put_count(FILE *out, int64_t count, int64_t in_trial)
+{
+	put("<td class=\"%s\">%s", count ? "bad" : "none", grouped(count).text);
+	if (in_trial)
+		put(" <small>(%s)</small>", grouped(in_trial).text);
+}
+
+static void put_hits(FILE *out, const struct usage *usage)
+{
+	put_count(out, usage->counts[COUNT_REFUSALS], usage->counts[COUNT_WOULD_REFUSE]);
+	put_count(out, usage->counts[COUNT_KILLS], usage->counts[COUNT_WOULD_KILL]);
+}
+
+static void put_tiles(FILE *out, const struct usage *all)
+{
+	const int64_t *counts = all->counts;
+
+	put("<div class=\"tiles\"><div><b>%s</b>accounts</div><div><b>%s</b>logins</div>"
+	    "<div><b>%s</b>of CPU time</div><div><b>%s</b>requests refused</div>"
+	    "<div><b>%s</b>processes killed</div><div><b>%s</b>logins refused</div></div>\n",
+	    grouped((int64_t)all->member_count).text, grouped(counts[COUNT_LOGINS]).text,
+	    cpu_time(all).text, grouped(counts[COUNT_REFUSALS]).text,
+	    grouped(counts[COUNT_KILLS]).text, grouped(counts[COUNT_REFUSED_LOGINS]).text);
+	if (all->trial || counts[COUNT_WOULD_REFUSE] || counts[COUNT_WOULD_KILL])
+		put("<p class=\"trial\">Some limits were on trial (<code>enforce = false</code>). "
+		    "Enforced, they would have refused %s requests and killed %s times. The tables "
+		    "give such figures in brackets.</p>\n",
+		    grouped(counts[COUNT_WOULD_REFUSE]).text, grouped(counts[COUNT_WOULD_KILL]).text);
+}
+
+static void put_timelines(FILE *out, const struct survey *survey, const struct usage *set)
+{
+	/* A single account has limits to show. */
+	const struct usage *usage = set->member_count == 1 ? set->members[0] : set;
+
+	put("<div class=\"plots\">");
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+		plot_timeline(out, survey, usage, figure);
+	put("</div>\n");
+}
+
+static void put_served(FILE *out, const struct usage *all)
+{
+	if (!all->measured)
+		return;
+	put("<h2>Limits that would have served</h2><p>Under these, 95%% or 99%% of the accounts would "
+	    "never have met a limit. An account that a limit held back may have wanted more than it "
+	    "shows.</p><div class=\"plots\">");
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+		plot_peaks(out, all, figure);
+	put("</div><pre>");
+	for (size_t i = 0; i < SHARE_COUNT; i++)
+		put("max_memory = \"%s\"; max_cpu = %" PRId64 "; max_processes = %" PRId64
+		    ";  <small># %d%% of the accounts</small>\n",
+		    text_size(all->served[i][FIGURE_MEMORY]).text, all->served[i][FIGURE_CPU],
+		    all->served[i][FIGURE_PROCESSES], usage_shares[i]);
+	put("</pre>\n");
+}
+
+static int by_harm(const void *one, const void *other, void *accounts)
+{
+	static const enum usage_count order[] = { COUNT_KILLS, COUNT_WOULD_KILL, COUNT_REFUSALS,
+						  COUNT_WOULD_REFUSE, COUNT_REFUSED_LOGINS };
+	size_t first = *(const size_t *)one, second = *(const size_t *)other;
+	const int64_t *a = ((struct usage **)accounts)[first]->counts;
+	const int64_t *b = ((struct usage **)accounts)[second]->counts;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		if (a[order[i]] != b[order[i]])
+			return a[order[i]] < b[order[i]] ? 1 : -1;
+	return (first > second) - (first < second);
+}
+
+static void put_struck_rows(FILE *out, const struct usage_list *accounts, const size_t *indexes,
+			    size_t count)
+{
+	put("<div class=\"wide\"><table><thead><tr><th>Account<th>Refusals<th>Kills<th>Logins ended"
+	    "<th>Logins refused<th>Last time<th class=\"words\">What happened then</thead><tbody>\n");
+	for (size_t i = 0; i < count; i++) {
+		const struct usage *usage = accounts->items[indexes[i]];
+
+		put("<tr><th><a href=\"#a%zu\">", indexes[i]);
+		put_text(out, usage->name);
+		put("</a>");
+		put_hits(out, usage);
+		put_count(out, usage->counts[COUNT_ENDED], 0);
+		put_count(out, usage->counts[COUNT_REFUSED_LOGINS], 0);
+		put("<td>%s<td class=\"words\">", plot_time(usage->last_hit_time, "%-d %b %R").text);
+		put_text(out, usage->last_hit);
+		put("\n");
+	}
+	put(TABLE_END);
+}
+
+static int put_struck(FILE *out, const struct usage_list *accounts, struct error *err)
+{
+	AUTO_FREE size_t *indexes = calloc(accounts->count + 1, sizeof(*indexes));
+	size_t count = 0;
+
+	if (!indexes)
+		return fail_memory(err);
+	for (size_t i = 0; i < accounts->count; i++)
+		if (accounts->items[i]->last_hit[0])
+			indexes[count++] = i;
+	qsort_r(indexes, count, sizeof(*indexes), by_harm, accounts->items);
+	put("<h2>Who was refused or killed</h2>");
+	if (count == 0) {
+		put("<p>Nobody.</p>\n");
+		return 0;
+	}
+	put("<p>%zu of %zu, with the most kills first.</p>", count, accounts->count);
+	put_struck_rows(out, accounts, indexes, MIN(count, SHOWN_STRUCK));
+	if (count <= SHOWN_STRUCK)
+		return 0;
+	put("<details><summary>%zu more</summary>", count - SHOWN_STRUCK);
+	put_struck_rows(out, accounts, indexes + SHOWN_STRUCK, count - SHOWN_STRUCK);
+	put("</details>\n");
+	return 0;
+}
+
+static void put_row(FILE *out, const struct usage *usage)
+{
+	put("<th>");
+	put_text(out, usage->name);
+	if (usage->members)
+		put("<td>%zu", usage->member_count);
+	put("<td>%s<td>%s", grouped(usage->counts[COUNT_LOGINS]).text, cpu_time(usage).text);
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+		put("<td>%s", figure_text(figure, usage->peak[figure]).text);
+		if (usage->limit[figure])
+			put(" <small>/ %s</small>", figure_text(figure, usage->limit[figure]).text);
+		plot_spark(out, usage, figure);
+	}
+	put_hits(out, usage);
+	if (usage->members)
+		put("<td>");
+	for (size_t i = 0; usage->measured && i < SHARE_COUNT; i++)
+		put("%s<small>%d%%:</small> %s, %s, %s", i ? "<br>" : "", usage_shares[i],
+		    figure_text(FIGURE_MEMORY, usage->served[i][FIGURE_MEMORY]).text,
+		    figure_text(FIGURE_CPU, usage->served[i][FIGURE_CPU]).text,
+		    figure_text(FIGURE_PROCESSES, usage->served[i][FIGURE_PROCESSES]).text);
+	put("\n");
+}
+
+static void put_list(FILE *out, const struct survey *survey, enum usage_kind kind, const char *title)
+{
+	const struct usage_list *list = &survey->of[kind];
+	bool sets = kind != USAGE_ACCOUNT;
+
+	if (list->count == 0)
+		return;
+	put("<h2>%ss</h2><p>%s</p><div class=\"wide\"><table><thead><tr><th>%s%s<th>Logins<th>CPU time"
+	    "<th>Peak memory<th>Peak CPU<th>Peak processes<th>Refusals<th>Kills%s</thead><tbody>\n",
+	    title,
+	    sets ? "The sum over today's members, and the limits for each member that would have served."
+		 : "Each peak and its limit. In the plots the dashed line is the limit, and a red "
+		   "mark is a refusal or a kill.",
+	    title, sets ? "<th>Accounts" : "", sets ? "<th>Would have served" : "");
+	for (size_t i = 0; i < list->count; i++) {
+		if (sets)
+			put("<tr>");
+		else
+			put("<tr id=\"a%zu\">", i);
+		put_row(out, list->items[i]);
+	}
+	put(TABLE_END);
+}
+
+static void put_title(FILE *out, const struct selection *selection, const char *host)
+{
+	put("Use of ");
+	put_text(out, host);
+	if (!selection->group && !selection->name)
+		return;
+	put(" by ");
+	put_text(out, selection->group ? selection->group : selection->name);
+}
+
+static int put_page(FILE *out, const struct survey *survey, const struct selection *selection,
+		    struct error *err)
+{
+	const struct usage *all = survey->of[USAGE_HOST].count ? survey->of[USAGE_HOST].items[0] : NULL;
+
+	put("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+	    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	    "style-src 'unsafe-inline'\">\n"
+	    "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n<title>");
+	put_title(out, selection, all ? all->name : "this host");
+	put("</title>\n<style>%s</style></head>\n<body><h1>", page_style);
+	put_title(out, selection, all ? all->name : "this host");
+	put("</h1><p>%s to %s</p>\n", plot_time(survey->from, "%-d %B %Y, %R").text,
+	    plot_time(survey->to, "%-d %B %Y, %R %Z").text);
+	if (!all) {
+		put("<p>No records.</p></body></html>\n");
+		return 0;
+	}
+	put_tiles(out, all);
+	put("<h2>Use over time</h2><p>The most that the active accounts used together. "
+	    "CPU is in percent of one core.</p>");
+	put_timelines(out, survey, all);
+	put_served(out, all);
+	if (put_struck(out, &survey->of[USAGE_ACCOUNT], err) < 0)
+		return -1;
+	put_list(out, survey, USAGE_POOL, "Pool");
+	put_list(out, survey, USAGE_GROUP, "Group");
+	put_list(out, survey, USAGE_ACCOUNT, "Account");
+	put("<footer><p>Made by <code>sandlock report</code> " SANDLOCK_VERSION
+	    " from about a sample a minute of each active account.</p></footer></body></html>\n");
+	return 0;
+}
+
+/* Closes the file. */
+static int write_page(FILE *out, const struct survey *survey, const struct selection *selection,
+		      const char *path, struct error *err)
+{
+	int result;
+	bool whole;
+
+	if (!out)
+		return fail_errno(err, "cannot write %s", path);
+	result = put_page(out, survey, selection, err);
+	whole = !ferror(out);
+	return (fclose(out) != 0 || !whole) && result == 0 ? fail_errno(err, "cannot write %s", path) : result;
+}
+
+int page_save(const struct survey *survey, const struct selection *selection, const char *path,
+	      struct error *err)
+{
+	mode_t mask = umask(0);
+	struct stat old = { .st_mode = S_IFREG | (0666 & ~mask) };
+	char draft[PATH_MAX + 16];
+	int fd, result;
+
+	umask(mask);
+	if (strcmp(path, "-") == 0)
+		return put_page(stdout, survey, selection, err);
+	/* A link, a pipe or a device is written to, not replaced. */
+	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
+		return write_page(fopen(path, "we"), survey, selection, path, err);
+	text_format(draft, sizeof(draft), "%s.XXXXXX", path);
+	fd = mkstemp(draft);
+	if (fd < 0)
+		return fail_errno(err, "cannot write %s", path);
+	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), survey, selection, path, err);
+	if (result == 0 && rename(draft, path) < 0)
+		result = fail_errno(err, "cannot write %s", path);
+	if (result < 0)
+		(void)unlink(draft);
+	return result;
+}

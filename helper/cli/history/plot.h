@@ -1,0 +1,17 @@
+/* The report's plots, as inline SVG. The page's style sheet colours them. */
+#pragma once
+
+#include "cli/history/usage.h"
+
+/* Use over time, with axes and a title. */
+void plot_timeline(FILE *out, const struct survey *survey, const struct usage *usage,
+		   enum sample_figure figure);
+
+/* The same, small enough for a table's cell. */
+void plot_spark(FILE *out, const struct usage *usage, enum sample_figure figure);
+
+/* The members' peaks from the lowest up, against the limits that would have served. */
+void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure);
+
+const char *plot_title(enum sample_figure figure);
+struct short_text plot_time(int64_t time, const char *format);

@@ -1,0 +1,390 @@
+/* Summing up the history, in one pass over each file. */
+#include "cli/history/usage.h"
+
+#include <grp.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#include "lib/base/array.h"
+#include "lib/history/events.h"
+
+#define MINUTE 60
+/* A term in minutes. A longer period has longer steps. */
+#define MAX_STEPS 131072
+#define MAX_COUNT 1000000000
+
+const int usage_shares[SHARE_COUNT] = { 95, 99 };
+
+/* An account while it is read, with the host, groups and pool that it counts for. */
+struct tally {
+	const struct survey *survey;
+	struct usage *usage, **sets;
+	size_t set_count;
+	int64_t step, in_step[FIGURE_COUNT];
+};
+
+enum setting_id figure_setting(enum sample_figure figure)
+{
+	return figure == FIGURE_MEMORY ? SET_MAX_MEMORY
+	       : figure == FIGURE_CPU  ? SET_MAX_CPU
+				       : SET_MAX_PROCESSES;
+}
+
+struct short_text figure_text(enum sample_figure figure, int64_t number)
+{
+	struct short_text out;
+
+	if (figure == FIGURE_MEMORY)
+		return text_size(number);
+	text_format(out.text, sizeof(out.text), "%" PRId64 "%s", number,
+		    figure == FIGURE_CPU ? "%" : "");
+	return out;
+}
+
+static size_t step_count(const struct survey *survey)
+{
+	return (size_t)((survey->to - survey->from) / survey->step) + 1;
+}
+
+/* A record from the future, which a change of the clock leaves, counts as of now. */
+static size_t point_of(const struct survey *survey, int64_t time)
+{
+	return (size_t)((MIN(time, survey->to) - survey->from) * PLOT_POINTS /
+			(survey->to - survey->from + 1));
+}
+
+static struct usage *add_usage(struct usage_list *list, const char *name)
+{
+	struct usage *usage;
+
+	if (!array_grow(&list->items, list->count, sizeof(struct usage *)) ||
+	    !(usage = calloc(1, sizeof(*usage))))
+		return NULL;
+	list->items[list->count++] = usage;
+	usage->name = strdup(name);
+	return usage->name ? usage : NULL;
+}
+
+static int join_set(struct survey *survey, struct tally *tally, enum usage_kind kind,
+		    const char *name, struct error *err)
+{
+	struct usage_list *list = &survey->of[kind];
+	struct usage *set = NULL;
+
+	for (size_t i = 0; !set && i < list->count; i++)
+		if (strcmp(list->items[i]->name, name) == 0)
+			set = list->items[i];
+	if (!set && (set = add_usage(list, name)))
+		set->timeline = calloc(step_count(survey), sizeof(set->timeline[0]));
+	if (!set || !set->timeline)
+		return fail_memory(err);
+	if (set->member_count && set->members[set->member_count - 1] == tally->usage)
+		return 0;
+	if (!array_grow(&set->members, set->member_count, sizeof(struct usage *)) ||
+ !array_grow(&tally->sets, tally->set_count, sizeof(struct usage *)))
+		return fail_memory(err);
+	set->members[set->member_count++] = tally->usage;
+	tally->sets[tally->set_count++] = set;
+	return 0;
+}
+
+static int join_groups(struct survey *survey, struct tally *tally, const struct policy *policy,
+		       struct error *err)
+{
+	AUTO_SPEC struct spec spec;
+	struct error ignored;
+	const char *pool;
+
+	spec_init(&spec, SPEC_LOGIN);
+	if (account_by_name(&spec.account, tally->usage->name, &ignored) < 0)
+		return 0;
+	for (size_t i = 0; i < spec.account.group_count; i++) {
+		const struct group *group = getgrgid(spec.account.groups[i]);
+
+		/* An account's own group would only repeat its row. */
+		if (group && strcmp(group->gr_name, spec.account.name) != 0 &&
+		    join_set(survey, tally, USAGE_GROUP, group->gr_name, err) < 0)
+			return -1;
+	}
+	if (!policy || policy_resolve(policy, &spec, &ignored) != VERDICT_CONFINED)
+		return 0;
+	pool = spec_value(&spec, SET_POOL)->text;
+	return pool ? join_set(survey, tally, USAGE_POOL, pool, err) : 0;
+}
+
+static void note_hit(struct tally *tally, const struct history_event *event, const char *action)
+{
+	const char *limit = history_event_text(event, "limit");
+	const char *command = history_event_text(event, "command");
+	struct usage *usage = tally->usage;
+
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+		if (strcmp(limit, setting_name(figure_setting(figure))) == 0)
+			usage->struck[figure][point_of(tally->survey, event->time)] = true;
+	usage->last_hit_time = event->time;
+	if (limit[0])
+		text_format(usage->last_hit, sizeof(usage->last_hit), "%s %s %s", limit, action, command);
+	else
+		text_format(usage->last_hit, sizeof(usage->last_hit), "%s: %s", action,
+			    history_event_text(event, "reason"));
+}
+
+static void count_limit_event(struct tally *tally, const struct history_event *event)
+{
+	static const struct {
+		const char *action, *words;
+		enum usage_count count;
+	} actions[] = {
+		{ "refused", "refused", COUNT_REFUSALS },
+		{ "killed", "killed", COUNT_KILLS },
+		{ "throttled", NULL, COUNT_THROTTLES },
+		{ "would-refuse", "would refuse", COUNT_WOULD_REFUSE },
+		{ "would-kill", "would kill", COUNT_WOULD_KILL },
+	};
+	int64_t suppressed = history_event_number(event, "suppressed");
+
+	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+		if (!history_event_has(event, "action", actions[i].action))
+			continue;
+		tally->usage->counts[actions[i].count] += 1 + MIN(MAX(suppressed, 0), MAX_COUNT);
+		if (actions[i].words)
+			note_hit(tally, event, actions[i].words);
+	}
+}
+
+static void count_event(struct tally *tally, const struct history_event *event)
+{
+	int64_t *counts = tally->usage->counts;
+
+	if (strcmp(event->name, "open") == 0) {
+		counts[COUNT_LOGINS]++;
+	} else if (strcmp(event->name, "limit") == 0) {
+		count_limit_event(tally, event);
+	} else if (strcmp(event->name, "refused") == 0) {
+		counts[COUNT_REFUSED_LOGINS]++;
+		note_hit(tally, event, "login refused");
+	} else if (strcmp(event->name, "end") == 0 && history_event_number(event, "processes") > 0) {
+		counts[COUNT_ENDED]++;
+	}
+}
+
+static void end_step(struct tally *tally)
+{
+	for (size_t i = 0; i < tally->set_count; i++)
+		for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+			tally->sets[i]->timeline[tally->step][figure] += (float)tally->in_step[figure];
+	memset(tally->in_step, 0, sizeof(tally->in_step));
+}
+
+static void count_sample(struct tally *tally, struct history_sample *sample)
+{
+	const struct survey *survey = tally->survey;
+	int64_t step = (MIN(sample->time, survey->to) - survey->from) / survey->step;
+	size_t point = point_of(survey, sample->time);
+	struct usage *usage = tally->usage;
+
+	if (step != tally->step)
+		end_step(tally);
+	tally->step = step;
+	usage->cpu += sample->of[FIGURE_CPU];
+	usage->active_seconds += sample->seconds;
+	sample->of[FIGURE_CPU] = (uint32_t)sample->of[FIGURE_CPU] / (uint32_t)sample->seconds;
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+		int64_t use = sample->of[figure];
+
+		usage->peak[figure] = MAX(usage->peak[figure], use);
+		usage->plot[figure][point] = MAX(usage->plot[figure][point], (float)use);
+		usage->limit_plot[figure][point] = (float)usage->limit[figure];
+		tally->in_step[figure] = MAX(tally->in_step[figure], use);
+	}
+}
+
+static void read_account(struct tally *tally, struct archive *archive)
+{
+	struct usage *usage = tally->usage;
+	struct history_reader reader;
+	struct history_sample sample;
+	struct history_event event;
+
+	history_reader_start(&reader, archive->store, usage->name, HISTORY_EVENTS, 0);
+	while (history_event_next(&reader, &event))
+		if (event.time >= tally->survey->from)
+			count_event(tally, &event);
+	archive_note_trouble(archive, &reader);
+	history_reader_start(&reader, archive->store, usage->name, HISTORY_SAMPLES, 0);
+	while (history_sample_next(&reader, &sample)) {
+		if (sample.limits) {
+			memcpy(usage->limit, sample.of, sizeof(usage->limit));
+			usage->trial = !sample.enforced;
+		} else if (sample.time >= tally->survey->from) {
+			count_sample(tally, &sample);
+		}
+	}
+	end_step(tally);
+	archive_note_trouble(archive, &reader);
+}
+
+/* From --since, or from the oldest record if that is later. */
+static void find_period(struct survey *survey, const struct archive *archive)
+{
+	struct history_reader reader;
+	struct history_sample sample;
+	struct history_event event;
+
+	survey->from = survey->to = MAX(time(NULL), archive->since);
+	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
+		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS, 0);
+		if (history_event_next(&reader, &event))
+			survey->from = MIN(survey->from, event.time);
+		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES, 0);
+		if (history_sample_next(&reader, &sample))
+			survey->from = MIN(survey->from, sample.time);
+	}
+	survey->from = MAX(survey->from, archive->since);
+	survey->step = MINUTE * (1 + (survey->to - survey->from) / MINUTE / MAX_STEPS);
+}
+
+static int by_number(const void *one, const void *other)
+{
+	int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
+
+	return (a > b) - (a < b);
+}
+
+int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure)
+{
+	int64_t *peaks = calloc(set->member_count + 1, sizeof(*peaks));
+	size_t count = 0;
+
+	if (!peaks)
+		return NULL;
+	for (size_t i = 0; i < set->member_count; i++)
+		if (set->members[i]->active_seconds)
+			peaks[count++] = set->members[i]->peak[figure];
+	qsort(peaks, count, sizeof(*peaks), by_number);
+	return peaks;
+}
+
+/* The next number above the peak that one would write in a policy. */
+static int64_t round_limit(enum sample_figure figure, int64_t peak)
+{
+	int64_t unit = figure == FIGURE_MEMORY ? MIB : figure == FIGURE_CPU ? 10 : 1;
+
+	while (figure != FIGURE_CPU && unit * 16 <= peak)
+		unit *= 2;
+	/* Halves of a gibibyte are the finest that print exactly. */
+	if (figure == FIGURE_MEMORY && peak >= GIB)
+		unit = MAX(unit, GIB / 2);
+	return figure == FIGURE_CPU ? MAX((peak + unit - 1) / unit, 1) * unit : (peak / unit + 1) * unit;
+}
+
+static int sum_up(const struct survey *survey, struct usage *set, struct error *err)
+{
+	for (size_t i = 0; i < set->member_count; i++) {
+		const struct usage *member = set->members[i];
+
+		for (size_t count = 0; count < COUNT_KINDS; count++)
+			set->counts[count] += member->counts[count];
+		set->cpu += member->cpu;
+		set->active_seconds += member->active_seconds;
+		set->measured += member->active_seconds > 0;
+		set->trial |= member->trial;
+	}
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
+		AUTO_FREE int64_t *peaks = usage_sorted_peaks(set, figure);
+
+		if (!peaks)
+			return fail_memory(err);
+		for (size_t i = 0; set->measured && i < SHARE_COUNT; i++)
+			set->served[i][figure] = round_limit(
+				figure, peaks[(set->measured * (size_t)usage_shares[i] + 99) / 100 - 1]);
+		for (size_t step = 0; step < step_count(survey); step++) {
+			size_t point = point_of(survey, survey->from + (int64_t)step * survey->step);
+			float use = set->timeline[step][figure];
+
+			set->plot[figure][point] = MAX(set->plot[figure][point], use);
+			set->peak[figure] = MAX(set->peak[figure], (int64_t)use);
+		}
+	}
+	return 0;
+}
+
+static int by_name(const void *one, const void *other)
+{
+	return strverscmp((*(struct usage *const *)one)->name, (*(struct usage *const *)other)->name);
+}
+
+static bool is_empty(const struct usage *usage)
+{
+	for (size_t i = 0; i < COUNT_KINDS; i++)
+		if (usage->counts[i])
+			return false;
+	return !usage->active_seconds;
+}
+
+static void free_usage(struct usage *usage)
+{
+	free(usage->name);
+	free(usage->members);
+	free(usage->timeline);
+	free(usage);
+}
+
+static void free_tally(struct tally *tally)
+{
+	free(tally->sets);
+}
+
+static int add_account(struct survey *survey, struct archive *archive, const char *name,
+		       bool with_groups, struct error *err)
+{
+	struct usage_list *accounts = &survey->of[USAGE_ACCOUNT];
+	__attribute__((cleanup(free_tally))) struct tally tally = { survey, .usage = add_usage(accounts, name) };
+	char host[HOST_NAME_MAX + 1] = "";
+
+	if (!tally.usage)
+		return fail_memory(err);
+	if (gethostname(host, sizeof(host) - 1) < 0)
+		return fail_errno(err, "cannot get the host's name");
+	if (join_set(survey, &tally, USAGE_HOST, host, err) < 0 ||
+	    (with_groups && join_groups(survey, &tally, archive->inventory.policy, err) < 0))
+		return -1;
+	read_account(&tally, archive);
+	if (!is_empty(tally.usage))
+		return 0;
+	for (size_t i = 0; i < tally.set_count; i++)
+		tally.sets[i]->member_count--;
+	free_usage(accounts->items[--accounts->count]);
+	return 0;
+}
+
+int survey_take(struct survey *survey, struct archive *archive, bool with_groups, struct error *err)
+{
+	find_period(survey, archive);
+	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++)
+		if (add_account(survey, archive, archive->accounts[i], with_groups, err) < 0)
+			return -1;
+	for (struct usage_list *list = survey->of + USAGE_GROUP; list < survey->of + USAGE_KIND_COUNT; list++) {
+		for (size_t i = list->count; i-- > 0;) {
+			if (sum_up(survey, list->items[i], err) < 0)
+				return -1;
+			if (list->items[i]->member_count)
+				continue;
+			free_usage(list->items[i]);
+			list->items[i] = list->items[--list->count];
+		}
+		if (list->count > 1)
+			qsort(list->items, list->count, sizeof(struct usage *), by_name);
+	}
+	return 0;
+}
+
+void survey_free(struct survey *survey)
+{
+	for (struct usage_list *list = survey->of; list < survey->of + USAGE_KIND_COUNT; list++) {
+		for (size_t i = 0; i < list->count; i++)
+			free_usage(list->items[i]);
+		free(list->items);
+	}
+}

@@ -1,0 +1,74 @@
+/* Use over a period, summed up for each account, group and pool, and for them all. */
+#pragma once
+
+#include "cli/history/archive.h"
+#include "lib/history/samples.h"
+
+#define PLOT_POINTS 120
+
+enum usage_kind {
+	USAGE_ACCOUNT,
+	USAGE_GROUP,
+	USAGE_POOL,
+	USAGE_HOST,
+	USAGE_KIND_COUNT
+};
+
+enum usage_count {
+	COUNT_LOGINS,
+	COUNT_REFUSALS,
+	COUNT_KILLS,
+	COUNT_THROTTLES,
+	COUNT_ENDED,
+	COUNT_REFUSED_LOGINS,
+	COUNT_WOULD_REFUSE,
+	COUNT_WOULD_KILL,
+	COUNT_KINDS
+};
+
+/* The shares of the accounts, in percent, for which limits are suggested. */
+#define SHARE_COUNT 2
+extern const int usage_shares[SHARE_COUNT];
+
+/* Figures are in bytes, percent of one core, and processes. A limit of 0 is none. */
+struct usage {
+	char *name;
+	int64_t counts[COUNT_KINDS];
+	int64_t cpu; /* hundredths of a second */
+	int64_t active_seconds;
+	int64_t peak[FIGURE_COUNT]; /* of several accounts: of their sum */
+	int64_t limit[FIGURE_COUNT]; /* the latest */
+	bool trial;		     /* those were not enforced */
+	float plot[FIGURE_COUNT][PLOT_POINTS], limit_plot[FIGURE_COUNT][PLOT_POINTS];
+	bool struck[FIGURE_COUNT][PLOT_POINTS]; /* that limit refused or killed */
+	int64_t last_hit_time;
+	char last_hit[160];
+
+	/* Of several accounts. */
+	struct usage **members;
+	size_t member_count;
+	size_t measured; /* the members that have samples */
+	int64_t served[SHARE_COUNT][FIGURE_COUNT];
+	float (*timeline)[FIGURE_COUNT];
+};
+
+struct survey {
+	int64_t from, to;
+	int64_t step; /* seconds, of a timeline */
+	struct usage_list {
+		struct usage **items; /* in name order */
+		size_t count;
+	} of[USAGE_KIND_COUNT];
+};
+
+/* Groups and pools take a look-up of each account, and are as they are today. */
+MUST_CHECK int survey_take(struct survey *survey, struct archive *archive, bool with_groups,
+			   struct error *err);
+void survey_free(struct survey *survey);
+#define AUTO_SURVEY __attribute__((cleanup(survey_free)))
+
+/* The peaks of the members that have samples, from the lowest up. The caller frees them. */
+int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure);
+
+enum setting_id figure_setting(enum sample_figure figure);
+struct short_text figure_text(enum sample_figure figure, int64_t number);

@@ -1,0 +1,128 @@
+/* Making the store, and recording what no supervisor hears of. */
+#include "launch/history/admit.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#include "launch/history/access.h"
+#include "launch/history/expire.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/history/events.h"
+#include "lib/history/ledger.h"
+#include "lib/protocol/log_value.h"
+
+static int open_store(const char *state_dir, int64_t keep)
+{
+	int store = history_open_store(state_dir);
+	char path[PATH_MAX];
+
+	if (store >= 0 || errno != ENOENT || keep <= 0)
+		return store;
+	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER "/", state_dir);
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (mkdir(path, 0755) < 0 && errno != EEXIST)
+			return -1;
+		*slash = '/';
+	}
+	return history_open_store(state_dir);
+}
+
+/* The first login of each day expires everyone's records, so there is no timer to enable. */
+static void keep_house(int store, int64_t keep)
+{
+	AUTO_CLOSE int fd = ledger_open(store, O_CREAT);
+	int64_t now = time(NULL);
+	struct ledger ledger;
+	bool known = ledger_read(fd, &ledger);
+
+	if (known && ledger.keep == keep && ledger.expired_at <= now &&
+	    (keep == 0 || now - ledger.expired_at < MIN(keep, HISTORY_DAY)))
+		return;
+	if (ledger_set_times(fd, keep, now) < 0)
+		log_system(LOG_WARNING, "cannot write the history's ledger: %s", strerror(errno));
+	if (known)
+		history_expire_later(store, keep);
+}
+
+/* Without a specification, a folder that exists keeps its readers. */
+static int make_account(int store, const char *name, uid_t uid, const struct spec *spec)
+{
+	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
+	bool made = mkdirat(store, name, 0700) == 0;
+	struct spec bare;
+	AUTO_CLOSE int folder = made || errno == EEXIST ? path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
+
+	if (folder < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		AUTO_CLOSE int fd = history_open_file(store, name, files[i], O_RDONLY | O_CREAT);
+
+		if (fd < 0)
+			return -1;
+	}
+	spec_init(&bare, SPEC_LOGIN);
+	bare.account.uid = uid;
+	if ((spec || made) && history_grant(folder, spec ? spec : &bare) < 0)
+		log_system(LOG_WARNING, "cannot set who reads the history of %s: %s", name,
+			   strerror(errno));
+	return 0;
+}
+
+static void complain(const char *state_dir, const char *account)
+{
+	log_system(LOG_WARNING, "cannot record the history of %s in %s/" HISTORY_FOLDER ": %s",
+		   account, state_dir,
+		   errno == EPERM ? "only root may be able to write there" : strerror(errno));
+}
+
+void history_admit(const struct spec *spec)
+{
+	const struct account *account = &spec->account;
+	AUTO_CLOSE int store = open_store(spec->state_dir, spec->history);
+
+	if (spec->history > 0 && history_valid_name(account->name) &&
+	    (store < 0 || make_account(store, account->name, account->uid, spec) < 0))
+		complain(spec->state_dir, account->name);
+	if (store >= 0)
+		keep_house(store, spec->history);
+}
+
+static int append_refusal(int store, const struct wire_refusal *refusal)
+{
+	char pairs[EVENT_LINE_SIZE], reason[EVENT_LINE_SIZE / 2];
+	AUTO_CLOSE int fd = -1;
+
+	if (make_account(store, refusal->user, refusal->uid, NULL) < 0)
+		return -1;
+	fd = history_open_file(store, refusal->user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	text_format(pairs, sizeof(pairs), "service=%s reason=%s", log_value(refusal->service).text,
+		    text_quote(reason, sizeof(reason), refusal->reason));
+	return fd < 0 ? -1 : history_event_append(fd, "refused", pairs);
+}
+
+void history_record_refusal(struct wire_refusal *refusal)
+{
+	AUTO_CLOSE int store = -1;
+	AUTO_CLOSE int fd = -1;
+	struct ledger ledger;
+
+	refusal->user[sizeof(refusal->user) - 1] = '\0';
+	refusal->service[sizeof(refusal->service) - 1] = '\0';
+	refusal->reason[sizeof(refusal->reason) - 1] = '\0';
+	refusal->state_dir[sizeof(refusal->state_dir) - 1] = '\0';
+	store = open_store(refusal->state_dir, refusal->keep);
+	if (store < 0)
+		return;
+	if (refusal->keep >= 0)
+		keep_house(store, refusal->keep);
+	/* While the policy is broken, the ledger says what it last asked for. */
+	fd = ledger_open(store, 0);
+	if (!ledger_read(fd, &ledger) || ledger.keep == 0)
+		return;
+	if ((history_valid_name(refusal->user) && append_refusal(store, refusal) < 0) ||
+	    ledger_count(fd, "", "refused", 1) < 0)
+		complain(refusal->state_dir, refusal->user);
+}

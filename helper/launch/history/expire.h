@@ -1,0 +1,10 @@
+/* Deleting what is older than the policy's `history`. */
+#pragma once
+
+#include <stdint.h>
+
+/* Goes through all accounts. Trouble is logged. */
+void history_expire(int store, int64_t keep);
+
+/* The same in a process of its own, so that no login waits for it. */
+void history_expire_later(int store, int64_t keep);

@@ -1,0 +1,35 @@
+/* An account's events, one a line: "v1 CHECKSUM TIME event=EVENT key=value ...", as in syslog. */
+#pragma once
+
+#include "lib/history/store.h"
+
+#define EVENT_LINE_SIZE 1536
+#define EVENT_MAX_PAIRS 24
+
+struct history_event {
+	int64_t time;
+	off_t offset;
+	const char *name;
+	size_t count;
+	struct {
+		const char *key, *value;
+	} pairs[EVENT_MAX_PAIRS];
+	char text[EVENT_LINE_SIZE];
+};
+
+/*
+ * To a file that is open with O_RDWR | O_APPEND. An account that floods its history has a `flood`
+ * recorded instead, so that it cannot push out its own past. -1 with errno set on failure.
+ */
+MUST_CHECK int history_event_append(int fd, const char *name, const char *pairs);
+
+/* False at the end, which a line that is still being written is too. */
+bool history_event_next(struct history_reader *reader, struct history_event *event);
+
+/* "" and 0 for a key that the event lacks. */
+const char *history_event_text(const struct history_event *event, const char *key);
+int64_t history_event_number(const struct history_event *event, const char *key);
+bool history_event_has(const struct history_event *event, const char *key, const char *value);
+
+/* Drops the events from before that time. 1 if any are left, 0 if not, -1 with errno set. */
+MUST_CHECK int history_events_expire(int fd, int64_t before);

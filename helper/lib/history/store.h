@@ -1,0 +1,65 @@
+/*
+ * Where history is kept: STATE_DIR/history/ACCOUNT/. Root makes and owns every file, and an ACL on
+ * the folder says who may read. A supervisor writes through descriptors that it opened as root.
+ *
+ * Records are only ever appended. Old ones go by punching a hole at the start of the file, so an
+ * offset means the same for ever, and writers and readers need no lock.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "lib/base/util.h"
+
+#define HISTORY_FOLDER "history"
+#define HISTORY_EVENTS "events"
+#define HISTORY_SAMPLES "samples"
+/* How far the account has been told. A supervisor locks it, to show that the folder is in use. */
+#define HISTORY_TOLD "told"
+
+#define HISTORY_DAY ((int64_t)86400)
+/* The most disk that one file takes. */
+#define HISTORY_FILE_MAX (16 * MIB)
+
+/* False for a name that cannot be a folder's. Such an account has no history. */
+bool history_valid_name(const char *account);
+
+/* On failure each returns -1 with errno set. */
+int history_open_store(const char *state_dir); /* EPERM: others than root can write there */
+int history_open_file(int store, const char *account, const char *file, int flags);
+
+/* Frees all that comes before the offset. */
+MUST_CHECK int history_drop_before(int fd, off_t offset);
+
+/* Where to cut a file that has outgrown HISTORY_FILE_MAX; 0 if it has not. */
+off_t history_excess(const struct stat *file);
+
+/* FNV-1a: it has to tell damage, not forgery. */
+uint32_t history_checksum(const void *data, size_t size);
+
+/* Reads a file from `offset` on, and again later for what has been appended. */
+struct history_reader {
+	/* With an account, fd is the store, and the file is open only while it is being read. */
+	int fd;
+	const char *account, *file;
+	off_t offset; /* of buffer[used] */
+	ino_t inode;
+	bool after_hole; /* zeros here are records that have expired */
+	size_t damaged, newer;
+	int errnum;
+	size_t used, size;
+	char buffer[16 * KIB];
+};
+
+void history_reader_start(struct history_reader *reader, int fd, const char *account,
+			  const char *file, off_t offset);
+
+/* Reads on, keeping what is not used yet. False if there is no more, or if errnum was set. */
+bool history_reader_fill(struct history_reader *reader);
+
+static inline void history_reader_skip(struct history_reader *reader, size_t size)
+{
+	reader->used += size;
+	reader->offset += (off_t)size;
+}
