@@ -24,8 +24,10 @@ static int64_t parse_since(const struct cli *cli, const char *text)
 		return MAX(number, 0);
 	if (units_duration(text, &number, &err) == 0 && number >= 0)
 		return MAX(time(NULL) - number, 0);
-	cli_usage_error(cli, "--since takes a time ago such as 7d, a date such as 2027-01-15, "
-			     "\"2027-01-15 11:00\", @UNIXTIME or now; \"%.64s\" is none", text);
+	cli_usage_error(cli,
+			"--since takes a time ago such as 7d, a date such as 2027-01-15, "
+			"\"2027-01-15 11:00\", @UNIXTIME or now; \"%.64s\" is none",
+			text);
 }
 
 int archive_option(struct archive *archive, struct cli *cli, int argc, char **argv,
@@ -76,7 +78,8 @@ static bool is_member(const char *name, gid_t gid)
 {
 	struct account account = { 0 };
 	struct error ignored;
-	bool member = account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
+	bool member =
+		account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
 
 	account_free(&account);
 	return member;
@@ -104,7 +107,8 @@ static int list_many(struct archive *archive, struct error *err)
 		    strings_add(&archive->accounts, &archive->count, entry->d_name, err) < 0)
 			return -1;
 	if (errno)
-		return fail_errno(err, "cannot list the history in %s", archive->inventory.state_dir);
+		return fail_errno(err, "cannot list the history in %s",
+				  archive->inventory.state_dir);
 	if (archive->count > 1)
 		qsort(archive->accounts, archive->count, sizeof(char *), by_name);
 	return 0;
@@ -119,9 +123,12 @@ int archive_list(struct archive *archive, struct error *err)
 	archive->count = 0;
 	if (archive->store < 0 && (archive->store = history_open_store(state_dir)) < 0 &&
 	    errno != ENOENT)
-		return errno == EPERM ? fail(err, "%s/" HISTORY_FOLDER " must belong to root and be "
-						  "closed to others' writes", state_dir)
-				      : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
+		return errno == EPERM
+			       ? fail(err,
+				      "%s/" HISTORY_FOLDER " must belong to root and be "
+				      "closed to others' writes",
+				      state_dir)
+			       : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
 	if (selection_is_many(selection) || (!selection->name && geteuid() == 0))
 		return list_many(archive, err);
 	return list_one(archive, err);
@@ -137,7 +144,8 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 		log_stderr("nothing is recorded: the policy has `history = 0`");
 	/* What is due to be deleted is not shown. */
 	else if (inventory->policy_binds)
-		archive->since = MAX(archive->since, time(NULL) - policy_history(inventory->policy));
+		archive->since =
+			MAX(archive->since, time(NULL) - policy_history(inventory->policy));
 	return archive_list(archive, err);
 }
 

@@ -9,13 +9,16 @@ struct archive {
 	struct selection selection;
 	int64_t since;
 	bool csv;
-	int store; /* -1 while nothing has been recorded */
+	int store;	 /* -1 while nothing has been recorded */
 	char **accounts; /* in name order */
 	size_t count;
 	bool failed; /* a file could not be read */
 };
 
-#define ARCHIVE_INIT { .store = -1 }
+#define ARCHIVE_INIT                                                                               \
+	{                                                                                          \
+		.store = -1                                                                        \
+	}
 
 enum {
 	ARCHIVE_SINCE = SELECTION_NEXT_OPTION,
@@ -23,11 +26,15 @@ enum {
 	ARCHIVE_NEXT_OPTION
 };
 
-#define ARCHIVE_OPTIONS SELECTION_OPTIONS, { "since", required_argument, NULL, ARCHIVE_SINCE }, { "csv", no_argument, NULL, ARCHIVE_CSV }
-#define ARCHIVE_HELP \
-	"  --group G      the members of G, as far as you may see them\n" \
-	"  --all          every account that you may see; for root the default\n" \
-	"  --since T      from a time ago (7d), a date, a date and time, @UNIXTIME or now\n" \
+#define ARCHIVE_OPTIONS                                                                            \
+	SELECTION_OPTIONS, { "since", required_argument, NULL, ARCHIVE_SINCE },                    \
+	{                                                                                          \
+		"csv", no_argument, NULL, ARCHIVE_CSV                                              \
+	}
+#define ARCHIVE_HELP                                                                               \
+	"  --group G      the members of G, as far as you may see them\n"                          \
+	"  --all          every account that you may see; for root the default\n"                  \
+	"  --since T      from a time ago (7d), a date, a date and time, @UNIXTIME or now\n"       \
 	"  --csv          print CSV\n"
 
 /* selection_option() that deals with --since and --csv too. */

@@ -150,8 +150,9 @@ static int add_new_accounts(struct history *history, struct error *err)
 
 		while (at < known && strcmp(history->streams[at]->account, account) != 0)
 			at++;
-		if (at == known && (add_stream(history, account, false, err) < 0 ||
-				    (history->samples && add_stream(history, account, true, err) < 0)))
+		if (at == known &&
+		    (add_stream(history, account, false, err) < 0 ||
+		     (history->samples && add_stream(history, account, true, err) < 0)))
 			return -1;
 	}
 	return 0;
@@ -180,7 +181,8 @@ static int print_history(struct history *history, struct error *err)
 	if (add_new_accounts(history, err) < 0 || print_new(history, err) < 0)
 		return -1;
 	/* The pause ends early only if the reader of the output has gone. */
-	while (history->follow && poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, FOLLOW_PAUSE_MS) <= 0)
+	while (history->follow &&
+	       poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, FOLLOW_PAUSE_MS) <= 0)
 		if ((store_has_changed(history) &&
 		     (archive_list(archive, err) < 0 || add_new_accounts(history, err) < 0)) ||
 		    print_new(history, err) < 0)

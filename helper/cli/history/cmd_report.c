@@ -35,8 +35,10 @@ static void add_limits(json_object *json, const int64_t limits[FIGURE_COUNT], in
 /* Flat, so that its keys are the columns of the CSV too. */
 static json_object *describe(const struct usage *usage, enum usage_kind kind)
 {
-	static const char *const counts[COUNT_KINDS] = { "logins", "refusals", "kills", "throttles",
-		"ended_logins", "refused_logins", "would_refuse", "would_kill" };
+	static const char *const counts[COUNT_KINDS] = { "logins",	 "refusals",
+							 "kills",	 "throttles",
+							 "ended_logins", "refused_logins",
+							 "would_refuse", "would_kill" };
 	json_object *json = json_object_new_object();
 	double cpu = (double)usage->cpu / 100;
 	struct short_text text;
@@ -75,7 +77,8 @@ static void print_csv_row(const struct usage *usage, enum usage_kind kind, bool 
 	json_object *json = describe(usage, kind);
 	const char *comma = "";
 
-	json_object_object_foreach(json, key, value) {
+	json_object_object_foreach(json, key, value)
+	{
 		(void)fputs(comma, stdout);
 		csv_text(heading ? key : value ? json_object_get_string(value) : "");
 		comma = ",";
@@ -125,7 +128,8 @@ static void print_served(const struct usage *set, bool named)
 	       set->measured == 1 ? "" : "s", named ? " of " : "",
 	       named ? text_escape(name, sizeof(name), set->name) : "");
 	for (size_t i = 0; i < SHARE_COUNT; i++)
-		printf("  %d%%: max_memory = \"%s\"; max_cpu = %" PRId64 "; max_processes = %" PRId64 ";\n",
+		printf("  %d%%: max_memory = \"%s\"; max_cpu = %" PRId64
+		       "; max_processes = %" PRId64 ";\n",
 		       usage_shares[i], text_size(set->served[i][FIGURE_MEMORY]).text,
 		       set->served[i][FIGURE_CPU], set->served[i][FIGURE_PROCESSES]);
 }
@@ -133,9 +137,12 @@ static void print_served(const struct usage *set, bool named)
 static int print_table(const struct survey *survey, enum usage_kind kind, struct error *err)
 {
 	static const char *const names[USAGE_KIND_COUNT] = { "USER", "GROUP", "POOL", "HOST" };
-	const char *const headings[] = { names[kind], kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
-		">LOGINS", ">CPU-TIME", ">PEAK-MEMORY", ">PEAK-CPU", ">PEAK-PROCS", ">REFUSALS",
-		">KILLS", ">ENDED", ">LOCKED-OUT", NULL };
+	const char *const headings[] = { names[kind],	 kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
+					 ">LOGINS",	 ">CPU-TIME",
+					 ">PEAK-MEMORY", ">PEAK-CPU",
+					 ">PEAK-PROCS",	 ">REFUSALS",
+					 ">KILLS",	 ">ENDED",
+					 ">LOCKED-OUT",	 NULL };
 	const struct usage_list *list = &survey->of[kind];
 	const struct usage_list *sets = kind == USAGE_ACCOUNT ? &survey->of[USAGE_HOST] : list;
 	const int64_t *counts;
@@ -192,7 +199,8 @@ static int report_main(struct cli *cli, int argc, char **argv)
 	if (html && (cli->json || archive.csv))
 		cli_usage_error(cli, "choose one of --json, --csv and --html");
 	if (archive_open(&archive, cli, &err) < 0 ||
-	    survey_take(&survey, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL, &err) < 0)
+	    survey_take(&survey, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
+			&err) < 0)
 		return cli_fail(&err);
 	if (cli->json)
 		print_json(&survey.of[kind], kind);

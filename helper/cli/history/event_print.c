@@ -11,7 +11,7 @@
 #define DIGITS "0123456789"
 
 /* Other keys share the last column. */
-static const char *const csv_keys[] = { "login", "service", "limit",  "action", "cap",	  "use",
+static const char *const csv_keys[] = { "login", "service", "limit",  "action", "cap",	    "use",
 					"pid",	 "command", "reason", "by_uid", "processes" };
 
 static bool is_among(const char *key, const char *const *keys, size_t count)

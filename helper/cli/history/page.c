@@ -77,7 +77,8 @@ static void put_tiles(FILE *out, const struct usage *all)
 		put("<p class=\"trial\">Some limits were on trial (<code>enforce = false</code>). "
 		    "Enforced, they would have refused %s requests and killed %s times. The tables "
 		    "give such figures in brackets.</p>\n",
-		    grouped(counts[COUNT_WOULD_REFUSE]).text, grouped(counts[COUNT_WOULD_KILL]).text);
+		    grouped(counts[COUNT_WOULD_REFUSE]).text,
+		    grouped(counts[COUNT_WOULD_KILL]).text);
 }
 
 static void put_timelines(FILE *out, const struct survey *survey, const struct usage *set)
@@ -95,8 +96,10 @@ static void put_served(FILE *out, const struct usage *all)
 {
 	if (!all->measured)
 		return;
-	put("<h2>Limits that would have served</h2><p>Under these, 95%% or 99%% of the accounts would "
-	    "never have met a limit. An account that a limit held back may have wanted more than it "
+	put("<h2>Limits that would have served</h2><p>Under these, 95%% or 99%% of the accounts "
+	    "would "
+	    "never have met a limit. An account that a limit held back may have wanted more than "
+	    "it "
 	    "shows.</p><div class=\"plots\">");
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
 		plot_peaks(out, all, figure);
@@ -127,7 +130,8 @@ static void put_struck_rows(FILE *out, const struct usage_list *accounts, const 
 			    size_t count)
 {
 	put("<div class=\"wide\"><table><thead><tr><th>Account<th>Refusals<th>Kills<th>Logins ended"
-	    "<th>Logins refused<th>Last time<th class=\"words\">What happened then</thead><tbody>\n");
+	    "<th>Logins refused<th>Last time<th class=\"words\">What happened "
+	    "then</thead><tbody>\n");
 	for (size_t i = 0; i < count; i++) {
 		const struct usage *usage = accounts->items[indexes[i]];
 
@@ -137,7 +141,8 @@ static void put_struck_rows(FILE *out, const struct usage_list *accounts, const 
 		put_hits(out, usage);
 		put_count(out, usage->counts[COUNT_ENDED], 0);
 		put_count(out, usage->counts[COUNT_REFUSED_LOGINS], 0);
-		put("<td>%s<td class=\"words\">", plot_time(usage->last_hit_time, "%-d %b %R").text);
+		put("<td>%s<td class=\"words\">",
+		    plot_time(usage->last_hit_time, "%-d %b %R").text);
 		put_text(out, usage->last_hit);
 		put("\n");
 	}
@@ -194,17 +199,20 @@ static void put_row(FILE *out, const struct usage *usage)
 	put("\n");
 }
 
-static void put_list(FILE *out, const struct survey *survey, enum usage_kind kind, const char *title)
+static void put_list(FILE *out, const struct survey *survey, enum usage_kind kind,
+		     const char *title)
 {
 	const struct usage_list *list = &survey->of[kind];
 	bool sets = kind != USAGE_ACCOUNT;
 
 	if (list->count == 0)
 		return;
-	put("<h2>%ss</h2><p>%s</p><div class=\"wide\"><table><thead><tr><th>%s%s<th>Logins<th>CPU time"
+	put("<h2>%ss</h2><p>%s</p><div class=\"wide\"><table><thead><tr><th>%s%s<th>Logins<th>CPU "
+	    "time"
 	    "<th>Peak memory<th>Peak CPU<th>Peak processes<th>Refusals<th>Kills%s</thead><tbody>\n",
 	    title,
-	    sets ? "The sum over today's members, and the limits for each member that would have served."
+	    sets ? "The sum over today's members, and the limits for each member that would have "
+		   "served."
 		 : "Each peak and its limit. In the plots the dashed line is the limit, and a red "
 		   "mark is a refusal or a kill.",
 	    title, sets ? "<th>Accounts" : "", sets ? "<th>Would have served" : "");
@@ -231,7 +239,8 @@ static void put_title(FILE *out, const struct selection *selection, const char *
 static int put_page(FILE *out, const struct survey *survey, const struct selection *selection,
 		    struct error *err)
 {
-	const struct usage *all = survey->of[USAGE_HOST].count ? survey->of[USAGE_HOST].items[0] : NULL;
+	const struct usage *all =
+		survey->of[USAGE_HOST].count ? survey->of[USAGE_HOST].items[0] : NULL;
 
 	put("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -272,7 +281,9 @@ static int write_page(FILE *out, const struct survey *survey, const struct selec
 		return fail_errno(err, "cannot write %s", path);
 	result = put_page(out, survey, selection, err);
 	whole = !ferror(out);
-	return (fclose(out) != 0 || !whole) && result == 0 ? fail_errno(err, "cannot write %s", path) : result;
+	return (fclose(out) != 0 || !whole) && result == 0
+		       ? fail_errno(err, "cannot write %s", path)
+		       : result;
 }
 
 int page_save(const struct survey *survey, const struct selection *selection, const char *path,
@@ -293,7 +304,8 @@ int page_save(const struct survey *survey, const struct selection *selection, co
 	fd = mkstemp(draft);
 	if (fd < 0)
 		return fail_errno(err, "cannot write %s", path);
-	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), survey, selection, path, err);
+	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), survey,
+			    selection, path, err);
 	if (result == 0 && rename(draft, path) < 0)
 		result = fail_errno(err, "cannot write %s", path);
 	if (result < 0)

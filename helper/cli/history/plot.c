@@ -64,8 +64,9 @@ static void put_series(FILE *out, const struct usage *usage, enum sample_figure 
 	last = 0;
 	for (size_t i = 0; i <= PLOT_POINTS; i++) {
 		int y = i == PLOT_POINTS ? 0
-			: usage->plot[FIGURE_PROCESSES][i] > 0 ? height_of(usage->limit_plot[figure][i], top, height)
-			: last;
+			: usage->plot[FIGURE_PROCESSES][i] > 0
+				? height_of(usage->limit_plot[figure][i], top, height)
+				: last;
 
 		if (last && y != last)
 			put("H%zu", i);
@@ -97,11 +98,13 @@ static double put_axes(FILE *out, enum sample_figure figure, double most, const 
 	for (int i = 0; (double)(step * GRID_LINES) < most; i++)
 		step = figure == FIGURE_PROCESSES && i % 3 == 1 ? step / 2 * 5 : step * 2;
 	lines = MAX((int)((most + (double)step - 1) / (double)step), 1);
-	put("<figure><figcaption><b>%s</b> %s</figcaption><svg viewBox=\"-46 %d %d %d\" role=\"img\" "
-	    "aria-label=\"%s\">", plot_title(figure), caption, -HEIGHT - 10, WIDTH + 52, HEIGHT + 30,
-	    plot_title(figure));
+	put("<figure><figcaption><b>%s</b> %s</figcaption><svg viewBox=\"-46 %d %d %d\" "
+	    "role=\"img\" "
+	    "aria-label=\"%s\">",
+	    plot_title(figure), caption, -HEIGHT - 10, WIDTH + 52, HEIGHT + 30, plot_title(figure));
 	for (int i = 0; i <= lines; i++)
-		put("<path class=\"grid\" d=\"M0 %dh%d\"/><text x=\"-6\" y=\"%d\" text-anchor=\"end\">%s</text>",
+		put("<path class=\"grid\" d=\"M0 %dh%d\"/><text x=\"-6\" y=\"%d\" "
+		    "text-anchor=\"end\">%s</text>",
 		    -i * HEIGHT / lines, WIDTH, 3 - i * HEIGHT / lines,
 		    i ? figure_text(figure, i * step).text : "0");
 	return (double)(step * lines);
@@ -110,7 +113,10 @@ static double put_axes(FILE *out, enum sample_figure figure, double most, const 
 static void put_label(FILE *out, int index, int last, const char *text)
 {
 	put("<text x=\"%d\" y=\"15\" text-anchor=\"%s\">%s</text>", index * WIDTH / last,
-	    index == 0 ? "start" : index == last ? "end" : "middle", text);
+	    index == 0	    ? "start"
+	    : index == last ? "end"
+			    : "middle",
+	    text);
 }
 
 void plot_timeline(FILE *out, const struct survey *survey, const struct usage *usage,
@@ -120,12 +126,16 @@ void plot_timeline(FILE *out, const struct survey *survey, const struct usage *u
 	char caption[64];
 	double top;
 
-	text_format(caption, sizeof(caption), "peak %s", figure_text(figure, usage->peak[figure]).text);
+	text_format(caption, sizeof(caption), "peak %s",
+		    figure_text(figure, usage->peak[figure]).text);
 	top = put_axes(out, figure, highest(usage, figure), caption);
 	for (int i = 0; i <= TIME_LABELS; i++)
 		put_label(out, i, TIME_LABELS,
 			  plot_time(survey->from + span * i / TIME_LABELS,
-				    span > 4 * HISTORY_DAY ? "%-d %b" : span > HISTORY_DAY / 2 ? "%a %R" : "%R").text);
+				    span > 4 * HISTORY_DAY   ? "%-d %b"
+				    : span > HISTORY_DAY / 2 ? "%a %R"
+							     : "%R")
+				  .text);
 	put("<g transform=\"scale(%g 1)\">", (double)WIDTH / PLOT_POINTS);
 	put_series(out, usage, figure, top, HEIGHT);
 	put("</g></svg></figure>\n");
@@ -140,19 +150,22 @@ void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure)
 
 	if (!peaks || count == 0)
 		return;
-	top = put_axes(out, figure, (double)MAX(peaks[count - 1], set->served[SHARE_COUNT - 1][figure]),
+	top = put_axes(out, figure,
+		       (double)MAX(peaks[count - 1], set->served[SHARE_COUNT - 1][figure]),
 		       "each account's peak");
 	put_label(out, 0, 1, "lightest account");
 	put_label(out, 1, 1, "heaviest");
 	put("<path class=\"use f%d\" d=\"M0 0", figure);
 	for (size_t i = 1; i <= bars; i++)
-		put("V%dH%zu", -height_of((double)peaks[i * count / bars - 1], top, HEIGHT), i * WIDTH / bars);
+		put("V%dH%zu", -height_of((double)peaks[i * count / bars - 1], top, HEIGHT),
+		    i * WIDTH / bars);
 	put("V0\"/>");
 	for (int i = 0; i < SHARE_COUNT; i++) {
 		int y = height_of((double)set->served[i][figure], top, HEIGHT);
 
 		/* Labels that would overlap stand side by side. */
-		put("<path class=\"cap\" d=\"M0 %dh%d\"/><text class=\"note\" x=\"%d\" y=\"%d\">%d%%: %s</text>",
+		put("<path class=\"cap\" d=\"M0 %dh%d\"/><text class=\"note\" x=\"%d\" "
+		    "y=\"%d\">%d%%: %s</text>",
 		    -y, WIDTH, y - last_y < 12 ? 84 : 4, -y - 3, usage_shares[i],
 		    figure_text(figure, set->served[i][figure]).text);
 		last_y = y;

@@ -82,7 +82,7 @@ static int join_set(struct survey *survey, struct tally *tally, enum usage_kind 
 	if (set->member_count && set->members[set->member_count - 1] == tally->usage)
 		return 0;
 	if (!array_grow(&set->members, set->member_count, sizeof(struct usage *)) ||
- !array_grow(&tally->sets, tally->set_count, sizeof(struct usage *)))
+	    !array_grow(&tally->sets, tally->set_count, sizeof(struct usage *)))
 		return fail_memory(err);
 	set->members[set->member_count++] = tally->usage;
 	tally->sets[tally->set_count++] = set;
@@ -124,7 +124,8 @@ static void note_hit(struct tally *tally, const struct history_event *event, con
 			usage->struck[figure][point_of(tally->survey, event->time)] = true;
 	usage->last_hit_time = event->time;
 	if (limit[0])
-		text_format(usage->last_hit, sizeof(usage->last_hit), "%s %s %s", limit, action, command);
+		text_format(usage->last_hit, sizeof(usage->last_hit), "%s %s %s", limit, action,
+			    command);
 	else
 		text_format(usage->last_hit, sizeof(usage->last_hit), "%s: %s", action,
 			    history_event_text(event, "reason"));
@@ -164,7 +165,8 @@ static void count_event(struct tally *tally, const struct history_event *event)
 	} else if (strcmp(event->name, "refused") == 0) {
 		counts[COUNT_REFUSED_LOGINS]++;
 		note_hit(tally, event, "login refused");
-	} else if (strcmp(event->name, "end") == 0 && history_event_number(event, "processes") > 0) {
+	} else if (strcmp(event->name, "end") == 0 &&
+		   history_event_number(event, "processes") > 0) {
 		counts[COUNT_ENDED]++;
 	}
 }
@@ -173,7 +175,8 @@ static void end_step(struct tally *tally)
 {
 	for (size_t i = 0; i < tally->set_count; i++)
 		for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
-			tally->sets[i]->timeline[tally->step][figure] += (float)tally->in_step[figure];
+			tally->sets[i]->timeline[tally->step][figure] +=
+				(float)tally->in_step[figure];
 	memset(tally->in_step, 0, sizeof(tally->in_step));
 }
 
@@ -234,10 +237,12 @@ static void find_period(struct survey *survey, const struct archive *archive)
 
 	survey->from = survey->to = MAX(time(NULL), archive->since);
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
-		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS, 0);
+		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS,
+				     0);
 		if (history_event_next(&reader, &event))
 			survey->from = MIN(survey->from, event.time);
-		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES, 0);
+		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES,
+				     0);
 		if (history_sample_next(&reader, &sample))
 			survey->from = MIN(survey->from, sample.time);
 	}
@@ -276,7 +281,8 @@ static int64_t round_limit(enum sample_figure figure, int64_t peak)
 	/* Halves of a gibibyte are the finest that print exactly. */
 	if (figure == FIGURE_MEMORY && peak >= GIB)
 		unit = MAX(unit, GIB / 2);
-	return figure == FIGURE_CPU ? MAX((peak + unit - 1) / unit, 1) * unit : (peak / unit + 1) * unit;
+	return figure == FIGURE_CPU ? MAX((peak + unit - 1) / unit, 1) * unit
+				    : (peak / unit + 1) * unit;
 }
 
 static int sum_up(const struct survey *survey, struct usage *set, struct error *err)
@@ -298,9 +304,11 @@ static int sum_up(const struct survey *survey, struct usage *set, struct error *
 			return fail_memory(err);
 		for (size_t i = 0; set->measured && i < SHARE_COUNT; i++)
 			set->served[i][figure] = round_limit(
-				figure, peaks[(set->measured * (size_t)usage_shares[i] + 99) / 100 - 1]);
+				figure,
+				peaks[(set->measured * (size_t)usage_shares[i] + 99) / 100 - 1]);
 		for (size_t step = 0; step < step_count(survey); step++) {
-			size_t point = point_of(survey, survey->from + (int64_t)step * survey->step);
+			size_t point =
+				point_of(survey, survey->from + (int64_t)step * survey->step);
 			float use = set->timeline[step][figure];
 
 			set->plot[figure][point] = MAX(set->plot[figure][point], use);
@@ -312,7 +320,8 @@ static int sum_up(const struct survey *survey, struct usage *set, struct error *
 
 static int by_name(const void *one, const void *other)
 {
-	return strverscmp((*(struct usage *const *)one)->name, (*(struct usage *const *)other)->name);
+	return strverscmp((*(struct usage *const *)one)->name,
+			  (*(struct usage *const *)other)->name);
 }
 
 static bool is_empty(const struct usage *usage)
@@ -340,7 +349,8 @@ static int add_account(struct survey *survey, struct archive *archive, const cha
 		       bool with_groups, struct error *err)
 {
 	struct usage_list *accounts = &survey->of[USAGE_ACCOUNT];
-	__attribute__((cleanup(free_tally))) struct tally tally = { survey, .usage = add_usage(accounts, name) };
+	__attribute__((cleanup(
+		free_tally))) struct tally tally = { survey, .usage = add_usage(accounts, name) };
 	char host[HOST_NAME_MAX + 1] = "";
 
 	if (!tally.usage)
@@ -365,7 +375,8 @@ int survey_take(struct survey *survey, struct archive *archive, bool with_groups
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++)
 		if (add_account(survey, archive, archive->accounts[i], with_groups, err) < 0)
 			return -1;
-	for (struct usage_list *list = survey->of + USAGE_GROUP; list < survey->of + USAGE_KIND_COUNT; list++) {
+	for (struct usage_list *list = survey->of + USAGE_GROUP;
+	     list < survey->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = list->count; i-- > 0;) {
 			if (sum_up(survey, list->items[i], err) < 0)
 				return -1;

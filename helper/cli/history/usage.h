@@ -36,7 +36,7 @@ struct usage {
 	int64_t counts[COUNT_KINDS];
 	int64_t cpu; /* hundredths of a second */
 	int64_t active_seconds;
-	int64_t peak[FIGURE_COUNT]; /* of several accounts: of their sum */
+	int64_t peak[FIGURE_COUNT];  /* of several accounts: of their sum */
 	int64_t limit[FIGURE_COUNT]; /* the latest */
 	bool trial;		     /* those were not enforced */
 	float plot[FIGURE_COUNT][PLOT_POINTS], limit_plot[FIGURE_COUNT][PLOT_POINTS];

@@ -21,7 +21,8 @@ static char acts_dir[PATH_MAX];
 static void find_losses(struct losses *losses, const struct inventory *inventory,
 			const struct target *target)
 {
-	AUTO_CLOSE int store = target_is_run(target) ? -1 : history_open_store(inventory->state_dir);
+	AUTO_CLOSE int store =
+		target_is_run(target) ? -1 : history_open_store(inventory->state_dir);
 	int64_t keep = inventory->policy_binds ? policy_history(inventory->policy) : LATELY;
 	struct history_reader reader;
 
@@ -42,7 +43,8 @@ void past_print_losses(const struct inventory *inventory, const struct target *t
 	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++)
 		printf("  %s ago: %s\n", table_age(time(NULL) - loss->time).text, loss->text);
 	if (losses.total > losses.count)
-		printf("  and %zu more; `sandlock history` lists them\n", losses.total - losses.count);
+		printf("  and %zu more; `sandlock history` lists them\n",
+		       losses.total - losses.count);
 }
 
 json_object *past_add_losses(const struct inventory *inventory, const struct target *target,
@@ -80,16 +82,19 @@ void past_print_metrics(const struct inventory *inventory)
 	ledger_read(fd, &ledger);
 	puts("# HELP sandlock_limit_events_total Times that a limit was met.\n"
 	     "# TYPE sandlock_limit_events_total counter");
-	for (struct ledger_counter *c = ledger.counters; c < ledger.counters + LEDGER_COUNTERS; c++) {
+	for (struct ledger_counter *c = ledger.counters; c < ledger.counters + LEDGER_COUNTERS;
+	     c++) {
 		if (!c->limit[0])
 			refused += c->count;
 		else if (is_word(c->limit) && is_word(c->action))
-			printf("sandlock_limit_events_total{limit=\"%s\",action=\"%s\"} %" PRId64 "\n",
+			printf("sandlock_limit_events_total{limit=\"%s\",action=\"%s\"} %" PRId64
+			       "\n",
 			       c->limit, c->action, c->count);
 	}
 	printf("# HELP sandlock_refused_logins_total Logins that were refused.\n"
 	       "# TYPE sandlock_refused_logins_total counter\n"
-	       "sandlock_refused_logins_total %" PRId64 "\n", refused);
+	       "sandlock_refused_logins_total %" PRId64 "\n",
+	       refused);
 }
 
 void past_use_store(const char *state_dir)
@@ -100,10 +105,12 @@ void past_use_store(const char *state_dir)
 void past_record(const char *event, const char *user, const char *pairs)
 {
 	AUTO_CLOSE int store = geteuid() == 0 && acts_dir[0] ? history_open_store(acts_dir) : -1;
-	AUTO_CLOSE int fd = store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	AUTO_CLOSE int fd =
+		store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
 
 	if (fd >= 0 && history_event_append(fd, event, pairs) < 0)
-		log_stderr("warning: cannot record this in the history of %s: %s", user, strerror(errno));
+		log_stderr("warning: cannot record this in the history of %s: %s", user,
+			   strerror(errno));
 }
 
 static void regrant(const struct inventory *inventory, int store, const char *name)
@@ -118,15 +125,20 @@ static void regrant(const struct inventory *inventory, int store, const char *na
 	spec_init(&bare, SPEC_LOGIN);
 	known = account_by_name(&spec.account, name, &ignored) == 0;
 	bare.account.uid = spec.account.uid;
-	if (folder < 0 ||
-	    history_grant(folder, !known ? NULL
-				  : policy_resolve(inventory->policy, &spec, &ignored) == VERDICT_CONFINED ? &spec : &bare) < 0)
-		log_stderr("warning: cannot set who reads the history of %s: %s", name, strerror(errno));
+	if (folder < 0 || history_grant(folder, !known ? NULL
+						: policy_resolve(inventory->policy, &spec,
+								 &ignored) == VERDICT_CONFINED
+							? &spec
+							: &bare) < 0)
+		log_stderr("warning: cannot set who reads the history of %s: %s", name,
+			   strerror(errno));
 }
 
 void past_apply_policy(const struct inventory *inventory)
 {
-	AUTO_CLOSE int store = geteuid() == 0 && inventory->policy_binds ? history_open_store(inventory->state_dir) : -1;
+	AUTO_CLOSE int store = geteuid() == 0 && inventory->policy_binds
+				       ? history_open_store(inventory->state_dir)
+				       : -1;
 	AUTO_CLOSE int ledger = -1;
 	AUTO_CLOSEDIR DIR *accounts = NULL;
 	const struct dirent *entry;
@@ -134,7 +146,8 @@ void past_apply_policy(const struct inventory *inventory)
 	if (store < 0)
 		return;
 	ledger = ledger_open(store, O_CREAT);
-	if (ledger < 0 || ledger_set_times(ledger, policy_history(inventory->policy), time(NULL)) < 0)
+	if (ledger < 0 ||
+	    ledger_set_times(ledger, policy_history(inventory->policy), time(NULL)) < 0)
 		log_stderr("warning: cannot write the history's ledger: %s", strerror(errno));
 	history_expire(store, policy_history(inventory->policy));
 	accounts = path_list(store);

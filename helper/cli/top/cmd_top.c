@@ -13,8 +13,8 @@
 #define FIRST_INTERVAL (250 * MSEC)
 /* One that missed the last sample gets little time, so that keys are not kept waiting. */
 #define SILENT_TIMEOUT (100 * MSEC)
-#define BATCH_COLUMNS 102
-#define ROWS_OF_TEXT 3
+#define BATCH_COLUMNS 120
+#define ROWS_OF_TEXT 4
 #define KEYS "c m p l r w n: sort, R: reverse, j k: scroll, space: refresh, q: quit\n"
 
 struct top {
@@ -43,13 +43,41 @@ static int64_t per_second(int64_t now, int64_t before, int64_t elapsed)
 	return (int64_t)MIN(rate, 0x1p60);
 }
 
+static int by_pid(const void *one, const void *other)
+{
+	return ((const struct report_process *)one)->pid -
+	       ((const struct report_process *)other)->pid;
+}
+
+/* Moves the process that ran the most to the front. If none ran, the largest stays there. */
+static void find_busiest(struct report *now, struct report *before)
+{
+	struct report_process *busiest = now->listed, first = now->listed[0];
+	int64_t most = 0;
+
+	qsort(before->listed, before->listed_count, sizeof(first), by_pid);
+	for (struct report_process *p = now->listed; p < now->listed + now->listed_count; p++) {
+		const struct report_process *then =
+			bsearch(p, before->listed, before->listed_count, sizeof(first), by_pid);
+		int64_t ran = p->cpu - (then ? then->cpu : 0);
+
+		if (ran > most) {
+			most = ran;
+			busiest = p;
+		}
+	}
+	now->listed[0] = *busiest;
+	*busiest = first;
+}
+
 static void find_rates(struct target *target, const struct target *last)
 {
-	const struct report *now = target->report, *before = last ? last->report : NULL;
+	struct report *now = target->report, *before = last ? last->report : NULL;
 	int64_t elapsed;
 
 	if (!now || !before || now->supervisor_pid != before->supervisor_pid)
 		return;
+	find_busiest(now, before);
 	elapsed = target->reported_at - last->reported_at;
 	target->rates = (struct rates){
 		(per_second(now->cpu, before->cpu, elapsed) + SECOND / 200) / (SECOND / 100),
@@ -67,7 +95,7 @@ static void query_at_once(struct target *target, void *last)
 		target->account = before->account;
 		before->account = (struct account){ 0 };
 	}
-	query_for_report(target, false,
+	query_for_report(target, true,
 			 before && !before->report ? SILENT_TIMEOUT : QUERY_SHORT_TIMEOUT);
 }
 
@@ -82,6 +110,7 @@ static int sample(struct top *top, struct error *err)
 	inventory->on_socket = query_at_once;
 	inventory->context = &last;
 	top->sampled_at = clock_now();
+	host_use_sample(&top->view.host);
 	found = selection_find_visible(&top->selection, inventory, err);
 	inventory->context = NULL;
 	if (found < 0)
@@ -119,6 +148,13 @@ static void print_json(struct inventory *inventory)
 		describe_add_number(json, "cpu_percent", rates->cpu);
 		describe_add_number(json, "read_bytes_per_second", rates->read);
 		describe_add_number(json, "written_bytes_per_second", rates->written);
+		describe_add_number(json, "recent_kills",
+				    target->report ? top_recent_kills(target->report)
+						   : SETTING_OFF);
+		json_object_object_add(json, "busiest_command",
+				       target->report && target->report->listed_count
+					       ? cli_json_text(target->report->listed[0].command)
+					       : NULL);
 		json_object_array_add(list, json);
 	}
 	puts(json_object_to_json_string_ext(list, JSON_C_TO_STRING_NOSLASHESCAPE));

@@ -3,11 +3,15 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <time.h>
 
 #include "cli/sandboxes/table.h"
 
 /* The room that the columns other than the three bars take, with names of a usual length. */
-#define FIGURES_WIDTH 72
+#define FIGURES_WIDTH 90
+/* Below this the logins make way, and so do the rates unless they give the order. */
+#define WIDE 105
+#define RECENT 3600
 #define NARROWEST_BAR 4
 #define WIDEST_BAR 20
 
@@ -85,6 +89,17 @@ static void add_gauge(struct table *table, enum setting_id id, int64_t use, int6
 	table_cell(table, table_pressure(use, limit), "%s", bar);
 }
 
+int64_t top_recent_kills(const struct report *report)
+{
+	int64_t kills = 0;
+
+	for (const struct limit_event *e = report->events; e < report->events + report->event_count;
+	     e++)
+		if (strcmp(e->action, "killed") == 0 && e->time > time(NULL) - RECENT)
+			kills += e->count;
+	return kills;
+}
+
 static void add_row(struct table *table, const struct target *target, int width)
 {
 	const struct report *report = target->report;
@@ -98,6 +113,9 @@ static void add_row(struct table *table, const struct target *target, int width)
 	add_gauge(table, SET_MAX_PROCESSES, report->processes, report->budget.processes, width);
 	table_cell(table, NULL, "%s", text_size(target->rates.read).text);
 	table_cell(table, NULL, "%s", text_size(target->rates.written).text);
+	table_cell(table, top_recent_kills(report) ? "red" : NULL, "%" PRId64,
+		   top_recent_kills(report));
+	table_cell(table, NULL, "%s", report->listed_count ? report->listed[0].command : "-");
 }
 
 static void print_totals(const struct inventory *inventory, const struct top_view *view, FILE *out)
@@ -113,6 +131,9 @@ static void print_totals(const struct inventory *inventory, const struct top_vie
 		memory += (double)target->report->memory;
 		cpu += (double)target->rates.cpu;
 	}
+	(void)fprintf(out, "Host: memory: %s of %s, CPU: %d%% of %d%%\n",
+		      text_size(view->host.memory).text, text_size(view->host.memory_size).text,
+		      view->host.cpu, 100 * view->host.cores);
 	(void)fprintf(out,
 		      "Sandboxes: %zu, processes: %" PRIu64 ", memory: %s, CPU: %.0f%%; by %s%s\n",
 		      inventory->count, processes, text_size((int64_t)MIN(memory, 0x1p62)).text,
@@ -123,13 +144,21 @@ int top_print(const struct inventory *inventory, const struct top_view *view, FI
 	      struct error *err)
 {
 	int width = MIN(MAX((view->columns - FIGURES_WIDTH) / 3, NARROWEST_BAR), WIDEST_BAR);
-	/* On 80 columns the logins make way for the rates. */
-	const char *const headings[] = {
-		"NAME",	   "STATE",    view->columns > 90 ? ">LOGINS" : "?",
-		">CPU",	   " ",	       ">MEMORY",
-		" ",	   ">PROCS",   " ",
-		">READ/s", ">WRITE/s", NULL
-	};
+	bool rates = view->columns >= WIDE || view->sort == SORT_READ || view->sort == SORT_WRITE;
+	const char *const headings[] = { "NAME",
+					 "STATE",
+					 view->columns >= WIDE ? ">LOGINS" : "?",
+					 ">CPU",
+					 " ",
+					 ">MEMORY",
+					 " ",
+					 ">PROCS",
+					 " ",
+					 rates ? ">READ/s" : "?",
+					 rates ? ">WRITE/s" : "?",
+					 ">KILLS",
+					 "COMMAND",
+					 NULL };
 	struct table table;
 
 	print_totals(inventory, view, out);

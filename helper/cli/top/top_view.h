@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/sandboxes/inventory.h"
+#include "cli/top/host_use.h"
 
 struct top_view {
 	size_t sort; /* an index of the sort keys */
 	bool reverse;
 	size_t first, rows; /* the sandboxes shown */
 	int columns;
+	struct host_use host;
 };
 
 #define TOP_SORT_NAMES "cpu, memory, processes, logins, read, write, name"
@@ -15,6 +17,9 @@ struct top_view {
 /* Each chooses the order, by its name or its key. False if there is no such order. */
 bool top_sort_by_name(struct top_view *view, const char *name);
 bool top_sort_by_key(struct top_view *view, int key);
+
+/* In the last hour, among the events that the supervisor holds. */
+int64_t top_recent_kills(const struct report *report);
 
 void top_sort(struct inventory *inventory, const struct top_view *view);
 MUST_CHECK int top_print(const struct inventory *inventory, const struct top_view *view, FILE *out,

@@ -21,9 +21,9 @@ struct acl {
 static void add(struct acl *acl, size_t *count, int tag, int rights, uint32_t id)
 {
 	if (*count < MAX_ENTRIES)
-		acl->entries[(*count)++] = (struct posix_acl_xattr_entry){
-			htole16((uint16_t)tag), htole16((uint16_t)rights), htole32(id)
-		};
+		acl->entries[(*count)++] =
+			(struct posix_acl_xattr_entry){ htole16((uint16_t)tag),
+							htole16((uint16_t)rights), htole32(id) };
 }
 
 /* One that does not resolve is left out. */

@@ -53,7 +53,10 @@ static int make_account(int store, const char *name, uid_t uid, const struct spe
 	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
 	bool made = mkdirat(store, name, 0700) == 0;
 	struct spec bare;
-	AUTO_CLOSE int folder = made || errno == EEXIST ? path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS) : -1;
+	AUTO_CLOSE int folder =
+		made || errno == EEXIST
+			? path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS)
+			: -1;
 
 	if (folder < 0)
 		return -1;

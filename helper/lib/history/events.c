@@ -73,8 +73,8 @@ static bool parse(struct history_event *event, const char *line, size_t length)
 
 static void count_skipped(struct history_reader *reader, const char *line, size_t length)
 {
-	bool newer = length > 2 && line[0] == 'v' && line[1] > '1' && line[1] <= '9' &&
-		     line[2] == ' ';
+	bool newer =
+		length > 2 && line[0] == 'v' && line[1] > '1' && line[1] <= '9' && line[2] == ' ';
 
 	reader->newer += newer;
 	reader->damaged += !newer && length > 0;

@@ -24,7 +24,8 @@ bool ledger_read(int fd, struct ledger *ledger)
 
 	if (!whole)
 		memset(ledger, 0, sizeof(*ledger));
-	for (struct ledger_counter *c = ledger->counters; c < ledger->counters + LEDGER_COUNTERS; c++)
+	for (struct ledger_counter *c = ledger->counters; c < ledger->counters + LEDGER_COUNTERS;
+	     c++)
 		c->limit[sizeof(c->limit) - 1] = c->action[sizeof(c->action) - 1] = '\0';
 	return whole;
 }
@@ -45,7 +46,8 @@ static int write_and_unlock(int fd, const struct ledger *ledger)
 {
 	bool written = !ledger || pwrite(fd, ledger, sizeof(*ledger), 0) == sizeof(*ledger);
 
-	return fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK }) == 0 && written ? 0 : -1;
+	return fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK }) == 0 && written ? 0
+											    : -1;
 }
 
 int ledger_set_times(int fd, int64_t keep, int64_t expired_at)
@@ -69,8 +71,10 @@ int ledger_count(int fd, const char *limit, const char *action, int64_t count)
 		return -1;
 	if (!ledger_read(fd, &ledger))
 		return write_and_unlock(fd, NULL);
-	for (struct ledger_counter *c = ledger.counters; c < ledger.counters + LEDGER_COUNTERS; c++) {
-		if (c->action[0] && (strcmp(c->limit, limit) != 0 || strcmp(c->action, action) != 0))
+	for (struct ledger_counter *c = ledger.counters; c < ledger.counters + LEDGER_COUNTERS;
+	     c++) {
+		if (c->action[0] &&
+		    (strcmp(c->limit, limit) != 0 || strcmp(c->action, action) != 0))
 			continue;
 		text_format(c->limit, sizeof(c->limit), "%s", limit);
 		text_format(c->action, sizeof(c->action), "%s", action);

@@ -35,7 +35,10 @@ static void describe_kill(char *out, size_t size, const struct history_event *ev
 			    history_event_text(event, "command"), pid);
 	if (strcmp(limit, "max_memory") == 0 && cap > 0)
 		text_format(of, sizeof(of), " of %s", text_size(cap).text);
-	text_format(out, size, "%s was killed by %s%s", who, limit, of);
+	if (strcmp(limit, "host_memory") == 0 || strcmp(limit, "pool_memory") == 0)
+		text_format(out, size, "%s was killed when the %.4s ran out of memory", who, limit);
+	else
+		text_format(out, size, "%s was killed by %s%s", who, limit, of);
 }
 
 static bool describe(char *out, size_t size, const struct history_event *event, bool unseen)
@@ -48,7 +51,8 @@ static bool describe(char *out, size_t size, const struct history_event *event, 
 		return history_event_has(event, "action", "killed") &&
 		       !(unseen && history_event_has(event, "seen", "yes"));
 	}
-	if (processes <= 0 || (strcmp(event->name, "end") != 0 && strcmp(event->name, "failure") != 0))
+	if (processes <= 0 ||
+	    (strcmp(event->name, "end") != 0 && strcmp(event->name, "failure") != 0))
 		return false;
 	text_format(out, size, "%" PRId64 " process%s ended: %s%s", processes,
 		    processes == 1 ? " was" : "es were", why ? why : reason,
@@ -78,7 +82,8 @@ void losses_find(struct losses *losses, struct history_reader *reader, uid_t uid
 	*losses = before_stop;
 	while (history_event_next(reader, &event)) {
 		/* A `stop` follows the ends that it caused. One's own is no loss. */
-		if (strcmp(event.name, "stop") == 0 && history_event_number(&event, "by_uid") == uid)
+		if (strcmp(event.name, "stop") == 0 &&
+		    history_event_number(&event, "by_uid") == uid)
 			*losses = before_stop;
 		if (event.time >= since && describe(text, sizeof(text), &event, unseen))
 			add(losses, &event, text);

@@ -54,7 +54,8 @@ int history_sample_append(int fd, const struct history_sample *sample)
 	struct stat file;
 	size_t padding;
 
-	if (fstat(fd, &file) < 0 || history_drop_before(fd, history_excess(&file) / size * size) < 0)
+	if (fstat(fd, &file) < 0 ||
+	    history_drop_before(fd, history_excess(&file) / size * size) < 0)
 		return -1;
 	record.check = check_of(&record);
 	/* Damage to the file's length must not shift all that follows. */

@@ -46,7 +46,8 @@ int history_open_file(int store, const char *account, const char *file, int flag
 
 int history_drop_before(int fd, off_t offset)
 {
-	return offset > 0 ? fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset) : 0;
+	return offset > 0 ? fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset)
+			  : 0;
 }
 
 off_t history_excess(const struct stat *file)

@@ -49,7 +49,8 @@ void recorder_open(const struct spec *spec)
 		return;
 	recorder.told = history_open_file(store, name, HISTORY_TOLD, O_RDWR);
 	if (recorder.told >= 0)
-		check(name, fcntl(recorder.told, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }));
+		check(name,
+		      fcntl(recorder.told, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }));
 	recorder.events = history_open_file(store, name, HISTORY_EVENTS, O_RDWR | O_APPEND);
 	recorder.samples = history_open_file(store, name, HISTORY_SAMPLES, O_RDWR | O_APPEND);
 	recorder.ledger = ledger_open(store, 0);
@@ -114,13 +115,14 @@ void recorder_observe(const struct sandbox *sandbox)
 	int64_t memory = sandbox->memory.used, processes = (int64_t)sandbox->members.count;
 	int64_t now, from;
 
-	if (recorder.samples < 0 || (sandbox->cpu.total <= recorder.cpu &&
-				     sandbox->memory.peak <= recorder.peak_memory &&
-				     (int64_t)sandbox->members.peak <= recorder.peak_processes))
+	if (recorder.samples < 0 ||
+	    (sandbox->cpu.total <= recorder.cpu && sandbox->memory.peak <= recorder.peak_memory &&
+	     (int64_t)sandbox->members.peak <= recorder.peak_processes))
 		return;
 	now = clock_now();
 	/* Work that goes on is covered without a gap. */
-	from = recorder.active && now - recorder.last_active < SAMPLE_TIME ? recorder.last_active : now;
+	from = recorder.active && now - recorder.last_active < SAMPLE_TIME ? recorder.last_active
+									   : now;
 	if (now - recorder.began >= SAMPLE_TIME)
 		record_sample(sandbox);
 	if (!recorder.active) {
