@@ -47,7 +47,7 @@ void past_print_losses(const struct inventory *inventory, const struct target *t
 		       losses.total - losses.count);
 }
 
-json_object *past_add_losses(const struct inventory *inventory, const struct target *target,
+void past_add_losses(const struct inventory *inventory, const struct target *target,
 			     json_object *json)
 {
 	json_object *list = json_object_new_array();
@@ -62,7 +62,6 @@ json_object *past_add_losses(const struct inventory *inventory, const struct tar
 		json_object_array_add(list, entry);
 	}
 	json_object_object_add(json, "losses", list);
-	return json;
 }
 
 static bool is_word(const char *text)
@@ -77,6 +76,8 @@ void past_print_metrics(const struct inventory *inventory)
 	struct ledger ledger;
 	int64_t refused = 0;
 
+	printf("# HELP sandlock_policy_valid Whether the policy's files can be used.\n"
+	       "# TYPE sandlock_policy_valid gauge\nsandlock_policy_valid %d\n", inventory->policy_binds);
 	if (geteuid() != 0)
 		return;
 	ledger_read(fd, &ledger);
@@ -105,10 +106,11 @@ void past_use_store(const char *state_dir)
 void past_record(const char *event, const char *user, const char *pairs)
 {
 	AUTO_CLOSE int store = geteuid() == 0 && acts_dir[0] ? history_open_store(acts_dir) : -1;
-	AUTO_CLOSE int fd =
-		store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	AUTO_CLOSE int fd = store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	char all[EVENT_LINE_SIZE];
 
-	if (fd >= 0 && history_event_append(fd, event, pairs) < 0)
+	text_format(all, sizeof(all), "by_uid=%u %s", getuid(), pairs);
+	if (fd >= 0 && history_event_append(fd, event, all) < 0)
 		log_stderr("warning: cannot record this in the history of %s: %s", user,
 			   strerror(errno));
 }
