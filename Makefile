@@ -38,7 +38,7 @@ library = $(call folders,$(addprefix helper/lib/,$(1)))
 
 # Each program is made of the folders named here, so a call into any other fails to link.
 HELPER_MAIN := $(call objects,helper/launch/main.c)
-SUPERVISOR  := $(call folders,helper/supervisor) $(call library,base spec protocol view)
+SUPERVISOR  := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
 LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
 	$(call library,enter workspace)
 PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol enter)

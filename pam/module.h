@@ -42,6 +42,9 @@ bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *u
 MUST_CHECK int spawn_check_helper(struct error *err);
 MUST_CHECK int spawn_for_policy(const char *conf, bool last_good, char **data, size_t *size,
 				struct error *err);
+
+/* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
+void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
 MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
 				struct ticket *ticket, struct error *err);

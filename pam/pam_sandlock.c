@@ -27,11 +27,12 @@ static void log_for_user(pam_handle_t *pamh, int priority, const char *what, con
 }
 
 /* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
-static int refuse(pam_handle_t *pamh, const struct error *err)
+static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct error *err)
 {
 	char line[sizeof(err->text)];
 
 	log_for_user(pamh, LOG_ERR, "refused", err->text);
+	spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text);
 	pam_error(pamh, "sandlock: login refused: %s", text_escape(line, sizeof(line), err->text));
 	return PAM_PERM_DENIED;
 }
@@ -118,7 +119,7 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		return PAM_SUCCESS;
 	if (handoff_is_taken(pamh)) {
 		error_format(&err, 0, "this program has another confined session open");
-		return refuse(pamh, &err);
+		return refuse(pamh, &decision->spec, &err);
 	}
 	host = host_identify();
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
@@ -135,7 +136,7 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 	 */
 	if (host.carrier || (!host.forks && host_has_threads()))
 		handoff_disarm();
-	return refuse(pamh, &err);
+	return refuse(pamh, &decision->spec, &err);
 }
 
 EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
@@ -167,6 +168,7 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
 	const struct spec *spec = &decision.spec;
 	struct error err;
 	enum verdict verdict;
+	int result;
 
 	(void)flags;
 	spec_init(&decision.spec, SPEC_LOGIN);
@@ -175,6 +177,7 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
 	    (spawn_check_helper(&err) < 0 ||
 	     (spec_number(spec, SET_ENFORCE) && admission_check(spec, &err) < 0)))
 		verdict = VERDICT_ERROR;
+	result = verdict == VERDICT_ERROR ? refuse(pamh, spec, &err) : PAM_SUCCESS;
 	spec_free(&decision.spec);
-	return verdict == VERDICT_ERROR ? refuse(pamh, &err) : PAM_SUCCESS;
+	return result;
 }

@@ -10,6 +10,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/text.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
 #include "lib/protocol/messages.h"
@@ -159,6 +160,28 @@ int spawn_for_ticket(const struct spec *spec, const struct wire_session *session
 	    message_send_blob(helper.socket, WIRE_SPEC, data, size, helper.deadline) < 0)
 		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
 	return finish(&helper, ticket_receive(helper.socket, ticket, helper.deadline, err), err);
+}
+
+void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason)
+{
+	struct wire_refusal request = { .keep = spec->state_dir ? spec->history : -1,
+					.uid = spec->account.uid };
+	struct helper helper;
+	struct error ignored;
+
+	text_format(request.user, sizeof(request.user), "%s",
+		    spec->account.name ? spec->account.name : "");
+	text_format(request.service, sizeof(request.service), "%s", service);
+	text_format(request.reason, sizeof(request.reason), "%s", reason);
+	text_format(request.state_dir, sizeof(request.state_dir), "%s",
+		    spec->state_dir ? spec->state_dir : DEFAULT_STATE_DIR);
+	if (begin(&helper, &ignored) < 0)
+		return;
+	if (message_send_data(helper.socket, WIRE_REFUSAL, &request, sizeof(request), 0) < 0)
+		reap(helper.pid, 0);
+	else
+		reap(helper.pid, clock_now() + timeout_under_load(EXIT_TIME));
+	fd_close(&helper.socket);
 }
 
 int spawn_for_attach(uid_t uid, int session, struct error *err)

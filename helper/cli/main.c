@@ -12,10 +12,12 @@
 extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
+extern const struct command command_history;
 extern const struct command command_list;
 extern const struct command command_pause;
 extern const struct command command_reload;
 extern const struct command command_remove;
+extern const struct command command_report;
 extern const struct command command_restrict;
 extern const struct command command_resume;
 extern const struct command command_run;
@@ -30,10 +32,12 @@ static const struct command *const commands[] = {
 	&command_check,
 	&command_edit,
 	&command_explain,
+	&command_history,
 	&command_list,
 	&command_pause,
 	&command_reload,
 	&command_remove,
+	&command_report,
 	&command_restrict,
 	&command_resume,
 	&command_run,

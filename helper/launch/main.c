@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "launch/cgroup/attach.h"
+#include "launch/history/admit.h"
 #include "launch/prepare.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -57,6 +58,7 @@ static int open_login(struct message *request, int64_t deadline, struct error *e
 		return -1;
 	if (spec.kind != SPEC_LOGIN || spec.account.uid == 0)
 		return fail(err, "the helper confines only the logins of accounts other than root");
+	history_admit(&spec);
 	if (prepare_ticket(&spec, &how, &ticket, err) < 0)
 		return -1;
 	if (ticket_send(WIRE_HELPER_FD, &ticket, deadline) < 0)
@@ -80,6 +82,7 @@ static int serve(int64_t deadline, struct error *err)
 	union {
 		char session[SESSION_MAX_SIZE];
 		struct wire_attach attach;
+		struct wire_refusal refusal;
 	} request;
 	struct message message = { .data = &request, .size = sizeof(request) };
 
@@ -91,7 +94,12 @@ static int serve(int64_t deadline, struct error *err)
 	if (message.type == WIRE_ATTACH && message.size == sizeof(request.attach) &&
 	    message.fd_count == 1)
 		return attach(message.fds[0], &request.attach, deadline, err);
-	return fail(err, "the helper does not know the module's request");
+	if (message.type != WIRE_REFUSAL || message.size != sizeof(request.refusal))
+		return fail(err, "the helper does not know the module's request");
+	if (take_control(err) < 0)
+		return -1;
+	history_record_refusal(&request.refusal);
+	return 0;
 }
 
 int main(void)

@@ -113,6 +113,8 @@ static const char *const allowed[] = {
 	/* /proc, terminals and the view. */
 	"openat", "getdents64", "newfstatat", "fstat", "statx", "readlink", "readlinkat", "lseek",
 	"pread64", "pwrite64", "ftruncate", "fchmod", "fcntl", "memfd_create", "unlinkat", "sysinfo",
+	/* The history. */
+	"fallocate",
 	/* The members. */
 	"pidfd_open", "pidfd_send_signal", "pidfd_getfd", "kill", "tgkill", "ptrace", "waitid", "wait4",
 	"process_vm_readv", "process_vm_writev", "kcmp", "prlimit64", "sched_getaffinity",

@@ -12,11 +12,12 @@
 #include "lib/base/log.h"
 #include "lib/protocol/purge.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/recorder.h"
 
 static _Noreturn void keep(const struct sandbox *sandbox, int pipe)
 {
 	/* With the socket held open, new logins wait until the old processes are gone. */
-	int kept[] = { pipe, sandbox->dir, sandbox->control.socket.fd };
+	int kept[] = { pipe, sandbox->dir, sandbox->control.socket.fd, recorder_events_fd() };
 	char word;
 
 	(void)prctl(PR_SET_NAME, "sandlock-keeper");

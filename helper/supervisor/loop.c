@@ -19,6 +19,7 @@
 #include "supervisor/logins/totals.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/events.h"
+#include "supervisor/state/recorder.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
@@ -121,6 +122,7 @@ int loop_run(struct sandbox *sandbox)
 		struct epoll_event event;
 		int count;
 
+		recorder_observe(sandbox);
 		if (LIST_EMPTY(&sandbox->logins) && !sandbox->control.awaits_starter)
 			return 0;
 		count = await_event(sandbox, &event, next);

@@ -23,6 +23,7 @@
 #include "supervisor/logins/ending.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/recorder.h"
 
 struct start_arguments {
 	const struct spec *spec;
@@ -84,6 +85,7 @@ static int set_up(struct sandbox *sandbox, const struct start_arguments *argumen
 	/* One of the host's would keep ssh from returning for as long as the sandbox lives. */
 	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
 		return fail_errno(err, "the supervisor cannot close its caller's descriptors");
+	recorder_open(arguments->spec);
 	traps_setup();
 	if (loop_setup(sandbox, err) < 0)
 		return -1;

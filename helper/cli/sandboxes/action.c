@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/log.h"
 #include "lib/protocol/log_value.h"
@@ -50,6 +51,8 @@ void action_log(const char *event, const char *user, const char *run, const char
 	va_start(args, format);
 	(void)vsnprintf(pairs, sizeof(pairs), format, args);
 	va_end(args);
+	if (!run[0])
+		past_record(event, user, pairs);
 	log_system(LOG_NOTICE, "event=%s user=%s%s%s by_uid=%u %s", event, log_value(user).text,
 		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", getuid(), pairs);
 }
@@ -178,6 +181,7 @@ int action_run(const struct cli *cli, struct selection *selection, const struct 
 		log_stderr("out of memory");
 		return EXIT_FAILURE;
 	}
+	past_use_store(inventory.state_dir);
 	action->perform(&inventory, context);
 	status = report_all(&inventory, action, results, context) ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (action->finish && action->finish(&inventory, selection, results, context, &err) < 0)

@@ -1,5 +1,6 @@
 /* sandlock reload: applies the policy's budgets and deadlines to the sandboxes of logins. */
 #include "cli/sandboxes/action.h"
+#include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/caps.h"
 
@@ -79,6 +80,7 @@ static void perform(struct inventory *inventory, void *context)
 {
 	struct reload *reload = context;
 
+	past_apply_policy(inventory);
 	inventory_keep(inventory, is_of_logins, NULL);
 	query_again(inventory);
 	query_collect_reports(inventory);

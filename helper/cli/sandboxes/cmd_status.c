@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/table.h"
@@ -165,6 +166,7 @@ static int print_text(const struct inventory *inventory, struct error *err)
 		    print_processes(target->report, err) < 0)
 			return -1;
 		print_refusals(target->report);
+		past_print_losses(inventory, target);
 	}
 	return 0;
 }
@@ -175,6 +177,9 @@ static void print_json(const struct inventory *inventory, bool many)
 
 	for (size_t i = 0; many && i < inventory->count; i++)
 		json_object_array_add(json, describe_detail(&inventory->targets[i]));
+	for (size_t i = 0; i < (many ? inventory->count : 1); i++)
+		past_add_losses(inventory, &inventory->targets[i],
+				many ? json_object_array_get_idx(json, i) : json);
 	cli_print_json(json);
 }
 

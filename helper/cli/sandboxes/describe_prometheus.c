@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/past.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -88,4 +89,5 @@ void describe_prometheus(const struct inventory *inventory)
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
 		print_metric(&metrics[i], summaries, inventory->count);
 	json_object_put(summaries);
+	past_print_metrics(inventory);
 }

@@ -2,6 +2,7 @@
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
+#include "lib/history/store.h"
 
 static bool records_all(const struct builder *b)
 {
@@ -86,6 +87,17 @@ static int allow_own(struct builder *b)
 	return b->has_workdir ? files_allow_if_present(b, workdir, FS_EVERYTHING) : 0;
 }
 
+/* For `sandlock history`. Each account's folder has an ACL that says who may read it. */
+static int allow_history(struct builder *b)
+{
+	char path[PATH_MAX];
+
+	if (b->spec->kind != SPEC_LOGIN || b->spec->history == 0 ||
+	    !text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, b->spec->state_dir))
+		return 0;
+	return files_allow_if_present(b, path, FS_READ_FILE | FS_READ_DIR);
+}
+
 int files_allow(struct builder *b)
 {
 	const char *control_dir = b->walls->control_dir;
@@ -105,6 +117,8 @@ int files_allow(struct builder *b)
 		return -1;
 	b->cause.setting = SET_COUNT;
 	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)
+		return -1;
+	if (allow_history(b) < 0)
 		return -1;
 	return files_allow_command(b);
 }

@@ -51,6 +51,8 @@ enum wire_type {
 	WIRE_EVENT,  /* struct run_event */
 	WIRE_ANSWER, /* struct run_answer */
 
+	WIRE_REFUSAL, /* struct wire_refusal, from the module to the helper; it has no answer */
+
 	WIRE_TYPE_COUNT
 };
 
@@ -60,6 +62,13 @@ struct wire_session {
 	uint8_t batch;		      /* cron or at: nobody is there to put things right */
 	uint8_t silent;		      /* PAM_SILENT */
 	uint8_t tallied, called_back; /* a run that wants WIRE_TALLY, and WIRE_EVENT too */
+};
+
+/* A refused login, for the history. */
+struct wire_refusal {
+	int64_t keep; /* the policy's `history`; -1 if that is not known */
+	uid_t uid;
+	char user[260], service[32], reason[512], state_dir[4096];
 };
 
 struct wire_attach {

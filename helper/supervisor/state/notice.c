@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/state/lookup.h"
+#include "supervisor/state/recorder.h"
 #include "supervisor/state/tally.h"
 #include "supervisor/state/terminal.h"
 
@@ -28,6 +29,7 @@ void notice_log(const struct sandbox *sandbox, int priority, const char *event, 
 	va_start(args, format);
 	(void)vsnprintf(pairs, sizeof(pairs), format, args);
 	va_end(args);
+	recorder_event(sandbox, event, pairs);
 	log_system(priority, "event=%s user=%s%s%s %s", event, log_value(sandbox->user).text,
 		   sandbox_is_run(sandbox) ? " run=" : "", sandbox->address.name, pairs);
 }
@@ -196,6 +198,7 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 	    !proc_stat(tid, &stat) || stat.terminal == 0)
 		return;
 	login->greet_tries = 0;
+	recorder_tell(sandbox, tid, stat.terminal);
 	if (budget->memory != SETTING_OFF)
 		text_format(memory, sizeof(memory), ", %s of memory",
 			    text_size(budget->memory).text);
