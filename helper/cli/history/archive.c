@@ -171,3 +171,16 @@ void archive_note_trouble(struct archive *archive, struct history_reader *reader
 	archive->failed |= reader->errnum != 0;
 	reader->damaged = reader->newer = 0;
 }
+
+/* The compiler checks the format where this is called. */
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+struct short_text archive_time(int64_t time, const char *format)
+{
+	struct short_text out = { "" };
+	time_t when = (time_t)time;
+	struct tm local;
+
+	if (localtime_r(&when, &local) && !strftime(out.text, sizeof(out.text), format, &local))
+		out.text[0] = '\0';
+	return out;
+}

@@ -1,7 +1,10 @@
 /* Whose history a command is about, and from when. The folders' ACLs decide who may read. */
 #pragma once
 
+#include <time.h>
+
 #include "cli/sandboxes/selection.h"
+#include "lib/base/text.h"
 #include "lib/history/store.h"
 
 struct archive {
@@ -50,3 +53,7 @@ MUST_CHECK int archive_list(struct archive *archive, struct error *err);
 
 /* Says on standard error what a reader has skipped or failed at since the last call. */
 void archive_note_trouble(struct archive *archive, struct history_reader *reader);
+
+/* In the local time zone. */
+struct short_text archive_time(int64_t time, const char *format)
+	__attribute__((format(strftime, 2, 0)));

@@ -2,9 +2,8 @@
 #include "cli/history/event_print.h"
 
 #include <string.h>
-#include <time.h>
 
-#include "cli/common/cli.h"
+#include "cli/history/archive.h"
 #include "cli/history/csv.h"
 #include "lib/base/text.h"
 
@@ -35,17 +34,6 @@ static bool is_integer(const char *value)
 	return value[0] && !value[strspn(value, DIGITS)];
 }
 
-static struct short_text local_time(int64_t unix_time, const char *format)
-{
-	struct short_text out = { "?" };
-	time_t when = (time_t)unix_time;
-	struct tm local;
-
-	if (localtime_r(&when, &local) && !strftime(out.text, sizeof(out.text), format, &local))
-		out.text[0] = '\0';
-	return out;
-}
-
 static void format_pair(char *out, size_t size, const char *key, const char *value)
 {
 	char text[2 * EVENT_LINE_SIZE];
@@ -69,7 +57,7 @@ void event_print_text(const char *user, int width, const struct history_event *e
 {
 	char text[2 * EVENT_LINE_SIZE];
 
-	printf("%s  %-*s  ", local_time(event->time, "%F %T").text, width,
+	printf("%s  %-*s  ", archive_time(event->time, "%F %T").text, width,
 	       text_escape(text, sizeof(text), user));
 	printf("%-8s", text_escape(text, sizeof(text), event->name));
 	for (size_t i = 0; i < event->count; i++) {
@@ -129,7 +117,7 @@ void event_print_csv(const char *user, const struct history_event *event)
 {
 	char other[2 * EVENT_LINE_SIZE] = "";
 
-	printf("%s,", local_time(event->time, "%FT%T%z").text);
+	printf("%s,", archive_time(event->time, "%FT%T%z").text);
 	csv_text(user);
 	putchar(',');
 	csv_text(event->name);

@@ -142,7 +142,7 @@ static void put_struck_rows(FILE *out, const struct usage_list *accounts, const 
 		put_count(out, usage->counts[COUNT_ENDED], 0);
 		put_count(out, usage->counts[COUNT_REFUSED_LOGINS], 0);
 		put("<td>%s<td class=\"words\">",
-		    plot_time(usage->last_hit_time, "%-d %b %R").text);
+		    archive_time(usage->last_hit_time, "%-d %b %R").text);
 		put_text(out, usage->last_hit);
 		put("\n");
 	}
@@ -249,8 +249,8 @@ static int put_page(FILE *out, const struct survey *survey, const struct selecti
 	put_title(out, selection, all ? all->name : "this host");
 	put("</title>\n<style>%s</style></head>\n<body><h1>", page_style);
 	put_title(out, selection, all ? all->name : "this host");
-	put("</h1><p>%s to %s</p>\n", plot_time(survey->from, "%-d %B %Y, %R").text,
-	    plot_time(survey->to, "%-d %B %Y, %R %Z").text);
+	put("</h1><p>%s to %s</p>\n", archive_time(survey->from, "%-d %B %Y, %R").text,
+	    archive_time(survey->to, "%-d %B %Y, %R %Z").text);
 	if (!all) {
 		put("<p>No records.</p></body></html>\n");
 		return 0;

@@ -1,8 +1,6 @@
 /* Plots. Write errors show when the page is closed. */
 #include "cli/history/plot.h"
 
-#include <time.h>
-
 #define put(...) ((void)fprintf(out, __VA_ARGS__))
 
 /* The area within the axes. */
@@ -15,17 +13,6 @@
 const char *plot_title(enum sample_figure figure)
 {
 	return figure == FIGURE_MEMORY ? "Memory" : figure == FIGURE_CPU ? "CPU" : "Processes";
-}
-
-struct short_text plot_time(int64_t time, const char *format)
-{
-	struct short_text out = { "" };
-	time_t when = (time_t)time;
-	struct tm local;
-
-	if (localtime_r(&when, &local) && !strftime(out.text, sizeof(out.text), format, &local))
-		out.text[0] = '\0';
-	return out;
 }
 
 static double highest(const struct usage *usage, enum sample_figure figure)
@@ -131,10 +118,10 @@ void plot_timeline(FILE *out, const struct survey *survey, const struct usage *u
 	top = put_axes(out, figure, highest(usage, figure), caption);
 	for (int i = 0; i <= TIME_LABELS; i++)
 		put_label(out, i, TIME_LABELS,
-			  plot_time(survey->from + span * i / TIME_LABELS,
-				    span > 4 * HISTORY_DAY   ? "%-d %b"
-				    : span > HISTORY_DAY / 2 ? "%a %R"
-							     : "%R")
+			  archive_time(survey->from + span * i / TIME_LABELS,
+				       span > 4 * HISTORY_DAY	? "%-d %b"
+				       : span > HISTORY_DAY / 2 ? "%a %R"
+								: "%R")
 				  .text);
 	put("<g transform=\"scale(%g 1)\">", (double)WIDTH / PLOT_POINTS);
 	put_series(out, usage, figure, top, HEIGHT);

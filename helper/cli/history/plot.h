@@ -14,4 +14,3 @@ void plot_spark(FILE *out, const struct usage *usage, enum sample_figure figure)
 void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure);
 
 const char *plot_title(enum sample_figure figure);
-struct short_text plot_time(int64_t time, const char *format);

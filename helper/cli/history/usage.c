@@ -94,7 +94,6 @@ static int join_groups(struct survey *survey, struct tally *tally, const struct 
 {
 	AUTO_SPEC struct spec spec;
 	struct error ignored;
-	const char *pool;
 
 	spec_init(&spec, SPEC_LOGIN);
 	if (account_by_name(&spec.account, tally->usage->name, &ignored) < 0)
@@ -109,8 +108,7 @@ static int join_groups(struct survey *survey, struct tally *tally, const struct 
 	}
 	if (!policy || policy_resolve(policy, &spec, &ignored) != VERDICT_CONFINED)
 		return 0;
-	pool = spec_value(&spec, SET_POOL)->text;
-	return pool ? join_set(survey, tally, USAGE_POOL, pool, err) : 0;
+	return spec.pool.name ? join_set(survey, tally, USAGE_POOL, spec.pool.name, err) : 0;
 }
 
 static void note_hit(struct tally *tally, const struct history_event *event, const char *action)

@@ -48,7 +48,7 @@ void past_print_losses(const struct inventory *inventory, const struct target *t
 }
 
 void past_add_losses(const struct inventory *inventory, const struct target *target,
-			     json_object *json)
+		     json_object *json)
 {
 	json_object *list = json_object_new_array();
 	struct losses losses;
@@ -77,7 +77,8 @@ void past_print_metrics(const struct inventory *inventory)
 	int64_t refused = 0;
 
 	printf("# HELP sandlock_policy_valid Whether the policy's files can be used.\n"
-	       "# TYPE sandlock_policy_valid gauge\nsandlock_policy_valid %d\n", inventory->policy_binds);
+	       "# TYPE sandlock_policy_valid gauge\nsandlock_policy_valid %d\n",
+	       inventory->policy_binds);
 	if (geteuid() != 0)
 		return;
 	ledger_read(fd, &ledger);
@@ -106,7 +107,8 @@ void past_use_store(const char *state_dir)
 void past_record(const char *event, const char *user, const char *pairs)
 {
 	AUTO_CLOSE int store = geteuid() == 0 && acts_dir[0] ? history_open_store(acts_dir) : -1;
-	AUTO_CLOSE int fd = store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	AUTO_CLOSE int fd =
+		store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
 	char all[EVENT_LINE_SIZE];
 
 	text_format(all, sizeof(all), "by_uid=%u %s", getuid(), pairs);

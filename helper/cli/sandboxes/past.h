@@ -6,7 +6,7 @@
 /* For `status`: what was killed or ended lately, also in earlier sandboxes of the account. */
 void past_print_losses(const struct inventory *inventory, const struct target *target);
 void past_add_losses(const struct inventory *inventory, const struct target *target,
-			     json_object *json);
+		     json_object *json);
 
 /* The metrics of the whole host. Only root can read the counters among them. */
 void past_print_metrics(const struct inventory *inventory);
