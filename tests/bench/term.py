@@ -30,7 +30,7 @@ DISTINCT = 300
 def make_account(name: str, now: int) -> None:
     """Four hours a day on average, and more as each fortnight's deadline nears."""
     chance = random.Random(name)
-    appetite = chance.lognormvariate(4.4, 0.7) * MIB
+    appetite = chance.lognormvariate(5.0, 0.8) * MIB
     events, samples = [], []
     for session in range(DAYS * SESSIONS_A_DAY):
         day, slot = divmod(session, SESSIONS_A_DAY)

@@ -88,7 +88,7 @@ static double put_axes(FILE *out, enum sample_figure figure, double most, const 
 	put("<figure><figcaption><b>%s</b> %s</figcaption><svg viewBox=\"-46 %d %d %d\" "
 	    "role=\"img\" "
 	    "aria-label=\"%s\">",
-	    plot_title(figure), caption, -HEIGHT - 10, WIDTH + 52, HEIGHT + 30, plot_title(figure));
+	    plot_title(figure), caption, -HEIGHT - 16, WIDTH + 52, HEIGHT + 36, plot_title(figure));
 	for (int i = 0; i <= lines; i++)
 		put("<path class=\"grid\" d=\"M0 %dh%d\"/><text x=\"-6\" y=\"%d\" "
 		    "text-anchor=\"end\">%s</text>",
