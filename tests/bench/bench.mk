@@ -19,6 +19,11 @@ bench: bench-packages
 bench-chart:
 	$(PYTHON) -B tests/bench/chart.py < $(BENCH_RESULTS) > docs/performance.svg
 
+# TERM_OPTIONS='--accounts 30 --rounds 1 --idle 1' makes it quick.
+.PHONY: bench-history
+bench-history: bench-packages
+	@$(ENTER) $(BENCH_PYTHON) tests/bench/term.py $(TERM_OPTIONS)
+
 compat: bench-packages
 	@$(PACKAGES) tests/bench/coursework.list
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/compat.list $(BENCH_PYTHON) \

@@ -128,7 +128,7 @@ def test_prometheus_metrics(policy, add_user):
         if line.startswith("# TYPE"):
             typed.append(line.split()[2])
         elif not line.startswith("# HELP"):
-            sample = re.fullmatch(rf"((\w+)\{{{label}(?:,{label})*\}}) (\S+)", line)
+            sample = re.fullmatch(rf"((\w+)(?:\{{{label}(?:,{label})*\}})?) (\S+)", line)
             assert sample and sample[2] == typed[-1] and sample[1] not in samples, line
             samples[sample[1]] = float(sample[3])
     student = '{name="student1",user="student1",kind="login"}'
