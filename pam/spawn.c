@@ -175,7 +175,7 @@ void spawn_for_refusal(const struct spec *spec, const char *service, const char 
 	text_format(request.reason, sizeof(request.reason), "%s", reason);
 	text_format(request.state_dir, sizeof(request.state_dir), "%s",
 		    spec->state_dir ? spec->state_dir : DEFAULT_STATE_DIR);
-	if (begin(&helper, &ignored) < 0)
+	if (begin(&helper, &the_helper, helper_argv, &ignored) < 0)
 		return;
 	if (message_send_data(helper.socket, WIRE_REFUSAL, &request, sizeof(request), 0) < 0)
 		reap(helper.pid, 0);
