@@ -134,7 +134,7 @@ static void print_served(const struct usage *set, bool named)
 		       set->served[i][FIGURE_CPU], set->served[i][FIGURE_PROCESSES]);
 }
 
-static int print_table(const struct survey *survey, enum usage_kind kind, struct error *err)
+static int print_table(const struct summary *summary, enum usage_kind kind, struct error *err)
 {
 	static const char *const names[USAGE_KIND_COUNT] = { "USER", "GROUP", "POOL", "HOST" };
 	const char *const headings[] = { names[kind],	 kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
@@ -143,8 +143,8 @@ static int print_table(const struct survey *survey, enum usage_kind kind, struct
 					 ">PEAK-PROCS",	 ">REFUSALS",
 					 ">KILLS",	 ">ENDED",
 					 ">LOCKED-OUT",	 NULL };
-	const struct usage_list *list = &survey->of[kind];
-	const struct usage_list *sets = kind == USAGE_ACCOUNT ? &survey->of[USAGE_HOST] : list;
+	const struct usage_list *list = &summary->of[kind];
+	const struct usage_list *sets = kind == USAGE_ACCOUNT ? &summary->of[USAGE_HOST] : list;
 	const int64_t *counts;
 	struct table table;
 
@@ -152,14 +152,14 @@ static int print_table(const struct survey *survey, enum usage_kind kind, struct
 		puts("No records.");
 		return 0;
 	}
-	printf("From %s to %s\n", units_time_text(survey->from - survey->from % 60).text,
-	       units_time_text(survey->to - survey->to % 60).text);
+	printf("From %s to %s\n", units_time_text(summary->from - summary->from % 60).text,
+	       units_time_text(summary->to - summary->to % 60).text);
 	table_start(&table, headings);
 	for (size_t i = 0; i < list->count; i++)
 		add_row(&table, list->items[i]);
 	if (table_print(&table, stdout, err) < 0)
 		return -1;
-	counts = survey->of[USAGE_HOST].items[0]->counts;
+	counts = summary->of[USAGE_HOST].items[0]->counts;
 	if (counts[COUNT_WOULD_REFUSE] || counts[COUNT_WOULD_KILL])
 		puts("In brackets: what would have happened, had the limits been enforced.");
 	for (size_t i = 0; i < sets->count; i++)
@@ -184,7 +184,7 @@ static int report_main(struct cli *cli, int argc, char **argv)
 						 { "by", required_argument, NULL, OPTION_BY },
 						 { 0 } };
 	AUTO_ARCHIVE struct archive archive = ARCHIVE_INIT;
-	AUTO_SURVEY struct survey survey = { 0 };
+	AUTO_SUMMARY struct summary summary = { 0 };
 	enum usage_kind kind = USAGE_ACCOUNT;
 	const char *html = NULL;
 	struct error err;
@@ -199,15 +199,15 @@ static int report_main(struct cli *cli, int argc, char **argv)
 	if (html && (cli->json || archive.csv))
 		cli_usage_error(cli, "choose one of --json, --csv and --html");
 	if (archive_open(&archive, cli, &err) < 0 ||
-	    survey_take(&survey, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
-			&err) < 0)
+	    summary_take(&summary, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
+			 &err) < 0)
 		return cli_fail(&err);
 	if (cli->json)
-		print_json(&survey.of[kind], kind);
+		print_json(&summary.of[kind], kind);
 	else if (archive.csv)
-		print_csv(&survey.of[kind], kind);
-	else if ((html ? page_save(&survey, &archive.selection, html, &err)
-		       : print_table(&survey, kind, &err)) < 0)
+		print_csv(&summary.of[kind], kind);
+	else if ((html ? page_save(&summary, &archive.selection, html, &err)
+		       : print_table(&summary, kind, &err)) < 0)
 		return cli_fail(&err);
 	return archive.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

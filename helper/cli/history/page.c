@@ -81,14 +81,14 @@ static void put_tiles(FILE *out, const struct usage *all)
 		    grouped(counts[COUNT_WOULD_KILL]).text);
 }
 
-static void put_timelines(FILE *out, const struct survey *survey, const struct usage *set)
+static void put_timelines(FILE *out, const struct summary *summary, const struct usage *set)
 {
 	/* A single account has limits to show. */
 	const struct usage *usage = set->member_count == 1 ? set->members[0] : set;
 
 	put("<div class=\"plots\">");
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
-		plot_timeline(out, survey, usage, figure);
+		plot_timeline(out, summary, usage, figure);
 	put("</div>\n");
 }
 
@@ -199,10 +199,10 @@ static void put_row(FILE *out, const struct usage *usage)
 	put("\n");
 }
 
-static void put_list(FILE *out, const struct survey *survey, enum usage_kind kind,
+static void put_list(FILE *out, const struct summary *summary, enum usage_kind kind,
 		     const char *title)
 {
-	const struct usage_list *list = &survey->of[kind];
+	const struct usage_list *list = &summary->of[kind];
 	bool sets = kind != USAGE_ACCOUNT;
 
 	if (list->count == 0)
@@ -236,11 +236,11 @@ static void put_title(FILE *out, const struct selection *selection, const char *
 	put_text(out, selection->group ? selection->group : selection->name);
 }
 
-static int put_page(FILE *out, const struct survey *survey, const struct selection *selection,
+static int put_page(FILE *out, const struct summary *summary, const struct selection *selection,
 		    struct error *err)
 {
 	const struct usage *all =
-		survey->of[USAGE_HOST].count ? survey->of[USAGE_HOST].items[0] : NULL;
+		summary->of[USAGE_HOST].count ? summary->of[USAGE_HOST].items[0] : NULL;
 
 	put("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
 	    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
@@ -249,8 +249,8 @@ static int put_page(FILE *out, const struct survey *survey, const struct selecti
 	put_title(out, selection, all ? all->name : "this host");
 	put("</title>\n<style>%s</style></head>\n<body><h1>", page_style);
 	put_title(out, selection, all ? all->name : "this host");
-	put("</h1><p>%s to %s</p>\n", archive_time(survey->from, "%-d %B %Y, %R").text,
-	    archive_time(survey->to, "%-d %B %Y, %R %Z").text);
+	put("</h1><p>%s to %s</p>\n", archive_time(summary->from, "%-d %B %Y, %R").text,
+	    archive_time(summary->to, "%-d %B %Y, %R %Z").text);
 	if (!all) {
 		put("<p>No records.</p></body></html>\n");
 		return 0;
@@ -258,20 +258,20 @@ static int put_page(FILE *out, const struct survey *survey, const struct selecti
 	put_tiles(out, all);
 	put("<h2>Use over time</h2><p>The most that the active accounts used together. "
 	    "CPU is in percent of one core.</p>");
-	put_timelines(out, survey, all);
+	put_timelines(out, summary, all);
 	put_served(out, all);
-	if (put_struck(out, &survey->of[USAGE_ACCOUNT], err) < 0)
+	if (put_struck(out, &summary->of[USAGE_ACCOUNT], err) < 0)
 		return -1;
-	put_list(out, survey, USAGE_POOL, "Pool");
-	put_list(out, survey, USAGE_GROUP, "Group");
-	put_list(out, survey, USAGE_ACCOUNT, "Account");
+	put_list(out, summary, USAGE_POOL, "Pool");
+	put_list(out, summary, USAGE_GROUP, "Group");
+	put_list(out, summary, USAGE_ACCOUNT, "Account");
 	put("<footer><p>Made by <code>sandlock report</code> " SANDLOCK_VERSION
 	    " from about a sample a minute of each active account.</p></footer></body></html>\n");
 	return 0;
 }
 
 /* Closes the file. */
-static int write_page(FILE *out, const struct survey *survey, const struct selection *selection,
+static int write_page(FILE *out, const struct summary *summary, const struct selection *selection,
 		      const char *path, struct error *err)
 {
 	int result;
@@ -279,14 +279,14 @@ static int write_page(FILE *out, const struct survey *survey, const struct selec
 
 	if (!out)
 		return fail_errno(err, "cannot write %s", path);
-	result = put_page(out, survey, selection, err);
+	result = put_page(out, summary, selection, err);
 	whole = !ferror(out);
 	return (fclose(out) != 0 || !whole) && result == 0
 		       ? fail_errno(err, "cannot write %s", path)
 		       : result;
 }
 
-int page_save(const struct survey *survey, const struct selection *selection, const char *path,
+int page_save(const struct summary *summary, const struct selection *selection, const char *path,
 	      struct error *err)
 {
 	mode_t mask = umask(0);
@@ -296,15 +296,15 @@ int page_save(const struct survey *survey, const struct selection *selection, co
 
 	umask(mask);
 	if (strcmp(path, "-") == 0)
-		return put_page(stdout, survey, selection, err);
+		return put_page(stdout, summary, selection, err);
 	/* A link, a pipe or a device is written to, not replaced. */
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
-		return write_page(fopen(path, "we"), survey, selection, path, err);
+		return write_page(fopen(path, "we"), summary, selection, path, err);
 	text_format(draft, sizeof(draft), "%s.XXXXXX", path);
 	fd = mkstemp(draft);
 	if (fd < 0)
 		return fail_errno(err, "cannot write %s", path);
-	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), survey,
+	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), summary,
 			    selection, path, err);
 	if (result == 0 && rename(draft, path) < 0)
 		result = fail_errno(err, "cannot write %s", path);

@@ -4,5 +4,5 @@
 #include "cli/history/usage.h"
 
 /* A file is replaced in one step. "-" is standard output. */
-MUST_CHECK int page_save(const struct survey *survey, const struct selection *selection,
+MUST_CHECK int page_save(const struct summary *summary, const struct selection *selection,
 			 const char *path, struct error *err);

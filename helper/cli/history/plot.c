@@ -106,10 +106,10 @@ static void put_label(FILE *out, int index, int last, const char *text)
 	    text);
 }
 
-void plot_timeline(FILE *out, const struct survey *survey, const struct usage *usage,
+void plot_timeline(FILE *out, const struct summary *summary, const struct usage *usage,
 		   enum sample_figure figure)
 {
-	int64_t span = survey->to - survey->from;
+	int64_t span = summary->to - summary->from;
 	char caption[64];
 	double top;
 
@@ -118,7 +118,7 @@ void plot_timeline(FILE *out, const struct survey *survey, const struct usage *u
 	top = put_axes(out, figure, highest(usage, figure), caption);
 	for (int i = 0; i <= TIME_LABELS; i++)
 		put_label(out, i, TIME_LABELS,
-			  archive_time(survey->from + span * i / TIME_LABELS,
+			  archive_time(summary->from + span * i / TIME_LABELS,
 				       span > 4 * HISTORY_DAY	? "%-d %b"
 				       : span > HISTORY_DAY / 2 ? "%a %R"
 								: "%R")

@@ -4,7 +4,7 @@
 #include "cli/history/usage.h"
 
 /* Use over time, with axes and a title. */
-void plot_timeline(FILE *out, const struct survey *survey, const struct usage *usage,
+void plot_timeline(FILE *out, const struct summary *summary, const struct usage *usage,
 		   enum sample_figure figure);
 
 /* The same, small enough for a table's cell. */

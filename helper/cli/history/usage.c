@@ -18,7 +18,7 @@ const int usage_shares[SHARE_COUNT] = { 95, 99 };
 
 /* An account while it is read, with the host, groups and pool that it counts for. */
 struct tally {
-	const struct survey *survey;
+	const struct summary *summary;
 	struct usage *usage, **sets;
 	size_t set_count;
 	int64_t step, in_step[FIGURE_COUNT];
@@ -42,16 +42,16 @@ struct short_text figure_text(enum sample_figure figure, int64_t number)
 	return out;
 }
 
-static size_t step_count(const struct survey *survey)
+static size_t step_count(const struct summary *summary)
 {
-	return (size_t)((survey->to - survey->from) / survey->step) + 1;
+	return (size_t)((summary->to - summary->from) / summary->step) + 1;
 }
 
 /* A record from the future, which a change of the clock leaves, counts as of now. */
-static size_t point_of(const struct survey *survey, int64_t time)
+static size_t point_of(const struct summary *summary, int64_t time)
 {
-	return (size_t)((MIN(time, survey->to) - survey->from) * PLOT_POINTS /
-			(survey->to - survey->from + 1));
+	return (size_t)((MIN(time, summary->to) - summary->from) * PLOT_POINTS /
+			(summary->to - summary->from + 1));
 }
 
 static struct usage *add_usage(struct usage_list *list, const char *name)
@@ -66,17 +66,17 @@ static struct usage *add_usage(struct usage_list *list, const char *name)
 	return usage->name ? usage : NULL;
 }
 
-static int join_set(struct survey *survey, struct tally *tally, enum usage_kind kind,
+static int join_set(struct summary *summary, struct tally *tally, enum usage_kind kind,
 		    const char *name, struct error *err)
 {
-	struct usage_list *list = &survey->of[kind];
+	struct usage_list *list = &summary->of[kind];
 	struct usage *set = NULL;
 
 	for (size_t i = 0; !set && i < list->count; i++)
 		if (strcmp(list->items[i]->name, name) == 0)
 			set = list->items[i];
 	if (!set && (set = add_usage(list, name)))
-		set->timeline = calloc(step_count(survey), sizeof(set->timeline[0]));
+		set->timeline = calloc(step_count(summary), sizeof(set->timeline[0]));
 	if (!set || !set->timeline)
 		return fail_memory(err);
 	if (set->member_count && set->members[set->member_count - 1] == tally->usage)
@@ -89,7 +89,7 @@ static int join_set(struct survey *survey, struct tally *tally, enum usage_kind 
 	return 0;
 }
 
-static int join_groups(struct survey *survey, struct tally *tally, const struct policy *policy,
+static int join_groups(struct summary *summary, struct tally *tally, const struct policy *policy,
 		       struct error *err)
 {
 	AUTO_SPEC struct spec spec;
@@ -103,12 +103,12 @@ static int join_groups(struct survey *survey, struct tally *tally, const struct 
 
 		/* An account's own group would only repeat its row. */
 		if (group && strcmp(group->gr_name, spec.account.name) != 0 &&
-		    join_set(survey, tally, USAGE_GROUP, group->gr_name, err) < 0)
+		    join_set(summary, tally, USAGE_GROUP, group->gr_name, err) < 0)
 			return -1;
 	}
 	if (!policy || policy_resolve(policy, &spec, &ignored) != VERDICT_CONFINED)
 		return 0;
-	return spec.pool.name ? join_set(survey, tally, USAGE_POOL, spec.pool.name, err) : 0;
+	return spec.pool.name ? join_set(summary, tally, USAGE_POOL, spec.pool.name, err) : 0;
 }
 
 static void note_hit(struct tally *tally, const struct history_event *event, const char *action)
@@ -119,7 +119,7 @@ static void note_hit(struct tally *tally, const struct history_event *event, con
 
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
 		if (strcmp(limit, setting_name(figure_setting(figure))) == 0)
-			usage->struck[figure][point_of(tally->survey, event->time)] = true;
+			usage->struck[figure][point_of(tally->summary, event->time)] = true;
 	usage->last_hit_time = event->time;
 	if (limit[0])
 		text_format(usage->last_hit, sizeof(usage->last_hit), "%s %s %s", limit, action,
@@ -180,9 +180,9 @@ static void end_step(struct tally *tally)
 
 static void count_sample(struct tally *tally, struct history_sample *sample)
 {
-	const struct survey *survey = tally->survey;
-	int64_t step = (MIN(sample->time, survey->to) - survey->from) / survey->step;
-	size_t point = point_of(survey, sample->time);
+	const struct summary *summary = tally->summary;
+	int64_t step = (MIN(sample->time, summary->to) - summary->from) / summary->step;
+	size_t point = point_of(summary, sample->time);
 	struct usage *usage = tally->usage;
 
 	if (step != tally->step)
@@ -210,7 +210,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_EVENTS, 0);
 	while (history_event_next(&reader, &event))
-		if (event.time >= tally->survey->from)
+		if (event.time >= tally->summary->from)
 			count_event(tally, &event);
 	archive_note_trouble(archive, &reader);
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_SAMPLES, 0);
@@ -218,7 +218,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 		if (sample.limits) {
 			memcpy(usage->limit, sample.of, sizeof(usage->limit));
 			usage->trial = !sample.enforced;
-		} else if (sample.time >= tally->survey->from) {
+		} else if (sample.time >= tally->summary->from) {
 			count_sample(tally, &sample);
 		}
 	}
@@ -227,25 +227,25 @@ static void read_account(struct tally *tally, struct archive *archive)
 }
 
 /* From --since, or from the oldest record if that is later. */
-static void find_period(struct survey *survey, const struct archive *archive)
+static void find_period(struct summary *summary, const struct archive *archive)
 {
 	struct history_reader reader;
 	struct history_sample sample;
 	struct history_event event;
 
-	survey->from = survey->to = MAX(time(NULL), archive->since);
+	summary->from = summary->to = MAX(time(NULL), archive->since);
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS,
 				     0);
 		if (history_event_next(&reader, &event))
-			survey->from = MIN(survey->from, event.time);
+			summary->from = MIN(summary->from, event.time);
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES,
 				     0);
 		if (history_sample_next(&reader, &sample))
-			survey->from = MIN(survey->from, sample.time);
+			summary->from = MIN(summary->from, sample.time);
 	}
-	survey->from = MAX(survey->from, archive->since);
-	survey->step = MINUTE * (1 + (survey->to - survey->from) / MINUTE / MAX_STEPS);
+	summary->from = MAX(summary->from, archive->since);
+	summary->step = MINUTE * (1 + (summary->to - summary->from) / MINUTE / MAX_STEPS);
 }
 
 static int by_number(const void *one, const void *other)
@@ -283,7 +283,7 @@ static int64_t round_limit(enum sample_figure figure, int64_t peak)
 				    : (peak / unit + 1) * unit;
 }
 
-static int sum_up(const struct survey *survey, struct usage *set, struct error *err)
+static int sum_up(const struct summary *summary, struct usage *set, struct error *err)
 {
 	for (size_t i = 0; i < set->member_count; i++) {
 		const struct usage *member = set->members[i];
@@ -304,9 +304,9 @@ static int sum_up(const struct survey *survey, struct usage *set, struct error *
 			set->served[i][figure] = round_limit(
 				figure,
 				peaks[(set->measured * (size_t)usage_shares[i] + 99) / 100 - 1]);
-		for (size_t step = 0; step < step_count(survey); step++) {
+		for (size_t step = 0; step < step_count(summary); step++) {
 			size_t point =
-				point_of(survey, survey->from + (int64_t)step * survey->step);
+				point_of(summary, summary->from + (int64_t)step * summary->step);
 			float use = set->timeline[step][figure];
 
 			set->plot[figure][point] = MAX(set->plot[figure][point], use);
@@ -343,20 +343,20 @@ static void free_tally(struct tally *tally)
 	free(tally->sets);
 }
 
-static int add_account(struct survey *survey, struct archive *archive, const char *name,
+static int add_account(struct summary *summary, struct archive *archive, const char *name,
 		       bool with_groups, struct error *err)
 {
-	struct usage_list *accounts = &survey->of[USAGE_ACCOUNT];
+	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
 	__attribute__((cleanup(
-		free_tally))) struct tally tally = { survey, .usage = add_usage(accounts, name) };
+		free_tally))) struct tally tally = { summary, .usage = add_usage(accounts, name) };
 	char host[HOST_NAME_MAX + 1] = "";
 
 	if (!tally.usage)
 		return fail_memory(err);
 	if (gethostname(host, sizeof(host) - 1) < 0)
 		return fail_errno(err, "cannot get the host's name");
-	if (join_set(survey, &tally, USAGE_HOST, host, err) < 0 ||
-	    (with_groups && join_groups(survey, &tally, archive->inventory.policy, err) < 0))
+	if (join_set(summary, &tally, USAGE_HOST, host, err) < 0 ||
+	    (with_groups && join_groups(summary, &tally, archive->inventory.policy, err) < 0))
 		return -1;
 	read_account(&tally, archive);
 	if (!is_empty(tally.usage))
@@ -367,16 +367,17 @@ static int add_account(struct survey *survey, struct archive *archive, const cha
 	return 0;
 }
 
-int survey_take(struct survey *survey, struct archive *archive, bool with_groups, struct error *err)
+int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
+		 struct error *err)
 {
-	find_period(survey, archive);
+	find_period(summary, archive);
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++)
-		if (add_account(survey, archive, archive->accounts[i], with_groups, err) < 0)
+		if (add_account(summary, archive, archive->accounts[i], with_groups, err) < 0)
 			return -1;
-	for (struct usage_list *list = survey->of + USAGE_GROUP;
-	     list < survey->of + USAGE_KIND_COUNT; list++) {
+	for (struct usage_list *list = summary->of + USAGE_GROUP;
+	     list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = list->count; i-- > 0;) {
-			if (sum_up(survey, list->items[i], err) < 0)
+			if (sum_up(summary, list->items[i], err) < 0)
 				return -1;
 			if (list->items[i]->member_count)
 				continue;
@@ -389,9 +390,9 @@ int survey_take(struct survey *survey, struct archive *archive, bool with_groups
 	return 0;
 }
 
-void survey_free(struct survey *survey)
+void summary_free(struct summary *summary)
 {
-	for (struct usage_list *list = survey->of; list < survey->of + USAGE_KIND_COUNT; list++) {
+	for (struct usage_list *list = summary->of; list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = 0; i < list->count; i++)
 			free_usage(list->items[i]);
 		free(list->items);

@@ -52,7 +52,7 @@ struct usage {
 	float (*timeline)[FIGURE_COUNT];
 };
 
-struct survey {
+struct summary {
 	int64_t from, to;
 	int64_t step; /* seconds, of a timeline */
 	struct usage_list {
@@ -62,10 +62,10 @@ struct survey {
 };
 
 /* Groups and pools take a look-up of each account, and are as they are today. */
-MUST_CHECK int survey_take(struct survey *survey, struct archive *archive, bool with_groups,
-			   struct error *err);
-void survey_free(struct survey *survey);
-#define AUTO_SURVEY __attribute__((cleanup(survey_free)))
+MUST_CHECK int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
+			    struct error *err);
+void summary_free(struct summary *summary);
+#define AUTO_SUMMARY __attribute__((cleanup(summary_free)))
 
 /* The peaks of the members that have samples, from the lowest up. The caller frees them. */
 int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure);
