@@ -1,6 +1,6 @@
 """The history of a term, of 300 accounts and of ten times that: its size, and the time to read it.
 
-The term is made up, and written in the stored form. What recording costs is measured on real logins.
+The term is made up, and written in the stored form. Recording is measured on real logins.
 """
 
 import argparse
