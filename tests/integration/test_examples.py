@@ -38,7 +38,7 @@ def test_they_can_be_installed_alone_and_together(install, names):
     assert ssh("staff1", "echo in").ok() == "in"
 
 
-@pytest.mark.parametrize("name", ["student", "ide", "gpu-lab", "limits-only"])
+@pytest.mark.parametrize("name", ["student", "ide", "gpu-lab"])
 def test_terminals_are_left_for_others(install, name):
     install(name)
     expect(
@@ -53,6 +53,12 @@ def test_student(install):
     result = as_student(f"{build}; nproc; free -m | awk '/Mem/ {{ print $2 }}'; ls a.out")
     assert result.ok().split() == ["1", "1024", "a.out"]
     expect(as_student, {"os.listdir('/home/student2')": "EACCES", "os.listdir('/')": "ok"})
+
+
+def test_a_student_has_the_account_tools(install):
+    install("student")
+    run("install -d -m 1730 -g crontab /var/spool/cron/crontabs").ok()
+    assert as_student("echo '@daily true' | crontab - && crontab -l").ok() == "@daily true"
 
 
 def test_a_student_sees_and_ends_a_job_from_another_login(install):

@@ -142,7 +142,7 @@ JOBS = {
     ],
     "svn": [
         "svnadmin create r; svn -q co file://$PWD/r a; echo 42 > a/f; svn -q add a/f",
-        "svn -q ci -m a a; svn cat file://$PWD/r/f",
+        "svn -q ci -m first a; svn cat file://$PWD/r/f",
     ],
     "hg": ["hg init a; cd a; echo 42 > f; hg ci -qA -u a -m a; hg cat f"],
     # Terminal and system tools
