@@ -166,7 +166,8 @@ int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
 	return walk.visit_failed ? -1 : 0;
 }
 
-void lookup_anyhow(const char *path, char real[PATH_MAX])
+bool lookup_filtered(const char *path, char real[PATH_MAX], link_filter *is_there,
+		     const void *context)
 {
 	char rest[PATH_MAX], target[PATH_MAX], joined[PATH_MAX];
 	const char *name = rest;
@@ -193,6 +194,8 @@ void lookup_anyhow(const char *path, char real[PATH_MAX])
 			end = strlen(real);
 			continue;
 		}
+		if (is_there && !is_there(context, real))
+			return false;
 		links++;
 		end = target[0] == '/' ? 0 : end;
 		text_format(joined, sizeof(joined), "%.*s%s", (int)size, target, name);
@@ -200,6 +203,12 @@ void lookup_anyhow(const char *path, char real[PATH_MAX])
 	}
 	if (!end)
 		text_format(real, PATH_MAX, "/");
+	return true;
+}
+
+void lookup_anyhow(const char *path, char real[PATH_MAX])
+{
+	(void)lookup_filtered(path, real, NULL, NULL);
 }
 
 const char *lookup_strerror(int errnum)

@@ -13,6 +13,7 @@ struct survey {
 	struct walls walls;
 	struct ticket ticket;
 	struct grants denied;
+	bool inside; /* the caller is in a sandbox */
 };
 
 static int record_denied(struct survey *survey, struct error *err)
@@ -51,6 +52,7 @@ struct survey *survey_open(const struct spec *spec, const char *command, struct 
 		return NULL;
 	}
 	ticket_init(&survey->ticket);
+	survey->inside = tag_get(0, &(struct tag){ 0 });
 	survey->walls = (struct walls){ .command = command, .control_dir = spec->runtime_dir };
 	survey->builder = (struct builder){
 		.spec = spec,
@@ -139,24 +141,71 @@ static const struct grant *deepest(const struct builder *b, const char *path, bo
 	return best;
 }
 
+static const struct grant *find_denied(const struct survey *survey, const char *path)
+{
+	for (size_t i = 0; i < survey->denied.count; i++)
+		if (path_within(path, survey->denied.items[i].path))
+			return &survey->denied.items[i];
+	return NULL;
+}
+
+/* The own folder that holds the path. Of the host's, only what the settings name shows through. */
+static const struct grant *find_own(const struct builder *b, const char *path)
+{
+	const struct grant *own = deepest(b, path, true, 0), *other = deepest(b, path, false, 0);
+
+	return own && (!other || strlen(other->path) <= strlen(own->path)) ? own : NULL;
+}
+
+static bool leads_to_a_grant(const struct builder *b, const char *path)
+{
+	for (size_t i = 0; i < b->grants.count; i++) {
+		const struct grant *grant = &b->grants.items[i];
+
+		if (path_within(grant->path, path) ||
+		    (grant->named && path_within(grant->named, path)))
+			return true;
+	}
+	return false;
+}
+
+/* Landlock follows any link, but a mount hides those beneath it. */
+static bool link_is_there(const void *context, const char *link)
+{
+	const struct survey *survey = context;
+	const struct builder *b = &survey->builder;
+	char folder[PATH_MAX];
+
+	if (find_denied(survey, link))
+		return false;
+	if (leads_to_a_grant(b, link))
+		return true;
+	/* Inside the sandbox, a link that is seen in an own folder is the sandbox's own. */
+	if (find_own(b, link))
+		return survey->inside;
+	text_format(folder, sizeof(folder), "%.*s", (int)(strrchr(link, '/') - link), link);
+	return !builder_has_tree(b) || deepest(b, link, false, 0) || leads_to_a_grant(b, folder);
+}
+
 struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t rights)
 {
 	const struct builder *b = &survey->builder;
-	const struct grant *own, *grant;
+	const struct grant *grant;
 	char real[PATH_MAX];
 
-	lookup_anyhow(path, real);
-	for (size_t i = 0; i < survey->denied.count; i++)
-		if (path_within(real, survey->denied.items[i].path))
-			return rule(b, false, survey->denied.items[i].cause);
-	own = deepest(b, real, true, 0);
-	grant = deepest(b, real, false, 0);
-	/* Of the host's folder, only what the settings name inside it shows through. */
-	if (own && (!grant || strlen(grant->path) <= strlen(own->path))) {
-		struct ruling ruling =
-			own->rights ? rule(b, true, own->cause) : refuse(b, real, rights);
+	/* A link that is not there is judged as a file in its place would be. */
+	(void)lookup_filtered(path, real, link_is_there, survey);
+	if ((grant = find_denied(survey, real)))
+		return rule(b, false, grant->cause);
+	if ((grant = find_own(b, real))) {
+		bool beneath = strcmp(real, grant->path) != 0;
+		/* The folders on the way to what shows through are root's. */
+		bool on_the_way = beneath && leads_to_a_grant(b, real);
+		struct ruling ruling = rule(b, true, grant->cause);
 
-		ruling.own = own->rights && strcmp(real, own->path) != 0;
+		if (!grant->rights || (on_the_way && rights & FS_WRITE))
+			return refuse(b, real, rights);
+		ruling.own = beneath && !on_the_way;
 		return ruling;
 	}
 	grant = deepest(b, real, false, rights);
