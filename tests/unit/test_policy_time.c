@@ -5,7 +5,7 @@
 #include <sys/mount.h>
 
 #include "lib/base/mount.h"
-#include "lib/spec/schedule.h"
+#include "lib/policy/rules.h"
 #include "lib/spec/units.h"
 
 /* The host's zone is /etc/localtime alone, so the tests get an /etc of their own. */
@@ -104,6 +104,44 @@ static void hours_that_cover_the_week_never_change(void **state)
 	assert_int_equal(schedule_since(&schedule, at("2027-03-29 12:00")), 0);
 }
 
+static void a_final_rule_takes_over_for_its_time(void **state)
+{
+	static const struct {
+		const char *when, *since, *next;
+		int64_t nice;
+	} cases[] = {
+		{ "2027-01-15 08:59", NULL, "2027-01-15 09:00", 1 },
+		{ "2027-01-15 09:00", "2027-01-15 09:00", "2027-01-15 14:00", 2 },
+		{ "2027-01-15 14:00", NULL, NULL, 1 },
+	};
+	struct problems problems = { 0 };
+	struct policy *policy;
+	struct error err;
+
+	(void)state;
+	fixture_write(POLICY_FILE,
+		      "rules = ({ uids = 50000; nice = 1; },\n{ uids = 50000; nice = 2; final = "
+		      "true; },\n{ uids = 7; }, { groups = [\"last year\"]; });");
+	policy = policy_load(POLICY_FILE, 0, &problems);
+	policy->rules[1].schedule.from = at("2027-01-15 09:00");
+	policy->rules[1].schedule.until = at("2027-01-15 14:00");
+	policy->rules[2].schedule = hours("10:00-11:00");
+	policy->rules[3].schedule.until = at("2026-07-01 00:00");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_SPEC struct spec spec;
+
+		fixture_account(&spec);
+		assert_int_equal(policy_resolve_at(policy, &spec, at(cases[i].when), &err),
+				 VERDICT_CONFINED);
+		assert_int_equal(spec_number(&spec, SET_NICE), cases[i].nice);
+		assert_int_equal(spec.timing.next_change, cases[i].next ? at(cases[i].next) : 0);
+		assert_int_equal(spec.timing.final_since, cases[i].since ? at(cases[i].since) : 0);
+		assert_string_equal(spec.timing.final_rule ? spec.timing.final_rule : "",
+				    cases[i].since ? "p.conf:2" : "");
+	}
+	policy_free(policy);
+}
+
 static void unclear_times_are_errors(void **state)
 {
 	static const char *const garbled[] = { "",
@@ -144,6 +182,7 @@ int main(void)
 		policy_test(stretches_start_and_end_by_the_clock_on_the_wall),
 		policy_test(the_next_change_is_the_first_that_a_search_finds),
 		policy_test(hours_that_cover_the_week_never_change),
+		policy_test(a_final_rule_takes_over_for_its_time),
 		policy_test(unclear_times_are_errors),
 	};
 

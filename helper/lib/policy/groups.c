@@ -50,7 +50,7 @@ const char *group_name(const struct policy *policy, gid_t gid)
 {
 	struct gid_names *names = policy->gid_names;
 	struct gid_name **known = tfind(&gid, &names->tree, compare_gids);
-	AUTO_FREE struct gid_name *entry = NULL;
+	struct gid_name *entry;
 	AUTO_FREE char *name = NULL;
 
 	if (known)
@@ -61,13 +61,13 @@ const char *group_name(const struct policy *policy, gid_t gid)
 	if (entry)
 		entry->gid = gid;
 	if (!entry || !tsearch(entry, &names->tree, compare_gids)) {
+		free(entry);
 		(void)fail_memory(&names->failure);
 		return NULL;
 	}
 	if (name)
 		memcpy(entry->name, name, strlen(name) + 1);
-	known = tfind(take_ptr(entry), &names->tree, compare_gids);
-	return name ? (*known)->name : NULL;
+	return name ? entry->name : NULL;
 }
 
 const char *group_by_wildcard(const struct policy *policy, const struct rule *rule,

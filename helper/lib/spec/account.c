@@ -107,17 +107,28 @@ char *group_members(char *const *names)
 	return list;
 }
 
+/* By gid if name is NULL. Returns NSS's status; *found points into *buffer, or is NULL. */
+static int find_group(struct group *entry, struct group **found, char **buffer, const char *name,
+		      gid_t gid)
+{
+	int status = ERANGE;
+
+	*found = NULL;
+	for (size_t size = FIRST_BUFFER; status == ERANGE; size *= 8) {
+		if (!renew_buffer(buffer, size))
+			return ENOMEM;
+		status = name ? getgrnam_r(name, entry, *buffer, size, found)
+			      : getgrgid_r(gid, entry, *buffer, size, found);
+	}
+	return status;
+}
+
 int group_with_members(gid_t *gid, char **members, const char *name, struct error *err)
 {
 	AUTO_FREE char *buffer = NULL;
-	struct group entry, *found = NULL;
-	int status = ERANGE;
+	struct group entry, *found;
+	int status = find_group(&entry, &found, &buffer, name, 0);
 
-	for (size_t size = FIRST_BUFFER; status == ERANGE; size *= 8) {
-		if (!renew_buffer(&buffer, size))
-			return fail_memory(err);
-		status = getgrnam_r(name, &entry, buffer, size, &found);
-	}
 	if (found) {
 		*gid = found->gr_gid;
 		return !members || (*members = group_members(found->gr_mem)) ? 0 : fail_memory(err);
@@ -130,17 +141,12 @@ int group_with_members(gid_t *gid, char **members, const char *name, struct erro
 int group_name_of(char **name, gid_t gid, struct error *err)
 {
 	AUTO_FREE char *buffer = NULL;
-	struct group entry, *found = NULL;
-	int status = ERANGE;
+	struct group entry, *found;
+	int status = find_group(&entry, &found, &buffer, NULL, gid);
 
-	*name = NULL;
-	for (size_t size = FIRST_BUFFER; status == ERANGE; size *= 8) {
-		if (!renew_buffer(&buffer, size))
-			return fail_memory(err);
-		status = getgrgid_r(gid, &entry, buffer, size, &found);
-	}
+	*name = found ? strdup(found->gr_name) : NULL;
 	if (found)
-		return (*name = strdup(found->gr_name)) ? 0 : fail_memory(err);
+		return *name ? 0 : fail_memory(err);
 	errno = status;
 	return means_absent(status) ? 0 : fail_errno(err, "cannot look up the group %u", gid);
 }
