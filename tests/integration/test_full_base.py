@@ -125,6 +125,12 @@ def test_screen_is_resumed_from_the_next_login(policy, folder, more):
     terminal.expect("still here")
 
 
+def test_a_run_time_folder_that_the_host_has_yet_to_make(policy):
+    policy.confine(**FULL)
+    as_student("touch /run/user/$UID/x").ok()
+    assert not os.path.exists("/run/user")
+
+
 def test_ones_own_mail(policy, files):
     letter = "From a@lab Sat Jan  2 10:00:00 2027\nFrom: a@lab\nSubject: marks\n\nWell done\n\n"
     for user in ("student1", "student2"):

@@ -53,12 +53,18 @@ static bool is_writable(const struct builder *b, const char *real)
 	return grants_rights_at(&b->grants, real) & FS_WRITE_FILE;
 }
 
-/* Where the host has the folder, and the policy has not opened that one. */
+/* Unless the policy has opened the host's. That may not be there yet: pam_systemd can come later.
+ */
 static int replace(struct builder *b, const char *path, const char *name, mode_t mode)
 {
 	char real[PATH_MAX];
 
-	return locate(b, path, real) && !is_writable(b, real) ? give_own(b, real, name, mode) : 0;
+	if (!locate(b, path, real)) {
+		if (errno != ENOENT)
+			return 0;
+		lookup_anyhow(path, real);
+	}
+	return is_writable(b, real) ? 0 : give_own(b, real, name, mode);
 }
 
 /* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper
