@@ -37,6 +37,7 @@ struct field {
 	bool essential;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name cannot stand in brackets. */
 #define FIELD_SIZE(owner, member) sizeof(((struct owner *)0)->member)
 #define FIELD(owner, member, kind)                                                                 \
 	.name = #member, .type = (kind), .offset = offsetof(struct owner, member),                 \
@@ -47,6 +48,7 @@ struct field {
 	.room = FIELD_SIZE(owner, member) / FIELD_SIZE(owner, member[0]),                          \
 	.count_offset = offsetof(struct owner, count) +                                            \
 			0 * sizeof(char[FIELD_SIZE(owner, count) == sizeof(uint32_t) ? 1 : -1])
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The largest message. It fits the default buffer of a socket. */
 #define FIELDS_MAX_SIZE ((size_t)(128 * KIB))
