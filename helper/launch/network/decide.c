@@ -1,0 +1,72 @@
+/* The network walls in the order in which a connection meets them. */
+#include "launch/network/decide.h"
+
+#include "launch/network/names.h"
+#include "launch/network/wanted.h"
+#include "lib/base/clock.h"
+#include "lib/base/landlock.h"
+#include "lib/base/timeout.h"
+
+int net_rules_load(struct net_rules *rules, const struct spec *spec, struct error *err)
+{
+	struct names names = { 0 };
+
+	if (net_rules_make(rules, spec, net_needs_relay(spec), err) < 0)
+		return -1;
+	names_look_up(&names, rules, clock_now() + timeout_under_load(NAMES_FIRST_WAIT));
+	for (uint32_t i = 0; i < rules->request.count; i++)
+		if (rules->origins[i].failure && net_rules_failure(rules, i, err) < 0)
+			return -1;
+	return 0;
+}
+
+static bool limits_ports(const struct spec *spec, const struct destination *one)
+{
+	return one->protocol == IPPROTO_TCP && spec_value(spec, SET_TCP_CONNECT)->given &&
+	       (landlock_abi() >= LANDLOCK_ABI_PORTS || !spec_best_effort(spec, SET_TCP_CONNECT));
+}
+
+static bool lists_port(const struct setting_value *ports, uint16_t port)
+{
+	for (size_t i = 0; i < ports->count; i++)
+		if (ports->numbers[i] == port)
+			return true;
+	return false;
+}
+
+struct net_verdict net_decide_for(const struct net_rules *rules, const struct destination *one)
+{
+	const struct spec *spec = rules->spec;
+	int64_t network = spec_number(spec, SET_NETWORK);
+	int rule = net_rules_find(rules, one);
+
+	if (!spec_number(spec, SET_ENFORCE))
+		return (struct net_verdict){ true, .setting = SET_ENFORCE, .why = "it is false" };
+	if (limits_ports(spec, one) &&
+	    !lists_port(spec_value(spec, SET_TCP_CONNECT), one->first_port))
+		return (struct net_verdict){ .setting = SET_TCP_CONNECT,
+					     .why = "the port is not listed" };
+	if (network != NETWORK_HOST && destination_is_loopback(one))
+		return (struct net_verdict){ .own_loopback = true,
+					     SET_NETWORK,
+					     .why = "the host's loopback is closed, and only the "
+						    "sandbox's own servers answer there" };
+	if (network == NETWORK_NONE)
+		return (struct net_verdict){ .setting = SET_NETWORK, .why = "there is no way out" };
+	if (rule >= 0)
+		return (struct net_verdict){ rules->request.rules[rule].allow, false,
+					     rules->origins[rule].setting, rules->origins[rule].entry,
+					     rules->origins[rule].why };
+	if (limits_ports(spec, one))
+		return (struct net_verdict){ true, .setting = SET_TCP_CONNECT,
+					     .why = "the port is listed" };
+	return (struct net_verdict){ true, .setting = SET_COUNT, .why = "no setting closes it" };
+}
+
+struct net_verdict net_decide(const struct net_rules *rules, int protocol,
+			      const struct sockaddr *address)
+{
+	struct destination one = destination_from_socket(protocol, address);
+
+	return net_decide_for(rules, &one);
+}

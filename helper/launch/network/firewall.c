@@ -1,0 +1,180 @@
+/* The helper's side of a firewall. */
+#include "launch/network/firewall.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "launch/cgroup/create.h"
+#include "launch/cgroup/systemd.h"
+#include "launch/network/process.h"
+#include "lib/base/caps.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/client.h"
+#include "lib/protocol/system_account.h"
+
+#define OOM_SCORE "-900"
+#define ATTEMPTS 3
+
+const char *firewall_lack(void)
+{
+	if (access(SANDLOCK_FIREWALL, X_OK) < 0)
+		return SANDLOCK_FIREWALL " is missing (reinstall sandlock)";
+	if (geteuid() == 0 && !caps_have(CAP_NET_ADMIN))
+		return "address rules need CAP_NET_ADMIN";
+	return NULL;
+}
+
+static int become_firewall(int socket, int network, const struct system_account *account)
+{
+	char *argv[] = { (char[]){ "sandlock-firewall" },
+			 network < 0 ? NULL : (char[]){ FIREWALL_PRIVATE }, NULL };
+	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	/* As far as the host allows: its death ends sandboxes. */
+	if (score >= 0)
+		(void)dprintf(score, OOM_SCORE);
+	if (network >= 0 && ((geteuid() != 0 && process_join_owner(network) < 0) ||
+			     setns(network, CLONE_NEWNET) < 0))
+		return -1;
+	if (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0 ||
+	    process_detach(&(int){ FIREWALL_FD }, 1) < 0 ||
+	    process_become(account->uid, account->gid, CAP_BIT(CAP_NET_ADMIN)) < 0)
+		return -1;
+	return execve(SANDLOCK_FIREWALL, argv, (char *[]){ NULL });
+}
+
+static pid_t start(int socket, int network, struct system_account *account, struct error *err)
+{
+	pid_t pid;
+
+	*account = (struct system_account){ getuid(), getgid() };
+	if (geteuid() == 0 && system_account_find(account, err) < 0)
+		return -1;
+	pid = fork();
+	if (pid == 0) {
+		(void)become_firewall(socket, network, account);
+		log_system(LOG_ERR, "cannot run " SANDLOCK_FIREWALL ": %s", strerror(errno));
+		_exit(EXIT_FAILURE);
+	}
+	return pid < 0 ? fail_errno(err, "cannot start the firewall") : pid;
+}
+
+static int ask(struct firewall_call *call, int socket, struct error *err)
+{
+	AUTO_CLOSE int supervisor = (int)syscall(SYS_pidfd_open, call->welcome->supervisor, 0);
+	AUTO_CLOSE int keeper = (int)syscall(SYS_pidfd_open, call->welcome->keeper, 0);
+	struct message message = { .type = WIRE_OK,
+				   .data = (void *)call->request,
+				   .size = sizeof(*call->request) };
+
+	if (supervisor < 0 || keeper < 0)
+		return fail_errno(err, "cannot watch the supervisor");
+	wire_pack_fds(&message, (int[]){ supervisor, keeper, call->resolver }, FIREWALL_REQUEST_FDS);
+	if (message_send(socket, &message, call->deadline) < 0)
+		return fail_errno(err, "cannot write to the firewall");
+	return wire_expect(socket, WIRE_OK, &call->answer, "the firewall", call->deadline, err);
+}
+
+int firewall_set_for_private(struct firewall_call *call, int network, int *socket, struct error *err)
+{
+	struct system_account account;
+	AUTO_CLOSE int theirs = -1;
+	pid_t pid;
+
+	if (*socket >= 0) {
+		/* The answer to a login that died while it waited. */
+		while (message_receive(*socket, &(struct message){ .data = err, sizeof(*err) }, 0) == 0)
+			;
+		return ask(call, *socket, err);
+	}
+	if (message_pair(socket, &theirs) < 0)
+		return fail_errno(err, "cannot make a socket for the firewall");
+	if ((pid = start(theirs, network, &account, err)) < 0)
+		return -1;
+	fd_close(&theirs);
+	if (process_move_beside(pid, call->welcome->supervisor) < 0)
+		return fail_errno(err, "cannot move the firewall into the supervisor's unit");
+	return ask(call, *socket, err);
+}
+
+/* Logins from another network namespace may share the folder, and need a table of their own. */
+static int find_address(struct address *address, const char *runtime_dir, struct error *err)
+{
+	struct stat network;
+
+	if (address_make(address, runtime_dir, 0, NULL, err) < 0)
+		return -1;
+	if (stat("/proc/self/ns/net", &network) < 0)
+		return fail_errno(err, "cannot tell which network namespace this is");
+	text_format(address->file, sizeof(address->file), "firewall-%d-%" PRIx32, FIREWALL_VERSION,
+		    (uint32_t)network.st_ino);
+	if (!text_format(address->socket.sun_path, sizeof(address->socket.sun_path), "%s/%s",
+			 address->dir, address->file))
+		return fail(err, "runtime_dir is too long for the firewall's socket");
+	return 0;
+}
+
+/* It serves every account, so it must not end with the login or service that started it. */
+static int give_own_unit(pid_t pid, uid_t uid, int64_t deadline, struct error *err)
+{
+	struct cgroup_request request = { .uid = uid, .pids = { pid, pid }, .deadline = deadline };
+
+	if (systemd_is_running() && cgroup_start_scope(&request, err) < 0)
+		return fail(err, "the firewall can have no unit of its own: %s", err->text);
+	return 0;
+}
+
+static int connect_or_start(const struct address *address, int64_t deadline, struct error *err)
+{
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	AUTO_CLOSE int listening = -1, connected = client_connect(address, deadline, err);
+	struct system_account account;
+	mode_t mask;
+	pid_t pid;
+	int bound;
+
+	if (connected < 0 && client_found_none(err)) {
+		if (address_lock(&lock, address, deadline, err) < 0)
+			return -1;
+		connected = client_connect(address, deadline, err);
+	}
+	if (connected >= 0 || !client_found_none(err))
+		return take_fd(&connected);
+	listening = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (listening < 0 || (unlinkat(lock.dir, address->file, 0) < 0 && errno != ENOENT))
+		return fail_errno(err, "cannot make a socket for the firewall");
+	/* Only root can connect. */
+	mask = umask(0177);
+	bound = bind(listening, (const void *)&address->socket, sizeof(address->socket));
+	umask(mask);
+	if (bound < 0 || listen(listening, SOMAXCONN) < 0)
+		return fail_errno(err, "cannot listen at %s", address->socket.sun_path);
+	if ((connected = client_connect(address, deadline, err)) < 0 ||
+	    (pid = start(listening, -1, &account, err)) < 0 ||
+	    give_own_unit(pid, account.uid, deadline, err) < 0)
+		return -1;
+	return take_fd(&connected);
+}
+
+int firewall_set_for_host(struct firewall_call *call, const char *runtime_dir, struct error *err)
+{
+	struct address address;
+
+	if (find_address(&address, runtime_dir, err) < 0)
+		return -1;
+	/* It may be on its way out when we reach it. Then the next one is ours to start. */
+	for (int attempt = 1;; attempt++) {
+		AUTO_CLOSE int socket = connect_or_start(&address, call->deadline, err);
+
+		if (socket >= 0 && ask(call, socket, err) == 0)
+			return 0;
+		if (err->errnum != ECONNRESET || attempt == ATTEMPTS)
+			return -1;
+	}
+}

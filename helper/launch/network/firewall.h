@@ -1,0 +1,24 @@
+/* Finding or starting a firewall, and giving it a sandbox's rules. */
+#pragma once
+
+#include "lib/protocol/firewall.h"
+#include "lib/protocol/protocol.h"
+
+struct firewall_call {
+	const struct firewall_request *request;
+	const struct welcome *welcome;
+	int resolver; /* its socket, or -1 */
+	int64_t deadline;
+	struct message answer; /* out: the caller closes its descriptors */
+};
+
+/* What this host lacks for address rules, or NULL. */
+const char *firewall_lack(void);
+
+/* The one firewall of the host's network, whose socket is in the run-time folder. */
+MUST_CHECK int firewall_set_for_host(struct firewall_call *call, const char *runtime_dir,
+				     struct error *err);
+
+/* That of a private network. It is started if *socket is -1, and lives as long as that does. */
+MUST_CHECK int firewall_set_for_private(struct firewall_call *call, int network, int *socket,
+					struct error *err);

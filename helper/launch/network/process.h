@@ -1,0 +1,23 @@
+/* What the firewall, the resolver and the relay do between fork() and their work. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/util.h"
+
+/* The kernel's overflow id, which owns no file. */
+#define NOBODY 65534
+
+/* On failure each returns -1 with errno set. */
+
+/* Leaves the caller's session, signal handling and descriptors, except those listed. */
+MUST_CHECK int process_detach(const int *keep, size_t count);
+
+/* Takes these ids, and keeps only the capabilities in the mask, also across exec(). */
+MUST_CHECK int process_become(uid_t uid, gid_t gid, uint64_t capabilities);
+
+/* Joins the user namespace that owns a network namespace. */
+MUST_CHECK int process_join_owner(int network);
+
+/* Under systemd: takes a process out of the login that happened to start it. */
+MUST_CHECK int process_move_beside(pid_t pid, pid_t supervisor);

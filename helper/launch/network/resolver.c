@@ -1,0 +1,94 @@
+/* The resolver. It alone reads what name servers say, and all that it can pass on is addresses. */
+#include "launch/network/resolver.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "launch/network/names.h"
+#include "launch/network/process.h"
+#include "lib/base/clock.h"
+#include "lib/base/timeout.h"
+#include "lib/protocol/wire.h"
+
+#define PAUSE (20 * SECOND)
+#define LATER_WAIT (5 * SECOND)
+
+struct first_answers {
+	struct firewall_answers answers;
+	int failures[FIREWALL_MAX_RULES];
+};
+
+static void wake(int signal)
+{
+	(void)signal;
+}
+
+/* False once the firewall has hung up. SIGHUP, which is blocked elsewhere, cuts the pause short. */
+static bool rest(int socket)
+{
+	const struct timespec pause = clock_timespec(PAUSE);
+	sigset_t none;
+	int ready;
+
+	sigemptyset(&none);
+	ready = ppoll(&(struct pollfd){ .fd = socket, .events = POLLIN }, 1, &pause, &none);
+	return ready == 0 || (ready < 0 && errno == EINTR);
+}
+
+static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
+{
+	static struct first_answers sent;
+	static struct names names;
+	const struct firewall_answers *answers = &rules->request.answers;
+	bool root = geteuid() == 0;
+	sigset_t hangup;
+
+	sigemptyset(&hangup);
+	sigaddset(&hangup, SIGHUP);
+	if (process_detach(&socket, 1) < 0 || prctl(PR_SET_NAME, "sandlock-names") < 0 ||
+	    process_become(root ? NOBODY : getuid(), NOBODY, 0) < 0 ||
+	    sigprocmask(SIG_BLOCK, &hangup, NULL) < 0 || signal(SIGHUP, wake) == SIG_ERR)
+		return -1;
+	names_look_up(&names, rules, first_deadline);
+	sent.answers = *answers;
+	for (uint32_t i = 0; i < rules->request.count; i++)
+		sent.failures[i] = rules->origins[i].failure;
+	if (message_send_data(socket, WIRE_OK, &sent, sizeof(sent), NEVER) < 0)
+		return -1;
+	while (rest(socket)) {
+		names_look_up(&names, rules, clock_now() + LATER_WAIT);
+		if (memcmp(&sent.answers, answers, sizeof(*answers)) == 0)
+			continue;
+		sent.answers = *answers;
+		if (message_send_data(socket, WIRE_OK, answers, sizeof(*answers), NEVER) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline, struct error *err)
+{
+	static struct first_answers first;
+	struct message message = { .data = &first, .size = sizeof(first), .refuse_fds = true };
+	int64_t now = clock_now();
+	/* A name server that is down must leave time for the rest of the login. */
+	int64_t wait = MIN(timeout_under_load(NAMES_FIRST_WAIT), (deadline - now) / 2);
+	AUTO_CLOSE int ours = -1, theirs = -1;
+	pid_t pid;
+
+	if (message_pair(&ours, &theirs) < 0 || (pid = fork()) < 0)
+		return fail_errno(err, "cannot start the process that looks names up");
+	if (pid == 0)
+		_exit(resolve(rules, theirs, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+	fd_close(&theirs);
+	if (process_move_beside(pid, supervisor) < 0 || message_receive(ours, &message, deadline) < 0)
+		return fail_errno(err, "the process that looks names up failed");
+	if (message.size != sizeof(first) || first.answers.count > FIREWALL_MAX_ANSWERS)
+		return fail(err, "the process that looks names up gave a garbled answer");
+	rules->request.answers = first.answers;
+	for (uint32_t i = 0; i < rules->request.count; i++)
+		rules->origins[i].failure = rules->origins[i].name ? first.failures[i] : 0;
+	return take_fd(&ours);
+}

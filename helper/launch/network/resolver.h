@@ -1,0 +1,11 @@
+/* The process that looks up a sandbox's names, outside the sandbox and without privilege. */
+#pragma once
+
+#include "launch/network/rules.h"
+
+/*
+ * Starts it, and fills in its first answers and failures. Returns the socket on which it sends
+ * later answers, for the firewall. It exits when that closes.
+ */
+MUST_CHECK int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline,
+			      struct error *err);

@@ -1,0 +1,35 @@
+/* From net_allow and net_deny to the firewall's rules. It changes nothing and needs no privilege. */
+#pragma once
+
+#include "lib/protocol/firewall.h"
+#include "lib/spec/spec.h"
+
+#define NET_MAX_ITEMS 256 /* of each list */
+
+/* Where a rule comes from. */
+struct net_origin {
+	enum setting_id setting;
+	const char *entry; /* the list's item, or NULL */
+	const char *why;
+	char *name;   /* to be looked up, or NULL */
+	int failure; /* of that lookup: an EAI_ code, or 0 */
+};
+
+struct net_rules {
+	const struct spec *spec;
+	struct firewall_request request;
+	struct net_origin origins[FIREWALL_MAX_RULES];
+	size_t name_count;
+};
+
+/* `relayed`: the rules are for a namespace behind a relay. The names are yet to be looked up. */
+MUST_CHECK int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relayed,
+			      struct error *err);
+void net_rules_free(struct net_rules *rules);
+#define AUTO_NET_RULES __attribute__((cleanup(net_rules_free)))
+
+/* The index of the rule that decides, or -1. */
+int net_rules_find(const struct net_rules *rules, const struct destination *one);
+
+/* After the lookups: says what the failure of that rule's name means. -1 if it refuses logins. */
+MUST_CHECK int net_rules_failure(const struct net_rules *rules, size_t rule, struct error *err);

@@ -1,0 +1,10 @@
+/* Putting the address rules and the relay in place, once the walls' namespaces exist. */
+#pragma once
+
+#include "launch/builder/walls.h"
+#include "lib/protocol/client.h"
+
+/* It does nothing for a sandbox that has never had either. */
+MUST_CHECK int network_set_up(const struct spec *spec, const struct connection *supervisor,
+			      const struct welcome *welcome, struct walls *walls,
+			      struct ticket *ticket, int64_t deadline, struct error *err);

@@ -1,0 +1,17 @@
+/* Which of the network walls a specification asks for. */
+#pragma once
+
+#include "lib/spec/spec.h"
+
+static inline bool net_has_lists(const struct spec *spec)
+{
+	return spec_number(spec, SET_NETWORK) != NETWORK_NONE &&
+	       (spec_value(spec, SET_NET_ALLOW)->given || spec_value(spec, SET_NET_DENY)->count);
+}
+
+/* On the host's network the lists bind a uid, and a run shares its uid with its caller. */
+static inline bool net_needs_relay(const struct spec *spec)
+{
+	return spec_number(spec, SET_NETWORK) == NETWORK_PRIVATE ||
+	       (spec->kind == SPEC_RUN && net_has_lists(spec));
+}

@@ -1,0 +1,54 @@
+/*
+ * What is said to a firewall. These structures travel as they lie in memory. A firewall outlives
+ * an upgrade, so a change to them takes a new FIREWALL_VERSION, and with it a firewall of its own.
+ */
+#pragma once
+
+#include "lib/base/destination.h"
+
+#define FIREWALL_VERSION 1
+/* The descriptor on which it gets a socket to listen on, or its one connection. */
+#define FIREWALL_FD 3
+/* Its argument if it serves one sandbox's private network, and not the host's. */
+#define FIREWALL_PRIVATE "--private"
+
+#define FIREWALL_MAX_RULES 528
+#define FIREWALL_MAX_ANSWERS 1024
+
+struct firewall_rule {
+	struct destination to;
+	uint16_t allow;
+	uint16_t named; /* it stands for one rule with each address that answers it */
+};
+
+/* What the names resolve to. All that a resolver can do is to send this anew. */
+struct firewall_answers {
+	uint32_t count;
+	struct firewall_answer {
+		uint32_t rule;
+		struct in6_addr address;
+	} of[FIREWALL_MAX_ANSWERS];
+};
+
+/* Replaces an account's rules. The first rule that covers a destination decides; if none, allow. */
+struct firewall_request {
+	uint32_t uid;
+	uint32_t count;
+	struct firewall_rule rules[FIREWALL_MAX_RULES];
+	struct firewall_answers answers;
+};
+
+/* With a request. The rules stay until both of the first two have exited. */
+enum {
+	FIREWALL_SUPERVISOR, /* a pidfd */
+	FIREWALL_KEEPER,     /* a pidfd */
+	FIREWALL_RESOLVER,   /* a socket, if any rule is named */
+	FIREWALL_REQUEST_FDS
+};
+
+/* With the answer. The table lasts while anyone holds its socket, which is inert to others. */
+enum {
+	FIREWALL_PROCESS, /* a pidfd */
+	FIREWALL_TABLE,
+	FIREWALL_ANSWER_FDS
+};
