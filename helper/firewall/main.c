@@ -100,8 +100,9 @@ static int take_request(const struct firewall_request *request, struct message *
 	struct account *old;
 
 	errno = table_errno ? table_errno : EPROTO;
-	if (table_errno || message->size != sizeof(*request) || request->count > FIREWALL_MAX_RULES ||
-	    request->answers.count > FIREWALL_MAX_ANSWERS || message->fd_count < FIREWALL_RESOLVER)
+	if (table_errno || message->size != sizeof(*request) ||
+	    request->count > FIREWALL_MAX_RULES || request->answers.count > FIREWALL_MAX_ANSWERS ||
+	    message->fd_count < FIREWALL_RESOLVER)
 		return -1;
 	errno = ENOMEM;
 	if (!account || !(rules = calloc(request->count + 1, sizeof(*rules))) ||

@@ -105,7 +105,8 @@ static void rule_finish(struct nftnl_rule *rule, uint16_t type)
 	if (!rule)
 		return;
 	nftnl_rule_nlmsg_build_payload(
-		next_message(type, type == NFT_MSG_NEWRULE ? NLM_F_CREATE | NLM_F_APPEND : 0), rule);
+		next_message(type, type == NFT_MSG_NEWRULE ? NLM_F_CREATE | NLM_F_APPEND : 0),
+		rule);
 	nftnl_rule_free(rule);
 }
 
@@ -132,7 +133,8 @@ static void step(struct nftnl_rule *rule, const char *kind, const struct attribu
 
 static void load_meta(struct nftnl_rule *rule, uint32_t key)
 {
-	STEP(rule, "meta", NUMBER(NFTNL_EXPR_META_KEY, key), NUMBER(NFTNL_EXPR_META_DREG, NFT_REG_1));
+	STEP(rule, "meta", NUMBER(NFTNL_EXPR_META_KEY, key),
+	     NUMBER(NFTNL_EXPR_META_DREG, NFT_REG_1));
 }
 
 static void load_header(struct nftnl_rule *rule, uint32_t base, uint32_t offset, uint32_t size)
@@ -146,7 +148,8 @@ static void keep_bits(struct nftnl_rule *rule, const void *mask, uint32_t size)
 {
 	STEP(rule, "bitwise", NUMBER(NFTNL_EXPR_BITWISE_SREG, NFT_REG_1),
 	     NUMBER(NFTNL_EXPR_BITWISE_DREG, NFT_REG_1), NUMBER(NFTNL_EXPR_BITWISE_LEN, size),
-	     { NFTNL_EXPR_BITWISE_MASK, mask, size }, { NFTNL_EXPR_BITWISE_XOR, &in6addr_any, size });
+	     { NFTNL_EXPR_BITWISE_MASK, mask, size },
+	     { NFTNL_EXPR_BITWISE_XOR, &in6addr_any, size });
 }
 
 static void compare(struct nftnl_rule *rule, uint32_t how, const void *value, uint32_t size)
@@ -194,7 +197,8 @@ static void add_rule(const char *chain, const struct destination *to, int protoc
 	if (protocol)
 		match_meta(rule, NFT_META_L4PROTO, (uint8_t)protocol);
 	if (to->first_port) {
-		load_header(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_dport), 2);
+		load_header(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct tcphdr, th_dport),
+			    2);
 		compare(rule, NFT_CMP_GTE, &(uint16_t){ htons(to->first_port) }, 2);
 		compare(rule, NFT_CMP_LTE, &(uint16_t){ htons(to->last_port) }, 2);
 	}
@@ -244,10 +248,12 @@ static void change_account(uint32_t uid, const char *chain)
 	struct nftnl_set_elem *entry = map ? nftnl_set_elem_alloc() : NULL;
 
 	if (got(entry)) {
-		table.failed |= nftnl_set_elem_set(entry, NFTNL_SET_ELEM_KEY, &uid, sizeof(uid)) < 0;
+		table.failed |=
+			nftnl_set_elem_set(entry, NFTNL_SET_ELEM_KEY, &uid, sizeof(uid)) < 0;
 		if (chain) {
 			nftnl_set_elem_set_u32(entry, NFTNL_SET_ELEM_VERDICT, (uint32_t)NFT_GOTO);
-			table.failed |= nftnl_set_elem_set_str(entry, NFTNL_SET_ELEM_CHAIN, chain) < 0;
+			table.failed |=
+				nftnl_set_elem_set_str(entry, NFTNL_SET_ELEM_CHAIN, chain) < 0;
 		}
 		nftnl_set_elem_add(map, entry);
 		nftnl_set_elems_nlmsg_build_payload(
@@ -277,7 +283,8 @@ static void hook_accounts(void)
 	rule = rule_start(HOOK);
 	load_meta(rule, NFT_META_SKUID);
 	STEP(rule, "lookup", NUMBER(NFTNL_EXPR_LOOKUP_SREG, NFT_REG_1),
-	     NUMBER(NFTNL_EXPR_LOOKUP_DREG, NFT_REG_VERDICT), TEXT(NFTNL_EXPR_LOOKUP_SET, ACCOUNTS));
+	     NUMBER(NFTNL_EXPR_LOOKUP_DREG, NFT_REG_VERDICT),
+	     TEXT(NFTNL_EXPR_LOOKUP_SET, ACCOUNTS));
 	rule_finish(rule, NFT_MSG_NEWRULE);
 }
 

@@ -1,12 +1,21 @@
-/* network = "none": one network namespace for the sandbox, with only a loopback in it. */
+/* The sandbox's network namespace: with only a loopback in it, or with a place for a relay. */
+#include <arpa/inet.h>
+#include <fcntl.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "launch/mounts/mounts.h"
+#include "launch/network/addresses.h"
+#include "launch/network/firewall.h"
+#include "launch/network/nameservers.h"
+#include "launch/network/namespace.h"
+#include "launch/network/relay.h"
+#include "launch/network/wanted.h"
 #include "lib/base/mount.h"
 
 #define CGROUP_DIR "/sys/fs/cgroup"
+#define RESOLV_COPY "resolv.conf"
 
 static int create_namespace(void)
 {
@@ -38,10 +47,86 @@ static int renew_sysfs(struct builder *b)
 	return 0;
 }
 
+/* The relay's address comes first, in place of the servers that would be the sandbox's own. */
+static int write_resolv_conf(int fd)
+{
+	AUTO_FCLOSE FILE *original = fopen(_PATH_RESCONF, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (!original || dprintf(fd, "nameserver " PRIVATE_NAMESERVER "\n") < 0)
+		return -1;
+	while (getline(&line, &size, original) > 0) {
+		char server[INET6_ADDRSTRLEN] = "";
+		bool local = sscanf(line, "nameserver %45s", server) == 1 &&
+			     (strncmp(server, "127.", 4) == 0 || strcmp(server, "::1") == 0);
+
+		if (!local && dprintf(fd, "%s", line) < 0)
+			return -1;
+	}
+	return ferror(original) ? -1 : 0;
+}
+
+static int redirect_dns(struct builder *b)
+{
+	AUTO_CLOSE int target = open(_PATH_RESCONF, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int copy = -1, mount = -1;
+	struct nameservers servers;
+
+	if (target < 0 && errno == ENOENT)
+		return 0;
+	if (nameservers_read(&servers, b->err) < 0 || (servers.relayed && store_open(b) < 0))
+		return -1;
+	if (!servers.relayed)
+		return 0;
+	/* Earlier logins keep the file that they have. */
+	if (target < 0 || (unlinkat(b->store, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
+	    (copy = openat(b->store, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) < 0 ||
+	    write_resolv_conf(copy) < 0 || (mount = store_clone(b, RESOLV_COPY)) < 0 ||
+	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
+		return fail_errno(b->err, "network: cannot mount " _PATH_RESCONF);
+	return 0;
+}
+
+static int do_without_relay(struct builder *b, const char *lack)
+{
+	if (spec_number(b->spec, SET_NETWORK) == NETWORK_PRIVATE &&
+	    builder_cannot(b, SET_NETWORK, lack) < 0)
+		return -1;
+	/* The lists of a login can still bind it on the host's network. */
+	return b->spec->kind == SPEC_RUN
+		       ? net_cannot_enforce_lists(b->ticket, b->spec, lack, b->err)
+		       : 0;
+}
+
+static int make_private(struct builder *b)
+{
+	const char *lack = !builder_has_mounts(b) ? b->no_mounts
+			   : relay_lack()	  ? relay_lack()
+						  : firewall_lack();
+	int *shared = &b->walls->shared.fds[SHARED_PRIVATE_NS];
+
+	if (lack)
+		return do_without_relay(b, lack);
+	if (*shared < 0 && (*shared = namespace_create(&b->spec->account)) < 0)
+		return errno == EPERM || errno == ENOSPC || errno == EINVAL
+			       ? do_without_relay(b,
+						  "the relay needs a user and a network namespace, "
+						  "which this host does not allow")
+			       : fail_errno(b->err, "network: cannot make a namespace");
+	if (setns(*shared, CLONE_NEWNET) < 0)
+		return fail_errno(b->err, "network: cannot join the sandbox's namespace");
+	b->ticket->fds[TICKET_NET_NS] = *shared;
+	namespace_allow_ping(&b->spec->account);
+	return renew_sysfs(b) < 0 ? -1 : redirect_dns(b);
+}
+
 int network_isolate(struct builder *b)
 {
 	int *shared = &b->walls->shared.fds[SHARED_NET_NS];
 
+	if (net_needs_relay(b->spec))
+		return make_private(b);
 	if (spec_number(b->spec, SET_NETWORK) != NETWORK_NONE)
 		return 0;
 	if (b->walls->nested)

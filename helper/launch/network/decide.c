@@ -55,8 +55,8 @@ struct net_verdict net_decide_for(const struct net_rules *rules, const struct de
 		return (struct net_verdict){ .setting = SET_NETWORK, .why = "there is no way out" };
 	if (rule >= 0)
 		return (struct net_verdict){ rules->request.rules[rule].allow, false,
-					     rules->origins[rule].setting, rules->origins[rule].entry,
-					     rules->origins[rule].why };
+					     rules->origins[rule].setting,
+					     rules->origins[rule].entry, rules->origins[rule].why };
 	if (limits_ports(spec, one))
 		return (struct net_verdict){ true, .setting = SET_TCP_CONNECT,
 					     .why = "the port is listed" };

@@ -75,13 +75,15 @@ static int ask(struct firewall_call *call, int socket, struct error *err)
 
 	if (supervisor < 0 || keeper < 0)
 		return fail_errno(err, "cannot watch the supervisor");
-	wire_pack_fds(&message, (int[]){ supervisor, keeper, call->resolver }, FIREWALL_REQUEST_FDS);
+	wire_pack_fds(&message, (int[]){ supervisor, keeper, call->resolver },
+		      FIREWALL_REQUEST_FDS);
 	if (message_send(socket, &message, call->deadline) < 0)
 		return fail_errno(err, "cannot write to the firewall");
 	return wire_expect(socket, WIRE_OK, &call->answer, "the firewall", call->deadline, err);
 }
 
-int firewall_set_for_private(struct firewall_call *call, int network, int *socket, struct error *err)
+int firewall_set_for_private(struct firewall_call *call, int network, int *socket,
+			     struct error *err)
 {
 	struct system_account account;
 	AUTO_CLOSE int theirs = -1;
@@ -89,7 +91,8 @@ int firewall_set_for_private(struct firewall_call *call, int network, int *socke
 
 	if (*socket >= 0) {
 		/* The answer to a login that died while it waited. */
-		while (message_receive(*socket, &(struct message){ .data = err, sizeof(*err) }, 0) == 0)
+		while (message_receive(*socket, &(struct message){ .data = err, sizeof(*err) },
+				       0) == 0)
 			;
 		return ask(call, *socket, err);
 	}

@@ -44,8 +44,9 @@ static int remember(struct names *names, struct firewall_answers *answers, uint3
 		    const struct addrinfo *found)
 {
 	for (; found; found = found->ai_next) {
-		struct firewall_answer answer = { rule,
-						  destination_from_socket(0, found->ai_addr).address };
+		struct firewall_answer answer = {
+			rule, destination_from_socket(0, found->ai_addr).address
+		};
 		uint32_t i = 0;
 
 		while (i < answers->count && memcmp(&answers->of[i], &answer, sizeof(answer)) != 0)
@@ -69,7 +70,8 @@ static void expire(struct names *names, struct net_rules *rules)
 	for (uint32_t i = 0; i < answers->count; i++) {
 		const struct net_origin *origin = &rules->origins[answers->of[i].rule];
 
-		if (names->seen[i] < oldest && !(origin->setting == SET_NET_DENY && origin->failure))
+		if (names->seen[i] < oldest &&
+		    !(origin->setting == SET_NET_DENY && origin->failure))
 			continue;
 		names->seen[kept] = names->seen[i];
 		answers->of[kept++] = answers->of[i];

@@ -29,9 +29,8 @@ int process_detach(const int *keep, size_t count)
 
 int process_become(uid_t uid, gid_t gid, uint64_t capabilities)
 {
-	if (getuid() != uid &&
-	    (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(0, NULL) < 0 ||
-	     setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0))
+	if (getuid() != uid && (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(0, NULL) < 0 ||
+				setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0))
 		return -1;
 	if (caps_set(&(struct caps){ capabilities, capabilities, capabilities }) < 0)
 		return -1;

@@ -85,7 +85,8 @@ static void list_forwards(const struct net_rules *rules, char *out, size_t size)
 		const struct firewall_rule *rule = &rules->request.rules[i];
 
 		for (uint32_t port = rule->to.first_port;
-		     rule->allow && port && port <= rule->to.last_port && count < MAX_FORWARDS; port++) {
+		     rule->allow && port && port <= rule->to.last_port && count < MAX_FORWARDS;
+		     port++) {
 			struct destination one = { .protocol = IPPROTO_TCP, (uint16_t)port };
 			bool named_here = false;
 
@@ -127,7 +128,8 @@ static void make_arguments(const char **argv, const char *forwards)
 		    "--dns-forward", PRIVATE_NAMESERVER);
 	if (six)
 		ADD("-a", PRIVATE_ADDRESS6, "-g", PRIVATE_GATEWAY6);
-	/* It wants a device to take after. The host's routes still decide where each packet goes. */
+	/* It wants a device to take after. The host's routes still decide where each packet goes.
+	 */
 	if (!four && !six)
 		ADD("-4", "-i", "lo", "-M", "02:00:00:00:00:01");
 }
@@ -152,8 +154,9 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	    dup2(ends->output, STDERR_FILENO) < 0 ||
 	    (geteuid() == 0 && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
 	    /* By this tag, of no login, the keeper finds it if the supervisor dies. */
-	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 || read(ends->gate, &word, 1) != 1 ||
-	    process_join_owner(network) < 0 || fd_close_others(NULL, 0) < 0 ||
+	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 ||
+	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
+	    fd_close_others(NULL, 0) < 0 ||
 	    process_become(relay_uid(account), relay_gid(account), capabilities) < 0)
 		return -1;
 	return execve(PASTA, (char *const *)argv, (char *[]){ NULL });

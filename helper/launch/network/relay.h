@@ -1,4 +1,5 @@
-/* The relay of a private network: passt's pasta, which turns its packets into the host's sockets. */
+/* The relay of a private network: passt's pasta, which turns its packets into the host's sockets.
+ */
 #pragma once
 
 #include "launch/network/rules.h"

@@ -83,7 +83,8 @@ int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline, 
 	if (pid == 0)
 		_exit(resolve(rules, theirs, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 	fd_close(&theirs);
-	if (process_move_beside(pid, supervisor) < 0 || message_receive(ours, &message, deadline) < 0)
+	if (process_move_beside(pid, supervisor) < 0 ||
+	    message_receive(ours, &message, deadline) < 0)
 		return fail_errno(err, "the process that looks names up failed");
 	if (message.size != sizeof(first) || first.answers.count > FIREWALL_MAX_ANSWERS)
 		return fail(err, "the process that looks names up gave a garbled answer");

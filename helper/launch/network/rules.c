@@ -50,8 +50,9 @@ static int append_list(struct net_rules *rules, enum setting_id id, struct error
 static int append_lists(struct net_rules *rules, const struct nameservers *servers,
 			struct error *err)
 {
-	const struct net_origin dns = { SET_NET_ALLOW,
-					.why = "the host's DNS servers are open, as it lists a name" };
+	const struct net_origin dns = {
+		SET_NET_ALLOW, .why = "the host's DNS servers are open, as it lists a name"
+	};
 	const struct net_origin rest = { SET_NET_ALLOW, .why = "it is not listed" };
 	size_t denied_names;
 
@@ -69,7 +70,8 @@ static int append_lists(struct net_rules *rules, const struct nameservers *serve
 
 static int append_private(struct net_rules *rules, struct error *err)
 {
-	static const char *const own[] = { "127.0.0.0/8", "::1", PRIVATE_ADDRESS, PRIVATE_ADDRESS6 };
+	static const char *const own[] = { "127.0.0.0/8", "::1", PRIVATE_ADDRESS,
+					   PRIVATE_ADDRESS6 };
 	const struct net_origin inside = { SET_NETWORK, .why = "it is the sandbox's own address" };
 	const struct net_origin relay = { SET_NETWORK, .why = "it is the relay's address" };
 	/* A run that only has lists is to behave as on the host, where they bind the loopback. */
@@ -111,7 +113,8 @@ int net_rules_find(const struct net_rules *rules, const struct destination *one)
 	return find_from(rules, 0, one);
 }
 
-int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relayed, struct error *err)
+int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relayed,
+		   struct error *err)
 {
 	struct nameservers servers;
 	uint32_t first_listed;
@@ -132,7 +135,9 @@ int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relaye
 		rule = find_from(rules, first_listed, &server);
 		rules->request.rules[0].allow = rule < 0 || rules->request.rules[rule].allow;
 		if (rule >= 0)
-			rules->origins[0] = rules->origins[rule];
+			rules->origins[0] =
+				(struct net_origin){ rules->origins[rule].setting,
+						     .why = "it stands for the host's DNS server" };
 	}
 	return 0;
 }
@@ -152,10 +157,11 @@ int net_rules_failure(const struct net_rules *rules, size_t rule, struct error *
 								: gai_strerror(origin->failure);
 
 	if (origin->setting == SET_NET_DENY)
-		return fail(err,
-			    "net_deny: %s does not resolve (%s), so it cannot be closed; correct the "
-			    "name, or give its address",
-			    origin->name, cause);
+		return fail(
+			err,
+			"net_deny: %s does not resolve (%s), so it cannot be closed; correct the "
+			"name, or give its address",
+			origin->name, cause);
 	error_format(err, 0, "net_allow: %s does not resolve (%s), and is closed until it does",
 		     origin->name, cause);
 	return 0;

@@ -1,4 +1,5 @@
-/* From net_allow and net_deny to the firewall's rules. It changes nothing and needs no privilege. */
+/* From net_allow and net_deny to the firewall's rules. It changes nothing and needs no privilege.
+ */
 #pragma once
 
 #include "lib/protocol/firewall.h"
@@ -11,7 +12,7 @@ struct net_origin {
 	enum setting_id setting;
 	const char *entry; /* the list's item, or NULL */
 	const char *why;
-	char *name;   /* to be looked up, or NULL */
+	char *name;  /* to be looked up, or NULL */
 	int failure; /* of that lookup: an EAI_ code, or 0 */
 };
 

@@ -30,16 +30,6 @@ static int hand_over(struct setup *s, struct wire_network part, const int *fds, 
 	return client_expect_ok(s->session, s->deadline, s->err);
 }
 
-static int cannot_enforce_lists(struct setup *s, const char *lack)
-{
-	if (spec_value(s->spec, SET_NET_ALLOW)->given &&
-	    ticket_cannot_enforce(s->ticket, s->spec, SET_NET_ALLOW, lack, s->err) < 0)
-		return -1;
-	return spec_value(s->spec, SET_NET_DENY)->count
-		       ? ticket_cannot_enforce(s->ticket, s->spec, SET_NET_DENY, lack, s->err)
-		       : 0;
-}
-
 static int look_names_up(struct setup *s, int *resolver)
 {
 	if (s->rules.name_count == 0)
@@ -81,7 +71,9 @@ static int set_rules(struct setup *s, int network, int *firewall)
 	if (result == 0)
 		result = hand_over(s, part, call.answer.fds, call.answer.fd_count);
 	else if (network < 0 && net_has_lists(s->spec) && is_unsupported(s->err->errnum))
-		result = cannot_enforce_lists(s, "the kernel lacks nftables, or its reject module");
+		result = net_cannot_enforce_lists(s->ticket, s->spec,
+						  "the kernel lacks nftables, or its reject module",
+						  s->err);
 	message_close_fds(&call.answer);
 	return result;
 }
@@ -108,7 +100,8 @@ static int set_up(struct setup *s, struct shared *shared, struct shared_state *s
 
 	if (!relayed) {
 		if (net_has_lists(s->spec) && firewall_lack())
-			return cannot_enforce_lists(s, firewall_lack());
+			return net_cannot_enforce_lists(s->ticket, s->spec, firewall_lack(),
+							s->err);
 		state->has_host_rules = net_has_lists(s->spec);
 		return set_rules(s, -1, NULL);
 	}
