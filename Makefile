@@ -21,6 +21,7 @@ FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
 DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='"$(ACCOUNT)"' \
 	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
 	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
+	-DSANDLOCK_FIREWALL='"$(LIBEXECDIR)/sandlock-firewall"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
@@ -78,6 +79,12 @@ $(BUILD)/sandlock-helper: $(HELPER_OBJECTS)
 
 $(BUILD)/sandlock-broker: $(BROKER_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^
+FIREWALL_OBJECTS := $(call folders,helper/firewall) $(call library,base) \
+	$(call objects,helper/lib/protocol/wire.c)
+all: $(BUILD)/sandlock-firewall
+$(BUILD)/sandlock-firewall: $(FIREWALL_OBJECTS)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ -lnftnl
+-include $(FIREWALL_OBJECTS:.o=.d)
 
 $(BUILD)/sandlock: $(CLI_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
@@ -90,6 +97,7 @@ ifeq ($(DESTDIR),)
 		--comment 'pam_sandlock supervisor' $(ACCOUNT)
 endif
 	install -D -m 755 $(BUILD)/sandlock-broker $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
+	install -D -m 755 $(BUILD)/sandlock-firewall $(DESTDIR)$(LIBEXECDIR)/sandlock-firewall
 	install -D -m 755 $(BUILD)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-helper
 	install -D -m 755 $(BUILD)/sandlock $(DESTDIR)$(BINDIR)/sandlock
 	install -D -m 644 $(BUILD)/pam_sandlock.so $(DESTDIR)$(PAMDIR)/pam_sandlock.so
@@ -109,6 +117,7 @@ uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
 		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock $(DESTDIR)/var/lib/sandlock/.policy
+	rm -f $(DESTDIR)$(LIBEXECDIR)/sandlock-firewall
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
 

@@ -9,6 +9,7 @@
 #include "launch/broker.h"
 #include "launch/cgroup/setup.h"
 #include "launch/filter/filter.h"
+#include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/walls_child.h"
 #include "lib/base/caps.h"
@@ -238,7 +239,10 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		return -1;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    (!p.child.started && build_filter(&p, err) < 0) ||
-	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 || send_walls(&p, err) < 0)
+	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 ||
+	    network_set_up(spec, &p.connection, &welcome, &p.walls, ticket, how->deadline, err) <
+		    0 ||
+	    send_walls(&p, err) < 0)
 		return err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0
 			       ? fail(err, WIRE_STOPPED_MEANWHILE)
 			       : -1;

@@ -3,6 +3,7 @@
 
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
+#include "launch/network/wanted.h"
 
 static bool wants_namespaces(const struct builder *b)
 {
@@ -10,7 +11,7 @@ static bool wants_namespaces(const struct builder *b)
 
 	return builder_has_allow_list(b) || machine_is_smaller(b) || spec_has_broker(spec) ||
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
-	       spec_number(spec, SET_NETWORK) == NETWORK_NONE ||
+	       spec_number(spec, SET_NETWORK) == NETWORK_NONE || net_needs_relay(spec) ||
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || render_nodes_want_mounts(b);
 }

@@ -21,6 +21,7 @@
 #include "supervisor/inputs/traps.h"
 #include "supervisor/keeper.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/network.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/recorder.h"
@@ -120,6 +121,7 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
+	network_end();
 	ending_report_outcome(&sandbox);
 	notice_log(&sandbox, LOG_INFO, "exit",
 		   "seconds=%" PRId64 " peak_memory=%" PRId64

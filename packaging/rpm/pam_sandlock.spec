@@ -9,6 +9,8 @@ ExclusiveArch:  x86_64 aarch64
 BuildRequires:  gawk gcc make pkgconfig
 BuildRequires:  json-c-devel libconfig-devel libmd-devel libseccomp-devel
 BuildRequires:  libsmartcols-devel pam-devel systemd-devel
+BuildRequires:  libnftnl-devel
+Suggests:       passt
 Requires:       pam
 Requires(pre):  shadow-utils
 Requires(preun): grep

@@ -221,6 +221,7 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	if (!spec_number(spec, SET_ENFORCE))
 		return;
 	check_needs(check, spec);
+	check_network(check, spec);
 	ticket_init(&ticket);
 	if (rehearse(spec, &ticket, &err) < 0)
 		report_add(&check->report, LEVEL_PROBLEM, "logins are refused: %s", err.text);

@@ -60,6 +60,8 @@ static const char *absence(const struct settings *settings, enum setting_id id)
 		if (values[id].given)
 			return values[id].number == GPUS_ALL ? "all" : "none";
 		return allow_list ? "none" : "all";
+	case SET_NET_ALLOW:
+		return values[id].given ? "none" : "all";
 	case SET_NUM_CPUS:
 		return values[SET_CPU_CORES].given ? "as cpu_cores" : "all";
 	case SET_NICE:

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "launch/filter/filter_rules.h"
+#include "launch/network/wanted.h"
 
 #define PROTOCOL_SMC 256
 #define PROTOCOL_MPTCP 262
@@ -68,7 +69,10 @@ static void close_network(struct rules *rules, const struct walls *walls)
 	static const int internet[] = { AF_INET, AF_INET6, AF_PACKET, AF_RXRPC };
 	/* No network namespace holds these in. */
 	static const int global[] = { AF_VSOCK, AF_BLUETOOTH };
-	bool ports = walls->plan.limit_connect || walls->plan.limit_bind;
+	/* The address rules go by a socket's owner, and the kernel's own inner sockets have none.
+	 */
+	bool addresses = spec_number(rules->spec, SET_ENFORCE) && net_has_lists(rules->spec);
+	bool ports = walls->plan.limit_connect || walls->plan.limit_bind || addresses;
 
 	if (ports || walls->plan.deny_inet) {
 		/* A filter sees neither what goes through a ring nor i386's socket arguments. */
@@ -81,7 +85,9 @@ static void close_network(struct rules *rules, const struct walls *walls)
 		deny_other_streams(rules);
 	if (walls->plan.limit_connect)
 		deny_fast_open(rules);
-	if (spec_number(rules->spec, SET_NETWORK) == NETWORK_NONE)
+	if (addresses)
+		deny_families(rules, (const int[]){ AF_RXRPC }, 1, EAFNOSUPPORT);
+	if (spec_number(rules->spec, SET_NETWORK) != NETWORK_HOST || addresses)
 		deny_families(rules, global, ARRAY_SIZE(global), EAFNOSUPPORT);
 }
 

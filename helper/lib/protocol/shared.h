@@ -25,6 +25,8 @@ enum shared_fd {
 	SHARED_NET_NS,
 	SHARED_VIEW,					  /* one for each enum view_file */
 	SHARED_WORKSPACE = SHARED_VIEW + VIEW_FILE_COUNT, /* an unnamed run's hold on it */
+	SHARED_PRIVATE_NS,
+	SHARED_PRIVATE_FIREWALL, /* the connection to it */
 	SHARED_FD_COUNT
 };
 
@@ -33,6 +35,8 @@ struct shared_state {
 	uint32_t generation;   /* of the CPU files: earlier logins keep those that they have */
 	bool view_in_store;    /* otherwise the virtual files are memfds */
 	int64_t tmp_size;
+	pid_t relay;
+	bool has_host_rules; /* the host's firewall has rules for the account */
 };
 
 _Static_assert(SHARED_FD_COUNT <= SHARED_MAX_FDS, "too many shared descriptors");

@@ -52,6 +52,7 @@ enum wire_type {
 	WIRE_ANSWER, /* struct run_answer */
 
 	WIRE_REFUSAL, /* struct wire_refusal, from the module to the helper; it has no answer */
+	WIRE_NETWORK, /* from a login: struct wire_network, with a pidfd and a firewall's table */
 
 	WIRE_TYPE_COUNT
 };
@@ -69,6 +70,19 @@ struct wire_refusal {
 	int64_t keep; /* the policy's `history`; -1 if that is not known */
 	uid_t uid;
 	char user[260], service[32], reason[512], state_dir[4096];
+};
+
+/* A process that the network walls rest on. */
+enum network_part {
+	PART_HOST_RULES,
+	PART_PRIVATE_RULES,
+	PART_RELAY,
+	PART_COUNT
+};
+
+struct wire_network {
+	uint32_t part;
+	pid_t pid; /* of the relay */
 };
 
 struct wire_attach {

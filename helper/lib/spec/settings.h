@@ -52,6 +52,8 @@ enum setting_id {
 	SET_ACCOUNT_TOOLS,
 	SET_MAX_TERMINALS,
 	SET_MAX_TOTAL_CPU_TIME,
+	SET_NET_ALLOW,
+	SET_NET_DENY,
 	SET_COUNT
 };
 
@@ -67,7 +69,8 @@ enum setting_id {
 /* The numbers of the settings that are a choice of words. */
 enum {
 	NETWORK_HOST,
-	NETWORK_NONE
+	NETWORK_NONE,
+	NETWORK_PRIVATE
 };
 enum {
 	ON_LOGOUT_KEEP,

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "lib/base/destination.h"
+
 #define MAX_SIZE (GIB * GIB)
 #define MAX_SECONDS ((int64_t)100 * 365 * 86400)
 #define MAX_TIME ((int64_t)253402300799) /* the end of the year 9999 */
@@ -17,8 +19,8 @@
 #define NUMBERS(most) .type = TYPE_NUMBERS, .max = (most)
 #define CHOICE(list) .type = TYPE_CHOICE, .max = ARRAY_SIZE(list) - 2, .words = (list)
 
-static const char *const network_words[] = { "host", "none", NULL };
 static const char *const fs_base_words[] = { "false", "true", "full", NULL };
+static const char *const network_words[] = { "host", "none", "private", NULL };
 static const char *const on_logout_words[] = { "keep", "stop", NULL };
 static const char *const cgroup_words[] = { "auto", "required", "off", NULL };
 
@@ -76,8 +78,14 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_GPU_DEVICES] = { "gpu_devices", NUMBERS(254), .traits = ALLOW_LIST,
 			      .needs = NEEDS(LANDLOCK),
 			      .help = "all, none, or the N of each /dev/nvidiaN" },
-	[SET_NETWORK] = { "network", CHOICE(network_words), .argument = "host|none",
-			  .help = "none: nothing beyond a loopback of its own" },
+	[SET_NETWORK] = { "network", CHOICE(network_words), .argument = "host|none|private",
+			  .help = "a loopback of its own: alone, or with a way out" },
+	[SET_NET_ALLOW] = { "net_allow", TYPE_WORDS, .argument = "HOST[:PORT]",
+			    .traits = ALLOW_LIST, .check = destination_check,
+			    .help = "allow connections there, and close the rest" },
+	[SET_NET_DENY] = { "net_deny", TYPE_WORDS, .argument = "HOST[:PORT]",
+			   .check = destination_check,
+			   .help = "refuse connections there, even if allowed" },
 	[SET_TCP_CONNECT] = { "tcp_connect", NUMBERS(UINT16_MAX), .argument = "PORTS",
 			      .traits = ALLOW_LIST, .needs = NEEDS(PORTS),
 			      .help = "TCP ports that it may connect to" },

@@ -18,6 +18,7 @@
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/narrow.h"
+#include "supervisor/logins/network.h"
 #include "supervisor/logins/retire.h"
 #include "supervisor/logins/totals.h"
 #include "supervisor/state/events.h"
@@ -179,6 +180,8 @@ static int take_message(struct sandbox *sandbox, struct login *login, struct mes
 	case WIRE_FINISH:
 		tally_command_ended(sandbox, login);
 		return 0;
+	case WIRE_NETWORK:
+		return network_take(sandbox, login, message);
 	case WIRE_ENTER:
 		return take_entrant(sandbox, login, message);
 	default:

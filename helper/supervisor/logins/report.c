@@ -43,7 +43,8 @@ static void add_members(const struct sandbox *sandbox, struct report *report, bo
 	const struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		bool stale = member->login->walls != sandbox->terms.walls;
+		/* The network's relay is of no login. */
+		bool stale = member->login->id && member->login->walls != sandbox->terms.walls;
 		int64_t read, written;
 
 		report->stale_processes += stale;
