@@ -67,8 +67,8 @@ static pid_t start(int socket, int network, struct system_account *account, stru
 
 static int ask(struct firewall_call *call, int socket, struct error *err)
 {
-	AUTO_CLOSE int supervisor = (int)syscall(SYS_pidfd_open, call->welcome->supervisor, 0);
-	AUTO_CLOSE int keeper = (int)syscall(SYS_pidfd_open, call->welcome->keeper, 0);
+	AUTO_CLOSE int supervisor = (int)syscall(SYS_pidfd_open, call->supervisor, 0);
+	AUTO_CLOSE int keeper = (int)syscall(SYS_pidfd_open, call->keeper, 0);
 	struct message message = { .type = WIRE_OK,
 				   .data = (void *)call->request,
 				   .size = sizeof(*call->request) };
@@ -101,7 +101,7 @@ int firewall_set_for_private(struct firewall_call *call, int network, int *socke
 	if ((pid = start(theirs, network, &account, err)) < 0)
 		return -1;
 	fd_close(&theirs);
-	if (process_move_beside(pid, call->welcome->supervisor) < 0)
+	if (process_move_beside(pid, call->supervisor) < 0)
 		return fail_errno(err, "cannot move the firewall into the supervisor's unit");
 	return ask(call, *socket, err);
 }

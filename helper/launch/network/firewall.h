@@ -1,12 +1,12 @@
 /* Finding or starting a firewall, and giving it a sandbox's rules. */
 #pragma once
 
+#include "lib/base/message.h"
 #include "lib/protocol/firewall.h"
-#include "lib/protocol/protocol.h"
 
 struct firewall_call {
 	const struct firewall_request *request;
-	const struct welcome *welcome;
+	pid_t supervisor, keeper;
 	int resolver; /* its socket, or -1 */
 	int64_t deadline;
 	struct message answer; /* out: the caller closes its descriptors */

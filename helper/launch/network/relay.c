@@ -13,8 +13,10 @@
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/message.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
+#include "lib/protocol/tag.h"
 
 #define PASTA "/usr/bin/pasta"
 #define TUN "/dev/net/tun"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "launch/network/rules.h"
-#include "lib/protocol/protocol.h"
 
 struct relay {
 	pid_t pid;

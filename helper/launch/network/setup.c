@@ -57,7 +57,8 @@ static bool is_unsupported(int errnum)
 /* `network` is the private namespace, or -1 for the host's. */
 static int set_rules(struct setup *s, int network, int *firewall)
 {
-	struct firewall_call call = { &s->rules.request, s->welcome, .deadline = s->deadline };
+	struct firewall_call call = { &s->rules.request, s->welcome->supervisor, s->welcome->keeper,
+				      .deadline = s->deadline };
 	struct wire_network part = { .part = network < 0 ? PART_HOST_RULES : PART_PRIVATE_RULES };
 	AUTO_CLOSE int resolver = -1;
 	int result;
