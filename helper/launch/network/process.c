@@ -18,11 +18,13 @@
 
 int process_detach(const int *keep, size_t count)
 {
-	sigset_t none;
+	sigset_t blocked;
 
-	sigemptyset(&none);
-	if (setsid() < 0 || chdir("/") < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
-	    sigprocmask(SIG_SETMASK, &none, NULL) < 0 || fd_silence_stdio() < 0)
+	/* Blocked and not ignored: Debian 12's pasta does not start if it is ignored. */
+	sigemptyset(&blocked);
+	sigaddset(&blocked, SIGPIPE);
+	if (setsid() < 0 || chdir("/") < 0 || signal(SIGPIPE, SIG_DFL) == SIG_ERR ||
+	    sigprocmask(SIG_SETMASK, &blocked, NULL) < 0 || fd_silence_stdio() < 0)
 		return -1;
 	return fd_close_others(keep, count);
 }
