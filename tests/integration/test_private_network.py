@@ -13,6 +13,7 @@ from support.network import TUN, UNKNOWN, ask, campus_network, named, reaches, s
 from support.walls import as_student, expect, hold, python, run_flags, way_in
 
 GOOD, BAD = f"{MIRROR}:8001", f"{OTHER}:8001"
+FILES = {"fs_writable": ["/home/student1"], "fs_base": "full"}
 EXAMPLE = Path(__file__).parents[2] / "etc/examples/mirror-only.conf"
 NOTEBOOK = """
 import socket, sys
@@ -49,6 +50,7 @@ def test_there_is_a_way_out_and_the_loopback_of_the_host_is_closed(policy, sshd,
     confine = confine_by(way, policy, sshd)
     outside = [GOOD, f"udp:{GOOD}", f"{FAR}:8001", f"[{MIRROR6}]:8001", f"{HOST}:8001"]
     closed = ["127.0.0.1:8001", "[::1]:8001", "udp:127.0.0.1:8001", "169.254.2.2:8001"]
+    closed += [f"{MIRROR}:9", f"[{MIRROR6}]:9"]
     shell = confine(network="private")
     reaches(shell, {**dict.fromkeys(outside, OK), **dict.fromkeys(closed, REFUSED)})
     tied = "s = socket(); s.setsockopt(SOL_SOCKET, SO_BINDTODEVICE, b'eth0'); "
@@ -70,7 +72,7 @@ def test_it_composes_with_the_lists_and_names_resolve(policy, sshd, campus, way,
     campus.start_dns(server, mirror=MIRROR, other=OTHER)
     confine = way_in(way, policy, sshd)
     allowed = ["mirror.test:8001", f"[{MIRROR6}]:8001"]
-    shell = confine(network="private", net_allow=allowed, fs_writable=["/home/student1"])
+    shell = confine(network="private", net_allow=allowed, **FILES)
     outcomes = {"mirror.test:8001": OK, "other.test:8001": REFUSED, f"udp:{BAD}": DROPPED}
     reaches(shell, {**outcomes, f"[{MIRROR6}]:8001": OK, f"[{OTHER6}]:8001": REFUSED})
     expect(shell, {"s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())": "ok"})

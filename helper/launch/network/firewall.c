@@ -34,17 +34,19 @@ static int become_firewall(int socket, int network, const struct system_account 
 {
 	char *argv[] = { (char[]){ "sandlock-firewall" },
 			 network < 0 ? NULL : (char[]){ FIREWALL_PRIVATE }, NULL };
+	bool root = geteuid() == 0;
 	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	/* As far as the host allows: its death ends sandboxes. */
 	if (score >= 0)
 		(void)dprintf(score, OOM_SCORE);
-	if (network >= 0 && ((geteuid() != 0 && process_join_owner(network) < 0) ||
-			     setns(network, CLONE_NEWNET) < 0))
+	if (network >= 0 &&
+	    ((!root && process_join_owner(network) < 0) || setns(network, CLONE_NEWNET) < 0))
 		return -1;
 	if (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0 ||
 	    process_detach(&(int){ FIREWALL_FD }, 1) < 0 ||
-	    process_become(account->uid, account->gid, CAP_BIT(CAP_NET_ADMIN)) < 0)
+	    (root && process_become(account->uid, account->gid) < 0) ||
+	    process_keep(CAP_BIT(CAP_NET_ADMIN)) < 0)
 		return -1;
 	return execve(SANDLOCK_FIREWALL, argv, (char *[]){ NULL });
 }
@@ -53,7 +55,7 @@ static pid_t start(int socket, int network, struct system_account *account, stru
 {
 	pid_t pid;
 
-	*account = (struct system_account){ getuid(), getgid() };
+	*account = (struct system_account){ 0 };
 	if (geteuid() == 0 && system_account_find(account, err) < 0)
 		return -1;
 	pid = fork();
@@ -90,10 +92,11 @@ int firewall_set_for_private(struct firewall_call *call, int network, int *socke
 	pid_t pid;
 
 	if (*socket >= 0) {
+		struct message stale = { .data = err, .size = sizeof(*err) };
+
 		/* The answer to a login that died while it waited. */
-		while (message_receive(*socket, &(struct message){ .data = err, sizeof(*err) },
-				       0) == 0)
-			;
+		while (message_receive(*socket, &stale, 0) == 0)
+			message_close_fds(&stale);
 		return ask(call, *socket, err);
 	}
 	if (message_pair(socket, &theirs) < 0)

@@ -29,11 +29,16 @@ int process_detach(const int *keep, size_t count)
 	return fd_close_others(keep, count);
 }
 
-int process_become(uid_t uid, gid_t gid, uint64_t capabilities)
+int process_become(uid_t uid, gid_t gid)
 {
-	if (getuid() != uid && (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(0, NULL) < 0 ||
-				setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0))
+	if (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(0, NULL) < 0 ||
+	    setresgid(gid, gid, gid) < 0)
 		return -1;
+	return setresuid(uid, uid, uid);
+}
+
+int process_keep(uint64_t capabilities)
+{
 	if (caps_set(&(struct caps){ capabilities, capabilities, capabilities }) < 0)
 		return -1;
 	for (unsigned long cap = 0; cap < 64; cap++)

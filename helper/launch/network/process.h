@@ -13,8 +13,11 @@
 /* Leaves the caller's session, signal handling and descriptors, except those listed. */
 MUST_CHECK int process_detach(const int *keep, size_t count);
 
-/* Takes these ids, and keeps only the capabilities in the mask, also across exec(). */
-MUST_CHECK int process_become(uid_t uid, gid_t gid, uint64_t capabilities);
+/* For root. It keeps its capabilities until the next call. */
+MUST_CHECK int process_become(uid_t uid, gid_t gid);
+
+/* Keeps only the capabilities in the mask, also across exec(). */
+MUST_CHECK int process_keep(uint64_t capabilities);
 
 /* Joins the user namespace that owns a network namespace. */
 MUST_CHECK int process_join_owner(int network);

@@ -116,7 +116,7 @@ static void add(const char **argv, const char *const *more)
 }
 
 /* The namespace is on descriptor 0 and the pid goes to 1, since pasta may close all above 2. */
-static void make_arguments(const char **argv, const char *forwards)
+static void make_arguments(const char **argv, const char *forwards, bool relays_dns)
 {
 	bool four = has_default_route("/proc/net/route", 1, 3);
 	bool six = has_default_route("/proc/net/ipv6_route", 0, 8);
@@ -126,8 +126,10 @@ static void make_arguments(const char **argv, const char *forwards)
 	ADD("--no-map-gw", "-t", "none", "-u", "none", "-T", forwards, "-U", "none", "-I", "eth0");
 	/* By default it would take the host's own address, which then could not be reached. */
 	if (four || !six)
-		ADD("-a", PRIVATE_ADDRESS, "-n", PRIVATE_PREFIX, "-g", PRIVATE_GATEWAY,
-		    "--dns-forward", PRIVATE_NAMESERVER);
+		ADD("-a", PRIVATE_ADDRESS, "-n", PRIVATE_PREFIX, "-g", PRIVATE_GATEWAY);
+	/* Only then: it would also put that address on the answers of a server asked directly. */
+	if (relays_dns)
+		ADD("--dns-forward", PRIVATE_NAMESERVER);
 	if (six)
 		ADD("-a", PRIVATE_ADDRESS6, "-g", PRIVATE_GATEWAY6);
 	/* It wants a device to take after. The host's routes still decide where each packet goes.
@@ -146,20 +148,22 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	const uint64_t capabilities =
 		CAP_BIT(CAP_SYS_ADMIN) | CAP_BIT(CAP_NET_ADMIN) | CAP_BIT(CAP_NET_BIND_SERVICE);
 	const struct account *account = &rules->spec->account;
+	bool root = geteuid() == 0;
 	const char *argv[MAX_ARGUMENTS] = { 0 };
 	char forwards[MAX_FORWARDS * sizeof("65535,")], word;
 
 	list_forwards(rules, forwards, sizeof(forwards));
-	make_arguments(argv, forwards);
+	make_arguments(argv, forwards, rules->relays_dns);
 	if (process_detach((int[]){ ends->gate, ends->output, network }, 3) < 0 ||
 	    dup2(network, STDIN_FILENO) < 0 || dup2(ends->output, STDOUT_FILENO) < 0 ||
 	    dup2(ends->output, STDERR_FILENO) < 0 ||
-	    (geteuid() == 0 && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
+	    (root && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
 	    /* By this tag, of no login, the keeper finds it if the supervisor dies. */
 	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 ||
 	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
 	    fd_close_others(NULL, 0) < 0 ||
-	    process_become(relay_uid(account), relay_gid(account), capabilities) < 0)
+	    (root && process_become(relay_uid(account), relay_gid(account)) < 0) ||
+	    process_keep(capabilities) < 0)
 		return -1;
 	return execve(PASTA, (char *const *)argv, (char *[]){ NULL });
 }

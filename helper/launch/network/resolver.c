@@ -42,13 +42,12 @@ static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
 	static struct first_answers sent;
 	static struct names names;
 	const struct firewall_answers *answers = &rules->request.answers;
-	bool root = geteuid() == 0;
 	sigset_t hangup;
 
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
 	if (process_detach(&socket, 1) < 0 || prctl(PR_SET_NAME, "sandlock-names") < 0 ||
-	    process_become(root ? NOBODY : getuid(), NOBODY, 0) < 0 ||
+	    (geteuid() == 0 && process_become(NOBODY, NOBODY) < 0) || process_keep(0) < 0 ||
 	    sigprocmask(SIG_BLOCK, &hangup, NULL) < 0 || signal(SIGHUP, wake) == SIG_ERR)
 		return -1;
 	names_look_up(&names, rules, first_deadline);

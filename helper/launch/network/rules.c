@@ -127,7 +127,8 @@ int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relaye
 	if (net_has_lists(spec) && append_lists(rules, &servers, err) < 0)
 		return -1;
 	/* The relay's DNS address, which is the first rule, fares as the server behind it would. */
-	if (relayed && servers.relayed) {
+	rules->relays_dns = relayed && servers.relayed;
+	if (rules->relays_dns) {
 		struct destination server = *servers.relayed;
 		int rule;
 

@@ -21,6 +21,7 @@ struct net_rules {
 	struct firewall_request request;
 	struct net_origin origins[FIREWALL_MAX_RULES];
 	size_t name_count;
+	bool relays_dns; /* to a server on the host's loopback */
 };
 
 /* `relayed`: the rules are for a namespace behind a relay. The names are yet to be looked up. */

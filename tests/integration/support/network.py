@@ -40,7 +40,7 @@ while True:
                 client.send(b"hello")
 """
 
-# For each line of destinations, a line of outcomes. One that hung would end it with TimeoutError.
+# For each line of destinations, a line of outcomes.
 _PROBE = """
 import errno, socket, sys
 def attempt(target):
@@ -49,7 +49,7 @@ def attempt(target):
     try:
         family, *_, address = socket.getaddrinfo(host.strip("[]"), port, type=kind)[0]
         with socket.socket(family, kind) as client:
-            client.settimeout(20)
+            client.settimeout(10)
             client.connect(address)
             if kind == socket.SOCK_DGRAM:
                 client.send(b"?")
@@ -57,7 +57,7 @@ def attempt(target):
     except socket.gaierror:
         return "unknown"
     except OSError as error:
-        return errno.errorcode[error.errno]
+        return errno.errorcode.get(error.errno, "hung")
 for line in sys.argv[1:] or sys.stdin:
     print(*map(attempt, line.split()))
 """
