@@ -35,7 +35,14 @@ load: bench-packages
 
 test-faults: test-packages
 	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \
-		$(TESTS)
+		test_network_faults.py $(TESTS)
+
+# NETWORK_OPTIONS='--accounts 3 --rounds 1' makes it quick.
+.PHONY: bench-network
+bench-network: bench-packages
+	@$(PACKAGES) tests/packages/network.list
+	@BUILD=$(BUILD) tests/bench/enter tests/bench/network.list prlimit --nofile=4096 \
+		$(BENCH_PYTHON) tests/bench/network.py $(NETWORK_OPTIONS)
 
 RUNS ?= 1000
 .PHONY: bench-verdicts

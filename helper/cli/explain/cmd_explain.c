@@ -4,6 +4,7 @@
 
 #include "cli/common/stored_policy.h"
 #include "cli/explain/account.h"
+#include "cli/explain/connect.h"
 #include "cli/explain/explain_path.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -17,11 +18,12 @@ enum {
 	OPTION_AS,
 	OPTION_AT,
 	OPTION_PATH,
+	OPTION_CONNECT,
 };
 
 struct question {
 	const struct cli *cli;
-	const char *candidate, *replaced, *path;
+	const char *candidate, *replaced, *path, *connect;
 	int64_t at;
 	char **names;
 	size_t count;
@@ -94,6 +96,7 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 		{ "as", required_argument, NULL, OPTION_AS },
 		{ "at", required_argument, NULL, OPTION_AT },
 		{ "path", required_argument, NULL, OPTION_PATH },
+		{ "connect", required_argument, NULL, OPTION_CONNECT },
 		{ 0 },
 	};
 	int option;
@@ -110,7 +113,11 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 			question->replaced = optarg;
 		if (option == OPTION_PATH)
 			question->path = optarg;
+		if (option == OPTION_CONNECT)
+			question->connect = optarg;
 	}
+	if (question->path && question->connect)
+		cli_usage_error(cli, "ask about --path or --connect, one at a time");
 	if (question->replaced && !question->candidate)
 		cli_usage_error(cli, "--as needs --candidate");
 	if (optind == argc && !question->several)
@@ -168,6 +175,9 @@ static int answer(const struct question *question, struct explanation *e, json_o
 		return -1;
 	if (into)
 		explanation_json(e, into);
+	if (question->connect)
+		return explain_connect(question->policy, &e->spec, e->confined, question->connect,
+				       into, err);
 	if (question->path)
 		return explain_path(&e->spec, e->confined, question->path, into, err);
 	return into ? 0 : explanation_print(e, err);
@@ -242,6 +252,8 @@ const struct command command_explain = {
 	.arguments = "[OPTION...] [USER...]",
 	.help = "  --group GROUP  every member of the group\n"
 		"  --path PATH    may it read, write and run PATH, and by which line\n"
+		"  --connect HOST:PORT\n"
+		"                 may it connect there, and by which line\n"
 		"  --at TIME      at that time, such as '2027-01-15 09:00'\n"
 		"  --candidate FILE\n"
 		"                 as if FILE were the policy's main file\n"
