@@ -1,7 +1,6 @@
 """A campus beyond the throwaway host: one more namespace, whose servers are the tests' own."""
 
 import contextlib
-import json
 import os
 import signal
 import stat
@@ -86,8 +85,7 @@ def named(name):
 
 
 def tables():
-    listed = json.loads(run(["nft", "-j", "list", "tables"]).ok())["nftables"]
-    return [entry["table"]["name"] for entry in listed if "table" in entry]
+    return run(["nft", "list", "tables"]).ok().split()[2::3]
 
 
 class Campus:
