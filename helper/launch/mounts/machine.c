@@ -169,10 +169,26 @@ static void forget_files(struct builder *b, enum view_file first)
 	b->state.cpus.count = 0;
 }
 
+/* The first release numbered pinned cores from 0, and left links under their true numbers. */
+static bool is_renumbered(const struct builder *b)
+{
+	char path[64], target;
+
+	for (uint32_t cpu = b->cpus.count; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, &b->cpus.cores) || !view_cpus_are_cores(&b->cpus))
+			continue;
+		text_format(path, sizeof(path), "%s/cpu%u", name_in_store(b, "cpu", true).text,
+			    cpu);
+		return readlinkat(b->store, path, &target, 1) == 1;
+	}
+	return false;
+}
+
 static int show_cpus(struct builder *b)
 {
 	bool changed = b->cpus.count != b->state.cpus.count ||
-		       !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores);
+		       !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores) ||
+		       (builder_has_mounts(b) && is_renumbered(b));
 
 	if (changed) {
 		forget_files(b, VIEW_STAT);
