@@ -162,6 +162,10 @@ def test_a_flood_pushes_out_nothing(policy):
     assert EVENTS.stat().st_size == size and names("student1")[-1] == "flood"
     visit(line=KILLED)
     assert "killed" in [record["action"] for record in records("student1", event="limit")]
+    store("student1", [event_line(time.time(), "restrict by_uid=1000 " + "x" * 1000)] * 520)
+    hold("student1")
+    sandlock("pause", "student1").ok()
+    assert names("student1")[-2:] == ["flood", "pause"]
     assert names("student2") == ["open", "close", "exit"]
 
 

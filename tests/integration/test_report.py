@@ -85,3 +85,9 @@ def test_top_names_the_busiest_command_and_not_the_largest(policy):
     wait_until(lambda: sandlock_json("top")[0]["busiest_command"] == "yes")
     table = wait_until(lambda: re.search(r"(?s).* 0 +yes$", sandlock("top").ok()))[0]
     assert re.match(r"Host: memory: [\d.]+[MGT] of [\d.]+[MGT], CPU: \d+% of \d+00%\n", table)
+
+
+def test_a_short_job_shows_while_its_sandbox_idles(policy):
+    policy.confine(max_memory="256M")
+    hold("student1", 'python3 -c \'b = b"x" * (70 << 20); print("ready", flush=1); input()\'')
+    wait_until(lambda: sandlock_json("report")[0]["peak_memory_bytes"] > 32 * MIB)

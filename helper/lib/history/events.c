@@ -138,11 +138,17 @@ static bool event_at(int fd, off_t offset, struct history_event *event)
 	return history_event_next(&reader, event);
 }
 
-/* What an account can bring about at will, and at no cost to itself. */
-static bool is_routine(const char *name, const char *pairs)
+/* How many bytes of events in a day keep this one out; 0 for root's acts, which nothing does. */
+static off_t allowance_for(const char *name, const char *pairs)
 {
-	return strcmp(name, "end") != 0 && !strstr(pairs, "by_uid=0") &&
-	       !strstr(pairs, "action=killed");
+	const char *kill = strstr(pairs, " action=killed");
+
+	if (strncmp(pairs, "by_uid=0", strlen("by_uid=0")) == 0)
+		return 0;
+	/* What stands in quotes may be a name that the user chose. */
+	if (strcmp(name, "end") == 0 || (kill && kill < strchrnul(pairs, '"')))
+		return 2 * DAILY_BYTES;
+	return DAILY_BYTES;
 }
 
 /* The file itself is the measure, so that the next supervisor starts with no new allowance. */
@@ -150,7 +156,7 @@ static bool is_flooded(int fd, off_t size, off_t allowance, int64_t now)
 {
 	struct history_event then;
 
-	return size > allowance && event_at(fd, size - allowance, &then) &&
+	return allowance && size > allowance && event_at(fd, size - allowance, &then) &&
 	       then.offset < size - allowance / 2 && then.time <= now &&
 	       then.time > now - HISTORY_DAY;
 }
@@ -171,7 +177,7 @@ int history_event_append(int fd, const char *name, const char *pairs)
 	tail_size = (size_t)MIN(file.st_size, (off_t)sizeof(tail) - 1);
 	if (tail_size && pread(fd, tail, tail_size, file.st_size - (off_t)tail_size) < 0)
 		return -1;
-	if (is_flooded(fd, file.st_size, (is_routine(name, pairs) ? 1 : 2) * DAILY_BYTES, now)) {
+	if (is_flooded(fd, file.st_size, allowance_for(name, pairs), now)) {
 		if (strcmp(tail, flood_end) == 0)
 			return 0;
 		name = FLOOD;

@@ -13,6 +13,8 @@
 #include "supervisor/state/terminal.h"
 
 #define SAMPLE_TIME (60 * SECOND)
+#define NOTABLE_CPU SECOND
+#define NOTABLE_MEMORY (32 * MIB)
 #define HUNDREDTH (SECOND / 100)
 /* Seconds after which the limits are recorded again, as the last record of them will expire. */
 #define LIMITS_TIME 3600
@@ -25,7 +27,8 @@ static struct {
 	bool active;
 	int64_t began, last_active, memory, processes;
 	/* The sandbox's figures: as last seen, and as far as they are in a sample. */
-	int64_t cpu, peak_memory, peak_processes, recorded_cpu;
+	int64_t cpu, peak_memory, peak_processes, recorded_cpu, recorded_memory;
+	int64_t next_early; /* when a sample may again be written before its time */
 	struct history_sample limits;
 } recorder = { .events = -1, .samples = -1, .told = -1, .ledger = -1 };
 
@@ -107,10 +110,11 @@ static void record_sample(const struct sandbox *sandbox)
 	record_limits(sandbox, sample.time);
 	check(sandbox->user, history_sample_append(recorder.samples, &sample));
 	recorder.recorded_cpu += cpu * HUNDREDTH;
+	recorder.recorded_memory = recorder.memory;
 	recorder.active = false;
 }
 
-void recorder_observe(const struct sandbox *sandbox)
+static void add_to_sample(const struct sandbox *sandbox)
 {
 	int64_t memory = sandbox->memory.used, processes = (int64_t)sandbox->members.count;
 	int64_t now, from;
@@ -141,6 +145,24 @@ void recorder_observe(const struct sandbox *sandbox)
 	recorder.last_active = now;
 }
 
+/* The next turn may be days away, and a report should not lack a short job until then. */
+static bool is_worth_writing_now(const struct sandbox *sandbox)
+{
+	return recorder.active && sandbox->meter.due == NEVER &&
+	       (recorder.cpu - recorder.recorded_cpu >= NOTABLE_CPU ||
+		recorder.memory >= recorder.recorded_memory + NOTABLE_MEMORY) &&
+	       clock_now() >= recorder.next_early;
+}
+
+void recorder_observe(const struct sandbox *sandbox)
+{
+	add_to_sample(sandbox);
+	if (!is_worth_writing_now(sandbox))
+		return;
+	record_sample(sandbox);
+	recorder.next_early = clock_now() + SAMPLE_TIME;
+}
+
 /* A detached tmux has terminals too, but nobody sits at those. */
 static bool is_watched(const struct sandbox *sandbox)
 {
@@ -156,7 +178,9 @@ static bool is_watched(const struct sandbox *sandbox)
 
 static void record_limit_event(const struct sandbox *sandbox, const char *pairs)
 {
-	const char *suppressed = strstr(pairs, " suppressed=");
+	/* What stands in quotes may be a name that the user chose. */
+	const char *quote = strrchr(pairs, '"');
+	const char *suppressed = strstr(quote ? quote : pairs, " suppressed=");
 	char limit[32] = "", action[24] = "", marked[EVENT_LINE_SIZE];
 
 	if (sscanf(pairs, "limit=%31s action=%23s", limit, action) == 2 && recorder.ledger >= 0)
@@ -178,7 +202,7 @@ void recorder_event(const struct sandbox *sandbox, const char *event, const char
 		return;
 	}
 	if (strcmp(event, "close") == 0 || strcmp(event, "exit") == 0) {
-		recorder_observe(sandbox);
+		add_to_sample(sandbox);
 		record_sample(sandbox);
 	}
 	check(sandbox->user, history_event_append(recorder.events, event, pairs));
