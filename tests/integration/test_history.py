@@ -70,6 +70,15 @@ def test_refused_logins_are_recorded_even_under_a_broken_policy(policy):
     assert "sandlock_refused_logins_total 2" in metrics and "sandlock_policy_valid 0" in metrics
 
 
+def test_an_act_on_a_stopped_sandbox_is_recorded(policy):
+    Path("/srv/exam").mkdir()
+    policy.confine(workdir="/srv/exam")
+    visit()
+    sandlock("remove", "student1", "--force").ok()
+    [removal] = records(event="remove", user="student1")
+    assert (removal["by_uid"], removal["workspaces"]) == (0, 1)
+
+
 def test_the_death_of_a_supervisor_is_recorded(policy):
     policy.confine(**CLASS)
     hold("student1")

@@ -68,7 +68,7 @@ static int list_one(struct archive *archive, struct error *err)
 	else if (result == 0 && geteuid() != 0 && account.uid != geteuid() &&
 		 (archive->store < 0 || errno != ENOENT))
 		result = fail(err, "only root and its managers can read the history of %s", name);
-	if (result == 0)
+	if (result == 0 && name)
 		result = strings_add(&archive->accounts, &archive->count, name, err);
 	account_free(&account);
 	return result;

@@ -143,9 +143,11 @@ void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure)
 	put_label(out, 0, 1, "lightest account");
 	put_label(out, 1, 1, "heaviest");
 	put("<path class=\"use f%d\" d=\"M0 0", figure);
-	for (size_t i = 1; i <= bars; i++)
-		put("V%dH%zu", -height_of((double)peaks[i * count / bars - 1], top, HEIGHT),
-		    i * WIDTH / bars);
+	for (size_t i = 1; i <= bars; i++) {
+		int64_t peak = peaks[i * count / bars - 1];
+
+		put("V%dH%zu", -height_of((double)peak, top, HEIGHT), i * WIDTH / bars);
+	}
 	put("V0\"/>");
 	for (int i = 0; i < SHARE_COUNT; i++) {
 		int y = height_of((double)set->served[i][figure], top, HEIGHT);

@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <string.h>
 #include <time.h>
 
 #include "cli/sandboxes/table.h"
 #include "launch/history/access.h"
+#include "launch/history/admit.h"
 #include "launch/history/expire.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -107,12 +109,12 @@ void past_use_store(const char *state_dir)
 void past_record(const char *event, const char *user, const char *pairs)
 {
 	AUTO_CLOSE int store = geteuid() == 0 && acts_dir[0] ? history_open_store(acts_dir) : -1;
-	AUTO_CLOSE int fd =
-		store < 0 ? -1 : history_open_file(store, user, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	const struct passwd *account = store < 0 ? NULL : getpwnam(user);
 	char all[EVENT_LINE_SIZE];
 
 	text_format(all, sizeof(all), "by_uid=%u %s", getuid(), pairs);
-	if (fd >= 0 && history_event_append(fd, event, all) < 0)
+	if (store >= 0 &&
+	    history_record(store, user, account ? account->pw_uid : 0, event, all) < 0)
 		log_stderr("warning: cannot record this in the history of %s: %s", user,
 			   strerror(errno));
 }

@@ -93,24 +93,30 @@ void history_admit(const struct spec *spec)
 		keep_house(store, spec->history);
 }
 
-static int append_refusal(int store, const struct wire_refusal *refusal)
+int history_record(int store, const char *account, uid_t uid, const char *event, const char *pairs)
 {
-	char pairs[EVENT_LINE_SIZE], reason[EVENT_LINE_SIZE / 2];
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = ledger_open(store, 0);
+	struct ledger ledger;
+	mode_t mask;
+	int made;
 
-	if (make_account(store, refusal->user, refusal->uid, NULL) < 0)
-		return -1;
-	fd = history_open_file(store, refusal->user, HISTORY_EVENTS, O_RDWR | O_APPEND);
-	text_format(pairs, sizeof(pairs), "service=%s reason=%s", log_value(refusal->service).text,
-		    text_quote(reason, sizeof(reason), refusal->reason));
-	return fd < 0 ? -1 : history_event_append(fd, "refused", pairs);
+	/* Also while the policy is broken, the ledger says what it last asked for. */
+	if (!ledger_read(fd, &ledger) || ledger.keep == 0 || !history_valid_name(account))
+		return 0;
+	fd_close(&fd);
+	mask = umask(022);
+	made = make_account(store, account, uid, NULL);
+	umask(mask);
+	if (made == 0)
+		fd = history_open_file(store, account, HISTORY_EVENTS, O_RDWR | O_APPEND);
+	return fd < 0 ? -1 : history_event_append(fd, event, pairs);
 }
 
 void history_record_refusal(struct wire_refusal *refusal)
 {
+	char pairs[EVENT_LINE_SIZE], reason[EVENT_LINE_SIZE / 2];
 	AUTO_CLOSE int store = -1;
-	AUTO_CLOSE int fd = -1;
-	struct ledger ledger;
+	AUTO_CLOSE int ledger = -1;
 
 	refusal->user[sizeof(refusal->user) - 1] = '\0';
 	refusal->service[sizeof(refusal->service) - 1] = '\0';
@@ -121,11 +127,11 @@ void history_record_refusal(struct wire_refusal *refusal)
 		return;
 	if (refusal->keep >= 0)
 		keep_house(store, refusal->keep);
-	/* While the policy is broken, the ledger says what it last asked for. */
-	fd = ledger_open(store, 0);
-	if (!ledger_read(fd, &ledger) || ledger.keep == 0)
-		return;
-	if ((history_valid_name(refusal->user) && append_refusal(store, refusal) < 0) ||
-	    ledger_count(fd, "", "refused", 1) < 0)
+	text_format(pairs, sizeof(pairs), "service=%s reason=%s", log_value(refusal->service).text,
+		    text_quote(reason, sizeof(reason), refusal->reason));
+	if (history_record(store, refusal->user, refusal->uid, "refused", pairs) < 0)
+		complain(refusal->state_dir, refusal->user);
+	ledger = ledger_open(store, 0);
+	if (ledger >= 0 && ledger_count(ledger, "", "refused", 1) < 0)
 		complain(refusal->state_dir, refusal->user);
 }

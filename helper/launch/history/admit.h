@@ -1,4 +1,4 @@
-/* Root's part in recording. Nothing here can fail a login: trouble is logged, and that is all. */
+/* Root's part in recording. Nothing here can fail a login. */
 #pragma once
 
 #include "lib/protocol/wire.h"
@@ -6,5 +6,9 @@
 
 /* Before a login: makes the account's files, for its supervisor to open and its walls to allow. */
 void history_admit(const struct spec *spec);
+
+/* An event that no supervisor records, unless `history` is 0. -1 with errno set on failure. */
+MUST_CHECK int history_record(int store, const char *account, uid_t uid, const char *event,
+			      const char *pairs);
 
 void history_record_refusal(struct wire_refusal *refusal);
