@@ -13,6 +13,7 @@ from support import wait_until
 from support.hosts import HOSTS
 from support.network import DNS, DROPPED, FAR, MIRROR, MIRROR6, OK, OTHER, OTHER6, PROBE, REFUSED
 from support.network import UNKNOWN, ask, campus_network, named, reaches, tables
+from support.release import install_release, upgrade
 from support.walls import as_student, expect, hold
 
 FIREWALL = "sandlock-firewa"
@@ -204,9 +205,9 @@ def test_they_and_the_firewall_of_the_site_leave_each_other_alone(policy, campus
 @pytest.mark.parametrize("victim", [FIREWALL, "sandlock-superv"])
 def test_the_rules_outlast_every_process_of_the_sandbox(policy, campus, victim):
     policy.confine(net_allow=[GOOD], stop_grace=1)
-    loop = f"trap '' HUP TERM; echo ready; while ! : 2>&- < /dev/tcp/{OTHER}/8001; do :; done"
-    job = start(ssh_argv("student1", f"{loop}; echo escaped > escaped"))
-    assert job.read_line() == "ready"
+    loop = f"trap '' HUP TERM; exec 2> /dev/null; until : < /dev/tcp/{OTHER}/8001; do"
+    job = start(ssh_argv("student1", f"{loop} ((++n == 99)) && echo on; done; echo > escaped"))
+    assert job.read_line() == "on"
     os.kill(named(victim)[0].pid, signal.SIGKILL)
     wait_until(lambda: not processes("student1") and not supervisors(), "the sandbox to end")
     assert not Path("/home/student1/escaped").exists()
@@ -296,6 +297,20 @@ def test_a_host_without_the_capability_refuses_by_name(policy, sshd, campus):
     reaches(lambda line: as_student(line, container), {BAD: OK})
     policy.confine(net_deny=[OTHER], enforce=False)
     reaches(as_student, {BAD: OK})
+
+
+def test_a_sandbox_of_the_last_release_refuses_them_by_name(policy, files, campus):
+    install_release(files)
+    policy.confine()
+    old = hold("student1")
+    upgrade()
+    for name, settings in [("net_allow", {"net_allow": []}), ("private", {"network": "private"})]:
+        policy.confine(**settings)
+        refusal = as_student("echo ran")
+        assert refusal.status and name in refusal.text and "sandlock stop" in refusal.text
+    assert old.finish("alive").ok() == "alive"
+    nothing_is_left()
+    reaches(as_student, {GOOD: OK, "127.0.0.1:8001": REFUSED})
 
 
 def test_the_longest_lists_work_and_a_longer_one_is_refused(policy, campus):

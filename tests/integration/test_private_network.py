@@ -114,6 +114,20 @@ def test_the_relay_is_the_sandbox_s_and_outlasts_its_first_login(policy, campus)
     nothing_is_left()
 
 
+def test_the_relay_counts_against_the_budget(policy, campus):
+    def room(network):
+        policy.confine(network=network, max_processes=6)
+        count = as_student("exec forks fill 18").ok().split()[0]
+        nothing_is_left()
+        return int(count)
+
+    assert (room("none"), room("private")) == (6, 5)
+    hold("student1")
+    (relay,) = relays()
+    resident = int(relay.status["RssAnon"].split()[0]) * 1024
+    assert sandlock_json("status", "student1")["memory_bytes"] >= resident > 0
+
+
 def test_a_relay_that_has_ended_is_replaced_at_the_next_login(policy, campus, syslog):
     policy.confine(network="private")
     job = start(ssh_argv("student1", PROBE))

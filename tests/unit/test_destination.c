@@ -1,6 +1,8 @@
 /* Destinations: what each spelling covers, and what each mistake is told. */
 #include "policy_fixture.h"
 
+#include "launch/network/names.h"
+#include "lib/base/clock.h"
 #include "lib/base/destination.h"
 
 static struct destination parsed(const char *text)
@@ -9,8 +11,7 @@ static struct destination parsed(const char *text)
 	struct destination to;
 	struct error err;
 
-	if (destination_parse(text, &to, name, &err) < 0)
-		fail_msg("%s", err.text);
+	assert_int_equal(destination_parse(text, &to, name, &err), 0);
 	assert_string_equal(name, "");
 	return to;
 }
@@ -83,9 +84,31 @@ static void each_mistake_is_named(void **state)
 	struct error err;
 
 	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		if (destination_check(cases[i][0], &err) == 0 || !strstr(err.text, cases[i][1]))
-			fail_msg("%s is not told \"%s\"", cases[i][0], cases[i][1]);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_int_equal(destination_check(cases[i][0], &err), -1);
+		if (!strstr(err.text, cases[i][1]))
+			assert_string_equal(err.text, cases[i][1]);
+	}
+}
+
+static void an_address_counts_for_two_minutes_after_it_was_last_given(void **state)
+{
+	static struct net_rules rules = { .request = { .count = 1, .rules[0].named = true } };
+	static struct names names;
+	const struct destination old = parsed("tcp:10.0.0.1:1"), recent = parsed("tcp:10.0.0.2:1");
+	const struct destination present = parsed("tcp:127.0.0.1:1");
+
+	(void)state;
+	/* A number, so that no name server is asked. */
+	rules.origins[0] = (struct net_origin){ SET_NET_ALLOW, .name = (char[]){ "127.0.0.1" } };
+	rules.request.answers =
+		(struct firewall_answers){ 2, { { 0, old.address }, { 0, recent.address } } };
+	names.seen[0] = clock_now() - 121 * SECOND;
+	names.seen[1] = clock_now() - 60 * SECOND;
+	names_look_up(&names, &rules, clock_now() + 30 * SECOND);
+	assert_int_equal(net_rules_find(&rules, &old), -1);
+	assert_int_equal(net_rules_find(&rules, &recent), 0);
+	assert_int_equal(net_rules_find(&rules, &present), 0);
 }
 
 int main(void)
@@ -94,6 +117,7 @@ int main(void)
 		cmocka_unit_test(each_spelling_covers_its_own_and_no_more),
 		cmocka_unit_test(a_name_is_kept_for_the_resolver),
 		cmocka_unit_test(each_mistake_is_named),
+		cmocka_unit_test(an_address_counts_for_two_minutes_after_it_was_last_given),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
