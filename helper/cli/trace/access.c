@@ -1,0 +1,219 @@
+/* From a traced system call to what it asked of the files or the network. */
+#include "cli/trace/access.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/un.h>
+#include <sys/xattr.h>
+
+#include "lib/base/proc.h"
+#include "lib/spec/path.h"
+
+#define DNS_PORT 53
+#define NO (-1)
+
+/* Which arguments are the folder and the path. With no path, the descriptor is the file. */
+static const struct {
+	const char *calls;
+	enum access_kind kind;
+	signed char folder, path;
+} file_calls[] = {
+	{ " open ", ACCESS_READ, NO, 0 },
+	{ " openat openat2 ", ACCESS_READ, 0, 1 },
+	{ " getdents getdents64 ", ACCESS_LIST, 0, NO },
+	{ " stat lstat stat64 lstat64 chdir ", ACCESS_LOOK, NO, 0 },
+	{ " newfstatat fstatat64 statx ", ACCESS_LOOK, 0, 1 },
+	{ " execve ", ACCESS_RUN, NO, 0 },
+	{ " execveat ", ACCESS_RUN, 0, 1 },
+	{ " truncate truncate64 chmod chown lchown utime utimes setxattr lsetxattr removexattr "
+	  "lremovexattr ",
+	  ACCESS_WRITE, NO, 0 },
+	{ " fchmodat fchmodat2 fchownat utimensat futimesat ", ACCESS_WRITE, 0, 1 },
+	{ " fchmod fchown ", ACCESS_WRITE, 0, NO },
+	{ " unlink rmdir rename link ", ACCESS_REMOVE, NO, 0 },
+	{ " unlinkat renameat renameat2 linkat ", ACCESS_REMOVE, 0, 1 },
+	{ " creat mkdir mknod ", ACCESS_MAKE, NO, 0 },
+	{ " mkdirat mknodat ", ACCESS_MAKE, 0, 1 },
+	{ " rename link symlink ", ACCESS_MAKE, NO, 1 },
+	{ " symlinkat ", ACCESS_MAKE, 1, 2 },
+	{ " renameat renameat2 linkat ", ACCESS_MAKE, 2, 3 },
+};
+
+static struct proc_path descriptor_path(const struct traced_thread *thread, int fd)
+{
+	char name[32] = "cwd";
+
+	if (fd != AT_FDCWD)
+		text_format(name, sizeof(name), "fd/%d", fd);
+	return proc_path(thread->tid, name);
+}
+
+/* False for a pipe or the like, and for a process that hides from its tracer. */
+static bool make_absolute(const struct traced_thread *thread, int folder, const char *name,
+			  char out[PATH_MAX])
+{
+	char base[PATH_MAX] = "/";
+
+	if (name[0] != '/' &&
+	    readlink(descriptor_path(thread, folder).text, base, sizeof(base) - 1) < 0)
+		return false;
+	if (base[0] != '/' || !text_format(out, PATH_MAX, "%s/%s", base, name))
+		return false;
+	path_tidy(out);
+	return true;
+}
+
+static enum access_kind kind_of_open(const struct traced_thread *thread, size_t at,
+				     const char *path)
+{
+	uint64_t flags = thread->args[at];
+
+	/* They come first in struct open_how. */
+	if (trace_call_is(thread, " openat2 "))
+		trace_read(thread, thread->args[at], &flags, sizeof(flags));
+	if (flags & O_PATH)
+		return ACCESS_LOOK;
+	if (flags & O_CREAT && access(path, F_OK) < 0)
+		return ACCESS_MAKE;
+	return flags & (O_ACCMODE | O_TRUNC) ? ACCESS_WRITE : ACCESS_READ;
+}
+
+static void decode_files(const struct traced_thread *thread, struct access *next)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(file_calls); i++) {
+		int folder = file_calls[i].folder, at = file_calls[i].path;
+		enum access_kind kind = file_calls[i].kind;
+		char name[PATH_MAX];
+
+		if (!trace_call_is(thread, file_calls[i].calls))
+			continue;
+		name[at == NO ? 0 : trace_read(thread, thread->args[at], name, sizeof(name) - 1)] =
+			'\0';
+		/* With no name, these are about a file that is open already. */
+		if (!name[0] && at != NO && kind != ACCESS_RUN)
+			continue;
+		if (make_absolute(thread, folder == NO ? AT_FDCWD : (int)thread->args[folder], name,
+				  next->path)) {
+			next->kind = kind == ACCESS_READ
+					     ? kind_of_open(thread, (size_t)at + 1, next->path)
+					     : kind;
+			next++;
+		}
+	}
+}
+
+static int protocol_of(const struct traced_thread *thread)
+{
+	char name[32] = "";
+
+	(void)getxattr(descriptor_path(thread, (int)thread->args[0]).text, "system.sockprotoname",
+		       name, sizeof(name) - 1);
+	return strncmp(name, "TCP", 3) == 0   ? IPPROTO_TCP
+	       : strncmp(name, "UDP", 3) == 0 ? IPPROTO_UDP
+					      : 0;
+}
+
+static void decode_address(const struct traced_thread *thread, size_t at, struct accesses *notes)
+{
+	struct access *access = notes->of;
+	const struct sockaddr_un *local = (const void *)&access->address;
+	bool binds = trace_call_is(thread, " bind ");
+
+	memset(&access->address, 0, sizeof(access->address));
+	trace_read(thread, thread->args[at], &access->address,
+		   MIN((uint32_t)thread->args[at + 1], sizeof(*local)));
+	if (local->sun_family == AF_UNIX && local->sun_path[0] &&
+	    make_absolute(thread, AT_FDCWD, local->sun_path, access->path))
+		access->kind = binds ? ACCESS_MAKE : ACCESS_SOCKET;
+	if (local->sun_family != AF_INET && local->sun_family != AF_INET6)
+		return;
+	access->protocol = protocol_of(thread);
+	if (access->protocol == IPPROTO_UDP && trace_call_is(thread, " connect ") &&
+	    access_port(access) != DNS_PORT) {
+		notes->udp_socket = (int)thread->args[0];
+		notes->udp_peer = access->address;
+	} else if (access->protocol) {
+		access->kind = binds ? ACCESS_BIND : ACCESS_CONNECT;
+	}
+}
+
+const struct accesses *access_decode(const struct traced_thread *thread)
+{
+	struct accesses *notes = thread->notes;
+	bool on_udp = notes->udp_peer.ss_family && (int)thread->args[0] == notes->udp_socket;
+
+	notes->of[0].kind = notes->of[1].kind = ACCESS_NONE;
+	if (trace_call_is(thread, " connect bind ")) {
+		decode_address(thread, 1, notes);
+	} else if (trace_call_is(thread, " sendto ") && thread->args[4]) {
+		decode_address(thread, 4, notes);
+	} else if (on_udp && trace_call_is(thread, " write send sendto sendmsg sendmmsg ")) {
+		notes->of[0].kind = ACCESS_CONNECT;
+		notes->of[0].protocol = IPPROTO_UDP;
+		notes->of[0].address = notes->udp_peer;
+	} else if (on_udp && trace_call_is(thread, " close ")) {
+		notes->udp_peer.ss_family = AF_UNSPEC;
+	} else {
+		decode_files(thread, notes->of);
+	}
+	return notes;
+}
+
+uint64_t access_right(const struct access *access)
+{
+	struct stat status;
+
+	switch (access->kind) {
+	case ACCESS_WRITE:
+	case ACCESS_MAKE:
+	case ACCESS_REMOVE:
+		return FS_WRITE_FILE;
+	case ACCESS_RUN:
+		return FS_EXECUTE;
+	case ACCESS_SOCKET:
+		return FS_RESOLVE_UNIX;
+	default:
+		return stat(access->path, &status) == 0 && S_ISDIR(status.st_mode) ? FS_READ_DIR
+										   : FS_READ_FILE;
+	}
+}
+
+uint16_t access_port(const struct access *access)
+{
+	/* Both families have it there. */
+	return ntohs(((const struct sockaddr_in *)(const void *)&access->address)->sin_port);
+}
+
+void access_cut_name(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (slash)
+		slash[slash == path] = '\0';
+}
+
+bool access_is_probe(const struct access *access)
+{
+	static const char *const writes[] = {
+		"*/__pycache__",    "*/__pycache__/*",	       "/var/cache/fontconfig*",
+		"/var/cache/man/*", "/proc/*/coredump_filter", "/proc/*/oom_score_adj",
+		"/dev/tty",
+	};
+	static const char *const any[] = {
+		"/tmp/hsperfdata_*", "/run/nscd/*",
+		"/var/run/nscd/*",   "/var/lib/sss/*",
+		"/run/systemd/*",    "/proc/[0-9]*",
+		"/sys/fs/*",	     "/run/mount/utab",
+		"/run/udev/*",	     "/var/lib/dbus/machine-id",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(any); i++)
+		if (fnmatch(any[i], access->path, 0) == 0)
+			return true;
+	for (size_t i = 0; i < ARRAY_SIZE(writes); i++)
+		if (fnmatch(writes[i], access->path, 0) == 0)
+			return access_right(access) == FS_WRITE_FILE;
+	return false;
+}

@@ -1,0 +1,284 @@
+/* Who refused a call. The answers about walls come from the code that builds them. */
+#include "cli/trace/blame.h"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+#include "launch/filter/filter.h"
+#include "lib/base/path.h"
+#include "lib/spec/value.h"
+
+#define FIRST_FREE_PORT 1024
+
+#define say(blame, ...) text_format((blame)->cause, sizeof((blame)->cause), __VA_ARGS__)
+
+static const char *const verbs[] = {
+	[ACCESS_LOOK] = "reach",
+	[ACCESS_READ] = "read",
+	[ACCESS_LIST] = "list",
+	[ACCESS_WRITE] = "write",
+	[ACCESS_MAKE] = "create",
+	[ACCESS_REMOVE] = "remove",
+	[ACCESS_RUN] = "run",
+	[ACCESS_SOCKET] = "connect to",
+	[ACCESS_CONNECT] = "connect to",
+	[ACCESS_BIND] = "listen on",
+};
+
+struct place {
+	char text[PATH_MAX];
+};
+
+static struct place in_brackets(const char *source)
+{
+	struct place out = { "" };
+
+	if (source)
+		text_format(out.text, sizeof(out.text), " (%s)", source);
+	return out;
+}
+
+/* Finds the file, or the folder on the way, whose mode refuses. Landlock leaves access() alone. */
+static bool mode_refuses(const char *path, int mode, char culprit[PATH_MAX], struct stat *status)
+{
+	if (access(path, mode) == 0 || errno != EACCES)
+		return false;
+	if (!realpath(path, culprit))
+		text_format(culprit, PATH_MAX, "%s", path);
+	while (stat(culprit, status) < 0) {
+		if (!culprit[1])
+			return false;
+		access_cut_name(culprit);
+	}
+	return true;
+}
+
+static struct place describe_mode(const char *path, const struct stat *status)
+{
+	const struct passwd *owner = getpwuid(status->st_uid);
+	struct place out;
+
+	text_format(out.text, sizeof(out.text), "%s has mode %04o and belongs to %s", path,
+		    status->st_mode & ALLPERMS, owner ? owner->pw_name : "another account");
+	return out;
+}
+
+static int mode_needed(const struct access *access)
+{
+	uint64_t right = access_right(access);
+
+	if (access->kind == ACCESS_LOOK)
+		return right == FS_READ_DIR ? X_OK : F_OK;
+	return right == FS_EXECUTE ? X_OK : right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? W_OK : R_OK;
+}
+
+static void blame_wall(const struct ruling *ruling, const char *path, struct blame *blame)
+{
+	const char *name = setting_name(ruling->setting);
+
+	if (ruling->setting == SET_FS_READABLE || ruling->setting == SET_FS_WRITABLE)
+		say(blame,
+		    "the sandbox's allow-list lacks it; adding \"%s\" to %s%s would allow it", path,
+		    name, in_brackets(ruling->source).text);
+	else if (ruling->entry)
+		say(blame, "%s%s has \"%s\"; taking that out would allow it", name,
+		    in_brackets(ruling->source).text, ruling->entry);
+	else
+		say(blame, "%s%s closes it", name, in_brackets(ruling->source).text);
+}
+
+static bool blame_file(const struct blamer *blamer, const struct access *access, int errnum,
+		       struct blame *blame)
+{
+	uint64_t right = access_right(access);
+	enum setting_id list =
+		right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? SET_FS_WRITABLE : SET_FS_READABLE;
+	struct ruling ruling = { .allowed = true };
+	char path[PATH_MAX], culprit[PATH_MAX];
+	struct stat status;
+	bool by_mode;
+
+	if (errnum != EACCES && errnum != EROFS)
+		return false;
+	text_format(path, sizeof(path), "%s", access->path);
+	if (access->kind == ACCESS_MAKE || access->kind == ACCESS_REMOVE)
+		access_cut_name(path);
+	if (realpath(path, culprit))
+		memcpy(path, culprit, sizeof(path));
+	if (blamer->survey)
+		ruling = survey_ask(blamer->survey, access->path, right);
+	by_mode = mode_refuses(path, mode_needed(access), culprit, &status);
+	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
+	blame->probe = access_is_probe(access);
+	blame->ours = true;
+	/* What a wall covers shows as an empty stand-in with no mode bits. */
+	if (!ruling.allowed && (!by_mode || !(status.st_mode & ALLPERMS))) {
+		blame_wall(&ruling, path, blame);
+	} else if (by_mode) {
+		blame->ours = false;
+		say(blame, "file permissions deny it: %s", describe_mode(culprit, &status).text);
+		if (!ruling.allowed)
+			text_format(strchr(blame->cause, '\0'), PATH_MAX / 2,
+				    "; the sandbox's %s would keep it closed too",
+				    setting_name(ruling.setting));
+	} else if (!blamer->confined || (access->kind == ACCESS_RUN && stat(path, &status) == 0 &&
+					 !S_ISREG(status.st_mode))) {
+		blame->ours = false;
+		say(blame, "%s", strerror(errnum));
+	} else {
+		blame->guess = true;
+		say(blame, "its mode allows it, so probably %s lacks \"%s\"%s", setting_name(list),
+		    path,
+		    blamer->survey ? "; the policy as it is now has it, so log in again" : "");
+	}
+	return true;
+}
+
+static bool blame_port(const struct blamer *blamer, const struct access *access, int errnum,
+		       struct blame *blame)
+{
+	const struct sockaddr *address = (const void *)&access->address;
+	enum setting_id ports = access->kind == ACCESS_BIND ? SET_TCP_BIND : SET_TCP_CONNECT;
+	struct destination_text to = destination_of(access->protocol, address);
+	struct net_verdict verdict = { .allowed = true };
+	const char *source = blamer->spec ? spec_value(blamer->spec, ports)->source : NULL;
+
+	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], to.text);
+	/* An address rule may refuse a connection only after the call has returned. */
+	if (access->kind == ACCESS_CONNECT && errnum && blamer->net)
+		verdict = net_decide(blamer->net, access->protocol, address);
+	if (verdict.own_loopback)
+		verdict.allowed = true;
+	blame->ours = true;
+	if (!verdict.allowed && verdict.setting != SET_TCP_CONNECT) {
+		const char *name = setting_name(verdict.setting);
+		struct place where = in_brackets(spec_value(blamer->spec, verdict.setting)->source);
+
+		if (verdict.setting == SET_NET_ALLOW)
+			say(blame, "adding \"%s\" to %s%s would allow it", to.text, name,
+			    where.text);
+		else if (verdict.entry)
+			say(blame, "%s%s has \"%s\"; taking that out would allow it", name,
+			    where.text, verdict.entry);
+		else
+			say(blame, "%s; %s = \"host\"%s would allow it", verdict.why, name,
+			    where.text);
+	} else if (errnum != EACCES || access->protocol != IPPROTO_TCP) {
+		return false;
+	} else if (!blamer->confined || (ports == SET_TCP_BIND && access_port(access) > 0 &&
+					 access_port(access) < FIRST_FREE_PORT)) {
+		blame->ours = false;
+		say(blame, "%s",
+		    ports == SET_TCP_BIND ? "the host keeps low ports for root" : strerror(errnum));
+	} else {
+		say(blame, "adding %u to %s%s would allow it", access_port(access),
+		    setting_name(ports), in_brackets(source).text);
+	}
+	return true;
+}
+
+static bool blame_setuid(const struct blamer *blamer, const struct access *access,
+			 struct blame *blame)
+{
+	struct stat status;
+
+	if (!blamer->confined || stat(access->path, &status) < 0 ||
+	    !(status.st_mode & (S_ISUID | S_ISGID)) ||
+	    prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) != 1)
+		return false;
+	text_format(blame->what, sizeof(blame->what), "gain the privileges of %s", access->path);
+	say(blame, "no_new_privs keeps setuid and setgid programs from that");
+	blame->ours = true;
+	return true;
+}
+
+bool blame_access(const struct blamer *blamer, const struct access *access, int errnum,
+		  struct blame *blame)
+{
+	blame->probe = blame->guess = false;
+	if (access->kind == ACCESS_CONNECT || access->kind == ACCESS_BIND)
+		return blame_port(blamer, access, errnum, blame);
+	if (access->kind == ACCESS_RUN && errnum == 0)
+		return blame_setuid(blamer, access, blame);
+	return access->kind != ACCESS_NONE && blame_file(blamer, access, errnum, blame);
+}
+
+static bool is_listed(const struct blamer *blamer, enum setting_id id, const char *call)
+{
+	const struct setting_value *list = blamer->spec ? spec_value(blamer->spec, id) : NULL;
+
+	for (size_t i = 0; list && i < list->count; i++)
+		if (strcmp(list->strings[i], call) == 0)
+			return true;
+	return false;
+}
+
+static bool blame_filter(const struct blamer *blamer, const struct traced_thread *thread,
+			 struct blame *blame)
+{
+	/* That one entry stands for both ways to a user namespace. */
+	const char *entry = trace_call_is(thread, " clone ") ? "unshare" : thread->call;
+
+	text_format(blame->what, sizeof(blame->what), "call %s()", thread->call);
+	/* ENOSYS is for the calls that libraries try first, and then do without. */
+	blame->probe = thread->result == -ENOSYS || trace_call_is(thread, " keyctl ");
+	if (is_listed(blamer, SET_DENY_SYSCALLS, thread->call))
+		say(blame, "deny_syscalls%s has it; taking it out would allow it",
+		    in_brackets(spec_value(blamer->spec, SET_DENY_SYSCALLS)->source).text);
+	else if (filter_denies_by_default(thread->call, thread->args) &&
+		 !is_listed(blamer, SET_ALLOW_SYSCALLS, entry))
+		say(blame,
+		    "the sandbox refuses it; adding \"%s\" to allow_syscalls would lift that",
+		    entry);
+	else
+		return false;
+	return true;
+}
+
+static bool blame_limit(const struct blamer *blamer, const struct traced_thread *thread,
+			struct blame *blame)
+{
+	static const struct {
+		int errnum;
+		enum setting_id setting;
+		const char *calls; /* NULL for any */
+		const char *what;
+	} limits[] = {
+		{ EAGAIN, SET_MAX_PROCESSES, " fork vfork clone ", "start another process" },
+		{ EAGAIN, SET_MAX_TASKS, " clone ", "start another thread" },
+		{ ENOMEM, SET_MAX_MEMORY, " mmap mmap2 shmget ", "take more memory" },
+		{ ENOMEM, SET_MAX_ADDRESS_SPACE, " mmap mmap2 ", "take more memory" },
+		{ EMFILE, SET_MAX_OPEN_FILES, NULL, "open another file" },
+		{ EFBIG, SET_MAX_FILE_SIZE, NULL, "make a file larger" },
+	};
+	bool threads = trace_call_is(thread, " clone ") && thread->args[0] & CLONE_THREAD;
+
+	for (size_t i = 0; blamer->spec && i < ARRAY_SIZE(limits); i++) {
+		enum setting_id id = limits[i].setting;
+		const struct setting_value *value = spec_value(blamer->spec, id);
+
+		if (thread->result != -limits[i].errnum || value->number == SETTING_OFF ||
+		    (threads && id == SET_MAX_PROCESSES) ||
+		    (limits[i].calls && !trace_call_is(thread, limits[i].calls)))
+			continue;
+		text_format(blame->what, sizeof(blame->what), "%s", limits[i].what);
+		say(blame, "%s%s is %s", setting_name(id), in_brackets(value->source).text,
+		    value_number_text(id, value->number).text);
+		return true;
+	}
+	return false;
+}
+
+bool blame_call(const struct blamer *blamer, const struct traced_thread *thread,
+		struct blame *blame)
+{
+	if (!blamer->confined || thread->result >= 0)
+		return false;
+	blame->ours = true;
+	blame->probe = blame->guess = false;
+	if (thread->result == -EPERM || thread->result == -ENOSYS)
+		return blame_filter(blamer, thread, blame);
+	return blame_limit(blamer, thread, blame);
+}

@@ -1,0 +1,38 @@
+/* The paths that a command used, folded into a short allow-list. */
+#pragma once
+
+#include "cli/trace/access.h"
+#include "launch/landlock/survey.h"
+
+enum need {
+	NEED_READ = 1 << 0,
+	NEED_WRITE = 1 << 1,
+	NEED_TEMPORARY = 1 << 2, /* made directly in /tmp or /var/tmp */
+};
+
+struct needed_path {
+	char *path; /* first, for compare_named(); canonical */
+	unsigned int needs;
+	size_t granted_files, granted_entries; /* directly beneath it */
+};
+
+struct needed_paths {
+	const struct survey *base; /* what is allowed without being named */
+	const char *home;
+	bool can_have_tmp;
+
+	struct needed_path **all;
+	size_t count;
+	void *tree;
+	bool uses_tmp; /* for files that it removed again, so a private one will do */
+	bool lists_root, runs_java, out_of_memory;
+	int64_t tmp_bytes;
+};
+
+/* Before a call that may remove a temporary file, and after any that succeeded. */
+void learn_paths_weigh(struct needed_paths *paths, const struct access *access);
+void learn_paths_add(struct needed_paths *paths, const struct access *access);
+
+/* Once the command has ended. Afterwards `all` is sorted, and each path has one need or none. */
+void learn_paths_fold(struct needed_paths *paths);
+void learn_paths_free(struct needed_paths *paths);
