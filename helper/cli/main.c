@@ -13,6 +13,7 @@ extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
 extern const struct command command_history;
+extern const struct command command_learn;
 extern const struct command command_list;
 extern const struct command command_pause;
 extern const struct command command_reload;
@@ -25,6 +26,7 @@ extern const struct command command_status;
 extern const struct command command_stop;
 extern const struct command command_sweep;
 extern const struct command command_top;
+extern const struct command command_why;
 extern const struct command command_workspace;
 
 /* clang-format off */
@@ -33,6 +35,7 @@ static const struct command *const commands[] = {
 	&command_edit,
 	&command_explain,
 	&command_history,
+	&command_learn,
 	&command_list,
 	&command_pause,
 	&command_reload,
@@ -45,6 +48,7 @@ static const struct command *const commands[] = {
 	&command_stop,
 	&command_sweep,
 	&command_top,
+	&command_why,
 	&command_workspace,
 };
 /* clang-format on */

@@ -44,7 +44,7 @@ _sandlock() {
 		return
 	fi
 	help=$(sandlock "$command" --help 2> /dev/null) || return
-	[[ $command == run ]] && _sandlock_run "$help" && return
+	[[ $command =~ ^(run|why|learn)$ ]] && _sandlock_run "$help" && return
 
 	[[ $flag != = ]] || flag=${COMP_WORDS[COMP_CWORD - 2]}
 	value=$(_sandlock_value_of "$flag" "$help")

@@ -41,8 +41,8 @@ void cli_usage_error(const struct cli *cli, const char *format, ...)
 	log_stderr("%s", text);
 	(void)fprintf(stderr, "Usage: sandlock %s %s\nMore: sandlock %s --help\n", command->name,
 		      command->arguments, command->name);
-	/* The low statuses of `run` belong to its command. */
-	exit(strcmp(command->name, "run") == 0 ? EXIT_RUN_USAGE : EXIT_USAGE);
+	/* Where a command is run, the low statuses belong to it. */
+	exit(strstr(command->arguments, "COMMAND") ? EXIT_RUN_USAGE : EXIT_USAGE);
 }
 
 int cli_option(struct cli *cli, int argc, char **argv, const char *letters,

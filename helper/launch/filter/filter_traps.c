@@ -31,9 +31,7 @@ uint32_t filter_traps(const struct spec *spec)
 
 void rules_add_memory_traps(struct rules *rules, bool compat)
 {
-	/* The other flags mark a reservation, a stack, or a part of a reservation being filled in.
-	 */
-	const uint64_t kind = MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN | MAP_FIXED;
+	const uint64_t kind = FILTER_MAPPING_KIND;
 
 	rules_add_if(rules, SCMP_ACT_NOTIFY, compat ? "mmap2" : "mmap",
 		     ARG_IS(1, SCMP_CMP_GE, FILTER_LARGE_REQUEST),

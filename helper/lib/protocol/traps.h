@@ -8,6 +8,9 @@
 
 /* Smaller requests for memory are not worth a round trip; the meter catches them as growth. */
 #define FILTER_LARGE_REQUEST (4 * MIB)
+/* Beside the first, these mark a reservation, a stack, or a part of a reservation being filled in.
+ */
+#define FILTER_MAPPING_KIND (MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN | MAP_FIXED)
 
 /* Groups of calls that go to the supervisor. Each is trapped only when a setting needs it. */
 enum filter_trap {
