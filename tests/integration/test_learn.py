@@ -77,7 +77,8 @@ def test_it_can_be_pasted_into_a_profile(policy, files):
     files.write("/srv/data/b", "b")
     profile = learn("cat /srv/data/a")
     policy.write(
-        f'profiles = {{ p = {{ {profile} }}; }};\nrules = ({{ users = ["student1"]; profile = "p"; }});'
+        f"profiles = {{ p = {{ {profile} }}; }};"
+        'rules = ({ users = ["student1"]; profile = "p"; });'
     )
     assert ssh("student1", "cat /srv/data/a /srv/data/b").out == "a"
 

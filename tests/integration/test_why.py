@@ -65,6 +65,16 @@ def test_a_mode_is_not_blamed_on_the_sandbox(classroom):
         assert last == NOTHING[0] + " else"
 
 
+def test_the_stand_ins_of_a_closed_folder_are_not_taken_for_its_mode(classroom, files):
+    files.write("/srv/notes/week1", "")
+    for command in ("ls /home", "cat /srv/notes/week1", "touch /srv/x"):
+        assert "allow-list lacks it" in only(command)
+
+
+def test_a_failure_that_only_probes_explain(classroom):
+    assert "--all shows" in only("env PATH=/srv/bin tool")
+
+
 def test_both_a_mode_and_a_wall(policy):
     policy.confine(fs_writable=["~"])
     line = findings("sh -c 'echo >> /etc/passwd'")[0]

@@ -197,16 +197,28 @@ void access_cut_name(char *path)
 bool access_is_probe(const struct access *access)
 {
 	static const char *const writes[] = {
-		"*/__pycache__",    "*/__pycache__/*",	       "/var/cache/fontconfig*",
-		"/var/cache/man/*", "/proc/*/coredump_filter", "/proc/*/oom_score_adj",
+		"*/__pycache__",
+		"*/__pycache__/*",
+		"/var/cache/fontconfig*",
+		"/var/cache/man/*",
+		"/proc/*/coredump_filter",
+		"/proc/*/oom_score_adj",
 		"/dev/tty",
+		"*/run/utmp",
+		"/var/log/wtmp",
 	};
 	static const char *const any[] = {
-		"/tmp/hsperfdata_*", "/run/nscd/*",
-		"/var/run/nscd/*",   "/var/lib/sss/*",
-		"/run/systemd/*",    "/proc/[0-9]*",
-		"/sys/fs/*",	     "/run/mount/utab",
-		"/run/udev/*",	     "/var/lib/dbus/machine-id",
+		"/tmp/hsperfdata_*",
+		"/run/nscd/*",
+		"/var/run/nscd/*",
+		"/var/lib/sss/*",
+		"/run/systemd/*",
+		"/proc/[0-9]*",
+		"/sys/fs/*",
+		"/run/mount/utab",
+		"/run/udev/*",
+		"*/utempter",
+		"/var/lib/dbus/machine-id",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(any); i++)

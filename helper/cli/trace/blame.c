@@ -13,6 +13,9 @@
 #define FIRST_FREE_PORT 1024
 
 #define say(blame, ...) text_format((blame)->cause, sizeof((blame)->cause), __VA_ARGS__)
+#define add(blame, ...)                                                                            \
+	text_format(strchr((blame)->cause, 0), sizeof((blame)->cause) - strlen((blame)->cause),    \
+		    __VA_ARGS__)
 
 static const char *const verbs[] = {
 	[ACCESS_LOOK] = "reach",
@@ -113,16 +116,17 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
 	blame->probe = access_is_probe(access);
 	blame->ours = true;
-	/* What a wall covers shows as an empty stand-in with no mode bits. */
-	if (!ruling.allowed && (!by_mode || !(status.st_mode & ALLPERMS))) {
+	/* What a wall covers, or leads through, is a stand-in that nobody may read or write. */
+	if (!ruling.allowed && (!by_mode || !(status.st_mode & DEFFILEMODE))) {
 		blame_wall(&ruling, path, blame);
+		if (by_mode)
+			add(blame, ", if its own mode does");
 	} else if (by_mode) {
 		blame->ours = false;
 		say(blame, "file permissions deny it: %s", describe_mode(culprit, &status).text);
 		if (!ruling.allowed)
-			text_format(strchr(blame->cause, '\0'), PATH_MAX / 2,
-				    "; the sandbox's %s would keep it closed too",
-				    setting_name(ruling.setting));
+			add(blame, "; the sandbox's %s would keep it closed too",
+			    setting_name(ruling.setting));
 	} else if (!blamer->confined || (access->kind == ACCESS_RUN && stat(path, &status) == 0 &&
 					 !S_ISREG(status.st_mode))) {
 		blame->ours = false;
@@ -190,6 +194,7 @@ static bool blame_setuid(const struct blamer *blamer, const struct access *acces
 		return false;
 	text_format(blame->what, sizeof(blame->what), "gain the privileges of %s", access->path);
 	say(blame, "no_new_privs keeps setuid and setgid programs from that");
+	blame->probe = access_is_probe(access);
 	blame->ours = true;
 	return true;
 }

@@ -1,4 +1,5 @@
 /* `sandlock why`: runs a command, and then says what it was denied, and by what. */
+#include <fnmatch.h>
 #include <search.h>
 
 #include "cli/common/cli.h"
@@ -20,7 +21,10 @@ struct inquiry {
 	struct blamer blamer;
 	bool all;
 	char **lines; /* in the order in which they first came */
-	size_t count, walls;
+	size_t count, walls, probes;
+	/* A program that is refused a path often tries it in another way. */
+	pid_t last_process;
+	char last_path[PATH_MAX];
 	void *seen; /* for tsearch() */
 	bool overflowed;
 };
@@ -47,23 +51,22 @@ static bool is_above_cwd(pid_t tid, const char *path)
 }
 
 /* A search along PATH meets folders that are closed, and goes on. */
-static bool is_search(const struct access *access)
+static bool is_search(const struct traced_thread *thread, const struct access *access)
 {
-	const char *list = getenv("PATH");
-	size_t length = (size_t)(strrchr(access->path, '/') - access->path);
+	unsigned long first = 0;
+	char name[NAME_MAX + 1] = "";
 	struct stat status;
 
-	if ((access->kind != ACCESS_RUN && access->kind != ACCESS_LOOK) ||
-	    stat(access->path, &status) == 0)
+	if (stat(access->path, &status) == 0)
 		return false;
-	/* A shell's own PATH cannot be seen from here. */
-	if (access->kind == ACCESS_LOOK && length > 3 &&
-	    strncmp(access->path + length - 3, "bin", 3) == 0)
-		return true;
-	for (; list; list = strchr(list, ':'), list += list != NULL)
-		if (strcspn(list, ":") == length && strncmp(list, access->path, length) == 0)
-			return true;
-	return false;
+	/* A shell looks before it runs, and its own PATH cannot be seen from here. */
+	if (access->kind == ACCESS_LOOK)
+		return fnmatch("*bin/*", access->path, 0) == 0 ||
+		       fnmatch("*/man", access->path, 0) == 0;
+	if (!trace_call_is(thread, " execve "))
+		return false;
+	trace_read(thread, thread->args[1], &first, sizeof(first));
+	return trace_read(thread, first, name, sizeof(name) - 1) > 0 && !strchr(name, '/');
 }
 
 static bool is_harmless(const struct traced_thread *thread, const struct access *access,
@@ -73,7 +76,7 @@ static bool is_harmless(const struct traced_thread *thread, const struct access 
 		return blame->probe;
 	if (is_named_in_arguments(thread->process, access->path))
 		return false;
-	return blame->probe || is_search(access) ||
+	return blame->probe || is_search(thread, access) ||
 	       (access->kind == ACCESS_READ && is_above_cwd(thread->tid, access->path));
 }
 
@@ -89,8 +92,17 @@ static void record(struct inquiry *inquiry, const struct traced_thread *thread,
 	char line[4 * PATH_MAX];
 	struct error err;
 
-	if (!inquiry->all && is_harmless(thread, access, blame))
+	if (!inquiry->all && is_harmless(thread, access, blame)) {
+		inquiry->probes++;
 		return;
+	}
+	if (!inquiry->all && access && access->kind < ACCESS_CONNECT) {
+		if (inquiry->last_process == thread->process &&
+		    strcmp(inquiry->last_path, access->path) == 0)
+			return;
+		inquiry->last_process = thread->process;
+		memcpy(inquiry->last_path, access->path, sizeof(inquiry->last_path));
+	}
 	(void)proc_stat(thread->process, &stat);
 	text_format(line, sizeof(line), "%s could not %s: %s", stat.command, blame->what,
 		    blame->cause);
@@ -149,7 +161,7 @@ static void consult_policy(const struct cli *cli, struct spec *spec, struct net_
 	policy_free(policy);
 }
 
-static void print_findings(const struct inquiry *inquiry)
+static void print_findings(const struct inquiry *inquiry, int status)
 {
 	size_t shown = inquiry->all ? inquiry->count : MIN(inquiry->count, MAX_SHOWN);
 
@@ -161,6 +173,8 @@ static void print_findings(const struct inquiry *inquiry)
 		log_stderr("there were more than could be kept");
 	if (!inquiry->blamer.confined)
 		log_stderr("this login is not in a sandbox");
+	else if (inquiry->count == 0 && inquiry->probes > 0 && status != 0)
+		log_stderr("it was denied only what is usually harmless; --all shows that");
 	else if (inquiry->walls == 0)
 		log_stderr("the sandbox stood in the way of nothing%s",
 			   inquiry->count ? " else" : "");
@@ -191,7 +205,7 @@ static int why_main(struct cli *cli, int argc, char **argv)
 		status = trace_failure_status(&err);
 	}
 	if (status != EXIT_RUN_FAILED || inquiry.count > 0)
-		print_findings(&inquiry);
+		print_findings(&inquiry, status);
 	tdestroy(inquiry.seen, keep_item);
 	strings_free(inquiry.lines, inquiry.count);
 	survey_free(inquiry.blamer.survey);
