@@ -100,6 +100,13 @@ def test_the_report_replaces_what_the_command_left(meddling):
     assert not processes("staff1", "sh") and not (HOME / "other").exists()
 
 
+def test_the_command_cannot_take_away_the_room_for_its_report():
+    line = "sandlock run %s -- sh -c 'prlimit --pid $$ --fsize=0 && echo lowered; ulimit -n 50'"
+    assert run(line % "", user="staff1").ok() == "lowered"
+    result = run(line % "--report verdict.json", user="staff1")
+    assert result.ok() == "" and "not permitted" in result.err
+
+
 def test_the_command_does_not_inherit_the_reports_descriptor():
     line = "sandlock run --report /dev/fd/%d -- sh -c 'echo forged >&3' 3>&1 4>/dev/null"
     assert json.loads(run(line % 3, user="staff1").out)["exit_code"] == 2

@@ -91,7 +91,7 @@ def test_a_denied_path(policy, files):
 def test_ordinary_work_shows_nothing(classroom, files):
     files.write("/usr/lib/python3/dist-packages/uncached.py", "")
     work = "ls -l; id; ps aux; git init -q; git status; /usr/bin/python3 -c 'import uncached'"
-    work += "; echo 'int main(){}' > a.c; cc a.c; ./a.out; man -w ls; java -version; nosuch"
+    work += "; echo 'int main(){}' > a.c; cc a.c; ./a.out; man -w ls; nosuch; java -version"
     files.write("/home/student1/work", f"PATH=/root/bin:$PATH; {work}", owner="student1")
     assert findings("bash -l work") == NOTHING
     assert any(
