@@ -41,7 +41,7 @@ int callback_start(struct callback *callback, const char *program, struct error 
 {
 	AUTO_CLOSE int theirs = -1;
 	int ends[2];
-	pid_t pid;
+	pid_t pid = 0;
 
 	/* Unlike a pipe, a socket cannot be opened through /proc. */
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)

@@ -18,7 +18,7 @@
 static const struct {
 	const char *calls;
 	enum access_kind kind;
-	signed char folder, path;
+	int folder, path;
 } file_calls[] = {
 	{ " open ", ACCESS_READ, NO, 0 },
 	{ " openat openat2 ", ACCESS_READ, 0, 1 },

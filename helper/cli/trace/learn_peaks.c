@@ -49,13 +49,12 @@ static int64_t large_request(const struct traced_thread *thread)
 	const uint64_t *args = thread->args;
 	uint64_t size = 0;
 
-	if (trace_call_is(thread, " mmap mmap2 ") && args[2] & PROT_WRITE &&
-	    (args[3] & FILTER_MAPPING_KIND) == MAP_ANONYMOUS)
+	if (trace_call_is(thread, " shmget ") ||
+	    (trace_call_is(thread, " mmap mmap2 ") && args[2] & PROT_WRITE &&
+	     (args[3] & FILTER_MAPPING_KIND) == MAP_ANONYMOUS))
 		size = args[1];
 	else if (trace_call_is(thread, " mremap ") && args[2] > args[1])
 		size = args[2] - args[1];
-	else if (trace_call_is(thread, " shmget "))
-		size = args[1];
 	return size >= FILTER_LARGE_REQUEST && size < (uint64_t)(KIB * GIB) ? (int64_t)size : 0;
 }
 
