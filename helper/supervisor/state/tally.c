@@ -99,7 +99,8 @@ void tally_login_limit(struct login *login, enum setting_id limit, const char *a
 	uint32_t i = 0;
 
 	/* A kill by the kernel may become known only after the command has ended. */
-	if (!watch->tallied || (watch->finished && pid != 0) || login->session.fd < 0)
+	if (!watch->tallied || (watch->finished && pid != 0 && pid != watch->command) ||
+	    login->session.fd < 0)
 		return;
 	while (i < tally->limit_count && strcmp(tally->limits[i], name) != 0)
 		i++;
@@ -114,13 +115,14 @@ void tally_login_limit(struct login *login, enum setting_id limit, const char *a
 
 void tally_limit(struct sandbox *sandbox, enum setting_id limit, const char *action, pid_t pid)
 {
+	const struct member *member = pid > 0 ? member_find(sandbox, pid) : NULL;
+	struct tag tag = { .login = member ? member->login->id : 0 };
 	struct login *login;
-	struct tag tag;
 	bool known;
 
 	if (!sandbox_is_run(sandbox))
 		return;
-	known = pid > 0 && tag_get(pid, &tag);
+	known = member || (pid > 0 && tag_get(pid, &tag));
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (!known || tag.login == login->id)
 			tally_login_limit(login, limit, action, pid);
