@@ -130,7 +130,8 @@ static void print_served(const struct usage *set, bool named)
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		printf("  %d%%: max_memory = \"%s\"; max_cpu = %" PRId64
 		       "; max_processes = %" PRId64 ";\n",
-		       usage_shares[i], text_size(set->served[i][FIGURE_MEMORY]).text,
+		       usage_shares[i],
+		       figure_limit_text(FIGURE_MEMORY, set->served[i][FIGURE_MEMORY]).text,
 		       set->served[i][FIGURE_CPU], set->served[i][FIGURE_PROCESSES]);
 }
 

@@ -107,8 +107,8 @@ static void put_served(FILE *out, const struct usage *all)
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		put("max_memory = \"%s\"; max_cpu = %" PRId64 "; max_processes = %" PRId64
 		    ";  <small># %d%% of the accounts</small>\n",
-		    text_size(all->served[i][FIGURE_MEMORY]).text, all->served[i][FIGURE_CPU],
-		    all->served[i][FIGURE_PROCESSES], usage_shares[i]);
+		    figure_limit_text(FIGURE_MEMORY, all->served[i][FIGURE_MEMORY]).text,
+		    all->served[i][FIGURE_CPU], all->served[i][FIGURE_PROCESSES], usage_shares[i]);
 	put("</pre>\n");
 }
 
@@ -193,9 +193,9 @@ static void put_row(FILE *out, const struct usage *usage)
 		put("<td>");
 	for (size_t i = 0; usage->measured && i < SHARE_COUNT; i++)
 		put("%s<small>%d%%:</small> %s, %s, %s", i ? "<br>" : "", usage_shares[i],
-		    figure_text(FIGURE_MEMORY, usage->served[i][FIGURE_MEMORY]).text,
-		    figure_text(FIGURE_CPU, usage->served[i][FIGURE_CPU]).text,
-		    figure_text(FIGURE_PROCESSES, usage->served[i][FIGURE_PROCESSES]).text);
+		    figure_limit_text(FIGURE_MEMORY, usage->served[i][FIGURE_MEMORY]).text,
+		    figure_limit_text(FIGURE_CPU, usage->served[i][FIGURE_CPU]).text,
+		    figure_limit_text(FIGURE_PROCESSES, usage->served[i][FIGURE_PROCESSES]).text);
 	put("\n");
 }
 

@@ -156,7 +156,7 @@ void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure)
 		put("<path class=\"cap\" d=\"M0 %dh%d\"/><text class=\"note\" x=\"%d\" "
 		    "y=\"%d\">%d%%: %s</text>",
 		    -y, WIDTH, y - last_y < 12 ? 84 : 4, -y - 3, usage_shares[i],
-		    figure_text(figure, set->served[i][figure]).text);
+		    figure_limit_text(figure, set->served[i][figure]).text);
 		last_y = y;
 	}
 	put("</svg></figure>\n");

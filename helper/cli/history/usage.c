@@ -42,6 +42,17 @@ struct short_text figure_text(enum sample_figure figure, int64_t number)
 	return out;
 }
 
+struct short_text figure_limit_text(enum sample_figure figure, int64_t limit)
+{
+	struct short_text out;
+
+	if (figure != FIGURE_MEMORY)
+		return figure_text(figure, limit);
+	text_format(out.text, sizeof(out.text), "%" PRId64 "%c", limit / (limit % GIB ? MIB : GIB),
+		    limit % GIB ? 'M' : 'G');
+	return out;
+}
+
 static size_t step_count(const struct summary *summary)
 {
 	return (size_t)((summary->to - summary->from) / summary->step) + 1;
@@ -276,9 +287,6 @@ static int64_t round_limit(enum sample_figure figure, int64_t peak)
 
 	while (figure != FIGURE_CPU && unit * 16 <= peak)
 		unit *= 2;
-	/* Halves of a gibibyte are the finest that print exactly. */
-	if (figure == FIGURE_MEMORY && peak >= GIB)
-		unit = MAX(unit, GIB / 2);
 	return figure == FIGURE_CPU ? MAX((peak + unit - 1) / unit, 1) * unit
 				    : (peak / unit + 1) * unit;
 }

@@ -72,3 +72,6 @@ int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure);
 
 enum setting_id figure_setting(enum sample_figure figure);
 struct short_text figure_text(enum sample_figure figure, int64_t number);
+
+/* Of a suggested limit: exact, so that it can go into a policy. */
+struct short_text figure_limit_text(enum sample_figure figure, int64_t limit);
