@@ -123,6 +123,34 @@ def test_addresses(policy):
         assert findings(connect) == NOTHING
 
 
+def test_a_network_of_its_own(policy):
+    policy.confine(network="none")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        line = only(f"bash -c ': < /dev/tcp/127.0.0.1/{server.getsockname()[1]}'")
+    assert "the host's loopback is closed" in line and 'network = "host"' in line
+    own = "import socket as s; a = s.create_server((str(), 0)); s.socket().connect(a.getsockname())"
+    assert findings(f"python3 -c '{own}'") == NOTHING
+
+
+@pytest.mark.parametrize(
+    "send", ["sendto(b, to)", "sendmsg([b], [], 0, to)", "connect(to); s.send(b)"]
+)
+def test_datagrams(policy, send):
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind(("127.0.0.9", 0))
+        port = server.getsockname()[1]
+        policy.confine(net_allow=["127.0.0.8"])
+        script = f'import socket; s = socket.socket(type=2); b = b"x"; to = "127.0.0.9", {port}'
+        assert f'adding "udp:127.0.0.9:{port}"' in only(f"python3 -c '{script}; s.{send}'")
+
+
+def test_a_mount_that_refuses_is_named(policy):
+    run("mount -m -t tmpfs -o noexec none /mnt/m && cp /bin/true /mnt/m").ok()
+    run("mount -o remount,ro /mnt/m").ok()
+    policy.confine()
+    assert "noexec" in findings("/mnt/m/true")[-1] and "read-only" in only("touch /mnt/m/x")
+
+
 def test_system_calls_limits_and_setuid(policy, files):
     policy.confine(deny_syscalls=["sync"], max_processes=8, max_open_files=64)
     assert "deny_syscalls (" in only("sync")

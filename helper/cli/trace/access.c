@@ -115,15 +115,15 @@ static int protocol_of(const struct traced_thread *thread)
 					      : 0;
 }
 
-static void decode_address(const struct traced_thread *thread, size_t at, struct accesses *notes)
+static void decode_address(const struct traced_thread *thread, uint64_t address, uint32_t size,
+			   struct accesses *notes)
 {
 	struct access *access = notes->of;
 	const struct sockaddr_un *local = (const void *)&access->address;
 	bool binds = trace_call_is(thread, " bind ");
 
 	memset(&access->address, 0, sizeof(access->address));
-	trace_read(thread, thread->args[at], &access->address,
-		   MIN((uint32_t)thread->args[at + 1], sizeof(*local)));
+	trace_read(thread, address, &access->address, MIN(size, sizeof(*local)));
 	if (local->sun_family == AF_UNIX && local->sun_path[0] &&
 	    make_absolute(thread, AT_FDCWD, local->sun_path, access->path))
 		access->kind = binds ? ACCESS_MAKE : ACCESS_SOCKET;
@@ -143,12 +143,17 @@ const struct accesses *access_decode(const struct traced_thread *thread)
 {
 	struct accesses *notes = thread->notes;
 	bool on_udp = notes->udp_peer.ss_family && (int)thread->args[0] == notes->udp_socket;
+	struct msghdr header = { 0 };
 
 	notes->of[0].kind = notes->of[1].kind = ACCESS_NONE;
 	if (trace_call_is(thread, " connect bind ")) {
-		decode_address(thread, 1, notes);
+		decode_address(thread, thread->args[1], (uint32_t)thread->args[2], notes);
 	} else if (trace_call_is(thread, " sendto ") && thread->args[4]) {
-		decode_address(thread, 4, notes);
+		decode_address(thread, thread->args[4], (uint32_t)thread->args[5], notes);
+	} else if (trace_call_is(thread, " sendmsg sendmmsg ") &&
+		   trace_read(thread, thread->args[1], &header, sizeof(header)) &&
+		   header.msg_name) {
+		decode_address(thread, (uintptr_t)header.msg_name, header.msg_namelen, notes);
 	} else if (on_udp && trace_call_is(thread, " write send sendto sendmsg sendmmsg ")) {
 		notes->of[0].kind = ACCESS_CONNECT;
 		notes->of[0].protocol = IPPROTO_UDP;

@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/statvfs.h>
 
 #include "launch/filter/filter.h"
 #include "lib/base/path.h"
@@ -92,6 +93,16 @@ static void blame_wall(const struct ruling *ruling, const char *path, struct bla
 		say(blame, "%s%s closes it", name, in_brackets(ruling->source).text);
 }
 
+/* There access() refuses too, whatever the mode. */
+static bool is_program_on_noexec_mount(const char *path)
+{
+	struct statvfs mount;
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 0111 &&
+	       statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
+}
+
 static bool blame_file(const struct blamer *blamer, const struct access *access, int errnum,
 		       struct blame *blame)
 {
@@ -121,6 +132,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 		blame_wall(&ruling, path, blame);
 		if (by_mode)
 			add(blame, ", if its own mode does");
+	} else if (right == FS_EXECUTE && is_program_on_noexec_mount(path)) {
+		say(blame, "it lies on a mount that is noexec");
 	} else if (by_mode) {
 		blame->ours = false;
 		say(blame, "file permissions deny it: %s", describe_mode(culprit, &status).text);
@@ -131,6 +144,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 					 !S_ISREG(status.st_mode))) {
 		blame->ours = false;
 		say(blame, "%s", strerror(errnum));
+	} else if (errnum == EROFS && blamer->survey) {
+		say(blame, "it lies on a read-only mount, which no allow-list changes");
 	} else {
 		blame->guess = true;
 		say(blame, "its mode allows it, so probably %s lacks \"%s\"%s", setting_name(list),
@@ -153,7 +168,8 @@ static bool blame_port(const struct blamer *blamer, const struct access *access,
 	/* An address rule may refuse a connection only after the call has returned. */
 	if (access->kind == ACCESS_CONNECT && errnum && blamer->net)
 		verdict = net_decide(blamer->net, access->protocol, address);
-	if (verdict.own_loopback)
+	/* On its own loopback, a connection that is under way may well succeed. */
+	if (verdict.own_loopback && errnum != ECONNREFUSED)
 		verdict.allowed = true;
 	blame->ours = true;
 	if (!verdict.allowed && verdict.setting != SET_TCP_CONNECT) {
