@@ -8,7 +8,7 @@
 MUST_CHECK int harden_detach(struct error *err);
 
 /* `system` is NULL for a run, whose supervisor keeps its caller's uid. */
-MUST_CHECK int harden_drop_privileges(const struct system_account *system,
-				      const struct account *user, struct error *err);
+MUST_CHECK int harden_drop_privileges(const struct system_account *system, const struct spec *spec,
+				      struct error *err);
 
 MUST_CHECK int harden_filter(struct error *err);

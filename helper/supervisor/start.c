@@ -93,7 +93,7 @@ static int set_up(struct sandbox *sandbox, const struct start_arguments *argumen
 	if (control_setup(sandbox, arguments->socket, arguments->starter) < 0)
 		return fail_errno(err, "the supervisor cannot listen");
 	if (harden_drop_privileges(sandbox_is_run(sandbox) ? NULL : &arguments->system,
-				   &arguments->spec->account, err) < 0 ||
+				   arguments->spec, err) < 0 ||
 	    harden_filter(err) < 0)
 		return -1;
 	malloc_trim(0);

@@ -65,6 +65,77 @@ def test_idle_time_buys_a_burst(policy, syslog):
     syslog.wait("limit=max_cpu action=throttled")
 
 
+def test_cpu_burst_is_spent_at_full_speed_and_then_the_share_holds(policy, syslog):
+    policy.confine(max_cpu=SHARE, cpu_burst=2)
+    shell = login("student1")
+    shell.run("bash -c 'ulimit -t 1; while :; do :; done'")
+    assert not syslog.lines("action=throttled")
+    shell.sendline("spin 100")
+    syslog.wait("action=throttled")
+    assert sandlock_json("status", "student1")["cpu_seconds"] >= 2
+    shell.sendcontrol("c")
+    shell.prompt()
+    assert 0.7 * SHARE <= float(shell.run("spin 4").ok()) <= 1.4 * SHARE
+
+
+TRANSFERS = """
+import os, signal, socket, subprocess, sys
+big = bytes(24 << 20)
+halves = [big[:5 << 20], big[5 << 20:]]
+ours, theirs = socket.socketpair()
+to_socket = subprocess.Popen(["wc", "-c"], stdin=theirs)
+to_pipe = subprocess.Popen(["wc", "-c"], stdin=subprocess.PIPE)
+random = os.open("/dev/urandom", os.O_RDONLY)
+calls = {
+    "read": lambda: len(os.read(random, len(big))),
+    "getrandom": lambda: len(os.getrandom(len(big))),
+    "write": lambda: os.write(to_pipe.stdin.fileno(), big),
+    "writev": lambda: os.writev(to_pipe.stdin.fileno(), halves),
+    "send": lambda: ours.send(big),
+    "sendmsg": lambda: ours.sendmsg(halves),
+}
+print("short:", *(name for _ in range(2) for name in calls if calls[name]() != len(big)), flush=True)
+to_pipe.communicate()
+ours.close()
+to_socket.wait()
+"""
+
+
+def test_the_throttle_cuts_no_transfer_short(policy, syslog, files):
+    policy.confine(max_cpu=8)
+    script = files.write("/srv/transfers.py", TRANSFERS)
+    copy = start(ssh_argv("student2", "dd if=/dev/urandom bs=1M count=100 status=none | wc -c"))
+    result = ssh("student1", f"/usr/bin/python3 {script}", timeout=200)
+    assert result.ok().split() == ["short:", str(96 << 20), str(96 << 20)]
+    assert copy.finish(timeout=200).ok() == str(100 << 20)
+    syslog.wait("user=student1 limit=max_cpu action=throttled")
+
+
+def test_a_signal_still_ends_a_transfer_that_was_held(policy, syslog):
+    policy.confine(max_cpu=10, cgroup="off")
+    program = (
+        "import os, signal; signal.signal(signal.SIGUSR1, lambda *_: None); r, w = os.pipe(); "
+        "print(os.getpid(), flush=True); print(os.write(w, bytes(1 << 20)))"
+    )
+    job = start(ssh_argv("student1", f"exec /usr/bin/python3 -c '{program}'"))
+    pid = job.read_line()
+    wait_until(lambda: "pipe_write" in run(["cat", f"/proc/{pid}/wchan"]).out, "the write")
+    sandlock("pause", "student1").ok()
+    wait_until(lambda: state_of(pid) == "t", "the hold")
+    sandlock("resume", "student1").ok()
+    wait_until(lambda: "pipe_write" in run(["cat", f"/proc/{pid}/wchan"]).out, "the rest")
+    run(["kill", "-USR1", pid]).ok()
+    assert job.finish().ok() == "65536"
+
+
+def test_a_breakpoint_among_busy_threads_works(policy):
+    policy.confine(max_cpu=25)
+    steps = "-ex 'set breakpoint pending on' -ex 'break pthread_join' -ex run" + " -ex continue" * 4
+    out = ssh("student1", f"gdb -nx -readnever -batch {steps} --args spin 2 4 threads", timeout=200)
+    assert "received signal" not in out.text and "exited normally" in out.text
+    assert out.text.count("hit Breakpoint 1") == 4
+
+
 def state_of(pid):
     with open(f"/proc/{pid}/stat") as stat:
         return stat.read().rpartition(")")[2].split()[0]
@@ -133,7 +204,7 @@ def test_a_sleeper_is_never_interrupted(policy):
 
 
 def test_nothing_stays_held_when_the_supervisor_dies(policy):
-    policy.confine(max_cpu=SHARE)
+    policy.confine(max_cpu=SHARE, cgroup="off")
     job = start(ssh_argv("student1", "spin 100 4"))
     wait_until(lambda: any(state_of(p.pid) == "t" for p in processes("student1", name="spin")))
     run(["kill", "-KILL", sandlock_json("status", "student1")["supervisor_pid"]]).ok()
@@ -149,7 +220,7 @@ def test_a_threaded_program_can_exec_while_it_is_throttled(policy):
 
 def test_much_cpu_time_between_two_polls_is_a_debt_and_no_offence(policy, syslog):
     """A stopped supervisor stands in for a host with many cores."""
-    policy.confine(max_cpu=SHARE)
+    policy.confine(max_cpu=SHARE, cgroup="off")
     job = start(ssh_argv("student1", "echo $$; read; while ((SECONDS < 60)); do :; done"))
     pid = job.read_line()
     with hung("student1"):

@@ -189,6 +189,58 @@ def test_freed_memory_is_available_at_once(policy):
     assert ssh("student1", "for i in {1..5}; do eat malloc 200; done").out == "done 200\n" * 5
 
 
+@pytest.mark.parametrize("load", ["churn 70", "churn 100", "churn 50 2"])
+def test_memory_that_comes_and_goes_is_never_refused(policy, load):
+    policy.confine(max_memory="256M")
+    assert eat(load) == ("done", 0)
+
+
+@pytest.mark.parametrize("private_tmp", [None, "400M"])
+def test_nobody_pays_for_another_accounts_files(policy, syslog, private_tmp):
+    policy.confine(max_memory="64M", **({"private_tmp": private_tmp} if private_tmp else {}))
+    program = """
+        import os, resource, select, sys
+        resource.setrlimit(resource.RLIMIT_NOFILE, (10000, 10000))
+        held = [os.dup(1) for _ in range(9000)]
+        print("ready", flush=True)
+        while not os.path.exists("/srv/over"):
+            select.select([], [], [], 0.01)
+        print("alive")
+    """
+    bystander = start(ssh_argv("student1", python(program)))
+    assert bystander.read_line() == "ready"
+    if private_tmp:
+        fill = "head -c 200M /dev/zero > /tmp/file; echo ready; exec cat"
+        assert start(ssh_argv("student2", fill)).read_line() == "ready"
+    else:
+        run("head -c 200M /dev/zero > /dev/shm/file").ok()
+    assert memory_in_use() < 32 * MIB
+    run("touch /srv/over").ok()
+    assert bystander.finish().ok() == "alive" and not syslog.lines("action=killed")
+
+
+def test_confined_work_goes_first_when_the_host_runs_out(policy):
+    policy.confine(max_memory="64M")
+    score = "cat /proc/self/oom_score_adj"
+    assert (ssh("student1", score).ok(), su("student1", score).ok()) == ("1000", "1000")
+    assert int(ssh("staff1", score).ok()) < 1000
+
+
+def test_a_refusal_leaves_no_limit_behind(policy):
+    policy.confine(max_memory="128M")
+    program = """
+        import resource, subprocess, time
+        try:
+            bytearray(300 << 20)
+        except MemoryError:
+            child = subprocess.Popen(["sleep", "60"])
+        while any(resource.prlimit(pid, resource.RLIMIT_DATA)[0] != -1 for pid in (0, child.pid)):
+            time.sleep(0.05)
+        child.kill()
+    """
+    ssh("student1", python(program)).ok()
+
+
 def test_use_returns_to_its_baseline(policy):
     policy.confine(max_memory="128M")
     shell = login("student1")

@@ -21,6 +21,7 @@ from support import (
     wait_until,
 )
 from support.hosts import MARK, confined, probe
+from support.modes import IN_CGROUP, needs_cgroup
 
 RESERVE = 8
 STRESS_PATIENCE = 300
@@ -179,9 +180,28 @@ def test_threads_are_free(policy):
     assert ssh("student1", "exec forks threads 500").ok() == "500"
 
 
+@pytest.mark.parametrize("threads", ["beside 100", "after 100 1000"])
+def test_the_cap_is_exact_beside_threads_and_after_them(policy, threads):
+    policy.confine(max_processes=10)
+    assert ssh("student1", f"exec forks {threads}").ok() == "10 EAGAIN"
+
+
+def test_the_room_of_ended_threads_cannot_be_kept(policy):
+    policy.confine(max_processes=10)
+    start(ssh_argv("student1", "exec forks after 100 10")).read_line()
+    wait_until(lambda: len(work("student1")) == 10, "the count to be the cap")
+
+
+@needs_cgroup
+def test_in_a_cgroup_no_signal_fails_a_fork_and_no_action_is_altered(policy):
+    policy.confine(max_memory="128M", max_cpu=400)
+    assert ssh("student1", "forks timer 300").ok() == "0 untouched"
+
+
 @pytest.mark.parametrize("style", ["nohang", "zombie", "ignore", "killed", "double", "spawn"])
 def test_only_living_processes_count(policy, style):
-    policy.confine(max_processes=16)
+    # In a cgroup, a process that nobody has waited for still counts.
+    policy.confine(max_processes=16, cgroup="off" if style == "zombie" else "auto")
     shell = login("student1")
     assert shell.run(f"forks {style} 500").ok() == "0"
     wait_until(lambda: len(work("student1")) == 1, "the children to end")
@@ -217,7 +237,8 @@ def has_pending_signal(pid):
 
 
 @pytest.mark.parametrize("name", ["CHLD", pytest.param("USR1", marks=fork_can_be_interrupted)])
-def test_a_handled_signal_does_not_make_a_fork_fail(name):
+def test_a_handled_signal_does_not_make_a_fork_fail(policy, name):
+    policy.confine(cgroup="off")
     script = f"trap : {name}; echo up; read line; (echo forked); exit"
     job = start(ssh_argv("student1", shlex.join(["exec", "dash", "-c", script])))
     assert job.read_line() == "up"
@@ -358,5 +379,5 @@ def test_with_supervisor_and_keeper_both_killed_nothing_is_set_free(policy):
     for sent in (signal.SIGSTOP, signal.SIGKILL):
         run(["kill", f"-{sent.value}", *(process.pid for process in supervisors())]).ok()
     wait_until(lambda: not supervisors(), "them to die")
-    assert job.finish("\n").out.strip() in ("", "1 ENOSYS")
+    assert job.finish("\n").out.strip() in ("", "10 EAGAIN" if IN_CGROUP else "1 ENOSYS")
     assert ssh("student1", "exec forks fill 100").ok() == "10 EAGAIN"

@@ -3,7 +3,8 @@
 import re
 import time
 
-from support import login, processes, run, sandlock_json, ssh, ssh_argv, start, su, wait_until
+from support import Terminal, login, processes, run, sandlock_json, ssh, ssh_argv, start, su
+from support import wait_until
 
 RESERVE = 8
 
@@ -62,6 +63,38 @@ def test_at_the_memory_cap_a_new_login_kills_nothing_by_arriving(policy, syslog)
     assert not syslog.lines("action=killed")
     shell.run("pkill -x eat").ok()
     wait_until(lambda: not processes("student1", name="eat"))
+
+
+def test_with_max_tasks_full_of_threads_a_new_login_is_told_and_can_kill(policy, syslog):
+    policy.confine(max_tasks=20)
+    program = """import threading, time
+try:
+    for _ in range(100):
+        threading.Thread(target=time.sleep, args=[100], daemon=True).start()
+except RuntimeError:
+    print("full", flush=True)
+time.sleep(100)"""
+    assert (
+        start(ssh_argv("student1", f"exec /usr/bin/python3 -c '{program}'")).read_line() == "full"
+    )
+    syslog.wait(r"limit=max_tasks action=refused cap=20 use=20 .*command=python3")
+    shell = Terminal(ssh_argv("student1"))
+    shell.expect("the sandbox is at its max_tasks")
+    shell.shell()
+    assert "max_tasks is 20" in shell.run("sandlock status").ok()
+    shell.run("kill $(pgrep -x python3)").ok()
+    wait_until(lambda: not processes("student1", name="python3"))
+    assert ssh("student1", "ulimit -u").ok() == "20"
+
+
+def test_the_user_is_told_when_max_cpu_time_ends_a_program(policy, syslog):
+    policy.confine(max_cpu_time=1)
+    shell = login("student1")
+    assert "sandlock" not in shell.run("sh -c 'sleep 0.3; kill -9 $$'").out
+    shell.sendline("sh -c 'while :; do :; done'")
+    shell.expect(r"sandlock: max_cpu_time is 1s: killed sh \(pid \d+\)")
+    syslog.wait(r"limit=max_cpu_time action=killed cap=1 .*command=sh")
+    assert len(syslog.lines("action=killed")) == 1
 
 
 def test_every_terminal_is_told_and_no_pipe_is(policy, syslog):

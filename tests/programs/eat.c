@@ -18,6 +18,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -202,7 +203,7 @@ static void by_closed_memfds(void)
 	}
 }
 
-/* Behind more descriptors than the supervisor will look through. */
+/* Behind a great many descriptors. */
 static void by_buried_memfd(void)
 {
 	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 12000, 12000 }) < 0)
@@ -230,6 +231,44 @@ static void by_reserving(void)
 	shared->held += (long)total;
 }
 
+/* Only the kernel's buffers grow. */
+static void by_sockets(void)
+{
+	static const char block[32 * 1024];
+	int ends[2];
+
+	for (size_t sent = 0; sent < total * MIB; shared->held = (long)(sent / MIB)) {
+		if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) < 0)
+			finish(true);
+		for (int end = 0; end < 2; end++)
+			while (write(ends[end], block, sizeof(block)) > 0)
+				sent += sizeof(block);
+	}
+}
+
+static void *map_and_unmap(void *unused)
+{
+	for (size_t round = 0; round < 30; round++) {
+		char *start = map(total * MIB, RW, PRIVATE, -1);
+
+		for (size_t i = 0; i < total * MIB; i += round % 3 ? 8 * MIB : PAGE)
+			start[i] = 1;
+		munmap(start, total * MIB);
+	}
+	return unused;
+}
+
+/* Two threads, each with one such mapping at most. */
+static void by_churning(void)
+{
+	pthread_t other;
+
+	if (pthread_create(&other, NULL, map_and_unmap, NULL))
+		finish(true);
+	map_and_unmap(NULL);
+	pthread_join(other, NULL);
+}
+
 static const struct {
 	const char *name;
 	void (*take)(void);
@@ -252,6 +291,8 @@ static const struct {
 	{ "dropped", by_dropping_pages },
 	{ "closed", by_closed_memfds },
 	{ "buried", by_buried_memfd },
+	{ "sockets", by_sockets },
+	{ "churn", by_churning },
 };
 
 static const char *watch(long workers)

@@ -4,6 +4,9 @@
  *   forks fill MAX          forks until refused; prints "TOTAL ERRNO"; stays until input ends
  *   forks race MAX WORKERS  the same, with that many processes forking at once
  *   forks threads COUNT     prints how many threads were alive together
+ *   forks beside COUNT      as `fill 200`, with that many threads alive
+ *   forks after COUNT MS    as `fill 200`, that long after so many threads have ended
+ *   forks timer COUNT       forks under a timer; prints the failures, and if SIGCHLD was altered
  *   forks bomb MAX          all fork and die until input ends; prints "PEAK REFUSALS"
  *   forks STYLE COUNT       that many short processes in a row; prints how many were refused
  *
@@ -21,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -98,9 +102,12 @@ static _Noreturn void fill(int max, int workers)
 	stay();
 }
 
+static pthread_mutex_t latch = PTHREAD_MUTEX_INITIALIZER;
+
 static void *sleep_on(void *unused)
 {
-	pause();
+	pthread_mutex_lock(&latch);
+	pthread_mutex_unlock(&latch);
 	return unused;
 }
 
@@ -110,6 +117,7 @@ static int threads(int count)
 	pthread_t thread;
 	int started = 0;
 
+	pthread_mutex_lock(&latch);
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 256 * 1024);
 	while (started < count && pthread_create(&thread, &small, sleep_on, NULL) == 0)
@@ -250,6 +258,36 @@ static int churn(const char *style, int count)
 	errx(2, "unknown mode %s", style);
 }
 
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+static void fork_under_timer(int count)
+{
+	const struct itimerval often = { { 0, 1000 }, { 0, 1000 } };
+	struct sigaction plain = { .sa_handler = do_nothing }, back;
+	int failures = 0;
+
+	if (sigaction(SIGALRM, &plain, NULL) < 0 || sigaction(SIGCHLD, &plain, NULL) < 0 ||
+	    sigaction(SIGCHLD, NULL, &back) < 0 || setitimer(ITIMER_REAL, &often, NULL) < 0)
+		err(1, "timer");
+	while (count-- > 0)
+		failures += fork_brief() < 0 || TEMP_FAILURE_RETRY(wait(NULL)) < 0;
+	printf("%d %s\n", failures, back.sa_flags & SA_RESTART ? "altered" : "untouched");
+}
+
+static _Noreturn void fill_with_threads(int count, const char *milliseconds)
+{
+	if (threads(count) != count)
+		errx(1, "a thread was refused");
+	if (milliseconds) {
+		pthread_mutex_unlock(&latch);
+		poll(NULL, 0, (int)strtol(milliseconds, NULL, 10));
+	}
+	fill(200, 0);
+}
+
 int main(int argc, char **argv)
 {
 	int count;
@@ -269,6 +307,10 @@ int main(int argc, char **argv)
 		fill(count, (int)strtol(argv[3], NULL, 10));
 	else if (strcmp(argv[1], "threads") == 0)
 		printf("%d\n", threads(count));
+	else if (strcmp(argv[1], "beside") == 0 || strcmp(argv[1], "after") == 0)
+		fill_with_threads(count, argv[3]);
+	else if (strcmp(argv[1], "timer") == 0)
+		fork_under_timer(count);
 	else if (strcmp(argv[1], "bomb") == 0)
 		bomb(count);
 	else

@@ -1,4 +1,4 @@
-"""The `cgroup` setting: the kernel's bounds beneath the supervisor's own."""
+"""The `cgroup` setting: where the work is put, and what is written there."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from support import wait_until
 TREE = Path("/sys/fs/cgroup")
 HAS_CONTROLLERS = "memory" in (TREE / "cgroup.controllers").read_text().split()
 needs_controllers = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without controllers")
-WHERE = "cut -d: -f3 /proc/self/cgroup"
+WHERE = "sed 's|^0::||; s|/main$||' /proc/self/cgroup"
 
 
 def cgroup_of(pid):
@@ -35,7 +35,8 @@ def test_all_the_work_is_in_one_cgroup_and_nothing_else_is(policy):
     policy.confine(max_memory="100M", max_cpu=80, max_tasks=300, cpu_cores=[1])
     _, work = stay()
     assert status()["mode"] == "cgroup"
-    assert value(work, "memory.max") == str((100 + 10 + 32) << 20)
+    assert value(work, "main/memory.max") == str((100 + 10 + 32) << 20)
+    assert value(work, "main/pids.max") == "64"
     assert (value(work, "cpu.max"), value(work, "pids.max")) == ("80000 100000", "300")
     assert value(work, "cpuset.cpus") == "1"
     assert TREE / su("student1", WHERE).ok().lstrip("/") == work
@@ -51,7 +52,7 @@ def test_the_bounds_follow_restrict_and_outlast_daemon_reload(policy):
     _, work = stay()
     sandlock("restrict", "student1", "--max-memory", "100M", "--max-cpu", "30").ok()
     run("systemctl daemon-reload && systemctl daemon-reexec").ok()
-    assert value(work, "memory.max") == str(142 << 20)
+    assert value(work, "main/memory.max") == str(142 << 20)
     assert value(work, "cpu.max") == "30000 100000"
     assert TREE / ssh("student1", WHERE).ok().lstrip("/") == work
 
@@ -65,16 +66,6 @@ def test_the_kernel_throttles_and_nothing_is_traced(policy, syslog):
         assert {p.status["TracerPid"] for p in processes("student1", name="spin")} <= {"0"}
     assert "nr_throttled 0" not in value(work, "cpu.stat")
     assert float(job.finish().ok()) <= 22
-
-
-@needs_controllers
-def test_the_kernel_bounds_what_the_supervisor_cannot_see(policy, syslog):
-    policy.confine(max_memory="64M")
-    fill = "dd if=/dev/zero of=/dev/shm/parked bs=1M count={} status=none"
-    ssh("student1", f"{fill.format(40)} && rm /dev/shm/parked").ok()
-    assert ssh("student1", fill.format(400)).status != 0
-    assert Path("/dev/shm/parked").stat().st_size <= 103 << 20
-    syslog.wait("limit=max_memory action=killed")
 
 
 @needs_controllers

@@ -18,6 +18,7 @@ struct walls {
 	const char *control_dir; /* the folder of the supervisor's socket; NULL when nested */
 	const char *name;	 /* of a named `run`; otherwise NULL */
 	bool nested;		 /* inside another sandbox: no supervisor and no mounts */
+	bool counts_in_kernel;	 /* a cgroup holds the budget, so forks need no trap */
 	/* In and out: the caller owns the descriptors, and sends them back to the supervisor. */
 	struct shared shared;
 	/* Out. */

@@ -154,7 +154,7 @@ static int export_filter(scmp_filter_ctx context, struct ticket *ticket, struct 
 /* clone3() keeps its flags in memory, where a filter cannot look. libc then uses clone(). */
 static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
 {
-	if (!(traps & TRAP_FORK) && !rules_deny_user_namespaces(rules))
+	if (!(traps & (TRAP_FORK | TRAP_THREAD)) && !rules_deny_user_namespaces(rules))
 		return 0;
 	if (rules_allowed(rules, "clone3"))
 		return fail(err, "allow_syscalls cannot name clone3 while processes are counted or "
@@ -175,6 +175,8 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
 	bool enforce = spec_number(spec, SET_ENFORCE);
 
+	if (walls->counts_in_kernel && (traps & TRAP_FORK))
+		traps ^= TRAP_FORK | TRAP_THREAD;
 	if (!context)
 		return fail(err, "cannot start the seccomp filter");
 	if (rules.guards_affinity && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)

@@ -64,6 +64,12 @@ static void trap_forks(struct rules *rules)
 		rules_add_if(rules, SCMP_ACT_NOTIFY, "ptrace", ARG_INT(0, (uint64_t)attaches[i]));
 }
 
+static void trap_threads(struct rules *rules)
+{
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "clone",
+		     ARG_BITS(CLONE_FLAGS_ARG, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
+}
+
 /* Tools that set every rlimit must go on working, so a change to the tag is ignored if it can be.
  */
 static void protect_tag(struct rules *rules)
@@ -89,6 +95,8 @@ void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *t
 {
 	if (traps & TRAP_FORK)
 		trap_forks(rules);
+	if (traps & TRAP_THREAD)
+		trap_threads(rules);
 	if (traps & TRAP_EXEC)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
 	if (rules->spec->called_back)

@@ -31,6 +31,7 @@ enum {
 	F_PGRP = 5,
 	F_TTY = 7,
 	F_TPGID = 8,
+	F_FLAGS = 9,
 	F_MINFLT = 10,
 	F_MAJFLT = 12,
 	F_UTIME = 14,
@@ -41,6 +42,8 @@ enum {
 	F_SIGIGNORE = 33,
 	F_END
 };
+
+#define PF_FORKNOEXEC 0x40
 
 static bool read_stat(const char *path, struct proc_stat *stat)
 {
@@ -65,6 +68,7 @@ static bool read_stat(const char *path, struct proc_stat *stat)
 	stat->group = (pid_t)field[F_PGRP];
 	stat->foreground_group = (pid_t)field[F_TPGID];
 	stat->terminal = (uint32_t)field[F_TTY];
+	stat->before_exec = field[F_FLAGS] & PF_FORKNOEXEC;
 	stat->threads = (int)field[F_THREADS];
 	stat->faults = field[F_MINFLT] + field[F_MAJFLT];
 	stat->cpu = (field[F_UTIME] + field[F_STIME]) * tick;
@@ -130,14 +134,17 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		SHMEM,
 		TABLES,
 		SWAP,
-		BLOCKED
+		PENDING,
+		BLOCKED,
+		CAUGHT
 	};
 	struct field fields[] = {
 		[TGID] = { "Tgid", 10, 0 },	 [TRACER] = { "TracerPid", 10, 0 },
 		[UID] = { "Uid", 10, 0 },	 [SIZE] = { "VmSize", 10, 0 },
 		[ANON] = { "RssAnon", 10, 0 },	 [SHMEM] = { "RssShmem", 10, 0 },
 		[TABLES] = { "VmPTE", 10, 0 },	 [SWAP] = { "VmSwap", 10, 0 },
-		[BLOCKED] = { "SigBlk", 16, 0 },
+		[PENDING] = { "ShdPnd", 16, 0 }, [BLOCKED] = { "SigBlk", 16, 0 },
+		[CAUGHT] = { "SigCgt", 16, 0 },
 	};
 
 	if (!read_fields(proc_path(tid, "status").text, fields, ARRAY_SIZE(fields)))
@@ -146,11 +153,14 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		.process = (pid_t)fields[TGID].value,
 		.tracer = (pid_t)fields[TRACER].value,
 		.uid = (uid_t)fields[UID].value,
+		.pending_signals = (uint64_t)fields[PENDING].value,
+		.caught_signals = (uint64_t)fields[CAUGHT].value,
 		.blocked_signals = (uint64_t)fields[BLOCKED].value,
 		.address_space = fields[SIZE].value < 0 ? -1 : bytes_of(&fields[SIZE]),
 		.resident = bytes_of(&fields[ANON]) + bytes_of(&fields[SHMEM]) +
 			    bytes_of(&fields[SWAP]) + bytes_of(&fields[TABLES]),
 		.page_tables = bytes_of(&fields[TABLES]),
+		.swapped = bytes_of(&fields[SWAP]),
 	};
 	return true;
 }

@@ -8,6 +8,7 @@
 struct proc_stat {
 	char command[16];
 	char state;
+	bool before_exec; /* it still runs its parent's program */
 	pid_t parent, group, foreground_group;
 	dev_t terminal; /* 0 if it has none */
 	int threads;
@@ -24,11 +25,11 @@ bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
 struct proc_status {
 	pid_t process, tracer;
 	uid_t uid;
-	uint64_t blocked_signals;
+	uint64_t pending_signals, blocked_signals, caught_signals;
 	int64_t address_space; /* bytes; -1 for a thread that has exited */
 	/* Anonymous and shared memory, swap and page tables, whoever shares them. */
 	int64_t resident;
-	int64_t page_tables;
+	int64_t page_tables, swapped;
 };
 
 bool proc_status(pid_t tid, struct proc_status *status);

@@ -5,11 +5,13 @@
 #include <limits.h>
 #include <linux/seccomp.h>
 #include <linux/securebits.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
 #include "lib/protocol/wire.h"
@@ -17,6 +19,11 @@
 /* Linux 5.19. */
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
+/* Linux 7.4. */
+#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
+#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
 #endif
 
 #define INTRODUCTION_TIMEOUT (8 * SECOND)
@@ -81,12 +88,21 @@ static int seal_capabilities(const struct ticket *ticket, struct error *err)
 
 int enter_filter(const struct sock_fprog *program)
 {
-	unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-	long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-				flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, program);
+	/* Each keeps signals from a part of the wait for the supervisor. An older kernel refuses.
+	 */
+	static const unsigned long choices[] = {
+		SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV,
+		SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+		0,
+	};
+	long listener = -1;
 
-	if (listener < 0 && errno == EINVAL)
-		listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, program);
+	for (size_t i = 0; i < ARRAY_SIZE(choices); i++) {
+		listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				   SECCOMP_FILTER_FLAG_NEW_LISTENER | choices[i], program);
+		if (listener >= 0 || errno != EINVAL)
+			break;
+	}
 	return (int)listener;
 }
 
@@ -143,11 +159,23 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 	return introduce(ticket->fds[TICKET_SESSION], listener, role, deadline, err);
 }
 
+/* Set by root, this is also as low as the user can set it. If it fails, the order only stays. */
+static void go_first_when_memory_runs_out(void)
+{
+	static const char most[] = "1000";
+	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, most, sizeof(most) - 1) < 0)
+		log_system(LOG_WARNING, "cannot set oom_score_adj: %s", strerror(errno));
+}
+
 int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err)
 {
 	/* Only root can raise a priority, and a carrier's children are root no longer. */
 	if (ticket->set_nice && ticket->nice < 0 && setpriority(PRIO_PROCESS, 0, ticket->nice) < 0)
 		return fail_errno(err, "cannot set nice to %d", ticket->nice);
+	if (ticket->yields_memory)
+		go_first_when_memory_runs_out();
 	/* Before Landlock and the filter, which both forbid changing namespaces. */
 	if (enter_namespaces(ticket->fds, err) < 0)
 		return -1;

@@ -17,6 +17,7 @@ enum filter_trap {
 	TRAP_FORK = 1 << 0,
 	TRAP_MEMORY = 1 << 1,
 	TRAP_EXEC = 1 << 2,
+	TRAP_THREAD = 1 << 3, /* takes the place of TRAP_FORK where the kernel counts */
 };
 
 /* Calls that the supervisor answers in order to show a smaller machine. */

@@ -8,8 +8,8 @@
 #define CLAIM_TIME SECOND
 /* Growth that shows a claim is being filled, not just sharing a process with other work. */
 #define CLAIM_PROGRESS MIB
-/* By then a granted call has run, even on a busy host. */
-#define CALL_TIME (100 * MSEC)
+/* A process that has run this long since a grant has made the call. */
+#define CALL_TIME (MSEC / 2)
 
 static void set_claim(struct sandbox *sandbox, struct claim *claim, int64_t bytes)
 {
@@ -18,26 +18,42 @@ static void set_claim(struct sandbox *sandbox, struct claim *claim, int64_t byte
 	claim->bytes = bytes;
 }
 
+static bool call_has_run(const struct member *member)
+{
+	const struct claim *claim = &member->claim;
+	struct proc_stat stat;
+
+	return member->status.address_space >= claim->address_space ||
+	       clock_read(member->clock) - claim->cpu >= CALL_TIME ||
+	       !proc_thread_stat(claim->tid, &stat) || (stat.state != 'R' && stat.state != 'D');
+}
+
+/*
+ * Counting what is touched and unmapped would go wrong when one thread maps what another lets go.
+ * What lies untouched now is a bound that holds whatever came between.
+ */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
 {
 	struct claim *claim = &member->claim;
-	int64_t missing = claim->address_space - member->status.address_space;
-	int64_t now;
+	int64_t mapped = member->status.address_space, now;
 
 	if (claim->bytes == 0)
 		return;
 	now = clock_now();
 	if (grown >= CLAIM_PROGRESS)
 		claim->expires = now + CLAIM_TIME;
-	set_claim(sandbox, claim, claim->bytes - MAX(grown, 0));
-	if (missing <= 0 || now - claim->made >= CALL_TIME)
-		claim->tid = 0;
-	if (claim->tid == 0) {
-		set_claim(sandbox, claim, claim->bytes - MAX(missing, 0));
-		claim->address_space = member->status.address_space;
-	}
+	if (claim->tid)
+		mapped = MAX(mapped, claim->address_space);
+	set_claim(sandbox, claim,
+		  MIN(claim->bytes, mapped - member->status.resident - claim->reserved));
 	if (member->dying || now >= claim->expires)
 		set_claim(sandbox, claim, 0);
+}
+
+void claim_check_call(struct member *member)
+{
+	if (member->claim.bytes > 0 && member->claim.tid && call_has_run(member))
+		member->claim.tid = 0;
 }
 
 void claim_add(struct sandbox *sandbox, struct member *member, pid_t tid, int64_t bytes)
@@ -45,10 +61,10 @@ void claim_add(struct sandbox *sandbox, struct member *member, pid_t tid, int64_
 	struct claim *claim = &member->claim;
 
 	if (claim->bytes == 0)
-		claim->address_space = member->status.address_space;
-	claim->address_space += bytes;
+		claim->reserved = member->status.address_space - member->status.resident;
+	claim->address_space = member->status.address_space + bytes;
 	claim->tid = tid;
-	claim->made = clock_now();
-	claim->expires = claim->made + CLAIM_TIME;
+	claim->cpu = clock_read(member->clock);
+	claim->expires = clock_now() + CLAIM_TIME;
 	set_claim(sandbox, claim, claim->bytes + bytes);
 }

@@ -6,5 +6,8 @@
 /* The member's thread has been granted so many bytes. */
 void claim_add(struct sandbox *sandbox, struct member *member, pid_t tid, int64_t bytes);
 
+/* Before a sample, so that one which is taken after the call is known to be. */
+void claim_check_call(struct member *member);
+
 /* The member was sampled, and has grown by so many bytes. */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);

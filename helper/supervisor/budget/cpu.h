@@ -1,6 +1,7 @@
-/* max_cpu: counting CPU time, and the duty cycle. It also keeps a paused sandbox held. */
+/* CPU time: what the members use, and the balance that max_cpu and cpu_burst allow. */
 #pragma once
 
+#include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
 
 bool cpu_has_run(const struct member *member);
@@ -9,7 +10,12 @@ bool cpu_has_run(const struct member *member);
 void cpu_sample(struct sandbox *sandbox, struct member *member);
 void cpu_part(struct sandbox *sandbox, struct member *member);
 
-/* Holds or releases the members, as the balance demands. */
-void cpu_enforce(struct sandbox *sandbox);
+/* In a cgroup, the total follows this alone. */
+void cpu_charge_cgroup(struct sandbox *sandbox, int64_t time);
+
+struct cpu_terms cpu_terms_of(const struct sandbox *sandbox);
+
+/* Brings the balance up to now. */
+void cpu_settle(struct sandbox *sandbox, int64_t used);
 
 void cpu_set_paused(struct sandbox *sandbox, bool paused);

@@ -1,280 +1,94 @@
-/*
- * max_processes.
- *
- * The kernel says who is about to fork, but not what came of it. So each fork that is allowed (a
- * grant) counts as a process until it is known to be over and its child has been looked for among
- * the pids given out since. The sum never falls below the truth, which makes the cap exact; and a
- * fork is refused only on the count of living members, which makes the refusal just. In between,
- * it waits.
- */
+/* The count of processes and tasks, and the room that is left. */
 #include "supervisor/budget/forks.h"
 
-#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/decide.h"
-#include "supervisor/budget/members.h"
-#include "supervisor/budget/pacing.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/state/notice.h"
-
-/* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
-#define SWEEP_GAP (8 * MSEC)
-#define SWEEP_GAP_WITH_CPU_CAP MSEC
-/* Except that, for the odd command's sake, this much of its share of that time may go unseen. */
-#define UNSEEN_PERCENT 4
-#define UNSEEN_PERIOD (10 * SECOND)
-#define SWEEP_GAP_MAX (250 * MSEC)
-/* After a longer gap the pids may have gone all the way round. */
-#define WRAP_TIME (500 * MSEC)
-
-/* A thread that never sleeps shows no sign of having left fork(), except the CPU time it uses. */
-#define PROBABLY_OVER (50 * MSEC)
-#define SURELY_OVER (2 * SECOND)
-
-struct grant {
-	pid_t tid, from;
-	int64_t cpu; /* the thread's, when it was first seen running; or -1 */
-	bool counted;
-};
-
-struct waiter {
-	struct call call;
-	struct login *login;
-	int64_t since;
-};
-
-static bool is_searching(const struct forks *forks)
-{
-	return forks->grant_count > 0 || forks->finished > 0;
-}
-
-static void uncount(struct forks *forks, struct grant *grant)
-{
-	forks->counted_grants -= grant->counted;
-	grant->counted = false;
-}
-
-static bool is_over(struct forks *forks, struct grant *grant)
-{
-	struct proc_stat stat;
-
-	/* Being short of memory or descriptors is no sign that the thread has gone. */
-	errno = 0;
-	if (!proc_thread_stat(grant->tid, &stat))
-		return errno != ENOMEM && errno != EMFILE && errno != ENFILE;
-	if (stat.state != 'R' && stat.state != 'D')
-		return true;
-	if (grant->cpu < 0)
-		grant->cpu = stat.cpu;
-	if (stat.cpu - grant->cpu >= PROBABLY_OVER)
-		uncount(forks, grant);
-	return stat.cpu - grant->cpu >= SURELY_OVER;
-}
 
 void forks_sweep(struct sandbox *sandbox)
 {
-	struct forks *forks = &sandbox->forks;
-	int64_t now = clock_now();
-	pid_t from = now - forks->swept > WRAP_TIME ? -1 : forks->from;
-	size_t kept = 0;
-
-	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
-		members_collect_dead(sandbox);
-		return;
-	}
-	/* In this order: a fork that is over by now has a child that the search below will see. */
-	for (size_t i = 0; i < forks->grant_count; i++) {
-		if (is_over(forks, &forks->grants[i]))
-			uncount(forks, &forks->grants[i]);
-		else
-			forks->grants[kept++] = forks->grants[i];
-	}
-	forks->grant_count = kept;
-	forks->swept = now;
-	forks->from = forks->cursor = members_last_pid(sandbox);
-	/* What could not be read stays counted, and is looked for again. */
-	forks->finished = members_discover(sandbox, from, forks->cursor);
-	if (forks->finished > 0)
-		forks->from = from;
-	for (size_t i = 0; i < forks->grant_count; i++)
-		forks->from = forks->grants[i].from > forks->cursor
-				      ? -1
-				      : MIN(forks->from, forks->grants[i].from);
+	backend_of(sandbox)->sweep(sandbox);
 }
 
-/* A thread that forks again has finished its last fork. */
-static void retire_grant(struct forks *forks, pid_t tid)
+void forks_settle(struct sandbox *sandbox)
 {
-	for (size_t i = 0; i < forks->grant_count; i++) {
-		if (forks->grants[i].tid != tid)
-			continue;
-		uncount(forks, &forks->grants[i]);
-		forks->finished++;
-		forks->grants[i] = forks->grants[--forks->grant_count];
-		return;
-	}
+	backend_of(sandbox)->settle(sandbox);
 }
 
-/* How long a new child may run before it is looked for. */
-static int64_t first_gap(struct sandbox *sandbox, int64_t now)
-{
-	struct forks *forks = &sandbox->forks;
-	int64_t gap = MAX(pacing_leeway(sandbox), SWEEP_GAP), added, earned;
-
-	if (sandbox->budget.cpu == SETTING_OFF || cgroup_in_force(sandbox))
-		return gap;
-	/* A child that nobody waits for takes its CPU time with it, which may be every core's. */
-	added = forks->unseen_until > now ? 0 : gap * sandbox->meter.cores;
-	earned = MAX(forks->unseen_earned, now - UNSEEN_PERIOD) +
-		 added * 100 / sandbox->budget.cpu * 100 / UNSEEN_PERCENT;
-	if (earned > now)
-		return SWEEP_GAP_WITH_CPU_CAP;
-	forks->unseen_earned = earned;
-	if (added)
-		forks->unseen_until = now + gap;
-	return MIN(gap, forks->unseen_until - now);
-}
-
-static void allow(struct sandbox *sandbox, const struct call *call)
-{
-	struct forks *forks = &sandbox->forks;
-	int64_t now = clock_now();
-
-	if (!ARRAY_GROW(forks->grants, forks->grant_count)) {
-		call_fail(call, ENOMEM);
-		return;
-	}
-	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
-		forks->from = forks->cursor = members_last_pid(sandbox);
-		forks->swept = now;
-	}
-	forks->grants[forks->grant_count++] = (struct grant){ call->tid, forks->cursor, -1, true };
-	forks->counted_grants++;
-	call_continue(call);
-	forks->gap = first_gap(sandbox, now);
-	due_by(&forks->due, now + forks->gap);
-	pacing_wake(sandbox);
-}
-
-static size_t cap_of(const struct sandbox *sandbox, const struct login *login)
+size_t forks_cap(const struct sandbox *sandbox, const struct login *login)
 {
 	if (sandbox->budget.processes == SETTING_OFF)
 		return SIZE_MAX;
 	return (size_t)sandbox->budget.processes + (login->rescue ? RESERVE_PROCESSES : 0);
 }
 
-static bool has_room(const struct sandbox *sandbox, const struct login *login)
+bool forks_have_room(const struct sandbox *sandbox, const struct login *login)
 {
-	return sandbox->members.count + sandbox->forks.finished + sandbox->forks.counted_grants <
-	       cap_of(sandbox, login);
-}
+	/* In a cgroup the grants are for threads. */
+	size_t unsettled = cgroup_in_force(sandbox)
+				   ? 0
+				   : sandbox->forks.finished + sandbox->forks.counted_grants;
 
-static bool is_frozen(const struct sandbox *sandbox)
-{
-	return sandbox->paused || sandbox->cpu.in_debt;
-}
-
-static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
-			       int64_t now)
-{
-	return decide_fork(&(struct fork_facts){
-		.cap = cap_of(sandbox, waiter->login),
-		.living = sandbox->members.count,
-		.unsettled = sandbox->forks.finished + sandbox->forks.counted_grants,
-		.doomed = waiter->login->ending && now >= waiter->login->kill_at,
-		.held = is_frozen(sandbox),
-		.enforced = sandbox->terms.of[SET_ENFORCE],
-		.waited = now - waiter->since });
-}
-
-/* Returns false if the fork has to go on waiting. */
-static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
-{
-	enum fork_verdict verdict = judge(sandbox, waiter, now);
-	struct forks *forks = &sandbox->forks;
-	const struct call *call = &waiter->call;
-
-	if (verdict == FORK_WAIT) {
-		if (is_frozen(sandbox))
-			waiter->since = now;
-		else
-			due_by(&forks->due, now + MSEC);
-		return false;
-	}
-	if (verdict == FORK_DOOMED) {
-		call_fail(call, EAGAIN);
-		return true;
-	}
-	if (verdict == FORK_OVER_CAP)
-		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
-							   .action = LIMIT_REFUSED,
-							   .use = (int64_t)sandbox->members.count,
-							   .pid = call->tid });
-	if (verdict == FORK_ALLOW || !sandbox->terms.of[SET_ENFORCE]) {
-		allow(sandbox, call);
-		return true;
-	}
-	call_fail(call, EAGAIN);
-	forks->refused = now;
-	forks->rest_until = decide_rest(forks->rest_until, now);
-	return true;
-}
-
-void forks_settle(struct sandbox *sandbox)
-{
-	struct forks *forks = &sandbox->forks;
-	size_t kept = 0;
-	int64_t now;
-
-	forks_sweep(sandbox);
-	now = clock_now();
-	if (is_searching(forks)) {
-		forks->gap = MIN(2 * forks->gap, SWEEP_GAP_MAX);
-		due_by(&forks->due, now + forks->gap);
-	}
-	for (size_t i = 0; i < forks->queue_count; i++)
-		if (!answer(sandbox, &forks->queue[i], now))
-			forks->queue[kept++] = forks->queue[i];
-	forks->queue_count = kept;
-}
-
-void forks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	struct forks *forks = &sandbox->forks;
-	struct waiter waiter = { *call, login, clock_now() };
-
-	retire_grant(forks, call->tid);
-	if (has_room(sandbox, login) && judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
-		allow(sandbox, call);
-		return;
-	}
-	if (!ARRAY_GROW(forks->queue, forks->queue_count)) {
-		call_fail(call, ENOMEM);
-		return;
-	}
-	forks->queue[forks->queue_count++] = waiter;
-	/* Whatever thaws the sandbox makes the queue due. */
-	if (!is_frozen(sandbox))
-		due_by(&forks->due, forks->rest_until);
+	return sandbox->members.count + unsettled < forks_cap(sandbox, login);
 }
 
 bool forks_admit(struct sandbox *sandbox, const struct login *login)
 {
-	if (!has_room(sandbox, login))
+	if (cgroup_in_force(sandbox) || !forks_have_room(sandbox, login))
 		forks_sweep(sandbox);
-	return has_room(sandbox, login);
+	return forks_have_room(sandbox, login);
+}
+
+/* As RLIMIT_NPROC counts them, but for what the account runs outside. */
+static int64_t count_tasks(const struct sandbox *sandbox, const struct member **most)
+{
+	const struct member *member;
+	const struct login *login;
+	int64_t tasks = 0;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		tasks += login->carrier && login->session.fd >= 0;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		tasks += MAX(member->stat.threads, 1);
+		if (!*most || member->stat.threads > (*most)->stat.threads)
+			*most = member;
+	}
+	return tasks;
+}
+
+void forks_watch_tasks(struct sandbox *sandbox)
+{
+	const struct member *most = NULL;
+	int64_t cap = sandbox->terms.of[SET_MAX_TASKS], tasks = count_tasks(sandbox, &most);
+	bool full = most && cap != SETTING_OFF && tasks >= cap;
+
+	if (full && !sandbox->notices.tasks_full)
+		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_TASKS,
+							   .action = LIMIT_REFUSED,
+							   .use = tasks,
+							   .amount = most->stat.threads,
+							   .pid = most->pid });
+	sandbox->notices.tasks_full = full;
 }
 
 bool forks_pressed(struct sandbox *sandbox)
 {
-	int64_t cap = sandbox->budget.processes;
+	int64_t refused = sandbox->forks.refused;
+	const struct member *most = NULL;
 
-	if (cap == SETTING_OFF)
+	if (LIST_EMPTY(&sandbox->logins))
 		return false;
-	forks_sweep(sandbox);
+	meter_poll(sandbox);
 	/* The count of a fork bomb wavers, so a refusal just now tells as much. */
-	return sandbox->members.count > 0 &&
-	       (decide_crowded(cap, (int64_t)sandbox->members.count) ||
-		(sandbox->forks.refused &&
-		 clock_now() - sandbox->forks.refused < 2 * LONGEST_REST));
+	if (decide_crowded(sandbox->budget.processes, (int64_t)sandbox->members.count) ||
+	    (sandbox->members.count > 0 && refused && clock_now() - refused < 2 * LONGEST_REST))
+		sandbox->forks.pressed_by = SET_MAX_PROCESSES;
+	else if (decide_crowded(sandbox->terms.of[SET_MAX_TASKS], count_tasks(sandbox, &most) + 1))
+		sandbox->forks.pressed_by = SET_MAX_TASKS;
+	else
+		return false;
+	return true;
 }
 
 void forks_forget_listener(struct sandbox *sandbox, int listener)

@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/cpu_time.h"
 #include "supervisor/budget/sample.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
@@ -92,7 +94,9 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	LIST_INSERT_HEAD(&members->all, member, link);
 	LIST_INSERT_HEAD(&members->buckets[(size_t)pid % MEMBER_BUCKETS], member, bucket);
 	members->count++;
-	members->peak = MAX(members->peak, members->count);
+	/* A search takes time, in which some may have made way for others. */
+	if (!cgroup_in_force(sandbox))
+		members->peak = MAX(members->peak, members->count);
 	login->members++;
 	sample_arrival(sandbox, member);
 	member->leader = login->carrier && member->stat.parent == login->carrier;
@@ -170,7 +174,7 @@ static bool consider(struct sandbox *sandbox, pid_t pid)
 	if (!tag_get(pid, &tag))
 		return !out_of_resources();
 	login = tag.sandbox == sandbox->id ? login_find(sandbox, tag.login) : NULL;
-	if (!login || !is_genuine(sandbox, login, pid))
+	if (!login || !(cgroup_in_force(sandbox) || is_genuine(sandbox, login, pid)))
 		return true;
 	if (pidfd >= 0)
 		add(sandbox, login, pid, &pidfd);
@@ -188,6 +192,22 @@ pid_t members_last_pid(const struct sandbox *sandbox)
 	return (pid_t)strtol(text, NULL, 10);
 }
 
+static size_t consider_listed(struct sandbox *sandbox, const char *file)
+{
+	AUTO_CLOSE int fd =
+		openat(sandbox->cgroup.files.fds[CGROUP_WORK], file, O_RDONLY | O_CLOEXEC);
+	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	size_t unknown = 0;
+	char line[16];
+
+	if (!list)
+		return 1;
+	take_fd(&fd);
+	while (fgets(line, sizeof(line), list))
+		unknown += !consider(sandbox, (pid_t)strtol(line, NULL, 10));
+	return unknown;
+}
+
 size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 {
 	bool everywhere = from < 0 || from > to;
@@ -197,6 +217,9 @@ size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 
 	/* First, so that a pid that has been given out again is not taken for a known one. */
 	members_collect_dead(sandbox);
+	if (cgroup_in_force(sandbox))
+		return consider_listed(sandbox, CGROUP_MAIN "/cgroup.procs") +
+		       consider_listed(sandbox, CGROUP_RESERVE "/cgroup.procs");
 	if (!everywhere && to - from <= PROBE_SPAN) {
 		for (pid = from + 1; pid <= to; pid++)
 			unknown += !consider(sandbox, pid);
@@ -226,5 +249,5 @@ int members_setup(struct sandbox *sandbox)
 	/* Without this file every search lists /proc, which is only slower. */
 	sandbox->members.last_pid_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
 	sandbox->members.deaths = (struct source){ epoll_create1(EPOLL_CLOEXEC), deaths_ready };
-	return events_add(sandbox, &sandbox->members.deaths);
+	return cpu_time_setup(sandbox) < 0 ? -1 : events_add(sandbox, &sandbox->members.deaths);
 }

@@ -16,7 +16,7 @@ pid_t members_last_pid(const struct sandbox *sandbox);
 
 /*
  * Looks for new members with pids in (from, to]; everywhere, if from is negative or above to.
- * Returns how many processes could not be read just now.
+ * In a cgroup it reads that list instead. Returns how many processes could not be read just now.
  */
 size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to);
 

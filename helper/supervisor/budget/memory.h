@@ -1,25 +1,32 @@
 /* max_memory: how much the sandbox uses, and what happens when that is too much. */
 #pragma once
 
+#include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
 
 /* Reads the member's cheap figures. `faults` is how many it has had since the last sample. */
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults);
 void memory_part(struct sandbox *sandbox, struct member *member);
+void memory_sample_claimants(struct sandbox *sandbox);
 
-/* Makes memory.used exact, which costs a walk of every member's page tables. */
-void memory_measure(struct sandbox *sandbox);
+/* Makes each member's part exact, and memory.used their sum. This walks all their page tables. */
+void memory_weigh(struct sandbox *sandbox);
 
-/* The same, if anything has changed and the last walk is long enough ago to afford another. */
+/* Exact figures, if anything has changed and the last walk is long enough ago to afford another. */
 void memory_refresh(struct sandbox *sandbox);
 
-/* After a poll: ends the largest processes while the sandbox is over its cap. */
-void memory_enforce(struct sandbox *sandbox);
+/* The cap, and as much of the reserve as the logins entitled to it are using. */
+int64_t memory_allowance(const struct sandbox *sandbox);
 
-/* The sandbox has fallen asleep: leaves good figures behind. */
-void memory_rest(struct sandbox *sandbox);
+/* These act on the figures of the last weighing. A kill returns how much it takes off the use. */
+struct member *memory_victim(const struct sandbox *sandbox, enum blame blame);
+int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use, enum blame blame);
+void memory_kill_until_it_fits(struct sandbox *sandbox, int64_t use, int64_t allowed);
+
+/* Brings the files of the smaller machine up to date, if the figures have moved. */
+void memory_show(struct sandbox *sandbox);
 
 /* True if a new login could not start a shell without the reserve. */
-bool memory_pressed(const struct sandbox *sandbox);
+bool memory_pressed(struct sandbox *sandbox);
 
 struct view_figures memory_figures(const struct sandbox *sandbox);

@@ -4,10 +4,9 @@
  */
 #include "supervisor/budget/meter.h"
 
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
-#include "supervisor/budget/memory.h"
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/sample.h"
 
@@ -31,12 +30,10 @@ static bool arm_doorbell(struct member *member)
 	return member->doorbell_armed;
 }
 
-/* False if something could happen that no doorbell would announce. */
-static bool go_quiet(struct sandbox *sandbox)
+static bool arm_doorbells(struct sandbox *sandbox)
 {
-	bool metered = sandbox->budget.memory != SETTING_OFF || sandbox->budget.cpu != SETTING_OFF;
-	bool quiet = !sandbox->cpu.in_debt && !(metered && sandbox->untracked_logins > 0);
 	struct member *member;
+	bool quiet = true;
 
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!arm_doorbell(member))
@@ -73,22 +70,23 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 
 void meter_poll(struct sandbox *sandbox)
 {
+	const struct backend *backend = backend_of(sandbox);
 	struct meter *meter = &sandbox->meter;
 	int64_t now = clock_now(), gap;
 
-	forks_sweep(sandbox);
+	backend->sweep(sandbox);
 	meter->busy_threads = sample_members(sandbox, now);
 	/* Sampling can grow slow; it never gets more than half of the time. */
 	gap = clock_now() - now;
-	memory_enforce(sandbox);
-	cpu_enforce(sandbox);
+	meter->due = NEVER;
+	backend->enforce(sandbox);
 
 	meter->polled = now;
-	if (meter->busy_threads == 0 && !meter->stirred && go_quiet(sandbox)) {
-		meter->due = NEVER;
-		memory_rest(sandbox);
-		return;
-	}
+	if (meter->busy_threads == 0 && !meter->stirred && arm_doorbells(sandbox))
+		gap = backend->rest(sandbox);
+	else
+		gap = MAX(gap, pacing_gap(sandbox, meter->busy_threads));
 	meter->stirred = false;
-	meter->due = clock_now() + MAX(gap, pacing_gap(sandbox, meter->busy_threads));
+	if (gap != NEVER)
+		due_by(&meter->due, clock_now() + gap);
 }

@@ -19,12 +19,12 @@ int64_t memory_at_most(const struct sandbox *sandbox)
 
 int64_t pacing_gap(const struct sandbox *sandbox, int threads)
 {
-	struct budget budget = sandbox->terms.of[SET_ENFORCE] ? sandbox->budget : BUDGET_UNLIMITED;
+	bool upholds = sandbox->terms.of[SET_ENFORCE] && !cgroup_in_force(sandbox);
+	struct budget budget = upholds ? sandbox->budget : BUDGET_UNLIMITED;
 	struct pacing_facts facts = { .cores = sandbox->meter.cores,
 				      .memory_cap = budget.memory,
 				      .memory_used = memory_at_most(sandbox),
-				      .cpu_cap =
-					      cgroup_throttles(sandbox) ? SETTING_OFF : budget.cpu,
+				      .cpu_cap = budget.cpu,
 				      .balance = sandbox->cpu.balance,
 				      .in_debt = sandbox->cpu.in_debt };
 
@@ -38,7 +38,7 @@ int64_t pacing_leeway(const struct sandbox *sandbox)
 
 void pacing_wake(struct sandbox *sandbox)
 {
-	if (sandbox->meter.due == NEVER)
+	if (sandbox->meter.due > clock_now() + LONGEST_GAP)
 		sandbox->meter.due = clock_now() + pacing_leeway(sandbox);
 }
 

@@ -2,8 +2,10 @@
 #include "supervisor/budget/sample.h"
 
 #include "supervisor/budget/cpu.h"
+#include "supervisor/budget/cpu_time.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/pacing.h"
+#include "supervisor/budget/shortage.h"
 #include "supervisor/state/lookup.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
@@ -21,8 +23,10 @@ void sample_arrival(struct sandbox *sandbox, struct member *member)
 {
 	if (clock_getcpuclockid(member->pid, &member->clock) != 0)
 		member->clock = 0;
-	sample_member(sandbox, member, clock_now());
+	member->arrived = clock_now();
+	sample_member(sandbox, member, member->arrived);
 	cpu_sample(sandbox, member);
+	cpu_time_watch(member);
 	sandbox->meter.stirred = true;
 	sandbox->meter.busy_threads++;
 	pacing_wake(sandbox);
@@ -31,6 +35,10 @@ void sample_arrival(struct sandbox *sandbox, struct member *member)
 
 void sample_departure(struct sandbox *sandbox, struct member *member)
 {
+	cpu_time_part(sandbox, member);
+	shortage_note_departure(sandbox, member);
+	if (member->threads > 0)
+		sandbox->forks.due = 0;
 	cpu_part(sandbox, member);
 	memory_part(sandbox, member);
 	if (member->has_doorbell)

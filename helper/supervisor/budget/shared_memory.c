@@ -5,18 +5,24 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/tracer.h"
 
 #define MEMFD_PREFIX "/memfd:"
 #define SHARED_PREFIX "/dev/zero (deleted)"
 #define NAMED_SHARED_PREFIX "[anon_shmem:"
 #define SEGMENT_PREFIX "/SYSV"
 
-/* Descriptors and mappings looked at in one search, so that no number of them stalls the meter. */
-#define BASE_EFFORT 8192
-#define EFFORT_PER_MEMBER 128
+/* A search of more descriptors and mappings leaves the meter blind for too long. */
+#define LONG_SEARCH 32768
+
+/* The most that the kernel buffers for each, by default. */
+#define SOCKET_WEIGHT (8 * MIB)
+#define PIPE_WEIGHT MIB
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -64,23 +70,90 @@ static void count(struct shared_memory *found, struct member *member, ino_t inod
 		return;
 	insert(found, inode);
 	member->shared_memory += bytes;
+	member->writes_files = true;
 }
 
-static void find_open_files(struct shared_memory *found, struct member *member)
+/* Every search is complete, since a guess could only go by what others do. A long one holds all. */
+static void spend_effort(struct sandbox *sandbox, struct shared_memory *found)
+{
+	struct member *member;
+
+	if (++found->effort != LONG_SEARCH || cgroup_in_force(sandbox) ||
+	    sandbox->budget.memory == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE])
+		return;
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		tracer_hold(sandbox, member, false);
+}
+
+/* A private /tmp has a cap of its own. */
+static void find_devices(const struct sandbox *sandbox, struct shared_memory *found, pid_t pid)
+{
+	AUTO_FCLOSE FILE *mounts = fopen(proc_path(pid, "mountinfo").text, "re");
+	struct stat private_tmp = { 0 };
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (sandbox->shared.fds[SHARED_TMP] >= 0)
+		(void)fstat(sandbox->shared.fds[SHARED_TMP], &private_tmp);
+	while (mounts && getline(&line, &size, mounts) > 0) {
+		char *colon = strchr(line, ':');
+		dev_t device;
+
+		/* Such file systems have the major number 0. */
+		if (!colon || !strstr(line, " - tmpfs "))
+			continue;
+		device = makedev(0, (unsigned int)strtoul(colon + 1, NULL, 10));
+		if (device != private_tmp.st_dev && ARRAY_GROW(found->devices, found->device_count))
+			found->devices[found->device_count++] = device;
+	}
+}
+
+/* Never asks a file system's server, which might not answer. */
+static void weigh_named_file(struct shared_memory *found, struct member *member, int fds,
+			     const char *name)
+{
+	struct statx file;
+	struct stat link;
+
+	if (fstatat(fds, name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !(link.st_mode & S_IWUSR) ||
+	    statx(fds, name, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0 ||
+	    !S_ISREG(file.stx_mode))
+		return;
+	for (size_t i = 0; i < found->device_count; i++) {
+		if (found->devices[i] != makedev(file.stx_dev_major, file.stx_dev_minor))
+			continue;
+		/* Each tmpfs numbers its own files. */
+		count(found, member,
+		      file.stx_ino ^ (ino_t)file.stx_dev_minor << 8 * (sizeof(ino_t) - 2),
+		      (int64_t)file.stx_blocks * S_BLKSIZE);
+		member->writes_files = true;
+		return;
+	}
+}
+
+static void find_open_files(struct sandbox *sandbox, struct shared_memory *found,
+			    struct member *member)
 {
 	AUTO_CLOSEDIR DIR *fds = opendir(proc_path(member->living_tid, "fd").text);
 	int fd;
 
-	while (found->effort-- > 0 && (fd = proc_next_number(fds)) >= 0) {
+	while ((fd = proc_next_number(fds)) >= 0) {
 		char name[16], target[sizeof(MEMFD_PREFIX)] = "";
 		struct stat file;
 
-		/* The link first: stat() on a file of a hung network file system would never
-		 * return. */
+		spend_effort(sandbox, found);
+		/* The link first: stat() on a hung network file system would never return. */
 		text_format(name, sizeof(name), "%d", fd);
-		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) > 0 &&
-		    starts_with(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
+		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) <= 0)
+			continue;
+		if (starts_with(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
 			count(found, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
+		else if (starts_with(target, "socket:"))
+			member->buffers += SOCKET_WEIGHT;
+		else if (starts_with(target, "pipe:"))
+			member->buffers += PIPE_WEIGHT;
+		else if (target[0] == '/' && found->device_count > 0)
+			weigh_named_file(found, member, dirfd(fds), name);
 	}
 }
 
@@ -111,17 +184,20 @@ static int64_t size_behind(const struct member *member, const struct proc_mappin
 }
 
 /* Shared memory stays when its pages leave the page tables, and a memfd when it is closed. */
-static void find_mapped_files(struct shared_memory *found, struct member *member)
+static void find_mapped_files(struct sandbox *sandbox, struct shared_memory *found,
+			      struct member *member)
 {
 	AUTO_FCLOSE FILE *maps = fopen(proc_path(member->living_tid, "maps").text, "re");
 	AUTO_FREE char *line = NULL;
 	struct proc_mapping mapping;
 	size_t size = 0;
 
-	while (maps && found->effort-- > 0 && getline(&line, &size, maps) > 0)
+	while (maps && getline(&line, &size, maps) > 0) {
+		spend_effort(sandbox, found);
 		if (proc_parse_mapping(line, &mapping) && is_memory_file(&mapping) &&
 		    !contains(found, (ino_t)mapping.inode))
 			count(found, member, (ino_t)mapping.inode, size_behind(member, &mapping));
+	}
 }
 
 struct segments shared_memory_segments(const struct sandbox *sandbox, key_t key)
@@ -154,6 +230,8 @@ struct segments shared_memory_segments(const struct sandbox *sandbox, key_t key)
 			continue;
 		segments.size += MIN(column[SIZE], INT64_MAX / 2 - segments.size);
 		segments.resident += column[RESIDENT] + column[SWAPPED];
+		if (column[CHANGED] <= sandbox->began_unix)
+			segments.inherited += column[RESIDENT] + column[SWAPPED];
 	}
 	return segments;
 }
@@ -162,23 +240,30 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 {
 	struct member *member;
 
-	found->effort = BASE_EFFORT + EFFORT_PER_MEMBER * (int64_t)sandbox->members.count;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		member->shared_memory = 0;
-		if (!member->dying)
-			find_open_files(found, member);
+		member->shared_memory = member->buffers = 0;
+		member->writes_files = false;
+		if (member->dying)
+			continue;
+		if (cgroup_in_force(sandbox) && found->device_count == 0)
+			find_devices(sandbox, found, member->living_tid);
+		find_open_files(sandbox, found, member);
 	}
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (!member->dying)
-			find_mapped_files(found, member);
+			find_mapped_files(sandbox, found, member);
 		found->in_files += member->shared_memory;
 	}
-	found->in_segments = shared_memory_segments(sandbox, 0).resident;
+	if (found->effort >= LONG_SEARCH && !sandbox->cpu.in_debt && !sandbox->paused)
+		tracer_release(sandbox);
+	if (!cgroup_in_force(sandbox))
+		found->in_segments = shared_memory_segments(sandbox, 0).resident;
 }
 
 void shared_memory_free(struct shared_memory *found)
 {
 	free(take_ptr(found->inodes));
+	free(take_ptr(found->devices));
 }
 
 int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member)

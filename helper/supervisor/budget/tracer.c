@@ -10,6 +10,7 @@
 
 #include "lib/base/alarm.h"
 #include "supervisor/budget/brk_refusal.h"
+#include "supervisor/budget/transfer.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define REFUSE_BRK_TIME (500 * MSEC)
@@ -21,6 +22,7 @@ enum hold_kind {
 	HOLD_STOPPED,
 	HOLD_SIGNALLED,	   /* it cannot be traced, and was sent SIGSTOP */
 	HOLD_REFUSING_BRK, /* it runs, until its next system call */
+	HOLD_FINISHING,	   /* it runs, until the call that the hold cut short is complete */
 };
 
 struct hold {
@@ -28,6 +30,7 @@ struct hold {
 	enum hold_kind kind;
 	int signal; /* on its way to the thread when it stopped */
 	int64_t expires;
+	struct transfer *transfer;
 };
 
 /* Each caller copes with a thread that has gone: waitid() reports it. */
@@ -52,6 +55,7 @@ static struct hold *record(struct tracer *tracer, pid_t tid, enum hold_kind kind
 
 static void erase(struct tracer *tracer, struct hold *hold)
 {
+	free(hold->transfer);
 	*hold = tracer->holds[--tracer->count];
 }
 
@@ -86,7 +90,7 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 	bool in_time = true;
 	struct tag tag;
 
-	if (hold && hold->kind != HOLD_REFUSING_BRK)
+	if (hold && hold->kind < HOLD_REFUSING_BRK)
 		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
 	if (!hold && !ARRAY_GROW(tracer->holds, tracer->count))
 		return SEIZE_LATER;
@@ -94,8 +98,11 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 	if (!hold && tag_get(tid, &tag) && tag.sandbox == sandbox->id)
 		in_time = alarm_attempt(ATTACH_TIME, attach, &tid);
 	/* The interrupt decides: the thread may still be ours from an earlier hold. */
-	if (trace(PTRACE_INTERRUPT, tid, 0) < 0)
-		return in_time ? SEIZE_REFUSED : SEIZE_LATER;
+	if (trace(PTRACE_INTERRUPT, tid, 0) < 0) {
+		if (hold)
+			erase(tracer, hold);
+		return in_time && !hold ? SEIZE_REFUSED : SEIZE_LATER;
+	}
 	if (hold)
 		hold->kind = HOLD_STOPPING;
 	else
@@ -116,7 +123,7 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 	    (tid == tracer->spared && clock_now() < tracer->spared_until))
 		return;
 	/* A thread that calls exec() takes over the first one's id, and nothing reports that. */
-	if (held && stat.state != 'R')
+	if (held && (stat.state != 'R' || (hold->transfer && trace(PTRACE_INTERRUPT, tid, 0) == 0)))
 		return;
 	if (held)
 		tracer_forget(sandbox, tid);
@@ -156,6 +163,12 @@ void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers)
 
 static void let_go(struct tracer *tracer, struct hold *hold)
 {
+	if (hold->transfer) {
+		if (hold->kind == HOLD_STOPPED)
+			(void)trace(PTRACE_SYSCALL, hold->tid, hold->signal);
+		hold->kind = HOLD_FINISHING;
+		return;
+	}
 	if (hold->kind == HOLD_STOPPED)
 		(void)trace(PTRACE_DETACH, hold->tid, hold->signal);
 	else if (hold->kind == HOLD_SIGNALLED)
@@ -174,10 +187,12 @@ void tracer_release(struct sandbox *sandbox)
 			let_go(tracer, &tracer->holds[i]);
 }
 
-bool tracer_is_stopping(const struct sandbox *sandbox, pid_t tid)
+bool tracer_is_stopping(struct sandbox *sandbox, pid_t tid)
 {
 	const struct hold *hold = find(sandbox, tid);
 
+	if (hold && hold->kind == HOLD_FINISHING)
+		return seize(sandbox, tid) == SEIZED;
 	return hold && hold->kind == HOLD_STOPPING;
 }
 
@@ -185,6 +200,8 @@ void tracer_give_way(struct sandbox *sandbox, pid_t tid)
 {
 	struct hold *hold = find(sandbox, tid);
 
+	if (hold && hold->kind == HOLD_STOPPED)
+		transfer_end(tid, take_ptr(hold->transfer));
 	if (hold)
 		let_go(&sandbox->tracer, hold);
 	sandbox->tracer.spared = tid;
@@ -223,19 +240,25 @@ void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status)
 	const int interrupted = PTRACE_EVENT_STOP << 8 | SIGTRAP;
 	int signal = status >> 8 || status == SYSCALL_STOP ? 0 : status;
 	struct hold *hold = find(sandbox, tid);
+	bool stays;
 
-	if (hold && hold->kind == HOLD_STOPPING) {
-		hold->kind = HOLD_STOPPED;
-		hold->signal = signal;
-		return;
-	}
 	if (hold && hold->kind == HOLD_REFUSING_BRK) {
 		bool go_on = status == SYSCALL_STOP ? brk_refusal_step(tid)
 						    : signal || status == interrupted;
 
 		if (go_on && trace(PTRACE_SYSCALL, tid, signal) == 0)
 			return;
-		erase(&sandbox->tracer, hold);
 	}
-	(void)trace(PTRACE_DETACH, tid, signal);
+	if (!hold && ARRAY_GROW(sandbox->tracer.holds, sandbox->tracer.count))
+		hold = record(&sandbox->tracer, tid, HOLD_FINISHING);
+	if (!hold) {
+		(void)trace(PTRACE_DETACH, tid, signal);
+		return;
+	}
+	stays = hold->kind == HOLD_STOPPING;
+	hold->kind = HOLD_STOPPED;
+	hold->signal = signal;
+	hold->transfer = transfer_follow(tid, status, hold->transfer);
+	if (!stays)
+		let_go(&sandbox->tracer, hold);
 }

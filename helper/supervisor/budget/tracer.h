@@ -10,7 +10,9 @@
 void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers);
 void tracer_release(struct sandbox *sandbox);
 bool tracer_holds(const struct sandbox *sandbox, pid_t tid);
-bool tracer_is_stopping(const struct sandbox *sandbox, pid_t tid);
+
+/* True while a thread of ours has yet to come to the stop at which it can be let go. */
+bool tracer_is_stopping(struct sandbox *sandbox, pid_t tid);
 
 /* Lets go of a thread that a debugger is about to attach to. */
 void tracer_give_way(struct sandbox *sandbox, pid_t tid);

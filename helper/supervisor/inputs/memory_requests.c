@@ -3,10 +3,11 @@
 
 #include <sys/ipc.h>
 
+#include "supervisor/budget/backend.h"
+#include "supervisor/budget/brk_limit.h"
 #include "supervisor/budget/claims.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/meter.h"
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/shared_memory.h"
 #include "supervisor/budget/tracer.h"
@@ -37,24 +38,6 @@ static bool remaps_memory(const struct call *call)
 	return !maps;
 }
 
-static bool fits(struct sandbox *sandbox, int64_t bytes)
-{
-	const struct memory *memory = &sandbox->memory;
-	int64_t cap = sandbox->budget.memory;
-
-	if (bytes > cap)
-		return false;
-	/* Below the cap this is all the work there is. */
-	if (memory_at_most(sandbox) + memory->claimed + bytes <= cap)
-		return true;
-	meter_poll(sandbox);
-	if (memory_at_most(sandbox) + memory->claimed + bytes <= cap)
-		return true;
-	if (memory->changed)
-		memory_measure(sandbox);
-	return memory->used + memory->claimed + bytes <= cap;
-}
-
 /* Returns true if the call was answered. */
 static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t bytes, int64_t held)
 {
@@ -62,25 +45,16 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 						   .action = LIMIT_REFUSED,
 						   .use = sandbox->memory.used + held,
 						   .amount = bytes,
+						   .in_files = sandbox->cgroup.in_files,
 						   .pid = call->tid });
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return false;
-	if (call->kind == CALL_MMAP)
+	/* malloc() would go on to brk(), which cannot be trapped. */
+	if (call->kind == CALL_MMAP &&
+	    !(cgroup_in_force(sandbox) && brk_limit_set(sandbox, call->tid)))
 		tracer_refuse_brk(sandbox, call->tid);
 	call_fail(call, ENOMEM);
 	return true;
-}
-
-/* A segment outlives every process, so its whole size must fit when it is made. */
-static bool segment_fits(struct sandbox *sandbox, const struct segments *segments, int64_t bytes)
-{
-	const struct memory *memory = &sandbox->memory;
-	int64_t room = sandbox->budget.memory - memory->claimed - bytes - SEGMENT_MARGIN;
-
-	if (memory_at_most(sandbox) + segments->size <= room)
-		return true;
-	memory_measure(sandbox);
-	return memory->used - memory->segments + segments->size <= room;
 }
 
 static void request_segment(struct sandbox *sandbox, const struct call *call)
@@ -88,12 +62,21 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 	key_t key = (key_t)call->args[0];
 	int64_t bytes = size_of(call->args[1]);
 	struct segments segments;
+	int64_t untouched;
 
 	sandbox->memory.uses_segments = true;
 	if (key == IPC_PRIVATE || (call->args[2] & IPC_CREAT)) {
 		segments = shared_memory_segments(sandbox, key);
-		if (!segments.has_key && !segment_fits(sandbox, &segments, bytes) &&
-		    refuse(sandbox, call, bytes, MAX(segments.size - segments.resident, 0)))
+		/* A segment outlives every process, so its whole size must fit when it is made. */
+		untouched = MAX(segments.size - segments.resident, 0);
+		/* What was touched since the last look is in none of the cheap figures yet. */
+		sandbox->memory.host_shared_grown =
+			MAX(sandbox->memory.host_shared_grown,
+			    segments.resident - sandbox->memory.segments);
+		sandbox->memory.changed = true;
+		if (!segments.has_key &&
+		    !backend_of(sandbox)->fits(sandbox, bytes + untouched + SEGMENT_MARGIN) &&
+		    refuse(sandbox, call, bytes, untouched))
 			return;
 	}
 	call_continue(call);
@@ -111,10 +94,10 @@ static void request_mapping(struct sandbox *sandbox, struct login *login, const 
 		return;
 	}
 	pid = member->pid;
-	if (member->claim.tid == call->tid)
-		member->claim.tid = 0;
+	/* If another of its threads has yet to make its call, that is caught as growth. */
+	member->claim.tid = 0;
 	memory_sample(sandbox, member, 0);
-	if (!fits(sandbox, bytes)) {
+	if (bytes > sandbox->budget.memory || !backend_of(sandbox)->fits(sandbox, bytes)) {
 		if ((call->kind == CALL_MREMAP && !remaps_memory(call)) ||
 		    !refuse(sandbox, call, bytes, sandbox->memory.claimed))
 			call_continue(call);

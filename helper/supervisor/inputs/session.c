@@ -11,12 +11,15 @@
 #include "lib/enter/enter.h"
 #include "lib/protocol/messages.h"
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/decide.h"
+#include "supervisor/budget/kernel.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/greeting.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/logins/network.h"
 #include "supervisor/logins/retire.h"
@@ -81,7 +84,9 @@ static int take_cgroup(struct sandbox *sandbox, struct login *login, struct mess
 	    wire_unpack_fds(message, files->fds, CGROUP_FILE_COUNT) < 0)
 		return -1;
 	files->name[sizeof(files->name) - 1] = '\0';
-	sandbox->cgroup.files = *files;
+	files->pool[sizeof(files->pool) - 1] = '\0';
+	if (kernel_begin(sandbox, files) < 0)
+		return -1;
 	narrow_apply(sandbox);
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
 }
@@ -136,7 +141,8 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 		return fail(err, "the supervisor cannot see process %d", pid);
 	member->leader = member->taken_in = true;
 	totals_enter(sandbox, login, pid);
-	if (cgroup_admit(sandbox, pid) < 0)
+	greeting_expect(sandbox, login);
+	if (cgroup_admit(sandbox, member) < 0)
 		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
 	return 0;
 }
@@ -220,10 +226,14 @@ static uint32_t unused_id(struct sandbox *sandbox)
 
 static int welcome(const struct sandbox *sandbox, const struct login *login)
 {
-	struct welcome data = {
-		{ sandbox->id, login->id }, sandbox->shared, getpid(), sandbox->keeper, geteuid(),
-		cgroup_in_force(sandbox)
-	};
+	struct welcome data = { .tag = { sandbox->id, login->id },
+				.shared = sandbox->shared,
+				.supervisor = getpid(),
+				.keeper = sandbox->keeper,
+				.supervisor_uid = geteuid(),
+				.has_cgroup = cgroup_in_force(sandbox),
+				.counts_in_kernel = true,
+				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 
 	return messages_send(login->session.fd, WIRE_WELCOME, &data, 0);
 }
@@ -247,6 +257,8 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .carrier_fd = -1 };
 	login->about.service[sizeof(login->about.service) - 1] = '\0';
 	tally_set_terms(login, &join->terms);
+	if (join->terms.of[SET_ENFORCE])
+		login->max_cpu_time = join->terms.of[SET_MAX_CPU_TIME];
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])
 		login->greet_tries = GREET_TRIES;
 	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)

@@ -11,8 +11,10 @@
 #include "lib/protocol/broker.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/forks.h"
+#include "supervisor/budget/kernel_tasks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/budget/metered_forks.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/affinity.h"
 #include "supervisor/inputs/callback.h"
@@ -22,6 +24,7 @@
 #include "supervisor/inputs/view.h"
 #include "supervisor/logins/capacity.h"
 #include "supervisor/logins/children.h"
+#include "supervisor/logins/greeting.h"
 #include "supervisor/logins/retire.h"
 #include "supervisor/logins/totals.h"
 #include "supervisor/state/events.h"
@@ -90,6 +93,14 @@ static void give_way(struct sandbox *sandbox, struct login *login, const struct 
 	call_continue(call);
 }
 
+static void request_clone(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	if (cgroup_in_force(sandbox))
+		kernel_tasks_request(sandbox, login, call);
+	else
+		metered_forks_request(sandbox, login, call);
+}
+
 static void show_view(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct view_figures figures = memory_figures(sandbox);
@@ -109,10 +120,19 @@ static void set_affinity(struct sandbox *sandbox, struct login *login, const str
 /* Only the carrier's children get an answer; to anyone else the call does not exist. */
 static void take_in(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	struct member *member = member_of_thread(sandbox, login, call->tid);
+	struct member *member;
 
+	if (cgroup_in_force(sandbox))
+		forks_sweep(sandbox);
+	member = member_of_thread(sandbox, login, call->tid);
 	if (!member || !member->leader || member->taken_in) {
 		call_fail(call, ENOSYS);
+		return;
+	}
+	/* In a cgroup nothing has counted the carrier's fork. */
+	if (cgroup_in_force(sandbox) && sandbox->terms.of[SET_ENFORCE] &&
+	    sandbox->members.count > forks_cap(sandbox, login)) {
+		call_fail(call, EAGAIN);
 		return;
 	}
 	if (!capacity_admit_session(sandbox, login)) {
@@ -120,7 +140,8 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 		return;
 	}
 	member->taken_in = true;
-	if (cgroup_admit(sandbox, member->pid) < 0)
+	greeting_expect(sandbox, login);
+	if (cgroup_admit(sandbox, member) < 0)
 		call_fail(call, errno);
 	else
 		call_return(call, 0);
@@ -142,7 +163,7 @@ static const struct trap {
 } traps[] = {
 	[CALL_HELLO] = { take_in, { NULL } },
 	[CALL_BROKER] = { give_broker, { NULL } },
-	[CALL_FORK] = { forks_request, { "clone", "vfork", "fork" } },
+	[CALL_FORK] = { request_clone, { "clone", "vfork", "fork" } },
 	[CALL_SIGACTION] = { restart_after_sigchld, { "rt_sigaction" } },
 	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
 	[CALL_MREMAP] = { memory_request, { "mremap" } },
@@ -208,7 +229,7 @@ static void serve(struct sandbox *sandbox, const struct listener *listener)
 	for (size_t i = 0; i < ARRAY_SIZE(call.args); i++)
 		call.args[i] = call.compat ? (uint32_t)notice.data.args[i] : notice.data.args[i];
 	call.kind = identify(&call, &notice.data);
-	if (call.kind == CALL_FORK)
+	if (call.kind == CALL_FORK && !cgroup_in_force(sandbox))
 		totals_count_fork(sandbox, listener->login);
 	if (call.kind < CALL_KIND_COUNT)
 		traps[call.kind].handle(sandbox, listener->login, &call);

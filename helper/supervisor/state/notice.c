@@ -65,47 +65,6 @@ static struct limit_event *new_event(struct notices *notices)
 	return event;
 }
 
-static int64_t limit_of(const struct budget *budget, enum setting_id setting)
-{
-	return setting == SET_MAX_MEMORY ? budget->memory
-	       : setting == SET_MAX_CPU	 ? budget->cpu
-					 : budget->processes;
-}
-
-static void describe(struct limit_event *event, const struct limit_hit *hit, int64_t limit)
-{
-	char who[96], name[64];
-	char *out = event->text;
-	const size_t size = sizeof(event->text);
-
-	text_format(who, sizeof(who), "%s (pid %d)",
-		    text_escape(name, sizeof(name), event->command), hit->pid);
-	if (hit->setting == SET_MAX_PROCESSES)
-		text_format(out, size,
-			    "max_processes is %" PRId64 " and %" PRId64
-			    " are running: %s cannot start another",
-			    limit, hit->use, who);
-	else if (hit->setting == SET_MAX_CPU)
-		text_format(out, size,
-			    "max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", limit,
-			    who);
-	else if (hit->pid == 0)
-		text_format(
-			out, size,
-			"max_memory is %s and %s was in use: the kernel killed the largest process",
-			text_size(limit).text, text_size(hit->use).text);
-	else if (hit->action == LIMIT_REFUSED)
-		text_format(out, size, "max_memory is %s and %s is in use: refused %s more to %s",
-			    text_size(limit).text, text_size(hit->use).text,
-			    text_size(hit->amount).text, who);
-	else
-		text_format(
-			out, size,
-			"max_memory is %s and %s is in use: killed %s, the largest process at %s",
-			text_size(limit).text, text_size(hit->use).text, who,
-			text_size(hit->amount).text);
-}
-
 static const char *action_name(const struct sandbox *sandbox, enum limit_action action)
 {
 	static const char *const names[2][2] = { { "would-refuse", "would-kill" },
@@ -130,11 +89,12 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	struct notices *notices = &sandbox->notices;
 	struct pace *pace = &notices->paces[hit->action][hit->setting];
 	const char *action = action_name(sandbox, hit->action);
-	int64_t now = clock_now(), limit = limit_of(&sandbox->budget, hit->setting);
+	int64_t now = clock_now(), limit = limit_cap(sandbox, hit);
 	struct limit_event *event = latest_like(notices, hit->setting, action);
 	struct proc_stat stat = { .command = "?" };
 
-	tally_limit(sandbox, hit->setting, action, hit->pid);
+	if (hit->scope == SCOPE_SANDBOX)
+		tally_limit(sandbox, hit->setting, action, hit->by_kernel ? 0 : hit->pid);
 	if (now < pace->quiet_until || (pace->pid == hit->pid && now - pace->said < REPEAT_TIME)) {
 		pace->suppressed++;
 		if (event) {
@@ -143,13 +103,16 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 		}
 		return;
 	}
-	(void)proc_stat(hit->pid, &stat);
+	if (hit->command)
+		text_format(stat.command, sizeof(stat.command), "%s", hit->command);
+	else
+		(void)proc_stat(hit->pid, &stat);
 	event = new_event(notices);
 	event->setting = hit->setting;
 	event->pid = hit->pid;
 	memcpy(event->command, stat.command, sizeof(event->command));
 	text_format(event->action, sizeof(event->action), "%s", action);
-	describe(event, hit, limit);
+	limit_describe(sandbox, hit, event);
 	if (sandbox->terms.of[SET_ENFORCE])
 		notice_users(sandbox, NULL, "%s", event->text);
 	else if (sandbox_is_run(sandbox))
@@ -157,7 +120,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	notice_log(sandbox, LOG_NOTICE, "limit",
 		   "limit=%s action=%s cap=%" PRId64 " use=%" PRId64 " amount=%" PRId64
 		   " pid=%d command=%s suppressed=%" PRIu32,
-		   setting_name(hit->setting), action, limit, hit->use, hit->amount, hit->pid,
+		   limit_name(hit), action, limit, hit->use, hit->amount, hit->pid,
 		   log_value(stat.command).text, pace->suppressed);
 	*pace = (struct pace){ .quiet_until =
 				       MAX(pace->quiet_until, now - NOTICE_BURST) + NOTICE_PACE,
@@ -199,6 +162,10 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 		return;
 	login->greet_tries = 0;
 	recorder_tell(sandbox, tid, stat.terminal);
+	if (login->rescue) {
+		limit_describe_reserve(sandbox, line, sizeof(line));
+		terminal_write(sandbox, tid, stat.terminal, line, false);
+	}
 	if (budget->memory != SETTING_OFF)
 		text_format(memory, sizeof(memory), ", %s of memory",
 			    text_size(budget->memory).text);

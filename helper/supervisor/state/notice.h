@@ -2,20 +2,7 @@
 #pragma once
 
 #include "lib/protocol/log_value.h"
-#include "supervisor/state/sandbox.h"
-
-enum limit_action {
-	LIMIT_REFUSED,
-	LIMIT_KILLED
-};
-
-struct limit_hit {
-	enum setting_id setting; /* one of the three of the budget */
-	enum limit_action action;
-	int64_t use;
-	int64_t amount; /* the memory asked for, or the size of the process killed */
-	pid_t pid;	/* 0 if the kernel chose it */
-};
+#include "supervisor/state/limit_text.h"
 
 /* Rate-limited. With enforce = false it only logs what would have happened. */
 void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit);

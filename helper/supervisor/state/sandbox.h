@@ -23,6 +23,7 @@
 
 #define MEMBER_BUCKETS 256
 #define DOORBELL_SIGNAL SIGRTMIN
+#define CPU_TIME_SIGNAL (SIGRTMIN + 1)
 
 struct sandbox;
 
@@ -49,8 +50,10 @@ struct login {
 	struct watch watch;
 	int64_t began, timeout, warned_of;
 	bool entered;			 /* a process has come in */
+	int64_t max_cpu_time;		 /* of each process, in seconds */
 	bool rescue;			 /* may use the reserve */
 	int greet_tries;		 /* calls left in which to recognise an interactive shell */
+	int64_t greet_from;		 /* since when one is watched for; or 0 */
 	LIST_HEAD(, listener) listeners; /* one for each child of the host */
 	size_t members;
 	pid_t carrier;
@@ -72,8 +75,10 @@ struct listener {
 /* Memory that was granted and has not been touched yet. */
 struct claim {
 	int64_t bytes;
+	int64_t reserved;      /* the address space that lay untouched before, and is not claimed */
 	int64_t address_space; /* what the process should have once the call has run */
-	int64_t made, expires;
+	int64_t cpu;	       /* the process's, when the call was granted */
+	int64_t expires;
 	pid_t tid; /* 0 once the call is known to have run */
 };
 
@@ -91,20 +96,25 @@ struct member {
 	/* As of the last sample. */
 	struct proc_stat stat;
 	struct proc_status status;
-	int64_t sampled;
+	int64_t arrived, sampled;
 	bool in_poll;	 /* the latest poll had reason to sample it */
 	bool has_parent; /* among the members */
 
 	clockid_t clock;
 	timer_t doorbell;
-	bool has_doorbell, doorbell_armed;
+	timer_t last_call; /* rings as max_cpu_time ends it */
+	bool has_doorbell, doorbell_armed, has_last_call;
 	int64_t cpu, children_cpu;
 	int64_t ran;	     /* CPU time between the last two polls */
 	int64_t ran_in_debt; /* since the throttle last tried to hold it */
 
 	int64_t memory;	       /* its part of the sandbox's use */
 	int64_t shared_memory; /* its part of what no page table shows */
+	int64_t buffers;       /* the weight of its sockets and pipes */
+	int64_t last_size;     /* as last seen alive */
+	bool writes_files;     /* it can write to a file in memory */
 	struct claim claim;
+	int threads; /* beyond its first, those that it has or is about to have */
 	int64_t io;
 };
 
@@ -126,14 +136,22 @@ struct forks {
 	struct waiter *queue; /* forks not yet answered */
 	size_t queue_count;
 	int64_t refused, rest_until;
+	enum setting_id pressed_by;	     /* what was full when the last login got the reserve */
 	int64_t unseen_until, unseen_earned; /* see first_gap() */
 	int64_t due;
 };
 
 struct meter {
+	struct source last_calls;
 	int64_t polled, due;
 	bool stirred; /* a process came or went since the last poll */
 	int cores, busy_threads;
+};
+
+struct departure {
+	pid_t pid;
+	char command[16];
+	int64_t size, time;
 };
 
 struct memory {
@@ -141,9 +159,11 @@ struct memory {
 	int64_t resident;	 /* the sum over the members, counting shared pages each time */
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measured_cpu, measure_cost;
-	int64_t host_shared, host_shared_grown, host_shared_measured;
+	int64_t host_shared, host_shared_grown;
 	int64_t shared_memory, segments; /* the latter is the System V part of the former */
 	int64_t claimed, peak;
+	int64_t killed_at, host_kills, host_kills_seen;
+	struct departure departed; /* the largest that ended of late, and not at our hands */
 	int64_t shown_cap, shown_used, shown_at;
 	bool changed, uses_segments;
 	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
@@ -152,13 +172,26 @@ struct memory {
 struct cpu {
 	int64_t total, owed, prepaid;
 	int64_t balance, settled, own_time;
+	bool has_balance;
 	bool in_debt;
 	bool throttled; /* by the cgroup, since the last poll */
 };
 
 struct cgroup {
 	struct cgroup_files files;
-	int64_t throttled, kills; /* the kernel's counts, as last seen */
+	struct source bells[5];
+	int64_t written[CGROUP_FILE_COUNT];
+	/* The kernel's counts, as last seen. */
+	int64_t throttled, refusals, kills, own_shortages, pool_shortages, slice_shortages, peak;
+	int64_t own_shortage_at, pool_shortage_at;
+
+	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
+	bool had_threads;
+
+	int64_t in_files, in_buffers, in_tmp, in_cache; /* as last counted */
+	int64_t files_before, used_before;		/* at the last poll */
+	int64_t excused, doubted_since;
+	int64_t old_segments; /* System V memory that was charged to an earlier sandbox */
 };
 
 struct tracer {
@@ -166,6 +199,13 @@ struct tracer {
 	size_t count;
 	pid_t spared;
 	int64_t spared_until, due;
+};
+
+/* Processes whose brk() fails for the moment. */
+struct brk_limits {
+	struct brk_limit *all;
+	size_t count;
+	int64_t due;
 };
 
 struct pace {
@@ -178,8 +218,10 @@ struct notices {
 	struct limit_event events[REPORT_MAX_EVENTS];
 	size_t count;
 	/* By action and by setting, so that a flood of one kind hides no other. */
-	struct pace paces[2][SET_MAX_CPU + 1];
+	struct pace paces[2][SET_MAX_CPU_TIME + 1];
 	int64_t throttle_logged;
+	int64_t greeting_due;
+	bool tasks_full;
 };
 
 struct deadlines {
@@ -253,6 +295,7 @@ struct sandbox {
 	struct cpu cpu;
 	struct cgroup cgroup;
 	struct tracer tracer;
+	struct brk_limits brk_limits;
 	struct notices notices;
 	struct deadlines deadlines;
 	struct ending ending;

@@ -1,0 +1,257 @@
+/*
+ * max_memory in a cgroup. The kernel would kill the largest process, which for a file in memory or
+ * a socket's buffers is the shell. So there are three lines: at the cap the supervisor chooses the
+ * victim; at memory.high the kernel slows whatever grows, and wakes it; at memory.max it kills.
+ */
+#include "supervisor/budget/kernel_memory.h"
+
+#include <string.h>
+#include <sys/vfs.h>
+
+#include "lib/base/log.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/memory.h"
+#include "supervisor/budget/shared_memory.h"
+#include "supervisor/budget/shortage.h"
+
+/* What a shell needs to remove the files that fill its sandbox. */
+#define ROOM_TO_TIDY (8 * MIB)
+/* Memory that no process accounts for is most often on its way back. */
+#define DOUBT_TIME (500 * MSEC)
+#define DYING_TIME (10 * SECOND)
+#define DOUBT_GAP (10 * MSEC)
+
+static int64_t most_excused(int64_t cap)
+{
+	return cap / 10 + 20 * MIB;
+}
+
+int kernel_memory_apply(struct sandbox *sandbox)
+{
+	const struct cgroup *cgroup = &sandbox->cgroup;
+	bool enforced = sandbox->terms.of[SET_ENFORCE];
+	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
+	int64_t swap = enforced ? cap : SETTING_OFF;
+	int64_t high = cap, main = cap, all = cap;
+
+	if (cap != SETTING_OFF) {
+		/* The kernel also charges the files in a private /tmp, which has a cap of its own.
+		 */
+		high = cap + MAX(cap / 20 + 8 * MIB, cgroup->excused + 4 * MIB) +
+		       roundup(cgroup->in_tmp, MIB);
+		main = cap + cap / 10 + 32 * MIB +
+		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
+		all = main + RESERVE_MEMORY;
+	}
+	if (cgroup_put_limit(sandbox, CGROUP_MEMORY_MAX, all) < 0 ||
+	    cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_MAX, main) < 0 ||
+	    cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_HIGH, high) < 0 ||
+	    cgroup_put_limit(sandbox, CGROUP_RESERVE_MEMORY_HIGH, high) < 0)
+		return -1;
+	return cgroup_put_limit(sandbox, CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
+}
+
+/* Segments outlive a sandbox, and stay charged to the cgroup that is gone. */
+void kernel_memory_begin(struct sandbox *sandbox)
+{
+	sandbox->cgroup.old_segments = shared_memory_segments(sandbox, 0).inherited;
+}
+
+static int64_t private_tmp_use(const struct sandbox *sandbox)
+{
+	struct statfs tmp;
+
+	if (sandbox->shared.fds[SHARED_TMP] < 0 ||
+	    fstatfs(sandbox->shared.fds[SHARED_TMP], &tmp) < 0)
+		return 0;
+	return (int64_t)(tmp.f_blocks - tmp.f_bfree) * tmp.f_bsize;
+}
+
+/* All that the kernel charges and cannot take back. */
+static void count(struct sandbox *sandbox)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t tmp_before = private_tmp_use(sandbox), pages, structures, kernel, swap, files;
+	const struct member *member;
+	struct cgroup_text stat;
+
+	cgroup_read(sandbox, CGROUP_WORK, "memory.stat", &stat);
+	swap = MAX(cgroup_number(sandbox, CGROUP_WORK, "memory.swap.current", NULL) -
+			   cgroup_figure(&stat, "swapcached"),
+		   0);
+	cgroup->in_tmp = MAX(tmp_before, private_tmp_use(sandbox));
+	/* Unlike `anon`, these leave out what was given up with MADV_FREE. */
+	pages = cgroup_figure(&stat, "active_anon") + cgroup_figure(&stat, "inactive_anon") +
+		cgroup_figure(&stat, "unevictable");
+	structures = cgroup_figure(&stat, "kernel_stack") + cgroup_figure(&stat, "pagetables");
+	/* Before Linux 5.18 there is no sum. */
+	kernel = MAX(cgroup_figure(&stat, "kernel") - cgroup_figure(&stat, "slab_reclaimable"),
+		     structures + cgroup_figure(&stat, "slab_unreclaimable"));
+	cgroup->in_buffers = kernel - structures + cgroup_figure(&stat, "sock");
+	cgroup->in_cache = cgroup_figure(&stat, "active_file") +
+			   cgroup_figure(&stat, "inactive_file") +
+			   cgroup_figure(&stat, "slab_reclaimable");
+	if (cgroup->old_segments > 0)
+		cgroup->old_segments =
+			MIN(cgroup->old_segments, shared_memory_segments(sandbox, 0).inherited);
+	files = swap;
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		files -= member->status.swapped;
+	files = MAX(cgroup_figure(&stat, "shmem") + MAX(files, 0) - cgroup->in_tmp, 0);
+	cgroup->in_files = files + cgroup->old_segments;
+	sandbox->memory.used = MAX(pages + swap - cgroup->in_tmp, 0) + structures +
+			       cgroup->in_buffers + cgroup->old_segments;
+	sandbox->memory.peak = MAX(sandbox->memory.peak, sandbox->memory.used);
+}
+
+/* The kernel does not say whose sockets and pipes are full, so they go by how many each has. */
+static void share_out_buffers(struct sandbox *sandbox)
+{
+	struct member *member;
+	int64_t weight = 0;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		weight += member->buffers / MIB;
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->buffers > 0)
+			member->shared_memory +=
+				MIN(member->buffers,
+				    sandbox->cgroup.in_buffers / weight * (member->buffers / MIB));
+}
+
+void kernel_memory_measure(struct sandbox *sandbox)
+{
+	memory_weigh(sandbox);
+	count(sandbox);
+	share_out_buffers(sandbox);
+}
+
+/* What is touched between the two readings is missed by both, and not counted by both. */
+bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
+{
+	const struct memory *memory = &sandbox->memory;
+
+	count(sandbox);
+	if (memory->used + memory->claimed + bytes > sandbox->budget.memory)
+		memory_sample_claimants(sandbox);
+	return memory->used + memory->claimed + bytes <= sandbox->budget.memory;
+}
+
+/* The kernel's peak sees what came and went between two polls, but includes the page cache. */
+static void follow_peak(struct sandbox *sandbox, int64_t free_before)
+{
+	int64_t peak = cgroup_number(sandbox, CGROUP_WORK, "memory.peak", NULL);
+	struct cgroup *cgroup = &sandbox->cgroup;
+
+	if (peak > cgroup->peak)
+		sandbox->memory.peak =
+			MAX(sandbox->memory.peak,
+			    peak - MAX(free_before, cgroup->in_cache + cgroup->in_tmp));
+	cgroup->peak = peak;
+}
+
+static struct memory_facts gather_facts(const struct sandbox *sandbox)
+{
+	const struct cgroup *cgroup = &sandbox->cgroup;
+	struct memory_facts facts = { .use = sandbox->memory.used,
+				      .allowed = memory_allowance(sandbox),
+				      .excused = cgroup->excused,
+				      .files = cgroup->in_files,
+				      .files_rise = cgroup->in_files - cgroup->files_before };
+	const struct member *member;
+
+	facts.others_rise = facts.use - cgroup->used_before - facts.files_rise;
+	facts.excused += MAX(cgroup->old_segments - sandbox->budget.memory, 0);
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		facts.largest_alone = MAX(facts.largest_alone, member->memory);
+	return facts;
+}
+
+/* No death frees a file, so however many there are, the processes keep some room. */
+static void excuse(struct sandbox *sandbox, int64_t at_least)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t cap = sandbox->budget.memory;
+
+	at_least = MAX(at_least, cgroup->in_files + MIN(RESERVE_MEMORY, cap / 2) - cap);
+	cgroup->excused = MIN(MAX(MAX(cgroup->excused, at_least), 0), most_excused(cap));
+}
+
+static bool awaits_a_death(const struct sandbox *sandbox)
+{
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->dying)
+			return clock_now() - sandbox->memory.killed_at < DYING_TIME;
+	return false;
+}
+
+static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t own = 0, shared = 0;
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		own += member->memory;
+		shared += member->shared_memory;
+	}
+	if (own + MAX(shared, cgroup->in_files) > allowed)
+		return false;
+	if (!cgroup->doubted_since)
+		cgroup->doubted_since = clock_now();
+	return clock_now() - cgroup->doubted_since < DOUBT_TIME;
+}
+
+/* Returns false if it has to look again soon. */
+static bool end_culprit(struct sandbox *sandbox)
+{
+	struct memory_facts facts = gather_facts(sandbox);
+	struct member *writer;
+	enum blame blame;
+
+	/* The cheap figures count shared pages as each process's own. */
+	facts.largest_alone = 0;
+	if (decide_blame(&facts) == BLAME_NOBODY)
+		return true;
+	if (awaits_a_death(sandbox))
+		return false;
+	kernel_memory_measure(sandbox);
+	excuse(sandbox, 0);
+	facts = gather_facts(sandbox);
+	blame = decide_blame(&facts);
+	if (blame == BLAME_WRITER) {
+		if ((writer = memory_victim(sandbox, blame)))
+			memory_kill(sandbox, writer, facts.use, blame);
+		excuse(sandbox, facts.use - facts.allowed + ROOM_TO_TIDY);
+	} else if (blame == BLAME_LARGEST) {
+		if (is_in_doubt(sandbox, facts.allowed + facts.excused))
+			return false;
+		memory_kill_until_it_fits(sandbox, facts.use, facts.allowed + facts.excused);
+	}
+	return true;
+}
+
+void kernel_memory_enforce(struct sandbox *sandbox)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t free_before = cgroup->in_cache + cgroup->in_tmp;
+
+	shortage_watch_cgroup(sandbox);
+	count(sandbox);
+	follow_peak(sandbox, free_before);
+	cgroup->excused -= MAX(cgroup->files_before - cgroup->in_files, 0);
+	if (sandbox->budget.memory != SETTING_OFF)
+		excuse(sandbox, 0);
+	if (sandbox->budget.memory == SETTING_OFF || end_culprit(sandbox))
+		cgroup->doubted_since = 0;
+	else
+		due_by(&sandbox->meter.due,
+		       clock_now() + DOUBT_GAP + 4 * sandbox->memory.measure_cost);
+	cgroup->files_before = cgroup->in_files;
+	cgroup->used_before = sandbox->memory.used;
+	if (kernel_memory_apply(sandbox) < 0)
+		log_system(LOG_ERR, "cannot set memory.high: %s", strerror(errno));
+	memory_show(sandbox);
+}

@@ -1,0 +1,242 @@
+/*
+ * max_processes in a cgroup. The kernel counts tasks, so pids.max is the cap plus the threads. It
+ * rises before each new thread, which is the one call that is trapped: libc blocks signals around
+ * it. It falls when a poll finds that threads have ended.
+ */
+#include "supervisor/budget/kernel_tasks.h"
+
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/decide.h"
+#include "supervisor/budget/grants.h"
+#include "supervisor/budget/members.h"
+#include "supervisor/budget/pacing.h"
+#include "supervisor/state/lookup.h"
+#include "supervisor/state/notice.h"
+
+/* pids.max refuses numbers above the kernel's largest pid. */
+#define MOST_TASKS (4 * MIB)
+/* A login that still gains processes this long after SIGKILL is outrunning it. */
+#define OUTRUN_TIME (20 * MSEC)
+
+struct census {
+	int64_t main, reserve, main_threads, reserve_threads;
+	int64_t spare; /* the reserve, if a login may use it */
+};
+
+static struct census take_census(const struct sandbox *sandbox)
+{
+	struct census census = { 0 };
+	const struct member *member;
+	const struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->rescue)
+			census.spare = RESERVE_PROCESSES;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		*(member->login->rescue ? &census.reserve : &census.main) += 1;
+		*(member->login->rescue ? &census.reserve_threads : &census.main_threads) +=
+			member->threads;
+	}
+	return census;
+}
+
+static int64_t limit_or_most(const struct sandbox *sandbox, int64_t limit)
+{
+	return limit == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE] ? MOST_TASKS : limit;
+}
+
+int kernel_tasks_apply(struct sandbox *sandbox)
+{
+	struct census now = take_census(sandbox);
+	int64_t cap = limit_or_most(sandbox, sandbox->budget.processes);
+	int64_t tasks = limit_or_most(sandbox, sandbox->terms.of[SET_MAX_TASKS]);
+	int64_t main = MAX(cap - now.reserve, 0), all = cap + now.spare;
+
+	/* Processes that outnumber a lowered cap must not cost a thread its room. */
+	if (sandbox->forks.counted_grants > 0) {
+		main = MAX(main, MIN(now.main, sandbox->cgroup.ceiling - now.spare));
+		all = MAX(all, MIN(now.main + now.reserve, sandbox->cgroup.ceiling));
+	}
+	main = MIN(main + now.main_threads, tasks);
+	all = now.spare ? MIN(all + now.main_threads + now.reserve_threads, tasks + RESERVE_TASKS)
+			: tasks;
+	if (cgroup_put_limit(sandbox, CGROUP_PIDS_MAX, MIN(all, MOST_TASKS)) < 0)
+		return -1;
+	return cgroup_put_limit(sandbox, CGROUP_MAIN_PIDS_MAX, MIN(main, MOST_TASKS));
+}
+
+/* The last limit stays, and the next poll tries again. */
+static void apply_or_log(struct sandbox *sandbox)
+{
+	if (kernel_tasks_apply(sandbox) < 0)
+		log_system(LOG_ERR, "cannot set pids.max: %s", strerror(errno));
+}
+
+/* Two bounds: what was booked before, and what it has now with all that it may be starting. */
+static void book_threads(const struct forks *forks, struct member *member, int more)
+{
+	struct proc_stat stat;
+	int has, starting = 0;
+
+	if (!proc_thread_stat(member->pid, &stat))
+		stat.threads = member->threads + 1;
+	has = MAX(stat.threads - 1, 0);
+	for (size_t i = 0; i < forks->grant_count; i++)
+		starting += forks->grants[i].counted && forks->grants[i].process == member->pid;
+	member->threads = MIN(MAX(member->threads, has) + more, has + starting);
+}
+
+void kernel_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	struct member *member = member_of_thread(sandbox, login, call->tid);
+	struct forks *forks = &sandbox->forks;
+
+	grants_retire(forks, call->tid);
+	/* The carrier has no part in the budget. */
+	if (member &&
+	    grants_add(forks, (struct grant){ .tid = call->tid, .process = member->pid })) {
+		sandbox->cgroup.had_threads = true;
+		book_threads(forks, member, 1);
+		apply_or_log(sandbox);
+		pacing_wake(sandbox);
+	}
+	call_continue(call);
+}
+
+void kernel_tasks_sweep(struct sandbox *sandbox)
+{
+	struct members *members = &sandbox->members;
+
+	members_discover(sandbox, -1, -1);
+	members_collect_dead(sandbox);
+	members->peak = MAX(members->peak, members->count);
+}
+
+/* The kernel does not say whose fork it refused. None can fork, so name the one that did last. */
+static pid_t last_to_fork(const struct sandbox *sandbox)
+{
+	const struct member *member, *newest = NULL;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (!newest && !member->login->rescue)
+			newest = member;
+	if (!newest)
+		return 0;
+	return member_find(sandbox, newest->stat.parent) ? newest->stat.parent : newest->pid;
+}
+
+/* Where they are counted differs between kernels. */
+static int64_t count_refusals(const struct sandbox *sandbox)
+{
+	return cgroup_number(sandbox, CGROUP_WORK, "pids.events", "max") +
+	       cgroup_number(sandbox, CGROUP_WORK, CGROUP_MAIN "/pids.events", "max") +
+	       cgroup_number(sandbox, CGROUP_WORK, CGROUP_RESERVE "/pids.events", "max");
+}
+
+static void tell_of_refusals(struct sandbox *sandbox)
+{
+	struct limit_hit hit = { .setting = SET_MAX_PROCESSES, .action = LIMIT_REFUSED };
+	int64_t living = (int64_t)sandbox->members.count, cap = sandbox->budget.processes;
+	int64_t refusals = count_refusals(sandbox), before = sandbox->cgroup.refusals;
+	int64_t in_pool = cgroup_number(sandbox, CGROUP_POOL, "pids.current", NULL);
+
+	sandbox->cgroup.refusals = refusals;
+	hit.pid = last_to_fork(sandbox);
+	if (in_pool > 0 &&
+	    in_pool >= (hit.cap = cgroup_number(sandbox, CGROUP_POOL, "pids.max", NULL))) {
+		hit.setting = SET_MAX_TASKS;
+		hit.scope = SCOPE_POOL;
+		hit.use = in_pool;
+	} else if (!sandbox->terms.of[SET_ENFORCE] && !limit_covers(cap, living)) {
+		hit.use = living;
+	} else if (refusals > before && cap != SETTING_OFF && !sandbox->notices.tasks_full) {
+		sandbox->forks.refused = clock_now();
+		hit.use = MAX(cap, living);
+	} else {
+		return;
+	}
+	notice_limit(sandbox, &hit);
+}
+
+/* A fork can take the room of a thread that has just ended, or is about to start. */
+static void end_excess(struct sandbox *sandbox)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t allowed =
+		limit_or_most(sandbox, sandbox->budget.processes) + take_census(sandbox).spare;
+	struct member *member;
+	int64_t living = 0;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		living += !member->dying;
+	/* The last limit was in the kernel until now. */
+	cgroup->ceiling = decide_ceiling(cgroup->ceiling, MAX(allowed, cgroup->allowed), living);
+	cgroup->allowed = allowed;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (living <= cgroup->ceiling)
+			break;
+		if (member->dying || member->leader)
+			continue;
+		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
+							   .action = LIMIT_KILLED,
+							   .use = living--,
+							   .pid = member->pid });
+		member->dying = true;
+		member_signal(member, SIGKILL);
+	}
+}
+
+static bool is_outrunning(const struct member *member, int64_t now)
+{
+	return member->login->ending && now - member->login->kill_at >= OUTRUN_TIME &&
+	       !member->dying;
+}
+
+/* Nobody forks between the list and the signals, and a process that has SIGKILL cannot. */
+static void end_outrunners(struct sandbox *sandbox)
+{
+	int64_t now = clock_now();
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (is_outrunning(member, now))
+			break;
+	if (!member ||
+	    cgroup_put_limit(sandbox,
+			     member->login->rescue ? CGROUP_PIDS_MAX : CGROUP_MAIN_PIDS_MAX, 0) < 0)
+		return;
+	kernel_tasks_sweep(sandbox);
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (!is_outrunning(member, now))
+			continue;
+		member->dying = true;
+		member_signal(member, SIGKILL);
+	}
+	apply_or_log(sandbox);
+	sandbox->cgroup.refusals = count_refusals(sandbox);
+}
+
+void kernel_tasks_enforce(struct sandbox *sandbox)
+{
+	struct members *members = &sandbox->members;
+	struct member *member;
+
+	/* In this order: a call that is over by now has left a thread that is counted below. */
+	grants_expire(&sandbox->forks);
+	LIST_FOREACH(member, &members->all, link) {
+		if (member->threads == 0 && member->stat.threads <= 1)
+			continue;
+		sandbox->cgroup.had_threads = true;
+		book_threads(&sandbox->forks, member, 0);
+	}
+	if (!sandbox->cgroup.had_threads)
+		members->peak = MAX(members->peak,
+				    (size_t)cgroup_number(sandbox, CGROUP_WORK, "pids.peak", NULL));
+	end_excess(sandbox);
+	apply_or_log(sandbox);
+	tell_of_refusals(sandbox);
+	end_outrunners(sandbox);
+}

@@ -1,0 +1,98 @@
+/* max_cpu without a cgroup: while the balance is in debt, running threads are held and forks wait.
+ */
+#include "supervisor/budget/metered_cpu.h"
+
+#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/tracer.h"
+#include "supervisor/state/lookup.h"
+#include "supervisor/state/notice.h"
+
+/* Beyond this debt, members are held even if they are asleep whenever the meter looks. */
+#define DEEP_DEBT (500 * MSEC)
+
+/* CPU time that a process may use while the throttle is trying to hold it. */
+#define RUNAWAY (3 * SECOND)
+
+static void settle(struct sandbox *sandbox)
+{
+	struct cpu *cpu = &sandbox->cpu;
+	int64_t now = clock_now(), own_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	int64_t elapsed = MIN(now - cpu->settled, 60 * SECOND);
+	/* A flood of trapped calls must not buy CPU time at the supervisor's expense. */
+	int64_t overhead = MAX(own_time - cpu->own_time - (cpu->owed + elapsed / 4) / 10, 0);
+
+	cpu_settle(sandbox, cpu->owed + overhead);
+	cpu->owed = 0;
+	cpu->own_time = own_time;
+}
+
+static void hold_members(struct sandbox *sandbox, bool tried_before)
+{
+	bool deep = sandbox->paused ||
+		    sandbox->cpu.balance < -decide_share(cpu_terms_of(sandbox), DEEP_DEBT);
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (member->dying || (member->ran == 0 && member->stat.state != 'R'))
+			continue;
+		member->ran_in_debt += tried_before ? member->ran : 0;
+		if (sandbox->paused ||
+		    member->ran_in_debt < RUNAWAY * MAX(member->stat.threads / 16, 1)) {
+			tracer_hold(sandbox, member, deep);
+			continue;
+		}
+		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_CPU,
+							   .action = LIMIT_KILLED,
+							   .pid = member->pid });
+		member->dying = true;
+		member_signal(member, SIGKILL);
+	}
+}
+
+static void release_members(struct sandbox *sandbox)
+{
+	struct member *member;
+
+	tracer_release(sandbox);
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		member->ran_in_debt = 0;
+		/* It has not run since, which matters to cpu_part(). */
+		if (member->stat.state == 'R')
+			member->sampled = clock_now();
+	}
+	sandbox->meter.stirred = true;
+	sandbox->meter.busy_threads = sandbox->meter.cores;
+	sandbox->forks.due = 0;
+}
+
+void metered_cpu_enforce(struct sandbox *sandbox)
+{
+	struct cpu *cpu = &sandbox->cpu;
+	bool was_in_debt = cpu->in_debt;
+
+	settle(sandbox);
+	cpu->in_debt = sandbox->budget.cpu != SETTING_OFF &&
+		       decide_in_debt(cpu_terms_of(sandbox), cpu->balance, was_in_debt);
+	if (cpu->in_debt && !was_in_debt)
+		notice_throttle(sandbox);
+	if (cpu->in_debt && !sandbox->terms.of[SET_ENFORCE]) {
+		cpu->in_debt = false;
+		cpu->balance = 0;
+	}
+	if (cpu->in_debt || sandbox->paused)
+		hold_members(sandbox, was_in_debt);
+	else if (was_in_debt)
+		release_members(sandbox);
+}
+
+void metered_cpu_pause(struct sandbox *sandbox, bool paused)
+{
+	struct member *member;
+
+	if (!paused) {
+		release_members(sandbox);
+		return;
+	}
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		tracer_hold(sandbox, member, true);
+}

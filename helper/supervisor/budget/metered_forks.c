@@ -1,0 +1,185 @@
+/*
+ * max_processes without a cgroup.
+ *
+ * The kernel says who is about to fork, but not what came of it. So each fork that is allowed (a
+ * grant) counts as a process until it is known to be over and its child has been looked for among
+ * the pids given out since. The sum never falls below the truth, which makes the cap exact; and a
+ * fork is refused only on the count of living members, which makes the refusal just. In between,
+ * it waits.
+ */
+#include "supervisor/budget/metered_forks.h"
+
+#include "supervisor/budget/decide.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/grants.h"
+#include "supervisor/budget/members.h"
+#include "supervisor/budget/pacing.h"
+#include "supervisor/state/notice.h"
+
+/* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
+#define SWEEP_GAP (8 * MSEC)
+#define SWEEP_GAP_WITH_CPU_CAP MSEC
+/* Except that, for the odd command's sake, this much of its share of that time may go unseen. */
+#define UNSEEN_PERCENT 4
+#define UNSEEN_PERIOD (10 * SECOND)
+#define SWEEP_GAP_MAX (250 * MSEC)
+/* After a longer gap the pids may have gone all the way round. */
+#define WRAP_TIME (500 * MSEC)
+
+static bool is_searching(const struct forks *forks)
+{
+	return forks->grant_count > 0 || forks->finished > 0;
+}
+
+void metered_forks_sweep(struct sandbox *sandbox)
+{
+	struct forks *forks = &sandbox->forks;
+	int64_t now = clock_now();
+	pid_t from = now - forks->swept > WRAP_TIME ? -1 : forks->from;
+
+	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
+		members_collect_dead(sandbox);
+		return;
+	}
+	/* In this order: a fork that is over by now has a child that the search below will see. */
+	grants_expire(forks);
+	forks->swept = now;
+	forks->from = forks->cursor = members_last_pid(sandbox);
+	/* What could not be read stays counted, and is looked for again. */
+	forks->finished = members_discover(sandbox, from, forks->cursor);
+	if (forks->finished > 0)
+		forks->from = from;
+	for (size_t i = 0; i < forks->grant_count; i++)
+		forks->from = forks->grants[i].from > forks->cursor
+				      ? -1
+				      : MIN(forks->from, forks->grants[i].from);
+}
+
+/* How long a new child may run before it is looked for. */
+static int64_t first_gap(struct sandbox *sandbox, int64_t now)
+{
+	struct forks *forks = &sandbox->forks;
+	int64_t gap = MAX(pacing_leeway(sandbox), SWEEP_GAP), added, earned;
+
+	if (sandbox->budget.cpu == SETTING_OFF)
+		return gap;
+	/* A child that nobody waits for takes its CPU time with it, which may be every core's. */
+	added = forks->unseen_until > now ? 0 : gap * sandbox->meter.cores;
+	earned = MAX(forks->unseen_earned, now - UNSEEN_PERIOD) +
+		 added * 100 / sandbox->budget.cpu * 100 / UNSEEN_PERCENT;
+	if (earned > now)
+		return SWEEP_GAP_WITH_CPU_CAP;
+	forks->unseen_earned = earned;
+	if (added)
+		forks->unseen_until = now + gap;
+	return MIN(gap, forks->unseen_until - now);
+}
+
+static void allow(struct sandbox *sandbox, const struct call *call)
+{
+	struct forks *forks = &sandbox->forks;
+	int64_t now = clock_now();
+
+	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
+		forks->from = forks->cursor = members_last_pid(sandbox);
+		forks->swept = now;
+	}
+	if (!grants_add(forks, (struct grant){ .tid = call->tid, .from = forks->cursor })) {
+		call_fail(call, ENOMEM);
+		return;
+	}
+	call_continue(call);
+	forks->gap = first_gap(sandbox, now);
+	due_by(&forks->due, now + forks->gap);
+	pacing_wake(sandbox);
+}
+
+static bool is_frozen(const struct sandbox *sandbox)
+{
+	return sandbox->paused || sandbox->cpu.in_debt;
+}
+
+static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
+			       int64_t now)
+{
+	return decide_fork(&(struct fork_facts){
+		.cap = forks_cap(sandbox, waiter->login),
+		.living = sandbox->members.count,
+		.unsettled = sandbox->forks.finished + sandbox->forks.counted_grants,
+		.doomed = waiter->login->ending && now >= waiter->login->kill_at,
+		.held = is_frozen(sandbox),
+		.enforced = sandbox->terms.of[SET_ENFORCE],
+		.waited = now - waiter->since });
+}
+
+/* Returns false if the fork has to go on waiting. */
+static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
+{
+	enum fork_verdict verdict = judge(sandbox, waiter, now);
+	struct forks *forks = &sandbox->forks;
+	const struct call *call = &waiter->call;
+
+	if (verdict == FORK_WAIT) {
+		if (is_frozen(sandbox))
+			waiter->since = now;
+		else
+			due_by(&forks->due, now + MSEC);
+		return false;
+	}
+	if (verdict == FORK_DOOMED) {
+		call_fail(call, EAGAIN);
+		return true;
+	}
+	if (verdict == FORK_OVER_CAP)
+		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
+							   .action = LIMIT_REFUSED,
+							   .use = (int64_t)sandbox->members.count,
+							   .pid = call->tid });
+	if (verdict == FORK_ALLOW || !sandbox->terms.of[SET_ENFORCE]) {
+		allow(sandbox, call);
+		return true;
+	}
+	call_fail(call, EAGAIN);
+	forks->refused = now;
+	forks->rest_until = decide_rest(forks->rest_until, now);
+	return true;
+}
+
+void metered_forks_settle(struct sandbox *sandbox)
+{
+	struct forks *forks = &sandbox->forks;
+	size_t kept = 0;
+	int64_t now;
+
+	metered_forks_sweep(sandbox);
+	now = clock_now();
+	if (is_searching(forks)) {
+		forks->gap = MIN(2 * forks->gap, SWEEP_GAP_MAX);
+		due_by(&forks->due, now + forks->gap);
+	}
+	for (size_t i = 0; i < forks->queue_count; i++)
+		if (!answer(sandbox, &forks->queue[i], now))
+			forks->queue[kept++] = forks->queue[i];
+	forks->queue_count = kept;
+}
+
+void metered_forks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	struct forks *forks = &sandbox->forks;
+	struct waiter waiter = { *call, login, clock_now() };
+
+	forks->finished += grants_retire(forks, call->tid);
+	if (forks_have_room(sandbox, login) &&
+	    judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
+		allow(sandbox, call);
+		return;
+	}
+	if (!ARRAY_GROW(forks->queue, forks->queue_count)) {
+		call_fail(call, ENOMEM);
+		return;
+	}
+	forks->queue[forks->queue_count++] = waiter;
+	/* Whatever thaws the sandbox makes the queue due. */
+	if (!is_frozen(sandbox))
+		due_by(&forks->due, forks->rest_until);
+}

@@ -1,0 +1,129 @@
+/*
+ * max_memory without a cgroup. There is no ledger: every figure is the kernel's. The cheap ones
+ * count a shared page once for each process, so they serve as an upper bound, and the exact ones
+ * are read when that bound passes the cap. Nothing is killed or refused except on exact figures.
+ */
+#include "supervisor/budget/metered_memory.h"
+
+#include <sys/sysinfo.h>
+
+#include "supervisor/budget/memory.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/budget/pacing.h"
+#include "supervisor/budget/shortage.h"
+
+/* Exact figures that nothing depends on take at most this part of the time. */
+#define LEISURE_RATIO 100
+#define LEISURE_GAP (250 * MSEC)
+#define LEISURE_STEP MIB
+/* Just under the cap, this much must have moved before the page tables are walked again. */
+#define REMEASURE_STEP (2 * MIB)
+
+/*
+ * Whatever the sandbox keeps outside its page tables shows in this figure of the whole host. It
+ * says when to look, and is never charged to anyone.
+ */
+static void watch_host_shared(struct memory *memory)
+{
+	struct sysinfo host;
+	int64_t shared, grown;
+
+	if (sysinfo(&host) < 0)
+		return;
+	shared = (int64_t)host.sharedram * host.mem_unit;
+	/* Only rises are added: what others free must not hide what this sandbox takes. */
+	grown = memory->measured_at ? MAX(shared - memory->host_shared, 0) : 0;
+	memory->host_shared = shared;
+	memory->host_shared_grown += grown;
+	memory->changed |= grown > 0;
+}
+
+void metered_memory_measure(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
+
+	watch_host_shared(memory);
+	memory->host_shared_grown = 0;
+	memory_weigh(sandbox);
+	memory->measured = memory->used;
+	memory->peak = MAX(memory->peak, memory->used);
+	memory->measured_cpu = sandbox->cpu.total;
+	/* Whoever asked for the figure, it is the next poll that acts on it. */
+	if (!limit_covers(sandbox->budget.memory, memory->used))
+		pacing_wake(sandbox);
+}
+
+bool metered_memory_fits(struct sandbox *sandbox, int64_t bytes)
+{
+	const struct memory *memory = &sandbox->memory;
+	int64_t cap = sandbox->budget.memory;
+
+	/* Below the cap this is all the work there is. */
+	if (memory_at_most(sandbox) + memory->claimed + bytes <= cap)
+		return true;
+	meter_poll(sandbox);
+	if (memory_at_most(sandbox) + memory->claimed + bytes <= cap)
+		return true;
+	memory_sample_claimants(sandbox);
+	if (memory->changed)
+		metered_memory_measure(sandbox);
+	return memory->used + memory->claimed + bytes <= cap;
+}
+
+/* A small command leaves the estimate as good as it was, and costs less than a walk would. */
+static bool may_have_drifted(const struct sandbox *sandbox)
+{
+	const struct memory *memory = &sandbox->memory;
+
+	return memory->changed &&
+	       (memory->shared_memory > 0 || memory->lazy ||
+		memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
+		llabs(memory->used - memory->measured) >= LEISURE_STEP ||
+		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
+}
+
+void metered_memory_rest(struct sandbox *sandbox)
+{
+	if (may_have_drifted(sandbox))
+		memory_refresh(sandbox);
+	memory_show(sandbox);
+}
+
+static bool must_measure(const struct sandbox *sandbox, int64_t allowed)
+{
+	const struct memory *memory = &sandbox->memory;
+
+	if (memory_at_most(sandbox) <= allowed)
+		return false;
+	if (memory->measured > allowed)
+		return sandbox->terms.of[SET_ENFORCE];
+	return memory->grown + memory->host_shared_grown >= REMEASURE_STEP;
+}
+
+void metered_memory_enforce(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
+	bool capped = sandbox->budget.memory != SETTING_OFF;
+	int64_t age = clock_now() - memory->measured_at;
+	const struct member *top = memory_victim(sandbox, BLAME_LARGEST);
+
+	shortage_watch_host(sandbox);
+	watch_host_shared(memory);
+	/* Writing to such a page makes no fault, and changes none of the cheap figures. */
+	memory->changed |= memory->lazy && sandbox->cpu.total > memory->measured_cpu;
+	if (top)
+		memory->peak = MAX(memory->peak, top->memory);
+	if ((capped && must_measure(sandbox, memory_allowance(sandbox))) ||
+	    (may_have_drifted(sandbox) &&
+	     age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
+		metered_memory_measure(sandbox);
+		/* No death frees a System V segment, so those beyond the cap are held against
+		 * nobody. */
+		if (capped)
+			memory_kill_until_it_fits(
+				sandbox,
+				memory->used - MAX(memory->segments - sandbox->budget.memory, 0),
+				memory_allowance(sandbox));
+	}
+	memory_show(sandbox);
+}

@@ -1,0 +1,111 @@
+/* What a limit did, in words. */
+#include "supervisor/state/limit_text.h"
+
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+
+#define SAY(...) text_format(event->text, sizeof(event->text), __VA_ARGS__)
+
+const char *limit_name(const struct limit_hit *hit)
+{
+	if (hit->scope == SCOPE_SANDBOX)
+		return setting_name(hit->setting);
+	if (hit->scope == SCOPE_POOL)
+		return hit->setting == SET_MAX_MEMORY ? "pool_memory" : "pool_tasks";
+	return hit->scope == SCOPE_SLICE ? "slice_memory" : "host_memory";
+}
+
+int64_t limit_cap(const struct sandbox *sandbox, const struct limit_hit *hit)
+{
+	if (hit->scope != SCOPE_SANDBOX || hit->setting == SET_MAX_CPU_TIME)
+		return hit->cap;
+	return hit->setting == SET_MAX_MEMORY	   ? sandbox->budget.memory
+	       : hit->setting == SET_MAX_CPU	   ? sandbox->budget.cpu
+	       : hit->setting == SET_MAX_PROCESSES ? sandbox->budget.processes
+						   : sandbox->terms.of[hit->setting];
+}
+
+static void describe_kernel_kill(const struct sandbox *sandbox, const struct limit_hit *hit,
+				 struct limit_event *event, const char *who)
+{
+	struct short_text cap = text_size(MAX(limit_cap(sandbox, hit), 0));
+
+	if (hit->scope == SCOPE_SANDBOX)
+		SAY("max_memory is %s and %s is in use: killed %s, as the kernel chose", cap.text,
+		    text_size(hit->use).text, who);
+	else if (hit->scope == SCOPE_POOL)
+		SAY("the pool %s ran out of its %s of memory: the kernel killed %s",
+		    sandbox->cgroup.files.pool, cap.text, who);
+	else if (hit->scope == SCOPE_SLICE)
+		SAY("a memory limit that the host sets above the sandbox was reached: the kernel "
+		    "killed %s",
+		    who);
+	else
+		SAY("the host ran out of memory: the kernel killed %s", who);
+}
+
+static void describe_memory(const struct sandbox *sandbox, const struct limit_hit *hit,
+			    struct limit_event *event, const char *who)
+{
+	struct short_text cap = text_size(sandbox->budget.memory), use = text_size(hit->use);
+	char files[80] = "";
+
+	if (hit->in_files >= hit->use / 4 && hit->in_files > 0)
+		text_format(files, sizeof(files), "; files in memory, as in /dev/shm, take %s",
+			    text_size(hit->in_files).text);
+	if (hit->action == LIMIT_REFUSED)
+		SAY("max_memory is %s and %s is in use: refused %s more to %s%s", cap.text,
+		    use.text, text_size(hit->amount).text, who, files);
+	else if (hit->as_writer)
+		SAY("max_memory is %s and %s is in use: killed %s, which was adding to it%s",
+		    cap.text, use.text, who, files);
+	else
+		SAY("max_memory is %s and %s is in use: killed %s, the largest process at %s%s",
+		    cap.text, use.text, who, text_size(hit->amount).text, files);
+}
+
+void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
+		    struct limit_event *event)
+{
+	int64_t cap = limit_cap(sandbox, hit);
+	char who[96] = "a process", name[64];
+
+	if (hit->pid)
+		text_format(who, sizeof(who), "%s (pid %d)",
+			    text_escape(name, sizeof(name), event->command), hit->pid);
+	if (hit->by_kernel)
+		describe_kernel_kill(sandbox, hit, event, who);
+	else if (hit->setting == SET_MAX_MEMORY)
+		describe_memory(sandbox, hit, event, who);
+	else if (hit->setting == SET_MAX_CPU)
+		SAY("max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", cap, who);
+	else if (hit->setting == SET_MAX_CPU_TIME)
+		SAY("max_cpu_time is %s: killed %s", text_duration(cap).text, who);
+	else if (hit->scope == SCOPE_POOL)
+		SAY("the pool %s has all of its %" PRId64 " processes and threads: %s cannot start "
+		    "another",
+		    sandbox->cgroup.files.pool, cap, who);
+	else if (hit->setting == SET_MAX_TASKS)
+		SAY("max_tasks is %" PRId64 " and %" PRId64 " processes and threads are running, "
+		    "%" PRId64 " of them in %s: no more can start",
+		    cap, hit->use, hit->amount, who);
+	else if (hit->action == LIMIT_KILLED)
+		SAY("max_processes is %" PRId64 " and %" PRId64
+		    " are running: killed %s, the newest",
+		    cap, hit->use, who);
+	else
+		SAY("max_processes is %" PRId64 " and %" PRId64
+		    " are running: %s cannot start another",
+		    cap, hit->use, who);
+}
+
+void limit_describe_reserve(const struct sandbox *sandbox, char *out, size_t size)
+{
+	enum setting_id full = sandbox->forks.pressed_by;
+
+	text_format(out, size,
+		    "the sandbox is at its %s, so this login has a small reserve: look with "
+		    "`sandlock status`, and end something with `kill` or `sandlock stop --others`",
+		    setting_name(full));
+}

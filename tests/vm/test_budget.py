@@ -1,0 +1,109 @@
+"""The budget where the kernel holds it: who is ended, and what they are told."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support import login, processes, run, sandlock, sandlock_json, ssh, start, wait_until
+from support.modes import needs_cgroup
+from support.sandboxes import MIB, hold, hung
+
+pytestmark = needs_cgroup
+
+
+def memory_in_use():
+    return sandlock_json("status", "student1")["memory_bytes"]
+
+
+FILLERS = {
+    "dd": "dd if=/dev/zero of=/dev/shm/fill bs=1M count=400",
+    "fallocate": "fallocate -l 400M /dev/shm/fill",
+    "split": "head -c 400M /dev/zero | split -b 1M - /dev/shm/fill",
+}
+
+
+@pytest.mark.parametrize("culprit", FILLERS)
+def test_whoever_fills_a_tmpfs_ends_and_the_shell_can_tidy_up(policy, syslog, culprit):
+    policy.confine(max_memory="128M")
+    shell = login("student1")
+    shell.run("tmux new-session -d").ok()
+    result = shell.run(FILLERS[culprit])
+    assert result.status != 0 and f"killed {culprit} (pid" in result.out
+    assert "files in memory" in result.out
+    held = sum(path.stat().st_blocks * 512 for path in Path("/dev/shm").glob("fill*"))
+    assert held <= memory_in_use() <= held + 16 * MIB and held <= 173 * MIB
+    assert ssh("student1", "echo in").ok() == "in"
+    shell.run("tmux has-session && rm -f /dev/shm/fill*").ok()
+    assert "done 100" in shell.run("eat malloc 100 < /dev/null").out
+    assert len(syslog.lines("action=killed")) == 1
+
+
+def test_whoever_fills_socket_buffers_ends_alone(policy, syslog):
+    policy.confine(max_memory="128M")
+    shell = login("student1")
+    shell.run("tmux new-session -d").ok()
+    assert "done" in shell.run("eat sockets 50 < /dev/null").out
+    assert re.search(r"killed eat \(pid", shell.run("eat sockets 180 < /dev/null").out)
+    shell.run("tmux has-session").ok()
+    assert len(syslog.lines("action=killed")) == 1
+
+
+def test_a_private_tmp_and_the_page_cache_are_free(policy, syslog):
+    policy.confine(max_memory="64M", private_tmp="150M")
+    fill = "head -c 140M /dev/zero > /tmp/a && cp /tmp/a ~/a && eat malloc 50"
+    assert ssh("student1", fill).ok() == "done 50"
+    assert not syslog.lines("action=killed")
+
+
+def test_forks_and_the_cap_need_no_supervisor(policy):
+    policy.confine(max_processes=10, max_memory="64M", max_cpu=90)
+    job = hold("student1", "echo ready; read; trap : CHLD; exec forks fill 50")
+    with hung("student1"):
+        job.send_line()
+        assert job.read_line() == "10 EAGAIN"
+
+
+def test_a_job_that_starts_in_a_sleeping_sandbox_is_noticed(policy, syslog):
+    policy.confine(max_cpu_time=2)
+    job = hold("student1", "echo ready; read; sh -c 'while :; do :; done'; echo $?")
+    supervisor = Path(f"/proc/{sandlock_json('status', 'student1')['supervisor_pid']}/syscall")
+    wait_until(lambda: supervisor.read_text().split()[3:4] == ["0xffffffff"], "a wait without end")
+    job.send_line()
+    assert job.read_line() == "137"
+    syslog.wait("limit=max_cpu_time action=killed")
+
+
+def test_threads_start_although_the_cap_was_lowered_beneath_the_count(policy):
+    policy.confine(max_processes=20)
+    job = hold(
+        "student1", "sleep 99 & sleep 99 & sleep 99 & echo ready; read; exec forks threads 20"
+    )
+    sandlock("restrict", "student1", "--max-processes", "2", "--force").ok()
+    job.send_line()
+    assert job.read_line() == "20" and len(processes("student1", "sleep")) == 3
+
+
+def test_when_the_kernel_acts_first_its_victim_is_named(policy, syslog):
+    policy.confine(max_memory="64M")
+    job = hold("student1", "eat small 20 < <(sleep 99) > /dev/null & echo ready; exec cat")
+    wait_until(lambda: memory_in_use() > 20 * MIB)
+    place = Path(f"/proc/{processes('student1', 'cat')[0].pid}/cgroup").read_text()[3:].strip()
+    Path(f"/sys/fs/cgroup{place}/memory.max").write_text("12M")
+    syslog.wait(r"limit=max_memory action=killed .*pid=[1-9]\d* command=eat")
+    assert job.finish("alive").out == "alive"
+
+
+@pytest.mark.parametrize("cgroup", ["auto", "off"])
+def test_when_the_host_runs_out_confined_work_goes_and_is_told_so(policy, syslog, cgroup):
+    policy.confine(max_memory="400M", cgroup=cgroup)
+    shell = login("student1")
+    # Its parent never waits, so that any kernel can say how it died.
+    shell.run("(eat small 300 < <(sleep 200) > held & sleep 0.2; kill -STOP $!) &")
+    wait_until(lambda: memory_in_use() > 300 * MIB)
+    service = start("exec eat small 500")
+    assert service.read_line() == "done 500"
+    # The kernel then chooses as it does when nothing is left.
+    run("echo f > /proc/sysrq-trigger").ok()
+    shell.expect(r"sandlock: the host ran out of memory: the kernel killed eat \(pid \d+\)")
+    syslog.wait("limit=host_memory action=killed")
+    assert len(processes("root", name="eat")) == 2 and not syslog.lines("limit=max_memory")
