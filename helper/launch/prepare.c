@@ -8,6 +8,7 @@
 
 #include "launch/broker.h"
 #include "launch/cgroup/setup.h"
+#include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
@@ -103,6 +104,8 @@ static int start_sandbox(struct launch *p, struct error *err)
 	int built;
 
 	p->how->started = true;
+	p->walls.counts_in_kernel =
+		systemd_is_running() && spec_number(p->spec, SET_CGROUP) != CGROUP_OFF;
 	if ((early && walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
 	    supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
@@ -148,6 +151,23 @@ static int join_sandbox(struct launch *p, const struct join *join, struct welcom
 			return -1;
 		(void)nanosleep(&pause, NULL);
 	}
+}
+
+/* A filter that was compiled before the sandbox had its cgroup rests on a guess. */
+static int fit_ticket(struct launch *p, const struct welcome *welcome, struct error *err)
+{
+	bool guess = p->walls.counts_in_kernel;
+	struct ticket *ticket = p->ticket;
+
+	for (size_t i = 0; i < ticket->limit_count; i++)
+		if (ticket->limits[i].resource == RLIMIT_NPROC)
+			ticket->limits[i].value += welcome->spare_tasks;
+	ticket->yields_memory = p->spec->kind == SPEC_LOGIN && spec_number(p->spec, SET_ENFORCE);
+	p->walls.counts_in_kernel = welcome->has_cgroup && welcome->counts_in_kernel;
+	if (!p->child.started)
+		return build_filter(p, err);
+	return guess == p->walls.counts_in_kernel ? 0
+						  : filter_build(p->spec, &p->walls, ticket, err);
 }
 
 static int send_walls(struct launch *p, struct error *err)
@@ -238,7 +258,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	if (broker_start(spec, ticket, how->deadline, err) < 0)
 		return -1;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
-	    (!p.child.started && build_filter(&p, err) < 0) ||
+	    fit_ticket(&p, &welcome, err) < 0 ||
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 ||
 	    network_set_up(spec, &p.connection, &welcome, &p.walls, ticket, how->deadline, err) <
 		    0 ||

@@ -85,20 +85,22 @@ static int become(const struct system_account *system, const struct account *use
 	return 0;
 }
 
-int harden_drop_privileges(const struct system_account *system, const struct account *user,
+int harden_drop_privileges(const struct system_account *system, const struct spec *spec,
 			   struct error *err)
 {
+	/* Each is switched on for one call: see affinity.c, cgroup.c, shared_memory.c, brk_limit.c.
+	 */
+	uint64_t on_demand = CAP_BIT(CAP_SYS_NICE) | CAP_BIT(CAP_CHECKPOINT_RESTORE);
 	struct caps caps;
 
 	if (caps_get(&caps) < 0)
 		return fail_errno(err, "cannot read capabilities");
-	if (system && become(system, user, &caps, err) < 0)
+	if (system && become(system, &spec->account, &caps, err) < 0)
 		return -1;
 	caps.effective = caps.permitted & (CAP_BIT(CAP_KILL) | INSPECT_CAPS);
-	/* Each is switched on for a single call: see affinity.c, cgroup.c and shared_memory.c. */
-	caps.permitted =
-		caps.effective |
-		(caps.permitted & (CAP_BIT(CAP_SYS_NICE) | CAP_BIT(CAP_CHECKPOINT_RESTORE)));
+	if (spec_limited(spec, SET_MAX_MEMORY) && spec_number(spec, SET_CGROUP) != CGROUP_OFF)
+		on_demand |= CAP_BIT(CAP_SYS_RESOURCE);
+	caps.permitted = caps.effective | (caps.permitted & on_demand);
 	caps.inheritable = 0;
 	if (caps_set(&caps) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0)
 		return fail_errno(err, "the supervisor cannot drop its privileges");
@@ -113,6 +115,7 @@ static const char *const allowed[] = {
 	/* /proc, terminals and the view. */
 	"openat", "getdents64", "newfstatat", "fstat", "statx", "readlink", "readlinkat", "lseek",
 	"pread64", "pwrite64", "ftruncate", "fchmod", "fcntl", "memfd_create", "unlinkat", "sysinfo",
+	"fstatfs",
 	/* The history. */
 	"fallocate",
 	/* The members. */
@@ -127,6 +130,7 @@ static const char *const allowed[] = {
 	"clone", "pipe2", "prctl", "set_robust_list", "brk", "mmap", "mremap", "munmap", "madvise",
 	"futex", "getpid", "geteuid", "gettid", "getrandom", "exit", "exit_group",
 #if __SIZEOF_LONG__ == 4
+	"fstatfs64",
 	"mmap2", "geteuid32", "fstatat64", "fstat64", "fcntl64", "_llseek", "ftruncate64", "sigreturn", "send",
 	"clock_gettime64", "clock_getres_time64", "clock_nanosleep_time64", "timer_settime64",
 	"timerfd_settime64", "ppoll_time64", "futex_time64",

@@ -6,6 +6,7 @@
 #include <sys/signalfd.h>
 
 #include "lib/base/log.h"
+#include "supervisor/budget/brk_limit.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/meter.h"
@@ -16,6 +17,7 @@
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/deadlines.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/greeting.h"
 #include "supervisor/logins/totals.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/events.h"
@@ -81,6 +83,8 @@ static int64_t run_due_work(struct sandbox *sandbox)
 		{ &sandbox->meter.due, meter_poll },
 		{ &sandbox->forks.due, forks_settle },
 		{ &sandbox->tracer.due, tracer_expire },
+		{ &sandbox->brk_limits.due, brk_limit_expire },
+		{ &sandbox->notices.greeting_due, greeting_look },
 		{ &sandbox->deadlines.due, deadlines_apply },
 		{ &sandbox->ending.due, ending_advance },
 		{ &sandbox->control.due, control_resume },

@@ -31,8 +31,8 @@ static int go_without(const struct spec *spec, struct ticket *ticket, const char
 	return ticket_cannot_enforce(ticket, spec, SET_CGROUP, lack, err);
 }
 
-int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline,
-		  const struct welcome *welcome, struct ticket *ticket, struct error *err)
+int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struct welcome *welcome,
+		  struct ticket *ticket, struct error *err)
 {
 	int64_t mode = spec_number(spec, SET_CGROUP);
 	struct cgroup_request request = { .uid = spec->account.uid,
@@ -62,5 +62,6 @@ int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline,
 		return 0;
 	if (cgroup_create(&request, &files, &lack) < 0)
 		return go_without(spec, ticket, lack.text, err);
+	welcome->has_cgroup = true;
 	return hand_over(ticket->fds[TICKET_SESSION], &files, deadline, err);
 }

@@ -7,5 +7,4 @@
 /* Gives a supervisor that was just `started` its scope and its cgroup, as far as the host has them.
  */
 MUST_CHECK int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline,
-			     const struct welcome *welcome, struct ticket *ticket,
-			     struct error *err);
+			     struct welcome *welcome, struct ticket *ticket, struct error *err);

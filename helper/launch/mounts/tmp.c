@@ -54,6 +54,10 @@ static int provide(struct builder *b)
 			text_size(bytes).text);
 	}
 	b->state.tmp_size = bytes;
+	/* So that the supervisor can tell these files from the memory that max_memory caps. */
+	if (b->walls->shared.fds[SHARED_TMP] < 0 &&
+	    (b->walls->shared.fds[SHARED_TMP] = openat(b->store, NAME, O_PATH | O_CLOEXEC)) < 0)
+		return fail_errno(b->err, "private_tmp: cannot open its file system");
 	return 0;
 }
 

@@ -66,6 +66,7 @@ static const struct field ticket_fields[] = {
 	{ FIELD(ticket, set_cores, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(ticket, no_new_privs, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(ticket, drop_capabilities, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(ticket, yields_memory, FIELD_BOOLEAN) },
 	{ FIELD(ticket, nice, FIELD_SIGNED), .essential = true },
 	{ FIELD(ticket, cores, FIELD_BYTES), .essential = true },
 	{ FIELD(ticket, pin_key, FIELD_BYTES), .essential = true },

@@ -42,6 +42,8 @@ struct ticket {
 	struct ticket_limit limits[TICKET_MAX_LIMITS];
 	uint32_t limit_count;
 	bool set_nice, set_cores, no_new_privs, drop_capabilities;
+	bool yields_memory; /* when the host or a pool runs out, it goes before what is not confined
+			     */
 	int nice;
 	cpu_set_t cores;
 	/*

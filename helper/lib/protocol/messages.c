@@ -80,6 +80,8 @@ static const struct field welcome_fields[] = {
 	{ FIELD(welcome, keeper, FIELD_SIGNED) },
 	{ FIELD(welcome, supervisor_uid, FIELD_UNSIGNED) },
 	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
+	{ FIELD(welcome, counts_in_kernel, FIELD_BOOLEAN) },
+	{ FIELD(welcome, spare_tasks, FIELD_UNSIGNED) },
 	{ NULL },
 };
 

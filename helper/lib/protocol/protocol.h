@@ -85,6 +85,8 @@ struct welcome {
 	pid_t supervisor, keeper;
 	uid_t supervisor_uid;
 	uint8_t has_cgroup;
+	uint8_t counts_in_kernel; /* with a cgroup it expects new threads, and no forks */
+	uint32_t spare_tasks;	  /* what a login to a full sandbox may have beyond max_tasks */
 };
 
 struct built_walls {

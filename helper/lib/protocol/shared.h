@@ -27,6 +27,7 @@ enum shared_fd {
 	SHARED_WORKSPACE = SHARED_VIEW + VIEW_FILE_COUNT, /* an unnamed run's hold on it */
 	SHARED_PRIVATE_NS,
 	SHARED_PRIVATE_FIREWALL, /* the connection to it */
+	SHARED_TMP,		 /* the file system of private_tmp */
 	SHARED_FD_COUNT
 };
 

@@ -54,6 +54,7 @@ enum setting_id {
 	SET_MAX_TOTAL_CPU_TIME,
 	SET_NET_ALLOW,
 	SET_NET_DENY,
+	SET_CPU_BURST,
 	SET_COUNT
 };
 

@@ -6,7 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/ending.h"
@@ -29,7 +29,7 @@ void narrow_apply(struct sandbox *sandbox)
 		meter_poll(sandbox);
 		sandbox->forks.due = 0;
 	}
-	if (cgroup_apply(sandbox) == 0)
+	if (backend_of(sandbox)->apply(sandbox) == 0)
 		return;
 	notice_log(sandbox, LOG_ERR, "failure", "reason=cgroup error=%s",
 		   log_value(strerror(errno)).text);
