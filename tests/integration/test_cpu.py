@@ -94,7 +94,7 @@ calls = {
     "send": lambda: ours.send(big),
     "sendmsg": lambda: ours.sendmsg(halves),
 }
-print("short:", *(name for _ in range(2) for name in calls if calls[name]() != len(big)), flush=True)
+print("short:", *(name for name in 2 * list(calls) if calls[name]() != len(big)), flush=True)
 to_pipe.communicate()
 ours.close()
 to_socket.wait()

@@ -7,7 +7,6 @@
 
 /* Shared by all the logins that began while the sandbox was full. */
 #define RESERVE_PROCESSES 8
-#define RESERVE_TASKS 16 /* sshd's own processes count among these */
 #define RESERVE_MEMORY (16 * MIB)
 
 /* Processes. */

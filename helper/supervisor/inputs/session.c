@@ -11,7 +11,6 @@
 #include "lib/enter/enter.h"
 #include "lib/protocol/messages.h"
 #include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/decide.h"
 #include "supervisor/budget/kernel.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
