@@ -161,7 +161,7 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 
 	for (size_t i = 0; i < ticket->limit_count; i++)
 		if (ticket->limits[i].resource == RLIMIT_NPROC)
-			ticket->limits[i].value += welcome->spare_tasks;
+			ticket->limits[i].value += MIN(welcome->spare_tasks, RESERVE_TASKS);
 	ticket->yields_memory = p->spec->kind == SPEC_LOGIN && spec_number(p->spec, SET_ENFORCE);
 	p->walls.counts_in_kernel = welcome->has_cgroup && welcome->counts_in_kernel;
 	if (!p->child.started)

@@ -79,6 +79,9 @@ struct join {
 	uint32_t traps; /* enum filter_trap */
 };
 
+/* Beyond max_tasks, for logins to a full sandbox. sshd's own processes count among them. */
+#define RESERVE_TASKS 16
+
 struct welcome {
 	struct tag tag;
 	struct shared shared;

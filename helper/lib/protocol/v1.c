@@ -66,8 +66,9 @@ static int put_join(struct v1_join *old, const struct join *join, struct error *
 static int put_walls(struct v1_walls *old, const struct built_walls *walls, struct message *message,
 		     struct error *err)
 {
+	/* It has no use for SHARED_TMP, which each login can open anew. */
 	for (size_t i = V1_SHARED_FDS; i < SHARED_MAX_FDS; i++)
-		if (walls->shared.fds[i] >= 0)
+		if (walls->shared.fds[i] >= 0 && i != SHARED_TMP)
 			return fail(err, PROTOCOL_TOO_OLD, "these walls");
 	memcpy(old->shared.fds, walls->shared.fds, sizeof(old->shared.fds));
 	memcpy(old->shared.data, walls->shared.data, sizeof(old->shared.data));
