@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, start, wait_until
 from support.modes import needs_cgroup
-from support.sandboxes import MIB, hold, hung
+from support.sandboxes import MIB, echoes, hold, hung
 
 pytestmark = needs_cgroup
 
@@ -90,7 +90,7 @@ def test_when_the_kernel_acts_first_its_victim_is_named(policy, syslog):
     place = Path(f"/proc/{processes('student1', 'cat')[0].pid}/cgroup").read_text()[3:].strip()
     Path(f"/sys/fs/cgroup{place}/memory.max").write_text("12M")
     syslog.wait(r"limit=max_memory action=killed .*pid=[1-9]\d* command=eat")
-    assert job.finish("alive").out == "alive"
+    assert echoes(job)
 
 
 @pytest.mark.parametrize("cgroup", ["auto", "off"])

@@ -10,6 +10,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/state/lookup.h"
 
 int cgroup_put(const struct sandbox *sandbox, enum cgroup_file file, const char *format, ...)
 {
@@ -71,9 +72,11 @@ int64_t cgroup_number(const struct sandbox *sandbox, enum cgroup_file folder, co
 	return cgroup_figure(&text, key);
 }
 
-int cgroup_admit(struct sandbox *sandbox, const struct member *member)
+int cgroup_admit(struct sandbox *sandbox, pid_t pid)
 {
-	enum cgroup_file file = member->login->rescue ? CGROUP_RESERVE_PROCS : CGROUP_MAIN_PROCS;
+	const struct member *member = member_find(sandbox, pid);
+	enum cgroup_file file =
+		member && member->login->rescue ? CGROUP_RESERVE_PROCS : CGROUP_MAIN_PROCS;
 	int errnum;
 
 	if (!cgroup_in_force(sandbox))
@@ -81,7 +84,7 @@ int cgroup_admit(struct sandbox *sandbox, const struct member *member)
 	/* A cpuset moves the process between cores, and a host's child is still root. */
 	if (caps_switch(CAP_SYS_NICE, true) < 0)
 		return -1;
-	errnum = cgroup_put(sandbox, file, "%d", member->pid) < 0 ? errno : 0;
+	errnum = cgroup_put(sandbox, file, "%d", pid) < 0 ? errno : 0;
 	/* A move is never refused, so a fork may have taken this one's room meanwhile. */
 	sandbox->cgroup.ceiling++;
 	sandbox->forks.due = 0;

@@ -10,8 +10,8 @@ static inline bool cgroup_in_force(const struct sandbox *sandbox)
 
 /* Those that return int give -1 with errno set on failure. */
 
-/* Moves a process that a host has started into the bounds. */
-MUST_CHECK int cgroup_admit(struct sandbox *sandbox, const struct member *member);
+/* Moves a member that a host has started into the bounds. */
+MUST_CHECK int cgroup_admit(struct sandbox *sandbox, pid_t pid);
 MUST_CHECK int cgroup_pin(struct sandbox *sandbox, const cpu_set_t *cores);
 void cgroup_kill(struct sandbox *sandbox);
 void cgroup_remove(struct sandbox *sandbox);

@@ -141,7 +141,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	member->leader = member->taken_in = true;
 	totals_enter(sandbox, login, pid);
 	greeting_expect(sandbox, login);
-	if (cgroup_admit(sandbox, member) < 0)
+	if (cgroup_admit(sandbox, pid) < 0)
 		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
 	return 0;
 }

@@ -141,7 +141,7 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 	}
 	member->taken_in = true;
 	greeting_expect(sandbox, login);
-	if (cgroup_admit(sandbox, member) < 0)
+	if (cgroup_admit(sandbox, member->pid) < 0)
 		call_fail(call, errno);
 	else
 		call_return(call, 0);
