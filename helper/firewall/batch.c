@@ -4,6 +4,7 @@
 #include <libnftnl/chain.h>
 #include <libnftnl/set.h>
 #include <libnftnl/table.h>
+#include <libnftnl/udata.h>
 #include <linux/netlink.h>
 
 #include "lib/base/text.h"
@@ -11,6 +12,7 @@
 
 /* After the site's connection tracking, which must know a reset, and before its NAT. */
 #define PRIORITY (-150)
+#define HOST_ORDER 1
 #define MAX_MESSAGE 1024
 #define MAX_BATCH (2 * (FIREWALL_MAX_RULES + FIREWALL_MAX_ANSWERS + 8) * MAX_MESSAGE)
 
@@ -208,6 +210,19 @@ static struct nftnl_set *set_start(const char *name)
 	return set;
 }
 
+/* Only for nft(8), which would otherwise list the keys with their bytes reversed. */
+static void note_host_order(struct nftnl_set *set)
+{
+	struct nftnl_udata_buf *note = nftnl_udata_buf_alloc(NFT_USERDATA_MAXLEN);
+
+	if (!got(note))
+		return;
+	table.failed |= !nftnl_udata_put_u32(note, NFTNL_UDATA_SET_KEYBYTEORDER, HOST_ORDER) ||
+			nftnl_set_set_data(set, NFTNL_SET_USERDATA, nftnl_udata_buf_data(note),
+					   nftnl_udata_buf_len(note)) < 0;
+	nftnl_udata_buf_free(note);
+}
+
 void batch_add_set(const char *name, uint32_t flags, uint32_t key_type, uint32_t key_size)
 {
 	struct nftnl_set *set = set_start(name);
@@ -218,8 +233,10 @@ void batch_add_set(const char *name, uint32_t flags, uint32_t key_type, uint32_t
 	nftnl_set_set_u32(set, NFTNL_SET_FLAGS, flags);
 	nftnl_set_set_u32(set, NFTNL_SET_KEY_TYPE, key_type);
 	nftnl_set_set_u32(set, NFTNL_SET_KEY_LEN, key_size);
-	if (flags & NFT_SET_MAP)
+	if (flags & NFT_SET_MAP) {
 		nftnl_set_set_u32(set, NFTNL_SET_DATA_TYPE, NFT_DATA_VERDICT);
+		note_host_order(set);
+	}
 	nftnl_set_nlmsg_build_payload(next_message(NFT_MSG_NEWSET, NLM_F_CREATE), set);
 	nftnl_set_free(set);
 }

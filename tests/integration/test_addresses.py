@@ -164,8 +164,10 @@ def test_accounts_share_one_hook_and_leave_one_by_one(policy, campus):
     first, second = prober(), prober("student2")
     assert ask(first, GOOD, BAD) == [OK, REFUSED] and ask(second, GOOD, BAD) == [REFUSED, OK]
     assert run("nft list ruleset").ok().count("hook output") == 1
+    uid = pwd.getpwnam("student1").pw_uid
+    chain = f"uid_{uid}"
+    assert f"{uid} : goto {chain}" in run("nft list ruleset").ok()
     first.finish().ok()
-    chain = f"uid_{pwd.getpwnam('student1').pw_uid}"
     wait_until(lambda: chain not in run("nft list ruleset").ok(), "the account's rules to go")
     reaches(lambda line: run(line, user="student1"), {BAD: OK})
     assert ask(second, GOOD, BAD) == [REFUSED, OK]
