@@ -4,7 +4,7 @@ import errno
 
 import pytest
 from support import wait_until
-from support.network import named, tables, tun
+from support.network import named, tables
 from test_faults import CAP, WALLS, can_fail, harm, needs_x86, points_of, sample, through_runuser
 from test_faults import STAGES, until_the_command, walls  # noqa: F401
 
@@ -19,13 +19,12 @@ NETWORKS = {
 def points(request, walls, policy, pam):  # noqa: F811
     """The calls from the first fork for the network until the helper is done."""
     policy.confine(**{**WALLS, **NETWORKS[request.param]})
-    with tun():
-        found = until_the_command(points_of(through_runuser, pam))
-        resolver = next(i for i, point in enumerate(found) if point.program == "sandlock-names")
-        first = next(i for i, p in enumerate(found) if p.process == found[resolver].process)
-        last = max(i for i, point in enumerate(found) if point.program == "sandlock-helper")
-        yield found[first : last + 1]
-        wait_until(lambda: not any(map(named, ["sandlock-", "pas"])), "every process to end")
+    found = until_the_command(points_of(through_runuser, pam))
+    resolver = next(i for i, point in enumerate(found) if point.program == "sandlock-names")
+    first = next(i for i, p in enumerate(found) if p.process == found[resolver].process)
+    last = max(i for i, point in enumerate(found) if point.program == "sandlock-helper")
+    yield found[first : last + 1]
+    wait_until(lambda: not any(map(named, ["sandlock-", "pas"])), "every process to end")
     assert tables() == []
 
 

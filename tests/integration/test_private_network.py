@@ -1,5 +1,6 @@
 """network = "private", and the lists in a run. Every server is the test's own."""
 
+import contextlib
 import os
 import pwd
 import signal
@@ -9,7 +10,7 @@ import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, supervisors
 from support import wait_until
 from support.network import DROPPED, FAR, HOST, MIRROR, MIRROR6, OK, OTHER, OTHER6, PROBE, REFUSED
-from support.network import TUN, UNKNOWN, ask, campus_network, named, reaches, serve, tables, tun
+from support.network import UNKNOWN, ask, campus_network, named, reaches, serve, tables
 from support.walls import as_student, expect, hold, python, run_flags, way_in
 
 GOOD, BAD = f"{MIRROR}:8001", f"{OTHER}:8001"
@@ -168,10 +169,18 @@ def test_a_run_inside_a_sandbox_is_refused_by_name(policy, campus):
 def test_it_works_on_a_host_with_no_default_route(policy):
     serve("127.0.0.1")
     policy.confine(network="private")
-    with tun():
-        reaches(as_student, {"127.0.0.1:8001": REFUSED})
-        shell = way_in("run", policy, None)(net_allow=["127.0.0.1:8001"])
-        reaches(shell, {"127.0.0.1:8001": OK, "127.0.0.1:8002": REFUSED})
+    reaches(as_student, {"127.0.0.1:8001": REFUSED})
+    shell = way_in("run", policy, None)(net_allow=["127.0.0.1:8001"])
+    reaches(shell, {"127.0.0.1:8001": OK, "127.0.0.1:8002": REFUSED})
+
+
+@contextlib.contextmanager
+def away(path):
+    os.rename(path, f"{path}.away")
+    try:
+        yield
+    finally:
+        os.rename(f"{path}.away", path)
 
 
 def test_what_is_missing_is_named_with_the_fix(policy, files, campus):
@@ -180,17 +189,14 @@ def test_what_is_missing_is_named_with_the_fix(policy, files, campus):
             assert result.status and "cannot enforce network" in result.text and fix in result.text
 
     policy.confine(network="private")
-    TUN.chmod(0o600)
-    refused("chmod 666")
-    TUN.unlink()
-    refused("modprobe tun")
-    os.rename("/usr/bin/pasta", "/usr/bin/pasta.away")
-    try:
+    with away("/dev/net/tun"):
+        refused("modprobe tun")
+        run("cp -a /dev/net/tun.away /dev/net/tun && chmod 600 /dev/net/tun").ok()
+        refused("chmod 666")
+    with away("/usr/bin/pasta"):
         refused("install the package passt")
         policy.confine(network="private", net_allow=[GOOD], best_effort=["network"])
         reaches(as_student, {GOOD: OK, BAD: REFUSED})
-    finally:
-        os.rename("/usr/bin/pasta.away", "/usr/bin/pasta")
 
 
 def test_the_example(policy, files, campus):

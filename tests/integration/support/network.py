@@ -1,9 +1,7 @@
 """A campus beyond the throwaway host: one more namespace, whose servers are the tests' own."""
 
 import contextlib
-import os
 import signal
-import stat
 from pathlib import Path
 
 import pytest
@@ -17,7 +15,6 @@ MIRROR, OTHER, FAR, DNS = "10.77.0.2", "10.77.0.3", "10.78.0.2", "10.77.0.53"
 MIRROR6, OTHER6 = "fd77::2", "fd77::3"
 PORTS = (8001, 8002)
 NAMES = Path("/run/campus.hosts")
-TUN = Path("/dev/net/tun")
 
 # Every address and port greets a connection, and answers a datagram.
 _SERVE = f"""
@@ -109,19 +106,6 @@ class Campus:
 
 
 @contextlib.contextmanager
-def tun():
-    """The device as udev makes it, in the throwaway host's own /dev."""
-    made = not TUN.exists()
-    if made:
-        TUN.parent.mkdir(exist_ok=True)
-        os.mknod(TUN, stat.S_IFCHR, os.makedev(10, 200))
-        TUN.chmod(0o666)
-    yield
-    if made:
-        TUN.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
 def campus_network(files):
     """The host's default routes lead there, and nothing leads further."""
     if "default" in run("ip route; ip -6 route").ok():
@@ -145,7 +129,6 @@ def campus_network(files):
         configure("uplink", [HOST], ["fd77::1", "fe80::3"], [MIRROR, MIRROR6])
         serve(MIRROR, OTHER, FAR, MIRROR6, OTHER6, prefix=campus.inside)
         serve("127.0.0.1", "::1", HOST)
-        with tun():
-            yield campus
+        yield campus
     finally:
         run("ip link delete dev uplink").ok()
