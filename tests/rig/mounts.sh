@@ -43,7 +43,9 @@ mount_dev() {
 	for number in {0..63}; do
 		mknod -m 600 "$dev/loop$number" b 7 "$number"
 	done
-	mkdir $dev/{pts,shm}
+	mkdir $dev/{net,pts,shm}
+	# With the mode that udev gives it.
+	mknod -m 666 $dev/net/tun c 10 200
 	mount -n -t devpts -o newinstance,gid=5,mode=620,ptmxmode=666 devpts $dev/pts
 	mount -n -t tmpfs -o mode=1777,nosuid,nodev shm $dev/shm
 	ln -s /proc/self/fd $dev/fd
