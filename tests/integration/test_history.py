@@ -134,6 +134,15 @@ def test_an_ending_is_told_unless_the_user_asked_for_it(policy):
     assert "ended: the sandbox was stopped" in login("student1").greeting
 
 
+def test_an_ending_is_told_to_an_account_with_no_budget(policy):
+    policy.confine(timeout="1s", stop_grace=0)
+    visit(line="sleep 60")
+    policy.confine(timeout="1h")
+    shell = login("student1")
+    if "away" not in shell.greeting:
+        shell.expect("ended: timeout was reached")
+
+
 def test_damage_costs_only_the_damaged_records(policy):
     policy.confine(**CLASS)
     visit()
