@@ -110,6 +110,18 @@ static void a_shared_connection_admits_only_what_a_login_would(void **state)
 	assert_int_equal(decide_shared_session(&terms, 1, 0), SHARED_DENIED);
 }
 
+static void a_final_rule_ends_what_it_did_not_admit(void **state)
+{
+	(void)state;
+	assert_true(decide_final_ends(0, 100, true, false));
+	assert_true(decide_final_ends(0, 100, false, true));
+	assert_false(decide_final_ends(0, 100, false, false));
+	/* An edit during the exam, a second rule with more memory, and the next exam. */
+	assert_false(decide_final_ends(100, 100, true, true));
+	assert_false(decide_final_ends(100, 200, true, false));
+	assert_true(decide_final_ends(100, 200, true, true));
+}
+
 static void the_warning_comes_a_quarter_ahead_and_five_minutes_at_most(void **state)
 {
 	(void)state;
@@ -186,6 +198,7 @@ int main(void)
 		cmocka_unit_test(a_run_is_told_why_it_cannot_join),
 		cmocka_unit_test(a_run_that_joins_gets_all_that_it_asked_for),
 		cmocka_unit_test(a_shared_connection_admits_only_what_a_login_would),
+		cmocka_unit_test(a_final_rule_ends_what_it_did_not_admit),
 		cmocka_unit_test(the_warning_comes_a_quarter_ahead_and_five_minutes_at_most),
 		cmocka_unit_test(a_deadline_is_warned_of_once_and_met_exactly),
 		cmocka_unit_test(idleness_has_its_documented_thresholds),

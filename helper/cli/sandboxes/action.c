@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
@@ -54,7 +55,7 @@ void action_log(const char *event, const char *user, const char *run, const char
 	if (!run[0])
 		past_record(event, user, pairs);
 	log_system(LOG_NOTICE, "event=%s user=%s%s%s by_uid=%u %s", event, log_value(user).text,
-		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", getuid(), pairs);
+		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", caller_uid(), pairs);
 }
 
 void action_await(struct inventory *inventory)
@@ -145,10 +146,16 @@ static int choose(struct inventory *inventory, struct selection *selection,
 
 	/* Of several names, one that is not running is reported, as it would be alone. */
 	selection->with_absent |= selection->name_count > 1 && !action->nothing;
+	selection->with_absent |= action->for_managers && !selection_is_many(selection);
 	inventory->dry_run = selection->dry_run;
 	if ((action->all_by_default ? selection_find_visible(selection, inventory, err)
 				    : selection_find(selection, inventory, err)) < 0)
 		return -1;
+	for (size_t i = 0; action->for_managers && geteuid() != 0 && i < inventory->count; i++)
+		if (inventory->targets[i].address.uid == geteuid())
+			return fail(err,
+				    "only root and the account's managers can use `sandlock %s`",
+				    inventory->cli->command->name);
 	query_status(inventory, false, QUERY_SHORT_TIMEOUT);
 	known = inventory->count > 0 || selection->is_account || action->any_name;
 	if (!action->with_stopped)
@@ -173,6 +180,8 @@ int action_run(const struct cli *cli, struct selection *selection, const struct 
 		log_stderr("only root can use `sandlock %s`", cli->command->name);
 		return EXIT_FAILURE;
 	}
+	if (caller_is_delegated() && cli->conf_given)
+		cli_usage_error(cli, "a manager cannot choose the policy");
 	if (inventory_open(&inventory, cli, action->purpose, &err) < 0 ||
 	    choose(&inventory, selection, action, &err) < 0)
 		return cli_fail(&err);

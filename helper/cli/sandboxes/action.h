@@ -13,6 +13,7 @@ struct result {
 struct action {
 	enum inventory_purpose purpose;
 	bool root_only;
+	bool for_managers;   /* and root, but not for the account itself */
 	bool all_by_default; /* without NAME: all that the caller can see */
 	bool with_stopped;   /* those that are only a workspace too */
 	/* Printed if there was nothing to do. NULL makes a NAME that is not running an error. */

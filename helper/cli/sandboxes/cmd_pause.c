@@ -14,7 +14,7 @@ static void tell(const struct target *target, struct result *result, void *reque
 
 static int send_request(struct cli *cli, int argc, char **argv, enum wire_type request)
 {
-	static const struct action action = { INVENTORY_CHANGE, .root_only = true,
+	static const struct action action = { INVENTORY_CHANGE, .for_managers = true,
 					      .perform = perform, .tell = tell };
 	struct selection selection = { 0 };
 

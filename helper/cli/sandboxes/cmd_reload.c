@@ -1,8 +1,11 @@
 /* sandlock reload: applies the policy's budgets and deadlines to the sandboxes of logins. */
+#include <string.h>
+
 #include "cli/sandboxes/action.h"
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/caps.h"
+#include "lib/protocol/managers.h"
 
 /* What is left to say about one target. */
 struct plan {
@@ -45,12 +48,49 @@ static void foretell(struct target *target, const struct terms *terms)
 	report->budget = budget_lower(terms_budget(terms), report->narrowed);
 }
 
+static int send_timed(struct target *target, const struct terms *terms, struct timeline *timeline,
+		      struct error *err)
+{
+	struct timed_reload request = { .terms = *terms };
+	AUTO_FREE char *bytes = NULL;
+	size_t size;
+
+	if (timeline_pack(timeline, &bytes, &size, err) < 0)
+		return -1;
+	memcpy(request.timed_rules, bytes, size);
+	request.timed_rules_size = (uint32_t)size;
+	query_send(target, WIRE_TIMED_RELOAD, &request, QUERY_TIMEOUT);
+	return target->failed ? -1 : 0;
+}
+
+static int send_request(const struct inventory *inventory, struct target *target,
+			const struct terms *terms, struct timeline *timeline, struct error *err)
+{
+	if (timeline && target->connection.v1)
+		return fail(err, PROTOCOL_TOO_OLD, "rules in time, or managers");
+	if (inventory->dry_run) {
+		foretell(target, terms);
+		return 0;
+	}
+	/* A supervisor that is not told of managers refuses them, whoever can reach it. */
+	if (timeline &&
+	    managers_open_socket(&target->address, inventory->state_dir, timeline, err) < 0)
+		return -1;
+	if (timeline)
+		return send_timed(target, terms, timeline, err);
+	query_send(target, WIRE_RELOAD, terms, QUERY_TIMEOUT);
+	return target->failed ? -1 : 0;
+}
+
 static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan)
 {
 	struct wall_digests digests;
 	struct terms terms;
+	AUTO_FREE struct timeline *timeline = NULL;
 	int confined = inventory_terms(inventory, target, &terms, &digests, &target->err);
 
+	if (confined >= 0)
+		confined = inventory_timeline(inventory, target, &terms, &timeline, &target->err);
 	target->failed = confined < 0;
 	if (target->failed)
 		return;
@@ -63,10 +103,7 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 		terms.of[SET_MAX_CPU] = SETTING_OFF;
 		plan->waits[SET_MAX_CPU] = true;
 	}
-	if (inventory->dry_run)
-		foretell(target, &terms);
-	else
-		query_send(target, WIRE_RELOAD, &terms, QUERY_TIMEOUT);
+	target->failed = send_request(inventory, target, &terms, timeline, &target->err) < 0;
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */

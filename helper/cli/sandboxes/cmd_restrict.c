@@ -1,10 +1,14 @@
-/* sandlock restrict: lowers the budget of a running sandbox. */
+/* sandlock restrict: lowers the budget of a running sandbox, or of an account for some time. */
 #include "cli/common/flags.h"
-#include "cli/sandboxes/action.h"
+#include "cli/sandboxes/caller.h"
+#include "cli/sandboxes/lasting.h"
+#include "cli/sandboxes/show_overrides.h"
+#include "lib/spec/units.h"
 
 enum {
 	OPTION_FORCE = SELECTION_NEXT_OPTION,
-	OPTION_RESET
+	OPTION_RESET,
+	OPTION_FOR
 };
 
 /* The spellings and bounds are those of the policy. */
@@ -30,9 +34,9 @@ static void parse(struct cli *cli, int argc, char **argv, struct selection *sele
 						 { "max-cpu", required_argument, NULL, 'c' },
 						 { "force", no_argument, NULL, OPTION_FORCE },
 						 { "reset", no_argument, NULL, OPTION_RESET },
+						 { "for", required_argument, NULL, OPTION_FOR },
 						 SELECTION_OPTIONS,
 						 { 0 } };
-	bool asks = false;
 	int option;
 
 	while ((option = selection_option(selection, cli, argc, argv, "m:P:c:", options)) != -1) {
@@ -42,49 +46,129 @@ static void parse(struct cli *cli, int argc, char **argv, struct selection *sele
 			request->budget.processes = parse_limit(cli, SET_MAX_PROCESSES, optarg);
 		else if (option == 'c')
 			request->budget.cpu = parse_limit(cli, SET_MAX_CPU, optarg);
+		else if (option == OPTION_FOR)
+			request->seconds = lasting_parse_duration(cli, optarg);
 		request->force |= option == OPTION_FORCE;
 		request->reset |= option == OPTION_RESET;
-		asks = asks || option != OPTION_FORCE;
 	}
-	if (!asks)
+	if (budget_equal(request->budget, BUDGET_UNLIMITED) &&
+	    (request->seconds || !request->reset))
 		cli_usage_error(cli, "give --max-memory, --max-processes, --max-cpu or --reset");
 }
 
-static void perform(struct inventory *inventory, void *request)
+static bool raises(int64_t wanted, int64_t current)
 {
-	action_request(inventory, WIRE_RESTRICT, request);
+	return wanted != SETTING_OFF && !limit_covers(current, wanted);
+}
+
+static int change(const struct inventory *inventory, const struct target *target,
+		  struct overrides *overrides, const void *data, struct error *err)
+{
+	const struct restrict_request *request = data;
+	bool had_some = overrides_next_end(overrides, clock_unix());
+	struct budget current;
+	struct terms terms;
+	int confined;
+
+	if (request->reset)
+		overrides->restriction_count = 0;
+	if (!request->seconds)
+		return had_some;
+	confined = inventory_terms(inventory, target, &terms, NULL, err);
+	if (confined <= 0)
+		return confined < 0 ? -1 : fail(err, "the policy does not confine it");
+	current = budget_lower(terms_budget(&terms), overrides_budget(overrides, clock_unix()));
+	if (raises(request->budget.memory, current.memory) ||
+	    raises(request->budget.processes, current.processes) ||
+	    raises(request->budget.cpu, current.cpu))
+		return fail(err, "a limit is lower already, and restrict never raises a limit");
+	return overrides_restrict(overrides, request->budget, request->seconds, clock_unix(),
+				  request->by, err) < 0
+		       ? -1
+		       : 1;
+}
+
+static void log_change(const struct target *target, const void *data)
+{
+	const struct restrict_request *request = data;
+
+	action_log(request->reset ? "reset" : "restrict", target->account.name, "", "%s",
+		   overrides_log_restriction(&request->budget, request->seconds).text);
+}
+
+/* True if it means something for an account that has no running sandbox. */
+static bool touches_store(const struct restrict_request *request)
+{
+	return request->seconds || (request->reset && geteuid() == 0 &&
+				    budget_equal(request->budget, BUDGET_UNLIMITED));
+}
+
+struct restricting {
+	struct restrict_request request;
+	struct selection selection;
+};
+
+static void perform(struct inventory *inventory, void *context)
+{
+	const struct restricting *r = context;
+
+	if (!touches_store(&r->request)) {
+		action_request(inventory, WIRE_RESTRICT, &r->request);
+		return;
+	}
+	if (r->request.seconds && (r->selection.all || r->selection.group))
+		inventory_drop_runs(inventory);
+	lasting_perform(inventory,
+			&(struct lasting_change){ WIRE_RESTRICT, &r->request, change, log_change });
+	for (size_t i = 0; r->selection.name && i < inventory->count; i++)
+		if (!inventory->targets[i].failed && !inventory->targets[i].done)
+			inventory->targets[i].failed =
+				fail(&inventory->targets[i].err, "it has no running sandbox");
 }
 
 static void tell(const struct target *target, struct result *result, void *context)
 {
-	const struct restrict_request *request = context;
+	const struct restrict_request *request = &((const struct restricting *)context)->request;
+	const struct overrides *overrides = &target->overrides;
 
+	if (!target->done)
+		return;
 	result_say(result, "%s%s", request->reset ? "reset" : "restricted",
 		   target->report ? " to " : "");
 	if (target->report)
 		result_add_budget(result, target->report);
+	if (!request->seconds || !overrides->restriction_count)
+		return;
+	result_say(result, " until %s",
+		   units_time_text(overrides->restrictions[overrides->restriction_count - 1].until)
+			   .text);
+	overrides_add_json(result->json, overrides);
 }
 
 static int restrict_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct action action = { INVENTORY_CHANGE, .perform = perform, .tell = tell };
-	struct restrict_request request = { .budget = BUDGET_UNLIMITED };
-	struct selection selection = { 0 };
+	struct restricting r = { .request = { .budget = BUDGET_UNLIMITED, .by = caller_uid() } };
 
-	parse(cli, argc, argv, &selection, &request);
-	return action_run(cli, &selection, &action, &request);
+	parse(cli, argc, argv, &r.selection, &r.request);
+	r.selection.with_absent = touches_store(&r.request);
+	return action_run(cli, &r.selection, &action, &r);
 }
 
 const struct command command_restrict = {
 	.name = "restrict",
-	.summary = "Lower the memory, processes or CPU of a running sandbox",
-	.arguments = SELECTION_USAGE " [-m SIZE] [-P N] [-c PERCENT] [--force] [--reset]",
+	.summary = "Lower the memory, processes or CPU of a sandbox",
+	.arguments = SELECTION_USAGE
+	" [-m SIZE] [-P N] [-c PERCENT] [--for DURATION] [--force] [--reset]",
 	.help = "  -m, --max-memory SIZE\n"
 		"  -P, --max-processes N\n"
 		"  -c, --max-cpu PERCENT\n"
 		"                 the new limits; they hold until the sandbox ends\n"
+		"  --for DURATION\n"
+		"                 root, managers: they hold that long, across logouts and reboots\n"
 		"  --force        even below what is in use, which kills for memory\n"
-		"  --reset        root: go back to the policy's limits first\n" SELECTION_HELP,
+		"  --reset        root, managers: go back to the policy's limits "
+		"first\n" SELECTION_HELP,
 	.reports = true,
 	.main = restrict_main,
 };

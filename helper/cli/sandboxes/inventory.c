@@ -117,6 +117,17 @@ void inventory_drop_stopped(struct inventory *inventory)
 	inventory_keep(inventory, has_socket, NULL);
 }
 
+static bool is_of_logins(const struct target *target, const void *context)
+{
+	(void)context;
+	return !target_is_run(target);
+}
+
+void inventory_drop_runs(struct inventory *inventory)
+{
+	inventory_keep(inventory, is_of_logins, NULL);
+}
+
 void inventory_close(struct inventory *inventory)
 {
 	inventory_keep(inventory, NULL, NULL);

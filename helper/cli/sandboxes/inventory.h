@@ -4,6 +4,7 @@
 #include "cli/common/cli.h"
 #include "cli/common/pam_stack.h"
 #include "lib/protocol/client.h"
+#include "lib/protocol/timeline.h"
 #include "lib/workspace/workspace.h"
 
 enum target_state {
@@ -40,6 +41,7 @@ struct target {
 	int64_t deadline;
 	int64_t last_deadline; /* on a host so busy that supervisors wait for a core */
 	struct outcome outcome;
+	struct overrides overrides;
 	bool named;   /* it stays in the inventory even if there is nothing of it */
 	bool done;    /* the command has had its turn with it */
 	bool refused; /* the command must leave it alone */
@@ -94,6 +96,7 @@ void inventory_keep(struct inventory *inventory,
 		    bool (*wanted)(const struct target *, const void *context),
 		    const void *context);
 void inventory_drop_stopped(struct inventory *inventory);
+void inventory_drop_runs(struct inventory *inventory);
 
 /* Calls `visit` for each socket in the inventory's folders, or with suffix ".lock" for each lock.
  */
@@ -105,6 +108,11 @@ MUST_CHECK int inventory_scan(const struct inventory *inventory, const char *suf
 MUST_CHECK int inventory_terms(const struct inventory *inventory, const struct target *target,
 			       struct terms *terms, struct wall_digests *digests,
 			       struct error *err);
+
+/* The same, with what it asks at other times. The caller frees *timeline, which may be NULL. */
+MUST_CHECK int inventory_timeline(const struct inventory *inventory, const struct target *target,
+				  struct terms *terms, struct timeline **timeline,
+				  struct error *err);
 
 /* Corrects each report: a supervisor knows only the policy of its latest login or reload. */
 void inventory_mark_stale(struct inventory *inventory);

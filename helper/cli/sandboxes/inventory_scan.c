@@ -30,6 +30,13 @@ static bool parse_entry(struct address *address, DIR *dir, const char *path, con
 	       (*suffix ? S_ISREG(status.st_mode) : S_ISSOCK(status.st_mode));
 }
 
+/* The socket of another account's logins is open to its managers. */
+static bool may_reach(const struct address *address)
+{
+	return geteuid() == 0 || address->uid == geteuid() ||
+	       (!address->name[0] && access(address->socket.sun_path, W_OK) == 0);
+}
+
 static int scan_runtime_dir(const char *path, const struct scan *scan, struct error *err)
 {
 	AUTO_CLOSEDIR DIR *dir = opendir(path);
@@ -43,8 +50,7 @@ static int scan_runtime_dir(const char *path, const struct scan *scan, struct er
 		return 0;
 	while (dir && (entry = path_next(dir)))
 		if (parse_entry(&address, dir, path, entry->d_name, scan->suffix) &&
-		    (geteuid() == 0 || address.uid == geteuid()) &&
-		    scan->visit(&address, scan->context, err) < 0)
+		    may_reach(&address) && scan->visit(&address, scan->context, err) < 0)
 			return -1;
 	return errno ? fail_errno(err, "cannot list %s", path) : 0;
 }

@@ -3,20 +3,11 @@
 
 #include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
+#include "lib/timeline/make.h"
 
-static void lift(struct terms *terms, struct wall_digests *digests)
-{
-	AUTO_SPEC struct spec defaults;
-
-	spec_init(&defaults, SPEC_LOGIN);
-	terms_from_spec(terms, &defaults);
-	terms_wall_digests(digests, &defaults);
-	terms->of[SET_MAX_PROCESSES] = SETTING_OFF;
-	terms->walls = WALLS_NONE;
-}
-
-int inventory_terms(const struct inventory *inventory, const struct target *target,
-		    struct terms *terms, struct wall_digests *digests, struct error *err)
+static int resolve(const struct inventory *inventory, const struct target *target,
+		   struct terms *terms, struct wall_digests *digests, struct timeline **timeline,
+		   struct error *err)
 {
 	enum verdict verdict = VERDICT_EXEMPT;
 	struct spec spec;
@@ -29,17 +20,35 @@ int inventory_terms(const struct inventory *inventory, const struct target *targ
 	spec_init(&spec, SPEC_LOGIN);
 	spec.account = target->account;
 	if (!stacks_spare(&inventory->stacks, inventory->cli->conf, &spec.account))
-		verdict = policy_resolve(inventory->policy, &spec, err);
-	if (verdict == VERDICT_CONFINED) {
-		terms_from_spec(terms, &spec);
-		terms_wall_digests(digests, &spec);
+		verdict = timeline ? timeline_resolve(inventory->policy, &spec, false, err)
+				   : policy_resolve(inventory->policy, &spec, err);
+	if (verdict != VERDICT_CONFINED) {
+		timeline_lift(terms, digests);
 	} else {
-		lift(terms, digests);
+		terms_from_spec(terms, &spec);
+		if (digests)
+			terms_wall_digests(digests, &spec);
 	}
+	if (timeline && spec.timeline &&
+	    !(*timeline = timeline_unpack(spec.timeline, spec.timeline_size, err)))
+		verdict = VERDICT_ERROR;
 	/* It was only borrowed. */
 	spec.account = (struct account){ 0 };
 	spec_free(&spec);
 	return verdict == VERDICT_ERROR ? -1 : verdict == VERDICT_CONFINED;
+}
+
+int inventory_terms(const struct inventory *inventory, const struct target *target,
+		    struct terms *terms, struct wall_digests *digests, struct error *err)
+{
+	return resolve(inventory, target, terms, digests, NULL, err);
+}
+
+int inventory_timeline(const struct inventory *inventory, const struct target *target,
+		       struct terms *terms, struct timeline **timeline, struct error *err)
+{
+	*timeline = NULL;
+	return resolve(inventory, target, terms, NULL, timeline, err);
 }
 
 /* Whatever the supervisor holds current is stale, and the rest too unless the edit was undone. */

@@ -1,9 +1,11 @@
 /* Which sandboxes NAME, --group and --all mean. */
 #include "cli/sandboxes/selection.h"
 
+#include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"
+#include "lib/protocol/managers.h"
 
 #define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
 
@@ -25,6 +27,10 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 		selection->all = option == SELECTION_ALL;
 		selection->group = selection->all ? NULL : optarg;
 	}
+	if (selection->takes_last && optind == argc)
+		cli_usage_error(cli, "an argument is missing");
+	if (selection->takes_last)
+		selection->last = argv[--argc];
 	if (selection_is_many(selection) && optind < argc)
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	selection->name = optind < argc ? argv[optind] : NULL;
@@ -72,14 +78,48 @@ static int find_account(struct inventory *inventory, const char *name, struct ac
 	return -1;
 }
 
+static bool is_root(void)
+{
+	return geteuid() == 0 && !caller_is_delegated();
+}
+
+static bool manages(const struct inventory *inventory, const struct account *account)
+{
+	return inventory->policy_binds && caller_manages(inventory->policy, account);
+}
+
+/* Under `sandlock manage` this is the check. Otherwise it only explains the supervisor's own. */
+static int check_rights(const struct inventory *inventory, const struct account *account,
+			const char *run, struct error *err)
+{
+	struct address address;
+	bool reachable;
+
+	if (is_root() || (account->uid == geteuid() && !caller_is_delegated()))
+		return 0;
+	if (address_make(&address, inventory->runtime_dir, account->uid, NULL, err) < 0)
+		return -1;
+	reachable = access(address.socket.sun_path, W_OK) == 0;
+	if (run[0] || !(manages(inventory, account) ||
+			(reachable && !inventory->policy_binds && geteuid() != 0)))
+		return fail(err, "only root and its managers can see or change the sandbox of "
+				 "another account");
+	if (!reachable && access(address.socket.sun_path, F_OK) == 0)
+		return fail(err,
+			    "the sandbox of %s began before you became its manager; have root run "
+			    "`sandlock reload`",
+			    account->name);
+	return 0;
+}
+
 static int find_one(struct selection *selection, struct inventory *inventory,
 		    const struct account *account, const char *run, struct error *err)
 {
 	text_format(selection->user, sizeof(selection->user), "%s", account->name);
 	selection->run = run;
 	selection->is_account = !run[0];
-	if (geteuid() != 0 && account->uid != geteuid())
-		return fail(err, "only root can see or change the sandbox of another account");
+	if (check_rights(inventory, account, run, err) < 0)
+		return -1;
 	if (inventory_find(inventory, account, run, err) < 0)
 		return -1;
 	selection->uid = account->uid;
@@ -150,18 +190,50 @@ static bool is_member(const struct target *target, const void *gid)
 	return target->account.home && account_has_gid(&target->account, *(const gid_t *)gid);
 }
 
+/* Without the policy, a supervisor's socket is open only to those whom it takes for managers. */
+static bool is_managed(const struct target *target, const void *context)
+{
+	const struct inventory *inventory = context;
+
+	if (target_is_run(target) || target->address.uid == caller_uid())
+		return false;
+	return inventory->policy_binds ? manages(inventory, &target->account) : geteuid() != 0;
+}
+
+static int add_members(struct inventory *inventory, const char *group, struct error *err)
+{
+	AUTO_UIDS struct uids members = { 0 };
+
+	if (uids_add_group(&members, group, err) < 0)
+		return -1;
+	for (size_t i = 0; i < members.count; i++)
+		if (inventory_add_account(inventory, members.items[i], err) < 0)
+			return -1;
+	if (inventory->count > 1)
+		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
+		      target_compare_names);
+	return 0;
+}
+
 static int find_many(const struct selection *selection, struct inventory *inventory,
 		     struct error *err)
 {
 	gid_t gid = 0;
 
-	if (geteuid() != 0)
-		return fail(err, "only root can use --group and --all");
 	if ((selection->group && group_by_name(&gid, selection->group, err) < 0) ||
 	    inventory_find(inventory, NULL, NULL, err) < 0)
 		return -1;
 	if (selection->group)
 		inventory_keep(inventory, is_member, &gid);
+	if (selection->group && selection->with_absent &&
+	    add_members(inventory, selection->group, err) < 0)
+		return -1;
+	if (is_root())
+		return 0;
+	inventory_keep(inventory, is_managed, inventory);
+	if (inventory->count == 0 &&
+	    !(inventory->policy_binds && caller_is_a_manager(inventory->policy)))
+		return fail(err, "only root and managers can use --group and --all");
 	return 0;
 }
 
@@ -222,13 +294,9 @@ int selection_find(struct selection *selection, struct inventory *inventory, str
 int selection_find_visible(struct selection *selection, struct inventory *inventory,
 			   struct error *err)
 {
-	AUTO_ACCOUNT struct account caller = { 0 };
-
 	if (selection->name || selection_is_many(selection))
 		return selection_find(selection, inventory, err);
-	if (geteuid() == 0)
-		return inventory_find(inventory, NULL, NULL, err);
-	return find_caller(&caller, err) < 0 ? -1 : inventory_find(inventory, &caller, NULL, err);
+	return inventory_find(inventory, NULL, NULL, err);
 }
 
 int selection_fail_absent(const struct selection *selection, struct error *err)

@@ -10,6 +10,8 @@ struct selection {
 	const char *group;
 	bool all;
 	bool dry_run;
+	bool takes_last; /* in: the last argument is no name, and goes to `last` */
+	const char *last;
 	bool with_absent; /* in: accounts that have no sandbox too, as stopped targets */
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
 	bool is_account;
@@ -38,8 +40,8 @@ enum {
 	}
 #define DRY_RUN_HELP "  --dry-run      say what would be done, and do nothing\n"
 #define SELECTION_HELP                                                                             \
-	"  --group G      root: the sandboxes of every member of G\n"                              \
-	"  --all          root: every sandbox\n"
+	"  --group G      root, managers: the sandboxes of every member of G\n"                    \
+	"  --all          root, managers: every sandbox\n"
 
 /*
  * cli_option() that deals with --group, --all and --dry-run too, and at the end with NAME.

@@ -8,7 +8,7 @@
 #include "supervisor/inputs/requests.h"
 #include "supervisor/state/events.h"
 
-#define MAX_OWNER_CLIENTS 16
+#define MAX_CLIENTS 16
 #define ACCEPT_PAUSE (100 * MSEC)
 /* Beyond a burst the owner's requests are paced: each costs the supervisor more than the sender. */
 #define REQUEST_PACE (5 * MSEC)
@@ -35,13 +35,16 @@ static void drop(struct sandbox *sandbox, struct client *client)
 
 static bool within_pace(struct control *control, const struct client *client)
 {
+	/* Apart, so that the owner cannot use up the managers' turns. */
+	int64_t *busy_until =
+		client->rank == RANK_MANAGER ? &control->managers_busy_until : &control->busy_until;
 	int64_t now = clock_now();
 
 	if (client->rank >= RANK_HOST)
 		return true;
-	if (now < control->busy_until)
+	if (now < *busy_until)
 		return false;
-	control->busy_until = MAX(control->busy_until, now - REQUEST_BURST) + REQUEST_PACE;
+	*busy_until = MAX(*busy_until, now - REQUEST_BURST) + REQUEST_PACE;
 	return true;
 }
 
@@ -71,6 +74,16 @@ static void client_ready(struct sandbox *sandbox, struct source *source, uint32_
 		drop(sandbox, client);
 }
 
+/* What a manager has put in a sandbox with `run` is not trusted with their rights. */
+static bool is_manager(const struct sandbox *sandbox, uid_t uid, const struct tag *tag)
+{
+	struct address own = sandbox->address;
+
+	own.uid = uid;
+	return !sandbox_is_run(sandbox) && phase_has_manager(sandbox->course.phase, uid) &&
+	       (!tag || tag->sandbox == address_login_sandbox(&own));
+}
+
 static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucred *peer,
 				uint32_t *login)
 {
@@ -80,22 +93,26 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 
 	if (reading == TAG_ABSENT && peer->uid == 0)
 		return RANK_ROOT;
-	if (peer->uid != sandbox->address.uid || reading == TAG_UNREADABLE)
+	if (reading == TAG_UNREADABLE)
 		return RANK_STRANGER;
+	if (peer->uid != sandbox->address.uid)
+		return is_manager(sandbox, peer->uid, reading == TAG_PRESENT ? &tag : NULL)
+			       ? RANK_MANAGER
+			       : RANK_STRANGER;
 	if (reading == TAG_ABSENT)
 		return sandbox_is_run(sandbox) ? RANK_HOST : RANK_OWNER;
 	*login = tag.login;
 	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
 }
 
-/* Clients that stall cost nothing but a descriptor, and the owner's oldest one makes way. */
-static void limit_owner_clients(struct sandbox *sandbox)
+/* Clients that stall cost nothing but a descriptor, and the oldest of a rank makes way. */
+static void limit_clients(struct sandbox *sandbox, enum client_rank rank)
 {
 	struct client *client;
 	size_t count = 0;
 
 	LIST_FOREACH_SAFE(client, &sandbox->control.clients, link)
-		if (client->rank < RANK_HOST && ++count > MAX_OWNER_CLIENTS)
+		if (client->rank == rank && ++count > MAX_CLIENTS)
 			drop(sandbox, client);
 }
 
@@ -112,7 +129,8 @@ static int add_client(struct sandbox *sandbox, struct client model)
 		return -1;
 	}
 	LIST_INSERT_HEAD(&sandbox->control.clients, client, link);
-	limit_owner_clients(sandbox);
+	if (model.rank < RANK_HOST)
+		limit_clients(sandbox, model.rank);
 	return 0;
 }
 

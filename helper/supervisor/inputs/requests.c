@@ -5,16 +5,18 @@
 
 #include "lib/base/log.h"
 #include "lib/protocol/messages.h"
+#include "lib/protocol/overrides.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/inputs/session.h"
 #include "supervisor/logins/deadlines.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/lasting.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/logins/report.h"
+#include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
 
 union request {
 	struct join join;
@@ -22,6 +24,8 @@ union request {
 	struct status_request status;
 	struct restrict_request narrowing;
 	struct stop_request stop;
+	struct timed_reload timed_reload;
+	struct extend_request extend;
 };
 
 static int reply(const struct client *client, enum wire_type type, const void *data,
@@ -32,11 +36,21 @@ static int reply(const struct client *client, enum wire_type type, const void *d
 		       : 0;
 }
 
-static void log_action(const struct sandbox *sandbox, const struct client *client,
-		       const char *action, const char *detail)
+static void log_action(const struct sandbox *sandbox, uid_t by, const char *action,
+		       const char *detail)
 {
-	notice_log(sandbox, LOG_NOTICE, action, "by_uid=%u%s%s", client->uid, detail[0] ? " " : "",
-		   detail);
+	notice_log(sandbox, LOG_NOTICE, action, "by_uid=%u%s%s", by, detail[0] ? " " : "", detail);
+}
+
+static bool has_authority(const struct client *client)
+{
+	return client->rank == RANK_MANAGER || client->rank == RANK_ROOT;
+}
+
+/* Only root may say that it acts for another. */
+static uid_t actor(const struct client *client, uid_t claimed)
+{
+	return client->rank == RANK_ROOT ? claimed : client->uid;
 }
 
 #define HANDLER(name)                                                                              \
@@ -65,15 +79,26 @@ HANDLER(do_status)
 
 HANDLER(do_restrict)
 {
+	const struct restrict_request *narrowing = &request->narrowing;
+	uid_t by = actor(client, narrowing->by);
 	struct budget before = sandbox->budget;
+	struct log_value pairs;
 
-	if (request->narrowing.reset && client->rank < RANK_ROOT)
-		return fail(err, "only root can use --reset");
-	if (narrow_restrict(sandbox, &request->narrowing, err) < 0)
+	if ((narrowing->reset || narrowing->seconds) && !has_authority(client))
+		return fail(err, "only root and the account's managers can use %s",
+			    narrowing->reset ? "--reset" : "--for");
+	if (lasting_restrict(sandbox, narrowing, by, err) < 0)
 		return -1;
-	if (client->rank == RANK_ROOT || !budget_equal(before, sandbox->budget))
-		log_action(sandbox, client, request->narrowing.reset ? "reset" : "restrict",
-			   log_budget(&sandbox->budget).text);
+	pairs = overrides_log_restriction(&sandbox->budget, narrowing->seconds);
+	if (has_authority(client) || !budget_equal(before, sandbox->budget))
+		log_action(sandbox, by, narrowing->reset ? "reset" : "restrict", pairs.text);
+	return reply(client, WIRE_OK, NULL, err);
+}
+
+HANDLER(do_extend)
+{
+	if (lasting_extend(sandbox, &request->extend, actor(client, request->extend.by), err) < 0)
+		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
 
@@ -85,7 +110,7 @@ HANDLER(do_pause)
 	if (!sandbox->paused)
 		notice_users(sandbox, NULL, "the administrator has paused your processes");
 	cpu_set_paused(sandbox, true);
-	log_action(sandbox, client, "pause", "");
+	log_action(sandbox, client->uid, "pause", "");
 	return reply(client, WIRE_OK, NULL, err);
 }
 
@@ -94,23 +119,32 @@ HANDLER(do_resume)
 	if (sandbox->paused)
 		notice_users(sandbox, NULL, "the administrator has resumed your processes");
 	cpu_set_paused(sandbox, false);
-	log_action(sandbox, client, "resume", "");
+	log_action(sandbox, client->uid, "resume", "");
+	return reply(client, WIRE_OK, NULL, err);
+}
+
+static int reload(struct sandbox *sandbox, const struct client *client, const struct terms *terms,
+		  const void *timeline, size_t size, struct error *err)
+{
+	if (terms_check(terms, err) < 0 ||
+	    timed_rules_take(sandbox, terms, timeline, size, err) < 0)
+		return -1;
+	narrow_set_timeouts(sandbox);
+	log_action(sandbox, client->uid, "reload", log_budget(&sandbox->budget).text);
 	return reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_reload)
 {
-	struct login *login;
+	return reload(sandbox, client, &request->terms, NULL, 0, err);
+}
 
-	if (terms_check(&request->terms, err) < 0)
-		return -1;
-	narrow_set_terms(sandbox, &request->terms);
-	LIST_FOREACH(login, &sandbox->logins, link) {
-		login->timeout = request->terms.of[SET_TIMEOUT];
-		tally_set_terms(login, &request->terms);
-	}
-	log_action(sandbox, client, "reload", log_budget(&sandbox->budget).text);
-	return reply(client, WIRE_OK, NULL, err);
+HANDLER(do_timed_reload)
+{
+	const struct timed_reload *timed = &request->timed_reload;
+
+	return reload(sandbox, client, &timed->terms, timed->timed_rules, timed->timed_rules_size,
+		      err);
 }
 
 static int await_outcome(struct sandbox *sandbox, struct client *client)
@@ -150,14 +184,14 @@ HANDLER(do_stop)
 {
 	static const char *const scopes[] = { "scope=all", "scope=others", "scope=stale" };
 	const struct stop_request *stop = &request->stop;
-	const char *why = client->rank == RANK_ROOT && client->uid != sandbox->address.uid
+	const char *why = has_authority(client) && client->uid != sandbox->address.uid
 				  ? "the administrator asked for it"
 				  : "you asked for it";
 	struct login *login;
 
 	if (stop->scope >= ARRAY_SIZE(scopes))
 		return fail(err, "unknown request");
-	if (sandbox->paused && client->rank < RANK_ROOT)
+	if (sandbox->paused && !has_authority(client))
 		return fail(err, "the administrator has paused this sandbox");
 	if (stop->dry_run)
 		return foretell_stop(sandbox, client, stop, err);
@@ -172,8 +206,8 @@ HANDLER(do_stop)
 		else
 			ending_begin(sandbox, login, "stop", why);
 	}
-	if (client->rank == RANK_ROOT || ending_in_progress(sandbox))
-		log_action(sandbox, client, "stop", scopes[stop->scope]);
+	if (has_authority(client) || ending_in_progress(sandbox))
+		log_action(sandbox, client->uid, "stop", scopes[stop->scope]);
 	return await_outcome(sandbox, client);
 }
 
@@ -183,16 +217,27 @@ HANDLER(do_sweep)
 	return await_outcome(sandbox, client);
 }
 
+#define BY(rank) (1U << RANK_##rank)
+#define BY_ANYONE (BY(OWNER) | BY(MANAGER) | BY(HOST))
+
+/* clang-format off */
 static const struct {
 	enum wire_type type;
-	enum client_rank rank;
+	unsigned int ranks; /* besides root */
 	int (*handle)(struct sandbox *, struct client *, const union request *, struct error *);
 } requests[] = {
-	{ WIRE_STATUS, RANK_OWNER, do_status }, { WIRE_RESTRICT, RANK_OWNER, do_restrict },
-	{ WIRE_STOP, RANK_OWNER, do_stop },	{ WIRE_SWEEP, RANK_OWNER, do_sweep },
-	{ WIRE_JOIN, RANK_HOST, do_join },	{ WIRE_PAUSE, RANK_ROOT, do_pause },
-	{ WIRE_RESUME, RANK_ROOT, do_resume },	{ WIRE_RELOAD, RANK_ROOT, do_reload },
+	{ WIRE_STATUS, BY_ANYONE, do_status },
+	{ WIRE_RESTRICT, BY_ANYONE, do_restrict },
+	{ WIRE_STOP, BY_ANYONE, do_stop },
+	{ WIRE_SWEEP, BY_ANYONE, do_sweep },
+	{ WIRE_PAUSE, BY(MANAGER), do_pause },
+	{ WIRE_RESUME, BY(MANAGER), do_resume },
+	{ WIRE_EXTEND, BY(MANAGER), do_extend },
+	{ WIRE_JOIN, BY(HOST), do_join },
+	{ WIRE_RELOAD, 0, do_reload },
+	{ WIRE_TIMED_RELOAD, 0, do_timed_reload },
 };
+/* clang-format on */
 
 static int decode(struct message *message, union request *request, struct error *err)
 {
@@ -210,11 +255,16 @@ int requests_dispatch(struct sandbox *sandbox, struct client *client, struct mes
 {
 	union request request;
 
+	/* The connection may be older than the reload, or the rule, that ended the right. */
+	if (client->rank == RANK_MANAGER && !phase_has_manager(sandbox->course.phase, client->uid))
+		return fail(err, "you are no longer a manager of this account");
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
 		if (requests[i].type != message->type)
 			continue;
-		if (client->rank < requests[i].rank)
-			return fail(err, "only root can do that");
+		if (client->rank != RANK_ROOT && !(requests[i].ranks & 1U << client->rank))
+			return fail(err, "only root%s can do that",
+				    requests[i].ranks & BY(MANAGER) ? " and the account's managers"
+								    : "");
 		if (decode(message, &request, err) < 0)
 			return -1;
 		return requests[i].handle(sandbox, client, &request, err);

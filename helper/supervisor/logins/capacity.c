@@ -2,6 +2,7 @@
 #include "supervisor/logins/capacity.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "lib/base/log.h"
 #include "supervisor/budget/forks.h"
@@ -9,7 +10,8 @@
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
-#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/lasting.h"
+#include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
@@ -90,7 +92,7 @@ bool capacity_admit_session(struct sandbox *sandbox, struct login *login)
 	enum shared_session verdict;
 	size_t open;
 
-	if (login->ending)
+	if (login->ending || sandbox->course.ends_at)
 		return false;
 	/* The first was admitted with the connection. */
 	if (++login->sessions == 1)
@@ -109,19 +111,27 @@ bool capacity_admit_session(struct sandbox *sandbox, struct login *login)
 	return false;
 }
 
-int capacity_admit_login(struct sandbox *sandbox, struct login *login, const struct terms *terms,
+/* A login brings the latest policy. A run only asks, and the first one's terms stand. */
+static int take_terms(struct sandbox *sandbox, const struct join *join, struct error *err)
+{
+	if (sandbox_is_run(sandbox) && !LIST_EMPTY(&sandbox->logins))
+		return check_named_run(sandbox, &join->terms, err);
+	memcpy(sandbox->course.greeting, join->greeting, sizeof(join->greeting));
+	if (lasting_load(sandbox, err) < 0)
+		return -1;
+	return timed_rules_take(sandbox, &join->terms, join->timed_rules, join->timed_rules_size,
+				err);
+}
+
+int capacity_admit_login(struct sandbox *sandbox, struct login *login, const struct join *join,
 			 struct error *err)
 {
-	if (sandbox->ending.whole)
-		return fail_busy(err);
-	if (sandbox->paused)
+	if (sandbox->paused && !sandbox->ending.whole)
 		return fail(err, "the administrator has paused this sandbox");
-	/* A login brings the latest policy. A run only asks, and the first one's terms stand. */
-	if (!sandbox_is_run(sandbox) || LIST_EMPTY(&sandbox->logins))
-		narrow_set_terms(sandbox, terms);
-	else if (check_named_run(sandbox, terms, err) < 0)
+	if (!sandbox->ending.whole && take_terms(sandbox, join, err) < 0)
 		return -1;
-	/* Terms that the cgroup would not take have just ended the sandbox. */
+	timed_rules_make_way(sandbox);
+	/* Perhaps just now, by a final rule or by terms that the cgroup would not take. */
 	if (sandbox->ending.whole)
 		return fail_busy(err);
 	if (check_login_count(sandbox, err) < 0)

@@ -3,9 +3,9 @@
 
 #include "supervisor/state/sandbox.h"
 
-/* Also makes `terms` the sandbox's where they should be, and sets login->rescue. */
+/* Also makes its terms the sandbox's where they should be, and sets login->rescue. */
 MUST_CHECK int capacity_admit_login(struct sandbox *sandbox, struct login *login,
-				    const struct terms *terms, struct error *err);
+				    const struct join *join, struct error *err);
 MUST_CHECK int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
 				      struct error *err);
 

@@ -1,4 +1,4 @@
-/* timeout, idle_timeout, max_lifetime and not_after. */
+/* timeout, idle_timeout, max_lifetime and not_after, and the one timer for all dates. */
 #include "supervisor/logins/deadlines.h"
 
 #include <sys/timerfd.h>
@@ -8,11 +8,14 @@
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
+#include "supervisor/logins/lasting.h"
+#include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 #define RETIRE_GAP SECOND
+#define FAR_FUTURE ((int64_t)(sizeof(time_t) > 4 ? UINT32_MAX : INT32_MAX))
 
 /* STAGE_WARN comes once for each deadline. */
 static enum stage stage_of(struct sandbox *sandbox, int64_t deadline, int64_t length,
@@ -124,7 +127,7 @@ static void apply_max_lifetime(struct sandbox *sandbox)
 	ending_begin_all(sandbox, "max_lifetime", why);
 }
 
-/* This deadline follows the wall clock, which can be set. The timer tells when that happens. */
+/* Dates follow the wall clock, which can be set. The timer tells when that happens. */
 static void watch_wall_clock(struct deadlines *deadlines, int64_t when)
 {
 	struct itimerspec timer = { .it_value.tv_sec = (time_t)when };
@@ -142,7 +145,6 @@ static void apply_not_after(struct sandbox *sandbox)
 
 	if (deadline == NEVER)
 		return;
-	watch_wall_clock(&sandbox->deadlines, *when);
 	deadline += clock_now() - clock_read(CLOCK_REALTIME);
 	stage = stage_of(sandbox, deadline, MAX((deadline - sandbox->began) / SECOND, 0),
 			 &sandbox->deadlines.not_after_warned);
@@ -151,6 +153,24 @@ static void apply_not_after(struct sandbox *sandbox)
 			     time_left(deadline).text);
 	if (stage == STAGE_DUE && !only_log(sandbox, SET_NOT_AFTER, when))
 		ending_begin_all(sandbox, "not_after", "the time is up (not_after)");
+}
+
+/* not_after comes first: a rule that ends at that very moment must not take it away. */
+static void apply_dates(struct sandbox *sandbox)
+{
+	int64_t now = clock_unix(), next[3], first = FAR_FUTURE;
+
+	apply_not_after(sandbox);
+	if (sandbox->ending.whole)
+		return;
+	next[0] = timed_rules_follow(sandbox, now);
+	next[1] = lasting_follow(sandbox, now);
+	next[2] = sandbox->terms.of[SET_NOT_AFTER];
+	for (size_t i = 0; i < ARRAY_SIZE(next); i++)
+		first = next[i] > now ? MIN(first, next[i]) : first;
+	/* With nothing ahead, a clock that is set back may still bring a rule back. */
+	if (first != FAR_FUTURE || sandbox->course.timeline)
+		watch_wall_clock(&sandbox->deadlines, first);
 }
 
 void deadlines_apply(struct sandbox *sandbox)
@@ -162,7 +182,7 @@ void deadlines_apply(struct sandbox *sandbox)
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (!login->ending)
 			apply_timeout(sandbox, login);
-	apply_not_after(sandbox);
+	apply_dates(sandbox);
 	apply_max_lifetime(sandbox);
 	apply_idle_timeout(sandbox);
 }

@@ -42,6 +42,11 @@ enum shared_session decide_shared_session(const struct terms *terms, uint64_t wa
 	return decide_logins_full(terms->of[SET_MAX_LOGINS], open) ? SHARED_FULL : SHARED_ADMIT;
 }
 
+bool decide_final_ends(int64_t settled, int64_t since, bool older, bool other_walls)
+{
+	return settled ? since > settled && older && other_walls : older || other_walls;
+}
+
 struct countdown decide_countdown(int64_t now, int64_t deadline, int64_t length, bool warn)
 {
 	int64_t warn_at;

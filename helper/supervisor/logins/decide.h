@@ -22,6 +22,12 @@ enum shared_session {
 /* `walls` are the connection's. `open` counts the sessions of all connections, but not this one. */
 enum shared_session decide_shared_session(const struct terms *terms, uint64_t walls, size_t open);
 
+/*
+ * Whether a final rule that started at `since` ends a login. `settled` is the start of a final rule
+ * that every login has been found to obey, or 0; another one then ends only what it walls in anew.
+ */
+bool decide_final_ends(int64_t settled, int64_t since, bool older, bool other_walls);
+
 #define LONGEST_WARNING (300 * SECOND)
 
 enum stage {

@@ -116,6 +116,15 @@ void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *w
 		begin(sandbox, login, reason);
 }
 
+void ending_hasten(struct sandbox *sandbox, int64_t kill_at)
+{
+	struct login *login;
+
+	due_by(&sandbox->ending.kill_at, kill_at);
+	LIST_FOREACH(login, &sandbox->logins, link)
+		due_by(&login->kill_at, kill_at);
+}
+
 bool ending_in_progress(const struct sandbox *sandbox)
 {
 	const struct login *login;

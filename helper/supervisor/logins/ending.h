@@ -8,6 +8,9 @@ void ending_begin(struct sandbox *sandbox, struct login *login, const char *reas
 		  const char *why);
 void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *why);
 
+/* Cuts the grace of what is being ended short, to this time. */
+void ending_hasten(struct sandbox *sandbox, int64_t kill_at);
+
 bool ending_in_progress(const struct sandbox *sandbox);
 void ending_advance(struct sandbox *sandbox);
 

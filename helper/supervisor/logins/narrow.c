@@ -6,11 +6,13 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/protocol/overrides.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
+#include "supervisor/state/tally.h"
 
 /* Keeps the arithmetic of the meter far from overflow; no host comes near either. */
 #define LARGEST_MEMORY ((int64_t)1 << 56)
@@ -18,8 +20,11 @@
 
 void narrow_apply(struct sandbox *sandbox)
 {
-	struct budget budget = budget_lower(terms_budget(&sandbox->terms), sandbox->narrowed);
+	struct budget restricted = overrides_budget(&sandbox->course.overrides, clock_unix());
+	struct budget budget = budget_lower(terms_budget(&sandbox->terms),
+					    budget_lower(sandbox->narrowed, restricted));
 
+	sandbox->course.restricted = restricted;
 	budget.memory = MIN(budget.memory, LARGEST_MEMORY);
 	budget.cpu = MIN(budget.cpu, LARGEST_CPU);
 	if (!budget_equal(budget, sandbox->budget)) {
@@ -39,8 +44,26 @@ void narrow_apply(struct sandbox *sandbox)
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
 	sandbox->terms = *terms;
+	sandbox->course.not_after = terms->of[SET_NOT_AFTER];
+	sandbox->terms.of[SET_NOT_AFTER] =
+		overrides_deadline(&sandbox->course.overrides, terms->of[SET_NOT_AFTER]);
 	sandbox->deadlines.due = 0;
 	narrow_apply(sandbox);
+}
+
+void narrow_set_timeouts(struct sandbox *sandbox)
+{
+	struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		login->timeout = sandbox->terms.of[SET_TIMEOUT];
+		tally_set_terms(login, &sandbox->terms);
+	}
+}
+
+bool narrow_can_throttle(const struct sandbox *sandbox)
+{
+	return sandbox->can_trace || cgroup_in_force(sandbox);
 }
 
 static struct short_text show_limit(enum setting_id setting, int64_t value)
@@ -70,9 +93,9 @@ static int check_limit(enum setting_id setting, int64_t wanted, int64_t current,
 	return 0;
 }
 
-static int check_request(struct sandbox *sandbox, const struct restrict_request *request,
-			 struct budget current, struct error *err)
+int narrow_check(struct sandbox *sandbox, const struct restrict_request *request, struct error *err)
 {
+	struct budget current = request->reset ? terms_budget(&sandbox->terms) : sandbox->budget;
 	const struct budget *wanted = &request->budget;
 
 	meter_poll(sandbox);
@@ -81,7 +104,7 @@ static int check_request(struct sandbox *sandbox, const struct restrict_request 
 		return fail(err,
 			    "max_processes cannot be set: this sandbox began with no budget, so "
 			    "its forks are not counted");
-	if (wanted->cpu != SETTING_OFF && !sandbox->can_trace && !cgroup_in_force(sandbox))
+	if (wanted->cpu != SETTING_OFF && !narrow_can_throttle(sandbox))
 		return fail(err, "this host cannot enforce max_cpu: it lacks CAP_SYS_PTRACE");
 	if (check_limit(SET_MAX_MEMORY, wanted->memory, current.memory,
 			request->force ? 0 : sandbox->memory.used, err) < 0 ||
@@ -89,17 +112,4 @@ static int check_request(struct sandbox *sandbox, const struct restrict_request 
 			request->force ? 0 : (int64_t)sandbox->members.count, err) < 0)
 		return -1;
 	return check_limit(SET_MAX_CPU, wanted->cpu, current.cpu, 0, err);
-}
-
-int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *request,
-		    struct error *err)
-{
-	struct budget narrowed = request->reset ? BUDGET_UNLIMITED : sandbox->narrowed;
-
-	if (check_request(sandbox, request, budget_lower(terms_budget(&sandbox->terms), narrowed),
-			  err) < 0)
-		return -1;
-	sandbox->narrowed = budget_lower(narrowed, request->budget);
-	narrow_apply(sandbox);
-	return 0;
 }

@@ -9,5 +9,11 @@ void narrow_apply(struct sandbox *sandbox);
 /* From a login or a reload. What was narrowed stays narrowed. */
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms);
 
-MUST_CHECK int narrow_restrict(struct sandbox *sandbox, const struct restrict_request *request,
-			       struct error *err);
+/* Gives the open logins the terms' timeout, as a reload does and a new login does not. */
+void narrow_set_timeouts(struct sandbox *sandbox);
+
+bool narrow_can_throttle(const struct sandbox *sandbox);
+
+/* Fails if the request would raise a limit, or cannot be enforced. */
+MUST_CHECK int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
+			    struct error *err);

@@ -1,0 +1,62 @@
+/* On whose behalf the command acts. */
+#include "cli/sandboxes/caller.h"
+
+#include "lib/policy/rules.h"
+#include "lib/protocol/managers.h"
+
+static uid_t delegator;
+
+void caller_act_for(uid_t manager)
+{
+	delegator = manager;
+}
+
+bool caller_is_delegated(void)
+{
+	return delegator != 0;
+}
+
+uid_t caller_uid(void)
+{
+	return delegator ? delegator : getuid();
+}
+
+static bool names_caller(const struct setting_value *names, uid_t managed)
+{
+	struct phase phase;
+	struct error err;
+	ssize_t count = managers_find(names, managed, phase.managers, &err);
+
+	phase.manager_count = (uint32_t)MIN(MAX(count, 0), MANAGERS_MAX);
+	return phase_has_manager(&phase, caller_uid());
+}
+
+bool caller_manages(const struct policy *policy, const struct account *account)
+{
+	struct error err;
+	struct spec spec;
+	bool manages;
+
+	spec_init(&spec, SPEC_LOGIN);
+	spec.account = *account;
+	manages = account->home && policy_resolve(policy, &spec, &err) == VERDICT_CONFINED &&
+		  names_caller(spec_value(&spec, SET_MANAGERS), account->uid);
+	/* It was only borrowed. */
+	spec.account = (struct account){ 0 };
+	spec_free(&spec);
+	return manages;
+}
+
+static void look_for_caller(const struct assignment *item, void *found)
+{
+	if (item->id == SET_MANAGERS && !*(bool *)found)
+		*(bool *)found = names_caller(&item->value, 0);
+}
+
+bool caller_is_a_manager(const struct policy *policy)
+{
+	bool found = false;
+
+	policy_each_value(policy, look_for_caller, &found);
+	return found;
+}

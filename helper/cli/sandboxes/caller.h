@@ -1,0 +1,18 @@
+/* On whose behalf the command acts: the caller's, or under `sandlock manage` a manager's. */
+#pragma once
+
+#include "lib/policy/policy.h"
+
+/* From here on this process, which is root's, may do only what that manager may. */
+void caller_act_for(uid_t manager);
+
+bool caller_is_delegated(void);
+
+/* Who is recorded as having acted. */
+uid_t caller_uid(void);
+
+/* True if the policy now makes the caller a manager of the account. In doubt it does not. */
+bool caller_manages(const struct policy *policy, const struct account *account);
+
+/* True if any `managers` in the policy names the caller. */
+bool caller_is_a_manager(const struct policy *policy);

@@ -1,0 +1,104 @@
+/* An account's extension and lasting restrictions, with who set them. */
+#include "cli/sandboxes/show_overrides.h"
+
+#include "cli/sandboxes/describe.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/protocol/overrides.h"
+#include "lib/spec/units.h"
+#include "lib/spec/value.h"
+
+static struct short_text name_of(uid_t uid)
+{
+	struct account account = { 0 };
+	struct short_text name;
+	struct error err;
+
+	if (account_by_uid(&account, uid, &err) == 0)
+		text_escape(name.text, sizeof(name.text), account.name);
+	else
+		text_format(name.text, sizeof(name.text), "uid %u", uid);
+	account_free(&account);
+	return name;
+}
+
+static json_object *json_set_by(uid_t uid)
+{
+	json_object *json = json_object_new_object();
+
+	json_object_object_add(json, "by", cli_json_text(name_of(uid).text));
+	describe_add_number(json, "by_uid", uid);
+	return json;
+}
+
+void overrides_add_json(json_object *json, const struct overrides *overrides)
+{
+	const struct extension *extension = &overrides->extension;
+	json_object *entry = extension->seconds ? json_set_by(extension->by) : NULL;
+	json_object *list = json_object_new_array();
+
+	if (entry) {
+		describe_add_number(entry, "seconds", extension->seconds);
+		describe_add_number(entry, "not_after", extension->not_after + extension->seconds);
+	}
+	json_object_object_add(json, "extension", entry);
+	for (size_t i = 0; i < overrides->restriction_count; i++) {
+		const struct restriction *one = &overrides->restrictions[i];
+
+		if (one->until <= clock_unix())
+			continue;
+		entry = json_set_by(one->by);
+		json_object_object_add(entry, "limits", describe_budget(&one->budget));
+		describe_add_number(entry, "until", one->until);
+		json_object_array_add(list, entry);
+	}
+	json_object_object_add(json, "restrictions", list);
+}
+
+static void print_limit(enum setting_id id, int64_t limit)
+{
+	if (limit != SETTING_OFF)
+		printf("%s %s, ", setting_name(id), value_number_text(id, limit).text);
+}
+
+void overrides_print(const struct overrides *overrides)
+{
+	const struct extension *extension = &overrides->extension;
+
+	if (extension->seconds)
+		printf("Extended: by %s, to %s, set by %s\n",
+		       text_duration(extension->seconds).text,
+		       units_time_text(extension->not_after + extension->seconds).text,
+		       name_of(extension->by).text);
+	for (size_t i = 0; i < overrides->restriction_count; i++) {
+		const struct restriction *one = &overrides->restrictions[i];
+
+		if (one->until <= clock_unix())
+			continue;
+		printf("Restricted: ");
+		print_limit(SET_MAX_MEMORY, one->budget.memory);
+		print_limit(SET_MAX_PROCESSES, one->budget.processes);
+		print_limit(SET_MAX_CPU, one->budget.cpu);
+		printf("until %s, set by %s\n", units_time_text(one->until).text,
+		       name_of(one->by).text);
+	}
+}
+
+void overrides_explain(const struct spec *spec, json_object *json)
+{
+	struct overrides overrides;
+	struct error err;
+
+	if (overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
+			   &err) < 0) {
+		if (err.errnum != EACCES)
+			log_stderr("warning: %s", err.text);
+		else if (!json)
+			puts("Extensions and lasting restrictions are left out; `sandlock status` "
+			     "shows them.");
+	} else if (json) {
+		overrides_add_json(json, &overrides);
+	} else {
+		overrides_print(&overrides);
+	}
+}

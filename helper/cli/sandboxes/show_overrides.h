@@ -1,0 +1,15 @@
+/* An account's extension and lasting restrictions, with who set them. For people, and as JSON. */
+#pragma once
+
+#include <json-c/json.h>
+
+#include "lib/spec/spec.h"
+
+struct overrides;
+
+/* Adds "extension" and "restrictions". */
+void overrides_add_json(json_object *json, const struct overrides *overrides);
+void overrides_print(const struct overrides *overrides);
+
+/* For `explain`: reads what is stored for the account, and adds it, or with NULL prints it. */
+void overrides_explain(const struct spec *spec, json_object *json);

@@ -1,0 +1,12 @@
+/* Opening a file to a list of accounts. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/util.h"
+
+/*
+ * Gives `rights` (ACL_READ, ...) to these accounts, those and ACL_WRITE to the owner, and none to
+ * anyone else. It writes only if that is a change. `fd` may be O_PATH. -1 with errno set.
+ */
+MUST_CHECK int acl_grant(int fd, int rights, const uid_t *uids, size_t count);

@@ -1,0 +1,175 @@
+/*
+ * The file of an account's overrides. After "format 1" and "account NAME" each line is one of
+ *   extension NOT_AFTER SECONDS BY
+ *   restriction UNTIL MEMORY PROCESSES CPU BY
+ * where 0 stands for a limit that is left as it is.
+ */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/path.h"
+#include "lib/protocol/overrides.h"
+#include "lib/protocol/system_account.h"
+#include "lib/spec/admission.h"
+
+#define FORMAT "format 1\n"
+#define FILE_SIZE 2048
+#define FOLDER "overrides"
+#define FOLDER_MODE (S_ISGID | 0770)
+/* Sums of these cannot overflow. */
+#define LARGEST_NUMBER ((int64_t)1 << 60)
+
+/* Takes the word, that many numbers and the end of the line. */
+static bool take_line(char **text, const char *word, int64_t *numbers, size_t count)
+{
+	char *next = *text;
+
+	if (strncmp(next, word, strlen(word)) != 0)
+		return false;
+	next += strlen(word);
+	for (size_t i = 0; i < count; i++) {
+		if (next[0] != ' ' || next[1] < '0' || next[1] > '9')
+			return false;
+		numbers[i] = strtoll(next, &next, 10);
+		if (numbers[i] > LARGEST_NUMBER)
+			return false;
+	}
+	if (*next != '\n')
+		return false;
+	*text = next + 1;
+	return true;
+}
+
+static int64_t limit_from(int64_t number)
+{
+	return number ? number : SETTING_OFF;
+}
+
+static bool parse(struct overrides *overrides, char *text)
+{
+	int64_t n[5];
+
+	if (take_line(&text, "extension", n, 3))
+		overrides->extension = (struct extension){ n[0], n[1], (uid_t)n[2] };
+	while (overrides->restriction_count < RESTRICTIONS_MAX &&
+	       take_line(&text, "restriction", n, 5))
+		overrides->restrictions[overrides->restriction_count++] = (struct restriction){
+			{ limit_from(n[1]), limit_from(n[2]), limit_from(n[3]) }, n[0], (uid_t)n[4]
+		};
+	return !*text;
+}
+
+int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid,
+		   const char *account, struct error *err)
+{
+	static const char head[] = FORMAT "account ";
+	char path[PATH_MAX], text[FILE_SIZE], *name = text + strlen(head), *end;
+
+	*overrides = (struct overrides){ 0 };
+	text_format(path, sizeof(path), "%s/" FOLDER "/%u", state_dir, uid);
+	if (fd_read_file(AT_FDCWD, path, text, sizeof(text)) < 0)
+		return errno == ENOENT || errno == ENOTDIR
+			       ? 0
+			       : fail_errno(err, "cannot read %s", path);
+	if (strncmp(text, head, strlen(head)) != 0 || !(end = strchr(name, '\n')) ||
+	    !parse(overrides, end + 1))
+		return fail(err,
+			    "%s is damaged, or from a later release; delete it, which drops the "
+			    "account's extension and lasting restrictions",
+			    path);
+	*end = '\0';
+	if (strcmp(name, account) != 0)
+		*overrides = (struct overrides){ 0 };
+	return 0;
+}
+
+static void print(char *text, const struct overrides *overrides, const char *account)
+{
+	const struct extension *extension = &overrides->extension;
+
+	text_format(text, FILE_SIZE, FORMAT "account %s\n", account);
+	if (extension->seconds)
+		text_format(text + strlen(text), FILE_SIZE - strlen(text),
+			    "extension %" PRId64 " %" PRId64 " %u\n", extension->not_after,
+			    extension->seconds, extension->by);
+	for (size_t i = 0; i < overrides->restriction_count; i++) {
+		const struct restriction *one = &overrides->restrictions[i];
+
+		text_format(text + strlen(text), FILE_SIZE - strlen(text),
+			    "restriction %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %u\n",
+			    one->until, MAX(one->budget.memory, 0), MAX(one->budget.processes, 0),
+			    MAX(one->budget.cpu, 0), one->by);
+	}
+}
+
+/* Root and the supervisors both write in this folder, so nothing that is there is ever opened. */
+static int replace(int folder, const char *name, const char *text)
+{
+	AUTO_CLOSE int fd = -1;
+	char draft[32];
+
+	text_format(draft, sizeof(draft), "%s.new", name);
+	if (unlinkat(folder, draft, 0) < 0 && errno != ENOENT)
+		return -1;
+	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	if (fd < 0 || fchmod(fd, 0640) < 0 || fd_write_all(fd, text, strlen(text)) < 0 ||
+	    fsync(fd) < 0)
+		return -1;
+	return renameat(folder, draft, folder, name);
+}
+
+int overrides_write(const struct overrides *overrides, const char *state_dir, uid_t uid,
+		    const char *account, struct error *err)
+{
+	bool empty = !overrides->extension.seconds && !overrides->restriction_count;
+	char path[PATH_MAX], name[16], text[FILE_SIZE];
+	AUTO_CLOSE int folder = -1;
+
+	text_format(path, sizeof(path), "%s/" FOLDER, state_dir);
+	text_format(name, sizeof(name), "%u", uid);
+	print(text, overrides, account);
+	folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder >= 0 && (empty ? unlinkat(folder, name, 0) : replace(folder, name, text)) == 0 &&
+	    fsync(folder) == 0)
+		return 0;
+	return empty && errno == ENOENT ? 0 : fail_errno(err, "cannot write %s/%s", path, name);
+}
+
+int overrides_make_folder(const char *state_dir, struct error *err)
+{
+	AUTO_CLOSE int top = -1;
+	AUTO_CLOSE int folder = -1;
+	struct system_account system;
+	struct stat status;
+
+	if (mkdir(state_dir, 0755) == 0 || errno == EEXIST)
+		top = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	folder = top < 0 ? -1 : path_make_dir(top, FOLDER, 0700);
+	if (folder < 0 || fstat(folder, &status) < 0)
+		return fail_errno(err, "cannot make %s/" FOLDER, state_dir);
+	if (system_account_find(&system, err) < 0)
+		return -1;
+	if ((status.st_gid != system.gid || (status.st_mode & ALLPERMS) != FOLDER_MODE) &&
+	    (fchown(folder, 0, system.gid) < 0 || fchmod(folder, FOLDER_MODE) < 0))
+		return fail_errno(err, "cannot give %s/" FOLDER " to " SANDLOCK_ACCOUNT, state_dir);
+	return 0;
+}
+
+int overrides_admit(const struct spec *spec, struct error *err)
+{
+	struct overrides overrides;
+	struct spec extended;
+
+	if (admission_check(spec, err) == 0)
+		return 0;
+	if (spec->kind != SPEC_LOGIN ||
+	    overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
+			   err) < 0)
+		return -1;
+	extended = *spec;
+	extended.settings.values[SET_NOT_AFTER].number =
+		overrides_deadline(&overrides, spec_number(spec, SET_NOT_AFTER));
+	return admission_check(&extended, err);
+}

@@ -1,0 +1,189 @@
+/*
+ * Following the rules that start and end. A final rule ends the whole sandbox, and not only its
+ * logins, so that nothing reaches the next one through a private /tmp.
+ */
+#include "supervisor/logins/timed_rules.h"
+
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/spec/units.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/logins/decide.h"
+#include "supervisor/logins/ending.h"
+#include "supervisor/logins/narrow.h"
+#include "supervisor/state/notice.h"
+
+#define REASON "final"
+/* Within the time for which the helper waits. */
+#define GRACE_BEFORE_LOGIN (2 * SECOND)
+
+static void end_earlier_work(struct sandbox *sandbox)
+{
+	ending_begin_all(sandbox, REASON, "a final rule has started; log in again");
+}
+
+/* `witnessed`: we saw the rule start, so every login is older, however the clock was set. */
+static bool has_earlier_work(const struct sandbox *sandbox, int64_t since, int64_t now,
+			     bool witnessed)
+{
+	const struct course *course = &sandbox->course;
+	const struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		bool older = witnessed || now - (clock_now() - login->began) / SECOND < since;
+		bool other_walls = !course->phase || login->walls != course->phase->terms.walls;
+
+		if (!login->ending &&
+		    decide_final_ends(course->final_since, since, older, other_walls))
+			return true;
+	}
+	return false;
+}
+
+static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
+{
+	struct course *course = &sandbox->course;
+	int64_t since = timeline_final_since(course->timeline, now);
+	int64_t grace = MAX(sandbox->terms.of[SET_STOP_GRACE], 0);
+	bool earlier = since && has_earlier_work(sandbox, since, now, witnessed);
+
+	if (earlier && course->phase && !course->phase->terms.of[SET_ENFORCE]) {
+		notice_log(sandbox, LOG_NOTICE, "limit", "limit=" REASON " action=would-stop");
+		earlier = false;
+	}
+	if (!earlier) {
+		course->final_since = since;
+		course->ends_at = 0;
+	} else if (course->warned_for == since) {
+		end_earlier_work(sandbox);
+	} else if (!course->ends_at) {
+		course->ends_at = clock_after(clock_now(), grace);
+		forks_sweep(sandbox);
+		notice_users(sandbox, NULL,
+			     "a final rule has started, which ends all that runs here in %s; save "
+			     "your work",
+			     text_duration(grace).text);
+	}
+}
+
+int timed_rules_take(struct sandbox *sandbox, const struct terms *terms, const void *bytes,
+		     size_t size, struct error *err)
+{
+	struct course *course = &sandbox->course;
+	AUTO_FREE struct timeline *timeline = size ? timeline_unpack(bytes, size, err) : NULL;
+	int64_t now = clock_unix();
+	uint32_t rules = timeline ? timeline->phases[0].rules : 0;
+
+	if (size && !timeline)
+		return -1;
+	/* Its walls were chosen a moment ago, and are not those of the rule. */
+	if (timeline_finals(timeline, timeline_rules_at(timeline, now) & ~rules))
+		return fail(err, "a final rule has just started; try again");
+	free(course->timeline);
+	course->timeline = take_ptr(timeline);
+	course->phase = timeline_phase(course->timeline, rules);
+	course->rules = rules;
+	course->learned_at = clock_now();
+	narrow_set_terms(sandbox, terms);
+	judge(sandbox, now, false);
+	/* A login that is coming in has not heard the warning. */
+	course->warned_for = 0;
+	return 0;
+}
+
+static void change_phase(struct sandbox *sandbox, uint32_t rules, int64_t now)
+{
+	struct course *course = &sandbox->course;
+	bool witnessed = timeline_finals(course->timeline, rules & ~course->rules);
+	struct terms terms;
+
+	course->rules = rules;
+	course->phase = timeline_phase(course->timeline, rules);
+	if (course->phase) {
+		terms = course->phase->terms;
+		if (!narrow_can_throttle(sandbox))
+			terms.of[SET_MAX_CPU] = SETTING_OFF;
+		narrow_set_terms(sandbox, &terms);
+		narrow_set_timeouts(sandbox);
+		notice_log(sandbox, LOG_NOTICE, "rules", "%s", log_budget(&sandbox->budget).text);
+	} else {
+		notice_log(sandbox, LOG_WARNING, "failure", "reason=rules error=%s",
+			   log_value("the terms for this time are unknown; run `sandlock reload`")
+				   .text);
+	}
+	judge(sandbox, now, witnessed);
+}
+
+static bool would_end_work(const struct sandbox *sandbox, uint32_t before, uint32_t after)
+{
+	const struct course *course = &sandbox->course;
+	const struct phase *phase = timeline_phase(course->timeline, after);
+
+	if (!timeline_finals(course->timeline, after & ~before))
+		return false;
+	return !phase ||
+	       (phase->terms.of[SET_ENFORCE] && (!timeline_finals(course->timeline, before) ||
+						 phase->terms.walls != sandbox->terms.walls));
+}
+
+/* Looks at the changes within reach of a warning, and at the first beyond them. */
+static void warn_ahead(struct sandbox *sandbox, int64_t now)
+{
+	struct course *course = &sandbox->course;
+	int64_t offset = clock_now() - clock_read(CLOCK_REALTIME);
+	uint32_t before = course->rules;
+
+	for (int64_t when = now;
+	     (when = timeline_next(course->timeline, when)) && clock_after(0, when) != NEVER;) {
+		int64_t start = clock_after(offset, when);
+		uint32_t after = timeline_rules_at(course->timeline, when);
+		struct countdown countdown;
+
+		if (would_end_work(sandbox, before, after)) {
+			countdown = decide_countdown(clock_now(), start,
+						     (start - course->learned_at) / SECOND,
+						     course->warned_for != when);
+			due_by(&sandbox->deadlines.due, countdown.next);
+			if (countdown.stage != STAGE_WARN)
+				return;
+			course->warned_for = when;
+			forks_sweep(sandbox);
+			notice_users(
+				sandbox, NULL,
+				"a final rule starts in %s, at %s, and ends all that runs here; "
+				"save your work",
+				text_duration(when - now).text, units_time_text(when).text);
+			return;
+		}
+		if (start - clock_now() > LONGEST_WARNING) {
+			due_by(&sandbox->deadlines.due, start - LONGEST_WARNING);
+			return;
+		}
+		before = after;
+	}
+}
+
+int64_t timed_rules_follow(struct sandbox *sandbox, int64_t now)
+{
+	struct course *course = &sandbox->course;
+	uint32_t rules = timeline_rules_at(course->timeline, now);
+
+	if (rules != course->rules)
+		change_phase(sandbox, rules, now);
+	if (course->ends_at && clock_now() >= course->ends_at)
+		end_earlier_work(sandbox);
+	else if (course->ends_at)
+		due_by(&sandbox->deadlines.due, course->ends_at);
+	else
+		warn_ahead(sandbox, now);
+	return timeline_next(course->timeline, now);
+}
+
+void timed_rules_make_way(struct sandbox *sandbox)
+{
+	if (sandbox->course.ends_at)
+		end_earlier_work(sandbox);
+	if (sandbox->ending.whole && strcmp(sandbox->ending.outcome.reason, REASON) == 0)
+		ending_hasten(sandbox, clock_now() + GRACE_BEFORE_LOGIN);
+}
