@@ -42,11 +42,12 @@ HELPER_MAIN := $(call objects,helper/launch/main.c)
 SUPERVISOR  := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
 LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
 	$(call library,enter workspace)
-PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol enter)
+PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol timeline enter)
 HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
 BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base) \
 	$(call objects,helper/lib/protocol/wire.c)
-CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy parser) $(LAUNCH) $(SUPERVISOR)
+CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy parser timeline) \
+	$(LAUNCH) $(SUPERVISOR)
 
 PAM_LIBS    := -lpam -lseccomp
 HELPER_LIBS := -lseccomp

@@ -17,6 +17,7 @@ $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
 # Pairs of SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
 		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
 	packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
 	packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
 

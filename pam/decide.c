@@ -5,6 +5,7 @@
 #include "lib/base/text.h"
 #include "lib/policy/arguments.h"
 #include "lib/policy/compiled.h"
+#include "lib/timeline/make.h"
 #include "module.h"
 
 /* syslog gets this many of a broken policy's problems; `sandlock check` shows all. */
@@ -83,7 +84,7 @@ static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *a
 
 	if (!policy && !(policy = fresh_policy(pamh, arguments, &spec->account, err)))
 		return VERDICT_ERROR;
-	verdict = policy_resolve(policy, spec, err);
+	verdict = timeline_resolve(policy, spec, true, err);
 	policy_free(policy);
 	return verdict;
 }

@@ -4,6 +4,7 @@
  * host reads them before it forks: then they are taken out again wherever they do not belong.
  */
 #include "lib/base/array.h"
+#include "lib/base/path.h"
 #include "module.h"
 
 static struct {
@@ -22,7 +23,14 @@ int environment_keep(const struct spec *spec, struct error *err)
 {
 	const struct setting_value *value = spec_value(spec, SET_ENV);
 
+	const char *folder = spec_value(spec, SET_START_IN)->text;
+	char start_in[PATH_MAX + 32];
+
 	environment_forget();
+	/* For /etc/profile.d/sandlock.sh. */
+	if (folder && text_format(start_in, sizeof(start_in), "SANDLOCK_START_IN=%s", folder) &&
+	    strings_add(&variables.wanted, &variables.wanted_count, start_in, err) < 0)
+		return -1;
 	for (size_t i = 0; i < value->count; i++)
 		if (strings_add(&variables.wanted, &variables.wanted_count, value->strings[i],
 				err) < 0)

@@ -5,7 +5,7 @@
 #include <syslog.h>
 
 #include "lib/base/text.h"
-#include "lib/spec/admission.h"
+#include "lib/protocol/overrides.h"
 #include "module.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -175,7 +175,7 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char 
 	verdict = decide(pamh, argc, argv, &decision, &err);
 	if (verdict == VERDICT_CONFINED &&
 	    (spawn_check_helper(&err) < 0 ||
-	     (spec_number(spec, SET_ENFORCE) && admission_check(spec, &err) < 0)))
+	     (spec_number(spec, SET_ENFORCE) && overrides_admit(spec, &err) < 0)))
 		verdict = VERDICT_ERROR;
 	result = verdict == VERDICT_ERROR ? refuse(pamh, spec, &err) : PAM_SUCCESS;
 	spec_free(&decision.spec);

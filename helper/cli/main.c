@@ -12,9 +12,12 @@
 extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
+extern const struct command command_extend;
 extern const struct command command_history;
 extern const struct command command_learn;
 extern const struct command command_list;
+extern const struct command command_manage;
+extern const struct command command_ready;
 extern const struct command command_pause;
 extern const struct command command_reload;
 extern const struct command command_remove;
@@ -34,10 +37,13 @@ static const struct command *const commands[] = {
 	&command_check,
 	&command_edit,
 	&command_explain,
+	&command_extend,
 	&command_history,
 	&command_learn,
 	&command_list,
+	&command_manage,
 	&command_pause,
+	&command_ready,
 	&command_reload,
 	&command_remove,
 	&command_report,

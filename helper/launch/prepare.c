@@ -20,7 +20,8 @@
 #include "lib/base/text.h"
 #include "lib/enter/enter.h"
 #include "lib/protocol/client.h"
-#include "lib/spec/admission.h"
+#include "lib/protocol/managers.h"
+#include "lib/protocol/overrides.h"
 #include "lib/spec/table.h"
 
 #define RETRY_PAUSE (5 * MSEC)
@@ -61,6 +62,15 @@ static int check_host(struct error *err)
 static int make_join(struct join *join, const struct spec *spec, struct ticket *ticket,
 		     struct error *err)
 {
+	const char *greeting = spec_value(spec, SET_GREETING)->text;
+
+	if (spec->timeline_size > sizeof(join->timed_rules))
+		return fail(err, "the specification is garbled");
+	if (spec->timeline)
+		memcpy(join->timed_rules, spec->timeline, spec->timeline_size);
+	join->timed_rules_size = (uint32_t)spec->timeline_size;
+	if (greeting && spec->kind == SPEC_LOGIN)
+		text_format(join->greeting, sizeof(join->greeting), "%s", greeting);
 	terms_from_spec(&join->terms, spec);
 	terms_wall_digests(&join->digests, spec);
 	join->traps = filter_traps(spec);
@@ -170,6 +180,24 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 						  : filter_build(p->spec, &p->walls, ticket, err);
 }
 
+static int let_managers_in(struct launch *p, struct error *err)
+{
+	const struct spec *spec = p->spec;
+	AUTO_FREE struct timeline *timeline = NULL;
+	struct error cause;
+
+	if (!spec->timeline)
+		return 0;
+	timeline = timeline_unpack(spec->timeline, spec->timeline_size, err);
+	if (!timeline)
+		return -1;
+	if (managers_open_socket(&p->address, spec->state_dir, timeline, &cause) == 0)
+		return 0;
+	return cause.errnum == ENOENT
+		       ? fail(err, WIRE_STOPPED_MEANWHILE)
+		       : ticket_cannot_enforce(p->ticket, spec, SET_MANAGERS, cause.text, err);
+}
+
 static int send_walls(struct launch *p, struct error *err)
 {
 	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
@@ -220,7 +248,7 @@ static int find_address(struct address *address, const struct spec *spec, const 
 
 static int admit(const struct spec *spec, struct ticket *ticket, struct error *err)
 {
-	if (admission_check(spec, err) == 0)
+	if (overrides_admit(spec, err) == 0)
 		return 0;
 	if (spec_number(spec, SET_ENFORCE))
 		return -1;
@@ -255,7 +283,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	ticket->fds[TICKET_SESSION] = p.connection.socket;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
-	if (broker_start(spec, ticket, how->deadline, err) < 0)
+	if (let_managers_in(&p, err) < 0 || broker_start(spec, ticket, how->deadline, err) < 0)
 		return -1;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    fit_ticket(&p, &welcome, err) < 0 ||

@@ -118,6 +118,8 @@ static const char *const allowed[] = {
 	"fstatfs",
 	/* The history. */
 	"fallocate",
+	/* The overrides. */
+	"fsync", "renameat", "renameat2",
 	/* The members. */
 	"pidfd_open", "pidfd_send_signal", "pidfd_getfd", "kill", "tgkill", "ptrace", "waitid", "wait4",
 	"process_vm_readv", "process_vm_writev", "kcmp", "prlimit64", "sched_getaffinity",

@@ -48,6 +48,7 @@ static int init_state(struct sandbox *sandbox, const struct start_arguments *arg
 	text_format(sandbox->user, sizeof(sandbox->user), "%s", arguments->spec->account.name);
 	/* With `run --user` the socket is root's, and the processes are the account's. */
 	sandbox->address.uid = arguments->spec->account.uid;
+	sandbox->course.state_dir = sandbox_is_run(sandbox) ? NULL : arguments->spec->state_dir;
 	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		sandbox->shared.fds[i] = -1;

@@ -55,6 +55,7 @@ fi
 %doc %{_datadir}/doc/sandlock
 %config(noreplace) %{_sysconfdir}/sandlock.conf
 %dir %{_sysconfdir}/sandlock.d
+%config %{_sysconfdir}/profile.d/sandlock.sh
 %{_bindir}/sandlock
 %{_libdir}/security/pam_sandlock.so
 %{_libexecdir}/sandlock

@@ -5,7 +5,9 @@
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
+#include "cli/sandboxes/show_overrides.h"
 #include "cli/sandboxes/table.h"
+#include "lib/spec/units.h"
 #include "lib/spec/value.h"
 
 /* With only one supervisor to hear, nearly the whole second can go to it. */
@@ -39,6 +41,10 @@ static void print_heading(const struct target *target)
 		print_escaped("Cause: ", target->err.text);
 	for (size_t i = 0; i < target->workspace_count; i++)
 		print_escaped("Workspace: ", target->workspaces[i].workdir);
+	if (report && !target_is_run(target))
+		overrides_print(&report->overrides);
+	if (report && report->next_final)
+		printf("Next final rule: %s\n", units_time_text(report->next_final).text);
 	if (report && report->stale_processes)
 		printf("Stale: %" PRIu32 " of its processes are behind old walls; "
 		       "`sandlock stop --stale` ends them.\n",

@@ -1,6 +1,7 @@
 /* A sandbox as JSON. */
 #include "cli/sandboxes/describe.h"
 
+#include "cli/sandboxes/show_overrides.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -161,6 +162,8 @@ json_object *describe_detail(const struct target *target)
 
 	if (!report)
 		return json;
+	if (!target_is_run(target))
+		overrides_add_json(json, &report->overrides);
 	for (size_t i = 0; i < report->listed_count; i++)
 		json_object_array_add(processes, json_process(&report->listed[i]));
 	for (size_t i = 0; i < report->event_count; i++)

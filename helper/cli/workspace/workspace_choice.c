@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "cli/sandboxes/caller.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -140,6 +141,8 @@ static int visit_named(const struct search *search, struct error *err)
 			return -1;
 		run = name;
 	}
+	if (caller_is_delegated() && (*run || !caller_manages(search->policy, &spec.account)))
+		return fail(err, "you are not a manager of %s", name);
 	if (geteuid() != 0 && spec.account.uid != geteuid())
 		return fail(err, "only root can reach the workspaces of another account");
 	return visit(search, &spec, run, err);
@@ -154,6 +157,8 @@ static int visit_member(const struct search *search, const char *name, gid_t gro
 	/* A group may list an account that is gone. */
 	if (find_account(search, name, &spec.account, err) < 0)
 		return err->errnum == ENOENT ? 0 : -1;
+	if (caller_is_delegated() && !caller_manages(search->policy, &spec.account))
+		return 0;
 	if (search->choice->group && !account_has_gid(&spec.account, group))
 		return 0;
 	return visit(search, &spec, "", err);

@@ -26,6 +26,12 @@ static inline int64_t clock_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* In seconds. time() can lag behind a timer that has just gone off. */
+static inline int64_t clock_unix(void)
+{
+	return clock_read(CLOCK_REALTIME) / SECOND;
+}
+
 static inline struct timespec clock_timespec(int64_t nanoseconds)
 {
 	return (struct timespec){ nanoseconds / SECOND, nanoseconds % SECOND };

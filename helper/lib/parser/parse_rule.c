@@ -181,8 +181,6 @@ static void parse_rule_key(struct parser *parser, const config_setting_t *node, 
 {
 	enum rule_key key = find_rule_key(node);
 
-	if (key >= KEY_FROM && key <= KEY_HOURS) /* NOT_FOLLOWED_YET */
-		parse_error(parser, node, "%s is not supported", rule_keys[key]);
 	switch (key) {
 	case KEY_USERS:
 	case KEY_GROUPS:

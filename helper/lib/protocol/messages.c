@@ -30,7 +30,7 @@ static const struct field exact_times_fields[] = {
 	{ NULL },
 };
 
-static const struct field terms_fields[] = {
+const struct field terms_fields[] = {
 	{ FIELD(terms, exact, FIELD_RECORD), .fields = exact_times_fields },
 	{ FIELD(terms, of, FIELD_SETTINGS) },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
@@ -53,11 +53,47 @@ static const struct field wire_session_fields[] = {
 	{ NULL },
 };
 
+static const struct field timed_reload_fields[] = {
+	{ FIELD(timed_reload, terms, FIELD_RECORD), .fields = terms_fields },
+	{ FIELD_LIST(timed_reload, timed_rules, timed_rules_size, FIELD_ARRAY) },
+	{ NULL },
+};
+
+static const struct field extension_fields[] = {
+	{ FIELD(extension, not_after, FIELD_SIGNED) },
+	{ FIELD(extension, seconds, FIELD_SIGNED) },
+	{ FIELD(extension, by, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field restriction_fields[] = {
+	{ FIELD(restriction, budget, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(restriction, until, FIELD_SIGNED) },
+	{ FIELD(restriction, by, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
+static const struct field overrides_fields[] = {
+	{ FIELD(overrides, extension, FIELD_RECORD), .fields = extension_fields },
+	{ FIELD_LIST(overrides, restrictions, restriction_count, FIELD_RECORD),
+	  .fields = restriction_fields },
+	{ NULL },
+};
+
+static const struct field extend_request_fields[] = {
+	{ FIELD(extend_request, seconds, FIELD_SIGNED) },
+	{ FIELD(extend_request, reset, FIELD_BOOLEAN) },
+	{ FIELD(extend_request, by, FIELD_UNSIGNED) },
+	{ NULL },
+};
+
 static const struct field join_fields[] = {
 	{ FIELD(join, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD(join, digests, FIELD_RECORD), .fields = wall_digests_fields },
 	{ FIELD(join, session, FIELD_RECORD), .fields = wire_session_fields },
 	{ FIELD(join, traps, FIELD_UNSIGNED) },
+	{ FIELD(join, greeting, FIELD_TEXT), .essential = true },
+	{ FIELD_LIST(join, timed_rules, timed_rules_size, FIELD_ARRAY), .essential = true },
 	{ NULL },
 };
 
@@ -147,6 +183,8 @@ static const struct field report_fields[] = {
 	{ FIELD(report, bytes_written, FIELD_SIGNED) },
 	{ FIELD(report, budget, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(report, narrowed, FIELD_RECORD), .fields = budget_fields },
+	{ FIELD(report, overrides, FIELD_RECORD), .fields = overrides_fields },
+	{ FIELD(report, next_final, FIELD_SIGNED) },
 	{ FIELD(report, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD(report, digests, FIELD_RECORD), .fields = wall_digests_fields },
 	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
@@ -187,6 +225,8 @@ static const struct field restrict_request_fields[] = {
 	{ FIELD(restrict_request, budget, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(restrict_request, force, FIELD_BOOLEAN) },
 	{ FIELD(restrict_request, reset, FIELD_BOOLEAN) },
+	{ FIELD(restrict_request, seconds, FIELD_SIGNED), .essential = true },
+	{ FIELD(restrict_request, by, FIELD_UNSIGNED) },
 	{ NULL },
 };
 
@@ -224,6 +264,8 @@ static const struct {
 	[WIRE_RELOAD] = MESSAGE(terms),
 	[WIRE_STOP] = MESSAGE(stop_request),
 	[WIRE_OUTCOME] = MESSAGE(outcome),
+	[WIRE_TIMED_RELOAD] = MESSAGE(timed_reload),
+	[WIRE_EXTEND] = MESSAGE(extend_request),
 };
 /* clang-format on */
 

@@ -4,6 +4,8 @@
 #include "lib/protocol/fields.h"
 #include "lib/protocol/protocol.h"
 
+extern const struct field terms_fields[];
+
 /* Each has an empty list of fields if it carries nothing yet. */
 const struct field *messages_fields(enum wire_type type);
 

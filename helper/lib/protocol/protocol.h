@@ -72,11 +72,47 @@ struct wall_digests {
 
 void terms_wall_digests(struct wall_digests *digests, const struct spec *spec);
 
+/* Of a packed timeline: see timeline.h. */
+#define TIMELINE_MAX_SIZE ((size_t)(16 * KIB))
+
+struct timed_reload {
+	struct terms terms;
+	uint32_t timed_rules_size;
+	uint8_t timed_rules[TIMELINE_MAX_SIZE];
+};
+
+#define OVERRIDE_MAX_SECONDS ((int64_t)3650 * 86400)
+#define RESTRICTIONS_MAX 8
+
+/* See overrides.h. */
+struct overrides {
+	struct extension {
+		int64_t not_after; /* the policy's, when it was given */
+		int64_t seconds;   /* 0: there is none */
+		uid_t by;
+	} extension;
+	uint32_t restriction_count;
+	struct restriction {
+		struct budget budget;
+		int64_t until;
+		uid_t by;
+	} restrictions[RESTRICTIONS_MAX];
+};
+
+struct extend_request {
+	int64_t seconds;
+	uint8_t reset;
+	uid_t by; /* the manager for whom root asks */
+};
+
 struct join {
 	struct terms terms;
 	struct wall_digests digests;
 	struct wire_session session;
 	uint32_t traps; /* enum filter_trap */
+	char greeting[GREETING_SIZE];
+	uint32_t timed_rules_size;
+	uint8_t timed_rules[TIMELINE_MAX_SIZE];
 };
 
 /* Beyond max_tasks, for logins to a full sandbox. sshd's own processes count among them. */
@@ -160,6 +196,8 @@ struct report {
 	struct budget budget;	/* in force: the policy's, narrowed */
 	struct budget narrowed; /* what it may not exceed, whatever the policy says */
 	struct terms terms;
+	struct overrides overrides;
+	int64_t next_final; /* Unix time at which a final rule will end it, or 0 */
 	/* Of the oldest login with processes. Where they differ from the policy's, it is stale. */
 	struct wall_digests digests;
 	/* False if a login began with no budget, so that max_processes cannot bind it. */
@@ -174,7 +212,9 @@ struct report {
 struct restrict_request {
 	struct budget budget; /* SETTING_OFF: left as it is */
 	uint8_t force;	      /* even below the current use */
-	uint8_t reset;	      /* root only: back to the policy's budget */
+	uint8_t reset;	      /* root and managers: back to the policy's budget */
+	int64_t seconds;      /* root and managers: it lasts this long, and outlives the sandbox */
+	uid_t by;	      /* the manager for whom root asks */
 };
 
 enum stop_scope {

@@ -55,6 +55,9 @@ enum setting_id {
 	SET_NET_ALLOW,
 	SET_NET_DENY,
 	SET_CPU_BURST,
+	SET_MANAGERS,
+	SET_START_IN,
+	SET_GREETING,
 	SET_COUNT
 };
 
@@ -87,6 +90,7 @@ enum {
 	GPUS_ALL
 }; /* "none" is GPUS_LISTED with an empty list */
 
+#define GREETING_SIZE 240
 #define ON_EXEC_MAX 16
 #define ON_EXEC_PATH_SIZE 256
 

@@ -31,6 +31,21 @@ static int check_account_tool(const char *text, struct error *err)
 	return 0;
 }
 
+static int check_manager(const char *name, struct error *err)
+{
+	if (!name[name[0] == '@'] || strpbrk(name, "*,\n"))
+		return fail(err, "\"%.64s\" is neither an account nor a @group", name);
+	return 0;
+}
+
+static int check_greeting(const char *text, struct error *err)
+{
+	if (!*text || strlen(text) >= GREETING_SIZE || strchr(text, '\n'))
+		return fail(err, "it must be one line of 1 to %d bytes; false lifts it",
+			    GREETING_SIZE - 1);
+	return 0;
+}
+
 static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
 			     .traits = RELOADABLE | NOT_NESTED | OF_RAM,
@@ -134,6 +149,14 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_NOT_AFTER] = { "not_after", TYPE_TIME, 1, MAX_TIME, SETTING_OFF,
 			    .traits = RELOADABLE | NOT_NESTED,
 			    .help = "stop at this time, such as '2027-01-15 11:00'" },
+	[SET_MANAGERS] = { "managers", TYPE_WORDS, .traits = RELOADABLE | LOGIN_ONLY,
+			   .check = check_manager,
+			   .help = "accounts and @groups that look after it" },
+	[SET_START_IN] = { "start_in", TYPE_PATH, .traits = NO_WALL | LOGIN_ONLY,
+			   .help = "folder that an interactive login starts in" },
+	[SET_GREETING] = { "greeting", TYPE_MESSAGE, .traits = NO_WALL | LOGIN_ONLY,
+			   .check = check_greeting,
+			   .help = "line that an interactive login is shown" },
 	[SET_DENY_LOGIN] = { "deny_login", TYPE_MESSAGE, .traits = NO_WALL | LOGIN_ONLY,
 			     .help = "refuse logins with this message" },
 	[SET_ENFORCE] = { "enforce", BOOLEAN(true), .traits = SUPERVISED,

@@ -260,7 +260,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 		login->max_cpu_time = join->terms.of[SET_MAX_CPU_TIME];
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])
 		login->greet_tries = GREET_TRIES;
-	if (capacity_admit_login(sandbox, login, &join->terms, err) < 0)
+	if (capacity_admit_login(sandbox, login, join, err) < 0)
 		return -1;
 	if (!events_can_keep(sandbox, *socket) || events_add(sandbox, &login->session) < 0 ||
 	    welcome(sandbox, login) < 0) {

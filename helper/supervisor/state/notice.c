@@ -7,6 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/state/greeting.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/recorder.h"
 #include "supervisor/state/tally.h"
@@ -176,8 +177,9 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 		text_format(cpu, sizeof(cpu), ", %" PRId64 "%% of a CPU", budget->cpu);
 	text_format(line, sizeof(line), "your limits%s%s%s (see `sandlock status`)", memory,
 		    processes, cpu);
-	if (!strchr(line, ','))
-		return;
-	*strchr(line, ',') = ':';
-	terminal_write(sandbox, tid, stat.terminal, line, false);
+	if (strchr(line, ',')) {
+		*strchr(line, ',') = ':';
+		terminal_write(sandbox, tid, stat.terminal, line, false);
+	}
+	greeting_write(sandbox, tid, stat.terminal);
 }

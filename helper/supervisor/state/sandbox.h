@@ -15,6 +15,7 @@
 #include "lib/protocol/address.h"
 #include "lib/protocol/cgroup_files.h"
 #include "supervisor/state/call.h"
+#include "supervisor/state/course.h"
 #include "supervisor/state/watch.h"
 
 #define LIST_FOREACH_SAFE(item, head, field)                                                       \
@@ -241,12 +242,13 @@ struct ending {
 	int64_t kill_at, due;
 };
 
-/* Each rank may do what those before it may. */
+/* requests.c says what each may ask. Those before RANK_HOST are paced. */
 enum client_rank {
 	RANK_STRANGER,
-	RANK_OWNER, /* the account, from inside its sandbox or outside */
-	RANK_HOST,  /* may open logins: the unconfined owner of a run */
-	RANK_ROOT,  /* unconfined */
+	RANK_OWNER,   /* the account, from inside its sandbox or outside */
+	RANK_MANAGER, /* of the account */
+	RANK_HOST,    /* may open logins: the unconfined owner of a run */
+	RANK_ROOT,    /* unconfined */
 };
 
 struct client {
@@ -262,7 +264,7 @@ struct control {
 	struct source socket;
 	LIST_HEAD(, client) clients;
 	bool awaits_starter;
-	int64_t busy_until;
+	int64_t busy_until, managers_busy_until;
 	int64_t due; /* when to accept again, after running out of descriptors */
 };
 
@@ -300,6 +302,7 @@ struct sandbox {
 	struct deadlines deadlines;
 	struct ending ending;
 	struct control control;
+	struct course course;
 };
 
 static inline bool sandbox_is_run(const struct sandbox *sandbox)
