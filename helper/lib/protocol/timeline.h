@@ -6,11 +6,11 @@
 #pragma once
 
 #include "lib/protocol/protocol.h"
+#include "lib/protocol/uids.h"
 #include "lib/spec/schedule.h"
 
 #define TIMELINE_MAX_RULES 32
 #define TIMELINE_MAX_PHASES 48
-#define MANAGERS_MAX 256
 
 struct timed_rule {
 	struct schedule when;

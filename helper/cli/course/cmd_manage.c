@@ -1,0 +1,168 @@
+/*
+ * sandlock manage: what a manager needs root for, through sudo. This is a trust boundary: the
+ * arguments are the manager's, and none of them is a path that root writes to, or a policy.
+ */
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "cli/sandboxes/caller.h"
+#include "cli/sandboxes/selection.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/protocol/log_value.h"
+#include "lib/spec/units.h"
+#include "lib/workspace/tool.h"
+
+#define OPTION_WORKDIR SELECTION_NEXT_OPTION
+#define TEMPORARY "/var/tmp"
+#define ARCHIVE "all.tar"
+
+extern const struct command command_extend, command_restrict, command_workspace;
+
+/* In a child, as the export leaves its process in a mount namespace. Returns the exit status. */
+static int export_to(const char *folder, const struct selection *selection, const char *workdir)
+{
+	struct cli cli = { .command = &command_workspace, .conf = SANDLOCK_CONF };
+	char work[PATH_MAX], manifest[PATH_MAX];
+	const char *argv[10] = { "workspace", "--export", work, "--manifest", manifest };
+	int argc = 5, status = -1;
+	pid_t child;
+
+	text_format(work, sizeof(work), "%s/work", folder);
+	text_format(manifest, sizeof(manifest), "%s/manifest.json", folder);
+	if (workdir) {
+		argv[argc++] = "--workdir";
+		argv[argc++] = workdir;
+	}
+	argv[argc++] = selection->all ? "--all" : selection->group ? "--group" : "--";
+	if (!selection->all)
+		argv[argc++] = selection->group ? selection->group : selection->name;
+	child = fork();
+	if (child == 0) {
+		optind = 0;
+		exit(dup2(STDERR_FILENO, STDOUT_FILENO) < 0
+			     ? EXIT_FAILURE
+			     : command_workspace.main(&cli, argc, (char **)argv));
+	}
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		log_stderr("cannot run the export: %s", strerror(errno));
+	return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* By the descriptor that we were given: reopening it would be with root's rights. */
+static int deliver(const char *path, struct error *err)
+{
+	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int archive = -1;
+	char block[65536];
+	ssize_t size = -1;
+
+	if (folder < 0)
+		return fail_errno(err, "cannot open %s", path);
+	if (faccessat(folder, "manifest.json", F_OK, 0) < 0)
+		return fail(err, "nothing was collected");
+	if (tool_run(folder,
+		     TOOL("tar", "--create", "--sparse", "--owner=0", "--group=0",
+			  "--file=" ARCHIVE, "manifest.json",
+			  faccessat(folder, "work", F_OK, 0) == 0 ? "work" : NULL),
+		     NULL, err) < 0)
+		return -1;
+	archive = openat(folder, ARCHIVE, O_RDONLY | O_CLOEXEC);
+	while (archive >= 0 && (size = read(archive, block, sizeof(block))) > 0)
+		if (fd_write_all(STDOUT_FILENO, block, (size_t)size) < 0)
+			return fail_errno(err, "cannot write the archive");
+	return size < 0 ? fail_errno(err, "cannot read %s/" ARCHIVE, path) : 0;
+}
+
+static int check_manager(const struct cli *cli, struct error *err)
+{
+	struct policy *policy = cli_load_policy(cli, POLICY_TRUSTED);
+	bool manages = policy && caller_is_a_manager(policy);
+
+	policy_free(policy);
+	return manages ? 0 : fail(err, "the policy makes you nobody's manager");
+}
+
+static int collect(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "workdir", required_argument, NULL, OPTION_WORKDIR }, SELECTION_OPTIONS, { 0 }
+	};
+	char folder[] = TEMPORARY "/sandlock-collect.XXXXXX";
+	struct selection selection = { 0 };
+	const char *workdir = NULL;
+	AUTO_CLOSE int above = -1;
+	struct error err;
+	int status;
+
+	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
+		workdir = optarg;
+	if (cli->conf_given)
+		cli_usage_error(cli, "a manager cannot choose the policy");
+	if (selection.name_count != !(selection.all || selection.group))
+		cli_usage_error(cli, "give one of NAME, --group and --all");
+	if (isatty(STDOUT_FILENO))
+		cli_usage_error(cli, "this writes a tar archive; add `> answers.tar`");
+	if (check_manager(cli, &err) < 0)
+		return cli_fail(&err);
+	above = open(TEMPORARY, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (above < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR || !mkdtemp(folder)) {
+		log_stderr("cannot make a folder in " TEMPORARY ": %s", strerror(errno));
+		return EXIT_FAILURE;
+	}
+	status = export_to(folder, &selection, workdir);
+	if (deliver(folder, &err) < 0)
+		status = cli_fail(&err);
+	return tool_delete(above, folder + sizeof(TEMPORARY), &err) < 0 ? cli_fail(&err) : status;
+}
+
+static int find_manager(uid_t *uid, struct error *err)
+{
+	const char *text = getenv("SUDO_UID");
+	int64_t number;
+
+	if (getuid() != 0 || !text || units_integer(text, &number, err) < 0 || number < 1 ||
+	    number >= UINT32_MAX)
+		return fail(err, "a manager runs this through sudo; root needs no `manage`");
+	if (tag_get(0, &(struct tag){ 0 }))
+		return fail(err, "this cannot be used from inside a sandbox");
+	*uid = (uid_t)number;
+	return 0;
+}
+
+static int manage_main(struct cli *cli, int argc, char **argv)
+{
+	const char *act = argc > 1 ? argv[1] : "";
+	const struct command *command = strcmp(act, "extend") == 0     ? &command_extend
+					: strcmp(act, "restrict") == 0 ? &command_restrict
+								       : NULL;
+	struct error err;
+	uid_t manager;
+
+	if (!command && strcmp(act, "collect") != 0) {
+		while (cli_option(cli, argc, argv, NULL, NULL) != -1)
+			;
+		cli_usage_error(cli, "choose one of extend, restrict and collect");
+	}
+	if (find_manager(&manager, &err) < 0)
+		return cli_fail(&err);
+	caller_act_for(manager);
+	umask(022);
+	if (!command)
+		return collect(cli, argc - 1, argv + 1);
+	cli->command = command;
+	return command->main(cli, argc - 1, argv + 1);
+}
+
+const struct command command_manage = {
+	.name = "manage",
+	.summary = "Through sudo, for a manager: extend, restrict, or collect work",
+	.arguments = "(extend ... | restrict ... | collect (NAME | --group G | --all) [--workdir "
+		     "D] > FILE)",
+	.help = "  --workdir D    collect the workspaces for this folder, not for the policy's\n"
+		"  --group G      the members of G that the caller manages\n"
+		"  --all          all that the caller manages\n",
+	.main = manage_main,
+};

@@ -1,0 +1,29 @@
+/* Sets of accounts, from their names and their groups. */
+#pragma once
+
+#include "lib/spec/account.h"
+
+#define MANAGERS_MAX 256
+
+struct uids {
+	uid_t *items; /* distinct, and the caller's to free */
+	size_t count;
+};
+
+static inline void uids_free(struct uids *uids)
+{
+	free(take_ptr(uids->items));
+	uids->count = 0;
+}
+
+#define AUTO_UIDS __attribute__((cleanup(uids_free)))
+
+/*
+ * Adds the accounts that the group lists, and those in /etc/passwd that have it as their first.
+ * err->errnum is ENOENT if there is no such group.
+ */
+MUST_CHECK int uids_add_group(struct uids *uids, const char *group, struct error *err);
+
+/* An account or a @group. err->errnum is ENOENT if there is none. */
+MUST_CHECK int uids_add_name(struct uids *uids, const char *name, struct error *err);
+MUST_CHECK int uids_add(struct uids *uids, uid_t uid, struct error *err);
