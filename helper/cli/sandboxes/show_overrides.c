@@ -102,3 +102,15 @@ void overrides_explain(const struct spec *spec, json_object *json)
 		overrides_print(&overrides);
 	}
 }
+
+int64_t overrides_not_after(const struct spec *spec)
+{
+	int64_t not_after = spec_number(spec, SET_NOT_AFTER);
+	struct overrides overrides;
+	struct error err;
+
+	return overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
+			      &err) < 0
+		       ? not_after
+		       : overrides_deadline(&overrides, not_after);
+}

@@ -13,3 +13,6 @@ void overrides_print(const struct overrides *overrides);
 
 /* For `explain`: reads what is stored for the account, and adds it, or with NULL prints it. */
 void overrides_explain(const struct spec *spec, json_object *json);
+
+/* The account's not_after, with its extension if the caller may read that. */
+int64_t overrides_not_after(const struct spec *spec);
