@@ -27,6 +27,7 @@ void check_policy(struct check *check);
 /* These are its steps. */
 void check_probe_kernel(struct check *check);
 void check_accounts(struct check *check);
+void check_course(struct check *check);
 void check_enforceable(struct check *check, const struct spec *spec);
 
 /* The paths of spec are as written. Without an account name, it stands for a rule. */

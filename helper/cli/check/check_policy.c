@@ -61,6 +61,7 @@ void check_policy(struct check *check)
 	describe(check);
 	check_fixed_paths(check);
 	check_accounts(check);
+	check_course(check);
 }
 
 void check_free(struct check *check)

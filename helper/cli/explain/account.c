@@ -2,6 +2,7 @@
 #include "cli/explain/account.h"
 
 #include "cli/explain/settings.h"
+#include "cli/sandboxes/show_overrides.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/units.h"
@@ -109,6 +110,8 @@ void explanation_json(const struct explanation *e, json_object *into)
 					   : json_object_new_object());
 	json_object_object_add(into, "pool", e->spec.pool.name ? json_pool(&e->spec.pool) : NULL);
 	json_object_object_add(into, "next_change", json_time(e->spec.timing.next_change));
+	if (e->spec.state_dir)
+		overrides_explain(&e->spec, into);
 }
 
 static void print_rules(const struct explanation *e)
@@ -158,10 +161,12 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("%s is confined, and deny_login refuses every login.\n", name);
 	else if (!spec_number(spec, SET_ENFORCE))
 		printf("%s is only watched, as enforce is false.\n", name);
-	else if (spec_limited(spec, SET_NOT_AFTER) && spec_number(spec, SET_NOT_AFTER) <= e->at)
+	else if (spec_limited(spec, SET_NOT_AFTER) && overrides_not_after(spec) <= e->at)
 		printf("%s is confined, and not_after refuses every login.\n", name);
 	else
 		printf("%s is confined.\n", name);
+	if (spec->state_dir)
+		overrides_explain(spec, NULL);
 	print_rules(e);
 	if (!e->confined)
 		return 0;
