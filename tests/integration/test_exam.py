@@ -1,8 +1,8 @@
-"""A whole exam: a student already in tmux, the switch-over, work, the deadline, collection."""
+"""Whole exams: one that is switched on by hand, and the shipped one, which runs by itself."""
 
 from pathlib import Path
 
-from support import login, processes, run, sandlock, sandlock_json, ssh, su
+from support import exam, login, processes, run, sandlock, sandlock_json, ssh, su, wait_until
 from support.sandboxes import echoes, ends, hold, listed, local_time, make_workdir, wait_gone
 
 TERM_TIME = {"groups": ["students"], "max_memory": "256M"}
@@ -85,3 +85,49 @@ def test_an_exam(policy, files, syslog):
 
     policy.rules(TERM_TIME)
     assert ssh("student1", "cat notes").ok() == "crib"
+
+
+def test_thirty_candidates_sit_an_exam_that_starts_and_ends_by_itself(policy, files, syslog):
+    early, dropped, slow = exam.CANDIDATES[:3]
+    exam.enrol()
+    policy.rules()
+    exam.schedule(files, 3000, 3600)
+    said = sandlock("ready", "--group=exam", "--solutions=/srv/exam/solutions").ok()
+    assert "Ready for 31 candidates" in said and "before the exam" not in said
+    sandlock("extend", slow, "30m").ok()
+    waiting = login(early)
+    assert waiting.run("cat /srv/exam/paper").status != 0
+    waiting.run("TERM=xterm tmux new -d").ok()
+    (tmux,) = processes(early, "tmux: server")
+
+    exam.schedule(files, 3, 3600)
+    waiting.expect("a final rule.*save your work")
+    waiting.finish()
+    assert ends(tmux)
+    exam.each(exam.save)
+    expected = {f"{name}/answer": exam.answer(name) for name in exam.CANDIDATES}
+
+    shell = login(dropped)
+    assert "This is an exam" in shell.greeting and "access ends at" in shell.greeting
+    assert shell.run("cat solutions/key").status != 0
+    shell.run("echo first >> paper").ok()
+    shell.terminate(force=True)
+    shell = login(dropped)
+    shell.run("echo second >> paper").ok()
+    expected[f"{dropped}/paper"] = "the question\nfirst\nsecond\n"
+    jobs = dict(zip(exam.CANDIDATES, exam.each(hold)))
+    assert {entry["limits"]["max_cpu"] for entry in listed().values()} == {100}
+
+    # The end is brought forward, to spare the test an hour.
+    exam.schedule(files, -600, 3)
+    shell.expect("the time is up")
+    wait_until(
+        lambda: [e["name"] for e in listed().values() if e["logins"] != 0] == [slow], "the end"
+    )
+    assert "access ended" in ssh(early, "echo late > /srv/exam/answer").text
+    assert echoes(jobs[slow])
+    exam.save(slow, "extra")
+    expected[f"{slow}/extra"] = exam.answer(slow)
+    sandlock("extend", slow, "--reset").ok()
+    wait_gone(slow)
+    exam.collect(expected)

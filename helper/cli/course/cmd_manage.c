@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/selection.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
-#include "lib/protocol/log_value.h"
 #include "lib/spec/units.h"
 #include "lib/workspace/tool.h"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/sandboxes/action.h"
+#include "lib/base/clock.h"
 #include "lib/protocol/overrides.h"
 
 struct lasting_change {
