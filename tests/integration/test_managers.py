@@ -63,7 +63,7 @@ def test_a_manager_reaches_nothing_else(policy):
     jobs = [hold(user) for user in ("student1", "student3", "staff1")]
     for line in ("status student3", "stop student3", "pause staff1", "extend staff1 1h", "reload"):
         assert "only root" in as_ta(line).err
-    assert "only root" in as_ta("remove student1 --force").err
+    assert "only root" in sandlock("remove", "student1", "--force", user="staff1").err
     assert raw("student1", wire.STATUS) == "answered" and raw("student3", wire.STATUS) == "EACCES"
     assert raw("staff1", wire.PAUSE).startswith("error: only root")
     for kind in ("JOIN", "RELOAD", "TIMED_RELOAD"):

@@ -122,11 +122,9 @@ def test_waiting_for_a_rule_costs_no_wake_ups(policy):
 
 def test_a_login_is_greeted_and_starts_in_its_folder(policy):
     Path("/srv/it's $HOME").mkdir()
-    policy.confine(start_in="/srv/it's $HOME", greeting="Good\x1b luck", not_after=local_time(7230))
-    text = policy.path.read_text().replace("\\u001b", "\\x1b")
-    policy.write(text)
+    policy.confine(start_in="/srv/it's $HOME", greeting="Good\u202e luck", not_after=local_time(7230))
     shell = login("student1")
-    assert "sandlock: Good\\x1b luck" in shell.greeting
+    assert "sandlock: Good\\xe2\\x80\\xae luck" in shell.greeting
     assert "access ends at " in shell.greeting and (
         ", in 2h" in shell.greeting or "1h59m" in shell.greeting
     )
