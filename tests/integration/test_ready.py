@@ -43,7 +43,7 @@ def test_a_sound_exam_is_ready_and_nothing_is_left_behind():
 @pytest.mark.parametrize(
     "slip, finding",
     [
-        ("chmod 711 /srv/exam/key", "the solution /srv/exam/key/1 can be read during the exam"),
+        ("chmod 755 /srv/exam/key", "the solution /srv/exam/key/1 can be read during the exam"),
         ("chmod 700 /srv/exam", "/srv/exam"),
         ("usermod -s /usr/sbin/nologin student2", "lets nobody in"),
         ("chage -E 2 student2", "will have expired"),
