@@ -33,6 +33,7 @@ def test_prefix_and_destdir_are_honoured():
     expected = {
         MODULE,
         Path("/etc/sandlock.conf"),
+        Path("/etc/profile.d/sandlock.sh"),
         Path("/opt/lab/bin/sandlock"),
         Path("/opt/lab/libexec/sandlock/sandlock-broker"),
         Path("/opt/lab/libexec/sandlock/sandlock-firewall"),
