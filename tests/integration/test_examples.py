@@ -73,6 +73,7 @@ def test_a_student_sees_and_ends_a_job_from_another_login(install):
 def test_exam(install):
     install("student")
     install("exam")
+    run("sed -i '/^ *from /s/2099/2020/' /etc/sandlock.d/exam.conf").ok()
     run("echo question > /srv/exam/paper; install -m 600 /dev/null /srv/exam/solution").ok()
     outcomes = {
         "open('/srv/exam/paper', 'a').write('answer')": "ok",

@@ -11,7 +11,10 @@ from support import Terminal, processes, run, sandlock, sandlock_json, ssh, wait
 from support.walls import hold
 
 TOP = Path(__file__).parents[2]
-GUIDES = [TOP / f"docs/{name}.md" for name in ("teaching-server", "recipes", "limits-conf")]
+GUIDES = [
+    TOP / f"docs/{name}.md"
+    for name in ("teaching-server", "recipes", "limits-conf", "courses", "exams")
+]
 SHARE = Path("/usr/local/share")
 PAGES = {p.name: SHARE / f"man/man{p.suffix[1:]}/{p.name}" for p in (TOP / "docs/man").iterdir()}
 
@@ -202,13 +205,18 @@ def test_the_staff_recipe(recipe, add_user):
     assert "2097152 kB" not in ssh("staff1", "head -1 /proc/meminfo").ok()
 
 
-def test_the_exam_recipe(recipe):
-    run("groupadd -U student1 exam && mkdir /srv/exam").ok()
-    [commands] = recipe("An exam that ends by itself")
-    ssh("student1", "echo 42 > /srv/exam/answer").ok()
-    run(["sh", "-ec", commands]).ok()
+def test_the_exam_recipe(files):
+    text = (TOP / "docs/exams.md").read_text()
+    policy, before, after = fenced(text)
+    run("groupadd -U student1 exam && mkdir -p /srv/exam/solutions").ok()
+    run("cd /srv/exam && touch README solutions/key && chmod 700 solutions").ok()
+    files.write("/etc/sandlock.d/recipe.conf", policy)
+    run(["bash", "-ec", before]).ok()
+    assert ssh("student1", "cat /srv/exam/README").status != 0
+    files.write("/etc/sandlock.d/recipe.conf", policy.replace('from = "2099', 'from = "2020'))
+    assert ssh("student1", "echo 42 > /srv/exam/answer; free -m").ok().split()[7] == "1024"
+    run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok()
     assert Path("/srv/answers/student1/answer").read_text() == "42\n"
-    assert ssh("student1", "ls /srv/exam").ok() == ""
 
 
 def test_the_maintenance_recipe(recipe):
