@@ -139,7 +139,8 @@ static void judge_end(struct judge *j, const struct moment *start)
 				    "extra time"),
 			    "move `until` past not_after");
 	} else {
-		FINDING(j, OK, "%s %s, until %s", start->at == j->now ? "it is open now, at" : "it runs from",
+		FINDING(j, OK, "%s %s, until %s",
+			start->at == j->now ? "it is open now, at" : "it runs from",
 			units_time_text(start->at).text, units_time_text(end).text);
 	}
 }
