@@ -175,6 +175,16 @@ def test_accounts_share_one_hook_and_leave_one_by_one(policy, campus):
     nothing_is_left()
 
 
+def test_logins_that_race_to_start_and_to_leave_the_firewall_all_get_their_rules(policy):
+    policy.confine(net_deny=["127.0.0.1:22"])
+    attempt = "true 2> /dev/null < /dev/tcp/127.0.0.1/22 || echo closed"
+    loop = f"for i in {{1..12}}; do runuser -u $0 -- bash -c '{attempt}'; done"
+    jobs = [start(["bash", "-c", loop, f"student{n}"], cwd="/") for n in (1, 2, 3)]
+    assert [job.finish().text for job in jobs] == ["closed\n" * 12] * 3
+    assert run(attempt, user="staff1").ok() == ""
+    nothing_is_left()
+
+
 def test_the_newest_login_brings_the_policy_to_the_whole_account(policy, campus):
     policy.confine()
     early = prober()
