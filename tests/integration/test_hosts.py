@@ -98,7 +98,7 @@ def sftp_server(user, option):
     session = start(["sftp", option, "-b", "-", f"{user}@lab"])
     session.send_line("@pwd")
     assert session.read_line().startswith("Remote working directory")
-    owned = processes(user)
+    owned = [process for process in processes(user) if process.name != "systemd"]
     (server,) = (p for p in owned if p.parent in {other.pid for other in owned})
     return session, server
 

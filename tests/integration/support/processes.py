@@ -48,5 +48,5 @@ def processes(user, name=None):
 
 
 def supervisors():
-    """Every process of the product's own account: the supervisors and their keepers."""
-    return processes(SUPERVISOR_ACCOUNT)
+    """The supervisors and their keepers. Under systemd, each login also has an anchor."""
+    return [p for p in processes(SUPERVISOR_ACCOUNT) if p.name != "sandlock-anchor"]
