@@ -3,6 +3,7 @@
 MANDIR  ?= $(DATADIR)/man
 BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR  ?= $(DATADIR)/zsh/site-functions
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 .PHONY: install-extras uninstall-extras deb rpm cross-arm64
 
@@ -14,10 +15,17 @@ $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 
+all install-extras: $(BUILD)/user-manager.conf
+
+$(BUILD)/user-manager.conf: packaging/systemd/user-manager.conf FORCE
+	@mkdir -p $(@D)
+	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
+
 # Pairs of SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
 		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
+	$(BUILD)/user-manager.conf:$(UNITDIR)/user@.service.d/sandlock.conf \
 	packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
 	packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
 

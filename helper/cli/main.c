@@ -30,6 +30,7 @@ extern const struct command command_stop;
 extern const struct command command_sweep;
 extern const struct command command_top;
 extern const struct command command_why;
+extern const struct command command_user_manager;
 extern const struct command command_workspace;
 
 /* clang-format off */
@@ -55,6 +56,7 @@ static const struct command *const commands[] = {
 	&command_sweep,
 	&command_top,
 	&command_why,
+	&command_user_manager,
 	&command_workspace,
 };
 /* clang-format on */

@@ -312,9 +312,7 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 					  err) < 0)
 			return -1;
 	}
-	if (spec_number(spec, SET_CGROUP) == CGROUP_REQUIRED &&
-	    ticket_cannot_enforce(ticket, spec, SET_CGROUP,
-				  "a run inside a sandbox stays in its cgroup", err) < 0)
+	if (cgroup_go_without(spec, ticket, "a run inside a sandbox stays in its cgroup", err) < 0)
 		return -1;
 	p.walls.command = command;
 	p.walls.nested = true;

@@ -57,6 +57,7 @@ fi
 %dir %{_sysconfdir}/sandlock.d
 %config %{_sysconfdir}/profile.d/sandlock.sh
 %{_bindir}/sandlock
+%{_prefix}/lib/systemd/system/user@.service.d/sandlock.conf
 %{_libdir}/security/pam_sandlock.so
 %{_libexecdir}/sandlock
 %{_mandir}/man[158]/*sandlock*

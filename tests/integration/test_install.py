@@ -35,6 +35,7 @@ def test_prefix_and_destdir_are_honoured():
         Path("/etc/sandlock.conf"),
         Path("/etc/profile.d/sandlock.sh"),
         Path("/opt/lab/bin/sandlock"),
+        Path("/opt/lab/lib/systemd/system/user@.service.d/sandlock.conf"),
         Path("/opt/lab/libexec/sandlock/sandlock-broker"),
         Path("/opt/lab/libexec/sandlock/sandlock-firewall"),
         Path("/opt/lab/libexec/sandlock/sandlock-helper"),

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "cli/check/check_parts.h"
+#include "cli/check/check_sharing.h"
 #include "lib/base/array.h"
 
 /* Each look-up may be a question to a directory server. */
@@ -252,6 +253,7 @@ void check_accounts(struct check *check)
 		report_add(&check->report, survey.confined ? LEVEL_OK : LEVEL_NOTE,
 			   "it confines %zu of the %s%zu accounts that this host lists",
 			   survey.confined, survey.cut_short ? "first " : "", survey.count);
+	check_overcommit(check);
 	tdestroy(survey.seen, keep_item);
 	strings_free(survey.names, survey.count);
 }

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "cli/check/check_parts.h"
+#include "cli/check/check_sharing.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
 #include "lib/base/landlock.h"
@@ -222,6 +223,7 @@ void check_enforceable(struct check *check, const struct spec *spec)
 		return;
 	check_needs(check, spec);
 	check_network(check, spec);
+	check_sharing(check, spec);
 	ticket_init(&ticket);
 	if (rehearse(spec, &ticket, &err) < 0)
 		report_add(&check->report, LEVEL_PROBLEM, "logins are refused: %s", err.text);

@@ -14,6 +14,11 @@ struct check {
 
 	struct report report;
 	struct stacks stacks;
+	/* The accounts with a max_memory that no pool bounds, and its sum. */
+	struct {
+		size_t accounts;
+		double memory;
+	} unpooled;
 	struct policy *policy;	    /* NULL if it is wrong */
 	int lacking[FEATURE_COUNT]; /* the errno of each feature's probe; 0 if it is there */
 };

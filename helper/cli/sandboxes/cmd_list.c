@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/table.h"
@@ -102,7 +103,7 @@ static int list_main(struct cli *cli, int argc, char **argv)
 		print_json(&inventory);
 	else if (inventory.count == 0)
 		puts("No sandboxes.");
-	else if (print_table(&inventory, &err) < 0)
+	else if (print_table(&inventory, &err) < 0 || pools_print_table(&inventory, &err) < 0)
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

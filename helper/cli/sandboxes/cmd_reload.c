@@ -4,12 +4,14 @@
 #include "cli/sandboxes/action.h"
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
+#include "cli/sandboxes/reload_share.h"
 #include "lib/base/caps.h"
 #include "lib/protocol/managers.h"
 
 /* What is left to say about one target. */
 struct plan {
 	bool confined;
+	struct share_waits after_stop;
 	bool waits[SET_COUNT]; /* for the next login */
 };
 
@@ -82,7 +84,8 @@ static int send_request(const struct inventory *inventory, struct target *target
 	return target->failed ? -1 : 0;
 }
 
-static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan)
+static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan,
+		       struct resized_pools *resized)
 {
 	struct wall_digests digests;
 	struct terms terms;
@@ -91,7 +94,8 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 
 	if (confined >= 0)
 		confined = inventory_timeline(inventory, target, &terms, &timeline, &target->err);
-	target->failed = confined < 0;
+	target->failed = confined < 0 || reload_share(inventory, target, confined, resized,
+						      &plan->after_stop, &target->err) < 0;
 	if (target->failed)
 		return;
 	plan->confined = confined;
@@ -115,6 +119,7 @@ static bool is_of_logins(const struct target *target, const void *context)
 
 static void perform(struct inventory *inventory, void *context)
 {
+	AUTO_RESIZED struct resized_pools resized = { 0 };
 	struct reload *reload = context;
 
 	past_apply_policy(inventory);
@@ -128,7 +133,7 @@ static void perform(struct inventory *inventory, void *context)
 		if (!reload->plans)
 			target->failed = fail(&target->err, "out of memory");
 		else if (target->report)
-			send_terms(inventory, target, &reload->plans[i]);
+			send_terms(inventory, target, &reload->plans[i], &resized);
 	}
 	if (!inventory->dry_run)
 		action_await(inventory);
@@ -152,6 +157,7 @@ static void tell(const struct target *target, struct result *result, void *conte
 		json_object_array_add(waiting, cli_json_text(setting_name(id)));
 		lead = ", ";
 	}
+	reload_share_tell(&plan->after_stop, result);
 	if (!plan->confined)
 		result_say(result, "; its running processes stay behind their walls");
 	json_object_object_add(result->json, "confined", json_object_new_boolean(plan->confined));

@@ -3,6 +3,7 @@
 
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/past.h"
+#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/show_overrides.h"
@@ -166,6 +167,7 @@ static int print_text(const struct inventory *inventory, struct error *err)
 		if (target != inventory->targets)
 			putchar('\n');
 		print_heading(target);
+		pools_print_status(target);
 		if (!target->report)
 			continue;
 		if (print_limits(target->report, err) < 0 ||

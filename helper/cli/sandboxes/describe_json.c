@@ -1,6 +1,7 @@
 /* A sandbox as JSON. */
 #include "cli/sandboxes/describe.h"
 
+#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/show_overrides.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -120,6 +121,7 @@ json_object *describe_summary(const struct target *target)
 		add_use(json, target->report);
 	else
 		add_no_use(json, target);
+	pools_describe(json, target);
 	workdirs = add_array(json, "workdirs");
 	for (size_t i = 0; i < target->workspace_count; i++)
 		json_object_array_add(workdirs, cli_json_text(target->workspaces[i].workdir));

@@ -3,6 +3,7 @@
 
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/past.h"
+#include "cli/sandboxes/pools.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -88,6 +89,7 @@ void describe_prometheus(const struct inventory *inventory)
 		       in_state[state]);
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
 		print_metric(&metrics[i], summaries, inventory->count);
+	pools_print_metrics(inventory);
 	json_object_put(summaries);
 	past_print_metrics(inventory);
 }

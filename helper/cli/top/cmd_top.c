@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
+#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/top/screen.h"
@@ -184,6 +185,7 @@ static int run_batch(struct top *top, struct error *err)
 
 static int draw(struct top *top, const struct screen *screen, struct error *err)
 {
+	int pools = (int)pools_print_lines(&top->inventory, NULL);
 	struct top_view *view = &top->view;
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
@@ -191,7 +193,7 @@ static int draw(struct top *top, const struct screen *screen, struct error *err)
 
 	if (!frame)
 		return fail_errno(err, "cannot draw the table");
-	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT, 1);
+	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT - pools, 1);
 	view->first =
 		MIN(view->first, top->inventory.count - MIN(top->inventory.count, view->rows));
 	view->columns = screen->columns;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/table.h"
 
 /* The room that the columns other than the three bars take, with names of a usual length. */
@@ -162,6 +163,7 @@ int top_print(const struct inventory *inventory, const struct top_view *view, FI
 	struct table table;
 
 	print_totals(inventory, view, out);
+	pools_print_lines(inventory, out);
 	if (view->first >= inventory->count)
 		return 0;
 	table_start(&table, headings);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/destination.h"
+#include "lib/spec/pool.h"
 
 #define MAX_SIZE (GIB * GIB)
 #define MAX_SECONDS ((int64_t)100 * 365 * 86400)
@@ -165,6 +166,17 @@ static const struct setting_info table[SET_COUNT] = {
 			  .help = "narrow when a program starts: PATH,max_memory=SIZE,..." },
 	[SET_CGROUP] = { "cgroup", CHOICE(cgroup_words), .argument = "auto|required|off",
 			 .traits = NO_WALL, .help = "whether cgroup v2 may be used" },
+	[SET_POOL] = { "pool", TYPE_MESSAGE, .traits = NO_WALL, .argument = "NAME",
+		       .check = pool_check_name,
+		       .help = "also count against this pool of the policy" },
+	[SET_WEIGHT] = { "weight", COUNT(10000, 100), .traits = NO_WALL | ZERO_IS_LITERAL,
+			 .help = "share of CPU and disk against others, 1 to 10000" },
+	[SET_MAX_SWAP] = { "max_swap", SIZE(0), .traits = RELOADABLE | ZERO_IS_LITERAL | OF_RAM,
+			   .help = "swap within max_memory; 0 for none" },
+	[SET_MAX_IO_READ] = { "max_io_read", SIZE(4 * KIB), .traits = NO_WALL,
+			      .help = "bytes read a second, on each disk" },
+	[SET_MAX_IO_WRITE] = { "max_io_write", SIZE(4 * KIB), .traits = NO_WALL,
+			       .help = "bytes written a second, on each disk" },
 	[SET_BEST_EFFORT] = { "best_effort", TYPE_SETTINGS, .traits = NO_WALL,
 			      .help = "settings to drop if this host cannot enforce them" },
 	[SET_EXEMPT] = { "exempt", BOOLEAN(false), .traits = NO_WALL | LOGIN_ONLY,
