@@ -178,6 +178,7 @@ void handoff_disarm(void)
 int handoff_confine(struct host host, uid_t uid, struct error *err)
 {
 	handoff.uid = uid;
+	handoff.ticket.leave_securebits = host.sets_securebits;
 	handoff.has_ticket = true;
 	if (host.forks) {
 		handoff.role = host.carrier ? ENTRY_CARRIER : ENTRY_WORK;

@@ -21,6 +21,8 @@ static const struct {
 	{ "sudo.ws", { .forks = true, .early = true } },
 	{ "sudo-rs", { .forks = true, .early = true } },
 	{ "doas", { .forks = true, .no_env = true } },
+	{ "systemd", { .sets_securebits = true } },
+	{ "systemd-executor", { .sets_securebits = true } },
 	{ "login", { .forks = true } },
 	{ "cron", { .forks = true, .batch = true } },
 	{ "crond", { .forks = true, .batch = true, .early = true } },

@@ -25,8 +25,9 @@ struct host {
 	bool forks;   /* it is known to start the user's process with fork() */
 	bool carrier; /* its first child carries the connection, and forks the user's processes */
 	bool batch;
-	bool early;  /* it reads PAM's environment before it forks */
-	bool no_env; /* it never reads it */
+	bool early;	      /* it reads PAM's environment before it forks */
+	bool no_env;	      /* it never reads it */
+	bool sets_securebits; /* after the session has opened, and fails if they are locked */
 };
 
 struct host host_identify(void);

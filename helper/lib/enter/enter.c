@@ -76,10 +76,11 @@ static int seal_capabilities(const struct ticket *ticket, struct error *err)
 			       ? 0
 			       : fail(err, "drop_capabilities needs no_new_privs or CAP_SETPCAP");
 	old_bits = prctl(PR_GET_SECUREBITS);
-	if (old_bits < 0 || prctl(PR_SET_SECUREBITS, (unsigned long)(old_bits | bits)) < 0)
+	if (old_bits < 0 || (!ticket->leave_securebits &&
+			     prctl(PR_SET_SECUREBITS, (unsigned long)(old_bits | bits)) < 0))
 		return fail_errno(err, "cannot set the secure bits");
 	/* An empty bounding set stops ping from starting, so it is used only where it is needed. */
-	if (!ticket->no_new_privs)
+	if (!ticket->no_new_privs || ticket->leave_securebits)
 		for (unsigned long cap = 0; prctl(PR_CAPBSET_READ, cap) >= 0; cap++)
 			if (prctl(PR_CAPBSET_DROP, cap) < 0)
 				return fail_errno(err, "cannot empty the capability bounding set");

@@ -44,6 +44,7 @@ struct ticket {
 	bool set_nice, set_cores, no_new_privs, drop_capabilities;
 	bool yields_memory; /* when the host or a pool runs out, it goes before what is not confined
 			     */
+	bool leave_securebits; /* the module's own choice, so it has no row */
 	int nice;
 	cpu_set_t cores;
 	/*
