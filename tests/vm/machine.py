@@ -5,6 +5,7 @@ those here run in one session.
 """
 
 import pickle
+import shutil
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from support import all_processes, run
 KERNEL_THREADS = 2
 # The machine's own services, which may fork or restart at any time.
 SERVICES = ("/init.scope", "/system.slice/systemd-", "/system.slice/dbus.service")
-SLICES = "'user-*.slice' 'sandlock*.slice'"
+SLICES = "'user-*.slice' 'sandlock_*.slice'"
 
 
 class HostProcesses:
@@ -51,6 +52,8 @@ def logind(files):
     for lingering in Path("/var/lib/systemd/linger").glob("*"):
         run(["loginctl", "disable-linger", lingering.name])
     run(f"systemctl kill -s KILL user.slice; systemctl stop {SLICES}; systemctl reset-failed")
+    # What was set on a slice would outlast it.
+    shutil.rmtree("/run/systemd/system.control", ignore_errors=True)
 
 
 class Progress:

@@ -90,7 +90,46 @@ def test_systemd_run_is_no_way_out(policy, either_order):
     assert ssh("student1", "echo in").ok() == "in"
 
 
-def test_lingering_units_do_not_run(policy, syslog):
+def state_of_host():
+    return run("systemctl is-system-running").out.strip()
+
+
+def test_a_confined_login_fails_no_unit_and_logs_no_warning(policy, syslog):
+    policy.confine()
+    assert ssh("student1", "test -d $XDG_RUNTIME_DIR && echo in").ok() == "in"
+    assert state_of_host() == "running"
+    # The last three bits of a line's priority are its level, and 5 is "notice".
+    levels = {line: int(re.match(r"<(\d+)>", line)[1]) % 8 for line in syslog.lines("systemd")}
+    assert levels and [line for line, level in levels.items() if level <= 5] == []
+
+
+@pytest.mark.parametrize("freed_by", ["enforce", "exempt", "stack"])
+def test_a_manager_starts_where_the_module_would_let_it(policy, pam, freed_by):
+    policy.confine(enforce=freed_by != "enforce")
+    if freed_by == "exempt":
+        pam.arguments("exempt=student1")
+    elif freed_by == "stack":
+        pam.replace()
+    run(["systemctl", "start", manager_of("student1")]).ok()
+    assert processes("student1", name="systemd")
+
+
+@pytest.fixture
+def without_drop_in(files):
+    """As on a host where only the module stands in the way."""
+    files.write("/run/systemd/system/user@.service.d/sandlock.conf", "")
+    run("systemctl daemon-reload").ok()
+    yield
+    run("rm /run/systemd/system/user@.service.d/sandlock.conf && systemctl daemon-reload").ok()
+
+
+def test_the_module_alone_refuses_a_manager(policy, syslog, without_drop_in):
+    policy.confine()
+    assert run(["systemctl", "start", manager_of("student1")]).status != 0
+    syslog.wait("student1: a confined account has no systemd user manager")
+
+
+def test_lingering_units_do_not_run(policy):
     policy.confine()
     folder = ".config/systemd/user"
     install = (
@@ -103,7 +142,6 @@ def test_lingering_units_do_not_run(policy, syslog):
         # As at boot. logind starts nothing for an account that it remembers from another test.
         run(["systemctl", "start", manager_of(user)])
     wait_until(lambda: escaped("staff1"))
-    syslog.wait("student3: a confined account has no systemd user manager")
     assert not escaped("student3") and not processes("student3")
 
 
@@ -114,3 +152,4 @@ def test_a_manager_older_than_the_policy_is_ended_at_login(policy):
     assert ssh("student1", ESCAPE.format("student1")).status != 0
     assert not escaped("student1")
     wait_until(lambda: not processes("student1", name="systemd"))
+    assert state_of_host() == "running"

@@ -1,29 +1,43 @@
-# The tests in a virtual machine. Included by the Makefile; docs/kernels.md describes them.
+# The tests in a virtual machine. Included by the Makefile; docs/testing.md describes them.
 
-KERNELS ?= 6.1 6.12
-# CGROUP=off boots without cgroup controllers.
-CGROUP  ?= auto
-VM_ENTER = BUILD=$(BUILD) tests/vm/enter --install package --cpus 2 $(if $(filter off,$(CGROUP)),--no-cgroup)
+VM_ENTER     = BUILD=$(BUILD) tests/vm/enter --install package
+VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))
+VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue narrow reclaim exam)
 
-# Emulation is slow. Of the integration tests, these stand for each way in and each limit.
-VM_SAMPLE := \
-	'test_hosts.py::test_a_matched_account_is_confined[su-l]' \
-	'test_hosts.py::test_a_matched_account_is_confined[sudo]' \
-	'test_hosts.py::test_a_matched_account_is_confined[cron]' \
-	test_processes.py::test_the_cap_is_shared_by_a_users_logins_and_not_between_users \
-	test_processes.py::test_threads_are_free \
-	test_processes.py::test_a_detached_job_outlives_the_login_and_stays_confined \
-	test_memory.py::test_python_raises_memory_error_and_goes_on \
-	test_memory.py::test_the_largest_process_dies_alone_and_the_user_is_told \
-	'test_cpu.py::test_job_control_does_not_see_the_throttle[ssh]' \
-	test_rescue.py::test_at_the_process_cap_a_new_login_can_look_and_kill \
-	test_narrow.py::test_reload_raises_and_lowers_for_a_login_that_is_open \
-	test_reclaim.py::test_stop_others_frees_an_account_at_its_process_cap
-VM_TESTS = $(or $(TESTS),$(wildcard tests/vm/test_*.py) $(VM_SAMPLE))
+# Repetitions by the hundred, which take minutes under emulation.
+VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
+	a_login_that_meets_a_departing_supervisor_gets_in a_class_logs_in_at_once \
+	ten_thousand_short_processes_in_a_row pipelines_never_fail_to_fork parallel_make_works)
 
-.PHONY: test-vm
+# What CI runs, the longest first. Each machine keeps one core busy.
+VM_RUNS := $(addprefix vm-,behaviour-1 behaviour-2 debian-13 own)
+
+.PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
+test-systemd:
+	@$(MAKE) $(SUBMAKE) --keep-going --output-sync=target $(VM_RUNS)
+
+vm-behaviour-1 vm-behaviour-2: vm-behaviour-%:
+	@$(VM_ENTER) tests/vm/pytest --shard=$*/2 $(VM_BEHAVIOUR) $(VM_SLOW)
+
+vm-debian-13:
+	@$(VM_ENTER) --debian 13 tests/vm/pytest test_hosts.py test_systemd.py test_newer_hosts.py
+
+vm-own:
+	@$(VM_ENTER) --cpus 2 tests/vm/pytest $(VM_OWN)
+
+# Pairs of DEBIAN:KERNEL. CGROUP=off boots without cgroup controllers.
+GUESTS ?= 12:6.1 12:6.12 13:6.12
+CGROUP ?= auto
+
 test-vm:
-	@status=0; for kernel in $(KERNELS); do \
-		echo "Linux $$kernel, cgroup $(CGROUP)"; \
-		$(VM_ENTER) --kernel $$kernel tests/vm/pytest $(VM_TESTS) || status=1; \
+	@status=0; for guest in $(GUESTS); do \
+		echo "Debian $${guest%:*}, Linux $${guest#*:}, cgroup $(CGROUP)"; \
+		enter="env $(VM_ENTER) --debian $${guest%:*} --kernel $${guest#*:} \
+			$(if $(filter off,$(CGROUP)),--no-cgroup) --timeout 14400"; \
+		$$enter --cpus 2 tests/vm/pytest $(or $(TESTS),$(VM_OWN)) || status=1; \
+		$(if $(TESTS),,$$enter tests/vm/pytest test_hosts.py $(VM_BEHAVIOUR) || status=1;) \
 	done; exit $$status
+
+bench-vm:
+	@BUILD=$(BUILD) tests/vm/enter env PYTHONPATH=tests/integration:tests/bench \
+		python3 -B -u tests/vm/bench.py $(if $(ROUNDS),--rounds $(ROUNDS)) $(ONLY)

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
+#include "launch/cgroup/tree.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -22,6 +22,19 @@ static bool is_unit_running(const char *unit)
 
 	text_format(path, sizeof(path), "/run/systemd/units/invocation:%s", unit);
 	return readlink(path, target, sizeof(target)) >= 0;
+}
+
+/* A unit that was killed counts as failed, and with it the host as degraded. */
+static void clear_failure(const char *unit, int64_t deadline)
+{
+	const struct timespec pause = clock_timespec(5 * MSEC);
+	struct error err;
+
+	deadline = MIN(deadline, clock_now() + 2 * SECOND);
+	while (is_unit_running(unit) && clock_now() < deadline)
+		(void)nanosleep(&pause, NULL);
+	if (systemd_reset_failed(unit, deadline, &err) < 0)
+		log_system(LOG_INFO, "%s", err.text);
 }
 
 /*
@@ -40,6 +53,7 @@ static int end_user_manager(uid_t uid, int64_t deadline, struct error *err)
 			       ? fail(err, "%s runs unconfined, and %s", unit, err->text)
 			       : 0;
 	log_system(LOG_NOTICE, "event=user-manager uid=%u action=killed", uid);
+	clear_failure(unit, deadline);
 	return 0;
 }
 

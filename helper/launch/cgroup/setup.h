@@ -1,10 +1,16 @@
-/* The `cgroup` setting, from the side that prepares a login. */
+/* The `cgroup` setting and those that need one, from the side that prepares a login. */
 #pragma once
 
 #include "lib/enter/ticket.h"
 #include "lib/protocol/protocol.h"
 
-/* Gives a supervisor that was just `started` its scope and its cgroup, as far as the host has them.
+/*
+ * Gives a supervisor that was just `started` its scope and its cgroup, as far as the host has them,
+ * and any sandbox its share of the machine.
  */
 MUST_CHECK int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline,
 			     struct welcome *welcome, struct ticket *ticket, struct error *err);
+
+/* The sandbox has no cgroup: fails for each setting that needs one, unless best_effort lists it. */
+MUST_CHECK int cgroup_go_without(const struct spec *spec, struct ticket *ticket, const char *lack,
+				 struct error *err);

@@ -8,10 +8,21 @@
 
 bool systemd_is_running(void);
 
-/* Moves the processes into a new delegated scope in the user's slice. It returns before they move.
- */
-MUST_CHECK int systemd_start_scope(const char *unit, uid_t uid, const pid_t pids[2],
+/* Moves the processes into a new delegated scope. It returns before they move. */
+MUST_CHECK int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2],
 				   int64_t deadline, struct error *err);
+
+struct unit_property {
+	const char *name;
+	uint64_t value; /* UINT64_MAX: none */
+	bool per_disk;
+};
+
+/* They last until the next boot, whether or not the unit runs. */
+MUST_CHECK int systemd_set_properties(const char *unit, const struct unit_property *properties,
+				      size_t count, int64_t deadline, struct error *err);
 
 /* Kills every process of a unit. */
 MUST_CHECK int systemd_kill_unit(const char *unit, int64_t deadline, struct error *err);
+
+MUST_CHECK int systemd_reset_failed(const char *unit, int64_t deadline, struct error *err);

@@ -1,0 +1,124 @@
+/* Whether the host can share itself as the policy says, and whether the policy leaves it room. */
+#include "cli/check/check_sharing.h"
+
+#include <glob.h>
+#include <inttypes.h>
+
+#include "launch/cgroup/share.h"
+#include "lib/spec/value.h"
+
+/* Accounts seldom all fill their caps at once, so some excess is only good sense. */
+#define TOLERATED_EXCESS 2
+
+static const char *lack_of(const struct spec *spec, enum setting_id id)
+{
+	return spec_number(spec, SET_CGROUP) == CGROUP_OFF ? "cgroup is \"off\"" : share_lack(id);
+}
+
+static void check_lack(struct check *check, const struct spec *spec, enum setting_id id,
+		       const char *source)
+{
+	const char *lack = lack_of(spec, id);
+	bool dropped = spec_best_effort(spec, id);
+
+	if (!lack)
+		return;
+	finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+			       "%s: this host cannot enforce %s (%s), so %s", source,
+			       setting_name(id), lack,
+			       dropped ? "best_effort drops it" : "logins are refused"),
+		    "%s%s",
+		    share_lack(id) ? "boot with cgroup v2 and its controllers"
+				   : "set cgroup = \"auto\"",
+		    dropped ? "" : "; or name the setting in best_effort");
+}
+
+static bool is_pooled(const struct spec *spec)
+{
+	return spec->pool.name && share_is_asked(spec, SET_POOL) && !lack_of(spec, SET_POOL);
+}
+
+static void check_lacks(struct check *check, const struct spec *spec)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		if (share_is_asked(spec, id))
+			check_lack(check, spec, id, check_source(spec, id));
+		else if (is_pooled(spec) && spec->pool.of[id] != SETTING_OFF)
+			check_lack(check, spec, id, check_source(spec, SET_POOL));
+	}
+}
+
+/* The kernel shares the CPU among cgroups, or else sessions, and only then reads nice values. */
+static void check_nice(struct check *check, const struct spec *spec)
+{
+	if (!spec_limited(spec, SET_NICE) || spec_number(spec, SET_NICE) == 0 ||
+	    share_is_asked(spec, SET_WEIGHT))
+		return;
+	if (cgroup_has_controller("cpu") ||
+	    cgroup_read(AT_FDCWD, "/proc/sys/kernel/sched_autogroup_enabled", "") == 1)
+		finding_fix(
+			report_add(&check->report, LEVEL_NOTE,
+				   "%s: nice has no effect between accounts, since this kernel "
+				   "first gives each %s an equal share of the CPU",
+				   check_source(spec, SET_NICE),
+				   cgroup_has_controller("cpu") ? "cgroup" : "session (autogroup)"),
+			"to make an account yield to others, give it a weight below 100%s",
+			share_lack(SET_WEIGHT) ? ", which needs cgroup v2" : "");
+}
+
+/* One account's slice stands for all: systemd gives each a third of the host's tasks. */
+static int64_t tasks_of_a_slice(void)
+{
+	int64_t most = SETTING_OFF;
+	glob_t found;
+
+	if (glob(CGROUP_ROOT "/user.slice/user-*.slice/pids.max", 0, NULL, &found) == 0)
+		most = cgroup_read(AT_FDCWD, found.gl_pathv[0], "");
+	globfree(&found);
+	return most;
+}
+
+static void check_tasks(struct check *check, const struct spec *spec)
+{
+	int64_t most;
+
+	if (!spec_limited(spec, SET_MAX_TASKS) || is_pooled(spec))
+		return;
+	most = tasks_of_a_slice();
+	if (most != SETTING_OFF && most < spec_number(spec, SET_MAX_TASKS))
+		finding_fix(report_add(&check->report, LEVEL_WARNING,
+				       "%s: max_tasks is never reached: systemd stops an account's "
+				       "slice at %" PRId64 " tasks",
+				       check_source(spec, SET_MAX_TASKS), most),
+			    "lower it, or raise TasksMax= in /etc/systemd/system/user-.slice.d");
+}
+
+void check_sharing(struct check *check, const struct spec *spec)
+{
+	check_lacks(check, spec);
+	check_nice(check, spec);
+	check_tasks(check, spec);
+	if (!check->report.account || !spec_limited(spec, SET_MAX_MEMORY) ||
+	    (is_pooled(spec) && spec->pool.of[SET_MAX_MEMORY] != SETTING_OFF))
+		return;
+	check->unpooled.accounts++;
+	check->unpooled.memory += (double)spec_number(spec, SET_MAX_MEMORY);
+}
+
+void check_overcommit(struct check *check)
+{
+	int64_t ram = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+
+	if (check->unpooled.accounts < 2 ||
+	    check->unpooled.memory <= TOLERATED_EXCESS * (double)ram)
+		return;
+	finding_fix(
+		report_add(&check->report, LEVEL_WARNING,
+			   "the max_memory of %zu accounts adds up to %s, this host has %s, and no "
+			   "pool bounds them",
+			   check->unpooled.accounts,
+			   text_size((int64_t)MIN(check->unpooled.memory, 0x1p62)).text,
+			   text_size(ram).text),
+		"%sadd pools = { all = { max_memory = \"80%%\"; }; }; and give them pool = \"all\"",
+		share_lack(SET_POOL) ? "lower the caps; or boot with cgroup v2, " : "");
+}
