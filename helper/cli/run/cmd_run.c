@@ -244,22 +244,6 @@ static int apply_settings(const struct cli *cli, const struct request *request, 
 	return result;
 }
 
-/* A flag may have named another pool than the profile did. */
-static int choose_pool(const struct cli *cli, struct spec *spec, struct error *err)
-{
-	const char *name = spec_value(spec, SET_POOL)->text;
-	struct policy *policy;
-	int result;
-
-	if (!name || (spec->pool.name && strcmp(name, spec->pool.name) == 0))
-		return 0;
-	policy = cli_load_policy(cli, 0);
-	result = policy ? policy_choose_pool(policy, spec, err)
-			: fail(err, "the policy cannot be used");
-	policy_free(policy);
-	return result;
-}
-
 static int make_spec(const struct cli *cli, const struct request *request, struct spec *spec,
 		     struct error *err)
 {
@@ -269,7 +253,7 @@ static int make_spec(const struct cli *cli, const struct request *request, struc
 			   : run_find_caller(&spec->account, err)) < 0 ||
 	    apply_settings(cli, request, spec, err) < 0)
 		return -1;
-	return choose_pool(cli, spec, err) < 0 ? -1 : spec_finish(spec, err);
+	return spec_finish(spec, err);
 }
 
 static int replace(const struct spec *spec, const char *name, struct error *err)
