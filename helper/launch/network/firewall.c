@@ -129,7 +129,9 @@ static int find_address(struct address *address, const char *runtime_dir, struct
 /* It serves every account, so it must not end with the login or service that started it. */
 static int give_own_unit(pid_t pid, uid_t uid, int64_t deadline, struct error *err)
 {
-	struct cgroup_request request = { .uid = uid, .pids = { pid, pid }, .deadline = deadline };
+	struct cgroup_request request = { .id = { .uid = uid, .supervisor = pid },
+					  .keeper = pid,
+					  .deadline = deadline };
 
 	if (systemd_is_running() && cgroup_start_scope(&request, err) < 0)
 		return fail(err, "the firewall can have no unit of its own: %s", err->text);
