@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/base/destination.h"
-#include "lib/spec/pool.h"
 
 #define MAX_SIZE (GIB * GIB)
 #define MAX_SECONDS ((int64_t)100 * 365 * 86400)
@@ -167,7 +166,7 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_CGROUP] = { "cgroup", CHOICE(cgroup_words), .argument = "auto|required|off",
 			 .traits = NO_WALL, .help = "whether cgroup v2 may be used" },
 	[SET_POOL] = { "pool", TYPE_MESSAGE, .traits = NO_WALL, .argument = "NAME",
-		       .check = pool_check_name,
+
 		       .help = "also count against this pool of the policy" },
 	[SET_WEIGHT] = { "weight", COUNT(10000, 100), .traits = NO_WALL | ZERO_IS_LITERAL,
 			 .help = "share of CPU and disk against others, 1 to 10000" },
