@@ -166,7 +166,6 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_CGROUP] = { "cgroup", CHOICE(cgroup_words), .argument = "auto|required|off",
 			 .traits = NO_WALL, .help = "whether cgroup v2 may be used" },
 	[SET_POOL] = { "pool", TYPE_MESSAGE, .traits = NO_WALL, .argument = "NAME",
-
 		       .help = "also count against this pool of the policy" },
 	[SET_WEIGHT] = { "weight", COUNT(10000, 100), .traits = NO_WALL | ZERO_IS_LITERAL,
 			 .help = "share of CPU and disk against others, 1 to 10000" },
