@@ -31,7 +31,7 @@ int kernel_memory_apply(struct sandbox *sandbox)
 	const struct cgroup *cgroup = &sandbox->cgroup;
 	bool enforced = sandbox->terms.of[SET_ENFORCE];
 	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
-	int64_t swap = enforced ? cap : SETTING_OFF;
+	int64_t swap = enforced ? sandbox->terms.of[SET_MAX_SWAP] : SETTING_OFF;
 	int64_t high = cap, main = cap, all = cap;
 
 	if (cap != SETTING_OFF) {
