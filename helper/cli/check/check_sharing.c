@@ -55,7 +55,7 @@ static void check_nice(struct check *check, const struct spec *spec)
 	    share_is_asked(spec, SET_WEIGHT))
 		return;
 	if (cgroup_has_controller("cpu") ||
-	    cgroup_read(AT_FDCWD, "/proc/sys/kernel/sched_autogroup_enabled", "") == 1)
+	    cgroup_value(AT_FDCWD, "/proc/sys/kernel/sched_autogroup_enabled", "") == 1)
 		finding_fix(
 			report_add(&check->report, LEVEL_NOTE,
 				   "%s: nice has no effect between accounts, since this kernel "
@@ -73,7 +73,7 @@ static int64_t tasks_of_a_slice(void)
 	glob_t found;
 
 	if (glob(CGROUP_ROOT "/user.slice/user-*.slice/pids.max", 0, NULL, &found) == 0)
-		most = cgroup_read(AT_FDCWD, found.gl_pathv[0], "");
+		most = cgroup_value(AT_FDCWD, found.gl_pathv[0], "");
 	globfree(&found);
 	return most;
 }

@@ -78,10 +78,10 @@ static bool is_member(const struct target *target, struct cgroup_id *id)
 /* The kernel gives up cached files before it finds a pool full. */
 static int64_t read_memory(int dir)
 {
-	int64_t charged = cgroup_read(dir, "memory.current", "");
-	int64_t cached = MAX(cgroup_read(dir, "memory.stat", "\nactive_file "), 0) +
-			 MAX(cgroup_read(dir, "memory.stat", "\ninactive_file "), 0) +
-			 MAX(cgroup_read(dir, "memory.stat", "\nslab_reclaimable "), 0);
+	int64_t charged = cgroup_value(dir, "memory.current", "");
+	int64_t cached = MAX(cgroup_value(dir, "memory.stat", "\nactive_file "), 0) +
+			 MAX(cgroup_value(dir, "memory.stat", "\ninactive_file "), 0) +
+			 MAX(cgroup_value(dir, "memory.stat", "\nslab_reclaimable "), 0);
 
 	return MAX(charged, cached) - cached;
 }
@@ -89,22 +89,23 @@ static int64_t read_memory(int dir)
 static struct pool_use read_pool(const struct cgroup_id *id)
 {
 	AUTO_CLOSE int dir = cgroup_open_slice(id);
-	int64_t quota = cgroup_read(dir, "cpu.max", ""), period = cgroup_read(dir, "cpu.max", " ");
+	int64_t quota = cgroup_value(dir, "cpu.max", ""),
+		period = cgroup_value(dir, "cpu.max", " ");
 
 	return (struct pool_use){
 		.id = *id,
 		.memory = read_memory(dir),
-		.swap = cgroup_read(dir, "memory.swap.current", ""),
-		.tasks = MAX(cgroup_read(dir, "pids.current", ""), 0),
-		.cpu_usec = MAX(cgroup_read(dir, "cpu.stat", "usage_usec "), 0),
-		.ran_out = cgroup_read(dir, "memory.events.local", "\noom "),
-		.max_memory = cgroup_read(dir, "memory.max", ""),
-		.max_swap = cgroup_read(dir, "memory.swap.max", ""),
+		.swap = cgroup_value(dir, "memory.swap.current", ""),
+		.tasks = MAX(cgroup_value(dir, "pids.current", ""), 0),
+		.cpu_usec = MAX(cgroup_value(dir, "cpu.stat", "usage_usec "), 0),
+		.ran_out = cgroup_value(dir, "memory.events.local", "\noom "),
+		.max_memory = cgroup_value(dir, "memory.max", ""),
+		.max_swap = cgroup_value(dir, "memory.swap.max", ""),
 		.max_cpu = quota > 0 && period > 0 ? quota * 100 / period : SETTING_OFF,
-		.max_tasks = cgroup_read(dir, "pids.max", ""),
-		.weight = cgroup_read(dir, "cpu.weight", ""),
-		.max_io_read = cgroup_read(dir, "io.max", "rbps="),
-		.max_io_write = cgroup_read(dir, "io.max", "wbps="),
+		.max_tasks = cgroup_value(dir, "pids.max", ""),
+		.weight = cgroup_value(dir, "cpu.weight", ""),
+		.max_io_read = cgroup_value(dir, "io.max", "rbps="),
+		.max_io_write = cgroup_value(dir, "io.max", "wbps="),
 	};
 }
 

@@ -83,7 +83,7 @@ static int write_io(struct io_caps caps)
 {
 	/* The file is empty until there is a cap. */
 	if (caps.read == SETTING_OFF && caps.write == SETTING_OFF &&
-	    cgroup_read(caps.dir, "io.max", "") == SETTING_OFF)
+	    cgroup_value(caps.dir, "io.max", "") == SETTING_OFF)
 		return 0;
 	return disks_each(write_io_of, &caps);
 }
@@ -150,7 +150,7 @@ int share_set_weight(const struct cgroup_id *id, const struct spec *spec, int64_
 	if (systemd_is_running() && !id->pool[0] && spec->kind == SPEC_LOGIN)
 		return set_account_weight(id, spec, deadline, err);
 	sandbox = cgroup_open_sandbox(id);
-	if (sandbox >= 0 && cgroup_read(sandbox, "cpu.weight", "") == or_default(weight))
+	if (sandbox >= 0 && cgroup_value(sandbox, "cpu.weight", "") == or_default(weight))
 		return 0;
 	if (systemd_is_running())
 		return set_unit_weight(cgroup_sandbox_name(id).text, weight, deadline, err);

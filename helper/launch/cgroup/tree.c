@@ -163,7 +163,7 @@ int cgroup_write(int dir, const char *file, const char *format, ...)
 	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
 
-int64_t cgroup_read(int dir, const char *file, const char *label)
+int64_t cgroup_value(int dir, const char *file, const char *label)
 {
 	char text[4096];
 	const char *found;

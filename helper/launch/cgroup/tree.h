@@ -54,4 +54,4 @@ bool cgroup_of(pid_t pid, char *path, size_t size);
 int cgroup_write(int dir, const char *file, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* The number after `label`, which is "" for the first. SETTING_OFF if it is "max", or not there. */
-int64_t cgroup_read(int dir, const char *file, const char *label);
+int64_t cgroup_value(int dir, const char *file, const char *label);
