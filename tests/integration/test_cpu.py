@@ -128,12 +128,39 @@ def test_a_signal_still_ends_a_transfer_that_was_held(policy, syslog):
     assert job.finish().ok() == "65536"
 
 
-def test_a_breakpoint_among_busy_threads_works(policy):
+DEBUGGED = """
+#include <pthread.h>
+#include <signal.h>
+static volatile long sum;
+void mark(void) {}
+static void *count(void *unused) { for (long i = 0; i < 3000000; i++) sum++; return unused; }
+static void *work(void *deaf) {
+    sigset_t all;
+    sigfillset(&all);
+    if (deaf) pthread_sigmask(SIG_BLOCK, &all, 0);
+    for (int round = 0; round < 10; round++) {
+        pthread_t helper;
+        pthread_create(&helper, 0, count, 0);
+        count(0);
+        mark();
+        pthread_join(helper, 0);
+    }
+    return 0;
+}
+int main(void) {
+    pthread_t threads[4];
+    for (long i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, (void *)(i % 2));
+    for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
+}
+"""
+
+
+def test_a_breakpoint_among_busy_threads_works(policy, files):
     policy.confine(max_cpu=25)
-    steps = "-ex 'set breakpoint pending on' -ex 'break pthread_join' -ex run" + " -ex continue" * 4
-    out = ssh("student1", f"gdb -nx -readnever -batch {steps} --args spin 2 4 threads", timeout=200)
-    assert "received signal" not in out.text and "exited normally" in out.text
-    assert out.text.count("hit Breakpoint 1") == 4
+    run(["gcc", "-pthread", "-o", "/srv/job", files.write("/srv/job.c", DEBUGGED)]).ok()
+    steps = "-ex 'break mark' -ex 'ignore 1 99' -ex run -ex 'info breakpoints'"
+    out = ssh("student1", f"gdb -nx -readnever -batch {steps} /srv/job", timeout=200).text
+    assert "received signal" not in out and "exited normally" in out and "hit 40 times" in out
 
 
 def state_of(pid):

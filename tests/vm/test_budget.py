@@ -97,11 +97,12 @@ def test_when_the_kernel_acts_first_its_victim_is_named(policy, syslog):
 def test_when_the_host_runs_out_confined_work_goes_and_is_told_so(policy, syslog, cgroup):
     policy.confine(max_memory="400M", cgroup=cgroup)
     shell = login("student1")
-    # Its parent never waits, so that any kernel can say how it died.
-    shell.run("(eat small 300 < <(sleep 200) > held & sleep 0.2; kill -STOP $!) &")
-    wait_until(lambda: memory_in_use() > 300 * MIB)
-    service = start("exec eat small 500")
-    assert service.read_line() == "done 500"
+    # Its parent is stopped and does not wait, so that any kernel can say how it died.
+    shell.run("eat small 40 < <(sleep 200) > held &")
+    wait_until(lambda: run("cat ~student1/held").out == "done 40\n" and memory_in_use() > 40 * MIB)
+    shell.run("kill -STOP $!").ok()
+    service = start("exec eat small 80")
+    assert service.read_line() == "done 80"
     # The kernel then chooses as it does when nothing is left.
     run("echo f > /proc/sysrq-trigger").ok()
     shell.expect(r"sandlock: the host ran out of memory: the kernel killed eat \(pid \d+\)")

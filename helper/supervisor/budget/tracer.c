@@ -16,6 +16,9 @@
 #define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)
+#define DEBUGGED_GRACE SECOND
+/* libc keeps it from being blocked, and its handler ignores one from another process. */
+#define LIBC_SIGNAL 33
 
 enum hold_kind {
 	HOLD_STOPPING,
@@ -110,6 +113,29 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 	return SEIZED;
 }
 
+/*
+ * Under a debugger any signal stops a thread, and it stays stopped while the debugger is held.
+ * SIGURG does nothing, and gdb passes it on in silence. A thread that blocks it, as each does while
+ * it starts another, is left to run up a debt for a while: gdb would stop at SIGSTOP, and may
+ * report a breakpoint twice when a handler has run. False if only SIGSTOP is left.
+ */
+static bool hold_through_debugger(struct sandbox *sandbox, const struct member *member, pid_t tid,
+				  const struct proc_status *status)
+{
+	bool held = seize(sandbox, status->tracer) != SEIZE_REFUSED;
+	uint64_t open = held ? ~status->blocked_signals : 0;
+
+	if (open & SIGNAL_BIT(SIGURG))
+		(void)tgkill(member->pid, tid, SIGURG);
+	else if (!sandbox->paused && member->ran_in_debt < DEBUGGED_GRACE)
+		return true;
+	else if (open & status->caught_signals & SIGNAL_BIT(LIBC_SIGNAL))
+		(void)tgkill(member->pid, tid, LIBC_SIGNAL);
+	else
+		return false;
+	return true;
+}
+
 static void hold_thread(struct sandbox *sandbox, const struct member *member, pid_t tid,
 			bool sleepers)
 {
@@ -133,12 +159,8 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 	if (seize(sandbox, tid) != SEIZE_REFUSED || !proc_status(tid, &status) ||
 	    status.address_space < 0 || status.tracer == getpid())
 		return;
-	/* Under a debugger any signal stops a thread, and it stays stopped while that is held. */
-	if (status.tracer > 0 && seize(sandbox, status.tracer) != SEIZE_REFUSED &&
-	    !(status.blocked_signals & SIGNAL_BIT(SIGURG))) {
-		(void)tgkill(member->pid, tid, SIGURG);
+	if (status.tracer > 0 && hold_through_debugger(sandbox, member, tid, &status))
 		return;
-	}
 	if (!find(sandbox, member->pid)) {
 		if (!ARRAY_GROW(tracer->holds, tracer->count))
 			return;
