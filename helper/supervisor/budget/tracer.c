@@ -16,6 +16,7 @@
 #define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)
+#define DEBUGGED_DELAY (100 * MSEC)
 #define DEBUGGED_GRACE SECOND
 /* libc keeps it from being blocked, and its handler ignores one from another process. */
 #define LIBC_SIGNAL 33
@@ -125,6 +126,9 @@ static bool hold_through_debugger(struct sandbox *sandbox, const struct member *
 	bool held = seize(sandbox, status->tracer) != SEIZE_REFUSED;
 	uint64_t open = held ? ~status->blocked_signals : 0;
 
+	/* By then one that was stepping over a breakpoint has stopped by itself. */
+	if (!sandbox->paused && member->ran_in_debt < DEBUGGED_DELAY)
+		return true;
 	if (open & SIGNAL_BIT(SIGURG))
 		(void)tgkill(member->pid, tid, SIGURG);
 	else if (!sandbox->paused && member->ran_in_debt < DEBUGGED_GRACE)
