@@ -40,6 +40,7 @@ KINDS = [
         None,
         9,
     ),
+    Kind("slow for a second", "--max-cpu-time 1", "1 0 9000 exit:0", "max_cpu_time", None, 9),
     Kind("greedy", "", "1 512 2000 exit:0", "max_memory", None, 9),
     Kind("writes too much", "--max-file-size 1M", "1 16 200 write", "max_file_size", None, 25),
 ]

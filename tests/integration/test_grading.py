@@ -32,7 +32,7 @@ def fate(report):
         ("-t 50 -m 64M", "1 8 0 exit:0", 0, ("exited", 0, None)),
         ("-t 50", "1 0 0 exit:124", 124, ("exited", 124, None)),
         ("", "1 0 0 exit:127", 127, ("exited", 127, None)),
-        ("-m 64M --max-cpu-time 9", "1 0 0 signal:9", 137, ("signaled", None, 9)),
+        ("-m 64M --max-cpu-time 1", "4 0 300 signal:9", 137, ("signaled", None, 9)),
         ("--max-core-size 0", "1 0 0 signal:11", 139, ("signaled", None, 11)),
         ("-t 0.2", "1 0 0 sleep", 124, ("timeout", None, 1)),
         ("-m 32M", "1 256 20000 exit:0", 137, ("max_memory", None, 9)),
@@ -118,6 +118,8 @@ def test_a_report_inside_a_login(policy):
     line = "sandlock run --report /dev/stdout %s -- submission 1 0 0 %s | tail -n 1"
     assert fate(json.loads(ssh("student1", line % ("", "exit:4")).ok())) == ("exited", 4, None)
     assert json.loads(ssh("student1", line % ("-t 0.2", "sleep")).ok())["verdict"] == "timeout"
+    slow = line.replace("1 0 0", "1 0 20000") % ("--max-cpu-time 1", "exit:0")
+    assert json.loads(ssh("student1", slow).ok())["verdict"] == "max_cpu_time"
     assert "supervisor" in ssh("student1", "sandlock run --max-total-cpu-time 1 -- true").err
 
 

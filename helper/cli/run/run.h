@@ -36,6 +36,7 @@ struct run {
 	int session; /* to the supervisor; -1 when nested */
 	pid_t pid;
 	int pidfd;
+	bool nested;
 	bool own_child;		   /* otherwise it is the supervisor's */
 	int launch;		   /* the command's process says here why it could not start */
 	int64_t began, cpu_before; /* the clock, and our children's CPU time, as it started */

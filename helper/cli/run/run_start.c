@@ -108,7 +108,7 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 		    ticket_cannot_enforce(ticket, run->spec, SET_MAX_CPU_TIME,
 					  "inside a sandbox it must be whole seconds", err) < 0)
 			return -1;
-		run->own_child = true;
+		run->nested = run->own_child = true;
 		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
 			return fail_errno(err, "cannot become the reaper of the command's orphans");
 		return prepare_nested_ticket(run->spec, run->argv[0], ticket, err);

@@ -10,13 +10,15 @@ static bool was_signaled(const struct run_end *end)
 	return end->command.code == CLD_KILLED || end->command.code == CLD_DUMPED;
 }
 
-/* RLIMIT_CPU goes by the ticks that found the process running, which is only near the truth. */
+/*
+ * A nested run has no supervisor to tell RLIMIT_CPU's kill from another. That limit goes by the
+ * ticks that found the process running, which is only near the truth.
+ */
 static bool used_its_cpu_time(const struct run *run)
 {
-	const struct tally *tally = &run->end.tally;
 	int64_t limit = clock_after(0, spec_number(run->spec, SET_MAX_CPU_TIME));
 
-	return limit != NEVER && tally->cpu - tally->children_cpu >= limit - limit / 10;
+	return run->nested && limit != NEVER && run->end.tally.cpu >= limit - limit / 10;
 }
 
 /* The setting that ended the run, or NULL. */
@@ -34,7 +36,7 @@ static const char *deciding_limit(const struct run *run)
 		return end->tally.killed_by;
 	if (!spec_number(run->spec, SET_ENFORCE))
 		return NULL;
-	if ((signal == SIGKILL || signal == SIGXCPU) && used_its_cpu_time(run))
+	if (signal == SIGKILL && used_its_cpu_time(run))
 		return setting_name(SET_MAX_CPU_TIME);
 	if (signal == SIGXFSZ && spec_limited(run->spec, SET_MAX_FILE_SIZE))
 		return setting_name(SET_MAX_FILE_SIZE);

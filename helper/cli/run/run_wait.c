@@ -243,7 +243,7 @@ int run_wait(struct run *run)
 	struct message failure = { .data = &err, .size = sizeof(err), .refuse_fds = true };
 	bool failed;
 
-	if (run->session < 0)
+	if (run->nested)
 		wait_nested(run);
 	else
 		wait_supervised(run);

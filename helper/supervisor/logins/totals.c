@@ -65,11 +65,8 @@ static int64_t memory_of(const struct sandbox *sandbox, const struct login *logi
 
 static void note_peaks(struct sandbox *sandbox, struct login *login)
 {
-	const struct member *command = member_find(sandbox, login->watch.command);
 	struct tally *tally = &login->watch.tally;
 
-	if (command)
-		tally->children_cpu = command->children_cpu;
 	tally->peak_processes = MAX(tally->peak_processes, (int64_t)login->members);
 	if (memory_of(sandbox, login) <= tally->peak_memory + tally->peak_memory / PEAK_STEP)
 		return;
