@@ -196,7 +196,6 @@ static const struct field report_fields[] = {
 static const struct field tally_fields[] = {
 	{ FIELD(tally, wall, FIELD_SIGNED) },
 	{ FIELD(tally, cpu, FIELD_SIGNED) },
-	{ FIELD(tally, children_cpu, FIELD_SIGNED) },
 	{ FIELD(tally, peak_memory, FIELD_SIGNED) },
 	{ FIELD(tally, peak_processes, FIELD_SIGNED) },
 	{ FIELD(tally, ended_for, FIELD_TEXT) },
