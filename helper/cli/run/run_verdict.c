@@ -3,22 +3,11 @@
 
 #include "cli/common/cli.h"
 #include "cli/run/run.h"
-#include "lib/base/fraction.h"
+#include "lib/base/clock.h"
 
 static bool was_signaled(const struct run_end *end)
 {
 	return end->command.code == CLD_KILLED || end->command.code == CLD_DUMPED;
-}
-
-/*
- * A nested run has no supervisor to tell RLIMIT_CPU's kill from another. That limit goes by the
- * ticks that found the process running, which is only near the truth.
- */
-static bool used_its_cpu_time(const struct run *run)
-{
-	int64_t limit = clock_after(0, spec_number(run->spec, SET_MAX_CPU_TIME));
-
-	return run->nested && limit != NEVER && run->end.tally.cpu >= limit - limit / 10;
 }
 
 /* The setting that ended the run, or NULL. */
@@ -36,8 +25,6 @@ static const char *deciding_limit(const struct run *run)
 		return end->tally.killed_by;
 	if (!spec_number(run->spec, SET_ENFORCE))
 		return NULL;
-	if (signal == SIGKILL && used_its_cpu_time(run))
-		return setting_name(SET_MAX_CPU_TIME);
 	if (signal == SIGXFSZ && spec_limited(run->spec, SET_MAX_FILE_SIZE))
 		return setting_name(SET_MAX_FILE_SIZE);
 	return NULL;

@@ -64,12 +64,33 @@ static void command_changed(struct run *run, struct child_event event)
 	}
 }
 
+/* A nested run has no supervisor to tell RLIMIT_CPU's kill from another. The zombie's clock does.
+ */
+static void check_cpu_time(struct run *run)
+{
+	int64_t limit = clock_after(0, spec_number(run->spec, SET_MAX_CPU_TIME));
+	struct tally *tally = &run->end.tally;
+	clockid_t clock;
+
+	/* With the low bits clear it counts ticks, as that limit does. */
+	if (spec_number(run->spec, SET_ENFORCE) && clock_getcpuclockid(run->pid, &clock) == 0 &&
+	    clock_read(clock & ~3) >= limit)
+		text_format(tally->killed_by, sizeof(tally->killed_by), "%s",
+			    setting_name(SET_MAX_CPU_TIME));
+}
+
 static void collect_children(struct run *run)
 {
+	const int changes = WEXITED | WSTOPPED | WNOHANG;
+
 	for (;;) {
 		siginfo_t info = { 0 };
 
-		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG) < 0 || info.si_pid == 0)
+		if (waitid(P_ALL, 0, &info, changes | WNOWAIT) < 0 || info.si_pid == 0)
+			return;
+		if (run->nested && info.si_pid == run->pid)
+			check_cpu_time(run);
+		if (waitid(P_PID, (id_t)info.si_pid, &info, changes) < 0)
 			return;
 		if (run->own_child && info.si_pid == run->pid)
 			command_changed(run, (struct child_event){ info.si_code, info.si_status });
