@@ -12,8 +12,6 @@
 /* What one run used, and what became of it. Settings go by name. */
 struct tally {
 	int64_t wall, cpu; /* nanoseconds */
-	/* Of the processes that the command waited for, which `cpu` includes. */
-	int64_t children_cpu;
 	int64_t peak_memory, peak_processes;
 	char ended_for[TALLY_NAME_SIZE]; /* why the supervisor ended it, as in the log */
 	char killed_by[TALLY_NAME_SIZE]; /* the limit that killed the command's own process */
