@@ -3,11 +3,13 @@
 The shares are small, so that a busy machine can still give them in full.
 """
 
+import json
 import time
 
 import pytest
 from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
 from support import wait_until
+from support.modes import IN_CGROUP
 from support.sandboxes import hung
 
 SHARE = 20
@@ -126,6 +128,19 @@ def test_a_signal_still_ends_a_transfer_that_was_held(policy, syslog):
     wait_until(lambda: "pipe_write" in run(["cat", f"/proc/{pid}/wchan"]).out, "the rest")
     run(["kill", "-USR1", pid]).ok()
     assert job.finish().ok() == "65536"
+
+
+def test_check_warns_of_what_the_hold_cannot_do(policy):
+    def warnings(**settings):
+        policy.confine(**settings)
+        found = json.loads(sandlock("check", "--json").out)["findings"]
+        return " ".join(f["message"] for f in found if f["level"] == "warning")
+
+    assert "can make a long read or write return short" in warnings(max_cpu=50, cgroup="off")
+    assert ("ptrace" in warnings(max_cpu=50)) != IN_CGROUP
+    assert "ptrace" not in warnings(max_memory="1G", cgroup="off")
+    assert "cpu_burst does nothing" in warnings(cpu_burst="1m")
+    assert "cpu_burst" not in warnings(cpu_burst="1m", max_cpu=50)
 
 
 DEBUGGED = """

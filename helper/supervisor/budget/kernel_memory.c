@@ -54,7 +54,8 @@ int kernel_memory_apply(struct sandbox *sandbox)
 /* Segments outlive a sandbox, and stay charged to the cgroup that is gone. */
 void kernel_memory_begin(struct sandbox *sandbox)
 {
-	sandbox->cgroup.old_segments = shared_memory_segments(sandbox, 0).inherited;
+	if (sandbox->budget.memory != SETTING_OFF)
+		sandbox->cgroup.old_segments = shared_memory_segments(sandbox, 0).inherited;
 }
 
 static int64_t private_tmp_use(const struct sandbox *sandbox)
@@ -214,6 +215,10 @@ static bool end_culprit(struct sandbox *sandbox)
 	/* The cheap figures count shared pages as each process's own. */
 	facts.largest_alone = 0;
 	if (decide_blame(&facts) == BLAME_NOBODY)
+		return true;
+	/* Where nothing is killed the excess lasts, and is not worth a walk at every poll. */
+	if (!sandbox->terms.of[SET_ENFORCE] && clock_now() - sandbox->memory.measured_at <
+						       LEISURE_RATIO * sandbox->memory.measure_cost)
 		return true;
 	if (awaits_a_death(sandbox))
 		return false;

@@ -4,6 +4,9 @@
 #include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
 
+/* Exact figures that nothing depends on take at most this part of the time. */
+#define LEISURE_RATIO 100
+
 /* Reads the member's cheap figures. `faults` is how many it has had since the last sample. */
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults);
 void memory_part(struct sandbox *sandbox, struct member *member);

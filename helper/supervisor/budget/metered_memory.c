@@ -12,8 +12,6 @@
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/shortage.h"
 
-/* Exact figures that nothing depends on take at most this part of the time. */
-#define LEISURE_RATIO 100
 #define LEISURE_GAP (250 * MSEC)
 #define LEISURE_STEP MIB
 /* Just under the cap, this much must have moved before the page tables are walked again. */

@@ -132,6 +132,11 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 	/* In a cgroup nothing has counted the carrier's fork. */
 	if (cgroup_in_force(sandbox) && sandbox->terms.of[SET_ENFORCE] &&
 	    sandbox->members.count > forks_cap(sandbox, login)) {
+		notice_limit(sandbox,
+			     &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
+						  .action = LIMIT_REFUSED,
+						  .use = (int64_t)sandbox->members.count - 1,
+						  .pid = login->carrier });
 		call_fail(call, EAGAIN);
 		return;
 	}
