@@ -15,6 +15,7 @@
 #include "lib/workspace/image.h"
 
 #define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */
+#define RESTART_BEFORE_RECV (1L << 6)
 
 /* Each probe runs in a child of its own, and returns -1 with errno set if the feature is absent. */
 static long probe_filter(long flags)
@@ -73,6 +74,9 @@ static const struct {
 	[FEATURE_KILLABLE] = { "seccomp killable waits", probe_filter, WAIT_KILLABLE_RECV, false,
 			       "signals interrupt counted calls more often",
 			       "use Linux 5.19 or later" },
+	[FEATURE_RESTART] = { "seccomp restarts", probe_filter, RESTART_BEFORE_RECV, false,
+			      "a signal can fail a trapped call, such as a fork without a cgroup",
+			      "use cgroup v2, or Linux 7.4 or later" },
 	[FEATURE_PIDFD] = { "pidfd", probe_pidfd, 0, false, "no login can be confined",
 			    "use Linux 5.13 or later" },
 	[FEATURE_LANDLOCK] = { "Landlock file rules", probe_landlock, 1, false,
@@ -222,6 +226,7 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	if (!spec_number(spec, SET_ENFORCE))
 		return;
 	check_needs(check, spec);
+	check_budget(check, spec);
 	check_network(check, spec);
 	check_sharing(check, spec);
 	ticket_init(&ticket);

@@ -37,6 +37,7 @@ void check_enforceable(struct check *check, const struct spec *spec);
 
 /* The paths of spec are as written. Without an account name, it stands for a rule. */
 void check_settings(struct check *check, const struct spec *spec);
+void check_budget(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);
 void check_fixed_paths(struct check *check);
 
