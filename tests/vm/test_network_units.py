@@ -34,4 +34,6 @@ def test_they_outlast_the_session_that_started_them(policy, files, network, seco
             assert f"'pid': {relay.pid}" in str(sandlock_json("status", "student1"))
         second.finish().ok()
         wait_until(lambda: not named("sandlock-") and not named("pas"), "every process to end")
-        assert tables() == [] and not run("systemctl --failed --no-legend 'sandlock*'").ok()
+        assert (
+            tables() == [] and not run("systemctl list-units --failed --no-legend 'sandlock*'").ok()
+        )
