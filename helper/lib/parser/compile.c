@@ -171,10 +171,13 @@ int compile_policy(struct compilation *result, const char *conf, bool last_good,
 
 static int open_folder(struct error *err)
 {
+	/* Accounts read their history beneath it, whatever the administrator's umask is. */
+	mode_t mask = umask(022);
+	bool made = mkdir(DEFAULT_STATE_DIR, 0755) == 0 || errno == EEXIST;
 	int folder;
 
-	if ((mkdir(DEFAULT_STATE_DIR, 0755) < 0 && errno != EEXIST) ||
-	    (mkdir(COMPILED_FOLDER, 0700) < 0 && errno != EEXIST))
+	umask(mask);
+	if (!made || (mkdir(COMPILED_FOLDER, 0700) < 0 && errno != EEXIST))
 		return fail_errno(err, "cannot make " COMPILED_FOLDER);
 	folder = file_open(COMPILED_FOLDER, S_IFDIR, true, err);
 	return folder < 0 ? fail(err, COMPILED_FOLDER ": %s", err->text) : folder;
