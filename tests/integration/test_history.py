@@ -108,6 +108,23 @@ def test_a_store_that_others_can_write_is_not_used(policy, syslog):
     assert not any(STORE.iterdir()) and "must belong to root" in sandlock("history").err
 
 
+def test_a_manager_reads_until_the_next_reload(policy):
+    staff = {"groups": ["staff"], **CLASS}
+    students = {"groups": ["students"], **CLASS}
+    policy.rules(staff, students, {"users": ["student1"], "managers": ["@staff", "student3"]})
+    visit("student1")
+    visit("student2")
+    report = json.loads(ssh("staff1", "sandlock report --group students --json").ok())
+    assert [row["user"] for row in report] == ["student1"]
+    assert names("student1", user="student3") == ["open", "close", "exit"]
+    assert "only root and its managers" in ssh("staff1", "sandlock history student2").err
+    policy.rules(staff, students, {"users": ["student2"], "managers": ["@staff"]})
+    sandlock("reload").ok()
+    assert "only root and its managers" in ssh("staff1", "sandlock history student1").err
+    assert sandlock("history", "student1", user="student3").status == 1
+    assert "student2" in ssh("staff1", "sandlock history student2").ok()
+
+
 def test_what_was_killed_while_away_is_told_once_and_on_a_terminal(policy):
     policy.confine(**CLASS)
     visit(line=KILLED)

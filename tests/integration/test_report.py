@@ -40,6 +40,31 @@ def test_the_suggested_limits_serve_their_share_and_little_more():
             assert share * unit <= host[f"{name}_p{share}"] <= share * unit * 1.13
 
 
+def test_groups_and_pools_sum_what_was_used_at_once(policy):
+    policy.write(
+        'pools = { lab = { max_memory = "1G"; }; };'
+        'rules = ({ users = ["student1", "staff1"]; pool = "lab"; });'
+    )
+    now = time.time()
+    kill = event_line(now - 600, "limit limit=max_memory action=killed suppressed=2")
+    store(
+        "student1", [kill], [sample(now - 3 * DAY, 9 * MIB, 600, 1), sample(now - 600, MIB, 0, 1)]
+    )
+    store("student2", samples=[sample(now - 600, 10 * MIB, 600, 2)])
+    store("staff1", samples=[sample(now - 3 * DAY, 20 * MIB, 600, 4)])
+    staff, students = sandlock_json("report", "--by", "group")
+    assert (staff["group"], students["group"]) == ("staff", "students")
+    assert students.items() >= dict(accounts=2, peak_memory_bytes=11 * MIB, kills=3).items()
+    [pool] = sandlock_json("report", "--by", "pool")
+    assert pool.items() >= dict(pool="lab", peak_memory_bytes=29 * MIB, cpu_seconds=12).items()
+    recent = sandlock_json("report", "--since", "1d")
+    assert [(row["user"], row["cpu_seconds"]) for row in recent] == [
+        ("student1", 0),
+        ("student2", 6),
+    ]
+    assert [row["user"] for row in sandlock_json("report", "--group", "staff")] == ["staff1"]
+
+
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()

@@ -59,11 +59,11 @@ int history_grant(int folder, const struct spec *spec)
 	add(&acl, &count, ACL_MASK, READ, nobody);
 	add(&acl, &count, ACL_OTHER, 0, nobody);
 	if (spec) {
-		enum setting_id id = setting_find("managers");
+		const struct setting_value *managers = spec_value(spec, SET_MANAGERS);
 
 		add(&acl, &count, ACL_USER, READ, spec->account.uid);
-		for (size_t i = 0; id < SET_COUNT && i < spec_value(spec, id)->count; i++)
-			add_manager(&acl, &count, spec_value(spec, id)->strings[i]);
+		for (size_t i = 0; i < managers->count; i++)
+			add_manager(&acl, &count, managers->strings[i]);
 	}
 	qsort(acl.entries, count, sizeof(acl.entries[0]), by_tag_and_id);
 	for (size_t i = 1; i < count; i++)
