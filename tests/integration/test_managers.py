@@ -54,6 +54,8 @@ def test_a_manager_looks_after_their_accounts(policy, syslog, confined):
     assert first.finish().status != 0 and echoes(other)
     for event in ("restrict", "reset", "extend", "pause", "resume", "stop"):
         syslog.wait(f"event={event} user=student1 by_uid={pwd.getpwnam('staff1').pw_uid}")
+    assert "pause" in as_ta("history student1").ok() and as_ta("history student3").status == 1
+    assert "student2" in as_ta("report --group students").ok()
     assert "sudo sandlock manage extend" in as_ta("extend student1 5m").err
     assert sandlock("explain", "student1").ok().count("set by staff1") == 2
 
