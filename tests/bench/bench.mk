@@ -48,3 +48,8 @@ RUNS ?= 1000
 .PHONY: bench-verdicts
 bench-verdicts: bench-packages
 	@$(ENTER) $(BENCH_PYTHON) tests/bench/verdicts.py $(RUNS)
+
+# COURSE_OPTIONS='--accounts 10 --rounds 1' makes it quick.
+.PHONY: bench-course
+bench-course: bench-packages
+	@$(ENTER) prlimit --nofile=4096 $(BENCH_PYTHON) tests/bench/course.py $(COURSE_OPTIONS)
