@@ -31,6 +31,16 @@ def test_the_budget_follows_a_rule_from_its_start_to_its_end(policy, syslog):
     assert memory() == memory("student2") == 256 and echoes(job) and echoes(other)
 
 
+def test_a_login_with_no_budget_is_held_to_a_later_rules(policy):
+    free = {"groups": ["students"], "max_processes": "unlimited"}
+    policy.rules(free, {"users": ["student1"], "from": local_time(2), "max_processes": 3})
+    forks = "import os, time\nfor _ in range(9): os.fork() or (time.sleep(9), os._exit(0))"
+    job = hold("student1", f"echo ready; read; exec python3 -c '{forks}' > /dev/null")
+    wait_until(lambda: status("student1")["limits"]["max_processes"] == 3, "the rule")
+    job.send_line()
+    wait_until(lambda: status("student1")["refusals"], "a fork to be refused")
+
+
 def test_hours_are_followed_across_midnight(policy, files, syslog):
     """A time zone in which it is about to be midnight, since the host's clock cannot be set."""
     now = int(time.time())

@@ -64,8 +64,8 @@ static int deliver(const char *path, struct error *err)
 	if (faccessat(folder, "manifest.json", F_OK, 0) < 0)
 		return fail(err, "nothing was collected");
 	if (tool_run(folder,
-		     TOOL("tar", "--create", "--sparse", "--owner=0", "--group=0",
-			  "--file=" ARCHIVE, "manifest.json",
+		     TOOL("tar", "--create", "--sparse", "--owner=0", "--group=0", "--file",
+			  ARCHIVE, "manifest.json",
 			  faccessat(folder, "work", F_OK, 0) == 0 ? "work" : NULL),
 		     NULL, err) < 0)
 		return -1;

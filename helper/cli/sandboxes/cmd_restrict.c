@@ -77,6 +77,10 @@ static int change(const struct inventory *inventory, const struct target *target
 	confined = inventory_terms(inventory, target, &terms, NULL, err);
 	if (confined <= 0)
 		return confined < 0 ? -1 : fail(err, "the policy does not confine it");
+	if (request->budget.processes != SETTING_OFF &&
+	    budget_equal(terms_budget(&terms), BUDGET_UNLIMITED))
+		return fail(err, "max_processes cannot be set: the policy gives it no budget, so "
+				 "its forks are not counted");
 	current = budget_lower(terms_budget(&terms), overrides_budget(overrides, clock_unix()));
 	if (raises(request->budget.memory, current.memory) ||
 	    raises(request->budget.processes, current.processes) ||

@@ -1,9 +1,8 @@
 /* Ending sandboxes by asking their supervisors. */
 #include "cli/sandboxes/stop.h"
 
-#include <string.h>
-
 #include "cli/sandboxes/query.h"
+#include "lib/base/text.h"
 
 /* Root waits no longer than this for another user's run, whose stop_grace is their choice. */
 #define LONGEST_FOREIGN_GRACE 60
@@ -73,8 +72,8 @@ static void foretell(struct target *target, bool whole)
 		return;
 	if (target->failed && geteuid() == 0 && (by_force || target->state == TARGET_DEAD)) {
 		target->failed = false;
-		strcpy(target->outcome.reason,
-		       by_force ? REASON_SUPERVISOR_KILLED : REASON_SUPERVISOR_DIED);
+		text_format(target->outcome.reason, sizeof(target->outcome.reason), "%s",
+			    by_force ? REASON_SUPERVISOR_KILLED : REASON_SUPERVISOR_DIED);
 	}
 	if (!target->failed)
 		target->state = TARGET_STOPPED;
