@@ -19,6 +19,9 @@ uint32_t filter_traps(const struct spec *spec)
 	/* Every part of the budget has to hear of new processes. */
 	if (spec_limited(spec, SET_MAX_PROCESSES) || spec_limited(spec, SET_MAX_CPU))
 		traps |= TRAP_FORK;
+	/* A rule in time, or a manager, may bring a budget later. */
+	if (spec->timeline)
+		traps |= TRAP_FORK;
 	if (spec_limited(spec, SET_MAX_MEMORY))
 		traps |= TRAP_FORK | TRAP_MEMORY;
 	if (spec->tallied || spec_limited(spec, SET_MAX_TOTAL_CPU_TIME) ||
