@@ -1,11 +1,13 @@
 """Several names for one command, dry runs, and commands that meet a login or a busy host."""
 
 import os
-import signal
+import shutil
+import subprocess
 from pathlib import Path
 
-from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
-from support.sandboxes import echoes, hold, hold_run, listed, make_workdir, socket_of, status
+import pytest
+from support import processes, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.sandboxes import echoes, hold, hold_run, hung, listed, make_workdir, socket_of, status
 
 
 def names(entries):
@@ -81,16 +83,38 @@ def test_a_login_that_is_stopped_as_it_starts_is_told_so(policy, files, syslog):
     ssh("student1", "true").ok()
 
 
-def test_a_supervisor_that_waits_for_a_core_is_not_unresponsive(policy):
-    """Other work takes its only core for longer than `list` usually waits."""
+def test_a_login_that_is_stopped_after_its_session_opened_is_told_so(policy, pam, syslog):
+    policy.confine()
+    wait = "/usr/bin/timeout 9 /bin/sh -c [until test -e /srv/go; do sleep 0.02; done]"
+    pam.append("sshd", f"session optional pam_exec.so type=open_session {wait}")
+
+    def is_told():
+        """On a crowded host the login may take longer than a stop waits for it."""
+        Path("/srv/go").unlink(missing_ok=True)
+        syslog.clear()
+        job = start(ssh_argv("student1", "echo ran"))
+        syslog.wait("event=open user=student1")
+        stop = start(["sandlock", "stop", "student1"])
+        syslog.wait("event=stop user=student1")
+        Path("/srv/go").touch()
+        result = job.finish()
+        stop.finish().ok()
+        assert "ran" not in result.out
+        return "session refused: the sandbox was stopped while this login" in result.err
+
+    wait_until(is_told, "the cause")
+
+
+def test_list_waits_longer_while_supervisors_are_busy(policy):
+    """One is held back for a while, and a spinner of the same name stands for its want of a core."""
     policy.confine(max_memory="256M")
     hold("student1")
-    pid = status("student1")["supervisor_pid"]
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(pid, cores[-1:])
-    run(f"echo 19 > /proc/{pid}/autogroup; chrt --idle -p 0 {pid}").ok()
-    hogs = [start(["taskset", "-c", cores[-1], "timeout", "2", "spin", "2"]) for _ in range(4)]
-    for _ in range(3):
-        assert listed()["student1"]["state"] == "running"
-    for hog in hogs:
-        hog.send_signal(signal.SIGTERM)
+    with hung("student1"):
+        assert listed()["student1"]["state"] == "unresponsive"
+        spinner = start([shutil.copy(shutil.which("spin"), "/srv/sandlock-superv"), "9"])
+        wait_until(lambda: processes("root", "sandlock-superv"), "the spinner")
+        late = start(["sandlock", "list"])
+        with pytest.raises(subprocess.TimeoutExpired):
+            late.wait(1.2)
+    assert "running" in late.finish().ok()
+    spinner.kill()

@@ -19,7 +19,9 @@ def test_max_logins_counts_each_session(policy, syslog):
     assert status("student1")["logins"] == 1
     refused = ssh("student1", "echo ran", SHARED)
     assert refused.status != 0 and "ran" not in refused.out
-    first.expect("refused a session on a shared ssh connection: max_logins")
+    assert "session refused: max_logins is reached" in refused.err
+    assert run(["sftp", SHARED, "-b-", "student1@lab"], input="ls\n").status != 0
+    first.run("true").ok()
     syslog.wait("limit=max_logins action=refused cap=2 use=2")
     assert "max_logins is 2 and 2 are open" in ssh("student1", "true").text
     second.finish()
@@ -32,7 +34,8 @@ def test_deny_login_and_new_walls_close_the_connection_to_new_sessions(policy, s
     job = hold("student1", "echo ready; exec cat", SHARED)
     for reason, change in (("deny_login", "closed"), ("network", "none")):
         reload(policy, max_memory="256M", **{reason: change})
-        assert ssh("student1", "echo ran", SHARED).out == ""
+        refused = ssh("student1", "echo ran", SHARED)
+        assert (refused.status, refused.out) == (254, "") and "session refused" in refused.err
         syslog.wait(f"limit={reason.replace('network', 'stale')} action=refused")
         reload(policy, max_memory="128M")
         assert ssh("student1", "echo ran", SHARED).ok() == "ran"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/base/log.h"
+#include "lib/enter/enter.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/logins/decide.h"
@@ -79,36 +80,29 @@ static int check_login_count(struct sandbox *sandbox, struct error *err)
 	return fail(err, "max_logins is %" PRId64 " and %zu are open; close one first", cap, open);
 }
 
-bool capacity_admit_session(struct sandbox *sandbox, struct login *login)
+int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 {
-	static const struct {
-		const char *reason, *why;
-	} refusals[] = {
-		[SHARED_DENIED] = { "deny_login", "logins are closed (deny_login)" },
-		[SHARED_OLD_WALLS] = { "stale", "the policy has changed; connect anew, with `ssh "
-						"-S none` or after `ssh -O exit`" },
-		[SHARED_FULL] = { "max_logins", "max_logins is reached; close a session first" },
-	};
+	static const int refusals[] = { [SHARED_DENIED] = HELLO_DENIED,
+					[SHARED_OLD_WALLS] = HELLO_OLD_WALLS,
+					[SHARED_FULL] = HELLO_FULL };
 	enum shared_session verdict;
 	size_t open;
 
+	login->sessions++;
 	if (login->ending || sandbox->course.ends_at)
-		return false;
+		return HELLO_STOPPED;
 	/* The first was admitted with the connection. */
-	if (++login->sessions == 1)
-		return true;
+	if (login->sessions == 1)
+		return 0;
 	open = count_sessions(sandbox, login);
 	verdict = decide_shared_session(&sandbox->terms, login->walls, open);
 	if (verdict == SHARED_ADMIT || (verdict == SHARED_FULL && !log_full(sandbox, open)) ||
 	    !sandbox->terms.of[SET_ENFORCE])
-		return true;
+		return 0;
 	if (verdict != SHARED_FULL)
 		notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=refused login=%" PRIu32,
-			   refusals[verdict].reason, login->id);
-	/* The session has no streams yet, so only the account's terminals can be told. */
-	notice_users(sandbox, NULL, "refused a session on a shared ssh connection: %s",
-		     refusals[verdict].why);
-	return false;
+			   verdict == SHARED_DENIED ? "deny_login" : "stale", login->id);
+	return refusals[verdict];
 }
 
 /* A login brings the latest policy. A run only asks, and the first one's terms stand. */

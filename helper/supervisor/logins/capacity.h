@@ -9,5 +9,8 @@ MUST_CHECK int capacity_admit_login(struct sandbox *sandbox, struct login *login
 MUST_CHECK int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
 				      struct error *err);
 
-/* For each child of sshd's carrier: a shell or a command, perhaps on a shared connection. */
-bool capacity_admit_session(struct sandbox *sandbox, struct login *login);
+/*
+ * For each child of sshd's carrier: a shell or a command, perhaps on a shared connection. Returns
+ * 0, or the HELLO_ error that says why not.
+ */
+int capacity_admit_session(struct sandbox *sandbox, struct login *login);

@@ -22,6 +22,7 @@
 #define LONGEST_STEP (500 * MSEC)
 /* For the carrier to deliver the last output, and to close the connection by itself. */
 #define CARRIER_GRACE (200 * MSEC)
+#define START_GRACE (2 * SECOND)
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
 #define GIVE_UP (2 * SECOND)
 
@@ -148,8 +149,16 @@ static bool is_empty(const struct login *login)
 	return LIST_EMPTY(&login->listeners) && !login_is_carrier(login, login->carrier);
 }
 
+/* One that was on its way in is let come as far as where it can be told why it is refused. */
+static bool is_starting(const struct login *login, int64_t now)
+{
+	return login->session.fd >= 0 && now < login->began + START_GRACE &&
+	       (login->carrier ? login->sessions == 0 : !login->entered);
+}
+
 static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 {
+	bool starting = is_starting(login, now);
 	int64_t step = STEP;
 
 	if (now >= login->kill_at) {
@@ -159,13 +168,14 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 		/* A process that waits for a dead file server may take hours to die. */
 		step = MIN(MAX(KILL_STEP, (now - login->kill_at) / 16), LONGEST_STEP);
 	}
-	if (login->members > 0 || login->emptied_at == 0)
+	if (login->members > 0 || login->emptied_at == 0 || starting)
 		login->emptied_at = now;
 	if (now - login->emptied_at >= CARRIER_GRACE) {
 		members_discover(sandbox, -1, -1);
 		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
 	}
-	if (login->members == 0 && (is_empty(login) || now - login->emptied_at >= GIVE_UP))
+	if (login->members == 0 && !starting &&
+	    (is_empty(login) || now - login->emptied_at >= GIVE_UP))
 		login_retire(sandbox, login);
 	else
 		due_by(&sandbox->ending.due, now + step);
