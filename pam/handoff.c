@@ -10,6 +10,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
+#include "lib/enter/refusal.h"
 #include "module.h"
 
 #define DATA_KEY "pam_sandlock"
@@ -119,7 +120,9 @@ static void in_child(void)
 	struct error err;
 
 	if (handoff.stage == STAGE_CARRIER) {
-		if (enter_from_carrier(&err) < 0 || take_budget(&err) < 0)
+		/* The supervisor logs its own refusals. */
+		if (enter_from_carrier(&err) < 0 ? err.errnum || refusal_at_start(err.text) < 0
+						 : take_budget(&err) < 0)
 			abandon_child(err.text);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {

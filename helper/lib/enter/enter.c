@@ -195,9 +195,24 @@ int enter_walls(const struct ticket *ticket, enum entry_role role, struct error 
 
 int enter_from_carrier(struct error *err)
 {
-	if (TEMP_FAILURE_RETRY(syscall(ENTER_HELLO_CALL)) < 0)
+	if (TEMP_FAILURE_RETRY(syscall(ENTER_HELLO_CALL)) >= 0)
+		return 0;
+	switch (errno) {
+	case HELLO_STOPPED:
+		return fail(err, WIRE_STOPPED_MEANWHILE);
+	case HELLO_DENIED:
+		return fail(err, "logins are closed (deny_login)");
+	case HELLO_OLD_WALLS:
+		return fail(err, "the policy has changed since this shared connection was made; "
+				 "close it with `ssh -O exit`, or use `ssh -S none`");
+	case HELLO_FULL:
+		return fail(err, "max_logins is reached; close a session first");
+	case EAGAIN:
+		return fail(err,
+			    "max_processes is reached; log in with `ssh -S none`, and end some");
+	default:
 		return fail_errno(err, "the supervisor did not admit this process");
-	return 0;
+	}
 }
 
 static int lower_limit(const struct ticket_limit *wanted, struct error *err)

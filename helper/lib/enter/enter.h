@@ -16,6 +16,14 @@ MUST_CHECK int enter_walls(const struct ticket *ticket, enum entry_role role, st
 /* A carrier's child makes itself known by this system call, which no kernel has. */
 #define ENTER_HELLO_CALL 1000
 
+/* Its refusals. */
+enum {
+	HELLO_STOPPED = ECANCELED,
+	HELLO_DENIED = EACCES,
+	HELLO_OLD_WALLS = ESTALE,
+	HELLO_FULL = EUSERS,
+};
+
 /* For a carrier's child: returns once the supervisor has taken it in as work. */
 MUST_CHECK int enter_from_carrier(struct error *err);
 

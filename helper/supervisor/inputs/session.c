@@ -124,7 +124,8 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 {
 	struct member *member;
 
-	if (login->ending)
+	/* A carrier is needed to deliver the refusal of its session. */
+	if (login->ending && (role != ENTRY_CARRIER || login->carrier_fd >= 0))
 		return fail(err, WIRE_STOPPED_MEANWHILE);
 	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
 		/* It is tagged already, so a search may have taken it for a member. */

@@ -121,6 +121,7 @@ static void set_affinity(struct sandbox *sandbox, struct login *login, const str
 static void take_in(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct member *member;
+	int refusal;
 
 	if (cgroup_in_force(sandbox))
 		forks_sweep(sandbox);
@@ -140,8 +141,9 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 		call_fail(call, EAGAIN);
 		return;
 	}
-	if (!capacity_admit_session(sandbox, login)) {
-		call_fail(call, EACCES);
+	refusal = capacity_admit_session(sandbox, login);
+	if (refusal) {
+		call_fail(call, refusal);
 		return;
 	}
 	member->taken_in = true;
