@@ -106,7 +106,7 @@ def test_a_login_that_is_stopped_after_its_session_opened_is_told_so(policy, pam
 
 
 def test_list_waits_longer_while_supervisors_are_busy(policy):
-    """One is held back for a while, and a spinner of the same name stands for its want of a core."""
+    """One is held back, and a spinner of the same name stands for its want of a core."""
     policy.confine(max_memory="256M")
     hold("student1")
     with hung("student1"):

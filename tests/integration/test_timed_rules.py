@@ -15,6 +15,17 @@ def exam(**more):
     return {**TERM, "final": True, "max_memory": "128M", "network": "none", **more}
 
 
+def reload_ahead(policy, rules_at):
+    """Reloads the rules for a moment that is still ahead afterwards, however slow the host is."""
+    for lead in (2, 4, 8, 16):
+        moment = int(time.time()) + lead
+        policy.rules(*rules_at(lambda later=0: local_time(moment + later + 0.5 - time.time())))
+        sandlock("reload").ok()
+        if time.time() < moment:
+            return
+    pytest.fail("a reload takes too long")
+
+
 def memory(user="student1"):
     return status(user)["limits"]["max_memory"] // MIB
 
@@ -23,8 +34,7 @@ def test_the_budget_follows_a_rule_from_its_start_to_its_end(policy, syslog):
     policy.rules(TERM)
     job, other = hold("student1"), hold("student2")
     more = {"users": ["student1"], "max_memory": "512M"}
-    policy.rules(TERM, {**more, "from": local_time(2), "until": local_time(4)})
-    sandlock("reload").ok()
+    reload_ahead(policy, lambda at: (TERM, {**more, "from": at(), "until": at(2)}))
     wait_until(lambda: len(syslog.lines("event=rules")) == 2, "both changes")
     first, second = syslog.lines("event=rules")
     assert "student1 max_memory=536870912" in first and "student1 max_memory=268435456" in second
@@ -108,9 +118,9 @@ def test_work_under_a_final_rule_outlasts_edits_and_further_rules(policy, syslog
 def test_a_deadline_holds_when_its_rule_ends_with_it(policy, syslog):
     policy.rules(TERM)
     job = hold("student1")
-    end = local_time(3)
-    policy.rules(TERM, {"users": ["student1"], "until": end, "not_after": end})
-    sandlock("reload").ok()
+    reload_ahead(
+        policy, lambda at: (TERM, {"users": ["student1"], "until": at(), "not_after": at()})
+    )
     syslog.wait("event=end user=student1 .*reason=not_after")
     assert job.finish().status != 0
 
