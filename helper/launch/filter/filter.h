@@ -11,5 +11,9 @@ uint32_t filter_traps(const struct spec *spec);
 MUST_CHECK int filter_build(const struct spec *spec, const struct walls *walls,
 			    struct ticket *ticket, struct error *err);
 
+/* The same, but a filter of the same rules is taken from the folder, or else left there. */
+MUST_CHECK int filter_build_stored(const struct spec *spec, const struct walls *walls,
+				   struct ticket *ticket, const char *folder, struct error *err);
+
 /* True if the built-in deny list has the call, with these first arguments. */
 bool filter_denies_by_default(const char *call, const uint64_t *args);

@@ -5,6 +5,7 @@
 
 struct rules {
 	scmp_filter_ctx context;
+	FILE *recipe; /* if there is no context, the rules are only written down here */
 	const struct spec *spec;
 	bool guards_affinity;
 	/* The first failure, so that a list of rules is checked once, at its end. */
