@@ -10,6 +10,7 @@
 #include "launch/cgroup/setup.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
+#include "launch/filter/stored.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/walls_child.h"
@@ -92,16 +93,17 @@ struct launch {
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
 	struct walls_child child;
+	const char *stored_filters; /* NULL: the filter is compiled each time */
 };
 
-/* The filter is compiled here while the walls' child makes the mounts and the file rules. */
+/* The filter is made here while the walls' child makes the mounts and the file rules. */
 static int build_filter(struct launch *p, struct error *err)
 {
 	if ((!p->child.started &&
 	     walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
 	    walls_child_await_plan(&p->child, &p->walls, err) < 0)
 		return -1;
-	return filter_build(p->spec, &p->walls, p->ticket, err);
+	return filter_build_stored(p->spec, &p->walls, p->ticket, p->stored_filters, err);
 }
 
 /* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
@@ -176,8 +178,9 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 	p->walls.counts_in_kernel = welcome->has_cgroup && welcome->counts_in_kernel;
 	if (!p->child.started)
 		return build_filter(p, err);
-	return guess == p->walls.counts_in_kernel ? 0
-						  : filter_build(p->spec, &p->walls, ticket, err);
+	if (guess == p->walls.counts_in_kernel)
+		return 0;
+	return filter_build_stored(p->spec, &p->walls, ticket, p->stored_filters, err);
 }
 
 static int let_managers_in(struct launch *p, struct error *err)
@@ -275,6 +278,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	if (!p.lock)
 		log_debug("%s", err->text);
 	p.how = how;
+	p.stored_filters = spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL;
 	p.walls.command = how->command;
 	p.walls.name = how->name;
 	p.walls.control_dir = p.lock ? p.address.dir : NULL;

@@ -3,9 +3,13 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/filter.h>
+#include <linux/net.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -108,54 +112,115 @@ int harden_drop_privileges(const struct system_account *system, const struct spe
 }
 
 /* clang-format off */
-static const char *const allowed[] = {
+/* A call that this architecture lacks has a negative number. */
+static const int allowed[] = {
 	/* The loop, and its clients. */
-	"epoll_wait", "epoll_pwait", "epoll_ctl", "poll", "ppoll", "ioctl", "read", "write",
-	"recvmsg", "sendmsg", "sendto", "accept4", "connect", "getsockopt", "close", "close_range",
+	SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_ctl), SCMP_SYS(poll),
+	SCMP_SYS(ppoll), SCMP_SYS(ioctl), SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(recvmsg),
+	SCMP_SYS(sendmsg), SCMP_SYS(sendto), SCMP_SYS(accept4), SCMP_SYS(connect),
+	SCMP_SYS(getsockopt), SCMP_SYS(close), SCMP_SYS(close_range),
 	/* /proc, terminals and the view. */
-	"openat", "getdents64", "newfstatat", "fstat", "statx", "readlink", "readlinkat", "lseek",
-	"pread64", "pwrite64", "ftruncate", "fchmod", "fcntl", "memfd_create", "unlinkat", "sysinfo",
-	"fstatfs",
+	SCMP_SYS(openat), SCMP_SYS(getdents64), SCMP_SYS(newfstatat), SCMP_SYS(fstat),
+	SCMP_SYS(statx), SCMP_SYS(readlink), SCMP_SYS(readlinkat), SCMP_SYS(lseek),
+	SCMP_SYS(pread64), SCMP_SYS(pwrite64), SCMP_SYS(ftruncate), SCMP_SYS(fchmod),
+	SCMP_SYS(fcntl), SCMP_SYS(memfd_create), SCMP_SYS(unlinkat), SCMP_SYS(sysinfo),
+	SCMP_SYS(fstatfs),
 	/* The history. */
-	"fallocate",
+	SCMP_SYS(fallocate),
 	/* The overrides. */
-	"fsync", "renameat", "renameat2",
+	SCMP_SYS(fsync), SCMP_SYS(renameat), SCMP_SYS(renameat2),
 	/* The members. */
-	"pidfd_open", "pidfd_send_signal", "pidfd_getfd", "kill", "tgkill", "ptrace", "waitid", "wait4",
-	"process_vm_readv", "process_vm_writev", "kcmp", "prlimit64", "sched_getaffinity",
-	"sched_setaffinity", "capget", "capset", "getrusage",
+	SCMP_SYS(pidfd_open), SCMP_SYS(pidfd_send_signal), SCMP_SYS(pidfd_getfd), SCMP_SYS(kill),
+	SCMP_SYS(tgkill), SCMP_SYS(ptrace), SCMP_SYS(waitid), SCMP_SYS(wait4),
+	SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev), SCMP_SYS(kcmp),
+	SCMP_SYS(prlimit64), SCMP_SYS(sched_getaffinity), SCMP_SYS(sched_setaffinity),
+	SCMP_SYS(capget), SCMP_SYS(capset), SCMP_SYS(getrusage),
+	SYS_process_mrelease,
 	/* Time and signals. */
-	"clock_gettime", "clock_getres", "clock_nanosleep", "timer_create", "timer_settime",
-	"timer_delete", "timerfd_settime", "setitimer", "time", "rt_sigaction", "rt_sigprocmask",
-	"rt_sigreturn", "restart_syscall",
+	SCMP_SYS(clock_gettime), SCMP_SYS(clock_getres), SCMP_SYS(clock_nanosleep),
+	SCMP_SYS(timer_create), SCMP_SYS(timer_settime), SCMP_SYS(timer_delete),
+	SCMP_SYS(timerfd_settime), SCMP_SYS(setitimer), SCMP_SYS(time), SCMP_SYS(rt_sigaction),
+	SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
 	/* The keeper, and libc. */
-	"clone", "pipe2", "prctl", "set_robust_list", "brk", "mmap", "mremap", "munmap", "madvise",
-	"futex", "getpid", "geteuid", "gettid", "getrandom", "exit", "exit_group",
+	SCMP_SYS(clone), SCMP_SYS(pipe2), SCMP_SYS(prctl), SCMP_SYS(set_robust_list), SCMP_SYS(brk),
+	SCMP_SYS(mmap), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(madvise), SCMP_SYS(futex),
+	SCMP_SYS(getpid), SCMP_SYS(geteuid), SCMP_SYS(gettid), SCMP_SYS(getrandom), SCMP_SYS(exit),
+	SCMP_SYS(exit_group),
 #if __SIZEOF_LONG__ == 4
-	"fstatfs64",
-	"mmap2", "geteuid32", "fstatat64", "fstat64", "fcntl64", "_llseek", "ftruncate64", "sigreturn", "send",
-	"clock_gettime64", "clock_getres_time64", "clock_nanosleep_time64", "timer_settime64",
-	"timerfd_settime64", "ppoll_time64", "futex_time64",
+	SCMP_SYS(fstatfs64), SCMP_SYS(mmap2), SCMP_SYS(geteuid32), SCMP_SYS(fstatat64),
+	SCMP_SYS(fstat64), SCMP_SYS(fcntl64), SCMP_SYS(_llseek), SCMP_SYS(ftruncate64),
+	SCMP_SYS(sigreturn), SCMP_SYS(send), SCMP_SYS(clock_gettime64),
+	SCMP_SYS(clock_getres_time64), SCMP_SYS(clock_nanosleep_time64), SCMP_SYS(timer_settime64),
+	SCMP_SYS(timerfd_settime64), SCMP_SYS(ppoll_time64), SCMP_SYS(futex_time64),
 #endif
 };
 /* clang-format on */
 
+#ifdef SYS_socketcall
+/* Where libc may make these through socketcall(). */
+static const int socket_calls[] = { SYS_RECVMSG, SYS_SENDMSG, SYS_SENDTO,     SYS_SEND,
+				    SYS_ACCEPT4, SYS_CONNECT, SYS_GETSOCKOPT, SYS_SOCKET };
+#define SOCKET_CALL_COUNT ARRAY_SIZE(socket_calls)
+#else
+#define SOCKET_CALL_COUNT 0
+#endif
+
+#define FIRST_INT_ARGUMENT (offsetof(struct seccomp_data, args) + (BYTE_ORDER == BIG_ENDIAN) * 4)
+
+struct allow_list {
+	struct sock_filter code[ARRAY_SIZE(allowed) + SOCKET_CALL_COUNT + 16];
+	unsigned short length;
+};
+
+static void emit(struct allow_list *list, uint16_t code, uint32_t value, size_t yes, size_t no)
+{
+	list->code[list->length++] = (struct sock_filter){ code, (uint8_t)yes, (uint8_t)no, value };
+}
+
+/* Allows the call if what has been loaded is one of the values, and otherwise goes on. */
+static void emit_one_of(struct allow_list *list, const int *values, size_t count)
+{
+	size_t left = 0;
+
+	for (size_t i = 0; i < count; i++)
+		left += values[i] >= 0;
+	for (size_t i = 0; i < count; i++) {
+		if (values[i] < 0)
+			continue;
+		left--;
+		emit(list, BPF_JMP | BPF_JEQ, (uint32_t)values[i], left, left == 0);
+	}
+	emit(list, BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
+}
+
+static void emit_by_argument(struct allow_list *list, int call, const int *values, size_t count)
+{
+	emit(list, BPF_JMP | BPF_JEQ, (uint32_t)call, 0, count + 3);
+	emit(list, BPF_LD | BPF_W | BPF_ABS, FIRST_INT_ARGUMENT, 0, 0);
+	emit_one_of(list, values, count);
+	emit(list, BPF_RET, SCMP_ACT_ERRNO(ENOSYS), 0, 0);
+}
+
+_Static_assert(ARRAY_SIZE(allowed) <= UINT8_MAX, "a jump cannot pass so many calls");
+
+/* The numbers are the compiler's. Having libseccomp sort them would slow every first login. */
 int harden_filter(struct error *err)
 {
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
-	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) : -ENOMEM;
+	struct allow_list list = { .length = 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(allowed) && result == 0; i++)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW,
-					  seccomp_syscall_resolve_name(allowed[i]), 0);
-	if (result == 0)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 1,
-					  SCMP_A0(SCMP_CMP_EQ, AF_UNIX, 0));
-	if (result == 0)
-		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SYS_process_mrelease, 0);
-	if (result == 0)
-		result = seccomp_load(filter);
-	seccomp_release(filter);
-	errno = -result;
-	return result < 0 ? fail_errno(err, "the supervisor cannot install its seccomp filter") : 0;
+	emit(&list, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch), 0, 0);
+	emit(&list, BPF_JMP | BPF_JEQ, seccomp_arch_native(), 1, 0);
+	emit(&list, BPF_RET, SCMP_ACT_KILL, 0, 0);
+	emit(&list, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
+	emit_one_of(&list, allowed, ARRAY_SIZE(allowed));
+	emit_by_argument(&list, SCMP_SYS(socket), (const int[]){ AF_UNIX }, 1);
+#ifdef SYS_socketcall
+	emit_by_argument(&list, SYS_socketcall, socket_calls, SOCKET_CALL_COUNT);
+#endif
+	emit(&list, BPF_RET, SCMP_ACT_ERRNO(ENOSYS), 0, 0);
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0 ||
+	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
+		    &(struct sock_fprog){ list.length, list.code }) < 0)
+		return fail_errno(err, "the supervisor cannot install its seccomp filter");
+	return 0;
 }

@@ -2,13 +2,19 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
+#include "launch/filter/stored.h"
 #include "lib/enter/enter.h"
 #include "lib/protocol/broker.h"
+#include "lib/spec/bytes.h"
 
 #define LAST_IPC_CALL 24
+/* Filters are compiled with this and the next few numbers in place of the key's words. */
+#define KEY_PLACEHOLDER 0x6b3f91c0U
+#define KEY_WORDS (sizeof(((struct ticket *)0)->pin_key) / (sizeof(uint32_t)))
 
 static bool is_listed(const struct setting_value *list, const char *call)
 {
@@ -36,6 +42,13 @@ static void add_rule(struct rules *rules, uint32_t action, const char *call, siz
 
 	if (rules->errnum)
 		return;
+	if (rules->recipe) {
+		put_string(rules->recipe, call);
+		put_number(rules->recipe, (int64_t)count << 32 | action);
+		if (count > 0)
+			(void)fwrite(conditions, sizeof(*conditions), count, rules->recipe);
+		return;
+	}
 	result = seccomp_rule_add_array(rules->context, action, seccomp_syscall_resolve_name(call),
 					(unsigned int)count, conditions);
 	/* EEXIST: the same case has a rule already. */
@@ -43,6 +56,16 @@ static void add_rule(struct rules *rules, uint32_t action, const char *call, siz
 		rules->errnum = -result;
 		rules->failed_call = call;
 	}
+}
+
+/* For a call of our own, which has no name. */
+static int trap_number(struct rules *rules, int number)
+{
+	if (!rules->recipe)
+		return seccomp_rule_add(rules->context, SCMP_ACT_NOTIFY, number, 0);
+	put_string(rules->recipe, "(number)");
+	put_number(rules->recipe, number);
+	return 0;
 }
 
 /* deny_syscalls has the last word, except on the one call that entering itself must make. */
@@ -113,6 +136,13 @@ static int add_compat_arch(struct rules *rules, uint32_t traps, struct error *er
 
 	if (!traps_compat_arch())
 		return 0;
+	if (rules->recipe) {
+		put_string(rules->recipe, "(32-bit)");
+		if (traps & TRAP_MEMORY)
+			rules_add_memory_traps(rules, true);
+		put_string(rules->recipe, "(both)");
+		return 0;
+	}
 	compat = new_context(traps_compat_arch());
 	if (!compat)
 		return fail(err, "cannot start the seccomp filter for 32-bit programs");
@@ -163,49 +193,126 @@ static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
 	return 0;
 }
 
-int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
-		 struct error *err)
+static int add_rules(struct rules *rules, const struct walls *walls, const struct ticket *ticket,
+		     struct error *err)
 {
-	AUTO_CONTEXT scmp_filter_ctx context = new_context(SCMP_ARCH_NATIVE);
-	struct rules rules = { .context = context,
-			       .spec = spec,
-			       .guards_affinity = !walls->nested &&
-						  (ticket->set_cores || (walls->plan.view.traps &
-									 VIEW_TRAP_GETAFFINITY)) };
+	const struct spec *spec = rules->spec;
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
 	bool enforce = spec_number(spec, SET_ENFORCE);
 
 	if (walls->counts_in_kernel && (traps & TRAP_FORK))
 		traps ^= TRAP_FORK | TRAP_THREAD;
-	if (!context)
-		return fail(err, "cannot start the seccomp filter");
-	if (rules.guards_affinity && getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) < 0)
-		return fail_errno(err, "cannot get random bytes");
-	if (spec->kind == SPEC_LOGIN &&
-	    seccomp_rule_add(context, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, 0) < 0)
+	if (spec->kind == SPEC_LOGIN && trap_number(rules, ENTER_HELLO_CALL) < 0)
 		return fail(err, "cannot add the seccomp rule for sshd's children");
-	if (spec_has_broker(spec) && seccomp_rule_add(context, SCMP_ACT_NOTIFY, BROKER_CALL, 0) < 0)
+	if (spec_has_broker(spec) && trap_number(rules, BROKER_CALL) < 0)
 		return fail(err, "cannot add the seccomp rule for account_tools");
 	if (traps & TRAP_MEMORY)
-		rules_add_memory_traps(&rules, false);
-	if (add_compat_arch(&rules, traps, err) < 0)
+		rules_add_memory_traps(rules, false);
+	if (add_compat_arch(rules, traps, err) < 0)
 		return -1;
-	add_deny_syscalls(&rules);
+	add_deny_syscalls(rules);
 	/* A nested run inherits the rest, and a second copy would override the outer allowances. */
 	if (!walls->nested) {
 		if (enforce)
-			rules_add_deny_list(&rules);
-		rules_add_traps(&rules, traps, ticket);
-		if (hide_clone3(&rules, traps, err) < 0)
+			rules_add_deny_list(rules);
+		rules_add_traps(rules, traps, ticket);
+		if (hide_clone3(rules, traps, err) < 0)
 			return -1;
 	}
 	if (enforce)
-		rules_add_walls(&rules, walls);
-	if (rules.errnum) {
-		errno = rules.errnum;
-		return fail_errno(err, "cannot add the seccomp rule for %s", rules.failed_call);
-	}
-	if (export_filter(context, ticket, err) < 0)
+		rules_add_walls(rules, walls);
+	errno = rules->errnum;
+	return errno ? fail_errno(err, "cannot add the seccomp rule for %s", rules->failed_call)
+		     : 0;
+}
+
+static int compile(struct rules rules, const struct walls *walls, struct ticket *ticket,
+		   struct error *err)
+{
+	AUTO_CONTEXT scmp_filter_ctx context = rules.context = new_context(SCMP_ARCH_NATIVE);
+
+	if (!context)
+		return fail(err, "cannot start the seccomp filter");
+	return add_rules(&rules, walls, ticket, err) < 0 ? -1 : export_filter(context, ticket, err);
+}
+
+/* The very rules that compile() would add, and the two programs that would compile them. */
+static bool write_recipe(struct recipe *recipe, struct rules rules, const struct walls *walls,
+			 const struct ticket *ticket)
+{
+	AUTO_FCLOSE FILE *out = rules.recipe = open_memstream(&recipe->data, &recipe->size);
+	struct error ignored;
+	struct stat self;
+
+	if (!out || stat("/proc/self/exe", &self) < 0)
+		return false;
+	put_number(out, (int64_t)self.st_ino);
+	put_number(out, self.st_ctim.tv_sec);
+	put_number(out, self.st_ctim.tv_nsec);
+	(void)fwrite(seccomp_version(), sizeof(struct scmp_version), 1, out);
+	return add_rules(&rules, walls, ticket, &ignored) == 0 && fflush(out) == 0 && !ferror(out);
+}
+
+static int load_or_compile(struct rules rules, const struct walls *walls, struct ticket *ticket,
+			   const char *folder, struct error *err)
+{
+	struct recipe recipe = { 0 };
+	bool known = folder && write_recipe(&recipe, rules, walls, ticket);
+	AUTO_FREE char *data = recipe.data;
+
+	if (known && data && stored_filter_load(folder, &recipe, ticket))
+		return 0;
+	if (compile(rules, walls, ticket, err) < 0)
 		return -1;
-	return enforce && !walls->nested ? rules_deny_unnamed(&rules, ticket, err) : 0;
+	if (known && data)
+		stored_filter_save(folder, &recipe, ticket);
+	return 0;
+}
+
+static int draw_key(struct ticket *ticket, struct error *err)
+{
+	uint32_t words[KEY_WORDS], replaced = 0;
+
+	if (getrandom(words, sizeof(words), 0) != sizeof(words))
+		return fail_errno(err, "cannot get random bytes");
+	memcpy(ticket->pin_key, words, sizeof(words));
+	for (struct sock_filter *op = ticket->filter; op < ticket->filter + ticket->filter_length;
+	     op++) {
+		uint32_t word = op->k - KEY_PLACEHOLDER;
+
+		if (word < KEY_WORDS) {
+			op->k = words[word];
+			replaced |= 1U << word;
+		}
+	}
+	return replaced == (1U << KEY_WORDS) - 1
+		       ? 0
+		       : fail(err,
+			      "cannot put the key for sched_setaffinity in the seccomp filter");
+}
+
+int filter_build_stored(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
+			const char *folder, struct error *err)
+{
+	struct rules rules = { .spec = spec,
+			       .guards_affinity = !walls->nested &&
+						  (ticket->set_cores || (walls->plan.view.traps &
+									 VIEW_TRAP_GETAFFINITY)) };
+	uint32_t words[KEY_WORDS];
+
+	for (uint32_t i = 0; i < KEY_WORDS; i++)
+		words[i] = rules.guards_affinity ? KEY_PLACEHOLDER + i : 0;
+	memcpy(ticket->pin_key, words, sizeof(words));
+	if (load_or_compile(rules, walls, ticket, folder, err) < 0 ||
+	    (rules.guards_affinity && draw_key(ticket, err) < 0))
+		return -1;
+	return spec_number(spec, SET_ENFORCE) && !walls->nested
+		       ? rules_deny_unnamed(&rules, ticket, err)
+		       : 0;
+}
+
+int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
+		 struct error *err)
+{
+	return filter_build_stored(spec, walls, ticket, NULL, err);
 }
