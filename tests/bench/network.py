@@ -8,8 +8,7 @@ from statistics import median
 
 import host
 from contenders import time_command
-from costs import verdict
-from rounds import added, heading, ms, ratio, row, take_turns
+from rounds import added, heading, ms, ratio, row, take_turns, verdict
 from support import Process, run, start, supervisors, wait_until
 from support.commands import Job
 from support.config import Files
