@@ -10,14 +10,20 @@ BENCH_PYTHON  := env PYTHONPATH=tests/integration $(PYTHON) -B -u
 bench-packages:
 	@$(PACKAGES) $(addprefix tests/packages/,build.list rig.list logins.list)
 
+$(BUILD)/bench/floor.so: $(BUILD)/tests/bench/floor.o $(call library,base)
+	@mkdir -p $(@D)
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-z,nodelete -o $@ $^ -lpam
+
 bench: SHELL := bash -o pipefail
 bench: bench-packages
-	@mkdir -p $(dir $(BENCH_RESULTS))
+	@$(MAKE) -s $(SUBMAKE) $(BUILD)/bench/floor.so
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/peers.list $(BENCH_PYTHON) \
 		tests/bench/bench.py $(if $(ROUNDS),--rounds $(ROUNDS)) $(ONLY) | tee $(BENCH_RESULTS)
+	$(if $(ONLY)$(ROUNDS),,@$(MAKE) -s bench-chart)
 
 bench-chart:
-	$(PYTHON) -B tests/bench/chart.py < $(BENCH_RESULTS) > docs/performance.svg
+	$(PYTHON) -B tests/bench/chart.py < $(BENCH_RESULTS) > $(BUILD)/bench/chart.svg
+	cp $(BUILD)/bench/chart.svg docs/performance.svg
 
 # TERM_OPTIONS='--accounts 30 --rounds 1 --idle 1' makes it quick.
 .PHONY: bench-history
@@ -29,9 +35,13 @@ compat: bench-packages
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/compat.list $(BENCH_PYTHON) \
 		tests/bench/compat.py $(ONLY)
 
+# ACCOUNTS=5 LOGINS=100 makes it quick.
+ACCOUNTS ?= 1000
+LOGINS   ?= 3000
 load: bench-packages
-	@$(ENTER) prlimit --nofile=4096 $(BENCH_PYTHON) -m pytest -s -p no:cacheprovider --tb=short \
-		tests/bench/test_load.py $(TESTS)
+	@$(PACKAGES) tests/packages/network.list
+	@$(ENTER) prlimit --nofile=8192 env ACCOUNTS=$(ACCOUNTS) LOGINS=$(LOGINS) $(BENCH_PYTHON) \
+		-m pytest -s -p no:cacheprovider --tb=short tests/bench/test_load.py $(TESTS)
 
 test-faults: test-packages
 	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import time
 
 import contenders
 import costs
@@ -23,9 +24,11 @@ def main() -> None:
     chosen = [part for part in PARTS if part.__name__ in (arguments.only or names)]
 
     host.require_throwaway()
+    began = time.monotonic()
     os.chdir("/")
     host.write_policy()
-    for contender in (*contenders.EVERYONE, contenders.JOINING, contenders.UNMATCHED):
+    contenders.CLASS_POLICY.write_text(host.SHIPPED_POLICY.read_text())
+    for contender in (*contenders.LOGINS, contenders.LANDLOCK):
         contender.verify()
     host.end_logins([])
     print(host.describe())
@@ -34,7 +37,7 @@ def main() -> None:
         if part is first_work:
             costs.work_heading()
         part(*([arguments.rounds] if arguments.rounds else []))
-    print(f"\nLoad at the end: {os.getloadavg()[0]:.1f}")
+    print(f"\nLoad after {time.monotonic() - began:.0f} s: {os.getloadavg()[0]:.1f}")
 
 
 if __name__ == "__main__":

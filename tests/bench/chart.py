@@ -4,14 +4,19 @@ import sys
 from html import escape
 
 WIDTH, LABELS, BARS, LINE = 640, 200, 350, 20
-COLOURS = {"sandlock": "#1f6feb", "bubblewrap": "#8c959f", "firejail": "#c4cad0"}
+COLOURS = {
+    "sandlock": "#1f6feb",
+    "class policy": "#6ea4f5",
+    "bubblewrap": "#8c959f",
+    "firejail": "#c4cad0",
+}
 Row = dict[str, str]
 
 
 def read_table(text: str, column: str) -> list[Row]:
     """The first table that has this column. The first column is called `label`."""
     for block in text.split("\n\n"):
-        lines = [line.strip("| ").split(" | ") for line in block.strip().splitlines()]
+        lines = [line[2:-2].split(" | ") for line in block.strip().splitlines()]
         if lines and column in lines[0]:
             return [dict(zip(["label", *lines[0][1:]], cells)) for cells in lines[2:]]
     raise SystemExit("the results lack a table: run the whole of `make bench` first")

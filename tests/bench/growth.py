@@ -1,11 +1,14 @@
-"""How the costs grow at ten times the usual size."""
+"""How the costs grow with the size of the policy, of a sandbox and of the class."""
 
 import time
+from dataclasses import replace
+from pathlib import Path
 from statistics import median
 from typing import Callable
 
 import host
-from contenders import JOINING, SANDLOCK, UNCONFINED, UNMATCHED, Contender, time_command
+from contenders import JOINING, LOGINS, MODULE, SANDLOCK, UNCONFINED, UNMATCHED
+from contenders import Contender, time_command
 from costs import SPAWNS, first_login
 from rounds import added, heading, ms, ratio, row, take_turns
 from support import run, supervisors
@@ -31,7 +34,7 @@ def command(rounds: int, *arguments: str) -> float:
     return median(time_command(["sandlock", *arguments]) for _ in range(rounds))
 
 
-def users(rounds: int = 31) -> None:
+def users(rounds: int = 21) -> None:
     names, held = host.add_students(300), []
 
     def measure(count: int) -> Figures:
@@ -47,7 +50,7 @@ def users(rounds: int = 31) -> None:
     host.end_logins(held)
 
 
-def processes(rounds: int = 9) -> None:
+def processes(rounds: int = 5) -> None:
     def spawning() -> float:
         samples = take_turns((UNCONFINED, JOINING), lambda who: who.time_work(SPAWNS), rounds)
         return ratio(samples[JOINING], samples[UNCONFINED])
@@ -55,7 +58,7 @@ def processes(rounds: int = 9) -> None:
     def metering() -> float:
         ours = supervisors()
         before, began = host.cpu_seconds(ours), time.monotonic()
-        JOINING.shell("spin 3")
+        JOINING.shell("spin 2")
         return 100 * (host.cpu_seconds(ours) - before) / (time.monotonic() - began)
 
     def measure(count: int) -> Figures:
@@ -63,7 +66,7 @@ def processes(rounds: int = 9) -> None:
         sleepers = f"for i in $(seq {count - 1}); do sleep 600 > /dev/null 2>&1 & done"
         held = host.hold_login(JOINING.user, sleepers)
         figures: Figures = {
-            "Added to a joining login": (added_to_login(JOINING, 3 * rounds), ms),
+            "Added to a joining login": (added_to_login(JOINING, 5 * rounds), ms),
             "500 spawns, against unconfined": (spawning(), "{:.2f}x".format),
             "Supervisor's share of a core while one spins": (metering(), "{:.2f}%".format),
             "`sandlock status`": (command(rounds, "status", JOINING.user), ms),
@@ -78,13 +81,15 @@ def processes(rounds: int = 9) -> None:
     host.write_policy()
 
 
-def rules(rounds: int = 31) -> None:
-    def measure(count: int) -> Figures:
-        host.write_policy({"users": [f"u{n}"], "max_memory": "2G"} for n in range(count - 1))
-        return {
-            "Added to a first login": (added_to_login(SANDLOCK, rounds), ms),
-            "Added when no rule matches": (added_to_login(UNMATCHED, rounds), ms),
-        }
-
-    table("Rules in the policy", 1000, measure)
-    host.write_policy()
+def rules(rounds: int = 41) -> None:
+    path = Path("/etc/large.conf")
+    path.write_text(host.policy({"users": [f"u{n}"], "max_memory": "2G"} for n in range(9999)))
+    large = {who: replace(who, module=f"{MODULE} conf={path}") for who in (SANDLOCK, UNMATCHED)}
+    for contender in large.values():
+        contender.verify()
+    host.end_logins([])
+    samples = take_turns([*large, *large.values()], lambda who: first_login(who, 0), rounds)
+    heading("A whole login", "1 rule", "10,000 rules", "Ratio")
+    for who, twin in large.items():
+        one, many = samples[who], samples[twin]
+        row(LOGINS[who], ms(median(one)), ms(median(many)), f"{ratio(many, one):.2f}x")

@@ -18,6 +18,7 @@ FULL_POLICY = {
     "num_cpus": 1,
     "virtual_proc": True,
 }
+SHIPPED_POLICY = Path("/src/etc/examples/student.conf")
 Rule = dict[str, Any]
 
 
@@ -33,11 +34,17 @@ def describe() -> str:
     return f"{name}, {cores} cores, Linux {os.uname().release}, load {os.getloadavg()[0]:.1f}"
 
 
-def write_policy(before: Iterable[Rule] = (), **changes: Any) -> None:
+def policy(before: Iterable[Rule] = (), **changes: Any) -> str:
     """The full policy for the group `students`, after any other rules."""
-    rules = [*before, {"groups": ["students"], **FULL_POLICY, **changes}]
-    text = "rules = (\n" + ",\n".join(map(libconfig, rules)) + "\n);\n"
-    Path("/etc/sandlock.conf").write_text(text)
+    return rules_text([*before, {"groups": ["students"], **FULL_POLICY, **changes}])
+
+
+def rules_text(rules: Iterable[Rule]) -> str:
+    return "rules = (\n" + ",\n".join(map(libconfig, rules)) + "\n);\n"
+
+
+def write_policy(before: Iterable[Rule] = (), **changes: Any) -> None:
+    Path("/etc/sandlock.conf").write_text(policy(before, **changes))
 
 
 def add_students(count: int) -> list[str]:

@@ -33,6 +33,10 @@ def ms(seconds: float, sign: str = "") -> str:
     return f"{seconds * 1000:{sign}.{2 if abs(seconds) < 0.1 else 0}f} ms"
 
 
+def verdict(value: float, goal: float, text: str) -> str:
+    return f"{text}: {'met' if value <= goal else 'MISSED'}"
+
+
 def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|")
 
