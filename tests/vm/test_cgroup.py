@@ -32,13 +32,13 @@ def status():
 
 @needs_controllers
 def test_all_the_work_is_in_one_cgroup_and_nothing_else_is(policy):
-    policy.confine(max_memory="100M", max_cpu=80, max_tasks=300, cpu_cores=[1])
+    policy.confine(max_memory="100M", max_cpu=80, max_tasks=300, cpu_cores=[0])
     _, work = stay()
     assert status()["mode"] == "cgroup"
     assert value(work, "main/memory.max") == str((100 + 10 + 32) << 20)
     assert value(work, "main/pids.max") == "64"
     assert (value(work, "cpu.max"), value(work, "pids.max")) == ("80000 100000", "300")
-    assert value(work, "cpuset.cpus") == "1"
+    assert value(work, "cpuset.cpus") == "0"
     assert TREE / su("student1", WHERE).ok().lstrip("/") == work
     [carrier] = processes("student1", name="sshd")
     assert "session-" in cgroup_of(carrier.pid).name
