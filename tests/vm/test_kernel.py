@@ -1,6 +1,7 @@
 """On each kernel a setting holds, or the login is refused with its name. See docs/kernels.md."""
 
 import ctypes
+import os
 import re
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
 LANDLOCK_CREATE_RULESET = 444
 ABI = ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, None, 0, 1)
+LAST_CORE = os.cpu_count() - 1
 EXAMPLES = Path("/src/etc/examples")
 
 CONNECT = "socket().connect(('127.0.0.1', {}))".format
@@ -98,13 +100,13 @@ def test_gpu_devices_hold(policy):
 
 
 def test_the_budget_and_the_smaller_machine_hold(policy):
-    policy.confine(max_memory="128M", max_processes=8, cpu_cores=[1])
+    policy.confine(max_memory="128M", max_processes=8, cpu_cores=[LAST_CORE])
     allocate = python("import mmap, sys; mmap.mmap(-1, int(sys.argv[1]) << 20)")
     result = as_student(
         f"nproc; taskset -cp $$; free -m; {allocate} 16 && echo small; {allocate} 256; "
         "sh -c 'for n in $(seq 20); do sleep 60 >&- 2>&- & echo forked $n; done'"
     )
-    assert re.match(r"1\n.*list: 1\n.*\nMem: +128 ", result.out), result.text
+    assert re.match(rf"1\n.*list: {LAST_CORE}\n.*\nMem: +128 ", result.out), result.text
     assert "small" in result.out and "Cannot allocate memory" in result.err
     assert "forked 4" in result.out and "forked 9" not in result.out
 

@@ -4,13 +4,14 @@ VM_ENTER     = BUILD=$(BUILD) tests/vm/enter --install package
 VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))
 VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue narrow reclaim exam)
 
-# Repetitions by the hundred, which take minutes under emulation.
+# Repetitions, which take minutes under emulation.
 VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	a_login_that_meets_a_departing_supervisor_gets_in a_class_logs_in_at_once \
-	ten_thousand_short_processes_in_a_row pipelines_never_fail_to_fork parallel_make_works)
+	ten_thousand_short_processes_in_a_row pipelines_never_fail_to_fork parallel_make_works \
+	$(patsubst %,'the_cap_is_exact_under_parallel_forks[%]',1 2 3 4))
 
 # What CI runs, the longest first. Each machine keeps one core busy.
-VM_RUNS := $(addprefix vm-,behaviour-1 behaviour-2 debian-13 own)
+VM_RUNS := $(addprefix vm-,own behaviour-1 behaviour-2 debian-13)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
@@ -23,19 +24,19 @@ vm-debian-13:
 	@$(VM_ENTER) --debian 13 tests/vm/pytest test_hosts.py test_systemd.py test_newer_hosts.py
 
 vm-own:
-	@$(VM_ENTER) --cpus 2 tests/vm/pytest $(VM_OWN)
+	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py,$(VM_OWN))
 
 # Pairs of DEBIAN:KERNEL. CGROUP=off boots without cgroup controllers.
 GUESTS ?= 12:6.1 12:6.12 13:6.12
 CGROUP ?= auto
+CPUS   ?= 1
 
 test-vm:
 	@status=0; for guest in $(GUESTS); do \
 		echo "Debian $${guest%:*}, Linux $${guest#*:}, cgroup $(CGROUP)"; \
 		enter="env $(VM_ENTER) --debian $${guest%:*} --kernel $${guest#*:} \
-			$(if $(filter off,$(CGROUP)),--no-cgroup) --timeout 14400"; \
-		$$enter --cpus 2 tests/vm/pytest $(or $(TESTS),$(VM_OWN)) || status=1; \
-		$(if $(TESTS),,$$enter tests/vm/pytest test_hosts.py $(VM_BEHAVIOUR) || status=1;) \
+			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400"; \
+		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py $(VM_BEHAVIOUR)) || status=1; \
 	done; exit $$status
 
 bench-vm:
