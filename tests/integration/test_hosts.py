@@ -8,6 +8,7 @@ import pytest
 from support import login, processes, run, ssh, ssh_argv, start, su, supervisors, wait_until
 from support.hosts import HOSTS, MARK, PROBE, confined, probe
 from support.processes import Process
+from support.stored_policy import wait_for_the_stored_policy
 
 SESSION_LINE = "session required pam_sandlock.so"
 EXTERNAL_SFTP = "Subsystem sftp /usr/lib/openssh/sftp-server"
@@ -46,6 +47,7 @@ def test_an_interactive_login_is_confined():
 
 def test_an_unmatched_account_starts_no_process_and_keeps_its_limits(pam):
     line = "cat /proc/self/limits; grep -E '^(Cap|NoNew|Seccomp|Sig(Blk|Ign))' /proc/self/status"
+    wait_for_the_stored_policy()
     traced = run(["strace", "-f", "-e", "trace=execve", "su", "staff1", "-c", line], cwd="/")
     assert "/bin/bash" in traced.err and "sandlock" not in traced.err
     assert not supervisors() and not Path("/run/sandlock").exists()
