@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from support import login, processes, run, sandlock, sandlock_json, ssh, start, wait_until
+from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
+from support import wait_until
 from support.modes import needs_cgroup
 from support.sandboxes import MIB, echoes, hold, hung
 
@@ -53,6 +54,16 @@ def test_a_private_tmp_and_the_page_cache_are_free(policy, syslog):
     fill = "head -c 140M /dev/zero > /tmp/a && cp /tmp/a ~/a && eat malloc 50"
     assert ssh("student1", fill).ok() == "done 50"
     assert not syslog.lines("action=killed")
+
+
+@pytest.mark.parametrize(
+    "way",
+    [ssh_argv("student1"), ["su", "-", "student1"], ["sudo", "-iu", "student1"]],
+    ids=lambda way: way[0],
+)
+def test_a_login_shell_is_greeted_without_a_trap(policy, way):
+    policy.confine(max_memory="64M")
+    Terminal(way).expect("sandlock: your limits: 64M of memory")
 
 
 def test_forks_and_the_cap_need_no_supervisor(policy):
