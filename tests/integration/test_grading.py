@@ -49,6 +49,15 @@ def test_verdicts(flags, program, status, wanted):
     assert report["limits_hit"] == ([] if wanted[0] in ("exited", "signaled") else [wanted[0]])
 
 
+@pytest.mark.parametrize("nested", ["", "sandlock run --"])
+def test_a_command_that_stops_itself_still_times_out(nested):
+    # timeout(1) gives it a process group in which SIGTSTP stops, as a terminal's shell would.
+    line = "sandlock run --report verdict.json -t 2 -- sh -c 'while :; do kill -TSTP $$; done'"
+    result = run(f'{nested} sh -c "$LINE"', "staff1", {"LINE": f"timeout -sKILL 30 {line}; exit"})
+    assert result.status == 124
+    assert json.loads((HOME / "verdict.json").read_text())["verdict"] == "timeout"
+
+
 def test_a_refusal_is_a_limit_hit_and_no_verdict():
     _, report = graded("-P 5 -- submission 20 0 0 exit:0")
     assert fate(report) == ("exited", 3, None)

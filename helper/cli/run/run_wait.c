@@ -34,6 +34,36 @@ static void tell(struct run *run, enum wire_type type, const void *data)
 		fd_close(&run->session);
 }
 
+static int64_t time_after(const struct run *run, int64_t start, enum setting_id id)
+{
+	const struct setting_value *value = spec_value(run->spec, id);
+
+	return clock_after_exact(start, value->number, value->milliseconds);
+}
+
+static int64_t timeout_at(const struct run *run)
+{
+	return spec_number(run->spec, SET_ENFORCE) ? time_after(run, run->began, SET_TIMEOUT)
+						   : NEVER;
+}
+
+/* A command that stops itself must not keep its caller waiting past the timeout. */
+static bool will_wake_by(int64_t deadline)
+{
+	static timer_t timer;
+	static bool made;
+	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	/* Not so soon that it could come before we have stopped. */
+	struct itimerspec when = { .it_value =
+					   clock_timespec(MAX(deadline, clock_now() + SECOND)) };
+
+	if (deadline == NEVER)
+		return true;
+	made = made || timer_create(CLOCK_MONOTONIC, &wake, &timer) == 0;
+	return made && clock_now() < deadline &&
+	       timer_settime(timer, TIMER_ABSTIME, &when, NULL) == 0;
+}
+
 static void stop_like_command(const struct run *run, int signal)
 {
 	struct proc_stat stat;
@@ -42,7 +72,7 @@ static void stop_like_command(const struct run *run, int signal)
 	/* Without a terminal there is no job control, and whoever stopped it will not continue us.
 	 */
 	if (!proc_stat(run->pid, &stat) || stat.state != 'T' ||
-	    (signal == SIGSTOP && !stat.terminal))
+	    (signal == SIGSTOP && !stat.terminal) || !will_wake_by(timeout_at(run)))
 		return;
 	sigemptyset(&set);
 	sigaddset(&set, signal);
@@ -99,7 +129,8 @@ static void collect_children(struct run *run)
 
 static bool should_pass_on(const struct run *run, const struct signalfd_siginfo *signal)
 {
-	if (signal->ssi_signo == SIGPIPE || (pid_t)signal->ssi_pid == run->pid)
+	if (signal->ssi_signo == SIGPIPE || signal->ssi_code == SI_TIMER ||
+	    (pid_t)signal->ssi_pid == run->pid)
 		return false;
 	/* The terminal signals the whole process group, except for a hang-up. */
 	return signal->ssi_code != SI_KERNEL || signal->ssi_signo == SIGHUP ||
@@ -205,18 +236,9 @@ static int wait_for_event(struct run *run, int64_t deadline)
 	return 0;
 }
 
-static int64_t time_after(const struct run *run, int64_t start, enum setting_id id)
-{
-	const struct setting_value *value = spec_value(run->spec, id);
-
-	return clock_after_exact(start, value->number, value->milliseconds);
-}
-
 static void wait_nested(struct run *run)
 {
-	int64_t deadline = spec_number(run->spec, SET_ENFORCE)
-				   ? time_after(run, run->began, SET_TIMEOUT)
-				   : NEVER;
+	int64_t deadline = timeout_at(run);
 	bool graceful = spec_limited(run->spec, SET_STOP_GRACE);
 	struct run_end *end = &run->end;
 
