@@ -233,7 +233,9 @@ def test_only_the_firewall_has_the_capability_and_it_reads_no_names(policy, camp
     hold("student1")
     (firewall,), (resolver,) = named(FIREWALL), named("sandlock-names")
     assert int(firewall.status["CapPrm"], 16) == 1 << 12 and firewall.uid != 0
-    assert int(resolver.status["CapPrm"], 16) == 0 and resolver.uid == 65534
+    assert int(resolver.status["CapPrm"], 16) == 0 and resolver.uid != 0
+    assert "not permitted" in run(f"kill -0 {resolver.pid}", "nobody", cwd="/").err
+    run(f"kill -0 {resolver.pid}").ok()
     assert "getaddrinfo" not in run(["nm", "-D", f"/proc/{firewall.pid}/exe"]).ok()
     for process in named("sandlock-superv") + named("sandlock-keeper"):
         assert not int(process.status["CapPrm"], 16) & 1 << 12
@@ -255,6 +257,18 @@ def test_names_are_followed_as_they_change(policy, campus, syslog):
     assert ask(job, "mirror.test:8001", f"{OTHER}:8002") == [OK, REFUSED]
     job.finish().ok()
     nothing_is_left()
+
+
+def test_an_allowed_name_cannot_crowd_a_denied_one_out(policy, files, campus):
+    crowd = "".join(f"10.99.{n // 250}.{n % 250 + 1} big.test\n" for n in range(1100))
+    files.write("/etc/host.conf", "multi on\n")
+    files.append("/etc/hosts", f"{crowd}{FAR} other.test\n")
+    policy.confine(net_allow=["10.77.0.0/24", "big.test"], net_deny=["other.test"])
+    job = prober()
+    assert ask(job, GOOD, BAD) == [OK, OK]
+    files.append("/etc/hosts", f"{OTHER} other.test\n")
+    os.kill(named("sandlock-names")[0].pid, signal.SIGHUP)
+    wait_until(lambda: ask(job, GOOD, BAD) == [OK, REFUSED], "the new address to close")
 
 
 def test_a_denied_name_must_resolve(policy, campus):
@@ -307,6 +321,8 @@ def test_a_host_without_the_capability_refuses_by_name(policy, sshd, campus):
     assert "cannot enforce net_deny: address rules need" in as_student("true", container).text
     policy.confine(net_deny=[OTHER], best_effort=["net_deny"])
     reaches(lambda line: as_student(line, container), {BAD: OK})
+    answer = run(f"setpriv --bounding-set=-net_admin sandlock explain student1 --connect {BAD}")
+    assert "allowed by best_effort" in answer.ok() and not explained(BAD)["connect"]
     policy.confine(net_deny=[OTHER], enforce=False)
     reaches(as_student, {BAD: OK})
 

@@ -197,6 +197,9 @@ def test_what_is_missing_is_named_with_the_fix(policy, files, campus):
         refused("install the package passt")
         policy.confine(network="private", net_allow=[GOOD], best_effort=["network"])
         reaches(as_student, {GOOD: OK, BAD: REFUSED})
+        policy.confine(network="private", best_effort=["network"])
+        assert "is allowed" in sandlock("explain", "student1", "--connect", "127.0.0.1:80").ok()
+    assert "is refused" in sandlock("explain", "student1", "--connect", "127.0.0.1:80").ok()
 
 
 def test_the_example(policy, files, campus):

@@ -1,5 +1,4 @@
 /* The address rules and the private network: what would refuse a login, or surprise its owner. */
-#include <linux/netlink.h>
 #include <string.h>
 
 #include "cli/check/check_parts.h"
@@ -12,13 +11,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
-
-static const char *nftables_lack(void)
-{
-	AUTO_CLOSE int probe = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
-
-	return probe < 0 ? "the kernel has no nftables" : firewall_lack();
-}
 
 static void report_lack(struct check *check, const struct spec *spec, enum setting_id id,
 			const char *lack)
@@ -37,7 +29,7 @@ static void report_lack(struct check *check, const struct spec *spec, enum setti
 
 static void check_host(struct check *check, const struct spec *spec)
 {
-	const char *lack = nftables_lack();
+	const char *lack = firewall_probe();
 
 	if (spec_number(spec, SET_NETWORK) == NETWORK_PRIVATE)
 		report_lack(check, spec, SET_NETWORK,

@@ -139,6 +139,7 @@ int explain_connect(const struct policy *policy, const struct spec *spec, bool c
 
 	if (count < 0)
 		return -1;
+	net_rules_fit_host(&rules, spec);
 	if (confined && net_rules_load(&rules, spec, err) < 0)
 		return fail(err, "logins of %s are refused: %s", spec->account.name, err->text);
 	for (struct answer *answer = answers; answer < answers + count; answer++) {

@@ -1,18 +1,36 @@
 /* The network walls in the order in which a connection meets them. */
 #include "launch/network/decide.h"
 
+#include "launch/network/firewall.h"
 #include "launch/network/names.h"
+#include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/clock.h"
 #include "lib/base/landlock.h"
 #include "lib/base/timeout.h"
 
+void net_rules_fit_host(struct net_rules *rules, const struct spec *spec)
+{
+	bool lacks_firewall = firewall_probe() != NULL;
+
+	rules->drops_lists =
+		lacks_firewall &&
+		(!spec_value(spec, SET_NET_ALLOW)->given ||
+		 spec_best_effort(spec, SET_NET_ALLOW)) &&
+		(!spec_value(spec, SET_NET_DENY)->count || spec_best_effort(spec, SET_NET_DENY));
+	rules->drops_relay = spec_number(spec, SET_NETWORK) == NETWORK_PRIVATE &&
+			     spec_best_effort(spec, SET_NETWORK) &&
+			     (lacks_firewall || relay_lack());
+}
+
 int net_rules_load(struct net_rules *rules, const struct spec *spec, struct error *err)
 {
 	struct names names = { 0 };
 
-	if (net_rules_make(rules, spec, net_needs_relay(spec), err) < 0)
+	if (net_rules_make(rules, spec, net_needs_relay(spec) && !rules->drops_relay, err) < 0)
 		return -1;
+	if (rules->drops_lists)
+		return 0;
 	names_look_up(&names, rules, clock_now() + timeout_under_load(NAMES_FIRST_WAIT));
 	for (uint32_t i = 0; i < rules->request.count; i++)
 		if (rules->origins[i].failure && net_rules_failure(rules, i, err) < 0)
@@ -37,7 +55,7 @@ static bool lists_port(const struct setting_value *ports, uint16_t port)
 struct net_verdict net_decide_for(const struct net_rules *rules, const struct destination *one)
 {
 	const struct spec *spec = rules->spec;
-	int64_t network = spec_number(spec, SET_NETWORK);
+	int64_t network = rules->drops_relay ? NETWORK_HOST : spec_number(spec, SET_NETWORK);
 	int rule = net_rules_find(rules, one);
 
 	if (!spec_number(spec, SET_ENFORCE))
@@ -53,6 +71,9 @@ struct net_verdict net_decide_for(const struct net_rules *rules, const struct de
 						    "sandbox's own servers answer there" };
 	if (network == NETWORK_NONE)
 		return (struct net_verdict){ .setting = SET_NETWORK, .why = "there is no way out" };
+	if (rules->drops_lists && net_has_lists(spec))
+		return (struct net_verdict){ true, .setting = SET_BEST_EFFORT,
+					     .why = "this host cannot enforce the lists" };
 	if (rule >= 0)
 		return (struct net_verdict){ rules->request.rules[rule].allow, false,
 					     rules->origins[rule].setting,

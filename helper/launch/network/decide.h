@@ -11,6 +11,9 @@ struct net_verdict {
 	const char *why;	 /* a clause for people */
 };
 
+/* Before loading, and outside any sandbox: leaves out what best_effort would drop on this host. */
+void net_rules_fit_host(struct net_rules *rules, const struct spec *spec);
+
 /* Makes the rules, which are zeroed, and looks their names up. Fails where a login would. */
 MUST_CHECK int net_rules_load(struct net_rules *rules, const struct spec *spec, struct error *err);
 

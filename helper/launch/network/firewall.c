@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/netlink.h>
 #include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -28,6 +29,13 @@ const char *firewall_lack(void)
 	if (geteuid() == 0 && !caps_have(CAP_NET_ADMIN))
 		return "address rules need CAP_NET_ADMIN";
 	return NULL;
+}
+
+const char *firewall_probe(void)
+{
+	AUTO_CLOSE int probe = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
+
+	return probe < 0 ? "the kernel has no nftables" : firewall_lack();
 }
 
 static int become_firewall(int socket, int network, const struct system_account *account)

@@ -14,6 +14,8 @@ struct firewall_call {
 
 /* What this host lacks for address rules, or NULL. */
 const char *firewall_lack(void);
+/* The same for those who start no firewall, and so must ask the kernel themselves. */
+const char *firewall_probe(void);
 
 /* The one firewall of the host's network, whose socket is in the run-time folder. */
 MUST_CHECK int firewall_set_for_host(struct firewall_call *call, const char *runtime_dir,

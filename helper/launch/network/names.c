@@ -40,9 +40,21 @@ static int await(struct lookup *lookup, int64_t deadline)
 	return result;
 }
 
-static int remember(struct names *names, struct firewall_answers *answers, uint32_t rule,
+/* An allowed name with a great many addresses must not leave a denied one open. */
+static uint32_t place_of_an_allowed(const struct firewall_request *request)
+{
+	uint32_t i = 0;
+
+	while (i < FIREWALL_MAX_ANSWERS && !request->rules[request->answers.of[i].rule].allow)
+		i++;
+	return i;
+}
+
+static int remember(struct names *names, struct firewall_request *request, uint32_t rule,
 		    const struct addrinfo *found)
 {
+	struct firewall_answers *answers = &request->answers;
+
 	for (; found; found = found->ai_next) {
 		struct firewall_answer answer = {
 			rule, destination_from_socket(0, found->ai_addr).address
@@ -51,6 +63,8 @@ static int remember(struct names *names, struct firewall_answers *answers, uint3
 
 		while (i < answers->count && memcmp(&answers->of[i], &answer, sizeof(answer)) != 0)
 			i++;
+		if (i == FIREWALL_MAX_ANSWERS && !request->rules[rule].allow)
+			i = place_of_an_allowed(request);
 		if (i == FIREWALL_MAX_ANSWERS)
 			return EAI_OVERFLOW;
 		answers->of[i] = answer;
@@ -94,8 +108,8 @@ void names_look_up(struct names *names, struct net_rules *rules, int64_t deadlin
 		if (!lookup || origin->failure == EAI_INPROGRESS)
 			continue;
 		if (origin->failure == 0) {
-			origin->failure = remember(names, &rules->request.answers, i,
-						   lookup->request.ar_result);
+			origin->failure =
+				remember(names, &rules->request, i, lookup->request.ar_result);
 			freeaddrinfo(lookup->request.ar_result);
 		}
 		/* This takes libc's lock, so its thread has let go of the request afterwards. */

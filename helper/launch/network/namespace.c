@@ -36,7 +36,7 @@ static pid_t start_holder(const struct account *account, int ends[2])
 	pid_t pid;
 	int errnum;
 
-	if (account->uid == 0 && seteuid(NOBODY) < 0)
+	if (account->uid == 0 && seteuid(UNUSED_ID) < 0)
 		return -1;
 	pid = clone(hold, stack + sizeof(stack), CLONE_NEWUSER | CLONE_NEWNET | SIGCHLD, ends);
 	errnum = errno;

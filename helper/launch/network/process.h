@@ -5,8 +5,12 @@
 
 #include "lib/base/util.h"
 
-/* The kernel's overflow id, which owns no file. */
-#define NOBODY 65534
+/*
+ * Debian and systemd give this id to no account. `nobody` would not do: whatever else runs as that,
+ * such as a program being graded, could stop a resolver, and would be the master of root's
+ * networks.
+ */
+#define UNUSED_ID 65533
 
 /* On failure each returns -1 with errno set. */
 

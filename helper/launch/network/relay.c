@@ -39,12 +39,12 @@ const char *relay_lack(void)
 
 uid_t relay_uid(const struct account *account)
 {
-	return account->uid ? account->uid : NOBODY;
+	return account->uid ? account->uid : UNUSED_ID;
 }
 
 gid_t relay_gid(const struct account *account)
 {
-	return account->uid ? account->gid : NOBODY;
+	return account->uid ? account->gid : UNUSED_ID;
 }
 
 bool relay_is_alive(pid_t pid, uint32_t sandbox)

@@ -47,7 +47,7 @@ static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
 	if (process_detach(&socket, 1) < 0 || prctl(PR_SET_NAME, "sandlock-names") < 0 ||
-	    (geteuid() == 0 && process_become(NOBODY, NOBODY) < 0) || process_keep(0) < 0 ||
+	    (geteuid() == 0 && process_become(UNUSED_ID, UNUSED_ID) < 0) || process_keep(0) < 0 ||
 	    sigprocmask(SIG_BLOCK, &hangup, NULL) < 0 || signal(SIGHUP, wake) == SIG_ERR)
 		return -1;
 	names_look_up(&names, rules, first_deadline);

@@ -21,7 +21,8 @@ struct net_rules {
 	struct firewall_request request;
 	struct net_origin origins[FIREWALL_MAX_RULES];
 	size_t name_count;
-	bool relays_dns; /* to a server on the host's loopback */
+	bool relays_dns;	       /* to a server on the host's loopback */
+	bool drops_lists, drops_relay; /* see net_rules_fit_host() */
 };
 
 /* `relayed`: the rules are for a namespace behind a relay. The names are yet to be looked up. */
