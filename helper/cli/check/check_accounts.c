@@ -4,7 +4,8 @@
 #include <search.h>
 #include <time.h>
 
-#include "cli/check/check_parts.h"
+#include "cli/check/check_limits.h"
+#include "cli/check/check_order.h"
 #include "cli/check/check_sharing.h"
 #include "lib/base/array.h"
 
@@ -20,6 +21,8 @@ struct survey {
 	void *seen;
 	bool cut_short;
 	bool *rule_used;
+	struct order order;
+	struct limits_conf limits;
 	size_t confined, user_lookups, group_lookups;
 };
 
@@ -183,6 +186,7 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	note_rules(survey, &spec->account, NULL);
 	check_administrator(check, &spec->account);
 	check_settings(check, spec);
+	check_limits(check, &survey->limits, spec);
 	if (spec_finish(spec, &err) < 0)
 		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
 	else
@@ -212,6 +216,8 @@ static void try_account(struct survey *survey, const char *name)
 			   spares ? spares->place : check_source(&spec, SET_EXEMPT));
 	else if (verdict == VERDICT_CONFINED)
 		try_confined(survey, &spec);
+	if (!spares && (verdict == VERDICT_CONFINED || verdict == VERDICT_UNMATCHED))
+		order_try(&survey->order, &spec.account);
 	check->report.account = NULL;
 }
 
@@ -237,15 +243,19 @@ void check_accounts(struct check *check)
 	const struct policy *policy = check->policy;
 	AUTO_FREE bool *rule_used = calloc(policy->rule_count + 1, sizeof(bool));
 	struct survey survey = { .check = check, .rule_used = rule_used };
+	struct error err;
 	bool usable;
 
-	if (!rule_used) {
+	if (!rule_used || order_begin(&survey.order, check, &err) < 0) {
 		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
 		return;
 	}
+	check_limits_read(check, &survey.limits);
 	usable = gather(&survey);
 	for (size_t i = 0; usable && i < survey.count; i++)
 		try_account(&survey, survey.names[i]);
+	order_end(&survey.order);
+	limits_conf_free(&survey.limits);
 	for (size_t i = 0; i < policy->rule_count; i++)
 		if (!rule_used[i])
 			try_rule(check, &policy->rules[i]);

@@ -1,4 +1,6 @@
 /* Checks the policy's files, and then what they mean on this host. `edit` uses it too. */
+#include <string.h>
+
 #include "cli/check/check_parts.h"
 #include "cli/common/stored_policy.h"
 #include "lib/spec/units.h"
@@ -32,6 +34,13 @@ static void load(struct check *check)
 	if (!check->policy && !check->candidate)
 		finding_fix(report_outcome(check),
 			    "correct what is listed above; `sandlock edit` checks before it saves");
+	/* Taken for the main file, a drop-in loses the main file's profiles, or meets itself. */
+	if (!check->policy && check->candidate && check->replaced == check->conf &&
+	    strcmp(basename(check->candidate), basename(check->conf)) != 0)
+		finding_fix(report_add(&check->report, LEVEL_NOTE,
+				       "%s was checked in the place of the main file",
+				       check->candidate),
+			    "if it is a drop-in, name its place with --as");
 	problems_free(&problems);
 }
 

@@ -29,6 +29,7 @@ static const struct {
 	[AREA_PAM] = { "pam", "PAM" },
 	[AREA_SSH] = { "ssh", "SSH" },
 	[AREA_PROCESSES] = { "processes", "Processes" },
+	[AREA_LOGIN] = { "login", "Login" },
 };
 
 static struct finding *find_or_add(struct report *report, enum level level, const char *text)
@@ -140,7 +141,7 @@ static json_object *json_finding(const struct finding *finding)
 	return entry;
 }
 
-void report_print_json(const struct report *report)
+void report_print_json(const struct report *report, json_object *login)
 {
 	json_object *all = json_object_new_object(), *findings = json_object_new_array();
 
@@ -152,6 +153,8 @@ void report_print_json(const struct report *report)
 	json_object_object_add(all, "warnings",
 			       json_object_new_uint64(report->totals[LEVEL_WARNING]));
 	json_object_object_add(all, "findings", findings);
+	if (login)
+		json_object_object_add(all, "login", login);
 	cli_print_json(all);
 }
 

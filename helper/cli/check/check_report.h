@@ -1,6 +1,8 @@
 /* What `sandlock check` has found. */
 #pragma once
 
+#include <json-c/json.h>
+
 #include "lib/base/util.h"
 
 enum level {
@@ -18,6 +20,7 @@ enum area {
 	AREA_PAM,
 	AREA_SSH,
 	AREA_PROCESSES,
+	AREA_LOGIN,
 	AREA_COUNT
 };
 
@@ -52,6 +55,7 @@ void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2
 
 /* Prints the findings from that level up. */
 void report_print(const struct report *report, enum level least, FILE *out);
-void report_print_json(const struct report *report);
+/* `login`, which may be NULL, becomes a field of that name. */
+void report_print_json(const struct report *report, json_object *login);
 void report_free(struct report *report);
 #define AUTO_REPORT __attribute__((cleanup(report_free)))

@@ -2,7 +2,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/check/check_parts.h"
+#include "cli/check/check_host.h"
+#include "launch/builder/lookup.h"
 #include "launch/rlimits.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"
@@ -111,6 +112,41 @@ void check_fixed_paths(struct check *check)
 	policy_each_value(check->policy, visit_fixed, check);
 }
 
+/* Only root can ask as another account. Without one, a folder that is root's alone suits nobody. */
+static const char *workdir_fault(const struct spec *spec, const char *path)
+{
+	struct rights rights = account_rights(&spec->account);
+	const char *fault = NULL;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+		return NULL;
+	if (!spec->account.name || (geteuid() != 0 && geteuid() != rights.uid))
+		return status.st_uid == 0 && !(status.st_mode & (S_IRGRP | S_IROTH))
+			       ? strerror(EACCES)
+			       : NULL;
+	if (rights_borrow(&rights) == 0 &&
+	    ((fd = lookup_path(spec, path)) < 0 || !rights_allow(fd, "", R_OK | X_OK)))
+		fault = lookup_strerror(errno);
+	return rights_return(&rights) < 0 ? strerror(errno) : fault;
+}
+
+static void check_workdir(struct check *check, const struct spec *spec, const char *path)
+{
+	const char *fault = workdir_fault(spec, path);
+
+	if (fault)
+		finding_fix(report_add(&check->report,
+				       check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING,
+				       "%s: workdir: %s is closed to the account (%s), so logins "
+				       "would be refused",
+				       check_source(spec, SET_WORKDIR),
+				       spec_value(spec, SET_WORKDIR)->text, fault),
+			    "let the account read it and search the folders above it, as `chmod "
+			    "a+rx` does; files that only root can read stay closed");
+}
+
 static void check_own_paths(struct check *check, const struct spec *spec, enum setting_id id)
 {
 	const char *written;
@@ -124,9 +160,12 @@ static void check_own_paths(struct check *check, const struct spec *spec, enum s
 		/* pam_mkhomedir makes a home at the first login. */
 		if (written[0] == '~' && wanted && access(spec->account.home, F_OK) < 0)
 			continue;
-		if (wanted &&
-		    path_expand(path, sizeof(path), written, &spec->account, &ignored) == 0)
-			check_path(check, id, check_source(spec, id), written, path);
+		if (!wanted ||
+		    path_expand(path, sizeof(path), written, &spec->account, &ignored) < 0)
+			continue;
+		check_path(check, id, check_source(spec, id), written, path);
+		if (id == SET_WORKDIR)
+			check_workdir(check, spec, path);
 	}
 }
 
@@ -180,4 +219,5 @@ void check_settings(struct check *check, const struct spec *spec)
 		check_own_paths(check, spec, id);
 	check_allow_list(check, spec);
 	check_setuid_tools(check, spec);
+	check_mosh(check, spec);
 }

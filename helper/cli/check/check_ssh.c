@@ -141,6 +141,21 @@ static void check_use_pam(struct check *check, const struct sshd *sshd)
 			    "set `UsePAM yes`, and reload sshd");
 }
 
+/* sshd opens one PAM session for a connection, and MaxSessions bounds only those at one time. */
+static void note_shared_connections(struct check *check)
+{
+	if (check->policy && check->policy->rule_count && has_module(check, "sshd"))
+		finding_fix(
+			report_add(&check->report, LEVEL_NOTE,
+				   "a session on a shared connection (ControlMaster) passes PAM "
+				   "by: it misses a change of policy until a reload or a new "
+				   "login, pam_access, pam_time and account expiry, and the "
+				   "rescue reserve; the connection's forwarding keeps its old "
+				   "walls"),
+			"after a change of policy, run `sandlock reload`, then `sandlock stop "
+			"--all --stale`");
+}
+
 void check_ssh(struct check *check)
 {
 	struct sshd sshd = { .check = check };
@@ -150,6 +165,7 @@ void check_ssh(struct check *check)
 		check_use_pam(check, &sshd);
 	if (!sshd.service_named)
 		check_pam_service(check, "sshd", "ssh logins");
+	note_shared_connections(check);
 	if (access("/usr/sbin/dropbear", X_OK) == 0 ||
 	    access("/usr/local/sbin/dropbear", X_OK) == 0)
 		finding_fix(report_add(&check->report, LEVEL_WARNING,

@@ -37,6 +37,44 @@ static void add_name(char names[NAMES_SIZE], const char *name)
 	text_format(names + used, NAMES_SIZE - used, "%s%s", used ? ", " : "", name);
 }
 
+static bool confines(const struct check *check, const struct stack *stack,
+		     const struct account *account)
+{
+	const struct stack_line *ours = stack_our_line(stack);
+	struct arguments arguments;
+	struct error ignored;
+
+	if (!ours || !stack_line_reads(ours, check->conf))
+		return false;
+	arguments = stack_line_arguments(ours);
+	return !account->name || !arguments_spare(&arguments, account, &ignored);
+}
+
+/* Until some stack has the module, there is no sandbox to get out of. */
+static void check_cron(struct check *check, const struct spec *spec)
+{
+	const struct stacks *stacks = &check->stacks;
+	const char *service = stacks_find(stacks, "crond") ? "crond" : "cron";
+	const struct stack *cron = stacks_find(stacks, service);
+	bool enabled = false;
+
+	if (!is_brokered(spec, "crontab") || access("/usr/bin/crontab", F_OK) < 0 ||
+	    confines(check, cron ? cron : stacks_find(stacks, "other"), &spec->account))
+		return;
+	for (size_t i = 0; !enabled && i < stacks->count; i++)
+		enabled = confines(check, &stacks->items[i], &spec->account);
+	if (enabled)
+		finding_fix(
+			report_add(&check->report, LEVEL_PROBLEM,
+				   "%s: account_tools has crontab, and the PAM stack of %s does "
+				   "not confine the account, so a cron job is a way out of the "
+				   "sandbox",
+				   check_source(spec, SET_ACCOUNT_TOOLS), service),
+			"end /etc/pam.d/%s with the same `session required " MODULE_NAME
+			"` line as the other stacks, or take \"crontab\" out of account_tools",
+			service);
+}
+
 static void check_account_tools(struct check *check, const struct spec *spec)
 {
 	static const char *const tools[] = { "passwd", "crontab" };
@@ -77,6 +115,7 @@ void check_setuid_tools(struct check *check, const struct spec *spec)
 					     "newuidmap", "write", "pkexec" };
 	char names[NAMES_SIZE] = "";
 
+	check_cron(check, spec);
 	if (!spec_number(spec, SET_NO_NEW_PRIVS))
 		return;
 	check_account_tools(check, spec);

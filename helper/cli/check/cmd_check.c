@@ -1,27 +1,44 @@
 /* sandlock check: what works on this host, what does not, and the fix. */
-#include "cli/check/check_parts.h"
+#include "cli/check/check_host.h"
+#include "cli/check/check_login.h"
 #include "cli/common/cli.h"
 
 enum {
 	OPTION_CANDIDATE = CLI_OWN_OPTION,
-	OPTION_AS
+	OPTION_AS,
+	OPTION_LOGIN,
+	OPTION_SERVICE
 };
 
-static void read_options(struct cli *cli, int argc, char **argv, struct check *check)
+struct login_options {
+	const char *user, *service;
+};
+
+static void read_options(struct cli *cli, int argc, char **argv, struct check *check,
+			 struct login_options *login)
 {
 	static const struct option options[] = {
 		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
 		{ "as", required_argument, NULL, OPTION_AS },
+		{ "login", required_argument, NULL, OPTION_LOGIN },
+		{ "service", required_argument, NULL, OPTION_SERVICE },
 		{ 0 },
 	};
+	const char **values[] = { &check->candidate, &check->replaced, &login->user,
+				  &login->service };
 	int option;
 
 	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1)
-		*(option == OPTION_AS ? &check->replaced : &check->candidate) = optarg;
+		*values[option - OPTION_CANDIDATE] = optarg;
 	if (optind < argc)
 		cli_usage_error(cli, "to check the file %s, use --candidate", argv[optind]);
 	if (check->replaced && !check->candidate)
 		cli_usage_error(cli, "--as needs --candidate");
+	if (login->service && !login->user)
+		cli_usage_error(cli, "--service needs --login");
+	if (login->user && (check->candidate || cli->conf_given))
+		cli_usage_error(cli,
+				"--login uses the policy that the PAM stack names, and no other");
 	check->conf = cli->conf;
 	/* An ordinary user's own policy is for `run`, which reads it with that user's rights. */
 	check->flags = cli->conf_given && geteuid() != 0 ? 0 : POLICY_TRUSTED;
@@ -41,20 +58,28 @@ static void print_summary(const struct report *report)
 static int check_main(struct cli *cli, int argc, char **argv)
 {
 	AUTO_CHECK struct check check = { 0 };
+	struct login_options options = { 0 };
+	json_object *login = NULL;
+	struct error err;
 
-	read_options(cli, argc, argv, &check);
-	check_policy(&check);
+	read_options(cli, argc, argv, &check, &options);
+	if (!options.user)
+		check_policy(&check);
+	else if (!(login = check_login(&check, options.user, options.service, &err)))
+		return cli_fail(&err);
 	/* A candidate is not to blame for the rest of the host. */
-	if (!check.candidate) {
+	if (!check.candidate && !login) {
 		check_kernel(&check);
+		check_host_settings(&check);
 		check_install(&check);
 		check_pam(&check);
 		check_ssh(&check);
 		check_processes(&check);
 	}
 	if (cli->json) {
-		report_print_json(&check.report);
+		report_print_json(&check.report, login);
 	} else {
+		json_object_put(login);
 		report_print(&check.report, LEVEL_OK, stdout);
 		print_summary(&check.report);
 	}
@@ -64,10 +89,12 @@ static int check_main(struct cli *cli, int argc, char **argv)
 const struct command command_check = {
 	.name = "check",
 	.summary = "Check the policy, the kernel and the PAM stacks",
-	.arguments = "[--candidate FILE [--as FILE]]",
+	.arguments = "[--candidate FILE [--as FILE] | --login USER [--service NAME]]",
 	.help = "  --candidate FILE\n"
 		"                 check only the policy, as if FILE were its main file\n"
-		"  --as FILE      the candidate stands for this drop-in instead\n",
+		"  --as FILE      the candidate stands for this drop-in instead\n"
+		"  --login USER   open a real PAM session for USER, and report what bound it\n"
+		"  --service NAME the PAM stack for that session (default: sshd)\n",
 	.reports = true,
 	.main = check_main,
 };

@@ -1,0 +1,204 @@
+/*
+ * A real PAM session. A child plays the host, as sshd or su would but for the password: only it
+ * loads libpam and the modules. The module knows this program as a host that forks.
+ */
+#include "cli/check/trial.h"
+
+#include <dlfcn.h>
+#include <grp.h>
+#include <poll.h>
+#include <security/pam_appl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/base/message.h"
+#include "lib/base/timeout.h"
+
+#define OPEN_TIME (20 * SECOND)
+#define CLOSE_TIME (5 * SECOND)
+
+static struct {
+	__typeof__(pam_start) *start;
+	__typeof__(pam_set_item) *set_item;
+	__typeof__(pam_acct_mgmt) *acct_mgmt;
+	__typeof__(pam_setcred) *setcred;
+	__typeof__(pam_open_session) *open_session;
+	__typeof__(pam_close_session) *close_session;
+	__typeof__(pam_end) *end;
+	__typeof__(pam_strerror) *strerror;
+} pam;
+
+#define LOAD(handle, name) (pam.name = dlsym(handle, "pam_" #name))
+
+static int load_pam(struct error *err)
+{
+	void *handle = dlopen("libpam.so.0", RTLD_NOW | RTLD_GLOBAL);
+
+	if (!handle || !LOAD(handle, start) || !LOAD(handle, set_item) ||
+	    !LOAD(handle, acct_mgmt) || !LOAD(handle, setcred) || !LOAD(handle, open_session) ||
+	    !LOAD(handle, close_session) || !LOAD(handle, end) || !LOAD(handle, strerror))
+		return fail(err, "cannot load libpam: %s", dlerror());
+	return 0;
+}
+
+/* Keeps the modules' last complaint. Nobody is there to answer a question. */
+static int converse(int count, const struct pam_message **messages, struct pam_response **responses,
+		    void *complaint)
+{
+	for (int i = 0; i < count; i++) {
+		if (messages[i]->msg_style == PAM_ERROR_MSG)
+			error_format(complaint, 0, "%s", messages[i]->msg);
+		else if (messages[i]->msg_style != PAM_TEXT_INFO)
+			return PAM_CONV_ERR;
+	}
+	*responses = calloc((size_t)count, sizeof(**responses));
+	return *responses ? PAM_SUCCESS : PAM_BUF_ERR;
+}
+
+static void tell(int socket, const struct trial_result *result)
+{
+	if (message_send_data(socket, 1, result, sizeof(*result), clock_now() + CLOSE_TIME) < 0)
+		_exit(EXIT_FAILURE);
+}
+
+/* It stays until the examiner hangs up. */
+static _Noreturn void be_session(int socket, const struct passwd *entry)
+{
+	struct trial_result result = { .outcome = TRIAL_OPEN, .pid = getpid() };
+	char byte;
+
+	if (probe_as(entry, &result.probe, &result.err) < 0)
+		result.outcome = TRIAL_REFUSED;
+	tell(socket, &result);
+	_exit(TEMP_FAILURE_RETRY(poll(&(struct pollfd){ socket, POLLIN, 0 }, 1, -1)) < 0 ||
+	      recv(socket, &byte, 1, 0) < 0);
+}
+
+/* Returns the step that failed, or NULL. */
+static const char *open_session(pam_handle_t *handle, const char *service, int *status)
+{
+	if (strcmp(service, "sshd") == 0 &&
+	    ((*status = pam.set_item(handle, PAM_TTY, "ssh")) != PAM_SUCCESS ||
+	     (*status = pam.set_item(handle, PAM_RHOST, "localhost")) != PAM_SUCCESS))
+		return "pam_set_item";
+	if ((*status = pam.set_item(handle, PAM_RUSER, "root")) != PAM_SUCCESS)
+		return "pam_set_item";
+	if ((*status = pam.acct_mgmt(handle, 0)) != PAM_SUCCESS)
+		return "the account stack";
+	if ((*status = pam.setcred(handle, PAM_ESTABLISH_CRED)) != PAM_SUCCESS)
+		return "setting credentials";
+	*status = pam.open_session(handle, PAM_SILENT);
+	return *status == PAM_SUCCESS ? NULL : "the session stack";
+}
+
+/* Modules look accounts up too, which overwrites libc's one entry. */
+static int find_account(const char *user, struct passwd *entry, struct error *err)
+{
+	static char strings[64 * KIB];
+	struct passwd *found;
+
+	errno = getpwnam_r(user, entry, strings, sizeof(strings), &found);
+	if (!found)
+		return fail_errno(err, "cannot look up %s", user);
+	return initgroups(user, entry->pw_gid) < 0 ? fail_errno(err, "cannot set the groups") : 0;
+}
+
+/* Returns true if the session's process has spoken for itself. */
+static bool run_session(int socket, const struct passwd *entry, struct trial_result *result)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child == 0)
+		be_session(socket, entry);
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
+		error_format(&result->err, errno, "cannot run the session's process");
+		return false;
+	}
+	result->outcome = TRIAL_REFUSED;
+	error_format(&result->err, 0, "its first process was ended; the system log has the cause");
+	return status == 0;
+}
+
+static _Noreturn void be_host(int socket, const char *service, const char *user)
+{
+	struct trial_result result = { .outcome = TRIAL_FAILED };
+	struct error complaint = { 0 };
+	const struct pam_conv conversation = { converse, &complaint };
+	pam_handle_t *handle = NULL;
+	struct passwd entry;
+	const char *failed;
+	bool told = false;
+	int status;
+
+	/* What a module prints must not end up in the JSON. */
+	if (setsid() < 0 || chdir("/") < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) {
+		error_format(&result.err, errno, "cannot set the trial up");
+	} else if (load_pam(&result.err) == 0 && find_account(user, &entry, &result.err) == 0) {
+		status = pam.start(service, user, &conversation, &handle);
+		failed = status == PAM_SUCCESS ? open_session(handle, service, &status)
+					       : "pam_start";
+		if (failed) {
+			result.outcome = TRIAL_REFUSED;
+			error_format(&result.err, 0, "%s says: %s", failed,
+				     complaint.text[0] ? complaint.text
+						       : pam.strerror(handle, status));
+		} else {
+			told = run_session(socket, &entry, &result);
+			status = pam.close_session(handle, PAM_SILENT);
+			(void)pam.setcred(handle, PAM_DELETE_CRED);
+		}
+		(void)pam.end(handle, status);
+	}
+	if (!told)
+		tell(socket, &result);
+	_exit(EXIT_SUCCESS);
+}
+
+int trial_open(struct trial *trial, const char *service, const char *user, struct error *err)
+{
+	struct message answer = { .data = &trial->result,
+				  .size = sizeof(trial->result),
+				  .refuse_fds = true };
+	AUTO_CLOSE int ours = -1, theirs = -1;
+
+	if (message_pair(&ours, &theirs) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+	    (trial->host = fork()) < 0)
+		return fail_errno(err, "cannot start the trial");
+	if (trial->host == 0) {
+		fd_close(&ours);
+		be_host(theirs, service, user);
+	}
+	fd_close(&theirs);
+	trial->socket = take_fd(&ours);
+	if (message_receive(trial->socket, &answer, clock_now() + timeout_under_load(OPEN_TIME)) <
+	    0)
+		return fail(err, "a module of the %s stack has %s", service,
+			    errno == ETIMEDOUT ? "hung" : "crashed");
+	if (trial->result.outcome == TRIAL_FAILED)
+		return fail(err, "%s", trial->result.err.text);
+	return 0;
+}
+
+void trial_close(struct trial *trial)
+{
+	AUTO_CLOSE int pidfd = -1;
+
+	if (trial->host <= 0)
+		return;
+	fd_close(&trial->socket);
+	pidfd = (int)syscall(SYS_pidfd_open, trial->host, 0);
+	if (pidfd >= 0 &&
+	    fd_wait(pidfd, POLLIN, clock_now() + timeout_under_load(CLOSE_TIME)) < 0) {
+		log_stderr("the session did not close, and was killed");
+		(void)kill(-trial->host, SIGKILL);
+	}
+	(void)TEMP_FAILURE_RETRY(waitpid(trial->host, NULL, 0));
+	trial->host = 0;
+}

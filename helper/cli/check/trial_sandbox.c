@@ -1,0 +1,71 @@
+/* The sandbox that a trial's process is in, as the kernel and its supervisor tell from outside. */
+#include "cli/check/trial_sandbox.h"
+
+#include <fcntl.h>
+
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
+#include "lib/base/proc.h"
+#include "lib/base/timeout.h"
+#include "lib/protocol/client.h"
+
+#define STATUS_TIME (5 * SECOND)
+
+bool trial_is_confined(pid_t pid)
+{
+	struct tag tag;
+
+	return tag_get(pid, &tag);
+}
+
+static bool has_own(pid_t pid, const char *namespace)
+{
+	struct stat theirs, ours;
+
+	return stat(proc_path(pid, namespace).text, &theirs) == 0 &&
+	       stat(proc_path(getpid(), namespace).text, &ours) == 0 &&
+	       !path_same_file(&theirs, &ours);
+}
+
+static long count_filters(pid_t pid)
+{
+	static const char label[] = "Seccomp_filters:";
+	AUTO_FCLOSE FILE *status = fopen(proc_path(pid, "status").text, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	while (status && getline(&line, &size, status) >= 0)
+		if (strncmp(line, label, strlen(label)) == 0)
+			return strtol(line + strlen(label), NULL, 10);
+	return 0;
+}
+
+int trial_examine(pid_t pid, const struct spec *spec, struct trial_sandbox *sandbox,
+		  struct error *err)
+{
+	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
+	AUTO_FREE struct report *report = calloc(1, sizeof(*report));
+	int64_t deadline = clock_now() + timeout_under_load(STATUS_TIME);
+	struct address address;
+
+	if (!report)
+		return fail_memory(err);
+	if (address_make(&address, spec->runtime_dir ? spec->runtime_dir : DEFAULT_RUNTIME_DIR,
+			 spec->account.uid, NULL, err) < 0 ||
+	    client_send(&connection, &address, WIRE_STATUS, &(struct status_request){ 0 }, deadline,
+			err) < 0 ||
+	    client_receive(&connection, &address, WIRE_REPORT, report, deadline, err) < 0)
+		return -1;
+	*sandbox =
+		(struct trial_sandbox){ .supervisor = report->supervisor_pid,
+					.has_cgroup = report->has_cgroup,
+					.own_mounts = has_own(pid, "ns/mnt"),
+					.own_network = has_own(pid, "ns/net"),
+					.filtered = count_filters(pid) > count_filters(getpid()) };
+	memcpy(sandbox->terms, report->terms.of, sizeof(sandbox->terms));
+	sandbox->terms[SET_MAX_MEMORY] = report->budget.memory;
+	sandbox->terms[SET_MAX_PROCESSES] = report->budget.processes;
+	sandbox->terms[SET_MAX_CPU] = report->budget.cpu;
+	return 0;
+}
