@@ -24,6 +24,7 @@ static const struct {
 	{ "systemd", { .sets_securebits = true } },
 	{ "systemd-executor", { .sets_securebits = true } },
 	{ "login", { .forks = true } },
+	{ "sandlock", { .forks = true } }, /* check --login */
 	{ "cron", { .forks = true, .batch = true } },
 	{ "crond", { .forks = true, .batch = true, .early = true } },
 	{ "atd", { .forks = true, .batch = true, .no_env = true } },

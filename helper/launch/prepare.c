@@ -11,6 +11,7 @@
 #include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
 #include "launch/filter/stored.h"
+#include "launch/limits_conf.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/walls_child.h"
@@ -44,10 +45,12 @@ static bool can_have_listener(void)
 }
 
 /* What would otherwise fail at entry, where sshd has no way left to tell the user why. */
-static int check_host(struct error *err)
+static int check_host(const struct spec *spec, struct error *err)
 {
 	struct rlimit locks;
 
+	if (spec->kind == SPEC_LOGIN && limits_conf_admit(&spec->account, err) < 0)
+		return -1;
 	if (getrlimit(RLIMIT_LOCKS, &locks) < 0)
 		return fail_errno(err, "cannot read RLIMIT_LOCKS");
 	if (locks.rlim_max != RLIM_INFINITY && !caps_have(CAP_SYS_RESOURCE))
@@ -267,7 +270,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	struct join join = { .session = how->session };
 	struct welcome welcome = { 0 };
 
-	if (admit(spec, ticket, err) < 0 || check_host(err) < 0 ||
+	if (admit(spec, ticket, err) < 0 || check_host(spec, err) < 0 ||
 	    rlimits_plan(spec, ticket, err) < 0 || make_join(&join, spec, ticket, err) < 0 ||
 	    find_address(&p.address, spec, how->name, err) < 0)
 		return -1;

@@ -52,6 +52,7 @@ _sandlock() {
 	PATH | FILE) _sandlock_files -f ;;
 	D | DIR) _sandlock_files -d ;;
 	G) _sandlock_reply -g ;;
+	USER) _sandlock_reply -u ;;
 	*'|'*) _sandlock_reply -W "${value//|/ }" ;;
 	?*) ;;
 	*)
