@@ -1,26 +1,14 @@
 """sandlock check: each finding, at its level, and its absence on a healthy host."""
 
-import json
 import os
 import re
 
 import pytest
 
 from support import Terminal, processes, run, sandlock, ssh_argv, start, wait_until
+from support.findings import findings, levels
 
 LINE = "session required pam_sandlock.so"
-
-
-def findings(*arguments, **how):
-    result = sandlock("check", "--json", *arguments, **how)
-    found = json.loads(result.out)["findings"]
-    assert result.status == any(finding["level"] == "problem" for finding in found)
-    return found
-
-
-def levels(pattern, *arguments, **how):
-    """The levels of the findings whose message matches."""
-    return {f["level"] for f in findings(*arguments, **how) if re.search(pattern, f["message"])}
 
 
 @pytest.fixture(autouse=True)
