@@ -7,6 +7,7 @@
 #include "cli/check/trial_sandbox.h"
 #include "cli/common/cli.h"
 #include "cli/common/stored_policy.h"
+#include "lib/base/array.h"
 #include "lib/spec/value.h"
 
 struct examination {
@@ -248,8 +249,7 @@ static int prepare(struct examination *e, const char *user, struct error *err)
 	return 0;
 }
 
-json_object *check_login(struct check *check, const char *user, const char *service,
-			 struct error *err)
+int check_login(struct check *check, const char *user, const char *service, struct error *err)
 {
 	AUTO_TRIAL struct trial trial = { 0 };
 	AUTO_SPEC struct spec spec;
@@ -260,12 +260,11 @@ json_object *check_login(struct check *check, const char *user, const char *serv
 	spec_init(&spec, SPEC_LOGIN);
 	check->report.area = AREA_LOGIN;
 	if (prepare(&e, user, err) < 0 || trial_open(&trial, e.service, spec.account.name, err) < 0)
-		return NULL;
+		return -1;
 	consult_policy(&e);
-	e.json = json_object_new_object();
-	if (e.json)
-		examine(&e);
-	else
-		error_format(err, ENOMEM, "cannot go on");
-	return e.json;
+	e.json = check->report.login = json_object_new_object();
+	if (!e.json)
+		return fail_memory(err);
+	examine(&e);
+	return 0;
 }

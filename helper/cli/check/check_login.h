@@ -3,6 +3,6 @@
 
 #include "cli/check/check_parts.h"
 
-/* Adds to the report, and returns the same facts as JSON; NULL if no session could be tried. */
-json_object *check_login(struct check *check, const char *user, const char *service,
-			 struct error *err);
+/* Fails only if no session could be tried. `service` may be NULL. */
+MUST_CHECK int check_login(struct check *check, const char *user, const char *service,
+			   struct error *err);

@@ -141,7 +141,7 @@ static json_object *json_finding(const struct finding *finding)
 	return entry;
 }
 
-void report_print_json(const struct report *report, json_object *login)
+void report_print_json(const struct report *report)
 {
 	json_object *all = json_object_new_object(), *findings = json_object_new_array();
 
@@ -153,8 +153,8 @@ void report_print_json(const struct report *report, json_object *login)
 	json_object_object_add(all, "warnings",
 			       json_object_new_uint64(report->totals[LEVEL_WARNING]));
 	json_object_object_add(all, "findings", findings);
-	if (login)
-		json_object_object_add(all, "login", login);
+	if (report->login)
+		json_object_object_add(all, "login", json_object_get(report->login));
 	cli_print_json(all);
 }
 
@@ -166,5 +166,6 @@ void report_free(struct report *report)
 		free(report->findings[i]);
 	}
 	free(report->findings);
+	json_object_put(report->login);
 	*report = (struct report){ 0 };
 }

@@ -45,6 +45,7 @@ struct report {
 	/* Given to what is added from now on. The account may be NULL. */
 	enum area area;
 	const char *account;
+	json_object *login;   /* what --login saw, or NULL */
 	struct finding spare; /* takes what there is no memory for */
 };
 
@@ -55,7 +56,6 @@ void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2
 
 /* Prints the findings from that level up. */
 void report_print(const struct report *report, enum level least, FILE *out);
-/* `login`, which may be NULL, becomes a field of that name. */
-void report_print_json(const struct report *report, json_object *login);
+void report_print_json(const struct report *report);
 void report_free(struct report *report);
 #define AUTO_REPORT __attribute__((cleanup(report_free)))

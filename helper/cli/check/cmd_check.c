@@ -59,16 +59,15 @@ static int check_main(struct cli *cli, int argc, char **argv)
 {
 	AUTO_CHECK struct check check = { 0 };
 	struct login_options options = { 0 };
-	json_object *login = NULL;
 	struct error err;
 
 	read_options(cli, argc, argv, &check, &options);
 	if (!options.user)
 		check_policy(&check);
-	else if (!(login = check_login(&check, options.user, options.service, &err)))
+	else if (check_login(&check, options.user, options.service, &err) < 0)
 		return cli_fail(&err);
 	/* A candidate is not to blame for the rest of the host. */
-	if (!check.candidate && !login) {
+	if (!check.candidate && !options.user) {
 		check_kernel(&check);
 		check_host_settings(&check);
 		check_install(&check);
@@ -77,9 +76,8 @@ static int check_main(struct cli *cli, int argc, char **argv)
 		check_processes(&check);
 	}
 	if (cli->json) {
-		report_print_json(&check.report, login);
+		report_print_json(&check.report);
 	} else {
-		json_object_put(login);
 		report_print(&check.report, LEVEL_OK, stdout);
 		print_summary(&check.report);
 	}
