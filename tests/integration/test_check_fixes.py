@@ -11,7 +11,7 @@ from support import login, processes, run, sandlock, sandlock_json, ssh, start, 
 from support.documents import TOP, literals
 from support.findings import advice, findings, following, levels, matching
 from support.hosts import HOSTS, MARK, PROBE, confined
-from support.sandboxes import alive
+from support.sandboxes import alive, hold
 
 LINE = "session required pam_sandlock.so"
 STUDENTS = {"groups": ["students"]}
@@ -50,7 +50,7 @@ def test_every_fix_has_a_test():
     fixes = set(fixes_in_the_source())
     assert ("create it, or correct the path",) in fixes and ("load the overlay module",) in fixes
     untested = [f for f in fixes if not any(all(part in text for part in f) for text in tested)]
-    assert sorted("{}".join(fix) for fix in untested) == []
+    assert not untested, "no test follows:\n" + "\n".join(map("{}".join, untested))
 
 
 @pytest.fixture(autouse=True)
@@ -95,6 +95,11 @@ def put(policy, text, *rules):
 
 def edit(*sed_arguments):
     sandlock("edit", env={"EDITOR": " ".join(["sed -i", *sed_arguments])}).ok()
+
+
+def quoted(pattern):
+    """The commands in the fix of that finding."""
+    return matching(pattern)[0]["fix"].split("`")[1::2]
 
 
 def without(capability):
@@ -234,6 +239,33 @@ def test_a_deadline_that_has_passed(policy):
     ssh("student1", "true").ok()
 
 
+def test_a_rule_that_has_expired(policy):
+    policy.rules({**STUDENTS, "until": "2001-01-01 00:00"}, {**STUDENTS, "max_open_files": MARK})
+    with following("expired", "delete it"):
+        edit("2d")
+    assert is_confined()
+
+
+def test_managers(policy, files):
+    def manages():
+        hold("student1")
+        return sandlock("status", "student1", user="staff1").status == 0
+
+    policy.confine(managers=["staf1"])
+    assert not manages()
+    with following("managers: ", "correct the name; meanwhile it gives nobody any rights"):
+        edit("s/staf1/staff1/")
+    assert manages()
+    crowd = [f"many{number}" for number in range(300)]
+    lines = [f"{name}:x:{70000 + i}:100::/:/bin/false\n" for i, name in enumerate(crowd)]
+    files.append("/etc/passwd", "".join(lines))
+    files.append("/etc/group", f"crowd:x:70000:{','.join(crowd)}\n")
+    policy.confine(managers=["@crowd"])
+    with following("only the first", "name a smaller group"):
+        edit("s/crowd/staff/")
+    assert manages()
+
+
 def test_paths(policy):
     policy.confine(workdir="/srv/exam", fs_readable=["/srv/notes"])
     with following("workdir: .* not exist", "create the folder, or correct the path"):
@@ -289,8 +321,12 @@ def test_ping():
     setting.write_text("1 0")
     try:
         assert ssh("student1", "ping -c1 127.0.0.1").status != 0
-        with following("disables ping", "run `{}`, and put that setting in /etc/sysctl.d") as fix:
-            run(fix[0]).ok()
+        with following(
+            "disables ping",
+            "run `sysctl -w net.ipv4.ping_group_range='0 2147483647'`, and put that setting in "
+            "/etc/sysctl.d",
+        ):
+            run(quoted("disables ping")[0]).ok()
         ssh("student1", "ping -c1 127.0.0.1").ok()
     finally:
         setting.write_text(before)
@@ -325,8 +361,10 @@ def test_mosh(policy):
     with following("mosh", 'set on_logout = "keep", and let idle_timeout end what is left'):
         policy.confine(on_logout="keep", idle_timeout="12h")
     shell = login("student1")
-    client = start(["script", "-qc", "stty rows 24 cols 80; exec mosh student1@lab", "/dev/null"],
-                   env={"TERM": "xterm"})
+    client = start(
+        ["script", "-qc", "stty rows 24 cols 80; exec mosh student1@lab", "/dev/null"],
+        env={"TERM": "xterm"},
+    )
     wait_until(lambda: processes("root", "mosh-client"), "mosh to connect")
     shell.sendline("exit")
     wait_until(logged_out, "ssh to close")
@@ -464,7 +502,7 @@ def test_hidepid(policy):
             "run `mount -o remount,hidepid=0 /proc`, and take the option out of /etc/fstab; "
             "hide_processes hides them for chosen accounts",
         ):
-            run(matching("hidepid")[0]["fix"].split("`")[1]).ok()
+            run(quoted("hidepid")[0]).ok()
         ssh("student1", f"ps {job}").ok()
     finally:
         run("mount -o remount,hidepid=0 /proc").ok()
@@ -478,12 +516,12 @@ def test_yama(files, cover):
         "ptrace_scope is 2",
         "run `sysctl -w kernel.yama.ptrace_scope=1`, and put that setting in /etc/sysctl.d",
     ):
-        run(matching("ptrace_scope")[0]["fix"].split("`")[1]).ok()
+        run(quoted("ptrace_scope")[0]).ok()
     scope.write_text("3\n")
     with following(
         "ptrace_scope is 3", "put `kernel.yama.ptrace_scope = 1` in /etc/sysctl.d, and reboot"
     ):
-        line = matching("ptrace_scope")[0]["fix"].split("`")[1]
+        line = quoted("ptrace_scope")[0]
         run(["sysctl", "-p", files.write("/etc/sysctl.d/yama.conf", f"{line}\n")]).ok()
 
 
@@ -511,8 +549,10 @@ def test_a_missing_account():
     run("userdel sandlock").ok()
     try:
         assert is_refused()
-        with following("account sandlock", "create it with `useradd --system --user-group sandlock`"):
-            run(matching("account sandlock")[0]["fix"].split("`")[1]).ok()
+        with following(
+            "account sandlock", "create it with `useradd --system --user-group sandlock`"
+        ):
+            run(quoted("account sandlock")[0]).ok()
         assert is_confined()
         wait_until(lambda: not processes("sandlock"), "the supervisor to end")
     finally:
@@ -525,7 +565,11 @@ def test_a_missing_account():
 def test_a_stack_without_the_module(pam):
     pam.replace()
     assert not is_confined()
-    advice("not confined", "add `session required pam_sandlock.so` to /etc/pam.d/{}", "--login=student1")
+    advice(
+        "not confined",
+        "add `session required pam_sandlock.so` to /etc/pam.d/{}",
+        "--login=student1",
+    )
     with following(
         "sshd lacks the module",
         "add `session required pam_sandlock.so` at the end of it, or of a file that it includes",
@@ -579,7 +623,9 @@ def test_the_order_of_a_stack(stack, policy, add_user):
     sufficient, homes = "session sufficient pam_permit.so", "session optional pam_mkhomedir.so"
     stack(sufficient, LINE)
     assert not is_confined()
-    advice("skipped", "run `sandlock check`, which names the line that is at fault", "--login=student1")
+    advice(
+        "skipped", "run `sandlock check`, which names the line that is at fault", "--login=student1"
+    )
     with following("harmful order", "move the line of pam_sandlock.so above it"):
         stack(LINE, sufficient)
     assert is_confined()
@@ -636,7 +682,9 @@ def test_sshd_without_pam(files, sshd):
 def test_sshd_with_another_service(files, pam):
     files.write("/etc/pam.d/bare", "session required pam_unix.so\n")
     files.append("/etc/ssh/sshd_config", "PAMServiceName bare\n")
-    with following("PAMServiceName", "add `session required pam_sandlock.so` to /etc/pam.d/{}") as to:
+    with following(
+        "PAMServiceName", "add `session required pam_sandlock.so` to /etc/pam.d/{}"
+    ) as to:
         pam.append(*to, LINE)
     assert sandlock_json("check", "--login=student1", "--service=bare")["login"]["confined"]
 
@@ -644,6 +692,7 @@ def test_sshd_with_another_service(files, pam):
 def test_shared_connections(policy):
     shared = "-oControlPath=/srv/shared"
     run(["ssh", "-fNM", shared, "-l", "student1", "lab"]).ok()
+    ssh("student1", "true", shared).ok()
     policy.confine(network="none")
     reach = "echo > /dev/tcp/127.0.0.1/22"
     ssh("student1", reach, shared).ok()
@@ -651,7 +700,7 @@ def test_shared_connections(policy):
         "ControlMaster",
         "after a change of policy, run `sandlock reload`, then `sandlock stop --all --stale`",
     )
-    reload, stop = matching("ControlMaster")[0]["fix"].split("`")[1::2]
+    reload, stop = quoted("ControlMaster")
     run(reload).ok()
     assert ssh("student1", "true", shared).status != 0
     assert "SSH-2.0" in ssh("student1", None, shared, "-W127.0.0.1:22", input="\n").out

@@ -1,0 +1,229 @@
+"""The commands of the README, the guide and the examples' headers, taken from there and run."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+from support import run, sandlock, sandlock_json, ssh, start, su, wait_until
+from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
+from support.network import tun
+from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
+
+README, GUIDE = FOLLOWED
+EXAMPLES = TOP / "etc/examples"
+DROP_IN = "/etc/sandlock.d/students.conf"
+MIB = 1 << 20
+# What the throwaway host cannot run, and the file that does, with the words by which it does.
+ELSEWHERE = {
+    "make test": (".ci/run", "make test"),
+    "loginctl terminate-user": ("tests/vm/test_guide.py", "shell(ENFORCE)"),
+}
+
+
+def test_every_command_has_a_test():
+    assert all(words in (TOP / path).read_text() for path, words in ELSEWHERE.values())
+    tested = {*map(command, literals({"typed"}, 0)), *map(command, ELSEWHERE)}
+    # The guide names it only to say that it fails.
+    assert set().union(*map(commands, FOLLOWED)) - tested - {"systemctl --user"} == set()
+
+
+def editor(files, text):
+    return {"EDITOR": f"cp {files.write('/srv/typed', text)}"}
+
+
+def memory_seen(user):
+    return int(ssh(user, "head -1 /proc/meminfo").ok().split()[1]) * 1024
+
+
+def is_confined(user):
+    return memory_seen(user) <= 1024 * MIB
+
+
+def as_student(line, **how):
+    return ssh("student1", line, **how)
+
+
+def test_the_readme_on_a_server(files, pam, policy):
+    pam.replace()
+    files.keep("/etc/pam.d/sshd")
+    files.remove(policy.path)
+    files.remove("/usr/local/libexec/sandlock/sandlock-helper")
+    files.write("/etc/sudoers.d/test", 'Defaults env_keep += "BUILD EDITOR"\n', 0o440)
+    typed("make && ", cwd="/src", env={"BUILD": os.environ["BUILD"]}, timeout=600).ok()
+    assert "nobody is confined" in sandlock("check").ok()
+    typed("sudo sandlock edit", env=editor(files, *policies(README))).ok()
+    assert not is_confined("student1")
+    typed("echo 'session").ok()
+    assert memory_seen("student1") == 512 * MIB and not is_confined("staff1")
+    assert "pam.d/su lacks the module" in typed("sudo sandlock check").ok()
+
+
+def test_the_readme_on_other_ways_in(policy):
+    policy.write(*policies(README))
+    line = "head -1 /proc/meminfo"
+    by_sudo = typed("sudo -u", by=lambda start, **how: run(f"{start} student1 {line}", cwd="/"))
+    assert by_sudo.ok() == su("student1", line).ok() and "524288 kB" in by_sudo.out
+
+
+def test_the_readme_on_one_command(files, policy):
+    files.remove(policy.path)
+    script = "#!/bin/sh\nhead -1 /proc/meminfo\ncat .profile\n"
+    files.write("/home/staff1/compute.sh", script, 0o755, "staff1")
+    result = typed("sandlock run -m", user="staff1")
+    assert "524288 kB" in result.out and ".profile: Permission denied" in result.err
+
+
+def test_the_readme_on_the_demo():
+    # tests/demo/demo has tests of its own, and a throwaway host cannot hold another.
+    plan = typed("make demo", cwd="/src", env={"MAKEFLAGS": "n"}).ok()
+    assert re.search(r"tests/rig/enter tests/demo/demo$", plan, re.M)
+
+
+@pytest.fixture
+def package(files, pam):
+    """The stacks and the profile as the package leaves them."""
+    for path in (*Path("/etc/pam.d").iterdir(), *Path("/var/lib/pam").iterdir()):
+        files.keep(path)
+    run("sed -i /pam_sandlock/d /etc/pam.d/*").ok()
+    profile = (TOP / "packaging/pam-configs/sandlock").read_text()
+    files.write("/usr/share/pam-configs/sandlock", profile)
+
+
+@pytest.fixture
+def journal(files):
+    """The real journald, in the place of the throwaway host's syslog."""
+    options = "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\n"
+    files.write("/etc/systemd/journald.conf.d/test.conf", options)
+    files.write("/etc/machine-id", "1" * 32 + "\n")
+    powerless = ["setpriv", "--bounding-set=-audit_control,-audit_read,-syslog"]
+    start([*powerless, "/lib/systemd/systemd-journald"])
+    wait_until(Path("/run/systemd/journal/dev-log").exists, "journald")
+    run("mount --bind /run/systemd/journal/dev-log /dev/log").ok()
+    yield
+    run("umount /dev/log; rm -r /run/systemd/journal /run/log/journal").ok()
+
+
+def test_the_guide_from_watching_to_rolling_back(package, journal, files):
+    typed("sandlock edit /etc", env=editor(files, *policies(GUIDE))).ok()
+    assert not is_confined("student1")
+    typed("pam-auth-update --enable").ok()
+    typed("sandlock check").ok()
+    assert "student1 is confined" in typed("sandlock explain student1").ok()
+    assert "max_memory = 1G" in typed("sandlock check --login").ok()
+    assert is_confined("student1") and not is_confined("student2")
+
+    early = hold("student2", "for i in $(seq 130); do sleep 60 & done; echo ready; exec cat")
+    assert "student2" in typed("sandlock top").ok()
+    wait_until(lambda: "would-refuse" in typed("journalctl -t").out, "the record")
+
+    typed("sandlock edit", file=DROP_IN, by=with_file, env=sed("s/enforce = false;//")).ok()
+    typed("sandlock stop --group").ok()
+    assert early.finish().status != 0 and is_confined("student2")
+
+    files.write("/etc/sandlock.d/closed.conf", 'defaults = { deny_login = "Back soon"; };')
+    assert "Back soon" in ssh("student1", "true").text
+    wait_until(lambda: "Back soon" in typed("journalctl -g").out, "the refusal")
+    assert "Back soon" in typed("sandlock explain NAME").out
+    files.remove("/etc/sandlock.d/closed.conf")
+    typed("pam-auth-update --disable").ok()
+    assert not is_confined("student1")
+
+
+def with_file(line, **how):
+    return run(f"{line} {DROP_IN}", **how)
+
+
+def sed(script):
+    return {"EDITOR": f"sed -i '{script}'"}
+
+
+@pytest.fixture
+def class_policy(files):
+    files.write(DROP_IN, policies(GUIDE)[0].replace("enforce = false;", ""))
+
+
+def test_what_the_guide_tells_students(class_policy):
+    job = leave_job("student1")
+    assert re.search(r"max_memory +1G", typed("sandlock status", by=as_student).ok())
+    typed("sandlock stop --others", by=as_student).ok()
+    assert not alive(job)
+    for file, cause in ("/home/student2/.profile", "fs_writable"), ("/etc/shadow", "mode"):
+        assert cause in typed("sandlock explain $USER", file=file, by=as_student).out
+
+
+def test_the_guide_from_day_to_day(class_policy):
+    job = hold("student1")
+    typed("sandlock restrict").ok()
+    assert status("student1")["limits"]["max_cpu"] == 10
+    typed("sandlock pause").ok()
+    assert "paused" in typed("sandlock status NAME").ok()
+    typed("sandlock resume").ok()
+    assert echoes(job)
+
+    typed("sandlock edit FILE", env=sed('s/"1G"/"2G"/; s/"256M"/"64M"/')).ok()
+    typed("sandlock reload").ok()
+    assert status("student1")["limits"]["max_memory"] == 2048 * MIB
+    later = hold("student2")
+    typed("sandlock stop --all --stale").ok()
+    assert job.finish().status != 0 and echoes(later)
+
+
+def test_the_guide_on_a_lock_out(package, class_policy, files):
+    typed("pam-auth-update --enable").ok()
+    module = Path(run("pkg-config --variable=libdir pam").ok(), "security/pam_sandlock.so")
+    content = module.read_bytes()
+    files.remove(module)
+    assert ssh("root", "true").status != 0
+
+    # The root that init=/bin/sh gives: read-only, here a small one that has the stacks.
+    root = "mkdir /srv/root && mount -t tmpfs boot /srv/root && cd /srv/root"
+    parts = "mkdir etc proc usr && cp -a /etc/pam.d etc && cp -P /bin /lib* . 2> /dev/null"
+    mounts = "mount --bind /usr usr && mount -t proc proc proc && mount -o remount,ro ."
+    run(f"{root} && {parts}; {mounts}").ok()
+
+    def at_boot(line, **how):
+        return run(["chroot", "/srv/root", "sh", "-c", line], **how)
+
+    assert "Read-only" in typed("sed -i", by=at_boot).err
+    typed("mount -o", by=at_boot).ok()
+    typed("sed -i", by=at_boot).ok()
+    typed("sed -i").ok()
+    run("diff -r /etc/pam.d /srv/root/etc/pam.d").ok()
+    assert not is_confined("root") and not is_confined("student1")
+    files.write(module, content)
+    typed("pam-auth-update --force").ok()
+    assert is_confined("student1")
+
+
+@pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.conf")), ids=lambda path: path.stem)
+def test_every_line_of_an_examples_header(example, files, policy, add_user, sshd):
+    policy.write((TOP / "etc/sandlock.conf").read_text())
+    files.append("/etc/hosts", "127.0.0.8 mirror.example.edu\n")
+    files.keep("/etc/ssh/sshd_config")
+    run(f"groupdel students && cp -r {EXAMPLES} /srv/examples").ok()
+    for name in "alice", "bob":
+        add_user(name)
+    text = example.read_text()
+    header = re.findall(r"(?m)^#   (\S.*)", text.partition("\n\n")[0])
+    if example.stem == "exam":
+        for key, seconds in ("from", -60), ("not_after", 3600), ("until", 7200):
+            text = re.sub(rf'\b({key} *= )".*?"', rf'\1"{local_time(seconds)}"', text)
+        files.write("/srv/examples/exam.conf", text)
+    # Without systemd, the sshd that is started below reads the new configuration.
+    reload = 'systemctl() { [ "$*" = "reload ssh" ]; }; '
+    assert len(header) >= 2
+    with tun():
+        for line in header:
+            if "--solutions" in line:
+                run("echo task > /srv/exam/paper; install -d -m 700 /srv/exam/solutions").ok()
+            if "--export" in line:
+                ssh("alice", "echo 42 > /srv/exam/answer").ok()
+            run(reload + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
+        run(["usermod", "-aG", re.search(r"groupadd ([\w-]+)", text)[1], "alice"]).ok()
+        seen = sandlock_json("check", "--login", "alice")["login"]
+    assert seen["confined"] and seen["enforce"]
+    if example.stem == "exam":
+        assert Path("/srv/answers/alice/answer").read_text() == "42\n"
+    if example.stem == "sftp-only":
+        assert "sftp connections only" in ssh("alice", "true", sshd()).text
