@@ -61,13 +61,12 @@ def healthy(policy, pam):
 
 @pytest.fixture
 def cover():
-    """Lays a file or an empty folder over a path, as on a host that differs there."""
+    """Lays a folder over a path, as on a host that differs there."""
     covered = []
 
     def lay(path, source):
         run(["mount", "--bind", source, path]).ok()
         covered.append(path)
-        return lambda: run(["umount", covered.pop()]).ok()
 
     yield lay
     for path in reversed(covered):
@@ -397,6 +396,33 @@ def test_lines_left_in_limits_conf(policy, files, sshd):
     ):
         files.remove(LIMITS)
     ssh("student1", reserve, container).ok()
+
+
+@pytest.mark.skipif(os.path.exists("/sys/fs/cgroup/cgroup.controllers"), reason="it has cgroups")
+def test_sharing_without_cgroups(policy):
+    # tests/vm/test_advice.py and test_sharing.py take the ways that need them.
+    policy.confine(weight=10)
+    assert is_refused()
+    with following(
+        "enforce weight.*refused",
+        "boot with cgroup v2 and its controllers; or name the setting in best_effort",
+    ):
+        policy.confine(weight=10, best_effort=["weight"])
+    assert not is_refused()
+    policy.confine(max_memory="100%")
+    with following("no pool", "lower the caps; or boot with cgroup v2, add {}"):
+        policy.confine(max_memory="30%")
+
+
+def test_nice_between_accounts(policy, files, cover):
+    files.write("/srv/kernel/sched_autogroup_enabled", "1\n")
+    cover("/proc/sys/kernel", "/srv/kernel")
+    policy.confine(nice=19)
+    with following(
+        "nice has no effect",
+        "to make an account yield to others, give it a weight below 100, which needs cgroup v2",
+    ):
+        policy.confine(nice=19, weight=10, best_effort=["weight"])
 
 
 # The network

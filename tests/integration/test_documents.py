@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from support import run, sandlock, sandlock_json, ssh, start, su, wait_until
 from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
-from support.network import tun
 from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
 
 README, GUIDE = FOLLOWED
@@ -213,15 +212,14 @@ def test_every_line_of_an_examples_header(example, files, policy, add_user, sshd
     # Without systemd, the sshd that is started below reads the new configuration.
     reload = 'systemctl() { [ "$*" = "reload ssh" ]; }; '
     assert len(header) >= 2
-    with tun():
-        for line in header:
-            if "--solutions" in line:
-                run("echo task > /srv/exam/paper; install -d -m 700 /srv/exam/solutions").ok()
-            if "--export" in line:
-                ssh("alice", "echo 42 > /srv/exam/answer").ok()
-            run(reload + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
-        run(["usermod", "-aG", re.search(r"groupadd ([\w-]+)", text)[1], "alice"]).ok()
-        seen = sandlock_json("check", "--login", "alice")["login"]
+    for line in header:
+        if "--solutions" in line:
+            run("echo task > /srv/exam/paper; install -d -m 700 /srv/exam/solutions").ok()
+        if "--export" in line:
+            ssh("alice", "echo 42 > /srv/exam/answer").ok()
+        run(reload + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
+    run(["usermod", "-aG", re.search(r"groupadd ([\w-]+)", text)[1], "alice"]).ok()
+    seen = sandlock_json("check", "--login", "alice")["login"]
     assert seen["confined"] and seen["enforce"]
     if example.stem == "exam":
         assert Path("/srv/answers/alice/answer").read_text() == "42\n"
