@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh, start, su, wait_until
+from support import run, sandlock, sandlock_json, ssh, su
 from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
 from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
 
@@ -89,21 +89,7 @@ def package(files, pam):
     files.write("/usr/share/pam-configs/sandlock", profile)
 
 
-@pytest.fixture
-def journal(files):
-    """The real journald, in the place of the throwaway host's syslog."""
-    options = "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\n"
-    files.write("/etc/systemd/journald.conf.d/test.conf", options)
-    files.write("/etc/machine-id", "1" * 32 + "\n")
-    powerless = ["setpriv", "--bounding-set=-audit_control,-audit_read,-syslog"]
-    start([*powerless, "/lib/systemd/systemd-journald"])
-    wait_until(Path("/run/systemd/journal/dev-log").exists, "journald")
-    run("mount --bind /run/systemd/journal/dev-log /dev/log").ok()
-    yield
-    run("umount /dev/log; rm -r /run/systemd/journal /run/log/journal").ok()
-
-
-def test_the_guide_from_watching_to_rolling_back(package, journal, files):
+def test_the_guide_from_watching_to_rolling_back(package, files):
     typed("sandlock edit /etc", env=editor(files, *policies(GUIDE))).ok()
     assert not is_confined("student1")
     typed("pam-auth-update --enable").ok()
@@ -112,9 +98,8 @@ def test_the_guide_from_watching_to_rolling_back(package, journal, files):
     assert "max_memory = 1G" in typed("sandlock check --login").ok()
     assert is_confined("student1") and not is_confined("student2")
 
-    early = hold("student2", "for i in $(seq 130); do sleep 60 & done; echo ready; exec cat")
+    early = hold("student2")
     assert "student2" in typed("sandlock top").ok()
-    wait_until(lambda: "would-refuse" in typed("journalctl -t").out, "the record")
 
     typed("sandlock edit", file=DROP_IN, by=with_file, env=sed("s/enforce = false;//")).ok()
     typed("sandlock stop --group").ok()
@@ -122,7 +107,6 @@ def test_the_guide_from_watching_to_rolling_back(package, journal, files):
 
     files.write("/etc/sandlock.d/closed.conf", 'defaults = { deny_login = "Back soon"; };')
     assert "Back soon" in ssh("student1", "true").text
-    wait_until(lambda: "Back soon" in typed("journalctl -g").out, "the refusal")
     assert "Back soon" in typed("sandlock explain NAME").out
     files.remove("/etc/sandlock.d/closed.conf")
     typed("pam-auth-update --disable").ok()

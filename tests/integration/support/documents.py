@@ -16,14 +16,19 @@ def policies(path):
     return [b for b in FENCE.findall(path.read_text()) if re.match(r"\w+ = [({]", b)]
 
 
+def is_command(text):
+    # systemd's programs need not be installed here.
+    name = re.match(r"([\w.-]+) [^=]", text)
+    return name and (name[1].endswith("ctl") or shutil.which(name[1]))
+
+
 def commands(path):
     """Each line of an example that is no policy, and each quoted program that has arguments."""
     text = path.read_text()
     scripts = [block for block in FENCE.findall(text) if block not in policies(path)]
     lines = [re.sub(r"\s+# .*", "", line) for block in scripts for line in block.splitlines()]
     quoted = [" ".join(span.split()) for span in re.findall(r"`(.+?)`", FENCE.sub("", text), re.S)]
-    programs = [s for s in quoted if re.match(r"[\w.-]+ [^=]", s) and shutil.which(s.split()[0])]
-    return {*filter(None, lines), *programs}
+    return {*filter(None, lines), *filter(is_command, quoted)}
 
 
 def command(start):
