@@ -131,7 +131,10 @@ def test_what_the_guide_tells_students(class_policy):
     assert re.search(r"max_memory +1G", typed("sandlock status", by=as_student).ok())
     typed("sandlock stop --others", by=as_student).ok()
     assert not alive(job)
-    for file, cause in ("/home/student2/.profile", "fs_writable"), ("/etc/shadow", "mode"):
+    for file, cause in ("/home/student2/.profile", "fs_writable"), (
+        "/etc/shadow",
+        "no wall denies it",
+    ):
         assert cause in typed("sandlock explain $USER", file=file, by=as_student).out
 
 

@@ -27,7 +27,8 @@ def commands(path):
     text = path.read_text()
     scripts = [block for block in FENCE.findall(text) if block not in policies(path)]
     lines = [re.sub(r"\s+# .*", "", line) for block in scripts for line in block.splitlines()]
-    quoted = [" ".join(span.split()) for span in re.findall(r"`(.+?)`", FENCE.sub("", text), re.S)]
+    spans = re.findall(r"`(.+?)`", text.replace("```", ""), re.S)
+    quoted = [" ".join(span.split()) for span in spans]
     return {*filter(None, lines), *filter(is_command, quoted)}
 
 
