@@ -412,6 +412,15 @@ def test_sharing_without_cgroups(policy):
     policy.confine(max_memory="100%")
     with following("no pool", "lower the caps; or boot with cgroup v2, add {}"):
         policy.confine(max_memory="30%")
+    policy.confine(max_cpu=50)
+    advice("by ptrace", "boot with cgroup v2 and its memory, cpu and pids controllers")
+
+
+def test_a_burst_without_a_share(policy):
+    policy.confine(cpu_burst="1m")
+    with following("cpu_burst", "set max_cpu, or remove cpu_burst"):
+        policy.confine(cpu_burst="1m", max_cpu=50)
+    assert sandlock_json("check", "--login=student1")["login"]["limits"]["cpu_burst"] == 60
 
 
 def test_nice_between_accounts(policy, files, cover):
@@ -467,8 +476,8 @@ def test_dns_under_an_allow_list(policy, files):
 # The kernel. What cannot be installed here is first hidden from `check`, and then shown.
 
 
-def refusing(call, error, when=""):
-    return ["strace", "-fo/dev/null", f"-etrace={call}", f"-einject={call}:error={error}{when}"]
+def refusing(call, error):
+    return ["strace", "-fo/dev/null", f"-etrace={call}", f"-einject={call}:error={error}"]
 
 
 def test_features_that_the_kernel_lacks(policy):
@@ -480,6 +489,7 @@ def test_features_that_the_kernel_lacks(policy):
         under=old,
     )
     advice("no seccomp killable", "use Linux 5.19 or later", under=old)
+    advice("^no seccomp", "use cgroup v2, or Linux 7.4 or later", under=old)
     advice("no Landlock port", "use Linux 6.7 or later", under=old)
     advice("no overlayfs", "load the overlay module", under=old)
     advice(
@@ -500,7 +510,7 @@ def test_features_that_the_kernel_lacks(policy):
 
 def test_no_kernel_is_asked_for_that_is_running():
     running = tuple(map(int, platform.release().split(".")[:2]))
-    asked = re.findall(r"use Linux (\d+)\.(\d+)", str(findings()))
+    asked = re.findall(r"(?:use|or) Linux (\d+)\.(\d+)", str(findings()))
     assert [version for version in asked if tuple(map(int, version)) <= running] == []
     first_abi = ["strace", "-fo/dev/null", "-einject=landlock_create_ruleset:retval=1"]
     assert advice("truncation", "use Linux {} or later", under=first_abi) == ("6.2",)

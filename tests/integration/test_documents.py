@@ -18,13 +18,14 @@ ELSEWHERE = {
     "make test": (".ci/run", "make test"),
     "loginctl terminate-user": ("tests/vm/test_guide.py", "shell(ENFORCE)"),
 }
+# A heading, and what is said not to work.
+ONLY_NAMED = {"sandlock run", "systemctl --user", "systemd --user"}
 
 
 def test_every_command_has_a_test():
     assert all(words in (TOP / path).read_text() for path, words in ELSEWHERE.values())
     tested = {*map(command, literals({"typed"}, 0)), *map(command, ELSEWHERE)}
-    # The guide names it only to say that it fails.
-    assert set().union(*map(commands, FOLLOWED)) - tested - {"systemctl --user"} == set()
+    assert set().union(*map(commands, FOLLOWED)) - tested - ONLY_NAMED == set()
 
 
 def editor(files, text):
