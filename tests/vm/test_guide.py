@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
-from support import run, sandlock, ssh
+from support import run, sandlock, ssh, wait_until
+from support.documents import typed
+from support.findings import following
 from support.walls import hold
 
 GUIDE = Path("/src/docs/teaching-server.md").read_text()
@@ -44,3 +46,26 @@ def test_the_teaching_server(files):
     Path("/srv/module").rename(module)
     shell("pam-auth-update --force --enable sandlock")
     assert has_small_machine("student3")
+
+
+def test_yama(policy):
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    before = scope.read_text()
+    policy.confine()
+    scope.write_text("2")
+    try:
+        assert "not permitted" in ssh("student1", "sandlock why -- true").err
+        with following("ptrace_scope", "run `{}`, and put that setting in /etc/sysctl.d") as fix:
+            run(*fix).ok()
+        ssh("student1", "sandlock why -- true").ok()
+    finally:
+        scope.write_text(before)
+
+
+def test_the_journal_has_what_the_guide_says(policy):
+    policy.confine(max_logins=0, enforce=False)
+    ssh("student1", "true").ok()
+    wait_until(lambda: "would-refuse" in typed("journalctl -t").out, "the record")
+    policy.confine(deny_login="Back soon")
+    assert "Back soon" in ssh("student1", "true").text
+    wait_until(lambda: "Back soon" in typed("journalctl -g").out, "the refusal")

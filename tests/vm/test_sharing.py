@@ -3,7 +3,8 @@
 import pytest
 from sharing import BUFFERED_WRITE, HAS_CONTROLLERS, MIB, READ, TREE, WITHOUT_SYSTEMD, WRITE
 from sharing import Shell, cpu_shares
-from support import run, sandlock, su
+from support import run, sandlock, ssh, su
+from support.findings import following, matching
 from support.sandboxes import wait_gone
 
 pytestmark = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without controllers")
@@ -99,3 +100,55 @@ def test_max_tasks_binds_and_not_the_default_of_systemd(policy):
     policy.confine(max_tasks=50000)
     run("systemctl start user-$(id -u student1).slice").ok()
     assert "max_tasks is never reached" in sandlock("check").out
+
+
+def test_a_weight_with_cgroups_off(policy):
+    policy.confine(weight=10, cgroup="off")
+    assert "login refused" in ssh("student1", "true").text
+    with following("enforce weight", 'set cgroup = "auto"; or name the setting in best_effort'):
+        policy.confine(weight=10, cgroup="auto")
+    ssh("student1", "true").ok()
+
+
+def test_a_share_of_the_cpu_with_cgroups_off(policy):
+    policy.confine(max_cpu=50, cgroup="off")
+    with following("by ptrace", 'set cgroup = "auto"'):
+        policy.confine(max_cpu=50, cgroup="auto")
+    Shell("student1")
+    assert "50000 100000\n" in [path.read_text() for path in TREE.glob("**/work/cpu.max")]
+
+
+def test_the_pool_that_it_proposes(policy):
+    policy.confine(max_memory="40G")
+    with following(
+        "no pool", 'add pools = { all = { max_memory = "80%"; }; }; and give them pool = "all"'
+    ):
+        pools = matching("no pool")[0]["fix"].removeprefix("add ").partition(" and ")[0]
+        policy.confine(max_memory="40G", pool="all")
+        policy.write(f"{pools}\n{policy.path.read_text()}")
+    Shell("student1")
+    (cap,) = TREE.glob("sandlock.slice/*all.slice/memory.max")
+    assert 0.75 < int(cap.read_text()) / int(run("getconf _PHYS_PAGES").ok()) / 4096 <= 0.8
+
+
+def test_the_tasks_of_a_slice(policy, files):
+    policy.confine(max_tasks=50000)
+    Shell("student1")
+    try:
+        with following(
+            "never reached",
+            "lower it, or raise TasksMax= in /etc/systemd/system/user-.slice.d",
+        ):
+            files.write(
+                "/etc/systemd/system/user-.slice.d/50-tasks.conf", "[Slice]\nTasksMax=60000"
+            )
+            run("systemctl daemon-reload").ok()
+    finally:
+        files.restore()
+        run("systemctl daemon-reload").ok()
+
+
+def test_a_trial_login_is_in_a_cgroup(policy):
+    policy.confine(max_memory="256M")
+    assert matching("confined, in cgroup mode", "--login=student1")
+    assert [f["level"] for f in matching("max_memory = 256M", "--login=student1")] == ["ok"]
