@@ -63,7 +63,8 @@ def test_yama(policy):
 
 
 def test_the_journal_has_what_the_guide_says(policy):
-    policy.confine(max_logins=0, enforce=False)
+    policy.confine(max_logins=1, enforce=False)
+    hold("student1")
     ssh("student1", "true").ok()
     wait_until(lambda: "would-refuse" in typed("journalctl -t").out, "the record")
     policy.confine(deny_login="Back soon")
