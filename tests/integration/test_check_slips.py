@@ -135,6 +135,7 @@ def test_crontab_is_a_problem_only_where_cron_is_a_way_out(policy, pam, files):
     assert levels("way out") == set()
     pam.append("sshd", "session required pam_sandlock.so")
     assert levels("way out") == {"problem"}
+    assert levels("way out", "--candidate", policy.path) == {"warning"}
     assert not confined(HOSTS["cron"](files, "student1", PROBE).ok())
     pam.append("cron", "session required pam_sandlock.so exempt=student2")
     assert [finding["accounts"] for finding in matching("way out")] == [["student2"]]

@@ -50,7 +50,10 @@ static bool confines(const struct check *check, const struct stack *stack,
 	return !account->name || !arguments_spare(&arguments, account, &ignored);
 }
 
-/* Until some stack has the module, there is no sandbox to get out of. */
+/*
+ * Until some stack has the module, there is no sandbox to get out of. And a candidate is not to
+ * blame for the stacks: they may be changed next.
+ */
 static void check_cron(struct check *check, const struct spec *spec)
 {
 	const struct stacks *stacks = &check->stacks;
@@ -65,7 +68,7 @@ static void check_cron(struct check *check, const struct spec *spec)
 		enabled = confines(check, &stacks->items[i], &spec->account);
 	if (enabled)
 		finding_fix(
-			report_add(&check->report, LEVEL_PROBLEM,
+			report_add(&check->report, check->candidate ? LEVEL_WARNING : LEVEL_PROBLEM,
 				   "%s: account_tools has crontab, and the PAM stack of %s does "
 				   "not confine the account, so a cron job is a way out of the "
 				   "sandbox",
