@@ -127,7 +127,7 @@ def test_the_pool_that_it_proposes(policy):
         policy.confine(max_memory="40G", pool="all")
         policy.write(f"{pools}\n{policy.path.read_text()}")
     Shell("student1")
-    (cap,) = TREE.glob("sandlock.slice/*all.slice/memory.max")
+    (cap,) = TREE.glob("**/sandlock_all.slice/memory.max")
     assert 0.75 < int(cap.read_text()) / int(run("getconf _PHYS_PAGES").ok()) / 4096 <= 0.8
 
 
