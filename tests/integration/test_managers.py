@@ -83,7 +83,7 @@ def test_the_right_comes_and_goes_with_reload(policy):
     policy.rules(CLASS, course())
     assert "sandlock reload" in ta.run("sandlock status student1").out
     sandlock("reload").ok()
-    ta.run("sandlock status student1").ok()
+    ta.run("sandlock status student1 && sandlock history student1").ok()
     # Their shell keeps the group's gid.
     run("gpasswd -d staff1 staff").ok()
     sandlock("reload").ok()
@@ -91,6 +91,7 @@ def test_the_right_comes_and_goes_with_reload(policy):
     assert (
         ta.run(f"python3 /srv/client.py {socket_of('student1')} ask {wire.STOP}").ok() == "EACCES"
     )
+    assert ta.run("sandlock history student1").status == 1
     assert ta.run("sandlock stop student1").status == 1 and echoes(job)
 
 
