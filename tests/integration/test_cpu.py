@@ -113,6 +113,30 @@ def test_the_throttle_cuts_no_transfer_short(policy, syslog, files):
     syslog.wait("user=student1 limit=max_cpu action=throttled")
 
 
+MESSAGES = """
+import socket, threading, time
+kind = socket.SOCK_%s
+ours, theirs = socket.socketpair(type=kind)
+size = 100_000 if kind == socket.SOCK_DGRAM else 4 << 20
+room = size + (kind == socket.SOCK_DGRAM)
+def send():
+    while True:
+        theirs.sendall(bytes(size))
+threading.Thread(target=send, daemon=True).start()
+sizes = set()
+while time.process_time() < 0.4:
+    sizes.add(len(ours.recv(room, socket.MSG_WAITALL)))
+print(sizes == {size})
+"""
+
+
+@pytest.mark.parametrize("kind", ["DGRAM", "STREAM"])
+def test_the_throttle_neither_splits_nor_joins_what_is_received(policy, files, kind):
+    policy.confine(max_cpu=15)
+    script = files.write("/srv/messages.py", MESSAGES % kind)
+    assert ssh("student1", f"/usr/bin/python3 {script}").ok() == "True"
+
+
 def test_a_signal_still_ends_a_transfer_that_was_held(policy, syslog):
     policy.confine(max_cpu=10, cgroup="off")
     program = (

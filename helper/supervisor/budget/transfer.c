@@ -47,6 +47,20 @@ static void set_registers(pid_t tid, const struct user_regs_struct *registers)
 	(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, registers);
 }
 
+/* On any other socket, a short result is a whole message. */
+static bool is_stream(pid_t tid, int their_fd)
+{
+	struct proc_status thread;
+	AUTO_CLOSE int pidfd =
+		proc_status(tid, &thread) ? (int)syscall(SYS_pidfd_open, thread.process, 0) : -1;
+	AUTO_CLOSE int fd = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, their_fd, 0);
+	socklen_t size = sizeof(int);
+	int type;
+
+	return fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
+	       type == SOCK_STREAM;
+}
+
 /* Other short results are true ones: the end of the input, or of the room in a file. */
 static bool was_cut_short(pid_t tid, const struct user_regs_struct *call)
 {
@@ -58,7 +72,8 @@ static bool was_cut_short(pid_t tid, const struct user_regs_struct *call)
 	if (number == SYS_getrandom)
 		return true;
 	if (number == SYS_recvfrom)
-		return (call->r10 & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL;
+		return (call->r10 & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
+		       is_stream(tid, (int)call->rdi);
 	text_format(name, sizeof(name), "fd/%d", (int)call->rdi);
 	if (statx(AT_FDCWD, proc_path(tid, name).text, AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0)
 		return false;
