@@ -119,6 +119,8 @@ static void describe(char *out, size_t size, const struct answer *answer)
 		text_format(out, size, "no wall denies it, but the file system's permissions do");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
+	else if (ruling->setting == SET_FS_NOEXEC)
+		text_format(out, size, "%s lets nothing run from there", name);
 	else if (answer->decider == BY_HIDING)
 		text_format(out, size, "hidden by a folder of the sandbox's own, from %s", name);
 	else if (ruling->own)

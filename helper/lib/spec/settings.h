@@ -63,6 +63,7 @@ enum setting_id {
 	SET_MAX_SWAP,
 	SET_MAX_IO_READ,
 	SET_MAX_IO_WRITE,
+	SET_FS_NOEXEC,
 	SET_COUNT
 };
 

@@ -92,6 +92,8 @@ static const struct setting_info table[SET_COUNT] = {
 				.help = "pseudo-terminals that the sandbox may open" },
 	[SET_FS_DENIED] = { "fs_denied", TYPE_PATHS, .needs = NEEDS(MOUNT_NS),
 			    .help = "close PATH, even beneath an allowed one" },
+	[SET_FS_NOEXEC] = { "fs_noexec", BOOLEAN(false), .needs = NEEDS(MOUNT_NS) | NEEDS(LANDLOCK),
+			    .help = "run nothing that the sandbox can write" },
 	[SET_GPU_DEVICES] = { "gpu_devices", NUMBERS(254), .traits = ALLOW_LIST,
 			      .needs = NEEDS(LANDLOCK),
 			      .help = "all, none, or the N of each /dev/nvidiaN" },
