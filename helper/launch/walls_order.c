@@ -13,7 +13,8 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
 	       spec_number(spec, SET_NETWORK) == NETWORK_NONE || net_needs_relay(spec) ||
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
-	       spec_limited(spec, SET_MAX_TERMINALS) || render_nodes_want_mounts(b);
+	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
+	       render_nodes_want_mounts(b);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -50,5 +51,5 @@ int walls_raise(struct builder *b, const char *cwd)
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
 		return -1;
-	return render_nodes_hide(b) < 0 ? -1 : readonly_apply(b, cwd);
+	return render_nodes_hide(b) < 0 || noexec_apply(b) < 0 ? -1 : readonly_apply(b, cwd);
 }

@@ -60,6 +60,12 @@ static inline bool builder_remounts(const struct builder *b)
 	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
 }
 
+/* The same, once the grants are known: they may open everything. */
+static inline bool builder_limits_writing(const struct builder *b)
+{
+	return builder_remounts(b) && !(grants_rights_at(&b->grants, "/") & FS_WRITE_FILE);
+}
+
 static inline bool builder_has_tree(const struct builder *b)
 {
 	return builder_remounts(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;

@@ -95,4 +95,7 @@ void rules_add_walls(struct rules *rules, const struct walls *walls)
 {
 	trap_view(rules, walls->plan.view.traps);
 	close_network(rules, walls);
+	/* Even one that is sealed against exec() can be mapped. Libraries fall back on /dev/shm. */
+	if (spec_number(rules->spec, SET_FS_NOEXEC))
+		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "memfd_create");
 }

@@ -25,6 +25,8 @@ int ruleset_handle_files(struct builder *b)
 	/* Any domain closes /proc/PID/root of the account's processes that lack the covers. */
 	if (spec_value(b->spec, SET_FS_DENIED)->count && builder_has_mounts(b))
 		b->handled.files = landlock_file_rights(b->abi);
+	if (spec_number(b->spec, SET_FS_NOEXEC) && builder_has_mounts(b))
+		return need_files(b, SET_FS_NOEXEC);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "launch/landlock/survey.h"
 
 #include "launch/builder/lookup.h"
+#include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
@@ -187,14 +188,11 @@ static bool link_is_there(const void *context, const char *link)
 	return !builder_has_tree(b) || deepest(b, link, false, 0) || leads_to_a_grant(b, folder);
 }
 
-struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t rights)
+static struct ruling ask_grants(const struct survey *survey, const char *real, uint64_t rights)
 {
 	const struct builder *b = &survey->builder;
 	const struct grant *grant;
-	char real[PATH_MAX];
 
-	/* A link that is not there is judged as a file in its place would be. */
-	(void)lookup_filtered(path, real, link_is_there, survey);
 	if ((grant = find_denied(survey, real)))
 		return rule(b, false, grant->cause);
 	if ((grant = find_own(b, real))) {
@@ -216,4 +214,39 @@ struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t
 	if (!builder_has_tree(b) && !(rights & b->handled.files))
 		return rule(b, true, (struct cause){ SET_COUNT, 0 });
 	return refuse(b, real, rights);
+}
+
+static bool lies_in(const char *real, const char *named)
+{
+	char top[PATH_MAX];
+
+	if (!named)
+		return false;
+	lookup_anyhow(named, top);
+	return path_within(real, top) && strrchr(top, '/') != top;
+}
+
+static bool is_noexec(const struct builder *b, const char *real)
+{
+	if (!spec_number(b->spec, SET_FS_NOEXEC))
+		return false;
+	if (builder_limits_writing(b))
+		return grants_rights_at(&b->grants, real) & FS_WRITE_FILE;
+	return !software_folder_of(real) || lies_in(real, b->spec->account.home) ||
+	       lies_in(real, spec_value(b->spec, SET_WORKDIR)->text);
+}
+
+struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t rights)
+{
+	const struct builder *b = &survey->builder;
+	struct ruling ruling;
+	char real[PATH_MAX];
+
+	/* A link that is not there is judged as a file in its place would be. */
+	(void)lookup_filtered(path, real, link_is_there, survey);
+	ruling = ask_grants(survey, real, rights);
+	if (ruling.allowed && rights & FS_EXECUTE && spec_number(b->spec, SET_ENFORCE) &&
+	    is_noexec(b, real))
+		return rule(b, false, (struct cause){ SET_FS_NOEXEC, 0 });
+	return ruling;
 }

@@ -11,7 +11,7 @@
 struct ruling {
 	bool allowed;
 	/*
-	 * What allows it. If it is denied: fs_denied, gpu_devices, or the list that lacks it.
+	 * What allows it. If it is denied: the setting that closes it, or the list that lacks it.
 	 * SET_COUNT if no setting bears on it.
 	 */
 	enum setting_id setting;

@@ -31,6 +31,9 @@ MUST_CHECK int denied_close(struct builder *b);
 /* These follow the grants, and so come after the file rules. */
 bool render_nodes_want_mounts(const struct builder *b);
 MUST_CHECK int render_nodes_hide(struct builder *b);
+MUST_CHECK int noexec_apply(struct builder *b);
+/* For each mount that stays writable. It returns -1 with errno set. */
+MUST_CHECK int noexec_mark(const struct builder *b, int mount);
 MUST_CHECK int readonly_apply(struct builder *b, const char *cwd);
 MUST_CHECK int tree_build(struct builder *b, const char *cwd);
 /* Returns a mount that is not attached. The grants are sorted. */

@@ -40,7 +40,7 @@ static int remount(struct builder *b)
 			continue;
 		outer = grant->path;
 		grant->mount = mount_clone(grant->fd, "");
-		if (grant->mount < 0)
+		if (grant->mount < 0 || noexec_mark(b, grant->mount) < 0)
 			return fail_errno(b->err, "cannot keep %s writable", grant->path);
 	}
 	if (mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_RDONLY) < 0)
@@ -56,7 +56,7 @@ static int remount(struct builder *b)
 
 int readonly_apply(struct builder *b, const char *cwd)
 {
-	if (!builder_remounts(b) || grants_rights_at(&b->grants, "/") & FS_WRITE_FILE)
+	if (!builder_limits_writing(b))
 		return 0;
 	if ((builder_has_tree(b) ? tree_build(b, cwd) : remount(b)) < 0)
 		return -1;

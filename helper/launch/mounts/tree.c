@@ -68,8 +68,10 @@ static bool needs_mount(const struct grant *grant, const struct grant *outer)
 static int clone_grant(struct builder *b, struct grant *grant)
 {
 	grant->mount = grant->in_store ? clone_own(b, grant) : mount_clone(grant->fd, "");
-	if (grant->mount < 0 || grant->writable || grant->in_store)
-		return grant->mount;
+	if (grant->mount < 0)
+		return -1;
+	if (grant->writable || grant->in_store)
+		return noexec_mark(b, grant->mount);
 	return mount_restrict(grant->mount, "", MOUNT_ATTR_RDONLY);
 }
 

@@ -11,7 +11,7 @@ enum broker_request {
 	BROKER_PASSWD = 1,
 	BROKER_CRONTAB_LIST,
 	BROKER_CRONTAB_REMOVE,
-	BROKER_CRONTAB_INSTALL, /* its input is a memfd with BROKER_SEALS */
+	BROKER_CRONTAB_INSTALL, /* its input is a memfd with BROKER_SEALS, or a filled pipe */
 };
 
 /* A request's descriptors. The reply is WIRE_OK with the tool's wait status, or WIRE_ERROR. */
