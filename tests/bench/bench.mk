@@ -45,7 +45,7 @@ load: bench-packages
 
 test-faults: test-packages
 	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \
-		test_network_faults.py $(TESTS)
+		test_network_faults.py test_root_faults.py $(TESTS)
 
 # NETWORK_OPTIONS='--accounts 3 --rounds 1' makes it quick.
 .PHONY: bench-network
@@ -63,3 +63,15 @@ bench-verdicts: bench-packages
 .PHONY: bench-course
 bench-course: bench-packages
 	@$(ENTER) prlimit --nofile=4096 $(BENCH_PYTHON) tests/bench/course.py $(COURSE_OPTIONS)
+
+.PHONY: bench-root test-debian-root
+bench-root: bench-packages
+	@$(PACKAGES) tests/packages/root.list
+	@$(ENTER) $(BENCH_PYTHON) tests/bench/root.py $(ROUNDS)
+
+# The virtual machine's Debian 13, as the root of this host's logins.
+test-debian-root: bench-packages
+	@$(PACKAGES) tests/packages/root.list tests/vm/host.list
+	@image=$$(tests/vm/make-image 13) && tests/bench/pack-root "$$image/root" $(BUILD)/debian-13.sqfs
+	@$(ENTER) env --chdir=tests/integration DEBIAN_ROOT=/src/$(BUILD)/debian-13.sqfs \
+		$(PYTHON) -B -m pytest -v test_root.py -k debian

@@ -228,6 +228,7 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	check_needs(check, spec);
 	check_budget(check, spec);
 	check_network(check, spec);
+	check_root(check, spec);
 	check_sharing(check, spec);
 	ticket_init(&ticket);
 	if (rehearse(spec, &ticket, &err) < 0)

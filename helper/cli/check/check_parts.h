@@ -39,6 +39,7 @@ void check_enforceable(struct check *check, const struct spec *spec);
 void check_settings(struct check *check, const struct spec *spec);
 void check_budget(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);
+void check_root(struct check *check, const struct spec *spec);
 void check_fixed_paths(struct check *check);
 
 /* The rest of the host. These work without a policy too. */

@@ -7,6 +7,7 @@
 #include "cli/common/cli.h"
 #include "launch/builder/lookup.h"
 #include "launch/landlock/survey.h"
+#include "launch/mounts/visit.h"
 #include "lib/base/path.h"
 #include "lib/protocol/tag.h"
 
@@ -121,6 +122,8 @@ static void describe(char *out, size_t size, const struct answer *answer)
 		text_format(out, size, "no setting denies it");
 	else if (ruling->setting == SET_FS_NOEXEC)
 		text_format(out, size, "%s lets nothing run from there", name);
+	else if (!ruling->allowed && (ruling->setting == SET_ROOT || ruling->setting == SET_BINDS))
+		text_format(out, size, "%s shows it read-only", name);
 	else if (answer->decider == BY_HIDING)
 		text_format(out, size, "hidden by a folder of the sandbox's own, from %s", name);
 	else if (ruling->own)
@@ -210,10 +213,15 @@ int explain_path(const struct spec *spec, bool confined, const char *path, json_
 		 struct error *err)
 {
 	struct question q = { .spec = spec };
+	AUTO_VISIT struct visit visit = VISIT_INIT;
 	struct survey *survey = NULL;
 	int result;
 
+	/* From inside its own sandbox, the account sees those mounts already. */
 	if (make_absolute(&q, path, err) < 0 ||
+	    (confined && visit_is_needed(spec) &&
+	     !(getuid() == spec->account.uid && tag_get(0, &(struct tag){ 0 })) &&
+	     visit_begin(&visit, spec, err) < 0) ||
 	    (confined && !(survey = survey_open(spec, NULL, err))))
 		return -1;
 	result = answer_all(&q, survey, err);

@@ -123,7 +123,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 		memcpy(path, culprit, sizeof(path));
 	if (blamer->survey)
 		ruling = survey_ask(blamer->survey, access->path, right);
-	by_mode = mode_refuses(path, mode_needed(access), culprit, &status);
+	by_mode = ruling.setting != SET_FS_NOEXEC &&
+		  mode_refuses(path, mode_needed(access), culprit, &status);
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
 	blame->probe = access_is_probe(access);
 	blame->ours = true;

@@ -64,6 +64,8 @@ enum setting_id {
 	SET_MAX_IO_READ,
 	SET_MAX_IO_WRITE,
 	SET_FS_NOEXEC,
+	SET_ROOT,
+	SET_BINDS,
 	SET_COUNT
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/destination.h"
+#include "lib/spec/bind.h"
 
 #define MAX_SIZE (GIB * GIB)
 #define MAX_SECONDS ((int64_t)100 * 365 * 86400)
@@ -94,6 +95,11 @@ static const struct setting_info table[SET_COUNT] = {
 			    .help = "close PATH, even beneath an allowed one" },
 	[SET_FS_NOEXEC] = { "fs_noexec", BOOLEAN(false), .needs = NEEDS(MOUNT_NS) | NEEDS(LANDLOCK),
 			    .help = "run nothing that the sandbox can write" },
+	[SET_ROOT] = { "root", TYPE_PATH, .needs = NEEDS(MOUNT_NS) | NEEDS(OVERLAY),
+		       .help = "folder, squashfs or erofs file to see as /" },
+	[SET_BINDS] = { "binds", TYPE_WORDS, .argument = "FROM:TO[:rw]", .traits = EXPANDED,
+			.needs = NEEDS(MOUNT_NS), .check = bind_check,
+			.help = "show a path of the host in another place" },
 	[SET_GPU_DEVICES] = { "gpu_devices", NUMBERS(254), .traits = ALLOW_LIST,
 			      .needs = NEEDS(LANDLOCK),
 			      .help = "all, none, or the N of each /dev/nvidiaN" },

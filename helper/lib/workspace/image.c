@@ -108,15 +108,20 @@ static int open_device(int number, int flags, struct short_text *path)
  * The device detaches by itself when the last mount has gone. A class that logs in at once would
  * all be offered the same free one, hence the lock. EBUSY: some other program was faster.
  */
-static int attach_device(int image, struct short_text *path)
+static int lock_control(void)
+{
+	AUTO_CLOSE int control = open(LOOP_CONTROL, O_RDWR | O_CLOEXEC);
+
+	return control < 0 || flock(control, LOCK_EX) < 0 ? -1 : take_fd(&control);
+}
+
+static int attach_device(int control, int image, const char *label, struct short_text *path)
 {
 	struct loop_config config = { .fd = image, .info.lo_flags = LO_FLAGS_AUTOCLEAR };
-	AUTO_CLOSE int control = open(LOOP_CONTROL, O_RDWR | O_CLOEXEC), device = -1;
-	int number;
+	int number = control < 0 ? -1 : ioctl(control, LOOP_CTL_GET_FREE);
+	AUTO_CLOSE int device = -1;
 
-	if (control < 0 || flock(control, LOCK_EX) < 0)
-		return -1;
-	number = ioctl(control, LOOP_CTL_GET_FREE);
+	text_format((char *)config.info.lo_file_name, LO_NAME_SIZE, "%s", label);
 	device = number < 0 ? -1 : open_device(number, O_RDWR, path);
 	if (device < 0 || ioctl(device, LOOP_CONFIGURE, &config) < 0)
 		return -1;
@@ -125,19 +130,21 @@ static int attach_device(int image, struct short_text *path)
 	return take_fd(&device);
 }
 
-static int open_if_backed_by(int number, const struct stat *file, struct short_text *path)
+static int open_if_backed_by(int number, const struct stat *file, const char *label,
+			     struct short_text *path)
 {
 	AUTO_CLOSE int device = open_device(number, O_RDONLY, path);
 	struct loop_info64 info;
 
-	if (device < 0 || ioctl(device, LOOP_GET_STATUS64, &info) < 0)
+	if (device < 0 || ioctl(device, LOOP_GET_STATUS64, &info) < 0 ||
+	    strncmp((const char *)info.lo_file_name, label, strlen(label)) != 0)
 		return -1;
 	return info.lo_inode == file->st_ino && info.lo_device == file->st_dev ? take_fd(&device)
 									       : -1;
 }
 
 /* Two devices on one image would be two file systems that overwrite each other. */
-static int find_device(int image, struct short_text *path)
+static int find_device(int image, const char *label, struct short_text *path)
 {
 	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
 	struct dirent *entry;
@@ -147,28 +154,51 @@ static int find_device(int image, struct short_text *path)
 	if (!dev || fstat(image, &file) < 0)
 		return -1;
 	if (fgetxattr(image, DEVICE_HINT, &number, sizeof(number)) == sizeof(number))
-		device = open_if_backed_by(number, &file, path);
+		device = open_if_backed_by(number, &file, label, path);
 	while (device < 0 && (entry = path_next(dev)))
 		if (entry->d_type == DT_BLK && strncmp(entry->d_name, "loop", 4) == 0)
 			device = open_if_backed_by((int)strtol(entry->d_name + 4, NULL, 10), &file,
-						   path);
+						   label, path);
 	errno = EBUSY;
 	return device;
 }
 
 static int open_or_attach(int folder, const char *name, struct short_text *path)
 {
-	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC), own = -1;
+	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC), own = -1, control = -1;
 
 	if (image < 0)
 		return -1;
 	if (!take(image))
-		return find_device(image, path);
+		return find_device(image, "", path);
 	fd_close(&image);
 	/* A mount with a file open for writing cannot be made read-only, so it gets its own. */
 	own = mount_clone(folder, "");
 	image = own < 0 ? -1 : openat(own, name, O_RDWR | O_CLOEXEC);
-	return image < 0 || !take(image) ? -1 : attach_device(image, path);
+	if (image < 0 || !take(image))
+		return -1;
+	control = lock_control();
+	return attach_device(control, image, "", path);
+}
+
+int image_share(int image, struct short_text *path)
+{
+	int64_t deadline = clock_now() + LOOP_TIMEOUT;
+	AUTO_CLOSE int control = lock_control();
+	char label[LO_NAME_SIZE];
+	struct stat file;
+	int device;
+
+	if (control < 0 || fstat(image, &file) < 0)
+		return -1;
+	/* A file that was written over must not be served from the old one's cache. */
+	text_format(label, sizeof(label), "sandlock %jd %jd.%09ld", (intmax_t)file.st_size,
+		    (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+	device = find_device(image, label, path);
+	while (device < 0 && (device = attach_device(control, image, label, path)) < 0 &&
+	       (errno == EBUSY || errno == ENXIO) && clock_now() < deadline)
+		usleep(PAUSE_MICROSECONDS);
+	return device;
 }
 
 static int try_mount(int folder, const char *name)

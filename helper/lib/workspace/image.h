@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #define IMAGE_BLOCK 4096
 
@@ -38,3 +39,9 @@ bool image_is_fitted(int mount);
 
 /* The free blocks now, or -1. An image that is not in use is not mounted for this. */
 int64_t image_free_blocks(int folder, const char *name, struct error *err);
+
+/*
+ * Opens the loop device that shows a file which is open for reading only, and which all who ask for
+ * that file share. -1 with errno set on failure.
+ */
+int image_share(int image, struct short_text *path);
