@@ -13,6 +13,7 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
 	       spec_number(spec, SET_NETWORK) == NETWORK_NONE || net_needs_relay(spec) ||
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
+	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
 	       render_nodes_want_mounts(b);
 }
@@ -37,8 +38,13 @@ int walls_raise(struct builder *b, const char *cwd)
 		return -1;
 	if (account_tools_cover(b) < 0)
 		return -1;
-	/* The workdir may lie in the host's /tmp, and a denied path in either. */
-	if (workdir_mount(b) < 0 || tmp_make_private(b) < 0 || denied_close(b) < 0)
+	/* From the last of these on, paths are those of the root image, if there is one. */
+	if (workdir_mount(b) < 0 || binds_collect(b) < 0 || root_enter(b) < 0)
+		return -1;
+	/* The workdir may lie in the host's /tmp, a bind in the private one, and a denied path
+	 * anywhere. */
+	if (tmp_make_private(b) < 0 || binds_attach(b) < 0 || root_check_shell(b) < 0 ||
+	    denied_close(b, b->binds.count == 0) < 0)
 		return -1;
 	shared_save(&b->walls->shared, &b->state);
 

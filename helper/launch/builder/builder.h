@@ -29,8 +29,10 @@ struct builder {
 	bool has_workdir, has_private_tmp;
 	/* All of them for a survey or a tree; otherwise those that need a mount. */
 	struct grants grants;
-	struct cause cause; /* of the rules that are being made */
-	bool surveying;	    /* nothing is built, and the mounts are taken as made */
+	struct grants binds; /* each has its place inside, and a mount to put there */
+	char *shell;	     /* of a login under `root` */
+	struct cause cause;  /* of the rules that are being made */
+	bool surveying;	     /* nothing is built, and the mounts are taken as made */
 
 	int abi; /* of Landlock */
 	struct landlock_handled handled;
@@ -52,6 +54,11 @@ static inline bool builder_has_allow_list(const struct builder *b)
 static inline bool builder_has_mounts(const struct builder *b)
 {
 	return b->surveying || b->ticket->fds[TICKET_MOUNT_NS] >= 0;
+}
+
+static inline bool builder_has_root(const struct builder *b)
+{
+	return builder_has_mounts(b) && spec_value(b->spec, SET_ROOT)->text;
 }
 
 /* Whether everything outside the allow-list is to be made read-only, or left out altogether. */

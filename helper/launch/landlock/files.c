@@ -3,6 +3,7 @@
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 #include "lib/history/store.h"
+#include "lib/spec/bind.h"
 
 static bool records_all(const struct builder *b)
 {
@@ -87,6 +88,21 @@ static int allow_own(struct builder *b)
 	return b->has_workdir ? files_allow_if_present(b, workdir, FS_EVERYTHING) : 0;
 }
 
+static int allow_binds(struct builder *b)
+{
+	const struct setting_value *list = spec_value(b->spec, SET_BINDS);
+	struct bind bind;
+
+	for (size_t i = 0; builder_has_mounts(b) && i < list->count; i++) {
+		b->cause = (struct cause){ SET_BINDS, i };
+		if (bind_parse(&bind, list->strings[i], b->err) < 0 ||
+		    files_allow_if_present(b, bind.target,
+					   bind.writable ? FS_EVERYTHING : FS_READ) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 /* For `sandlock history`. Each account's folder has an ACL that says who may read it. */
 static int allow_history(struct builder *b)
 {
@@ -110,7 +126,8 @@ int files_allow(struct builder *b)
 		return b->surveying ? allow_own(b) : 0;
 	}
 	if (allow_listed(b, SET_FS_READABLE, FS_READ) < 0 ||
-	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0)
+	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0 ||
+	    allow_binds(b) < 0)
 		return -1;
 	b->cause.setting = SET_FS_BASE;
 	if ((base && files_allow_base(b) < 0) || (base == FS_BASE_FULL && files_allow_full(b) < 0))

@@ -1,11 +1,14 @@
 /* What the file walls of a specification allow. */
 #include "launch/landlock/survey.h"
 
+#include <sys/statvfs.h>
+
 #include "launch/builder/lookup.h"
 #include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
+#include "lib/spec/bind.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
@@ -226,10 +229,61 @@ static bool lies_in(const char *real, const char *named)
 	return path_within(real, top) && strrchr(top, '/') != top;
 }
 
+/* The caller is where root and binds are mounted. A missing file goes by its folder. */
+static bool find_mount(const char *real, struct statvfs *mount)
+{
+	char path[PATH_MAX];
+
+	text_format(path, sizeof(path), "%s", real);
+	while (path[0] && statvfs(path, mount) < 0)
+		*strrchr(path, '/') = '\0';
+	return path[0] || statvfs("/", mount) == 0;
+}
+
+/* Whether a bind holds the path. *writable is that of the deepest. */
+static bool find_bind(const struct builder *b, const char *real, bool *writable)
+{
+	const struct setting_value *list = spec_value(b->spec, SET_BINDS);
+	size_t depth = 0;
+	char target[PATH_MAX];
+	struct error ignored;
+	struct bind bind;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (bind_parse(&bind, list->strings[i], &ignored) < 0)
+			continue;
+		lookup_anyhow(bind.target, target);
+		if (!path_within(real, target) || strlen(target) < depth)
+			continue;
+		depth = strlen(target);
+		*writable = bind.writable;
+	}
+	return depth > 0;
+}
+
+/* What makes the path read-only whatever the lists say; SET_COUNT if nothing does. */
+static struct cause find_read_only(const struct builder *b, const char *real)
+{
+	struct statvfs mount, root;
+	bool writable = false;
+
+	if (find_bind(b, real, &writable))
+		return (struct cause){ writable ? SET_COUNT : SET_BINDS, SIZE_MAX };
+	if (builder_has_root(b) && find_mount(real, &mount) && statvfs("/usr", &root) == 0 &&
+	    mount.f_flag & ST_RDONLY && mount.f_fsid == root.f_fsid)
+		return (struct cause){ SET_ROOT, 0 };
+	return (struct cause){ SET_COUNT, 0 };
+}
+
 static bool is_noexec(const struct builder *b, const char *real)
 {
+	struct statvfs mount;
+	bool writable;
+
 	if (!spec_number(b->spec, SET_FS_NOEXEC))
 		return false;
+	if (builder_has_root(b) || find_bind(b, real, &writable))
+		return find_mount(real, &mount) && mount.f_flag & ST_NOEXEC;
 	if (builder_limits_writing(b))
 		return grants_rights_at(&b->grants, real) & FS_WRITE_FILE;
 	return !software_folder_of(real) || lies_in(real, b->spec->account.home) ||
@@ -240,13 +294,17 @@ struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t
 {
 	const struct builder *b = &survey->builder;
 	struct ruling ruling;
+	struct cause cause;
 	char real[PATH_MAX];
 
 	/* A link that is not there is judged as a file in its place would be. */
 	(void)lookup_filtered(path, real, link_is_there, survey);
 	ruling = ask_grants(survey, real, rights);
-	if (ruling.allowed && rights & FS_EXECUTE && spec_number(b->spec, SET_ENFORCE) &&
-	    is_noexec(b, real))
+	if (!spec_number(b->spec, SET_ENFORCE) || ruling.setting == SET_FS_DENIED)
+		return ruling;
+	if (rights & FS_WRITE && (cause = find_read_only(b, real)).setting != SET_COUNT)
+		return rule(b, false, cause);
+	if (ruling.allowed && rights & FS_EXECUTE && is_noexec(b, real))
 		return rule(b, false, (struct cause){ SET_FS_NOEXEC, 0 });
 	return ruling;
 }

@@ -8,7 +8,8 @@ int account_tools_cover(struct builder *b)
 {
 	const struct setting_value *tools = spec_value(b->spec, SET_ACCOUNT_TOOLS);
 
-	if (!spec_has_broker(b->spec))
+	/* A root image gets them from root_programs.c. */
+	if (!spec_has_broker(b->spec) || builder_has_root(b))
 		return 0;
 	if (!builder_has_mounts(b))
 		return builder_cannot(b, SET_ACCOUNT_TOOLS, b->no_mounts);

@@ -124,7 +124,7 @@ static int cover(struct builder *b, const char *path, int target)
 }
 
 /* In three rounds: a pin hides what was opened before it, and a cover hides links to others. */
-static int close_all(struct builder *b, const struct setting_value *list, int *targets)
+static int close_all(struct builder *b, const struct setting_value *list, bool warn, int *targets)
 {
 	for (size_t i = 0; i < list->count; i++) {
 		AUTO_CLOSE int pinned = -1;
@@ -133,7 +133,7 @@ static int close_all(struct builder *b, const struct setting_value *list, int *t
 			return -1;
 	}
 	for (size_t i = 0; i < list->count; i++)
-		if (locate(b, list->strings[i], true, &targets[i]) < 0)
+		if (locate(b, list->strings[i], warn, &targets[i]) < 0)
 			return -1;
 	for (size_t i = 0; i < list->count; i++)
 		if (targets[i] >= 0 && cover(b, list->strings[i], targets[i]) < 0)
@@ -141,7 +141,7 @@ static int close_all(struct builder *b, const struct setting_value *list, int *t
 	return 0;
 }
 
-int denied_close(struct builder *b)
+int denied_close(struct builder *b, bool warn)
 {
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
 	AUTO_FREE int *targets = NULL;
@@ -156,7 +156,7 @@ int denied_close(struct builder *b)
 		return fail_errno(b->err, "fs_denied: cannot keep track of the paths");
 	for (size_t i = 0; i < list->count; i++)
 		targets[i] = -1;
-	result = close_all(b, list, targets);
+	result = close_all(b, list, warn, targets);
 	for (size_t i = 0; i < list->count; i++)
 		fd_close(&targets[i]);
 	return result;

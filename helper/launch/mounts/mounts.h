@@ -26,7 +26,12 @@ MUST_CHECK int terminals_plan(struct builder *b);
 MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);
-MUST_CHECK int denied_close(struct builder *b);
+MUST_CHECK int denied_close(struct builder *b, bool warn);
+/* The first is called among the host's mounts, and the second among the sandbox's. */
+MUST_CHECK int binds_collect(struct builder *b);
+MUST_CHECK int binds_attach(struct builder *b);
+MUST_CHECK int root_enter(struct builder *b);
+MUST_CHECK int root_check_shell(struct builder *b);
 
 /* These follow the grants, and so come after the file rules. */
 bool render_nodes_want_mounts(const struct builder *b);

@@ -113,5 +113,6 @@ int noexec_apply(struct builder *b)
 		return -1;
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return fail_errno(b->err, "fs_noexec: cannot keep later mounts out");
-	return builder_limits_writing(b) ? 0 : leave_only_software(b);
+	/* A root image is read-only, and each mount that was put into it has been marked. */
+	return builder_limits_writing(b) || builder_has_root(b) ? 0 : leave_only_software(b);
 }

@@ -194,7 +194,7 @@ static int replace(struct builder *b, const char *path, const char *in_store)
 
 	if (place < 0 && errno == ENOENT)
 		return 0;
-	if (place < 0 || (mount = store_clone(b, in_store)) < 0)
+	if (place < 0 || (mount = store_clone(b, in_store)) < 0 || noexec_mark(b, mount) < 0)
 		return fail_errno(b->err, "private_tmp: cannot prepare %s", path);
 	if (builder_as_user(b) < 0)
 		return -1;

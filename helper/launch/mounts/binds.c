@@ -1,0 +1,163 @@
+/* binds: paths of the host, shown in other places. Both ends are looked up as the account. */
+#include "launch/builder/lookup.h"
+#include "launch/mounts/mounts.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+#include "lib/spec/bind.h"
+
+static bool overlaps(const char *real, const char *named)
+{
+	char other[PATH_MAX];
+
+	if (!named)
+		return false;
+	lookup_anyhow(named, other);
+	return path_within(real, other) || path_within(other, real);
+}
+
+/* Whether the sandbox may have another way to write beneath a path of the host. */
+static bool may_be_written(const struct builder *b, const char *real)
+{
+	static const char *const open[] = { "/tmp", "/var/tmp", "/dev", "/run" };
+	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
+	const struct setting_value *binds = spec_value(b->spec, SET_BINDS);
+	bool found = (!builder_has_root(b) && !builder_remounts(b)) ||
+		     overlaps(real, b->spec->account.home) ||
+		     overlaps(real, spec_value(b->spec, SET_WORKDIR)->text);
+	struct error ignored;
+	struct bind bind;
+
+	for (size_t i = 0; i < ARRAY_SIZE(open); i++)
+		found = found || overlaps(real, open[i]);
+	for (size_t i = 0; i < writable->count; i++)
+		found = found || overlaps(real, writable->strings[i]);
+	for (size_t i = 0; i < binds->count; i++)
+		found = found || (bind_parse(&bind, binds->strings[i], &ignored) == 0 &&
+				  bind.writable && overlaps(real, bind.source));
+	return found;
+}
+
+/* Under fs_noexec, what is written by one path must not run by the other. */
+static int keep_from_running(const struct builder *b, const struct bind *bind, int source,
+			     int mount)
+{
+	AUTO_CLOSE int cover = -1;
+	char real[PATH_MAX];
+
+	if (path_canonical(source, real) < 0 ||
+	    (may_be_written(b, real) && noexec_mark(b, mount) < 0))
+		return -1;
+	if (!bind->writable || builder_has_root(b))
+		return 0;
+	cover = mount_clone(source, "");
+	return cover < 0 || noexec_mark(b, cover) < 0 ? -1 : mount_attach(cover, source, "");
+}
+
+static int collect(struct builder *b, size_t index)
+{
+	const char *text = spec_value(b->spec, SET_BINDS)->strings[index];
+	AUTO_CLOSE int source = -1;
+	struct grant *entry;
+	struct stat status;
+	struct bind bind;
+
+	if (bind_parse(&bind, text, b->err) < 0)
+		return -1;
+	source = lookup_path(b->spec, bind.source);
+	if (source < 0 || fstat(source, &status) < 0)
+		return fail(b->err, "binds: the account cannot reach %s: %s", bind.source,
+			    lookup_strerror(errno));
+	entry = grants_add_path(&b->binds, bind.target, bind.writable ? FS_EVERYTHING : FS_READ,
+				(struct cause){ SET_BINDS, index });
+	if (!entry || (entry->mount = mount_clone(source, "")) < 0 ||
+	    mount_restrict(entry->mount, "",
+			   MOUNT_INERT | (bind.writable ? 0 : MOUNT_ATTR_RDONLY)) < 0 ||
+	    (spec_number(b->spec, SET_FS_NOEXEC) &&
+	     keep_from_running(b, &bind, source, entry->mount) < 0))
+		return fail_errno(b->err, "binds: cannot prepare %s", bind.source);
+	entry->folder = S_ISDIR(status.st_mode);
+	entry->writable = bind.writable;
+	return 0;
+}
+
+int binds_collect(struct builder *b)
+{
+	size_t count = spec_value(b->spec, SET_BINDS)->count;
+
+	if (count == 0)
+		return 0;
+	if (!builder_has_mounts(b))
+		return builder_cannot(b, SET_BINDS, b->no_mounts);
+	/* So that what is denied on the host is closed in the copies too. */
+	if (denied_close(b, false) < 0 || builder_as_user(b) < 0)
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (collect(b, i) < 0)
+			return -1;
+	grants_sort(&b->binds);
+	return builder_as_self(b);
+}
+
+/* A missing place is made, if the account itself could make it. A survey leaves nothing behind. */
+static int open_place(const struct builder *b, const struct grant *bind)
+{
+	AUTO_CLOSE int top = -1;
+	int place = lookup_path(b->spec, bind->path);
+
+	if (place >= 0 || errno != ENOENT || b->surveying)
+		return place;
+	top = open("/", O_PATH | O_CLOEXEC);
+	return top < 0 ? -1
+		       : mount_point_make(top, bind->path, 0755,
+					  bind->folder ? S_IFDIR | 0755 : S_IFREG | 0644);
+}
+
+static bool could_make(const char *path)
+{
+	char folder[PATH_MAX];
+
+	text_format(folder, sizeof(folder), "%s", path);
+	do
+		*strrchr(folder, '/') = '\0';
+	while (folder[0] && !rights_allow(AT_FDCWD, folder, F_OK));
+	return rights_allow(AT_FDCWD, folder[0] ? folder : "/", W_OK | X_OK);
+}
+
+/* A survey has neither the workspace nor a home that pam_mkhomedir is yet to make. */
+static bool would_have_place(const struct builder *b, const char *path)
+{
+	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
+
+	return (workdir && path_within(path, workdir)) ||
+	       path_within(path, b->spec->account.home) || could_make(path);
+}
+
+static int attach(struct builder *b, const struct grant *bind)
+{
+	AUTO_CLOSE int place = open_place(b, bind);
+	struct stat status;
+
+	if (place < 0 && errno == ENOENT && b->surveying && would_have_place(b, bind->path))
+		return 0;
+	if (place < 0 || fstat(place, &status) < 0)
+		return fail(b->err, "binds: there is no %s to mount on; create it (%s)", bind->path,
+			    lookup_strerror(errno));
+	if (S_ISDIR(status.st_mode) != bind->folder)
+		return fail(b->err, "binds: %s is %s folder, unlike what is to be put there",
+			    bind->path, bind->folder ? "no" : "a");
+	if (mount_attach(bind->mount, place, "") < 0)
+		return fail_errno(b->err, "binds: cannot mount %s", bind->path);
+	return 0;
+}
+
+int binds_attach(struct builder *b)
+{
+	if (b->binds.count == 0)
+		return 0;
+	if (builder_as_user(b) < 0)
+		return -1;
+	for (size_t i = 0; i < b->binds.count; i++)
+		if (attach(b, &b->binds.items[i]) < 0)
+			return -1;
+	return builder_as_self(b);
+}
