@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -59,6 +60,21 @@ static bool is_small_for_good(int fd)
 	       status.st_size <= BROKER_MAX_CRONTAB;
 }
 
+/* Under fs_noexec the caller can make no memfd, and sends a pipe that holds the whole table. */
+static int seal_if_pipe(int fd)
+{
+	AUTO_CLOSE int copy = -1;
+
+	if (fcntl(fd, F_GETPIPE_SZ) < 0)
+		return 0;
+	copy = memfd_create("crontab", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (copy < 0 ||
+	    splice(fd, NULL, copy, &(off_t){ 0 }, BROKER_MAX_CRONTAB + 1, SPLICE_F_NONBLOCK) < 0 ||
+	    fcntl(copy, F_ADD_SEALS, BROKER_SEALS) < 0)
+		return -1;
+	return dup3(copy, fd, O_CLOEXEC);
+}
+
 /* A program that changed no id would be the user's to trace, and so a way out of the walls. */
 static bool changes_id(const char *path)
 {
@@ -96,6 +112,8 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	if (!changes_id(path))
 		return fail(err, "%s is not root's, or is neither setuid nor setgid; reinstall it",
 			    path);
+	if (request->type == BROKER_CRONTAB_INSTALL && seal_if_pipe(fds[BROKER_STDIN]) < 0)
+		return fail_errno(err, "cannot copy the crontab");
 	if (request->type == BROKER_CRONTAB_INSTALL && !is_small_for_good(fds[BROKER_STDIN]))
 		return fail(err, "a crontab may hold at most %s",
 			    text_size(BROKER_MAX_CRONTAB).text);

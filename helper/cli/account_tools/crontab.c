@@ -24,11 +24,25 @@ static int run(enum broker_request type, int in, int out, struct error *err)
 	return reply < 0 ? -1 : request_finish(reply, err);
 }
 
+static int copy_to_pipe(const char *text, size_t size)
+{
+	AUTO_CLOSE int reader = -1, writer = -1;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return -1;
+	reader = ends[0];
+	writer = ends[1];
+	if (fcntl(writer, F_SETPIPE_SZ, (int)size + 1) < 0 || fd_write_all(writer, text, size) < 0)
+		return -1;
+	return take_fd(&reader);
+}
+
 static int run_without_input(enum broker_request type, int out, struct error *err)
 {
-	AUTO_CLOSE int nothing = memfd_create("nothing", MFD_CLOEXEC);
+	AUTO_CLOSE int nothing = copy_to_pipe("", 0);
 
-	return nothing < 0 ? fail_errno(err, "cannot make a memfd") : run(type, nothing, out, err);
+	return nothing < 0 ? fail_errno(err, "cannot make a pipe") : run(type, nothing, out, err);
 }
 
 /* `path` is NULL for standard input. */
@@ -46,12 +60,24 @@ static int read_table(struct table *table, const char *path, struct error *err)
 	return 0;
 }
 
-static int install(const struct table *table, struct error *err)
+static int copy_table(const struct table *table)
 {
 	AUTO_CLOSE int copy = memfd_create("crontab", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
+	/* As under fs_noexec. */
+	if (copy < 0 && errno == ENOSYS)
+		return copy_to_pipe(table->text, table->size);
 	if (copy < 0 || fd_write_all(copy, table->text, table->size) < 0 ||
 	    lseek(copy, 0, SEEK_SET) < 0 || fcntl(copy, F_ADD_SEALS, BROKER_SEALS) < 0)
+		return -1;
+	return take_fd(&copy);
+}
+
+static int install(const struct table *table, struct error *err)
+{
+	AUTO_CLOSE int copy = copy_table(table);
+
+	if (copy < 0)
 		return fail_errno(err, "cannot copy the crontab");
 	return run(BROKER_CRONTAB_INSTALL, copy, STDOUT_FILENO, err);
 }
