@@ -20,6 +20,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/protocol/broker.h"
 #include "lib/protocol/wire.h"
@@ -85,6 +86,14 @@ static bool changes_id(const char *path)
 	       (file.st_mode & S_ISUID || (file.st_mode & S_ISGID && file.st_gid != getegid()));
 }
 
+/* The sender shares the offset, and by winding it back could feed the spool without end. */
+static int reopen_input(void)
+{
+	AUTO_CLOSE int own = open(path_of_fd(STDIN_FILENO).text, O_RDONLY | O_CLOEXEC);
+
+	return own < 0 ? -1 : dup2(own, STDIN_FILENO);
+}
+
 static _Noreturn void become(const struct request *request, const char *path, const int *fds)
 {
 	const char *const argv[] = { request->tool, request->argument, NULL };
@@ -96,7 +105,8 @@ static _Noreturn void become(const struct request *request, const char *path, co
 			_exit(EXIT_CANNOT_RUN);
 	/* A change of the real uid alone does not open this process to tracing, nor does the exec.
 	 */
-	if (fd_close_others(NULL, 0) == 0 && setresuid(user, user, user) == 0)
+	if ((request->type != BROKER_CRONTAB_INSTALL || reopen_input() >= 0) &&
+	    fd_close_others(NULL, 0) == 0 && setresuid(user, user, user) == 0)
 		execve(path, (char *const *)argv, (char *const *)environment);
 	log_stderr("cannot run %s: %s", path, strerror(errno));
 	_exit(EXIT_CANNOT_RUN);

@@ -131,6 +131,13 @@ def test_only_the_listed_tools_are_served(policy):
     assert "at most" in request(INSTALL, 200_000, SEALED).out
 
 
+def test_crontab_does_not_share_the_senders_offset():
+    """One who could move the offset could feed the spool without end."""
+    client = CLIENT + "assert os.lseek(table, 0, os.SEEK_CUR) == 0"
+    ssh("student1", shlex.join(["python3", "-c", client, *map(str, (INSTALL, 3, SEALED))])).ok()
+    assert run("crontab -l -u student1").out == "#\n" * 3
+
+
 def test_a_login_without_the_setting_has_no_broker_and_cannot_use_anothers(policy):
     job = start(ssh_argv("student1", "echo; cat"))
     job.read_line()
