@@ -287,3 +287,10 @@ def test_the_mail_recipe(policy, files):
     visit("student2")
     visit(line=KILLED)
     assert re.fullmatch(r"-s .* student1 eat was killed by max_memory.*", job.read_line())
+
+
+def test_the_login_that_starts_the_expiry_keeps_its_own_new_folder(policy):
+    for days, user in enumerate(("student1", "student2", "student3"), 7):
+        keep(policy, f"{days}d", **CLASS)
+        visit(user).ok()
+        assert names(user) == ["open", "close", "exit"]

@@ -81,13 +81,23 @@ static void complain(const char *state_dir, const char *account)
 		   errno == EPERM ? "only root may be able to write there" : strerror(errno));
 }
 
+/* An empty folder would expire before its supervisor has it. The lock lasts until the helper exits.
+ */
+static int hold_account(int store, const char *name)
+{
+	int told = history_open_file(store, name, HISTORY_TOLD, O_RDONLY);
+
+	return told < 0 ? -1 : fcntl(told, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+}
+
 void history_admit(const struct spec *spec)
 {
 	const struct account *account = &spec->account;
 	AUTO_CLOSE int store = open_store(spec->state_dir, spec->history);
 
 	if (spec->history > 0 && history_valid_name(account->name) &&
-	    (store < 0 || make_account(store, account->name, account->uid, spec) < 0))
+	    (store < 0 || make_account(store, account->name, account->uid, spec) < 0 ||
+	     hold_account(store, account->name) < 0))
 		complain(spec->state_dir, account->name);
 	if (store >= 0)
 		keep_house(store, spec->history);
