@@ -234,3 +234,29 @@ def test_an_ordinary_user_imports_and_commits_their_own():
         "sandlock workspace job --commit && cat a b"
     )
     assert ssh("staff1", line).ok().split()[-3:] == ["1", "2", "2"]
+
+
+def test_a_file_with_many_names_is_hashed_once(plain):
+    changed("truncate -s 2M f && echo x >> f && for i in {1..600}; do link f f$i; done; echo o > g")
+    sandlock("workspace", "student1", "--export", "/srv/out", "--manifest", "/srv/list").ok()
+    files = json.loads(Path("/srv/list").read_text())["accounts"][0]["files"]
+    # Hashed for each name, its holes would pass the account's allowance.
+    linked, other = (hashlib.sha256(text).hexdigest() for text in (bytes(2 << 20) + b"x\n", b"o\n"))
+    assert [file["sha256"] for file in files] == [linked] * 601 + [other]
+
+
+def test_root_imports_through_no_link(plain):
+    run("mkdir -m 700 /srv/private && echo secret > /srv/private/key").ok()
+    run("ln -s /srv/private /home/student1/handin", user="student1").ok()
+    result = sandlock("workspace", "student1", "--import", "/home/student1/handin")
+    assert result.status == 1 and "symbolic link" in result.err
+    assert work("cat key").status != 0
+    sandboxes_end()
+    sandlock("workspace", "student1", "--import", "/srv/private").ok()
+    assert work("cat key").ok() == "secret"
+
+
+def test_a_commit_keeps_files_readable_whatever_the_callers_umask(plain):
+    changed(f"umask 022; {CHANGES}")
+    run("umask 077; sandlock workspace student1 --commit").ok()
+    assert work("cat README a/b/n", "student2").out == "task\nmine\nn\n"

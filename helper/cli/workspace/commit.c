@@ -58,6 +58,7 @@ static int stage(struct commit *commit, const struct rights *user, struct error 
 	AUTO_CLOSE int staging = -1, new = -1, deleted = -1;
 	struct rights owner = { 0 };
 	struct stat folder;
+	mode_t mask;
 	int result;
 
 	if (fstat(commit->folder, &folder) < 0 ||
@@ -69,7 +70,10 @@ static int stage(struct commit *commit, const struct rights *user, struct error 
 	owner.gid = folder.st_gid;
 	commit->transfer = (struct transfer){ .top = new, .owner = geteuid() == 0 ? &owner : NULL };
 	commit->deleted = deleted;
+	/* The folder's other users must go on reading it, whatever the caller's umask is. */
+	mask = umask(022);
 	result = changes_walk(commit->workspace, &changes, err);
+	umask(mask);
 	transfer_free(&commit->transfer);
 	if (result == 0 && changes.problems)
 		return fail(err, "nothing of %s was committed", commit->workspace->account);

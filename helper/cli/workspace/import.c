@@ -11,9 +11,15 @@
 
 static int open_source(const struct workspace *ws, const char *from, struct error *err)
 {
-	AUTO_CLOSE int source = open(from, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* A link on the way could be a user's, and would have root hand them whatever they chose.
+	 */
+	AUTO_CLOSE int source = path_open(AT_FDCWD, from, O_PATH | O_DIRECTORY,
+					  geteuid() == 0 ? RESOLVE_NO_SYMLINKS : 0);
 	char real[PATH_MAX];
 
+	if (source < 0 && errno == ELOOP)
+		return fail(err, "%s leads through a symbolic link; name the folder's true path",
+			    from);
 	if (source < 0 || path_canonical(source, real) < 0)
 		return fail_errno(err, "cannot open the folder %s", from);
 	if (path_within(ws->path, real))

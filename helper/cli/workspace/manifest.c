@@ -2,6 +2,7 @@
 #include "cli/workspace/manifest.h"
 
 #include <fcntl.h>
+#include <search.h>
 #include <sha2.h>
 #include <string.h>
 
@@ -44,6 +45,7 @@ void manifest_add_account(struct manifest *manifest, const char *account)
 	json_object *entry = json_object_new_object();
 
 	manifest->holes_left = MAX_HOLES;
+	tdestroy(take_ptr(manifest->hashes), free);
 	json_object_object_add(entry, "user", cli_json_text(account));
 	json_object_object_add(entry, "files", manifest->files = json_object_new_array());
 	json_object_object_add(entry, "deleted", manifest->deleted = json_object_new_array());
@@ -71,6 +73,40 @@ static int hash_copy(struct manifest *manifest, int copy, const struct stat *sta
 	return SHA256File(path_of_fd(copy).text, hash) ? 0 : -1;
 }
 
+struct hashed {
+	ino_t copy;
+	char hash[SHA256_DIGEST_STRING_LENGTH];
+};
+
+static int compare_hashed(const void *one, const void *other)
+{
+	const struct hashed *a = one, *b = other;
+
+	return (a->copy > b->copy) - (a->copy < b->copy);
+}
+
+/* Another name costs a user nothing either. */
+static int hash_once(struct manifest *manifest, int copy, const struct stat *status,
+		     char hash[SHA256_DIGEST_STRING_LENGTH])
+{
+	struct hashed **known = tfind(&(struct hashed){ .copy = status->st_ino }, &manifest->hashes,
+				      compare_hashed);
+	struct hashed *file;
+
+	if (known) {
+		memcpy(hash, (*known)->hash, sizeof((*known)->hash));
+		return 0;
+	}
+	if (hash_copy(manifest, copy, status, hash) < 0 || !(file = malloc(sizeof(*file))))
+		return -1;
+	file->copy = status->st_ino;
+	memcpy(file->hash, hash, sizeof(file->hash));
+	if (tsearch(file, &manifest->hashes, compare_hashed))
+		return 0;
+	free(file);
+	return -1;
+}
+
 static int add_file(struct manifest *manifest, const struct change *change, int top)
 {
 	AUTO_CLOSE int copy =
@@ -79,7 +115,9 @@ static int add_file(struct manifest *manifest, const struct change *change, int 
 	json_object *entry;
 	struct stat status;
 
-	if (copy < 0 || fstat(copy, &status) < 0 || hash_copy(manifest, copy, &status, hash) < 0)
+	if (copy < 0 || fstat(copy, &status) < 0 ||
+	    (change->status.st_nlink > 1 ? hash_once : hash_copy)(manifest, copy, &status, hash) <
+		    0)
 		return -1;
 	if (!hash[0])
 		log_stderr("%.200s is copied, but has no hash: it is mostly holes", change->path);
@@ -125,6 +163,7 @@ int manifest_close(struct manifest *manifest, struct error *err)
 	json_object_object_add(whole, "absent", manifest->absent);
 	result = save(manifest, whole) < 0 ? fail_errno(err, "cannot write %s", manifest->path) : 0;
 	json_object_put(whole);
+	tdestroy(take_ptr(manifest->hashes), free);
 	fd_close(&manifest->folder);
 	return result;
 }

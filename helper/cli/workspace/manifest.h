@@ -11,6 +11,7 @@ struct manifest {
 	/* Of the latest account. */
 	json_object *files, *deleted;
 	int64_t holes_left;
+	void *hashes; /* a tree of those of files with several names */
 };
 
 /* Finds out, before anything is exported, whether the file can be written. */
