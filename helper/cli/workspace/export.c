@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 
+#include "cli/sandboxes/caller.h"
 #include "cli/workspace/own_folder.h"
 #include "cli/workspace/transfer.h"
 #include "lib/base/clock.h"
@@ -101,6 +102,9 @@ int64_t export_workspace(struct workspace *ws, const struct rights *user,
 		return -1;
 	if (changes.problems)
 		return fail(err, "the export for %s is incomplete", ws->account);
+	/* A manager's copy is a temporary one, and may never reach them. */
+	if (caller_is_delegated())
+		return exporter.transfer.count;
 	/* The mark lets `remove` delete the original. */
 	if (syncfs(to) < 0)
 		return fail_errno(err, "cannot save the export for %s", ws->account);

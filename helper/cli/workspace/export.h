@@ -18,6 +18,7 @@ int64_t export_now(void);
 int export_open_folder(const struct workspace *workspace, const char *path, const char *account,
 		       struct error *err);
 
-/* Returns the number of files. If none was left out, the workspace counts as exported. */
+/* Returns the number of files. If none was left out, and no manager asked, it counts as exported.
+ */
 int64_t export_workspace(struct workspace *workspace, const struct rights *user,
 			 const struct export *export, int to, struct error *err);

@@ -86,14 +86,15 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 		return -1;
 	/* Nothing says which folder it should have had: the rule of an exam may have expired. */
 	if (!workdir[0])
-		return search->choice->group
+		return search->choice->group && search->choice->on_absent
 			       ? search->choice->on_absent(&ws, spec, search->context, err)
 			       : 0;
 	exists = workspace_locate(&ws, policy_state_dir(search->policy), spec->account.name, run,
 				  workdir, err);
 	if (exists < 0)
 		return -1;
-	if (!exists && !search->choice->name) {
+	/* A manager may name any folder, and must not have root look into it. */
+	if (!exists && (!search->choice->name || caller_is_delegated())) {
 		if (search->choice->on_absent)
 			return search->choice->on_absent(&ws, spec, search->context, err);
 		log_stderr("%s has no workspace for %s, only for other folders", ws.account,
