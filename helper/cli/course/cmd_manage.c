@@ -51,13 +51,11 @@ static int export_to(const char *folder, const struct selection *selection, cons
 	return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* By the descriptor that we were given: reopening it would be with root's rights. */
-static int deliver(const char *path, struct error *err)
+/* Returns the archive, open. */
+static int pack(const char *path, struct error *err)
 {
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO_CLOSE int archive = -1;
-	char block[65536];
-	ssize_t size = -1;
+	int archive;
 
 	if (folder < 0)
 		return fail_errno(err, "cannot open %s", path);
@@ -70,10 +68,19 @@ static int deliver(const char *path, struct error *err)
 		     NULL, err) < 0)
 		return -1;
 	archive = openat(folder, ARCHIVE, O_RDONLY | O_CLOEXEC);
-	while (archive >= 0 && (size = read(archive, block, sizeof(block))) > 0)
+	return archive < 0 ? fail_errno(err, "cannot read %s/" ARCHIVE, path) : archive;
+}
+
+/* By the descriptor that we were given: reopening it would be with root's rights. */
+static int deliver(int archive, struct error *err)
+{
+	char block[65536];
+	ssize_t size;
+
+	while ((size = read(archive, block, sizeof(block))) > 0)
 		if (fd_write_all(STDOUT_FILENO, block, (size_t)size) < 0)
 			return fail_errno(err, "cannot write the archive");
-	return size < 0 ? fail_errno(err, "cannot read %s/" ARCHIVE, path) : 0;
+	return size < 0 ? fail_errno(err, "cannot read the archive") : 0;
 }
 
 static int check_manager(const struct cli *cli, struct error *err)
@@ -93,7 +100,8 @@ static int collect(struct cli *cli, int argc, char **argv)
 	char folder[] = TEMPORARY "/sandlock-collect.XXXXXX";
 	struct selection selection = { 0 };
 	const char *workdir = NULL;
-	AUTO_CLOSE int above = -1;
+	AUTO_CLOSE int above = -1, archive = -1;
+	sigset_t all, before;
 	struct error err;
 	int status;
 
@@ -108,14 +116,21 @@ static int collect(struct cli *cli, int argc, char **argv)
 	if (check_manager(cli, &err) < 0)
 		return cli_fail(&err);
 	above = open(TEMPORARY, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (above < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR || !mkdtemp(folder)) {
+	/* Signals wait until the copies are gone, which only root could delete. */
+	sigfillset(&all);
+	if (above < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
+	    sigprocmask(SIG_BLOCK, &all, &before) < 0 || !mkdtemp(folder)) {
 		log_stderr("cannot make a folder in " TEMPORARY ": %s", strerror(errno));
 		return EXIT_FAILURE;
 	}
 	status = export_to(folder, &selection, workdir);
-	if (deliver(folder, &err) < 0)
+	archive = pack(folder, &err);
+	if (archive < 0)
 		status = cli_fail(&err);
-	return tool_delete(above, folder + sizeof(TEMPORARY), &err) < 0 ? cli_fail(&err) : status;
+	if (tool_delete(above, folder + sizeof(TEMPORARY), &err) < 0)
+		status = cli_fail(&err);
+	(void)sigprocmask(SIG_SETMASK, &before, NULL);
+	return archive >= 0 && deliver(archive, &err) < 0 ? cli_fail(&err) : status;
 }
 
 static int find_manager(uid_t *uid, struct error *err)

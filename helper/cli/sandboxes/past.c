@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/table.h"
 #include "launch/history/access.h"
 #include "launch/history/admit.h"
@@ -112,7 +113,7 @@ void past_record(const char *event, const char *user, const char *pairs)
 	const struct passwd *account = store < 0 ? NULL : getpwnam(user);
 	char all[EVENT_LINE_SIZE];
 
-	text_format(all, sizeof(all), "by_uid=%u %s", getuid(), pairs);
+	text_format(all, sizeof(all), "by_uid=%u %s", caller_uid(), pairs);
 	if (store >= 0 &&
 	    history_record(store, user, account ? account->pw_uid : 0, event, all) < 0)
 		log_stderr("warning: cannot record this in the history of %s: %s", user,
