@@ -101,6 +101,8 @@ def test_the_guide_from_watching_to_rolling_back(package, files):
 
     early = hold("student2")
     assert "student2" in typed("sandlock top").ok()
+    assert "student2" in typed("sandlock report").ok()
+    assert "sshd" in typed("sandlock history").ok()
 
     typed("sandlock edit", file=DROP_IN, by=with_file, env=sed("s/enforce = false;//")).ok()
     typed("sandlock stop --group").ok()
@@ -137,6 +139,7 @@ def test_what_the_guide_tells_students(class_policy):
         "no wall denies it",
     ):
         assert cause in typed("sandlock explain $USER", file=file, by=as_student).out
+    assert "mode" in typed("sandlock why", file="/etc/shadow", by=as_student).err
 
 
 def test_the_guide_from_day_to_day(class_policy):
