@@ -95,6 +95,8 @@ def test_it_confines_only_once_enabled_and_never_administrators(installed, polic
     sandlock("check").ok()
 
     policy.write("broken")
+    assert is_confined("student1")
+    run("rm -r /var/lib/sandlock/.policy").ok()
     assert "the policy is wrong" in ssh("student1", "true").text
     assert not is_confined("staff1")
     su("daemon", "true", "-s", "/bin/sh").ok()
