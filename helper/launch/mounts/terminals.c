@@ -35,10 +35,10 @@ static int provide(struct builder *b)
 }
 
 /* Links are made in rising order, so an earlier login has left those up to some number. */
-static int add_links(int links, const char *folder, long first, long count)
+static int add_links(int links, bool fresh, const char *folder, long first, long count)
 {
 	char name[24], target[32];
-	long done = count;
+	long done = fresh ? 0 : count;
 
 	for (; done > 0; done--) {
 		text_format(name, sizeof(name), "%ld", first + done - 1);
@@ -60,17 +60,21 @@ static int fill_links(struct builder *b)
 	AUTO_CLOSEDIR DIR *host = opendir(PTS);
 	struct dirent *entry;
 	long highest = 0;
+	bool fresh;
 
 	if (links < 0 || !host)
 		return -1;
 	while ((entry = path_next(host)))
 		highest = MAX(highest, strtol(entry->d_name, NULL, 10));
-	if (errno || (mkdirat(links, "host", 0) < 0 && errno != EEXIST) ||
-	    (mkdirat(links, "own", 0) < 0 && errno != EEXIST) ||
-	    (symlinkat(OWN_TERMINALS_PTMX, links, "ptmx") < 0 && errno != EEXIST) ||
-	    add_links(links, "host", 0, MIN(highest + HOST_HEADROOM, OWN_TERMINALS_FIRST)) < 0)
+	if (errno)
 		return -1;
-	return add_links(links, "own", OWN_TERMINALS_FIRST,
+	fresh = mkdirat(links, "host", 0) == 0;
+	highest = MIN(highest + HOST_HEADROOM, OWN_TERMINALS_FIRST);
+	if ((!fresh && errno != EEXIST) || (mkdirat(links, "own", 0) < 0 && errno != EEXIST) ||
+	    (symlinkat(OWN_TERMINALS_PTMX, links, "ptmx") < 0 && errno != EEXIST) ||
+	    add_links(links, fresh, "host", 0, highest) < 0)
+		return -1;
+	return add_links(links, fresh, "own", OWN_TERMINALS_FIRST,
 			 spec_number(b->spec, SET_MAX_TERMINALS));
 }
 
