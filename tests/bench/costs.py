@@ -38,7 +38,7 @@ def hold(contender: Contender) -> Job:
     return host.hold_login(contender.user)
 
 
-def logins(rounds: int = 101) -> None:
+def logins(rounds: int = 91) -> None:
     held = [hold(JOINING), hold(CLASS_JOINING)]
     others = len(supervisors())
     samples = take_turns(LOGINS, lambda entrant: first_login(entrant, others), rounds)
@@ -78,7 +78,7 @@ def ssh(rounds: int = 15) -> None:
     compare("A whole first login by ssh", log_in, rounds)
 
 
-def spawn(rounds: int = 17) -> None:
+def spawn(rounds: int = 15) -> None:
     compare("500 spawns", lambda contender: contender.time_work(SPAWNS), rounds)
 
 
@@ -87,7 +87,7 @@ def grep(rounds: int = 35) -> None:
     compare("`grep -r` over /usr/include", lambda who: who.time_work(line), rounds, True)
 
 
-def build(rounds: int = 9) -> None:
+def build(rounds: int = 7) -> None:
     project = "/home/student1/project"
     run(f"mkdir {project}; cp -r /src/{{Makefile,helper}} {project}").ok()
     run(f"chown -R student1 {project}").ok()
