@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
@@ -25,6 +26,8 @@
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
+/* More than the deepest handler takes, and less than the gap beneath a stack. */
+#define DEEPEST_STACK ((size_t)(256 * KIB))
 
 static void signals_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
@@ -119,16 +122,31 @@ static int await_event(const struct sandbox *sandbox, struct epoll_event *event,
 	return ready <= 0 ? ready : epoll_wait(sandbox->epoll, event, 1, 0);
 }
 
+/* Requests are read into large frames, whose pages would stay for as long as the sandbox. */
+static void release_stack(void)
+{
+	size_t page = (size_t)getpagesize();
+	char *here = __builtin_frame_address(0);
+	char *end = here - (uintptr_t)here % page - page;
+
+	/* It fails for the part that was never reached, and does the rest. */
+	(void)madvise(end - DEEPEST_STACK, DEEPEST_STACK, MADV_DONTNEED);
+}
+
 int loop_run(struct sandbox *sandbox)
 {
+	int count = -1;
+
 	for (;;) {
 		int64_t next = run_due_work(sandbox);
 		struct epoll_event event;
-		int count;
 
 		recorder_observe(sandbox);
 		if (LIST_EMPTY(&sandbox->logins) && !sandbox->control.awaits_starter)
 			return 0;
+		/* The last timer has run out, and nothing is about to happen. */
+		if (count == 0 && next - clock_now() > SECOND)
+			release_stack();
 		count = await_event(sandbox, &event, next);
 		if (count < 0 && errno != EINTR)
 			return -1;
