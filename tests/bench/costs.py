@@ -114,7 +114,7 @@ def sftp(rounds: int = 5) -> None:
 
 
 def idle(rounds: int = IDLE_SECONDS) -> None:
-    heading("An idle supervisor and its keeper", "PSS", f"Wake-ups in {rounds} s")
+    heading("All that an idle login keeps running", "PSS", f"Wake-ups in {rounds} s")
     for contender in (SANDLOCK, CLASS):
         held = hold(contender)
         time.sleep(3)

@@ -137,7 +137,9 @@ def test_a_class_works_on_beside_a_fork_bomb_a_memory_eater_and_a_spinner():
         job.send_line()
     done = sum(int(job.finish().ok()) for job in students)
     host.end_logins([])
-    recorded = {row["user"]: row["logins"] for row in sandlock_json("report", user="staff1")}
+    recorded = {
+        row["user"]: row["logins"] for row in sandlock_json("report", "--all", user="staff1")
+    }
     assert [recorded.get(name) for name in names] == [1] * CLASS_SIZE
     slowdown = median(troubled) / median(calm)
     print(f"{done} pipelines, all correct")
@@ -154,7 +156,7 @@ def test_simultaneous_first_logins_make_one_sandbox():
     jobs = [start(ssh_argv("student1", "echo in; exec cat")) for _ in range(50)]
     assert [job.read_line() for job in jobs] == ["in"] * 50
     (sandbox,) = sandlock_json("list")
-    assert (sandbox["logins"], sandbox["processes"], len(supervisors())) == (50, 50, 2)
+    assert (sandbox["logins"], sandbox["processes"], len(named("sandlock-superv"))) == (50, 50, 1)
     host.end_logins(jobs)
     assert len(syslog.lines(r"sandlock\[\d+\]: .*\bexit\b")) == 1
 
