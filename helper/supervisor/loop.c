@@ -1,5 +1,6 @@
 /* The event loop. */
 #include <limits.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -122,8 +123,8 @@ static int await_event(const struct sandbox *sandbox, struct epoll_event *event,
 	return ready <= 0 ? ready : epoll_wait(sandbox->epoll, event, 1, 0);
 }
 
-/* Requests are read into large frames, whose pages would stay for as long as the sandbox. */
-static void release_stack(void)
+/* Messages pass through large frames and buffers, whose pages would stay with the sandbox. */
+static void release_memory(void)
 {
 	size_t page = (size_t)getpagesize();
 	char *here = __builtin_frame_address(0);
@@ -131,6 +132,7 @@ static void release_stack(void)
 
 	/* It fails for the part that was never reached, and does the rest. */
 	(void)madvise(end - DEEPEST_STACK, DEEPEST_STACK, MADV_DONTNEED);
+	malloc_trim(0);
 }
 
 int loop_run(struct sandbox *sandbox)
@@ -146,7 +148,7 @@ int loop_run(struct sandbox *sandbox)
 			return 0;
 		/* The last timer has run out, and nothing is about to happen. */
 		if (count == 0 && next - clock_now() > SECOND)
-			release_stack();
+			release_memory();
 		count = await_event(sandbox, &event, next);
 		if (count < 0 && errno != EINTR)
 			return -1;
