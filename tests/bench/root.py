@@ -6,8 +6,7 @@ from typing import Any
 
 import host
 from contenders import time_command
-from costs import verdict
-from rounds import added, heading, ms, row, take_turns
+from rounds import added, heading, ms, row, take_turns, verdict
 from support import supervisors, wait_until
 from support.images import KINDS, make_system, pack
 
