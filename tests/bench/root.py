@@ -1,5 +1,6 @@
 """What root, binds and fs_noexec add to a login. Usage: root.py [ROUNDS]"""
 
+import os
 import sys
 from statistics import median
 from typing import Any
@@ -13,6 +14,7 @@ from support.images import KINDS, make_system, pack
 
 def main() -> None:
     host.require_throwaway()
+    os.chdir("/")
     print(host.describe())
     system = make_system()
     images = {f"root, {kind}": {"root": pack(system, kind)} for kind in KINDS}

@@ -260,16 +260,19 @@ def test_explain_looks_inside(policy, files, system):
 @pytest.mark.parametrize("way", ["ssh", "run"])
 @pytest.mark.parametrize("walls", [{}, {"fs_writable": ["~"]}, FULL], ids=str)
 def test_binds(policy, sshd, files, way, walls):
-    for name in ("shared/notes", "shared/key", "student1/work"):
+    for name in ("shared/notes", "shared/key", "shared/answers", "student1/work"):
         files.write(f"/srv/{name}", "text", 0o666)
     os.mkdir("/srv/place")
     binds = ["/srv/shared:~/course/now", "/srv/%u:/srv/place:rw", "/srv/shared/notes:~/notes:ro"]
-    shell = way_in(way, policy, sshd)(binds=binds, fs_denied=["/srv/shared/key"], **walls)
+    denied = ["/srv/shared/key", "~/course/now/answers"]
+    shell = way_in(way, policy, sshd)(binds=binds, fs_denied=denied, **walls)
     wanted = {
         "assert open('course/now/notes').read() == open('notes').read() == 'text'": "ok",
         "open('course/now/notes', 'a')": "EROFS",
         "open('notes', 'a')": "EROFS",
         "open('course/now/key')": "EACCES",
+        "open('course/now/answers')": "EACCES",
+        "open('/srv/shared/answers')": "EACCES",
         "open('/srv/place/work', 'w').write('mine')": "ok",
     }
     expect(shell, wanted)

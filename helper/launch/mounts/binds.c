@@ -80,6 +80,29 @@ static int collect(struct builder *b, size_t index)
 	return 0;
 }
 
+/* A rule on a bind also opens its source, so what is denied beneath the one is beneath both. */
+static int deny_at_source(struct builder *b, const char *text)
+{
+	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
+	char path[PATH_MAX];
+	struct bind bind;
+
+	if (bind_parse(&bind, text, b->err) < 0)
+		return -1;
+	for (size_t i = 0; i < denied->count; i++) {
+		const char *inside = denied->strings[i];
+
+		if (!path_within(inside, bind.target) || strcmp(inside, bind.target) == 0)
+			continue;
+		if (!text_format(path, sizeof(path), "%s%s", bind.source,
+				 inside + strlen(bind.target)))
+			return fail(b->err, "fs_denied: %s is too long on the host", inside);
+		if (denied_close_one(b, path) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 int binds_collect(struct builder *b)
 {
 	size_t count = spec_value(b->spec, SET_BINDS)->count;
@@ -88,6 +111,9 @@ int binds_collect(struct builder *b)
 		return 0;
 	if (!builder_has_mounts(b))
 		return builder_cannot(b, SET_BINDS, b->no_mounts);
+	for (size_t i = 0; i < count; i++)
+		if (deny_at_source(b, spec_value(b->spec, SET_BINDS)->strings[i]) < 0)
+			return -1;
 	/* So that what is denied on the host is closed in the copies too. */
 	if (denied_close(b, false) < 0 || builder_as_user(b) < 0)
 		return -1;

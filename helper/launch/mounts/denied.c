@@ -141,6 +141,15 @@ static int close_all(struct builder *b, const struct setting_value *list, bool w
 	return 0;
 }
 
+int denied_close_one(struct builder *b, const char *path)
+{
+	AUTO_CLOSE int target = -1;
+
+	if (locate(b, path, false, &target) < 0)
+		return -1;
+	return target < 0 ? 0 : cover(b, path, target);
+}
+
 int denied_close(struct builder *b, bool warn)
 {
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);

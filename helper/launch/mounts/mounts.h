@@ -27,6 +27,7 @@ MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b, bool warn);
+MUST_CHECK int denied_close_one(struct builder *b, const char *path);
 /* The first is called among the host's mounts, and the second among the sandbox's. */
 MUST_CHECK int binds_collect(struct builder *b);
 MUST_CHECK int binds_attach(struct builder *b);
