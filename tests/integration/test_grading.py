@@ -276,6 +276,21 @@ def test_a_broken_callback_ends_the_run(files, body, cause):
     wait_until(lambda: not processes("staff1"), "the callback to be gone")
 
 
+def test_execs_whose_process_has_gone_do_not_pile_up_before_a_slow_callback(files):
+    body = "while read -r line; do echo $line >> events; [ -e done ] || sleep 1; echo {}; done"
+    script = """import os, signal
+for _ in range(250):
+    if not os.fork():
+        signal.setitimer(signal.ITIMER_REAL, 0.004)
+        os.execv("/bin/true", ["true"])
+    os.wait()
+open("done", "w")
+os.execv("/bin/echo", ["echo", "last"])"""
+    files.write("/srv/x.py", script)
+    assert graded(f"{callback(files, body)} -- /usr/bin/python3 /srv/x.py")[0].ok() == "last"
+    assert len(events()) < 130 and events()[-1]["argv"] == ["echo", "last"]
+
+
 def test_a_callback_that_dies_between_events_ends_the_run(files):
     result, _ = graded(f"{callback(files, 'read; echo {}')} -- /bin/sleep 50")
     assert result.status == 125 and "ended before" in result.err
