@@ -9,10 +9,26 @@
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 
+#define SWEEP_EVERY 64
+
+/* Else a run could grow the queue without end, outside its budget. The first has been sent. */
+static void drop_abandoned(struct watch *watch)
+{
+	size_t kept = 1;
+
+	if (watch->event_count == 0 || watch->event_count % SWEEP_EVERY)
+		return;
+	for (size_t i = 1; i < watch->event_count; i++)
+		if (watch->events[i].limit != SET_COUNT || call_is_waiting(&watch->events[i].call))
+			watch->events[kept++] = watch->events[i];
+	watch->event_count = kept;
+}
+
 void callback_hold_exec(struct login *login, const struct call *call)
 {
 	struct proc_status status = { .process = call->tid };
 
+	drop_abandoned(&login->watch);
 	(void)proc_status(call->tid, &status);
 	if (login->session.fd < 0 || login->watch.finished)
 		call_fail(call, EPERM);
