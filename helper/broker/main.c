@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -79,9 +80,11 @@ static int seal_if_pipe(int fd)
 /* A program that changed no id would be the user's to trace, and so a way out of the walls. */
 static bool changes_id(const char *path)
 {
+	struct statvfs mount;
 	struct stat file;
 
-	return stat(path, &file) == 0 && file.st_uid == 0 &&
+	return statvfs(path, &mount) == 0 && !(mount.f_flag & ST_NOSUID) &&
+	       stat(path, &file) == 0 && file.st_uid == 0 &&
 	       !(file.st_mode & (S_IWGRP | S_IWOTH)) &&
 	       (file.st_mode & S_ISUID || (file.st_mode & S_ISGID && file.st_gid != getegid()));
 }

@@ -35,6 +35,19 @@ def keep(policy, history, **settings):
     policy.write(f"history = {libconfig(history)}; rules = ({rule});")
 
 
+@pytest.mark.parametrize("first", ["sandlock reload", "true"])
+def test_a_name_that_is_given_out_again_does_not_inherit_the_records(policy, add_user, first):
+    policy.confine(**CLASS)
+    add_user("sam", "-G", "students", "-u", "61001")
+    visit("sam", KILLED)
+    assert "limit" in names(user="sam")
+    run(f"usermod -u 61002 sam && {first}").ok()
+    assert "limit" not in sandlock("history", "--json", user="sam").out
+    visit("sam")
+    assert names(user="sam") == ["open", "close", "exit"]
+    assert "killed" in (STORE / "sam~61001/events").read_text()
+
+
 def test_logins_kills_and_acts_outlive_the_sandbox(policy):
     policy.confine(**CLASS)
     began = int(time.time())

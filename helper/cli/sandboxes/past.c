@@ -122,16 +122,17 @@ void past_record(const char *event, const char *user, const char *pairs)
 
 static void regrant(const struct inventory *inventory, int store, const char *name)
 {
-	AUTO_CLOSE int folder = path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	AUTO_CLOSE int folder = -1;
 	AUTO_SPEC struct spec spec;
 	struct error ignored;
 	struct spec bare;
-	bool known;
+	bool known, made;
 
 	spec_init(&spec, SPEC_LOGIN);
 	spec_init(&bare, SPEC_LOGIN);
 	known = account_by_name(&spec.account, name, &ignored) == 0;
 	bare.account.uid = spec.account.uid;
+	folder = history_open_account(store, name, known ? spec.account.uid : 0, &made);
 	if (folder < 0 || history_grant(folder, !known ? NULL
 						: policy_resolve(inventory->policy, &spec,
 								 &ignored) == VERDICT_CONFINED

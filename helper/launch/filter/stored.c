@@ -6,10 +6,10 @@
 #include <sys/file.h>
 #include <sys/uio.h>
 
+#include "lib/base/checksum.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/store.h"
 
 #define FORMAT 1
 /* A new filter takes the place of an old one, so the folder needs no cleaning. */
@@ -22,9 +22,8 @@ struct head {
 
 static struct head head_of(const struct ticket *ticket, uint32_t length)
 {
-	return (struct head){
-		FORMAT, length, history_checksum(ticket->filter, length * sizeof(ticket->filter[0]))
-	};
+	return (struct head){ FORMAT, length,
+			      checksum_of(ticket->filter, length * sizeof(ticket->filter[0])) };
 }
 
 static struct short_text place_of(const struct recipe *recipe)
@@ -32,7 +31,7 @@ static struct short_text place_of(const struct recipe *recipe)
 	struct short_text name;
 
 	text_format(name.text, sizeof(name.text), "%02x",
-		    history_checksum(recipe->data, recipe->size) % PLACES);
+		    checksum_of(recipe->data, recipe->size) % PLACES);
 	return name;
 }
 

@@ -1,10 +1,44 @@
 /* Who may read an account's records. */
 #include "launch/history/access.h"
 
+#include <fcntl.h>
 #include <linux/posix_acl.h>
+#include <sys/xattr.h>
 
 #include "lib/base/acl.h"
+#include "lib/base/path.h"
 #include "lib/protocol/managers.h"
+
+#define OWNER_ATTRIBUTE "user.sandlock.uid"
+
+static int open_account(int store, const char *name, bool *made)
+{
+	*made = mkdirat(store, name, 0700) == 0;
+	return *made || errno == EEXIST
+		       ? path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS)
+		       : -1;
+}
+
+int history_open_account(int store, const char *name, uid_t uid, bool *made)
+{
+	AUTO_CLOSE int folder = open_account(store, name, made);
+	char earlier[NAME_MAX + 1];
+	uid_t owner;
+
+	if (folder >= 0 &&
+	    fgetxattr(folder, OWNER_ATTRIBUTE, &owner, sizeof(owner)) == sizeof(owner)) {
+		if (owner == uid || uid == 0)
+			return take_fd(&folder);
+		text_format(earlier, sizeof(earlier), "%.200s~%u", name, owner);
+		fd_close(&folder);
+		if (renameat(store, name, store, earlier) == 0)
+			folder = open_account(store, name, made);
+	}
+	/* A file system without such attributes has no ACLs either, and only root can read. */
+	if (folder >= 0 && uid != 0)
+		(void)fsetxattr(folder, OWNER_ATTRIBUTE, &uid, sizeof(uid), 0);
+	return take_fd(&folder);
+}
 
 int history_grant(int folder, const struct spec *spec)
 {

@@ -4,6 +4,13 @@
 #include "lib/spec/spec.h"
 
 /*
+ * Opens an account's folder, and makes it if need be. A name may be given out again: the records of
+ * an earlier uid then go on as NAME~UID. `uid` is 0 for an account that has gone. -1 with errno
+ * set.
+ */
+int history_open_account(int store, const char *name, uid_t uid, bool *made);
+
+/*
  * Opens the folder to the account and its managers, and closes it to all others. With no
  * specification, for an account that has gone, only root is left. -1 with errno set on failure.
  */

@@ -51,12 +51,9 @@ static void keep_house(int store, int64_t keep)
 static int make_account(int store, const char *name, uid_t uid, const struct spec *spec)
 {
 	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
-	bool made = mkdirat(store, name, 0700) == 0;
+	bool made;
+	AUTO_CLOSE int folder = history_open_account(store, name, uid, &made);
 	struct spec bare;
-	AUTO_CLOSE int folder =
-		made || errno == EEXIST
-			? path_open(store, name, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS)
-			: -1;
 
 	if (folder < 0)
 		return -1;

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "lib/base/checksum.h"
 #include "lib/base/text.h"
 
 #define VERSION "v1 "
@@ -64,7 +65,7 @@ static bool parse(struct history_event *event, const char *line, size_t length)
 	memcpy(event->text, line, length);
 	event->text[length] = '\0';
 	if (strtoul(event->text + strlen(VERSION), NULL, 16) !=
-	    history_checksum(line + HEAD_SIZE, length - HEAD_SIZE))
+	    checksum_of(line + HEAD_SIZE, length - HEAD_SIZE))
 		return false;
 	event->time = strtoll(event->text + HEAD_SIZE, &rest, 10);
 	split_pairs(event, rest);
@@ -193,7 +194,7 @@ int history_event_append(int fd, const char *name, const char *pairs)
 	/* A line that a crash cut short must not take this one with it. */
 	text_format(line, sizeof(line), "%s" VERSION "%08" PRIx32 " %s\n",
 		    tail_size && tail[tail_size - 1] != '\n' && tail[tail_size - 1] ? "\n" : "",
-		    history_checksum(body, strlen(body)), body);
+		    checksum_of(body, strlen(body)), body);
 	written = write(fd, line, strlen(line));
 	if (written >= 0)
 		errno = ENOSPC;

@@ -57,16 +57,6 @@ off_t history_excess(const struct stat *file)
 	return file->st_size - HISTORY_FILE_MAX * 7 / 8;
 }
 
-uint32_t history_checksum(const void *data, size_t size)
-{
-	const unsigned char *bytes = data;
-	uint32_t sum = 2166136261U;
-
-	for (size_t i = 0; i < size; i++)
-		sum = (sum ^ bytes[i]) * 16777619U;
-	return sum;
-}
-
 void history_reader_start(struct history_reader *reader, int fd, const char *account,
 			  const char *file, off_t offset)
 {

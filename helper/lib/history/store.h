@@ -35,9 +35,6 @@ MUST_CHECK int history_drop_before(int fd, off_t offset);
 /* Where to cut a file that has outgrown HISTORY_FILE_MAX; 0 if it has not. */
 off_t history_excess(const struct stat *file);
 
-/* FNV-1a: it has to tell damage, not forgery. */
-uint32_t history_checksum(const void *data, size_t size);
-
 /* Reads a file from `offset` on, and again later for what has been appended. */
 struct history_reader {
 	/* With an account, fd is the store, and the file is open only while it is being read. */

@@ -65,11 +65,14 @@ int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid
 		   const char *account, struct error *err)
 {
 	static const char head[] = FORMAT "account ";
-	char path[PATH_MAX], text[FILE_SIZE], *name = text + strlen(head), *end;
+	char path[PATH_MAX], text[FILE_SIZE] = "", *name = text + strlen(head), *end;
+	AUTO_CLOSE int fd = -1;
 
 	*overrides = (struct overrides){ 0 };
 	text_format(path, sizeof(path), "%s/" FOLDER "/%u", state_dir, uid);
-	if (fd_read_file(AT_FDCWD, path, text, sizeof(text)) < 0)
+	/* The system account writes there, and root reads. */
+	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
 		return errno == ENOENT || errno == ENOTDIR
 			       ? 0
 			       : fail_errno(err, "cannot read %s", path);
