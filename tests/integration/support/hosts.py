@@ -1,5 +1,6 @@
 """The programs that open PAM sessions, and a probe that tells whether a process is confined."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -43,7 +44,14 @@ def _doas(files, user, line):
 
 def _login(files, user, line):
     files.write(f"/home/{user}/.bash_profile", f"{line}\nexit\n")
-    return Terminal(["login", "-f", user]).finish()
+    terminal = Terminal(["login", "-f", user])
+    result = terminal.finish()
+    # util-linux's login first hangs the terminal up, which reads as its end.
+    os.set_blocking(terminal.child_fd, False)
+    with contextlib.suppress(OSError):
+        while rest := os.read(terminal.child_fd, 1 << 16):
+            result.out += rest.decode(errors="replace").replace("\r", "")
+    return result
 
 
 def _scheduled(daemon, line):
