@@ -85,7 +85,7 @@ class Pam:
         """Puts these lines wherever a stack has the module's session line."""
         for path in Path("/etc/pam.d").iterdir():
             text = path.read_text()
-            changed = re.sub(r"(?m)^session .*pam_sandlock\.so.*$", "\n".join(lines), text)
+            changed = re.sub(r"(?m)^session\s.*pam_sandlock\.so.*$", "\n".join(lines), text)
             if changed != text:
                 self.files.write(path, changed)
 
