@@ -214,6 +214,16 @@ def test_only_an_image_that_is_roots_alone_is_accepted(policy, kind, change):
     refused("others than root can write")
 
 
+def test_every_link_on_the_way_to_an_image_is_roots_alone(policy):
+    make_system("/srv/images/system")
+    run("mkdir /srv/between; ln -s ../images/system /srv/between/now").ok()
+    os.symlink("/srv/between/now", "/srv/current")
+    policy.confine(root="/srv/current")
+    assert as_student(RELEASE).ok() == "first"
+    shutil.chown("/srv/between", "student2")
+    refused("others than root can write /srv/between")
+
+
 def test_check_looks_through_a_folder(policy, system):
     policy.confine(root=system)
     assert "root:" not in sandlock("check").text

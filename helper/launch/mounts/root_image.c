@@ -7,6 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/workspace/image.h"
 
+#define MOST_LINKS 40
 #define EROFS_START 1024
 #define EROFS_BLOCK_BITS (EROFS_START + 12)
 #define EROFS_BLOCKS (EROFS_START + 36)
@@ -20,12 +21,32 @@ int root_image_judge(const struct stat *status, const char *path, struct error *
 		    path);
 }
 
-/* Each name on the way to a path. In a folder like /tmp, only root can replace what is root's. */
-static int judge_way(const char *path, struct error *err)
+/* Replaces `link`, with which `path` begins, by what it points to. */
+static bool follow_link(char path[PATH_MAX], const char *link)
 {
-	char way[PATH_MAX];
-	struct stat status;
+	char target[PATH_MAX], followed[PATH_MAX];
+	ssize_t length = readlink(link, target, sizeof(target) - 1);
+	int folder = (int)(strrchr(link, '/') - link + 1);
 
+	if (length <= 0)
+		return false;
+	errno = ENAMETOOLONG;
+	return text_format(followed, sizeof(followed), "%.*s%.*s%s", target[0] == '/' ? 0 : folder,
+			   link, (int)length, target, path + strlen(link)) &&
+	       text_format(path, PATH_MAX, "%s", followed);
+}
+
+/*
+ * Each name on the way to a path, through every link. In a folder like /tmp, only root can replace
+ * what is root's.
+ */
+static int judge_way(const char *named, struct error *err)
+{
+	char path[PATH_MAX], way[PATH_MAX];
+	struct stat status;
+	int links = 0;
+
+	text_format(path, sizeof(path), "%s", named);
 	for (size_t end = 1; end <= strlen(path); end++) {
 		if (end > 1 && path[end] && path[end] != '/')
 			continue;
@@ -36,6 +57,12 @@ static int judge_way(const char *path, struct error *err)
 			status.st_mode &= ~(mode_t)(S_IWGRP | S_IWOTH);
 		if (root_image_judge(&status, way, err) < 0)
 			return -1;
+		if (!S_ISLNK(status.st_mode))
+			continue;
+		errno = ELOOP;
+		if (++links > MOST_LINKS || !follow_link(path, way))
+			return fail_errno(err, "root: cannot follow %s", way);
+		end = 0;
 	}
 	return 0;
 }
