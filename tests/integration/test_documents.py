@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import run, sandlock, sandlock_json, ssh, su
 from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
+from support.images import make_system, pack
 from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
 
 README, GUIDE = FOLLOWED
@@ -201,14 +202,17 @@ def test_every_line_of_an_examples_header(example, files, policy, add_user, sshd
             text = re.sub(rf'\b({key} *= )".*?"', rf'\1"{local_time(seconds)}"', text)
         files.write("/srv/examples/exam.conf", text)
     # Without systemd, the sshd that is started below reads the new configuration.
-    reload = 'systemctl() { [ "$*" = "reload ssh" ]; }; '
+    stand_ins = 'systemctl() { [ "$*" = "reload ssh" ]; }; '
+    # The throwaway host has no mirror to fetch a system from.
+    if example.stem == "course-image":
+        stand_ins += f'mmdebstrap() {{ cp {pack(make_system(), "squashfs")} "${{@: -1}}"; }}; '
     assert len(header) >= 2
     for line in header:
         if "--solutions" in line:
             run("echo task > /srv/exam/paper; install -d -m 700 /srv/exam/solutions").ok()
         if "--export" in line:
             ssh("alice", "echo 42 > /srv/exam/answer").ok()
-        run(reload + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
+        run(stand_ins + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
     run(["usermod", "-aG", re.search(r"groupadd ([\w-]+)", text)[1], "alice"]).ok()
     seen = sandlock_json("check", "--login", "alice")["login"]
     assert seen["confined"] and seen["enforce"]

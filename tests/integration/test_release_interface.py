@@ -197,7 +197,7 @@ def test_the_modules_arguments_mean_the_same(files, pam, policy):
 
 def test_exit_codes_are_the_same(files, policy):
     policy.confine()
-    files.write("/etc/broken.conf", "rules = (")
+    files.write("/srv/sandlock.conf", "rules = (")
     lines = [
         *("--version", "--help", "", "nonsense", "list", "list --nonsense", "sweep", "reload"),
         *("status student1", "stop student1", "pause student1", "remove student1", "remove"),
@@ -275,9 +275,9 @@ def in_order(value):
 
 
 def test_the_findings_of_check_keep_their_fields(files):
-    files.write("/etc/broken.conf", 'defaults = { max_memory = "much"; };')
+    files.write("/srv/sandlock.conf", 'defaults = { max_memory = "much"; };')
 
     def observe():
-        return json.loads(sandlock("check", "--candidate", "/etc/broken.conf", "--json").out)
+        return json.loads(sandlock("check", "--candidate", "/srv/sandlock.conf", "--json").out)
 
     assert assert_kept(observe, VARYING | {"fix"})["findings"][0]["level"] == "problem"

@@ -64,6 +64,7 @@ def empty_folders():
             run(["umount", "--lazy", point.encode().decode("unicode_escape")])
     present = [folder for folder in EMPTIED if os.path.exists(folder)]
     run(["find", *present, "-mindepth", "1", "-delete"]).ok()
+    os.chmod("/srv", 0o755)
     with contextlib.suppress(FileNotFoundError):
         os.rmdir("/run/sandlock")
 
