@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh
+from support.images import make_system, pack
 from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
 LANDLOCK_CREATE_RULESET = 444
@@ -124,6 +125,9 @@ def test_each_example_policy_works(policy, files, sshd, example):
     groups = re.findall(r"groupadd ([\w-]+)", text)
     setup = [f"groupadd -f {group}" for group in groups] + re.findall(r"mkdir /\S+", text)
     run(" && ".join([*setup, f"usermod -aG {groups[0]} student1"])).ok()
+    if example.stem == "course-image":
+        os.mkdir("/srv/cs101")
+        pack(make_system("/srv/images/cs101"), "squashfs").rename("/srv/images/cs101.sqfs")
     policy.write("")
     files.write(f"/etc/sandlock.d/{example.name}", text)
     sandlock("check").ok()
@@ -133,4 +137,4 @@ def test_each_example_policy_works(policy, files, sshd, example):
         assert "Permission denied" in run(["sftp", server, "-b-", "student1@lab"], input=script).err
         assert Path("/home/student1/hosts").exists()
     else:
-        assert ssh("student1", "grep Seccomp: /proc/self/status").ok().split()[1] == "2"
+        assert "Seccomp:\t2" in ssh("student1", "cat /proc/self/status").ok()

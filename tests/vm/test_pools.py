@@ -35,6 +35,8 @@ def test_members_share_its_memory_and_reload_resizes_it(policy, way_in):
     assert small.ask("eat small 70 < /dev/null") == "done 70"
     wait_until(lambda: len(processes("student1", "eat")) < 2, "the largest process to go")
     assert len(processes("student3", "eat")) == 2
+    status = [*way_in, "sandlock", "status", "student1"]
+    wait_until(lambda: "the pool cs-101 ran out of its 150M" in run(status).ok(), "the cause")
 
     pool(policy, {"max_memory": "300M"}, max_memory="128M")
     run([*way_in, "sandlock", "reload"]).ok()
