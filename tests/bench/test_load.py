@@ -26,6 +26,8 @@ COURSE = {
     "max_memory": "256M",
     "max_processes": 64,
     "max_cpu": 50,
+    # Or the spinner would spend the whole run on its allowance.
+    "cpu_burst": 1,
     "managers": ["@staff"],
     "net_allow": ["127.0.0.1:5201", "10.0.0.0/8"],
 }
