@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh, ssh_argv, start
-from support.images import make_system, pack
+from support.images import make_course_image
 from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
 EXAMPLES = Path(__file__).parents[2] / "etc/examples"
@@ -21,8 +21,7 @@ def install(files, policy):
     def install(name):
         text = (EXAMPLES / f"{name}.conf").read_text()
         if name == "course-image":
-            os.makedirs("/srv/cs101", exist_ok=True)
-            pack(make_system("/srv/images/cs101"), "squashfs").rename("/srv/images/cs101.sqfs")
+            make_course_image()
         steps = re.findall(r"(?m)^#   ((?:groupadd|cp) .*)", text)
         # This host has the group `students` already, and fails the check for reasons of its own.
         script = "\n".join(steps).replace("groupadd", "groupadd -f")

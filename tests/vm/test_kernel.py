@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh
-from support.images import make_system, pack
+from support.images import make_course_image
 from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
 LANDLOCK_CREATE_RULESET = 444
@@ -126,8 +126,7 @@ def test_each_example_policy_works(policy, files, sshd, example):
     setup = [f"groupadd -f {group}" for group in groups] + re.findall(r"mkdir /\S+", text)
     run(" && ".join([*setup, f"usermod -aG {groups[0]} student1"])).ok()
     if example.stem == "course-image":
-        os.mkdir("/srv/cs101")
-        pack(make_system("/srv/images/cs101"), "squashfs").rename("/srv/images/cs101.sqfs")
+        make_course_image()
     policy.write("")
     files.write(f"/etc/sandlock.d/{example.name}", text)
     sandlock("check").ok()

@@ -41,3 +41,9 @@ def pack(folder, kind):
     elif kind == "erofs":
         run(["mkfs.erofs", "--quiet", image, folder]).ok()
     return folder if kind == "folder" else image
+
+
+def make_course_image():
+    """What the header of course-image.conf has the administrator make."""
+    Path("/srv/cs101").mkdir(exist_ok=True)
+    pack(make_system("/srv/images/cs101"), "squashfs").rename("/srv/images/cs101.sqfs")
