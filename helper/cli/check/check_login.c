@@ -28,11 +28,6 @@ static json_object *add_object(json_object *json, const char *key)
 	return object;
 }
 
-static void add_truth(json_object *json, const char *key, bool truth)
-{
-	json_object_object_add(json, key, json_object_new_boolean(truth));
-}
-
 /* By the stack's own arguments: they may name another policy, or spare the account. */
 static void consult_policy(struct examination *e)
 {
@@ -128,7 +123,7 @@ static void report_walls(struct examination *e, const struct trial_sandbox *sand
 	for (size_t i = 0; i < ARRAY_SIZE(walls); i++) {
 		enum setting_id id = walls[i].needed_by;
 
-		add_truth(json, walls[i].key, walls[i].found);
+		cli_add_truth(json, walls[i].key, walls[i].found);
 		if (walls[i].found)
 			report_add(&e->check->report, LEVEL_OK, "it has %s", walls[i].what);
 		else if (id != SET_COUNT && spec_number(spec, SET_ENFORCE) &&
@@ -148,7 +143,7 @@ static void report_access(struct examination *e)
 	for (size_t i = 0; i < PROBE_ACCESSES; i++) {
 		int errnum = e->seen->probe.errnums[i];
 
-		add_truth(json, probe_accesses[i].key, errnum == 0);
+		cli_add_truth(json, probe_accesses[i].key, errnum == 0);
 		if (errnum)
 			report_add(&e->check->report, LEVEL_NOTE, "it cannot %s: %s",
 				   probe_accesses[i].what, strerror(errnum));
@@ -171,7 +166,7 @@ static void report_confined(struct examination *e)
 	}
 	mode = sandbox.has_cgroup ? "cgroup" : "supervisor";
 	json_object_object_add(e->json, "mode", cli_json_text(mode));
-	add_truth(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
+	cli_add_truth(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
 	if (sandbox.terms[SET_ENFORCE])
 		report_add(report, LEVEL_OK, "it is confined, in %s mode (pid %d)", mode,
 			   sandbox.supervisor);
@@ -212,8 +207,8 @@ static void examine(struct examination *e)
 
 	json_object_object_add(e->json, "user", cli_json_text(user));
 	json_object_object_add(e->json, "service", cli_json_text(e->service));
-	add_truth(e->json, "opened", opened);
-	add_truth(e->json, "confined", confined);
+	cli_add_truth(e->json, "opened", opened);
+	cli_add_truth(e->json, "confined", confined);
 	if (!opened) {
 		json_object_object_add(e->json, "refusal", cli_json_text(e->seen->err.text));
 		report_add(&e->check->report, LEVEL_PROBLEM, "%s is refused by %s: %s", user,

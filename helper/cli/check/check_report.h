@@ -58,4 +58,3 @@ void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2
 void report_print(const struct report *report, enum level least, FILE *out);
 void report_print_json(const struct report *report);
 void report_free(struct report *report);
-#define AUTO_REPORT __attribute__((cleanup(report_free)))

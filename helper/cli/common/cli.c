@@ -124,6 +124,16 @@ json_object *cli_json_limit(int64_t number)
 	return number == SETTING_OFF ? NULL : json_object_new_int64(number);
 }
 
+void cli_add_number(json_object *json, const char *key, int64_t number)
+{
+	json_object_object_add(json, key, cli_json_limit(number));
+}
+
+void cli_add_truth(json_object *json, const char *key, bool truth)
+{
+	json_object_object_add(json, key, json_object_new_boolean(truth));
+}
+
 void cli_print_json(json_object *value)
 {
 	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |

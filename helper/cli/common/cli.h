@@ -49,5 +49,9 @@ json_object *cli_json_text(const char *text);
 /* A number, or null for SETTING_OFF. */
 json_object *cli_json_limit(int64_t number);
 
+/* Each adds a field. SETTING_OFF becomes null. */
+void cli_add_number(json_object *json, const char *key, int64_t number);
+void cli_add_truth(json_object *json, const char *key, bool truth);
+
 /* Prints the value and releases it. */
 void cli_print_json(json_object *value);

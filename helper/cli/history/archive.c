@@ -85,11 +85,6 @@ static bool is_member(const char *name, gid_t gid)
 	return member;
 }
 
-static int by_name(const void *one, const void *other)
-{
-	return strverscmp(*(char *const *)one, *(char *const *)other);
-}
-
 static int list_many(struct archive *archive, struct error *err)
 {
 	const char *group = archive->selection.group;
@@ -110,7 +105,7 @@ static int list_many(struct archive *archive, struct error *err)
 		return fail_errno(err, "cannot list the history in %s",
 				  archive->inventory.state_dir);
 	if (archive->count > 1)
-		qsort(archive->accounts, archive->count, sizeof(char *), by_name);
+		qsort(archive->accounts, archive->count, sizeof(char *), compare_naturally);
 	return 0;
 }
 

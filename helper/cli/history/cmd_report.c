@@ -15,11 +15,6 @@ enum {
 
 static const char *const kinds[USAGE_KIND_COUNT] = { "user", "group", "pool", "host" };
 
-static void add_number(json_object *json, const char *key, int64_t number)
-{
-	json_object_object_add(json, key, cli_json_limit(number));
-}
-
 static void add_limits(json_object *json, const int64_t limits[FIGURE_COUNT], int share)
 {
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
@@ -28,7 +23,7 @@ static void add_limits(json_object *json, const int64_t limits[FIGURE_COUNT], in
 		text_format(suffix, sizeof(suffix), "_p%d", share);
 		text_format(key, sizeof(key), "%s%s", setting_name(figure_setting(figure)),
 			    share ? suffix : "");
-		add_number(json, key, limits[figure] ? limits[figure] : SETTING_OFF);
+		cli_add_number(json, key, limits[figure] ? limits[figure] : SETTING_OFF);
 	}
 }
 
@@ -45,16 +40,16 @@ static json_object *describe(const struct usage *usage, enum usage_kind kind)
 
 	json_object_object_add(json, kinds[kind], cli_json_text(usage->name));
 	if (kind != USAGE_ACCOUNT)
-		add_number(json, "accounts", (int64_t)usage->member_count);
-	add_number(json, counts[COUNT_LOGINS], usage->counts[COUNT_LOGINS]);
+		cli_add_number(json, "accounts", (int64_t)usage->member_count);
+	cli_add_number(json, counts[COUNT_LOGINS], usage->counts[COUNT_LOGINS]);
 	text_format(text.text, sizeof(text.text), "%.2f", cpu);
 	json_object_object_add(json, "cpu_seconds", json_object_new_double_s(cpu, text.text));
-	add_number(json, "peak_memory_bytes", usage->peak[FIGURE_MEMORY]);
-	add_number(json, "peak_processes", usage->peak[FIGURE_PROCESSES]);
+	cli_add_number(json, "peak_memory_bytes", usage->peak[FIGURE_MEMORY]);
+	cli_add_number(json, "peak_processes", usage->peak[FIGURE_PROCESSES]);
 	for (size_t i = COUNT_REFUSALS; i < COUNT_KINDS; i++)
-		add_number(json, counts[i], usage->counts[i]);
-	add_number(json, "peak_cpu_percent", usage->peak[FIGURE_CPU]);
-	add_number(json, "active_seconds", usage->active_seconds);
+		cli_add_number(json, counts[i], usage->counts[i]);
+	cli_add_number(json, "peak_cpu_percent", usage->peak[FIGURE_CPU]);
+	cli_add_number(json, "active_seconds", usage->active_seconds);
 	json_object_object_add(json, "enforce", json_object_new_boolean(!usage->trial));
 	if (kind == USAGE_ACCOUNT)
 		add_limits(json, usage->limit, 0);

@@ -7,8 +7,6 @@
 #include "cli/history/csv.h"
 #include "lib/base/text.h"
 
-#define DIGITS "0123456789"
-
 /* Other keys share the last column. */
 static const char *const csv_keys[] = { "login", "service", "limit",  "action", "cap",	    "use",
 					"pid",	 "command", "reason", "by_uid", "processes" };

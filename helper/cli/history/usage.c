@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/sandboxes/table.h"
 #include "lib/base/array.h"
 #include "lib/history/events.h"
 
@@ -33,13 +34,7 @@ enum setting_id figure_setting(enum sample_figure figure)
 
 struct short_text figure_text(enum sample_figure figure, int64_t number)
 {
-	struct short_text out;
-
-	if (figure == FIGURE_MEMORY)
-		return text_size(number);
-	text_format(out.text, sizeof(out.text), "%" PRId64 "%s", number,
-		    figure == FIGURE_CPU ? "%" : "");
-	return out;
+	return table_figure(figure_setting(figure), number);
 }
 
 struct short_text figure_limit_text(enum sample_figure figure, int64_t limit)
@@ -259,13 +254,6 @@ static void find_period(struct summary *summary, const struct archive *archive)
 	summary->step = MINUTE * (1 + (summary->to - summary->from) / MINUTE / MAX_STEPS);
 }
 
-static int by_number(const void *one, const void *other)
-{
-	int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
-
-	return (a > b) - (a < b);
-}
-
 int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure)
 {
 	int64_t *peaks = calloc(set->member_count + 1, sizeof(*peaks));
@@ -276,7 +264,7 @@ int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure)
 	for (size_t i = 0; i < set->member_count; i++)
 		if (set->members[i]->active_seconds)
 			peaks[count++] = set->members[i]->peak[figure];
-	qsort(peaks, count, sizeof(*peaks), by_number);
+	qsort(peaks, count, sizeof(*peaks), compare_int64);
 	return peaks;
 }
 

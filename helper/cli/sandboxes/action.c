@@ -40,8 +40,8 @@ void result_add_outcome(struct result *result, const struct outcome *outcome)
 		   result->dry_run ? "would end" : "ended", outcome->logins,
 		   outcome->logins == 1 ? "" : "s", outcome->processes,
 		   outcome->processes == 1 ? "" : "es");
-	describe_add_number(result->json, "ended_logins", outcome->logins);
-	describe_add_number(result->json, "ended_processes", outcome->processes);
+	cli_add_number(result->json, "ended_logins", outcome->logins);
+	cli_add_number(result->json, "ended_processes", outcome->processes);
 }
 
 void action_log(const char *event, const char *user, const char *run, const char *format, ...)

@@ -111,7 +111,7 @@ static void add_count(struct result *result, size_t count)
 {
 	result_say(result, "%sremoved, with %zu workspace%s", result->dry_run ? "would be " : "",
 		   count, count == 1 ? "" : "s");
-	describe_add_number(result->json, "removed_workspaces", (int64_t)count);
+	cli_add_number(result->json, "removed_workspaces", (int64_t)count);
 }
 
 static void tell(const struct target *target, struct result *result, void *context)

@@ -12,9 +12,6 @@ json_object *describe_detail(const struct target *target);
 
 json_object *describe_budget(const struct budget *budget);
 
-/* SETTING_OFF becomes null. */
-void describe_add_number(json_object *json, const char *key, int64_t number);
-
 /* What holds the budget. */
 const char *describe_mode(const struct report *report);
 

@@ -6,19 +6,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-void describe_add_number(json_object *json, const char *key, int64_t number)
-{
-	json_object_object_add(json, key, cli_json_limit(number));
-}
-
 static void add_text(json_object *json, const char *key, const char *text)
 {
 	json_object_object_add(json, key, cli_json_text(text));
-}
-
-static void add_truth(json_object *json, const char *key, bool truth)
-{
-	json_object_object_add(json, key, json_object_new_boolean(truth));
 }
 
 static json_object *add_array(json_object *json, const char *key)
@@ -47,9 +37,9 @@ json_object *describe_budget(const struct budget *budget)
 {
 	json_object *json = json_object_new_object();
 
-	describe_add_number(json, "max_memory", budget->memory);
-	describe_add_number(json, "max_processes", budget->processes);
-	describe_add_number(json, "max_cpu", budget->cpu);
+	cli_add_number(json, "max_memory", budget->memory);
+	cli_add_number(json, "max_processes", budget->processes);
+	cli_add_number(json, "max_cpu", budget->cpu);
 	return json;
 }
 
@@ -57,12 +47,12 @@ static json_object *json_limits(const struct report *report)
 {
 	json_object *json = describe_budget(&report->budget);
 
-	describe_add_number(json, "max_logins", report->terms.of[SET_MAX_LOGINS]);
-	describe_add_number(json, "timeout", report->terms.of[SET_TIMEOUT]);
-	describe_add_number(json, "idle_timeout", report->terms.of[SET_IDLE_TIMEOUT]);
-	describe_add_number(json, "max_lifetime", report->terms.of[SET_MAX_LIFETIME]);
-	describe_add_number(json, "not_after", report->terms.of[SET_NOT_AFTER]);
-	describe_add_number(json, "stop_grace", report->terms.of[SET_STOP_GRACE]);
+	cli_add_number(json, "max_logins", report->terms.of[SET_MAX_LOGINS]);
+	cli_add_number(json, "timeout", report->terms.of[SET_TIMEOUT]);
+	cli_add_number(json, "idle_timeout", report->terms.of[SET_IDLE_TIMEOUT]);
+	cli_add_number(json, "max_lifetime", report->terms.of[SET_MAX_LIFETIME]);
+	cli_add_number(json, "not_after", report->terms.of[SET_NOT_AFTER]);
+	cli_add_number(json, "stop_grace", report->terms.of[SET_STOP_GRACE]);
 	return json;
 }
 
@@ -82,34 +72,33 @@ static void add_no_use(json_object *json, const struct target *target)
 {
 	static const char *const keys[] = { "logins", "processes", "memory_bytes", "cpu_seconds" };
 
-	describe_add_number(json, "supervisor_pid", SETTING_OFF);
+	cli_add_number(json, "supervisor_pid", SETTING_OFF);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		describe_add_number(json, keys[i],
-				    target->state == TARGET_STOPPED ? 0 : SETTING_OFF);
+		cli_add_number(json, keys[i], target->state == TARGET_STOPPED ? 0 : SETTING_OFF);
 	json_object_object_add(json, "limits", json_object_new_object());
-	add_truth(json, "stale", false);
+	cli_add_truth(json, "stale", false);
 	if (target->failed)
 		add_text(json, "error", target->err.text);
 }
 
 static void add_use(json_object *json, const struct report *report)
 {
-	describe_add_number(json, "supervisor_pid", report->supervisor_pid);
-	describe_add_number(json, "logins", report->logins);
-	describe_add_number(json, "processes", report->processes);
-	describe_add_number(json, "memory_bytes", report->memory);
+	cli_add_number(json, "supervisor_pid", report->supervisor_pid);
+	cli_add_number(json, "logins", report->logins);
+	cli_add_number(json, "processes", report->processes);
+	cli_add_number(json, "memory_bytes", report->memory);
 	json_object_object_add(json, "cpu_seconds", json_seconds(report->cpu));
 	json_object_object_add(json, "limits", json_limits(report));
-	add_truth(json, "stale", report->stale_processes > 0);
-	describe_add_number(json, "stale_processes", report->stale_processes);
-	describe_add_number(json, "peak_memory_bytes", report->peak_memory);
-	describe_add_number(json, "peak_processes", report->peak_processes);
-	describe_add_number(json, "read_bytes", report->bytes_read);
-	describe_add_number(json, "written_bytes", report->bytes_written);
-	describe_add_number(json, "started", report->started);
-	describe_add_number(json, "idle_seconds", report->idle);
-	add_truth(json, "in_flight", report->in_flight);
-	add_truth(json, "enforce", report->terms.of[SET_ENFORCE]);
+	cli_add_truth(json, "stale", report->stale_processes > 0);
+	cli_add_number(json, "stale_processes", report->stale_processes);
+	cli_add_number(json, "peak_memory_bytes", report->peak_memory);
+	cli_add_number(json, "peak_processes", report->peak_processes);
+	cli_add_number(json, "read_bytes", report->bytes_read);
+	cli_add_number(json, "written_bytes", report->bytes_written);
+	cli_add_number(json, "started", report->started);
+	cli_add_number(json, "idle_seconds", report->idle);
+	cli_add_truth(json, "in_flight", report->in_flight);
+	cli_add_truth(json, "enforce", report->terms.of[SET_ENFORCE]);
 	add_text(json, "mode", describe_mode(report));
 }
 
@@ -132,12 +121,12 @@ static json_object *json_process(const struct report_process *process)
 {
 	json_object *json = json_object_new_object();
 
-	describe_add_number(json, "pid", process->pid);
+	cli_add_number(json, "pid", process->pid);
 	add_text(json, "command", process->command);
-	describe_add_number(json, "login", process->login);
-	describe_add_number(json, "memory_bytes", process->memory);
+	cli_add_number(json, "login", process->login);
+	cli_add_number(json, "memory_bytes", process->memory);
 	json_object_object_add(json, "cpu_seconds", json_seconds(process->cpu));
-	add_truth(json, "stale", process->stale);
+	cli_add_truth(json, "stale", process->stale);
 	return json;
 }
 
@@ -145,11 +134,11 @@ static json_object *json_event(const struct limit_event *event)
 {
 	json_object *json = json_object_new_object();
 
-	describe_add_number(json, "time", event->time);
+	cli_add_number(json, "time", event->time);
 	add_text(json, "limit", setting_name((enum setting_id)event->setting));
 	add_text(json, "action", event->action);
-	describe_add_number(json, "count", event->count);
-	describe_add_number(json, "pid", event->pid ? event->pid : SETTING_OFF);
+	cli_add_number(json, "count", event->count);
+	cli_add_number(json, "pid", event->pid ? event->pid : SETTING_OFF);
 	add_text(json, "command", event->command);
 	add_text(json, "message", event->text);
 	return json;

@@ -27,7 +27,7 @@ static json_object *json_set_by(uid_t uid)
 	json_object *json = json_object_new_object();
 
 	json_object_object_add(json, "by", cli_json_text(name_of(uid).text));
-	describe_add_number(json, "by_uid", uid);
+	cli_add_number(json, "by_uid", uid);
 	return json;
 }
 
@@ -38,8 +38,8 @@ void overrides_add_json(json_object *json, const struct overrides *overrides)
 	json_object *list = json_object_new_array();
 
 	if (entry) {
-		describe_add_number(entry, "seconds", extension->seconds);
-		describe_add_number(entry, "not_after", extension->not_after + extension->seconds);
+		cli_add_number(entry, "seconds", extension->seconds);
+		cli_add_number(entry, "not_after", extension->not_after + extension->seconds);
 	}
 	json_object_object_add(json, "extension", entry);
 	for (size_t i = 0; i < overrides->restriction_count; i++) {
@@ -49,7 +49,7 @@ void overrides_add_json(json_object *json, const struct overrides *overrides)
 			continue;
 		entry = json_set_by(one->by);
 		json_object_object_add(entry, "limits", describe_budget(&one->budget));
-		describe_add_number(entry, "until", one->until);
+		cli_add_number(entry, "until", one->until);
 		json_object_array_add(list, entry);
 	}
 	json_object_object_add(json, "restrictions", list);

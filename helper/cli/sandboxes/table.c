@@ -94,7 +94,7 @@ void table_sandbox_row(struct table *table, const struct target *target)
 	table_cell(table, colours[target->state], "%s", target_state_name(target->state));
 }
 
-static struct short_text figure(enum setting_id id, int64_t number)
+struct short_text table_figure(enum setting_id id, int64_t number)
 {
 	struct short_text out;
 
@@ -108,10 +108,10 @@ static struct short_text figure(enum setting_id id, int64_t number)
 void table_use_cell(struct table *table, enum setting_id id, int64_t use, int64_t limit)
 {
 	if (limit == SETTING_OFF)
-		table_cell(table, NULL, "%s", figure(id, use).text);
+		table_cell(table, NULL, "%s", table_figure(id, use).text);
 	else
-		table_cell(table, table_pressure(use, limit), "%s/%s", figure(id, use).text,
-			   figure(id, limit).text);
+		table_cell(table, table_pressure(use, limit), "%s/%s", table_figure(id, use).text,
+			   table_figure(id, limit).text);
 }
 
 struct short_text table_cpu_time(int64_t nanoseconds)

@@ -27,6 +27,9 @@ const char *table_pressure(int64_t use, int64_t limit);
 /* The cells NAME and STATE, with which a sandbox's row starts. */
 void table_sandbox_row(struct table *table, const struct target *target);
 
+/* 9M, 50% or 12: an amount of one of the budget's settings. */
+struct short_text table_figure(enum setting_id id, int64_t number);
+
 /* A cell such as "9M/512M", or "9M" without a limit, for one of the budget's settings. */
 void table_use_cell(struct table *table, enum setting_id id, int64_t use, int64_t limit);
 

@@ -146,12 +146,11 @@ static void print_json(struct inventory *inventory)
 		const struct rates *rates = target->report ? &target->rates : &unknown;
 		json_object *json = describe_summary(target);
 
-		describe_add_number(json, "cpu_percent", rates->cpu);
-		describe_add_number(json, "read_bytes_per_second", rates->read);
-		describe_add_number(json, "written_bytes_per_second", rates->written);
-		describe_add_number(json, "recent_kills",
-				    target->report ? top_recent_kills(target->report)
-						   : SETTING_OFF);
+		cli_add_number(json, "cpu_percent", rates->cpu);
+		cli_add_number(json, "read_bytes_per_second", rates->read);
+		cli_add_number(json, "written_bytes_per_second", rates->written);
+		cli_add_number(json, "recent_kills",
+			       target->report ? top_recent_kills(target->report) : SETTING_OFF);
 		json_object_object_add(json, "busiest_command",
 				       target->report && target->report->listed_count
 					       ? cli_json_text(target->report->listed[0].command)

@@ -8,6 +8,7 @@
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/policy/rules.h"
 #include "lib/spec/path.h"
 
 #define NO_GROUP 65534
@@ -175,11 +176,6 @@ static void names_free(struct names *names)
 	strings_free(names->items, names->count);
 }
 
-static int compare_names(const void *one, const void *other)
-{
-	return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 /* A directory may not list its accounts, or a group its members, so both are asked. */
 static int add_accounts(struct names *names, const char *members, gid_t group, struct error *err)
 {
@@ -217,7 +213,7 @@ static int visit_many(const struct search *search, struct error *err)
 		if (!ws->run[0] && strings_add(&names.items, &names.count, ws->account, err) < 0)
 			return -1;
 	if (names.count)
-		qsort(names.items, names.count, sizeof(char *), compare_names);
+		qsort(names.items, names.count, sizeof(char *), compare_named);
 	for (size_t i = 0; i < names.count; i++) {
 		if ((i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0) ||
 		    visit_member(search, names.items[i], group, err) == 0)

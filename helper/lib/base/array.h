@@ -45,6 +45,19 @@ static inline void strings_free(char **strings, size_t count)
 	free(strings);
 }
 
+/* For qsort() on strings: "a2" comes before "a10". */
+static inline int compare_naturally(const void *one, const void *other)
+{
+	return strverscmp(*(char *const *)one, *(char *const *)other);
+}
+
+static inline int compare_int64(const void *one, const void *other)
+{
+	int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
+
+	return (a > b) - (a < b);
+}
+
 /* For tdestroy(), when the tree does not own its items. */
 static inline void keep_item(void *item)
 {

@@ -6,8 +6,6 @@
 
 #include "lib/base/text.h"
 
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAPPED_BITS 96
 #define MAX_LABEL 63
 

@@ -1,7 +1,17 @@
 /* Text for people: bounded formatting, escaping, sizes and durations. */
 #pragma once
 
+#include <string.h>
+
 #include "lib/base/util.h"
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+static inline bool text_starts(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* Like snprintf(). Returns false if the text was cut. */
 bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);

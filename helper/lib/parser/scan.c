@@ -10,14 +10,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "lib/base/text.h"
 #include "lib/parser/token.h"
 
 #define MAX_DEPTH 16
 /* libconfig compares each name with all before it in the group, so groups are kept short. */
 #define MAX_NAMES 256
-
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 struct bracket {
 	char open;

@@ -2,16 +2,13 @@
  */
 #include "lib/parser/token.h"
 
+#include "lib/base/text.h"
+
 #include <string.h>
 
 #define MARKS "=:;,()[]{}"
 #define BLANKS " \t\r\n\f"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
 
 static void advance(struct token *token, size_t count)
 {
@@ -27,11 +24,11 @@ static int skip_comments(struct token *token, struct error *err)
 		const char *end;
 
 		advance(token, strspn(token->text, BLANKS));
-		if (starts_with(token->text, BYTE_ORDER_MARK))
+		if (text_starts(token->text, BYTE_ORDER_MARK))
 			end = token->text + strlen(BYTE_ORDER_MARK);
-		else if (token->text[0] == '#' || starts_with(token->text, "//"))
+		else if (token->text[0] == '#' || text_starts(token->text, "//"))
 			end = token->text + strcspn(token->text, "\r\n");
-		else if (!starts_with(token->text, "/*"))
+		else if (!text_starts(token->text, "/*"))
 			return 0;
 		else if (strstr(token->text + 2, "*/"))
 			end = strstr(token->text + 2, "*/") + 2;
@@ -61,7 +58,7 @@ static const char *stray_character(const char *text)
 	if (byte > '\'' && byte < 0x7f)
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
-		if (starts_with(text, known[i].bytes))
+		if (text_starts(text, known[i].bytes))
 			return known[i].cause;
 	if (byte >= 0x80)
 		return "a character that is not ASCII, outside quotes";
@@ -71,7 +68,7 @@ static const char *stray_character(const char *text)
 static int unclosed_string(const char *start, const char *end, struct error *err)
 {
 	for (; start < end; start++)
-		if (starts_with(start, "\u201d") || starts_with(start, "\u201c"))
+		if (text_starts(start, "\u201d") || text_starts(start, "\u201c"))
 			return fail(err, "%s", stray_character(start));
 	return fail(err, "a string is not closed on this line: a quote (\") is missing or stray");
 }
@@ -107,12 +104,12 @@ static int read_word(struct token *token, struct error *err)
 	const char *c = token->text;
 
 	for (; *c && !strchr(MARKS BLANKS "\"#", *c); c++) {
-		if (starts_with(c, "//") || starts_with(c, "/*"))
+		if (text_starts(c, "//") || text_starts(c, "/*"))
 			break;
 		if (stray_character(c))
 			return fail(err, "%s", stray_character(c));
 	}
-	if (starts_with(token->text, "@include"))
+	if (text_starts(token->text, "@include"))
 		return fail(err,
 			    "@include is not supported; put the file in /etc/sandlock.d, whose "
 			    "*.conf files are all read");

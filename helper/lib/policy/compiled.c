@@ -150,13 +150,6 @@ static void visit_rule(struct selection *selection, struct reader *in)
 	in->bad |= !rule->profile;
 }
 
-static int compare_numbers(const void *one, const void *other)
-{
-	int64_t a = *(const int64_t *)one, b = *(const int64_t *)other;
-
-	return (a > b) - (a < b);
-}
-
 static void choose_rules(struct selection *selection)
 {
 	const struct account *account = selection->account;
@@ -172,7 +165,7 @@ static void choose_rules(struct selection *selection)
 			each_entry(selection, RECORD_GID, compiled_key(account->groups[i]).text,
 				   visit_group);
 	if (selection->count)
-		qsort(selection->numbers, selection->count, sizeof(int64_t), compare_numbers);
+		qsort(selection->numbers, selection->count, sizeof(int64_t), compare_int64);
 }
 
 struct policy *compiled_select(struct records *records, const struct account *account)

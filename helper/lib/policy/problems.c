@@ -33,17 +33,12 @@ void problems_add(struct problems *problems, const char *file, unsigned int line
 	keep(problems, text);
 }
 
-static int compare_lines(const void *one, const void *other)
-{
-	return strverscmp(*(char *const *)one, *(char *const *)other);
-}
-
 void problems_finish(struct problems *problems)
 {
 	char text[64];
 
 	if (problems->count > 1)
-		qsort(problems->lines, problems->count, sizeof(char *), compare_lines);
+		qsort(problems->lines, problems->count, sizeof(char *), compare_naturally);
 	if (problems->total <= problems->count)
 		return;
 	text_format(text, sizeof(text), "and %zu more errors", problems->total - problems->count);

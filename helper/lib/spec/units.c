@@ -4,11 +4,11 @@
  */
 #include "lib/spec/units.h"
 
+#include "lib/base/text.h"
+
 #include <string.h>
 #include <sys/sysinfo.h>
 
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define MAX_DECIMALS 9
 
 struct unit {

@@ -3,14 +3,13 @@
 #include <seccomp.h>
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "lib/spec/path.h"
 #include "lib/spec/suggest.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
 #define MAX_MESSAGE 500
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 int value_check_number(enum setting_id id, int64_t number, struct error *err)
 {

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
+#include "lib/base/text.h"
 #include "lib/view/lines.h"
 #include "lib/view/view.h"
 
@@ -58,7 +59,7 @@ static void cpuinfo_line(FILE *out, const char *line, uint32_t number, uint32_t 
 			{ "initial apicid\t", index } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		if (line_starts(line, numbers[i].key)) {
+		if (text_starts(line, numbers[i].key)) {
 			fprintf(out, "%.*s: %" PRIu32 "\n", (int)strcspn(line, ":\n"), line,
 				numbers[i].value);
 			return;
@@ -79,7 +80,7 @@ void view_cpuinfo(FILE *out, const char *real, const struct view_cpus *cpus)
 	for (const char *line = real; *line; line = line_after(line)) {
 		const char *colon = line + strcspn(line, ":\n");
 
-		if (line_starts(line, "processor\t") && *colon == ':') {
+		if (text_starts(line, "processor\t") && *colon == ':') {
 			block = shown < cpus->count && is_ours(cpus, colon + 1) ? SHOWN : HIDDEN;
 			number = view_cpus_are_cores(cpus) ? (uint32_t)strtoul(colon + 1, NULL, 10)
 							   : shown;
@@ -100,7 +101,7 @@ static bool add_ticks(const char *line, const struct view_cpus *cpus, uint64_t t
 	const char *end = strchrnul(line, '\n');
 	char *next;
 
-	if (!line_starts(line, "cpu") || !isdigit((unsigned char)line[3]) ||
+	if (!text_starts(line, "cpu") || !isdigit((unsigned char)line[3]) ||
 	    !is_ours(cpus, line + 3))
 		return false;
 	line += strcspn(line, " \n");
@@ -137,7 +138,7 @@ void view_stat(FILE *out, const char *real, const struct view_cpus *cpus)
 	for (const char *line = real; *line; line = line_after(line)) {
 		uint64_t ticks[STAT_COLUMNS] = { 0 };
 
-		if (!line_starts(line, "cpu")) {
+		if (!text_starts(line, "cpu")) {
 			line_copy(out, line);
 		} else if (!average && add_ticks(line, cpus, ticks)) {
 			fprintf(out, "%.*s", (int)strcspn(line, " \n"), line);

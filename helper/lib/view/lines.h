@@ -16,8 +16,3 @@ static inline void line_copy(FILE *out, const char *line)
 {
 	fwrite(line, 1, (size_t)(line_after(line) - line), out);
 }
-
-static inline bool line_starts(const char *line, const char *prefix)
-{
-	return strncmp(line, prefix, strlen(prefix)) == 0;
-}

@@ -1,6 +1,7 @@
 /* /proc/meminfo for a machine whose memory is the sandbox's cap. */
 #include <inttypes.h>
 
+#include "lib/base/text.h"
 #include "lib/view/lines.h"
 #include "lib/view/view.h"
 
@@ -17,19 +18,19 @@ int64_t view_memory_free(const struct view_figures *figures, int64_t host_total)
 /* Caches and swap are the host's business, and would make the sums in free(1) go negative. */
 static int64_t bytes_for(const char *line, int64_t total, int64_t spare)
 {
-	if (line_starts(line, "MemTotal:") || line_starts(line, "CommitLimit:"))
+	if (text_starts(line, "MemTotal:") || text_starts(line, "CommitLimit:"))
 		return total;
-	if (line_starts(line, "MemFree:") || line_starts(line, "MemAvailable:"))
+	if (text_starts(line, "MemFree:") || text_starts(line, "MemAvailable:"))
 		return spare;
-	if (line_starts(line, "Active:") || line_starts(line, "Active(anon):") ||
-	    line_starts(line, "AnonPages:") || line_starts(line, "Committed_AS:"))
+	if (text_starts(line, "Active:") || text_starts(line, "Active(anon):") ||
+	    text_starts(line, "AnonPages:") || text_starts(line, "Committed_AS:"))
 		return total - spare;
 	return 0;
 }
 
 static bool is_about_use(const char *line)
 {
-	return !line_starts(line, "Huge") && !line_starts(line, "VmallocTotal:") &&
+	return !text_starts(line, "Huge") && !text_starts(line, "VmallocTotal:") &&
 	       line[strcspn(line, ":\n")] == ':';
 }
 

@@ -24,11 +24,6 @@
 #define SOCKET_WEIGHT (8 * MIB)
 #define PIPE_WEIGHT MIB
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Where the inode is in the sorted array, or where it would go. */
 static size_t position(const struct shared_memory *found, ino_t inode)
 {
@@ -146,11 +141,11 @@ static void find_open_files(struct sandbox *sandbox, struct shared_memory *found
 		text_format(name, sizeof(name), "%d", fd);
 		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) <= 0)
 			continue;
-		if (starts_with(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
+		if (text_starts(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
 			count(found, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
-		else if (starts_with(target, "socket:"))
+		else if (text_starts(target, "socket:"))
 			member->buffers += SOCKET_WEIGHT;
-		else if (starts_with(target, "pipe:"))
+		else if (text_starts(target, "pipe:"))
 			member->buffers += PIPE_WEIGHT;
 		else if (target[0] == '/' && found->device_count > 0)
 			weigh_named_file(found, member, dirfd(fds), name);
@@ -159,9 +154,9 @@ static void find_open_files(struct sandbox *sandbox, struct shared_memory *found
 
 static bool is_memory_file(const struct proc_mapping *mapping)
 {
-	return starts_with(mapping->path, MEMFD_PREFIX) ||
-	       starts_with(mapping->path, SHARED_PREFIX) ||
-	       starts_with(mapping->path, NAMED_SHARED_PREFIX);
+	return text_starts(mapping->path, MEMFD_PREFIX) ||
+	       text_starts(mapping->path, SHARED_PREFIX) ||
+	       text_starts(mapping->path, NAMED_SHARED_PREFIX);
 }
 
 /* Only a login's supervisor may look at the file behind a mapping. */
@@ -179,7 +174,7 @@ static int64_t size_behind(const struct member *member, const struct proc_mappin
 	if (errnum == 0)
 		return file.st_ino == mapping->inode ? (int64_t)file.st_blocks * S_BLKSIZE : 0;
 	/* A memfd is filled and then mapped; plain shared memory may be a mere reservation. */
-	return starts_with(mapping->path, MEMFD_PREFIX) ? (int64_t)(mapping->end - mapping->start)
+	return text_starts(mapping->path, MEMFD_PREFIX) ? (int64_t)(mapping->end - mapping->start)
 							: 0;
 }
 
@@ -284,8 +279,8 @@ int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct 
 			counted = is_memory_file(&mapping)
 					  ? contains(found, (ino_t)mapping.inode)
 					  : found->in_segments > 0 &&
-						    starts_with(mapping.path, SEGMENT_PREFIX);
-		else if (counted && starts_with(line, "Pss:"))
+						    text_starts(mapping.path, SEGMENT_PREFIX);
+		else if (counted && text_starts(line, "Pss:"))
 			total += strtoll(line + strlen("Pss:"), NULL, 10) * KIB;
 	}
 	return total;
