@@ -226,6 +226,22 @@ def test_a_commit_that_is_killed_at_any_step_can_be_finished(plain, call):
     assert all(outcome == outcomes[-1] for outcome in outcomes)
 
 
+@pytest.mark.parametrize("written", ["README", "dir/notes"])
+def test_a_resumed_commit_loses_nothing_that_was_written_meanwhile(plain, written):
+    run(f"mkdir {COURSE}/dir && echo in > {COURSE}/dir/in").ok()
+    changed("echo mine >> README && rm -r dir")
+    # As it opens the list of deletions again, to carry it out.
+    inject = "-P deleted -e inject=openat:signal=KILL:when=2"
+    assert run(f"strace -o /dev/null {inject} sandlock workspace student1 --commit").status < 0
+    assert "cut short" in ssh("student1", "true").text
+    # File times are coarse.
+    run(f"sleep 0.05; echo theirs > {COURSE}/{written}").ok()
+    assert f"{written} has changed" in commit().err
+    assert run(f"mv {COURSE}/{written} /srv/kept && cat /srv/kept").ok() == "theirs"
+    commit().ok()
+    assert not os.path.exists(f"{COURSE}/dir") and "mine" in snapshot(COURSE)["README"]
+
+
 def test_an_ordinary_user_imports_and_commits_their_own():
     line = (
         "mkdir p in && echo 1 > p/a && echo 2 > in/b && cd p && "

@@ -97,19 +97,44 @@ static int prepare(struct commit *commit, const struct rights *user, struct erro
 		       : -1;
 }
 
+struct touched {
+	struct timespec since;
+	char path[PATH_MAX]; /* of the first */
+};
+
+static int note_if_touched(const struct change *entry, void *context)
+{
+	struct touched *touched = context;
+
+	if (!touched->path[0] && !S_ISDIR(entry->status.st_mode) &&
+	    clock_of(entry->status.st_mtim) > clock_of(touched->since) &&
+	    clock_of(entry->status.st_ctim) > clock_of(touched->since))
+		text_format(touched->path, sizeof(touched->path), "%s", entry->path);
+	return 0;
+}
+
 /* Somebody may have gone on working in the folder after a commit was cut short. */
 static int check_untouched(const struct commit *commit, int dir, const char *name,
 			   struct error *err)
 {
-	struct stat status;
+	struct touched touched = { .since = commit->staged };
+	struct changes contents = { .visit = note_if_touched, .context = &touched };
+	struct change entry = { .path = name };
+	AUTO_CLOSE int inside = path_open(dir, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
-	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || S_ISDIR(status.st_mode) ||
-	    clock_of(status.st_mtim) <= clock_of(commit->staged) ||
-	    clock_of(status.st_ctim) <= clock_of(commit->staged))
+	if (inside >= 0)
+		changes_walk_tree(inside, commit->workspace->account, &contents);
+	else if (fstatat(dir, name, &entry.status, AT_SYMLINK_NOFOLLOW) == 0)
+		note_if_touched(&entry, &touched);
+	if (contents.problems)
+		return fail(err, "cannot tell whether %s has changed", name);
+	if (!touched.path[0])
 		return 0;
-	return fail(err,
-		    "%s has changed in %s since the commit began; move it away, and commit again",
-		    name, commit->workspace->workdir);
+	return fail(
+		err,
+		"%s%s%s has changed in %s since the commit began; move it away, and commit again",
+		inside < 0 ? "" : name, inside < 0 ? "" : "/", touched.path,
+		commit->workspace->workdir);
 }
 
 static int delete_listed(const struct commit *commit, int staging, struct error *err)
