@@ -28,8 +28,11 @@ def start_server(prefix: str = "") -> Job:
 def gigabits(prefix: list[str], address: str, size: str) -> float:
     # The server takes one client at a time, and a moment between two.
     time.sleep(0.1)
-    report = run([*prefix, "iperf3", "--json", "-c", address, "-n", size], cwd="/").ok()
-    return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 1e9
+    argv = [*prefix, "iperf3", "--json", "-c", address, "-n", size]
+    report = json.loads(run(argv, cwd="/").ok())
+    if "error" in report:
+        raise SystemExit(f"{shlex.join(argv)}: {report['error']}")
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 
 def loopback(rounds: int) -> None:

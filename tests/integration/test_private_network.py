@@ -83,6 +83,28 @@ def test_it_composes_with_the_lists_and_names_resolve(policy, sshd, campus, way,
     nothing_is_left()
 
 
+SINK = """
+import socket, sys, time
+server = socket.create_server(("", 8003))
+print("ready")
+client, size = server.accept()[0], 0
+while data := client.recv(1 << 20):
+    size += len(data)
+    time.sleep(float(sys.argv[1]))
+print(size)
+"""
+
+
+@pytest.mark.parametrize("size, pause", [(512 << 20, "0"), (48 << 20, "0.005")])
+def test_a_large_upload_arrives_whole(policy, campus, size, pause):
+    policy.confine(network="private")
+    sink = start(f"exec {campus.inside} {python(SINK, pause)}")
+    assert sink.read_line() == "ready"
+    job = start(ssh_argv("student1", f"head -c {size} /dev/zero > /dev/tcp/{MIRROR}/8003; cat"))
+    assert sink.read_line() == str(size)
+    job.finish().ok()
+
+
 def test_each_student_has_the_same_port_and_reaches_only_their_own(policy, campus):
     policy.confine(network="private")
     students = {"student1": 7001, "student2": 7002}

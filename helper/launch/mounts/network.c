@@ -117,7 +117,7 @@ static int make_private(struct builder *b)
 	if (setns(*shared, CLONE_NEWNET) < 0)
 		return fail_errno(b->err, "network: cannot join the sandbox's namespace");
 	b->ticket->fds[TICKET_NET_NS] = *shared;
-	namespace_allow_ping(&b->spec->account);
+	namespace_tune(&b->spec->account);
 	return renew_sysfs(b) < 0 ? -1 : redirect_dns(b);
 }
 

@@ -69,10 +69,18 @@ int namespace_create(const struct account *account)
 	return network;
 }
 
-void namespace_allow_ping(const struct account *account)
+void namespace_tune(const struct account *account)
 {
-	AUTO_CLOSE int fd = open("/proc/sys/net/ipv4/ping_group_range", O_WRONLY | O_CLOEXEC);
+	AUTO_CLOSE int ping = open("/proc/sys/net/ipv4/ping_group_range", O_WRONLY | O_CLOEXEC);
+	AUTO_CLOSE int buffer = open("/proc/sys/net/ipv4/tcp_wmem", O_WRONLY | O_CLOEXEC);
 
-	if (fd >= 0)
-		(void)dprintf(fd, "%u %u", account->gid, account->gid);
+	/* Then ping needs no privilege. */
+	if (ping >= 0)
+		(void)dprintf(ping, "%u %u", account->gid, account->gid);
+	/*
+	 * Debian 12's pasta drops what does not fit in its own socket, and with megabytes in flight
+	 * an upload stalls or is reset. The relay is so near that a small buffer is no slower.
+	 */
+	if (buffer >= 0)
+		(void)dprintf(buffer, "4096 16384 131072");
 }

@@ -6,5 +6,5 @@
 /* Returns it open, or -1 with errno set. An ordinary user has entered a user namespace by now. */
 int namespace_create(const struct account *account);
 
-/* For the caller's present namespace, as far as the host allows: ping then needs no privilege. */
-void namespace_allow_ping(const struct account *account);
+/* Suits the caller's present namespace to the relay, as far as the host allows. */
+void namespace_tune(const struct account *account);
