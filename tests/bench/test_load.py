@@ -135,9 +135,11 @@ def test_a_class_works_on_beside_a_fork_bomb_a_memory_eater_and_a_spinner():
         == {LATER_PROCESSES},
         "every sandbox to follow the rule that has started",
     )
+    began = time.monotonic()
     for job in students:
         job.send_line()
     done = sum(int(job.finish().ok()) for job in students)
+    print(f"all run a pipeline and log out at once: {time.monotonic() - began:.1f} s")
     host.end_logins([])
     recorded = {
         row["user"]: row["logins"] for row in sandlock_json("report", "--all", user="staff1")

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import signal
 from pathlib import Path
@@ -212,6 +213,32 @@ def test_detached_processes_count(policy):
     policy.confine(max_processes=10)
     ssh("student1", "for i in 1 2 3 4; do setsid -f sleep 60 <&- >&- 2>&-; done").ok()
     assert ssh("student1", "exec forks fill 100").ok() == "6 EAGAIN"
+
+
+def test_a_child_that_has_become_another_account_counts(policy, files):
+    policy.confine(max_processes=10, no_new_privs=False, drop_capabilities=False)
+    files.write("/srv/sleep", "", owner="staff1")
+    run("cat /bin/sleep > /srv/sleep && chmod 4755 /srv/sleep").ok()
+    ssh("student1", "for i in 1 2 3 4; do setsid -f /srv/sleep 60 <&- >&- 2>&-; done").ok()
+    wait_until(lambda: len(run("pgrep -u staff1").out.split()) == 4, "the change of account")
+    assert ssh("student1", "exec forks fill 100").ok() == "6 EAGAIN"
+
+
+def test_the_search_for_children_opens_nothing_of_other_accounts(policy):
+    """Each sandbox searches every new pid, so a class's cost would grow with its square."""
+    policy.confine(max_processes=16, cgroup="off")
+    job = start(ssh_argv("student1", "echo up; read; sleep 60 & echo $!; read; kill $!"))
+    assert job.read_line() == "up"
+    others = start("echo up; for i in {1..200}; do sleep 60 & echo $!; sleep 0.002; done", "staff1")
+    tracer = start(["strace", "-e", "trace=openat", "-p", supervisor_of("student1")])
+    assert b"attached" in tracer.stderr.readline() and others.read_line() == "up"
+    ssh("student1", "for i in {1..100}; do /bin/true; done").ok()
+    job.send_line()
+    child = job.read_line()
+    assert sandlock_json("status", "student1")["processes"] == 2
+    tracer.terminate()
+    opened = set(re.findall(r"/proc/(\d+)/", tracer.finish().err))
+    assert child in opened and opened.isdisjoint(others.read_line() for _ in range(200))
 
 
 def test_ten_thousand_short_processes_in_a_row():

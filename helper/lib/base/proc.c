@@ -136,7 +136,8 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		SWAP,
 		PENDING,
 		BLOCKED,
-		CAUGHT
+		CAUGHT,
+		NO_NEW_PRIVS
 	};
 	struct field fields[] = {
 		[TGID] = { "Tgid", 10, 0 },	 [TRACER] = { "TracerPid", 10, 0 },
@@ -144,7 +145,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		[ANON] = { "RssAnon", 10, 0 },	 [SHMEM] = { "RssShmem", 10, 0 },
 		[TABLES] = { "VmPTE", 10, 0 },	 [SWAP] = { "VmSwap", 10, 0 },
 		[PENDING] = { "ShdPnd", 16, 0 }, [BLOCKED] = { "SigBlk", 16, 0 },
-		[CAUGHT] = { "SigCgt", 16, 0 },
+		[CAUGHT] = { "SigCgt", 16, 0 },	 [NO_NEW_PRIVS] = { "NoNewPrivs", 10, 0 },
 	};
 
 	if (!read_fields(proc_path(tid, "status").text, fields, ARRAY_SIZE(fields)))
@@ -153,6 +154,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		.process = (pid_t)fields[TGID].value,
 		.tracer = (pid_t)fields[TRACER].value,
 		.uid = (uid_t)fields[UID].value,
+		.no_new_privs = fields[NO_NEW_PRIVS].value == 1,
 		.pending_signals = (uint64_t)fields[PENDING].value,
 		.caught_signals = (uint64_t)fields[CAUGHT].value,
 		.blocked_signals = (uint64_t)fields[BLOCKED].value,

@@ -25,6 +25,7 @@ bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
 struct proc_status {
 	pid_t process, tracer;
 	uid_t uid;
+	bool no_new_privs;
 	uint64_t pending_signals, blocked_signals, caught_signals;
 	int64_t address_space; /* bytes; -1 for a thread that has exited */
 	/* Anonymous and shared memory, swap and page tables, whoever shares them. */

@@ -110,7 +110,7 @@ void kernel_tasks_sweep(struct sandbox *sandbox)
 {
 	struct members *members = &sandbox->members;
 
-	members_discover(sandbox, -1, -1);
+	members_discover(sandbox, -1, -1, NULL);
 	members_collect_dead(sandbox);
 	members->peak = MAX(members->peak, members->count);
 }

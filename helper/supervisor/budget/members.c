@@ -12,6 +12,7 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/cpu_time.h"
 #include "supervisor/budget/sample.h"
+#include "supervisor/budget/strangers.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -208,7 +209,7 @@ static size_t consider_listed(struct sandbox *sandbox, const char *file)
 	return unknown;
 }
 
-size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
+size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to, const struct moment *since)
 {
 	bool everywhere = from < 0 || from > to;
 	AUTO_CLOSEDIR DIR *proc = NULL;
@@ -222,7 +223,8 @@ size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 		       consider_listed(sandbox, CGROUP_RESERVE "/cgroup.procs");
 	if (!everywhere && to - from <= PROBE_SPAN) {
 		for (pid = from + 1; pid <= to; pid++)
-			unknown += !consider(sandbox, pid);
+			unknown +=
+				!strangers_include(sandbox, pid, since) && !consider(sandbox, pid);
 		return unknown;
 	}
 	proc = opendir("/proc");
@@ -233,7 +235,8 @@ size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to)
 	}
 	while ((pid = proc_next_number(proc)) >= 0)
 		if (everywhere || (pid > from && pid <= to))
-			unknown += !consider(sandbox, pid);
+			unknown +=
+				!strangers_include(sandbox, pid, since) && !consider(sandbox, pid);
 	return unknown;
 }
 

@@ -16,9 +16,10 @@ pid_t members_last_pid(const struct sandbox *sandbox);
 
 /*
  * Looks for new members with pids in (from, to]; everywhere, if from is negative or above to.
- * In a cgroup it reads that list instead. Returns how many processes could not be read just now.
+ * None is older than `since`, if that is given. In a cgroup it reads that list instead. Returns how
+ * many processes could not be read just now.
  */
-size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to);
+size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to, const struct moment *since);
 
 /* Drops those that have exited. A zombie is no member. */
 void members_collect_dead(struct sandbox *sandbox);

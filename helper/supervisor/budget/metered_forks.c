@@ -14,6 +14,8 @@
 #include "supervisor/budget/grants.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/pacing.h"
+#include "supervisor/budget/strangers.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
@@ -31,39 +33,73 @@ static bool is_searching(const struct forks *forks)
 	return forks->grant_count > 0 || forks->finished > 0;
 }
 
-void metered_forks_sweep(struct sandbox *sandbox)
+static size_t discover(struct sandbox *sandbox, pid_t from)
 {
 	struct forks *forks = &sandbox->forks;
-	int64_t now = clock_now();
-	pid_t from = now - forks->swept > WRAP_TIME ? -1 : forks->from;
+	pid_t last = members_last_pid(sandbox);
 
-	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
-		members_collect_dead(sandbox);
-		return;
-	}
-	/* In this order: a fork that is over by now has a child that the search below will see. */
-	grants_expire(forks);
-	forks->swept = now;
-	forks->from = forks->cursor = members_last_pid(sandbox);
+	if (last < forks->cursor)
+		forks->from = -1;
+	forks->cursor = last;
+	return members_discover(sandbox, from, forks->cursor,
+				sandbox->untracked_logins ? NULL : &forks->since);
+}
+
+/* A pid is given out a moment before its process can be seen, so a search can pass it by. */
+static void retrace(struct sandbox *sandbox)
+{
+	struct forks *forks = &sandbox->forks;
+
+	forks->retraced = forks->swept;
 	/* What could not be read stays counted, and is looked for again. */
-	forks->finished = members_discover(sandbox, from, forks->cursor);
-	if (forks->finished > 0)
-		forks->from = from;
+	forks->finished = discover(sandbox, forks->from);
+	if (forks->finished == 0)
+		forks->from = forks->cursor;
 	for (size_t i = 0; i < forks->grant_count; i++)
 		forks->from = forks->grants[i].from > forks->cursor
 				      ? -1
 				      : MIN(forks->from, forks->grants[i].from);
 }
 
-/* How long a new child may run before it is looked for. */
-static int64_t first_gap(struct sandbox *sandbox, int64_t now)
+void metered_forks_sweep(struct sandbox *sandbox)
 {
+	struct forks *forks = &sandbox->forks;
+	size_t open = forks->grant_count + forks->counted_grants;
+	int64_t now = clock_now();
+
+	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
+		members_collect_dead(sandbox);
+		return;
+	}
+	if (now - forks->swept > WRAP_TIME)
+		forks->from = -1;
+	forks->swept = now;
+	/* In this order: a fork that is over by now has a child that the search below will see. */
+	grants_expire(forks);
+	/*
+	 * On a crowded host a fork stays open for seconds. If each sandbox went back over the same
+	 * pids at every turn, the supervisors would leave no time for the forks to end.
+	 */
+	if (forks->finished > 0 || sandbox->untracked_logins > 0 ||
+	    forks->grant_count + forks->counted_grants < open ||
+	    now - forks->retraced >= forks->retraced - forks->granted)
+		retrace(sandbox);
+	else
+		forks->finished = discover(sandbox, forks->cursor);
+}
+
+/* How long a new child may run before it is looked for. */
+static int64_t first_gap(struct sandbox *sandbox, pid_t parent, int64_t now)
+{
+	const struct member *member = member_find(sandbox, parent);
 	struct forks *forks = &sandbox->forks;
 	int64_t gap = MAX(pacing_leeway(sandbox), SWEEP_GAP), added, earned;
 
 	if (sandbox->budget.cpu == SETTING_OFF)
 		return gap;
 	/* A child that nobody waits for takes its CPU time with it, which may be every core's. */
+	if (member && (member->stat.ignored_signals & SIGNAL_BIT(SIGCHLD)))
+		return SWEEP_GAP_WITH_CPU_CAP;
 	added = forks->unseen_until > now ? 0 : gap * sandbox->meter.cores;
 	earned = MAX(forks->unseen_earned, now - UNSEEN_PERIOD) +
 		 added * 100 / sandbox->budget.cpu * 100 / UNSEEN_PERCENT;
@@ -83,13 +119,15 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
 		forks->from = forks->cursor = members_last_pid(sandbox);
 		forks->swept = now;
+		forks->since = strangers_now();
 	}
+	forks->granted = now;
 	if (!grants_add(forks, (struct grant){ .tid = call->tid, .from = forks->cursor })) {
 		call_fail(call, ENOMEM);
 		return;
 	}
 	call_continue(call);
-	forks->gap = first_gap(sandbox, now);
+	forks->gap = first_gap(sandbox, call->tid, now);
 	due_by(&forks->due, now + forks->gap);
 	pacing_wake(sandbox);
 }

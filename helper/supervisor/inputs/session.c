@@ -14,6 +14,7 @@
 #include "supervisor/budget/kernel.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/budget/strangers.h"
 #include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
@@ -127,6 +128,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	/* A carrier is needed to deliver the refusal of its session. */
 	if (login->ending && (role != ENTRY_CARRIER || login->carrier_fd >= 0))
 		return fail(err, WIRE_STOPPED_MEANWHILE);
+	strangers_note_entrant(sandbox, pid);
 	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
 		/* It is tagged already, so a search may have taken it for a member. */
 		members_drop_login(sandbox, login);

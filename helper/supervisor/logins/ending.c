@@ -171,7 +171,7 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	if (login->members > 0 || login->emptied_at == 0 || starting)
 		login->emptied_at = now;
 	if (now - login->emptied_at >= CARRIER_GRACE) {
-		members_discover(sandbox, -1, -1);
+		members_discover(sandbox, -1, -1, NULL);
 		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
 	}
 	if (login->members == 0 && !starting &&

@@ -125,16 +125,23 @@ struct members {
 	size_t count, peak;
 	int last_pid_fd;
 	bool told_of_unwatched;
+	bool can_change_user; /* a login has entered without no_new_privs */
+};
+
+struct moment {
+	int64_t steady, date;
 };
 
 struct forks {
 	struct grant *grants; /* forks allowed that may still be under way */
 	size_t grant_count;
 	size_t counted_grants;
-	size_t finished;      /* forks over, whose children have not been looked for */
-	pid_t from, cursor;   /* the children have pids above `from` */
-	int64_t swept, gap;   /* the last search, and the pause before the next */
-	struct waiter *queue; /* forks not yet answered */
+	size_t finished;	   /* forks over, whose children have not been looked for */
+	pid_t from, cursor;	   /* the children have pids above `from` */
+	struct moment since;	   /* and were started after this */
+	int64_t swept, gap;	   /* the last search, and the pause before the next */
+	int64_t granted, retraced; /* the last fork; the last search that went back to `from` */
+	struct waiter *queue;	   /* forks not yet answered */
 	size_t queue_count;
 	int64_t refused, rest_until;
 	enum setting_id pressed_by;	     /* what was full when the last login got the reserve */
