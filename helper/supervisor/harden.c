@@ -168,7 +168,7 @@ static const int socket_calls[] = { SYS_RECVMSG, SYS_SENDMSG, SYS_SENDTO,     SY
 #define FIRST_INT_ARGUMENT (offsetof(struct seccomp_data, args) + (BYTE_ORDER == BIG_ENDIAN) * 4)
 
 struct allow_list {
-	struct sock_filter code[ARRAY_SIZE(allowed) + SOCKET_CALL_COUNT + 16];
+	struct sock_filter code[5 * ARRAY_SIZE(allowed) + SOCKET_CALL_COUNT + 32];
 	unsigned short length;
 };
 
@@ -177,31 +177,57 @@ static void emit(struct allow_list *list, uint16_t code, uint32_t value, size_t 
 	list->code[list->length++] = (struct sock_filter){ code, (uint8_t)yes, (uint8_t)no, value };
 }
 
-/* Allows the call if what has been loaded is one of the values, and otherwise goes on. */
-static void emit_one_of(struct allow_list *list, const int *values, size_t count)
-{
-	size_t left = 0;
-
-	for (size_t i = 0; i < count; i++)
-		left += values[i] >= 0;
-	for (size_t i = 0; i < count; i++) {
-		if (values[i] < 0)
-			continue;
-		left--;
-		emit(list, BPF_JMP | BPF_JEQ, (uint32_t)values[i], left, left == 0);
-	}
-	emit(list, BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
-}
-
+/* Answers that one call, by its first argument. Any other goes on. */
 static void emit_by_argument(struct allow_list *list, int call, const int *values, size_t count)
 {
 	emit(list, BPF_JMP | BPF_JEQ, (uint32_t)call, 0, count + 3);
 	emit(list, BPF_LD | BPF_W | BPF_ABS, FIRST_INT_ARGUMENT, 0, 0);
-	emit_one_of(list, values, count);
+	for (size_t i = 0; i < count; i++)
+		emit(list, BPF_JMP | BPF_JEQ, (uint32_t)values[i], count - i, 0);
 	emit(list, BPF_RET, SCMP_ACT_ERRNO(ENOSYS), 0, 0);
+	emit(list, BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
 }
 
-_Static_assert(ARRAY_SIZE(allowed) <= UINT8_MAX, "a jump cannot pass so many calls");
+/* A bit for each allowed call in the same 32 as allowed[index]; 0 if one of them comes earlier. */
+static uint32_t mask_begun_by(size_t index)
+{
+	uint32_t mask = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(allowed) && allowed[index] >= 0; i++) {
+		if (allowed[i] < 0 || allowed[i] / 32 != allowed[index] / 32)
+			continue;
+		if (i < index)
+			return 0;
+		mask |= 1U << allowed[i] % 32;
+	}
+	return mask;
+}
+
+/*
+ * X is the call's bit, and A its group of 32. A list of comparisons would take longer to install,
+ * because the kernel then tries it on every call that it has.
+ */
+static void emit_allowed(struct allow_list *list)
+{
+	emit(list, BPF_ALU | BPF_AND, 31, 0, 0);
+	emit(list, BPF_MISC | BPF_TAX, 0, 0, 0);
+	emit(list, BPF_LD | BPF_IMM, 1, 0, 0);
+	emit(list, BPF_ALU | BPF_LSH | BPF_X, 0, 0, 0);
+	emit(list, BPF_MISC | BPF_TAX, 0, 0, 0);
+	emit(list, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
+	emit(list, BPF_ALU | BPF_RSH, 5, 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(allowed); i++) {
+		uint32_t mask = mask_begun_by(i);
+
+		if (!mask)
+			continue;
+		emit(list, BPF_JMP | BPF_JEQ, (uint32_t)allowed[i] / 32, 0, 4);
+		emit(list, BPF_MISC | BPF_TXA, 0, 0, 0);
+		emit(list, BPF_JMP | BPF_JSET, mask, 0, 1);
+		emit(list, BPF_RET, SECCOMP_RET_ALLOW, 0, 0);
+		emit(list, BPF_RET, SCMP_ACT_ERRNO(ENOSYS), 0, 0);
+	}
+}
 
 /* The numbers are the compiler's. Having libseccomp sort them would slow every first login. */
 int harden_filter(struct error *err)
@@ -212,11 +238,11 @@ int harden_filter(struct error *err)
 	emit(&list, BPF_JMP | BPF_JEQ, seccomp_arch_native(), 1, 0);
 	emit(&list, BPF_RET, SCMP_ACT_KILL, 0, 0);
 	emit(&list, BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr), 0, 0);
-	emit_one_of(&list, allowed, ARRAY_SIZE(allowed));
 	emit_by_argument(&list, SCMP_SYS(socket), (const int[]){ AF_UNIX }, 1);
 #ifdef SYS_socketcall
 	emit_by_argument(&list, SYS_socketcall, socket_calls, SOCKET_CALL_COUNT);
 #endif
+	emit_allowed(&list);
 	emit(&list, BPF_RET, SCMP_ACT_ERRNO(ENOSYS), 0, 0);
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0 ||
 	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,

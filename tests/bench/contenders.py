@@ -102,6 +102,7 @@ UNMATCHED = replace(SANDLOCK, traits=(), user="staff1")
 CLASS = replace(SANDLOCK, name="class policy", module=f"{MODULE} conf={CLASS_POLICY}")
 CLASS_JOINING = replace(CLASS, user="student3")
 FLOOR = Contender("floor", ("files", "filter", "memory"), module=FLOOR_MODULE)
+FLOOR_HELPER = replace(FLOOR, module=f"{FLOOR_MODULE} helper")
 FLOOR_UNMATCHED = replace(FLOOR, traits=(), user="staff1")
 LANDLOCK = Contender("bare Landlock", ("files",), module=f"{FLOOR_MODULE} landlock")
 BUBBLEWRAP = Contender(
@@ -124,6 +125,7 @@ LOGINS = {
     CLASS: "class policy, first login",
     CLASS_JOINING: "class policy, joining",
     FLOOR: "floor, confined",
+    FLOOR_HELPER: "floor, with an empty helper",
     FLOOR_UNMATCHED: "floor, no rule matches",
 }
 WORKERS = (UNCONFINED, CONTROL, SANDLOCK, CLASS, BUBBLEWRAP)

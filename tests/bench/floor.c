@@ -1,7 +1,8 @@
 /*
  * The benchmark's floor: a PAM module that makes only the calls that its policy cannot do without,
  * with nothing to read, no helper and no supervisor. It is no sandbox. With the argument
- * `landlock` it makes the file rules and nothing else.
+ * `landlock` it makes the file rules and nothing else. With `helper` it also runs a program that
+ * does nothing: the least that it costs to keep the mounts' code out of the host.
  */
 #include <fcntl.h>
 #include <grp.h>
@@ -10,10 +11,12 @@
 #include <pthread.h>
 #include <security/pam_modules.h>
 #include <security/pam_modutil.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/landlock.h"
@@ -108,6 +111,16 @@ static void in_child(void)
 	home = NULL;
 }
 
+static int run_empty_helper(void)
+{
+	char path[] = "/bin/true";
+	pid_t pid;
+
+	if (posix_spawn(&pid, path, NULL, NULL, (char *[]){ path, NULL }, (char *[]){ NULL }) != 0)
+		return -1;
+	return waitpid(pid, NULL, 0);
+}
+
 EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
 	const struct group *students = pam_modutil_getgrnam(pamh, "students");
@@ -127,6 +140,8 @@ EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const ch
 	for (int i = 0; i < count; i++)
 		if (groups[i] == students->gr_gid)
 			home = account->pw_dir;
+	if (argc > 0 && strcmp(argv[0], "helper") == 0 && run_empty_helper() < 0)
+		return PAM_SESSION_ERR;
 	return !home || pthread_atfork(NULL, NULL, in_child) == 0 ? PAM_SUCCESS : PAM_SESSION_ERR;
 }
 

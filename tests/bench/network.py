@@ -16,6 +16,8 @@ from support.network import MIRROR, campus_network, named
 
 ADDRESSES = ["127.0.0.1:5201", "10.0.0.0/8", "[2001:db8::1]:443", "udp:10.0.0.53:53"]
 PASTA = "pasta -f -q --config-net -t none -u none -T none -U none --no-map-gw --".split()
+# As in a sandbox. Without it, Debian 12's pasta does not finish the upload.
+PASTA += ["sh", "-c", 'echo 4096 16384 131072 > /proc/sys/net/ipv4/tcp_wmem && exec "$@"', "sh"]
 RUNUSER = ["/usr/sbin/runuser", "-u"]
 
 
