@@ -191,7 +191,7 @@ def test_thousands_of_logins_leave_nothing():
     with_workspace = host.hold_login("student3")
     assert leftovers()["loop devices"], "the check for loop devices is blind"
     host.end_logins([with_workspace])
-    held = host.hold_login("student1")
+    held = host.hold_login("student1", "echo in; while read -r line; do /bin/echo ran; done")
     supervisor = sandlock_json("status", "student1")["supervisor_pid"]
 
     def log_in(number):
@@ -205,7 +205,10 @@ def test_thousands_of_logins_leave_nothing():
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(log_in, logins))
         wait_until(lambda: sandlock_json("status", "student1")["logins"] == 1, "the logouts")
-        time.sleep(1)
+        # It gives its buffers back when work comes to rest, so that is the state to compare.
+        held.send_line()
+        assert held.read_line() == "ran"
+        time.sleep(2)
         return footprint(supervisor)
 
     first = LOGINS // 10
