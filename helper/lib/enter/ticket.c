@@ -52,7 +52,7 @@ static const struct field ticket_limit_fields[] = {
 	{ FIELD(ticket_limit, resource, FIELD_SIGNED), .essential = true },
 	{ FIELD(ticket_limit, setting, FIELD_UNSIGNED), .essential = true },
 	{ FIELD(ticket_limit, value, FIELD_UNSIGNED), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field ticket_fields[] = {
@@ -73,7 +73,7 @@ static const struct field ticket_fields[] = {
 	{ FIELD_LIST(ticket, env, env_count, FIELD_TEXT), .essential = true },
 	{ FIELD_LIST(ticket, filter, filter_length, FIELD_ARRAY), .essential = true },
 	{ FIELD_LIST(ticket, warnings, warning_count, FIELD_TEXT) },
-	{ NULL },
+	{ 0 },
 };
 /* clang-format on */
 

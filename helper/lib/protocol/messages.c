@@ -11,7 +11,7 @@ static const struct field budget_fields[] = {
 	{ FIELD(budget, memory, FIELD_SIGNED), .initial = SETTING_OFF },
 	{ FIELD(budget, processes, FIELD_SIGNED), .initial = SETTING_OFF },
 	{ FIELD(budget, cpu, FIELD_SIGNED), .initial = SETTING_OFF },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field on_exec_rule_fields[] = {
@@ -19,7 +19,7 @@ static const struct field on_exec_rule_fields[] = {
 	{ FIELD(on_exec_rule, max_memory, FIELD_SIGNED), .initial = SETTING_OFF },
 	{ FIELD(on_exec_rule, max_processes, FIELD_SIGNED), .initial = SETTING_OFF },
 	{ FIELD(on_exec_rule, max_cpu, FIELD_SIGNED), .initial = SETTING_OFF },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field exact_times_fields[] = {
@@ -27,7 +27,7 @@ static const struct field exact_times_fields[] = {
 	{ FIELD(exact_times, stop_grace, FIELD_SIGNED), .essential = true },
 	{ FIELD(exact_times, max_cpu_time, FIELD_SIGNED), .essential = true },
 	{ FIELD(exact_times, max_total_cpu_time, FIELD_SIGNED), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 const struct field terms_fields[] = {
@@ -36,12 +36,12 @@ const struct field terms_fields[] = {
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
 	{ FIELD(terms, deny_login, FIELD_BOOLEAN) },
 	{ FIELD_LIST(terms, on_exec, on_exec_count, FIELD_RECORD), .fields = on_exec_rule_fields },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field wall_digests_fields[] = {
 	{ FIELD(wall_digests, of, FIELD_DIGESTS) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field wire_session_fields[] = {
@@ -50,41 +50,41 @@ static const struct field wire_session_fields[] = {
 	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, tallied, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(wire_session, called_back, FIELD_BOOLEAN), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field timed_reload_fields[] = {
 	{ FIELD(timed_reload, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD_LIST(timed_reload, timed_rules, timed_rules_size, FIELD_ARRAY) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field extension_fields[] = {
 	{ FIELD(extension, not_after, FIELD_SIGNED) },
 	{ FIELD(extension, seconds, FIELD_SIGNED) },
 	{ FIELD(extension, by, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field restriction_fields[] = {
 	{ FIELD(restriction, budget, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(restriction, until, FIELD_SIGNED) },
 	{ FIELD(restriction, by, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field overrides_fields[] = {
 	{ FIELD(overrides, extension, FIELD_RECORD), .fields = extension_fields },
 	{ FIELD_LIST(overrides, restrictions, restriction_count, FIELD_RECORD),
 	  .fields = restriction_fields },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field extend_request_fields[] = {
 	{ FIELD(extend_request, seconds, FIELD_SIGNED) },
 	{ FIELD(extend_request, reset, FIELD_BOOLEAN) },
 	{ FIELD(extend_request, by, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field join_fields[] = {
@@ -94,19 +94,19 @@ static const struct field join_fields[] = {
 	{ FIELD(join, traps, FIELD_UNSIGNED) },
 	{ FIELD(join, greeting, FIELD_TEXT), .essential = true },
 	{ FIELD_LIST(join, timed_rules, timed_rules_size, FIELD_ARRAY), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field tag_fields[] = {
 	{ FIELD(tag, sandbox, FIELD_UNSIGNED) },
 	{ FIELD(tag, login, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field shared_fields[] = {
 	{ FIELD(shared, fds, FIELD_FDS) },
 	{ FIELD(shared, data, FIELD_BYTES) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field welcome_fields[] = {
@@ -118,13 +118,13 @@ static const struct field welcome_fields[] = {
 	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
 	{ FIELD(welcome, counts_in_kernel, FIELD_BOOLEAN) },
 	{ FIELD(welcome, spare_tasks, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field view_plan_fields[] = {
 	{ FIELD(view_plan, traps, FIELD_UNSIGNED) },
 	{ FIELD(view_plan, num_cpus, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field built_walls_fields[] = {
@@ -132,12 +132,12 @@ static const struct field built_walls_fields[] = {
 	{ FIELD(built_walls, view, FIELD_RECORD), .fields = view_plan_fields },
 	{ FIELD(built_walls, pinned, FIELD_BOOLEAN) },
 	{ FIELD(built_walls, cores, FIELD_BYTES) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field status_request_fields[] = {
 	{ FIELD(status_request, with_processes, FIELD_BOOLEAN) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field limit_event_fields[] = {
@@ -148,7 +148,7 @@ static const struct field limit_event_fields[] = {
 	{ FIELD(limit_event, command, FIELD_TEXT) },
 	{ FIELD(limit_event, action, FIELD_TEXT) },
 	{ FIELD(limit_event, text, FIELD_TEXT) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field report_process_fields[] = {
@@ -158,7 +158,7 @@ static const struct field report_process_fields[] = {
 	{ FIELD(report_process, command, FIELD_TEXT) },
 	{ FIELD(report_process, memory, FIELD_SIGNED) },
 	{ FIELD(report_process, cpu, FIELD_SIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field report_fields[] = {
@@ -190,7 +190,7 @@ static const struct field report_fields[] = {
 	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
 	{ FIELD_LIST(report, events, event_count, FIELD_RECORD), .fields = limit_event_fields },
 	{ FIELD_LIST(report, listed, listed_count, FIELD_RECORD), .fields = report_process_fields },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field tally_fields[] = {
@@ -201,7 +201,7 @@ static const struct field tally_fields[] = {
 	{ FIELD(tally, ended_for, FIELD_TEXT) },
 	{ FIELD(tally, killed_by, FIELD_TEXT) },
 	{ FIELD_LIST(tally, limits, limit_count, FIELD_TEXT) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field run_event_fields[] = {
@@ -211,13 +211,13 @@ static const struct field run_event_fields[] = {
 	{ FIELD(run_event, path, FIELD_TEXT) },
 	{ FIELD(run_event, argument_count, FIELD_UNSIGNED) },
 	{ FIELD(run_event, arguments, FIELD_BYTES) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field run_answer_fields[] = {
 	{ FIELD(run_answer, budget, FIELD_RECORD), .fields = budget_fields },
 	{ FIELD(run_answer, stop, FIELD_BOOLEAN), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field restrict_request_fields[] = {
@@ -226,14 +226,14 @@ static const struct field restrict_request_fields[] = {
 	{ FIELD(restrict_request, reset, FIELD_BOOLEAN) },
 	{ FIELD(restrict_request, seconds, FIELD_SIGNED), .essential = true },
 	{ FIELD(restrict_request, by, FIELD_UNSIGNED) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field stop_request_fields[] = {
 	{ FIELD(stop_request, scope, FIELD_UNSIGNED) },
 	{ FIELD(stop_request, walls, FIELD_UNSIGNED) },
 	{ FIELD(stop_request, dry_run, FIELD_BOOLEAN), .essential = true },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field outcome_fields[] = {
@@ -241,7 +241,7 @@ static const struct field outcome_fields[] = {
 	{ FIELD(outcome, processes, FIELD_UNSIGNED) },
 	{ FIELD(outcome, whole, FIELD_BOOLEAN) },
 	{ FIELD(outcome, reason, FIELD_TEXT) },
-	{ NULL },
+	{ 0 },
 };
 
 #define MESSAGE(name) { name##_fields, sizeof(struct name) }
@@ -270,7 +270,7 @@ static const struct {
 
 const struct field *messages_fields(enum wire_type type)
 {
-	static const struct field none[] = { { NULL } };
+	static const struct field none[] = { { 0 } };
 
 	return messages[type].fields ? messages[type].fields : none;
 }

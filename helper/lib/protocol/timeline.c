@@ -9,26 +9,26 @@ static const struct field schedule_fields[] = {
 	{ FIELD(schedule, from, FIELD_SIGNED) },
 	{ FIELD(schedule, until, FIELD_SIGNED) },
 	{ FIELD_LIST(schedule, spans, span_count, FIELD_ARRAY) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field timed_rule_fields[] = {
 	{ FIELD(timed_rule, when, FIELD_RECORD), .fields = schedule_fields },
 	{ FIELD(timed_rule, ends_earlier_work, FIELD_BOOLEAN) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field phase_fields[] = {
 	{ FIELD(phase, rules, FIELD_UNSIGNED) },
 	{ FIELD(phase, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD_LIST(phase, managers, manager_count, FIELD_ARRAY) },
-	{ NULL },
+	{ 0 },
 };
 
 static const struct field timeline_fields[] = {
 	{ FIELD_LIST(timeline, rules, rule_count, FIELD_RECORD), .fields = timed_rule_fields },
 	{ FIELD_LIST(timeline, phases, phase_count, FIELD_RECORD), .fields = phase_fields },
-	{ NULL },
+	{ 0 },
 };
 /* clang-format on */
 
