@@ -48,6 +48,7 @@ static void signals_ready(struct sandbox *sandbox, struct source *source, uint32
 
 int loop_setup(struct sandbox *sandbox, struct error *err)
 {
+	struct spec defaults;
 	struct rlimit files;
 	sigset_t wanted;
 
@@ -64,6 +65,9 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	if (sandbox->epoll < 0 || events_add(sandbox, &sandbox->signals) < 0 ||
 	    members_setup(sandbox) < 0 || deadlines_setup(sandbox) < 0)
 		return fail_errno(err, "cannot set up the supervisor's event loop");
+	/* A request can come before the first login has brought the policy's. */
+	spec_init(&defaults, SPEC_LOGIN);
+	terms_from_spec(&sandbox->terms, &defaults);
 	sandbox->meter.cores = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->tracer.due = NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;

@@ -1,12 +1,14 @@
 """Several names for one command, dry runs, and commands that meet a login or a busy host."""
 
+import json
 import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import processes, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support import processes, sandlock, sandlock_json, ssh, ssh_argv, start, supervisors
+from support import wait_until
 from support.sandboxes import echoes, hold, hold_run, hung, listed, make_workdir, socket_of, status
 
 
@@ -62,6 +64,19 @@ def test_a_dry_run_says_what_the_real_one_does(policy, syslog):
     assert refused.status == 1 and "not been exported" in refused.err
     removal = foretold("remove", "student1", "--force")
     assert echoes(first) and removal == sandlock_json("remove", "student1", "--force")
+
+
+def test_a_sandbox_can_be_restricted_before_its_first_login_has_joined(policy, syslog):
+    """The helper fetches the filter after it has started the supervisor, and is held there."""
+    policy.confine(max_cpu=100)
+    delay = "-P /var/lib/sandlock/.filters -e inject=openat:delay_enter=3s:when=1"
+    job = start(
+        f"strace -fo /dev/null {delay} runuser -u student1 -- sandlock status --json", cwd="/"
+    )
+    wait_until(supervisors, "the supervisor")
+    sandlock("restrict", "student1", "--max-cpu", "50").ok()
+    assert json.loads(job.finish().ok())["limits"]["max_cpu"] == 50
+    assert "restrict" in syslog.lines("event=(open|restrict)")[0]
 
 
 def test_a_login_that_is_stopped_as_it_starts_is_told_so(policy, files, syslog):
