@@ -185,6 +185,9 @@ def test_homes_among_the_software_stay_closed(policy, folder, add_user):
     policy.confine(**FULL)
     outcomes = {"open('a', 'w'); os.listdir('/opt')": "ok", "open('../bo/.profile')": "ENOENT"}
     expect(lambda line: ssh("ada", line), outcomes)
+    run("rm -r /opt/home/ada").ok()
+    outcomes = {"os.listdir('/opt')": "ok", "open('/opt/home/bo/.profile')": "ENOENT"}
+    expect(lambda line: ssh("ada", line), outcomes)
 
 
 def test_the_other_settings_hold_in_it(policy):

@@ -42,3 +42,10 @@ def test_any_call_may_fail_and_the_builder_may_be_killed(points):
     plans += sample([(p, f"kill {p.process}") for p in points if p.call == "move_mount"], 3)
     harmed, refused = harm(through_runuser, plans)
     assert harmed > len(plans) * 0.5 and refused > 0
+
+
+@needs_x86
+@pytest.mark.parametrize("points", ["host"], indirect=True)
+def test_a_lookup_that_fails_is_not_taken_for_a_missing_path(points):
+    plans = [(point, f"fail {errno.ENOMEM}") for point in points if point.call == "openat2"]
+    assert harm(through_runuser, plans[:16])[1] > 0

@@ -211,6 +211,11 @@ void lookup_anyhow(const char *path, char real[PATH_MAX])
 	(void)lookup_filtered(path, real, NULL, NULL);
 }
 
+bool lookup_was_starved(int errnum)
+{
+	return errnum == ENOMEM || errnum == EMFILE || errnum == ENFILE;
+}
+
 const char *lookup_strerror(int errnum)
 {
 	if (errnum == LOOKUP_STEERED)

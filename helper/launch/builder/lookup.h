@@ -14,6 +14,9 @@
  */
 int lookup_path(const struct spec *spec, const char *path);
 
+/* The host was short of something, so the failure says nothing about the path. */
+bool lookup_was_starved(int errnum);
+
 /* strerror(), for the errors of lookup_path(). */
 const char *lookup_strerror(int errnum);
 

@@ -37,11 +37,15 @@ int files_allow_open(struct builder *b, int fd, const char *path, uint64_t right
 
 int files_allow_if_present(struct builder *b, const char *path, uint64_t rights)
 {
-	/* A tree needs the folder of a socket even where Landlock does not govern those. */
-	AUTO_CLOSE int fd =
-		rights & b->handled.files || records_all(b) ? lookup_path(b->spec, path) : -1;
+	AUTO_CLOSE int fd = -1;
 
-	return fd < 0 ? 0 : files_allow_open(b, fd, path, rights);
+	/* A tree needs the folder of a socket even where Landlock does not govern those. */
+	if (!(rights & b->handled.files) && !records_all(b))
+		return 0;
+	fd = lookup_path(b->spec, path);
+	if (fd >= 0)
+		return files_allow_open(b, fd, path, rights);
+	return lookup_was_starved(errno) ? fail_errno(b->err, "cannot look up %s", path) : 0;
 }
 
 /* Where gpu_devices is given, it alone opens GPUs. */
@@ -62,6 +66,9 @@ static int allow_listed(struct builder *b, enum setting_id id, uint64_t rights)
 		AUTO_CLOSE int fd = lookup_path(b->spec, path);
 
 		b->cause = (struct cause){ id, i };
+		/* Left out, a writable path could stay in a mount from which programs run. */
+		if (fd < 0 && lookup_was_starved(errno))
+			return fail_errno(b->err, "%s: cannot look up %s", setting_name(id), path);
 		if (fd < 0)
 			ticket_warn(b->ticket, "%s: %s is left out: %s", setting_name(id), path,
 				    lookup_strerror(errno));

@@ -115,8 +115,7 @@ static int allow_software(struct builder *b, const char *path, const char *home)
 
 	if (!locate(b, path, real))
 		return 0;
-	text_format(homes, sizeof(homes), "%.*s", home ? (int)(strrchr(home, '/') - home) : 0,
-		    home ? home : "");
+	text_format(homes, sizeof(homes), "%.*s", (int)(strrchr(home, '/') - home), home);
 	if (path_within(homes, real) && strcmp(homes, real) != 0 &&
 	    !(grants_rights_at(&b->grants, homes) & FS_READ_FILE)) {
 		if (!builder_has_mounts(b))
@@ -129,15 +128,18 @@ static int allow_software(struct builder *b, const char *path, const char *home)
 
 int files_allow_full(struct builder *b)
 {
-	char real[PATH_MAX];
-	const char *home = locate(b, b->spec->account.home, real) ? real : NULL;
+	char home[PATH_MAX];
+	bool has_home = locate(b, b->spec->account.home, home);
 
+	/* The homes beside it stay closed even if it is missing. */
+	if (!has_home)
+		lookup_anyhow(b->spec->account.home, home);
 	if (!builder_has_mounts(b) && builder_cannot(b, SET_FS_BASE, b->no_mounts) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(software); i++)
 		if (allow_software(b, software[i], home) < 0)
 			return -1;
-	if (builder_has_mounts(b) && allow_own_folders(b, home) < 0)
+	if (builder_has_mounts(b) && allow_own_folders(b, has_home ? home : NULL) < 0)
 		return -1;
 	return allow_mail(b);
 }

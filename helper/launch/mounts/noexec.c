@@ -35,12 +35,16 @@ static int copy_if_among_software(struct builder *b, const char *path, struct co
 	AUTO_CLOSE int fd = -1;
 	const char *folder;
 
+	if (!path)
+		return 0;
 	if (builder_as_user(b) < 0)
 		return -1;
-	fd = path ? lookup_path(b->spec, path) : -1;
+	fd = lookup_path(b->spec, path);
+	if (fd < 0 ? lookup_was_starved(errno) : path_canonical(fd, real) < 0)
+		return fail_errno(b->err, "fs_noexec: cannot look up %s", path);
 	if (builder_as_self(b) < 0)
 		return -1;
-	if (fd < 0 || path_canonical(fd, real) < 0)
+	if (fd < 0)
 		return 0;
 	folder = software_folder_of(real);
 	if (!folder || strcmp(folder, real) == 0)
