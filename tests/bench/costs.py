@@ -78,7 +78,7 @@ def ssh(rounds: int = 15) -> None:
     compare("A whole first login by ssh", log_in, rounds)
 
 
-def spawn(rounds: int = 15) -> None:
+def spawn(rounds: int = 35) -> None:
     compare("500 spawns", lambda contender: contender.time_work(SPAWNS), rounds)
 
 
@@ -94,7 +94,7 @@ def build(rounds: int = 7) -> None:
     compare("`make -j2`", lambda contender: contender.time_work(BUILD), rounds)
 
 
-def python(rounds: int = 5) -> None:
+def python(rounds: int = 15) -> None:
     line = f"/usr/bin/python3 -c {shlex.quote(ALLOCATIONS)}"
     compare("Python allocating", lambda contender: contender.time_work(line), rounds)
 

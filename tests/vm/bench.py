@@ -2,10 +2,13 @@
 
 import argparse
 import os
+import pwd
 import time
 from pathlib import Path
 from statistics import median
+from typing import Callable
 
+from host import SHIPPED_POLICY
 from rounds import heading, ratio, row, take_turns
 from sharing import BUFFERED_WRITE, READ, WRITE, Shell, cpu_shares
 from support import run, sandlock_json, ssh, start, supervisors, wait_until
@@ -57,13 +60,43 @@ def forks(rounds: int) -> None:
         row(f"{name}, in a loop", f"{cost:.3f}x", "a plain scope")
 
 
-def login_time(rounds: int) -> float:
-    def once(user: str) -> float:
-        began = time.monotonic()
-        ssh(user, "true").ok()
-        return time.monotonic() - began
+def time_login(user: str) -> float:
+    began = time.monotonic()
+    ssh(user, "true").ok()
+    return time.monotonic() - began
 
-    return median(take_turns(["student3"], once, rounds)["student3"])
+
+def login_time(rounds: int) -> float:
+    return median(take_turns(["student3"], time_login, rounds)["student3"])
+
+
+def slices(rounds: int) -> None:
+    """The shipped class policy, beside an account whose slice has the same three limits."""
+    set_policy()
+    Path("/etc/sandlock.conf").write_text(SHIPPED_POLICY.read_text())
+    users = ["student1", "staff1"]
+    plain = f"user-{pwd.getpwnam('staff1').pw_uid}.slice"
+    run(f"systemctl set-property --runtime {plain} MemoryMax=1G TasksMax=128 CPUQuota=100%").ok()
+
+    def first_login(user: str) -> float:
+        took, uid = time_login(user), pwd.getpwnam(user).pw_uid
+        run(f"systemctl stop user@{uid}.service user-{uid}.slice").ok()
+        wait_until(lambda: not supervisors(), "the sandbox to end")
+        return took
+
+    def compare(name: str, measure: Callable[[str], float]) -> None:
+        times = take_turns(users, measure, rounds)
+        row(f"class policy: {name}", f"{ratio(*times.values()):.2f}x", "a plain slice")
+
+    compare("a first ssh login", first_login)
+    shells = {user: Shell(user) for user in users}
+    assert sandlock_json("status", "student1")["mode"] == "cgroup"
+    compare("a further ssh login", time_login)
+    for name, line in (
+        ("300 spawns", "for i in {1..300}; do /bin/true; done"),
+        ("`grep -r`", "grep -r sandlock /usr/include > /dev/null"),
+    ):
+        compare(name, lambda user: shells[user].seconds(line))
 
 
 def pool(rounds: int) -> None:
@@ -100,7 +133,7 @@ def idle(rounds: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (weights, disk, forks, pool, idle)}
+    parts = {part.__name__: part for part in (weights, disk, forks, slices, pool, idle)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("only", nargs="*", help=f"any of: {' '.join(parts)}")
