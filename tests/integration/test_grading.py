@@ -257,6 +257,16 @@ def test_a_callback_stops_a_program_before_it_starts(files):
     assert "not that" in report["message"] and "not that" in result.err
 
 
+def test_a_killed_script_does_not_go_on_to_its_next_line(files):
+    """The crowd takes time to kill, in which the shell could see its newest child die."""
+    flag = answering(files, '*\'"/bin/echo","two"\'*', '{"stop": true}')
+    os.mkfifo(HOME / "never", 0o644)
+    script = "for i in $(seq 50); do read line < never & done; /bin/echo two; echo went on"
+    for _ in range(20):
+        result, report = graded(f"{flag} -- sh -c '{script}'")
+        assert (result.out, fate(report)) == ("", ("signaled", None, 9))
+
+
 @pytest.mark.parametrize(
     "body, cause",
     [

@@ -26,45 +26,43 @@
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
 #define GIVE_UP (2 * SECOND)
 
-static void kill_members(struct sandbox *sandbox, const struct login *login)
-{
-	const struct member *member;
-
-	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (member->login == login)
-			member_signal(member, SIGKILL);
-}
-
-/* The oldest ancestor, or the member itself, that has yet to be asked to end. */
-static struct member *first_to_ask(const struct sandbox *sandbox, struct member *member)
+/* The oldest ancestor, or the member itself, that has yet to reach this stage. */
+static struct member *first_to_tell(const struct sandbox *sandbox, struct member *member,
+				    enum ending_stage stage)
 {
 	/* Bounded: parents are as last sampled, and pids that were given out again can loop. */
 	for (size_t steps = sandbox->members.count; steps > 0; steps--) {
 		struct member *parent = member_find(sandbox, member->stat.parent);
 
-		if (!parent || parent->asked_to_end || parent->login != member->login)
+		if (!parent || parent->told >= stage || parent->login != member->login)
 			break;
 		member = parent;
 	}
 	return member;
 }
 
+static void tell(struct member *member, enum ending_stage stage)
+{
+	member->told = stage;
+	if (stage == ENDING_KILLED) {
+		member_signal(member, SIGKILL);
+		return;
+	}
+	member_signal(member, SIGHUP);
+	member_signal(member, SIGTERM);
+	/* A stopped job has to be woken to hear the other two. */
+	member_signal(member, SIGCONT);
+}
+
 /* Parents first. A shell that saw its child die would go on, or exit, and not run its trap. */
-static void ask_members(struct sandbox *sandbox, const struct login *login)
+static void tell_members(struct sandbox *sandbox, const struct login *login,
+			 enum ending_stage stage)
 {
 	struct member *member;
 
-	LIST_FOREACH(member, &sandbox->members.all, link) {
-		while (member->login == login && !member->asked_to_end) {
-			struct member *next = first_to_ask(sandbox, member);
-
-			next->asked_to_end = true;
-			member_signal(next, SIGHUP);
-			member_signal(next, SIGTERM);
-			/* A stopped job has to be woken to hear the other two. */
-			member_signal(next, SIGCONT);
-		}
-	}
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		while (member->login == login && member->told < stage)
+			tell(first_to_tell(sandbox, member, stage), stage);
 }
 
 static int64_t end_of_grace(const struct sandbox *sandbox)
@@ -87,7 +85,7 @@ static void begin(struct sandbox *sandbox, struct login *login, const char *reas
 	text_format(outcome->reason, sizeof(outcome->reason), "%s", reason);
 	notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
 		   login->id, reason, login->members);
-	ask_members(sandbox, login);
+	tell_members(sandbox, login, ENDING_ASKED);
 	sandbox->ending.due = 0;
 }
 
@@ -162,9 +160,9 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	int64_t step = STEP;
 
 	if (now >= login->kill_at) {
+		tell_members(sandbox, login, ENDING_KILLED);
 		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
 			cgroup_kill(sandbox);
-		kill_members(sandbox, login);
 		/* A process that waits for a dead file server may take hours to die. */
 		step = MIN(MAX(KILL_STEP, (now - login->kill_at) / 16), LONGEST_STEP);
 	}

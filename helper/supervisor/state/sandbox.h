@@ -83,16 +83,23 @@ struct claim {
 	pid_t tid; /* 0 once the call is known to have run */
 };
 
+/* What a process has been sent because its login is ending. */
+enum ending_stage {
+	ENDING_UNTOLD,
+	ENDING_ASKED,
+	ENDING_KILLED
+};
+
 /* A living process of the sandbox. */
 struct member {
 	LIST_ENTRY(member) link, bucket;
 	struct login *login;
 	pid_t pid, living_tid;
 	int pidfd;
-	bool leader;	   /* started by the host */
-	bool taken_in;	   /* a leader that has been put into the cgroup */
-	bool asked_to_end; /* sent SIGHUP and SIGTERM */
-	bool dying;	   /* sent SIGKILL */
+	bool leader;   /* started by the host */
+	bool taken_in; /* a leader that has been put into the cgroup */
+	bool dying;    /* sent SIGKILL for a limit */
+	enum ending_stage told;
 
 	/* As of the last sample. */
 	struct proc_stat stat;
