@@ -94,7 +94,7 @@ def slices(rounds: int) -> None:
     compare("a further ssh login", time_login)
     for name, line in (
         ("300 spawns", "for i in {1..300}; do /bin/true; done"),
-        ("`grep -r`", "grep -r sandlock /usr/include > /dev/null"),
+        ("`grep -r`", "grep -rc define /usr/include > /dev/null"),
     ):
         compare(name, lambda user: shells[user].seconds(line))
 
