@@ -2,7 +2,7 @@
 
 #include "cli/check/check_parts.h"
 #include "lib/base/clock.h"
-#include "lib/protocol/uids.h"
+#include "lib/spec/uids.h"
 #include "lib/spec/units.h"
 
 static void check_managers(const struct assignment *item, void *context)

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "lib/protocol/protocol.h"
-#include "lib/protocol/uids.h"
 #include "lib/spec/schedule.h"
+#include "lib/spec/uids.h"
 
 #define TIMELINE_MAX_RULES 32
 #define TIMELINE_MAX_PHASES 48

@@ -1,5 +1,5 @@
 /* Sets of accounts. Only the reentrant calls: the host holds the static results. */
-#include "lib/protocol/uids.h"
+#include "lib/spec/uids.h"
 
 #include <pwd.h>
 
