@@ -21,11 +21,12 @@ uid_t caller_uid(void)
 	return delegator ? delegator : getuid();
 }
 
-static bool names_caller(const struct setting_value *names, uid_t managed)
+static bool names_caller(const struct policy *policy, const struct setting_value *names,
+			 uid_t managed)
 {
 	struct phase phase;
 	struct error err;
-	ssize_t count = managers_find(names, managed, phase.managers, &err);
+	ssize_t count = managers_find(&policy->nss->managers, names, managed, phase.managers, &err);
 
 	phase.manager_count = (uint32_t)MIN(MAX(count, 0), MANAGERS_MAX);
 	return phase_has_manager(&phase, caller_uid());
@@ -40,23 +41,30 @@ bool caller_manages(const struct policy *policy, const struct account *account)
 	spec_init(&spec, SPEC_LOGIN);
 	spec.account = *account;
 	manages = account->home && policy_resolve(policy, &spec, &err) == VERDICT_CONFINED &&
-		  names_caller(spec_value(&spec, SET_MANAGERS), account->uid);
+		  names_caller(policy, spec_value(&spec, SET_MANAGERS), account->uid);
 	/* It was only borrowed. */
 	spec.account = (struct account){ 0 };
 	spec_free(&spec);
 	return manages;
 }
 
-static void look_for_caller(const struct assignment *item, void *found)
+struct search {
+	const struct policy *policy;
+	bool found;
+};
+
+static void look_for_caller(const struct assignment *item, void *context)
 {
-	if (item->id == SET_MANAGERS && !*(bool *)found)
-		*(bool *)found = names_caller(&item->value, 0);
+	struct search *search = context;
+
+	if (item->id == SET_MANAGERS && !search->found)
+		search->found = names_caller(search->policy, &item->value, 0);
 }
 
 bool caller_is_a_manager(const struct policy *policy)
 {
-	bool found = false;
+	struct search search = { policy, false };
 
-	policy_each_value(policy, look_for_caller, &found);
-	return found;
+	policy_each_value(policy, look_for_caller, &search);
+	return search.found;
 }

@@ -16,6 +16,7 @@
 #include "lib/base/path.h"
 #include "lib/history/ledger.h"
 #include "lib/history/losses.h"
+#include "lib/policy/rules.h"
 
 #define LATELY (14 * HISTORY_DAY)
 
@@ -125,6 +126,7 @@ static void regrant(const struct inventory *inventory, int store, const char *na
 	AUTO_CLOSE int folder = -1;
 	AUTO_SPEC struct spec spec;
 	struct error ignored;
+	const struct spec *readers = NULL;
 	struct spec bare;
 	bool known, made;
 
@@ -133,11 +135,11 @@ static void regrant(const struct inventory *inventory, int store, const char *na
 	known = account_by_name(&spec.account, name, &ignored) == 0;
 	bare.account.uid = spec.account.uid;
 	folder = history_open_account(store, name, known ? spec.account.uid : 0, &made);
-	if (folder < 0 || history_grant(folder, !known ? NULL
-						: policy_resolve(inventory->policy, &spec,
-								 &ignored) == VERDICT_CONFINED
-							? &spec
-							: &bare) < 0)
+	if (known)
+		readers = policy_resolve(inventory->policy, &spec, &ignored) == VERDICT_CONFINED
+				  ? &spec
+				  : &bare;
+	if (folder < 0 || history_grant(folder, readers, &inventory->policy->nss->managers) < 0)
 		log_stderr("warning: cannot set who reads the history of %s: %s", name,
 			   strerror(errno));
 }

@@ -40,13 +40,13 @@ int history_open_account(int store, const char *name, uid_t uid, bool *made)
 	return take_fd(&folder);
 }
 
-int history_grant(int folder, const struct spec *spec)
+int history_grant(int folder, const struct spec *spec, struct uids_memo *memo)
 {
 	uid_t readers[MANAGERS_MAX + 1] = { spec ? spec->account.uid : 0 };
 	struct error err;
-	ssize_t managers =
-		spec ? managers_find(spec_value(spec, SET_MANAGERS), readers[0], readers + 1, &err)
-		     : 0;
+	ssize_t managers = spec ? managers_find(memo, spec_value(spec, SET_MANAGERS), readers[0],
+						readers + 1, &err)
+				: 0;
 
 	if (managers < 0) {
 		errno = err.errnum;

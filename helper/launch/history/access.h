@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/spec/spec.h"
+#include "lib/spec/uids.h"
 
 /*
  * Opens an account's folder, and makes it if need be. A name may be given out again: the records of
@@ -14,4 +15,4 @@ int history_open_account(int store, const char *name, uid_t uid, bool *made);
  * Opens the folder to the account and its managers, and closes it to all others. With no
  * specification, for an account that has gone, only root is left. -1 with errno set on failure.
  */
-MUST_CHECK int history_grant(int folder, const struct spec *spec);
+MUST_CHECK int history_grant(int folder, const struct spec *spec, struct uids_memo *memo);

@@ -53,6 +53,7 @@ static int make_account(int store, const char *name, uid_t uid, const struct spe
 	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
 	bool made;
 	AUTO_CLOSE int folder = history_open_account(store, name, uid, &made);
+	__attribute__((cleanup(uids_memo_free))) struct uids_memo memo = { 0 };
 	struct spec bare;
 
 	if (folder < 0)
@@ -65,7 +66,7 @@ static int make_account(int store, const char *name, uid_t uid, const struct spe
 	}
 	spec_init(&bare, SPEC_LOGIN);
 	bare.account.uid = uid;
-	if ((spec || made) && history_grant(folder, spec ? spec : &bare) < 0)
+	if ((spec || made) && history_grant(folder, spec ? spec : &bare, &memo) < 0)
 		log_system(LOG_WARNING, "cannot set who reads the history of %s: %s", name,
 			   strerror(errno));
 	return 0;

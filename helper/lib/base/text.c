@@ -120,3 +120,8 @@ struct short_text text_duration(int64_t seconds)
 	}
 	return out;
 }
+
+int compare_named(const void *one, const void *other)
+{
+	return strcmp(*(char *const *)one, *(char *const *)other);
+}

@@ -32,3 +32,6 @@ struct short_text {
 
 struct short_text text_size(int64_t bytes);	  /* 512M, 1.5G */
 struct short_text text_duration(int64_t seconds); /* 1h30m */
+
+/* For tsearch() on anything whose first member is its name. */
+int compare_named(const void *one, const void *other);

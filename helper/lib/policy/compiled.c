@@ -118,7 +118,7 @@ static void visit_prefix(struct selection *selection, struct reader *in)
 	for (size_t i = 0; i < selection->account->group_count; i++) {
 		const char *name = group_name(selection->policy, selection->account->groups[i]);
 
-		if (selection->policy->gid_names->failure.text[0] ||
+		if (selection->policy->nss->failure.text[0] ||
 		    (name && strncmp(name, prefix, strlen(prefix)) == 0)) {
 			choose(selection, number);
 			return;

@@ -48,7 +48,7 @@ static int compare_gids(const void *one, const void *other)
 
 const char *group_name(const struct policy *policy, gid_t gid)
 {
-	struct gid_names *names = policy->gid_names;
+	struct nss_answers *names = policy->nss;
 	struct gid_name **known = tfind(&gid, &names->tree, compare_gids);
 	struct gid_name *entry;
 	AUTO_FREE char *name = NULL;

@@ -120,7 +120,7 @@ static int apply_rules(const struct policy *policy, struct spec *spec, int64_t w
 		return fail_memory(err);
 	free(spec->timing.final_rule);
 	spec->timing = (struct spec_timing){ 0 };
-	policy->gid_names->failure.text[0] = '\0';
+	policy->nss->failure.text[0] = '\0';
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		const struct rule *rule = &policy->rules[i];
 
@@ -159,7 +159,7 @@ static bool could_end_exemption(const struct rule *rule, bool final)
 static int check_groups(const struct policy *policy, const struct spec *spec, int64_t when,
 			struct error *err)
 {
-	const char *failure = policy->gid_names->failure.text;
+	const char *failure = policy->nss->failure.text;
 
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		const struct rule *rule = &policy->rules[i];

@@ -9,16 +9,11 @@
 
 #define MAX_SUGGESTED 200
 
-int compare_named(const void *one, const void *other)
-{
-	return strcmp(*(char *const *)one, *(char *const *)other);
-}
-
 struct policy *policy_new(void)
 {
 	AUTO_FREE struct policy *policy = calloc(1, sizeof(*policy));
 
-	if (!policy || !(policy->gid_names = calloc(1, sizeof(*policy->gid_names))))
+	if (!policy || !(policy->nss = calloc(1, sizeof(*policy->nss))))
 		return NULL;
 	policy->history = DEFAULT_HISTORY;
 	return take_ptr(policy);
@@ -186,8 +181,9 @@ void policy_free(struct policy *policy)
 		rule_free(&policy->rules[i]);
 	catalog_free(&policy->profiles);
 	catalog_free(&policy->pools);
-	tdestroy(policy->gid_names->tree, free);
-	free(policy->gid_names);
+	tdestroy(policy->nss->tree, free);
+	uids_memo_free(&policy->nss->managers);
+	free(policy->nss);
 	tdestroy(policy->group_tree, group_free);
 	strings_free(policy->files, policy->file_count);
 	layer_free(&policy->defaults);

@@ -1,9 +1,11 @@
 /* A policy once it is read. Logins need only policy.h; `check` and `explain` look in here. */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/policy/layer.h"
 #include "lib/policy/policy.h"
 #include "lib/spec/schedule.h"
+#include "lib/spec/uids.h"
 
 /* A profile, or a pool. */
 struct profile {
@@ -27,9 +29,10 @@ struct named_group {
 	char *members; /* from group_members() */
 };
 
-struct gid_names {
-	void *tree;	      /* for tsearch() */
-	struct error failure; /* of a look-up; its text is empty if none has failed */
+struct nss_answers {
+	void *tree;	      /* the names of gids, for tsearch() */
+	struct error failure; /* of a look-up there; its text is empty if none has failed */
+	struct uids_memo managers;
 };
 
 struct rule {
@@ -63,7 +66,7 @@ struct policy {
 	struct catalog profiles, pools;
 	void *group_tree; /* for tsearch() */
 	size_t group_count;
-	struct gid_names *gid_names; /* what NSS has said so far */
+	struct nss_answers *nss; /* what NSS has said so far */
 };
 
 /* How closely a rule names an account. Rules apply in this order. */
@@ -111,7 +114,7 @@ size_t groups_preload(struct policy *policy);
 bool group_resolves(struct named_group *group);
 bool group_includes(struct named_group *group, const struct account *account);
 
-/* The name of a gid, or NULL. If NSS failed, policy->gid_names says so. */
+/* The name of a gid, or NULL. If NSS failed, policy->nss says so. */
 const char *group_name(const struct policy *policy, gid_t gid);
 
 /* The name of the account's group number `i`, if one of the rule's wildcards matches it. */
@@ -129,6 +132,3 @@ MUST_CHECK enum verdict policy_decide(const struct policy *policy, struct spec *
 /* What an account would get if only this rule matched it. */
 MUST_CHECK int policy_apply_rule(const struct policy *policy, const struct rule *rule,
 				 struct settings *settings, struct error *err);
-
-/* For tsearch() on anything whose first member is its name. */
-int compare_named(const void *one, const void *other);

@@ -9,15 +9,21 @@
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
 
-ssize_t managers_find(const struct setting_value *names, uid_t managed,
+ssize_t managers_find(struct uids_memo *memo, const struct setting_value *names, uid_t managed,
 		      uid_t managers[MANAGERS_MAX], struct error *err)
 {
 	AUTO_UIDS struct uids uids = { 0 };
 	ssize_t count = 0;
 
-	for (size_t i = 0; i < names->count; i++)
-		if (uids_add_name(&uids, names->strings[i], err) < 0 && err->errnum == ENOMEM)
-			return -1;
+	for (size_t i = 0; i < names->count; i++) {
+		const struct uids *named = uids_recall(memo, names->strings[i]);
+
+		if (!named)
+			return fail_memory(err);
+		for (size_t j = 0; j < named->count; j++)
+			if (uids_add(&uids, named->items[j], err) < 0)
+				return -1;
+	}
 	for (size_t i = 0; i < uids.count; i++)
 		if (uids.items[i] != managed && count++ < MANAGERS_MAX)
 			managers[count - 1] = uids.items[i];

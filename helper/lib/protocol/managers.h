@@ -9,8 +9,8 @@
  * The managed account, and names that do not resolve, are left out. Returns how many there are, of
  * which the first MANAGERS_MAX are stored; or -1.
  */
-MUST_CHECK ssize_t managers_find(const struct setting_value *names, uid_t managed,
-				 uid_t managers[MANAGERS_MAX], struct error *err);
+MUST_CHECK ssize_t managers_find(struct uids_memo *memo, const struct setting_value *names,
+				 uid_t managed, uid_t managers[MANAGERS_MAX], struct error *err);
 
 /*
  * For root: lets the managers of every phase connect, beside the account, and nobody else. The

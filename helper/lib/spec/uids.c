@@ -2,8 +2,11 @@
 #include "lib/spec/uids.h"
 
 #include <pwd.h>
+#include <search.h>
+#include <string.h>
 
 #include "lib/base/array.h"
+#include "lib/base/text.h"
 
 #define ENTRY_SIZE 8192
 
@@ -52,4 +55,39 @@ int uids_add_group(struct uids *uids, const char *group, struct error *err)
 int uids_add_name(struct uids *uids, const char *name, struct error *err)
 {
 	return name[0] == '@' ? uids_add_group(uids, name + 1, err) : add_account(uids, name, err);
+}
+
+struct recalled {
+	char *name; /* first, for compare_named() */
+	struct uids uids;
+};
+
+static void recalled_free(void *item)
+{
+	struct recalled *entry = item;
+
+	uids_free(&entry->uids);
+	free(entry->name);
+	free(entry);
+}
+
+const struct uids *uids_recall(struct uids_memo *memo, const char *name)
+{
+	struct recalled **known = tfind(&name, &memo->tree, compare_named);
+	struct recalled *entry = known ? *known : calloc(1, sizeof(*entry));
+	struct error err;
+
+	if (known || !entry)
+		return entry ? &entry->uids : NULL;
+	entry->name = strdup(name);
+	if (entry->name && (uids_add_name(&entry->uids, name, &err) == 0 || err.errnum != ENOMEM) &&
+	    tsearch(entry, &memo->tree, compare_named))
+		return &entry->uids;
+	recalled_free(entry);
+	return NULL;
+}
+
+void uids_memo_free(struct uids_memo *memo)
+{
+	tdestroy(take_ptr(memo->tree), recalled_free);
 }

@@ -18,6 +18,16 @@ static inline void uids_free(struct uids *uids)
 
 #define AUTO_UIDS __attribute__((cleanup(uids_free)))
 
+/* What each name has stood for, so that a class does not cost one search for each student. */
+struct uids_memo {
+	void *tree; /* for tsearch() */
+};
+
+void uids_memo_free(struct uids_memo *memo);
+
+/* Whom an account or a @group stands for: nobody, if it does not resolve. NULL for no memory. */
+const struct uids *uids_recall(struct uids_memo *memo, const char *name);
+
 /*
  * Adds the accounts that the group lists, and those in /etc/passwd that have it as their first.
  * err->errnum is ENOENT if there is no such group.

@@ -90,10 +90,11 @@ static int add_phase(struct maker *m, uint32_t rules, enum verdict verdict, cons
 		     struct error *err)
 {
 	struct phase *phase = &m->timeline->phases[m->timeline->phase_count++];
-	ssize_t managers = verdict == VERDICT_CONFINED
-				   ? managers_find(spec_value(spec, SET_MANAGERS),
-						   spec->account.uid, phase->managers, err)
-				   : 0;
+	ssize_t managers =
+		verdict == VERDICT_CONFINED
+			? managers_find(&m->policy->nss->managers, spec_value(spec, SET_MANAGERS),
+					spec->account.uid, phase->managers, err)
+			: 0;
 
 	phase->rules = rules;
 	phase->manager_count = (uint32_t)MIN(MAX(managers, 0), MANAGERS_MAX);
