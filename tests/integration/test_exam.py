@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support import exam, login, processes, run, sandlock, sandlock_json, ssh, su, wait_until
+from support import exam, login, run, sandlock, sandlock_json, ssh, su, the_process, wait_until
 from support.sandboxes import echoes, ends, hold, listed, local_time, make_workdir, wait_gone
 
 TERM_TIME = {"groups": ["students"], "max_memory": "256M"}
@@ -32,7 +32,7 @@ def test_an_exam(policy, files, syslog):
     # Term time: notes and the network, and a tmux that stays.
     policy.rules(TERM_TIME)
     ssh("student1", f"cat notes && {REACH_SSHD} && tmux new -d").ok()
-    (tmux,) = processes("student1", "tmux: server")
+    tmux = the_process("student1", "tmux: server")
     bystander = hold("student3")
 
     # The switch-over.
@@ -98,7 +98,7 @@ def test_thirty_candidates_sit_an_exam_that_starts_and_ends_by_itself(policy, fi
     waiting = login(early)
     assert waiting.run("cat /srv/exam/paper").status != 0
     waiting.run("TERM=xterm tmux new -d").ok()
-    (tmux,) = processes(early, "tmux: server")
+    tmux = the_process(early, "tmux: server")
 
     exam.schedule(files, 3, 3600)
     waiting.expect("a final rule.*save your work")

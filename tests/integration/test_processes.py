@@ -19,6 +19,7 @@ from support import (
     start,
     su,
     supervisors,
+    the_process,
     wait_until,
 )
 from support.hosts import MARK, confined, probe
@@ -323,7 +324,7 @@ def test_logins_at_the_cap_share_one_small_reserve(policy):
 def test_a_user_can_kill_their_own_job_from_another_login(policy):
     policy.confine(fs_writable=["~"])
     job = hold("student1")
-    (cat,) = wait_until(lambda: processes("student1", "cat"))
+    cat = the_process("student1", "cat")
     ssh("student1", f"kill {cat.pid}").ok()
     assert job.finish().status != 0
 
@@ -338,7 +339,7 @@ def test_a_detached_job_outlives_the_login_and_stays_confined(policy, files, det
     job = files.write("/srv/job", f"#!/bin/sh\n{script}\n", 0o755)
     # That ssh returns while the job waits at the gate shows that nothing holds its streams.
     ssh("student1", detach % job).ok()
-    (waiting,) = wait_until(lambda: processes("student1", "job"), "the job")
+    waiting = the_process("student1", "job")
     wait_until(lambda: len(processes("student1")) == len(work("student1")), "the login to end")
     assert confined(probe(waiting.pid)) and supervisors()
 

@@ -5,6 +5,8 @@ import pwd
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .commands import wait_until
+
 SUPERVISOR_ACCOUNT = "sandlock"
 
 
@@ -45,6 +47,16 @@ def processes(user, name=None):
     """The account's living processes, or those of them with this name."""
     uid = pwd.getpwnam(user).pw_uid
     return [p for p in all_processes() if p.uid == uid and name in (None, p.name)]
+
+
+def the_process(user, name):
+    """Waits until just one has the name: a child bears its parent's until it runs a program."""
+
+    def alone():
+        found = processes(user, name)
+        return len(found) == 1 and found[0]
+
+    return wait_until(alone, f"one {name} of {user}")
 
 
 def supervisors():
