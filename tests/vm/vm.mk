@@ -3,7 +3,7 @@
 VM_ENTER     = BUILD=$(BUILD) tests/vm/enter --install package
 VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))
 VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue narrow reclaim \
-	timed_rules lasting managers) test_exam.py::test_an_exam test_grading.py::test_verdicts
+	timed_rules lasting managers) integration/test_exam.py::test_an_exam test_grading.py::test_verdicts
 
 # Repetitions, which take minutes under emulation.
 VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
