@@ -2,9 +2,9 @@
 #include <string.h>
 #include <syslog.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/policy/arguments.h"
-#include "lib/policy/compiled.h"
 #include "lib/timeline/make.h"
 #include "module.h"
 
@@ -22,14 +22,16 @@ static bool is_spared(pam_handle_t *pamh, const struct arguments *arguments,
 	return spared;
 }
 
-static struct policy *stored_policy(const char *conf, const struct account *account)
+static struct policy *stored_policy(const char *conf, struct decision *decision)
 {
 	struct policy *policy = NULL;
 	struct records stored;
 
 	compiled_open(&stored, conf);
 	if (compiled_is_fresh(&stored, conf))
-		policy = compiled_select(&stored, account);
+		policy = compiled_select(&stored, &decision->spec.account);
+	if (policy)
+		compiled_keep_stamps(&decision->stamps, &stored, conf);
 	fd_close(&stored.fd);
 	return policy;
 }
@@ -52,7 +54,7 @@ static void report_problems(pam_handle_t *pamh, struct reader *problems, bool se
 }
 
 static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *arguments,
-				   const struct account *account, struct error *err)
+				   struct decision *decision, struct error *err)
 {
 	struct records records = { .fd = -1 };
 	AUTO_FREE void *problems = NULL;
@@ -65,7 +67,8 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 	records.data = data;
 	records_open(&records);
 	problems = records_find(&records, RECORD_PROBLEMS, "", &in);
-	policy = compiled_select(&records, account);
+	policy = compiled_select(&records, &decision->spec.account);
+	compiled_keep_stamps(&decision->stamps, &records, arguments->conf);
 	if (problems)
 		report_problems(pamh, &in, policy, err);
 	else if (!policy)
@@ -77,14 +80,14 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 }
 
 static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *arguments,
-				   struct spec *spec, struct error *err)
+				   struct decision *decision, struct error *err)
 {
-	struct policy *policy = stored_policy(arguments->conf, &spec->account);
+	struct policy *policy = stored_policy(arguments->conf, decision);
 	enum verdict verdict;
 
-	if (!policy && !(policy = fresh_policy(pamh, arguments, &spec->account, err)))
+	if (!policy && !(policy = fresh_policy(pamh, arguments, decision, err)))
 		return VERDICT_ERROR;
-	verdict = timeline_resolve(policy, spec, true, err);
+	verdict = timeline_resolve(policy, &decision->spec, true, err);
 	policy_free(policy);
 	return verdict;
 }
@@ -96,7 +99,8 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	struct account *account = &decision->spec.account;
 	const char *user = NULL;
 
-	decision->debug = arguments.debug;
+	*decision = (struct decision){ .began = clock_now(), .debug = arguments.debug };
+	spec_init(&decision->spec, SPEC_LOGIN);
 	if (pam_get_item(pamh, PAM_USER, (const void **)&user) != PAM_SUCCESS || !user)
 		return fail(err, "the host did not say whose session this is");
 	/* Even with the name service down. */
@@ -108,5 +112,11 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 		return VERDICT_EXEMPT;
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
-	return consult_policy(pamh, &arguments, &decision->spec, err);
+	return consult_policy(pamh, &arguments, decision, err);
+}
+
+void decision_free(struct decision *decision)
+{
+	spec_free(&decision->spec);
+	free(decision->stamps.record);
 }

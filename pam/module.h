@@ -5,17 +5,22 @@
 #include <security/pam_modules.h>
 
 #include "lib/enter/ticket.h"
-#include "lib/policy/policy.h"
+#include "lib/policy/compiled.h"
 #include "lib/protocol/wire.h"
 
 /* decide.c: the module's arguments and the policy. */
 
 struct decision {
 	struct spec spec;
+	int64_t began; /* before the policy was read */
+	struct compiled_stamps stamps;
 	bool debug;
 };
 
-/* Root, exempt= and minimum_uid= pass before the policy is read. */
+void decision_free(struct decision *decision);
+#define AUTO_DECISION __attribute__((cleanup(decision_free)))
+
+/* Fills in the decision, even on an error. Root, exempt= and minimum_uid= need no policy. */
 MUST_CHECK enum verdict decide(pam_handle_t *pamh, int argc, const char **argv,
 			       struct decision *decision, struct error *err);
 

@@ -10,6 +10,11 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* How often a session starts over for an edit. Under edits without end, the last try stands. */
+#define MAX_RESTARTS 2
+/* No status of PAM's. */
+#define RESTART (-1)
+
 static const char *item_of(pam_handle_t *pamh, int type)
 {
 	const void *item = NULL;
@@ -65,17 +70,27 @@ static bool is_hushed(const struct account *account)
 	       lstat(path, &file) == 0;
 }
 
-static int confine(pam_handle_t *pamh, int flags, struct host host, const struct spec *spec,
-		   struct error *err)
+static int get_ticket(pam_handle_t *pamh, int flags, struct host host,
+		      const struct decision *decision, struct error *err)
 {
-	struct wire_session session = { .batch = host.batch };
-	struct ticket *ticket = handoff_ticket();
+	struct wire_session session = { .batch = host.batch, .decided_at = decision->began };
+	const struct spec *spec = &decision->spec;
 
 	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
 	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
-	if (check_entry(pamh, host, spec, err) < 0 || environment_keep(spec, err) < 0 ||
-	    spawn_for_ticket(spec, &session, ticket, err) < 0)
+	if (check_entry(pamh, host, spec, err) < 0)
 		return -1;
+	return spawn_for_ticket(spec, &session, handoff_ticket(), err);
+}
+
+static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec, struct error *err)
+{
+	struct ticket *ticket = handoff_ticket();
+
+	if (environment_keep(spec, err) < 0) {
+		ticket_close(ticket);
+		return -1;
+	}
 	if (host.no_env && spec_value(spec, SET_ENV)->count)
 		ticket_warn(ticket, "env: this program passes no variables on from PAM");
 	for (size_t i = 0; i < ticket->warning_count; i++)
@@ -105,51 +120,58 @@ static int refuse_user_manager(pam_handle_t *pamh, const struct spec *spec)
 }
 
 static int open_session(pam_handle_t *pamh, int flags, int argc, const char **argv,
-			struct decision *decision)
+			bool may_restart)
 {
 	static const char *const verdicts[] = { "no rule matches", "exempt", "confined" };
+	AUTO_DECISION struct decision decision;
 	struct host host;
 	struct error err;
-	enum verdict verdict = decide(pamh, argc, argv, decision, &err);
+	enum verdict verdict = decide(pamh, argc, argv, &decision, &err);
 	struct error arming;
 
-	if (decision->debug && verdict != VERDICT_ERROR)
+	if (decision.debug && verdict != VERDICT_ERROR)
 		log_for_user(pamh, LOG_DEBUG, "decided", verdicts[verdict]);
 	if (verdict == VERDICT_UNMATCHED || verdict == VERDICT_EXEMPT)
 		return PAM_SUCCESS;
 	if (handoff_is_taken(pamh)) {
 		error_format(&err, 0, "this program has another confined session open");
-		return refuse(pamh, &decision->spec, &err);
+		return refuse(pamh, &decision.spec, &err);
 	}
 	host = host_identify();
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
-		return refuse_user_manager(pamh, &decision->spec);
+		return refuse_user_manager(pamh, &decision.spec);
 	/* Armed before anything can fail: some hosts fork whatever we return. */
-	if (handoff_arm(pamh, &arming) < 0)
+	if (handoff_arm(pamh, &arming) < 0) {
 		err = arming;
-	else if (verdict == VERDICT_CONFINED &&
-		 confine(pamh, flags, host, &decision->spec, &err) == 0)
-		return PAM_SUCCESS;
+	} else if (verdict == VERDICT_CONFINED &&
+		   get_ticket(pamh, flags, host, &decision, &err) == 0) {
+		/* From here on `reload` finds this login. One that came earlier has missed it. */
+		if (may_restart && compiled_was_edited(&decision.stamps)) {
+			ticket_close(handoff_ticket());
+			handoff_disarm();
+			return RESTART;
+		}
+		if (confine(pamh, host, &decision.spec, &err) == 0)
+			return PAM_SUCCESS;
+	}
 	/*
 	 * sshd needs a child to deliver the reason, and runs nothing in it. An unknown host may be
 	 * a server that has other users to fork for.
 	 */
 	if (host.carrier || (!host.forks && host_has_threads()))
 		handoff_disarm();
-	return refuse(pamh, &decision->spec, &err);
+	return refuse(pamh, &decision.spec, &err);
 }
 
 EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-	struct decision decision = { .debug = false };
-	int result;
+	int result = RESTART;
 
 	/* A stack may name the module twice, itself and through an include. */
 	if (handoff_is_open(pamh))
 		return PAM_SUCCESS;
-	spec_init(&decision.spec, SPEC_LOGIN);
-	result = open_session(pamh, flags, argc, argv, &decision);
-	spec_free(&decision.spec);
+	for (int restarts = 0; result == RESTART; restarts++)
+		result = open_session(pamh, flags, argc, argv, restarts < MAX_RESTARTS);
 	return result;
 }
 
@@ -164,20 +186,15 @@ EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const c
 
 EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-	struct decision decision = { .debug = false };
-	const struct spec *spec = &decision.spec;
+	AUTO_DECISION struct decision decision;
 	struct error err;
-	enum verdict verdict;
-	int result;
+	enum verdict verdict = decide(pamh, argc, argv, &decision, &err);
+	const struct spec *spec = &decision.spec;
 
 	(void)flags;
-	spec_init(&decision.spec, SPEC_LOGIN);
-	verdict = decide(pamh, argc, argv, &decision, &err);
 	if (verdict == VERDICT_CONFINED &&
 	    (spawn_check_helper(&err) < 0 ||
 	     (spec_number(spec, SET_ENFORCE) && overrides_admit(spec, &err) < 0)))
 		verdict = VERDICT_ERROR;
-	result = verdict == VERDICT_ERROR ? refuse(pamh, spec, &err) : PAM_SUCCESS;
-	spec_free(&decision.spec);
-	return result;
+	return verdict == VERDICT_ERROR ? refuse(pamh, spec, &err) : PAM_SUCCESS;
 }

@@ -73,6 +73,7 @@ def test_a_final_rule_warns_and_ends_all_that_began_before_it(policy, syslog):
     shell, bystander = login("student1"), hold("student2")
     shell.run("echo crib > /tmp/notes; TERM=xterm tmux new -d").ok()
     run(["ssh", "-fNM", SHARED, "-l", "student1", "lab"]).ok()
+    syslog.wait("event=open user=student1 login=2")
     before = processes("student1")
     policy.rules(TERM, exam(groups=[], users=["student1"], **{"from": local_time(3)}))
     sandlock("reload").ok()

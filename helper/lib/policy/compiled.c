@@ -32,6 +32,22 @@ void compiled_open(struct records *stored, const char *conf)
 	records_open(stored);
 }
 
+/* The policy's own files have a type; the host's, such as /etc/group, have none. */
+static bool stamps_hold(struct reader *in, bool of_host_too)
+{
+	while (in->left && !in->bad) {
+		const char *path = get_text(in);
+		mode_t type = (mode_t)get_number(in, 0, S_IFMT);
+		struct stamp then = { 0 }, now;
+
+		get_bytes(in, &then, sizeof(then));
+		if (!in->bad && (type || of_host_too) &&
+		    (!stamp_take(&now, path, type) || memcmp(&then, &now, sizeof(now)) != 0))
+			return false;
+	}
+	return !in->bad;
+}
+
 bool compiled_is_fresh(struct records *records, const char *conf)
 {
 	struct reader in;
@@ -40,17 +56,25 @@ bool compiled_is_fresh(struct records *records, const char *conf)
 	if (!record || get_any_number(&in) != COMPILED_FORMAT || !get_number(&in, 0, 1) ||
 	    get_any_number(&in) != stamp_memory())
 		return false;
-	while (in.left && !in.bad) {
-		const char *path = get_text(&in);
-		mode_t type = (mode_t)get_number(&in, 0, S_IFMT);
-		struct stamp then = { 0 }, now;
+	return stamps_hold(&in, true);
+}
 
-		get_bytes(&in, &then, sizeof(then));
-		if (in.bad || !stamp_take(&now, path, type) ||
-		    memcmp(&then, &now, sizeof(now)) != 0)
-			return false;
-	}
-	return !in.bad;
+void compiled_keep_stamps(struct compiled_stamps *stamps, struct records *records, const char *conf)
+{
+	free(stamps->record);
+	stamps->record = records_find(records, RECORD_STAMPS, conf, &stamps->in);
+}
+
+bool compiled_was_edited(const struct compiled_stamps *stamps)
+{
+	struct reader in = stamps->in;
+
+	if (!stamps->record)
+		return false;
+	/* The format, whether they had settled, and the host's memory. */
+	for (int i = 0; i < 3; i++)
+		(void)get_any_number(&in);
+	return !stamps_hold(&in, false);
 }
 
 struct selection {

@@ -44,6 +44,18 @@ void compiled_open(struct records *stored, const char *conf);
 /* True if it was made from the files as they are now, and they are still root's alone. */
 bool compiled_is_fresh(struct records *records, const char *conf);
 
+/* The files as they were read. It starts as zeros, and the caller frees `record`. */
+struct compiled_stamps {
+	void *record;
+	struct reader in;
+};
+
+void compiled_keep_stamps(struct compiled_stamps *stamps, struct records *records,
+			  const char *conf);
+
+/* True if one of the policy's files has changed since. A last good policy has no stamps to tell. */
+bool compiled_was_edited(const struct compiled_stamps *stamps);
+
 /*
  * A policy with every rule that can concern the account, at any time. Resolving it for that account
  * gives what the whole would. NULL if the records hold none, or are damaged.

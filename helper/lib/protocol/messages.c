@@ -46,6 +46,7 @@ static const struct field wall_digests_fields[] = {
 
 static const struct field wire_session_fields[] = {
 	{ FIELD(wire_session, service, FIELD_TEXT) },
+	{ FIELD(wire_session, decided_at, FIELD_SIGNED) },
 	{ FIELD(wire_session, batch, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, tallied, FIELD_BOOLEAN), .essential = true },

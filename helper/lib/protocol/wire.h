@@ -62,6 +62,7 @@ enum wire_type {
 /* What the module knows of a session, beside the specification. */
 struct wire_session {
 	char service[32];
+	int64_t decided_at;	      /* by clock_now(), before the policy was read; 0 if unknown */
 	uint8_t batch;		      /* cron or at: nobody is there to put things right */
 	uint8_t silent;		      /* PAM_SILENT */
 	uint8_t tallied, called_back; /* a run that wants WIRE_TALLY, and WIRE_EVENT too */

@@ -127,7 +127,7 @@ static int reload(struct sandbox *sandbox, const struct client *client, const st
 		  const void *timeline, size_t size, struct error *err)
 {
 	if (terms_check(terms, err) < 0 ||
-	    timed_rules_take(sandbox, terms, timeline, size, err) < 0)
+	    timed_rules_reload(sandbox, terms, timeline, size, err) < 0)
 		return -1;
 	narrow_set_timeouts(sandbox);
 	log_action(sandbox, client->uid, "reload", log_budget(&sandbox->budget).text);

@@ -113,8 +113,7 @@ static int take_terms(struct sandbox *sandbox, const struct join *join, struct e
 	memcpy(sandbox->course.greeting, join->greeting, sizeof(join->greeting));
 	if (lasting_load(sandbox, err) < 0)
 		return -1;
-	return timed_rules_take(sandbox, &join->terms, join->timed_rules, join->timed_rules_size,
-				err);
+	return timed_rules_join(sandbox, join, err);
 }
 
 int capacity_admit_login(struct sandbox *sandbox, struct login *login, const struct join *join,

@@ -67,8 +67,8 @@ static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
 	}
 }
 
-int timed_rules_take(struct sandbox *sandbox, const struct terms *terms, const void *bytes,
-		     size_t size, struct error *err)
+static int take(struct sandbox *sandbox, const struct terms *terms, const void *bytes, size_t size,
+		bool outdated, struct error *err)
 {
 	struct course *course = &sandbox->course;
 	AUTO_FREE struct timeline *timeline = size ? timeline_unpack(bytes, size, err) : NULL;
@@ -80,16 +80,35 @@ int timed_rules_take(struct sandbox *sandbox, const struct terms *terms, const v
 	/* Its walls were chosen a moment ago, and are not those of the rule. */
 	if (timeline_finals(timeline, timeline_rules_at(timeline, now) & ~rules))
 		return fail(err, "a final rule has just started; try again");
-	free(course->timeline);
-	course->timeline = take_ptr(timeline);
-	course->phase = timeline_phase(course->timeline, rules);
-	course->rules = rules;
-	course->learned_at = clock_now();
-	narrow_set_terms(sandbox, terms);
+	if (!outdated) {
+		free(course->timeline);
+		course->timeline = take_ptr(timeline);
+		course->phase = timeline_phase(course->timeline, rules);
+		course->rules = rules;
+		course->learned_at = clock_now();
+		narrow_set_terms(sandbox, terms);
+	}
 	judge(sandbox, now, false);
 	/* A login that is coming in has not heard the warning. */
 	course->warned_for = 0;
 	return 0;
+}
+
+int timed_rules_reload(struct sandbox *sandbox, const struct terms *terms, const void *bytes,
+		       size_t size, struct error *err)
+{
+	if (take(sandbox, terms, bytes, size, false, err) < 0)
+		return -1;
+	sandbox->course.reloaded_at = clock_now();
+	return 0;
+}
+
+int timed_rules_join(struct sandbox *sandbox, const struct join *join, struct error *err)
+{
+	int64_t decided_at = join->session.decided_at;
+
+	return take(sandbox, &join->terms, join->timed_rules, join->timed_rules_size,
+		    decided_at && decided_at < sandbox->course.reloaded_at, err);
 }
 
 static void change_phase(struct sandbox *sandbox, uint32_t rules, int64_t now)

@@ -8,7 +8,7 @@ struct course {
 	struct timeline *timeline;
 	const struct phase *phase; /* also NULL if the timeline has none for these rules */
 	uint32_t rules;
-	int64_t learned_at;
+	int64_t learned_at, reloaded_at;
 	int64_t final_since; /* Unix time: the start of a final rule that has nothing left to end */
 	int64_t warned_for;  /* Unix time: the start of one that has been warned of */
 	int64_t ends_at;     /* when a warning that came late runs out; 0 if there is none */

@@ -1,0 +1,82 @@
+"""The policy is edited and reloaded after a login has read it, and before that login is in."""
+
+import contextlib
+import fcntl
+from pathlib import Path
+
+import pytest
+from support import processes, sandlock, ssh, ssh_argv, start, wait_until
+from support.sandboxes import MIB, echoes, hold, listed, local_time, socket_of, status
+from support.stored_policy import wait_for_the_stored_policy
+
+BEFORE = {"groups": ["students"], "max_memory": "256M", "max_open_files": 321}
+AFTER = {**BEFORE, "max_memory": "128M", "max_open_files": 123}
+
+
+@contextlib.contextmanager
+def login_on_its_way(line="ulimit -n; exec cat"):
+    """Holds the lock that a login's helper takes before it joins the sandbox."""
+    path = Path(f"{socket_of('student1')}.lock")
+    path.parent.mkdir(exist_ok=True)
+    wait_until(lambda: not processes("root", "sandlock-helper"), "earlier logins")
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        job = start(ssh_argv("student1", line))
+        wait_until(lambda: processes("root", "sandlock-helper"), "the helper")
+        yield job
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["compiled", "stored"])
+@pytest.mark.parametrize("first", [False, True], ids=["joining", "first"])
+def test_the_login_gets_the_new_policy(policy, first, stored):
+    policy.rules(BEFORE)
+    if stored:
+        wait_for_the_stored_policy()
+    if not first:
+        hold("student1")
+    with login_on_its_way() as job:
+        policy.rules(AFTER)
+        sandlock("reload").ok()
+    assert job.read_line() == "123"
+    sandbox = status("student1")
+    assert sandbox["limits"]["max_memory"] == 128 * MIB
+    assert sandbox["logins"] == (1 if first else 2)
+
+
+def test_a_final_rule_is_not_forgotten(policy, syslog):
+    policy.rules(BEFORE)
+    earlier = hold("student1")
+    with login_on_its_way():
+        policy.rules(BEFORE, {**AFTER, "final": True, "from": local_time(2), "stop_grace": 1})
+        sandlock("reload").ok()
+    syslog.wait("event=end user=student1 .*reason=final")
+    assert earlier.finish().status != 0
+
+
+def test_a_login_that_is_now_denied_leaves_the_reload_standing(policy):
+    policy.rules(BEFORE)
+    earlier = hold("student1")
+    with login_on_its_way("echo in") as job:
+        policy.rules({**AFTER, "deny_login": "closed today"})
+        sandlock("reload").ok()
+    refused = job.finish()
+    assert refused.status != 0 and "closed today" in refused.text
+    assert status("student1")["limits"]["max_memory"] == 128 * MIB and echoes(earlier)
+
+
+def test_an_account_that_is_no_longer_named_comes_in_free(policy):
+    policy.rules({**BEFORE, "env": {"COURSE": "old"}})
+    with login_on_its_way("echo $(ulimit -n) $COURSE") as job:
+        policy.rules({**BEFORE, "groups": [], "users": ["student2"]})
+    assert job.finish().ok() == ssh("staff1", "ulimit -n").ok()
+    wait_until(lambda: not listed(), "the unused sandbox to go")
+
+
+def test_a_reload_without_an_edit_does_not_repeat_the_login(policy, syslog):
+    policy.rules(BEFORE)
+    hold("student1")
+    with login_on_its_way() as job:
+        sandlock("reload").ok()
+    assert job.read_line() == "321"
+    syslog.wait("event=open user=student1 login=2")
+    assert len(syslog.lines("event=open")) == 2
