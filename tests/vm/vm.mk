@@ -5,14 +5,16 @@ VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))
 VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue narrow reclaim \
 	timed_rules lasting managers) integration/test_exam.py::test_an_exam test_grading.py::test_verdicts
 
-# Repetitions, which take minutes under emulation.
+# Repetitions and bulk work, which take minutes under emulation. `make test-vm` has them.
 VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	a_login_that_meets_a_departing_supervisor_gets_in a_class_logs_in_at_once \
 	ten_thousand_short_processes_in_a_row pipelines_never_fail_to_fork parallel_make_works \
-	$(patsubst %,'the_cap_is_exact_under_parallel_forks[%]',1 2 3 4))
+	$(patsubst %,'the_cap_is_exact_under_parallel_forks[%]',1 2 3 4)) \
+	--deselect=integration/test_cpu.py::test_the_throttle_cuts_no_transfer_short \
+	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
-# What CI runs, the longest first. Each machine keeps one core busy.
-VM_RUNS := $(addprefix vm-,own behaviour-1 behaviour-2 debian-13)
+# What CI runs. Each machine keeps one core busy, and the first two each build a release's disk.
+VM_RUNS := $(addprefix vm-,debian-13 own behaviour-1 behaviour-2)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
