@@ -119,3 +119,10 @@ def test_when_the_host_runs_out_confined_work_goes_and_is_told_so(policy, syslog
     shell.expect(r"sandlock: the host ran out of memory: the kernel killed eat \(pid \d+\)")
     syslog.wait("limit=host_memory action=killed")
     assert len(processes("root", name="eat")) == 2 and not syslog.lines("limit=max_memory")
+
+
+def test_memory_that_is_being_unmapped_does_not_count_twice(policy):
+    """Only a request that comes in the middle of another thread's munmap() can show it."""
+    policy.confine(max_memory="256M")
+    said = ssh("student1", "for i in {1..12}; do eat churn 100; done").ok()
+    assert [line.split()[0] for line in said.splitlines()] == ["done"] * 12

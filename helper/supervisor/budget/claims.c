@@ -32,22 +32,51 @@ static bool call_has_run(const struct member *member)
  * Counting what is touched and unmapped would go wrong when one thread maps what another lets go.
  * What lies untouched now is a bound that holds whatever came between.
  */
+static void bound_claim(struct sandbox *sandbox, struct member *member, int64_t mapped)
+{
+	struct claim *claim = &member->claim;
+
+	if (claim->tid)
+		mapped = MAX(mapped, claim->address_space);
+	set_claim(sandbox, claim,
+		  MIN(claim->bytes, mapped - member->status.resident - claim->reserved));
+}
+
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
 {
 	struct claim *claim = &member->claim;
-	int64_t mapped = member->status.address_space, now;
+	int64_t now;
 
 	if (claim->bytes == 0)
 		return;
 	now = clock_now();
 	if (grown >= CLAIM_PROGRESS)
 		claim->expires = now + CLAIM_TIME;
-	if (claim->tid)
-		mapped = MAX(mapped, claim->address_space);
-	set_claim(sandbox, claim,
-		  MIN(claim->bytes, mapped - member->status.resident - claim->reserved));
+	bound_claim(sandbox, member, member->status.address_space);
 	if (member->dying || now >= claim->expires)
 		set_claim(sandbox, claim, 0);
+}
+
+/*
+ * During munmap() the status has lost the pages and still has the addresses, so what is going looks
+ * untouched. The list of mappings has lost them already.
+ */
+void claim_check_mappings(struct sandbox *sandbox, struct member *member)
+{
+	AUTO_FCLOSE FILE *maps = NULL;
+	AUTO_FREE char *line = NULL;
+	struct proc_mapping mapping;
+	int64_t mapped = 0;
+	size_t size = 0;
+
+	if (member->claim.bytes == 0 ||
+	    !(maps = fopen(proc_path(member->living_tid, "maps").text, "re")))
+		return;
+	while (getline(&line, &size, maps) > 0)
+		if (proc_parse_mapping(line, &mapping))
+			mapped += (int64_t)(mapping.end - mapping.start);
+	if (feof(maps) && mapped > 0)
+		bound_claim(sandbox, member, mapped);
 }
 
 void claim_check_call(struct member *member)

@@ -11,3 +11,6 @@ void claim_check_call(struct member *member);
 
 /* The member was sampled, and has grown by so many bytes. */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);
+
+/* A closer and dearer look, for when a claim is all that stands in a request's way. */
+void claim_check_mappings(struct sandbox *sandbox, struct member *member);

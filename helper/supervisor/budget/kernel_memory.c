@@ -10,6 +10,7 @@
 
 #include "lib/base/log.h"
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/claims.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/shared_memory.h"
 #include "supervisor/budget/shortage.h"
@@ -131,11 +132,17 @@ void kernel_memory_measure(struct sandbox *sandbox)
 bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 {
 	const struct memory *memory = &sandbox->memory;
+	struct member *member;
+	int64_t room;
 
 	count(sandbox);
-	if (memory->used + memory->claimed + bytes > sandbox->budget.memory)
+	room = sandbox->budget.memory - memory->used - bytes;
+	if (memory->claimed > room)
 		memory_sample_claimants(sandbox);
-	return memory->used + memory->claimed + bytes <= sandbox->budget.memory;
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (room >= 0 && memory->claimed > room)
+			claim_check_mappings(sandbox, member);
+	return memory->claimed <= room;
 }
 
 /* The kernel's peak sees what came and went between two polls, but includes the page cache. */
