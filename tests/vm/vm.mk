@@ -13,12 +13,13 @@ VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	--deselect=integration/test_cpu.py::test_the_throttle_cuts_no_transfer_short \
 	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
-# What CI runs. Each machine keeps one core busy, and the first two each build a release's disk.
+# What CI runs, all at once: a machine often waits, and a busy host changes no timing inside it.
 VM_RUNS := $(addprefix vm-,debian-13 own behaviour-1 behaviour-2)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
-	@$(MAKE) $(SUBMAKE) --keep-going --output-sync=target $(VM_RUNS)
+	@MAKEFLAGS= $(MAKE) --no-print-directory -j --keep-going --output-sync=target \
+		BUILD=$(BUILD) $(VM_RUNS)
 
 vm-behaviour-1 vm-behaviour-2: vm-behaviour-%:
 	@$(VM_ENTER) tests/vm/pytest --shard=$*/2 $(VM_BEHAVIOUR) $(VM_SLOW)
