@@ -92,6 +92,16 @@ def test_restrict_below_the_use_needs_force(policy):
     assert echoes(small)
 
 
+def test_a_reload_that_starts_enforcing_reaches_a_sandbox_that_sleeps(policy):
+    policy.confine(max_memory="50M", enforce=False)
+    small, large = hold("student1"), hold("student1", HOLD_100M)
+    time.sleep(1)
+    assert large.poll() is None
+    reload(policy, max_memory="50M")
+    assert large.wait(30) != 0
+    assert echoes(small)
+
+
 def test_a_restriction_ends_with_the_sandbox(policy):
     policy.confine(max_memory="256M")
     ssh("student1", "sandlock restrict -m 64M").ok()

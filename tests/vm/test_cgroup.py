@@ -5,11 +5,18 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support import wait_until
+from support.sandboxes import echoes, hold, reload
 
 TREE = Path("/sys/fs/cgroup")
 HAS_CONTROLLERS = "memory" in (TREE / "cgroup.controllers").read_text().split()
 needs_controllers = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without controllers")
 WHERE = "sed 's|^0::||; s|/main$||' /proc/self/cgroup"
+SLOW_TO_RELEASE = """python3 -uc '
+import mmap
+pages = mmap.mmap(-1, 300 << 20, mmap.MAP_PRIVATE)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+pages[::4096] = bytes(len(pages) // 4096)
+input("ready\\n")'"""
 
 
 def cgroup_of(pid):
@@ -55,6 +62,26 @@ def test_the_bounds_follow_restrict_and_outlast_daemon_reload(policy):
     assert value(work, "main/memory.max") == str(142 << 20)
     assert value(work, "cpu.max") == "30000 100000"
     assert TREE / ssh("student1", WHERE).ok().lstrip("/") == work
+
+
+@needs_controllers
+@pytest.mark.parametrize(
+    "before",
+    [{"max_memory": "1G"}, {"max_memory": "50M", "enforce": False}],
+    ids=["higher", "unenforced"],
+)
+def test_a_cap_that_falls_below_the_use_costs_only_the_largest_process(policy, before):
+    """Memory takes time to go back, and meanwhile the kernel would kill the next in size."""
+    policy.confine(**before)
+    small, work = stay("cat")
+    for _ in range(3):
+        reload(policy, **before)
+        large = hold("student1", SLOW_TO_RELEASE)
+        reload(policy, max_memory="50M")
+        assert large.wait(30) != 0
+        assert echoes(small)
+        wait_until(lambda: value(work, "main/memory.max") == str((50 + 5 + 32) << 20))
+        assert "oom 0" in value(work, "memory.events").splitlines()
 
 
 @needs_controllers

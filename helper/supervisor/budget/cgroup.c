@@ -39,6 +39,13 @@ int cgroup_put_limit(struct sandbox *sandbox, enum cgroup_file file, int64_t lim
 	return 0;
 }
 
+bool cgroup_would_lower(const struct sandbox *sandbox, enum cgroup_file file, int64_t limit)
+{
+	int64_t known = sandbox->cgroup.written[file];
+
+	return known != 0 && !limit_covers(limit, ~known);
+}
+
 void cgroup_read(const struct sandbox *sandbox, enum cgroup_file folder, const char *file,
 		 struct cgroup_text *out)
 {

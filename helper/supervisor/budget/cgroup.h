@@ -23,6 +23,9 @@ MUST_CHECK int cgroup_put(const struct sandbox *sandbox, enum cgroup_file file, 
 /* Writes a limit, or "max" for SETTING_OFF, unless the file holds it already. */
 MUST_CHECK int cgroup_put_limit(struct sandbox *sandbox, enum cgroup_file file, int64_t limit);
 
+/* True if cgroup_put_limit() last wrote a higher one there. */
+bool cgroup_would_lower(const struct sandbox *sandbox, enum cgroup_file file, int64_t limit);
+
 struct cgroup_text {
 	char text[4096];
 };

@@ -27,31 +27,6 @@ static int64_t most_excused(int64_t cap)
 	return cap / 10 + 20 * MIB;
 }
 
-int kernel_memory_apply(struct sandbox *sandbox)
-{
-	const struct cgroup *cgroup = &sandbox->cgroup;
-	bool enforced = sandbox->terms.of[SET_ENFORCE];
-	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
-	int64_t swap = enforced ? sandbox->terms.of[SET_MAX_SWAP] : SETTING_OFF;
-	int64_t high = cap, main = cap, all = cap;
-
-	if (cap != SETTING_OFF) {
-		/* The kernel also charges the files in a private /tmp, which has a cap of its own.
-		 */
-		high = cap + MAX(cap / 20 + 8 * MIB, cgroup->excused + 4 * MIB) +
-		       roundup(cgroup->in_tmp, MIB);
-		main = cap + cap / 10 + 32 * MIB +
-		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
-		all = main + RESERVE_MEMORY;
-	}
-	if (cgroup_put_limit(sandbox, CGROUP_MEMORY_MAX, all) < 0 ||
-	    cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_MAX, main) < 0 ||
-	    cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_HIGH, high) < 0 ||
-	    cgroup_put_limit(sandbox, CGROUP_RESERVE_MEMORY_HIGH, high) < 0)
-		return -1;
-	return cgroup_put_limit(sandbox, CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
-}
-
 /* Segments outlive a sandbox, and stay charged to the cgroup that is gone. */
 void kernel_memory_begin(struct sandbox *sandbox)
 {
@@ -243,6 +218,44 @@ static bool end_culprit(struct sandbox *sandbox)
 		memory_kill_until_it_fits(sandbox, facts.use, facts.allowed + facts.excused);
 	}
 	return true;
+}
+
+static bool has_to_shrink(const struct sandbox *sandbox)
+{
+	struct memory_facts facts = gather_facts(sandbox);
+
+	return facts.use - facts.excused > facts.allowed || awaits_a_death(sandbox);
+}
+
+int kernel_memory_apply(struct sandbox *sandbox)
+{
+	const struct cgroup *cgroup = &sandbox->cgroup;
+	bool enforced = sandbox->terms.of[SET_ENFORCE];
+	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
+	int64_t swap = enforced ? sandbox->terms.of[SET_MAX_SWAP] : SETTING_OFF;
+	int64_t high = cap, main = cap, all = cap;
+
+	if (cap != SETTING_OFF) {
+		/* The kernel also charges a private /tmp, which has a cap of its own. */
+		high = cap + MAX(cap / 20 + 8 * MIB, cgroup->excused + 4 * MIB) +
+		       roundup(cgroup->in_tmp, MIB);
+		main = cap + cap / 10 + 32 * MIB +
+		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
+		all = main + RESERVE_MEMORY;
+	}
+	/*
+	 * Lowering memory.max makes the kernel kill until the use fits. It overlooks a victim that
+	 * is still giving its memory back, and goes on to the shell. So that line falls last.
+	 */
+	if (cgroup_would_lower(sandbox, CGROUP_MAIN_MEMORY_MAX, main) && has_to_shrink(sandbox))
+		due_by(&sandbox->meter.due, clock_now() + LONGEST_GAP);
+	else if (cgroup_put_limit(sandbox, CGROUP_MEMORY_MAX, all) < 0 ||
+		 cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_MAX, main) < 0)
+		return -1;
+	if (cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_HIGH, high) < 0 ||
+	    cgroup_put_limit(sandbox, CGROUP_RESERVE_MEMORY_HIGH, high) < 0)
+		return -1;
+	return cgroup_put_limit(sandbox, CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
 }
 
 void kernel_memory_enforce(struct sandbox *sandbox)

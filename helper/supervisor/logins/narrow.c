@@ -10,6 +10,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/pacing.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
@@ -43,6 +44,9 @@ void narrow_apply(struct sandbox *sandbox)
 
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
+	/* What is over its cap already may be asleep, and ring no doorbell. */
+	if (terms->of[SET_ENFORCE] && !sandbox->terms.of[SET_ENFORCE] && sandbox->members.count > 0)
+		pacing_wake(sandbox);
 	sandbox->terms = *terms;
 	sandbox->course.not_after = terms->of[SET_NOT_AFTER];
 	sandbox->terms.of[SET_NOT_AFTER] =
