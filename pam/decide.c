@@ -28,10 +28,9 @@ static struct policy *stored_policy(const char *conf, struct decision *decision)
 	struct records stored;
 
 	compiled_open(&stored, conf);
-	if (compiled_is_fresh(&stored, conf))
+	compiled_read_stamps(&decision->stamps, &stored, conf);
+	if (compiled_is_fresh(&decision->stamps))
 		policy = compiled_select(&stored, &decision->spec.account);
-	if (policy)
-		compiled_keep_stamps(&decision->stamps, &stored, conf);
 	fd_close(&stored.fd);
 	return policy;
 }
@@ -68,7 +67,7 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 	records_open(&records);
 	problems = records_find(&records, RECORD_PROBLEMS, "", &in);
 	policy = compiled_select(&records, &decision->spec.account);
-	compiled_keep_stamps(&decision->stamps, &records, arguments->conf);
+	compiled_read_stamps(&decision->stamps, &records, arguments->conf);
 	if (problems)
 		report_problems(pamh, &in, policy, err);
 	else if (!policy)

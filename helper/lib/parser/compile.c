@@ -186,12 +186,15 @@ static int open_folder(struct error *err)
 /* After an edit a whole class may compile at once. The first stores it, and the rest need not. */
 static bool stored_since(const char *conf, int64_t began)
 {
+	struct compiled_stamps stamps = { 0 };
 	struct records stored;
 	bool newer;
 
 	compiled_open(&stored, conf);
+	compiled_read_stamps(&stamps, &stored, conf);
 	newer = !stored.damaged && (int64_t)stored.header.seed > began &&
-		compiled_is_fresh(&stored, conf);
+		compiled_is_fresh(&stamps);
+	free(stamps.record);
 	fd_close(&stored.fd);
 	return newer;
 }

@@ -33,48 +33,41 @@ void compiled_open(struct records *stored, const char *conf)
 }
 
 /* The policy's own files have a type; the host's, such as /etc/group, have none. */
-static bool stamps_hold(struct reader *in, bool of_host_too)
+static bool stamps_hold(struct reader in, bool of_host_too)
 {
-	while (in->left && !in->bad) {
-		const char *path = get_text(in);
-		mode_t type = (mode_t)get_number(in, 0, S_IFMT);
+	while (in.left && !in.bad) {
+		const char *path = get_text(&in);
+		mode_t type = (mode_t)get_number(&in, 0, S_IFMT);
 		struct stamp then = { 0 }, now;
 
-		get_bytes(in, &then, sizeof(then));
-		if (!in->bad && (type || of_host_too) &&
+		get_bytes(&in, &then, sizeof(then));
+		if (!in.bad && (type || of_host_too) &&
 		    (!stamp_take(&now, path, type) || memcmp(&then, &now, sizeof(now)) != 0))
 			return false;
 	}
-	return !in->bad;
+	return !in.bad;
 }
 
-bool compiled_is_fresh(struct records *records, const char *conf)
+void compiled_read_stamps(struct compiled_stamps *stamps, struct records *records, const char *conf)
 {
-	struct reader in;
-	AUTO_FREE void *record = records_find(records, RECORD_STAMPS, conf, &in);
+	struct reader *in = &stamps->files;
 
-	if (!record || get_any_number(&in) != COMPILED_FORMAT || !get_number(&in, 0, 1) ||
-	    get_any_number(&in) != stamp_memory())
-		return false;
-	return stamps_hold(&in, true);
-}
-
-void compiled_keep_stamps(struct compiled_stamps *stamps, struct records *records, const char *conf)
-{
 	free(stamps->record);
-	stamps->record = records_find(records, RECORD_STAMPS, conf, &stamps->in);
+	stamps->record = records_find(records, RECORD_STAMPS, conf, in);
+	stamps->format = get_any_number(in);
+	stamps->settled = get_number(in, 0, 1);
+	stamps->memory = get_any_number(in);
+}
+
+bool compiled_is_fresh(const struct compiled_stamps *stamps)
+{
+	return stamps->record && stamps->format == COMPILED_FORMAT && stamps->settled &&
+	       stamps->memory == stamp_memory() && stamps_hold(stamps->files, true);
 }
 
 bool compiled_was_edited(const struct compiled_stamps *stamps)
 {
-	struct reader in = stamps->in;
-
-	if (!stamps->record)
-		return false;
-	/* The format, whether they had settled, and the host's memory. */
-	for (int i = 0; i < 3; i++)
-		(void)get_any_number(&in);
-	return !stamps_hold(&in, false);
+	return stamps->record && !stamps_hold(stamps->files, false);
 }
 
 struct selection {

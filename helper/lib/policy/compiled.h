@@ -41,17 +41,19 @@ void compiled_path(char out[PATH_MAX], const char *conf);
 /* Opens the stored copy, or sets `damaged`. The caller closes stored->fd. */
 void compiled_open(struct records *stored, const char *conf);
 
-/* True if it was made from the files as they are now, and they are still root's alone. */
-bool compiled_is_fresh(struct records *records, const char *conf);
-
 /* The files as they were read. It starts as zeros, and the caller frees `record`. */
 struct compiled_stamps {
 	void *record;
-	struct reader in;
+	int64_t format, memory;
+	bool settled;
+	struct reader files;
 };
 
-void compiled_keep_stamps(struct compiled_stamps *stamps, struct records *records,
+void compiled_read_stamps(struct compiled_stamps *stamps, struct records *records,
 			  const char *conf);
+
+/* True if it was made from the files as they are now, and they are still root's alone. */
+bool compiled_is_fresh(const struct compiled_stamps *stamps);
 
 /* True if one of the policy's files has changed since. A last good policy has no stamps to tell. */
 bool compiled_was_edited(const struct compiled_stamps *stamps);
