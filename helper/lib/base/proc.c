@@ -243,6 +243,25 @@ bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
 	return true;
 }
 
+struct proc_maps proc_maps_open(pid_t pid)
+{
+	return (struct proc_maps){ .file = fopen(proc_path(pid, "maps").text, "re") };
+}
+
+bool proc_maps_next(struct proc_maps *maps, struct proc_mapping *mapping)
+{
+	while (maps->file && getline(&maps->line, &maps->size, maps->file) > 0)
+		if (proc_parse_mapping(maps->line, mapping))
+			return true;
+	return false;
+}
+
+void proc_maps_close(struct proc_maps *maps)
+{
+	auto_fclose(&maps->file);
+	free(maps->line);
+}
+
 int proc_next_number(DIR *dir)
 {
 	const struct dirent *entry;

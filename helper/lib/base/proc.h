@@ -60,6 +60,18 @@ struct proc_mapping {
 
 bool proc_parse_mapping(const char *line, struct proc_mapping *mapping);
 
+struct proc_maps {
+	FILE *file; /* NULL if it cannot be read */
+	char *line;
+	size_t size;
+};
+
+struct proc_maps proc_maps_open(pid_t pid);
+/* The mapping's texts last until the next call. */
+bool proc_maps_next(struct proc_maps *maps, struct proc_mapping *mapping);
+void proc_maps_close(struct proc_maps *maps);
+#define AUTO_MAPS __attribute__((cleanup(proc_maps_close)))
+
 struct proc_path {
 	char text[64];
 };

@@ -63,19 +63,13 @@ void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
  */
 void claim_check_mappings(struct sandbox *sandbox, struct member *member)
 {
-	AUTO_FCLOSE FILE *maps = NULL;
-	AUTO_FREE char *line = NULL;
+	AUTO_MAPS struct proc_maps maps = proc_maps_open(member->living_tid);
 	struct proc_mapping mapping;
 	int64_t mapped = 0;
-	size_t size = 0;
 
-	if (member->claim.bytes == 0 ||
-	    !(maps = fopen(proc_path(member->living_tid, "maps").text, "re")))
-		return;
-	while (getline(&line, &size, maps) > 0)
-		if (proc_parse_mapping(line, &mapping))
-			mapped += (int64_t)(mapping.end - mapping.start);
-	if (feof(maps) && mapped > 0)
+	while (proc_maps_next(&maps, &mapping))
+		mapped += (int64_t)(mapping.end - mapping.start);
+	if (mapped > 0 && feof(maps.file))
 		bound_claim(sandbox, member, mapped);
 }
 

@@ -112,10 +112,11 @@ bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 
 	count(sandbox);
 	room = sandbox->budget.memory - memory->used - bytes;
-	if (memory->claimed > room)
-		memory_sample_claimants(sandbox);
+	if (memory->claimed <= room)
+		return true;
+	memory_sample_claimants(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (room >= 0 && memory->claimed > room)
+		if (member->claim.bytes > 0 && room >= 0 && memory->claimed > room)
 			claim_check_mappings(sandbox, member);
 	return memory->claimed <= room;
 }

@@ -182,15 +182,12 @@ static int64_t size_behind(const struct member *member, const struct proc_mappin
 static void find_mapped_files(struct sandbox *sandbox, struct shared_memory *found,
 			      struct member *member)
 {
-	AUTO_FCLOSE FILE *maps = fopen(proc_path(member->living_tid, "maps").text, "re");
-	AUTO_FREE char *line = NULL;
+	AUTO_MAPS struct proc_maps maps = proc_maps_open(member->living_tid);
 	struct proc_mapping mapping;
-	size_t size = 0;
 
-	while (maps && getline(&line, &size, maps) > 0) {
+	while (proc_maps_next(&maps, &mapping)) {
 		spend_effort(sandbox, found);
-		if (proc_parse_mapping(line, &mapping) && is_memory_file(&mapping) &&
-		    !contains(found, (ino_t)mapping.inode))
+		if (is_memory_file(&mapping) && !contains(found, (ino_t)mapping.inode))
 			count(found, member, (ino_t)mapping.inode, size_behind(member, &mapping));
 	}
 }

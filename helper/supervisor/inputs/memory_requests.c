@@ -26,16 +26,13 @@ static int64_t size_of(uint64_t argument)
 /* Growing a mapping of a file, or one that cannot be written, takes no memory. */
 static bool remaps_memory(const struct call *call)
 {
-	AUTO_FCLOSE FILE *maps = fopen(proc_path(call->tid, "maps").text, "re");
-	AUTO_FREE char *line = NULL;
+	AUTO_MAPS struct proc_maps maps = proc_maps_open(call->tid);
 	struct proc_mapping mapping;
-	size_t size = 0;
 
-	while (maps && getline(&line, &size, maps) > 0)
-		if (proc_parse_mapping(line, &mapping) && call->args[0] >= mapping.start &&
-		    call->args[0] < mapping.end)
+	while (proc_maps_next(&maps, &mapping))
+		if (call->args[0] >= mapping.start && call->args[0] < mapping.end)
 			return mapping.inode == 0 && mapping.access[1] == 'w';
-	return !maps;
+	return !maps.file;
 }
 
 /* Returns true if the call was answered. */
