@@ -7,7 +7,7 @@ import pytest
 from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
 from support import wait_until
 from support.modes import needs_cgroup
-from support.sandboxes import MIB, echoes, hold, hung
+from support.sandboxes import HOLD_SLOW_TO_RELEASE, MIB, echoes, hold, hung
 
 pytestmark = needs_cgroup
 
@@ -119,6 +119,18 @@ def test_when_the_host_runs_out_confined_work_goes_and_is_told_so(policy, syslog
     shell.expect(r"sandlock: the host ran out of memory: the kernel killed eat \(pid \d+\)")
     syslog.wait("limit=host_memory action=killed")
     assert len(processes("root", name="eat")) == 2 and not syslog.lines("limit=max_memory")
+
+
+@pytest.mark.parametrize("cgroup", ["auto", "off"])
+def test_the_hosts_victim_is_named_although_it_is_slow_to_die(policy, syslog, cgroup):
+    policy.confine(max_memory="600M", cgroup=cgroup)
+    beside = "eat small 40 < <(sleep 99) > /dev/null & spin 60 > /dev/null &"
+    hold("student1", f"{beside} {HOLD_SLOW_TO_RELEASE}; exec cat")
+    (victim,) = processes("student1", "python3")
+    wait_until(lambda: memory_in_use() > 340 * MIB)
+    # Beside `spin`, it then gets next to no time to give its pages back.
+    run(f"chrt --idle -p 0 {victim.pid} && echo f > /proc/sysrq-trigger").ok()
+    syslog.wait(f"limit=host_memory action=killed .*pid={victim.pid} command=python3")
 
 
 def test_memory_that_is_being_unmapped_does_not_count_twice(policy):

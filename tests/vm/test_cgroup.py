@@ -5,18 +5,12 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support import wait_until
-from support.sandboxes import echoes, hold, reload
+from support.sandboxes import HOLD_SLOW_TO_RELEASE, echoes, hold, reload
 
 TREE = Path("/sys/fs/cgroup")
 HAS_CONTROLLERS = "memory" in (TREE / "cgroup.controllers").read_text().split()
 needs_controllers = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without controllers")
 WHERE = "sed 's|^0::||; s|/main$||' /proc/self/cgroup"
-SLOW_TO_RELEASE = """python3 -uc '
-import mmap
-pages = mmap.mmap(-1, 300 << 20, mmap.MAP_PRIVATE)
-pages.madvise(mmap.MADV_NOHUGEPAGE)
-pages[::4096] = bytes(len(pages) // 4096)
-input("ready\\n")'"""
 
 
 def cgroup_of(pid):
@@ -76,7 +70,7 @@ def test_a_cap_that_falls_below_the_use_costs_only_the_largest_process(policy, b
     small, work = stay("cat")
     for _ in range(3):
         reload(policy, **before)
-        large = hold("student1", SLOW_TO_RELEASE)
+        large = hold("student1", HOLD_SLOW_TO_RELEASE)
         reload(policy, max_memory="50M")
         assert large.wait(30) != 0
         assert echoes(small)

@@ -46,6 +46,12 @@ static int died_of_sigkill(const struct member *member)
 	return WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL;
 }
 
+/* We are ending it, or have said who did. */
+static bool is_explained(const struct member *member)
+{
+	return member->dying || member->login->ending;
+}
+
 static struct departure departure_of(const struct member *member)
 {
 	struct departure one = { .pid = member->pid,
@@ -92,19 +98,32 @@ static bool host_has_killed(struct memory *memory)
 	return known && memory->host_kills > before;
 }
 
+/* A victim can be slow to die, and by then the rise that this has read would be gone. */
 void shortage_watch_host(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
+	struct member *member;
 
-	if (memory->resident >= LIKELY_VICTIM && clock_now() - memory->host_kills_seen >= HOST_GAP)
-		host_has_killed(memory);
+	if (memory->resident < LIKELY_VICTIM || clock_now() - memory->host_kills_seen < HOST_GAP ||
+	    !host_has_killed(memory))
+		return;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		struct departure one = departure_of(member);
+
+		if (is_explained(member) || one.size < LIKELY_VICTIM ||
+		    died_of_sigkill(member) <= 0)
+			continue;
+		member->dying = true;
+		tell(sandbox, &one, SCOPE_HOST);
+		return;
+	}
 }
 
 void shortage_note_departure(struct sandbox *sandbox, const struct member *member)
 {
 	struct departure *departed = &sandbox->memory.departed, one = departure_of(member);
 
-	if (member->dying || member->login->ending)
+	if (is_explained(member))
 		return;
 	if (cgroup_in_force(sandbox)) {
 		if ((one.size > departed->size || one.time - departed->time > SAME_EVENT) &&

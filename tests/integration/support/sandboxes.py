@@ -13,6 +13,12 @@ from .processes import Process, processes
 MIB = 1 << 20
 # Says that it runs, and stays until its input ends.
 HOLD = "echo ready; exec cat"
+HOLD_SLOW_TO_RELEASE = """python3 -uc '
+import mmap
+pages = mmap.mmap(-1, 300 << 20, mmap.MAP_PRIVATE)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+pages[::4096] = bytes(len(pages) // 4096)
+input("ready\\n")'"""
 
 
 def hold(user, line=HOLD, *options):
