@@ -91,6 +91,15 @@ static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *a
 	return verdict;
 }
 
+/* All zero if it cannot be had. */
+static struct stamp stamp_groups(void)
+{
+	struct stamp stamp;
+
+	(void)stamp_take(&stamp, "/etc/group", 0);
+	return stamp;
+}
+
 enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct decision *decision,
 		    struct error *err)
 {
@@ -105,6 +114,7 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	/* Even with the name service down. */
 	if (strcmp(user, "root") == 0)
 		return VERDICT_EXEMPT;
+	decision->groups = stamp_groups();
 	if (account_by_name(account, user, err) < 0)
 		return VERDICT_ERROR;
 	if (account->uid == 0 || is_spared(pamh, &arguments, account))
@@ -112,6 +122,14 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
 	return consult_policy(pamh, &arguments, decision, err);
+}
+
+bool decision_is_outdated(const struct decision *decision)
+{
+	struct stamp groups = stamp_groups();
+
+	return memcmp(&groups, &decision->groups, sizeof(groups)) != 0 ||
+	       compiled_was_edited(&decision->stamps);
 }
 
 void decision_free(struct decision *decision)

@@ -6,6 +6,7 @@
 
 #include "lib/enter/ticket.h"
 #include "lib/policy/compiled.h"
+#include "lib/policy/stamp.h"
 #include "lib/protocol/wire.h"
 
 /* decide.c: the module's arguments and the policy. */
@@ -14,8 +15,12 @@ struct decision {
 	struct spec spec;
 	int64_t began; /* before the policy was read */
 	struct compiled_stamps stamps;
+	struct stamp groups; /* of /etc/group, before the account was looked up */
 	bool debug;
 };
+
+/* True if what it rests on has been edited since. */
+bool decision_is_outdated(const struct decision *decision);
 
 void decision_free(struct decision *decision);
 #define AUTO_DECISION __attribute__((cleanup(decision_free)))

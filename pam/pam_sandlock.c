@@ -146,7 +146,7 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 	} else if (verdict == VERDICT_CONFINED &&
 		   get_ticket(pamh, flags, host, &decision, &err) == 0) {
 		/* From here on `reload` finds this login. One that came earlier has missed it. */
-		if (may_restart && compiled_was_edited(&decision.stamps)) {
+		if (may_restart && decision_is_outdated(&decision)) {
 			ticket_close(handoff_ticket());
 			handoff_disarm();
 			return RESTART;

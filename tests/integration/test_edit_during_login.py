@@ -5,7 +5,7 @@ import fcntl
 from pathlib import Path
 
 import pytest
-from support import processes, sandlock, ssh, ssh_argv, start, wait_until
+from support import processes, run, sandlock, ssh, ssh_argv, start, wait_until
 from support.sandboxes import MIB, echoes, hold, listed, local_time, socket_of, status
 from support.stored_policy import wait_for_the_stored_policy
 
@@ -80,3 +80,32 @@ def test_a_reload_without_an_edit_does_not_repeat_the_login(policy, syslog):
     assert job.read_line() == "321"
     syslog.wait("event=open user=student1 login=2")
     assert len(syslog.lines("event=open")) == 2
+
+
+def test_a_change_of_group_is_an_edit_too(policy):
+    policy.rules(BEFORE, {**AFTER, "groups": ["examined"]})
+    run("groupadd examined").ok()
+    with login_on_its_way() as job:
+        run("gpasswd -a student1 examined").ok()
+        sandlock("reload").ok()
+    assert job.read_line() == "123"
+    assert status("student1")["limits"]["max_memory"] == 128 * MIB
+
+
+def test_a_file_that_is_empty_while_it_is_saved_lets_nobody_in_free(policy):
+    def is_being_read():
+        policy.path.touch()
+        return job.poll() is not None or processes("root", "sandlock")
+
+    policy.write("")
+    job = start(ssh_argv("student1", "ulimit -n"))
+    wait_until(is_being_read, "the compiler")
+    with policy.path.open("a") as saving:
+        saving.write('rules = ({ groups = ["students"]; max_open_files = 123; });')
+    assert job.finish().ok() == "123"
+
+
+def test_a_file_that_stays_empty_confines_nobody(policy):
+    policy.write("")
+    assert ssh("student1", "ulimit -n").ok() == ssh("staff1", "ulimit -n").ok()
+    assert not listed()

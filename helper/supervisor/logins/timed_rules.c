@@ -11,6 +11,7 @@
 #include "supervisor/budget/forks.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/lasting.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
@@ -97,7 +98,8 @@ static int take(struct sandbox *sandbox, const struct terms *terms, const void *
 int timed_rules_reload(struct sandbox *sandbox, const struct terms *terms, const void *bytes,
 		       size_t size, struct error *err)
 {
-	if (take(sandbox, terms, bytes, size, false, err) < 0)
+	/* It can come before the first login has joined. */
+	if (lasting_load(sandbox, err) < 0 || take(sandbox, terms, bytes, size, false, err) < 0)
 		return -1;
 	sandbox->course.reloaded_at = clock_now();
 	return 0;
