@@ -7,7 +7,7 @@ import pytest
 from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
 from support import wait_until
 from support.modes import needs_cgroup
-from support.sandboxes import HOLD_SLOW_TO_RELEASE, MIB, echoes, hold, hung
+from support.sandboxes import HOLD, HOLD_SLOW_TO_RELEASE, MIB, echoes, hold, hung
 
 pytestmark = needs_cgroup
 
@@ -131,6 +131,19 @@ def test_the_hosts_victim_is_named_although_it_is_slow_to_die(policy, syslog, cg
     # Beside `spin`, it then gets next to no time to give its pages back.
     run(f"chrt --idle -p 0 {victim.pid} && echo f > /proc/sysrq-trigger").ok()
     syslog.wait(f"limit=host_memory action=killed .*pid={victim.pid} command=python3")
+
+
+def test_two_victims_of_the_host_are_both_named(policy, syslog):
+    policy.confine(max_memory="800M", cgroup="off")
+    large = "python3 -c 'import time; b = b\"x\" * (200 << 20); time.sleep(99)' & "
+    job = hold("student1", large * 2 + HOLD)
+    wait_until(lambda: memory_in_use() > 400 * MIB)
+    with hung("student1"):
+        for left in (1, 0):
+            run("echo f > /proc/sysrq-trigger").ok()
+            wait_until(lambda left=left: len(processes("student1", "python3")) == left)
+    wait_until(lambda: len(syslog.lines("limit=host_memory action=killed")) == 2)
+    assert echoes(job)
 
 
 def test_memory_that_is_being_unmapped_does_not_count_twice(policy):

@@ -80,8 +80,8 @@ static void tell(struct sandbox *sandbox, const struct departure *victim, enum l
 	notice_limit(sandbox, &hit);
 }
 
-/* True if the host's count has risen since it was last read. */
-static bool host_has_killed(struct memory *memory)
+/* The rise in the host's count since it was last read. */
+static int64_t new_host_kills(struct memory *memory)
 {
 	AUTO_FCLOSE FILE *table = fopen("/proc/vmstat", "re");
 	int64_t before = memory->host_kills;
@@ -95,28 +95,42 @@ static bool host_has_killed(struct memory *memory)
 		memory->host_kills_seen = clock_now();
 		break;
 	}
-	return known && memory->host_kills > before;
+	return known ? memory->host_kills - before : 0;
 }
 
-/* A victim can be slow to die, and by then the rise that this has read would be gone. */
+static bool is_likely_victim(const struct member *member)
+{
+	return !is_explained(member) && member->last_size >= LIKELY_VICTIM &&
+	       died_of_sigkill(member) > 0;
+}
+
+static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
+{
+	struct departure one = departure_of(victim);
+
+	tell(sandbox, &one, SCOPE_HOST);
+}
+
+/* A victim can be slow to die, and by then the rise that was read now would be gone. */
+static void find_host_victims(struct sandbox *sandbox, int64_t kills, const struct member *told)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (kills <= 0 || member == told || !is_likely_victim(member))
+			continue;
+		member->dying = true;
+		tell_of_host(sandbox, member);
+		kills--;
+	}
+}
+
 void shortage_watch_host(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
-	struct member *member;
 
-	if (memory->resident < LIKELY_VICTIM || clock_now() - memory->host_kills_seen < HOST_GAP ||
-	    !host_has_killed(memory))
-		return;
-	LIST_FOREACH(member, &sandbox->members.all, link) {
-		struct departure one = departure_of(member);
-
-		if (is_explained(member) || one.size < LIKELY_VICTIM ||
-		    died_of_sigkill(member) <= 0)
-			continue;
-		member->dying = true;
-		tell(sandbox, &one, SCOPE_HOST);
-		return;
-	}
+	if (memory->resident >= LIKELY_VICTIM && clock_now() - memory->host_kills_seen >= HOST_GAP)
+		find_host_victims(sandbox, new_host_kills(memory), NULL);
 }
 
 void shortage_note_departure(struct sandbox *sandbox, const struct member *member)
@@ -129,9 +143,12 @@ void shortage_note_departure(struct sandbox *sandbox, const struct member *membe
 		if ((one.size > departed->size || one.time - departed->time > SAME_EVENT) &&
 		    died_of_sigkill(member) != 0)
 			*departed = one;
-	} else if (one.size >= LIKELY_VICTIM && died_of_sigkill(member) > 0 &&
-		   host_has_killed(&sandbox->memory)) {
-		tell(sandbox, &one, SCOPE_HOST);
+	} else if (is_likely_victim(member)) {
+		int64_t kills = new_host_kills(&sandbox->memory);
+
+		if (kills > 0)
+			tell_of_host(sandbox, member);
+		find_host_victims(sandbox, kills - 1, member);
 	}
 }
 
