@@ -79,6 +79,17 @@ def test_a_cap_that_falls_below_the_use_costs_only_the_largest_process(policy, b
 
 
 @needs_controllers
+def test_the_kernels_line_falls_even_if_no_death_makes_room(policy):
+    policy.confine(max_memory="300M")
+    _, work = stay()
+    start(ssh_argv("student1", None, "-N"))
+    wait_until(lambda: status()["logins"] == 2)
+    ssh("student1", "fallocate -l 200M /dev/shm/fill").ok()
+    reload(policy, max_memory="50M")
+    wait_until(lambda: value(work, "main/memory.max") == str((50 + 5 + 32) << 20))
+
+
+@needs_controllers
 def test_the_kernel_throttles_and_nothing_is_traced(policy, syslog):
     policy.confine(max_cpu=20)
     job, work = stay("spin 10 2")

@@ -32,14 +32,13 @@ static bool call_has_run(const struct member *member)
  * Counting what is touched and unmapped would go wrong when one thread maps what another lets go.
  * What lies untouched now is a bound that holds whatever came between.
  */
-static void bound_claim(struct sandbox *sandbox, struct member *member, int64_t mapped)
+static int64_t bounded_claim(const struct member *member, int64_t mapped)
 {
-	struct claim *claim = &member->claim;
+	const struct claim *claim = &member->claim;
 
 	if (claim->tid)
 		mapped = MAX(mapped, claim->address_space);
-	set_claim(sandbox, claim,
-		  MIN(claim->bytes, mapped - member->status.resident - claim->reserved));
+	return MAX(MIN(claim->bytes, mapped - member->status.resident - claim->reserved), 0);
 }
 
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
@@ -52,7 +51,7 @@ void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
 	now = clock_now();
 	if (grown >= CLAIM_PROGRESS)
 		claim->expires = now + CLAIM_TIME;
-	bound_claim(sandbox, member, member->status.address_space);
+	set_claim(sandbox, claim, bounded_claim(member, member->status.address_space));
 	if (member->dying || now >= claim->expires)
 		set_claim(sandbox, claim, 0);
 }
@@ -61,7 +60,7 @@ void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown)
  * During munmap() the status has lost the pages and still has the addresses, so what is going looks
  * untouched. The list of mappings has lost them already.
  */
-void claim_check_mappings(struct sandbox *sandbox, struct member *member)
+int64_t claim_being_unmapped(const struct member *member)
 {
 	AUTO_MAPS struct proc_maps maps = proc_maps_open(member->living_tid);
 	struct proc_mapping mapping;
@@ -69,8 +68,9 @@ void claim_check_mappings(struct sandbox *sandbox, struct member *member)
 
 	while (proc_maps_next(&maps, &mapping))
 		mapped += (int64_t)(mapping.end - mapping.start);
-	if (mapped > 0 && feof(maps.file))
-		bound_claim(sandbox, member, mapped);
+	if (mapped == 0 || !feof(maps.file))
+		return 0;
+	return member->claim.bytes - bounded_claim(member, mapped);
 }
 
 void claim_check_call(struct member *member)

@@ -12,5 +12,5 @@ void claim_check_call(struct member *member);
 /* The member was sampled, and has grown by so many bytes. */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);
 
-/* A closer and dearer look, for when a claim is all that stands in a request's way. */
-void claim_check_mappings(struct sandbox *sandbox, struct member *member);
+/* By how much its claim is too high for the moment. Dear: for when claims alone are in the way. */
+int64_t claim_being_unmapped(const struct member *member);

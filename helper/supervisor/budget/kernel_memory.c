@@ -117,7 +117,7 @@ bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 	memory_sample_claimants(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (member->claim.bytes > 0 && room >= 0 && memory->claimed > room)
-			claim_check_mappings(sandbox, member);
+			room += claim_being_unmapped(member);
 	return memory->claimed <= room;
 }
 
@@ -221,11 +221,25 @@ static bool end_culprit(struct sandbox *sandbox)
 	return true;
 }
 
-static bool has_to_shrink(const struct sandbox *sandbox)
+/*
+ * Lowering memory.max makes the kernel kill until the use fits. It overlooks a victim that is still
+ * giving its memory back, and goes on to the shell. So that line falls last.
+ */
+static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 {
-	struct memory_facts facts = gather_facts(sandbox);
+	int64_t *since = &sandbox->cgroup.shrinking_since;
 
-	return facts.use - facts.excused > facts.allowed || awaits_a_death(sandbox);
+	if (cgroup_would_lower(sandbox, CGROUP_MAIN_MEMORY_MAX, line)) {
+		struct memory_facts facts = gather_facts(sandbox);
+
+		if (!*since)
+			*since = clock_now();
+		if ((facts.use - facts.excused > facts.allowed || awaits_a_death(sandbox)) &&
+		    clock_now() - *since < DYING_TIME)
+			return true;
+	}
+	*since = 0;
+	return false;
 }
 
 int kernel_memory_apply(struct sandbox *sandbox)
@@ -244,11 +258,7 @@ int kernel_memory_apply(struct sandbox *sandbox)
 		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
 		all = main + RESERVE_MEMORY;
 	}
-	/*
-	 * Lowering memory.max makes the kernel kill until the use fits. It overlooks a victim that
-	 * is still giving its memory back, and goes on to the shell. So that line falls last.
-	 */
-	if (cgroup_would_lower(sandbox, CGROUP_MAIN_MEMORY_MAX, main) && has_to_shrink(sandbox))
+	if (must_shrink_first(sandbox, main))
 		due_by(&sandbox->meter.due, clock_now() + LONGEST_GAP);
 	else if (cgroup_put_limit(sandbox, CGROUP_MEMORY_MAX, all) < 0 ||
 		 cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_MAX, main) < 0)

@@ -205,7 +205,7 @@ struct cgroup {
 
 	int64_t in_files, in_buffers, in_tmp, in_cache; /* as last counted */
 	int64_t files_before, used_before;		/* at the last poll */
-	int64_t excused, doubted_since;
+	int64_t excused, doubted_since, shrinking_since;
 	int64_t old_segments; /* System V memory that was charged to an earlier sandbox */
 };
 
