@@ -123,6 +123,14 @@ def test_addresses(policy):
         assert findings(connect) == NOTHING
 
 
+def test_a_list_that_may_have_been_dropped_is_not_blamed_outright(policy):
+    connect = CONNECT % ("127.0.0.9", 9)
+    policy.confine(net_deny=["127.0.0.9"])
+    assert only(connect).endswith("would allow it")
+    policy.confine(net_deny=["127.0.0.9"], best_effort=["net_deny"])
+    assert only(connect).endswith("unless best_effort has dropped net_deny on this host")
+
+
 def test_a_network_of_its_own(policy):
     policy.confine(network="none")
     with socket.create_server(("127.0.0.1", 0)) as server:

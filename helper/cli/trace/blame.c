@@ -186,6 +186,9 @@ static bool blame_port(const struct blamer *blamer, const struct access *access,
 		else
 			say(blame, "%s; %s = \"host\"%s would allow it", verdict.why, name,
 			    where.text);
+		/* From inside, the firewall and what it lacks cannot be seen. */
+		if (spec_best_effort(blamer->spec, verdict.setting))
+			add(blame, ", unless best_effort has dropped %s on this host", name);
 	} else if (errnum != EACCES || access->protocol != IPPROTO_TCP) {
 		return false;
 	} else if (!blamer->confined || (ports == SET_TCP_BIND && access_port(access) > 0 &&
