@@ -10,6 +10,7 @@ import pytest
 from support import processes, sandlock, sandlock_json, ssh, ssh_argv, start, supervisors
 from support import wait_until
 from support.sandboxes import echoes, hold, hold_run, hung, listed, make_workdir, socket_of, status
+from support.sandboxes import local_time
 
 
 def names(entries):
@@ -66,14 +67,30 @@ def test_a_dry_run_says_what_the_real_one_does(policy, syslog):
     assert echoes(first) and removal == sandlock_json("remove", "student1", "--force")
 
 
-def test_a_sandbox_can_be_restricted_before_its_first_login_has_joined(policy, syslog):
+def status_from_a_slow_first_login():
     """The helper fetches the filter after it has started the supervisor, and is held there."""
-    policy.confine(max_cpu=100)
     delay = "-P /var/lib/sandlock/.filters -e inject=openat:delay_enter=3s:when=1"
     job = start(
         f"strace -fo /dev/null {delay} runuser -u student1 -- sandlock status --json", cwd="/"
     )
     wait_until(supervisors, "the supervisor")
+    return job
+
+
+def test_a_reload_before_the_first_login_has_joined_keeps_the_extension(policy, syslog):
+    policy.confine(not_after=local_time(3600))
+    (extended,) = sandlock_json("extend", "student1", "30m")
+    job = status_from_a_slow_first_login()
+    sandlock("reload").ok()
+    assert (
+        json.loads(job.finish().ok())["limits"]["not_after"] == extended["extension"]["not_after"]
+    )
+    assert "reload" in syslog.lines("event=(open|reload)")[0]
+
+
+def test_a_sandbox_can_be_restricted_before_its_first_login_has_joined(policy, syslog):
+    policy.confine(max_cpu=100)
+    job = status_from_a_slow_first_login()
     sandlock("restrict", "student1", "--max-cpu", "50").ok()
     assert json.loads(job.finish().ok())["limits"]["max_cpu"] == 50
     assert "restrict" in syslog.lines("event=(open|restrict)")[0]
