@@ -234,8 +234,10 @@ static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 
 		if (!*since)
 			*since = clock_now();
-		if ((facts.use - facts.excused > facts.allowed || awaits_a_death(sandbox)) &&
-		    clock_now() - *since < DYING_TIME)
+		/* The cap may fall again meanwhile, and its victim needs as long as the first. */
+		if (awaits_a_death(sandbox) ? clock_now() - *since < 2 * DYING_TIME
+					    : facts.use - facts.excused > facts.allowed &&
+						      clock_now() - *since < DYING_TIME)
 			return true;
 	}
 	*since = 0;
