@@ -3,6 +3,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/parser/compile.h"
+#include "lib/parser/saved.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/stamp.h"
 
@@ -134,12 +135,37 @@ static void a_stamp_is_not_trusted_within_a_step_of_the_clock(void **state)
 	assert_true(stamp_is_settled(&(struct stamp){ .changed = now - 4 * SECOND }, now));
 }
 
+static bool looks_again(const char *text, int64_t age, bool first)
+{
+	const int64_t now = 1800000000 * SECOND + 1;
+	AUTO_FREE char *copy = strdup(text);
+
+	assert_non_null(copy);
+	return saved_needs_another_look(
+		&(struct source){ .text = copy, .stamp = { .changed = now - age } }, now, first);
+}
+
+static void only_a_save_that_may_be_under_way_is_waited_for(void **state)
+{
+	(void)state;
+	assert_false(looks_again("rules = ();", 0, true));
+	assert_true(looks_again("", 600 * SECOND, true));
+	assert_false(looks_again("", 600 * SECOND, false));
+	assert_true(looks_again("", SECOND, false));
+	assert_true(looks_again("rules = ();", MSEC, false));
+	assert_false(looks_again("rules = ();", SECOND, false));
+	/* The clock has been set back. */
+	assert_false(looks_again("", -600 * SECOND, false));
+	assert_false(looks_again("rules = ();", -600 * SECOND, false));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		policy_test(random_policies_give_the_same_specification),
 		policy_test(no_damaged_byte_changes_the_answer),
 		policy_test(a_stamp_is_not_trusted_within_a_step_of_the_clock),
+		policy_test(only_a_save_that_may_be_under_way_is_waited_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,7 @@
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/parser/saved.h"
 #include "lib/spec/units.h"
 
 struct search {
@@ -64,11 +65,14 @@ static int load_for_folders(struct inventory *inventory, enum inventory_purpose 
 int inventory_open(struct inventory *inventory, const struct cli *cli,
 		   enum inventory_purpose purpose, struct error *err)
 {
+	AUTO_SOURCES struct sources sources = { 0 };
 	struct problems problems = { 0 };
+	int64_t began;
 
-	*inventory =
-		(struct inventory){ .cli = cli,
-				    .policy = policy_load(cli->conf, POLICY_TRUSTED, &problems) };
+	*inventory = (struct inventory){ .cli = cli };
+	inventory->policy = purpose == INVENTORY_POLICY
+				    ? saved_load(cli->conf, &sources, &problems, &began)
+				    : policy_load(cli->conf, POLICY_TRUSTED, &problems);
 	for (size_t i = 0; i < problems.count; i++)
 		(purpose == INVENTORY_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
 	problems_free(&problems);

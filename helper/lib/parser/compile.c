@@ -8,16 +8,14 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/parser/load.h"
 #include "lib/parser/records_write.h"
+#include "lib/parser/saved.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/file.h"
 #include "lib/policy/rule_bytes.h"
 
 /* It is written under the folder's lock, so one name will do, and a crash leaves no more. */
 #define UNFINISHED "new"
-#define SAVING_TIME (2 * SECOND)
-#define SAVING_GAP (50 * MSEC)
 
 static void index_uids(struct records_writer *writer, int64_t first, int64_t last, int64_t number)
 {
@@ -135,37 +133,14 @@ static void write_problems(struct records_writer *writer, const struct problems 
 		put_string(out, "out of memory");
 }
 
-/* An editor may have emptied a file and not yet filled it. */
-static bool is_being_saved(const struct sources *sources, int64_t since)
+/* An editor may have emptied a file and not yet filled it: that must not become the last good. */
+static bool is_being_saved(const struct sources *sources, int64_t began)
 {
 	for (const struct source *source = sources->items; source < sources->items + sources->count;
 	     source++)
-		if (source->text && !source->text[0] && !stamp_is_settled(&source->stamp, since))
+		if (source->text && !source->text[0] && !stamp_is_settled(&source->stamp, began))
 			return true;
 	return false;
-}
-
-/* An empty file is a valid one that confines nobody, so it gets time to be filled. */
-static struct policy *load_when_saved(const char *conf, struct sources *sources,
-				      struct problems *problems, int64_t *began)
-{
-	const struct timespec gap = clock_timespec(SAVING_GAP);
-	int64_t deadline = clock_now() + SAVING_TIME;
-
-	for (;;) {
-		struct policy *policy;
-
-		*began = clock_read(CLOCK_REALTIME);
-		policy = policy_load_sources(conf, sources, problems);
-		if (!is_being_saved(sources, *began - SAVING_TIME) || clock_now() >= deadline)
-			return policy;
-		policy_free(policy);
-		sources_free(sources);
-		problems_free(problems);
-		*sources = (struct sources){ 0 };
-		*problems = (struct problems){ 0 };
-		(void)nanosleep(&gap, NULL);
-	}
 }
 
 int compile_policy(struct compilation *result, const char *conf, bool last_good, struct error *err)
@@ -178,7 +153,7 @@ int compile_policy(struct compilation *result, const char *conf, bool last_good,
 
 	if (records_start(&writer, err) < 0)
 		return -1;
-	policy = load_when_saved(conf, &sources, &problems, &began);
+	policy = saved_load(conf, &sources, &problems, &began);
 	result->began = began;
 	result->valid = policy && !sources.incomplete && !is_being_saved(&sources, began);
 	if (policy)
