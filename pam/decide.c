@@ -124,12 +124,28 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	return consult_policy(pamh, &arguments, decision, err);
 }
 
+/* While a class's accounts are being made, /etc/group changes all the time, and not for this one.
+ */
+static bool groups_have_changed(const struct decision *decision)
+{
+	const struct account *then = &decision->spec.account;
+	struct stamp stamp = stamp_groups();
+	struct account now = { 0 };
+	struct error err;
+	bool same;
+
+	if (memcmp(&stamp, &decision->groups, sizeof(stamp)) == 0)
+		return false;
+	same = account_by_name(&now, then->name, &err) == 0 &&
+	       now.group_count == then->group_count &&
+	       memcmp(now.groups, then->groups, now.group_count * sizeof(*now.groups)) == 0;
+	account_free(&now);
+	return !same;
+}
+
 bool decision_is_outdated(const struct decision *decision)
 {
-	struct stamp groups = stamp_groups();
-
-	return memcmp(&groups, &decision->groups, sizeof(groups)) != 0 ||
-	       compiled_was_edited(&decision->stamps);
+	return compiled_was_edited(&decision->stamps) || groups_have_changed(decision);
 }
 
 void decision_free(struct decision *decision)

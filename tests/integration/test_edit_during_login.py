@@ -92,6 +92,31 @@ def test_a_change_of_group_is_an_edit_too(policy):
     assert status("student1")["limits"]["max_memory"] == 128 * MIB
 
 
+def test_another_accounts_change_of_group_does_not_repeat_the_login(policy, syslog):
+    policy.rules(BEFORE)
+    with login_on_its_way() as job:
+        run("gpasswd -a student2 staff").ok()
+    assert job.read_line() == "321"
+    assert status("student1")["logins"] == 1
+    assert len(syslog.lines("event=open")) == 1
+
+
+def test_a_reload_does_not_apply_a_file_that_is_being_saved(policy):
+    def has_read_it():
+        policy.path.touch()
+        return "nanosleep" in Path(f"/proc/{job.pid}/wchan").read_text()
+
+    policy.rules(BEFORE)
+    hold("student1")
+    policy.write("")
+    job = start(["sandlock", "reload"])
+    wait_until(has_read_it, "reload to wait")
+    with policy.path.open("a") as saving:
+        saving.write('rules = ({ groups = ["students"]; max_memory = "128M"; });')
+    job.finish().ok()
+    assert status("student1")["limits"]["max_memory"] == 128 * MIB
+
+
 def test_a_file_that_is_empty_while_it_is_saved_lets_nobody_in_free(policy):
     def is_being_read():
         policy.path.touch()

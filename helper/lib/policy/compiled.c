@@ -33,7 +33,7 @@ void compiled_open(struct records *stored, const char *conf)
 }
 
 /* The policy's own files have a type; the host's, such as /etc/group, have none. */
-static bool stamps_hold(struct reader in)
+static bool stamps_hold(struct reader in, bool of_host_too)
 {
 	while (in.left && !in.bad) {
 		const char *path = get_text(&in);
@@ -41,7 +41,7 @@ static bool stamps_hold(struct reader in)
 		struct stamp then = { 0 }, now;
 
 		get_bytes(&in, &then, sizeof(then));
-		if (!in.bad &&
+		if (!in.bad && (type || of_host_too) &&
 		    (!stamp_take(&now, path, type) || memcmp(&then, &now, sizeof(now)) != 0))
 			return false;
 	}
@@ -62,12 +62,12 @@ void compiled_read_stamps(struct compiled_stamps *stamps, struct records *record
 bool compiled_is_fresh(const struct compiled_stamps *stamps)
 {
 	return stamps->record && stamps->format == COMPILED_FORMAT && stamps->settled &&
-	       stamps->memory == stamp_memory() && stamps_hold(stamps->files);
+	       stamps->memory == stamp_memory() && stamps_hold(stamps->files, true);
 }
 
 bool compiled_was_edited(const struct compiled_stamps *stamps)
 {
-	return stamps->record && !stamps_hold(stamps->files);
+	return stamps->record && !stamps_hold(stamps->files, false);
 }
 
 struct selection {

@@ -55,7 +55,7 @@ void compiled_read_stamps(struct compiled_stamps *stamps, struct records *record
 /* True if it was made from the files as they are now, and they are still root's alone. */
 bool compiled_is_fresh(const struct compiled_stamps *stamps);
 
-/* True if one of those files has changed since. A last good policy has no stamps to tell. */
+/* True if one of the policy's files has changed since. A last good policy has no stamps to tell. */
 bool compiled_was_edited(const struct compiled_stamps *stamps);
 
 /*
