@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -289,6 +290,7 @@ def test_bad_input_is_named(arguments, status, words):
     assert result.status == status and words in result.err
 
 
+@pytest.mark.skipif(not shutil.which("jq"), reason="this host has no jq")
 def test_the_mail_recipe(policy, files):
     """It starts before there is a store, and the account is new to it."""
     policy.confine(**CLASS)

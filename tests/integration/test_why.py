@@ -88,6 +88,7 @@ def test_a_denied_path(policy, files):
         assert re.search(r'fs_denied \(.*:\d+\) has "/srv/exam"', only(command))
 
 
+@pytest.mark.skipif(not shutil.which("java"), reason="this host has no java")
 def test_ordinary_work_shows_nothing(classroom, files):
     files.write("/usr/lib/python3/dist-packages/uncached.py", "")
     work = "ls -l; id; ps aux; git init -q; git status; /usr/bin/python3 -c 'import uncached'"
