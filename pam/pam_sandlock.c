@@ -31,13 +31,20 @@ static void log_for_user(pam_handle_t *pamh, int priority, const char *what, con
 		   text_escape(line, sizeof(line), text));
 }
 
+static bool is_user_manager(pam_handle_t *pamh)
+{
+	return strcmp(item_of(pamh, PAM_SERVICE), "systemd-user") == 0;
+}
+
 /* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
 static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct error *err)
 {
 	char line[sizeof(err->text)];
 
 	log_for_user(pamh, LOG_ERR, "refused", err->text);
-	spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text);
+	/* That is no login, and the one that started it gets its own record. */
+	if (!is_user_manager(pamh))
+		spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text);
 	pam_error(pamh, "sandlock: login refused: %s", text_escape(line, sizeof(line), err->text));
 	return PAM_PERM_DENIED;
 }
@@ -102,11 +109,6 @@ static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec
 		}
 	}
 	return handoff_confine(host, spec->account.uid, err);
-}
-
-static bool is_user_manager(pam_handle_t *pamh)
-{
-	return strcmp(item_of(pamh, PAM_SERVICE), "systemd-user") == 0;
 }
 
 /* It needs a cgroup tree of its own, so it cannot run inside the sandbox, and must not run outside.
