@@ -92,6 +92,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	const char *action = action_name(sandbox, hit->action);
 	int64_t now = clock_now(), limit = limit_cap(sandbox, hit);
 	struct limit_event *event = latest_like(notices, hit->setting, action);
+	const struct member *member = member_find(sandbox, hit->pid);
 	struct proc_stat stat = { .command = "?" };
 
 	if (hit->scope == SCOPE_SANDBOX)
@@ -106,8 +107,8 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	}
 	if (hit->command)
 		text_format(stat.command, sizeof(stat.command), "%s", hit->command);
-	else
-		(void)proc_stat(hit->pid, &stat);
+	else if (!proc_stat(hit->pid, &stat) && member && member->sampled)
+		stat = member->stat; /* it has ended since */
 	event = new_event(notices);
 	event->setting = hit->setting;
 	event->pid = hit->pid;
