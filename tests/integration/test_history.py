@@ -71,7 +71,8 @@ def test_logins_kills_and_acts_outlive_the_sandbox(policy):
     assert re.search(r'_limit_events_total{limit="max_memory",action="killed"} [12]\n', metrics)
 
 
-def test_refused_logins_are_recorded_even_under_a_broken_policy(policy):
+def test_refused_logins_are_recorded_even_under_a_broken_policy(policy, pam):
+    pam.arguments("")
     policy.confine(deny_login='closed for "repairs"')
     assert ssh("student1", "true").status != 0
     assert "sandlock_policy_valid 1" in sandlock("list", "--prometheus").ok()
