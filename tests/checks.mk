@@ -32,7 +32,8 @@ test-sanitize: test-packages
 # Most of a test's time is spent waiting, so the whole suite is dealt out to several hosts.
 SHARDS := $(addprefix test-shard-,1 2 3)
 # Except these, which need cores to spare, or the whole machine's shared memory to stand still.
-ALONE  := test_cpu.py test_memory.py::test_a_memfd_behind_many_descriptors_is_caught \
+ALONE  := test_cpu.py test_memory_races.py \
+	test_memory.py::test_a_memfd_behind_many_descriptors_is_caught \
 	'test_memory.py::test_growth_by_any_road_is_caught[huge]'
 PYTEST  = $(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest
 

@@ -27,8 +27,8 @@ static int64_t rest(struct sandbox *sandbox)
 	/* No doorbell announces the end of a debt, or the child of a fork that is not trapped. */
 	if (sandbox->cpu.in_debt || (metered && sandbox->untracked_logins > 0))
 		return pacing_gap(sandbox, 0);
-	metered_memory_rest(sandbox);
-	return NEVER;
+	/* Nor that a walk is still owed. */
+	return metered_memory_rest(sandbox) ? NEVER : pacing_gap(sandbox, 0);
 }
 
 const struct backend metered_backend = {

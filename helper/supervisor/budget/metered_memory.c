@@ -80,11 +80,20 @@ static bool may_have_drifted(const struct sandbox *sandbox)
 		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
 }
 
-void metered_memory_rest(struct sandbox *sandbox)
+bool metered_memory_rest(struct sandbox *sandbox)
 {
-	if (may_have_drifted(sandbox))
+	const struct memory *memory = &sandbox->memory;
+	int64_t last_walk = memory->measured_at;
+	bool drifted = may_have_drifted(sandbox);
+
+	if (drifted)
 		memory_refresh(sandbox);
 	memory_show(sandbox);
+	/* Pages that were given up may have been reused behind the walk, too fast for a doorbell.
+	 */
+	if (memory->lazy && clock_now() - memory->measured_at < LEISURE_GAP)
+		return false;
+	return !drifted || memory->measured_at != last_walk;
 }
 
 static bool must_measure(const struct sandbox *sandbox, int64_t allowed)

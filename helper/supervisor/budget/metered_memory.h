@@ -9,5 +9,5 @@ bool metered_memory_fits(struct sandbox *sandbox, int64_t bytes);
 /* After a poll: ends the largest processes while the sandbox is over its cap. */
 void metered_memory_enforce(struct sandbox *sandbox);
 
-/* The sandbox has fallen asleep: leaves good figures behind. */
-void metered_memory_rest(struct sandbox *sandbox);
+/* The sandbox has fallen asleep: leaves good figures behind. False if that needs another poll. */
+bool metered_memory_rest(struct sandbox *sandbox);
