@@ -6,6 +6,7 @@ import textwrap
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support import wait_until
+from support.lazy_memory import reuse_program
 
 MIB = 1 << 20
 
@@ -311,19 +312,5 @@ def test_lazily_freed_pages_are_free_and_hide_nothing(policy, syslog):
 @pytest.mark.parametrize("reused, outcome", [(1, "alive\nstill alive\n"), (3, "alive\n")])
 def test_pages_given_up_count_again_when_they_are_reused(policy, reused, outcome):
     policy.confine(max_memory="128M")
-    program = f"""
-        import ctypes, mmap, time
-        areas = [mmap.mmap(-1, 60 << 20, flags=mmap.MAP_PRIVATE | 0x4000) for _ in range(3)]
-        def fill(area):
-            ctypes.memset(ctypes.byref(ctypes.c_char.from_buffer(area)), 1, len(area))
-        for area in areas:
-            fill(area)
-            area.madvise(mmap.MADV_FREE)
-        print("alive", flush=True)
-        time.sleep(1)
-        for area in areas[:{reused}]:
-            fill(area)
-        time.sleep(3)
-        print("still alive")
-    """
+    program = reuse_program(reused, pause=1, linger=3)
     assert ssh("student1", python(program)).out == outcome
