@@ -66,6 +66,7 @@ enum setting_id {
 	SET_FS_NOEXEC,
 	SET_ROOT,
 	SET_BINDS,
+	SET_ALLOW,
 	SET_COUNT
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/spec/account.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/pool.h"
 
 #define SPEC_MAX_SIZE ((size_t)(16 * MIB))
@@ -69,6 +70,11 @@ static inline int64_t spec_number(const struct spec *spec, enum setting_id id)
 static inline bool spec_limited(const struct spec *spec, enum setting_id id)
 {
 	return spec_number(spec, id) != SETTING_OFF;
+}
+
+static inline bool spec_allows(const struct spec *spec, enum allow_id id)
+{
+	return settings_allow(&spec->settings, id);
 }
 
 /* A run, and a login without walls, has no use for account_tools. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/destination.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/bind.h"
 
 #define MAX_SIZE (GIB * GIB)
@@ -131,6 +132,8 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_ACCOUNT_TOOLS] = { "account_tools", TYPE_WORDS, .traits = SUPERVISED | LOGIN_ONLY,
 				.needs = NEEDS(MOUNT_NS), .check = check_account_tool,
 				.help = "of passwd and crontab, those that work inside" },
+	[SET_ALLOW] = { "allow", TYPE_WORDS, .argument = "NAME", .traits = NOT_NESTED,
+			.check = allow_check, .help = "open one thing that is otherwise closed" },
 	[SET_DROP_CAPABILITIES] = { "drop_capabilities", BOOLEAN(true),
 				    .help = "hold no capability, even as root" },
 	[SET_DENY_SYSCALLS] = { "deny_syscalls", TYPE_SYSCALLS,
