@@ -2,13 +2,14 @@
 #include "lib/base/mount.h"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/fd.h"
-#include "lib/base/text.h"
+#include "lib/base/path.h"
 
 static int configure(int context, const char *const *options, int command)
 {
@@ -58,6 +59,55 @@ int mount_attach(int mount, int dir, const char *path)
 {
 	return (int)syscall(SYS_move_mount, mount, "", dir, path,
 			    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+bool mount_is_top(int fd)
+{
+	struct statx status;
+
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status) == 0 &&
+	       status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
+/* Takes away all that is mounted on a canonical path. Returns whether there was anything. */
+static bool unmount(const char *path)
+{
+	for (bool any = false;; any = true) {
+		AUTO_CLOSE int top =
+			path_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+
+		if (top < 0 || !mount_is_top(top) || umount2(path_of_fd(top).text, MNT_DETACH) < 0)
+			return any;
+	}
+}
+
+static void unmount_beneath(const char *path)
+{
+	AUTO_FCLOSE FILE *table = fopen("/proc/self/mounts", "re");
+	char line[2 * PATH_MAX];
+	struct mntent entry;
+
+	while (table && getmntent_r(table, &entry, line, sizeof(line)))
+		if (path_within(entry.mnt_dir, path))
+			(void)unmount(entry.mnt_dir);
+}
+
+/* What cannot be unmounted is hidden all the same, so only the last step can fail. */
+int mount_replace(int mount, int dir, const char *path)
+{
+	AUTO_CLOSE int place =
+		path[0] ? path_open(dir, path, O_PATH, RESOLVE_NO_SYMLINKS) : dup(dir);
+	char real[PATH_MAX];
+
+	if (place < 0 || path_canonical(place, real) < 0)
+		return -1;
+	if (!unmount(real)) {
+		unmount_beneath(real);
+		return mount_attach(mount, place, "");
+	}
+	fd_close(&place);
+	place = path_open(AT_FDCWD, real, O_PATH, RESOLVE_NO_SYMLINKS);
+	return place < 0 ? -1 : mount_attach(mount, place, "");
 }
 
 int mount_unshare(void)

@@ -31,6 +31,15 @@ MUST_CHECK int mount_restrict(int dir, const char *path, unsigned int attributes
 /* Puts the mount on top of `path` ("" for dir itself). A link at its end is not followed. */
 MUST_CHECK int mount_attach(int mount, int dir, const char *path);
 
+/*
+ * The same, in the stead of what is mounted there, so that df and findmnt show the place once.
+ * In a user namespace the host's mounts cannot be taken away, and stay beneath it.
+ */
+MUST_CHECK int mount_replace(int mount, int dir, const char *path);
+
+/* Whether the file is the top of a mount. */
+bool mount_is_top(int fd);
+
 /* Moves the caller to a mount namespace that receives the host's mounts and gives none back. */
 MUST_CHECK int mount_unshare(void);
 
