@@ -22,6 +22,7 @@ struct spec_timing {
 	int64_t final_since; /* the latest start of a final rule that matches; 0 if none is in time
 			      */
 	char *final_rule;    /* FILE:LINE of that rule; NULL if no final rule matches */
+	bool final_timed;    /* a final rule that matches has from, until or hours */
 };
 
 struct spec {
