@@ -3,13 +3,20 @@
  * the programs that they run as root. So the variables go in only in the confined child, unless the
  * host reads them before it forks: then they are taken out again wherever they do not belong.
  */
+#include <sys/stat.h>
+
 #include "lib/base/array.h"
 #include "lib/base/path.h"
+#include "lib/spec/admission.h"
 #include "module.h"
+
+/* Room for the name of a locale, and not for a note. */
+#define LONGEST_LANG 32
 
 static struct {
 	char **wanted, **replaced; /* NAME=value; a bare NAME removes one */
 	size_t wanted_count, replaced_count;
+	bool distrusted; /* PAM's variables are to go first */
 } variables;
 
 void environment_forget(void)
@@ -38,6 +45,56 @@ int environment_keep(const struct spec *spec, struct error *err)
 	return 0;
 }
 
+static bool is_wanted(const char *variable)
+{
+	for (size_t i = 0; i < variables.wanted_count; i++)
+		if (strncmp(variables.wanted[i], variable, strcspn(variable, "=") + 1) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * Debian has pam_env read this file for sshd, outside the walls, so it would bring in notes and
+ * commands. Which variables came from it cannot be told afterwards.
+ */
+int environment_distrust(const struct spec *spec, struct ticket *ticket, struct error *err)
+{
+	char path[PATH_MAX];
+	struct stat file;
+
+	if (!admission_is_sealed(spec) || !spec_number(spec, SET_ENFORCE) ||
+	    (text_format(path, sizeof(path), "%s/.pam_environment", spec->account.home) &&
+	     lstat(path, &file) < 0 && (errno == ENOENT || errno == ENOTDIR)))
+		return 0;
+	variables.distrusted = true;
+	ticket_warn(ticket,
+		    "PAM's variables are left out, as ~/.pam_environment may have set them");
+	for (size_t i = 0; i < ticket->env_count; i++)
+		if (!is_wanted(ticket->env[i]) &&
+		    strings_add(&variables.wanted, &variables.wanted_count, ticket->env[i], err) <
+			    0)
+			return -1;
+	return 0;
+}
+
+static int clear(pam_handle_t *pamh, struct error *err)
+{
+	char **list = pamh ? pam_getenvlist(pamh) : NULL;
+	int result = list ? 0 : fail(err, "cannot list PAM's variables");
+
+	for (char **variable = list; list && *variable; variable++) {
+		bool stays = strncmp(*variable, "LANG=", strlen("LANG=")) == 0 &&
+			     strlen(*variable) <= LONGEST_LANG;
+
+		(*variable)[strcspn(*variable, "=")] = '\0';
+		if (!stays && pam_putenv(pamh, *variable) != PAM_SUCCESS)
+			result = fail(err, "cannot take %s out of PAM's variables", *variable);
+		free(*variable);
+	}
+	free(list);
+	return result;
+}
+
 static int remember(pam_handle_t *pamh, const char *variable, struct error *err)
 {
 	AUTO_FREE char *name = strndup(variable, strcspn(variable, "="));
@@ -54,6 +111,8 @@ static int remember(pam_handle_t *pamh, const char *variable, struct error *err)
 
 int environment_apply(pam_handle_t *pamh, struct error *err)
 {
+	if (variables.distrusted && clear(pamh, err) < 0)
+		return -1;
 	for (size_t i = variables.replaced_count; i < variables.wanted_count; i++) {
 		const char *variable = variables.wanted[i];
 

@@ -30,7 +30,7 @@ static const struct {
 	{ "atd", { .forks = true, .batch = true, .no_env = true } },
 };
 
-struct host host_identify(void)
+static struct host find_by_executable(void)
 {
 	char path[PATH_MAX] = "";
 	char *name;
@@ -46,6 +46,17 @@ struct host host_identify(void)
 		if (strcmp(name, known[i].name) == 0)
 			return known[i].host;
 	return (struct host){ 0 };
+}
+
+struct host host_identify(const char *service)
+{
+	static const char *const schedulers[] = { "cron", "crond", "fcron", "atd" };
+	struct host host = find_by_executable();
+
+	/* This only takes rights away, so here the service's name will do too. */
+	for (size_t i = 0; i < ARRAY_SIZE(schedulers); i++)
+		host.batch |= strcmp(service, schedulers[i]) == 0;
+	return host;
 }
 
 bool host_has_threads(void)

@@ -34,13 +34,13 @@ MUST_CHECK enum verdict decide(pam_handle_t *pamh, int argc, const char **argv,
 struct host {
 	bool forks;   /* it is known to start the user's process with fork() */
 	bool carrier; /* its first child carries the connection, and forks the user's processes */
-	bool batch;
-	bool early;	      /* it reads PAM's environment before it forks */
-	bool no_env;	      /* it never reads it */
+	bool batch;   /* it starts jobs that were arranged beforehand */
+	bool early;   /* it reads PAM's environment before it forks */
+	bool no_env;  /* it never reads it */
 	bool sets_securebits; /* after the session has opened, and fails if they are locked */
 };
 
-struct host host_identify(void);
+struct host host_identify(const char *service);
 bool host_has_threads(void);
 
 /* expiry.c: passwords that have expired. */
@@ -64,6 +64,10 @@ MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_sessi
 
 MUST_CHECK int environment_keep(const struct spec *spec, struct error *err);
 void environment_forget(void);
+
+/* In an exam, has environment_apply() first take out what the account may have put there. */
+MUST_CHECK int environment_distrust(const struct spec *spec, struct ticket *ticket,
+				    struct error *err);
 
 /* Puts what was kept into PAM's environment, unless it is there already. */
 MUST_CHECK int environment_apply(pam_handle_t *pamh, struct error *err);

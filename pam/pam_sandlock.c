@@ -6,6 +6,7 @@
 
 #include "lib/base/text.h"
 #include "lib/protocol/overrides.h"
+#include "lib/spec/admission.h"
 #include "module.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -61,6 +62,11 @@ static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *
 	if (!host.forks && host_has_threads())
 		return fail(err, "this program has threads, and is not known to fork for each "
 				 "session, so its sessions cannot be confined");
+	if (host.batch && admission_check_job(spec, err) < 0) {
+		if (spec_number(spec, SET_ENFORCE))
+			return -1;
+		log_for_user(pamh, LOG_WARNING, "would have refused", err->text);
+	}
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
 	if (host.carrier && spec_number(spec, SET_ENFORCE) &&
 	    expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), spec->account.name))
@@ -94,7 +100,8 @@ static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec
 {
 	struct ticket *ticket = handoff_ticket();
 
-	if (environment_keep(spec, err) < 0) {
+	if (environment_keep(spec, err) < 0 ||
+	    (!host.early && environment_distrust(spec, ticket, err) < 0)) {
 		ticket_close(ticket);
 		return -1;
 	}
@@ -139,7 +146,7 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		error_format(&err, 0, "this program has another confined session open");
 		return refuse(pamh, &decision.spec, &err);
 	}
-	host = host_identify();
+	host = host_identify(item_of(pamh, PAM_SERVICE));
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
 		return refuse_user_manager(pamh, &decision.spec);
 	/* Armed before anything can fail: some hosts fork whatever we return. */

@@ -5,6 +5,7 @@
 #include "cli/sandboxes/show_overrides.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
+#include "lib/spec/admission.h"
 #include "lib/spec/units.h"
 
 static bool names_everyone(const struct policy *policy)
@@ -99,9 +100,19 @@ static json_object *json_pool(const struct pool *pool)
 	return caps;
 }
 
+static bool refuses_jobs(const struct explanation *e, struct error *reason)
+{
+	return e->confined && spec_number(&e->spec, SET_ENFORCE) &&
+	       admission_check_job(&e->spec, reason) < 0;
+}
+
 void explanation_json(const struct explanation *e, json_object *into)
 {
+	struct error reason;
+
 	json_object_object_add(into, "confined", json_object_new_boolean(e->confined));
+	json_object_object_add(into, "jobs_refused",
+			       json_object_new_boolean(refuses_jobs(e, &reason)));
 	if (!e->confined)
 		json_object_object_add(into, "reason", cli_json_text(e->reason));
 	json_object_object_add(into, "rules", json_rules(e));
@@ -152,6 +163,7 @@ int explanation_print(const struct explanation *e, struct error *err)
 {
 	const struct spec *spec = &e->spec;
 	char name[256], reason[sizeof(e->reason)];
+	struct error jobs;
 
 	text_escape(name, sizeof(name), spec->account.name);
 	if (!e->confined)
@@ -165,6 +177,8 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("%s is confined, and not_after refuses every login.\n", name);
 	else
 		printf("%s is confined.\n", name);
+	if (refuses_jobs(e, &jobs))
+		printf("Its %s.\n", text_escape(reason, sizeof(reason), jobs.text));
 	if (spec->state_dir)
 		overrides_explain(spec, NULL);
 	print_rules(e);

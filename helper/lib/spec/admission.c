@@ -14,3 +14,19 @@ int admission_check(const struct spec *spec, struct error *err)
 		return 0;
 	return fail(err, "access ended at %s (not_after)", units_time_text(end).text);
 }
+
+bool admission_is_sealed(const struct spec *spec)
+{
+	return spec->timing.final_rule &&
+	       (spec->timing.final_timed || spec_limited(spec, SET_NOT_AFTER));
+}
+
+int admission_check_job(const struct spec *spec, struct error *err)
+{
+	if (!admission_is_sealed(spec) || spec_allows(spec, ALLOW_CRON))
+		return 0;
+	return fail(err,
+		    "cron and at jobs do not run under the final rule at %s, which has dates or "
+		    "hours; allow = [ \"cron\" ] there lets them in",
+		    spec->timing.final_rule);
+}

@@ -4,8 +4,6 @@
  */
 #include "supervisor/logins/timed_rules.h"
 
-#include <string.h>
-
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
 #include "supervisor/budget/forks.h"
@@ -21,6 +19,7 @@
 
 static void end_earlier_work(struct sandbox *sandbox)
 {
+	sandbox->course.making_way = true;
 	ending_begin_all(sandbox, REASON, "a final rule has started; log in again");
 }
 
@@ -35,8 +34,9 @@ static bool has_earlier_work(const struct sandbox *sandbox, int64_t since, int64
 		bool older = witnessed || now - (clock_now() - login->began) / SECOND < since;
 		bool other_walls = !course->phase || login->walls != course->phase->terms.walls;
 
-		if (!login->ending &&
-		    decide_final_ends(course->final_since, since, older, other_walls))
+		/* One that is ending counts too: until it has gone, its /tmp is there to be joined.
+		 */
+		if (decide_final_ends(course->final_since, since, older, other_walls))
 			return true;
 	}
 	return false;
@@ -205,6 +205,6 @@ void timed_rules_make_way(struct sandbox *sandbox)
 {
 	if (sandbox->course.ends_at)
 		end_earlier_work(sandbox);
-	if (sandbox->ending.whole && strcmp(sandbox->ending.outcome.reason, REASON) == 0)
+	if (sandbox->course.making_way)
 		ending_hasten(sandbox, clock_now() + GRACE_BEFORE_LOGIN);
 }

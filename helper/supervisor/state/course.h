@@ -12,6 +12,7 @@ struct course {
 	int64_t final_since; /* Unix time: the start of a final rule that has nothing left to end */
 	int64_t warned_for;  /* Unix time: the start of one that has been warned of */
 	int64_t ends_at;     /* when a warning that came late runs out; 0 if there is none */
+	bool making_way;     /* the sandbox is being stopped for a final rule */
 
 	/* lasting.c. */
 	const char *state_dir; /* NULL for a run */
