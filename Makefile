@@ -1,6 +1,6 @@
 # Builds and installs the module, the helper and the command. Checks live in tests/checks.mk.
 
-VERSION    := 0.1.0
+VERSION    := 0.2.0
 PREFIX     ?= /usr/local
 BINDIR     ?= $(PREFIX)/bin
 LIBEXECDIR ?= $(PREFIX)/libexec/sandlock

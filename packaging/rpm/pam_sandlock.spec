@@ -1,5 +1,5 @@
 Name:           pam_sandlock
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        PAM module that confines the logins of restricted users
 License:        MIT
@@ -65,5 +65,8 @@ fi
 %{_datadir}/zsh/site-functions/_sandlock
 
 %changelog
+* Thu Dec 31 2026 Pamsandlock maintainers <maintainers@users.noreply.pamsandlock.example> - 0.2.0-1
+- Sandboxes are sealed more tightly. Read changelog.md before upgrading.
+
 * Fri Dec 25 2026 Pamsandlock maintainers <maintainers@users.noreply.pamsandlock.example> - 0.1.0-1
 - First release.
