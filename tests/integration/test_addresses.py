@@ -13,7 +13,7 @@ from support import wait_until
 from support.hosts import HOSTS
 from support.network import DNS, DROPPED, FAR, MIRROR, MIRROR6, OK, OTHER, OTHER6, PROBE, REFUSED
 from support.network import UNKNOWN, ask, campus_network, named, reaches, tables
-from support.release import install_release, upgrade
+from support.release import FIRST, install_release, upgrade
 from support.walls import as_student, expect, hold
 
 FIREWALL = "sandlock-firewa"
@@ -327,8 +327,8 @@ def test_a_host_without_the_capability_refuses_by_name(policy, sshd, campus):
     reaches(as_student, {BAD: OK})
 
 
-def test_a_sandbox_of_the_last_release_refuses_them_by_name(policy, files, campus):
-    install_release(files)
+def test_a_sandbox_of_the_first_release_refuses_them_by_name(policy, files, campus):
+    install_release(files, FIRST)
     policy.confine()
     old = hold("student1")
     upgrade()

@@ -3,12 +3,14 @@
 import fcntl
 import os
 import re
+import socket
+from functools import partial
 from pathlib import Path
 
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from support.hosts import MARK, PROBE, confined
-from support.release import departures, install_release, upgrade
+from support.release import LAST, departures, install_release, upgrade
 from support.sandboxes import (
     MIB,
     alive,
@@ -18,10 +20,11 @@ from support.sandboxes import (
     hold_run,
     leave_job,
     listed,
+    local_time,
     make_workdir,
     status,
-    wait_gone,
 )
+from support.walls import python
 
 CLASS = {
     "fs_writable": ["~"],
@@ -145,52 +148,66 @@ def test_a_named_run_is_joined_and_not_replaced(user):
     assert echoes(held) and held.finish().status == 0
 
 
-EDIT = """cd /srv/course && echo mine >> task.txt && rm gone && mv folder renamed &&
-    chmod 600 mode && seq 100000 > big && ln -s task.txt link && ln big same && mkdir empty"""
-# Without the sizes of folders, which depend on the file system.
-TREE = """cd /srv/course && { find . -mindepth 1 -printf '%p %y %m %u %l\\n';
-    find . -type f -printf '%p %n %T@\\n' -exec sha256sum {} +; } | sort"""
+def test_a_workspace_in_use_is_joined(policy):
+    policy.confine(**CLASS, workdir=make_workdir())
+    old = login("student1")
+    old.run("echo before >> /srv/course/task.txt").ok()
+    upgrade()
+    ssh("student1", "echo after >> /srv/course/task.txt").ok()
+    assert old.run("cat /srv/course/task.txt").ok().split() == ["the", "task", "before", "after"]
+    assert sandlock("workspace", "student1", "--diff").ok() == "M task.txt"
+    assert not status("student1")["stale"]
 
 
-@pytest.mark.parametrize("disk", [{}, {"max_disk": "8M"}], ids=["plain", "max_disk"])
-def test_workspaces_open_whole(policy, disk):
-    if disk and not os.path.exists("/dev/loop-control"):
+@pytest.mark.parametrize("example", ["student", "ide", "limits-only", "exam"])
+def test_a_sandbox_of_an_example_policy_is_joined(policy, example):
+    text = next(LAST.glob(f"root/**/examples/{example}.conf")).read_text()
+    text = re.sub(r"groups = \[.*?\]", 'groups = [ "students" ]', text)
+    policy.write(re.sub(r'from *= "2099.*?"', 'from = "2001-01-15 09:00"', text))
+    make_workdir("/srv/exam")
+    if example == "exam" and not os.path.exists("/dev/loop-control"):
         pytest.skip("max_disk needs loop devices")
-    policy.confine(**CLASS, workdir=make_workdir(), **disk)
-    run("mkdir folder && touch gone mode folder/kept", cwd="/srv/course").ok()
-    # One is in use during the upgrade, and one is at rest.
-    users = ("student1", "student2")
+    old = hold("student1", "echo kept | tee /tmp/note > /dev/shm/note; echo ready; exec cat")
+    before = status("student1")
+    upgrade()
+
+    assert ssh("student1", "cat /tmp/note /dev/shm/note").ok().split() == ["kept", "kept"]
+    after = status("student1")
+    assert departures(before["limits"], after["limits"]) == []
+    assert echoes(old) and after["supervisor_pid"] == before["supervisor_pid"]
+    sandlock("stop", "student1").ok()
+    run("rm -f /dev/shm/note").ok()
+    assert old.finish().status != 0
+
+
+def test_address_rules_hold_for_old_and_new_logins(policy):
+    def probe(port):
+        return python(f"import socket; print(socket.socket().connect_ex(('127.0.0.1', {port})))")
+
+    policy.confine(**CLASS, net_deny=["127.0.0.1:8001"])
+    with socket.create_server(("127.0.0.1", 8000)), socket.create_server(("127.0.0.1", 8001)):
+        old = login("student1")
+        closed = old.run(probe(8001)).ok()
+        assert closed != "0"
+        upgrade()
+        for shell in (old.run, partial(ssh, "student1"), partial(ssh, "student2")):
+            assert (shell(probe(8000)).ok(), shell(probe(8001)).ok()) == ("0", closed)
+
+
+def test_timed_rules_of_an_old_sandbox_go_on_and_can_be_extended(policy):
+    policy.confine(**CLASS, not_after=local_time(3600), managers=["staff1"])
     held = hold("student1")
-    trees = {user: ssh(user, f"{EDIT} && {TREE}").ok() for user in users}
-    wait_gone("student2")
-    changes = {user: sandlock_json("workspace", user, "--diff") for user in users}
+    end = status("student1")["limits"]["not_after"]
+    sandlock("extend", "student1", "10m", user="staff1").ok()
     upgrade()
-
-    for user in users:
-        assert departures(changes[user], sandlock_json("workspace", user, "--diff")) == []
-        assert ssh(user, TREE).ok() == trees[user]
-        ssh(user, "echo later >> /srv/course/task.txt").ok()
-    assert echoes(held) and not status("student1")["stale"]
-
-    sandlock("stop", "--all").ok()
-    sandlock("workspace", "--all", "--export", "/srv/out").ok()
-    for user in users:
-        assert ssh(user, "cat /srv/course/task.txt").ok() == "the task\nmine\nlater"
-        assert Path("/srv/out", user, "task.txt").read_text() == "the task\nmine\nlater\n"
-    filled = ssh("student2", "head -c 20M /dev/zero > /srv/course/fill")
-    assert ("No space left" in filled.err) == bool(disk)
-
-
-def test_remove_remembers_what_the_release_exported(policy):
-    policy.confine(workdir=make_workdir())
-    for user in ("student1", "student2"):
-        ssh(user, "echo mine > /srv/course/answer").ok()
-        wait_gone(user)
-    sandlock("workspace", "student1", "--export", "/srv/out").ok()
-    upgrade()
-    sandlock("remove", "student1").ok()
-    assert "--force" in sandlock("remove", "student2").err
-    assert ssh("student2", "cat /srv/course/answer").ok() == "mine"
+    assert confined(ssh("student1", PROBE).ok())
+    assert status("student1")["limits"]["not_after"] == end + 600
+    sandlock("extend", "student1", "5m", user="staff1").ok()
+    sandlock("extend", "student1", "5m").ok()
+    sandlock("reload").ok()
+    assert status("student1")["limits"]["not_after"] == end + 1200 and echoes(held)
+    sandlock("stop", "student1").ok()
+    assert sandlock_json("explain", "student1")["extension"]["not_after"] == end + 1200
 
 
 def test_a_host_with_the_old_module_loaded_confines_or_refuses(files, pam):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import Terminal, run, sandlock, ssh, ssh_argv, start, wait_until
-from support.release import install_release, upgrade
+from support.release import FIRST, install_release, upgrade
 from support.walls import CHROOT, CONTAINER, as_student, expect, hold, python, way_in
 
 MIB = 1 << 20
@@ -194,8 +194,8 @@ def test_num_cpus_stays_within_cpu_cores(policy):
     assert as_student(line).ok().split() == ["1", str(CORES[-1])]
 
 
-def test_a_pinned_sandbox_from_the_last_release_is_joined(files, policy):
-    install_release(files)
+def test_a_pinned_sandbox_from_the_first_release_is_joined(files, policy):
+    install_release(files, FIRST)
     policy.confine(cpu_cores=CORES[-1:])
     hold("student1")
     upgrade()

@@ -1,4 +1,4 @@
-"""The last release, as tests/rig/build-release stages it, and the upgrade to the checkout."""
+"""The releases, as tests/rig/build-release stages them, and the upgrade to the checkout."""
 
 import os
 from pathlib import Path
@@ -8,30 +8,32 @@ import pytest
 from .commands import run
 
 BUILD = os.environ.get("BUILD", "build")
-FOLDER = Path("/src", BUILD, "release")
-ROOT = FOLDER / "root"
-PROGRAMS = ("pam_sandlock.so", "sandlock-helper", "sandlock")
+# An upgrade is tested from the last release. What the first one stored must still open.
+LAST, FIRST = (Path("/src", BUILD, "release", name) for name in ("last", "first"))
+each_release = pytest.mark.parametrize("release", [LAST, FIRST], ids=["last", "first"])
 
 
-def programs():
+def programs(release):
     """Each staged program, and where it is installed."""
-    found = [path for path in ROOT.rglob("*") if path.name in PROGRAMS and path.is_file()]
-    return {p: Path("/", p.relative_to(ROOT)) for p in found if "share" not in p.parts[-4:]}
+    patterns = ("**/pam_sandlock.so", "usr/local/bin/*", "usr/local/libexec/sandlock/*")
+    found = [path for pattern in patterns for path in (release / "root").glob(pattern)]
+    return {path: Path("/", path.relative_to(release / "root")) for path in found}
 
 
-def install_release(files):
+def install_release(files, release=LAST):
     """Puts the release in the checkout's place, until upgrade() or the end of the test."""
-    if (FOLDER / "unavailable").exists():
-        pytest.skip((FOLDER / "unavailable").read_text().strip())
-    assert len(programs()) == len(PROGRAMS), "the release is not built: run `make last-release`"
-    for staged, installed in programs().items():
+    if (release / "unavailable").exists():
+        pytest.skip((release / "unavailable").read_text().strip())
+    assert list(release.glob("built-*")), "the release is not built: run `make last-release`"
+    for staged, installed in programs(release).items():
         files.write(installed, staged.read_bytes(), staged.stat().st_mode)
 
 
 def upgrade():
     run(["make", f"BUILD={BUILD}", "install"], cwd="/src", timeout=300).ok()
-    for staged, installed in programs().items():
-        assert installed.read_bytes() != staged.read_bytes(), f"{installed} was not replaced"
+    for installed in programs(LAST).values():
+        built = Path("/src", BUILD, installed.name)
+        assert installed.read_bytes() == built.read_bytes(), f"{installed} was not replaced"
 
 
 def before_and_after(observe):
