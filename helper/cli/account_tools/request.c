@@ -20,6 +20,10 @@ int request_start(enum broker_request type, int in, int out, int errors, struct 
 	if (broker < 0 && errno == ENOSYS)
 		return fail(err,
 			    "this login has no broker for passwd and crontab; see account_tools");
+	if (broker < 0 && errno == EPERM)
+		return fail(
+			err,
+			"a run has no broker for passwd and crontab; use them in the login itself");
 	if (broker < 0 || message_pair(&ours, &theirs) < 0)
 		return fail_errno(err, "cannot reach the broker");
 	message.fds[BROKER_REPLY] = theirs;

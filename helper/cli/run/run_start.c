@@ -23,6 +23,8 @@ struct launch {
 
 static int enter(const struct run *run, struct ticket *ticket, struct error *err)
 {
+	if (run->nested && tag_set_nested() < 0)
+		return fail_errno(err, "cannot set RLIMIT_RTTIME, which marks a run in a sandbox");
 	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
 		return -1;
 	ticket_close(ticket);

@@ -59,12 +59,12 @@ static void add_rule(struct rules *rules, uint32_t action, const char *call, siz
 }
 
 /* For a call of our own, which has no name. */
-static int trap_number(struct rules *rules, int number)
+static int add_number(struct rules *rules, uint32_t action, int number)
 {
 	if (!rules->recipe)
-		return seccomp_rule_add(rules->context, SCMP_ACT_NOTIFY, number, 0);
+		return seccomp_rule_add(rules->context, action, number, 0);
 	put_string(rules->recipe, "(number)");
-	put_number(rules->recipe, number);
+	put_number(rules->recipe, (int64_t)number << 32 | action);
 	return 0;
 }
 
@@ -202,9 +202,12 @@ static int add_rules(struct rules *rules, const struct walls *walls, const struc
 
 	if (walls->counts_in_kernel && (traps & TRAP_FORK))
 		traps ^= TRAP_FORK | TRAP_THREAD;
-	if (spec->kind == SPEC_LOGIN && trap_number(rules, ENTER_HELLO_CALL) < 0)
+	if (spec->kind == SPEC_LOGIN && add_number(rules, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL) < 0)
 		return fail(err, "cannot add the seccomp rule for sshd's children");
-	if (spec_has_broker(spec) && trap_number(rules, BROKER_CALL) < 0)
+	/* A refusal outranks the trap that a nested run inherits from its login. */
+	if ((spec_has_broker(spec) || walls->nested) &&
+	    add_number(rules, walls->nested ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY,
+		       BROKER_CALL) < 0)
 		return fail(err, "cannot add the seccomp rule for account_tools");
 	if (traps & TRAP_MEMORY)
 		rules_add_memory_traps(rules, false);

@@ -19,14 +19,14 @@ int tag_set(struct tag tag)
 	return setrlimit64(RLIMIT_LOCKS, &limit);
 }
 
-static int read_limit(pid_t pid, uint64_t *value)
+/* `label` starts the resource's line in /proc. */
+static int read_limit(pid_t pid, int resource, const char *label, uint64_t *value)
 {
-	static const char label[] = "\nMax file locks";
 	char path[48], text[2048];
 	struct rlimit64 limit;
 	const char *line;
 
-	if (prlimit64(pid, RLIMIT_LOCKS, NULL, &limit) == 0) {
+	if (prlimit64(pid, resource, NULL, &limit) == 0) {
 		*value = limit.rlim_cur;
 		return 0;
 	}
@@ -37,7 +37,9 @@ static int read_limit(pid_t pid, uint64_t *value)
 	line = strstr(text, label);
 	if (!line)
 		return -1;
-	*value = strtoull(line + strlen(label), NULL, 10);
+	line += strlen(label);
+	line += strspn(line, " ");
+	*value = *line == 'u' ? RLIM64_INFINITY : strtoull(line, NULL, 10);
 	return 0;
 }
 
@@ -45,7 +47,7 @@ enum tag_reading tag_read(pid_t pid, struct tag *tag)
 {
 	uint64_t value;
 
-	if (read_limit(pid, &value) < 0)
+	if (read_limit(pid, RLIMIT_LOCKS, "\nMax file locks", &value) < 0)
 		return TAG_UNREADABLE;
 	if (value >> 56 != MARK)
 		return TAG_ABSENT;
@@ -56,4 +58,19 @@ enum tag_reading tag_read(pid_t pid, struct tag *tag)
 bool tag_get(pid_t pid, struct tag *tag)
 {
 	return tag_read(pid, tag) == TAG_PRESENT;
+}
+
+int tag_set_nested(void)
+{
+	/* Without the second, a real-time thread would be killed rather than refused. */
+	const struct rlimit none = { 0, 0 };
+
+	return setrlimit(RLIMIT_RTTIME, &none) < 0 ? -1 : setrlimit(RLIMIT_RTPRIO, &none);
+}
+
+bool tag_is_nested(pid_t pid)
+{
+	uint64_t value;
+
+	return read_limit(pid, RLIMIT_RTTIME, "\nMax realtime timeout", &value) < 0 || value == 0;
 }

@@ -85,7 +85,7 @@ static bool is_manager(const struct sandbox *sandbox, uid_t uid, const struct ta
 }
 
 static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucred *peer,
-				uint32_t *login)
+				struct client *client)
 {
 	struct tag tag;
 	/* Pid 0 is in an outer PID namespace, where no member can be. */
@@ -95,13 +95,15 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 		return RANK_ROOT;
 	if (reading == TAG_UNREADABLE)
 		return RANK_STRANGER;
+	client->nested = reading == TAG_PRESENT && tag_is_nested(peer->pid);
 	if (peer->uid != sandbox->address.uid)
-		return is_manager(sandbox, peer->uid, reading == TAG_PRESENT ? &tag : NULL)
+		return !client->nested && is_manager(sandbox, peer->uid,
+						     reading == TAG_PRESENT ? &tag : NULL)
 			       ? RANK_MANAGER
 			       : RANK_STRANGER;
 	if (reading == TAG_ABSENT)
 		return sandbox_is_run(sandbox) ? RANK_HOST : RANK_OWNER;
-	*login = tag.login;
+	client->login = tag.login;
 	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
 }
 
@@ -151,7 +153,7 @@ static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_
 	}
 	if (getsockopt(client.source.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0) {
 		client.uid = peer.uid;
-		client.rank = rank_of(sandbox, &peer, &client.login);
+		client.rank = rank_of(sandbox, &peer, &client);
 	}
 	if (client.rank == RANK_STRANGER ||
 	    (client.rank < RANK_HOST && !events_can_keep(sandbox, client.source.fd)) ||

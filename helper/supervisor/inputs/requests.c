@@ -258,6 +258,9 @@ int requests_dispatch(struct sandbox *sandbox, struct client *client, struct mes
 	/* The connection may be older than the reload, or the rule, that ended the right. */
 	if (client->rank == RANK_MANAGER && !phase_has_manager(sandbox->course.phase, client->uid))
 		return fail(err, "you are no longer a manager of this account");
+	if (client->nested && message->type != WIRE_STATUS)
+		return fail(err, "a run cannot change or stop the sandbox around it; do that "
+				 "outside the run");
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
 		if (requests[i].type != message->type)
 			continue;

@@ -271,6 +271,7 @@ struct client {
 	enum client_rank rank;
 	uid_t uid;
 	uint32_t login; /* 0 if it calls from outside */
+	bool nested;	/* it calls from a run inside a login or inside another run */
 	bool starter, awaits_outcome;
 };
 
