@@ -1,6 +1,7 @@
 /*
  * sandlock-broker: runs the host's passwd and crontab for one login, outside its walls, where their
- * setuid and setgid bits work. The arguments name the tools that the policy allows.
+ * setuid and setgid bits work. The arguments are the PAM service by which the login came, and the
+ * tools that the policy allows.
  *
  * It has no capability and is not root. Its effective uid is the user's; its real and saved ones
  * are the system account's, so that the user can neither signal nor trace it. This is a trust
@@ -23,6 +24,7 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/pam/jobs.h"
 #include "lib/protocol/broker.h"
 #include "lib/protocol/wire.h"
 
@@ -97,6 +99,41 @@ static int reopen_input(void)
 	return own < 0 ? -1 : dup2(own, STDIN_FILENO);
 }
 
+/* The stacks are read anew each time, as cron reads them for each job. */
+static int require_confined_jobs(const char *service, struct error *err)
+{
+	AUTO_STACKS struct stacks stacks = { 0 };
+	const struct stack_line *logins;
+	struct account account;
+	struct job_gap gap;
+	bool confined;
+
+	if (stacks_read(&stacks, err) < 0 || account_by_uid(&account, geteuid(), err) < 0)
+		return -1;
+	logins = stack_our_line(stacks_in_force(&stacks, service));
+	confined = jobs_are_confined(&stacks, SCHEDULER_CRON,
+				     logins ? stack_line_arguments(logins).conf : SANDLOCK_CONF,
+				     &account, &gap);
+	account_free(&account);
+	if (confined)
+		return 0;
+	log_system(LOG_WARNING, "refused the crontab of uid %u: %s", geteuid(), gap.cause);
+	return fail(err,
+		    "the crontab is not installed, as its jobs could run unconfined: %s; the "
+		    "administrator should %s",
+		    gap.cause, gap.fix);
+}
+
+static int admit_crontab(int table, const char *service, struct error *err)
+{
+	if (seal_if_pipe(table) < 0)
+		return fail_errno(err, "cannot copy the crontab");
+	if (!is_small_for_good(table))
+		return fail(err, "a crontab may hold at most %s",
+			    text_size(BROKER_MAX_CRONTAB).text);
+	return require_confined_jobs(service, err);
+}
+
 static _Noreturn void become(const struct request *request, const char *path, const int *fds)
 {
 	const char *const argv[] = { request->tool, request->argument, NULL };
@@ -125,11 +162,6 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	if (!changes_id(path))
 		return fail(err, "%s is not root's, or is neither setuid nor setgid; reinstall it",
 			    path);
-	if (request->type == BROKER_CRONTAB_INSTALL && seal_if_pipe(fds[BROKER_STDIN]) < 0)
-		return fail_errno(err, "cannot copy the crontab");
-	if (request->type == BROKER_CRONTAB_INSTALL && !is_small_for_good(fds[BROKER_STDIN]))
-		return fail(err, "a crontab may hold at most %s",
-			    text_size(BROKER_MAX_CRONTAB).text);
 	pid = fork();
 	if (pid < 0)
 		return fail_errno(err, "cannot start %s", request->tool);
@@ -145,7 +177,7 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	return 0;
 }
 
-static void serve(const struct message *message, char **allowed)
+static void serve(const struct message *message, const char *service, char **allowed)
 {
 	const struct request *request = find_request(message->type, allowed);
 	int reply = message->fds[BROKER_REPLY], status = 0, sent;
@@ -153,7 +185,10 @@ static void serve(const struct message *message, char **allowed)
 
 	if (!request)
 		error_format(&err, 0, "account_tools does not allow that");
-	if (!request || run_tool(request, message->fds, &status, &err) < 0)
+	if (!request ||
+	    (request->type == BROKER_CRONTAB_INSTALL &&
+	     admit_crontab(message->fds[BROKER_STDIN], service, &err) < 0) ||
+	    run_tool(request, message->fds, &status, &err) < 0)
 		sent = wire_send_error(reply, &err, 0);
 	else
 		sent = message_send_data(reply, WIRE_OK, &status, sizeof(status), 0);
@@ -175,7 +210,7 @@ int main(int argc, char **argv)
 {
 	int64_t busy_until = INT64_MIN;
 
-	if (argc < 2 || getuid() == geteuid() || geteuid() == 0) {
+	if (argc < 3 || getuid() == geteuid() || geteuid() == 0) {
 		log_stderr("this program is started by sandlock's helper; see account_tools");
 		return 2;
 	}
@@ -190,7 +225,7 @@ int main(int argc, char **argv)
 		if (message_receive(BROKER_SOCKET_FD, &message, NEVER) < 0 && errno == ECONNRESET)
 			return EXIT_SUCCESS;
 		if (message.fd_count == BROKER_FD_COUNT)
-			serve(&message, argv + 1);
+			serve(&message, argv[1], argv + 2);
 		message_close_fds(&message);
 		rest(&busy_until);
 	}

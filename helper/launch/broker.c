@@ -14,15 +14,15 @@
 
 #define MAX_TOOLS 2
 
-static _Noreturn void become_broker(const struct spec *spec, const struct system_account *system,
-				    int socket)
+static _Noreturn void become_broker(const struct spec *spec, const char *service,
+				    const struct system_account *system, int socket)
 {
 	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
 	const struct account *user = &spec->account;
-	const char *argv[MAX_TOOLS + 2] = { "sandlock-broker" };
+	const char *argv[MAX_TOOLS + 3] = { "sandlock-broker", service };
 
 	for (size_t i = 0; i < MIN(tools->count, MAX_TOOLS); i++)
-		argv[i + 1] = tools->strings[i];
+		argv[i + 2] = tools->strings[i];
 	if (setsid() >= 0 && dup2(socket, BROKER_SOCKET_FD) >= 0 &&
 	    fcntl(BROKER_SOCKET_FD, F_SETFD, 0) == 0 &&
 	    fd_close_others((int[]){ BROKER_SOCKET_FD }, 1) == 0 &&
@@ -35,8 +35,8 @@ static _Noreturn void become_broker(const struct spec *spec, const struct system
 	_exit(EXIT_FAILURE);
 }
 
-int broker_start(const struct spec *spec, struct ticket *ticket, int64_t deadline,
-		 struct error *err)
+int broker_start(const struct spec *spec, const char *service, struct ticket *ticket,
+		 int64_t deadline, struct error *err)
 {
 	struct message message = { .type = WIRE_BROKER, .fd_count = 1 };
 	AUTO_CLOSE int brokers = -1, logins = -1;
@@ -57,7 +57,7 @@ int broker_start(const struct spec *spec, struct ticket *ticket, int64_t deadlin
 	if (message_pair(&brokers, &logins) < 0 || (pid = fork()) < 0)
 		return fail_errno(err, "account_tools: cannot start the broker");
 	if (pid == 0)
-		become_broker(spec, &system, brokers);
+		become_broker(spec, service, &system, brokers);
 	message.fds[0] = logins;
 	return message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0
 		       ? fail_errno(err, "cannot write to the supervisor")

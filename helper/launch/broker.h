@@ -4,5 +4,5 @@
 #include "lib/enter/ticket.h"
 
 /* Does nothing unless the setting is in use. The ticket's session is open. */
-MUST_CHECK int broker_start(const struct spec *spec, struct ticket *ticket, int64_t deadline,
-			    struct error *err);
+MUST_CHECK int broker_start(const struct spec *spec, const char *service, struct ticket *ticket,
+			    int64_t deadline, struct error *err);

@@ -1,13 +1,17 @@
 """account_tools: passwd and crontab work inside, and nothing else gains by it."""
 
+import errno
 import os
 import pwd
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 from support import login, processes, run, sandlock, ssh, ssh_argv, start, wait_until
-from support.hosts import MARK, PROBE, confined
+from support.crontab import run_from_crontab
+from support.findings import following, levels
+from support.hosts import HOSTS, MARK, PROBE, confined
 
 OLD, NEW = "old-Secret-17", "quite-Another-93"
 JOB = "0 0 1 1 * true\n"
@@ -114,6 +118,141 @@ def test_the_hosts_own_refusal_stands(files):
     files.write("/etc/cron.deny", "student1\n")
     assert "not allowed" in ssh("student1", f"echo '{JOB}' | crontab -").err
     ssh("student2", f"echo '{JOB}' | crontab -").ok()
+
+
+LINE = "session required pam_sandlock.so"
+UNIX = "session required pam_unix.so"
+# Cron's stack, the cause and the fix that are named, and the stack once that is carried out.
+GAPS = {
+    "absent": (UNIX, "cron lacks", "end /etc/pam.d/cron with", f"{UNIX}\n{LINE}"),
+    "comment": (f"{UNIX}\n#{LINE}", "cron lacks", "end /etc/pam.d/cron with", f"{UNIX}\n{LINE}"),
+    "optional": (
+        LINE.replace("required", "optional"),
+        "optional",
+        f"make that line `{LINE}`",
+        LINE,
+    ),
+    "skipped": (
+        f"session sufficient pam_unix.so\n{LINE}",
+        "pam_unix.so at /etc/pam.d/cron:1 can skip",
+        "move the line at /etc/pam.d/cron:2 above it",
+        f"{LINE}\nsession sufficient pam_unix.so",
+    ),
+    "jumped": (
+        f"session [default=1] pam_permit.so\nsession substack runuser\n{UNIX}",
+        "pam_permit.so at /etc/pam.d/cron:1 can skip",
+        "move the line at /etc/pam.d/runuser",
+        f"session substack runuser\nsession [default=1] pam_permit.so\n{UNIX}\n{UNIX}",
+    ),
+    "policy": (
+        f"{LINE} conf=/etc/other.conf",
+        "another policy, /etc/other.conf",
+        "give that line conf=/etc/sandlock.conf",
+        f"{LINE} conf=/etc/sandlock.conf",
+    ),
+    "exempt": (f"{LINE} exempt=@students", "spares the account", "the same exempt=", LINE),
+    "uid": (f"{LINE} minimum_uid=60000", "spares the account", "and minimum_uid=", LINE),
+}
+
+
+def install_job():
+    return ssh("student1", f"echo -n '{JOB}' | crontab -")
+
+
+def write_cron_stack(files, sessions, **how):
+    files.write("/etc/pam.d/cron", f"{sessions}\naccount required pam_permit.so\n", **how)
+
+
+@pytest.mark.parametrize("stack, cause, fix, fixed", GAPS.values(), ids=GAPS)
+def test_no_crontab_is_installed_until_its_jobs_would_be_confined(files, stack, cause, fix, fixed):
+    write_cron_stack(files, stack)
+    result = install_job()
+    assert result.status == 1 and re.search(f"unconfined: .*{cause}.*; .*{fix}", result.err)
+    assert "no crontab" in run("crontab -l -u student1").err
+    assert levels(f"{cause}.*way out") == {"problem"}
+    write_cron_stack(files, f"{fixed}\n{UNIX}")
+    install_job().ok()
+    assert levels("way out") == set()
+    assert confined(run_from_crontab("student1", PROBE))
+
+
+@pytest.mark.parametrize(
+    "stack",
+    [
+        "session include runuser",
+        f"session substack early\n{LINE} exempt=student2",
+        f"{LINE} exempt=student1\n{LINE}",
+        f"session [success=1 default=ignore] pam_succeed_if.so service in cron\n{UNIX}\n{LINE}",
+        "# With no session line, those of `other` apply.",
+    ],
+    ids=["include", "substack", "second", "jump", "other"],
+)
+def test_any_stack_that_confines_the_job_will_do(files, stack):
+    files.write("/etc/pam.d/early", "session sufficient pam_permit.so\n")
+    write_cron_stack(files, stack)
+    install_job().ok()
+
+
+def test_an_open_login_meets_the_present_stack_and_can_still_list_and_remove(files, syslog):
+    shell = login("student1")
+    shell.run("echo '@daily true' | crontab -").ok()
+    write_cron_stack(files, UNIX)
+    assert "your edits are in" in shell.run("EDITOR='echo @daily id >>' crontab -e").out
+    syslog.wait("refused the crontab of uid .* lacks")
+    assert shell.run("crontab -l").ok() == "@daily true"
+    assert "no crontab" in shell.run("crontab -r; crontab -l").out
+
+
+def test_cron_must_read_the_policy_that_the_login_came_by(files, pam, policy):
+    files.write("/etc/other.conf", policy.path.read_text())
+    pam.arguments("conf=/etc/other.conf")
+    install_job().ok()
+    write_cron_stack(files, LINE)
+    assert "give that line conf=/etc/other.conf" in install_job().err
+
+
+def test_the_stack_of_cronie_counts_too(files, pam):
+    files.write("/etc/pam.d/crond", f"{UNIX}\n")
+    assert "end /etc/pam.d/crond with" in install_job().err
+    pam.append("crond", LINE)
+    install_job().ok()
+
+
+def test_a_stack_that_cannot_be_judged_confines_nothing(files):
+    write_cron_stack(files, LINE, mode=0o600)
+    assert "/etc/pam.d/cron cannot be read" in install_job().err
+    files.remove("/etc/pam.d/cron")
+    assert "has no stack for cron" in install_job().err
+    write_cron_stack(files, LINE)
+    install_job().ok()
+
+
+@pytest.mark.parametrize("tool, host", [("crontab", "cron"), ("at", "at")])
+def test_check_names_a_scheduler_that_setuid_opens(files, pam, policy, tool, host):
+    pam.replace()
+    pam.append("sshd", LINE)
+    policy.confine(max_open_files=MARK)
+    assert levels("way out") == set()
+    policy.confine(max_open_files=MARK, no_new_privs=False)
+    with following(
+        f"no_new_privs = false opens {tool},",
+        "end /etc/pam.d/{} with the same `session required pam_sandlock.so` line as the other "
+        "stacks",
+    ) as (service,):
+        pam.append(service, LINE)
+    assert confined(HOSTS[host](files, "student1", PROBE).ok())
+
+
+@pytest.mark.parametrize("walls", ["-r /usr", "", "-- sandlock run"])
+def test_a_run_has_no_broker_and_its_login_keeps_it(walls):
+    before, shell = password_hash(), login("student1")
+    shell.run("echo '@daily true' | crontab -").ok()
+    raw = "import ctypes; c = ctypes.CDLL(None, use_errno=True); c.syscall(1001); "
+    raw += "exit(ctypes.get_errno())"
+    for line in ("crontab - < /dev/null", "crontab -l", "setsid -w sh -c 'crontab -r'", "passwd"):
+        assert "a run has no broker" in shell.run(f"sandlock run {walls} -- {line}").out
+    assert shell.run(f"sandlock run {walls} -- python3 -c '{raw}'").status == errno.EPERM
+    assert shell.run("crontab -l").ok() == "@daily true" and password_hash() == before
 
 
 def test_no_other_program_gains_anything(files):

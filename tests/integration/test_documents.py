@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh, su
+from support.crontab import run_from_crontab
 from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
 from support.images import make_system, pack
 from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
@@ -47,7 +48,6 @@ def as_student(line, **how):
 
 def test_the_readme_on_a_server(files, pam, policy):
     pam.replace()
-    files.keep("/etc/pam.d/sshd")
     files.remove(policy.path)
     files.remove("/usr/local/libexec/sandlock/sandlock-helper")
     files.write("/etc/sudoers.d/test", 'Defaults env_keep += "BUILD EDITOR"\n', 0o440)
@@ -57,7 +57,11 @@ def test_the_readme_on_a_server(files, pam, policy):
     assert not is_confined("student1")
     typed("echo 'session").ok()
     assert memory_seen("student1") == 512 * MIB and not is_confined("staff1")
-    assert "pam.d/su lacks the module" in typed("sudo sandlock check").ok()
+    for service in ("su", "sudo", "login", "cron", "atd"):
+        seen = sandlock_json("check", "--login", "student1", "--service", service)["login"]
+        assert seen["limits"]["max_memory"] == 512 * MIB
+    lacking = re.findall(r"pam.d/(\S+) lacks the module", typed("sudo sandlock check").ok())
+    assert lacking == ["runuser", "runuser-l"]
 
 
 def test_the_readme_on_other_ways_in(policy):
@@ -108,6 +112,8 @@ def test_the_guide_from_watching_to_rolling_back(package, files):
     typed("sandlock edit", file=DROP_IN, by=with_file, env=sed("s/enforce = false;//")).ok()
     typed("sandlock stop --group").ok()
     assert early.finish().status != 0 and is_confined("student2")
+    run("install -d -g crontab -m 1730 /var/spool/cron/crontabs").ok()
+    assert "1048576 kB" in run_from_crontab("student2", "head -1 /proc/meminfo")
 
     files.write("/etc/sandlock.d/closed.conf", 'defaults = { deny_login = "Back soon"; };')
     assert "Back soon" in ssh("student1", "true").text

@@ -2,12 +2,9 @@
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/check/check_parts.h"
 #include "lib/base/path.h"
-
-#define OUR_LINE "session required " MODULE_NAME
 
 static const struct {
 	const char *service, *what;
@@ -27,58 +24,20 @@ static const struct {
 	{ "systemd-user", "systemd user services" },
 };
 
-static bool refusal_counts(const struct stack_line *line)
-{
-	char action[16] = "bad";
-
-	if (!stack_lookup(line->control, "perm_denied", action, sizeof(action)))
-		stack_lookup(line->control, "default", action, sizeof(action));
-	return strcasecmp(action, "bad") == 0 || strcasecmp(action, "die") == 0;
-}
-
-/* How many of the following lines it can skip while the session still opens. */
-static size_t reach(const struct stack_line *line)
-{
-	size_t most = 0;
-
-	for (const char *c = strchr(line->control, '='); c; c = strchr(c + 1, '=')) {
-		const char *action = c + 1 + strspn(c + 1, " \t");
-
-		if (strncasecmp(action, "done", strlen("done")) == 0)
-			return SIZE_MAX;
-		most = MAX(most, strtoul(action, NULL, 10));
-	}
-	return most;
-}
-
-/* A substack counts as one line, and nothing jumps out of one. */
-static bool can_skip(const struct stack_line *line, const struct stack_line *ours)
-{
-	size_t distance = 0;
-
-	if (!line->control || stack_line_loads(line, "pam_deny.so"))
-		return false;
-	for (const struct stack_line *next = line + 1; next <= ours; next++) {
-		if (next->level < line->level)
-			return false;
-		distance += next->level == line->level;
-	}
-	return reach(line) >= distance;
-}
-
 static void check_before(struct check *check, const struct stack_line *line,
 			 const struct stack_line *ours)
 {
 	/* This one is how administrators spare some sessions on purpose. */
 	bool chosen = stack_line_loads(line, "pam_succeed_if.so");
 
-	if (can_skip(line, ours))
+	if (stack_line_can_skip(line, ours))
 		finding_fix(report_add(&check->report, chosen ? LEVEL_WARNING : LEVEL_PROBLEM,
 				       "%s: harmful order: %s %s, and then " MODULE_NAME
 				       " at %s does not run",
 				       line->place, line->module,
-				       reach(line) == SIZE_MAX ? "is sufficient to end the stack"
-							       : "can jump ahead",
+				       stack_line_reach(line) == SIZE_MAX
+					       ? "is sufficient to end the stack"
+					       : "can jump ahead",
 				       ours->place),
 			    "move the line of " MODULE_NAME " above it");
 }
@@ -154,13 +113,13 @@ static void check_arguments(struct check *check, const struct stack_line *ours)
 static void check_stack(struct check *check, const struct stack *stack,
 			const struct stack_line *ours)
 {
-	if (!refusal_counts(ours))
+	if (!stack_line_refusal_counts(ours))
 		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
 				       "%s: " MODULE_NAME
 				       " is optional or sufficient, so a login that "
 				       "it refuses goes on unconfined",
 				       ours->place),
-			    "make it `" OUR_LINE "`");
+			    "make it `" MODULE_LINE "`");
 	for (const struct stack_line *line = stack->lines; line < ours; line++)
 		check_before(check, line, ours);
 	/* In that stack pam_systemd comes last by design, and makes nothing. */
@@ -169,6 +128,17 @@ static void check_stack(struct check *check, const struct stack *stack,
 		     line++)
 			check_after(check, line, ours);
 	check_arguments(check, ours);
+}
+
+bool check_is_enabled(const struct check *check)
+{
+	for (size_t i = 0; i < check->stacks.count; i++) {
+		const struct stack_line *ours = stack_our_line(&check->stacks.items[i]);
+
+		if (ours && stack_line_reads(ours, check->conf))
+			return true;
+	}
+	return false;
 }
 
 void check_pam_service(struct check *check, const char *service, const char *what)
@@ -183,7 +153,7 @@ void check_pam_service(struct check *check, const char *service, const char *wha
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "%s lacks the module: no confinement for %s", stack->file,
 				       what),
-			    "add `" OUR_LINE "` at the end of %s, or of a file that it includes",
+			    "add `" MODULE_LINE "` at the end of %s, or of a file that it includes",
 			    path_within(stack->file, "/etc") ? "it" : "a copy in /etc/pam.d");
 }
 

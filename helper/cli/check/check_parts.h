@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/check/check_report.h"
-#include "cli/common/pam_stack.h"
+#include "lib/pam/stack.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/table.h"
 
@@ -51,6 +51,15 @@ void check_processes(struct check *check);
 
 /* Warns if the service has a stack without the module. `what` it is used for. */
 void check_pam_service(struct check *check, const char *service, const char *what);
+
+/* Until some stack reads this policy, there is no sandbox to get out of. */
+bool check_is_enabled(const struct check *check);
+
+/* For a fault of the host's. A candidate is not to blame for it: the host may be changed next. */
+static inline enum level check_host_level(const struct check *check)
+{
+	return check->candidate ? LEVEL_WARNING : LEVEL_PROBLEM;
+}
 
 /* Where a value comes from: FILE:LINE, or "default". */
 static inline const char *check_source(const struct spec *spec, enum setting_id id)

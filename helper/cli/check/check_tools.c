@@ -1,4 +1,4 @@
-/* What no_new_privs disables. */
+/* What no_new_privs disables, and the schedulers that an account can reach. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +7,7 @@
 #include "cli/check/check_parts.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
+#include "lib/pam/jobs.h"
 
 #define NAMES_SIZE 256
 
@@ -37,45 +38,25 @@ static void add_name(char names[NAMES_SIZE], const char *name)
 	text_format(names + used, NAMES_SIZE - used, "%s%s", used ? ", " : "", name);
 }
 
-static bool confines(const struct check *check, const struct stack *stack,
-		     const struct account *account)
+/* The broker installs no crontab then, but those from before still run. */
+static void check_jobs(struct check *check, const struct spec *spec, const char *tool,
+		       enum scheduler scheduler)
 {
-	const struct stack_line *ours = stack_our_line(stack);
-	struct arguments arguments;
-	struct error ignored;
+	bool brokered = is_brokered(spec, tool);
+	enum setting_id cause = brokered ? SET_ACCOUNT_TOOLS : SET_NO_NEW_PRIVS;
+	struct job_gap gap;
 
-	if (!ours || !stack_line_reads(ours, check->conf))
-		return false;
-	arguments = stack_line_arguments(ours);
-	return !account->name || !arguments_spare(&arguments, account, &ignored);
-}
-
-/*
- * Until some stack has the module, there is no sandbox to get out of. And a candidate is not to
- * blame for the stacks: they may be changed next.
- */
-static void check_cron(struct check *check, const struct spec *spec)
-{
-	const struct stacks *stacks = &check->stacks;
-	const char *service = stacks_find(stacks, "crond") ? "crond" : "cron";
-	const struct stack *cron = stacks_find(stacks, service);
-	bool enabled = false;
-
-	if (!is_brokered(spec, "crontab") || access("/usr/bin/crontab", F_OK) < 0 ||
-	    confines(check, cron ? cron : stacks_find(stacks, "other"), &spec->account))
+	if ((!brokered && spec_number(spec, SET_NO_NEW_PRIVS)) || !is_privileged(tool) ||
+	    jobs_are_confined(&check->stacks, scheduler, check->conf, &spec->account, &gap) ||
+	    !check_is_enabled(check))
 		return;
-	for (size_t i = 0; !enabled && i < stacks->count; i++)
-		enabled = confines(check, &stacks->items[i], &spec->account);
-	if (enabled)
-		finding_fix(
-			report_add(&check->report, check->candidate ? LEVEL_WARNING : LEVEL_PROBLEM,
-				   "%s: account_tools has crontab, and the PAM stack of %s does "
-				   "not confine the account, so a cron job is a way out of the "
-				   "sandbox",
-				   check_source(spec, SET_ACCOUNT_TOOLS), service),
-			"end /etc/pam.d/%s with the same `session required " MODULE_NAME
-			"` line as the other stacks, or take \"crontab\" out of account_tools",
-			service);
+	finding_fix(
+		report_add(&check->report, check_host_level(check),
+			   "%s: %s opens %s, but %s, so a job of %s is a way out of the sandbox",
+			   check_source(spec, cause),
+			   brokered ? "account_tools" : "no_new_privs = false", tool, gap.cause,
+			   gap.service),
+		"%s%s", gap.fix, brokered ? ", or take \"crontab\" out of account_tools" : "");
 }
 
 static void check_account_tools(struct check *check, const struct spec *spec)
@@ -118,7 +99,8 @@ void check_setuid_tools(struct check *check, const struct spec *spec)
 					     "newuidmap", "write", "pkexec" };
 	char names[NAMES_SIZE] = "";
 
-	check_cron(check, spec);
+	check_jobs(check, spec, "crontab", SCHEDULER_CRON);
+	check_jobs(check, spec, "at", SCHEDULER_AT);
 	if (!spec_number(spec, SET_NO_NEW_PRIVS))
 		return;
 	check_account_tools(check, spec);

@@ -3,7 +3,7 @@
  * account its manager, and systemd counts that as a failure. Told beforehand, it skips the unit.
  */
 #include "cli/common/cli.h"
-#include "cli/common/pam_stack.h"
+#include "lib/pam/stack.h"
 #include "lib/spec/units.h"
 
 /* Any other status lets systemd go on, and the module decide. */

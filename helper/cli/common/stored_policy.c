@@ -4,11 +4,11 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "cli/common/pam_stack.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
+#include "lib/pam/stack.h"
 #include "lib/parser/compile.h"
 #include "lib/policy/compiled.h"
 #include "lib/protocol/wire.h"

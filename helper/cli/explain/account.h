@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "cli/common/cli.h"
-#include "cli/common/pam_stack.h"
+#include "lib/pam/stack.h"
 
 /* Set the first two and the specification's account; explanation_find() does the rest. */
 struct explanation {

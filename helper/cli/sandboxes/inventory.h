@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/common/cli.h"
-#include "cli/common/pam_stack.h"
+#include "lib/pam/stack.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/timeline.h"
 #include "lib/workspace/workspace.h"

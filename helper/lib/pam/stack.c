@@ -1,5 +1,5 @@
 /* The host's PAM session stacks, read as libpam reads them. libpam has no call that lists them. */
-#include "cli/common/pam_stack.h"
+#include "lib/pam/stack.h"
 
 #include <glob.h>
 #include <strings.h>
@@ -131,10 +131,11 @@ static int read_file(struct reading *reading, const char *name)
 	int result = 0;
 	size_t size;
 
-	if (reading->depth == MAX_DEPTH || reading->includes++ >= MAX_INCLUDES)
-		return 0;
 	find_file(path, name);
-	text = file_read(path, false, &size, &ignored);
+	if (reading->depth < MAX_DEPTH && reading->includes++ < MAX_INCLUDES)
+		text = file_read(path, false, &size, &ignored);
+	if (!text && !reading->stack->unread && !(reading->stack->unread = strdup(path)))
+		return fail_memory(reading->err);
 	reading->depth++;
 	for (char *rest = text; rest && result == 0;) {
 		text_format(place, sizeof(place), "%s:%u", path, number + 1);
@@ -193,6 +194,7 @@ void stacks_free(struct stacks *stacks)
 		free(stack->lines);
 		free(stack->service);
 		free(stack->file);
+		free(stack->unread);
 	}
 	free(stacks->items);
 	*stacks = (struct stacks){ 0 };
@@ -204,6 +206,13 @@ const struct stack *stacks_find(const struct stacks *stacks, const char *service
 		if (strcasecmp(stacks->items[i].service, service) == 0)
 			return &stacks->items[i];
 	return NULL;
+}
+
+const struct stack *stacks_in_force(const struct stacks *stacks, const char *service)
+{
+	const struct stack *stack = stacks_find(stacks, service);
+
+	return stack && (stack->count || stack->unread) ? stack : stacks_find(stacks, "other");
 }
 
 bool stack_line_loads(const struct stack_line *line, const char *module)
@@ -219,7 +228,8 @@ const struct stack_line *stack_our_line(const struct stack *stack)
 	return NULL;
 }
 
-bool stack_lookup(const char *list, const char *name, char *value, size_t size)
+/* Copies the value of the last NAME=VALUE in a list of them. False if there is none. */
+static bool stack_lookup(const char *list, const char *name, char *value, size_t size)
 {
 	AUTO_FREE char *copy = strdup(list);
 	size_t length = strlen(name);
@@ -232,6 +242,44 @@ bool stack_lookup(const char *list, const char *name, char *value, size_t size)
 			found = text_format(value, size, "%s", field + length + 1);
 	}
 	return found;
+}
+
+bool stack_line_refusal_counts(const struct stack_line *line)
+{
+	char action[16] = "bad";
+
+	if (!stack_lookup(line->control, "perm_denied", action, sizeof(action)))
+		stack_lookup(line->control, "default", action, sizeof(action));
+	return strcasecmp(action, "bad") == 0 || strcasecmp(action, "die") == 0;
+}
+
+size_t stack_line_reach(const struct stack_line *line)
+{
+	size_t most = 0;
+
+	for (const char *c = strchr(line->control, '='); c; c = strchr(c + 1, '=')) {
+		const char *action = c + 1 + strspn(c + 1, " \t");
+
+		if (strncasecmp(action, "done", strlen("done")) == 0)
+			return SIZE_MAX;
+		most = MAX(most, strtoul(action, NULL, 10));
+	}
+	return most;
+}
+
+/* A substack counts as one line, and nothing jumps out of one. */
+bool stack_line_can_skip(const struct stack_line *line, const struct stack_line *ours)
+{
+	size_t distance = 0;
+
+	if (!line->control || stack_line_loads(line, "pam_deny.so"))
+		return false;
+	for (const struct stack_line *next = line + 1; next <= ours; next++) {
+		if (next->level < line->level)
+			return false;
+		distance += next->level == line->level;
+	}
+	return stack_line_reach(line) >= distance;
 }
 
 struct arguments stack_line_arguments(const struct stack_line *line)

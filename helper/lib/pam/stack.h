@@ -1,9 +1,10 @@
-/* The host's PAM session stacks, read as libpam reads them. For `check` and `explain`. */
+/* The host's PAM session stacks, read as libpam reads them. */
 #pragma once
 
 #include "lib/policy/arguments.h"
 
 #define MODULE_NAME "pam_sandlock.so"
+#define MODULE_LINE "session required " MODULE_NAME
 
 struct stack_line {
 	char *place;   /* FILE:LINE */
@@ -18,6 +19,7 @@ struct stack_line {
 struct stack {
 	char *service;
 	char *file;
+	char *unread; /* the first of its files that could not be read, or NULL */
 	struct stack_line *lines;
 	size_t count;
 };
@@ -35,13 +37,22 @@ void stacks_free(struct stacks *stacks);
 /* NULL if the service has no file. */
 const struct stack *stacks_find(const struct stacks *stacks, const char *service);
 
+/* The service's stack, or that of `other` if it has no session line. NULL if there is neither. */
+const struct stack *stacks_in_force(const struct stacks *stacks, const char *service);
+
 bool stack_line_loads(const struct stack_line *line, const char *module);
 
 /* The first line that loads our module, or NULL. */
 const struct stack_line *stack_our_line(const struct stack *stack);
 
-/* Copies the value of the last NAME=VALUE in a list of them. False if there is none. */
-bool stack_lookup(const char *list, const char *name, char *value, size_t size);
+/* False if the line is optional or sufficient, so that a session that it refuses goes on. */
+bool stack_line_refusal_counts(const struct stack_line *line);
+
+/* How many of the following lines it can skip while the session still opens; SIZE_MAX for all. */
+size_t stack_line_reach(const struct stack_line *line);
+
+/* True if `line` can keep `ours`, a later line of the same stack, from running. */
+bool stack_line_can_skip(const struct stack_line *line, const struct stack_line *ours);
 
 /* What our module makes of the line. */
 struct arguments stack_line_arguments(const struct stack_line *line);
