@@ -44,9 +44,9 @@ LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
 	$(call library,enter workspace)
 PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol timeline enter)
 HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
-BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base) \
+BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base spec policy pam) \
 	$(call objects,helper/lib/protocol/wire.c)
-CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy parser timeline) \
+CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy pam parser timeline) \
 	$(LAUNCH) $(SUPERVISOR)
 
 PAM_LIBS    := -lpam -lseccomp

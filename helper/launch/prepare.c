@@ -290,7 +290,8 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	ticket->fds[TICKET_SESSION] = p.connection.socket;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
-	if (let_managers_in(&p, err) < 0 || broker_start(spec, ticket, how->deadline, err) < 0)
+	if (let_managers_in(&p, err) < 0 ||
+	    broker_start(spec, how->session.service, ticket, how->deadline, err) < 0)
 		return -1;
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    fit_ticket(&p, &welcome, err) < 0 ||
