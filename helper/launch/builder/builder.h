@@ -13,6 +13,8 @@
 #include "lib/base/rights.h"
 #include "lib/protocol/shared.h"
 
+#define MQUEUE_DIR "/dev/mqueue"
+
 struct builder {
 	const struct spec *spec;
 	struct walls *walls;
@@ -27,6 +29,7 @@ struct builder {
 	struct view_cpus cpus; /* what this login is to see */
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
+	bool has_queues; /* POSIX message queues may be used */
 	/* All of them for a survey or a tree; otherwise those that need a mount. */
 	struct grants grants;
 	struct grants binds; /* each has its place inside, and a mount to put there */
@@ -59,6 +62,16 @@ static inline bool builder_has_mounts(const struct builder *b)
 static inline bool builder_has_root(const struct builder *b)
 {
 	return builder_has_mounts(b) && spec_value(b->spec, SET_ROOT)->text;
+}
+
+/* The setting that gives the sandbox a /dev/shm of its own; SET_COUNT if it has the host's. */
+static inline enum setting_id builder_shm_setting(const struct builder *b)
+{
+	if (!builder_has_mounts(b) || spec_allows(b->spec, ALLOW_HOST_IPC))
+		return SET_COUNT;
+	if (spec_limited(b->spec, SET_PRIVATE_TMP))
+		return SET_PRIVATE_TMP;
+	return spec_limited(b->spec, SET_MAX_MEMORY) ? SET_MAX_MEMORY : SET_COUNT;
 }
 
 /* Whether everything outside the allow-list is to be made read-only, or left out altogether. */
