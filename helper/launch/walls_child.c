@@ -15,8 +15,10 @@
 #include "lib/protocol/wire.h"
 
 #define BUILD_SECONDS 4
-/* The ticket's descriptors up to the ruleset, then the shared ones. */
-#define TICKET_SLOTS (TICKET_LANDLOCK + 1)
+/* The ticket's descriptors that the child makes, then the shared ones. */
+static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS, TICKET_NET_NS,
+				       TICKET_IPC_NS, TICKET_LANDLOCK };
+#define TICKET_SLOTS ARRAY_SIZE(made)
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS)
 
 /* The child works on this, in memory that the two share, and sends a message after each step. */
@@ -29,7 +31,7 @@ struct walls_work {
 
 static int *slot(struct walls *walls, struct ticket *ticket, size_t i)
 {
-	return i < TICKET_SLOTS ? &ticket->fds[i] : &walls->shared.fds[i - TICKET_SLOTS];
+	return i < TICKET_SLOTS ? &ticket->fds[made[i]] : &walls->shared.fds[i - TICKET_SLOTS];
 }
 
 static int build(struct builder *b, int socket)
@@ -174,6 +176,7 @@ int walls_child_await_walls(struct walls_child *child, struct walls *walls, stru
 		if (*slot(&work->walls, &work->ticket, i) >= 0)
 			*slot(walls, ticket, i) = message.fds[used++];
 	}
+	ticket->ipc_namespace = ticket->fds[TICKET_IPC_NS] >= 0;
 	memcpy(walls->shared.data, work->walls.shared.data, sizeof(walls->shared.data));
 	for (size_t i = 0; i < work->ticket.env_count; i++)
 		memcpy(ticket->env[i], work->ticket.env[i], sizeof(ticket->env[i]));

@@ -15,18 +15,19 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
 	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
-	       render_nodes_want_mounts(b);
+	       render_nodes_want_mounts(b) || ipc_wants_mounts(b);
 }
 
 bool walls_need_child(const struct builder *b)
 {
-	return wants_namespaces(b) || builder_given(b, SET_GPU_DEVICES);
+	return wants_namespaces(b) || ipc_is_wanted(b) || builder_given(b, SET_GPU_DEVICES);
 }
 
 int walls_plan(struct builder *b)
 {
 	b->state = shared_load(&b->walls->shared);
-	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || network_isolate(b) < 0)
+	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b) < 0 ||
+	    network_isolate(b) < 0)
 		return -1;
 	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
 }
@@ -39,12 +40,12 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (account_tools_cover(b) < 0)
 		return -1;
 	/* From the last of these on, paths are those of the root image, if there is one. */
-	if (workdir_mount(b) < 0 || binds_collect(b) < 0 || root_enter(b) < 0)
+	if (tmp_provide(b) < 0 || workdir_mount(b) < 0 || binds_collect(b) < 0 || root_enter(b) < 0)
 		return -1;
 	/* The workdir may lie in the host's /tmp, a bind in the private one, and a denied path
 	 * anywhere. */
-	if (tmp_make_private(b) < 0 || binds_attach(b) < 0 || root_check_shell(b) < 0 ||
-	    denied_close(b, b->binds.count == 0) < 0)
+	if (tmp_make_private(b) < 0 || ipc_mount_queues(b) < 0 || binds_attach(b) < 0 ||
+	    root_check_shell(b) < 0 || denied_close(b, b->binds.count == 0) < 0)
 		return -1;
 	shared_save(&b->walls->shared, &b->state);
 

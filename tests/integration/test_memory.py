@@ -35,12 +35,6 @@ def memory_in_use():
     return sandlock_json("status", "student1")["memory_bytes"]
 
 
-@pytest.fixture(autouse=True)
-def no_segments_left():
-    yield
-    run(["ipcrm", "--all=shm"]).ok()
-
-
 @pytest.mark.parametrize("road", ["malloc", "mremap"])
 def test_a_request_that_cannot_fit_is_refused(policy, road):
     policy.confine(max_memory="128M")
@@ -134,6 +128,7 @@ def test_pages_copied_after_fork_are_caught(policy, syslog):
 
 def test_system_v_segments_are_bounded_and_outlast_the_login(policy):
     policy.confine(max_memory="128M")
+    hold("malloc 1")
     assert eat("segments 64") == ("done", 64)
     assert eat("malloc 100") == ("refused", 0)
     word, more = eat("segments 256")

@@ -15,6 +15,11 @@ MUST_CHECK int store_keep(struct builder *b, int mount, const char *name);
 int store_clone(struct builder *b, const char *path);
 bool store_holds(const struct builder *b, const char *name);
 
+/* ipc.c: ipc_isolate() succeeds also where the host allows no namespace. */
+bool ipc_is_wanted(const struct builder *b);
+bool ipc_wants_mounts(const struct builder *b);
+MUST_CHECK int ipc_isolate(struct builder *b);
+
 /* The mounts, a file for each. */
 MUST_CHECK int network_isolate(struct builder *b);
 MUST_CHECK int processes_hide(struct builder *b);
@@ -25,7 +30,10 @@ MUST_CHECK int account_tools_cover(struct builder *b);
 MUST_CHECK int terminals_plan(struct builder *b);
 MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
+/* The first makes the file systems, and the second puts them in place. */
+MUST_CHECK int tmp_provide(struct builder *b);
 MUST_CHECK int tmp_make_private(struct builder *b);
+MUST_CHECK int ipc_mount_queues(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b, bool warn);
 MUST_CHECK int denied_close_one(struct builder *b, const char *path);
 /* The first is called among the host's mounts, and the second among the sandbox's. */

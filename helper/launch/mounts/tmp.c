@@ -1,4 +1,7 @@
-/* private_tmp: one tmpfs for the sandbox, with a folder on it for each temporary folder. */
+/*
+ * The sandbox's own temporary folders. private_tmp is one tmpfs with a folder on it for each of
+ * them. Without it, max_memory brings a tmpfs for /dev/shm alone, whose files count as memory.
+ */
 #include <inttypes.h>
 
 #include "launch/builder/lookup.h"
@@ -6,59 +9,86 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-#define NAME "tmp"
 /* Empty files take no room under the cap, but each holds about 1K of the kernel's memory. */
 #define BYTES_PER_INODE 4096
 #define MIN_INODES 1024
+#define ROOM_FOR_A_SHELL (16 * MIB)
 
-static const struct {
-	const char *path, *in_store;
-} folders[] = { { "/tmp", NAME "/tmp" }, { "/var/tmp", NAME "/var" }, { "/dev/shm", NAME "/shm" } };
+struct file_system {
+	enum setting_id setting;
+	const char *name; /* in the store */
+	enum shared_fd shared;
+	const char *const *folders;
+};
 
-static int create(struct builder *b, const char *const *options)
+static const struct file_system private_tmp = {
+	SET_PRIVATE_TMP, "tmp", SHARED_TMP, (const char *const[]){ "tmp", "var", "shm", NULL }
+};
+static const struct file_system own_shm = { SET_MAX_MEMORY, "shm", SHARED_SHM,
+					    (const char *const[]){ NULL } };
+
+static int create(struct builder *b, const struct file_system *fs, const char *const *options)
 {
 	AUTO_CLOSE int mount = mount_new("tmpfs", options, MOUNT_INERT);
 
 	if (mount < 0)
 		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (mkdirat(mount, basename(folders[i].in_store), 01777) < 0)
+	for (const char *const *folder = fs->folders; *folder; folder++)
+		if (mkdirat(mount, *folder, 01777) < 0)
 			return -1;
-	return store_keep(b, mount, NAME);
+	return store_keep(b, mount, fs->name);
 }
 
-static int resize(struct builder *b, const char *const *options)
+/* *present is the size that it has, and then the one that it was given. */
+static int provide(struct builder *b, const struct file_system *fs, int64_t bytes, int64_t *present)
 {
-	AUTO_CLOSE int mount = openat(b->store, NAME, O_PATH | O_CLOEXEC);
-
-	return mount < 0 ? -1 : mount_reconfigure(mount, options);
-}
-
-static int provide(struct builder *b)
-{
-	int64_t bytes = spec_number(b->spec, SET_PRIVATE_TMP);
+	const char *setting = setting_name(fs->setting);
+	int *shared = &b->walls->shared.fds[fs->shared];
 	char size[32], inodes[32];
 	const char *const *options =
 		MOUNT_OPTIONS("source", "tmpfs", "size", size, "nr_inodes", inodes);
 
 	text_format(size, sizeof(size), "%" PRId64, bytes);
 	text_format(inodes, sizeof(inodes), "%" PRId64, MAX(bytes / BYTES_PER_INODE, MIN_INODES));
-	if (!store_holds(b, NAME)) {
-		if (create(b, options) < 0)
-			return fail_errno(b->err, "private_tmp: cannot make its file system");
-	} else if (bytes != b->state.tmp_size && resize(b, options) < 0) {
-		return fail_errno(
-			b->err,
-			"private_tmp: cannot change its size to %s; if it holds more than "
-			"that, stop the sandbox first",
-			text_size(bytes).text);
+	if (store_open(b) < 0)
+		return -1;
+	if (!store_holds(b, fs->name)) {
+		if (create(b, fs, options) < 0)
+			return fail_errno(b->err, "%s: cannot make its file system", setting);
+		*present = bytes;
 	}
-	b->state.tmp_size = bytes;
-	/* So that the supervisor can tell these files from the memory that max_memory caps. */
-	if (b->walls->shared.fds[SHARED_TMP] < 0 &&
-	    (b->walls->shared.fds[SHARED_TMP] = openat(b->store, NAME, O_PATH | O_CLOEXEC)) < 0)
-		return fail_errno(b->err, "private_tmp: cannot open its file system");
-	return 0;
+	/* The supervisor reads from this how much the files take. */
+	if (*shared < 0 && (*shared = openat(b->store, fs->name, O_PATH | O_CLOEXEC)) < 0)
+		return fail_errno(b->err, "%s: cannot open its file system", setting);
+	if (bytes == *present || mount_reconfigure(*shared, options) == 0) {
+		*present = bytes;
+		return 0;
+	}
+	/* It holds more than that. The supervisor has the new cap, and this login can tidy up. */
+	if (fs == &own_shm && errno == EINVAL)
+		return 0;
+	return fail_errno(b->err,
+			  "%s: cannot change its size to %s; if it holds more than that, stop the "
+			  "sandbox first",
+			  setting, text_size(bytes).text);
+}
+
+int tmp_provide(struct builder *b)
+{
+	int64_t cap = spec_number(b->spec, SET_MAX_MEMORY);
+
+	if (!builder_has_mounts(b))
+		return spec_limited(b->spec, SET_PRIVATE_TMP)
+			       ? builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts)
+			       : 0;
+	b->has_private_tmp = spec_limited(b->spec, SET_PRIVATE_TMP);
+	if (b->has_private_tmp)
+		return provide(b, &private_tmp, spec_number(b->spec, SET_PRIVATE_TMP),
+			       &b->state.tmp_size);
+	if (builder_shm_setting(b) != SET_MAX_MEMORY)
+		return 0;
+	/* It is full while the shell still has room to remove the files. */
+	return provide(b, &own_shm, cap - MIN(ROOM_FOR_A_SHELL, cap / 4), &b->state.shm_size);
 }
 
 /* A path in the host's temporary folder, and a mount of it to go in the private one. */
@@ -195,31 +225,28 @@ static int replace(struct builder *b, const char *path, const char *in_store)
 	if (place < 0 && errno == ENOENT)
 		return 0;
 	if (place < 0 || (mount = store_clone(b, in_store)) < 0 || noexec_mark(b, mount) < 0)
-		return fail_errno(b->err, "private_tmp: cannot prepare %s", path);
+		return fail_errno(b->err, "cannot prepare the sandbox's own %s", path);
 	if (builder_as_user(b) < 0)
 		return -1;
 	if (find_all_kept(b, &kept, b->command) < 0)
-		return fail_errno(b->err, "private_tmp: cannot keep the paths named in %s", path);
+		return fail_errno(b->err, "cannot keep the paths named in %s", path);
 	if (strcmp(path, "/tmp") == 0)
 		repeat_tmpdir(b, place, mount);
 	if (builder_as_self(b) < 0)
 		return -1;
-	if (mount_attach(mount, place, "") < 0 || attach_kept(&kept, mount) < 0)
-		return fail_errno(b->err, "private_tmp: cannot mount %s", path);
+	if (mount_replace(mount, place, "") < 0 || attach_kept(&kept, mount) < 0)
+		return fail_errno(b->err, "cannot mount the sandbox's own %s", path);
 	return 0;
 }
 
 int tmp_make_private(struct builder *b)
 {
-	if (!spec_limited(b->spec, SET_PRIVATE_TMP))
-		return 0;
-	if (!builder_has_mounts(b))
-		return builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts);
-	if (store_open(b) < 0 || provide(b) < 0)
+	enum setting_id shm = builder_shm_setting(b);
+
+	if (b->has_private_tmp &&
+	    (replace(b, "/tmp", "tmp/tmp") < 0 || replace(b, "/var/tmp", "tmp/var") < 0))
 		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (replace(b, folders[i].path, folders[i].in_store) < 0)
-			return -1;
-	b->has_private_tmp = true;
-	return 0;
+	if (shm == SET_COUNT)
+		return 0;
+	return replace(b, "/dev/shm", shm == SET_PRIVATE_TMP ? "tmp/shm" : own_shm.name);
 }

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
@@ -229,7 +230,8 @@ static const char *next_word(const char *text)
 
 bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
 {
-	const char *inode;
+	const char *device, *inode;
+	unsigned long major;
 	char *rest;
 
 	mapping->start = strtoull(line, &rest, 16);
@@ -237,7 +239,10 @@ bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
 		return false;
 	mapping->end = strtoull(rest + 1, NULL, 16);
 	mapping->access = next_word(line);
-	inode = next_word(next_word(next_word(mapping->access)));
+	device = next_word(next_word(mapping->access));
+	major = strtoul(device, &rest, 16);
+	mapping->device = *rest == ':' ? makedev(major, strtoul(rest + 1, NULL, 16)) : 0;
+	inode = next_word(device);
 	mapping->inode = strtoull(inode, NULL, 10);
 	mapping->path = next_word(inode);
 	return true;

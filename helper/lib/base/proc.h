@@ -55,6 +55,7 @@ size_t proc_arguments(pid_t pid, char *out, size_t size);
 /* A line of /proc/PID/maps, which also heads each entry of smaps. */
 struct proc_mapping {
 	uint64_t start, end, inode;
+	dev_t device;
 	const char *access, *path;
 };
 

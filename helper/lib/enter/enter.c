@@ -44,7 +44,8 @@ static int enter_namespaces(const int *fds, struct error *err)
 
 	if (enter_namespace(fds[TICKET_USER_NS], CLONE_NEWUSER, "user", err) < 0 ||
 	    enter_namespace(fds[TICKET_MOUNT_NS], CLONE_NEWNS, "mount", err) < 0 ||
-	    enter_namespace(fds[TICKET_NET_NS], CLONE_NEWNET, "network", err) < 0)
+	    enter_namespace(fds[TICKET_NET_NS], CLONE_NEWNET, "network", err) < 0 ||
+	    enter_namespace(fds[TICKET_IPC_NS], CLONE_NEWIPC, "IPC", err) < 0)
 		return -1;
 	/* This is root, and inside the sandbox any part of that path may be the user's own link. */
 	if (go_back)

@@ -28,8 +28,19 @@ enum shared_fd {
 	SHARED_PRIVATE_NS,
 	SHARED_PRIVATE_FIREWALL, /* the connection to it */
 	SHARED_TMP,		 /* the file system of private_tmp */
+	SHARED_SHM,		 /* the /dev/shm that max_memory brings */
+	SHARED_IPC_NS,
+	SHARED_SEGMENTS, /* this and the next two are its tables in /proc/sysvipc */
+	SHARED_SEMAPHORES,
+	SHARED_MESSAGES,
 	SHARED_FD_COUNT
 };
+
+/* What System V objects take of the kernel's memory, beside their contents. */
+#define IPC_OBJECT_BYTES 512
+#define IPC_SEGMENT_BYTES 2048
+#define IPC_SEMAPHORE_BYTES 64
+#define IPC_MESSAGE_BYTES 80
 
 struct shared_state {
 	struct view_cpus cpus; /* what the CPU files show */
@@ -38,6 +49,7 @@ struct shared_state {
 	int64_t tmp_size;
 	pid_t relay;
 	bool has_host_rules; /* the host's firewall has rules for the account */
+	int64_t shm_size;
 };
 
 _Static_assert(SHARED_FD_COUNT <= SHARED_MAX_FDS, "too many shared descriptors");

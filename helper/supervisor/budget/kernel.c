@@ -59,7 +59,6 @@ int kernel_begin(struct sandbox *sandbox, const struct cgroup_files *files)
 			return -1;
 	}
 	*bell = (struct source){ files->fds[CGROUP_ACTIVITY], activity_rang };
-	kernel_memory_begin(sandbox);
 	shortage_begin(sandbox);
 	return bell->fd < 0 ? 0 : listen_to(sandbox, bell);
 }

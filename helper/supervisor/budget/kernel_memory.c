@@ -12,27 +12,12 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/claims.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/shared_memory.h"
 #include "supervisor/budget/shortage.h"
 
-/* What a shell needs to remove the files that fill its sandbox. */
-#define ROOM_TO_TIDY (8 * MIB)
 /* Memory that no process accounts for is most often on its way back. */
 #define DOUBT_TIME (500 * MSEC)
 #define DYING_TIME (10 * SECOND)
 #define DOUBT_GAP (10 * MSEC)
-
-static int64_t most_excused(int64_t cap)
-{
-	return cap / 10 + 20 * MIB;
-}
-
-/* Segments outlive a sandbox, and stay charged to the cgroup that is gone. */
-void kernel_memory_begin(struct sandbox *sandbox)
-{
-	if (sandbox->budget.memory != SETTING_OFF)
-		sandbox->cgroup.old_segments = shared_memory_segments(sandbox, 0).inherited;
-}
 
 static int64_t private_tmp_use(const struct sandbox *sandbox)
 {
@@ -68,16 +53,13 @@ static void count(struct sandbox *sandbox)
 	cgroup->in_cache = cgroup_figure(&stat, "active_file") +
 			   cgroup_figure(&stat, "inactive_file") +
 			   cgroup_figure(&stat, "slab_reclaimable");
-	if (cgroup->old_segments > 0)
-		cgroup->old_segments =
-			MIN(cgroup->old_segments, shared_memory_segments(sandbox, 0).inherited);
 	files = swap;
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		files -= member->status.swapped;
-	files = MAX(cgroup_figure(&stat, "shmem") + MAX(files, 0) - cgroup->in_tmp, 0);
-	cgroup->in_files = files + cgroup->old_segments;
-	sandbox->memory.used = MAX(pages + swap - cgroup->in_tmp, 0) + structures +
-			       cgroup->in_buffers + cgroup->old_segments;
+	sandbox->memory.in_files =
+		MAX(cgroup_figure(&stat, "shmem") + MAX(files, 0) - cgroup->in_tmp, 0);
+	sandbox->memory.used =
+		MAX(pages + swap - cgroup->in_tmp, 0) + structures + cgroup->in_buffers;
 	sandbox->memory.peak = MAX(sandbox->memory.peak, sandbox->memory.used);
 }
 
@@ -134,33 +116,6 @@ static void follow_peak(struct sandbox *sandbox, int64_t free_before)
 	cgroup->peak = peak;
 }
 
-static struct memory_facts gather_facts(const struct sandbox *sandbox)
-{
-	const struct cgroup *cgroup = &sandbox->cgroup;
-	struct memory_facts facts = { .use = sandbox->memory.used,
-				      .allowed = memory_allowance(sandbox),
-				      .excused = cgroup->excused,
-				      .files = cgroup->in_files,
-				      .files_rise = cgroup->in_files - cgroup->files_before };
-	const struct member *member;
-
-	facts.others_rise = facts.use - cgroup->used_before - facts.files_rise;
-	facts.excused += MAX(cgroup->old_segments - sandbox->budget.memory, 0);
-	LIST_FOREACH(member, &sandbox->members.all, link)
-		facts.largest_alone = MAX(facts.largest_alone, member->memory);
-	return facts;
-}
-
-/* No death frees a file, so however many there are, the processes keep some room. */
-static void excuse(struct sandbox *sandbox, int64_t at_least)
-{
-	struct cgroup *cgroup = &sandbox->cgroup;
-	int64_t cap = sandbox->budget.memory;
-
-	at_least = MAX(at_least, cgroup->in_files + MIN(RESERVE_MEMORY, cap / 2) - cap);
-	cgroup->excused = MIN(MAX(MAX(cgroup->excused, at_least), 0), most_excused(cap));
-}
-
 static bool awaits_a_death(const struct sandbox *sandbox)
 {
 	const struct member *member;
@@ -181,7 +136,7 @@ static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
 		own += member->memory;
 		shared += member->shared_memory;
 	}
-	if (own + MAX(shared, cgroup->in_files) > allowed)
+	if (own + MAX(shared, sandbox->memory.in_files) > allowed)
 		return false;
 	if (!cgroup->doubted_since)
 		cgroup->doubted_since = clock_now();
@@ -191,7 +146,7 @@ static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
 /* Returns false if it has to look again soon. */
 static bool end_culprit(struct sandbox *sandbox)
 {
-	struct memory_facts facts = gather_facts(sandbox);
+	struct memory_facts facts = memory_facts(sandbox);
 	struct member *writer;
 	enum blame blame;
 
@@ -206,13 +161,13 @@ static bool end_culprit(struct sandbox *sandbox)
 	if (awaits_a_death(sandbox))
 		return false;
 	kernel_memory_measure(sandbox);
-	excuse(sandbox, 0);
-	facts = gather_facts(sandbox);
+	memory_excuse(sandbox, 0);
+	facts = memory_facts(sandbox);
 	blame = decide_blame(&facts);
 	if (blame == BLAME_WRITER) {
 		if ((writer = memory_victim(sandbox, blame)))
 			memory_kill(sandbox, writer, facts.use, blame);
-		excuse(sandbox, facts.use - facts.allowed + ROOM_TO_TIDY);
+		memory_excuse(sandbox, facts.use - facts.allowed + ROOM_TO_TIDY);
 	} else if (blame == BLAME_LARGEST) {
 		if (is_in_doubt(sandbox, facts.allowed + facts.excused))
 			return false;
@@ -230,7 +185,7 @@ static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 	int64_t *since = &sandbox->cgroup.shrinking_since;
 
 	if (cgroup_would_lower(sandbox, CGROUP_MAIN_MEMORY_MAX, line)) {
-		struct memory_facts facts = gather_facts(sandbox);
+		struct memory_facts facts = memory_facts(sandbox);
 
 		if (!*since)
 			*since = clock_now();
@@ -254,7 +209,7 @@ int kernel_memory_apply(struct sandbox *sandbox)
 
 	if (cap != SETTING_OFF) {
 		/* The kernel also charges a private /tmp, which has a cap of its own. */
-		high = cap + MAX(cap / 20 + 8 * MIB, cgroup->excused + 4 * MIB) +
+		high = cap + MAX(cap / 20 + 8 * MIB, sandbox->memory.excused + 4 * MIB) +
 		       roundup(cgroup->in_tmp, MIB);
 		main = cap + cap / 10 + 32 * MIB +
 		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
@@ -279,16 +234,13 @@ void kernel_memory_enforce(struct sandbox *sandbox)
 	shortage_watch_cgroup(sandbox);
 	count(sandbox);
 	follow_peak(sandbox, free_before);
-	cgroup->excused -= MAX(cgroup->files_before - cgroup->in_files, 0);
-	if (sandbox->budget.memory != SETTING_OFF)
-		excuse(sandbox, 0);
+	memory_excuse(sandbox, 0);
 	if (sandbox->budget.memory == SETTING_OFF || end_culprit(sandbox))
 		cgroup->doubted_since = 0;
 	else
 		due_by(&sandbox->meter.due,
 		       clock_now() + DOUBT_GAP + 4 * sandbox->memory.measure_cost);
-	cgroup->files_before = cgroup->in_files;
-	cgroup->used_before = sandbox->memory.used;
+	memory_note_use(sandbox);
 	if (kernel_memory_apply(sandbox) < 0)
 		log_system(LOG_ERR, "cannot set memory.high: %s", strerror(errno));
 	memory_show(sandbox);

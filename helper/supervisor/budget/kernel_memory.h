@@ -3,7 +3,6 @@
 
 #include "supervisor/state/sandbox.h"
 
-void kernel_memory_begin(struct sandbox *sandbox);
 MUST_CHECK int kernel_memory_apply(struct sandbox *sandbox);
 void kernel_memory_measure(struct sandbox *sandbox);
 bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes);

@@ -105,8 +105,10 @@ void memory_weigh(struct sandbox *sandbox)
 	struct member *member;
 
 	shared_memory_find(sandbox, &found);
-	memory->shared_memory = found.in_files + found.in_segments;
-	memory->segments = found.in_segments;
+	memory->segments = found.segments.resident;
+	memory->host_segments = MIN(found.segments.on_host, found.segments.resident);
+	memory->in_files = found.in_shm + memory->segments + memory->semaphores_and_messages;
+	memory->shared_memory = found.in_memfds + memory->in_files;
 	memory->used = memory->shared_memory;
 	memory->grown = 0;
 	memory->lazy = false;
@@ -178,6 +180,44 @@ int64_t memory_allowance(const struct sandbox *sandbox)
 	return sandbox->budget.memory + MIN(reserve, RESERVE_MEMORY);
 }
 
+struct memory_facts memory_facts(const struct sandbox *sandbox)
+{
+	const struct memory *memory = &sandbox->memory;
+	struct memory_facts facts = { .use = memory->used,
+				      .allowed = memory_allowance(sandbox),
+				      .excused = memory->excused,
+				      .files = memory->in_files,
+				      .files_rise = memory->in_files - memory->files_before };
+	const struct member *member;
+
+	facts.others_rise = facts.use - memory->used_before - facts.files_rise;
+	/* Not even the end of the sandbox would free these. */
+	facts.excused += MAX(memory->host_segments - sandbox->budget.memory, 0);
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		facts.largest_alone = MAX(facts.largest_alone, member->memory);
+	return facts;
+}
+
+void memory_note_use(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
+
+	memory->excused = MAX(memory->excused - MAX(memory->files_before - memory->in_files, 0), 0);
+	memory->files_before = memory->in_files;
+	memory->used_before = memory->used;
+}
+
+void memory_excuse(struct sandbox *sandbox, int64_t at_least)
+{
+	struct memory *memory = &sandbox->memory;
+	int64_t cap = sandbox->budget.memory;
+
+	if (cap == SETTING_OFF)
+		return;
+	at_least = MAX(at_least, memory->in_files + MIN(RESERVE_MEMORY, cap / 2) - cap);
+	memory->excused = MIN(MAX(memory->excused, at_least), cap / 10 + 20 * MIB);
+}
+
 struct member *memory_victim(const struct sandbox *sandbox, enum blame blame)
 {
 	struct member *member, *found = NULL;
@@ -206,7 +246,7 @@ int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use,
 						   .action = LIMIT_KILLED,
 						   .use = use,
 						   .amount = size,
-						   .in_files = sandbox->cgroup.in_files,
+						   .in_files = sandbox->memory.in_files,
 						   .as_writer = blame == BLAME_WRITER,
 						   .pid = victim->pid });
 	if (!sandbox->terms.of[SET_ENFORCE])

@@ -7,6 +7,9 @@
 /* Exact figures that nothing depends on take at most this part of the time. */
 #define LEISURE_RATIO 100
 
+/* What a shell needs to remove the files that fill its sandbox. */
+#define ROOM_TO_TIDY (8 * MIB)
+
 /* Reads the member's cheap figures. `faults` is how many it has had since the last sample. */
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults);
 void memory_part(struct sandbox *sandbox, struct member *member);
@@ -20,6 +23,13 @@ void memory_refresh(struct sandbox *sandbox);
 
 /* The cap, and as much of the reserve as the logins entitled to it are using. */
 int64_t memory_allowance(const struct sandbox *sandbox);
+
+/* What decide_blame() goes by. Its rises are those since memory_note_use(). */
+struct memory_facts memory_facts(const struct sandbox *sandbox);
+void memory_note_use(struct sandbox *sandbox);
+
+/* No death frees a file, so however many there are, the processes keep some room. */
+void memory_excuse(struct sandbox *sandbox, int64_t at_least);
 
 /* These act on the figures of the last weighing. A kill returns how much it takes off the use. */
 struct member *memory_victim(const struct sandbox *sandbox, enum blame blame);

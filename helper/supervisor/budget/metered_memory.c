@@ -7,6 +7,7 @@
 
 #include <sys/sysinfo.h>
 
+#include "supervisor/budget/ipc.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/pacing.h"
@@ -36,11 +37,23 @@ static void watch_host_shared(struct memory *memory)
 	memory->changed |= grown > 0;
 }
 
+/* These show in no other figure. */
+static void watch_semaphores_and_messages(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
+	int64_t change = ipc_semaphores_and_messages(sandbox) - memory->semaphores_and_messages;
+
+	memory->semaphores_and_messages += change;
+	memory->host_shared_grown += MAX(change, 0);
+	memory->changed |= change != 0;
+}
+
 void metered_memory_measure(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
 
 	watch_host_shared(memory);
+	watch_semaphores_and_messages(sandbox);
 	memory->host_shared_grown = 0;
 	memory_weigh(sandbox);
 	memory->measured = memory->used;
@@ -107,6 +120,22 @@ static bool must_measure(const struct sandbox *sandbox, int64_t allowed)
 	return memory->grown + memory->host_shared_grown >= REMEASURE_STEP;
 }
 
+static void end_culprit(struct sandbox *sandbox)
+{
+	struct memory_facts facts = memory_facts(sandbox);
+	struct member *writer = NULL;
+	int64_t use = facts.use;
+
+	if (decide_blame(&facts) == BLAME_WRITER && sandbox->terms.of[SET_ENFORCE])
+		writer = memory_victim(sandbox, BLAME_WRITER);
+	if (writer) {
+		use -= writer->memory;
+		memory_kill(sandbox, writer, facts.use, BLAME_WRITER);
+	}
+	memory_excuse(sandbox, writer ? use - facts.allowed + ROOM_TO_TIDY : 0);
+	memory_kill_until_it_fits(sandbox, use, facts.allowed + memory_facts(sandbox).excused);
+}
+
 void metered_memory_enforce(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
@@ -116,6 +145,8 @@ void metered_memory_enforce(struct sandbox *sandbox)
 
 	shortage_watch_host(sandbox);
 	watch_host_shared(memory);
+	if (capped)
+		watch_semaphores_and_messages(sandbox);
 	/* Writing to such a page makes no fault, and changes none of the cheap figures. */
 	memory->changed |= memory->lazy && sandbox->cpu.total > memory->measured_cpu;
 	if (top)
@@ -124,13 +155,9 @@ void metered_memory_enforce(struct sandbox *sandbox)
 	    (may_have_drifted(sandbox) &&
 	     age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
 		metered_memory_measure(sandbox);
-		/* No death frees a System V segment, so those beyond the cap are held against
-		 * nobody. */
 		if (capped)
-			memory_kill_until_it_fits(
-				sandbox,
-				memory->used - MAX(memory->segments - sandbox->budget.memory, 0),
-				memory_allowance(sandbox));
+			end_culprit(sandbox);
+		memory_note_use(sandbox);
 	}
 	memory_show(sandbox);
 }

@@ -59,13 +59,15 @@ static void insert(struct shared_memory *found, ino_t inode)
 	found->inodes[at] = inode;
 }
 
-static void count(struct shared_memory *found, struct member *member, ino_t inode, int64_t bytes)
+/* Returns what it added. */
+static int64_t count(struct shared_memory *found, struct member *member, ino_t inode, int64_t bytes)
 {
 	if (bytes == 0 || contains(found, inode))
-		return;
+		return 0;
 	insert(found, inode);
 	member->shared_memory += bytes;
 	member->writes_files = true;
+	return bytes;
 }
 
 /* Every search is complete, since a guess could only go by what others do. A long one holds all. */
@@ -142,7 +144,8 @@ static void find_open_files(struct sandbox *sandbox, struct shared_memory *found
 		if (readlinkat(dirfd(fds), name, target, sizeof(target) - 1) <= 0)
 			continue;
 		if (text_starts(target, MEMFD_PREFIX) && fstatat(dirfd(fds), name, &file, 0) == 0)
-			count(found, member, file.st_ino, (int64_t)file.st_blocks * S_BLKSIZE);
+			found->in_memfds += count(found, member, file.st_ino,
+						  (int64_t)file.st_blocks * S_BLKSIZE);
 		else if (text_starts(target, "socket:"))
 			member->buffers += SOCKET_WEIGHT;
 		else if (text_starts(target, "pipe:"))
@@ -188,50 +191,21 @@ static void find_mapped_files(struct sandbox *sandbox, struct shared_memory *fou
 	while (proc_maps_next(&maps, &mapping)) {
 		spend_effort(sandbox, found);
 		if (is_memory_file(&mapping) && !contains(found, (ino_t)mapping.inode))
-			count(found, member, (ino_t)mapping.inode, size_behind(member, &mapping));
+			found->in_memfds += count(found, member, (ino_t)mapping.inode,
+						  size_behind(member, &mapping));
 	}
-}
-
-struct segments shared_memory_segments(const struct sandbox *sandbox, key_t key)
-{
-	enum {
-		KEY,
-		SIZE = 3,
-		CREATOR = 9,
-		CHANGED = 13,
-		RESIDENT,
-		SWAPPED,
-		COLUMNS
-	};
-	AUTO_FCLOSE FILE *table = fopen("/proc/sysvipc/shm", "re");
-	struct segments segments = { 0 };
-	char line[512];
-
-	while (table && fgets(line, sizeof(line), table)) {
-		int64_t column[COLUMNS];
-		char *next = line;
-
-		for (size_t i = 0; i < COLUMNS; i++)
-			column[i] = strtoll(next, &next, 10);
-		segments.has_key |= key != 0 && column[KEY] == key;
-		/* Segments outlive processes. An account answers for all of its own; a run cannot.
-		 */
-		if (column[CREATOR] != sandbox->address.uid ||
-		    (sandbox_is_run(sandbox) &&
-		     (!sandbox->memory.uses_segments || column[CHANGED] < sandbox->began_unix)))
-			continue;
-		segments.size += MIN(column[SIZE], INT64_MAX / 2 - segments.size);
-		segments.resident += column[RESIDENT] + column[SWAPPED];
-		if (column[CHANGED] <= sandbox->began_unix)
-			segments.inherited += column[RESIDENT] + column[SWAPPED];
-	}
-	return segments;
 }
 
 void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 {
 	struct member *member;
 
+	if (!cgroup_in_force(sandbox)) {
+		found->segments = ipc_segments(sandbox, 0);
+		found->in_shm = ipc_files(sandbox);
+	}
+	if (found->in_shm > 0 && ARRAY_GROW(found->devices, found->device_count))
+		found->devices[found->device_count++] = ipc_files_device(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		member->shared_memory = member->buffers = 0;
 		member->writes_files = false;
@@ -241,21 +215,26 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 			find_devices(sandbox, found, member->living_tid);
 		find_open_files(sandbox, found, member);
 	}
-	LIST_FOREACH(member, &sandbox->members.all, link) {
+	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!member->dying)
 			find_mapped_files(sandbox, found, member);
-		found->in_files += member->shared_memory;
-	}
 	if (found->effort >= LONG_SEARCH && !sandbox->cpu.in_debt && !sandbox->paused)
 		tracer_release(sandbox);
-	if (!cgroup_in_force(sandbox))
-		found->in_segments = shared_memory_segments(sandbox, 0).resident;
 }
 
 void shared_memory_free(struct shared_memory *found)
 {
 	free(take_ptr(found->inodes));
 	free(take_ptr(found->devices));
+}
+
+static bool is_counted(const struct shared_memory *found, const struct proc_mapping *mapping)
+{
+	if (is_memory_file(mapping))
+		return contains(found, (ino_t)mapping->inode);
+	if (found->in_shm > 0 && found->device_count > 0 && mapping->device == found->devices[0])
+		return true;
+	return found->segments.resident > 0 && text_starts(mapping->path, SEGMENT_PREFIX);
 }
 
 int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member)
@@ -266,17 +245,14 @@ int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct 
 	int64_t total = 0;
 	size_t size = 0;
 
-	if (found->in_files == 0 && found->in_segments == 0)
+	if (found->in_memfds == 0 && found->in_shm == 0 && found->segments.resident == 0)
 		return 0;
 	maps = fopen(proc_path(member->living_tid, "smaps").text, "re");
 	while (maps && getline(&line, &size, maps) > 0) {
 		struct proc_mapping mapping;
 
 		if (proc_parse_mapping(line, &mapping))
-			counted = is_memory_file(&mapping)
-					  ? contains(found, (ino_t)mapping.inode)
-					  : found->in_segments > 0 &&
-						    text_starts(mapping.path, SEGMENT_PREFIX);
+			counted = is_counted(found, &mapping);
 		else if (counted && text_starts(line, "Pss:"))
 			total += strtoll(line + strlen("Pss:"), NULL, 10) * KIB;
 	}

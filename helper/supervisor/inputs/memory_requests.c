@@ -6,10 +6,10 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/brk_limit.h"
 #include "supervisor/budget/claims.h"
+#include "supervisor/budget/ipc.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/pacing.h"
-#include "supervisor/budget/shared_memory.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -42,7 +42,7 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 						   .action = LIMIT_REFUSED,
 						   .use = sandbox->memory.used + held,
 						   .amount = bytes,
-						   .in_files = sandbox->cgroup.in_files,
+						   .in_files = sandbox->memory.in_files,
 						   .pid = call->tid });
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return false;
@@ -61,9 +61,9 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 	struct segments segments;
 	int64_t untouched;
 
-	sandbox->memory.uses_segments = true;
+	ipc_note_request(sandbox, call->tid);
 	if (key == IPC_PRIVATE || (call->args[2] & IPC_CREAT)) {
-		segments = shared_memory_segments(sandbox, key);
+		segments = ipc_segments(sandbox, key);
 		/* A segment outlives every process, so its whole size must fit when it is made. */
 		untouched = MAX(segments.size - segments.resident, 0);
 		/* What was touched since the last look is in none of the cheap figures yet. */
@@ -71,8 +71,10 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 			MAX(sandbox->memory.host_shared_grown,
 			    segments.resident - sandbox->memory.segments);
 		sandbox->memory.changed = true;
+		/* A cgroup does not count what an earlier sandbox left on the host. */
 		if (!segments.has_key &&
-		    !backend_of(sandbox)->fits(sandbox, bytes + untouched + SEGMENT_MARGIN) &&
+		    (segments.on_host + bytes > sandbox->budget.memory ||
+		     !backend_of(sandbox)->fits(sandbox, bytes + untouched + SEGMENT_MARGIN)) &&
 		    refuse(sandbox, call, bytes, untouched))
 			return;
 	}

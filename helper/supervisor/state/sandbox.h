@@ -175,12 +175,16 @@ struct memory {
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measured_cpu, measure_cost;
 	int64_t host_shared, host_shared_grown;
-	int64_t shared_memory, segments; /* the latter is the System V part of the former */
+	int64_t shared_memory;
+	int64_t segments, host_segments, semaphores_and_messages; /* parts of it */
+	int64_t in_files;		   /* the part of the use that no death would free */
+	int64_t files_before, used_before; /* when the cap was last enforced */
+	int64_t excused;		   /* how far those files may take the use past the cap */
 	int64_t claimed, peak;
 	int64_t killed_at, host_kills, host_kills_seen;
 	struct departure departed; /* the largest that ended of late, and not at our hands */
 	int64_t shown_cap, shown_used, shown_at;
-	bool changed, uses_segments;
+	bool changed, uses_host_segments;
 	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
 };
 
@@ -203,10 +207,8 @@ struct cgroup {
 	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
 	bool had_threads;
 
-	int64_t in_files, in_buffers, in_tmp, in_cache; /* as last counted */
-	int64_t files_before, used_before;		/* at the last poll */
-	int64_t excused, doubted_since, shrinking_since;
-	int64_t old_segments; /* System V memory that was charged to an earlier sandbox */
+	int64_t in_buffers, in_tmp, in_cache; /* as last counted */
+	int64_t doubted_since, shrinking_since;
 };
 
 struct tracer {
