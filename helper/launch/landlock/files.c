@@ -20,7 +20,7 @@ static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
 	if (!grant)
 		return -1;
-	grant->own = b->cause.setting == SET_PRIVATE_TMP;
+	grant->own = b->cause.setting == SET_PRIVATE_TMP || b->cause.setting == SET_MAX_MEMORY;
 	return b->surveying ? 0 : (grant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
@@ -81,16 +81,35 @@ static int allow_listed(struct builder *b, enum setting_id id, uint64_t rights)
 	return 0;
 }
 
+static int allow_ipc(struct builder *b)
+{
+	bool of_host = spec_allows(b->spec, ALLOW_HOST_IPC);
+	enum setting_id shm = of_host ? SET_ALLOW : builder_shm_setting(b);
+
+	/* A budget opens nothing: its /dev/shm is as open as the host's would have been. */
+	if (shm == SET_MAX_MEMORY && !spec_number(b->spec, SET_FS_BASE) &&
+	    !(grants_rights_at(&b->grants, "/dev/shm") & FS_WRITE_FILE))
+		shm = SET_COUNT;
+	b->cause = (struct cause){ shm, SIZE_MAX };
+	if (shm != SET_COUNT && files_allow_if_present(b, "/dev/shm", FS_EVERYTHING) < 0)
+		return -1;
+	b->cause.setting = of_host ? SET_ALLOW : SET_COUNT;
+	return b->has_queues || b->surveying ? files_allow_if_present(b, MQUEUE_DIR, FS_EVERYTHING)
+					     : 0;
+}
+
 /* What the sandbox was given for itself is of no use unless it can write there. */
 static int allow_own(struct builder *b)
 {
-	static const char *const tmp[] = { "/tmp", "/var/tmp", "/dev/shm" };
+	static const char *const tmp[] = { "/tmp", "/var/tmp" };
 	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
 
 	b->cause.setting = SET_PRIVATE_TMP;
 	for (size_t i = 0; b->has_private_tmp && i < ARRAY_SIZE(tmp); i++)
 		if (files_allow_if_present(b, tmp[i], FS_EVERYTHING) < 0)
 			return -1;
+	if (allow_ipc(b) < 0)
+		return -1;
 	b->cause.setting = SET_WORKDIR;
 	return b->has_workdir ? files_allow_if_present(b, workdir, FS_EVERYTHING) : 0;
 }
