@@ -315,9 +315,12 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 
 		if (setting_has(id, NOT_NESTED) && value->given &&
 		    (value->count > 0 || value->number > 0) &&
-		    ticket_cannot_enforce(ticket, spec, id,
-					  "a run inside a sandbox has no supervisor of its own",
-					  err) < 0)
+		    ticket_cannot_enforce(
+			    ticket, spec, id,
+			    id == SET_ALLOW
+				    ? "a run inside a sandbox cannot open what that sandbox closes"
+				    : "a run inside a sandbox has no supervisor of its own",
+			    err) < 0)
 			return -1;
 	}
 	if (cgroup_go_without(spec, ticket, "a run inside a sandbox stays in its cgroup", err) < 0)
