@@ -5,6 +5,8 @@
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
 #include "cli/common/stored_policy.h"
+#include "cli/run/run.h"
+#include "cli/sandboxes/crashes.h"
 #include "lib/base/log.h"
 #include "lib/policy/compiled.h"
 
@@ -69,6 +71,16 @@ static void print_commands(FILE *out)
 	(void)fprintf(out, "\nMore: sandlock COMMAND --help\n");
 }
 
+static int perform(struct cli *cli, int argc, char **argv)
+{
+	int status = cli->command->main(cli, argc, argv);
+
+	/* A run has done this as it began. If it failed, its own supervisor may have died. */
+	if (cli->command != &command_run || status == EXIT_RUN_FAILED)
+		crashes_clear(cli);
+	return status;
+}
+
 static int dispatch(int argc, char **argv)
 {
 	struct cli cli = { .conf = SANDLOCK_CONF };
@@ -85,7 +97,7 @@ static int dispatch(int argc, char **argv)
 	for (const struct command *const *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
 		cli.command = *c;
 		if (strcmp(name, cli.command->name) == 0)
-			return cli.command->main(&cli, argc, argv);
+			return perform(&cli, argc, argv);
 	}
 	log_stderr("unknown command %s", name);
 	print_commands(stderr);

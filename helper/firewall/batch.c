@@ -7,7 +7,6 @@
 #include <libnftnl/udata.h>
 #include <linux/netlink.h>
 
-#include "lib/base/text.h"
 #include "lib/protocol/firewall.h"
 
 /* After the site's connection tracking, which must know a reset, and before its NAT. */
@@ -18,7 +17,7 @@
 
 static struct {
 	int socket;
-	char name[32];
+	const char *name;
 	_Alignas(struct nlmsghdr) char batch[MAX_BATCH];
 	struct nlmsghdr *last;
 	bool failed; /* for want of memory */
@@ -35,8 +34,9 @@ static char *batch_end(void)
 	return (char *)table.last + NLMSG_ALIGN(table.last->nlmsg_len);
 }
 
-void batch_begin(void)
+void batch_begin(const char *name)
 {
+	table.name = name;
 	table.failed = false;
 	table.last = nftnl_batch_begin(table.batch, 0);
 }
@@ -151,27 +151,40 @@ void rule_decide(struct nftnl_rule *rule, int verdict, const char *chain)
 	rule_finish(rule, NFT_MSG_NEWRULE);
 }
 
-int batch_begin_table(void)
+int batch_open(void)
 {
 	const int room = MAX_BATCH;
-	struct nftnl_table *object;
 
-	/* The table of a firewall that died is there until its sandboxes have ended. */
-	text_format(table.name, sizeof(table.name), "sandlock_%d", getpid());
 	table.socket = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
 	/* In a user namespace the host's own ceiling holds. */
 	if (table.socket < 0 ||
 	    (setsockopt(table.socket, SOL_SOCKET, SO_SNDBUFFORCE, &room, sizeof(room)) < 0 &&
-	     setsockopt(table.socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof(room)) < 0) ||
-	    !(object = nftnl_table_alloc()))
+	     setsockopt(table.socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof(room)) < 0))
 		return -1;
-	batch_begin();
-	table.failed |= nftnl_table_set_str(object, NFTNL_TABLE_NAME, table.name) < 0;
-	nftnl_table_set_u32(object, NFTNL_TABLE_FLAGS, NFT_TABLE_F_OWNER);
-	nftnl_table_nlmsg_build_payload(next_message(NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL),
-					object);
-	nftnl_table_free(object);
 	return table.socket;
+}
+
+static void change_table(uint16_t type, uint16_t flags, uint32_t table_flags)
+{
+	struct nftnl_table *object = nftnl_table_alloc();
+
+	if (!got(object))
+		return;
+	table.failed |= nftnl_table_set_str(object, NFTNL_TABLE_NAME, table.name) < 0;
+	if (table_flags)
+		nftnl_table_set_u32(object, NFTNL_TABLE_FLAGS, table_flags);
+	nftnl_table_nlmsg_build_payload(next_message(type, flags), object);
+	nftnl_table_free(object);
+}
+
+void batch_add_table(uint32_t flags)
+{
+	change_table(NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL, flags);
+}
+
+void batch_delete_table(void)
+{
+	change_table(NFT_MSG_DELTABLE, 0, 0);
 }
 
 static void change_chain(uint16_t type, uint16_t flags, const char *name, int hook)

@@ -1,4 +1,4 @@
-/* One nftables transaction on our table. Whatever goes wrong on the way, batch_commit() says. */
+/* One nftables transaction on one table. Whatever goes wrong on the way, batch_commit() says. */
 #pragma once
 
 #include <netinet/in.h>
@@ -15,10 +15,13 @@
 
 #define NO_HOOK (-1)
 
-/* The first one makes the table. Returns the socket that owns it, or -1 with errno set. */
-int batch_begin_table(void);
-void batch_begin(void);
+/* Returns the socket that all of them go through, or -1 with errno set. */
+int batch_open(void);
+void batch_begin(const char *table);
 MUST_CHECK int batch_commit(void);
+
+void batch_add_table(uint32_t flags);
+void batch_delete_table(void);
 
 /* It may be there already. */
 void batch_add_chain(const char *name, int hook);

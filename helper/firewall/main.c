@@ -3,16 +3,20 @@
  * nothing else. The first login that has rules starts it, and it leaves with the last sandbox. It
  * reads numbers alone: rules from the helper, and addresses from each sandbox's resolver.
  */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 
 #include "firewall/table.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/protocol/wire.h"
 
 struct source {
@@ -25,12 +29,16 @@ struct account {
 	LIST_ENTRY(account) link;
 	uint32_t uid, count;
 	struct firewall_rule *rules;
+	int socket_file; /* of its supervisor; -1 in a private network */
 	struct source sources[FIREWALL_REQUEST_FDS];
 };
 
 static LIST_HEAD(, account) accounts;
 static size_t clients;
 static int epoll, answer_fds[FIREWALL_ANSWER_FDS], table_errno;
+/* The run-time folder and the marker in it. A private network has neither. */
+static int folder = -1;
+static char marker[NAME_MAX + 1];
 
 /* What cannot be watched cannot be kept true. The supervisors then end their sandboxes. */
 static _Noreturn void give_up(const char *what)
@@ -56,24 +64,45 @@ static void forget(struct account *account)
 {
 	for (size_t i = 0; i < FIREWALL_REQUEST_FDS; i++)
 		unwatch(&account->sources[i]);
+	fd_close(&account->socket_file);
 	LIST_REMOVE(account, link);
 	free(account->rules);
 	free(account);
 }
 
-/* After a supervisor's death, its keeper exits once it has killed the sandbox. */
-static void holder_exited(struct source *source)
+/* Whoever ends the last process removes the socket: the supervisor, its keeper, or else root. */
+static void release_if_over(struct account *account)
 {
-	struct account *account = source->account;
+	struct stat file;
 
-	unwatch(source);
 	if (account->sources[FIREWALL_SUPERVISOR].fd >= 0 ||
 	    account->sources[FIREWALL_KEEPER].fd >= 0)
+		return;
+	if (account->socket_file >= 0 &&
+	    (fstat(account->socket_file, &file) < 0 || file.st_nlink > 0))
 		return;
 	if (table_remove(account->uid) < 0)
 		log_system(LOG_ERR, "cannot remove the address rules of uid %u: %s", account->uid,
 			   strerror(errno));
 	forget(account);
+}
+
+static void holder_exited(struct source *source)
+{
+	unwatch(source);
+	release_if_over(source->account);
+}
+
+static void file_removed(struct source *source)
+{
+	char events[4096];
+
+	if (read(source->fd, events, sizeof(events)) < 0)
+		give_up("follow the run-time folder");
+	for (struct account *account = LIST_FIRST(&accounts), *next; account; account = next) {
+		next = LIST_NEXT(account, link);
+		release_if_over(account);
+	}
 }
 
 static void resolver_spoke(struct source *source)
@@ -97,13 +126,22 @@ static int take_request(const struct firewall_request *request, struct message *
 {
 	AUTO_FREE struct account *account = calloc(1, sizeof(*account));
 	AUTO_FREE struct firewall_rule *rules = NULL;
+	AUTO_CLOSE int socket_file = -1;
 	struct account *old;
+	char name[32];
 
 	errno = table_errno ? table_errno : EPROTO;
 	if (table_errno || message->size != sizeof(*request) ||
 	    request->count > FIREWALL_MAX_RULES || request->answers.count > FIREWALL_MAX_ANSWERS ||
 	    message->fd_count < FIREWALL_RESOLVER)
 		return -1;
+	text_format(name, sizeof(name), "%u.sock", request->uid);
+	if (folder >= 0 &&
+	    (socket_file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC)) < 0) {
+		/* ENOENT would mean that the kernel lacks a module. */
+		errno = errno == ENOENT ? ESRCH : errno;
+		return -1;
+	}
 	errno = ENOMEM;
 	if (!account || !(rules = calloc(request->count + 1, sizeof(*rules))) ||
 	    table_set(request->uid, request->rules, request->count, &request->answers) < 0)
@@ -114,7 +152,9 @@ static int take_request(const struct firewall_request *request, struct message *
 	if (old)
 		forget(old);
 	memcpy(rules, request->rules, request->count * sizeof(*rules));
-	*account = (struct account){ .uid = request->uid, request->count, take_ptr(rules) };
+	*account = (struct account){
+		.uid = request->uid, request->count, take_ptr(rules), take_fd(&socket_file)
+	};
 	for (size_t i = 0; i < FIREWALL_REQUEST_FDS; i++) {
 		account->sources[i] =
 			(struct source){ i < message->fd_count ? take_fd(&message->fds[i]) : -1,
@@ -173,6 +213,36 @@ static void client_came(struct source *socket)
 		add_client(fd);
 }
 
+/* The marker comes before the table, and tells root of one that this process has left behind. */
+static void settle_in_folder(const char *socket_path)
+{
+	static struct source removals = { .ready = file_removed };
+	const char *name = strrchr(socket_path, '/');
+	char path[sizeof(struct sockaddr_un)];
+
+	errno = EINVAL;
+	if (!name)
+		give_up("tell its run-time folder");
+	text_format(path, sizeof(path), "%.*s", (int)(name - socket_path), socket_path);
+	text_format(marker, sizeof(marker), FIREWALL_MARKER "%d.%s", getpid(), name + 1);
+	folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (folder < 0 || (removals.fd = inotify_init1(IN_CLOEXEC)) < 0 ||
+	    inotify_add_watch(removals.fd, path, IN_DELETE) < 0 || watch(&removals) < 0 ||
+	    mknodat(folder, marker, S_IFREG | 0600, 0) < 0)
+		give_up("use the run-time folder");
+}
+
+static int remove_table(int dir, const char *its_marker)
+{
+	if (table_destroy() == 0 && (unlinkat(dir, its_marker, 0) == 0 || errno == ENOENT))
+		return EXIT_SUCCESS;
+	/* EPERM: the sandboxes that hold it are still on their way out. */
+	if (errno != EPERM)
+		log_system(LOG_ERR, "cannot remove the address rules of %s: %s", its_marker,
+			   strerror(errno));
+	return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	static struct source listening = { .fd = FIREWALL_FD, .ready = client_came };
@@ -180,6 +250,11 @@ int main(int argc, char **argv)
 	struct sockaddr_un address = { 0 };
 	socklen_t size = sizeof(address) - 1;
 
+	if (argc == 4 && strcmp(argv[1], FIREWALL_REMOVE) == 0) {
+		if (table_open((pid_t)strtol(argv[2], NULL, 10)) < 0)
+			give_up("reach nftables");
+		return remove_table(AT_FDCWD, argv[3]);
+	}
 	if (getsockname(FIREWALL_FD, (void *)&address, &size) < 0) {
 		log_stderr("this program is run by sandlock itself; the command is `sandlock`");
 		return 2;
@@ -189,8 +264,11 @@ int main(int argc, char **argv)
 	if (prctl(PR_SET_DUMPABLE, 0L) < 0 || epoll < 0 || answer_fds[FIREWALL_PROCESS] < 0 ||
 	    (!private_network && watch(&listening) < 0))
 		give_up("start");
-	answer_fds[FIREWALL_TABLE] = table_create(private_network);
-	table_errno = answer_fds[FIREWALL_TABLE] < 0 ? errno : 0;
+	if (!private_network)
+		settle_in_folder(address.sun_path);
+	answer_fds[FIREWALL_TABLE] = table_open(getpid());
+	if (answer_fds[FIREWALL_TABLE] < 0 || table_create(private_network) < 0)
+		table_errno = errno;
 	/* Whoever started it has connected already. */
 	if (private_network)
 		add_client(FIREWALL_FD);
@@ -204,8 +282,11 @@ int main(int argc, char **argv)
 			give_up("wait");
 		((struct source *)event.data.ptr)->ready(event.data.ptr);
 	}
+	if (private_network)
+		return EXIT_SUCCESS;
 	/* If this fails, the next login finds the socket dead and replaces it. */
-	if (!private_network)
-		(void)unlink(address.sun_path);
-	return EXIT_SUCCESS;
+	(void)unlink(address.sun_path);
+	if (table_errno)
+		return unlinkat(folder, marker, 0) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return remove_table(folder, marker);
 }

@@ -26,7 +26,13 @@
 #define NFT_TYPE_TWO_PORTS (13 << 6 | 13)
 #define REFUSAL_MEMORY_MS 10000
 
+/* Linux 6.9: the table stays, with no owner, when its socket closes. */
+#define TABLE_PERSISTS 4
+
 static bool private_network;
+/* Where a table cannot both have an owner and outlast it, a copy with no owner does the second. */
+static bool has_copy;
+static struct short_text table_name, copy_name;
 
 static void match_address(struct nftnl_rule *rule, const struct destination *to)
 {
@@ -178,16 +184,45 @@ static void add_hook(void)
 		hook_accounts();
 }
 
-int table_create(bool for_private_network)
+static int create(const char *table, uint32_t flags)
 {
-	int socket = batch_begin_table();
-
-	private_network = for_private_network;
-	if (socket < 0)
-		return -1;
+	batch_begin(table);
+	batch_add_table(flags);
 	add_refusal();
 	add_hook();
-	return batch_commit() < 0 ? -1 : socket;
+	return batch_commit();
+}
+
+int table_open(pid_t firewall)
+{
+	/* The table of a firewall that died is there until its sandboxes have ended. */
+	text_format(table_name.text, sizeof(table_name.text), "sandlock_%d", firewall);
+	text_format(copy_name.text, sizeof(copy_name.text), "sandlock_%d_copy", firewall);
+	return batch_open();
+}
+
+int table_create(bool for_private_network)
+{
+	private_network = for_private_network;
+	/* No reload of the site's firewall reaches this one, and it goes with its namespace. */
+	if (private_network)
+		return create(table_name.text, 0);
+	if (create(table_name.text, NFT_TABLE_F_OWNER | TABLE_PERSISTS) == 0)
+		return 0;
+	has_copy = errno == EOPNOTSUPP;
+	return has_copy ? create(table_name.text, NFT_TABLE_F_OWNER) : -1;
+}
+
+static int destroy(const char *table)
+{
+	batch_begin(table);
+	batch_delete_table();
+	return batch_commit() < 0 && errno != ENOENT ? -1 : 0;
+}
+
+int table_destroy(void)
+{
+	return destroy(table_name.text) < 0 ? -1 : destroy(copy_name.text);
 }
 
 static struct short_text chain_of(uint32_t uid)
@@ -199,12 +234,12 @@ static struct short_text chain_of(uint32_t uid)
 	return name;
 }
 
-int table_set(uint32_t uid, const struct firewall_rule *rules, uint32_t count,
-	      const struct firewall_answers *answers)
+static int set_in(const char *table, uint32_t uid, const struct firewall_rule *rules,
+		  uint32_t count, const struct firewall_answers *answers)
 {
 	const struct short_text chain = chain_of(uid);
 
-	batch_begin();
+	batch_begin(table);
 	batch_add_chain(chain.text, NO_HOOK);
 	rule_finish(rule_start(chain.text), NFT_MSG_DELRULE);
 	for (uint32_t i = 0; i < count; i++) {
@@ -224,13 +259,31 @@ int table_set(uint32_t uid, const struct firewall_rule *rules, uint32_t count,
 	return batch_commit();
 }
 
+int table_set(uint32_t uid, const struct firewall_rule *rules, uint32_t count,
+	      const struct firewall_answers *answers)
+{
+	/* The copy is not there at first, nor after `nft flush ruleset`. */
+	if (has_copy && set_in(copy_name.text, uid, rules, count, answers) < 0 &&
+	    (errno != ENOENT || create(copy_name.text, 0) < 0 ||
+	     set_in(copy_name.text, uid, rules, count, answers) < 0))
+		return -1;
+	return set_in(table_name.text, uid, rules, count, answers);
+}
+
+static int remove_from(const char *table, uint32_t uid)
+{
+	batch_begin(table);
+	batch_map(ACCOUNTS, uid, NULL);
+	batch_delete_chain(chain_of(uid).text);
+	return batch_commit();
+}
+
 int table_remove(uint32_t uid)
 {
 	/* Those go with their namespace. */
 	if (private_network)
 		return 0;
-	batch_begin();
-	batch_map(ACCOUNTS, uid, NULL);
-	batch_delete_chain(chain_of(uid).text);
-	return batch_commit();
+	if (has_copy && remove_from(copy_name.text, uid) < 0 && errno != ENOENT)
+		return -1;
+	return remove_from(table_name.text, uid);
 }

@@ -11,6 +11,7 @@
 #include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
 #include "launch/filter/stored.h"
+#include "launch/leftovers.h"
 #include "launch/limits_conf.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
@@ -27,6 +28,8 @@
 #include "lib/spec/table.h"
 
 #define RETRY_PAUSE (5 * MSEC)
+/* For the dead sandboxes of others. The next login goes on with the rest. */
+#define CLEARING_TIME SECOND
 
 /* A container's manager may hold the one listener that a chain of filters can have. */
 static bool can_have_listener(void)
@@ -137,8 +140,10 @@ static int connect_or_start(struct launch *p, struct error *err)
 
 		if (socket >= 0)
 			return socket;
-		if (err->errnum == ECONNREFUSED ? client_clear_dead(&p->address, p->lock, err) < 0
-						: err->errnum != ENOENT)
+		if (err->errnum == ECONNREFUSED
+			    ? leftovers_clear_locked(&p->address, p->lock, p->spec->state_dir,
+						     err) < 0
+			    : err->errnum != ENOENT)
 			return -1;
 	}
 	return start_sandbox(p, err);
@@ -274,6 +279,8 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	    rlimits_plan(spec, ticket, err) < 0 || make_join(&join, spec, ticket, err) < 0 ||
 	    find_address(&p.address, spec, how->name, err) < 0)
 		return -1;
+	(void)leftovers_clear_folder(p.address.dir, address_owner(&p.address), spec->state_dir,
+				     clock_now() + CLEARING_TIME);
 	p.lock = address_lock(&lock, &p.address, how->deadline, err) == 0 ? &lock : NULL;
 	/* Nobody will join an unnamed run, so it can do without a place in `sandlock list`. */
 	if (!p.lock && (spec->kind == SPEC_LOGIN || how->name))

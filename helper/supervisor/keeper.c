@@ -26,7 +26,7 @@ static _Noreturn void keep(const struct sandbox *sandbox, int pipe)
 	if (TEMP_FAILURE_RETRY(read(pipe, &word, 1)) == 1)
 		_exit(EXIT_SUCCESS);
 	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d",
-		   purge_sandbox(sandbox->id));
+		   purge_sandbox(sandbox->id, 0));
 	if (sandbox->dir >= 0)
 		(void)unlinkat(sandbox->dir, sandbox->address.file, 0);
 	_exit(EXIT_FAILURE);

@@ -38,7 +38,6 @@ static int init_state(struct sandbox *sandbox, const struct start_arguments *arg
 		      struct error *err)
 {
 	*sandbox = (struct sandbox){ .address = *arguments->address,
-				     .id = address_login_sandbox(arguments->address),
 				     .dir = arguments->dir,
 				     .began = clock_now(),
 				     .began_unix = time(NULL),
@@ -54,8 +53,11 @@ static int init_state(struct sandbox *sandbox, const struct start_arguments *arg
 		sandbox->shared.fds[i] = -1;
 	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
 		sandbox->cgroup.files.fds[i] = -1;
-	if (sandbox_is_run(sandbox) && getrandom(&sandbox->id, sizeof(sandbox->id), 0) < 0)
-		return fail_errno(err, "cannot get random bytes");
+	/* An unnamed run may have no socket. */
+	if (arguments->dir < 0
+		    ? getrandom(&sandbox->id, sizeof(sandbox->id), 0) < 0
+		    : address_sandbox(arguments->address, arguments->dir, &sandbox->id) < 0)
+		return fail_errno(err, "cannot give the sandbox a number");
 	return 0;
 }
 

@@ -342,7 +342,7 @@ def test_sweep_clears_what_a_crash_left(policy, syslog):
     wait_until(lambda: not supervisors())
     left, held = (Path(f"{socket_of(user)}.lock") for user in ("student2", "student3"))
     left.touch()
-    assert listed()["student1"]["state"] == "dead" and alive(job)
+    assert "would end" in sandlock("stop", "student1", "--dry-run").ok() and alive(job)
 
     with held.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

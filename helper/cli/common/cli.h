@@ -13,6 +13,7 @@ struct cli {
 	const char *conf;
 	bool conf_given;
 	bool json;
+	bool dry_run; /* it must change nothing */
 };
 
 struct command {

@@ -109,7 +109,7 @@ static void report_failure(const struct target *target, json_object *results)
 	json_object *json = describe_identity(target);
 
 	log_stderr("%s: %s%s", target_label(target).text, target->err.text,
-		   target->state == TARGET_DEAD	     ? "; `sandlock sweep` clears what a crash left"
+		   target->state == TARGET_DEAD	     ? "; its supervisor has died"
 		   : target->err.errnum == ETIMEDOUT ? "; root's `sandlock stop` ends it by force"
 						     : "");
 	json_object_object_add(json, "ok", json_object_new_boolean(false));

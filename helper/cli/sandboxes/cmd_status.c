@@ -37,7 +37,8 @@ static void print_heading(const struct target *target)
 			       : "; limits are only recorded (enforce = false)");
 	putchar('\n');
 	if (target->state == TARGET_DEAD)
-		puts("Its supervisor has died; `sandlock sweep` clears what is left.");
+		puts("Its supervisor has died; the next login, or any command of root's, ends what "
+		     "is left.");
 	else if (target->failed)
 		print_escaped("Cause: ", target->err.text);
 	for (size_t i = 0; i < target->workspace_count; i++)

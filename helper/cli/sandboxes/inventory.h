@@ -104,6 +104,11 @@ typedef int inventory_visitor(const struct address *address, void *context, stru
 MUST_CHECK int inventory_scan(const struct inventory *inventory, const char *suffix,
 			      inventory_visitor *visit, void *context, struct error *err);
 
+/* Calls `visit` for each account whose own folder of runs the caller is to look in. */
+typedef int inventory_user_visitor(uid_t uid, void *context, struct error *err);
+int inventory_each_user(const char *runtime_dir, inventory_user_visitor *visit, void *context,
+			struct error *err);
+
 /* What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. */
 MUST_CHECK int inventory_terms(const struct inventory *inventory, const struct target *target,
 			       struct terms *terms, struct wall_digests *digests,

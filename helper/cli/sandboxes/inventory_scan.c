@@ -56,8 +56,9 @@ static int scan_runtime_dir(const char *path, const struct scan *scan, struct er
 }
 
 /* Anyone can make a folder of this name, so it counts only if it is that user's. */
-static int scan_user_dir(uid_t uid, const struct scan *scan, struct error *err)
+static int scan_user_dir(uid_t uid, void *context, struct error *err)
 {
+	const struct scan *scan = context;
 	AUTO_CLOSEDIR DIR *dir = NULL;
 	const struct dirent *entry;
 	AUTO_CLOSE int fd = -1;
@@ -83,7 +84,7 @@ static int scan_user_dir(uid_t uid, const struct scan *scan, struct error *err)
 	return 0;
 }
 
-static int scan_user_dirs(const struct scan *scan, struct error *err)
+static int each_user_with_dir(inventory_user_visitor *visit, void *context, struct error *err)
 {
 	const char *prefix = &ADDRESS_USER_DIR[sizeof(USER_DIRS)];
 	AUTO_CLOSEDIR DIR *dir = opendir(USER_DIRS);
@@ -97,27 +98,32 @@ static int scan_user_dirs(const struct scan *scan, struct error *err)
 			continue;
 		uid = (uid_t)strtoul(entry->d_name + strlen(prefix), NULL, 10);
 		text_format(plain, sizeof(plain), "%s%u", prefix, uid);
-		if (uid != 0 && strcmp(plain, entry->d_name) == 0 &&
-		    scan_user_dir(uid, scan, err) < 0)
+		if (uid != 0 && strcmp(plain, entry->d_name) == 0 && visit(uid, context, err) < 0)
 			return -1;
 	}
 	return 0;
+}
+
+int inventory_each_user(const char *runtime_dir, inventory_user_visitor *visit, void *context,
+			struct error *err)
+{
+	struct address own;
+
+	if (geteuid() == 0)
+		return strcmp(runtime_dir, DEFAULT_RUNTIME_DIR) == 0
+			       ? each_user_with_dir(visit, context, err)
+			       : 0;
+	if (address_make(&own, runtime_dir, geteuid(), "run", err) < 0)
+		return -1;
+	return strcmp(own.dir, runtime_dir) == 0 ? 0 : visit(geteuid(), context, err);
 }
 
 int inventory_scan(const struct inventory *inventory, const char *suffix, inventory_visitor *visit,
 		   void *context, struct error *err)
 {
 	struct scan scan = { suffix, visit, context };
-	struct address own;
 
 	if (scan_runtime_dir(inventory->runtime_dir, &scan, err) < 0)
 		return -1;
-	if (geteuid() == 0)
-		return strcmp(inventory->runtime_dir, DEFAULT_RUNTIME_DIR) == 0
-			       ? scan_user_dirs(&scan, err)
-			       : 0;
-	if (address_make(&own, inventory->runtime_dir, geteuid(), "run", err) < 0)
-		return -1;
-	return strcmp(own.dir, inventory->runtime_dir) == 0 ? 0
-							    : scan_user_dir(geteuid(), &scan, err);
+	return inventory_each_user(inventory->runtime_dir, scan_user_dir, &scan, err);
 }

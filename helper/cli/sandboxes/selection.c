@@ -17,7 +17,7 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 
 	while ((option = cli_option(cli, argc, argv, letters, options ? options : plain)) != -1) {
 		if (option == SELECTION_DRY_RUN) {
-			selection->dry_run = true;
+			selection->dry_run = cli->dry_run = true;
 			continue;
 		}
 		if (option != SELECTION_GROUP && option != SELECTION_ALL)

@@ -50,7 +50,7 @@ static void send_to_ready(struct inventory *inventory, enum wire_type request,
 	}
 }
 
-static void settle(struct target *target, bool clear, bool force)
+static void settle(struct target *target, const char *state_dir, bool clear, bool force)
 {
 	int errnum = target->err.errnum;
 
@@ -59,7 +59,7 @@ static void settle(struct target *target, bool clear, bool force)
 	if (errnum == ECONNRESET || errnum == ENOENT)
 		target->failed = target->state != TARGET_STOPPED;
 	else if (target->state == TARGET_DEAD && clear)
-		target->failed = stop_clear_dead(target, &target->err) < 0;
+		target->failed = stop_clear_dead(target, state_dir, &target->err) < 0;
 	else if (target->state == TARGET_UNRESPONSIVE && force)
 		target->failed = stop_by_force(target, &target->err) < 0;
 }
@@ -94,6 +94,7 @@ void stop_all(struct inventory *inventory, enum wire_type request, enum stop_sco
 		if (inventory->dry_run)
 			foretell(target, whole);
 		else
-			settle(target, whole || request == WIRE_SWEEP, whole && geteuid() == 0);
+			settle(target, inventory->state_dir, whole || request == WIRE_SWEEP,
+			       whole && geteuid() == 0);
 	}
 }

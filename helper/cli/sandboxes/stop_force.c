@@ -7,61 +7,37 @@
 #include "cli/sandboxes/action.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/stop.h"
+#include "launch/leftovers.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/base/rights.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/system_account.h"
 
-#define NO_GROUP 65534
 #define LOOK_PAUSE (10 * MSEC)
 /* A supervisor has its socket before any other descriptor, so it is among the first. */
 #define MOST_DESCRIPTORS 256
 
-/* In a user's own folder root acts as that user, who can put anything there. */
-static struct rights rights_for(const struct address *address)
+int stop_clear_dead(struct target *target, const char *state_dir, struct error *err)
 {
-	return (struct rights){ .uid = address->name[0] ? address->uid : 0, .gid = NO_GROUP };
-}
-
-/* Returns the number of processes ended. */
-static int clear_locked(const struct address *address, struct error *err)
-{
-	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
-	AUTO_CLOSE int socket = -1;
-
-	if (address_lock(&lock, address, clock_now() + QUERY_TIMEOUT, err) < 0)
-		return -1;
-	socket = client_connect(address, 0, err);
-	if (socket >= 0 || err->errnum == ENOENT)
-		return 0;
-	return err->errnum == ECONNREFUSED ? client_clear_dead(address, &lock, err) : -1;
-}
-
-int stop_clear_dead(struct target *target, struct error *err)
-{
-	struct rights rights = rights_for(&target->address);
 	int ended;
 
 	if (geteuid() != 0 && !target_is_run(target))
 		return fail(err,
 			    "its supervisor has died, and only root or a new login can clear it");
-	if (rights_borrow(&rights) < 0)
-		return fail_errno(err, "cannot take the rights of its owner");
-	ended = clear_locked(&target->address, err);
-	if (rights_return(&rights) < 0)
-		return fail_errno(err, "cannot take back the rights of root");
-	if (ended < 0)
+	ended = leftovers_clear(&target->address, state_dir, clock_now() + QUERY_TIMEOUT, err);
+	if (ended < 0 && err->errnum != ESRCH)
 		return -1;
 	target->state = TARGET_STOPPED;
-	target->outcome = (struct outcome){ 0, (uint32_t)ended, true, REASON_SUPERVISOR_DIED };
+	target->outcome =
+		(struct outcome){ 0, (uint32_t)MAX(ended, 0), true, REASON_SUPERVISOR_DIED };
 	return 0;
 }
 
 bool stop_clear_lock(const struct address *address)
 {
 	struct address_lock lock = ADDRESS_LOCK_INIT;
-	struct rights rights = rights_for(address);
+	struct rights rights = address_rights(address);
 	struct error err;
 	bool taken = rights_borrow(&rights) == 0 && address_lock(&lock, address, 0, &err) == 0;
 

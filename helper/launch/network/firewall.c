@@ -5,9 +5,11 @@
 #include <inttypes.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
@@ -15,12 +17,16 @@
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/base/proc.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/system_account.h"
 
 #define OOM_SCORE "-900"
 #define ATTEMPTS 3
+#define PROGRAM "sandlock-firewall"
+#define ARGUMENTS(...) ((const char *const[]){ PROGRAM, __VA_ARGS__, NULL })
 
 const char *firewall_lack(void)
 {
@@ -38,10 +44,9 @@ const char *firewall_probe(void)
 	return probe < 0 ? "the kernel has no nftables" : firewall_lack();
 }
 
-static int become_firewall(int socket, int network, const struct system_account *account)
+static int become_firewall(const char *const *argv, int socket, int network,
+			   const struct system_account *account)
 {
-	char *argv[] = { (char[]){ "sandlock-firewall" },
-			 network < 0 ? NULL : (char[]){ FIREWALL_PRIVATE }, NULL };
 	bool root = geteuid() == 0;
 	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
@@ -51,15 +56,17 @@ static int become_firewall(int socket, int network, const struct system_account 
 	if (network >= 0 &&
 	    ((!root && process_join_owner(network) < 0) || setns(network, CLONE_NEWNET) < 0))
 		return -1;
-	if (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0 ||
-	    process_detach(&(int){ FIREWALL_FD }, 1) < 0 ||
+	if ((socket >= 0 &&
+	     (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0)) ||
+	    process_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 ||
 	    (root && process_become(account->uid, account->gid) < 0) ||
 	    process_keep(CAP_BIT(CAP_NET_ADMIN)) < 0)
 		return -1;
-	return execve(SANDLOCK_FIREWALL, argv, (char *[]){ NULL });
+	return execve(SANDLOCK_FIREWALL, (char *const *)argv, (char *[]){ NULL });
 }
 
-static pid_t start(int socket, int network, struct system_account *account, struct error *err)
+static pid_t start(const char *const *argv, int socket, int network, struct system_account *account,
+		   struct error *err)
 {
 	pid_t pid;
 
@@ -68,7 +75,7 @@ static pid_t start(int socket, int network, struct system_account *account, stru
 		return -1;
 	pid = fork();
 	if (pid == 0) {
-		(void)become_firewall(socket, network, account);
+		(void)become_firewall(argv, socket, network, account);
 		log_system(LOG_ERR, "cannot run " SANDLOCK_FIREWALL ": %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
@@ -109,7 +116,7 @@ int firewall_set_for_private(struct firewall_call *call, int network, int *socke
 	}
 	if (message_pair(socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the firewall");
-	if ((pid = start(theirs, network, &account, err)) < 0)
+	if ((pid = start(ARGUMENTS(FIREWALL_PRIVATE), theirs, network, &account, err)) < 0)
 		return -1;
 	fd_close(&theirs);
 	if (process_move_beside(pid, call->supervisor) < 0)
@@ -172,7 +179,7 @@ static int connect_or_start(const struct address *address, int64_t deadline, str
 	if (bound < 0 || listen(listening, SOMAXCONN) < 0)
 		return fail_errno(err, "cannot listen at %s", address->socket.sun_path);
 	if ((connected = client_connect(address, deadline, err)) < 0 ||
-	    (pid = start(listening, -1, &account, err)) < 0 ||
+	    (pid = start(ARGUMENTS(NULL), listening, -1, &account, err)) < 0 ||
 	    give_own_unit(pid, account.uid, deadline, err) < 0)
 		return -1;
 	return take_fd(&connected);
@@ -192,5 +199,61 @@ int firewall_set_for_host(struct firewall_call *call, const char *runtime_dir, s
 			return 0;
 		if (err->errnum != ECONNRESET || attempt == ATTEMPTS)
 			return -1;
+	}
+}
+
+bool firewall_is_marker(const char *file)
+{
+	return strncmp(file, FIREWALL_MARKER, strlen(FIREWALL_MARKER)) == 0;
+}
+
+static bool is_firewall(pid_t pid)
+{
+	struct proc_stat stat;
+
+	return proc_stat(pid, &stat) && stat.state != 'Z' &&
+	       strncmp(stat.command, PROGRAM, sizeof(stat.command) - 1) == 0;
+}
+
+static int remove_table(const struct address *address, const char *marker, pid_t firewall,
+			struct error *err)
+{
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	char number[16], path[PATH_MAX];
+	struct system_account account;
+	pid_t pid;
+
+	text_format(number, sizeof(number), "%d", firewall);
+	text_format(path, sizeof(path), "%s/%s", address->dir, marker);
+	if (address_lock(&lock, address, clock_now() + SECOND, err) < 0)
+		return -1;
+	if (address_is_dead(address) > 0 && unlinkat(lock.dir, address->file, 0) < 0)
+		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
+	if ((pid = start(ARGUMENTS(FIREWALL_REMOVE, number, path), -1, -1, &account, err)) < 0)
+		return -1;
+	/* It logs its own failure, and the marker then stays for the next try. */
+	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return 0;
+}
+
+void firewall_clear_dead(const char *runtime_dir)
+{
+	AUTO_CLOSEDIR DIR *dir = opendir(runtime_dir);
+	const struct dirent *entry;
+	struct address address;
+	struct error err;
+
+	if (find_address(&address, runtime_dir, &err) < 0)
+		return;
+	while (dir && (entry = path_next(dir))) {
+		char *rest;
+		pid_t pid;
+
+		if (!firewall_is_marker(entry->d_name))
+			continue;
+		pid = (pid_t)strtol(entry->d_name + strlen(FIREWALL_MARKER), &rest, 10);
+		if (rest[0] == '.' && strcmp(rest + 1, address.file) == 0 && !is_firewall(pid) &&
+		    remove_table(&address, entry->d_name, pid, &err) < 0)
+			log_system(LOG_WARNING, "cannot clear what a firewall left: %s", err.text);
 	}
 }

@@ -24,3 +24,8 @@ MUST_CHECK int firewall_set_for_host(struct firewall_call *call, const char *run
 /* That of a private network. It is started if *socket is -1, and lives as long as that does. */
 MUST_CHECK int firewall_set_for_private(struct firewall_call *call, int network, int *socket,
 					struct error *err);
+
+/* Whether that entry of the run-time folder stands for a table. */
+bool firewall_is_marker(const char *file);
+/* For root, once no dead sandbox is left in the folder: removes the tables of killed firewalls. */
+void firewall_clear_dead(const char *runtime_dir);

@@ -8,11 +8,13 @@
 #include <sys/stat.h>
 
 #include "lib/base/alarm.h"
+#include "lib/base/checksum.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define SUFFIX ".sock"
+#define NO_GROUP 65534
 
 bool address_valid_name(const char *name)
 {
@@ -74,6 +76,38 @@ uint32_t address_login_sandbox(const struct address *address)
 	return dir_hash + address->uid;
 }
 
+int address_sandbox(const struct address *address, int dir, uint32_t *sandbox)
+{
+	struct stat file;
+
+	if (fstatat(dir, address->file, &file, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	const uint64_t identity[] = { file.st_dev, file.st_ino, (uint64_t)file.st_mtim.tv_sec,
+				      (uint64_t)file.st_mtim.tv_nsec };
+
+	*sandbox = address->name[0] ? checksum_of(identity, sizeof(identity))
+				    : address_login_sandbox(address);
+	return 0;
+}
+
+struct rights address_rights(const struct address *address)
+{
+	return (struct rights){ .uid = address_owner(address), .gid = NO_GROUP };
+}
+
+int address_is_dead(const struct address *address)
+{
+	/* Of the wrong type, so the kernel turns it away before a listener hears of it. */
+	AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (probe < 0)
+		return -1;
+	if (connect(probe, (const void *)&address->socket, sizeof(address->socket)) == 0 ||
+	    errno == EPROTOTYPE || errno == ENOENT)
+		return 0;
+	return errno == ECONNREFUSED ? 1 : -1;
+}
+
 static int make_dirs(const char *dir, mode_t mode)
 {
 	char path[sizeof(((struct address *)0)->dir)];
@@ -96,7 +130,7 @@ static int make_dirs(const char *dir, mode_t mode)
 int address_open_dir(const struct address *address, struct error *err)
 {
 	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-	uid_t owner = address->name[0] ? address->uid : 0;
+	uid_t owner = address_owner(address);
 	AUTO_CLOSE int dir = open(address->dir, flags);
 	struct stat status;
 

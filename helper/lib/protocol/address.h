@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <sys/un.h>
 
+#include "lib/base/rights.h"
 #include "lib/protocol/protocol.h"
 
 #define ADDRESS_USER_DIR "/tmp/sandlock-"
@@ -32,6 +33,24 @@ bool address_valid_name(const char *name);
 
 /* The sandbox number in the tags of an account's logins. It outlasts any one supervisor. */
 uint32_t address_login_sandbox(const struct address *address);
+
+/*
+ * That of any sandbox whose socket is in the open folder `dir`. A run's follows from the socket's
+ * file, so that its processes can be found without its supervisor. -1 with errno set on failure.
+ */
+MUST_CHECK int address_sandbox(const struct address *address, int dir, uint32_t *sandbox);
+
+/* Whose the folder is. */
+static inline uid_t address_owner(const struct address *address)
+{
+	return address->name[0] ? address->uid : 0;
+}
+
+/* In a user's own folder root acts as that user, who can put anything there. */
+struct rights address_rights(const struct address *address);
+
+/* 1 if the file is there and nobody listens, 0 if not, -1 with errno set. It wakes nobody. */
+int address_is_dead(const struct address *address);
 
 /* Makes the folder if need be, checks that nobody else controls it, and returns it open. */
 MUST_CHECK int address_open_dir(const struct address *address, struct error *err);

@@ -9,7 +9,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/protocol/messages.h"
-#include "lib/protocol/purge.h"
 #include "lib/protocol/v1.h"
 
 #define PEER "the supervisor"
@@ -40,7 +39,7 @@ int client_connect(const struct address *address, int64_t deadline, struct error
 	 * The socket of a login's sandbox is made by root, and that of a run by its owner. Inside a
 	 * user namespace root has no uid, but there the caller can only be asking about itself.
 	 */
-	if (peer.uid != (address->name[0] ? address->uid : 0) && geteuid() != address->uid)
+	if (peer.uid != address_owner(address) && geteuid() != address->uid)
 		return fail(err, "%s is served by uid %u, not by a supervisor; remove it",
 			    address->socket.sun_path, peer.uid);
 	return take_fd(&fd);
@@ -155,14 +154,4 @@ int client_stop(const struct address *address, struct error *err)
 	return fd_wait(connection.socket, POLLIN, deadline) < 0
 		       ? fail_errno(err, PEER " did not exit")
 		       : 0;
-}
-
-int client_clear_dead(const struct address *address, const struct address_lock *lock,
-		      struct error *err)
-{
-	int ended = address->name[0] ? 0 : purge_sandbox(address_login_sandbox(address));
-
-	if (unlinkat(lock->dir, address->file, 0) < 0 && errno != ENOENT)
-		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
-	return ended;
 }

@@ -48,10 +48,3 @@ MUST_CHECK int client_expect_ok(int socket, int64_t deadline, struct error *err)
 
 /* Ends a whole sandbox and waits until its supervisor has gone. None running is no error. */
 MUST_CHECK int client_stop(const struct address *address, struct error *err);
-
-/*
- * Clears what a dead supervisor left: its socket and, for logins, its processes. The caller holds
- * the lock, and has seen ECONNREFUSED since taking it. Returns the number of processes ended.
- */
-MUST_CHECK int client_clear_dead(const struct address *address, const struct address_lock *lock,
-				 struct error *err);

@@ -11,6 +11,11 @@
 #define FIREWALL_FD 3
 /* Its argument if it serves one sandbox's private network, and not the host's. */
 #define FIREWALL_PRIVATE "--private"
+/* Its arguments, with a pid and a marker's path, to remove the table of a firewall that died. */
+#define FIREWALL_REMOVE "--remove"
+/* An empty file says that a table exists. Its name is this, the pid, a dot and the socket's name.
+ */
+#define FIREWALL_MARKER "table-"
 
 #define FIREWALL_MAX_RULES 528
 #define FIREWALL_MAX_ANSWERS 1024
@@ -38,7 +43,7 @@ struct firewall_request {
 	struct firewall_answers answers;
 };
 
-/* With a request. The rules stay until both of the first two have exited. */
+/* With a request. The rules stay until the first two have exited and their socket has gone. */
 enum {
 	FIREWALL_SUPERVISOR, /* a pidfd */
 	FIREWALL_KEEPER,     /* a pidfd */
@@ -46,7 +51,7 @@ enum {
 	FIREWALL_REQUEST_FDS
 };
 
-/* With the answer. The table lasts while anyone holds its socket, which is inert to others. */
+/* With the answer. Nobody can remove the table while its socket, which is inert, is held. */
 enum {
 	FIREWALL_PROCESS, /* a pidfd */
 	FIREWALL_TABLE,

@@ -2,6 +2,10 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
-/* Kills every process that bears this sandbox's tag, until none is left. Returns how many. */
-int purge_sandbox(uint32_t sandbox);
+/*
+ * Kills every process that bears this sandbox's tag, until none is left. Unless `owner` is 0, it
+ * takes only those of that account. Returns how many.
+ */
+int purge_sandbox(uint32_t sandbox, uid_t owner);

@@ -1,0 +1,188 @@
+"""A supervisor and its keeper are killed together, alone or with the network's processes."""
+
+import os
+import pwd
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.network import MIRROR, OK, OTHER, REFUSED, campus_network, named, reaches, tables
+from support.processes import Process
+from support.walls import hold, python
+
+GOOD, BAD = f"{MIRROR}:8001", f"{OTHER}:8001"
+PAIR = ["sandlock-superv", "sandlock-keeper"]
+EVERY = [*PAIR, "sandlock-firewa", "sandlock-names"]
+
+# It leaves its login or run, and then tries what it is sent through a socket of the test's.
+JOB = """
+import errno, os, socket
+channel = socket.socket(socket.AF_UNIX)
+channel.connect("/srv/channel")
+if os.fork():
+    input()
+os.setsid()
+os.closerange(0, 3)
+channel.sendall(b"%d" % os.getpid())
+while host := channel.recv(99):
+    with socket.socket() as client:
+        channel.sendall(errno.errorcode.get(client.connect_ex((host, 8001)), "ok").encode())
+"""
+
+
+class Job:
+    def __init__(self, begin):
+        with socket.socket(socket.AF_UNIX) as server:
+            server.bind("/srv/channel")
+            os.chmod("/srv/channel", 0o666)
+            server.listen()
+            server.settimeout(60)
+            self.starter = begin(python(JOB))
+            self.channel = server.accept()[0]
+        os.unlink("/srv/channel")
+        self.channel.settimeout(60)
+        self.pid = int(self.channel.recv(99))
+
+    def reaches(self, *hosts):
+        return [self.channel.sendall(h.encode()) or self.channel.recv(99).decode() for h in hosts]
+
+    @property
+    def alive(self):
+        return bool(Process.read(self.pid))
+
+
+def in_login(user="student1"):
+    return Job(lambda line: start(ssh_argv(user, line)))
+
+
+def in_run(user, *flags):
+    return Job(lambda line: start(["sandlock", "run", *flags, "sh", "-c", line], user=user))
+
+
+def crash(victims):
+    """Stopped first, so that none can tidy up after another."""
+    for how in signal.SIGSTOP, signal.SIGKILL:
+        for process in victims:
+            os.kill(process.pid, how)
+    wait_until(lambda: not any(Process.read(p.pid) for p in victims), "them to die")
+
+
+def all_named(names):
+    return [process for name in names for process in named(name)]
+
+
+def nothing_is_left():
+    wait_until(lambda: not named("sandlock-") and not named("pas"), "every process to end")
+    assert tables() == [] and not list(Path("/run/sandlock").glob("*"))
+    assert not list(Path("/tmp").glob("sandlock-*/*.sock"))
+    wait_until(lambda: not list(Path("/sys/fs/cgroup").glob("**/main")), "the cgroups to go")
+
+
+@pytest.fixture
+def campus(files):
+    files.append("/etc/hosts", f"{MIRROR} mirror.test\n")
+    with campus_network(files) as made:
+        yield made
+
+
+@pytest.mark.parametrize(
+    "network, victims, next_one",
+    [
+        ("host", PAIR, "own login"),
+        ("host", PAIR, "list"),
+        ("host", EVERY, "another login"),
+        ("host", EVERY, "explain staff1"),
+        ("private", PAIR, "another login"),
+        ("private", EVERY, "run true"),
+    ],
+)
+def test_the_rules_stay_until_a_login_or_command_ends_the_processes(
+    policy, campus, syslog, network, victims, next_one
+):
+    policy.confine(network=network, net_allow=[GOOD, "mirror.test:8002"])
+    outsider = start(["sleep", "100"], user="student1")
+    job = in_login()
+    crash(all_named(victims))
+    if network == "private":
+        wait_until(lambda: not named("sandlock-firewa"), "the network's firewall to leave")
+    assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    if next_one.endswith("login"):
+        user = "student1" if next_one == "own login" else "student2"
+        reaches(lambda line: ssh(user, line), {GOOD: OK, BAD: REFUSED})
+    else:
+        sandlock(*next_one.split()).ok()
+    assert not job.alive and outsider.poll() is None
+    assert [p.pid for p in processes("student1", "sleep")] == [outsider.pid]
+    syslog.wait(r"event=failure user=student1 reason=supervisor-died processes=[1-9]")
+    nothing_is_left()
+    assert "supervisor-died" in sandlock("history", "student1", "--json").ok()
+    reaches(lambda line: run(line, user="student1"), {BAD: OK})
+
+
+def test_a_living_sandbox_keeps_its_processes_and_its_rules(policy, campus):
+    policy.confine(net_deny=[OTHER])
+    doomed = in_login()
+    victims = all_named(PAIR)
+    spared = in_login("student2")
+    crash(victims)
+    assert doomed.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    sandlock("list", user="student1")
+    assert doomed.alive
+    assert "ended what was left of 1 sandbox" in sandlock("status", "student2").err
+    assert not doomed.alive and spared.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    chain = f"uid_{pwd.getpwnam('student1').pw_uid}"
+    wait_until(lambda: chain not in run("nft list ruleset").ok(), "its rules to go")
+    assert sandlock("status", "student2").err == ""
+
+
+def test_the_rules_outlast_a_reload_of_the_site_s_firewall_and_then_a_crash(policy, campus):
+    policy.confine(net_deny=[OTHER])
+    job = in_login()
+    run("nft flush ruleset").ok()
+    hold("student1")
+    crash(all_named(EVERY))
+    assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    sandlock("sweep").ok()
+    nothing_is_left()
+
+
+@pytest.mark.parametrize(
+    "user, flags, clearer",
+    [
+        ("student1", [], "student1"),
+        ("student1", ["--name=job"], None),
+        (None, ["--user=student1"], None),
+    ],
+)
+def test_a_run_keeps_its_rules_and_is_ended_too(campus, syslog, user, flags, clearer):
+    job = in_run(user, *flags, f"--net-deny={OTHER}")
+    crash([Process.read(job.starter.pid), *all_named(EVERY)])
+    assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    sandlock("list", user=clearer).ok()
+    assert not job.alive
+    syslog.wait(rf"event=failure user={user or 'root'} run=\S+ reason=supervisor-died processes=")
+    nothing_is_left()
+
+
+def test_a_run_that_is_still_waited_for_ends_its_own_processes():
+    job = in_run("student1")
+    job.starter.send_signal(signal.SIGSTOP)
+    crash(all_named(PAIR))
+    job.starter.send_signal(signal.SIGCONT)
+    result = job.starter.finish()
+    assert result.status == 125 and "the supervisor died" in result.err and not job.alive
+    nothing_is_left()
+
+
+def test_a_dead_run_in_a_user_s_folder_ends_nothing_of_another_account():
+    job = in_run("student1")
+    limits = Path(f"/proc/{job.pid}/limits").read_text()
+    tag = limits.split("Max file locks")[1].split()[0]
+    line = "echo ready; exec cat"
+    other = start(["prlimit", f"--locks={tag}", "sh", "-c", line], user="student2")
+    assert other.read_line() == "ready"
+    crash([Process.read(job.starter.pid), *all_named(PAIR)])
+    assert [row["state"] for row in sandlock_json("list")] == ["dead"]
+    assert not job.alive and other.finish("alive").ok() == "alive"
