@@ -58,5 +58,8 @@ int walls_raise(struct builder *b, const char *cwd)
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
 		return -1;
-	return render_nodes_hide(b) < 0 || noexec_apply(b) < 0 ? -1 : readonly_apply(b, cwd);
+	if (render_nodes_hide(b) < 0 || noexec_apply(b) < 0 || tree_build(b, cwd) < 0)
+		return -1;
+	/* Last, when only the folders that the login can reach are left. */
+	return kernel_settings_protect(b) < 0 ? -1 : denied_fix_ways(b);
 }

@@ -103,6 +103,26 @@ static bool is_program_on_noexec_mount(const char *path)
 	       statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
 }
 
+/* A closed folder of the account's own shows as empty, so nobody inside knows what it holds. */
+static bool blame_absent(const struct blamer *blamer, const struct access *access,
+			 struct blame *blame)
+{
+	struct ruling ruling;
+
+	if (!blamer->survey || !path_within(access->path, blamer->spec->account.home))
+		return false;
+	ruling = survey_ask(blamer->survey, access->path, access_right(access));
+	if (ruling.allowed)
+		return false;
+	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
+	blame_wall(&ruling, access->path, blame);
+	add(blame, ", if it exists");
+	/* Programs look for many files in a home that are not there. */
+	blame->probe = access->kind == ACCESS_LOOK || strstr(access->path, "/.");
+	blame->ours = true;
+	return true;
+}
+
 static bool blame_file(const struct blamer *blamer, const struct access *access, int errnum,
 		       struct blame *blame)
 {
@@ -114,6 +134,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	struct stat status;
 	bool by_mode;
 
+	if (errnum == ENOENT)
+		return blame_absent(blamer, access, blame);
 	if (errnum != EACCES && errnum != EROFS)
 		return false;
 	text_format(path, sizeof(path), "%s", access->path);

@@ -87,6 +87,7 @@ static void add_entry_change(struct needed_paths *paths, const struct access *ac
 void learn_paths_add(struct needed_paths *paths, const struct access *access)
 {
 	uint64_t right;
+	enum need need;
 	char real[PATH_MAX];
 
 	/* From here, these would lead to our own process and streams. */
@@ -97,22 +98,24 @@ void learn_paths_add(struct needed_paths *paths, const struct access *access)
 		add_entry_change(paths, access);
 		return;
 	}
-	/* No wall stops a look, but a private /tmp would hide the file. */
-	if ((access->kind == ACCESS_LOOK && !is_in_tmp(access->path)) ||
-	    !realpath(access->path, real))
+	if (!realpath(access->path, real))
 		return;
 	right = access_right(access);
 	paths->runs_java |= strcmp(basename(real), "libjvm.so") == 0;
-	if (right == FS_READ_DIR &&
-	    (access->kind == ACCESS_LOOK || (access->kind == ACCESS_READ && is_wide(paths, real))))
+	need = right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? NEED_WRITE : NEED_READ;
+	if (right == FS_READ_DIR && access->kind != ACCESS_LIST && is_wide(paths, real))
 		return;
+	if (right == FS_READ_DIR && access->kind == ACCESS_LOOK)
+		need = NEED_WAY;
 	if (right == FS_READ_DIR && !real[1])
 		paths->lists_root = true;
 	else if (right == FS_WRITE_FILE && is_tmp(real) && paths->can_have_tmp)
 		paths->uses_tmp = true;
 	else if (!survey_ask(paths->base, real, right).allowed)
-		note(paths, real,
-		     right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? NEED_WRITE : NEED_READ);
+		note(paths, real, need);
+	/* A link in a closed folder is there only if the list names a path through it. */
+	if (!survey_follows(paths->base, access->path))
+		note(paths, access->path, need);
 }
 
 static bool can_be_written_down(const char *path)
@@ -225,6 +228,37 @@ static void keep_working_folder(struct needed_paths *paths)
 	note(paths, cwd, NEED_READ);
 }
 
+static void open_way(struct needed_paths *paths, const char *end)
+{
+	char path[PATH_MAX];
+
+	for (text_format(path, sizeof(path), "%s", end); path[1]; access_cut_name(path)) {
+		struct needed_path *folder = find(paths, path);
+
+		if (folder)
+			folder->needs &= ~NEED_WAY;
+	}
+}
+
+/* A folder that was only looked at is there already if it leads to what is allowed. */
+static void settle_ways(struct needed_paths *paths)
+{
+	char path[PATH_MAX];
+
+	if (getcwd(path, sizeof(path)))
+		open_way(paths, path);
+	for (size_t i = 0; i < paths->count; i++) {
+		if (!paths->all[i]->needs)
+			continue;
+		text_format(path, sizeof(path), "%s", paths->all[i]->path);
+		access_cut_name(path);
+		open_way(paths, path);
+	}
+	for (size_t i = 0; i < paths->count; i++)
+		if (paths->all[i]->needs & NEED_WAY)
+			paths->all[i]->needs = (paths->all[i]->needs & ~NEED_WAY) | NEED_READ;
+}
+
 static int by_path(const void *one, const void *other)
 {
 	return compare_named(*(void *const *)one, *(void *const *)other);
@@ -234,6 +268,7 @@ void learn_paths_fold(struct needed_paths *paths)
 {
 	for (size_t i = 0, count = paths->count; i < count; i++)
 		settle(paths, paths->all[i]);
+	settle_ways(paths);
 	/* The host's own is needed after all, for a result that stays there or to list it. */
 	for (size_t i = 0; i < paths->count; i++) {
 		if (paths->uses_tmp && paths->all[i]->needs && is_tmp(paths->all[i]->path)) {

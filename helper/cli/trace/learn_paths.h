@@ -8,6 +8,7 @@ enum need {
 	NEED_READ = 1 << 0,
 	NEED_WRITE = 1 << 1,
 	NEED_TEMPORARY = 1 << 2, /* made directly in /tmp or /var/tmp */
+	NEED_WAY = 1 << 3,	 /* a folder that was only looked at or entered */
 };
 
 struct needed_path {

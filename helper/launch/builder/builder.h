@@ -30,7 +30,7 @@ struct builder {
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
 	bool has_queues; /* POSIX message queues may be used */
-	/* All of them for a survey or a tree; otherwise those that need a mount. */
+	/* All of them for a survey or a tree; otherwise those of the GPUs. */
 	struct grants grants;
 	struct grants binds; /* each has its place inside, and a mount to put there */
 	char *shell;	     /* of a login under `root` */
@@ -74,8 +74,8 @@ static inline enum setting_id builder_shm_setting(const struct builder *b)
 	return spec_limited(b->spec, SET_MAX_MEMORY) ? SET_MAX_MEMORY : SET_COUNT;
 }
 
-/* Whether everything outside the allow-list is to be made read-only, or left out altogether. */
-static inline bool builder_remounts(const struct builder *b)
+/* Whether the login gets a mount tree that holds only what the allow-list has. */
+static inline bool builder_has_tree(const struct builder *b)
 {
 	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
 }
@@ -83,12 +83,13 @@ static inline bool builder_remounts(const struct builder *b)
 /* The same, once the grants are known: they may open everything. */
 static inline bool builder_limits_writing(const struct builder *b)
 {
-	return builder_remounts(b) && !(grants_rights_at(&b->grants, "/") & FS_WRITE_FILE);
+	return builder_has_tree(b) && !(grants_rights_at(&b->grants, "/") & FS_WRITE_FILE);
 }
 
-static inline bool builder_has_tree(const struct builder *b)
+/* The right to list / reaches all beneath it, so only a tree can have it. */
+static inline bool builder_lists_root(const struct builder *b)
 {
-	return builder_remounts(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;
+	return builder_has_tree(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;
 }
 
 static inline int builder_cannot(struct builder *b, enum setting_id id, const char *lack)

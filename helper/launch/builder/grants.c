@@ -46,6 +46,14 @@ uint64_t grants_rights_at(const struct grants *grants, const char *path)
 	return rights;
 }
 
+bool grants_hold(const struct grants *grants, const char *path)
+{
+	for (size_t i = 0; i < grants->count; i++)
+		if (path_within(path, grants->items[i].path))
+			return true;
+	return false;
+}
+
 static int rank(char letter)
 {
 	return letter == '/' ? 1 : 2 * (unsigned char)letter;

@@ -40,6 +40,7 @@ struct grant *grants_add_file(struct grants *grants, int fd, const char *named, 
 
 /* The rights of all the grants that hold a canonical path. */
 uint64_t grants_rights_at(const struct grants *grants, const char *path);
+bool grants_hold(const struct grants *grants, const char *path);
 
 /* Each folder is then followed directly by all that lies beneath it. */
 void grants_sort(struct grants *grants);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "lib/base/mount.h"
 #include "lib/base/path.h"
 
 #define MAX_LINKS 40
@@ -81,11 +82,7 @@ static int open_plain(int dir, const char *path, int flags)
 /* A mount point cannot be renamed, and to pin one again would copy all the mounts beneath it. */
 static bool needs_pin(int entry, const char *name)
 {
-	struct statx status;
-
-	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-	       (statx(entry, "", AT_EMPTY_PATH, 0, &status) < 0 ||
-		!(status.stx_attributes & STATX_ATTR_MOUNT_ROOT));
+	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !mount_is_top(entry);
 }
 
 /* Returns the entry as it is found afterwards. */

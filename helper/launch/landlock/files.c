@@ -14,8 +14,7 @@ static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 {
 	struct grant *grant;
 
-	if (!records_all(b) && b->cause.setting != SET_GPU_DEVICES &&
-	    !(rights & FS_WRITE_FILE && builder_remounts(b)))
+	if (!records_all(b) && b->cause.setting != SET_GPU_DEVICES)
 		return 0;
 	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
 	if (!grant)
@@ -33,6 +32,27 @@ int files_allow_open(struct builder *b, int fd, const char *path, uint64_t right
 			       : fail_errno(b->err, "cannot add a Landlock rule for %s", path);
 	return record(b, fd, path, rights) < 0 ? fail_errno(b->err, "cannot keep track of %s", path)
 					       : 0;
+}
+
+int files_give_own(struct builder *b, const char *path, const char *name, mode_t mode)
+{
+	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
+	bool writable = mode & S_IWUSR;
+	struct grant *grant;
+	struct stat host;
+
+	for (size_t i = 0; i < denied->count; i++)
+		if (path_within(path, denied->strings[i]))
+			return 0;
+	grant = grants_add_path(&b->grants, path, writable ? FS_EVERYTHING : 0, b->cause);
+	if (!grant)
+		return fail_errno(b->err, "fs_base: cannot keep track of %s", path);
+	grant->folder = grant->own = true;
+	grant->writable = writable;
+	grant->in_store = name;
+	grant->mode = mode;
+	grant->group = mode & S_ISGID && stat(path, &host) == 0 ? host.st_gid : b->user.gid;
+	return 0;
 }
 
 int files_allow_if_present(struct builder *b, const char *path, uint64_t rights)
@@ -156,7 +176,8 @@ int files_allow(struct builder *b)
 	    allow_binds(b) < 0)
 		return -1;
 	b->cause.setting = SET_FS_BASE;
-	if ((base && files_allow_base(b) < 0) || (base == FS_BASE_FULL && files_allow_full(b) < 0))
+	if ((base ? files_allow_base(b) : files_allow_ways(b)) < 0 ||
+	    (base == FS_BASE_FULL && files_allow_full(b) < 0))
 		return -1;
 	b->cause.setting = SET_COUNT;
 	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)

@@ -1,8 +1,11 @@
 /* fs_base: what every login needs, whatever the allow-list says. */
 #include <fcntl.h>
 
+#include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
+
+#define RESOLVED "/run/systemd/resolve"
 
 static const struct {
 	const char *path;
@@ -22,6 +25,8 @@ static const struct {
 	{ "/dev/tty", FS_DEVICE },
 	{ "/dev/ptmx", FS_DEVICE },
 	{ "/dev/pts", FS_DEVICE },
+	/* Under max_terminals. /dev/stdout leads to the login's terminal past the folder above. */
+	{ "/dev/pts/host", FS_DEVICE },
 	{ "/dev/shm", FS_EVERYTHING },
 
 	/* Folders, not sockets: a daemon that restarts makes its socket anew. */
@@ -29,7 +34,6 @@ static const struct {
 	{ "/dev/log", FS_RESOLVE_UNIX },
 	{ "/run/systemd/journal", FS_RESOLVE_UNIX },
 	{ "/run/systemd/userdb", FS_READ | FS_RESOLVE_UNIX },
-	{ "/run/nscd", FS_RESOLVE_UNIX },
 	{ "/run/nslcd", FS_RESOLVE_UNIX },
 	{ "/run/samba/winbindd", FS_RESOLVE_UNIX },
 	{ "/var/lib/sss/pipes", FS_RESOLVE_UNIX },
@@ -41,7 +45,6 @@ static const struct {
 	{ "/etc/resolv.conf", FS_READ },
 	{ "/run/resolvconf", FS_READ },
 	{ "/run/NetworkManager", FS_READ_FILE },
-	{ "/run/systemd/resolve", FS_READ },
 };
 
 /* Where /usr is merged these are links into it, which need no rule and are slow to follow. */
@@ -106,16 +109,46 @@ int files_allow_proc(struct builder *b)
 	return files_allow_if_present(b, "/proc", FS_READ | (safe ? FS_WRITE : 0));
 }
 
+/*
+ * Both daemons look up host names, and so would carry questions out of a sandbox that has a network
+ * of its own. Before Linux 7.1 a socket is closed only if its folder is not in the tree.
+ */
+static int allow_resolvers(struct builder *b)
+{
+	int64_t network = spec_number(b->spec, SET_NETWORK);
+
+	if (network != NETWORK_NONE && files_allow_if_present(b, "/run/nscd", FS_RESOLVE_UNIX) < 0)
+		return -1;
+	if (network == NETWORK_HOST)
+		return files_allow_if_present(b, RESOLVED, FS_READ | FS_RESOLVE_UNIX);
+	if (files_allow_if_present(b, RESOLVED "/resolv.conf", FS_READ) < 0)
+		return -1;
+	return files_allow_if_present(b, RESOLVED "/stub-resolv.conf", FS_READ);
+}
+
 int files_allow_base(struct builder *b)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
 		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
 			return -1;
-	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0)
-		return -1;
-	/* The resolver would carry questions out of a sandbox that has no network. */
-	if (spec_number(b->spec, SET_NETWORK) == NETWORK_HOST &&
-	    files_allow_if_present(b, "/run/systemd/resolve", FS_RESOLVE_UNIX) < 0)
+	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0 || allow_resolvers(b) < 0)
 		return -1;
 	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+}
+
+/*
+ * Without fs_base, the tree still has /dev and /proc, with no right to open anything there. The
+ * dynamic loader and /dev/stdin follow their links, and /dev/ptmx works only beside /dev/pts.
+ */
+int files_allow_ways(struct builder *b)
+{
+	char shm[PATH_MAX];
+
+	if (!builder_has_tree(b))
+		return 0;
+	lookup_anyhow("/dev/shm", shm);
+	if (!grants_hold(&b->grants, shm) && files_give_own(b, shm, "closed", 0111) < 0)
+		return -1;
+	return files_allow_if_present(b, "/dev", 0) < 0 ? -1
+							: files_allow_if_present(b, "/proc", 0);
 }

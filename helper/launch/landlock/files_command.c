@@ -44,6 +44,17 @@ char *files_find_program(const char *name)
 	return find_program(name, path) ? realpath(path, NULL) : NULL;
 }
 
+/* By its whole path, so that the tree gets the links on the way. */
+static int allow_found(struct builder *b, const char *path)
+{
+	char cwd[PATH_MAX], whole[PATH_MAX];
+	bool joined = path[0] != '/' && getcwd(cwd, sizeof(cwd)) &&
+		      text_format(whole, sizeof(whole), "%s/%s", cwd, path) &&
+		      rights_allow(AT_FDCWD, whole, F_OK);
+
+	return files_allow_if_present(b, joined ? whole : path, FS_READ_FILE | FS_EXECUTE);
+}
+
 static int allow_program(struct builder *b, const char *name, int depth)
 {
 	char path[PATH_MAX], line[SHEBANG_SIZE], *rest, *word;
@@ -51,7 +62,7 @@ static int allow_program(struct builder *b, const char *name, int depth)
 	/* One that cannot be found is for exec to report. */
 	if (depth > MAX_INTERPRETERS || !find_program(name, path))
 		return 0;
-	if (files_allow_if_present(b, path, FS_READ_FILE | FS_EXECUTE) < 0)
+	if (allow_found(b, path) < 0)
 		return -1;
 	if (fd_read_file(AT_FDCWD, path, line, sizeof(line)) < 2 || strncmp(line, "#!", 2) != 0)
 		return 0;

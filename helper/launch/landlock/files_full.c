@@ -20,27 +20,6 @@ static const char *const software[] = {
 };
 /* clang-format on */
 
-static int give_own(struct builder *b, const char *path, const char *name, mode_t mode)
-{
-	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
-	bool writable = mode & S_IWUSR;
-	struct grant *grant;
-	struct stat host;
-
-	for (size_t i = 0; i < denied->count; i++)
-		if (path_within(path, denied->strings[i]))
-			return 0;
-	grant = grants_add_path(&b->grants, path, writable ? FS_EVERYTHING : 0, b->cause);
-	if (!grant)
-		return fail_errno(b->err, "fs_base: cannot keep track of %s", path);
-	grant->folder = grant->own = true;
-	grant->writable = writable;
-	grant->in_store = name;
-	grant->mode = mode;
-	grant->group = mode & S_ISGID && stat(path, &host) == 0 ? host.st_gid : b->user.gid;
-	return 0;
-}
-
 static bool locate(const struct builder *b, const char *path, char real[PATH_MAX])
 {
 	AUTO_CLOSE int fd = lookup_path(b->spec, path);
@@ -64,7 +43,7 @@ static int replace(struct builder *b, const char *path, const char *name, mode_t
 			return 0;
 		lookup_anyhow(path, real);
 	}
-	return is_writable(b, real) ? 0 : give_own(b, real, name, mode);
+	return is_writable(b, real) ? 0 : files_give_own(b, real, name, mode);
 }
 
 /* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper
@@ -92,7 +71,7 @@ static int allow_agent(struct builder *b, const char *home)
 	if (b->spec->kind != SPEC_LOGIN || strcmp(home, "/") == 0 ||
 	    !text_format(path, sizeof(path), "%s/.ssh/agent", home) || is_writable(b, path))
 		return 0;
-	return give_own(b, path, "agent", 0700);
+	return files_give_own(b, path, "agent", 0700);
 }
 
 static int allow_own_folders(struct builder *b, const char *home)
@@ -120,7 +99,7 @@ static int allow_software(struct builder *b, const char *path, const char *home)
 	    !(grants_rights_at(&b->grants, homes) & FS_READ_FILE)) {
 		if (!builder_has_mounts(b))
 			return 0;
-		if (give_own(b, homes, "homes", 0111) < 0)
+		if (files_give_own(b, homes, "homes", 0111) < 0)
 			return -1;
 	}
 	return files_allow_if_present(b, path, FS_READ);

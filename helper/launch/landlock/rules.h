@@ -11,6 +11,7 @@ MUST_CHECK int ruleset_allow(struct builder *b, int fd, uint64_t rights);
 /* files.c, files_base.c, files_full.c and files_command.c: the file rules. */
 MUST_CHECK int files_allow(struct builder *b);
 MUST_CHECK int files_allow_base(struct builder *b);
+MUST_CHECK int files_allow_ways(struct builder *b);
 MUST_CHECK int files_allow_full(struct builder *b);
 MUST_CHECK int files_allow_proc(struct builder *b);
 MUST_CHECK int files_allow_command(struct builder *b);
@@ -19,6 +20,8 @@ char *files_find_program(const char *name);
 MUST_CHECK int files_allow_open(struct builder *b, int fd, const char *path, uint64_t rights);
 /* For paths that we chose and that a host may well lack: a missing one is passed over. */
 MUST_CHECK int files_allow_if_present(struct builder *b, const char *path, uint64_t rights);
+/* An empty folder of the sandbox's own, which the tree puts in the place of the host's. */
+MUST_CHECK int files_give_own(struct builder *b, const char *path, const char *name, mode_t mode);
 
 /* gpu.c */
 bool gpu_is_node(const char *name); /* of a name in /dev */

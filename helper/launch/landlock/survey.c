@@ -121,7 +121,7 @@ static uint64_t rights_of(const struct builder *b, const struct grant *grant, co
 {
 	uint64_t rights = grant->rights | ~b->handled.files;
 
-	if (builder_has_tree(b))
+	if (builder_lists_root(b))
 		rights |= grant->rights ? FS_READ_DIR : 0;
 	if (gpu_is_guarded(b, path) && path_within("/dev", grant->path))
 		rights &= ~GPU_OPENING_RIGHTS;
@@ -188,7 +188,18 @@ static bool link_is_there(const void *context, const char *link)
 	if (find_own(b, link))
 		return survey->inside;
 	text_format(folder, sizeof(folder), "%.*s", (int)(strrchr(link, '/') - link), link);
-	return !builder_has_tree(b) || deepest(b, link, false, 0) || leads_to_a_grant(b, folder);
+	if (!builder_has_tree(b) || deepest(b, link, false, 0))
+		return true;
+	/* The folders on the way have copies of their links, unless the account made them. */
+	return leads_to_a_grant(b, folder) &&
+	       (b->spec->kind == SPEC_RUN || !path_within(folder, b->spec->account.home));
+}
+
+bool survey_follows(const struct survey *survey, const char *path)
+{
+	char real[PATH_MAX];
+
+	return lookup_filtered(path, real, link_is_there, survey);
 }
 
 static struct ruling ask_grants(const struct survey *survey, const char *real, uint64_t rights)
@@ -212,7 +223,7 @@ static struct ruling ask_grants(const struct survey *survey, const char *real, u
 	grant = deepest(b, real, false, rights);
 	if (grant)
 		return rule(b, true, grant->cause);
-	if (builder_has_tree(b) && rights == FS_READ_DIR && strcmp(real, "/") == 0)
+	if (builder_lists_root(b) && rights == FS_READ_DIR && strcmp(real, "/") == 0)
 		return rule(b, true, (struct cause){ SET_FS_BASE, 0 });
 	if (!builder_has_tree(b) && !(rights & b->handled.files))
 		return rule(b, true, (struct cause){ SET_COUNT, 0 });

@@ -31,3 +31,6 @@ void survey_free(struct survey *survey);
  * removing and changing modes too.
  */
 struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t rights);
+
+/* Whether each link on the way to the path is there inside. */
+bool survey_follows(const struct survey *survey, const char *path);

@@ -21,7 +21,7 @@ static bool may_be_written(const struct builder *b, const char *real)
 	static const char *const open[] = { "/tmp", "/var/tmp", "/dev", "/run" };
 	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
 	const struct setting_value *binds = spec_value(b->spec, SET_BINDS);
-	bool found = (!builder_has_root(b) && !builder_remounts(b)) ||
+	bool found = (!builder_has_root(b) && !builder_has_tree(b)) ||
 		     overlaps(real, b->spec->account.home) ||
 		     overlaps(real, spec_value(b->spec, SET_WORKDIR)->text);
 	struct error ignored;
@@ -50,7 +50,7 @@ static int keep_from_running(const struct builder *b, const struct bind *bind, i
 	if (!bind->writable || builder_has_root(b))
 		return 0;
 	cover = mount_clone(source, "");
-	return cover < 0 || noexec_mark(b, cover) < 0 ? -1 : mount_attach(cover, source, "");
+	return cover < 0 || noexec_mark(b, cover) < 0 ? -1 : mount_replace(cover, source, "");
 }
 
 static int collect(struct builder *b, size_t index)
@@ -171,7 +171,7 @@ static int attach(struct builder *b, const struct grant *bind)
 	if (S_ISDIR(status.st_mode) != bind->folder)
 		return fail(b->err, "binds: %s is %s folder, unlike what is to be put there",
 			    bind->path, bind->folder ? "no" : "a");
-	if (mount_attach(bind->mount, place, "") < 0)
+	if (mount_replace(bind->mount, place, "") < 0)
 		return fail_errno(b->err, "binds: cannot mount %s", bind->path);
 	return 0;
 }

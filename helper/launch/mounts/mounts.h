@@ -48,8 +48,9 @@ MUST_CHECK int render_nodes_hide(struct builder *b);
 MUST_CHECK int noexec_apply(struct builder *b);
 /* For each mount that stays writable. It returns -1 with errno set. */
 MUST_CHECK int noexec_mark(const struct builder *b, int mount);
-MUST_CHECK int readonly_apply(struct builder *b, const char *cwd);
 MUST_CHECK int tree_build(struct builder *b, const char *cwd);
+MUST_CHECK int kernel_settings_protect(struct builder *b);
+MUST_CHECK int denied_fix_ways(struct builder *b);
 /* Returns a mount that is not attached. The grants are sorted. */
 int skeleton_create(struct builder *b, const char *cwd);
 

@@ -41,7 +41,7 @@ static int renew_sysfs(struct builder *b)
 	if (sysfs < 0 && errno == EPERM)
 		return 0;
 	cgroups = mount_clone(AT_FDCWD, CGROUP_DIR);
-	if (sysfs < 0 || mount_attach(sysfs, AT_FDCWD, "/sys") < 0 ||
+	if (sysfs < 0 || mount_replace(sysfs, AT_FDCWD, "/sys") < 0 ||
 	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0))
 		return fail_errno(b->err, "network: cannot mount /sys");
 	return 0;

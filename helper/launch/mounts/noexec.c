@@ -60,7 +60,7 @@ static int put_back(struct builder *b, struct copy *copy, const char *real)
 	if (copy->mount < 0)
 		return 0;
 	copy->place = path_open(AT_FDCWD, real, O_PATH, RESOLVE_NO_SYMLINKS);
-	if (copy->place < 0 || mount_attach(copy->mount, copy->place, "") < 0)
+	if (copy->place < 0 || mount_replace(copy->mount, copy->place, "") < 0)
 		return fail_errno(b->err, "fs_noexec: cannot keep %s writable", real);
 	return 0;
 }
@@ -84,7 +84,7 @@ static int close_all_but(const char *const *folders)
 		return mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_NOEXEC);
 	if (copy_software(*folders, &copy) < 0 || close_all_but(folders + 1) < 0)
 		return -1;
-	return copy.mount < 0 ? 0 : mount_attach(copy.mount, copy.place, "");
+	return copy.mount < 0 ? 0 : mount_replace(copy.mount, copy.place, "");
 }
 
 static int leave_only_software(struct builder *b)

@@ -16,7 +16,7 @@ int processes_hide(struct builder *b)
 	if (proc < 0 && (errno == EPERM || errno == EACCES))
 		return builder_cannot(b, SET_HIDE_PROCESSES,
 				      "only the host's root may mount a /proc");
-	if (proc < 0 || mount_attach(proc, AT_FDCWD, "/proc") < 0)
+	if (proc < 0 || mount_replace(proc, AT_FDCWD, "/proc") < 0)
 		return fail_errno(b->err, "hide_processes: cannot mount /proc");
 	return 0;
 }

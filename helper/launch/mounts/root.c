@@ -159,7 +159,7 @@ int root_enter(struct builder *b)
 	__attribute__((cleanup(free_layer))) struct root_layer layer = {
 		.b = b, .image = -1, .scratch = -1, .files = -1
 	};
-	bool stores = spec_limited(b->spec, SET_PRIVATE_TMP) || builder_has_tree(b);
+	bool stores = spec_limited(b->spec, SET_PRIVATE_TMP) || builder_lists_root(b);
 
 	if (!spec_value(b->spec, SET_ROOT)->text)
 		return 0;

@@ -20,14 +20,6 @@ struct skeleton {
 	size_t stand_ins;
 };
 
-static bool is_in_a_grant(const struct builder *b, const char *path)
-{
-	for (size_t i = 0; i < b->grants.count; i++)
-		if (path_within(path, b->grants.items[i].path))
-			return true;
-	return false;
-}
-
 static int make_passage(const struct skeleton *s, const char *path)
 {
 	return mount_point_make(s->root, path, PASSAGE, S_IFDIR | PASSAGE);
@@ -39,28 +31,11 @@ static int copy_link(void *context, char *path, const char *target)
 	char *slash = strrchr(path, '/');
 	AUTO_CLOSE int folder = -1;
 
-	if (is_in_a_grant(s->b, path))
+	if (grants_hold(&s->b->grants, path))
 		return 0;
 	*slash = '\0';
 	folder = make_passage(s, path);
 	return folder < 0 || (symlinkat(target, folder, slash + 1) < 0 && errno != EEXIST) ? -1 : 0;
-}
-
-/* A login starts in its home, and a run where it was started, whether or not that is allowed. */
-static int add_start(struct skeleton *s, const char *path)
-{
-	AUTO_CLOSE int fd = -1, passage = -1;
-	char real[PATH_MAX];
-
-	if (builder_as_user(s->b) < 0)
-		return -1;
-	fd = lookup_path(s->b->spec, path);
-	if (builder_as_self(s->b) < 0)
-		return -1;
-	if (fd < 0 || path_canonical(fd, real) < 0 || is_in_a_grant(s->b, real))
-		return 0;
-	passage = make_passage(s, real);
-	return passage < 0 ? -1 : lookup_links(s->b->spec, path, copy_link, s);
 }
 
 static int add_places(struct skeleton *s)
@@ -100,6 +75,16 @@ static int add_stand_in(int folder, int real, const struct dirent *entry)
 	return mknodat(folder, entry->d_name, S_IFREG, 0);
 }
 
+/* In a folder of its own, an account could have left itself notes as names and links. */
+static bool is_the_accounts(const struct builder *b, int folder)
+{
+	struct stat status;
+
+	return b->spec->kind == SPEC_LOGIN &&
+	       (fstat(folder, &status) < 0 || status.st_uid == b->user.uid ||
+		rights_allow(folder, "", W_OK));
+}
+
 /* Only of a folder that the account could list: nothing new is told by them. */
 static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 {
@@ -111,7 +96,7 @@ static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 	if (builder_as_user(s->b) < 0)
 		return -1;
 	real = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	list = real < 0 ? NULL : path_list(real);
+	list = real < 0 || is_the_accounts(s->b, real) ? NULL : path_list(real);
 	if (builder_as_self(s->b) < 0)
 		return -1;
 	for (; list && s->stand_ins < last && (entry = path_next(list)); s->stand_ins++)
@@ -138,7 +123,37 @@ static int fill_way(struct skeleton *s, const char *path, const char *done)
 	return 0;
 }
 
-static int fill(struct skeleton *s)
+/* A login starts in its home, and a run where it was started, whether or not that is allowed. */
+static int add_start(struct skeleton *s, const char *path, char real[PATH_MAX])
+{
+	AUTO_CLOSE int fd = -1, passage = -1;
+
+	if (builder_as_user(s->b) < 0)
+		return -1;
+	fd = lookup_path(s->b->spec, path);
+	if (builder_as_self(s->b) < 0)
+		return -1;
+	if (fd < 0 || path_canonical(fd, real) < 0)
+		real[0] = '\0';
+	else if (lookup_links(s->b->spec, path, copy_link, s) < 0)
+		return -1;
+	if (!real[0] || grants_hold(&s->b->grants, real))
+		return 0;
+	passage = make_passage(s, real);
+	return passage < 0 ? -1 : 0;
+}
+
+static int fill_start(struct skeleton *s, const char *start)
+{
+	char beneath[PATH_MAX];
+
+	if (!start[0] || !start[1] || grants_hold(&s->b->grants, start) ||
+	    !text_format(beneath, sizeof(beneath), "%s/", start))
+		return 0;
+	return fill_way(s, beneath, "/");
+}
+
+static int fill(struct skeleton *s, const char *start)
 {
 	const char *outer = NULL;
 
@@ -153,7 +168,7 @@ static int fill(struct skeleton *s)
 			return -1;
 		outer = path;
 	}
-	return 0;
+	return fill_start(s, start);
 }
 
 int skeleton_create(struct builder *b, const char *cwd)
@@ -161,11 +176,13 @@ int skeleton_create(struct builder *b, const char *cwd)
 	AUTO_CLOSE int root = mount_new(
 		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0555"), MOUNT_INERT);
 	struct skeleton s = { .b = b, .root = root };
+	char start[PATH_MAX];
 
 	if (root < 0 || add_places(&s) < 0 ||
-	    add_start(&s, cwd ? cwd : b->spec->account.home) < 0 || fill(&s) < 0 ||
+	    add_start(&s, cwd ? cwd : b->spec->account.home, start) < 0 || fill(&s, start) < 0 ||
 	    mount_restrict(root, "", MOUNT_SEALED) < 0 ||
-	    landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], root, true, FS_READ_DIR) < 0)
-		return fail_errno(b->err, "fs_base: cannot make the sandbox's root folder");
+	    landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], root, true,
+				builder_lists_root(b) ? FS_READ_DIR : 0) < 0)
+		return fail_errno(b->err, "the allow-list: cannot make the sandbox's root folder");
 	return take_fd(&root);
 }

@@ -93,7 +93,7 @@ static int show(struct builder *b)
 	if (host < 0 || (links = store_clone(b, LINKS_IN_STORE)) < 0 ||
 	    (own = store_clone(b, OWN_IN_STORE)) < 0 || mount_restrict(links, "", MOUNT_SEALED) < 0)
 		return -1;
-	if (mount_attach(links, AT_FDCWD, PTS) < 0 ||
+	if (mount_replace(links, AT_FDCWD, PTS) < 0 ||
 	    mount_attach(host, AT_FDCWD, PTS "/host") < 0 ||
 	    mount_attach(own, AT_FDCWD, PTS "/own") < 0 || cover(PTS "/host/ptmx", PTS "/ptmx") < 0)
 		return -1;

@@ -1,7 +1,8 @@
 /*
- * fs_base = "full": a mount tree that holds nothing but what is allowed. Landlock cannot let / be
- * listed without every folder beneath it, and before Linux 7.1 it does not govern sockets. Here
- * the other folders and sockets are not there to be reached. The rules still apply on top.
+ * An allow-list's mount tree, which holds nothing but what is allowed. Landlock does not govern
+ * links, modes, times or extended attributes, nor sockets before Linux 7.1. Here the closed files
+ * are not there to be reached, and the readable ones are on read-only mounts. The rules still apply
+ * on top.
  */
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
@@ -75,52 +76,83 @@ static int clone_grant(struct builder *b, struct grant *grant)
 	return mount_restrict(grant->mount, "", MOUNT_ATTR_RDONLY);
 }
 
-static int attach_grant(int root, const struct grant *grant, const struct grant *outer)
+/* It takes the place of what the outer grant's mount has brought along. */
+static int attach_inner(const struct grant *grant, const struct grant *outer)
 {
 	AUTO_CLOSE int place = -1;
 
-	if (outer && outer->in_store)
+	if (outer->in_store)
 		place = mount_point_make(outer->mount, grant->path + strlen(outer->path), 0111,
 					 grant->folder ? S_IFDIR : S_IFREG | 0444);
 	else
-		place = path_open(root, grant->path + 1, O_PATH, RESOLVE_NO_SYMLINKS);
+		place = path_open(AT_FDCWD, grant->path, O_PATH, RESOLVE_NO_SYMLINKS);
 	/* An own folder is a convenience, and a read-only home may have no place for it. */
-	if (place < 0 && outer && grant->in_store)
+	if (place < 0 && grant->in_store)
 		return 0;
-	return place < 0 ? -1 : mount_attach(grant->mount, place, "");
+	return place < 0 ? -1 : mount_replace(grant->mount, place, "");
+}
+
+static int clone_grants(struct builder *b)
+{
+	for (size_t i = 0; i < b->grants.count; i++) {
+		struct grant *grant = &b->grants.items[i];
+
+		if (grant->in_store && store_open(b) < 0)
+			return -1;
+		if (needs_mount(grant, find_outer(&b->grants, i)) && clone_grant(b, grant) < 0)
+			return fail_errno(b->err, "the allow-list: cannot prepare %s", grant->path);
+	}
+	return 0;
+}
+
+/* Before Linux 6.15, nothing can be mounted on a tree that is not attached. */
+static int make_root(struct builder *b, const char *cwd)
+{
+	const struct grants *grants = &b->grants;
+	AUTO_CLOSE int root = -1;
+
+	if (strcmp(grants->items[0].path, "/") == 0)
+		return mount_attach(grants->items[0].mount, AT_FDCWD, "/") < 0
+			       ? fail_errno(b->err, "the allow-list: cannot mount /")
+			       : 0;
+	root = skeleton_create(b, cwd);
+	if (root < 0)
+		return -1;
+	if (mount_attach(root, AT_FDCWD, "/") < 0)
+		return fail_errno(b->err, "the allow-list: cannot mount the sandbox's root folder");
+	for (size_t i = 0; i < grants->count; i++) {
+		const struct grant *grant = &grants->items[i];
+		AUTO_CLOSE int place = -1;
+
+		if (grant->mount < 0 || find_outer(grants, i))
+			continue;
+		place = path_open(root, grant->path + 1, O_PATH, RESOLVE_NO_SYMLINKS);
+		if (place < 0 || mount_attach(grant->mount, place, "") < 0)
+			return fail_errno(b->err, "the allow-list: cannot mount %s", grant->path);
+	}
+	return 0;
 }
 
 int tree_build(struct builder *b, const char *cwd)
 {
 	struct grants *grants = &b->grants;
-	AUTO_CLOSE int skeleton = -1;
-	int root = -1;
 
-	if (store_open(b) < 0)
-		return -1;
+	if (!builder_limits_writing(b))
+		return 0;
 	grants_sort(grants);
-	for (size_t i = 0; i < grants->count; i++) {
-		struct grant *grant = &grants->items[i];
-
-		if (needs_mount(grant, find_outer(grants, i)) && clone_grant(b, grant) < 0)
-			return fail_errno(b->err, "fs_base: cannot prepare %s", grant->path);
-		if (grant->mount >= 0 && strcmp(grant->path, "/") == 0)
-			root = grant->mount;
-	}
-	if (root < 0 && (root = skeleton = skeleton_create(b, cwd)) < 0)
+	if (grants->count == 0)
+		return fail(b->err, "the allow-list has nothing, and the host has no /proc");
+	if (clone_grants(b) < 0 || make_root(b, cwd) < 0)
 		return -1;
-	/* Before Linux 6.15, nothing can be mounted on a tree that is not attached. */
-	if (mount_attach(root, AT_FDCWD, "/") < 0)
-		return fail_errno(b->err, "fs_base: cannot mount the sandbox's root folder");
-	for (size_t i = 0; i < grants->count; i++) {
-		const struct grant *grant = &grants->items[i];
-
-		if (grant->mount >= 0 && strcmp(grant->path, "/") != 0 &&
-		    attach_grant(root, grant, find_outer(grants, i)) < 0)
-			return fail_errno(b->err, "fs_base: cannot mount %s", grant->path);
-	}
 	/* Whoever enters the namespace starts at the topmost mount on its root. */
 	if (setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS) < 0)
-		return fail_errno(b->err, "fs_base: cannot enter the sandbox's root folder");
+		return fail_errno(b->err, "the allow-list: cannot enter the sandbox's root folder");
+	for (size_t i = 0; i < grants->count; i++) {
+		const struct grant *grant = &grants->items[i];
+		const struct grant *outer = grant->mount < 0 ? NULL : find_outer(grants, i);
+
+		if (outer && attach_inner(grant, outer) < 0)
+			return fail_errno(b->err, "the allow-list: cannot mount %s", grant->path);
+	}
 	return 0;
 }

@@ -100,7 +100,7 @@ int workdir_mount(struct builder *b)
 	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)
 		return -1;
 	mount = store_clone(b, basename(overlay.workspace.path));
-	if (mount < 0 || mount_attach(mount, folder, "") < 0)
+	if (mount < 0 || mount_replace(mount, folder, "") < 0)
 		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);
 	b->has_workdir = true;
 	return 0;

@@ -1,5 +1,6 @@
 """Ways into a sandbox and probes of its walls."""
 
+import base64
 import contextlib
 import shlex
 
@@ -27,10 +28,15 @@ def python(code, *arguments):
     return shlex.join(["/usr/bin/python3", "-uc", code, *map(str, arguments)])
 
 
-def expect(shell, outcomes):
+def attempts(shell, statements):
     """Runs each Python statement through shell(line). Its outcome is "ok" or an errno's name."""
-    got = shell(python(_ATTEMPTS, *outcomes)).ok().split()
-    assert dict(zip(outcomes, got)) == outcomes
+    program = base64.b64encode(_ATTEMPTS.encode()).decode()
+    # On one line, so that it can be typed at a terminal.
+    return shell(python(f"import base64; exec(base64.b64decode('{program}'))", *statements)).ok().split()
+
+
+def expect(shell, outcomes):
+    assert dict(zip(outcomes, attempts(shell, outcomes))) == outcomes
 
 
 def as_student(line, *options):

@@ -1,0 +1,212 @@
+/*
+ * fs_denied: the way to each path. A cover sits on one of the host's entries, and the kernel drops
+ * it when the host removes that entry or a folder above it, as an automounter does. So each folder
+ * on the way is replaced by a fixed copy, in which the entries that it has now are mounted. What
+ * is inside those stays live, but the host can put nothing else under their names.
+ */
+#include "launch/builder/lookup.h"
+#include "launch/landlock/rules.h"
+#include "launch/mounts/mounts.h"
+#include "lib/base/array.h"
+#include "lib/base/mount.h"
+#include "lib/base/path.h"
+#include "lib/spec/bind.h"
+#include "lib/spec/path.h"
+
+/* Each is a mount, and for a moment a descriptor. */
+#define MAX_ENTRIES 512
+
+#define AUTO_GRANTS __attribute__((cleanup(grants_free)))
+
+/* Of a link, `named` holds the target. An automounter's entry is taken without mounting it. */
+static int note_entry(struct grants *entries, int folder, const char *name)
+{
+	AUTO_CLOSE int real = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	char target[PATH_MAX] = "";
+	struct statx status;
+	struct grant *entry;
+
+	if (real < 0 ||
+	    statx(real, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
+		return lookup_was_starved(errno) ? -1 : 0;
+	entry = grants_add_path(entries, name, 0, (struct cause){ SET_FS_DENIED, 0 });
+	if (!entry)
+		return -1;
+	entry->folder = S_ISDIR(status.stx_mode);
+	if (!S_ISLNK(status.stx_mode))
+		return entry->mount = mount_clone(real, "");
+	if (readlinkat(real, "", target, sizeof(target) - 1) < 0)
+		return -1;
+	return (entry->named = strdup(target)) ? 0 : -1;
+}
+
+static int note_entries(struct grants *entries, DIR *list)
+{
+	struct dirent *entry;
+
+	while (entries->count <= MAX_ENTRIES && (entry = path_next(list)))
+		if (note_entry(entries, dirfd(list), entry->d_name) < 0)
+			return -1;
+	return entries->count <= MAX_ENTRIES && errno ? -1 : 0;
+}
+
+static int place_entry(int copy, const struct grant *entry)
+{
+	AUTO_CLOSE int place = -1;
+
+	if (entry->named)
+		return symlinkat(entry->named, copy, entry->path);
+	place = mount_point_make(copy, entry->path, 0, entry->folder ? S_IFDIR : S_IFREG);
+	return place < 0 ? -1 : 0;
+}
+
+/* Landlock's rule sat on the host's folder. */
+static int allow_copy(struct builder *b, const char *path, int copy)
+{
+	uint64_t rights = builder_has_tree(b) ? grants_rights_at(&b->grants, path) : FS_EVERYTHING;
+
+	if (!path[1] && b->guard_gpus)
+		rights &= ~GPU_OPENING_RIGHTS;
+	return ruleset_allow(b, copy, rights);
+}
+
+static int put_copy(struct builder *b, const char *path, const char *mode,
+		    const struct grants *entries)
+{
+	AUTO_CLOSE int copy =
+		mount_new("tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", mode), MOUNT_INERT);
+
+	if (copy < 0)
+		return -1;
+	for (size_t i = 0; i < entries->count; i++)
+		if (place_entry(copy, &entries->items[i]) < 0)
+			return -1;
+	if (mount_restrict(copy, "", MOUNT_SEALED) < 0 || allow_copy(b, path, copy) < 0 ||
+	    (path[1] ? mount_replace(copy, AT_FDCWD, path) : mount_attach(copy, AT_FDCWD, "/")) < 0)
+		return -1;
+	for (const struct grant *e = entries->items; e < entries->items + entries->count; e++)
+		if (e->mount >= 0 && mount_attach(e->mount, copy, e->path) < 0)
+			return -1;
+	return path[1] ? 0 : setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS);
+}
+
+/* The account could make no new file in a copy, so a folder that it can write stays the host's. */
+static bool can_be_fixed(const struct builder *b, int folder)
+{
+	struct stat status;
+
+	return fstat(folder, &status) == 0 && status.st_uid != b->user.uid &&
+	       rights_allow(folder, "", X_OK) && !rights_allow(folder, "", W_OK);
+}
+
+static int fix_folder(struct builder *b, const char *path)
+{
+	AUTO_GRANTS struct grants entries = { 0 };
+	AUTO_CLOSEDIR DIR *list = NULL;
+	AUTO_CLOSE int folder = -1;
+	bool fixable, readable;
+
+	if (builder_as_user(b) < 0)
+		return -1;
+	folder = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	if (folder < 0 && lookup_was_starved(errno))
+		return fail_errno(b->err, "fs_denied: cannot look up %s", path);
+	fixable = folder >= 0 && can_be_fixed(b, folder);
+	readable = fixable && rights_allow(folder, "", R_OK);
+	/* A file server may refuse root, and a folder of mode 711 the account. */
+	if (!readable && builder_as_self(b) < 0)
+		return -1;
+	if (!fixable || (!(list = path_list(folder)) && errno == EACCES))
+		return builder_as_self(b);
+	if (!list || note_entries(&entries, list) < 0)
+		return fail_errno(b->err, "fs_denied: cannot list %s", path);
+	if (builder_as_self(b) < 0)
+		return -1;
+	if (entries.count > MAX_ENTRIES)
+		ticket_warn(
+			b->ticket,
+			"fs_denied: %s has over %d entries, so a denied one that the host makes "
+			"anew there is open until the next login",
+			path, MAX_ENTRIES);
+	else if (put_copy(b, path, readable ? "0555" : "0111", &entries) < 0)
+		return fail_errno(b->err, "fs_denied: cannot fix the entries of %s", path);
+	return 0;
+}
+
+/* Adds each folder above a path. No host removes /srv or /home, so / counts only as the last one.
+ */
+static int add_way(struct builder *b, struct grants *ways, const char *named, const char *home)
+{
+	char real[PATH_MAX];
+	char *slash;
+
+	lookup_anyhow(named, real);
+	/* Upgrades replace the files of the system's folders, which a copy would not follow. */
+	if (path_is_system_folder(real) || (home && path_within(real, home)))
+		return 0;
+	slash = strrchr(real, '/');
+	for (slash += slash == real; slash > real; slash = strrchr(real, '/')) {
+		*slash = '\0';
+		/* The folders of a tree's own root are fixed already. */
+		if ((!builder_limits_writing(b) || grants_hold(&b->grants, real)) &&
+		    !grants_add_path(ways, real, 0, (struct cause){ SET_FS_DENIED, 0 }))
+			return fail_memory(b->err);
+	}
+	return 0;
+}
+
+/* What is denied beneath one end of a bind is denied beneath the other. */
+static int add_ways_through_binds(struct builder *b, struct grants *ways, const char *path,
+				  const char *home)
+{
+	const struct setting_value *binds = spec_value(b->spec, SET_BINDS);
+	char other[PATH_MAX];
+	struct bind bind;
+
+	for (size_t i = 0; i < binds->count; i++) {
+		bool at_source;
+		const char *end;
+
+		if (bind_parse(&bind, binds->strings[i], b->err) < 0)
+			return -1;
+		at_source = path_within(path, bind.source);
+		end = at_source ? bind.source : bind.target;
+		if (path_within(path, end) &&
+		    text_format(other, sizeof(other), "%s%s", at_source ? bind.target : bind.source,
+				path + strlen(end)) &&
+		    add_way(b, ways, other, home) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Only a home that is mounted by itself can go away under the account, so others cost nothing. */
+static int find_ways(struct builder *b, struct grants *ways)
+{
+	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
+	AUTO_CLOSE int home = lookup_path(b->spec, b->spec->account.home);
+	char real[PATH_MAX];
+	bool stays = home >= 0 && !mount_is_top(home) && path_canonical(home, real) == 0;
+
+	for (size_t i = 0; i < denied->count; i++)
+		if (add_way(b, ways, denied->strings[i], stays ? real : NULL) < 0 ||
+		    add_ways_through_binds(b, ways, denied->strings[i], stays ? real : NULL) < 0)
+			return -1;
+	return 0;
+}
+
+int denied_fix_ways(struct builder *b)
+{
+	AUTO_GRANTS struct grants ways = { 0 };
+
+	if (!builder_has_mounts(b) || spec_value(b->spec, SET_FS_DENIED)->count == 0)
+		return 0;
+	if (builder_as_user(b) < 0 || find_ways(b, &ways) < 0 || builder_as_self(b) < 0)
+		return -1;
+	grants_sort(&ways);
+	for (size_t i = 0; i < ways.count; i++)
+		if ((i == 0 || strcmp(ways.items[i].path, ways.items[i - 1].path) != 0) &&
+		    fix_folder(b, ways.items[i].path) < 0)
+			return -1;
+	return 0;
+}
