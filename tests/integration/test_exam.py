@@ -47,7 +47,7 @@ def test_an_exam(policy, files, syslog):
     assert ends(tmux)
 
     # The work: each sees only their own, across a lost connection too.
-    assert "Permission denied" in first.run("cat ~/notes").out
+    assert "No such file" in first.run("cat ~/notes").out
     assert "Connection refused" in first.run(REACH_SSHD).out
     assert "not_after" in first.run("sandlock status").ok()
     first.run("cd /srv/exam && echo 42 > answer && echo solved >> task.txt").ok()

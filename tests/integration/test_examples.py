@@ -81,7 +81,7 @@ def test_exam(install):
     outcomes = {
         "open('/srv/exam/paper', 'a').write('answer')": "ok",
         "open('/srv/exam/solution')": "EACCES",
-        "open('/home/student1/.profile')": "EACCES",
+        "open('/home/student1/.profile')": "ENOENT",
         "socket().connect(('127.0.0.1', 22))": "ECONNREFUSED",
     }
     expect(as_student, outcomes)

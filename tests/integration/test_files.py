@@ -67,7 +67,7 @@ def test_the_allow_list(confine, way):
 @pytest.mark.parametrize("way", ["ssh", "run"])
 def test_modes_and_times_change_only_where_it_is_writable(confine):
     calls = ["os.chmod('%s', 0o777)", "os.utime('%s', (0, 0))", "os.setxattr('%s', 'user.a', b'')"]
-    outcomes = {"write": "ok", "read": "EROFS", "closed": "EROFS"}
+    outcomes = {"write": "ok", "read": "EROFS", "closed": "EACCES"}
     expect(
         confine(fs_readable=["/srv/read"], fs_writable=["/srv/write"]),
         {call % f"/srv/{name}/file": outcomes[name] for call in calls for name in outcomes},
@@ -160,7 +160,7 @@ def test_the_administrators_links_are_followed(policy):
     run("ln -s write /srv/relative && ln -s /srv/relative /srv/absolute").ok()
     policy.confine(fs_writable=["/srv/absolute/sub"])
     expect(
-        as_student, {"open('/srv/write/sub/new', 'w')": "ok", "open('/srv/write/file')": "EACCES"}
+        as_student, {"open('/srv/write/sub/new', 'w')": "ok", "open('/srv/write/file')": "ENOENT"}
     )
 
 
@@ -175,8 +175,8 @@ def test_sftp_obeys_the_list(policy):
     policy.confine(fs_writable=["/srv/write"])
     sftp = ["sftp", "-b-", "student1@lab"]
     run(sftp, input="put /etc/passwd /srv/write/\nget /srv/write/file /tmp/\n").ok()
-    assert "Permission denied" in run(sftp, input="get /srv/closed/file /tmp/closed\n").err
-    assert run(sftp, input="put /etc/passwd /srv/closed/\n").status != 0
+    assert "not found" in run(sftp, input="get /srv/closed/file /tmp/closed\n").err
+    assert "Permission denied" in run(sftp, input="put /etc/passwd /srv/closed/\n").err
     assert os.listdir("/tmp") == ["file"] and not os.path.exists("/srv/closed/passwd")
 
 

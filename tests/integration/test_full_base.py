@@ -173,7 +173,7 @@ def test_a_forwarded_agent_has_a_place_in_the_home(policy, writable):
         "os.makedirs('.ssh/agent', 0o700, exist_ok=True); s = socket(AF_UNIX); "
         "s.bind('.ssh/agent/s'); s.listen(); socket(AF_UNIX).connect('.ssh/agent/s')"
     )
-    expect(as_student, {listen: "ok", "open('.profile')": "ok" if writable else "EACCES"})
+    expect(as_student, {listen: "ok", "open('.profile')": "ok" if writable else "ENOENT"})
     assert os.path.exists("/home/student1/.ssh/agent/s") == bool(writable)
 
 

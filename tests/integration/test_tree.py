@@ -143,7 +143,9 @@ def test_a_denied_folder_at_the_top_stays_denied(policy):
     try:
         shell = login("student1")
         run("rmdir /keys && mkdir /keys").ok()
-        expect(shell.run, {"os.listdir('/keys')": "EACCES", "os.listdir('/'); open('a', 'w')": "ok"})
+        expect(
+            shell.run, {"os.listdir('/keys')": "EACCES", "os.listdir('/'); open('a', 'w')": "ok"}
+        )
     finally:
         os.rmdir("/keys")
 

@@ -36,7 +36,9 @@ def test_following_its_advice_allows_the_thing(policy, files):
     files.write("/srv/tools/tool", "#!/bin/sh\necho tool\n", 0o755)
     run("install -d -o student1 /srv/handin").ok()
     policy.confine(fs_writable=["~"])
-    script = "sh -c 'cd /srv; cat notes/week1; cat notes/week1; tools/tool; echo > handin/essay'"
+    script = (
+        "sh -c 'cat /srv/notes/week1 /srv/notes/week1; /srv/tools/tool; echo > /srv/handin/essay'"
+    )
     settings = {"fs_readable": [], "fs_writable": ["~"]}
     lines = findings(script)
     assert [line.partition(":")[0] for line in lines] == [

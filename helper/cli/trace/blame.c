@@ -103,6 +103,15 @@ static bool is_program_on_noexec_mount(const char *path)
 	       statvfs(path, &mount) == 0 && mount.f_flag & ST_NOEXEC;
 }
 
+/* In an allow-list's tree, the closed entries are on the file system of /. */
+static bool is_stand_in(const struct stat *status)
+{
+	struct stat root;
+
+	return !(status->st_mode & DEFFILEMODE) && stat("/", &root) == 0 &&
+	       root.st_dev == status->st_dev;
+}
+
 /* A closed folder of the account's own shows as empty, so nobody inside knows what it holds. */
 static bool blame_absent(const struct blamer *blamer, const struct access *access,
 			 struct blame *blame)
@@ -146,7 +155,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	if (blamer->survey)
 		ruling = survey_ask(blamer->survey, access->path, right);
 	by_mode = ruling.setting != SET_FS_NOEXEC &&
-		  mode_refuses(path, mode_needed(access), culprit, &status);
+		  mode_refuses(path, mode_needed(access), culprit, &status) &&
+		  (blamer->survey || !blamer->confined || !is_stand_in(&status));
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
 	blame->probe = access_is_probe(access);
 	blame->ours = true;
@@ -155,6 +165,9 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 		blame_wall(&ruling, path, blame);
 		if (by_mode)
 			add(blame, ", if its own mode does");
+		if (access->kind == ACCESS_LOOK && right == FS_READ_DIR &&
+		    ruling.setting == SET_FS_READABLE)
+			add(blame, "; a path beneath it is enough to enter it");
 	} else if (right == FS_EXECUTE && is_program_on_noexec_mount(path)) {
 		say(blame, "it lies on a mount that is noexec");
 	} else if (by_mode) {

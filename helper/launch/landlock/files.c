@@ -149,12 +149,15 @@ static int allow_binds(struct builder *b)
 	return 0;
 }
 
-/* For `sandlock history`. Each account's folder has an ACL that says who may read it. */
+/*
+ * For `sandlock history`. Each account's folder has an ACL that says who may read it. An exam goes
+ * without, since the records hold names that the account gave its processes beforehand.
+ */
 static int allow_history(struct builder *b)
 {
 	char path[PATH_MAX];
 
-	if (b->spec->kind != SPEC_LOGIN || b->spec->history == 0 ||
+	if (b->spec->kind != SPEC_LOGIN || b->spec->history == 0 || b->spec->timing.final_timed ||
 	    !text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, b->spec->state_dir))
 		return 0;
 	return files_allow_if_present(b, path, FS_READ_FILE | FS_READ_DIR);

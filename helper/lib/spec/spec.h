@@ -32,7 +32,7 @@ struct spec {
 	char *state_dir;
 	int64_t history; /* how long records are kept, in seconds; 0 for none */
 	struct pool pool;
-	struct spec_timing timing; /* it does not travel to the helper */
+	struct spec_timing timing; /* only final_timed travels to the helper */
 	/* What the sandbox gets at other times, in the form that the supervisor reads; or NULL. */
 	char *timeline;
 	size_t timeline_size;

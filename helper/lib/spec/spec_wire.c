@@ -20,6 +20,8 @@ static void put_parts(FILE *out, const struct spec *spec)
 		put_number(out, (int64_t)spec->timeline_size);
 		(void)fwrite(spec->timeline, 1, spec->timeline_size, out);
 	}
+	if (spec->timing.final_timed)
+		put_string(out, ".final_timed");
 	if (!spec->pool.name)
 		return;
 	put_string(out, ".pool");
@@ -133,6 +135,8 @@ static const char *get_named(struct reader *in, struct spec *spec)
 			spec->history = get_number(in, 0, MAX_HISTORY);
 		else if (strcmp(name, ".timeline") == 0)
 			get_timeline(in, spec);
+		else if (strcmp(name, ".final_timed") == 0)
+			spec->timing.final_timed = true;
 		else if (strcmp(name, ".pool") == 0)
 			get_pool(in, &spec->pool);
 		else

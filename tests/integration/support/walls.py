@@ -32,7 +32,11 @@ def attempts(shell, statements):
     """Runs each Python statement through shell(line). Its outcome is "ok" or an errno's name."""
     program = base64.b64encode(_ATTEMPTS.encode()).decode()
     # On one line, so that it can be typed at a terminal.
-    return shell(python(f"import base64; exec(base64.b64decode('{program}'))", *statements)).ok().split()
+    return (
+        shell(python(f"import base64; exec(base64.b64decode('{program}'))", *statements))
+        .ok()
+        .split()
+    )
 
 
 def expect(shell, outcomes):
