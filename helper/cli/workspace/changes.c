@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/xattr.h>
 
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
@@ -10,35 +11,127 @@
 #include "lib/workspace/copy.h"
 #include "lib/workspace/layer.h"
 #include "lib/workspace/overlay.h"
+#include "lib/workspace/skeleton.h"
 
 struct walk {
 	struct changes *changes;
 	const char *account;
 	char path[PATH_MAX];
 	int depth;
+	struct inspection views; /* each is -1 if there is no stored workspace */
+	bool closed;		 /* the folder's own entry at this path, or one above it */
 };
 
 static void compare_folders(struct walk *walk, int seen, int original);
 
-static void problem(struct walk *walk)
+/* Its owner could unlock it. The skeleton lets them do that to no folder but those of the view. */
+static bool may_read(const struct rights *user, int dir, const char *name, bool unlocks)
 {
-	log_stderr("%s: left out %.200s: %s", walk->account, walk->path, strerror(errno));
-	walk->changes->problems++;
-}
-
-/* A user can rename a folder with root's private files in it. That does not make them theirs. */
-bool changes_is_visible(const struct rights *user, const struct change *change)
-{
-	mode_t mode = change->status.st_mode, needed = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
+	AUTO_CLOSE int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
 	bool allowed;
 
-	if (change->status.st_uid == user->uid || (mode & needed) == needed)
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return false;
+	if (status.st_uid == user->uid && (unlocks || !S_ISDIR(status.st_mode)))
 		return true;
 	allowed = rights_borrow(user) == 0 &&
-		  rights_allow(change->dir, change->name, S_ISDIR(mode) ? R_OK | X_OK : R_OK);
+		  rights_allow(fd, "", S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK);
 	if (rights_return(user) < 0)
 		abort();
 	return allowed;
+}
+
+bool changes_is_visible(const struct rights *user, int dir, const char *name)
+{
+	return may_read(user, dir, name, false);
+}
+
+static void problem(struct walk *walk)
+{
+	log_stderr("%s: left out %.200s: %s", walk->account, walk->path,
+		   errno == ENOLINK
+			   ? "it was never written, and its original is gone from the folder"
+			   : strerror(errno));
+	walk->changes->problems++;
+}
+
+/* That is no failure: the account does not have it either. */
+static void withhold(struct walk *walk, const char *part, const char *cause)
+{
+	struct changes *changes = walk->changes;
+
+	log_stderr("%s: left out %s%.200s: %s is closed to the account", walk->account, part,
+		   walk->path, cause);
+	changes->withheld++;
+	if (changes->withhold)
+		changes->withhold(walk->path, changes->context);
+}
+
+/* The entry at the walk's path in one of the views. */
+static int open_in(const struct walk *walk, int view)
+{
+	return path_open(view, walk->path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+}
+
+/* The overlay gives EIO for a file whose contents should lie in the folder, and do not. */
+static int explain_lookup(struct walk *walk)
+{
+	AUTO_CLOSE int unfiltered = -1, stored = -1;
+
+	if (errno != EIO || walk->views.upper < 0)
+		return errno == ENOENT ? 0 : -1;
+	if ((unfiltered = open_in(walk, walk->views.unfiltered)) >= 0) {
+		withhold(walk, "", "it was never written, and its original");
+		return 0;
+	}
+	stored = open_in(walk, walk->views.upper);
+	errno = getxattr(path_of_fd(stored).text, "trusted.overlay.metacopy", NULL, 0) < 0
+			? EIO
+			: ENOLINK;
+	return -1;
+}
+
+/* A folder of the user's may stand on one that has been closed. Its names are not told. */
+static void note_closed_contents(struct walk *walk, int seen)
+{
+	AUTO_CLOSE int unfiltered = open_in(walk, walk->views.unfiltered);
+	AUTO_CLOSEDIR DIR *list = unfiltered < 0 ? NULL : path_list(unfiltered);
+	const struct dirent *entry;
+
+	while (list && (entry = path_next(list)))
+		if (faccessat(seen, entry->d_name, F_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno == ENOENT) {
+			withhold(walk, "part of ", "the folder that it came from");
+			return;
+		}
+}
+
+static bool is_closed(const struct walk *walk, int original, const char *name)
+{
+	const struct clearance *clearance = walk->changes->clearance;
+	struct stat status;
+
+	if (!clearance)
+		return false;
+	if (walk->closed || denied_paths_cover(&clearance->denied, walk->path))
+		return true;
+	if (original < 0 || fstatat(original, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return false;
+	return !changes_is_visible(&clearance->user, original, name);
+}
+
+/* Whether an entry of the view is no work of the user's, but stands for something closed. */
+static bool is_stand_in(const struct walk *walk, const struct change *change)
+{
+	const struct clearance *clearance = walk->changes->clearance;
+
+	if (!clearance)
+		return false;
+	if (walk->views.seen < 0)
+		return change->closed;
+	return (change->status.st_mode == SKELETON_BARRIER_MODE && change->status.st_uid == 0) ||
+	       !may_read(&clearance->user, change->dir, change->name, true);
 }
 
 static int links_are_same(int one, int other, const char *name)
@@ -58,6 +151,8 @@ static int is_same(const struct change *change, int original, const struct stat 
 
 	if ((is->st_mode & S_IFMT) != (was->st_mode & S_IFMT))
 		return 0;
+	if (change->closed)
+		return S_ISDIR(is->st_mode);
 	if (S_ISLNK(is->st_mode))
 		return links_are_same(change->dir, original, change->name);
 	if (!S_ISREG(is->st_mode))
@@ -80,6 +175,7 @@ static int descend(struct walk *walk, const struct change *change, int original)
 {
 	AUTO_CLOSE int seen = open_folder(change->dir, change->name);
 	AUTO_CLOSE int before = original < 0 ? -1 : open_folder(original, change->name);
+	bool closed_above = walk->closed;
 
 	if (seen < 0)
 		return errno == EXDEV ? 0 : -1;
@@ -87,24 +183,33 @@ static int descend(struct walk *walk, const struct change *change, int original)
 		errno = ENAMETOOLONG;
 		return -1;
 	}
+	if (walk->views.seen >= 0 && (change->kind != CHANGE_NONE || walk->changes->whole))
+		note_closed_contents(walk, seen);
 	walk->depth++;
+	walk->closed = change->closed;
 	compare_folders(walk, seen, before);
+	walk->closed = closed_above;
 	walk->depth--;
 	return 0;
 }
 
 static int compare_entry(struct walk *walk, int seen, int original, const char *name)
 {
-	struct change change = { CHANGE_ADDED, walk->path, seen, name, { 0 } };
+	struct change change = { CHANGE_ADDED, walk->path, seen, name, { 0 }, false };
 	struct changes *changes = walk->changes;
 	struct stat was;
+	bool existed = original >= 0 && fstatat(original, name, &was, AT_SYMLINK_NOFOLLOW) == 0;
 	int same;
 
 	if (fstatat(seen, name, &change.status, AT_SYMLINK_NOFOLLOW) < 0)
-		return errno == ENOENT ? 0 : -1;
-	if (changes->user && !changes_is_visible(changes->user, &change))
+		return explain_lookup(walk);
+	change.closed = is_closed(walk, original, name);
+	if (is_stand_in(walk, &change)) {
+		if (changes->whole || !existed)
+			withhold(walk, "", "it");
 		return 0;
-	if (original >= 0 && fstatat(original, name, &was, AT_SYMLINK_NOFOLLOW) == 0) {
+	}
+	if (existed) {
 		same = is_same(&change, original, &was);
 		if (same < 0)
 			return -1;
@@ -116,14 +221,27 @@ static int compare_entry(struct walk *walk, int seen, int original, const char *
 	return S_ISDIR(change.status.st_mode) ? descend(walk, &change, original) : 0;
 }
 
+/* The overlay marks a deleted name with a device. */
+static bool was_deleted_by_name(const struct walk *walk)
+{
+	AUTO_CLOSE int mark = open_in(walk, walk->views.upper);
+	struct stat status;
+
+	return mark >= 0 && fstat(mark, &status) == 0 && S_ISCHR(status.st_mode);
+}
+
 static int check_deleted(struct walk *walk, int seen, int original, const char *name)
 {
-	struct change change = { CHANGE_DELETED, walk->path, original, name, { 0 } };
+	struct change change = { CHANGE_DELETED, walk->path, original, name, { 0 }, false };
 
 	if (fstatat(seen, name, &change.status, AT_SYMLINK_NOFOLLOW) == 0 || errno != ENOENT)
 		return 0;
+	/* All of a closed folder is missing from the view, and not by the user's doing. */
+	if (walk->closed && !was_deleted_by_name(walk))
+		return 0;
 	if (fstatat(original, name, &change.status, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
+	change.closed = is_closed(walk, original, name);
 	return walk->changes->visit(&change, walk->changes->context);
 }
 
@@ -172,7 +290,9 @@ static void compare_folders(struct walk *walk, int seen, int original)
 
 void changes_walk_tree(int top, const char *account, struct changes *changes)
 {
-	compare_folders(&(struct walk){ .changes = changes, .account = account }, top, -1);
+	struct walk walk = { .changes = changes, .account = account, .views = INSPECTION_INIT };
+
+	compare_folders(&walk, top, -1);
 }
 
 int changes_open_parent(int top, const char *path)
@@ -190,29 +310,52 @@ int changes_prepare(struct error *err)
 	return 0;
 }
 
-/* The work must stay collectable after the course's folder has been cleared away. */
-static int open_original(const struct workspace *ws, bool stored, struct error *err)
+/* Whether a login would be given the folder, for which the way to it counts too. */
+static bool may_enter(const struct rights *user, const char *folder)
+{
+	bool allowed = rights_borrow(user) == 0 && rights_allow(AT_FDCWD, folder, R_OK | X_OK);
+
+	if (rights_return(user) < 0)
+		abort();
+	return allowed;
+}
+
+/* The work must stay collectable after the course's folder has been closed, or cleared away. */
+static int open_original(struct walk *walk, const struct workspace *ws, bool stored,
+			 struct error *err)
 {
 	int fd = path_open(AT_FDCWD, ws->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	bool gone = fd < 0 && errno == ENOENT && stored;
 	char empty[PATH_MAX + 16];
 
-	if (fd < 0 && errno == ENOENT && stored) {
-		log_stderr("%s: %s is gone, so only what was written in the workspace is left",
-			   ws->account, ws->workdir);
+	if (gone) {
 		text_format(empty, sizeof(empty), "%s/nothing", ws->path);
 		fd = path_make_dir(AT_FDCWD, empty, 0700);
 	}
-	return fd < 0 ? fail_errno(err, "cannot open %s", ws->workdir) : fd;
+	if (fd < 0)
+		return fail_errno(err, "cannot open %s", ws->workdir);
+	walk->closed = gone || !may_enter(&walk->changes->clearance->user, ws->workdir);
+	if (walk->closed)
+		log_stderr("%s: %s is %s, so only what was written in the workspace is left",
+			   ws->account, ws->workdir, gone ? "gone" : "closed to the account");
+	return fd;
 }
 
 int changes_walk(struct workspace *ws, struct changes *changes, struct error *err)
 {
 	struct walk walk = { .changes = changes, .account = ws->account };
+	AUTO_INSPECTION struct inspection views = INSPECTION_INIT;
 	int stored = record_read(ws, err);
-	AUTO_CLOSE int original = stored < 0 ? -1 : open_original(ws, stored, err), seen = -1;
+	AUTO_CLOSE int original = stored < 0 ? -1 : open_original(&walk, ws, stored, err);
+	struct overlay overlay = { .workspace = *ws,
+				   .user = &changes->clearance->user,
+				   .denied = changes->clearance->denied,
+				   .lower = original };
 
-	if (original < 0 || (stored && (seen = overlay_inspect(ws, original, err)) < 0))
+	if (original < 0 || (stored && overlay_inspect(&overlay, walk.closed, &views, err) < 0))
 		return -1;
-	compare_folders(&walk, stored ? seen : original, original);
+	walk.views = views;
+	if (stored || !walk.closed)
+		compare_folders(&walk, stored ? views.seen : original, original);
 	return 0;
 }

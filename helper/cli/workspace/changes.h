@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/rights.h"
-#include "lib/workspace/workspace.h"
+#include "lib/workspace/denied.h"
 
 /* How the name of a commit's staging folder begins. At the top of a workdir it is no change. */
 #define CHANGES_STAGING ".sandlock-commit-"
@@ -22,16 +22,24 @@ struct change {
 	int dir;	  /* the folder that it is in, and its name there */
 	const char *name;
 	struct stat status;
+	bool closed; /* in the folder itself, this path is closed to the account */
+};
+
+/* What a workspace's account may read of the folder. */
+struct clearance {
+	struct rights user;
+	struct denied_paths denied;
 };
 
 struct changes {
-	const struct rights
-		*user; /* files that were never theirs to read are passed over; or NULL */
-	bool whole;    /* also visit what is unchanged */
+	const struct clearance *clearance; /* changes_walk() visits nothing beyond it */
+	bool whole;			   /* also visit what is unchanged */
 	/* Folders come before what is in them. -1 with errno set reports a problem and goes on. */
 	int (*visit)(const struct change *change, void *context);
 	void *context;
-	size_t problems; /* each has been printed */
+	/* Optional. It is told each path that is left out because it is closed to the account. */
+	void (*withhold)(const char *path, void *context);
+	size_t problems, withheld; /* each has been printed */
 };
 
 /* Moves the caller to the mount namespace that the functions below need. */
@@ -44,8 +52,8 @@ MUST_CHECK int changes_walk(struct workspace *workspace, struct changes *changes
 /* Visits all that is in a plain folder, as added. Problems are printed under the account's name. */
 void changes_walk_tree(int top, const char *account, struct changes *changes);
 
-/* Whether the entry is the user's to read. */
-bool changes_is_visible(const struct rights *user, const struct change *change);
+/* Whether the entry's own mode and ACL let the user read it. In doubt, they do not. */
+bool changes_is_visible(const struct rights *user, int dir, const char *name);
 
 /* The folder beneath `top` that holds `path`. -1 with errno set. */
 int changes_open_parent(int top, const char *path);

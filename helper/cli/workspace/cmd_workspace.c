@@ -40,7 +40,7 @@ struct turn {
 	const struct request *request;
 	struct workspace *workspace;
 	const struct spec *spec;
-	struct rights user;
+	struct clearance clearance;
 	json_object *json, *changes;
 };
 
@@ -102,7 +102,9 @@ static int show_change(const struct change *change, void *context)
 
 static int show_changes(struct turn *turn, struct error *err)
 {
-	struct changes changes = { .user = &turn->user, .visit = show_change, .context = turn };
+	struct changes changes = { .clearance = &turn->clearance,
+				   .visit = show_change,
+				   .context = turn };
 
 	if (turn->json) {
 		turn->changes = json_object_new_array();
@@ -150,7 +152,7 @@ static int export_changes(struct turn *turn, struct error *err)
 	if (manifest)
 		manifest_add_account(manifest, ws->account);
 	return tell_count(turn, "exported", "from",
-			  export_workspace(ws, &turn->user, &request->export, to, err));
+			  export_workspace(ws, &turn->clearance, &request->export, to, err));
 }
 
 static int change_from_outside(struct turn *turn, struct error *err)
@@ -159,10 +161,11 @@ static int change_from_outside(struct turn *turn, struct error *err)
 	const struct request *request = turn->request;
 	struct workspace *ws = turn->workspace;
 
-	if (exclusive_take(&exclusive, ws, turn->user.uid, request->runtime_dir, err) < 0)
+	if (exclusive_take(&exclusive, ws, turn->clearance.user.uid, request->runtime_dir, err) < 0)
 		return -1;
 	if (request->action == OPTION_COMMIT)
-		return tell_count(turn, "committed", "to", commit_workspace(ws, &turn->user, err));
+		return tell_count(turn, "committed", "to",
+				  commit_workspace(ws, &turn->clearance, err));
 	return tell_count(turn, "imported", "into",
 			  import_workspace(ws, turn->spec, request->folder, err));
 }
@@ -178,14 +181,35 @@ static json_object *describe(const struct workspace *ws)
 	return json;
 }
 
+/*
+ * While the policy gives the account this workdir, it says what is denied. At other times, such as
+ * after an exam, what was denied at the last login stays so too.
+ */
+static int list_denied(struct denied_paths *denied, const struct workspace *ws,
+		       const struct spec *spec, struct error *err)
+{
+	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
+	char real[PATH_MAX];
+
+	if (denied_paths_add(denied, ws, spec_value(spec, SET_FS_DENIED), err) < 0)
+		return -1;
+	return workdir && realpath(workdir, real) && strcmp(real, ws->workdir) == 0
+		       ? 0
+		       : denied_paths_add_stored(denied, ws, err);
+}
+
 static int act_on(struct workspace *ws, const struct spec *spec, void *context, struct error *err)
 {
 	const struct request *request = context;
-	struct turn turn = { request, ws, spec, account_rights(&spec->account), NULL, NULL };
+	struct turn turn = { request, ws, spec, .clearance.user = account_rights(&spec->account) };
+	AUTO_DENIED_PATHS struct denied_paths denied = { 0 };
 
 	if (!ws->workdir[0])
 		return fail(err, "the policy gives %s no workdir; name the folder with --workdir",
 			    spec->account.name);
+	if (list_denied(&denied, ws, spec, err) < 0)
+		return -1;
+	turn.clearance.denied = denied;
 	if (request->report) {
 		turn.json = describe(ws);
 		json_object_array_add(request->report, turn.json);
@@ -228,6 +252,8 @@ static int act_on_all(struct request *request, const struct policy *policy, stru
 	request->choice.on_absent = request->manifest		       ? note_absent
 				    : request->action == OPTION_IMPORT ? act_on
 								       : NULL;
+	request->choice.hands_out =
+		request->action != OPTION_PATH && request->action != OPTION_IMPORT;
 	status = choice_each(&request->choice, policy, act_on, request, err);
 	if (take_ptr(request->export.manifest) &&
 	    manifest_close(&manifest, status < 0 ? &later : err) < 0)

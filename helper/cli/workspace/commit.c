@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "cli/workspace/conflicts.h"
-#include "cli/workspace/transfer.h"
+#include "cli/workspace/publish.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
@@ -36,6 +36,8 @@ static int stage_change(const struct change *change, void *context)
 
 	if (change->kind == CHANGE_DELETED)
 		return fd_write_all(commit->deleted, change->path, strlen(change->path) + 1);
+	if (geteuid() == 0)
+		return publish_entry(change, &commit->transfer, commit->folder);
 	return transfer_entry(change, &commit->transfer);
 }
 
@@ -52,9 +54,11 @@ static int open_staging(const struct commit *commit)
 	return status.st_uid == geteuid() && !(status.st_mode & 077) ? take_fd(&staging) : -1;
 }
 
-static int stage(struct commit *commit, const struct rights *user, struct error *err)
+static int stage(struct commit *commit, const struct clearance *clearance, struct error *err)
 {
-	struct changes changes = { .user = user, .visit = stage_change, .context = commit };
+	struct changes changes = { .clearance = clearance,
+				   .visit = stage_change,
+				   .context = commit };
 	AUTO_CLOSE int staging = -1, new = -1, deleted = -1;
 	struct rights owner = { 0 };
 	struct stat folder;
@@ -75,22 +79,22 @@ static int stage(struct commit *commit, const struct rights *user, struct error 
 	result = changes_walk(commit->workspace, &changes, err);
 	umask(mask);
 	transfer_free(&commit->transfer);
-	if (result == 0 && changes.problems)
+	if (result == 0 && changes.problems + changes.withheld)
 		return fail(err, "nothing of %s was committed", commit->workspace->account);
 	return result == 0 && syncfs(staging) < 0 ? fail_errno(err, "cannot save the changes")
 						  : result;
 }
 
-static int prepare(struct commit *commit, const struct rights *user, struct error *err)
+static int prepare(struct commit *commit, const struct clearance *clearance, struct error *err)
 {
 	struct workspace *ws = commit->workspace;
 	AUTO_CLOSE int stored = -1;
 	struct error later;
 
 	if (tool_delete(commit->folder, commit->staging, err) < 0 ||
-	    conflicts_check(ws, user, commit->folder, err) < 0)
+	    conflicts_check(ws, clearance, commit->folder, err) < 0)
 		return -1;
-	if (stage(commit, user, err) == 0 && (stored = record_lock(ws, err)) >= 0)
+	if (stage(commit, clearance, err) == 0 && (stored = record_lock(ws, err)) >= 0)
 		return record_mark(ws, stored, MARK_COMMITTING, err);
 	return tool_delete(commit->folder, commit->staging, &later) < 0
 		       ? fail(err, "%s; then %s", err->text, later.text)
@@ -206,7 +210,7 @@ static int apply(struct commit *commit, struct error *err)
 	return syncfs(commit->folder) < 0 ? fail_errno(err, "cannot save the changes") : 0;
 }
 
-int64_t commit_workspace(struct workspace *ws, const struct rights *user, struct error *err)
+int64_t commit_workspace(struct workspace *ws, const struct clearance *clearance, struct error *err)
 {
 	AUTO_CLOSE int folder =
 		path_open(AT_FDCWD, ws->workdir, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
@@ -218,7 +222,7 @@ int64_t commit_workspace(struct workspace *ws, const struct rights *user, struct
 		return stored;
 	text_format(commit.staging, sizeof(commit.staging), CHANGES_STAGING "%u-%.64s", ws->uid,
 		    ws->run);
-	if (!record_has_mark(ws, MARK_COMMITTING, NULL) && prepare(&commit, user, err) < 0)
+	if (!record_has_mark(ws, MARK_COMMITTING, NULL) && prepare(&commit, clearance, err) < 0)
 		return -1;
 	if (!record_has_mark(ws, MARK_COMMITTING, &commit.staged))
 		return fail_errno(err, "cannot read the mark in %s", ws->path);

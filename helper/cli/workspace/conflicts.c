@@ -11,7 +11,7 @@
 #include "lib/workspace/layer.h"
 
 struct search {
-	const struct rights *user;
+	const struct clearance *clearance;
 	const char *account;
 	int folder, upper;
 	int64_t made;	   /* the workspace */
@@ -35,8 +35,12 @@ static void report(struct search *search, const char *path, const char *what)
 static int judge_loss(const struct change *was, void *context)
 {
 	struct search *search = context;
+	char path[PATH_MAX];
 
-	if (!changes_is_visible(search->user, was))
+	text_format(path, sizeof(path), "%s%s%s", search->above, *search->above ? "/" : "",
+		    was->path);
+	if (was->closed || denied_paths_cover(&search->clearance->denied, path) ||
+	    !changes_is_visible(&search->clearance->user, was->dir, was->name))
 		report(search, was->path, "would be lost, and was never theirs to read");
 	else if (!S_ISDIR(was->status.st_mode) && is_newer(search, was->status.st_ctim))
 		report(search, was->path, "has changed in the folder too");
@@ -57,8 +61,14 @@ static int judge_change(const struct change *change, void *context)
 	struct search *search = context;
 	AUTO_CLOSE int parent = changes_open_parent(search->folder, change->path), inside = -1;
 	struct changes contents = { .visit = judge_loss, .context = search };
-	struct change was = { .path = change->path, .dir = parent, .name = change->name };
+	struct change was = {
+		.path = change->path, .dir = parent, .name = change->name, .closed = change->closed
+	};
 
+	if (change->closed && change->kind == CHANGE_ADDED) {
+		report(search, change->path, "would be put where they have no access");
+		return 0;
+	}
 	/* Beneath a folder that is new, or that takes a file's place. */
 	if (parent < 0)
 		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
@@ -105,16 +115,19 @@ static int open_upper(struct workspace *ws, struct layer *layer, int64_t *made, 
 	return upper < 0 ? fail_errno(err, "cannot open the changes in %s", ws->path) : upper;
 }
 
-int conflicts_check(struct workspace *ws, const struct rights *user, int folder, struct error *err)
+int conflicts_check(struct workspace *ws, const struct clearance *clearance, int folder,
+		    struct error *err)
 {
-	struct search search = { user, ws->account, folder, .above = "" };
-	struct changes changes = { .user = user, .visit = judge_change, .context = &search };
+	struct search search = { clearance, ws->account, folder, .above = "" };
+	struct changes changes = { .clearance = clearance,
+				   .visit = judge_change,
+				   .context = &search };
 	AUTO_LAYER struct layer layer = { .fd = -1 };
 	AUTO_CLOSE int upper = search.upper = open_upper(ws, &layer, &search.made, err);
 
 	if (upper < 0 || changes_walk(ws, &changes, err) < 0)
 		return -1;
-	if (search.found + changes.problems == 0)
+	if (search.found + changes.problems + changes.withheld == 0)
 		return 0;
 	return fail(err, "nothing of %s was committed; export the workspace and merge it by hand",
 		    ws->account);

@@ -78,6 +78,14 @@ static int export_change(const struct change *change, void *context)
 		       : 0;
 }
 
+static void note_withheld(const char *path, void *context)
+{
+	const struct exporter *exporter = context;
+
+	if (exporter->manifest)
+		manifest_add_closed(exporter->manifest, path);
+}
+
 static int mark_exported(struct workspace *ws, int64_t began, struct error *err)
 {
 	int stored = record_read(ws, err);
@@ -90,11 +98,12 @@ static int mark_exported(struct workspace *ws, int64_t began, struct error *err)
 	return folder < 0 ? -1 : record_write(ws, folder, err);
 }
 
-int64_t export_workspace(struct workspace *ws, const struct rights *user,
+int64_t export_workspace(struct workspace *ws, const struct clearance *clearance,
 			 const struct export *export, int to, struct error *err)
 {
 	struct exporter exporter = { { .top = to }, export->manifest };
-	struct changes changes = { user, export->whole, export_change, &exporter, 0 };
+	struct changes changes = { clearance, export->whole, export_change, &exporter,
+				   .withhold = note_withheld };
 	int status = layer_flush(ws, err) < 0 ? -1 : changes_walk(ws, &changes, err);
 
 	transfer_free(&exporter.transfer);

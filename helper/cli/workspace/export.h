@@ -20,5 +20,5 @@ int export_open_folder(const struct workspace *workspace, const char *path, cons
 
 /* Returns the number of files. If none was left out, and no manager asked, it counts as exported.
  */
-int64_t export_workspace(struct workspace *workspace, const struct rights *user,
+int64_t export_workspace(struct workspace *workspace, const struct clearance *clearance,
 			 const struct export *export, int to, struct error *err);

@@ -49,7 +49,13 @@ void manifest_add_account(struct manifest *manifest, const char *account)
 	json_object_object_add(entry, "user", cli_json_text(account));
 	json_object_object_add(entry, "files", manifest->files = json_object_new_array());
 	json_object_object_add(entry, "deleted", manifest->deleted = json_object_new_array());
+	json_object_object_add(entry, "closed", manifest->closed = json_object_new_array());
 	json_object_array_add(manifest->accounts, entry);
+}
+
+void manifest_add_closed(struct manifest *manifest, const char *path)
+{
+	json_object_array_add(manifest->closed, cli_json_text(path));
 }
 
 /* Leaves `hash` empty for a file that is mostly holes. A link is hashed as the text that it holds.

@@ -9,7 +9,7 @@ struct manifest {
 	int folder; /* that holds it */
 	json_object *accounts, *absent;
 	/* Of the latest account. */
-	json_object *files, *deleted;
+	json_object *files, *deleted, *closed;
 	int64_t holes_left;
 	void *hashes; /* a tree of those of files with several names */
 };
@@ -19,6 +19,7 @@ MUST_CHECK int manifest_open(struct manifest *manifest, const char *path, struct
 
 void manifest_add_absent(struct manifest *manifest, const char *account);
 void manifest_add_account(struct manifest *manifest, const char *account);
+void manifest_add_closed(struct manifest *manifest, const char *path);
 
 /* After the entry has been copied beneath `top`: the hash is of the copy. -1 with errno set. */
 MUST_CHECK int manifest_add_change(struct manifest *manifest, const struct change *change, int top);

@@ -9,7 +9,6 @@
 #include "lib/workspace/copy.h"
 #include "lib/workspace/tool.h"
 
-#define SAFE_MODE 0755
 /* A copy has this name until it is whole, so that a full disk costs no older one. */
 #define DRAFT ".sandlock-draft"
 
@@ -46,7 +45,7 @@ static int make_folder(const struct transfer *transfer, int parent, const char *
 		return take_fd(&fd);
 	if (errno != ENOENT && unlinkat(parent, name, 0) < 0)
 		return -1;
-	fd = path_make_dir(parent, name, (mode & SAFE_MODE) | S_IRWXU);
+	fd = path_make_dir(parent, name, (mode & TRANSFER_SAFE_MODE) | S_IRWXU);
 	return fd < 0 || give_away(transfer, fd, "") < 0 ? -1 : take_fd(&fd);
 }
 
@@ -60,7 +59,7 @@ static int open_parent(const struct transfer *transfer, const char *path)
 		char name[NAME_MAX + 1];
 
 		text_format(name, sizeof(name), "%.*s", (int)(end - path), path);
-		at = make_folder(transfer, parent, name, SAFE_MODE);
+		at = make_folder(transfer, parent, name, TRANSFER_SAFE_MODE);
 	}
 	return take_fd(&at);
 }
@@ -68,8 +67,9 @@ static int open_parent(const struct transfer *transfer, const char *path)
 static int copy_file(const struct change *change, int parent)
 {
 	const struct timespec times[] = { change->status.st_atim, change->status.st_mtim };
-	AUTO_CLOSE int fd = openat(parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-				   (change->status.st_mode & SAFE_MODE) | S_IRUSR | S_IWUSR);
+	AUTO_CLOSE int fd =
+		openat(parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		       (change->status.st_mode & TRANSFER_SAFE_MODE) | S_IRUSR | S_IWUSR);
 
 	if (fd < 0 || copy_contents(change->dir, change->name, fd) < 0 || futimens(fd, times) < 0)
 		return -1;

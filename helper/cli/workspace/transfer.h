@@ -3,6 +3,8 @@
 
 #include "cli/workspace/changes.h"
 
+#define TRANSFER_SAFE_MODE 0755
+
 struct transfer {
 	int top;
 	const struct rights *owner; /* of the copies; NULL for the caller */

@@ -63,12 +63,13 @@ static int choose_workdir(const struct search *search, struct spec *spec, const 
 {
 	const char *workdir = search->choice->workdir;
 
-	if (!workdir && !*run && geteuid() == 0 && spec->account.home) {
+	if ((!workdir || search->choice->hands_out) && !*run && geteuid() == 0 &&
+	    spec->account.home) {
 		enum verdict verdict = policy_resolve(search->policy, spec, err);
 
-		if (verdict == VERDICT_ERROR)
+		if (verdict == VERDICT_ERROR && !workdir)
 			return fail(err, "%s; name the folder with --workdir", err->text);
-		if (verdict == VERDICT_CONFINED)
+		if (verdict == VERDICT_CONFINED && !workdir)
 			workdir = spec_value(spec, SET_WORKDIR)->text;
 	}
 	if (!workdir)

@@ -4,7 +4,7 @@
 #include "lib/policy/policy.h"
 #include "lib/workspace/workspace.h"
 
-/* The settings of `spec` are the policy's if the workdir is, and otherwise the defaults. */
+/* `spec` has the policy's settings if the workdir is the policy's, or with hands_out. */
 typedef int choice_action(struct workspace *workspace, const struct spec *spec, void *context,
 			  struct error *err);
 
@@ -12,6 +12,7 @@ struct choice {
 	const char *name;    /* ACCOUNT, RUN or ACCOUNT/RUN; "" for the caller; NULL for many */
 	const char *group;   /* for many: only its members. NULL for all */
 	const char *workdir; /* NULL: the policy's, or else the only one that is stored */
+	bool hands_out;	     /* the action needs the policy's fs_denied, whatever the workdir */
 	/* For many, optional: is called for each account that should have a workspace and has none.
 	 */
 	choice_action *on_absent;

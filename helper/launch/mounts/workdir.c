@@ -39,6 +39,16 @@ static int64_t choose_cap(struct builder *b)
 	return builder_cannot(b, SET_MAX_DISK, lack) < 0 ? 0 : SETTING_OFF;
 }
 
+/* A run may share the workspace of the account's logins, and must not shorten their list. */
+static int list_denied(struct builder *b, const struct workspace *ws, struct denied_paths *denied)
+{
+	if (denied_paths_add(denied, ws, spec_value(b->spec, SET_FS_DENIED), b->err) < 0)
+		return -1;
+	return b->spec->kind == SPEC_RUN && !b->walls->name
+		       ? denied_paths_add_stored(denied, ws, b->err)
+		       : 0;
+}
+
 /* 1 if the store now holds the workspace under `name`, 0 if best_effort dropped it. */
 static int provide(struct builder *b, struct overlay *overlay, const char *name)
 {
@@ -72,6 +82,7 @@ static int hold_for_run(struct builder *b, const struct workspace *ws)
 
 int workdir_mount(struct builder *b)
 {
+	AUTO_DENIED_PATHS struct denied_paths denied = { 0 };
 	struct overlay overlay = { .user = &b->user };
 	AUTO_CLOSE int folder = -1, mount = -1;
 	char path[PATH_MAX];
@@ -89,12 +100,18 @@ int workdir_mount(struct builder *b)
 	if (workspace_locate(&overlay.workspace, b->spec->state_dir, b->spec->account.name,
 			     b->walls->name, path, b->err) < 0)
 		return -1;
+	/* An ordinary user's overlay shows no file under another name, and only they export it. */
+	if (geteuid() == 0 && list_denied(b, &overlay.workspace, &denied) < 0)
+		return -1;
+	overlay.denied = denied;
 
 	seconds_left = alarm(PREPARE_SECONDS);
 	provided = provide(b, &overlay, basename(overlay.workspace.path));
 	alarm(seconds_left);
 	if (provided <= 0)
 		return provided;
+	if (denied_paths_store(&denied, &overlay.workspace, b->err) < 0)
+		return -1;
 	if (overlay.warning[0])
 		ticket_warn(b->ticket, "%s", overlay.warning);
 	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)

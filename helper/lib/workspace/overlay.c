@@ -9,8 +9,7 @@
 #include "lib/workspace/skeleton.h"
 
 /* An index would tie the changes to one skeleton, and that is made anew for each sandbox. */
-#define ROOT_OPTIONS                                                                               \
-	"index", "off", "nfs_export", "off", "redirect_dir", "on", "metacopy", "on", "xino", "auto"
+#define ROOT_OPTIONS "index", "off", "nfs_export", "off", "redirect_dir", "on", "metacopy", "on"
 #define USER_OPTIONS "index", "off", "userxattr", NULL
 
 /* Before Linux 6.15, layers must be attached. Once the overlay has them they can go again. */
@@ -67,7 +66,7 @@ static int mount_writable(struct overlay *overlay, int layer, int skeleton, stru
 	"source", "workspace", "lowerdir", lower, "upperdir", upper_path.text, "workdir",          \
 		work_path.text
 	mount = mount_new("overlay",
-			  geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS)
+			  geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS, "xino", "auto")
 					 : MOUNT_OPTIONS(LAYERS, USER_OPTIONS),
 			  MOUNT_INERT);
 #undef LAYERS
@@ -109,6 +108,23 @@ static int provide(struct overlay *overlay, struct layer *layer, bool in_use, st
 	return take_fd(&folder);
 }
 
+/*
+ * Each login covers the denied paths by name, so that a later one can have them open again. Only
+ * those that the changes also show under another name need a barrier, which lasts.
+ */
+static int build_skeleton(const struct overlay *overlay, int layer, size_t *left_out,
+			  struct error *err)
+{
+	AUTO_CLOSE int upper = openat(layer, "upper", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_DENIED_PATHS struct denied_paths aliased = { 0 };
+
+	if (upper < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot open the changes in %s", overlay->workspace.path);
+	if (upper >= 0 && denied_paths_add_aliased(&aliased, &overlay->denied, upper, err) < 0)
+		return -1;
+	return skeleton_build(overlay->lower, overlay->user, &aliased, left_out, err);
+}
+
 int overlay_create(struct overlay *overlay, struct error *err)
 {
 	AUTO_LAYER struct layer layer = { .fd = -1 };
@@ -118,8 +134,7 @@ int overlay_create(struct overlay *overlay, struct error *err)
 	size_t left_out = 0;
 	bool lent;
 
-	if (folder < 0 ||
-	    (skeleton = skeleton_build(overlay->lower, overlay->user, &left_out, err)) < 0)
+	if (folder < 0 || (skeleton = build_skeleton(overlay, layer.fd, &left_out, err)) < 0)
 		return -1;
 	if (left_out)
 		text_format(
@@ -149,31 +164,66 @@ int overlay_rejoin(struct overlay *overlay, struct error *err)
 	return folder < 0 ? -1 : 0;
 }
 
-int overlay_inspect(struct workspace *ws, int lower, struct error *err)
+void inspection_close(struct inspection *inspection)
 {
-	AUTO_CLOSE int folder = record_lock(ws, err), upper = -1, mount = -1;
+	fd_close(&inspection->seen);
+	fd_close(&inspection->unfiltered);
+	fd_close(&inspection->upper);
+}
+
+/* A layer that is -1 is left out. Without xino, an unchanged file keeps its inode's number. */
+static int mount_readable(int upper, int barriers, int lower)
+{
+	char layers[192];
+
+	text_format(layers, sizeof(layers), "%s:%s%s%s", path_of_fd(upper).text,
+		    barriers < 0 ? "" : path_of_fd(barriers).text,
+		    barriers < 0 || lower < 0 ? "" : ":", lower < 0 ? "" : path_of_fd(lower).text);
+	return mount_new("overlay",
+			 geteuid() == 0
+				 ? MOUNT_OPTIONS("lowerdir", layers, ROOT_OPTIONS, "xino", "off")
+				 : MOUNT_OPTIONS("lowerdir", layers, USER_OPTIONS),
+			 MOUNT_SEALED);
+}
+
+/*
+ * A file that was only linked, renamed or given another mode is the user's, but has its contents in
+ * the folder, and the overlay reads those with its mounter's rights. So the barriers go between.
+ */
+static int mount_views(const struct overlay *overlay, int readable, struct scaffold *scaffold,
+		       struct inspection *views, struct error *err)
+{
+	AUTO_CLOSE int barriers = skeleton_build_barriers(geteuid() == 0 ? readable : -1,
+							  overlay->user, &overlay->denied, err);
+
+	if (barriers < 0 || scaffold_add(scaffold, barriers, err) < 0)
+		return -1;
+	if ((views->seen = mount_readable(views->upper, barriers, readable)) < 0 ||
+	    (views->unfiltered = mount_readable(views->upper, -1, overlay->lower)) < 0)
+		return fail_errno(err, "cannot mount the workspace in %s", overlay->workspace.path);
+	return 0;
+}
+
+int overlay_inspect(struct overlay *overlay, bool closed, struct inspection *views,
+		    struct error *err)
+{
+	struct workspace *ws = &overlay->workspace;
+	AUTO_CLOSE int folder = record_lock(ws, err);
 	AUTO_LAYER struct layer layer = { .fd = -1 };
 	struct scaffold scaffold = { .place = folder };
 	struct error later;
-	char layers[128];
+	int result;
 
 	if (folder < 0 || layer_open(&layer, folder, err) < 0)
 		return -1;
-	upper = layer.fd < 0 ? -1 : openat(layer.fd, "upper", O_PATH | O_CLOEXEC);
+	views->upper = layer.fd < 0 ? -1 : openat(layer.fd, "upper", O_PATH | O_CLOEXEC);
 	/* Its first login failed before anything could be changed. */
-	if (upper < 0 && (layer.fd < 0 || errno == ENOENT))
-		upper = path_make_dir(folder, "empty", 0700);
-	if (upper < 0)
+	if (views->upper < 0 && (layer.fd < 0 || errno == ENOENT))
+		views->upper = path_make_dir(folder, "empty", 0700);
+	if (views->upper < 0)
 		return fail_errno(err, "cannot open the changes in %s", ws->path);
 	if (layer.mount && scaffold_add(&scaffold, layer.fd, err) < 0)
 		return -1;
-	text_format(layers, sizeof(layers), "%s:%s", path_of_fd(upper).text,
-		    path_of_fd(lower).text);
-	mount = mount_new("overlay",
-			  geteuid() == 0 ? MOUNT_OPTIONS("lowerdir", layers, ROOT_OPTIONS)
-					 : MOUNT_OPTIONS("lowerdir", layers, USER_OPTIONS),
-			  MOUNT_SEALED);
-	if (mount < 0)
-		error_format(err, errno, "cannot mount the workspace in %s", ws->path);
-	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
+	result = mount_views(overlay, closed ? -1 : overlay->lower, &scaffold, views, err);
+	return scaffold_remove(&scaffold, result < 0 ? &later : err) < 0 ? -1 : result;
 }

@@ -4,6 +4,7 @@
  *   data/    upper/ and work/ of the overlay, without max_disk
  *   image    an ext4 file system that holds those two, with max_disk; it wins if both exist
  *   runs     empty; each unnamed run that has the workspace mounted keeps a shared lock on it
+ *   denied   the paths of fs_denied inside the folder, if there were any at its last use
  *   and the marks below, which are empty files
  */
 #pragma once

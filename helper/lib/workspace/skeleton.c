@@ -13,10 +13,11 @@
 
 struct skeleton {
 	const struct rights *user;
-	bool privileged;
+	const struct denied_paths *denied;
+	bool privileged, barriers_only;
 	int64_t room;
 	size_t left_out;
-	char failed[NAME_MAX + 1];
+	char path[PATH_MAX]; /* of the entry at hand */
 };
 
 static int fill(struct skeleton *s, int from, int to, int depth);
@@ -81,6 +82,9 @@ static int add_barrier(struct skeleton *s, int to, const char *name, const struc
 
 	if (rights_return(s->user) < 0)
 		return -1;
+	if (s->barriers_only)
+		return mknodat(to, name, SKELETON_BARRIER_MODE, 0) < 0 ? -1
+								       : rights_borrow(s->user);
 	if (S_ISDIR(status->st_mode)) {
 		fd = path_make_dir(to, name, 0700);
 		if (fd >= 0 && fsetxattr(fd, "trusted.overlay.opaque", "y", 1, 0) < 0)
@@ -104,39 +108,63 @@ static int add(struct skeleton *s, int from, int to, const char *name, int depth
 	/* A user namespace cannot copy up a file with other ids, and shows those as nobody's. */
 	if (own && !s->privileged)
 		own = status.st_gid == s->user->gid && rights_allow(from, name, W_OK);
+	if (s->privileged && denied_paths_cover(s->denied, s->path))
+		return add_barrier(s, to, name, &status);
 	if (!folder && (own || !S_ISREG(status.st_mode)))
 		return 0;
-	if (rights_allow(from, name, folder ? R_OK | X_OK : R_OK))
-		return folder ? add_folder(s, from, to, name, &status, depth)
-			      : add_file(s, from, to, name, &status);
 	/* Also for a folder that can be entered but not listed: its files cannot be judged. */
-	return own || !s->privileged ? 0 : add_barrier(s, to, name, &status);
+	if (!rights_allow(from, name, folder ? R_OK | X_OK : R_OK))
+		return s->privileged ? add_barrier(s, to, name, &status) : 0;
+	if (folder)
+		return add_folder(s, from, to, name, &status, depth);
+	return s->barriers_only ? 0 : add_file(s, from, to, name, &status);
 }
 
 static int fill(struct skeleton *s, int from, int to, int depth)
 {
 	AUTO_CLOSEDIR DIR *list = path_list(from);
+	size_t length = strlen(s->path);
 	struct dirent *entry;
 
 	while (list && (entry = path_next(list))) {
-		if (add(s, from, to, entry->d_name, depth) == 0)
-			continue;
-		if (!s->failed[0])
-			text_format(s->failed, sizeof(s->failed), "%s", entry->d_name);
-		return -1;
+		text_format(s->path + length, sizeof(s->path) - length, "%s%s", length ? "/" : "",
+			    entry->d_name);
+		if (add(s, from, to, entry->d_name, depth) < 0)
+			return -1;
+		s->path[length] = '\0';
 	}
 	return errno ? -1 : 0;
 }
 
-int skeleton_build(int lower, const struct rights *user, size_t *left_out, struct error *err)
+static int build(struct skeleton *s, int lower, const char *aim, struct error *err)
 {
-	struct skeleton s = { .user = user, .privileged = geteuid() == 0, .room = COPY_ROOM };
 	AUTO_CLOSE int mount = mount_new("tmpfs", MOUNT_OPTIONS("mode", "0777"), MOUNT_INERT);
+	int result = 0;
 
-	if (mount < 0 || rights_borrow(user) < 0 || fill(&s, lower, mount, 0) < 0 ||
-	    rights_return(user) < 0)
-		return fail_errno(err, "cannot make the workdir's files editable%s%s",
-				  s.failed[0] ? ", at " : "", s.failed);
+	s->privileged = geteuid() == 0;
+	if (mount < 0 || rights_borrow(s->user) < 0 || (lower >= 0 && fill(s, lower, mount, 0) < 0))
+		result = fail_errno(err, "cannot %s%s%.200s", aim, s->path[0] ? ", at " : "",
+				    s->path);
+	/* An export goes on to the next account after a failure. */
+	if (rights_return(s->user) < 0)
+		abort();
+	return result < 0 ? -1 : take_fd(&mount);
+}
+
+int skeleton_build(int lower, const struct rights *user, const struct denied_paths *denied,
+		   size_t *left_out, struct error *err)
+{
+	struct skeleton s = { .user = user, .denied = denied, .room = COPY_ROOM };
+	int mount = build(&s, lower, "make the workdir's files editable", err);
+
 	*left_out = s.left_out;
-	return take_fd(&mount);
+	return mount;
+}
+
+int skeleton_build_barriers(int lower, const struct rights *user, const struct denied_paths *denied,
+			    struct error *err)
+{
+	struct skeleton s = { .user = user, .denied = denied, .barriers_only = true };
+
+	return build(&s, lower, "tell which of the workdir's files are closed", err);
 }

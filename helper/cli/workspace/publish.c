@@ -1,0 +1,68 @@
+/* The owner and the permissions of what root commits for an account. */
+#include "cli/workspace/publish.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/xattr.h>
+
+#include "lib/base/path.h"
+
+#define ACL "system.posix_acl_access"
+
+static bool means_no_acl(int errnum)
+{
+	return errnum == ENODATA || errnum == EOPNOTSUPP;
+}
+
+/* The copy may have inherited one from the top of the folder. */
+static int copy_acl(int from, int to)
+{
+	AUTO_FREE char *acl = malloc(XATTR_SIZE_MAX);
+	ssize_t size = acl ? getxattr(path_of_fd(from).text, ACL, acl, XATTR_SIZE_MAX) : -1;
+
+	if (size < 0 && !means_no_acl(errno))
+		return -1;
+	if (size >= 0)
+		return setxattr(path_of_fd(to).text, ACL, acl, (size_t)size, 0);
+	return removexattr(path_of_fd(to).text, ACL) < 0 && !means_no_acl(errno) ? -1 : 0;
+}
+
+/* The user can narrow the old mode, and let those run the file who could read it. */
+static int replace_file(const struct change *change, struct transfer *transfer, int old,
+			const struct stat *was)
+{
+	mode_t widest = was->st_mode | (was->st_mode & 0444) >> 2;
+	mode_t mode = (change->status.st_mode | S_IRUSR | S_IWUSR) & TRANSFER_SAFE_MODE & widest;
+	struct change alone = *change;
+	AUTO_CLOSE int copy = -1;
+
+	/* Its other names must not get these permissions, nor give it theirs. */
+	alone.status.st_nlink = 1;
+	if (transfer_entry(&alone, transfer) < 0)
+		return -1;
+	copy = path_open(transfer->top, change->path, O_PATH, RESOLVE_NO_SYMLINKS);
+	if (copy < 0 || fchownat(copy, "", was->st_uid, was->st_gid, AT_EMPTY_PATH) < 0 ||
+	    copy_acl(old, copy) < 0)
+		return -1;
+	return chmod(path_of_fd(copy).text, mode);
+}
+
+int publish_entry(const struct change *change, struct transfer *transfer, int folder)
+{
+	mode_t mode = change->status.st_mode, everyone = mode & mode >> 3 & S_IRWXO;
+	struct change added = *change;
+	AUTO_CLOSE int old = -1;
+	struct stat was;
+
+	if (change->kind == CHANGE_MODIFIED && S_ISREG(mode)) {
+		old = path_open(folder, change->path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+		if (old < 0 || fstat(old, &was) < 0)
+			return -1;
+		if (S_ISREG(was.st_mode))
+			return replace_file(change, transfer, old, &was);
+	}
+	/* The group's bits were meant for another group than the one that it gets. */
+	if (change->status.st_gid != transfer->owner->gid)
+		added.status.st_mode = (mode & ~(mode_t)077) | everyone << 3 | everyone;
+	return transfer_entry(&added, transfer);
+}
