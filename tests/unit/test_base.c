@@ -15,6 +15,8 @@ static void escaping_leaves_only_harmless_text(void **state)
 	static const char *const cases[][2] = {
 		{ "na\u00efve \u65e5\u672c", "na\u00efve \u65e5\u672c" },
 		{ "a\033[2J\n", "a\\x1b[2J\\x0a" },
+		{ "a\\xff\xff", "a\\x5cxff\\xff" },
+		{ "LAB\\xavier\\", "LAB\\xavier\\" },
 		{ "\xc2\x9b", "\\xc2\\x9b" },	       /* the one-character CSI */
 		{ "\xe2\x80\xa8", "\\xe2\\x80\\xa8" }, /* a line separator */
 		{ "\xc0\xaf", "\\xc0\\xaf" },	       /* overlong */
@@ -39,7 +41,7 @@ static void escaping_fits_any_buffer_and_settles(void **state)
 		for (size_t i = 0; i + 1 < sizeof(text); i++)
 			text[i] = (char)fixture_random(256);
 		assert_in_range(strlen(text_escape(once, size, text)), 0, size - 1);
-		assert_string_equal(text_escape(twice, sizeof(twice), once), once);
+		assert_string_equal(text_escape_record(twice, sizeof(twice), once), once);
 	}
 }
 

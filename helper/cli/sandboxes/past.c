@@ -62,7 +62,8 @@ void past_add_losses(const struct inventory *inventory, const struct target *tar
 		json_object *entry = json_object_new_object();
 
 		json_object_object_add(entry, "time", json_object_new_int64(loss->time));
-		json_object_object_add(entry, "message", cli_json_text(loss->text));
+		/* It is escaped already. */
+		json_object_object_add(entry, "message", json_object_new_string(loss->text));
 		json_object_array_add(list, entry);
 	}
 	json_object_object_add(json, "losses", list);

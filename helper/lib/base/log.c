@@ -1,4 +1,4 @@
-/* Logging. Every line passes through text_escape(). */
+/* Logging. Every line is escaped. */
 #include "lib/base/log.h"
 
 #include <stdarg.h>
@@ -17,7 +17,8 @@ static PRINTF_LIKE(2, 0) void format_line(char out[LINE_SIZE], const char *forma
 	char raw[LINE_SIZE];
 
 	(void)vsnprintf(raw, sizeof(raw), format, args);
-	text_escape(out, LINE_SIZE, raw);
+	/* A record's values come from log_value(). */
+	(text_starts(format, "event=") ? text_escape_record : text_escape)(out, LINE_SIZE, raw);
 }
 
 /* syslog(3) waits for a full queue, which would stall every fork in the sandbox. */

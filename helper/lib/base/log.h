@@ -5,7 +5,10 @@
 
 #include "lib/base/util.h"
 
-/* One escaped line to the authpriv facility. Never blocks: a stuck syslog loses the line. */
+/*
+ * One escaped line to the authpriv facility. Never blocks: a stuck syslog loses the line. A format
+ * that starts with "event=" makes a record, and takes its names through log_value().
+ */
 void log_system(int priority, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* "sandlock: " and one escaped line to standard error. */

@@ -45,12 +45,22 @@ static size_t harmless_length(const unsigned char *s)
 	return c >= smallest[length] && is_harmless(c) ? length : 0;
 }
 
-static size_t escape(char *out, size_t size, const char *text, const char *also)
+/* Any other backslash stays, as in the account name DOMAIN\alice. */
+static bool reads_as_escape(const char *text)
+{
+	static const char hex[] = DIGITS "abcdefABCDEF";
+
+	return text_starts(text, "\\x") && text[2] && strchr(hex, text[2]) && text[3] &&
+	       strchr(hex, text[3]);
+}
+
+static size_t escape(char *out, size_t size, const char *text, const char *also, bool again)
 {
 	size_t used = 0;
 
 	while (*text) {
-		size_t length = strchr(also, *text) ? 0 : harmless_length((const void *)text);
+		bool special = strchr(also, *text) || (!again && reads_as_escape(text));
+		size_t length = special ? 0 : harmless_length((const void *)text);
 
 		if (used + (length ? length : 4) >= size)
 			break;
@@ -69,13 +79,19 @@ static size_t escape(char *out, size_t size, const char *text, const char *also)
 
 const char *text_escape(char *out, size_t size, const char *text)
 {
-	escape(out, size, text, "");
+	escape(out, size, text, "", false);
+	return out;
+}
+
+const char *text_escape_record(char *out, size_t size, const char *text)
+{
+	escape(out, size, text, "", true);
 	return out;
 }
 
 const char *text_quote(char *out, size_t size, const char *text)
 {
-	size_t used = 1 + escape(out + 1, size - 2, text, "\"\\");
+	size_t used = 1 + escape(out + 1, size - 2, text, "\"\\", false);
 
 	out[0] = '"';
 	out[used] = '"';

@@ -18,11 +18,16 @@ bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3,
 
 /*
  * Copies text so that it can do nothing to a terminal or a log: control characters, direction
- * overrides and invalid UTF-8 become \xNN. Returns out.
+ * overrides and invalid UTF-8 become \xNN. So does a backslash that would read as the start of that
+ * form, so that it can be undone. Apply it once, where the text is shown. Returns out.
  */
 const char *text_escape(char *out, size_t size, const char *text);
 
-/* The same inside double quotes, with quotes and backslashes escaped: a key=value value. */
+/* For key=value pairs whose values are escaped already: it leaves their \xNN as they are. */
+const char *text_escape_record(char *out, size_t size, const char *text);
+
+/* As text_escape(), inside double quotes, with quotes and backslashes escaped: a key=value value.
+ */
 const char *text_quote(char *out, size_t size, const char *text);
 
 /* Returned by value, so that it can stand in an argument list: text_size(n).text */

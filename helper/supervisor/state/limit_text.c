@@ -69,11 +69,10 @@ void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
 		    struct limit_event *event)
 {
 	int64_t cap = limit_cap(sandbox, hit);
-	char who[96] = "a process", name[64];
+	char who[96] = "a process";
 
 	if (hit->pid)
-		text_format(who, sizeof(who), "%s (pid %d)",
-			    text_escape(name, sizeof(name), event->command), hit->pid);
+		text_format(who, sizeof(who), "%s (pid %d)", event->command, hit->pid);
 	if (hit->by_kernel)
 		describe_kernel_kill(sandbox, hit, event, who);
 	else if (hit->setting == SET_MAX_MEMORY)

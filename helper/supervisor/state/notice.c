@@ -44,14 +44,14 @@ void notice_users(struct sandbox *sandbox, const struct login *login, const char
 	va_start(args, format);
 	(void)vsnprintf(raw, sizeof(raw), format, args);
 	va_end(args);
-	text_escape(line, sizeof(line), raw);
 	if (!sandbox_is_run(sandbox)) {
-		terminal_write_all(sandbox, login, line);
+		terminal_write_all(sandbox, login, text_escape(line, sizeof(line), raw));
 		return;
 	}
+	/* The run escapes what it prints. */
 	LIST_FOREACH(each, &sandbox->logins, link)
 		if (!login || each == login)
-			login_tell(each, WIRE_NOTICE, line, strlen(line));
+			login_tell(each, WIRE_NOTICE, raw, strlen(raw));
 }
 
 static struct limit_event *new_event(struct notices *notices)
