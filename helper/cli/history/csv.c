@@ -8,8 +8,15 @@
 void csv_text(const char *text)
 {
 	char escaped[8 * KIB];
-	const char *first = text_escape(escaped, sizeof(escaped), text) + strspn(text, " ");
-	bool formula = *first && strchr("=+-@", *first);
+
+	csv_escaped(text_escape(escaped, sizeof(escaped), text));
+}
+
+void csv_escaped(const char *escaped)
+{
+	const char *first = escaped + strspn(escaped, " ");
+	/* A leading ' is always ours, so that a reader can take it off. */
+	bool formula = *escaped == '\'' || (*first && strchr("=+-@", *first));
 
 	if (!formula && !strpbrk(escaped, ",;\" ")) {
 		(void)fputs(escaped, stdout);

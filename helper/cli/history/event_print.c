@@ -128,6 +128,6 @@ void event_print_csv(const char *user, const struct history_event *event)
 			format_pair(other + strlen(other), sizeof(other) - strlen(other),
 				    event->pairs[i].key, event->pairs[i].value);
 	putchar(',');
-	csv_text(other + (other[0] == ' '));
+	csv_escaped(other + (other[0] == ' '));
 	putchar('\n');
 }

@@ -190,7 +190,7 @@ int history_event_append(int fd, const char *name, const char *pairs)
 		return -1;
 	text_format(raw, sizeof(raw), "%" PRId64 " event=%s%s%s", now, name, pairs[0] ? " " : "",
 		    pairs);
-	text_escape(body, sizeof(body), raw);
+	text_escape_record(body, sizeof(body), raw);
 	/* A line that a crash cut short must not take this one with it. */
 	text_format(line, sizeof(line), "%s" VERSION "%08" PRIx32 " %s\n",
 		    tail_size && tail[tail_size - 1] != '\n' && tail[tail_size - 1] ? "\n" : "",
