@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh
+from support import run, sandlock, ssh
 from support.sandboxes import local_time
 from support.walls import expect, hold
 from test_workspace import COURSE, course, sandboxes_end, settings, snapshot, work  # noqa: F401
