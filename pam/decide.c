@@ -36,14 +36,16 @@ static struct policy *stored_policy(const char *conf, struct decision *decision)
 }
 
 /* With a policy beside them, that is the last good one. */
-static void report_problems(pam_handle_t *pamh, struct reader *problems, bool served,
-			    struct error *err)
+static void report_problems(pam_handle_t *pamh, struct records *records, struct reader *problems,
+			    bool served, struct error *err)
 {
+	struct reader in;
+	AUTO_FREE void *unserved = records_find(records, RECORD_UNSERVED, "", &in);
 	char line[sizeof(err->text)];
 
 	error_format(err, 0,
-		     "the policy is wrong: %s; the administrator should run `sandlock check`",
-		     get_text(problems));
+		     "the policy is wrong: %s; %s%sthe administrator should run `sandlock check`",
+		     get_text(problems), unserved ? get_text(&in) : "", unserved ? "; " : "");
 	if (served)
 		pam_syslog(pamh, LOG_ERR, "using the last good policy (on_error=last_good), as %s",
 			   text_escape(line, sizeof(line), err->text));
@@ -61,7 +63,9 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 	struct policy *policy;
 	struct reader in;
 
-	if (spawn_for_policy(arguments->conf, arguments->last_good, &data, &records.size, err) < 0)
+	if (spawn_for_policy(arguments->conf,
+			     arguments->last_good ? decision->spec.account.name : NULL, &data,
+			     &records.size, err) < 0)
 		return NULL;
 	records.data = data;
 	records_open(&records);
@@ -69,7 +73,7 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 	policy = compiled_select(&records, &decision->spec.account);
 	compiled_read_stamps(&decision->stamps, &records, arguments->conf);
 	if (problems)
-		report_problems(pamh, &in, policy, err);
+		report_problems(pamh, &records, &in, policy, err);
 	else if (!policy)
 		error_format(err, 0,
 			     "cannot use the policy that " SANDLOCK_COMMAND

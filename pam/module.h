@@ -51,8 +51,8 @@ bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *u
 /* spawn.c: running the helper, and the command to compile the policy. */
 
 MUST_CHECK int spawn_check_helper(struct error *err);
-MUST_CHECK int spawn_for_policy(const char *conf, bool last_good, char **data, size_t *size,
-				struct error *err);
+MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, char **data,
+				size_t *size, struct error *err);
 
 /* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
 void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason);

@@ -203,10 +203,10 @@ int spawn_for_attach(uid_t uid, int session, struct error *err)
 		err);
 }
 
-int spawn_for_policy(const char *conf, bool last_good, char **data, size_t *size, struct error *err)
+int spawn_for_policy(const char *conf, const char *last_good_for, char **data, size_t *size,
+		     struct error *err)
 {
-	const char *const argv[] = { COMPILER_NAME, conf, last_good ? COMPILER_LAST_GOOD : NULL,
-				     NULL };
+	const char *const argv[] = { COMPILER_NAME, conf, last_good_for, NULL };
 	struct message answer = { .refuse_fds = true };
 	struct helper helper;
 	int result;

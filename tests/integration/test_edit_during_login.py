@@ -128,9 +128,3 @@ def test_a_file_that_is_empty_while_it_is_saved_lets_nobody_in_free(policy):
     with policy.path.open("a") as saving:
         saving.write('rules = ({ groups = ["students"]; max_open_files = 123; });')
     assert job.finish().ok() == "123"
-
-
-def test_a_file_that_stays_empty_confines_nobody(policy):
-    policy.write("")
-    assert ssh("student1", "ulimit -n").ok() == ssh("staff1", "ulimit -n").ok()
-    assert not listed()

@@ -104,7 +104,7 @@ def test_the_death_of_a_supervisor_is_recorded(policy):
 
 def test_an_account_reads_only_its_own_and_writes_none(policy, files):
     files.write("/etc/sandlock.d/class.conf", (TOP / "etc/examples/student.conf").read_text())
-    policy.write("")
+    policy.rules()
     visit("student2")
     own = ssh("student1", "sandlock history --all --json").ok().splitlines()
     assert {json.loads(line)["user"] for line in own} == {"student1"}

@@ -33,7 +33,7 @@ static void only_regular_files_of_bounded_size_are_read(void **state)
 	assert_contains(fixture_problems(POLICY_FOLDER, 0), "it is a folder");
 	assert_contains(fixture_problems("/dev/zero", 0), "not a regular file");
 	assert_int_equal(mkfifo("p.d/a.conf", 0644), 0);
-	fixture_refuse("", "p.d/a.conf: it is a pipe");
+	fixture_refuse("#", "p.d/a.conf: it is a pipe");
 	assert_int_equal(truncate(POLICY_FILE, POLICY_MAX_FILE_SIZE + 1), 0);
 	assert_contains(fixture_problems(POLICY_FILE, 0), "the limit is 4 MiB");
 }
@@ -82,8 +82,8 @@ static void a_login_trusts_only_what_root_controls(void **state)
 	}
 	assert_int_equal(
 		mkdir("far", 0755) | mkdir("link.d", 0755) | symlink("far/real", "link.conf"), 0);
-	fixture_write("far/real", "");
-	fixture_write("link.d/a.conf", "");
+	fixture_write("far/real", "#");
+	fixture_write("link.d/a.conf", "#");
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		assert_string_equal(fixture_problems("link.conf", POLICY_TRUSTED), "");
 		assert_distrusted_with_mode(parts[i], 0775);

@@ -38,9 +38,7 @@ int stored_policy_main(int argc, char **argv)
 
 	if (argc < 2)
 		return EXIT_FAILURE;
-	if (take_control(&err) < 0 ||
-	    compile_policy(&result, argv[1], argc > 2 && strcmp(argv[2], COMPILER_LAST_GOOD) == 0,
-			   &err) < 0) {
+	if (take_control(&err) < 0 || compile_policy(&result, argv[1], argv[2], &err) < 0) {
 		if (wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)
 			log_system(LOG_ERR, "%s", err.text);
 		return EXIT_FAILURE;
@@ -62,7 +60,7 @@ void stored_policy_refresh(const char *conf)
 	struct error err;
 
 	if (geteuid() == 0 && conf[0] == '/' &&
-	    (compile_policy(&result, conf, false, &err) < 0 ||
+	    (compile_policy(&result, conf, NULL, &err) < 0 ||
 	     (result.valid && compile_store(&result, conf, &err) < 0)))
 		log_stderr("warning: the policy was not stored for on_error=last_good: %s",
 			   err.text);
@@ -87,11 +85,14 @@ static bool some_stack_falls_back(const char *conf)
 
 struct policy *stored_policy_in_use(const char *conf, int64_t *stored_at)
 {
+	AUTO_SOURCES struct sources sources = { 0 };
 	struct problems problems = { 0 };
-	struct policy *policy = policy_load(conf, POLICY_TRUSTED, &problems);
-	bool falls_back = !policy && !problems.untrusted && some_stack_falls_back(conf);
+	struct policy *policy = policy_load_sources(conf, &sources, &problems);
+	struct policy *last_good = !policy && some_stack_falls_back(conf)
+					   ? compile_last_good(conf, &sources, &problems, stored_at)
+					   : NULL;
 
 	policy_free(policy);
 	problems_free(&problems);
-	return falls_back ? compile_last_good(conf, stored_at) : NULL;
+	return last_good;
 }

@@ -4,7 +4,9 @@
 #include "lib/policy/policy.h"
 
 /* A format, for the time at which it was stored. */
-#define LAST_GOOD_NOTICE "logins get the last good policy, of %s (on_error=last_good)"
+#define LAST_GOOD_NOTICE                                                                           \
+	"logins get the last good policy, of %s (on_error=last_good), or are refused where "       \
+	"the broken files may ask for more"
 
 /* main() when the module runs the command as COMPILER_NAME. */
 int stored_policy_main(int argc, char **argv);

@@ -28,22 +28,28 @@ static void raise_file_limit(void)
 		log_debug("cannot raise the limit on open files: %s", strerror(errno));
 }
 
+static bool load_last_good(struct inventory *inventory)
+{
+	int64_t stored_at;
+
+	inventory->policy = stored_policy_in_use(inventory->cli->conf, &stored_at);
+	if (inventory->policy)
+		log_stderr("warning: the policy is wrong, and " LAST_GOOD_NOTICE
+			   "; run `sandlock check`",
+			   units_time_text(stored_at).text);
+	return inventory->policy;
+}
+
 static int load_for_folders(struct inventory *inventory, enum inventory_purpose purpose,
 			    struct error *err)
 {
 	const char *conf = inventory->cli->conf;
 	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
-	int64_t stored_at;
 	struct problems problems = { 0 };
 	int result = 0;
 
-	inventory->policy = stored_policy_in_use(conf, &stored_at);
-	if (inventory->policy) {
-		log_stderr("warning: the policy is wrong, and " LAST_GOOD_NOTICE
-			   "; run `sandlock check`",
-			   units_time_text(stored_at).text);
+	if (load_last_good(inventory))
 		return 0;
-	}
 	if (other && access(conf, F_OK) < 0)
 		return fail_errno(err, "cannot read %s", conf);
 	/* Guessing the folders of another inventory would turn `stop --all` on this one. */
@@ -77,8 +83,10 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 		(purpose == INVENTORY_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
 	problems_free(&problems);
 	inventory->policy_binds = inventory->policy;
-	if (!inventory->policy && purpose == INVENTORY_POLICY)
+	if (!inventory->policy && purpose == INVENTORY_POLICY) {
+		(void)load_last_good(inventory);
 		return fail(err, "the policy cannot be used, so nothing has changed");
+	}
 	if (purpose == INVENTORY_POLICY)
 		stored_policy_refresh(cli->conf);
 	if (inventory->policy ? stacks_read(&inventory->stacks, err) < 0

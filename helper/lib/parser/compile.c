@@ -8,6 +8,7 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/parser/pending.h"
 #include "lib/parser/records_write.h"
 #include "lib/parser/saved.h"
 #include "lib/policy/compiled.h"
@@ -99,15 +100,19 @@ static void write_sources(struct records_writer *writer, const char *conf,
 
 /* From the stored texts, not the stored rules: groups, the zone and this program may have changed.
  */
-struct policy *compile_last_good(const char *conf, int64_t *stored_at)
+struct policy *compile_last_good(const char *conf, const struct sources *present,
+				 const struct problems *faults, int64_t *stored_at)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
 	struct problems problems = { 0 };
 	AUTO_FREE void *record = NULL;
 	struct policy *policy = NULL;
 	struct records stored;
+	struct error ignored;
 	struct reader in;
 
+	if (faults->untrusted || present->incomplete)
+		return NULL;
 	compiled_open(&stored, conf);
 	record = records_find(&stored, RECORD_TEXTS, conf, &in);
 	fd_close(&stored.fd);
@@ -120,6 +125,8 @@ struct policy *compile_last_good(const char *conf, int64_t *stored_at)
 	if (record && !in.bad && !sources.incomplete)
 		policy = policy_load_texts(conf, &sources, &problems);
 	problems_free(&problems);
+	if (policy && pending_find(policy, &sources, present, &ignored) < 0)
+		policy_free(take_ptr(policy));
 	return policy;
 }
 
@@ -133,17 +140,23 @@ static void write_problems(struct records_writer *writer, const struct problems 
 		put_string(out, "out of memory");
 }
 
-/* An editor may have emptied a file and not yet filled it: that must not become the last good. */
-static bool is_being_saved(const struct sources *sources, int64_t began)
+/* The module gets the last good policy only if it may serve this account; otherwise the reason. */
+static bool may_serve(struct records_writer *writer, const struct policy *last_good,
+		      const char *name)
 {
-	for (const struct source *source = sources->items; source < sources->items + sources->count;
-	     source++)
-		if (source->text && !source->text[0] && !stamp_is_settled(&source->stamp, began))
-			return true;
+	AUTO_SPEC struct spec spec;
+	struct error err;
+
+	spec_init(&spec, SPEC_LOGIN);
+	if (account_by_name(&spec.account, name, &err) == 0 &&
+	    policy_decide(last_good, &spec, &err) != VERDICT_ERROR)
+		return true;
+	put_string(records_begin(writer, RECORD_UNSERVED, ""), err.text);
 	return false;
 }
 
-int compile_policy(struct compilation *result, const char *conf, bool last_good, struct error *err)
+int compile_policy(struct compilation *result, const char *conf, const char *last_good_for,
+		   struct error *err)
 {
 	int64_t began, memory = stamp_memory(), stored_at;
 	AUTO_SOURCES struct sources sources = { 0 };
@@ -155,14 +168,14 @@ int compile_policy(struct compilation *result, const char *conf, bool last_good,
 		return -1;
 	policy = saved_load(conf, &sources, &problems, &began);
 	result->began = began;
-	result->valid = policy && !sources.incomplete && !is_being_saved(&sources, began);
+	result->valid = policy && !sources.incomplete;
 	if (policy)
 		write_sources(&writer, conf, &sources, began, memory);
 	else
 		write_problems(&writer, &problems);
-	if (!policy && last_good && !problems.untrusted)
-		policy = compile_last_good(conf, &stored_at);
-	if (policy)
+	if (!policy && last_good_for)
+		policy = compile_last_good(conf, &sources, &problems, &stored_at);
+	if (policy && (!policy->pending || may_serve(&writer, policy, last_good_for)))
 		write_policy(&writer, policy);
 	policy_free(policy);
 	problems_free(&problems);

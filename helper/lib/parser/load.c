@@ -8,13 +8,12 @@
 #include "lib/base/path.h"
 #include "lib/parser/parse.h"
 #include "lib/parser/scan.h"
+#include "lib/parser/token.h"
 #include "lib/policy/file.h"
 #include "lib/spec/value.h"
 
 #define SUFFIX ".conf"
 #define DEFAULT_UID_MIN 1000
-/* Each login has to ask NSS about every one of them. */
-#define MAX_REMOTE_GROUPS 2000
 
 struct loader {
 	struct policy *policy;
@@ -90,12 +89,23 @@ bool policy_is_drop_in(const char *path, const char *file)
 	       file_is_same(folder, parent);
 }
 
+bool policy_text_is_blank(const char *text, size_t size)
+{
+	for (size_t i = text_starts(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0; i < size;
+	     i++)
+		if (text[i] && !strchr(" \t\r\n\f\v", text[i]))
+			return false;
+	return true;
+}
+
 static void cannot_read(struct loader *loader, const char *path, const struct error *err)
 {
 	struct policy *policy = loader->policy;
 
 	loader->partial = true;
 	loader->problems->untrusted |= err->errnum == EPERM;
+	if (loader->sources)
+		sources_add(loader->sources, path, S_IFREG, (struct stamp){ 0 }, "");
 	if ((loader->flags & POLICY_OPTIONAL) && err->errnum == EACCES && !policy->unreadable)
 		policy->unreadable = strdup(path);
 	if (!policy->unreadable || err->errnum != EACCES)
@@ -117,6 +127,17 @@ static void load_text(struct loader *loader, const char *path, const char *text,
 		loader->partial = true;
 }
 
+/* Where a NUL is, the file is broken, and the text serves only to tell whom it may concern. */
+static void drop_nuls(char *text, size_t size)
+{
+	char *end = text;
+
+	for (size_t i = 0; i < size; i++)
+		if (text[i])
+			*end++ = text[i];
+	*end = '\0';
+}
+
 static void load_file(struct loader *loader, const char *path, unsigned int flags)
 {
 	struct stat status;
@@ -127,9 +148,17 @@ static void load_file(struct loader *loader, const char *path, unsigned int flag
 		cannot_read(loader, path, &err);
 	if (!text)
 		return;
-	if (loader->sources)
-		sources_add(loader->sources, path, S_IFREG, stamp_of(&status), text);
-	load_text(loader, path, text, (size_t)status.st_size);
+	if (!loader->bare && policy_text_is_blank(text, (size_t)status.st_size)) {
+		problems_add(loader->problems, path, 0, POLICY_BLANK);
+		loader->partial = true;
+		status.st_size = 0;
+	} else {
+		load_text(loader, path, text, (size_t)status.st_size);
+	}
+	if (!loader->sources)
+		return;
+	drop_nuls(text, (size_t)status.st_size);
+	sources_add(loader->sources, path, S_IFREG, stamp_of(&status), text);
 }
 
 struct names {

@@ -8,7 +8,8 @@ struct source {
 	char *path;
 	mode_t type; /* as for stamp_take() */
 	struct stamp stamp;
-	char *text; /* of a file of the policy; otherwise NULL */
+	char *text; /* of a file of the policy, empty if it is blank or unreadable; otherwise NULL
+		     */
 };
 
 /* Zero it before use. */

@@ -5,6 +5,9 @@
 
 #include "lib/policy/rules.h"
 
+/* Each login has to ask NSS about every one of them. */
+#define MAX_REMOTE_GROUPS 2000
+
 struct parser {
 	struct policy *policy;
 	const char *file;
@@ -47,6 +50,10 @@ void parse_setting(struct parser *parser, const config_setting_t *node, struct l
 void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer,
 		 bool lists_only);
 void parse_rule(struct parser *parser, const config_setting_t *node);
+
+/* `text` is like "10000-19999,30000", and `name` ends in its only *. */
+MUST_CHECK int rule_add_uids(struct rule *rule, const char *text, struct error *err);
+MUST_CHECK int rule_add_prefix(struct rule *rule, const char *name, struct error *err);
 
 /* Adds one file's text, as scan_policy() left it. False if its syntax is wrong. A `bare` one
  * is the inside of `defaults`. */

@@ -75,6 +75,14 @@ static int check_name(const char *name, bool of_group, struct error *err)
 	return 0;
 }
 
+int rule_add_prefix(struct rule *rule, const char *name, struct error *err)
+{
+	if (strings_add(&rule->prefixes, &rule->prefix_count, name, err) < 0)
+		return -1;
+	rule->prefixes[rule->prefix_count - 1][strlen(name) - 1] = '\0';
+	return 0;
+}
+
 static int add_name(struct policy *policy, struct rule *rule, const char *name, bool of_group,
 		    struct error *err)
 {
@@ -88,10 +96,7 @@ static int add_name(struct policy *policy, struct rule *rule, const char *name, 
 		return strings_add(&rule->users, &rule->user_count, name, err);
 	if (!strchr(name, '*'))
 		return rule_add_group(policy, rule, name, err);
-	if (strings_add(&rule->prefixes, &rule->prefix_count, name, err) < 0)
-		return -1;
-	rule->prefixes[rule->prefix_count - 1][strlen(name) - 1] = '\0';
-	return 0;
+	return rule_add_prefix(rule, name, err);
 }
 
 static void parse_names(struct parser *parser, const config_setting_t *node, struct rule *rule,
@@ -114,7 +119,7 @@ static bool parse_switch(struct parser *parser, const config_setting_t *node)
 	       config_setting_get_bool(node);
 }
 
-static int add_uids(struct rule *rule, const char *text, struct error *err)
+int rule_add_uids(struct rule *rule, const char *text, struct error *err)
 {
 	AUTO_FREE char *copy = strdup(text);
 
@@ -147,7 +152,7 @@ static int add_hours(struct rule *rule, const char *text, struct error *err)
 
 /* Reads one string or number, or a list of them. */
 static void parse_items(struct parser *parser, const config_setting_t *node, struct rule *rule,
-			__typeof__(add_uids) *add, const char *wanted)
+			__typeof__(rule_add_uids) *add, const char *wanted)
 {
 	bool list = config_setting_is_list(node);
 	const config_setting_t *item = list ? config_setting_get_elem(node, 0) : node;
@@ -203,7 +208,8 @@ static void parse_rule_key(struct parser *parser, const config_setting_t *node, 
 		rule->missing_ok = parse_switch(parser, node);
 		break;
 	case KEY_UIDS:
-		parse_items(parser, node, rule, add_uids, "uids such as \"10000-19999,30000\"");
+		parse_items(parser, node, rule, rule_add_uids,
+			    "uids such as \"10000-19999,30000\"");
 		break;
 	case KEY_FROM:
 	case KEY_UNTIL:

@@ -1,4 +1,4 @@
-/* An editor empties a file and then fills it. In between it is valid, and confines nobody. */
+/* An editor empties a file and then fills it. A login that comes in between must not be refused. */
 #include "lib/parser/saved.h"
 
 #include "lib/base/clock.h"

@@ -8,7 +8,6 @@
 
 #define MARKS "=:;,()[]{}"
 #define BLANKS " \t\r\n\f"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void advance(struct token *token, size_t count)
 {

@@ -4,6 +4,8 @@
 
 #include "lib/base/error.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum token_kind {
 	TOKEN_END,
 	TOKEN_MARK,   /* one of = : ; , ( ) [ ] { } */

@@ -15,17 +15,21 @@
 /* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
 #define COMPILED_FORMAT 1
 
-/* The module runs the command under this name, with the policy's path and perhaps the word. */
+/*
+ * The module runs the command under this name, with the policy's path. Under
+ * on_error=last_good the account's name follows.
+ */
 #define COMPILER_NAME "sandlock-compile"
-#define COMPILER_LAST_GOOD "last_good"
 
 /* Each kind of record: what it is found by, and what it holds. */
 enum record_kind {
 	RECORD_STAMPS = 's',   /* policy's path: format, settled, memory; each path, type, stamp */
 	RECORD_TEXTS = 't',    /* policy's path: when it was stored; each file's path and text */
 	RECORD_PROBLEMS = 'e', /* nothing: what is wrong with the files. It is never stored */
-	RECORD_TOP = 'h',      /* nothing: format, and what the policy has outside its rules */
-	RECORD_RULE = 'r',     /* a rule's number: the rule */
+	RECORD_UNSERVED =
+		'f',	   /* nothing: why the last good policy is withheld. Never stored either */
+	RECORD_TOP = 'h',  /* nothing: format, and what the policy has outside its rules */
+	RECORD_RULE = 'r', /* a rule's number: the rule */
 	RECORD_PROFILE = 'p',  /* a profile's name: the profile */
 	RECORD_USER = 'u',     /* an account's name: the numbers of the rules that name it */
 	RECORD_GROUP = 'n',    /* a group's name: the same */

@@ -27,6 +27,12 @@ void policy_free(struct policy *policy);
 /* True if `file`, which need not exist, has the name and place of a drop-in of the policy. */
 bool policy_is_drop_in(const char *path, const char *file);
 
+/* True if it has only white space and NULs. That is an error, and POLICY_BLANK says why. */
+bool policy_text_is_blank(const char *text, size_t size);
+#define POLICY_BLANK                                                                               \
+	"the file is empty, as a full disk or a crash can leave it; restore its text, or put "     \
+	"a comment (#) in it if it is meant to confine nobody"
+
 const char *policy_runtime_dir(const struct policy *policy);
 const char *policy_state_dir(const struct policy *policy);
 

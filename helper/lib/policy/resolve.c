@@ -220,6 +220,32 @@ int policy_choose_pool(const struct policy *policy, struct spec *spec, struct er
 	return spec->pool.name ? 0 : fail_memory(err);
 }
 
+/* A last good policy stands in only where the broken files cannot be asking for more. */
+static int check_pending(const struct policy *pending, const struct spec *spec, bool matched,
+			 struct error *err)
+{
+	bool spared = spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
+	unsigned int standing = !matched ? BARS_UNMATCHED : spared ? BARS_SPARED : BARS_CONFINED;
+
+	/* A slip in the middle of an exam must not lock its candidates out. */
+	if (!pending || (standing == BARS_CONFINED && spec->timing.final_since))
+		return 0;
+	for (size_t i = 0; i < pending->rule_count; i++) {
+		const struct rule *rule = &pending->rules[i];
+
+		if ((rule->bars & standing) &&
+		    (rule_rank(pending, rule, &spec->account) != RANK_NONE ||
+		     (rule->prefix_count && pending->nss->failure.text[0])))
+			return fail(err,
+				    "%s may be meant to %s, which the last good policy does not",
+				    rule->source,
+				    standing == BARS_CONFINED
+					    ? "put this account in an exam or shut it out"
+					    : "confine this account");
+	}
+	return 0;
+}
+
 static enum verdict decide(const struct policy *policy, struct spec *spec, int64_t when,
 			   struct error *err)
 {
@@ -230,10 +256,12 @@ static enum verdict decide(const struct policy *policy, struct spec *spec, int64
 	if (check_whole(policy, err) < 0 || set_top_level(policy, spec, err) < 0)
 		return VERDICT_ERROR;
 	matched = apply_rules(policy, spec, when, err);
+	if (matched < 0 || check_pending(policy->pending, spec, matched, err) < 0)
+		return VERDICT_ERROR;
 	/* The system's own jobs go on while a directory is down. */
 	if (matched == 0 && spec->account.uid < policy->uid_min)
 		return VERDICT_UNMATCHED;
-	if (matched < 0 || check_groups(policy, spec, when, err) < 0)
+	if (check_groups(policy, spec, when, err) < 0)
 		return VERDICT_ERROR;
 	if (!matched)
 		return VERDICT_UNMATCHED;

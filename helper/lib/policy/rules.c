@@ -173,7 +173,7 @@ static void group_free(void *group)
 	free(group);
 }
 
-void policy_free(struct policy *policy)
+static void free_one(struct policy *policy)
 {
 	if (!policy)
 		return;
@@ -192,4 +192,10 @@ void policy_free(struct policy *policy)
 	free(policy->runtime_dir);
 	free(policy->state_dir);
 	free(policy);
+}
+
+void policy_free(struct policy *policy)
+{
+	free_one(policy ? policy->pending : NULL);
+	free_one(policy);
 }

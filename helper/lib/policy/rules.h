@@ -35,6 +35,14 @@ struct nss_answers {
 	struct uids_memo managers;
 };
 
+/* Which of the accounts that a pending rule names are refused, by what the last good policy says.
+ */
+enum {
+	BARS_UNMATCHED = 1 << 0,
+	BARS_SPARED = 1 << 1, /* exempt, or only watched */
+	BARS_CONFINED = 1 << 2,
+};
+
 struct rule {
 	char *source;
 	bool everyone; /* users has "*" */
@@ -51,6 +59,7 @@ struct rule {
 	char *profile_name, *profile_source;
 	const struct profile *profile;
 	struct layer settings, added;
+	unsigned int bars; /* of a pending rule */
 };
 
 struct policy {
@@ -67,6 +76,9 @@ struct policy {
 	void *group_tree; /* for tsearch() */
 	size_t group_count;
 	struct nss_answers *nss; /* what NSS has said so far */
+	/* Of a last good policy: rules that only name whom the present, broken files may concern.
+	 */
+	struct policy *pending;
 };
 
 /* How closely a rule names an account. Rules apply in this order. */
