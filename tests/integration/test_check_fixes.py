@@ -188,7 +188,7 @@ def test_exemptions(policy):
 
 def test_the_order_of_rules(policy, files):
     run("groupadd -U student1 cs101").ok()
-    policy.write("")
+    policy.rules()
     rule = 'rules = ({{ groups = ["{}"]; max_memory = "{}"; }});'.format
     files.write("/etc/sandlock.d/students.conf", rule("students", "1G"))
     course = files.write("/etc/sandlock.d/cs101.conf", rule("cs101", "4G"))

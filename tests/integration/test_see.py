@@ -91,7 +91,7 @@ def test_the_commands_do_without_the_policy(policy, files, trouble):
     if trouble == "missing":
         files.remove(policy.path)
     else:
-        files.write(policy.path, "rules = (" if trouble == "broken" else "", 0o600)
+        files.write(policy.path, "rules = (" if trouble == "broken" else "#", 0o600)
     result = sandlock("list")
     assert names_in(result.ok()) == ["student1"]
     assert ("warning" in result.err) == (trouble == "broken")

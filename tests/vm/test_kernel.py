@@ -127,7 +127,7 @@ def test_each_example_policy_works(policy, files, sshd, example):
     run(" && ".join([*setup, f"usermod -aG {groups[0]} student1"])).ok()
     if example.stem == "course-image":
         make_course_image()
-    policy.write("")
+    policy.rules()
     files.write(f"/etc/sandlock.d/{example.name}", text)
     sandlock("check").ok()
     if example.stem == "sftp-only":

@@ -5,6 +5,37 @@
 #include "cli/common/stored_policy.h"
 #include "lib/spec/units.h"
 
+static void add_name(char *list, size_t size, const char *before, const char *name,
+		     const char *after)
+{
+	size_t used = strlen(list);
+
+	text_format(list + used, size - used, "%s%s%s%s", used ? ", " : "", before, name, after);
+}
+
+static void report_barred(struct check *check, const struct rule *rule)
+{
+	char names[512] = "";
+
+	for (size_t i = 0; i < rule->user_count; i++)
+		add_name(names, sizeof(names), "", rule->users[i], "");
+	for (size_t i = 0; i < rule->group_count; i++)
+		add_name(names, sizeof(names), "@", rule->groups[i]->name, "");
+	for (size_t i = 0; i < rule->prefix_count; i++)
+		add_name(names, sizeof(names), "@", rule->prefixes[i], "*");
+	if (rule->uid_count)
+		add_name(names, sizeof(names), "", "the uids that it lists", "");
+	if (rule->everyone || names[0])
+		report_add(
+			&check->report, LEVEL_NOTE, "the change to %s may concern %s; %s",
+			rule->source, rule->everyone ? "any account" : names,
+			rule->bars & BARS_CONFINED
+				? "they are refused, as it may set an exam or a closure"
+			: rule->bars & BARS_SPARED
+				? "those whom the last good policy spares are refused"
+				: "those whom no rule of the last good policy matches are refused");
+}
+
 static struct finding *report_outcome(struct check *check)
 {
 	int64_t stored_at;
@@ -16,6 +47,8 @@ static struct finding *report_outcome(struct check *check)
 				  "the accounts in its exempt= argument%s",
 				  geteuid() == 0 ? ""
 						 : ", unless on_error=last_good has an older one");
+	for (size_t i = 0; i < old->pending->rule_count; i++)
+		report_barred(check, &old->pending->rules[i]);
 	policy_free(old);
 	return report_add(&check->report, LEVEL_WARNING, LAST_GOOD_NOTICE,
 			  units_time_text(stored_at).text);
