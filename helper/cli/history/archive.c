@@ -54,9 +54,17 @@ static bool can_read(const struct archive *archive, const char *name)
 	return fd >= 0;
 }
 
-static int list_one(struct archive *archive, struct error *err)
+static int add_once(struct archive *archive, const char *name, struct error *err)
 {
-	const char *name = archive->selection.name;
+	for (size_t i = 0; i < archive->count; i++)
+		if (strcmp(archive->accounts[i], name) == 0)
+			return 0;
+	return strings_add(&archive->accounts, &archive->count, name, err);
+}
+
+/* With no name, the caller. */
+static int list_one(struct archive *archive, const char *name, struct error *err)
+{
 	struct account account = { 0 };
 	int result = name ? account_by_name(&account, name, err)
 			  : account_by_uid(&account, geteuid(), err);
@@ -69,7 +77,7 @@ static int list_one(struct archive *archive, struct error *err)
 		 (archive->store < 0 || errno != ENOENT))
 		result = fail(err, "only root and its managers can read the history of %s", name);
 	if (result == 0 && name)
-		result = strings_add(&archive->accounts, &archive->count, name, err);
+		result = add_once(archive, name, err);
 	account_free(&account);
 	return result;
 }
@@ -104,8 +112,6 @@ static int list_many(struct archive *archive, struct error *err)
 	if (errno)
 		return fail_errno(err, "cannot list the history in %s",
 				  archive->inventory.state_dir);
-	if (archive->count > 1)
-		qsort(archive->accounts, archive->count, sizeof(char *), compare_naturally);
 	return 0;
 }
 
@@ -113,6 +119,7 @@ int archive_list(struct archive *archive, struct error *err)
 {
 	const struct selection *selection = &archive->selection;
 	const char *state_dir = archive->inventory.state_dir;
+	int result = 0;
 
 	strings_free(take_ptr(archive->accounts), archive->count);
 	archive->count = 0;
@@ -124,9 +131,15 @@ int archive_list(struct archive *archive, struct error *err)
 				      "closed to others' writes",
 				      state_dir)
 			       : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
-	if (selection_is_many(selection) || (!selection->name && geteuid() == 0))
-		return list_many(archive, err);
-	return list_one(archive, err);
+	if (!selection->name)
+		result = selection_is_many(selection) || geteuid() == 0
+				 ? list_many(archive, err)
+				 : list_one(archive, NULL, err);
+	for (size_t i = 0; result == 0 && i < selection->name_count; i++)
+		result = list_one(archive, selection->names[i], err);
+	if (archive->count > 1)
+		qsort(archive->accounts, archive->count, sizeof(char *), compare_naturally);
+	return result;
 }
 
 int archive_open(struct archive *archive, const struct cli *cli, struct error *err)

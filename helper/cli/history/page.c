@@ -234,6 +234,10 @@ static void put_title(FILE *out, const struct selection *selection, const char *
 		return;
 	put(" by ");
 	put_text(out, selection->group ? selection->group : selection->name);
+	for (size_t i = 1; i < selection->name_count; i++) {
+		put(", ");
+		put_text(out, selection->names[i]);
+	}
 }
 
 static int put_page(FILE *out, const struct summary *summary, const struct selection *selection,
