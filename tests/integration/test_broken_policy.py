@@ -161,7 +161,7 @@ def test_an_exemption_holds_for_as_long_as_the_files_have_it(installed, policy):
 def test_an_empty_file_is_an_error_and_a_comment_mends_it(policy, pam, files, path):
     pam.arguments("")
     policy.write("# Nobody.\n")
-    cause = f"{path}: the file is empty"
+    cause = f"{path}:1: the file is empty"
     for blank in b"", bytes(4096), b" \r\n\t\n", b"\xef\xbb\xbf\n":
         files.write(path, blank)
         for command in "check", "reload", "edit":

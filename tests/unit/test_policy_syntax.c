@@ -127,9 +127,9 @@ static void files_that_are_not_text_are_named(void **state)
 	fixture_write_bytes(POLICY_FILE, "# a\n\0rules", 10);
 	assert_contains(fixture_problems(POLICY_FILE, 0), "p.conf:2: a NUL byte");
 	fixture_write(POLICY_FILE, "");
-	assert_contains(fixture_problems(POLICY_FILE, 0), "p.conf: the file is empty");
+	assert_contains(fixture_problems(POLICY_FILE, 0), "p.conf:1: the file is empty");
 	fixture_write_bytes(POLICY_FILE, "\0\0 \n\0", 5);
-	assert_contains(fixture_problems(POLICY_FILE, 0), "p.conf: the file is empty");
+	assert_contains(fixture_problems(POLICY_FILE, 0), "p.conf:1: the file is empty");
 	fixture_write(POLICY_FILE, "#");
 	assert_string_equal(fixture_problems(POLICY_FILE, 0), "");
 }

@@ -167,7 +167,7 @@ static int edit_until_valid(struct edit *edit, struct error *err)
 			return -1;
 		if (!edit->keep_draft && edit->original.text &&
 		    policy_text_is_blank(edit->original.text, edit->original.size))
-			return fail(err, "%s: " POLICY_BLANK, edit->file);
+			return fail(err, "%s:1: " POLICY_BLANK, edit->file);
 		if (!edit->keep_draft) {
 			log_stderr("%s is unchanged", edit->file);
 			return 0;

@@ -149,7 +149,7 @@ static void load_file(struct loader *loader, const char *path, unsigned int flag
 	if (!text)
 		return;
 	if (!loader->bare && policy_text_is_blank(text, (size_t)status.st_size)) {
-		problems_add(loader->problems, path, 0, POLICY_BLANK);
+		problems_add(loader->problems, path, 1, POLICY_BLANK);
 		loader->partial = true;
 		status.st_size = 0;
 	} else {
