@@ -1,10 +1,12 @@
 """`extend` and `restrict --for`: what is stored for an account, with or without a sandbox."""
 
 import pwd
+import time
 from pathlib import Path
 
 import pytest
 from support import login, sandlock, sandlock_json, ssh, wait_until
+from support.release import install_release, upgrade
 from support.sandboxes import MIB, echoes, hold, local_time, status, wait_gone
 
 
@@ -64,6 +66,106 @@ def test_extend_before_the_exam_and_not_past_its_rule(policy):
     assert sandlock_json("explain", "student1")["extension"]["seconds"] == 1200
 
 
+def exam(start, end):
+    times = {"from": start, "not_after": end, "until": end + 1500}
+    return {"groups": ["students"], "final": True, **{k: local_time(t) for k, t in times.items()}}
+
+
+def extra_time():
+    """What student1 has more than student2, by their running sandboxes."""
+    jobs = [hold(user) for user in ("student1", "student2")]
+    extra = deadline() - deadline("student2")
+    for job, user in zip(jobs, ("student1", "student2")):
+        job.finish()
+        wait_gone(user)
+    return extra
+
+
+@pytest.mark.parametrize("ended", [-3 * 3600, -600, 1200])
+def test_extra_time_on_a_standing_deadline_does_not_reach_an_exam(policy, ended):
+    term = {"groups": ["students"], "not_after": local_time(ended)}
+    policy.rules(term)
+    sandlock("extend", "student1", "2d").ok()
+    by_hand = {"groups": ["students"], "final": True, "not_after": local_time(600)}
+    for rules in ([term, exam(-900, 600)], [exam(-900, 600)], [term, by_hand]):
+        policy.rules(*rules)
+        assert extra_time() == 0
+    policy.rules(term, exam(-900, -1))
+    assert "access ended" in ssh("student1", "true").text
+    assert "not_after refuses every login" in sandlock("explain", "student1").ok()
+    policy.rules(term)
+    ssh("student1", "true").ok()
+
+
+def test_one_exams_extra_time_does_not_reach_the_next(policy):
+    first = exam(-1800, -900)
+    policy.rules(first)
+    sandlock("extend", "student1", "5m").ok()
+    ssh("student1", "true").ok()
+    wait_gone("student1")
+    for rules in ([first, exam(-60, 600)], [exam(-60, 600)]):
+        policy.rules(*rules)
+        assert extra_time() == 0
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_each_deadline_keeps_its_own_extension(policy, running):
+    term = {"groups": ["students"], "not_after": local_time(1000)}
+    first, second = exam(2000, 3000), exam(5000, 6000)
+    policy.rules(term, first, second)
+    job = running and hold("student1")
+
+    def extend(*arguments):
+        (result,) = sandlock_json("extend", "student1", *arguments)
+        return [extension["seconds"] for extension in result["extensions"]]
+
+    assert extend("2d") == [172800]
+    assert extend("10m") == [172800, 600]
+    assert extend("5m", "--at", second["from"]) == [172800, 600, 300]
+    assert extend("5m") == [172800, 300, 900]
+    assert extend("1d", "--at", local_time(0)) == [300, 900, 259200]
+    assert sandlock("explain", "student1").ok().count("Extended: by") == 3
+    assert extend("--reset", "--at", local_time(0)) == [300, 900]
+    assert sandlock("extend", "student1", "5m", "--at=soon").status == 2
+    if job:
+        job.finish()
+        wait_gone("student1")
+    for rule, extra in ((term, 0), (first, 900), (second, 300)):
+        policy.rules({**rule, "from": local_time(-60)})
+        assert extra_time() == extra
+    assert extend("--reset") == [] and not stored().exists()
+
+
+def test_the_last_releases_extension_keeps_its_meaning(policy, files):
+    install_release(files)
+    term = {"groups": ["students"], "not_after": local_time(-3 * 3600)}
+    policy.rules(term)
+    sandlock("extend", "student1", "student3", "2d").ok()
+    sandlock("restrict", "student1", "-P9", "--for=1h").ok()
+    before = sandlock_json("explain", "student1")
+    old = hold("student3")
+    assert stored().read_text().startswith("format 1\n")
+    upgrade()
+
+    # Its supervisor is joined, extends in its own way, and is understood.
+    ssh("student3", "true").ok()
+    (result,) = sandlock_json("extend", "student3", "1h")
+    assert result["extensions"] == [result["extension"]] and echoes(old)
+    assert deadline("student3") == result["extension"]["not_after"] > time.time() + 48.5 * 3600
+    assert "was upgraded" in sandlock("extend", "student3", "1h", "--at", local_time(0)).err
+
+    policy.rules(term, exam(-60, 600))
+    assert extra_time() == 0
+    sandlock("extend", "student1", "10m").ok()
+    assert extra_time() == 600
+    after = sandlock_json("explain", "student1")
+    assert after["extensions"][0] == before["extension"]
+    assert after["restrictions"] == before["restrictions"] != []
+    policy.rules(term)
+    hold("student1")
+    assert deadline() == before["extension"]["not_after"]
+
+
 def test_a_restriction_outlasts_the_sandbox_and_ends_by_itself(policy, syslog):
     policy.confine(max_memory="256M")
     job = hold("student1")
@@ -86,7 +188,7 @@ def test_a_restriction_outlasts_the_sandbox_and_ends_by_itself(policy, syslog):
 
 
 @pytest.mark.parametrize(
-    "damage", ["format 2\naccount student1\n", "format 1\naccount student1\nx"]
+    "damage", ["format 99\naccount student1\n", "format 1\naccount student1\nx"]
 )
 def test_a_damaged_file_refuses_only_its_account(policy, damage):
     policy.confine()

@@ -141,25 +141,88 @@ static void a_timeline_that_is_cut_or_altered_does_no_harm(void **state)
 	policy_free(policy);
 }
 
-static void an_extension_follows_its_own_deadline_only(void **state)
+#define END (1000 * DAY)
+
+/* Returns the new deadline, or -1. */
+static int64_t extend(struct overrides *overrides, const struct timeline *timeline,
+		      int64_t not_after, int64_t seconds, int64_t now)
 {
-	const int64_t end = 1000 * DAY;
-	struct overrides overrides = { 0 };
+	struct extend_request request = { .seconds = seconds };
+	const struct extension *given;
 	struct error err;
 
+	if (overrides_extend(overrides, timeline, not_after, &request, now, &err) < 0)
+		return -1;
+	given = overrides_last_extension(overrides);
+	return given->not_after + given->seconds;
+}
+
+/* A standing not_after, and one exam whose rule outlasts its deadline by three hours. */
+static const struct timeline *term_and_exam(int64_t standing, int64_t from, int64_t not_after)
+{
+	static struct timeline timeline = { .rule_count = 1, .phase_count = 2 };
+
+	timeline.rules[0].when = (struct schedule){ .from = from, .until = not_after + 3 * HOUR };
+	timeline.phases[0].terms.of[SET_NOT_AFTER] = standing;
+	timeline.phases[1] = (struct phase){ .rules = 1, .final = true };
+	timeline.phases[1].terms.of[SET_NOT_AFTER] = not_after;
+	return &timeline;
+}
+
+static int64_t extra_in_exam(const struct overrides *overrides, int64_t standing, int64_t from,
+			     int64_t not_after)
+{
+	return overrides_deadline(overrides, term_and_exam(standing, from, not_after), not_after) -
+	       not_after;
+}
+
+static void an_extension_follows_its_own_deadline_only(void **state)
+{
+	struct overrides overrides = { 0 };
+
 	(void)state;
-	assert_int_equal(overrides_deadline(&overrides, end), end);
-	assert_int_equal(overrides_extend(&overrides, NULL, SETTING_OFF, HOUR, 0, 0, &err), -1);
-	assert_int_equal(overrides_extend(&overrides, NULL, end, 2 * DAY, end - 1, 0, &err),
-			 end + 2 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, end + HOUR), end + HOUR + 2 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, end + DAY), end + 2 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, end + 7 * DAY), end + 7 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, end - DAY), end - DAY);
-	assert_int_equal(overrides_deadline(&overrides, SETTING_OFF), SETTING_OFF);
-	assert_int_equal(overrides_extend(&overrides, NULL, end, HOUR, end + 3 * DAY, 0, &err),
-			 end + 3 * DAY + HOUR);
-	assert_int_equal(overrides_extend(&overrides, NULL, end, INT64_MAX, end, 0, &err), -1);
+	assert_int_equal(overrides_deadline(&overrides, NULL, END), END);
+	assert_int_equal(extend(&overrides, NULL, SETTING_OFF, HOUR, 0), -1);
+	assert_int_equal(extend(&overrides, NULL, END, 2 * DAY, END - 1), END + 2 * DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, END + HOUR), END + HOUR + 2 * DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, END + DAY), END + DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, END - DAY), END - DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, SETTING_OFF), SETTING_OFF);
+	for (int64_t at = END - 3 * HOUR + 1; at < END + 3 * DAY; at += HOUR / 2) {
+		assert_int_equal(extra_in_exam(&overrides, END, at - 2 * HOUR, at), 0);
+		assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, at - 2 * HOUR, at), 0);
+	}
+	assert_int_equal(extend(&overrides, NULL, END, HOUR, END + 3 * DAY), END + 3 * DAY + HOUR);
+	assert_int_equal(extend(&overrides, NULL, END, INT64_MAX, END), -1);
+	assert_int_equal(overrides.extension_count, 1);
+}
+
+static void an_exams_extension_follows_a_delay_and_not_the_next_exam(void **state)
+{
+	const struct timeline *timeline = term_and_exam(SETTING_OFF, END - HOUR, END);
+	struct overrides overrides = { 0 };
+
+	(void)state;
+	assert_int_equal(extend(&overrides, timeline, SETTING_OFF, 900, END - DAY), END + 900);
+	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END - HOUR, END + 600), 900);
+	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END - HOUR + 600, END + 600), 900);
+	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END - HOUR, END - 600), 900);
+	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END, END + 600), 0);
+	assert_int_equal(overrides_deadline(&overrides, NULL, END + 600), END + 600);
+}
+
+static void only_extensions_that_have_run_out_make_way(void **state)
+{
+	struct overrides overrides = { 0 };
+
+	(void)state;
+	for (int64_t i = 1; i <= EXTENSIONS_MAX; i++)
+		assert_int_equal(extend(&overrides, NULL, i * DAY, i, 0), i * DAY + i);
+	assert_int_equal(extend(&overrides, NULL, END, 1, 0), -1);
+	assert_int_equal(extend(&overrides, NULL, DAY, 1, 0), DAY + 2);
+	assert_int_equal(extend(&overrides, NULL, END, 1, DAY + 2), END + 1);
+	for (int64_t i = 2; i <= EXTENSIONS_MAX; i++)
+		assert_int_equal(overrides_deadline(&overrides, NULL, i * DAY), i * DAY + i);
 }
 
 static void each_restriction_ends_at_its_own_time(void **state)
@@ -189,6 +252,8 @@ int main(void)
 		policy_test(too_many_rules_leave_the_nearest_times),
 		policy_test(a_timeline_that_is_cut_or_altered_does_no_harm),
 		cmocka_unit_test(an_extension_follows_its_own_deadline_only),
+		cmocka_unit_test(an_exams_extension_follows_a_delay_and_not_the_next_exam),
+		cmocka_unit_test(only_extensions_that_have_run_out_make_way),
 		cmocka_unit_test(each_restriction_ends_at_its_own_time),
 	};
 

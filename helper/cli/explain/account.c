@@ -173,7 +173,7 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("%s is confined, and deny_login refuses every login.\n", name);
 	else if (!spec_number(spec, SET_ENFORCE))
 		printf("%s is only watched, as enforce is false.\n", name);
-	else if (spec_limited(spec, SET_NOT_AFTER) && overrides_not_after(spec) <= e->at)
+	else if (spec_limited(spec, SET_NOT_AFTER) && overrides_not_after(e->policy, spec) <= e->at)
 		printf("%s is confined, and not_after refuses every login.\n", name);
 	else
 		printf("%s is confined.\n", name);

@@ -4,31 +4,31 @@
 #include "cli/sandboxes/show_overrides.h"
 #include "lib/spec/units.h"
 
-#define OPTION_RESET SELECTION_NEXT_OPTION
+enum {
+	OPTION_RESET = SELECTION_NEXT_OPTION,
+	OPTION_AT
+};
 
 static int change(const struct inventory *inventory, const struct target *target,
 		  struct overrides *overrides, const void *data, struct error *err)
 {
 	const struct extend_request *request = data;
 	AUTO_FREE struct timeline *timeline = NULL;
-	struct terms terms;
+	struct terms terms = { 0 };
 
-	if (request->reset) {
-		overrides->extension = (struct extension){ 0 };
-		return 1;
-	}
-	if (inventory_timeline(inventory, target, &terms, &timeline, err) < 0 ||
-	    overrides_extend(overrides, timeline, terms.of[SET_NOT_AFTER], request->seconds,
-			     clock_unix(), request->by, err) < 0)
+	/* Taking them all away needs no policy. */
+	if (((!request->reset || request->at) &&
+	     inventory_timeline(inventory, target, &terms, &timeline, err) < 0) ||
+	    overrides_extend(overrides, timeline, terms.of[SET_NOT_AFTER], request, clock_unix(),
+			     err) < 0)
 		return -1;
 	return 1;
 }
 
 static void log_change(const struct target *target, const void *request)
 {
-	(void)request;
 	action_log("extend", target->account.name, "", "%s",
-		   overrides_log_extension(&target->overrides).text);
+		   overrides_log_extension(&target->overrides, request).text);
 }
 
 static void perform(struct inventory *inventory, void *request)
@@ -40,11 +40,11 @@ static void perform(struct inventory *inventory, void *request)
 
 static void tell(const struct target *target, struct result *result, void *context)
 {
-	const struct extension *extension = &target->overrides.extension;
+	const struct extension *extension = overrides_last_extension(&target->overrides);
 
 	if (((const struct extend_request *)context)->reset)
 		result_say(result, "its not_after is the policy's again");
-	else if (!extension->seconds)
+	else if (!extension)
 		result_say(result, "extended");
 	else
 		result_say(result, "access ends at %s, %s later than the policy says",
@@ -56,16 +56,21 @@ static void tell(const struct target *target, struct result *result, void *conte
 static int extend_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = { { "reset", no_argument, NULL, OPTION_RESET },
+						 { "at", required_argument, NULL, OPTION_AT },
 						 SELECTION_OPTIONS,
 						 { 0 } };
 	static const struct action action = { INVENTORY_CHANGE, .for_managers = true,
 					      .perform = perform, .tell = tell };
 	struct selection selection = { .with_absent = true, .takes_last = true };
 	struct extend_request request = { .by = caller_uid() };
+	struct error err;
+	int option;
 
-	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1) {
-		request.reset = true;
-		selection.takes_last = false;
+	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
+		if (option == OPTION_AT && units_time(optarg, &request.at, &err) < 0)
+			cli_usage_error(cli, "%s", err.text);
+		request.reset |= option == OPTION_RESET;
+		selection.takes_last = !request.reset;
 	}
 	if (!selection.name && !selection_is_many(&selection))
 		cli_usage_error(cli, "name the account, and the duration");
@@ -77,8 +82,10 @@ static int extend_main(struct cli *cli, int argc, char **argv)
 const struct command command_extend = {
 	.name = "extend",
 	.summary = "Give accounts more time before their not_after",
-	.arguments = "(NAME... | --group G | --all) (DURATION | --reset)",
-	.help = "  --reset        take the extension away\n" SELECTION_HELP,
+	.arguments = "(NAME... | --group G | --all) (DURATION | --reset) [--at TIME]",
+	.help = "  --reset        take the extensions away\n"
+		"  --at TIME      the not_after that holds at this time, not the next to end "
+		"access\n" SELECTION_HELP,
 	.reports = true,
 	.main = extend_main,
 };

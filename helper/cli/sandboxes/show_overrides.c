@@ -7,6 +7,7 @@
 #include "lib/protocol/overrides.h"
 #include "lib/spec/units.h"
 #include "lib/spec/value.h"
+#include "lib/timeline/make.h"
 
 static struct short_text name_of(uid_t uid)
 {
@@ -31,17 +32,25 @@ static json_object *json_set_by(uid_t uid)
 	return json;
 }
 
+static json_object *json_extension(const struct extension *extension)
+{
+	json_object *entry = json_set_by(extension->by);
+
+	cli_add_number(entry, "seconds", extension->seconds);
+	cli_add_number(entry, "not_after", extension->not_after + extension->seconds);
+	return entry;
+}
+
 void overrides_add_json(json_object *json, const struct overrides *overrides)
 {
-	const struct extension *extension = &overrides->extension;
-	json_object *entry = extension->seconds ? json_set_by(extension->by) : NULL;
-	json_object *list = json_object_new_array();
+	const struct extension *last = overrides_last_extension(overrides);
+	json_object *entry, *list = json_object_new_array();
 
-	if (entry) {
-		cli_add_number(entry, "seconds", extension->seconds);
-		cli_add_number(entry, "not_after", extension->not_after + extension->seconds);
-	}
-	json_object_object_add(json, "extension", entry);
+	json_object_object_add(json, "extension", last ? json_extension(last) : NULL);
+	for (size_t i = 0; i < overrides->extension_count; i++)
+		json_object_array_add(list, json_extension(&overrides->extension[i]));
+	json_object_object_add(json, "extensions", list);
+	list = json_object_new_array();
 	for (size_t i = 0; i < overrides->restriction_count; i++) {
 		const struct restriction *one = &overrides->restrictions[i];
 
@@ -63,13 +72,14 @@ static void print_limit(enum setting_id id, int64_t limit)
 
 void overrides_print(const struct overrides *overrides)
 {
-	const struct extension *extension = &overrides->extension;
+	for (size_t i = 0; i < overrides->extension_count; i++) {
+		const struct extension *extension = &overrides->extension[i];
 
-	if (extension->seconds)
 		printf("Extended: by %s, to %s, set by %s\n",
 		       text_duration(extension->seconds).text,
 		       units_time_text(extension->not_after + extension->seconds).text,
 		       name_of(extension->by).text);
+	}
 	for (size_t i = 0; i < overrides->restriction_count; i++) {
 		const struct restriction *one = &overrides->restrictions[i];
 
@@ -103,14 +113,19 @@ void overrides_explain(const struct spec *spec, json_object *json)
 	}
 }
 
-int64_t overrides_not_after(const struct spec *spec)
+int64_t overrides_not_after(const struct policy *policy, const struct spec *spec)
 {
 	int64_t not_after = spec_number(spec, SET_NOT_AFTER);
-	struct overrides overrides;
 	struct error err;
+	struct spec now;
 
-	return overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
-			      &err) < 0
-		       ? not_after
-		       : overrides_deadline(&overrides, not_after);
+	spec_init(&now, SPEC_LOGIN);
+	now.account = spec->account;
+	/* On a failure it stays the policy's. */
+	if (timeline_resolve(policy, &now, false, &err) != VERDICT_ERROR)
+		(void)!overrides_find_deadline(&now, &not_after, &err);
+	/* It was only borrowed. */
+	now.account = (struct account){ 0 };
+	spec_free(&now);
+	return not_after;
 }

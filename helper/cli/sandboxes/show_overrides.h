@@ -6,8 +6,9 @@
 #include "lib/spec/spec.h"
 
 struct overrides;
+struct policy;
 
-/* Adds "extension" and "restrictions". */
+/* Adds "extension", "extensions" and "restrictions". */
 void overrides_add_json(json_object *json, const struct overrides *overrides);
 void overrides_print(const struct overrides *overrides);
 
@@ -15,4 +16,4 @@ void overrides_print(const struct overrides *overrides);
 void overrides_explain(const struct spec *spec, json_object *json);
 
 /* The account's not_after, with its extension if the caller may read that. */
-int64_t overrides_not_after(const struct spec *spec);
+int64_t overrides_not_after(const struct policy *policy, const struct spec *spec);

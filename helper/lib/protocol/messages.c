@@ -64,6 +64,7 @@ static const struct field extension_fields[] = {
 	{ FIELD(extension, not_after, FIELD_SIGNED) },
 	{ FIELD(extension, seconds, FIELD_SIGNED) },
 	{ FIELD(extension, by, FIELD_UNSIGNED) },
+	{ FIELD(extension, kind, FIELD_UNSIGNED) },
 	{ 0 },
 };
 
@@ -75,7 +76,8 @@ static const struct field restriction_fields[] = {
 };
 
 static const struct field overrides_fields[] = {
-	{ FIELD(overrides, extension, FIELD_RECORD), .fields = extension_fields },
+	{ FIELD_LIST(overrides, extension, extension_count, FIELD_RECORD),
+	  .fields = extension_fields },
 	{ FIELD_LIST(overrides, restrictions, restriction_count, FIELD_RECORD),
 	  .fields = restriction_fields },
 	{ 0 },
@@ -83,6 +85,7 @@ static const struct field overrides_fields[] = {
 
 static const struct field extend_request_fields[] = {
 	{ FIELD(extend_request, seconds, FIELD_SIGNED) },
+	{ FIELD(extend_request, at, FIELD_SIGNED), .essential = true },
 	{ FIELD(extend_request, reset, FIELD_BOOLEAN) },
 	{ FIELD(extend_request, by, FIELD_UNSIGNED) },
 	{ 0 },

@@ -6,22 +6,10 @@
 
 #include "lib/spec/units.h"
 
-/* A deadline that the policy has moved by less than this is still the same one, as after a delay.
- */
+/* A deadline that an edit moves by this much is another one. */
 #define SAME_DEADLINE ((int64_t)2 * 3600)
 /* A rule with daily hours changes this often in three years. */
 #define MAX_CHANGES 2200
-
-int64_t overrides_deadline(const struct overrides *overrides, int64_t not_after)
-{
-	const struct extension *extension = &overrides->extension;
-
-	if (not_after == SETTING_OFF || not_after <= extension->not_after - SAME_DEADLINE)
-		return not_after;
-	if (not_after < extension->not_after + SAME_DEADLINE)
-		return not_after + extension->seconds;
-	return MAX(not_after, extension->not_after + extension->seconds);
-}
 
 struct budget overrides_budget(const struct overrides *overrides, int64_t now)
 {
@@ -53,16 +41,114 @@ static int64_t not_after_at(const struct timeline *timeline, int64_t when)
 	return phase ? phase->terms.of[SET_NOT_AFTER] : SETTING_OFF;
 }
 
-static int64_t first_deadline(const struct timeline *timeline, int64_t not_after, int64_t when)
+/* DEADLINE_UNKNOWN if the timeline has that not_after at no time. */
+static enum deadline_kind kind_in(const struct timeline *timeline, int64_t not_after)
 {
-	for (int i = 0; i < MAX_CHANGES && (when = timeline_next(timeline, when)) &&
-			limit_covers(not_after, when);
-	     i++) {
-		int64_t then = not_after_at(timeline, when);
+	for (size_t i = 0; timeline && i < timeline->phase_count; i++)
+		if (timeline->phases[i].terms.of[SET_NOT_AFTER] == not_after)
+			return timeline->phases[i].final ? DEADLINE_FINAL : DEADLINE_ORDINARY;
+	return DEADLINE_UNKNOWN;
+}
 
-		not_after = limit_covers(not_after, then) ? then : not_after;
+static enum deadline_kind kind_of(const struct timeline *timeline, int64_t not_after)
+{
+	return kind_in(timeline, not_after) == DEADLINE_FINAL ? DEADLINE_FINAL : DEADLINE_ORDINARY;
+}
+
+/*
+ * True if `not_after` is the extension's own deadline, which an edit has moved. Then the old one is
+ * gone, and the new one holds in its place. The next exam's does not: it starts after the old one.
+ */
+static bool has_moved_to(const struct extension *extension, const struct timeline *timeline,
+			 int64_t not_after)
+{
+	return llabs(not_after - extension->not_after) < SAME_DEADLINE &&
+	       (extension->kind == DEADLINE_UNKNOWN ||
+		extension->kind == kind_of(timeline, not_after)) &&
+	       kind_in(timeline, extension->not_after) == DEADLINE_UNKNOWN &&
+	       (!timeline ||
+		not_after_at(timeline, MIN(not_after, extension->not_after) - 1) == not_after);
+}
+
+static const struct extension *find_extension(const struct overrides *overrides,
+					      const struct timeline *timeline, int64_t not_after)
+{
+	const struct extension *moved = NULL;
+
+	for (size_t i = 0; not_after != SETTING_OFF && i < overrides->extension_count; i++) {
+		const struct extension *extension = &overrides->extension[i];
+
+		if (extension->not_after == not_after)
+			return extension;
+		if (has_moved_to(extension, timeline, not_after))
+			moved = extension;
 	}
-	return not_after;
+	return moved;
+}
+
+int64_t overrides_deadline(const struct overrides *overrides, const struct timeline *timeline,
+			   int64_t not_after)
+{
+	const struct extension *extension = find_extension(overrides, timeline, not_after);
+
+	return extension ? not_after + extension->seconds : not_after;
+}
+
+/* The not_after that next ends the account's access, or has. If none will, the first that it has.
+ */
+static int64_t next_deadline(const struct overrides *overrides, const struct timeline *timeline,
+			     int64_t not_after, int64_t when)
+{
+	int64_t first = not_after;
+
+	for (int i = 0; i < MAX_CHANGES; i++) {
+		when = timeline_next(timeline, when);
+		if (not_after != SETTING_OFF &&
+		    (!when || overrides_deadline(overrides, timeline, not_after) <= when))
+			return not_after;
+		if (!when)
+			break;
+		not_after = not_after_at(timeline, when);
+		first = first == SETTING_OFF ? not_after : first;
+	}
+	return first;
+}
+
+/* Another rule may stand in between, as an exam does within the term. */
+static bool holds_then_or_later(const struct timeline *timeline, int64_t not_after, int64_t when)
+{
+	for (int i = 0; when && i < MAX_CHANGES; i++, when = timeline_next(timeline, when))
+		if (not_after_at(timeline, when) == not_after)
+			return true;
+	return !timeline;
+}
+
+static void drop_extension(struct overrides *overrides, const struct extension *extension)
+{
+	size_t index;
+
+	if (!extension)
+		return;
+	index = (size_t)(extension - overrides->extension);
+	overrides->extension_count--;
+	memmove(&overrides->extension[index], extension + 1,
+		(overrides->extension_count - index) * sizeof(*extension));
+}
+
+/* One that has run out makes way only when it must, since a delay would bring it back. */
+static int add_extension(struct overrides *overrides, struct extension added, int64_t now,
+			 struct error *err)
+{
+	for (size_t i = 0; overrides->extension_count == EXTENSIONS_MAX && i < EXTENSIONS_MAX; i++)
+		if (overrides->extension[i].not_after + overrides->extension[i].seconds <= now)
+			drop_extension(overrides, &overrides->extension[i]);
+	if (overrides->extension_count == EXTENSIONS_MAX)
+		return fail(err,
+			    "%d of its deadlines are extended already; take one back with --reset "
+			    "and --at",
+			    EXTENSIONS_MAX);
+	overrides->extension[overrides->extension_count++] = added;
+	return 0;
 }
 
 static int check_duration(int64_t seconds, struct error *err)
@@ -73,36 +159,56 @@ static int check_duration(int64_t seconds, struct error *err)
 			      text_duration(OVERRIDE_MAX_SECONDS).text);
 }
 
-int64_t overrides_extend(struct overrides *overrides, const struct timeline *timeline,
-			 int64_t not_after, int64_t seconds, int64_t now, uid_t by,
-			 struct error *err)
+int overrides_extend(struct overrides *overrides, const struct timeline *timeline,
+		     int64_t not_after, const struct extend_request *request, int64_t now,
+		     struct error *err)
 {
 	int64_t deadline;
 
-	not_after = first_deadline(timeline, not_after, now);
+	if (request->reset && !request->at) {
+		overrides->extension_count = 0;
+		return 0;
+	}
+	if (request->at < 0 || request->at > now + OVERRIDE_MAX_SECONDS)
+		return fail(err, "--at must be less than %s ahead",
+			    text_duration(OVERRIDE_MAX_SECONDS).text);
+	if (!request->at)
+		not_after = next_deadline(overrides, timeline, not_after, now);
+	else if (timeline)
+		not_after = not_after_at(timeline, request->at);
 	if (not_after == SETTING_OFF)
-		return fail(err, "the policy gives it no not_after, so there is nothing to extend");
-	if (check_duration(seconds, err) < 0)
+		return fail(err,
+			    "the policy gives it no not_after%s, so there is nothing to extend",
+			    request->at ? " at that time" : "");
+	if (request->reset) {
+		drop_extension(overrides, find_extension(overrides, timeline, not_after));
+		return 0;
+	}
+	if (check_duration(request->seconds, err) < 0)
 		return -1;
-	deadline = MAX(overrides_deadline(overrides, not_after), now) + seconds;
+	deadline = MAX(overrides_deadline(overrides, timeline, not_after), now) + request->seconds;
 	if (check_duration(deadline - not_after, err) < 0)
 		return -1;
-	if (timeline && not_after_at(timeline, deadline - 1) != not_after)
+	if (!holds_then_or_later(timeline, not_after, deadline - 1))
 		return fail(
 			err,
 			"the rule that sets its not_after no longer holds at %s; have root move "
 			"that rule's `until`, and reload",
 			units_time_text(deadline).text);
-	overrides->extension = (struct extension){ not_after, deadline - not_after, by };
-	return deadline;
+	drop_extension(overrides, find_extension(overrides, timeline, not_after));
+	return add_extension(overrides,
+			     (struct extension){ not_after, deadline - not_after, request->by,
+						 kind_of(timeline, not_after) },
+			     now, err);
 }
 
-struct log_value overrides_log_extension(const struct overrides *overrides)
+struct log_value overrides_log_extension(const struct overrides *overrides,
+					 const struct extend_request *request)
 {
-	const struct extension *extension = &overrides->extension;
+	const struct extension *extension = overrides_last_extension(overrides);
 	struct log_value pairs = { "seconds=0" };
 
-	if (extension->seconds)
+	if (extension && !request->reset)
 		text_format(pairs.text, sizeof(pairs.text),
 			    "seconds=%" PRId64 " not_after=%" PRId64, extension->seconds,
 			    extension->not_after + extension->seconds);

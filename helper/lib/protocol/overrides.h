@@ -8,27 +8,39 @@
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/timeline.h"
 
-/* The deadline that holds where the policy says `not_after`, which may be SETTING_OFF. */
-int64_t overrides_deadline(const struct overrides *overrides, int64_t not_after);
+/*
+ * The deadline that holds where the policy says `not_after`, which may be SETTING_OFF. The
+ * account's timeline, if it has one, tells a deadline that was moved from another.
+ */
+int64_t overrides_deadline(const struct overrides *overrides, const struct timeline *timeline,
+			   int64_t not_after);
+
+/* The one that was given last, or NULL. */
+static inline const struct extension *overrides_last_extension(const struct overrides *overrides)
+{
+	return overrides->extension_count ? &overrides->extension[overrides->extension_count - 1]
+					  : NULL;
+}
 
 /* The lowest of the restrictions that hold, and when the first of them ends (0: never). */
 struct budget overrides_budget(const struct overrides *overrides, int64_t now);
 int64_t overrides_next_end(const struct overrides *overrides, int64_t now);
 
 /*
- * Moves the account's first deadline: `not_after`, which the policy gives it now, or one that a
- * later rule does. One that has passed is moved from now. Returns the new deadline, or -1.
+ * Moves one of the account's deadlines, or puts them back. `not_after` is what the policy gives it
+ * now. A deadline that has passed is moved from now.
  */
-int64_t overrides_extend(struct overrides *overrides, const struct timeline *timeline,
-			 int64_t not_after, int64_t seconds, int64_t now, uid_t by,
-			 struct error *err);
+MUST_CHECK int overrides_extend(struct overrides *overrides, const struct timeline *timeline,
+				int64_t not_after, const struct extend_request *request,
+				int64_t now, struct error *err);
 
 MUST_CHECK int overrides_restrict(struct overrides *overrides, struct budget budget,
 				  int64_t seconds, int64_t now, uid_t by, struct error *err);
 
 /* The key=value pairs of the records of `extend` and `restrict`. */
 struct log_value overrides_log_restriction(const struct budget *budget, int64_t seconds);
-struct log_value overrides_log_extension(const struct overrides *overrides);
+struct log_value overrides_log_extension(const struct overrides *overrides,
+					 const struct extend_request *request);
 
 /* No file, and one for an earlier account with that uid, both mean that nothing is set. */
 MUST_CHECK int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid,
@@ -40,6 +52,11 @@ MUST_CHECK int overrides_write(const struct overrides *overrides, const char *st
 
 /* For root. The folder is closed to all but the supervisors: who has extra time is private. */
 MUST_CHECK int overrides_make_folder(const char *state_dir, struct error *err);
+
+/* Adds to *not_after the stored extension of the account, whose timeline is in the specification.
+ */
+MUST_CHECK int overrides_find_deadline(const struct spec *spec, int64_t *not_after,
+				       struct error *err);
 
 /* admission_check(), with the account's extension. The file is read only after the deadline. */
 MUST_CHECK int overrides_admit(const struct spec *spec, struct error *err);

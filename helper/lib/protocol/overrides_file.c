@@ -1,8 +1,9 @@
 /*
- * The file of an account's overrides. After "format 1" and "account NAME" each line is one of
- *   extension NOT_AFTER SECONDS BY
+ * The file of an account's overrides. After "format 2" and "account NAME" each line is one of
+ *   extension NOT_AFTER SECONDS BY KIND
  *   restriction UNTIL MEMORY PROCESSES CPU BY
- * where 0 stands for a limit that is left as it is.
+ * where 0 stands for a limit that is left as it is. Format 1 has one extension at most, which
+ * lacks KIND.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,8 +15,8 @@
 #include "lib/protocol/system_account.h"
 #include "lib/spec/admission.h"
 
-#define FORMAT "format 1\n"
-#define FILE_SIZE 2048
+#define FORMAT 2
+#define FILE_SIZE 4096
 #define FOLDER "overrides"
 #define FOLDER_MODE (S_ISGID | 0770)
 /* Sums of these cannot overflow. */
@@ -47,12 +48,14 @@ static int64_t limit_from(int64_t number)
 	return number ? number : SETTING_OFF;
 }
 
-static bool parse(struct overrides *overrides, char *text)
+static bool parse(struct overrides *overrides, int64_t format, char *text)
 {
-	int64_t n[5];
+	int64_t n[5] = { [3] = DEADLINE_UNKNOWN };
 
-	if (take_line(&text, "extension", n, 3))
-		overrides->extension = (struct extension){ n[0], n[1], (uid_t)n[2] };
+	while (overrides->extension_count < EXTENSIONS_MAX &&
+	       take_line(&text, "extension", n, format == 1 ? 3 : 4))
+		overrides->extension[overrides->extension_count++] =
+			(struct extension){ n[0], n[1], (uid_t)n[2], (uint32_t)n[3] };
 	while (overrides->restriction_count < RESTRICTIONS_MAX &&
 	       take_line(&text, "restriction", n, 5))
 		overrides->restrictions[overrides->restriction_count++] = (struct restriction){
@@ -64,9 +67,10 @@ static bool parse(struct overrides *overrides, char *text)
 int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid,
 		   const char *account, struct error *err)
 {
-	static const char head[] = FORMAT "account ";
-	char path[PATH_MAX], text[FILE_SIZE] = "", *name = text + strlen(head), *end;
+	static const char head[] = "account ";
+	char path[PATH_MAX], text[FILE_SIZE] = "", *line = text, *end;
 	AUTO_CLOSE int fd = -1;
+	int64_t format;
 
 	*overrides = (struct overrides){ 0 };
 	text_format(path, sizeof(path), "%s/" FOLDER "/%u", state_dir, uid);
@@ -76,27 +80,29 @@ int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid
 		return errno == ENOENT || errno == ENOTDIR
 			       ? 0
 			       : fail_errno(err, "cannot read %s", path);
-	if (strncmp(text, head, strlen(head)) != 0 || !(end = strchr(name, '\n')) ||
-	    !parse(overrides, end + 1))
+	if (!take_line(&line, "format", &format, 1) || format < 1 || format > FORMAT ||
+	    strncmp(line, head, strlen(head)) != 0 || !(end = strchr(line, '\n')) ||
+	    !parse(overrides, format, end + 1))
 		return fail(err,
 			    "%s is damaged, or from a later release; delete it, which drops the "
-			    "account's extension and lasting restrictions",
+			    "account's extensions and lasting restrictions",
 			    path);
 	*end = '\0';
-	if (strcmp(name, account) != 0)
+	if (strcmp(line + strlen(head), account) != 0)
 		*overrides = (struct overrides){ 0 };
 	return 0;
 }
 
 static void print(char *text, const struct overrides *overrides, const char *account)
 {
-	const struct extension *extension = &overrides->extension;
+	text_format(text, FILE_SIZE, "format %d\naccount %s\n", FORMAT, account);
+	for (size_t i = 0; i < overrides->extension_count; i++) {
+		const struct extension *one = &overrides->extension[i];
 
-	text_format(text, FILE_SIZE, FORMAT "account %s\n", account);
-	if (extension->seconds)
 		text_format(text + strlen(text), FILE_SIZE - strlen(text),
-			    "extension %" PRId64 " %" PRId64 " %u\n", extension->not_after,
-			    extension->seconds, extension->by);
+			    "extension %" PRId64 " %" PRId64 " %u %u\n", one->not_after,
+			    one->seconds, one->by, one->kind);
+	}
 	for (size_t i = 0; i < overrides->restriction_count; i++) {
 		const struct restriction *one = &overrides->restrictions[i];
 
@@ -126,7 +132,7 @@ static int replace(int folder, const char *name, const char *text)
 int overrides_write(const struct overrides *overrides, const char *state_dir, uid_t uid,
 		    const char *account, struct error *err)
 {
-	bool empty = !overrides->extension.seconds && !overrides->restriction_count;
+	bool empty = !overrides->extension_count && !overrides->restriction_count;
 	char path[PATH_MAX], name[16], text[FILE_SIZE];
 	AUTO_CLOSE int folder = -1;
 
@@ -160,19 +166,29 @@ int overrides_make_folder(const char *state_dir, struct error *err)
 	return 0;
 }
 
+int overrides_find_deadline(const struct spec *spec, int64_t *not_after, struct error *err)
+{
+	AUTO_FREE struct timeline *timeline = NULL;
+	struct overrides overrides;
+
+	if (overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
+			   err) < 0 ||
+	    (spec->timeline &&
+	     !(timeline = timeline_unpack(spec->timeline, spec->timeline_size, err))))
+		return -1;
+	*not_after = overrides_deadline(&overrides, timeline, *not_after);
+	return 0;
+}
+
 int overrides_admit(const struct spec *spec, struct error *err)
 {
-	struct overrides overrides;
 	struct spec extended;
 
 	if (admission_check(spec, err) == 0)
 		return 0;
-	if (spec->kind != SPEC_LOGIN ||
-	    overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
-			   err) < 0)
-		return -1;
 	extended = *spec;
-	extended.settings.values[SET_NOT_AFTER].number =
-		overrides_deadline(&overrides, spec_number(spec, SET_NOT_AFTER));
+	if (spec->kind != SPEC_LOGIN ||
+	    overrides_find_deadline(spec, &extended.settings.values[SET_NOT_AFTER].number, err) < 0)
+		return -1;
 	return admission_check(&extended, err);
 }

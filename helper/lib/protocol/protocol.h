@@ -83,14 +83,24 @@ struct timed_reload {
 
 #define OVERRIDE_MAX_SECONDS ((int64_t)3650 * 86400)
 #define RESTRICTIONS_MAX 8
+#define EXTENSIONS_MAX 16
+
+/* What gives an account a not_after. These numbers are stored. */
+enum deadline_kind {
+	DEADLINE_UNKNOWN,
+	DEADLINE_ORDINARY,
+	DEADLINE_FINAL, /* a final rule holds */
+};
 
 /* See overrides.h. */
 struct overrides {
+	uint32_t extension_count; /* one for each deadline, the latest given last */
 	struct extension {
 		int64_t not_after; /* the policy's, when it was given */
-		int64_t seconds;   /* 0: there is none */
+		int64_t seconds;
 		uid_t by;
-	} extension;
+		uint32_t kind; /* enum deadline_kind */
+	} extension[EXTENSIONS_MAX];
 	uint32_t restriction_count;
 	struct restriction {
 		struct budget budget;
@@ -101,6 +111,7 @@ struct overrides {
 
 struct extend_request {
 	int64_t seconds;
+	int64_t at; /* Unix time whose not_after is meant; 0 for the next that ends access */
 	uint8_t reset;
 	uid_t by; /* the manager for whom root asks */
 };

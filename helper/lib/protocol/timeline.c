@@ -20,6 +20,7 @@ static const struct field timed_rule_fields[] = {
 
 static const struct field phase_fields[] = {
 	{ FIELD(phase, rules, FIELD_UNSIGNED) },
+	{ FIELD(phase, final, FIELD_BOOLEAN) },
 	{ FIELD(phase, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD_LIST(phase, managers, manager_count, FIELD_ARRAY) },
 	{ 0 },

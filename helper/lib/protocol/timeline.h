@@ -19,6 +19,7 @@ struct timed_rule {
 
 struct phase {
 	uint32_t rules; /* a bit for each rule that holds */
+	uint8_t final;	/* a final rule holds, whether or not it is among those */
 	struct terms terms;
 	uint32_t manager_count;
 	uid_t managers[MANAGERS_MAX];

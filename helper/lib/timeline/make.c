@@ -97,6 +97,7 @@ static int add_phase(struct maker *m, uint32_t rules, enum verdict verdict, cons
 			: 0;
 
 	phase->rules = rules;
+	phase->final = spec->timing.final_rule != NULL;
 	phase->manager_count = (uint32_t)MIN(MAX(managers, 0), MANAGERS_MAX);
 	if (verdict == VERDICT_CONFINED)
 		terms_from_spec(&phase->terms, spec);
@@ -157,10 +158,17 @@ static int walk(struct maker *m, int64_t start, int64_t end, struct error *err)
 	return 0;
 }
 
+/* Some of what a phase says is needed even where no rule starts or ends. */
+static bool needs_phase(const struct spec *spec)
+{
+	return spec_value(spec, SET_MANAGERS)->count ||
+	       (spec->timing.final_rule && spec_limited(spec, SET_NOT_AFTER));
+}
+
 static int make(struct maker *m, enum verdict verdict, struct spec *spec, struct error *err)
 {
-	if (add_rules(m, err) < 0 || (verdict == VERDICT_CONFINED &&
-				      spec_value(spec, SET_MANAGERS)->count && begin(m, err) < 0))
+	if (add_rules(m, err) < 0 ||
+	    (verdict == VERDICT_CONFINED && needs_phase(spec) && begin(m, err) < 0))
 		return -1;
 	if (!m->timeline)
 		return 0;

@@ -9,8 +9,9 @@
 void timeline_lift(struct terms *terms, struct wall_digests *digests);
 
 /*
- * Resolves spec->account for this moment, as policy_resolve() does. If the account has managers, or
- * rules that start or end, spec->timeline gets them; with `only_confined`, only if it is confined.
+ * Resolves spec->account for this moment, as policy_resolve() does. If the account has managers, a
+ * final rule's not_after, or rules that start or end, spec->timeline gets them; with
+ * `only_confined`, only if it is confined.
  */
 MUST_CHECK enum verdict timeline_resolve(const struct policy *policy, struct spec *spec,
 					 bool only_confined, struct error *err);

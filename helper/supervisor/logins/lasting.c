@@ -57,24 +57,22 @@ int lasting_extend(struct sandbox *sandbox, const struct extend_request *request
 {
 	struct course *course = &sandbox->course;
 	struct overrides overrides = course->overrides;
-	int64_t before = sandbox->terms.of[SET_NOT_AFTER], after, deadline = 0;
+	int64_t before = sandbox->terms.of[SET_NOT_AFTER], after;
+	struct extend_request asked = *request;
 
-	if (check_ready(sandbox, err) < 0)
-		return -1;
-	if (request->reset)
-		overrides.extension = (struct extension){ 0 };
-	else
-		deadline = overrides_extend(&overrides, course->timeline, course->not_after,
-					    request->seconds, clock_unix(), by, err);
-	if (deadline < 0 || store(sandbox, &overrides, err) < 0)
+	asked.by = by;
+	if (check_ready(sandbox, err) < 0 ||
+	    overrides_extend(&overrides, course->timeline, course->not_after, &asked, clock_unix(),
+			     err) < 0 ||
+	    store(sandbox, &overrides, err) < 0)
 		return -1;
 	after = sandbox->terms.of[SET_NOT_AFTER] =
-		overrides_deadline(&overrides, course->not_after);
+		overrides_deadline(&overrides, course->timeline, course->not_after);
 	if (after != before)
 		notice_users(sandbox, NULL, "access now ends at %s (not_after)",
 			     units_time_text(after).text);
 	notice_log(sandbox, LOG_NOTICE, "extend", "by_uid=%u %s", by,
-		   overrides_log_extension(&overrides).text);
+		   overrides_log_extension(&overrides, request).text);
 	return 0;
 }
 

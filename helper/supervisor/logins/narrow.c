@@ -49,8 +49,8 @@ void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 		pacing_wake(sandbox);
 	sandbox->terms = *terms;
 	sandbox->course.not_after = terms->of[SET_NOT_AFTER];
-	sandbox->terms.of[SET_NOT_AFTER] =
-		overrides_deadline(&sandbox->course.overrides, terms->of[SET_NOT_AFTER]);
+	sandbox->terms.of[SET_NOT_AFTER] = overrides_deadline(
+		&sandbox->course.overrides, sandbox->course.timeline, terms->of[SET_NOT_AFTER]);
 	sandbox->deadlines.due = 0;
 	narrow_apply(sandbox);
 }
