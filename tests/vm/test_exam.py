@@ -1,9 +1,11 @@
 """An exam through a reboot, and rules on a clock that is set. Only a machine's clock can be."""
 
 import contextlib
+import json
+import pwd
 import time
 
-from support import exam, login, run, sandlock, ssh, wait_until
+from support import exam, login, processes, run, sandlock, ssh, wait_until
 from support.sandboxes import MIB, echoes, hold, local_time, status, wait_gone
 
 SLOW = {"timeout": 600}
@@ -32,6 +34,32 @@ def test_rules_follow_a_clock_that_is_set(policy):
             set_ahead(seconds)
             wait_until(lambda: status("student1")["limits"]["max_memory"] == memory * MIB)
     assert echoes(job)
+
+
+def test_ready_finds_a_lingering_manager_and_no_confined_login(policy, files):
+    def problems():
+        found = json.loads(sandlock("ready", "--group=exam", "--json", **SLOW).out)["findings"]
+        return [finding for finding in found if finding["level"] == "problem"]
+
+    manager = f"user@{pwd.getpwnam('student1').pw_uid}.service"
+    run("groupadd --users student1,student2 exam && mkdir /srv/exam").ok()
+    run(f"loginctl enable-linger student1 && systemctl start {manager}").ok()
+    policy.write(exam.EXAMPLE.with_name("student.conf").read_text())
+    exam.schedule(files, 3600, 7200)
+    shell, job = login("student2"), hold("student2")
+    (problem,) = problems()
+    assert problem["accounts"] == ["student1"] and "(systemd)" in problem["message"]
+    run(problem["fix"])
+    wait_until(lambda: not processes("student1"), "the manager to end")
+    run(f"systemctl reset-failed {manager}; systemctl start {manager}")
+    assert problems() == [] and not processes("student1")
+    assert echoes(job) and shell.run("true").status == 0
+
+    files.write("/etc/pam.d/systemd-user", "session required pam_unix.so\n")
+    (problem,) = problems()
+    assert "lingering services and timers" in problem["message"]
+    run(problem["fix"].replace("NAME", *problem["accounts"])).ok()
+    assert problems() == []
 
 
 def test_thirty_candidates_lose_nothing_in_a_reboot(policy, files, reboot):

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 
 #include "cli/check/check_parts.h"
+#include "cli/course/outside.h"
 #include "cli/course/probe.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -16,6 +17,8 @@
 
 /* A rule with daily hours changes this often in three years. */
 #define MAX_CHANGES 2200
+/* How many different sets of rules before the exam have their walls tried. */
+#define MAX_TRIED 48
 #define DAY 86400
 
 struct judge {
@@ -62,6 +65,12 @@ static int look_at(struct judge *j, struct moment *moment, const struct account 
 static bool is_confined(const struct moment *moment)
 {
 	return moment->verdict == VERDICT_CONFINED && spec_number(&moment->spec, SET_ENFORCE);
+}
+
+/* --at may name a moment in the middle of the exam. */
+static int64_t opens_at(const struct moment *start)
+{
+	return start->spec.timing.final_rule ? start->spec.timing.final_since : start->at;
 }
 
 /* A final rule that holds, or the next that will. One whose deadline has passed is a past exam's.
@@ -146,31 +155,34 @@ static void judge_end(struct judge *j, const struct moment *start)
 }
 
 static void judge_rules(struct judge *j, const struct candidate *candidate,
-			const struct moment *today, const struct moment *start)
+			const struct moment *start)
 {
 	const struct spec *spec = &start->spec;
+	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
 	bool ahead = spec->timing.final_since > j->now;
 
 	if (!spec->timing.final_rule)
 		finding_fix(FINDING(j, WARNING,
 				    "no final rule holds, so other rules can open the walls"),
 			    "give the exam's rule final = true");
+	else if (!spec->timing.final_since)
+		finding_fix(FINDING(j, WARNING,
+				    "the final rule has no start, so it ends nothing that "
+				    "ran before it, and an earlier private /tmp may be there"),
+			    "give the exam's rule a `from`");
+	for (size_t i = 0; i < tools->count; i++)
+		if (strcmp(tools->strings[i], "crontab") == 0)
+			finding_fix(FINDING(j, WARNING,
+					    "`crontab -l` shows what was written before the exam"),
+				    "give the exam's rule account_tools = [ ]");
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
 		FINDING(j, PROBLEM, "logins are refused by deny_login at %s",
 			check_source(spec, SET_DENY_LOGIN));
 	if (!spec_limited(spec, SET_MAX_MEMORY) || !spec_limited(spec, SET_MAX_CPU))
 		finding_fix(FINDING(j, WARNING, "one candidate can take all memory or CPU"),
 			    "a final rule stands alone: give it max_memory and max_cpu");
-	if (ahead && today->verdict != VERDICT_CONFINED)
-		finding_fix(FINDING(j, WARNING,
-				    "not confined before the exam, so what is left running will "
-				    "not be ended"),
-			    "add a standing rule for the candidates; enforce = false is enough");
-	else if (ahead && candidate->running && !candidate->answers)
-		finding_fix(FINDING(j, PROBLEM, "the running sandbox does not answer"),
-			    "sandlock stop NAME");
-	else if (ahead && candidate->running &&
-		 (!candidate->next_final || candidate->next_final > spec->timing.final_since))
+	if (ahead && candidate->answers &&
+	    (!candidate->next_final || candidate->next_final > spec->timing.final_since))
 		finding_fix(FINDING(j, PROBLEM, "the running sandbox has not heard of the exam"),
 			    "sandlock reload");
 	judge_end(j, start);
@@ -195,7 +207,8 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 	AUTO_FREE bool *opens = probe_paths(&moment->spec, is_confined(moment), list, &err);
 
 	if (!opens) {
-		FINDING(j, PROBLEM, "logins are refused%s: %s", in_exam ? "" : " now", err.text);
+		FINDING(j, PROBLEM, "logins are refused%s: %s", in_exam ? "" : " before the exam",
+			err.text);
 		return;
 	}
 	for (size_t i = list->count; i-- > 0;) {
@@ -212,7 +225,9 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 	}
 	if (leak)
 		finding_fix(FINDING(j, PROBLEM, "the solution %s can be read %s", leak,
-				    in_exam ? "during the exam" : "now"),
+				    in_exam		   ? "during the exam"
+				    : moment->at == j->now ? "now"
+							   : "before the exam"),
 			    "chmod go= on it, or move it");
 	if (suspect)
 		finding_fix(FINDING(j, WARNING, "%s can be read during the exam", suspect),
@@ -221,7 +236,7 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 		finding_fix(FINDING(j, WARNING, "%s cannot be read during the exam", closed),
 			    "chmod a+rX on it, or name it with --solutions");
 	if (early)
-		finding_fix(FINDING(j, WARNING, "%s can be read before the exam", early),
+		finding_fix(FINDING(j, PROBLEM, "%s can be read before the exam", early),
 			    "leave it out of the standing rule's allow-list, or add it to its "
 			    "fs_denied");
 	if (in_exam && workdir && !opens[list->count])
@@ -259,12 +274,13 @@ static void judge_workspace(struct judge *j, const struct moment *start)
 
 	if (exists < 0)
 		FINDING(j, PROBLEM, "logins are refused: %s", err.text);
-	else if (exists && start->at > j->now)
+	else if (exists && opens_at(start) > j->now)
 		finding_fix(
-			FINDING(j, WARNING,
+			FINDING(j, PROBLEM,
 				"there is a workspace for %s already, and its files will be there",
 				workdir),
-			"give each exam a folder of its own, or `sandlock remove NAME`");
+			"give each exam a folder of its own, or export the work and run `sandlock "
+			"remove NAME`");
 	if (!workdir)
 		finding_fix(FINDING(j, WARNING,
 				    "there is no workdir, so there will be nothing to collect"),
@@ -280,10 +296,52 @@ static void judge_workspace(struct judge *j, const struct moment *start)
 								      : 0)));
 }
 
+/* A digest of which of the account's rules hold. */
+static uint64_t rules_at(const struct policy *policy, const struct account *account, int64_t at)
+{
+	uint64_t digest = 0;
+
+	for (size_t i = 0; i < policy->rule_count; i++)
+		if (rule_rank(policy, &policy->rules[i], account) != RANK_NONE)
+			digest = 3 * digest + schedule_covers(&policy->rules[i].schedule, at);
+	return digest;
+}
+
+/* The rules may change between now and the start, and the walls with them. */
+static void judge_time_before(struct judge *j, const struct moment *start,
+			      const struct probe_list *list)
+{
+	AUTO_MOMENT struct moment before = { 0 };
+	uint64_t tried[MAX_TRIED];
+	size_t count = 0;
+	int64_t at = j->now;
+
+	for (int i = 0; at && at < opens_at(start) && i < MAX_CHANGES && count < ARRAY_SIZE(tried);
+	     i++, at = before.spec.timing.next_change) {
+		uint64_t rules = rules_at(j->check.policy, &start->spec.account, at);
+		size_t known = 0;
+
+		if (look_at(j, &before, &start->spec.account, at) < 0)
+			return;
+		while (known < count && tried[known] != rules)
+			known++;
+		if (known < count)
+			continue;
+		tried[count++] = rules;
+		if (!is_confined(&before))
+			finding_fix(
+				FINDING(j, PROBLEM,
+					"not confined before the exam, so what is left running may "
+					"outlive its start"),
+				"add a standing rule for the candidates, with the exam's folder in "
+				"its fs_denied");
+		judge_files(j, &before, list, false);
+	}
+}
+
 static void judge_candidate(struct judge *j, const struct candidate *candidate)
 {
 	AUTO_PROBE_LIST struct probe_list list = { 0 };
-	AUTO_MOMENT struct moment today = { 0 };
 	AUTO_MOMENT struct moment start = { 0 };
 	const char *folder;
 	struct error err;
@@ -292,8 +350,7 @@ static void judge_candidate(struct judge *j, const struct candidate *candidate)
 		FINDING(j, PROBLEM, "the account does not resolve");
 		return;
 	}
-	if (look_at(j, &today, candidate->account, j->now) < 0 ||
-	    find_start(j, &start, candidate->account) < 0)
+	if (find_start(j, &start, candidate->account) < 0)
 		return;
 	judge_account(j, &start);
 	if (!is_confined(&start)) {
@@ -301,7 +358,7 @@ static void judge_candidate(struct judge *j, const struct candidate *candidate)
 			    "see `sandlock explain NAME --at TIME`");
 		return;
 	}
-	judge_rules(j, candidate, &today, &start);
+	judge_rules(j, candidate, &start);
 	judge_workspace(j, &start);
 	folder = spec_value(&start.spec, SET_WORKDIR)->text;
 	if (list_files(j->exam, folder ? folder : spec_value(&start.spec, SET_START_IN)->text,
@@ -310,8 +367,7 @@ static void judge_candidate(struct judge *j, const struct candidate *candidate)
 		return;
 	}
 	judge_files(j, &start, &list, true);
-	if (start.at > j->now)
-		judge_files(j, &today, &list, false);
+	judge_time_before(j, &start, &list);
 }
 
 static void judge_disk(struct judge *j)
@@ -355,6 +411,8 @@ static void judge_all(struct judge *j)
 	if (access("/etc/nologin", F_OK) == 0 || access("/run/nologin", F_OK) == 0)
 		finding_fix(FINDING(j, PROBLEM, "a nologin file keeps everyone out"),
 			    "remove /etc/nologin and /run/nologin");
+	outside_judge_processes(&j->check, j->exam);
+	outside_judge_schedulers(&j->check, j->exam);
 	check_install(&j->check);
 	check_pam(&j->check);
 	check_ssh(&j->check);
