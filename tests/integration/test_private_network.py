@@ -74,11 +74,16 @@ def test_it_composes_with_the_lists_and_names_resolve(policy, sshd, campus, way,
     confine = way_in(way, policy, sshd)
     allowed = ["mirror.test:8001", f"[{MIRROR6}]:8001"]
     shell = confine(network="private", net_allow=allowed, **FILES)
-    outcomes = {"mirror.test:8001": OK, "other.test:8001": REFUSED, f"udp:{BAD}": DROPPED}
+    outcomes = {
+        "mirror.test:8001": OK,
+        "other.test:8001": UNKNOWN,
+        BAD: REFUSED,
+        f"udp:{BAD}": DROPPED,
+    }
     reaches(shell, {**outcomes, f"[{MIRROR6}]:8001": OK, f"[{OTHER6}]:8001": REFUSED})
     expect(shell, {"s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())": "ok"})
-    shell = confine(network="private", net_allow=allowed, net_deny=["*:53"])
-    reaches(shell, {"mirror.test:8001": UNKNOWN, GOOD: OK})
+    shell = confine(network="private", net_allow=[*allowed, f"udp:{server}:53"])
+    reaches(shell, {"mirror.test:8001": OK, "other.test:8001": REFUSED})
     assert tables() == []
     nothing_is_left()
 

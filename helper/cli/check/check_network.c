@@ -9,7 +9,6 @@
 #include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/clock.h"
-#include "lib/base/path.h"
 #include "lib/base/timeout.h"
 
 static void report_lack(struct check *check, const struct spec *spec, enum setting_id id,
@@ -109,51 +108,15 @@ static void check_items(struct check *check, const struct net_rules *rules)
 	}
 }
 
-static bool is_denied(const struct spec *spec, const char *path)
-{
-	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
-
-	for (size_t i = 0; i < denied->count; i++)
-		if (path_within(path, denied->strings[i]))
-			return true;
-	return false;
-}
-
 static void check_dns(struct check *check, const struct net_rules *rules)
 {
-	static const char *const daemons[] = { "/run/nscd", "/run/systemd/resolve" };
-	const char *source = check_source(rules->spec, SET_NET_ALLOW);
-	struct nameservers servers;
-	struct error err;
-	bool open = false;
-
-	if (!spec_value(rules->spec, SET_NET_ALLOW)->given || nameservers_read(&servers, &err) < 0)
-		return;
-	for (size_t i = 0; i < servers.count; i++) {
-		int rule;
-
-		servers.of[i].protocol = IPPROTO_UDP;
-		rule = net_rules_find(rules, &servers.of[i]);
-		if (net_needs_relay(rules->spec) && &servers.of[i] == servers.relayed)
-			rule = 0;
-		open |= rule >= 0 && rules->request.rules[rule].allow &&
-			rules->origins[rule].setting == SET_NET_ALLOW;
-	}
-	if (open)
+	if (spec_value(rules->spec, SET_NET_ALLOW)->given && rules->opens_dns)
 		finding_fix(
 			report_add(
 				&check->report, LEVEL_NOTE,
 				"%s: net_allow leaves DNS open, and questions can carry data out",
-				source),
-			"for an exam, add \"*:53\" to net_deny, and put the names in /etc/hosts");
-	for (size_t i = 0; !open && i < ARRAY_SIZE(daemons); i++)
-		if (access(daemons[i], F_OK) == 0 && !is_denied(rules->spec, daemons[i]))
-			finding_fix(
-				report_add(&check->report, LEVEL_WARNING,
-					   "%s: net_allow closes DNS, but the daemon at %s looks "
-					   "up any name for the sandbox",
-					   source, daemons[i]),
-				"add \"%s\" to fs_denied", daemons[i]);
+				check_source(rules->spec, SET_NET_ALLOW)),
+			"add \"*:53\" to net_deny; the names in net_allow still resolve");
 }
 
 void check_network(struct check *check, const struct spec *spec)

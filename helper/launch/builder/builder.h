@@ -29,7 +29,8 @@ struct builder {
 	struct view_cpus cpus; /* what this login is to see */
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
-	bool has_queues; /* POSIX message queues may be used */
+	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
+	bool has_queues;	      /* POSIX message queues may be used */
 	/* All of them for a survey or a tree; otherwise those of the GPUs. */
 	struct grants grants;
 	struct grants binds; /* each has its place inside, and a mount to put there */

@@ -55,6 +55,7 @@ static int remember(struct names *names, struct firewall_request *request, uint3
 {
 	struct firewall_answers *answers = &request->answers;
 
+	names->answered[rule] = clock_now();
 	for (; found; found = found->ai_next) {
 		struct firewall_answer answer = {
 			rule, destination_from_socket(0, found->ai_addr).address

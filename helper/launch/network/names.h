@@ -12,6 +12,7 @@
 struct names {
 	struct lookup *lookups[FIREWALL_MAX_RULES]; /* those under way */
 	int64_t seen[FIREWALL_MAX_ANSWERS];	    /* when each answer was last given */
+	int64_t answered[FIREWALL_MAX_RULES];	    /* and when each rule's name last had any */
 };
 
 /*

@@ -6,9 +6,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "launch/network/names.h"
+#include "launch/network/hosts.h"
 #include "launch/network/process.h"
 #include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/base/timeout.h"
 #include "lib/protocol/wire.h"
 
@@ -37,7 +38,16 @@ static bool rest(int socket)
 	return ready == 0 || (ready < 0 && errno == EINTR);
 }
 
-static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
+static int publish(int hosts, const struct net_rules *rules, const struct names *names)
+{
+	if (hosts < 0 || hosts_write(hosts, rules, names) == 0)
+		return 0;
+	log_system(LOG_ERR, "cannot write the " _PATH_HOSTS " of uid %u: %s", rules->request.uid,
+		   strerror(errno));
+	return -1;
+}
+
+static int resolve(struct net_rules *rules, int hosts, int socket, int64_t first_deadline)
 {
 	static struct first_answers sent;
 	static struct names names;
@@ -46,7 +56,8 @@ static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
 
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
-	if (process_detach(&socket, 1) < 0 || prctl(PR_SET_NAME, "sandlock-names") < 0 ||
+	if (process_detach((int[]){ socket, hosts }, 2) < 0 ||
+	    prctl(PR_SET_NAME, "sandlock-names") < 0 ||
 	    (geteuid() == 0 && process_become(UNUSED_ID, UNUSED_ID) < 0) || process_keep(0) < 0 ||
 	    sigprocmask(SIG_BLOCK, &hangup, NULL) < 0 || signal(SIGHUP, wake) == SIG_ERR)
 		return -1;
@@ -54,20 +65,25 @@ static int resolve(struct net_rules *rules, int socket, int64_t first_deadline)
 	sent.answers = *answers;
 	for (uint32_t i = 0; i < rules->request.count; i++)
 		sent.failures[i] = rules->origins[i].failure;
-	if (message_send_data(socket, WIRE_OK, &sent, sizeof(sent), NEVER) < 0)
+	if (publish(hosts, rules, &names) < 0 ||
+	    message_send_data(socket, WIRE_OK, &sent, sizeof(sent), NEVER) < 0)
 		return -1;
 	while (rest(socket)) {
 		names_look_up(&names, rules, clock_now() + LATER_WAIT);
-		if (memcmp(&sent.answers, answers, sizeof(*answers)) == 0)
-			continue;
+		if (memcmp(&sent.answers, answers, sizeof(*answers)) != 0 &&
+		    message_send_data(socket, WIRE_OK, answers, sizeof(*answers), NEVER) < 0)
+			return -1;
 		sent.answers = *answers;
-		if (message_send_data(socket, WIRE_OK, answers, sizeof(*answers), NEVER) < 0)
+		/* After the rules, and in each round, since the host's own lines may have changed.
+		 */
+		if (publish(hosts, rules, &names) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline, struct error *err)
+int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor, int64_t deadline,
+		   struct error *err)
 {
 	static struct first_answers first;
 	struct message message = { .data = &first, .size = sizeof(first), .refuse_fds = true };
@@ -80,7 +96,7 @@ int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline, 
 	if (message_pair(&ours, &theirs) < 0 || (pid = fork()) < 0)
 		return fail_errno(err, "cannot start the process that looks names up");
 	if (pid == 0)
-		_exit(resolve(rules, theirs, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+		_exit(resolve(rules, hosts, theirs, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 	fd_close(&theirs);
 	if (process_move_beside(pid, supervisor) < 0 ||
 	    message_receive(ours, &message, deadline) < 0)

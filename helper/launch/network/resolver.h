@@ -5,7 +5,8 @@
 
 /*
  * Starts it, and fills in its first answers and failures. Returns the socket on which it sends
- * later answers, for the firewall. It exits when that closes.
+ * later answers, for the firewall. It exits when that closes. Unless `hosts` is -1, it keeps the
+ * allowed names in that file too.
  */
-MUST_CHECK int resolver_start(struct net_rules *rules, pid_t supervisor, int64_t deadline,
-			      struct error *err);
+MUST_CHECK int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor,
+			      int64_t deadline, struct error *err);

@@ -47,7 +47,18 @@ static int append_list(struct net_rules *rules, enum setting_id id, struct error
 	return 0;
 }
 
-static int append_lists(struct net_rules *rules, const struct nameservers *servers,
+static bool allows_any_address(const struct net_rules *rules)
+{
+	for (uint32_t i = 0; i < rules->request.count; i++) {
+		const struct firewall_rule *rule = &rules->request.rules[i];
+
+		if (rule->allow && !rule->named && rule->to.family == AF_UNSPEC)
+			return true;
+	}
+	return false;
+}
+
+static int append_lists(struct net_rules *rules, const struct nameservers *servers, bool relayed,
 			struct error *err)
 {
 	const struct net_origin dns = {
@@ -55,13 +66,20 @@ static int append_lists(struct net_rules *rules, const struct nameservers *serve
 	};
 	const struct net_origin rest = { SET_NET_ALLOW, .why = "it is not listed" };
 	size_t denied_names;
+	bool needs_dns;
 
 	if (append_list(rules, SET_NET_DENY, err) < 0)
 		return -1;
 	denied_names = rules->name_count;
 	if (append_list(rules, SET_NET_ALLOW, err) < 0)
 		return -1;
-	for (size_t i = 0; rules->name_count > denied_names && i < servers->count; i++)
+	rules->allows_names = rules->name_count > denied_names;
+	/*
+	 * Behind a relay every process finds the names in the sandbox's /etc/hosts. On the host's
+	 * network the rules also bind processes of the account that do not see that file.
+	 */
+	needs_dns = rules->allows_names && (!relayed || allows_any_address(rules));
+	for (size_t i = 0; needs_dns && i < servers->count; i++)
 		append(rules, (struct firewall_rule){ servers->of[i], .allow = true }, dns);
 	if (spec_value(rules->spec, SET_NET_ALLOW)->given)
 		append(rules, (struct firewall_rule){ .allow = false }, rest);
@@ -124,16 +142,20 @@ int net_rules_make(struct net_rules *rules, const struct spec *spec, bool relaye
 	if (nameservers_read(&servers, err) < 0 || (relayed && append_private(rules, err) < 0))
 		return -1;
 	first_listed = rules->request.count;
-	if (net_has_lists(spec) && append_lists(rules, &servers, err) < 0)
+	if (net_has_lists(spec) && append_lists(rules, &servers, relayed, err) < 0)
 		return -1;
+	for (size_t i = 0; i < servers.count; i++) {
+		int rule;
+
+		servers.of[i].protocol = IPPROTO_UDP;
+		rule = find_from(rules, first_listed, &servers.of[i]);
+		rules->opens_dns |= rule < 0 || rules->request.rules[rule].allow;
+	}
 	/* The relay's DNS address, which is the first rule, fares as the server behind it would. */
 	rules->relays_dns = relayed && servers.relayed;
 	if (rules->relays_dns) {
-		struct destination server = *servers.relayed;
-		int rule;
+		int rule = find_from(rules, first_listed, servers.relayed);
 
-		server.protocol = IPPROTO_UDP;
-		rule = find_from(rules, first_listed, &server);
 		rules->request.rules[0].allow = rule < 0 || rules->request.rules[rule].allow;
 		if (rule >= 0)
 			rules->origins[0] =

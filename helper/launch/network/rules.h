@@ -21,6 +21,8 @@ struct net_rules {
 	struct firewall_request request;
 	struct net_origin origins[FIREWALL_MAX_RULES];
 	size_t name_count;
+	bool allows_names;	       /* net_allow has one */
+	bool opens_dns;		       /* one of the host's DNS servers can be asked */
 	bool relays_dns;	       /* to a server on the host's loopback */
 	bool drops_lists, drops_relay; /* see net_rules_fit_host() */
 };

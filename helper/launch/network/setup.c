@@ -15,7 +15,7 @@ struct setup {
 	const struct spec *spec;
 	const struct welcome *welcome;
 	struct ticket *ticket;
-	int session;
+	int session, hosts;
 	int64_t deadline;
 	struct error *err;
 };
@@ -34,7 +34,8 @@ static int look_names_up(struct setup *s, int *resolver)
 {
 	if (s->rules.name_count == 0)
 		return 0;
-	*resolver = resolver_start(&s->rules, s->welcome->supervisor, s->deadline, s->err);
+	*resolver =
+		resolver_start(&s->rules, s->hosts, s->welcome->supervisor, s->deadline, s->err);
 	if (*resolver < 0)
 		return -1;
 	for (uint32_t i = 0; i < s->rules.request.count; i++) {
@@ -140,6 +141,7 @@ int network_set_up(const struct spec *spec, const struct connection *supervisor,
 	s->welcome = welcome;
 	s->ticket = ticket;
 	s->session = supervisor->socket;
+	s->hosts = walls->hosts;
 	s->deadline = deadline;
 	s->err = err;
 	result = set_up(s, &walls->shared, &state, relayed);

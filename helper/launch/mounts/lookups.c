@@ -1,0 +1,93 @@
+/*
+ * Any question that reaches a name server can carry data out. So where the rules close DNS, the
+ * daemons that would ask for the sandbox are closed too, and it finds its names in /etc/hosts.
+ */
+#include "launch/mounts/lookups.h"
+
+#include <netdb.h>
+
+#include "launch/mounts/mounts.h"
+#include "launch/network/firewall.h"
+#include "launch/network/rules.h"
+#include "launch/network/wanted.h"
+#include "lib/base/array.h"
+#include "lib/base/mount.h"
+
+#define HOSTS_COPY "hosts"
+#define SYSTEM_BUS "/run/dbus"
+
+static const struct {
+	const char *folder;
+	bool on_bus;
+} daemons[] = {
+	{ "/run/nscd", false },
+	{ "/run/systemd/resolve", true },
+	{ "/run/avahi-daemon", true },
+};
+
+bool lookups_want_mounts(const struct builder *b)
+{
+	return net_has_lists(b->spec) && builder_given(b, SET_NET_ALLOW);
+}
+
+static int close_folder(struct builder *b, const char *folder)
+{
+	if (!builder_has_mounts(b)) {
+		ticket_warn(b->ticket, "net_allow: any name can be looked up through %s: %s",
+			    folder, b->no_mounts);
+		return 0;
+	}
+	if (!grants_add_path(&b->closed_daemons, folder, 0, (struct cause){ SET_NET_ALLOW, 0 }))
+		return fail_memory(b->err);
+	return denied_close_one(b, folder);
+}
+
+static int close_daemons(struct builder *b)
+{
+	bool on_bus = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(daemons); i++) {
+		if (access(daemons[i].folder, F_OK) < 0 && errno == ENOENT)
+			continue;
+		on_bus |= daemons[i].on_bus;
+		if (close_folder(b, daemons[i].folder) < 0)
+			return -1;
+	}
+	return on_bus ? close_folder(b, SYSTEM_BUS) : 0;
+}
+
+/* All logins share the file, since the newest one's rules and resolver serve them all. */
+static int mount_hosts(struct builder *b)
+{
+	AUTO_CLOSE int target = open(_PATH_HOSTS, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int copy = -1, mount = -1;
+
+	if (target < 0)
+		return fail_errno(b->err,
+				  "net_allow: its names go into " _PATH_HOSTS ", which must exist");
+	if (store_open(b) < 0)
+		return -1;
+	copy = openat(b->store, HOSTS_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (copy < 0 || (mount = store_clone(b, HOSTS_COPY)) < 0 ||
+	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
+		return fail_errno(b->err, "net_allow: cannot mount " _PATH_HOSTS);
+	b->walls->hosts = take_fd(&copy);
+	return 0;
+}
+
+int lookups_confine(struct builder *b)
+{
+	bool relayed = net_needs_relay(b->spec) && b->ticket->fds[TICKET_NET_NS] >= 0;
+	AUTO_NET_RULES struct net_rules rules = { 0 };
+
+	/* Lists that cannot be enforced are refused, or dropped, elsewhere. */
+	if (!lookups_want_mounts(b) || (!relayed && b->spec->kind == SPEC_RUN) || firewall_probe())
+		return 0;
+	if (net_rules_make(&rules, b->spec, relayed, b->err) < 0)
+		return -1;
+	if (rules.opens_dns)
+		return 0;
+	if (close_daemons(b) < 0)
+		return -1;
+	return rules.allows_names && builder_has_mounts(b) ? mount_hosts(b) : 0;
+}

@@ -1,0 +1,9 @@
+/* Host names in a sandbox whose net_allow leaves DNS closed. */
+#pragma once
+
+#include "launch/builder/builder.h"
+
+bool lookups_want_mounts(const struct builder *b);
+
+/* After the network's namespace has been entered. It may set b->walls->hosts. */
+MUST_CHECK int lookups_confine(struct builder *b);
