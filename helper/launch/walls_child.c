@@ -20,6 +20,7 @@ static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS, TICKET_N
 				       TICKET_IPC_NS, TICKET_LANDLOCK };
 #define TICKET_SLOTS ARRAY_SIZE(made)
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS)
+_Static_assert(SLOTS + 1 <= MESSAGE_MAX_FDS, "the walls need too many descriptors");
 
 /* The child works on this, in memory that the two share, and sends a message after each step. */
 struct walls_work {
@@ -50,11 +51,11 @@ static int build(struct builder *b, int socket)
 	for (size_t i = 0; i < SLOTS; i++) {
 		int fd = *slot(b->walls, b->ticket, i);
 
-		if (fd >= 0 && message.fd_count == MESSAGE_MAX_FDS)
-			return fail(b->err, "the walls need too many descriptors");
 		if (fd >= 0)
 			message.fds[message.fd_count++] = fd;
 	}
+	if (b->walls->hosts >= 0)
+		message.fds[message.fd_count++] = b->walls->hosts;
 	if (message_send(socket, &message, NEVER) < 0)
 		return fail_errno(b->err, "cannot hand over the walls");
 	return 0;
@@ -126,6 +127,7 @@ int walls_child_start(struct walls_child *child, const struct spec *spec, struct
 	};
 
 	child->started = true;
+	walls->hosts = child->hosts = -1;
 	if (!spec_number(spec, SET_ENFORCE))
 		return 0;
 	b.abi = landlock_abi();
@@ -177,6 +179,8 @@ int walls_child_await_walls(struct walls_child *child, struct walls *walls, stru
 			*slot(walls, ticket, i) = message.fds[used++];
 	}
 	ticket->ipc_namespace = ticket->fds[TICKET_IPC_NS] >= 0;
+	if (work->walls.hosts >= 0)
+		walls->hosts = child->hosts = message.fds[used];
 	memcpy(walls->shared.data, work->walls.shared.data, sizeof(walls->shared.data));
 	for (size_t i = 0; i < work->ticket.env_count; i++)
 		memcpy(ticket->env[i], work->ticket.env[i], sizeof(ticket->env[i]));
@@ -194,5 +198,6 @@ void walls_child_finish(struct walls_child *child)
 	if (fd_wait(child->socket, 0, child->deadline) == 0)
 		(void)TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
 	fd_close(&child->socket);
+	fd_close(&child->hosts);
 	munmap(take_ptr(child->work), sizeof(*child->work));
 }

@@ -8,7 +8,7 @@ struct walls_child {
 	bool started;
 	struct walls_work *work; /* NULL where no child is needed */
 	pid_t pid;
-	int socket;
+	int socket, hosts;
 	int64_t deadline;
 };
 

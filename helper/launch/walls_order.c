@@ -2,6 +2,7 @@
 #include "launch/walls_order.h"
 
 #include "launch/landlock/rules.h"
+#include "launch/mounts/lookups.h"
 #include "launch/mounts/mounts.h"
 #include "launch/network/wanted.h"
 
@@ -15,7 +16,7 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
 	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
-	       render_nodes_want_mounts(b) || ipc_wants_mounts(b);
+	       render_nodes_want_mounts(b) || ipc_wants_mounts(b) || lookups_want_mounts(b);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -27,7 +28,7 @@ int walls_plan(struct builder *b)
 {
 	b->state = shared_load(&b->walls->shared);
 	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b) < 0 ||
-	    network_isolate(b) < 0)
+	    network_isolate(b) < 0 || lookups_confine(b) < 0)
 		return -1;
 	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
 }

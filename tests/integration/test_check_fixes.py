@@ -459,18 +459,10 @@ def test_dns_under_an_allow_list(policy, files):
     policy.confine(**allowed)
     ssh("student1", ask).ok()
     with following(
-        "leaves DNS open", 'for an exam, add "*:53" to net_deny, and put the names in /etc/hosts'
+        "leaves DNS open", 'add "*:53" to net_deny; the names in net_allow still resolve'
     ):
         policy.confine(**allowed, net_deny=["*:53"])
     ssh("student1", f"getent hosts mirror.test && ! {ask}").ok()
-    files.write("/run/nscd/probe", "")
-    try:
-        ssh("student1", "cat /run/nscd/probe").ok()
-        with following("the daemon at /run/nscd", 'add "{}" to fs_denied') as denied:
-            policy.confine(**allowed, net_deny=["*:53"], fs_denied=denied)
-        assert ssh("student1", "cat /run/nscd/probe").status != 0
-    finally:
-        run("rm -r /run/nscd").ok()
 
 
 # The kernel. What cannot be installed here is first hidden from `check`, and then shown.

@@ -135,16 +135,10 @@ static int fix_folder(struct builder *b, const char *path)
 
 /* Adds each folder above a path. No host removes /srv or /home, so / counts only as the last one.
  */
-static int add_way(struct builder *b, struct grants *ways, const char *named, const char *home)
+static int add_folders_above(struct builder *b, struct grants *ways, char *real)
 {
-	char real[PATH_MAX];
-	char *slash;
+	char *slash = strrchr(real, '/');
 
-	lookup_anyhow(named, real);
-	/* Upgrades replace the files of the system's folders, which a copy would not follow. */
-	if (path_is_system_folder(real) || (home && path_within(real, home)))
-		return 0;
-	slash = strrchr(real, '/');
 	for (slash += slash == real; slash > real; slash = strrchr(real, '/')) {
 		*slash = '\0';
 		/* The folders of a tree's own root are fixed already. */
@@ -153,6 +147,17 @@ static int add_way(struct builder *b, struct grants *ways, const char *named, co
 			return fail_memory(b->err);
 	}
 	return 0;
+}
+
+static int add_way(struct builder *b, struct grants *ways, const char *named, const char *home)
+{
+	char real[PATH_MAX];
+
+	lookup_anyhow(named, real);
+	/* Upgrades replace the files of the system's folders, which a copy would not follow. */
+	if (path_is_system_folder(real) || (home && path_within(real, home)))
+		return 0;
+	return add_folders_above(b, ways, real);
 }
 
 /* What is denied beneath one end of a bind is denied beneath the other. */
@@ -192,6 +197,12 @@ static int find_ways(struct builder *b, struct grants *ways)
 		if (add_way(b, ways, denied->strings[i], stays ? real : NULL) < 0 ||
 		    add_ways_through_binds(b, ways, denied->strings[i], stays ? real : NULL) < 0)
 			return -1;
+	/* A daemon that restarts may make its folder anew. */
+	for (size_t i = 0; i < b->closed_daemons.count; i++) {
+		lookup_anyhow(b->closed_daemons.items[i].path, real);
+		if (add_folders_above(b, ways, real) < 0)
+			return -1;
+	}
 	return 0;
 }
 
@@ -199,7 +210,8 @@ int denied_fix_ways(struct builder *b)
 {
 	AUTO_GRANTS struct grants ways = { 0 };
 
-	if (!builder_has_mounts(b) || spec_value(b->spec, SET_FS_DENIED)->count == 0)
+	if (!builder_has_mounts(b) ||
+	    spec_value(b->spec, SET_FS_DENIED)->count + b->closed_daemons.count == 0)
 		return 0;
 	if (builder_as_user(b) < 0 || find_ways(b, &ways) < 0 || builder_as_self(b) < 0)
 		return -1;
