@@ -25,11 +25,11 @@ SOCKETS = [
 # It stands in for those daemons, and hangs up on each caller.
 DAEMONS = """
 import os, select, socket, sys
-os.umask(0)
 servers = [socket.socket(socket.AF_UNIX) for _ in sys.argv[1:]]
 for server, path in zip(servers, sys.argv[1:]):
-    os.makedirs(os.path.dirname(path), 0o755)
+    os.makedirs(os.path.dirname(path))
     server.bind(path)
+    os.chmod(path, 0o666)
     server.listen()
 print("ready")
 while True:
@@ -56,6 +56,7 @@ def daemons():
     restart()
     yield restart
     run(["rm", "-rf", *folders]).ok()
+    run(["rmdir", "--ignore-fail-on-non-empty", "/run/systemd"]).ok()
 
 
 def use_the_example(policy):
