@@ -73,6 +73,8 @@ static int take_budget(struct error *err)
 		return -1;
 	/* They are the user's now, whatever this process goes on to fork. */
 	environment_forget();
+	if (enter_terminal_rules(&handoff.ticket, err) < 0)
+		return -1;
 	return enter_rlimits(&handoff.ticket, err);
 }
 

@@ -43,6 +43,7 @@ struct builder {
 	/* If set, a rule on either folder must not open the GPU nodes beneath it. */
 	bool guard_gpus;
 	struct stat root, dev;
+	bool hosts_terminals; /* the rules that are being made are for those */
 };
 
 static inline bool builder_given(const struct builder *b, enum setting_id id)

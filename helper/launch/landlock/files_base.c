@@ -24,9 +24,6 @@ static const struct {
 	{ "/dev/urandom", FS_DEVICE },
 	{ "/dev/tty", FS_DEVICE },
 	{ "/dev/ptmx", FS_DEVICE },
-	{ "/dev/pts", FS_DEVICE },
-	/* Under max_terminals. /dev/stdout leads to the login's terminal past the folder above. */
-	{ "/dev/pts/host", FS_DEVICE },
 	{ "/dev/shm", FS_EVERYTHING },
 
 	/* Folders, not sockets: a daemon that restarts makes its socket anew. */
@@ -126,6 +123,21 @@ static int allow_resolvers(struct builder *b)
 	return files_allow_if_present(b, RESOLVED "/stub-resolv.conf", FS_READ);
 }
 
+/* Under max_terminals, /dev/stdout leads to the login's terminal without passing /dev/pts. */
+static int allow_terminals(struct builder *b)
+{
+	bool capped = spec_limited(b->spec, SET_MAX_TERMINALS);
+
+	b->hosts_terminals = true;
+	if (files_allow_if_present(b, "/dev/pts", FS_DEVICE) < 0 ||
+	    (capped && files_allow_if_present(b, "/dev/pts/host", FS_DEVICE) < 0))
+		return -1;
+	b->hosts_terminals = false;
+	if (capped && files_allow_if_present(b, "/dev/pts/own", FS_DEVICE) < 0)
+		return -1;
+	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+}
+
 int files_allow_base(struct builder *b)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
@@ -133,7 +145,7 @@ int files_allow_base(struct builder *b)
 			return -1;
 	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0 || allow_resolvers(b) < 0)
 		return -1;
-	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+	return allow_terminals(b);
 }
 
 /*

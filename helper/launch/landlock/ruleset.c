@@ -65,6 +65,23 @@ static int allow_ports(struct builder *b, enum setting_id id, uint64_t right)
 	return 0;
 }
 
+/*
+ * An account can open its terminal to others by its mode, so two sandboxes with no network could
+ * talk that way. Their work enters a second ruleset, in which only its own terminal is added.
+ */
+static int create_terminal_rules(struct builder *b)
+{
+	struct landlock_handled handled = { .files = b->handled.files & (FS_OPEN | FS_REFER) };
+	int *ruleset = &b->ticket->fds[TICKET_TERMINAL_RULES];
+
+	if (b->spec->kind != SPEC_LOGIN || !builder_has_tree(b) ||
+	    spec_number(b->spec, SET_NETWORK) != NETWORK_NONE ||
+	    !spec_limited(b->spec, SET_MAX_TERMINALS) || !spec_number(b->spec, SET_NO_NEW_PRIVS))
+		return 0;
+	*ruleset = landlock_create(&handled);
+	return *ruleset < 0 ? fail_errno(b->err, "cannot create a Landlock ruleset") : 0;
+}
+
 int ruleset_create(struct builder *b)
 {
 	int *ruleset = &b->ticket->fds[TICKET_LANDLOCK];
@@ -79,7 +96,7 @@ int ruleset_create(struct builder *b)
 	*ruleset = landlock_create(&b->handled);
 	if (*ruleset < 0)
 		return fail_errno(b->err, "cannot create a Landlock ruleset");
-	if (allow_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP) < 0)
+	if (create_terminal_rules(b) < 0 || allow_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP) < 0)
 		return -1;
 	return allow_ports(b, SET_TCP_BIND, NET_BIND_TCP);
 }
@@ -106,6 +123,7 @@ static int allow_all_but_gpus(struct builder *b, int fd, bool is_dev, uint64_t r
 
 int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 {
+	const int *fds = b->ticket->fds;
 	struct stat status;
 
 	if (b->surveying)
@@ -118,6 +136,11 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 			return -1;
 		rights &= ~GPU_OPENING_RIGHTS;
 	}
-	return landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, S_ISDIR(status.st_mode),
-				   rights & b->handled.files);
+	rights &= b->handled.files;
+	if (landlock_allow_file(fds[TICKET_LANDLOCK], fd, S_ISDIR(status.st_mode), rights) < 0)
+		return -1;
+	if (fds[TICKET_TERMINAL_RULES] < 0 || b->hosts_terminals)
+		return 0;
+	return landlock_allow_file(fds[TICKET_TERMINAL_RULES], fd, S_ISDIR(status.st_mode),
+				   rights & (FS_OPEN | FS_REFER));
 }

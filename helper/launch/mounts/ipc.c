@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"
@@ -187,8 +188,7 @@ int ipc_mount_queues(struct builder *b)
 			       ? 0
 			       : fail_errno(b->err, "cannot mount the message queues");
 	/* mq_open() goes by no path, so that not even a rule on / covers it. */
-	if (b->handled.files && landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], queues, true,
-						    FS_EVERYTHING & b->handled.files) < 0)
+	if (b->handled.files && ruleset_allow(b, queues, FS_EVERYTHING) < 0)
 		return fail_errno(b->err, "cannot add a Landlock rule for the message queues");
 	if (mounts && mount_replace(queues, AT_FDCWD, MQUEUE_DIR) < 0)
 		return fail_errno(b->err, "cannot mount " MQUEUE_DIR);

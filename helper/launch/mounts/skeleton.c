@@ -4,6 +4,7 @@
  * host's, so that a closed path gives EACCES here as it does under Landlock alone.
  */
 #include "launch/builder/lookup.h"
+#include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
@@ -181,8 +182,7 @@ int skeleton_create(struct builder *b, const char *cwd)
 	if (root < 0 || add_places(&s) < 0 ||
 	    add_start(&s, cwd ? cwd : b->spec->account.home, start) < 0 || fill(&s, start) < 0 ||
 	    mount_restrict(root, "", MOUNT_SEALED) < 0 ||
-	    landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], root, true,
-				builder_lists_root(b) ? FS_READ_DIR : 0) < 0)
+	    (builder_lists_root(b) && ruleset_allow(b, root, FS_READ_DIR) < 0))
 		return fail_errno(b->err, "the allow-list: cannot make the sandbox's root folder");
 	return take_fd(&root);
 }

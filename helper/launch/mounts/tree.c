@@ -4,6 +4,7 @@
  * are not there to be reached, and the readable ones are on read-only mounts. The rules still apply
  * on top.
  */
+#include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
@@ -43,8 +44,7 @@ static int clone_own(struct builder *b, const struct grant *grant)
 	if (make_own(b, grant, path) < 0)
 		return -1;
 	mount = store_clone(b, path);
-	if (mount < 0 || landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], mount, true,
-					     grant->rights & b->handled.files) < 0)
+	if (mount < 0 || ruleset_allow(b, mount, grant->rights) < 0)
 		return -1;
 	return take_fd(&mount);
 }

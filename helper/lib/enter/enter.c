@@ -11,6 +11,7 @@
 
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
+#include "lib/base/landlock.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
@@ -214,6 +215,21 @@ int enter_from_carrier(struct error *err)
 	default:
 		return fail_errno(err, "the supervisor did not admit this process");
 	}
+}
+
+/* The terminal is made after the walls. By now the host holds it, under a number of its choice. */
+int enter_terminal_rules(const struct ticket *ticket, struct error *err)
+{
+	int rules = ticket->fds[TICKET_TERMINAL_RULES];
+
+	if (rules < 0)
+		return 0;
+	for (int fd = 0; fd < FD_SETSIZE; fd++)
+		if (isatty(fd) && landlock_allow_file(rules, fd, false, FS_OPEN) < 0)
+			return fail_errno(err, "cannot add a Landlock rule for the terminal");
+	if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
+		return fail_errno(err, "cannot enter the Landlock rules for terminals");
+	return 0;
 }
 
 static int lower_limit(const struct ticket_limit *wanted, struct error *err)

@@ -27,6 +27,9 @@ enum {
 /* For a carrier's child: returns once the supervisor has taken it in as work. */
 MUST_CHECK int enter_from_carrier(struct error *err);
 
+/* For the work: closes the host's terminals but its own, if the ticket asks for that. */
+MUST_CHECK int enter_terminal_rules(const struct ticket *ticket, struct error *err);
+
 /* Cores, priority and rlimits. */
 MUST_CHECK int enter_rlimits(const struct ticket *ticket, struct error *err);
 

@@ -20,6 +20,7 @@ enum ticket_fd {
 	TICKET_LANDLOCK,
 	TICKET_SESSION, /* the connection to the supervisor */
 	TICKET_IPC_NS,
+	TICKET_TERMINAL_RULES, /* a second ruleset, which lacks the host's terminals */
 	TICKET_FD_COUNT
 };
 
