@@ -43,7 +43,10 @@ def pack(folder, kind):
     return folder if kind == "folder" else image
 
 
-def make_course_image():
+def make_course_image(*programs):
     """What the header of course-image.conf has the administrator make."""
     Path("/srv/cs101").mkdir(exist_ok=True)
-    pack(make_system("/srv/images/cs101"), "squashfs").rename("/srv/images/cs101.sqfs")
+    system = make_system("/srv/images/cs101")
+    for program in programs:
+        shutil.copy(program, system / "usr/bin")
+    pack(system, "squashfs").rename("/srv/images/cs101.sqfs")
