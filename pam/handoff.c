@@ -85,6 +85,16 @@ static void drop_ticket(void)
 	handoff.has_ticket = false;
 }
 
+/* Its children enter the rules for terminals, and need no other descriptor. */
+static void become_carrier(void)
+{
+	int rules = take_fd(&handoff.ticket.fds[TICKET_TERMINAL_RULES]);
+
+	drop_ticket();
+	handoff.ticket.fds[TICKET_TERMINAL_RULES] = rules;
+	handoff.stage = STAGE_CARRIER;
+}
+
 static int enter(enum entry_role role, struct error *err)
 {
 	uid_t euid = geteuid();
@@ -126,6 +136,7 @@ static void in_child(void)
 		if (enter_from_carrier(&err) < 0 ? err.errnum || refusal_at_start(err.text) < 0
 						 : take_budget(&err) < 0)
 			abandon_child(err.text);
+		fd_close(&handoff.ticket.fds[TICKET_TERMINAL_RULES]);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {
 		if (environment_withdraw(handoff.pamh, &err) < 0)
@@ -136,7 +147,9 @@ static void in_child(void)
 	} else {
 		if (enter_child(&err) < 0)
 			abandon_child(err.text);
-		handoff.stage = handoff.role == ENTRY_CARRIER ? STAGE_CARRIER : STAGE_PASS;
+		handoff.stage = STAGE_PASS;
+		if (handoff.role == ENTRY_CARRIER)
+			become_carrier();
 	}
 	/* By hand: sshd's first child never calls exec(). */
 	drop_ticket();

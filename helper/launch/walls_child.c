@@ -17,7 +17,7 @@
 #define BUILD_SECONDS 4
 /* The ticket's descriptors that the child makes, then the shared ones. */
 static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS, TICKET_NET_NS,
-				       TICKET_IPC_NS, TICKET_LANDLOCK, TICKET_TERMINAL_RULES };
+				       TICKET_IPC_NS,  TICKET_LANDLOCK, TICKET_TERMINAL_RULES };
 #define TICKET_SLOTS ARRAY_SIZE(made)
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS)
 _Static_assert(SLOTS + 1 <= MESSAGE_MAX_FDS, "the walls need too many descriptors");

@@ -68,6 +68,8 @@ def install(files, request):
         if name == "exam":
             Path("/srv/exam").mkdir()
             return exam.schedule(files, -60, 3600)
+        if name == "gpu-lab":
+            run("groupadd gpu-team-a && groupadd gpu-team-b").ok()
         if name == "course-image":
             make_course_image("/usr/local/bin/channels")
         if name == "mirror-only":
@@ -190,13 +192,15 @@ def test_between_a_login_and_a_run_inside_it(install, name):
     install(name)
     notes = Notes("student1")
     row = closed(EACCES=["file", "tmp", "var-tmp", "lock", "its-root"])
+    if not Path("/dev/mqueue").exists():
+        row.update({"posix-queue": "EACCES"})
     if ABI >= 6:
         row.update(signal="EPERM")
     if ABI >= 9:
         row.update(closed(EACCES=["socket", "tmp-socket"]))
     assert notes.closed_to("student1", "sandlock run -r /usr -- ") == row
     wide = notes.closed_to("student1", "sandlock run -w / -- ")
-    assert wide.keys() <= {"signal", "its-root"}
+    assert wide.keys() <= {"signal", "its-root", "posix-queue"}
 
 
 def test_a_run_outside_a_login_has_it_all():
