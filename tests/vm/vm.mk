@@ -16,7 +16,7 @@ VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
 # What CI runs, all at once: a machine often waits, and a busy host changes no timing inside it.
-VM_RUNS := $(addprefix vm-,debian-13 own behaviour-1 behaviour-2)
+VM_RUNS := $(addprefix vm-,debian-13 own seal behaviour-1 behaviour-2)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
@@ -28,6 +28,10 @@ vm-behaviour-1 vm-behaviour-2: vm-behaviour-%:
 
 vm-debian-13:
 	@$(VM_ENTER) --debian 13 tests/vm/pytest test_hosts.py test_systemd.py test_newer_hosts.py
+
+# On the oldest kernel that is supported, whose Landlock governs least.
+vm-seal:
+	@$(VM_ENTER) --kernel 6.1 tests/vm/pytest test_seal.py
 
 vm-own:
 	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py,$(VM_OWN))
@@ -42,7 +46,8 @@ test-vm:
 		echo "Debian $${guest%:*}, Linux $${guest#*:}, cgroup $(CGROUP)"; \
 		enter="env $(VM_ENTER) --debian $${guest%:*} --kernel $${guest#*:} \
 			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400"; \
-		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py $(VM_BEHAVIOUR)) || status=1; \
+		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py test_seal.py test_tree.py \
+			$(VM_BEHAVIOUR)) || status=1; \
 	done; exit $$status
 
 bench-vm:
