@@ -85,11 +85,12 @@ static int lock_and_clear(const struct address *address, const char *state_dir, 
 			  struct error *err)
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	AUTO_CLOSE int probe = -1;
 	int dead;
 
 	if (address_lock(&lock, address, deadline, err) < 0)
 		return -1;
-	dead = address_is_dead(address);
+	dead = address_is_dead(address, &probe);
 	if (dead == 0)
 		errno = ESRCH;
 	return dead > 0 ? leftovers_clear_locked(address, &lock, state_dir, err)
@@ -113,6 +114,7 @@ size_t leftovers_clear_folder(const char *path, uid_t owner, const char *state_d
 			      int64_t deadline)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int probe = -1;
 	AUTO_CLOSEDIR DIR *dir = NULL;
 	bool none_left = true, has_tables = false;
 	const struct dirent *entry;
@@ -129,7 +131,7 @@ size_t leftovers_clear_folder(const char *path, uid_t owner, const char *state_d
 			return cleared;
 		has_tables |= firewall_is_marker(entry->d_name);
 		if (!address_parse(&address, path, entry->d_name) ||
-		    address_owner(&address) != owner || address_is_dead(&address) == 0 ||
+		    address_owner(&address) != owner || address_is_dead(&address, &probe) == 0 ||
 		    fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
 		    !S_ISSOCK(status.st_mode))
 			continue;

@@ -219,6 +219,7 @@ static int remove_table(const struct address *address, const char *marker, pid_t
 			struct error *err)
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	AUTO_CLOSE int probe = -1;
 	char number[16], path[PATH_MAX];
 	struct system_account account;
 	pid_t pid;
@@ -227,7 +228,7 @@ static int remove_table(const struct address *address, const char *marker, pid_t
 	text_format(path, sizeof(path), "%s/%s", address->dir, marker);
 	if (address_lock(&lock, address, clock_now() + SECOND, err) < 0)
 		return -1;
-	if (address_is_dead(address) > 0 && unlinkat(lock.dir, address->file, 0) < 0)
+	if (address_is_dead(address, &probe) > 0 && unlinkat(lock.dir, address->file, 0) < 0)
 		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
 	if ((pid = start(ARGUMENTS(FIREWALL_REMOVE, number, path), -1, -1, &account, err)) < 0)
 		return -1;

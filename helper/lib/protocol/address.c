@@ -78,14 +78,14 @@ uint32_t address_login_sandbox(const struct address *address)
 
 int address_sandbox(const struct address *address, int dir, uint32_t *sandbox)
 {
+	char identity[96];
 	struct stat file;
 
 	if (fstatat(dir, address->file, &file, AT_SYMLINK_NOFOLLOW) < 0)
 		return -1;
-	const uint64_t identity[] = { file.st_dev, file.st_ino, (uint64_t)file.st_mtim.tv_sec,
-				      (uint64_t)file.st_mtim.tv_nsec };
-
-	*sandbox = address->name[0] ? checksum_of(identity, sizeof(identity))
+	text_format(identity, sizeof(identity), "%ju %ju %jd %ld", (uintmax_t)file.st_dev,
+		    (uintmax_t)file.st_ino, (intmax_t)file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+	*sandbox = address->name[0] ? checksum_of(identity, strlen(identity))
 				    : address_login_sandbox(address);
 	return 0;
 }
@@ -95,14 +95,12 @@ struct rights address_rights(const struct address *address)
 	return (struct rights){ .uid = address_owner(address), .gid = NO_GROUP };
 }
 
-int address_is_dead(const struct address *address)
+int address_is_dead(const struct address *address, int *probe)
 {
 	/* Of the wrong type, so the kernel turns it away before a listener hears of it. */
-	AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (probe < 0)
+	if (*probe < 0 && (*probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)) < 0)
 		return -1;
-	if (connect(probe, (const void *)&address->socket, sizeof(address->socket)) == 0 ||
+	if (connect(*probe, (const void *)&address->socket, sizeof(address->socket)) == 0 ||
 	    errno == EPROTOTYPE || errno == ENOENT)
 		return 0;
 	return errno == ECONNREFUSED ? 1 : -1;

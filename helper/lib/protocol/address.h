@@ -49,8 +49,11 @@ static inline uid_t address_owner(const struct address *address)
 /* In a user's own folder root acts as that user, who can put anything there. */
 struct rights address_rights(const struct address *address);
 
-/* 1 if the file is there and nobody listens, 0 if not, -1 with errno set. It wakes nobody. */
-int address_is_dead(const struct address *address);
+/*
+ * 1 if the file is there and nobody listens, 0 if not, -1 with errno set. It wakes nobody. *probe
+ * starts as -1, serves any number of calls, and is the caller's to close.
+ */
+int address_is_dead(const struct address *address, int *probe);
 
 /* Makes the folder if need be, checks that nobody else controls it, and returns it open. */
 MUST_CHECK int address_open_dir(const struct address *address, struct error *err);
