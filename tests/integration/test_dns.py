@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.images import make_system
 from support.network import DNS, DROPPED, MIRROR, MIRROR6, OK, OTHER, PROBE, REFUSED, UNKNOWN
 from support.network import ask, campus_network, named, reaches
 from support.walls import as_student, expect, python, way_in
@@ -138,3 +139,18 @@ def test_the_example_laid_over_the_class_policy(policy, files, campus, daemons):
     reaches(as_student, outcomes)
     found = f"for s in {' '.join(SOCKETS)}; do test -S $s && echo $s; done; true"
     assert as_student(found).ok() == "" and SOCKETS[0] in ssh("student2", found).ok()
+
+
+@pytest.mark.parametrize("walls", ["none", "tree", "root"])
+def test_a_host_whose_resolv_conf_is_systemd_resolved_s(policy, files, campus, daemons, walls):
+    stub = "/run/systemd/resolve/stub-resolv.conf"
+    campus.start_dns("127.0.0.53", mirror=MIRROR, other=OTHER)
+    run(f"mv /etc/resolv.conf {stub} && ln -s {stub} /etc/resolv.conf").ok()
+    settings = {"root": make_system()} if walls == "root" else CLOSED.get(walls, {})
+    settings = {**settings, "network": "private"}
+    attempt = "for n in mirror other; do cat < /dev/tcp/$n.test/8001; done"
+    policy.confine(net_allow=["mirror.test", OTHER], **settings)
+    result = as_student(attempt)
+    assert result.out == "hello" and "other.test: Temporary failure in name" in result.err
+    policy.confine(net_allow=["mirror.test", OTHER, "127.0.0.53:53"], **settings)
+    assert as_student(f"{attempt}; test -S {SOCKETS[0]}").ok() == "hello" * 2

@@ -1,18 +1,22 @@
 /*
- * Any question that reaches a name server can carry data out. So where the rules close DNS, the
- * daemons that would ask for the sandbox are closed too, and it finds its names in /etc/hosts.
+ * How the sandbox looks host names up. Any question that reaches a name server can carry data out.
+ * So where the rules close DNS, the daemons that would ask for the sandbox are closed too, and it
+ * finds its names in /etc/hosts.
  */
 #include "launch/mounts/lookups.h"
 
 #include <netdb.h>
 
 #include "launch/mounts/mounts.h"
+#include "launch/network/addresses.h"
 #include "launch/network/firewall.h"
+#include "launch/network/nameservers.h"
 #include "launch/network/rules.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"
 #include "lib/base/mount.h"
 
+#define RESOLV_COPY "resolv.conf"
 #define HOSTS_COPY "hosts"
 #define SYSTEM_BUS "/run/dbus"
 
@@ -75,9 +79,8 @@ static int mount_hosts(struct builder *b)
 	return 0;
 }
 
-int lookups_confine(struct builder *b)
+static int do_without_dns(struct builder *b, bool relayed)
 {
-	bool relayed = net_needs_relay(b->spec) && b->ticket->fds[TICKET_NET_NS] >= 0;
 	AUTO_NET_RULES struct net_rules rules = { 0 };
 
 	/* Lists that cannot be enforced are refused, or dropped, elsewhere. */
@@ -90,4 +93,55 @@ int lookups_confine(struct builder *b)
 	if (close_daemons(b) < 0)
 		return -1;
 	return rules.allows_names && builder_has_mounts(b) ? mount_hosts(b) : 0;
+}
+
+/* The relay's address comes first, in place of the servers that would be the sandbox's own. */
+static int write_resolv_conf(int fd)
+{
+	AUTO_FCLOSE FILE *original = fopen(_PATH_RESCONF, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (!original || dprintf(fd, "nameserver " PRIVATE_NAMESERVER "\n") < 0)
+		return -1;
+	while (getline(&line, &size, original) > 0) {
+		char server[INET6_ADDRSTRLEN] = "";
+		bool local = sscanf(line, "nameserver %45s", server) == 1 &&
+			     (strncmp(server, "127.", 4) == 0 || strcmp(server, "::1") == 0);
+
+		if (!local && dprintf(fd, "%s", line) < 0)
+			return -1;
+	}
+	return ferror(original) ? -1 : 0;
+}
+
+static int redirect_dns(struct builder *b)
+{
+	AUTO_CLOSE int target = open(_PATH_RESCONF, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int copy = -1, mount = -1;
+	struct nameservers servers;
+
+	if (target < 0 && errno == ENOENT)
+		return 0;
+	if (nameservers_read(&servers, b->err) < 0 || (servers.relayed && store_open(b) < 0))
+		return -1;
+	if (!servers.relayed)
+		return 0;
+	/* Earlier logins keep the file that they have. */
+	if (target < 0 || (unlinkat(b->store, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
+	    (copy = openat(b->store, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) < 0 ||
+	    write_resolv_conf(copy) < 0 || (mount = store_clone(b, RESOLV_COPY)) < 0 ||
+	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
+		return fail_errno(b->err, "network: cannot mount " _PATH_RESCONF);
+	return 0;
+}
+
+int lookups_confine(struct builder *b)
+{
+	bool relayed = net_needs_relay(b->spec) && b->ticket->fds[TICKET_NET_NS] >= 0;
+
+	/* First, while resolv.conf still names the servers that the rules go by. */
+	if (do_without_dns(b, relayed) < 0)
+		return -1;
+	return relayed ? redirect_dns(b) : 0;
 }

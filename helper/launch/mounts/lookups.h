@@ -1,4 +1,4 @@
-/* Host names in a sandbox whose net_allow leaves DNS closed. */
+/* Host names in a sandbox that is behind a relay, or whose net_allow leaves DNS closed. */
 #pragma once
 
 #include "launch/builder/builder.h"

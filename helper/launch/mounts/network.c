@@ -1,21 +1,17 @@
 /* The sandbox's network namespace: with only a loopback in it, or with a place for a relay. */
-#include <arpa/inet.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "launch/mounts/mounts.h"
-#include "launch/network/addresses.h"
 #include "launch/network/firewall.h"
-#include "launch/network/nameservers.h"
 #include "launch/network/namespace.h"
 #include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/mount.h"
 
 #define CGROUP_DIR "/sys/fs/cgroup"
-#define RESOLV_COPY "resolv.conf"
 
 static int create_namespace(void)
 {
@@ -44,47 +40,6 @@ static int renew_sysfs(struct builder *b)
 	if (sysfs < 0 || mount_replace(sysfs, AT_FDCWD, "/sys") < 0 ||
 	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0))
 		return fail_errno(b->err, "network: cannot mount /sys");
-	return 0;
-}
-
-/* The relay's address comes first, in place of the servers that would be the sandbox's own. */
-static int write_resolv_conf(int fd)
-{
-	AUTO_FCLOSE FILE *original = fopen(_PATH_RESCONF, "re");
-	AUTO_FREE char *line = NULL;
-	size_t size = 0;
-
-	if (!original || dprintf(fd, "nameserver " PRIVATE_NAMESERVER "\n") < 0)
-		return -1;
-	while (getline(&line, &size, original) > 0) {
-		char server[INET6_ADDRSTRLEN] = "";
-		bool local = sscanf(line, "nameserver %45s", server) == 1 &&
-			     (strncmp(server, "127.", 4) == 0 || strcmp(server, "::1") == 0);
-
-		if (!local && dprintf(fd, "%s", line) < 0)
-			return -1;
-	}
-	return ferror(original) ? -1 : 0;
-}
-
-static int redirect_dns(struct builder *b)
-{
-	AUTO_CLOSE int target = open(_PATH_RESCONF, O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int copy = -1, mount = -1;
-	struct nameservers servers;
-
-	if (target < 0 && errno == ENOENT)
-		return 0;
-	if (nameservers_read(&servers, b->err) < 0 || (servers.relayed && store_open(b) < 0))
-		return -1;
-	if (!servers.relayed)
-		return 0;
-	/* Earlier logins keep the file that they have. */
-	if (target < 0 || (unlinkat(b->store, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
-	    (copy = openat(b->store, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) < 0 ||
-	    write_resolv_conf(copy) < 0 || (mount = store_clone(b, RESOLV_COPY)) < 0 ||
-	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
-		return fail_errno(b->err, "network: cannot mount " _PATH_RESCONF);
 	return 0;
 }
 
@@ -118,7 +73,7 @@ static int make_private(struct builder *b)
 		return fail_errno(b->err, "network: cannot join the sandbox's namespace");
 	b->ticket->fds[TICKET_NET_NS] = *shared;
 	namespace_tune(&b->spec->account);
-	return renew_sysfs(b) < 0 ? -1 : redirect_dns(b);
+	return renew_sysfs(b);
 }
 
 int network_isolate(struct builder *b)
