@@ -249,6 +249,39 @@ def test_segments_on_the_host_stay_bounded_from_one_sandbox_to_the_next(policy, 
     assert bool(syslog.lines("shares the host's System V objects")) == (way != "host_ipc")
 
 
+def test_why_names_the_setting_and_its_advice_works(policy):
+    def why(command):
+        return ssh("student1", f"sandlock why {command}").err
+
+    policy.confine(max_memory="64M")
+    budget = r": max_memory \(.*\) is 64M"
+    assert re.search("more in /dev/shm" + budget, why("-- fallocate -l 99M /dev/shm/a"))
+    assert re.search(r"with semget\(\)" + budget, why("-- ipc fill semaphore 50"))
+    assert "stood in the way of nothing" in why("-- dd if=/dev/zero of=/dev/full count=1")
+    run(PUT).ok()
+    assert 'adding "host_ipc" to allow' in why("--all -- ipc get segment")
+    policy.confine(max_memory="64M", allow=["host_ipc"])
+    assert ssh("student1", "ipc get segment").ok() == "note"
+
+
+@pytest.mark.parametrize("walls", ["budget", "list", "full"])
+@pytest.mark.parametrize("path", ["/dev/shm/note", "/dev/mqueue/note"])
+def test_explain_agrees_with_a_login(policy, walls, path):
+    run(PUT).ok()
+    for allow in ([], ["host_ipc"]):
+        policy.confine(**WALLS[walls], allow=allow)
+        answer = sandlock_json("explain", "student1", "--path", path)
+        assert answer["read"] == (ssh("student1", f"cat {path}").status == 0) == bool(allow)
+
+
+def test_check_says_what_is_shared(policy):
+    policy.confine(max_memory="64M")
+    assert "share the host's System V" not in sandlock("check").text
+    assert "share the host's System V" in run("setpriv --bounding-set=-sys_admin sandlock check").text
+    policy.confine(max_memory="64M", allow=["host_ipc"])
+    assert "with host_ipc, max_memory does not bound" in sandlock("check").text
+
+
 MULTIPROCESSING = """/usr/bin/python3 -c '
 from multiprocessing import Pool, shared_memory
 block = shared_memory.SharedMemory(create=True, size=1 << 20)

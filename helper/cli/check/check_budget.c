@@ -1,4 +1,4 @@
-/* What the budget cannot do without a cgroup. */
+/* What the budget cannot do without a cgroup, or under host_ipc. */
 #include "cli/check/check_parts.h"
 #include "launch/cgroup/tree.h"
 
@@ -18,6 +18,11 @@ void check_budget(struct check *check, const struct spec *spec)
 				       "%s: cpu_burst does nothing without max_cpu",
 				       check_source(spec, SET_CPU_BURST)),
 			    "set max_cpu, or remove cpu_burst");
+	if (spec_limited(spec, SET_MAX_MEMORY) && spec_allows(spec, ALLOW_HOST_IPC))
+		report_add(&check->report, LEVEL_NOTE,
+			   "%s: with host_ipc, max_memory does not bound the semaphores, messages and "
+			   "files in /dev/shm that an account leaves behind",
+			   check_source(spec, SET_ALLOW));
 	if (spec_limited(spec, SET_MAX_CPU) &&
 	    (!possible || spec_number(spec, SET_CGROUP) == CGROUP_OFF))
 		finding_fix(

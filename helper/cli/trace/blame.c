@@ -9,9 +9,12 @@
 
 #include "launch/filter/filter.h"
 #include "lib/base/path.h"
+#include "lib/base/proc.h"
 #include "lib/spec/value.h"
 
 #define FIRST_FREE_PORT 1024
+/* The kernel gives its first IPC namespace this inode. */
+#define HOST_IPC_NAMESPACE 0xEFFFFFFFU
 
 #define say(blame, ...) text_format((blame)->cause, sizeof((blame)->cause), __VA_ARGS__)
 #define add(blame, ...)                                                                            \
@@ -297,6 +300,14 @@ static bool blame_filter(const struct blamer *blamer, const struct traced_thread
 	return true;
 }
 
+static void say_limit(const struct blamer *blamer, enum setting_id id, struct blame *blame)
+{
+	const struct setting_value *value = spec_value(blamer->spec, id);
+
+	say(blame, "%s%s is %s", setting_name(id), in_brackets(value->source).text,
+	    value_number_text(id, value->number).text);
+}
+
 static bool blame_limit(const struct blamer *blamer, const struct traced_thread *thread,
 			struct blame *blame)
 {
@@ -324,11 +335,53 @@ static bool blame_limit(const struct blamer *blamer, const struct traced_thread 
 		    (limits[i].calls && !trace_call_is(thread, limits[i].calls)))
 			continue;
 		text_format(blame->what, sizeof(blame->what), "%s", limits[i].what);
-		say(blame, "%s%s is %s", setting_name(id), in_brackets(value->source).text,
-		    value_number_text(id, value->number).text);
+		say_limit(blamer, id, blame);
 		return true;
 	}
 	return false;
+}
+
+static bool is_in_dev_shm(const struct traced_thread *thread, uint64_t fd)
+{
+	struct stat file, folder;
+	char name[32];
+
+	text_format(name, sizeof(name), "fd/%d", (int)fd);
+	return stat(proc_path(thread->tid, name).text, &file) == 0 && stat("/dev/shm", &folder) == 0 &&
+	       file.st_dev == folder.st_dev;
+}
+
+static bool blame_ipc(const struct blamer *blamer, const struct traced_thread *thread,
+		      struct blame *blame)
+{
+	const struct spec *spec = blamer->spec;
+	bool gets = trace_call_is(thread, " shmget semget msgget mq_open ");
+	struct stat namespace;
+
+	if (!spec || spec_allows(spec, ALLOW_HOST_IPC) || !spec_number(spec, SET_ENFORCE) ||
+	    !(gets || thread->result == -ENOSPC) || stat("/proc/self/ns/ipc", &namespace) < 0 ||
+	    namespace.st_ino == HOST_IPC_NAMESPACE)
+		return false;
+	if (thread->result == -ENOENT) {
+		text_format(blame->what, sizeof(blame->what), "find what it asked %s() for", thread->call);
+		say(blame, "the sandbox has IPC objects of its own; if this one is the host's, adding "
+			   "\"host_ipc\" to allow would show it");
+		/* Many programs look for an object before they make it. */
+		blame->probe = true;
+		return true;
+	}
+	if (thread->result != -ENOSPC || !spec_limited(spec, SET_MAX_MEMORY))
+		return false;
+	if (gets)
+		text_format(blame->what, sizeof(blame->what), "make another object with %s()", thread->call);
+	else if (!spec_limited(spec, SET_PRIVATE_TMP) &&
+		 trace_call_is(thread, " write writev pwrite64 pwritev fallocate ") &&
+		 is_in_dev_shm(thread, thread->args[0]))
+		text_format(blame->what, sizeof(blame->what), "put more in /dev/shm");
+	else
+		return false;
+	say_limit(blamer, SET_MAX_MEMORY, blame);
+	return true;
 }
 
 bool blame_call(const struct blamer *blamer, const struct traced_thread *thread,
@@ -340,5 +393,5 @@ bool blame_call(const struct blamer *blamer, const struct traced_thread *thread,
 	blame->probe = blame->guess = false;
 	if (thread->result == -EPERM || thread->result == -ENOSYS)
 		return blame_filter(blamer, thread, blame);
-	return blame_limit(blamer, thread, blame);
+	return blame_ipc(blamer, thread, blame) || blame_limit(blamer, thread, blame);
 }

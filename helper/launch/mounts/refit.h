@@ -1,0 +1,10 @@
+/* The kernel's limits that follow from max_memory, for a sandbox that is running. They need root. */
+#pragma once
+
+#include "lib/base/error.h"
+
+/* ipc.c: the caller is back in its own IPC namespace afterwards. `cap` may be SETTING_OFF. */
+MUST_CHECK int ipc_refit(int namespace, int64_t cap, struct error *err);
+
+/* tmp.c: a /dev/shm that holds more than the new size keeps the old one. */
+MUST_CHECK int tmp_refit_shm(int mount, int64_t cap, struct error *err);
