@@ -207,7 +207,7 @@ def test_an_ordinary_users_run_ends_when_its_semaphores_pass_the_cap():
     assert over.status == 137 and "max_memory is 64M" in over.err
 
 
-def test_the_limits_are_the_hosts_lowered_by_the_latest_logins_budget(policy):
+def test_the_limits_are_the_hosts_lowered_by_the_budget(policy):
     before = Path("/proc/sys/kernel/msgmax").read_text()
     run("sysctl -qw kernel.msgmax=9000").ok()
     try:
@@ -217,13 +217,29 @@ def test_the_limits_are_the_hosts_lowered_by_the_latest_logins_budget(policy):
     finally:
         Path("/proc/sys/kernel/msgmax").write_text(before)
     assert sysctl("kernel/shmmax") == [128 * MIB]
-    reload(policy, max_memory="512M")
+    policy.confine(max_memory="512M")
     assert sysctl("kernel/shmmax") == [512 * MIB]
     assert ssh("student1", "df -m --output=size /dev/shm").ok().split()[1] == "496"
     # The files no longer fit, and the login that can remove them is still let in.
     reload(policy, max_memory="60M")
     assert sysctl("kernel/shmmax") == [60 * MIB]
     assert echoes(first)
+
+
+def test_reload_moves_the_limits_of_a_running_login(policy):
+    look = "cat /proc/sys/kernel/shmmax; df -B1 --output=size /dev/shm | tail -1"
+    host = run("cat /proc/sys/kernel/shmmax").ok()
+    policy.confine(max_memory="64M")
+    job = hold("student1", f"echo ready; while read line; do {look}; done")
+
+    def limits(cap):
+        reload(policy, max_memory=cap)
+        job.send_line("")
+        return [int(job.read_line()), int(job.read_line())]
+
+    assert limits("512M") == [512 * MIB, 496 * MIB]
+    assert limits("32M") == [32 * MIB, 24 * MIB]
+    assert limits("unlimited")[0] == int(host) == int(run("cat /proc/sys/kernel/shmmax").ok())
 
 
 def test_a_restriction_binds_segments_at_once(policy):
@@ -277,7 +293,9 @@ def test_explain_agrees_with_a_login(policy, walls, path):
 def test_check_says_what_is_shared(policy):
     policy.confine(max_memory="64M")
     assert "share the host's System V" not in sandlock("check").text
-    assert "share the host's System V" in run("setpriv --bounding-set=-sys_admin sandlock check").text
+    assert (
+        "share the host's System V" in run("setpriv --bounding-set=-sys_admin sandlock check").text
+    )
     policy.confine(max_memory="64M", allow=["host_ipc"])
     assert "with host_ipc, max_memory does not bound" in sandlock("check").text
 

@@ -25,7 +25,7 @@ FILLERS = {
 
 @pytest.mark.parametrize("culprit", FILLERS)
 def test_whoever_fills_a_tmpfs_ends_and_the_shell_can_tidy_up(policy, syslog, culprit):
-    policy.confine(max_memory="128M")
+    policy.confine(max_memory="128M", allow=["host_ipc"])
     shell = login("student1")
     shell.run("tmux new-session -d").ok()
     result = shell.run(FILLERS[culprit])

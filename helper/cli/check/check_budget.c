@@ -19,10 +19,11 @@ void check_budget(struct check *check, const struct spec *spec)
 				       check_source(spec, SET_CPU_BURST)),
 			    "set max_cpu, or remove cpu_burst");
 	if (spec_limited(spec, SET_MAX_MEMORY) && spec_allows(spec, ALLOW_HOST_IPC))
-		report_add(&check->report, LEVEL_NOTE,
-			   "%s: with host_ipc, max_memory does not bound the semaphores, messages and "
-			   "files in /dev/shm that an account leaves behind",
-			   check_source(spec, SET_ALLOW));
+		report_add(
+			&check->report, LEVEL_NOTE,
+			"%s: with host_ipc, max_memory does not bound the semaphores, messages and "
+			"files in /dev/shm that an account leaves behind",
+			check_source(spec, SET_ALLOW));
 	if (spec_limited(spec, SET_MAX_CPU) &&
 	    (!possible || spec_number(spec, SET_CGROUP) == CGROUP_OFF))
 		finding_fix(

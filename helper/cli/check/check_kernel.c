@@ -96,7 +96,8 @@ static const struct {
 			     "sandboxes share the host's System V objects and message queues",
 			     "give this container CAP_SYS_ADMIN" },
 	[FEATURE_USER_NS] = { "user namespaces", probe_namespace, CLONE_NEWUSER, false,
-			      "an ordinary user's `sandlock run` cannot make mounts, and shares the host's IPC",
+			      "an ordinary user's `sandlock run` cannot make mounts, and shares "
+			      "the host's IPC",
 			      "raise the sysctl user.max_user_namespaces" },
 	[FEATURE_OVERLAY] = { "overlayfs", probe_overlay, 0, true, "workdir cannot be enforced",
 			      "load the overlay module" },

@@ -118,6 +118,9 @@ static void describe(char *out, size_t size, const struct answer *answer)
 
 	if (answer->decider == BY_MODE)
 		text_format(out, size, "no wall denies it, but the file system's permissions do");
+	else if (!name && ruling->own)
+		text_format(out, size,
+			    "the sandbox has message queues of its own, unless allow has host_ipc");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
 	else if (ruling->setting == SET_FS_NOEXEC)

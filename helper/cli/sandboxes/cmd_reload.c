@@ -5,6 +5,7 @@
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/reload_share.h"
+#include "launch/mounts/refit.h"
 #include "lib/base/caps.h"
 #include "lib/protocol/managers.h"
 
@@ -84,6 +85,26 @@ static int send_request(const struct inventory *inventory, struct target *target
 	return target->failed ? -1 : 0;
 }
 
+/* The limits of the sandbox's IPC namespace, and the size of its /dev/shm. */
+static int refit(const struct target *target, int64_t cap, struct error *err)
+{
+	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
+	int64_t deadline = clock_now() + QUERY_TIMEOUT;
+	struct welcome answer;
+	int *fds = answer.shared.fds;
+	bool failed;
+
+	/* A supervisor that does not know the request has the next login do this. */
+	if (client_send(&connection, &target->address, WIRE_SHARED, NULL, deadline, err) < 0 ||
+	    client_receive(&connection, &target->address, WIRE_WELCOME, &answer, deadline, err) < 0)
+		return err->errnum == ETIMEDOUT ? -1 : 0;
+	failed = (fds[SHARED_IPC_NS] >= 0 && ipc_refit(fds[SHARED_IPC_NS], cap, err) < 0) ||
+		 (fds[SHARED_SHM] >= 0 && tmp_refit_shm(fds[SHARED_SHM], cap, err) < 0);
+	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
+		fd_close(&fds[i]);
+	return failed ? -1 : 0;
+}
+
 static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan,
 		       struct resized_pools *resized)
 {
@@ -108,6 +129,10 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 		plan->waits[SET_MAX_CPU] = true;
 	}
 	target->failed = send_request(inventory, target, &terms, timeline, &target->err) < 0;
+	if (!target->failed && !inventory->dry_run &&
+	    refit(target, terms.of[SET_ENFORCE] ? terms.of[SET_MAX_MEMORY] : SETTING_OFF,
+		  &target->err) < 0)
+		target->failed = true;
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */

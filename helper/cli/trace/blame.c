@@ -347,8 +347,8 @@ static bool is_in_dev_shm(const struct traced_thread *thread, uint64_t fd)
 	char name[32];
 
 	text_format(name, sizeof(name), "fd/%d", (int)fd);
-	return stat(proc_path(thread->tid, name).text, &file) == 0 && stat("/dev/shm", &folder) == 0 &&
-	       file.st_dev == folder.st_dev;
+	return stat(proc_path(thread->tid, name).text, &file) == 0 &&
+	       stat("/dev/shm", &folder) == 0 && file.st_dev == folder.st_dev;
 }
 
 static bool blame_ipc(const struct blamer *blamer, const struct traced_thread *thread,
@@ -363,9 +363,11 @@ static bool blame_ipc(const struct blamer *blamer, const struct traced_thread *t
 	    namespace.st_ino == HOST_IPC_NAMESPACE)
 		return false;
 	if (thread->result == -ENOENT) {
-		text_format(blame->what, sizeof(blame->what), "find what it asked %s() for", thread->call);
-		say(blame, "the sandbox has IPC objects of its own; if this one is the host's, adding "
-			   "\"host_ipc\" to allow would show it");
+		text_format(blame->what, sizeof(blame->what), "find what it asked %s() for",
+			    thread->call);
+		say(blame,
+		    "the sandbox has IPC objects of its own; if this one is the host's, adding "
+		    "\"host_ipc\" to allow would show it");
 		/* Many programs look for an object before they make it. */
 		blame->probe = true;
 		return true;
@@ -373,7 +375,8 @@ static bool blame_ipc(const struct blamer *blamer, const struct traced_thread *t
 	if (thread->result != -ENOSPC || !spec_limited(spec, SET_MAX_MEMORY))
 		return false;
 	if (gets)
-		text_format(blame->what, sizeof(blame->what), "make another object with %s()", thread->call);
+		text_format(blame->what, sizeof(blame->what), "make another object with %s()",
+			    thread->call);
 	else if (!spec_limited(spec, SET_PRIVATE_TMP) &&
 		 trace_call_is(thread, " write writev pwrite64 pwritev fallocate ") &&
 		 is_in_dev_shm(thread, thread->args[0]))

@@ -6,6 +6,7 @@
 
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
+#include "launch/mounts/refit.h"
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"
 #include "lib/base/text.h"
@@ -49,14 +50,14 @@ struct limits {
 };
 
 /* A new namespace has the kernel's defaults, whatever the administrator has set on the host. */
-static int read_limits(struct builder *b, struct limits *limits)
+static int read_limits(struct limits *limits, struct error *err)
 {
 	for (enum limit id = 0; id < LIMIT_COUNT; id++) {
 		char text[96], *next = text;
 
 		limits->known[id] = fd_read_file(AT_FDCWD, sysctls[id], text, sizeof(text)) >= 0;
 		if (!limits->known[id] && errno != ENOENT && errno != EACCES)
-			return fail_errno(b->err, "cannot read %s", sysctls[id]);
+			return fail_errno(err, "cannot read %s", sysctls[id]);
 		for (size_t i = 0; limits->known[id] && i < MOST_NUMBERS; i++)
 			limits->of[id][i] = strtoull(next, &next, 10);
 	}
@@ -86,7 +87,7 @@ static void fit_limits(struct limits *limits, uint64_t cap)
 }
 
 /* A container's /proc/sys is read-only. The supervisor's count then holds the cap alone. */
-static int write_limits(struct builder *b, const struct limits *limits)
+static int write_limits(const struct limits *limits, struct error *err)
 {
 	for (enum limit id = 0; id < LIMIT_COUNT; id++) {
 		AUTO_CLOSE int fd = -1;
@@ -101,9 +102,28 @@ static int write_limits(struct builder *b, const struct limits *limits)
 		if (fd < 0 && (errno == EROFS || errno == EACCES || errno == EPERM))
 			return 0;
 		if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
-			return fail_errno(b->err, "cannot set %s for the sandbox", sysctls[id]);
+			return fail_errno(err, "cannot set %s for the sandbox", sysctls[id]);
 	}
 	return 0;
+}
+
+int ipc_refit(int namespace, int64_t cap, struct error *err)
+{
+	AUTO_CLOSE int host = open("/proc/self/ns/ipc", O_RDONLY | O_CLOEXEC);
+	struct limits limits = { 0 };
+	int result;
+
+	if (read_limits(&limits, err) < 0)
+		return -1;
+	if (cap != SETTING_OFF)
+		fit_limits(&limits, (uint64_t)cap);
+	if (host < 0 || setns(namespace, CLONE_NEWIPC) < 0)
+		return fail_errno(err, "cannot join the sandbox's IPC namespace");
+	result = write_limits(&limits, err);
+	/* The next sandbox would get this one's limits for the host's. */
+	if (setns(host, CLONE_NEWIPC) < 0)
+		abort();
+	return result;
 }
 
 /* An open table shows the namespace of whoever opened it, so the supervisor need not enter. */
@@ -150,7 +170,7 @@ int ipc_isolate(struct builder *b)
 	if (geteuid() != 0 && !builder_has_mounts(b))
 		return do_without(b, b->no_mounts);
 	/* Only the host's root may set a namespace's limits. */
-	if (geteuid() == 0 && read_limits(b, &limits) < 0)
+	if (geteuid() == 0 && read_limits(&limits, b->err) < 0)
 		return -1;
 	if (*shared >= 0) {
 		if (setns(*shared, CLONE_NEWIPC) < 0)
@@ -165,7 +185,7 @@ int ipc_isolate(struct builder *b)
 	b->ticket->fds[TICKET_IPC_NS] = *shared;
 	if (spec_limited(b->spec, SET_MAX_MEMORY))
 		fit_limits(&limits, (uint64_t)spec_number(b->spec, SET_MAX_MEMORY));
-	return write_limits(b, &limits);
+	return write_limits(&limits, b->err);
 }
 
 int ipc_mount_queues(struct builder *b)

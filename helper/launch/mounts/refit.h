@@ -1,4 +1,5 @@
-/* The kernel's limits that follow from max_memory, for a sandbox that is running. They need root. */
+/* The kernel's limits that follow from max_memory, for a sandbox that is running. They need root.
+ */
 #pragma once
 
 #include "lib/base/error.h"

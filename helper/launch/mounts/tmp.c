@@ -3,9 +3,11 @@
  * them. Without it, max_memory brings a tmpfs for /dev/shm alone, whose files count as memory.
  */
 #include <inttypes.h>
+#include <sys/sysinfo.h>
 
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
+#include "launch/mounts/refit.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
@@ -27,9 +29,18 @@ static const struct file_system private_tmp = {
 static const struct file_system own_shm = { SET_MAX_MEMORY, "shm", SHARED_SHM,
 					    (const char *const[]){ NULL } };
 
-static int create(struct builder *b, const struct file_system *fs, const char *const *options)
+static int resize(int mount, int64_t bytes)
 {
-	AUTO_CLOSE int mount = mount_new("tmpfs", options, MOUNT_INERT);
+	char size[32], inodes[32];
+
+	text_format(size, sizeof(size), "%" PRId64, bytes);
+	text_format(inodes, sizeof(inodes), "%" PRId64, MAX(bytes / BYTES_PER_INODE, MIN_INODES));
+	return mount_reconfigure(mount, MOUNT_OPTIONS("size", size, "nr_inodes", inodes));
+}
+
+static int create(struct builder *b, const struct file_system *fs)
+{
+	AUTO_CLOSE int mount = mount_new("tmpfs", MOUNT_OPTIONS("source", "tmpfs"), MOUNT_INERT);
 
 	if (mount < 0)
 		return -1;
@@ -39,56 +50,61 @@ static int create(struct builder *b, const struct file_system *fs, const char *c
 	return store_keep(b, mount, fs->name);
 }
 
-/* *present is the size that it has, and then the one that it was given. */
-static int provide(struct builder *b, const struct file_system *fs, int64_t bytes, int64_t *present)
+/* Returns the file system, which the supervisor keeps too, to read how much its files take. */
+static int provide(struct builder *b, const struct file_system *fs)
 {
-	const char *setting = setting_name(fs->setting);
 	int *shared = &b->walls->shared.fds[fs->shared];
-	char size[32], inodes[32];
-	const char *const *options =
-		MOUNT_OPTIONS("source", "tmpfs", "size", size, "nr_inodes", inodes);
 
-	text_format(size, sizeof(size), "%" PRId64, bytes);
-	text_format(inodes, sizeof(inodes), "%" PRId64, MAX(bytes / BYTES_PER_INODE, MIN_INODES));
 	if (store_open(b) < 0)
 		return -1;
-	if (!store_holds(b, fs->name)) {
-		if (create(b, fs, options) < 0)
-			return fail_errno(b->err, "%s: cannot make its file system", setting);
-		*present = bytes;
-	}
-	/* The supervisor reads from this how much the files take. */
-	if (*shared < 0 && (*shared = openat(b->store, fs->name, O_PATH | O_CLOEXEC)) < 0)
-		return fail_errno(b->err, "%s: cannot open its file system", setting);
-	if (bytes == *present || mount_reconfigure(*shared, options) == 0) {
-		*present = bytes;
-		return 0;
-	}
-	/* It holds more than that. The supervisor has the new cap, and this login can tidy up. */
-	if (fs == &own_shm && errno == EINVAL)
-		return 0;
-	return fail_errno(b->err,
-			  "%s: cannot change its size to %s; if it holds more than that, stop the "
-			  "sandbox first",
-			  setting, text_size(bytes).text);
+	if ((!store_holds(b, fs->name) && create(b, fs) < 0) ||
+	    (*shared < 0 && (*shared = openat(b->store, fs->name, O_PATH | O_CLOEXEC)) < 0))
+		return fail_errno(b->err, "%s: cannot make its file system",
+				  setting_name(fs->setting));
+	return *shared;
+}
+
+static int provide_private_tmp(struct builder *b)
+{
+	int64_t bytes = spec_number(b->spec, SET_PRIVATE_TMP);
+	int mount = provide(b, &private_tmp);
+
+	if (mount < 0)
+		return -1;
+	if (bytes != b->state.tmp_size && resize(mount, bytes) < 0)
+		return fail_errno(
+			b->err,
+			"private_tmp: cannot change its size to %s; if it holds more than "
+			"that, stop the sandbox first",
+			text_size(bytes).text);
+	b->state.tmp_size = bytes;
+	b->has_private_tmp = true;
+	return 0;
+}
+
+int tmp_refit_shm(int mount, int64_t cap, struct error *err)
+{
+	/* Without a cap it gets the usual size. With one, it fills while a shell still has room. */
+	int64_t bytes = cap == SETTING_OFF ? (int64_t)get_phys_pages() / 2 * getpagesize()
+					   : cap - MIN(ROOM_FOR_A_SHELL, cap / 4);
+
+	/* The supervisor holds the lower cap meanwhile, and a login can remove the files. */
+	if (resize(mount, bytes) < 0 && errno != EINVAL)
+		return fail_errno(err, "max_memory: cannot change the size of /dev/shm");
+	return 0;
 }
 
 int tmp_provide(struct builder *b)
 {
-	int64_t cap = spec_number(b->spec, SET_MAX_MEMORY);
+	int shm;
 
-	if (!builder_has_mounts(b))
-		return spec_limited(b->spec, SET_PRIVATE_TMP)
-			       ? builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts)
-			       : 0;
-	b->has_private_tmp = spec_limited(b->spec, SET_PRIVATE_TMP);
-	if (b->has_private_tmp)
-		return provide(b, &private_tmp, spec_number(b->spec, SET_PRIVATE_TMP),
-			       &b->state.tmp_size);
+	if (spec_limited(b->spec, SET_PRIVATE_TMP))
+		return builder_has_mounts(b) ? provide_private_tmp(b)
+					     : builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts);
 	if (builder_shm_setting(b) != SET_MAX_MEMORY)
 		return 0;
-	/* It is full while the shell still has room to remove the files. */
-	return provide(b, &own_shm, cap - MIN(ROOM_FOR_A_SHELL, cap / 4), &b->state.shm_size);
+	shm = provide(b, &own_shm);
+	return shm < 0 ? -1 : tmp_refit_shm(shm, spec_number(b->spec, SET_MAX_MEMORY), b->err);
 }
 
 /* A path in the host's temporary folder, and a mount of it to go in the private one. */

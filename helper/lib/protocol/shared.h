@@ -49,7 +49,6 @@ struct shared_state {
 	int64_t tmp_size;
 	pid_t relay;
 	bool has_host_rules; /* the host's firewall has rules for the account */
-	int64_t shm_size;
 };
 
 _Static_assert(SHARED_FD_COUNT <= SHARED_MAX_FDS, "too many shared descriptors");
