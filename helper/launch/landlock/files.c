@@ -19,7 +19,8 @@ static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
 	if (!grant)
 		return -1;
-	grant->own = b->cause.setting == SET_PRIVATE_TMP || b->cause.setting == SET_MAX_MEMORY;
+	grant->own = b->cause.setting == SET_PRIVATE_TMP || b->cause.setting == SET_MAX_MEMORY ||
+		     (b->cause.setting == SET_COUNT && strcmp(path, MQUEUE_DIR) == 0);
 	return b->surveying ? 0 : (grant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 

@@ -147,6 +147,12 @@ HANDLER(do_timed_reload)
 		      err);
 }
 
+/* For the limits that only root can set. */
+HANDLER(do_shared)
+{
+	return reply(client, WIRE_WELCOME, &(struct welcome){ .shared = sandbox->shared }, err);
+}
+
 static int await_outcome(struct sandbox *sandbox, struct client *client)
 {
 	client->awaits_outcome = true;
@@ -234,6 +240,7 @@ static const struct {
 	{ WIRE_RESUME, BY(MANAGER), do_resume },
 	{ WIRE_EXTEND, BY(MANAGER), do_extend },
 	{ WIRE_JOIN, BY(HOST), do_join },
+	{ WIRE_SHARED, 0, do_shared },
 	{ WIRE_RELOAD, 0, do_reload },
 	{ WIRE_TIMED_RELOAD, 0, do_timed_reload },
 };
