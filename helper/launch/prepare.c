@@ -297,6 +297,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	ticket->fds[TICKET_SESSION] = p.connection.socket;
 	ticket->tag = welcome.tag;
 	p.walls.shared = welcome.shared;
+	p.walls.ipc_uncounted = !welcome.counts_ipc;
 	if (let_managers_in(&p, err) < 0 ||
 	    broker_start(spec, how->session.service, ticket, how->deadline, err) < 0)
 		return -1;

@@ -73,7 +73,8 @@ static inline enum setting_id builder_shm_setting(const struct builder *b)
 		return SET_COUNT;
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
 		return SET_PRIVATE_TMP;
-	return spec_limited(b->spec, SET_MAX_MEMORY) ? SET_MAX_MEMORY : SET_COUNT;
+	return spec_limited(b->spec, SET_MAX_MEMORY) && !b->walls->ipc_uncounted ? SET_MAX_MEMORY
+										 : SET_COUNT;
 }
 
 /* Whether the login gets a mount tree that holds only what the allow-list has. */

@@ -19,6 +19,7 @@ struct walls {
 	const char *name;	 /* of a named `run`; otherwise NULL */
 	bool nested;		 /* inside another sandbox: no supervisor and no mounts */
 	bool counts_in_kernel;	 /* a cgroup holds the budget, so forks need no trap */
+	bool ipc_uncounted;	 /* the supervisor could not count IPC of the sandbox's own */
 	/* In and out: the caller owns the descriptors, and sends them back to the supervisor. */
 	struct shared shared;
 	/* Out. */

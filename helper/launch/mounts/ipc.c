@@ -150,7 +150,8 @@ static int do_without(struct builder *b, const char *why)
 
 bool ipc_is_wanted(const struct builder *b)
 {
-	return !b->walls->nested && !spec_allows(b->spec, ALLOW_HOST_IPC);
+	return !b->walls->nested && !b->walls->ipc_uncounted &&
+	       !spec_allows(b->spec, ALLOW_HOST_IPC);
 }
 
 bool ipc_wants_mounts(const struct builder *b)
@@ -194,7 +195,7 @@ int ipc_mount_queues(struct builder *b)
 	bool mounts = own && builder_has_mounts(b) && access(MQUEUE_DIR, F_OK) == 0;
 	AUTO_CLOSE int queues = -1;
 
-	b->has_queues = own || !ipc_is_wanted(b);
+	b->has_queues = own || b->walls->nested || spec_allows(b->spec, ALLOW_HOST_IPC);
 	if (!b->has_queues || (!mounts && !b->handled.files))
 		return 0;
 	/* Every mount of it in one IPC namespace shows the same queues. */

@@ -136,7 +136,8 @@ struct welcome {
 	uid_t supervisor_uid;
 	uint8_t has_cgroup;
 	uint8_t counts_in_kernel; /* with a cgroup it expects new threads, and no forks */
-	uint32_t spare_tasks;	  /* what a login to a full sandbox may have beyond max_tasks */
+	uint8_t counts_ipc;   /* it counts an IPC namespace and a /dev/shm that the walls bring */
+	uint32_t spare_tasks; /* what a login to a full sandbox may have beyond max_tasks */
 };
 
 struct built_walls {

@@ -63,9 +63,13 @@ static int put_join(struct v1_join *old, const struct join *join, struct error *
 	return put_terms(&old->terms, &join->terms, err);
 }
 
-static int put_walls(struct v1_walls *old, const struct built_walls *walls, struct message *message)
+static int put_walls(struct v1_walls *old, const struct built_walls *walls, struct message *message,
+		     struct error *err)
 {
-	/* It keeps none of the later descriptors, so each login makes or opens those anew. */
+	/* It has no use for SHARED_TMP, which each login can open anew. */
+	for (size_t i = V1_SHARED_FDS; i < SHARED_MAX_FDS; i++)
+		if (walls->shared.fds[i] >= 0 && i != SHARED_TMP)
+			return fail(err, PROTOCOL_TOO_OLD, "these walls");
 	memcpy(old->shared.fds, walls->shared.fds, sizeof(old->shared.fds));
 	memcpy(old->shared.data, walls->shared.data, sizeof(old->shared.data));
 	old->traps = walls->view.traps;
@@ -100,7 +104,7 @@ static int put_request(union v1_request *old, const void *request, struct messag
 		return put_terms(&old->terms, request, err);
 	case WIRE_WALLS:
 		message->size = sizeof(old->walls);
-		return put_walls(&old->walls, request, message);
+		return put_walls(&old->walls, request, message, err);
 	case WIRE_STATUS:
 		message->size = sizeof(old->with_processes);
 		old->with_processes = ((const struct status_request *)request)->with_processes;
