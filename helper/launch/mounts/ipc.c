@@ -148,6 +148,11 @@ static int do_without(struct builder *b, const char *why)
 	return 0;
 }
 
+static bool host_shows_queues(void)
+{
+	return access(MQUEUE_DIR, F_OK) == 0 || errno != ENOENT;
+}
+
 bool ipc_is_wanted(const struct builder *b)
 {
 	return !b->walls->nested && !b->walls->ipc_uncounted &&
@@ -157,8 +162,8 @@ bool ipc_is_wanted(const struct builder *b)
 bool ipc_wants_mounts(const struct builder *b)
 {
 	/* An ordinary user's namespace comes with the user namespace that is made for mounts. */
-	return ipc_is_wanted(b) && (geteuid() != 0 || spec_limited(b->spec, SET_MAX_MEMORY) ||
-				    access(MQUEUE_DIR, F_OK) == 0);
+	return ipc_is_wanted(b) &&
+	       (geteuid() != 0 || spec_limited(b->spec, SET_MAX_MEMORY) || host_shows_queues());
 }
 
 int ipc_isolate(struct builder *b)
@@ -192,7 +197,7 @@ int ipc_isolate(struct builder *b)
 int ipc_mount_queues(struct builder *b)
 {
 	bool own = b->ticket->fds[TICKET_IPC_NS] >= 0;
-	bool mounts = own && builder_has_mounts(b) && access(MQUEUE_DIR, F_OK) == 0;
+	bool mounts = own && builder_has_mounts(b) && host_shows_queues();
 	AUTO_CLOSE int queues = -1;
 
 	b->has_queues = own || b->walls->nested || spec_allows(b->spec, ALLOW_HOST_IPC);
