@@ -4,7 +4,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/history/store.h"
 #include "lib/policy/arguments.h"
+#include "lib/protocol/holders.h"
 #include "lib/timeline/make.h"
 #include "module.h"
 
@@ -95,6 +97,32 @@ static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *a
 	return verdict;
 }
 
+/* What a release without the list of holders has stored must be entered in it first. */
+static bool holders_are_missing(const char *state_dir)
+{
+	char history[PATH_MAX];
+
+	text_format(history, sizeof(history), "%s/" HISTORY_FOLDER,
+		    state_dir ? state_dir : DEFAULT_STATE_DIR);
+	return access(HOLDERS_FOLDER, F_OK) < 0 && access(history, F_OK) == 0;
+}
+
+/* Confined or not, an account inherits nothing from the one that had its uid. */
+static int take_over_uid(const char *conf, const struct spec *spec, struct error *err)
+{
+	const struct account *account = &spec->account;
+
+	if (!holder_differs(account->uid, account->name) && !holders_are_missing(spec->state_dir))
+		return 0;
+	spawn_for_new_holder(conf, account->name);
+	if (!holder_differs(account->uid, account->name))
+		return 0;
+	return fail(err,
+		    "uid %u was another account's, and what that left has not been cleared; try "
+		    "again, or have the administrator run `sandlock " HOLDERS_COMMAND " %s`",
+		    account->uid, account->name);
+}
+
 /* All zero if it cannot be had. */
 static struct stamp stamp_groups(void)
 {
@@ -110,6 +138,7 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	struct arguments arguments = arguments_parse(argv, (size_t)argc);
 	struct account *account = &decision->spec.account;
 	const char *user = NULL;
+	enum verdict verdict;
 
 	*decision = (struct decision){ .began = clock_now(), .debug = arguments.debug };
 	spec_init(&decision->spec, SPEC_LOGIN);
@@ -121,11 +150,19 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	decision->groups = stamp_groups();
 	if (account_by_name(account, user, err) < 0)
 		return VERDICT_ERROR;
-	if (account->uid == 0 || is_spared(pamh, &arguments, account))
+	if (account->uid == 0)
 		return VERDICT_EXEMPT;
+	if (is_spared(pamh, &arguments, account)) {
+		if (take_over_uid(arguments.conf, &decision->spec, err) < 0)
+			pam_syslog(pamh, LOG_WARNING, "%s", err->text);
+		return VERDICT_EXEMPT;
+	}
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
-	return consult_policy(pamh, &arguments, decision, err);
+	verdict = consult_policy(pamh, &arguments, decision, err);
+	if (verdict == VERDICT_ERROR || take_over_uid(arguments.conf, &decision->spec, err) < 0)
+		return VERDICT_ERROR;
+	return verdict;
 }
 
 /* While a class's accounts are being made, /etc/group changes all the time, and not for this one.

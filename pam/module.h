@@ -56,6 +56,9 @@ MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, cha
 
 /* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
 void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason);
+
+/* Has the command take from the account's uid what an earlier holder had. */
+void spawn_for_new_holder(const char *conf, const char *name);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
 MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
 				struct ticket *ticket, struct error *err);

@@ -13,6 +13,7 @@
 #include "lib/base/text.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
+#include "lib/protocol/holders.h"
 #include "lib/protocol/messages.h"
 #include "module.h"
 
@@ -181,6 +182,20 @@ void spawn_for_refusal(const struct spec *spec, const char *service, const char 
 		reap(helper.pid, 0);
 	else
 		reap(helper.pid, clock_now() + timeout_under_load(EXIT_TIME));
+	fd_close(&helper.socket);
+}
+
+void spawn_for_new_holder(const char *conf, const char *name)
+{
+	const char *const argv[] = {
+		"sandlock", HOLDERS_COMMAND, "--conf", conf, "--", name, NULL
+	};
+	struct helper helper;
+	struct error ignored;
+
+	if (begin(&helper, &the_command, argv, &ignored) < 0)
+		return;
+	reap(helper.pid, helper.deadline);
 	fd_close(&helper.socket);
 }
 

@@ -11,6 +11,7 @@
 #include "lib/policy/compiled.h"
 
 /* Each is defined in its cmd_NAME.c. */
+extern const struct command command_account_changed;
 extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
@@ -37,6 +38,7 @@ extern const struct command command_workspace;
 
 /* clang-format off */
 static const struct command *const commands[] = {
+	&command_account_changed,
 	&command_check,
 	&command_edit,
 	&command_explain,

@@ -2,9 +2,11 @@
 #include "cli/history/archive.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <string.h>
 #include <time.h>
 
+#include "launch/history/access.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -50,8 +52,14 @@ int archive_option(struct archive *archive, struct cli *cli, int argc, char **ar
 static bool can_read(const struct archive *archive, const char *name)
 {
 	AUTO_CLOSE int fd = history_open_file(archive->store, name, ".", O_RDONLY);
+	const struct passwd *account;
 
-	return fd >= 0;
+	if (fd < 0 || geteuid() == 0 || history_owner(fd) != geteuid())
+		return fd >= 0;
+	/* The uid may have been another account's, and root may not have noticed yet. */
+	account = getpwnam(name);
+	errno = EACCES;
+	return account && account->pw_uid == geteuid();
 }
 
 static int add_once(struct archive *archive, const char *name, struct error *err)

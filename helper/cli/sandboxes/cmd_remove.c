@@ -66,7 +66,8 @@ static int delete_stopped(const struct inventory *inventory, struct target *targ
 			  struct error *err)
 {
 	const struct address *address = &target->address;
-	bool ours = geteuid() == (target_is_run(target) ? address->uid : 0);
+	bool ours = geteuid() == (target_is_run(target) ? address->uid : 0) &&
+		    !target_has_lost_uid(target);
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	int count;
 

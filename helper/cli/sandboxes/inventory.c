@@ -1,6 +1,7 @@
 /* Finding sandboxes by their sockets and their workspaces. */
 #include "cli/sandboxes/inventory.h"
 
+#include <pwd.h>
 #include <sys/resource.h>
 
 #include "cli/common/stored_policy.h"
@@ -175,12 +176,18 @@ static int look_up_account(struct target *target, const char *name, struct error
 	return target->account.name ? 0 : fail_memory(err);
 }
 
+bool account_has_lost_uid(const struct account *account, uid_t uid)
+{
+	return (!account->home || account->uid != uid) && getpwuid(uid);
+}
+
 static int add_socket(const struct address *address, void *context, struct error *err)
 {
 	const struct search *search = context;
 	struct inventory *inventory = search->inventory;
 
-	if ((search->account && address->uid != search->account->uid) ||
+	if ((search->account && (address->uid != search->account->uid ||
+				 account_has_lost_uid(search->account, address->uid))) ||
 	    (search->run && strcmp(address->name, search->run) != 0))
 		return 0;
 	if (add_target(inventory, address, TARGET_UNRESPONSIVE, err) < 0)
@@ -261,7 +268,7 @@ int inventory_add_account(struct inventory *inventory, uid_t uid, struct error *
 	struct address address;
 
 	while (target != inventory_end(inventory) &&
-	       (target->address.uid != uid || target_is_run(target)))
+	       (target->address.uid != uid || target_is_run(target) || target_has_lost_uid(target)))
 		target++;
 	if (target == inventory_end(inventory)) {
 		if (address_make(&address, inventory->runtime_dir, uid, NULL, err) < 0 ||

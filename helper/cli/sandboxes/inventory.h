@@ -127,6 +127,15 @@ static inline bool target_is_run(const struct target *target)
 	return target->address.name[0];
 }
 
+/* True of a deleted or renumbered account, if that uid is now another's. */
+bool account_has_lost_uid(const struct account *account, uid_t uid);
+
+static inline bool target_has_lost_uid(const struct target *target)
+{
+	return target->state == TARGET_STOPPED &&
+	       account_has_lost_uid(&target->account, target->address.uid);
+}
+
 const char *target_state_name(enum target_state state);
 
 /* For qsort(): by account, then by run, with student9 before student10. */

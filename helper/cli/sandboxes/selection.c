@@ -123,7 +123,8 @@ static int find_one(struct selection *selection, struct inventory *inventory,
 	if (inventory_find(inventory, account, run, err) < 0)
 		return -1;
 	selection->uid = account->uid;
-	return selection->with_absent && !run[0]
+	selection->lost_uid = account_has_lost_uid(account, account->uid);
+	return selection->with_absent && !run[0] && !selection->lost_uid
 		       ? inventory_add_account(inventory, account->uid, err)
 		       : 0;
 }
@@ -237,16 +238,15 @@ static int find_many(const struct selection *selection, struct inventory *invent
 	return 0;
 }
 
-struct named {
-	uid_t uid;
-	const char *run; /* NULL ends an array of them */
-};
-
+/* The list ends with one whose `run` is NULL. */
 static bool is_named(const struct target *target, const void *list)
 {
-	for (const struct named *named = list; named->run; named++)
-		if (target->address.uid == named->uid &&
-		    strcmp(target->address.name, named->run) == 0)
+	bool lost_uid = target_has_lost_uid(target);
+
+	for (const struct selection *named = list; named->run; named++)
+		if (strcmp(target->address.name, named->run) == 0 &&
+		    (lost_uid || named->lost_uid ? strcmp(target->account.name, named->user) == 0
+						 : target->address.uid == named->uid))
 			return true;
 	return false;
 }
@@ -255,24 +255,25 @@ static bool is_named(const struct target *target, const void *list)
 static int find_several(const struct selection *selection, struct inventory *inventory,
 			const struct account *caller, struct error *err)
 {
-	AUTO_FREE struct named *list = calloc(selection->name_count + 1, sizeof(*list));
+	AUTO_FREE struct selection *list = calloc(selection->name_count + 1, sizeof(*list));
 
 	if (!list)
 		return fail_memory(err);
 	for (size_t i = 0; i < selection->name_count; i++) {
-		struct selection one = { .name = selection->names[i] };
+		struct selection *one = &list[i];
 
-		if (find_named(&one, inventory, caller, err) < 0)
+		one->name = selection->names[i];
+		if (find_named(one, inventory, caller, err) < 0)
 			return -1;
-		if (inventory->count == 0 && !one.is_account)
-			return selection_fail_absent(&one, err);
-		list[i] = (struct named){ one.uid, one.run };
+		if (inventory->count == 0 && !one->is_account)
+			return selection_fail_absent(one, err);
 	}
 	if (inventory_find(inventory, NULL, NULL, err) < 0)
 		return -1;
 	inventory_keep(inventory, is_named, list);
-	for (const struct named *named = list; selection->with_absent && named->run; named++)
-		if (!named->run[0] && inventory_add_account(inventory, named->uid, err) < 0)
+	for (const struct selection *named = list; selection->with_absent && named->run; named++)
+		if (!named->run[0] && !named->lost_uid &&
+		    inventory_add_account(inventory, named->uid, err) < 0)
 			return -1;
 	return 0;
 }

@@ -18,6 +18,7 @@ struct selection {
 	struct target_label label;
 	char user[ACCOUNT_NAME_SIZE];
 	uid_t uid;
+	bool lost_uid; /* it is another account's now */
 	const char *run;
 };
 

@@ -7,6 +7,7 @@
 
 #include "lib/base/acl.h"
 #include "lib/base/path.h"
+#include "lib/protocol/holders.h"
 #include "lib/protocol/managers.h"
 
 #define OWNER_ATTRIBUTE "user.sandlock.uid"
@@ -19,14 +20,21 @@ static int open_account(int store, const char *name, bool *made)
 		       : -1;
 }
 
+uid_t history_owner(int folder)
+{
+	uid_t owner;
+
+	return fgetxattr(folder, OWNER_ATTRIBUTE, &owner, sizeof(owner)) == sizeof(owner) ? owner
+											  : 0;
+}
+
 int history_open_account(int store, const char *name, uid_t uid, bool *made)
 {
 	AUTO_CLOSE int folder = open_account(store, name, made);
 	char earlier[NAME_MAX + 1];
-	uid_t owner;
+	uid_t owner = folder < 0 ? 0 : history_owner(folder);
 
-	if (folder >= 0 &&
-	    fgetxattr(folder, OWNER_ATTRIBUTE, &owner, sizeof(owner)) == sizeof(owner)) {
+	if (owner) {
 		if (owner == uid || uid == 0)
 			return take_fd(&folder);
 		text_format(earlier, sizeof(earlier), "%.200s~%u", name, owner);
@@ -47,11 +55,14 @@ int history_grant(int folder, const struct spec *spec, struct uids_memo *memo)
 	ssize_t managers = spec ? managers_find(memo, spec_value(spec, SET_MANAGERS), readers[0],
 						readers + 1, &err)
 				: 0;
+	size_t count;
 
 	if (managers < 0) {
 		errno = err.errnum;
 		return -1;
 	}
-	return acl_grant(folder, ACL_READ | ACL_EXECUTE, readers,
-			 spec ? 1 + (size_t)MIN(managers, MANAGERS_MAX) : 0);
+	count = spec ? 1 + (size_t)MIN(managers, MANAGERS_MAX) : 0;
+	for (size_t i = 0; i < count; i++)
+		holder_note(readers[i], i == 0 ? spec->account.name : NULL);
+	return acl_grant(folder, ACL_READ | ACL_EXECUTE, readers, count);
 }

@@ -11,6 +11,9 @@
  */
 int history_open_account(int store, const char *name, uid_t uid, bool *made);
 
+/* The uid whose records a folder holds; 0 if it does not say. */
+uid_t history_owner(int folder);
+
 /*
  * Opens the folder to the account and its managers, and closes it to all others. With no
  * specification, for an account that has gone, only root is left. -1 with errno set on failure.

@@ -11,6 +11,7 @@
 #include "lib/base/path.h"
 #include "lib/history/events.h"
 #include "lib/history/ledger.h"
+#include "lib/protocol/holders.h"
 #include "lib/protocol/log_value.h"
 
 static int open_store(const char *state_dir, int64_t keep)
@@ -18,8 +19,13 @@ static int open_store(const char *state_dir, int64_t keep)
 	int store = history_open_store(state_dir);
 	char path[PATH_MAX];
 
-	if (store >= 0 || errno != ENOENT || keep <= 0)
+	if (store >= 0 || errno != ENOENT)
 		return store;
+	/* With no history there are no earlier holders to enter, if this is the policy's folder. */
+	if (keep >= 0)
+		(void)holders_begin();
+	if (keep <= 0)
+		return -1;
 	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER "/", state_dir);
 	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
 		*slash = '\0';
@@ -92,7 +98,10 @@ void history_admit(const struct spec *spec)
 {
 	const struct account *account = &spec->account;
 	AUTO_CLOSE int store = open_store(spec->state_dir, spec->history);
+	int errnum = errno;
 
+	holder_note(account->uid, account->name);
+	errno = errnum;
 	if (spec->history > 0 && history_valid_name(account->name) &&
 	    (store < 0 || make_account(store, account->name, account->uid, spec) < 0 ||
 	     hold_account(store, account->name) < 0))

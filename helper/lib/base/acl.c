@@ -2,6 +2,7 @@
 #include "lib/base/acl.h"
 
 #include <endian.h>
+#include <linux/limits.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 #include <string.h>
@@ -47,4 +48,23 @@ int acl_grant(int fd, int rights, const uid_t *uids, size_t count)
 	    memcmp(present, acl, size) == 0)
 		return 0;
 	return setxattr(path_of_fd(fd).text, ATTRIBUTE, acl, size, 0);
+}
+
+ssize_t acl_list(int fd, uid_t **uids)
+{
+	AUTO_FREE struct acl *acl = malloc(XATTR_SIZE_MAX);
+	ssize_t size = acl ? getxattr(path_of_fd(fd).text, ATTRIBUTE, acl, XATTR_SIZE_MAX) : -1;
+	size_t entries;
+	ssize_t count = 0;
+
+	if (size < (ssize_t)sizeof(*acl))
+		return size >= 0 || errno == ENODATA || errno == EOPNOTSUPP ? 0 : -1;
+	entries = ((size_t)size - sizeof(*acl)) / sizeof(acl->entries[0]);
+	*uids = calloc(entries + 1, sizeof(**uids));
+	if (!*uids)
+		return -1;
+	for (size_t i = 0; i < entries; i++)
+		if (le16toh(acl->entries[i].e_tag) == ACL_USER)
+			(*uids)[count++] = le32toh(acl->entries[i].e_id);
+	return count;
 }

@@ -10,3 +10,7 @@
  * anyone else. It writes only if that is a change. `fd` may be O_PATH. -1 with errno set.
  */
 MUST_CHECK int acl_grant(int fd, int rights, const uid_t *uids, size_t count);
+
+/* The accounts that the list names, for the caller to free. Returns how many, or -1 with errno set.
+ */
+ssize_t acl_list(int fd, uid_t **uids);

@@ -7,6 +7,7 @@
 #include "lib/base/acl.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
+#include "lib/protocol/holders.h"
 #include "lib/protocol/overrides.h"
 
 ssize_t managers_find(struct uids_memo *memo, const struct setting_value *names, uid_t managed,
@@ -52,6 +53,8 @@ int managers_open_socket(const struct address *address, const char *state_dir,
 		return fail(err, "%s is not a supervisor's socket", path);
 	if (uids.count == 1 && status.st_uid == address->uid)
 		return 0;
+	for (size_t i = 0; i < uids.count; i++)
+		holder_note(uids.items[i], NULL);
 	if (acl_grant(socket, ACL_READ | ACL_WRITE, uids.items, uids.count) < 0 ||
 	    fchownat(socket, "", 0, (gid_t)-1, AT_EMPTY_PATH) < 0)
 		return fail_errno(err, "cannot give %s an access control list", path);

@@ -1,0 +1,69 @@
+/* Which name each uid had when it was given something. */
+#include "lib/protocol/holders.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+
+struct entry {
+	char path[sizeof(HOLDERS_FOLDER) + 16];
+};
+
+static struct entry entry_of(uid_t uid)
+{
+	struct entry entry;
+
+	text_format(entry.path, sizeof(entry.path), HOLDERS_FOLDER "/%u", uid);
+	return entry;
+}
+
+bool holders_begin(void)
+{
+	/* Accounts read their history beneath it, whatever the administrator's umask is. */
+	mode_t mask = umask(022);
+	bool made = (mkdir(DEFAULT_STATE_DIR, 0755) == 0 || errno == EEXIST) &&
+		    mkdir(HOLDERS_FOLDER, 0700) == 0;
+
+	umask(mask);
+	return made;
+}
+
+bool holder_read(uid_t uid, char name[ACCOUNT_NAME_SIZE])
+{
+	ssize_t length = readlink(entry_of(uid).path, name, ACCOUNT_NAME_SIZE - 1);
+
+	name[MAX(length, 0)] = '\0';
+	return length >= 0;
+}
+
+bool holder_differs(uid_t uid, const char *name)
+{
+	char held[ACCOUNT_NAME_SIZE];
+
+	return holder_read(uid, held) && strncmp(held, name, sizeof(held) - 1) != 0;
+}
+
+void holder_note(uid_t uid, const char *name)
+{
+	char held[ACCOUNT_NAME_SIZE];
+	const struct passwd *present;
+
+	if (uid == 0 || holder_read(uid, held))
+		return;
+	if (!name)
+		name = (present = getpwuid(uid)) ? present->pw_name : HOLDER_UNKNOWN;
+	if (symlink(name, entry_of(uid).path) < 0 && errno != EEXIST && errno != ENOENT)
+		log_system(LOG_WARNING, "cannot make %s: %s", entry_of(uid).path, strerror(errno));
+}
+
+/* Removing takes no room, so a full disk keeps nobody out. */
+int holder_replace(uid_t uid, const char *name)
+{
+	if (unlink(entry_of(uid).path) < 0 && errno != ENOENT)
+		return -1;
+	holder_note(uid, name);
+	return 0;
+}
