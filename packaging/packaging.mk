@@ -15,11 +15,15 @@ $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 
-all install-extras: $(BUILD)/user-manager.conf
+all install-extras: $(BUILD)/user-manager.conf $(BUILD)/account-hook
 
 $(BUILD)/user-manager.conf: packaging/systemd/user-manager.conf FORCE
+$(BUILD)/account-hook: packaging/shadow-maint/sandlock FORCE
+$(BUILD)/user-manager.conf $(BUILD)/account-hook:
 	@mkdir -p $(@D)
 	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
+
+ACCOUNT_HOOKS := $(patsubst %,$(DESTDIR)$(SYSCONFDIR)/shadow-maint/%-post.d/sandlock,useradd userdel)
 
 # Pairs of SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
@@ -31,8 +35,10 @@ EXTRAS := $(foreach page,$(MAN_PAGES), \
 
 install-extras:
 	@for pair in $(EXTRAS); do install -D -m 644 $${pair%%:*} $(DESTDIR)$${pair#*:} || exit; done
+	@for hook in $(ACCOUNT_HOOKS); do install -D -m 755 $(BUILD)/account-hook $$hook || exit; done
 
 uninstall-extras:
+	@rm -f $(ACCOUNT_HOOKS)
 	@for pair in $(EXTRAS); do rm -f $(DESTDIR)$${pair#*:} || exit; done
 
 SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam)

@@ -56,6 +56,7 @@ fi
 %config(noreplace) %{_sysconfdir}/sandlock.conf
 %dir %{_sysconfdir}/sandlock.d
 %config %{_sysconfdir}/profile.d/sandlock.sh
+%config %{_sysconfdir}/shadow-maint/*/sandlock
 %{_bindir}/sandlock
 %{_prefix}/lib/systemd/system/user@.service.d/sandlock.conf
 %{_libdir}/security/pam_sandlock.so

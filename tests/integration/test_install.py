@@ -34,6 +34,8 @@ def test_prefix_and_destdir_are_honoured():
         MODULE,
         Path("/etc/sandlock.conf"),
         Path("/etc/profile.d/sandlock.sh"),
+        Path("/etc/shadow-maint/useradd-post.d/sandlock"),
+        Path("/etc/shadow-maint/userdel-post.d/sandlock"),
         Path("/opt/lab/bin/sandlock"),
         Path("/opt/lab/lib/systemd/system/user@.service.d/sandlock.conf"),
         Path("/opt/lab/libexec/sandlock/sandlock-broker"),
