@@ -213,12 +213,24 @@ static int after_deletion(struct change *change, const struct cli *cli, const ch
 	return errno && errno != ENOENT ? fail_errno(err, "cannot list " HOLDERS_FOLDER) : 0;
 }
 
+/* Where nothing has been stored yet, the first confined login begins the list. */
+static int begin_holders(struct change *change, const struct cli *cli, struct error *err)
+{
+	AUTO_CLOSE int store = -1;
+
+	if (open_inventory(change, cli, err) < 0)
+		return -1;
+	store = history_open_store(change->inventory.state_dir);
+	if ((store < 0 && errno == ENOENT && change->inventory.count == 0) || !holders_begin())
+		return 0;
+	return each_guarded(change, enter_holders, err);
+}
+
 static int settle(struct change *change, const struct cli *cli, const char *name, struct error *err)
 {
 	__attribute__((cleanup(account_free))) struct account account = { 0 }, alias = { 0 };
 
-	if (holders_begin() &&
-	    (open_inventory(change, cli, err) < 0 || each_guarded(change, enter_holders, err) < 0))
+	if (access(HOLDERS_FOLDER, F_OK) < 0 && begin_holders(change, cli, err) < 0)
 		return -1;
 	if (account_by_name(&account, name, err) < 0)
 		return err->errnum == ENOENT ? after_deletion(change, cli, name, err) : -1;
