@@ -21,6 +21,7 @@ test:
 
 test-packages:
 	@$(PACKAGES) $(filter-out %/lint.list,$(wildcard tests/packages/*.list))
+	@tests/rig/fetch-packages $(BUILD)/packages postfix exim4-daemon-light procmail maildrop
 
 test-unit: test-packages
 	@$(MAKE) $(SUBMAKE) run-unit-tests

@@ -187,10 +187,12 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	check_administrator(check, &spec->account);
 	check_settings(check, spec);
 	check_limits(check, &survey->limits, spec);
-	if (spec_finish(spec, &err) < 0)
+	if (spec_finish(spec, &err) < 0) {
 		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
-	else
-		check_enforceable(check, spec);
+		return;
+	}
+	check_enforceable(check, spec);
+	check_mail(check, spec);
 }
 
 static void try_account(struct survey *survey, const char *name)

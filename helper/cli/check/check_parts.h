@@ -19,6 +19,7 @@ struct check {
 		size_t accounts;
 		double memory;
 	} unpooled;
+	struct mail_server *mail;   /* NULL until check_mail() has looked for it */
 	struct policy *policy;	    /* NULL if it is wrong */
 	int lacking[FEATURE_COUNT]; /* the errno of each feature's probe; 0 if it is there */
 };
@@ -34,6 +35,7 @@ void check_probe_kernel(struct check *check);
 void check_accounts(struct check *check);
 void check_course(struct check *check);
 void check_enforceable(struct check *check, const struct spec *spec);
+void check_mail(struct check *check, const struct spec *spec);
 
 /* The paths of spec are as written. Without an account name, it stands for a rule. */
 void check_settings(struct check *check, const struct spec *spec);

@@ -110,5 +110,6 @@ void check_free(struct check *check)
 {
 	report_free(&check->report);
 	stacks_free(&check->stacks);
+	free(take_ptr(check->mail));
 	policy_free(take_ptr(check->policy));
 }

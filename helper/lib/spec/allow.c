@@ -8,6 +8,7 @@
 static const char *const names[ALLOW_COUNT] = {
 	[ALLOW_HOST_IPC] = "host_ipc",
 	[ALLOW_CRON] = "cron",
+	[ALLOW_MAIL_FORWARDING] = "mail_forwarding",
 };
 
 int allow_check(const char *name, struct error *err)

@@ -6,6 +6,7 @@
 enum allow_id {
 	ALLOW_HOST_IPC,
 	ALLOW_CRON,
+	ALLOW_MAIL_FORWARDING,
 	ALLOW_COUNT
 };
 
