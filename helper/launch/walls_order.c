@@ -16,7 +16,8 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
 	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
-	       render_nodes_want_mounts(b) || ipc_wants_mounts(b) || lookups_want_mounts(b);
+	       render_nodes_want_mounts(b) || ipc_wants_mounts(b) || lookups_want_mounts(b) ||
+	       mail_wants_mounts(b);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -38,7 +39,8 @@ int walls_raise(struct builder *b, const char *cwd)
 	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
 	if (processes_hide(b) < 0 || machine_shrink(b) < 0 || terminals_limit(b) < 0)
 		return -1;
-	if (account_tools_cover(b) < 0)
+	/* Before anything copies the home's mount, so that each copy has the same seals. */
+	if (account_tools_cover(b) < 0 || mail_seal(b) < 0)
 		return -1;
 	/* From the last of these on, paths are those of the root image, if there is one. */
 	if (tmp_provide(b) < 0 || workdir_mount(b) < 0 || binds_collect(b) < 0 || root_enter(b) < 0)

@@ -123,6 +123,9 @@ static void describe(char *out, size_t size, const struct answer *answer)
 			    "the sandbox has message queues of its own, unless allow has host_ipc");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
+	else if (ruling->setting == SET_ALLOW)
+		text_format(out, size,
+			    "the mail server reads it, and allow lacks \"mail_forwarding\"");
 	else if (ruling->setting == SET_FS_NOEXEC)
 		text_format(out, size, "%s lets nothing run from there", name);
 	else if (!ruling->allowed && (ruling->setting == SET_ROOT || ruling->setting == SET_BINDS))

@@ -89,6 +89,9 @@ static void blame_wall(const struct ruling *ruling, const char *path, struct bla
 		say(blame,
 		    "the sandbox's allow-list lacks it; adding \"%s\" to %s%s would allow it", path,
 		    name, in_brackets(ruling->source).text);
+	else if (ruling->setting == SET_ALLOW)
+		say(blame, "the mail server would run its commands outside the sandbox; adding "
+			   "\"mail_forwarding\" to allow would allow it");
 	else if (ruling->entry)
 		say(blame, "%s%s has \"%s\"; taking that out would allow it", name,
 		    in_brackets(ruling->source).text, ruling->entry);

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "launch/builder/lookup.h"
+#include "launch/builder/mail_files.h"
 #include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/array.h"
@@ -315,6 +316,8 @@ struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t
 		return ruling;
 	if (rights & FS_WRITE && (cause = find_read_only(b, real)).setting != SET_COUNT)
 		return rule(b, false, cause);
+	if (ruling.allowed && rights & FS_WRITE && mail_seals_forward(b->spec, real))
+		return rule(b, false, (struct cause){ SET_ALLOW, SIZE_MAX });
 	if (ruling.allowed && rights & FS_EXECUTE && is_noexec(b, real))
 		return rule(b, false, (struct cause){ SET_FS_NOEXEC, 0 });
 	return ruling;

@@ -27,6 +27,8 @@ bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
 MUST_CHECK int account_tools_cover(struct builder *b);
+bool mail_wants_mounts(const struct builder *b);
+MUST_CHECK int mail_seal(struct builder *b);
 MUST_CHECK int terminals_plan(struct builder *b);
 MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
