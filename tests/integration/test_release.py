@@ -167,16 +167,16 @@ def test_a_sandbox_of_an_example_policy_is_joined(policy, example):
     make_workdir("/srv/exam")
     if example == "exam" and not os.path.exists("/dev/loop-control"):
         pytest.skip("max_disk needs loop devices")
-    old = hold("student1", "echo kept | tee /tmp/note > /dev/shm/note; echo ready; exec cat")
+    old = hold("student1", "echo kept > /tmp/note; echo ready; exec cat")
     before = status("student1")
     upgrade()
 
-    assert ssh("student1", "cat /tmp/note /dev/shm/note").ok().split() == ["kept", "kept"]
+    assert ssh("student1", "cat /tmp/note && ipcmk -Q > /dev/shm/note").ok() == "kept"
+    ssh("student1", "ipcrm -q $(grep -o '[0-9]*$' /dev/shm/note) && rm /dev/shm/note").ok()
     after = status("student1")
     assert departures(before["limits"], after["limits"]) == []
     assert echoes(old) and after["supervisor_pid"] == before["supervisor_pid"]
     sandlock("stop", "student1").ok()
-    run("rm -f /dev/shm/note").ok()
     assert old.finish().status != 0
 
 

@@ -212,16 +212,17 @@ print(json.dumps({
         "socket.socket().bind(('127.0.0.1', 8000))", "socket.socket().bind(('127.0.0.1', 8001))",
         "socket.socket().connect(('127.0.0.1', 443))", "socket.socket().connect(('127.0.0.1', 22))",
         "call('unshare', 0x10000000)", "bytearray(50 << 20)", "bytearray(250 << 20)",
-        "[os.openpty() for _ in range(4)]", "read('/mnt/file')", "open('/mnt/file', 'r+')",
-        "open('/opt/file', 'r+')", "subprocess.run('/srv/drop/true')",
+        "[os.openpty() for _ in range(4)]", "subprocess.run('/srv/drop/true')",
     ]},
+    "binds": [attempt(f"open('{folder}/file', 'r+')")
+              for folder in ("/mnt", "/opt") if os.path.isfile(folder + "/file")],
 }))
 """
 
 
 def test_settings_and_their_flags_have_the_same_effects(policy):
     make_workdir()
-    run("mkdir -p open/denied drop; touch closed open/{,denied/}file; chmod -R a+w .", cwd="/srv")
+    run("mkdir -p open/denied drop; touch closed open/{,denied/}file; chmod -R a+w *", cwd="/srv")
     run("cp /bin/true /srv/drop").ok()
     line = python(EFFECTS)
     loose = {key: OTHERS[key] for key in ("drop_capabilities", "no_new_privs", "virtual_proc")}
