@@ -61,8 +61,8 @@ int publish_entry(const struct change *change, struct transfer *transfer, int fo
 		if (S_ISREG(was.st_mode))
 			return replace_file(change, transfer, old, &was);
 	}
-	/* The group's bits were meant for another group than the one that it gets. */
-	if (change->status.st_gid != transfer->owner->gid)
-		added.status.st_mode = (mode & ~(mode_t)077) | everyone << 3 | everyone;
+	/* A workspace shows every file in the user's group, so its bits may be meant for another.
+	 */
+	added.status.st_mode = (mode & ~(mode_t)077) | everyone << 3 | everyone;
 	return transfer_entry(&added, transfer);
 }
