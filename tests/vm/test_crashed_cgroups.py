@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without cont
 
 
 @pytest.mark.parametrize("way_in", [[], WITHOUT_SYSTEMD], ids=["systemd", "no-systemd"])
-def test_the_next_command_empties_and_removes_it_though_it_is_frozen(policy, syslog, way_in):
+def test_the_next_command_empties_and_removes_it_though_it_is_frozen(policy, way_in):
     policy.confine(max_memory="100M", cgroup="required")
     shell = Shell("student1", [*way_in, "su", "-", "student1", "-c", "bash"])
     cgroup = (TREE / shell.place.lstrip("/")).parent
@@ -21,5 +21,5 @@ def test_the_next_command_empties_and_removes_it_though_it_is_frozen(policy, sys
     wait_until(lambda: not supervisors(), "them to die")
     assert processes("student1", "bash") and cgroup.exists()
     run([*way_in, "sandlock", "list"]).ok()
-    syslog.wait("event=failure user=student1 reason=supervisor-died")
+    assert "supervisor-died" in run("sandlock history student1 --json").ok()
     wait_until(lambda: not processes("student1", "bash") and not cgroup.exists(), "both to go")
