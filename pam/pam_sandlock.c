@@ -46,7 +46,10 @@ static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct erro
 	/* That is no login, and the one that started it gets its own record. */
 	if (!is_user_manager(pamh))
 		spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text);
-	pam_error(pamh, "sandlock: login refused: %s", text_escape(line, sizeof(line), err->text));
+	/* A job has nobody to tell, and libpam would log that each time. */
+	if (!host_identify(item_of(pamh, PAM_SERVICE)).batch)
+		pam_error(pamh, "sandlock: login refused: %s",
+			  text_escape(line, sizeof(line), err->text));
 	return PAM_PERM_DENIED;
 }
 

@@ -38,7 +38,7 @@ def test_a_crontab_writes_into_the_exam_only_if_the_rule_allows_cron(shipped, fi
     syslog.wait(REFUSED + r"\.d/exam.conf:\d+, which has dates or hours")
     wait_until(Path("/home/student2/ran").exists, "the job of one who is no candidate")
     assert ssh("student1", "ls /srv/exam").ok() == "paper"
-    assert not syslog.lines("refused user=student2")
+    assert not syslog.lines("refused user=student2|no conversation function")
     assert "Its cron and at jobs do not run" in sandlock("explain", "student1").ok()
     assert sandlock_json("explain", "student1")["jobs_refused"]
     assert not sandlock_json("explain", "student2")["jobs_refused"]
