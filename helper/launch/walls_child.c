@@ -11,6 +11,7 @@
 #include "launch/walls_order.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
 #include "lib/protocol/wire.h"
 
@@ -76,6 +77,8 @@ static _Noreturn void run_child(struct builder *b, struct walls_work *work, int 
 		_exit(EXIT_FAILURE);
 	alarm((unsigned int)work->seconds + 1);
 	umask(0);
+	/* The tree takes a descriptor for each path of the lists. */
+	own_limits_lift();
 
 	b->walls = &work->walls;
 	b->ticket = &work->ticket;

@@ -109,8 +109,9 @@ def test_sftp_only(install, sshd):
     sftp = ["sftp", server, "-b-", "student1@lab"]
     run(sftp, input="put /etc/hosts upload\nmkdir a\nrename upload a/b\nget a/b /tmp/b\n").ok()
     assert Path("/tmp/b").read_text() == Path("/etc/hosts").read_text()
-    for command in ("get /etc/hosts /tmp/", "ls /home/student2/", "get /bin/sh /tmp/"):
+    for command in ("get /etc/hosts /tmp/", "ls /home/student2/", "put /etc/hosts /usr/bin/sh"):
         assert "Permission denied" in run(sftp, input=f"{command}\n").text
+    assert "not found" in run(sftp, input="get /bin/sh /tmp/\n").text
     assert "sftp connections only" in as_student("touch ran", server).text
     # Without the stanza, there is no shell that it could run.
     assert as_student("touch ran").status != 0 and not os.path.exists("/home/student1/ran")

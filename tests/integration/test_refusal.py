@@ -305,6 +305,6 @@ def test_best_effort_drops_only_what_it_names_and_warns(policy, syslog, old_kern
     policy.confine(**settings, tcp_bind=[8080])
     assert_refused(ssh("student1", WORK, old_kernel), syslog, "tcp_bind")
     policy.confine(**settings)
-    assert "Read-only file system" in ssh("student1", WORK).err
+    assert "Permission denied" in ssh("student1", WORK).err
     assert confined(ssh("student1", f"{WORK} && {PROBE}", old_kernel).ok())
     assert syslog.lines("sandlock.*fs_writable")

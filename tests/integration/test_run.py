@@ -222,7 +222,7 @@ def test_a_nested_run_narrows_and_never_widens(policy):
     assert confined(ssh("student1", f"sandlock run --max-open-files 999 -- {PROBE}").ok())
     ssh("student1", "sandlock run -w inner -- touch inner/file").ok()
     assert "Permission denied" in ssh("student1", "sandlock run -w inner -- touch file").err
-    assert "Read-only" in ssh("student1", "sandlock run -w /tmp -- touch /tmp/file").err
+    assert "Permission denied" in ssh("student1", "sandlock run -w /tmp -- touch /tmp/file").err
     total, errno = ssh("student2", "sandlock run -- forks fill 100").ok().split()
     assert int(total) < 10 and errno == "EAGAIN"
 

@@ -5,16 +5,18 @@ which is their allow twin. The broker, cron, mail and exports have files of thei
 """
 
 import ctypes
+import platform
 import shutil
 import socket
 from pathlib import Path
 
 import pytest
 from support import Terminal, exam, login, run, sandlock, ssh, ssh_argv, wait_until
+from support.hosts import HOSTS
 from support.images import make_course_image
 from support.network import MIRROR, campus_network
 from support.sandboxes import wait_gone
-from support.walls import as_student, expect
+from support.walls import as_student, expect, python
 
 EXAMPLES = exam.EXAMPLE.parent
 ABI = ctypes.CDLL(None).syscall(444, 0, 0, 1)
@@ -92,7 +94,7 @@ class Notes:
     def __init__(self, user):
         self.terminal = Terminal(ssh_argv(user, "channels leave", "-t"))
         self.terminal.expect(r"left: (.*)\r\n")
-        self.find = f"channels find {self.terminal.match[1]}"
+        self.find = "channels find " + self.terminal.match[1].replace("/pts/host/", "/pts/")
 
     def closed_to(self, user, prefix=""):
         found = dict(line.split() for line in ssh(user, prefix + self.find).ok().splitlines())
@@ -124,6 +126,43 @@ def test_between_two_accounts(install, name):
 def test_from_an_account_that_is_not_confined(install, name):
     install(name)
     assert Notes("staff1").closed_to("student1") == {**APART, **POLICIES[name]}
+
+
+@pytest.mark.parametrize("name", ["student", "exam"])
+def test_to_an_account_that_is_not_confined(install, name):
+    """A student can open their home and terminal by their modes, and a candidate cannot."""
+    install(name)
+    row = {**APART, **closed(ENOENT=[*TMP, "lock", "shm", *IPC])}
+    if name == "exam":
+        row.update(closed(ENOENT=HOME, EACCES=["terminal"], ECONNREFUSED=NETWORK))
+    run("chmod 755 /home/student1").ok()
+    assert Notes("student1").closed_to("staff1") == row
+
+
+def test_the_names_of_keys_do_not_reach_an_exam(install):
+    add_key, keyctl = {"x86_64": (248, 250), "aarch64": (217, 219)}[platform.machine()]
+    # The key is in the account's keyring, and expires by itself.
+    key = f"call({add_key}, b'user', b'crib', b'x', 1, -4)"
+    code = f"import ctypes; call = ctypes.CDLL(None).syscall; call({keyctl}, 15, {key}, 120)"
+    run(python(code), user="student1").ok()
+    assert "crib" in ssh("student1", "cat /proc/keys").ok()
+    install("exam")
+    expect(as_student, {"open('/proc/keys')": "EACCES"})
+
+
+@pytest.mark.parametrize("host", ["ssh-t", "sudo-pty", "login"])
+def test_a_candidates_terminal_works_and_keeps_its_mode(install, files, host):
+    install("exam")
+    line = "echo a > $(tty); echo b > /dev/stderr; chmod 666 /proc/self/fd/0"
+    if host == "login":
+        files.append("/etc/profile", f"{line}; exit\n")
+    said = HOSTS[host](files, "student1", line).out
+    assert "a\nb\nchmod: " in said and "Read-only file system" in said
+
+
+def test_su_can_still_give_a_candidate_a_terminal(install, files):
+    install("exam")
+    assert HOSTS["su-P"](files, "student1", "echo a > $(tty)").ok() == "a"
 
 
 @pytest.mark.parametrize("name", ["student", "exam", "limits-only"])
@@ -163,6 +202,8 @@ def test_from_before_an_exam(install, term):
     assert not notes.closed_to("student1").keys() & {*HOME, *TMP, "shm", *IPC, *NETWORK}
     install("exam")
     if term:
+        notes.terminal.expect("save your work")
+        notes.terminal.sendeof()
         wait_gone("student1")
     row = {**EXAM, **closed(ENOENT=HOME)}
     found = notes.closed_to("student1")

@@ -4,8 +4,8 @@ import os
 from collections import Counter
 
 import pytest
-from support import login, run, sandlock, ssh
-from support.walls import as_student, attempts, expect, way_in
+from support import login, run, sandlock, ssh, start, su
+from support.walls import as_student, attempts, expect, python, way_in
 
 BASES = [True, "full", False]
 # What Python needs where fs_base gives nothing.
@@ -85,8 +85,10 @@ BUDGET = {"max_memory": "256M", "num_cpus": 1, "max_terminals": 4, "private_tmp"
 def test_each_place_is_mounted_once(policy, settings):
     run("mkdir -p /srv/a/b && mount -t tmpfs x /srv/a/b").ok()
     policy.confine(**BUDGET, **settings)
-    places = Counter(as_student("findmnt --raw --noheadings -o TARGET").ok().split())
-    assert places["/proc"] and [place for place, count in places.items() if count > 1] == []
+    listing = "findmnt --raw --noheadings -o TARGET"
+    places, hosts = (Counter(shell(listing).ok().split()) for shell in (as_student, run))
+    # Under systemd the host itself has an automounter beneath one mount.
+    assert places["/proc"] and [p for p, count in places.items() if count > max(1, hosts[p])] == []
     df = as_student("df")
     assert (df.status, df.err) == (0, "")
 
@@ -159,13 +161,34 @@ def test_a_denied_path_stays_denied_behind_a_bind(policy):
     expect(shell.run, {**outcomes, "open('/mnt/course/notes')": "ok"})
 
 
-def test_a_folder_that_cannot_be_listed_stays_so_and_a_huge_one_is_named(policy, syslog):
-    run(f"{FILL} && chmod 711 /srv/net && touch /srv/net/share/{{1..600}}").ok()
+def test_a_folder_that_cannot_be_listed_tells_no_names_and_a_huge_one_is_logged(policy, syslog):
+    run(f"{FILL} && chmod 711 /srv/net && touch /srv/net/hidden /srv/net/share/{{1..600}}").ok()
     policy.confine(fs_denied=[DENIED])
     outcomes = {
         "os.listdir('/srv/net')": "EACCES",
         f"os.listdir('{DENIED}')": "EACCES",
-        "open('/srv/net/share/600')": "ok",
+        "open('/srv/net/share/600'); assert 'hidden' not in open('/proc/mounts').read()": "ok",
     }
     expect(as_student, outcomes)
     syslog.wait("fs_denied: /srv/net/share has over 512 entries")
+
+
+def test_work_beside_a_denied_path_refuses_no_login(policy):
+    policy.confine(fs_denied=["/srv/open/file"])
+    replace = "while time.time() < end: open('new', 'w').close(); os.rename('new', 'log')"
+    start(python(f"import os, time; end = time.time() + 30\n{replace}"), cwd="/srv/open")
+    for _ in range(10):
+        assert "Permission denied" in su("student1", "cat /srv/open/file").err
+
+
+def test_a_home_that_is_made_after_the_walls_is_there(policy, pam):
+    run("rm -r /home/student1").ok()
+    pam.append("sshd", "session required pam_mkhomedir.so")
+    policy.confine(fs_denied=["/home/staff1"])
+    expect(as_student, {"open('/home/student1/.profile')": "ok", "open('../staff1/a')": "EACCES"})
+
+
+def test_a_long_list_needs_no_higher_soft_limit_on_files():
+    run("touch /srv/open/{1..300}").ok()
+    line = "ulimit -Sn 256; sandlock run -r/srv/open/{1..300} -- cat /srv/open/{300,file}"
+    assert run(line, user="student1").err == "cat: /srv/open/file: Permission denied\n"

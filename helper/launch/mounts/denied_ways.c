@@ -34,7 +34,7 @@ static int note_entry(struct grants *entries, int folder, const char *name)
 		return -1;
 	entry->folder = S_ISDIR(status.stx_mode);
 	if (!S_ISLNK(status.stx_mode))
-		return entry->mount = mount_clone(real, "");
+		return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
 	if (readlinkat(real, "", target, sizeof(target) - 1) < 0)
 		return -1;
 	return (entry->named = strdup(target)) ? 0 : -1;
@@ -70,11 +70,10 @@ static int allow_copy(struct builder *b, const char *path, int copy)
 	return ruleset_allow(b, copy, rights);
 }
 
-static int put_copy(struct builder *b, const char *path, const char *mode,
-		    const struct grants *entries)
+static int put_copy(struct builder *b, const char *path, const struct grants *entries)
 {
-	AUTO_CLOSE int copy =
-		mount_new("tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", mode), MOUNT_INERT);
+	AUTO_CLOSE int copy = mount_new(
+		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0555"), MOUNT_INERT);
 
 	if (copy < 0)
 		return -1;
@@ -84,19 +83,23 @@ static int put_copy(struct builder *b, const char *path, const char *mode,
 	if (mount_restrict(copy, "", MOUNT_SEALED) < 0 || allow_copy(b, path, copy) < 0 ||
 	    (path[1] ? mount_replace(copy, AT_FDCWD, path) : mount_attach(copy, AT_FDCWD, "/")) < 0)
 		return -1;
+	/* ENOENT: the host has removed the entry meanwhile. */
 	for (const struct grant *e = entries->items; e < entries->items + entries->count; e++)
-		if (e->mount >= 0 && mount_attach(e->mount, copy, e->path) < 0)
+		if (e->mount >= 0 && mount_attach(e->mount, copy, e->path) < 0 && errno != ENOENT)
 			return -1;
 	return path[1] ? 0 : setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS);
 }
 
-/* The account could make no new file in a copy, so a folder that it can write stays the host's. */
+/*
+ * The account could make no new file in a copy, so a folder that it can write stays the host's. So
+ * does one that it cannot list, whose names would show in the table of mounts.
+ */
 static bool can_be_fixed(const struct builder *b, int folder)
 {
 	struct stat status;
 
 	return fstat(folder, &status) == 0 && status.st_uid != b->user.uid &&
-	       rights_allow(folder, "", X_OK) && !rights_allow(folder, "", W_OK);
+	       rights_allow(folder, "", R_OK | X_OK) && !rights_allow(folder, "", W_OK);
 }
 
 static int fix_folder(struct builder *b, const char *path)
@@ -104,21 +107,15 @@ static int fix_folder(struct builder *b, const char *path)
 	AUTO_GRANTS struct grants entries = { 0 };
 	AUTO_CLOSEDIR DIR *list = NULL;
 	AUTO_CLOSE int folder = -1;
-	bool fixable, readable;
 
 	if (builder_as_user(b) < 0)
 		return -1;
 	folder = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	if (folder < 0 && lookup_was_starved(errno))
 		return fail_errno(b->err, "fs_denied: cannot look up %s", path);
-	fixable = folder >= 0 && can_be_fixed(b, folder);
-	readable = fixable && rights_allow(folder, "", R_OK);
-	/* A file server may refuse root, and a folder of mode 711 the account. */
-	if (!readable && builder_as_self(b) < 0)
-		return -1;
-	if (!fixable || (!(list = path_list(folder)) && errno == EACCES))
+	if (folder < 0 || !can_be_fixed(b, folder))
 		return builder_as_self(b);
-	if (!list || note_entries(&entries, list) < 0)
+	if (!(list = path_list(folder)) || note_entries(&entries, list) < 0)
 		return fail_errno(b->err, "fs_denied: cannot list %s", path);
 	if (builder_as_self(b) < 0)
 		return -1;
@@ -128,13 +125,12 @@ static int fix_folder(struct builder *b, const char *path)
 			"fs_denied: %s has over %d entries, so a denied one that the host makes "
 			"anew there is open until the next login",
 			path, MAX_ENTRIES);
-	else if (put_copy(b, path, readable ? "0555" : "0111", &entries) < 0)
+	else if (put_copy(b, path, &entries) < 0)
 		return fail_errno(b->err, "fs_denied: cannot fix the entries of %s", path);
 	return 0;
 }
 
-/* Adds each folder above a path. No host removes /srv or /home, so / counts only as the last one.
- */
+/* No host removes /srv or /home, so / counts only for a path directly beneath it. */
 static int add_folders_above(struct builder *b, struct grants *ways, char *real)
 {
 	char *slash = strrchr(real, '/');
@@ -206,6 +202,15 @@ static int find_ways(struct builder *b, struct grants *ways)
 	return 0;
 }
 
+/* pam_mkhomedir may come after the module. Homes such as /nonexistent are never made. */
+static bool awaits_home(const struct builder *b, const char *path)
+{
+	const char *home = b->spec->account.home;
+
+	return b->spec->kind == SPEC_LOGIN && path[1] && path_within(home, path) &&
+	       access(home, F_OK) < 0 && errno == ENOENT;
+}
+
 int denied_fix_ways(struct builder *b)
 {
 	AUTO_GRANTS struct grants ways = { 0 };
@@ -216,9 +221,12 @@ int denied_fix_ways(struct builder *b)
 	if (builder_as_user(b) < 0 || find_ways(b, &ways) < 0 || builder_as_self(b) < 0)
 		return -1;
 	grants_sort(&ways);
-	for (size_t i = 0; i < ways.count; i++)
-		if ((i == 0 || strcmp(ways.items[i].path, ways.items[i - 1].path) != 0) &&
-		    fix_folder(b, ways.items[i].path) < 0)
+	for (size_t i = 0; i < ways.count; i++) {
+		const char *path = ways.items[i].path;
+
+		if ((i == 0 || strcmp(path, ways.items[i - 1].path) != 0) &&
+		    !awaits_home(b, path) && fix_folder(b, path) < 0)
 			return -1;
+	}
 	return 0;
 }

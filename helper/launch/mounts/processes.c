@@ -18,5 +18,6 @@ int processes_hide(struct builder *b)
 				      "only the host's root may mount a /proc");
 	if (proc < 0 || mount_replace(proc, AT_FDCWD, "/proc") < 0)
 		return fail_errno(b->err, "hide_processes: cannot mount /proc");
-	return 0;
+	/* The names of an account's keys outlast its processes, and could hold notes. */
+	return denied_close_one(b, "/proc/keys");
 }

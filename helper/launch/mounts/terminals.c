@@ -93,6 +93,11 @@ static int show(struct builder *b)
 	if (host < 0 || (links = store_clone(b, LINKS_IN_STORE)) < 0 ||
 	    (own = store_clone(b, OWN_IN_STORE)) < 0 || mount_restrict(links, "", MOUNT_SEALED) < 0)
 		return -1;
+	/* With these rules the work holds its terminal by this mount, and cannot open it to others.
+	 */
+	if (b->ticket->fds[TICKET_TERMINAL_RULES] >= 0 &&
+	    mount_restrict(host, "", MOUNT_ATTR_RDONLY) < 0)
+		return -1;
 	if (mount_replace(links, AT_FDCWD, PTS) < 0 ||
 	    mount_attach(host, AT_FDCWD, PTS "/host") < 0 ||
 	    mount_attach(own, AT_FDCWD, PTS "/own") < 0 || cover(PTS "/host/ptmx", PTS "/ptmx") < 0)

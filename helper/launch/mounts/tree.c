@@ -71,6 +71,7 @@ static int clone_grant(struct builder *b, struct grant *grant)
 	grant->mount = grant->in_store ? clone_own(b, grant) : mount_clone(grant->fd, "");
 	if (grant->mount < 0)
 		return -1;
+	fd_close(&grant->fd);
 	if (grant->writable || grant->in_store)
 		return noexec_mark(b, grant->mount);
 	return mount_restrict(grant->mount, "", MOUNT_ATTR_RDONLY);

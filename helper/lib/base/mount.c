@@ -101,7 +101,7 @@ int mount_replace(int mount, int dir, const char *path)
 
 	if (place < 0 || path_canonical(place, real) < 0)
 		return -1;
-	if (!unmount(real)) {
+	if (!mount_is_top(place) || !unmount(real)) {
 		unmount_beneath(real);
 		return mount_attach(mount, place, "");
 	}

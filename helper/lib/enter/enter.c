@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
 #include <linux/seccomp.h>
 #include <linux/securebits.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/caps.h"
 #include "lib/base/clock.h"
@@ -217,6 +219,27 @@ int enter_from_carrier(struct error *err)
 	}
 }
 
+/*
+ * The host opened the terminal by its own mount, through which the account could change the mode.
+ * The sandbox's mount is read-only.
+ */
+static int reopen_terminal(int fd)
+{
+	int flags = fcntl(fd, F_GETFL), fd_flags = fcntl(fd, F_GETFD);
+	AUTO_CLOSE int again = -1;
+	struct stat status;
+	char name[64];
+
+	if (flags < 0 || fd_flags < 0 || fstat(fd, &status) < 0)
+		return -1;
+	/* su has yet to hand root's over, and to open /dev/ptmx would make another terminal. */
+	if (status.st_uid == 0 || major(status.st_rdev) == TTYAUX_MAJOR ||
+	    ttyname_r(fd, name, sizeof(name)) != 0)
+		return 0;
+	again = open(name, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
+	return again < 0 ? -1 : dup3(again, fd, fd_flags & FD_CLOEXEC ? O_CLOEXEC : 0);
+}
+
 /* The terminal is made after the walls. By now the host holds it, under a number of its choice. */
 int enter_terminal_rules(const struct ticket *ticket, struct error *err)
 {
@@ -225,8 +248,9 @@ int enter_terminal_rules(const struct ticket *ticket, struct error *err)
 	if (rules < 0)
 		return 0;
 	for (int fd = 0; fd < FD_SETSIZE; fd++)
-		if (isatty(fd) && landlock_allow_file(rules, fd, false, FS_OPEN) < 0)
-			return fail_errno(err, "cannot add a Landlock rule for the terminal");
+		if (isatty(fd) &&
+		    (reopen_terminal(fd) < 0 || landlock_allow_file(rules, fd, false, FS_OPEN) < 0))
+			return fail_errno(err, "cannot keep the terminal to this login");
 	if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
 		return fail_errno(err, "cannot enter the Landlock rules for terminals");
 	return 0;
