@@ -213,6 +213,101 @@ def test_a_commit_opens_nothing_to_more_readers(plain):  # noqa: F811
     assert modes == ["755 root:root", "644 root:staff", "600 root:staff"]
 
 
+@pytest.mark.parametrize("mode", [0o664, 0o666, 0o775])
+def test_a_commit_takes_no_right_from_a_files_other_writers(plain, mode):  # noqa: F811
+    for name in ("key", "old"):
+        os.chmod(f"{COURSE}/{name}", mode)
+    set_acl("student2", 6, "old")
+    acl = os.getxattr(f"{COURSE}/old", "system.posix_acl_access")
+    changed("echo mine | tee -a key old README && chmod 666 README")
+    commit().ok()
+    assert os.getxattr(f"{COURSE}/old", "system.posix_acl_access") == acl
+    assert run("stat -c %a key README", cwd=COURSE).ok().split() == [f"{mode:o}", "644"]
+
+
+def write_to_late_entries(making, writing):
+    """Root adds to the folder during a login. The overlay copies such entries up as root's."""
+    held = hold("student1")
+    making()
+    work(writing).ok()
+    held.finish()
+    sandboxes_end()
+
+
+@both_stores
+def test_work_in_what_was_added_late_outlasts_the_accounts_group():
+    def add():
+        run(
+            "install -d -m 2770 -g students part2 && mkdir -m 1733 drop && echo late > late && "
+            "echo hush | tee part2/task > drop/other && chgrp students late && chmod 660 late",
+            cwd=COURSE,
+        ).ok()
+
+    write_to_late_entries(add, "echo own | tee -a part2/answer drop/answer late")
+    run("gpasswd -d student1 students").ok()
+    result, files, _ = export()
+    assert result.status == 0
+    assert files == {"part2/answer": "own\n", "drop/answer": "own\n", "late": "late\nown\n"}
+    assert "hush" not in str(export("--full")[1])
+    refusal = commit()
+    assert refusal.status == 1 and "part2/answer would be put where" in refusal.err
+    assert export()[1] == files
+
+
+@pytest.mark.parametrize("by", ["mode", "acl"])
+def test_a_file_that_was_written_but_never_readable_is_kept_back_and_kept(plain, by):  # noqa: F811
+    def add():
+        run(f"echo hush > log && chmod {622 if by == 'mode' else 660} log", cwd=COURSE).ok()
+        if by == "acl":
+            set_acl("student1", 2, "log")
+
+    write_to_late_entries(add, "echo own | tee -a log own && ! cat log")
+    result, files, _ = export()
+    assert result.status == 1 and files == {"own": "own\n"}
+    assert "left out log: the account wrote to it, but may not read it" in result.err
+    refusal = commit()
+    assert refusal.status == 1 and "left out log" in refusal.err
+    assert "have not been exported" in sandlock("remove", "student1").err
+    stored = Path(sandlock("workspace", "student1").ok(), "data/upper/log")
+    assert stored.read_text() == "hush\nown\n"
+
+
+def test_a_policy_that_fails_gives_out_only_what_was_written(policy):
+    rule = {"users": ["student1"], "workdir": COURSE}
+    denying = rule | {"fs_denied": [f"{COURSE}/%u.key"]}
+    broken = {"groups": ["gone"], "max_processes": 9}
+    run("echo open > student1.key", cwd=COURSE).ok()
+    policy.rules(rule)
+    changed("echo own | tee own README")
+    written = {"own": "own\n", "README": "own\n"}
+    policy.rules(rule, broken)
+    result, files, _ = export("--workdir", COURSE)
+    assert result.status == 0 and files == written and "gone" in result.err
+    assert export("--workdir", COURSE, "--full")[0].status == 1
+    refusal = sandlock("workspace", "student1", "--workdir", COURSE, "--commit")
+    assert refusal.status == 1 and "mend the policy" in refusal.err
+
+    # No login has seen this denial, so the workspace has not stored it.
+    policy.rules(rule)
+    changed("ln student1.key linked")
+    run("echo hush > student1.key", cwd=COURSE).ok()
+    policy.rules(denying, broken)
+    result, files, _ = export("--workdir", COURSE)
+    assert result.status == 1 and files == written and "left out linked" in result.err
+    policy.rules(rule)
+    assert export()[1]["linked"] == "hush\n"
+
+
+def test_an_account_that_has_become_exempt_keeps_its_last_denials(policy):
+    rule = {"users": ["student1"], "workdir": COURSE}
+    policy.rules(rule)
+    changed("ln key linked")
+    policy.rules(rule | {"fs_denied": [f"{COURSE}/key"]})
+    changed("true")
+    policy.rules(rule | {"exempt": True})
+    assert export()[2]["closed"] == ["key", "linked"]
+
+
 def test_a_manager_collects_no_more(policy, files):
     line = f"%staff ALL = (root) NOPASSWD: {shutil.which('sandlock')} manage *\n"
     files.write("/etc/sudoers.d/sandlock", line, 0o440)

@@ -2,6 +2,9 @@
 #include "cli/workspace/changes.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <string.h>
 #include <sys/xattr.h>
 
@@ -24,8 +27,8 @@ struct walk {
 
 static void compare_folders(struct walk *walk, int seen, int original);
 
-/* Its owner could unlock it. The skeleton lets them do that to no folder but those of the view. */
-static bool may_read(const struct rights *user, int dir, const char *name, bool unlocks)
+/* The owner of a file could unlock it. The skeleton lets them do that to no folder. */
+bool changes_is_visible(const struct rights *user, int dir, const char *name)
 {
 	AUTO_CLOSE int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
@@ -33,7 +36,7 @@ static bool may_read(const struct rights *user, int dir, const char *name, bool 
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return false;
-	if (status.st_uid == user->uid && (unlocks || !S_ISDIR(status.st_mode)))
+	if (status.st_uid == user->uid && !S_ISDIR(status.st_mode))
 		return true;
 	allowed = rights_borrow(user) == 0 &&
 		  rights_allow(fd, "", S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK);
@@ -42,17 +45,9 @@ static bool may_read(const struct rights *user, int dir, const char *name, bool 
 	return allowed;
 }
 
-bool changes_is_visible(const struct rights *user, int dir, const char *name)
+static void problem(struct walk *walk, const char *cause)
 {
-	return may_read(user, dir, name, false);
-}
-
-static void problem(struct walk *walk)
-{
-	log_stderr("%s: left out %.200s: %s", walk->account, walk->path,
-		   errno == ENOLINK
-			   ? "it was never written, and its original is gone from the folder"
-			   : strerror(errno));
+	log_stderr("%s: left out %.200s: %s", walk->account, walk->path, cause);
 	walk->changes->problems++;
 }
 
@@ -74,6 +69,12 @@ static int open_in(const struct walk *walk, int view)
 	return path_open(view, walk->path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
 }
 
+/* Whether an entry of the changes still takes its contents from the folder. */
+static bool is_unwritten(int stored)
+{
+	return getxattr(path_of_fd(stored).text, "trusted.overlay.metacopy", NULL, 0) >= 0;
+}
+
 /* The overlay gives EIO for a file whose contents should lie in the folder, and do not. */
 static int explain_lookup(struct walk *walk)
 {
@@ -86,10 +87,10 @@ static int explain_lookup(struct walk *walk)
 		return 0;
 	}
 	stored = open_in(walk, walk->views.upper);
-	errno = getxattr(path_of_fd(stored).text, "trusted.overlay.metacopy", NULL, 0) < 0
-			? EIO
-			: ENOLINK;
-	return -1;
+	problem(walk, is_unwritten(stored)
+			      ? "it was never written, and its original is gone from the folder"
+			      : strerror(EIO));
+	return 0;
 }
 
 /* A folder of the user's may stand on one that has been closed. Its names are not told. */
@@ -121,17 +122,61 @@ static bool is_closed(const struct walk *walk, int original, const char *name)
 	return !changes_is_visible(&clearance->user, original, name);
 }
 
-/* Whether an entry of the view is no work of the user's, but stands for something closed. */
-static bool is_stand_in(const struct walk *walk, const struct change *change)
+/* Whether the file has writers besides its owner, and each of them may read it too. */
+static bool writers_may_read(const struct change *change)
 {
-	const struct clearance *clearance = walk->changes->clearance;
+	AUTO_CLOSE int file = openat(change->dir, change->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_FREE struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[];
+	} *acl = malloc(XATTR_SIZE_MAX);
+	mode_t writers = change->status.st_mode & (S_IWGRP | S_IWOTH);
+	ssize_t size;
 
-	if (!clearance)
+	if (file < 0 || !acl || !writers || writers << 1 & ~change->status.st_mode)
 		return false;
+	size = getxattr(path_of_fd(file).text, "system.posix_acl_access", acl, XATTR_SIZE_MAX);
+	if (size < 0)
+		return errno == ENODATA || errno == EOPNOTSUPP;
+	for (size_t i = 0; sizeof(*acl) + i * sizeof(acl->entries[0]) < (size_t)size; i++)
+		if ((le16toh(acl->entries[i].e_perm) & (ACL_READ | ACL_WRITE)) == ACL_WRITE)
+			return false;
+	return true;
+}
+
+static bool is_open(const struct walk *walk, const struct change *change)
+{
 	if (walk->views.seen < 0)
-		return change->closed;
-	return (change->status.st_mode == SKELETON_BARRIER_MODE && change->status.st_uid == 0) ||
-	       !may_read(&clearance->user, change->dir, change->name, true);
+		return !change->closed;
+	return !(change->status.st_mode == SKELETON_BARRIER_MODE && change->status.st_uid == 0) &&
+	       changes_is_visible(&walk->changes->clearance->user, change->dir, change->name);
+}
+
+/*
+ * Whether the entry is left out, which is then reported. What came into the folder during a login
+ * keeps its owner among the changes, so the user's work can lie in what they may no longer read.
+ */
+static bool leave_out(struct walk *walk, const struct change *change, bool existed)
+{
+	AUTO_CLOSE int stored = -1;
+
+	if (!walk->changes->clearance || is_open(walk, change))
+		return false;
+	if (walk->views.upper >= 0 && (stored = open_in(walk, walk->views.upper)) < 0 &&
+	    errno != ENOENT) {
+		problem(walk, strerror(errno));
+	} else if (stored < 0) {
+		if (walk->changes->whole || !existed)
+			withhold(walk, "", "it");
+	} else if (is_unwritten(stored)) {
+		withhold(walk, "", "it");
+	} else if (S_ISREG(change->status.st_mode) && !writers_may_read(change)) {
+		problem(walk, "the account wrote to it, but may not read it");
+	} else {
+		/* In a folder, the barriers keep out whatever is closed. */
+		return false;
+	}
+	return true;
 }
 
 static int links_are_same(int one, int other, const char *name)
@@ -204,11 +249,8 @@ static int compare_entry(struct walk *walk, int seen, int original, const char *
 	if (fstatat(seen, name, &change.status, AT_SYMLINK_NOFOLLOW) < 0)
 		return explain_lookup(walk);
 	change.closed = is_closed(walk, original, name);
-	if (is_stand_in(walk, &change)) {
-		if (changes->whole || !existed)
-			withhold(walk, "", "it");
+	if (leave_out(walk, &change, existed))
 		return 0;
-	}
 	if (existed) {
 		same = is_same(&change, original, &was);
 		if (same < 0)
@@ -265,7 +307,7 @@ static void each_name(struct walk *walk, int listed, int seen, int original,
 	size_t length = strlen(walk->path);
 
 	if (count < 0)
-		problem(walk);
+		problem(walk, strerror(errno));
 	for (int i = 0; i < count; i++) {
 		const char *name = names[i]->d_name;
 
@@ -274,7 +316,7 @@ static void each_name(struct walk *walk, int listed, int seen, int original,
 		    (!text_format(walk->path + length, sizeof(walk->path) - length, "%s%s",
 				  length ? "/" : "", name) ||
 		     act(walk, seen, original, name) < 0))
-			problem(walk);
+			problem(walk, strerror(errno));
 		walk->path[length] = '\0';
 		free(names[i]);
 	}
@@ -326,6 +368,7 @@ static int open_original(struct walk *walk, const struct workspace *ws, bool sto
 {
 	int fd = path_open(AT_FDCWD, ws->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	bool gone = fd < 0 && errno == ENOENT && stored;
+	const struct clearance *clearance = walk->changes->clearance;
 	char empty[PATH_MAX + 16];
 
 	if (gone) {
@@ -334,10 +377,13 @@ static int open_original(struct walk *walk, const struct workspace *ws, bool sto
 	}
 	if (fd < 0)
 		return fail_errno(err, "cannot open %s", ws->workdir);
-	walk->closed = gone || !may_enter(&walk->changes->clearance->user, ws->workdir);
+	walk->closed = gone || clearance->unknown || !may_enter(&clearance->user, ws->workdir);
 	if (walk->closed)
 		log_stderr("%s: %s is %s, so only what was written in the workspace is left",
-			   ws->account, ws->workdir, gone ? "gone" : "closed to the account");
+			   ws->account, ws->workdir,
+			   gone			? "gone"
+			   : clearance->unknown ? "taken as closed until the policy is mended"
+						: "closed to the account");
 	return fd;
 }
 
@@ -357,5 +403,8 @@ int changes_walk(struct workspace *ws, struct changes *changes, struct error *er
 	walk.views = views;
 	if (stored || !walk.closed)
 		compare_folders(&walk, stored ? views.seen : original, original);
+	/* The account may well have had what is missing. */
+	if (changes->clearance->unknown && (changes->whole || changes->withheld))
+		changes->problems++;
 	return 0;
 }

@@ -29,6 +29,7 @@ struct change {
 struct clearance {
 	struct rights user;
 	struct denied_paths denied;
+	bool unknown; /* the policy fails for the account, so any of the folder may be denied */
 };
 
 struct changes {

@@ -186,11 +186,13 @@ static json_object *describe(const struct workspace *ws)
  * after an exam, what was denied at the last login stays so too.
  */
 static int list_denied(struct denied_paths *denied, const struct workspace *ws,
-		       const struct spec *spec, struct error *err)
+		       const struct spec *spec, enum verdict verdict, struct error *err)
 {
 	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
 	char real[PATH_MAX];
 
+	if (verdict != VERDICT_CONFINED)
+		return denied_paths_add_stored(denied, ws, err);
 	if (denied_paths_add(denied, ws, spec_value(spec, SET_FS_DENIED), err) < 0)
 		return -1;
 	return workdir && realpath(workdir, real) && strcmp(real, ws->workdir) == 0
@@ -198,7 +200,8 @@ static int list_denied(struct denied_paths *denied, const struct workspace *ws,
 		       : denied_paths_add_stored(denied, ws, err);
 }
 
-static int act_on(struct workspace *ws, const struct spec *spec, void *context, struct error *err)
+static int act_on(struct workspace *ws, const struct spec *spec, enum verdict verdict,
+		  void *context, struct error *err)
 {
 	const struct request *request = context;
 	struct turn turn = { request, ws, spec, .clearance.user = account_rights(&spec->account) };
@@ -207,9 +210,12 @@ static int act_on(struct workspace *ws, const struct spec *spec, void *context, 
 	if (!ws->workdir[0])
 		return fail(err, "the policy gives %s no workdir; name the folder with --workdir",
 			    spec->account.name);
-	if (list_denied(&denied, ws, spec, err) < 0)
+	if (verdict == VERDICT_ERROR && request->action == OPTION_COMMIT)
+		return fail(err, "nothing of %s was committed; mend the policy first", ws->account);
+	if (list_denied(&denied, ws, spec, verdict, err) < 0)
 		return -1;
 	turn.clearance.denied = denied;
+	turn.clearance.unknown = verdict == VERDICT_ERROR;
 	if (request->report) {
 		turn.json = describe(ws);
 		json_object_array_add(request->report, turn.json);
@@ -226,10 +232,11 @@ static int act_on(struct workspace *ws, const struct spec *spec, void *context, 
 	}
 }
 
-static int note_absent(struct workspace *ws, const struct spec *spec, void *request,
-		       struct error *err)
+static int note_absent(struct workspace *ws, const struct spec *spec, enum verdict verdict,
+		       void *request, struct error *err)
 {
 	(void)ws;
+	(void)verdict;
 	(void)err;
 	manifest_add_absent(((struct request *)request)->export.manifest, spec->account.name);
 	return 0;

@@ -32,7 +32,7 @@ static int replace_file(const struct change *change, struct transfer *transfer, 
 			const struct stat *was)
 {
 	mode_t widest = was->st_mode | (was->st_mode & 0444) >> 2;
-	mode_t mode = (change->status.st_mode | S_IRUSR | S_IWUSR) & TRANSFER_SAFE_MODE & widest;
+	mode_t mode = (change->status.st_mode | S_IRUSR | S_IWUSR) & ACCESSPERMS & widest;
 	struct change alone = *change;
 	AUTO_CLOSE int copy = -1;
 

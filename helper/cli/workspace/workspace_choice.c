@@ -58,38 +58,30 @@ static int only_workdir(const struct search *search, const char *account, const 
 		    *run ? run : account);
 }
 
-static int choose_workdir(const struct search *search, struct spec *spec, const char *run,
-			  char out[PATH_MAX], struct error *err)
-{
-	const char *workdir = search->choice->workdir;
-
-	if ((!workdir || search->choice->hands_out) && !*run && geteuid() == 0 &&
-	    spec->account.home) {
-		enum verdict verdict = policy_resolve(search->policy, spec, err);
-
-		if (verdict == VERDICT_ERROR && !workdir)
-			return fail(err, "%s; name the folder with --workdir", err->text);
-		if (verdict == VERDICT_CONFINED && !workdir)
-			workdir = spec_value(spec, SET_WORKDIR)->text;
-	}
-	if (!workdir)
-		return only_workdir(search, spec->account.name, run, out, err);
-	resolve(workdir, out);
-	return 0;
-}
-
 static int visit(const struct search *search, struct spec *spec, const char *run, struct error *err)
 {
+	const char *named = search->choice->workdir;
+	enum verdict verdict = VERDICT_UNMATCHED;
 	char workdir[PATH_MAX];
 	struct workspace ws = { 0 };
 	int exists;
 
-	if (choose_workdir(search, spec, run, workdir, err) < 0)
+	if ((!named || search->choice->hands_out) && !*run && geteuid() == 0 && spec->account.home)
+		verdict = policy_resolve(search->policy, spec, err);
+	if (verdict == VERDICT_ERROR && !named)
+		return fail(err, "%s; name the folder with --workdir", err->text);
+	if (verdict == VERDICT_ERROR)
+		log_stderr("%s: %s", spec->account.name, err->text);
+	if (verdict == VERDICT_CONFINED && !named)
+		named = spec_value(spec, SET_WORKDIR)->text;
+	if (named)
+		resolve(named, workdir);
+	else if (only_workdir(search, spec->account.name, run, workdir, err) < 0)
 		return -1;
 	/* Nothing says which folder it should have had: the rule of an exam may have expired. */
 	if (!workdir[0])
 		return search->choice->group && search->choice->on_absent
-			       ? search->choice->on_absent(&ws, spec, search->context, err)
+			       ? search->choice->on_absent(&ws, spec, verdict, search->context, err)
 			       : 0;
 	exists = workspace_locate(&ws, policy_state_dir(search->policy), spec->account.name, run,
 				  workdir, err);
@@ -98,14 +90,14 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 	/* A manager may name any folder, and must not have root look into it. */
 	if (!exists && (!search->choice->name || caller_is_delegated())) {
 		if (search->choice->on_absent)
-			return search->choice->on_absent(&ws, spec, search->context, err);
+			return search->choice->on_absent(&ws, spec, verdict, search->context, err);
 		log_stderr("%s has no workspace for %s, only for other folders", ws.account,
 			   workdir);
 		return 0;
 	}
 	if (exists)
 		spec->account.uid = ws.uid;
-	return search->act(&ws, spec, search->context, err);
+	return search->act(&ws, spec, verdict, search->context, err);
 }
 
 /* An account that has been deleted lives on in its workspaces. err->errnum is ENOENT if neither. */

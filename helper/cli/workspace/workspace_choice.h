@@ -4,9 +4,12 @@
 #include "lib/policy/policy.h"
 #include "lib/workspace/workspace.h"
 
-/* `spec` has the policy's settings if the workdir is the policy's, or with hands_out. */
-typedef int choice_action(struct workspace *workspace, const struct spec *spec, void *context,
-			  struct error *err);
+/*
+ * The settings in `spec` are the policy's only with VERDICT_CONFINED. The policy is asked for a
+ * login's workspace if no workdir is named, or with hands_out; else it is VERDICT_UNMATCHED.
+ */
+typedef int choice_action(struct workspace *workspace, const struct spec *spec,
+			  enum verdict verdict, void *context, struct error *err);
 
 struct choice {
 	const char *name;    /* ACCOUNT, RUN or ACCOUNT/RUN; "" for the caller; NULL for many */
