@@ -6,7 +6,7 @@ import os
 import re
 from pathlib import Path
 
-from support import run, sandlock, sandlock_json, ssh, wait_until
+from support import run, sandlock, sandlock_json, ssh, start, wait_until
 from support.history import records
 from support.sandboxes import hold, make_workdir, status, wait_gone
 from support.walls import python
@@ -70,3 +70,21 @@ def test_names_of_commands(policy, syslog):
         [row["command"].removeprefix("'") for row in rows if row["event"] == "limit"],
     ):
         assert list(map(unescape, shown)) == names
+
+
+def test_names_in_errors(policy):
+    policy.confine()
+    for name in NAMES:
+        for command in ("status", "stop"):
+            said = sandlock(command, os.fsdecode(name)).err
+            assert name in unescape(said), said
+
+
+def test_names_of_accounts(policy):
+    name = "a\\x41"
+    run(["useradd", "--badname", "-M", "-d/", "-p*", "-Gstudents", name]).ok()
+    policy.confine()
+    job = start(["su", name, "-c", "echo ready && exec cat"])
+    assert job.read_line() == "ready"
+    for command in (["list"], ["status", name], ["stop", name]):
+        assert name.encode() in unescape(sandlock(*command).ok()), command

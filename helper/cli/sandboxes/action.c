@@ -90,14 +90,15 @@ void action_request(struct inventory *inventory, enum wire_type request, const v
 void action_report(const struct cli *cli, json_object *results, const char *label,
 		   struct result *result)
 {
-	char line[4 * sizeof(result->line)];
+	char name[4 * sizeof(struct target_label)], line[4 * sizeof(result->line)];
 
 	if (!result->line[0]) {
 		json_object_put(result->json);
 		return;
 	}
 	if (!cli->json)
-		printf("%s: %s\n", label, text_escape(line, sizeof(line), result->line));
+		printf("%s: %s\n", text_escape(name, sizeof(name), label),
+		       text_escape(line, sizeof(line), result->line));
 	if (result->dry_run)
 		json_object_object_add(result->json, "dry_run", json_object_new_boolean(true));
 	json_object_object_add(result->json, "ok", json_object_new_boolean(true));

@@ -25,8 +25,10 @@ static void print_escaped(const char *lead, const char *text)
 static void print_heading(const struct target *target)
 {
 	const struct report *report = target->report;
+	char name[4 * sizeof(struct target_label)];
 
-	printf("%s: %s", target_label(target).text, target_state_name(target->state));
+	printf("%s: %s", text_escape(name, sizeof(name), target_label(target).text),
+	       target_state_name(target->state));
 	if (report)
 		printf(", started %s ago%s\nMode: %s (pid %d)%s",
 		       table_age(time(NULL) - report->started).text,

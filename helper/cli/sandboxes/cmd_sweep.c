@@ -48,7 +48,7 @@ static int clear_lock(const struct address *address, void *context, struct error
 {
 	const struct lock_sweep *sweep = context;
 	struct result result = { .line = "cleared" };
-	char path[sizeof(address->socket.sun_path) + 8], label[4 * sizeof(path)];
+	char path[sizeof(address->socket.sun_path) + 8];
 
 	(void)err;
 	if (!stop_clear_lock(address))
@@ -57,7 +57,7 @@ static int clear_lock(const struct address *address, void *context, struct error
 	result.json = json_object_new_object();
 	json_object_object_add(result.json, "action", cli_json_text("cleared"));
 	json_object_object_add(result.json, "file", cli_json_text(path));
-	action_report(sweep->cli, sweep->results, text_escape(label, sizeof(label), path), &result);
+	action_report(sweep->cli, sweep->results, path, &result);
 	log_system(LOG_NOTICE, "event=sweep by_uid=%u action=cleared file=%s", getuid(),
 		   log_value(path).text);
 	return 0;

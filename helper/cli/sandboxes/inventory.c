@@ -291,10 +291,9 @@ const char *target_state_name(enum target_state state)
 struct target_label target_label(const struct target *target)
 {
 	bool own_run = target_is_run(target) && target->address.uid == geteuid();
-	struct target_label raw, label;
+	struct target_label label;
 
-	text_format(raw.text, sizeof(raw.text), "%s%s%s", own_run ? "" : target->account.name,
+	text_format(label.text, sizeof(label.text), "%s%s%s", own_run ? "" : target->account.name,
 		    target_is_run(target) && !own_run ? "/" : "", target->address.name);
-	text_escape(label.text, sizeof(label.text), raw.text);
 	return label;
 }

@@ -141,7 +141,7 @@ const char *target_state_name(enum target_state state);
 /* For qsort(): by account, then by run, with student9 before student10. */
 int target_compare_names(const void *one, const void *other);
 
-/* The NAME that the caller would give for it, escaped. */
+/* The NAME that the caller would give for it. Whoever prints it escapes it. */
 struct target_label {
 	char text[ACCOUNT_NAME_SIZE + SANDBOX_NAME_SIZE];
 };

@@ -145,7 +145,7 @@ static int find_own(struct selection *selection, struct inventory *inventory,
 		cli_usage_error(inventory->cli, "name a sandbox, or give --group or --all");
 	if (address_make(&logins, inventory->runtime_dir, caller->uid, NULL, err) < 0)
 		return -1;
-	text_escape(selection->label.text, sizeof(selection->label.text), caller->name);
+	text_format(selection->label.text, sizeof(selection->label.text), "%s", caller->name);
 	if (!inside || tag.sandbox == address_login_sandbox(&logins))
 		return find_one(selection, inventory, caller, "", err);
 	/* The number of a run is random, so only its supervisor can tell. */
@@ -166,7 +166,7 @@ static int find_named(struct selection *selection, struct inventory *inventory,
 	AUTO_FREE char *first = strndup(name, strcspn(name, "/"));
 	AUTO_ACCOUNT struct account account = { 0 };
 
-	text_escape(selection->label.text, sizeof(selection->label.text), name);
+	text_format(selection->label.text, sizeof(selection->label.text), "%s", name);
 	if (!first)
 		return fail_memory(err);
 	if (slash && (!slash[1] || strchr(slash + 1, '/')))

@@ -9,6 +9,7 @@
 #include "lib/spec/value.h"
 #include "lib/timeline/make.h"
 
+/* Escaped. */
 static struct short_text name_of(uid_t uid)
 {
 	struct account account = { 0 };
@@ -27,7 +28,7 @@ static json_object *json_set_by(uid_t uid)
 {
 	json_object *json = json_object_new_object();
 
-	json_object_object_add(json, "by", cli_json_text(name_of(uid).text));
+	json_object_object_add(json, "by", json_object_new_string(name_of(uid).text));
 	cli_add_number(json, "by_uid", uid);
 	return json;
 }
