@@ -33,8 +33,8 @@ enum tag_reading {
 enum tag_reading tag_read(pid_t pid, struct tag *tag);
 
 /*
- * A run inside a sandbox keeps that sandbox's tag, and is told from the rest of it by an
- * RLIMIT_RTTIME of 0, which it can neither raise nor lower. In doubt, a process is in such a run.
+ * A run inside a sandbox keeps that sandbox's tag, and is told from the rest of it by a hard
+ * RLIMIT_RTTIME of at most 1, which it cannot raise. In doubt, a process is in such a run.
  */
 MUST_CHECK int tag_set_nested(void);
 bool tag_is_nested(pid_t pid);
