@@ -3,26 +3,39 @@
  * the programs that they run as root. So the variables go in only in the confined child, unless the
  * host reads them before it forks: then they are taken out again wherever they do not belong.
  */
-#include <sys/stat.h>
+#include <fnmatch.h>
+#include <stdio.h>
 
 #include "lib/base/array.h"
-#include "lib/base/path.h"
 #include "lib/spec/admission.h"
 #include "module.h"
 
-/* Room for the name of a locale, and not for a note. */
-#define LONGEST_LANG 32
+/* What other modules set for a session, in forms that leave no room for a note. */
+#define LONGEST_HARMLESS 48
+static const char *const harmless[] = {
+	"XDG_RUNTIME_DIR=/run/user/+([0-9])",
+	"XDG_@(SESSION_ID|VTNR|SEAT)=?(c|seat)+([0-9])",
+	"XDG_SESSION_@(TYPE|CLASS)=@(tty|x11|wayland|unspecified|user|background)",
+	"KRB5CCNAME=?(FILE:)/tmp/krb5cc_+([0-9])?(_?????[[:alnum:]])",
+	"KRB5CCNAME=@(KEYRING:persistent|KCM):*([0-9])",
+};
+
+/* Where pam_env finds the host's own variables. */
+static const char *const host_files[] = { "/etc/environment", "/etc/default/locale" };
 
 static struct {
 	char **wanted, **replaced; /* NAME=value; a bare NAME removes one */
 	size_t wanted_count, replaced_count;
-	bool distrusted; /* PAM's variables are to go first */
+	bool distrusted; /* PAM's variables are to go first, and these take their place: */
+	char **trusted;
+	size_t trusted_count;
 } variables;
 
 void environment_forget(void)
 {
 	strings_free(variables.wanted, variables.wanted_count);
 	strings_free(variables.replaced, variables.replaced_count);
+	strings_free(variables.trusted, variables.trusted_count);
 	memset(&variables, 0, sizeof(variables));
 }
 
@@ -45,46 +58,75 @@ int environment_keep(const struct spec *spec, struct error *err)
 	return 0;
 }
 
-static bool is_wanted(const char *variable)
+static int trust(const char *variable, struct error *err)
 {
-	for (size_t i = 0; i < variables.wanted_count; i++)
-		if (strncmp(variables.wanted[i], variable, strcspn(variable, "=") + 1) == 0)
-			return true;
-	return false;
+	return strings_add(&variables.trusted, &variables.trusted_count, variable, err);
+}
+
+/* Lines of NAME=value. As for pam_env, `export` and quotes are optional, and # starts a comment. */
+static int trust_file(const char *path, struct error *err)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", path);
+	while (getline(&line, &size, file) > 0) {
+		char *name = line + strspn(line, " \t"), *value;
+
+		name[strcspn(name, "#\n")] = '\0';
+		if (strncmp(name, "export ", strlen("export ")) == 0)
+			name += strlen("export ");
+		value = name + strcspn(name, "= \t");
+		if (value == name || *value++ != '=')
+			continue;
+		if (*value == '"' || *value == '\'') {
+			size_t length = (size_t)(strchrnul(value + 1, *value) - (value + 1));
+
+			memmove(value, value + 1, length);
+			value[length] = '\0';
+		}
+		if (trust(name, err) < 0)
+			return -1;
+	}
+	return ferror(file) ? fail_errno(err, "cannot read %s", path) : 0;
 }
 
 /*
- * Debian has pam_env read this file for sshd, outside the walls, so it would bring in notes and
- * commands. Which variables came from it cannot be told afterwards.
+ * Debian has pam_env read ~/.pam_environment for sshd, outside the walls, so it would bring in
+ * notes and commands. Which variables came from there cannot be told afterwards.
  */
 int environment_distrust(const struct spec *spec, struct ticket *ticket, struct error *err)
 {
-	char path[PATH_MAX];
-	struct stat file;
-
-	if (!admission_is_sealed(spec) || !spec_number(spec, SET_ENFORCE) ||
-	    (text_format(path, sizeof(path), "%s/.pam_environment", spec->account.home) &&
-	     lstat(path, &file) < 0 && (errno == ENOENT || errno == ENOTDIR)))
+	if (!admission_is_sealed(spec) || !spec_number(spec, SET_ENFORCE))
 		return 0;
 	variables.distrusted = true;
-	ticket_warn(ticket,
-		    "PAM's variables are left out, as ~/.pam_environment may have set them");
+	for (size_t i = 0; i < ARRAY_SIZE(host_files); i++)
+		if (trust_file(host_files[i], err) < 0)
+			return -1;
 	for (size_t i = 0; i < ticket->env_count; i++)
-		if (!is_wanted(ticket->env[i]) &&
-		    strings_add(&variables.wanted, &variables.wanted_count, ticket->env[i], err) <
-			    0)
+		if (trust(ticket->env[i], err) < 0)
 			return -1;
 	return 0;
 }
 
-static int clear(pam_handle_t *pamh, struct error *err)
+static bool is_harmless(const char *variable)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(harmless); i++)
+		if (strlen(variable) <= LONGEST_HARMLESS &&
+		    fnmatch(harmless[i], variable, FNM_EXTMATCH) == 0)
+			return true;
+	return false;
+}
+
+static int reset(pam_handle_t *pamh, struct error *err)
 {
 	char **list = pamh ? pam_getenvlist(pamh) : NULL;
 	int result = list ? 0 : fail(err, "cannot list PAM's variables");
 
 	for (char **variable = list; list && *variable; variable++) {
-		bool stays = strncmp(*variable, "LANG=", strlen("LANG=")) == 0 &&
-			     strlen(*variable) <= LONGEST_LANG;
+		bool stays = is_harmless(*variable);
 
 		(*variable)[strcspn(*variable, "=")] = '\0';
 		if (!stays && pam_putenv(pamh, *variable) != PAM_SUCCESS)
@@ -92,6 +134,9 @@ static int clear(pam_handle_t *pamh, struct error *err)
 		free(*variable);
 	}
 	free(list);
+	for (size_t i = 0; result == 0 && i < variables.trusted_count; i++)
+		if (pam_putenv(pamh, variables.trusted[i]) != PAM_SUCCESS)
+			result = fail(err, "cannot set %s", variables.trusted[i]);
 	return result;
 }
 
@@ -111,7 +156,7 @@ static int remember(pam_handle_t *pamh, const char *variable, struct error *err)
 
 int environment_apply(pam_handle_t *pamh, struct error *err)
 {
-	if (variables.distrusted && clear(pamh, err) < 0)
+	if (variables.distrusted && reset(pamh, err) < 0)
 		return -1;
 	for (size_t i = variables.replaced_count; i < variables.wanted_count; i++) {
 		const char *variable = variables.wanted[i];

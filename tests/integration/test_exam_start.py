@@ -99,16 +99,22 @@ def test_a_login_that_is_slow_to_end_hands_nothing_on(policy, syslog):
     assert ends(stubborn)
 
 
-def test_the_accounts_own_pam_variables_stay_out(shipped, files):
-    files.append("/etc/pam.d/sshd", "session required pam_env.so user_readenv=1\n")
-    files.append("/etc/environment", "SITE=ours\n")
-    notes = "NOTES=crib\nLANG=C.UTF-8\n"
-    line = 'echo "$NOTES,$SITE,$LANG,$SANDLOCK_START_IN"'
-    own = files.write("/home/student1/.pam_environment", notes, owner="student1")
-    assert ssh("student1", line).ok() == "crib,ours,C.UTF-8,"
+@pytest.mark.parametrize("module_is_last", [False, True])
+def test_the_accounts_own_pam_variables_stay_out(shipped, files, module_is_last):
+    files.append("/etc/pam.d/sshd", "session required pam_env.so user_readenv=1 user_envfile=own\n")
+    if module_is_last:
+        common = Path("/etc/pam.d/common-session")
+        lines = common.read_text().splitlines(keepends=True)
+        files.write(common, "".join(line for line in lines if "pam_sandlock" not in line))
+        files.append("/etc/pam.d/sshd", "session required pam_sandlock.so\n")
+    files.append("/etc/environment", '# OFF=1\nnonsense\n export SITE="our site" # here\n')
+    files.write("/etc/default/locale", "LANG=C.UTF-8\n")
+    session = {"XDG_RUNTIME_DIR=/run/user/7", "KRB5CCNAME=FILE:/tmp/krb5cc_7_aB3dEf"}
+    notes = {f"{name}=crib" for name in ("NOTES", "SITE", "LANG", "XDG_SESSION_ID")}
+    files.write("/home/student1/own", "\n".join(session | notes) + "\n", owner="student1")
+    assert session | notes <= set(ssh("student1", "env").ok().splitlines())
     exam.schedule(files, -60, 3600)
-    assert ssh("student1", line).ok() == ",,C.UTF-8,/srv/exam"
-    own.write_text("LANG=" + "crib" * 20 + "\n")
-    assert "crib" not in ssh("student1", "env").ok()
-    own.unlink()
-    assert ssh("student1", "echo $SITE").ok() == "ours"
+    seen = ssh("student1", "env").ok()
+    hosts = {"SITE=our site", "LANG=C.UTF-8", "SANDLOCK_START_IN=/srv/exam"}
+    assert session | hosts <= set(seen.splitlines())
+    assert "crib" not in seen and "OFF" not in seen
