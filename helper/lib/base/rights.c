@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/fsuid.h>
+#include <sys/stat.h>
+
+#include "lib/base/caps.h"
 
 static int become(const struct rights *rights)
 {
@@ -31,6 +34,23 @@ int rights_borrow(const struct rights *rights)
 int rights_return(const struct rights *rights)
 {
 	return differs(rights) ? become(&(struct rights){ .gid = getegid() }) : 0;
+}
+
+int rights_unlock(const struct rights *rights, int dir)
+{
+	return differs(rights) && rights_own(rights, dir) ? caps_switch(CAP_DAC_OVERRIDE, true) : 0;
+}
+
+int rights_lock(const struct rights *rights)
+{
+	return differs(rights) ? caps_switch(CAP_DAC_OVERRIDE, false) : 0;
+}
+
+bool rights_own(const struct rights *rights, int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_uid == rights->uid;
 }
 
 bool rights_could_write(const struct rights *rights, int dir)

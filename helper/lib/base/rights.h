@@ -20,6 +20,15 @@ struct rights {
 MUST_CHECK int rights_borrow(const struct rights *rights);
 MUST_CHECK int rights_return(const struct rights *rights);
 
+/*
+ * Lets borrowed rights pass the mode of `dir` if the account owns it, since it could change that
+ * mode. Use one name in that folder, then lock again. A file server may still refuse.
+ */
+MUST_CHECK int rights_unlock(const struct rights *rights, int dir);
+MUST_CHECK int rights_lock(const struct rights *rights);
+
+bool rights_own(const struct rights *rights, int fd);
+
 /* Whether the present rights allow `mode` (R_OK, ...) on a name, or with "" on dir itself. */
 bool rights_allow(int dir, const char *name, int mode);
 
