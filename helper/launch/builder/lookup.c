@@ -17,6 +17,7 @@ struct walk {
 	int links, pins;
 	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
 	bool any_link;	       /* follows even one that the account controls */
+	bool unlock;	       /* see lookup_unlocked() */
 	link_visitor *visit;   /* see lookup_links(); or NULL */
 	void *context;
 	bool visit_failed;
@@ -79,6 +80,23 @@ static int open_plain(int dir, const char *path, int flags)
 	return fd;
 }
 
+static int open_entry(struct walk *walk, const char *name)
+{
+	AUTO_CLOSE int entry = open_plain(walk->at, name, O_NOFOLLOW);
+	int cause;
+
+	if (entry >= 0 || errno != EACCES || !walk->unlock || !rights_own(&walk->user, walk->at))
+		return take_fd(&entry);
+	if (rights_unlock(&walk->user, walk->at) < 0)
+		return -1;
+	entry = open_plain(walk->at, name, O_NOFOLLOW);
+	cause = errno == EACCES ? LOOKUP_LOCKED : errno;
+	if (rights_lock(&walk->user) < 0)
+		return -1;
+	errno = cause;
+	return take_fd(&entry);
+}
+
 /* A mount point cannot be renamed, and to pin one again would copy all the mounts beneath it. */
 static bool needs_pin(int entry, const char *name)
 {
@@ -92,7 +110,7 @@ static int pin_entry(struct walk *walk, int entry, const char *name)
 		errno = ELOOP;
 		return -1;
 	}
-	return walk->pin(entry) < 0 ? -1 : open_plain(walk->at, name, O_NOFOLLOW);
+	return walk->pin(entry) < 0 ? -1 : open_entry(walk, name);
 }
 
 /* Takes one name off the front of walk->rest. */
@@ -105,7 +123,7 @@ static int step(struct walk *walk)
 	bool replaceable;
 
 	*end = '\0';
-	entry = open_plain(walk->at, *name ? name : ".", O_NOFOLLOW);
+	entry = open_entry(walk, *name ? name : ".");
 	if (entry < 0 || fstat(entry, &status) < 0)
 		return -1;
 	replaceable = is_replaceable(&walk->user, walk->at, entry);
@@ -150,6 +168,12 @@ int lookup_path(const struct spec *spec, const char *path)
 int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry))
 {
 	return walk_links(spec, path, &(struct walk){ .pin = pin, .any_link = true });
+}
+
+int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int entry))
+{
+	return walk_links(spec, path,
+			  &(struct walk){ .pin = pin, .any_link = true, .unlock = true });
 }
 
 int lookup_links(const struct spec *spec, const char *path, link_visitor *visit, void *context)
@@ -218,5 +242,8 @@ const char *lookup_strerror(int errnum)
 	if (errnum == LOOKUP_STEERED)
 		return "it leads through a symbolic link that the account controls; "
 		       "name the link's target instead";
+	if (errnum == LOOKUP_LOCKED)
+		return "the account has locked a folder on the way, and root cannot enter it; "
+		       "the administrator should run `chmod u+rwx` on that folder as the account";
 	return strerror(errnum);
 }

@@ -7,6 +7,8 @@
 
 /* The errno for a path that leads through a link which the account could have made. */
 #define LOOKUP_STEERED EMLINK
+/* The errno for a folder of the account's own that not even root can enter. */
+#define LOOKUP_LOCKED ENOLCK
 
 /*
  * An O_PATH descriptor for an absolute path, or -1 with errno set. The caller has borrowed the
@@ -25,6 +27,9 @@ const char *lookup_strerror(int errnum);
  * rename is first passed to `pin`, which may mount something on it.
  */
 int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry));
+
+/* The same, with borrowed rights, and also through folders that the account itself has locked. */
+int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int entry));
 
 /*
  * Calls `visit` with the canonical path and the target of each link that lookup_path() follows.
