@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, ssh
+from support import login, run, sandlock, ssh, start, wait_until
 from support.documents import TOP
 from support.findings import advice, following, levels, matching
 from support.images import make_system
@@ -259,13 +259,51 @@ def test_a_home_that_was_locked_is_no_way_around(sendmail):
     assert errors("chmod 700 .", "rm .forward") == ["", BUSY]
 
 
-def test_a_full_home_refuses_the_login_with_the_cause(sendmail):
-    run(f"mount -t tmpfs -o nr_inodes=1,mode=700,uid=$(id -u student1) full {HOME}").ok()
-    assert (
-        "No space left on device; the administrator should make room" in ssh("student1", "id").text
-    )
-    run(f"mount -o remount,nr_inodes=9 {HOME}").ok()
-    assert_sealed(".forward")
+@pytest.mark.parametrize(
+    "line", ["ln -s dots/forward .forward", "echo :include:$HOME/dots/forward > .forward"]
+)
+@pytest.mark.parametrize("locked", ["~", "~/dots"])
+def test_a_folder_that_was_locked_hides_no_file(sendmail, line, locked):
+    outside(f"mkdir dots; echo student2 > dots/forward; {line}")
+    shell = login("student1")
+    shell.run(f"chmod 0 {locked}").ok()
+    attempts = f"chmod 700 {locked}", "echo > ~/dots/forward", "rm ~/.forward"
+    assert errors(*attempts) == ["", READ_ONLY, BUSY]
+
+
+def test_a_link_opens_no_locked_folder_of_anothers(sendmail):
+    run("install -d -m 700 /srv/closed; install -m 666 /dev/null /srv/closed/secret").ok()
+    outside("mkdir dots; ln -s /srv/closed/secret dots/to; ln -s dots/to .forward; chmod 0 dots")
+    mounts = ssh("student1", "cat /proc/self/mountinfo").ok()
+    assert "dots/to" in mounts and "secret" not in mounts
+
+
+@pytest.mark.parametrize("settings", [None, {"max_open_files": 99}], ids=["class", "no walls"])
+def test_a_full_home_lets_the_account_in_to_make_room(sendmail, syslog, policy, settings):
+    if settings:
+        policy.confine(**settings)
+    run(f"mount -t tmpfs -o nr_inodes=5,mode=700,uid=$(id -u student1) full {HOME}").ok()
+    outside("mkdir work; touch work/a work/b; echo text > big")
+    room = "rm work/a work/b", ": > big"
+    attempts = "echo > .forward", "mv big .forward", f"echo > ../{HOME.name}/work/../.forward"
+    assert errors(*room, *attempts) == ["", "", READ_ONLY, READ_ONLY, READ_ONLY]
+    syslog.wait("No space left on device; so this login can add or remove no name")
+    assert errors("rm big", "rm .forward") == ["", BUSY]
+
+
+def test_a_home_without_symbolic_links_gets_an_empty_file(sendmail, files):
+    files.write("/usr/bin/procmail", "")
+    start(["unshare", "--ipc", "sh", "-c", f"mount -t mqueue linkless {HOME} && exec sleep 60"])
+    wait_until(HOME.is_mount, "the home")
+    run(f"chown student1 {HOME}").ok()
+    assert errors("ln -s a b", "rm .procmailrc") == ["Operation not permitted", BUSY]
+
+
+def test_an_immutable_home_needs_no_stand_in(sendmail):
+    run(f"mount -t tmpfs -o mode=700,uid=$(id -u student1) fixed {HOME}").ok()
+    if run(f"chattr +i {HOME}").status:
+        pytest.skip("this kernel's tmpfs has no immutable folders")
+    assert errors("echo > .forward") == ["Operation not permitted"]
 
 
 @pytest.mark.parametrize(
@@ -303,6 +341,10 @@ def test_a_home_that_root_cannot_enter_is_sealed(sendmail, policy, sshd):
     HOME.chmod(0o700)
     squashed = sshd(wrapper=["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
     assert READ_ONLY in ssh("student1", "echo > new && echo > .forward", squashed).err
+    outside("mkdir dots; touch dots/forward; ln -sf dots/forward .forward; chmod 0 dots")
+    assert "should run `chmod u+rwx` on that folder" in ssh("student1", "id", squashed).text
+    outside("chmod u+rwx dots")
+    assert READ_ONLY in ssh("student1", "echo > .forward", squashed).err
 
 
 def test_why_and_explain_name_what_opens_it(sendmail, policy):

@@ -10,7 +10,7 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-#define OWNER_MAY_ADD (S_IWUSR | S_IXUSR)
+#define MAX_KEPT_WRITABLE 1024
 
 static int mount_in_place(int entry, unsigned int attributes)
 {
@@ -26,7 +26,8 @@ static int pin(int entry)
 	return mount_in_place(entry, 0);
 }
 
-/* What leads nowhere, or is closed to the account, cannot be sealed further. `check` names it. */
+/* What leads nowhere, or through a closed folder of another's, cannot be sealed. `check` names it.
+ */
 static bool is_dead_end(int errnum)
 {
 	return errnum == ENOENT || errnum == ENOTDIR || errnum == EACCES || errnum == ELOOP ||
@@ -44,14 +45,14 @@ static int seal_end(struct builder *b, const char *path, int file, const struct 
 		return mount_in_place(file, MOUNT_ATTR_RDONLY);
 	/* As a step on a longer way, it is pinned if the account could replace it. */
 	text_format(through, sizeof(through), "%s/.", path);
-	beyond = lookup_pinned(b->spec, through, pin);
+	beyond = lookup_unlocked(b->spec, through, pin);
 	return beyond >= 0 || is_dead_end(errno) ? 0 : -1;
 }
 
 /* It seals the links on the way too, and unless `includes` is NULL, that many included files. */
 static int seal(struct builder *b, const char *path, int *includes)
 {
-	AUTO_CLOSE int file = lookup_pinned(b->spec, path, pin);
+	AUTO_CLOSE int file = lookup_unlocked(b->spec, path, pin);
 	AUTO_FREE char *text = NULL;
 	char included[PATH_MAX];
 	struct stat status;
@@ -68,76 +69,101 @@ static int seal(struct builder *b, const char *path, int *includes)
 	return 0;
 }
 
+static bool is_sealed(const struct builder *b, const struct mail_file *file)
+{
+	return mail_file_is_read(file) && mail_file_is_guarded(b->spec, file);
+}
+
 /*
  * A mount needs something to sit on. An empty ~/.forward forwards nothing. But Exim hands mail to
- * an agent whose file exists, even empty, so that gets a link which leads nowhere.
+ * an agent whose file exists, even empty, so that gets a link which leads nowhere, if the file
+ * system has links. Returns 0, or the errno of a failure that the account may get past later.
  */
-static int make_stand_in(int home, const struct mail_file *file)
+static int make_stand_in(const struct builder *b, int home, const struct mail_file *file)
 {
 	struct stat status;
 
 	/* On a full or read-only file system, the next calls need not say EEXIST. */
-	if (fstatat(home, file->name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+	if (fstatat(home, file->name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+	    (file->agent && symlinkat(MAIL_NO_FILE, home, file->name) == 0))
 		return 0;
-	if (file->agent ? symlinkat(MAIL_NO_FILE, home, file->name) == 0
-			: mknodat(home, file->name, S_IFREG | 0644, 0) == 0)
+	if ((!file->agent || errno == EOPNOTSUPP || errno == ENOSYS || errno == EPERM) &&
+	    mknodat(home, file->name, S_IFREG | 0644, 0) == 0)
 		return 0;
-	/* What stops us here stops the account too. */
-	return errno == EEXIST || errno == EROFS || errno == EACCES ? 0 : -1;
+	if (errno == EACCES)
+		return rights_own(&b->user, home) ? EACCES : 0;
+	return errno == EEXIST || errno == EROFS || errno == EPERM ? 0 : errno;
 }
 
-/* With a `home` of -1, no missing file is made. */
-static int seal_each(struct builder *b, int home)
+/*
+ * Without a stand-in, no name may be added to the home. What it holds stays writable, so that the
+ * account can make room.
+ */
+static int fix_names(int home)
 {
-	for (const struct mail_file *file = mail_files; file->name; file++) {
-		int includes = MAIL_MAX_INCLUDES;
-		char path[PATH_MAX];
+	AUTO_CLOSE int fixed = mount_clone(home, "");
+	AUTO_CLOSEDIR DIR *list = path_list(home);
+	const struct dirent *entry;
 
-		if (!mail_file_is_read(file) || !mail_file_is_guarded(b->spec, file))
-			continue;
-		text_format(path, sizeof(path), "%s/%s", b->spec->account.home, file->name);
-		if (home >= 0 && make_stand_in(home, file) < 0)
-			return fail(
-				b->err,
-				"cannot make %s, which keeps the mail server from running "
-				"commands outside the sandbox: %s; the administrator should make "
-				"room in the home",
-				path, strerror(errno));
-		if (seal(b, path, file->agent ? NULL : &includes) < 0)
-			return fail_errno(b->err,
-					  "cannot make %s read-only, which keeps the mail server "
-					  "from running commands outside the sandbox",
-					  path);
+	if (fixed < 0 || mount_restrict(fixed, "", MOUNT_ATTR_RDONLY) < 0 ||
+	    mount_attach(fixed, home, "") < 0)
+		return -1;
+	for (int kept = 0; list && kept < MAX_KEPT_WRITABLE && (entry = path_next(list));) {
+		AUTO_CLOSE int file = path_open(home, entry->d_name, O_PATH, RESOLVE_NO_SYMLINKS);
+		AUTO_CLOSE int mount = file < 0 ? -1 : mount_clone(file, "");
+
+		/* What fails here stays read-only. */
+		if (mount >= 0 && mount_attach(mount, fixed, entry->d_name) == 0)
+			kept++;
 	}
 	return 0;
 }
 
-static int seal_writable_home(struct builder *b)
+static int make_stand_ins(struct builder *b)
 {
 	const char *path = b->spec->account.home;
-	/* Without an allow-list, the account can itself write wherever its links lead. */
-	AUTO_CLOSE int home =
-		builder_has_tree(b) ? lookup_path(b->spec, path) : open(path, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int home = lookup_unlocked(b->spec, path, pin);
 	struct stat status;
-	bool locked;
-	int result;
+	int cause = 0;
 
-	if (home < 0 && (errno == ENOENT || errno == ENOTDIR || errno == EACCES))
+	if (home < 0 && is_dead_end(errno))
 		return 0;
-	if (home < 0 || fstat(home, &status) < 0)
-		return fail(b->err, "cannot close the mail server's files in %s: %s", path,
+	if (home < 0 || fstat(home, &status) < 0 || rights_unlock(&b->user, home) < 0)
+		return -1;
+	for (const struct mail_file *file = mail_files; file->name && !cause; file++)
+		if (S_ISDIR(status.st_mode) && is_sealed(b, file))
+			cause = make_stand_in(b, home, file);
+	if (rights_lock(&b->user) < 0)
+		return -1;
+	if (!cause)
+		return 0;
+	ticket_warn(
+		b->ticket,
+		"cannot make the mail server's files in %s: %s; so this login can add or remove "
+		"no name directly in that folder",
+		path, strerror(cause));
+	return fix_names(home);
+}
+
+static int seal_each(struct builder *b)
+{
+	const char *home = b->spec->account.home;
+
+	if ((!builder_has_tree(b) || mail_home_is_writable(b->spec)) && make_stand_ins(b) < 0)
+		return fail(b->err, "cannot close the mail server's files in %s: %s", home,
 			    lookup_strerror(errno));
-	if (!S_ISDIR(status.st_mode))
-		return 0;
-	/* The account may have locked its home, to unlock it once it is inside. */
-	locked = status.st_uid == b->user.uid && ~status.st_mode & OWNER_MAY_ADD;
-	if (locked && chmod(path_of_fd(home).text, status.st_mode | OWNER_MAY_ADD) < 0 &&
-	    errno != EROFS)
-		return fail_errno(b->err, "cannot close the mail server's files in %s", path);
-	result = seal_each(b, home);
-	if (locked && chmod(path_of_fd(home).text, status.st_mode) < 0 && errno != EROFS)
-		return fail_errno(b->err, "cannot restore the mode of %s", path);
-	return result;
+	for (const struct mail_file *file = mail_files; file->name; file++) {
+		int includes = MAIL_MAX_INCLUDES;
+		char path[PATH_MAX];
+
+		text_format(path, sizeof(path), "%s/%s", home, file->name);
+		if (is_sealed(b, file) && seal(b, path, file->agent ? NULL : &includes) < 0)
+			return fail(b->err,
+				    "cannot make %s read-only, which keeps the mail server from "
+				    "running commands outside the sandbox: %s",
+				    path, lookup_strerror(errno));
+	}
+	return 0;
 }
 
 /* Where setuid programs work, the account's own mounts must reach its other logins. */
@@ -155,7 +181,6 @@ int mail_seal(struct builder *b)
 		return 0;
 	if (builder_as_user(b) < 0)
 		return -1;
-	result = !builder_has_tree(b) || mail_home_is_writable(b->spec) ? seal_writable_home(b)
-									: seal_each(b, -1);
+	result = seal_each(b);
 	return builder_as_self(b) < 0 ? -1 : result;
 }
