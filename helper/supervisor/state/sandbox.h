@@ -175,6 +175,9 @@ struct memory {
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measured_cpu, measure_cost;
 	int64_t host_shared, host_shared_grown;
+	int64_t ipc_read_at, ipc_read_cpu,
+		ipc_read_cost; /* the tables of semaphores and messages */
+	bool ipc_stale;	       /* the sandbox has run since */
 	int64_t shared_memory;
 	int64_t segments, host_segments, semaphores_and_messages; /* parts of it */
 	int64_t in_files;		   /* the part of the use that no death would free */
