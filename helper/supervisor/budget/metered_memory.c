@@ -15,6 +15,7 @@
 
 #define LEISURE_GAP (250 * MSEC)
 #define LEISURE_STEP MIB
+#define BUSY_RATIO 25
 /* Just under the cap, this much must have moved before the page tables are walked again. */
 #define REMEASURE_STEP (2 * MIB)
 
@@ -37,15 +38,36 @@ static void watch_host_shared(struct memory *memory)
 	memory->changed |= grown > 0;
 }
 
-/* These show in no other figure. */
-static void watch_semaphores_and_messages(struct sandbox *sandbox)
+/* These show in no other figure. Returns whether their sum has changed. */
+static bool count_semaphores_and_messages(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
-	int64_t change = ipc_semaphores_and_messages(sandbox) - memory->semaphores_and_messages;
+	int64_t start, change;
 
+	if (!memory->ipc_stale)
+		return false;
+	start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	change = ipc_semaphores_and_messages(sandbox) - memory->semaphores_and_messages;
+	memory->ipc_read_cost = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
+	memory->ipc_read_at = clock_now();
+	memory->ipc_read_cpu = sandbox->cpu.total;
+	memory->ipc_stale = false;
 	memory->semaphores_and_messages += change;
 	memory->host_shared_grown += MAX(change, 0);
 	memory->changed |= change != 0;
+	return change != 0;
+}
+
+/* Their tables can be long. Filling them takes CPU time, so a busy sandbox is counted sooner. */
+static void watch_semaphores_and_messages(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
+	int64_t ran = sandbox->cpu.total - memory->ipc_read_cpu;
+
+	memory->ipc_stale |= ran != 0 || sandbox->meter.stirred;
+	if (ran >= BUSY_RATIO * memory->ipc_read_cost ||
+	    clock_now() - memory->ipc_read_at >= LEISURE_RATIO * memory->ipc_read_cost)
+		(void)count_semaphores_and_messages(sandbox);
 }
 
 void metered_memory_measure(struct sandbox *sandbox)
@@ -64,6 +86,14 @@ void metered_memory_measure(struct sandbox *sandbox)
 		pacing_wake(sandbox);
 }
 
+/* Nothing is killed or refused for objects that have been removed since they were counted. */
+static void confirm_excess(struct sandbox *sandbox, int64_t allowed)
+{
+	if (sandbox->memory.used > allowed && sandbox->terms.of[SET_ENFORCE] &&
+	    count_semaphores_and_messages(sandbox))
+		metered_memory_measure(sandbox);
+}
+
 bool metered_memory_fits(struct sandbox *sandbox, int64_t bytes)
 {
 	const struct memory *memory = &sandbox->memory;
@@ -78,6 +108,7 @@ bool metered_memory_fits(struct sandbox *sandbox, int64_t bytes)
 	memory_sample_claimants(sandbox);
 	if (memory->changed)
 		metered_memory_measure(sandbox);
+	confirm_excess(sandbox, cap - memory->claimed - bytes);
 	return memory->used + memory->claimed + bytes <= cap;
 }
 
@@ -105,6 +136,8 @@ bool metered_memory_rest(struct sandbox *sandbox)
 	/* Pages that were given up may have been reused behind the walk, too fast for a doorbell.
 	 */
 	if (memory->lazy && clock_now() - memory->measured_at < LEISURE_GAP)
+		return false;
+	if (memory->ipc_stale && sandbox->budget.memory != SETTING_OFF)
 		return false;
 	return !drifted || memory->measured_at != last_walk;
 }
@@ -155,8 +188,10 @@ void metered_memory_enforce(struct sandbox *sandbox)
 	    (may_have_drifted(sandbox) &&
 	     age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
 		metered_memory_measure(sandbox);
-		if (capped)
+		if (capped) {
+			confirm_excess(sandbox, memory_allowance(sandbox) + memory->excused);
 			end_culprit(sandbox);
+		}
 		memory_note_use(sandbox);
 	}
 	memory_show(sandbox);
