@@ -123,6 +123,8 @@ static void describe(char *out, size_t size, const struct answer *answer)
 			    "the sandbox has message queues of its own, unless allow has host_ipc");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
+	else if (ruling->setting == SET_ALLOW && ruling->allowed)
+		text_format(out, size, "allow has host_ipc, which shares the host's");
 	else if (ruling->setting == SET_ALLOW)
 		text_format(out, size,
 			    "the mail server reads it, and allow lacks \"mail_forwarding\"");
