@@ -43,6 +43,7 @@ static int build(struct builder *b, int socket)
 	bool has_cwd = b->walls->command && getcwd(cwd, sizeof(cwd));
 
 	b->command = b->walls->command ? files_find_program(b->walls->command) : NULL;
+	builder_choose_shm(b);
 	if (walls_plan(b) < 0)
 		return -1;
 	if (message_send(socket, &message, NEVER) < 0)

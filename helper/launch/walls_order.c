@@ -27,8 +27,11 @@ bool walls_need_child(const struct builder *b)
 
 int walls_plan(struct builder *b)
 {
+	/* A new user namespace shows limits of its own. */
+	bool no_ipc = ipc_is_switched_off();
+
 	b->state = shared_load(&b->walls->shared);
-	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b) < 0 ||
+	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
 	    network_isolate(b) < 0 || lookups_confine(b) < 0)
 		return -1;
 	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
@@ -47,7 +50,7 @@ int walls_raise(struct builder *b, const char *cwd)
 		return -1;
 	/* The workdir may lie in the host's /tmp, a bind in the private one, and a denied path
 	 * anywhere. */
-	if (tmp_make_private(b) < 0 || ipc_mount_queues(b) < 0 || binds_attach(b) < 0 ||
+	if (tmp_make_private(b, cwd) < 0 || ipc_mount_queues(b) < 0 || binds_attach(b) < 0 ||
 	    root_check_shell(b) < 0 || denied_close(b, b->binds.count == 0) < 0)
 		return -1;
 	shared_save(&b->walls->shared, &b->state);

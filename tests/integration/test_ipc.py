@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh, wait_until
-from support.sandboxes import HOLD, MIB, echoes, hold, hold_run, reload, wait_gone
+from support.release import install_release, upgrade
+from support.sandboxes import HOLD, MIB, echoes, hold, hold_run, local_time, reload, wait_gone
 
 PUT = (
     "umask 0; for kind in queue segment semaphore mqueue; do ipc put $kind note; done > /dev/null;"
@@ -88,8 +89,19 @@ def test_every_enforced_policy_has_the_namespace(policy):
     assert found() == FOUND
 
 
-def test_the_hosts_mounts_are_replaced(policy):
-    policy.confine(max_memory="64M")
+@pytest.mark.parametrize(
+    "walls",
+    [
+        {},
+        {"fs_writable": ["~"]},
+        {"fs_writable": ["~"], "fs_base": "full"},
+        {"fs_readable": ["/usr", "/proc"], "fs_writable": ["~"], "fs_base": False},
+        {"fs_readable": ["/"], "fs_writable": ["~"], "fs_base": False},
+    ],
+    ids=["budget", "list", "full", "bare", "bare with /"],
+)
+def test_the_hosts_mounts_are_replaced(policy, walls):
+    policy.confine(max_memory="64M", **walls)
     mounted = ssh("student1", "findmnt -rno TARGET").ok().split()
     assert mounted.count("/dev/shm") == mounted.count("/dev/mqueue") == 1
 
@@ -124,6 +136,68 @@ def test_two_runs_as_one_account_neither_see_nor_pay_for_each_others():
     assert sandlock("run", *flags, "--", "eat", "segments", "40").ok() == "done 40"
     assert "nobody" not in sandlock("run", *flags, "--", "ipcs").ok()
     assert echoes(other)
+
+
+@pytest.mark.parametrize(
+    "flags", [["--max-processes", "20"], ["-m", "64M", "--virtual-proc=false"]]
+)
+def test_ipc_alone_brings_an_ordinary_user_no_user_namespace(flags):
+    line = "id; stat -c %U /etc/passwd; readlink /proc/self/ns/user /proc/self/ns/ipc"
+    inside = sandlock("run", *flags, "--", "sh", "-c", line, user="student1")
+    assert inside.ok() == run(line, user="student1").ok()
+
+
+@pytest.fixture
+def job():
+    """A folder in the host's /dev/shm, with a program that copies `in` to `out`."""
+    run(
+        "mkdir -m 777 /dev/shm/job && cd /dev/shm/job && echo data > in && touch ../beside"
+        " && printf '#!/bin/sh\\ncat in > out' > prog && chmod 755 prog"
+    ).ok()
+    yield Path("/dev/shm/job")
+    run("rm -rf /dev/shm/job /dev/shm/beside /dev/shm/out").ok()
+
+
+@pytest.mark.parametrize("caller", [None, "student1"])
+@pytest.mark.parametrize("flags", [[], ["-r", "/usr"], ["-w", "."]])
+def test_a_run_keeps_its_working_folder_in_dev_shm(job, caller, flags):
+    def start(*command, cwd):
+        return sandlock("run", "-m", "64M", *flags, "--", *command, user=caller, cwd=cwd).ok()
+
+    start("./prog", cwd=job)
+    assert (job / "out").read_text() == "data\n"
+    assert start("ls", "/dev/shm", cwd=job) == "job"
+    start("cp", "job/in", "out", cwd="/dev/shm")
+    assert Path("/dev/shm/out").read_text() == "data\n"
+
+
+@pytest.mark.parametrize("cwd", ["/dev/shm", "/dev/shm/job"])
+def test_the_working_folder_is_no_more_open_than_the_list_says(job, cwd):
+    def start(readable, *command):
+        flags = ["-m", "64M", "--fs-base=false", "-r", "/usr", "-r", readable]
+        return sandlock("run", *flags, "--", *command, user="student1", cwd=cwd)
+
+    assert start("/", "cat", job / "in").ok() == "data"
+    assert re.search("Permission denied|Read-only", start("/", "touch", job / "out").err)
+    assert re.search("Permission denied|No such file", start("/etc", "cat", job / "in").err)
+
+
+@pytest.mark.parametrize("caller", [None, "student1"])
+@pytest.mark.parametrize("path", ["/dev/shm", "/dev/shm/job/../"])
+def test_a_run_that_names_dev_shm_writes_to_the_hosts(job, caller, path):
+    sandlock("run", "-m", "64M", "-w", path, "--", "touch", "/dev/shm/out", user=caller).ok()
+    assert Path("/dev/shm/out").exists()
+
+
+def test_a_host_that_has_run_out_of_namespaces_refuses_and_one_without_any_does_not():
+    def start(most):
+        """The limit is that of a user namespace which is made for the purpose."""
+        line = f"sysctl -qw user.max_ipc_namespaces={most} && {'unshare -i' * bool(most)}"
+        return run(["unshare", "-Ur", "sh", "-c", f"{line} sandlock run -- echo in"])
+
+    refused = start(1)
+    assert refused.status == 125 and "raise the sysctl user.max_ipc_namespaces" in refused.err
+    assert start(2).ok() == start(0).ok() == "in"
 
 
 def test_a_run_inside_a_login_has_the_logins(policy):
@@ -207,6 +281,38 @@ def test_an_ordinary_users_run_ends_when_its_semaphores_pass_the_cap():
     assert over.status == 137 and "max_memory is 64M" in over.err
 
 
+MANY_SETS = """/usr/bin/python3 -uc '
+import ctypes, sys, time
+libc = ctypes.CDLL(None)
+sets = [libc.semget(0, 1, 0o600) for _ in range(16000)]
+assert min(sets) >= 0
+print("ready")
+for line in sys.stdin:
+    for _ in range(200):
+        time.sleep(0.005)
+    print(len(open("/proc/sysvipc/sem").read()))'"""
+
+
+def test_a_long_table_of_semaphores_is_not_read_at_every_poll(policy):
+    def bytes_read():
+        return int(Path(f"/proc/{supervisor}/io").read_text().split()[1])
+
+    policy.confine(max_memory="1G", max_cpu=50)
+    sleeper = hold("student1", MANY_SETS)
+    supervisor = sandlock_json("status", "student1")["supervisor_pid"]
+    before = bytes_read()
+    sleeper.send_line("")
+    table = int(sleeper.read_line())
+    assert bytes_read() - before < 6 * table
+
+
+def test_removed_semaphores_make_room_at_once(policy):
+    policy.confine(max_memory="64M")
+    leave(line="ipc fill semaphore 5000 > /dev/null")
+    assert ssh("student1", "eat malloc 56").ok() == "refused 0"
+    assert ssh("student1", "ipcrm --all && eat malloc 56").ok() == "done 56"
+
+
 def test_the_limits_are_the_hosts_lowered_by_the_budget(policy):
     before = Path("/proc/sys/kernel/msgmax").read_text()
     run("sysctl -qw kernel.msgmax=9000").ok()
@@ -265,6 +371,22 @@ def test_segments_on_the_host_stay_bounded_from_one_sandbox_to_the_next(policy, 
     assert bool(syslog.lines("shares the host's System V objects")) == (way != "host_ipc")
 
 
+def test_a_sandbox_from_before_the_upgrade_says_that_it_shares_and_no_exam_joins_it(
+    files, policy, syslog
+):
+    install_release(files)
+    policy.confine(max_memory="64M")
+    leave(line="true")
+    upgrade()
+    run(PUT).ok()
+    assert found() == FOUND
+    syslog.wait("shares the host's System V objects: its sandbox was started before an upgrade")
+    policy.confine(
+        max_memory="64M", private_tmp="8M", final=True, stop_grace=1, **{"from": local_time(0)}
+    )
+    assert wait_until(lambda: ssh("student1", GET).out.split(), "the exam's first login") == NOTHING
+
+
 def test_why_names_the_setting_and_its_advice_works(policy):
     def why(command):
         return ssh("student1", f"sandlock why {command}").err
@@ -288,6 +410,13 @@ def test_explain_agrees_with_a_login(policy, walls, path):
         policy.confine(**WALLS[walls], allow=allow)
         answer = sandlock_json("explain", "student1", "--path", path)
         assert answer["read"] == (ssh("student1", f"cat {path}").status == 0) == bool(allow)
+
+
+@pytest.mark.parametrize("path", ["/dev/shm/note", "/dev/mqueue/note"])
+def test_explain_names_host_ipc(policy, path):
+    policy.confine(fs_writable=["~"], allow=["host_ipc"])
+    text = sandlock("explain", "student1", "--path", path).ok()
+    assert re.search("write +allowed +allow has host_ipc", text) and "mail" not in text
 
 
 def test_check_says_what_is_shared(policy):

@@ -29,6 +29,7 @@ struct builder {
 	struct view_cpus cpus; /* what this login is to see */
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
+	bool keeps_host_shm;	      /* in spite of max_memory */
 	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
 	bool has_queues;	      /* POSIX message queues may be used */
 	/* All of them for a survey or a tree; otherwise those of the GPUs. */
@@ -73,9 +74,12 @@ static inline enum setting_id builder_shm_setting(const struct builder *b)
 		return SET_COUNT;
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
 		return SET_PRIVATE_TMP;
-	return spec_limited(b->spec, SET_MAX_MEMORY) && !b->walls->ipc_uncounted ? SET_MAX_MEMORY
-										 : SET_COUNT;
+	return spec_limited(b->spec, SET_MAX_MEMORY) && !b->keeps_host_shm ? SET_MAX_MEMORY
+									   : SET_COUNT;
 }
+
+/* Call it before anything changes the working directory. */
+void builder_choose_shm(struct builder *b);
 
 /* Whether the login gets a mount tree that holds only what the allow-list has. */
 static inline bool builder_has_tree(const struct builder *b)

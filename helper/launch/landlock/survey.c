@@ -42,6 +42,7 @@ static int record(struct survey *survey, struct error *err)
 	struct builder *b = &survey->builder;
 	int result;
 
+	builder_choose_shm(b);
 	if (record_denied(survey, err) < 0 || ruleset_handle_files(b) < 0 || builder_as_user(b) < 0)
 		return -1;
 	result = files_allow(b) < 0 ? -1 : gpu_allow(b);

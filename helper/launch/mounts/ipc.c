@@ -155,26 +155,49 @@ static bool host_shows_queues(void)
 
 bool ipc_is_wanted(const struct builder *b)
 {
-	return !b->walls->nested && !b->walls->ipc_uncounted &&
-	       !spec_allows(b->spec, ALLOW_HOST_IPC);
+	return !b->walls->nested && !spec_allows(b->spec, ALLOW_HOST_IPC);
+}
+
+bool ipc_is_switched_off(void)
+{
+	char most[32];
+
+	return fd_read_file(AT_FDCWD, "/proc/sys/user/max_ipc_namespaces", most, sizeof(most)) >=
+		       0 &&
+	       most[0] == '0';
 }
 
 bool ipc_wants_mounts(const struct builder *b)
 {
-	/* An ordinary user's namespace comes with the user namespace that is made for mounts. */
-	return ipc_is_wanted(b) &&
-	       (geteuid() != 0 || spec_limited(b->spec, SET_MAX_MEMORY) || host_shows_queues());
+	/* An ordinary user would need a user namespace, which changes how owners and groups work.
+	 */
+	return geteuid() == 0 && ipc_is_wanted(b) && !b->walls->ipc_uncounted &&
+	       (spec_limited(b->spec, SET_MAX_MEMORY) || host_shows_queues());
 }
 
-int ipc_isolate(struct builder *b)
+/* A host that has merely run out of them must not get the weaker walls of one that has none. */
+static int go_on_or_refuse(struct builder *b, bool switched_off)
+{
+	if (errno == EPERM || errno == EINVAL || (errno == ENOSPC && switched_off))
+		return do_without(b, "the host allows no IPC namespace");
+	if (errno == ENOSPC)
+		return fail(b->err, "cannot make an IPC namespace: the host has run out of them; "
+				    "raise the sysctl user.max_ipc_namespaces");
+	return fail_errno(b->err, "cannot make an IPC namespace");
+}
+
+int ipc_isolate(struct builder *b, bool switched_off)
 {
 	const int *shared = &b->walls->shared.fds[SHARED_IPC_NS];
 	struct limits limits = { 0 };
 
 	if (!ipc_is_wanted(b))
 		return 0;
+	if (b->walls->ipc_uncounted)
+		return do_without(
+			b, "its sandbox was started before an upgrade; `sandlock stop` ends it");
 	if (geteuid() != 0 && !builder_has_mounts(b))
-		return do_without(b, b->no_mounts);
+		return do_without(b, "an IPC namespace needs root or a user namespace");
 	/* Only the host's root may set a namespace's limits. */
 	if (geteuid() == 0 && read_limits(&limits, b->err) < 0)
 		return -1;
@@ -182,9 +205,7 @@ int ipc_isolate(struct builder *b)
 		if (setns(*shared, CLONE_NEWIPC) < 0)
 			return fail_errno(b->err, "cannot join the sandbox's IPC namespace");
 	} else if (unshare(CLONE_NEWIPC) < 0) {
-		return errno == EPERM || errno == EINVAL || errno == ENOSPC
-			       ? do_without(b, "the host allows no IPC namespace")
-			       : fail_errno(b->err, "cannot make an IPC namespace");
+		return go_on_or_refuse(b, switched_off);
 	} else if (keep_namespace(b) < 0) {
 		return -1;
 	}

@@ -18,7 +18,8 @@ bool store_holds(const struct builder *b, const char *name);
 /* ipc.c: ipc_isolate() succeeds also where the host allows no namespace. */
 bool ipc_is_wanted(const struct builder *b);
 bool ipc_wants_mounts(const struct builder *b);
-MUST_CHECK int ipc_isolate(struct builder *b);
+bool ipc_is_switched_off(void);
+MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 
 /* The mounts, a file for each. */
 MUST_CHECK int network_isolate(struct builder *b);
@@ -34,7 +35,7 @@ MUST_CHECK int terminals_limit(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 /* The first makes the file systems, and the second puts them in place. */
 MUST_CHECK int tmp_provide(struct builder *b);
-MUST_CHECK int tmp_make_private(struct builder *b);
+MUST_CHECK int tmp_make_private(struct builder *b, const char *cwd);
 MUST_CHECK int ipc_mount_queues(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b, bool warn);
 MUST_CHECK int denied_close_one(struct builder *b, const char *path);

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 #include <sys/sysinfo.h>
+#include <sys/vfs.h>
 
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
@@ -82,14 +83,24 @@ static int provide_private_tmp(struct builder *b)
 	return 0;
 }
 
+/* Only then can its files stand in the way of the new size. */
+static bool shrinks_with_files(int mount, int64_t bytes)
+{
+	struct statfs fs;
+
+	return fstatfs(mount, &fs) == 0 && (int64_t)fs.f_blocks * fs.f_bsize > bytes &&
+	       fs.f_files - fs.f_ffree > 1;
+}
+
 int tmp_refit_shm(int mount, int64_t cap, struct error *err)
 {
 	/* Without a cap it gets the usual size. With one, it fills while a shell still has room. */
 	int64_t bytes = cap == SETTING_OFF ? (int64_t)get_phys_pages() / 2 * getpagesize()
 					   : cap - MIN(ROOM_FOR_A_SHELL, cap / 4);
+	bool may_not_fit = shrinks_with_files(mount, bytes);
 
 	/* The supervisor holds the lower cap meanwhile, and a login can remove the files. */
-	if (resize(mount, bytes) < 0 && errno != EINVAL)
+	if (resize(mount, bytes) < 0 && !(errno == EINVAL && may_not_fit))
 		return fail_errno(err, "max_memory: cannot change the size of /dev/shm");
 	return 0;
 }
@@ -115,6 +126,7 @@ struct kept_path {
 
 struct kept_paths {
 	const char *folder;
+	const char *cwd; /* of a run, if that is to be kept too */
 	struct kept_path *items;
 	size_t count;
 };
@@ -147,8 +159,7 @@ static bool stays_writable(const struct builder *b, const char *real)
 	       lies_in(b, real, spec_value(b->spec, SET_WORKDIR)->text);
 }
 
-static int keep_mount(struct builder *b, struct kept_paths *kept, int fd, const char *path,
-		      const char *real)
+static int keep_mount(struct kept_paths *kept, int fd, const char *path, bool writable)
 {
 	struct kept_path *items, *item;
 
@@ -162,7 +173,7 @@ static int keep_mount(struct builder *b, struct kept_paths *kept, int fd, const 
 	*item = (struct kept_path){ strdup(path), mount_clone(fd, "") };
 	if (!item->path || item->mount < 0)
 		return -1;
-	return stays_writable(b, real) ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
+	return writable ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
 }
 
 /* A path that is named from outside the folder may still lead into it. */
@@ -172,8 +183,19 @@ static int keep_path(struct builder *b, struct kept_paths *kept, const char *pat
 	AUTO_CLOSE int fd = resolve(b, path, real);
 
 	return fd < 0 ? 0
-		      : keep_mount(b, kept, fd, path_within(path, kept->folder) ? path : real,
-				   real);
+		      : keep_mount(kept, fd, path_within(path, kept->folder) ? path : real,
+				   stays_writable(b, real));
+}
+
+/* It is as open as it would be without the budget: fs_base has all of /dev/shm. */
+static int keep_cwd(struct builder *b, struct kept_paths *kept)
+{
+	char real[PATH_MAX];
+	AUTO_CLOSE int fd = resolve(b, kept->cwd, real);
+
+	return fd < 0 ? 0
+		      : keep_mount(kept, fd, real,
+				   spec_number(b->spec, SET_FS_BASE) || stays_writable(b, real));
 }
 
 /* What the settings name inside a temporary folder must not vanish beneath the private one. */
@@ -181,6 +203,11 @@ static int find_all_kept(struct builder *b, struct kept_paths *kept, const char 
 {
 	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE };
 
+	/* First, so that what the lists name in it goes on top. */
+	if (keep_cwd(b, kept) < 0)
+		return -1;
+	if (command && kept->count > 0 && path_within(command, kept->items[0].path))
+		command = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		const struct setting_value *list = spec_value(b->spec, lists[i]);
 
@@ -233,9 +260,9 @@ static void repeat_tmpdir(struct builder *b, int host, int own)
 			    strerror(errno));
 }
 
-static int replace(struct builder *b, const char *path, const char *in_store)
+static int replace(struct builder *b, const char *path, const char *in_store, const char *cwd)
 {
-	__attribute__((cleanup(free_kept))) struct kept_paths kept = { .folder = path };
+	__attribute__((cleanup(free_kept))) struct kept_paths kept = { .folder = path, .cwd = cwd };
 	AUTO_CLOSE int place = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), mount = -1;
 
 	if (place < 0 && errno == ENOENT)
@@ -255,14 +282,14 @@ static int replace(struct builder *b, const char *path, const char *in_store)
 	return 0;
 }
 
-int tmp_make_private(struct builder *b)
+int tmp_make_private(struct builder *b, const char *cwd)
 {
 	enum setting_id shm = builder_shm_setting(b);
 
-	if (b->has_private_tmp &&
-	    (replace(b, "/tmp", "tmp/tmp") < 0 || replace(b, "/var/tmp", "tmp/var") < 0))
+	if (b->has_private_tmp && (replace(b, "/tmp", "tmp/tmp", NULL) < 0 ||
+				   replace(b, "/var/tmp", "tmp/var", NULL) < 0))
 		return -1;
-	if (shm == SET_COUNT)
-		return 0;
-	return replace(b, "/dev/shm", shm == SET_PRIVATE_TMP ? "tmp/shm" : own_shm.name);
+	if (shm == SET_PRIVATE_TMP)
+		return replace(b, "/dev/shm", "tmp/shm", NULL);
+	return shm == SET_MAX_MEMORY ? replace(b, "/dev/shm", own_shm.name, cwd) : 0;
 }
