@@ -157,6 +157,64 @@ def test_an_exemption_holds_for_as_long_as_the_files_have_it(installed, policy):
     assert outcome("staff1") == "refused"
 
 
+PROFILES = """profiles = {
+  free = { exempt = true; }; trial = { enforce = false; }; closed = { deny_login = "Closed."; };
+  real = { max_cpu = 100; };
+};
+"""
+
+
+def outcomes_after(policy, good, *edits):
+    """For each edit, which also breaks the file: the outcomes of student1, student2 and staff1."""
+    policy.write(good)
+    sandlock("reload").ok()
+    for edit in edits:
+        policy.write(changed(good, *edit) + "}")
+        yield " ".join(outcome(user) for user in ("student1", "student2", "staff1"))
+
+
+def test_a_change_ends_the_sparing_by_a_profile_or_the_defaults(installed, policy):
+    rules = """rules = ({ users = ["student1"]; profile = "free"; },
+        { users = ["student2"]; profile = "trial"; });"""
+    edits = ('= "free"', '= "real"'), ('= "trial"', '= "rael"'), ("exempt = true;", "")
+    found = [row.split() for row in outcomes_after(policy, PROFILES + rules, *edits)]
+    assert [[word == "refused" for word in row] for row in found] == [
+        [True, False, False],
+        [False, True, False],
+        [True, False, False],
+    ]
+    good = 'defaults = { exempt = true; }; rules = ({ groups = ["students"]; });'
+    edits = ("true", "flase"), ("});", '}, { users = ["student1"]; exmpt = false; });')
+    assert list(outcomes_after(policy, good, *edits)) == [
+        "refused refused free",
+        "refused free free",
+    ]
+
+
+@pytest.mark.parametrize("whom", ['users = ["*"]', GROUPS[:-1]])
+def test_a_change_to_a_profile_concerns_those_who_get_it(installed, policy, whom):
+    admins = ', { groups = ["staff"]; profile = "free"; }' * ("*" in whom)
+    good = f'{PROFILES} rules = ({{ {whom}; profile = "real"; }}{admins});'
+    for slip in "max_memroy = 1;", 'env_kep = ["LC_*", "*"];', 'net_alow = ["*.example.org"];':
+        edit = "max_cpu", f"{slip} max_cpu"
+        assert list(outcomes_after(policy, good, edit)) == ["confined confined free"], slip
+
+
+def test_a_closure_counts_wherever_it_is_written(installed, policy):
+    good = PROFILES + 'rules = ({ users = ["student1"]; profile = "real"; }, { %s });' % GROUPS
+    edits = [
+        ("max_cpu", 'deny_login = "Closed."; max_cpu'),
+        ("max_cpu", 'not_aftre = "2020-01-01 00:00"; max_cpu'),
+        ('= "real"', '= "closed"'),
+        ("rules", 'defaults = { deny_login = "Closed."; }; rules'),
+        ("rules", "defaults = { max_cpu = 50; }; rules"),
+    ]
+    assert list(outcomes_after(policy, good, *edits)) == ["refused confined free"] * 3 + [
+        "refused refused free",
+        "confined confined free",
+    ]
+
+
 @pytest.mark.parametrize("path", ["/etc/sandlock.conf", CLASS_FILE])
 def test_an_empty_file_is_an_error_and_a_comment_mends_it(policy, pam, files, path):
     pam.arguments("")

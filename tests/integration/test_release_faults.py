@@ -30,4 +30,6 @@ def test_a_last_good_policy_with_an_empty_file_opens(files, pam, policy):
     wait_for_the_stored_policy()
     upgrade()
     assert su("student1", "ulimit -Hn").ok() == "111"
-    assert "empty.conf:1: the file is empty" in su("staff1", "true").text
+    assert int(su("staff1", "ulimit -Hn").ok()) > 111
+    files.write("/etc/sandlock.d/new.conf", "")
+    assert "new.conf may be meant to confine" in su("staff1", "true").text

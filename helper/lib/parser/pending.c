@@ -42,19 +42,27 @@ static const struct {
 	{ "runtime_dir", 0 },
 };
 
+/* What a block asks, by its own keys and by those of the profiles that it mentions. */
+struct mark {
+	const struct block *block;
+	unsigned int asks, bars; /* bars: that part of it which has changed */
+	bool changed, touched;	 /* touched: it, or a profile that it mentions, has changed */
+};
+
 /* The files of one policy, in the order of its sources. */
 struct version {
 	const struct sources *sources;
 	struct blocks *files;
-	int64_t *digests; /* of all blocks, sorted */
-	size_t digest_count;
+	struct mark *marks; /* of all blocks, in order */
+	int64_t *digests;   /* of all blocks, sorted */
+	size_t count;
 };
 
 /* Gathers the names of one block. */
 struct gatherer {
 	struct policy *pending;
 	struct rule *rule;
-	bool missing_ok;
+	bool is_rule, missing_ok;
 	bool found; /* one of the names stands for somebody */
 	struct error *err;
 };
@@ -130,8 +138,11 @@ static int add_name(struct gatherer *g, const char *name, unsigned int meaning)
 	struct error ignored;
 	int found;
 
-	if (star && star > name && !star[1] && meaning == MAY_BE_GROUP)
-		return rule_add_prefix(rule, name, g->err) < 0 ? -1 : 1;
+	if (star && star > name && !star[1] && (meaning == MAY_BE_GROUP || meaning == MAY_BE_NAME))
+		return rule_add_prefix(rule, name, g->err) < 0 ? -1 : meaning == MAY_BE_GROUP;
+	/* Settings have wildcards too. */
+	if (star && meaning == MAY_BE_NAME && (name[1] || !g->is_rule))
+		return 0;
 	rule->everyone |= star || strcmp(name, "@include") == 0;
 	if (star || ((meaning & MAY_BE_UIDS) && rule_add_uids(rule, name, &ignored) == 0))
 		return 1;
@@ -149,7 +160,7 @@ static int add_word(struct gatherer *g, const char *word, unsigned int meaning)
 
 	/* As in "alice, bob" and "@students". */
 	for (char *rest = copy, *part; whole == 0 && (part = strsep(&rest, ", \t@%"));) {
-		int result = *part ? add_name(g, part, meaning) : 0;
+		int result = *part && strcmp(part, word) != 0 ? add_name(g, part, meaning) : 0;
 
 		if (result < 0)
 			return -1;
@@ -162,140 +173,200 @@ static int add_word(struct gatherer *g, const char *word, unsigned int meaning)
 	return whole < 0 ? -1 : 0;
 }
 
-/* Adds whom the block may name to the rule. Returns 1 if it has a key that shuts out. */
+/* Updates what the words after it mean. True if the word is a known key. */
+static bool take_key(const struct word *word, unsigned int *meaning)
+{
+	bool bare = !word->quoted && !word->is_value;
+	unsigned int its;
+	bool known = (word->is_key || bare) && key_is_known(word->text, &its);
+
+	if (known || word->is_key)
+		*meaning = known ? its : guess_meaning(word->text);
+	else if (bare && !(*meaning & MAY_BE_ANY) && !strchr(DIGITS, word->text[0]))
+		*meaning = MAY_BE_ANY;
+	return known;
+}
+
+static unsigned int block_asks(const struct block *block)
+{
+	unsigned int meaning = MAY_BE_ANY;
+
+	for (size_t i = 0; i < block->count; i++) {
+		(void)take_key(&block->words[i], &meaning);
+		if (meaning & SHUTS_OUT)
+			return BARS_SPARED | BARS_CONFINED;
+	}
+	return block_sets(block, "exempt", "false") || block_sets(block, "enforce", "true")
+		       ? BARS_SPARED
+		       : 0;
+}
+
+/* Adds whom the block may name to the rule. */
 static int gather(struct policy *pending, struct rule *rule, const struct block *block,
 		  struct error *err)
 {
-	struct gatherer g = { pending, rule, block_sets(block, "missing_ok", "true"), .err = err };
-	unsigned int meaning = MAY_BE_ANY, its;
-	bool shuts_out = false;
+	struct gatherer g = { pending, rule, block->is_rule,
+			      block_sets(block, "missing_ok", "true"), .err = err };
+	unsigned int meaning = MAY_BE_ANY;
 
-	for (size_t i = 0; i < block->count; i++) {
-		const struct word *word = &block->words[i];
-		bool known = (word->is_key || (!word->quoted && !word->is_value)) &&
-			     key_is_known(word->text, &its);
-
-		if (known || word->is_key)
-			meaning = known ? its : guess_meaning(word->text);
-		else if (!word->quoted && !word->is_value && !(meaning & MAY_BE_ANY) &&
-			 !strchr(DIGITS, word->text[0]))
-			meaning = MAY_BE_ANY;
-		shuts_out |= meaning & SHUTS_OUT;
-		if (!known && (meaning & MAY_BE_ANY) &&
-		    add_word(&g, word->text, meaning & MAY_BE_ANY) < 0)
+	for (size_t i = 0; i < block->count; i++)
+		if (!take_key(&block->words[i], &meaning) && (meaning & MAY_BE_ANY) &&
+		    add_word(&g, block->words[i].text, meaning & MAY_BE_ANY) < 0)
 			return -1;
-	}
 	rule->everyone |= block->is_rule && block->closed && !g.found && !g.missing_ok;
-	return shuts_out;
-}
-
-static struct rule *add_rule(struct policy *pending, const char *path, unsigned int bars)
-{
-	char *source = ARRAY_GROW(pending->rules, pending->rule_count) ? strdup(path) : NULL;
-
-	if (!source)
-		return NULL;
-	pending->rules[pending->rule_count] = (struct rule){ .source = source, .bars = bars };
-	return &pending->rules[pending->rule_count++];
-}
-
-static bool version_has(const struct version *version, const struct block *block)
-{
-	return block->count == 0 ||
-	       (version->digests && bsearch(&block->digest, version->digests, version->digest_count,
-					    sizeof(int64_t), compare_int64));
-}
-
-static const struct blocks *version_file(const struct version *version, const char *path)
-{
-	for (size_t i = 0; i < version->sources->count; i++)
-		if (version->sources->items[i].text &&
-		    strcmp(version->sources->items[i].path, path) == 0)
-			return &version->files[i];
-	return NULL;
-}
-
-static bool has_rules(const struct blocks *file)
-{
-	for (size_t i = 0; file && i < file->count; i++)
-		if (file->items[i].is_rule)
-			return true;
-	return false;
-}
-
-/* One rule serves the whole file, since a misplaced brace can part a key from its names. */
-static int judge_present(struct policy *pending, const struct version *stored,
-			 const struct source *source, const struct blocks *file, struct error *err)
-{
-	struct rule *rule;
-
-	/* What is missing may have been for anybody, unless an earlier version shows it. */
-	if (file->cut_short &&
-	    (!source->text[0] || !has_rules(version_file(stored, source->path)))) {
-		if (!(rule = add_rule(pending, source->path, BARS_UNMATCHED)))
-			return fail_memory(err);
-		rule->everyone = true;
-	}
-	if (!(rule = add_rule(pending, source->path, BARS_UNMATCHED)))
-		return fail_memory(err);
-	for (const struct block *block = file->items; block < file->items + file->count; block++) {
-		int shuts_out;
-
-		if (version_has(stored, block))
-			continue;
-		shuts_out = gather(pending, rule, block, err);
-		if (shuts_out < 0)
-			return -1;
-		if (shuts_out)
-			rule->bars |= BARS_SPARED | BARS_CONFINED;
-		if (block_sets(block, "exempt", "false") || block_sets(block, "enforce", "true"))
-			rule->bars |= BARS_SPARED;
-	}
 	return 0;
 }
 
-/* An exemption that has been taken out, or changed, no longer counts. */
-static int judge_stored(struct policy *pending, const struct version *present,
-			const struct source *source, const struct blocks *file, struct error *err)
+static int add_rule(struct policy *pending, const char *path, struct rule rule, struct error *err)
 {
-	const struct blocks *now = version_file(present, source->path);
-
-	if (now && now->cut_short)
-		return 0;
-	for (const struct block *block = file->items; block < file->items + file->count; block++) {
-		struct rule *rule;
-
-		if (version_has(present, block) ||
-		    !(block_sets(block, "exempt", "true") || block_sets(block, "enforce", "false")))
-			continue;
-		if (!(rule = add_rule(pending, source->path, BARS_SPARED)))
-			return fail_memory(err);
-		rule->everyone = !block->is_rule;
-		if (gather(pending, rule, block, err) < 0)
-			return -1;
-	}
+	rule.source = ARRAY_GROW(pending->rules, pending->rule_count) ? strdup(path) : NULL;
+	if (!rule.source)
+		return fail_memory(err);
+	pending->rules[pending->rule_count++] = rule;
 	return 0;
 }
 
-static int version_read(struct version *version, struct error *err)
+/* Returns the count of files if it has no such text. */
+static size_t version_find(const struct version *version, const char *path)
 {
-	version->files = calloc(version->sources->count + 1, sizeof(*version->files));
-	if (!version->files)
-		return fail_memory(err);
-	for (size_t i = 0; i < version->sources->count; i++) {
-		const char *text = version->sources->items[i].text;
-		struct blocks *file = &version->files[i];
+	const struct source *items = version->sources->items;
+	size_t i = 0;
 
-		if (text && blocks_read(file, text, err) < 0)
+	while (i < version->sources->count && !(items[i].text && strcmp(items[i].path, path) == 0))
+		i++;
+	return i;
+}
+
+/* Returns true if the mark has gained something. */
+static bool inherit(struct mark *mark, const struct mark *profile)
+{
+	struct mark before = *mark;
+
+	for (size_t i = 0; i < mark->block->count; i++) {
+		const struct word *word = &mark->block->words[i];
+
+		if (word->is_key || strcmp(word->text, profile->block->name) != 0)
+			continue;
+		mark->asks |= profile->asks;
+		mark->bars |= mark->changed ? profile->asks : profile->bars;
+		mark->touched |= profile->touched;
+	}
+	return mark->asks != before.asks || mark->bars != before.bars ||
+	       mark->touched != before.touched;
+}
+
+static void mark_changes(struct version *version, const struct version *other)
+{
+	struct mark *end = version->marks + version->count;
+
+	for (struct mark *mark = version->marks; mark < end; mark++) {
+		const struct block *block = mark->block;
+
+		mark->touched = mark->changed =
+			block->count && !bsearch(&block->digest, other->digests, other->count,
+						 sizeof(int64_t), compare_int64);
+		mark->asks = mark->changed || block->name ? block_asks(block) : 0;
+		mark->bars = mark->changed ? mark->asks : 0;
+	}
+	for (bool again = true; again;) {
+		again = false;
+		for (const struct mark *profile = version->marks; profile < end; profile++)
+			for (struct mark *mark = version->marks;
+			     profile->block->name && (profile->asks || profile->touched) &&
+			     mark < end;
+			     mark++)
+				again |= inherit(mark, profile);
+	}
+}
+
+/* What is missing from a file may have been for anybody, unless its earlier version shows it. */
+static bool may_lack_anybody(const struct version *stored, const struct source *source)
+{
+	size_t i = version_find(stored, source->path);
+	const char *then = i < stored->sources->count ? stored->sources->items[i].text : NULL;
+
+	if (!source->text[0])
+		return !then || !policy_text_is_blank(then, strlen(then));
+	for (size_t j = 0; then && j < stored->files[i].count; j++)
+		if (stored->files[i].items[j].is_rule)
+			return false;
+	return true;
+}
+
+/*
+ * One rule serves all that has changed in a file, since a misplaced brace can part a key from its
+ * names. A second is for those who get a changed profile, or the defaults: some rule matches them.
+ */
+static int judge_file(struct policy *pending, const char *path, const struct mark *marks,
+		      size_t count, unsigned int may_bar, struct error *err)
+{
+	struct rule *own;
+
+	if (add_rule(pending, path, (struct rule){ .bars = may_bar & BARS_UNMATCHED }, err) < 0 ||
+	    add_rule(pending, path, (struct rule){ 0 }, err) < 0)
+		return -1;
+	own = &pending->rules[pending->rule_count - 2];
+	for (const struct mark *mark = marks; mark < marks + count; mark++) {
+		struct rule *rule = mark->changed ? own : own + 1;
+
+		rule->bars |= mark->bars & may_bar;
+		if (mark->touched && gather(pending, rule, mark->block, err) < 0)
 			return -1;
-		for (size_t j = 0; j < file->count; j++) {
-			if (!ARRAY_GROW(version->digests, version->digest_count))
-				return fail_memory(err);
-			version->digests[version->digest_count++] = (int64_t)file->items[j].digest;
+		if (mark->touched && mark->block->for_all) {
+			own[1].everyone = true;
+			own[1].bars |= mark->bars & may_bar;
 		}
 	}
-	if (version->digests)
-		qsort(version->digests, version->digest_count, sizeof(int64_t), compare_int64);
+	return 0;
+}
+
+/* What has gone from the stored files may have spared somebody, but asks nothing new. */
+static int judge(struct policy *pending, struct version *version, const struct version *other,
+		 bool is_stored, struct error *err)
+{
+	const struct rule anybody = { .everyone = true, .bars = BARS_UNMATCHED };
+	const struct mark *marks = version->marks;
+
+	mark_changes(version, other);
+	for (size_t i = 0; i < version->sources->count; marks += version->files[i++].count) {
+		const struct source *source = &version->sources->items[i];
+
+		if (is_stored && other->files[version_find(other, source->path)].cut_short)
+			continue;
+		if (!is_stored && version->files[i].cut_short && may_lack_anybody(other, source) &&
+		    add_rule(pending, source->path, anybody, err) < 0)
+			return -1;
+		if (judge_file(pending, source->path, marks, version->files[i].count,
+			       is_stored ? BARS_SPARED : ~0U, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Each list has a spare, empty item at its end. */
+static int version_read(struct version *version, struct error *err)
+{
+	size_t count = version->sources->count, blocks = 1;
+
+	if (!(version->files = calloc(count + 1, sizeof(*version->files))))
+		return fail_memory(err);
+	for (size_t i = 0; i < count; blocks += version->files[i++].count) {
+		const char *text = version->sources->items[i].text;
+
+		if (text && blocks_read(&version->files[i], text, err) < 0)
+			return -1;
+	}
+	version->marks = calloc(blocks, sizeof(*version->marks));
+	version->digests = calloc(blocks, sizeof(*version->digests));
+	if (!version->marks || !version->digests)
+		return fail_memory(err);
+	for (const struct blocks *file = version->files; file < version->files + count; file++) {
+		for (size_t j = 0; j < file->count; j++) {
+			version->marks[version->count].block = &file->items[j];
+			version->digests[version->count++] = (int64_t)file->items[j].digest;
+		}
+	}
+	qsort(version->digests, version->count, sizeof(int64_t), compare_int64);
 	return 0;
 }
 
@@ -304,6 +375,7 @@ static void version_free(struct version *version)
 	for (size_t i = 0; version->files && i < version->sources->count; i++)
 		blocks_free(&version->files[i]);
 	free(version->files);
+	free(version->marks);
 	free(version->digests);
 }
 
@@ -317,14 +389,8 @@ int pending_find(struct policy *last_good, const struct sources *stored,
 	if (!pending)
 		return fail_memory(err);
 	pending->uid_min = last_good->uid_min;
-	if (version_read(&then, err) < 0 || version_read(&now, err) < 0)
+	if (version_read(&then, err) < 0 || version_read(&now, err) < 0 ||
+	    judge(pending, &now, &then, false, err) < 0)
 		return -1;
-	for (size_t i = 0; i < present->count; i++)
-		if (present->items[i].text &&
-		    judge_present(pending, &then, &present->items[i], &now.files[i], err) < 0)
-			return -1;
-	for (size_t i = 0; i < stored->count; i++)
-		if (judge_stored(pending, &now, &stored->items[i], &then.files[i], err) < 0)
-			return -1;
-	return 0;
+	return judge(pending, &then, &now, true, err);
 }

@@ -11,6 +11,8 @@
 struct splitter {
 	struct blocks *blocks;
 	size_t braces;
+	size_t section;	  /* the block of the outermost { that is open */
+	bool in_catalog;  /* that is a list of profiles or pools, which are a block each */
 	long lists;	  /* ( and [ that are open */
 	char last;	  /* the last mark other than ; or a letter after a word */
 	bool quotes_pair; /* on this line; otherwise nobody can tell what they enclose */
@@ -39,7 +41,9 @@ static bool quotes_pair(const char *c)
 
 static struct block *current(const struct splitter *s)
 {
-	return &s->blocks->items[s->braces ? s->blocks->count - 1 : 0];
+	size_t index = s->braces > 1 ? s->blocks->count - 1 : s->section;
+
+	return &s->blocks->items[s->braces ? index : 0];
 }
 
 static bool after_equals(const struct splitter *s)
@@ -47,12 +51,32 @@ static bool after_equals(const struct splitter *s)
 	return s->last == '=' || s->last == ':';
 }
 
-static bool add_block(struct blocks *blocks, bool is_rule)
+static bool add_block(struct blocks *blocks, struct block block)
 {
 	if (!ARRAY_GROW(blocks->items, blocks->count))
 		return false;
-	blocks->items[blocks->count++] = (struct block){ .is_rule = is_rule };
+	blocks->items[blocks->count++] = block;
 	return true;
+}
+
+static bool open_brace(struct splitter *s)
+{
+	const struct block *outer = current(s);
+	struct block block = { .is_rule = !after_equals(s) };
+
+	if (s->braces++ > (s->in_catalog ? 1 : 0))
+		return true;
+	if (!block.is_rule && outer->count) {
+		block.name = outer->words[outer->count - 1].text;
+		block.digest = records_hash(0, block.name, strlen(block.name) + 1);
+	}
+	if (s->braces == 1) {
+		s->section = s->blocks->count;
+		s->in_catalog = block.name && (strcmp(block.name, "profiles") == 0 ||
+					       strcmp(block.name, "pools") == 0);
+		block.for_all = !block.is_rule && !s->in_catalog;
+	}
+	return add_block(s->blocks, block);
 }
 
 static bool add_word(struct splitter *s, const char *start, const char *end, bool quoted)
@@ -75,10 +99,10 @@ static bool take_mark(struct splitter *s, char mark)
 
 	if (strchr("=:", mark) && s->last == 'w')
 		block->words[block->count - 1].is_key = true;
-	if (mark == '{' && s->braces++ == 0 && !add_block(s->blocks, !after_equals(s)))
+	if (mark == '{' && !open_brace(s))
 		return false;
 	if (mark == '}' && s->braces > 0)
-		block->closed = --s->braces == 0;
+		block->closed = --s->braces <= (s->in_catalog ? 1 : 0);
 	s->lists += (mark == '(' || mark == '[') - (mark == ')' || mark == ']');
 	s->last = mark;
 	return true;
@@ -107,7 +131,7 @@ int blocks_read(struct blocks *blocks, const char *text, struct error *err)
 	struct splitter s = { blocks, .quotes_pair = quotes_pair(text) };
 	const char *rest = text;
 
-	if (!add_block(blocks, false))
+	if (!add_block(blocks, (struct block){ 0 }))
 		return fail_memory(err);
 	while (rest && *rest)
 		rest = take_next(&s, rest);

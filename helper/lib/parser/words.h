@@ -10,12 +10,14 @@ struct word {
 	bool is_value; /* = or : comes just before it */
 };
 
-/* The words between an outermost { and its }: a rule, or a section such as `profiles`. */
+/* The words between a { and its }: a rule, a profile, a pool, or a section such as `defaults`. */
 struct block {
 	struct word *words;
 	size_t count;
-	uint64_t digest; /* of the words alone, so punctuation and comments do not change it */
+	uint64_t digest;  /* of the words alone, so punctuation and comments do not change it */
+	const char *name; /* the key before it, or NULL */
 	bool is_rule, closed;
+	bool for_all; /* a section that is no list of profiles or pools */
 };
 
 /* Zero it before use. The first block holds the words that stand outside all braces. */

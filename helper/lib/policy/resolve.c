@@ -111,8 +111,13 @@ static int note_final(struct spec_timing *timing, const struct rule *rule, int64
 	return timing->final_rule ? 0 : fail_memory(err);
 }
 
-/* Returns 1 if any rule matched. */
-static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when,
+static bool is_spared(const struct spec *spec)
+{
+	return spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
+}
+
+/* Returns 1 if any rule matched. *broadly: it is spared before any rule for its name or groups. */
+static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when, bool *broadly,
 		       struct error *err)
 {
 	AUTO_FREE enum rank *ranks = calloc(policy->rule_count + 1, sizeof(*ranks));
@@ -137,11 +142,13 @@ static int apply_rules(const struct policy *policy, struct spec *spec, int64_t w
 	final = spec->timing.final_rule;
 	if (layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0)
 		return -1;
-	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++)
+	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++) {
 		for (size_t i = 0; i < policy->rule_count; i++)
 			if (ranks[i] == rank && policy->rules[i].final == final &&
 			    apply_match(policy, &policy->rules[i], spec, err) < 0)
 				return -1;
+		*broadly |= rank == RANK_EVERYONE && is_spared(spec);
+	}
 	return 1;
 }
 
@@ -222,9 +229,9 @@ int policy_choose_pool(const struct policy *policy, struct spec *spec, struct er
 
 /* A last good policy stands in only where the broken files cannot be asking for more. */
 static int check_pending(const struct policy *pending, const struct spec *spec, bool matched,
-			 struct error *err)
+			 bool broadly, struct error *err)
 {
-	bool spared = spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
+	bool spared = matched && is_spared(spec);
 	unsigned int standing = !matched ? BARS_UNMATCHED : spared ? BARS_SPARED : BARS_CONFINED;
 
 	/* A slip in the middle of an exam must not lock its candidates out. */
@@ -232,10 +239,13 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 		return 0;
 	for (size_t i = 0; i < pending->rule_count; i++) {
 		const struct rule *rule = &pending->rules[i];
+		enum rank rank = rule_rank(pending, rule, &spec->account);
 
-		if ((rule->bars & standing) &&
-		    (rule_rank(pending, rule, &spec->account) != RANK_NONE ||
-		     (rule->prefix_count && pending->nss->failure.text[0])))
+		if (rule->prefix_count && pending->nss->failure.text[0])
+			rank = RANK_GROUP;
+		/* Any change may end a sparing, but one for everyone yields to a closer rule. */
+		if (rank != RANK_NONE &&
+		    ((rule->bars & standing) || (spared && (broadly || rank > RANK_EVERYONE))))
 			return fail(err,
 				    "%s may be meant to %s, which the last good policy does not",
 				    rule->source,
@@ -249,14 +259,15 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 static enum verdict decide(const struct policy *policy, struct spec *spec, int64_t when,
 			   struct error *err)
 {
+	bool broadly = false;
 	int matched;
 
 	if (spec->account.uid == 0)
 		return VERDICT_EXEMPT;
 	if (check_whole(policy, err) < 0 || set_top_level(policy, spec, err) < 0)
 		return VERDICT_ERROR;
-	matched = apply_rules(policy, spec, when, err);
-	if (matched < 0 || check_pending(policy->pending, spec, matched, err) < 0)
+	matched = apply_rules(policy, spec, when, &broadly, err);
+	if (matched < 0 || check_pending(policy->pending, spec, matched, broadly, err) < 0)
 		return VERDICT_ERROR;
 	/* The system's own jobs go on while a directory is down. */
 	if (matched == 0 && spec->account.uid < policy->uid_min)
