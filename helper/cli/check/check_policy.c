@@ -31,9 +31,9 @@ static void report_barred(struct check *check, const struct rule *rule)
 			rule->source, rule->everyone ? "any account" : names,
 			rule->bars & BARS_CONFINED
 				? "they are refused, as it may set an exam or a closure"
-			: rule->bars & BARS_SPARED
-				? "those whom the last good policy spares are refused"
-				: "those whom no rule of the last good policy matches are refused");
+			: rule->bars & BARS_UNMATCHED
+				? "those whom the last good policy does not confine may be refused"
+				: "those whom the last good policy spares may be refused");
 }
 
 static struct finding *report_outcome(struct check *check)

@@ -150,6 +150,31 @@ int workspace_list(const char *state_dir, const char *account, struct workspace_
 	return 0;
 }
 
+int workspace_rename(const char *state_dir, const char *account, const char *name,
+		     struct error *err)
+{
+	char store[PATH_MAX], from[PATH_MAX], to[PATH_MAX];
+	struct workspace_list list;
+	int result = 0;
+
+	if (find_store(state_dir, store, err) < 0 ||
+	    workspace_list(state_dir, account, &list, err) < 0)
+		return -1;
+	for (struct workspace *ws = list.items; result == 0 && ws != list.items + list.count;
+	     ws++) {
+		AUTO_CLOSE int folder = record_lock(ws, err);
+
+		text_format(ws->account, sizeof(ws->account), "%s", name);
+		result = folder < 0 ? -1 : record_write(ws, folder, err);
+	}
+	free(list.items);
+	text_format(from, sizeof(from), "%s/%s", store, account);
+	text_format(to, sizeof(to), "%s/%s", store, name);
+	if (result == 0 && rename(from, to) < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot rename %s", from);
+	return result;
+}
+
 /* By name and not by record, so that a damaged workspace can be deleted too. */
 static bool belongs_to(const char *name, const char *run)
 {

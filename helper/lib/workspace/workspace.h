@@ -55,6 +55,10 @@ MUST_CHECK int workspace_unexported(const struct workspace *workspace, struct er
  */
 int workspace_hold(const struct workspace *workspace, bool *taken, struct error *err);
 
+/* Files the workspaces of a stopped account under another name, which must have none. */
+MUST_CHECK int workspace_rename(const char *state_dir, const char *account, const char *name,
+				struct error *err);
+
 /* Deletes every workspace of a sandbox that has been stopped. Returns how many, or -1. */
 MUST_CHECK int workspace_remove(const char *state_dir, const char *account, const char *run,
 				struct error *err);
