@@ -98,21 +98,30 @@ static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *a
 }
 
 /* What a release without the list of holders has stored must be entered in it first. */
-static bool holders_are_missing(const char *state_dir)
+static bool holders_must_begin(pam_handle_t *pamh, const char *state_dir)
 {
 	char history[PATH_MAX];
 
 	text_format(history, sizeof(history), "%s/" HISTORY_FOLDER,
 		    state_dir ? state_dir : DEFAULT_STATE_DIR);
-	return access(HOLDERS_FOLDER, F_OK) < 0 && access(history, F_OK) == 0;
+	if (access(HOLDERS_FOLDER, F_OK) == 0 || access(history, F_OK) < 0)
+		return false;
+	if (holders_can_begin())
+		return true;
+	pam_syslog(pamh, LOG_WARNING,
+		   "cannot make " HOLDERS_FOLDER ", so a reused uid goes unnoticed: %s",
+		   strerror(errno));
+	return false;
 }
 
 /* Confined or not, an account inherits nothing from the one that had its uid. */
-static int take_over_uid(const char *conf, const struct spec *spec, struct error *err)
+static int take_over_uid(pam_handle_t *pamh, const char *conf, const struct spec *spec,
+			 struct error *err)
 {
 	const struct account *account = &spec->account;
 
-	if (!holder_differs(account->uid, account->name) && !holders_are_missing(spec->state_dir))
+	if (!holder_differs(account->uid, account->name) &&
+	    !holders_must_begin(pamh, spec->state_dir))
 		return 0;
 	spawn_for_new_holder(conf, account->name);
 	if (!holder_differs(account->uid, account->name))
@@ -153,14 +162,15 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	if (account->uid == 0)
 		return VERDICT_EXEMPT;
 	if (is_spared(pamh, &arguments, account)) {
-		if (take_over_uid(arguments.conf, &decision->spec, err) < 0)
+		if (take_over_uid(pamh, arguments.conf, &decision->spec, err) < 0)
 			pam_syslog(pamh, LOG_WARNING, "%s", err->text);
 		return VERDICT_EXEMPT;
 	}
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
 	verdict = consult_policy(pamh, &arguments, decision, err);
-	if (verdict == VERDICT_ERROR || take_over_uid(arguments.conf, &decision->spec, err) < 0)
+	if (verdict == VERDICT_ERROR ||
+	    take_over_uid(pamh, arguments.conf, &decision->spec, err) < 0)
 		return VERDICT_ERROR;
 	return verdict;
 }

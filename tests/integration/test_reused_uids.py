@@ -6,6 +6,7 @@ import pytest
 from support import processes, run, sandlock, sandlock_json, ssh
 from support.history import STORE, records
 from support.sandboxes import echoes, hold, make_workdir, socket_of, status, wait_gone
+from support.stored_policy import wait_for_the_stored_policy
 
 STUDENT = Path(__file__).parents[2] / "etc/examples/student.conf"
 UID = 61001
@@ -126,3 +127,72 @@ def test_workspaces_and_commands_keep_the_two_apart(alice, policy):
     assert Path("/srv/out/answer").read_text() == "hers\n"
     sandlock("remove", "alice").ok()
     assert echoes(job) and status("bob")["extension"]["seconds"] == 1200
+
+
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["default", "conf"])
+def test_an_account_that_is_made_again_starts_afresh(alice, policy, pam, files, elsewhere):
+    conf = ["--conf", "/etc/other.conf"] * elsewhere
+    policy.confine(workdir=make_workdir())
+    if elsewhere:
+        files.write(conf[1], 'state_dir = "/srv/state";\n' + policy.path.read_text())
+        pam.arguments(f"conf={conf[1]}")
+    for aside in f"alice~{UID}", f"alice~{UID}~2":
+        job = hold("alice", f"echo {aside} > /srv/course/answer; echo ready; exec cat")
+        run(f"userdel -f alice && useradd -m -p '*' -u {UID} -G students alice").ok()
+        assert job.finish().status != 0
+        assert " open " not in sandlock("history", *conf, "alice").out
+        assert " open " in sandlock("history", *conf, aside).ok()
+        assert "No such file" in ssh("alice", "cat /srv/course/answer").err
+        assert aside not in sandlock("history", *conf, "--all", user="alice").ok()
+        sandlock("workspace", *conf, aside, "--export", f"/srv/{aside}").ok()
+        assert Path(f"/srv/{aside}/answer").read_text() == f"{aside}\n"
+    job = hold("alice")
+    sandlock("remove", *conf, aside).ok()
+    assert echoes(job)
+
+
+SILENT_DIRECTORY = """
+#include <errno.h>
+#include <nss.h>
+#define DOWN { *error = errno = ERROR; return NSS_STATUS_UNAVAIL; }
+int _nss_down_getpwnam_r(const char *name, void *account, char *b, long n, int *error) DOWN
+int _nss_down_getpwuid_r(int uid, void *account, char *b, long n, int *error) DOWN
+"""
+
+
+@pytest.mark.parametrize("error", ["ENOENT", "EIO"])
+def test_a_directory_that_is_down_deletes_no_account(alice, files, error):
+    job = hold("alice")
+    sandlock("restrict", "alice", "-P20", "--for=1h").ok()
+    library = files.keep("/usr/lib/libnss_down.so.2")
+    build = ["gcc", "-shared", "-fPIC", f"-DERROR={error}", "-xc", "-", "-o", library]
+    run(build, input=SILENT_DIRECTORY).ok()
+    files.write("/etc/nsswitch.conf", "passwd: files down\ngroup: files\n")
+    run(f"{RENAME} && cp /etc/passwd /srv/passwd && sed -i /^bob:/d /etc/passwd").ok()
+    assert "cannot " in sandlock("account-changed", "alice").err
+    run("cp /srv/passwd /etc/passwd").ok()
+    assert "cannot tell whether alice still exists" in sandlock("account-changed", "bob").err
+    assert echoes(job) and Path(f"/var/lib/sandlock/overrides/{UID}").exists()
+    files.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\n")
+    sandlock("account-changed", "bob").ok()
+    assert job.finish().status != 0
+
+
+def test_an_account_that_no_rule_concerns_starts_no_program(alice, syslog):
+    def starts_ours():
+        trace = run("strace -f -e trace=execve su staff1 -c true", cwd="/")
+        assert trace.status == 0
+        return "sandlock" in trace.err
+
+    ssh("alice", "true").ok()
+    wait_gone("alice")
+    wait_for_the_stored_policy()
+    assert not starts_ours()
+    run("cd /var/lib && rm -r sandlock/.uids && mount --bind -o ro sandlock sandlock").ok()
+    try:
+        assert not starts_ours()
+        syslog.wait("cannot make /var/lib/sandlock/.uids.*Read-only")
+        assert "Read-only" in sandlock("account-changed", "staff1").err
+    finally:
+        run("umount /var/lib/sandlock").ok()
+    assert starts_ours() and not starts_ours()

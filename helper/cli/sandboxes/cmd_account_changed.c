@@ -4,7 +4,9 @@
  */
 #include <fcntl.h>
 #include <linux/posix_acl.h>
+#include <pwd.h>
 #include <string.h>
+#include <sys/file.h>
 
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/query.h"
@@ -15,16 +17,20 @@
 #include "lib/base/own_limits.h"
 #include "lib/base/path.h"
 #include "lib/history/store.h"
+#include "lib/pam/stack.h"
 #include "lib/protocol/holders.h"
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/overrides.h"
 #include "lib/spec/units.h"
+#include "lib/workspace/workspace.h"
 
 struct change {
 	struct inventory inventory;
 	uid_t uid;
 	const char *name; /* of the account that has the uid now; NULL if none has */
 	char earlier[ACCOUNT_NAME_SIZE];
+	bool deleted; /* the earlier one was, so even what has the present name was not this one's
+		       */
 };
 
 /* A history's folder or a supervisor's socket, and the account that it is about. */
@@ -107,7 +113,7 @@ static bool is_entitled(const struct change *change, const struct guarded *file)
 	struct error ignored;
 	bool entitled =
 		change->name && account_by_name(&account, file->account, &ignored) == 0 &&
-		(account.uid == change->uid ||
+		((account.uid == change->uid && !change->deleted) ||
 		 (change->inventory.policy && caller_manages(change->inventory.policy, &account)));
 
 	account_free(&account);
@@ -135,6 +141,8 @@ static bool is_earlier_holders(const struct target *target, const void *context)
 
 	if (target->address.uid != change->uid || target->state == TARGET_STOPPED)
 		return false;
+	if (change->deleted)
+		return true;
 	return target->report ? strcmp(target->report->user, change->name) != 0
 			      : strcmp(change->earlier, HOLDER_UNKNOWN) != 0;
 }
@@ -158,13 +166,41 @@ static int stop_sandboxes(struct change *change, struct error *err)
 static int drop_overrides(const struct change *change, struct error *err)
 {
 	const char *state_dir = change->inventory.state_dir,
-		   *name = change->name ? change->name : HOLDER_UNKNOWN;
+		   *name = change->name && !change->deleted ? change->name : HOLDER_UNKNOWN;
 	struct overrides own;
 
 	/* Another name's read as none, and writing none deletes the file. */
 	if (overrides_read(&own, state_dir, change->uid, name, err) < 0)
 		own = (struct overrides){ 0 };
 	return overrides_write(&own, state_dir, change->uid, name, err);
+}
+
+static bool has_workspaces(const struct inventory *inventory, const char *name)
+{
+	for (size_t i = 0; i < inventory->stored.count; i++)
+		if (strcmp(inventory->stored.items[i].account, name) == 0)
+			return true;
+	return false;
+}
+
+/* What is stored under the new account's name goes on as NAME~UID, or NAME~UID~2 and so on. */
+static int set_aside(const struct change *change, struct error *err)
+{
+	const struct inventory *inventory = &change->inventory;
+	AUTO_CLOSE int store = history_open_store(inventory->state_dir);
+	char aside[NAME_MAX + 1];
+
+	text_format(aside, sizeof(aside), "%.200s~%u", change->name, change->uid);
+	for (int n = 2; has_workspaces(inventory, aside) || faccessat(store, aside, F_OK, 0) == 0;
+	     n++)
+		text_format(aside, sizeof(aside), "%.200s~%u~%d", change->name, change->uid, n);
+	if (has_workspaces(inventory, change->name) &&
+	    workspace_rename(inventory->state_dir, change->name, aside, err) < 0)
+		return -1;
+	if (store >= 0 && history_valid_name(change->name) &&
+	    renameat(store, change->name, store, aside) < 0 && errno != ENOENT)
+		return fail_errno(err, "cannot rename the history of %s", change->name);
+	return 0;
 }
 
 static int open_inventory(struct change *change, const struct cli *cli, struct error *err)
@@ -174,6 +210,8 @@ static int open_inventory(struct change *change, const struct cli *cli, struct e
 	if (inventory_open(&change->inventory, cli, INVENTORY_LOOK, err) < 0 ||
 	    inventory_find(&change->inventory, NULL, NULL, err) < 0)
 		return -1;
+	if (!change->inventory.policy)
+		return fail(err, "cannot tell where things are stored; run `sandlock check`");
 	query_status(&change->inventory, false, QUERY_SHORT_TIMEOUT);
 	return 0;
 }
@@ -183,7 +221,8 @@ static int hand_over(struct change *change, const struct cli *cli, struct error 
 {
 	caller_act_for(change->uid);
 	if (open_inventory(change, cli, err) < 0 || each_guarded(change, revoke_access, err) < 0 ||
-	    (change->name && stop_sandboxes(change, err) < 0) || drop_overrides(change, err) < 0)
+	    (change->name && stop_sandboxes(change, err) < 0) || drop_overrides(change, err) < 0 ||
+	    (change->name && change->deleted && set_aside(change, err) < 0))
 		return -1;
 	log_system(LOG_NOTICE, "event=account-changed uid=%u was=%s now=%s", change->uid,
 		   log_value(change->earlier).text,
@@ -191,26 +230,62 @@ static int hand_over(struct change *change, const struct cli *cli, struct error 
 	return 0;
 }
 
-static int after_deletion(struct change *change, const struct cli *cli, const char *name,
-			  struct error *err)
+static bool read_earlier(struct change *change, uid_t uid)
 {
-	AUTO_CLOSEDIR DIR *folder = opendir(HOLDERS_FOLDER);
-	const struct dirent *entry;
-	struct account present = { 0 };
-	int64_t uid;
+	char entry[ACCOUNT_NAME_SIZE];
+	bool found = holder_read(uid, entry);
 
-	while (folder && (entry = path_next(folder))) {
+	change->uid = uid;
+	change->deleted = entry[0] == HOLDER_DELETED && entry[1];
+	text_format(change->earlier, sizeof(change->earlier), "%s", entry + change->deleted);
+	return found;
+}
+
+/*
+ * Returns 1 if the earlier name, or else some account, still has the uid. A directory that is down
+ * often says ENOENT, which other lookups take for "no such account". Nothing is deleted on that.
+ */
+static int still_held(const struct change *change, bool by_name, struct error *err)
+{
+	const struct passwd *entry;
+
+	errno = 0;
+	entry = by_name ? getpwnam(change->earlier) : getpwuid(change->uid);
+	if (entry || !errno)
+		return entry && entry->pw_uid == change->uid;
+	return fail_errno(err,
+			  "cannot tell whether %s still exists; try again when every source of "
+			  "accounts in /etc/nsswitch.conf answers",
+			  change->earlier);
+}
+
+static int write_holder(const struct change *change, const char *name, struct error *err)
+{
+	return holder_replace(change->uid, name) < 0
+		       ? fail_errno(err, "cannot write in " HOLDERS_FOLDER)
+		       : 0;
+}
+
+static int after_deletion(struct change *change, const struct cli *cli, DIR *folder,
+			  const char *name, struct error *err)
+{
+	char tombstone[ACCOUNT_NAME_SIZE];
+	const struct dirent *entry;
+	int64_t uid;
+	int held;
+
+	text_format(tombstone, sizeof(tombstone), "%c%s", HOLDER_DELETED, name);
+	while ((entry = path_next(folder))) {
 		if (units_integer(entry->d_name, &uid, err) < 0 ||
-		    !holder_read((uid_t)uid, change->earlier) || strcmp(change->earlier, name) != 0)
+		    !read_earlier(change, (uid_t)uid) || strcmp(change->earlier, name) != 0)
 			continue;
-		change->uid = (uid_t)uid;
 		/* A new holder's own turn will come. */
-		if (account_by_uid(&present, change->uid, err) == 0)
-			account_free(&present);
-		else if (hand_over(change, cli, err) < 0)
+		held = still_held(change, false, err);
+		if (held < 0 || (!held && (write_holder(change, tombstone, err) < 0 ||
+					   hand_over(change, cli, err) < 0)))
 			return -1;
 	}
-	return errno && errno != ENOENT ? fail_errno(err, "cannot list " HOLDERS_FOLDER) : 0;
+	return errno ? fail_errno(err, "cannot list " HOLDERS_FOLDER) : 0;
 }
 
 /* Where nothing has been stored yet, the first confined login begins the list. */
@@ -221,35 +296,53 @@ static int begin_holders(struct change *change, const struct cli *cli, struct er
 	if (open_inventory(change, cli, err) < 0)
 		return -1;
 	store = history_open_store(change->inventory.state_dir);
-	if ((store < 0 && errno == ENOENT && change->inventory.count == 0) || !holders_begin())
+	if (store < 0 && errno == ENOENT && change->inventory.count == 0)
 		return 0;
+	if (!holders_begin())
+		return errno == EEXIST ? 0 : fail_errno(err, "cannot make " HOLDERS_FOLDER);
 	return each_guarded(change, enter_holders, err);
 }
 
 static int settle(struct change *change, const struct cli *cli, const char *name, struct error *err)
 {
-	__attribute__((cleanup(account_free))) struct account account = { 0 }, alias = { 0 };
+	__attribute__((cleanup(account_free))) struct account account = { 0 };
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	int alias;
 
 	if (access(HOLDERS_FOLDER, F_OK) < 0 && begin_holders(change, cli, err) < 0)
 		return -1;
+	/* Of two first logins, the second must not clear away what the first has begun. */
+	if (!(folder = opendir(HOLDERS_FOLDER)) || flock(dirfd(folder), LOCK_EX) < 0)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot lock " HOLDERS_FOLDER);
 	if (account_by_name(&account, name, err) < 0)
-		return err->errnum == ENOENT ? after_deletion(change, cli, name, err) : -1;
-	if (!holder_differs(account.uid, account.name) ||
-	    !holder_read(account.uid, change->earlier))
+		return err->errnum == ENOENT ? after_deletion(change, cli, folder, name, err) : -1;
+	if (!holder_differs(account.uid, account.name) || !read_earlier(change, account.uid))
 		return 0;
-	change->uid = account.uid;
 	change->name = account.name;
 	/* Two names that have one uid at the same time are one account. */
-	if ((account_by_name(&alias, change->earlier, err) < 0 || alias.uid != account.uid) &&
-	    hand_over(change, cli, err) < 0)
+	alias = change->deleted ? 0 : still_held(change, true, err);
+	if (alias < 0 || (!alias && hand_over(change, cli, err) < 0))
 		return -1;
-	return holder_replace(account.uid, account.name) < 0
-		       ? fail_errno(err, "cannot write in " HOLDERS_FOLDER)
-		       : 0;
+	return write_holder(change, account.name, err);
+}
+
+/* The hooks name no policy. Where no login reads the default one, they mean that of the logins. */
+static const char *conf_of_logins(const struct stacks *stacks)
+{
+	const char *conf = NULL;
+
+	for (size_t i = 0; i < stacks->count; i++) {
+		const struct stack_line *line = stack_our_line(&stacks->items[i]);
+
+		if (line && (!conf || stack_line_reads(line, SANDLOCK_CONF)))
+			conf = stack_line_arguments(line).conf;
+	}
+	return conf ? conf : SANDLOCK_CONF;
 }
 
 static int account_changed_main(struct cli *cli, int argc, char **argv)
 {
+	AUTO_STACKS struct stacks stacks = { 0 };
 	struct change change = { 0 };
 	struct error err;
 	int result;
@@ -262,6 +355,10 @@ static int account_changed_main(struct cli *cli, int argc, char **argv)
 	if (geteuid() != 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
 		result = fail(&err, "only root can use `sandlock " HOLDERS_COMMAND "`");
 	else
+		result = stacks_read(&stacks, &err);
+	if (result == 0 && strcmp(cli->conf, SANDLOCK_CONF) == 0)
+		cli->conf = conf_of_logins(&stacks);
+	if (result == 0)
 		result = settle(&change, cli, argv[optind], &err);
 	inventory_close(&change.inventory);
 	return result < 0 ? cli_fail(&err) : EXIT_SUCCESS;

@@ -20,6 +20,15 @@ static struct entry entry_of(uid_t uid)
 	return entry;
 }
 
+bool holders_can_begin(void)
+{
+	/* The folder itself would say that all holders have been entered. */
+	if (mkdir(HOLDERS_FOLDER ".try", 0700) < 0 && errno != EEXIST)
+		return errno == ENOENT;
+	(void)rmdir(HOLDERS_FOLDER ".try");
+	return true;
+}
+
 bool holders_begin(void)
 {
 	/* Accounts read their history beneath it, whatever the administrator's umask is. */

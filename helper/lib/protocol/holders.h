@@ -11,8 +11,13 @@
 #define HOLDERS_FOLDER DEFAULT_STATE_DIR "/.uids"
 /* The name of a holder who is not known. No account has it. */
 #define HOLDER_UNKNOWN ":"
+/* Stands before the name of a holder who has been deleted. */
+#define HOLDER_DELETED ':'
 /* The subcommand that takes from a uid what was an earlier holder's. */
 #define HOLDERS_COMMAND "account-changed"
+
+/* False, with errno set, if the folder could not be made now. */
+bool holders_can_begin(void);
 
 /* Makes the folder. If that returns true, the caller must enter all that is stored already. */
 bool holders_begin(void);
