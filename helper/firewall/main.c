@@ -36,8 +36,7 @@ struct account {
 static LIST_HEAD(, account) accounts;
 static size_t clients;
 static int epoll, answer_fds[FIREWALL_ANSWER_FDS], table_errno;
-/* The run-time folder and the marker in it. A private network has neither. */
-static int folder = -1;
+/* In the run-time folder, which is the current one. A private network has none. */
 static char marker[NAME_MAX + 1];
 
 /* What cannot be watched cannot be kept true. The supervisors then end their sandboxes. */
@@ -136,8 +135,7 @@ static int take_request(const struct firewall_request *request, struct message *
 	    message->fd_count < FIREWALL_RESOLVER)
 		return -1;
 	text_format(name, sizeof(name), "%u.sock", request->uid);
-	if (folder >= 0 &&
-	    (socket_file = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC)) < 0) {
+	if (marker[0] && (socket_file = open(name, O_PATH | O_NOFOLLOW | O_CLOEXEC)) < 0) {
 		/* ENOENT would mean that the kernel lacks a module. */
 		errno = errno == ENOENT ? ESRCH : errno;
 		return -1;
@@ -214,27 +212,20 @@ static void client_came(struct source *socket)
 }
 
 /* The marker comes before the table, and tells root of one that this process has left behind. */
-static void settle_in_folder(const char *socket_path)
+static void settle_in_folder(const char *socket_name)
 {
 	static struct source removals = { .ready = file_removed };
-	const char *name = strrchr(socket_path, '/');
-	char path[sizeof(struct sockaddr_un)];
 
-	errno = EINVAL;
-	if (!name)
-		give_up("tell its run-time folder");
-	text_format(path, sizeof(path), "%.*s", (int)(name - socket_path), socket_path);
-	text_format(marker, sizeof(marker), FIREWALL_MARKER "%d.%s", getpid(), name + 1);
-	folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (folder < 0 || (removals.fd = inotify_init1(IN_CLOEXEC)) < 0 ||
-	    inotify_add_watch(removals.fd, path, IN_DELETE) < 0 || watch(&removals) < 0 ||
-	    mknodat(folder, marker, S_IFREG | 0600, 0) < 0)
+	text_format(marker, sizeof(marker), FIREWALL_MARKER "%d.%s", getpid(), socket_name);
+	if ((removals.fd = inotify_init1(IN_CLOEXEC)) < 0 ||
+	    inotify_add_watch(removals.fd, ".", IN_DELETE) < 0 || watch(&removals) < 0 ||
+	    mknod(marker, S_IFREG | 0600, 0) < 0)
 		give_up("use the run-time folder");
 }
 
-static int remove_table(int dir, const char *its_marker)
+static int remove_table(const char *its_marker)
 {
-	if (table_destroy() == 0 && (unlinkat(dir, its_marker, 0) == 0 || errno == ENOENT))
+	if (table_destroy() == 0 && (unlink(its_marker) == 0 || errno == ENOENT))
 		return EXIT_SUCCESS;
 	/* EPERM: the sandboxes that hold it are still on their way out. */
 	if (errno != EPERM)
@@ -253,7 +244,7 @@ int main(int argc, char **argv)
 	if (argc == 4 && strcmp(argv[1], FIREWALL_REMOVE) == 0) {
 		if (table_open((pid_t)strtol(argv[2], NULL, 10)) < 0)
 			give_up("reach nftables");
-		return remove_table(AT_FDCWD, argv[3]);
+		return remove_table(argv[3]);
 	}
 	if (getsockname(FIREWALL_FD, (void *)&address, &size) < 0) {
 		log_stderr("this program is run by sandlock itself; the command is `sandlock`");
@@ -265,7 +256,7 @@ int main(int argc, char **argv)
 	    (!private_network && watch(&listening) < 0))
 		give_up("start");
 	if (!private_network)
-		settle_in_folder(address.sun_path);
+		settle_in_folder(basename(address.sun_path));
 	answer_fds[FIREWALL_TABLE] = table_open(getpid());
 	if (answer_fds[FIREWALL_TABLE] < 0 || table_create(private_network) < 0)
 		table_errno = errno;
@@ -285,8 +276,8 @@ int main(int argc, char **argv)
 	if (private_network)
 		return EXIT_SUCCESS;
 	/* If this fails, the next login finds the socket dead and replaces it. */
-	(void)unlink(address.sun_path);
+	(void)unlink(basename(address.sun_path));
 	if (table_errno)
-		return unlinkat(folder, marker, 0) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-	return remove_table(folder, marker);
+		return unlink(marker) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return remove_table(marker);
 }

@@ -44,7 +44,8 @@ const char *firewall_probe(void)
 	return probe < 0 ? "the kernel has no nftables" : firewall_lack();
 }
 
-static int become_firewall(const char *const *argv, int socket, int network,
+/* The folder is entered as root, since those above it may be closed to the account. */
+static int become_firewall(const char *const *argv, int socket, int network, const char *folder,
 			   const struct system_account *account)
 {
 	bool root = geteuid() == 0;
@@ -58,15 +59,15 @@ static int become_firewall(const char *const *argv, int socket, int network,
 		return -1;
 	if ((socket >= 0 &&
 	     (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0)) ||
-	    process_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 ||
+	    process_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 || chdir(folder) < 0 ||
 	    (root && process_become(account->uid, account->gid) < 0) ||
 	    process_keep(CAP_BIT(CAP_NET_ADMIN)) < 0)
 		return -1;
 	return execve(SANDLOCK_FIREWALL, (char *const *)argv, (char *[]){ NULL });
 }
 
-static pid_t start(const char *const *argv, int socket, int network, struct system_account *account,
-		   struct error *err)
+static pid_t start(const char *const *argv, int socket, int network, const char *folder,
+		   struct system_account *account, struct error *err)
 {
 	pid_t pid;
 
@@ -75,7 +76,7 @@ static pid_t start(const char *const *argv, int socket, int network, struct syst
 		return -1;
 	pid = fork();
 	if (pid == 0) {
-		(void)become_firewall(argv, socket, network, account);
+		(void)become_firewall(argv, socket, network, folder, account);
 		log_system(LOG_ERR, "cannot run " SANDLOCK_FIREWALL ": %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
@@ -116,7 +117,7 @@ int firewall_set_for_private(struct firewall_call *call, int network, int *socke
 	}
 	if (message_pair(socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the firewall");
-	if ((pid = start(ARGUMENTS(FIREWALL_PRIVATE), theirs, network, &account, err)) < 0)
+	if ((pid = start(ARGUMENTS(FIREWALL_PRIVATE), theirs, network, "/", &account, err)) < 0)
 		return -1;
 	fd_close(&theirs);
 	if (process_move_beside(pid, call->supervisor) < 0)
@@ -179,7 +180,7 @@ static int connect_or_start(const struct address *address, int64_t deadline, str
 	if (bound < 0 || listen(listening, SOMAXCONN) < 0)
 		return fail_errno(err, "cannot listen at %s", address->socket.sun_path);
 	if ((connected = client_connect(address, deadline, err)) < 0 ||
-	    (pid = start(ARGUMENTS(NULL), listening, -1, &account, err)) < 0 ||
+	    (pid = start(ARGUMENTS(NULL), listening, -1, address->dir, &account, err)) < 0 ||
 	    give_own_unit(pid, account.uid, deadline, err) < 0)
 		return -1;
 	return take_fd(&connected);
@@ -220,17 +221,18 @@ static int remove_table(const struct address *address, const char *marker, pid_t
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int probe = -1;
-	char number[16], path[PATH_MAX];
+	char number[16];
 	struct system_account account;
 	pid_t pid;
 
 	text_format(number, sizeof(number), "%d", firewall);
-	text_format(path, sizeof(path), "%s/%s", address->dir, marker);
 	if (address_lock(&lock, address, clock_now() + SECOND, err) < 0)
 		return -1;
 	if (address_is_dead(address, &probe) > 0 && unlinkat(lock.dir, address->file, 0) < 0)
 		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
-	if ((pid = start(ARGUMENTS(FIREWALL_REMOVE, number, path), -1, -1, &account, err)) < 0)
+	pid = start(ARGUMENTS(FIREWALL_REMOVE, number, marker), -1, -1, address->dir, &account,
+		    err);
+	if (pid < 0)
 		return -1;
 	/* It logs its own failure, and the marker then stays for the next try. */
 	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));

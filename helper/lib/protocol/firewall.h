@@ -1,17 +1,18 @@
 /*
  * What is said to a firewall. These structures travel as they lie in memory. A firewall outlives
- * an upgrade, so a change to them takes a new FIREWALL_VERSION, and with it a firewall of its own.
+ * an upgrade, so a change to them, or to how long rules stay, takes a new FIREWALL_VERSION, and
+ * with it a firewall of its own. That of the host's network is started in the run-time folder.
  */
 #pragma once
 
 #include "lib/base/destination.h"
 
-#define FIREWALL_VERSION 1
+#define FIREWALL_VERSION 2
 /* The descriptor on which it gets a socket to listen on, or its one connection. */
 #define FIREWALL_FD 3
 /* Its argument if it serves one sandbox's private network, and not the host's. */
 #define FIREWALL_PRIVATE "--private"
-/* Its arguments, with a pid and a marker's path, to remove the table of a firewall that died. */
+/* Its arguments, with a pid and a marker's name, to remove the table of a firewall that died. */
 #define FIREWALL_REMOVE "--remove"
 /* An empty file says that a table exists. Its name is this, the pid, a dot and the socket's name.
  */
