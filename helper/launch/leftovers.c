@@ -8,10 +8,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "launch/cgroup/systemd.h"
 #include "launch/cgroup/tree.h"
 #include "launch/history/admit.h"
 #include "launch/network/firewall.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -20,23 +22,82 @@
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/purge.h"
 
-/* Under systemd the scope goes by itself. Otherwise the name ends in the sandbox's number. */
-static void remove_cgroup(uint32_t sandbox)
+/* A scope is named after its supervisor's pid. One in another PID namespace is listed as 0. */
+static bool has_lost_supervisor(const char *scope)
 {
-	char pattern[128];
-	glob_t found;
+	long supervisor = strtol(strrchr(scope, '-') + 1, NULL, 10);
+	char path[PATH_MAX], list[4096], *rest = list;
 
-	text_format(pattern, sizeof(pattern),
-		    CGROUP_ROOT "/" CGROUP_OWN_BRANCH "/{,*/}*-%08" PRIx32 "{/" CGROUP_MAIN
-				",/" CGROUP_RESERVE ",}",
-		    sandbox);
-	if (glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found) != 0)
-		return;
+	text_format(path, sizeof(path), "%s/supervisor/cgroup.procs", scope);
+	if (fd_read_file(AT_FDCWD, path, list, sizeof(list)) < 0)
+		return false;
+	while (*rest) {
+		long pid = strtol(rest, &rest, 10);
+
+		if (pid == supervisor || pid == 0 || *rest++ != '\n')
+			return false;
+	}
+	return true;
+}
+
+static void remove_cgroup(const char *path, int work)
+{
+	static const char *const children[] = { CGROUP_MAIN, CGROUP_RESERVE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+		(void)unlinkat(work, children[i], AT_REMOVEDIR);
+	if (rmdir(path) < 0)
+		log_system(LOG_WARNING, "cannot remove the cgroup %s: %s", path, strerror(errno));
+}
+
+static bool purge_cgroup(const char *found, uint32_t sandbox, int *ended)
+{
+	bool is_scope = systemd_is_running();
+	AUTO_CLOSE int work = -1, stop = -1;
+	char path[PATH_MAX];
+
+	if (is_scope && !has_lost_supervisor(found))
+		return true;
+	text_format(path, sizeof(path), "%s%s", found, is_scope ? "/work" : "");
+	if ((work = open(path, CGROUP_DIR_FLAGS)) < 0)
+		return errno == ENOENT;
+	if ((stop = openat(work, "cgroup.kill", O_WRONLY | O_CLOEXEC)) < 0)
+		stop = openat(work, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
+	if (!purge_sandbox(sandbox, 0, (struct purge_cgroup){ work, stop }, ended))
+		return false;
+	/* A scope goes by itself. */
+	if (!is_scope)
+		remove_cgroup(path, work);
+	return true;
+}
+
+/*
+ * Nothing ties a scope to a socket, so under systemd this takes each that has lost its supervisor
+ * and may be the sandbox's. Root's runs can have any account's uid.
+ */
+static bool purge_cgroups(const struct address *address, uint32_t sandbox, int *ended)
+{
+	char pattern[160], uid[16] = "*";
+	bool all_ended = true;
+	glob_t found;
+	int result;
+
+	if (!address->name[0])
+		text_format(uid, sizeof(uid), "%u", address->uid);
+	if (systemd_is_running())
+		text_format(pattern, sizeof(pattern),
+			    CGROUP_ROOT
+			    "/{user.slice/user-%s,sandlock_*}.slice/sandlock-%s-*.scope",
+			    uid, uid);
+	else
+		text_format(pattern, sizeof(pattern),
+			    CGROUP_ROOT "/" CGROUP_OWN_BRANCH "/{,*/}*-%08" PRIx32, sandbox);
+	if ((result = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found)) != 0)
+		return result == GLOB_NOMATCH;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		if (rmdir(found.gl_pathv[i]) < 0)
-			log_system(LOG_WARNING, "cannot remove the cgroup %s: %s",
-				   found.gl_pathv[i], strerror(errno));
+		all_ended &= purge_cgroup(found.gl_pathv[i], sandbox, ended);
 	globfree(&found);
+	return all_ended;
 }
 
 /* As the keeper would have. Runs have no history. */
@@ -65,16 +126,22 @@ int leftovers_clear_locked(const struct address *address, const struct address_l
 {
 	uid_t owner = address_owner(address);
 	uint32_t sandbox;
-	int ended;
+	int ended = 0;
 
 	if (address_sandbox(address, lock->dir, &sandbox) < 0)
 		return errno == ENOENT
 			       ? 0
 			       : fail_errno(err, "cannot look at %s", address->socket.sun_path);
 	/* Whoever owns the folder can make a socket give any number, another account's too. */
-	ended = purge_sandbox(sandbox, owner);
-	if (owner == 0)
-		remove_cgroup(sandbox);
+	if ((owner == 0 && !purge_cgroups(address, sandbox, &ended)) ||
+	    !purge_sandbox(sandbox, owner, PURGE_NO_CGROUP, &ended)) {
+		error_format(err, 0,
+			     "the supervisor of %s has died, and its processes have not ended; see "
+			     "with `ps` what they wait for, such as a file server, and try again",
+			     address->socket.sun_path);
+		err->errnum = EBUSY;
+		return -1;
+	}
 	if (unlinkat(lock->dir, address->file, 0) < 0 && errno != ENOENT)
 		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
 	record(address, state_dir, ended);
@@ -140,7 +207,10 @@ size_t leftovers_clear_folder(const char *path, uid_t owner, const char *state_d
 			cleared++;
 			continue;
 		}
-		log_debug("%s", err.text);
+		if (err.errnum == EBUSY)
+			log_system(LOG_ERR, "%s", err.text);
+		else
+			log_debug("%s", err.text);
 		none_left &= err.errnum == ESRCH;
 	}
 	if (errno == 0 && none_left && has_tables && owner == 0)

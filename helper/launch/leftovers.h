@@ -5,7 +5,8 @@
 
 /*
  * Ends its processes, records that, and removes its cgroup and its socket. The caller holds the
- * lock, and has found the socket dead since taking it. Returns the number of processes ended.
+ * lock, and has found the socket dead since taking it. Returns the number of processes ended. If
+ * some are left, the socket stays, and err->errnum is EBUSY.
  */
 MUST_CHECK int leftovers_clear_locked(const struct address *address,
 				      const struct address_lock *lock, const char *state_dir,

@@ -142,10 +142,10 @@ static const int allowed[] = {
 	SCMP_SYS(timerfd_settime), SCMP_SYS(setitimer), SCMP_SYS(time), SCMP_SYS(rt_sigaction),
 	SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
 	/* The keeper, and libc. */
-	SCMP_SYS(clone), SCMP_SYS(pipe2), SCMP_SYS(prctl), SCMP_SYS(set_robust_list), SCMP_SYS(brk),
-	SCMP_SYS(mmap), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(madvise), SCMP_SYS(futex),
-	SCMP_SYS(getpid), SCMP_SYS(geteuid), SCMP_SYS(gettid), SCMP_SYS(getrandom), SCMP_SYS(exit),
-	SCMP_SYS(exit_group),
+	SCMP_SYS(clone), SCMP_SYS(socketpair), SCMP_SYS(prctl), SCMP_SYS(set_robust_list),
+	SCMP_SYS(brk), SCMP_SYS(mmap), SCMP_SYS(mremap), SCMP_SYS(munmap), SCMP_SYS(madvise),
+	SCMP_SYS(futex), SCMP_SYS(getpid), SCMP_SYS(geteuid), SCMP_SYS(gettid), SCMP_SYS(getrandom),
+	SCMP_SYS(exit), SCMP_SYS(exit_group),
 #if __SIZEOF_LONG__ == 4
 	SCMP_SYS(fstatfs64), SCMP_SYS(mmap2), SCMP_SYS(geteuid32), SCMP_SYS(fstatat64),
 	SCMP_SYS(fstat64), SCMP_SYS(fcntl64), SCMP_SYS(_llseek), SCMP_SYS(ftruncate64),
@@ -158,8 +158,9 @@ static const int allowed[] = {
 
 #ifdef SYS_socketcall
 /* Where libc may make these through socketcall(). */
-static const int socket_calls[] = { SYS_RECVMSG, SYS_SENDMSG, SYS_SENDTO,     SYS_SEND,
-				    SYS_ACCEPT4, SYS_CONNECT, SYS_GETSOCKOPT, SYS_SOCKET };
+static const int socket_calls[] = { SYS_RECVMSG,    SYS_SENDMSG, SYS_SENDTO,
+				    SYS_SEND,	    SYS_ACCEPT4, SYS_CONNECT,
+				    SYS_GETSOCKOPT, SYS_SOCKET,	 SYS_SOCKETPAIR };
 #define SOCKET_CALL_COUNT ARRAY_SIZE(socket_calls)
 #else
 #define SOCKET_CALL_COUNT 0

@@ -15,7 +15,6 @@
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/control.h"
-#include "supervisor/keeper.h"
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/deadlines.h"
 #include "supervisor/logins/ending.h"
@@ -23,6 +22,7 @@
 #include "supervisor/logins/totals.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/events.h"
+#include "supervisor/state/keeper.h"
 #include "supervisor/state/recorder.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */

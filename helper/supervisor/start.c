@@ -19,10 +19,10 @@
 #include "supervisor/harden.h"
 #include "supervisor/inputs/control.h"
 #include "supervisor/inputs/traps.h"
-#include "supervisor/keeper.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/network.h"
 #include "supervisor/loop.h"
+#include "supervisor/state/keeper.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/recorder.h"
 

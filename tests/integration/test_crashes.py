@@ -1,5 +1,7 @@
 """A supervisor and its keeper are killed together, alone or with the network's processes."""
 
+import contextlib
+import ctypes
 import os
 import pwd
 import signal
@@ -10,6 +12,7 @@ import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from support.network import MIRROR, OK, OTHER, REFUSED, campus_network, named, reaches, tables
 from support.processes import Process
+from support.release import install_release, upgrade
 from support.walls import hold, python
 
 GOOD, BAD = f"{MIRROR}:8001", f"{OTHER}:8001"
@@ -186,3 +189,82 @@ def test_a_dead_run_in_a_user_s_folder_ends_nothing_of_another_account():
     crash([Process.read(job.starter.pid), *all_named(PAIR)])
     assert [row["state"] for row in sandlock_json("list")] == ["dead"]
     assert not job.alive and other.finish("alive").ok() == "alive"
+
+
+def test_sandboxes_begun_beside_the_last_release_s_firewall_keep_their_rules(files, policy, campus):
+    install_release(files)
+    policy.confine(net_deny=[OTHER])
+    old = in_login()
+    earlier = {process.pid for process in all_named(EVERY)}
+    upgrade()
+    new = in_login("student2")
+    crash([process for process in all_named(PAIR) if process.pid not in earlier])
+    assert old.reaches(MIRROR, OTHER) == new.reaches(MIRROR, OTHER) == [OK, REFUSED]
+
+    # The old rules bind the account beside the new ones, until its sandbox is stopped.
+    policy.confine(net_deny=[MIRROR])
+    reaches(lambda line: ssh("student1", line), {GOOD: REFUSED, BAD: REFUSED})
+    assert not new.alive and old.reaches(MIRROR, OTHER) == [REFUSED, REFUSED]
+    sandlock("stop", "student1").ok()
+    nothing_is_left()
+    reaches(lambda line: ssh("student1", line), {GOOD: REFUSED, BAD: OK})
+
+
+@pytest.mark.parametrize("victims", [PAIR, EVERY], ids=["pair", "every"])
+def test_a_runtime_dir_may_lie_in_a_folder_that_only_root_can_enter(policy, campus, victims):
+    os.mkdir("/srv/closed", 0o700)
+    policy.write(
+        'runtime_dir = "/srv/closed/run";'
+        f'rules = ({{ groups = ["students"]; net_deny = ["{OTHER}"]; }});'
+    )
+    job = in_login()
+    crash(all_named(victims))
+    assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    sandlock("sweep").ok()
+    nothing_is_left()
+    assert os.listdir("/srv/closed/run") == []
+
+
+@contextlib.contextmanager
+def unable_to_exit(pid):
+    """Its tracer holds it on its way out, as a dead file server would."""
+    seize, detach, stop_at_exit = 0x4206, 17, 0x40
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes = [ctypes.c_long] * 4
+    assert ptrace(seize, pid, 0, stop_at_exit) == 0
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, 0, 0)
+
+
+def test_the_socket_and_the_rules_stay_while_a_process_cannot_be_ended(policy, campus, syslog):
+    policy.confine(net_deny=[OTHER])
+    job = in_login()
+    with unable_to_exit(job.pid):
+        crash(named("sandlock-superv"))
+        wait_until(lambda: not named("sandlock-keeper"), "the keeper to give up", 30)
+        reaches(lambda line: run(line, user="student1"), {GOOD: OK, BAD: REFUSED})
+        result = ssh("student1", "true")
+        assert result.status != 0 and "have not ended" in result.text
+        syslog.wait("have not ended")
+        reaches(lambda line: run(line, user="student1"), {GOOD: OK, BAD: REFUSED})
+    ssh("student1", "true").ok()
+    nothing_is_left()
+
+
+@pytest.mark.parametrize("victims", [PAIR[:1], PAIR], ids=["keeper", "root"])
+def test_what_no_scan_finds_ends_with_the_cgroup(policy, victims):
+    """A process without the sandbox's mark stands for one that forks and exits too fast."""
+    policy.confine(max_processes=30)
+    job = in_login()
+    cgroup = Path(f"/proc/{job.pid}/cgroup").read_text().split("0::")[-1].strip()
+    if "sandlock" not in cgroup:
+        pytest.skip("sandboxes have no cgroup on this host")
+    doomed = all_named(victims)
+    unseen, spared = start(["sleep", "100"], user="student1"), in_login("student2")
+    Path(f"/sys/fs/cgroup{cgroup}/cgroup.procs").write_text(str(unseen.pid))
+    crash(doomed)
+    if victims == PAIR:
+        sandlock("list").ok()
+    assert unseen.wait(30) == -signal.SIGKILL and spared.alive

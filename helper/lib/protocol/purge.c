@@ -2,12 +2,18 @@
 #include "lib/protocol/purge.h"
 
 #include <signal.h>
+#include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/tag.h"
 
-/* A process that forks and exits in a loop can slip past one pass through /proc, not several. */
+/*
+ * A process that is being forked can slip past one pass through /proc. Without a cgroup, no fork
+ * begins once the supervisor has gone. With one, only the kernel can stop a loop of fork and exit.
+ */
 #define CLEAN_PASSES 3
 #define LONGEST_PURGE (3 * SECOND)
 
@@ -17,6 +23,8 @@ static int kill_tagged(uint32_t sandbox, uid_t owner)
 	int count = 0;
 	pid_t pid;
 
+	if (!proc)
+		return -1;
 	while ((pid = proc_next_number(proc)) >= 0) {
 		struct proc_status status;
 		struct proc_stat stat;
@@ -33,18 +41,33 @@ static int kill_tagged(uint32_t sandbox, uid_t owner)
 	return count;
 }
 
-int purge_sandbox(uint32_t sandbox, uid_t owner)
+static bool is_empty(int cgroup)
+{
+	char events[128];
+
+	if (cgroup < 0)
+		return true;
+	/* Only an empty one can have been removed. */
+	if (fd_read_file(cgroup, "cgroup.events", events, sizeof(events)) < 0)
+		return errno == ENOENT || errno == ENODEV;
+	return strstr(events, "populated 0") != NULL;
+}
+
+bool purge_sandbox(uint32_t sandbox, uid_t owner, struct purge_cgroup cgroup, int *ended)
 {
 	const struct timespec pause = clock_timespec(2 * MSEC);
 	int64_t deadline = clock_now() + LONGEST_PURGE;
-	int most = 0;
 
-	for (int clean = 0; clean < CLEAN_PASSES && clock_now() < deadline;) {
+	for (int clean = 0; clean < CLEAN_PASSES; (void)nanosleep(&pause, NULL)) {
+		/* Before the kernel takes them, so that they are counted. */
 		int count = kill_tagged(sandbox, owner);
 
-		clean = count ? 0 : clean + 1;
-		most = MAX(most, count);
-		(void)nanosleep(&pause, NULL);
+		if (cgroup.stop >= 0 && write(cgroup.stop, "1", 1) < 0)
+			log_debug("cannot kill the cgroup: %s", strerror(errno));
+		*ended = MAX(*ended, count);
+		clean = count == 0 && is_empty(cgroup.work) ? clean + 1 : 0;
+		if (!clean && clock_now() >= deadline)
+			return false;
 	}
-	return most;
+	return true;
 }

@@ -13,6 +13,7 @@
 #include "supervisor/budget/kernel_memory.h"
 #include "supervisor/budget/kernel_tasks.h"
 #include "supervisor/budget/shortage.h"
+#include "supervisor/state/keeper.h"
 #include "supervisor/state/notice.h"
 
 #define CPU_PERIOD_USEC 100000
@@ -51,6 +52,8 @@ int kernel_begin(struct sandbox *sandbox, const struct cgroup_files *files)
 
 	_Static_assert(ARRAY_SIZE(events) < ARRAY_SIZE(sandbox->cgroup.bells), "too few bells");
 	sandbox->cgroup.files = *files;
+	if (keeper_give_cgroup(sandbox) < 0)
+		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++, bell++) {
 		*bell = (struct source){
 			openat(files->fds[CGROUP_WORK], events[i], O_RDONLY | O_CLOEXEC), event_rang

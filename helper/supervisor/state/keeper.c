@@ -1,0 +1,87 @@
+/*
+ * The keeper. It sleeps on a socket whose other end is the supervisor's. If that closes without a
+ * word, nobody meters the sandbox any more, and so the sandbox must not go on.
+ */
+#include "supervisor/state/keeper.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/protocol/purge.h"
+#include "lib/protocol/wire.h"
+#include "supervisor/state/notice.h"
+#include "supervisor/state/recorder.h"
+
+static struct purge_cgroup cgroup_to_purge(const struct sandbox *sandbox)
+{
+	const int *fds = sandbox->cgroup.files.fds;
+
+	return (struct purge_cgroup){ fds[CGROUP_WORK],
+				      fds[fds[CGROUP_KILL] >= 0 ? CGROUP_KILL : CGROUP_FREEZE] };
+}
+
+static _Noreturn void keep(const struct sandbox *sandbox, int line)
+{
+	struct purge_cgroup cgroup = cgroup_to_purge(sandbox);
+	/* With the socket held open, new logins wait until the old processes are gone. */
+	int kept[] = { line,	    sandbox->dir, sandbox->control.socket.fd, recorder_events_fd(),
+		       cgroup.work, cgroup.stop };
+	struct message word = { 0 };
+	int ended = 0;
+	bool all_ended;
+
+	(void)prctl(PR_SET_NAME, "sandlock-keeper");
+	if (fd_close_others(kept, ARRAY_SIZE(kept)) < 0)
+		_exit(EXIT_FAILURE);
+	/* A message brings the cgroup, or else dismisses it. */
+	while (message_receive(line, &word, NEVER) == 0) {
+		if (word.fd_count != 2)
+			_exit(EXIT_SUCCESS);
+		cgroup = (struct purge_cgroup){ word.fds[0], word.fds[1] };
+	}
+	all_ended = purge_sandbox(sandbox->id, 0, cgroup, &ended);
+	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d", ended);
+	if (all_ended && sandbox->dir >= 0)
+		(void)unlinkat(sandbox->dir, sandbox->address.file, 0);
+	_exit(EXIT_FAILURE);
+}
+
+int keeper_start(struct sandbox *sandbox)
+{
+	int ends[2];
+
+	fd_close(&sandbox->keeper_pipe);
+	sandbox->keeper = -1;
+	if (message_pair(&ends[0], &ends[1]) < 0)
+		return -1;
+	sandbox->keeper = fork();
+	if (sandbox->keeper == 0)
+		keep(sandbox, ends[0]);
+	fd_close(&ends[0]);
+	sandbox->keeper_pipe = ends[1];
+	return sandbox->keeper < 0 ? -1 : 0;
+}
+
+int keeper_give_cgroup(const struct sandbox *sandbox)
+{
+	struct purge_cgroup cgroup = cgroup_to_purge(sandbox);
+	struct message message = { .type = WIRE_OK,
+				   .fds = { cgroup.work, cgroup.stop },
+				   .fd_count = 2 };
+
+	/* If it has died, the next one inherits them. */
+	return sandbox->keeper <= 0 || message_send(sandbox->keeper_pipe, &message, 0) == 0 ||
+			       errno == ECONNRESET
+		       ? 0
+		       : -1;
+}
+
+void keeper_dismiss(struct sandbox *sandbox)
+{
+	if (sandbox->keeper > 0 &&
+	    message_send_data(sandbox->keeper_pipe, WIRE_OK, NULL, 0, 0) == 0)
+		(void)waitpid(sandbox->keeper, NULL, 0);
+}
