@@ -201,3 +201,22 @@ def test_a_damaged_file_refuses_only_its_account(policy, damage):
     stored().write_text("format 1\naccount earlier\nrestriction 9999999999 0 9 0 0\n")
     hold("student1")
     assert status("student1")["limits"]["max_processes"] == 64
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_a_term_and_an_exam_that_end_together_are_two_deadlines(policy, running):
+    paper = exam(600, 1200)
+    term = {"groups": ["students"], "not_after": paper["not_after"]}
+    policy.rules(term, paper)
+    job = running and hold("student1")
+    sandlock("extend", "student1", "2d", "--at", local_time(0)).ok()
+    (result,) = sandlock_json("extend", "student1", "5m")
+    assert [extension["seconds"] for extension in result["extensions"]] == [172800, 300]
+    if job:
+        assert deadline() == result["extensions"][0]["not_after"]
+        job.finish()
+        wait_gone("student1")
+    policy.rules(term, {**paper, "from": local_time(-60)})
+    assert extra_time() == 300
+    sandlock("extend", "student1", "--reset", "--at", local_time(0)).ok()
+    assert extra_time() == 0

@@ -139,3 +139,40 @@ def test_the_sudoers_line_allows_their_own_accounts_and_no_more(policy, files, s
     assert Path("/home/staff1/other.tar").read_bytes() == b""
     assert len(list(Path("/var/lib/sandlock/overrides").iterdir())) == 2
     assert not list(Path("/var/tmp").iterdir())
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_a_manager_moves_only_the_deadlines_of_their_own_rules(policy, files, running):
+    def exam(start, manager):
+        times = {"from": start, "not_after": start + 600, "until": start + 1800}
+        rule = {"groups": ["students"], "final": True, "managers": [manager]}
+        return rule | {key: local_time(seconds) for key, seconds in times.items()}
+
+    def extend(arguments):
+        return ssh("staff1", f"{'' if running else 'sudo -n '}{command} student1 {arguments}")
+
+    def extended():
+        explained = json.loads(sandlock("explain", "student1", "--json").ok())
+        return [extension["seconds"] for extension in explained["extensions"]]
+
+    program = shutil.which("sandlock")
+    files.write("/etc/sudoers.d/sandlock", f"staff1 ALL = NOPASSWD: {program} manage *\n", 0o440)
+    command = "sandlock extend" if running else "sandlock manage extend"
+    standing = {**CLASS, "managers": ["@staff"]}
+    theirs, own = exam(1000, "student3"), exam(9000, "staff1")
+    policy.rules(standing, theirs, own)
+    job = running and hold("student1")
+    sandlock("extend", "student1", "1m").ok()
+    for arguments in ("5m", "--reset"):
+        assert "do not manage" in extend(f"{arguments} --at '{theirs['from']}'").err
+    extend("5m").ok()
+    extend(f"5m --at '{own['from']}'").ok()
+    assert extended() == [60, 600]
+    assert "1 that you do not manage" in extend("--reset").ok()
+    assert extended() == [60]
+
+    policy.rules(standing, theirs)
+    sandlock("reload").ok()
+    assert "do not manage" in extend("5m").err and extended() == [60]
+    sandlock("extend", "student1", "--reset").ok()
+    assert extended() == [] and (not job or echoes(job))

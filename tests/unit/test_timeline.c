@@ -143,6 +143,11 @@ static void a_timeline_that_is_cut_or_altered_does_no_harm(void **state)
 
 #define END (1000 * DAY)
 
+static struct deadline ordinary(int64_t not_after)
+{
+	return overrides_deadline_in(NULL, not_after);
+}
+
 /* Returns the new deadline, or -1. */
 static int64_t extend(struct overrides *overrides, const struct timeline *timeline,
 		      int64_t not_after, int64_t seconds, int64_t now)
@@ -151,7 +156,7 @@ static int64_t extend(struct overrides *overrides, const struct timeline *timeli
 	const struct extension *given;
 	struct error err;
 
-	if (overrides_extend(overrides, timeline, not_after, &request, now, &err) < 0)
+	if (overrides_extend(overrides, timeline, ordinary(not_after), &request, now, &err) < 0)
 		return -1;
 	given = overrides_last_extension(overrides);
 	return given->not_after + given->seconds;
@@ -172,7 +177,8 @@ static const struct timeline *term_and_exam(int64_t standing, int64_t from, int6
 static int64_t extra_in_exam(const struct overrides *overrides, int64_t standing, int64_t from,
 			     int64_t not_after)
 {
-	return overrides_deadline(overrides, term_and_exam(standing, from, not_after), not_after) -
+	return overrides_deadline(overrides, term_and_exam(standing, from, not_after),
+				  (struct deadline){ not_after, DEADLINE_FINAL }) -
 	       not_after;
 }
 
@@ -181,14 +187,15 @@ static void an_extension_follows_its_own_deadline_only(void **state)
 	struct overrides overrides = { 0 };
 
 	(void)state;
-	assert_int_equal(overrides_deadline(&overrides, NULL, END), END);
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(END)), END);
 	assert_int_equal(extend(&overrides, NULL, SETTING_OFF, HOUR, 0), -1);
 	assert_int_equal(extend(&overrides, NULL, END, 2 * DAY, END - 1), END + 2 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, NULL, END + HOUR), END + HOUR + 2 * DAY);
-	assert_int_equal(overrides_deadline(&overrides, NULL, END + DAY), END + DAY);
-	assert_int_equal(overrides_deadline(&overrides, NULL, END - DAY), END - DAY);
-	assert_int_equal(overrides_deadline(&overrides, NULL, SETTING_OFF), SETTING_OFF);
-	for (int64_t at = END - 3 * HOUR + 1; at < END + 3 * DAY; at += HOUR / 2) {
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(END + HOUR)),
+			 END + HOUR + 2 * DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(END + DAY)), END + DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(END - DAY)), END - DAY);
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(SETTING_OFF)), SETTING_OFF);
+	for (int64_t at = END - 3 * HOUR; at < END + 3 * DAY; at += HOUR / 2) {
 		assert_int_equal(extra_in_exam(&overrides, END, at - 2 * HOUR, at), 0);
 		assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, at - 2 * HOUR, at), 0);
 	}
@@ -208,7 +215,7 @@ static void an_exams_extension_follows_a_delay_and_not_the_next_exam(void **stat
 	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END - HOUR + 600, END + 600), 900);
 	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END - HOUR, END - 600), 900);
 	assert_int_equal(extra_in_exam(&overrides, SETTING_OFF, END, END + 600), 0);
-	assert_int_equal(overrides_deadline(&overrides, NULL, END + 600), END + 600);
+	assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(END + 600)), END + 600);
 }
 
 static void only_extensions_that_have_run_out_make_way(void **state)
@@ -222,7 +229,8 @@ static void only_extensions_that_have_run_out_make_way(void **state)
 	assert_int_equal(extend(&overrides, NULL, DAY, 1, 0), DAY + 2);
 	assert_int_equal(extend(&overrides, NULL, END, 1, DAY + 2), END + 1);
 	for (int64_t i = 2; i <= EXTENSIONS_MAX; i++)
-		assert_int_equal(overrides_deadline(&overrides, NULL, i * DAY), i * DAY + i);
+		assert_int_equal(overrides_deadline(&overrides, NULL, ordinary(i * DAY)),
+				 i * DAY + i);
 }
 
 static void each_restriction_ends_at_its_own_time(void **state)

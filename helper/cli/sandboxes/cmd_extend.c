@@ -16,11 +16,13 @@ static int change(const struct inventory *inventory, const struct target *target
 	AUTO_FREE struct timeline *timeline = NULL;
 	struct terms terms = { 0 };
 
-	/* Taking them all away needs no policy. */
-	if (((!request->reset || request->at) &&
+	/* Root needs no policy to take them all away. */
+	if (((!request->reset || request->at || request->by) &&
 	     inventory_timeline(inventory, target, &terms, &timeline, err) < 0) ||
-	    overrides_extend(overrides, timeline, terms.of[SET_NOT_AFTER], request, clock_unix(),
-			     err) < 0)
+	    overrides_extend(overrides, timeline,
+			     overrides_deadline_in(timeline ? timeline->phases : NULL,
+						   terms.of[SET_NOT_AFTER]),
+			     request, clock_unix(), err) < 0)
 		return -1;
 	return 1;
 }
@@ -41,8 +43,13 @@ static void perform(struct inventory *inventory, void *request)
 static void tell(const struct target *target, struct result *result, void *context)
 {
 	const struct extension *extension = overrides_last_extension(&target->overrides);
+	const struct extend_request *request = context;
 
-	if (((const struct extend_request *)context)->reset)
+	if (request->reset && !request->at && extension)
+		result_say(result,
+			   "its extensions are taken away, except %u that you do not manage",
+			   target->overrides.extension_count);
+	else if (request->reset)
 		result_say(result, "its not_after is the policy's again");
 	else if (!extension)
 		result_say(result, "extended");

@@ -34,91 +34,120 @@ int64_t overrides_next_end(const struct overrides *overrides, int64_t now)
 	return first;
 }
 
-static int64_t not_after_at(const struct timeline *timeline, int64_t when)
+static struct deadline deadline_of(const struct phase *phase)
 {
-	const struct phase *phase = timeline_phase(timeline, timeline_rules_at(timeline, when));
-
-	return phase ? phase->terms.of[SET_NOT_AFTER] : SETTING_OFF;
+	return overrides_deadline_in(phase, phase ? phase->terms.of[SET_NOT_AFTER] : SETTING_OFF);
 }
 
-/* DEADLINE_UNKNOWN if the timeline has that not_after at no time. */
-static enum deadline_kind kind_in(const struct timeline *timeline, int64_t not_after)
+static struct deadline deadline_at(const struct timeline *timeline, int64_t when)
+{
+	return deadline_of(timeline_phase(timeline, timeline_rules_at(timeline, when)));
+}
+
+static bool is_same(struct deadline one, struct deadline other)
+{
+	return one.not_after == other.not_after && one.kind == other.kind;
+}
+
+static bool is_of_kind(const struct extension *extension, struct deadline deadline)
+{
+	return extension->kind == DEADLINE_UNKNOWN || extension->kind == deadline.kind;
+}
+
+static bool was_given_for(const struct extension *extension, struct deadline deadline)
+{
+	return extension->not_after == deadline.not_after && is_of_kind(extension, deadline);
+}
+
+static bool is_gone(const struct extension *extension, const struct timeline *timeline)
 {
 	for (size_t i = 0; timeline && i < timeline->phase_count; i++)
-		if (timeline->phases[i].terms.of[SET_NOT_AFTER] == not_after)
-			return timeline->phases[i].final ? DEADLINE_FINAL : DEADLINE_ORDINARY;
-	return DEADLINE_UNKNOWN;
-}
-
-static enum deadline_kind kind_of(const struct timeline *timeline, int64_t not_after)
-{
-	return kind_in(timeline, not_after) == DEADLINE_FINAL ? DEADLINE_FINAL : DEADLINE_ORDINARY;
+		if (was_given_for(extension, deadline_of(&timeline->phases[i])))
+			return false;
+	return true;
 }
 
 /*
- * True if `not_after` is the extension's own deadline, which an edit has moved. Then the old one is
- * gone, and the new one holds in its place. The next exam's does not: it starts after the old one.
+ * True if this is the extension's own deadline, which an edit has moved. Then the old one is gone,
+ * and the new one holds in its place. The next exam's does not: it starts after the old one.
  */
 static bool has_moved_to(const struct extension *extension, const struct timeline *timeline,
-			 int64_t not_after)
+			 struct deadline deadline)
 {
-	return llabs(not_after - extension->not_after) < SAME_DEADLINE &&
-	       (extension->kind == DEADLINE_UNKNOWN ||
-		extension->kind == kind_of(timeline, not_after)) &&
-	       kind_in(timeline, extension->not_after) == DEADLINE_UNKNOWN &&
-	       (!timeline ||
-		not_after_at(timeline, MIN(not_after, extension->not_after) - 1) == not_after);
+	int64_t earlier = MIN(deadline.not_after, extension->not_after);
+
+	return llabs(deadline.not_after - extension->not_after) < SAME_DEADLINE &&
+	       is_of_kind(extension, deadline) && is_gone(extension, timeline) &&
+	       (!timeline || is_same(deadline_at(timeline, earlier - 1), deadline));
 }
 
 static const struct extension *find_extension(const struct overrides *overrides,
-					      const struct timeline *timeline, int64_t not_after)
+					      const struct timeline *timeline,
+					      struct deadline deadline)
 {
 	const struct extension *moved = NULL;
 
-	for (size_t i = 0; not_after != SETTING_OFF && i < overrides->extension_count; i++) {
+	for (size_t i = 0; deadline.not_after != SETTING_OFF && i < overrides->extension_count;
+	     i++) {
 		const struct extension *extension = &overrides->extension[i];
 
-		if (extension->not_after == not_after)
+		if (was_given_for(extension, deadline))
 			return extension;
-		if (has_moved_to(extension, timeline, not_after))
+		if (has_moved_to(extension, timeline, deadline))
 			moved = extension;
 	}
 	return moved;
 }
 
 int64_t overrides_deadline(const struct overrides *overrides, const struct timeline *timeline,
-			   int64_t not_after)
+			   struct deadline deadline)
 {
-	const struct extension *extension = find_extension(overrides, timeline, not_after);
+	const struct extension *extension = find_extension(overrides, timeline, deadline);
 
-	return extension ? not_after + extension->seconds : not_after;
+	return deadline.not_after + (extension ? extension->seconds : 0);
 }
 
-/* The not_after that next ends the account's access, or has. If none will, the first that it has.
- */
-static int64_t next_deadline(const struct overrides *overrides, const struct timeline *timeline,
-			     int64_t not_after, int64_t when)
+/* Root may move any deadline, and a manager one that holds at some time while they manage. */
+static bool may_move(uid_t by, const struct timeline *timeline, struct deadline deadline)
 {
-	int64_t first = not_after;
+	for (size_t i = 0; timeline && i < timeline->phase_count; i++)
+		if (is_same(deadline_of(&timeline->phases[i]), deadline) &&
+		    phase_has_manager(&timeline->phases[i], by))
+			return true;
+	return by == 0;
+}
+
+/*
+ * Of the deadlines that `by` may move, the one that next ends the account's access, or has. If none
+ * will, the first of them. If there is none, the first of the others.
+ */
+static struct deadline next_deadline(const struct overrides *overrides,
+				     const struct timeline *timeline, struct deadline deadline,
+				     uid_t by, int64_t when)
+{
+	struct deadline first = { .not_after = SETTING_OFF }, other = deadline;
 
 	for (int i = 0; i < MAX_CHANGES; i++) {
 		when = timeline_next(timeline, when);
-		if (not_after != SETTING_OFF &&
-		    (!when || overrides_deadline(overrides, timeline, not_after) <= when))
-			return not_after;
+		if (deadline.not_after != SETTING_OFF && may_move(by, timeline, deadline)) {
+			if (!when || overrides_deadline(overrides, timeline, deadline) <= when)
+				return deadline;
+			first = first.not_after == SETTING_OFF ? deadline : first;
+		}
 		if (!when)
 			break;
-		not_after = not_after_at(timeline, when);
-		first = first == SETTING_OFF ? not_after : first;
+		deadline = deadline_at(timeline, when);
+		other = other.not_after == SETTING_OFF ? deadline : other;
 	}
-	return first;
+	return first.not_after == SETTING_OFF ? other : first;
 }
 
 /* Another rule may stand in between, as an exam does within the term. */
-static bool holds_then_or_later(const struct timeline *timeline, int64_t not_after, int64_t when)
+static bool holds_then_or_later(const struct timeline *timeline, struct deadline deadline,
+				int64_t when)
 {
 	for (int i = 0; when && i < MAX_CHANGES; i++, when = timeline_next(timeline, when))
-		if (not_after_at(timeline, when) == not_after)
+		if (is_same(deadline_at(timeline, when), deadline))
 			return true;
 	return !timeline;
 }
@@ -133,6 +162,31 @@ static void drop_extension(struct overrides *overrides, const struct extension *
 	overrides->extension_count--;
 	memmove(&overrides->extension[index], extension + 1,
 		(overrides->extension_count - index) * sizeof(*extension));
+}
+
+/* One that belongs to no deadline any more is for whoever gave it to take back. */
+static bool may_take_back(uid_t by, const struct overrides *overrides,
+			  const struct timeline *timeline, const struct extension *extension)
+{
+	bool in_use = false;
+
+	for (size_t i = 0; timeline && i < timeline->phase_count; i++) {
+		const struct phase *phase = &timeline->phases[i];
+
+		if (find_extension(overrides, timeline, deadline_of(phase)) != extension)
+			continue;
+		if (phase_has_manager(phase, by))
+			return true;
+		in_use = true;
+	}
+	return by == 0 || (!in_use && extension->by == by);
+}
+
+static void take_all_back(struct overrides *overrides, const struct timeline *timeline, uid_t by)
+{
+	for (size_t i = overrides->extension_count; i-- > 0;)
+		if (may_take_back(by, overrides, timeline, &overrides->extension[i]))
+			drop_extension(overrides, &overrides->extension[i]);
 }
 
 /* One that has run out makes way only when it must, since a delay would bring it back. */
@@ -160,45 +214,50 @@ static int check_duration(int64_t seconds, struct error *err)
 }
 
 int overrides_extend(struct overrides *overrides, const struct timeline *timeline,
-		     int64_t not_after, const struct extend_request *request, int64_t now,
+		     struct deadline deadline, const struct extend_request *request, int64_t now,
 		     struct error *err)
 {
-	int64_t deadline;
+	int64_t end;
 
 	if (request->reset && !request->at) {
-		overrides->extension_count = 0;
+		take_all_back(overrides, timeline, request->by);
 		return 0;
 	}
 	if (request->at < 0 || request->at > now + OVERRIDE_MAX_SECONDS)
 		return fail(err, "--at must be less than %s ahead",
 			    text_duration(OVERRIDE_MAX_SECONDS).text);
 	if (!request->at)
-		not_after = next_deadline(overrides, timeline, not_after, now);
+		deadline = next_deadline(overrides, timeline, deadline, request->by, now);
 	else if (timeline)
-		not_after = not_after_at(timeline, request->at);
-	if (not_after == SETTING_OFF)
+		deadline = deadline_at(timeline, request->at);
+	if (deadline.not_after == SETTING_OFF)
 		return fail(err,
 			    "the policy gives it no not_after%s, so there is nothing to extend",
 			    request->at ? " at that time" : "");
+	if (!may_move(request->by, timeline, deadline))
+		return fail(err,
+			    "you do not manage it under the rule whose not_after is %s; have root "
+			    "add you to that rule's `managers`, and reload",
+			    units_time_text(deadline.not_after).text);
 	if (request->reset) {
-		drop_extension(overrides, find_extension(overrides, timeline, not_after));
+		drop_extension(overrides, find_extension(overrides, timeline, deadline));
 		return 0;
 	}
 	if (check_duration(request->seconds, err) < 0)
 		return -1;
-	deadline = MAX(overrides_deadline(overrides, timeline, not_after), now) + request->seconds;
-	if (check_duration(deadline - not_after, err) < 0)
+	end = MAX(overrides_deadline(overrides, timeline, deadline), now) + request->seconds;
+	if (check_duration(end - deadline.not_after, err) < 0)
 		return -1;
-	if (!holds_then_or_later(timeline, not_after, deadline - 1))
+	if (!holds_then_or_later(timeline, deadline, end - 1))
 		return fail(
 			err,
 			"the rule that sets its not_after no longer holds at %s; have root move "
 			"that rule's `until`, and reload",
-			units_time_text(deadline).text);
-	drop_extension(overrides, find_extension(overrides, timeline, not_after));
+			units_time_text(end).text);
+	drop_extension(overrides, find_extension(overrides, timeline, deadline));
 	return add_extension(overrides,
-			     (struct extension){ not_after, deadline - not_after, request->by,
-						 kind_of(timeline, not_after) },
+			     (struct extension){ deadline.not_after, end - deadline.not_after,
+						 request->by, deadline.kind },
 			     now, err);
 }
 

@@ -8,12 +8,25 @@
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/timeline.h"
 
+/* What the policy says. A final rule's deadline is not a standing one, even at the same time. */
+struct deadline {
+	int64_t not_after; /* may be SETTING_OFF */
+	enum deadline_kind kind;
+};
+
+/* `phase` is the one that holds, or NULL. */
+static inline struct deadline overrides_deadline_in(const struct phase *phase, int64_t not_after)
+{
+	return (struct deadline){ not_after,
+				  phase && phase->final ? DEADLINE_FINAL : DEADLINE_ORDINARY };
+}
+
 /*
- * The deadline that holds where the policy says `not_after`, which may be SETTING_OFF. The
- * account's timeline, if it has one, tells a deadline that was moved from another.
+ * When access ends, with the extension. The account's timeline, if it has one, tells a deadline
+ * that was moved from another.
  */
 int64_t overrides_deadline(const struct overrides *overrides, const struct timeline *timeline,
-			   int64_t not_after);
+			   struct deadline deadline);
 
 /* The one that was given last, or NULL. */
 static inline const struct extension *overrides_last_extension(const struct overrides *overrides)
@@ -27,11 +40,11 @@ struct budget overrides_budget(const struct overrides *overrides, int64_t now);
 int64_t overrides_next_end(const struct overrides *overrides, int64_t now);
 
 /*
- * Moves one of the account's deadlines, or puts them back. `not_after` is what the policy gives it
- * now. A deadline that has passed is moved from now.
+ * Moves one of the account's deadlines, or puts them back. `deadline` is what the policy gives it
+ * now. One that has passed is moved from now. A manager reaches only those under which they manage.
  */
 MUST_CHECK int overrides_extend(struct overrides *overrides, const struct timeline *timeline,
-				int64_t not_after, const struct extend_request *request,
+				struct deadline deadline, const struct extend_request *request,
 				int64_t now, struct error *err);
 
 MUST_CHECK int overrides_restrict(struct overrides *overrides, struct budget budget,

@@ -176,7 +176,9 @@ int overrides_find_deadline(const struct spec *spec, int64_t *not_after, struct 
 	    (spec->timeline &&
 	     !(timeline = timeline_unpack(spec->timeline, spec->timeline_size, err))))
 		return -1;
-	*not_after = overrides_deadline(&overrides, timeline, *not_after);
+	*not_after = overrides_deadline(
+		&overrides, timeline,
+		overrides_deadline_in(timeline ? timeline->phases : NULL, *not_after));
 	return 0;
 }
 

@@ -62,12 +62,12 @@ int lasting_extend(struct sandbox *sandbox, const struct extend_request *request
 
 	asked.by = by;
 	if (check_ready(sandbox, err) < 0 ||
-	    overrides_extend(&overrides, course->timeline, course->not_after, &asked, clock_unix(),
+	    overrides_extend(&overrides, course->timeline, course->deadline, &asked, clock_unix(),
 			     err) < 0 ||
 	    store(sandbox, &overrides, err) < 0)
 		return -1;
 	after = sandbox->terms.of[SET_NOT_AFTER] =
-		overrides_deadline(&overrides, course->timeline, course->not_after);
+		overrides_deadline(&overrides, course->timeline, course->deadline);
 	if (after != before)
 		notice_users(sandbox, NULL, "access now ends at %s (not_after)",
 			     units_time_text(after).text);

@@ -48,9 +48,10 @@ void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
 	if (terms->of[SET_ENFORCE] && !sandbox->terms.of[SET_ENFORCE] && sandbox->members.count > 0)
 		pacing_wake(sandbox);
 	sandbox->terms = *terms;
-	sandbox->course.not_after = terms->of[SET_NOT_AFTER];
+	sandbox->course.deadline =
+		overrides_deadline_in(sandbox->course.phase, terms->of[SET_NOT_AFTER]);
 	sandbox->terms.of[SET_NOT_AFTER] = overrides_deadline(
-		&sandbox->course.overrides, sandbox->course.timeline, terms->of[SET_NOT_AFTER]);
+		&sandbox->course.overrides, sandbox->course.timeline, sandbox->course.deadline);
 	sandbox->deadlines.due = 0;
 	narrow_apply(sandbox);
 }

@@ -1,7 +1,7 @@
 /* What a sandbox of logins follows besides its terms: rules in time, managers and overrides. */
 #pragma once
 
-#include "lib/protocol/timeline.h"
+#include "lib/protocol/overrides.h"
 
 struct course {
 	/* timed_rules.c. Without timed rules or managers, both pointers are NULL. */
@@ -19,7 +19,7 @@ struct course {
 	bool loaded;
 	struct overrides overrides;
 	struct budget restricted; /* by the overrides, when the budget was last applied */
-	int64_t not_after;	  /* the policy's; the terms have the extended one */
+	struct deadline deadline; /* the policy's; the terms have the extended one */
 
 	char greeting[GREETING_SIZE];
 };
