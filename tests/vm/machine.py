@@ -5,6 +5,7 @@ those here run in one session.
 """
 
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -52,6 +53,9 @@ def logind(files):
     for lingering in Path("/var/lib/systemd/linger").glob("*"):
         run(["loginctl", "disable-linger", lingering.name])
     run(f"systemctl kill -s KILL user.slice; systemctl stop {SLICES}; systemctl reset-failed")
+    # That killed the firewall too, whose table is made to outlast it.
+    for table in re.findall(r"sandlock_\w+", run("nft list tables").out):
+        run(["nft", "delete", "table", "inet", table])
     # What was set on a slice would outlast it.
     shutil.rmtree("/run/systemd/system.control", ignore_errors=True)
 
