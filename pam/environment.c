@@ -10,15 +10,18 @@
 #include "lib/spec/admission.h"
 #include "module.h"
 
-/* What other modules set for a session, in forms that leave no room for a note. */
-#define LONGEST_HARMLESS 48
+/* What other modules set for a session, in forms that leave room for a few characters at most. */
+#define DIGIT "?([0-9])"
+#define ID DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT DIGIT
 static const char *const harmless[] = {
-	"XDG_RUNTIME_DIR=/run/user/+([0-9])",
-	"XDG_@(SESSION_ID|VTNR|SEAT)=?(c|seat)+([0-9])",
+	"XDG_RUNTIME_DIR=/run/user/" ID,
+	"XDG_SESSION_ID=?(c)" ID,
+	"XDG_@(VTNR=|SEAT=seat)" DIGIT DIGIT,
 	"XDG_SESSION_@(TYPE|CLASS)=@(tty|x11|wayland|unspecified|user|background)",
-	"KRB5CCNAME=?(FILE:)/tmp/krb5cc_+([0-9])?(_?????[[:alnum:]])",
-	"KRB5CCNAME=@(KEYRING:persistent|KCM):*([0-9])",
+	"KRB5CCNAME=?(FILE:)/tmp/krb5cc_" ID "?(_?????[[:alnum:]])",
+	"KRB5CCNAME=@(KEYRING:persistent|KCM):" ID,
 };
+#define LONGEST_HARMLESS 48
 
 /* Where pam_env finds the host's own variables. */
 static const char *const host_files[] = { "/etc/environment", "/etc/default/locale" };

@@ -103,8 +103,9 @@ static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec
 {
 	struct ticket *ticket = handoff_ticket();
 
-	if (environment_keep(spec, err) < 0 ||
-	    (!host.early && !host.no_env && environment_distrust(spec, ticket, err) < 0)) {
+	/* A host that we do not know may keep its own variables there, such as HOME and DISPLAY. */
+	if (environment_keep(spec, err) < 0 || (host.forks && !host.early && !host.no_env &&
+						environment_distrust(spec, ticket, err) < 0)) {
 		ticket_close(ticket);
 		return -1;
 	}

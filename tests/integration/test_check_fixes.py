@@ -289,7 +289,7 @@ def test_allow_lists(policy):
         "nothing allows", "set fs_base = true, or list the system's folders in fs_readable"
     ):
         edit("s/false/true/")
-    assert "Permission denied" in ssh("student1", "cat ~/.profile").err
+    assert "No such file" in ssh("student1", "cat ~/.profile").err
     with following("leaves out the home", 'unless that is meant, add "~" to fs_writable'):
         policy.confine(fs_writable=["/tmp", "~"])
     ssh("student1", "cat ~/.profile && touch ~/a").ok()

@@ -111,10 +111,11 @@ def test_the_accounts_own_pam_variables_stay_out(shipped, files, module_is_last)
     files.write("/etc/default/locale", "LANG=C.UTF-8\n")
     session = {"XDG_RUNTIME_DIR=/run/user/7", "KRB5CCNAME=FILE:/tmp/krb5cc_7_aB3dEf"}
     notes = {f"{name}=crib" for name in ("NOTES", "SITE", "LANG", "XDG_SESSION_ID")}
+    notes.add("XDG_VTNR=14231423")
     files.write("/home/student1/own", "\n".join(session | notes) + "\n", owner="student1")
     assert session | notes <= set(ssh("student1", "env").ok().splitlines())
     exam.schedule(files, -60, 3600)
     seen = ssh("student1", "env").ok()
     hosts = {"SITE=our site", "LANG=C.UTF-8", "SANDLOCK_START_IN=/srv/exam"}
     assert session | hosts <= set(seen.splitlines())
-    assert "crib" not in seen and "OFF" not in seen
+    assert "crib" not in seen and "14231423" not in seen and "OFF" not in seen

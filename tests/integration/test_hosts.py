@@ -91,7 +91,9 @@ def test_copies_arrive_intact_and_obey_the_policy(policy, files, tool):
     run(f"{tool} {data} student1@lab:copy && {tool} student1@lab:copy /srv/back").ok()
     assert Path("/srv/back").read_bytes() == data.read_bytes()
     denied = run(f"{tool} student1@lab:{data} /srv/stolen")
-    assert denied.status != 0 and "Permission denied" in denied.err
+    # scp's sftp mode words every failed lookup as a missing file.
+    assert denied.status != 0
+    assert ("No such file" if tool == "scp" else "Permission denied") in denied.err
     run(f"{tool} staff1@lab:{data} /srv/fetched").ok()
 
 

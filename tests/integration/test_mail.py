@@ -343,6 +343,9 @@ def test_a_home_that_root_cannot_enter_is_sealed(sendmail, policy, sshd):
     assert READ_ONLY in ssh("student1", "echo > new && echo > .forward", squashed).err
     outside("mkdir dots; touch dots/forward; ln -sf dots/forward .forward; chmod 0 dots")
     assert "should run `chmod u+rwx` on that folder" in ssh("student1", "id", squashed).text
+    policy.confine(fs_writable=[])
+    assert ssh("student1", "echo in", squashed).ok() == "in"
+    policy.confine(max_open_files=99)
     outside("chmod u+rwx dots")
     assert READ_ONLY in ssh("student1", "echo > .forward", squashed).err
 

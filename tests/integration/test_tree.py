@@ -170,7 +170,8 @@ def test_a_folder_that_cannot_be_listed_tells_no_names_and_a_huge_one_is_logged(
         "open('/srv/net/share/600'); assert 'hidden' not in open('/proc/mounts').read()": "ok",
     }
     expect(as_student, outcomes)
-    syslog.wait("fs_denied: /srv/net/share has over 512 entries")
+    syslog.wait("fs_denied: /srv/net/share has too many entries")
+    syslog.wait("fs_denied: /srv/net cannot be listed by the account")
 
 
 def test_work_beside_a_denied_path_refuses_no_login(policy):

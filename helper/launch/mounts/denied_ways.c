@@ -90,16 +90,13 @@ static int put_copy(struct builder *b, const char *path, const struct grants *en
 	return path[1] ? 0 : setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS);
 }
 
-/*
- * The account could make no new file in a copy, so a folder that it can write stays the host's. So
- * does one that it cannot list, whose names would show in the table of mounts.
- */
+/* The account could make no new file in a copy, so a folder that it can write stays the host's. */
 static bool can_be_fixed(const struct builder *b, int folder)
 {
 	struct stat status;
 
 	return fstat(folder, &status) == 0 && status.st_uid != b->user.uid &&
-	       rights_allow(folder, "", R_OK | X_OK) && !rights_allow(folder, "", W_OK);
+	       rights_allow(folder, "", X_OK) && !rights_allow(folder, "", W_OK);
 }
 
 static int fix_folder(struct builder *b, const char *path)
@@ -115,16 +112,18 @@ static int fix_folder(struct builder *b, const char *path)
 		return fail_errno(b->err, "fs_denied: cannot look up %s", path);
 	if (folder < 0 || !can_be_fixed(b, folder))
 		return builder_as_self(b);
-	if (!(list = path_list(folder)) || note_entries(&entries, list) < 0)
+	/* Never as root: the names would show in the table of mounts. */
+	list = path_list(folder);
+	if (list ? note_entries(&entries, list) < 0 : errno != EACCES)
 		return fail_errno(b->err, "fs_denied: cannot list %s", path);
 	if (builder_as_self(b) < 0)
 		return -1;
-	if (entries.count > MAX_ENTRIES)
-		ticket_warn(
-			b->ticket,
-			"fs_denied: %s has over %d entries, so a denied one that the host makes "
-			"anew there is open until the next login",
-			path, MAX_ENTRIES);
+	if (!list || entries.count > MAX_ENTRIES)
+		ticket_warn(b->ticket,
+			    "fs_denied: %s %s, so a denied entry that the host makes anew there is "
+			    "open until the next login",
+			    path,
+			    list ? "has too many entries" : "cannot be listed by the account");
 	else if (put_copy(b, path, &entries) < 0)
 		return fail_errno(b->err, "fs_denied: cannot fix the entries of %s", path);
 	return 0;

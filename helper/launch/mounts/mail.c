@@ -26,8 +26,7 @@ static int pin(int entry)
 	return mount_in_place(entry, 0);
 }
 
-/* What leads nowhere, or through a closed folder of another's, cannot be sealed. `check` names it.
- */
+/* What leads nowhere, or through another's closed folder, cannot be sealed. `check` names it. */
 static bool is_dead_end(int errnum)
 {
 	return errnum == ENOENT || errnum == ENOTDIR || errnum == EACCES || errnum == ELOOP ||
@@ -147,9 +146,10 @@ static int make_stand_ins(struct builder *b)
 
 static int seal_each(struct builder *b)
 {
+	bool writable = !builder_has_tree(b) || mail_home_is_writable(b->spec);
 	const char *home = b->spec->account.home;
 
-	if ((!builder_has_tree(b) || mail_home_is_writable(b->spec)) && make_stand_ins(b) < 0)
+	if (writable && make_stand_ins(b) < 0)
 		return fail(b->err, "cannot close the mail server's files in %s: %s", home,
 			    lookup_strerror(errno));
 	for (const struct mail_file *file = mail_files; file->name; file++) {
@@ -157,7 +157,9 @@ static int seal_each(struct builder *b)
 		char path[PATH_MAX];
 
 		text_format(path, sizeof(path), "%s/%s", home, file->name);
-		if (is_sealed(b, file) && seal(b, path, file->agent ? NULL : &includes) < 0)
+		/* A login that cannot write the home cannot unlock it either. */
+		if (is_sealed(b, file) && seal(b, path, file->agent ? NULL : &includes) < 0 &&
+		    (writable || errno != LOOKUP_LOCKED))
 			return fail(b->err,
 				    "cannot make %s read-only, which keeps the mail server from "
 				    "running commands outside the sandbox: %s",

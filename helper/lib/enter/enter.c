@@ -227,13 +227,17 @@ static int reopen_terminal(int fd)
 {
 	int flags = fcntl(fd, F_GETFL), fd_flags = fcntl(fd, F_GETFD);
 	AUTO_CLOSE int again = -1;
-	struct stat status;
+	struct stat status, own;
 	char name[64];
 
 	if (flags < 0 || fd_flags < 0 || fstat(fd, &status) < 0)
 		return -1;
 	/* su has yet to hand root's over, and to open /dev/ptmx would make another terminal. */
-	if (status.st_uid == 0 || major(status.st_rdev) == TTYAUX_MAJOR ||
+	if (status.st_uid == 0 || major(status.st_rdev) == TTYAUX_MAJOR)
+		return 0;
+	/* If not there, it is a console, or it comes from outside this host's /dev/pts. */
+	text_format(name, sizeof(name), "/dev/pts/host/%u", minor(status.st_rdev));
+	if ((stat(name, &own) < 0 || !path_same_file(&own, &status)) &&
 	    ttyname_r(fd, name, sizeof(name)) != 0)
 		return 0;
 	again = open(name, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
