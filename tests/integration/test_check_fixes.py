@@ -117,7 +117,7 @@ def test_a_broken_or_empty_policy(policy):
         assert sandlock("edit", env={"EDITOR": "sed -i s/fils/filez/"}).status == 1
         edit("s/fils/files/")
     good = policy.path.read_text()
-    policy.write("\n")
+    policy.write("# Nobody yet.\n")
     with following("there are no rules", "add one with `sandlock edit`"):
         Path("/srv/typed").write_text(good)
         edit("'r /srv/typed'")

@@ -3,7 +3,7 @@
 import errno
 
 import pytest
-from support import wait_until
+from support import sandlock, wait_until
 from support.network import named, tables
 from test_faults import CAP, WALLS, can_fail, harm, needs_x86, points_of, sample, through_runuser
 from test_faults import STAGES, until_the_command, walls  # noqa: F401
@@ -25,6 +25,8 @@ def points(request, walls, policy, pam):  # noqa: F811
     last = max(i for i, point in enumerate(found) if point.program == "sandlock-helper")
     yield found[first : last + 1]
     wait_until(lambda: not any(map(named, ["sandlock-", "pas"])), "every process to end")
+    # The table of a firewall that died stays until the next login or command.
+    sandlock("list").ok()
     assert tables() == []
 
 
