@@ -13,6 +13,7 @@
 #include "lib/spec/value.h"
 
 #define FIRST_FREE_PORT 1024
+#define ANYONE_READS (S_IRUSR | S_IRGRP | S_IROTH)
 /* The kernel gives its first IPC namespace this inode. */
 #define HOST_IPC_NAMESPACE 0xEFFFFFFFU
 
@@ -114,7 +115,7 @@ static bool is_stand_in(const struct stat *status)
 {
 	struct stat root;
 
-	return !(status->st_mode & DEFFILEMODE) && stat("/", &root) == 0 &&
+	return !(status->st_mode & ANYONE_READS) && stat("/", &root) == 0 &&
 	       root.st_dev == status->st_dev;
 }
 
@@ -166,8 +167,8 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
 	blame->probe = access_is_probe(access);
 	blame->ours = true;
-	/* What a wall covers, or leads through, is a stand-in that nobody may read or write. */
-	if (!ruling.allowed && (!by_mode || !(status.st_mode & DEFFILEMODE))) {
+	/* What a wall covers, or leads through, is a stand-in that nobody may read. */
+	if (!ruling.allowed && (!by_mode || !(status.st_mode & ANYONE_READS))) {
 		blame_wall(&ruling, path, blame);
 		if (by_mode)
 			add(blame, ", if its own mode does");

@@ -73,7 +73,7 @@ static int allow_copy(struct builder *b, const char *path, int copy)
 static int put_copy(struct builder *b, const char *path, const struct grants *entries)
 {
 	AUTO_CLOSE int copy = mount_new(
-		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0555"), MOUNT_INERT);
+		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);
 
 	if (copy < 0)
 		return -1;

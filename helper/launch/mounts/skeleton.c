@@ -9,8 +9,8 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-/* A folder that can be passed through, and not listed. */
-#define PASSAGE 0111
+/* A folder that can be passed through, and not listed. Root fills it without any capability. */
+#define PASSAGE 0311
 /* Each costs about 1K of the kernel's memory. Past these, a closed path is simply absent. */
 #define MAX_STAND_INS 2048
 #define MAX_STAND_INS_A_FOLDER 512
@@ -175,7 +175,7 @@ static int fill(struct skeleton *s, const char *start)
 int skeleton_create(struct builder *b, const char *cwd)
 {
 	AUTO_CLOSE int root = mount_new(
-		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0555"), MOUNT_INERT);
+		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);
 	struct skeleton s = { .b = b, .root = root };
 	char start[PATH_MAX];
 
