@@ -200,6 +200,21 @@ def test_a_change_to_a_profile_concerns_those_who_get_it(installed, policy, whom
         assert list(outcomes_after(policy, good, edit)) == ["confined confined free"], slip
 
 
+def test_a_closer_sparing_outlasts_a_slip_in_a_trial_for_everyone(installed, policy):
+    rules = """rules = ({ users = ["*"]; max_open_files = 99; enforce = false; },
+        { groups = ["staff"]; exempt = true; }, { users = ["student1"]; profile = "free"; },
+        { groups = ["students"]; exempt = true; }, { users = ["student2"]; exempt = false; });"""
+    edit = "max_open_files", "max_open_fils"
+    assert list(outcomes_after(policy, PROFILES + rules, edit)) == ["free refused free"]
+
+
+def test_a_group_does_not_use_the_profile_that_has_its_name(installed, policy):
+    good = """profiles = { staff = { max_cpu = 100; }; };
+        rules = ({ groups = ["staff"]; exempt = true; },
+        { users = ["student1"]; profile = "staff"; exempt = true; });"""
+    assert list(outcomes_after(policy, good, ("max_cpu", "max_cpuu"))) == ["refused free free"]
+
+
 def test_a_closure_counts_wherever_it_is_written(installed, policy):
     good = PROFILES + 'rules = ({ users = ["student1"]; profile = "real"; }, { %s });' % GROUPS
     edits = [

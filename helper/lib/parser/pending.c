@@ -241,11 +241,14 @@ static size_t version_find(const struct version *version, const char *path)
 static bool inherit(struct mark *mark, const struct mark *profile)
 {
 	struct mark before = *mark;
+	unsigned int meaning = MAY_BE_ANY;
 
 	for (size_t i = 0; i < mark->block->count; i++) {
 		const struct word *word = &mark->block->words[i];
 
-		if (word->is_key || strcmp(word->text, profile->block->name) != 0)
+		(void)take_key(word, &meaning);
+		if (word->is_key || meaning == MAY_BE_USER || meaning == MAY_BE_GROUP ||
+		    strcmp(word->text, profile->block->name) != 0)
 			continue;
 		mark->asks |= profile->asks;
 		mark->bars |= mark->changed ? profile->asks : profile->bars;

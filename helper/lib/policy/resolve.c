@@ -116,12 +116,12 @@ static bool is_spared(const struct spec *spec)
 	return spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
 }
 
-/* Returns 1 if any rule matched. *broadly: it is spared before any rule for its name or groups. */
+/* Returns 1 if any rule matched. *broadly: no rule for its name or groups itself spares it. */
 static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when, bool *broadly,
 		       struct error *err)
 {
 	AUTO_FREE enum rank *ranks = calloc(policy->rule_count + 1, sizeof(*ranks));
-	bool matched = false, final;
+	bool matched = false, final, own_exempt = false, own_enforce = false;
 
 	if (!ranks)
 		return fail_memory(err);
@@ -143,12 +143,19 @@ static int apply_rules(const struct policy *policy, struct spec *spec, int64_t w
 	if (layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0)
 		return -1;
 	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++) {
-		for (size_t i = 0; i < policy->rule_count; i++)
-			if (ranks[i] == rank && policy->rules[i].final == final &&
-			    apply_match(policy, &policy->rules[i], spec, err) < 0)
+		for (size_t i = 0; i < policy->rule_count; i++) {
+			const struct rule *rule = &policy->rules[i];
+
+			if (ranks[i] != rank || rule->final != final)
+				continue;
+			if (apply_match(policy, rule, spec, err) < 0)
 				return -1;
-		*broadly |= rank == RANK_EVERYONE && is_spared(spec);
+			own_exempt |= rank > RANK_EVERYONE && rule_find(rule, SET_EXEMPT);
+			own_enforce |= rank > RANK_EVERYONE && rule_find(rule, SET_ENFORCE);
+		}
 	}
+	*broadly = !(own_exempt && spec_number(spec, SET_EXEMPT)) &&
+		   !(own_enforce && !spec_number(spec, SET_ENFORCE));
 	return 1;
 }
 
