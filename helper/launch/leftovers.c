@@ -22,6 +22,9 @@
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/purge.h"
 
+/* What a caller in a hurry waits for a sandbox that is not its own. A later one finishes. */
+#define SHORT_PURGE (250 * MSEC)
+
 /* A scope is named after its supervisor's pid. One in another PID namespace is listed as 0. */
 static bool has_lost_supervisor(const char *scope)
 {
@@ -50,7 +53,7 @@ static void remove_cgroup(const char *path, int work)
 		log_system(LOG_WARNING, "cannot remove the cgroup %s: %s", path, strerror(errno));
 }
 
-static bool purge_cgroup(const char *found, uint32_t sandbox, int *ended)
+static bool purge_cgroup(const char *found, struct purge *purge)
 {
 	bool is_scope = systemd_is_running();
 	AUTO_CLOSE int work = -1, stop = -1;
@@ -63,7 +66,7 @@ static bool purge_cgroup(const char *found, uint32_t sandbox, int *ended)
 		return errno == ENOENT;
 	if ((stop = openat(work, "cgroup.kill", O_WRONLY | O_CLOEXEC)) < 0)
 		stop = openat(work, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
-	if (!purge_sandbox(sandbox, 0, (struct purge_cgroup){ work, stop }, ended))
+	if (!purge_sandbox(purge, (struct purge_cgroup){ work, stop }))
 		return false;
 	/* A scope goes by itself. */
 	if (!is_scope)
@@ -75,7 +78,7 @@ static bool purge_cgroup(const char *found, uint32_t sandbox, int *ended)
  * Nothing ties a scope to a socket, so under systemd this takes each that has lost its supervisor
  * and may be the sandbox's. Root's runs can have any account's uid.
  */
-static bool purge_cgroups(const struct address *address, uint32_t sandbox, int *ended)
+static bool purge_cgroups(const struct address *address, struct purge *purge)
 {
 	char pattern[160], uid[16] = "*";
 	bool all_ended = true;
@@ -91,11 +94,11 @@ static bool purge_cgroups(const struct address *address, uint32_t sandbox, int *
 			    uid, uid);
 	else
 		text_format(pattern, sizeof(pattern),
-			    CGROUP_ROOT "/" CGROUP_OWN_BRANCH "/{,*/}*-%08" PRIx32, sandbox);
+			    CGROUP_ROOT "/" CGROUP_OWN_BRANCH "/{,*/}*-%08" PRIx32, purge->sandbox);
 	if ((result = glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found)) != 0)
 		return result == GLOB_NOMATCH;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		all_ended &= purge_cgroup(found.gl_pathv[i], sandbox, ended);
+		all_ended &= purge_cgroup(found.gl_pathv[i], purge);
 	globfree(&found);
 	return all_ended;
 }
@@ -122,19 +125,19 @@ static void record(const struct address *address, const char *state_dir, int end
 }
 
 int leftovers_clear_locked(const struct address *address, const struct address_lock *lock,
-			   const char *state_dir, struct error *err)
+			   const char *state_dir, int64_t deadline, struct error *err)
 {
-	uid_t owner = address_owner(address);
-	uint32_t sandbox;
-	int ended = 0;
+	struct purge purge = { .owner = address_owner(address),
+			       .account = address->uid,
+			       .deadline = deadline };
 
-	if (address_sandbox(address, lock->dir, &sandbox) < 0)
+	if (address_sandbox(address, lock->dir, &purge.sandbox) < 0)
 		return errno == ENOENT
 			       ? 0
 			       : fail_errno(err, "cannot look at %s", address->socket.sun_path);
 	/* Whoever owns the folder can make a socket give any number, another account's too. */
-	if ((owner == 0 && !purge_cgroups(address, sandbox, &ended)) ||
-	    !purge_sandbox(sandbox, owner, PURGE_NO_CGROUP, &ended)) {
+	if ((purge.owner == 0 && !purge_cgroups(address, &purge)) ||
+	    !purge_sandbox(&purge, PURGE_NO_CGROUP)) {
 		error_format(err, 0,
 			     "the supervisor of %s has died, and its processes have not ended; see "
 			     "with `ps` what they wait for, such as a file server, and try again",
@@ -144,37 +147,43 @@ int leftovers_clear_locked(const struct address *address, const struct address_l
 	}
 	if (unlinkat(lock->dir, address->file, 0) < 0 && errno != ENOENT)
 		return fail_errno(err, "cannot remove %s", address->socket.sun_path);
-	record(address, state_dir, ended);
-	return ended;
+	record(address, state_dir, purge.ended);
+	return purge.ended;
 }
 
-static int lock_and_clear(const struct address *address, const char *state_dir, int64_t deadline,
-			  struct error *err)
+static int lock_and_clear(const struct address *address, const char *state_dir,
+			  int64_t lock_deadline, int64_t deadline, struct error *err)
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int probe = -1;
 	int dead;
 
-	if (address_lock(&lock, address, deadline, err) < 0)
+	if (address_lock(&lock, address, lock_deadline, err) < 0)
 		return -1;
 	dead = address_is_dead(address, &probe);
 	if (dead == 0)
 		errno = ESRCH;
-	return dead > 0 ? leftovers_clear_locked(address, &lock, state_dir, err)
+	return dead > 0 ? leftovers_clear_locked(address, &lock, state_dir, deadline, err)
 			: fail_errno(err, "cannot clear %s", address->socket.sun_path);
 }
 
-int leftovers_clear(const struct address *address, const char *state_dir, int64_t deadline,
-		    struct error *err)
+static int clear_as_owner(const struct address *address, const char *state_dir,
+			  int64_t lock_deadline, int64_t deadline, struct error *err)
 {
 	struct rights rights = address_rights(address);
 	int ended;
 
 	if (rights_borrow(&rights) < 0)
 		return fail_errno(err, "cannot take the rights of its owner");
-	ended = lock_and_clear(address, state_dir, deadline, err);
+	ended = lock_and_clear(address, state_dir, lock_deadline, deadline, err);
 	return rights_return(&rights) < 0 ? fail_errno(err, "cannot take back the rights of root")
 					  : ended;
+}
+
+int leftovers_clear(const struct address *address, const char *state_dir, int64_t deadline,
+		    struct error *err)
+{
+	return clear_as_owner(address, state_dir, deadline, deadline, err);
 }
 
 size_t leftovers_clear_folder(const char *path, uid_t owner, const char *state_dir,
@@ -203,7 +212,9 @@ size_t leftovers_clear_folder(const char *path, uid_t owner, const char *state_d
 		    !S_ISSOCK(status.st_mode))
 			continue;
 		/* A lock that is taken is a login's, which clears its own sandbox. */
-		if (leftovers_clear(&address, state_dir, 0, &err) >= 0) {
+		if (clear_as_owner(&address, state_dir, 0,
+				   deadline == NEVER ? NEVER : clock_now() + SHORT_PURGE,
+				   &err) >= 0) {
 			cleared++;
 			continue;
 		}

@@ -142,7 +142,7 @@ static int connect_or_start(struct launch *p, struct error *err)
 			return socket;
 		if (err->errnum == ECONNREFUSED
 			    ? leftovers_clear_locked(&p->address, p->lock, p->spec->state_dir,
-						     err) < 0
+						     p->how->deadline, err) < 0
 			    : err->errnum != ENOENT)
 			return -1;
 	}

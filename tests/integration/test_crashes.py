@@ -254,6 +254,20 @@ def test_the_socket_and_the_rules_stay_while_a_process_cannot_be_ended(policy, c
 
 
 @pytest.mark.parametrize("victims", [PAIR[:1], PAIR], ids=["keeper", "root"])
+def test_another_account_s_process_with_the_mark_keeps_nobody_out(policy, victims):
+    policy.confine(max_open_files=99)
+    job = in_login()
+    tag = Path(f"/proc/{job.pid}/limits").read_text().split("Max file locks")[1].split()[0]
+    other = start(["prlimit", f"--locks={tag}", "sh", "-c", "echo $$; exec cat"], user="staff1")
+    with unable_to_exit(int(other.read_line())):
+        crash(all_named(victims))
+        wait_until(lambda: not named("sandlock-keeper"), "the keeper to leave", 30)
+        ssh("student1", "true").ok()
+        assert not job.alive
+    assert other.wait(30) == -signal.SIGKILL
+
+
+@pytest.mark.parametrize("victims", [PAIR[:1], PAIR], ids=["keeper", "root"])
 def test_what_no_scan_finds_ends_with_the_cgroup(policy, victims):
     """A process without the sandbox's mark stands for one that forks and exits too fast."""
     policy.confine(max_processes=30)

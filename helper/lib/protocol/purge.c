@@ -17,10 +17,11 @@
 #define CLEAN_PASSES 3
 #define LONGEST_PURGE (3 * SECOND)
 
-static int kill_tagged(uint32_t sandbox, uid_t owner)
+/* Returns the number to wait for, or -1. */
+static int kill_tagged(struct purge *purge)
 {
 	AUTO_CLOSEDIR DIR *proc = opendir("/proc");
-	int count = 0;
+	int count = 0, awaited = 0;
 	pid_t pid;
 
 	if (!proc)
@@ -29,16 +30,22 @@ static int kill_tagged(uint32_t sandbox, uid_t owner)
 		struct proc_status status;
 		struct proc_stat stat;
 		struct tag tag;
-		bool dead;
+		bool known, dead;
 
-		if (!tag_get(pid, &tag) || tag.sandbox != sandbox ||
-		    (owner != 0 && (!proc_status(pid, &status) || status.uid != owner)))
+		if (!tag_get(pid, &tag) || tag.sandbox != purge->sandbox)
+			continue;
+		known = proc_status(pid, &status);
+		if (purge->owner != 0 && (!known || status.uid != purge->owner))
 			continue;
 		/* Asked first: the kill may work at once. A zombie with threads still runs. */
 		dead = proc_stat(pid, &stat) && stat.state == 'Z' && stat.threads <= 1;
-		count += kill(pid, SIGKILL) == 0 && !dead;
+		if (kill(pid, SIGKILL) < 0 || dead)
+			continue;
+		count++;
+		awaited += purge->account == 0 || !known || status.uid == purge->account;
 	}
-	return count;
+	purge->ended = MAX(purge->ended, count);
+	return awaited;
 }
 
 static bool is_empty(int cgroup)
@@ -53,18 +60,17 @@ static bool is_empty(int cgroup)
 	return strstr(events, "populated 0") != NULL;
 }
 
-bool purge_sandbox(uint32_t sandbox, uid_t owner, struct purge_cgroup cgroup, int *ended)
+bool purge_sandbox(struct purge *purge, struct purge_cgroup cgroup)
 {
 	const struct timespec pause = clock_timespec(2 * MSEC);
-	int64_t deadline = clock_now() + LONGEST_PURGE;
+	int64_t longest = clock_now() + LONGEST_PURGE, deadline = MIN(purge->deadline, longest);
 
 	for (int clean = 0; clean < CLEAN_PASSES; (void)nanosleep(&pause, NULL)) {
 		/* Before the kernel takes them, so that they are counted. */
-		int count = kill_tagged(sandbox, owner);
+		int count = kill_tagged(purge);
 
 		if (cgroup.stop >= 0 && write(cgroup.stop, "1", 1) < 0)
 			log_debug("cannot kill the cgroup: %s", strerror(errno));
-		*ended = MAX(*ended, count);
 		clean = count == 0 && is_empty(cgroup.work) ? clean + 1 : 0;
 		if (!clean && clock_now() >= deadline)
 			return false;

@@ -30,7 +30,9 @@ static _Noreturn void keep(const struct sandbox *sandbox, int line)
 	int kept[] = { line,	    sandbox->dir, sandbox->control.socket.fd, recorder_events_fd(),
 		       cgroup.work, cgroup.stop };
 	struct message word = { 0 };
-	int ended = 0;
+	struct purge purge = { .sandbox = sandbox->id,
+			       .account = sandbox->address.uid,
+			       .deadline = NEVER };
 	bool all_ended;
 
 	(void)prctl(PR_SET_NAME, "sandlock-keeper");
@@ -42,8 +44,8 @@ static _Noreturn void keep(const struct sandbox *sandbox, int line)
 			_exit(EXIT_SUCCESS);
 		cgroup = (struct purge_cgroup){ word.fds[0], word.fds[1] };
 	}
-	all_ended = purge_sandbox(sandbox->id, 0, cgroup, &ended);
-	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d", ended);
+	all_ended = purge_sandbox(&purge, cgroup);
+	notice_log(sandbox, LOG_ERR, "failure", "reason=supervisor-died processes=%d", purge.ended);
 	if (all_ended && sandbox->dir >= 0)
 		(void)unlinkat(sandbox->dir, sandbox->address.file, 0);
 	_exit(EXIT_FAILURE);
