@@ -21,7 +21,7 @@ PAGES = {p.name: SHARE / f"man/man{p.suffix[1:]}/{p.name}" for p in (TOP / "docs
 
 @functools.cache
 def helps():
-    commands = re.findall(r"(?m)^  ([a-z]+) ", sandlock("--help").ok())
+    commands = re.findall(r"(?m)^  ([a-z][a-z-]*) ", sandlock("--help").ok())
     assert "run" in commands
     return {command: sandlock(command, "--help").ok() for command in commands}
 

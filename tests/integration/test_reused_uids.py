@@ -178,6 +178,50 @@ def test_a_directory_that_is_down_deletes_no_account(alice, files, error):
     assert job.finish().status != 0
 
 
+@pytest.fixture
+def dead_source(alice, files):
+    """As a trailing `sss` without sssd: every lookup that misses ends with an error."""
+    library = files.keep("/usr/lib/libnss_down.so.2")
+    build = ["gcc", "-shared", "-fPIC", "-DERROR=ENOENT", "-xc", "-", "-o", library]
+    run(build, input=SILENT_DIRECTORY).ok()
+    files.write("/etc/nsswitch.conf", "passwd: files down\ngroup: files\n")
+
+
+@pytest.mark.parametrize("name", ["alice", "bob"])
+def test_userdel_is_believed_beside_a_source_that_never_answers(dead_source, name):
+    use_rights()
+    run(f"userdel -f alice && useradd -m -p '*' -u {UID} -G students {name}").ok()
+    assert not Path(f"/var/lib/sandlock/overrides/{UID}").exists()
+    ssh(name, "true").ok()
+    assert not reads(name, f"alice~{UID}" if name == "alice" else "alice")
+
+
+def test_root_is_believed_beside_a_source_that_never_answers(dead_source):
+    use_rights()
+    run(f"{RENAME} && gpasswd -d bob tutors").ok()
+    assert "run `sandlock account-changed bob`" in ssh("bob", "true").text
+    assert "`sandlock account-changed --deleted alice`" in sandlock("account-changed", "bob").err
+    sandlock("account-changed", "--deleted", "alice").ok()
+    job = hold("bob")
+    assert_bob_has_nothing()
+    sandlock("account-changed", "--deleted", "bob").ok()
+    assert echoes(job) and reads("bob", "bob")
+
+
+def test_workspaces_that_were_half_set_aside_are_not_inherited(alice, policy):
+    policy.confine(workdir=make_workdir())
+    ssh("alice", "echo hers > /srv/course/answer").ok()
+    wait_gone("alice")
+    run("userdel -f alice").ok()
+    # As after a kill between the rewriting of the records and the renaming of their folder.
+    (record,) = Path("/var/lib/sandlock/workspaces/alice").glob("*/record")
+    record.write_text(record.read_text().replace("alice", f"alice~{UID}"))
+    run(f"useradd -m -p '*' -u {UID} -G students alice").ok()
+    assert "No such file" in ssh("alice", "cat /srv/course/answer").err
+    sandlock("workspace", f"alice~{UID}", "--export", "/srv/out").ok()
+    assert Path("/srv/out/answer").read_text() == "hers\n"
+
+
 def test_an_account_that_no_rule_concerns_starts_no_program(alice, syslog):
     def starts_ours():
         trace = run("strace -f -e trace=execve su staff1 -c true", cwd="/")

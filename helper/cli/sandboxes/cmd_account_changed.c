@@ -31,6 +31,7 @@ struct change {
 	char earlier[ACCOUNT_NAME_SIZE];
 	bool deleted; /* the earlier one was, so even what has the present name was not this one's
 		       */
+	bool vouched; /* the caller says that the named account is gone */
 };
 
 /* A history's folder or a supervisor's socket, and the account that it is about. */
@@ -175,14 +176,6 @@ static int drop_overrides(const struct change *change, struct error *err)
 	return overrides_write(&own, state_dir, change->uid, name, err);
 }
 
-static bool has_workspaces(const struct inventory *inventory, const char *name)
-{
-	for (size_t i = 0; i < inventory->stored.count; i++)
-		if (strcmp(inventory->stored.items[i].account, name) == 0)
-			return true;
-	return false;
-}
-
 /* What is stored under the new account's name goes on as NAME~UID, or NAME~UID~2 and so on. */
 static int set_aside(const struct change *change, struct error *err)
 {
@@ -191,11 +184,11 @@ static int set_aside(const struct change *change, struct error *err)
 	char aside[NAME_MAX + 1];
 
 	text_format(aside, sizeof(aside), "%.200s~%u", change->name, change->uid);
-	for (int n = 2; has_workspaces(inventory, aside) || faccessat(store, aside, F_OK, 0) == 0;
+	for (int n = 2; workspace_name_is_taken(inventory->state_dir, aside) ||
+			faccessat(store, aside, F_OK, 0) == 0;
 	     n++)
 		text_format(aside, sizeof(aside), "%.200s~%u~%d", change->name, change->uid, n);
-	if (has_workspaces(inventory, change->name) &&
-	    workspace_rename(inventory->state_dir, change->name, aside, err) < 0)
+	if (workspace_rename(inventory->state_dir, change->name, aside, err) < 0)
 		return -1;
 	if (store >= 0 && history_valid_name(change->name) &&
 	    renameat(store, change->name, store, aside) < 0 && errno != ENOENT)
@@ -253,10 +246,12 @@ static int still_held(const struct change *change, bool by_name, struct error *e
 	entry = by_name ? getpwnam(change->earlier) : getpwuid(change->uid);
 	if (entry || !errno)
 		return entry && entry->pw_uid == change->uid;
-	return fail_errno(err,
-			  "cannot tell whether %s still exists; try again when every source of "
-			  "accounts in /etc/nsswitch.conf answers",
-			  change->earlier);
+	return fail_errno(
+		err,
+		"cannot tell whether %s still exists; try again when every source of "
+		"accounts in /etc/nsswitch.conf answers, or if it was deleted or renamed, "
+		"run `sandlock " HOLDERS_COMMAND " --deleted %s`",
+		change->earlier, change->earlier);
 }
 
 static int write_holder(const struct change *change, const char *name, struct error *err)
@@ -266,10 +261,27 @@ static int write_holder(const struct change *change, const char *name, struct er
 		       : 0;
 }
 
+/* The uid's new holder cannot ask a source that never answers, so it has its turn now. */
+static int pass_on(struct change *change, const struct cli *cli, const char *holder,
+		   struct error *err)
+{
+	char name[ACCOUNT_NAME_SIZE];
+	bool failed;
+
+	if (strcmp(holder, change->earlier) == 0)
+		return 0;
+	text_format(name, sizeof(name), "%s", holder);
+	change->name = name;
+	failed = hand_over(change, cli, err) < 0 || write_holder(change, name, err) < 0;
+	change->name = NULL;
+	return failed ? -1 : 0;
+}
+
 static int after_deletion(struct change *change, const struct cli *cli, DIR *folder,
 			  const char *name, struct error *err)
 {
 	char tombstone[ACCOUNT_NAME_SIZE];
+	const struct passwd *holder;
 	const struct dirent *entry;
 	int64_t uid;
 	int held;
@@ -279,8 +291,13 @@ static int after_deletion(struct change *change, const struct cli *cli, DIR *fol
 		if (units_integer(entry->d_name, &uid, err) < 0 ||
 		    !read_earlier(change, (uid_t)uid) || strcmp(change->earlier, name) != 0)
 			continue;
+		if (change->vouched && (holder = getpwuid(change->uid))) {
+			if (pass_on(change, cli, holder->pw_name, err) < 0)
+				return -1;
+			continue;
+		}
 		/* A new holder's own turn will come. */
-		held = still_held(change, false, err);
+		held = change->vouched ? 0 : still_held(change, false, err);
 		if (held < 0 || (!held && (write_holder(change, tombstone, err) < 0 ||
 					   hand_over(change, cli, err) < 0)))
 			return -1;
@@ -315,12 +332,16 @@ static int settle(struct change *change, const struct cli *cli, const char *name
 	if (!(folder = opendir(HOLDERS_FOLDER)) || flock(dirfd(folder), LOCK_EX) < 0)
 		return errno == ENOENT ? 0 : fail_errno(err, "cannot lock " HOLDERS_FOLDER);
 	if (account_by_name(&account, name, err) < 0)
-		return err->errnum == ENOENT ? after_deletion(change, cli, folder, name, err) : -1;
+		return err->errnum == ENOENT || (change->vouched && !getpwnam(name))
+			       ? after_deletion(change, cli, folder, name, err)
+			       : -1;
 	if (!holder_differs(account.uid, account.name) || !read_earlier(change, account.uid))
 		return 0;
 	change->name = account.name;
 	/* Two names that have one uid at the same time are one account. */
-	alias = change->deleted ? 0 : still_held(change, true, err);
+	alias = change->deleted || strcmp(change->earlier, HOLDER_UNKNOWN) == 0
+			? 0
+			: still_held(change, true, err);
 	if (alias < 0 || (!alias && hand_over(change, cli, err) < 0))
 		return -1;
 	return write_holder(change, account.name, err);
@@ -342,12 +363,15 @@ static const char *conf_of_logins(const struct stacks *stacks)
 
 static int account_changed_main(struct cli *cli, int argc, char **argv)
 {
+	static const struct option options[] = { { "deleted", no_argument, NULL, CLI_OWN_OPTION },
+						 { 0 } };
 	AUTO_STACKS struct stacks stacks = { 0 };
 	struct change change = { 0 };
 	struct error err;
 	int result;
 
-	cli_option(cli, argc, argv, NULL, NULL);
+	while (cli_option(cli, argc, argv, NULL, options) != -1)
+		change.vouched = true;
 	if (optind != argc - 1)
 		cli_usage_error(cli, "name one account");
 	/* Under su, the limits and the real ids are the calling user's. */
@@ -367,6 +391,7 @@ static int account_changed_main(struct cli *cli, int argc, char **argv)
 const struct command command_account_changed = {
 	.name = HOLDERS_COMMAND,
 	.summary = "Take from a uid what its earlier account had",
-	.arguments = "NAME",
+	.arguments = "[--deleted] NAME",
+	.help = "  --deleted      NAME is gone, even if a source of accounts does not answer\n",
 	.main = account_changed_main,
 };

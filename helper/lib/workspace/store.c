@@ -150,6 +150,16 @@ int workspace_list(const char *state_dir, const char *account, struct workspace_
 	return 0;
 }
 
+bool workspace_name_is_taken(const char *state_dir, const char *name)
+{
+	char store[PATH_MAX], path[PATH_MAX];
+	struct error ignored;
+
+	return find_store(state_dir, store, &ignored) == 0 &&
+	       text_format(path, sizeof(path), "%s/%s", store, name) && access(path, F_OK) == 0;
+}
+
+/* The folder goes last, so a second call finishes what a killed one began. */
 int workspace_rename(const char *state_dir, const char *account, const char *name,
 		     struct error *err)
 {
@@ -157,6 +167,9 @@ int workspace_rename(const char *state_dir, const char *account, const char *nam
 	struct workspace_list list;
 	int result = 0;
 
+	/* Nothing is stored under such a name. */
+	if (check_name(account, err) < 0)
+		return 0;
 	if (find_store(state_dir, store, err) < 0 ||
 	    workspace_list(state_dir, account, &list, err) < 0)
 		return -1;

@@ -55,6 +55,9 @@ MUST_CHECK int workspace_unexported(const struct workspace *workspace, struct er
  */
 int workspace_hold(const struct workspace *workspace, bool *taken, struct error *err);
 
+/* True if the store has a folder of that name, whatever the records in it say. */
+bool workspace_name_is_taken(const char *state_dir, const char *name);
+
 /* Files the workspaces of a stopped account under another name, which must have none. */
 MUST_CHECK int workspace_rename(const char *state_dir, const char *account, const char *name,
 				struct error *err);
