@@ -24,6 +24,8 @@ def install_release(files, release=LAST):
     """Puts the release in the checkout's place, until upgrade() or the end of the test."""
     if (release / "unavailable").exists():
         pytest.skip((release / "unavailable").read_text().strip())
+    if not release.exists() and not Path("/src/.git").exists():
+        pytest.skip("this copy of the checkout has no history to build the release from")
     assert list(release.glob("built-*")), "the release is not built: run `make last-release`"
     for staged, installed in programs(release).items():
         files.write(installed, staged.read_bytes(), staged.stat().st_mode)
