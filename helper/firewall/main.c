@@ -277,7 +277,10 @@ int main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	/* If this fails, the next login finds the socket dead and replaces it. */
 	(void)unlink(basename(address.sun_path));
-	if (table_errno)
-		return unlink(marker) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-	return remove_table(marker);
+	if (!table_errno)
+		return remove_table(marker);
+	/* The kernel may have made the table, and only its answer been lost. */
+	if (answer_fds[FIREWALL_TABLE] >= 0 && table_destroy() < 0)
+		log_debug("cannot remove the table: %s", strerror(errno));
+	return unlink(marker) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -42,3 +42,11 @@ def test_any_process_may_be_killed(points):
     plans = [(point, f"kill {point.process}") for point in points if point.call in STAGES]
     plans = sample(plans, 6)
     assert harm(through_runuser, plans)[0] > len(plans) * 0.5
+
+
+@needs_x86
+@pytest.mark.parametrize("points", ["lists"], indirect=True)
+def test_a_table_whose_answer_was_lost_is_removed(points):
+    own = [point for point in points if point.program.startswith("sandlock-fire")]
+    plans = [(point, f"fail {errno.ENOMEM}") for point in own if point.call.startswith("recv")]
+    assert harm(through_runuser, plans[:4])[0] > 0
