@@ -96,7 +96,10 @@ def test_the_history_opens_whole_and_goes_on(files, policy):
     assert counters() == {name: 2 * count for name, count in counted.items()}
     for reader in (None, "student1", "staff1"):
         now = records("student1", "--samples", user=reader)
-        assert departures(before[1], now[: len(before[1])], ()) == []
+        # An old sample may be listed after a new event of the same second.
+        for event in {record["event"] for record in before[1]}:
+            old, new = ([r for r in listed if r["event"] == event] for listed in (before[1], now))
+            assert departures(old, new[: len(old)], ()) == []
         assert sum(record["event"] == "limit" for record in now) == 2
 
 
