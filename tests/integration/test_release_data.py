@@ -46,7 +46,8 @@ def test_workspaces_open_whole(files, policy, release, disk):
 
 
 @each_release
-def test_remove_remembers_what_the_release_exported(files, policy, release):
+def test_remove_wants_a_new_export_of_what_the_release_exported(files, policy, release):
+    """The release noted only the time, which cannot tell whether more was written."""
     install_release(files, release)
     policy.confine(workdir=make_workdir())
     for user in ("student1", "student2"):
@@ -54,9 +55,27 @@ def test_remove_remembers_what_the_release_exported(files, policy, release):
         wait_gone(user)
     sandlock("workspace", "student1", "--export", "/srv/out").ok()
     upgrade()
+    assert "have not been exported" in sandlock("remove", "student1").err
+    sandlock("workspace", "student1", "--export", "/srv/out").ok()
     sandlock("remove", "student1").ok()
     assert "--force" in sandlock("remove", "student2").err
     assert ssh("student2", "cat /srv/course/answer").ok() == "mine"
+
+
+@each_release
+def test_a_workspace_of_the_release_is_committed_and_nothing_is_lost(files, policy, release):
+    install_release(files, release)
+    policy.confine(workdir=make_workdir())
+    for user in ("student1", "student2"):
+        ssh(user, f"echo {user} >> /srv/course/task.txt").ok()
+        wait_gone(user)
+    upgrade()
+    result = sandlock("workspace", "student1", "--commit")
+    result.ok()
+    [copies] = re.findall(r"were copied to (\S+)", result.err)
+    assert Path(copies, "task.txt").read_text() == "the task\n"
+    assert "task.txt has changed" in sandlock("workspace", "student2", "--commit").err
+    assert Path("/srv/course/task.txt").read_text() == "the task\nstudent1\n"
 
 
 def counters():

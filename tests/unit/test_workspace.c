@@ -3,7 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "cli/workspace/export.h"
 #include "lib/base/text.h"
 #include "lib/workspace/layer.h"
 
@@ -85,6 +84,7 @@ static void removing_takes_one_sandbox_and_even_a_damaged_workspace(void **state
 static void changes_count_until_they_are_exported(void **state)
 {
 	struct workspace ws = create("ann", NULL, "/course");
+	int64_t exported;
 	int folder;
 
 	(void)state;
@@ -93,8 +93,9 @@ static void changes_count_until_they_are_exported(void **state)
 	write_in(&ws, "data/upper/answer", "one");
 	assert_int_equal(workspace_unexported(&ws, &err), 1);
 
+	exported = layer_checkpoint(&ws, &err);
 	folder = record_lock(&ws, &err);
-	ws.exported = export_now();
+	ws.exported = exported;
 	assert_int_equal(record_write(&ws, folder, &err), 0);
 	fd_close(&folder);
 	assert_int_equal(workspace_unexported(&ws, &err), 0);

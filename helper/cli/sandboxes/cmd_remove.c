@@ -128,6 +128,8 @@ static int remove_unlisted(struct inventory *inventory, const struct selection *
 	struct result result = { 0 };
 	int count;
 
+	if (!inventory->dry_run && workspace_clear_deleted(inventory->state_dir, err) < 0)
+		return -1;
 	if (inventory->dry_run || inventory->count > 0 || !selection->run || !*(const bool *)force)
 		return 0;
 	count = workspace_remove(inventory->state_dir, selection->user, selection->run, err);

@@ -63,14 +63,16 @@ static int clear_lock(const struct address *address, void *context, struct error
 	return 0;
 }
 
-static int clear_locks(struct inventory *inventory, const struct selection *selection,
-		       json_object *results, void *context, struct error *err)
+static int clear_leftovers(struct inventory *inventory, const struct selection *selection,
+			   json_object *results, void *context, struct error *err)
 {
 	struct lock_sweep sweep = { inventory->cli, results };
 
 	(void)context;
 	if (selection->name || selection->group)
 		return 0;
+	if (workspace_clear_deleted(inventory->state_dir, err) < 0)
+		return -1;
 	return inventory_scan(inventory, ".lock", clear_lock, &sweep, err);
 }
 
@@ -78,7 +80,7 @@ static int sweep_main(struct cli *cli, int argc, char **argv)
 {
 	static const struct action action = {
 		INVENTORY_CHANGE,   .all_by_default = true, .nothing = "Nothing to sweep.",
-		.perform = perform, .tell = tell,	    .finish = clear_locks
+		.perform = perform, .tell = tell,	    .finish = clear_leftovers
 	};
 	struct selection selection = { 0 };
 

@@ -292,11 +292,12 @@ static int is_real_name(const struct dirent *entry)
 	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
-static bool is_staging(const struct walk *walk, int original, const char *name)
+/* What a copy or a commit has left that was cut short, or is under way. */
+static bool is_unfinished(const struct walk *walk, int original, const char *name)
 {
-	return walk->depth == 0 && original >= 0 &&
-	       strncmp(name, CHANGES_STAGING, strlen(CHANGES_STAGING)) == 0 &&
-	       faccessat(original, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+	return walk->depth == 0 && (strcmp(name, LAYER_DRAFT) == 0 ||
+				    (original >= 0 && text_starts(name, CHANGES_STAGING) &&
+				     faccessat(original, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0));
 }
 
 static void each_name(struct walk *walk, int listed, int seen, int original,
@@ -312,7 +313,7 @@ static void each_name(struct walk *walk, int listed, int seen, int original,
 		const char *name = names[i]->d_name;
 
 		errno = ENAMETOOLONG;
-		if (!is_staging(walk, original, name) &&
+		if (!is_unfinished(walk, original, name) &&
 		    (!text_format(walk->path + length, sizeof(walk->path) - length, "%s%s",
 				  length ? "/" : "", name) ||
 		     act(walk, seen, original, name) < 0))

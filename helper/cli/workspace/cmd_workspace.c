@@ -147,7 +147,7 @@ static int export_changes(struct turn *turn, struct error *err)
 
 	if (to < 0)
 		return -1;
-	if (manifest && (access(ws->path, F_OK) < 0 || record_has_mark(ws, MARK_UNUSED, NULL)))
+	if (manifest && (access(ws->path, F_OK) < 0 || record_has_mark(ws, MARK_UNUSED)))
 		manifest_add_absent(manifest, ws->account);
 	if (manifest)
 		manifest_add_account(manifest, ws->account);
@@ -254,7 +254,6 @@ static int act_on_all(struct request *request, const struct policy *policy, stru
 	if (request->manifest && manifest_open(&manifest, request->manifest, err) < 0)
 		return -1;
 	request->runtime_dir = policy_runtime_dir(policy);
-	request->export.began = request->action == OPTION_EXPORT ? export_now() : 0;
 	request->export.manifest = request->manifest ? &manifest : NULL;
 	request->choice.on_absent = request->manifest		       ? note_absent
 				    : request->action == OPTION_IMPORT ? act_on

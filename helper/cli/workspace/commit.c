@@ -11,13 +11,16 @@
 
 #include "cli/workspace/conflicts.h"
 #include "cli/workspace/publish.h"
-#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/workspace/layer.h"
+#include "lib/workspace/baseline.h"
+#include "lib/workspace/record.h"
 #include "lib/workspace/tool.h"
 
-/* In the staging folder: the new entries at their paths, and the paths to delete, each with NUL. */
+/*
+ * In the staging folder: the new entries at their paths, the paths to delete, each with NUL, and a
+ * baseline from before the search for conflicts.
+ */
 #define NEW "new"
 #define DELETED "deleted"
 
@@ -27,7 +30,8 @@ struct commit {
 	char staging[NAME_MAX + 1];
 	struct transfer transfer;
 	int deleted;
-	struct timespec staged;
+	struct baseline baseline;
+	char path[PATH_MAX]; /* of the entry that is being deleted or replaced */
 };
 
 static int stage_change(const struct change *change, void *context)
@@ -68,8 +72,12 @@ static int stage(struct commit *commit, const struct clearance *clearance, struc
 	if (fstat(commit->folder, &folder) < 0 ||
 	    mkdirat(commit->folder, commit->staging, 0700) < 0 ||
 	    (staging = open_staging(commit)) < 0 || (new = path_make_dir(staging, NEW, 0700)) < 0 ||
-	    (deleted = openat(staging, DELETED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+	    (deleted = openat(staging, DELETED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) <
+		    0 ||
+	    baseline_take(staging, commit->folder) < 0)
 		return fail_errno(err, "cannot write in %s", commit->workspace->workdir);
+	if (conflicts_check(commit->workspace, clearance, commit->folder, err) < 0)
+		return -1;
 	owner.uid = folder.st_uid;
 	owner.gid = folder.st_gid;
 	commit->transfer = (struct transfer){ .top = new, .owner = geteuid() == 0 ? &owner : NULL };
@@ -91,8 +99,7 @@ static int prepare(struct commit *commit, const struct clearance *clearance, str
 	AUTO_CLOSE int stored = -1;
 	struct error later;
 
-	if (tool_delete(commit->folder, commit->staging, err) < 0 ||
-	    conflicts_check(ws, clearance, commit->folder, err) < 0)
+	if (tool_delete(commit->folder, commit->staging, err) < 0)
 		return -1;
 	if (stage(commit, clearance, err) == 0 && (stored = record_lock(ws, err)) >= 0)
 		return record_mark(ws, stored, MARK_COMMITTING, err);
@@ -102,18 +109,22 @@ static int prepare(struct commit *commit, const struct clearance *clearance, str
 }
 
 struct touched {
-	struct timespec since;
+	const struct commit *commit;
 	char path[PATH_MAX]; /* of the first */
 };
 
+/* The commit itself may have deleted or replaced another name of the file. */
 static int note_if_touched(const struct change *entry, void *context)
 {
 	struct touched *touched = context;
+	const struct commit *commit = touched->commit;
+	char path[PATH_MAX];
 
+	text_format(path, sizeof(path), "%s%s%s", commit->path, *entry->path ? "/" : "",
+		    entry->path);
 	if (!touched->path[0] && !S_ISDIR(entry->status.st_mode) &&
-	    clock_of(entry->status.st_mtim) > clock_of(touched->since) &&
-	    clock_of(entry->status.st_ctim) > clock_of(touched->since))
-		text_format(touched->path, sizeof(touched->path), "%s", entry->path);
+	    !baseline_matches(&commit->baseline, path, &entry->status, true))
+		memcpy(touched->path, path, sizeof(path));
 	return 0;
 }
 
@@ -121,9 +132,9 @@ static int note_if_touched(const struct change *entry, void *context)
 static int check_untouched(const struct commit *commit, int dir, const char *name,
 			   struct error *err)
 {
-	struct touched touched = { .since = commit->staged };
+	struct touched touched = { .commit = commit };
 	struct changes contents = { .visit = note_if_touched, .context = &touched };
-	struct change entry = { .path = name };
+	struct change entry = { .path = "" };
 	AUTO_CLOSE int inside = path_open(dir, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
 	if (inside >= 0)
@@ -131,17 +142,15 @@ static int check_untouched(const struct commit *commit, int dir, const char *nam
 	else if (fstatat(dir, name, &entry.status, AT_SYMLINK_NOFOLLOW) == 0)
 		note_if_touched(&entry, &touched);
 	if (contents.problems)
-		return fail(err, "cannot tell whether %s has changed", name);
+		return fail(err, "cannot tell whether %s has changed", commit->path);
 	if (!touched.path[0])
 		return 0;
-	return fail(
-		err,
-		"%s%s%s has changed in %s since the commit began; move it away, and commit again",
-		inside < 0 ? "" : name, inside < 0 ? "" : "/", touched.path,
-		commit->workspace->workdir);
+	return fail(err,
+		    "%s has changed in %s since the commit began; move it away, and commit again",
+		    touched.path, commit->workspace->workdir);
 }
 
-static int delete_listed(const struct commit *commit, int staging, struct error *err)
+static int delete_listed(struct commit *commit, int staging, struct error *err)
 {
 	AUTO_CLOSE int fd = openat(staging, DELETED, O_RDONLY | O_CLOEXEC);
 	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
@@ -156,6 +165,7 @@ static int delete_listed(const struct commit *commit, int staging, struct error 
 
 		if (parent < 0)
 			return fail_errno(err, "cannot delete %s", path);
+		text_format(commit->path, sizeof(commit->path), "%s", path);
 		if (check_untouched(commit, parent, basename(path), err) < 0 ||
 		    (unlinkat(parent, basename(path), 0) < 0 &&
 		     tool_delete(parent, basename(path), err) < 0))
@@ -166,7 +176,8 @@ static int delete_listed(const struct commit *commit, int staging, struct error 
 		       : 0;
 }
 
-static int move_contents(struct commit *commit, int from, int to, struct error *err)
+/* `length` is that of their path, with which commit->path begins. */
+static int move_contents(struct commit *commit, int from, int to, size_t length, struct error *err)
 {
 	const uint64_t resolve = RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV;
 	AUTO_CLOSEDIR DIR *list = path_list(from);
@@ -177,9 +188,13 @@ static int move_contents(struct commit *commit, int from, int to, struct error *
 		AUTO_CLOSE int new = path_open(from, name, O_PATH | O_DIRECTORY, resolve);
 		AUTO_CLOSE int old =
 			new < 0 ? -1 : path_open(to, name, O_PATH | O_DIRECTORY, resolve);
+		int errnum = errno;
 
+		text_format(commit->path + length, sizeof(commit->path) - length, "%s%s",
+			    length ? "/" : "", name);
+		errno = errnum;
 		if (old >= 0) {
-			if (move_contents(commit, new, old, err) < 0)
+			if (move_contents(commit, new, old, strlen(commit->path), err) < 0)
 				return -1;
 		} else if (new >= 0 && errno != ENOENT && errno != ENOTDIR &&errno != ELOOP) {
 			return fail_errno(err, "cannot enter %s", name);
@@ -199,11 +214,11 @@ static int apply(struct commit *commit, struct error *err)
 	AUTO_CLOSE int new =
 		staging < 0 ? -1 : openat(staging, NEW, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (new < 0 && errno != ENOENT)
+	if (new < 0 ? errno != ENOENT : baseline_read(&commit->baseline, staging) < 0)
 		return fail_errno(err, "cannot open %s/%s", commit->workspace->workdir,
 				  commit->staging);
 	if (new >= 0 && (delete_listed(commit, staging, err) < 0 ||
-			 move_contents(commit, new, commit->folder, err) < 0))
+			 move_contents(commit, new, commit->folder, 0, err) < 0))
 		return -1;
 	if (tool_delete(commit->folder, commit->staging, err) < 0)
 		return -1;
@@ -217,16 +232,17 @@ int64_t commit_workspace(struct workspace *ws, const struct clearance *clearance
 	struct commit commit = { .workspace = ws, .folder = folder };
 	int stored =
 		folder < 0 ? fail_errno(err, "cannot open %s", ws->workdir) : record_read(ws, err);
+	int applied;
 
 	if (stored <= 0)
 		return stored;
 	text_format(commit.staging, sizeof(commit.staging), CHANGES_STAGING "%u-%.64s", ws->uid,
 		    ws->run);
-	if (!record_has_mark(ws, MARK_COMMITTING, NULL) && prepare(&commit, clearance, err) < 0)
+	if (!record_has_mark(ws, MARK_COMMITTING) && prepare(&commit, clearance, err) < 0)
 		return -1;
-	if (!record_has_mark(ws, MARK_COMMITTING, &commit.staged))
-		return fail_errno(err, "cannot read the mark in %s", ws->path);
-	if (apply(&commit, err) < 0 || layer_discard(ws, err) < 0)
+	applied = apply(&commit, err);
+	baseline_free(&commit.baseline);
+	if (applied < 0 || workspace_delete(ws, err) < 0)
 		return fail(err, "%s. The commit is unfinished: run it again", err->text);
 	return commit.transfer.count;
 }

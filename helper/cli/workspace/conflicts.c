@@ -2,27 +2,28 @@
 #include "cli/workspace/conflicts.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 
-#include "cli/workspace/changes.h"
+#include "cli/workspace/transfer.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/workspace/layer.h"
+#include "lib/workspace/baseline.h"
+#include "lib/workspace/record.h"
+
+#define COPIES "/var/tmp/sandlock-replaced.XXXXXX"
 
 struct search {
 	const struct clearance *clearance;
 	const char *account;
-	int folder, upper;
-	int64_t made;	   /* the workspace */
+	int folder;
+	struct baseline baseline;
 	const char *above; /* the path of the folder whose contents are being judged, or "" */
 	size_t found;
+	/* Only without a baseline: when the workspace was made, and where files are saved. */
+	int64_t made;
+	char saved_in[sizeof(COPIES)];
+	struct transfer saved;
 };
-
-static bool is_newer(const struct search *search, struct timespec time)
-{
-	return clock_of(time) > search->made;
-}
 
 static void report(struct search *search, const char *path, const char *what)
 {
@@ -31,29 +32,38 @@ static void report(struct search *search, const char *path, const char *what)
 	search->found++;
 }
 
+/* Without a baseline there are only times, which may lie. So what they let go is kept. */
+static int judge_by_time(struct search *search, struct change was, const char *path)
+{
+	if (clock_of(was.status.st_ctim) > search->made)
+		return 1;
+	if (search->saved.top < 0 &&
+	    (!mkdtemp(search->saved_in) ||
+	     (search->saved.top = open(search->saved_in, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0))
+		return -1;
+	was.path = path;
+	return transfer_entry(&was, &search->saved);
+}
+
 /* An entry of the folder that the commit would replace or delete. */
 static int judge_loss(const struct change *was, void *context)
 {
 	struct search *search = context;
 	char path[PATH_MAX];
+	int changed = 0;
 
 	text_format(path, sizeof(path), "%s%s%s", search->above, *search->above ? "/" : "",
 		    was->path);
 	if (was->closed || denied_paths_cover(&search->clearance->denied, path) ||
 	    !changes_is_visible(&search->clearance->user, was->dir, was->name))
 		report(search, was->path, "would be lost, and was never theirs to read");
-	else if (!S_ISDIR(was->status.st_mode) && is_newer(search, was->status.st_ctim))
+	else if (!S_ISDIR(was->status.st_mode))
+		changed = search->made
+				  ? judge_by_time(search, *was, path)
+				  : !baseline_matches(&search->baseline, path, &was->status, false);
+	if (changed > 0)
 		report(search, was->path, "has changed in the folder too");
-	return 0;
-}
-
-/* The overlay marks what it has copied up. So this file was in the folder once. */
-static bool was_copied_up(const struct search *search, const char *path)
-{
-	AUTO_CLOSE int file = path_open(search->upper, path, O_PATH, RESOLVE_NO_SYMLINKS);
-	const char *mark = geteuid() == 0 ? "trusted.overlay.origin" : "user.overlay.origin";
-
-	return file >= 0 && getxattr(path_of_fd(file).text, mark, NULL, 0) >= 0;
+	return MIN(changed, 0);
 }
 
 static int judge_change(const struct change *change, void *context)
@@ -69,18 +79,16 @@ static int judge_change(const struct change *change, void *context)
 		report(search, change->path, "would be put where they have no access");
 		return 0;
 	}
-	/* Beneath a folder that is new, or that takes a file's place. */
-	if (parent < 0)
-		return errno == ENOENT || errno == ENOTDIR || errno == ELOOP ? 0 : -1;
+	/* These three are from beneath a folder that is new, or that takes a file's place. */
+	if (parent < 0 && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+		return -1;
 	if (change->kind == CHANGE_ADDED) {
-		if (fstat(parent, &was.status) < 0)
-			return -1;
-		if (is_newer(search, was.status.st_mtim) && was_copied_up(search, change->path) &&
-		    !S_ISDIR(change->status.st_mode))
+		if (!S_ISDIR(change->status.st_mode) &&
+		    baseline_find(&search->baseline, change->path))
 			report(search, change->path, "may have been deleted from the folder");
 		return 0;
 	}
-	if (fstatat(parent, was.name, &was.status, AT_SYMLINK_NOFOLLOW) < 0 ||
+	if (parent < 0 || fstatat(parent, was.name, &was.status, AT_SYMLINK_NOFOLLOW) < 0 ||
 	    judge_loss(&was, search) < 0)
 		return -1;
 	if (!S_ISDIR(was.status.st_mode))
@@ -96,37 +104,51 @@ static int judge_change(const struct change *change, void *context)
 	return 0;
 }
 
-static int open_upper(struct workspace *ws, struct layer *layer, int64_t *made, struct error *err)
+static int read_baseline(struct workspace *ws, struct search *search, struct error *err)
 {
 	AUTO_CLOSE int stored = record_lock(ws, err);
 	struct statx status;
-	int upper;
+	int found;
 
-	if (stored < 0 || layer_open(layer, stored, err) < 0)
+	if (stored < 0)
 		return -1;
-	if (statx(stored, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
-	    !(status.stx_mask & STATX_BTIME))
-		return fail(
-			err,
-			"the file system of %s does not say when it was made; export it instead",
-			ws->path);
-	*made = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
-	upper = openat(layer->fd, "upper", O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return upper < 0 ? fail_errno(err, "cannot open the changes in %s", ws->path) : upper;
+	found = baseline_read(&search->baseline, stored);
+	if (found < 0)
+		return fail_errno(err, "cannot read %s/" BASELINE, ws->path);
+	/* Failing that too, all that would be replaced counts as changed. */
+	if (!found && statx(stored, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
+	    status.stx_mask & STATX_BTIME)
+		search->made = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+	return 0;
+}
+
+static void search_free(struct search *search)
+{
+	baseline_free(&search->baseline);
+	transfer_free(&search->saved);
+	fd_close(&search->saved.top);
 }
 
 int conflicts_check(struct workspace *ws, const struct clearance *clearance, int folder,
 		    struct error *err)
 {
-	struct search search = { clearance, ws->account, folder, .above = "" };
+	__attribute__((cleanup(search_free))) struct search search = {
+		clearance, ws->account, folder, .above = "", .saved_in = COPIES, .saved.top = -1
+	};
 	struct changes changes = { .clearance = clearance,
 				   .visit = judge_change,
 				   .context = &search };
-	AUTO_LAYER struct layer layer = { .fd = -1 };
-	AUTO_CLOSE int upper = search.upper = open_upper(ws, &layer, &search.made, err);
 
-	if (upper < 0 || changes_walk(ws, &changes, err) < 0)
+	if (read_baseline(ws, &search, err) < 0 || changes_walk(ws, &changes, err) < 0)
 		return -1;
+	if (search.saved.top >= 0) {
+		if (syncfs(search.saved.top) < 0)
+			return fail_errno(err, "cannot write in %s", search.saved_in);
+		log_stderr(
+			"%s: the workspace does not record what the folder held at first, so the "
+			"files to be replaced or deleted were copied to %s",
+			ws->account, search.saved_in);
+	}
 	if (search.found + changes.problems + changes.withheld == 0)
 		return 0;
 	return fail(err, "nothing of %s was committed; export the workspace and merge it by hand",

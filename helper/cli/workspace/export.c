@@ -6,7 +6,7 @@
 #include "cli/sandboxes/caller.h"
 #include "cli/workspace/own_folder.h"
 #include "cli/workspace/transfer.h"
-#include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/workspace/layer.h"
 
@@ -14,16 +14,6 @@ struct exporter {
 	struct transfer transfer;
 	struct manifest *manifest;
 };
-
-int64_t export_now(void)
-{
-	int64_t now = clock_read(CLOCK_REALTIME);
-
-	/* Files are stamped by a clock that lags by up to a tick. */
-	while (clock_read(CLOCK_REALTIME_COARSE) <= now && clock_read(CLOCK_REALTIME) >= now)
-		usleep(1000);
-	return now;
-}
 
 /* Whoever else could write in the folder could read the answers, and redirect what root writes. */
 static int check_private(int fd, const char *path, const char *name, struct error *err)
@@ -86,7 +76,7 @@ static void note_withheld(const char *path, void *context)
 		manifest_add_closed(exporter->manifest, path);
 }
 
-static int mark_exported(struct workspace *ws, int64_t began, struct error *err)
+static int mark_exported(struct workspace *ws, int64_t fingerprint, struct error *err)
 {
 	int stored = record_read(ws, err);
 	AUTO_CLOSE int folder = -1;
@@ -94,7 +84,7 @@ static int mark_exported(struct workspace *ws, int64_t began, struct error *err)
 	if (stored <= 0)
 		return stored;
 	folder = record_lock(ws, err);
-	ws->exported = began;
+	ws->exported = fingerprint;
 	return folder < 0 ? -1 : record_write(ws, folder, err);
 }
 
@@ -104,18 +94,22 @@ int64_t export_workspace(struct workspace *ws, const struct clearance *clearance
 	struct exporter exporter = { { .top = to }, export->manifest };
 	struct changes changes = { clearance, export->whole, export_change, &exporter,
 				   .withhold = note_withheld };
-	int status = layer_flush(ws, err) < 0 ? -1 : changes_walk(ws, &changes, err);
+	int64_t fingerprint = layer_checkpoint(ws, err);
+	int status = fingerprint < 0 ? -1 : changes_walk(ws, &changes, err);
 
 	transfer_free(&exporter.transfer);
 	if (status < 0)
 		return -1;
 	if (changes.problems)
 		return fail(err, "the export for %s is incomplete", ws->account);
+	if (record_check_not_committing(ws, err) < 0)
+		log_stderr("%s: some changes may be in the folder instead: %s", ws->account,
+			   err->text);
 	/* A manager's copy is a temporary one, and may never reach them. */
 	if (caller_is_delegated())
 		return exporter.transfer.count;
 	/* The mark lets `remove` delete the original. */
 	if (syncfs(to) < 0)
 		return fail_errno(err, "cannot save the export for %s", ws->account);
-	return mark_exported(ws, export->began, err) < 0 ? -1 : exporter.transfer.count;
+	return mark_exported(ws, fingerprint, err) < 0 ? -1 : exporter.transfer.count;
 }

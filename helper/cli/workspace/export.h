@@ -7,12 +7,8 @@
 struct export
 {
 	bool whole;		   /* all of the tree, and not only the changes */
-	int64_t began;		   /* from export_now() */
 	struct manifest *manifest; /* or NULL */
 };
-
-/* The time now. Every later change is stamped later, and every earlier one earlier. */
-int64_t export_now(void);
 
 /* Opens the folder `path`, or that of `account` within it, after making them if need be. */
 int export_open_folder(const struct workspace *workspace, const char *path, const char *account,

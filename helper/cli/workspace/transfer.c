@@ -7,10 +7,14 @@
 
 #include "lib/base/path.h"
 #include "lib/workspace/copy.h"
+#include "lib/workspace/layer.h"
 #include "lib/workspace/tool.h"
 
-/* A copy has this name until it is whole, so that a full disk costs no older one. */
-#define DRAFT ".sandlock-draft"
+/*
+ * An entry has this name until it is whole and its owner's, so that a full disk costs no older one.
+ * It lies at the top, where the next copy or login finds what a killed one has left.
+ */
+#define DRAFT LAYER_DRAFT
 
 /* Without these, one file with a thousand names would be copied a thousand times. */
 struct copied {
@@ -28,25 +32,43 @@ static int compare_copied(const void *one, const void *other)
 	return (a->inode > b->inode) - (a->inode < b->inode);
 }
 
-static int give_away(const struct transfer *transfer, int dir, const char *name)
+static int clear_draft(const struct transfer *transfer)
+{
+	if (unlinkat(transfer->top, DRAFT, 0) == 0 || errno == ENOENT)
+		return 0;
+	return errno == EISDIR ? unlinkat(transfer->top, DRAFT, AT_REMOVEDIR) : -1;
+}
+
+/* `made` is the result of making the draft. */
+static int put_in_place(const struct transfer *transfer, int made, int parent, const char *name)
 {
 	const struct rights *owner = transfer->owner;
+	int errnum;
 
-	return owner ? fchownat(dir, name, owner->uid, owner->gid,
-				AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)
-		     : 0;
+	if (made == 0 &&
+	    (!owner ||
+	     fchownat(transfer->top, DRAFT, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW) == 0) &&
+	    transfer_replace(transfer->top, DRAFT, parent, name) == 0)
+		return 0;
+	errnum = errno;
+	(void)clear_draft(transfer);
+	errno = errnum;
+	return -1;
 }
 
 static int make_folder(const struct transfer *transfer, int parent, const char *name, mode_t mode)
 {
 	AUTO_CLOSE int fd = path_open(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	int made;
 
 	if (fd >= 0 || (errno != ENOENT && errno != ENOTDIR && errno != ELOOP))
 		return take_fd(&fd);
-	if (errno != ENOENT && unlinkat(parent, name, 0) < 0)
+	if ((errno != ENOENT && unlinkat(parent, name, 0) < 0) || clear_draft(transfer) < 0)
 		return -1;
-	fd = path_make_dir(parent, name, (mode & TRANSFER_SAFE_MODE) | S_IRWXU);
-	return fd < 0 || give_away(transfer, fd, "") < 0 ? -1 : take_fd(&fd);
+	made = mkdirat(transfer->top, DRAFT, (mode & TRANSFER_SAFE_MODE) | S_IRWXU);
+	return put_in_place(transfer, made, parent, name) < 0
+		       ? -1
+		       : path_open(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 }
 
 /* The folder that `path` belongs in. */
@@ -64,11 +86,11 @@ static int open_parent(const struct transfer *transfer, const char *path)
 	return take_fd(&at);
 }
 
-static int copy_file(const struct change *change, int parent)
+static int copy_file(const struct change *change, int top)
 {
 	const struct timespec times[] = { change->status.st_atim, change->status.st_mtim };
 	AUTO_CLOSE int fd =
-		openat(parent, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		openat(top, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		       (change->status.st_mode & TRANSFER_SAFE_MODE) | S_IRUSR | S_IWUSR);
 
 	if (fd < 0 || copy_contents(change->dir, change->name, fd) < 0 || futimens(fd, times) < 0)
@@ -77,7 +99,7 @@ static int copy_file(const struct change *change, int parent)
 	return close(take_fd(&fd));
 }
 
-static int copy_linked_file(struct transfer *transfer, const struct change *change, int parent)
+static int copy_linked_file(struct transfer *transfer, const struct change *change)
 {
 	size_t size = strlen(change->path) + 1;
 	AUTO_FREE struct copied *file = malloc(sizeof(*file) + size);
@@ -92,18 +114,18 @@ static int copy_linked_file(struct transfer *transfer, const struct change *chan
 		return -1;
 	if (*first == file)
 		file = NULL;
-	else if (linkat(transfer->top, (*first)->path, parent, DRAFT, 0) == 0)
+	else if (linkat(transfer->top, (*first)->path, transfer->top, DRAFT, 0) == 0)
 		return 0;
-	return copy_file(change, parent);
+	return copy_file(change, transfer->top);
 }
 
-static int copy_link(const struct change *change, int parent)
+static int copy_link(const struct change *change, int top)
 {
 	char target[PATH_MAX] = "";
 
 	if (readlinkat(change->dir, change->name, target, sizeof(target) - 1) < 0)
 		return -1;
-	return symlinkat(target, parent, DRAFT);
+	return symlinkat(target, top, DRAFT);
 }
 
 int transfer_replace(int from, const char *name, int to, const char *target)
@@ -120,14 +142,14 @@ int transfer_replace(int from, const char *name, int to, const char *target)
 	return -1;
 }
 
-static int copy_to_draft(struct transfer *transfer, const struct change *change, int parent)
+static int copy_to_draft(struct transfer *transfer, const struct change *change)
 {
-	if (unlinkat(parent, DRAFT, 0) < 0 && errno != ENOENT)
+	if (clear_draft(transfer) < 0)
 		return -1;
 	if (S_ISLNK(change->status.st_mode))
-		return copy_link(change, parent);
-	return change->status.st_nlink > 1 ? copy_linked_file(transfer, change, parent)
-					   : copy_file(change, parent);
+		return copy_link(change, transfer->top);
+	return change->status.st_nlink > 1 ? copy_linked_file(transfer, change)
+					   : copy_file(change, transfer->top);
 }
 
 int transfer_entry(const struct change *change, void *context)
@@ -135,29 +157,18 @@ int transfer_entry(const struct change *change, void *context)
 	struct transfer *transfer = context;
 	mode_t mode = change->status.st_mode;
 	AUTO_CLOSE int parent = -1, folder = -1;
-	int errnum;
 
 	if (change->kind == CHANGE_DELETED || !(S_ISDIR(mode) || S_ISREG(mode) || S_ISLNK(mode)))
 		return 0;
-	if (strcmp(change->name, DRAFT) == 0) {
-		errno = EEXIST;
-		return -1;
-	}
 	parent = open_parent(transfer, change->path);
 	if (parent < 0)
 		return -1;
 	if (S_ISDIR(mode))
 		return (folder = make_folder(transfer, parent, change->name, mode)) < 0 ? -1 : 0;
-	if (copy_to_draft(transfer, change, parent) == 0 &&
-	    give_away(transfer, parent, DRAFT) == 0 &&
-	    transfer_replace(parent, DRAFT, parent, change->name) == 0) {
-		transfer->count++;
-		return 0;
-	}
-	errnum = errno;
-	(void)unlinkat(parent, DRAFT, 0);
-	errno = errnum;
-	return -1;
+	if (put_in_place(transfer, copy_to_draft(transfer, change), parent, change->name) < 0)
+		return -1;
+	transfer->count++;
+	return 0;
 }
 
 void transfer_free(struct transfer *transfer)

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "lib/base/checksum.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/spec/settings.h"
@@ -19,43 +20,38 @@
 /* The kernel takes a moment to release the image of a sandbox that has just ended. */
 #define RELEASE_TIMEOUT SECOND
 
+/* Earlier releases kept the time of an export instead. As a time, this much is in 1972. */
+#define FINGERPRINT_BITS 56
+
 struct tally {
 	int64_t bytes;
-	int64_t newest; /* the latest change of status, which no user can set; 0 if it is empty */
+	uint64_t sum; /* of a hash for each entry */
+	bool whole;
 };
 
-static void add_up(int parent, const char *name, int depth, struct tally *tally)
+/* No user can set the time of the last change of status, so every write alters the sum. */
+static void add_up(uint64_t path, const struct stat *status, void *context)
 {
-	AUTO_CLOSE int fd = path_open(parent, name, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	AUTO_CLOSEDIR DIR *list = fd >= 0 && depth < LAYER_MAX_DEPTH ? path_list(fd) : NULL;
-	struct dirent *entry;
-	struct stat status;
+	struct tally *tally = context;
+	int64_t changed = clock_of(status->st_ctim);
 
-	/* What cannot be seen may have changed. */
-	if (!list)
-		tally->newest = NEVER;
-	while (list && (entry = path_next(list))) {
-		if (fstatat(fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-			continue;
-		tally->newest = MAX(tally->newest, clock_of(status.st_ctim));
-		if (S_ISDIR(status.st_mode))
-			add_up(fd, entry->d_name, depth + 1, tally);
-		tally->bytes += status.st_blocks * 512 /
-				(S_ISDIR(status.st_mode) ? 1 : (int64_t)MAX(status.st_nlink, 1));
-	}
+	tally->sum += tree_hash_file(checksum_add(path, &changed, sizeof(changed)), status);
+	tally->bytes += status->st_blocks * 512 /
+			(S_ISDIR(status->st_mode) ? 1 : (int64_t)MAX(status->st_nlink, 1));
 }
 
 static struct tally tally_of(const struct layer *layer)
 {
-	struct tally tally = { 0 };
-	struct stat upper;
+	struct tally tally = { .whole = true };
 
-	if (layer->fd < 0 || fstatat(layer->fd, "upper", &upper, 0) < 0)
-		return tally;
-	add_up(layer->fd, "upper", 0, &tally);
-	if (tally.newest)
-		tally.newest = MAX(tally.newest, clock_of(upper.st_ctim));
+	if (layer->fd >= 0 && (faccessat(layer->fd, "upper", F_OK, 0) == 0 || errno != ENOENT))
+		tally.whole = tree_walk(layer->fd, "upper", add_up, &tally);
 	return tally;
+}
+
+static int64_t fingerprint(struct tally tally)
+{
+	return (int64_t)(tally.sum >> (64 - FINGERPRINT_BITS));
 }
 
 int64_t layer_used(const struct layer *layer)
@@ -69,6 +65,12 @@ static int64_t image_size(int folder)
 	struct stat status;
 
 	return fstatat(folder, IMAGE, &status, 0) == 0 ? status.st_size : -1;
+}
+
+bool layer_exists(int folder)
+{
+	return faccessat(folder, IMAGE, F_OK, 0) == 0 || errno != ENOENT ||
+	       faccessat(folder, DATA, F_OK, 0) == 0 || errno != ENOENT;
 }
 
 int layer_open(struct layer *layer, int folder, struct error *err)
@@ -193,32 +195,33 @@ int layer_provide(struct layer *layer, struct workspace *ws, int folder, int64_t
 	return record_write(ws, folder, err);
 }
 
-int layer_flush(const struct workspace *workspace, struct error *err)
+static void wait_for_a_tick(void)
+{
+	int64_t then = clock_read(CLOCK_MONOTONIC_COARSE);
+
+	while (clock_read(CLOCK_MONOTONIC_COARSE) == then)
+		usleep(1000);
+}
+
+int64_t layer_checkpoint(const struct workspace *workspace, struct error *err)
 {
 	struct workspace ws = *workspace;
 	AUTO_LAYER struct layer layer = { .fd = -1 };
 	AUTO_CLOSE int folder = -1, top = -1;
+	int64_t before;
 
 	if (access(ws.path, F_OK) < 0)
 		return 0;
 	if ((folder = record_lock(&ws, err)) < 0 || layer_open(&layer, folder, err) < 0)
 		return -1;
-	if (layer.fd >= 0 &&
-	    ((top = openat(layer.fd, ".", O_RDONLY | O_CLOEXEC)) < 0 || syncfs(top) < 0))
+	before = fingerprint(tally_of(&layer));
+	if (!before)
+		return 0;
+	/* Two writes in one tick get one stamp, and a write through a dirty mapping gets none. */
+	wait_for_a_tick();
+	if ((top = openat(layer.fd, ".", O_RDONLY | O_CLOEXEC)) < 0 || syncfs(top) < 0)
 		return fail_errno(err, "cannot write the workspace in %s to its disk", ws.path);
-	return 0;
-}
-
-int layer_discard(struct workspace *ws, struct error *err)
-{
-	AUTO_CLOSE int folder = record_lock(ws, err), above = -1;
-
-	/* The changes go before the record and the marks. */
-	if (folder < 0 || tool_delete(folder, DATA, err) < 0 || tool_delete(folder, IMAGE, err) < 0)
-		return -1;
-	above = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return above < 0 ? fail_errno(err, "cannot delete %s", ws->path)
-			 : tool_delete(above, basename(ws->path), err);
+	return before;
 }
 
 int64_t workspace_used(const struct workspace *workspace, struct error *err)
@@ -241,10 +244,11 @@ int workspace_unexported(const struct workspace *workspace, struct error *err)
 	struct workspace ws = *workspace;
 	AUTO_CLOSE int folder = record_lock(&ws, err);
 	AUTO_LAYER struct layer layer = { .fd = -1 };
-	int64_t newest;
+	struct tally tally;
 
-	if (folder < 0 || layer_open(&layer, folder, err) < 0)
+	if (folder < 0 || record_check_not_committing(&ws, err) < 0 ||
+	    layer_open(&layer, folder, err) < 0)
 		return -1;
-	newest = tally_of(&layer).newest;
-	return newest && newest >= ws.exported;
+	tally = tally_of(&layer);
+	return !tally.whole || (tally.sum && fingerprint(tally) != ws.exported);
 }

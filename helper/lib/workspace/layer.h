@@ -2,9 +2,10 @@
 #pragma once
 
 #include "lib/workspace/record.h"
+#include "lib/workspace/tree.h"
 
-/* No walk goes deeper, so that none runs out of descriptors. */
-#define LAYER_MAX_DEPTH 200
+/* At the top of a tree that is being copied into, the entry that is not whole yet. */
+#define LAYER_DRAFT ".sandlock-unfinished-copy"
 
 struct layer {
 	int fd;	      /* the folder that holds upper/ and work/ */
@@ -22,6 +23,9 @@ static inline void layer_close(struct layer *layer)
 /* Opens what is stored in the locked folder. fd stays -1 if nothing is. */
 MUST_CHECK int layer_open(struct layer *layer, int folder, struct error *err);
 
+/* False until the folder has had a first layer. */
+bool layer_exists(int folder);
+
 /* The bytes that the changes take. */
 int64_t layer_used(const struct layer *layer);
 
@@ -33,10 +37,7 @@ MUST_CHECK int layer_provide(struct layer *layer, struct workspace *workspace, i
 			     int64_t max_disk, bool in_use, struct error *err);
 
 /*
- * Writes the changes to their disk. A write through a mapping stamps the file only if the page is
- * clean, so after this the next one shows.
+ * Before an export: returns what to keep as workspace->exported if that succeeds, or -1. Any later
+ * change shows as a difference from it.
  */
-MUST_CHECK int layer_flush(const struct workspace *workspace, struct error *err);
-
-/* Deletes the workspace. */
-MUST_CHECK int layer_discard(struct workspace *workspace, struct error *err);
+int64_t layer_checkpoint(const struct workspace *workspace, struct error *err);

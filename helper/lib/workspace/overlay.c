@@ -3,8 +3,10 @@
 
 #include <fcntl.h>
 
+#include "lib/base/log.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/workspace/baseline.h"
 #include "lib/workspace/layer.h"
 #include "lib/workspace/skeleton.h"
 
@@ -43,6 +45,9 @@ static int open_upper(const struct overlay *overlay, int layer)
 
 	if (upper < 0 || fstat(upper, &status) < 0 || fstat(overlay->lower, &like) < 0)
 		return -1;
+	/* What an import that was killed has left. */
+	if (unlinkat(upper, LAYER_DRAFT, 0) < 0 && errno == EISDIR)
+		(void)unlinkat(upper, LAYER_DRAFT, AT_REMOVEDIR);
 	if (status.st_uid != user->uid && (fchmod(upper, (like.st_mode & 0777) | S_IRWXU) < 0 ||
 					   fchown(upper, user->uid, user->gid) < 0))
 		return -1;
@@ -83,22 +88,34 @@ static int mount_writable(struct overlay *overlay, int layer, int skeleton, stru
 			  geteuid() == 0 ? "state_dir" : "XDG_STATE_HOME", overlay->workspace.path);
 }
 
+/* The layer comes after this, so a workspace that has one lacks none of it. */
+static int begin(const struct overlay *overlay, int folder, struct error *err)
+{
+	const struct workspace *ws = &overlay->workspace;
+
+	if (baseline_take(folder, overlay->lower) < 0)
+		return fail_errno(err, "cannot write %s/" BASELINE, ws->path);
+	return overlay->for_import ? record_mark(ws, folder, MARK_UNUSED, err) : 0;
+}
+
 /* Returns the workspace's folder, locked. */
 static int provide(struct overlay *overlay, struct layer *layer, bool in_use, struct error *err)
 {
 	struct workspace *ws = &overlay->workspace;
-	bool unused = overlay->for_import && access(ws->path, F_OK) < 0;
 	AUTO_CLOSE int folder = record_create(ws, overlay->user->uid, err);
 
-	if (folder < 0 || (unused && record_mark(ws, folder, MARK_UNUSED, err) < 0))
+	if (folder < 0 || record_check_not_committing(ws, err) < 0)
 		return -1;
+	if (!layer_exists(folder)) {
+		if (begin(overlay, folder, err) < 0)
+			return -1;
+	} else if (baseline_extend(folder, overlay->lower) < 0) {
+		/* A full disk must not keep the user from their work. */
+		log_system(LOG_WARNING, "cannot update %s/" BASELINE ": %s", ws->path,
+			   strerror(errno));
+	}
 	if (!overlay->for_import && unlinkat(folder, MARK_UNUSED, 0) < 0 && errno != ENOENT)
 		return fail_errno(err, "cannot write in %s", ws->path);
-	if (record_has_mark(ws, MARK_COMMITTING, NULL))
-		return fail(err,
-			    "a commit of the workspace for %s was cut short; finish it with "
-			    "`sandlock workspace --commit`",
-			    ws->workdir);
 	if (layer_provide(layer, ws, folder, overlay->max_disk, in_use, err) < 0)
 		return -1;
 	if (layer->lagging)

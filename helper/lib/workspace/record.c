@@ -105,17 +105,22 @@ int record_mark(const struct workspace *ws, int folder, const char *mark, struct
 	return 0;
 }
 
-bool record_has_mark(const struct workspace *ws, const char *mark, struct timespec *when)
+bool record_has_mark(const struct workspace *ws, const char *mark)
 {
 	char path[PATH_MAX + 16];
-	struct stat status;
 
 	text_format(path, sizeof(path), "%s/%s", ws->path, mark);
-	if (stat(path, &status) < 0)
-		return false;
-	if (when)
-		*when = status.st_mtim;
-	return true;
+	return access(path, F_OK) == 0;
+}
+
+int record_check_not_committing(const struct workspace *ws, struct error *err)
+{
+	if (!record_has_mark(ws, MARK_COMMITTING))
+		return 0;
+	return fail(err,
+		    "a commit of the workspace for %s was cut short; finish it with "
+		    "`sandlock workspace --commit`",
+		    ws->workdir);
 }
 
 static int lock_within(int fd, int64_t timeout)

@@ -5,6 +5,7 @@
  *   image    an ext4 file system that holds those two, with max_disk; it wins if both exist
  *   runs     empty; each unnamed run that has the workspace mounted keeps a shared lock on it
  *   denied   the paths of fs_denied inside the folder, if there were any at its last use
+ *   baseline which files the workdir held when the workspace was made
  *   and the marks below, which are empty files
  */
 #pragma once
@@ -17,8 +18,8 @@
 MUST_CHECK int record_mark(const struct workspace *workspace, int folder, const char *mark,
 			   struct error *err);
 
-/* `when` may be NULL. */
-bool record_has_mark(const struct workspace *workspace, const char *mark, struct timespec *when);
+bool record_has_mark(const struct workspace *workspace, const char *mark);
+MUST_CHECK int record_check_not_committing(const struct workspace *workspace, struct error *err);
 
 /* Reads the record in workspace->path. 1, or 0 if there is none. */
 MUST_CHECK int record_read(struct workspace *workspace, struct error *err);

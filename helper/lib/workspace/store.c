@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "lib/base/checksum.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"
@@ -11,6 +12,8 @@
 #include "lib/workspace/tool.h"
 
 #define HASH_LENGTH 16
+/* How the name of a workspace begins while it is being deleted, beside the accounts. */
+#define DELETED ".deleted-"
 
 static int find_store(const char *state_dir, char out[PATH_MAX], struct error *err)
 {
@@ -41,16 +44,6 @@ static int check_name(const char *name, struct error *err)
 	return 0;
 }
 
-/* FNV-1a. The record has the whole path, so a collision is noticed. */
-static uint64_t hash(const char *text)
-{
-	uint64_t value = 0xcbf29ce484222325;
-
-	for (; *text; text++)
-		value = (value ^ (unsigned char)*text) * 0x100000001b3;
-	return value;
-}
-
 int workspace_locate(struct workspace *ws, const char *state_dir, const char *account,
 		     const char *run, const char *workdir, struct error *err)
 {
@@ -65,8 +58,10 @@ int workspace_locate(struct workspace *ws, const char *state_dir, const char *ac
 	if (path_within(store, workdir) || path_within(workdir, store))
 		return fail(err, "the workdir %s overlaps %s, where its changes would be stored",
 			    workdir, store);
+	/* The record has the whole path, so a collision is noticed. */
 	if (!text_format(ws->path, sizeof(ws->path), "%s/%s/%016" PRIx64 "%s%s", store, account,
-			 hash(workdir), *run ? "." : "", run))
+			 checksum_add(CHECKSUM_START, workdir, strlen(workdir)), *run ? "." : "",
+			 run))
 		return fail(err, "the path of a workspace in %s is too long", store);
 	text_format(ws->account, sizeof(ws->account), "%s", account);
 	text_format(ws->run, sizeof(ws->run), "%s", run);
@@ -127,7 +122,7 @@ static int list_all(const char *store, struct workspace_list *list, struct error
 	if (!accounts)
 		return errno == ENOENT ? 0 : fail_errno(err, "cannot list %s", store);
 	while ((entry = path_next(accounts)))
-		if (list_account(store, entry->d_name, list, err) < 0)
+		if (entry->d_name[0] != '.' && list_account(store, entry->d_name, list, err) < 0)
 			return -1;
 	return errno ? fail_errno(err, "cannot list %s", store) : 0;
 }
@@ -188,6 +183,48 @@ int workspace_rename(const char *state_dir, const char *account, const char *nam
 	return result;
 }
 
+/* Half a workspace would pass for one that has changed, and its export replace a whole one. */
+static int delete_at_once(int account, const char *name, struct error *err)
+{
+	AUTO_CLOSE int store = openat(account, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct short_text aside;
+	struct stat status;
+
+	if (store < 0 || fstatat(account, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT ? 0
+				       : fail_errno(err, "cannot delete the workspace %s", name);
+	text_format(aside.text, sizeof(aside.text), DELETED "%ju", (uintmax_t)status.st_ino);
+	/* A full disk may have no room for another name. */
+	return renameat(account, name, store, aside.text) == 0 ? tool_delete(store, aside.text, err)
+							       : tool_delete(account, name, err);
+}
+
+int workspace_delete(const struct workspace *ws, struct error *err)
+{
+	AUTO_CLOSE int folder = open(ws->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int account =
+		folder < 0 ? -1 : openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return account < 0 ? fail_errno(err, "cannot delete %s", ws->path)
+			   : delete_at_once(account, basename(ws->path), err);
+}
+
+int workspace_clear_deleted(const char *state_dir, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	const struct dirent *entry;
+	char store[PATH_MAX];
+
+	if (find_store(state_dir, store, err) < 0)
+		return -1;
+	folder = opendir(store);
+	while (folder && (entry = path_next(folder)))
+		if (text_starts(entry->d_name, DELETED) &&
+		    tool_delete(dirfd(folder), entry->d_name, err) < 0)
+			return -1;
+	return 0;
+}
+
 /* By name and not by record, so that a damaged workspace can be deleted too. */
 static bool belongs_to(const char *name, const char *run)
 {
@@ -212,7 +249,7 @@ int workspace_remove(const char *state_dir, const char *account, const char *run
 	while ((entry = path_next(folder))) {
 		if (!belongs_to(entry->d_name, run))
 			continue;
-		if (tool_delete(dirfd(folder), entry->d_name, err) < 0)
+		if (delete_at_once(dirfd(folder), entry->d_name, err) < 0)
 			return -1;
 		count++;
 	}

@@ -17,7 +17,7 @@ struct workspace {
 	uid_t uid;
 	int64_t max_disk;    /* the cap that its image was last fitted to, or 0 */
 	int64_t free_blocks; /* what that image would have free with no changes in it */
-	int64_t exported;    /* when the last whole export began, in nanoseconds; 0 if never */
+	int64_t exported;    /* the fingerprint of its changes at the last whole export, or 0 */
 };
 
 struct workspace_list {
@@ -61,6 +61,12 @@ bool workspace_name_is_taken(const char *state_dir, const char *name);
 /* Files the workspaces of a stopped account under another name, which must have none. */
 MUST_CHECK int workspace_rename(const char *state_dir, const char *account, const char *name,
 				struct error *err);
+
+/* Deletes it. Wherever that is cut short, the workspace is whole or gone. */
+MUST_CHECK int workspace_delete(const struct workspace *workspace, struct error *err);
+
+/* Frees the room of those whose deletion was cut short. */
+MUST_CHECK int workspace_clear_deleted(const char *state_dir, struct error *err);
 
 /* Deletes every workspace of a sandbox that has been stopped. Returns how many, or -1. */
 MUST_CHECK int workspace_remove(const char *state_dir, const char *account, const char *run,
