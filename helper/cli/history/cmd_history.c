@@ -75,10 +75,14 @@ static bool advance(struct archive *archive, struct stream *stream)
 	return false;
 }
 
+/* A record from the future must not hold back those behind it, so it goes first. */
 static bool comes_before(const struct stream *a, const struct stream *b)
 {
-	return a->event.time != b->event.time ? a->event.time < b->event.time
-					      : strverscmp(a->account, b->account) < 0;
+	int64_t latest = time(NULL) + 1;
+	int64_t one = a->event.time <= latest ? a->event.time : 0;
+	int64_t other = b->event.time <= latest ? b->event.time : 0;
+
+	return one != other ? one < other : strverscmp(a->account, b->account) < 0;
 }
 
 static void sift_down(struct stream **heap, size_t count, size_t at)

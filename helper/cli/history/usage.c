@@ -203,7 +203,9 @@ static void count_sample(struct tally *tally, struct history_sample *sample)
 		usage->peak[figure] = MAX(usage->peak[figure], use);
 		usage->plot[figure][point] = MAX(usage->plot[figure][point], (float)use);
 		usage->limit_plot[figure][point] = (float)usage->limit[figure];
-		tally->in_step[figure] = MAX(tally->in_step[figure], use);
+		/* Nothing says what else ran at the true time of a record from the future. */
+		if (sample->time <= summary->to + MINUTE)
+			tally->in_step[figure] = MAX(tally->in_step[figure], use);
 	}
 }
 
@@ -232,7 +234,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 	archive_note_trouble(archive, &reader);
 }
 
-/* From --since, or from the oldest record if that is later. */
+/* From --since, or from the oldest record if that is later. It need not be a file's first. */
 static void find_period(struct summary *summary, const struct archive *archive)
 {
 	struct history_reader reader;
@@ -243,11 +245,11 @@ static void find_period(struct summary *summary, const struct archive *archive)
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS,
 				     0);
-		if (history_event_next(&reader, &event))
+		while (summary->from > archive->since && history_event_next(&reader, &event))
 			summary->from = MIN(summary->from, event.time);
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES,
 				     0);
-		if (history_sample_next(&reader, &sample))
+		while (summary->from > archive->since && history_sample_next(&reader, &sample))
 			summary->from = MIN(summary->from, sample.time);
 	}
 	summary->from = MAX(summary->from, archive->since);

@@ -150,17 +150,17 @@ void past_apply_policy(const struct inventory *inventory)
 	AUTO_CLOSE int store = geteuid() == 0 && inventory->policy_binds
 				       ? history_open_store(inventory->state_dir)
 				       : -1;
-	AUTO_CLOSE int ledger = -1;
+	AUTO_CLOSE int fd = -1;
 	AUTO_CLOSEDIR DIR *accounts = NULL;
 	const struct dirent *entry;
+	struct ledger ledger;
 
 	if (store < 0)
 		return;
-	ledger = ledger_open(store, O_CREAT);
-	if (ledger < 0 ||
-	    ledger_set_times(ledger, policy_history(inventory->policy), time(NULL)) < 0)
+	fd = ledger_open(store, O_CREAT);
+	if (ledger_begin_pass(fd, policy_history(inventory->policy), &ledger) < 0)
 		log_stderr("warning: cannot write the history's ledger: %s", strerror(errno));
-	history_expire(store, policy_history(inventory->policy));
+	history_expire(store, &ledger);
 	accounts = path_list(store);
 	while (accounts && (entry = path_next(accounts)))
 		if (history_valid_name(entry->d_name))

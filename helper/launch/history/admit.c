@@ -47,10 +47,10 @@ static void keep_house(int store, int64_t keep)
 	if (known && ledger.keep == keep && ledger.expired_at <= now &&
 	    (keep == 0 || now - ledger.expired_at < MIN(keep, HISTORY_DAY)))
 		return;
-	if (ledger_set_times(fd, keep, now) < 0)
+	if (ledger_begin_pass(fd, keep, &ledger) < 0)
 		log_system(LOG_WARNING, "cannot write the history's ledger: %s", strerror(errno));
 	if (known)
-		history_expire_later(store, keep);
+		history_expire_later(store, &ledger);
 }
 
 /* Without a specification, a folder that exists keeps its readers. */

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <time.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -12,11 +11,12 @@
 #include "lib/history/samples.h"
 
 /* True if nothing is left in it. */
-static bool expire_file(int store, const char *account, const char *name, int64_t before,
-			int (*expire)(int fd, int64_t before))
+static bool expire_file(int store, const char *account, const char *name,
+			struct history_expiry expiry,
+			int (*expire)(int fd, struct history_expiry expiry))
 {
 	AUTO_CLOSE int fd = history_open_file(store, account, name, O_RDWR);
-	int left = fd < 0 ? -1 : expire(fd, before);
+	int left = fd < 0 ? -1 : expire(fd, expiry);
 
 	if (left < 0 && errno == ENOENT)
 		return true;
@@ -39,11 +39,11 @@ static void delete_account(int store, const char *account)
 			   strerror(errno));
 }
 
-static void expire_account(int store, const char *account, int64_t before)
+static void expire_account(int store, const char *account, struct history_expiry expiry)
 {
-	bool no_events = expire_file(store, account, HISTORY_EVENTS, before, history_events_expire);
+	bool no_events = expire_file(store, account, HISTORY_EVENTS, expiry, history_events_expire);
 	bool no_samples =
-		expire_file(store, account, HISTORY_SAMPLES, before, history_samples_expire);
+		expire_file(store, account, HISTORY_SAMPLES, expiry, history_samples_expire);
 	AUTO_CLOSE int told = history_open_file(store, account, HISTORY_TOLD, O_RDWR);
 
 	if (no_events && no_samples &&
@@ -51,22 +51,23 @@ static void expire_account(int store, const char *account, int64_t before)
 		delete_account(store, account);
 }
 
-void history_expire(int store, int64_t keep)
+void history_expire(int store, const struct ledger *ledger)
 {
+	const struct history_expiry expiry = ledger_expiry(ledger);
 	AUTO_CLOSEDIR DIR *accounts = path_list(store);
 	const struct dirent *entry;
 
 	while (accounts && (entry = path_next(accounts))) {
 		if (!history_valid_name(entry->d_name))
 			continue;
-		if (keep > 0)
-			expire_account(store, entry->d_name, time(NULL) - keep);
+		if (ledger->keep > 0)
+			expire_account(store, entry->d_name, expiry);
 		else
 			delete_account(store, entry->d_name);
 	}
 }
 
-void history_expire_later(int store, int64_t keep)
+void history_expire_later(int store, const struct ledger *ledger)
 {
 	pid_t pid = fork();
 
@@ -75,6 +76,6 @@ void history_expire_later(int store, int64_t keep)
 	if (pid != 0)
 		return;
 	if (setsid() >= 0 && fd_close_others(&store, 1) == 0)
-		history_expire(store, keep);
+		history_expire(store, ledger);
 	_exit(EXIT_SUCCESS);
 }

@@ -201,15 +201,20 @@ int history_event_append(int fd, const char *name, const char *pairs)
 	return written == (ssize_t)strlen(line) ? 0 : -1;
 }
 
-int history_events_expire(int fd, int64_t before)
+int history_events_expire(int fd, struct history_expiry expiry)
 {
 	struct history_reader reader;
 	struct history_event event;
 	off_t cut = 0;
-	bool more;
+	bool more = false;
 
 	history_reader_start(&reader, fd, NULL, NULL, 0);
-	while ((more = history_event_next(&reader, &event)) && event.time < before)
-		cut = reader.offset;
+	while (history_event_next(&reader, &event)) {
+		more = event.time >= expiry.before;
+		if (!more)
+			cut = reader.offset;
+		else if (event.time <= expiry.after)
+			break;
+	}
 	return history_drop_before(fd, cut) < 0 ? -1 : more || reader.newer || reader.errnum;
 }

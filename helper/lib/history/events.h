@@ -31,5 +31,5 @@ const char *history_event_text(const struct history_event *event, const char *ke
 int64_t history_event_number(const struct history_event *event, const char *key);
 bool history_event_has(const struct history_event *event, const char *key, const char *value);
 
-/* Drops the events from before that time. 1 if any are left, 0 if not, -1 with errno set. */
-MUST_CHECK int history_events_expire(int fd, int64_t before);
+/* Drops the events that have expired. 1 if any are left, 0 if not, -1 with errno set. */
+MUST_CHECK int history_events_expire(int fd, struct history_expiry expiry);

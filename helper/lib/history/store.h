@@ -29,6 +29,11 @@ bool history_valid_name(const char *account);
 int history_open_store(const char *state_dir); /* EPERM: others than root can write there */
 int history_open_file(int store, const char *account, const char *file, int flags);
 
+/* Unix times. A record from after the second has a wrong time, and goes with those that follow. */
+struct history_expiry {
+	int64_t before, after;
+};
+
 /* Frees all that comes before the offset. */
 MUST_CHECK int history_drop_before(int fd, off_t offset);
 

@@ -71,8 +71,8 @@ static void expire_own(const struct sandbox *sandbox)
 
 	if (!ledger_read(recorder.ledger, &ledger) || ledger.keep == 0)
 		return;
-	check(sandbox->user, history_events_expire(recorder.events, time(NULL) - ledger.keep));
-	check(sandbox->user, history_samples_expire(recorder.samples, time(NULL) - ledger.keep));
+	check(sandbox->user, history_events_expire(recorder.events, ledger_expiry(&ledger)));
+	check(sandbox->user, history_samples_expire(recorder.samples, ledger_expiry(&ledger)));
 }
 
 static void record_limits(const struct sandbox *sandbox, int64_t time)
@@ -85,7 +85,7 @@ static void record_limits(const struct sandbox *sandbox, int64_t time)
 		.enforced = sandbox->terms.of[SET_ENFORCE],
 		.of = { budget->memory, budget->cpu, budget->processes },
 	};
-	bool old = time - last->time >= LIMITS_TIME;
+	bool old = llabs(time - last->time) >= LIMITS_TIME;
 
 	if (old && last->time)
 		expire_own(sandbox);
