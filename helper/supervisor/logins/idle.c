@@ -65,6 +65,12 @@ static int64_t bytes_moved(pid_t pid, int64_t *last)
 	return before ? *last - before : 0;
 }
 
+/* A time that is still to come is from before the clock was set back. */
+static int64_t if_past(int64_t then)
+{
+	return then <= clock_unix() ? then : 0;
+}
+
 /* The kernel moves a terminal's times only once in eight seconds, so they are not enough. */
 static bool used_terminal(const struct sandbox *sandbox, const struct member *member, int64_t bytes)
 {
@@ -77,8 +83,9 @@ static bool used_terminal(const struct sandbox *sandbox, const struct member *me
 	if (bytes > 0 && member->stat.group == member->stat.foreground_group)
 		return true;
 	/* Our own warning does not count, even as tmux passes it on. */
-	return terminal.st_atime > deadlines->observed_unix ||
-	       terminal.st_mtime > MAX(deadlines->observed_unix, deadlines->own_output + 1);
+	return if_past(terminal.st_atime) > deadlines->observed_unix ||
+	       if_past(terminal.st_mtime) >
+		       MAX(deadlines->observed_unix, if_past(deadlines->own_output) + 1);
 }
 
 void idle_observe(struct sandbox *sandbox)
