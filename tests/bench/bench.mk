@@ -45,7 +45,7 @@ load: bench-packages
 
 test-faults: test-packages
 	@$(ENTER) env --chdir=tests/integration FAULTS=all $(PYTHON) -B -m pytest -s -v test_faults.py \
-		test_network_faults.py test_root_faults.py $(TESTS)
+		test_network_faults.py test_root_faults.py test_killed_commands.py $(TESTS)
 
 # NETWORK_OPTIONS='--accounts 3 --rounds 1' makes it quick.
 .PHONY: bench-network

@@ -4,14 +4,19 @@
  *   inject LOG list COMMAND...
  *   inject LOG 'PROCESS CALL COUNT fail ERRNO' COMMAND...
  *   inject LOG 'PROCESS CALL COUNT kill PROCESS' COMMAND...
+ *   inject LOG writes COMMAND...
+ *   inject LOG 'PROCESS CALL COUNT crash all|PROCESS' COMMAND...
  *
  * The command is process 0, and its second child 0.2. CALL is a number, and COUNT says which of
  * that process's such calls is meant. LOG gets "PROCESS CALL COUNT NAME" for each call, or for the
  * one harmed. A process is let go when it executes anything but one of the product's programs.
+ * The last two are `list` and `kill` that let none go. `writes` leaves out an openat() that creates
+ * nothing and empties nothing.
  *
  * strace's --inject cannot single out a forked process: its count applies to each, parents first.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -36,7 +42,7 @@ static struct tracee {
 } tracees[MAX_TRACEES];
 
 static struct {
-	bool list;
+	bool list, tools;
 	char point[96], action[8], argument[64];
 	FILE *log;
 } plan;
@@ -82,15 +88,18 @@ static void falsify(pid_t pid, bool entry, long value)
 
 static bool harm(struct tracee *tracee)
 {
+	bool killed = false;
+
 	if (strcmp(plan.action, "fail") == 0) {
 		falsify(tracee->pid, true, -1);
 		tracee->failing = true;
 		return true;
 	}
 	for (const struct tracee *victim = tracees; victim < tracees + MAX_TRACEES; victim++)
-		if (victim->pid > 0 && strcmp(victim->path, plan.argument) == 0)
-			return kill(victim->pid, SIGKILL) == 0;
-	return false;
+		if (victim->pid > 0 &&
+		    (strcmp(plan.argument, "all") == 0 || strcmp(victim->path, plan.argument) == 0))
+			killed |= kill(victim->pid, SIGKILL) == 0;
+	return killed;
 }
 
 static void at_call(struct tracee *tracee)
@@ -104,6 +113,9 @@ static void at_call(struct tracee *tracee)
 		falsify(tracee->pid, false, -strtol(plan.argument, NULL, 10));
 	tracee->failing = false;
 	if (info.op != PTRACE_SYSCALL_INFO_ENTRY || info.entry.nr >= MAX_CALL)
+		return;
+	if (plan.tools && info.entry.nr == SYS_openat &&
+	    !(info.entry.args[2] & (O_CREAT | O_TRUNC)))
 		return;
 	snprintf(point, sizeof(point), "%s %d %d", tracee->path, (int)info.entry.nr,
 		 ++tracee->counts[info.entry.nr]);
@@ -134,7 +146,7 @@ static void at_stop(struct tracee *tracee, int status)
 	tracee->waiting = !tracee->path[0];
 	if (tracee->waiting)
 		return;
-	if (event == PTRACE_EVENT_EXEC && tracee != tracees &&
+	if (event == PTRACE_EVENT_EXEC && tracee != tracees && !plan.tools &&
 	    strncmp(name_of(tracee->pid), "sandlock", strlen("sandlock")) != 0) {
 		(void)ptrace(PTRACE_DETACH, tracee->pid, NULL, 0L);
 		tracee->pid = -1;
@@ -157,7 +169,8 @@ static void read_plan(const char *log, const char *text)
 	if (!plan.log)
 		err(2, "%s", log);
 	setlinebuf(plan.log);
-	plan.list = strcmp(text, "list") == 0;
+	plan.tools = strcmp(text, "writes") == 0 || strstr(text, " crash ");
+	plan.list = strcmp(text, "list") == 0 || strcmp(text, "writes") == 0;
 	if (plan.list)
 		return;
 	if (sscanf(text, "%63s %7s %7s %7s %63s", process, call, count, plan.action,

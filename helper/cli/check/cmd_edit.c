@@ -140,8 +140,9 @@ static int install(const struct edit *edit, const struct contents *contents, str
 		return -1;
 	if (!same_contents(&now, &edit->original))
 		return fail(err, "something else has changed %s meanwhile", edit->file);
-	if (name_beside(staged, edit->target, "XXXXXX"))
-		fd = mkostemp(staged, O_CLOEXEC);
+	/* Under the lock one name will do, and the next edit clears what a killed one has left. */
+	if (name_beside(staged, edit->target, "new") && (unlink(staged) == 0 || errno == ENOENT))
+		fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd >= 0 && write_staged(fd, edit->target, contents) == 0 &&
 	    rename(staged, edit->target) == 0)
 		return 0;

@@ -68,9 +68,16 @@ void holder_note(uid_t uid, const char *name)
 		log_system(LOG_WARNING, "cannot make %s: %s", entry_of(uid).path, strerror(errno));
 }
 
-/* Removing takes no room, so a full disk keeps nobody out. */
+/* In one step, because a uid with no entry passes for one that has never had a holder. */
 int holder_replace(uid_t uid, const char *name)
 {
+	char draft[sizeof(struct entry) + 8];
+
+	text_format(draft, sizeof(draft), "%s.new", entry_of(uid).path);
+	(void)unlink(draft);
+	if (uid != 0 && symlink(name, draft) == 0 && rename(draft, entry_of(uid).path) == 0)
+		return 0;
+	/* Removing takes no room, so a full disk keeps nobody out. */
 	if (unlink(entry_of(uid).path) < 0 && errno != ENOENT)
 		return -1;
 	holder_note(uid, name);
