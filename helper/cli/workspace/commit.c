@@ -74,7 +74,7 @@ static int stage(struct commit *commit, const struct clearance *clearance, struc
 	    (staging = open_staging(commit)) < 0 || (new = path_make_dir(staging, NEW, 0700)) < 0 ||
 	    (deleted = openat(staging, DELETED, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) <
 		    0 ||
-	    baseline_take(staging, commit->folder) < 0)
+	    baseline_take(staging, commit->folder, NULL) < 0)
 		return fail_errno(err, "cannot write in %s", commit->workspace->workdir);
 	if (conflicts_check(commit->workspace, clearance, commit->folder, err) < 0)
 		return -1;

@@ -109,28 +109,37 @@ static void note(uint64_t path, const struct stat *status, void *context)
 						     : describe(path, status));
 }
 
-static int update(struct baseline *baseline, int store, int folder, bool later)
+static int update(struct baseline *baseline, int store, int folder, const struct rights *user,
+		  bool later)
 {
 	struct survey survey = { baseline, baseline->count, later, false };
+	int errnum;
 
-	(void)tree_walk(folder, ".", note, &survey);
-	errno = ENOMEM;
-	if (survey.failed)
+	if (!user || rights_borrow(user) == 0) {
+		(void)tree_walk(folder, ".", note, &survey);
+		errnum = survey.failed ? ENOMEM : 0;
+	} else {
+		errnum = errno;
+	}
+	if (user && rights_return(user) < 0)
+		abort();
+	errno = errnum;
+	if (errnum)
 		return -1;
 	return later && baseline->count == survey.known ? 0 : save(baseline, store);
 }
 
-int baseline_take(int store, int folder)
+int baseline_take(int store, int folder, const struct rights *user)
 {
 	AUTO_BASELINE struct baseline baseline = { 0 };
 
-	return update(&baseline, store, folder, false);
+	return update(&baseline, store, folder, user, false);
 }
 
-int baseline_extend(int store, int folder)
+int baseline_extend(int store, int folder, const struct rights *user)
 {
 	AUTO_BASELINE struct baseline baseline = { 0 };
 	int found = baseline_read(&baseline, store);
 
-	return found <= 0 ? found : update(&baseline, store, folder, true);
+	return found <= 0 ? found : update(&baseline, store, folder, user, true);
 }

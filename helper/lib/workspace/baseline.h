@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/rights.h"
 #include "lib/workspace/tree.h"
 
 /* Its name in a workspace's folder, and in a commit's staging folder. */
@@ -23,11 +24,14 @@ void baseline_free(struct baseline *baseline);
 /* From the folder `store`. 1, or 0 if that has none. Like the next two, -1 with errno set. */
 MUST_CHECK int baseline_read(struct baseline *baseline, int store);
 
-/* Notes in `store` what `folder` holds now. A file that cannot be seen will count as changed. */
-MUST_CHECK int baseline_take(int store, int folder);
+/*
+ * Notes in `store` what `folder` holds now. A file that cannot be seen will count as changed. It
+ * looks as `user`, unless that is NULL, so that what is closed to them cannot slow their login.
+ */
+MUST_CHECK int baseline_take(int store, int folder, const struct rights *user);
 
 /* Adds the paths that have come since it was taken, if it was, so that their deletion shows too. */
-MUST_CHECK int baseline_extend(int store, int folder);
+MUST_CHECK int baseline_extend(int store, int folder, const struct rights *user);
 
 /* NULL if there was no such file. Folders are not noted. */
 const struct baseline_file *baseline_find(const struct baseline *baseline, const char *path);

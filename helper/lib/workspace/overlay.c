@@ -93,7 +93,8 @@ static int begin(const struct overlay *overlay, int folder, struct error *err)
 {
 	const struct workspace *ws = &overlay->workspace;
 
-	if (baseline_take(folder, overlay->lower) < 0)
+	/* An import may come before the folder is opened, and no login waits for it. */
+	if (baseline_take(folder, overlay->lower, overlay->for_import ? NULL : overlay->user) < 0)
 		return fail_errno(err, "cannot write %s/" BASELINE, ws->path);
 	return overlay->for_import ? record_mark(ws, folder, MARK_UNUSED, err) : 0;
 }
@@ -109,7 +110,7 @@ static int provide(struct overlay *overlay, struct layer *layer, bool in_use, st
 	if (!layer_exists(folder)) {
 		if (begin(overlay, folder, err) < 0)
 			return -1;
-	} else if (baseline_extend(folder, overlay->lower) < 0) {
+	} else if (baseline_extend(folder, overlay->lower, overlay->user) < 0) {
 		/* A full disk must not keep the user from their work. */
 		log_system(LOG_WARNING, "cannot update %s/" BASELINE ": %s", ws->path,
 			   strerror(errno));
