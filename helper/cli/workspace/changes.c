@@ -295,9 +295,12 @@ static int is_real_name(const struct dirent *entry)
 /* What a copy or a commit has left that was cut short, or is under way. */
 static bool is_unfinished(const struct walk *walk, int original, const char *name)
 {
-	return walk->depth == 0 && (strcmp(name, LAYER_DRAFT) == 0 ||
-				    (original >= 0 && text_starts(name, CHANGES_STAGING) &&
-				     faccessat(original, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0));
+	if (walk->depth == 0 && strcmp(name, LAYER_DRAFT) == 0) {
+		log_stderr("%s: %s is left out: that name is reserved", walk->account, name);
+		return true;
+	}
+	return walk->depth == 0 && original >= 0 && text_starts(name, CHANGES_STAGING) &&
+	       faccessat(original, name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static void each_name(struct walk *walk, int listed, int seen, int original,

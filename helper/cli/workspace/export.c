@@ -2,6 +2,7 @@
 #include "cli/workspace/export.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include "cli/sandboxes/caller.h"
 #include "cli/workspace/own_folder.h"
@@ -94,9 +95,17 @@ int64_t export_workspace(struct workspace *ws, const struct clearance *clearance
 	struct exporter exporter = { { .top = to }, export->manifest };
 	struct changes changes = { clearance, export->whole, export_change, &exporter,
 				   .withhold = note_withheld };
-	int64_t fingerprint = layer_checkpoint(ws, err);
-	int status = fingerprint < 0 ? -1 : changes_walk(ws, &changes, err);
+	int64_t fingerprint;
+	int status;
 
+	/* Two exports would share one draft, and each could give its name to the other's file. */
+	if (flock(to, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return fail(err,
+			    "another export is writing to the folder for %s; wait for it, or "
+			    "export elsewhere",
+			    ws->account);
+	fingerprint = layer_checkpoint(ws, err);
+	status = fingerprint < 0 ? -1 : changes_walk(ws, &changes, err);
 	transfer_free(&exporter.transfer);
 	if (status < 0)
 		return -1;
