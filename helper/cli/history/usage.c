@@ -53,11 +53,15 @@ static size_t step_count(const struct summary *summary)
 	return (size_t)((summary->to - summary->from) / summary->step) + 1;
 }
 
-/* A record from the future, which a change of the clock leaves, counts as of now. */
+/* A record that a change of the clock has left outside the period counts as of its nearer end. */
+static int64_t offset_of(const struct summary *summary, int64_t time)
+{
+	return MAX(MIN(time, summary->to), summary->from) - summary->from;
+}
+
 static size_t point_of(const struct summary *summary, int64_t time)
 {
-	return (size_t)((MIN(time, summary->to) - summary->from) * PLOT_POINTS /
-			(summary->to - summary->from + 1));
+	return (size_t)(offset_of(summary, time) * PLOT_POINTS / (summary->to - summary->from + 1));
 }
 
 static struct usage *add_usage(struct usage_list *list, const char *name)
@@ -187,7 +191,7 @@ static void end_step(struct tally *tally)
 static void count_sample(struct tally *tally, struct history_sample *sample)
 {
 	const struct summary *summary = tally->summary;
-	int64_t step = (MIN(sample->time, summary->to) - summary->from) / summary->step;
+	int64_t step = offset_of(summary, sample->time) / summary->step;
 	size_t point = point_of(summary, sample->time);
 	struct usage *usage = tally->usage;
 
@@ -203,8 +207,8 @@ static void count_sample(struct tally *tally, struct history_sample *sample)
 		usage->peak[figure] = MAX(usage->peak[figure], use);
 		usage->plot[figure][point] = MAX(usage->plot[figure][point], (float)use);
 		usage->limit_plot[figure][point] = (float)usage->limit[figure];
-		/* Nothing says what else ran at the true time of a record from the future. */
-		if (sample->time <= summary->to + MINUTE)
+		/* Nothing says what else ran at the true time of such a record. */
+		if (sample->time >= summary->from - MINUTE && sample->time <= summary->to + MINUTE)
 			tally->in_step[figure] = MAX(tally->in_step[figure], use);
 	}
 }
@@ -218,7 +222,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_EVENTS, 0);
 	while (history_event_next(&reader, &event))
-		if (event.time >= tally->summary->from)
+		if (event.time >= archive->since)
 			count_event(tally, &event);
 	archive_note_trouble(archive, &reader);
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_SAMPLES, 0);
@@ -226,7 +230,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 		if (sample.limits) {
 			memcpy(usage->limit, sample.of, sizeof(usage->limit));
 			usage->trial = !sample.enforced;
-		} else if (sample.time >= tally->summary->from) {
+		} else if (sample.time >= archive->since) {
 			count_sample(tally, &sample);
 		}
 	}
@@ -234,7 +238,7 @@ static void read_account(struct tally *tally, struct archive *archive)
 	archive_note_trouble(archive, &reader);
 }
 
-/* From --since, or from the oldest record if that is later. It need not be a file's first. */
+/* From --since, or from the first record that is not from the future, if that is later. */
 static void find_period(struct summary *summary, const struct archive *archive)
 {
 	struct history_reader reader;
@@ -245,12 +249,16 @@ static void find_period(struct summary *summary, const struct archive *archive)
 	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS,
 				     0);
-		while (summary->from > archive->since && history_event_next(&reader, &event))
+		for (bool found = false; !found && history_event_next(&reader, &event);) {
 			summary->from = MIN(summary->from, event.time);
+			found = event.time <= summary->to;
+		}
 		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES,
 				     0);
-		while (summary->from > archive->since && history_sample_next(&reader, &sample))
+		for (bool found = false; !found && history_sample_next(&reader, &sample);) {
 			summary->from = MIN(summary->from, sample.time);
+			found = sample.time <= summary->to;
+		}
 	}
 	summary->from = MAX(summary->from, archive->since);
 	summary->step = MINUTE * (1 + (summary->to - summary->from) / MINUTE / MAX_STEPS);
