@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -12,11 +13,13 @@
 #include "cli/sandboxes/selection.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/path.h"
 #include "lib/spec/units.h"
 #include "lib/workspace/tool.h"
 
 #define OPTION_WORKDIR SELECTION_NEXT_OPTION
 #define TEMPORARY "/var/tmp"
+#define COPIES "sandlock-collect."
 #define ARCHIVE "all.tar"
 
 extern const struct command command_extend, command_restrict, command_workspace;
@@ -92,15 +95,40 @@ static int check_manager(const struct cli *cli, struct error *err)
 	return manages ? 0 : fail(err, "the policy makes you nobody's manager");
 }
 
+/* A collect locks its folder before it writes there, so a full one with no lock was abandoned. */
+static bool is_abandoned(int above, const char *name)
+{
+	AUTO_CLOSE int fd = path_open(above, name, O_RDONLY | O_DIRECTORY,
+				      RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+	AUTO_CLOSEDIR DIR *list = NULL;
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == 0 &&
+	       !(status.st_mode & 077) && (list = path_list(fd)) && path_next(list) &&
+	       flock(fd, LOCK_EX | LOCK_NB) == 0;
+}
+
+static void clear_abandoned(int above)
+{
+	AUTO_CLOSEDIR DIR *list = path_list(above);
+	const struct dirent *entry;
+	struct error err;
+
+	while (list && (entry = path_next(list)))
+		if (text_starts(entry->d_name, COPIES) && is_abandoned(above, entry->d_name) &&
+		    tool_delete(above, entry->d_name, &err) < 0)
+			log_stderr("warning: %s", err.text);
+}
+
 static int collect(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "workdir", required_argument, NULL, OPTION_WORKDIR }, SELECTION_OPTIONS, { 0 }
 	};
-	char folder[] = TEMPORARY "/sandlock-collect.XXXXXX";
+	char folder[] = TEMPORARY "/" COPIES "XXXXXX";
 	struct selection selection = { 0 };
 	const char *workdir = NULL;
-	AUTO_CLOSE int above = -1, archive = -1;
+	AUTO_CLOSE int above = -1, held = -1, archive = -1;
 	sigset_t all, before;
 	struct error err;
 	int status;
@@ -119,10 +147,13 @@ static int collect(struct cli *cli, int argc, char **argv)
 	/* Signals wait until the copies are gone, which only root could delete. */
 	sigfillset(&all);
 	if (above < 0 || signal(SIGPIPE, SIG_IGN) == SIG_ERR ||
-	    sigprocmask(SIG_BLOCK, &all, &before) < 0 || !mkdtemp(folder)) {
+	    sigprocmask(SIG_BLOCK, &all, &before) < 0 || !mkdtemp(folder) ||
+	    (held = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+	    flock(held, LOCK_SH) < 0) {
 		log_stderr("cannot make a folder in " TEMPORARY ": %s", strerror(errno));
 		return EXIT_FAILURE;
 	}
+	clear_abandoned(above);
 	status = export_to(folder, &selection, workdir);
 	archive = pack(folder, &err);
 	if (archive < 0)
