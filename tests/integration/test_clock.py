@@ -3,6 +3,8 @@
 This host's clock is the machine's, so the stored times are moved instead. tests/vm sets the clock.
 """
 
+import fcntl
+import os
 import struct
 import time
 from pathlib import Path
@@ -128,6 +130,50 @@ def test_a_commit_into_a_mount_is_refused_before_it_begins(policy):
     assert "data/answer: Invalid cross-device link" in said and "nothing of student1" in said
     run(["umount", f"{COURSE}/data"]).ok()
     sandlock("workspace", "student1", "--commit").ok()
+
+
+def test_a_login_does_not_go_through_a_folder_that_is_closed_to_it(policy):
+    policy.confine(workdir=COURSE)
+    run("mkdir -m 700 closed && cd closed && seq 1000 | xargs touch", cwd=COURSE).ok()
+    baseline = Path(sandlock("workspace", "student1").ok(), "baseline")
+    changed("true")
+    changed("true")
+    assert baseline.stat().st_size < 1000
+    Path(COURSE, "closed").chmod(0o755)
+    changed("true")
+    assert baseline.stat().st_size > 32000
+
+
+def test_an_import_notes_a_folder_that_is_opened_later(policy):
+    policy.confine(workdir=COURSE)
+    run("mkdir -p /srv/in && echo hint > /srv/in/hint && chmod 700 src", cwd=COURSE).ok()
+    sandlock("workspace", "student1", "--import", "/srv/in").ok()
+    Path(COURSE, "src").chmod(0o755)
+    changed("echo mine > src/main.c")
+    sandlock("workspace", "student1", "--commit").ok()
+    assert snapshot(COURSE)["src/main.c"] == "mine\n"
+
+
+def test_a_folder_takes_one_export_at_a_time(policy):
+    policy.confine(workdir=COURSE)
+    changed("echo 42 > answer")
+    os.mkdir("/srv/out", 0o700)
+    held = os.open("/srv/out", os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    result = sandlock("workspace", "student1", "--export", "/srv/out")
+    os.close(held)
+    assert result.status == 1 and "another export is writing" in result.err
+    assert "have not been exported" in sandlock("remove", "student1").err
+    export()
+    assert snapshot("/srv/out") == {"answer": "42\n"}
+
+
+def test_a_report_counts_what_was_recorded_after_the_clock_went_back(policy):
+    policy.confine(max_open_files=99)
+    changed("true")
+    store_at("behind", DAY, 3 * DAY, YEAR)
+    [row] = sandlock_json("report", "behind")
+    assert (row["logins"], row["cpu_seconds"]) == (2, 2)
 
 
 def move_ledger_back(seconds):

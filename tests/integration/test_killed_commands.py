@@ -4,6 +4,7 @@ A kill between two calls that change nothing is the same as one at the next that
 those are tried. `make test` tries a sample; `make test-faults`, all.
 """
 
+import fcntl
 import os
 import pwd
 import shutil
@@ -152,6 +153,8 @@ def test_a_file_is_exported_though_it_is_named_like_a_draft(policy):
     begin()
     work("echo 1 | tee .sandlock-draft dir/.sandlock-unfinished-copy > dir/z").ok()
     assert set(exported()) == {".sandlock-draft", "dir/.sandlock-unfinished-copy", "dir/z"}
+    work("echo 1 > .sandlock-unfinished-copy").ok()
+    assert ".sandlock-unfinished-copy is left out" in workspace("--export", "/srv/out").err
 
 
 @stores
@@ -243,6 +246,24 @@ def test_collect(policy, monkeypatch):
     begin_with_work()
     kill_everywhere(["sandlock", "manage", "collect", "student1"], lambda: None, check)
     work_is_whole()
+
+
+def test_collect_deletes_only_the_copies_that_a_killed_one_has_left(policy):
+    policy.confine(workdir=COURSE, managers=["staff1"])
+    begin_with_work()
+    folders = [Path(f"/var/tmp/sandlock-collect.{name}") for name in ("killed", "busy", "users")]
+    for folder in folders:
+        fill(folder, {"work/answer": "42"})
+        folder.chmod(0o700)
+    shutil.chown(folders[2], "student2")
+    held = os.open(folders[1], os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_SH)
+    manager = {"SUDO_UID": str(pwd.getpwnam("staff1").pw_uid)}
+    run("sandlock manage collect student1 > /srv/all.tar", env=manager).ok()
+    os.close(held)
+    assert sorted(Path("/var/tmp").glob("sandlock-collect.*")) == folders[1:]
+    for folder in folders[1:]:
+        shutil.rmtree(folder)
 
 
 def of_the_helper(point):
