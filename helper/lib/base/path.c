@@ -19,6 +19,25 @@ int path_make_dir(int dir, const char *name, mode_t mode)
 	return openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+int path_make_dirs(const char *dir, mode_t mode)
+{
+	char path[PATH_MAX];
+	mode_t mask = umask(0);
+	int result = 0;
+
+	text_format(path, sizeof(path), "%s", dir);
+	for (char *slash = strchr(path + 1, '/'); slash && result == 0;
+	     slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		result = mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : 0;
+		*slash = '/';
+	}
+	if (result == 0 && mkdir(path, mode) < 0 && errno != EEXIST)
+		result = -1;
+	umask(mask);
+	return result;
+}
+
 DIR *path_list(int dir)
 {
 	int fd = openat(dir, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -13,6 +13,9 @@ int path_open(int dir, const char *path, int flags, uint64_t resolve);
 /* Opens a folder for reading, never through a link, after making it if need be. */
 int path_make_dir(int dir, const char *name, mode_t mode);
 
+/* Makes a folder, and with mode 755 those above it, whatever the umask is. */
+MUST_CHECK int path_make_dirs(const char *dir, mode_t mode);
+
 /* Lists the folder that dir stands for, which may be an O_PATH descriptor. NULL on failure. */
 DIR *path_list(int dir);
 

@@ -10,7 +10,7 @@
 #include "lib/base/alarm.h"
 #include "lib/base/checksum.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
+#include "lib/base/path.h"
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define SUFFIX ".sock"
@@ -106,25 +106,6 @@ int address_is_dead(const struct address *address, int *probe)
 	return errno == ECONNREFUSED ? 1 : -1;
 }
 
-static int make_dirs(const char *dir, mode_t mode)
-{
-	char path[sizeof(((struct address *)0)->dir)];
-	mode_t mask = umask(0);
-	int result = 0;
-
-	text_format(path, sizeof(path), "%s", dir);
-	for (char *slash = strchr(path + 1, '/'); slash && result == 0;
-	     slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		result = mkdir(path, 0755) < 0 && errno != EEXIST ? -1 : 0;
-		*slash = '/';
-	}
-	if (result == 0 && mkdir(path, mode) < 0 && errno != EEXIST)
-		result = -1;
-	umask(mask);
-	return result;
-}
-
 int address_open_dir(const struct address *address, struct error *err)
 {
 	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -132,7 +113,7 @@ int address_open_dir(const struct address *address, struct error *err)
 	AUTO_CLOSE int dir = open(address->dir, flags);
 	struct stat status;
 
-	if (dir < 0 && errno == ENOENT && make_dirs(address->dir, owner ? 0700 : 0755) == 0)
+	if (dir < 0 && errno == ENOENT && path_make_dirs(address->dir, owner ? 0700 : 0755) == 0)
 		dir = open(address->dir, flags);
 	if (dir < 0 || fstat(dir, &status) < 0)
 		return fail_errno(err, "cannot use the run-time folder %s", address->dir);
