@@ -102,7 +102,7 @@ def test_a_reload_that_starts_enforcing_reaches_a_sandbox_that_sleeps(policy):
     assert echoes(small)
 
 
-def test_a_restriction_ends_with_the_sandbox(policy):
+def test_an_accounts_own_restriction_ends_with_the_sandbox(policy):
     policy.confine(max_memory="256M")
     ssh("student1", "sandlock restrict -m 64M").ok()
     wait_gone("student1")

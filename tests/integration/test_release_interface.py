@@ -272,7 +272,7 @@ def test_exit_codes_are_the_same(files, policy):
     lines = [
         *("--version", "--help", "", "nonsense", "list", "list --nonsense", "sweep", "reload"),
         *("status student1", "stop student1", "pause student1", "remove student1", "remove"),
-        *("restrict student1 -m 1G", "restrict student1 -m x", "workspace student1 --diff"),
+        *("restrict staff1 -m 1G", "restrict student1 -m x", "workspace student1 --diff"),
         *("explain student1", "explain no-such-account", "top -n 1", "top -s nonsense"),
         *("check --candidate /etc/sandlock.conf", "check --candidate /etc/broken.conf"),
         *("reload --conf /etc/broken.conf", "run true", "run sh -c 'exit 7'", "run"),

@@ -253,6 +253,37 @@ static void each_restriction_ends_at_its_own_time(void **state)
 	assert_int_equal(overrides_restrict(&overrides, budget, HOUR, HOUR, 0, &err), 0);
 }
 
+static void a_clock_that_is_ahead_drops_no_restriction(void **state)
+{
+	struct budget memory = { MIB, SETTING_OFF, SETTING_OFF };
+	struct budget cpu = { SETTING_OFF, SETTING_OFF, 10 };
+	struct overrides overrides = { 0 };
+	struct error err;
+
+	(void)state;
+	assert_int_equal(overrides_restrict(&overrides, memory, DAY, 0, 0, &err), 0);
+	assert_int_equal(overrides_restrict(&overrides, cpu, HOUR, 365 * DAY, 0, &err), 0);
+	assert_int_equal(overrides_budget(&overrides, HOUR).memory, MIB);
+}
+
+static void a_lower_restriction_replaces_those_that_it_outlasts(void **state)
+{
+	struct budget both = { MIB, SETTING_OFF, 100 }, cpu = BUDGET_UNLIMITED;
+	struct overrides overrides = { 0 };
+	struct error err;
+
+	(void)state;
+	assert_int_equal(overrides_restrict(&overrides, both, 0, 0, 0, &err), 0);
+	for (cpu.cpu = 99; cpu.cpu >= 50; cpu.cpu--)
+		assert_int_equal(overrides_restrict(&overrides, cpu, 0, 0, 0, &err), 0);
+	assert_int_equal(overrides_next_end(&overrides, 0), 0);
+	assert_int_equal(overrides_restrict(&overrides, cpu, HOUR, 0, 0, &err), 0);
+	assert_int_equal(overrides.restriction_count, 3);
+	assert_int_equal(overrides_budget(&overrides, 0).cpu, 49);
+	assert_true(budget_equal(overrides_budget(&overrides, 36500 * DAY),
+				 (struct budget){ MIB, SETTING_OFF, 50 }));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -263,6 +294,8 @@ int main(void)
 		cmocka_unit_test(an_exams_extension_follows_a_delay_and_not_the_next_exam),
 		cmocka_unit_test(only_extensions_that_have_run_out_make_way),
 		cmocka_unit_test(each_restriction_ends_at_its_own_time),
+		cmocka_unit_test(a_clock_that_is_ahead_drops_no_restriction),
+		cmocka_unit_test(a_lower_restriction_replaces_those_that_it_outlasts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -168,8 +168,12 @@ static int drop_overrides(const struct change *change, struct error *err)
 {
 	const char *state_dir = change->inventory.state_dir,
 		   *name = change->name && !change->deleted ? change->name : HOLDER_UNKNOWN;
+	char balance[PATH_MAX];
 	struct overrides own;
 
+	text_format(balance, sizeof(balance), "%s/" BALANCES_FOLDER "/%u", state_dir, change->uid);
+	if (access(balance, F_OK) == 0 && unlink(balance) < 0)
+		return fail_errno(err, "cannot remove %s", balance);
 	/* Another name's read as none, and writing none deletes the file. */
 	if (overrides_read(&own, state_dir, change->uid, name, err) < 0)
 		own = (struct overrides){ 0 };

@@ -1,9 +1,8 @@
-/* sandlock restrict: lowers the budget of a running sandbox, or of an account for some time. */
+/* sandlock restrict: lowers the budget of an account, or of a running sandbox. */
 #include "cli/common/flags.h"
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/lasting.h"
 #include "cli/sandboxes/show_overrides.h"
-#include "lib/spec/units.h"
 
 enum {
 	OPTION_FORCE = SELECTION_NEXT_OPTION,
@@ -65,14 +64,14 @@ static int change(const struct inventory *inventory, const struct target *target
 		  struct overrides *overrides, const void *data, struct error *err)
 {
 	const struct restrict_request *request = data;
-	bool had_some = overrides_next_end(overrides, clock_unix());
+	bool had_some = overrides->restriction_count > 0;
 	struct budget current;
 	struct terms terms;
 	int confined;
 
 	if (request->reset)
 		overrides->restriction_count = 0;
-	if (!request->seconds)
+	if (budget_equal(request->budget, BUDGET_UNLIMITED))
 		return had_some;
 	confined = inventory_terms(inventory, target, &terms, NULL, err);
 	if (confined <= 0)
@@ -100,13 +99,6 @@ static void log_change(const struct target *target, const void *data)
 		   overrides_log_restriction(&request->budget, request->seconds).text);
 }
 
-/* True if it means something for an account that has no running sandbox. */
-static bool touches_store(const struct restrict_request *request)
-{
-	return request->seconds || (request->reset && geteuid() == 0 &&
-				    budget_equal(request->budget, BUDGET_UNLIMITED));
-}
-
 struct restricting {
 	struct restrict_request request;
 	struct selection selection;
@@ -116,24 +108,19 @@ static void perform(struct inventory *inventory, void *context)
 {
 	const struct restricting *r = context;
 
-	if (!touches_store(&r->request)) {
-		action_request(inventory, WIRE_RESTRICT, &r->request);
-		return;
-	}
 	if (r->request.seconds && (r->selection.all || r->selection.group))
 		inventory_drop_runs(inventory);
 	lasting_perform(inventory,
 			&(struct lasting_change){ WIRE_RESTRICT, &r->request, change, log_change });
-	for (size_t i = 0; r->selection.name && i < inventory->count; i++)
-		if (!inventory->targets[i].failed && !inventory->targets[i].done)
-			inventory->targets[i].failed =
-				fail(&inventory->targets[i].err, "it has no running sandbox");
+	if (r->selection.name)
+		lasting_require_done(inventory);
 }
 
 static void tell(const struct target *target, struct result *result, void *context)
 {
 	const struct restrict_request *request = &((const struct restricting *)context)->request;
 	const struct overrides *overrides = &target->overrides;
+	const struct restriction *last;
 
 	if (!target->done)
 		return;
@@ -141,11 +128,13 @@ static void tell(const struct target *target, struct result *result, void *conte
 		   target->report ? " to " : "");
 	if (target->report)
 		result_add_budget(result, target->report);
-	if (!request->seconds || !overrides->restriction_count)
+	if (!overrides->restriction_count)
 		return;
-	result_say(result, " until %s",
-		   units_time_text(overrides->restrictions[overrides->restriction_count - 1].until)
-			   .text);
+	last = &overrides->restrictions[overrides->restriction_count - 1];
+	/* The last one is somebody else's if this one ends with the sandbox. */
+	if (last->by != request->by || (last->until == NEVER) != !request->seconds)
+		return;
+	result_say(result, " until %s", overrides_end_text(last).text);
 	overrides_add_json(result->json, overrides);
 }
 
@@ -155,7 +144,9 @@ static int restrict_main(struct cli *cli, int argc, char **argv)
 	struct restricting r = { .request = { .budget = BUDGET_UNLIMITED, .by = caller_uid() } };
 
 	parse(cli, argc, argv, &r.selection, &r.request);
-	r.selection.with_absent = touches_store(&r.request);
+	/* Without root, only a running sandbox can be changed, and a group means those that run. */
+	r.selection.with_absent = r.request.seconds || r.selection.name || geteuid() == 0;
+	r.selection.with_restricted = budget_equal(r.request.budget, BUDGET_UNLIMITED);
 	return action_run(cli, &r.selection, &action, &r);
 }
 
@@ -167,9 +158,10 @@ const struct command command_restrict = {
 	.help = "  -m, --max-memory SIZE\n"
 		"  -P, --max-processes N\n"
 		"  -c, --max-cpu PERCENT\n"
-		"                 the new limits; they hold until the sandbox ends\n"
+		"                 the new limits; those of root and managers hold until --reset,\n"
+		"                 and an account's own until its sandbox ends\n"
 		"  --for DURATION\n"
-		"                 root, managers: they hold that long, across logouts and reboots\n"
+		"                 root, managers: they hold only that long\n"
 		"  --force        even below what is in use, which kills for memory\n"
 		"  --reset        root, managers: go back to the policy's limits "
 		"first\n" SELECTION_HELP,

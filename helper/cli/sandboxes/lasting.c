@@ -1,4 +1,4 @@
-/* Changing an account's extension or lasting restrictions. */
+/* Changing an account's overrides. */
 #include "cli/sandboxes/lasting.h"
 
 #include "cli/sandboxes/query.h"
@@ -20,25 +20,17 @@ int64_t lasting_parse_duration(const struct cli *cli, const char *text)
 	return seconds;
 }
 
-/* The lock keeps a login from starting a supervisor, which would not see the change. */
+static bool has_no_supervisor(const struct target *target)
+{
+	return target->state == TARGET_STOPPED || target->state == TARGET_DEAD;
+}
+
 static int change_file(const struct inventory *inventory, struct target *target,
 		       const struct lasting_change *change, struct error *err)
 {
-	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	const struct account *account = &target->account;
-	AUTO_CLOSE int socket = -1;
 	int changed;
 
-	if (geteuid() != 0)
-		return fail(err,
-			    "it has no running sandbox, so this needs root; a manager can use "
-			    "`sudo sandlock manage %s`",
-			    inventory->cli->command->name);
-	if (address_lock(&lock, &target->address, clock_now() + QUERY_TIMEOUT, err) < 0)
-		return -1;
-	socket = client_connect(&target->address, 0, err);
-	if (socket >= 0 || !client_found_none(err))
-		return fail(err, "it has just logged in; run the command again");
 	if (overrides_read(&target->overrides, inventory->state_dir, account->uid, account->name,
 			   err) < 0 ||
 	    (changed = change->change(inventory, target, &target->overrides, change->request,
@@ -54,9 +46,38 @@ static int change_file(const struct inventory *inventory, struct target *target,
 	return 0;
 }
 
-static bool has_no_supervisor(const struct target *target)
+static bool may_have_supervisor(struct target *target)
 {
-	return target->state == TARGET_STOPPED || target->state == TARGET_DEAD;
+	AUTO_CLOSE int socket = client_connect(&target->address, 0, &target->err);
+
+	return socket >= 0 || !client_found_none(&target->err);
+}
+
+/*
+ * The lock keeps a login from starting a supervisor, which would not see the change. One that has
+ * started meanwhile is asked, so logging in and out quickly dodges nothing.
+ */
+static int change_absent(const struct inventory *inventory, struct target *target,
+			 const struct lasting_change *change)
+{
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	struct error *err = &target->err;
+
+	if (geteuid() != 0)
+		return fail(err,
+			    "it has no running sandbox, so this needs root; a manager can use "
+			    "`sudo sandlock manage %s`",
+			    inventory->cli->command->name);
+	if (address_lock(&lock, &target->address, clock_now() + QUERY_TIMEOUT, err) < 0)
+		return -1;
+	if (may_have_supervisor(target)) {
+		target->state = TARGET_UNRESPONSIVE;
+		action_request(&(struct inventory){ .targets = target, .count = 1 }, change->type,
+			       change->request);
+		if (!target->failed || !has_no_supervisor(target) || may_have_supervisor(target))
+			return target->failed ? -1 : 0;
+	}
+	return change_file(inventory, target, change, err);
 }
 
 void lasting_perform(struct inventory *inventory, const struct lasting_change *change)
@@ -69,10 +90,18 @@ void lasting_perform(struct inventory *inventory, const struct lasting_change *c
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
 		if (target->failed && has_no_supervisor(target) && !target_is_run(target))
-			target->failed = change_file(inventory, target, change, &target->err) < 0;
-		else if (target->report)
+			target->failed = change_absent(inventory, target, change) < 0;
+		if (target->report)
 			target->overrides = target->report->overrides;
 		if (target->failed && !has_folder)
 			error_format(&target->err, 0, "%s (%s)", target->err.text, unmade.text);
 	}
+}
+
+void lasting_require_done(struct inventory *inventory)
+{
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
+		if (!target->failed && !target->done)
+			target->failed = fail(&target->err, "it has no running sandbox");
 }

@@ -1,4 +1,4 @@
-/* Changing an account's extension or lasting restrictions, whether or not its sandbox runs. */
+/* Changing an account's overrides, whether or not its sandbox runs. */
 #pragma once
 
 #include "cli/sandboxes/action.h"
@@ -17,6 +17,9 @@ struct lasting_change {
 
 /* Afterwards target->overrides is up to date, and target->done says whether anything was done. */
 void lasting_perform(struct inventory *inventory, const struct lasting_change *change);
+
+/* Then, for accounts that were named: fails those in which there was nothing to change. */
+void lasting_require_done(struct inventory *inventory);
 
 /* Exits with a usage error if it is none. */
 int64_t lasting_parse_duration(const struct cli *cli, const char *text);

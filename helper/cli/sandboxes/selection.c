@@ -1,11 +1,15 @@
 /* Which sandboxes NAME, --group and --all mean. */
 #include "cli/sandboxes/selection.h"
 
+#include <pwd.h>
+
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/query.h"
 #include "lib/base/array.h"
+#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/managers.h"
+#include "lib/protocol/overrides.h"
 
 #define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
 
@@ -112,6 +116,66 @@ static int check_rights(const struct inventory *inventory, const struct account 
 	return 0;
 }
 
+bool target_is_restricted(const struct target *target)
+{
+	const struct report *report = target->report;
+
+	return (report && !budget_equal(report->budget, terms_budget(&report->terms))) ||
+	       !budget_equal(overrides_budget(target_overrides(target), clock_unix()),
+			     BUDGET_UNLIMITED);
+}
+
+static void sort_targets(struct inventory *inventory)
+{
+	if (inventory->count > 1)
+		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
+		      target_compare_names);
+}
+
+static int add_if_restricted(struct inventory *inventory, uid_t uid, struct error *err)
+{
+	const struct passwd *entry = getpwuid(uid);
+	struct target found = { 0 };
+
+	if (entry &&
+	    overrides_read(&found.overrides, inventory->state_dir, uid, entry->pw_name, err) < 0) {
+		log_stderr("warning: %s", err->text);
+		return 0;
+	}
+	if (!found.overrides.paused && !target_is_restricted(&found))
+		return 0;
+	if (inventory_add_account(inventory, uid, err) < 0)
+		return -1;
+	for (struct target *target = inventory->targets; target != inventory_end(inventory);
+	     target++)
+		if (target->named && target->address.uid == uid)
+			target->overrides = found.overrides;
+	return 0;
+}
+
+/* inventory_find(), and what `with_restricted` adds to it. */
+static int find_targets(const struct selection *selection, struct inventory *inventory,
+			const struct account *account, const char *run, struct error *err)
+{
+	AUTO_UIDS struct uids uids = { 0 };
+
+	if (inventory_find(inventory, account, run, err) < 0)
+		return -1;
+	if (!selection->with_restricted || geteuid() != 0 || (run && run[0]))
+		return 0;
+	if (account)
+		return account_has_lost_uid(account, account->uid)
+			       ? 0
+			       : add_if_restricted(inventory, account->uid, err);
+	if (overrides_list(inventory->state_dir, &uids, err) < 0)
+		log_stderr("warning: %s", err->text);
+	for (size_t i = 0; i < uids.count; i++)
+		if (add_if_restricted(inventory, uids.items[i], err) < 0)
+			return -1;
+	sort_targets(inventory);
+	return 0;
+}
+
 static int find_one(struct selection *selection, struct inventory *inventory,
 		    const struct account *account, const char *run, struct error *err)
 {
@@ -120,7 +184,7 @@ static int find_one(struct selection *selection, struct inventory *inventory,
 	selection->is_account = !run[0];
 	if (check_rights(inventory, account, run, err) < 0)
 		return -1;
-	if (inventory_find(inventory, account, run, err) < 0)
+	if (find_targets(selection, inventory, account, run, err) < 0)
 		return -1;
 	selection->uid = account->uid;
 	selection->lost_uid = account_has_lost_uid(account, account->uid);
@@ -210,9 +274,7 @@ static int add_members(struct inventory *inventory, const char *group, struct er
 	for (size_t i = 0; i < members.count; i++)
 		if (inventory_add_account(inventory, members.items[i], err) < 0)
 			return -1;
-	if (inventory->count > 1)
-		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
-		      target_compare_names);
+	sort_targets(inventory);
 	return 0;
 }
 
@@ -222,7 +284,7 @@ static int find_many(const struct selection *selection, struct inventory *invent
 	gid_t gid = 0;
 
 	if ((selection->group && group_by_name(&gid, selection->group, err) < 0) ||
-	    inventory_find(inventory, NULL, NULL, err) < 0)
+	    find_targets(selection, inventory, NULL, NULL, err) < 0)
 		return -1;
 	if (selection->group)
 		inventory_keep(inventory, is_member, &gid);
@@ -268,7 +330,7 @@ static int find_several(const struct selection *selection, struct inventory *inv
 		if (inventory->count == 0 && !one->is_account)
 			return selection_fail_absent(one, err);
 	}
-	if (inventory_find(inventory, NULL, NULL, err) < 0)
+	if (find_targets(selection, inventory, NULL, NULL, err) < 0)
 		return -1;
 	inventory_keep(inventory, is_named, list);
 	for (const struct selection *named = list; selection->with_absent && named->run; named++)
@@ -297,7 +359,7 @@ int selection_find_visible(struct selection *selection, struct inventory *invent
 {
 	if (selection->name || selection_is_many(selection))
 		return selection_find(selection, inventory, err);
-	return inventory_find(inventory, NULL, NULL, err);
+	return find_targets(selection, inventory, NULL, NULL, err);
 }
 
 int selection_fail_absent(const struct selection *selection, struct error *err)

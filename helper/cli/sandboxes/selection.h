@@ -12,7 +12,8 @@ struct selection {
 	bool dry_run;
 	bool takes_last; /* in: the last argument is no name, and goes to `last` */
 	const char *last;
-	bool with_absent; /* in: accounts that have no sandbox too, as stopped targets */
+	bool with_absent;     /* in: accounts that have no sandbox too, as stopped targets */
+	bool with_restricted; /* in: for root, at least those that are restricted or paused */
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
 	bool is_account;
 	struct target_label label;
@@ -63,6 +64,14 @@ MUST_CHECK int selection_find_visible(struct selection *selection, struct invent
 /* Fills the inventory. To find none is no error here. */
 MUST_CHECK int selection_find(struct selection *selection, struct inventory *inventory,
 			      struct error *err);
+
+/* What root and managers have set for the account. Of a stopped one, see `with_restricted`. */
+static inline const struct overrides *target_overrides(const struct target *target)
+{
+	return target->report ? &target->report->overrides : &target->overrides;
+}
+
+bool target_is_restricted(const struct target *target);
 
 /* Says why a single name has matched nothing. Returns -1. */
 int selection_fail_absent(const struct selection *selection, struct error *err);

@@ -1,4 +1,4 @@
-/* An account's extension and lasting restrictions, with who set them. */
+/* An account's extensions, restrictions and pause, with who set them. */
 #include "cli/sandboxes/show_overrides.h"
 
 #include "cli/sandboxes/describe.h"
@@ -59,10 +59,18 @@ void overrides_add_json(json_object *json, const struct overrides *overrides)
 			continue;
 		entry = json_set_by(one->by);
 		json_object_object_add(entry, "limits", describe_budget(&one->budget));
-		cli_add_number(entry, "until", one->until);
+		cli_add_number(entry, "until", one->until == NEVER ? SETTING_OFF : one->until);
 		json_object_array_add(list, entry);
 	}
 	json_object_object_add(json, "restrictions", list);
+	json_object_object_add(json, "pause",
+			       overrides->paused ? json_set_by(overrides->paused_by) : NULL);
+}
+
+struct short_text overrides_end_text(const struct restriction *restriction)
+{
+	return restriction->until == NEVER ? (struct short_text){ "it is reset" }
+					   : units_time_text(restriction->until);
 }
 
 static void print_limit(enum setting_id id, int64_t limit)
@@ -90,9 +98,12 @@ void overrides_print(const struct overrides *overrides)
 		print_limit(SET_MAX_MEMORY, one->budget.memory);
 		print_limit(SET_MAX_PROCESSES, one->budget.processes);
 		print_limit(SET_MAX_CPU, one->budget.cpu);
-		printf("until %s, set by %s\n", units_time_text(one->until).text,
+		printf("until %s, set by %s\n", overrides_end_text(one).text,
 		       name_of(one->by).text);
 	}
+	if (overrides->paused)
+		printf("Paused: until it is resumed, set by %s\n",
+		       name_of(overrides->paused_by).text);
 }
 
 void overrides_explain(const struct spec *spec, json_object *json)
@@ -105,7 +116,7 @@ void overrides_explain(const struct spec *spec, json_object *json)
 		if (err.errnum != EACCES)
 			log_stderr("warning: %s", err.text);
 		else if (!json)
-			puts("Extensions and lasting restrictions are left out; `sandlock status` "
+			puts("Extensions and restrictions are left out; `sandlock status` "
 			     "shows them.");
 	} else if (json) {
 		overrides_add_json(json, &overrides);

@@ -80,6 +80,13 @@ static const struct field overrides_fields[] = {
 	  .fields = extension_fields },
 	{ FIELD_LIST(overrides, restrictions, restriction_count, FIELD_RECORD),
 	  .fields = restriction_fields },
+	{ FIELD(overrides, paused, FIELD_BOOLEAN) },
+	{ FIELD(overrides, paused_by, FIELD_UNSIGNED) },
+	{ 0 },
+};
+
+static const struct field resume_request_fields[] = {
+	{ FIELD(resume_request, by, FIELD_UNSIGNED) },
 	{ 0 },
 };
 
@@ -265,6 +272,7 @@ static const struct {
 	[WIRE_EVENT] = MESSAGE(run_event),
 	[WIRE_ANSWER] = MESSAGE(run_answer),
 	[WIRE_RESTRICT] = MESSAGE(restrict_request),
+	[WIRE_RESUME] = MESSAGE(resume_request),
 	[WIRE_RELOAD] = MESSAGE(terms),
 	[WIRE_STOP] = MESSAGE(stop_request),
 	[WIRE_OUTCOME] = MESSAGE(outcome),

@@ -28,7 +28,7 @@ int64_t overrides_next_end(const struct overrides *overrides, int64_t now)
 	for (size_t i = 0; i < overrides->restriction_count; i++) {
 		int64_t until = overrides->restrictions[i].until;
 
-		if (now < until && (!first || until < first))
+		if (now < until && until != NEVER && (!first || until < first))
 			first = until;
 	}
 	return first;
@@ -285,22 +285,56 @@ struct log_value overrides_log_restriction(const struct budget *budget, int64_t 
 	return pairs;
 }
 
+/* What is left of a limit, beside a later one that lasts at least as long. */
+static int64_t unless_replaced(int64_t limit, int64_t later)
+{
+	return later != SETTING_OFF && limit_covers(limit, later) ? SETTING_OFF : limit;
+}
+
+static void drop_restriction(struct overrides *overrides, size_t index)
+{
+	overrides->restriction_count--;
+	memmove(&overrides->restrictions[index], &overrides->restrictions[index + 1],
+		(overrides->restriction_count - index) * sizeof(overrides->restrictions[0]));
+}
+
+static void drop_replaced(struct overrides *overrides, const struct restriction *later)
+{
+	for (size_t i = overrides->restriction_count; i-- > 0;) {
+		struct budget *budget = &overrides->restrictions[i].budget;
+
+		if (overrides->restrictions[i].until > later->until)
+			continue;
+		budget->memory = unless_replaced(budget->memory, later->budget.memory);
+		budget->processes = unless_replaced(budget->processes, later->budget.processes);
+		budget->cpu = unless_replaced(budget->cpu, later->budget.cpu);
+		if (budget_equal(*budget, BUDGET_UNLIMITED))
+			drop_restriction(overrides, i);
+	}
+}
+
+/* One that has run out makes way only when it must, since the clock may be wrong. */
 int overrides_restrict(struct overrides *overrides, struct budget budget, int64_t seconds,
 		       int64_t now, uid_t by, struct error *err)
 {
-	uint32_t kept = 0;
+	struct restriction added = { budget, NEVER, by };
+	size_t first = 0;
 
-	if (check_duration(seconds, err) < 0)
+	if (seconds && check_duration(seconds, err) < 0)
 		return -1;
-	for (size_t i = 0; i < overrides->restriction_count; i++)
-		if (now < overrides->restrictions[i].until)
-			overrides->restrictions[kept++] = overrides->restrictions[i];
-	overrides->restriction_count = kept;
-	if (kept == RESTRICTIONS_MAX)
-		return fail(err,
-			    "it has %d lasting restrictions already; add --reset to replace them",
-			    RESTRICTIONS_MAX);
-	overrides->restrictions[overrides->restriction_count++] =
-		(struct restriction){ budget, now + seconds, by };
+	if (seconds)
+		added.until = now + seconds;
+	drop_replaced(overrides, &added);
+	for (size_t i = 1; i < overrides->restriction_count; i++)
+		if (overrides->restrictions[i].until < overrides->restrictions[first].until)
+			first = i;
+	if (overrides->restriction_count == RESTRICTIONS_MAX) {
+		if (now < overrides->restrictions[first].until)
+			return fail(err,
+				    "it has %d restrictions already; add --reset to replace them",
+				    RESTRICTIONS_MAX);
+		drop_restriction(overrides, first);
+	}
+	overrides->restrictions[overrides->restriction_count++] = added;
 	return 0;
 }

@@ -1,12 +1,16 @@
 /*
- * What `extend` and `restrict --for` have set for an account's logins: its meaning, and the file
+ * What root and managers have set for an account's logins: its meaning, and the file
  * STATE_DIR/overrides/UID that keeps it. While a supervisor runs, only that writes the file;
  * otherwise root does, holding the address's lock. Times are Unix times.
  */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "lib/protocol/log_value.h"
 #include "lib/protocol/timeline.h"
+
+/* In STATE_DIR. It has each account's balance of CPU time, in a file named by the uid. */
+#define BALANCES_FOLDER ".balances"
 
 /* What the policy says. A final rule's deadline is not a standing one, even at the same time. */
 struct deadline {
@@ -47,6 +51,7 @@ MUST_CHECK int overrides_extend(struct overrides *overrides, const struct timeli
 				struct deadline deadline, const struct extend_request *request,
 				int64_t now, struct error *err);
 
+/* With `seconds` of 0 it holds until it is reset. */
 MUST_CHECK int overrides_restrict(struct overrides *overrides, struct budget budget,
 				  int64_t seconds, int64_t now, uid_t by, struct error *err);
 
@@ -59,7 +64,10 @@ struct log_value overrides_log_extension(const struct overrides *overrides,
 MUST_CHECK int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid,
 			      const char *account, struct error *err);
 
-/* In one step. With nothing set, it removes the file. */
+/* Adds each uid that may have something set. */
+MUST_CHECK int overrides_list(const char *state_dir, struct uids *uids, struct error *err);
+
+/* In one step, and also on a full disk. With nothing set, it removes the file. */
 MUST_CHECK int overrides_write(const struct overrides *overrides, const char *state_dir, uid_t uid,
 			       const char *account, struct error *err);
 

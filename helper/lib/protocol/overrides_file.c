@@ -1,9 +1,10 @@
 /*
- * The file of an account's overrides. After "format 2" and "account NAME" each line is one of
+ * The file of an account's overrides. After "format 3" and "account NAME" each line is one of
  *   extension NOT_AFTER SECONDS BY KIND
  *   restriction UNTIL MEMORY PROCESSES CPU BY
- * where 0 stands for a limit that is left as it is. Format 1 has one extension at most, which
- * lacks KIND.
+ *   pause BY
+ * where 0 stands for a limit that is left as it is, and for an UNTIL that never comes. Format 2 has
+ * no such UNTIL and no pause. Format 1 also has one extension at most, which lacks KIND.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,10 +13,11 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
+#include "lib/protocol/overrides_reserve.h"
 #include "lib/protocol/system_account.h"
 #include "lib/spec/admission.h"
 
-#define FORMAT 2
+#define FORMAT 3
 #define FILE_SIZE 4096
 #define FOLDER "overrides"
 #define FOLDER_MODE (S_ISGID | 0770)
@@ -58,10 +60,30 @@ static bool parse(struct overrides *overrides, int64_t format, char *text)
 			(struct extension){ n[0], n[1], (uid_t)n[2], (uint32_t)n[3] };
 	while (overrides->restriction_count < RESTRICTIONS_MAX &&
 	       take_line(&text, "restriction", n, 5))
-		overrides->restrictions[overrides->restriction_count++] = (struct restriction){
-			{ limit_from(n[1]), limit_from(n[2]), limit_from(n[3]) }, n[0], (uid_t)n[4]
-		};
+		overrides->restrictions[overrides->restriction_count++] =
+			(struct restriction){ { limit_from(n[1]), limit_from(n[2]),
+						limit_from(n[3]) },
+					      n[0] ? n[0] : NEVER,
+					      (uid_t)n[4] };
+	overrides->paused = take_line(&text, "pause", n, 1);
+	overrides->paused_by = overrides->paused ? (uid_t)n[0] : 0;
 	return !*text;
+}
+
+/* `path` says where the text came from. */
+static int read_text(const char *state_dir, uid_t uid, char path[PATH_MAX], char text[FILE_SIZE])
+{
+	AUTO_CLOSE int fd = -1;
+	int reserved;
+
+	text_format(path, PATH_MAX, "%s/" RESERVE_FILE, state_dir);
+	reserved = reserve_get(state_dir, uid, text);
+	if (reserved)
+		return reserved;
+	text_format(path, PATH_MAX, "%s/" FOLDER "/%u", state_dir, uid);
+	/* The system account writes there, and root reads. */
+	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	return fd < 0 || read(fd, text, FILE_SIZE - 1) < 0 ? -1 : 0;
 }
 
 int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid,
@@ -69,14 +91,10 @@ int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid
 {
 	static const char head[] = "account ";
 	char path[PATH_MAX], text[FILE_SIZE] = "", *line = text, *end;
-	AUTO_CLOSE int fd = -1;
 	int64_t format;
 
 	*overrides = (struct overrides){ 0 };
-	text_format(path, sizeof(path), "%s/" FOLDER "/%u", state_dir, uid);
-	/* The system account writes there, and root reads. */
-	fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+	if (read_text(state_dir, uid, path, text) < 0)
 		return errno == ENOENT || errno == ENOTDIR
 			       ? 0
 			       : fail_errno(err, "cannot read %s", path);
@@ -85,12 +103,28 @@ int overrides_read(struct overrides *overrides, const char *state_dir, uid_t uid
 	    !parse(overrides, format, end + 1))
 		return fail(err,
 			    "%s is damaged, or from a later release; delete it, which drops the "
-			    "account's extensions and lasting restrictions",
+			    "account's extensions and restrictions",
 			    path);
 	*end = '\0';
 	if (strcmp(line + strlen(head), account) != 0)
 		*overrides = (struct overrides){ 0 };
 	return 0;
+}
+
+int overrides_list(const char *state_dir, struct uids *uids, struct error *err)
+{
+	AUTO_CLOSEDIR DIR *folder = NULL;
+	const struct dirent *entry;
+	char path[PATH_MAX];
+
+	text_format(path, sizeof(path), "%s/" FOLDER, state_dir);
+	folder = opendir(path);
+	while (folder && (entry = path_next(folder)))
+		if (uids_add(uids, (uid_t)strtoul(entry->d_name, NULL, 10), err) < 0)
+			return -1;
+	if (errno && errno != ENOENT && errno != ENOTDIR)
+		return fail_errno(err, "cannot list %s", path);
+	return reserve_list(state_dir, uids, err);
 }
 
 static void print(char *text, const struct overrides *overrides, const char *account)
@@ -108,9 +142,12 @@ static void print(char *text, const struct overrides *overrides, const char *acc
 
 		text_format(text + strlen(text), FILE_SIZE - strlen(text),
 			    "restriction %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %u\n",
-			    one->until, MAX(one->budget.memory, 0), MAX(one->budget.processes, 0),
-			    MAX(one->budget.cpu, 0), one->by);
+			    one->until == NEVER ? 0 : one->until, MAX(one->budget.memory, 0),
+			    MAX(one->budget.processes, 0), MAX(one->budget.cpu, 0), one->by);
 	}
+	if (overrides->paused)
+		text_format(text + strlen(text), FILE_SIZE - strlen(text), "pause %u\n",
+			    overrides->paused_by);
 }
 
 /* Root and the supervisors both write in this folder, so nothing that is there is ever opened. */
@@ -132,7 +169,8 @@ static int replace(int folder, const char *name, const char *text)
 int overrides_write(const struct overrides *overrides, const char *state_dir, uid_t uid,
 		    const char *account, struct error *err)
 {
-	bool empty = !overrides->extension_count && !overrides->restriction_count;
+	bool empty =
+		!overrides->extension_count && !overrides->restriction_count && !overrides->paused;
 	char path[PATH_MAX], name[16], text[FILE_SIZE];
 	AUTO_CLOSE int folder = -1;
 
@@ -140,10 +178,18 @@ int overrides_write(const struct overrides *overrides, const char *state_dir, ui
 	text_format(name, sizeof(name), "%u", uid);
 	print(text, overrides, account);
 	folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (folder >= 0 && (empty ? unlinkat(folder, name, 0) : replace(folder, name, text)) == 0 &&
-	    fsync(folder) == 0)
-		return 0;
-	return empty && errno == ENOENT ? 0 : fail_errno(err, "cannot write %s/%s", path, name);
+	if ((folder >= 0 &&
+	     (empty ? unlinkat(folder, name, 0) : replace(folder, name, text)) == 0 &&
+	     fsync(folder) == 0) ||
+	    (empty && errno == ENOENT))
+		return reserve_put(state_dir, uid, NULL) < 0
+			       ? fail_errno(err, "cannot write %s/" RESERVE_FILE, state_dir)
+			       : 0;
+	error_format(err, errno, "cannot write %s/%s", path, name);
+	/* A full disk may have had no room for the folder either. */
+	if (err->errnum != ENOSPC && err->errnum != EDQUOT && err->errnum != ENOENT)
+		return -1;
+	return reserve_put(state_dir, uid, text);
 }
 
 int overrides_make_folder(const char *state_dir, struct error *err)
@@ -153,7 +199,7 @@ int overrides_make_folder(const char *state_dir, struct error *err)
 	struct system_account system;
 	struct stat status;
 
-	if (mkdir(state_dir, 0755) == 0 || errno == EEXIST)
+	if (path_make_dirs(state_dir, 0755) == 0)
 		top = open(state_dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	folder = top < 0 ? -1 : path_make_dir(top, FOLDER, 0700);
 	if (folder < 0 || fstat(folder, &status) < 0)
@@ -163,6 +209,8 @@ int overrides_make_folder(const char *state_dir, struct error *err)
 	if ((status.st_gid != system.gid || (status.st_mode & ALLPERMS) != FOLDER_MODE) &&
 	    (fchown(folder, 0, system.gid) < 0 || fchmod(folder, FOLDER_MODE) < 0))
 		return fail_errno(err, "cannot give %s/" FOLDER " to " SANDLOCK_ACCOUNT, state_dir);
+	/* It is for later, so this change does not depend on it. */
+	(void)!reserve_make(state_dir, system.gid);
 	return 0;
 }
 

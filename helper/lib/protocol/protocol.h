@@ -104,9 +104,15 @@ struct overrides {
 	uint32_t restriction_count;
 	struct restriction {
 		struct budget budget;
-		int64_t until;
+		int64_t until; /* NEVER: until it is reset */
 		uid_t by;
 	} restrictions[RESTRICTIONS_MAX];
+	uint8_t paused;
+	uid_t paused_by;
+};
+
+struct resume_request {
+	uid_t by; /* the manager for whom root asks */
 };
 
 struct extend_request {
@@ -225,7 +231,7 @@ struct restrict_request {
 	struct budget budget; /* SETTING_OFF: left as it is */
 	uint8_t force;	      /* even below the current use */
 	uint8_t reset;	      /* root and managers: back to the policy's budget */
-	int64_t seconds;      /* root and managers: it lasts this long, and outlives the sandbox */
+	int64_t seconds;      /* root and managers: it lasts this long, and not until a reset */
 	uid_t by;	      /* the manager for whom root asks */
 };
 

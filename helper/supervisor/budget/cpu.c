@@ -5,6 +5,7 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/balance.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
 
@@ -42,6 +43,8 @@ void cpu_charge_cgroup(struct sandbox *sandbox, int64_t time)
 	if (has_sole_login(sandbox))
 		LIST_FIRST(&sandbox->logins)->watch.cpu += time;
 	sandbox->cpu.total += time;
+	/* A sandbox that begins with a debt is metered until it has its cgroup. */
+	sandbox->cpu.in_debt = false;
 }
 
 void cpu_sample(struct sandbox *sandbox, struct member *member)
@@ -85,14 +88,20 @@ void cpu_settle(struct sandbox *sandbox, int64_t used)
 	struct cpu *cpu = &sandbox->cpu;
 	int64_t now = clock_now();
 
-	if (terms.percent == SETTING_OFF)
-		cpu->balance = 0;
-	else if (!cpu->has_balance)
-		cpu->balance = decide_full_balance(terms);
-	else
-		cpu->balance = decide_balance(terms, cpu->balance, now - cpu->settled, used);
+	used = cpu->has_balance ? used : 0;
 	cpu->has_balance = terms.percent != SETTING_OFF;
+	/* The balance waits for max_cpu to come back. */
+	if (!cpu->has_balance)
+		return;
+	/* The rate may have changed at any time since, so it is the lower one that counts. */
+	cpu->balance =
+		cpu->percent ? decide_balance((struct cpu_terms){ MIN(cpu->percent, terms.percent),
+								  terms.burst },
+					      cpu->balance, now - cpu->settled, used)
+			     : decide_full_balance(terms);
+	cpu->percent = terms.percent;
 	cpu->settled = now;
+	balance_follow(sandbox, used);
 }
 
 void cpu_set_paused(struct sandbox *sandbox, bool paused)

@@ -26,6 +26,7 @@ union request {
 	struct stop_request stop;
 	struct timed_reload timed_reload;
 	struct extend_request extend;
+	struct resume_request resume;
 };
 
 static int reply(const struct client *client, enum wire_type type, const void *data,
@@ -83,16 +84,17 @@ HANDLER(do_restrict)
 	uid_t by = actor(client, narrowing->by);
 	struct budget before = sandbox->budget;
 	struct log_value pairs;
+	int result;
 
 	if ((narrowing->reset || narrowing->seconds) && !has_authority(client))
 		return fail(err, "only root and the account's managers can use %s",
 			    narrowing->reset ? "--reset" : "--for");
-	if (lasting_restrict(sandbox, narrowing, by, err) < 0)
-		return -1;
+	/* One that cannot be stored fails, and binds this sandbox all the same. */
+	result = lasting_restrict(sandbox, narrowing, has_authority(client), by, err);
 	pairs = overrides_log_restriction(&sandbox->budget, narrowing->seconds);
-	if (has_authority(client) || !budget_equal(before, sandbox->budget))
+	if ((result == 0 && has_authority(client)) || !budget_equal(before, sandbox->budget))
 		log_action(sandbox, by, narrowing->reset ? "reset" : "restrict", pairs.text);
-	return reply(client, WIRE_OK, NULL, err);
+	return result < 0 ? -1 : reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_extend)
@@ -111,6 +113,8 @@ HANDLER(do_pause)
 		notice_users(sandbox, NULL, "the administrator has paused your processes");
 	cpu_set_paused(sandbox, true);
 	log_action(sandbox, client->uid, "pause", "");
+	if (lasting_pause(sandbox, true, client->uid, err) < 0)
+		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
 
@@ -119,7 +123,9 @@ HANDLER(do_resume)
 	if (sandbox->paused)
 		notice_users(sandbox, NULL, "the administrator has resumed your processes");
 	cpu_set_paused(sandbox, false);
-	log_action(sandbox, client->uid, "resume", "");
+	log_action(sandbox, actor(client, request->resume.by), "resume", "");
+	if (lasting_pause(sandbox, false, 0, err) < 0)
+		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
 
@@ -201,6 +207,10 @@ HANDLER(do_stop)
 		return fail(err, "the administrator has paused this sandbox");
 	if (stop->dry_run)
 		return foretell_stop(sandbox, client, stop, err);
+	/* The stop goes ahead even if the pause stays stored, which `list` then shows. */
+	if (stop->scope == STOP_ALL && has_authority(client) &&
+	    lasting_pause(sandbox, false, 0, err) < 0)
+		log_system(LOG_ERR, "%s stays paused: %s", sandbox->user, strerror(errno));
 	if (stop->scope == STOP_ALL)
 		ending_begin_all(sandbox, "stop", why);
 	LIST_FOREACH(login, &sandbox->logins, link) {

@@ -1,24 +1,43 @@
-/* The account's extension and lasting restrictions. */
+/* What binds the account, and outlasts its sandbox. */
 #include "supervisor/logins/lasting.h"
 
 #include <inttypes.h>
 
 #include "lib/base/log.h"
+#include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
+#include "lib/protocol/overrides_reserve.h"
 #include "lib/spec/units.h"
+#include "supervisor/budget/balance.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
-int lasting_load(struct sandbox *sandbox, struct error *err)
+int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group, struct error *err)
 {
 	struct course *course = &sandbox->course;
 
-	if (course->state_dir && !course->loaded &&
-	    overrides_read(&course->overrides, course->state_dir, sandbox->address.uid,
+	if (!course->state_dir)
+		return 0;
+	/* Before the account can fill the disk. Without it, a change that needs it says why. */
+	if (path_make_dirs(course->state_dir, 0755) < 0 ||
+	    reserve_make(course->state_dir, group) < 0)
+		log_debug("cannot make %s/" RESERVE_FILE ": %s", course->state_dir,
+			  strerror(errno));
+	balance_load(sandbox, spec);
+	if (overrides_read(&course->overrides, course->state_dir, sandbox->address.uid,
 			   sandbox->user, err) < 0)
 		return -1;
-	course->loaded = true;
+	sandbox->paused = course->overrides.paused;
 	return 0;
+}
+
+void lasting_close(struct sandbox *sandbox)
+{
+	if (!sandbox->cpu.has_balance)
+		return;
+	meter_poll(sandbox);
+	balance_save(sandbox);
 }
 
 int64_t lasting_follow(struct sandbox *sandbox, int64_t now)
@@ -44,12 +63,22 @@ static int store(struct sandbox *sandbox, const struct overrides *overrides, str
 	return 0;
 }
 
+static int fail_for_run(struct error *err)
+{
+	return fail(err, "this is for an account's logins, and not for a run");
+}
+
 /* A request can come before the first login has brought the terms. */
 static int check_ready(const struct sandbox *sandbox, struct error *err)
 {
 	if (!sandbox->course.state_dir)
-		return fail(err, "this is for an account's logins, and not for a run");
-	return sandbox->course.loaded ? 0 : fail(err, "the sandbox is starting; try again");
+		return fail_for_run(err);
+	return sandbox->course.learned_at ? 0 : fail(err, "the sandbox is starting; try again");
+}
+
+static int fail_unstored(struct error *err)
+{
+	return fail(err, "%s; so this holds only until the sandbox ends", err->text);
 }
 
 int lasting_extend(struct sandbox *sandbox, const struct extend_request *request, uid_t by,
@@ -76,23 +105,47 @@ int lasting_extend(struct sandbox *sandbox, const struct extend_request *request
 	return 0;
 }
 
-int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *request, uid_t by,
-		     struct error *err)
+int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *request,
+		     bool authority, uid_t by, struct error *err)
 {
 	struct overrides overrides = sandbox->course.overrides;
-	bool changes = request->seconds || (request->reset && overrides.restriction_count);
+	bool lasts = authority && sandbox->course.state_dir;
+	bool adds = lasts && !budget_equal(request->budget, BUDGET_UNLIMITED);
+	bool changes = adds || (request->reset && overrides.restriction_count);
+	struct budget current;
+	int stored;
 
+	if (request->seconds && !lasts)
+		return fail_for_run(err);
 	if (request->reset)
 		overrides.restriction_count = 0;
-	if ((changes && check_ready(sandbox, err) < 0) || narrow_check(sandbox, request, err) < 0 ||
-	    (request->seconds && overrides_restrict(&overrides, request->budget, request->seconds,
-						    clock_unix(), by, err) < 0) ||
-	    (changes && store(sandbox, &overrides, err) < 0))
+	current = budget_lower(terms_budget(&sandbox->terms),
+			       overrides_budget(&overrides, clock_unix()));
+	/* What the account gave up itself must not keep root out: a logout brings it back. */
+	if (!lasts && !request->reset)
+		current = sandbox->budget;
+	if (narrow_check(sandbox, request, current, err) < 0 ||
+	    (adds && overrides_restrict(&overrides, request->budget, request->seconds, clock_unix(),
+					by, err) < 0))
+		return -1;
+	stored = changes ? store(sandbox, &overrides, err) : 0;
+	if (stored < 0 && (request->reset || request->seconds))
 		return -1;
 	if (request->reset)
 		sandbox->narrowed = BUDGET_UNLIMITED;
-	if (!request->seconds)
+	if (!lasts || stored < 0)
 		sandbox->narrowed = budget_lower(sandbox->narrowed, request->budget);
 	narrow_apply(sandbox);
-	return 0;
+	return stored < 0 ? fail_unstored(err) : 0;
+}
+
+int lasting_pause(struct sandbox *sandbox, bool paused, uid_t by, struct error *err)
+{
+	struct overrides overrides = sandbox->course.overrides;
+
+	if (!sandbox->course.state_dir || overrides.paused == paused)
+		return 0;
+	overrides.paused = paused;
+	overrides.paused_by = paused ? by : 0;
+	return store(sandbox, &overrides, err) < 0 ? fail_unstored(err) : 0;
 }

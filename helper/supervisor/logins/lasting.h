@@ -1,10 +1,13 @@
-/* The account's extension and lasting restrictions. Each change is stored before it counts. */
+/* What outlasts a sandbox of logins: the account's overrides, and its balance of CPU time. */
 #pragma once
 
 #include "supervisor/state/sandbox.h"
 
-/* Reads what is stored, the first time. */
-MUST_CHECK int lasting_load(struct sandbox *sandbox, struct error *err);
+/* Reads what is stored, while the supervisor is still root. `group` is the one that it will have.
+ */
+MUST_CHECK int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group,
+			    struct error *err);
+void lasting_close(struct sandbox *sandbox);
 
 /* Ends the restrictions that have run out by this Unix time. Returns when the next does, or 0. */
 int64_t lasting_follow(struct sandbox *sandbox, int64_t now);
@@ -12,6 +15,9 @@ int64_t lasting_follow(struct sandbox *sandbox, int64_t now);
 MUST_CHECK int lasting_extend(struct sandbox *sandbox, const struct extend_request *request,
 			      uid_t by, struct error *err);
 
-/* Any `restrict`: with `seconds` it lasts, and `reset` also drops those that do. */
+/* Any `restrict`. That of root or a manager, who have `authority`, is stored for an account. */
 MUST_CHECK int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *request,
-				uid_t by, struct error *err);
+				bool authority, uid_t by, struct error *err);
+
+/* Only stores it. */
+MUST_CHECK int lasting_pause(struct sandbox *sandbox, bool paused, uid_t by, struct error *err);

@@ -98,9 +98,9 @@ static int check_limit(enum setting_id setting, int64_t wanted, int64_t current,
 	return 0;
 }
 
-int narrow_check(struct sandbox *sandbox, const struct restrict_request *request, struct error *err)
+int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
+		 struct budget current, struct error *err)
 {
-	struct budget current = request->reset ? terms_budget(&sandbox->terms) : sandbox->budget;
 	const struct budget *wanted = &request->budget;
 
 	meter_poll(sandbox);

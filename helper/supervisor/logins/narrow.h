@@ -14,6 +14,6 @@ void narrow_set_timeouts(struct sandbox *sandbox);
 
 bool narrow_can_throttle(const struct sandbox *sandbox);
 
-/* Fails if the request would raise a limit, or cannot be enforced. */
+/* Fails if the request would raise one of the `current` limits, or cannot be enforced. */
 MUST_CHECK int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
-			    struct error *err);
+			    struct budget current, struct error *err);

@@ -98,8 +98,7 @@ static int take(struct sandbox *sandbox, const struct terms *terms, const void *
 int timed_rules_reload(struct sandbox *sandbox, const struct terms *terms, const void *bytes,
 		       size_t size, struct error *err)
 {
-	/* It can come before the first login has joined. */
-	if (lasting_load(sandbox, err) < 0 || take(sandbox, terms, bytes, size, false, err) < 0)
+	if (take(sandbox, terms, bytes, size, false, err) < 0)
 		return -1;
 	sandbox->course.reloaded_at = clock_now();
 	return 0;

@@ -16,7 +16,6 @@ struct course {
 
 	/* lasting.c. */
 	const char *state_dir; /* NULL for a run */
-	bool loaded;
 	struct overrides overrides;
 	struct budget restricted; /* by the overrides, when the budget was last applied */
 	struct deadline deadline; /* the policy's; the terms have the extended one */

@@ -194,7 +194,8 @@ struct memory {
 struct cpu {
 	int64_t total, owed, prepaid;
 	int64_t balance, settled, own_time;
-	bool has_balance;
+	int64_t percent;  /* the rate at which it has earned since `settled`; 0 if it is full */
+	bool has_balance; /* max_cpu held at the last settlement */
 	bool in_debt;
 	bool throttled; /* by the cgroup, since the last poll */
 };
