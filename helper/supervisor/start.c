@@ -20,6 +20,7 @@
 #include "supervisor/inputs/control.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/ending.h"
+#include "supervisor/logins/lasting.h"
 #include "supervisor/logins/network.h"
 #include "supervisor/loop.h"
 #include "supervisor/state/keeper.h"
@@ -91,7 +92,8 @@ static int set_up(struct sandbox *sandbox, const struct start_arguments *argumen
 		return fail_errno(err, "the supervisor cannot close its caller's descriptors");
 	recorder_open(arguments->spec);
 	traps_setup();
-	if (loop_setup(sandbox, err) < 0)
+	if (lasting_open(sandbox, arguments->spec, arguments->system.gid, err) < 0 ||
+	    loop_setup(sandbox, err) < 0)
 		return -1;
 	if (control_setup(sandbox, arguments->socket, arguments->starter) < 0)
 		return fail_errno(err, "the supervisor cannot listen");
@@ -124,6 +126,7 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 		log_system(LOG_ERR, "the supervisor cannot go on: %s", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
+	lasting_close(&sandbox);
 	network_end();
 	ending_report_outcome(&sandbox);
 	notice_log(&sandbox, LOG_INFO, "exit",

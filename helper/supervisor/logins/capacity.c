@@ -11,7 +11,6 @@
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
-#include "supervisor/logins/lasting.h"
 #include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -111,8 +110,6 @@ static int take_terms(struct sandbox *sandbox, const struct join *join, struct e
 	if (sandbox_is_run(sandbox) && !LIST_EMPTY(&sandbox->logins))
 		return check_named_run(sandbox, &join->terms, err);
 	memcpy(sandbox->course.greeting, join->greeting, sizeof(join->greeting));
-	if (lasting_load(sandbox, err) < 0)
-		return -1;
 	return timed_rules_join(sandbox, join, err);
 }
 

@@ -168,8 +168,9 @@ static void apply_dates(struct sandbox *sandbox)
 	next[2] = sandbox->terms.of[SET_NOT_AFTER];
 	for (size_t i = 0; i < ARRAY_SIZE(next); i++)
 		first = next[i] > now ? MIN(first, next[i]) : first;
-	/* With nothing ahead, a clock that is set back may still bring a rule back. */
-	if (first != FAR_FUTURE || sandbox->course.timeline)
+	/* With nothing ahead, a clock that is set back may bring a rule or a restriction back. */
+	if (first != FAR_FUTURE || sandbox->course.timeline ||
+	    sandbox->course.overrides.restriction_count)
 		watch_wall_clock(&sandbox->deadlines, first);
 }
 
