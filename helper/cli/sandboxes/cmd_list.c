@@ -15,11 +15,11 @@ static void add_notes(struct table *table, const struct target *target)
 {
 	const struct report *report = target->report;
 	bool stale = report && report->stale_processes;
-	bool narrowed = report && !budget_equal(report->budget, terms_budget(&report->terms));
 	char notes[64];
 
-	text_format(notes, sizeof(notes), "%s%s%s%s", stale ? ",stale" : "",
-		    narrowed ? ",restricted" : "",
+	text_format(notes, sizeof(notes), "%s%s%s%s%s", stale ? ",stale" : "",
+		    target_is_restricted(target) ? ",restricted" : "",
+		    !report && target->overrides.paused ? ",paused" : "",
 		    report && !report->terms.of[SET_ENFORCE] ? ",not-enforced" : "",
 		    target->workspace_count ? ",workspace" : "");
 	table_cell(table, stale ? "brown" : NULL, "%s", notes[0] ? notes + 1 : "-");
@@ -93,6 +93,7 @@ static int list_main(struct cli *cli, int argc, char **argv)
 	if (inventory_open(&inventory, cli, INVENTORY_LOOK, &err) < 0)
 		return cli_fail(&err);
 	inventory.on_socket = query_at_once;
+	selection.with_restricted = !prometheus;
 	if (selection_find_visible(&selection, &inventory, &err) < 0)
 		return cli_fail(&err);
 	query_collect_reports(&inventory);

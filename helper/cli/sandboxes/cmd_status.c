@@ -45,8 +45,8 @@ static void print_heading(const struct target *target)
 		print_escaped("Cause: ", target->err.text);
 	for (size_t i = 0; i < target->workspace_count; i++)
 		print_escaped("Workspace: ", target->workspaces[i].workdir);
-	if (report && !target_is_run(target))
-		overrides_print(&report->overrides);
+	if (!target_is_run(target))
+		overrides_print(target_overrides(target));
 	if (report && report->next_final)
 		printf("Next final rule: %s\n", units_time_text(report->next_final).text);
 	if (report && report->stale_processes)
@@ -214,7 +214,7 @@ static int status(const struct cli *cli, struct selection *selection, struct err
 
 static int status_main(struct cli *cli, int argc, char **argv)
 {
-	struct selection selection = { 0 };
+	struct selection selection = { .with_restricted = true };
 	struct error err;
 
 	selection_option(&selection, cli, argc, argv, NULL, NULL);

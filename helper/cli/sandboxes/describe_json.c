@@ -2,6 +2,7 @@
 #include "cli/sandboxes/describe.h"
 
 #include "cli/sandboxes/pools.h"
+#include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/show_overrides.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -110,6 +111,9 @@ json_object *describe_summary(const struct target *target)
 		add_use(json, target->report);
 	else
 		add_no_use(json, target);
+	cli_add_truth(json, "restricted", target_is_restricted(target));
+	cli_add_truth(json, "paused",
+		      target->state == TARGET_PAUSED || target_overrides(target)->paused);
 	pools_describe(json, target);
 	workdirs = add_array(json, "workdirs");
 	for (size_t i = 0; i < target->workspace_count; i++)
@@ -151,10 +155,10 @@ json_object *describe_detail(const struct target *target)
 	json_object *processes = add_array(json, "process_list");
 	json_object *refusals = add_array(json, "refusals");
 
+	if (!target_is_run(target) && (report || target->named))
+		overrides_add_json(json, target_overrides(target));
 	if (!report)
 		return json;
-	if (!target_is_run(target))
-		overrides_add_json(json, &report->overrides);
 	for (size_t i = 0; i < report->listed_count; i++)
 		json_object_array_add(processes, json_process(&report->listed[i]));
 	for (size_t i = 0; i < report->event_count; i++)
