@@ -22,7 +22,7 @@
 #define COPIES "sandlock-collect."
 #define ARCHIVE "all.tar"
 
-extern const struct command command_extend, command_restrict, command_workspace;
+extern const struct command command_extend, command_restrict, command_resume, command_workspace;
 
 /* In a child, as the export leaves its process in a mount namespace. Returns the exit status. */
 static int export_to(const char *folder, const struct selection *selection, const char *workdir)
@@ -183,6 +183,7 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 	const char *act = argc > 1 ? argv[1] : "";
 	const struct command *command = strcmp(act, "extend") == 0     ? &command_extend
 					: strcmp(act, "restrict") == 0 ? &command_restrict
+					: strcmp(act, "resume") == 0   ? &command_resume
 								       : NULL;
 	struct error err;
 	uid_t manager;
@@ -190,7 +191,7 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 	if (!command && strcmp(act, "collect") != 0) {
 		while (cli_option(cli, argc, argv, NULL, NULL) != -1)
 			;
-		cli_usage_error(cli, "choose one of extend, restrict and collect");
+		cli_usage_error(cli, "choose one of extend, restrict, resume and collect");
 	}
 	if (find_manager(&manager, &err) < 0)
 		return cli_fail(&err);
@@ -204,9 +205,9 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 
 const struct command command_manage = {
 	.name = "manage",
-	.summary = "Through sudo, for a manager: extend, restrict, or collect work",
-	.arguments = "(extend ... | restrict ... | collect (NAME | --group G | --all) [--workdir "
-		     "D] > FILE)",
+	.summary = "Through sudo, for a manager: extend, restrict, resume, or collect work",
+	.arguments = "(extend ... | restrict ... | resume ... | collect (NAME | --group G | --all) "
+		     "[--workdir D] > FILE)",
 	.help = "  --workdir D    collect the workspaces for this folder, not for the policy's\n"
 		"  --group G      the members of G that the caller manages\n"
 		"  --all          all that the caller manages\n",
