@@ -67,13 +67,12 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	sandbox->shared = walls.shared;
 	login->view = walls.view;
 	login->cores = walls.cores;
-	if (cgroup_pin(sandbox, walls.pinned ? &login->cores : NULL) < 0 ||
-	    messages_send(login->session.fd, WIRE_OK, NULL, 0) < 0)
-		return -1;
-	/* The files of the first login were written a moment ago. */
-	if (sandbox->members.peak > 0)
+	/* The files of the first login were written a moment ago, with the policy's max_memory. */
+	if (sandbox->members.peak > 0 || figures.max_memory != sandbox->terms.of[SET_MAX_MEMORY])
 		view_refresh(&sandbox->shared, &figures);
-	return 0;
+	if (cgroup_pin(sandbox, walls.pinned ? &login->cores : NULL) < 0)
+		return -1;
+	return messages_send(login->session.fd, WIRE_OK, NULL, 0);
 }
 
 static int take_cgroup(struct sandbox *sandbox, struct login *login, struct message *message)
