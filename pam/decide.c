@@ -104,7 +104,7 @@ static bool holders_must_begin(pam_handle_t *pamh, const char *state_dir)
 
 	text_format(history, sizeof(history), "%s/" HISTORY_FOLDER,
 		    state_dir ? state_dir : DEFAULT_STATE_DIR);
-	if (access(HOLDERS_FOLDER, F_OK) == 0 || access(history, F_OK) < 0)
+	if (holders_are_complete() || access(history, F_OK) < 0)
 		return false;
 	if (holders_can_begin())
 		return true;

@@ -76,6 +76,16 @@ def test_a_login_notices_what_no_hook_has(alice, pam, standing, syslog):
     assert len(syslog.lines(f"event=account-changed uid={UID} ")) == 1
 
 
+def test_a_list_of_holders_that_a_kill_cut_short_is_completed(alice):
+    use_rights()
+    run("rm -r /var/lib/sandlock/.uids").ok()
+    kill = "-e trace=/symlink -e inject=/symlink:signal=KILL"
+    assert run(f"strace -o /dev/null {kill} sandlock account-changed alice").status in (-9, 137)
+    run(f"{RENAME} && gpasswd -d bob tutors").ok()
+    ssh("bob", "true").ok()
+    assert_bob_has_nothing()
+
+
 def test_rights_that_the_policy_gives_the_new_account_stay(alice):
     use_rights()
     run(RENAME).ok()

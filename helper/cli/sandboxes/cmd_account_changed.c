@@ -319,9 +319,16 @@ static int begin_holders(struct change *change, const struct cli *cli, struct er
 	store = history_open_store(change->inventory.state_dir);
 	if (store < 0 && errno == ENOENT && change->inventory.count == 0)
 		return 0;
-	if (!holders_begin())
-		return errno == EEXIST ? 0 : fail_errno(err, "cannot make " HOLDERS_FOLDER);
-	return each_guarded(change, enter_holders, err);
+	return holders_begin(false) || errno == EEXIST
+		       ? 0
+		       : fail_errno(err, "cannot make " HOLDERS_FOLDER);
+}
+
+static int complete_holders(struct change *change, const struct cli *cli, struct error *err)
+{
+	if (open_inventory(change, cli, err) < 0 || each_guarded(change, enter_holders, err) < 0)
+		return -1;
+	return holders_mark_complete() < 0 ? fail_errno(err, "cannot change " HOLDERS_FOLDER) : 0;
 }
 
 static int settle(struct change *change, const struct cli *cli, const char *name, struct error *err)
@@ -335,6 +342,8 @@ static int settle(struct change *change, const struct cli *cli, const char *name
 	/* Of two first logins, the second must not clear away what the first has begun. */
 	if (!(folder = opendir(HOLDERS_FOLDER)) || flock(dirfd(folder), LOCK_EX) < 0)
 		return errno == ENOENT ? 0 : fail_errno(err, "cannot lock " HOLDERS_FOLDER);
+	if (!holders_are_complete() && complete_holders(change, cli, err) < 0)
+		return -1;
 	if (account_by_name(&account, name, err) < 0)
 		return err->errnum == ENOENT || (change->vouched && !getpwnam(name))
 			       ? after_deletion(change, cli, folder, name, err)

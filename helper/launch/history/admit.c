@@ -23,7 +23,7 @@ static int open_store(const char *state_dir, int64_t keep)
 		return store;
 	/* With no history there are no earlier holders to enter, if this is the policy's folder. */
 	if (keep >= 0)
-		(void)holders_begin();
+		(void)holders_begin(true);
 	if (keep <= 0)
 		return -1;
 	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER "/", state_dir);

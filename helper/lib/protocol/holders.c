@@ -8,6 +8,10 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
+/* The sticky bit marks a list that is being filled. It comes with the folder, in one step. */
+#define COMPLETE_MODE 0700
+#define INCOMPLETE S_ISVTX
+
 struct entry {
 	char path[sizeof(HOLDERS_FOLDER) + 16];
 };
@@ -22,22 +26,33 @@ static struct entry entry_of(uid_t uid)
 
 bool holders_can_begin(void)
 {
-	/* The folder itself would say that all holders have been entered. */
 	if (mkdir(HOLDERS_FOLDER ".try", 0700) < 0 && errno != EEXIST)
 		return errno == ENOENT;
 	(void)rmdir(HOLDERS_FOLDER ".try");
 	return true;
 }
 
-bool holders_begin(void)
+bool holders_begin(bool complete)
 {
 	/* Accounts read their history beneath it, whatever the administrator's umask is. */
 	mode_t mask = umask(022);
 	bool made = (mkdir(DEFAULT_STATE_DIR, 0755) == 0 || errno == EEXIST) &&
-		    mkdir(HOLDERS_FOLDER, 0700) == 0;
+		    mkdir(HOLDERS_FOLDER, COMPLETE_MODE | (complete ? 0 : INCOMPLETE)) == 0;
 
 	umask(mask);
 	return made;
+}
+
+bool holders_are_complete(void)
+{
+	struct stat folder;
+
+	return stat(HOLDERS_FOLDER, &folder) == 0 && !(folder.st_mode & INCOMPLETE);
+}
+
+int holders_mark_complete(void)
+{
+	return chmod(HOLDERS_FOLDER, COMPLETE_MODE);
 }
 
 bool holder_read(uid_t uid, char name[ACCOUNT_NAME_SIZE])

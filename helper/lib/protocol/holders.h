@@ -19,8 +19,10 @@
 /* False, with errno set, if the folder could not be made now. */
 bool holders_can_begin(void);
 
-/* Makes the folder. If that returns true, the caller must enter all that is stored already. */
-bool holders_begin(void);
+/* Makes the folder. It is not `complete` if something is stored already that has to be entered. */
+bool holders_begin(bool complete);
+bool holders_are_complete(void);
+MUST_CHECK int holders_mark_complete(void);
 
 /* False if the uid has no entry. */
 bool holder_read(uid_t uid, char name[ACCOUNT_NAME_SIZE]);
