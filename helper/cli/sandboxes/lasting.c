@@ -89,7 +89,9 @@ void lasting_perform(struct inventory *inventory, const struct lasting_change *c
 	action_request(inventory, change->type, change->request);
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
-		if (target->failed && has_no_supervisor(target) && !target_is_run(target))
+		/* A login holds the lock until its new supervisor is ready. */
+		if (target->failed && !target_is_run(target) &&
+		    (has_no_supervisor(target) || (target->err.errnum == EBUSY && geteuid() == 0)))
 			target->failed = change_absent(inventory, target, change) < 0;
 		if (target->report)
 			target->overrides = target->report->overrides;

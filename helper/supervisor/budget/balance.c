@@ -89,8 +89,7 @@ void balance_load(struct sandbox *sandbox, const struct spec *spec)
 	sandbox->cpu.settled = sandbox->forks.unseen_earned = sandbox->began;
 }
 
-/* What the account earns while it has no sandbox: what it has given up itself ends with this one.
- */
+/* The rate at which it earns while it has no sandbox. Its own restrictions end with this one. */
 static int64_t accounts_percent(const struct sandbox *sandbox)
 {
 	return budget_lower(terms_budget(&sandbox->terms), sandbox->course.restricted).cpu;

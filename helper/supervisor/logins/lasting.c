@@ -63,17 +63,16 @@ static int store(struct sandbox *sandbox, const struct overrides *overrides, str
 	return 0;
 }
 
-static int fail_for_run(struct error *err)
-{
-	return fail(err, "this is for an account's logins, and not for a run");
-}
-
 /* A request can come before the first login has brought the terms. */
 static int check_ready(const struct sandbox *sandbox, struct error *err)
 {
 	if (!sandbox->course.state_dir)
-		return fail_for_run(err);
-	return sandbox->course.learned_at ? 0 : fail(err, "the sandbox is starting; try again");
+		return fail(err, "this is for an account's logins, and not for a run");
+	if (sandbox->course.learned_at)
+		return 0;
+	error_format(err, 0, "the sandbox is starting; try again");
+	err->errnum = EBUSY;
+	return -1;
 }
 
 static int fail_unstored(struct error *err)
@@ -115,8 +114,8 @@ int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *req
 	struct budget current;
 	int stored;
 
-	if (request->seconds && !lasts)
-		return fail_for_run(err);
+	if ((request->seconds || sandbox->course.state_dir) && check_ready(sandbox, err) < 0)
+		return -1;
 	if (request->reset)
 		overrides.restriction_count = 0;
 	current = budget_lower(terms_budget(&sandbox->terms),

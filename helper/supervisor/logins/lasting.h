@@ -3,8 +3,7 @@
 
 #include "supervisor/state/sandbox.h"
 
-/* Reads what is stored, while the supervisor is still root. `group` is the one that it will have.
- */
+/* Reads what is stored, while the supervisor is still root. `group` is its later group. */
 MUST_CHECK int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group,
 			    struct error *err);
 void lasting_close(struct sandbox *sandbox);
