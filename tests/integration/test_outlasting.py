@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import login, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from support.coursework import CLASS_POLICY
-from support.sandboxes import hold, listed, local_time, status, wait_gone
+from support.sandboxes import hold, listed, local_time, socket_of, status, wait_gone
 
 STATE = Path("/var/lib/sandlock")
 
@@ -87,6 +87,25 @@ def test_an_absent_account_is_restricted_also_under_a_final_rule(policy):
     assert max_cpu() == 40
 
 
+def test_the_first_command_sees_the_restricted_memory(policy):
+    policy.confine(max_memory="256M")
+    sandlock("restrict", "student1", "-m64M").ok()
+    assert ssh("student1", "head -1 /proc/meminfo").ok().split()[1] == str(64 << 10)
+    assert ssh("student2", "head -1 /proc/meminfo").ok().split()[1] == str(256 << 10)
+
+
+def test_a_restriction_of_a_starting_sandbox_is_measured_against_the_policy(policy):
+    """Until its first login has joined, a supervisor has the default of 64 processes."""
+    policy.confine(max_processes=200)
+    # This holds back the message with which the first login brings the terms.
+    late = "-e trace=sendmsg -e inject=sendmsg:delay_enter=200ms:when=1"
+    job = start(f"strace -f -o /dev/null {late} runuser -u student1 true", cwd="/")
+    wait_until(socket_of("student1").exists, "the supervisor")
+    sandlock("restrict", "student1", "-P100").ok()
+    job.finish().ok()
+    assert status("student1")["restrictions"][0]["limits"]["max_processes"] == 100
+
+
 @pytest.mark.parametrize("number, kind", [(1, ""), (2, " 1")])
 def test_earlier_formats_open_whole(policy, number, kind):
     policy.confine(not_after=local_time(3600))
@@ -127,7 +146,7 @@ def test_a_pause_lasts_until_resume_or_roots_stop(policy):
     ssh("student1", "true").ok()
 
 
-def test_three_logins_get_no_more_than_one(policy):
+def test_three_logins_get_no_more_than_one_and_time_away_earns_it_back(policy, syslog):
     policy.confine(max_cpu=20, cpu_burst=1)
     began = time.monotonic()
     for _ in range(3):
@@ -135,6 +154,12 @@ def test_three_logins_get_no_more_than_one(policy):
         wait_gone("student1")
     # The last job may leave an overdraft.
     assert time.monotonic() - began >= (3 * 0.7 - 1 - 0.3) / 0.2
+    # As if the last sandbox had ended five seconds earlier.
+    balance = STATE / f".balances/{pwd.getpwnam('student1').pw_uid}"
+    fields = balance.read_text().split(" ")
+    fields[4] = str(int(fields[4]) - 5 * 10**9)
+    balance.write_text(" ".join(fields))
+    assert not throttled(syslog)
 
 
 @pytest.mark.parametrize("end", ["kill", "policy"])
@@ -151,14 +176,6 @@ def test_a_spent_burst_stays_spent(policy, syslog, end):
             wait_gone("student1")
     assert throttled(syslog)
     assert end == "policy" or not throttled(syslog, "student2")
-
-
-def test_the_burst_is_earned_back_while_there_is_no_sandbox(policy, syslog):
-    policy.confine(max_cpu=25, cpu_burst=1)
-    ssh("student1", burn(1.1)).ok()
-    wait_gone("student1")
-    time.sleep(2.5)
-    assert not throttled(syslog)
 
 
 def test_a_new_account_does_not_inherit_a_spent_burst(policy, syslog, add_user):

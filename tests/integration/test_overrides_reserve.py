@@ -14,7 +14,7 @@ from support.sandboxes import hold, listed, local_time, status, wait_gone
 DISK = Path("/srv/disk")
 STUDENTS = ["student1", "student2", "student3"]
 FILLERS = {
-    "blocks": "cat /dev/zero > big; for i in {1..300}; do echo > $i; sync $i; done",
+    "blocks": "cat /dev/zero > big; for i in {1..300}; do echo > $i; ((i % 30)) || sync -f .; done",
     "inodes": "touch {1..2000}",
 }
 EXT4_SHUTDOWN, WITHOUT_FLUSHING = 0x8004587D, 2
