@@ -88,7 +88,8 @@ static struct limit_event *latest_like(struct notices *notices, enum setting_id 
 void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 {
 	struct notices *notices = &sandbox->notices;
-	struct pace *pace = &notices->paces[hit->action][hit->setting];
+	struct pace *pace =
+		&notices->paces[sandbox->terms.of[SET_ENFORCE] != 0][hit->action][hit->setting];
 	const char *action = action_name(sandbox, hit->action);
 	int64_t now = clock_now(), limit = limit_cap(sandbox, hit);
 	struct limit_event *event = latest_like(notices, hit->setting, action);

@@ -238,8 +238,8 @@ struct pace {
 struct notices {
 	struct limit_event events[REPORT_MAX_EVENTS];
 	size_t count;
-	/* By action and by setting, so that a flood of one kind hides no other. */
-	struct pace paces[2][SET_MAX_CPU_TIME + 1];
+	/* By `enforce`, action and setting, so that a flood of one kind hides no other. */
+	struct pace paces[2][2][SET_MAX_CPU_TIME + 1];
 	int64_t throttle_logged;
 	int64_t greeting_due;
 	bool tasks_full;
