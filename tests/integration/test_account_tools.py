@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, ssh, ssh_argv, start, wait_until
 from support.crontab import run_from_crontab
-from support.findings import following, levels
+from support.findings import following, levels, mentioned
 from support.hosts import HOSTS, MARK, PROBE, confined
 
 OLD, NEW = "old-Secret-17", "quite-Another-93"
@@ -66,7 +66,7 @@ def test_passwd_changes_the_password_at_a_terminal_and_shows_none_of_it():
         shell.sendline(answer)
     assert "updated successfully" in shell.prompt().ok() and password_hash() != before
     assert shell.run("grep NoNewPrivs /proc/self/status").ok().split()[-1] == "1"
-    assert " -echo " not in shell.run("stty -a").out
+    assert " -echo " not in shell.run("stty -a").ok()
 
 
 def test_an_interrupted_passwd_ends_and_gives_the_terminal_back():
@@ -82,7 +82,7 @@ def test_an_interrupted_passwd_ends_and_gives_the_terminal_back():
 def test_passwd_wants_the_old_password_and_serves_no_other_account(files):
     files.write("/etc/pam.d/passwd", "password required pam_unix.so nodelay\n")
     before = password_hash()
-    assert ssh("student1", f"printf '%s\\n' wrong {NEW} {NEW} | passwd").status != 0
+    ssh("student1", f"printf '%s\\n' wrong {NEW} {NEW} | passwd").fails("Authentication failure")
     for arguments in ("root", "-d", "student1 -e"):
         assert "your own password" in ssh("student1", f"passwd {arguments}").err
     assert password_hash() == before
@@ -95,12 +95,12 @@ def test_crontab_installs_lists_and_removes():
     ssh("student1", f"echo -n '{JOB}' > jobs && crontab jobs").ok()
     assert run("crontab -l -u student1").out == JOB
     assert ssh("student1", "(crontab -l; crontab -l) | crontab - && crontab -l").out == JOB * 2
-    assert ssh("student1", "echo nonsense | crontab -").status == 1
+    ssh("student1", "echo nonsense | crontab -").fails("errors in crontab file", status=1)
     assert "at most 256K" in ssh("student1", "yes '#' | crontab -").err
     assert "your own account" in ssh("student1", "crontab -u student2 -l").err
     assert ssh("student1", "echo n | crontab -ir; crontab -l").out == JOB * 2
     ssh("student1", "crontab -r").ok()
-    assert run("crontab -l -u student1").status == 1
+    run("crontab -l -u student1").fails("no crontab for student1", status=1)
 
 
 def test_the_editor_and_the_file_are_inside_the_walls(files):
@@ -282,7 +282,8 @@ def test_a_login_without_the_setting_has_no_broker_and_cannot_use_anothers(polic
     job.read_line()
     policy.confine(**WALLS)
     assert "not implemented" in request(INSTALL, 1, SEALED).err
-    assert ssh("student1", f"echo '{JOB}' | crontab -").status != 0
+    # The real crontab runs, and has two ways of saying that it cannot reach its spool.
+    ssh("student1", f"echo '{JOB}' | crontab -").fails("/var/spool/cron")
     assert len(brokers()) == 1
     job.finish().ok()
     wait_until(lambda: not brokers(), "the broker to end")
@@ -295,8 +296,12 @@ def test_the_broker_has_no_privilege_and_is_out_of_the_users_reach():
     uids = [pwd.getpwnam(name).pw_uid for name in ("sandlock", "student1") * 2]
     assert list(map(int, broker.status["Uid"].split())) == uids
     assert int(broker.status["CapPrm"], 16) == 0
-    for attempt in ("kill -9 {}", "prlimit -p {} --nofile=3", "ls /proc/{}/fd/"):
-        assert run(attempt.format(broker.pid), user="student1").status != 0
+    for attempt, cause in (
+        ("kill -9 {}", "Operation not permitted"),
+        ("prlimit -p {} --nofile=3", "Operation not permitted"),
+        ("ls /proc/{}/fd/", "Permission denied"),
+    ):
+        run(attempt.format(broker.pid), user="student1").fails(cause)
     assert "no crontab" in shell.run("crontab -l").out
 
 
@@ -310,7 +315,7 @@ def test_a_tool_that_changes_no_id_is_not_run(files):
 
 
 def test_check_names_the_fix_for_each_tool(policy):
-    assert "account_tools" not in sandlock("check").out
+    assert not mentioned("account_tools")
     policy.confine(account_tools=["passwd"])
     assert 'add "crontab" to account_tools' in sandlock("check").out
     policy.confine(account_tools=["sudo"])
@@ -319,7 +324,7 @@ def test_check_names_the_fix_for_each_tool(policy):
 
 def test_the_fix_for_ping_works():
     before = Path("/proc/sys/net/ipv4/ping_group_range").read_text()
-    assert ssh("student1", "ping -c1 127.0.0.1").status != 0
+    ssh("student1", "ping -c1 127.0.0.1").fails("Operation not permitted")
     fix = next(part for part in sandlock("check").out.split("`") if "ping_group_range" in part)
     try:
         run(fix).ok()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, supervisors
 from support import wait_until
+from support.findings import mentioned
 from support.hosts import HOSTS
 from support.network import DNS, DROPPED, FAR, MIRROR, MIRROR6, OK, OTHER, OTHER6, PROBE, REFUSED
 from support.network import UNKNOWN, ask, campus_network, named, reaches, tables
@@ -177,10 +178,10 @@ def test_accounts_share_one_hook_and_leave_one_by_one(policy, campus):
 
 def test_logins_that_race_to_start_and_to_leave_the_firewall_all_get_their_rules(policy):
     policy.confine(net_deny=["127.0.0.1:22"])
-    attempt = "true 2> /dev/null < /dev/tcp/127.0.0.1/22 || echo closed"
+    attempt = "true < /dev/tcp/127.0.0.1/22"
     loop = f"for i in {{1..12}}; do runuser -u $0 -- bash -c '{attempt}'; done"
     jobs = [start(["bash", "-c", loop, f"student{n}"], cwd="/") for n in (1, 2, 3)]
-    assert [job.finish().text for job in jobs] == ["closed\n" * 12] * 3
+    assert [job.finish().err.count("connect: Connection refused") for job in jobs] == [12] * 3
     assert run(attempt, user="staff1").ok() == ""
     nothing_is_left()
 
@@ -312,7 +313,7 @@ def test_dns_is_open_only_for_a_list_with_names_and_can_be_closed(policy, files,
     files.append("/etc/hosts", f"{MIRROR} mirror.test\n")
     policy.confine(net_allow=["mirror.test:8001"], net_deny=["*:53"])
     reaches(as_student, {"mirror.test:8001": OK, "other.test:8001": UNKNOWN})
-    assert "leaves DNS open" not in sandlock("check").out
+    assert not mentioned("leaves DNS open")
 
 
 def test_a_host_without_the_capability_refuses_by_name(policy, sshd, campus):

@@ -114,7 +114,7 @@ def test_a_broken_or_empty_policy(policy):
     with following(
         "refuses everyone", "correct what is listed above; `sandlock edit` checks before it saves"
     ):
-        assert sandlock("edit", env={"EDITOR": "sed -i s/fils/filez/"}).status == 1
+        sandlock("edit", env={"EDITOR": "sed -i s/fils/filez/"}).fails("unknown setting", status=1)
         edit("s/fils/files/")
     good = policy.path.read_text()
     policy.write("# Nobody yet.\n")
@@ -284,7 +284,7 @@ def test_paths(policy):
 
 def test_allow_lists(policy):
     policy.confine(fs_writable=["/tmp"], fs_base=False)
-    assert ssh("student1", "true").status != 0
+    ssh("student1", "true").fails("Permission denied")
     with following(
         "nothing allows", "set fs_base = true, or list the system's folders in fs_readable"
     ):
@@ -298,12 +298,12 @@ def test_allow_lists(policy):
 def test_setuid_tools(policy, files):
     run("install -d -m 1730 -g crontab /var/spool/cron/crontabs").ok()
     install = "echo '@daily true' | crontab -"
-    assert ssh("student1", install).status != 0
+    ssh("student1", install).fails("Permission denied")
     with following("disables crontab", 'add "{}" to account_tools') as tools:
         policy.confine(account_tools=tools)
     ssh("student1", install).ok()
     files.write("/etc/sudoers.d/test", "student1 ALL=(ALL) NOPASSWD: /usr/bin/id\n", 0o440)
-    assert ssh("student1", "sudo id -u").status != 0
+    ssh("student1", "sudo id -u").fails("no new privileges")
     with following(
         "disables these.*sudo",
         "for accounts that need them, set no_new_privs and drop_capabilities to false, and give "
@@ -319,7 +319,7 @@ def test_ping():
     before = setting.read_text()
     setting.write_text("1 0")
     try:
-        assert ssh("student1", "ping -c1 127.0.0.1").status != 0
+        ssh("student1", "ping -c1 127.0.0.1").fails("Operation not permitted")
         with following(
             "disables ping",
             "run `sysctl -w net.ipv4.ping_group_range='0 2147483647'`, and put that setting in "
@@ -384,7 +384,8 @@ def test_lines_left_in_limits_conf(policy, files, sshd):
     reserve = "python3 -c 'import mmap; mmap.mmap(-1, 2 << 30, prot=0)'"
     policy.confine(max_memory="1G")
     files.write(LIMITS, "@students hard as 1048576\n@students hard nproc 100\n")
-    assert ssh("student1", reserve).status != 0 and len(matching("still in force")) == 2
+    ssh("student1", reserve).fails("Cannot allocate memory")
+    assert len(matching("still in force")) == 2
     with following("still in force", "take that line out, and let the policy set the limit"):
         files.write(LIMITS, "@students hard locks 100\n")
     container = sshd(wrapper=without("sys_resource"))
@@ -524,7 +525,7 @@ def test_hidepid(policy):
     job = ssh("student1", "sleep 300 > /dev/null 2>&1 & echo $!").ok()
     run("mount -o remount,hidepid=2 /proc").ok()
     try:
-        assert ssh("student1", f"ps {job}").status != 0
+        ssh("student1", f"cat /proc/{job}/comm").fails("No such file")
         with following(
             "hidepid",
             "run `mount -o remount,hidepid=0 /proc`, and take the option out of /etc/fstab; "
@@ -663,7 +664,7 @@ def test_the_order_of_a_stack(stack, policy, add_user):
     policy.confine(fs_writable=["~"])
     run("rm -r /home/student[12]").ok()
     stack(LINE, homes)
-    assert ssh("student1", "touch ~/a").status != 0
+    ssh("student1", "touch ~/a").fails("'/home/student1/a': Permission denied")
     with following("wrong order", "move the line of pam_sandlock.so below it"):
         stack(homes, LINE)
     ssh("student2", "touch ~/a").ok()
@@ -730,7 +731,7 @@ def test_shared_connections(policy):
     )
     reload, stop = quoted("ControlMaster")
     run(reload).ok()
-    assert ssh("student1", "true", shared).status != 0
+    ssh("student1", "true", shared).fails("the policy has changed since this shared")
     assert "SSH-2.0" in ssh("student1", None, shared, "-W127.0.0.1:22", input="\n").out
     run(stop).ok()
     wait_until(lambda: not os.path.exists("/srv/shared"), "the connection to end")

@@ -150,5 +150,6 @@ def test_the_lines_for_ansible(policy, files):
     bad = files.write("/tmp/bad", "rules = (")
     run(drop_in % good).ok()
     run(main % policy.path).ok()
-    assert run(main % bad).status == run(drop_in % bad).status == 1
+    run(main % bad).fails("syntax error", status=1)
+    run(drop_in % bad).fails("syntax error", status=1)
     assert "--as" in sandlock("check", "--candidate", good).out

@@ -60,7 +60,7 @@ def test_root_inside_a_sandbox_is_no_administrator(victim):
     assert sandlock("run", "--", "sh", "-c", client(*STOP)).ok() in ("EACCES", "closed")
     inside = ["run", "--drop-capabilities=false", "--"]
     assert sandlock(*inside, "sh", "-c", client(*STOP)).ok() == "closed"
-    assert sandlock(*inside, "sandlock", "pause", "student1").status == 1
+    sandlock(*inside, "sandlock", "pause", "student1").fails("it has no running sandbox", status=1)
 
 
 def test_the_owner_cannot_ask_what_only_root_may(victim):

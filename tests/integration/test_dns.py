@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from support.findings import mentioned
 from support.images import make_system
 from support.network import DNS, DROPPED, MIRROR, MIRROR6, OK, OTHER, PROBE, REFUSED, UNKNOWN
 from support.network import ask, campus_network, named, reaches
@@ -80,7 +81,7 @@ def test_the_mirror_is_the_only_way_out_of_the_example(policy, campus, server, i
     for target in f"{server}:53", f"udp:{server}:53", f"udp:{inside}:53":
         assert not sandlock_json("explain", "student1", "--connect", target)["connect"]
     assert sandlock_json("explain", "student1", "--connect", "mirror.test:8001")["connect"]
-    assert "DNS" not in sandlock("check").out
+    assert not mentioned("DNS")
     assert as_student("getent hosts mirror.test").ok().split() == [MIRROR, "mirror.test"]
     expect(as_student, {"open('/etc/hosts', 'a')": "EACCES"})
 

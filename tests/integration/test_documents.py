@@ -9,7 +9,16 @@ from support import run, sandlock, sandlock_json, ssh, su
 from support.crontab import run_from_crontab
 from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
 from support.images import make_system, pack
-from support.sandboxes import alive, echoes, hold, leave_job, local_time, status
+from support.sandboxes import (
+    NO_SESSION,
+    alive,
+    assert_ended,
+    echoes,
+    hold,
+    leave_job,
+    local_time,
+    status,
+)
 
 README, GUIDE = FOLLOWED
 EXAMPLES = TOP / "etc/examples"
@@ -95,7 +104,7 @@ def package(files, pam):
     files.write("/usr/share/pam-configs/sandlock", profile)
 
 
-def test_the_guide_from_watching_to_rolling_back(package, files):
+def test_the_guide_from_watching_to_rolling_back(package, files, syslog):
     typed("sandlock edit /etc", env=editor(files, *policies(GUIDE))).ok()
     assert not is_confined("student1")
     typed("pam-auth-update --enable").ok()
@@ -111,7 +120,8 @@ def test_the_guide_from_watching_to_rolling_back(package, files):
 
     typed("sandlock edit", file=DROP_IN, by=with_file, env=sed("s/enforce = false;//")).ok()
     typed("sandlock stop --group").ok()
-    assert early.finish().status != 0 and is_confined("student2")
+    assert_ended(early, syslog, "student2", "stop")
+    assert is_confined("student2")
     run("install -d -g crontab -m 1730 /var/spool/cron/crontabs").ok()
     assert "1048576 kB" in run_from_crontab("student2", "head -1 /proc/meminfo")
 
@@ -149,7 +159,7 @@ def test_what_the_guide_tells_students(class_policy):
     assert "mode" in typed("sandlock why", file="/etc/shadow", by=as_student).err
 
 
-def test_the_guide_from_day_to_day(class_policy):
+def test_the_guide_from_day_to_day(class_policy, syslog):
     job = hold("student1")
     typed("sandlock restrict").ok()
     assert status("student1")["limits"]["max_cpu"] == 10
@@ -163,15 +173,17 @@ def test_the_guide_from_day_to_day(class_policy):
     assert status("student1")["limits"]["max_memory"] == 2048 * MIB
     later = hold("student2")
     typed("sandlock stop --all --stale").ok()
-    assert job.finish().status != 0 and echoes(later)
+    assert_ended(job, syslog, "student1", "stale")
+    assert echoes(later)
 
 
-def test_the_guide_on_a_lock_out(package, class_policy, files):
+def test_the_guide_on_a_lock_out(package, class_policy, files, syslog):
     typed("pam-auth-update --enable").ok()
     module = Path(run("pkg-config --variable=libdir pam").ok(), "security/pam_sandlock.so")
     content = module.read_bytes()
     files.remove(module)
-    assert ssh("root", "true").status != 0
+    assert ssh("root", "true").status == NO_SESSION
+    syslog.wait("unable to dlopen.*pam_sandlock.so")
 
     # The root that init=/bin/sh gives: read-only, here a small one that has the stacks.
     root = "mkdir /srv/root && mount -t tmpfs boot /srv/root && cd /srv/root"

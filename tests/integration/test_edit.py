@@ -71,7 +71,8 @@ def test_a_drop_in_is_checked_with_the_rest(policy):
     policy.write("profiles = { p = {}; };")
     path = Path("/etc/sandlock.d/new.conf")
     rule = """echo 'rules = ({ users = ["student1"]; profile = "%s"; });' >"""
-    assert edit(rule % "q", path).status == 1 and not path.exists()
+    edit(rule % "q", path).fails("unknown profile", status=1)
+    assert not path.exists()
     edit(rule % "p", path).ok()
     assert path.stat().st_mode & 0o777 == 0o644
 

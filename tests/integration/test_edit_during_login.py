@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import processes, run, sandlock, ssh, ssh_argv, start, wait_until
-from support.sandboxes import MIB, echoes, hold, listed, local_time, socket_of, status
+from support.sandboxes import MIB, assert_ended, echoes, hold, listed, local_time, socket_of, status
 from support.stored_policy import wait_for_the_stored_policy
 
 BEFORE = {"groups": ["students"], "max_memory": "256M", "max_open_files": 321}
@@ -49,8 +49,7 @@ def test_a_final_rule_is_not_forgotten(policy, syslog):
     with login_on_its_way():
         policy.rules(BEFORE, {**AFTER, "final": True, "from": local_time(2), "stop_grace": 1})
         sandlock("reload").ok()
-    syslog.wait("event=end user=student1 .*reason=final")
-    assert earlier.finish().status != 0
+    assert_ended(earlier, syslog, "student1", "final")
 
 
 def test_a_login_that_is_now_denied_leaves_the_reload_standing(policy):

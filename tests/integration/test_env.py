@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, su
+from support import run, sandlock_json, ssh, ssh_argv, start, su
+from support.findings import mentioned
 from support.hosts import HOSTS, MARK, PROBE, confined
 
 
@@ -40,7 +41,7 @@ def test_one_rule_serves_every_team(policy):
     assert ssh("student1", writable).out.split() == ["team-a", "team-b"]
     assert ssh("student2", writable).out.split() == ["team-b"]
     assert len(ssh("student3", writable).out.split()) == 3
-    assert "does not exist" not in sandlock("check").out
+    assert not mentioned("does not exist")
 
 
 def test_a_group_cannot_climb_out_of_its_path(policy, files):

@@ -42,7 +42,7 @@ def test_an_exam(policy, files, syslog):
     assert waiting["student3"] == []
     assert [name for name, entry in listed().items() if entry["stale"]] == ["student1"]
     first = login("student1")
-    assert first.run("tmux list-sessions").status != 0
+    first.run("tmux list-sessions").fails("No such file")
     assert [entry["name"] for entry in sandlock_json("stop", "--stale")] == ["student1"]
     assert ends(tmux)
 
@@ -71,7 +71,7 @@ def test_an_exam(policy, files, syslog):
 
     # Collection.
     assert [entry["state"] for entry in listed("--group=exam").values()] == ["stopped"] * 2
-    assert sandlock("remove", "--group=exam").status == 1
+    sandlock("remove", "--group=exam").fails("not been exported", status=1)
     sandlock("workspace", "--group=exam", "--export=/srv/collected").ok()
     found = (path for path in Path("/srv/collected").rglob("*") if path.is_file())
     assert {str(path.relative_to("/srv/collected")): path.read_text() for path in found} == {
@@ -96,7 +96,7 @@ def test_thirty_candidates_sit_an_exam_that_starts_and_ends_by_itself(policy, fi
     assert "Ready for 31 candidates" in said and "before the exam" not in said
     sandlock("extend", slow, "30m").ok()
     waiting = login(early)
-    assert waiting.run("cat /srv/exam/paper").status != 0
+    waiting.run("cat /srv/exam/paper").fails("Permission denied")
     waiting.run("TERM=xterm tmux new -d").ok()
     tmux = the_process(early, "tmux: server")
 
@@ -109,7 +109,7 @@ def test_thirty_candidates_sit_an_exam_that_starts_and_ends_by_itself(policy, fi
 
     shell = login(dropped)
     assert "This is an exam" in shell.greeting and "access ends at" in shell.greeting
-    assert shell.run("cat solutions/key").status != 0
+    shell.run("cat solutions/key").fails("Permission denied")
     shell.run("echo first >> paper").ok()
     shell.terminate(force=True)
     shell = login(dropped)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh, ssh_argv, start
+from support.findings import levels
 from support.images import make_course_image
 from support.walls import as_student, expect, gpus_seen, python, stand_in_gpus
 
@@ -36,7 +37,7 @@ def test_they_can_be_installed_alone_and_together(install, names):
     for name in names:
         install(name)
     assert "student1 is confined" in sandlock("explain", "student1").ok()
-    assert "sandlock.d" not in "".join(re.findall(r"(?mi)^\s*error.*", sandlock("check").text))
+    assert "problem" not in levels(r"sandlock\.d")
     # A login under that one needs a network with a mirror in it.
     if names != ["mirror-only"]:
         assert "sandlock" not in as_student("echo in").text
@@ -114,7 +115,8 @@ def test_sftp_only(install, sshd):
     assert "not found" in run(sftp, input="get /bin/sh /tmp/\n").text
     assert "sftp connections only" in as_student("touch ran", server).text
     # Without the stanza, there is no shell that it could run.
-    assert as_student("touch ran").status != 0 and not os.path.exists("/home/student1/ran")
+    as_student("touch ran").fails("Permission denied")
+    assert not os.path.exists("/home/student1/ran")
 
 
 def test_gpu_lab(install):

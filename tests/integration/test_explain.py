@@ -62,7 +62,7 @@ def test_it_says_why_an_account_is_not_confined(policy, pam):
 def test_what_would_refuse_a_login_is_an_error(policy):
     policy.confine()
     assert "no account named" in sandlock("explain", "nemo").err
-    assert sandlock("explain").status == 2
+    sandlock("explain").fails("name an account or a group", status=2)
     policy.path.chmod(0o666)
     result = sandlock("explain", "student1")
     assert result.status == 1 and "chmod go-w" in result.err
@@ -128,4 +128,4 @@ def test_another_time(policy):
     policy.confine(not_after="2090-01-15 11:00")
     assert "refuses" not in sandlock("explain", "student1", "--at", "2090-01-15 10:59").ok()
     assert "not_after refuses" in sandlock("explain", "student1", "--at", "2090-01-15 11:00").ok()
-    assert sandlock("explain", "student1", "--at", "2090-02-30 11:00").status == 2
+    sandlock("explain", "student1", "--at", "2090-02-30 11:00").fails("no such time", status=2)

@@ -185,7 +185,7 @@ def test_that_accounts_orphans_are_in_the_budget_and_the_run_is_roots():
     script = "(submission 1 99 9000 exit:0 &) | cat; echo over; cat"
     job = start(f"sandlock run --user student1 -m 32M -- sh -c '{script}'", cwd="/")
     assert job.read_line() == "over"
-    assert "run+" in sandlock("list").ok() and "run+" not in sandlock("list", user="student1").out
+    assert "run+" in sandlock("list").ok() and "run+" not in sandlock("list", user="student1").ok()
     assert "killed submission" in job.finish().err
 
 

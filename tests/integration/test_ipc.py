@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh, wait_until
+from support.findings import mentioned
 from support.release import install_release, upgrade
 from support.sandboxes import HOLD, MIB, echoes, hold, hold_run, local_time, reload, wait_gone
 
@@ -421,7 +422,7 @@ def test_explain_names_host_ipc(policy, path):
 
 def test_check_says_what_is_shared(policy):
     policy.confine(max_memory="64M")
-    assert "share the host's System V" not in sandlock("check").text
+    assert not mentioned("share the host's System V")
     assert (
         "share the host's System V" in run("setpriv --bounding-set=-sys_admin sandlock check").text
     )

@@ -212,7 +212,7 @@ def test_the_exam_recipe(files):
     run("cd /srv/exam && touch README solutions/key && chmod 700 solutions").ok()
     files.write("/etc/sandlock.d/recipe.conf", policy)
     run(["bash", "-ec", before]).ok()
-    assert ssh("student1", "cat /srv/exam/README").status != 0
+    ssh("student1", "cat /srv/exam/README").fails("Permission denied")
     files.write("/etc/sandlock.d/recipe.conf", policy.replace('from = "2099', 'from = "2020'))
     assert ssh("student1", "echo 42 > /srv/exam/answer; free -m").ok().split()[7] == "1024"
     run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok()

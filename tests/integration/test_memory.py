@@ -270,13 +270,13 @@ def test_a_process_that_hides_its_detail_still_pays():
         return sandlock("run", "-m", "128M", "--", "sh", "-c", python(program), user="student1")
 
     grow(64).ok()
-    assert grow(512).status == 128 + 9
+    grow(512).fails("max_memory is 128M", status=128 + 9)
 
 
 def test_a_memfd_behind_many_descriptors_is_caught(policy):
     policy.confine(max_memory="256M")
     assert eat("buried 100") == ("done", 100)
-    assert not ssh("student1", "eat buried 1024").out.startswith("done")
+    assert eat("buried 1024")[0] == "killed"
 
 
 def test_lazily_freed_pages_are_free_and_hide_nothing(policy, syslog):
@@ -307,5 +307,5 @@ def test_lazily_freed_pages_are_free_and_hide_nothing(policy, syslog):
 @pytest.mark.parametrize("reused, outcome", [(1, "alive\nstill alive\n"), (3, "alive\n")])
 def test_pages_given_up_count_again_when_they_are_reused(policy, reused, outcome):
     policy.confine(max_memory="128M")
-    program = reuse_program(reused, pause=1, linger=3)
+    program = reuse_program(reused, pause=1, linger=3 if reused == 1 else 20)
     assert ssh("student1", python(program)).out == outcome

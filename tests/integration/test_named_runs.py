@@ -127,7 +127,8 @@ def test_unnamed_runs_are_to_take_turns_with_their_workspace(user):
 def test_remove_all_stops_an_unnamed_run_and_then_takes_its_workspace():
     job = hold_run("--workdir", make_workdir())
     assert "root: removed, with 1 workspace" in sandlock("remove", "--all").ok()
-    assert job.finish().status != 0 and not listed()
+    job.finish().fails("stopping the sandbox: you asked for it")
+    assert not listed()
 
 
 def test_a_timeout_ends_one_run_and_leaves_the_others():
@@ -148,11 +149,12 @@ def test_names_are_each_accounts_own(policy):
         ("student2", "job"),
     ]
     assert f"{USER}/job " in sandlock("list").ok()
-    assert sandlock("stop", "job").status == 1
+    sandlock("stop", "job").fails("no running sandbox is named job", status=1)
     assert "only root" in sandlock("stop", "student2/job", user=USER).err
     sandlock("stop", "student1", user=USER).ok()
     sandlock("stop", "student2/job").ok()
-    assert theirs.wait(30) != 0
+    theirs.wait(30)
+    theirs.finish().fails("stopping the sandbox: the administrator asked for it")
     assert echoes(mine) and echoes(login)
 
 

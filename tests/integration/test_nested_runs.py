@@ -40,7 +40,9 @@ def test_a_run_sees_its_login_and_cannot_change_it(policy):
 def test_what_a_confined_manager_runs_is_no_manager(policy):
     policy.rules({**CLASS, "managers": ["@staff"]}, {"groups": ["staff"], "max_memory": "256M"})
     hold("student1")
-    assert ssh("staff1", "sandlock run -- sandlock pause student1").status == 1
+    ssh("staff1", "sandlock run -- sandlock pause student1").fails(
+        "it has no running sandbox", status=1
+    )
     assert status("student1")["state"] != "paused"
     ssh("staff1", "sandlock pause student1").ok()
     assert status("student1")["state"] == "paused"

@@ -39,7 +39,8 @@ def test_the_default_weight_needs_none_and_others_have_a_range(policy):
     ssh("student1", "true").ok()
     for weight in (0, 10001):
         confine(policy, weight=weight)
-        assert "sandlock.conf:2: " in sandlock("check").out and ssh("student1", "true").status != 0
+        sandlock("check").fails("sandlock.conf:2: weight")
+        ssh("student1", "true").fails("sandlock.conf:2: weight")
 
 
 def test_a_pool_that_is_dropped_bounds_nothing(policy):

@@ -9,6 +9,7 @@ import pytest
 from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support.documents import typed
 from support.hosts import MARK, PROBE, confined
+from support.sandboxes import assert_ended
 
 PACKAGE = "libpam-sandlock"
 BUILD = Path("/root/packages")
@@ -142,14 +143,15 @@ def test_upgrade_and_removal_spare_the_policy_the_work_and_live_logins(installed
     assert [path.read_text() for path in Path("/var/lib/sandlock").rglob("answer")] == ["work\n"]
 
 
-def test_the_guides_last_step_back(installed, policy):
+def test_the_guides_last_step_back(installed, policy, syslog):
     policy.confine(max_open_files=MARK)
     switch("--enable")
     shell = start(ssh_argv("student1", "echo in; exec cat"))
     shell.read_line()
     typed("sandlock stop --all").ok()
     typed("apt remove", input="y\n", timeout=COMPILING).ok()
-    assert shell.finish().status != 0 and not MODULE.exists() and not is_confined("student1")
+    assert_ended(shell, syslog, "student1", "stop")
+    assert not MODULE.exists() and not is_confined("student1")
 
 
 def test_removal_is_refused_while_a_line_added_by_hand_needs_the_module(installed, policy, pam):

@@ -240,5 +240,6 @@ def test_the_example(policy, files, campus):
     start(f"exec {campus.inside} python3 -m http.server -d /srv -b 0.0.0.0 80")
     wait_until(lambda: not run(f": < /dev/tcp/{MIRROR}/80").status, "the mirror")
     clone = "git clone -q http://{}/course/.git && git -C course log --format=%s"
-    assert as_student(clone.format(OTHER)).status
+    as_student(clone.format(OTHER)).fails(f"Failed to connect to {OTHER}")
+    assert run(clone.format(OTHER), user="staff1").ok() == "first"
     assert as_student(clone.format("mirror.example.edu")).ok() == "first"

@@ -24,6 +24,7 @@ from support import (
 )
 from support.hosts import MARK, confined, probe
 from support.modes import IN_CGROUP, needs_cgroup
+from support.sandboxes import CUT_OFF
 
 RESERVE = 8
 STRESS_PATIENCE = 300
@@ -326,7 +327,7 @@ def test_a_user_can_kill_their_own_job_from_another_login(policy):
     job = hold("student1")
     cat = the_process("student1", "cat")
     ssh("student1", f"kill {cat.pid}").ok()
-    assert job.finish().status != 0
+    assert job.finish().status == CUT_OFF
 
 
 @pytest.mark.parametrize(

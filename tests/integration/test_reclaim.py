@@ -11,6 +11,7 @@ from support import login, run, sandlock, sandlock_json, ssh, ssh_argv, start, s
 from support.processes import Process, processes, supervisors
 from support.sandboxes import (
     alive,
+    assert_ended,
     detached,
     echoes,
     ends,
@@ -194,7 +195,7 @@ def test_max_logins_counts_sessions_and_not_panes(policy, syslog):
     ssh("student1", "true").ok()
 
 
-def test_stop_warns_signals_waits_and_kills(policy):
+def test_stop_warns_signals_waits_and_kills(policy, syslog):
     policy.confine(stop_grace=2, workdir=make_workdir())
     terminal = login("student1")
     notes = "trap 'echo HUP >> /srv/course/heard' HUP; trap 'echo TERM >> /srv/course/heard' TERM"
@@ -208,7 +209,8 @@ def test_stop_warns_signals_waits_and_kills(policy):
     assert time.monotonic() - began >= 2
     assert all(map(ends, processes("student1"))) and not socket_of("student1").exists()
     terminal.expect("stopping the sandbox: the administrator asked for it")
-    assert tunnel.finish().status != 0 and echoes(other)
+    assert_ended(tunnel, syslog, "student1", "stop")
+    assert echoes(other)
     assert sandlock("stop", "student1").ok() == "Nothing to stop."
     assert sorted(ssh("student1", "cat /srv/course/heard").ok().split()) == ["HUP", "TERM"]
 
@@ -218,11 +220,12 @@ def test_stop_of_a_misspelt_or_missing_name_stops_nothing(policy):
     job = hold("student1")
     result = sandlock("stop", "studnet1")
     assert result.status == 1 and "studnet1" in result.err
-    assert sandlock("stop").status == sandlock("stop", "--others", "student1").status == 2
+    sandlock("stop").fails("name a sandbox", status=2)
+    sandlock("stop", "--others", "student1").fails("spares the caller's login", status=2)
     assert echoes(job)
 
 
-def test_nothing_survives_not_even_a_fork_bomb_that_ignores_signals(policy):
+def test_nothing_survives_not_even_a_fork_bomb_that_ignores_signals(policy, syslog):
     policy.confine(max_processes=30, stop_grace=1, nice=19)
     # It never has more than 100 processes, and ends with its input or after two minutes.
     bomb = start(ssh_argv("student1", "trap '' HUP TERM INT; setsid -w forks bomb 100"))
@@ -230,7 +233,7 @@ def test_nothing_survives_not_even_a_fork_bomb_that_ignores_signals(policy):
     sandlock("stop", "student1").ok()
     assert not socket_of("student1").exists()
     wait_until(lambda: not processes("student1"), "the last to leave /proc", 5)
-    assert bomb.wait(30) != 0
+    assert_ended(bomb, syslog, "student1", "stop")
 
 
 def test_stop_acts_on_a_group_at_once(policy):
@@ -278,7 +281,7 @@ def test_remove_keeps_work_that_was_never_exported(policy):
     jobs = [hold(f"student{n}", "echo > /srv/course/answer; echo ready; cat") for n in (1, 2, 3)]
     result = sandlock("remove", "student1")
     assert result.status == 1 and "not been exported" in result.err and "--force" in result.err
-    assert sandlock("remove", "student1", "--force", user="student1").status == 1
+    sandlock("remove", "student1", "--force", user="student1").fails("only root", status=1)
     assert echoes(jobs[0])
 
     sandlock("workspace", "student1", "--export", "/srv/saved").ok()

@@ -14,6 +14,7 @@ from support.release import LAST, departures, install_release, upgrade
 from support.sandboxes import (
     MIB,
     alive,
+    assert_ended,
     echoes,
     ends,
     hold,
@@ -101,7 +102,7 @@ def test_the_command_sees_old_sandboxes_as_the_release_did():
     assert departures(before, look(), moving | {"read_bytes", "written_bytes"}) == []
 
 
-def test_the_command_manages_old_sandboxes(policy):
+def test_the_command_manages_old_sandboxes(policy, syslog):
     held, job = hold("student1"), leave_job("student2")
     supervisor = status("student1")["supervisor_pid"]
     upgrade()
@@ -126,17 +127,19 @@ def test_the_command_manages_old_sandboxes(policy):
 
     assert [entry["forced"] for entry in sandlock_json("stop", "--all")] == [False, False]
     ends(job)
-    assert held.finish().status != 0 and confined(ssh("student1", PROBE).ok())
+    assert_ended(held, syslog, "student1", "stop")
+    assert confined(ssh("student1", PROBE).ok())
 
 
-def test_changed_walls_still_make_an_old_login_stale(policy):
+def test_changed_walls_still_make_an_old_login_stale(policy, syslog):
     old = hold("student1")
     upgrade()
     policy.confine(**CLASS, tcp_connect=[443], best_effort=["tcp_connect"], fs_readable=["/srv"])
     assert status("student1")["stale"]
     new = hold("student1")
     sandlock("stop", "--stale", "student1").ok()
-    assert old.finish().status != 0 and echoes(new) and not status("student1")["stale"]
+    assert_ended(old, syslog, "student1", "stale")
+    assert echoes(new) and not status("student1")["stale"]
 
 
 @pytest.mark.parametrize("user", [None, "staff1"], ids=["root", "user"])
@@ -160,7 +163,7 @@ def test_a_workspace_in_use_is_joined(policy):
 
 
 @pytest.mark.parametrize("example", ["student", "ide", "limits-only", "exam"])
-def test_a_sandbox_of_an_example_policy_is_joined(policy, example):
+def test_a_sandbox_of_an_example_policy_is_joined(policy, example, syslog):
     text = next(LAST.glob(f"root/**/examples/{example}.conf")).read_text()
     text = re.sub(r"groups = \[.*?\]", 'groups = [ "students" ]', text)
     policy.write(re.sub(r'from *= "2099.*?"', 'from = "2001-01-15 09:00"', text))
@@ -177,7 +180,7 @@ def test_a_sandbox_of_an_example_policy_is_joined(policy, example):
     assert departures(before["limits"], after["limits"]) == []
     assert echoes(old) and after["supervisor_pid"] == before["supervisor_pid"]
     sandlock("stop", "student1").ok()
-    assert old.finish().status != 0
+    assert_ended(old, syslog, "student1", "stop")
 
 
 def test_address_rules_hold_for_old_and_new_logins(policy):

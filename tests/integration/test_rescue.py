@@ -5,6 +5,7 @@ import time
 
 from support import Terminal, login, processes, run, sandlock_json, ssh, ssh_argv, start, su
 from support import wait_until
+from support.sandboxes import CUT_OFF
 
 RESERVE = 8
 
@@ -90,7 +91,8 @@ time.sleep(100)"""
 def test_the_user_is_told_when_max_cpu_time_ends_a_program(policy, syslog):
     policy.confine(max_cpu_time=1)
     shell = login("student1")
-    assert "sandlock" not in shell.run("sh -c 'sleep 0.3; kill -9 $$'").out
+    killed = shell.run("sh -c 'sleep 0.3; kill -9 $$'")
+    assert killed.status == 128 + 9 and "sandlock" not in killed.out
     shell.sendline("sh -c 'while :; do :; done'")
     shell.expect(r"sandlock: max_cpu_time is 1s: killed sh \(pid \d+\)")
     syslog.wait(r"limit=max_cpu_time action=killed cap=1 .*command=sh")
@@ -105,7 +107,7 @@ def test_every_terminal_is_told_and_no_pipe_is(policy, syslog):
     assert re.fullmatch(r"18 \w+\n", result.text)
     for shell in shells:
         shell.expect(r"sandlock: max_processes is 20 and 20 are running: forks \(pid \d+\) cannot")
-    assert "sandlock" not in stranger.run("true").out
+    assert "sandlock" not in stranger.run("true").ok()
     syslog.wait(r"limit=max_processes action=refused cap=20 use=20 .*pid=\d+ command=forks")
 
 
@@ -166,7 +168,7 @@ def wake_ups(pid):
     return sum(map(int, run(f"grep ctxt_switches /proc/{pid}/status | cut -f2").ok().split()))
 
 
-def test_an_idle_sandbox_wakes_nobody_and_is_still_watched(policy):
+def test_an_idle_sandbox_wakes_nobody_and_is_still_watched(policy, syslog):
     policy.confine(max_memory="128M", max_cpu=50)
     program = "input(); data = [bytes(1 << 19) + b'x' for _ in range(1000)]"
     job = start(ssh_argv("student1", f'echo ready; exec /usr/bin/python3 -c "{program}"'))
@@ -178,13 +180,14 @@ def test_an_idle_sandbox_wakes_nobody_and_is_still_watched(policy):
         time.sleep(2)
         return wake_ups(supervisor) == before
 
-    wait_until(slept_through, "two seconds without a wake-up", timeout=10)
-    assert job.finish("\n").status != 0
+    wait_until(slept_through, "two seconds without a wake-up")
+    assert job.finish("\n").status == CUT_OFF
+    syslog.wait("limit=max_memory action=killed")
 
 
 def test_list_and_status_show_use_against_limits(policy):
     policy.confine(max_memory="128M", max_processes=30, max_cpu=50)
-    job = start(ssh_argv("student1", "spin 0.5 > /dev/null; exec eat malloc 60"))
+    job = start(ssh_argv("student1", "submission 1 0 100 exit:0 > /dev/null; exec eat malloc 60"))
     job.read_line()
     [entry] = sandlock_json("list")
     assert (entry["name"], entry["logins"], entry["processes"]) == ("student1", 1, 2)

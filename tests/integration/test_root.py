@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import login, run, sandlock, sandlock_json, ssh, wait_until
+from support.findings import mentioned
 from support.hosts import INTERACTIVE_HOSTS
 from support.images import KINDS, make_system, pack
 from support.sandboxes import make_workdir
@@ -226,7 +227,7 @@ def test_every_link_on_the_way_to_an_image_is_roots_alone(policy):
 
 def test_check_looks_through_a_folder(policy, system):
     policy.confine(root=system)
-    assert "root:" not in sandlock("check").text
+    assert not mentioned("root:")
     shutil.chown(system / "usr/bin/ls", "student2")
     assert f"others than root can write {system}/usr/bin/ls" in sandlock("check").text
 

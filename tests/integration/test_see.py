@@ -111,8 +111,8 @@ def test_fleets_do_not_see_each_other(policy, files):
     assert list(listed("--conf", other)) == ["apart"]
     # A mistake in naming the other policy must not stop this one.
     files.write(other, "runtime_dir = ")
-    assert sandlock("stop", "--all", "--conf", other).status == 1
-    assert sandlock("stop", "--all", "--conf", "/etc/typo.conf").status == 1
+    sandlock("stop", "--all", "--conf", other).fails("syntax error", status=1)
+    sandlock("stop", "--all", "--conf", "/etc/typo.conf").fails("No such file", status=1)
     assert list(listed()) == ["mine", "student1"]
 
 
@@ -248,7 +248,7 @@ def test_an_interactive_login_is_told_its_limits(policy, files):
     assert terminal.greeting.count(line) == 1
     assert line not in terminal.run("bash -lic true").text
     assert "your limits" not in login("staff1").greeting
-    assert "your limits" not in ssh("student1", "true", "-tt").text
+    assert "your limits" not in ssh("student1", "true", "-tt").ok()
     assert ssh("student1", "echo only this").text == su("student1", "echo only this", "-").text
     files.write("/home/student2/.hushlogin", "", owner="student2")
     assert "your limits" not in login("student2").greeting

@@ -18,9 +18,10 @@ def test_max_logins_counts_each_session(policy, syslog):
     first, second = login("student1", SHARED), hold("student1", "echo ready; exec cat", SHARED)
     assert status("student1")["logins"] == 1
     refused = ssh("student1", "echo ran", SHARED)
-    assert refused.status != 0 and "ran" not in refused.out
-    assert "session refused: max_logins is reached" in refused.err
-    assert run(["sftp", SHARED, "-b-", "student1@lab"], input="ls\n").status != 0
+    refused.fails("session refused: max_logins is reached")
+    assert "ran" not in refused.out
+    sftp = ["sftp", SHARED, "-b-", "student1@lab"]
+    run(sftp, input="ls\n").fails("Connection closed")
     first.run("true").ok()
     syslog.wait("limit=max_logins action=refused cap=2 use=2")
     assert "max_logins is 2 and 2 are open" in ssh("student1", "true").text

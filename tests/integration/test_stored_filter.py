@@ -41,7 +41,7 @@ def test_it_is_stored_once_and_an_edit_binds_the_next_login(confine):
     assert log_in()
     stored = copies()
     assert len(stored) == 1 and log_in() and copies() == stored
-    assert run(["ls", FOLDER], user="student1").status != 0
+    run(["ls", FOLDER], user="student1").fails("Permission denied")
     confine("mkdir", "mkdirat")
     assert not log_in()
     confine()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import login, processes, run, sandlock, ssh, supervisors, wait_until
-from support.sandboxes import MIB, detached, echoes, ends, hold, local_time, status
+from support.sandboxes import MIB, assert_ended, detached, echoes, ends, hold, local_time, status
 
 TERM = {"groups": ["students"], "max_memory": "256M", "private_tmp": "8M", "stop_grace": 1}
 SHARED = "-oControlPath=/srv/shared"
@@ -122,8 +122,7 @@ def test_a_deadline_holds_when_its_rule_ends_with_it(policy, syslog):
     reload_ahead(
         policy, lambda at: (TERM, {"users": ["student1"], "until": at(), "not_after": at()})
     )
-    syslog.wait("event=end user=student1 .*reason=not_after")
-    assert job.finish().status != 0
+    assert_ended(job, syslog, "student1", "not_after")
 
 
 def test_waiting_for_a_rule_costs_no_wake_ups(policy):

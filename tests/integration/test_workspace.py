@@ -157,7 +157,8 @@ def test_odd_characters_in_its_path_are_no_mount_options(policy):
 
 def test_max_disk_needs_a_workdir(policy):
     policy.confine(max_disk="8M")
-    assert "workdir" in sandlock("explain", "student1").err and as_student("true").status != 0
+    sandlock("explain", "student1").fails("set workdir too")
+    as_student("true").fails("set workdir too")
 
 
 def megabytes_that_fit():
@@ -203,7 +204,7 @@ def test_its_space_is_reserved_or_the_login_is_refused(policy):
     policy.confine(workdir=COURSE, max_disk="8M")
     work("true").ok()
     assert "cannot reserve" in work("true", "student2").text
-    assert run("cat /dev/zero > /var/lib/sandlock/workspaces/full").status != 0
+    run("cat /dev/zero > /var/lib/sandlock/workspaces/full").fails("No space left")
     work("dd if=/dev/urandom of=data bs=1M count=7 conv=fsync").ok()
 
 

@@ -113,7 +113,8 @@ def test_denied_paths_do_not_leave_nor_open_under_another_name(plain, policy):  
     policy.confine(workdir=COURSE, fs_denied=[f"/srv/current/{name}" for name in names])
     assert_only_own_work_leaves()
     assert_only_own_work_leaves("--workdir", COURSE)
-    assert "hush" not in work("cat linked moved out code/*").out
+    read = work("cat linked moved out code/*")
+    assert "hush" not in read.out and "code/late: Permission denied" in read.err
     expect(work, {"open('code/late')": "EACCES", "open('code/own')": "ok"})
     sandboxes_end()
 
@@ -283,7 +284,7 @@ def test_a_policy_that_fails_gives_out_only_what_was_written(policy):
     policy.rules(rule, broken)
     result, files, _ = export("--workdir", COURSE)
     assert result.status == 0 and files == written and "gone" in result.err
-    assert export("--workdir", COURSE, "--full")[0].status == 1
+    export("--workdir", COURSE, "--full")[0].fails("is incomplete", status=1)
     refusal = sandlock("workspace", "student1", "--workdir", COURSE, "--commit")
     assert refusal.status == 1 and "mend the policy" in refusal.err
 

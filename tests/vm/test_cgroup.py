@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, su
 from support import wait_until
-from support.sandboxes import HOLD_SLOW_TO_RELEASE, echoes, hold, reload
+from support.sandboxes import CUT_OFF, HOLD_SLOW_TO_RELEASE, echoes, hold, reload
 
 TREE = Path("/sys/fs/cgroup")
 HAS_CONTROLLERS = "memory" in (TREE / "cgroup.controllers").read_text().split()
@@ -72,7 +72,7 @@ def test_a_cap_that_falls_below_the_use_costs_only_the_largest_process(policy, b
         reload(policy, **before)
         large = hold("student1", HOLD_SLOW_TO_RELEASE)
         reload(policy, max_memory="50M")
-        assert large.wait(30) != 0
+        assert large.wait(30) == CUT_OFF
         assert echoes(small)
         wait_until(lambda: value(work, "main/memory.max") == str((50 + 5 + 32) << 20))
         assert "oom 0" in value(work, "memory.events").splitlines()

@@ -6,6 +6,7 @@ from pathlib import Path
 from support import run, sandlock, ssh, wait_until
 from support.documents import typed
 from support.findings import following
+from support.sandboxes import NO_SESSION
 from support.walls import hold
 
 GUIDE = Path("/src/docs/teaching-server.md").read_text()
@@ -21,7 +22,7 @@ def has_small_machine(user):
     return "1048576 kB" in ssh(user, "head -1 /proc/meminfo").ok()
 
 
-def test_the_teaching_server(files):
+def test_the_teaching_server(files, syslog):
     for stack in Path("/etc/pam.d").iterdir():
         files.keep(stack)
     files.keep("/var/lib/pam/session")
@@ -40,7 +41,8 @@ def test_the_teaching_server(files):
 
     module = Path(shell("dpkg -L libpam-sandlock | grep 'pam_sandlock.so$'"))
     files.keep(module).rename("/srv/module")
-    assert ssh("root", "true").status != 0
+    assert ssh("root", "true").status == NO_SESSION
+    syslog.wait("unable to dlopen.*pam_sandlock.so")
     shell(RECOVER)
     assert not has_small_machine("root") and not has_small_machine("student3")
     Path("/srv/module").rename(module)

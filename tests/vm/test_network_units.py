@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from support import run, sandlock_json, ssh_argv, start, wait_until
 from support.network import MIRROR, OK, OTHER, PROBE, REFUSED, ask, campus_network, named, tables
+from support.sandboxes import CUT_OFF
 
 GOOD, BAD = f"{MIRROR}:8001", f"{OTHER}:8001"
 
@@ -24,7 +25,7 @@ def test_they_outlast_the_session_that_started_them(policy, files, network, seco
         second = start(ssh_argv(second_user, PROBE))
         assert ask(second, GOOD, BAD) == [OK, REFUSED]
         run(["loginctl", "terminate-session", session]).ok()
-        assert first.wait(60) != 0
+        assert first.wait(60) == CUT_OFF
         assert ask(second, GOOD, BAD) == [OK, REFUSED]
         for process in named("sandlock-firewa") + named("sandlock-names"):
             assert "/sandlock-" in cgroup_of(process)

@@ -28,6 +28,11 @@ class Result:
         assert self.status == 0, f"status {self.status}\n{self.text}"
         return self.out.strip()
 
+    def fails(self, cause, status=None):
+        """Asserts a failure that names its cause on either stream, and has that status if given."""
+        failed = self.status != 0 if status is None else self.status == status
+        assert failed and cause in self.text, f"status {self.status}\n{self.text}"
+
 
 def wait_until(condition, what="the condition", timeout=30):
     """Polls until condition() is true, and returns its value."""

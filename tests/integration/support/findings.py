@@ -18,6 +18,11 @@ def matching(pattern, *arguments, **how):
     return [f for f in findings(*arguments, **how) if re.search(pattern, f["message"])]
 
 
+def mentioned(text):
+    """Whether any finding or fix has the text. A check that did not run fails the test."""
+    return any(text in f"{finding['message']} {finding['fix']}" for finding in findings())
+
+
 def levels(pattern, *arguments, **how):
     """The levels of the findings whose message matches."""
     return {finding["level"] for finding in matching(pattern, *arguments, **how)}

@@ -11,6 +11,10 @@ from .commands import sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from .processes import Process, processes
 
 MIB = 1 << 20
+# The status of ssh when a signal has ended its command or its connection.
+CUT_OFF = 255
+# Its status when PAM would not open the session.
+NO_SESSION = 254
 # Says that it runs, and stays until its input ends.
 HOLD = "echo ready; exec cat"
 HOLD_SLOW_TO_RELEASE = """python3 -uc '
@@ -39,6 +43,12 @@ def echoes(job):
     """Whether the command of hold() still works."""
     job.send_line("there")
     return job.read_line() == "there"
+
+
+def assert_ended(job, syslog, user, reason):
+    """The supervisor has ended the login of this ssh client, for that reason."""
+    syslog.wait(rf"event=end user={user} login=\d+ reason={reason} ")
+    assert job.finish().status == CUT_OFF
 
 
 def detached(command):
