@@ -43,7 +43,7 @@ def test_a_name_that_is_given_out_again_does_not_inherit_the_records(policy, add
     visit("sam", KILLED)
     assert "limit" in names(user="sam")
     run(f"usermod -u 61002 sam && {first}").ok()
-    assert "limit" not in sandlock("history", "--json", user="sam").out
+    assert "limit" not in sandlock("history", "--json", user="sam").ok()
     visit("sam")
     assert names(user="sam") == ["open", "close", "exit"]
     assert "killed" in (STORE / "sam~61001/events").read_text()
@@ -74,10 +74,10 @@ def test_logins_kills_and_acts_outlive_the_sandbox(policy):
 def test_refused_logins_are_recorded_even_under_a_broken_policy(policy, pam):
     pam.arguments("")
     policy.confine(deny_login='closed for "repairs"')
-    assert ssh("student1", "true").status != 0
+    ssh("student1", "true").fails("closed for")
     assert "sandlock_policy_valid 1" in sandlock("list", "--prometheus").ok()
     policy.write("rules = (")
-    assert ssh("student1", "true").status != 0
+    ssh("student1", "true").fails("syntax error")
     closed, broken = records(user="student1")
     assert (closed["event"], closed["service"]) == ("refused", "sshd")
     assert 'closed for "repairs"' in closed["reason"] and "policy" in broken["reason"]
@@ -136,7 +136,7 @@ def test_a_manager_reads_until_the_next_reload(policy):
     policy.rules(staff, students, {"users": ["student2"], "managers": ["@staff"]})
     sandlock("reload").ok()
     assert "only root and its managers" in ssh("staff1", "sandlock history student1").err
-    assert sandlock("history", "student1", user="student3").status == 1
+    sandlock("history", "student1", user="student3").fails("only root and its managers", status=1)
     assert "student2" in ssh("staff1", "sandlock history student2").ok()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import login, sandlock, sandlock_json, ssh, wait_until
 from support.release import install_release, upgrade
-from support.sandboxes import MIB, echoes, hold, local_time, status, wait_gone
+from support.sandboxes import CUT_OFF, MIB, echoes, hold, local_time, status, wait_gone
 
 
 def stored(user="student1"):
@@ -42,17 +42,21 @@ def test_extend_moves_one_accounts_deadline(policy, syslog):
     assert not stored().exists()
 
 
-def test_extend_reopens_an_account_whose_time_is_up(policy, pam):
+def test_extend_reopens_an_account_whose_time_is_up(policy, pam, syslog):
+    def assert_refused(user):
+        assert ssh(user, "true").status == CUT_OFF
+        syslog.wait(f"refused user={user}: access ended at")
+
     pam.append("sshd", "account required pam_sandlock.so")
     policy.confine(not_after=local_time(-3600))
-    assert ssh("student1", "true").status != 0
+    assert_refused("student1")
     sandlock("extend", "student1", "student3", "10m").ok()
     assert "access ends at" in login("student1").greeting
     assert "refuses" not in sandlock("explain", "student1").ok().splitlines()[0]
-    assert ssh("student2", "true").status != 0
+    assert_refused("student2")
     sandlock("extend", "--group=students", "--reset").ok()
     wait_gone("student1")
-    assert ssh("student3", "true").status != 0
+    assert_refused("student3")
 
 
 def test_extend_before_the_exam_and_not_past_its_rule(policy):
@@ -61,8 +65,8 @@ def test_extend_before_the_exam_and_not_past_its_rule(policy):
     assert sandlock_json("extend", "student1", "20m")[0]["extension"]["seconds"] == 1200
     assert "move that rule's `until`" in sandlock("extend", "student1", "20m").err
     assert "nothing to extend" in sandlock("extend", "student2", "20m").err
-    for bad in ("30", "0s", "soon", "99999w"):
-        assert sandlock("extend", "student1", bad).status == 2
+    for bad, cause in ("30", "a unit"), ("0s", "between"), ("soon", "not a"), ("99999w", "between"):
+        sandlock("extend", "student1", bad).fails(cause, status=2)
     assert sandlock_json("explain", "student1")["extension"]["seconds"] == 1200
 
 
@@ -126,7 +130,7 @@ def test_each_deadline_keeps_its_own_extension(policy, running):
     assert extend("1d", "--at", local_time(0)) == [300, 900, 259200]
     assert sandlock("explain", "student1").ok().count("Extended: by") == 3
     assert extend("--reset", "--at", local_time(0)) == [300, 900]
-    assert sandlock("extend", "student1", "5m", "--at=soon").status == 2
+    sandlock("extend", "student1", "5m", "--at=soon").fails("not a date and time", status=2)
     if job:
         job.finish()
         wait_gone("student1")

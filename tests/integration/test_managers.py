@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from support import control_client as wire
 from support import login, run, sandlock, ssh
-from support.sandboxes import MIB, echoes, hold, local_time, make_workdir, socket_of, status
+from support.sandboxes import MIB, assert_ended, echoes, hold, local_time, make_workdir
+from support.sandboxes import socket_of, status
 
 GUIDE = Path("/src/docs/courses.md")
 CLASS = {"groups": ["students"], "max_memory": "256M", "stop_grace": 1}
@@ -51,10 +52,12 @@ def test_a_manager_looks_after_their_accounts(policy, syslog, confined):
     as_ta("resume --all").ok()
     assert echoes(first)
     as_ta("stop --group students").ok()
-    assert first.finish().status != 0 and echoes(other)
+    assert_ended(first, syslog, "student1", "stop")
+    assert echoes(other)
     for event in ("restrict", "reset", "extend", "pause", "resume", "stop"):
         syslog.wait(f"event={event} user=student1 by_uid={pwd.getpwnam('staff1').pw_uid}")
-    assert "pause" in as_ta("history student1").ok() and as_ta("history student3").status == 1
+    assert "pause" in as_ta("history student1").ok()
+    as_ta("history student3").fails("only root and its managers", status=1)
     assert "student2" in as_ta("report --group students").ok()
     assert "sudo sandlock manage extend" in as_ta("extend student1 5m").err
     assert sandlock("explain", "student1").ok().count("set by staff1") == 2
@@ -73,7 +76,7 @@ def test_a_manager_reaches_nothing_else(policy):
     # A submission that they mark is not a manager, and a student cannot shut them out.
     line = ["python3", "/srv/client.py", socket_of("student1"), "ask", wire.STOP]
     assert sandlock("run", "--", *line, user="staff1").ok() == "closed"
-    assert ssh("student1", f"chmod 600 {socket_of('student1')}").status != 0
+    ssh("student1", f"chmod 600 {socket_of('student1')}").fails("Operation not permitted")
     assert all(map(echoes, jobs))
 
 
@@ -91,8 +94,9 @@ def test_the_right_comes_and_goes_with_reload(policy):
     assert (
         ta.run(f"python3 /srv/client.py {socket_of('student1')} ask {wire.STOP}").ok() == "EACCES"
     )
-    assert ta.run("sandlock history student1").status == 1
-    assert ta.run("sandlock stop student1").status == 1 and echoes(job)
+    ta.run("sandlock history student1").fails("only root and its managers", status=1)
+    ta.run("sandlock stop student1").fails("only root and its managers", status=1)
+    assert echoes(job)
 
 
 def test_the_sudoers_line_allows_their_own_accounts_and_no_more(policy, files, syslog):
@@ -121,21 +125,22 @@ def test_the_sudoers_line_allows_their_own_accounts_and_no_more(policy, files, s
     ssh("student1", "true").ok()
 
     files.write("/home/staff1/own.conf", 'rules = ({ users = ["*"]; managers = ["staff1"]; });')
-    for arguments in (
-        "manage extend student3 1h",
-        "manage extend staff1 1h",
-        "manage extend root 1h",
-        "manage extend student3 1h --conf own.conf",
-        "manage restrict student3 -P5 --for 1h",
-        "manage restrict -P5",
-        "manage collect student3 > other.tar",
-        "manage collect student3 --conf own.conf > other.tar",
-        "manage collect student1 --export /etc > other.tar",
-        "manage run id",
-        "run id",
+    for arguments, cause in (
+        ("manage extend student3 1h", "only root and its managers"),
+        ("manage extend staff1 1h", "only root and its managers"),
+        ("manage extend root 1h", "only root and its managers"),
+        ("manage extend student3 1h --conf own.conf", "cannot choose the policy"),
+        ("manage restrict student3 -P5 --for 1h", "only root and its managers"),
+        ("manage restrict -P5", "name a sandbox"),
+        ("manage collect student3 > other.tar", "not a manager of student3"),
+        ("manage collect student3 --conf own.conf > other.tar", "cannot choose the policy"),
+        ("manage collect student1 --export /etc > other.tar", "unknown option --export"),
+        ("manage run id", "choose one of"),
+        ("run id", "a password is required"),
     ):
         result = sudo(arguments)
-        assert result.status != 0 and result.out == "", arguments
+        result.fails(cause)
+        assert result.out == "", arguments
     assert Path("/home/staff1/other.tar").read_bytes() == b""
     assert len(list(Path("/var/lib/sandlock/overrides").iterdir())) == 2
     assert not list(Path("/var/tmp").iterdir())

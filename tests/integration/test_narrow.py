@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, wait_until
 from support.sandboxes import (
+    CUT_OFF,
     MIB,
     alive,
     detached,
@@ -74,31 +75,33 @@ def test_restrict_never_widens(policy):
         result = sandlock("restrict", "student1", flag, "--force")
         assert result.status != 0 and "never raises" in result.err
     # One limit that would rise refuses the whole request.
-    assert ssh("student1", "sandlock restrict -m 128M -P 21").status == 1
-    assert sandlock("restrict", "student1", "-m", "lots").status == 2
+    ssh("student1", "sandlock restrict -m 128M -P 21").fails("never raises", status=1)
+    sandlock("restrict", "student1", "-m", "lots").fails("is not a size", status=2)
     assert budget() == (256 * MIB, 20, 50)
     sandlock("restrict", "--group=students", "-m128M", "-P19", "-c49").ok()
     assert budget() == (128 * MIB, 19, 49)
 
 
-def test_restrict_below_the_use_needs_force(policy):
+def test_restrict_below_the_use_needs_force(policy, syslog):
     policy.confine(max_memory="256M")
     small, large = hold("student1"), hold("student1", HOLD_100M)
     result = sandlock("restrict", "student1", "-m", "50M", "--json")
     assert result.status == 1 and "--force" in json.loads(result.out)[0]["error"]
     assert large.poll() is None
     sandlock("restrict", "student1", "-m", "50M", "--force").ok()
-    assert large.wait(30) != 0
+    assert large.wait(30) == CUT_OFF
+    syslog.wait("limit=max_memory action=killed")
     assert echoes(small)
 
 
-def test_a_reload_that_starts_enforcing_reaches_a_sandbox_that_sleeps(policy):
+def test_a_reload_that_starts_enforcing_reaches_a_sandbox_that_sleeps(policy, syslog):
     policy.confine(max_memory="50M", enforce=False)
     small, large = hold("student1"), hold("student1", HOLD_100M)
     time.sleep(1)
     assert large.poll() is None
     reload(policy, max_memory="50M")
-    assert large.wait(30) != 0
+    assert large.wait(30) == CUT_OFF
+    syslog.wait("limit=max_memory action=killed")
     assert echoes(small)
 
 
@@ -165,7 +168,7 @@ def test_reload_of_a_policy_that_a_login_would_refuse_changes_nothing(policy):
     assert "does not resolve" in sandlock("reload").err
     policy.confine(max_memory="1G")
     policy.path.chmod(0o666)
-    assert sandlock("reload").status == 1
+    sandlock("reload").fails("writable by others than root", status=1)
     policy.path.chmod(0o644)
     assert "only root" in sandlock("reload", user="student1").err
     assert budget() == (64 * MIB, 64, None)

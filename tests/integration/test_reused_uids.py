@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh
 from support.history import STORE, records
-from support.sandboxes import echoes, hold, make_workdir, socket_of, status, wait_gone
+from support.sandboxes import assert_ended, echoes, hold, make_workdir, socket_of, status, wait_gone
 from support.stored_policy import wait_for_the_stored_policy
 
 STUDENT = Path(__file__).parents[2] / "etc/examples/student.conf"
@@ -94,11 +94,12 @@ def test_rights_that_the_policy_gives_the_new_account_stay(alice):
 
 
 @pytest.mark.parametrize("change", [RENAME, f"{REPLACE} -G students"], ids=["login", "useradd"])
-def test_a_sandbox_that_still_runs_is_not_joined(alice, change):
+def test_a_sandbox_that_still_runs_is_not_joined(alice, change, syslog):
     job = hold("alice", "echo secret > /tmp/note; echo ready; exec cat")
     run(change).ok()
     assert ssh("bob", "ls /tmp").ok() == ""
-    assert job.finish().status != 0 and not processes("bob", "cat")
+    assert_ended(job, syslog, "alice", "stop")
+    assert not processes("bob", "cat")
     assert records("alice", event="stop") and not records("bob", event="stop")
 
 
@@ -140,7 +141,7 @@ def test_workspaces_and_commands_keep_the_two_apart(alice, policy):
 
 
 @pytest.mark.parametrize("elsewhere", [False, True], ids=["default", "conf"])
-def test_an_account_that_is_made_again_starts_afresh(alice, policy, pam, files, elsewhere):
+def test_an_account_that_is_made_again_starts_afresh(alice, policy, pam, files, elsewhere, syslog):
     conf = ["--conf", "/etc/other.conf"] * elsewhere
     policy.confine(workdir=make_workdir())
     if elsewhere:
@@ -149,8 +150,8 @@ def test_an_account_that_is_made_again_starts_afresh(alice, policy, pam, files, 
     for aside in f"alice~{UID}", f"alice~{UID}~2":
         job = hold("alice", f"echo {aside} > /srv/course/answer; echo ready; exec cat")
         run(f"userdel -f alice && useradd -m -p '*' -u {UID} -G students alice").ok()
-        assert job.finish().status != 0
-        assert " open " not in sandlock("history", *conf, "alice").out
+        assert_ended(job, syslog, "alice", "stop")
+        assert " open " not in sandlock("history", *conf, "alice").ok()
         assert " open " in sandlock("history", *conf, aside).ok()
         assert "No such file" in ssh("alice", "cat /srv/course/answer").err
         assert aside not in sandlock("history", *conf, "--all", user="alice").ok()
@@ -171,7 +172,7 @@ int _nss_down_getpwuid_r(int uid, void *account, char *b, long n, int *error) DO
 
 
 @pytest.mark.parametrize("error", ["ENOENT", "EIO"])
-def test_a_directory_that_is_down_deletes_no_account(alice, files, error):
+def test_a_directory_that_is_down_deletes_no_account(alice, files, error, syslog):
     job = hold("alice")
     sandlock("restrict", "alice", "-P20", "--for=1h").ok()
     library = files.keep("/usr/lib/libnss_down.so.2")
@@ -185,7 +186,7 @@ def test_a_directory_that_is_down_deletes_no_account(alice, files, error):
     assert echoes(job) and Path(f"/var/lib/sandlock/overrides/{UID}").exists()
     files.write("/etc/nsswitch.conf", "passwd: files\ngroup: files\n")
     sandlock("account-changed", "bob").ok()
-    assert job.finish().status != 0
+    assert_ended(job, syslog, "alice", "stop")
 
 
 @pytest.fixture

@@ -266,7 +266,7 @@ def test_root_imports_through_no_link(plain):
     run("ln -s /srv/private /home/student1/handin", user="student1").ok()
     result = sandlock("workspace", "student1", "--import", "/home/student1/handin")
     assert result.status == 1 and "symbolic link" in result.err
-    assert work("cat key").status != 0
+    work("cat key").fails("No such file")
     sandboxes_end()
     sandlock("workspace", "student1", "--import", "/srv/private").ok()
     assert work("cat key").ok() == "secret"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import processes, run, sandlock_json, ssh, ssh_argv, start, supervisors, wait_until
+from support.sandboxes import CUT_OFF
 
 DETACH = "setsid -f sleep 600 &> /dev/null < /dev/null"
 ESCAPE = "systemd-run --user --quiet --wait touch /home/{}/escaped"
@@ -67,7 +68,7 @@ def test_ending_the_first_session_leaves_the_second(policy, cgroup):
     first, session = stay()
     second, _ = stay()
     run(["loginctl", "terminate-session", session]).ok()
-    assert first.wait(60) != 0
+    assert first.wait(60) == CUT_OFF
     assert second.finish("alive").ok() == "alive"
 
 
@@ -85,7 +86,7 @@ def test_systemd_run_is_no_way_out(policy, either_order):
     policy.confine()
     ssh("staff1", ESCAPE.format("staff1")).ok()
     assert escaped("staff1")
-    assert ssh("student1", ESCAPE.format("student1")).status != 0
+    ssh("student1", ESCAPE.format("student1")).fails("Failed to connect to")
     assert not escaped("student1")
     assert ssh("student1", "echo in").ok() == "in"
 
@@ -125,7 +126,7 @@ def without_drop_in(files):
 
 def test_the_module_alone_refuses_a_manager(policy, syslog, without_drop_in):
     policy.confine()
-    assert run(["systemctl", "start", manager_of("student1")]).status != 0
+    run(["systemctl", "start", manager_of("student1")]).fails("failed because")
     syslog.wait("student1: a confined account has no systemd user manager")
 
 
@@ -149,7 +150,7 @@ def test_a_manager_older_than_the_policy_is_ended_at_login(policy):
     run("loginctl enable-linger student1").ok()
     run(["systemctl", "start", manager_of("student1")]).ok()
     policy.confine()
-    assert ssh("student1", ESCAPE.format("student1")).status != 0
+    ssh("student1", ESCAPE.format("student1")).fails("Failed to connect to")
     assert not escaped("student1")
     wait_until(lambda: not processes("student1", name="systemd"))
     assert state_of_host() == "running"
