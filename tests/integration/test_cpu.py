@@ -1,6 +1,8 @@
 """max_cpu: the share, and that job control and debuggers do not see the throttle.
 
-The shares are small, so that a busy machine can still give them in full.
+On a busy host a load gets less, never more. So an upper bound is against the time elapsed, a lower
+bound leaves out the time spent waiting for a core, and a test that must meet the throttle is
+favoured by the scheduler.
 """
 
 import json
@@ -10,8 +12,9 @@ import time
 import pytest
 from support import Terminal, login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start
 from support import wait_until
+from support.cores import Contention, favour
 from support.modes import IN_CGROUP
-from support.sandboxes import hung
+from support.sandboxes import CUT_OFF, hold, hold_run, hung
 
 SHARE = 20
 
@@ -34,8 +37,13 @@ LOADS = {
 }
 
 
-def within_a_tenth(percent, share=SHARE):
-    return 0.9 * share <= float(percent) <= 1.1 * share
+def ready(user, line):
+    """A login that runs the line once it is sent one, so that several can start together."""
+    return hold(user, f"echo ready; read; {line}")
+
+
+def assert_share(contention, user, percent, least=0.9):
+    assert least * contention.due(user, SHARE, percent) <= percent <= 1.1 * SHARE, user
 
 
 @pytest.mark.parametrize(
@@ -43,44 +51,71 @@ def within_a_tenth(percent, share=SHARE):
 )
 def test_each_kind_of_load_gets_the_share(policy, names):
     policy.confine(max_cpu=SHARE)
+    loads = {f"student{number}": name for number, name in enumerate(names, 1)}
     # What idle time has bought is spent first.
-    lines = {name: f"spin 0.3 > /dev/null; {LOADS[name]}" for name in names}
-    jobs = {n: start(ssh_argv(f"student{i}", lines[n])) for i, n in enumerate(names, 1)}
-    shares = {name: job.finish().ok() for name, job in jobs.items()}
-    # These are charged by an estimate, which errs against them.
-    assert 0.4 * SHARE <= float(shares.pop("unreaped", SHARE)) <= 1.1 * SHARE
-    assert all(within_a_tenth(share) for share in shares.values()), shares
+    jobs = [ready(user, f"spin 0.3 > /dev/null; {LOADS[loads[user]]}") for user in loads]
+    with Contention(*loads) as contention:
+        for job in jobs:
+            job.send_line()
+        percents = [float(job.finish().ok()) for job in jobs]
+    for (user, name), percent in zip(loads.items(), percents):
+        # These are charged by an estimate, which errs against them.
+        assert_share(contention, user, percent, 0.4 if name == "unreaped" else 0.9)
 
 
 def test_logins_split_one_share_and_a_run_has_its_own(policy):
     policy.confine(max_cpu=SHARE)
-    logins = [start(ssh_argv("student1", "spin 10")) for _ in range(2)]
-    own = sandlock("run", "-c", SHARE, "--", "spin", "10", "3", user="student2")
-    assert within_a_tenth(own.ok())
-    assert within_a_tenth(sum(float(job.finish().ok()) for job in logins))
+    jobs = [ready("student1", "spin 10") for _ in range(2)]
+    jobs.append(hold_run("-c", SHARE, user="student2", line="echo ready; read go; spin 10 3"))
+    with Contention("student1", "student2") as contention:
+        for job in jobs:
+            job.send_line()
+        first, second, own = (float(job.finish().ok()) for job in jobs)
+    assert_share(contention, "student1", first + second)
+    assert_share(contention, "student2", own)
 
 
 def test_idle_time_buys_a_burst(policy, syslog):
     policy.confine(max_cpu=SHARE)
     shell = login("student1")
+    favour("student1")
     time.sleep(1)
     shell.run("spin 0.02").ok()
     assert not syslog.lines("action=throttled")
-    shell.run("spin 3 4").ok()
+    shell.sendline("spin 100 4")
     syslog.wait("limit=max_cpu action=throttled")
 
 
+def worker_of(user):
+    """The one child of the account's `spin`."""
+
+    def found():
+        spinners = {process.pid: process for process in processes(user, "spin")}
+        return [process.pid for process in spinners.values() if process.parent in spinners]
+
+    return wait_until(found, "the worker")[0]
+
+
 def test_cpu_burst_is_spent_at_full_speed_and_then_the_share_holds(policy, syslog):
-    policy.confine(max_cpu=SHARE, cpu_burst=2)
+    burst = 2
+    policy.confine(max_cpu=SHARE, cpu_burst=burst)
+    began = time.monotonic()
     shell = login("student1")
+    favour("student1")
     shell.run("bash -c 'ulimit -t 1; while :; do :; done'")
     assert not syslog.lines("action=throttled")
     shell.sendline("spin 100")
     syslog.wait("action=throttled")
-    assert sandlock_json("status", "student1")["cpu_seconds"] >= 2
+    assert sandlock_json("status", "student1")["cpu_seconds"] >= burst
+    used = 1 + cpu_ticks(worker_of("student1")) / 100
     shell.sendcontrol("c")
     shell.prompt()
-    assert 0.7 * SHARE <= float(shell.run("spin 4").ok()) <= 1.4 * SHARE
+    with Contention("student1") as contention:
+        percent = float(shell.run("spin 4").ok())
+    assert percent >= 0.7 * contention.due("student1", SHARE, percent)
+    # Any delay before the last job refills the store, so its rate alone has no upper bound.
+    earned = SHARE / 100 * (time.monotonic() - began)
+    assert used + percent / 100 * 4 <= burst + earned + 0.3
 
 
 TRANSFERS = """
@@ -233,6 +268,7 @@ def test_job_control_does_not_see_the_throttle(policy, syslog, way):
     outer.sendline(" ".join(WAYS_IN[way]))
     outer.expect("student1@")
     shell = outer.shell()
+    favour("student1")
     assert "Stopped" not in shell.run("spin 1 2").ok()
     assert (
         "Stopped" not in shell.run("end=$((SECONDS + 2)); while ((SECONDS < end)); do :; done").ok()
@@ -255,20 +291,28 @@ def test_job_control_does_not_see_the_throttle(policy, syslog, way):
     assert shell.run("id -un").ok() == "student1"
 
 
-def test_gdb_attaches_to_a_throttled_job(policy):
+def throttled(line, syslog):
+    """A login of student1, once its line has met the throttle."""
+    job = ready("student1", line)
+    favour("student1")
+    job.send_line()
+    syslog.wait("action=throttled")
+    return job
+
+
+def test_gdb_attaches_to_a_throttled_job(policy, syslog):
     policy.confine(max_cpu=40)
-    start(ssh_argv("student1", "spin 100"))
-    wait_until(lambda: len(processes("student1", name="spin")) == 2)
-    worker = max(processes("student1", name="spin"), key=lambda process: process.pid)
+    throttled("spin 100", syslog)
+    worker = worker_of("student1")
     for _ in range(3):
-        assert "#0 " in ssh("student1", f"gdb -nx -readnever -batch -p {worker.pid} -ex bt").ok()
-    ticks = cpu_ticks(worker.pid)
-    wait_until(lambda: cpu_ticks(worker.pid) > ticks)
+        assert "#0 " in ssh("student1", f"gdb -nx -readnever -batch -p {worker} -ex bt").ok()
+    ticks = cpu_ticks(worker)
+    wait_until(lambda: cpu_ticks(worker) > ticks)
 
 
-def test_a_sleeper_is_never_interrupted(policy):
+def test_a_sleeper_is_never_interrupted(policy, syslog):
     policy.confine(max_cpu=SHARE)
-    start(ssh_argv("student1", "spin 30 2"))
+    throttled("spin 100 2", syslog)
     program = (
         "import ctypes; libc = ctypes.CDLL(None); events = ctypes.create_string_buffer(16); "
         "print(libc.epoll_wait(libc.epoll_create1(0), events, 1, 2000))"
@@ -276,18 +320,18 @@ def test_a_sleeper_is_never_interrupted(policy):
     assert ssh("student1", f"/usr/bin/python3 -c '{program}'").ok() == "0"
 
 
-def test_nothing_stays_held_when_the_supervisor_dies(policy):
+def test_nothing_stays_held_when_the_supervisor_dies(policy, syslog):
     policy.confine(max_cpu=SHARE, cgroup="off")
-    job = start(ssh_argv("student1", "spin 100 4"))
+    job = throttled("spin 100 4", syslog)
     wait_until(lambda: any(state_of(p.pid) == "t" for p in processes("student1", name="spin")))
     run(["kill", "-KILL", sandlock_json("status", "student1")["supervisor_pid"]]).ok()
-    assert job.finish().status != 0
+    assert job.finish().status == CUT_OFF
     wait_until(lambda: not processes("student1"))
 
 
-def test_a_threaded_program_can_exec_while_it_is_throttled(policy):
+def test_a_threaded_program_can_exec_while_it_is_throttled(policy, syslog):
     policy.confine(max_cpu=SHARE)
-    assert ssh("student1", "spin 6 16 exec").ok() == "done"
+    assert throttled("spin 6 16 exec", syslog).finish().ok() == "done"
     assert ssh("student1", "echo in").ok() == "in"
 
 
@@ -296,6 +340,7 @@ def test_much_cpu_time_between_two_polls_is_a_debt_and_no_offence(policy, syslog
     policy.confine(max_cpu=SHARE, cgroup="off")
     job = start(ssh_argv("student1", "echo $$; read; while ((SECONDS < 60)); do :; done"))
     pid = job.read_line()
+    favour("student1")
     with hung("student1"):
         job.send_line("go")
         wait_until(lambda: cpu_ticks(pid) > 330, "over three seconds of CPU time", 50)
