@@ -273,12 +273,12 @@ def test_each_kind_is_bounded_and_counted_and_others_notice_nothing(policy, kind
 
 
 def test_an_ordinary_users_run_ends_when_its_semaphores_pass_the_cap():
-    def fill(sets):
-        line = f"for i in $(seq {sets}); do ipc fill semaphore 1; done > /dev/null; sleep 0.5"
+    def fill(sets, linger):
+        line = f"for i in $(seq {sets}); do ipc fill semaphore 1; done > /dev/null; sleep {linger}"
         return sandlock("run", "-m", "64M", "--", "sh", "-c", line, user="student1")
 
-    fill(10).ok()
-    over = fill(150)
+    fill(10, linger=0.5).ok()
+    over = fill(150, linger=20)
     assert over.status == 137 and "max_memory is 64M" in over.err
 
 

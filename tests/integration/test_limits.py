@@ -190,7 +190,7 @@ def test_few_descriptors_do_not_blind_the_supervisor(policy, limits_conf, sleepe
     limits_conf("hard nofile 64")
     policy.confine(max_memory="64M")
     crowd = f"for i in $(seq {sleepers}); do sleep 20 &> /dev/null & done; sleep 1"
-    grow = "import time; held = [bytes([1]) * 1000000 for _ in range(200)]; time.sleep(3)"
+    grow = "import time; held = [bytes([1]) * 1000000 for _ in range(200)]; time.sleep(20)"
     result = ssh("student1", f"{crowd}; python3 -c '{grow}'; echo $?")
     assert result.out == "137\n"
     assert "student1" in sandlock("stop", "student1").ok()

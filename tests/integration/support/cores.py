@@ -21,6 +21,11 @@ def favour(user):
             Path(f"/proc/{process.pid}/autogroup").write_text(str(FAVOURED_NICE))
 
 
+def milliseconds_waited(pid):
+    """How long the process has stood in line for a core, so far."""
+    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e6
+
+
 def _is_runnable(process):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
         threads = Path(f"/proc/{process.pid}/task").iterdir()
