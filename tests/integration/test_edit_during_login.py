@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from support import processes, run, sandlock, ssh, ssh_argv, start, wait_until
-from support.sandboxes import MIB, assert_ended, echoes, hold, listed, local_time, socket_of, status
+from support.sandboxes import MIB, assert_ended, echoes, hold, hung, listed, local_time, socket_of
+from support.sandboxes import status, wait_gone
 from support.stored_policy import wait_for_the_stored_policy
 
 BEFORE = {"groups": ["students"], "max_memory": "256M", "max_open_files": 321}
@@ -98,6 +99,22 @@ def test_another_accounts_change_of_group_does_not_repeat_the_login(policy, sysl
     assert job.read_line() == "321"
     assert status("student1")["logins"] == 1
     assert len(syslog.lines("event=open")) == 1
+
+
+@pytest.mark.parametrize("more", [{}, {"managers": ["@staff"]}], ids=["plain", "managed"])
+def test_a_sandbox_that_ends_during_a_reload_is_no_failure(policy, more):
+    """The reload has heard from the one that leaves, and is still waiting for the other."""
+    policy.rules({**BEFORE, **more})
+    leaving = hold("student1")
+    hold("student2")
+    policy.rules({**AFTER, **more})
+    with hung("student2"):
+        job = start(["sandlock", "reload"])
+        wait_until(lambda: "poll" in Path(f"/proc/{job.pid}/wchan").read_text(), "the questions")
+        status("student1")
+        leaving.finish().ok()
+        wait_gone("student1")
+    assert job.finish().ok().startswith("student2: reloaded: max_memory 128M")
 
 
 def test_a_reload_does_not_apply_a_file_that_is_being_saved(policy):

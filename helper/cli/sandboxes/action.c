@@ -118,8 +118,15 @@ static void report_failure(const struct target *target, json_object *results)
 	json_object_array_add(results, json);
 }
 
+/* It ended by itself after it was chosen. A moment earlier, it would not have been. */
+static bool has_left(const struct target *target)
+{
+	return client_found_none(&target->err) &&
+	       access(target->address.socket.sun_path, F_OK) < 0 && errno == ENOENT;
+}
+
 static size_t report_all(const struct inventory *inventory, const struct action *action,
-			 json_object *results, void *context)
+			 bool may_leave, json_object *results, void *context)
 {
 	size_t failures = 0;
 
@@ -127,6 +134,8 @@ static size_t report_all(const struct inventory *inventory, const struct action 
 	     target++) {
 		struct result result = { .dry_run = inventory->dry_run };
 
+		if (target->failed && may_leave && has_left(target))
+			continue;
 		if (target->failed) {
 			report_failure(target, results);
 			failures++;
@@ -175,6 +184,7 @@ int action_run(const struct cli *cli, struct selection *selection, const struct 
 	AUTO_INVENTORY struct inventory inventory = { 0 };
 	json_object *results;
 	struct error err;
+	bool may_leave;
 	int status;
 
 	if (action->root_only && geteuid() != 0) {
@@ -193,7 +203,11 @@ int action_run(const struct cli *cli, struct selection *selection, const struct 
 	}
 	past_use_store(inventory.state_dir);
 	action->perform(&inventory, context);
-	status = report_all(&inventory, action, results, context) ? EXIT_FAILURE : EXIT_SUCCESS;
+	/* What is stored for an account matters whether or not it runs, so that failure is told. */
+	may_leave = !action->with_stopped && !selection->with_absent &&
+		    (action->nothing || selection_is_many(selection));
+	status = report_all(&inventory, action, may_leave, results, context) ? EXIT_FAILURE
+									     : EXIT_SUCCESS;
 	if (action->finish && action->finish(&inventory, selection, results, context, &err) < 0)
 		status = cli_fail(&err);
 	if (cli->json)
