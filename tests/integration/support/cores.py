@@ -42,7 +42,7 @@ class Contention:
         self.sampler = threading.Thread(target=self._sample)
 
     def _sample(self):
-        while not self.over.wait(0.047):
+        while not IN_CGROUP and not self.over.wait(0.047):
             for user, samples in self.samples.items():
                 samples.append(any(map(_is_runnable, processes(user))))
 
