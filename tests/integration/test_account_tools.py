@@ -296,12 +296,15 @@ def test_the_broker_has_no_privilege_and_is_out_of_the_users_reach():
     uids = [pwd.getpwnam(name).pw_uid for name in ("sandlock", "student1") * 2]
     assert list(map(int, broker.status["Uid"].split())) == uids
     assert int(broker.status["CapPrm"], 16) == 0
+    own = start("echo ready; exec cat", user="student1")
+    own.read_line()
     for attempt, cause in (
-        ("kill -9 {}", "Operation not permitted"),
         ("prlimit -p {} --nofile=3", "Operation not permitted"),
         ("ls /proc/{}/fd/", "Permission denied"),
+        ("kill -9 {}", "Operation not permitted"),
     ):
         run(attempt.format(broker.pid), user="student1").fails(cause)
+        run(attempt.format(own.pid), user="student1").ok()
     assert "no crontab" in shell.run("crontab -l").out
 
 

@@ -205,7 +205,9 @@ def test_a_pinned_sandbox_from_the_first_release_is_joined(files, policy):
 def test_the_files_cannot_be_written(confine):
     shell = confine(max_memory="300M")
     line = "exec 3< /proc/meminfo; ! echo x > /proc/meminfo && ! echo x > /proc/self/fd/3"
-    assert shell(f"{line} && {TOTAL}").ok() == "300"
+    result = shell(f"{line} && {TOTAL}")
+    assert result.ok() == "300"
+    assert len(re.findall("Read-only file|Permission denied|not permitted", result.err)) == 2
 
 
 def test_with_a_namespace_the_files_are_mounted_and_without_one_served(policy, sshd):

@@ -27,6 +27,10 @@ def test_run0_confines():
     wait_gone("student1")
 
 
+# systemd's status for a service to which it could not give its capabilities.
+EXIT_CAPABILITIES = 218
+
+
 def test_a_service_with_a_pam_session_is_confined_and_holds_no_capability():
     service = "systemd-run --quiet --pipe -p PAMName=runuser -p User=student1"
     job = start(f"{service} sh -c 'grep CapPrm /proc/self/status; read line; {PROBE}'")
@@ -34,7 +38,7 @@ def test_a_service_with_a_pam_session_is_confined_and_holds_no_capability():
     assert sandlock_json("status", "student1")["processes"] >= 1
     assert confined(job.finish("\n").ok())
     armed = run(f"{service} -p AmbientCapabilities=CAP_NET_RAW grep CapPrm /proc/self/status")
-    assert armed.status != 0 or armed.out.split() == ["CapPrm:", "0" * 16]
+    assert armed.status == EXIT_CAPABILITIES or armed.out.split() == ["CapPrm:", "0" * 16]
 
 
 @needs("sudo-rs")
