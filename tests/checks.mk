@@ -14,10 +14,11 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 	lint-scripts lint-layers lint-compile lint-tidy format
 
 # Each stage is a make of its own, so that nothing compiles before its headers are installed.
+# One that fails does not hide the others.
 test:
-	@$(MAKE) $(SUBMAKE) test-unit
-	@$(MAKE) $(SUBMAKE) test-sanitize
-	@$(MAKE) $(SUBMAKE) test-integration
+	@status=0; for stage in test-unit test-sanitize test-integration; do \
+		$(MAKE) $(SUBMAKE) $$stage || status=1; \
+	done; exit $$status
 
 test-packages:
 	@$(PACKAGES) $(filter-out %/lint.list,$(wildcard tests/packages/*.list))
@@ -31,19 +32,18 @@ test-sanitize: test-packages
 		FORTIFY=-U_FORTIFY_SOURCE run-unit-tests
 
 # Most of a test's time is spent waiting, so the whole suite is dealt out to several hosts.
-SHARDS := $(addprefix test-shard-,1 2 3)
-# Except these, which need cores to spare, or the whole machine's shared memory to stand still.
-ALONE  := test_cpu.py test_memory_races.py \
-	test_memory.py::test_a_memfd_behind_many_descriptors_is_caught \
-	'test_memory.py::test_growth_by_any_road_is_caught[huge]'
-PYTEST  = $(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest
+SHARDS := $(addprefix test-shard-,1 2 3 4)
+# Except these, which pass on a busy machine too, but find more on a quiet one.
+ALONE  := test_memory_races.py \
+	test_memory.py::test_huge_pages_pass_the_bound_only_while_the_supervisor_waits_for_a_core
+PYTEST  = $(ENTER) env --chdir=tests/integration $(PYTHON) -B -m pytest $(PYTEST_ADDOPTS)
 
 test-integration: test-packages
 ifeq ($(TESTS),)
 	@$(MAKE) $(SUBMAKE) all test-programs
-	@MAKEFLAGS= $(MAKE) --no-print-directory -j --keep-going --output-sync=target \
-		BUILD=$(BUILD) $(SHARDS)
-	@$(PYTEST) $(ALONE)
+	@status=0; MAKEFLAGS= $(MAKE) --no-print-directory -j --keep-going --output-sync=target \
+		BUILD=$(BUILD) $(SHARDS) || status=1; \
+	$(PYTEST) $(ALONE) && exit $$status
 else
 	@$(PYTEST) $(subst tests/integration/,,$(TESTS))
 endif
@@ -125,6 +125,7 @@ lint-format:
 lint-scripts:
 	@shellcheck --external-sources $(SHELL_FILES)
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
+	@tests/lint/causes
 
 # The supervisor shares a program with root's code, so it is linked alone here.
 lint-layers: $(SUPERVISOR)

@@ -9,6 +9,9 @@ pytest.register_assert_rewrite("support")
 from support import all_processes, config, reset, run  # noqa: E402
 from support.syslog import Syslog  # noqa: E402
 
+# Fixtures and files that compile once for all their tests. Each is kept to one shard.
+SHARED_BUILDS = ("deb", "test_install.py", "runtimes")
+
 
 def pytest_sessionstart():
     if not os.path.exists("/run/sandlock-rig"):
@@ -23,7 +26,12 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     first, step = map(int, config.getoption("shard").split("/"))
-    items[:] = items[first - 1 :: step]
+
+    def place(index, item):
+        names = {item.path.name, *item.fixturenames}
+        return next((n for n, name in enumerate(SHARED_BUILDS) if name in names), index)
+
+    items[:] = [item for i, item in enumerate(items) if place(i, item) % step == first - 1]
 
 
 @pytest.fixture(scope="session")
