@@ -118,7 +118,8 @@ static const int allowed[] = {
 	SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait), SCMP_SYS(epoll_ctl), SCMP_SYS(poll),
 	SCMP_SYS(ppoll), SCMP_SYS(ioctl), SCMP_SYS(read), SCMP_SYS(write), SCMP_SYS(recvmsg),
 	SCMP_SYS(sendmsg), SCMP_SYS(sendto), SCMP_SYS(accept4), SCMP_SYS(connect),
-	SCMP_SYS(getsockopt), SCMP_SYS(close), SCMP_SYS(close_range),
+	SCMP_SYS(getsockopt), SCMP_SYS(setsockopt), SCMP_SYS(shutdown), SCMP_SYS(close),
+	SCMP_SYS(close_range),
 	/* /proc, terminals and the view. */
 	SCMP_SYS(openat), SCMP_SYS(getdents64), SCMP_SYS(newfstatat), SCMP_SYS(fstat),
 	SCMP_SYS(statx), SCMP_SYS(readlink), SCMP_SYS(readlinkat), SCMP_SYS(lseek),
@@ -158,9 +159,9 @@ static const int allowed[] = {
 
 #ifdef SYS_socketcall
 /* Where libc may make these through socketcall(). */
-static const int socket_calls[] = { SYS_RECVMSG,    SYS_SENDMSG, SYS_SENDTO,
-				    SYS_SEND,	    SYS_ACCEPT4, SYS_CONNECT,
-				    SYS_GETSOCKOPT, SYS_SOCKET,	 SYS_SOCKETPAIR };
+static const int socket_calls[] = { SYS_RECVMSG,    SYS_SENDMSG,    SYS_SENDTO,	    SYS_SEND,
+				    SYS_ACCEPT4,    SYS_CONNECT,    SYS_GETSOCKOPT, SYS_SOCKET,
+				    SYS_SOCKETPAIR, SYS_SETSOCKOPT, SYS_SHUTDOWN };
 #define SOCKET_CALL_COUNT ARRAY_SIZE(socket_calls)
 #else
 #define SOCKET_CALL_COUNT 0

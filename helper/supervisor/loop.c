@@ -148,6 +148,7 @@ int loop_run(struct sandbox *sandbox)
 		struct epoll_event event;
 
 		recorder_observe(sandbox);
+		due_by(&next, log_retry());
 		if (LIST_EMPTY(&sandbox->logins) && !sandbox->control.awaits_starter)
 			return 0;
 		/* The last timer has run out, and nothing is about to happen. */

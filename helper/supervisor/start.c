@@ -110,11 +110,22 @@ static int set_up(struct sandbox *sandbox, const struct start_arguments *argumen
 			 "sets `nproc`, use max_tasks in its place");
 }
 
+static void finish_log(const struct sandbox *sandbox)
+{
+	size_t lost = log_finish();
+	char pairs[32];
+
+	text_format(pairs, sizeof(pairs), "records=%zu", lost);
+	if (lost > 0)
+		recorder_event(sandbox, "log-loss", pairs);
+}
+
 static _Noreturn void supervise(const struct start_arguments *arguments)
 {
 	static struct sandbox sandbox;
 	struct error err;
 
+	log_defer();
 	if (set_up(&sandbox, arguments, &err) < 0) {
 		if (wire_send_error(arguments->starter, &err, 0) < 0)
 			log_system(LOG_ERR, "%s", err.text);
@@ -139,6 +150,7 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 	if (arguments->dir >= 0 && unlinkat(arguments->dir, arguments->address->file, 0) < 0)
 		log_system(LOG_WARNING, "cannot remove %s: %s", arguments->address->socket.sun_path,
 			   strerror(errno));
+	finish_log(&sandbox);
 	_exit(EXIT_SUCCESS);
 }
 
