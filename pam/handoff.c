@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
@@ -16,16 +17,18 @@
 #define DATA_KEY "pam_sandlock"
 
 enum stage {
-	STAGE_PASS,    /* children are left alone: no confined session, or inside it already */
-	STAGE_REFUSE,  /* the session failed; a host that goes on regardless gets no child */
-	STAGE_CONFINE, /* children enter the ticket */
-	STAGE_CARRIER, /* this process is inside the walls; its children take on the budget */
+	STAGE_PASS,	 /* children are left alone: no confined session, or inside it already */
+	STAGE_REFUSE,	 /* the session failed; a host that goes on regardless gets no child */
+	STAGE_TURN_AWAY, /* it failed, and sshd's child has a short time in which to say so */
+	STAGE_CONFINE,	 /* children enter the ticket */
+	STAGE_CARRIER,	 /* this process is inside the walls; its children take on the budget */
 };
 
 static struct {
 	enum stage stage;
 	enum entry_role role;
 	uid_t uid;
+	int64_t lifetime;   /* of that child */
 	pam_handle_t *pamh; /* NULL after pam_end() */
 	bool registered, has_ticket;
 	struct ticket ticket;
@@ -126,6 +129,19 @@ static int enter_child(struct error *err)
 	return 0;
 }
 
+/* sshd keeps a connection whose session failed, and `ssh -N` never asks for one. */
+static int limit_lifetime(void)
+{
+	/* The account could stop the process, and so hold off any other signal. */
+	struct sigevent end = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	struct itimerspec when = { .it_value = clock_timespec(handoff.lifetime) };
+	timer_t timer;
+
+	return timer_create(CLOCK_MONOTONIC, &end, &timer) < 0
+		       ? -1
+		       : timer_settime(timer, 0, &when, NULL);
+}
+
 static void in_child(void)
 {
 	int saved = errno;
@@ -142,7 +158,10 @@ static void in_child(void)
 		if (environment_withdraw(handoff.pamh, &err) < 0)
 			abandon_child(err.text);
 		handoff.stage = STAGE_PASS;
-	} else if (handoff.stage == STAGE_REFUSE) {
+	} else if (handoff.stage == STAGE_TURN_AWAY && limit_lifetime() == 0 &&
+		   environment_withdraw(handoff.pamh, &err) == 0) {
+		handoff.stage = STAGE_PASS;
+	} else if (handoff.stage != STAGE_CONFINE) {
 		abandon_child("the session was not opened; see the system log");
 	} else {
 		if (enter_child(&err) < 0)
@@ -191,6 +210,13 @@ void handoff_disarm(void)
 {
 	handoff.stage = STAGE_PASS;
 	drop_ticket();
+}
+
+void handoff_turn_away(int64_t lifetime)
+{
+	handoff_disarm();
+	handoff.stage = STAGE_TURN_AWAY;
+	handoff.lifetime = lifetime;
 }
 
 int handoff_confine(struct host host, uid_t uid, struct error *err)

@@ -48,6 +48,15 @@ bool host_has_threads(void);
 /* True if sshd is about to run passwd, and nothing else, in this session. */
 bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *user);
 
+/* crowd.c: too many logins at once. */
+
+/* Takes a place among the account's waiting logins, which lasts until *place is closed. */
+MUST_CHECK int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, int *place,
+			   struct error *err);
+
+/* False for a refusal that is one of a flood. *suppressed is how many such came just before. */
+bool crowd_records_refusal(struct host host, uid_t uid, int64_t *suppressed);
+
 /* spawn.c: running the helper, and the command to compile the policy. */
 
 MUST_CHECK int spawn_check_helper(struct error *err);
@@ -55,7 +64,8 @@ MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, cha
 				size_t *size, struct error *err);
 
 /* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
-void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason);
+void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason,
+		       int64_t suppressed);
 
 /* Has the command take from the account's uid what an earlier holder had. */
 void spawn_for_new_holder(const char *conf, const char *name);
@@ -83,6 +93,9 @@ MUST_CHECK int environment_withdraw(pam_handle_t *pamh, struct error *err);
 /* From here on the host's children exit, until one of the calls below says otherwise. */
 MUST_CHECK int handoff_arm(pam_handle_t *pamh, struct error *err);
 void handoff_disarm(void);
+
+/* Lets sshd start a carrier that delivers a refusal, and kills that carrier after so long. */
+void handoff_turn_away(int64_t lifetime);
 
 /* Where the ticket is to be put. */
 struct ticket *handoff_ticket(void);

@@ -1,10 +1,14 @@
 /* The PAM entry points. */
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/base/timeout.h"
+#include "lib/enter/enter.h"
 #include "lib/protocol/overrides.h"
 #include "lib/spec/admission.h"
 #include "module.h"
@@ -15,6 +19,8 @@
 #define MAX_RESTARTS 2
 /* No status of PAM's. */
 #define RESTART (-1)
+/* How long a refused ssh connection lasts if it is there to change an expired password. */
+#define PASSWD_TIME (300 * SECOND)
 
 static const char *item_of(pam_handle_t *pamh, int type)
 {
@@ -37,20 +43,45 @@ static bool is_user_manager(pam_handle_t *pamh)
 	return strcmp(item_of(pamh, PAM_SERVICE), "systemd-user") == 0;
 }
 
-/* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
-static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct error *err)
+static void record_refusal(pam_handle_t *pamh, struct host host, const struct spec *spec,
+			   const struct error *err)
 {
-	char line[sizeof(err->text)];
+	int64_t suppressed;
+	char count[64];
 
+	if (!crowd_records_refusal(host, spec->account.uid, &suppressed)) {
+		if (suppressed == 0)
+			log_for_user(pamh, LOG_WARNING, "flood",
+				     "most further refusals are only counted");
+		return;
+	}
+	text_format(count, sizeof(count), "%" PRId64 " refusals were only counted", suppressed);
+	if (suppressed > 0)
+		log_for_user(pamh, LOG_WARNING, "flood", count);
 	log_for_user(pamh, LOG_ERR, "refused", err->text);
 	/* That is no login, and the one that started it gets its own record. */
 	if (!is_user_manager(pamh))
-		spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text);
+		spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text, suppressed);
+}
+
+/* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
+static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct error *err)
+{
+	struct host host = host_identify(item_of(pamh, PAM_SERVICE));
+	char line[sizeof(err->text)];
+
+	record_refusal(pamh, host, spec, err);
 	/* A job has nobody to tell, and libpam would log that each time. */
-	if (!host_identify(item_of(pamh, PAM_SERVICE)).batch)
+	if (!host.batch)
 		pam_error(pamh, "sandlock: login refused: %s",
 			  text_escape(line, sizeof(line), err->text));
 	return PAM_PERM_DENIED;
+}
+
+static bool must_change_password(pam_handle_t *pamh, const struct spec *spec)
+{
+	return spec->account.name &&
+	       expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), spec->account.name);
 }
 
 static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *spec,
@@ -71,8 +102,7 @@ static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *
 		log_for_user(pamh, LOG_WARNING, "would have refused", err->text);
 	}
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
-	if (host.carrier && spec_number(spec, SET_ENFORCE) &&
-	    expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), spec->account.name))
+	if (host.carrier && spec_number(spec, SET_ENFORCE) && must_change_password(pamh, spec))
 		return fail(err, "the password has expired; change it, then log in again");
 	return 0;
 }
@@ -91,10 +121,13 @@ static int get_ticket(pam_handle_t *pamh, int flags, struct host host,
 {
 	struct wire_session session = { .batch = host.batch, .decided_at = decision->began };
 	const struct spec *spec = &decision->spec;
+	AUTO_CLOSE int place = -1;
 
 	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
 	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
-	if (check_entry(pamh, host, spec, err) < 0)
+	if (check_entry(pamh, host, spec, err) < 0 ||
+	    (spec_number(spec, SET_ENFORCE) &&
+	     crowd_queue(pamh, host, spec->account.uid, &place, err) < 0))
 		return -1;
 	return spawn_for_ticket(spec, &session, handoff_ticket(), err);
 }
@@ -171,7 +204,11 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 	 * sshd needs a child to deliver the reason, and runs nothing in it. An unknown host may be
 	 * a server that has other users to fork for.
 	 */
-	if (host.carrier || (!host.forks && host_has_threads()))
+	if (host.carrier)
+		handoff_turn_away(must_change_password(pamh, &decision.spec)
+					  ? PASSWD_TIME
+					  : timeout_under_load(ENTER_REFUSAL_TIME));
+	else if (!host.forks && host_has_threads())
 		handoff_disarm();
 	return refuse(pamh, &decision.spec, &err);
 }

@@ -163,9 +163,11 @@ int spawn_for_ticket(const struct spec *spec, const struct wire_session *session
 	return finish(&helper, ticket_receive(helper.socket, ticket, helper.deadline, err), err);
 }
 
-void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason)
+void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason,
+		       int64_t suppressed)
 {
 	struct wire_refusal request = { .keep = spec->state_dir ? spec->history : -1,
+					.suppressed = suppressed,
 					.uid = spec->account.uid };
 	struct helper helper;
 	struct error ignored;

@@ -8,6 +8,7 @@
  * boundary: the table below is all that can be asked, and no argument, path or variable comes from
  * the user.
  */
+#include <ctype.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -24,14 +25,20 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
+#include "lib/base/turns.h"
 #include "lib/pam/jobs.h"
 #include "lib/protocol/broker.h"
 #include "lib/protocol/wire.h"
 
 #define TOOL_SECONDS 300
-/* The tools run outside the budget. So after a burst, each is followed by a rest. */
-#define REST_PER_REQUEST (500 * MSEC)
-#define BURST (20 * REST_PER_REQUEST)
+/* For a tool to finish writing once its login is over. */
+#define LAST_SECONDS 2
+/* The broker and its tools run outside the budget. These two hold for all of an account's. */
+#define REQUEST_RATE ((struct rate_limit){ 20, 500 * MSEC })
+#define TOOLS_AT_ONCE 4
+#define TURN_SECONDS 30
+#define TURN_PAUSE (100 * MSEC)
+#define MAX_JOBS TURNS_QUEUE_LENGTH
 #define EXIT_CANNOT_RUN 126
 
 static const struct request {
@@ -124,6 +131,28 @@ static int require_confined_jobs(const char *service, struct error *err)
 		    gap.cause, gap.fix);
 }
 
+/* Any line but a blank one, a comment or a variable. Cron also ends a command at a NUL. */
+static int require_few_jobs(int table, struct error *err)
+{
+	AUTO_FREE char *text = calloc(1, BROKER_MAX_CRONTAB + 1);
+	ssize_t size = text ? pread(table, text, BROKER_MAX_CRONTAB, 0) : -1;
+	size_t jobs = 0;
+
+	if (size < 0)
+		return fail_errno(err, "cannot read the crontab");
+	for (const char *line = text; line < text + size; line += strcspn(line, "\n") + 1) {
+		unsigned char first = line[strspn(line, " \t")];
+
+		jobs += !isalpha(first) && !strchr("\n#_'\"", first);
+	}
+	if (jobs <= MAX_JOBS)
+		return 0;
+	return fail(err,
+		    "the crontab is not installed: it has %zu jobs, and may have at most %d; "
+		    "remove some, or run several from one script",
+		    jobs, MAX_JOBS);
+}
+
 static int admit_crontab(int table, const char *service, struct error *err)
 {
 	if (seal_if_pipe(table) < 0)
@@ -131,7 +160,7 @@ static int admit_crontab(int table, const char *service, struct error *err)
 	if (!is_small_for_good(table))
 		return fail(err, "a crontab may hold at most %s",
 			    text_size(BROKER_MAX_CRONTAB).text);
-	return require_confined_jobs(service, err);
+	return require_few_jobs(table, err) < 0 ? -1 : require_confined_jobs(service, err);
 }
 
 static _Noreturn void become(const struct request *request, const char *path, const int *fds)
@@ -152,6 +181,38 @@ static _Noreturn void become(const struct request *request, const char *path, co
 	_exit(EXIT_CANNOT_RUN);
 }
 
+/* Nothing is asked of the socket, so this ends early only when the login does. */
+static void rest(void)
+{
+	if (fd_wait(BROKER_SOCKET_FD, 0, clock_now() + TURN_PAUSE) == 0)
+		exit(EXIT_SUCCESS);
+}
+
+static int await_turn(struct error *err)
+{
+	int64_t deadline = clock_after(clock_now(), TURN_SECONDS), denied;
+
+	while (!turns_take(BROKER_TURNS_FD, TURN_TOOL, TOOLS_AT_ONCE) ||
+	       !turns_rate_allows(BROKER_TURNS_FD, RATE_TOOLS, REQUEST_RATE, &denied)) {
+		if (clock_now() >= deadline)
+			return fail(err,
+				    "an account may run passwd and crontab %d at a time; end one "
+				    "in another login, and try again",
+				    TOOLS_AT_ONCE);
+		rest();
+	}
+	return 0;
+}
+
+/* False if the tool has to be killed. */
+static bool await_tool(int pidfd)
+{
+	struct pollfd ends[] = { { .fd = pidfd, .events = POLLIN }, { .fd = BROKER_SOCKET_FD } };
+
+	return poll(ends, ARRAY_SIZE(ends), TOOL_SECONDS * 1000) > 0 &&
+	       fd_wait(pidfd, POLLIN, clock_after(clock_now(), LAST_SECONDS)) == 0;
+}
+
 static int run_tool(const struct request *request, const int *fds, int *status, struct error *err)
 {
 	AUTO_CLOSE int pidfd = -1;
@@ -168,7 +229,7 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	if (pid == 0)
 		become(request, path, fds);
 	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	if (pidfd < 0 || fd_wait(pidfd, POLLIN, clock_after(clock_now(), TOOL_SECONDS)) < 0)
+	if (pidfd < 0 || !await_tool(pidfd))
 		(void)kill(pid, SIGKILL);
 	if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
 		return fail_errno(err, "cannot wait for %s", request->tool);
@@ -185,30 +246,22 @@ static void serve(const struct message *message, const char *service, char **all
 
 	if (!request)
 		error_format(&err, 0, "account_tools does not allow that");
-	if (!request ||
+	if (!request || await_turn(&err) < 0 ||
 	    (request->type == BROKER_CRONTAB_INSTALL &&
 	     admit_crontab(message->fds[BROKER_STDIN], service, &err) < 0) ||
 	    run_tool(request, message->fds, &status, &err) < 0)
 		sent = wire_send_error(reply, &err, 0);
 	else
 		sent = message_send_data(reply, WIRE_OK, &status, sizeof(status), 0);
+	turns_leave(BROKER_TURNS_FD, TURN_TOOL);
 	if (sent < 0)
 		log_debug("a caller left before it was answered");
 }
 
-static void rest(int64_t *busy_until)
-{
-	int64_t now = clock_now();
-
-	*busy_until = MAX(*busy_until, now - BURST) + REST_PER_REQUEST;
-	/* Nothing is asked for, so this ends early only when the login does. */
-	if (*busy_until > now && fd_wait(BROKER_SOCKET_FD, 0, *busy_until) == 0)
-		exit(EXIT_SUCCESS);
-}
-
 int main(int argc, char **argv)
 {
-	int64_t busy_until = INT64_MIN;
+	struct rate messages = { 0 };
+	int64_t denied;
 
 	if (argc < 3 || getuid() == geteuid() || geteuid() == 0) {
 		log_stderr("this program is started by sandlock's helper; see account_tools");
@@ -227,6 +280,7 @@ int main(int argc, char **argv)
 		if (message.fd_count == BROKER_FD_COUNT)
 			serve(&message, argv[1], argv + 2);
 		message_close_fds(&message);
-		rest(&busy_until);
+		while (!rate_allows(&messages, REQUEST_RATE, &denied))
+			rest();
 	}
 }

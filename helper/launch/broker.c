@@ -8,11 +8,20 @@
 #include "lib/base/caps.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
+#include "lib/base/turns.h"
 #include "lib/protocol/broker.h"
 #include "lib/protocol/system_account.h"
 #include "lib/protocol/wire.h"
 
 #define MAX_TOOLS 2
+
+/* `fd` is -1 for none. */
+static int pass_as(int fd, int number)
+{
+	if (fd < 0)
+		return close(number) < 0 && errno != EBADF ? -1 : 0;
+	return dup2(fd, number) < 0 ? -1 : fcntl(number, F_SETFD, 0);
+}
 
 static _Noreturn void become_broker(const struct spec *spec, const char *service,
 				    const struct system_account *system, int socket)
@@ -23,9 +32,9 @@ static _Noreturn void become_broker(const struct spec *spec, const char *service
 
 	for (size_t i = 0; i < MIN(tools->count, MAX_TOOLS); i++)
 		argv[i + 2] = tools->strings[i];
-	if (setsid() >= 0 && dup2(socket, BROKER_SOCKET_FD) >= 0 &&
-	    fcntl(BROKER_SOCKET_FD, F_SETFD, 0) == 0 &&
-	    fd_close_others((int[]){ BROKER_SOCKET_FD }, 1) == 0 &&
+	if (setsid() >= 0 && pass_as(socket, BROKER_SOCKET_FD) == 0 &&
+	    pass_as(turns_open(DEFAULT_STATE_DIR, user->uid), BROKER_TURNS_FD) == 0 &&
+	    fd_close_others((int[]){ BROKER_SOCKET_FD, BROKER_TURNS_FD }, 2) == 0 &&
 	    setgroups(user->group_count, user->groups) == 0 &&
 	    setresgid(user->gid, user->gid, user->gid) == 0 &&
 	    setresuid(system->uid, user->uid, system->uid) == 0 &&

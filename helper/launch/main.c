@@ -17,6 +17,7 @@
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
+#include "lib/base/turns.h"
 #include "lib/protocol/messages.h"
 
 /* Less than the module waits, so that the user gets our reason and not its guess. */
@@ -41,6 +42,7 @@ static int open_login(struct message *request, int64_t deadline, struct error *e
 	struct preparation how = { .deadline = deadline };
 	AUTO_FREE char *data = NULL;
 	AUTO_SPEC struct spec spec;
+	AUTO_CLOSE int turns = -1;
 	size_t size;
 
 	spec_init(&spec, SPEC_LOGIN);
@@ -58,6 +60,13 @@ static int open_login(struct message *request, int64_t deadline, struct error *e
 		return -1;
 	if (spec.kind != SPEC_LOGIN || spec.account.uid == 0)
 		return fail(err, "the helper confines only the logins of accounts other than root");
+	/* Jobs go for the account's lock one at a time, so a person does not wait behind them all.
+	 */
+	if (how.session.batch)
+		turns = turns_open(DEFAULT_STATE_DIR, spec.account.uid);
+	if (turns >= 0 && !turns_await(turns, TURN_NEXT_JOB, deadline))
+		return fail(err, "this account's other cron or at jobs are taking too long to "
+				 "start; schedule fewer for one time");
 	history_admit(&spec);
 	if (prepare_ticket(&spec, &how, &ticket, err) < 0)
 		return -1;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 
 #include "cli/account_tools/request.h"
 #include "cli/account_tools/tools.h"
@@ -109,11 +110,28 @@ static int edit_draft(const char *draft, struct error *err)
 	return status;
 }
 
+/* A private /tmp ends with the sandbox. */
+static bool copy_to_home(const char *draft, char copy[PATH_MAX])
+{
+	const char *home = getenv("HOME");
+	AUTO_CLOSE int from = open(draft, O_RDONLY | O_CLOEXEC), to = -1;
+	ssize_t sent;
+
+	if (from < 0 || !home || !text_format(copy, PATH_MAX, "%s%s", home, strrchr(draft, '/')) ||
+	    (to = open(copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
+		return false;
+	while ((sent = sendfile(to, from, NULL, MIB)) > 0)
+		continue;
+	if (sent < 0)
+		(void)unlink(copy);
+	return sent == 0;
+}
+
 static int edit(struct error *err)
 {
 	const char *folder = getenv("TMPDIR");
 	AUTO_CLOSE int fd = -1;
-	char draft[PATH_MAX];
+	char draft[PATH_MAX], copy[PATH_MAX];
 	int status;
 
 	/* Editors know the syntax by this name. */
@@ -127,7 +145,8 @@ static int edit(struct error *err)
 	if (status == 0 || status == 1) {
 		status = edit_draft(draft, err);
 		if (status != 0) {
-			log_stderr("the crontab is unchanged; your edits are in %s", draft);
+			log_stderr("the crontab is unchanged; your edits are in %s",
+				   copy_to_home(draft, copy) ? copy : draft);
 			return status;
 		}
 	}

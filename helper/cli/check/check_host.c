@@ -83,7 +83,8 @@ void check_mosh(struct check *check, const struct spec *spec)
 				       "together with the ssh login that starts it",
 				       check_source(spec, SET_ON_LOGOUT)),
 			    "set on_logout = \"keep\", and let idle_timeout end what is left");
-	else if (spec_limited(spec, SET_MAX_LOGINS))
+	else if (spec_limited(spec, SET_MAX_LOGINS) &&
+		 spec_number(spec, SET_MAX_LOGINS) <= MOST_SEATS)
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "%s: mosh is installed, and max_logins does not count its "
 				       "sessions, which outlive their login as tmux does",

@@ -211,6 +211,8 @@ int enter_from_carrier(struct error *err)
 				 "close it with `ssh -O exit`, or use `ssh -S none`");
 	case HELLO_FULL:
 		return fail(err, "max_logins is reached; close a session first");
+	case HELLO_USE_TERMINAL:
+		return fail(err, "max_logins is reached; " ENTER_SPARE_HINT);
 	case EAGAIN:
 		return fail(err,
 			    "max_processes is reached; log in with `ssh -S none`, and end some");

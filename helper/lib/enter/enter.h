@@ -22,7 +22,14 @@ enum {
 	HELLO_DENIED = EACCES,
 	HELLO_OLD_WALLS = ESTALE,
 	HELLO_FULL = EUSERS,
+	HELLO_USE_TERMINAL = ENOTTY,
 };
+
+/* How long an ssh connection that is to be refused has in which to ask for a session. */
+#define ENTER_REFUSAL_TIME (3 * SECOND)
+/* What to do at a max_logins that has spare logins. */
+#define ENTER_SPARE_HINT                                                                           \
+	"close one, or log in with a terminal (`ssh -S none -t`) and run `sandlock stop --others`"
 
 /* For a carrier's child: returns once the supervisor has taken it in as work. */
 MUST_CHECK int enter_from_carrier(struct error *err);

@@ -31,5 +31,6 @@ enum broker_fd {
  */
 #define BROKER_CALL 1001
 
-/* Where the broker finds the other end. */
+/* Where the broker finds the other end, and the account's file of lib/base/turns.h. */
 #define BROKER_SOCKET_FD 3
+#define BROKER_TURNS_FD 4

@@ -71,7 +71,8 @@ struct wire_session {
 
 /* A refused login, for the history. */
 struct wire_refusal {
-	int64_t keep; /* the policy's `history`; -1 if that is not known */
+	int64_t keep;	    /* the policy's `history`; -1 if that is not known */
+	int64_t suppressed; /* those since the last record, which have none of their own */
 	uid_t uid;
 	char user[260], service[32], reason[512], state_dir[4096];
 };

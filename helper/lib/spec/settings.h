@@ -99,6 +99,9 @@ enum {
 	GPUS_ALL
 }; /* "none" is GPUS_LISTED with an empty list */
 
+/* Up to here max_logins is a number of seats, and exact. Above, it guards against accidents. */
+#define MOST_SEATS 16
+
 #define GREETING_SIZE 240
 #define ON_EXEC_MAX 16
 #define ON_EXEC_PATH_SIZE 256

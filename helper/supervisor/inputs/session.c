@@ -135,6 +135,8 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 		login->carrier_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 		return login->carrier_fd < 0 ? fail_errno(err, "cannot watch process %d", pid) : 0;
 	}
+	if (!capacity_admit_spare(sandbox, login, pid))
+		return fail(err, "max_logins is reached; " ENTER_SPARE_HINT);
 	if (!member_find(sandbox, pid) && capacity_admit_process(sandbox, login, pid, err) < 0)
 		return -1;
 	member = member_adopt(sandbox, login, pid);

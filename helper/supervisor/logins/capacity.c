@@ -3,8 +3,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/log.h"
+#include "lib/base/rate.h"
+#include "lib/base/timeout.h"
 #include "lib/enter/enter.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
@@ -14,6 +18,11 @@
 #include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
+
+/* Past max_logins a person may still come in at a terminal, for a while, to end the others. */
+#define SPARE_LOGINS 2
+#define SPARE_TIME (300 * SECOND)
+#define PTMX makedev(5, 2)
 
 static int fail_busy(struct error *err)
 {
@@ -38,7 +47,10 @@ static int check_named_run(struct sandbox *sandbox, const struct terms *asked, s
 	return fail_busy(err);
 }
 
-/* A connection is one login however many sessions it carries, but each counts here. */
+/*
+ * A connection is one login however many sessions it carries, but each counts here. Jobs are
+ * counted apart, so that they cannot lock their owner out.
+ */
 static size_t count_sessions(const struct sandbox *sandbox, const struct login *asking)
 {
 	const struct member *member;
@@ -48,7 +60,8 @@ static size_t count_sessions(const struct sandbox *sandbox, const struct login *
 	LIST_FOREACH(login, &sandbox->logins, link) {
 		size_t sessions = 0;
 
-		if (login->session.fd < 0)
+		if (login->session.fd < 0 || login->spare_until ||
+		    login->about.batch != asking->about.batch)
 			continue;
 		if (login->sessions > 1)
 			LIST_FOREACH(member, &sandbox->members.all, link)
@@ -60,23 +73,109 @@ static size_t count_sessions(const struct sandbox *sandbox, const struct login *
 }
 
 /* Returns true if the refusal stands. */
-static bool log_full(const struct sandbox *sandbox, size_t open)
+static bool log_full(const struct sandbox *sandbox, const struct login *login, size_t open)
 {
-	notice_log(sandbox, LOG_NOTICE, "limit",
-		   "limit=max_logins action=%s cap=%" PRId64 " use=%zu",
-		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
-		   sandbox->terms.of[SET_MAX_LOGINS], open);
+	static struct rate rates[2];
+	int64_t suppressed;
+
+	if (rate_allows(&rates[login->about.batch != 0], REFUSAL_RATE, &suppressed))
+		notice_log(sandbox, LOG_NOTICE, "limit",
+			   "limit=max_logins action=%s cap=%" PRId64 " use=%zu suppressed=%" PRId64,
+			   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
+			   sandbox->terms.of[SET_MAX_LOGINS], open, suppressed);
 	return sandbox->terms.of[SET_ENFORCE];
 }
 
-static int check_login_count(struct sandbox *sandbox, struct error *err)
+static bool has_spare_logins(const struct sandbox *sandbox)
+{
+	return sandbox->terms.of[SET_MAX_LOGINS] > MOST_SEATS && sandbox->terms.of[SET_ENFORCE] &&
+	       !sandbox_is_run(sandbox);
+}
+
+static size_t count_spare_logins(const struct sandbox *sandbox)
+{
+	const struct login *login;
+	size_t count = 0;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		count += login->session.fd >= 0 && login->spare_until;
+	return count;
+}
+
+static int check_login_count(struct sandbox *sandbox, struct login *login, struct error *err)
 {
 	int64_t cap = sandbox->terms.of[SET_MAX_LOGINS];
-	size_t open = count_sessions(sandbox, NULL);
+	size_t open = count_sessions(sandbox, login);
 
-	if (!decide_logins_full(cap, open) || !log_full(sandbox, open))
+	if (!decide_logins_full(cap, open))
 		return 0;
-	return fail(err, "max_logins is %" PRId64 " and %zu are open; close one first", cap, open);
+	/* Whether it has a terminal is not known yet. */
+	if (!login->about.batch && has_spare_logins(sandbox) &&
+	    count_spare_logins(sandbox) < SPARE_LOGINS) {
+		login->spare_until = clock_now() + timeout_under_load(ENTER_REFUSAL_TIME);
+		return 0;
+	}
+	if (!log_full(sandbox, login, open))
+		return 0;
+	if (login->about.batch)
+		return fail(err,
+			    "max_logins is %" PRId64 " and %zu cron or at jobs are running; "
+			    "schedule fewer, or shorter ones",
+			    cap, open);
+	return fail(err, "max_logins is %" PRId64 " and %zu are open; %s", cap, open,
+		    has_spare_logins(sandbox) ? ENTER_SPARE_HINT : "close one first");
+}
+
+/* A spare login becomes an ordinary one as soon as there is room. */
+static bool is_still_spare(const struct sandbox *sandbox, struct login *login)
+{
+	if (login->spare_until &&
+	    !decide_logins_full(sandbox->terms.of[SET_MAX_LOGINS], count_sessions(sandbox, login)))
+		login->spare_until = 0;
+	return login->spare_until != 0;
+}
+
+/* A carrier holds the master side of the terminal that its child is about to get. */
+static bool holds_terminal(pid_t pid)
+{
+	AUTO_CLOSEDIR DIR *fds = opendir(proc_path(pid, "fd").text);
+	const struct dirent *entry;
+	struct stat file;
+
+	while (fds && (entry = readdir(fds)))
+		if (fstatat(dirfd(fds), entry->d_name, &file, 0) == 0 && S_ISCHR(file.st_mode) &&
+		    file.st_rdev == PTMX)
+			return true;
+	return false;
+}
+
+bool capacity_admit_spare(struct sandbox *sandbox, struct login *login, pid_t pid)
+{
+	struct proc_stat stat;
+
+	if (!is_still_spare(sandbox, login))
+		return true;
+	if (!holds_terminal(pid) && (login->carrier || !proc_stat(pid, &stat) || !stat.terminal)) {
+		log_full(sandbox, login, count_sessions(sandbox, login));
+		return false;
+	}
+	login->spare_until = login->began + SPARE_TIME;
+	return true;
+}
+
+void capacity_expire(struct sandbox *sandbox, struct login *login)
+{
+	if (login->ending || login->session.fd < 0 || !is_still_spare(sandbox, login))
+		return;
+	if (clock_now() < login->spare_until) {
+		due_by(&sandbox->deadlines.due, login->spare_until);
+		return;
+	}
+	if (login->carrier && login->sessions == 0)
+		log_full(sandbox, login, count_sessions(sandbox, login));
+	ending_begin(
+		sandbox, login, "max_logins",
+		"it was let in past max_logins to close other logins, and they are still open");
 }
 
 int capacity_admit_session(struct sandbox *sandbox, struct login *login)
@@ -84,7 +183,9 @@ int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 	static const int refusals[] = { [SHARED_DENIED] = HELLO_DENIED,
 					[SHARED_OLD_WALLS] = HELLO_OLD_WALLS,
 					[SHARED_FULL] = HELLO_FULL };
+	static struct rate rate;
 	enum shared_session verdict;
+	int64_t suppressed;
 	size_t open;
 
 	login->sessions++;
@@ -92,16 +193,21 @@ int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 		return HELLO_STOPPED;
 	/* The first was admitted with the connection. */
 	if (login->sessions == 1)
-		return 0;
+		return capacity_admit_spare(sandbox, login, login->carrier) ? 0
+									    : HELLO_USE_TERMINAL;
 	open = count_sessions(sandbox, login);
 	verdict = decide_shared_session(&sandbox->terms, login->walls, open);
-	if (verdict == SHARED_ADMIT || (verdict == SHARED_FULL && !log_full(sandbox, open)) ||
+	if (verdict == SHARED_ADMIT ||
+	    (verdict == SHARED_FULL && !log_full(sandbox, login, open)) ||
 	    !sandbox->terms.of[SET_ENFORCE])
 		return 0;
-	if (verdict != SHARED_FULL)
-		notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=refused login=%" PRIu32,
-			   verdict == SHARED_DENIED ? "deny_login" : "stale", login->id);
-	return refusals[verdict];
+	if (verdict != SHARED_FULL && rate_allows(&rate, REFUSAL_RATE, &suppressed))
+		notice_log(sandbox, LOG_NOTICE, "limit",
+			   "limit=%s action=refused login=%" PRIu32 " suppressed=%" PRId64,
+			   verdict == SHARED_DENIED ? "deny_login" : "stale", login->id,
+			   suppressed);
+	return verdict == SHARED_FULL && has_spare_logins(sandbox) ? HELLO_USE_TERMINAL
+								   : refusals[verdict];
 }
 
 /* A login brings the latest policy. A run only asks, and the first one's terms stand. */
@@ -124,7 +230,7 @@ int capacity_admit_login(struct sandbox *sandbox, struct login *login, const str
 	/* Perhaps just now, by a final rule or by terms that the cgroup would not take. */
 	if (sandbox->ending.whole)
 		return fail_busy(err);
-	if (check_login_count(sandbox, err) < 0)
+	if (check_login_count(sandbox, login, err) < 0)
 		return -1;
 	/* The reserve is for a person who comes to put things right. */
 	if (!login->about.batch && !sandbox_is_run(sandbox))
@@ -135,13 +241,18 @@ int capacity_admit_login(struct sandbox *sandbox, struct login *login, const str
 int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
 			   struct error *err)
 {
+	static struct rate rates[2];
+	int64_t suppressed;
+
 	if (forks_admit(sandbox, login))
 		return 0;
-	notice_log(sandbox, LOG_NOTICE, "limit",
-		   "limit=max_processes action=%s cap=%" PRId64 " use=%zu pid=%d service=%s",
-		   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
-		   sandbox->budget.processes, sandbox->members.count, pid,
-		   log_value(login->about.service).text);
+	if (rate_allows(&rates[login->about.batch != 0], REFUSAL_RATE, &suppressed))
+		notice_log(sandbox, LOG_NOTICE, "limit",
+			   "limit=max_processes action=%s cap=%" PRId64
+			   " use=%zu pid=%d service=%s suppressed=%" PRId64,
+			   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
+			   sandbox->budget.processes, sandbox->members.count, pid,
+			   log_value(login->about.service).text, suppressed);
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return 0;
 	return fail(err,

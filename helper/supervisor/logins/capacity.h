@@ -9,6 +9,12 @@ MUST_CHECK int capacity_admit_login(struct sandbox *sandbox, struct login *login
 MUST_CHECK int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
 				      struct error *err);
 
+/* False for a login past max_logins whose process, or whose carrier, has no terminal. */
+bool capacity_admit_spare(struct sandbox *sandbox, struct login *login, pid_t pid);
+
+/* Ends such a login when its time is up. */
+void capacity_expire(struct sandbox *sandbox, struct login *login);
+
 /*
  * For each child of sshd's carrier: a shell or a command, perhaps on a shared connection. Returns
  * 0, or the HELLO_ error that says why not.

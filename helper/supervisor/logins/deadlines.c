@@ -5,6 +5,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/logins/capacity.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
@@ -180,9 +181,11 @@ void deadlines_apply(struct sandbox *sandbox)
 
 	if (sandbox->ending.whole || LIST_EMPTY(&sandbox->logins))
 		return;
-	LIST_FOREACH(login, &sandbox->logins, link)
+	LIST_FOREACH(login, &sandbox->logins, link) {
+		capacity_expire(sandbox, login);
 		if (!login->ending)
 			apply_timeout(sandbox, login);
+	}
 	apply_dates(sandbox);
 	apply_max_lifetime(sandbox);
 	apply_idle_timeout(sandbox);

@@ -2,6 +2,7 @@
 #include "supervisor/logins/retire.h"
 
 #include <inttypes.h>
+#include <sys/socket.h>
 
 #include "lib/base/log.h"
 #include "supervisor/budget/forks.h"
@@ -47,6 +48,9 @@ void login_retire(struct sandbox *sandbox, struct login *login)
 	members_drop_login(sandbox, login);
 	events_close(sandbox, &login->anchor);
 	fd_close(&login->carrier_fd);
+	/* A copy of the socket in another login would keep the broker alive. */
+	if (login->broker >= 0 && shutdown(login->broker, SHUT_RDWR) < 0)
+		log_debug("the broker of login %" PRIu32 " was not dismissed", login->id);
 	fd_close(&login->broker);
 	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
 	if (login->ending)
