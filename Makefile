@@ -118,7 +118,7 @@ uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
 		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock $(DESTDIR)/var/lib/sandlock/.policy \
-		$(DESTDIR)/var/lib/sandlock/.filters
+		$(DESTDIR)/var/lib/sandlock/.filters $(DESTDIR)/var/lib/sandlock/.turns
 	rm -f $(DESTDIR)$(LIBEXECDIR)/sandlock-firewall
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'

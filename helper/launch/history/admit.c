@@ -149,6 +149,6 @@ void history_record_refusal(struct wire_refusal *refusal)
 	if (history_record(store, refusal->user, refusal->uid, "refused", pairs) < 0)
 		complain(refusal->state_dir, refusal->user);
 	ledger = ledger_open(store, 0);
-	if (ledger >= 0 && ledger_count(ledger, "", "refused", 1) < 0)
+	if (ledger >= 0 && ledger_count(ledger, "", "refused", 1 + refusal->suppressed) < 0)
 		complain(refusal->state_dir, refusal->user);
 }
