@@ -156,6 +156,14 @@ def test_calls_that_a_filter_cannot_see_into_seem_absent(name, bits):
         pytest.skip("this kernel lacks the call anyway")
 
 
+@both_widths
+def test_aio_seems_absent_unless_it_is_allowed(policy, bits):
+    assert ssh("student1", call("io_setup", 0, 0, bits=bits)).ok() == "ENOSYS"
+    policy.confine(allow_syscalls=["io_setup"])
+    line = call("io_setup", 0, 0, bits=bits)
+    assert ssh("student1", line).ok() == ssh("staff1", line).ok() == "EFAULT"
+
+
 @only_x86_64
 def test_x32_calls_seem_absent_and_kill_nothing():
     assert ssh("student1", f"rawcall {number('getpid')}").ok() == "ok"

@@ -22,8 +22,12 @@ static const char *const denied[] = {
 };
 /* clang-format on */
 
-/* No filter sees what io_uring does. Libraries probe for it, and fall back on ENOSYS. */
-static const char *const absent[] = { "io_uring_setup", "io_uring_enter", "io_uring_register" };
+/*
+ * No filter sees what io_uring does, and one account could take all of the host's fs.aio-max-nr.
+ * Libraries probe for both, and fall back on ENOSYS.
+ */
+static const char *const absent[] = { "io_uring_setup", "io_uring_enter", "io_uring_register",
+				      "io_setup" };
 
 static void deny_each(struct rules *rules, const char *const *calls, size_t count, int errnum)
 {
