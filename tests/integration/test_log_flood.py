@@ -6,19 +6,47 @@ import re
 import shlex
 import signal
 import socket
+from pathlib import Path
 
-from support import all_processes, run, sandlock, ssh, wait_until
+from support import all_processes, run, sandlock, ssh, start, wait_until
 from support.control_client import RESUME, describe, exchange, packet
 from support.sandboxes import hold, socket_of, status, wait_gone
 
 FLOOD = """
 import os, syslog, time
-end = time.monotonic() + 20
+end = time.monotonic() + 60
 os.fork(), os.fork()
 os.write(1, b"ready\\n")
 while time.monotonic() < end:
     syslog.syslog("x")
 """
+# Slower than any flood, so that its queue stays full.
+SLOW_RELAY = """
+import os, socket, time
+relay, real = (socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) for _ in range(2))
+real.connect("/dev/log.real")
+relay.bind("/dev/log")
+os.chmod("/dev/log", 0o666)
+print("ready", flush=True)
+while True:
+    real.send(relay.recv(65536))
+    time.sleep(0.005)
+"""
+
+
+@contextlib.contextmanager
+def syslog_slow():
+    # It belongs to the network namespace, and holds for sockets that are made from now on.
+    queue_length = Path("/proc/sys/net/unix/max_dgram_qlen")
+    usual = queue_length.read_text()
+    os.rename("/dev/log", "/dev/log.real")
+    try:
+        queue_length.write_text("10")
+        assert start(["/usr/bin/python3", "-c", SLOW_RELAY]).read_line() == "ready"
+        yield
+    finally:
+        queue_length.write_text(usual)
+        os.rename("/dev/log.real", "/dev/log")
 
 
 @contextlib.contextmanager
@@ -38,12 +66,12 @@ def syslog_stuck():
 
 def test_another_accounts_flood_loses_no_record(policy, syslog):
     policy.confine()
-    hold("student2", shlex.join(["/usr/bin/python3", "-c", FLOOD]))
-    for _ in range(5):
-        ssh("student1", "true").ok()
-        wait_gone("student1")
-    sandlock("stop", "student2").ok()
-    wait_until(lambda: len(syslog.lines("event=(open|close|exit) user=student1")) == 15)
+    with syslog_slow():
+        hold("student2", shlex.join(["/usr/bin/python3", "-c", FLOOD]))
+        for _ in range(5):
+            ssh("student1", "true").ok()
+            wait_gone("student1")
+        wait_until(lambda: len(syslog.lines("event=(open|close|exit) user=student1")) == 15)
 
 
 def test_a_stuck_syslog_stalls_nothing_and_is_told_what_it_lost(policy, syslog):
