@@ -112,7 +112,6 @@ def test_file_locks_are_charged_to_nobody(policy):
     charged, taken = int((cgroup / "memory.current").read_text()), kernel_memory()
     assert take(job, "locks", 20_000) == (20_000, "ok")
     charged, taken = int((cgroup / "memory.current").read_text()) - charged, kernel_memory() - taken
-    print(charged, taken)
     assert taken > 3 << 20 and charged < taken / 3
 
 
