@@ -30,7 +30,7 @@ static struct {
 	uid_t uid;
 	int64_t lifetime;   /* of that child */
 	pam_handle_t *pamh; /* NULL after pam_end() */
-	bool registered, has_ticket;
+	bool registered, has_ticket, batch;
 	struct ticket ticket;
 } handoff;
 
@@ -115,11 +115,11 @@ static int enter(enum entry_role role, struct error *err)
 	return euid != 0 && seteuid(euid) < 0 ? fail_errno(err, "cannot give up root again") : 0;
 }
 
-/* A command that was meant for some folder may do harm in another. */
+/* A command that was meant for some folder may do harm in another. A job picks its own later. */
 static int enter_child(struct error *err)
 {
 	char before[PATH_MAX], after[PATH_MAX];
-	bool known = getcwd(before, sizeof(before));
+	bool known = !handoff.batch && getcwd(before, sizeof(before));
 
 	if (enter(handoff.role, err) < 0)
 		return -1;
@@ -222,6 +222,7 @@ void handoff_turn_away(int64_t lifetime)
 int handoff_confine(struct host host, uid_t uid, struct error *err)
 {
 	handoff.uid = uid;
+	handoff.batch = host.batch;
 	handoff.ticket.leave_securebits = host.sets_securebits;
 	handoff.has_ticket = true;
 	if (host.forks) {
