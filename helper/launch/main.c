@@ -60,8 +60,7 @@ static int open_login(struct message *request, int64_t deadline, struct error *e
 		return -1;
 	if (spec.kind != SPEC_LOGIN || spec.account.uid == 0)
 		return fail(err, "the helper confines only the logins of accounts other than root");
-	/* Jobs go for the account's lock one at a time, so a person does not wait behind them all.
-	 */
+	/* Jobs go for the account's lock one at a time, so that a person waits behind only one. */
 	if (how.session.batch)
 		turns = turns_open(DEFAULT_STATE_DIR, spec.account.uid);
 	if (turns >= 0 && !turns_await(turns, TURN_NEXT_JOB, deadline))

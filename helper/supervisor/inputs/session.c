@@ -131,6 +131,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
 		/* It is tagged already, so a search may have taken it for a member. */
 		members_drop_login(sandbox, login);
+		capacity_await_session(sandbox, login);
 		login->carrier = pid;
 		login->carrier_fd = (int)syscall(SYS_pidfd_open, pid, 0);
 		return login->carrier_fd < 0 ? fail_errno(err, "cannot watch process %d", pid) : 0;

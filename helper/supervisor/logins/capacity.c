@@ -112,7 +112,7 @@ static int check_login_count(struct sandbox *sandbox, struct login *login, struc
 	/* Whether it has a terminal is not known yet. */
 	if (!login->about.batch && has_spare_logins(sandbox) &&
 	    count_spare_logins(sandbox) < SPARE_LOGINS) {
-		login->spare_until = clock_now() + timeout_under_load(ENTER_REFUSAL_TIME);
+		login->spare_until = login->began + SPARE_TIME;
 		return 0;
 	}
 	if (!log_full(sandbox, login, open))
@@ -133,6 +133,14 @@ static bool is_still_spare(const struct sandbox *sandbox, struct login *login)
 	    !decide_logins_full(sandbox->terms.of[SET_MAX_LOGINS], count_sessions(sandbox, login)))
 		login->spare_until = 0;
 	return login->spare_until != 0;
+}
+
+void capacity_await_session(struct sandbox *sandbox, struct login *login)
+{
+	if (!login->spare_until)
+		return;
+	login->spare_until = clock_now() + timeout_under_load(ENTER_REFUSAL_TIME);
+	due_by(&sandbox->deadlines.due, login->spare_until);
 }
 
 /* A carrier holds the master side of the terminal that its child is about to get. */

@@ -9,6 +9,9 @@ MUST_CHECK int capacity_admit_login(struct sandbox *sandbox, struct login *login
 MUST_CHECK int capacity_admit_process(struct sandbox *sandbox, const struct login *login, pid_t pid,
 				      struct error *err);
 
+/* Its carrier has come in. Past max_logins, that has a short time in which to start a session. */
+void capacity_await_session(struct sandbox *sandbox, struct login *login);
+
 /* False for a login past max_logins whose process, or whose carrier, has no terminal. */
 bool capacity_admit_spare(struct sandbox *sandbox, struct login *login, pid_t pid);
 
