@@ -192,8 +192,7 @@ static int await_turn(struct error *err)
 {
 	int64_t deadline = clock_after(clock_now(), TURN_SECONDS), denied;
 
-	while (!turns_take(BROKER_TURNS_FD, TURN_TOOL, TOOLS_AT_ONCE) ||
-	       !turns_rate_allows(BROKER_TURNS_FD, RATE_TOOLS, REQUEST_RATE, &denied)) {
+	while (!turns_take(BROKER_TURNS_FD, TURN_TOOL, TOOLS_AT_ONCE)) {
 		if (clock_now() >= deadline)
 			return fail(err,
 				    "an account may run passwd and crontab %d at a time; end one "
@@ -201,6 +200,8 @@ static int await_turn(struct error *err)
 				    TOOLS_AT_ONCE);
 		rest();
 	}
+	while (!turns_rate_allows(BROKER_TURNS_FD, RATE_TOOLS, REQUEST_RATE, &denied))
+		rest();
 	return 0;
 }
 
