@@ -166,6 +166,8 @@ def test_system_calls_limits_and_setuid(policy, files):
     policy.confine(deny_syscalls=["sync"], max_processes=8, max_open_files=64)
     assert "deny_syscalls (" in only("sync")
     assert 'adding "unshare" to allow_syscalls' in only("unshare -U true")
+    aio = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(b"io_setup")
+    assert 'adding "io_setup" to allow_syscalls' in only(f"rawcall {aio} 0 0")
     assert re.search(r"another process: max_processes \(.*\) is 8", only("forks fill 20"))
     run("install -m 4755 /usr/bin/true /srv/privileged").ok()
     assert "no_new_privs" in only("/srv/privileged")

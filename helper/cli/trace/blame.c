@@ -289,8 +289,9 @@ static bool blame_filter(const struct blamer *blamer, const struct traced_thread
 	const char *entry = trace_call_is(thread, " clone ") ? "unshare" : thread->call;
 
 	text_format(blame->what, sizeof(blame->what), "call %s()", thread->call);
-	/* ENOSYS is for the calls that libraries try first, and then do without. */
-	blame->probe = thread->result == -ENOSYS || trace_call_is(thread, " keyctl ");
+	/* ENOSYS is for the calls that libraries try first, and then do without. Some need AIO. */
+	blame->probe = (thread->result == -ENOSYS && !trace_call_is(thread, " io_setup ")) ||
+		       trace_call_is(thread, " keyctl ");
 	if (is_listed(blamer, SET_DENY_SYSCALLS, thread->call))
 		say(blame, "deny_syscalls%s has it; taking it out would allow it",
 		    in_brackets(spec_value(blamer->spec, SET_DENY_SYSCALLS)->source).text);

@@ -24,7 +24,7 @@ static const char *const denied[] = {
 
 /*
  * No filter sees what io_uring does, and one account could take all of the host's fs.aio-max-nr.
- * Libraries probe for both, and fall back on ENOSYS.
+ * Libraries probe for both, and most fall back on ENOSYS.
  */
 static const char *const absent[] = { "io_uring_setup", "io_uring_enter", "io_uring_register",
 				      "io_setup" };
