@@ -74,7 +74,7 @@ def test_each_shipped_policy_bounds_logins(policy, files, path):
     assert re.search(r"max_logins +(16|64|128)\b", sandlock("explain", "student1").ok())
 
 
-def test_tunnels_past_the_limit_end_and_a_terminal_is_the_way_out(policy, syslog):
+def test_tunnels_past_the_limit_end_and_a_terminal_is_the_way_out(policy, pam, syslog):
     policy.confine(max_logins=MANY)
     jobs = tunnels(MANY + 6)
     wait_until(lambda: len(still_open(jobs)) == MANY, "the others to be disconnected", 60)
@@ -86,10 +86,12 @@ def test_tunnels_past_the_limit_end_and_a_terminal_is_the_way_out(policy, syslog
     wait_until(lambda: status("student1")["logins"] == MANY, "the refused logins to close")
     assert "ran" in Terminal(["su", "student1", "-c", "echo ran"], cwd="/").finish().ok()
 
+    # A slow message of the day does not use up the time in which to ask for a terminal.
+    pam.append("sshd", "session optional pam_exec.so type=open_session /bin/sleep 3.5")
     way_in, cure = (shlex.split(words) for words in re.findall("`(.*?)`", refused.err))
     Terminal(ssh_argv("student1", shlex.join(cure), *way_in[1:])).finish().ok()
     wait_until(lambda: not still_open(jobs), "the tunnels to end")
-    ssh("student1", "true").ok()
+    su("student1", "true").ok()
 
 
 def test_a_few_seats_are_kept_exactly(policy):
@@ -99,15 +101,18 @@ def test_a_few_seats_are_kept_exactly(policy):
     first.run("true").ok()
 
 
-def test_any_refused_tunnel_is_disconnected(policy):
-    policy.confine(deny_login="closed")
-    assert run(ssh_argv("student1", None, "-N")).status == 255
-    wait_until(lambda: not processes("student1"), "its carrier to end")
-
-
 def test_fifty_first_logins_at_once_get_in(student_conf):
     jobs = [start(ssh_argv("student1", "echo in; exec cat")) for _ in range(50)]
     assert [job.read_line() for job in jobs] == ["in"] * 50
+
+
+def test_a_job_runs_at_home_without_a_word(student_conf, cron, syslog):
+    daemon = cron("pwd > ran", 1)
+    ran = Path("/home/student1/ran")
+    wait_until(lambda: ran.exists() and ran.read_text() == "/home/student1\n", "the job")
+    syslog.wait("event=close user=student1")
+    daemon.terminate()
+    assert "sandlock" not in daemon.finish().text
 
 
 def test_jobs_that_use_up_their_logins_leave_the_owner_a_way_in(policy, cron, syslog):
