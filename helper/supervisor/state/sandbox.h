@@ -61,10 +61,12 @@ struct login {
 	pid_t carrier;
 	int carrier_fd;
 	int64_t carrier_io;
-	uint64_t sessions; /* how many children the carrier has started */
+	uint64_t sessions;  /* how many children the carrier has started */
+	int64_t busy_until; /* the pace of its requests: see control.c */
 
 	bool ending;
 	int64_t kill_at, emptied_at;
+	int64_t orphans, refusals; /* since it was asked to end */
 };
 
 /* The seccomp listener of a process that has entered a login. */
@@ -108,6 +110,7 @@ struct member {
 	int64_t arrived, sampled;
 	bool in_poll;	 /* the latest poll had reason to sample it */
 	bool has_parent; /* among the members */
+	bool busy;	 /* a thread was running, or waiting to, when crowd.c last counted */
 
 	clockid_t clock;
 	timer_t doorbell;
@@ -124,7 +127,7 @@ struct member {
 	bool writes_files;     /* it can write to a file in memory */
 	struct claim claim;
 	int threads; /* beyond its first, those that it has or is about to have */
-	int64_t io;
+	int64_t io, bytes_read, bytes_written;
 };
 
 struct members {
@@ -162,6 +165,8 @@ struct meter {
 	int64_t polled, due;
 	bool stirred; /* a process came or went since the last poll */
 	int cores, busy_threads;
+	int64_t crowd_counted, reserve_checked;
+	bool crowded;
 };
 
 struct departure {
@@ -175,6 +180,7 @@ struct memory {
 	int64_t resident;	 /* the sum over the members, counting shared pages each time */
 	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
 	int64_t measured_at, measured_cpu, measure_cost;
+	int64_t walk_began; /* 0 unless memory_weigh() is at work */
 	int64_t host_shared, host_shared_grown;
 	int64_t ipc_read_at, ipc_read_cpu,
 		ipc_read_cost; /* the tables of semaphores and messages */
@@ -214,6 +220,7 @@ struct cgroup {
 
 	int64_t in_buffers, in_tmp, in_cache; /* as last counted */
 	int64_t doubted_since, shrinking_since;
+	int64_t reserve_waited; /* when a rescue was last seen waiting for cpu.max */
 };
 
 struct tracer {
