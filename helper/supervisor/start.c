@@ -27,6 +27,9 @@
 #include "supervisor/state/notice.h"
 #include "supervisor/state/recorder.h"
 
+/* Under a flood of connections, this is how many each caller waits behind. */
+#define BACKLOG 128
+
 struct start_arguments {
 	const struct spec *spec;
 	const struct address *address;
@@ -176,7 +179,7 @@ static int listen_at(const struct address *address, int dir, struct error *err)
 		fd >= 0 && bind(fd, (const void *)&address->socket, sizeof(address->socket)) == 0;
 
 	umask(mask);
-	if (bound && listen(fd, SOMAXCONN) == 0 &&
+	if (bound && listen(fd, BACKLOG) == 0 &&
 	    fchownat(dir, address->file, address->uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0)
 		return take_fd(&fd);
 	error_format(err, errno, "cannot listen at %s", address->socket.sun_path);

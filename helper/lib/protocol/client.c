@@ -13,22 +13,41 @@
 
 #define PEER "the supervisor"
 #define ANSWER_TIMEOUT (5 * SECOND)
+#define RACE_TIME SECOND
+
+/*
+ * When a flood fills the backlog, each free place goes to a caller that is running on another core
+ * before one that sleeps can wake. So this races for a moment, and only then sleeps.
+ */
+static int connect_by(int fd, const struct sockaddr_un *to, int64_t deadline)
+{
+	int64_t race_ends = MIN(deadline, clock_now() + RACE_TIME);
+	struct timeval timeout;
+	int result, left;
+
+	do
+		result = connect(fd, (const void *)to, sizeof(*to));
+	while (result < 0 && errno == EAGAIN && clock_now() < race_ends);
+	left = clock_timeout_ms(deadline);
+	if ((result < 0 && errno != EAGAIN) || left == 0)
+		return result;
+	/* The send timeout is what bounds that sleep. */
+	timeout = (struct timeval){ left / 1000, left % 1000 * 1000L };
+	if (fcntl(fd, F_SETFL, 0) < 0 ||
+	    (left > 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0))
+		return -1;
+	return result == 0 ? 0 : connect(fd, (const void *)to, sizeof(*to));
+}
 
 int client_connect(const struct address *address, int64_t deadline, struct error *err)
 {
-	int timeout_ms = clock_timeout_ms(deadline);
-	struct timeval timeout = { timeout_ms / 1000, timeout_ms % 1000 * 1000L };
-	AUTO_CLOSE int fd = socket(
-		AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | (timeout_ms ? 0 : SOCK_NONBLOCK), 0);
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 
-	/* The send timeout is what bounds the wait for room in a full backlog. */
-	if (fd < 0 || fd_move_above_stdio(&fd) < 0 ||
-	    (timeout_ms > 0 &&
-	     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0))
+	if (fd < 0 || fd_move_above_stdio(&fd) < 0)
 		return fail_errno(err, "cannot make a socket");
-	if (connect(fd, (const void *)&address->socket, sizeof(address->socket)) < 0 ||
+	if (connect_by(fd, &address->socket, deadline) < 0 ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0) {
 		if (errno == EAGAIN)
 			errno = ETIMEDOUT;

@@ -7,12 +7,15 @@
 #include "lib/base/log.h"
 #include "supervisor/inputs/requests.h"
 #include "supervisor/state/events.h"
+#include "supervisor/state/lookup.h"
 
 #define MAX_CLIENTS 16
 #define ACCEPT_PAUSE (100 * MSEC)
 /* Beyond a burst the owner's requests are paced: each costs the supervisor more than the sender. */
 #define REQUEST_PACE (5 * MSEC)
 #define REQUEST_BURST (200 * REQUEST_PACE)
+/* A costly request is followed by so many times its cost. */
+#define REST_RATIO 4
 
 /* Unread messages may carry descriptors, and dropping a lingering socket can wait for long. */
 static void close_untrusted(int *fd)
@@ -33,19 +36,32 @@ static void drop(struct sandbox *sandbox, struct client *client)
 	free(client);
 }
 
-static bool within_pace(struct control *control, const struct client *client)
+/* Apart, so that one login can use up neither another's turns nor the managers'. */
+static int64_t *pace_of(struct sandbox *sandbox, const struct client *client)
 {
-	/* Apart, so that the owner cannot use up the managers' turns. */
-	int64_t *busy_until =
-		client->rank == RANK_MANAGER ? &control->managers_busy_until : &control->busy_until;
-	int64_t now = clock_now();
+	struct login *login = client->login ? login_find(sandbox, client->login) : NULL;
 
-	if (client->rank >= RANK_HOST)
-		return true;
-	if (now < *busy_until)
-		return false;
-	*busy_until = MAX(*busy_until, now - REQUEST_BURST) + REQUEST_PACE;
-	return true;
+	if (client->rank == RANK_MANAGER)
+		return &sandbox->control.managers_busy_until;
+	return login ? &login->busy_until : &sandbox->control.busy_until;
+}
+
+static int dispatch_paced(struct sandbox *sandbox, struct client *client, struct message *message,
+			  struct error *err)
+{
+	int64_t now = clock_now(), start, rest, *busy_until;
+	int result;
+
+	if (now < *pace_of(sandbox, client))
+		return fail(err, "too many requests; try again");
+	start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	result = requests_dispatch(sandbox, client, message, err);
+	rest = REST_RATIO * (clock_read(CLOCK_PROCESS_CPUTIME_ID) - start);
+	/* Found anew, as the request may have ended the login. A command may make two in a row. */
+	busy_until = pace_of(sandbox, client);
+	*busy_until = MAX(*busy_until, now - REQUEST_BURST) + (clock_now() - now) +
+		      MIN(MAX(rest, REQUEST_PACE), REQUEST_BURST * 3 / 4);
+	return result;
 }
 
 static void client_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
@@ -64,8 +80,8 @@ static void client_ready(struct sandbox *sandbox, struct source *source, uint32_
 		return;
 	if (result < 0)
 		result = fail_errno(&err, "the supervisor cannot read the request");
-	else if (!within_pace(&sandbox->control, client))
-		result = fail(&err, "too many requests; try again");
+	else if (client->rank < RANK_HOST)
+		result = dispatch_paced(sandbox, client, &message, &err);
 	else
 		result = requests_dispatch(sandbox, client, &message, &err);
 	if (result < 0 && wire_send_error(source->fd, &err, 0) < 0)
@@ -107,14 +123,16 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
 }
 
-/* Clients that stall cost nothing but a descriptor, and the oldest of a rank makes way. */
-static void limit_clients(struct sandbox *sandbox, enum client_rank rank)
+/* Clients that stall cost nothing but a descriptor, and the oldest of a rank and login makes way.
+ */
+static void limit_clients(struct sandbox *sandbox, const struct client *like)
 {
 	struct client *client;
 	size_t count = 0;
 
 	LIST_FOREACH_SAFE(client, &sandbox->control.clients, link)
-		if (client->rank == rank && ++count > MAX_CLIENTS)
+		if (client->rank == like->rank && client->login == like->login &&
+		    ++count > MAX_CLIENTS)
 			drop(sandbox, client);
 }
 
@@ -132,7 +150,7 @@ static int add_client(struct sandbox *sandbox, struct client model)
 	}
 	LIST_INSERT_HEAD(&sandbox->control.clients, client, link);
 	if (model.rank < RANK_HOST)
-		limit_clients(sandbox, model.rank);
+		limit_clients(sandbox, &model);
 	return 0;
 }
 
