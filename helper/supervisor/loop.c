@@ -13,6 +13,7 @@
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/pacing.h"
+#include "supervisor/budget/reserve.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/control.h"
 #include "supervisor/logins/children.h"
@@ -106,6 +107,7 @@ static int64_t run_due_work(struct sandbox *sandbox)
 		parts[i].run(sandbox);
 	}
 	totals_check(sandbox);
+	reserve_take_back(sandbox);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		due_by(&next, *parts[i].due);
 	return next;

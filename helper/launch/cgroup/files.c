@@ -25,7 +25,8 @@ static int open_and_write(int work, const char *file, const char *text)
 
 static int make_children(int work, struct error *err)
 {
-	AUTO_CLOSE int control = open_and_write(work, "cgroup.subtree_control", "+memory +pids");
+	AUTO_CLOSE int control =
+		open_and_write(work, "cgroup.subtree_control", "+memory +pids +cpu");
 	struct stat above;
 
 	/* Whoever may remove the cgroup has to remove its children first. */
@@ -50,6 +51,7 @@ int cgroup_open_files(int work, int pool, struct cgroup_files *files, struct err
 		[CGROUP_MAIN_MEMORY_MAX] = CGROUP_MAIN "/memory.max",
 		[CGROUP_MAIN_MEMORY_HIGH] = CGROUP_MAIN "/memory.high",
 		[CGROUP_MAIN_PIDS_MAX] = CGROUP_MAIN "/pids.max",
+		[CGROUP_MAIN_CPU_MAX] = CGROUP_MAIN "/cpu.max",
 		[CGROUP_RESERVE_PROCS] = CGROUP_RESERVE "/cgroup.procs",
 		[CGROUP_RESERVE_MEMORY_HIGH] = CGROUP_RESERVE "/memory.high",
 		[CGROUP_KILL] = "cgroup.kill",

@@ -88,6 +88,23 @@ bool proc_thread_stat(pid_t tid, struct proc_stat *stat)
 	return read_stat(thread_path(tid, "stat").text, stat);
 }
 
+bool proc_glance(pid_t tid, struct proc_stat *stat)
+{
+	char text[4096];
+	const char *name = text + strlen("Name:\t"), *state, *parent, *threads;
+
+	if (fd_read_file(AT_FDCWD, proc_path(tid, "status").text, text, sizeof(text)) <= 0 ||
+	    !(state = strstr(text, "\nState:\t")) || !(parent = strstr(text, "\nPPid:\t")))
+		return false;
+	text_format(stat->command, sizeof(stat->command), "%.*s", (int)strcspn(name, "\n"), name);
+	stat->state = strchr(state, '\t')[1];
+	stat->parent = (pid_t)strtol(strchr(parent, '\t'), NULL, 10);
+	/* It follows the groups, which may fill the buffer. */
+	if ((threads = strstr(text, "\nThreads:\t")))
+		stat->threads = (int)strtol(strchr(threads, '\t'), NULL, 10);
+	return true;
+}
+
 struct field {
 	const char *label;
 	int base;
@@ -164,6 +181,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
 			    bytes_of(&fields[SWAP]) + bytes_of(&fields[TABLES]),
 		.page_tables = bytes_of(&fields[TABLES]),
 		.swapped = bytes_of(&fields[SWAP]),
+		.shared = bytes_of(&fields[SHMEM]),
 	};
 	return true;
 }

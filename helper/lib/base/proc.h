@@ -22,6 +22,9 @@ struct proc_stat {
 bool proc_stat(pid_t pid, struct proc_stat *stat);
 bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
 
+/* Those two wait for an exec(). This does not, but sets only command, state, parent and threads. */
+bool proc_glance(pid_t tid, struct proc_stat *stat);
+
 struct proc_status {
 	pid_t process, tracer;
 	uid_t uid;
@@ -30,7 +33,7 @@ struct proc_status {
 	int64_t address_space; /* bytes; -1 for a thread that has exited */
 	/* Anonymous and shared memory, swap and page tables, whoever shares them. */
 	int64_t resident;
-	int64_t page_tables, swapped;
+	int64_t page_tables, swapped, shared;
 };
 
 bool proc_status(pid_t tid, struct proc_status *status);

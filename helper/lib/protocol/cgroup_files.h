@@ -3,7 +3,7 @@
 
 /*
  * The work's cgroup has two children, which hold the processes. Logins that begin while the sandbox
- * is full go into the second, so that what filled it cannot take their room as well.
+ * is full go into the second, so that what filled it cannot take their room or their CPU time.
  */
 #define CGROUP_MAIN "main"
 #define CGROUP_RESERVE "reserve"
@@ -19,6 +19,7 @@ enum cgroup_file {
 	CGROUP_MAIN_MEMORY_MAX,
 	CGROUP_MAIN_MEMORY_HIGH,
 	CGROUP_MAIN_PIDS_MAX,
+	CGROUP_MAIN_CPU_MAX,
 	CGROUP_RESERVE_PROCS,
 	CGROUP_RESERVE_MEMORY_HIGH,
 	CGROUP_FIRST_OPTIONAL,

@@ -2,6 +2,7 @@
 #include "supervisor/budget/forks.h"
 
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/state/notice.h"
@@ -72,9 +73,51 @@ void forks_watch_tasks(struct sandbox *sandbox)
 	sandbox->notices.tasks_full = full;
 }
 
+void forks_note_refusals(struct sandbox *sandbox, int64_t count)
+{
+	struct login *login;
+
+	/* The kernel does not say whose they were, so they go to a login that fills the sandbox. */
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->ending && login->members > sandbox->members.count / 2)
+			login->refusals += count;
+}
+
+static bool was_just_refused(const struct sandbox *sandbox)
+{
+	return sandbox->forks.refused && clock_now() - sandbox->forks.refused < 2 * LONGEST_REST;
+}
+
+static bool is_overloaded(struct sandbox *sandbox)
+{
+	return cgroup_in_force(sandbox) && sandbox->terms.of[SET_ENFORCE] &&
+	       crowd_is_large(sandbox);
+}
+
+static bool is_half_free(int64_t cap, int64_t in_use)
+{
+	return limit_covers(cap, 2 * in_use) && !decide_crowded(cap, in_use + 1);
+}
+
+bool forks_have_eased(struct sandbox *sandbox)
+{
+	const struct member *most = NULL;
+	int64_t tasks = count_tasks(sandbox, &most);
+
+	if (!is_half_free(sandbox->budget.processes, (int64_t)sandbox->members.count) ||
+	    !is_half_free(sandbox->terms.of[SET_MAX_TASKS], tasks))
+		return false;
+	/* Processes that nobody has waited for are no members, and still fill a cgroup. */
+	if (!was_just_refused(sandbox) && !is_overloaded(sandbox) &&
+	    cgroup_number(sandbox, CGROUP_WORK, "pids.current", NULL) <= tasks + RESERVE_PROCESSES)
+		return true;
+	/* No event tells when these have passed. */
+	due_by(&sandbox->meter.due, clock_now() + LONGEST_GAP);
+	return false;
+}
+
 bool forks_pressed(struct sandbox *sandbox)
 {
-	int64_t refused = sandbox->forks.refused;
 	const struct member *most = NULL;
 
 	if (LIST_EMPTY(&sandbox->logins))
@@ -82,10 +125,12 @@ bool forks_pressed(struct sandbox *sandbox)
 	meter_poll(sandbox);
 	/* The count of a fork bomb wavers, so a refusal just now tells as much. */
 	if (decide_crowded(sandbox->budget.processes, (int64_t)sandbox->members.count) ||
-	    (sandbox->members.count > 0 && refused && clock_now() - refused < 2 * LONGEST_REST))
+	    (sandbox->members.count > 0 && was_just_refused(sandbox)))
 		sandbox->forks.pressed_by = SET_MAX_PROCESSES;
 	else if (decide_crowded(sandbox->terms.of[SET_MAX_TASKS], count_tasks(sandbox, &most) + 1))
 		sandbox->forks.pressed_by = SET_MAX_TASKS;
+	else if (is_overloaded(sandbox))
+		sandbox->forks.pressed_by = SET_MAX_CPU;
 	else
 		return false;
 	return true;

@@ -26,6 +26,12 @@ bool forks_admit(struct sandbox *sandbox, const struct login *login);
 /* True if a new login could not start a shell and a command without the reserve. */
 bool forks_pressed(struct sandbox *sandbox);
 
+/* After a poll: true if at least half of the room is free again, and the cores are not crowded. */
+bool forks_have_eased(struct sandbox *sandbox);
+
+/* So many forks or threads have been refused. */
+void forks_note_refusals(struct sandbox *sandbox, int64_t count);
+
 /* After a poll: tells the user when max_tasks has been reached. */
 void forks_watch_tasks(struct sandbox *sandbox);
 

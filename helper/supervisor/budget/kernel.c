@@ -12,11 +12,14 @@
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/kernel_memory.h"
 #include "supervisor/budget/kernel_tasks.h"
+#include "supervisor/budget/reserve.h"
 #include "supervisor/budget/shortage.h"
 #include "supervisor/state/keeper.h"
 #include "supervisor/state/notice.h"
 
 #define CPU_PERIOD_USEC 100000
+#define LEAST_QUOTA_USEC 1000
+#define YIELD_TIME SECOND
 /* A fork bomb, or a copy that fills the page cache, rings without end. */
 #define EVENT_GAP (20 * MSEC)
 #define GAP_WITHOUT_ACTIVITY_BELL SECOND
@@ -86,6 +89,23 @@ static int apply_cpu(struct sandbox *sandbox)
 	return 0;
 }
 
+/*
+ * Weights divide each core, but not the quota: a bomb on many cores spends that in a moment. So
+ * while a rescue is kept waiting, the rest of the sandbox gets half.
+ */
+static int yield_to_reserve(struct sandbox *sandbox)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t percent = cgroup->written[CGROUP_CPU_MAX], quota = SETTING_OFF;
+
+	if (sandbox->cpu.throttled && reserve_wants_cpu(sandbox))
+		cgroup->reserve_waited = clock_now();
+	if (percent > 0 && clock_now() - cgroup->reserve_waited < YIELD_TIME)
+		quota = MAX(percent * (CPU_PERIOD_USEC / 100) / 2, LEAST_QUOTA_USEC);
+	/* The kernel's default period is ours. */
+	return cgroup_put_limit(sandbox, CGROUP_MAIN_CPU_MAX, quota);
+}
+
 static void enforce_cpu(struct sandbox *sandbox)
 {
 	struct cpu *cpu = &sandbox->cpu;
@@ -104,7 +124,7 @@ static void enforce_cpu(struct sandbox *sandbox)
 	/* Only a burst is ever paid back. */
 	if (!sandbox->terms.of[SET_ENFORCE] || cpu_terms_of(sandbox).burst == 0)
 		cpu->balance = MAX(cpu->balance, 0);
-	if (apply_cpu(sandbox) < 0)
+	if (apply_cpu(sandbox) < 0 || yield_to_reserve(sandbox) < 0)
 		log_system(LOG_ERR, "cannot set cpu.max: %s", strerror(errno));
 }
 

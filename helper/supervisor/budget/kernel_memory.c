@@ -11,6 +11,7 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/claims.h"
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/shortage.h"
 
@@ -98,7 +99,8 @@ bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 		return true;
 	memory_sample_claimants(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (member->claim.bytes > 0 && room >= 0 && memory->claimed > room)
+		if (member->claim.bytes > 0 && room >= 0 && memory->claimed > room &&
+		    !(crowd_is_large(sandbox) && member->busy))
 			room += claim_being_unmapped(member);
 	return memory->claimed <= room;
 }

@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/decide.h"
+#include "supervisor/budget/forks.h"
 #include "supervisor/budget/grants.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/pacing.h"
@@ -144,6 +145,7 @@ static void tell_of_refusals(struct sandbox *sandbox)
 	int64_t in_pool = cgroup_number(sandbox, CGROUP_POOL, "pids.current", NULL);
 
 	sandbox->cgroup.refusals = refusals;
+	forks_note_refusals(sandbox, MAX(refusals - before, 0));
 	hit.pid = last_to_fork(sandbox);
 	if (in_pool > 0 &&
 	    in_pool >= (hit.cap = cgroup_number(sandbox, CGROUP_POOL, "pids.max", NULL))) {
@@ -165,8 +167,8 @@ static void tell_of_refusals(struct sandbox *sandbox)
 static void end_excess(struct sandbox *sandbox)
 {
 	struct cgroup *cgroup = &sandbox->cgroup;
-	int64_t allowed =
-		limit_or_most(sandbox, sandbox->budget.processes) + take_census(sandbox).spare;
+	struct census census = take_census(sandbox);
+	int64_t allowed = limit_or_most(sandbox, sandbox->budget.processes) + census.spare;
 	struct member *member;
 	int64_t living = 0;
 
@@ -178,7 +180,8 @@ static void end_excess(struct sandbox *sandbox)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (living <= cgroup->ceiling)
 			break;
-		if (member->dying || member->leader)
+		if (member->dying || member->leader ||
+		    (member->login->rescue && census.reserve <= census.spare))
 			continue;
 		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
 							   .action = LIMIT_KILLED,

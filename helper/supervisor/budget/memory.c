@@ -7,6 +7,7 @@
 #include "lib/base/syscalls.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/claims.h"
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/shared_memory.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -80,6 +81,24 @@ static bool borrows_memory(const struct sandbox *sandbox, const struct member *m
 	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
 }
 
+/*
+ * Without a walk: the last figure, with the growth since. Of what it was forked with, a child owns
+ * only the pages that it has copied.
+ */
+static int64_t estimate_member(const struct sandbox *sandbox, struct member *member)
+{
+	const struct member *parent = member_find(sandbox, member->stat.parent);
+	const struct proc_status *status = &member->status;
+	int64_t counted = MIN(status->shared, sandbox->memory.shared_memory);
+	int64_t own = status->resident - counted;
+	int64_t copied = member->stat.faults * getpagesize() + status->page_tables;
+
+	member->writes_files |= status->shared >= MIB;
+	if (!parent || !member->stat.before_exec)
+		return MIN(own, member->memory);
+	return MIN(own, MAX(copied, status->resident - parent->status.resident));
+}
+
 static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 			      const struct shared_memory *found)
 {
@@ -87,6 +106,8 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 
 	if (member->dying || borrows_memory(sandbox, member))
 		return 0;
+	if (crowd_blocks_mappings(sandbox, member))
+		return estimate_member(sandbox, member);
 	/* A process that hides its detail pays in full. */
 	if (!proc_share(member->living_tid, &share))
 		return member->status.resident;
@@ -104,6 +125,9 @@ void memory_weigh(struct sandbox *sandbox)
 	struct shared_memory found = { 0 };
 	struct member *member;
 
+	if (cgroup_in_force(sandbox))
+		(void)crowd_is_large(sandbox);
+	memory->walk_began = clock_now();
 	shared_memory_find(sandbox, &found);
 	memory->segments = found.segments.resident;
 	memory->host_segments = MIN(found.segments.on_host, found.segments.resident);
@@ -117,6 +141,7 @@ void memory_weigh(struct sandbox *sandbox)
 		memory->used += member->memory;
 	}
 	shared_memory_free(&found);
+	memory->walk_began = 0;
 	/*
 	 * The walk is not atomic. A process that let go of shared pages after it was read has left
 	 * them to be counted again in those read later, so take back what it no longer has.
@@ -253,7 +278,7 @@ int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use,
 		return use;
 	member_signal(victim, SIGKILL);
 	/* Among many that grow, it waits long for a core to die on. */
-	if (size <= QUICK_TO_RELEASE)
+	if (size <= QUICK_TO_RELEASE && !crowd_blocks_mappings(sandbox, victim))
 		(void)syscall(SYS_process_mrelease, victim->pidfd, 0);
 	memory_part(sandbox, victim);
 	/* The pages that it shared pass to the others, which the next poll has to see. */
@@ -271,11 +296,16 @@ void memory_kill_until_it_fits(struct sandbox *sandbox, int64_t use, int64_t all
 		use -= memory_kill(sandbox, victim, use, BLAME_LARGEST);
 }
 
-bool memory_pressed(struct sandbox *sandbox)
+bool memory_is_short(const struct sandbox *sandbox)
 {
 	int64_t cap = sandbox->budget.memory;
 
-	if (cap == SETTING_OFF || sandbox->memory.used <= cap - MIN(RESERVE_MEMORY, cap / 2))
+	return cap != SETTING_OFF && sandbox->memory.used > cap - MIN(RESERVE_MEMORY, cap / 2);
+}
+
+bool memory_pressed(struct sandbox *sandbox)
+{
+	if (!memory_is_short(sandbox))
 		return false;
 	sandbox->forks.pressed_by = SET_MAX_MEMORY;
 	return true;

@@ -43,3 +43,6 @@ void memory_show(struct sandbox *sandbox);
 bool memory_pressed(struct sandbox *sandbox);
 
 struct view_figures memory_figures(const struct sandbox *sandbox);
+
+/* True if the use lies within the reserve's size of the cap. */
+bool memory_is_short(const struct sandbox *sandbox);

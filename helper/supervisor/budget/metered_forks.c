@@ -179,6 +179,7 @@ static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 	}
 	call_fail(call, EAGAIN);
 	forks->refused = now;
+	forks_note_refusals(sandbox, 1);
 	forks->rest_until = decide_rest(forks->rest_until, now);
 	return true;
 }

@@ -3,6 +3,7 @@
 
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/cpu_time.h"
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/pacing.h"
 #include "supervisor/budget/shortage.h"
@@ -12,11 +13,18 @@ void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 {
 	int64_t faults = member->stat.faults;
 
-	if (!proc_stat(member->pid, &member->stat))
+	if (!(crowd_blocks_stat(sandbox, member) ? proc_glance : proc_stat)(member->pid,
+									    &member->stat))
 		return;
 	member->sampled = now;
 	member->has_parent = member_find(sandbox, member->stat.parent) != NULL;
 	memory_sample(sandbox, member, member->stat.faults - faults);
+}
+
+void sample_io(struct sandbox *sandbox, struct member *member)
+{
+	if (!crowd_blocks_stat(sandbox, member))
+		(void)proc_io(member->pid, true, &member->bytes_read, &member->bytes_written);
 }
 
 void sample_arrival(struct sandbox *sandbox, struct member *member)
@@ -24,7 +32,10 @@ void sample_arrival(struct sandbox *sandbox, struct member *member)
 	if (clock_getcpuclockid(member->pid, &member->clock) != 0)
 		member->clock = 0;
 	member->arrived = clock_now();
+	member->stat.before_exec = true;
 	sample_member(sandbox, member, member->arrived);
+	member->busy = true;
+	member->login->orphans += member->login->ending && !member->has_parent;
 	cpu_sample(sandbox, member);
 	cpu_time_watch(member);
 	sandbox->meter.stirred = true;

@@ -10,6 +10,7 @@
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/tracer.h"
 
 #define MEMFD_PREFIX "/memfd:"
@@ -216,7 +217,7 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 		find_open_files(sandbox, found, member);
 	}
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (!member->dying)
+		if (!member->dying && !crowd_blocks_mappings(sandbox, member))
 			find_mapped_files(sandbox, found, member);
 	if (found->effort >= LONG_SEARCH && !sandbox->cpu.in_debt && !sandbox->paused)
 		tracer_release(sandbox);

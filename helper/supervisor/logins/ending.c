@@ -25,6 +25,9 @@
 #define START_GRACE (2 * SECOND)
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
 #define GIVE_UP (2 * SECOND)
+/* No program that is saving its work loses so many parents, or is refused so many forks. */
+#define MOST_ORPHANS 32
+#define MOST_REFUSALS 200
 
 /* The oldest ancestor, or the member itself, that has yet to reach this stage. */
 static struct member *first_to_tell(const struct sandbox *sandbox, struct member *member,
@@ -159,6 +162,9 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	bool starting = is_starting(login, now);
 	int64_t step = STEP;
 
+	/* A fork bomb that was not asked in time, or that does not listen, has no use for grace. */
+	if (login->orphans > MOST_ORPHANS || login->refusals > MOST_REFUSALS)
+		due_by(&login->kill_at, now);
 	if (now >= login->kill_at) {
 		tell_members(sandbox, login, ENDING_KILLED);
 		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)

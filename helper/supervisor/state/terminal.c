@@ -96,11 +96,13 @@ void terminal_write_all(struct sandbox *sandbox, const struct login *login, cons
 	size_t count = 0;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		struct proc_stat stat;
+		/* The last sample serves where a new one could mean a long wait: see crowd.c. */
+		bool in_crowd = sandbox->meter.crowded && member->busy;
+		struct proc_stat stat = member->stat;
 		size_t i = 0;
 
-		if ((login && member->login != login) || !proc_stat(member->pid, &stat) ||
-		    stat.terminal == 0)
+		if ((login && member->login != login) ||
+		    (!in_crowd && !proc_stat(member->pid, &stat)) || stat.terminal == 0)
 			continue;
 		while (i < count && done[i] != stat.terminal)
 			i++;

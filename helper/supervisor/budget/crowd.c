@@ -1,0 +1,122 @@
+/*
+ * Some files in /proc take a lock that the process itself holds in fork(), exec() or mmap(). The
+ * holder may be waiting for a core behind a hundred others, or sleeping at memory.high, and no
+ * signal ends the reader's wait. So the supervisor looks at who is busy before it reads those.
+ */
+#include "supervisor/budget/crowd.h"
+
+#include <fcntl.h>
+#include <seccomp.h>
+
+#include "lib/base/fd.h"
+#include "supervisor/budget/cgroup.h"
+
+#define THREADS_PER_CORE 16
+/* Of a process with more threads, so many stand for the rest. */
+#define THREADS_SAMPLED 64
+#define OLDEST_COUNT (100 * MSEC)
+#define LONGEST_WALK (250 * MSEC)
+/* A process that has run so long is past its exec(). */
+#define START_TIME (100 * MSEC)
+
+static bool is_busy(pid_t tid)
+{
+	struct proc_stat stat;
+
+	return proc_glance(tid, &stat) && (stat.state == 'R' || stat.state == 'D');
+}
+
+static int count_busy_threads(const struct member *member)
+{
+	int stride = member->stat.threads / THREADS_SAMPLED + 1, busy = 0;
+	AUTO_CLOSEDIR DIR *threads = NULL;
+	pid_t tid;
+
+	if (member->stat.threads <= 1)
+		return is_busy(member->pid);
+	threads = opendir(proc_path(member->pid, "task").text);
+	/* One busy thread is no sign of more. */
+	for (int i = 0; (tid = proc_next_number(threads)) >= 0; i++)
+		if (i % stride == 0 && is_busy(tid))
+			busy += busy ? stride : 1;
+	return busy;
+}
+
+static int64_t usable_cores(const struct sandbox *sandbox)
+{
+	const struct login *latest = LIST_FIRST(&sandbox->logins);
+	int64_t cores = sandbox->meter.cores;
+
+	if (latest && CPU_COUNT(&latest->cores) > 0)
+		cores = MIN(cores, CPU_COUNT(&latest->cores));
+	return sandbox->budget.cpu == SETTING_OFF ? cores
+						  : MIN(cores, sandbox->budget.cpu / 100 + 1);
+}
+
+bool crowd_is_large(struct sandbox *sandbox)
+{
+	struct meter *meter = &sandbox->meter;
+	struct member *member;
+	int64_t busy = 0;
+
+	if (clock_now() - meter->crowd_counted < OLDEST_COUNT)
+		return meter->crowded;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		int threads = count_busy_threads(member);
+
+		member->busy = threads > 0;
+		busy += threads;
+	}
+	meter->crowd_counted = clock_now();
+	meter->crowded = busy >= THREADS_PER_CORE * usable_cores(sandbox);
+	return meter->crowded;
+}
+
+bool crowd_blocks_stat(struct sandbox *sandbox, const struct member *member)
+{
+	const struct meter *meter = &sandbox->meter;
+
+	/* The cheap signs first: this is asked at every sample. */
+	return cgroup_in_force(sandbox) && member->cpu < START_TIME &&
+	       sandbox->members.count >= THREADS_PER_CORE &&
+	       (meter->crowded || meter->busy_threads >= THREADS_PER_CORE) &&
+	       crowd_is_large(sandbox) && is_busy(member->pid);
+}
+
+static bool waits_to_change_mappings(pid_t tid)
+{
+	struct proc_stat stat;
+	char text[16];
+	long call;
+
+	if (!proc_glance(tid, &stat) || stat.state != 'D' ||
+	    fd_read_file(AT_FDCWD, proc_path(tid, "syscall").text, text, sizeof(text)) <= 0)
+		return false;
+	call = strtol(text, NULL, 10);
+	return call == SCMP_SYS(mmap) || call == SCMP_SYS(munmap) || call == SCMP_SYS(mprotect) ||
+	       call == SCMP_SYS(mremap);
+}
+
+/* While one thread fills a mapping and a second waits to change one, readers wait for both. */
+static bool has_queue_for_mappings(const struct member *member)
+{
+	AUTO_CLOSEDIR DIR *threads = opendir(proc_path(member->pid, "task").text);
+	pid_t tid;
+
+	for (int i = 0; i < THREADS_SAMPLED && (tid = proc_next_number(threads)) >= 0; i++)
+		if (waits_to_change_mappings(tid))
+			return true;
+	return false;
+}
+
+bool crowd_blocks_mappings(const struct sandbox *sandbox, const struct member *member)
+{
+	int64_t began = sandbox->memory.walk_began;
+	bool late = began && clock_now() - began > LONGEST_WALK;
+
+	/* Without a cgroup the sum rests on these readings, so only a sure wait excuses one. */
+	if (!cgroup_in_force(sandbox))
+		return member->stat.threads > 1 && has_queue_for_mappings(member);
+	return member->busy && (sandbox->meter.crowded || late || member->stat.threads > 1 ||
+				member->stat.state == 'D');
+}
