@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/decide.h"
@@ -99,7 +100,9 @@ void idle_observe(struct sandbox *sandbox)
 
 	meter_poll(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		int64_t moved = bytes_moved(member->pid, &member->io);
+		int64_t moved = crowd_blocks_stat(sandbox, member)
+					? 0
+					: bytes_moved(member->pid, &member->io);
 
 		activity.bytes += moved;
 		activity.terminal = activity.terminal || used_terminal(sandbox, member, moved);

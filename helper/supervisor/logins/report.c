@@ -6,6 +6,7 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/sample.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/state/lookup.h"
 
@@ -38,20 +39,18 @@ static void list_member(struct report *report, const struct member *member, bool
 		*slot = entry;
 }
 
-static void add_members(const struct sandbox *sandbox, struct report *report, bool with_processes)
+static void add_members(struct sandbox *sandbox, struct report *report, bool with_processes)
 {
-	const struct member *member;
+	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		/* The network's relay is of no login. */
 		bool stale = member->login->id && member->login->walls != sandbox->terms.walls;
-		int64_t read, written;
 
 		report->stale_processes += stale;
-		if (proc_io(member->pid, true, &read, &written)) {
-			report->bytes_read += read;
-			report->bytes_written += written;
-		}
+		sample_io(sandbox, member);
+		report->bytes_read += member->bytes_read;
+		report->bytes_written += member->bytes_written;
 		if (with_processes)
 			list_member(report, member, stale);
 	}
