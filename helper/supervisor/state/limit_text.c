@@ -104,7 +104,8 @@ void limit_describe_reserve(const struct sandbox *sandbox, char *out, size_t siz
 	enum setting_id full = sandbox->forks.pressed_by;
 
 	text_format(out, size,
-		    "the sandbox is at its %s, so this login has a small reserve: look with "
+		    "the sandbox is %s%s, so this login has a small reserve: look with "
 		    "`sandlock status`, and end something with `kill` or `sandlock stop --others`",
-		    setting_name(full));
+		    full == SET_MAX_CPU ? "overloaded" : "at its ",
+		    full == SET_MAX_CPU ? "" : setting_name(full));
 }
