@@ -12,6 +12,7 @@
 /* Sums and differences of figures below this cannot overflow. */
 #define LARGEST_FIGURE ((int64_t)1 << 60)
 #define BUSY_STEP (200 * MSEC)
+#define ROOM_TIMEOUT (3 * SECOND)
 
 static void record_failure(struct target *target)
 {
@@ -37,7 +38,9 @@ void query_send(struct target *target, enum wire_type request, const void *data,
 	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
 			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
 									  : WIRE_OK;
-	if (client_send(&target->connection, &target->address, request, data, 0, &target->err) < 0)
+	/* A flood can fill the backlog. A run's socket is its owner's, and could stay full. */
+	if (client_send(&target->connection, &target->address, request, data,
+			target_is_run(target) ? 0 : clock_now() + ROOM_TIMEOUT, &target->err) < 0)
 		record_failure(target);
 }
 
@@ -116,7 +119,7 @@ static bool any_supervisor_is_busy(void)
 	pid_t pid;
 
 	while (proc && (pid = proc_next_number(proc)) >= 0)
-		if (proc_stat(pid, &stat) && (stat.state == 'R' || stat.state == 'D') &&
+		if (proc_glance(pid, &stat) && (stat.state == 'R' || stat.state == 'D') &&
 		    strcmp(stat.command, SUPERVISOR_COMMAND) == 0)
 			return true;
 	return false;
