@@ -16,7 +16,7 @@ VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
 # What CI runs, all at once: a machine often waits, and a busy host changes no timing inside it.
-VM_RUNS := $(addprefix vm-,debian-13 own seal behaviour-1 behaviour-2)
+VM_RUNS := $(addprefix vm-,debian-13 own seal overload behaviour-1 behaviour-2)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
@@ -33,6 +33,11 @@ vm-debian-13:
 vm-seal:
 	@$(VM_ENTER) --kernel 6.1 tests/vm/pytest test_seal.py
 
+# A guest that is never idle is slow to emulate, so `make test-vm` has the other loads.
+vm-overload:
+	@$(VM_ENTER) tests/vm/pytest test_overload.py -k \
+		'(list_answers and (forks or execs or requests or spinners)) or (root_ends and forks)'
+
 vm-own:
 	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py,$(VM_OWN))
 
@@ -47,8 +52,10 @@ test-vm:
 		enter="env $(VM_ENTER) --debian $${guest%:*} --kernel $${guest#*:} \
 			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400"; \
 		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py test_seal.py test_tree.py \
-			$(VM_BEHAVIOUR)) || status=1; \
-	done; exit $$status
+			test_overload.py $(VM_BEHAVIOUR)) || status=1; \
+	done; \
+	$(if $(TESTS),,env $(VM_ENTER) --cpus 2 tests/vm/pytest test_overload.py || status=1;) \
+	exit $$status
 
 bench-vm:
 	@BUILD=$(BUILD) tests/vm/enter env PYTHONPATH=tests/integration:tests/bench \
