@@ -5,9 +5,6 @@
  */
 #include "supervisor/budget/crowd.h"
 
-#include <fcntl.h>
-#include <seccomp.h>
-
 #include "lib/base/fd.h"
 #include "supervisor/budget/cgroup.h"
 
@@ -83,40 +80,14 @@ bool crowd_blocks_stat(struct sandbox *sandbox, const struct member *member)
 	       crowd_is_large(sandbox) && is_busy(member->pid);
 }
 
-static bool waits_to_change_mappings(pid_t tid)
-{
-	struct proc_stat stat;
-	char text[16];
-	long call;
-
-	if (!proc_glance(tid, &stat) || stat.state != 'D' ||
-	    fd_read_file(AT_FDCWD, proc_path(tid, "syscall").text, text, sizeof(text)) <= 0)
-		return false;
-	call = strtol(text, NULL, 10);
-	return call == SCMP_SYS(mmap) || call == SCMP_SYS(munmap) || call == SCMP_SYS(mprotect) ||
-	       call == SCMP_SYS(mremap);
-}
-
-/* While one thread fills a mapping and a second waits to change one, readers wait for both. */
-static bool has_queue_for_mappings(const struct member *member)
-{
-	AUTO_CLOSEDIR DIR *threads = opendir(proc_path(member->pid, "task").text);
-	pid_t tid;
-
-	for (int i = 0; i < THREADS_SAMPLED && (tid = proc_next_number(threads)) >= 0; i++)
-		if (waits_to_change_mappings(tid))
-			return true;
-	return false;
-}
-
 bool crowd_blocks_mappings(const struct sandbox *sandbox, const struct member *member)
 {
 	int64_t began = sandbox->memory.walk_began;
 	bool late = began && clock_now() - began > LONGEST_WALK;
 
-	/* Without a cgroup the sum rests on these readings, so only a sure wait excuses one. */
+	/* Without a cgroup the sum rests on these readings, so none may be left out. */
 	if (!cgroup_in_force(sandbox))
-		return member->stat.threads > 1 && has_queue_for_mappings(member);
+		return false;
 	return member->busy && (sandbox->meter.crowded || late || member->stat.threads > 1 ||
 				member->stat.state == 'D');
 }
