@@ -7,6 +7,7 @@
 
 #include "lib/base/fd.h"
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/decide.h"
 
 #define THREADS_PER_CORE 16
 /* Of a process with more threads, so many stand for the rest. */
@@ -50,6 +51,16 @@ static int64_t usable_cores(const struct sandbox *sandbox)
 						  : MIN(cores, sandbox->budget.cpu / 100 + 1);
 }
 
+/*
+ * Processes that replace each other are gone before they are counted, and the more so the longer
+ * the supervisor has been kept waiting. So this goes by the last poll, however long ago that was.
+ */
+static bool presses_on_cap(const struct sandbox *sandbox)
+{
+	return sandbox->members.count > 0 && sandbox->forks.refused &&
+	       sandbox->meter.polled - sandbox->forks.refused < 2 * LONGEST_REST;
+}
+
 bool crowd_is_large(struct sandbox *sandbox)
 {
 	struct meter *meter = &sandbox->meter;
@@ -65,7 +76,8 @@ bool crowd_is_large(struct sandbox *sandbox)
 		busy += threads;
 	}
 	meter->crowd_counted = clock_now();
-	meter->crowded = busy >= THREADS_PER_CORE * usable_cores(sandbox);
+	meter->crowded =
+		busy >= THREADS_PER_CORE * usable_cores(sandbox) || presses_on_cap(sandbox);
 	return meter->crowded;
 }
 
@@ -73,9 +85,12 @@ bool crowd_blocks_stat(struct sandbox *sandbox, const struct member *member)
 {
 	const struct meter *meter = &sandbox->meter;
 
+	if (!cgroup_in_force(sandbox) || member->cpu >= START_TIME)
+		return false;
+	if (presses_on_cap(sandbox))
+		return is_busy(member->pid);
 	/* The cheap signs first: this is asked at every sample. */
-	return cgroup_in_force(sandbox) && member->cpu < START_TIME &&
-	       sandbox->members.count >= THREADS_PER_CORE &&
+	return sandbox->members.count >= THREADS_PER_CORE &&
 	       (meter->crowded || meter->busy_threads >= THREADS_PER_CORE) &&
 	       crowd_is_large(sandbox) && is_busy(member->pid);
 }

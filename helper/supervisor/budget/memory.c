@@ -73,11 +73,12 @@ void memory_part(struct sandbox *sandbox, struct member *member)
 }
 
 /* Between vfork() and exec(), a child shows its parent's memory as its own. */
-static bool borrows_memory(const struct sandbox *sandbox, const struct member *member)
+static bool borrows_memory(struct sandbox *sandbox, const struct member *member)
 {
 	const struct member *parent = member_find(sandbox, member->stat.parent);
 
-	return parent && !parent->dying &&
+	/* kcmp() waits for an exec() of either. */
+	return parent && !parent->dying && !crowd_blocks_stat(sandbox, parent) &&
 	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
 }
 
@@ -104,10 +105,12 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 {
 	struct proc_share share;
 
-	if (member->dying || borrows_memory(sandbox, member))
+	if (member->dying)
 		return 0;
 	if (crowd_blocks_mappings(sandbox, member))
 		return estimate_member(sandbox, member);
+	if (borrows_memory(sandbox, member))
+		return 0;
 	/* A process that hides its detail pays in full. */
 	if (!proc_share(member->living_tid, &share))
 		return member->status.resident;
