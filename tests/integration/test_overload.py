@@ -89,8 +89,13 @@ def test_a_bomb_that_is_started_from_the_rescue_is_ended_by_the_next(classroom, 
     assert not survivors()
 
 
-def test_a_job_that_forks_in_order_to_save_its_work_keeps_its_grace(classroom):
-    save = "for i in {1..40}; do (sleep 0.02; echo $i >> saved); done; exit"
+@pytest.mark.parametrize(
+    "step",
+    ["(sleep 0.02; echo $i >> saved)", "( (sleep 1; echo $i >> saved) & )"],
+    ids=["children", "orphans"],
+)
+def test_a_job_that_forks_in_order_to_save_its_work_keeps_its_grace(classroom, step):
+    save = f"for i in {{1..40}}; do {step}; done; exit"
     hold("student1", f"trap '' HUP; trap '{save}' TERM; echo ready; sleep 45 & wait")
     sandlock("stop", "student1").ok()
     assert len(Path("/home/student1/saved").read_text().split()) == 40

@@ -26,7 +26,8 @@
 /* Before Linux 6.11 a zombie that nobody reaps keeps its listener open. */
 #define GIVE_UP (2 * SECOND)
 /* No program that is saving its work loses so many parents, or is refused so many forks. */
-#define MOST_ORPHANS 32
+#define MOST_ORPHANS 1000
+#define MOST_ORPHANS_AT_CAP 32
 #define MOST_REFUSALS 200
 
 /* The oldest ancestor, or the member itself, that has yet to reach this stage. */
@@ -163,7 +164,8 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	int64_t step = STEP;
 
 	/* A fork bomb that was not asked in time, or that does not listen, has no use for grace. */
-	if (login->orphans > MOST_ORPHANS || login->refusals > MOST_REFUSALS)
+	if (login->orphans > (login->refusals ? MOST_ORPHANS_AT_CAP : MOST_ORPHANS) ||
+	    login->refusals > MOST_REFUSALS)
 		due_by(&login->kill_at, now);
 	if (now >= login->kill_at) {
 		tell_members(sandbox, login, ENDING_KILLED);
