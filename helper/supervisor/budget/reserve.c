@@ -12,15 +12,17 @@
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/state/lookup.h"
 
 static void move_members(struct sandbox *sandbox, const struct login *login, int64_t arrived_since)
 {
 	const struct member *member;
 
-	/* A leader that has yet to be taken in is moved then. */
+	/* A leader that has yet to be taken in is moved then. A dead member's pid may be another's.
+	 */
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (member->login == login && member->arrived >= arrived_since &&
-		    (member->taken_in || !member->leader) &&
+		    (member->taken_in || !member->leader) && !pidfd_has_exited(member->pidfd) &&
 		    cgroup_admit(sandbox, member->pid) < 0 && errno != ESRCH)
 			log_system(LOG_ERR, "cannot move process %d out of the reserve: %s",
 				   member->pid, strerror(errno));
