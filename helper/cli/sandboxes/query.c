@@ -33,8 +33,6 @@ static void record_failure(struct target *target)
 void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout)
 {
 	target->failed = false;
-	target->deadline = clock_now() + timeout;
-	target->last_deadline = MAX(target->deadline, clock_now() + QUERY_TIMEOUT);
 	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
 			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
 									  : WIRE_OK;
@@ -42,6 +40,8 @@ void query_send(struct target *target, enum wire_type request, const void *data,
 	if (client_send(&target->connection, &target->address, request, data,
 			target_is_run(target) ? 0 : clock_now() + ROOM_TIMEOUT, &target->err) < 0)
 		record_failure(target);
+	target->deadline = clock_now() + timeout;
+	target->last_deadline = MAX(target->deadline, clock_now() + QUERY_TIMEOUT);
 }
 
 static int take_answer(struct target *target, enum wire_type type, void *answer)
