@@ -108,7 +108,8 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	}
 	if (hit->command)
 		text_format(stat.command, sizeof(stat.command), "%s", hit->command);
-	else if (!proc_stat(hit->pid, &stat) && member && member->sampled)
+	else if (!(sandbox->meter.crowded ? proc_glance : proc_stat)(hit->pid, &stat) && member &&
+		 member->sampled)
 		stat = member->stat; /* it has ended since */
 	event = new_event(notices);
 	event->setting = hit->setting;
