@@ -59,8 +59,8 @@ def test_each_channel_of_a_connection_is_confined():
     shared = ("-S", "/run/master")
     master = start(ssh_argv("student1", None, "-M", "-N", *shared))
     wait_until(Path("/run/master").exists, "the shared connection")
-    channels = [start(ssh_argv("student1", f"read; {PROBE}", *shared)) for _ in range(5)]
-    wait_until(lambda: len(processes("student1", "bash")) == 5, "five channels")
+    channels = [start(ssh_argv("student1", f"echo in; read; {PROBE}", *shared)) for _ in range(5)]
+    assert [channel.read_line() for channel in channels] == ["in"] * 5
     assert len({shell.parent for shell in processes("student1", "bash")}) == 1
     assert all(confined(channel.finish("\n").ok()) for channel in channels)
     assert confined(login("student1", *shared).run(PROBE).ok())

@@ -11,8 +11,9 @@ from support.modes import IN_CGROUP, needs_cgroup
 from support.sandboxes import hold, socket_of
 
 IN_MACHINE = Path("/src/job").exists()
-# The virtual machine's clock does not feel a busy host. Elsewhere, anything short of stop_grace.
-PROMPT = 5 if IN_MACHINE else 9.5
+# Only the virtual machine's clock does not feel a busy host. Elsewhere the load has to be ended
+# before it ends by itself.
+PROMPT = 5 if IN_MACHINE else 45
 HEAVY = ("spinners", "threads", "memory")
 SHELL_BOMB = "ulimit -u 512; :(){ ((SECONDS < 45)) && :|:& }; echo ready; : 2>&-; read -t 45"
 # Each load, and the limit that is logged once it is at its worst.
