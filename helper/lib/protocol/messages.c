@@ -129,6 +129,7 @@ static const struct field welcome_fields[] = {
 	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
 	{ FIELD(welcome, counts_in_kernel, FIELD_BOOLEAN) },
 	{ FIELD(welcome, counts_ipc, FIELD_BOOLEAN) },
+	{ FIELD(welcome, keeps_lacks, FIELD_BOOLEAN) },
 	{ FIELD(welcome, spare_tasks, FIELD_UNSIGNED) },
 	{ 0 },
 };
@@ -139,11 +140,24 @@ static const struct field view_plan_fields[] = {
 	{ 0 },
 };
 
+static const struct field lack_fields[] = {
+	{ FIELD(lack, setting, FIELD_TEXT) },
+	{ FIELD(lack, cause, FIELD_TEXT) },
+	{ FIELD(lack, origin, FIELD_UNSIGNED) },
+	{ 0 },
+};
+
+static const struct field lacks_fields[] = {
+	{ FIELD_LIST(lacks, items, count, FIELD_RECORD), .fields = lack_fields },
+	{ 0 },
+};
+
 static const struct field built_walls_fields[] = {
 	{ FIELD(built_walls, shared, FIELD_RECORD), .fields = shared_fields },
 	{ FIELD(built_walls, view, FIELD_RECORD), .fields = view_plan_fields },
 	{ FIELD(built_walls, pinned, FIELD_BOOLEAN) },
 	{ FIELD(built_walls, cores, FIELD_BYTES) },
+	{ FIELD(built_walls, lacks, FIELD_RECORD), .fields = lacks_fields },
 	{ 0 },
 };
 
@@ -200,6 +214,7 @@ static const struct field report_fields[] = {
 	{ FIELD(report, terms, FIELD_RECORD), .fields = terms_fields },
 	{ FIELD(report, digests, FIELD_RECORD), .fields = wall_digests_fields },
 	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
+	{ FIELD(report, lacks, FIELD_RECORD), .fields = lacks_fields },
 	{ FIELD_LIST(report, events, event_count, FIELD_RECORD), .fields = limit_event_fields },
 	{ FIELD_LIST(report, listed, listed_count, FIELD_RECORD), .fields = report_process_fields },
 	{ 0 },

@@ -1,6 +1,7 @@
 /* What is said to a supervisor, and what it answers. messages.c lists the fields of each. */
 #pragma once
 
+#include "lib/protocol/lacks.h"
 #include "lib/protocol/shared.h"
 #include "lib/protocol/tag.h"
 #include "lib/protocol/traps.h"
@@ -143,6 +144,7 @@ struct welcome {
 	uint8_t has_cgroup;
 	uint8_t counts_in_kernel; /* with a cgroup it expects new threads, and no forks */
 	uint8_t counts_ipc;   /* it counts an IPC namespace and a /dev/shm that the walls bring */
+	uint8_t keeps_lacks;  /* it has room for them in the message about the walls */
 	uint32_t spare_tasks; /* what a login to a full sandbox may have beyond max_tasks */
 };
 
@@ -151,6 +153,7 @@ struct built_walls {
 	struct view_plan view;
 	uint8_t pinned;
 	cpu_set_t cores;
+	struct lacks lacks;
 };
 
 /* What became of the command of a `run`: the si_code and si_status of waitid(). */
@@ -220,6 +223,7 @@ struct report {
 	struct wall_digests digests;
 	/* False if a login began with no budget, so that max_processes cannot bind it. */
 	uint8_t counts_forks;
+	struct lacks lacks;
 
 	uint32_t event_count; /* oldest first */
 	struct limit_event events[REPORT_MAX_EVENTS];

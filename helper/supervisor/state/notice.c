@@ -66,12 +66,12 @@ static struct limit_event *new_event(struct notices *notices)
 	return event;
 }
 
-static const char *action_name(const struct sandbox *sandbox, enum limit_action action)
+static const char *action_name(bool happened, enum limit_action action)
 {
 	static const char *const names[2][2] = { { "would-refuse", "would-kill" },
 						 { "refused", "killed" } };
 
-	return names[sandbox->terms.of[SET_ENFORCE] != 0][action];
+	return names[happened][action];
 }
 
 /* The latest event of this kind, or NULL. */
@@ -88,9 +88,11 @@ static struct limit_event *latest_like(struct notices *notices, enum setting_id 
 void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 {
 	struct notices *notices = &sandbox->notices;
-	struct pace *pace =
-		&notices->paces[sandbox->terms.of[SET_ENFORCE] != 0][hit->action][hit->setting];
-	const char *action = action_name(sandbox, hit->action);
+	/* The kernel, a pool and the site's limits act whatever `enforce` says. */
+	bool foreign = hit->by_kernel || hit->scope != SCOPE_SANDBOX;
+	bool happened = foreign || sandbox->terms.of[SET_ENFORCE];
+	struct pace *pace = &notices->paces[happened + foreign][hit->action][hit->setting];
+	const char *action = action_name(happened, hit->action);
 	int64_t now = clock_now(), limit = limit_cap(sandbox, hit);
 	struct limit_event *event = latest_like(notices, hit->setting, action);
 	const struct member *member = member_find(sandbox, hit->pid);
@@ -117,7 +119,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	memcpy(event->command, stat.command, sizeof(event->command));
 	text_format(event->action, sizeof(event->action), "%s", action);
 	limit_describe(sandbox, hit, event);
-	if (sandbox->terms.of[SET_ENFORCE])
+	if (happened)
 		notice_users(sandbox, NULL, "%s", event->text);
 	else if (sandbox_is_run(sandbox))
 		notice_users(sandbox, NULL, "not enforced: %s", event->text);

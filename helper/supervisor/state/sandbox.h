@@ -47,6 +47,7 @@ struct login {
 	uint32_t traps;
 	struct view_plan view;
 	cpu_set_t cores;
+	struct lacks lacks;
 
 	struct watch watch;
 	int64_t began, timeout, warned_of;
@@ -213,7 +214,8 @@ struct cgroup {
 	int64_t written[CGROUP_FILE_COUNT];
 	/* The kernel's counts, as last seen. */
 	int64_t throttled, refusals, kills, own_shortages, pool_shortages, slice_shortages, peak;
-	int64_t own_shortage_at, pool_shortage_at;
+	int64_t own_shortage_at, pool_shortage_at, slice_shortage_at;
+	int64_t slice_refusals, slice_tasks_seen;
 
 	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
 	bool had_threads;
@@ -246,8 +248,8 @@ struct pace {
 struct notices {
 	struct limit_event events[REPORT_MAX_EVENTS];
 	size_t count;
-	/* By `enforce`, action and setting, so that a flood of one kind hides no other. */
-	struct pace paces[2][2][SET_MAX_CPU_TIME + 1];
+	/* By who acted (nobody, we, the host), action and setting: no flood hides another kind. */
+	struct pace paces[3][2][SET_MAX_CPU_TIME + 1];
 	int64_t throttle_logged;
 	int64_t greeting_due;
 	bool tasks_full;
