@@ -1,4 +1,4 @@
-/* Processes that the kernel killed for want of memory. It counts them, but names none. */
+/* What the kernel killed or refused for want of memory or tasks. It counts, but names nobody. */
 #include "supervisor/budget/shortage.h"
 
 #include <string.h>
@@ -7,14 +7,15 @@
 
 #include "lib/base/text.h"
 #include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/slices.h"
 #include "supervisor/state/notice.h"
 
 /* From a shortage, or a death, to the count of the kill that goes with it. */
 #define SAME_EVENT (2 * SECOND)
-#define MOST_LEVELS 8
 /* The host's own count is a long file. It is followed only for a process that could be chosen. */
 #define LIKELY_VICTIM (32 * MIB)
 #define HOST_GAP SECOND
+#define TASKS_GAP (100 * MSEC)
 
 /* Linux 6.15. */
 struct pidfd_exit {
@@ -75,14 +76,47 @@ static void tell(struct sandbox *sandbox, const struct departure *victim, enum l
 
 	if (scope == SCOPE_POOL)
 		hit.cap = cgroup_number(sandbox, CGROUP_POOL, "memory.max", NULL);
+	if (scope == SCOPE_SLICE)
+		hit.cap = slices_memory(sandbox).cap;
+	if (scope == SCOPE_HOST)
+		hit.cap = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 	if (scope == SCOPE_SANDBOX)
 		hit.use = cgroup_number(sandbox, CGROUP_WORK, CGROUP_MAIN "/memory.max", NULL);
 	notice_limit(sandbox, &hit);
 }
 
-/* The rise in the host's count since it was last read. */
-static int64_t new_host_kills(struct memory *memory)
+static int64_t pool_shortages(const struct sandbox *sandbox)
 {
+	return cgroup_number(sandbox, CGROUP_POOL, "memory.events.local", "oom");
+}
+
+/* Under the limits that the site has put on the cgroups above, a pool's apart. */
+static int64_t slice_shortages(const struct sandbox *sandbox)
+{
+	return slices_memory(sandbox).times - pool_shortages(sandbox);
+}
+
+static void follow(int64_t count, int64_t *known, int64_t *rose_at)
+{
+	if (count > *known)
+		*rose_at = clock_now();
+	*known = MAX(count, *known);
+}
+
+static enum limit_scope slice_or_host(struct sandbox *sandbox)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+
+	follow(slice_shortages(sandbox), &cgroup->slice_shortages, &cgroup->slice_shortage_at);
+	return cgroup->slice_shortage_at && clock_now() - cgroup->slice_shortage_at < SAME_EVENT
+		       ? SCOPE_SLICE
+		       : SCOPE_HOST;
+}
+
+/* The rise in the host's count, which includes the kills in any cgroup, since it was last read. */
+static int64_t new_host_kills(struct sandbox *sandbox)
+{
+	struct memory *memory = &sandbox->memory;
 	AUTO_FCLOSE FILE *table = fopen("/proc/vmstat", "re");
 	int64_t before = memory->host_kills;
 	bool known = memory->host_kills_seen != 0;
@@ -95,6 +129,8 @@ static int64_t new_host_kills(struct memory *memory)
 		memory->host_kills_seen = clock_now();
 		break;
 	}
+	if (!known)
+		sandbox->cgroup.slice_shortages = slice_shortages(sandbox);
 	return known ? memory->host_kills - before : 0;
 }
 
@@ -108,7 +144,7 @@ static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
 {
 	struct departure one = departure_of(victim);
 
-	tell(sandbox, &one, SCOPE_HOST);
+	tell(sandbox, &one, slice_or_host(sandbox));
 }
 
 /* A victim can be slow to die, and by then the rise that was read now would be gone. */
@@ -130,7 +166,35 @@ void shortage_watch_host(struct sandbox *sandbox)
 	struct memory *memory = &sandbox->memory;
 
 	if (memory->resident >= LIKELY_VICTIM && clock_now() - memory->host_kills_seen >= HOST_GAP)
-		find_host_victims(sandbox, new_host_kills(memory), NULL);
+		find_host_victims(sandbox, new_host_kills(sandbox), NULL);
+	/* Until a process has come in, the supervisor may not be in its scope. */
+	if (sandbox->members.count > 0 &&
+	    clock_now() - sandbox->cgroup.slice_tasks_seen >= TASKS_GAP)
+		shortage_watch_tasks(sandbox, false, 0);
+}
+
+bool shortage_watch_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
+{
+	struct cgroup *cgroup = &sandbox->cgroup;
+	struct slice_limit tasks = slices_tasks(sandbox);
+	bool counted = cgroup->slice_tasks_seen && tasks.times > cgroup->slice_refusals;
+	/* Before Linux 6.11 a refusal is counted where the fork was, and not where the limit is. */
+	bool not_ours = !sandbox->terms.of[SET_ENFORCE] ||
+			(limit_covers(sandbox->budget.processes, tasks.cap) &&
+			 limit_covers(sandbox->terms.of[SET_MAX_TASKS], tasks.cap));
+
+	cgroup->slice_refusals = tasks.times;
+	cgroup->slice_tasks_seen = clock_now();
+	if (tasks.cap == SETTING_OFF ||
+	    !(counted || tasks.use >= tasks.cap || (refused && not_ours)))
+		return false;
+	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_TASKS,
+						   .action = LIMIT_REFUSED,
+						   .scope = SCOPE_SLICE,
+						   .cap = tasks.cap,
+						   .use = tasks.use,
+						   .pid = pid });
+	return true;
 }
 
 void shortage_note_departure(struct sandbox *sandbox, const struct member *member)
@@ -144,28 +208,12 @@ void shortage_note_departure(struct sandbox *sandbox, const struct member *membe
 		    died_of_sigkill(member) != 0)
 			*departed = one;
 	} else if (is_likely_victim(member)) {
-		int64_t kills = new_host_kills(&sandbox->memory);
+		int64_t kills = new_host_kills(sandbox);
 
 		if (kills > 0)
 			tell_of_host(sandbox, member);
 		find_host_victims(sandbox, kills - 1, member);
 	}
-}
-
-static int64_t pool_shortages(const struct sandbox *sandbox)
-{
-	return cgroup_number(sandbox, CGROUP_POOL, "memory.events.local", "oom");
-}
-
-/* Under the limits that the site has put on the cgroups above, a pool's apart. */
-static int64_t slice_shortages(const struct sandbox *sandbox)
-{
-	static const char path[] = "../../../../../../../../memory.events.local";
-	int64_t sum = -pool_shortages(sandbox);
-
-	for (size_t level = 0; level < MOST_LEVELS; level++)
-		sum += cgroup_number(sandbox, CGROUP_WORK, path + level * strlen("../"), "oom");
-	return sum;
 }
 
 void shortage_begin(struct sandbox *sandbox)
@@ -174,24 +222,16 @@ void shortage_begin(struct sandbox *sandbox)
 	sandbox->cgroup.slice_shortages = slice_shortages(sandbox);
 }
 
-static void follow(int64_t count, int64_t *known, int64_t *rose_at)
-{
-	if (count > *known)
-		*rose_at = clock_now();
-	*known = MAX(count, *known);
-}
-
 static enum limit_scope what_ran_out(struct sandbox *sandbox)
 {
 	struct cgroup *cgroup = &sandbox->cgroup;
-	int64_t now = clock_now(), before = cgroup->slice_shortages;
+	int64_t now = clock_now();
 
 	if (cgroup->own_shortage_at && now - cgroup->own_shortage_at < SAME_EVENT)
 		return SCOPE_SANDBOX;
 	if (cgroup->pool_shortage_at && now - cgroup->pool_shortage_at < SAME_EVENT)
 		return SCOPE_POOL;
-	cgroup->slice_shortages = slice_shortages(sandbox);
-	return cgroup->slice_shortages > before ? SCOPE_SLICE : SCOPE_HOST;
+	return slice_or_host(sandbox);
 }
 
 /* The largest that has just died, or is dying, and not at our hands. */

@@ -13,7 +13,9 @@ const char *limit_name(const struct limit_hit *hit)
 		return setting_name(hit->setting);
 	if (hit->scope == SCOPE_POOL)
 		return hit->setting == SET_MAX_MEMORY ? "pool_memory" : "pool_tasks";
-	return hit->scope == SCOPE_SLICE ? "slice_memory" : "host_memory";
+	if (hit->scope == SCOPE_SLICE)
+		return hit->setting == SET_MAX_MEMORY ? "slice_memory" : "slice_tasks";
+	return "host_memory";
 }
 
 int64_t limit_cap(const struct sandbox *sandbox, const struct limit_hit *hit)
@@ -38,9 +40,9 @@ static void describe_kernel_kill(const struct sandbox *sandbox, const struct lim
 		SAY("the pool %s ran out of its %s of memory: the kernel killed %s",
 		    sandbox->cgroup.files.pool, cap.text, who);
 	else if (hit->scope == SCOPE_SLICE)
-		SAY("a memory limit that the host sets above the sandbox was reached: the kernel "
-		    "killed %s",
-		    who);
+		SAY("a memory limit of %s that the host sets above the sandbox was reached: the "
+		    "kernel killed %s",
+		    cap.text, who);
 	else
 		SAY("the host ran out of memory: the kernel killed %s", who);
 }
@@ -85,6 +87,10 @@ void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
 		SAY("the pool %s has all of its %" PRId64 " processes and threads: %s cannot start "
 		    "another",
 		    sandbox->cgroup.files.pool, cap, who);
+	else if (hit->scope == SCOPE_SLICE)
+		SAY("a limit of %" PRId64 " processes and threads that the host sets above the "
+		    "sandbox was reached: %s cannot start another",
+		    cap, who);
 	else if (hit->setting == SET_MAX_TASKS)
 		SAY("max_tasks is %" PRId64 " and %" PRId64 " processes and threads are running, "
 		    "%" PRId64 " of them in %s: no more can start",

@@ -20,7 +20,7 @@ struct limit_hit {
 	enum setting_id setting; /* of the budget; or max_tasks, or max_cpu_time */
 	enum limit_action action;
 	enum limit_scope scope;
-	int64_t cap; /* of a pool, or of max_cpu_time */
+	int64_t cap; /* of what lies above the sandbox, or of max_cpu_time */
 	int64_t use;
 	int64_t amount;	  /* the memory asked for, the size of the process killed, or its threads */
 	int64_t in_files; /* the part of the use that lies in files in memory */
