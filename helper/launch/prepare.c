@@ -204,16 +204,20 @@ static int let_managers_in(struct launch *p, struct error *err)
 		return -1;
 	if (managers_open_socket(&p->address, spec->state_dir, timeline, &cause) == 0)
 		return 0;
-	return cause.errnum == ENOENT
-		       ? fail(err, WIRE_STOPPED_MEANWHILE)
-		       : ticket_cannot_enforce(p->ticket, spec, SET_MANAGERS, cause.text, err);
+	if (cause.errnum == ENOENT)
+		return fail(err, WIRE_STOPPED_MEANWHILE);
+	return ticket_go_without(p->ticket, spec, SET_MANAGERS,
+				 cause.errnum == EOPNOTSUPP ? LACK_HOST : LACK_FAILURE, cause.text,
+				 err);
 }
 
-static int send_walls(struct launch *p, struct error *err)
+static int send_walls(struct launch *p, const struct welcome *welcome, struct error *err)
 {
 	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
-				     p->ticket->cores };
+				     .cores = p->ticket->cores };
 
+	if (welcome->keeps_lacks)
+		built.lacks = p->ticket->lacks;
 	if (client_send(&p->connection, &p->address, WIRE_WALLS, &built, p->how->deadline, err) < 0)
 		return -1;
 	return client_receive(&p->connection, &p->address, WIRE_OK, NULL, p->how->deadline, err);
@@ -306,7 +310,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 ||
 	    network_set_up(spec, &p.connection, &welcome, &p.walls, ticket, how->deadline, err) <
 		    0 ||
-	    send_walls(&p, err) < 0)
+	    send_walls(&p, &welcome, err) < 0)
 		return err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0
 			       ? fail(err, WIRE_STOPPED_MEANWHILE)
 			       : -1;
@@ -331,7 +335,8 @@ int prepare_nested_ticket(const struct spec *spec, const char *command, struct t
 			    err) < 0)
 			return -1;
 	}
-	if (cgroup_go_without(spec, ticket, "a run inside a sandbox stays in its cgroup", err) < 0)
+	if (cgroup_go_without(spec, ticket, LACK_HOST, "a run inside a sandbox stays in its cgroup",
+			      err) < 0)
 		return -1;
 	p.walls.command = command;
 	p.walls.nested = true;

@@ -191,6 +191,7 @@ int walls_child_await_walls(struct walls_child *child, struct walls *walls, stru
 	ticket->env_count = work->ticket.env_count;
 	for (size_t i = 0; i < work->ticket.warning_count; i++)
 		ticket_warn(ticket, "%s", work->ticket.warnings[i]);
+	lacks_merge(&ticket->lacks, &work->ticket.lacks);
 	return 0;
 }
 

@@ -12,5 +12,5 @@ MUST_CHECK int cgroup_set_up(const struct spec *spec, bool started, int64_t dead
 			     struct welcome *welcome, struct ticket *ticket, struct error *err);
 
 /* The sandbox has no cgroup: fails for each setting that needs one, unless best_effort lists it. */
-MUST_CHECK int cgroup_go_without(const struct spec *spec, struct ticket *ticket, const char *lack,
-				 struct error *err);
+MUST_CHECK int cgroup_go_without(const struct spec *spec, struct ticket *ticket,
+				 enum lack_origin origin, const char *lack, struct error *err);

@@ -6,28 +6,39 @@
 #include "launch/cgroup/disks.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/text.h"
+#include "lib/spec/table.h"
+#include "lib/spec/value.h"
 
 #define DEFAULT_WEIGHT 100
 #define MAX_BFQ_WEIGHT 1000
 #define CPU_PERIOD_USEC 100000
 #define MAX_PIDS ((int64_t)1 << 22)
 
+bool share_governs(enum setting_id id)
+{
+	return id == SET_CGROUP || id == SET_POOL || id == SET_WEIGHT || id == SET_MAX_SWAP ||
+	       id == SET_MAX_IO_READ || id == SET_MAX_IO_WRITE;
+}
+
 bool share_is_asked(const struct spec *spec, enum setting_id id)
 {
-	if (!spec_number(spec, SET_ENFORCE))
+	if (!share_governs(id) || id == SET_CGROUP || !spec_number(spec, SET_ENFORCE))
 		return false;
-	switch (id) {
-	case SET_POOL:
+	if (id == SET_POOL)
 		return spec_value(spec, id)->text;
-	case SET_WEIGHT:
-		return spec_limited(spec, id) && spec_number(spec, id) != DEFAULT_WEIGHT;
-	case SET_MAX_SWAP:
-	case SET_MAX_IO_READ:
-	case SET_MAX_IO_WRITE:
-		return spec_limited(spec, id);
-	default:
-		return false;
-	}
+	return spec_limited(spec, id) &&
+	       (id != SET_WEIGHT || spec_number(spec, id) != DEFAULT_WEIGHT);
+}
+
+bool share_needs_cgroup(const struct spec *spec, enum setting_id id)
+{
+	return id == SET_CGROUP ? spec_number(spec, id) == CGROUP_REQUIRED
+				: share_is_asked(spec, id);
+}
+
+static bool is_io(enum setting_id id)
+{
+	return id == SET_MAX_IO_READ || id == SET_MAX_IO_WRITE;
 }
 
 const char *share_lack(enum setting_id id)
@@ -35,9 +46,46 @@ const char *share_lack(enum setting_id id)
 	if (!cgroup_has_controller("memory") || !cgroup_has_controller("cpu") ||
 	    !cgroup_has_controller("pids"))
 		return "it needs cgroup v2 with the memory, cpu and pids controllers";
-	if ((id == SET_MAX_IO_READ || id == SET_MAX_IO_WRITE) && !cgroup_has_controller("io"))
+	if (is_io(id) && !cgroup_has_controller("io"))
 		return "it needs the io controller of cgroup v2";
-	return NULL;
+	return systemd_lack() && systemd_is_running() ? systemd_lack() : NULL;
+}
+
+const char *share_lack_for(const struct spec *spec, enum setting_id id)
+{
+	return spec_number(spec, SET_CGROUP) == CGROUP_OFF ? "cgroup is \"off\"" : share_lack(id);
+}
+
+static bool counts_swap(const struct cgroup_id *id)
+{
+	AUTO_CLOSE int work = cgroup_open_work(id);
+
+	return work >= 0 && faccessat(work, "memory.swap.max", F_OK, 0) == 0;
+}
+
+const char *share_lack_in(const struct cgroup_id *cgroup, enum setting_id id)
+{
+	if (id == SET_MAX_SWAP && !counts_swap(cgroup) && access("/proc/swaps", F_OK) == 0)
+		return "the kernel does not count swap";
+	return is_io(id) ? share_lack(id) : NULL;
+}
+
+int64_t share_read(int dir, enum setting_id id)
+{
+	static const char *const files[SET_COUNT][2] = {
+		[SET_MAX_MEMORY] = { "memory.max", "" },
+		[SET_MAX_SWAP] = { "memory.swap.max", "" },
+		[SET_MAX_CPU] = { "cpu.max", "" },
+		[SET_MAX_TASKS] = { "pids.max", "" },
+		[SET_WEIGHT] = { "cpu.weight", "" },
+		[SET_MAX_IO_READ] = { "io.max", "rbps=" },
+		[SET_MAX_IO_WRITE] = { "io.max", "wbps=" },
+	};
+	int64_t value = cgroup_value(dir, files[id][0], files[id][1]);
+
+	if (id != SET_MAX_CPU || value == SETTING_OFF)
+		return value;
+	return value * 100 / MAX(cgroup_value(dir, "cpu.max", " "), 1);
 }
 
 static int64_t asked_or_off(const struct spec *spec, enum setting_id id)
@@ -116,9 +164,15 @@ static int set_unit_weight(const char *unit, int64_t weight, int64_t deadline, s
 	return systemd_set_properties(unit, properties, ARRAY_SIZE(properties), deadline, err);
 }
 
+/* Outside a pool it is the accounts' slices that compete. */
+static bool weighs_account(const struct cgroup_id *id, const struct spec *spec)
+{
+	return systemd_is_running() && !id->pool[0] && spec->kind == SPEC_LOGIN;
+}
+
 /*
- * Outside a pool it is the accounts' slices that compete. The site may have weighted one itself,
- * so a mark says that the weight is ours to take back. Both last until the next boot.
+ * The site may have weighted the slice itself, so a mark says that the weight is ours to take back.
+ * Both last until the next boot.
  */
 static int set_account_weight(const struct cgroup_id *id, const struct spec *spec, int64_t deadline,
 			      struct error *err)
@@ -147,7 +201,7 @@ int share_set_weight(const struct cgroup_id *id, const struct spec *spec, int64_
 	int64_t weight = asked_or_off(spec, SET_WEIGHT);
 	AUTO_CLOSE int sandbox = -1;
 
-	if (systemd_is_running() && !id->pool[0] && spec->kind == SPEC_LOGIN)
+	if (weighs_account(id, spec))
 		return set_account_weight(id, spec, deadline, err);
 	sandbox = cgroup_open_sandbox(id);
 	if (sandbox >= 0 && cgroup_value(sandbox, "cpu.weight", "") == or_default(weight))
@@ -219,4 +273,58 @@ int share_set_pool(const struct cgroup_id *id, const int64_t *caps, int64_t dead
 	if (pool < 0 || write_pool(pool, caps) < 0)
 		return fail_errno(err, "cannot set the caps of the pool %s", id->pool);
 	return 0;
+}
+
+static int stop_at_disk(const char *device, void *context)
+{
+	(void)device;
+	(void)context;
+	return -1;
+}
+
+static int compare(int dir, const char *owner, enum setting_id id, int64_t wanted,
+		   struct error *err)
+{
+	int64_t held = share_read(dir, id);
+	int64_t unit = id == SET_MAX_MEMORY || id == SET_MAX_SWAP ? getpagesize() : 1;
+
+	if (held == (wanted == SETTING_OFF ? wanted : wanted - wanted % unit) ||
+	    (is_io(id) && disks_each(stop_at_disk, NULL) == 0))
+		return 0;
+	return fail(err, "%s's %s is %s, and the policy gives %s", owner, setting_name(id),
+		    value_number_text(id, held).text, value_number_text(id, wanted).text);
+}
+
+static int verify_pool(const struct cgroup_id *cgroup, const int64_t *caps, struct error *err)
+{
+	AUTO_CLOSE int dir = cgroup_open_slice(cgroup);
+	char owner[POOL_NAME_MAX + 16];
+	int64_t wanted[SET_COUNT];
+
+	memcpy(wanted, caps, sizeof(wanted));
+	wanted[SET_MAX_SWAP] = counts_swap(cgroup) ? swap_of(caps) : SETTING_OFF;
+	wanted[SET_MAX_TASKS] = tasks_of(caps);
+	wanted[SET_WEIGHT] = or_default(caps[SET_WEIGHT]);
+	text_format(owner, sizeof(owner), "the pool %s", cgroup->pool);
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		if (pool_takes(id) && !(is_io(id) && share_lack(id)) &&
+		    compare(dir, owner, id, wanted[id], err) < 0)
+			return -1;
+	return 0;
+}
+
+int share_verify(const struct cgroup_id *cgroup, const struct spec *spec, enum setting_id id,
+		 struct error *err)
+{
+	AUTO_CLOSE int dir = -1;
+
+	if (id == SET_POOL)
+		return verify_pool(cgroup, spec->pool.of, err);
+	/* The supervisor holds max_swap. */
+	if (id != SET_WEIGHT && !is_io(id))
+		return 0;
+	dir = is_io(id)			     ? cgroup_open_work(cgroup)
+	      : weighs_account(cgroup, spec) ? cgroup_open_slice(cgroup)
+					     : cgroup_open_sandbox(cgroup);
+	return compare(dir, "the sandbox", id, spec_number(spec, id), err);
 }

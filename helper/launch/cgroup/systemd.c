@@ -1,20 +1,47 @@
 /* Requests to systemd, over sd-bus. */
 #include "launch/cgroup/systemd.h"
 
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+
 bool systemd_is_running(void)
 {
 	return access("/run/systemd/system", F_OK) == 0;
 }
 
+/* A scope that fails is unloaded at once, and its file goes with it. */
+int systemd_check_start(const char *unit, int64_t deadline, struct error *err)
+{
+	char path[128];
+
+	text_format(path, sizeof(path), "/run/systemd/transient/%s", unit);
+	if (access(path, F_OK) < 0 && errno == ENOENT) {
+		error_format(err, 0, "systemd could not start the scope, and its journal says why");
+		err->errnum = ECANCELED;
+		return -1;
+	}
+	return clock_now() < deadline ? 0 : fail(err, "systemd did not start the scope in time");
+}
+
 #ifdef HAVE_SD_BUS
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <systemd/sd-bus.h>
 
 #include "launch/cgroup/disks.h"
-#include "lib/base/clock.h"
-#include "lib/base/text.h"
+#include "lib/base/fd.h"
+#include "lib/spec/spec.h"
+
+/* Root's own way in, which systemctl takes too. No user can flood it, and it needs no D-Bus. */
+#define DIRECT_ADDRESS "unix:path=/run/systemd/private"
+#define RETRY_PAUSE (50 * MSEC)
+/* While this file is fresh, an earlier request has waited in vain, and the next waits less. */
+#define OUTAGE_MARK DEFAULT_RUNTIME_DIR "/systemd.unreachable"
+#define OUTAGE_SECONDS 30
+#define OUTAGE_PATIENCE (300 * MSEC)
 
 #define MANAGER                                                                                    \
 	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
@@ -22,8 +49,12 @@ bool systemd_is_running(void)
 /* Linking it would cost every login a millisecond, and every supervisor its pages. */
 static struct {
 	__typeof__(sd_bus_open_system) *open_system;
-	__typeof__(sd_bus_set_method_call_timeout) *set_method_call_timeout;
-	__typeof__(sd_bus_call_method) *call_method;
+	__typeof__(sd_bus_new) *new;
+	__typeof__(sd_bus_set_address) *set_address;
+	__typeof__(sd_bus_start) *start;
+	__typeof__(sd_bus_is_ready) *is_ready;
+	__typeof__(sd_bus_process) *process;
+	__typeof__(sd_bus_wait) *wait;
 	__typeof__(sd_bus_close_unref) *close_unref;
 	__typeof__(sd_bus_error_free) *error_free;
 	__typeof__(sd_bus_message_new_method_call) *message_new_method_call;
@@ -37,61 +68,157 @@ static struct {
 #define LOAD(handle, name) (library.name = dlsym(handle, "sd_bus_" #name))
 
 struct request {
-	sd_bus *bus;
-	sd_bus_error error;
+	const char *method, *unit;
+	/* Appends the arguments that follow the unit's name. May be NULL. */
+	bool (*append)(sd_bus_message *message, const struct request *request);
+	const char *slice;
+	const pid_t *pids;
+	const struct unit_property *properties;
+	size_t count;
 };
 
-static int begin(struct request *request, int64_t deadline, struct error *err)
+const char *systemd_lack(void)
 {
-	void *handle = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
-	int result;
-
-	if (!handle || !LOAD(handle, open_system) || !LOAD(handle, set_method_call_timeout) ||
-	    !LOAD(handle, call_method) || !LOAD(handle, close_unref) || !LOAD(handle, error_free) ||
-	    !LOAD(handle, message_new_method_call) || !LOAD(handle, message_append) ||
-	    !LOAD(handle, message_open_container) || !LOAD(handle, message_close_container) ||
-	    !LOAD(handle, message_unref) || !LOAD(handle, call))
-		return fail(err, "cannot load libsystemd: %s", dlerror());
-	result = library.open_system(&request->bus);
-	if (result >= 0)
-		result = library.set_method_call_timeout(
-			request->bus, (uint64_t)MAX(deadline - clock_now(), MSEC) / 1000);
-	if (result >= 0)
-		return 0;
-	library.close_unref(request->bus);
-	errno = -result;
-	return fail_errno(err, "cannot reach systemd on the system bus");
+	return NULL;
 }
 
-static int finish(struct request *request, int result, const char *unit, struct error *err)
+static int load_library(struct error *err)
 {
-	if (result < 0)
-		error_format(err, 0, "systemd refused a request for %s: %s", unit,
-			     request->error.message ? request->error.message : "no reason given");
-	library.error_free(&request->error);
-	library.close_unref(request->bus);
-	return result < 0 ? -1 : 0;
+	void *handle = dlopen("libsystemd.so.0", RTLD_NOW | RTLD_LOCAL);
+
+	if (!handle || !LOAD(handle, open_system) || !LOAD(handle, new) ||
+	    !LOAD(handle, set_address) || !LOAD(handle, start) || !LOAD(handle, is_ready) ||
+	    !LOAD(handle, process) || !LOAD(handle, wait) || !LOAD(handle, close_unref) ||
+	    !LOAD(handle, error_free) || !LOAD(handle, message_new_method_call) ||
+	    !LOAD(handle, message_append) || !LOAD(handle, message_open_container) ||
+	    !LOAD(handle, message_close_container) || !LOAD(handle, message_unref) ||
+	    !LOAD(handle, call))
+		return fail(err, "cannot load libsystemd: %s", dlerror());
+	return 0;
+}
+
+static uint64_t microseconds_until(int64_t deadline)
+{
+	return (uint64_t)MAX(deadline - clock_now(), MSEC) / 1000;
+}
+
+/* Returns 1 if it has reached systemd itself, 0 if the system bus, or a negative errno. */
+static int reach(sd_bus **bus, int64_t deadline)
+{
+	int result = library.new(bus);
+	bool direct;
+
+	if (result >= 0 && (result = library.set_address(*bus, DIRECT_ADDRESS)) >= 0)
+		result = library.start(*bus);
+	/* A container may lack the socket, and a security module may close it. */
+	direct = result != -ENOENT && result != -EACCES && result != -EPERM;
+	if (!direct) {
+		*bus = library.close_unref(*bus);
+		result = library.open_system(bus);
+	}
+	/* A call would wait 90 seconds for the handshake, whatever its own timeout. */
+	while (result >= 0 && (result = library.is_ready(*bus)) == 0) {
+		if (clock_now() >= deadline)
+			return -ETIMEDOUT;
+		if ((result = library.process(*bus, NULL)) == 0)
+			result = library.wait(*bus, microseconds_until(deadline));
+	}
+	return result < 0 ? result : direct;
+}
+
+/* The connection broke, or the bus answered for a systemd that is away or late. */
+static bool may_pass(int errnum)
+{
+	return errnum == ECONNRESET || errnum == ENOTCONN || errnum == EPIPE || errnum == EINTR ||
+	       errnum == ETIMEDOUT || errnum == EHOSTUNREACH || errnum == ENXIO ||
+	       errnum == ENOBUFS || errnum == EIO;
+}
+
+/* Returns 1 if there was no answer. A systemd that is seen to live has until the deadline. */
+static int try_once(const struct request *request, int64_t patience, int64_t deadline,
+		    struct error *err)
+{
+	sd_bus_error error = SD_BUS_ERROR_NULL;
+	sd_bus_message *message = NULL;
+	sd_bus *bus = NULL;
+	int reached = reach(&bus, patience), result = reached;
+
+	if (result >= 0)
+		result = library.message_new_method_call(bus, &message, MANAGER, request->method);
+	if (result >= 0 && (library.message_append(message, "s", request->unit) < 0 ||
+			    (request->append && !request->append(message, request))))
+		result = -EINVAL;
+	if (result >= 0)
+		result = library.call(bus, message,
+				      microseconds_until(reached ? deadline : patience), &error,
+				      NULL);
+	/* An earlier try has made the scope, and its answer was lost. */
+	if (result >= 0 || (result == -EEXIST && request->pids)) {
+		result = 0;
+	} else if (reached < 0 || may_pass(-result)) {
+		error_format(err, -result, "cannot reach systemd");
+		result = 1;
+	} else {
+		result = fail(err, "systemd refused a request for %s: %s", request->unit,
+			      error.message ? error.message : strerror(-result));
+	}
+	library.error_free(&error);
+	library.message_unref(message);
+	library.close_unref(bus);
+	return result;
+}
+
+/* Without the mark, the next login only waits as long as this one. */
+static void mark_outage(void)
+{
+	AUTO_CLOSE int mark = -1;
+
+	(void)mkdir(DEFAULT_RUNTIME_DIR, 0755);
+	(void)unlink(OUTAGE_MARK);
+	mark = open(OUTAGE_MARK, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static int ask(const struct request *request, int64_t deadline, struct error *err)
+{
+	const struct timespec pause = clock_timespec(RETRY_PAUSE);
+	int64_t began = clock_now(), patience = deadline;
+	struct stat mark;
+	int result;
+
+	if (load_library(err) < 0)
+		return -1;
+	if (lstat(OUTAGE_MARK, &mark) == 0 && llabs(clock_unix() - mark.st_mtime) < OUTAGE_SECONDS)
+		patience = MIN(deadline, began + OUTAGE_PATIENCE);
+	while ((result = try_once(request, patience, deadline, err)) > 0 && clock_now() < patience)
+		(void)nanosleep(&pause, NULL);
+	if (result <= 0)
+		(void)unlink(OUTAGE_MARK);
+	else if (clock_now() - began >= OUTAGE_PATIENCE)
+		mark_outage();
+	return result == 0 ? 0 : -1;
+}
+
+static bool append_scope(sd_bus_message *message, const struct request *request)
+{
+	/* clang-format off */
+	return library.message_append(message, "sa(sv)a(sa(sv))", "fail", 6,
+		"Description", "s", "sandlock sandbox",
+		"Slice", "s", request->slice,
+		"Delegate", "b", 1,
+		/* The default, a share of the host's, may lie below max_tasks. */
+		"TasksMax", "t", UINT64_MAX,
+		"CollectMode", "s", "inactive-or-failed",
+		"PIDs", "au", 2, (uint32_t)request->pids[0], (uint32_t)request->pids[1],
+		0) >= 0;
+	/* clang-format on */
 }
 
 int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
 			struct error *err)
 {
-	struct request request = { 0 };
-
-	if (begin(&request, deadline, err) < 0)
-		return -1;
-	/* clang-format off */
-	return finish(&request, library.call_method(request.bus, MANAGER, "StartTransientUnit",
-		&request.error, NULL, "ssa(sv)a(sa(sv))", unit, "fail", 6,
-		"Description", "s", "sandlock sandbox",
-		"Slice", "s", slice,
-		"Delegate", "b", 1,
-		/* The default, a share of the host's, may lie below max_tasks. */
-		"TasksMax", "t", UINT64_MAX,
-		"CollectMode", "s", "inactive-or-failed",
-		"PIDs", "au", 2, (uint32_t)pids[0], (uint32_t)pids[1],
-		0), unit, err);
-	/* clang-format on */
+	return ask(&(struct request){ "StartTransientUnit", unit, append_scope, .slice = slice,
+				      .pids = pids },
+		   deadline, err);
 }
 
 struct disk_list {
@@ -126,56 +253,48 @@ static bool append_property(sd_bus_message *message, const struct unit_property 
 	       library.message_close_container(message) >= 0;
 }
 
+static bool append_properties(sd_bus_message *message, const struct request *request)
+{
+	bool whole = library.message_append(message, "b", 1) >= 0 &&
+		     library.message_open_container(message, 'a', "(sv)") >= 0;
+
+	for (size_t i = 0; whole && i < request->count; i++)
+		whole = append_property(message, &request->properties[i]);
+	return whole && library.message_close_container(message) >= 0;
+}
+
 int systemd_set_properties(const char *unit, const struct unit_property *properties, size_t count,
 			   int64_t deadline, struct error *err)
 {
-	struct request request = { 0 };
-	sd_bus_message *message = NULL;
-	bool whole;
-	int result;
-
-	if (begin(&request, deadline, err) < 0)
-		return -1;
-	whole = library.message_new_method_call(request.bus, &message, MANAGER,
-						"SetUnitProperties") >= 0 &&
-		library.message_append(message, "sb", unit, 1) >= 0 &&
-		library.message_open_container(message, 'a', "(sv)") >= 0;
-	for (size_t i = 0; whole && i < count; i++)
-		whole = append_property(message, &properties[i]);
-	result = whole && library.message_close_container(message) >= 0
-			 ? library.call(request.bus, message, 0, &request.error, NULL)
-			 : -1;
-	library.message_unref(message);
-	return finish(&request, result, unit, err);
+	return ask(&(struct request){ "SetUnitProperties", unit, append_properties,
+				      .properties = properties, .count = count },
+		   deadline, err);
 }
 
 int systemd_reset_failed(const char *unit, int64_t deadline, struct error *err)
 {
-	struct request request = { 0 };
+	return ask(&(struct request){ "ResetFailedUnit", .unit = unit }, deadline, err);
+}
 
-	if (begin(&request, deadline, err) < 0)
-		return -1;
-	return finish(&request,
-		      library.call_method(request.bus, MANAGER, "ResetFailedUnit", &request.error,
-					  NULL, "s", unit),
-		      unit, err);
+static bool append_kill(sd_bus_message *message, const struct request *request)
+{
+	(void)request;
+	return library.message_append(message, "si", "all", SIGKILL) >= 0;
 }
 
 int systemd_kill_unit(const char *unit, int64_t deadline, struct error *err)
 {
-	struct request request = { 0 };
-
-	if (begin(&request, deadline, err) < 0)
-		return -1;
-	return finish(&request,
-		      library.call_method(request.bus, MANAGER, "KillUnit", &request.error, NULL,
-					  "ssi", unit, "all", SIGKILL),
-		      unit, err);
+	return ask(&(struct request){ "KillUnit", unit, .append = append_kill }, deadline, err);
 }
 
 #else
 
 #define WITHOUT_SD_BUS "sandlock was built without libsystemd, and cannot ask for %s"
+
+const char *systemd_lack(void)
+{
+	return "sandlock was built without libsystemd";
+}
 
 int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
 			struct error *err)

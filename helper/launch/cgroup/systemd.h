@@ -1,4 +1,6 @@
-/* Requests to systemd. libsystemd is loaded only when one is made, and is optional at build time.
+/*
+ * Requests to systemd. Each is repeated until its deadline while systemd cannot be reached.
+ * libsystemd is loaded only when one is made, and is optional at build time.
  */
 #pragma once
 
@@ -8,9 +10,15 @@
 
 bool systemd_is_running(void);
 
+/* Why this build can make no request, or NULL. */
+const char *systemd_lack(void);
+
 /* Moves the processes into a new delegated scope. It returns before they move. */
 MUST_CHECK int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2],
 				   int64_t deadline, struct error *err);
+
+/* Fails if there is no point in waiting for that scope; with ECANCELED if it has failed. */
+MUST_CHECK int systemd_check_start(const char *unit, int64_t deadline, struct error *err);
 
 struct unit_property {
 	const char *name;

@@ -124,7 +124,8 @@ static int allow_chosen(struct builder *b)
 		uint32_t number = chosen->numbers[i];
 
 		if (!is_present(number)) {
-			ticket_warn(b->ticket, "gpu_devices: this host has no GPU %u (%s)", number,
+			ticket_lack(b->ticket, setting_name(SET_GPU_DEVICES), LACK_HOST,
+				    "gpu_devices: this host has no GPU %u (%s)", number,
 				    node("nvidia", number).text);
 			continue;
 		}
@@ -157,7 +158,7 @@ static int allow_driver(struct builder *b)
 		if (files_allow_if_present(b, control_nodes[i], FS_DEVICE) < 0)
 			return -1;
 	if (exists(DRIVER_DIR) && !exists("/dev/nvidia-uvm"))
-		ticket_warn(b->ticket,
+		ticket_lack(b->ticket, setting_name(SET_GPU_DEVICES), LACK_HOST,
 			    "gpu_devices: /dev/nvidia-uvm is missing, and cannot be made "
 			    "from inside; run `nvidia-modprobe -u -c 0` at boot");
 	if (files_allow_if_present(b, "/run/nvidia-persistenced", FS_READ | FS_RESOLVE_UNIX) < 0 ||

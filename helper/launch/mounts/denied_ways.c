@@ -119,7 +119,7 @@ static int fix_folder(struct builder *b, const char *path)
 	if (builder_as_self(b) < 0)
 		return -1;
 	if (!list || entries.count > MAX_ENTRIES)
-		ticket_warn(b->ticket,
+		ticket_lack(b->ticket, setting_name(SET_FS_DENIED), LACK_HOST,
 			    "fs_denied: %s %s, so a denied entry that the host makes anew there is "
 			    "open until the next login",
 			    path,

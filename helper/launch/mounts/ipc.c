@@ -144,7 +144,9 @@ static int keep_namespace(struct builder *b)
 static int do_without(struct builder *b, const char *why)
 {
 	if (b->spec->kind == SPEC_LOGIN)
-		ticket_warn(b->ticket, "this login shares the host's System V objects: %s", why);
+		ticket_lack(b->ticket, "ipc_namespace",
+			    b->walls->ipc_uncounted ? LACK_CHANGE : LACK_HOST,
+			    "this login shares the host's System V objects: %s", why);
 	return 0;
 }
 

@@ -37,8 +37,9 @@ bool lookups_want_mounts(const struct builder *b)
 static int close_folder(struct builder *b, const char *folder)
 {
 	if (!builder_has_mounts(b)) {
-		ticket_warn(b->ticket, "net_allow: any name can be looked up through %s: %s",
-			    folder, b->no_mounts);
+		ticket_lack(b->ticket, setting_name(SET_NET_ALLOW), LACK_HOST,
+			    "net_allow: any name can be looked up through %s: %s", folder,
+			    b->no_mounts);
 		return 0;
 	}
 	if (!grants_add_path(&b->closed_daemons, folder, 0, (struct cause){ SET_NET_ALLOW, 0 }))

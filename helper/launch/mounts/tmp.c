@@ -112,6 +112,10 @@ int tmp_provide(struct builder *b)
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
 		return builder_has_mounts(b) ? provide_private_tmp(b)
 					     : builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts);
+	if (b->no_mounts[0] && b->spec->kind == SPEC_LOGIN &&
+	    spec_limited(b->spec, SET_MAX_MEMORY) && !spec_allows(b->spec, ALLOW_HOST_IPC))
+		ticket_lack(b->ticket, setting_name(SET_MAX_MEMORY), LACK_HOST,
+			    "max_memory does not bound what is left in /dev/shm: %s", b->no_mounts);
 	if (builder_shm_setting(b) != SET_MAX_MEMORY)
 		return 0;
 	shm = provide(b, &own_shm);

@@ -34,15 +34,32 @@ void ticket_warn(struct ticket *ticket, const char *format, ...)
 	va_end(args);
 }
 
-int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec, enum setting_id id,
-			  const char *lack, struct error *err)
+void ticket_lack(struct ticket *ticket, const char *setting, enum lack_origin origin,
+		 const char *format, ...)
 {
+	char cause[TICKET_TEXT_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(cause, sizeof(cause), format, args);
+	va_end(args);
+	lacks_add(&ticket->lacks, setting, origin, cause);
+	ticket_warn(ticket, "%s", cause);
+}
+
+int ticket_go_without(struct ticket *ticket, const struct spec *spec, enum setting_id id,
+		      enum lack_origin origin, const char *cause, struct error *err)
+{
+	if (!spec_best_effort(spec, id) && origin == LACK_FAILURE)
+		return fail(err, "this host cannot enforce %s for now: %s; try again",
+			    setting_name(id), cause);
 	if (!spec_best_effort(spec, id))
 		return fail(err,
 			    "this host cannot enforce %s: %s; remove the setting or list it in "
 			    "best_effort",
-			    setting_name(id), lack);
-	ticket_warn(ticket, "%s is not enforced (best_effort): %s", setting_name(id), lack);
+			    setting_name(id), cause);
+	lacks_add(&ticket->lacks, setting_name(id), origin, cause);
+	ticket_warn(ticket, "%s is not enforced (best_effort): %s", setting_name(id), cause);
 	return 0;
 }
 

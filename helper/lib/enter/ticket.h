@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 
 #include "lib/base/error.h"
+#include "lib/protocol/lacks.h"
 #include "lib/protocol/tag.h"
 #include "lib/spec/spec.h"
 
@@ -63,6 +64,7 @@ struct ticket {
 	/* For syslog, or the standard error of `run`. */
 	char warnings[TICKET_MAX_WARNINGS][TICKET_TEXT_SIZE];
 	uint32_t warning_count;
+	struct lacks lacks; /* for the supervisor, so it has no row */
 
 	uint32_t filter_length; /* 0: no filter */
 	struct sock_filter filter[BPF_MAXINSNS];
@@ -73,12 +75,24 @@ void ticket_close(struct ticket *ticket);
 
 void ticket_warn(struct ticket *ticket, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* A warning that is also the cause why the sandbox lacks the setting, or a part of it. */
+void ticket_lack(struct ticket *ticket, const char *setting, enum lack_origin origin,
+		 const char *format, ...) PRINTF_LIKE(4, 5);
+
 /*
- * The host lacks what a setting needs. Returns 0 with a warning if best_effort lists the setting,
- * and otherwise fails with a message that names the setting, `lack` and the fix.
+ * The setting cannot be had. Returns 0 with a warning if best_effort lists it, and the sandbox then
+ * lacks it. Otherwise fails with a message that names the setting, the cause and the fix.
  */
-MUST_CHECK int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec,
-				     enum setting_id id, const char *lack, struct error *err);
+MUST_CHECK int ticket_go_without(struct ticket *ticket, const struct spec *spec, enum setting_id id,
+				 enum lack_origin origin, const char *cause, struct error *err);
+
+/* The same, where the host lacks what the setting needs. */
+MUST_CHECK static inline int ticket_cannot_enforce(struct ticket *ticket, const struct spec *spec,
+						   enum setting_id id, const char *cause,
+						   struct error *err)
+{
+	return ticket_go_without(ticket, spec, id, LACK_HOST, cause, err);
+}
 
 /* From the process that prepared it to the one that will fork, or enter. */
 MUST_CHECK int ticket_send(int socket, const struct ticket *ticket, int64_t deadline);
