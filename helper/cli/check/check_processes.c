@@ -1,7 +1,8 @@
-/* Processes that run unconfined although the policy confines their account. */
+/* Processes that run unconfined against the policy, or in a sandbox that lacks a part of it. */
 #include <string.h>
 
 #include "cli/check/check_parts.h"
+#include "cli/check/lack_list.h"
 #include "cli/check/process_list.h"
 
 static void report_dropbear(struct check *check, const struct process *process)
@@ -38,6 +39,24 @@ static bool check_owner(struct check *check, const struct process *list, size_t 
 	return true;
 }
 
+static void report_lack(const char *account, const struct lack *lack, void *context)
+{
+	enum level level = lack->origin == LACK_HOST	 ? LEVEL_NOTE
+			   : lack->origin == LACK_CHANGE ? LEVEL_WARNING
+							 : LEVEL_PROBLEM;
+	struct report *report = context;
+	struct finding *finding;
+
+	report->account = account;
+	finding = report_add(report, level, "a degraded sandbox lacks %s: %s", lack->setting,
+			     lack->cause);
+	report->account = NULL;
+	if (lack->reloadable)
+		finding_fix(finding, "run `sandlock reload`");
+	else if (lack->origin != LACK_HOST)
+		finding_fix(finding, "when the work is saved, end it with `sandlock stop NAME`");
+}
+
 void check_processes(struct check *check)
 {
 	AUTO_PROCESS_LIST struct process_list list = { 0 };
@@ -45,6 +64,8 @@ void check_processes(struct check *check)
 	struct error err;
 
 	check->report.area = AREA_PROCESSES;
+	if (check->policy && lack_list_each(check->conf, report_lack, &check->report, &err) < 0)
+		report_add(&check->report, LEVEL_WARNING, "%s", err.text);
 	if (process_list_read(&list, &err) < 0) {
 		report_add(&check->report, LEVEL_WARNING, "%s", err.text);
 		return;

@@ -5,20 +5,16 @@
 #include <inttypes.h>
 
 #include "launch/cgroup/share.h"
+#include "launch/cgroup/systemd.h"
 #include "lib/spec/value.h"
 
 /* Accounts seldom all fill their caps at once, so some excess is only good sense. */
 #define TOLERATED_EXCESS 2
 
-static const char *lack_of(const struct spec *spec, enum setting_id id)
-{
-	return spec_number(spec, SET_CGROUP) == CGROUP_OFF ? "cgroup is \"off\"" : share_lack(id);
-}
-
 static void check_lack(struct check *check, const struct spec *spec, enum setting_id id,
 		       const char *source)
 {
-	const char *lack = lack_of(spec, id);
+	const char *lack = share_lack_for(spec, id);
 	bool dropped = spec_best_effort(spec, id);
 
 	if (!lack)
@@ -35,7 +31,7 @@ static void check_lack(struct check *check, const struct spec *spec, enum settin
 
 static bool is_pooled(const struct spec *spec)
 {
-	return spec->pool.name && share_is_asked(spec, SET_POOL) && !lack_of(spec, SET_POOL);
+	return spec->pool.name && share_is_asked(spec, SET_POOL) && !share_lack_for(spec, SET_POOL);
 }
 
 static void check_lacks(struct check *check, const struct spec *spec)
@@ -98,6 +94,8 @@ void check_sharing(struct check *check, const struct spec *spec)
 	check_lacks(check, spec);
 	check_nice(check, spec);
 	check_tasks(check, spec);
+	if (is_pooled(spec) && systemd_is_running())
+		check_slices(check, spec);
 	if (!check->report.account || !spec_limited(spec, SET_MAX_MEMORY) ||
 	    (is_pooled(spec) && spec->pool.of[SET_MAX_MEMORY] != SETTING_OFF))
 		return;

@@ -6,5 +6,8 @@
 /* For each account that is confined, and each rule that matches nobody. */
 void check_sharing(struct check *check, const struct spec *spec);
 
+/* Its step for an account in a pool, under systemd. */
+void check_slices(struct check *check, const struct spec *spec);
+
 /* After the last of them. */
 void check_overcommit(struct check *check);

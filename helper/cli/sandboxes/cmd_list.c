@@ -1,6 +1,7 @@
 /* sandlock list: every sandbox, with its use against its limits. */
 #include <string.h>
 
+#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/query.h"
@@ -15,14 +16,15 @@ static void add_notes(struct table *table, const struct target *target)
 {
 	const struct report *report = target->report;
 	bool stale = report && report->stale_processes;
+	bool degraded = report && report->lacks.count > 0;
 	char notes[64];
 
-	text_format(notes, sizeof(notes), "%s%s%s%s%s", stale ? ",stale" : "",
-		    target_is_restricted(target) ? ",restricted" : "",
+	text_format(notes, sizeof(notes), "%s%s%s%s%s%s", stale ? ",stale" : "",
+		    degraded ? ",degraded" : "", target_is_restricted(target) ? ",restricted" : "",
 		    !report && target->overrides.paused ? ",paused" : "",
 		    report && !report->terms.of[SET_ENFORCE] ? ",not-enforced" : "",
 		    target->workspace_count ? ",workspace" : "");
-	table_cell(table, stale ? "brown" : NULL, "%s", notes[0] ? notes + 1 : "-");
+	table_cell(table, stale || degraded ? "brown" : NULL, "%s", notes[0] ? notes + 1 : "-");
 }
 
 static void add_figures(struct table *table, const struct report *report)
@@ -104,7 +106,8 @@ static int list_main(struct cli *cli, int argc, char **argv)
 		print_json(&inventory);
 	else if (inventory.count == 0)
 		puts("No sandboxes.");
-	else if (print_table(&inventory, &err) < 0 || pools_print_table(&inventory, &err) < 0)
+	else if (print_table(&inventory, &err) < 0 || pools_print_table(&inventory, &err) < 0 ||
+		 degraded_print_table(&inventory, &err) < 0)
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

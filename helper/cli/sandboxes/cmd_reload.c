@@ -110,15 +110,18 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 {
 	struct wall_digests digests;
 	struct terms terms;
+	struct error cause;
+	bool shared;
 	AUTO_FREE struct timeline *timeline = NULL;
 	int confined = inventory_terms(inventory, target, &terms, &digests, &target->err);
 
 	if (confined >= 0)
 		confined = inventory_timeline(inventory, target, &terms, &timeline, &target->err);
-	target->failed = confined < 0 || reload_share(inventory, target, confined, resized,
-						      &plan->after_stop, &target->err) < 0;
+	target->failed = confined < 0;
 	if (target->failed)
 		return;
+	/* If systemd fails, the supervisor still gets its part. */
+	shared = reload_share(inventory, target, confined, resized, &plan->after_stop, &cause) == 0;
 	plan->confined = confined;
 	if (confined)
 		find_waiting(plan, target->report, &terms, &digests);
@@ -133,6 +136,8 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 	    refit(target, terms.of[SET_ENFORCE] ? terms.of[SET_MAX_MEMORY] : SETTING_OFF,
 		  &target->err) < 0)
 		target->failed = true;
+	if (!target->failed && !shared)
+		target->failed = fail(&target->err, "%s", cause.text);
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */

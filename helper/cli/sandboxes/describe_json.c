@@ -1,6 +1,7 @@
 /* A sandbox as JSON. */
 #include "cli/sandboxes/describe.h"
 
+#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/show_overrides.h"
@@ -115,6 +116,7 @@ json_object *describe_summary(const struct target *target)
 	cli_add_truth(json, "paused",
 		      target->state == TARGET_PAUSED || target_overrides(target)->paused);
 	pools_describe(json, target);
+	degraded_describe(json, target);
 	workdirs = add_array(json, "workdirs");
 	for (size_t i = 0; i < target->workspace_count; i++)
 		json_object_array_add(workdirs, cli_json_text(target->workspaces[i].workdir));

@@ -119,7 +119,10 @@ MUST_CHECK int inventory_timeline(const struct inventory *inventory, const struc
 				  struct terms *terms, struct timeline **timeline,
 				  struct error *err);
 
-/* Corrects each report: a supervisor knows only the policy of its latest login or reload. */
+/*
+ * Corrects what each report says is stale or lacking: a supervisor knows only the policy of its
+ * latest login or reload.
+ */
 void inventory_mark_stale(struct inventory *inventory);
 
 static inline bool target_is_run(const struct target *target)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/sandboxes/table.h"
+#include "launch/cgroup/share.h"
 #include "lib/base/array.h"
 #include "lib/spec/value.h"
 
@@ -89,8 +90,6 @@ static int64_t read_memory(int dir)
 static struct pool_use read_pool(const struct cgroup_id *id)
 {
 	AUTO_CLOSE int dir = cgroup_open_slice(id);
-	int64_t quota = cgroup_value(dir, "cpu.max", ""),
-		period = cgroup_value(dir, "cpu.max", " ");
 
 	return (struct pool_use){
 		.id = *id,
@@ -99,13 +98,13 @@ static struct pool_use read_pool(const struct cgroup_id *id)
 		.tasks = MAX(cgroup_value(dir, "pids.current", ""), 0),
 		.cpu_usec = MAX(cgroup_value(dir, "cpu.stat", "usage_usec "), 0),
 		.ran_out = cgroup_value(dir, "memory.events.local", "\noom "),
-		.max_memory = cgroup_value(dir, "memory.max", ""),
-		.max_swap = cgroup_value(dir, "memory.swap.max", ""),
-		.max_cpu = quota > 0 && period > 0 ? quota * 100 / period : SETTING_OFF,
-		.max_tasks = cgroup_value(dir, "pids.max", ""),
-		.weight = cgroup_value(dir, "cpu.weight", ""),
-		.max_io_read = cgroup_value(dir, "io.max", "rbps="),
-		.max_io_write = cgroup_value(dir, "io.max", "wbps="),
+		.max_memory = share_read(dir, SET_MAX_MEMORY),
+		.max_swap = share_read(dir, SET_MAX_SWAP),
+		.max_cpu = share_read(dir, SET_MAX_CPU),
+		.max_tasks = share_read(dir, SET_MAX_TASKS),
+		.weight = share_read(dir, SET_WEIGHT),
+		.max_io_read = share_read(dir, SET_MAX_IO_READ),
+		.max_io_write = share_read(dir, SET_MAX_IO_WRITE),
 	};
 }
 

@@ -7,9 +7,11 @@
 #include "launch/cgroup/share.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/policy/rules.h"
+#include "lib/protocol/log_value.h"
 
-#define SYSTEMD_TIME (10 * SECOND)
+#define SYSTEMD_TIME (5 * SECOND)
 
 /* A pool that the policy no longer has loses its caps. */
 static int resize_pool(const struct policy *policy, const struct cgroup_id *id,
@@ -24,9 +26,17 @@ static int resize_pool(const struct policy *policy, const struct cgroup_id *id,
 	pool_init(&pool);
 	if (written)
 		pool_caps(written, pool.of);
-	if (share_set_pool(id, pool.of, deadline, err) < 0)
+	/* A failure is reported once, and not waited for again with each member. */
+	if (strings_add(&resized->names, &resized->count, id->pool, err) < 0)
 		return -1;
-	return strings_add(&resized->names, &resized->count, id->pool, err);
+	return share_set_pool(id, pool.of, deadline, err);
+}
+
+static int log_failure(const struct target *target, const char *setting, const struct error *err)
+{
+	log_system(LOG_WARNING, "event=degraded user=%s setting=%s error=%s",
+		   log_value(target->account.name).text, setting, log_value(err->text).text);
+	return -1;
 }
 
 static int apply(const struct inventory *inventory, const struct target *target,
@@ -36,6 +46,7 @@ static int apply(const struct inventory *inventory, const struct target *target,
 	int64_t deadline = clock_now() + SYSTEMD_TIME;
 	struct cgroup_id id;
 	bool found = pools_locate(target, &id);
+	int result = 0;
 
 	for (enum setting_id each = 0; each < SET_COUNT; each++)
 		waits[each] = share_is_asked(spec, each) && !found && !share_lack(each);
@@ -44,10 +55,14 @@ static int apply(const struct inventory *inventory, const struct target *target,
 	waits[SET_POOL] = share_is_asked(spec, SET_POOL) && strcmp(id.pool, spec->pool.name) != 0;
 	if (inventory->dry_run)
 		return 0;
-	if ((id.pool[0] && resize_pool(inventory->policy, &id, resized, deadline, err) < 0) ||
-	    share_set_weight(&id, spec, deadline, err) < 0)
-		return -1;
-	return share_lack(SET_MAX_IO_READ) ? 0 : share_set_io(&id, spec, err);
+	/* One that fails holds back no other. */
+	if (id.pool[0] && resize_pool(inventory->policy, &id, resized, deadline, err) < 0)
+		result = log_failure(target, "pool", err);
+	if (share_set_weight(&id, spec, deadline, err) < 0)
+		result = log_failure(target, "weight", err);
+	if (!share_lack(SET_MAX_IO_READ) && share_set_io(&id, spec, err) < 0)
+		result = log_failure(target, "max_io_read,max_io_write", err);
+	return result;
 }
 
 int reload_share(const struct inventory *inventory, const struct target *target, bool confined,
