@@ -1,6 +1,7 @@
 /* sandlock status: one sandbox's use, limits, deadlines, processes and recent refusals. */
 #include <inttypes.h>
 
+#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/pools.h"
@@ -156,7 +157,7 @@ static void print_refusals(const struct report *report)
 			text_format(times, sizeof(times), ", %" PRIu32 " times", event->count);
 		text_format(lead, sizeof(lead),
 			    "  %s ago%s%s: ", table_age(time(NULL) - MAX(event->time, 0)).text,
-			    times, report->terms.of[SET_ENFORCE] ? "" : ", not enforced");
+			    times, text_starts(event->action, "would-") ? ", not enforced" : "");
 		print_escaped(lead, event->text);
 	}
 }
@@ -171,6 +172,7 @@ static int print_text(const struct inventory *inventory, struct error *err)
 			putchar('\n');
 		print_heading(target);
 		pools_print_status(target);
+		degraded_print_status(target);
 		if (!target->report)
 			continue;
 		if (print_limits(target->report, err) < 0 ||

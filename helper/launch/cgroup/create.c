@@ -30,8 +30,8 @@ int cgroup_start_scope(struct cgroup_request *request, struct error *err)
 		return 0;
 	while (!has_arrived(pids[0], unit.text, path, sizeof(path)) ||
 	       !has_arrived(pids[1], unit.text, path, sizeof(path))) {
-		if (clock_now() >= request->deadline)
-			return fail(err, "systemd did not start %s in time", unit.text);
+		if (systemd_check_start(unit.text, request->deadline, err) < 0)
+			return -1;
 		(void)nanosleep(&pause, NULL);
 	}
 	if (!text_format(request->scope, sizeof(request->scope), CGROUP_ROOT "%s", path))

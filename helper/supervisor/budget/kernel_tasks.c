@@ -14,6 +14,7 @@
 #include "supervisor/budget/grants.h"
 #include "supervisor/budget/members.h"
 #include "supervisor/budget/pacing.h"
+#include "supervisor/budget/shortage.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
@@ -147,6 +148,8 @@ static void tell_of_refusals(struct sandbox *sandbox)
 	sandbox->cgroup.refusals = refusals;
 	forks_note_refusals(sandbox, MAX(refusals - before, 0));
 	hit.pid = last_to_fork(sandbox);
+	if (in_pool == 0 && shortage_watch_tasks(sandbox, refusals > before, hit.pid))
+		return;
 	if (in_pool > 0 &&
 	    in_pool >= (hit.cap = cgroup_number(sandbox, CGROUP_POOL, "pids.max", NULL))) {
 		hit.setting = SET_MAX_TASKS;

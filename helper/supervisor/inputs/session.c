@@ -18,6 +18,7 @@
 #include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
+#include "supervisor/logins/degraded.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/greeting.h"
 #include "supervisor/logins/narrow.h"
@@ -67,6 +68,7 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	sandbox->shared = walls.shared;
 	login->view = walls.view;
 	login->cores = walls.cores;
+	degraded_note_login(sandbox, login, &walls.lacks);
 	/* The files of the first login were written a moment ago, with the policy's max_memory. */
 	if (sandbox->members.peak > 0 || figures.max_memory != sandbox->terms.of[SET_MAX_MEMORY])
 		view_refresh(&sandbox->shared, &figures);
@@ -238,6 +240,7 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 				.has_cgroup = cgroup_in_force(sandbox),
 				.counts_in_kernel = true,
 				.counts_ipc = true,
+				.keeps_lacks = true,
 				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 
 	return messages_send(login->session.fd, WIRE_WELCOME, &data, 0);
