@@ -138,7 +138,6 @@ static int make_cgroup(const struct spec *spec, struct cgroup_request *request,
 		       struct error *lack)
 {
 	bool off = spec_number(spec, SET_CGROUP) == CGROUP_OFF;
-	const char *never = share_lack_for(spec, SET_CGROUP);
 
 	/* Unless asked, a run stays in its caller's cgroup, with the limits and lifetime of that.
 	 */
@@ -152,11 +151,14 @@ static int make_cgroup(const struct spec *spec, struct cgroup_request *request,
 		ticket_warn(ticket, "the supervisor has no unit of its own: %s", lack->text);
 	else if (!off && cgroup_create(request, files, lack) == 0)
 		return 0;
+	if (off)
+		return fail(lack, "cgroup is \"off\"");
 	/* A container may show the controllers, and keep its tree from us in any other way. */
-	if (!never && (systemd_is_running() || lack->errnum == ENOMEM || lack->errnum == EAGAIN ||
-		       lack->errnum == EMFILE || lack->errnum == ENFILE))
+	if (!share_lack(SET_CGROUP) &&
+	    (systemd_is_running() || lack->errnum == ENOMEM || lack->errnum == EAGAIN ||
+	     lack->errnum == EMFILE || lack->errnum == ENFILE))
 		*origin = LACK_FAILURE;
-	return off ? fail(lack, "%s", never) : -1;
+	return -1;
 }
 
 int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struct welcome *welcome,
