@@ -101,13 +101,16 @@ def test_the_bus_serves_where_the_direct_socket_is_missing(classroom):
     assert is_whole(member)
 
 
-def test_a_lasting_failure_slows_one_login_and_shows_everywhere(classroom, syslog):
+def test_a_lasting_failure_shows_everywhere(classroom, syslog):
     with moved_away(*SOCKETS):
         first = shell()
-        began = time.monotonic()
-        shell("student2")
-        assert time.monotonic() - began < 2.5
     assert scopes() == []
+    # It has used up none of the next login's patience.
+    with moved_away(*SOCKETS):
+        late = start("runuser -u student2 -- cat /proc/self/cgroup")
+        time.sleep(2)
+    assert f"/{POOL}/" in late.finish().ok()
+    wait_gone("student2")
     assert f"/{POOL}/" in shell("student3").place
     # The cause outlasts the login that met it.
     second = shell()
@@ -117,13 +120,13 @@ def test_a_lasting_failure_slows_one_login_and_shows_everywhere(classroom, syslo
     assert set(found) == {"cgroup", "pool", "max_swap", "max_io_write"}
     for lack in found.values():
         assert lack["origin"] == "failure" and "cannot reach systemd" in lack["cause"]
-    assert degraded() == 2 and not listed()["student3"]["degraded"]
+    assert degraded() == 1 and not listed()["student3"]["degraded"]
     assert re.search(r"(?ms)^student1 [^\n]* degraded$.*^pool +2 ", sandlock("list").ok())
     assert "cannot reach systemd" in second.ask("sandlock status | grep 'lacks pool'")
     syslog.wait("event=degraded user=student1 setting=pool .*cannot reach systemd")
     assert levels("sandbox lacks pool") == {"problem"}
     with following("sandbox lacks", "when the work is saved, end it with `sandlock stop NAME`"):
-        sandlock("stop", "student1", "student2").ok()
+        sandlock("stop", "student1").ok()
         assert f"/{POOL}/" in shell().place
     assert degraded() == 0
 

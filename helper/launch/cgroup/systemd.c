@@ -26,21 +26,14 @@ int systemd_check_start(const char *unit, int64_t deadline, struct error *err)
 #ifdef HAVE_SD_BUS
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <systemd/sd-bus.h>
 
 #include "launch/cgroup/disks.h"
-#include "lib/base/fd.h"
-#include "lib/spec/spec.h"
 
 /* Root's own way in, which systemctl takes too. No user can flood it, and it needs no D-Bus. */
 #define DIRECT_ADDRESS "unix:path=/run/systemd/private"
 #define RETRY_PAUSE (50 * MSEC)
-/* While this file is fresh, an earlier request has waited in vain, and the next waits less. */
-#define OUTAGE_MARK DEFAULT_RUNTIME_DIR "/systemd.unreachable"
-#define OUTAGE_SECONDS 30
 #define OUTAGE_PATIENCE (300 * MSEC)
 
 #define MANAGER                                                                                    \
@@ -102,17 +95,15 @@ static uint64_t microseconds_until(int64_t deadline)
 	return (uint64_t)MAX(deadline - clock_now(), MSEC) / 1000;
 }
 
-/* Returns 1 if it has reached systemd itself, 0 if the system bus, or a negative errno. */
+/* Returns a negative errno on failure. */
 static int reach(sd_bus **bus, int64_t deadline)
 {
 	int result = library.new(bus);
-	bool direct;
 
 	if (result >= 0 && (result = library.set_address(*bus, DIRECT_ADDRESS)) >= 0)
 		result = library.start(*bus);
 	/* A container may lack the socket, and a security module may close it. */
-	direct = result != -ENOENT && result != -EACCES && result != -EPERM;
-	if (!direct) {
+	if (result == -ENOENT || result == -EACCES || result == -EPERM) {
 		*bus = library.close_unref(*bus);
 		result = library.open_system(bus);
 	}
@@ -123,7 +114,7 @@ static int reach(sd_bus **bus, int64_t deadline)
 		if ((result = library.process(*bus, NULL)) == 0)
 			result = library.wait(*bus, microseconds_until(deadline));
 	}
-	return result < 0 ? result : direct;
+	return result;
 }
 
 /* The connection broke, or the bus answered for a systemd that is away or late. */
@@ -134,14 +125,13 @@ static bool may_pass(int errnum)
 	       errnum == ENOBUFS || errnum == EIO;
 }
 
-/* Returns 1 if there was no answer. A systemd that is seen to live has until the deadline. */
-static int try_once(const struct request *request, int64_t patience, int64_t deadline,
-		    struct error *err)
+/* Returns 1 if there was no answer. */
+static int try_once(const struct request *request, int64_t deadline, struct error *err)
 {
 	sd_bus_error error = SD_BUS_ERROR_NULL;
 	sd_bus_message *message = NULL;
 	sd_bus *bus = NULL;
-	int reached = reach(&bus, patience), result = reached;
+	int reached = reach(&bus, deadline), result = reached;
 
 	if (result >= 0)
 		result = library.message_new_method_call(bus, &message, MANAGER, request->method);
@@ -149,9 +139,7 @@ static int try_once(const struct request *request, int64_t patience, int64_t dea
 			    (request->append && !request->append(message, request))))
 		result = -EINVAL;
 	if (result >= 0)
-		result = library.call(bus, message,
-				      microseconds_until(reached ? deadline : patience), &error,
-				      NULL);
+		result = library.call(bus, message, microseconds_until(deadline), &error, NULL);
 	/* An earlier try has made the scope, and its answer was lost. */
 	if (result >= 0 || (result == -EEXIST && request->pids)) {
 		result = 0;
@@ -168,33 +156,20 @@ static int try_once(const struct request *request, int64_t patience, int64_t dea
 	return result;
 }
 
-/* Without the mark, the next login only waits as long as this one. */
-static void mark_outage(void)
-{
-	AUTO_CLOSE int mark = -1;
-
-	(void)mkdir(DEFAULT_RUNTIME_DIR, 0755);
-	(void)unlink(OUTAGE_MARK);
-	mark = open(OUTAGE_MARK, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
 static int ask(const struct request *request, int64_t deadline, struct error *err)
 {
+	/* `reload` must not wait in vain once for each sandbox. */
+	static bool unanswered;
 	const struct timespec pause = clock_timespec(RETRY_PAUSE);
-	int64_t began = clock_now(), patience = deadline;
-	struct stat mark;
 	int result;
 
 	if (load_library(err) < 0)
 		return -1;
-	if (lstat(OUTAGE_MARK, &mark) == 0 && llabs(clock_unix() - mark.st_mtime) < OUTAGE_SECONDS)
-		patience = MIN(deadline, began + OUTAGE_PATIENCE);
-	while ((result = try_once(request, patience, deadline, err)) > 0 && clock_now() < patience)
+	if (unanswered)
+		deadline = MIN(deadline, clock_now() + OUTAGE_PATIENCE);
+	while ((result = try_once(request, deadline, err)) > 0 && clock_now() < deadline)
 		(void)nanosleep(&pause, NULL);
-	if (result <= 0)
-		(void)unlink(OUTAGE_MARK);
-	else if (clock_now() - began >= OUTAGE_PATIENCE)
-		mark_outage();
+	unanswered = result > 0;
 	return result == 0 ? 0 : -1;
 }
 
