@@ -121,7 +121,7 @@ def test_a_lasting_failure_shows_everywhere(classroom, syslog):
     for lack in found.values():
         assert lack["origin"] == "failure" and "cannot reach systemd" in lack["cause"]
     assert degraded() == 1 and not listed()["student3"]["degraded"]
-    assert re.search(r"(?ms)^student1 [^\n]* degraded$.*^pool +2 ", sandlock("list").ok())
+    assert re.search(r"(?m)^student1 .* degraded$", sandlock("list").ok())
     assert "cannot reach systemd" in second.ask("sandlock status | grep 'lacks pool'")
     syslog.wait("event=degraded user=student1 setting=pool .*cannot reach systemd")
     assert levels("sandbox lacks pool") == {"problem"}
@@ -143,7 +143,7 @@ def test_a_scope_that_cannot_start_is_not_waited_for(policy):
     assert len(scopes()) == 1
 
 
-def test_a_cap_that_reload_cannot_write_shows_and_holds_back_no_other(policy, syslog):
+def test_a_cap_that_reload_cannot_write_shows_and_holds_back_no_other(policy):
     def write(size):
         policy.write(
             f'pools = {{ classroom = {{ max_memory = "{size}M"; }}; }}; rules = ({{ groups = '
@@ -156,7 +156,6 @@ def test_a_cap_that_reload_cannot_write_shows_and_holds_back_no_other(policy, sy
     with moved_away(*SOCKETS):
         failed = sandlock("reload")
     assert failed.status == 1 and "cannot reach systemd" in failed.err
-    syslog.wait("event=degraded user=student1 .*cannot reach systemd")
     assert listed()["student1"]["limits"]["max_memory"] == 200 * MIB
     assert set(lacks()) == {"pool", "weight"} and "max_memory is 300M" in lacks()["pool"]["cause"]
     with following("sandbox lacks", "run `sandlock reload`"):

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/check/check_parts.h"
-#include "cli/check/lack_list.h"
 #include "cli/check/process_list.h"
+#include "cli/sandboxes/degraded.h"
 
 static void report_dropbear(struct check *check, const struct process *process)
 {
@@ -41,9 +41,9 @@ static bool check_owner(struct check *check, const struct process *list, size_t 
 
 static void report_lack(const char *account, const struct lack *lack, void *context)
 {
-	enum level level = lack->origin == LACK_HOST	 ? LEVEL_NOTE
-			   : lack->origin == LACK_CHANGE ? LEVEL_WARNING
-							 : LEVEL_PROBLEM;
+	enum level level = lack->origin == LACK_HOST	  ? LEVEL_NOTE
+			   : lack->origin == LACK_FAILURE ? LEVEL_PROBLEM
+							  : LEVEL_WARNING;
 	struct report *report = context;
 	struct finding *finding;
 
@@ -51,7 +51,7 @@ static void report_lack(const char *account, const struct lack *lack, void *cont
 	finding = report_add(report, level, "a degraded sandbox lacks %s: %s", lack->setting,
 			     lack->cause);
 	report->account = NULL;
-	if (lack->reloadable)
+	if (lack->origin == LACK_DRIFT)
 		finding_fix(finding, "run `sandlock reload`");
 	else if (lack->origin != LACK_HOST)
 		finding_fix(finding, "when the work is saved, end it with `sandlock stop NAME`");
@@ -64,7 +64,7 @@ void check_processes(struct check *check)
 	struct error err;
 
 	check->report.area = AREA_PROCESSES;
-	if (check->policy && lack_list_each(check->conf, report_lack, &check->report, &err) < 0)
+	if (check->policy && degraded_each(check->conf, report_lack, &check->report, &err) < 0)
 		report_add(&check->report, LEVEL_WARNING, "%s", err.text);
 	if (process_list_read(&list, &err) < 0) {
 		report_add(&check->report, LEVEL_WARNING, "%s", err.text);

@@ -1,7 +1,6 @@
 /* sandlock list: every sandbox, with its use against its limits. */
 #include <string.h>
 
-#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/query.h"
@@ -16,7 +15,7 @@ static void add_notes(struct table *table, const struct target *target)
 {
 	const struct report *report = target->report;
 	bool stale = report && report->stale_processes;
-	bool degraded = report && report->lacks.count > 0;
+	bool degraded = target_is_degraded(target);
 	char notes[64];
 
 	text_format(notes, sizeof(notes), "%s%s%s%s%s%s", stale ? ",stale" : "",
@@ -106,8 +105,7 @@ static int list_main(struct cli *cli, int argc, char **argv)
 		print_json(&inventory);
 	else if (inventory.count == 0)
 		puts("No sandboxes.");
-	else if (print_table(&inventory, &err) < 0 || pools_print_table(&inventory, &err) < 0 ||
-		 degraded_print_table(&inventory, &err) < 0)
+	else if (print_table(&inventory, &err) < 0 || pools_print_table(&inventory, &err) < 0)
 		return cli_fail(&err);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,6 @@
 /* sandlock status: one sandbox's use, limits, deadlines, processes and recent refusals. */
 #include <inttypes.h>
 
-#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/past.h"
 #include "cli/sandboxes/pools.h"
@@ -162,6 +161,16 @@ static void print_refusals(const struct report *report)
 	}
 }
 
+static void print_lacks(const struct lacks *lacks)
+{
+	for (const struct lack *lack = lacks->items; lack < lacks->items + lacks->count; lack++) {
+		char line[sizeof(*lack)];
+
+		text_format(line, sizeof(line), "%s: %s", lack->setting, lack->cause);
+		print_escaped("Degraded: it lacks ", line);
+	}
+}
+
 static int print_text(const struct inventory *inventory, struct error *err)
 {
 	if (inventory->count == 0)
@@ -172,9 +181,9 @@ static int print_text(const struct inventory *inventory, struct error *err)
 			putchar('\n');
 		print_heading(target);
 		pools_print_status(target);
-		degraded_print_status(target);
 		if (!target->report)
 			continue;
+		print_lacks(&target->report->lacks);
 		if (print_limits(target->report, err) < 0 ||
 		    print_processes(target->report, err) < 0)
 			return -1;

@@ -1,19 +1,15 @@
-/* What running sandboxes lack of their policy: finding it, and showing it. */
+/* What running sandboxes lack of their policy. */
 #pragma once
 
-#include "cli/sandboxes/inventory.h"
+#include "lib/protocol/lacks.h"
+#include "lib/spec/spec.h"
 
-/*
- * Corrects the report's list, which tells how each login began, by what the sandbox's cgroup holds
- * now. `spec` is what the policy now asks, or NULL if that is not known.
- */
+struct target;
+
+/* In the report's list, judges all that needs a cgroup by the kernel's files and by `spec`. */
 void degraded_judge(const struct target *target, const struct spec *spec);
 
-/* Adds `degraded` and `lacks`. */
-void degraded_describe(json_object *json, const struct target *target);
-
-/* A line for each thing that the target lacks. */
-void degraded_print_status(const struct target *target);
-
-/* A table with a row for each setting and cause, if there is any. */
-MUST_CHECK int degraded_print_table(const struct inventory *inventory, struct error *err);
+/* Asks the supervisors of all accounts. */
+typedef void lack_visitor(const char *account, const struct lack *lack, void *context);
+MUST_CHECK int degraded_each(const char *conf, lack_visitor *visit, void *context,
+			     struct error *err);

@@ -1,7 +1,6 @@
 /* A sandbox as JSON. */
 #include "cli/sandboxes/describe.h"
 
-#include "cli/sandboxes/degraded.h"
 #include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/show_overrides.h"
@@ -104,6 +103,25 @@ static void add_use(json_object *json, const struct report *report)
 	add_text(json, "mode", describe_mode(report));
 }
 
+static void add_lacks(json_object *json, const struct target *target)
+{
+	static const char *const origins[] = { "host", "failure", "change", "drift" };
+	json_object *list = add_array(json, "lacks");
+
+	cli_add_truth(json, "degraded", target_is_degraded(target));
+	for (size_t i = 0; target->report && i < target->report->lacks.count; i++) {
+		const struct lack *lack = &target->report->lacks.items[i];
+		json_object *entry = json_object_new_object();
+
+		json_object_object_add(entry, "setting", cli_json_text(lack->setting));
+		json_object_object_add(
+			entry, "origin",
+			cli_json_text(origins[MIN(lack->origin, (uint32_t)LACK_DRIFT)]));
+		json_object_object_add(entry, "cause", cli_json_text(lack->cause));
+		json_object_array_add(list, entry);
+	}
+}
+
 json_object *describe_summary(const struct target *target)
 {
 	json_object *json = describe_identity(target), *workdirs;
@@ -116,7 +134,7 @@ json_object *describe_summary(const struct target *target)
 	cli_add_truth(json, "paused",
 		      target->state == TARGET_PAUSED || target_overrides(target)->paused);
 	pools_describe(json, target);
-	degraded_describe(json, target);
+	add_lacks(json, target);
 	workdirs = add_array(json, "workdirs");
 	for (size_t i = 0; i < target->workspace_count; i++)
 		json_object_array_add(workdirs, cli_json_text(target->workspaces[i].workdir));

@@ -43,17 +43,12 @@ static void print_label(char before, json_object *summary, const char *key)
 	putchar('"');
 }
 
-/* `lack` may be NULL. */
-static void print_sample(const char *name, json_object *summary, json_object *lack, double value)
+static void print_sample(const char *name, json_object *summary, double value)
 {
 	printf("sandlock_%s", name);
 	print_label('{', summary, "name");
 	print_label(',', summary, "user");
 	print_label(',', summary, "kind");
-	if (lack) {
-		print_label(',', lack, "setting");
-		print_label(',', lack, "origin");
-	}
 	printf("} %.15g\n", value);
 }
 
@@ -68,32 +63,15 @@ static void print_metric(const struct metric *metric, json_object *summaries, si
 			metric->key);
 
 		if (value)
-			print_sample(metric->name, summary, NULL,
+			print_sample(metric->name, summary,
 				     json_object_get_double(value) * metric->scale);
 	}
-}
-
-static void print_lacks(json_object *summaries, size_t count)
-{
-	size_t degraded = 0;
-
-	print_head("lacks", "gauge", "A part of its policy that the sandbox lacks.");
-	for (size_t i = 0; i < count; i++) {
-		json_object *summary = json_object_array_get_idx(summaries, i);
-		json_object *lacks = json_object_object_get(summary, "lacks");
-		size_t length = lacks ? json_object_array_length(lacks) : 0;
-
-		degraded += length > 0;
-		for (size_t j = 0; j < length; j++)
-			print_sample("lacks", summary, json_object_array_get_idx(lacks, j), 1);
-	}
-	print_head("degraded", "gauge", "Sandboxes that lack something which their policy names.");
-	printf("sandlock_degraded %zu\n", degraded);
 }
 
 void describe_prometheus(const struct inventory *inventory)
 {
 	json_object *summaries = json_object_new_array();
+	size_t degraded = 0;
 	size_t in_state[TARGET_STATE_COUNT] = { 0 };
 
 	print_head("up", "gauge", "Whether the sandbox's supervisor answers.");
@@ -102,8 +80,9 @@ void describe_prometheus(const struct inventory *inventory)
 		json_object *summary = describe_summary(target);
 
 		in_state[target->state]++;
+		degraded += target_is_degraded(target);
 		if (target->state != TARGET_STOPPED)
-			print_sample("up", summary, NULL, target->report != NULL);
+			print_sample("up", summary, target->report != NULL);
 		json_object_array_add(summaries, summary);
 	}
 	print_head("sandboxes", "gauge", "Sandboxes in each state.");
@@ -112,7 +91,8 @@ void describe_prometheus(const struct inventory *inventory)
 		       in_state[state]);
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
 		print_metric(&metrics[i], summaries, inventory->count);
-	print_lacks(summaries, inventory->count);
+	print_head("degraded", "gauge", "Sandboxes that lack something which their policy names.");
+	printf("sandlock_degraded %zu\n", degraded);
 	pools_print_metrics(inventory);
 	json_object_put(summaries);
 	past_print_metrics(inventory);

@@ -125,6 +125,11 @@ MUST_CHECK int inventory_timeline(const struct inventory *inventory, const struc
  */
 void inventory_mark_stale(struct inventory *inventory);
 
+static inline bool target_is_degraded(const struct target *target)
+{
+	return target->report && target->report->lacks.count > 0;
+}
+
 static inline bool target_is_run(const struct target *target)
 {
 	return target->address.name[0];

@@ -7,9 +7,7 @@
 #include "launch/cgroup/share.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
-#include "lib/base/log.h"
 #include "lib/policy/rules.h"
-#include "lib/protocol/log_value.h"
 
 #define SYSTEMD_TIME (5 * SECOND)
 
@@ -32,13 +30,6 @@ static int resize_pool(const struct policy *policy, const struct cgroup_id *id,
 	return share_set_pool(id, pool.of, deadline, err);
 }
 
-static int log_failure(const struct target *target, const char *setting, const struct error *err)
-{
-	log_system(LOG_WARNING, "event=degraded user=%s setting=%s error=%s",
-		   log_value(target->account.name).text, setting, log_value(err->text).text);
-	return -1;
-}
-
 static int apply(const struct inventory *inventory, const struct target *target,
 		 const struct spec *spec, struct resized_pools *resized, bool *waits,
 		 struct error *err)
@@ -57,11 +48,11 @@ static int apply(const struct inventory *inventory, const struct target *target,
 		return 0;
 	/* One that fails holds back no other. */
 	if (id.pool[0] && resize_pool(inventory->policy, &id, resized, deadline, err) < 0)
-		result = log_failure(target, "pool", err);
+		result = -1;
 	if (share_set_weight(&id, spec, deadline, err) < 0)
-		result = log_failure(target, "weight", err);
+		result = -1;
 	if (!share_lack(SET_MAX_IO_READ) && share_set_io(&id, spec, err) < 0)
-		result = log_failure(target, "max_io_read,max_io_write", err);
+		result = -1;
 	return result;
 }
 

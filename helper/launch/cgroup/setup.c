@@ -49,7 +49,7 @@ int cgroup_go_without(const struct spec *spec, struct ticket *ticket, enum lack_
 		    ticket_go_without(ticket, spec, id, origin, lack, err) < 0)
 			return -1;
 	/* "auto" asks for a cgroup wherever the host has them. */
-	if (origin != LACK_HOST && spec_number(spec, SET_CGROUP) == CGROUP_AUTO)
+	if (origin == LACK_FAILURE && spec_number(spec, SET_CGROUP) == CGROUP_AUTO)
 		ticket_lack(ticket, setting_name(SET_CGROUP), origin,
 			    "the sandbox has no cgroup: %s", lack);
 	return 0;
@@ -176,14 +176,8 @@ int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struc
 
 	ticket->attach =
 		spec->kind == SPEC_LOGIN && spec_number(spec, SET_ENFORCE) && systemd_is_running();
-	if (!started && !welcome->has_cgroup) {
-		const char *never = share_lack_for(spec, SET_CGROUP);
-
-		if (!never && systemd_is_running() && spec->kind == SPEC_LOGIN)
-			origin = LACK_CHANGE;
-		return cgroup_go_without(spec, ticket, origin, never ? never : BEGAN_WITHOUT_CGROUP,
-					 err);
-	}
+	if (!started && !welcome->has_cgroup)
+		return cgroup_go_without(spec, ticket, LACK_HOST, BEGAN_WITHOUT_CGROUP, err);
 	if (started && make_cgroup(spec, &request, &files, ticket, &origin, &lack) < 0)
 		return cgroup_go_without(spec, ticket, origin, lack.text, err);
 	welcome->has_cgroup = true;

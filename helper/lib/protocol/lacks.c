@@ -11,29 +11,20 @@ const struct lack *lacks_find(const struct lacks *lacks, const char *setting)
 	return NULL;
 }
 
-struct lack *lacks_add(struct lacks *lacks, const char *setting, enum lack_origin origin,
-		       const char *cause)
+void lacks_add(struct lacks *lacks, const char *setting, enum lack_origin origin, const char *cause)
 {
 	struct lack *lack;
 
 	if (lacks->count == LACKS_MAX || lacks_find(lacks, setting))
-		return NULL;
+		return;
 	lack = &lacks->items[lacks->count++];
 	*lack = (struct lack){ .origin = origin };
 	text_format(lack->setting, sizeof(lack->setting), "%s", setting);
 	text_format(lack->cause, sizeof(lack->cause), "%s", cause);
-	return lack;
 }
 
 void lacks_merge(struct lacks *into, const struct lacks *from)
 {
 	for (const struct lack *lack = from->items; lack < from->items + from->count; lack++)
 		lacks_add(into, lack->setting, lack->origin, lack->cause);
-}
-
-const char *lack_origin_name(const struct lack *lack)
-{
-	return lack->origin == LACK_HOST     ? "host"
-	       : lack->origin == LACK_CHANGE ? "change"
-					     : "failure";
 }

@@ -9,7 +9,8 @@
 enum lack_origin {
 	LACK_HOST,    /* no sandbox on this host can have it */
 	LACK_FAILURE, /* something failed that may work the next time */
-	LACK_CHANGE,  /* the policy or the cgroup has changed since the sandbox began */
+	LACK_CHANGE,  /* the policy has changed, and only a new sandbox can have it */
+	LACK_DRIFT,   /* the cgroup holds another value, which `reload` can set */
 };
 
 struct lacks {
@@ -18,15 +19,12 @@ struct lacks {
 		char setting[24]; /* its name; or "ipc_namespace", which no setting asks for */
 		char cause[168];
 		uint32_t origin;
-		bool reloadable; /* the command's own verdict, which is never sent */
 	} items[LACKS_MAX];
 };
 
 const struct lack *lacks_find(const struct lacks *lacks, const char *setting);
 
-/* A setting keeps its first cause. Returns the new entry; NULL if there is none. */
-struct lack *lacks_add(struct lacks *lacks, const char *setting, enum lack_origin origin,
-		       const char *cause);
+/* A setting keeps its first cause. */
+void lacks_add(struct lacks *lacks, const char *setting, enum lack_origin origin,
+	       const char *cause);
 void lacks_merge(struct lacks *into, const struct lacks *from);
-
-const char *lack_origin_name(const struct lack *lack);

@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
 #include "lib/protocol/messages.h"
+#include "lib/spec/table.h"
 #include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/kernel.h"
 #include "supervisor/budget/members.h"
@@ -18,7 +19,6 @@
 #include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
-#include "supervisor/logins/degraded.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/greeting.h"
 #include "supervisor/logins/narrow.h"
@@ -55,6 +55,20 @@ static void log_out(struct sandbox *sandbox, struct login *login)
 	login_retire_if_over(sandbox, login);
 }
 
+/* The module logs a warning for each. Only a failure is also an event of the account's history. */
+static void take_lacks(struct sandbox *sandbox, struct login *login, const struct lacks *lacks)
+{
+	login->lacks = *lacks;
+	for (const struct lack *lack = lacks->items; lack < lacks->items + lacks->count; lack++) {
+		if (lack->origin != LACK_FAILURE)
+			continue;
+		if (strcmp(lack->setting, setting_name(SET_CGROUP)) == 0)
+			sandbox->cgroup.failure = *lack;
+		notice_log(sandbox, LOG_WARNING, "degraded", "setting=%s error=%s",
+			   log_value(lack->setting).text, log_value(lack->cause).text);
+	}
+}
+
 static int take_walls(struct sandbox *sandbox, struct login *login, struct message *message)
 {
 	struct view_figures figures = memory_figures(sandbox);
@@ -68,7 +82,7 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	sandbox->shared = walls.shared;
 	login->view = walls.view;
 	login->cores = walls.cores;
-	degraded_note_login(sandbox, login, &walls.lacks);
+	take_lacks(sandbox, login, &walls.lacks);
 	/* The files of the first login were written a moment ago, with the policy's max_memory. */
 	if (sandbox->members.peak > 0 || figures.max_memory != sandbox->terms.of[SET_MAX_MEMORY])
 		view_refresh(&sandbox->shared, &figures);

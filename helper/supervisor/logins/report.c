@@ -7,7 +7,6 @@
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/sample.h"
-#include "supervisor/logins/degraded.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/state/lookup.h"
 
@@ -95,6 +94,9 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 		report->digests = login->digests;
 	report->event_count = (uint32_t)sandbox->notices.count;
 	memcpy(report->events, sandbox->notices.events, sizeof(report->events));
-	degraded_gather(sandbox, &report->lacks);
+	if (sandbox->cgroup.failure.setting[0])
+		report->lacks = (struct lacks){ 1, { sandbox->cgroup.failure } };
+	LIST_FOREACH(login, &sandbox->logins, link)
+		lacks_merge(&report->lacks, &login->lacks);
 	add_members(sandbox, report, with_processes);
 }
