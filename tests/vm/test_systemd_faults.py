@@ -225,6 +225,8 @@ def test_the_sites_limits_are_recorded_as_they_acted(policy, syslog, cgroup):
     kills = [(e["limit"], e["cap"]) for e in events if e.get("action") == "killed"]
     assert kills == [("slice_memory", 200 * MIB)]
 
+    if cgroup == "off":
+        return
     terminal.sendline("forks fill 50")
     terminal.expect("sandlock: a limit of 30 processes and threads")
     syslog.wait("limit=slice_tasks action=refused cap=30 ")

@@ -1,4 +1,5 @@
 /* Limits that the site has set on systemd's slices, where they meet a pool. */
+#include <fnmatch.h>
 #include <glob.h>
 
 #include "cli/check/check_sharing.h"
@@ -11,45 +12,20 @@
 /* Where systemd writes down the caps that we ask for. */
 #define OUR_FOLDER "/run/systemd/system.control/"
 
-static const struct slice_key {
-	const char *name;
-	bool is_limit, set_for_pools;
-} keys[] = {
-	{ "MemoryMax", true, true },
-	{ "MemorySwapMax", true, true },
-	{ "CPUQuota", true, true },
-	{ "TasksMax", true, true },
-	{ "IOReadBandwidthMax", true, true },
-	{ "IOWriteBandwidthMax", true, true },
-	{ "CPUWeight", false, true },
-	{ "IOWeight", false, true },
-	{ "MemoryHigh", true, false },
-	{ "MemoryLimit", true, false },
-	{ "AllowedCPUs", true, false },
-	{ "AllowedMemoryNodes", true, false },
-	{ "IOReadIOPSMax", true, false },
-	{ "IOWriteIOPSMax", true, false },
-	{ "IPAddressDeny", true, false },
-	{ "SocketBindDeny", true, false },
-	{ "DeviceAllow", true, false },
-	{ "DevicePolicy", true, false },
-	{ "RestrictNetworkInterfaces", true, false },
-};
+/* Patterns for the keys that a pool's slice gets from us, and for all that are limits. */
+#define CAPS "Memory?(Swap)Max|CPUQuota|TasksMax|IO*BandwidthMax"
+#define POOL_KEYS "@(" CAPS "|*Weight)"
+#define LIMIT_KEYS "@(" CAPS "|Memory@(High|Limit)|IO*IOPSMax|Allowed*|*Deny|Device*|Restrict*)"
 
 /* `pool` is the pool's name if the unit is its slice, and otherwise NULL. */
 static void judge_line(struct check *check, const char *unit, const char *pool, const char *file,
 		       const char *line)
 {
 	char name[32], value[128] = "";
-	const struct slice_key *key = keys;
 
 	if (sscanf(line, " %31[A-Za-z] = %127[^\n]", name, value) < 1)
 		return;
-	while (key < keys + ARRAY_SIZE(keys) && strcmp(key->name, name) != 0)
-		key++;
-	if (key == keys + ARRAY_SIZE(keys))
-		return;
-	if (pool && key->set_for_pools && !text_starts(file, OUR_FOLDER))
+	if (pool && fnmatch(POOL_KEYS, name, FNM_EXTMATCH) == 0 && !text_starts(file, OUR_FOLDER))
 		finding_fix(
 			report_add(&check->report, LEVEL_WARNING,
 				   "%s sets %s=%s on the pool %s, so that cap can change at each "
@@ -58,7 +34,8 @@ static void judge_line(struct check *check, const char *unit, const char *pool, 
 			"run `systemctl revert %s`, then `sandlock reload`; a pool's caps belong "
 			"in the policy",
 			unit);
-	if (!pool && key->is_limit && value[0] && !text_starts(value, "infinity"))
+	if (!pool && fnmatch(LIMIT_KEYS, name, FNM_EXTMATCH) == 0 && value[0] &&
+	    !text_starts(value, "infinity"))
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "pool takes the account out of %s, where %s sets %s=%s",
 				       unit, file, name, value),

@@ -15,7 +15,6 @@
 /* The host's own count is a long file. It is followed only for a process that could be chosen. */
 #define LIKELY_VICTIM (32 * MIB)
 #define HOST_GAP SECOND
-#define TASKS_GAP (100 * MSEC)
 
 /* Linux 6.15. */
 struct pidfd_exit {
@@ -167,10 +166,6 @@ void shortage_watch_host(struct sandbox *sandbox)
 
 	if (memory->resident >= LIKELY_VICTIM && clock_now() - memory->host_kills_seen >= HOST_GAP)
 		find_host_victims(sandbox, new_host_kills(sandbox), NULL);
-	/* Until a process has come in, the supervisor may not be in its scope. */
-	if (sandbox->members.count > 0 &&
-	    clock_now() - sandbox->cgroup.slice_tasks_seen >= TASKS_GAP)
-		shortage_watch_tasks(sandbox, false, 0);
 }
 
 bool shortage_watch_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
@@ -184,7 +179,7 @@ bool shortage_watch_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
 			 limit_covers(sandbox->terms.of[SET_MAX_TASKS], tasks.cap));
 
 	cgroup->slice_refusals = tasks.times;
-	cgroup->slice_tasks_seen = clock_now();
+	cgroup->slice_tasks_seen = true;
 	if (tasks.cap == SETTING_OFF ||
 	    !(counted || tasks.use >= tasks.cap || (refused && not_ours)))
 		return false;

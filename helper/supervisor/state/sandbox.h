@@ -215,7 +215,8 @@ struct cgroup {
 	/* The kernel's counts, as last seen. */
 	int64_t throttled, refusals, kills, own_shortages, pool_shortages, slice_shortages, peak;
 	int64_t own_shortage_at, pool_shortage_at, slice_shortage_at;
-	int64_t slice_refusals, slice_tasks_seen;
+	int64_t slice_refusals;
+	bool slice_tasks_seen;
 	struct lack failure; /* why there is none; it outlasts the login that met it */
 
 	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
