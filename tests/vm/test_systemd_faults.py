@@ -174,7 +174,10 @@ def test_what_systemctl_does_to_a_pool_is_named(classroom, site, syslog):
     shell()
     ours = pool_memory()
     run(["systemctl", "revert", POOL]).ok()
-    assert pool_memory() == "max" and degraded() == 1
+    # With systemd 257 the kernel may still hold the cap.
+    run(["systemctl", "set-property", "--runtime", POOL, "MemoryMax=infinity"]).ok()
+    wait_until(lambda: pool_memory() == "max", "the cap to be lifted")
+    assert degraded() == 1
     assert levels("sandbox lacks pool: .*max_memory is unlimited") == {"warning"}
     shell()
     assert pool_memory() == ours and degraded() == 0
