@@ -53,7 +53,7 @@ PAM_LIBS    := -lpam -lseccomp
 HELPER_LIBS := -lseccomp
 CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lmd -lsmartcols
 
-.PHONY: all install install-extras unused uninstall uninstall-extras clean FORCE
+.PHONY: all install unused uninstall uninstall-extras clean FORCE
 all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock-broker $(BUILD)/sandlock
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.
@@ -90,21 +90,20 @@ $(BUILD)/sandlock-firewall: $(FIREWALL_OBJECTS)
 $(BUILD)/sandlock: $(CLI_OBJECTS)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
 
-# The programs go in before the module that needs them. An existing policy is never replaced.
-install: all install-extras
+# Entries of MODE:SOURCE:TARGET, each after those that it runs. An existing policy is never replaced.
+INSTALLED = $(foreach name,broker firewall helper,755:$(BUILD)/sandlock-$(name):$(LIBEXECDIR)/sandlock-$(name)) \
+	755:$(BUILD)/sandlock:$(BINDIR)/sandlock \
+	$(if $(wildcard $(DESTDIR)$(SYSCONFDIR)/sandlock.conf),,644:etc/sandlock.conf:$(SYSCONFDIR)/sandlock.conf) \
+	644:$(BUILD)/pam_sandlock.so:$(PAMDIR)/pam_sandlock.so $(EXTRAS)
+
+install: all
 ifeq ($(DESTDIR),)
 	getent passwd $(ACCOUNT) > /dev/null || PATH="$$PATH:/usr/sbin" useradd --system --user-group \
 		--no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin \
 		--comment 'pam_sandlock supervisor' $(ACCOUNT)
 endif
-	install -D -m 755 $(BUILD)/sandlock-broker $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
-	install -D -m 755 $(BUILD)/sandlock-firewall $(DESTDIR)$(LIBEXECDIR)/sandlock-firewall
-	install -D -m 755 $(BUILD)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-helper
-	install -D -m 755 $(BUILD)/sandlock $(DESTDIR)$(BINDIR)/sandlock
-	install -D -m 644 $(BUILD)/pam_sandlock.so $(DESTDIR)$(PAMDIR)/pam_sandlock.so
-	install -d -m 755 $(DESTDIR)$(SYSCONFDIR)/sandlock.d
-	test -e $(DESTDIR)$(SYSCONFDIR)/sandlock.conf || \
-		install -m 644 etc/sandlock.conf $(DESTDIR)$(SYSCONFDIR)/sandlock.conf
+	test -d $(DESTDIR)$(SYSCONFDIR)/sandlock.d || install -d -m 755 $(DESTDIR)$(SYSCONFDIR)/sandlock.d
+	packaging/install-files '$(DESTDIR)' $(INSTALLED)
 	install -D -m 644 -t $(DESTDIR)$(DATADIR)/doc/sandlock/examples $(wildcard etc/*.conf etc/*/*)
 
 # A PAM stack that names a missing module refuses everyone, root included.

@@ -5,17 +5,17 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR  ?= $(DATADIR)/zsh/site-functions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
-.PHONY: install-extras uninstall-extras deb rpm cross-arm64
+.PHONY: uninstall-extras deb rpm cross-arm64
 
 MAN_PAGES := $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*.[1-8]))
 
-all install-extras: $(MAN_PAGES)
+all: $(MAN_PAGES)
 
 $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 
-all install-extras: $(BUILD)/user-manager.conf $(BUILD)/account-hook
+all: $(BUILD)/user-manager.conf $(BUILD)/account-hook
 
 $(BUILD)/user-manager.conf: packaging/systemd/user-manager.conf FORCE
 $(BUILD)/account-hook: packaging/shadow-maint/sandlock FORCE
@@ -23,23 +23,17 @@ $(BUILD)/user-manager.conf $(BUILD)/account-hook:
 	@mkdir -p $(@D)
 	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
 
-ACCOUNT_HOOKS := $(patsubst %,$(DESTDIR)$(SYSCONFDIR)/shadow-maint/%-post.d/sandlock,useradd userdel)
-
-# Pairs of SOURCE:TARGET.
+# Entries of MODE:SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
-		$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
-	packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
-	$(BUILD)/user-manager.conf:$(UNITDIR)/user@.service.d/sandlock.conf \
-	packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
-	packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
-
-install-extras:
-	@for pair in $(EXTRAS); do install -D -m 644 $${pair%%:*} $(DESTDIR)$${pair#*:} || exit; done
-	@for hook in $(ACCOUNT_HOOKS); do install -D -m 755 $(BUILD)/account-hook $$hook || exit; done
+		644:$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
+	$(patsubst %,755:$(BUILD)/account-hook:$(SYSCONFDIR)/shadow-maint/%-post.d/sandlock,useradd userdel) \
+	644:packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
+	644:$(BUILD)/user-manager.conf:$(UNITDIR)/user@.service.d/sandlock.conf \
+	644:packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
+	644:packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
 
 uninstall-extras:
-	@rm -f $(ACCOUNT_HOOKS)
-	@for pair in $(EXTRAS); do rm -f $(DESTDIR)$${pair#*:} || exit; done
+	@for entry in $(EXTRAS); do rm -f $(DESTDIR)$${entry#*:*:} || exit; done
 
 SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam)
 DEB_TREE := $(BUILD)/deb/pam-sandlock

@@ -1,5 +1,6 @@
 """`make install` and `make uninstall`, and what they put on the disk."""
 
+import os
 import pwd
 import re
 import shutil
@@ -7,8 +8,8 @@ import stat
 from pathlib import Path
 
 import pytest
-from support import run, ssh
-from support.hosts import PROBE, confined
+from support import run, ssh, start
+from support.hosts import MARK, PROBE, confined
 
 PAM_FOLDER = Path(run("pkg-config --variable=libdir pam").ok(), "security")
 MODULE = PAM_FOLDER / "pam_sandlock.so"
@@ -73,6 +74,32 @@ def test_uninstall_refuses_while_a_stack_needs_the_module(files):
     stack.write_text("# session required pam_sandlock.so\n")
     staged("uninstall").ok()
     assert MODULE not in staged_files()
+
+
+def test_installing_on_a_busy_host_refuses_no_login(policy):
+    policy.confine(max_open_files=MARK, fs_writable=["~"], account_tools=["passwd"])
+    # The slow motion holds open each moment at which a file is missing or half written.
+    slowly = "strace -f -qq -o /dev/null --seccomp-bpf -e trace=unlinkat,fchmodat,fsetxattr "
+    slowly += "-e inject=all:delay_exit=60000"
+    build = Path("/src", os.environ.get("BUILD", "build"))
+    before = MODULE.stat().st_ino
+    installing = start(f"{slowly} make -s -o all BUILD={build} install", cwd="/src")
+    logins = []
+    while installing.poll() is None:
+        logins.append(run(["runuser", "-u", "student1", "--", *PROBE.split()], cwd="/"))
+    installing.finish().ok()
+    assert MODULE.stat().st_ino != before and len(logins) > 1
+    assert all(confined(login.ok()) for login in logins)
+
+
+def test_an_installation_that_does_not_fit_replaces_nothing():
+    staged("install").ok()
+    before = {path: Path(f"{STAGE}{path}").stat().st_ino for path in staged_files()}
+    small = STAGE / "opt/lab/share/zsh"
+    run(["mount", "-t", "tmpfs", "-o", "nr_inodes=1", "small", small]).ok()
+    assert "No space left" in staged("install").err
+    run(["umount", small]).ok()
+    assert {path: Path(f"{STAGE}{path}").stat().st_ino for path in staged_files()} == before
 
 
 def test_the_installed_policy_confines_nobody():
