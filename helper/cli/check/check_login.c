@@ -196,7 +196,9 @@ static void report_unconfined(struct examination *e)
 			report_add(report, LEVEL_PROBLEM,
 				   "it is not confined, though the policy names the account: the "
 				   "stack lacks the module"),
-			"add `session required " MODULE_NAME "` to /etc/pam.d/%s", e->service);
+			"add `%s` to /etc/pam.d/%s",
+			stacks_advised_line(&e->check->stacks, e->check->conf, NULL).text,
+			e->service);
 }
 
 static void examine(struct examination *e)

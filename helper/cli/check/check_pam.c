@@ -68,6 +68,7 @@ static void check_after(struct check *check, const struct stack_line *line,
 struct exempts {
 	struct check *check;
 	const char *place;
+	bool named;  /* anyone at all */
 	bool anyone; /* who exists */
 };
 
@@ -76,6 +77,7 @@ static bool check_exempt_name(const char *name, void *context)
 	bool known = name[0] == '@' ? getgrnam(name + 1) != NULL : getpwnam(name) != NULL;
 	struct exempts *exempts = context;
 
+	exempts->named = true;
 	exempts->anyone |= known;
 	if (!known)
 		finding_fix(report_add(&exempts->check->report, LEVEL_WARNING,
@@ -85,10 +87,27 @@ static bool check_exempt_name(const char *name, void *context)
 	return false;
 }
 
+static void report_nobody_exempt(const struct exempts *exempts, const char *conf)
+{
+	struct check *check = exempts->check;
+	struct line_text usual = stacks_advised_line(&check->stacks, conf, NULL);
+	struct finding *finding = report_add(
+		&check->report, LEVEL_WARNING,
+		"%s: no administrator is exempt, so if the policy breaks only root can log in",
+		exempts->place);
+
+	/* A line that was added without the other stacks' arguments lacks more than exempt=. */
+	if (strstr(usual.text, " exempt=") && !exempts->named)
+		finding_fix(finding, "make it `%s`", usual.text);
+	else
+		finding_fix(finding, "add exempt=@%s to the line",
+			    getgrnam("wheel") ? "wheel" : "sudo");
+}
+
 static void check_arguments(struct check *check, const struct stack_line *ours)
 {
 	struct arguments arguments = stack_line_arguments(ours);
-	struct exempts exempts = { check, ours->place, false };
+	struct exempts exempts = { .check = check, .place = ours->place };
 
 	if (!stack_line_reads(ours, check->conf))
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
@@ -102,12 +121,7 @@ static void check_arguments(struct check *check, const struct stack_line *ours)
 			    ARGUMENTS_HINT);
 	arguments_find_exempt(&arguments, check_exempt_name, &exempts);
 	if (!exempts.anyone)
-		finding_fix(
-			report_add(&check->report, LEVEL_WARNING,
-				   "%s: no administrator is exempt, so if the policy breaks only "
-				   "root can log in",
-				   ours->place),
-			"add exempt=@%s to the line", getgrnam("wheel") ? "wheel" : "sudo");
+		report_nobody_exempt(&exempts, arguments.conf);
 }
 
 static void check_stack(struct check *check, const struct stack *stack,
@@ -119,7 +133,8 @@ static void check_stack(struct check *check, const struct stack *stack,
 				       " is optional or sufficient, so a login that "
 				       "it refuses goes on unconfined",
 				       ours->place),
-			    "make it `" MODULE_LINE "`");
+			    "make it `%s`",
+			    stacks_advised_line(&check->stacks, check->conf, ours).text);
 	for (const struct stack_line *line = stack->lines; line < ours; line++)
 		check_before(check, line, ours);
 	/* In that stack pam_systemd comes last by design, and makes nothing. */
@@ -153,7 +168,8 @@ void check_pam_service(struct check *check, const char *service, const char *wha
 		finding_fix(report_add(&check->report, LEVEL_WARNING,
 				       "%s lacks the module: no confinement for %s", stack->file,
 				       what),
-			    "add `" MODULE_LINE "` at the end of %s, or of a file that it includes",
+			    "add `%s` at the end of %s, or of a file that it includes",
+			    stacks_advised_line(&check->stacks, check->conf, NULL).text,
 			    path_within(stack->file, "/etc") ? "it" : "a copy in /etc/pam.d");
 }
 

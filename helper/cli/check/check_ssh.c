@@ -81,7 +81,8 @@ static void check_service(struct check *check, const char *place, const char *se
 		finding_fix(report_add(&check->report, severity(check),
 				       "%s: PAMServiceName %s picks a stack that lacks the module",
 				       place, service),
-			    "add `session required " MODULE_NAME "` to /etc/pam.d/%s", service);
+			    "add `%s` to /etc/pam.d/%s",
+			    stacks_advised_line(&check->stacks, check->conf, NULL).text, service);
 }
 
 static void read_line(struct sshd *sshd, const char *place, char *rest, bool *in_match)

@@ -11,8 +11,9 @@ static const char *const services[][3] = {
 
 #define EXPLAIN(field, ...) (void)text_format(gap->field, sizeof(gap->field), __VA_ARGS__)
 
-static bool line_confines(const struct stack *stack, const struct stack_line *ours,
-			  const char *conf, const struct account *account, struct job_gap *gap)
+static bool line_confines(const struct stacks *stacks, const struct stack *stack,
+			  const struct stack_line *ours, const char *conf,
+			  const struct account *account, struct job_gap *gap)
 {
 	struct arguments arguments = stack_line_arguments(ours);
 	const struct stack_line *skips = stack->lines;
@@ -25,7 +26,7 @@ static bool line_confines(const struct stack *stack, const struct stack_line *ou
 		EXPLAIN(fix, "move the line at %s above it", ours->place);
 	} else if (!stack_line_refusal_counts(ours)) {
 		EXPLAIN(cause, MODULE_NAME " at %s is optional or sufficient", ours->place);
-		EXPLAIN(fix, "make that line `" MODULE_LINE "`");
+		EXPLAIN(fix, "make that line `%s`", stacks_advised_line(stacks, conf, ours).text);
 	} else if (!stack_line_reads(ours, conf)) {
 		EXPLAIN(cause, "the line at %s reads another policy, %s", ours->place,
 			arguments.conf);
@@ -51,12 +52,12 @@ static bool service_confines(const struct stacks *stacks, const char *conf,
 		return false;
 	}
 	EXPLAIN(cause, "the PAM stack of %s lacks " MODULE_NAME, gap->service);
-	EXPLAIN(fix, "end /etc/pam.d/%s with the same `" MODULE_LINE "` line as the other stacks",
-		gap->service);
+	EXPLAIN(fix, "end /etc/pam.d/%s with the same `%s` line as the other stacks", gap->service,
+		stacks_advised_line(stacks, conf, NULL).text);
 	/* Backwards, so that the gap is that of the first line. */
 	for (size_t i = stack ? stack->count : 0; i-- > 0;)
 		if (stack_line_loads(&stack->lines[i], MODULE_NAME) &&
-		    line_confines(stack, &stack->lines[i], conf, account, gap))
+		    line_confines(stacks, stack, &stack->lines[i], conf, account, gap))
 			return true;
 	return false;
 }

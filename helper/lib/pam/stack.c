@@ -2,6 +2,7 @@
 #include "lib/pam/stack.h"
 
 #include <glob.h>
+#include <grp.h>
 #include <strings.h>
 
 #include "lib/base/array.h"
@@ -290,6 +291,64 @@ struct arguments stack_line_arguments(const struct stack_line *line)
 bool stack_line_reads(const struct stack_line *line, const char *conf)
 {
 	return file_is_same(stack_line_arguments(line).conf, conf);
+}
+
+static struct line_text required_line(const struct stack_line *line)
+{
+	struct line_text out;
+	bool whole = text_format(out.text, sizeof(out.text), "session required %s", line->module);
+
+	for (size_t i = 0; whole && i < line->word_count; i++)
+		whole = text_format(strchr(out.text, 0), sizeof(out.text) - strlen(out.text),
+				    strpbrk(line->words[i], BLANKS) ? " [%s]" : " %s",
+				    line->words[i]);
+	/* Half of the arguments would look like all of them. */
+	if (!whole)
+		text_format(out.text, sizeof(out.text),
+			    "session required " MODULE_NAME " <the arguments at %s>", line->place);
+	return out;
+}
+
+/* A line without arguments is no example while another has some. */
+static size_t count_like(const struct stacks *stacks, const struct stack_line *line)
+{
+	struct line_text text = required_line(line);
+	size_t count = 1;
+
+	for (size_t i = 0; line->word_count && i < stacks->count; i++) {
+		const struct stack_line *other = stack_our_line(&stacks->items[i]);
+
+		count += other && strcmp(required_line(other).text, text.text) == 0;
+	}
+	return count;
+}
+
+struct line_text stacks_advised_line(const struct stacks *stacks, const char *conf,
+				     const struct stack_line *line)
+{
+	bool usual_conf = file_is_same(conf, SANDLOCK_CONF);
+	struct line_text out;
+	size_t most = 0;
+
+	if (line && line->word_count)
+		return required_line(line);
+	for (size_t i = 0; i < stacks->count; i++) {
+		const struct stack_line *other = stack_our_line(&stacks->items[i]);
+
+		if (other && stack_line_reads(other, conf) && !stack_line_arguments(other).bad &&
+		    count_like(stacks, other) > most) {
+			most = count_like(stacks, other);
+			line = other;
+		}
+	}
+	if (line)
+		return required_line(line);
+	text_format(out.text, sizeof(out.text),
+		    "session required " MODULE_NAME
+		    "%s%s exempt=@%s minimum_uid=1000 on_error=last_good",
+		    usual_conf ? "" : " conf=", usual_conf ? "" : conf,
+		    getgrnam("wheel") ? "wheel" : "sudo");
+	return out;
 }
 
 const struct stack_line *stacks_spare(const struct stacks *stacks, const char *conf,

@@ -4,7 +4,6 @@
 #include "lib/policy/arguments.h"
 
 #define MODULE_NAME "pam_sandlock.so"
-#define MODULE_LINE "session required " MODULE_NAME
 
 struct stack_line {
 	char *place;   /* FILE:LINE */
@@ -59,6 +58,17 @@ struct arguments stack_line_arguments(const struct stack_line *line);
 
 /* True if the line of our module reads that policy. */
 bool stack_line_reads(const struct stack_line *line, const char *conf);
+
+struct line_text {
+	char text[320];
+};
+
+/*
+ * The line for advice to name: with the arguments of `line`, if it is given and has some, and
+ * otherwise with those that most stacks which read that policy have, or else the package's.
+ */
+struct line_text stacks_advised_line(const struct stacks *stacks, const char *conf,
+				     const struct stack_line *line);
 
 /*
  * If every line of our module that reads that policy lets the account pass through exempt= or
