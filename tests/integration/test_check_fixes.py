@@ -596,14 +596,14 @@ def test_a_stack_without_the_module(pam):
     assert not is_confined()
     advice(
         "not confined",
-        "add `session required pam_sandlock.so` to /etc/pam.d/{}",
+        "add `{}` to /etc/pam.d/{}",
         "--login=student1",
     )
     with following(
         "sshd lacks the module",
-        "add `session required pam_sandlock.so` at the end of it, or of a file that it includes",
-    ):
-        pam.append("sshd", LINE)
+        "add `{}` at the end of it, or of a file that it includes",
+    ) as (line,):
+        pam.append("sshd", line)
     assert is_confined() and levels("confined", "--login=student1") == {"ok"}
 
 
@@ -614,10 +614,9 @@ def test_a_stack_of_the_vendor(pam, files):
     files.write("/usr/lib/pam.d/su", stack)
     with following(
         "/su lacks the module",
-        "add `session required pam_sandlock.so` at the end of a copy in /etc/pam.d, or of a file "
-        "that it includes",
-    ):
-        files.write("/etc/pam.d/su", f"{stack}{LINE}\n")
+        "add `{}` at the end of a copy in /etc/pam.d, or of a file that it includes",
+    ) as (line,):
+        files.write("/etc/pam.d/su", f"{stack}{line}\n")
     assert confined(su("student1", PROBE).ok())
 
 
@@ -711,10 +710,8 @@ def test_sshd_without_pam(files, sshd):
 def test_sshd_with_another_service(files, pam):
     files.write("/etc/pam.d/bare", "session required pam_unix.so\n")
     files.append("/etc/ssh/sshd_config", "PAMServiceName bare\n")
-    with following(
-        "PAMServiceName", "add `session required pam_sandlock.so` to /etc/pam.d/{}"
-    ) as to:
-        pam.append(*to, LINE)
+    with following("PAMServiceName", "add `{}` to /etc/pam.d/{}") as (line, service):
+        pam.append(service, line)
     assert sandlock_json("check", "--login=student1", "--service=bare")["login"]["confined"]
 
 
