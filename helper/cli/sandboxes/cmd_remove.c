@@ -19,7 +19,8 @@ static int check_not_held(const struct workspace *ws, struct error *err)
 			    "an unnamed run is using its workspace for %s; find that in "
 			    "`sandlock list` and stop it, or add --force",
 			    ws->workdir);
-	return hold < 0 ? -1 : 0;
+	/* A lock that there is no room to make is not held, and removing is how room is made. */
+	return hold < 0 && err->errnum != ENOSPC ? -1 : 0;
 }
 
 static int check_exported(const char *state_dir, const struct target *target, bool stopped,
