@@ -19,7 +19,9 @@ def healthy(policy, pam):
 
 @pytest.mark.parametrize("user", [None, "staff1"])
 def test_a_healthy_host_has_no_complaint(user):
-    assert [f for f in findings(user=user) if f["level"] in ("warning", "problem")] == []
+    # The throwaway host's disk has no quotas.
+    complaints = [f for f in findings(user=user) if f["level"] in ("warning", "problem")]
+    assert [f for f in complaints if "no user quota" not in f["message"]] == []
     text = sandlock("check", user=user).ok()
     assert "Landlock ABI" in text and "seccomp notification" in text
     assert re.search("no_new_privs disables.*passwd", text)

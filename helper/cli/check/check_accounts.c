@@ -186,6 +186,7 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	note_rules(survey, &spec->account, NULL);
 	check_administrator(check, &spec->account);
 	check_settings(check, spec);
+	check_disks(check, spec);
 	check_limits(check, &survey->limits, spec);
 	if (spec_finish(spec, &err) < 0) {
 		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);

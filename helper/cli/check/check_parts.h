@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/check/check_report.h"
+#include "cli/common/disks.h"
 #include "lib/pam/stack.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/table.h"
@@ -11,6 +12,7 @@ struct check {
 	const char *conf;
 	const char *candidate, *replaced; /* NULL, or a file and the one that it stands for */
 	unsigned int flags;		  /* enum policy_flags */
+	const struct disks *disks;	  /* NULL to leave the quotas unchecked */
 
 	struct report report;
 	struct stacks stacks;
@@ -40,6 +42,7 @@ void check_mail(struct check *check, const struct spec *spec);
 /* The paths of spec are as written. Without an account name, it stands for a rule. */
 void check_settings(struct check *check, const struct spec *spec);
 void check_budget(struct check *check, const struct spec *spec);
+void check_disks(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);
 void check_root(struct check *check, const struct spec *spec);
 void check_fixed_paths(struct check *check);

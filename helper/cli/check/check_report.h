@@ -16,6 +16,7 @@ enum level {
 enum area {
 	AREA_POLICY,
 	AREA_KERNEL,
+	AREA_DISKS,
 	AREA_INSTALL,
 	AREA_PAM,
 	AREA_SSH,

@@ -7,6 +7,7 @@
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/sandboxes/show_overrides.h"
+#include "cli/sandboxes/show_quotas.h"
 #include "cli/sandboxes/table.h"
 #include "lib/spec/units.h"
 #include "lib/spec/value.h"
@@ -171,7 +172,8 @@ static void print_lacks(const struct lacks *lacks)
 	}
 }
 
-static int print_text(const struct inventory *inventory, struct error *err)
+static int print_text(const struct inventory *inventory, const struct disks *disks,
+		      struct error *err)
 {
 	if (inventory->count == 0)
 		puts("No sandboxes.");
@@ -181,11 +183,13 @@ static int print_text(const struct inventory *inventory, struct error *err)
 			putchar('\n');
 		print_heading(target);
 		pools_print_status(target);
+		if ((target->report && print_limits(target->report, err) < 0) ||
+		    quotas_print(disks, target, err) < 0)
+			return -1;
 		if (!target->report)
 			continue;
 		print_lacks(&target->report->lacks);
-		if (print_limits(target->report, err) < 0 ||
-		    print_processes(target->report, err) < 0)
+		if (print_processes(target->report, err) < 0)
 			return -1;
 		print_refusals(target->report);
 		past_print_losses(inventory, target);
@@ -193,21 +197,25 @@ static int print_text(const struct inventory *inventory, struct error *err)
 	return 0;
 }
 
-static void print_json(const struct inventory *inventory, bool many)
+static void print_json(const struct inventory *inventory, const struct disks *disks, bool many)
 {
 	json_object *json = many ? json_object_new_array() : describe_detail(inventory->targets);
 
 	for (size_t i = 0; many && i < inventory->count; i++)
 		json_object_array_add(json, describe_detail(&inventory->targets[i]));
-	for (size_t i = 0; i < (many ? inventory->count : 1); i++)
-		past_add_losses(inventory, &inventory->targets[i],
-				many ? json_object_array_get_idx(json, i) : json);
+	for (size_t i = 0; i < (many ? inventory->count : 1); i++) {
+		json_object *entry = many ? json_object_array_get_idx(json, i) : json;
+
+		past_add_losses(inventory, &inventory->targets[i], entry);
+		quotas_add_json(disks, &inventory->targets[i], entry);
+	}
 	cli_print_json(json);
 }
 
 static int status(const struct cli *cli, struct selection *selection, struct error *err)
 {
 	AUTO_INVENTORY struct inventory inventory = { 0 };
+	AUTO_DISKS struct disks disks = { 0 };
 	bool many = selection_is_many(selection);
 
 	if (inventory_open(&inventory, cli, INVENTORY_LOOK, err) < 0 ||
@@ -217,9 +225,12 @@ static int status(const struct cli *cli, struct selection *selection, struct err
 	if (!many && inventory.count == 0)
 		return selection_fail_absent(selection, err);
 	inventory_mark_stale(&inventory);
+	/* An allow-list without fs_base may close /proc. The rest is still worth showing. */
+	if (disks_read(&disks, err) < 0)
+		disks_free(&disks);
 	if (!cli->json)
-		return print_text(&inventory, err);
-	print_json(&inventory, many);
+		return print_text(&inventory, &disks, err);
+	print_json(&inventory, &disks, many);
 	return 0;
 }
 

@@ -392,9 +392,23 @@ static bool blame_ipc(const struct blamer *blamer, const struct traced_thread *t
 	return true;
 }
 
+/* The kernel gives the same error for its quota of keys. */
+static bool blame_quota(const struct traced_thread *thread, struct blame *blame)
+{
+	if (thread->result != -EDQUOT || trace_call_is(thread, " add_key request_key keyctl "))
+		return false;
+	text_format(blame->what, sizeof(blame->what), "store more");
+	say(blame, "the account's disk quota is used up, in space or in the number of files; "
+		   "`sandlock status` shows those of local disks, and deleting files makes room");
+	blame->ours = blame->probe = blame->guess = false;
+	return true;
+}
+
 bool blame_call(const struct blamer *blamer, const struct traced_thread *thread,
 		struct blame *blame)
 {
+	if (blame_quota(thread, blame))
+		return true;
 	if (!blamer->confined || thread->result >= 0)
 		return false;
 	blame->ours = true;

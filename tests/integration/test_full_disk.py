@@ -1,0 +1,146 @@
+"""Logins and root's acts, while the one disk of a server has no block and no inode left."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+from support import run, sandlock, sandlock_json, ssh, supervisors, wait_until
+from support.findings import following
+from support.history import records
+from support.sandboxes import MIB, echoes, hold, make_workdir, status
+
+pytestmark = pytest.mark.skipif(not Path("/dev/loop-control").exists(), reason="no loop devices")
+FOLDERS = ("/var/lib/sandlock", "/etc/sandlock.d", "/var/tmp", "/tmp")
+DROP_IN = Path("/etc/sandlock.d/students.conf")
+STUDENT = Path("/src/etc/examples/student.conf").read_text()
+
+
+@pytest.fixture(autouse=True)
+def disk():
+    run("truncate -s 48M /srv/disk && mkfs.ext4 -q -b 4096 -m 0 -N 160 /srv/disk").ok()
+    run("mkdir /mnt/disk && mount -o loop /srv/disk /mnt/disk && mkdir /mnt/disk/filler").ok()
+    for folder in FOLDERS:
+        run(f"mkdir -p /mnt/disk{folder} && chmod --reference={folder} /mnt/disk{folder}").ok()
+        run(["mount", "--bind", f"/mnt/disk{folder}", folder]).ok()
+    DROP_IN.write_text(STUDENT)
+    yield
+    run(["umount", "--lazy", *FOLDERS]).ok()
+
+
+def fill(what="both"):
+    """Twice over, since ext4 holds blocks back for writes that are under way."""
+    lines = ["cd /mnt/disk/filler; : >> big"]
+    if what != "blocks":
+        lines.append("for i in {1..200}; do : >> f$i || break; done")
+    if what != "inodes":
+        lines += ["cat /dev/zero >> big; sync -f .; dd if=/dev/zero bs=4k >> big; sync -f ."] * 2
+    assert "No space left" in run("\n".join(lines)).err
+
+
+def make_room():
+    run("find /mnt/disk/filler -type f -delete; sync -f /mnt/disk").ok()
+
+
+def has_small_machine(user):
+    return "1048576 kB" in ssh(user, "head -1 /proc/meminfo").ok()
+
+
+def edit(script):
+    # sed -i would need a second file beside the copy.
+    editor = Path("/srv/editor")
+    editor.write_text(f'text=$(sed \'{script}\' "$1") && echo "$text" > "$1"\n')
+    return sandlock("edit", DROP_IN, env={"EDITOR": f"sh {editor}"})
+
+
+@pytest.mark.parametrize("what", ["blocks", "both"])
+def test_the_first_login_of_a_host(syslog, what):
+    fill(what)
+    assert has_small_machine("student1") and has_small_machine("student1")
+    syslog.wait("the policy was not stored.*No space")
+    syslog.wait("cannot record the history of student1.*No space")
+    make_room()
+    wait_until(lambda: not supervisors(), "the sandbox to end")
+    assert has_small_machine("student1") and records("student1", event="open")
+    assert ssh("student1", "sandlock history").ok().count("sshd") >= 1
+
+
+def test_roots_acts(syslog):
+    job = hold("student1")
+    fill()
+    assert has_small_machine("student2")
+    syslog.wait("cannot record the history of student2.*No space")
+    assert "student1" in sandlock("list").ok() and status("student1")["logins"] == 1
+    sandlock("pause", "student1").ok()
+    assert status("student1")["state"] == "paused"
+    sandlock("resume", "student1").ok()
+    assert echoes(job)
+    assert "installed" in edit('s/"1G"/"512M"/').err
+    assert "not stored" in sandlock("reload").err
+    assert status("student1")["limits"]["max_memory"] == 512 * MIB
+    for command in ("sweep", "history", "report", "top", "check --login student3"):
+        sandlock(*command.split()).ok()
+    sandlock("stop", "student1").ok()
+    assert job.finish().status == 255
+    acts = [record["event"] for record in records("student1")]
+    assert [act for act in acts if act in ("pause", "resume", "stop")] == [
+        "pause",
+        "resume",
+        "stop",
+    ]
+    assert sandlock_json("check")["ok"]
+    with following(
+        "disk of /var/lib/sandlock is full",
+        "make room there; `df` and `df -i` show whether space or files ran out",
+    ):
+        make_room()
+
+
+@pytest.mark.parametrize("what", ["blocks", "inodes"])
+def test_an_edit_that_fits_is_installed(what):
+    fill(what)
+    edit("/^ *#/d").ok()
+    short = DROP_IN.read_text()
+    assert short == "".join(x for x in STUDENT.splitlines(True) if not x.lstrip().startswith("#"))
+    edit("$a # more").ok()
+    assert DROP_IN.read_text() == f"{short}# more\n" and has_small_machine("student1")
+    assert list(DROP_IN.parent.iterdir()) == [DROP_IN] and not list(Path("/dev/shm").iterdir())
+
+
+def test_an_edit_that_does_not_fit_loses_nothing():
+    fill()
+    result = edit(f"$a # {'x' * 9000}")
+    assert result.status == 1 and "No space left" in result.err
+    kept = Path(result.err.partition("kept in ")[2].partition(", until the next reboot")[0])
+    assert DROP_IN.read_text() == STUDENT and kept.read_text() == f"{STUDENT}# {'x' * 9000}\n"
+
+
+@pytest.mark.parametrize("cap", [{}, {"max_disk": "8M"}], ids=["plain", "max_disk"])
+def test_work_is_reached_collected_and_removed(policy, files, cap):
+    DROP_IN.unlink()
+    policy.confine(workdir=make_workdir(), managers=["staff1"], **cap)
+    line = f"%staff ALL = (root) NOPASSWD: {shutil.which('sandlock')} manage *\n"
+    files.write("/etc/sudoers.d/sandlock", line, 0o440)
+    ssh("student1", "echo mine > /srv/course/answer").ok()
+    wait_until(lambda: not supervisors(), "the sandbox to end")
+    fill()
+    # An overlay makes files as it is mounted, and only an image has room of its own.
+    assert ("mine" if cap else "make room in") in ssh("student1", "cat /srv/course/answer").out
+    wait_until(lambda: not supervisors(), "the sandbox to end")
+    fill()
+    assert "No space left" in ssh("student2", "true").text
+    ssh("staff1", "sudo -n sandlock manage collect student1 > answers.tar").ok()
+    with tarfile.open("/home/staff1/answers.tar") as archive:
+        assert archive.extractfile("work/answer").read() == b"mine\n"
+        assert json.load(archive.extractfile("manifest.json"))
+    assert not list(Path("/dev/shm").iterdir())
+    assert "answer" in sandlock("workspace", "student1", "--diff").ok()
+    assert "have not been exported" in sandlock("remove", "student1").err
+    result = sandlock("workspace", "student1", "--export", "/var/tmp/out")
+    assert result.status == 1 and "No space left" in result.err
+    assert "have not been exported" in sandlock("remove", "student1").err
+    sandlock("workspace", "student1", "--export", "/srv/out").ok()
+    assert Path("/srv/out/answer").read_text() == "mine\n"
+    sandlock("remove", "student1").ok()
+    assert sandlock_json("list", "--all") == []
