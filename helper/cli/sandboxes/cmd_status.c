@@ -183,13 +183,11 @@ static int print_text(const struct inventory *inventory, const struct disks *dis
 			putchar('\n');
 		print_heading(target);
 		pools_print_status(target);
-		if ((target->report && print_limits(target->report, err) < 0) ||
-		    quotas_print(disks, target, err) < 0)
-			return -1;
 		if (!target->report)
 			continue;
 		print_lacks(&target->report->lacks);
-		if (print_processes(target->report, err) < 0)
+		if (print_limits(target->report, err) < 0 || quotas_print(disks, target, err) < 0 ||
+		    print_processes(target->report, err) < 0)
 			return -1;
 		print_refusals(target->report);
 		past_print_losses(inventory, target);

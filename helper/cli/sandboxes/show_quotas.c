@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "cli/sandboxes/table.h"
+#include "lib/base/path.h"
 
 #define MAX_SHOWN 64
 
@@ -44,8 +45,9 @@ static struct account_quotas find_quotas(const struct disks *disks, const struct
 		return quotas;
 	if (target->account.home && (home = disks_find(disks, target->account.home, real)))
 		add_disk(&quotas, home, target->address.uid);
+	/* /run has a mount for each account that is logged in, and none has quotas. */
 	for (size_t i = 0; i < disks->count; i++)
-		if (!disks->items[i].read_only)
+		if (!disks->items[i].read_only && !path_within(disks->items[i].point, "/run"))
 			add_disk(&quotas, &disks->items[i], target->address.uid);
 	return quotas;
 }
