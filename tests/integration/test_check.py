@@ -59,7 +59,7 @@ def test_a_valid_rule_that_will_not_work(policy, rule, pattern, level):
 def test_many_accounts_make_one_finding(policy):
     policy.confine(fs_writable=["/srv/%u"])
     os.mkdir("/srv/student2")
-    (finding,) = [f for f in findings() if "/srv/%u" in f["message"]]
+    (finding,) = [f for f in findings() if "/srv/%u does not" in f["message"]]
     assert finding["accounts"] == ["student1", "student3"] and finding["fix"]
 
 
