@@ -28,7 +28,7 @@ def test_the_class_policy_opens_only_the_homes(policy):
     policy.write(STUDENT)
     (finding,) = disks()
     assert finding["level"] == "warning" and finding["account_count"] == 3
-    assert re.match(r"no user quota is in force on /\w* .* the homes$", finding["message"])
+    assert re.match(r"/\w* \S+ has no user quota .* the homes$", finding["message"])
     assert "Disks\n  warning" in sandlock("check").ok()
     assert matching("quota", "--candidate", policy.path) == []
     hold("student1")
@@ -57,7 +57,7 @@ def test_it_follows_the_policy(policy, settings, wanted):
     Path("/srv/link").symlink_to("../srv/in")
     policy.confine(private_tmp="8M", **settings)
     assert named() == wanted
-    assert all("on /srv/in (tmpfs)" in f["message"] for f in matching("through /srv/(in|link)"))
+    assert all("/srv/in (tmpfs) has" in f["message"] for f in matching("through /srv/(in|link)"))
 
 
 def test_a_mailbox_counts_once_there_is_one(policy, files):

@@ -44,7 +44,7 @@ def set_limits(pam, limits):
 
 def test_the_recipe():
     with following(
-        "no user quota is in force on /home",
+        "^/home .ext4. has no user quota",
         'turn user quotas on for {}, as "Disk quotas" in recipes.md shows',
     ):
         run(["sh", "-ec", RECIPE], timeout=120).ok()
@@ -68,7 +68,7 @@ def test_the_recipe():
 def test_an_account_without_a_limit(pam, homes):
     run(f"umount /home && tune2fs -Q usrquota {homes} && mount /home").ok()
     # That counts the use, and enforces nothing.
-    advice("no user quota is in force on /home", TURN_ON)
+    advice("^/home .ext4. has no user quota", TURN_ON)
     turn_on()
     assert levels("no hard limit on space") == {"warning"}
     set_limits(pam, "bsoftlimit=1024 bhardlimit=4096")

@@ -96,7 +96,7 @@ static void report_no_quota(struct report *report, const struct disk *disk, cons
 {
 	struct finding *finding = report_add(
 		report, LEVEL_WARNING,
-		"no user quota is in force on %s (%s), so one account can fill it through %s",
+		"%s (%s) has no user quota in force, so one account can fill it through %s",
 		disk->point, disk->type, label);
 
 	if (bound == SET_PRIVATE_TMP)
