@@ -54,7 +54,7 @@ def test_every_kind_of_fix_has_them(files, pam):
     assert set(advised_lines()) == set(advised_lines("--login=student1")) == {USUAL}
 
 
-def test_the_commonest_line_is_taken_with_its_brackets(files, pam):
+def test_the_line_of_sshd_is_taken_with_its_brackets(files, pam):
     common = f"{BARE} [exempt=@staff,@domain admins]"
     pam.replace(common)
     set_runuser(files, "")

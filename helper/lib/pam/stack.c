@@ -309,39 +309,25 @@ static struct line_text required_line(const struct stack_line *line)
 	return out;
 }
 
-/* A line without arguments is no example while another has some. */
-static size_t count_like(const struct stacks *stacks, const struct stack_line *line)
+static bool is_example(const struct stack_line *line, const char *conf)
 {
-	struct line_text text = required_line(line);
-	size_t count = 1;
-
-	for (size_t i = 0; line->word_count && i < stacks->count; i++) {
-		const struct stack_line *other = stack_our_line(&stacks->items[i]);
-
-		count += other && strcmp(required_line(other).text, text.text) == 0;
-	}
-	return count;
+	return line && line->word_count && stack_line_reads(line, conf) &&
+	       !stack_line_arguments(line).bad;
 }
 
 struct line_text stacks_advised_line(const struct stacks *stacks, const char *conf,
 				     const struct stack_line *line)
 {
+	const struct stack *sshd = stacks_in_force(stacks, "sshd");
 	bool usual_conf = file_is_same(conf, SANDLOCK_CONF);
 	struct line_text out;
-	size_t most = 0;
 
 	if (line && line->word_count)
 		return required_line(line);
-	for (size_t i = 0; i < stacks->count; i++) {
-		const struct stack_line *other = stack_our_line(&stacks->items[i]);
-
-		if (other && stack_line_reads(other, conf) && !stack_line_arguments(other).bad &&
-		    count_like(stacks, other) > most) {
-			most = count_like(stacks, other);
-			line = other;
-		}
-	}
-	if (line)
+	line = sshd ? stack_our_line(sshd) : NULL;
+	for (size_t i = 0; i < stacks->count && !is_example(line, conf); i++)
+		line = stack_our_line(&stacks->items[i]);
+	if (is_example(line, conf))
 		return required_line(line);
 	text_format(out.text, sizeof(out.text),
 		    "session required " MODULE_NAME

@@ -65,7 +65,7 @@ struct line_text {
 
 /*
  * The line for advice to name: with the arguments of `line`, if it is given and has some, and
- * otherwise with those that most stacks which read that policy have, or else the package's.
+ * otherwise with those of sshd's stack, of another that reads that policy, or of the package.
  */
 struct line_text stacks_advised_line(const struct stacks *stacks, const char *conf,
 				     const struct stack_line *line);
