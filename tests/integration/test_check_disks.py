@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, ssh
-from support.findings import findings, following, levels, matching
+from support.findings import findings, following, matching
 from support.sandboxes import hold, make_workdir
 
 STUDENT = Path("/src/etc/examples/student.conf").read_text()
@@ -39,7 +39,7 @@ def test_the_class_policy_opens_only_the_homes(policy):
     "settings, wanted",
     [
         ({"fs_writable": ["/srv/in/%u/new"]}, {"/srv/in/%u/new"}),
-        ({"fs_writable": ["/srv/link"]}, {"/srv/link"}),
+        ({"fs_writable": ["/srv/link/%u"]}, {"/srv/link/%u"}),
         ({"fs_readable": ["/srv/in"]}, set()),
         ({"fs_readable": ["~"], "binds": ["/srv/in:/mnt:rw"]}, {"/srv/in"}),
         ({"fs_readable": ["~"], "binds": ["/srv/in:/mnt:ro"]}, set()),
@@ -65,12 +65,6 @@ def test_a_mailbox_counts_once_there_is_one(policy, files):
     assert disks() == []
     files.write("/var/mail/student2", "", owner="student2")
     assert [f["accounts"] for f in matching("quota.* /var/mail/%u")] == [["student2"]]
-
-
-def test_a_home_that_is_a_file_system_of_its_own_is_not_shared(policy):
-    policy.write(STUDENT)
-    mount_tmpfs("/home/student1")
-    assert [sorted(finding["accounts"]) for finding in disks()] == [["student2", "student3"]]
 
 
 def test_the_fix_for_temporary_folders(policy):
@@ -99,27 +93,14 @@ def test_the_fix_for_a_folder_in_memory(policy):
     assert "Read-only" in ssh("student1", "touch /srv/in/more").err
 
 
-@pytest.mark.parametrize(
-    "kind, words",
-    [
-        ("nfs4", "on the file server"),
-        ("autofs", "not mounted now"),
-        ("btrfs", "qgroup"),
-        ("zfs", "userquota"),
-        ("ceph", "own tools"),
-    ],
-)
-def test_what_the_kernel_does_not_show_is_a_note(policy, files, kind, words):
-    """The table of mounts is a stand-in: it has the folder's subfolders on that file system."""
-    policy.confine(fs_writable=["/srv/link/%u"], private_tmp="8M")
-    Path("/srv/link").symlink_to("far")
-    table = Path("/proc/self/mounts").read_text() + f"server:/x /srv/far {kind} rw 0 0\n"
-    table += f"server:/x/1 /srv/far/student1 {kind} rw 0 0\n"
+def test_a_file_server_is_not_asked(policy, files):
+    """The table of mounts is a stand-in: it has the folder on NFS."""
+    policy.confine(fs_writable=["/srv/far/%u"], private_tmp="8M")
+    table = Path("/proc/self/mounts").read_text() + "server:/x /srv/far nfs4 rw 0 0\n"
     files.write("/srv/mounts", table)
     script = 'mount --bind /srv/mounts /proc/$$/mounts && exec "$@"'
-    traced = ["strace", "-o", "/srv/calls", "-e", "trace=%file"]
+    traced = ["strace", "-o", "/srv/calls", "-e", "trace=/readlink"]
     (finding,) = disks(under=[*traced, "unshare", "-m", "sh", "-c", script, "sh"])
     assert finding["level"] == "note" and finding["account_count"] == 3
-    assert f"on {kind}: " in finding["message"] and words in finding["message"]
-    assert ('"/srv/far' in Path("/srv/calls").read_text()) == (kind in ("btrfs", "zfs"))
-    assert "ok" not in levels("quota")
+    assert "cannot be seen from here, on nfs4" in finding["message"]
+    assert '"/srv/far' not in Path("/srv/calls").read_text()

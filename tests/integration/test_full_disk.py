@@ -1,8 +1,6 @@
-"""Logins and root's acts, while the one disk of a server has no block and no inode left."""
+"""Logins and root's acts, while the disk of /var has no block and no inode left."""
 
-import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,7 +10,7 @@ from support.history import records
 from support.sandboxes import MIB, echoes, hold, make_workdir, status
 
 pytestmark = pytest.mark.skipif(not Path("/dev/loop-control").exists(), reason="no loop devices")
-FOLDERS = ("/var/lib/sandlock", "/etc/sandlock.d", "/var/tmp", "/tmp")
+FOLDERS = ("/var/lib/sandlock", "/var/tmp", "/tmp")
 DROP_IN = Path("/etc/sandlock.d/students.conf")
 STUDENT = Path("/src/etc/examples/student.conf").read_text()
 
@@ -97,31 +95,26 @@ def test_roots_acts(syslog):
         make_room()
 
 
-@pytest.mark.parametrize("what", ["blocks", "inodes"])
-def test_an_edit_that_fits_is_installed(what):
-    fill(what)
-    edit("/^ *#/d").ok()
-    short = DROP_IN.read_text()
-    assert short == "".join(x for x in STUDENT.splitlines(True) if not x.lstrip().startswith("#"))
-    edit("$a # more").ok()
-    assert DROP_IN.read_text() == f"{short}# more\n" and has_small_machine("student1")
-    assert list(DROP_IN.parent.iterdir()) == [DROP_IN] and not list(Path("/dev/shm").iterdir())
-
-
-def test_an_edit_that_does_not_fit_loses_nothing():
-    fill()
-    result = edit(f"$a # {'x' * 9000}")
-    assert result.status == 1 and "No space left" in result.err
-    kept = Path(result.err.partition("kept in ")[2].partition(", until the next reboot")[0])
-    assert DROP_IN.read_text() == STUDENT and kept.read_text() == f"{STUDENT}# {'x' * 9000}\n"
+def test_an_edit_loses_nothing_when_the_policy_is_on_that_disk():
+    run(f"cp -a {DROP_IN.parent} /mnt/disk && mount -B /mnt/disk/sandlock.d {DROP_IN.parent}").ok()
+    try:
+        fill("blocks")
+        result = edit("$a # more")
+        assert result.status == 1 and "No space left" in result.err
+        kept = Path(result.err.partition("kept in ")[2].partition(", until the next reboot")[0])
+        assert DROP_IN.read_text() == STUDENT and kept.read_text() == f"{STUDENT}# more\n"
+        shutil.rmtree(kept.parent)
+        assert list(DROP_IN.parent.iterdir()) == [DROP_IN] and has_small_machine("student1")
+        make_room()
+        assert "installed" in edit("$a # more").err
+    finally:
+        run(["umount", "--lazy", DROP_IN.parent]).ok()
 
 
 @pytest.mark.parametrize("cap", [{}, {"max_disk": "8M"}], ids=["plain", "max_disk"])
-def test_work_is_reached_collected_and_removed(policy, files, cap):
+def test_work_is_reached_exported_and_removed(policy, cap):
     DROP_IN.unlink()
-    policy.confine(workdir=make_workdir(), managers=["staff1"], **cap)
-    line = f"%staff ALL = (root) NOPASSWD: {shutil.which('sandlock')} manage *\n"
-    files.write("/etc/sudoers.d/sandlock", line, 0o440)
+    policy.confine(workdir=make_workdir(), **cap)
     ssh("student1", "echo mine > /srv/course/answer").ok()
     wait_until(lambda: not supervisors(), "the sandbox to end")
     fill()
@@ -130,11 +123,6 @@ def test_work_is_reached_collected_and_removed(policy, files, cap):
     wait_until(lambda: not supervisors(), "the sandbox to end")
     fill()
     assert "No space left" in ssh("student2", "true").text
-    ssh("staff1", "sudo -n sandlock manage collect student1 > answers.tar").ok()
-    with tarfile.open("/home/staff1/answers.tar") as archive:
-        assert archive.extractfile("work/answer").read() == b"mine\n"
-        assert json.load(archive.extractfile("manifest.json"))
-    assert not list(Path("/dev/shm").iterdir())
     assert "answer" in sandlock("workspace", "student1", "--diff").ok()
     assert "have not been exported" in sandlock("remove", "student1").err
     result = sandlock("workspace", "student1", "--export", "/var/tmp/out")

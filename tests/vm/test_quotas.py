@@ -14,7 +14,7 @@ SECTION = Path("/src/docs/recipes.md").read_text().partition("## Disk quotas")[2
 RECIPE = FENCE.findall(SECTION)[0]
 STUDENT = Path("/src/etc/examples/student.conf").read_text()
 STACKS = ("/etc/pam.d/common-session", "/etc/pam.d/common-session-noninteractive")
-TURN_ON = 'turn user quotas on for {}, as "Disk quotas" in recipes.md shows'
+TURN_ON = 'turn user quotas on there, as "Disk quotas" in recipes.md shows'
 EXCEEDED = "Disk quota exceeded"
 
 
@@ -43,12 +43,9 @@ def set_limits(pam, limits):
 
 
 def test_the_recipe():
-    with following(
-        "^/home .ext4. has no user quota",
-        'turn user quotas on for {}, as "Disk quotas" in recipes.md shows',
-    ):
+    with following("^/home .ext4. has no user quota", TURN_ON):
         run(["sh", "-ec", RECIPE], timeout=120).ok()
-    assert levels("quota") == {"ok"}
+    assert levels("quota") == levels("pam_setquota should set it") == {"note"}
     assert EXCEEDED in ssh("student1", "fallocate -l 2100M big").err
     result = ssh("student1", "sandlock why -- mkdir more; sandlock status")
     assert EXCEEDED in result.err and "mkdir could not store more: the account's disk" in result.err
@@ -63,6 +60,10 @@ def test_the_recipe():
     assert (inside["bytes"]["limit"], inside["files"]["limit"]) == (2048 * MIB, 100000)
     assert inside["files"]["used"] == len(run("find /home/student1").ok().splitlines())
     job.finish().ok()
+    wait_gone("student1")
+    result = sandlock("status", "student1")
+    assert "no running sandbox" in result.err and re.search(r"(?m)^/home +2G +5", result.out)
+    assert levels("quota bounds") == {"ok"}
 
 
 def test_an_account_without_a_limit(pam, homes):
@@ -81,6 +82,8 @@ def test_an_account_without_a_limit(pam, homes):
         "pam_sandlock.so, with your own limits (in KiB and files)",
     ):
         set_limits(pam, "bsoftlimit=4096 bhardlimit=4096 isoftlimit=30 ihardlimit=30 overwrite=1")
+        for student in ("student1", "student2", "student3"):
+            ssh(student, "true").ok()
     result = ssh("student1", "touch f{1..40}; sandlock status")
     assert EXCEEDED in result.err and re.search(r"30 files +30 files: full", result.out)
     assert levels("quota", user="staff1") == {"note"}

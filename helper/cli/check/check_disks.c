@@ -1,158 +1,104 @@
-/* The shared file systems that a confined account can write, and whether a quota bounds it there.
- */
+/* The file systems that a confined account can write, and whether a quota bounds it there. */
 #include "cli/check/check_parts.h"
-#include "cli/common/scratch.h"
+#include "cli/common/disks.h"
 #include "lib/spec/bind.h"
 #include "lib/spec/path.h"
-
-#define DEFAULT_START_UID 1000
-#define QUOTA_LINE                                                                                 \
-	"session optional pam_setquota.so fs=%s bsoftlimit=2097152 bhardlimit=2097152 "            \
-	"isoftlimit=100000 ihardlimit=100000"
 
 struct visit {
 	struct check *check;
 	const struct spec *spec;
+	const struct disk *disks;
 	/* The file systems that have been judged for this account. */
 	const struct disk *judged[64];
 	size_t count;
 };
 
-static bool same_file_system(const struct disk *one, const struct disk *other)
+/* Whether a line in sshd's stack has pam_setquota set limits there. */
+static bool is_set_at_login(const struct check *check, const struct disk *disk)
 {
-	return one == other ||
-	       (text_starts(one->source, "/dev/") && strcmp(one->source, other->source) == 0);
-}
-
-static const struct disk *other_mount(const struct disks *disks, const struct disk *disk)
-{
-	for (const struct disk *other = disks->items; other < disks->items + disks->count; other++)
-		if (other != disk && same_file_system(other, disk))
-			return other;
-	return NULL;
-}
-
-static bool has_limit(const struct quota *quota)
-{
-	return quota->bytes.soft || quota->bytes.hard || quota->files.soft || quota->files.hard;
-}
-
-static const char *argument_of(const struct stack_line *line, const char *key)
-{
-	for (size_t i = line->word_count; i-- > 0;)
-		if (text_starts(line->words[i], key))
-			return line->words[i] + strlen(key);
-	return NULL;
-}
-
-static int64_t number_of(const struct stack_line *line, const char *key, int64_t otherwise)
-{
-	const char *text = argument_of(line, key);
-
-	return text ? strtoll(text, NULL, 10) : otherwise;
-}
-
-static bool line_sets_quota(const struct visit *visit, const struct stack_line *line,
-			    const struct disk *disk)
-{
-	const struct account *account = &visit->spec->account;
-	int64_t first = number_of(line, "startuid=", DEFAULT_START_UID);
-	int64_t last = number_of(line, "enduid=", 0);
-	const char *fs = argument_of(line, "fs=");
-	const struct disk *named;
-	char real[PATH_MAX];
-
-	if (!stack_line_loads(line, "pam_setquota.so") || account->uid < first ||
-	    (first && last >= first && account->uid > last))
-		return false;
-	if (fs && strcmp(fs, disk->source) == 0)
-		return true;
-	named = disks_find(visit->check->disks, fs ? fs : account->home, real);
-	return named && same_file_system(named, disk) && (!fs || strcmp(real, named->point) == 0);
-}
-
-/* An account that has not logged in yet gets its limits from pam_setquota when it does. */
-static void foresee_login(const struct visit *visit, const struct disk *disk, struct quota *quota)
-{
-	const struct stack *stack = stacks_in_force(&visit->check->stacks, "sshd");
+	const struct stack *stack = stacks_in_force(&check->stacks, "sshd");
 
 	for (size_t i = 0; stack && i < stack->count; i++) {
 		const struct stack_line *line = &stack->lines[i];
+		const char *fs = disk->point;
 
-		/* It refuses a hard limit without a soft one. */
-		if (!line_sets_quota(visit, line, disk) ||
-		    (has_limit(quota) && number_of(line, "overwrite=", 0) != 1) ||
-		    !argument_of(line, "bsoftlimit=") != !argument_of(line, "bhardlimit=") ||
-		    !argument_of(line, "isoftlimit=") != !argument_of(line, "ihardlimit="))
-			continue;
-		quota->bytes.hard = number_of(line, "bhardlimit=", quota->bytes.hard / KIB) * KIB;
-		quota->files.hard = number_of(line, "ihardlimit=", quota->files.hard);
+		for (size_t j = 0; j < line->word_count; j++)
+			if (text_starts(line->words[j], "fs="))
+				fs = line->words[j] + strlen("fs=");
+		if (stack_line_loads(line, "pam_setquota.so") &&
+		    (strcmp(fs, disk->point) == 0 || strcmp(fs, disk->source) == 0))
+			return true;
 	}
-}
-
-/* `bound` is a setting that would give the account a limited folder instead, or SET_COUNT. */
-static void report_no_quota(struct report *report, const struct disk *disk, const char *label,
-			    enum setting_id bound)
-{
-	struct finding *finding = report_add(
-		report, LEVEL_WARNING,
-		"%s (%s) has no user quota in force, so one account can fill it through %s",
-		disk->point, disk->type, label);
-
-	if (bound == SET_PRIVATE_TMP)
-		finding_fix(finding, "set private_tmp, as in private_tmp = \"256M\"");
-	else if (bound == SET_MAX_DISK)
-		finding_fix(finding, "set max_disk, as in max_disk = \"100M\"");
-	else if (strcmp(disk->type, "tmpfs") == 0)
-		finding_fix(finding, "keep that folder on a disk with quotas, or close it");
-	else
-		finding_fix(finding,
-			    "turn user quotas on for %s, as \"Disk quotas\" in recipes.md shows",
-			    disk->point);
+	return false;
 }
 
 static void judge_quota(const struct visit *visit, const struct disk *disk, const char *label,
-			enum setting_id bound)
+			const char *fix)
 {
 	struct quota quota = disk_quota(disk, visit->spec->account.uid);
+	bool limited = quota.bytes.soft || quota.bytes.hard || quota.files.soft || quota.files.hard;
 	struct report *report = &visit->check->report;
 
-	foresee_login(visit, disk, &quota);
-	if (!quota.enforced && quota.by_project)
-		report_add(report, LEVEL_NOTE,
-			   "%s has project quotas and no user quota; see that a project bounds %s",
-			   disk->point, label);
-	else if (!quota.enforced)
-		report_no_quota(report, disk, label, bound);
+	if (!fix && strcmp(disk->type, "tmpfs") == 0)
+		fix = "keep that folder on a disk with quotas, or close it";
+	if (!quota.enforced)
+		finding_fix(
+			report_add(report, LEVEL_WARNING,
+				   "%s (%s) has no user quota in force, so one account can fill it "
+				   "through %s",
+				   disk->point, disk->type, label),
+			"%s",
+			fix ? fix
+			    : "turn user quotas on there, as \"Disk quotas\" in recipes.md shows");
 	else if (!quota.known)
-		report_add(report, LEVEL_NOTE,
-			   "%s has user quotas, but the limits could not be read; only root can "
-			   "read those of other accounts",
+		report_add(report, LEVEL_NOTE, "%s has user quotas, which only root can read",
 			   disk->point);
-	else if (quota.bytes.hard > 0 && quota.files.hard > 0)
+	else if (quota.bytes.hard && quota.files.hard)
 		report_add(report, LEVEL_OK, "a user quota bounds the account on %s", disk->point);
+	else if (!limited && is_set_at_login(visit->check, disk))
+		report_add(
+			report, LEVEL_NOTE,
+			"the account has no quota on %s yet; pam_setquota should set it at a login",
+			disk->point);
 	else
-		finding_fix(report_add(report, LEVEL_WARNING,
-				       "%s has user quotas, but the account has no hard limit on "
-				       "%s there",
-				       disk->point, quota.bytes.hard > 0 ? "files" : "space"),
-			    "add `" QUOTA_LINE "%s` to the session stacks that have " MODULE_NAME
-			    ", with your own limits (in KiB and files)",
-			    disk->point, has_limit(&quota) ? " overwrite=1" : "");
+		finding_fix(
+			report_add(report, LEVEL_WARNING,
+				   "%s has user quotas, but the account has no hard limit on "
+				   "%s there",
+				   disk->point, quota.bytes.hard ? "files" : "space"),
+			"add `session optional pam_setquota.so fs=%s bsoftlimit=2097152 "
+			"bhardlimit=2097152 isoftlimit=100000 ihardlimit=100000%s` to the session "
+			"stacks that have " MODULE_NAME ", with your own limits (in KiB and files)",
+			disk->point, limited ? " overwrite=1" : "");
 }
 
-/* The kernel's interface to quotas says nothing about these. */
-static const char *describe_unseen(const char *type)
+/* Of several mounts in one place, the last is the one that shows. */
+static const struct disk *mounted_above(const struct disk *disk, const char *path)
 {
-	if (strcmp(type, "btrfs") == 0)
-		return "it has no user quotas; give each account a subvolume with a qgroup limit";
-	if (strcmp(type, "zfs") == 0)
-		return "`zfs userspace` shows them, and `zfs set userquota@NAME=2G` sets one";
-	if (strcmp(type, "autofs") == 0)
-		return "it is not mounted now; see to the quotas where the files are kept";
-	if (text_starts(type, "nfs") || strcmp(type, "cifs") == 0)
-		return "set them on the file server";
-	return "use that file system's own tools";
+	const struct disk *found = NULL;
+
+	for (; disk->point; disk++)
+		if (path_within(path, disk->point) &&
+		    (!found || strlen(disk->point) >= strlen(found->point)))
+			found = disk;
+	return found;
+}
+
+/* The path need not exist. Links on a file server are not followed, since it may not answer. */
+static const struct disk *find_disk(const struct disk *disks, const char *path)
+{
+	const struct disk *disk = mounted_above(disks, path);
+	char part[PATH_MAX], real[PATH_MAX];
+
+	if (disk && !disk->takes_quotas && strcmp(disk->point, "/") != 0)
+		return disk;
+	text_format(part, sizeof(part), "%s", path);
+	for (char *end = strchr(part, '\0'); end; end = strrchr(part, '/')) {
+		*end = '\0';
+		if (realpath(part, real))
+			return mounted_above(disks, real);
+	}
+	return disk;
 }
 
 static bool is_within(const struct spec *spec, const char *path, const char *written)
@@ -190,32 +136,24 @@ static bool is_open(const struct spec *spec, const char *path)
 	return (!walled || is_listed(spec, SET_FS_WRITABLE, path)) && !is_covered(spec, path);
 }
 
-/* `written` is the same for all accounts, so that a class makes one finding. */
-static void judge_path(struct visit *visit, const char *path, const char *written,
-		       enum setting_id bound)
+/* `label` is the same for all accounts, so that a class makes one finding. `fix` may be NULL. */
+static void judge_path(struct visit *visit, const char *path, const char *label, const char *fix)
 {
-	const struct disks *disks = visit->check->disks;
-	const char *label = written[0] == '~' ? "the homes" : written;
-	char real[PATH_MAX];
-	const struct disk *disk = disks_find(disks, path, real);
+	const struct disk *disk = find_disk(visit->disks, path);
 
 	if (!disk || disk->read_only || visit->count == ARRAY_SIZE(visit->judged))
 		return;
 	for (size_t i = 0; i < visit->count; i++)
-		if (same_file_system(visit->judged[i], disk))
+		if (visit->judged[i] == disk)
 			return;
 	visit->judged[visit->count++] = disk;
-	if (!disk_takes_quotas(disk)) {
+	if (disk->takes_quotas)
+		judge_quota(visit, disk, label, fix);
+	else
 		report_add(&visit->check->report, LEVEL_NOTE,
-			   "the quotas for %s cannot be seen from here, on %s: %s", label,
-			   disk->type, describe_unseen(disk->type));
-		return;
-	}
-	/* A mount of the account's own is shared only if it is part of a larger one. */
-	if (path_is_personal(written) && strcmp(disk->point, real) == 0)
-		disk = other_mount(disks, disk);
-	if (disk)
-		judge_quota(visit, disk, label, bound);
+			   "the quotas for %s cannot be seen from here, on %s: set them with that "
+			   "file system's own tools, or on its server",
+			   label, disk->type);
 }
 
 static bool is_kernel_folder(const char *path)
@@ -231,33 +169,28 @@ static void judge_written(struct visit *visit, const char *written)
 
 	if (path_expand(path, sizeof(path), written, &visit->spec->account, &ignored) == 0 &&
 	    !is_covered(visit->spec, path) && !is_kernel_folder(path))
-		judge_path(visit, path, written, SET_COUNT);
+		judge_path(visit, path, written[0] == '~' ? "the homes" : written, NULL);
 }
 
-static void judge_temporary(struct visit *visit)
+static void judge_public(struct visit *visit)
 {
-	static const char *const folders[] = { "/tmp", "/var/tmp" };
+	const char *fix = "set private_tmp, as in private_tmp = \"256M\"";
 	const struct spec *spec = visit->spec;
-
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
-		if (is_open(spec, folders[i]))
-			judge_path(visit, folders[i], folders[i], SET_PRIVATE_TMP);
-	if (!spec_limited(spec, SET_PRIVATE_TMP) && !spec_limited(spec, SET_MAX_MEMORY) &&
-	    (is_open(spec, "/dev/shm") || spec_number(spec, SET_FS_BASE)))
-		judge_path(visit, "/dev/shm", "/dev/shm", SET_PRIVATE_TMP);
-}
-
-/* Such as /scratch. */
-static void judge_public_mounts(struct visit *visit)
-{
-	const struct disks *disks = visit->check->disks;
 	struct stat top;
 
-	for (const struct disk *disk = disks->items; disk < disks->items + disks->count; disk++)
-		if (disk_takes_quotas(disk) && !is_kernel_folder(disk->point) &&
-		    is_open(visit->spec, disk->point) && stat(disk->point, &top) == 0 &&
+	if (is_open(spec, "/tmp"))
+		judge_path(visit, "/tmp", "/tmp", fix);
+	if (is_open(spec, "/var/tmp"))
+		judge_path(visit, "/var/tmp", "/var/tmp", fix);
+	if (!spec_limited(spec, SET_PRIVATE_TMP) && !spec_limited(spec, SET_MAX_MEMORY) &&
+	    (is_open(spec, "/dev/shm") || spec_number(spec, SET_FS_BASE)))
+		judge_path(visit, "/dev/shm", "/dev/shm", fix);
+	/* Such as /scratch. */
+	for (const struct disk *disk = visit->disks; disk->point; disk++)
+		if (disk->takes_quotas && !is_kernel_folder(disk->point) &&
+		    is_open(spec, disk->point) && stat(disk->point, &top) == 0 &&
 		    top.st_mode & S_IWOTH)
-			judge_path(visit, disk->point, disk->point, SET_COUNT);
+			judge_path(visit, disk->point, disk->point, NULL);
 }
 
 static void judge_paths(struct visit *visit, const char *state_dir)
@@ -271,7 +204,7 @@ static void judge_paths(struct visit *visit, const char *state_dir)
 
 	if (is_open(spec, spec->account.home))
 		judge_written(visit, "~");
-	judge_temporary(visit);
+	judge_public(visit);
 	for (size_t i = 0; i < writable->count; i++)
 		judge_written(visit, writable->strings[i]);
 	for (size_t i = 0; i < binds->count; i++)
@@ -281,23 +214,26 @@ static void judge_paths(struct visit *visit, const char *state_dir)
 	if ((is_open(spec, mailbox) || spec_number(spec, SET_FS_BASE) == FS_BASE_FULL) &&
 	    access(mailbox, F_OK) == 0)
 		judge_written(visit, "/var/mail/%u");
-	judge_public_mounts(visit);
 	if (spec_value(spec, SET_WORKDIR)->text && !spec_limited(spec, SET_MAX_DISK))
-		judge_path(visit, state_dir, "its workspace in state_dir", SET_MAX_DISK);
+		judge_path(visit, state_dir, "its workspace in state_dir",
+			   "set max_disk, as in max_disk = \"100M\"");
 }
 
 void check_disks(struct check *check, const struct spec *spec)
 {
 	const char *state_dir = spec->state_dir ? spec->state_dir : DEFAULT_STATE_DIR;
 	enum area area = check->report.area;
-	int64_t room;
+	struct visit visit = { .check = check, .spec = spec, .disks = disks_list() };
 
-	if (!check->disks || !spec_number(spec, SET_ENFORCE))
+	if (check->candidate || !spec_number(spec, SET_ENFORCE))
 		return;
 	check->report.area = AREA_DISKS;
-	judge_paths(&(struct visit){ .check = check, .spec = spec }, state_dir);
-	room = scratch_room(state_dir);
-	if (room >= 0 && room < 64 * KIB)
+	if (visit.disks)
+		judge_paths(&visit, state_dir);
+	else
+		report_add(&check->report, LEVEL_NOTE,
+			   "quotas were not checked: cannot read /proc/self/mounts");
+	if (disk_is_full(state_dir))
 		finding_fix(
 			report_add(&check->report, LEVEL_WARNING,
 				   "the disk of %s is full, so the history misses events and no "

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cli/check/check_report.h"
-#include "cli/common/disks.h"
 #include "lib/pam/stack.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/table.h"
@@ -12,7 +11,6 @@ struct check {
 	const char *conf;
 	const char *candidate, *replaced; /* NULL, or a file and the one that it stands for */
 	unsigned int flags;		  /* enum policy_flags */
-	const struct disks *disks;	  /* NULL to leave the quotas unchecked */
 
 	struct report report;
 	struct stacks stacks;

@@ -59,15 +59,9 @@ static int check_main(struct cli *cli, int argc, char **argv)
 {
 	AUTO_CHECK struct check check = { 0 };
 	struct login_options options = { 0 };
-	AUTO_DISKS struct disks disks = { 0 };
 	struct error err;
 
 	read_options(cli, argc, argv, &check, &options);
-	check.report.area = AREA_DISKS;
-	if (!check.candidate && disks_read(&disks, &err) < 0)
-		report_add(&check.report, LEVEL_NOTE, "quotas were not checked: %s", err.text);
-	else if (!check.candidate)
-		check.disks = &disks;
 	if (!options.user)
 		check_policy(&check);
 	else if (check_login(&check, options.user, options.service, &err) < 0)

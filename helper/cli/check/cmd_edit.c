@@ -5,8 +5,8 @@
 
 #include "cli/check/check_parts.h"
 #include "cli/common/cli.h"
+#include "cli/common/disks.h"
 #include "cli/common/editor.h"
-#include "cli/common/scratch.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
 #include "lib/base/fd.h"
@@ -14,8 +14,10 @@
 #include "lib/base/path.h"
 #include "lib/policy/file.h"
 
-/* For the copy, and for the editor's own files beside it. */
-#define DRAFT_ROOM (4 * MIB)
+/* Unlike /tmp, it outlives a reboot, and so do edits that could not be installed. */
+#define DRAFT_FOLDER "/var/tmp/sandlock-edit.XXXXXX"
+/* For root when that disk is full. No account can fill it, as it can /tmp and /dev/shm. */
+#define SPARE_FOLDER "/run/sandlock-edit.XXXXXX"
 
 struct contents {
 	char *text; /* NULL if there is no such file */
@@ -26,7 +28,7 @@ struct edit {
 	const char *conf, *file;
 	unsigned int flags;
 	char target[PATH_MAX]; /* where file leads, if it is a link */
-	char lock[PATH_MAX], draft_folder[PATH_MAX], draft[PATH_MAX];
+	char lock[PATH_MAX], draft_folder[sizeof(DRAFT_FOLDER)], draft[PATH_MAX];
 	struct contents original;
 	bool keep_draft;
 };
@@ -85,8 +87,10 @@ static int make_draft(struct edit *edit, struct error *err)
 
 	if (read_contents(edit->target, &edit->original, err) < 0)
 		return -1;
-	if (scratch_make(edit->draft_folder, "sandlock-edit", DRAFT_ROOM, err) < 0)
-		return -1;
+	if (geteuid() == 0 && disk_is_full("/var/tmp"))
+		text_format(edit->draft_folder, sizeof(edit->draft_folder), SPARE_FOLDER);
+	if (!mkdtemp(edit->draft_folder))
+		return fail_errno(err, "cannot make %s", edit->draft_folder);
 	text_format(edit->draft, sizeof(edit->draft), "%s/%s", edit->draft_folder,
 		    slash ? slash + 1 : edit->target);
 	fd = open(edit->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -131,33 +135,6 @@ static int write_staged(int fd, const char *target, const struct contents *conte
 	return fsync(fd);
 }
 
-/*
- * A full disk has no room for a second file, but the file has its blocks. Both texts are padded
- * with newlines to one size, so the file is a whole policy before and after the one write.
- */
-static int overwrite(const struct edit *edit, const struct contents *contents, struct error *err)
-{
-	size_t old_size = edit->original.size, size = MAX(old_size, contents->size);
-	AUTO_CLOSE int fd = open(edit->target, O_WRONLY | O_CLOEXEC);
-	AUTO_FREE char *padded = malloc(size + 1);
-
-	if (fd < 0 || !padded)
-		return fail_errno(err, "cannot replace %s", edit->file);
-	memset(padded, '\n', size);
-	if (lseek(fd, (off_t)old_size, SEEK_SET) < 0 ||
-	    fd_write_all(fd, padded, size - old_size) < 0 || fsync(fd) < 0) {
-		error_format(err, errno, "cannot replace %s", edit->file);
-		return ftruncate(fd, (off_t)old_size) < 0
-			       ? fail(err, "%s, and it has gained empty lines", err->text)
-			       : -1;
-	}
-	memcpy(padded, contents->text, contents->size);
-	if (lseek(fd, 0, SEEK_SET) < 0 || fd_write_all(fd, padded, size) < 0 ||
-	    ftruncate(fd, (off_t)contents->size) < 0 || fsync(fd) < 0)
-		return fail_errno(err, "cannot overwrite %s; run `sandlock check`", edit->file);
-	return 0;
-}
-
 static int install(const struct edit *edit, const struct contents *contents, struct error *err)
 {
 	AUTO_CONTENTS struct contents now = { 0 };
@@ -177,8 +154,7 @@ static int install(const struct edit *edit, const struct contents *contents, str
 	error_format(err, errno, "cannot replace %s", edit->file);
 	if (fd >= 0)
 		(void)unlink(staged);
-	fd_close(&fd);
-	return err->errnum == ENOSPC && now.text ? overwrite(edit, contents, err) : -1;
+	return -1;
 }
 
 static int edit_until_valid(struct edit *edit, struct error *err)
@@ -245,7 +221,7 @@ static void choose_file(struct edit *edit, const struct cli *cli, const char *fi
 
 static int edit_main(struct cli *cli, int argc, char **argv)
 {
-	struct edit edit = { 0 };
+	struct edit edit = { .draft_folder = DRAFT_FOLDER };
 	AUTO_CLOSE int lock = -1;
 	struct error err;
 	int result;
@@ -256,20 +232,17 @@ static int edit_main(struct cli *cli, int argc, char **argv)
 		cli_usage_error(cli, "name one file at most");
 	choose_file(&edit, cli, argv[optind]);
 	lock = take_lock(&edit, &err);
-	/* With no room for a lock nobody holds one, and install() still notices another's edit. */
-	if (lock < 0 && err.errnum != ENOSPC)
+	if (lock < 0)
 		return cli_fail(&err);
 	result = make_draft(&edit, &err) < 0 ? -1 : edit_until_valid(&edit, &err);
 	if (result < 0)
 		log_stderr("%s; nothing was installed", err.text);
 	if (edit.keep_draft)
 		log_stderr("your edits are kept in %s%s", edit.draft,
-			   path_within(edit.draft, SCRATCH_PARENT) ? ""
-								   : ", until the next reboot");
+			   path_within(edit.draft, "/run") ? ", until the next reboot" : "");
 	else
 		remove_draft(&edit);
-	if (lock >= 0)
-		(void)unlink(edit.lock);
+	(void)unlink(edit.lock);
 	contents_free(&edit.original);
 	return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -172,8 +172,12 @@ static void print_lacks(const struct lacks *lacks)
 	}
 }
 
-static int print_text(const struct inventory *inventory, const struct disks *disks,
-		      struct error *err)
+static bool has_quotas(const struct target *target)
+{
+	return !target_is_run(target) && !target_has_lost_uid(target);
+}
+
+static int print_text(const struct inventory *inventory, struct error *err)
 {
 	if (inventory->count == 0)
 		puts("No sandboxes.");
@@ -183,11 +187,13 @@ static int print_text(const struct inventory *inventory, const struct disks *dis
 			putchar('\n');
 		print_heading(target);
 		pools_print_status(target);
+		if ((target->report && print_limits(target->report, err) < 0) ||
+		    (has_quotas(target) && quotas_print(target->address.uid, err) < 0))
+			return -1;
 		if (!target->report)
 			continue;
 		print_lacks(&target->report->lacks);
-		if (print_limits(target->report, err) < 0 || quotas_print(disks, target, err) < 0 ||
-		    print_processes(target->report, err) < 0)
+		if (print_processes(target->report, err) < 0)
 			return -1;
 		print_refusals(target->report);
 		past_print_losses(inventory, target);
@@ -195,7 +201,7 @@ static int print_text(const struct inventory *inventory, const struct disks *dis
 	return 0;
 }
 
-static void print_json(const struct inventory *inventory, const struct disks *disks, bool many)
+static void print_json(const struct inventory *inventory, bool many)
 {
 	json_object *json = many ? json_object_new_array() : describe_detail(inventory->targets);
 
@@ -203,9 +209,12 @@ static void print_json(const struct inventory *inventory, const struct disks *di
 		json_object_array_add(json, describe_detail(&inventory->targets[i]));
 	for (size_t i = 0; i < (many ? inventory->count : 1); i++) {
 		json_object *entry = many ? json_object_array_get_idx(json, i) : json;
+		const struct target *target = &inventory->targets[i];
 
-		past_add_losses(inventory, &inventory->targets[i], entry);
-		quotas_add_json(disks, &inventory->targets[i], entry);
+		past_add_losses(inventory, target, entry);
+		json_object_object_add(entry, "quotas",
+				       has_quotas(target) ? quotas_json(target->address.uid)
+							  : json_object_new_array());
 	}
 	cli_print_json(json);
 }
@@ -213,22 +222,23 @@ static void print_json(const struct inventory *inventory, const struct disks *di
 static int status(const struct cli *cli, struct selection *selection, struct error *err)
 {
 	AUTO_INVENTORY struct inventory inventory = { 0 };
-	AUTO_DISKS struct disks disks = { 0 };
 	bool many = selection_is_many(selection);
 
 	if (inventory_open(&inventory, cli, INVENTORY_LOOK, err) < 0 ||
 	    selection_find(selection, &inventory, err) < 0)
 		return -1;
 	query_status(&inventory, true, many ? QUERY_SHORT_TIMEOUT : SINGLE_TIMEOUT);
-	if (!many && inventory.count == 0)
+	if (!many && inventory.count == 0) {
+		/* An account's files outlast its sandbox. */
+		if (!cli->json && selection->is_account && !selection->lost_uid &&
+		    quotas_print(selection->uid, err) < 0)
+			return -1;
 		return selection_fail_absent(selection, err);
+	}
 	inventory_mark_stale(&inventory);
-	/* An allow-list without fs_base may close /proc. The rest is still worth showing. */
-	if (disks_read(&disks, err) < 0)
-		disks_free(&disks);
 	if (!cli->json)
-		return print_text(&inventory, &disks, err);
-	print_json(&inventory, &disks, many);
+		return print_text(&inventory, err);
+	print_json(&inventory, many);
 	return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "cli/common/disks.h"
 #include "cli/sandboxes/table.h"
 #include "lib/base/path.h"
 
@@ -34,21 +35,14 @@ static void add_disk(struct account_quotas *quotas, const struct disk *disk, uid
 	quotas->of[quotas->count++].quota = quota;
 }
 
-/* Inside the walls a file system is mounted in many places. The home's is the one to name. */
-static struct account_quotas find_quotas(const struct disks *disks, const struct target *target)
+static struct account_quotas find_quotas(uid_t uid)
 {
 	struct account_quotas quotas = { .count = 0 };
-	const struct disk *home;
-	char real[PATH_MAX];
 
-	if (target_is_run(target))
-		return quotas;
-	if (target->account.home && (home = disks_find(disks, target->account.home, real)))
-		add_disk(&quotas, home, target->address.uid);
 	/* /run has a mount for each account that is logged in, and none has quotas. */
-	for (size_t i = 0; i < disks->count; i++)
-		if (!disks->items[i].read_only && !path_within(disks->items[i].point, "/run"))
-			add_disk(&quotas, &disks->items[i], target->address.uid);
+	for (const struct disk *disk = disks_list(); disk && disk->point; disk++)
+		if (!disk->read_only && !path_within(disk->point, "/run"))
+			add_disk(&quotas, disk, uid);
 	return quotas;
 }
 
@@ -81,9 +75,9 @@ static void add_row(struct table *table, const char *point, struct quota_amount 
 			   "%s", used.text);
 }
 
-int quotas_print(const struct disks *disks, const struct target *target, struct error *err)
+int quotas_print(uid_t uid, struct error *err)
 {
-	struct account_quotas quotas = find_quotas(disks, target);
+	struct account_quotas quotas = find_quotas(uid);
 	struct table table;
 
 	if (quotas.count == 0)
@@ -109,9 +103,9 @@ static json_object *json_amount(struct quota_amount amount)
 	return json;
 }
 
-void quotas_add_json(const struct disks *disks, const struct target *target, json_object *json)
+json_object *quotas_json(uid_t uid)
 {
-	struct account_quotas quotas = find_quotas(disks, target);
+	struct account_quotas quotas = find_quotas(uid);
 	json_object *list = json_object_new_array();
 
 	for (size_t i = 0; i < quotas.count; i++) {
@@ -122,5 +116,5 @@ void quotas_add_json(const struct disks *disks, const struct target *target, jso
 		json_object_object_add(entry, "files", json_amount(quotas.of[i].quota.files));
 		json_object_array_add(list, entry);
 	}
-	json_object_object_add(json, "quotas", list);
+	return list;
 }

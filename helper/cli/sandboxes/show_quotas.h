@@ -1,9 +1,7 @@
 /* An account's disk quotas, as `status` shows them. */
 #pragma once
 
-#include "cli/common/disks.h"
-#include "cli/sandboxes/inventory.h"
+#include "cli/common/cli.h"
 
-MUST_CHECK int quotas_print(const struct disks *disks, const struct target *target,
-			    struct error *err);
-void quotas_add_json(const struct disks *disks, const struct target *target, json_object *json);
+MUST_CHECK int quotas_print(uid_t uid, struct error *err);
+json_object *quotas_json(uid_t uid);
