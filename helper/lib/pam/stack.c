@@ -309,25 +309,24 @@ static struct line_text required_line(const struct stack_line *line)
 	return out;
 }
 
-static bool is_example(const struct stack_line *line, const char *conf)
-{
-	return line && line->word_count && stack_line_reads(line, conf) &&
-	       !stack_line_arguments(line).bad;
-}
-
 struct line_text stacks_advised_line(const struct stacks *stacks, const char *conf,
 				     const struct stack_line *line)
 {
-	const struct stack *sshd = stacks_in_force(stacks, "sshd");
 	bool usual_conf = file_is_same(conf, SANDLOCK_CONF);
 	struct line_text out;
 
 	if (line && line->word_count)
 		return required_line(line);
-	line = sshd ? stack_our_line(sshd) : NULL;
-	for (size_t i = 0; i < stacks->count && !is_example(line, conf); i++)
-		line = stack_our_line(&stacks->items[i]);
-	if (is_example(line, conf))
+	for (size_t i = 0; i < stacks->count; i++) {
+		const struct stack_line *other = stack_our_line(&stacks->items[i]);
+		bool is_sshd = &stacks->items[i] == stacks_in_force(stacks, "sshd");
+
+		/* A line without arguments is no example while another has some. */
+		if (other && stack_line_reads(other, conf) && !stack_line_arguments(other).bad &&
+		    (!line || !line->word_count || (is_sshd && other->word_count)))
+			line = other;
+	}
+	if (line)
 		return required_line(line);
 	text_format(out.text, sizeof(out.text),
 		    "session required " MODULE_NAME
