@@ -7,14 +7,13 @@ from pathlib import Path
 import pytest
 from support import reset, run, sandlock, ssh
 from support.documents import FENCE
-from support.findings import advice, following, levels
+from support.findings import following, levels
 from support.sandboxes import MIB, hold, make_workdir, status, wait_gone
 
 SECTION = Path("/src/docs/recipes.md").read_text().partition("## Disk quotas")[2]
 RECIPE = FENCE.findall(SECTION)[0]
 STUDENT = Path("/src/etc/examples/student.conf").read_text()
 STACKS = ("/etc/pam.d/common-session", "/etc/pam.d/common-session-noninteractive")
-TURN_ON = 'turn user quotas on there, as "Disk quotas" in recipes.md shows'
 EXCEEDED = "Disk quota exceeded"
 
 
@@ -43,7 +42,10 @@ def set_limits(pam, limits):
 
 
 def test_the_recipe():
-    with following("^/home .ext4. has no user quota", TURN_ON):
+    with following(
+        "^/home .ext4. has no user quota",
+        'turn user quotas on there, as "Disk quotas" in recipes.md shows',
+    ):
         run(["sh", "-ec", RECIPE], timeout=120).ok()
     assert levels("quota") == levels("pam_setquota should set it") == {"note"}
     assert EXCEEDED in ssh("student1", "fallocate -l 2100M big").err
@@ -69,7 +71,7 @@ def test_the_recipe():
 def test_an_account_without_a_limit(pam, homes):
     run(f"umount /home && tune2fs -Q usrquota {homes} && mount /home").ok()
     # That counts the use, and enforces nothing.
-    advice("^/home .ext4. has no user quota", TURN_ON)
+    assert levels("^/home .ext4. has no user quota") == {"warning"}
     turn_on()
     assert levels("no hard limit on space") == {"warning"}
     set_limits(pam, "bsoftlimit=1024 bhardlimit=4096")
