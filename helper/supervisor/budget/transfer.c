@@ -1,10 +1,20 @@
-/* Completing a call that a hold cut short, by running it again for the part that is left. */
+/*
+ * Completing a call that a hold cut short, by running it again for the part that is left.
+ *
+ * The table has the calls that reach a test of signal_pending() after they have moved something:
+ * in fs/pipe.c, fs/splice.c, fs/readdir.c, fs/aio.c, drivers/char/{mem,random}.c, the terminals and
+ * the sockets. Files and disks yield only to a fatal signal, and tee() and vmsplice() to none once
+ * they have begun.
+ */
 #include "supervisor/budget/transfer.h"
 
 #ifdef __x86_64__
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/aio_abi.h>
+#include <linux/net.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -18,7 +28,10 @@
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define SYSCALL_INSTRUCTION 0x050f
+#define I386_INSTRUCTION 0x80cd
 #define INSTRUCTION_SIZE 2
+#define I386_CLOSE 6
+#define I386_SOCKETCALL 102
 #define NO_CALL ((unsigned long long)-1)
 /* The kernel's own results, which have it start a call again. */
 #define ERESTARTSYS 512
@@ -27,18 +40,105 @@
 #define LARGEST_TRANSFER (INT_MAX & ~4095)
 /* /dev/zero, /dev/urandom and their like. */
 #define MEMORY_DEVICES 1
+#define ARGUMENTS 6
 
-struct transfer {
-	struct user_regs_struct call; /* as the program made it */
-	int64_t done;
+/* A struct mmsghdr, word by word. A struct msghdr lacks the last. */
+enum {
+	HEADER_VECTOR = 2,
+	HEADER_PIECES,
+	HEADER_CONTROL,
+	HEADER_LENGTH = 7,
+	HEADER_WORDS
 };
 
-static bool peek(pid_t tid, uint64_t address, void *out, size_t size)
+enum layout {
+	BUFFER,	  /* a descriptor, an address and a size */
+	VECTOR,	  /* a descriptor, pieces and their number */
+	MESSAGE,  /* a socket and a header */
+	MESSAGES, /* a socket, headers and their number */
+	ENTRIES,  /* as BUFFER, of a folder */
+	RANDOM,
+	EVENTS,
+	SENDFILE,
+	SPLICE,
+};
+
+static const struct kind {
+	int native, i386, socketcall;
+	enum layout layout;
+	bool sends, has_offset;
+	int flags; /* which argument has a socket's flags, or 0 */
+} kinds[] = {
+	/* These four come first: they move the rest of each piece. */
+	{ SYS_read, 3, 0, BUFFER, false, false, 0 },
+	{ SYS_write, 4, 0, BUFFER, true, false, 0 },
+	{ SYS_recvfrom, 371, SYS_RECVFROM, BUFFER, false, false, 3 },
+	{ SYS_sendto, 369, SYS_SENDTO, BUFFER, true, false, 3 },
+	{ -1, -1, SYS_RECV, BUFFER, false, false, 3 },
+	{ -1, -1, SYS_SEND, BUFFER, true, false, 3 },
+	{ SYS_pread64, 180, 0, BUFFER, false, true, 0 },
+	{ SYS_pwrite64, 181, 0, BUFFER, true, true, 0 },
+	{ SYS_readv, 145, 0, VECTOR, false, false, 0 },
+	{ SYS_writev, 146, 0, VECTOR, true, false, 0 },
+	{ SYS_preadv, 333, 0, VECTOR, false, true, 0 },
+	{ SYS_pwritev, 334, 0, VECTOR, true, true, 0 },
+	{ SYS_preadv2, 378, 0, VECTOR, false, true, 0 },
+	{ SYS_pwritev2, 379, 0, VECTOR, true, true, 0 },
+	{ SYS_recvmsg, 372, SYS_RECVMSG, MESSAGE, false, false, 2 },
+	{ SYS_sendmsg, 370, SYS_SENDMSG, MESSAGE, true, false, 2 },
+	{ SYS_recvmmsg, 337, SYS_RECVMMSG, MESSAGES, false, false, 3 },
+	{ -1, 417, 0, MESSAGES, false, false, 3 }, /* recvmmsg_time64 */
+	{ SYS_sendmmsg, 345, SYS_SENDMMSG, MESSAGES, true, false, 3 },
+	{ SYS_getdents, 141, 0, ENTRIES, false, false, 0 },
+	{ SYS_getdents64, 220, 0, ENTRIES, false, false, 0 },
+	{ SYS_getrandom, 355, 0, RANDOM, false, false, 0 },
+	{ SYS_io_getevents, 247, 0, EVENTS, false, false, 0 },
+	{ SYS_io_pgetevents, 385, 0, EVENTS, false, false, 0 },
+	{ -1, 416, 0, EVENTS, false, false, 0 }, /* io_pgetevents_time64 */
+	{ SYS_sendfile, 187, 0, SENDFILE, false, false, 0 },
+	{ -1, 239, 0, SENDFILE, false, false, 0 }, /* sendfile64 */
+	{ SYS_splice, 313, 0, SPLICE, false, false, 0 },
+	{ SYS_copy_file_range, 377, 0, SPLICE, false, false, 0 },
+};
+
+struct request {
+	const struct kind *kind;
+	uint64_t args[ARGUMENTS];
+};
+
+struct transfer {
+	pid_t tid;
+	bool compat;
+	struct user_regs_struct registers; /* as the program's call left them */
+	struct request call;
+	uint64_t done;
+	/* While one of several messages is being completed: where its length is, and that length. */
+	uint64_t length_at;
+	uint32_t length;
+};
+
+static size_t word_size(const struct transfer *transfer)
+{
+	return transfer->compat ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
+static bool copy(const struct transfer *transfer, uint64_t address, struct iovec local, bool writes)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec local = { out, size }, remote = { (void *)address, size };
+	struct iovec remote = { (void *)address, local.iov_len };
 
-	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+	return (writes ? process_vm_writev : process_vm_readv)(transfer->tid, &local, 1, &remote, 1,
+							       0) == (ssize_t)local.iov_len;
+}
+
+static bool read_words(const struct transfer *transfer, uint64_t address, uint64_t *out,
+		       size_t count)
+{
+	if (!copy(transfer, address, (struct iovec){ out, count * word_size(transfer) }, false))
+		return false;
+	for (size_t i = count; transfer->compat && i-- > 0;)
+		out[i] = (uint32_t)(out[i / 2] >> i % 2 * 32);
+	return true;
 }
 
 /* A thread that has gone needs no registers, and waitid() reports it. */
@@ -47,156 +147,301 @@ static void set_registers(pid_t tid, const struct user_regs_struct *registers)
 	(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, registers);
 }
 
-/* On any other socket, a short result is a whole message. */
-static bool is_stream(pid_t tid, int their_fd)
+static unsigned long long *argument(struct user_regs_struct *r, bool compat, size_t index)
 {
-	struct proc_status thread;
-	AUTO_CLOSE int pidfd =
-		proc_status(tid, &thread) ? (int)syscall(SYS_pidfd_open, thread.process, 0) : -1;
-	AUTO_CLOSE int fd = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, their_fd, 0);
-	socklen_t size = sizeof(int);
-	int type;
+	unsigned long long *native[] = { &r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9 };
+	unsigned long long *old[] = { &r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp };
 
-	return fd >= 0 && getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size) == 0 &&
-	       type == SOCK_STREAM;
+	return (compat ? old : native)[index];
 }
 
-/* Other short results are true ones: the end of the input, or of the room in a file. */
-static bool was_cut_short(pid_t tid, const struct user_regs_struct *call)
+/* The thread makes this call when it goes on. */
+static void set_call(const struct transfer *transfer, const struct request *request)
 {
-	long number = (long)call->orig_rax;
-	bool reads = number == SYS_read || number == SYS_readv || number == SYS_pread64;
-	struct statx file;
+	struct user_regs_struct next = transfer->registers;
+
+	next.rip -= INSTRUCTION_SIZE;
+	next.rax = (uint64_t)(transfer->compat ? request->kind->i386 : request->kind->native);
+	next.orig_rax = NO_CALL;
+	for (size_t i = 0; i < ARGUMENTS; i++)
+		*argument(&next, transfer->compat, i) = request->args[i];
+	set_registers(transfer->tid, &next);
+}
+
+/* The file's type, or 0. Its server is not asked, since that may be held too. */
+static mode_t type_of(const struct transfer *transfer, uint64_t fd, bool *is_memory)
+{
+	struct statx file = { 0 };
 	char name[24];
 
-	if (number == SYS_getrandom)
-		return true;
-	if (number == SYS_recvfrom)
-		return (call->r10 & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
-		       is_stream(tid, (int)call->rdi);
-	text_format(name, sizeof(name), "fd/%d", (int)call->rdi);
-	if (statx(AT_FDCWD, proc_path(tid, name).text, AT_STATX_DONT_SYNC, STATX_TYPE, &file) < 0)
-		return false;
-	if (reads)
-		return S_ISCHR(file.stx_mode) && file.stx_rdev_major == MEMORY_DEVICES;
-	return S_ISFIFO(file.stx_mode) || S_ISSOCK(file.stx_mode) || S_ISCHR(file.stx_mode);
+	text_format(name, sizeof(name), "fd/%d", (int)fd);
+	if (statx(AT_FDCWD, proc_path(transfer->tid, name).text, AT_STATX_DONT_SYNC, STATX_TYPE,
+		  &file) < 0)
+		return 0;
+	if (is_memory)
+		*is_memory = S_ISCHR(file.stx_mode) && file.stx_rdev_major == MEMORY_DEVICES;
+	return file.stx_mode & S_IFMT;
 }
 
-/* The rest of the piece of a vector in which `done` falls. */
-static bool aim_at_piece(pid_t tid, struct user_regs_struct *next, uint64_t vector, uint64_t count,
-			 uint64_t done)
+/* Only for pipes and sockets: closing a file can wait for its server. */
+static int borrow(const struct transfer *transfer, uint64_t fd)
 {
-	static struct iovec pieces[IOV_MAX];
+	struct proc_status thread;
+	AUTO_CLOSE int pidfd = proc_status(transfer->tid, &thread)
+				       ? (int)syscall(SYS_pidfd_open, thread.process, 0)
+				       : -1;
 
-	if (count > IOV_MAX || !peek(tid, vector, pieces, count * sizeof(pieces[0])))
+	return pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, (int)fd, 0);
+}
+
+static int socket_option(const struct transfer *transfer, int option)
+{
+	AUTO_CLOSE int fd = borrow(transfer, transfer->call.args[0]);
+	socklen_t size = sizeof(int);
+	int value;
+
+	return fd >= 0 && getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
+}
+
+/* A copy inside the kernel ends by itself where a pipe is full or empty, or a socket empty. */
+static bool can_copy_on(const struct transfer *transfer, uint64_t their_fd, short events)
+{
+	mode_t type = type_of(transfer, their_fd, NULL);
+	bool ends = S_ISFIFO(type) || (S_ISSOCK(type) && events == POLLIN);
+	AUTO_CLOSE int fd = ends ? borrow(transfer, their_fd) : -1;
+	struct pollfd file = { .fd = fd, .events = events };
+
+	return !ends || (poll(&file, 1, 0) > 0 && file.revents & events);
+}
+
+static uint64_t socket_flags(const struct request *call)
+{
+	return call->kind->flags ? call->args[call->kind->flags] : 0;
+}
+
+/* Whether the call would have moved every byte. A short read is most often a true one. */
+static bool moves_all(const struct transfer *transfer)
+{
+	const struct request *call = &transfer->call;
+	const struct kind *kind = call->kind;
+	bool is_memory = false;
+	mode_t type;
+
+	if (kind->flags && !kind->sends)
+		return (socket_flags(call) & (MSG_WAITALL | MSG_DONTWAIT | MSG_OOB |
+					      MSG_ERRQUEUE)) == MSG_WAITALL &&
+		       socket_option(transfer, SO_TYPE) == SOCK_STREAM;
+	if (kind->native == SYS_pwritev2 && call->args[5] & RWF_NOWAIT)
 		return false;
-	for (size_t i = 0; i < count; done -= pieces[i++].iov_len) {
-		if (done >= pieces[i].iov_len)
+	type = type_of(transfer, call->args[0], &is_memory);
+	/* The rest is moved without an offset. pwritev2() takes -1 for none. */
+	if (S_ISCHR(type) && kind->has_offset && (int)call->args[3] != -1)
+		return is_memory;
+	return is_memory || (kind->sends && (S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type)));
+}
+
+static bool plan_piece(const struct transfer *transfer, const uint64_t *pieces, size_t count,
+		       uint64_t done, struct request *next)
+{
+	const struct request *call = &transfer->call;
+	uint64_t room = done < LARGEST_TRANSFER ? LARGEST_TRANSFER - done : 0;
+
+	for (size_t i = 0; i < count; done -= pieces[2 * i++ + 1]) {
+		if (done >= pieces[2 * i + 1])
 			continue;
-		next->rsi = (uint64_t)pieces[i].iov_base + done;
-		next->rdx = pieces[i].iov_len - done;
+		*next = (struct request){ &kinds[2 * !!call->kind->flags + call->kind->sends],
+					  { call->args[0], pieces[2 * i] + done,
+					    MIN(pieces[2 * i + 1] - done, room),
+					    socket_flags(call) & ~(uint64_t)MSG_WAITFORONE } };
+		return room > 0 && moves_all(transfer);
+	}
+	return false;
+}
+
+static bool plan_vector(const struct transfer *transfer, uint64_t vector, uint64_t count,
+			uint64_t done, struct request *next)
+{
+	static uint64_t pieces[2 * IOV_MAX];
+
+	return count <= IOV_MAX && read_words(transfer, vector, pieces, 2 * count) &&
+	       plan_piece(transfer, pieces, count, done, next);
+}
+
+static bool plan_message(const struct transfer *transfer, const uint64_t *header, uint64_t done,
+			 struct request *next)
+{
+	/* A call that takes descriptors ends wherever some come, and recvfrom() would drop them. */
+	if (!transfer->call.kind->sends && header[HEADER_CONTROL] &&
+	    socket_option(transfer, SO_DOMAIN) == AF_UNIX)
+		return false;
+	return plan_vector(transfer, header[HEADER_VECTOR], header[HEADER_PIECES], done, next);
+}
+
+/* The last message that was counted may itself be short. */
+static bool plan_messages(struct transfer *transfer, struct request *next)
+{
+	const struct request *call = &transfer->call;
+	size_t size = HEADER_WORDS * word_size(transfer);
+	uint64_t last = call->args[1] + (transfer->done - 1) * size, count = (uint32_t)call->args[2];
+	uint64_t header[HEADER_WORDS], time_left[2] = { 0 };
+
+	if (!read_words(transfer, last, header, HEADER_WORDS))
+		return false;
+	transfer->length_at = last + HEADER_LENGTH * word_size(transfer);
+	transfer->length = (uint32_t)header[HEADER_LENGTH];
+	if (plan_message(transfer, header, transfer->length, next))
 		return true;
-	}
-	return false;
-}
-
-/* Makes *next the call for what is left. False if nothing is, or if this is no transfer. */
-static bool plan_rest(pid_t tid, const struct transfer *transfer, struct user_regs_struct *next)
-{
-	const struct user_regs_struct *call = &transfer->call;
-	uint64_t done = (uint64_t)transfer->done;
-	struct msghdr message;
-
+	transfer->length_at = 0;
+	count = call->kind->sends ? MIN(count, IOV_MAX) : count;
 	*next = *call;
-	next->rip -= INSTRUCTION_SIZE;
-	next->rax = call->orig_rax;
-	next->orig_rax = NO_CALL;
-	if (done >= LARGEST_TRANSFER)
+	next->args[1] = last + size;
+	next->args[2] = count - transfer->done;
+	if (call->kind->sends || transfer->done >= count)
+		return transfer->done < count;
+	if (socket_flags(call) & (MSG_WAITFORONE | MSG_DONTWAIT))
 		return false;
-	switch (call->orig_rax) {
-	case SYS_read:
-	case SYS_pread64:
-	case SYS_write:
-	case SYS_sendto:
-	case SYS_recvfrom:
-		next->rsi += done;
-		next->rdx = MIN(call->rdx, LARGEST_TRANSFER) - done;
-		return done < call->rdx;
-	case SYS_getrandom:
-		next->rdi += done;
-		next->rsi = MIN(call->rsi, LARGEST_TRANSFER) - done;
-		return done < call->rsi;
-	case SYS_sendfile:
-		next->r10 = MIN(call->r10, LARGEST_TRANSFER) - done;
-		return done < call->r10;
-	case SYS_readv:
-	case SYS_writev:
-		next->rax = call->orig_rax == SYS_readv ? SYS_read : SYS_write;
-		return aim_at_piece(tid, next, call->rsi, call->rdx, done);
-	case SYS_sendmsg:
-		next->rax = SYS_sendto;
-		next->r10 = call->rdx;
-		next->r8 = next->r9 = 0;
-		return peek(tid, call->rsi, &message, sizeof(message)) &&
-		       aim_at_piece(tid, next, (uint64_t)message.msg_iov, message.msg_iovlen, done);
-	default:
-		return false;
-	}
+	return !call->args[4] ||
+	       (copy(transfer, call->args[4],
+		     (struct iovec){ time_left, call->kind->native < 0 ? sizeof(time_left)
+								       : 2 * word_size(transfer) },
+		     false) &&
+		(time_left[0] || time_left[1]));
 }
 
-/* The waits that the kernel does not start again by itself after a stop. */
-static bool can_start_again(const struct user_regs_struct *call)
+/* Takes what is done from a size. False if nothing is left. */
+static bool shorten(uint64_t *size, uint64_t done)
 {
-	static const long waits[] = {
-		SYS_epoll_wait, SYS_epoll_pwait,  SYS_epoll_pwait2,    SYS_semop,
-		SYS_semtimedop, SYS_io_getevents, SYS_rt_sigtimedwait, SYS_accept,
-		SYS_accept4,	SYS_read,	  SYS_readv,	       SYS_recvfrom,
-		SYS_recvmsg,	SYS_write,	  SYS_writev,	       SYS_sendto,
-		SYS_sendmsg,
-	};
+	*size = MIN(*size, LARGEST_TRANSFER);
+	*size -= MIN(*size, done);
+	return *size > 0;
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
-		if ((long)call->orig_rax == waits[i])
-			return true;
+/* Makes *next the call for what is left. False if the program's call would have ended here. */
+static bool plan_rest(struct transfer *transfer, struct request *next)
+{
+	const uint64_t *args = transfer->call.args;
+	uint64_t header[HEADER_WORDS], done = transfer->done;
+
+	*next = transfer->call;
+	switch (next->kind->layout) {
+	case BUFFER:
+		return plan_piece(transfer, args + 1, 1, done, next);
+	case VECTOR:
+		return plan_vector(transfer, args[1], args[2], done, next);
+	case MESSAGE:
+		return read_words(transfer, args[1], header, HEADER_LENGTH) &&
+		       plan_message(transfer, header, done, next);
+	case MESSAGES:
+		return plan_messages(transfer, next);
+	case ENTRIES:
+		next->args[1] += done;
+		return shorten(&next->args[2], done);
+	case RANDOM:
+		next->args[0] += done;
+		return shorten(&next->args[1], done);
+	case EVENTS:
+		next->args[3] += done * sizeof(struct io_event);
+		return shorten(&next->args[1], done) && shorten(&next->args[2], done);
+	case SENDFILE:
+		return shorten(&next->args[3], done) && can_copy_on(transfer, args[1], POLLIN) &&
+		       can_copy_on(transfer, args[0], POLLOUT);
+	case SPLICE:
+		return shorten(&next->args[4], done) && can_copy_on(transfer, args[0], POLLIN) &&
+		       can_copy_on(transfer, args[2], POLLOUT);
+	}
 	return false;
 }
 
-/* The numbers of a 32-bit call mean something else. */
-static bool is_native(pid_t tid, const struct user_regs_struct *call)
+/* False if the call is not in the table. */
+static bool identify(struct transfer *transfer)
 {
-	uint16_t instruction;
+	struct request *call = &transfer->call;
+	int number = (int)transfer->registers.orig_rax;
+	bool in_memory = transfer->compat && number == I386_SOCKETCALL;
 
-	return peek(tid, call->rip - INSTRUCTION_SIZE, &instruction, sizeof(instruction)) &&
-	       instruction == SYSCALL_INSTRUCTION && call->cs == 0x33;
+	for (size_t i = 0; i < ARGUMENTS; i++) {
+		uint64_t value = *argument(&transfer->registers, transfer->compat, i);
+
+		call->args[i] = transfer->compat ? (uint32_t)value : value;
+	}
+	for (call->kind = kinds; call->kind < kinds + ARRAY_SIZE(kinds); call->kind++) {
+		const struct kind *kind = call->kind;
+
+		if (in_memory && kind->socketcall && call->args[0] == (uint64_t)kind->socketcall)
+			return read_words(transfer, call->args[1], call->args,
+					  (size_t)kind->flags + 1 +
+						  (kind->socketcall == SYS_RECVMMSG));
+		if (number == (transfer->compat ? kind->i386 : kind->native))
+			return true;
+	}
+	return false;
 }
 
-static struct transfer *begin(pid_t tid, struct user_regs_struct *call)
+static int64_t result_in(const struct user_regs_struct *registers, bool compat)
 {
-	struct transfer found = { *call, (int64_t)call->rax }, *transfer;
-	struct user_regs_struct next;
+	return compat ? (int32_t)registers->rax : (int64_t)registers->rax;
+}
 
-	if (call->orig_rax == NO_CALL)
+/* The kernel starts the call anew, unless a handler runs: then it fails with EINTR. */
+static void start_again(struct transfer *transfer)
+{
+	transfer->registers.rax = (unsigned long long)-ERESTARTNOHAND;
+	set_registers(transfer->tid, &transfer->registers);
+}
+
+static struct transfer *begin(pid_t tid, const struct user_regs_struct *registers)
+{
+	struct transfer found = { .tid = tid, .registers = *registers }, *transfer;
+	uint16_t instruction;
+	struct request next;
+	int64_t result;
+
+	if (registers->orig_rax == NO_CALL ||
+	    !copy(&found, registers->rip - INSTRUCTION_SIZE,
+		  (struct iovec){ &instruction, sizeof(instruction) }, false) ||
+	    (instruction != SYSCALL_INSTRUCTION && instruction != I386_INSTRUCTION))
 		return NULL;
-	if (found.done == -EINTR && can_start_again(call) && is_native(tid, call)) {
-		/* This still becomes EINTR if a handler runs. */
-		call->rax = (unsigned long long)-ERESTARTNOHAND;
-		set_registers(tid, call);
+	found.compat = instruction == I386_INSTRUCTION;
+	result = result_in(registers, found.compat);
+	found.done = (uint64_t)result;
+	/* A call that fails so has done nothing, except close(). */
+	if (result == -EINTR && registers->orig_rax != (found.compat ? I386_CLOSE : SYS_close))
+		start_again(&found);
+	if (result <= 0 || !identify(&found) || !plan_rest(&found, &next))
+		return NULL;
+	if (!found.call.kind->sends && socket_flags(&found.call) & MSG_PEEK) {
+		start_again(&found);
+		return NULL;
 	}
-	if (found.done <= 0 || !plan_rest(tid, &found, &next) || !is_native(tid, call) ||
-	    !was_cut_short(tid, call) || !(transfer = malloc(sizeof(*transfer))))
+	transfer = malloc(sizeof(*transfer));
+	if (!transfer)
 		return NULL;
 	*transfer = found;
-	set_registers(tid, &next);
+	set_call(transfer, &next);
 	return transfer;
+}
+
+/* False if the part that was tried has ended the call. */
+static bool add_result(struct transfer *transfer, int64_t result)
+{
+	if (result <= 0)
+		return result == -EINTR || result <= -ERESTARTSYS;
+	if (!transfer->length_at) {
+		transfer->done += (uint64_t)result;
+		return true;
+	}
+	transfer->length += (uint32_t)result;
+	return copy(transfer, transfer->length_at,
+		    (struct iovec){ &transfer->length, sizeof(transfer->length) }, true);
 }
 
 void transfer_end(pid_t tid, struct transfer *transfer)
 {
 	if (!transfer)
 		return;
-	transfer->call.rax = (unsigned long long)transfer->done;
-	transfer->call.orig_rax = NO_CALL;
-	set_registers(tid, &transfer->call);
+	transfer->registers.rax = transfer->done;
+	transfer->registers.orig_rax = NO_CALL;
+	set_registers(tid, &transfer->registers);
 	free(transfer);
 }
 
@@ -221,12 +466,12 @@ static bool is_leaving_call(pid_t tid)
 
 struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfer)
 {
-	struct user_regs_struct now, next;
-	int64_t result;
+	struct user_regs_struct now;
+	struct request next;
 
 	/* After an exec() by another thread, this is no longer the one that made the call. */
 	if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &now) < 0 ||
-	    (transfer && now.rsp != transfer->call.rsp)) {
+	    (transfer && now.rsp != transfer->registers.rsp)) {
 		free(transfer);
 		return NULL;
 	}
@@ -238,11 +483,8 @@ struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfe
 		return status == SYSCALL_STOP ? NULL : begin(tid, &now);
 	if (status != SYSCALL_STOP || !is_leaving_call(tid))
 		return transfer;
-	result = (int64_t)now.rax;
-	transfer->done += MAX(result, 0);
-	if ((result > 0 || result == -EINTR || result <= -ERESTARTSYS) &&
-	    plan_rest(tid, transfer, &next)) {
-		set_registers(tid, &next);
+	if (add_result(transfer, result_in(&now, transfer->compat)) && plan_rest(transfer, &next)) {
+		set_call(transfer, &next);
 		return transfer;
 	}
 	transfer_end(tid, transfer);
