@@ -3,7 +3,7 @@
 #include "launch/cgroup/tree.h"
 
 #ifdef __x86_64__
-#define UNFINISHED "under a debugger, or in a 32-bit program"
+#define UNFINISHED "under a debugger"
 #else
 #define UNFINISHED "in any program"
 #endif

@@ -112,7 +112,8 @@ struct transfer {
 	struct user_regs_struct registers; /* as the program's call left them */
 	struct request call;
 	uint64_t done;
-	/* While one of several messages is being completed: where its length is, and that length. */
+	/* While one of several messages is being completed: where its length is, and that length.
+	 */
 	uint64_t length_at;
 	uint32_t length;
 };
@@ -183,7 +184,7 @@ static mode_t type_of(const struct transfer *transfer, uint64_t fd, bool *is_mem
 	return file.stx_mode & S_IFMT;
 }
 
-/* Only for pipes and sockets: closing a file can wait for its server. */
+/* Not for a regular file: closing one can wait for its server. */
 static int borrow(const struct transfer *transfer, uint64_t fd)
 {
 	struct proc_status thread;
@@ -203,11 +204,11 @@ static int socket_option(const struct transfer *transfer, int option)
 	return fd >= 0 && getsockopt(fd, SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
 }
 
-/* A copy inside the kernel ends by itself where a pipe is full or empty, or a socket empty. */
+/* A copy inside the kernel ends by itself where a pipe is full or empty, or its input waits. */
 static bool can_copy_on(const struct transfer *transfer, uint64_t their_fd, short events)
 {
 	mode_t type = type_of(transfer, their_fd, NULL);
-	bool ends = S_ISFIFO(type) || (S_ISSOCK(type) && events == POLLIN);
+	bool ends = S_ISFIFO(type) || (events == POLLIN && !S_ISREG(type) && !S_ISBLK(type));
 	AUTO_CLOSE int fd = ends ? borrow(transfer, their_fd) : -1;
 	struct pollfd file = { .fd = fd, .events = events };
 
@@ -228,8 +229,8 @@ static bool moves_all(const struct transfer *transfer)
 	mode_t type;
 
 	if (kind->flags && !kind->sends)
-		return (socket_flags(call) & (MSG_WAITALL | MSG_DONTWAIT | MSG_OOB |
-					      MSG_ERRQUEUE)) == MSG_WAITALL &&
+		return (socket_flags(call) &
+			(MSG_WAITALL | MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) == MSG_WAITALL &&
 		       socket_option(transfer, SO_TYPE) == SOCK_STREAM;
 	if (kind->native == SYS_pwritev2 && call->args[5] & RWF_NOWAIT)
 		return false;
@@ -282,7 +283,8 @@ static bool plan_messages(struct transfer *transfer, struct request *next)
 {
 	const struct request *call = &transfer->call;
 	size_t size = HEADER_WORDS * word_size(transfer);
-	uint64_t last = call->args[1] + (transfer->done - 1) * size, count = (uint32_t)call->args[2];
+	uint64_t last = call->args[1] + (transfer->done - 1) * size,
+		 count = (uint32_t)call->args[2];
 	uint64_t header[HEADER_WORDS], time_left[2] = { 0 };
 
 	if (!read_words(transfer, last, header, HEADER_WORDS))
@@ -335,6 +337,7 @@ static bool plan_rest(struct transfer *transfer, struct request *next)
 		return plan_messages(transfer, next);
 	case ENTRIES:
 		next->args[1] += done;
+		next->args[2] = (uint32_t)args[2];
 		return shorten(&next->args[2], done);
 	case RANDOM:
 		next->args[0] += done;
