@@ -87,6 +87,8 @@ def test_each_place_is_mounted_once(policy, settings):
     policy.confine(**BUDGET, **settings)
     listing = "findmnt --raw --noheadings -o TARGET"
     places, hosts = (Counter(shell(listing).ok().split()) for shell in (as_student, run))
+    # Where the host has no cgroups, one that only Java looks for lies beneath the virtual limit.
+    hosts["/sys/fs/cgroup"] = hosts["/sys/fs/cgroup"] or 2
     # Under systemd the host itself has an automounter beneath one mount.
     assert places["/proc"] and [p for p, count in places.items() if count > max(1, hosts[p])] == []
     df = as_student("df")

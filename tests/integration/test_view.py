@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,8 +32,33 @@ MEGABYTES = [
     "cd /proc && awk '/MemTotal/ { print $2 / 1024 }' meminfo",
     "free -m | awk '/^Mem/ { print $2 }'",
     "top -bn1 | awk '/MiB Mem/ { print $4 + 0 }'",
-    "echo $(($(getconf _PHYS_PAGES) * $(getconf PAGESIZE) >> 20))",
+    "vmstat -s -S M | awk '/total memory/ { print $1 }'",
+    "awk -v page=$(getconf PAGESIZE) '/managed/ { print $2 * page / 2^20 }' /proc/zoneinfo",
+    "awk '/MemTotal/ { print $4 / 1024 }' /sys/devices/system/node/node0/meminfo",
 ]
+# Only mounts can show these: they list folders, or need the folders to be there.
+OWN_CGROUP = "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)"
+MOUNTED_MEGABYTES = [
+    "lsmem -b --summary=only | awk '/Total online/ { print $4 / 2^20 }'",
+    f"echo $(($(< {OWN_CGROUP}/memory.max) >> 20))",
+]
+MOUNTED_CPU_COUNTS = [
+    "ls -d /sys/devices/system/cpu/cpu[0-9]* | wc -l",
+    "lscpu | awk '/^Thread/ { print $4 }'",
+    "lscpu | awk '/^Core/ { print $4 }'",
+    "lscpu | awk '/^NUMA node.s/ { print $3 }'",
+]
+# The virtual machine lacks these tools.
+if shutil.which("numactl") and shutil.which("hwloc-calc"):
+    MOUNTED_MEGABYTES += [
+        "numactl -H | awk '/size:/ { print $4 }'",
+        "hwloc-info machine:0 | awk '/total memory/ { print $4 / 2^20 }'",
+    ]
+    MOUNTED_CPU_COUNTS += [
+        "numactl -H | awk '/cpus:/ { print NF - 3 }'",
+        "hwloc-calc --number-of pu all",
+        "hwloc-calc --number-of core all",
+    ]
 
 
 @pytest.fixture(params=["ssh", "container", "run", "run-without-namespaces"])
@@ -63,6 +89,29 @@ def test_every_source_agrees(confine, cpus):
 
 
 @pytest.mark.parametrize("cpus", [{"num_cpus": 1}, {"cpu_cores": CORES[-1:]}], ids=str)
+@pytest.mark.parametrize("way", ["ssh", "run"])
+def test_the_devices_and_the_cgroup_agree(policy, sshd, way, cpus):
+    shell = way_in(way, policy, sshd)(max_memory="300M", **cpus)
+    assert answers(shell, MOUNTED_CPU_COUNTS) == dict.fromkeys(MOUNTED_CPU_COUNTS, "1")
+    assert answers(shell, MOUNTED_MEGABYTES) == dict.fromkeys(MOUNTED_MEGABYTES, "300")
+    number = cpus.get("cpu_cores", [0])[0]
+    line = (
+        f"cd /sys/devices/system; cat node/node0/cpu{{map,list}} cpu/cpu{number}/topology/*s_list"
+    )
+    mask, *lists = shell(line).ok().split()
+    assert int(mask.replace(",", ""), 16) == 1 << number and set(lists) == {str(number)}
+    pages = shell("awk '/^nr_(free|anon)_pages / { n += $2 } END { print n }' /proc/vmstat").ok()
+    assert int(pages) * os.sysconf("SC_PAGE_SIZE") == pytest.approx(300 * MIB, abs=MIB)
+    assert shell("tail -n +2 /proc/swaps; stat -f -c %T /proc/swaps").ok() == "tmpfs"
+
+
+def test_an_array_for_each_possible_cpu_has_room_for_the_one_in_use(policy):
+    policy.confine(cpu_cores=CORES[-1:])
+    in_use = python("import ctypes; print(ctypes.CDLL(None).sched_getcpu())")
+    assert int(as_student(in_use).ok()) < int(as_student("getconf _NPROCESSORS_CONF").ok())
+
+
+@pytest.mark.parametrize("cpus", [{"num_cpus": 1}, {"cpu_cores": CORES[-1:]}], ids=str)
 def test_a_host_with_more_cpus_than_a_cpu_set_holds(policy, cpus):
     policy.confine(**cpus)
     assert run(["manycpus", "su", "student1", "-c", "nproc"]).ok() == "1"
@@ -78,7 +127,7 @@ def test_others_see_the_real_machine(policy):
 
 def test_virtual_proc_false_turns_it_off(policy):
     policy.confine(max_memory="300M", num_cpus=1, virtual_proc=False)
-    line = "; ".join([*CPU_COUNTS, *MEGABYTES])
+    line = "; ".join([*CPU_COUNTS, *MEGABYTES, "ulimit -m"])
     assert as_student(line).ok() == run(line).ok()
 
 
@@ -91,14 +140,16 @@ def test_it_never_looks_larger_than_the_host(policy):
 JAVA = """class M { public static void main(String[] a) {
     var os = (com.sun.management.OperatingSystemMXBean)
         java.lang.management.ManagementFactory.getOperatingSystemMXBean();
-    System.out.println(os.getAvailableProcessors() + " " + (os.getTotalMemorySize() >> 20));
+    if (Runtime.getRuntime().maxMemory() <= os.getTotalMemorySize() / 4)
+        System.out.println(os.getAvailableProcessors() + " " + (os.getTotalMemorySize() >> 20));
 } }"""
 GO = """package main
-import ("runtime"; "syscall")
+import ("fmt"; "os"; "runtime")
 func main() {
-    var info syscall.Sysinfo_t
-    syscall.Sysinfo(&info)
-    println(runtime.NumCPU(), uint64(info.Totalram) * uint64(info.Unit) >> 20)
+    var total int
+    text, _ := os.ReadFile("/proc/meminfo")
+    fmt.Sscanf(string(text), "MemTotal: %d", &total)
+    println(runtime.NumCPU(), total >> 10)
 }"""
 NODE = "const os = require('os'); console.log(os.cpus().length, os.totalmem() / 2 ** 20)"
 
@@ -131,12 +182,12 @@ def test_htop_shows_it(policy):
 
 
 FOLLOW = """
-import os, time
+import time
 kept = open("/proc/meminfo", "rb", 0)
 def free():
     kept.seek(0)
-    in_file = int(kept.read().split()[4]) >> 10
-    return in_file, os.sysconf("SC_AVPHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    in_node = open("/sys/devices/system/node/node0/meminfo").read().split()[8]
+    return int(kept.read().split()[4]) >> 10, int(in_node) >> 10
 def until(condition):
     deadline = time.monotonic() + 20
     while not all(map(condition, free())):
@@ -165,6 +216,26 @@ def test_a_changed_cap_shows_in_a_login_that_is_already_there(policy):
     policy.confine(max_memory="200M")
     assert as_student(TOTAL).ok() == "200"
     wait_until(lambda: total() == "200", "the first login to see the new cap")
+
+
+@pytest.mark.parametrize("how", ["restrict", "reload"])
+def test_every_source_follows_a_new_cap(policy, how):
+    commands = [*MEGABYTES, *MOUNTED_MEGABYTES]
+    policy.confine(max_memory="300M")
+    first = start(ssh_argv("student1", f"while read; do echo $({'; '.join(commands)}); done"))
+
+    def sizes():
+        first.send_line()
+        return first.read_line().split()
+
+    assert sizes() == ["300"] * len(commands)
+    if how == "restrict":
+        sandlock("restrict", "student1", "--max-memory", "200M").ok()
+    else:
+        policy.confine(max_memory="200M")
+        sandlock("reload").ok()
+    wait_until(lambda: sizes() == ["200"] * len(commands), "the new cap in every file")
+    assert answers(as_student, commands) == dict.fromkeys(commands, "200")
 
 
 def test_cpu_time_advances_in_proc_stat(confine):
@@ -208,6 +279,8 @@ def test_the_files_cannot_be_written(confine):
     result = shell(f"{line} && {TOTAL}")
     assert result.ok() == "300"
     assert len(re.findall("Read-only file|Permission denied|not permitted", result.err)) == 2
+    line = "{ echo x > /proc/zoneinfo; } 2>&1; grep -c managed /proc/zoneinfo"
+    assert re.search(r"(Read-only file system|Permission denied)\n1$", shell(line).ok())
 
 
 def test_with_a_namespace_the_files_are_mounted_and_without_one_served(policy, sshd):

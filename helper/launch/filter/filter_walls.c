@@ -1,7 +1,9 @@
 /* The seccomp rules that the walls need: the view's traps, and the ways around network rules. */
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "launch/filter/filter_rules.h"
 #include "launch/network/wanted.h"
@@ -10,9 +12,19 @@
 #define PROTOCOL_MPTCP 262
 #define SOCKET_TYPE_MASK 0xf
 
+/* The kernel judges the flags before it looks for the program. */
+static bool kernel_restarts_traps(void)
+{
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+		       SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV,
+		       NULL) < 0 &&
+	       errno == EFAULT;
+}
+
 static void trap_view(struct rules *rules, uint32_t traps)
 {
-	if (traps & VIEW_TRAP_SYSINFO)
+	/* libc ignores EINTR from this call, and takes what lay on its stack for the answer. */
+	if (traps & VIEW_TRAP_SYSINFO && kernel_restarts_traps())
 		rules_add(rules, SCMP_ACT_NOTIFY, "sysinfo");
 	/* Its twin, sched_setaffinity(), has a rule in filter_traps.c. */
 	if (traps & VIEW_TRAP_GETAFFINITY)

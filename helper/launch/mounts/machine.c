@@ -3,17 +3,14 @@
  * supervisor. Each login mounts them over the real ones; with no namespace, the supervisor hands
  * them out when they are opened.
  */
-#include <ctype.h>
 #include <sys/mman.h>
 
 #include "launch/builder/affinity.h"
+#include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-
-/* Where the real CPU folder shows inside the virtual one. */
-#define REAL ".host"
 
 static bool limits_cpus(const struct spec *spec)
 {
@@ -77,89 +74,58 @@ static int create_file(struct builder *b, enum view_file file)
 	return 0;
 }
 
-static int show(struct builder *b, const char *name, const char *path)
+int machine_show(struct builder *b, const char *name, const char *path)
 {
-	AUTO_CLOSE int mount = store_clone(b, name);
+	AUTO_CLOSE int place = path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+	AUTO_CLOSE int mount = place < 0 ? -1 : store_clone(b, name);
 
+	/* What the host lacks cannot contradict the other files. */
+	if (place < 0 && errno == ENOENT)
+		return 0;
 	if (mount < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0 ||
-	    mount_attach(mount, AT_FDCWD, path) < 0)
+	    mount_attach(mount, place, "") < 0)
 		return fail_errno(b->err, "virtual_proc: cannot mount %s", path);
+	return 0;
+}
+
+struct short_text machine_figure(enum view_file file)
+{
+	struct short_text out;
+
+	text_format(out.text, sizeof(out.text), MACHINE_FIGURES "/%s", basename(view_path(file)));
+	return out;
+}
+
+/* The supervisor opens these by name, as an account of its own. A sandbox's mounts are sealed. */
+static int create_figures(struct builder *b)
+{
+	struct view_figures figures = { spec_number(b->spec, SET_MAX_MEMORY), 0 };
+	int *folder = &b->walls->shared.fds[SHARED_FIGURES];
+
+	fd_close(folder);
+	*folder = path_make_dir(b->store, MACHINE_FIGURES, 0755);
+	for (enum view_file file = VIEW_FILE_COUNT; file < VIEW_NONE; file++) {
+		AUTO_CLOSE int fd = *folder < 0 ? -1
+						: openat(*folder, basename(view_path(file)),
+							 O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+
+		/* One that is filled may show a cap that has been lowered since. */
+		if (fd < 0 || (lseek(fd, 0, SEEK_END) == 0 &&
+			       view_write(fd, file, NULL, &figures) < 0 && errno != ENOENT))
+			return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));
+	}
 	return 0;
 }
 
 static int show_file(struct builder *b, enum view_file file)
 {
+	if (file == VIEW_ONLINE && builder_has_mounts(b))
+		return 0;
 	if (b->walls->shared.fds[SHARED_VIEW + file] < 0 && create_file(b, file) < 0)
 		return -1;
-	if (!builder_has_mounts(b) || file == VIEW_ONLINE)
+	if (!builder_has_mounts(b))
 		return 0;
-	return show(b, file_in_store(b, file).text, view_path(file));
-}
-
-static int add_cpu_entry(struct builder *b, int folder, const char *name)
-{
-	const struct view_cpus *cpus = &b->state.cpus;
-	char target[PATH_MAX];
-
-	if (strcmp(name, "online") == 0 || strcmp(name, "present") == 0)
-		return linkat(b->store, file_in_store(b, VIEW_ONLINE).text, folder, name, 0);
-	if (strncmp(name, "cpu", 3) == 0 && isdigit((unsigned char)name[3]))
-		return view_shows_cpu(cpus, strtoul(name + 3, NULL, 10))
-			       ? mkdirat(folder, name, 0755)
-			       : 0;
-	text_format(target, sizeof(target), REAL "/%s", name);
-	return symlinkat(target, folder, name);
-}
-
-/*
- * htop and others count the cpuN folders. `possible` stays real, like everything else that is a
- * link here: per-CPU arrays are indexed by true numbers.
- */
-static int create_cpu_folder(struct builder *b, DIR *real)
-{
-	AUTO_CLOSE int folder = path_make_dir(b->store, name_in_store(b, "cpu", true).text, 0755);
-	struct dirent *entry;
-
-	if (folder < 0 || mkdirat(folder, REAL, 0755) < 0)
-		return -1;
-	while ((entry = path_next(real)))
-		if (add_cpu_entry(b, folder, entry->d_name) < 0)
-			return -1;
-	return errno ? -1 : 0;
-}
-
-static int bind_cpu(uint32_t cpu)
-{
-	char from[64], to[64];
-	AUTO_CLOSE int mount = -1;
-
-	text_format(from, sizeof(from), VIEW_CPU_DIR "/" REAL "/cpu%u", cpu);
-	text_format(to, sizeof(to), VIEW_CPU_DIR "/cpu%u", cpu);
-	mount = mount_clone(AT_FDCWD, from);
-	if (mount < 0)
-		return errno == ENOENT ? 0 : -1;
-	return mount_attach(mount, AT_FDCWD, to);
-}
-
-static int show_cpu_folder(struct builder *b, bool create)
-{
-	AUTO_CLOSEDIR DIR *list = opendir(VIEW_CPU_DIR);
-	AUTO_CLOSE int real = -1;
-
-	/* With no sysfs there is nothing to contradict the other files. */
-	if (!list && errno == ENOENT)
-		return 0;
-	if (!list || (create && create_cpu_folder(b, list) < 0) ||
-	    (real = mount_clone(dirfd(list), "")) < 0)
-		return fail_errno(b->err, "virtual_proc: cannot copy " VIEW_CPU_DIR);
-	if (show(b, name_in_store(b, "cpu", true).text, VIEW_CPU_DIR) < 0)
-		return -1;
-	if (mount_attach(real, AT_FDCWD, VIEW_CPU_DIR "/" REAL) < 0)
-		return fail_errno(b->err, "virtual_proc: cannot fill " VIEW_CPU_DIR);
-	for (uint32_t cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (view_shows_cpu(&b->state.cpus, cpu) && bind_cpu(cpu) < 0)
-			return fail_errno(b->err, "virtual_proc: cannot mount CPU %u", cpu);
-	return 0;
+	return machine_show(b, file_in_store(b, file).text, view_path(file));
 }
 
 static void forget_files(struct builder *b, enum view_file first)
@@ -186,11 +152,9 @@ static bool is_renumbered(const struct builder *b)
 
 static int show_cpus(struct builder *b)
 {
-	bool changed = b->cpus.count != b->state.cpus.count ||
-		       !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores) ||
-		       (builder_has_mounts(b) && is_renumbered(b));
-
-	if (changed) {
+	if (b->cpus.count != b->state.cpus.count ||
+	    !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores) ||
+	    (builder_has_mounts(b) && is_renumbered(b))) {
 		forget_files(b, VIEW_STAT);
 		b->state.cpus = b->cpus;
 		/* Not a counter: a login that failed later on has left its files in the store. */
@@ -199,7 +163,19 @@ static int show_cpus(struct builder *b)
 	for (enum view_file file = VIEW_STAT; file < VIEW_FILE_COUNT; file++)
 		if (show_file(b, file) < 0)
 			return -1;
-	return builder_has_mounts(b) ? show_cpu_folder(b, changed) : 0;
+	return 0;
+}
+
+static int show_memory(struct builder *b)
+{
+	if (show_file(b, VIEW_MEMINFO) < 0)
+		return -1;
+	if (!builder_has_mounts(b))
+		return 0;
+	for (enum view_file file = VIEW_VMSTAT; file <= VIEW_SWAPS; file++)
+		if (machine_show(b, machine_figure(file).text, view_path(file)) < 0)
+			return -1;
+	return machine_show_own_limit(b);
 }
 
 /* A nested run has no supervisor of its own. It goes on seeing what the outer sandbox sees. */
@@ -236,5 +212,7 @@ int machine_shrink(struct builder *b)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;
-	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_file(b, VIEW_MEMINFO) : 0;
+	if (builder_has_mounts(b) && (create_figures(b) < 0 || machine_show_devices(b) < 0))
+		return -1;
+	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_memory(b) : 0;
 }

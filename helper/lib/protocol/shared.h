@@ -36,6 +36,9 @@ enum shared_fd {
 	SHARED_FD_COUNT
 };
 
+/* Where the view is mounted nobody asks for that file, and its place holds the others' folder. */
+#define SHARED_FIGURES (SHARED_VIEW + VIEW_ONLINE)
+
 /* What System V objects take of the kernel's memory, beside their contents. */
 #define IPC_OBJECT_BYTES 512
 #define IPC_SEGMENT_BYTES 2048

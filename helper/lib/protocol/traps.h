@@ -12,6 +12,11 @@
  */
 #define FILTER_MAPPING_KIND (MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | MAP_GROWSDOWN | MAP_FIXED)
 
+/* Linux 7.4: a signal cannot make a trapped call fail. */
+#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
+#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
+#endif
+
 /* Groups of calls that go to the supervisor. Each is trapped only when a setting needs it. */
 enum filter_trap {
 	TRAP_FORK = 1 << 0,
@@ -22,7 +27,7 @@ enum filter_trap {
 
 /* Calls that the supervisor answers in order to show a smaller machine. */
 enum view_trap {
-	VIEW_TRAP_SYSINFO = 1 << 0,
+	VIEW_TRAP_SYSINFO = 1 << 0, /* the cap is shown; by this call only if it cannot fail */
 	VIEW_TRAP_GETAFFINITY = 1 << 1,
 	VIEW_TRAP_OPEN = 1 << 2,
 	VIEW_TRAP_TERMINALS = 1 << 3,

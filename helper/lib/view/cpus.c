@@ -46,6 +46,22 @@ void view_online(FILE *out, const struct view_cpus *cpus)
 	fputc('\n', out);
 }
 
+void view_mask(FILE *out, const struct view_cpus *cpus)
+{
+	bool begun = false;
+
+	for (unsigned long word = CPU_SETSIZE / 32; word-- > 0;) {
+		uint32_t bits = 0;
+
+		for (unsigned long bit = 0; bit < 32; bit++)
+			bits |= (uint32_t)view_shows_cpu(cpus, 32 * word + bit) << bit;
+		if (begun || bits)
+			fprintf(out, begun ? ",%08" PRIx32 : "%" PRIx32, bits);
+		begun = begun || bits;
+	}
+	fputc('\n', out);
+}
+
 /* One socket, one thread for each core: then every way of counting gives the same answer. */
 static void cpuinfo_line(FILE *out, const char *line, uint32_t number, uint32_t index,
 			 uint32_t count)

@@ -1,4 +1,4 @@
-/* /proc/meminfo for a machine whose memory is the sandbox's cap. */
+/* /proc/meminfo and its like, for a machine whose memory is the sandbox's cap. */
 #include <inttypes.h>
 
 #include "lib/base/text.h"
@@ -34,16 +34,21 @@ static bool is_about_use(const char *line)
 	       line[strcspn(line, ":\n")] == ':';
 }
 
+static int64_t bytes_in(const char *meminfo, const char *key)
+{
+	const char *line = strstr(meminfo, key);
+
+	return line ? strtoll(line + strlen(key), NULL, 10) * KIB : 0;
+}
+
 void view_meminfo(FILE *out, const char *real, const struct view_figures *figures)
 {
-	const char *host = strstr(real, "MemTotal:");
-	int64_t host_total, total, spare;
+	int64_t host_total = bytes_in(real, "MemTotal:"), total, spare;
 
-	if (figures->max_memory == SETTING_OFF || !host) {
+	if (figures->max_memory == SETTING_OFF || !host_total) {
 		fputs(real, out);
 		return;
 	}
-	host_total = strtoll(host + strlen("MemTotal:"), NULL, 10) * KIB;
 	total = view_memory_total(figures, host_total);
 	spare = view_memory_free(figures, host_total);
 	for (const char *line = real; *line; line = line_after(line)) {
@@ -55,4 +60,46 @@ void view_meminfo(FILE *out, const char *real, const struct view_figures *figure
 		else
 			line_copy(out, line);
 	}
+}
+
+void view_node_meminfo(FILE *out, const char *real, const struct view_figures *figures)
+{
+	int64_t total = bytes_in(real, "MemTotal:"), spare = bytes_in(real, "MemFree:");
+
+	if (figures->max_memory != SETTING_OFF) {
+		spare = view_memory_free(figures, total);
+		total = view_memory_total(figures, total);
+	}
+	fprintf(out,
+		"Node 0 MemTotal:       %8" PRId64 " kB\nNode 0 MemFree:        %8" PRId64
+		" kB\nNode 0 MemUsed:        %8" PRId64 " kB\n",
+		total / KIB, spare / KIB, (total - spare) / KIB);
+}
+
+/* The lines that begin with nr_ are amounts. The others count the host's events. */
+void view_vmstat(FILE *out, const char *real, int64_t total, int64_t spare)
+{
+	for (const char *line = real; *line; line = line_after(line)) {
+		int64_t bytes = text_starts(line, "nr_free_pages ") ? spare : 0;
+
+		if (text_starts(line, "nr_anon_pages ") || text_starts(line, "nr_active_anon ") ||
+		    text_starts(line, "nr_zone_active_anon "))
+			bytes = total - spare;
+		if (text_starts(line, "nr_"))
+			fprintf(out, "%.*s %" PRId64 "\n", (int)strcspn(line, " \n"), line,
+				bytes / getpagesize());
+		else
+			line_copy(out, line);
+	}
+}
+
+void view_zoneinfo(FILE *out, int64_t total, int64_t spare)
+{
+	static const char *const keys[] = { "min", "low", "high", "spanned", "present", "managed" };
+
+	fprintf(out, "Node 0, zone   Normal\n  pages free     %" PRId64 "\n",
+		spare / getpagesize());
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		fprintf(out, "        %-8s %" PRId64 "\n", keys[i],
+			i < 3 ? 0 : total / getpagesize());
 }

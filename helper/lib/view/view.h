@@ -6,13 +6,30 @@
 #include "lib/spec/settings.h"
 
 #define VIEW_CPU_DIR "/sys/devices/system/cpu"
+#define VIEW_NODE_DIR "/sys/devices/system/node"
+#define VIEW_MEMORY_DIR "/sys/devices/system/memory"
+#define VIEW_CGROUP_DIR "/sys/fs/cgroup"
+/* The limit in a cgroup of version 1. */
+#define VIEW_OLD_CGROUP_DIR VIEW_CGROUP_DIR "/memory"
+#define VIEW_OLD_LIMIT "memory.limit_in_bytes"
 
 enum view_file {
 	VIEW_MEMINFO,
 	VIEW_STAT,
 	VIEW_CPUINFO,
 	VIEW_ONLINE,
-	VIEW_FILE_COUNT
+	VIEW_FILE_COUNT,
+	/* The supervisor has no descriptor for each of these, but one for the folder of them all.
+	 */
+	VIEW_LIMIT = VIEW_FILE_COUNT,
+	VIEW_USAGE,
+	VIEW_BLOCK_SIZE,
+	VIEW_NODE_MEMINFO,
+	VIEW_VMSTAT,
+	VIEW_ZONEINFO,
+	VIEW_SWAPS, /* from here on they never change */
+	VIEW_CGROUPS,
+	VIEW_NONE
 };
 
 struct view_figures {
@@ -39,12 +56,19 @@ const char *view_path(enum view_file file);
 MUST_CHECK int view_write(int fd, enum view_file file, const struct view_cpus *cpus,
 			  const struct view_figures *figures);
 
+/* NULL on failure. */
+char *view_read(const char *path);
+
 /* The total and free bytes to show on a host that has host_total. */
 int64_t view_memory_total(const struct view_figures *figures, int64_t host_total);
 int64_t view_memory_free(const struct view_figures *figures, int64_t host_total);
 
 /* Each turns the text of a real file into that of the virtual one. */
 void view_meminfo(FILE *out, const char *real, const struct view_figures *figures);
+void view_node_meminfo(FILE *out, const char *real, const struct view_figures *figures);
+void view_vmstat(FILE *out, const char *real, int64_t total, int64_t spare);
+void view_zoneinfo(FILE *out, int64_t total, int64_t spare);
 void view_stat(FILE *out, const char *real, const struct view_cpus *cpus);
 void view_cpuinfo(FILE *out, const char *real, const struct view_cpus *cpus);
 void view_online(FILE *out, const struct view_cpus *cpus);
+void view_mask(FILE *out, const struct view_cpus *cpus);

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 #include "lib/base/clock.h"
@@ -16,7 +17,9 @@
 #include "supervisor/state/view_files.h"
 
 #define COMPAT_MEMORY_UNIT 4096
-#define PATH_SIZE 128
+#define PATH_SIZE 256
+#define MOUNTS "/proc/self/mountinfo"
+#define CGROUP_MOUNT "0 0 0:0 / " VIEW_CGROUP_DIR " ro - cgroup2 cgroup2 ro\n"
 
 static void answer_with(const struct call *call, uint64_t address, const void *data, size_t size,
 			int64_t result)
@@ -108,34 +111,77 @@ static bool matches(const char *path, const char *known, bool whole)
 	return whole ? strcmp(path, known) == 0 : strcmp(basename(path), basename(known)) == 0;
 }
 
-/* The virtual file at a path, or VIEW_FILE_COUNT. With whole false, only the last name counts. */
+/* The virtual file at a path. With whole false, only the last name counts. */
 static enum view_file find_file(const char *path, bool whole)
 {
 	enum view_file file = 0;
 
 	if (matches(path, VIEW_CPU_DIR "/present", whole))
 		return VIEW_ONLINE;
-	while (file < VIEW_FILE_COUNT && !matches(path, view_path(file), whole))
+	if ((!whole || path_within(path, VIEW_CGROUP_DIR)) &&
+	    (matches(path, view_path(VIEW_LIMIT), false) || matches(path, VIEW_OLD_LIMIT, false)))
+		return VIEW_LIMIT;
+	while (file < VIEW_NONE && !matches(path, view_path(file), whole))
 		file++;
-	return file;
+	/* The host's blocks would be counted with this size. */
+	return file == VIEW_BLOCK_SIZE ? VIEW_NONE : file;
 }
 
-static enum view_file file_wanted(const struct call *call, int dir, uint64_t address)
+static enum view_file file_wanted(const struct call *call, int dir, const char *path)
 {
-	char path[PATH_SIZE] = "", link[64], folder[PATH_SIZE] = "", joined[2 * PATH_SIZE];
+	char link[64], folder[PATH_SIZE] = "", joined[2 * PATH_SIZE];
 
-	if (call_read(call, address, path, sizeof(path) - 1) <= 0 ||
-	    find_file(path, false) == VIEW_FILE_COUNT)
-		return VIEW_FILE_COUNT;
+	if (find_file(path, false) == VIEW_NONE)
+		return VIEW_NONE;
 	if (dir == AT_FDCWD)
 		text_format(link, sizeof(link), "/proc/%d/cwd", call->tid);
 	else
 		text_format(link, sizeof(link), "/proc/%d/fd/%d", call->tid, dir);
 	if (path[0] != '/' && readlinkat(AT_FDCWD, link, folder, sizeof(folder) - 1) < 0)
-		return VIEW_FILE_COUNT;
+		return VIEW_NONE;
 	text_format(joined, sizeof(joined), "%s/%s", folder, path);
 	path_tidy(joined);
 	return find_file(joined, true);
+}
+
+/* Whether the caller is to find its limit in a cgroup of version 2. */
+static bool shows_cgroup(const struct call *call)
+{
+	AUTO_FREE char *own = view_read(proc_path(call->tid, "cgroup").text);
+
+	return own && strstr(own, "0::/") && stat(VIEW_OLD_CGROUP_DIR, &(struct stat){ 0 }) < 0;
+}
+
+/* Java reads its limit only from a file system that is listed here. */
+static int list_mounts(const struct call *call)
+{
+	AUTO_FREE char *real = view_read(proc_path(call->tid, "mountinfo").text);
+	AUTO_CLOSE int fd = -1;
+
+	if (!real || strstr(real, " - cgroup2 ") || !shows_cgroup(call))
+		return -1;
+	fd = memfd_create("mountinfo", MFD_CLOEXEC);
+	return fd < 0 || dprintf(fd, "%s" CGROUP_MOUNT, real) < 0 ? -1 : take_fd(&fd);
+}
+
+/* -1 if the real file is to be opened. */
+static int make_file(const struct call *call, enum view_file file, const struct shared *shared,
+		     const struct view_figures *figures)
+{
+	struct shared_state state = shared_load(shared);
+	AUTO_CLOSE int fd = -1;
+
+	/* top keeps these open, and sees each refresh. */
+	if (file == VIEW_MEMINFO || file == VIEW_STAT)
+		view_refresh_file(shared, file, figures);
+	if (file < VIEW_ONLINE)
+		return fcntl(shared->fds[SHARED_VIEW + file], F_DUPFD_CLOEXEC, 0);
+	if (file == VIEW_NONE)
+		return list_mounts(call);
+	if (file == VIEW_CGROUPS && !shows_cgroup(call))
+		return -1;
+	fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
+	return fd < 0 || view_write(fd, file, &state.cpus, figures) < 0 ? -1 : take_fd(&fd);
 }
 
 static void answer_open(const struct call *call, const struct view_plan *plan,
@@ -143,22 +189,27 @@ static void answer_open(const struct call *call, const struct view_plan *plan,
 {
 	const uint64_t *args = call->args + (call->kind != CALL_OPEN);
 	int dir = call->kind == CALL_OPEN ? AT_FDCWD : (int)call->args[0];
-	enum view_file file = file_wanted(call, dir, args[0]);
-	bool shown = file == VIEW_MEMINFO ? plan->traps & VIEW_TRAP_SYSINFO
-					  : file != VIEW_FILE_COUNT && plan->num_cpus;
+	AUTO_CLOSE int made = -1, fd = -1;
+	char path[PATH_SIZE] = "";
 	uint64_t flags = args[1];
-	AUTO_CLOSE int fd = -1;
+	enum view_file file;
+	bool shown;
 
+	file = call_read(call, args[0], path, sizeof(path) - 1) > 0 ? file_wanted(call, dir, path)
+								    : VIEW_NONE;
+	if (file >= VIEW_STAT && file <= VIEW_ONLINE)
+		shown = plan->num_cpus;
+	else
+		shown = plan->traps & VIEW_TRAP_SYSINFO &&
+			(file != VIEW_NONE || strcmp(path, MOUNTS) == 0);
 	/* struct open_how starts with the flags. */
 	if (shown && call->kind == CALL_OPENAT2)
 		shown = call_read(call, args[1], &flags, sizeof(flags)) == sizeof(flags);
-	if (shown && !(flags & VIEW_UNTRAPPED_FLAGS)) {
-		if (file == VIEW_MEMINFO || file == VIEW_STAT)
-			view_refresh_file(shared, file, figures);
-		/* Opened anew, for an offset of its own; top keeps it open and sees each refresh.
-		 */
-		fd = open(path_of_fd(shared->fds[SHARED_VIEW + file]).text, O_RDONLY | O_CLOEXEC);
-	}
+	if (shown && !(flags & VIEW_UNTRAPPED_FLAGS))
+		made = make_file(call, file, shared, figures);
+	/* Opened anew, for an offset of its own. */
+	if (made >= 0)
+		fd = open(path_of_fd(made).text, O_RDONLY | O_CLOEXEC);
 	if (fd >= 0)
 		call_return_fd(call, fd, flags & O_CLOEXEC);
 	else

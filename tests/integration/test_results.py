@@ -1,0 +1,131 @@
+"""A limit never changes a result: neither the throttle's holds, nor a signal at a trapped call."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from support import sandlock, ssh, ssh_argv, start, wait_until
+from support.walls import as_student, python, way_in
+
+RECEIVES = ("47", "299")  # recvmsg and recvmmsg
+DEVICES = "read pread readv preadv preadv2 getrandom splice"
+CALLS = [
+    [f"{name}</dev/urandom" for name in DEVICES.split()]
+    + ["preadv</dev/zero", "pwrite>/dev/urandom", "pwritev>/dev/urandom"],
+    [f"{name}>stream" for name in "write send sendmsg sendmmsg sendfile".split()]
+    + ["write>pipe", "writev>pipe", "pwritev2>pipe"],
+    ["recv<stream", "recvmsg<stream", "recvmmsg<datagrams", "sendmmsg>datagrams"]
+    + ["sendfile>file", "copy_file_range>file"],
+]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 calls are completed")
+@pytest.mark.parametrize("program", ["transfers", "transfers-32"])
+def test_the_throttle_shortens_no_transfer(policy, syslog, program):
+    if not shutil.which(program):
+        pytest.skip("there is no 32-bit build here")
+    policy.confine(max_cpu=7, cgroup="off")
+    jobs = [
+        start(ssh_argv(f"student{number}", shlex.join([program, "30", *calls])))
+        for number, calls in enumerate(CALLS, 1)
+    ]
+    rows = [line.split() for job in jobs for line in job.finish(timeout=300).ok().splitlines()]
+    assert len(rows) == sum(map(len, CALLS))
+    assert [row for row in rows if row[1] != "0"] == []
+    for number in range(1, len(CALLS) + 1):
+        syslog.wait(f"user=student{number} limit=max_cpu action=throttled")
+
+
+WAITS = """
+import ctypes, os, socket, struct, sys, threading
+libc = ctypes.CDLL(None)
+call = sys.argv[1]
+ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM if call == "many" else socket.SOCK_STREAM)
+def many():
+    headers = ctypes.create_string_buffer(2 * struct.calcsize("8P"))
+    return libc.recvmmsg(ours.fileno(), headers, 2, 0, None)
+def whole():
+    return len(ours.recvmsg(2, 0, socket.MSG_WAITALL)[0])
+theirs.send(b"a")
+threading.Thread(target=lambda: (input(), theirs.send(b"b"))).start()
+print(os.getpid(), flush=True)
+print(globals()[call]())
+"""
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 calls are completed")
+@pytest.mark.parametrize("call", ["many", "whole"])
+def test_a_wait_for_the_rest_goes_on_after_a_hold(policy, call):
+    policy.confine(cgroup="off")
+    job = start(ssh_argv("student1", f"exec {python(WAITS, call)}"))
+    task = Path("/proc", job.read_line())
+    wait_until(lambda: task.joinpath("syscall").read_text().split()[0] in RECEIVES, "the wait")
+    sandlock("pause", "student1").ok()
+    wait_until(lambda: "tracing stop" in task.joinpath("status").read_text(), "the hold")
+    sandlock("resume", "student1").ok()
+    assert job.finish("\n").ok() == "2"
+
+
+TRUE_ENDS = """
+import os, time
+data = os.memfd_create("data")
+for _ in range(4):
+    os.write(data, bytes(1 << 20))
+reader, writer = os.pipe()
+os.set_blocking(reader, False)
+copy = os.memfd_create("copy")
+sizes = set()
+while time.process_time() < 0.15:
+    sizes.add(("full pipe", os.sendfile(writer, data, 0, 1 << 22)))
+    sizes.add(("empty pipe", os.splice(reader, copy, 1 << 22, offset_dst=0)))
+    os.lseek(copy, 0, os.SEEK_SET)
+    sizes.add(("end of file", os.sendfile(copy, data, 3 << 20, 1 << 22)))
+print(sorted(sizes))
+"""
+
+
+def test_a_transfer_that_ends_by_itself_is_not_made_longer(policy, syslog):
+    policy.confine(max_cpu=7, cgroup="off")
+    assert as_student(python(TRUE_ENDS)).ok() == ssh("staff1", python(TRUE_ENDS)).ok()
+    syslog.wait("limit=max_cpu action=throttled")
+
+
+# Python's handlers lack SA_RESTART.
+UNDER_A_TIMER = """
+import ctypes, os, signal, time
+libc = ctypes.CDLL(None)
+libc.malloc.restype = libc.realloc.restype = ctypes.c_void_p
+def allocate():
+    block = libc.realloc(ctypes.c_void_p(libc.malloc(40 << 20)), 80 << 20)
+    libc.free(ctypes.c_void_p(block))
+    return block is not None
+questions = {
+    "pages": lambda: os.sysconf("SC_PHYS_PAGES"),
+    "free pages": lambda: 0 < os.sysconf("SC_AVPHYS_PAGES") <= os.sysconf("SC_PHYS_PAGES"),
+    "CPUs": os.cpu_count,
+    "memory": allocate,
+}
+expected = {name: ask() for name, ask in questions.items()}
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+wrong, end = set(), time.monotonic() + 0.7
+while time.monotonic() < end:
+    wrong |= {name for name, ask in questions.items() if ask() != expected[name]}
+signal.setitimer(signal.ITIMER_REAL, 0)
+print("wrong:", *wrong)
+"""
+
+
+@pytest.mark.parametrize("way", ["ssh", "run"])
+def test_libc_gives_one_answer_under_a_fast_timer(policy, sshd, way):
+    shell = way_in(way, policy, sshd)(max_memory="1G", num_cpus=1)
+    assert shell(python(UNDER_A_TIMER)).ok() == "wrong:"
+
+
+def test_sort_sizes_its_buffer_to_the_budget(policy, syslog):
+    policy.confine(max_memory="64M")
+    line = "seq 3000000 > numbers && LC_ALL=C sort numbers | wc -l"
+    assert as_student(line).ok() == "3000000"
+    assert not syslog.lines("event=limit")
