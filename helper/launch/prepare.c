@@ -13,6 +13,7 @@
 #include "launch/filter/stored.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
+#include "launch/mounts/machine.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/walls_child.h"
@@ -308,6 +309,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
 	    fit_ticket(&p, &welcome, err) < 0 ||
 	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 ||
+	    machine_show_work_limit(spec, &welcome, &p.walls, ticket, err) < 0 ||
 	    network_set_up(spec, &p.connection, &welcome, &p.walls, ticket, how->deadline, err) <
 		    0 ||
 	    send_walls(&p, &welcome, err) < 0)
