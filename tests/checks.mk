@@ -81,7 +81,7 @@ run-unit-tests: $(UNIT_TESTS)
 
 PROGRAM_OBJECTS := $(call objects,tests/programs/*.c)
 PROGRAMS        := $(basename $(PROGRAM_OBJECTS))
-COMPAT          := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),rawcall forks)
+COMPAT          := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),rawcall forks transfers)
 COMPAT_PROGRAMS := $(addsuffix -32,$(filter $(addprefix %/,$(COMPAT)),$(PROGRAMS)))
 
 $(PROGRAMS): %: %.o
