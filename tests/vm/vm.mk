@@ -47,10 +47,12 @@ CGROUP ?= auto
 CPUS   ?= 1
 
 test-vm:
+	@tests/vm/pack-runtimes $(BUILD)/runtimes
 	@status=0; for guest in $(GUESTS); do \
 		echo "Debian $${guest%:*}, Linux $${guest#*:}, cgroup $(CGROUP)"; \
 		enter="env $(VM_ENTER) --debian $${guest%:*} --kernel $${guest#*:} \
-			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400"; \
+			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400 \
+			--carry $(BUILD)/runtimes"; \
 		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py test_seal.py test_tree.py \
 			test_overload.py $(VM_BEHAVIOUR)) || status=1; \
 	done; \
