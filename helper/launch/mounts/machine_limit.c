@@ -107,6 +107,9 @@ static int show_work_limit(struct builder *b, const char *work)
 	umask(0);
 	if (store_open(b) < 0)
 		return -1;
+	/* Unless it is the cover of the caller's cgroup, what hides the tree is a wall. */
+	if (!cgroup_v2_is_mounted() && access(view_path(VIEW_LIMIT), F_OK) < 0)
+		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		text_format(cgroup, sizeof(cgroup), "%s%s", work + strlen(CGROUP_ROOT), parts[i]);
 		if (show_limit(b, cgroup) < 0)
