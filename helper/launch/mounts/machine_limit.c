@@ -65,7 +65,7 @@ static bool mount_tree(void)
 	if (access(CGROUP_ROOT, F_OK) < 0 || unshare(CLONE_NEWCGROUP) < 0)
 		return false;
 	tree = mount_new("cgroup2", MOUNT_OPTIONS("source", "cgroup2"), MOUNT_SEALED);
-	return tree >= 0 && mount_attach(tree, AT_FDCWD, CGROUP_ROOT) == 0;
+	return tree >= 0 && mount_replace(tree, AT_FDCWD, CGROUP_ROOT) == 0;
 }
 
 static int show_limit(struct builder *b, const char *cgroup)
