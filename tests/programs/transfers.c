@@ -42,6 +42,8 @@ static ssize_t sum(int count)
 
 static ssize_t make(const char *name, int fd)
 {
+	struct cmsghdr control[4];
+	struct msghdr with_control = { NULL, 0, parts, PARTS, control, sizeof(control), 0 };
 	off64_t from = 0, to = 0;
 
 #define CALL(known, call)                                                                          \
@@ -55,6 +57,7 @@ static ssize_t make(const char *name, int fd)
 	CALL("getrandom", getrandom(ours, total, 0));
 	CALL("recv", recv(fd, ours, total, MSG_WAITALL));
 	CALL("recvmsg", recvmsg(fd, &message, MSG_WAITALL));
+	CALL("recvmsg+control", recvmsg(fd, &with_control, MSG_WAITALL));
 	CALL("recvmmsg", sum(recvmmsg(fd, messages, PARTS, 0, NULL)));
 	CALL("write", write(fd, ours, total));
 	CALL("pwrite", pwrite(fd, ours, total, 0));

@@ -152,6 +152,10 @@ static void hold_thread(struct sandbox *sandbox, const struct member *member, pi
 	if ((held && tid != member->pid) || !proc_thread_stat(tid, &stat) ||
 	    (tid == tracer->spared && clock_now() < tracer->spared_until))
 		return;
+	/* The time that this takes is a debt, which the thread pays after the call. */
+	if (hold && !sandbox->paused && transfer_needs_quiet(hold->transfer) &&
+	    proc_status(tid, &status) && status.tracer == getpid())
+		return;
 	/* A thread that calls exec() takes over the first one's id, and nothing reports that. */
 	if (held && (stat.state != 'R' || (hold->transfer && trace(PTRACE_INTERRUPT, tid, 0) == 0)))
 		return;

@@ -1,10 +1,12 @@
 /*
  * Completing a call that a hold cut short, by running it again for the part that is left.
  *
- * The table has the calls that reach a test of signal_pending() after they have moved something:
- * in fs/pipe.c, fs/splice.c, fs/readdir.c, fs/aio.c, drivers/char/{mem,random}.c, the terminals and
- * the sockets. Files and disks yield only to a fatal signal, and tee() and vmsplice() to none once
- * they have begun.
+ * The table has the calls that reach a test of signal_pending() after they have done something.
+ * In Linux 6.1 those tests are in fs/{aio,pipe,readdir,splice}.c, mm/shmem.c,
+ * drivers/char/{mem,random}.c, drivers/tty/{n_tty,tty_io}.c, net/core/{datagram,sock,stream}.c,
+ * net/ipv4/tcp.c and net/unix/af_unix.c, and net/socket.c loops over the last five. There is none
+ * in fs/read_write.c, mm/filemap.c or mm/process_vm_access.c. Those of ipc/, tee() and vmsplice()
+ * come before the work.
  */
 #include "supervisor/budget/transfer.h"
 
@@ -13,6 +15,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
+#include <linux/major.h>
 #include <linux/net.h>
 #include <poll.h>
 #include <signal.h>
@@ -22,7 +25,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
+#include <termios.h>
 
+#include "lib/base/fd.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 
@@ -38,16 +43,18 @@
 #define ERESTARTNOHAND 514
 /* The most that one call moves. */
 #define LARGEST_TRANSFER (INT_MAX & ~4095)
-/* /dev/zero, /dev/urandom and their like. */
-#define MEMORY_DEVICES 1
 #define ARGUMENTS 6
+/* A thread's own filter can fail a call for ever, and the throttle is not to wait for that. */
+#define MAX_TRIES 8
 
 /* A struct mmsghdr, word by word. A struct msghdr lacks the last. */
 enum {
 	HEADER_VECTOR = 2,
 	HEADER_PIECES,
 	HEADER_CONTROL,
-	HEADER_LENGTH = 7,
+	HEADER_CONTROL_SIZE,
+	HEADER_FLAGS,
+	HEADER_LENGTH,
 	HEADER_WORDS
 };
 
@@ -61,6 +68,7 @@ enum layout {
 	EVENTS,
 	SENDFILE,
 	SPLICE,
+	WHOLE, /* it undoes its work when it is interrupted */
 };
 
 static const struct kind {
@@ -99,6 +107,7 @@ static const struct kind {
 	{ -1, 239, 0, SENDFILE, false, false, 0 }, /* sendfile64 */
 	{ SYS_splice, 313, 0, SPLICE, false, false, 0 },
 	{ SYS_copy_file_range, 377, 0, SPLICE, false, false, 0 },
+	{ SYS_fallocate, 324, 0, WHOLE, false, false, 0 },
 };
 
 struct request {
@@ -112,10 +121,12 @@ struct transfer {
 	struct user_regs_struct registers; /* as the program's call left them */
 	struct request call;
 	uint64_t done;
-	/* While one of several messages is being completed: where its length is, and that length.
-	 */
+	/* Where the length of an unfinished message is kept, and that length. */
 	uint64_t length_at;
 	uint32_t length;
+	int tries; /* of a WHOLE call */
+	bool peeks;
+	uint64_t peeked;
 };
 
 static size_t word_size(const struct transfer *transfer)
@@ -170,7 +181,7 @@ static void set_call(const struct transfer *transfer, const struct request *requ
 }
 
 /* The file's type, or 0. Its server is not asked, since that may be held too. */
-static mode_t type_of(const struct transfer *transfer, uint64_t fd, bool *is_memory)
+static mode_t type_of(const struct transfer *transfer, uint64_t fd, unsigned int *driver)
 {
 	struct statx file = { 0 };
 	char name[24];
@@ -179,8 +190,8 @@ static mode_t type_of(const struct transfer *transfer, uint64_t fd, bool *is_mem
 	if (statx(AT_FDCWD, proc_path(transfer->tid, name).text, AT_STATX_DONT_SYNC, STATX_TYPE,
 		  &file) < 0)
 		return 0;
-	if (is_memory)
-		*is_memory = S_ISCHR(file.stx_mode) && file.stx_rdev_major == MEMORY_DEVICES;
+	if (driver && S_ISCHR(file.stx_mode))
+		*driver = file.stx_rdev_major;
 	return file.stx_mode & S_IFMT;
 }
 
@@ -220,41 +231,61 @@ static uint64_t socket_flags(const struct request *call)
 	return call->kind->flags ? call->args[call->kind->flags] : 0;
 }
 
-/* Whether the call would have moved every byte. A short read is most often a true one. */
-static bool moves_all(const struct transfer *transfer)
+static uint64_t least_from_terminal(const struct transfer *transfer)
+{
+	AUTO_CLOSE int fd = borrow(transfer, transfer->call.args[0]);
+	struct termios mode;
+
+	if (tcgetattr(fd, &mode) < 0 || mode.c_lflag & ICANON || mode.c_cc[VTIME])
+		return 0;
+	return mode.c_cc[VMIN];
+}
+
+/* How many bytes the call waits for, if it has room. A short read is most often a true one. */
+static uint64_t least_moved(const struct transfer *transfer)
 {
 	const struct request *call = &transfer->call;
 	const struct kind *kind = call->kind;
-	bool is_memory = false;
-	mode_t type;
+	unsigned int driver = 0;
+	mode_t type = type_of(transfer, call->args[0], &driver);
+	int least;
 
-	if (kind->flags && !kind->sends)
-		return (socket_flags(call) &
-			(MSG_WAITALL | MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) == MSG_WAITALL &&
-		       socket_option(transfer, SO_TYPE) == SOCK_STREAM;
-	if (kind->native == SYS_pwritev2 && call->args[5] & RWF_NOWAIT)
-		return false;
-	type = type_of(transfer, call->args[0], &is_memory);
+	if ((kind->native == SYS_pwritev2 || kind->native == SYS_preadv2) &&
+	    call->args[5] & RWF_NOWAIT)
+		return 0;
+	if (driver == MEM_MAJOR)
+		return LARGEST_TRANSFER;
 	/* The rest is moved without an offset. pwritev2() takes -1 for none. */
-	if (S_ISCHR(type) && kind->has_offset && (int)call->args[3] != -1)
-		return is_memory;
-	return is_memory || (kind->sends && (S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type)));
+	if (kind->has_offset && (int)call->args[3] != -1)
+		return 0;
+	if (kind->sends)
+		return S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type) ? LARGEST_TRANSFER : 0;
+	if (driver == UNIX98_PTY_SLAVE_MAJOR || driver == TTY_MAJOR)
+		return least_from_terminal(transfer);
+	if (!S_ISSOCK(type) || socket_flags(call) & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE) ||
+	    socket_option(transfer, SO_TYPE) != SOCK_STREAM)
+		return 0;
+	if (socket_flags(call) & MSG_WAITALL)
+		return LARGEST_TRANSFER;
+	least = socket_option(transfer, SO_RCVLOWAT);
+	return least < 0 ? 0 : (uint64_t)least;
 }
 
 static bool plan_piece(const struct transfer *transfer, const uint64_t *pieces, size_t count,
 		       uint64_t done, struct request *next)
 {
 	const struct request *call = &transfer->call;
-	uint64_t room = done < LARGEST_TRANSFER ? LARGEST_TRANSFER - done : 0;
+	uint64_t inside = done, least;
 
-	for (size_t i = 0; i < count; done -= pieces[2 * i++ + 1]) {
-		if (done >= pieces[2 * i + 1])
+	for (size_t i = 0; i < count; inside -= pieces[2 * i++ + 1]) {
+		if (inside >= pieces[2 * i + 1])
 			continue;
+		least = least_moved(transfer);
 		*next = (struct request){ &kinds[2 * !!call->kind->flags + call->kind->sends],
-					  { call->args[0], pieces[2 * i] + done,
-					    MIN(pieces[2 * i + 1] - done, room),
+					  { call->args[0], pieces[2 * i] + inside,
+					    MIN(pieces[2 * i + 1] - inside, least - done),
 					    socket_flags(call) & ~(uint64_t)MSG_WAITFORONE } };
-		return room > 0 && moves_all(transfer);
+		return done < least;
 	}
 	return false;
 }
@@ -268,14 +299,38 @@ static bool plan_vector(const struct transfer *transfer, uint64_t vector, uint64
 	       plan_piece(transfer, pieces, count, done, next);
 }
 
-static bool plan_message(const struct transfer *transfer, const uint64_t *header, uint64_t done,
+static bool has_no_descriptors(const struct transfer *transfer)
+{
+	char name[24], text[256];
+
+	text_format(name, sizeof(name), "fdinfo/%d", (int)transfer->call.args[0]);
+	return fd_read_file(AT_FDCWD, proc_path(transfer->tid, name).text, text, sizeof(text)) >=
+		       0 &&
+	       strstr(text, "scm_fds: 0\n");
+}
+
+/*
+ * recvfrom() would drop descriptors, and recvmsg() cannot be repeated, since it has overwritten the
+ * size of its room for them. So the thread peeks first, and takes only what has come without any.
+ */
+static bool plan_message(struct transfer *transfer, const uint64_t *header, uint64_t done,
 			 struct request *next)
 {
-	/* A call that takes descriptors ends wherever some come, and recvfrom() would drop them. */
-	if (!transfer->call.kind->sends && header[HEADER_CONTROL] &&
-	    socket_option(transfer, SO_DOMAIN) == AF_UNIX)
+	if (!plan_vector(transfer, header[HEADER_VECTOR], header[HEADER_PIECES], done, next))
 		return false;
-	return plan_vector(transfer, header[HEADER_VECTOR], header[HEADER_PIECES], done, next);
+	if (next->kind->sends || !header[HEADER_CONTROL] ||
+	    socket_option(transfer, SO_DOMAIN) != AF_UNIX)
+		return true;
+	/* These have ended by themselves. */
+	if (header[HEADER_CONTROL_SIZE] || header[HEADER_FLAGS] & MSG_CTRUNC ||
+	    next->args[3] & MSG_PEEK)
+		return false;
+	transfer->peeks = !transfer->peeked;
+	if (transfer->peeks)
+		next->args[3] = MSG_PEEK;
+	else
+		next->args[2] = transfer->peeked;
+	return transfer->peeks || has_no_descriptors(transfer);
 }
 
 /* The last message that was counted may itself be short. */
@@ -351,6 +406,8 @@ static bool plan_rest(struct transfer *transfer, struct request *next)
 	case SPLICE:
 		return shorten(&next->args[4], done) && can_copy_on(transfer, args[0], POLLIN) &&
 		       can_copy_on(transfer, args[2], POLLOUT);
+	case WHOLE:
+		return (int64_t)done == -EINTR && transfer->tries++ < MAX_TRIES;
 	}
 	return false;
 }
@@ -407,10 +464,14 @@ static struct transfer *begin(pid_t tid, const struct user_regs_struct *register
 	found.compat = instruction == I386_INSTRUCTION;
 	result = result_in(registers, found.compat);
 	found.done = (uint64_t)result;
-	/* A call that fails so has done nothing, except close(). */
-	if (result == -EINTR && registers->orig_rax != (found.compat ? I386_CLOSE : SYS_close))
-		start_again(&found);
-	if (result <= 0 || !identify(&found) || !plan_rest(&found, &next))
+	if (!identify(&found) || (result <= 0 && found.call.kind->layout != WHOLE)) {
+		/* A call that fails so has done nothing, except close(). */
+		if (result == -EINTR &&
+		    registers->orig_rax != (found.compat ? I386_CLOSE : SYS_close))
+			start_again(&found);
+		return NULL;
+	}
+	if (!plan_rest(&found, &next))
 		return NULL;
 	if (!found.call.kind->sends && socket_flags(&found.call) & MSG_PEEK) {
 		start_again(&found);
@@ -424,11 +485,25 @@ static struct transfer *begin(pid_t tid, const struct user_regs_struct *register
 	return transfer;
 }
 
+bool transfer_needs_quiet(const struct transfer *transfer)
+{
+	return transfer && transfer->call.kind->layout == WHOLE;
+}
+
 /* False if the part that was tried has ended the call. */
 static bool add_result(struct transfer *transfer, int64_t result)
 {
+	if (transfer_needs_quiet(transfer)) {
+		transfer->done = (uint64_t)(result <= -ERESTARTSYS ? -EINTR : result);
+		return true;
+	}
 	if (result <= 0)
 		return result == -EINTR || result <= -ERESTARTSYS;
+	transfer->peeked = transfer->peeks ? (uint64_t)result : 0;
+	if (transfer->peeks) {
+		transfer->peeks = false;
+		return true;
+	}
 	if (!transfer->length_at) {
 		transfer->done += (uint64_t)result;
 		return true;
@@ -508,6 +583,12 @@ void transfer_end(pid_t tid, struct transfer *transfer)
 {
 	(void)tid;
 	free(transfer);
+}
+
+bool transfer_needs_quiet(const struct transfer *transfer)
+{
+	(void)transfer;
+	return false;
 }
 
 #endif

@@ -18,3 +18,6 @@ struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfe
 
 /* The thread is stopped, and has to be let go: its call returns what it has done so far. */
 void transfer_end(pid_t tid, struct transfer *transfer);
+
+/* Another hold would undo the call's work, so that it might never end. NULL is allowed. */
+bool transfer_needs_quiet(const struct transfer *transfer);
