@@ -12,10 +12,10 @@
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
 #include "lib/base/landlock.h"
+#include "lib/protocol/traps.h"
 #include "lib/workspace/image.h"
 
 #define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */
-#define RESTART_BEFORE_RECV (1L << 6)
 
 /* Each probe runs in a child of its own, and returns -1 with errno set if the feature is absent. */
 static long probe_filter(long flags)
@@ -74,7 +74,8 @@ static const struct {
 	[FEATURE_KILLABLE] = { "seccomp killable waits", probe_filter, WAIT_KILLABLE_RECV, false,
 			       "signals interrupt counted calls more often",
 			       "use Linux 5.19 or later" },
-	[FEATURE_RESTART] = { "seccomp restarts", probe_filter, RESTART_BEFORE_RECV, false,
+	[FEATURE_RESTART] = { "seccomp restarts", probe_filter,
+			      SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV, false,
 			      "a signal can fail a trapped call, such as a fork without a cgroup",
 			      "use cgroup v2, or Linux 7.4 or later" },
 	[FEATURE_PIDFD] = { "pidfd", probe_pidfd, 0, false, "no login can be confined",

@@ -19,8 +19,7 @@ enum view_file {
 	VIEW_CPUINFO,
 	VIEW_ONLINE,
 	VIEW_FILE_COUNT,
-	/* The supervisor has no descriptor for each of these, but one for the folder of them all.
-	 */
+	/* For these the supervisor has one descriptor, that of their folder. */
 	VIEW_LIMIT = VIEW_FILE_COUNT,
 	VIEW_USAGE,
 	VIEW_BLOCK_SIZE,
