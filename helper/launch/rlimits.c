@@ -35,8 +35,7 @@ static int plan_rlimits(const struct spec *spec, struct ticket *ticket, struct e
 		if (spec_limited(spec, resources[i].setting))
 			add_limit(ticket, resources[i].resource, resources[i].setting,
 				  spec_number(spec, resources[i].setting));
-	/* Linux does not enforce this one. sort and gcc size their buffers by it, and sort fills
-	 * it. */
+	/* Linux does not enforce it. sort and gcc size their buffers by it, and sort fills it. */
 	if (spec_limited(spec, SET_MAX_MEMORY) && spec_number(spec, SET_VIRTUAL_PROC))
 		add_limit(ticket, RLIMIT_RSS, SET_MAX_MEMORY,
 			  spec_number(spec, SET_MAX_MEMORY) / 5 * 4);

@@ -6,17 +6,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import sandlock, ssh, ssh_argv, start, wait_until
+from support import run, sandlock, ssh, ssh_argv, start, wait_until
 from support.walls import as_student, python, way_in
 
-RECEIVES = ("47", "299")  # recvmsg and recvmmsg
+RECEIVES = ("0", "47", "299")  # read, recvmsg and recvmmsg
 DEVICES = "read pread readv preadv preadv2 getrandom splice"
 CALLS = [
     [f"{name}</dev/urandom" for name in DEVICES.split()]
     + ["preadv</dev/zero", "pwrite>/dev/urandom", "pwritev>/dev/urandom"],
     [f"{name}>stream" for name in "write send sendmsg sendmmsg sendfile".split()]
     + ["write>pipe", "writev>pipe", "pwritev2>pipe"],
-    ["recv<stream", "recvmsg<stream", "recvmmsg<datagrams", "sendmmsg>datagrams"]
+    ["recv<stream", "recvmsg<stream", "recvmsg+control<stream"]
+    + ["recvmmsg<datagrams", "sendmmsg>datagrams"]
     + ["sendfile>file", "copy_file_range>file"],
 ]
 
@@ -39,7 +40,7 @@ def test_the_throttle_shortens_no_transfer(policy, syslog, program):
 
 
 WAITS = """
-import ctypes, os, socket, struct, sys, threading
+import ctypes, os, socket, struct, sys, termios, threading, tty
 libc = ctypes.CDLL(None)
 call = sys.argv[1]
 ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM if call == "many" else socket.SOCK_STREAM)
@@ -48,15 +49,35 @@ def many():
     return libc.recvmmsg(ours.fileno(), headers, 2, 0, None)
 def whole():
     return len(ours.recvmsg(2, 0, socket.MSG_WAITALL)[0])
-theirs.send(b"a")
-threading.Thread(target=lambda: (input(), theirs.send(b"b"))).start()
+def control():
+    return len(ours.recvmsg(2, 64, socket.MSG_WAITALL)[0])
+def descriptor():
+    data, control = ours.recvmsg(2, 64, socket.MSG_WAITALL)[:2]
+    return len(data) + len(control or ours.recvmsg(1, 64)[1])
+def low_water():
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 2)
+    return len(os.read(ours.fileno(), 9))
+def terminal():
+    return len(os.read(ours, 9))
+send = lambda data: socket.send_fds(theirs, [data], [0] * (call == "descriptor" and data == b"b"))
+if call == "terminal":
+    theirs, ours = os.openpty()
+    tty.setraw(ours)
+    mode = termios.tcgetattr(ours)
+    mode[-1][termios.VMIN] = 2
+    termios.tcsetattr(ours, termios.TCSANOW, mode)
+    send = lambda data: os.write(theirs, data)
+send(b"a")
+threading.Thread(target=lambda: (input(), send(b"b"))).start()
 print(os.getpid(), flush=True)
 print(globals()[call]())
 """
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 calls are completed")
-@pytest.mark.parametrize("call", ["many", "whole"])
+@pytest.mark.parametrize(
+    "call", ["many", "whole", "control", "descriptor", "low_water", "terminal"]
+)
 def test_a_wait_for_the_rest_goes_on_after_a_hold(policy, call):
     policy.confine(cgroup="off")
     job = start(ssh_argv("student1", f"exec {python(WAITS, call)}"))
@@ -66,6 +87,21 @@ def test_a_wait_for_the_rest_goes_on_after_a_hold(policy, call):
     wait_until(lambda: "tracing stop" in task.joinpath("status").read_text(), "the hold")
     sandlock("resume", "student1").ok()
     assert job.finish("\n").ok() == "2"
+
+
+ALLOCATES = """
+import ctypes, os
+allocate, size = ctypes.CDLL(None).posix_fallocate, ctypes.c_long(200 << 20)
+file = os.memfd_create("data")
+print(allocate(file, ctypes.c_long(0), size), os.fstat(file).st_blocks >> 11)
+"""
+
+
+def test_a_call_that_an_interruption_undoes_still_ends(policy, syslog):
+    """In Linux 6.1, tmpfs gives back all that the call has taken if any signal comes."""
+    policy.confine(max_cpu=10, cgroup="off")
+    assert ssh("student1", python(ALLOCATES), timeout=120).ok() == "0 200"
+    syslog.wait("limit=max_cpu action=throttled")
 
 
 TRUE_ENDS = """
@@ -122,6 +158,17 @@ print("wrong:", *wrong)
 def test_libc_gives_one_answer_under_a_fast_timer(policy, sshd, way):
     shell = way_in(way, policy, sshd)(max_memory="1G", num_cpus=1)
     assert shell(python(UNDER_A_TIMER)).ok() == "wrong:"
+
+
+def test_sysinfo_shows_the_budget_where_the_kernel_restarts_trapped_calls():
+    argv = ["restarts", "sandlock", "run", "--max-memory", "300M", "--", "getconf", "_PHYS_PAGES"]
+    assert int(run(argv, user="student1").ok()) * os.sysconf("SC_PAGE_SIZE") == 300 << 20
+
+
+def test_the_advice_on_resident_size_can_be_overruled(policy):
+    policy.confine(max_memory="100M")
+    line = "ulimit -m && ulimit -m unlimited && ulimit -m"
+    assert as_student(line).ok().split() == [str(80 << 10), "unlimited"]
 
 
 def test_sort_sizes_its_buffer_to_the_budget(policy, syslog):

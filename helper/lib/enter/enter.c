@@ -17,16 +17,12 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
+#include "lib/protocol/traps.h"
 #include "lib/protocol/wire.h"
 
 /* Linux 5.19. */
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
-#endif
-
-/* Linux 7.4. */
-#ifndef SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV
-#define SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV (1UL << 6)
 #endif
 
 #define INTRODUCTION_TIMEOUT (8 * SECOND)
@@ -270,7 +266,9 @@ static int lower_limit(const struct ticket_limit *wanted, struct error *err)
 		return fail_errno(err, "cannot read the limit for %s",
 				  setting_name(wanted->setting));
 	limit.rlim_cur = MIN(limit.rlim_cur, wanted->value);
-	limit.rlim_max = MIN(limit.rlim_max, wanted->value);
+	/* That one is only advice, and job scripts often begin with `ulimit -m unlimited`. */
+	if (wanted->resource != RLIMIT_RSS)
+		limit.rlim_max = MIN(limit.rlim_max, wanted->value);
 	if (setrlimit(wanted->resource, &limit) < 0)
 		return fail_errno(err, "cannot set %s", setting_name(wanted->setting));
 	return 0;
