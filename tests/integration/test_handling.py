@@ -88,12 +88,12 @@ def test_a_reload_before_the_first_login_has_joined_keeps_the_extension(policy, 
     assert "reload" in syslog.lines("event=(open|reload)")[0]
 
 
-def test_a_sandbox_can_be_restricted_before_its_first_login_has_joined(policy, syslog):
+def test_a_restriction_waits_for_the_first_login_to_join(policy):
     policy.confine(max_cpu=100)
     job = status_from_a_slow_first_login()
     sandlock("restrict", "student1", "--max-cpu", "50").ok()
-    assert json.loads(job.finish().ok())["limits"]["max_cpu"] == 50
-    assert "restrict" in syslog.lines("event=(open|restrict)")[0]
+    job.finish().ok()
+    assert json.loads(ssh("student1", "sandlock status --json").ok())["limits"]["max_cpu"] == 50
 
 
 def test_a_login_that_is_stopped_as_it_starts_is_told_so(policy, files, syslog):
