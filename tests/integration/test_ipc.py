@@ -15,7 +15,7 @@ PUT = (
 )
 GET = (
     "for kind in queue segment semaphore mqueue; do ipc get $kind; done;"
-    " cat /dev/shm/note 2>&1 | sed 's/.*No such file or directory/ENOENT/'"
+    ' cat /dev/shm/note 2>&1 | sed "s/.*No such file or directory/ENOENT/"'
 )
 FOUND = ["note", "note", "4", "note", "note"]
 NOTHING = ["ENOENT"] * 5
