@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "launch/broker.h"
@@ -28,6 +29,7 @@
 #include "lib/protocol/overrides.h"
 #include "lib/spec/table.h"
 
+#define LEAVING_TIME (300 * MSEC)
 #define RETRY_PAUSE (5 * MSEC)
 /* For the dead sandboxes of others. The next login goes on with the rest. */
 #define CLEARING_TIME SECOND
@@ -272,6 +274,27 @@ static int admit(const struct spec *spec, struct ticket *ticket, struct error *e
 	return 0;
 }
 
+static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct error *err)
+{
+	const struct preparation *how = p->how;
+	const struct spec *spec = p->spec;
+	struct ticket *ticket = p->ticket;
+
+	ticket->tag = welcome->tag;
+	p->walls.shared = welcome->shared;
+	p->walls.ipc_uncounted = !welcome->counts_ipc;
+	if (let_managers_in(p, err) < 0 ||
+	    broker_start(spec, how->session.service, ticket, how->deadline, err) < 0 ||
+	    cgroup_set_up(spec, how->started, how->deadline, welcome, ticket, err) < 0 ||
+	    fit_ticket(p, welcome, err) < 0 ||
+	    walls_child_await_walls(&p->child, &p->walls, ticket, err) < 0 ||
+	    machine_show_work_limit(spec, welcome, &p->walls, ticket, err) < 0 ||
+	    network_set_up(spec, &p->connection, welcome, &p->walls, ticket, how->deadline, err) <
+		    0)
+		return -1;
+	return send_walls(p, welcome, err);
+}
+
 int prepare_ticket(const struct spec *spec, struct preparation *how, struct ticket *ticket,
 		   struct error *err)
 {
@@ -300,23 +323,14 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	if (join_sandbox(&p, &join, &welcome, err) < 0)
 		return -1;
 	ticket->fds[TICKET_SESSION] = p.connection.socket;
-	ticket->tag = welcome.tag;
-	p.walls.shared = welcome.shared;
-	p.walls.ipc_uncounted = !welcome.counts_ipc;
-	if (let_managers_in(&p, err) < 0 ||
-	    broker_start(spec, how->session.service, ticket, how->deadline, err) < 0)
-		return -1;
-	if (cgroup_set_up(spec, how->started, how->deadline, &welcome, ticket, err) < 0 ||
-	    fit_ticket(&p, &welcome, err) < 0 ||
-	    walls_child_await_walls(&p.child, &p.walls, ticket, err) < 0 ||
-	    machine_show_work_limit(spec, &welcome, &p.walls, ticket, err) < 0 ||
-	    network_set_up(spec, &p.connection, &welcome, &p.walls, ticket, how->deadline, err) <
-		    0 ||
-	    send_walls(&p, &welcome, err) < 0)
-		return err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0
-			       ? fail(err, WIRE_STOPPED_MEANWHILE)
-			       : -1;
-	return 0;
+	if (build_for_sandbox(&p, &welcome, err) == 0)
+		return 0;
+	if (err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0)
+		return fail(err, WIRE_STOPPED_MEANWHILE);
+	/* Leave while the lock is held, so that the next login joins no half-made sandbox. */
+	if (how->started && shutdown(p.connection.socket, SHUT_WR) == 0)
+		(void)!fd_wait(p.connection.socket, POLLHUP, clock_now() + LEAVING_TIME);
+	return -1;
 }
 
 int prepare_nested_ticket(const struct spec *spec, const char *command, struct ticket *ticket,

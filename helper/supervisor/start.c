@@ -143,11 +143,13 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 	lasting_close(&sandbox);
 	network_end();
 	ending_report_outcome(&sandbox);
-	notice_log(&sandbox, LOG_INFO, "exit",
-		   "seconds=%" PRId64 " peak_memory=%" PRId64
-		   " peak_processes=%zu cpu_seconds=%.2f",
-		   (clock_now() - sandbox.began) / SECOND, sandbox.memory.peak,
-		   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
+	/* Refusals have records of their own, whose rate is limited. */
+	if (sandbox.command_login)
+		notice_log(&sandbox, LOG_INFO, "exit",
+			   "seconds=%" PRId64 " peak_memory=%" PRId64
+			   " peak_processes=%zu cpu_seconds=%.2f",
+			   (clock_now() - sandbox.began) / SECOND, sandbox.memory.peak,
+			   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
 	cgroup_remove(&sandbox);
 	keeper_dismiss(&sandbox);
 	if (arguments->dir >= 0 && unlinkat(arguments->dir, arguments->address->file, 0) < 0)

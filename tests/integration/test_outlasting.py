@@ -124,7 +124,7 @@ def test_earlier_formats_open_whole(policy, number, kind):
     assert after["restrictions"][:1] == before["restrictions"]
 
 
-def test_a_pause_lasts_until_resume_or_roots_stop(policy):
+def test_a_pause_lasts_until_resume_or_roots_stop(policy, syslog):
     policy.confine(on_logout="stop", managers=["staff1"], stop_grace=1)
     terminal = login("student1")
     ssh("staff1", "sandlock pause student1").ok()
@@ -132,6 +132,8 @@ def test_a_pause_lasts_until_resume_or_roots_stop(policy):
     wait_gone("student1")
     assert "the administrator has paused" in ssh("student1", "true").text
     wait_gone("student1")
+    syslog.wait("refused.*has paused")
+    assert len(syslog.lines("event=exit user=student1")) == 1
     assert "Paused: until it is resumed, set by staff1" in sandlock("status", "student1").ok()
     assert listed()["student1"]["paused"]
     assert "only root" in sandlock("resume", "student1", user="student1").err

@@ -12,7 +12,7 @@ from sharing import HAS_CONTROLLERS, MIB, TREE, Shell
 from support import login, run, sandlock, start, wait_until
 from support.documents import TOP
 from support.findings import following, levels
-from support.sandboxes import listed, wait_gone
+from support.sandboxes import listed, socket_of, wait_gone
 
 pytestmark = pytest.mark.skipif(not HAS_CONTROLLERS, reason="booted without controllers")
 POOL = "sandlock_classroom.slice"
@@ -129,6 +129,25 @@ def test_a_lasting_failure_shows_everywhere(classroom, syslog):
         sandlock("stop", "student1").ok()
         assert f"/{POOL}/" in shell().place
     assert degraded() == 0
+
+
+def test_a_login_that_has_spent_its_time_in_the_queue_starts_no_degraded_sandbox(classroom):
+    lock = Path(f"{socket_of('student1')}.lock")
+    lock.parent.mkdir(exist_ok=True)
+    with moved_away(*SOCKETS):
+        holder = start(["flock", lock, "sh", "-c", "echo held; sleep 5"])
+        assert holder.read_line() == "held"
+        run("runuser -u student1 true").fails("no time was left to get a cgroup")
+    assert is_whole(shell())
+
+
+def test_a_further_login_does_not_ask_systemd_for_its_weight_again(policy):
+    policy.confine(weight=50)
+    shell()
+    with moved_away(*SOCKETS):
+        run("strace -fo /run/calls -e trace=connect runuser -u student1 true").ok()
+    calls = Path("/run/calls").read_text()
+    assert socket_of("student1").name in calls and SOCKETS[0] not in calls
 
 
 def test_a_scope_that_cannot_start_is_not_waited_for(policy):

@@ -13,6 +13,9 @@
 #include "lib/protocol/client.h"
 
 #define SCOPE_TRIES 3
+/* With less left, a failure may be the hurry's, and must not cost the sandbox its cgroup. */
+#define FAIR_TIME (2 * SECOND)
+#define NEW_DISK_TIME (300 * MSEC)
 
 /* Leaves time to build the walls, if systemd does not answer. */
 static int64_t most_of_the_time(int64_t deadline)
@@ -86,6 +89,8 @@ static int join_pool(const struct spec *spec, const struct cgroup_id *id, bool s
 	if (!started && !differed && spec->pool.of[SET_MAX_IO_READ] == SETTING_OFF &&
 	    spec->pool.of[SET_MAX_IO_WRITE] == SETTING_OFF)
 		return 0;
+	if (!started && !differed)
+		deadline = MIN(deadline, clock_now() + NEW_DISK_TIME);
 	if (share_set_pool(id, spec->pool.of, deadline, &lack) < 0)
 		return differed ? fall_short(spec, ticket, SET_POOL, lack.text, err) : 0;
 	if (differed)
@@ -170,6 +175,7 @@ int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struc
 		.supervisor_uid = welcome->supervisor_uid,
 		.deadline = most_of_the_time(deadline),
 	};
+	bool hurried = deadline - clock_now() < FAIR_TIME;
 	enum lack_origin origin = LACK_HOST;
 	struct cgroup_files files;
 	struct error lack;
@@ -179,7 +185,10 @@ int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struc
 	if (!started && !welcome->has_cgroup)
 		return cgroup_go_without(spec, ticket, LACK_HOST, BEGAN_WITHOUT_CGROUP, err);
 	if (started && make_cgroup(spec, &request, &files, ticket, &origin, &lack) < 0)
-		return cgroup_go_without(spec, ticket, origin, lack.text, err);
+		return hurried && origin == LACK_FAILURE
+			       ? fail(err, "no time was left to get a cgroup (%s); try again",
+				      lack.text)
+			       : cgroup_go_without(spec, ticket, origin, lack.text, err);
 	welcome->has_cgroup = true;
 	if (started && hand_over(ticket->fds[TICKET_SESSION], &files, deadline, err) < 0)
 		return -1;

@@ -179,7 +179,7 @@ static int set_account_weight(const struct cgroup_id *id, const struct spec *spe
 {
 	int64_t weight = asked_or_off(spec, SET_WEIGHT);
 	char mark[PATH_MAX];
-	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSE int fd = -1, slice = cgroup_open_slice(id);
 
 	if (!text_format(mark, sizeof(mark), "%s/%u.weight", spec->runtime_dir, id->uid))
 		return fail(err, "runtime_dir is too long");
@@ -189,6 +189,9 @@ static int set_account_weight(const struct cgroup_id *id, const struct spec *spe
 		return errno == ENOENT && weight == SETTING_OFF
 			       ? 0
 			       : fail_errno(err, "cannot open %s", mark);
+	/* A further login need not wait for systemd. */
+	if (weight != SETTING_OFF && share_read(slice, SET_WEIGHT) == weight)
+		return 0;
 	if (set_unit_weight(cgroup_slice_name(id).text, weight, deadline, err) < 0)
 		return -1;
 	return weight == SETTING_OFF && unlink(mark) < 0 ? fail_errno(err, "cannot remove %s", mark)
