@@ -182,7 +182,8 @@ def test_the_rest_of_the_policy_is_read_alike(policy):
     assert [entry["settings"]["max_cpu"]["value"] for entry in seen] == [50, None, None, None]
 
 
-# What each setting does to a program.
+# What each setting does to a program. It binds to an address of its own, because connections of
+# earlier tests hold these ports on 127.0.0.1 for a minute after they have closed.
 EFFECTS = r"""
 import ctypes, errno, json, os, re, resource, socket, subprocess
 def read(path): return open(path).read()
@@ -209,7 +210,7 @@ print(json.dumps({
         "read('/srv/open/file')", "read('/srv/open/denied/file')", "read('/srv/closed')",
         "open('/srv/open/file', 'a')", "open('/srv/drop/file', 'w')",
         "open('/srv/course/task.txt', 'a')", "os.mkdir('/srv/drop/new'); os.rmdir('/srv/drop/new')",
-        "socket.socket().bind(('127.0.0.1', 8000))", "socket.socket().bind(('127.0.0.1', 8001))",
+        "socket.socket().bind(('127.0.0.9', 8000))", "socket.socket().bind(('127.0.0.9', 8001))",
         "socket.socket().connect(('127.0.0.1', 443))", "socket.socket().connect(('127.0.0.1', 22))",
         "call('unshare', 0x10000000)", "bytearray(50 << 20)", "bytearray(250 << 20)",
         "[os.openpty() for _ in range(4)]", "subprocess.run('/srv/drop/true')",
