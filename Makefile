@@ -1,4 +1,4 @@
-# Builds and installs the module, the helper and the command. Checks live in tests/checks.mk.
+# Builds and installs the module, its programs and the command. Checks live in tests/checks.mk.
 
 VERSION    := 0.2.0
 PREFIX     ?= /usr/local
@@ -22,6 +22,7 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
 	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
 	-DSANDLOCK_FIREWALL='"$(LIBEXECDIR)/sandlock-firewall"' \
+	-DSANDLOCK_COMPILER='"$(LIBEXECDIR)/sandlock-compiler"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
@@ -37,24 +38,35 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
 folders = $(call objects,$(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1)))
 library = $(call folders,$(addprefix helper/lib/,$(1)))
 
-# Each program is made of the folders named here, so a call into any other fails to link.
-HELPER_MAIN := $(call objects,helper/launch/main.c)
-SUPERVISOR  := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
-LAUNCH      := $(filter-out $(HELPER_MAIN),$(call folders,helper/launch)) \
-	$(call library,enter workspace)
-PAM_OBJECTS    := $(call folders,pam) $(call library,base spec policy protocol timeline enter)
-HELPER_OBJECTS := $(HELPER_MAIN) $(LAUNCH) $(SUPERVISOR)
-BROKER_OBJECTS := $(call folders,helper/broker) $(call library,base spec policy pam) \
-	$(call objects,helper/lib/protocol/wire.c)
-CLI_OBJECTS    := $(call folders,helper/cli) $(call library,policy pam parser timeline) \
-	$(LAUNCH) $(SUPERVISOR)
-
-PAM_LIBS    := -lpam -lseccomp
-HELPER_LIBS := -lseccomp
-CLI_LIBS    := $(HELPER_LIBS) -lconfig -ljson-c -lmd -lsmartcols
-
 .PHONY: all install unused uninstall uninstall-extras clean FORCE
-all: $(BUILD)/pam_sandlock.so $(BUILD)/sandlock-helper $(BUILD)/sandlock-broker $(BUILD)/sandlock
+
+# The programs in LIBEXECDIR, each after those that it runs.
+INTERNAL := $(addprefix sandlock-,broker compiler firewall helper)
+BINARIES := $(addprefix $(BUILD)/,$(INTERNAL) sandlock)
+all: $(BUILD)/pam_sandlock.so $(BINARIES)
+
+WIRE       := $(call objects,helper/lib/protocol/wire.c)
+SUPERVISOR := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
+LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) $(call library,enter workspace)
+CLI_LIBS   := -lseccomp -lconfig -ljson-c -lmd -lsmartcols
+
+# Each program is made of the folders named here, so a call into any other fails to link.
+$(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy protocol timeline enter)
+$(BUILD)/pam_sandlock.so: LIBS := -lpam -lseccomp
+
+$(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec policy pam) $(WIRE)
+
+$(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
+$(BUILD)/sandlock-compiler: LIBS := -lconfig
+
+$(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base) $(WIRE)
+$(BUILD)/sandlock-firewall: LIBS := -lnftnl
+
+$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(LAUNCH) $(SUPERVISOR)
+$(BUILD)/sandlock-helper: LIBS := -lseccomp
+
+$(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH) $(SUPERVISOR)
+$(BUILD)/sandlock: LIBS := $(CLI_LIBS)
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.
 $(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS)
@@ -71,27 +83,15 @@ $(BUILD)/%.o: %.c $(BUILD)/flags
 	$(call say,CC) $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # nodelete: the fork handler must outlive pam_end(), which unloads modules.
-$(BUILD)/pam_sandlock.so: $(PAM_OBJECTS) pam/exports.map
+$(BUILD)/pam_sandlock.so: pam/exports.map
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -shared -Wl,-z,nodelete,-z,defs \
-		-Wl,--version-script=pam/exports.map -o $@ $(PAM_OBJECTS) $(PAM_LIBS)
+		-Wl,--version-script=pam/exports.map -o $@ $(filter %.o,$^) $(LIBS)
 
-$(BUILD)/sandlock-helper: $(HELPER_OBJECTS)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(HELPER_LIBS)
-
-$(BUILD)/sandlock-broker: $(BROKER_OBJECTS)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^
-FIREWALL_OBJECTS := $(call folders,helper/firewall) $(call library,base) \
-	$(call objects,helper/lib/protocol/wire.c)
-all: $(BUILD)/sandlock-firewall
-$(BUILD)/sandlock-firewall: $(FIREWALL_OBJECTS)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ -lnftnl
--include $(FIREWALL_OBJECTS:.o=.d)
-
-$(BUILD)/sandlock: $(CLI_OBJECTS)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(CLI_LIBS)
+$(BINARIES):
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -pie -o $@ $^ $(LIBS)
 
 # Entries of MODE:SOURCE:TARGET, each after those that it runs. An existing policy is never replaced.
-INSTALLED = $(foreach name,broker firewall helper,755:$(BUILD)/sandlock-$(name):$(LIBEXECDIR)/sandlock-$(name)) \
+INSTALLED = $(foreach name,$(INTERNAL),755:$(BUILD)/$(name):$(LIBEXECDIR)/$(name)) \
 	755:$(BUILD)/sandlock:$(BINDIR)/sandlock \
 	$(if $(wildcard $(DESTDIR)$(SYSCONFDIR)/sandlock.conf),,644:etc/sandlock.conf:$(SYSCONFDIR)/sandlock.conf) \
 	644:$(BUILD)/pam_sandlock.so:$(PAMDIR)/pam_sandlock.so $(EXTRAS)
@@ -115,15 +115,14 @@ unused:
 uninstall-extras: unused
 uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
-		$(DESTDIR)$(LIBEXECDIR)/sandlock-helper $(DESTDIR)$(LIBEXECDIR)/sandlock-broker
+		$(addprefix $(DESTDIR)$(LIBEXECDIR)/,$(INTERNAL))
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock $(DESTDIR)/var/lib/sandlock/.policy \
 		$(DESTDIR)/var/lib/sandlock/.filters $(DESTDIR)/var/lib/sandlock/.turns
-	rm -f $(DESTDIR)$(LIBEXECDIR)/sandlock-firewall
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
 
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(sort $(CLI_OBJECTS) $(HELPER_OBJECTS) $(BROKER_OBJECTS) $(PAM_OBJECTS)))
+-include $(patsubst %.o,%.d,$(call folders,pam helper/*))
 -include tests/checks.mk tests/vm/vm.mk tests/bench/bench.mk tests/fuzz/fuzz.mk packaging/packaging.mk

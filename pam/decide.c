@@ -78,7 +78,7 @@ static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *a
 		report_problems(pamh, &records, &in, policy, err);
 	else if (!policy)
 		error_format(err, 0,
-			     "cannot use the policy that " SANDLOCK_COMMAND
+			     "cannot use the policy that " SANDLOCK_COMPILER
 			     " compiled: memory is short, or it is of another release than the "
 			     "module; reinstall sandlock");
 	return policy;

@@ -26,6 +26,7 @@ struct program {
 
 static const struct program the_helper = { SANDLOCK_HELPER, "the helper" };
 static const struct program the_command = { SANDLOCK_COMMAND, "the command" };
+static const struct program the_compiler = { SANDLOCK_COMPILER, "the policy's compiler" };
 
 static const char *const helper_argv[] = { "sandlock-helper", NULL };
 
@@ -223,12 +224,12 @@ int spawn_for_attach(uid_t uid, int session, struct error *err)
 int spawn_for_policy(const char *conf, const char *last_good_for, char **data, size_t *size,
 		     struct error *err)
 {
-	const char *const argv[] = { COMPILER_NAME, conf, last_good_for, NULL };
+	const char *const argv[] = { "sandlock-compiler", conf, last_good_for, NULL };
 	struct message answer = { .refuse_fds = true };
 	struct helper helper;
 	int result;
 
-	if (begin(&helper, &the_command, argv, err) < 0)
+	if (begin(&helper, &the_compiler, argv, err) < 0)
 		return -1;
 	result = wire_expect(helper.socket, WIRE_OK, &answer, "the policy's compiler",
 			     helper.deadline, err);

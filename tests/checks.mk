@@ -60,7 +60,7 @@ demo:
 
 # Tests take what they call from one archive of everything.
 CORE := $(BUILD)/libcore.a
-$(CORE): $(filter-out %/main.o,$(CLI_OBJECTS))
+$(CORE): $(filter-out %/main.o,$(call folders,$(addprefix helper/,cli compiler launch lib supervisor)))
 	$(call say,AR) rm -f $@ && $(AR) qcs $@ $^
 
 UNIT_OBJECTS := $(call objects,tests/unit/*.c)
@@ -130,7 +130,7 @@ lint-scripts:
 # The supervisor shares a program with root's code, so it is linked alone here.
 lint-layers: $(SUPERVISOR)
 	@tests/lint/layers
-	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ $(HELPER_LIBS)
+	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ -lseccomp
 
 lint-compile: all test-programs $(UNIT_TESTS)
 

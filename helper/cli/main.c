@@ -4,11 +4,9 @@
 
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
-#include "cli/common/stored_policy.h"
 #include "cli/run/run.h"
 #include "cli/sandboxes/crashes.h"
 #include "lib/base/log.h"
-#include "lib/policy/compiled.h"
 
 /* Each is defined in its cmd_NAME.c. */
 extern const struct command command_account_changed;
@@ -119,8 +117,6 @@ int main(int argc, char **argv)
 		print_commands(stderr);
 		return EXIT_USAGE;
 	}
-	if (strcmp(argv[0], COMPILER_NAME) == 0)
-		return stored_policy_main(argc, argv);
 	/* For the width of characters in tables. Numbers and messages stay as in C. */
 	(void)setlocale(LC_CTYPE, "");
 	status = dispatch(argc - 1, argv + 1);

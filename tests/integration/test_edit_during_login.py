@@ -136,7 +136,7 @@ def test_a_reload_does_not_apply_a_file_that_is_being_saved(policy):
 def test_a_file_that_is_empty_while_it_is_saved_lets_nobody_in_free(policy):
     def is_being_read():
         policy.path.touch()
-        return job.poll() is not None or processes("root", "sandlock")
+        return job.poll() is not None or processes("root", "sandlock-compil")
 
     policy.write("")
     job = start(ssh_argv("student1", "ulimit -n"))

@@ -202,7 +202,7 @@ def test_any_call_of_a_compilation_may_fail(pam):
         shutil.rmtree(STORED_FOLDER, ignore_errors=True)
         return through_runuser(*wrapper)
 
-    points = [point for point in points_of(after_an_edit, pam) if point.program == "sandlock"]
+    points = [point for point in points_of(after_an_edit, pam) if "compil" in point.program]
     plans = sample([(point, f"fail {errno.ENOMEM}") for point in points if can_fail(point)], 25)
     harmed, refused = harm(after_an_edit, plans)
     assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)

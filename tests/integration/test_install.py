@@ -14,6 +14,7 @@ from support.hosts import MARK, PROBE, confined
 PAM_FOLDER = Path(run("pkg-config --variable=libdir pam").ok(), "security")
 MODULE = PAM_FOLDER / "pam_sandlock.so"
 HELPER = Path("/usr/local/libexec/sandlock/sandlock-helper")
+COMPILER = HELPER.with_name("sandlock-compiler")
 COMMAND = Path("/usr/local/bin/sandlock")
 STAGE = Path("/srv/stage")
 
@@ -40,6 +41,7 @@ def test_prefix_and_destdir_are_honoured():
         Path("/opt/lab/bin/sandlock"),
         Path("/opt/lab/lib/systemd/system/user@.service.d/sandlock.conf"),
         Path("/opt/lab/libexec/sandlock/sandlock-broker"),
+        Path("/opt/lab/libexec/sandlock/sandlock-compiler"),
         Path("/opt/lab/libexec/sandlock/sandlock-firewall"),
         Path("/opt/lab/libexec/sandlock/sandlock-helper"),
     }
@@ -113,7 +115,7 @@ def test_the_system_account_cannot_log_in():
     assert run("passwd --status sandlock").ok().split()[1] == "L"
 
 
-@pytest.mark.parametrize("path", [MODULE, HELPER, COMMAND], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [MODULE, HELPER, COMPILER, COMMAND], ids=lambda path: path.name)
 def test_binaries_are_hardened(path):
     elf = run(["readelf", "--wide", "-h", "-l", "-d", "--dyn-syms", path]).ok()
     assert re.search(r"Type:\s+DYN", elf)

@@ -318,7 +318,7 @@ def test_the_compiler(policy, pam):
         assert open_files() == "222"
 
     pam.arguments("on_error=last_good")
-    kill_everywhere(as_user("true"), prepare, check, lambda point: point.program == "sandlock")
+    kill_everywhere(as_user("true"), prepare, check, lambda point: "compil" in point.program)
     assert len(list(Path(STORED_FOLDER).iterdir())) == 1
 
 

@@ -138,3 +138,13 @@ def test_too_many_groups_to_look_up_are_refused_at_once(policy, files):
     files.append("/etc/group", "".join(groups))
     assert su("student1", "grep NoNewPrivs /proc/self/status").ok().endswith("1")
     assert su("student2", "grep NoNewPrivs /proc/self/status").ok().endswith("0")
+
+
+def test_a_missing_compiler_is_named(policy, files):
+    policy.confine(max_open_files=111)
+    assert limit() == 111
+    compiler = "/usr/local/libexec/sandlock/sandlock-compiler"
+    files.remove(compiler)
+    assert f"cannot run the policy's compiler {compiler}" in su("student1", "true").text
+    assert f"{compiler} is missing" in sandlock("check").out
+    assert f"not stored for on_error=last_good: {compiler}" in sandlock("reload").err

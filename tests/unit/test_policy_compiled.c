@@ -1,8 +1,8 @@
 /* The compiled policy answers as the files do, or not at all. */
 #include "policy_fixture.h"
 
+#include "compiler/compile.h"
 #include "lib/base/clock.h"
-#include "lib/parser/compile.h"
 #include "lib/parser/saved.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/stamp.h"

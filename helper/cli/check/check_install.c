@@ -1,4 +1,4 @@
-/* Whether the module, the helper and the system account are where a login will look for them. */
+/* Whether the module, its programs and the system account are where a login will look for them. */
 #include <glob.h>
 #include <pwd.h>
 #include <string.h>
@@ -51,11 +51,11 @@ static void check_module(struct check *check)
 			"run `make install` before you add it to a PAM stack");
 }
 
-static const char *helper_fault(void)
+static const char *program_fault(const char *path)
 {
 	struct stat status;
 
-	if (stat(SANDLOCK_HELPER, &status) < 0)
+	if (stat(path, &status) < 0)
 		return errno == ENOENT ? "is missing" : "cannot be examined";
 	if (!S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
 		return "is not executable";
@@ -67,7 +67,7 @@ static const char *helper_fault(void)
 void check_install(struct check *check)
 {
 	enum level level = is_enabled(check) ? LEVEL_PROBLEM : LEVEL_WARNING;
-	const char *fault = helper_fault();
+	const char *fault = program_fault(SANDLOCK_HELPER);
 	const struct passwd *account;
 
 	check->report.area = AREA_INSTALL;
@@ -80,6 +80,13 @@ void check_install(struct check *check)
 			    REINSTALL);
 	else
 		report_add(&check->report, LEVEL_OK, "the helper " SANDLOCK_HELPER);
+	fault = program_fault(SANDLOCK_COMPILER);
+	if (fault)
+		finding_fix(report_add(&check->report, level,
+				       "the policy's compiler " SANDLOCK_COMPILER
+				       " %s, so logins are refused",
+				       fault),
+			    REINSTALL);
 	account = getpwnam(SANDLOCK_ACCOUNT);
 	if (account && account->pw_uid != 0)
 		report_add(&check->report, LEVEL_OK, "the system account " SANDLOCK_ACCOUNT);

@@ -8,9 +8,6 @@
 	"logins get the last good policy, of %s (on_error=last_good), or are refused where "       \
 	"the broken files may ask for more"
 
-/* main() when the module runs the command as COMPILER_NAME. */
-int stored_policy_main(int argc, char **argv);
-
 /* Makes the present files the last good policy, if they are valid and the caller is root. */
 void stored_policy_refresh(const char *conf);
 

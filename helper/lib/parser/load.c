@@ -358,7 +358,7 @@ struct policy *policy_load_sources(const char *path, struct sources *sources,
 	size_t before = problems->total;
 
 	/* What the texts mean depends on these too. */
-	note_source(&loader, SANDLOCK_COMMAND, 0);
+	note_source(&loader, SANDLOCK_COMPILER, 0);
 	note_source(&loader, "/etc/localtime", 0);
 	if (loader.policy)
 		load_all(&loader, path, NULL, NULL);

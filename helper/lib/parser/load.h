@@ -32,3 +32,10 @@ struct policy *policy_load_sources(const char *path, struct sources *sources,
 /* A policy from the texts alone. */
 struct policy *policy_load_texts(const char *path, const struct sources *sources,
 				 struct problems *problems);
+
+/*
+ * The last policy that was stored, and when, as a Unix time. It refuses the accounts that it would
+ * leave freer than the `present` files may ask. NULL if none can stand in for these files.
+ */
+struct policy *policy_load_last_good(const char *conf, const struct sources *present,
+				     const struct problems *faults, int64_t *stored_at);

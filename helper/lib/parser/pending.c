@@ -7,8 +7,10 @@
 #include <pwd.h>
 
 #include "lib/base/array.h"
+#include "lib/base/fd.h"
 #include "lib/parser/parse.h"
 #include "lib/parser/words.h"
+#include "lib/policy/compiled.h"
 #include "lib/spec/suggest.h"
 #include "lib/spec/table.h"
 
@@ -396,4 +398,35 @@ int pending_find(struct policy *last_good, const struct sources *stored,
 	    judge(pending, &now, &then, false, err) < 0)
 		return -1;
 	return judge(pending, &then, &now, true, err);
+}
+
+/* From the stored texts, not the rules: groups, the zone and the parser may have changed. */
+struct policy *policy_load_last_good(const char *conf, const struct sources *present,
+				     const struct problems *faults, int64_t *stored_at)
+{
+	AUTO_SOURCES struct sources sources = { 0 };
+	struct problems problems = { 0 };
+	AUTO_FREE void *record = NULL;
+	struct policy *policy = NULL;
+	struct records stored;
+	struct error ignored;
+	struct reader in;
+
+	if (faults->untrusted || present->incomplete)
+		return NULL;
+	compiled_open(&stored, conf);
+	record = records_find(&stored, RECORD_TEXTS, conf, &in);
+	fd_close(&stored.fd);
+	*stored_at = get_any_number(&in);
+	while (in.left && !in.bad) {
+		const char *path = get_text(&in);
+
+		sources_add(&sources, path, S_IFREG, (struct stamp){ 0 }, get_text(&in));
+	}
+	if (record && !in.bad && !sources.incomplete)
+		policy = policy_load_texts(conf, &sources, &problems);
+	problems_free(&problems);
+	if (policy && pending_find(policy, &sources, present, &ignored) < 0)
+		policy_free(take_ptr(policy));
+	return policy;
 }

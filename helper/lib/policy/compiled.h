@@ -1,6 +1,6 @@
 /*
  * The compiled policy: a file of records from which a login takes only the rules that can concern
- * its account. `sandlock` makes it, and keeps the last that was valid.
+ * its account. sandlock-compiler makes it, and keeps the last that was valid.
  */
 #pragma once
 
@@ -14,12 +14,7 @@
 #define COMPILED_FOLDER DEFAULT_STATE_DIR "/.policy"
 /* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
 #define COMPILED_FORMAT 1
-
-/*
- * The module runs the command under this name, with the policy's path. Under
- * on_error=last_good the account's name follows.
- */
-#define COMPILER_NAME "sandlock-compile"
+#define COMPILED_NOT_STORED "the policy was not stored for on_error=last_good"
 
 /* Each kind of record: what it is found by, and what it holds. */
 enum record_kind {

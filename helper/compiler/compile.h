@@ -1,8 +1,8 @@
-/* Making the compiled policy, storing it, and going back to the last one that was valid. */
+/* Making the compiled policy and storing it. */
 #pragma once
 
-#include "lib/parser/load.h"
-#include "lib/policy/rules.h"
+#include "lib/base/error.h"
+#include "lib/base/util.h"
 
 struct compilation {
 	char *data; /* a file of records, for the caller to free */
@@ -20,10 +20,3 @@ MUST_CHECK int compile_policy(struct compilation *result, const char *conf,
 
 /* Replaces the stored copy in one step. Only root can. */
 MUST_CHECK int compile_store(const struct compilation *result, const char *conf, struct error *err);
-
-/*
- * The last policy that was stored, and when, as a Unix time. It refuses the accounts that it would
- * leave freer than the `present` files may ask. NULL if none can stand in for these files.
- */
-struct policy *compile_last_good(const char *conf, const struct sources *present,
-				 const struct problems *faults, int64_t *stored_at);

@@ -1,5 +1,5 @@
 /* Making a file of records. */
-#include "lib/parser/records_write.h"
+#include "compiler/records_write.h"
 
 #include "lib/base/array.h"
 #include "lib/base/clock.h"

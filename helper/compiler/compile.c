@@ -1,15 +1,13 @@
-/* Making the compiled policy, storing it, and going back to the last one that was valid. */
-#include "lib/parser/compile.h"
+/* Making the compiled policy and storing it. */
+#include "compiler/compile.h"
 
 #include <fcntl.h>
 #include <search.h>
 #include <sys/file.h>
 
-#include "lib/base/array.h"
+#include "compiler/records_write.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/parser/pending.h"
-#include "lib/parser/records_write.h"
 #include "lib/parser/saved.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/file.h"
@@ -98,38 +96,6 @@ static void write_sources(struct records_writer *writer, const char *conf,
 	}
 }
 
-/* From the stored texts, not the stored rules: groups, the zone and this program may have changed.
- */
-struct policy *compile_last_good(const char *conf, const struct sources *present,
-				 const struct problems *faults, int64_t *stored_at)
-{
-	AUTO_SOURCES struct sources sources = { 0 };
-	struct problems problems = { 0 };
-	AUTO_FREE void *record = NULL;
-	struct policy *policy = NULL;
-	struct records stored;
-	struct error ignored;
-	struct reader in;
-
-	if (faults->untrusted || present->incomplete)
-		return NULL;
-	compiled_open(&stored, conf);
-	record = records_find(&stored, RECORD_TEXTS, conf, &in);
-	fd_close(&stored.fd);
-	*stored_at = get_any_number(&in);
-	while (in.left && !in.bad) {
-		const char *path = get_text(&in);
-
-		sources_add(&sources, path, S_IFREG, (struct stamp){ 0 }, get_text(&in));
-	}
-	if (record && !in.bad && !sources.incomplete)
-		policy = policy_load_texts(conf, &sources, &problems);
-	problems_free(&problems);
-	if (policy && pending_find(policy, &sources, present, &ignored) < 0)
-		policy_free(take_ptr(policy));
-	return policy;
-}
-
 static void write_problems(struct records_writer *writer, const struct problems *problems)
 {
 	FILE *out = records_begin(writer, RECORD_PROBLEMS, "");
@@ -174,7 +140,7 @@ int compile_policy(struct compilation *result, const char *conf, const char *las
 	else
 		write_problems(&writer, &problems);
 	if (!policy && last_good_for)
-		policy = compile_last_good(conf, &sources, &problems, &stored_at);
+		policy = policy_load_last_good(conf, &sources, &problems, &stored_at);
 	if (policy && (!policy->pending || may_serve(&writer, policy, last_good_for)))
 		write_policy(&writer, policy);
 	policy_free(policy);

@@ -1,0 +1,76 @@
+/*
+ * sandlock-compiler: turns the policy's files into the compiled policy, and stores it.
+ *
+ *   sandlock-compiler CONF [ACCOUNT]   for the module, which gets the result on its socket
+ *   sandlock-compiler --store CONF     for `sandlock edit` and `sandlock reload`
+ */
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "compiler/compile.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
+#include "lib/base/log.h"
+#include "lib/base/own_limits.h"
+#include "lib/policy/compiled.h"
+#include "lib/protocol/wire.h"
+
+/* The module keeps the real deadline, and kills us at it. */
+#define ANSWER_TIME (120 * SECOND)
+
+/* Under su and sudo, much of this process is as the calling user left it. */
+static int take_control(struct error *err)
+{
+	umask(022);
+	if (geteuid() == 0 && (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
+		return fail_errno(err, "the policy's compiler cannot become root");
+	if (fd_close_others((int[]){ WIRE_HELPER_FD }, 1) < 0 ||
+	    signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
+		return fail_errno(err, "the policy's compiler cannot set itself up");
+	own_limits_lift();
+	return 0;
+}
+
+static int answer_module(const char *conf, const char *last_good_for)
+{
+	int64_t deadline = clock_now() + ANSWER_TIME;
+	struct compilation result = { 0 };
+	struct error err;
+	bool sent;
+
+	if (take_control(&err) < 0 || compile_policy(&result, conf, last_good_for, &err) < 0) {
+		if (wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)
+			log_system(LOG_ERR, "%s", err.text);
+		return EXIT_FAILURE;
+	}
+	/* Answer first: a full or slow disk then costs later logins time, and refuses none. */
+	sent = message_send_data(WIRE_HELPER_FD, WIRE_OK, NULL, 0, deadline) == 0 &&
+	       message_send_blob(WIRE_HELPER_FD, WIRE_OK, result.data, result.size, deadline) == 0;
+	if (result.valid && geteuid() == 0 && compile_store(&result, conf, &err) < 0)
+		log_system(LOG_WARNING, COMPILED_NOT_STORED ": %s", err.text);
+	free(result.data);
+	return sent ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int store_only(const char *conf)
+{
+	struct compilation result = { 0 };
+	struct error err;
+	bool failed = compile_policy(&result, conf, NULL, &err) < 0 ||
+		      (result.valid && compile_store(&result, conf, &err) < 0);
+
+	if (failed)
+		log_stderr("warning: " COMPILED_NOT_STORED ": %s", err.text);
+	free(result.data);
+	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2)
+		return EXIT_FAILURE;
+	if (argc == 3 && strcmp(argv[1], "--store") == 0)
+		return store_only(argv[2]);
+	return answer_module(argv[1], argv[2]);
+}
