@@ -8,17 +8,22 @@
 
 #include "lib/base/caps.h"
 
+int rights_set_file_ids(uid_t uid, gid_t gid)
+{
+	setfsgid(gid);
+	setfsuid(uid);
+	/* These two report no errors, but an invalid id makes them tell the current one. */
+	if ((gid_t)setfsgid((gid_t)-1) == gid && (uid_t)setfsuid((uid_t)-1) == uid)
+		return 0;
+	errno = EPERM;
+	return -1;
+}
+
 static int become(const struct rights *rights)
 {
 	if (setgroups(rights->group_count, rights->groups) < 0)
 		return -1;
-	setfsgid(rights->gid);
-	setfsuid(rights->uid);
-	/* These two report no errors, but an invalid id makes them tell the current one. */
-	if ((gid_t)setfsgid((gid_t)-1) == rights->gid && (uid_t)setfsuid((uid_t)-1) == rights->uid)
-		return 0;
-	errno = EPERM;
-	return -1;
+	return rights_set_file_ids(rights->uid, rights->gid);
 }
 
 static bool differs(const struct rights *rights)

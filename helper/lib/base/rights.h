@@ -20,6 +20,9 @@ struct rights {
 MUST_CHECK int rights_borrow(const struct rights *rights);
 MUST_CHECK int rights_return(const struct rights *rights);
 
+/* The file-system ids alone, for a caller that is not root but has CAP_SETUID and CAP_SETGID. */
+MUST_CHECK int rights_set_file_ids(uid_t uid, gid_t gid);
+
 /*
  * Lets borrowed rights pass the mode of `dir` if the account owns it, since it could change that
  * mode. Use one name in that folder, then lock again. A file server may still refuse.
