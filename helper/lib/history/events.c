@@ -12,7 +12,7 @@
 #define VERSION "v1 "
 #define HEAD_SIZE (sizeof(VERSION "12345678 ") - 1)
 #define FLOOD "flood"
-/* Of events in 24 hours: those of some 1,500 logins. Then as much again of those that matter. */
+/* Of events in 24 hours: those of some 1,500 logins. Kills and ends get twice as much. */
 #define DAILY_BYTES (512 * KIB)
 
 /* Undoes text_quote() in place, and returns what follows the value. */
@@ -139,19 +139,6 @@ static bool event_at(int fd, off_t offset, struct history_event *event)
 	return history_event_next(&reader, event);
 }
 
-/* How many bytes of events in a day keep this one out; 0 for root's acts, which nothing does. */
-static off_t allowance_for(const char *name, const char *pairs)
-{
-	const char *kill = strstr(pairs, " action=killed");
-
-	if (strncmp(pairs, "by_uid=0", strlen("by_uid=0")) == 0)
-		return 0;
-	/* What stands in quotes may be a name that the user chose. */
-	if (strcmp(name, "end") == 0 || (kill && kill < strchrnul(pairs, '"')))
-		return 2 * DAILY_BYTES;
-	return DAILY_BYTES;
-}
-
 /* The file itself is the measure, so that the next supervisor starts with no new allowance. */
 static bool is_flooded(int fd, off_t size, off_t allowance, int64_t now)
 {
@@ -162,7 +149,8 @@ static bool is_flooded(int fd, off_t size, off_t allowance, int64_t now)
 	       then.time > now - HISTORY_DAY;
 }
 
-int history_event_append(int fd, const char *name, const char *pairs)
+/* `allowance` is how many bytes of events in a day keep this one out, or 0 if nothing does. */
+static int append(int fd, const char *name, const char *pairs, off_t allowance)
 {
 	static const char flood_end[] = " event=" FLOOD "\n";
 	char raw[EVENT_LINE_SIZE], body[EVENT_LINE_SIZE - HEAD_SIZE], line[EVENT_LINE_SIZE + 2];
@@ -178,7 +166,7 @@ int history_event_append(int fd, const char *name, const char *pairs)
 	tail_size = (size_t)MIN(file.st_size, (off_t)sizeof(tail) - 1);
 	if (tail_size && pread(fd, tail, tail_size, file.st_size - (off_t)tail_size) < 0)
 		return -1;
-	if (is_flooded(fd, file.st_size, allowance_for(name, pairs), now)) {
+	if (is_flooded(fd, file.st_size, allowance, now)) {
 		if (strcmp(tail, flood_end) == 0)
 			return 0;
 		name = FLOOD;
@@ -199,6 +187,21 @@ int history_event_append(int fd, const char *name, const char *pairs)
 	if (written >= 0)
 		errno = ENOSPC;
 	return written == (ssize_t)strlen(line) ? 0 : -1;
+}
+
+int history_event_append(int fd, const char *name, const char *pairs)
+{
+	if (text_starts(pairs, "by_uid=0"))
+		return append(fd, name, pairs, 0);
+	return append(fd, name, pairs, strcmp(name, "end") == 0 ? 2 * DAILY_BYTES : DAILY_BYTES);
+}
+
+int history_kill_append(int fd, const char *pairs, bool seen)
+{
+	char marked[EVENT_LINE_SIZE];
+
+	text_format(marked, sizeof(marked), "%s%s", pairs, seen ? " seen=yes" : "");
+	return append(fd, "limit", marked, 2 * DAILY_BYTES);
 }
 
 int history_events_expire(int fd, struct history_expiry expiry)

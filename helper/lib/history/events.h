@@ -23,6 +23,9 @@ struct history_event {
  */
 MUST_CHECK int history_event_append(int fd, const char *name, const char *pairs);
 
+/* The same for a limit that killed a process. `seen`: a terminal showed it at the time. */
+MUST_CHECK int history_kill_append(int fd, const char *pairs, bool seen);
+
 /* False at the end, which a line that is still being written is too. */
 bool history_event_next(struct history_reader *reader, struct history_event *event);
 

@@ -23,12 +23,13 @@ static void last_calls_ready(struct sandbox *sandbox, struct source *source, uin
 
 		if (!member || member->dying || signal.ssi_code != SI_TIMER)
 			continue;
-		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_CPU_TIME,
-							   .action = LIMIT_KILLED,
-							   .cap = member->login->max_cpu_time,
-							   .use = member->login->max_cpu_time,
-							   .pid = member->pid,
-							   .command = member->stat.command });
+		notice_limit(sandbox,
+			     &(struct limit_hit){ .setting = SET_MAX_CPU_TIME,
+						  .action = LIMIT_KILLED,
+						  .cap = member->login->max_cpu_time * SECOND,
+						  .use = member->login->max_cpu_time * SECOND,
+						  .pid = member->pid,
+						  .command = member->stat.command });
 	}
 }
 

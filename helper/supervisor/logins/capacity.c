@@ -76,13 +76,9 @@ static size_t count_sessions(const struct sandbox *sandbox, const struct login *
 static bool log_full(const struct sandbox *sandbox, const struct login *login, size_t open)
 {
 	static struct rate rates[2];
-	int64_t suppressed;
 
-	if (rate_allows(&rates[login->about.batch != 0], REFUSAL_RATE, &suppressed))
-		notice_log(sandbox, LOG_NOTICE, "limit",
-			   "limit=max_logins action=%s cap=%" PRId64 " use=%zu suppressed=%" PRId64,
-			   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
-			   sandbox->terms.of[SET_MAX_LOGINS], open, suppressed);
+	notice_refused_login(sandbox, &rates[login->about.batch != 0], "max_logins",
+			     "cap=%" PRId64 " use=%zu", sandbox->terms.of[SET_MAX_LOGINS], open);
 	return sandbox->terms.of[SET_ENFORCE];
 }
 
@@ -193,7 +189,6 @@ int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 					[SHARED_FULL] = HELLO_FULL };
 	static struct rate rate;
 	enum shared_session verdict;
-	int64_t suppressed;
 	size_t open;
 
 	login->sessions++;
@@ -209,11 +204,10 @@ int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 	    (verdict == SHARED_FULL && !log_full(sandbox, login, open)) ||
 	    !sandbox->terms.of[SET_ENFORCE])
 		return 0;
-	if (verdict != SHARED_FULL && rate_allows(&rate, REFUSAL_RATE, &suppressed))
-		notice_log(sandbox, LOG_NOTICE, "limit",
-			   "limit=%s action=refused login=%" PRIu32 " suppressed=%" PRId64,
-			   verdict == SHARED_DENIED ? "deny_login" : "stale", login->id,
-			   suppressed);
+	if (verdict != SHARED_FULL)
+		notice_refused_login(sandbox, &rate,
+				     verdict == SHARED_DENIED ? "deny_login" : "stale",
+				     "login=%" PRIu32, login->id);
 	return verdict == SHARED_FULL && has_spare_logins(sandbox) ? HELLO_USE_TERMINAL
 								   : refusals[verdict];
 }
@@ -250,17 +244,12 @@ int capacity_admit_process(struct sandbox *sandbox, const struct login *login, p
 			   struct error *err)
 {
 	static struct rate rates[2];
-	int64_t suppressed;
 
 	if (forks_admit(sandbox, login))
 		return 0;
-	if (rate_allows(&rates[login->about.batch != 0], REFUSAL_RATE, &suppressed))
-		notice_log(sandbox, LOG_NOTICE, "limit",
-			   "limit=max_processes action=%s cap=%" PRId64
-			   " use=%zu pid=%d service=%s suppressed=%" PRId64,
-			   sandbox->terms.of[SET_ENFORCE] ? "refused" : "would-refuse",
-			   sandbox->budget.processes, sandbox->members.count, pid,
-			   log_value(login->about.service).text, suppressed);
+	notice_refused_login(sandbox, &rates[login->about.batch != 0], "max_processes",
+			     "cap=%" PRId64 " use=%zu pid=%d service=%s", sandbox->budget.processes,
+			     sandbox->members.count, pid, log_value(login->about.service).text);
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return 0;
 	return fail(err,

@@ -43,8 +43,7 @@ static bool only_log(struct sandbox *sandbox, enum setting_id setting, int64_t *
 {
 	if (sandbox->terms.of[SET_ENFORCE])
 		return false;
-	notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=would-stop",
-		   setting_name(setting));
+	notice_would_stop(sandbox, NULL, setting_name(setting));
 	*limit = SETTING_OFF;
 	return true;
 }

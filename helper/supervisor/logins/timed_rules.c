@@ -50,7 +50,7 @@ static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
 	bool earlier = since && has_earlier_work(sandbox, since, now, witnessed);
 
 	if (earlier && course->phase && !course->phase->terms.of[SET_ENFORCE]) {
-		notice_log(sandbox, LOG_NOTICE, "limit", "limit=" REASON " action=would-stop");
+		notice_would_stop(sandbox, NULL, REASON);
 		earlier = false;
 	}
 	if (!earlier) {

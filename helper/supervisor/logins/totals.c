@@ -90,13 +90,7 @@ static int64_t limit_processes(struct sandbox *sandbox, struct login *login)
 			left = MIN(left, limit - member->cpu);
 			continue;
 		}
-		notice_users(sandbox, login, "max_cpu_time is %s: killed %s (pid %d)",
-			     fraction_text(0, limit / MSEC).text, member->stat.command,
-			     member->pid);
-		notice_log(sandbox, LOG_NOTICE, "limit",
-			   "limit=max_cpu_time action=killed pid=%d command=%s", member->pid,
-			   log_value(member->stat.command).text);
-		tally_login_limit(login, SET_MAX_CPU_TIME, "killed", member->pid);
+		notice_cpu_time_kill(sandbox, member, limit);
 		member->dying = true;
 		member_signal(member, SIGKILL);
 	}
@@ -116,8 +110,7 @@ static int64_t limit_total(struct sandbox *sandbox, struct login *login)
 	text_format(why, sizeof(why), "it has used its %s of CPU time (%s)",
 		    fraction_text(0, limit / MSEC).text, name);
 	if (!sandbox->terms.of[SET_ENFORCE]) {
-		notice_log(sandbox, LOG_NOTICE, "limit", "limit=%s action=would-stop", name);
-		tally_login_limit(login, SET_MAX_TOTAL_CPU_TIME, "would-stop", 0);
+		notice_would_stop(sandbox, login, name);
 	} else if (sandbox_is_run(sandbox)) {
 		totals_kill(sandbox, login, name, why);
 	} else {

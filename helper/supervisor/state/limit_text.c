@@ -3,35 +3,26 @@
 
 #include <inttypes.h>
 
-#include "lib/base/text.h"
+#include "lib/base/fraction.h"
 
-#define SAY(...) text_format(event->text, sizeof(event->text), __VA_ARGS__)
+#define SAY(...) text_format(out->text, sizeof(out->text), __VA_ARGS__)
 
-const char *limit_name(const struct limit_hit *hit)
+const char *limit_action_name(const struct limit_hit *hit)
 {
-	if (hit->scope == SCOPE_SANDBOX)
-		return setting_name(hit->setting);
-	if (hit->scope == SCOPE_POOL)
-		return hit->setting == SET_MAX_MEMORY ? "pool_memory" : "pool_tasks";
-	if (hit->scope == SCOPE_SLICE)
-		return hit->setting == SET_MAX_MEMORY ? "slice_memory" : "slice_tasks";
-	return "host_memory";
-}
+	static const char *const names[][2] = {
+		[LIMIT_REFUSED] = { "refused", "would-refuse" },
+		[LIMIT_KILLED] = { "killed", "would-kill" },
+		[LIMIT_THROTTLED] = { "throttled", "would-throttle" },
+		[LIMIT_STOPPED] = { "stopped", "would-stop" },
+	};
 
-int64_t limit_cap(const struct sandbox *sandbox, const struct limit_hit *hit)
-{
-	if (hit->scope != SCOPE_SANDBOX || hit->setting == SET_MAX_CPU_TIME)
-		return hit->cap;
-	return hit->setting == SET_MAX_MEMORY	   ? sandbox->budget.memory
-	       : hit->setting == SET_MAX_CPU	   ? sandbox->budget.cpu
-	       : hit->setting == SET_MAX_PROCESSES ? sandbox->budget.processes
-						   : sandbox->terms.of[hit->setting];
+	return names[hit->action][hit->not_enforced];
 }
 
 static void describe_kernel_kill(const struct sandbox *sandbox, const struct limit_hit *hit,
-				 struct limit_event *event, const char *who)
+				 struct limit_sentence *out, const char *who)
 {
-	struct short_text cap = text_size(MAX(limit_cap(sandbox, hit), 0));
+	struct short_text cap = text_size(MAX(hit->cap, 0));
 
 	if (hit->scope == SCOPE_SANDBOX)
 		SAY("max_memory is %s and %s is in use: killed %s, as the kernel chose", cap.text,
@@ -47,10 +38,10 @@ static void describe_kernel_kill(const struct sandbox *sandbox, const struct lim
 		SAY("the host ran out of memory: the kernel killed %s", who);
 }
 
-static void describe_memory(const struct sandbox *sandbox, const struct limit_hit *hit,
-			    struct limit_event *event, const char *who)
+static void describe_memory(const struct limit_hit *hit, struct limit_sentence *out,
+			    const char *who)
 {
-	struct short_text cap = text_size(sandbox->budget.memory), use = text_size(hit->use);
+	struct short_text cap = text_size(hit->cap), use = text_size(hit->use);
 	char files[80] = "";
 
 	if (hit->in_files >= hit->use / 4 && hit->in_files > 0)
@@ -67,23 +58,12 @@ static void describe_memory(const struct sandbox *sandbox, const struct limit_hi
 		    cap.text, use.text, who, text_size(hit->amount).text, files);
 }
 
-void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
-		    struct limit_event *event)
+static void describe_processes(const struct sandbox *sandbox, const struct limit_hit *hit,
+			       struct limit_sentence *out, const char *who)
 {
-	int64_t cap = limit_cap(sandbox, hit);
-	char who[96] = "a process";
+	int64_t cap = hit->cap;
 
-	if (hit->pid)
-		text_format(who, sizeof(who), "%s (pid %d)", event->command, hit->pid);
-	if (hit->by_kernel)
-		describe_kernel_kill(sandbox, hit, event, who);
-	else if (hit->setting == SET_MAX_MEMORY)
-		describe_memory(sandbox, hit, event, who);
-	else if (hit->setting == SET_MAX_CPU)
-		SAY("max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", cap, who);
-	else if (hit->setting == SET_MAX_CPU_TIME)
-		SAY("max_cpu_time is %s: killed %s", text_duration(cap).text, who);
-	else if (hit->scope == SCOPE_POOL)
+	if (hit->scope == SCOPE_POOL)
 		SAY("the pool %s has all of its %" PRId64 " processes and threads: %s cannot start "
 		    "another",
 		    sandbox->cgroup.files.pool, cap, who);
@@ -105,13 +85,25 @@ void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
 		    cap, hit->use, who);
 }
 
-void limit_describe_reserve(const struct sandbox *sandbox, char *out, size_t size)
+struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit)
 {
-	enum setting_id full = sandbox->forks.pressed_by;
+	struct limit_sentence sentence, *out = &sentence;
+	char who[96] = "a process";
 
-	text_format(out, size,
-		    "the sandbox is %s%s, so this login has a small reserve: look with "
-		    "`sandlock status`, and end something with `kill` or `sandlock stop --others`",
-		    full == SET_MAX_CPU ? "overloaded" : "at its ",
-		    full == SET_MAX_CPU ? "" : setting_name(full));
+	if (hit->pid)
+		text_format(who, sizeof(who), "%s (pid %d)", hit->command, hit->pid);
+	if (hit->by_kernel)
+		describe_kernel_kill(sandbox, hit, out, who);
+	else if (hit->setting == SET_MAX_MEMORY)
+		describe_memory(hit, out, who);
+	else if (hit->action == LIMIT_THROTTLED)
+		SAY("max_cpu is %" PRId64 "%%: the sandbox wanted more", hit->cap);
+	else if (hit->setting == SET_MAX_CPU)
+		SAY("max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", hit->cap,
+		    who);
+	else if (hit->setting == SET_MAX_CPU_TIME)
+		SAY("max_cpu_time is %s: killed %s", fraction_text(0, hit->cap / MSEC).text, who);
+	else
+		describe_processes(sandbox, hit, out, who);
+	return sentence;
 }

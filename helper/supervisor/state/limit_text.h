@@ -1,11 +1,13 @@
-/* What a limit did, and the words for it. */
+/* A limit event: what a limit did, and the words for it. */
 #pragma once
 
 #include "supervisor/state/sandbox.h"
 
 enum limit_action {
 	LIMIT_REFUSED,
-	LIMIT_KILLED
+	LIMIT_KILLED,
+	LIMIT_THROTTLED,
+	LIMIT_STOPPED,
 };
 
 /* Whose limit it was. */
@@ -16,11 +18,12 @@ enum limit_scope {
 	SCOPE_HOST,
 };
 
+/* The log, the history, the terminals, `status`, a run's tally and its callback all get this. */
 struct limit_hit {
-	enum setting_id setting; /* of the budget; or max_tasks, or max_cpu_time */
+	enum setting_id setting;
 	enum limit_action action;
 	enum limit_scope scope;
-	int64_t cap; /* of what lies above the sandbox, or of max_cpu_time */
+	int64_t cap; /* notice.c fills it in for a setting of the whole sandbox */
 	int64_t use;
 	int64_t amount;	  /* the memory asked for, the size of the process killed, or its threads */
 	int64_t in_files; /* the part of the use that lies in files in memory */
@@ -28,15 +31,19 @@ struct limit_hit {
 	bool by_kernel;
 	pid_t pid;	     /* 0 if it is not known */
 	const char *command; /* if the process may be gone */
+
+	/* Set by notice.c. */
+	const char *name;   /* of the limit, in the log */
+	bool not_enforced;  /* with enforce = false, it only would have happened */
+	int64_t suppressed; /* how many like it were left out of the log before this one */
 };
 
-/* The limit as the log names it, and its value. */
-const char *limit_name(const struct limit_hit *hit);
-int64_t limit_cap(const struct sandbox *sandbox, const struct limit_hit *hit);
+/* "refused", "would-kill" and so on. */
+const char *limit_action_name(const struct limit_hit *hit);
 
-/* Fills in the event's text. Its command must be set. */
-void limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit,
-		    struct limit_event *event);
+/* The sentence for users. */
+struct limit_sentence {
+	char text[200];
+};
 
-/* For a login that begins while the sandbox is full. */
-void limit_describe_reserve(const struct sandbox *sandbox, char *out, size_t size);
+struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit);

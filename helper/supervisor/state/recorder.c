@@ -176,31 +176,24 @@ static bool is_watched(const struct sandbox *sandbox)
 	return false;
 }
 
-static void record_limit_event(const struct sandbox *sandbox, const char *pairs)
+void recorder_limit(const struct sandbox *sandbox, const struct limit_hit *hit, const char *pairs)
 {
-	/* What stands in quotes may be a name that the user chose. */
-	const char *quote = strrchr(pairs, '"');
-	const char *suppressed = strstr(quote ? quote : pairs, " suppressed=");
-	char limit[32] = "", action[24] = "", marked[EVENT_LINE_SIZE];
-
-	if (sscanf(pairs, "limit=%31s action=%23s", limit, action) == 2 && recorder.ledger >= 0)
+	if (recorder.events < 0)
+		return;
+	if (recorder.ledger >= 0)
+		check(sandbox->user, ledger_count(recorder.ledger, hit->name,
+						  limit_action_name(hit), 1 + hit->suppressed));
+	if (hit->action == LIMIT_KILLED && !hit->not_enforced)
 		check(sandbox->user,
-		      ledger_count(recorder.ledger, limit, action,
-				   1 + (suppressed ? strtoll(strchr(suppressed, '=') + 1, NULL, 10)
-						   : 0)));
-	text_format(marked, sizeof(marked), "%s%s", pairs,
-		    strcmp(action, "killed") == 0 && is_watched(sandbox) ? " seen=yes" : "");
-	check(sandbox->user, history_event_append(recorder.events, "limit", marked));
+		      history_kill_append(recorder.events, pairs, is_watched(sandbox)));
+	else
+		check(sandbox->user, history_event_append(recorder.events, "limit", pairs));
 }
 
 void recorder_event(const struct sandbox *sandbox, const char *event, const char *pairs)
 {
 	if (recorder.events < 0)
 		return;
-	if (strcmp(event, "limit") == 0) {
-		record_limit_event(sandbox, pairs);
-		return;
-	}
 	if (strcmp(event, "close") == 0 || strcmp(event, "exit") == 0) {
 		add_to_sample(sandbox);
 		record_sample(sandbox);
@@ -218,7 +211,7 @@ static struct short_text age_of(int64_t then)
 
 void recorder_tell(struct sandbox *sandbox, pid_t pid, dev_t terminal)
 {
-	char mark[32] = "", line[320];
+	char mark[32] = "";
 	struct history_reader reader;
 	struct losses losses;
 	off_t told;
@@ -229,16 +222,14 @@ void recorder_tell(struct sandbox *sandbox, pid_t pid, dev_t terminal)
 	told = strncmp(mark, "v1 ", 3) == 0 ? MAX(strtoll(mark + 3, NULL, 10), 0) : 0;
 	history_reader_start(&reader, recorder.events, NULL, NULL, told);
 	losses_find(&losses, &reader, sandbox->address.uid, 0, true);
-	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++) {
-		text_format(line, sizeof(line), "while you were away, %s ago: %s",
-			    age_of(loss->time).text, loss->text);
-		if (!terminal_write(sandbox, pid, terminal, line, false))
+	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++)
+		if (!terminal_print(sandbox, pid, terminal, "while you were away, %s ago: %s",
+				    age_of(loss->time).text, loss->text))
 			return;
-	}
-	text_format(line, sizeof(line), "and %zu more before that (see `sandlock history`)",
-		    losses.total - losses.count);
 	if (losses.total > losses.count)
-		terminal_write(sandbox, pid, terminal, line, false);
+		terminal_print(sandbox, pid, terminal,
+			       "and %zu more before that (see `sandlock history`)",
+			       losses.total - losses.count);
 	text_format(mark, sizeof(mark), "v1 %020" PRId64 "\n", (int64_t)reader.offset);
 	check(sandbox->user, pwrite(recorder.told, mark, strlen(mark), 0) < 0 ? -1 : 0);
 }

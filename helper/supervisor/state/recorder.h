@@ -1,7 +1,7 @@
 /* The history of an account's logins. A run has none. Trouble is logged, and stops nothing. */
 #pragma once
 
-#include "supervisor/state/sandbox.h"
+#include "supervisor/state/limit_text.h"
 
 /* While still root. */
 void recorder_open(const struct spec *spec);
@@ -10,6 +10,7 @@ void recorder_open(const struct spec *spec);
 int recorder_events_fd(void);
 
 void recorder_event(const struct sandbox *sandbox, const char *event, const char *pairs);
+void recorder_limit(const struct sandbox *sandbox, const struct limit_hit *hit, const char *pairs);
 
 /* On each turn of the loop. It sets no timer: while anything runs, the meter turns the loop. */
 void recorder_observe(const struct sandbox *sandbox);

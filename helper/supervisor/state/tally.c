@@ -91,11 +91,18 @@ static bool is_queued(const struct watch *watch, enum setting_id limit, const ch
 	return false;
 }
 
-void tally_login_limit(struct login *login, enum setting_id limit, const char *action, pid_t pid)
+/* The kernel does not say which process it killed, so that pid is only a guess. */
+static pid_t known_pid(const struct limit_hit *hit)
+{
+	return hit->by_kernel ? 0 : hit->pid;
+}
+
+void tally_login_limit(struct login *login, const struct limit_hit *hit)
 {
 	struct watch *watch = &login->watch;
 	struct tally *tally = &watch->tally;
-	const char *name = setting_name(limit);
+	const char *name = setting_name(hit->setting), *action = limit_action_name(hit);
+	pid_t pid = known_pid(hit);
 	uint32_t i = 0;
 
 	/* A kill by the kernel may become known only after the command has ended. */
@@ -106,15 +113,18 @@ void tally_login_limit(struct login *login, enum setting_id limit, const char *a
 		i++;
 	if (i == tally->limit_count && i < TALLY_MAX_LIMITS)
 		text_format(tally->limits[tally->limit_count++], TALLY_NAME_SIZE, "%s", name);
-	if (strcmp(action, "killed") == 0 && (pid == 0 || pid == watch->command))
+	if (hit->action == LIMIT_KILLED && !hit->not_enforced &&
+	    (pid == 0 || pid == watch->command))
 		text_format(tally->killed_by, sizeof(tally->killed_by), "%s", name);
-	if (login->about.called_back && !watch->finished && !is_queued(watch, limit, action) &&
-	    !tally_add_event(login, &(struct pending_event){ pid, limit, .action = action }))
+	if (login->about.called_back && !watch->finished &&
+	    !is_queued(watch, hit->setting, action) &&
+	    !tally_add_event(login, &(struct pending_event){ pid, hit->setting, .action = action }))
 		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
 }
 
-void tally_limit(struct sandbox *sandbox, enum setting_id limit, const char *action, pid_t pid)
+void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 {
+	pid_t pid = known_pid(hit);
 	const struct member *member = pid > 0 ? member_find(sandbox, pid) : NULL;
 	struct tag tag = { .login = member ? member->login->id : 0 };
 	struct login *login;
@@ -125,19 +135,19 @@ void tally_limit(struct sandbox *sandbox, enum setting_id limit, const char *act
 	known = member || (pid > 0 && tag_get(pid, &tag));
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (!known || tag.login == login->id)
-			tally_login_limit(login, limit, action, pid);
+			tally_login_limit(login, hit);
 }
 
 void tally_ending(struct login *login, const char *reason)
 {
 	struct watch *watch = &login->watch;
-	enum setting_id limit = setting_find(reason);
+	struct limit_hit hit = { .setting = setting_find(reason), .action = LIMIT_STOPPED };
 
 	if (watch->finished)
 		return;
 	text_format(watch->tally.ended_for, sizeof(watch->tally.ended_for), "%s", reason);
-	if (limit != SET_COUNT)
-		tally_login_limit(login, limit, "stopped", 0);
+	if (hit.setting != SET_COUNT)
+		tally_login_limit(login, &hit);
 }
 
 void tally_kill_now(struct sandbox *sandbox, struct login *login)

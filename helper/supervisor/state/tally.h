@@ -1,14 +1,14 @@
 /* Keeping a run's tally, and the events for its callback. */
 #pragma once
 
-#include "supervisor/state/sandbox.h"
+#include "supervisor/state/limit_text.h"
 
 /* From the login's own terms, or from a reload. */
 void tally_set_terms(struct login *login, const struct terms *terms);
 
-/* A limit acted on a process, or with pid 0 on an unknown one. `action` is a literal. */
-void tally_limit(struct sandbox *sandbox, enum setting_id limit, const char *action, pid_t pid);
-void tally_login_limit(struct login *login, enum setting_id limit, const char *action, pid_t pid);
+/* Counts it for the login of its process, or for every login if that is not known. */
+void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit);
+void tally_login_limit(struct login *login, const struct limit_hit *hit);
 
 /* The supervisor begins to end the login. */
 void tally_ending(struct login *login, const char *reason);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -13,6 +14,7 @@
 
 #define WRITE_TIME (2 * MSEC)
 #define MAX_TERMINALS 32
+#define LINE_SIZE 512
 
 static struct proc_path fd_path(pid_t pid, int fd)
 {
@@ -64,13 +66,13 @@ static int open_terminal(pid_t pid, int their_fd, dev_t terminal)
 	return fd >= 0 && is_terminal(fd, "", terminal, &status) ? take_fd(&fd) : -1;
 }
 
-bool terminal_write(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
-		    bool on_new_line)
+static bool write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
+		       bool on_new_line)
 {
 	struct stat status;
 	int their_fd = terminal_find(pid, terminal, &status), fd;
 	bool reached;
-	char text[512];
+	char text[LINE_SIZE];
 
 	if (their_fd < 0)
 		return false;
@@ -87,6 +89,17 @@ bool terminal_write(struct sandbox *sandbox, pid_t pid, dev_t terminal, const ch
 	alarm_stop();
 	sandbox->deadlines.own_output = time(NULL);
 	return reached;
+}
+
+bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
+{
+	char line[LINE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	return write_line(sandbox, pid, terminal, line, false);
 }
 
 void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line)
@@ -106,7 +119,7 @@ void terminal_write_all(struct sandbox *sandbox, const struct login *login, cons
 			continue;
 		while (i < count && done[i] != stat.terminal)
 			i++;
-		if (i == count && terminal_write(sandbox, member->pid, stat.terminal, line, true))
+		if (i == count && write_line(sandbox, member->pid, stat.terminal, line, true))
 			done[count++] = stat.terminal;
 		if (count == MAX_TERMINALS)
 			return;

@@ -9,8 +9,8 @@
  * Writes "sandlock: LINE" to a terminal that the process has open. False if it has not. A
  * terminal that is blocked loses the line.
  */
-bool terminal_write(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
-		    bool on_new_line);
+bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
+	PRINTF_LIKE(4, 5);
 
 /* Once to each terminal of the login, or of all logins if that is NULL. */
 void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line);
