@@ -98,7 +98,7 @@ struct launch {
 	struct preparation *how;
 	struct ticket *ticket;
 	struct address address;
-	struct connection connection;
+	int session;			 /* the socket to the supervisor */
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
 	struct walls_child child;
@@ -160,14 +160,11 @@ static int join_sandbox(struct launch *p, const struct join *join, struct welcom
 	const struct preparation *how = p->how;
 
 	for (;;) {
-		client_disconnect(&p->connection);
-		p->connection.socket = connect_or_start(p, err);
-		if (p->connection.socket < 0)
+		fd_close(&p->session);
+		p->session = connect_or_start(p, err);
+		if (p->session < 0)
 			return -1;
-		if (client_send(&p->connection, &p->address, WIRE_JOIN, join, how->deadline, err) ==
-			    0 &&
-		    client_receive(&p->connection, &p->address, WIRE_WELCOME, welcome,
-				   how->deadline, err) == 0)
+		if (client_call(p->session, WIRE_JOIN, join, welcome, how->deadline, err) == 0)
 			return 0;
 		if (how->started || (!client_found_none(err) && err->errnum != EBUSY) ||
 		    clock_now() + 2 * RETRY_PAUSE >= how->deadline)
@@ -186,7 +183,7 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 		if (ticket->limits[i].resource == RLIMIT_NPROC)
 			ticket->limits[i].value += MIN(welcome->spare_tasks, RESERVE_TASKS);
 	ticket->yields_memory = p->spec->kind == SPEC_LOGIN && spec_number(p->spec, SET_ENFORCE);
-	p->walls.counts_in_kernel = welcome->has_cgroup && welcome->counts_in_kernel;
+	p->walls.counts_in_kernel = welcome->has_cgroup;
 	if (!p->child.started)
 		return build_filter(p, err);
 	if (guess == p->walls.counts_in_kernel)
@@ -214,21 +211,17 @@ static int let_managers_in(struct launch *p, struct error *err)
 				 err);
 }
 
-static int send_walls(struct launch *p, const struct welcome *welcome, struct error *err)
+static int send_walls(struct launch *p, struct error *err)
 {
 	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
-				     .cores = p->ticket->cores };
+				     p->ticket->cores, p->ticket->lacks };
 
-	if (welcome->keeps_lacks)
-		built.lacks = p->ticket->lacks;
-	if (client_send(&p->connection, &p->address, WIRE_WALLS, &built, p->how->deadline, err) < 0)
-		return -1;
-	return client_receive(&p->connection, &p->address, WIRE_OK, NULL, p->how->deadline, err);
+	return client_call(p->session, WIRE_WALLS, &built, NULL, p->how->deadline, err);
 }
 
 static struct launch launch_begin(const struct spec *spec, struct ticket *ticket)
 {
-	struct launch p = { .spec = spec, .ticket = ticket, .connection = CONNECTION_INIT };
+	struct launch p = { .spec = spec, .ticket = ticket, .session = -1 };
 
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		p.walls.shared.fds[i] = -1;
@@ -239,9 +232,8 @@ static void launch_end(struct launch *p)
 {
 	walls_child_finish(&p->child);
 	/* The ticket has taken the socket over. */
-	if (p->connection.socket == p->ticket->fds[TICKET_SESSION])
-		p->connection.socket = -1;
-	client_disconnect(&p->connection);
+	if (p->session != p->ticket->fds[TICKET_SESSION])
+		fd_close(&p->session);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&p->walls.shared.fds[i]);
 }
@@ -289,10 +281,9 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	    fit_ticket(p, welcome, err) < 0 ||
 	    walls_child_await_walls(&p->child, &p->walls, ticket, err) < 0 ||
 	    machine_show_work_limit(spec, welcome, &p->walls, ticket, err) < 0 ||
-	    network_set_up(spec, &p->connection, welcome, &p->walls, ticket, how->deadline, err) <
-		    0)
+	    network_set_up(spec, p->session, welcome, &p->walls, ticket, how->deadline, err) < 0)
 		return -1;
-	return send_walls(p, welcome, err);
+	return send_walls(p, err);
 }
 
 int prepare_ticket(const struct spec *spec, struct preparation *how, struct ticket *ticket,
@@ -322,14 +313,14 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	p.walls.control_dir = p.lock ? p.address.dir : NULL;
 	if (join_sandbox(&p, &join, &welcome, err) < 0)
 		return -1;
-	ticket->fds[TICKET_SESSION] = p.connection.socket;
+	ticket->fds[TICKET_SESSION] = p.session;
 	if (build_for_sandbox(&p, &welcome, err) == 0)
 		return 0;
-	if (err->errnum == ECONNRESET && fd_wait(p.connection.socket, POLLHUP, 0) == 0)
+	if (err->errnum == ECONNRESET && fd_wait(p.session, POLLHUP, 0) == 0)
 		return fail(err, WIRE_STOPPED_MEANWHILE);
 	/* Leave while the lock is held, so that the next login joins no half-made sandbox. */
-	if (how->started && shutdown(p.connection.socket, SHUT_WR) == 0)
-		(void)!fd_wait(p.connection.socket, POLLHUP, clock_now() + LEAVING_TIME);
+	if (how->started && shutdown(p.session, SHUT_WR) == 0)
+		(void)!fd_wait(p.session, POLLHUP, clock_now() + LEAVING_TIME);
 	return -1;
 }
 

@@ -16,7 +16,6 @@
 #define MAX_RECORDS 24
 /* The low bits of the flags pick the connection. */
 #define FLAG_ALTER 0x80 /* lay the data over a sound message of that type */
-#define FLAG_PLAIN 0x40 /* do not mark it as named fields */
 
 /* Linked in the place of log_system(), to spare the machine's log. */
 void __wrap_log_system(int priority, const char *format, ...);
@@ -63,7 +62,7 @@ static void make_sound(struct message *message)
 
 	require(request);
 	spec_init(&spec, SPEC_LOGIN);
-	/* A join starts with its terms. */
+	/* Both start with their terms. */
 	if (type == WIRE_JOIN || type == WIRE_RELOAD)
 		terms_from_spec(request, &spec);
 	require(fields_encode(messages_fields(type), request, message) == 0);
@@ -80,7 +79,6 @@ static void queue_requests(const int connections[CONNECTIONS], const uint8_t *da
 
 		make_sound(&message);
 		body = message.data;
-		message.named = !(data[0] & FLAG_PLAIN);
 		if (!(data[0] & FLAG_ALTER))
 			message.size = 0;
 		for (size_t i = 0; i < given; i++)

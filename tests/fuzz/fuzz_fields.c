@@ -25,8 +25,7 @@ static struct message rewrite(enum wire_type type, struct message *message,
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct message given = { .named = true, .fds = { 70, 71 }, .fd_count = size % 3 }, first,
-		       second;
+	struct message given = { .fds = { 70, 71 }, .fd_count = size % 3 }, first, second;
 	enum wire_type type;
 
 	if (size == 0)

@@ -14,7 +14,6 @@ from support.findings import mentioned
 from support.hosts import HOSTS
 from support.network import DNS, DROPPED, FAR, MIRROR, MIRROR6, OK, OTHER, OTHER6, PROBE, REFUSED
 from support.network import UNKNOWN, ask, campus_network, named, reaches, tables
-from support.release import FIRST, install_release, upgrade
 from support.walls import as_student, expect, hold
 
 FIREWALL = "sandlock-firewa"
@@ -326,20 +325,6 @@ def test_a_host_without_the_capability_refuses_by_name(policy, sshd, campus):
     assert "allowed by best_effort" in answer.ok() and not explained(BAD)["connect"]
     policy.confine(net_deny=[OTHER], enforce=False)
     reaches(as_student, {BAD: OK})
-
-
-def test_a_sandbox_of_the_first_release_refuses_them_by_name(policy, files, campus):
-    install_release(files, FIRST)
-    policy.confine()
-    old = hold("student1")
-    upgrade()
-    for name, settings in [("net_allow", {"net_allow": []}), ("private", {"network": "private"})]:
-        policy.confine(**settings)
-        refusal = as_student("echo ran")
-        assert refusal.status and name in refusal.text and "sandlock stop" in refusal.text
-    assert old.finish("alive").ok() == "alive"
-    nothing_is_left()
-    reaches(as_student, {GOOD: OK, "127.0.0.1:8001": REFUSED})
 
 
 def test_the_longest_lists_work_and_a_longer_one_is_refused(policy, campus):

@@ -77,8 +77,8 @@ def test_an_unknown_field_is_skipped_unless_it_is_essential(victim):
 
 
 def test_a_setting_that_the_supervisor_does_not_know_is_refused_by_name(victim):
-    terms = wire.field("of", wire.field("max_later", 1, essential=True))
-    for kind, body in (("RELOAD", terms), ("JOIN", wire.field("terms", terms))):
+    body = wire.field("terms", wire.field("of", wire.field("max_later", 1, essential=True)))
+    for kind in ("RELOAD", "JOIN"):
         answer = run(client("ask", wire.TYPES.index(kind) + 1, body.hex())).ok()
         assert "cannot take max_later" in answer
 

@@ -71,7 +71,7 @@ def test_a_manager_reaches_nothing_else(policy):
     assert "only root" in sandlock("remove", "student1", "--force", user="staff1").err
     assert raw("student1", wire.STATUS) == "answered" and raw("student3", wire.STATUS) == "EACCES"
     assert raw("staff1", wire.PAUSE).startswith("error: only root")
-    for kind in ("JOIN", "RELOAD", "TIMED_RELOAD"):
+    for kind in ("JOIN", "RELOAD"):
         assert raw("student1", wire.TYPES.index(kind) + 1) == "error: only root can do that"
     # A submission that they mark is not a manager, and a student cannot shut them out.
     line = ["python3", "/srv/client.py", socket_of("student1"), "ask", wire.STOP]

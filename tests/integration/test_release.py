@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from support.hosts import MARK, PROBE, confined
-from support.release import LAST, departures, install_release, upgrade
+from support.release import FIRST, LAST, departures, install_release, upgrade
 from support.sandboxes import (
     MIB,
     alive,
@@ -211,6 +211,26 @@ def test_timed_rules_of_an_old_sandbox_go_on_and_can_be_extended(policy):
     assert status("student1")["limits"]["not_after"] == end + 1200 and echoes(held)
     sandlock("stop", "student1").ok()
     assert sandlock_json("explain", "student1")["extension"]["not_after"] == end + 1200
+
+
+def test_a_sandbox_that_cannot_be_joined_runs_on_until_it_is_stopped(files):
+    install_release(files, FIRST)
+    shell, job = login("student1"), leave_job("student1")
+    upgrade()
+
+    cause = "belongs to another version of sandlock; root can end it with `sandlock stop`"
+    refused = ssh("student1", "echo ran")
+    assert refused.status and cause in refused.text and "ran" not in refused.out.split()
+    assert confined(ssh("student2", PROBE).ok())
+    assert re.search("student1 .*unresponsive", sandlock("list").out)
+    for command in ("status student1", "pause student1", "reload"):
+        assert cause in sandlock(*command.split()).text, command
+    sandlock("sweep")
+    assert confined(shell.run(PROBE).ok()) and alive(job)
+
+    sandlock("stop", "student1").ok()
+    ends(job)
+    assert confined(ssh("student1", PROBE).ok())
 
 
 def test_a_host_with_the_old_module_loaded_confines_or_refuses(files, pam):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from support import Terminal, run, sandlock, ssh, ssh_argv, start, wait_until
-from support.release import FIRST, install_release, upgrade
 from support.walls import CHROOT, CONTAINER, as_student, expect, hold, python, way_in
 
 MIB = 1 << 20
@@ -263,14 +262,6 @@ def test_num_cpus_stays_within_cpu_cores(policy):
     policy.confine(num_cpus=2, cpu_cores=CORES[-1:])
     line = "nproc; awk '/Cpus_allowed_list/ { print $2 }' /proc/self/status"
     assert as_student(line).ok().split() == ["1", str(CORES[-1])]
-
-
-def test_a_pinned_sandbox_from_the_first_release_is_joined(files, policy):
-    install_release(files, FIRST)
-    policy.confine(cpu_cores=CORES[-1:])
-    hold("student1")
-    upgrade()
-    assert as_student("cat /sys/devices/system/cpu/online").ok() == str(CORES[-1])
 
 
 def test_the_files_cannot_be_written(confine):

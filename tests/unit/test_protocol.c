@@ -2,7 +2,6 @@
 #include "policy_fixture.h"
 
 #include "lib/protocol/messages.h"
-#include "lib/protocol/v1.h"
 
 struct earlier {
 	int32_t number;
@@ -64,12 +63,10 @@ static void an_older_reader_skips_all_but_the_essential(void **state)
 	(void)state;
 	assert_int_equal(pass(later_fields, &sent, earlier_fields, &got, FIELDS_TO_OBEY, &err), 0);
 	assert_int_equal(got.number, 5);
-	assert_null(fields_find_essential(later_fields, &sent));
 	sent.wall = true;
 	assert_int_equal(pass(later_fields, &sent, earlier_fields, &got, FIELDS_TO_OBEY, &err), -1);
 	assert_int_equal(err.errnum, EOPNOTSUPP);
 	assert_string_equal(err.text, "wall");
-	assert_string_equal(fields_find_essential(later_fields, &sent), "wall");
 	assert_int_equal(pass(later_fields, &sent, earlier_fields, &got, FIELDS_TO_SHOW, &err), 0);
 }
 
@@ -186,26 +183,6 @@ static void descriptors_keep_their_places_and_must_all_come(void **state)
 	free(message.data);
 }
 
-static void the_first_release_is_refused_each_later_setting_by_name(void **state)
-{
-	AUTO_CLOSE int ours = -1, theirs = -1;
-	AUTO_SPEC struct spec spec;
-	struct terms terms;
-	struct error err;
-
-	(void)state;
-	fixture_confine("max_memory = \"1G\";", &spec);
-	assert_int_equal(message_pair(&ours, &theirs), 0);
-	terms_from_spec(&terms, &spec);
-	assert_int_equal(v1_send(ours, WIRE_RELOAD, &terms, 0, &err), 0);
-	for (enum setting_id id = SET_COUNT_V1; id < SET_COUNT; id++) {
-		terms.of[id]++;
-		assert_int_equal(v1_send(ours, WIRE_RELOAD, &terms, 0, &err), -1);
-		assert_contains(err.text, setting_name(id));
-		terms.of[id]--;
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,7 +192,6 @@ int main(void)
 		policy_test(the_largest_report_arrives_whole),
 		policy_test(damage_never_carries_a_list_or_a_text_past_its_room),
 		policy_test(descriptors_keep_their_places_and_must_all_come),
-		policy_test(the_first_release_is_refused_each_later_setting_by_name),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

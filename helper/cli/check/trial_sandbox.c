@@ -44,7 +44,7 @@ static long count_filters(pid_t pid)
 int trial_examine(pid_t pid, const struct spec *spec, struct trial_sandbox *sandbox,
 		  struct error *err)
 {
-	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
+	AUTO_CLOSE int socket = -1;
 	AUTO_FREE struct report *report = calloc(1, sizeof(*report));
 	int64_t deadline = clock_now() + timeout_under_load(STATUS_TIME);
 	struct address address;
@@ -53,9 +53,9 @@ int trial_examine(pid_t pid, const struct spec *spec, struct trial_sandbox *sand
 		return fail_memory(err);
 	if (address_make(&address, spec->runtime_dir ? spec->runtime_dir : DEFAULT_RUNTIME_DIR,
 			 spec->account.uid, NULL, err) < 0 ||
-	    client_send(&connection, &address, WIRE_STATUS, &(struct status_request){ 0 }, deadline,
-			err) < 0 ||
-	    client_receive(&connection, &address, WIRE_REPORT, report, deadline, err) < 0)
+	    (socket = client_connect(&address, deadline, err)) < 0 ||
+	    client_call(socket, WIRE_STATUS, &(struct status_request){ 0 }, report, deadline, err) <
+		    0)
 		return -1;
 	*sandbox =
 		(struct trial_sandbox){ .supervisor = report->supervisor_pid,

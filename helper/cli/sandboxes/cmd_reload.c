@@ -39,64 +39,42 @@ static void find_waiting(struct plan *plan, const struct report *report, const s
 	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
 }
 
-static void foretell(struct target *target, const struct terms *terms)
-{
-	struct report *report = target->report;
-
-	/* The first release does not report what was given up, but it shows where it binds. */
-	if (target->connection.v1)
-		report->narrowed = budget_equal(report->budget, terms_budget(&report->terms))
-					   ? BUDGET_UNLIMITED
-					   : report->budget;
-	report->budget = budget_lower(terms_budget(terms), report->narrowed);
-}
-
-static int send_timed(struct target *target, const struct terms *terms, struct timeline *timeline,
-		      struct error *err)
-{
-	struct timed_reload request = { .terms = *terms };
-	AUTO_FREE char *bytes = NULL;
-	size_t size;
-
-	if (timeline_pack(timeline, &bytes, &size, err) < 0)
-		return -1;
-	memcpy(request.timed_rules, bytes, size);
-	request.timed_rules_size = (uint32_t)size;
-	query_send(target, WIRE_TIMED_RELOAD, &request, QUERY_TIMEOUT);
-	return target->failed ? -1 : 0;
-}
-
 static int send_request(const struct inventory *inventory, struct target *target,
 			const struct terms *terms, struct timeline *timeline, struct error *err)
 {
-	if (timeline && target->connection.v1)
-		return fail(err, PROTOCOL_TOO_OLD, "rules in time, or managers");
+	struct reload_request request = { .terms = *terms };
+	AUTO_FREE char *bytes = NULL;
+	size_t size;
+
 	if (inventory->dry_run) {
-		foretell(target, terms);
+		target->report->budget =
+			budget_lower(terms_budget(terms), target->report->narrowed);
 		return 0;
 	}
-	/* A supervisor that is not told of managers refuses them, whoever can reach it. */
-	if (timeline &&
-	    managers_open_socket(&target->address, inventory->state_dir, timeline, err) < 0)
-		return -1;
-	if (timeline)
-		return send_timed(target, terms, timeline, err);
-	query_send(target, WIRE_RELOAD, terms, QUERY_TIMEOUT);
+	if (timeline) {
+		/* A supervisor that is not told of managers refuses them, whoever can reach it. */
+		if (managers_open_socket(&target->address, inventory->state_dir, timeline, err) <
+			    0 ||
+		    timeline_pack(timeline, &bytes, &size, err) < 0)
+			return -1;
+		memcpy(request.timed_rules, bytes, size);
+		request.timed_rules_size = (uint32_t)size;
+	}
+	query_send(target, WIRE_RELOAD, &request, QUERY_TIMEOUT);
 	return target->failed ? -1 : 0;
 }
 
 /* The limits of the sandbox's IPC namespace, and the size of its /dev/shm. */
 static int refit(const struct target *target, int64_t cap, struct error *err)
 {
-	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
 	int64_t deadline = clock_now() + QUERY_TIMEOUT;
+	AUTO_CLOSE int socket = client_connect(&target->address, deadline, err);
 	struct welcome answer;
 	int *fds = answer.shared.fds;
 	bool failed;
 
-	/* A supervisor that does not know the request has the next login do this. */
-	if (client_send(&connection, &target->address, WIRE_SHARED, NULL, deadline, err) < 0 ||
-	    client_receive(&connection, &target->address, WIRE_WELCOME, &answer, deadline, err) < 0)
+	/* If the supervisor has gone or refuses, the next login does this. */
+	if (socket < 0 || client_call(socket, WIRE_SHARED, NULL, &answer, deadline, err) < 0)
 		return err->errnum == ETIMEDOUT ? -1 : 0;
 	failed = (fds[SHARED_IPC_NS] >= 0 && ipc_refit(fds[SHARED_IPC_NS], cap, err) < 0) ||
 		 (fds[SHARED_SHM] >= 0 && tmp_refit_shm(fds[SHARED_SHM], cap, err) < 0);

@@ -112,7 +112,7 @@ void inventory_keep(struct inventory *inventory,
 			inventory->targets[kept++] = *target;
 			continue;
 		}
-		client_disconnect(&target->connection);
+		fd_close(&target->socket);
 		account_free(&target->account);
 		free(target->report);
 	}
@@ -155,9 +155,8 @@ static int add_target(struct inventory *inventory, const struct address *address
 {
 	if (!array_grow(&inventory->targets, inventory->count, sizeof(inventory->targets[0])))
 		return fail_memory(err);
-	inventory->targets[inventory->count++] = (struct target){ .address = *address,
-								  .connection = CONNECTION_INIT,
-								  .state = state };
+	inventory->targets[inventory->count++] =
+		(struct target){ .address = *address, .socket = -1, .state = state };
 	return 0;
 }
 

@@ -11,7 +11,7 @@ enum target_state {
 	TARGET_RUNNING = STATE_RUNNING,
 	TARGET_PAUSED = STATE_PAUSED,
 	TARGET_STOPPING = STATE_STOPPING,
-	TARGET_UNRESPONSIVE, /* it has a socket, and has not answered */
+	TARGET_UNRESPONSIVE, /* it has a socket, and has given no answer that can be read */
 	TARGET_DEAD,	     /* a crash has left its socket */
 	TARGET_STOPPED,
 	TARGET_STATE_COUNT
@@ -36,7 +36,7 @@ struct target {
 	struct rates rates;
 
 	/* The request under way, and how it went. */
-	struct connection connection;
+	int socket;		/* to its supervisor; -1 until the first request */
 	enum wire_type awaited; /* 0: nothing */
 	int64_t deadline;
 	int64_t last_deadline; /* on a host so busy that supervisors wait for a core */

@@ -18,27 +18,29 @@ static void record_failure(struct target *target)
 {
 	int errnum = target->err.errnum;
 
-	client_disconnect(&target->connection);
+	fd_close(&target->socket);
 	target->awaited = 0;
 	target->failed = true;
 	if (errnum == ENOENT || errnum == ECONNRESET)
 		target->state = TARGET_STOPPED;
 	else if (errnum == ECONNREFUSED)
 		target->state = TARGET_DEAD;
-	else if (errnum == ETIMEDOUT)
+	else if (errnum == ETIMEDOUT || errnum == EPROTONOSUPPORT)
 		target->state = TARGET_UNRESPONSIVE;
 	log_debug("%s: %s", target->address.file, target->err.text);
 }
 
 void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout)
 {
-	target->failed = false;
-	target->awaited = request == WIRE_STATUS			  ? WIRE_REPORT
-			  : request == WIRE_STOP || request == WIRE_SWEEP ? WIRE_OUTCOME
-									  : WIRE_OK;
 	/* A flood can fill the backlog. A run's socket is its owner's, and could stay full. */
-	if (client_send(&target->connection, &target->address, request, data,
-			target_is_run(target) ? 0 : clock_now() + ROOM_TIMEOUT, &target->err) < 0)
+	int64_t deadline = target_is_run(target) ? 0 : clock_now() + ROOM_TIMEOUT;
+
+	target->failed = false;
+	target->awaited = client_answer_type(request);
+	if (target->socket < 0)
+		target->socket = client_connect(&target->address, deadline, &target->err);
+	if (target->socket < 0 ||
+	    client_send(target->socket, request, data, deadline, &target->err) < 0)
 		record_failure(target);
 	target->deadline = clock_now() + timeout;
 	target->last_deadline = MAX(target->deadline, clock_now() + QUERY_TIMEOUT);
@@ -46,12 +48,7 @@ void query_send(struct target *target, enum wire_type request, const void *data,
 
 static int take_answer(struct target *target, enum wire_type type, void *answer)
 {
-	if (client_receive(&target->connection, &target->address, type, answer, 0, &target->err) ==
-	    0)
-		return 0;
-	if (target->err.errnum == EINPROGRESS)
-		target->awaited = type;
-	return -1;
+	return client_receive(target->socket, type, answer, 0, &target->err);
 }
 
 /* An ordinary user's supervisor may report anything. */
@@ -97,7 +94,7 @@ static int receive(struct target *target)
 	target->awaited = 0;
 	if (awaited == AWAIT_EXIT) {
 		target->state = TARGET_STOPPED;
-		client_disconnect(&target->connection);
+		fd_close(&target->socket);
 		return 0;
 	}
 	if (awaited == WIRE_REPORT)
@@ -137,8 +134,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
 		if (target->awaited) {
-			waits[count++] = (struct pollfd){ .fd = target->connection.socket,
-							  .events = POLLIN };
+			waits[count++] = (struct pollfd){ .fd = target->socket, .events = POLLIN };
 			first = MIN(first, target->deadline);
 		}
 	}
@@ -154,7 +150,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 		if (!target->awaited)
 			continue;
 		if ((waits++)->revents) {
-			if (receive(target) < 0 && !target->awaited)
+			if (receive(target) < 0)
 				record_failure(target);
 		} else if (!errnum && busy && now < target->last_deadline) {
 			target->deadline = MAX(target->deadline, clock_now() + BUSY_STEP);

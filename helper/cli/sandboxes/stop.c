@@ -40,13 +40,7 @@ static void send_to_ready(struct inventory *inventory, enum wire_type request,
 		if (scope == STOP_STALE)
 			stop.walls = current_walls(inventory, target);
 		target->done = true;
-		/* The first release knows no dry run, but its report tells as much. */
-		if (stop.dry_run && target->connection.v1 && scope == STOP_ALL)
-			target->outcome =
-				(struct outcome){ target->report->logins, target->report->processes,
-						  .reason = "stop" };
-		else
-			query_send(target, request, &stop, stop_timeout(target));
+		query_send(target, request, &stop, stop_timeout(target));
 	}
 }
 

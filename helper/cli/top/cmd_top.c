@@ -121,7 +121,7 @@ static int sample(struct top *top, struct error *err)
 	for (struct target *target = inventory->targets; target != inventory_end(inventory);
 	     target++) {
 		find_rates(target, find_same(&last, target));
-		client_disconnect(&target->connection);
+		fd_close(&target->socket);
 	}
 	return 0;
 }

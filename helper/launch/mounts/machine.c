@@ -135,26 +135,10 @@ static void forget_files(struct builder *b, enum view_file first)
 	b->state.cpus.count = 0;
 }
 
-/* The first release numbered pinned cores from 0, and left links under their true numbers. */
-static bool is_renumbered(const struct builder *b)
-{
-	char path[64], target;
-
-	for (uint32_t cpu = b->cpus.count; cpu < CPU_SETSIZE; cpu++) {
-		if (!CPU_ISSET(cpu, &b->cpus.cores) || !view_cpus_are_cores(&b->cpus))
-			continue;
-		text_format(path, sizeof(path), "%s/cpu%u", name_in_store(b, "cpu", true).text,
-			    cpu);
-		return readlinkat(b->store, path, &target, 1) == 1;
-	}
-	return false;
-}
-
 static int show_cpus(struct builder *b)
 {
 	if (b->cpus.count != b->state.cpus.count ||
-	    !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores) ||
-	    (builder_has_mounts(b) && is_renumbered(b))) {
+	    !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores)) {
 		forget_files(b, VIEW_STAT);
 		b->state.cpus = b->cpus;
 		/* Not a counter: a login that failed later on has left its files in the store. */

@@ -115,9 +115,8 @@ static int set_up(struct setup *s, struct shared *shared, struct shared_state *s
 		       : start_relay(s, network, &state->relay);
 }
 
-int network_set_up(const struct spec *spec, const struct connection *supervisor,
-		   const struct welcome *welcome, struct walls *walls, struct ticket *ticket,
-		   int64_t deadline, struct error *err)
+int network_set_up(const struct spec *spec, int session, const struct welcome *welcome,
+		   struct walls *walls, struct ticket *ticket, int64_t deadline, struct error *err)
 {
 	struct shared_state state = shared_load(&walls->shared);
 	bool relayed = net_needs_relay(spec) && ticket->fds[TICKET_NET_NS] >= 0;
@@ -129,18 +128,13 @@ int network_set_up(const struct spec *spec, const struct connection *supervisor,
 
 	if (!spec_number(spec, SET_ENFORCE) || (!relayed && !on_host))
 		return 0;
-	if (supervisor->v1)
-		return fail(err, PROTOCOL_TOO_OLD,
-			    relayed				     ? "a private network"
-			    : spec_value(spec, SET_NET_ALLOW)->given ? "net_allow"
-								     : "net_deny");
 	s = calloc(1, sizeof(*s));
 	if (!s)
 		return fail_memory(err);
 	s->spec = spec;
 	s->welcome = welcome;
 	s->ticket = ticket;
-	s->session = supervisor->socket;
+	s->session = session;
 	s->hosts = walls->hosts;
 	s->deadline = deadline;
 	s->err = err;

@@ -5,6 +5,6 @@
 #include "lib/protocol/client.h"
 
 /* It does nothing for a sandbox that has never had either. */
-MUST_CHECK int network_set_up(const struct spec *spec, const struct connection *supervisor,
-			      const struct welcome *welcome, struct walls *walls,
-			      struct ticket *ticket, int64_t deadline, struct error *err);
+MUST_CHECK int network_set_up(const struct spec *spec, int session, const struct welcome *welcome,
+			      struct walls *walls, struct ticket *ticket, int64_t deadline,
+			      struct error *err);

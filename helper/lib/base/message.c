@@ -8,11 +8,7 @@
 #include "lib/base/fd.h"
 
 #define BLOB_CHUNK ((size_t)32768)
-
-enum {
-	VERSION_PLAIN = 1,
-	VERSION_NAMED
-};
+#define VERSION 2
 
 struct header {
 	uint16_t version;
@@ -32,7 +28,7 @@ static int fail_with(int errnum)
 
 int message_send(int socket, const struct message *message, int64_t deadline)
 {
-	struct header header = { message->named ? VERSION_NAMED : VERSION_PLAIN, message->type };
+	struct header header = { VERSION, message->type };
 	struct iovec parts[] = { { &header, sizeof(header) }, { message->data, message->size } };
 	struct msghdr packet = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) };
 	size_t fd_bytes = sizeof(int) * message->fd_count;
@@ -84,7 +80,7 @@ static int judge(const struct msghdr *packet, const struct header *header, size_
 		return ECONNRESET;
 	if (length < sizeof(*header))
 		return EPROTO;
-	if (header->version != VERSION_PLAIN && header->version != VERSION_NAMED)
+	if (header->version > VERSION)
 		return EPROTONOSUPPORT;
 	if (packet->msg_flags & MSG_CTRUNC)
 		return EMFILE;
@@ -114,7 +110,6 @@ int message_receive(int socket, struct message *message, int64_t deadline)
 		return fail_with(errnum);
 	}
 	message->type = header.type;
-	message->named = header.version == VERSION_NAMED;
 	message->size = (size_t)length - sizeof(header);
 	return 0;
 }

@@ -2,7 +2,7 @@
  * Typed, versioned messages with descriptors, over SOCK_SEQPACKET sockets. Every call has a
  * monotonic deadline; 0 means "do not wait". On failure each returns -1 with errno set:
  * ECONNRESET if the peer is gone, ETIMEDOUT, EPROTO if garbled, EPROTONOSUPPORT if the peer
- * speaks another version.
+ * speaks a later version.
  */
 #pragma once
 
@@ -17,7 +17,6 @@ struct message {
 	int fds[MESSAGE_MAX_FDS];
 	size_t fd_count;
 	bool refuse_fds; /* when receiving: a message with descriptors is an error */
-	bool named;	 /* the data is named fields, not a structure as it lies in memory */
 };
 
 MUST_CHECK int message_send(int socket, const struct message *message, int64_t deadline);

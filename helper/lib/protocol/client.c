@@ -3,13 +3,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/socket.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/protocol/messages.h"
-#include "lib/protocol/v1.h"
 
 #define PEER "the supervisor"
 #define ANSWER_TIMEOUT (5 * SECOND)
@@ -66,46 +64,15 @@ int client_connect(const struct address *address, int64_t deadline, struct error
 
 int client_expect_ok(int socket, int64_t deadline, struct error *err)
 {
-	struct message message = { .refuse_fds = true };
-
-	return wire_expect(socket, WIRE_OK, &message, PEER, deadline, err);
+	return client_receive(socket, WIRE_OK, NULL, deadline, err);
 }
 
-void client_disconnect(struct connection *connection)
+int client_send(int socket, enum wire_type type, const void *request, int64_t deadline,
+		struct error *err)
 {
-	fd_close(&connection->socket);
-	free(connection->request);
-	*connection = CONNECTION_INIT;
-}
-
-static int transmit(struct connection *connection, const struct address *address, int64_t deadline,
-		    struct error *err)
-{
-	if (connection->socket < 0 &&
-	    (connection->socket = client_connect(address, deadline, err)) < 0)
-		return -1;
-	if (connection->v1)
-		return v1_send(connection->socket, connection->type, connection->request, deadline,
-			       err);
-	if (messages_send(connection->socket, connection->type, connection->request, deadline) < 0)
+	if (messages_send(socket, type, request, deadline) < 0)
 		return fail_errno(err, "cannot write to " PEER);
 	return 0;
-}
-
-int client_send(struct connection *connection, const struct address *address, enum wire_type type,
-		const void *request, int64_t deadline, struct error *err)
-{
-	size_t size = messages_size(type);
-
-	free(take_ptr(connection->request));
-	connection->type = type;
-	if (size > 0) {
-		connection->request = malloc(size);
-		if (!connection->request)
-			return fail_errno(err, "cannot write to " PEER);
-		memcpy(connection->request, request, size);
-	}
-	return transmit(connection, address, deadline, err);
 }
 
 /* An ordinary user's supervisor is theirs to replace, so root trusts nothing in its report. */
@@ -121,40 +88,45 @@ static int tidy_report(struct report *report, struct error *err)
 	return report->state > STATE_STOPPING ? fail(err, PEER "'s report is garbled") : 0;
 }
 
-static int receive(const struct connection *connection, enum wire_type type, void *answer,
-		   int64_t deadline, struct error *err)
+int client_receive(int socket, enum wire_type type, void *answer, int64_t deadline,
+		   struct error *err)
 {
 	enum fields_reading reading = type == WIRE_WELCOME ? FIELDS_TO_OBEY : FIELDS_TO_SHOW;
-	int result = connection->v1 ? v1_expect(connection->socket, type, answer, deadline, err)
-				    : fields_expect(connection->socket, type, messages_fields(type),
-						    answer, reading, PEER, deadline, err);
 
-	return result == 0 && type == WIRE_REPORT ? tidy_report(answer, err) : result;
+	if (fields_expect(socket, type, messages_fields(type), answer, reading, PEER, deadline,
+			  err) == 0)
+		return type == WIRE_REPORT ? tidy_report(answer, err) : 0;
+	if (err->errnum == EPROTONOSUPPORT) {
+		error_format(err, 0,
+			     "the running sandbox belongs to another version of sandlock; root can "
+			     "end it with `sandlock stop`");
+		err->errnum = EPROTONOSUPPORT;
+	}
+	return -1;
 }
 
-int client_receive(struct connection *connection, const struct address *address,
-		   enum wire_type type, void *answer, int64_t deadline, struct error *err)
+enum wire_type client_answer_type(enum wire_type request)
 {
-	if (receive(connection, type, answer, deadline, err) == 0)
-		return 0;
-	if (connection->v1 || err->errnum != EPROTONOSUPPORT)
+	if (request == WIRE_JOIN || request == WIRE_SHARED)
+		return WIRE_WELCOME;
+	if (request == WIRE_STOP || request == WIRE_SWEEP)
+		return WIRE_OUTCOME;
+	return request == WIRE_STATUS ? WIRE_REPORT : WIRE_OK;
+}
+
+int client_call(int socket, enum wire_type type, const void *request, void *answer,
+		int64_t deadline, struct error *err)
+{
+	if (client_send(socket, type, request, deadline, err) < 0)
 		return -1;
-	/* That is how the first release answers named fields. It has done nothing, and hung up. */
-	connection->v1 = true;
-	fd_close(&connection->socket);
-	if (transmit(connection, address, deadline, err) < 0)
-		return -1;
-	if (deadline != 0)
-		return receive(connection, type, answer, deadline, err);
-	err->errnum = EINPROGRESS;
-	return -1;
+	return client_receive(socket, client_answer_type(type), answer, deadline, err);
 }
 
 int client_stop(const struct address *address, struct error *err)
 {
-	AUTO_DISCONNECT struct connection connection = CONNECTION_INIT;
 	AUTO_FREE struct report *report = malloc(sizeof(*report));
 	int64_t deadline = clock_now() + ANSWER_TIMEOUT;
+	AUTO_CLOSE int socket = client_connect(address, deadline, err);
 	struct stop_request stop = { .scope = STOP_ALL };
 	struct status_request status = { 0 };
 	struct outcome outcome;
@@ -162,15 +134,11 @@ int client_stop(const struct address *address, struct error *err)
 	if (!report)
 		return fail_errno(err, "cannot stop the sandbox");
 	/* The report says how long the stop may take. */
-	if (client_send(&connection, address, WIRE_STATUS, &status, deadline, err) < 0 ||
-	    client_receive(&connection, address, WIRE_REPORT, report, deadline, err) < 0)
+	if (socket < 0 || client_call(socket, WIRE_STATUS, &status, report, deadline, err) < 0)
 		return client_found_none(err) ? 0 : -1;
 	deadline =
 		clock_after(clock_now() + ANSWER_TIMEOUT, MAX(report->terms.of[SET_STOP_GRACE], 0));
-	if (client_send(&connection, address, WIRE_STOP, &stop, deadline, err) < 0 ||
-	    client_receive(&connection, address, WIRE_OUTCOME, &outcome, deadline, err) < 0)
+	if (client_call(socket, WIRE_STOP, &stop, &outcome, deadline, err) < 0)
 		return err->errnum == ECONNRESET ? 0 : -1;
-	return fd_wait(connection.socket, POLLIN, deadline) < 0
-		       ? fail_errno(err, PEER " did not exit")
-		       : 0;
+	return fd_wait(socket, POLLIN, deadline) < 0 ? fail_errno(err, PEER " did not exit") : 0;
 }

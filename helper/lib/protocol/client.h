@@ -10,32 +10,23 @@
  */
 MUST_CHECK int client_connect(const struct address *address, int64_t deadline, struct error *err);
 
-struct connection {
-	int socket; /* -1 until the first request, unless the caller has connected */
-	bool v1;    /* the supervisor is of the first release */
-	/* The last request, in case it has to be put again in that release's form. */
-	enum wire_type type;
-	void *request;
-};
-
-#define CONNECTION_INIT ((struct connection){ .socket = -1 })
-#define AUTO_DISCONNECT __attribute__((cleanup(client_disconnect)))
-
-/* It can be used again, and then connects anew. */
-void client_disconnect(struct connection *connection);
-
 /* `request` is the structure that wire.h names for the type, or NULL if there is none. */
-MUST_CHECK int client_send(struct connection *connection, const struct address *address,
-			   enum wire_type type, const void *request, int64_t deadline,
+MUST_CHECK int client_send(int socket, enum wire_type type, const void *request, int64_t deadline,
 			   struct error *err);
 
 /*
- * Receives that type of answer, or the supervisor's refusal. With deadline 0, err->errnum is
- * EINPROGRESS if the request had to be sent again: wait on the new socket.
+ * Receives that type of answer, or the supervisor's refusal. err->errnum is EPROTONOSUPPORT if the
+ * two cannot understand each other at all.
  */
-MUST_CHECK int client_receive(struct connection *connection, const struct address *address,
-			      enum wire_type type, void *answer, int64_t deadline,
+MUST_CHECK int client_receive(int socket, enum wire_type type, void *answer, int64_t deadline,
 			      struct error *err);
+
+/* The type of the answer to a request. */
+enum wire_type client_answer_type(enum wire_type request);
+
+/* Sends a request and receives its answer. */
+MUST_CHECK int client_call(int socket, enum wire_type type, const void *request, void *answer,
+			   int64_t deadline, struct error *err);
 
 /* True if the error says that the supervisor has gone, or that there never was one. */
 static inline bool client_found_none(const struct error *err)

@@ -76,6 +76,3 @@ MUST_CHECK int fields_send(int socket, enum wire_type type, const struct field *
 MUST_CHECK int fields_expect(int socket, enum wire_type type, const struct field *fields, void *out,
 			     enum fields_reading reading, const char *peer, int64_t deadline,
 			     struct error *err);
-
-/* The name of a field marked essential that does not have its default, or NULL. */
-const char *fields_find_essential(const struct field *fields, const void *data);

@@ -164,8 +164,7 @@ int fields_decode(const struct field *fields, struct message *message, void *out
 	size_t next = 0;
 
 	reset_record(fields, out);
-	if (!message->named ||
-	    !read_fields(&in, &whole, out, (struct span){ message->data, message->size }) ||
+	if (!read_fields(&in, &whole, out, (struct span){ message->data, message->size }) ||
 	    (in.fds_used && (size_t)__builtin_popcountll(in.fds_used) != message->fd_count)) {
 		error_format(err, 0, "%s", in.unknown[0] ? in.unknown : "the message is garbled");
 		err->errnum = in.unknown[0] ? EOPNOTSUPP : EPROTO;

@@ -115,7 +115,6 @@ int fields_encode(const struct field *fields, const void *data, struct message *
 {
 	struct writer out = { message, 0 };
 
-	message->named = true;
 	message->size = message->fd_count = 0;
 	message->data = malloc(FIELDS_MAX_SIZE);
 	if (!message->data)
@@ -138,29 +137,4 @@ int fields_send(int socket, enum wire_type type, const struct field *fields, con
 		return -1;
 	bytes = message.data;
 	return message_send(socket, &message, deadline);
-}
-
-static bool has_default(const struct field *field, const char *owner)
-{
-	const char *member = owner + field->offset;
-
-	if (field->room)
-		return *field_count(field, owner) == 0;
-	if (field->type <= FIELD_BOOLEAN)
-		return field_load(field, member) == field->initial;
-	return without_zeros(member, field->type == FIELD_TEXT ? 1 : field->size) == 0;
-}
-
-const char *fields_find_essential(const struct field *fields, const void *data)
-{
-	const char *found = NULL;
-
-	for (const struct field *field = fields; field->name && !found; field++) {
-		if (field->essential && !has_default(field, data))
-			found = field->name;
-		else if (field->type == FIELD_RECORD && !field->room)
-			found = fields_find_essential(field->fields,
-						      (const char *)data + field->offset);
-	}
-	return found;
 }

@@ -54,9 +54,9 @@ static const struct field wire_session_fields[] = {
 	{ 0 },
 };
 
-static const struct field timed_reload_fields[] = {
-	{ FIELD(timed_reload, terms, FIELD_RECORD), .fields = terms_fields },
-	{ FIELD_LIST(timed_reload, timed_rules, timed_rules_size, FIELD_ARRAY) },
+static const struct field reload_request_fields[] = {
+	{ FIELD(reload_request, terms, FIELD_RECORD), .fields = terms_fields },
+	{ FIELD_LIST(reload_request, timed_rules, timed_rules_size, FIELD_ARRAY) },
 	{ 0 },
 };
 
@@ -127,9 +127,7 @@ static const struct field welcome_fields[] = {
 	{ FIELD(welcome, keeper, FIELD_SIGNED) },
 	{ FIELD(welcome, supervisor_uid, FIELD_UNSIGNED) },
 	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
-	{ FIELD(welcome, counts_in_kernel, FIELD_BOOLEAN) },
 	{ FIELD(welcome, counts_ipc, FIELD_BOOLEAN) },
-	{ FIELD(welcome, keeps_lacks, FIELD_BOOLEAN) },
 	{ FIELD(welcome, spare_tasks, FIELD_UNSIGNED) },
 	{ 0 },
 };
@@ -288,10 +286,9 @@ static const struct {
 	[WIRE_ANSWER] = MESSAGE(run_answer),
 	[WIRE_RESTRICT] = MESSAGE(restrict_request),
 	[WIRE_RESUME] = MESSAGE(resume_request),
-	[WIRE_RELOAD] = MESSAGE(terms),
 	[WIRE_STOP] = MESSAGE(stop_request),
 	[WIRE_OUTCOME] = MESSAGE(outcome),
-	[WIRE_TIMED_RELOAD] = MESSAGE(timed_reload),
+	[WIRE_RELOAD] = MESSAGE(reload_request),
 	[WIRE_EXTEND] = MESSAGE(extend_request),
 };
 /* clang-format on */

@@ -76,7 +76,7 @@ void terms_wall_digests(struct wall_digests *digests, const struct spec *spec);
 /* Of a packed timeline: see timeline.h. */
 #define TIMELINE_MAX_SIZE ((size_t)(16 * KIB))
 
-struct timed_reload {
+struct reload_request {
 	struct terms terms;
 	uint32_t timed_rules_size;
 	uint8_t timed_rules[TIMELINE_MAX_SIZE];
@@ -142,9 +142,7 @@ struct welcome {
 	pid_t supervisor, keeper;
 	uid_t supervisor_uid;
 	uint8_t has_cgroup;
-	uint8_t counts_in_kernel; /* with a cgroup it expects new threads, and no forks */
 	uint8_t counts_ipc;   /* it counts an IPC namespace and a /dev/shm that the walls bring */
-	uint8_t keeps_lacks;  /* it has room for them in the message about the walls */
 	uint32_t spare_tasks; /* what a login to a full sandbox may have beyond max_tasks */
 };
 

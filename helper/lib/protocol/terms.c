@@ -8,6 +8,9 @@
 #define FNV_START 0xcbf29ce484222325U
 #define FNV_PRIME 0x100000001b3U
 
+/* A setting after these counts only while it is in use, so that adding one changes no digest. */
+#define ALWAYS_DIGESTED (SET_EXEMPT + 1)
+
 bool limit_covers(int64_t a, int64_t b)
 {
 	return a == SETTING_OFF || (b != SETTING_OFF && a >= b);
@@ -55,7 +58,7 @@ void terms_wall_digests(struct wall_digests *digests, const struct spec *spec)
 
 		digests->of[id] =
 			setting_has(id, NO_WALL) ? 0 : digest_of(id, spec_value(spec, id));
-		if (id >= SET_COUNT_V1 && digests->of[id] == digest_of(id, &unused))
+		if (id >= ALWAYS_DIGESTED && digests->of[id] == digest_of(id, &unused))
 			digests->of[id] = 0;
 	}
 }
@@ -67,8 +70,8 @@ static uint64_t digest_of_walls(const struct spec *spec)
 	uint64_t digest;
 
 	terms_wall_digests(&digests, spec);
-	digest = mix(FNV_START, digests.of, SET_COUNT_V1 * sizeof(digests.of[0]));
-	for (uint32_t id = SET_COUNT_V1; id < SET_COUNT; id++)
+	digest = mix(FNV_START, digests.of, ALWAYS_DIGESTED * sizeof(digests.of[0]));
+	for (uint32_t id = ALWAYS_DIGESTED; id < SET_COUNT; id++)
 		if (digests.of[id])
 			digest = mix(mix(digest, &id, sizeof(id)), &digests.of[id],
 				     sizeof(digests.of[id]));

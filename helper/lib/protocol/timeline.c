@@ -53,7 +53,7 @@ int timeline_pack(struct timeline *timeline, char **bytes, size_t *size, struct 
 
 struct timeline *timeline_unpack(const void *bytes, size_t size, struct error *err)
 {
-	struct message message = { .data = (void *)bytes, .size = size, .named = true };
+	struct message message = { .data = (void *)bytes, .size = size };
 	AUTO_FREE struct timeline *timeline = malloc(sizeof(*timeline));
 
 	if (!timeline) {

@@ -34,17 +34,17 @@ enum wire_type {
 	WIRE_TIMED_OUT, /* nothing */
 
 	/* Commands to a supervisor. */
-	WIRE_STATUS,	   /* struct status_request */
-	WIRE_REPORT,	   /* struct report */
-	WIRE_RESTRICT,	   /* struct restrict_request */
-	WIRE_PAUSE,	   /* nothing */
-	WIRE_RESUME,	   /* nothing */
-	WIRE_RELOAD,	   /* struct terms */
-	WIRE_STOP,	   /* struct stop_request */
-	WIRE_SWEEP,	   /* nothing */
-	WIRE_OUTCOME,	   /* struct outcome */
-	WIRE_TIMED_RELOAD, /* struct timed_reload */
-	WIRE_EXTEND,	   /* struct extend_request */
+	WIRE_STATUS,   /* struct status_request */
+	WIRE_REPORT,   /* struct report */
+	WIRE_RESTRICT, /* struct restrict_request */
+	WIRE_PAUSE,    /* nothing */
+	WIRE_RESUME,   /* nothing */
+	WIRE_UNUSED,
+	WIRE_STOP,    /* struct stop_request */
+	WIRE_SWEEP,   /* nothing */
+	WIRE_OUTCOME, /* struct outcome */
+	WIRE_RELOAD,  /* struct reload_request */
+	WIRE_EXTEND,  /* struct extend_request */
 
 	WIRE_BROKER, /* nothing, with the login's socket to its broker */
 	/* Between the supervisor and a run with --report or --callback: see tally.h. */

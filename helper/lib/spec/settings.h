@@ -70,9 +70,6 @@ enum setting_id {
 	SET_COUNT
 };
 
-/* The settings that the first release has. */
-#define SET_COUNT_V1 (SET_EXEMPT + 1)
-
 /* The number of a limit that is switched off. */
 #define SETTING_OFF INT64_MIN
 

@@ -20,11 +20,10 @@
 
 union request {
 	struct join join;
-	struct terms terms;
 	struct status_request status;
 	struct restrict_request narrowing;
 	struct stop_request stop;
-	struct timed_reload timed_reload;
+	struct reload_request reload;
 	struct extend_request extend;
 	struct resume_request resume;
 };
@@ -129,28 +128,17 @@ HANDLER(do_resume)
 	return reply(client, WIRE_OK, NULL, err);
 }
 
-static int reload(struct sandbox *sandbox, const struct client *client, const struct terms *terms,
-		  const void *timeline, size_t size, struct error *err)
+HANDLER(do_reload)
 {
-	if (terms_check(terms, err) < 0 ||
-	    timed_rules_reload(sandbox, terms, timeline, size, err) < 0)
+	const struct reload_request *reload = &request->reload;
+
+	if (terms_check(&reload->terms, err) < 0 ||
+	    timed_rules_reload(sandbox, &reload->terms, reload->timed_rules,
+			       reload->timed_rules_size, err) < 0)
 		return -1;
 	narrow_set_timeouts(sandbox);
 	log_action(sandbox, client->uid, "reload", log_budget(&sandbox->budget).text);
 	return reply(client, WIRE_OK, NULL, err);
-}
-
-HANDLER(do_reload)
-{
-	return reload(sandbox, client, &request->terms, NULL, 0, err);
-}
-
-HANDLER(do_timed_reload)
-{
-	const struct timed_reload *timed = &request->timed_reload;
-
-	return reload(sandbox, client, &timed->terms, timed->timed_rules, timed->timed_rules_size,
-		      err);
 }
 
 /* For the limits that only root can set. */
@@ -252,15 +240,11 @@ static const struct {
 	{ WIRE_JOIN, BY(HOST), do_join },
 	{ WIRE_SHARED, 0, do_shared },
 	{ WIRE_RELOAD, 0, do_reload },
-	{ WIRE_TIMED_RELOAD, 0, do_timed_reload },
 };
 /* clang-format on */
 
 static int decode(struct message *message, union request *request, struct error *err)
 {
-	if (!message->named)
-		return fail(err,
-			    "this command is older than the sandbox's supervisor; run it again");
 	if (fields_decode(messages_fields(message->type), message, request, FIELDS_TO_OBEY, err) ==
 	    0)
 		return 0;

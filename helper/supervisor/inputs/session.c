@@ -252,9 +252,7 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 				.keeper = sandbox->keeper,
 				.supervisor_uid = geteuid(),
 				.has_cgroup = cgroup_in_force(sandbox),
-				.counts_in_kernel = true,
 				.counts_ipc = true,
-				.keeps_lacks = true,
 				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 
 	return messages_send(login->session.fd, WIRE_WELCOME, &data, 0);

@@ -15,14 +15,14 @@ import struct
 import sys
 from pathlib import Path
 
-PLAIN, NAMED = 1, 2
+VERSION = 2
 TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path("/src/helper/lib/protocol/wire.h").read_text())
 ERROR, STATUS, RESTRICT, PAUSE, RESUME, STOP = (
     TYPES.index(name) + 1 for name in "ERROR STATUS RESTRICT PAUSE RESUME STOP".split()
 )
 
 
-def packet(kind, body=b"", version=NAMED):
+def packet(kind, body=b"", version=VERSION):
     return struct.pack("HH", version, kind) + body
 
 
@@ -51,7 +51,7 @@ def exchange(path, data, fds=()):
 def describe(answer):
     if not answer:
         return "closed"
-    if answer.startswith(packet(ERROR, version=PLAIN)):
+    if answer.startswith(packet(ERROR)):
         return "error: " + answer[8:].rstrip(b"\0").decode()
     return "answered"
 
@@ -65,7 +65,7 @@ def ask(path, kind, body=""):
 
 def garble(path):
     chance = random.Random(1)
-    bad = [b"", b"\1", packet(STATUS, b"", NAMED + 1), packet(STATUS, b"\0", PLAIN)]
+    bad = [b"", b"\1", packet(STATUS, b"", VERSION + 1), packet(STATUS, b"\0")]
     bad += [packet(STOP, field("scope", scope)) for scope in (3, -1, 1 << 32, b"\0")]
     bad += [packet(STOP, field("scope", 1)[:cut]) for cut in range(1, 17)]
     bad += [packet(RESTRICT, field("budget", field("memory", figure))) for figure in (0, -1)]
