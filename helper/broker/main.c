@@ -18,10 +18,11 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
@@ -175,7 +176,7 @@ static _Noreturn void become(const struct request *request, const char *path, co
 	/* A change of the real uid alone does not open this process to tracing, nor does the exec.
 	 */
 	if ((request->type != BROKER_CRONTAB_INSTALL || reopen_input() >= 0) &&
-	    fd_close_others(NULL, 0) == 0 && setresuid(user, user, user) == 0)
+	    fd_close_others(NULL, 0) == 0 && identity_set_uids(user, user, user) == 0)
 		execve(path, (char *const *)argv, (char *const *)environment);
 	log_stderr("cannot run %s: %s", path, strerror(errno));
 	_exit(EXIT_CANNOT_RUN);
@@ -224,7 +225,7 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	if (!changes_id(path))
 		return fail(err, "%s is not root's, or is neither setuid nor setgid; reinstall it",
 			    path);
-	pid = fork();
+	pid = child_fork(NULL);
 	if (pid < 0)
 		return fail_errno(err, "cannot start %s", request->tool);
 	if (pid == 0)
@@ -232,7 +233,7 @@ static int run_tool(const struct request *request, const int *fds, int *status, 
 	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (pidfd < 0 || !await_tool(pidfd))
 		(void)kill(pid, SIGKILL);
-	if (TEMP_FAILURE_RETRY(waitpid(pid, status, 0)) < 0)
+	if ((*status = child_wait(pid)) < 0)
 		return fail_errno(err, "cannot wait for %s", request->tool);
 	log_system(LOG_INFO, "event=account-tool uid=%u tool=%s%s status=%d", geteuid(),
 		   request->tool, request->argument ? request->argument : "", *status);
@@ -269,7 +270,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	/* The exec has made the saved uid the user's. */
-	if (setresuid((uid_t)-1, (uid_t)-1, getuid()) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0) {
+	if (identity_set_uids(SAME_UID, SAME_UID, getuid()) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0) {
 		log_system(LOG_ERR, "the broker cannot protect itself: %s", strerror(errno));
 		return EXIT_FAILURE;
 	}

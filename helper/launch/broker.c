@@ -1,12 +1,12 @@
 /* account_tools: starting a login's broker. */
 #include "launch/broker.h"
 
-#include <fcntl.h>
-#include <grp.h>
 #include <sys/prctl.h>
 
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/turns.h"
 #include "lib/protocol/broker.h"
@@ -15,30 +15,29 @@
 
 #define MAX_TOOLS 2
 
-/* `fd` is -1 for none. */
-static int pass_as(int fd, int number)
+/* A broker can do without the file, but must not find another in its place. */
+static int pass_turns(uid_t uid)
 {
-	if (fd < 0)
-		return close(number) < 0 && errno != EBADF ? -1 : 0;
-	return dup2(fd, number) < 0 ? -1 : fcntl(number, F_SETFD, 0);
+	int file = turns_open(DEFAULT_STATE_DIR, uid);
+
+	if (file >= 0)
+		return child_pass_fd(file, BROKER_TURNS_FD);
+	return close(BROKER_TURNS_FD) < 0 && errno != EBADF ? -1 : 0;
 }
 
 static _Noreturn void become_broker(const struct spec *spec, const char *service,
 				    const struct system_account *system, int socket)
 {
 	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
-	const struct account *user = &spec->account;
+	const struct rights user = account_rights(&spec->account);
 	const char *argv[MAX_TOOLS + 3] = { "sandlock-broker", service };
 
 	for (size_t i = 0; i < MIN(tools->count, MAX_TOOLS); i++)
 		argv[i + 2] = tools->strings[i];
-	if (setsid() >= 0 && pass_as(socket, BROKER_SOCKET_FD) == 0 &&
-	    pass_as(turns_open(DEFAULT_STATE_DIR, user->uid), BROKER_TURNS_FD) == 0 &&
+	if (setsid() >= 0 && child_pass_fd(socket, BROKER_SOCKET_FD) == 0 &&
+	    pass_turns(user.uid) == 0 &&
 	    fd_close_others((int[]){ BROKER_SOCKET_FD, BROKER_TURNS_FD }, 2) == 0 &&
-	    setgroups(user->group_count, user->groups) == 0 &&
-	    setresgid(user->gid, user->gid, user->gid) == 0 &&
-	    setresuid(system->uid, user->uid, system->uid) == 0 &&
-	    caps_set(&(struct caps){ 0 }) == 0)
+	    identity_become_guarded(&user, system->uid) == 0 && caps_set(&(struct caps){ 0 }) == 0)
 		execve(SANDLOCK_BROKER, (char *const *)argv, (char *const[]){ NULL });
 	log_system(LOG_ERR, "account_tools: cannot start " SANDLOCK_BROKER ": %m");
 	_exit(EXIT_FAILURE);
@@ -48,7 +47,7 @@ int broker_start(const struct spec *spec, const char *service, struct ticket *ti
 		 int64_t deadline, struct error *err)
 {
 	struct message message = { .type = WIRE_BROKER, .fd_count = 1 };
-	AUTO_CLOSE int brokers = -1, logins = -1;
+	AUTO_CLOSE int socket = -1;
 	struct system_account system;
 	pid_t pid;
 
@@ -63,11 +62,11 @@ int broker_start(const struct spec *spec, const char *service, struct ticket *ti
 			err, "account_tools: reinstall sandlock, which lacks " SANDLOCK_BROKER);
 	if (system_account_find(&system, err) < 0)
 		return -1;
-	if (message_pair(&brokers, &logins) < 0 || (pid = fork()) < 0)
+	if ((pid = child_fork(&socket)) < 0)
 		return fail_errno(err, "account_tools: cannot start the broker");
 	if (pid == 0)
-		become_broker(spec, service, &system, brokers);
-	message.fds[0] = logins;
+		become_broker(spec, service, &system, socket);
+	message.fds[0] = socket;
 	return message_send(ticket->fds[TICKET_SESSION], &message, deadline) < 0
 		       ? fail_errno(err, "cannot write to the supervisor")
 		       : 0;

@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include "launch/builder/builder.h"
 #include "launch/landlock/rules.h"
 #include "launch/walls_child.h"
 #include "launch/walls_order.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/own_limits.h"
@@ -93,7 +93,7 @@ static int start_child(struct walls_child *child, struct builder *b)
 {
 	struct walls_work *work = mmap(NULL, sizeof(*work), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	AUTO_CLOSE int ours = -1, theirs = -1;
+	AUTO_CLOSE int socket = -1;
 
 	if (work == MAP_FAILED)
 		return fail_errno(b->err, "cannot map memory to build the walls");
@@ -105,16 +105,16 @@ static int start_child(struct walls_child *child, struct builder *b)
 		work->ticket.fds[i] = -1;
 	child->deadline = clock_after(clock_now(), work->seconds);
 	/* A supervisor that is forked later must have no way to write in what root then trusts. */
-	if (message_pair(&ours, &theirs) < 0 || (child->pid = fork()) < 0 ||
+	if ((child->pid = child_fork(&socket)) < 0 ||
 	    (child->pid > 0 && madvise(work, sizeof(*work), MADV_DONTFORK) < 0)) {
 		error_format(b->err, errno, "cannot start a process to build the walls");
 		munmap(work, sizeof(*work));
 		return -1;
 	}
 	if (child->pid == 0)
-		run_child(b, work, theirs);
+		run_child(b, work, socket);
 	child->work = work;
-	child->socket = take_fd(&ours);
+	child->socket = take_fd(&socket);
 	return 0;
 }
 
@@ -201,7 +201,7 @@ void walls_child_finish(struct walls_child *child)
 		return;
 	/* With no events asked for, this waits for the child's end of the socket to close. */
 	if (fd_wait(child->socket, 0, child->deadline) == 0)
-		(void)TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+		(void)child_wait(child->pid);
 	fd_close(&child->socket);
 	fd_close(&child->hosts);
 	munmap(take_ptr(child->work), sizeof(*child->work));

@@ -5,12 +5,12 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
 #include "cli/check/check_parts.h"
 #include "cli/check/check_sharing.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
+#include "lib/base/child.h"
 #include "lib/base/landlock.h"
 #include "lib/protocol/traps.h"
 #include "lib/workspace/image.h"
@@ -114,12 +114,12 @@ static bool can_probe(enum feature feature)
 
 static int run_probe(enum feature feature)
 {
-	pid_t child = fork();
+	pid_t child = child_fork(NULL);
 	int status;
 
 	if (child == 0)
 		_exit(features[feature].probe(features[feature].argument) < 0 ? errno : 0);
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+	if ((status = child_wait(child)) < 0)
 		return errno;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }

@@ -2,10 +2,9 @@
 #include "cli/check/postfix.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
@@ -37,19 +36,10 @@ static int run_postconf(int output, struct error *err)
 					    "forward_path",
 					    "recipient_delimiter",
 					    NULL };
-	posix_spawn_file_actions_t actions;
-	int errnum = posix_spawn_file_actions_init(&actions), status = 0;
-	pid_t pid = -1;
+	int status = child_wait(child_spawn(
+		&(struct child_program){ POSTCONF, argv, CHILD_FDS({ output, STDOUT_FILENO }) }));
 
-	if (!errnum) {
-		errnum = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-		if (!errnum)
-			errnum = posix_spawn(&pid, POSTCONF, &actions, NULL, (char *const *)argv,
-					     (char *const[]){ NULL });
-		posix_spawn_file_actions_destroy(&actions);
-	}
-	errno = errnum;
-	if (errnum || TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0)
+	if (status < 0)
 		return fail_errno(err, "cannot run " POSTCONF);
 	return status == 0 ? 0 : fail(err, POSTCONF " failed");
 }

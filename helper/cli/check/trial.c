@@ -11,11 +11,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
-#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/message.h"
 #include "lib/base/timeout.h"
@@ -112,12 +110,12 @@ static int find_account(const char *user, struct passwd *entry, struct error *er
 /* Returns true if the session's process has spoken for itself. */
 static bool run_session(int socket, const struct passwd *entry, struct trial_result *result)
 {
-	pid_t child = fork();
+	pid_t child = child_fork(NULL);
 	int status;
 
 	if (child == 0)
 		be_session(socket, entry);
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0) {
+	if ((status = child_wait(child)) < 0) {
 		error_format(&result->err, errno, "cannot run the session's process");
 		return false;
 	}
@@ -166,17 +164,11 @@ int trial_open(struct trial *trial, const char *service, const char *user, struc
 	struct message answer = { .data = &trial->result,
 				  .size = sizeof(trial->result),
 				  .refuse_fds = true };
-	AUTO_CLOSE int ours = -1, theirs = -1;
 
-	if (message_pair(&ours, &theirs) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
-	    (trial->host = fork()) < 0)
+	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || (trial->host = child_fork(&trial->socket)) < 0)
 		return fail_errno(err, "cannot start the trial");
-	if (trial->host == 0) {
-		fd_close(&ours);
-		be_host(theirs, service, user);
-	}
-	fd_close(&theirs);
-	trial->socket = take_fd(&ours);
+	if (trial->host == 0)
+		be_host(trial->socket, service, user);
 	if (message_receive(trial->socket, &answer, clock_now() + timeout_under_load(OPEN_TIME)) <
 	    0)
 		return fail(err, "a module of the %s stack has %s", service,
@@ -188,17 +180,12 @@ int trial_open(struct trial *trial, const char *service, const char *user, struc
 
 void trial_close(struct trial *trial)
 {
-	AUTO_CLOSE int pidfd = -1;
+	int status;
 
 	if (trial->host <= 0)
 		return;
 	fd_close(&trial->socket);
-	pidfd = (int)syscall(SYS_pidfd_open, trial->host, 0);
-	if (pidfd >= 0 &&
-	    fd_wait(pidfd, POLLIN, clock_now() + timeout_under_load(CLOSE_TIME)) < 0) {
+	if (!child_reap(trial->host, clock_now() + timeout_under_load(CLOSE_TIME), &status))
 		log_stderr("the session did not close, and was killed");
-		(void)kill(-trial->host, SIGKILL);
-	}
-	(void)TEMP_FAILURE_RETRY(waitpid(trial->host, NULL, 0));
 	trial->host = 0;
 }

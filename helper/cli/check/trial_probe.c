@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "lib/base/identity.h"
 #include "lib/base/landlock.h"
 
 #define MAX_LANDLOCK_LAYERS 16
@@ -47,7 +48,7 @@ static int count_landlock_layers(void)
 
 int probe_as(const struct passwd *entry, struct probe *probe, struct error *err)
 {
-	if (setgid(entry->pw_gid) < 0 || setuid(entry->pw_uid) < 0)
+	if (identity_set_ids(entry->pw_uid, entry->pw_gid) < 0)
 		return fail_errno(err, "cannot become the account");
 	probe->no_new_privs = prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == 1;
 	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {

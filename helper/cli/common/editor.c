@@ -2,9 +2,8 @@
 #include "cli/common/editor.h"
 
 #include <limits.h>
-#include <signal.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/text.h"
 
 static const char *choose_editor(void)
@@ -24,8 +23,10 @@ int editor_run(const char *path, struct error *err)
 	const char *editor = choose_editor();
 	char script[PATH_MAX];
 	sigset_t keys, before;
-	int status = 0;
+	const char *const argv[] = { "sh", "-c", script, "sh", path, NULL };
+	const struct child_program shell = { "/bin/sh", argv, environ, .blocked = &before };
 	pid_t child;
+	int status;
 
 	if (!text_format(script, sizeof(script), "%s \"$1\"", editor))
 		return fail(err, "the editor's command is too long");
@@ -33,14 +34,9 @@ int editor_run(const char *path, struct error *err)
 	sigemptyset(&keys);
 	sigaddset(&keys, SIGINT);
 	sigaddset(&keys, SIGQUIT);
-	if (sigprocmask(SIG_BLOCK, &keys, &before) < 0 || (child = fork()) < 0)
+	if (sigprocmask(SIG_BLOCK, &keys, &before) < 0 || (child = child_spawn(&shell)) < 0)
 		return fail_errno(err, "cannot start the editor");
-	if (child == 0) {
-		if (sigprocmask(SIG_SETMASK, &before, NULL) == 0)
-			execl("/bin/sh", "sh", "-c", script, "sh", path, (char *)NULL);
-		_exit(127);
-	}
-	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+	if ((status = child_wait(child)) < 0)
 		return fail_errno(err, "cannot wait for the editor");
 	while (sigtimedwait(&keys, NULL, &(struct timespec){ 0 }) > 0)
 		;

@@ -2,13 +2,13 @@
 #include "cli/run/callback.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "cli/common/cli.h"
 #include "lib/base/array.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/timeout.h"
@@ -18,38 +18,30 @@
 #define EXIT_TIME (2 * SECOND)
 #define MAX_ANSWER 4096
 
-/* In a session of its own, so that Ctrl-C is for the command alone. Returns an errno. */
-static int spawn(pid_t *pid, const char *program, int socket)
+/* In a session of its own, so that Ctrl-C is for the command alone. */
+static pid_t spawn(const char *program, int socket)
 {
-	char *argv[] = { (char *)program, NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	int errnum = ENOMEM;
+	const char *const argv[] = { program, NULL };
 
-	if (posix_spawn_file_actions_init(&actions) != 0)
-		return errnum;
-	if (posix_spawnattr_init(&attributes) == 0 &&
-	    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO) == 0 &&
-	    posix_spawn_file_actions_adddup2(&actions, socket, STDOUT_FILENO) == 0)
-		errnum = posix_spawnp(pid, program, &actions, &attributes, argv, environ);
-	(void)posix_spawn_file_actions_destroy(&actions);
-	return errnum;
+	return child_spawn(&(struct child_program){
+		program, argv, environ,
+		CHILD_FDS({ socket, STDIN_FILENO }, { socket, STDOUT_FILENO }), .search = true,
+		.own_session = true });
 }
 
 int callback_start(struct callback *callback, const char *program, struct error *err)
 {
 	AUTO_CLOSE int theirs = -1;
 	int ends[2];
-	pid_t pid = 0;
+	pid_t pid;
 
 	/* Unlike a pipe, a socket cannot be opened through /proc. */
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_errno(err, "cannot make a socket for the callback");
 	callback->socket = ends[0];
 	theirs = ends[1];
-	errno = spawn(&pid, program, theirs);
-	if (errno || (callback->pidfd = (int)syscall(SYS_pidfd_open, pid, 0)) < 0)
+	pid = spawn(program, theirs);
+	if (pid < 0 || (callback->pidfd = (int)syscall(SYS_pidfd_open, pid, 0)) < 0)
 		return fail_errno(err, "cannot start the callback %s", program);
 	return 0;
 }

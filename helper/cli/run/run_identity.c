@@ -1,8 +1,8 @@
 /* Who the command is: --user, --clear-env and the setting env. */
-#include <grp.h>
 #include <string.h>
 
 #include "cli/run/run.h"
+#include "lib/base/identity.h"
 #include "lib/spec/units.h"
 
 /* A container may run under a uid that has no account. */
@@ -53,13 +53,12 @@ int run_adopt_path(const struct run *run, struct error *err)
 int run_become_user(const struct run *run, struct error *err)
 {
 	const struct account *account = &run->spec->account;
+	const struct rights user = account_rights(account);
 
 	/* What root has open is not the account's to use. */
 	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
 		return fail_errno(err, "cannot keep root's descriptors from %s", account->name);
-	if (setgroups(account->group_count, account->groups) < 0 ||
-	    setresgid(account->gid, account->gid, account->gid) < 0 ||
-	    setresuid(account->uid, account->uid, account->uid) < 0)
+	if (identity_become(&user) < 0)
 		return fail_errno(err, "cannot become %s", account->name);
 	return 0;
 }

@@ -12,7 +12,7 @@
 
 #include "cli/run/run.h"
 #include "lib/base/array.h"
-#include "lib/base/message.h"
+#include "lib/base/child.h"
 #include "lib/base/proc.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -218,28 +218,24 @@ static _Noreturn void become_command(char **argv, int socket)
 int trace_command(char **argv, const struct trace_hooks *hooks, struct error *err)
 {
 	struct tracing tracing = { hooks, NULL };
-	AUTO_CLOSE int ours = -1;
-	AUTO_CLOSE int theirs = -1;
+	AUTO_CLOSE int socket = -1;
 	int status, errnum = 0;
 
-	if (message_pair(&ours, &theirs) < 0 || (command = fork()) < 0)
+	if ((command = child_fork(&socket)) < 0)
 		return fail_errno(err, "cannot start the command");
-	if (command == 0) {
-		fd_close(&ours);
-		become_command(argv, theirs);
-	}
-	fd_close(&theirs);
+	if (command == 0)
+		become_command(argv, socket);
 	if (request(PTRACE_SEIZE, command, 0, OPTIONS) < 0 ||
 	    request(PTRACE_INTERRUPT, command, 0, 0) < 0)
 		return fail(err,
 			    "cannot watch the command: %s; ptrace is closed by deny_syscalls or "
 			    "kernel.yama.ptrace_scope, or another tracer has it",
 			    strerror(errno));
-	if (pass_signals_on() < 0 || write(ours, "", 1) != 1)
+	if (pass_signals_on() < 0 || write(socket, "", 1) != 1)
 		return fail_errno(err, "cannot start the command");
 	status = follow(&tracing, err);
 	tdestroy(tracing.threads, free);
-	if (status < 0 || recv(ours, &errnum, sizeof(errnum), MSG_DONTWAIT) != sizeof(errnum))
+	if (status < 0 || recv(socket, &errnum, sizeof(errnum), MSG_DONTWAIT) != sizeof(errnum))
 		return status;
 	error_format(err, errnum, "cannot run %s", argv[0]);
 	return -1;

@@ -2,15 +2,16 @@
 #include "launch/cgroup/attach.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 
 #include "launch/cgroup/systemd.h"
 #include "launch/cgroup/tree.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/system_account.h"
@@ -66,9 +67,8 @@ static bool in_session_scope(void)
 
 static _Noreturn void be_anchor(int line, const struct system_account *account)
 {
-	if (setsid() < 0 || fd_close_others(&line, 1) < 0 || setgroups(0, NULL) < 0 ||
-	    setresgid(account->gid, account->gid, account->gid) < 0 ||
-	    setresuid(account->uid, account->uid, account->uid) < 0 ||
+	if (child_detach(&line, 1) < 0 ||
+	    identity_become(IDENTITY(account->uid, account->gid)) < 0 ||
 	    prctl(PR_SET_NAME, "sandlock-anchor") < 0)
 		_exit(EXIT_FAILURE);
 	_exit(fd_wait(line, POLLIN, NEVER) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -83,17 +83,16 @@ static int drop_anchor(int session, int64_t deadline, struct error *err)
 {
 	struct message message = { .type = WIRE_ANCHOR, .fd_count = 1 };
 	struct system_account account;
-	AUTO_CLOSE int anchors = -1;
-	AUTO_CLOSE int supervisors = -1;
+	AUTO_CLOSE int line = -1;
 	pid_t pid;
 
 	if (system_account_find(&account, err) < 0)
 		return -1;
-	if (message_pair(&anchors, &supervisors) < 0 || (pid = fork()) < 0)
+	if ((pid = child_fork(&line)) < 0)
 		return fail_errno(err, "cannot start the login's anchor");
 	if (pid == 0)
-		be_anchor(anchors, &account);
-	message.fds[0] = supervisors;
+		be_anchor(line, &account);
+	message.fds[0] = line;
 	if (message_send(session, &message, deadline) < 0)
 		return fail_errno(err, "cannot write to the supervisor");
 	return 0;

@@ -8,6 +8,7 @@
 #include "launch/cgroup/tree.h"
 #include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
+#include "lib/base/child.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 #include "lib/protocol/cgroup_files.h"
@@ -128,18 +129,18 @@ int machine_show_work_limit(const struct spec *spec, const struct welcome *welco
 	struct cgroup_id id = { spec->account.uid, welcome->tag.sandbox, welcome->supervisor, "" };
 	AUTO_CLOSE int work = -1;
 	char path[PATH_MAX];
-	int status = -1;
+	int status;
 	pid_t pid;
 
 	if (!welcome->has_cgroup || !builder_has_mounts(&b) ||
 	    !(walls->plan.view.traps & VIEW_TRAP_SYSINFO) || !cgroup_find(&id))
 		return 0;
 	work = cgroup_open_work(&id);
-	if (work < 0 || path_canonical(work, path) < 0 || (pid = fork()) < 0)
+	if (work < 0 || path_canonical(work, path) < 0 || (pid = child_fork(NULL)) < 0)
 		return fail_errno(err, "virtual_proc: cannot show the cgroup's limit");
 	if (pid == 0)
 		_exit(show_work_limit(&b, path) < 0 ? MAX(err->errnum, 1) : 0);
-	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0)
+	if ((status = child_wait(pid)) == 0)
 		return 0;
 	errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
 	return fail_errno(err, "virtual_proc: cannot show the cgroup's limit");

@@ -9,12 +9,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/network/process.h"
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -57,11 +57,10 @@ static int become_firewall(const char *const *argv, int socket, int network, con
 	if (network >= 0 &&
 	    ((!root && process_join_owner(network) < 0) || setns(network, CLONE_NEWNET) < 0))
 		return -1;
-	if ((socket >= 0 &&
-	     (dup2(socket, FIREWALL_FD) < 0 || fcntl(FIREWALL_FD, F_SETFD, 0) < 0)) ||
-	    process_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 || chdir(folder) < 0 ||
-	    (root && process_become(account->uid, account->gid) < 0) ||
-	    process_keep(CAP_BIT(CAP_NET_ADMIN)) < 0)
+	if ((socket >= 0 && child_pass_fd(socket, FIREWALL_FD) < 0) ||
+	    child_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 || chdir(folder) < 0 ||
+	    process_drop_privileges(root ? IDENTITY(account->uid, account->gid) : NULL,
+				    CAP_BIT(CAP_NET_ADMIN)) < 0)
 		return -1;
 	return execve(SANDLOCK_FIREWALL, (char *const *)argv, (char *[]){ NULL });
 }
@@ -74,7 +73,7 @@ static pid_t start(const char *const *argv, int socket, int network, const char 
 	*account = (struct system_account){ 0 };
 	if (geteuid() == 0 && system_account_find(account, err) < 0)
 		return -1;
-	pid = fork();
+	pid = child_fork(NULL);
 	if (pid == 0) {
 		(void)become_firewall(argv, socket, network, folder, account);
 		log_system(LOG_ERR, "cannot run " SANDLOCK_FIREWALL ": %s", strerror(errno));
@@ -235,7 +234,7 @@ static int remove_table(const struct address *address, const char *marker, pid_t
 	if (pid < 0)
 		return -1;
 	/* It logs its own failure, and the marker then stays for the next try. */
-	(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	(void)child_wait(pid);
 	return 0;
 }
 

@@ -6,20 +6,24 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <signal.h>
-#include <sys/wait.h>
 
 #include "launch/network/process.h"
 #include "launch/network/relay.h"
+#include "lib/base/child.h"
 #include "lib/base/proc.h"
 
-static int hold(void *argument)
+/*
+ * Makes the namespaces, says how that went, and stays until its parent hangs up. Whoever makes a
+ * user namespace has every capability over it, so that must not be the account.
+ */
+static _Noreturn void hold(const struct account *account, int socket)
 {
-	const int *ends = argument;
-	char nothing;
+	int errnum = 0;
 
-	close(ends[1]);
-	return read(ends[0], &nothing, 1) != 0;
+	if ((account->uid == 0 && identity_set_uids(SAME_UID, UNUSED_ID, SAME_UID) < 0) ||
+	    unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
+		errnum = errno;
+	_exit(write(socket, &errnum, sizeof(errnum)) < 0 || read(socket, &errnum, 1) != 0);
 }
 
 static int map(pid_t pid, const char *file, unsigned int id)
@@ -29,42 +33,33 @@ static int map(pid_t pid, const char *file, unsigned int id)
 	return fd < 0 || dprintf(fd, "%u %u 1", id, id) < 0 ? -1 : 0;
 }
 
-/* Whoever makes a user namespace has every capability over it, so that must not be the account. */
-static pid_t start_holder(const struct account *account, int ends[2])
+static int take_network(const struct account *account, pid_t holder, int socket)
 {
-	static _Alignas(16) char stack[64 * KIB];
-	pid_t pid;
-	int errnum;
+	int errnum = ECONNRESET;
 
-	if (account->uid == 0 && seteuid(UNUSED_ID) < 0)
+	if (TEMP_FAILURE_RETRY(read(socket, &errnum, sizeof(errnum))) < 0 ||
+	    (errno = errnum) != 0 || map(holder, "uid_map", relay_uid(account)) < 0 ||
+	    map(holder, "gid_map", relay_gid(account)) < 0)
 		return -1;
-	pid = clone(hold, stack + sizeof(stack), CLONE_NEWUSER | CLONE_NEWNET | SIGCHLD, ends);
-	errnum = errno;
-	if (account->uid == 0 && seteuid(0) < 0)
-		abort();
-	errno = errnum;
-	return pid;
+	return open(proc_path(holder, "ns/net").text, O_RDONLY | O_CLOEXEC);
 }
 
 int namespace_create(const struct account *account)
 {
-	int ends[2], network = -1, errnum;
+	int socket, network, errnum;
 	pid_t pid;
 
 	if (geteuid() != 0)
 		return unshare(CLONE_NEWNET) < 0 ? -1
 						 : open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if ((pid = child_fork(&socket)) < 0)
 		return -1;
-	pid = start_holder(account, ends);
-	if (pid > 0 && map(pid, "uid_map", relay_uid(account)) == 0 &&
-	    map(pid, "gid_map", relay_gid(account)) == 0)
-		network = open(proc_path(pid, "ns/net").text, O_RDONLY | O_CLOEXEC);
+	if (pid == 0)
+		hold(account, socket);
+	network = take_network(account, pid, socket);
 	errnum = errno;
-	fd_close(&ends[0]);
-	fd_close(&ends[1]);
-	if (pid > 0)
-		(void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	fd_close(&socket);
+	(void)child_wait(pid);
 	errno = errnum;
 	return network;
 }

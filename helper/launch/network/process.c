@@ -1,11 +1,9 @@
-/* Detaching a process of the network walls, and taking its privileges away. */
+/* Placing a process of the network walls, and taking its privileges away. */
 #include "launch/network/process.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/nsfs.h>
 #include <sched.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
@@ -13,32 +11,12 @@
 #include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/caps.h"
-#include "lib/base/fd.h"
 #include "lib/base/text.h"
 
-int process_detach(const int *keep, size_t count)
+int process_drop_privileges(const struct rights *who, uint64_t capabilities)
 {
-	sigset_t blocked;
-
-	/* Blocked and not ignored: Debian 12's pasta does not start if it is ignored. */
-	sigemptyset(&blocked);
-	sigaddset(&blocked, SIGPIPE);
-	if (setsid() < 0 || chdir("/") < 0 || signal(SIGPIPE, SIG_DFL) == SIG_ERR ||
-	    sigprocmask(SIG_SETMASK, &blocked, NULL) < 0 || fd_silence_stdio() < 0)
+	if (who && identity_become_with_caps(who) < 0)
 		return -1;
-	return fd_close_others(keep, count);
-}
-
-int process_become(uid_t uid, gid_t gid)
-{
-	if (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(0, NULL) < 0 ||
-	    setresgid(gid, gid, gid) < 0)
-		return -1;
-	return setresuid(uid, uid, uid);
-}
-
-int process_keep(uint64_t capabilities)
-{
 	if (caps_set(&(struct caps){ capabilities, capabilities, capabilities }) < 0)
 		return -1;
 	for (unsigned long cap = 0; cap < 64; cap++)

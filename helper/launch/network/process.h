@@ -1,9 +1,7 @@
 /* What the firewall, the resolver and the relay do between fork() and their work. */
 #pragma once
 
-#include <sys/types.h>
-
-#include "lib/base/util.h"
+#include "lib/base/identity.h"
 
 /*
  * Debian and systemd give this id to no account. `nobody` would not do: whatever else runs as that,
@@ -14,14 +12,8 @@
 
 /* On failure each returns -1 with errno set. */
 
-/* Leaves the caller's session, signal handling and descriptors, except those listed. */
-MUST_CHECK int process_detach(const int *keep, size_t count);
-
-/* For root. It keeps its capabilities until the next call. */
-MUST_CHECK int process_become(uid_t uid, gid_t gid);
-
-/* Keeps only the capabilities in the mask, also across exec(). */
-MUST_CHECK int process_keep(uint64_t capabilities);
+/* Becomes `who` unless that is NULL, and keeps only the capabilities in the mask, across exec(). */
+MUST_CHECK int process_drop_privileges(const struct rights *who, uint64_t capabilities);
 
 /* Joins the user namespace that owns a network namespace. */
 MUST_CHECK int process_join_owner(int network);

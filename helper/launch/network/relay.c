@@ -11,9 +11,9 @@
 #include "launch/network/addresses.h"
 #include "launch/network/process.h"
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/base/message.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 #include "lib/protocol/tag.h"
@@ -154,7 +154,7 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 
 	list_forwards(rules, forwards, sizeof(forwards));
 	make_arguments(argv, forwards, rules->relays_dns);
-	if (process_detach((int[]){ ends->gate, ends->output, network }, 3) < 0 ||
+	if (child_detach((int[]){ ends->gate, ends->output, network }, 3) < 0 ||
 	    dup2(network, STDIN_FILENO) < 0 || dup2(ends->output, STDOUT_FILENO) < 0 ||
 	    dup2(ends->output, STDERR_FILENO) < 0 ||
 	    (root && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
@@ -162,8 +162,8 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 ||
 	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
 	    fd_close_others(NULL, 0) < 0 ||
-	    (root && process_become(relay_uid(account), relay_gid(account)) < 0) ||
-	    process_keep(capabilities) < 0)
+	    process_drop_privileges(root ? IDENTITY(relay_uid(account), relay_gid(account)) : NULL,
+				    capabilities) < 0)
 		return -1;
 	return execve(PASTA, (char *const *)argv, (char *[]){ NULL });
 }
@@ -171,19 +171,19 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 int relay_fork(struct relay *relay, const struct net_rules *rules, int network, uint32_t sandbox,
 	       struct error *err)
 {
-	AUTO_RELAY struct relay theirs = { .gate = -1, .output = -1 };
 	int ends[2];
 
-	if (message_pair(&relay->gate, &theirs.gate) < 0 || pipe2(ends, O_CLOEXEC) < 0)
+	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail_errno(err, "cannot start the relay");
-	relay->output = ends[0];
-	theirs.output = ends[1];
-	relay->pid = fork();
+	relay->pid = child_fork(&relay->gate);
 	if (relay->pid == 0) {
-		(void)become_relay(rules, &theirs, network, sandbox);
+		relay->output = ends[1];
+		(void)become_relay(rules, relay, network, sandbox);
 		(void)dprintf(STDERR_FILENO, "cannot run " PASTA ": %s\n", strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
+	relay->output = ends[0];
+	fd_close(&ends[1]);
 	return relay->pid < 0 ? fail_errno(err, "cannot start the relay") : 0;
 }
 

@@ -8,6 +8,7 @@
 
 #include "launch/network/hosts.h"
 #include "launch/network/process.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
@@ -56,9 +57,10 @@ static int resolve(struct net_rules *rules, int hosts, int socket, int64_t first
 
 	sigemptyset(&hangup);
 	sigaddset(&hangup, SIGHUP);
-	if (process_detach((int[]){ socket, hosts }, 2) < 0 ||
+	if (child_detach((int[]){ socket, hosts }, 2) < 0 ||
 	    prctl(PR_SET_NAME, "sandlock-names") < 0 ||
-	    (geteuid() == 0 && process_become(UNUSED_ID, UNUSED_ID) < 0) || process_keep(0) < 0 ||
+	    process_drop_privileges(geteuid() == 0 ? IDENTITY(UNUSED_ID, UNUSED_ID) : NULL, 0) <
+		    0 ||
 	    sigprocmask(SIG_BLOCK, &hangup, NULL) < 0 || signal(SIGHUP, wake) == SIG_ERR)
 		return -1;
 	names_look_up(&names, rules, first_deadline);
@@ -90,21 +92,20 @@ int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor, int64_t
 	int64_t now = clock_now();
 	/* A name server that is down must leave time for the rest of the login. */
 	int64_t wait = MIN(timeout_under_load(NAMES_FIRST_WAIT), (deadline - now) / 2);
-	AUTO_CLOSE int ours = -1, theirs = -1;
+	AUTO_CLOSE int socket = -1;
 	pid_t pid;
 
-	if (message_pair(&ours, &theirs) < 0 || (pid = fork()) < 0)
+	if ((pid = child_fork(&socket)) < 0)
 		return fail_errno(err, "cannot start the process that looks names up");
 	if (pid == 0)
-		_exit(resolve(rules, hosts, theirs, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
-	fd_close(&theirs);
+		_exit(resolve(rules, hosts, socket, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 	if (process_move_beside(pid, supervisor) < 0 ||
-	    message_receive(ours, &message, deadline) < 0)
+	    message_receive(socket, &message, deadline) < 0)
 		return fail_errno(err, "the process that looks names up failed");
 	if (message.size != sizeof(first) || first.answers.count > FIREWALL_MAX_ANSWERS)
 		return fail(err, "the process that looks names up gave a garbled answer");
 	rules->request.answers = first.answers;
 	for (uint32_t i = 0; i < rules->request.count; i++)
 		rules->origins[i].failure = rules->origins[i].name ? first.failures[i] : 0;
-	return take_fd(&ours);
+	return take_fd(&socket);
 }

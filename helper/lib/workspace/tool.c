@@ -5,11 +5,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/path.h"
-
-#define EXIT_CANNOT_RUN 127
 
 static bool find(const char *name, char path[PATH_MAX])
 {
@@ -29,16 +27,16 @@ bool tool_exists(const char *name)
 	return find(name, path);
 }
 
-static _Noreturn void become(const char *path, const char *const *argv, int dir, const int *keep,
-			     int output)
+static pid_t start(const char *path, const char *const *argv, int dir, const int *keep, int output)
 {
-	for (; keep && *keep >= 0; keep++)
-		if (fcntl(*keep, F_SETFD, 0) < 0)
-			_exit(EXIT_CANNOT_RUN);
-	if (fchdir(dir) == 0 && fcntl(dir, F_SETFD, 0) == 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-	    dup2(output, STDERR_FILENO) >= 0)
-		execve(path, (char *const *)argv, (char *const[]){ NULL });
-	_exit(EXIT_CANNOT_RUN);
+	struct child_fd fds[TOOL_MAX_KEPT + 3] = { { dir, dir },
+						   { output, STDOUT_FILENO },
+						   { output, STDERR_FILENO } };
+	struct child_program program = { path, argv, .fds = fds, .fd_count = 3, .dir = &dir };
+
+	for (; keep && *keep >= 0 && program.fd_count < ARRAY_SIZE(fds); keep++)
+		fds[program.fd_count++] = (struct child_fd){ *keep, *keep };
+	return child_spawn(&program);
 }
 
 int tool_run(int dir, const char *const *argv, const int *keep, struct error *err)
@@ -46,20 +44,15 @@ int tool_run(int dir, const char *const *argv, const int *keep, struct error *er
 	AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
 	char path[PATH_MAX], said[256] = "";
 	sighandler_t before;
-	int status = -1;
-	pid_t child;
+	int status;
 
 	if (!find(argv[0], path))
 		return fail(err, "the program %s is not installed", argv[0]);
 	/* An ignored SIGCHLD is inherited, and would take the status with it. */
 	before = signal(SIGCHLD, SIG_DFL);
-	child = output < 0 ? -1 : fork();
-	if (child == 0)
-		become(path, argv, dir, keep, output);
-	if (child > 0)
-		child = TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+	status = output < 0 ? -1 : child_wait(start(path, argv, dir, keep, output));
 	signal(SIGCHLD, before);
-	if (child < 0)
+	if (status < 0)
 		return fail_errno(err, "cannot run %s", path);
 	if (status == 0)
 		return 0;

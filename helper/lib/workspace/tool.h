@@ -12,6 +12,7 @@ bool tool_exists(const char *name);
  */
 MUST_CHECK int tool_run(int dir, const char *const *argv, const int *keep, struct error *err);
 
+#define TOOL_MAX_KEPT 2
 #define TOOL(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Deletes a tree, however deep, without following links. One that is not there is no error. */

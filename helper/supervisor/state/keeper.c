@@ -6,8 +6,8 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/protocol/purge.h"
@@ -53,17 +53,11 @@ static _Noreturn void keep(const struct sandbox *sandbox, int line)
 
 int keeper_start(struct sandbox *sandbox)
 {
-	int ends[2];
 
 	fd_close(&sandbox->keeper_pipe);
-	sandbox->keeper = -1;
-	if (message_pair(&ends[0], &ends[1]) < 0)
-		return -1;
-	sandbox->keeper = fork();
+	sandbox->keeper = child_fork(&sandbox->keeper_pipe);
 	if (sandbox->keeper == 0)
-		keep(sandbox, ends[0]);
-	fd_close(&ends[0]);
-	sandbox->keeper_pipe = ends[1];
+		keep(sandbox, sandbox->keeper_pipe);
 	return sandbox->keeper < 0 ? -1 : 0;
 }
 
@@ -85,5 +79,5 @@ void keeper_dismiss(struct sandbox *sandbox)
 {
 	if (sandbox->keeper > 0 &&
 	    message_send_data(sandbox->keeper_pipe, WIRE_OK, NULL, 0, 0) == 0)
-		(void)waitpid(sandbox->keeper, NULL, 0);
+		(void)child_wait(sandbox->keeper);
 }
