@@ -9,6 +9,7 @@
 #include "cli/common/editor.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -121,40 +122,33 @@ static bool wants_another_go(void)
 	return fgets(answer, sizeof(answer), stdin) && !strchr("nNqQxX", answer[0]);
 }
 
-/* A login sees the old file or the new one, whole, even after a power cut. */
-static int write_staged(int fd, const char *target, const struct contents *contents)
+static int replace_target(const char *target, const struct contents *contents)
 {
 	struct stat old = { .st_uid = (uid_t)-1, .st_gid = (gid_t)-1, .st_mode = 0644 };
+	AUTO_DRAFT struct draft staged = { 0 };
+	char name[PATH_MAX];
 
-	if (stat(target, &old) < 0 && errno != ENOENT)
+	/* Under the lock one name will do. Logins would refuse a file that others can write. */
+	if (!name_beside(name, target, "new") || draft_open(&staged, AT_FDCWD, name, 0600) < 0 ||
+	    (stat(target, &old) < 0 && errno != ENOENT) ||
+	    fd_write_all(staged.fd, contents->text, contents->size) < 0 ||
+	    fchown(staged.fd, old.st_uid, old.st_gid) < 0 ||
+	    fchmod(staged.fd, old.st_mode & 0755) < 0)
 		return -1;
-	/* Logins would refuse a file that others can write. */
-	if (fd_write_all(fd, contents->text, contents->size) < 0 ||
-	    fchown(fd, old.st_uid, old.st_gid) < 0 || fchmod(fd, old.st_mode & 0755) < 0)
-		return -1;
-	return fsync(fd);
+	return draft_commit(&staged, target, DRAFT_SYNCED);
 }
 
 static int install(const struct edit *edit, const struct contents *contents, struct error *err)
 {
 	AUTO_CONTENTS struct contents now = { 0 };
-	AUTO_CLOSE int fd = -1;
-	char staged[PATH_MAX];
 
 	if (read_contents(edit->target, &now, err) < 0)
 		return -1;
 	if (!same_contents(&now, &edit->original))
 		return fail(err, "something else has changed %s meanwhile", edit->file);
-	/* Under the lock one name will do, and the next edit clears what a killed one has left. */
-	if (name_beside(staged, edit->target, "new") && (unlink(staged) == 0 || errno == ENOENT))
-		fd = open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd >= 0 && write_staged(fd, edit->target, contents) == 0 &&
-	    rename(staged, edit->target) == 0)
-		return 0;
-	error_format(err, errno, "cannot replace %s", edit->file);
-	if (fd >= 0)
-		(void)unlink(staged);
-	return -1;
+	return replace_target(edit->target, contents) < 0
+		       ? fail_errno(err, "cannot replace %s", edit->file)
+		       : 0;
 }
 
 static int edit_until_valid(struct edit *edit, struct error *err)

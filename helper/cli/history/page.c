@@ -1,6 +1,7 @@
 /* The report's page. All text from outside passes put_text(). Write errors show at the end. */
 #include "cli/history/page.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,6 +9,7 @@
 #include "cli/history/plot.h"
 #include "cli/sandboxes/table.h"
 #include "lib/base/array.h"
+#include "lib/base/draft.h"
 
 #define put(...) ((void)fprintf(out, __VA_ARGS__))
 #define TABLE_END "</tbody></table></div>\n"
@@ -295,8 +297,7 @@ int page_save(const struct summary *summary, const struct selection *selection, 
 {
 	mode_t mask = umask(0);
 	struct stat old = { .st_mode = S_IFREG | (0666 & ~mask) };
-	char draft[PATH_MAX + 16];
-	int fd, result;
+	AUTO_DRAFT struct draft draft = { 0 };
 
 	umask(mask);
 	if (strcmp(path, "-") == 0)
@@ -304,15 +305,12 @@ int page_save(const struct summary *summary, const struct selection *selection, 
 	/* A link, a pipe or a device is written to, not replaced. */
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		return write_page(fopen(path, "we"), summary, selection, path, err);
-	text_format(draft, sizeof(draft), "%s.XXXXXX", path);
-	fd = mkstemp(draft);
-	if (fd < 0)
+	if (draft_open_random(&draft, AT_FDCWD, path, 0600) < 0 ||
+	    fchmod(draft.fd, old.st_mode & 0777) < 0)
 		return fail_errno(err, "cannot write %s", path);
-	result = write_page(fchmod(fd, old.st_mode & 0777) < 0 ? NULL : fdopen(fd, "w"), summary,
-			    selection, path, err);
-	if (result == 0 && rename(draft, path) < 0)
-		result = fail_errno(err, "cannot write %s", path);
-	if (result < 0)
-		(void)unlink(draft);
-	return result;
+	if (write_page(fdopen(dup(draft.fd), "w"), summary, selection, path, err) < 0)
+		return -1;
+	return draft_commit(&draft, path, DRAFT_CACHED) < 0
+		       ? fail_errno(err, "cannot write %s", path)
+		       : 0;
 }

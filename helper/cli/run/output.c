@@ -2,10 +2,9 @@
 #include "cli/run/output.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
-#include <sys/random.h>
 
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/rights.h"
@@ -97,27 +96,20 @@ static int open_folder(const struct output *output)
 static int replace_file(const struct output *output, const char *text)
 {
 	AUTO_CLOSE int folder = open_folder(output);
-	AUTO_CLOSE int file = -1;
-	char temporary[32];
-	uint64_t random;
+	AUTO_DRAFT struct draft draft = { 0 };
 	int errnum;
 
-	if (folder < 0 || getrandom(&random, sizeof(random), 0) < 0)
-		return -1;
-	text_format(temporary, sizeof(temporary), ".sandlock-%" PRIx64, random);
-	file = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-	if (file < 0)
+	if (folder < 0 || draft_open_random(&draft, folder, ".sandlock", 0644) < 0)
 		return -1;
 	/* A folder that has taken the name is moved aside. */
-	if (fd_write_all(file, text, strlen(text)) == 0 && close(take_fd(&file)) == 0 &&
-	    (renameat(folder, temporary, folder, output->name) == 0 ||
+	if (fd_write_all(draft.fd, text, strlen(text)) == 0 &&
+	    (draft_commit(&draft, output->name, DRAFT_CACHED) == 0 ||
 	     (errno == EISDIR &&
-	      renameat2(folder, temporary, folder, output->name, RENAME_EXCHANGE) == 0)))
+	      renameat2(folder, draft.name, folder, output->name, RENAME_EXCHANGE) == 0)))
 		return 0;
 	errnum = errno;
 	/* On a full disk, no file is better than one that the command wrote. */
 	(void)unlinkat(folder, output->name, 0);
-	(void)unlinkat(folder, temporary, 0);
 	errno = errnum;
 	return -1;
 }

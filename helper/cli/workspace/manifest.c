@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cli/workspace/own_folder.h"
+#include "lib/base/draft.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 
@@ -150,14 +151,12 @@ static int save(const struct manifest *manifest, json_object *whole)
 {
 	const char *text = json_object_to_json_string_ext(
 		whole, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_NOSLASHESCAPE);
-	AUTO_CLOSE int fd = -1;
+	AUTO_DRAFT struct draft draft = { 0 };
 
-	if (unlinkat(manifest->folder, DRAFT, 0) < 0 && errno != ENOENT)
+	if (!text || draft_open(&draft, manifest->folder, DRAFT, 0600) < 0 ||
+	    dprintf(draft.fd, "%s\n", text) < 0)
 		return -1;
-	fd = openat(manifest->folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd < 0 || !text || dprintf(fd, "%s\n", text) < 0 || fsync(fd) < 0)
-		return -1;
-	return renameat(manifest->folder, DRAFT, manifest->folder, basename(manifest->path));
+	return draft_commit(&draft, basename(manifest->path), DRAFT_SYNCED);
 }
 
 int manifest_close(struct manifest *manifest, struct error *err)

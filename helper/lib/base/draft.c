@@ -33,7 +33,7 @@ int draft_open_random(struct draft *draft, int dir, const char *prefix, mode_t m
 
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return -1;
-	text_format(suffix.text, sizeof(suffix.text), "%" PRIx64, random);
+	text_format(suffix.text, sizeof(suffix.text), ".%" PRIx64, random);
 	return create(draft, dir, prefix, suffix.text, mode);
 }
 

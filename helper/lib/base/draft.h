@@ -27,7 +27,7 @@ struct draft {
  */
 MUST_CHECK int draft_open(struct draft *draft, int dir, const char *name, mode_t mode);
 
-/* Where there is no such lock: the name is `prefix` and a random number. */
+/* Where there is no such lock: the name is `prefix`, a dot and a random number. */
 MUST_CHECK int draft_open_random(struct draft *draft, int dir, const char *prefix, mode_t mode);
 
 MUST_CHECK int draft_commit(struct draft *draft, const char *target,

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
@@ -153,17 +154,14 @@ static void print(char *text, const struct overrides *overrides, const char *acc
 /* Root and the supervisors both write in this folder, so nothing that is there is ever opened. */
 static int replace(int folder, const char *name, const char *text)
 {
-	AUTO_CLOSE int fd = -1;
-	char draft[32];
+	AUTO_DRAFT struct draft draft = { 0 };
+	char draft_name[32];
 
-	text_format(draft, sizeof(draft), "%s.new", name);
-	if (unlinkat(folder, draft, 0) < 0 && errno != ENOENT)
+	text_format(draft_name, sizeof(draft_name), "%s.new", name);
+	if (draft_open(&draft, folder, draft_name, 0640) < 0 || fchmod(draft.fd, 0640) < 0 ||
+	    fd_write_all(draft.fd, text, strlen(text)) < 0)
 		return -1;
-	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-	if (fd < 0 || fchmod(fd, 0640) < 0 || fd_write_all(fd, text, strlen(text)) < 0 ||
-	    fsync(fd) < 0)
-		return -1;
-	return renameat(folder, draft, folder, name);
+	return draft_commit(&draft, name, DRAFT_SYNCED);
 }
 
 int overrides_write(const struct overrides *overrides, const char *state_dir, uid_t uid,

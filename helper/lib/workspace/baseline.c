@@ -5,10 +5,10 @@
 
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 
 #define VERSION "files 1"
-#define DRAFT BASELINE ".new"
 
 void baseline_free(struct baseline *baseline)
 {
@@ -82,14 +82,15 @@ int baseline_read(struct baseline *baseline, int store)
 /* No login waits for the disk: what a power cut takes from the file can only add conflicts. */
 static int save(struct baseline *baseline, int store)
 {
-	AUTO_CLOSE int fd = openat(store, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	AUTO_DRAFT struct draft draft = { 0 };
 
 	if (baseline->count)
 		qsort(baseline->files, baseline->count, sizeof(*baseline->files), compare);
-	if (fd < 0 || fd_write_all(fd, VERSION, sizeof(VERSION)) < 0 ||
-	    fd_write_all(fd, baseline->files, baseline->count * sizeof(*baseline->files)) < 0)
+	if (draft_open(&draft, store, BASELINE ".new", 0600) < 0 ||
+	    fd_write_all(draft.fd, VERSION, sizeof(VERSION)) < 0 ||
+	    fd_write_all(draft.fd, baseline->files, baseline->count * sizeof(*baseline->files)) < 0)
 		return -1;
-	return renameat(store, DRAFT, store, BASELINE);
+	return draft_commit(&draft, BASELINE, DRAFT_CACHED);
 }
 
 struct survey {

@@ -5,13 +5,13 @@
 #include <sys/xattr.h>
 
 #include "lib/base/array.h"
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/workspace/layer.h"
 
 /* In the workspace's folder: each path, with its NUL. */
 #define LIST "denied"
-#define DRAFT "denied.new"
 
 void denied_paths_free(struct denied_paths *denied)
 {
@@ -93,7 +93,8 @@ static bool covers_all(const struct denied_paths *denied, const struct denied_pa
 int denied_paths_store(const struct denied_paths *denied, struct workspace *ws, struct error *err)
 {
 	AUTO_DENIED_PATHS struct denied_paths stored = { 0 };
-	AUTO_CLOSE int folder = -1, fd = -1;
+	AUTO_CLOSE int folder = -1;
+	AUTO_DRAFT struct draft draft = { 0 };
 	bool written;
 
 	if (denied_paths_add_stored(&stored, ws, err) < 0)
@@ -102,11 +103,11 @@ int denied_paths_store(const struct denied_paths *denied, struct workspace *ws, 
 		return 0;
 	if ((folder = record_lock(ws, err)) < 0)
 		return -1;
-	fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	written = fd >= 0;
+	written = draft_open(&draft, folder, LIST ".new", 0600) >= 0;
 	for (size_t i = 0; written && i < denied->count; i++)
-		written = fd_write_all(fd, denied->paths[i], strlen(denied->paths[i]) + 1) == 0;
-	if (!written || fsync(fd) < 0 || renameat(folder, DRAFT, folder, LIST) < 0)
+		written =
+			fd_write_all(draft.fd, denied->paths[i], strlen(denied->paths[i]) + 1) == 0;
+	if (!written || draft_commit(&draft, LIST, DRAFT_SYNCED) < 0)
 		return fail_errno(err, "cannot write %s/" LIST, ws->path);
 	return 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
@@ -87,8 +88,7 @@ int record_write(const struct workspace *ws, int folder, struct error *err)
 		    "\nexported=%" PRId64 "\naccount=%s\nrun=%s\nworkdir=%s\n",
 		    FORMAT, ws->uid, ws->max_disk, ws->free_blocks, ws->exported, ws->account,
 		    ws->run, ws->workdir);
-	if (write_file(folder, "record.new", O_CREAT, text) == 0 &&
-	    renameat(folder, "record.new", folder, "record") == 0)
+	if (draft_replace(folder, "record", text, strlen(text), DRAFT_SYNCED) == 0)
 		return 0;
 	/* A full disk is just when work must be exported and removed. The record has its block. */
 	errnum = errno;
