@@ -11,7 +11,6 @@
 #include "launch/cgroup/setup.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
-#include "launch/filter/stored.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
 #include "launch/mounts/machine.h"

@@ -192,9 +192,37 @@ static void in_a_cgroup_only_threads_and_large_requests_are_trapped(void **state
 	assert_int_equal(decide("mmap", 0, GIB, PROT_WRITE, MAP_ANONYMOUS), NOTIFY);
 }
 
+static void only_the_key_passes_the_guard_on_affinity(void **state)
+{
+	static const struct {
+		const char *settings;
+		uint32_t without_key;
+	} cases[] = { { "max_open_files = 64;", NOTIFY },
+		      { "deny_syscalls = [ \"sched_setaffinity\" ];", REFUSE(EPERM) } };
+	const unsigned long *key = ticket.pin_key;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_SPEC struct spec spec;
+		struct error err;
+
+		fixture_confine(cases[i].settings, &spec);
+		ticket_init(&ticket);
+		ticket.set_cores = true;
+		assert_int_equal(filter_build(&spec, &(struct walls){ 0 }, &ticket, &err), 0);
+		assert_int_equal(decide("sched_setaffinity", 0, 0, 0, key[0], key[1]), ALLOW);
+		assert_int_equal(decide("sched_setaffinity", 0, 0, 0, key[0] ^ UPPER_HALF, key[1]),
+				 cases[i].without_key);
+		assert_int_equal(decide("sched_setaffinity", 0, 0, 0, key[0], key[1] ^ 1),
+				 cases[i].without_key);
+		assert_int_equal(decide("mount", 0, 0, 0, key[0], key[1]), REFUSE(EPERM));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		policy_test(only_the_key_passes_the_guard_on_affinity),
 		policy_test(in_a_cgroup_only_threads_and_large_requests_are_trapped),
 		policy_test(denials_hold_for_any_settings_arguments_and_architecture),
 		policy_test(the_tag_and_the_listener_are_guarded_under_any_settings),

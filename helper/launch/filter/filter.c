@@ -1,111 +1,16 @@
 /* Assembles the seccomp filter with libseccomp and exports it as BPF for the ticket. */
 #include <fcntl.h>
-#include <string.h>
+#include <stddef.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 #include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
-#include "launch/filter/stored.h"
+#include "lib/base/array.h"
+#include "lib/base/syscalls.h"
 #include "lib/enter/enter.h"
 #include "lib/protocol/broker.h"
-#include "lib/spec/bytes.h"
 
-#define LAST_IPC_CALL 24
-/* Filters are compiled with this and the next few numbers in place of the key's words. */
-#define KEY_PLACEHOLDER 0x6b3f91c0U
-#define KEY_WORDS (sizeof(((struct ticket *)0)->pin_key) / (sizeof(uint32_t)))
-
-static bool is_listed(const struct setting_value *list, const char *call)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->strings[i], call) == 0)
-			return true;
-	return false;
-}
-
-bool rules_allowed(const struct rules *rules, const char *call)
-{
-	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call);
-}
-
-bool rules_denied(const struct rules *rules, const char *call)
-{
-	return spec_number(rules->spec, SET_ENFORCE) &&
-	       is_listed(spec_value(rules->spec, SET_DENY_SYSCALLS), call);
-}
-
-static void add_rule(struct rules *rules, uint32_t action, const char *call, size_t count,
-		     const struct scmp_arg_cmp *conditions)
-{
-	int result;
-
-	if (rules->errnum)
-		return;
-	if (rules->recipe) {
-		put_string(rules->recipe, call);
-		put_number(rules->recipe, (int64_t)count << 32 | action);
-		if (count > 0)
-			(void)fwrite(conditions, sizeof(*conditions), count, rules->recipe);
-		return;
-	}
-	result = seccomp_rule_add_array(rules->context, action, seccomp_syscall_resolve_name(call),
-					(unsigned int)count, conditions);
-	/* EEXIST: the same case has a rule already. */
-	if (result < 0 && result != -EEXIST) {
-		rules->errnum = -result;
-		rules->failed_call = call;
-	}
-}
-
-/* For a call of our own, which has no name. */
-static int add_number(struct rules *rules, uint32_t action, int number)
-{
-	if (!rules->recipe)
-		return seccomp_rule_add(rules->context, action, number, 0);
-	put_string(rules->recipe, "(number)");
-	put_number(rules->recipe, (int64_t)number << 32 | action);
-	return 0;
-}
-
-/* deny_syscalls has the last word, except on the one call that entering itself must make. */
-static bool denied_outright(const struct rules *rules, const char *call)
-{
-	return rules_denied(rules, call) &&
-	       !(rules->guards_affinity && strcmp(call, "sched_setaffinity") == 0);
-}
-
-void rules_add_array(struct rules *rules, uint32_t action, const char *call, size_t count,
-		     const struct scmp_arg_cmp *conditions)
-{
-	if (!denied_outright(rules, call))
-		add_rule(rules, action, call, count, conditions);
-}
-
-void rules_add_ipc(struct rules *rules, uint32_t action, const char *call)
-{
-	/* libseccomp numbers the calls that ipc() serves downward from -200. */
-	int served = -200 - seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86, call);
-
-	if (served > 0 && served <= LAST_IPC_CALL)
-		rules_add_if(rules, action, "ipc", ARG_BITS(0, 0xffff, (uint64_t)served));
-}
-
-static void add_deny_syscalls(struct rules *rules)
-{
-	const struct setting_value *list = spec_value(rules->spec, SET_DENY_SYSCALLS);
-
-	for (size_t i = 0; i < list->count; i++) {
-		const char *call = list->strings[i];
-		/* libc falls back from clone3() on ENOSYS alone. */
-		int errnum = strcmp(call, "clone3") == 0 ? ENOSYS : EPERM;
-
-		if (!denied_outright(rules, call))
-			continue;
-		add_rule(rules, SCMP_ACT_ERRNO(errnum), call, 0, NULL);
-		rules_add_ipc(rules, SCMP_ACT_ERRNO(errnum), call);
-	}
-}
+#define CALL_DATA(member) offsetof(struct seccomp_data, member)
 
 static void release_context(scmp_filter_ctx *context)
 {
@@ -128,28 +33,31 @@ static scmp_filter_ctx new_context(uint32_t arch)
 	return take_ptr(context);
 }
 
-/* The calls for memory differ between the architectures, so they are added before the merge. */
-static int add_compat_arch(struct rules *rules, uint32_t traps, struct error *err)
+static int add_to_context(scmp_filter_ctx context, const struct rules *rules, enum rule_arch arch,
+			  struct error *err)
 {
-	scmp_filter_ctx native = rules->context;
-	AUTO_CONTEXT scmp_filter_ctx compat = NULL;
+	for (size_t i = 0; i < rules->count; i++) {
+		const struct filter_rule *rule = &rules->list[i];
 
-	if (!traps_compat_arch())
-		return 0;
-	if (rules->recipe) {
-		put_string(rules->recipe, "(32-bit)");
-		if (traps & TRAP_MEMORY)
-			rules_add_memory_traps(rules, true);
-		put_string(rules->recipe, "(both)");
-		return 0;
+		if (rule->arch != arch)
+			continue;
+		errno = -seccomp_rule_add_array(context, rule->action, rule->number,
+						rule->condition_count, rule->conditions);
+		/* EEXIST: the same case has a rule already. */
+		if (errno && errno != EEXIST)
+			return fail_errno(err, "cannot add the seccomp rule for %s", rule->name);
 	}
-	compat = new_context(traps_compat_arch());
+	return 0;
+}
+
+static int merge_compat_arch(scmp_filter_ctx native, const struct rules *rules, struct error *err)
+{
+	AUTO_CONTEXT scmp_filter_ctx compat = new_context(traps_compat_arch());
+
 	if (!compat)
 		return fail(err, "cannot start the seccomp filter for 32-bit programs");
-	rules->context = compat;
-	if (traps & TRAP_MEMORY)
-		rules_add_memory_traps(rules, true);
-	rules->context = native;
+	if (add_to_context(compat, rules, RULE_COMPAT, err) < 0)
+		return -1;
 	if (seccomp_merge(native, compat) < 0)
 		return fail(err, "cannot add the seccomp filter for 32-bit programs");
 	compat = NULL;
@@ -181,6 +89,19 @@ static int export_filter(scmp_filter_ctx context, struct ticket *ticket, struct 
 	return 0;
 }
 
+static int compile(const struct rules *rules, struct ticket *ticket, struct error *err)
+{
+	AUTO_CONTEXT scmp_filter_ctx context = new_context(SCMP_ARCH_NATIVE);
+
+	if (!context)
+		return fail(err, "cannot start the seccomp filter");
+	if (add_to_context(context, rules, RULE_NATIVE, err) < 0 ||
+	    (traps_compat_arch() && merge_compat_arch(context, rules, err) < 0) ||
+	    add_to_context(context, rules, RULE_BOTH, err) < 0)
+		return -1;
+	return export_filter(context, ticket, err);
+}
+
 /* clone3() keeps its flags in memory, where a filter cannot look. libc then uses clone(). */
 static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
 {
@@ -193,8 +114,8 @@ static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
 	return 0;
 }
 
-static int add_rules(struct rules *rules, const struct walls *walls, const struct ticket *ticket,
-		     struct error *err)
+static int list_rules(struct rules *rules, const struct walls *walls, bool guards_affinity,
+		      struct error *err)
 {
 	const struct spec *spec = rules->spec;
 	uint32_t traps = walls->nested ? 0 : filter_traps(spec);
@@ -202,115 +123,124 @@ static int add_rules(struct rules *rules, const struct walls *walls, const struc
 
 	if (walls->counts_in_kernel && (traps & TRAP_FORK))
 		traps ^= TRAP_FORK | TRAP_THREAD;
-	if (spec->kind == SPEC_LOGIN && add_number(rules, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL) < 0)
-		return fail(err, "cannot add the seccomp rule for sshd's children");
+
+	/* Our own two calls are native, and the calls for memory differ by architecture. */
+	rules->arch = RULE_NATIVE;
+	if (spec->kind == SPEC_LOGIN)
+		rules_add_number(rules, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, "sshd's children");
 	/* A refusal outranks the trap that a nested run inherits from its login. */
-	if ((spec_has_broker(spec) || walls->nested) &&
-	    add_number(rules, walls->nested ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY,
-		       BROKER_CALL) < 0)
-		return fail(err, "cannot add the seccomp rule for account_tools");
-	if (traps & TRAP_MEMORY)
-		rules_add_memory_traps(rules, false);
-	if (add_compat_arch(rules, traps, err) < 0)
-		return -1;
-	add_deny_syscalls(rules);
+	if (spec_has_broker(spec) || walls->nested)
+		rules_add_number(rules, walls->nested ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY,
+				 BROKER_CALL, "account_tools");
+	if (traps & TRAP_MEMORY) {
+		rules_add_memory_traps(rules);
+		rules->arch = RULE_COMPAT;
+		rules_add_memory_traps(rules);
+	}
+
+	rules->arch = RULE_BOTH;
+	if (enforce)
+		rules_add_deny_syscalls(rules);
 	/* A nested run inherits the rest, and a second copy would override the outer allowances. */
 	if (!walls->nested) {
 		if (enforce)
 			rules_add_deny_list(rules);
-		rules_add_traps(rules, traps, ticket);
+		rules_add_traps(rules, traps);
 		if (hide_clone3(rules, traps, err) < 0)
 			return -1;
 	}
+	if (guards_affinity)
+		rules_add(rules, SCMP_ACT_NOTIFY, "sched_setaffinity");
 	if (enforce)
 		rules_add_walls(rules, walls);
-	errno = rules->errnum;
-	return errno ? fail_errno(err, "cannot add the seccomp rule for %s", rules->failed_call)
-		     : 0;
+	return rules->incomplete ? fail_memory(err) : 0;
 }
 
-static int compile(struct rules rules, const struct walls *walls, struct ticket *ticket,
-		   struct error *err)
+/* A 32-bit word of struct seccomp_data, and the value that it must have. */
+struct match {
+	uint32_t offset, value;
+};
+
+/* Puts a rule before the compiled filter. A call that fails any of the matches goes on to that. */
+static int prepend_rule(struct ticket *ticket, uint32_t action, const struct match *matches,
+			size_t count, struct error *err)
 {
-	AUTO_CONTEXT scmp_filter_ctx context = rules.context = new_context(SCMP_ARCH_NATIVE);
+	const size_t length = 2 * count + 1;
+	struct sock_filter *code = ticket->filter;
 
-	if (!context)
-		return fail(err, "cannot start the seccomp filter");
-	return add_rules(&rules, walls, ticket, err) < 0 ? -1 : export_filter(context, ticket, err);
-}
-
-/* The very rules that compile() would add, and the two programs that would compile them. */
-static bool write_recipe(struct recipe *recipe, struct rules rules, const struct walls *walls,
-			 const struct ticket *ticket)
-{
-	AUTO_FCLOSE FILE *out = rules.recipe = open_memstream(&recipe->data, &recipe->size);
-	struct error ignored;
-	struct stat self;
-
-	if (!out || stat("/proc/self/exe", &self) < 0)
-		return false;
-	put_number(out, (int64_t)self.st_ino);
-	put_number(out, self.st_ctim.tv_sec);
-	put_number(out, self.st_ctim.tv_nsec);
-	(void)fwrite(seccomp_version(), sizeof(struct scmp_version), 1, out);
-	return add_rules(&rules, walls, ticket, &ignored) == 0 && fflush(out) == 0 && !ferror(out);
-}
-
-static int load_or_compile(struct rules rules, const struct walls *walls, struct ticket *ticket,
-			   const char *folder, struct error *err)
-{
-	struct recipe recipe = { 0 };
-	bool known = folder && write_recipe(&recipe, rules, walls, ticket);
-	AUTO_FREE char *data = recipe.data;
-
-	if (known && data && stored_filter_load(folder, &recipe, ticket))
-		return 0;
-	if (compile(rules, walls, ticket, err) < 0)
-		return -1;
-	if (known && data)
-		stored_filter_save(folder, &recipe, ticket);
+	if (ticket->filter_length + length > ARRAY_SIZE(ticket->filter))
+		return fail(err, "the seccomp filter is too long; shorten deny_syscalls");
+	memmove(code + length, code, ticket->filter_length * sizeof(*code));
+	ticket->filter_length += length;
+	for (size_t i = 0; i < count; i++) {
+		*code++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS, matches[i].offset);
+		*code++ = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, matches[i].value,
+						       0, 2 * (count - i) - 1);
+	}
+	*code = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, action);
 	return 0;
 }
 
-static int draw_key(struct ticket *ticket, struct error *err)
+/*
+ * Entering has to call sched_setaffinity() behind the filter, whatever that does to the call later.
+ * It passes a secret in two unused arguments. Each login has its own, so this rule is not stored.
+ */
+static int allow_pinning(struct ticket *ticket, struct error *err)
 {
-	uint32_t words[KEY_WORDS], replaced = 0;
+	struct match matches[6] = { { CALL_DATA(nr), SYS_sched_setaffinity },
+				    { CALL_DATA(arch), seccomp_arch_native() } };
+	union {
+		uint64_t arguments[2];
+		uint32_t words[4];
+	} key;
 
-	if (getrandom(words, sizeof(words), 0) != sizeof(words))
+	if (getrandom(ticket->pin_key, sizeof(ticket->pin_key), 0) != sizeof(ticket->pin_key))
 		return fail_errno(err, "cannot get random bytes");
-	memcpy(ticket->pin_key, words, sizeof(words));
-	for (struct sock_filter *op = ticket->filter; op < ticket->filter + ticket->filter_length;
-	     op++) {
-		uint32_t word = op->k - KEY_PLACEHOLDER;
+	key.arguments[0] = ticket->pin_key[0];
+	key.arguments[1] = ticket->pin_key[1];
+	for (uint32_t i = 0; i < ARRAY_SIZE(key.words); i++)
+		matches[2 + i] = (struct match){ CALL_DATA(args[3]) + i * sizeof(key.words[0]),
+						 key.words[i] };
+	return prepend_rule(ticket, SECCOMP_RET_ALLOW, matches, ARRAY_SIZE(matches), err);
+}
 
-		if (word < KEY_WORDS) {
-			op->k = words[word];
-			replaced |= 1U << word;
-		}
-	}
-	return replaced == (1U << KEY_WORDS) - 1
-		       ? 0
-		       : fail(err,
-			      "cannot put the key for sched_setaffinity in the seccomp filter");
+/*
+ * libseccomp takes a rule for a second architecture only by name, and may not know this one. The
+ * call has the same number everywhere, and does what open_tree() and mount_setattr() do together.
+ */
+static int deny_open_tree_attr(const struct rules *rules, struct ticket *ticket, struct error *err)
+{
+	if (rules_allowed(rules, "open_tree_attr") ||
+	    (rules_allowed(rules, "open_tree") && rules_allowed(rules, "mount_setattr")))
+		return 0;
+	return prepend_rule(ticket, SCMP_ACT_ERRNO(EPERM),
+			    &(struct match){ CALL_DATA(nr), SYS_open_tree_attr }, 1, err);
+}
+
+static void free_rules(struct rules *rules)
+{
+	free(rules->list);
 }
 
 int filter_build_stored(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
 			const char *folder, struct error *err)
 {
-	struct rules rules = { .spec = spec,
-			       .guards_affinity = !walls->nested &&
-						  (ticket->set_cores || (walls->plan.view.traps &
-									 VIEW_TRAP_GETAFFINITY)) };
-	uint32_t words[KEY_WORDS];
+	__attribute__((cleanup(free_rules))) struct rules rules = { .spec = spec };
+	bool guards_affinity = !walls->nested && (ticket->set_cores ||
+						  (walls->plan.view.traps & VIEW_TRAP_GETAFFINITY));
 
-	for (uint32_t i = 0; i < KEY_WORDS; i++)
-		words[i] = rules.guards_affinity ? KEY_PLACEHOLDER + i : 0;
-	memcpy(ticket->pin_key, words, sizeof(words));
-	if (load_or_compile(rules, walls, ticket, folder, err) < 0 ||
-	    (rules.guards_affinity && draw_key(ticket, err) < 0))
+	if (list_rules(&rules, walls, guards_affinity, err) < 0)
+		return -1;
+	if (!folder || !stored_filter_load(folder, &rules, ticket)) {
+		if (compile(&rules, ticket, err) < 0)
+			return -1;
+		if (folder)
+			stored_filter_save(folder, &rules, ticket);
+	}
+	if (guards_affinity && allow_pinning(ticket, err) < 0)
 		return -1;
 	return spec_number(spec, SET_ENFORCE) && !walls->nested
-		       ? rules_deny_unnamed(&rules, ticket, err)
+		       ? deny_open_tree_attr(&rules, ticket, err)
 		       : 0;
 }
 

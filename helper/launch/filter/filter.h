@@ -5,6 +5,9 @@
 
 #include "launch/builder/walls.h"
 
+/* Not under state_dir: they serve every policy. */
+#define STORED_FILTERS DEFAULT_STATE_DIR "/.filters"
+
 uint32_t filter_traps(const struct spec *spec);
 
 /* Compiles the filter into the ticket, whose cores must be set. */

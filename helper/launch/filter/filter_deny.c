@@ -1,11 +1,9 @@
-/* The built-in deny list: kernel attack surface that a shell user has no need for. */
-#include <stddef.h>
+/* deny_syscalls, and the built-in list: kernel attack surface that a shell user does not need. */
 #include <string.h>
 #include <sys/ioctl.h>
 
 #include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
-#include "lib/base/syscalls.h"
 
 /* clang-format off */
 static const char *const denied[] = {
@@ -36,32 +34,18 @@ static void deny_each(struct rules *rules, const char *const *calls, size_t coun
 			rules_add(rules, SCMP_ACT_ERRNO(errnum), calls[i]);
 }
 
-bool rules_deny_user_namespaces(const struct rules *rules)
+void rules_add_deny_syscalls(struct rules *rules)
 {
-	return spec_number(rules->spec, SET_ENFORCE) &&
-	       (!rules_allowed(rules, "unshare") || rules_denied(rules, "unshare"));
-}
+	const struct setting_value *list = spec_value(rules->spec, SET_DENY_SYSCALLS);
 
-/* libseccomp takes a rule for a second architecture only by name. This number is that of all. */
-int rules_deny_unnamed(const struct rules *rules, struct ticket *ticket, struct error *err)
-{
-	const struct sock_filter first[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_open_tree_attr, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ERRNO(EPERM)),
-	};
+	for (size_t i = 0; i < list->count; i++) {
+		const char *call = list->strings[i];
+		/* libc falls back from clone3() on ENOSYS alone. */
+		uint32_t refuse = SCMP_ACT_ERRNO(strcmp(call, "clone3") == 0 ? ENOSYS : EPERM);
 
-	/* It does what those two do together. */
-	if (rules_allowed(rules, "open_tree_attr") ||
-	    (rules_allowed(rules, "open_tree") && rules_allowed(rules, "mount_setattr")))
-		return 0;
-	if (ticket->filter_length + ARRAY_SIZE(first) > ARRAY_SIZE(ticket->filter))
-		return fail(err, "the seccomp filter is too long; shorten deny_syscalls");
-	memmove(ticket->filter + ARRAY_SIZE(first), ticket->filter,
-		ticket->filter_length * sizeof(first[0]));
-	memcpy(ticket->filter, first, sizeof(first));
-	ticket->filter_length += ARRAY_SIZE(first);
-	return 0;
+		rules_add_number(rules, refuse, seccomp_syscall_resolve_name(call), call);
+		rules_add_ipc(rules, refuse, call);
+	}
 }
 
 void rules_add_deny_list(struct rules *rules)

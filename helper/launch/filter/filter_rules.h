@@ -3,23 +3,42 @@
 
 #include "launch/builder/walls.h"
 
-struct rules {
-	scmp_filter_ctx context;
-	FILE *recipe; /* if there is no context, the rules are only written down here */
-	const struct spec *spec;
-	bool guards_affinity;
-	/* The first failure, so that a list of rules is checked once, at its end. */
-	int errnum;
-	const char *failed_call;
+#define RULE_MAX_CONDITIONS 3
+
+enum rule_arch {
+	RULE_NATIVE,
+	RULE_COMPAT, /* 32-bit programs on a 64-bit kernel */
+	RULE_BOTH,
 };
 
-void rules_add_array(struct rules *rules, uint32_t action, const char *call, size_t count,
-		     const struct scmp_arg_cmp *conditions);
+/* It has no padding and no pointer, because a stored filter is found by the bytes of its rules. */
+struct filter_rule {
+	char name[32]; /* for messages */
+	int number;
+	uint32_t action, arch, condition_count;
+	struct scmp_arg_cmp conditions[RULE_MAX_CONDITIONS];
+};
+
+struct rules {
+	const struct spec *spec;
+	enum rule_arch arch; /* of the rules that are added next */
+	struct filter_rule *list;
+	size_t count;
+	bool incomplete; /* memory ran out; this is checked once, when all have been added */
+};
+
+/* These add nothing for a call that deny_syscalls names, since that setting has the last word. */
+void rules_add_array(struct rules *rules, uint32_t action, const char *call, unsigned int count,
+		     const struct scmp_arg_cmp conditions[RULE_MAX_CONDITIONS]);
 
 #define rules_add(rules, action, call) rules_add_array(rules, action, call, 0, NULL)
 #define rules_add_if(rules, action, call, ...)                                                     \
 	rules_add_array(rules, action, call, ARRAY_SIZE(((struct scmp_arg_cmp[]){ __VA_ARGS__ })), \
-			(struct scmp_arg_cmp[]){ __VA_ARGS__ })
+			(struct scmp_arg_cmp[RULE_MAX_CONDITIONS]){ __VA_ARGS__ })
+
+/* Adds the rule whatever deny_syscalls says. Returns it, or NULL without memory. */
+struct filter_rule *rules_add_number(struct rules *rules, uint32_t action, int number,
+				     const char *name);
 
 /*
  * For a System V call that has a rule. i386's ipc() also makes it, and ignores a version in the
@@ -41,17 +60,19 @@ void rules_add_ipc(struct rules *rules, uint32_t action, const char *call);
 /* True if allow_syscalls, or deny_syscalls, names the call. */
 bool rules_allowed(const struct rules *rules, const char *call);
 bool rules_denied(const struct rules *rules, const char *call);
-
-/* filter_deny.c */
-void rules_add_deny_list(struct rules *rules);
-/* For a filter that has been exported: the calls for which libseccomp may have no name. */
-MUST_CHECK int rules_deny_unnamed(const struct rules *rules, struct ticket *ticket,
-				  struct error *err);
 bool rules_deny_user_namespaces(const struct rules *rules);
 
+/* filter_deny.c */
+void rules_add_deny_syscalls(struct rules *rules);
+void rules_add_deny_list(struct rules *rules);
+
 /* filter_traps.c */
-void rules_add_memory_traps(struct rules *rules, bool compat);
-void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *ticket);
+void rules_add_memory_traps(struct rules *rules);
+void rules_add_traps(struct rules *rules, uint32_t traps);
 
 /* filter_walls.c */
 void rules_add_walls(struct rules *rules, const struct walls *walls);
+
+/* stored.c. The first is true if the ticket now has the filter that was made from these rules. */
+bool stored_filter_load(const char *folder, const struct rules *rules, struct ticket *ticket);
+void stored_filter_save(const char *folder, const struct rules *rules, const struct ticket *ticket);

@@ -32,8 +32,9 @@ uint32_t filter_traps(const struct spec *spec)
 	return traps;
 }
 
-void rules_add_memory_traps(struct rules *rules, bool compat)
+void rules_add_memory_traps(struct rules *rules)
 {
+	const bool compat = rules->arch == RULE_COMPAT;
 	const uint64_t kind = FILTER_MAPPING_KIND;
 
 	rules_add_if(rules, SCMP_ACT_NOTIFY, compat ? "mmap2" : "mmap",
@@ -73,8 +74,7 @@ static void trap_threads(struct rules *rules)
 		     ARG_BITS(CLONE_FLAGS_ARG, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
 }
 
-/* Tools that set every rlimit must go on working, so a change to the tag is ignored if it can be.
- */
+/* Tools that set every rlimit must go on working, so a change to the tag is ignored if possible. */
 static void protect_tag(struct rules *rules)
 {
 	rules_add_if(rules, SCMP_ACT_ERRNO(0), "setrlimit", ARG_INT(0, RLIMIT_LOCKS));
@@ -84,17 +84,7 @@ static void protect_tag(struct rules *rules)
 		     ARG_IS(2, SCMP_CMP_NE, 0), ARG_IS(3, SCMP_CMP_NE, 0));
 }
 
-static void guard_affinity(struct rules *rules, const struct ticket *ticket)
-{
-	uint32_t action =
-		rules_denied(rules, "sched_setaffinity") ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY;
-
-	for (unsigned int i = 0; i < ARRAY_SIZE(ticket->pin_key); i++)
-		rules_add_if(rules, action, "sched_setaffinity",
-			     ARG_IS(3 + i, SCMP_CMP_NE, ticket->pin_key[i]));
-}
-
-void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *ticket)
+void rules_add_traps(struct rules *rules, uint32_t traps)
 {
 	if (traps & TRAP_FORK)
 		trap_forks(rules);
@@ -104,8 +94,6 @@ void rules_add_traps(struct rules *rules, uint32_t traps, const struct ticket *t
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
 	if (rules->spec->called_back)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execveat");
-	if (rules->guards_affinity)
-		guard_affinity(rules, ticket);
 	protect_tag(rules);
 	/* With `sandlock run`'s own uid, the command could leave it no room to write the report. */
 	if (rules->spec->tallied)

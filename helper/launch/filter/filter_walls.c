@@ -26,7 +26,7 @@ static void trap_view(struct rules *rules, uint32_t traps)
 	/* libc ignores EINTR from this call, and takes what lay on its stack for the answer. */
 	if (traps & VIEW_TRAP_SYSINFO && kernel_restarts_traps())
 		rules_add(rules, SCMP_ACT_NOTIFY, "sysinfo");
-	/* Its twin, sched_setaffinity(), has a rule in filter_traps.c. */
+	/* Its twin, sched_setaffinity(), has a rule in filter.c. */
 	if (traps & VIEW_TRAP_GETAFFINITY)
 		rules_add(rules, SCMP_ACT_NOTIFY, "sched_getaffinity");
 	if (traps & VIEW_TRAP_TERMINALS)
