@@ -40,7 +40,8 @@ int walls_plan(struct builder *b)
 int walls_raise(struct builder *b, const char *cwd)
 {
 	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
-	if (processes_hide(b) < 0 || machine_shrink(b) < 0 || terminals_limit(b) < 0)
+	if (processes_hide(b) < 0 || machine_shrink(b) < 0 || machine_show_devices(b) < 0 ||
+	    machine_show_own_limit(b) < 0 || terminals_limit(b) < 0)
 		return -1;
 	/* Before anything copies the home's mount, so that each copy has the same seals. */
 	if (account_tools_cover(b) < 0 || mail_seal(b) < 0)

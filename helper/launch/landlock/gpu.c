@@ -13,17 +13,6 @@ static const char *const control_nodes[] = { "/dev/nvidiactl", "/dev/nvidia-uvm"
 					     "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset",
 					     "/dev/kfd" };
 
-bool gpu_is_node(const char *name)
-{
-	return strncmp(name, "nvidia", 6) == 0 || strcmp(name, "kfd") == 0 ||
-	       strcmp(name, "dri") == 0 || strncmp(name, "dri/", 4) == 0;
-}
-
-bool gpu_is_guarded(const struct builder *b, const char *path)
-{
-	return b->guard_gpus && strncmp(path, "/dev/", 5) == 0 && gpu_is_node(path + 5);
-}
-
 static bool exists(const char *path)
 {
 	return access(path, F_OK) == 0;

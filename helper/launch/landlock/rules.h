@@ -3,12 +3,22 @@
 
 #include "launch/builder/builder.h"
 
-/* ruleset.c. ruleset_allow() returns -1 with errno set. */
+/* ruleset.c */
 MUST_CHECK int ruleset_create(struct builder *b);
 MUST_CHECK int ruleset_handle_files(struct builder *b);
-MUST_CHECK int ruleset_allow(struct builder *b, int fd, uint64_t rights);
 
-/* files.c, files_base.c, files_full.c and files_command.c: the file rules. */
+/* file_rule.c. ruleset_allow() records no grant, and returns -1 with errno set. */
+MUST_CHECK int ruleset_allow(struct builder *b, int fd, uint64_t rights);
+MUST_CHECK int files_allow_open(struct builder *b, int fd, const char *path, uint64_t rights);
+/* For paths that we chose and that a host may well lack: a missing one is passed over. */
+MUST_CHECK int files_allow_if_present(struct builder *b, const char *path, uint64_t rights);
+/* An empty folder of the sandbox's own, which the tree puts in the place of the host's. */
+MUST_CHECK int files_give_own(struct builder *b, const char *path, const char *name, mode_t mode);
+/* Whether a canonical path is a GPU's node, for which a rule on / or /dev lacks these rights. */
+bool gpu_is_guarded(const struct builder *b, const char *path);
+#define GPU_OPENING_RIGHTS ((uint64_t)(FS_READ_FILE | FS_WRITE_FILE | FS_IOCTL_DEV))
+
+/* files.c, and its steps in files_base.c, files_full.c and files_command.c. */
 MUST_CHECK int files_allow(struct builder *b);
 MUST_CHECK int files_allow_base(struct builder *b);
 MUST_CHECK int files_allow_ways(struct builder *b);
@@ -17,17 +27,7 @@ MUST_CHECK int files_allow_proc(struct builder *b);
 MUST_CHECK int files_allow_command(struct builder *b);
 /* The canonical path of the program that execvp() would run, to be freed; or NULL. */
 char *files_find_program(const char *name);
-MUST_CHECK int files_allow_open(struct builder *b, int fd, const char *path, uint64_t rights);
-/* For paths that we chose and that a host may well lack: a missing one is passed over. */
-MUST_CHECK int files_allow_if_present(struct builder *b, const char *path, uint64_t rights);
-/* An empty folder of the sandbox's own, which the tree puts in the place of the host's. */
-MUST_CHECK int files_give_own(struct builder *b, const char *path, const char *name, mode_t mode);
 
 /* gpu.c */
-bool gpu_is_node(const char *name); /* of a name in /dev */
-/* Whether a canonical path is a GPU's node, from which a rule on / or /dev withholds these rights.
- */
-bool gpu_is_guarded(const struct builder *b, const char *path);
-#define GPU_OPENING_RIGHTS ((uint64_t)(FS_READ_FILE | FS_WRITE_FILE | FS_IOCTL_DEV))
 bool gpu_is_restricted(const struct builder *b);
 MUST_CHECK int gpu_allow(struct builder *b);

@@ -1,6 +1,5 @@
-/* The Landlock ruleset: what it handles on this kernel, its port rules, and adding a file rule. */
+/* The Landlock ruleset: what it handles on this kernel, and its port rules. */
 #include "launch/landlock/rules.h"
-#include "lib/base/path.h"
 
 #define NO_LANDLOCK "the kernel has no Landlock (Linux 5.13 or later, with landlock in lsm=)"
 #define NO_PORT_RULES "the kernel has no Landlock port rules (Linux 6.7 or later)"
@@ -99,48 +98,4 @@ int ruleset_create(struct builder *b)
 	if (create_terminal_rules(b) < 0 || allow_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP) < 0)
 		return -1;
 	return allow_ports(b, SET_TCP_BIND, NET_BIND_TCP);
-}
-
-/* A rule covers all that lies beneath it, so one with a hole takes a rule for each other entry. */
-static int allow_all_but_gpus(struct builder *b, int fd, bool is_dev, uint64_t rights)
-{
-	AUTO_CLOSEDIR DIR *list = path_list(fd);
-	struct dirent *entry;
-
-	if (!list)
-		return -1;
-	while ((entry = path_next(list))) {
-		AUTO_CLOSE int child = -1;
-
-		if (entry->d_type == DT_LNK || (is_dev && gpu_is_node(entry->d_name)))
-			continue;
-		child = openat(fd, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (child >= 0 && ruleset_allow(b, child, rights) < 0)
-			return -1;
-	}
-	return errno ? -1 : 0;
-}
-
-int ruleset_allow(struct builder *b, int fd, uint64_t rights)
-{
-	const int *fds = b->ticket->fds;
-	struct stat status;
-
-	if (b->surveying)
-		return 0;
-	if (fstat(fd, &status) < 0)
-		return -1;
-	if (b->guard_gpus && rights & GPU_OPENING_RIGHTS &&
-	    (path_same_file(&status, &b->root) || path_same_file(&status, &b->dev))) {
-		if (allow_all_but_gpus(b, fd, path_same_file(&status, &b->dev), rights) < 0)
-			return -1;
-		rights &= ~GPU_OPENING_RIGHTS;
-	}
-	rights &= b->handled.files;
-	if (landlock_allow_file(fds[TICKET_LANDLOCK], fd, S_ISDIR(status.st_mode), rights) < 0)
-		return -1;
-	if (fds[TICKET_TERMINAL_RULES] < 0 || b->hosts_terminals)
-		return 0;
-	return landlock_allow_file(fds[TICKET_TERMINAL_RULES], fd, S_ISDIR(status.st_mode),
-				   rights & (FS_OPEN | FS_REFER));
 }

@@ -159,7 +159,7 @@ static int show_memory(struct builder *b)
 	for (enum view_file file = VIEW_VMSTAT; file <= VIEW_SWAPS; file++)
 		if (machine_show(b, machine_figure(file).text, view_path(file)) < 0)
 			return -1;
-	return machine_show_own_limit(b);
+	return 0;
 }
 
 /* A nested run has no supervisor of its own. It goes on seeing what the outer sandbox sees. */
@@ -196,7 +196,7 @@ int machine_shrink(struct builder *b)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;
-	if (builder_has_mounts(b) && (create_figures(b) < 0 || machine_show_devices(b) < 0))
+	if (builder_has_mounts(b) && create_figures(b) < 0)
 		return -1;
 	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_memory(b) : 0;
 }

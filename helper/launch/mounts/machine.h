@@ -12,11 +12,7 @@ struct short_text machine_figure(enum view_file file);
 /* Mounts a file or folder of the store at the path, if the host has that. */
 MUST_CHECK int machine_show(struct builder *b, const char *name, const char *path);
 
-/* machine_devices.c */
-MUST_CHECK int machine_show_devices(struct builder *b);
-
-/* machine_limit.c: the first is for the caller's cgroup, the second for the sandbox's. */
-MUST_CHECK int machine_show_own_limit(struct builder *b);
+/* machine_limit.c: as machine_show_own_limit(), but for the sandbox's cgroup. */
 MUST_CHECK int machine_show_work_limit(const struct spec *spec, const struct welcome *welcome,
 				       struct walls *walls, struct ticket *ticket,
 				       struct error *err);

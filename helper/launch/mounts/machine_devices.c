@@ -215,6 +215,8 @@ int machine_show_devices(struct builder *b)
 {
 	char top[32];
 
+	if (!machine_is_smaller(b) || !builder_has_mounts(b))
+		return 0;
 	text_format(top, sizeof(top), "system.%u", b->cpus.count ? b->state.generation : 0);
 	if (make_all(b, top) < 0 || (b->cpus.count && show_cpus(b, top) < 0) ||
 	    show_folder(b, top, VIEW_NODE_DIR) < 0)

@@ -86,8 +86,11 @@ static int show_limit(struct builder *b, const char *cgroup)
 int machine_show_own_limit(struct builder *b)
 {
 	char cgroup[PATH_MAX];
-	int result = cover_old_file(b);
+	int result;
 
+	if (!builder_has_mounts(b) || !(b->walls->plan.view.traps & VIEW_TRAP_SYSINFO))
+		return 0;
+	result = cover_old_file(b);
 	if (result)
 		return MIN(result, 0);
 	/* The kernel leaves this line out until the tree is first mounted. */

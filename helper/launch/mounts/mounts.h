@@ -27,6 +27,8 @@ MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
+MUST_CHECK int machine_show_devices(struct builder *b);
+MUST_CHECK int machine_show_own_limit(struct builder *b);
 MUST_CHECK int account_tools_cover(struct builder *b);
 bool mail_wants_mounts(const struct builder *b);
 MUST_CHECK int mail_seal(struct builder *b);
