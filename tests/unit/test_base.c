@@ -6,6 +6,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/message.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #define assert_fails(call, errnum) assert_int_equal((call) < 0 ? errno : 0, errnum)
@@ -110,12 +111,62 @@ static void a_blob_spans_messages_up_to_its_bound(void **state)
 	assert_fails(message_receive_blob(other, 1, &received, &size, 10, 0), EMSGSIZE);
 }
 
+static void a_walk_gives_each_name_and_its_canonical_path(void **state)
+{
+	static const char *const steps[][3] = {
+		/* The name, its path, and its target if it is a link. */
+		{ "a", "/a" }, { "near", "/a/near", "../b/" },
+		{ "..", "/" }, { "b", "/b" },
+		{ ".", "/b" }, { "far", "/b/far", "/c" },
+		{ "c", "/c" }, { "top", "/c/top", "/" },
+		{ ".", "/" },
+	};
+	struct path_walk walk;
+
+	(void)state;
+	path_walk_begin(&walk, "//a/near/./far/top/");
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		assert_true(path_walk_next(&walk));
+		assert_string_equal(walk.name, steps[i][0]);
+		assert_string_equal(walk.real, steps[i][1]);
+		assert_int_equal(walk.last, i + 2 >= ARRAY_SIZE(steps));
+		if (steps[i][2])
+			assert_int_equal(path_walk_follow(&walk, steps[i][2]), 0);
+	}
+	assert_false(path_walk_next(&walk));
+}
+
+static void a_walk_is_bounded_in_links_and_length(void **state)
+{
+	char name[PATH_MAX / 2 + 1] = "";
+	struct path_walk walk;
+
+	(void)state;
+	path_walk_begin(&walk, "/loop");
+	for (int i = 0; path_walk_next(&walk) && i < 40; i++)
+		assert_int_equal(path_walk_follow(&walk, "loop"), 0);
+	assert_fails(path_walk_follow(&walk, "loop"), ELOOP);
+
+	memset(name, 'x', sizeof(name) - 1);
+	path_walk_begin(&walk, name);
+	assert_true(path_walk_next(&walk) && !walk.too_long);
+	path_walk_begin(&walk, "/link/link");
+	assert_true(path_walk_next(&walk));
+	assert_int_equal(path_walk_follow(&walk, name), 0);
+	assert_true(path_walk_next(&walk) && path_walk_next(&walk));
+	assert_int_equal(path_walk_follow(&walk, name), 0);
+	assert_true(path_walk_next(&walk) && walk.too_long);
+	assert_string_equal(walk.name, name);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		policy_test(escaping_leaves_only_harmless_text),
 		policy_test(escaping_fits_any_buffer_and_settles),
 		policy_test(sizes_and_durations_are_short),
+		policy_test(a_walk_gives_each_name_and_its_canonical_path),
+		policy_test(a_walk_is_bounded_in_links_and_length),
 		policy_test(a_message_carries_data_and_descriptors),
 		policy_test(each_fault_of_a_peer_has_its_errno),
 		policy_test(a_blob_spans_messages_up_to_its_bound),

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
-#include "launch/builder/lookup.h"
 #include "launch/landlock/survey.h"
 #include "launch/mounts/visit.h"
 #include "lib/base/path.h"
+#include "lib/base/rights.h"
 #include "lib/protocol/tag.h"
 
 enum {
@@ -92,7 +92,7 @@ static int answer_all(struct question *q, const struct survey *survey, struct er
 	q->exists = stat(q->path, &status) == 0;
 	q->folder = q->exists && S_ISDIR(status.st_mode);
 	q->judges_modes = geteuid() == 0 || geteuid() == user.uid;
-	lookup_anyhow(q->path, q->real);
+	path_resolve(q->path, q->real);
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
 		uint64_t rights = q->folder ? accesses[i].of_folder : accesses[i].of_file;
 

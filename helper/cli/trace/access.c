@@ -191,14 +191,6 @@ uint16_t access_port(const struct access *access)
 	return ntohs(((const struct sockaddr_in *)(const void *)&access->address)->sin_port);
 }
 
-void access_cut_name(char *path)
-{
-	char *slash = strrchr(path, '/');
-
-	if (slash)
-		slash[slash == path] = '\0';
-}
-
 bool access_is_probe(const struct access *access)
 {
 	static const char *const writes[] = {

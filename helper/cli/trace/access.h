@@ -45,8 +45,5 @@ uint64_t access_right(const struct access *access);
 
 uint16_t access_port(const struct access *access);
 
-/* Cuts the last name off a path, in place. */
-void access_cut_name(char *path);
-
 /* True for what common programs try, and do as well without. */
 bool access_is_probe(const struct access *access);

@@ -58,7 +58,7 @@ static bool mode_refuses(const char *path, int mode, char culprit[PATH_MAX], str
 	while (stat(culprit, status) < 0) {
 		if (!culprit[1])
 			return false;
-		access_cut_name(culprit);
+		path_cut_name(culprit);
 	}
 	return true;
 }
@@ -156,7 +156,7 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 		return false;
 	text_format(path, sizeof(path), "%s", access->path);
 	if (access->kind == ACCESS_MAKE || access->kind == ACCESS_REMOVE)
-		access_cut_name(path);
+		path_cut_name(path);
 	if (realpath(path, culprit))
 		memcpy(path, culprit, sizeof(path));
 	if (blamer->survey)

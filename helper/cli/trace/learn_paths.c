@@ -4,6 +4,7 @@
 #include <search.h>
 
 #include "lib/base/array.h"
+#include "lib/base/path.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/path.h"
 
@@ -72,7 +73,7 @@ static void add_entry_change(struct needed_paths *paths, const struct access *ac
 	const struct needed_path *known;
 
 	text_format(folder, sizeof(folder), "%s", access->path);
-	access_cut_name(folder);
+	path_cut_name(folder);
 	if (!realpath(folder, real) ||
 	    !text_format(path, sizeof(path), "%s/%s", real, basename(access->path)))
 		return;
@@ -139,11 +140,11 @@ static void settle(struct needed_paths *paths, struct needed_path *item)
 		return;
 	}
 	if (needs & NEED_TEMPORARY) {
-		access_cut_name(path);
+		path_cut_name(path);
 		needs = NEED_WRITE;
 	}
 	while (!can_be_written_down(path) && path[1])
-		access_cut_name(path);
+		path_cut_name(path);
 	note(paths, path, needs);
 }
 
@@ -156,7 +157,7 @@ static bool is_covered(const struct needed_paths *paths, const struct needed_pat
 	while (path[1]) {
 		const struct needed_path *above;
 
-		access_cut_name(path);
+		path_cut_name(path);
 		above = find(paths, path);
 		if (above && above->needs & enough)
 			return true;
@@ -196,7 +197,7 @@ static bool fold_once(struct needed_paths *paths, enum need need)
 		if (item->needs != need)
 			continue;
 		text_format(path, sizeof(path), "%s", item->path);
-		access_cut_name(path);
+		path_cut_name(path);
 		folder = note(paths, path, 0);
 		if (!folder)
 			return false;
@@ -232,7 +233,7 @@ static void open_way(struct needed_paths *paths, const char *end)
 {
 	char path[PATH_MAX];
 
-	for (text_format(path, sizeof(path), "%s", end); path[1]; access_cut_name(path)) {
+	for (text_format(path, sizeof(path), "%s", end); path[1]; path_cut_name(path)) {
 		struct needed_path *folder = find(paths, path);
 
 		if (folder)
@@ -251,7 +252,7 @@ static void settle_ways(struct needed_paths *paths)
 		if (!paths->all[i]->needs)
 			continue;
 		text_format(path, sizeof(path), "%s", paths->all[i]->path);
-		access_cut_name(path);
+		path_cut_name(path);
 		open_way(paths, path);
 	}
 	for (size_t i = 0; i < paths->count; i++)

@@ -7,21 +7,20 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-#define MAX_LINKS 40
 #define MAX_PINS 64
 
 struct walk {
+	struct path_walk path;
 	struct rights user;
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
-	int links, pins;
+	int pins;
 	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
 	bool any_link;	       /* follows even one that the account controls */
 	bool unlock;	       /* see lookup_unlocked() */
 	link_visitor *visit;   /* see lookup_links(); or NULL */
 	void *context;
 	bool visit_failed;
-	char rest[PATH_MAX];
 };
 
 /* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
@@ -46,28 +45,20 @@ static int move_to(struct walk *walk, int fd)
 
 static int follow(struct walk *walk, int link, const struct stat *status)
 {
-	char target[PATH_MAX], joined[PATH_MAX];
-	ssize_t length = readlinkat(link, "", target, sizeof(target) - 1);
+	char target[PATH_MAX], real[PATH_MAX];
 
-	if (length < 0)
-		return -1;
-	target[length] = '\0';
-	if (!walk->any_link && (walk->steerable || status->st_uid == walk->user.uid))
+	if (!walk->any_link && (walk->steerable || status->st_uid == walk->user.uid)) {
 		errno = LOOKUP_STEERED;
-	else if (++walk->links > MAX_LINKS)
-		errno = ELOOP;
-	else if (!text_format(joined, sizeof(joined), "%s/%s", target, walk->rest))
-		errno = ENAMETOOLONG;
-	else {
-		memcpy(walk->rest, joined, strlen(joined) + 1);
-		if (walk->visit && (path_canonical(link, joined) < 0 ||
-				    walk->visit(walk->context, joined, target) < 0)) {
-			walk->visit_failed = true;
-			return -1;
-		}
-		return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
+		return -1;
 	}
-	return -1;
+	if (path_read_link(link, "", target) < 0 || path_walk_follow(&walk->path, target) < 0)
+		return -1;
+	if (walk->visit &&
+	    (path_canonical(link, real) < 0 || walk->visit(walk->context, real, target) < 0)) {
+		walk->visit_failed = true;
+		return -1;
+	}
+	return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
 }
 
 /* Asking for a folder is what makes an automounter mount it. */
@@ -100,7 +91,7 @@ static int open_entry(struct walk *walk, const char *name)
 /* A mount point cannot be renamed, and to pin one again would copy all the mounts beneath it. */
 static bool needs_pin(int entry, const char *name)
 {
-	return *name && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !mount_is_top(entry);
+	return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !mount_is_top(entry);
 }
 
 /* Returns the entry as it is found afterwards. */
@@ -113,22 +104,18 @@ static int pin_entry(struct walk *walk, int entry, const char *name)
 	return walk->pin(entry) < 0 ? -1 : open_entry(walk, name);
 }
 
-/* Takes one name off the front of walk->rest. */
 static int step(struct walk *walk)
 {
-	char *name = walk->rest + strspn(walk->rest, "/"), *end = strchrnul(name, '/');
-	const char *next = end + strspn(end, "/");
-	AUTO_CLOSE int entry = -1;
+	const char *name = walk->path.name;
+	AUTO_CLOSE int entry = open_entry(walk, name);
 	struct stat status;
 	bool replaceable;
 
-	*end = '\0';
-	entry = open_entry(walk, *name ? name : ".");
 	if (entry < 0 || fstat(entry, &status) < 0)
 		return -1;
 	replaceable = is_replaceable(&walk->user, walk->at, entry);
 	walk->steerable = walk->steerable || replaceable;
-	if (walk->pin && replaceable && (*next || S_ISLNK(status.st_mode)) &&
+	if (walk->pin && replaceable && (!walk->path.last || S_ISLNK(status.st_mode)) &&
 	    needs_pin(entry, name)) {
 		AUTO_CLOSE int loose = take_fd(&entry);
 
@@ -136,7 +123,6 @@ static int step(struct walk *walk)
 		if (entry < 0 || fstat(entry, &status) < 0)
 			return -1;
 	}
-	memmove(walk->rest, next, strlen(next) + 1);
 	if (S_ISLNK(status.st_mode))
 		return follow(walk, entry, &status);
 	return move_to(walk, take_fd(&entry));
@@ -146,8 +132,7 @@ static int walk_links(const struct spec *spec, const char *path, struct walk *wa
 {
 	walk->user = account_rights(&spec->account);
 	walk->at = open("/", O_PATH | O_CLOEXEC);
-	text_format(walk->rest, sizeof(walk->rest), "%s", path);
-	while (walk->at >= 0 && walk->rest[0])
+	for (path_walk_begin(&walk->path, path); walk->at >= 0 && path_walk_next(&walk->path);)
 		if (step(walk) < 0)
 			fd_close(&walk->at);
 	return walk->at;
@@ -185,51 +170,6 @@ int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
 
 	fd_close(&fd);
 	return walk.visit_failed ? -1 : 0;
-}
-
-bool lookup_filtered(const char *path, char real[PATH_MAX], link_filter *is_there,
-		     const void *context)
-{
-	char rest[PATH_MAX], target[PATH_MAX], joined[PATH_MAX];
-	const char *name = rest;
-	size_t end = 0;
-	int links = 0;
-
-	text_format(rest, sizeof(rest), "%s", path);
-	for (real[0] = '\0'; *(name += strspn(name, "/")); real[end] = '\0') {
-		int length = (int)strcspn(name, "/");
-		bool dots = length <= 2 && strncmp(name, "..", (size_t)length) == 0;
-		ssize_t size;
-
-		if (dots && length == 2 && end)
-			end = (size_t)(strrchr(real, '/') - real);
-		if (!dots)
-			text_format(real + end, PATH_MAX - end, "/%.*s", length, name);
-		name += length;
-		if (dots)
-			continue;
-		size = links < MAX_LINKS ? readlink(real, target, sizeof(target)) : -1;
-		/* A link to a pipe or a socket, in /proc, names no path. */
-		if (size <= 0 ||
-		    (path_within(real, "/proc") && memchr(target, '[', (size_t)size))) {
-			end = strlen(real);
-			continue;
-		}
-		if (is_there && !is_there(context, real))
-			return false;
-		links++;
-		end = target[0] == '/' ? 0 : end;
-		text_format(joined, sizeof(joined), "%.*s%s", (int)size, target, name);
-		name = memcpy(rest, joined, strlen(joined) + 1);
-	}
-	if (!end)
-		text_format(real, PATH_MAX, "/");
-	return true;
-}
-
-void lookup_anyhow(const char *path, char real[PATH_MAX])
-{
-	(void)lookup_filtered(path, real, NULL, NULL);
 }
 
 bool lookup_was_starved(int errnum)

@@ -38,13 +38,3 @@ int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int en
 typedef int link_visitor(void *context, char *path, const char *target);
 MUST_CHECK int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
 			    void *context);
-
-/* Where an absolute path leads, by any link. What is missing or closed is taken as it is spelled.
- */
-void lookup_anyhow(const char *path, char real[PATH_MAX]);
-
-/* The same, but it stops at a link that `is_there` denies, and returns false with that in `real`.
- */
-typedef bool link_filter(const void *context, const char *path);
-bool lookup_filtered(const char *path, char real[PATH_MAX], link_filter *is_there,
-		     const void *context);

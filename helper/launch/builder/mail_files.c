@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 
-#include "launch/builder/lookup.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/spec/bind.h"
@@ -45,7 +44,7 @@ static bool holds(const char *folder, const char *home)
 {
 	char real[PATH_MAX];
 
-	lookup_anyhow(folder, real);
+	path_resolve(folder, real);
 	return path_within(home, real);
 }
 
@@ -59,7 +58,7 @@ bool mail_home_is_writable(const struct spec *spec)
 
 	if (!writable->given && !spec_value(spec, SET_FS_READABLE)->given)
 		return true;
-	lookup_anyhow(spec->account.home, home);
+	path_resolve(spec->account.home, home);
 	for (size_t i = 0; i < writable->count; i++)
 		if (holds(writable->strings[i], home))
 			return true;
@@ -78,7 +77,7 @@ bool mail_seals_forward(const struct spec *spec, const char *real)
 	    !spec_number(spec, SET_NO_NEW_PRIVS) ||
 	    !text_format(path, sizeof(path), "%s/%s", spec->account.home, mail_files[0].name))
 		return false;
-	lookup_anyhow(path, forward);
+	path_resolve(path, forward);
 	return strcmp(forward, real) == 0 && mail_has_server();
 }
 

@@ -1,6 +1,6 @@
 /* When a sandbox keeps the host's /dev/shm, although max_memory would bring one of its own. */
 #include "launch/builder/builder.h"
-#include "launch/builder/lookup.h"
+#include "lib/base/path.h"
 
 /* The caller of a run expects to find there afterwards what it has written. */
 static bool run_asks_for_it(const struct spec *spec)
@@ -8,9 +8,9 @@ static bool run_asks_for_it(const struct spec *spec)
 	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
 	char shm[PATH_MAX], real[PATH_MAX];
 
-	lookup_anyhow("/dev/shm", shm);
+	path_resolve("/dev/shm", shm);
 	for (size_t i = 0; i < writable->count; i++) {
-		lookup_anyhow(writable->strings[i], real);
+		path_resolve(writable->strings[i], real);
 		if (strcmp(real, shm) == 0)
 			return true;
 	}

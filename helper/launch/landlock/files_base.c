@@ -1,7 +1,6 @@
 /* fs_base: what every login needs, whatever the allow-list says. */
 #include <fcntl.h>
 
-#include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 
@@ -158,7 +157,7 @@ int files_allow_ways(struct builder *b)
 
 	if (!builder_has_tree(b))
 		return 0;
-	lookup_anyhow("/dev/shm", shm);
+	path_resolve("/dev/shm", shm);
 	if (!grants_hold(&b->grants, shm) && files_give_own(b, shm, "closed", 0111) < 0)
 		return -1;
 	return files_allow_if_present(b, "/dev", 0) < 0 ? -1

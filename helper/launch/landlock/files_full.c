@@ -41,7 +41,7 @@ static int replace(struct builder *b, const char *path, const char *name, mode_t
 	if (!locate(b, path, real)) {
 		if (errno != ENOENT)
 			return 0;
-		lookup_anyhow(path, real);
+		path_resolve(path, real);
 	}
 	return is_writable(b, real) ? 0 : files_give_own(b, real, name, mode);
 }
@@ -112,7 +112,7 @@ int files_allow_full(struct builder *b)
 
 	/* The homes beside it stay closed even if it is missing. */
 	if (!has_home)
-		lookup_anyhow(b->spec->account.home, home);
+		path_resolve(b->spec->account.home, home);
 	if (!builder_has_mounts(b) && builder_cannot(b, SET_FS_BASE, b->no_mounts) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(software); i++)

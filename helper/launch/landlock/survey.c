@@ -3,7 +3,6 @@
 
 #include <sys/statvfs.h>
 
-#include "launch/builder/lookup.h"
 #include "launch/builder/mail_files.h"
 #include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
@@ -30,7 +29,7 @@ static int record_denied(struct survey *survey, struct error *err)
 		/* What is missing at login is not covered. */
 		if (!realpath(list->strings[i], real) && errno != EACCES)
 			continue;
-		lookup_anyhow(list->strings[i], real);
+		path_resolve(list->strings[i], real);
 		if (!grants_add_path(&survey->denied, real, 0, (struct cause){ SET_FS_DENIED, i }))
 			return fail_memory(err);
 	}
@@ -201,7 +200,7 @@ bool survey_follows(const struct survey *survey, const char *path)
 {
 	char real[PATH_MAX];
 
-	return lookup_filtered(path, real, link_is_there, survey);
+	return path_resolve_while(path, real, link_is_there, survey);
 }
 
 static struct ruling ask_grants(const struct survey *survey, const char *real, uint64_t rights)
@@ -238,7 +237,7 @@ static bool lies_in(const char *real, const char *named)
 
 	if (!named)
 		return false;
-	lookup_anyhow(named, top);
+	path_resolve(named, top);
 	return path_within(real, top) && strrchr(top, '/') != top;
 }
 
@@ -265,7 +264,7 @@ static bool find_bind(const struct builder *b, const char *real, bool *writable)
 	for (size_t i = 0; i < list->count; i++) {
 		if (bind_parse(&bind, list->strings[i], &ignored) < 0)
 			continue;
-		lookup_anyhow(bind.target, target);
+		path_resolve(bind.target, target);
 		if (!path_within(real, target) || strlen(target) < depth)
 			continue;
 		depth = strlen(target);
@@ -311,7 +310,7 @@ struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t
 	char real[PATH_MAX];
 
 	/* A link that is not there is judged as a file in its place would be. */
-	(void)lookup_filtered(path, real, link_is_there, survey);
+	(void)path_resolve_while(path, real, link_is_there, survey);
 	ruling = ask_grants(survey, real, rights);
 	if (!spec_number(b->spec, SET_ENFORCE) || ruling.setting == SET_FS_DENIED)
 		return ruling;

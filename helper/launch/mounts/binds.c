@@ -11,7 +11,7 @@ static bool overlaps(const char *real, const char *named)
 
 	if (!named)
 		return false;
-	lookup_anyhow(named, other);
+	path_resolve(named, other);
 	return path_within(real, other) || path_within(other, real);
 }
 

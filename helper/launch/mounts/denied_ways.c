@@ -148,7 +148,7 @@ static int add_way(struct builder *b, struct grants *ways, const char *named, co
 {
 	char real[PATH_MAX];
 
-	lookup_anyhow(named, real);
+	path_resolve(named, real);
 	/* Upgrades replace the files of the system's folders, which a copy would not follow. */
 	if (path_is_system_folder(real) || (home && path_within(real, home)))
 		return 0;
@@ -194,7 +194,7 @@ static int find_ways(struct builder *b, struct grants *ways)
 			return -1;
 	/* A daemon that restarts may make its folder anew. */
 	for (size_t i = 0; i < b->closed_daemons.count; i++) {
-		lookup_anyhow(b->closed_daemons.items[i].path, real);
+		path_resolve(b->closed_daemons.items[i].path, real);
 		if (add_folders_above(b, ways, real) < 0)
 			return -1;
 	}

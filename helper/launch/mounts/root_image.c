@@ -7,7 +7,6 @@
 #include "lib/base/path.h"
 #include "lib/workspace/image.h"
 
-#define MOST_LINKS 40
 #define EROFS_START 1024
 #define EROFS_BLOCK_BITS (EROFS_START + 12)
 #define EROFS_BLOCKS (EROFS_START + 36)
@@ -21,48 +20,34 @@ int root_image_judge(const struct stat *status, const char *path, struct error *
 		    path);
 }
 
-/* Replaces `link`, with which `path` begins, by what it points to. */
-static bool follow_link(char path[PATH_MAX], const char *link)
+/* In a sticky folder on the way, such as /tmp, only root can replace what is root's. */
+static int judge_name(const char *path, bool on_the_way, struct stat *status, struct error *err)
 {
-	char target[PATH_MAX], followed[PATH_MAX];
-	ssize_t length = readlink(link, target, sizeof(target) - 1);
-	int folder = (int)(strrchr(link, '/') - link + 1);
-
-	if (length <= 0)
-		return false;
-	errno = ENAMETOOLONG;
-	return text_format(followed, sizeof(followed), "%.*s%.*s%s", target[0] == '/' ? 0 : folder,
-			   link, (int)length, target, path + strlen(link)) &&
-	       text_format(path, PATH_MAX, "%s", followed);
+	if (lstat(path, status) < 0)
+		return fail_errno(err, "root: cannot look at %s", path);
+	if (on_the_way && status->st_mode & S_ISVTX)
+		status->st_mode &= ~(mode_t)(S_IWGRP | S_IWOTH);
+	return root_image_judge(status, path, err);
 }
 
-/*
- * Each name on the way to a path, through every link. In a folder like /tmp, only root can replace
- * what is root's.
- */
-static int judge_way(const char *named, struct error *err)
+/* Judges each name on the way to a path, through every link. */
+static int judge_way(const char *path, struct error *err)
 {
-	char path[PATH_MAX], way[PATH_MAX];
+	char target[PATH_MAX];
+	struct path_walk walk;
 	struct stat status;
-	int links = 0;
 
-	text_format(path, sizeof(path), "%s", named);
-	for (size_t end = 1; end <= strlen(path); end++) {
-		if (end > 1 && path[end] && path[end] != '/')
-			continue;
-		text_format(way, sizeof(way), "%.*s", (int)end, path);
-		if (lstat(way, &status) < 0)
-			return fail_errno(err, "root: cannot look at %s", way);
-		if (path[end] && status.st_mode & S_ISVTX)
-			status.st_mode &= ~(mode_t)(S_IWGRP | S_IWOTH);
-		if (root_image_judge(&status, way, err) < 0)
+	if (judge_name("/", true, &status, err) < 0)
+		return -1;
+	for (path_walk_begin(&walk, path); path_walk_next(&walk);) {
+		if (walk.too_long)
+			return fail(err, "root: cannot follow %s: %s", path,
+				    strerror(ENAMETOOLONG));
+		if (judge_name(walk.real, !walk.last, &status, err) < 0)
 			return -1;
-		if (!S_ISLNK(status.st_mode))
-			continue;
-		errno = ELOOP;
-		if (++links > MOST_LINKS || !follow_link(path, way))
-			return fail_errno(err, "root: cannot follow %s", way);
-		end = 0;
+		if (S_ISLNK(status.st_mode) && (path_read_link(AT_FDCWD, walk.real, target) < 0 ||
+						path_walk_follow(&walk, target) < 0))
+			return fail_errno(err, "root: cannot follow %s", walk.real);
 	}
 	return 0;
 }

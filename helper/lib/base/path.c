@@ -67,16 +67,29 @@ struct short_text path_of_fd(int fd)
 	return out;
 }
 
-int path_canonical(int fd, char out[PATH_MAX])
+int path_read_link(int dir, const char *name, char target[PATH_MAX])
 {
-	ssize_t length = readlink(path_of_fd(fd).text, out, PATH_MAX);
+	ssize_t length = readlinkat(dir, name, target, PATH_MAX);
 
 	if (length == PATH_MAX)
 		errno = ENAMETOOLONG;
 	if (length < 0 || length == PATH_MAX)
 		return -1;
-	out[length] = '\0';
+	target[length] = '\0';
 	return 0;
+}
+
+int path_canonical(int fd, char out[PATH_MAX])
+{
+	return path_read_link(AT_FDCWD, path_of_fd(fd).text, out);
+}
+
+void path_cut_name(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (slash)
+		slash[slash == path] = '\0';
 }
 
 bool path_within(const char *path, const char *top)

@@ -28,6 +28,12 @@ struct short_text path_of_fd(int fd);
 /* Where the file is now, free of links. */
 MUST_CHECK int path_canonical(int fd, char out[PATH_MAX]);
 
+/* Reads a link's target. With the name "", `dir` is the link itself. */
+MUST_CHECK int path_read_link(int dir, const char *name, char target[PATH_MAX]);
+
+/* Cuts the last name off an absolute path, in place. "/" stays as it is. */
+void path_cut_name(char *path);
+
 /* True if path is `top` or lies beneath it. Both are canonical. */
 bool path_within(const char *path, const char *top);
 
@@ -35,3 +41,29 @@ static inline bool path_same_file(const struct stat *one, const struct stat *oth
 {
 	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
+
+/*
+ * path_walk.c: going through an absolute path one name at a time, as the kernel would. The walk
+ * itself opens nothing. The caller looks at each name, and hands in the target if it is a link.
+ */
+struct path_walk {
+	const char *name;    /* it may be "." or ".." */
+	bool last;	     /* no name follows, unless this one is a link */
+	char real[PATH_MAX]; /* the name's canonical path */
+	bool too_long;	     /* `real` did not fit, and is wrong from there on */
+	int links;
+	char *ahead, names[PATH_MAX];
+};
+
+void path_walk_begin(struct path_walk *walk, const char *path);
+/* Moves to the next name. False after the last. */
+bool path_walk_next(struct path_walk *walk);
+/* Puts a link's target in the place of its name. If that is absolute, the walk is back at /. */
+int path_walk_follow(struct path_walk *walk, const char *target);
+
+/* Where an absolute path leads, by any link. What is missing or closed is taken as written. */
+void path_resolve(const char *path, char real[PATH_MAX]);
+/* The same, but it stops at a link that `follows` refuses: false, with that link in `real`. */
+bool path_resolve_while(const char *path, char real[PATH_MAX],
+			bool (*follows)(const void *context, const char *link),
+			const void *context);

@@ -16,6 +16,18 @@ bool text_format(char *out, size_t size, const char *format, ...)
 	return length >= 0 && (size_t)length < size;
 }
 
+bool text_append(char *out, size_t size, const char *format, ...)
+{
+	size_t used = strlen(out);
+	va_list args;
+	int length;
+
+	va_start(args, format);
+	length = vsnprintf(out + used, size - used, format, args);
+	va_end(args);
+	return length >= 0 && (size_t)length < size - used;
+}
+
 static bool is_harmless(uint32_t c)
 {
 	bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);

@@ -15,6 +15,8 @@ static inline bool text_starts(const char *text, const char *prefix)
 
 /* Like snprintf(). Returns false if the text was cut. */
 bool text_format(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+/* The same, after the text that `out` has already. */
+bool text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /*
  * Copies text so that it can do nothing to a terminal or a log: control characters, direction

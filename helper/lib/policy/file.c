@@ -8,16 +8,7 @@
 #include "lib/base/array.h"
 #include "lib/base/path.h"
 
-#define MAX_LINKS 40
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
-
-/* A path being followed one name at a time, so that each step is judged as it was opened. */
-struct walk {
-	int folder;
-	char passed[PATH_MAX]; /* for messages */
-	char ahead[PATH_MAX];
-	int links;
-};
 
 /* On the way, a sticky folder will do: what is opened in it has to be root's in its turn. */
 static int check_trust(const struct stat *status, const char *name, bool on_the_way,
@@ -52,93 +43,58 @@ static int check_type(const struct stat *status, mode_t type, struct error *err)
 						: "a device or a socket");
 }
 
-/* Puts `path` before what is still ahead. */
-static int walk_turn(struct walk *walk, const char *path, struct error *err)
+static int open_top(struct error *err)
 {
-	char ahead[PATH_MAX];
+	AUTO_CLOSE int top = open("/", O_PATH | O_CLOEXEC);
 	struct stat status;
 
-	errno = ENAMETOOLONG;
-	if (!text_format(ahead, sizeof(ahead), "%s/%s", path, walk->ahead))
-		return fail_errno(err, "cannot open it");
-	memcpy(walk->ahead, ahead, sizeof(ahead));
-	if (path[0] != '/')
-		return 0;
-	fd_close(&walk->folder);
-	walk->passed[0] = '\0';
-	walk->folder = open("/", O_PATH | O_CLOEXEC);
-	if (walk->folder < 0 || fstat(walk->folder, &status) < 0)
+	if (top < 0 || fstat(top, &status) < 0)
 		return fail_errno(err, "cannot open /");
-	return check_trust(&status, "/", true, err);
+	return check_trust(&status, "/", true, err) < 0 ? -1 : take_fd(&top);
 }
 
-static int walk_follow(struct walk *walk, int link, struct error *err)
+/* Judges the walk's name as it was opened. Returns where the walk goes on, or the file itself. */
+static int step(struct path_walk *walk, int folder, mode_t type, struct error *err)
 {
+	AUTO_CLOSE int fd = openat(folder, walk->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	char target[PATH_MAX];
-	ssize_t length;
-
-	errno = ELOOP;
-	length = ++walk->links > MAX_LINKS ? -1 : readlinkat(link, "", target, sizeof(target) - 1);
-	if (length < 0)
-		return fail_errno(err, "cannot open it");
-	target[length] = '\0';
-	return walk_turn(walk, target, err);
-}
-
-/* Takes the next name off what is ahead. Returns true if it was the last. */
-static bool walk_next(struct walk *walk, char name[PATH_MAX])
-{
-	const char *start = walk->ahead + strspn(walk->ahead, "/");
-	size_t length = strcspn(start, "/");
-	const char *rest = start + length + strspn(start + length, "/");
-
-	text_format(name, PATH_MAX, "%.*s", (int)MAX(length, 1), length ? start : ".");
-	memmove(walk->ahead, rest, strlen(rest) + 1);
-	return !walk->ahead[0];
-}
-
-/* Returns 1 with *opened set at the end of the path, and 0 before it. */
-static int walk_step(struct walk *walk, mode_t type, int *opened, struct error *err)
-{
-	char name[PATH_MAX], shown[PATH_MAX];
-	bool last = walk_next(walk, name);
-	AUTO_CLOSE int fd = openat(walk->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
+	int next;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return fail_errno(err, "cannot open it");
-	text_format(shown, sizeof(shown), "%s/%s", walk->passed, name);
-	if (last && !S_ISLNK(status.st_mode) && check_type(&status, type, err) < 0)
+	if ((walk->last && !S_ISLNK(status.st_mode) && check_type(&status, type, err) < 0) ||
+	    check_trust(&status, walk->real, !walk->last, err) < 0)
 		return -1;
-	if (check_trust(&status, shown, !last, err) < 0)
-		return -1;
-	if (S_ISLNK(status.st_mode))
-		return walk_follow(walk, fd, err);
-	if (last) {
-		*opened = openat(walk->folder, name, READ_FLAGS | O_NOFOLLOW);
-		return *opened < 0 ? fail_errno(err, "cannot open it") : 1;
-	}
-	fd_close(&walk->folder);
-	walk->folder = take_fd(&fd);
-	memcpy(walk->passed, shown, sizeof(shown));
-	return 0;
+	if (!S_ISLNK(status.st_mode))
+		next = walk->last ? openat(folder, walk->name, READ_FLAGS | O_NOFOLLOW)
+				  : take_fd(&fd);
+	else if (path_read_link(fd, "", target) < 0 || path_walk_follow(walk, target) < 0)
+		next = -1;
+	else if (target[0] == '/')
+		return open_top(err);
+	else
+		next = fcntl(folder, F_DUPFD_CLOEXEC, 0);
+	return next < 0 ? fail_errno(err, "cannot open it") : next;
 }
 
 static int open_trusted(const char *path, mode_t type, struct error *err)
 {
-	struct walk walk = { .folder = -1 };
-	char start[PATH_MAX] = "/";
-	int opened = -1, result;
+	char whole[PATH_MAX] = "";
+	struct path_walk walk;
+	int at;
 
-	if (path[0] != '/' && !getcwd(start, sizeof(start)))
+	if (path[0] != '/' && !getcwd(whole, sizeof(whole)))
 		return fail_errno(err, "cannot find the working directory");
-	if (!text_format(walk.ahead, sizeof(walk.ahead), "%s", path))
+	if (!text_append(whole, sizeof(whole), "/%s", path))
 		return fail(err, "the path is too long");
-	result = walk_turn(&walk, start, err);
-	while (result == 0)
-		result = walk_step(&walk, type, &opened, err);
-	fd_close(&walk.folder);
-	return opened;
+	at = open_top(err);
+	for (path_walk_begin(&walk, whole); at >= 0 && path_walk_next(&walk);) {
+		AUTO_CLOSE int folder = at;
+
+		at = step(&walk, folder, type, err);
+	}
+	return at;
 }
 
 static int open_plain(const char *path, mode_t type, struct error *err)
