@@ -23,6 +23,7 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
 	-DSANDLOCK_FIREWALL='"$(LIBEXECDIR)/sandlock-firewall"' \
 	-DSANDLOCK_COMPILER='"$(LIBEXECDIR)/sandlock-compiler"' \
+	-DSANDLOCK_EXPIRE='"$(LIBEXECDIR)/sandlock-expire"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
@@ -41,7 +42,7 @@ library = $(call folders,$(addprefix helper/lib/,$(1)))
 .PHONY: all install unused uninstall uninstall-extras clean FORCE
 
 # The programs in LIBEXECDIR, each after those that it runs.
-INTERNAL := $(addprefix sandlock-,broker compiler firewall helper)
+INTERNAL := $(addprefix sandlock-,broker compiler expire firewall helper)
 BINARIES := $(addprefix $(BUILD)/,$(INTERNAL) sandlock)
 all: $(BUILD)/pam_sandlock.so $(BINARIES)
 
@@ -58,6 +59,9 @@ $(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec
 
 $(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
 $(BUILD)/sandlock-compiler: LIBS := -lconfig
+
+$(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base history) \
+	$(call objects,helper/lib/protocol/system_account.c)
 
 $(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base) $(WIRE)
 $(BUILD)/sandlock-firewall: LIBS := -lnftnl

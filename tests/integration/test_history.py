@@ -250,6 +250,15 @@ def test_a_login_expires_the_records_of_all(policy):
     assert len(result.ok().splitlines()) == 2 and result.err == ""
 
 
+def test_root_reads_no_record_to_expire_it(policy):
+    policy.confine(**CLASS)
+    store("left", [event_line(time.time() - 100 * DAY, "open")])
+    trace = run("strace -f -y -e trace=setresuid,read,pread64 sandlock reload").err
+    readers = set(re.findall(r"pid +(\d+)\] p?read\w*\(\d+</.*/left/events>", trace))
+    assert readers and readers <= set(re.findall(r"pid +(\d+)\] setresuid\([1-9]", trace))
+    assert not (STORE / "left").exists()
+
+
 def test_history_0_records_nothing_and_deletes_all(policy):
     keep(policy, 0, **CLASS)
     visit().ok()

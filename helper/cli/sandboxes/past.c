@@ -11,7 +11,7 @@
 #include "cli/sandboxes/table.h"
 #include "launch/history/access.h"
 #include "launch/history/admit.h"
-#include "launch/history/expire.h"
+#include "lib/base/child.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/history/ledger.h"
@@ -160,7 +160,7 @@ void past_apply_policy(const struct inventory *inventory)
 	fd = ledger_open(store, O_CREAT);
 	if (ledger_begin_pass(fd, policy_history(inventory->policy), &ledger) < 0)
 		log_stderr("warning: cannot write the history's ledger: %s", strerror(errno));
-	history_expire(store, &ledger);
+	(void)child_wait(history_start_expiry(store, &ledger));
 	accounts = path_list(store);
 	while (accounts && (entry = path_next(accounts)))
 		if (history_valid_name(entry->d_name))

@@ -2,11 +2,12 @@
 #include "launch/history/admit.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <time.h>
 
 #include "launch/history/access.h"
-#include "launch/history/expire.h"
+#include "lib/base/child.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/history/events.h"
@@ -36,6 +37,26 @@ static int open_store(const char *state_dir, int64_t keep)
 	return history_open_store(state_dir);
 }
 
+pid_t history_start_expiry(int store, const struct ledger *ledger)
+{
+	const struct history_expiry expiry = ledger_expiry(ledger);
+	char keep[24], before[24], after[24];
+	const char *const argv[] = { "sandlock-expire", keep, before, after, NULL };
+	pid_t pid;
+
+	text_format(keep, sizeof(keep), "%" PRId64, ledger->keep);
+	text_format(before, sizeof(before), "%" PRId64, expiry.before);
+	text_format(after, sizeof(after), "%" PRId64, expiry.after);
+	pid = child_spawn(&(struct child_program){ SANDLOCK_EXPIRE, argv,
+						   CHILD_FDS({ store, HISTORY_STORE_FD }),
+						   .own_session = true, .reset_signals = true });
+	if (pid < 0)
+		log_system(LOG_WARNING,
+			   "cannot expire the history: cannot run " SANDLOCK_EXPIRE ": %s",
+			   strerror(errno));
+	return pid;
+}
+
 /* The first login of each day expires everyone's records, so there is no timer to enable. */
 static void keep_house(int store, int64_t keep)
 {
@@ -50,7 +71,7 @@ static void keep_house(int store, int64_t keep)
 	if (ledger_begin_pass(fd, keep, &ledger) < 0)
 		log_system(LOG_WARNING, "cannot write the history's ledger: %s", strerror(errno));
 	if (known)
-		history_expire_later(store, &ledger);
+		(void)history_start_expiry(store, &ledger);
 }
 
 /* Without a specification, a folder that exists keeps its readers. */

@@ -1,6 +1,7 @@
 /* Root's part in recording. Nothing here can fail a login. */
 #pragma once
 
+#include "lib/history/ledger.h"
 #include "lib/protocol/wire.h"
 #include "lib/spec/spec.h"
 
@@ -12,3 +13,6 @@ MUST_CHECK int history_record(int store, const char *account, uid_t uid, const c
 			      const char *pairs);
 
 void history_record_refusal(struct wire_refusal *refusal);
+
+/* Starts sandlock-expire, and does not wait for it. A failure is logged, and gives -1. */
+pid_t history_start_expiry(int store, const struct ledger *ledger);

@@ -18,6 +18,9 @@
 /* How far the account has been told. A supervisor locks it, to show that the folder is in use. */
 #define HISTORY_TOLD "told"
 
+/* The descriptor as which sandlock-expire is given the folder of all accounts. */
+#define HISTORY_STORE_FD 3
+
 #define HISTORY_DAY ((int64_t)86400)
 /* The most disk that one file takes. */
 #define HISTORY_FILE_MAX (16 * MIB)
