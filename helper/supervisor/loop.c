@@ -8,13 +8,9 @@
 #include <sys/signalfd.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/brk_limit.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
-#include "supervisor/budget/members.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/reserve.h"
-#include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/control.h"
 #include "supervisor/logins/children.h"
 #include "supervisor/logins/deadlines.h"
@@ -66,11 +62,14 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	if (sandbox->epoll < 0 || events_add(sandbox, &sandbox->signals) < 0 ||
 	    members_setup(sandbox) < 0 || deadlines_setup(sandbox) < 0)
 		return fail_errno(err, "cannot set up the supervisor's event loop");
+	metered_begin(sandbox);
+	sandbox->keeper_cgroup = PURGE_NO_CGROUP;
 	/* A request can come before the first login has brought the policy's. */
 	spec_init(&defaults, SPEC_LOGIN);
 	terms_from_spec(&sandbox->terms, &defaults);
 	sandbox->meter.cores = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
-	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->tracer.due = NEVER;
+	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->memory.brk_due =
+		NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
 	return 0;
 }
@@ -90,9 +89,8 @@ static int64_t run_due_work(struct sandbox *sandbox)
 	} parts[] = {
 		{ &sandbox->keeper_due, replace_keeper },
 		{ &sandbox->meter.due, meter_poll },
-		{ &sandbox->forks.due, forks_settle },
-		{ &sandbox->tracer.due, tracer_expire },
-		{ &sandbox->brk_limits.due, brk_limit_expire },
+		{ &sandbox->forks.due, sandbox->backend->settle },
+		{ &sandbox->memory.brk_due, sandbox->backend->expire_brk },
 		{ &sandbox->notices.greeting_due, greeting_look },
 		{ &sandbox->deadlines.due, deadlines_apply },
 		{ &sandbox->ending.due, ending_advance },

@@ -15,7 +15,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
-#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/harden.h"
 #include "supervisor/inputs/control.h"
 #include "supervisor/inputs/traps.h"
@@ -52,11 +52,9 @@ static int init_state(struct sandbox *sandbox, const struct start_arguments *arg
 	/* With `run --user` the socket is root's, and the processes are the account's. */
 	sandbox->address.uid = arguments->spec->account.uid;
 	sandbox->course.state_dir = sandbox_is_run(sandbox) ? NULL : arguments->spec->state_dir;
-	sandbox->can_trace = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
+	sandbox->can_throttle = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		sandbox->shared.fds[i] = -1;
-	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
-		sandbox->cgroup.files.fds[i] = -1;
 	/* An unnamed run may have no socket. */
 	if (arguments->dir < 0
 		    ? getrandom(&sandbox->id, sizeof(sandbox->id), 0) < 0
@@ -150,7 +148,7 @@ static _Noreturn void supervise(const struct start_arguments *arguments)
 			   " peak_processes=%zu cpu_seconds=%.2f",
 			   (clock_now() - sandbox.began) / SECOND, sandbox.memory.peak,
 			   sandbox.members.peak, (double)sandbox.cpu.total / SECOND);
-	cgroup_remove(&sandbox);
+	sandbox.backend->close();
 	keeper_dismiss(&sandbox);
 	if (arguments->dir >= 0 && unlinkat(arguments->dir, arguments->address->file, 0) < 0)
 		log_system(LOG_WARNING, "cannot remove %s: %s", arguments->address->socket.sun_path,

@@ -40,9 +40,8 @@ static void set_up(struct sandbox *sandbox, bool run, int connections[CONNECTION
 				     .narrowed = BUDGET_UNLIMITED,
 				     .budget = BUDGET_UNLIMITED,
 				     .keeper_pipe = -1,
-				     .can_trace = true };
+				     .can_throttle = true };
 	memset(sandbox->shared.fds, -1, sizeof(sandbox->shared.fds));
-	memset(sandbox->cgroup.files.fds, -1, sizeof(sandbox->cgroup.files.fds));
 	require(listening >= 0 && bind(listening, (const void *)&address, sizeof(address)) == 0);
 	require(listen(listening, CONNECTIONS) == 0 && message_pair(connections, &starter) == 0);
 	require(loop_setup(sandbox, &err) == 0 && control_setup(sandbox, listening, starter) == 0);

@@ -3,7 +3,7 @@
  * The times are monotonic ones of that boot, so setting the clock earns nothing. The line lies
  * within one sector and is overwritten in place, so it needs no room and is never half written.
  */
-#include "supervisor/budget/balance.h"
+#include "supervisor/budget/cpu.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -65,7 +65,7 @@ static void parse(struct sandbox *sandbox, char *text)
 	if (strncmp(boot, stored.boot, BOOT_LENGTH) != 0 || settled < 0 || settled > sandbox->began)
 		return;
 	sandbox->cpu.settled = settled;
-	sandbox->forks.unseen_earned = MIN(unseen_earned, sandbox->began);
+	sandbox->cpu.unseen_earned = MIN(unseen_earned, sandbox->began);
 }
 
 void balance_load(struct sandbox *sandbox, const struct spec *spec)
@@ -86,7 +86,7 @@ void balance_load(struct sandbox *sandbox, const struct spec *spec)
 			   ": %s",
 			   sandbox->user, spec->state_dir, strerror(errno));
 	sandbox->cpu.percent = INT64_MAX;
-	sandbox->cpu.settled = sandbox->forks.unseen_earned = sandbox->began;
+	sandbox->cpu.settled = sandbox->cpu.unseen_earned = sandbox->began;
 }
 
 /* The rate at which it earns while it has no sandbox. Its own restrictions end with this one. */
@@ -106,7 +106,7 @@ void balance_save(const struct sandbox *sandbox)
 	text_format(text, sizeof(text),
 		    FORMAT "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 "\n", stored.boot,
 		    sandbox->cpu.balance, stored.percent, sandbox->cpu.settled,
-		    sandbox->forks.unseen_earned);
+		    sandbox->cpu.unseen_earned);
 	if (pwrite(stored.fd, text, sizeof(text), 0) >= 0 || stored.complained)
 		return;
 	log_system(LOG_WARNING, "cannot store the CPU balance of %s: %s", sandbox->user,

@@ -2,12 +2,12 @@
  * With a soft RLIMIT_DATA of 0, brk() fails and mmap() is held to the hard limit alone. So that is
  * what a process has from a refused mmap() until its malloc() has given up.
  */
-#include "supervisor/budget/brk_limit.h"
+#include "supervisor/budget/kernel.h"
 
 #include <sys/resource.h>
 
 #include "lib/base/caps.h"
-#include "supervisor/budget/forks.h"
+#include "supervisor/budget/tracer.h"
 
 #define GAP MSEC
 /* Two ticks of the thread's CPU time are far more than malloc() takes. */
@@ -36,9 +36,10 @@ static rlim64_t exchange(const struct sandbox *sandbox, pid_t pid, rlim64_t soft
 	return caps_switch(CAP_SYS_RESOURCE, false) < 0 ? 0 : old.rlim_cur;
 }
 
-bool brk_limit_set(struct sandbox *sandbox, pid_t tid)
+/* False if the supervisor lacks the right. */
+static bool set_limit(struct sandbox *sandbox, pid_t tid)
 {
-	struct brk_limits *limits = &sandbox->brk_limits;
+	struct brk_limits *limits = &cgroup.brk_limits;
 	struct proc_status status;
 	struct proc_stat stat;
 	size_t at = 0;
@@ -58,8 +59,14 @@ bool brk_limit_set(struct sandbox *sandbox, pid_t tid)
 	limits->all[at].tid = tid;
 	limits->all[at].cpu = stat.cpu;
 	limits->all[at].expires = clock_now() + LONGEST;
-	due_by(&limits->due, clock_now() + GAP);
+	due_by(&sandbox->memory.brk_due, clock_now() + GAP);
 	return true;
+}
+
+void brk_limit_refuse(struct sandbox *sandbox, pid_t tid)
+{
+	if (!set_limit(sandbox, tid))
+		tracer_refuse_brk(sandbox, tid);
 }
 
 static bool is_over(const struct brk_limit *limit)
@@ -80,8 +87,8 @@ static void lift(struct sandbox *sandbox, const struct brk_limit *limit)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		bool limited = false;
 
-		for (size_t i = 0; i < sandbox->brk_limits.count; i++)
-			limited |= sandbox->brk_limits.all[i].process == member->pid;
+		for (size_t i = 0; i < cgroup.brk_limits.count; i++)
+			limited |= cgroup.brk_limits.all[i].process == member->pid;
 		if (!limited && member->arrived >= limit->began)
 			exchange(sandbox, member->pid, limit->soft, true);
 	}
@@ -89,14 +96,15 @@ static void lift(struct sandbox *sandbox, const struct brk_limit *limit)
 
 void brk_limit_expire(struct sandbox *sandbox)
 {
-	struct brk_limits *limits = &sandbox->brk_limits;
+	struct brk_limits *limits = &cgroup.brk_limits;
 
 	for (size_t i = limits->count; i-- > 0;) {
 		if (!is_over(&limits->all[i])) {
-			due_by(&limits->due, clock_now() + GAP);
+			due_by(&sandbox->memory.brk_due, clock_now() + GAP);
 			continue;
 		}
 		lift(sandbox, &limits->all[i]);
 		limits->all[i] = limits->all[--limits->count];
 	}
+	tracer_expire(sandbox);
 }

@@ -2,7 +2,7 @@
  * Making a traced thread's brk() fail, by running sched_yield() in its place. That returns 0, which
  * libc takes for a refusal. The arguments are left alone: libc reads them again afterwards.
  */
-#include "supervisor/budget/brk_refusal.h"
+#include "supervisor/budget/tracer.h"
 
 #include <elf.h>
 #include <seccomp.h>

@@ -3,7 +3,7 @@
  * room is not promised twice. The claim shrinks as the memory is touched or unmapped, and lapses
  * when it has lain untouched for a moment: reservations are free.
  */
-#include "supervisor/budget/claims.h"
+#include "supervisor/budget/memory.h"
 
 #define CLAIM_TIME SECOND
 /* Growth that shows a claim is being filled, not just sharing a process with other work. */

@@ -5,7 +5,6 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/balance.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
 
@@ -21,32 +20,6 @@ bool cpu_has_run(const struct member *member)
 	return member->ran > 0 || read_clock(member) > member->cpu;
 }
 
-/* A cgroup's figure is exact, and is a login's own while there is no other. */
-static bool has_sole_login(const struct sandbox *sandbox)
-{
-	return cgroup_in_force(sandbox) && LIST_FIRST(&sandbox->logins) &&
-	       !LIST_NEXT(LIST_FIRST(&sandbox->logins), link);
-}
-
-static void charge(struct sandbox *sandbox, const struct member *member, int64_t time)
-{
-	if (!has_sole_login(sandbox))
-		member->login->watch.cpu += time;
-	if (cgroup_in_force(sandbox))
-		return;
-	sandbox->cpu.total += time;
-	sandbox->cpu.owed += time;
-}
-
-void cpu_charge_cgroup(struct sandbox *sandbox, int64_t time)
-{
-	if (has_sole_login(sandbox))
-		LIST_FIRST(&sandbox->logins)->watch.cpu += time;
-	sandbox->cpu.total += time;
-	/* A sandbox that begins with a debt is metered until it has its cgroup. */
-	sandbox->cpu.in_debt = false;
-}
-
 void cpu_sample(struct sandbox *sandbox, struct member *member)
 {
 	struct cpu *cpu = &sandbox->cpu;
@@ -58,7 +31,7 @@ void cpu_sample(struct sandbox *sandbox, struct member *member)
 	/* This is how processes too short for the meter to meet are paid for. */
 	member->children_cpu += children;
 	cpu->prepaid -= paid;
-	charge(sandbox, member, member->ran + children - paid);
+	sandbox->backend->charge(sandbox, member->login, member->ran + children - paid, 0);
 }
 
 void cpu_part(struct sandbox *sandbox, struct member *member)
@@ -69,7 +42,9 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 
 	/* With its clock gone and no parent to show the rest, assume that it ran to the end. */
 	if (!reaped_inside && read_clock(member) < 0 && member->stat.state == 'R')
-		charge(sandbox, member, MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL));
+		sandbox->backend->charge(sandbox, member->login,
+					 MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL),
+					 0);
 	cpu_sample(sandbox, member);
 	tracer_forget(sandbox, member->pid);
 	if (reaped_inside)
@@ -111,5 +86,5 @@ void cpu_set_paused(struct sandbox *sandbox, bool paused)
 	sandbox->paused = paused;
 	sandbox->deadlines.active_at = clock_now();
 	sandbox->meter.due = sandbox->deadlines.due = 0;
-	backend_of(sandbox)->pause(sandbox, paused);
+	sandbox->backend->pause(sandbox, paused);
 }

@@ -1,8 +1,10 @@
-/* CPU time: what the members use, and the balance that max_cpu and cpu_burst allow. */
+/* max_cpu and cpu_burst. */
 #pragma once
 
 #include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
+
+/* cpu.c: CPU time: what the members use, and the balance that max_cpu and cpu_burst allow. */
 
 bool cpu_has_run(const struct member *member);
 
@@ -10,12 +12,20 @@ bool cpu_has_run(const struct member *member);
 void cpu_sample(struct sandbox *sandbox, struct member *member);
 void cpu_part(struct sandbox *sandbox, struct member *member);
 
-/* In a cgroup, the total follows this alone. */
-void cpu_charge_cgroup(struct sandbox *sandbox, int64_t time);
-
 struct cpu_terms cpu_terms_of(const struct sandbox *sandbox);
 
 /* Brings the balance up to now. */
 void cpu_settle(struct sandbox *sandbox, int64_t used);
 
 void cpu_set_paused(struct sandbox *sandbox, bool paused);
+
+/* balance.c: carrying an account's balance of CPU time from one sandbox of its logins to the next.
+ */
+
+/* As root. If there can be no file, this sandbox starts with nothing in store. */
+void balance_load(struct sandbox *sandbox, const struct spec *spec);
+
+/* After each settlement. It writes only once enough has been spent, so never while nothing runs. */
+void balance_follow(const struct sandbox *sandbox, int64_t used);
+
+void balance_save(const struct sandbox *sandbox);

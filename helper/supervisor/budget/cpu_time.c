@@ -2,7 +2,7 @@
  * RLIMIT_CPU kills with a plain SIGKILL. A timer for the same time on the same clock goes off in
  * the same tick, which tells that death from any other.
  */
-#include "supervisor/budget/cpu_time.h"
+#include "supervisor/budget/meter.h"
 
 #include <sys/signalfd.h>
 

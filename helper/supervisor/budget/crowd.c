@@ -3,10 +3,9 @@
  * holder may be waiting for a core behind a hundred others, or sleeping at memory.high, and no
  * signal ends the reader's wait. So the supervisor looks at who is busy before it reads those.
  */
-#include "supervisor/budget/crowd.h"
+#include "supervisor/budget/kernel.h"
 
 #include "lib/base/fd.h"
-#include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/decide.h"
 
 #define THREADS_PER_CORE 16
@@ -67,7 +66,7 @@ bool crowd_is_large(struct sandbox *sandbox)
 	struct member *member;
 	int64_t busy = 0;
 
-	if (clock_now() - meter->crowd_counted < OLDEST_COUNT)
+	if (clock_now() - cgroup.crowd_counted < OLDEST_COUNT)
 		return meter->crowded;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		int threads = count_busy_threads(member);
@@ -75,17 +74,17 @@ bool crowd_is_large(struct sandbox *sandbox)
 		member->busy = threads > 0;
 		busy += threads;
 	}
-	meter->crowd_counted = clock_now();
+	cgroup.crowd_counted = clock_now();
 	meter->crowded =
 		busy >= THREADS_PER_CORE * usable_cores(sandbox) || presses_on_cap(sandbox);
 	return meter->crowded;
 }
 
-bool crowd_blocks_stat(struct sandbox *sandbox, const struct member *member)
+static bool blocks_stat(struct sandbox *sandbox, const struct member *member)
 {
 	const struct meter *meter = &sandbox->meter;
 
-	if (!cgroup_in_force(sandbox) || member->cpu >= START_TIME)
+	if (member->cpu >= START_TIME)
 		return false;
 	if (presses_on_cap(sandbox))
 		return is_busy(member->pid);
@@ -95,14 +94,18 @@ bool crowd_blocks_stat(struct sandbox *sandbox, const struct member *member)
 	       crowd_is_large(sandbox) && is_busy(member->pid);
 }
 
-bool crowd_blocks_mappings(const struct sandbox *sandbox, const struct member *member)
+/* As of the last crowd_is_large(). */
+static bool blocks_mappings(const struct sandbox *sandbox, const struct member *member)
 {
-	int64_t began = sandbox->memory.walk_began;
+	int64_t began = cgroup.walk_began;
 	bool late = began && clock_now() - began > LONGEST_WALK;
 
-	/* Without a cgroup the sum rests on these readings, so none may be left out. */
-	if (!cgroup_in_force(sandbox))
-		return false;
 	return member->busy && (sandbox->meter.crowded || late || member->stat.threads > 1 ||
 				member->stat.state == 'D');
+}
+
+bool crowd_blocks(struct sandbox *sandbox, const struct member *member, enum member_files files)
+{
+	return files == FILES_STAT ? blocks_stat(sandbox, member)
+				   : blocks_mappings(sandbox, member);
 }

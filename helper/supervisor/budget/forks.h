@@ -1,33 +1,16 @@
-/* max_processes and max_tasks: the count, and the room that is left. */
+/* max_processes and max_tasks. */
 #pragma once
 
 #include "supervisor/state/sandbox.h"
 
-/* A fork that has not been answered. */
-struct waiter {
-	struct call call;
-	struct login *login;
-	int64_t since;
-};
-
-/* Brings the list of members up to date. */
-void forks_sweep(struct sandbox *sandbox);
-
-/* Sweeps, and sets right whatever depends on the count. */
-void forks_settle(struct sandbox *sandbox);
+/* forks.c: the count, and the room that is left. */
 
 /* The cap for this login, with the reserve if it may use that. SIZE_MAX if there is none. */
 size_t forks_cap(const struct sandbox *sandbox, const struct login *login);
-bool forks_have_room(const struct sandbox *sandbox, const struct login *login);
 
-/* Whether a host may bring one more process into the login. */
-bool forks_admit(struct sandbox *sandbox, const struct login *login);
-
-/* True if a new login could not start a shell and a command without the reserve. */
-bool forks_pressed(struct sandbox *sandbox);
-
-/* After a poll: true if at least half of the room is free again, and the cores are not crowded. */
-bool forks_have_eased(struct sandbox *sandbox);
+/* As RLIMIT_NPROC counts them, but for what the account runs outside. *most has the most threads.
+ */
+int64_t forks_count_tasks(const struct sandbox *sandbox, const struct member **most);
 
 /* So many forks or threads have been refused. */
 void forks_note_refusals(struct sandbox *sandbox, int64_t count);
@@ -35,4 +18,33 @@ void forks_note_refusals(struct sandbox *sandbox, int64_t count);
 /* After a poll: tells the user when max_tasks has been reached. */
 void forks_watch_tasks(struct sandbox *sandbox);
 
-void forks_forget_listener(struct sandbox *sandbox, int listener);
+/* grants.c: calls to clone() that were allowed, and may still be under way. */
+
+struct grant {
+	pid_t tid;
+	pid_t from;    /* of a fork: its child has a later pid */
+	pid_t process; /* of a new thread */
+	int64_t cpu;   /* the thread's, when it was first seen running; or -1 */
+	bool counted;
+};
+
+struct grants {
+	struct grant *all;
+	size_t count, counted;
+};
+
+MUST_CHECK bool grants_add(struct grants *grants, struct grant grant);
+
+/* A thread that calls again has finished its last call. True if it had made one. */
+bool grants_retire(struct grants *grants, pid_t tid);
+
+/* Drops those that are known to be over. */
+void grants_expire(struct grants *grants);
+
+/* reserve.c: the reserve, which logins get that begin while the sandbox is full or overloaded. */
+
+/* If a new poll shows that the trouble is over, makes those logins ordinary ones. */
+void reserve_take_back(struct sandbox *sandbox);
+
+/* True if a new login could not start a shell and a command without it. Sets forks.pressed_by. */
+bool reserve_is_needed(struct sandbox *sandbox);

@@ -1,40 +1,40 @@
 /* The kernel says who is about to call clone(), but not when the call is over. */
-#include "supervisor/budget/grants.h"
+#include "supervisor/budget/forks.h"
 
 /* A thread that never sleeps shows no sign of having left the call, except the CPU time it uses. */
 #define PROBABLY_OVER (50 * MSEC)
 #define SURELY_OVER (2 * SECOND)
 
-bool grants_add(struct forks *forks, struct grant grant)
+bool grants_add(struct grants *grants, struct grant grant)
 {
-	if (!ARRAY_GROW(forks->grants, forks->grant_count))
+	if (!ARRAY_GROW(grants->all, grants->count))
 		return false;
 	grant.cpu = -1;
 	grant.counted = true;
-	forks->grants[forks->grant_count++] = grant;
-	forks->counted_grants++;
+	grants->all[grants->count++] = grant;
+	grants->counted++;
 	return true;
 }
 
-static void uncount(struct forks *forks, struct grant *grant)
+static void uncount(struct grants *grants, struct grant *grant)
 {
-	forks->counted_grants -= grant->counted;
+	grants->counted -= grant->counted;
 	grant->counted = false;
 }
 
-bool grants_retire(struct forks *forks, pid_t tid)
+bool grants_retire(struct grants *grants, pid_t tid)
 {
-	for (size_t i = 0; i < forks->grant_count; i++) {
-		if (forks->grants[i].tid != tid)
+	for (size_t i = 0; i < grants->count; i++) {
+		if (grants->all[i].tid != tid)
 			continue;
-		uncount(forks, &forks->grants[i]);
-		forks->grants[i] = forks->grants[--forks->grant_count];
+		uncount(grants, &grants->all[i]);
+		grants->all[i] = grants->all[--grants->count];
 		return true;
 	}
 	return false;
 }
 
-static bool is_over(struct forks *forks, struct grant *grant)
+static bool is_over(struct grants *grants, struct grant *grant)
 {
 	struct proc_stat stat;
 
@@ -47,19 +47,19 @@ static bool is_over(struct forks *forks, struct grant *grant)
 	if (grant->cpu < 0)
 		grant->cpu = stat.cpu;
 	if (stat.cpu - grant->cpu >= PROBABLY_OVER)
-		uncount(forks, grant);
+		uncount(grants, grant);
 	return stat.cpu - grant->cpu >= SURELY_OVER;
 }
 
-void grants_expire(struct forks *forks)
+void grants_expire(struct grants *grants)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < forks->grant_count; i++) {
-		if (is_over(forks, &forks->grants[i]))
-			uncount(forks, &forks->grants[i]);
+	for (size_t i = 0; i < grants->count; i++) {
+		if (is_over(grants, &grants->all[i]))
+			uncount(grants, &grants->all[i]);
 		else
-			forks->grants[kept++] = forks->grants[i];
+			grants->all[kept++] = grants->all[i];
 	}
-	forks->grant_count = kept;
+	grants->count = kept;
 }

@@ -1,5 +1,5 @@
 /* Memory that lasts until it is removed, from the kernel's tables. */
-#include "supervisor/budget/ipc.h"
+#include "supervisor/budget/memory.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

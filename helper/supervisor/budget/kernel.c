@@ -7,13 +7,8 @@
 #include <sys/epoll.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/kernel_memory.h"
-#include "supervisor/budget/kernel_tasks.h"
-#include "supervisor/budget/reserve.h"
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/state/keeper.h"
 #include "supervisor/state/notice.h"
 
@@ -46,32 +41,9 @@ static int listen_to(struct sandbox *sandbox, struct source *bell)
 	return bell->fd < 0 ? -1 : epoll_ctl(sandbox->epoll, EPOLL_CTL_ADD, bell->fd, &event);
 }
 
-int kernel_begin(struct sandbox *sandbox, const struct cgroup_files *files)
-{
-	static const char *const events[] = { "memory.events", "pids.events",
-					      CGROUP_MAIN "/pids.events",
-					      CGROUP_RESERVE "/pids.events" };
-	struct source *bell = sandbox->cgroup.bells;
-
-	_Static_assert(ARRAY_SIZE(events) < ARRAY_SIZE(sandbox->cgroup.bells), "too few bells");
-	sandbox->cgroup.files = *files;
-	if (keeper_give_cgroup(sandbox) < 0)
-		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++, bell++) {
-		*bell = (struct source){
-			openat(files->fds[CGROUP_WORK], events[i], O_RDONLY | O_CLOEXEC), event_rang
-		};
-		if (listen_to(sandbox, bell) < 0)
-			return -1;
-	}
-	*bell = (struct source){ files->fds[CGROUP_ACTIVITY], activity_rang };
-	shortage_begin(sandbox);
-	return bell->fd < 0 ? 0 : listen_to(sandbox, bell);
-}
-
 static int apply_cpu(struct sandbox *sandbox)
 {
-	int64_t *known = &sandbox->cgroup.written[CGROUP_CPU_MAX], percent = SETTING_OFF, quota;
+	int64_t *known = &cgroup.written[CGROUP_CPU_MAX], percent = SETTING_OFF, quota;
 	struct cpu_terms terms = cpu_terms_of(sandbox);
 
 	if (terms.percent != SETTING_OFF && sandbox->terms.of[SET_ENFORCE])
@@ -80,13 +52,24 @@ static int apply_cpu(struct sandbox *sandbox)
 		return 0;
 	quota = MAX(percent, 0) * (CPU_PERIOD_USEC / 100);
 	/* The kernel's own burst may never exceed the quota, not even for a moment. */
-	if (cgroup_put(sandbox, CGROUP_CPU_BURST, "0") < 0 ||
-	    (quota ? cgroup_put(sandbox, CGROUP_CPU_MAX, "%" PRId64 " %d", quota, CPU_PERIOD_USEC)
-		   : cgroup_put(sandbox, CGROUP_CPU_MAX, "max")) < 0 ||
-	    cgroup_put(sandbox, CGROUP_CPU_BURST, "%" PRId64, quota) < 0)
+	if (cgroup_put(CGROUP_CPU_BURST, "0") < 0 ||
+	    (quota ? cgroup_put(CGROUP_CPU_MAX, "%" PRId64 " %d", quota, CPU_PERIOD_USEC)
+		   : cgroup_put(CGROUP_CPU_MAX, "max")) < 0 ||
+	    cgroup_put(CGROUP_CPU_BURST, "%" PRId64, quota) < 0)
 		return -1;
 	*known = percent;
 	return 0;
+}
+
+/* As of the last sample. */
+static bool reserve_wants_cpu(const struct sandbox *sandbox)
+{
+	const struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login->rescue && member->stat.state == 'R')
+			return true;
+	return false;
 }
 
 /*
@@ -95,15 +78,30 @@ static int apply_cpu(struct sandbox *sandbox)
  */
 static int yield_to_reserve(struct sandbox *sandbox)
 {
-	struct cgroup *cgroup = &sandbox->cgroup;
-	int64_t percent = cgroup->written[CGROUP_CPU_MAX], quota = SETTING_OFF;
+	int64_t percent = cgroup.written[CGROUP_CPU_MAX], quota = SETTING_OFF;
 
 	if (sandbox->cpu.throttled && reserve_wants_cpu(sandbox))
-		cgroup->reserve_waited = clock_now();
-	if (percent > 0 && clock_now() - cgroup->reserve_waited < YIELD_TIME)
+		cgroup.reserve_waited = clock_now();
+	if (percent > 0 && clock_now() - cgroup.reserve_waited < YIELD_TIME)
 		quota = MAX(percent * (CPU_PERIOD_USEC / 100) / 2, LEAST_QUOTA_USEC);
 	/* The kernel's default period is ours. */
-	return cgroup_put_limit(sandbox, CGROUP_MAIN_CPU_MAX, quota);
+	return cgroup_put_limit(CGROUP_MAIN_CPU_MAX, quota);
+}
+
+/* The cgroup's figure is exact, and is a login's own while there is no other. */
+static struct login *sole_login(const struct sandbox *sandbox)
+{
+	struct login *first = LIST_FIRST(&sandbox->logins);
+
+	return first && !LIST_NEXT(first, link) ? first : NULL;
+}
+
+/* The sandbox's totals are the kernel's. */
+static void charge(struct sandbox *sandbox, struct login *login, int64_t time, int64_t bytes)
+{
+	(void)bytes;
+	if (!sole_login(sandbox))
+		login->watch.cpu += time;
 }
 
 static void enforce_cpu(struct sandbox *sandbox)
@@ -112,13 +110,15 @@ static void enforce_cpu(struct sandbox *sandbox)
 	struct cgroup_text stat;
 	int64_t used, throttled;
 
-	cgroup_read(sandbox, CGROUP_WORK, "cpu.stat", &stat);
+	cgroup_read(CGROUP_WORK, "cpu.stat", &stat);
 	used = MAX(cgroup_figure(&stat, "usage_usec") * 1000 - cpu->total, 0);
 	throttled = cgroup_figure(&stat, "nr_throttled");
-	cpu_charge_cgroup(sandbox, used);
+	if (sole_login(sandbox))
+		sole_login(sandbox)->watch.cpu += used;
+	cpu->total += used;
 	cpu_settle(sandbox, used);
-	cpu->throttled = throttled > sandbox->cgroup.throttled;
-	sandbox->cgroup.throttled = MAX(throttled, sandbox->cgroup.throttled);
+	cpu->throttled = throttled > cgroup.throttled;
+	cgroup.throttled = MAX(throttled, cgroup.throttled);
 	if (cpu->throttled || (cpu->balance < 0 && !sandbox->terms.of[SET_ENFORCE]))
 		notice_throttle(sandbox);
 	/* Only a burst is ever paid back. */
@@ -154,24 +154,104 @@ static void enforce(struct sandbox *sandbox)
 /* A shell can start a job between two ticks, which rings no member's doorbell. */
 static int64_t rest(struct sandbox *sandbox)
 {
-	if (sandbox->forks.counted_grants > 0 && !sandbox->paused)
+	if (cgroup.grants.counted > 0 && !sandbox->paused)
 		return LONGEST_GAP;
-	return sandbox->cgroup.files.fds[CGROUP_ACTIVITY] < 0 ? GAP_WITHOUT_ACTIVITY_BELL : NEVER;
+	return cgroup.files.fds[CGROUP_ACTIVITY] < 0 ? GAP_WITHOUT_ACTIVITY_BELL : NEVER;
 }
 
 static void freeze(struct sandbox *sandbox, bool frozen)
 {
-	if (cgroup_put(sandbox, CGROUP_FREEZE, "%d", frozen) < 0)
+	(void)sandbox;
+	if (cgroup_put(CGROUP_FREEZE, "%d", frozen) < 0)
 		log_system(LOG_ERR, "cannot set cgroup.freeze: %s", strerror(errno));
 }
 
-const struct backend kernel_backend = {
+/* The kernel holds the limits between polls. */
+static int64_t gap(const struct sandbox *sandbox, int threads)
+{
+	(void)sandbox;
+	(void)threads;
+	return LONGEST_GAP;
+}
+
+static struct load load(struct sandbox *sandbox)
+{
+	return (struct load){ sandbox->terms.of[SET_ENFORCE] && crowd_is_large(sandbox),
+			      cgroup_number(CGROUP_WORK, "pids.current", NULL) };
+}
+
+static void departed(struct sandbox *sandbox, const struct member *member)
+{
+	kernel_shortage_departed(member);
+	/* The room of its threads has to be taken back. */
+	if (member->threads > 0)
+		sandbox->forks.due = 0;
+}
+
+/* Every call is answered at once. */
+static void forget_calls(int listener)
+{
+	(void)listener;
+}
+
+static void close_backend(void)
+{
+	cgroup_remove();
+	free(take_ptr(cgroup.grants.all));
+	free(take_ptr(cgroup.brk_limits.all));
+}
+
+static const struct backend backend = {
+	.own_cgroup = true,
 	.apply = apply,
+	.enforce = enforce,
+	.gap = gap,
+	.rest = rest,
+	.load = load,
 	.sweep = kernel_tasks_sweep,
+	.search = kernel_tasks_search,
+	.charge = charge,
+	.departed = departed,
+	.would_block = crowd_blocks,
+	.has_room = kernel_tasks_have_room,
+	.place = cgroup_admit,
+	.request_clone = kernel_tasks_request,
+	.forget_calls = forget_calls,
 	.settle = settle,
 	.measure = kernel_memory_measure,
 	.fits = kernel_memory_fits,
-	.enforce = enforce,
-	.rest = rest,
+	.refuse_brk = brk_limit_refuse,
+	.expire_brk = brk_limit_expire,
+	.pin = cgroup_pin,
 	.pause = freeze,
+	.kill = cgroup_kill,
+	.close = close_backend,
 };
+
+int cgroup_begin(struct sandbox *sandbox, const struct cgroup_files *files)
+{
+	static const char *const events[] = { "memory.events", "pids.events",
+					      CGROUP_MAIN "/pids.events",
+					      CGROUP_RESERVE "/pids.events" };
+	enum cgroup_file stop = files->fds[CGROUP_KILL] >= 0 ? CGROUP_KILL : CGROUP_FREEZE;
+	struct source *bell = cgroup.bells;
+
+	_Static_assert(ARRAY_SIZE(events) < ARRAY_SIZE(cgroup.bells), "too few bells");
+	sandbox->backend->close();
+	sandbox->backend = &backend;
+	sandbox->can_throttle = true;
+	cgroup = (struct cgroup_state){ .files = *files };
+	if (keeper_give_cgroup(sandbox, (struct purge_cgroup){ files->fds[CGROUP_WORK],
+							       files->fds[stop] }) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++, bell++) {
+		*bell = (struct source){
+			openat(files->fds[CGROUP_WORK], events[i], O_RDONLY | O_CLOEXEC), event_rang
+		};
+		if (listen_to(sandbox, bell) < 0)
+			return -1;
+	}
+	*bell = (struct source){ files->fds[CGROUP_ACTIVITY], activity_rang };
+	kernel_shortage_begin();
+	return bell->fd < 0 ? 0 : listen_to(sandbox, bell);
+}

@@ -1,7 +1,97 @@
-/* The back end for a sandbox in a cgroup. */
+/* The back end for a sandbox in a cgroup. backend.h describes the operations of its table. */
 #pragma once
 
-#include "supervisor/state/sandbox.h"
+#include "supervisor/budget/backend.h"
+#include "supervisor/budget/forks.h"
+#include "supervisor/budget/shortage.h"
 
-/* Takes over the files, and has the kernel's events wake the meter. */
-MUST_CHECK int kernel_begin(struct sandbox *sandbox, const struct cgroup_files *files);
+extern struct cgroup_state {
+	struct cgroup_files files;
+	struct source bells[5];
+	int64_t written[CGROUP_FILE_COUNT];
+
+	/* The kernel's counts, as last seen. */
+	int64_t throttled, refusals, kills, peak, slice_refusals;
+	struct rise own_shortages, pool_shortages, slice_shortages;
+	bool slice_tasks_seen;
+	struct departure departed; /* the largest that ended of late, and not at our hands */
+
+	struct grants grants;	  /* for new threads */
+	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
+	bool had_threads;
+
+	int64_t in_buffers, in_tmp, in_cache; /* as last counted */
+	int64_t doubted_since, shrinking_since;
+	int64_t walk_began; /* 0 unless memory_weigh() is at work */
+	int64_t crowd_counted;
+	int64_t reserve_waited; /* when a rescue was last seen waiting for cpu.max */
+
+	/* Processes whose brk() fails for the moment. */
+	struct brk_limits {
+		struct brk_limit *all;
+		size_t count;
+	} brk_limits;
+} cgroup;
+
+/* The cgroup's files. Functions that return int give -1 with errno set on failure. */
+
+/* A file that this kernel lacks is passed over. */
+MUST_CHECK int cgroup_put(enum cgroup_file file, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Writes a limit, or "max" for SETTING_OFF, unless the file holds it already. */
+MUST_CHECK int cgroup_put_limit(enum cgroup_file file, int64_t limit);
+
+/* True if cgroup_put_limit() last wrote a higher one there. */
+bool cgroup_would_lower(enum cgroup_file file, int64_t limit);
+
+/* `folder` is CGROUP_WORK or CGROUP_POOL. The key is as for cgroup_figure(). */
+void cgroup_read(enum cgroup_file folder, const char *file, struct cgroup_text *out);
+int64_t cgroup_number(enum cgroup_file folder, const char *file, const char *key);
+
+MUST_CHECK int cgroup_admit(struct sandbox *sandbox, pid_t pid);
+MUST_CHECK int cgroup_pin(const cpu_set_t *cores);
+void cgroup_kill(void);
+void cgroup_remove(void);
+
+/* max_processes and max_tasks. */
+
+MUST_CHECK int kernel_tasks_apply(struct sandbox *sandbox);
+void kernel_tasks_search(struct sandbox *sandbox);
+void kernel_tasks_sweep(struct sandbox *sandbox);
+bool kernel_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked);
+
+/* Makes room for a new thread, and lets the call go on. */
+void kernel_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+
+/* After a sweep: takes back the room of threads that have ended, and tells of refusals. */
+void kernel_tasks_enforce(struct sandbox *sandbox);
+
+/* max_memory. */
+
+MUST_CHECK int kernel_memory_apply(struct sandbox *sandbox);
+void kernel_memory_measure(struct sandbox *sandbox);
+bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes);
+
+/* After a poll: ends the culprit, if the sandbox is over its cap. */
+void kernel_memory_enforce(struct sandbox *sandbox);
+
+void brk_limit_refuse(struct sandbox *sandbox, pid_t tid);
+void brk_limit_expire(struct sandbox *sandbox);
+
+/* What the kernel killed or refused. */
+
+void kernel_shortage_begin(void);
+void kernel_shortage_departed(const struct member *member);
+void kernel_shortage_of_memory(struct sandbox *sandbox);
+
+/*
+ * Returns true, and says so, if the site's limit on tasks has been met. `refused`: the sandbox's
+ * cgroup has counted a failed fork. `pid` is the likely caller, or 0.
+ */
+bool kernel_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid);
+
+/* Overload. */
+
+/* True if far more threads want to run than there are cores for. Also sets each member's `busy`. */
+bool crowd_is_large(struct sandbox *sandbox);
+bool crowd_blocks(struct sandbox *sandbox, const struct member *member, enum member_files files);

@@ -3,17 +3,16 @@
  * a socket's buffers is the shell. So there are three lines: at the cap the supervisor chooses the
  * victim; at memory.high the kernel slows whatever grows, and wakes it; at memory.max it kills.
  */
-#include "supervisor/budget/kernel_memory.h"
+#include "supervisor/budget/kernel.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/claims.h"
-#include "supervisor/budget/crowd.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/shortage.h"
 
 /* Memory that no process accounts for is most often on its way back. */
 #define DOUBT_TIME (500 * MSEC)
@@ -33,16 +32,15 @@ static int64_t private_tmp_use(const struct sandbox *sandbox)
 /* All that the kernel charges and cannot take back. */
 static void count(struct sandbox *sandbox)
 {
-	struct cgroup *cgroup = &sandbox->cgroup;
 	int64_t tmp_before = private_tmp_use(sandbox), pages, structures, kernel, swap, files;
 	const struct member *member;
 	struct cgroup_text stat;
 
-	cgroup_read(sandbox, CGROUP_WORK, "memory.stat", &stat);
-	swap = MAX(cgroup_number(sandbox, CGROUP_WORK, "memory.swap.current", NULL) -
+	cgroup_read(CGROUP_WORK, "memory.stat", &stat);
+	swap = MAX(cgroup_number(CGROUP_WORK, "memory.swap.current", NULL) -
 			   cgroup_figure(&stat, "swapcached"),
 		   0);
-	cgroup->in_tmp = MAX(tmp_before, private_tmp_use(sandbox));
+	cgroup.in_tmp = MAX(tmp_before, private_tmp_use(sandbox));
 	/* Unlike `anon`, these leave out what was given up with MADV_FREE. */
 	pages = cgroup_figure(&stat, "active_anon") + cgroup_figure(&stat, "inactive_anon") +
 		cgroup_figure(&stat, "unevictable");
@@ -50,17 +48,17 @@ static void count(struct sandbox *sandbox)
 	/* Before Linux 5.18 there is no sum. */
 	kernel = MAX(cgroup_figure(&stat, "kernel") - cgroup_figure(&stat, "slab_reclaimable"),
 		     structures + cgroup_figure(&stat, "slab_unreclaimable"));
-	cgroup->in_buffers = kernel - structures + cgroup_figure(&stat, "sock");
-	cgroup->in_cache = cgroup_figure(&stat, "active_file") +
-			   cgroup_figure(&stat, "inactive_file") +
-			   cgroup_figure(&stat, "slab_reclaimable");
+	cgroup.in_buffers = kernel - structures + cgroup_figure(&stat, "sock");
+	cgroup.in_cache = cgroup_figure(&stat, "active_file") +
+			  cgroup_figure(&stat, "inactive_file") +
+			  cgroup_figure(&stat, "slab_reclaimable");
 	files = swap;
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		files -= member->status.swapped;
 	sandbox->memory.in_files =
-		MAX(cgroup_figure(&stat, "shmem") + MAX(files, 0) - cgroup->in_tmp, 0);
+		MAX(cgroup_figure(&stat, "shmem") + MAX(files, 0) - cgroup.in_tmp, 0);
 	sandbox->memory.used =
-		MAX(pages + swap - cgroup->in_tmp, 0) + structures + cgroup->in_buffers;
+		MAX(pages + swap - cgroup.in_tmp, 0) + structures + cgroup.in_buffers;
 	sandbox->memory.peak = MAX(sandbox->memory.peak, sandbox->memory.used);
 }
 
@@ -76,17 +74,57 @@ static void share_out_buffers(struct sandbox *sandbox)
 		if (member->buffers > 0)
 			member->shared_memory +=
 				MIN(member->buffers,
-				    sandbox->cgroup.in_buffers / weight * (member->buffers / MIB));
+				    cgroup.in_buffers / weight * (member->buffers / MIB));
+}
+
+/* A private /tmp has a cap of its own. */
+static void find_devices(const struct sandbox *sandbox, struct shared_memory *found, pid_t pid)
+{
+	AUTO_FCLOSE FILE *mounts = fopen(proc_path(pid, "mountinfo").text, "re");
+	struct stat private_tmp = { 0 };
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (sandbox->shared.fds[SHARED_TMP] >= 0)
+		(void)fstat(sandbox->shared.fds[SHARED_TMP], &private_tmp);
+	while (mounts && getline(&line, &size, mounts) > 0) {
+		char *colon = strchr(line, ':');
+		dev_t device;
+
+		/* Such file systems have the major number 0. */
+		if (!colon || !strstr(line, " - tmpfs "))
+			continue;
+		device = makedev(0, (unsigned int)strtoul(colon + 1, NULL, 10));
+		if (device != private_tmp.st_dev && ARRAY_GROW(found->devices, found->device_count))
+			found->devices[found->device_count++] = device;
+	}
+}
+
+/* The kernel has the sum of files and segments, so this only finds out whose they are. */
+static void find_shared(struct sandbox *sandbox, struct shared_memory *found)
+{
+	const struct member *member;
+
+	(void)crowd_is_large(sandbox);
+	cgroup.walk_began = clock_now();
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (!member->dying && found->device_count == 0)
+			find_devices(sandbox, found, member->living_tid);
+	shared_memory_find(sandbox, found);
 }
 
 void kernel_memory_measure(struct sandbox *sandbox)
 {
-	memory_weigh(sandbox);
+	memory_weigh(sandbox, find_shared);
+	cgroup.walk_began = 0;
 	count(sandbox);
 	share_out_buffers(sandbox);
 }
 
-/* What is touched between the two readings is missed by both, and not counted by both. */
+/*
+ * The use is read before the claims. Memory that is touched in between then counts in neither; in
+ * the other order it would count twice, and a request that fits could be refused.
+ */
 bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 {
 	const struct memory *memory = &sandbox->memory;
@@ -108,14 +146,13 @@ bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
 /* The kernel's peak sees what came and went between two polls, but includes the page cache. */
 static void follow_peak(struct sandbox *sandbox, int64_t free_before)
 {
-	int64_t peak = cgroup_number(sandbox, CGROUP_WORK, "memory.peak", NULL);
-	struct cgroup *cgroup = &sandbox->cgroup;
+	int64_t peak = cgroup_number(CGROUP_WORK, "memory.peak", NULL);
 
-	if (peak > cgroup->peak)
+	if (peak > cgroup.peak)
 		sandbox->memory.peak =
 			MAX(sandbox->memory.peak,
-			    peak - MAX(free_before, cgroup->in_cache + cgroup->in_tmp));
-	cgroup->peak = peak;
+			    peak - MAX(free_before, cgroup.in_cache + cgroup.in_tmp));
+	cgroup.peak = peak;
 }
 
 static bool awaits_a_death(const struct sandbox *sandbox)
@@ -130,7 +167,6 @@ static bool awaits_a_death(const struct sandbox *sandbox)
 
 static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
 {
-	struct cgroup *cgroup = &sandbox->cgroup;
 	int64_t own = 0, shared = 0;
 	const struct member *member;
 
@@ -140,9 +176,9 @@ static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
 	}
 	if (own + MAX(shared, sandbox->memory.in_files) > allowed)
 		return false;
-	if (!cgroup->doubted_since)
-		cgroup->doubted_since = clock_now();
-	return clock_now() - cgroup->doubted_since < DOUBT_TIME;
+	if (!cgroup.doubted_since)
+		cgroup.doubted_since = clock_now();
+	return clock_now() - cgroup.doubted_since < DOUBT_TIME;
 }
 
 /* Returns false if it has to look again soon. */
@@ -184,9 +220,9 @@ static bool end_culprit(struct sandbox *sandbox)
  */
 static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 {
-	int64_t *since = &sandbox->cgroup.shrinking_since;
+	int64_t *since = &cgroup.shrinking_since;
 
-	if (cgroup_would_lower(sandbox, CGROUP_MAIN_MEMORY_MAX, line)) {
+	if (cgroup_would_lower(CGROUP_MAIN_MEMORY_MAX, line)) {
 		struct memory_facts facts = memory_facts(sandbox);
 
 		if (!*since)
@@ -203,7 +239,6 @@ static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 
 int kernel_memory_apply(struct sandbox *sandbox)
 {
-	const struct cgroup *cgroup = &sandbox->cgroup;
 	bool enforced = sandbox->terms.of[SET_ENFORCE];
 	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
 	int64_t swap = enforced ? sandbox->terms.of[SET_MAX_SWAP] : SETTING_OFF;
@@ -212,33 +247,32 @@ int kernel_memory_apply(struct sandbox *sandbox)
 	if (cap != SETTING_OFF) {
 		/* The kernel also charges a private /tmp, which has a cap of its own. */
 		high = cap + MAX(cap / 20 + 8 * MIB, sandbox->memory.excused + 4 * MIB) +
-		       roundup(cgroup->in_tmp, MIB);
+		       roundup(cgroup.in_tmp, MIB);
 		main = cap + cap / 10 + 32 * MIB +
-		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup->in_tmp), INT64_MAX / 2);
+		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup.in_tmp), INT64_MAX / 2);
 		all = main + RESERVE_MEMORY;
 	}
 	if (must_shrink_first(sandbox, main))
 		due_by(&sandbox->meter.due, clock_now() + LONGEST_GAP);
-	else if (cgroup_put_limit(sandbox, CGROUP_MEMORY_MAX, all) < 0 ||
-		 cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_MAX, main) < 0)
+	else if (cgroup_put_limit(CGROUP_MEMORY_MAX, all) < 0 ||
+		 cgroup_put_limit(CGROUP_MAIN_MEMORY_MAX, main) < 0)
 		return -1;
-	if (cgroup_put_limit(sandbox, CGROUP_MAIN_MEMORY_HIGH, high) < 0 ||
-	    cgroup_put_limit(sandbox, CGROUP_RESERVE_MEMORY_HIGH, high) < 0)
+	if (cgroup_put_limit(CGROUP_MAIN_MEMORY_HIGH, high) < 0 ||
+	    cgroup_put_limit(CGROUP_RESERVE_MEMORY_HIGH, high) < 0)
 		return -1;
-	return cgroup_put_limit(sandbox, CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
+	return cgroup_put_limit(CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
 }
 
 void kernel_memory_enforce(struct sandbox *sandbox)
 {
-	struct cgroup *cgroup = &sandbox->cgroup;
-	int64_t free_before = cgroup->in_cache + cgroup->in_tmp;
+	int64_t free_before = cgroup.in_cache + cgroup.in_tmp;
 
-	shortage_watch_cgroup(sandbox);
+	kernel_shortage_of_memory(sandbox);
 	count(sandbox);
 	follow_peak(sandbox, free_before);
 	memory_excuse(sandbox, 0);
 	if (sandbox->budget.memory == SETTING_OFF || end_culprit(sandbox))
-		cgroup->doubted_since = 0;
+		cgroup.doubted_since = 0;
 	else
 		due_by(&sandbox->meter.due,
 		       clock_now() + DOUBT_GAP + 4 * sandbox->memory.measure_cost);

@@ -3,18 +3,14 @@
  * rises before each new thread, which is the one call that is trapped: libc blocks signals around
  * it. It falls when a poll finds that threads have ended.
  */
-#include "supervisor/budget/kernel_tasks.h"
+#include "supervisor/budget/kernel.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/cgroup.h"
 #include "supervisor/budget/decide.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/grants.h"
-#include "supervisor/budget/members.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
@@ -58,16 +54,16 @@ int kernel_tasks_apply(struct sandbox *sandbox)
 	int64_t main = MAX(cap - now.reserve, 0), all = cap + now.spare;
 
 	/* Processes that outnumber a lowered cap must not cost a thread its room. */
-	if (sandbox->forks.counted_grants > 0) {
-		main = MAX(main, MIN(now.main, sandbox->cgroup.ceiling - now.spare));
-		all = MAX(all, MIN(now.main + now.reserve, sandbox->cgroup.ceiling));
+	if (cgroup.grants.counted > 0) {
+		main = MAX(main, MIN(now.main, cgroup.ceiling - now.spare));
+		all = MAX(all, MIN(now.main + now.reserve, cgroup.ceiling));
 	}
 	main = MIN(main + now.main_threads, tasks);
 	all = now.spare ? MIN(all + now.main_threads + now.reserve_threads, tasks + RESERVE_TASKS)
 			: tasks;
-	if (cgroup_put_limit(sandbox, CGROUP_PIDS_MAX, MIN(all, MOST_TASKS)) < 0)
+	if (cgroup_put_limit(CGROUP_PIDS_MAX, MIN(all, MOST_TASKS)) < 0)
 		return -1;
-	return cgroup_put_limit(sandbox, CGROUP_MAIN_PIDS_MAX, MIN(main, MOST_TASKS));
+	return cgroup_put_limit(CGROUP_MAIN_PIDS_MAX, MIN(main, MOST_TASKS));
 }
 
 /* The last limit stays, and the next poll tries again. */
@@ -78,7 +74,7 @@ static void apply_or_log(struct sandbox *sandbox)
 }
 
 /* Two bounds: what was booked before, and what it has now with all that it may be starting. */
-static void book_threads(const struct forks *forks, struct member *member, int more)
+static void book_threads(struct member *member, int more)
 {
 	struct proc_stat stat;
 	int has, starting = 0;
@@ -86,35 +82,62 @@ static void book_threads(const struct forks *forks, struct member *member, int m
 	if (!proc_thread_stat(member->pid, &stat))
 		stat.threads = member->threads + 1;
 	has = MAX(stat.threads - 1, 0);
-	for (size_t i = 0; i < forks->grant_count; i++)
-		starting += forks->grants[i].counted && forks->grants[i].process == member->pid;
+	for (size_t i = 0; i < cgroup.grants.count; i++)
+		starting +=
+			cgroup.grants.all[i].counted && cgroup.grants.all[i].process == member->pid;
 	member->threads = MIN(MAX(member->threads, has) + more, has + starting);
 }
 
 void kernel_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct member *member = member_of_thread(sandbox, login, call->tid);
-	struct forks *forks = &sandbox->forks;
 
-	grants_retire(forks, call->tid);
+	grants_retire(&cgroup.grants, call->tid);
 	/* The carrier has no part in the budget. */
-	if (member &&
-	    grants_add(forks, (struct grant){ .tid = call->tid, .process = member->pid })) {
-		sandbox->cgroup.had_threads = true;
-		book_threads(forks, member, 1);
+	if (member && grants_add(&cgroup.grants,
+				 (struct grant){ .tid = call->tid, .process = member->pid })) {
+		cgroup.had_threads = true;
+		book_threads(member, 1);
 		apply_or_log(sandbox);
 		pacing_wake(sandbox);
 	}
 	call_continue(call);
 }
 
+static void consider_listed(struct sandbox *sandbox, const char *file)
+{
+	AUTO_CLOSE int fd = openat(cgroup.files.fds[CGROUP_WORK], file, O_RDONLY | O_CLOEXEC);
+	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	char line[16];
+
+	if (list)
+		take_fd(&fd);
+	/* What cannot be read just now is still listed at the next sweep. */
+	while (list && fgets(line, sizeof(line), list))
+		(void)members_consider(sandbox, (pid_t)strtol(line, NULL, 10), NULL);
+}
+
+void kernel_tasks_search(struct sandbox *sandbox)
+{
+	/* First, so that a pid that has been given out again is not taken for a known one. */
+	members_collect_dead(sandbox);
+	consider_listed(sandbox, CGROUP_MAIN "/cgroup.procs");
+	consider_listed(sandbox, CGROUP_RESERVE "/cgroup.procs");
+	/* A search takes time, in which some may have made way for others. */
+	members_collect_dead(sandbox);
+}
+
 void kernel_tasks_sweep(struct sandbox *sandbox)
 {
-	struct members *members = &sandbox->members;
+	kernel_tasks_search(sandbox);
+	sandbox->members.peak = MAX(sandbox->members.peak, sandbox->members.count);
+}
 
-	members_discover(sandbox, -1, -1, NULL);
-	members_collect_dead(sandbox);
-	members->peak = MAX(members->peak, members->count);
+/* Nothing has counted a host's fork, and the kernel never refuses a move. */
+bool kernel_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked)
+{
+	kernel_tasks_search(sandbox);
+	return sandbox->members.count + !forked <= forks_cap(sandbox, login);
 }
 
 /* The kernel does not say whose fork it refused. None can fork, so name the one that did last. */
@@ -131,29 +154,29 @@ static pid_t last_to_fork(const struct sandbox *sandbox)
 }
 
 /* Where they are counted differs between kernels. */
-static int64_t count_refusals(const struct sandbox *sandbox)
+static int64_t count_refusals(void)
 {
-	return cgroup_number(sandbox, CGROUP_WORK, "pids.events", "max") +
-	       cgroup_number(sandbox, CGROUP_WORK, CGROUP_MAIN "/pids.events", "max") +
-	       cgroup_number(sandbox, CGROUP_WORK, CGROUP_RESERVE "/pids.events", "max");
+	return cgroup_number(CGROUP_WORK, "pids.events", "max") +
+	       cgroup_number(CGROUP_WORK, CGROUP_MAIN "/pids.events", "max") +
+	       cgroup_number(CGROUP_WORK, CGROUP_RESERVE "/pids.events", "max");
 }
 
 static void tell_of_refusals(struct sandbox *sandbox)
 {
 	struct limit_hit hit = { .setting = SET_MAX_PROCESSES, .action = LIMIT_REFUSED };
 	int64_t living = (int64_t)sandbox->members.count, cap = sandbox->budget.processes;
-	int64_t refusals = count_refusals(sandbox), before = sandbox->cgroup.refusals;
-	int64_t in_pool = cgroup_number(sandbox, CGROUP_POOL, "pids.current", NULL);
+	int64_t refusals = count_refusals(), before = cgroup.refusals;
+	int64_t in_pool = cgroup_number(CGROUP_POOL, "pids.current", NULL);
 
-	sandbox->cgroup.refusals = refusals;
+	cgroup.refusals = refusals;
 	forks_note_refusals(sandbox, MAX(refusals - before, 0));
 	hit.pid = last_to_fork(sandbox);
-	if (in_pool == 0 && shortage_watch_tasks(sandbox, refusals > before, hit.pid))
+	if (in_pool == 0 && kernel_shortage_of_tasks(sandbox, refusals > before, hit.pid))
 		return;
-	if (in_pool > 0 &&
-	    in_pool >= (hit.cap = cgroup_number(sandbox, CGROUP_POOL, "pids.max", NULL))) {
+	if (in_pool > 0 && in_pool >= (hit.cap = cgroup_number(CGROUP_POOL, "pids.max", NULL))) {
 		hit.setting = SET_MAX_TASKS;
 		hit.scope = SCOPE_POOL;
+		hit.pool = cgroup.files.pool;
 		hit.use = in_pool;
 	} else if (!sandbox->terms.of[SET_ENFORCE] && !limit_covers(cap, living)) {
 		hit.use = living;
@@ -169,7 +192,6 @@ static void tell_of_refusals(struct sandbox *sandbox)
 /* A fork can take the room of a thread that has just ended, or is about to start. */
 static void end_excess(struct sandbox *sandbox)
 {
-	struct cgroup *cgroup = &sandbox->cgroup;
 	struct census census = take_census(sandbox);
 	int64_t allowed = limit_or_most(sandbox, sandbox->budget.processes) + census.spare;
 	struct member *member;
@@ -178,10 +200,10 @@ static void end_excess(struct sandbox *sandbox)
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		living += !member->dying;
 	/* The last limit was in the kernel until now. */
-	cgroup->ceiling = decide_ceiling(cgroup->ceiling, MAX(allowed, cgroup->allowed), living);
-	cgroup->allowed = allowed;
+	cgroup.ceiling = decide_ceiling(cgroup.ceiling, MAX(allowed, cgroup.allowed), living);
+	cgroup.allowed = allowed;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		if (living <= cgroup->ceiling)
+		if (living <= cgroup.ceiling)
 			break;
 		if (member->dying || member->leader ||
 		    (member->login->rescue && census.reserve <= census.spare))
@@ -190,8 +212,7 @@ static void end_excess(struct sandbox *sandbox)
 							   .action = LIMIT_KILLED,
 							   .use = living--,
 							   .pid = member->pid });
-		member->dying = true;
-		member_signal(member, SIGKILL);
+		member_kill(member);
 	}
 }
 
@@ -211,18 +232,16 @@ static void end_outrunners(struct sandbox *sandbox)
 		if (is_outrunning(member, now))
 			break;
 	if (!member ||
-	    cgroup_put_limit(sandbox,
-			     member->login->rescue ? CGROUP_PIDS_MAX : CGROUP_MAIN_PIDS_MAX, 0) < 0)
+	    cgroup_put_limit(member->login->rescue ? CGROUP_PIDS_MAX : CGROUP_MAIN_PIDS_MAX, 0) < 0)
 		return;
 	kernel_tasks_sweep(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (!is_outrunning(member, now))
 			continue;
-		member->dying = true;
-		member_signal(member, SIGKILL);
+		member_kill(member);
 	}
 	apply_or_log(sandbox);
-	sandbox->cgroup.refusals = count_refusals(sandbox);
+	cgroup.refusals = count_refusals();
 }
 
 void kernel_tasks_enforce(struct sandbox *sandbox)
@@ -231,16 +250,16 @@ void kernel_tasks_enforce(struct sandbox *sandbox)
 	struct member *member;
 
 	/* In this order: a call that is over by now has left a thread that is counted below. */
-	grants_expire(&sandbox->forks);
+	grants_expire(&cgroup.grants);
 	LIST_FOREACH(member, &members->all, link) {
 		if (member->threads == 0 && member->stat.threads <= 1)
 			continue;
-		sandbox->cgroup.had_threads = true;
-		book_threads(&sandbox->forks, member, 0);
+		cgroup.had_threads = true;
+		book_threads(member, 0);
 	}
-	if (!sandbox->cgroup.had_threads)
-		members->peak = MAX(members->peak,
-				    (size_t)cgroup_number(sandbox, CGROUP_WORK, "pids.peak", NULL));
+	if (!cgroup.had_threads)
+		members->peak =
+			MAX(members->peak, (size_t)cgroup_number(CGROUP_WORK, "pids.peak", NULL));
 	end_excess(sandbox);
 	apply_or_log(sandbox);
 	tell_of_refusals(sandbox);

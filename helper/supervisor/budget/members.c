@@ -1,24 +1,14 @@
 /* Who is in the sandbox. */
-#include "supervisor/budget/members.h"
+#include "supervisor/budget/meter.h"
 
-#include <fcntl.h>
-#include <linux/nsfs.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/cpu_time.h"
-#include "supervisor/budget/sample.h"
-#include "supervisor/budget/strangers.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
-
-/* Up to this many pids, trying each is quicker than listing /proc. */
-#define PROBE_SPAN 2048
 
 static void drop(struct sandbox *sandbox, struct member *member)
 {
@@ -95,9 +85,6 @@ static struct member *add(struct sandbox *sandbox, struct login *login, pid_t pi
 	LIST_INSERT_HEAD(&members->all, member, link);
 	LIST_INSERT_HEAD(&members->buckets[(size_t)pid % MEMBER_BUCKETS], member, bucket);
 	members->count++;
-	/* A search takes time, in which some may have made way for others. */
-	if (!cgroup_in_force(sandbox))
-		members->peak = MAX(members->peak, members->count);
 	login->members++;
 	sample_arrival(sandbox, member);
 	member->leader = login->carrier && member->stat.parent == login->carrier;
@@ -133,33 +120,7 @@ struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pi
 	return proc_status(tid, &status) ? member_adopt(sandbox, login, status.process) : NULL;
 }
 
-/*
- * An unconfined account can copy a tag, to spend somebody else's budget. So a process must also
- * be the user's, a member's child, or in a user namespace of the user's.
- */
-static bool is_genuine(const struct sandbox *sandbox, const struct login *login, pid_t pid)
-{
-	AUTO_CLOSE int namespace = -1;
-	struct proc_status status;
-	struct proc_stat stat;
-	uid_t owner;
-
-	/* Better to count a stranger than to miss a member: nothing would look for it again. */
-	errno = 0;
-	if (!proc_status(pid, &status))
-		return errno != ENOENT && errno != ESRCH;
-	if (status.uid == sandbox->address.uid)
-		return true;
-	if (proc_stat(pid, &stat) &&
-	    (member_find(sandbox, stat.parent) || login_is_carrier(login, stat.parent)))
-		return true;
-	namespace = open(proc_path(pid, "ns/user").text, O_RDONLY | O_CLOEXEC);
-	return namespace >= 0 && ioctl(namespace, NS_GET_OWNER_UID, &owner) == 0 && owner != 0 &&
-	       owner == sandbox->address.uid;
-}
-
-/* Returns false if it could not tell, for want of memory or descriptors. */
-static bool consider(struct sandbox *sandbox, pid_t pid)
+bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuine)
 {
 	AUTO_CLOSE int pidfd = -1;
 	struct login *login;
@@ -175,69 +136,13 @@ static bool consider(struct sandbox *sandbox, pid_t pid)
 	if (!tag_get(pid, &tag))
 		return !out_of_resources();
 	login = tag.sandbox == sandbox->id ? login_find(sandbox, tag.login) : NULL;
-	if (!login || !(cgroup_in_force(sandbox) || is_genuine(sandbox, login, pid)))
+	if (!login || (is_genuine && !is_genuine(sandbox, login, pid)))
 		return true;
 	if (pidfd >= 0)
 		add(sandbox, login, pid, &pidfd);
 	else
 		member_adopt(sandbox, login, pid);
 	return true;
-}
-
-pid_t members_last_pid(const struct sandbox *sandbox)
-{
-	char text[16] = "";
-
-	if (pread(sandbox->members.last_pid_fd, text, sizeof(text) - 1, 0) <= 0)
-		return -1;
-	return (pid_t)strtol(text, NULL, 10);
-}
-
-static size_t consider_listed(struct sandbox *sandbox, const char *file)
-{
-	AUTO_CLOSE int fd =
-		openat(sandbox->cgroup.files.fds[CGROUP_WORK], file, O_RDONLY | O_CLOEXEC);
-	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
-	size_t unknown = 0;
-	char line[16];
-
-	if (!list)
-		return 1;
-	take_fd(&fd);
-	while (fgets(line, sizeof(line), list))
-		unknown += !consider(sandbox, (pid_t)strtol(line, NULL, 10));
-	return unknown;
-}
-
-size_t members_discover(struct sandbox *sandbox, pid_t from, pid_t to, const struct moment *since)
-{
-	bool everywhere = from < 0 || from > to;
-	AUTO_CLOSEDIR DIR *proc = NULL;
-	size_t unknown = 0;
-	pid_t pid;
-
-	/* First, so that a pid that has been given out again is not taken for a known one. */
-	members_collect_dead(sandbox);
-	if (cgroup_in_force(sandbox))
-		return consider_listed(sandbox, CGROUP_MAIN "/cgroup.procs") +
-		       consider_listed(sandbox, CGROUP_RESERVE "/cgroup.procs");
-	if (!everywhere && to - from <= PROBE_SPAN) {
-		for (pid = from + 1; pid <= to; pid++)
-			unknown +=
-				!strangers_include(sandbox, pid, since) && !consider(sandbox, pid);
-		return unknown;
-	}
-	proc = opendir("/proc");
-	if (!proc) {
-		/* The keeper ends the sandbox. */
-		log_system(LOG_ERR, "cannot list /proc: %s", strerror(errno));
-		_exit(EXIT_FAILURE);
-	}
-	while ((pid = proc_next_number(proc)) >= 0)
-		if (everywhere || (pid > from && pid <= to))
-			unknown +=
-				!strangers_include(sandbox, pid, since) && !consider(sandbox, pid);
-	return unknown;
 }
 
 static void deaths_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
@@ -249,8 +154,6 @@ static void deaths_ready(struct sandbox *sandbox, struct source *source, uint32_
 
 int members_setup(struct sandbox *sandbox)
 {
-	/* Without this file every search lists /proc, which is only slower. */
-	sandbox->members.last_pid_fd = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
 	sandbox->members.deaths = (struct source){ epoll_create1(EPOLL_CLOEXEC), deaths_ready };
 	return cpu_time_setup(sandbox) < 0 ? -1 : events_add(sandbox, &sandbox->members.deaths);
 }

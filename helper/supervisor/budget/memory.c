@@ -6,9 +6,6 @@
 
 #include "lib/base/syscalls.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/claims.h"
-#include "supervisor/budget/crowd.h"
-#include "supervisor/budget/shared_memory.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/view_files.h"
@@ -38,9 +35,7 @@ static bool read_status(struct member *member, struct proc_status *status)
 
 static void set_memory(struct sandbox *sandbox, struct member *member, int64_t bytes)
 {
-	/* A cgroup has a sum of its own. */
-	if (!cgroup_in_force(sandbox))
-		sandbox->memory.used += bytes - member->memory;
+	sandbox->backend->charge(sandbox, member->login, 0, bytes - member->memory);
 	member->memory = bytes;
 	if (bytes > 0)
 		member->last_size = bytes;
@@ -78,7 +73,8 @@ static bool borrows_memory(struct sandbox *sandbox, const struct member *member)
 	const struct member *parent = member_find(sandbox, member->stat.parent);
 
 	/* kcmp() waits for an exec() of either. */
-	return parent && !parent->dying && !crowd_blocks_stat(sandbox, parent) &&
+	return parent && !parent->dying &&
+	       !sandbox->backend->would_block(sandbox, parent, FILES_STAT) &&
 	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
 }
 
@@ -107,7 +103,7 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 
 	if (member->dying)
 		return 0;
-	if (crowd_blocks_mappings(sandbox, member))
+	if (sandbox->backend->would_block(sandbox, member, FILES_MAPPINGS))
 		return estimate_member(sandbox, member);
 	if (borrows_memory(sandbox, member))
 		return 0;
@@ -121,20 +117,17 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 	return share.anonymous + share.shared + member->status.page_tables;
 }
 
-void memory_weigh(struct sandbox *sandbox)
+void memory_weigh(struct sandbox *sandbox, shared_memory_search *search)
 {
 	struct memory *memory = &sandbox->memory;
 	int64_t start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 	struct shared_memory found = { 0 };
 	struct member *member;
 
-	if (cgroup_in_force(sandbox))
-		(void)crowd_is_large(sandbox);
-	memory->walk_began = clock_now();
-	shared_memory_find(sandbox, &found);
+	search(sandbox, &found);
 	memory->segments = found.segments.resident;
 	memory->host_segments = MIN(found.segments.on_host, found.segments.resident);
-	memory->in_files = found.in_shm + memory->segments + memory->semaphores_and_messages;
+	memory->in_files = found.in_shm + memory->segments + found.semaphores_and_messages;
 	memory->shared_memory = found.in_memfds + memory->in_files;
 	memory->used = memory->shared_memory;
 	memory->grown = 0;
@@ -144,7 +137,6 @@ void memory_weigh(struct sandbox *sandbox)
 		memory->used += member->memory;
 	}
 	shared_memory_free(&found);
-	memory->walk_began = 0;
 	/*
 	 * The walk is not atomic. A process that let go of shared pages after it was read has left
 	 * them to be counted again in those read later, so take back what it no longer has.
@@ -174,7 +166,7 @@ void memory_refresh(struct sandbox *sandbox)
 	const struct memory *memory = &sandbox->memory;
 
 	if (memory->changed && clock_now() - memory->measured_at >= 4 * memory->measure_cost)
-		backend_of(sandbox)->measure(sandbox);
+		sandbox->backend->measure(sandbox);
 }
 
 struct view_figures memory_figures(const struct sandbox *sandbox)
@@ -281,7 +273,8 @@ int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use,
 		return use;
 	member_signal(victim, SIGKILL);
 	/* Among many that grow, it waits long for a core to die on. */
-	if (size <= QUICK_TO_RELEASE && !crowd_blocks_mappings(sandbox, victim))
+	if (size <= QUICK_TO_RELEASE &&
+	    !sandbox->backend->would_block(sandbox, victim, FILES_MAPPINGS))
 		(void)syscall(SYS_process_mrelease, victim->pidfd, 0);
 	memory_part(sandbox, victim);
 	/* The pages that it shared pass to the others, which the next poll has to see. */
@@ -297,19 +290,4 @@ void memory_kill_until_it_fits(struct sandbox *sandbox, int64_t use, int64_t all
 
 	while (use > allowed && (victim = memory_victim(sandbox, BLAME_LARGEST)))
 		use -= memory_kill(sandbox, victim, use, BLAME_LARGEST);
-}
-
-bool memory_is_short(const struct sandbox *sandbox)
-{
-	int64_t cap = sandbox->budget.memory;
-
-	return cap != SETTING_OFF && sandbox->memory.used > cap - MIN(RESERVE_MEMORY, cap / 2);
-}
-
-bool memory_pressed(struct sandbox *sandbox)
-{
-	if (!memory_is_short(sandbox))
-		return false;
-	sandbox->forks.pressed_by = SET_MAX_MEMORY;
-	return true;
 }

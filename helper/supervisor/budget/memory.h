@@ -1,8 +1,73 @@
-/* max_memory: how much the sandbox uses, and what happens when that is too much. */
+/* max_memory. */
 #pragma once
 
 #include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
+
+/* ipc.c: memory that lasts until it is removed: System V objects, and the sandbox's own /dev/shm.
+ */
+
+struct segments {
+	int64_t size, resident; /* of all the sandbox's System V segments */
+	int64_t on_host;	/* the size of those that are the host's, and may outlive it */
+	bool has_key;		/* some segment has the key asked about */
+};
+
+/* Call it when a thread asks for a segment, which may be in the host's namespace. */
+void ipc_note_request(struct sandbox *sandbox, pid_t tid);
+struct segments ipc_segments(const struct sandbox *sandbox, key_t key);
+
+/* The kernel's memory for the sandbox's semaphores and messages. */
+int64_t ipc_semaphores_and_messages(const struct sandbox *sandbox);
+
+/* What the files in the sandbox's own /dev/shm take, and its device; 0 if it has none. */
+int64_t ipc_files(const struct sandbox *sandbox);
+dev_t ipc_files_device(const struct sandbox *sandbox);
+
+/* shared_memory.c: memory that no process's figures need show: memfds, shared mappings, files and
+ * segments. */
+
+/* A search of more descriptors and mappings leaves the meter blind for too long. */
+#define LONG_SEARCH 32768
+
+struct shared_memory {
+	/* The back end sets these, or leaves out what the kernel counts for it. */
+	int64_t in_shm, semaphores_and_messages;
+	struct segments segments;
+	dev_t *devices; /* the file systems in memory whose files count as the sandbox's */
+	size_t device_count;
+	void (*on_long_search)(struct sandbox *sandbox);
+
+	int64_t in_memfds; /* and in shared mappings */
+	void *inodes;	   /* of the files, for tfind() */
+	int64_t effort;	   /* descriptors and mappings looked at */
+};
+
+/* A back end's way to call shared_memory_find(). */
+typedef void shared_memory_search(struct sandbox *sandbox, struct shared_memory *found);
+
+/* Also sets each member's `shared_memory`: a file goes to the first member found to have it. */
+void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found);
+void shared_memory_free(struct shared_memory *found);
+
+/* How much of the member's share of shared memory is in `found` as well. */
+int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member);
+
+/* claims.c: memory that was granted and has not been touched yet. */
+
+/* The member's thread has been granted so many bytes. */
+void claim_add(struct sandbox *sandbox, struct member *member, pid_t tid, int64_t bytes);
+
+/* Before a sample, so that one which is taken after the call is known to be. */
+void claim_check_call(struct member *member);
+
+/* The member was sampled, and has grown by so many bytes. */
+void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);
+
+/* By how much its claim is too high for the moment. Dear: for when claims alone are in the way. */
+int64_t claim_being_unmapped(const struct member *member);
+
+/* memory.c: max_memory: how much the sandbox uses, and what happens when that is too much. */
 
 /* Exact figures that nothing depends on take at most this part of the time. */
 #define LEISURE_RATIO 100
@@ -16,7 +81,7 @@ void memory_part(struct sandbox *sandbox, struct member *member);
 void memory_sample_claimants(struct sandbox *sandbox);
 
 /* Makes each member's part exact, and memory.used their sum. This walks all their page tables. */
-void memory_weigh(struct sandbox *sandbox);
+void memory_weigh(struct sandbox *sandbox, shared_memory_search *search);
 
 /* Exact figures, if anything has changed and the last walk is long enough ago to afford another. */
 void memory_refresh(struct sandbox *sandbox);
@@ -39,10 +104,4 @@ void memory_kill_until_it_fits(struct sandbox *sandbox, int64_t use, int64_t all
 /* Brings the files of the smaller machine up to date, if the figures have moved. */
 void memory_show(struct sandbox *sandbox);
 
-/* True if a new login could not start a shell without the reserve. */
-bool memory_pressed(struct sandbox *sandbox);
-
 struct view_figures memory_figures(const struct sandbox *sandbox);
-
-/* True if the use lies within the reserve's size of the cap. */
-bool memory_is_short(const struct sandbox *sandbox);

@@ -6,9 +6,6 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/members.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/sample.h"
 
 /* The kernel looks at CPU timers on its tick, so this means the first tick that finds it running.
  */
@@ -70,7 +67,7 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 
 void meter_poll(struct sandbox *sandbox)
 {
-	const struct backend *backend = backend_of(sandbox);
+	const struct backend *backend = sandbox->backend;
 	struct meter *meter = &sandbox->meter;
 	int64_t now = clock_now(), gap;
 
@@ -85,7 +82,7 @@ void meter_poll(struct sandbox *sandbox)
 	if (meter->busy_threads == 0 && !meter->stirred && arm_doorbells(sandbox))
 		gap = backend->rest(sandbox);
 	else
-		gap = MAX(gap, pacing_gap(sandbox, meter->busy_threads));
+		gap = MAX(gap, backend->gap(sandbox, meter->busy_threads));
 	meter->stirred = false;
 	if (gap != NEVER)
 		due_by(&meter->due, clock_now() + gap);

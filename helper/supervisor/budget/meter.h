@@ -1,7 +1,59 @@
-/* Reading what the members use: often while they run, and never while they sleep. */
+/* The members of the sandbox: finding them, and reading what they use. */
 #pragma once
 
 #include "supervisor/state/sandbox.h"
+
+/* members.c: who is in the sandbox. Processes are found by their tag, and held by pidfd. */
+
+MUST_CHECK int members_setup(struct sandbox *sandbox);
+
+/* Takes in a process that is known to belong to the login. NULL if it is gone, or the carrier. */
+struct member *member_adopt(struct sandbox *sandbox, struct login *login, pid_t pid);
+
+/* The process of the thread that made a trapped call. */
+struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pid_t tid);
+
+typedef bool member_test(const struct sandbox *sandbox, const struct login *login, pid_t pid);
+
+/*
+ * Takes the process in if it has the sandbox's tag, and passes the test unless that is NULL.
+ * Returns false if it could not tell, for want of memory or descriptors.
+ */
+bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuine);
+
+/* Drops those that have exited. A zombie is no member. */
+void members_collect_dead(struct sandbox *sandbox);
+void members_drop_login(struct sandbox *sandbox, const struct login *login);
+
+/* sample.c: reading one member's figures. */
+
+void sample_member(struct sandbox *sandbox, struct member *member, int64_t now);
+
+/* A member comes, or goes. */
+void sample_arrival(struct sandbox *sandbox, struct member *member);
+
+void sample_departure(struct sandbox *sandbox, struct member *member);
+
+/* Brings its bytes_read and bytes_written up to date, unless that could mean a long wait. */
+void sample_io(struct sandbox *sandbox, struct member *member);
+
+/* cpu_time.c: telling the user when max_cpu_time has ended a process. */
+
+MUST_CHECK int cpu_time_setup(struct sandbox *sandbox);
+void cpu_time_watch(struct member *member);
+void cpu_time_part(struct sandbox *sandbox, struct member *member);
+
+/* pacing.c: when the meter has to look next. */
+
+/* How long the sandbox can be left alone, even if it fills every core. */
+int64_t pacing_leeway(const struct sandbox *sandbox);
+
+/* Something is happening: makes sure that a poll follows soon. */
+void pacing_wake(struct sandbox *sandbox);
+
+void pacing_doorbell(struct sandbox *sandbox, pid_t pid);
+
+/* meter.c: reading what the members use: often while they run, and never while they sleep. */
 
 /* Samples every member that has run, and applies the memory and CPU limits. */
 void meter_poll(struct sandbox *sandbox);

@@ -1,8 +1,9 @@
 /* max_cpu without a cgroup: while the balance is in debt, running threads are held and forks wait.
  */
-#include "supervisor/budget/metered_cpu.h"
+#include "supervisor/budget/metered.h"
 
 #include "supervisor/budget/cpu.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -19,11 +20,12 @@ static void settle(struct sandbox *sandbox)
 	int64_t now = clock_now(), own_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
 	int64_t elapsed = MIN(now - cpu->settled, 60 * SECOND);
 	/* A flood of trapped calls must not buy CPU time at the supervisor's expense. */
-	int64_t overhead = MAX(own_time - cpu->own_time - (cpu->owed + elapsed / 4) / 10, 0);
+	int64_t overhead =
+		MAX(own_time - metered.own_time - (metered.cpu_owed + elapsed / 4) / 10, 0);
 
-	cpu_settle(sandbox, cpu->owed + overhead);
-	cpu->owed = 0;
-	cpu->own_time = own_time;
+	cpu_settle(sandbox, metered.cpu_owed + overhead);
+	metered.cpu_owed = 0;
+	metered.own_time = own_time;
 }
 
 static void hold_members(struct sandbox *sandbox, bool tried_before)
@@ -44,8 +46,7 @@ static void hold_members(struct sandbox *sandbox, bool tried_before)
 		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_CPU,
 							   .action = LIMIT_KILLED,
 							   .pid = member->pid });
-		member->dying = true;
-		member_signal(member, SIGKILL);
+		member_kill(member);
 	}
 }
 
@@ -68,18 +69,18 @@ static void release_members(struct sandbox *sandbox)
 void metered_cpu_enforce(struct sandbox *sandbox)
 {
 	struct cpu *cpu = &sandbox->cpu;
-	bool was_in_debt = cpu->in_debt;
+	bool was_in_debt = cpu->throttled;
 
 	settle(sandbox);
-	cpu->in_debt = sandbox->budget.cpu != SETTING_OFF &&
-		       decide_in_debt(cpu_terms_of(sandbox), cpu->balance, was_in_debt);
-	if (cpu->in_debt && !was_in_debt)
+	cpu->throttled = sandbox->budget.cpu != SETTING_OFF &&
+			 decide_in_debt(cpu_terms_of(sandbox), cpu->balance, was_in_debt);
+	if (cpu->throttled && !was_in_debt)
 		notice_throttle(sandbox);
-	if (cpu->in_debt && !sandbox->terms.of[SET_ENFORCE]) {
-		cpu->in_debt = false;
+	if (cpu->throttled && !sandbox->terms.of[SET_ENFORCE]) {
+		cpu->throttled = false;
 		cpu->balance = 0;
 	}
-	if (cpu->in_debt || sandbox->paused)
+	if (cpu->throttled || sandbox->paused)
 		hold_members(sandbox, was_in_debt);
 	else if (was_in_debt)
 		release_members(sandbox);

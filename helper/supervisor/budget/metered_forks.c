@@ -7,14 +7,10 @@
  * fork is refused only on the count of living members, which makes the refusal just. In between,
  * it waits.
  */
-#include "supervisor/budget/metered_forks.h"
+#include "supervisor/budget/metered.h"
 
 #include "supervisor/budget/decide.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/grants.h"
-#include "supervisor/budget/members.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/strangers.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
@@ -28,43 +24,55 @@
 /* After a longer gap the pids may have gone all the way round. */
 #define WRAP_TIME (500 * MSEC)
 
-static bool is_searching(const struct forks *forks)
+/* A fork that has not been answered. */
+struct waiter {
+	struct call call;
+	struct login *login;
+	int64_t since;
+};
+
+static bool is_searching(const struct metered_forks *forks)
 {
-	return forks->grant_count > 0 || forks->finished > 0;
+	return forks->grants.count > 0 || forks->finished > 0;
+}
+
+static size_t count_unsettled(void)
+{
+	return metered.forks.finished + metered.forks.grants.counted;
 }
 
 static size_t discover(struct sandbox *sandbox, pid_t from)
 {
-	struct forks *forks = &sandbox->forks;
-	pid_t last = members_last_pid(sandbox);
+	struct metered_forks *forks = &metered.forks;
+	pid_t last = search_last_pid();
 
 	if (last < forks->cursor)
 		forks->from = -1;
 	forks->cursor = last;
-	return members_discover(sandbox, from, forks->cursor,
-				sandbox->untracked_logins ? NULL : &forks->since);
+	return search_pids(sandbox, from, forks->cursor,
+			   sandbox->untracked_logins ? NULL : &forks->since);
 }
 
 /* A pid is given out a moment before its process can be seen, so a search can pass it by. */
 static void retrace(struct sandbox *sandbox)
 {
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 
 	forks->retraced = forks->swept;
 	/* What could not be read stays counted, and is looked for again. */
 	forks->finished = discover(sandbox, forks->from);
 	if (forks->finished == 0)
 		forks->from = forks->cursor;
-	for (size_t i = 0; i < forks->grant_count; i++)
-		forks->from = forks->grants[i].from > forks->cursor
+	for (size_t i = 0; i < forks->grants.count; i++)
+		forks->from = forks->grants.all[i].from > forks->cursor
 				      ? -1
-				      : MIN(forks->from, forks->grants[i].from);
+				      : MIN(forks->from, forks->grants.all[i].from);
 }
 
 void metered_forks_sweep(struct sandbox *sandbox)
 {
-	struct forks *forks = &sandbox->forks;
-	size_t open = forks->grant_count + forks->counted_grants;
+	struct metered_forks *forks = &metered.forks;
+	size_t open = forks->grants.count + forks->grants.counted;
 	int64_t now = clock_now();
 
 	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
@@ -75,13 +83,13 @@ void metered_forks_sweep(struct sandbox *sandbox)
 		forks->from = -1;
 	forks->swept = now;
 	/* In this order: a fork that is over by now has a child that the search below will see. */
-	grants_expire(forks);
+	grants_expire(&forks->grants);
 	/*
 	 * On a crowded host a fork stays open for seconds. If each sandbox went back over the same
 	 * pids at every turn, the supervisors would leave no time for the forks to end.
 	 */
 	if (forks->finished > 0 || sandbox->untracked_logins > 0 ||
-	    forks->grant_count + forks->counted_grants < open ||
+	    forks->grants.count + forks->grants.counted < open ||
 	    now - forks->retraced >= forks->retraced - forks->granted)
 		retrace(sandbox);
 	else
@@ -92,7 +100,7 @@ void metered_forks_sweep(struct sandbox *sandbox)
 static int64_t first_gap(struct sandbox *sandbox, pid_t parent, int64_t now)
 {
 	const struct member *member = member_find(sandbox, parent);
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 	int64_t gap = MAX(pacing_leeway(sandbox), SWEEP_GAP), added, earned;
 
 	if (sandbox->budget.cpu == SETTING_OFF)
@@ -101,11 +109,11 @@ static int64_t first_gap(struct sandbox *sandbox, pid_t parent, int64_t now)
 	if (member && (member->stat.ignored_signals & SIGNAL_BIT(SIGCHLD)))
 		return SWEEP_GAP_WITH_CPU_CAP;
 	added = forks->unseen_until > now ? 0 : gap * sandbox->meter.cores;
-	earned = MAX(forks->unseen_earned, now - UNSEEN_PERIOD) +
+	earned = MAX(sandbox->cpu.unseen_earned, now - UNSEEN_PERIOD) +
 		 added * 100 / sandbox->budget.cpu * 100 / UNSEEN_PERCENT;
 	if (earned > now)
 		return SWEEP_GAP_WITH_CPU_CAP;
-	forks->unseen_earned = earned;
+	sandbox->cpu.unseen_earned = earned;
 	if (added)
 		forks->unseen_until = now + gap;
 	return MIN(gap, forks->unseen_until - now);
@@ -113,55 +121,56 @@ static int64_t first_gap(struct sandbox *sandbox, pid_t parent, int64_t now)
 
 static void allow(struct sandbox *sandbox, const struct call *call)
 {
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 	int64_t now = clock_now();
 
 	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
-		forks->from = forks->cursor = members_last_pid(sandbox);
+		forks->from = forks->cursor = search_last_pid();
 		forks->swept = now;
-		forks->since = strangers_now();
+		forks->since = search_now();
 	}
 	forks->granted = now;
-	if (!grants_add(forks, (struct grant){ .tid = call->tid, .from = forks->cursor })) {
+	if (!grants_add(&forks->grants,
+			(struct grant){ .tid = call->tid, .from = forks->cursor })) {
 		call_fail(call, ENOMEM);
 		return;
 	}
 	call_continue(call);
 	forks->gap = first_gap(sandbox, call->tid, now);
-	due_by(&forks->due, now + forks->gap);
+	due_by(&sandbox->forks.due, now + forks->gap);
 	pacing_wake(sandbox);
 }
 
 static bool is_frozen(const struct sandbox *sandbox)
 {
-	return sandbox->paused || sandbox->cpu.in_debt;
+	return sandbox->paused || sandbox->cpu.throttled;
 }
 
 static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
 			       int64_t now)
 {
-	return decide_fork(&(struct fork_facts){
-		.cap = forks_cap(sandbox, waiter->login),
-		.living = sandbox->members.count,
-		.unsettled = sandbox->forks.finished + sandbox->forks.counted_grants,
-		.doomed = waiter->login->ending && now >= waiter->login->kill_at,
-		.held = is_frozen(sandbox),
-		.enforced = sandbox->terms.of[SET_ENFORCE],
-		.waited = now - waiter->since });
+	return decide_fork(&(struct fork_facts){ .cap = forks_cap(sandbox, waiter->login),
+						 .living = sandbox->members.count,
+						 .unsettled = count_unsettled(),
+						 .doomed = waiter->login->ending &&
+							   now >= waiter->login->kill_at,
+						 .held = is_frozen(sandbox),
+						 .enforced = sandbox->terms.of[SET_ENFORCE],
+						 .waited = now - waiter->since });
 }
 
 /* Returns false if the fork has to go on waiting. */
 static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 {
 	enum fork_verdict verdict = judge(sandbox, waiter, now);
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 	const struct call *call = &waiter->call;
 
 	if (verdict == FORK_WAIT) {
 		if (is_frozen(sandbox))
 			waiter->since = now;
 		else
-			due_by(&forks->due, now + MSEC);
+			due_by(&sandbox->forks.due, now + MSEC);
 		return false;
 	}
 	if (verdict == FORK_DOOMED) {
@@ -178,7 +187,7 @@ static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 		return true;
 	}
 	call_fail(call, EAGAIN);
-	forks->refused = now;
+	sandbox->forks.refused = now;
 	forks_note_refusals(sandbox, 1);
 	forks->rest_until = decide_rest(forks->rest_until, now);
 	return true;
@@ -186,7 +195,7 @@ static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 
 void metered_forks_settle(struct sandbox *sandbox)
 {
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 	size_t kept = 0;
 	int64_t now;
 
@@ -194,7 +203,7 @@ void metered_forks_settle(struct sandbox *sandbox)
 	now = clock_now();
 	if (is_searching(forks)) {
 		forks->gap = MIN(2 * forks->gap, SWEEP_GAP_MAX);
-		due_by(&forks->due, now + forks->gap);
+		due_by(&sandbox->forks.due, now + forks->gap);
 	}
 	for (size_t i = 0; i < forks->queue_count; i++)
 		if (!answer(sandbox, &forks->queue[i], now))
@@ -202,13 +211,41 @@ void metered_forks_settle(struct sandbox *sandbox)
 	forks->queue_count = kept;
 }
 
+static bool surely_has_room(const struct sandbox *sandbox, const struct login *login)
+{
+	return sandbox->members.count + count_unsettled() < forks_cap(sandbox, login);
+}
+
+bool metered_forks_have_room(struct sandbox *sandbox, const struct login *login, bool forked)
+{
+	/* The carrier's forks are trapped like any other. */
+	if (forked || surely_has_room(sandbox, login))
+		return true;
+	metered_forks_sweep(sandbox);
+	return surely_has_room(sandbox, login);
+}
+
+/* Most children are gone before the meter looks, so a run's peak counts them as they are asked for.
+ */
+static void tally_fork(struct sandbox *sandbox, struct login *login)
+{
+	int64_t *peak = &login->watch.tally.peak_processes;
+
+	metered_forks_sweep(sandbox);
+	if (!sandbox->terms.of[SET_ENFORCE] ||
+	    limit_covers(sandbox->budget.processes, (int64_t)sandbox->members.count + 1))
+		*peak = MAX(*peak, (int64_t)login->members + 1);
+}
+
 void metered_forks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	struct forks *forks = &sandbox->forks;
+	struct metered_forks *forks = &metered.forks;
 	struct waiter waiter = { *call, login, clock_now() };
 
-	forks->finished += grants_retire(forks, call->tid);
-	if (forks_have_room(sandbox, login) &&
+	if (login->watch.tallied)
+		tally_fork(sandbox, login);
+	forks->finished += grants_retire(&forks->grants, call->tid);
+	if (surely_has_room(sandbox, login) &&
 	    judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
 		allow(sandbox, call);
 		return;
@@ -220,5 +257,16 @@ void metered_forks_request(struct sandbox *sandbox, struct login *login, const s
 	forks->queue[forks->queue_count++] = waiter;
 	/* Whatever thaws the sandbox makes the queue due. */
 	if (!is_frozen(sandbox))
-		due_by(&forks->due, forks->rest_until);
+		due_by(&sandbox->forks.due, forks->rest_until);
+}
+
+void metered_forks_forget(int listener)
+{
+	struct metered_forks *forks = &metered.forks;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < forks->queue_count; i++)
+		if (forks->queue[i].call.listener != listener)
+			forks->queue[kept++] = forks->queue[i];
+	forks->queue_count = kept;
 }

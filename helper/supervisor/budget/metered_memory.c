@@ -3,21 +3,28 @@
  * count a shared page once for each process, so they serve as an upper bound, and the exact ones
  * are read when that bound passes the cap. Nothing is killed or refused except on exact figures.
  */
-#include "supervisor/budget/metered_memory.h"
+#include "supervisor/budget/metered.h"
 
 #include <sys/sysinfo.h>
 
-#include "supervisor/budget/ipc.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/tracer.h"
 
 #define LEISURE_GAP (250 * MSEC)
 #define LEISURE_STEP MIB
 #define BUSY_RATIO 25
 /* Just under the cap, this much must have moved before the page tables are walked again. */
 #define REMEASURE_STEP (2 * MIB)
+
+int64_t memory_at_most(const struct sandbox *sandbox)
+{
+	const struct memory *memory = &sandbox->memory;
+
+	return MIN(memory->resident + memory->shared_memory, metered.measured + memory->grown) +
+	       memory->grown_unmapped;
+}
 
 /*
  * Whatever the sandbox keeps outside its page tables shows in this figure of the whole host. It
@@ -32,9 +39,9 @@ static void watch_host_shared(struct memory *memory)
 		return;
 	shared = (int64_t)host.sharedram * host.mem_unit;
 	/* Only rises are added: what others free must not hide what this sandbox takes. */
-	grown = memory->measured_at ? MAX(shared - memory->host_shared, 0) : 0;
-	memory->host_shared = shared;
-	memory->host_shared_grown += grown;
+	grown = memory->measured_at ? MAX(shared - metered.host_shared, 0) : 0;
+	metered.host_shared = shared;
+	memory->grown_unmapped += grown;
 	memory->changed |= grown > 0;
 }
 
@@ -44,16 +51,16 @@ static bool count_semaphores_and_messages(struct sandbox *sandbox)
 	struct memory *memory = &sandbox->memory;
 	int64_t start, change;
 
-	if (!memory->ipc_stale)
+	if (!metered.ipc_stale)
 		return false;
 	start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
-	change = ipc_semaphores_and_messages(sandbox) - memory->semaphores_and_messages;
-	memory->ipc_read_cost = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
-	memory->ipc_read_at = clock_now();
-	memory->ipc_read_cpu = sandbox->cpu.total;
-	memory->ipc_stale = false;
-	memory->semaphores_and_messages += change;
-	memory->host_shared_grown += MAX(change, 0);
+	change = ipc_semaphores_and_messages(sandbox) - metered.semaphores_and_messages;
+	metered.ipc_read_cost = clock_read(CLOCK_PROCESS_CPUTIME_ID) - start;
+	metered.ipc_read_at = clock_now();
+	metered.ipc_read_cpu = sandbox->cpu.total;
+	metered.ipc_stale = false;
+	metered.semaphores_and_messages += change;
+	memory->grown_unmapped += MAX(change, 0);
 	memory->changed |= change != 0;
 	return change != 0;
 }
@@ -61,13 +68,35 @@ static bool count_semaphores_and_messages(struct sandbox *sandbox)
 /* Their tables can be long. Filling them takes CPU time, so a busy sandbox is counted sooner. */
 static void watch_semaphores_and_messages(struct sandbox *sandbox)
 {
-	struct memory *memory = &sandbox->memory;
-	int64_t ran = sandbox->cpu.total - memory->ipc_read_cpu;
+	int64_t ran = sandbox->cpu.total - metered.ipc_read_cpu;
 
-	memory->ipc_stale |= ran != 0 || sandbox->meter.stirred;
-	if (ran >= BUSY_RATIO * memory->ipc_read_cost ||
-	    clock_now() - memory->ipc_read_at >= LEISURE_RATIO * memory->ipc_read_cost)
+	metered.ipc_stale |= ran != 0 || sandbox->meter.stirred;
+	if (ran >= BUSY_RATIO * metered.ipc_read_cost ||
+	    clock_now() - metered.ipc_read_at >= LEISURE_RATIO * metered.ipc_read_cost)
 		(void)count_semaphores_and_messages(sandbox);
+}
+
+/* Every search is complete, since a guess could only go by what others do. A long one holds all. */
+static void hold_all(struct sandbox *sandbox)
+{
+	struct member *member;
+
+	if (sandbox->budget.memory != SETTING_OFF && sandbox->terms.of[SET_ENFORCE])
+		LIST_FOREACH(member, &sandbox->members.all, link)
+			tracer_hold(sandbox, member, false);
+}
+
+static void find_shared(struct sandbox *sandbox, struct shared_memory *found)
+{
+	found->segments = ipc_segments(sandbox, 0);
+	found->in_shm = ipc_files(sandbox);
+	found->semaphores_and_messages = metered.semaphores_and_messages;
+	found->on_long_search = hold_all;
+	if (found->in_shm > 0 && ARRAY_GROW(found->devices, found->device_count))
+		found->devices[found->device_count++] = ipc_files_device(sandbox);
+	shared_memory_find(sandbox, found);
+	if (found->effort >= LONG_SEARCH && !sandbox->cpu.throttled && !sandbox->paused)
+		tracer_release(sandbox);
 }
 
 void metered_memory_measure(struct sandbox *sandbox)
@@ -76,11 +105,11 @@ void metered_memory_measure(struct sandbox *sandbox)
 
 	watch_host_shared(memory);
 	watch_semaphores_and_messages(sandbox);
-	memory->host_shared_grown = 0;
-	memory_weigh(sandbox);
-	memory->measured = memory->used;
+	memory->grown_unmapped = 0;
+	memory_weigh(sandbox, find_shared);
+	metered.measured = memory->used;
 	memory->peak = MAX(memory->peak, memory->used);
-	memory->measured_cpu = sandbox->cpu.total;
+	metered.measured_cpu = sandbox->cpu.total;
 	/* Whoever asked for the figure, it is the next poll that acts on it. */
 	if (!limit_covers(sandbox->budget.memory, memory->used))
 		pacing_wake(sandbox);
@@ -119,9 +148,9 @@ static bool may_have_drifted(const struct sandbox *sandbox)
 
 	return memory->changed &&
 	       (memory->shared_memory > 0 || memory->lazy ||
-		memory_at_most(sandbox) - memory->measured >= LEISURE_STEP ||
-		llabs(memory->used - memory->measured) >= LEISURE_STEP ||
-		sandbox->cpu.total - memory->measured_cpu >= LEISURE_RATIO * memory->measure_cost);
+		memory_at_most(sandbox) - metered.measured >= LEISURE_STEP ||
+		llabs(memory->used - metered.measured) >= LEISURE_STEP ||
+		sandbox->cpu.total - metered.measured_cpu >= LEISURE_RATIO * memory->measure_cost);
 }
 
 bool metered_memory_rest(struct sandbox *sandbox)
@@ -137,7 +166,7 @@ bool metered_memory_rest(struct sandbox *sandbox)
 	 */
 	if (memory->lazy && clock_now() - memory->measured_at < LEISURE_GAP)
 		return false;
-	if (memory->ipc_stale && sandbox->budget.memory != SETTING_OFF)
+	if (metered.ipc_stale && sandbox->budget.memory != SETTING_OFF)
 		return false;
 	return !drifted || memory->measured_at != last_walk;
 }
@@ -148,9 +177,9 @@ static bool must_measure(const struct sandbox *sandbox, int64_t allowed)
 
 	if (memory_at_most(sandbox) <= allowed)
 		return false;
-	if (memory->measured > allowed)
+	if (metered.measured > allowed)
 		return sandbox->terms.of[SET_ENFORCE];
-	return memory->grown + memory->host_shared_grown >= REMEASURE_STEP;
+	return memory->grown + memory->grown_unmapped >= REMEASURE_STEP;
 }
 
 static void end_culprit(struct sandbox *sandbox)
@@ -176,12 +205,12 @@ void metered_memory_enforce(struct sandbox *sandbox)
 	int64_t age = clock_now() - memory->measured_at;
 	const struct member *top = memory_victim(sandbox, BLAME_LARGEST);
 
-	shortage_watch_host(sandbox);
+	metered_shortage_watch(sandbox);
 	watch_host_shared(memory);
 	if (capped)
 		watch_semaphores_and_messages(sandbox);
 	/* Writing to such a page makes no fault, and changes none of the cheap figures. */
-	memory->changed |= memory->lazy && sandbox->cpu.total > memory->measured_cpu;
+	memory->changed |= memory->lazy && sandbox->cpu.total > metered.measured_cpu;
 	if (top)
 		memory->peak = MAX(memory->peak, top->memory);
 	if ((capped && must_measure(sandbox, memory_allowance(sandbox))) ||

@@ -1,20 +1,17 @@
 /* Reading one member's figures. */
-#include "supervisor/budget/sample.h"
+#include "supervisor/budget/meter.h"
 
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/cpu_time.h"
-#include "supervisor/budget/crowd.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/shortage.h"
 #include "supervisor/state/lookup.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 {
+	bool blocks = sandbox->backend->would_block(sandbox, member, FILES_STAT);
 	int64_t faults = member->stat.faults;
 
-	if (!(crowd_blocks_stat(sandbox, member) ? proc_glance : proc_stat)(member->pid,
-									    &member->stat))
+	if (!(blocks ? proc_glance : proc_stat)(member->pid, &member->stat))
 		return;
 	member->sampled = now;
 	member->has_parent = member_find(sandbox, member->stat.parent) != NULL;
@@ -23,7 +20,7 @@ void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 
 void sample_io(struct sandbox *sandbox, struct member *member)
 {
-	if (!crowd_blocks_stat(sandbox, member))
+	if (!sandbox->backend->would_block(sandbox, member, FILES_STAT))
 		(void)proc_io(member->pid, true, &member->bytes_read, &member->bytes_written);
 }
 
@@ -41,15 +38,14 @@ void sample_arrival(struct sandbox *sandbox, struct member *member)
 	sandbox->meter.stirred = true;
 	sandbox->meter.busy_threads++;
 	pacing_wake(sandbox);
-	due_by(&sandbox->meter.due, clock_now() + pacing_gap(sandbox, sandbox->meter.busy_threads));
+	due_by(&sandbox->meter.due,
+	       clock_now() + sandbox->backend->gap(sandbox, sandbox->meter.busy_threads));
 }
 
 void sample_departure(struct sandbox *sandbox, struct member *member)
 {
 	cpu_time_part(sandbox, member);
-	shortage_note_departure(sandbox, member);
-	if (member->threads > 0)
-		sandbox->forks.due = 0;
+	sandbox->backend->departed(sandbox, member);
 	cpu_part(sandbox, member);
 	memory_part(sandbox, member);
 	if (member->has_doorbell)

@@ -1,109 +1,60 @@
 /* Memory that no process's figures need show. */
-#include "supervisor/budget/shared_memory.h"
+#include "supervisor/budget/memory.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <search.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/crowd.h"
-#include "supervisor/budget/tracer.h"
+#include "supervisor/budget/backend.h"
 
 #define MEMFD_PREFIX "/memfd:"
 #define SHARED_PREFIX "/dev/zero (deleted)"
 #define NAMED_SHARED_PREFIX "[anon_shmem:"
 #define SEGMENT_PREFIX "/SYSV"
 
-/* A search of more descriptors and mappings leaves the meter blind for too long. */
-#define LONG_SEARCH 32768
-
 /* The most that the kernel buffers for each, by default. */
 #define SOCKET_WEIGHT (8 * MIB)
 #define PIPE_WEIGHT MIB
 
-/* Where the inode is in the sorted array, or where it would go. */
-static size_t position(const struct shared_memory *found, ino_t inode)
+static int by_inode(const void *one, const void *other)
 {
-	size_t low = 0, high = found->count;
+	ino_t a = *(const ino_t *)one, b = *(const ino_t *)other;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (found->inodes[middle] < inode)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return (a > b) - (a < b);
 }
 
 static bool contains(const struct shared_memory *found, ino_t inode)
 {
-	size_t at = position(found, inode);
-
-	return at < found->count && found->inodes[at] == inode;
-}
-
-static void insert(struct shared_memory *found, ino_t inode)
-{
-	size_t at = position(found, inode);
-
-	/* Without room the file may be counted twice, which errs on the safe side. */
-	if (!ARRAY_GROW(found->inodes, found->count))
-		return;
-	memmove(found->inodes + at + 1, found->inodes + at,
-		(found->count++ - at) * sizeof(found->inodes[0]));
-	found->inodes[at] = inode;
+	return tfind(&inode, &found->inodes, by_inode) != NULL;
 }
 
 /* Returns what it added. */
 static int64_t count(struct shared_memory *found, struct member *member, ino_t inode, int64_t bytes)
 {
+	ino_t *key;
+
 	if (bytes == 0 || contains(found, inode))
 		return 0;
-	insert(found, inode);
+	/* Without room the file may be counted twice, which errs on the safe side. */
+	key = malloc(sizeof(*key));
+	if (key)
+		*key = inode;
+	if (key && !tsearch(key, &found->inodes, by_inode))
+		free(key);
 	member->shared_memory += bytes;
 	member->writes_files = true;
 	return bytes;
 }
 
-/* Every search is complete, since a guess could only go by what others do. A long one holds all. */
 static void spend_effort(struct sandbox *sandbox, struct shared_memory *found)
 {
-	struct member *member;
-
-	if (++found->effort != LONG_SEARCH || cgroup_in_force(sandbox) ||
-	    sandbox->budget.memory == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE])
-		return;
-	LIST_FOREACH(member, &sandbox->members.all, link)
-		tracer_hold(sandbox, member, false);
-}
-
-/* A private /tmp has a cap of its own. */
-static void find_devices(const struct sandbox *sandbox, struct shared_memory *found, pid_t pid)
-{
-	AUTO_FCLOSE FILE *mounts = fopen(proc_path(pid, "mountinfo").text, "re");
-	struct stat private_tmp = { 0 };
-	AUTO_FREE char *line = NULL;
-	size_t size = 0;
-
-	if (sandbox->shared.fds[SHARED_TMP] >= 0)
-		(void)fstat(sandbox->shared.fds[SHARED_TMP], &private_tmp);
-	while (mounts && getline(&line, &size, mounts) > 0) {
-		char *colon = strchr(line, ':');
-		dev_t device;
-
-		/* Such file systems have the major number 0. */
-		if (!colon || !strstr(line, " - tmpfs "))
-			continue;
-		device = makedev(0, (unsigned int)strtoul(colon + 1, NULL, 10));
-		if (device != private_tmp.st_dev && ARRAY_GROW(found->devices, found->device_count))
-			found->devices[found->device_count++] = device;
-	}
+	if (++found->effort == LONG_SEARCH && found->on_long_search)
+		found->on_long_search(sandbox);
 }
 
 /* Never asks a file system's server, which might not answer. */
@@ -201,31 +152,21 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 {
 	struct member *member;
 
-	if (!cgroup_in_force(sandbox)) {
-		found->segments = ipc_segments(sandbox, 0);
-		found->in_shm = ipc_files(sandbox);
-	}
-	if (found->in_shm > 0 && ARRAY_GROW(found->devices, found->device_count))
-		found->devices[found->device_count++] = ipc_files_device(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		member->shared_memory = member->buffers = 0;
 		member->writes_files = false;
-		if (member->dying)
-			continue;
-		if (cgroup_in_force(sandbox) && found->device_count == 0)
-			find_devices(sandbox, found, member->living_tid);
-		find_open_files(sandbox, found, member);
+		if (!member->dying)
+			find_open_files(sandbox, found, member);
 	}
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		if (!member->dying && !crowd_blocks_mappings(sandbox, member))
+		if (!member->dying &&
+		    !sandbox->backend->would_block(sandbox, member, FILES_MAPPINGS))
 			find_mapped_files(sandbox, found, member);
-	if (found->effort >= LONG_SEARCH && !sandbox->cpu.in_debt && !sandbox->paused)
-		tracer_release(sandbox);
 }
 
 void shared_memory_free(struct shared_memory *found)
 {
-	free(take_ptr(found->inodes));
+	tdestroy(take_ptr(found->inodes), free);
 	free(take_ptr(found->devices));
 }
 

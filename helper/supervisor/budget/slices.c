@@ -1,48 +1,51 @@
 /* Reading the cgroups above the sandbox. */
-#include "supervisor/budget/slices.h"
+#include "supervisor/budget/shortage.h"
 
 #include <fcntl.h>
-#include <limits.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include "supervisor/budget/cgroup.h"
 
 #define MOST_LEVELS 8
 /* The scope, and the account's slice. */
 #define OWN_LEVELS 2
 
-/* Without a cgroup of its own, the work is in the same slice as the supervisor. */
-static int open_lowest(const struct sandbox *sandbox)
+bool cgroup_text_read(int dir, const char *file, struct cgroup_text *out)
 {
-	char text[PATH_MAX], path[PATH_MAX];
-	const char *own;
-
-	if (cgroup_in_force(sandbox))
-		return openat(sandbox->cgroup.files.fds[CGROUP_WORK], "..", O_PATH | O_CLOEXEC);
-	if (fd_read_file(AT_FDCWD, "/proc/self/cgroup", text, sizeof(text)) < 0 ||
-	    !(own = strstr(text, "0::/")))
-		return -1;
-	own += strlen("0::");
-	text_format(path, sizeof(path), "/sys/fs/cgroup%.*s", (int)strcspn(own, "\n"), own);
-	return open(path, O_PATH | O_CLOEXEC);
+	out->text[0] = '\n';
+	if (dir >= 0 && fd_read_file(dir, file, out->text + 1, sizeof(out->text) - 1) >= 0)
+		return true;
+	out->text[1] = '\0';
+	return false;
 }
 
-/* As cgroup_number(), that many levels above `lowest`. -1 if there is no such file. */
+int64_t cgroup_figure(const struct cgroup_text *text, const char *key)
+{
+	char label[32] = "\n";
+	const char *value;
+
+	if (key)
+		text_format(label, sizeof(label), "\n%s ", key);
+	value = strstr(text->text, label);
+	if (!value)
+		return 0;
+	value += strlen(label);
+	return *value == 'm' ? INT64_MAX : strtoll(value, NULL, 10);
+}
+
+/* As cgroup_figure(), that many levels above `lowest`. -1 if there is no such file. */
 static int64_t read_at(int lowest, int level, const char *file, const char *key)
 {
-	struct cgroup_text text = { "\n" };
+	struct cgroup_text text;
 	char path[64];
 
 	text_format(path, sizeof(path), "%.*s%s", 3 * level, "../../../../../../../../", file);
-	if (lowest < 0 || fd_read_file(lowest, path, text.text + 1, sizeof(text.text) - 1) < 0)
-		return -1;
-	return cgroup_figure(&text, key);
+	return cgroup_text_read(lowest, path, &text) ? cgroup_figure(&text, key) : -1;
 }
 
-struct slice_limit slices_memory(const struct sandbox *sandbox)
+struct slice_limit slices_memory(int dir, const char *path)
 {
-	AUTO_CLOSE int lowest = open_lowest(sandbox);
+	AUTO_CLOSE int lowest = openat(dir, path, O_PATH | O_CLOEXEC);
 	struct slice_limit found = { .cap = SETTING_OFF };
 
 	for (int level = 0; level < MOST_LEVELS; level++) {
@@ -56,9 +59,9 @@ struct slice_limit slices_memory(const struct sandbox *sandbox)
 	return found;
 }
 
-struct slice_limit slices_tasks(const struct sandbox *sandbox)
+struct slice_limit slices_tasks(int dir, const char *path)
 {
-	AUTO_CLOSE int lowest = open_lowest(sandbox);
+	AUTO_CLOSE int lowest = openat(dir, path, O_PATH | O_CLOEXEC);
 	struct slice_limit found = { .cap = SETTING_OFF };
 
 	for (int level = 0; level < MOST_LEVELS; level++) {

@@ -9,8 +9,6 @@
 #include <sys/wait.h>
 
 #include "lib/base/alarm.h"
-#include "supervisor/budget/brk_refusal.h"
-#include "supervisor/budget/transfer.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define REFUSE_BRK_TIME (500 * MSEC)
@@ -247,7 +245,7 @@ void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid)
 	hold = find(sandbox, tid);
 	hold->kind = HOLD_REFUSING_BRK;
 	hold->expires = clock_now() + REFUSE_BRK_TIME;
-	due_by(&sandbox->tracer.due, hold->expires);
+	due_by(&sandbox->memory.brk_due, hold->expires);
 }
 
 void tracer_expire(struct sandbox *sandbox)
@@ -261,7 +259,7 @@ void tracer_expire(struct sandbox *sandbox)
 		if (now >= tracer->holds[i].expires)
 			let_go(tracer, &tracer->holds[i]);
 		else
-			due_by(&tracer->due, tracer->holds[i].expires);
+			due_by(&sandbox->memory.brk_due, tracer->holds[i].expires);
 	}
 }
 

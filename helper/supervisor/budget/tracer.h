@@ -1,10 +1,12 @@
+/* What the supervisor does with ptrace(). */
+#pragma once
+
+#include "supervisor/state/sandbox.h"
+
 /*
  * Holding threads still. A ptrace stop is invisible to the shell and to su, and SIGCONT does not
  * end it. A thread is traced only for as long as it is held.
  */
-#pragma once
-
-#include "supervisor/state/sandbox.h"
 
 /* Holds the member's running threads, or with `sleepers` all of them. */
 void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers);
@@ -27,3 +29,30 @@ void tracer_expire(struct sandbox *sandbox);
 /* From waitid(): a traced thread has stopped with this status, or has ended. */
 void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status);
 void tracer_forget(struct sandbox *sandbox, pid_t tid);
+
+/*
+ * A hold interrupts a system call as a signal would: a long write returns short, and a wait fails
+ * with EINTR. The program had no signal and need not expect that, so the call is completed.
+ */
+
+struct transfer;
+
+/*
+ * Call it at each stop of a traced thread, with the status from waitid() and the last result, or
+ * NULL. While it returns a transfer, the thread must go on under PTRACE_SYSCALL.
+ */
+struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfer);
+
+/* The thread is stopped, and has to be let go: its call returns what it has done so far. */
+void transfer_end(pid_t tid, struct transfer *transfer);
+
+/* Another hold would undo the call's work, so that it might never end. NULL is allowed. */
+bool transfer_needs_quiet(const struct transfer *transfer);
+
+/* brk_refusal.c: making a traced thread's brk() fail. This is the only code that knows about
+ * registers. */
+
+bool brk_refusal_is_possible(void);
+
+/* The thread is stopped at a system call. Returns true if malloc() may yet get to brk(). */
+bool brk_refusal_step(pid_t tid);

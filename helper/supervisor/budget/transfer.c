@@ -8,7 +8,7 @@
  * in fs/read_write.c, mm/filemap.c or mm/process_vm_access.c. Those of ipc/, tee() and vmsplice()
  * come before the work.
  */
-#include "supervisor/budget/transfer.h"
+#include "supervisor/budget/tracer.h"
 
 #ifdef __x86_64__
 

@@ -4,13 +4,8 @@
 #include <sys/ipc.h>
 
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/brk_limit.h"
-#include "supervisor/budget/claims.h"
-#include "supervisor/budget/ipc.h"
-#include "supervisor/budget/members.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/pacing.h"
-#include "supervisor/budget/tracer.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
@@ -47,9 +42,8 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return false;
 	/* malloc() would go on to brk(), which cannot be trapped. */
-	if (call->kind == CALL_MMAP &&
-	    !(cgroup_in_force(sandbox) && brk_limit_set(sandbox, call->tid)))
-		tracer_refuse_brk(sandbox, call->tid);
+	if (call->kind == CALL_MMAP)
+		sandbox->backend->refuse_brk(sandbox, call->tid);
 	call_fail(call, ENOMEM);
 	return true;
 }
@@ -67,14 +61,13 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 		/* A segment outlives every process, so its whole size must fit when it is made. */
 		untouched = MAX(segments.size - segments.resident, 0);
 		/* What was touched since the last look is in none of the cheap figures yet. */
-		sandbox->memory.host_shared_grown =
-			MAX(sandbox->memory.host_shared_grown,
-			    segments.resident - sandbox->memory.segments);
+		sandbox->memory.grown_unmapped = MAX(sandbox->memory.grown_unmapped,
+						     segments.resident - sandbox->memory.segments);
 		sandbox->memory.changed = true;
 		/* A cgroup does not count what an earlier sandbox left on the host. */
 		if (!segments.has_key &&
 		    (segments.on_host + bytes > sandbox->budget.memory ||
-		     !backend_of(sandbox)->fits(sandbox, bytes + untouched + SEGMENT_MARGIN)) &&
+		     !sandbox->backend->fits(sandbox, bytes + untouched + SEGMENT_MARGIN)) &&
 		    refuse(sandbox, call, bytes, untouched))
 			return;
 	}
@@ -96,7 +89,7 @@ static void request_mapping(struct sandbox *sandbox, struct login *login, const 
 	/* If another of its threads has yet to make its call, that is caught as growth. */
 	member->claim.tid = 0;
 	memory_sample(sandbox, member, 0);
-	if (bytes > sandbox->budget.memory || !backend_of(sandbox)->fits(sandbox, bytes)) {
+	if (bytes > sandbox->budget.memory || !sandbox->backend->fits(sandbox, bytes)) {
 		if ((call->kind == CALL_MREMAP && !remaps_memory(call)) ||
 		    !refuse(sandbox, call, bytes, sandbox->memory.claimed))
 			call_continue(call);

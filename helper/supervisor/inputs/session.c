@@ -11,11 +11,9 @@
 #include "lib/enter/enter.h"
 #include "lib/protocol/messages.h"
 #include "lib/spec/table.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/kernel.h"
-#include "supervisor/budget/members.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/strangers.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/inputs/callback.h"
 #include "supervisor/inputs/traps.h"
 #include "supervisor/logins/capacity.h"
@@ -63,7 +61,7 @@ static void take_lacks(struct sandbox *sandbox, struct login *login, const struc
 		if (lack->origin != LACK_FAILURE)
 			continue;
 		if (strcmp(lack->setting, setting_name(SET_CGROUP)) == 0)
-			sandbox->cgroup.failure = *lack;
+			sandbox->cgroup_failure = *lack;
 		notice_log(sandbox, LOG_WARNING, "degraded", "setting=%s error=%s",
 			   log_value(lack->setting).text, log_value(lack->cause).text);
 	}
@@ -86,7 +84,7 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	/* The files of the first login were written a moment ago, with the policy's max_memory. */
 	if (sandbox->members.peak > 0 || figures.max_memory != sandbox->terms.of[SET_MAX_MEMORY])
 		view_refresh(&sandbox->shared, &figures);
-	if (cgroup_pin(sandbox, walls.pinned ? &login->cores : NULL) < 0)
+	if (sandbox->backend->pin(walls.pinned ? &login->cores : NULL) < 0)
 		return -1;
 	return messages_send(login->session.fd, WIRE_OK, NULL, 0);
 }
@@ -95,12 +93,12 @@ static int take_cgroup(struct sandbox *sandbox, struct login *login, struct mess
 {
 	struct cgroup_files *files = message->data;
 
-	if (message->size != sizeof(*files) || cgroup_in_force(sandbox) ||
+	if (message->size != sizeof(*files) || sandbox->backend->own_cgroup ||
 	    wire_unpack_fds(message, files->fds, CGROUP_FILE_COUNT) < 0)
 		return -1;
 	files->name[sizeof(files->name) - 1] = '\0';
 	files->pool[sizeof(files->pool) - 1] = '\0';
-	if (kernel_begin(sandbox, files) < 0)
+	if (cgroup_begin(sandbox, files) < 0)
 		return -1;
 	narrow_apply(sandbox);
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
@@ -120,7 +118,7 @@ static int take_anchor(struct sandbox *sandbox, struct login *login, struct mess
 {
 	if (message->fd_count != 1)
 		return -1;
-	if (login->anchor.fd >= 0 || !cgroup_in_force(sandbox))
+	if (login->anchor.fd >= 0 || !sandbox->backend->own_cgroup)
 		return 0;
 	login->anchor.fd = take_fd(&message->fds[0]);
 	return events_add(sandbox, &login->anchor);
@@ -138,12 +136,14 @@ static int take_broker(struct sandbox *sandbox, struct login *login, struct mess
 static int take_process(struct sandbox *sandbox, struct login *login, enum entry_role role,
 			pid_t pid, struct error *err)
 {
+	struct proc_status status;
 	struct member *member;
 
 	/* A carrier is needed to deliver the refusal of its session. */
 	if (login->ending && (role != ENTRY_CARRIER || login->carrier_fd >= 0))
 		return fail(err, WIRE_STOPPED_MEANWHILE);
-	strangers_note_entrant(sandbox, pid);
+	if (!proc_status(pid, &status) || !status.no_new_privs)
+		sandbox->members.can_change_user = true;
 	if (role == ENTRY_CARRIER && login->carrier_fd < 0) {
 		/* It is tagged already, so a search may have taken it for a member. */
 		members_drop_login(sandbox, login);
@@ -162,7 +162,7 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	member->leader = member->taken_in = true;
 	totals_enter(sandbox, login, pid);
 	greeting_expect(sandbox, login);
-	if (cgroup_admit(sandbox, pid) < 0)
+	if (sandbox->backend->place(sandbox, pid) < 0)
 		return fail_errno(err, "cannot move process %d into the sandbox's cgroup", pid);
 	return 0;
 }
@@ -251,7 +251,7 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 				.supervisor = getpid(),
 				.keeper = sandbox->keeper,
 				.supervisor_uid = geteuid(),
-				.has_cgroup = cgroup_in_force(sandbox),
+				.has_cgroup = sandbox->backend->own_cgroup,
 				.counts_ipc = true,
 				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 

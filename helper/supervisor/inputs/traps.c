@@ -9,12 +9,9 @@
 
 #include "lib/enter/enter.h"
 #include "lib/protocol/broker.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/kernel_tasks.h"
-#include "supervisor/budget/members.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/budget/metered_forks.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/inputs/affinity.h"
 #include "supervisor/inputs/callback.h"
@@ -28,6 +25,7 @@
 #include "supervisor/logins/retire.h"
 #include "supervisor/logins/totals.h"
 #include "supervisor/state/events.h"
+#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Linux 6.6. */
@@ -95,10 +93,7 @@ static void give_way(struct sandbox *sandbox, struct login *login, const struct 
 
 static void request_clone(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	if (cgroup_in_force(sandbox))
-		kernel_tasks_request(sandbox, login, call);
-	else
-		metered_forks_request(sandbox, login, call);
+	sandbox->backend->request_clone(sandbox, login, call);
 }
 
 static void show_view(struct sandbox *sandbox, struct login *login, const struct call *call)
@@ -120,19 +115,16 @@ static void set_affinity(struct sandbox *sandbox, struct login *login, const str
 /* Only the carrier's children get an answer; to anyone else the call does not exist. */
 static void take_in(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	struct member *member;
+	struct member *member = member_of_thread(sandbox, login, call->tid);
+	pid_t pid;
 	int refusal;
 
-	if (cgroup_in_force(sandbox))
-		forks_sweep(sandbox);
-	member = member_of_thread(sandbox, login, call->tid);
 	if (!member || !member->leader || member->taken_in) {
 		call_fail(call, ENOSYS);
 		return;
 	}
-	/* In a cgroup nothing has counted the carrier's fork. */
-	if (cgroup_in_force(sandbox) && sandbox->terms.of[SET_ENFORCE] &&
-	    sandbox->members.count > forks_cap(sandbox, login)) {
+	pid = member->pid;
+	if (!sandbox->backend->has_room(sandbox, login, true) && sandbox->terms.of[SET_ENFORCE]) {
 		notice_limit(sandbox,
 			     &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
 						  .action = LIMIT_REFUSED,
@@ -141,14 +133,16 @@ static void take_in(struct sandbox *sandbox, struct login *login, const struct c
 		call_fail(call, EAGAIN);
 		return;
 	}
-	refusal = capacity_admit_session(sandbox, login);
+	/* The count may have found it dead. */
+	member = member_find(sandbox, pid);
+	refusal = member ? capacity_admit_session(sandbox, login) : ENOSYS;
 	if (refusal) {
 		call_fail(call, refusal);
 		return;
 	}
 	member->taken_in = true;
 	greeting_expect(sandbox, login);
-	if (cgroup_admit(sandbox, member->pid) < 0)
+	if (sandbox->backend->place(sandbox, member->pid) < 0)
 		call_fail(call, errno);
 	else
 		call_return(call, 0);
@@ -236,8 +230,6 @@ static void serve(struct sandbox *sandbox, const struct listener *listener)
 	for (size_t i = 0; i < ARRAY_SIZE(call.args); i++)
 		call.args[i] = call.compat ? (uint32_t)notice.data.args[i] : notice.data.args[i];
 	call.kind = identify(&call, &notice.data);
-	if (call.kind == CALL_FORK && !cgroup_in_force(sandbox))
-		totals_count_fork(sandbox, listener->login);
 	if (call.kind < CALL_KIND_COUNT)
 		traps[call.kind].handle(sandbox, listener->login, &call);
 	else

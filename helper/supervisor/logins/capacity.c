@@ -10,8 +10,8 @@
 #include "lib/base/rate.h"
 #include "lib/base/timeout.h"
 #include "lib/enter/enter.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
-#include "supervisor/budget/memory.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/idle.h"
@@ -236,7 +236,7 @@ int capacity_admit_login(struct sandbox *sandbox, struct login *login, const str
 		return -1;
 	/* The reserve is for a person who comes to put things right. */
 	if (!login->about.batch && !sandbox_is_run(sandbox))
-		login->rescue = forks_pressed(sandbox) || memory_pressed(sandbox);
+		login->rescue = reserve_is_needed(sandbox);
 	return capacity_admit_process(sandbox, login, 0, err);
 }
 
@@ -245,7 +245,7 @@ int capacity_admit_process(struct sandbox *sandbox, const struct login *login, p
 {
 	static struct rate rates[2];
 
-	if (forks_admit(sandbox, login))
+	if (sandbox->backend->has_room(sandbox, login, false))
 		return 0;
 	notice_refused_login(sandbox, &rates[login->about.batch != 0], "max_processes",
 			     "cap=%" PRId64 " use=%zu pid=%d service=%s", sandbox->budget.processes,

@@ -8,10 +8,8 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/messages.h"
-#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/members.h"
 #include "supervisor/logins/retire.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
@@ -170,14 +168,14 @@ static void advance(struct sandbox *sandbox, struct login *login, int64_t now)
 	if (now >= login->kill_at) {
 		tell_members(sandbox, login, ENDING_KILLED);
 		if (sandbox->ending.whole && now >= sandbox->ending.kill_at)
-			cgroup_kill(sandbox);
+			sandbox->backend->kill();
 		/* A process that waits for a dead file server may take hours to die. */
 		step = MIN(MAX(KILL_STEP, (now - login->kill_at) / 16), LONGEST_STEP);
 	}
 	if (login->members > 0 || login->emptied_at == 0 || starting)
 		login->emptied_at = now;
 	if (now - login->emptied_at >= CARRIER_GRACE) {
-		members_discover(sandbox, -1, -1, NULL);
+		sandbox->backend->search(sandbox);
 		signal_carrier(login, now - login->emptied_at >= GIVE_UP / 2 ? SIGKILL : SIGTERM);
 	}
 	if (login->members == 0 && !starting &&
@@ -207,7 +205,7 @@ void ending_advance(struct sandbox *sandbox)
 	int64_t now = clock_now();
 	struct login *login;
 
-	forks_settle(sandbox);
+	sandbox->backend->settle(sandbox);
 	LIST_FOREACH_SAFE(login, &sandbox->logins, link)
 		if (login->ending)
 			advance(sandbox, login, now);

@@ -1,8 +1,7 @@
 /* Only after exec() can a login shell be told from a command, so the new process is watched. */
 #include "supervisor/logins/greeting.h"
 
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/forks.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/state/notice.h"
 
 /* A shell takes some milliseconds to its first prompt. */
@@ -13,7 +12,7 @@
 void greeting_expect(struct sandbox *sandbox, struct login *login)
 {
 	if (login->greet_tries <= 0 || login->about.batch ||
-	    ((login->traps & TRAP_FORK) && !cgroup_in_force(sandbox)))
+	    ((login->traps & TRAP_FORK) && sandbox->backend->traps_forks))
 		return;
 	login->greet_from = clock_now();
 	due_by(&sandbox->notices.greeting_due, login->greet_from + FIRST_GAP);

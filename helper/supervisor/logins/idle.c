@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-#include "supervisor/budget/crowd.h"
-#include "supervisor/budget/forks.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/state/terminal.h"
@@ -100,7 +99,7 @@ void idle_observe(struct sandbox *sandbox)
 
 	meter_poll(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		int64_t moved = crowd_blocks_stat(sandbox, member)
+		int64_t moved = sandbox->backend->would_block(sandbox, member, FILES_STAT)
 					? 0
 					: bytes_moved(member->pid, &member->io);
 
@@ -111,7 +110,7 @@ void idle_observe(struct sandbox *sandbox)
 		if (login->carrier && login->session.fd >= 0)
 			activity.bytes += bytes_moved(login->carrier, &login->carrier_io);
 	activity.cpu = sandbox->cpu.total - deadlines->observed_cpu;
-	activity.throttled = sandbox->cpu.in_debt || sandbox->cpu.throttled;
+	activity.throttled = sandbox->cpu.throttled;
 	if (decide_active(&activity) ||
 	    (sandbox->terms.of[SET_IDLE_SPARES_COMMANDS] && idle_command_in_flight(sandbox)))
 		deadlines->active_at = now;

@@ -8,7 +8,7 @@
 #include "lib/protocol/overrides.h"
 #include "lib/protocol/overrides_reserve.h"
 #include "lib/spec/units.h"
-#include "supervisor/budget/balance.h"
+#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"

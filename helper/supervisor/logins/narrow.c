@@ -10,7 +10,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/budget/pacing.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
@@ -35,7 +34,7 @@ void narrow_apply(struct sandbox *sandbox)
 		meter_poll(sandbox);
 		sandbox->forks.due = 0;
 	}
-	if (backend_of(sandbox)->apply(sandbox) == 0)
+	if (sandbox->backend->apply(sandbox) == 0)
 		return;
 	notice_log(sandbox, LOG_ERR, "failure", "reason=cgroup error=%s",
 		   log_value(strerror(errno)).text);
@@ -64,11 +63,6 @@ void narrow_set_timeouts(struct sandbox *sandbox)
 		login->timeout = sandbox->terms.of[SET_TIMEOUT];
 		tally_set_terms(login, &sandbox->terms);
 	}
-}
-
-bool narrow_can_throttle(const struct sandbox *sandbox)
-{
-	return sandbox->can_trace || cgroup_in_force(sandbox);
 }
 
 static struct short_text show_limit(enum setting_id setting, int64_t value)
@@ -109,7 +103,7 @@ int narrow_check(struct sandbox *sandbox, const struct restrict_request *request
 		return fail(err,
 			    "max_processes cannot be set: this sandbox began with no budget, so "
 			    "its forks are not counted");
-	if (wanted->cpu != SETTING_OFF && !narrow_can_throttle(sandbox))
+	if (wanted->cpu != SETTING_OFF && !sandbox->can_throttle)
 		return fail(err, "this host cannot enforce max_cpu: it lacks CAP_SYS_PTRACE");
 	if (check_limit(SET_MAX_MEMORY, wanted->memory, current.memory,
 			request->force ? 0 : sandbox->memory.used, err) < 0 ||

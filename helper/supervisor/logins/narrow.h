@@ -12,8 +12,6 @@ void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms);
 /* Gives the open logins the terms' timeout, as a reload does and a new login does not. */
 void narrow_set_timeouts(struct sandbox *sandbox);
 
-bool narrow_can_throttle(const struct sandbox *sandbox);
-
 /* Fails if the request would raise one of the `current` limits, or cannot be enforced. */
 MUST_CHECK int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
 			    struct budget current, struct error *err);

@@ -6,8 +6,8 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
-#include "supervisor/budget/cgroup.h"
-#include "supervisor/budget/members.h"
+#include "supervisor/budget/backend.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
@@ -75,7 +75,7 @@ int network_take(struct sandbox *sandbox, const struct login *login, struct mess
 		return -1;
 	}
 	if (is_relay && (!member_adopt(sandbox, &relay_login, about->pid) ||
-			 cgroup_admit(sandbox, about->pid) < 0))
+			 sandbox->backend->place(sandbox, about->pid) < 0))
 		return -1;
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
 }

@@ -3,10 +3,9 @@
 
 #include <string.h>
 
-#include "supervisor/budget/cgroup.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/budget/sample.h"
 #include "supervisor/logins/idle.h"
 #include "supervisor/state/lookup.h"
 
@@ -76,7 +75,7 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 			       ? SETTING_OFF
 			       : (clock_now() - sandbox->deadlines.active_at) / SECOND;
 	report->in_flight = idle_command_in_flight(sandbox);
-	report->has_cgroup = cgroup_in_force(sandbox);
+	report->has_cgroup = sandbox->backend->own_cgroup;
 	report->logins = (uint32_t)logins_count_open(sandbox);
 	report->processes = (uint32_t)sandbox->members.count;
 	report->peak_processes = (uint32_t)sandbox->members.peak;
@@ -94,8 +93,8 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 		report->digests = login->digests;
 	report->event_count = (uint32_t)sandbox->notices.count;
 	memcpy(report->events, sandbox->notices.events, sizeof(report->events));
-	if (sandbox->cgroup.failure.setting[0])
-		report->lacks = (struct lacks){ 1, { sandbox->cgroup.failure } };
+	if (sandbox->cgroup_failure.setting[0])
+		report->lacks = (struct lacks){ 1, { sandbox->cgroup_failure } };
 	LIST_FOREACH(login, &sandbox->logins, link)
 		lacks_merge(&report->lacks, &login->lacks);
 	add_members(sandbox, report, with_processes);

@@ -5,8 +5,7 @@
 #include <sys/socket.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/forks.h"
-#include "supervisor/budget/members.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/children.h"
 #include "supervisor/state/events.h"
@@ -15,7 +14,7 @@
 
 void listener_close(struct sandbox *sandbox, struct listener *listener)
 {
-	forks_forget_listener(sandbox, listener->source.fd);
+	sandbox->backend->forget_calls(listener->source.fd);
 	events_close(sandbox, &listener->source);
 	LIST_REMOVE(listener, link);
 	free(listener);

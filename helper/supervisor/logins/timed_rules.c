@@ -6,7 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
-#include "supervisor/budget/forks.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/logins/lasting.h"
@@ -122,7 +122,7 @@ static void change_phase(struct sandbox *sandbox, uint32_t rules, int64_t now)
 	course->phase = timeline_phase(course->timeline, rules);
 	if (course->phase) {
 		terms = course->phase->terms;
-		if (!narrow_can_throttle(sandbox))
+		if (!sandbox->can_throttle)
 			terms.of[SET_MAX_CPU] = SETTING_OFF;
 		narrow_set_terms(sandbox, &terms);
 		narrow_set_timeouts(sandbox);

@@ -6,7 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/budget/forks.h"
+#include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/logins/ending.h"
 #include "supervisor/state/lookup.h"
@@ -38,18 +38,6 @@ void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
 	login->watch.command = pid;
 	login->watch.tally.peak_processes = 1;
 	sandbox->deadlines.due = 0;
-}
-
-void totals_count_fork(struct sandbox *sandbox, struct login *login)
-{
-	int64_t *peak = &login->watch.tally.peak_processes;
-
-	if (!login->watch.tallied)
-		return;
-	forks_sweep(sandbox);
-	if (!sandbox->terms.of[SET_ENFORCE] ||
-	    limit_covers(sandbox->budget.processes, (int64_t)sandbox->members.count + 1))
-		*peak = MAX(*peak, (int64_t)login->members + 1);
 }
 
 static int64_t memory_of(const struct sandbox *sandbox, const struct login *login)
@@ -91,8 +79,7 @@ static int64_t limit_processes(struct sandbox *sandbox, struct login *login)
 			continue;
 		}
 		notice_cpu_time_kill(sandbox, member, limit);
-		member->dying = true;
-		member_signal(member, SIGKILL);
+		member_kill(member);
 	}
 	return left;
 }

@@ -6,9 +6,6 @@
 /* Acts on what the meter has found since the last call, and hurries the meter if need be. */
 void totals_check(struct sandbox *sandbox);
 
-/* Most children are gone before the meter looks, so they are counted as they are asked for. */
-void totals_count_fork(struct sandbox *sandbox, struct login *login);
-
 /* A process has come in from the host. A run's clock starts then, with its walls standing. */
 void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid);
 

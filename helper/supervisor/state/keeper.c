@@ -15,17 +15,9 @@
 #include "supervisor/state/notice.h"
 #include "supervisor/state/recorder.h"
 
-static struct purge_cgroup cgroup_to_purge(const struct sandbox *sandbox)
-{
-	const int *fds = sandbox->cgroup.files.fds;
-
-	return (struct purge_cgroup){ fds[CGROUP_WORK],
-				      fds[fds[CGROUP_KILL] >= 0 ? CGROUP_KILL : CGROUP_FREEZE] };
-}
-
 static _Noreturn void keep(const struct sandbox *sandbox, int line)
 {
-	struct purge_cgroup cgroup = cgroup_to_purge(sandbox);
+	struct purge_cgroup cgroup = sandbox->keeper_cgroup;
 	/* With the socket held open, new logins wait until the old processes are gone. */
 	int kept[] = { line,	    sandbox->dir, sandbox->control.socket.fd, recorder_events_fd(),
 		       cgroup.work, cgroup.stop };
@@ -61,14 +53,14 @@ int keeper_start(struct sandbox *sandbox)
 	return sandbox->keeper < 0 ? -1 : 0;
 }
 
-int keeper_give_cgroup(const struct sandbox *sandbox)
+int keeper_give_cgroup(struct sandbox *sandbox, struct purge_cgroup cgroup)
 {
-	struct purge_cgroup cgroup = cgroup_to_purge(sandbox);
 	struct message message = { .type = WIRE_OK,
 				   .fds = { cgroup.work, cgroup.stop },
 				   .fd_count = 2 };
 
 	/* If it has died, the next one inherits them. */
+	sandbox->keeper_cgroup = cgroup;
 	return sandbox->keeper <= 0 || message_send(sandbox->keeper_pipe, &message, 0) == 0 ||
 			       errno == ECONNRESET
 		       ? 0

@@ -19,8 +19,8 @@ const char *limit_action_name(const struct limit_hit *hit)
 	return names[hit->action][hit->not_enforced];
 }
 
-static void describe_kernel_kill(const struct sandbox *sandbox, const struct limit_hit *hit,
-				 struct limit_sentence *out, const char *who)
+static void describe_kernel_kill(const struct limit_hit *hit, struct limit_sentence *out,
+				 const char *who)
 {
 	struct short_text cap = text_size(MAX(hit->cap, 0));
 
@@ -28,8 +28,8 @@ static void describe_kernel_kill(const struct sandbox *sandbox, const struct lim
 		SAY("max_memory is %s and %s is in use: killed %s, as the kernel chose", cap.text,
 		    text_size(hit->use).text, who);
 	else if (hit->scope == SCOPE_POOL)
-		SAY("the pool %s ran out of its %s of memory: the kernel killed %s",
-		    sandbox->cgroup.files.pool, cap.text, who);
+		SAY("the pool %s ran out of its %s of memory: the kernel killed %s", hit->pool,
+		    cap.text, who);
 	else if (hit->scope == SCOPE_SLICE)
 		SAY("a memory limit of %s that the host sets above the sandbox was reached: the "
 		    "kernel killed %s",
@@ -58,15 +58,15 @@ static void describe_memory(const struct limit_hit *hit, struct limit_sentence *
 		    cap.text, use.text, who, text_size(hit->amount).text, files);
 }
 
-static void describe_processes(const struct sandbox *sandbox, const struct limit_hit *hit,
-			       struct limit_sentence *out, const char *who)
+static void describe_processes(const struct limit_hit *hit, struct limit_sentence *out,
+			       const char *who)
 {
 	int64_t cap = hit->cap;
 
 	if (hit->scope == SCOPE_POOL)
 		SAY("the pool %s has all of its %" PRId64 " processes and threads: %s cannot start "
 		    "another",
-		    sandbox->cgroup.files.pool, cap, who);
+		    hit->pool, cap, who);
 	else if (hit->scope == SCOPE_SLICE)
 		SAY("a limit of %" PRId64 " processes and threads that the host sets above the "
 		    "sandbox was reached: %s cannot start another",
@@ -85,7 +85,7 @@ static void describe_processes(const struct sandbox *sandbox, const struct limit
 		    cap, hit->use, who);
 }
 
-struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit)
+struct limit_sentence limit_describe(const struct limit_hit *hit)
 {
 	struct limit_sentence sentence, *out = &sentence;
 	char who[96] = "a process";
@@ -93,7 +93,7 @@ struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct
 	if (hit->pid)
 		text_format(who, sizeof(who), "%s (pid %d)", hit->command, hit->pid);
 	if (hit->by_kernel)
-		describe_kernel_kill(sandbox, hit, out, who);
+		describe_kernel_kill(hit, out, who);
 	else if (hit->setting == SET_MAX_MEMORY)
 		describe_memory(hit, out, who);
 	else if (hit->action == LIMIT_THROTTLED)
@@ -104,6 +104,6 @@ struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct
 	else if (hit->setting == SET_MAX_CPU_TIME)
 		SAY("max_cpu_time is %s: killed %s", fraction_text(0, hit->cap / MSEC).text, who);
 	else
-		describe_processes(sandbox, hit, out, who);
+		describe_processes(hit, out, who);
 	return sentence;
 }

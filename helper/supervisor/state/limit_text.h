@@ -23,7 +23,8 @@ struct limit_hit {
 	enum setting_id setting;
 	enum limit_action action;
 	enum limit_scope scope;
-	int64_t cap; /* notice.c fills it in for a setting of the whole sandbox */
+	int64_t cap;	  /* notice.c fills it in for a setting of the whole sandbox */
+	const char *pool; /* its name, for SCOPE_POOL */
 	int64_t use;
 	int64_t amount;	  /* the memory asked for, the size of the process killed, or its threads */
 	int64_t in_files; /* the part of the use that lies in files in memory */
@@ -46,4 +47,4 @@ struct limit_sentence {
 	char text[200];
 };
 
-struct limit_sentence limit_describe(const struct sandbox *sandbox, const struct limit_hit *hit);
+struct limit_sentence limit_describe(const struct limit_hit *hit);

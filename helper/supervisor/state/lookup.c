@@ -19,6 +19,12 @@ void member_signal(const struct member *member, int signal)
 		log_system(LOG_ERR, "cannot signal process %d: %s", member->pid, strerror(errno));
 }
 
+void member_kill(struct member *member)
+{
+	member->dying = true;
+	member_signal(member, SIGKILL);
+}
+
 struct member *member_find(const struct sandbox *sandbox, pid_t pid)
 {
 	struct member *member;

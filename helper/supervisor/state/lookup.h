@@ -17,5 +17,8 @@ struct member *member_find(const struct sandbox *sandbox, pid_t pid);
 
 void member_signal(const struct member *member, int signal);
 
+/* For a limit. */
+void member_kill(struct member *member);
+
 /* True once the process behind a pidfd has exited. */
 bool pidfd_has_exited(int pidfd);

@@ -90,7 +90,7 @@ static const struct limit_event *remember(struct sandbox *sandbox, const struct 
 	};
 	text_format(event->command, sizeof(event->command), "%s", hit->command);
 	text_format(event->action, sizeof(event->action), "%s", limit_action_name(hit));
-	text_format(event->text, sizeof(event->text), "%s", limit_describe(sandbox, hit).text);
+	text_format(event->text, sizeof(event->text), "%s", limit_describe(hit).text);
 	return event;
 }
 
@@ -205,7 +205,7 @@ void notice_cpu_time_kill(struct sandbox *sandbox, const struct member *member, 
 				 .command = member->stat.command,
 				 .name = setting_name(SET_MAX_CPU_TIME) };
 
-	notice_users(sandbox, member->login, "%s", limit_describe(sandbox, &hit).text);
+	notice_users(sandbox, member->login, "%s", limit_describe(&hit).text);
 	log_limit(sandbox, &hit, " pid=%d command=%s", hit.pid, log_value(hit.command).text);
 	tally_login_limit(member->login, &hit);
 }

@@ -13,7 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/address.h"
-#include "lib/protocol/cgroup_files.h"
+#include "lib/protocol/purge.h"
 #include "supervisor/state/call.h"
 #include "supervisor/state/course.h"
 #include "supervisor/state/watch.h"
@@ -111,7 +111,7 @@ struct member {
 	int64_t arrived, sampled;
 	bool in_poll;	 /* the latest poll had reason to sample it */
 	bool has_parent; /* among the members */
-	bool busy;	 /* a thread was running, or waiting to, when crowd.c last counted */
+	bool busy;	 /* a thread was running, or waiting to, at the last count of the crowd */
 
 	clockid_t clock;
 	timer_t doorbell;
@@ -135,29 +135,13 @@ struct members {
 	struct source deaths; /* an epoll of the pidfds */
 	LIST_HEAD(, member) all, buckets[MEMBER_BUCKETS];
 	size_t count, peak;
-	int last_pid_fd;
 	bool told_of_unwatched;
 	bool can_change_user; /* a login has entered without no_new_privs */
 };
 
-struct moment {
-	int64_t steady, date;
-};
-
 struct forks {
-	struct grant *grants; /* forks allowed that may still be under way */
-	size_t grant_count;
-	size_t counted_grants;
-	size_t finished;	   /* forks over, whose children have not been looked for */
-	pid_t from, cursor;	   /* the children have pids above `from` */
-	struct moment since;	   /* and were started after this */
-	int64_t swept, gap;	   /* the last search, and the pause before the next */
-	int64_t granted, retraced; /* the last fork; the last search that went back to `from` */
-	struct waiter *queue;	   /* forks not yet answered */
-	size_t queue_count;
-	int64_t refused, rest_until;
-	enum setting_id pressed_by;	     /* what was full when the last login got the reserve */
-	int64_t unseen_until, unseen_earned; /* see first_gap() */
+	int64_t refused;	    /* when one last was */
+	enum setting_id pressed_by; /* what was full when the last login got the reserve */
 	int64_t due;
 };
 
@@ -166,79 +150,42 @@ struct meter {
 	int64_t polled, due;
 	bool stirred; /* a process came or went since the last poll */
 	int cores, busy_threads;
-	int64_t crowd_counted, reserve_checked;
-	bool crowded;
-};
-
-struct departure {
-	pid_t pid;
-	char command[16];
-	int64_t size, time;
+	int64_t reserve_checked;
+	bool crowded; /* so that reading a busy member could take seconds */
 };
 
 struct memory {
-	int64_t used;		 /* the best estimate */
-	int64_t resident;	 /* the sum over the members, counting shared pages each time */
-	int64_t measured, grown; /* the last exact figure, and an upper bound of growth since */
-	int64_t measured_at, measured_cpu, measure_cost;
-	int64_t walk_began; /* 0 unless memory_weigh() is at work */
-	int64_t host_shared, host_shared_grown;
-	int64_t ipc_read_at, ipc_read_cpu,
-		ipc_read_cost; /* the tables of semaphores and messages */
-	bool ipc_stale;	       /* the sandbox has run since */
+	int64_t used;		/* the best estimate */
+	int64_t resident;	/* the sum over the members, counting shared pages each time */
+	int64_t grown;		/* an upper bound of the members' growth since the last walk */
+	int64_t grown_unmapped; /* the same for what no page table shows */
+	int64_t measured_at, measure_cost;
 	int64_t shared_memory;
-	int64_t segments, host_segments, semaphores_and_messages; /* parts of it */
+	int64_t segments, host_segments;   /* parts of it */
 	int64_t in_files;		   /* the part of the use that no death would free */
 	int64_t files_before, used_before; /* when the cap was last enforced */
 	int64_t excused;		   /* how far those files may take the use past the cap */
 	int64_t claimed, peak;
-	int64_t killed_at, host_kills, host_kills_seen;
-	struct departure departed; /* the largest that ended of late, and not at our hands */
+	int64_t killed_at, brk_due;
 	int64_t shown_cap, shown_used, shown_at;
 	bool changed, uses_host_segments;
 	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
 };
 
 struct cpu {
-	int64_t total, owed, prepaid;
-	int64_t balance, settled, own_time;
+	int64_t total, prepaid;
+	int64_t balance, settled;
 	int64_t percent;  /* the rate at which it has earned since `settled`; 0 if it is full */
 	bool has_balance; /* max_cpu held at the last settlement */
-	bool in_debt;
-	bool throttled; /* by the cgroup, since the last poll */
-};
-
-struct cgroup {
-	struct cgroup_files files;
-	struct source bells[5];
-	int64_t written[CGROUP_FILE_COUNT];
-	/* The kernel's counts, as last seen. */
-	int64_t throttled, refusals, kills, own_shortages, pool_shortages, slice_shortages, peak;
-	int64_t own_shortage_at, pool_shortage_at, slice_shortage_at;
-	int64_t slice_refusals;
-	bool slice_tasks_seen;
-	struct lack failure; /* why there is none; it outlasts the login that met it */
-
-	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
-	bool had_threads;
-
-	int64_t in_buffers, in_tmp, in_cache; /* as last counted */
-	int64_t doubted_since, shrinking_since;
-	int64_t reserve_waited; /* when a rescue was last seen waiting for cpu.max */
+	bool throttled;	  /* max_cpu held it back at the last poll */
+	int64_t unseen_earned; /* until when it has spent its allowance of unmetered time */
 };
 
 struct tracer {
 	struct hold *holds;
 	size_t count;
 	pid_t spared;
-	int64_t spared_until, due;
-};
-
-/* Processes whose brk() fails for the moment. */
-struct brk_limits {
-	struct brk_limit *all;
-	size_t count;
-	int64_t due;
+	int64_t spared_until;
 };
 
 struct pace {
@@ -310,7 +257,7 @@ struct sandbox {
 	const struct source *busiest; /* the listener that spoke last, or NULL */
 	int64_t began;
 	time_t began_unix;
-	bool can_trace, paused;
+	bool can_throttle, paused;
 
 	struct terms terms;
 	struct budget narrowed, budget;
@@ -320,17 +267,18 @@ struct sandbox {
 
 	pid_t keeper, command; /* the command of a run is the supervisor's child */
 	int keeper_pipe;
+	struct purge_cgroup keeper_cgroup;
 	int64_t keeper_due; /* when to replace one that has died */
 	uint32_t command_login;
 
+	const struct backend *backend;
+	struct lack cgroup_failure; /* why there is none; it outlasts the login that met it */
 	struct members members;
 	struct forks forks;
 	struct meter meter;
 	struct memory memory;
 	struct cpu cpu;
-	struct cgroup cgroup;
 	struct tracer tracer;
-	struct brk_limits brk_limits;
 	struct notices notices;
 	struct deadlines deadlines;
 	struct ending ending;

@@ -1,0 +1,90 @@
+/* Telling of members that the kernel killed because the host, or a slice, ran out of memory. */
+#include "supervisor/budget/metered.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+
+/* The host's own count is a long file. It is followed only for a process that could be chosen. */
+#define LIKELY_VICTIM (32 * MIB)
+#define HOST_GAP SECOND
+
+/* The work is in the same cgroup as the supervisor. */
+static struct slice_limit slice_shortages(void)
+{
+	char text[PATH_MAX], path[PATH_MAX] = "";
+	const char *own;
+
+	if (fd_read_file(AT_FDCWD, "/proc/self/cgroup", text, sizeof(text)) >= 0 &&
+	    (own = strstr(text, "0::/"))) {
+		own += strlen("0::");
+		text_format(path, sizeof(path), "/sys/fs/cgroup%.*s", (int)strcspn(own, "\n"), own);
+	}
+	return slices_memory(AT_FDCWD, path);
+}
+
+/* The rise in the host's count, which includes the kills in any cgroup, since it was last read. */
+static int64_t new_host_kills(void)
+{
+	AUTO_FCLOSE FILE *table = fopen("/proc/vmstat", "re");
+	int64_t before = metered.host_kills;
+	bool known = metered.host_kills_seen != 0;
+	char line[96];
+
+	while (table && fgets(line, sizeof(line), table)) {
+		if (strncmp(line, "oom_kill ", strlen("oom_kill ")) != 0)
+			continue;
+		metered.host_kills = strtoll(line + strlen("oom_kill "), NULL, 10);
+		metered.host_kills_seen = clock_now();
+		break;
+	}
+	if (!known)
+		metered.slice_shortages.count = slice_shortages().times;
+	return known ? metered.host_kills - before : 0;
+}
+
+static bool is_likely_victim(const struct member *member)
+{
+	return !shortage_is_explained(member) && member->last_size >= LIKELY_VICTIM &&
+	       shortage_died_of_sigkill(member) > 0;
+}
+
+static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
+{
+	shortage_tell(sandbox, shortage_departure(victim),
+		      shortage_above(slice_shortages(), &metered.slice_shortages));
+}
+
+/* A victim can be slow to die, and by then the rise that was read now would be gone. */
+static void find_host_victims(struct sandbox *sandbox, int64_t kills, const struct member *told)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		if (kills <= 0 || member == told || !is_likely_victim(member))
+			continue;
+		member->dying = true;
+		tell_of_host(sandbox, member);
+		kills--;
+	}
+}
+
+void metered_shortage_watch(struct sandbox *sandbox)
+{
+
+	if (sandbox->memory.resident >= LIKELY_VICTIM &&
+	    clock_now() - metered.host_kills_seen >= HOST_GAP)
+		find_host_victims(sandbox, new_host_kills(), NULL);
+}
+
+void metered_shortage_departed(struct sandbox *sandbox, const struct member *member)
+{
+	int64_t kills = is_likely_victim(member) ? new_host_kills() : 0;
+
+	if (kills <= 0)
+		return;
+	tell_of_host(sandbox, member);
+	find_host_victims(sandbox, kills - 1, member);
+}
