@@ -36,7 +36,7 @@ ALL_CFLAGS   := -std=gnu11 -fPIC -fvisibility=hidden -ffunction-sections -fdata-
 ALL_LDFLAGS  := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(LDFLAGS)
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
-folders = $(call objects,$(addsuffix /*.c,$(1)) $(addsuffix /*/*.c,$(1)))
+folders = $(call objects,$(shell find $(1) -name '*.c'))
 library = $(call folders,$(addprefix helper/lib/,$(1)))
 
 .PHONY: all install unused uninstall uninstall-extras clean FORCE

@@ -100,7 +100,7 @@ install-test-programs: $(PROGRAMS) $(COMPAT_PROGRAMS)
 
 # Linters.
 
-C_FILES      = $(wildcard pam/*.[ch] helper/*/*.[ch] helper/*/*/*.[ch] tests/*/*.[ch])
+C_FILES      = $(shell find pam helper tests -name '*.[ch]')
 TIDY_STAMPS  = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 scripts      = $(shell grep -rlsE -m1 '^.!/.*$(1)' .ci tests packaging --exclude='*.*')
 SHELL_FILES  = $(call scripts,/(ba)?sh) $(shell find tests -name '*.sh')

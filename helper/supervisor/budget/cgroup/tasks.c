@@ -3,7 +3,7 @@
  * rises before each new thread, which is the one call that is trapped: libc blocks signals around
  * it. It falls when a poll finds that threads have ended.
  */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -46,7 +46,7 @@ static int64_t limit_or_most(const struct sandbox *sandbox, int64_t limit)
 	return limit == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE] ? MOST_TASKS : limit;
 }
 
-int kernel_tasks_apply(struct sandbox *sandbox)
+int cgroup_tasks_apply(struct sandbox *sandbox)
 {
 	struct census now = take_census(sandbox);
 	int64_t cap = limit_or_most(sandbox, sandbox->budget.processes);
@@ -69,7 +69,7 @@ int kernel_tasks_apply(struct sandbox *sandbox)
 /* The last limit stays, and the next poll tries again. */
 static void apply_or_log(struct sandbox *sandbox)
 {
-	if (kernel_tasks_apply(sandbox) < 0)
+	if (cgroup_tasks_apply(sandbox) < 0)
 		log_system(LOG_ERR, "cannot set pids.max: %s", strerror(errno));
 }
 
@@ -88,7 +88,7 @@ static void book_threads(struct member *member, int more)
 	member->threads = MIN(MAX(member->threads, has) + more, has + starting);
 }
 
-void kernel_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+void cgroup_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct member *member = member_of_thread(sandbox, login, call->tid);
 
@@ -117,7 +117,7 @@ static void consider_listed(struct sandbox *sandbox, const char *file)
 		(void)members_consider(sandbox, (pid_t)strtol(line, NULL, 10), NULL);
 }
 
-void kernel_tasks_search(struct sandbox *sandbox)
+void cgroup_tasks_search(struct sandbox *sandbox)
 {
 	/* First, so that a pid that has been given out again is not taken for a known one. */
 	members_collect_dead(sandbox);
@@ -127,16 +127,16 @@ void kernel_tasks_search(struct sandbox *sandbox)
 	members_collect_dead(sandbox);
 }
 
-void kernel_tasks_sweep(struct sandbox *sandbox)
+void cgroup_tasks_sweep(struct sandbox *sandbox)
 {
-	kernel_tasks_search(sandbox);
+	cgroup_tasks_search(sandbox);
 	sandbox->members.peak = MAX(sandbox->members.peak, sandbox->members.count);
 }
 
 /* Nothing has counted a host's fork, and the kernel never refuses a move. */
-bool kernel_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked)
+bool cgroup_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked)
 {
-	kernel_tasks_search(sandbox);
+	cgroup_tasks_search(sandbox);
 	return sandbox->members.count + !forked <= forks_cap(sandbox, login);
 }
 
@@ -171,7 +171,7 @@ static void tell_of_refusals(struct sandbox *sandbox)
 	cgroup.refusals = refusals;
 	forks_note_refusals(sandbox, MAX(refusals - before, 0));
 	hit.pid = last_to_fork(sandbox);
-	if (in_pool == 0 && kernel_shortage_of_tasks(sandbox, refusals > before, hit.pid))
+	if (in_pool == 0 && cgroup_shortage_of_tasks(sandbox, refusals > before, hit.pid))
 		return;
 	if (in_pool > 0 && in_pool >= (hit.cap = cgroup_number(CGROUP_POOL, "pids.max", NULL))) {
 		hit.setting = SET_MAX_TASKS;
@@ -234,7 +234,7 @@ static void end_outrunners(struct sandbox *sandbox)
 	if (!member ||
 	    cgroup_put_limit(member->login->rescue ? CGROUP_PIDS_MAX : CGROUP_MAIN_PIDS_MAX, 0) < 0)
 		return;
-	kernel_tasks_sweep(sandbox);
+	cgroup_tasks_sweep(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (!is_outrunning(member, now))
 			continue;
@@ -244,7 +244,7 @@ static void end_outrunners(struct sandbox *sandbox)
 	cgroup.refusals = count_refusals();
 }
 
-void kernel_tasks_enforce(struct sandbox *sandbox)
+void cgroup_tasks_enforce(struct sandbox *sandbox)
 {
 	struct members *members = &sandbox->members;
 	struct member *member;

@@ -1,5 +1,5 @@
 /* What the kernel killed or refused in the cgroup. It counts, but names nobody. */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 /* The signal shows from when it is sent until the parent has waited. */
 static bool has_sigkill(pid_t pid)
@@ -23,13 +23,13 @@ static struct slice_limit slice_shortages(void)
 	return slices;
 }
 
-void kernel_shortage_begin(void)
+void cgroup_shortage_begin(void)
 {
 	cgroup.pool_shortages.count = pool_shortages();
 	cgroup.slice_shortages.count = slice_shortages().times;
 }
 
-bool kernel_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
+bool cgroup_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
 {
 	struct slice_limit tasks = slices_tasks(cgroup.files.fds[CGROUP_WORK], "..");
 	bool counted = cgroup.slice_tasks_seen && tasks.times > cgroup.slice_refusals;
@@ -52,7 +52,7 @@ bool kernel_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
 	return true;
 }
 
-void kernel_shortage_departed(const struct member *member)
+void cgroup_shortage_departed(const struct member *member)
 {
 	struct departure one = shortage_departure(member);
 
@@ -96,7 +96,7 @@ static struct departure take_victim(struct sandbox *sandbox)
 	return victim;
 }
 
-void kernel_shortage_of_memory(struct sandbox *sandbox)
+void cgroup_shortage_of_memory(struct sandbox *sandbox)
 {
 	struct cgroup_text events;
 	struct shortage shortage;

@@ -1,5 +1,5 @@
 /* The files of the sandbox's cgroup. */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

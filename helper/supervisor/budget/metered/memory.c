@@ -3,7 +3,7 @@
  * count a shared page once for each process, so they serve as an upper bound, and the exact ones
  * are read when that bound passes the cap. Nothing is killed or refused except on exact figures.
  */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include <sys/sysinfo.h>
 

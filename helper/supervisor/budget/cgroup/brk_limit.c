@@ -2,7 +2,7 @@
  * With a soft RLIMIT_DATA of 0, brk() fails and mmap() is held to the hard limit alone. So that is
  * what a process has from a refused mmap() until its malloc() has given up.
  */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include <sys/resource.h>
 

@@ -3,7 +3,7 @@
  * holder may be waiting for a core behind a hundred others, or sleeping at memory.high, and no
  * signal ends the reader's wait. So the supervisor looks at who is busy before it reads those.
  */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include "lib/base/fd.h"
 #include "supervisor/budget/decide.h"

@@ -4,7 +4,7 @@
  * Every busy sandbox searches the same new pids, and reading another account's tag costs ten times
  * as much as a look at its folder in /proc. So that look turns most of them away first.
  */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include <fcntl.h>
 #include <linux/nsfs.h>

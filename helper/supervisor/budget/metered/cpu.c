@@ -1,6 +1,6 @@
 /* max_cpu without a cgroup: while the balance is in debt, running threads are held and forks wait.
  */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide.h"

@@ -1,5 +1,5 @@
 /* The back end for a sandbox without a cgroup. */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include <fcntl.h>
 

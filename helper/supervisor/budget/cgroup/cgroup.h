@@ -55,40 +55,40 @@ void cgroup_remove(void);
 
 /* max_processes and max_tasks. */
 
-MUST_CHECK int kernel_tasks_apply(struct sandbox *sandbox);
-void kernel_tasks_search(struct sandbox *sandbox);
-void kernel_tasks_sweep(struct sandbox *sandbox);
-bool kernel_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked);
+MUST_CHECK int cgroup_tasks_apply(struct sandbox *sandbox);
+void cgroup_tasks_search(struct sandbox *sandbox);
+void cgroup_tasks_sweep(struct sandbox *sandbox);
+bool cgroup_tasks_have_room(struct sandbox *sandbox, const struct login *login, bool forked);
 
 /* Makes room for a new thread, and lets the call go on. */
-void kernel_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+void cgroup_tasks_request(struct sandbox *sandbox, struct login *login, const struct call *call);
 
 /* After a sweep: takes back the room of threads that have ended, and tells of refusals. */
-void kernel_tasks_enforce(struct sandbox *sandbox);
+void cgroup_tasks_enforce(struct sandbox *sandbox);
 
 /* max_memory. */
 
-MUST_CHECK int kernel_memory_apply(struct sandbox *sandbox);
-void kernel_memory_measure(struct sandbox *sandbox);
-bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes);
+MUST_CHECK int cgroup_memory_apply(struct sandbox *sandbox);
+void cgroup_memory_measure(struct sandbox *sandbox);
+bool cgroup_memory_fits(struct sandbox *sandbox, int64_t bytes);
 
 /* After a poll: ends the culprit, if the sandbox is over its cap. */
-void kernel_memory_enforce(struct sandbox *sandbox);
+void cgroup_memory_enforce(struct sandbox *sandbox);
 
 void brk_limit_refuse(struct sandbox *sandbox, pid_t tid);
 void brk_limit_expire(struct sandbox *sandbox);
 
 /* What the kernel killed or refused. */
 
-void kernel_shortage_begin(void);
-void kernel_shortage_departed(const struct member *member);
-void kernel_shortage_of_memory(struct sandbox *sandbox);
+void cgroup_shortage_begin(void);
+void cgroup_shortage_departed(const struct member *member);
+void cgroup_shortage_of_memory(struct sandbox *sandbox);
 
 /*
  * Returns true, and says so, if the site's limit on tasks has been met. `refused`: the sandbox's
  * cgroup has counted a failed fork. `pid` is the likely caller, or 0.
  */
-bool kernel_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid);
+bool cgroup_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid);
 
 /* Overload. */
 

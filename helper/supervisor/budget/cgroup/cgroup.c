@@ -1,5 +1,5 @@
 /* The back end for a sandbox in a cgroup: its events, its CPU time, and the table. */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -132,22 +132,22 @@ static int apply(struct sandbox *sandbox)
 {
 	if (!sandbox->cpu.has_balance)
 		cpu_settle(sandbox, 0);
-	return kernel_memory_apply(sandbox) < 0 || kernel_tasks_apply(sandbox) < 0
+	return cgroup_memory_apply(sandbox) < 0 || cgroup_tasks_apply(sandbox) < 0
 		       ? -1
 		       : apply_cpu(sandbox);
 }
 
 static void settle(struct sandbox *sandbox)
 {
-	kernel_tasks_sweep(sandbox);
-	kernel_tasks_enforce(sandbox);
+	cgroup_tasks_sweep(sandbox);
+	cgroup_tasks_enforce(sandbox);
 }
 
 static void enforce(struct sandbox *sandbox)
 {
 	forks_watch_tasks(sandbox);
-	kernel_tasks_enforce(sandbox);
-	kernel_memory_enforce(sandbox);
+	cgroup_tasks_enforce(sandbox);
+	cgroup_memory_enforce(sandbox);
 	enforce_cpu(sandbox);
 }
 
@@ -182,7 +182,7 @@ static struct load load(struct sandbox *sandbox)
 
 static void departed(struct sandbox *sandbox, const struct member *member)
 {
-	kernel_shortage_departed(member);
+	cgroup_shortage_departed(member);
 	/* The room of its threads has to be taken back. */
 	if (member->threads > 0)
 		sandbox->forks.due = 0;
@@ -208,18 +208,18 @@ static const struct backend backend = {
 	.gap = gap,
 	.rest = rest,
 	.load = load,
-	.sweep = kernel_tasks_sweep,
-	.search = kernel_tasks_search,
+	.sweep = cgroup_tasks_sweep,
+	.search = cgroup_tasks_search,
 	.charge = charge,
 	.departed = departed,
 	.would_block = crowd_blocks,
-	.has_room = kernel_tasks_have_room,
+	.has_room = cgroup_tasks_have_room,
 	.place = cgroup_admit,
-	.request_clone = kernel_tasks_request,
+	.request_clone = cgroup_tasks_request,
 	.forget_calls = forget_calls,
 	.settle = settle,
-	.measure = kernel_memory_measure,
-	.fits = kernel_memory_fits,
+	.measure = cgroup_memory_measure,
+	.fits = cgroup_memory_fits,
 	.refuse_brk = brk_limit_refuse,
 	.expire_brk = brk_limit_expire,
 	.pin = cgroup_pin,
@@ -252,6 +252,6 @@ int cgroup_begin(struct sandbox *sandbox, const struct cgroup_files *files)
 			return -1;
 	}
 	*bell = (struct source){ files->fds[CGROUP_ACTIVITY], activity_rang };
-	kernel_shortage_begin();
+	cgroup_shortage_begin();
 	return bell->fd < 0 ? 0 : listen_to(sandbox, bell);
 }

@@ -3,7 +3,7 @@
  * a socket's buffers is the shell. So there are three lines: at the cap the supervisor chooses the
  * victim; at memory.high the kernel slows whatever grows, and wakes it; at memory.max it kills.
  */
-#include "supervisor/budget/kernel.h"
+#include "supervisor/budget/cgroup/cgroup.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -113,7 +113,7 @@ static void find_shared(struct sandbox *sandbox, struct shared_memory *found)
 	shared_memory_find(sandbox, found);
 }
 
-void kernel_memory_measure(struct sandbox *sandbox)
+void cgroup_memory_measure(struct sandbox *sandbox)
 {
 	memory_weigh(sandbox, find_shared);
 	cgroup.walk_began = 0;
@@ -125,7 +125,7 @@ void kernel_memory_measure(struct sandbox *sandbox)
  * The use is read before the claims. Memory that is touched in between then counts in neither; in
  * the other order it would count twice, and a request that fits could be refused.
  */
-bool kernel_memory_fits(struct sandbox *sandbox, int64_t bytes)
+bool cgroup_memory_fits(struct sandbox *sandbox, int64_t bytes)
 {
 	const struct memory *memory = &sandbox->memory;
 	struct member *member;
@@ -198,7 +198,7 @@ static bool end_culprit(struct sandbox *sandbox)
 		return true;
 	if (awaits_a_death(sandbox))
 		return false;
-	kernel_memory_measure(sandbox);
+	cgroup_memory_measure(sandbox);
 	memory_excuse(sandbox, 0);
 	facts = memory_facts(sandbox);
 	blame = decide_blame(&facts);
@@ -237,7 +237,7 @@ static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 	return false;
 }
 
-int kernel_memory_apply(struct sandbox *sandbox)
+int cgroup_memory_apply(struct sandbox *sandbox)
 {
 	bool enforced = sandbox->terms.of[SET_ENFORCE];
 	int64_t cap = enforced ? sandbox->budget.memory : SETTING_OFF;
@@ -263,11 +263,11 @@ int kernel_memory_apply(struct sandbox *sandbox)
 	return cgroup_put_limit(CGROUP_SWAP_MAX, limit_covers(cap, swap) ? swap : cap);
 }
 
-void kernel_memory_enforce(struct sandbox *sandbox)
+void cgroup_memory_enforce(struct sandbox *sandbox)
 {
 	int64_t free_before = cgroup.in_cache + cgroup.in_tmp;
 
-	kernel_shortage_of_memory(sandbox);
+	cgroup_shortage_of_memory(sandbox);
 	count(sandbox);
 	follow_peak(sandbox, free_before);
 	memory_excuse(sandbox, 0);
@@ -277,7 +277,7 @@ void kernel_memory_enforce(struct sandbox *sandbox)
 		due_by(&sandbox->meter.due,
 		       clock_now() + DOUBT_GAP + 4 * sandbox->memory.measure_cost);
 	memory_note_use(sandbox);
-	if (kernel_memory_apply(sandbox) < 0)
+	if (cgroup_memory_apply(sandbox) < 0)
 		log_system(LOG_ERR, "cannot set memory.high: %s", strerror(errno));
 	memory_show(sandbox);
 }

@@ -1,5 +1,5 @@
 /* Telling of members that the kernel killed because the host, or a slice, ran out of memory. */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include <fcntl.h>
 #include <limits.h>

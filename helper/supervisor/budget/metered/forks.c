@@ -7,7 +7,7 @@
  * fork is refused only on the count of living members, which makes the refusal just. In between,
  * it waits.
  */
-#include "supervisor/budget/metered.h"
+#include "supervisor/budget/metered/metered.h"
 
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
