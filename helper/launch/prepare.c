@@ -155,7 +155,6 @@ static int connect_or_start(struct launch *p, struct error *err)
 static int join_sandbox(struct launch *p, const struct join *join, struct welcome *welcome,
 			struct error *err)
 {
-	const struct timespec pause = clock_timespec(RETRY_PAUSE);
 	const struct preparation *how = p->how;
 
 	for (;;) {
@@ -168,7 +167,7 @@ static int join_sandbox(struct launch *p, const struct join *join, struct welcom
 		if (how->started || (!client_found_none(err) && err->errnum != EBUSY) ||
 		    clock_now() + 2 * RETRY_PAUSE >= how->deadline)
 			return -1;
-		(void)nanosleep(&pause, NULL);
+		clock_pause(RETRY_PAUSE);
 	}
 }
 

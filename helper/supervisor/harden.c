@@ -2,7 +2,6 @@
 #include "supervisor/harden.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/filter.h>
 #include <linux/net.h>
 #include <linux/seccomp.h>
@@ -10,13 +9,13 @@
 #include <seccomp.h>
 #include <signal.h>
 #include <stddef.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "lib/base/caps.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/own_limits.h"
 #include "lib/base/syscalls.h"
 
@@ -24,14 +23,6 @@
 #define SUPERVISOR_NICE (-10)
 #define SUPERVISOR_OOM_SCORE (-900)
 #define INSPECT_CAPS (CAP_BIT(CAP_SYS_PTRACE) | CAP_BIT(CAP_DAC_READ_SEARCH))
-
-static void suggest(const char *path, int value)
-{
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (fd >= 0)
-		(void)dprintf(fd, "%d", value);
-}
 
 /* All of this is as far as the host allows: without the capability, each call changes nothing. */
 static void shed_limits(void)
@@ -46,8 +37,8 @@ static void shed_limits(void)
 	(void)sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){ 0 });
 	(void)setpriority(PRIO_PROCESS, 0, SUPERVISOR_NICE);
 	/* Where the scheduler groups by session, it is the session's nice value that counts. */
-	suggest("/proc/self/autogroup", SUPERVISOR_NICE);
-	suggest("/proc/self/oom_score_adj", SUPERVISOR_OOM_SCORE);
+	(void)fd_write_file(AT_FDCWD, "/proc/self/autogroup", "%d", SUPERVISOR_NICE);
+	(void)fd_write_file(AT_FDCWD, "/proc/self/oom_score_adj", "%d", SUPERVISOR_OOM_SCORE);
 }
 
 int harden_detach(struct error *err)
@@ -69,9 +60,8 @@ static int become(const struct system_account *system, const struct account *use
 {
 	if (!(caps->permitted & CAP_BIT(CAP_KILL)))
 		return fail(err, "this host cannot supervise a login: it lacks CAP_KILL");
-	if (prctl(PR_SET_KEEPCAPS, 1L) < 0 || setgroups(1, &system->gid) < 0 ||
-	    setresgid(system->gid, system->gid, system->gid) < 0 ||
-	    setresuid(system->uid, system->uid, system->uid) < 0 || prctl(PR_SET_KEEPCAPS, 0L) < 0)
+	if (identity_become_with_caps(
+		    &(struct rights){ system->uid, system->gid, &system->gid, 1 }) < 0)
 		return fail_errno(err, "the supervisor cannot become " SANDLOCK_ACCOUNT);
 	if ((caps->permitted & INSPECT_CAPS) == INSPECT_CAPS)
 		return 0;
@@ -82,9 +72,7 @@ static int become(const struct system_account *system, const struct account *use
 	caps->effective = caps->permitted;
 	if (caps_set(caps) < 0)
 		return fail_errno(err, "the supervisor cannot keep its capabilities");
-	(void)setfsgid(user->gid);
-	(void)setfsuid(user->uid);
-	if ((gid_t)setfsgid((gid_t)-1) != user->gid || (uid_t)setfsuid((uid_t)-1) != user->uid)
+	if (rights_set_file_ids(user->uid, user->gid) < 0)
 		return fail(err, "the supervisor cannot take the user's file-system ids");
 	return 0;
 }

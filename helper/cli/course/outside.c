@@ -76,7 +76,6 @@ static struct outsiders find_outsiders(const struct look *look, const struct can
  */
 static int report_outsiders(struct check *check, const struct exam *exam, struct error *err)
 {
-	const struct timespec pause = clock_timespec(SECOND_LOOK);
 	AUTO_PROCESS_LIST struct process_list later = { 0 };
 	struct system_account system;
 
@@ -90,7 +89,7 @@ static int report_outsiders(struct check *check, const struct exam *exam, struct
 		if (!found.names.count || candidate->account->uid == 0)
 			continue;
 		if (!later.count) {
-			(void)nanosleep(&pause, NULL);
+			clock_pause(SECOND_LOOK);
 			if (process_list_read(&later, err) < 0)
 				return -1;
 		}

@@ -59,8 +59,6 @@ int64_t run_children_cpu(int64_t *peak_memory)
 
 void run_end_tree(struct run *run, int64_t kill_at)
 {
-	const struct timespec step = clock_timespec(STEP);
-
 	if (!has_children(run))
 		return;
 	signal_descendants(SIGHUP);
@@ -69,6 +67,6 @@ void run_end_tree(struct run *run, int64_t kill_at)
 	while (has_children(run) && clock_now() - KILL_TIME < kill_at) {
 		if (clock_now() >= kill_at)
 			signal_descendants(SIGKILL);
-		(void)nanosleep(&step, NULL);
+		clock_pause(STEP);
 	}
 }

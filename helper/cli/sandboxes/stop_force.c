@@ -102,14 +102,13 @@ static int open_supervisor(const struct address *address, uid_t uid, pid_t *pid)
 /* The keeper removes the socket last of all. A new login may then put another in its place. */
 static bool socket_goes(const char *path, const struct stat *before)
 {
-	const struct timespec pause = clock_timespec(LOOK_PAUSE);
 	int64_t deadline = clock_now() + QUERY_TIMEOUT;
 	struct stat now;
 
 	while (lstat(path, &now) == 0 && path_same_file(before, &now)) {
 		if (clock_now() >= deadline)
 			return false;
-		(void)nanosleep(&pause, NULL);
+		clock_pause(LOOK_PAUSE);
 	}
 	return true;
 }

@@ -152,14 +152,12 @@ static int check_untouched(const struct commit *commit, int dir, const char *nam
 
 static int delete_listed(struct commit *commit, int staging, struct error *err)
 {
-	AUTO_CLOSE int fd = openat(staging, DELETED, O_RDONLY | O_CLOEXEC);
-	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	AUTO_FCLOSE FILE *list = fd_open_stream(staging, DELETED);
 	AUTO_FREE char *path = NULL;
 	size_t size = 0;
 
 	if (!list)
 		return errno == ENOENT ? 0 : fail_errno(err, "cannot read the list of deletions");
-	fd = -1;
 	while (getdelim(&path, &size, '\0', list) > 0) {
 		AUTO_CLOSE int parent = changes_open_parent(commit->folder, path);
 

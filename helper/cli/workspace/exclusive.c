@@ -11,11 +11,9 @@ static bool is_running(const struct address *address)
 {
 	int64_t deadline = clock_now() + EXIT_TIMEOUT;
 
-	while (access(address->socket.sun_path, F_OK) == 0) {
-		if (clock_now() >= deadline)
+	while (access(address->socket.sun_path, F_OK) == 0)
+		if (!clock_retry(5 * MSEC, deadline))
 			return true;
-		usleep(5000);
-	}
 	return false;
 }
 

@@ -28,12 +28,11 @@ static bool is_unit_running(const char *unit)
 /* A unit that was killed counts as failed, and with it the host as degraded. */
 static void clear_failure(const char *unit, int64_t deadline)
 {
-	const struct timespec pause = clock_timespec(5 * MSEC);
 	struct error err;
 
 	deadline = MIN(deadline, clock_now() + 2 * SECOND);
 	while (is_unit_running(unit) && clock_now() < deadline)
-		(void)nanosleep(&pause, NULL);
+		clock_pause(5 * MSEC);
 	if (systemd_reset_failed(unit, deadline, &err) < 0)
 		log_system(LOG_INFO, "%s", err.text);
 }

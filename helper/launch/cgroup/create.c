@@ -7,6 +7,7 @@
 #include "launch/cgroup/files.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/text.h"
 
 static bool has_arrived(pid_t pid, const char *unit, char *path, size_t size)
@@ -18,7 +19,6 @@ static bool has_arrived(pid_t pid, const char *unit, char *path, size_t size)
 /* Outside a pool the scope is in the user's slice, so that what the site has set there binds. */
 int cgroup_start_scope(struct cgroup_request *request, struct error *err)
 {
-	const struct timespec pause = clock_timespec(MSEC);
 	const struct cgroup_name unit = cgroup_sandbox_name(&request->id);
 	const pid_t pids[] = { request->id.supervisor, request->keeper };
 	char path[PATH_MAX];
@@ -32,7 +32,7 @@ int cgroup_start_scope(struct cgroup_request *request, struct error *err)
 	       !has_arrived(pids[1], unit.text, path, sizeof(path))) {
 		if (systemd_check_start(unit.text, request->deadline, err) < 0)
 			return -1;
-		(void)nanosleep(&pause, NULL);
+		clock_pause(MSEC);
 	}
 	if (!text_format(request->scope, sizeof(request->scope), CGROUP_ROOT "%s", path))
 		return fail(err, "the path of %s is too long", unit.text);
@@ -50,11 +50,11 @@ static int make_child(int dir, const char *name, struct error *err)
 
 static int pass_controllers_down(int dir, struct error *err)
 {
-	if (cgroup_write(dir, "cgroup.subtree_control", "+memory +cpu +pids") < 0)
+	if (fd_write_file(dir, "cgroup.subtree_control", "+memory +cpu +pids") < 0)
 		return fail_errno(err, "the memory, cpu and pids controllers are not available");
 	/* Without the one, the supervisor still holds cpu_cores. A cap on I/O reports the other. */
-	(void)cgroup_write(dir, "cgroup.subtree_control", "+cpuset");
-	(void)cgroup_write(dir, "cgroup.subtree_control", "+io");
+	(void)fd_write_file(dir, "cgroup.subtree_control", "+cpuset");
+	(void)fd_write_file(dir, "cgroup.subtree_control", "+io");
 	return 0;
 }
 
@@ -68,8 +68,8 @@ static int open_scope(const struct cgroup_request *request, struct error *err)
 		return fail_errno(err, "cannot open %s", request->scope);
 	if ((leaf = make_child(scope, "supervisor", err)) < 0)
 		return -1;
-	if (cgroup_write(leaf, "cgroup.procs", "%d", request->id.supervisor) < 0 ||
-	    cgroup_write(leaf, "cgroup.procs", "%d", request->keeper) < 0)
+	if (fd_write_file(leaf, "cgroup.procs", "%d", request->id.supervisor) < 0 ||
+	    fd_write_file(leaf, "cgroup.procs", "%d", request->keeper) < 0)
 		return fail_errno(err, "cannot move the supervisor within %s", request->scope);
 	return take_fd(&scope);
 }

@@ -5,6 +5,7 @@
 
 #include "launch/cgroup/disks.h"
 #include "launch/cgroup/systemd.h"
+#include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
@@ -121,8 +122,8 @@ static int write_io_of(const char *device, void *context)
 {
 	const struct io_caps *caps = context;
 
-	if (cgroup_write(caps->dir, "io.max", "%s rbps=%s wbps=%s", device,
-			 for_kernel(caps->read).text, for_kernel(caps->write).text) == 0)
+	if (fd_write_file(caps->dir, "io.max", "%s rbps=%s wbps=%s", device,
+			  for_kernel(caps->read).text, for_kernel(caps->write).text) == 0)
 		return 0;
 	return errno == ENODEV ? 0 : -1;
 }
@@ -149,9 +150,9 @@ int share_set_io(const struct cgroup_id *id, const struct spec *spec, struct err
 static int write_weight(int dir, int64_t weight)
 {
 	/* These exist only with the io controller, and with BFQ. */
-	(void)cgroup_write(dir, "io.weight", "%" PRId64, weight);
-	(void)cgroup_write(dir, "io.bfq.weight", "%" PRId64, MIN(weight, MAX_BFQ_WEIGHT));
-	return cgroup_write(dir, "cpu.weight", "%" PRId64, weight);
+	(void)fd_write_file(dir, "io.weight", "%" PRId64, weight);
+	(void)fd_write_file(dir, "io.bfq.weight", "%" PRId64, MIN(weight, MAX_BFQ_WEIGHT));
+	return fd_write_file(dir, "cpu.weight", "%" PRId64, weight);
 }
 
 static int set_unit_weight(const char *unit, int64_t weight, int64_t deadline, struct error *err)
@@ -253,13 +254,13 @@ static int write_pool(int pool, const int64_t *caps)
 	const struct io_caps io = { pool, caps[SET_MAX_IO_READ], caps[SET_MAX_IO_WRITE] };
 
 	/* A kernel may be built without swap. */
-	if ((cgroup_write(pool, "memory.swap.max", "%s", for_kernel(swap_of(caps)).text) < 0 &&
+	if ((fd_write_file(pool, "memory.swap.max", "%s", for_kernel(swap_of(caps)).text) < 0 &&
 	     errno != ENOENT) ||
-	    cgroup_write(pool, "memory.max", "%s", for_kernel(caps[SET_MAX_MEMORY]).text) < 0 ||
-	    cgroup_write(pool, "cpu.max", "%s %d",
-			 for_kernel(cpu_usec_of(caps, CPU_PERIOD_USEC)).text,
-			 CPU_PERIOD_USEC) < 0 ||
-	    cgroup_write(pool, "pids.max", "%s", for_kernel(tasks_of(caps)).text) < 0 ||
+	    fd_write_file(pool, "memory.max", "%s", for_kernel(caps[SET_MAX_MEMORY]).text) < 0 ||
+	    fd_write_file(pool, "cpu.max", "%s %d",
+			  for_kernel(cpu_usec_of(caps, CPU_PERIOD_USEC)).text,
+			  CPU_PERIOD_USEC) < 0 ||
+	    fd_write_file(pool, "pids.max", "%s", for_kernel(tasks_of(caps)).text) < 0 ||
 	    write_weight(pool, or_default(caps[SET_WEIGHT])) < 0)
 		return -1;
 	return cgroup_has_controller("io") ? write_io(io) : 0;

@@ -160,7 +160,6 @@ static int ask(const struct request *request, int64_t deadline, struct error *er
 {
 	/* `reload` must not wait in vain once for each sandbox. */
 	static bool unanswered;
-	const struct timespec pause = clock_timespec(RETRY_PAUSE);
 	int result;
 
 	if (load_library(err) < 0)
@@ -168,7 +167,7 @@ static int ask(const struct request *request, int64_t deadline, struct error *er
 	if (unanswered)
 		deadline = MIN(deadline, clock_now() + OUTAGE_PATIENCE);
 	while ((result = try_once(request, deadline, err)) > 0 && clock_now() < deadline)
-		(void)nanosleep(&pause, NULL);
+		clock_pause(RETRY_PAUSE);
 	unanswered = result > 0;
 	return result == 0 ? 0 : -1;
 }

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <linux/magic.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/vfs.h>
 
@@ -149,18 +148,6 @@ bool cgroup_of(pid_t pid, char *path, size_t size)
 		return false;
 	line += strlen("\n0::");
 	return text_format(path, size, "%.*s", (int)strcspn(line, "\n"), line);
-}
-
-int cgroup_write(int dir, const char *file, const char *format, ...)
-{
-	AUTO_CLOSE int fd = openat(dir, file, O_WRONLY | O_CLOEXEC);
-	char text[128];
-	va_list args;
-
-	va_start(args, format);
-	(void)vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
 }
 
 int64_t cgroup_value(int dir, const char *file, const char *label)

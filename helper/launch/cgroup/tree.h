@@ -50,8 +50,5 @@ bool cgroup_has_controller(const char *name);
 /* The process's path in the tree. False if it has none. */
 bool cgroup_of(pid_t pid, char *path, size_t size);
 
-/* -1 with errno set. */
-int cgroup_write(int dir, const char *file, const char *format, ...) PRINTF_LIKE(3, 4);
-
 /* The number after `label`, which is "" for the first. SETTING_OFF if it is "max", or not there. */
 int64_t cgroup_value(int dir, const char *file, const char *label);

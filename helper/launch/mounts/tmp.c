@@ -9,6 +9,7 @@
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
 #include "launch/mounts/refit.h"
+#include "lib/base/array.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
@@ -165,15 +166,13 @@ static bool stays_writable(const struct builder *b, const char *real)
 
 static int keep_mount(struct kept_paths *kept, int fd, const char *path, bool writable)
 {
-	struct kept_path *items, *item;
+	struct kept_path *item;
 
 	if (!path_within(path, kept->folder) || strcmp(path, kept->folder) == 0)
 		return 0;
-	items = reallocarray(kept->items, kept->count + 1, sizeof(*items));
-	if (!items)
+	if (!ARRAY_GROW(kept->items, kept->count))
 		return -1;
-	kept->items = items;
-	item = &items[kept->count++];
+	item = &kept->items[kept->count++];
 	*item = (struct kept_path){ strdup(path), mount_clone(fd, "") };
 	if (!item->path || item->mount < 0)
 		return -1;

@@ -16,6 +16,7 @@
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
@@ -49,11 +50,9 @@ static int become_firewall(const char *const *argv, int socket, int network, con
 			   const struct system_account *account)
 {
 	bool root = geteuid() == 0;
-	int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	/* As far as the host allows: its death ends sandboxes. */
-	if (score >= 0)
-		(void)dprintf(score, OOM_SCORE);
+	(void)fd_write_file(AT_FDCWD, "/proc/self/oom_score_adj", OOM_SCORE);
 	if (network >= 0 &&
 	    ((!root && process_join_owner(network) < 0) || setns(network, CLONE_NEWNET) < 0))
 		return -1;
@@ -204,7 +203,7 @@ int firewall_set_for_host(struct firewall_call *call, const char *runtime_dir, s
 
 bool firewall_is_marker(const char *file)
 {
-	return strncmp(file, FIREWALL_MARKER, strlen(FIREWALL_MARKER)) == 0;
+	return text_starts(file, FIREWALL_MARKER);
 }
 
 static bool is_firewall(pid_t pid)

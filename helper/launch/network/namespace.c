@@ -10,6 +10,7 @@
 #include "launch/network/process.h"
 #include "launch/network/relay.h"
 #include "lib/base/child.h"
+#include "lib/base/fd.h"
 #include "lib/base/proc.h"
 
 /*
@@ -28,9 +29,7 @@ static _Noreturn void hold(const struct account *account, int socket)
 
 static int map(pid_t pid, const char *file, unsigned int id)
 {
-	AUTO_CLOSE int fd = open(proc_path(pid, file).text, O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 || dprintf(fd, "%u %u 1", id, id) < 0 ? -1 : 0;
+	return fd_write_file(AT_FDCWD, proc_path(pid, file).text, "%u %u 1", id, id);
 }
 
 static int take_network(const struct account *account, pid_t holder, int socket)
@@ -66,16 +65,12 @@ int namespace_create(const struct account *account)
 
 void namespace_tune(const struct account *account)
 {
-	AUTO_CLOSE int ping = open("/proc/sys/net/ipv4/ping_group_range", O_WRONLY | O_CLOEXEC);
-	AUTO_CLOSE int buffer = open("/proc/sys/net/ipv4/tcp_wmem", O_WRONLY | O_CLOEXEC);
-
 	/* Then ping needs no privilege. */
-	if (ping >= 0)
-		(void)dprintf(ping, "%u %u", account->gid, account->gid);
+	(void)fd_write_file(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", "%u %u", account->gid,
+			    account->gid);
 	/*
 	 * Debian 12's pasta drops what does not fit in its own socket, and with megabytes in flight
 	 * an upload stalls or is reset. The relay is so near that a small buffer is no slower.
 	 */
-	if (buffer >= 0)
-		(void)dprintf(buffer, "4096 16384 131072");
+	(void)fd_write_file(AT_FDCWD, "/proc/sys/net/ipv4/tcp_wmem", "4096 16384 131072");
 }

@@ -11,6 +11,7 @@
 #include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/caps.h"
+#include "lib/base/fd.h"
 #include "lib/base/text.h"
 
 int process_drop_privileges(const struct rights *who, uint64_t capabilities)
@@ -36,7 +37,6 @@ int process_join_owner(int network)
 int process_move_beside(pid_t pid, pid_t supervisor)
 {
 	char theirs[PATH_MAX], ours[PATH_MAX], file[PATH_MAX + 32];
-	AUTO_CLOSE int members = -1;
 
 	if (!systemd_is_running() || !cgroup_v2_is_mounted())
 		return 0;
@@ -45,6 +45,5 @@ int process_move_beside(pid_t pid, pid_t supervisor)
 	if (strcmp(theirs, ours) == 0 || geteuid() != 0)
 		return 0;
 	text_format(file, sizeof(file), "/sys/fs/cgroup%s/cgroup.procs", theirs);
-	members = open(file, O_WRONLY | O_CLOEXEC);
-	return members < 0 || dprintf(members, "%d", pid) < 0 ? -1 : 0;
+	return fd_write_file(AT_FDCWD, file, "%d", pid);
 }

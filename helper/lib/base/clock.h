@@ -1,6 +1,7 @@
 /* Time in nanoseconds. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -41,6 +42,23 @@ static inline struct timespec clock_timespec(int64_t nanoseconds)
 static inline int64_t clock_after(int64_t start, int64_t seconds)
 {
 	return seconds < 0 || seconds > INT64_MAX / SECOND / 2 ? NEVER : start + seconds * SECOND;
+}
+
+/* A signal may cut it short. */
+static inline void clock_pause(int64_t nanoseconds)
+{
+	const struct timespec pause = clock_timespec(nanoseconds);
+
+	(void)nanosleep(&pause, NULL);
+}
+
+/* Between two tries: pauses, or returns false if the deadline has come. */
+static inline bool clock_retry(int64_t pause, int64_t deadline)
+{
+	if (clock_now() >= deadline)
+		return false;
+	clock_pause(pause);
+	return true;
 }
 
 /* A timeout for poll(), rounded up. */

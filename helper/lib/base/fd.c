@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdarg.h>
+#include <string.h>
 
 #include "lib/base/clock.h"
 
@@ -27,6 +29,16 @@ ssize_t fd_read_file(int dir, const char *path, char *out, size_t size)
 	return (ssize_t)used;
 }
 
+FILE *fd_open_stream(int dir, const char *path)
+{
+	int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, "r");
+
+	if (!stream)
+		fd_close(&fd);
+	return stream;
+}
+
 int fd_write_all(int fd, const void *data, size_t size)
 {
 	const char *next = data;
@@ -40,6 +52,20 @@ int fd_write_all(int fd, const void *data, size_t size)
 		size -= (size_t)written;
 	}
 	return 0;
+}
+
+int fd_write_file(int dir, const char *path, const char *format, ...)
+{
+	AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+	char text[128];
+	va_list args;
+
+	if (fd < 0)
+		return -1;
+	va_start(args, format);
+	(void)vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	return fd_write_all(fd, text, strlen(text));
 }
 
 int fd_move_above_stdio(int *fd)

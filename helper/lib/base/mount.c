@@ -117,23 +117,15 @@ int mount_unshare(void)
 	return change_tree(AT_FDCWD, "/", (struct mount_attr){ .propagation = MS_SLAVE });
 }
 
-static int write_text(const char *path, const char *text)
-{
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return fd < 0 ? -1 : fd_write_all(fd, text, strlen(text));
-}
-
 int mount_unshare_user(void)
 {
-	char uids[64], gids[64];
+	uid_t uid = geteuid();
+	gid_t gid = getegid();
 
-	text_format(uids, sizeof(uids), "%u %u 1", geteuid(), geteuid());
-	text_format(gids, sizeof(gids), "%u %u 1", getegid(), getegid());
 	/* The maps of a process that is not dumpable belong to root. */
 	if (prctl(PR_SET_DUMPABLE, 1L) < 0 || unshare(CLONE_NEWUSER) < 0 ||
-	    write_text("/proc/self/setgroups", "deny") < 0 ||
-	    write_text("/proc/self/uid_map", uids) < 0)
+	    fd_write_file(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
+	    fd_write_file(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", uid, uid) < 0)
 		return -1;
-	return write_text("/proc/self/gid_map", gids);
+	return fd_write_file(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", gid, gid);
 }

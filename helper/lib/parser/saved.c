@@ -23,7 +23,6 @@ bool saved_needs_another_look(const struct source *source, int64_t began, bool f
 struct policy *saved_load(const char *conf, struct sources *sources, struct problems *problems,
 			  int64_t *began)
 {
-	const struct timespec gap = clock_timespec(SAVING_GAP);
 	int64_t deadline = clock_now() + SAVING_TIME;
 
 	for (bool first = true;; first = false) {
@@ -41,6 +40,6 @@ struct policy *saved_load(const char *conf, struct sources *sources, struct prob
 		problems_free(problems);
 		*sources = (struct sources){ 0 };
 		*problems = (struct problems){ 0 };
-		(void)nanosleep(&gap, NULL);
+		clock_pause(SAVING_GAP);
 	}
 }

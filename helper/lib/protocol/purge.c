@@ -62,10 +62,9 @@ static bool is_empty(int cgroup)
 
 bool purge_sandbox(struct purge *purge, struct purge_cgroup cgroup)
 {
-	const struct timespec pause = clock_timespec(2 * MSEC);
 	int64_t longest = clock_now() + LONGEST_PURGE, deadline = MIN(purge->deadline, longest);
 
-	for (int clean = 0; clean < CLEAN_PASSES; (void)nanosleep(&pause, NULL)) {
+	for (int clean = 0; clean < CLEAN_PASSES; clock_pause(2 * MSEC)) {
 		/* Before the kernel takes them, so that they are counted. */
 		int count = kill_tagged(purge);
 

@@ -1,12 +1,10 @@
 /* From a specification to the terms that a supervisor keeps. */
 #include <string.h>
 
+#include "lib/base/checksum.h"
 #include "lib/protocol/protocol.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
-
-#define FNV_START 0xcbf29ce484222325U
-#define FNV_PRIME 0x100000001b3U
 
 /* A setting after these counts only while it is in use, so that adding one changes no digest. */
 #define ALWAYS_DIGESTED (SET_EXEMPT + 1)
@@ -27,27 +25,20 @@ struct budget budget_lower(struct budget a, struct budget b)
 				lower(a.cpu, b.cpu) };
 }
 
-/* FNV-1a. It tells an administrator's edits apart; nobody hostile chooses the input. */
-static uint64_t mix(uint64_t digest, const void *data, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		digest = (digest ^ ((const unsigned char *)data)[i]) * FNV_PRIME;
-	return digest;
-}
-
 static uint32_t digest_of(enum setting_id id, const struct setting_value *value)
 {
-	uint64_t digest = mix(FNV_START, &value->number, sizeof(value->number));
+	uint64_t digest = checksum_add(CHECKSUM_START, &value->number, sizeof(value->number));
 
 	/* An empty allow-list differs from none; a default that is spelt out does not. */
 	if (value->given && value->count == 0 && setting_has(id, ALLOW_LIST))
-		digest = mix(digest, "", 1);
+		digest = checksum_add(digest, "", 1);
 	if (value->text)
-		digest = mix(digest, value->text, strlen(value->text));
+		digest = checksum_add(digest, value->text, strlen(value->text));
 	for (size_t i = 0; value->strings && i < value->count; i++)
-		digest = mix(digest, value->strings[i], strlen(value->strings[i]) + 1);
+		digest = checksum_add(digest, value->strings[i], strlen(value->strings[i]) + 1);
 	if (value->numbers)
-		digest = mix(digest, value->numbers, value->count * sizeof(value->numbers[0]));
+		digest = checksum_add(digest, value->numbers,
+				      value->count * sizeof(value->numbers[0]));
 	return (uint32_t)(digest ^ digest >> 32);
 }
 
@@ -70,11 +61,11 @@ static uint64_t digest_of_walls(const struct spec *spec)
 	uint64_t digest;
 
 	terms_wall_digests(&digests, spec);
-	digest = mix(FNV_START, digests.of, ALWAYS_DIGESTED * sizeof(digests.of[0]));
+	digest = checksum_add(CHECKSUM_START, digests.of, ALWAYS_DIGESTED * sizeof(digests.of[0]));
 	for (uint32_t id = ALWAYS_DIGESTED; id < SET_COUNT; id++)
 		if (digests.of[id])
-			digest = mix(mix(digest, &id, sizeof(id)), &digests.of[id],
-				     sizeof(digests.of[id]));
+			digest = checksum_add(checksum_add(digest, &id, sizeof(id)),
+					      &digests.of[id], sizeof(digests.of[id]));
 	return digest;
 }
 

@@ -62,14 +62,12 @@ static bool add(struct baseline *baseline, struct baseline_file file)
 
 int baseline_read(struct baseline *baseline, int store)
 {
-	AUTO_CLOSE int fd = openat(store, BASELINE, O_RDONLY | O_CLOEXEC);
-	AUTO_FCLOSE FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
+	AUTO_FCLOSE FILE *in = fd_open_stream(store, BASELINE);
 	char version[sizeof(VERSION)];
 	struct baseline_file file;
 
 	if (!in)
 		return errno == ENOENT ? 0 : -1;
-	fd = -1;
 	if (fread(version, sizeof(version), 1, in) != 1 ||
 	    memcmp(version, VERSION, sizeof(version)) != 0)
 		return ferror(in) ? -1 : 0;

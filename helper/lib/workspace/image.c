@@ -26,7 +26,7 @@
 /* So that all the files of an image that was made without spare ones fit in. */
 #define EXTRA_FILES 64
 #define LOOP_TIMEOUT (2 * SECOND)
-#define PAUSE_MICROSECONDS 2000
+#define RETRY_PAUSE (2 * MSEC)
 /* Where the two halves of the free block count lie in the file. */
 #define SUPERBLOCK_FREE_LOW (1024 + 0xc)
 #define SUPERBLOCK_FREE_HIGH (1024 + 0x158)
@@ -90,11 +90,9 @@ bool image_in_use(int folder, const char *name, int64_t timeout)
 	AUTO_CLOSE int image = openat(folder, name, O_RDONLY | O_CLOEXEC);
 	int64_t deadline = clock_now() + timeout;
 
-	while (image >= 0 && !take(image)) {
-		if (clock_now() >= deadline)
+	while (image >= 0 && !take(image))
+		if (!clock_retry(RETRY_PAUSE, deadline))
 			return true;
-		usleep(PAUSE_MICROSECONDS);
-	}
 	return false;
 }
 
@@ -137,7 +135,7 @@ static int open_if_backed_by(int number, const struct stat *file, const char *la
 	struct loop_info64 info;
 
 	if (device < 0 || ioctl(device, LOOP_GET_STATUS64, &info) < 0 ||
-	    strncmp((const char *)info.lo_file_name, label, strlen(label)) != 0)
+	    !text_starts((const char *)info.lo_file_name, label))
 		return -1;
 	return info.lo_inode == file->st_ino && info.lo_device == file->st_dev ? take_fd(&device)
 									       : -1;
@@ -156,7 +154,7 @@ static int find_device(int image, const char *label, struct short_text *path)
 	if (fgetxattr(image, DEVICE_HINT, &number, sizeof(number)) == sizeof(number))
 		device = open_if_backed_by(number, &file, label, path);
 	while (device < 0 && (entry = path_next(dev)))
-		if (entry->d_type == DT_BLK && strncmp(entry->d_name, "loop", 4) == 0)
+		if (entry->d_type == DT_BLK && text_starts(entry->d_name, "loop"))
 			device = open_if_backed_by((int)strtol(entry->d_name + 4, NULL, 10), &file,
 						   label, path);
 	errno = EBUSY;
@@ -197,7 +195,7 @@ int image_share(int image, struct short_text *path)
 	device = find_device(image, label, path);
 	while (device < 0 && (device = attach_device(control, image, label, path)) < 0 &&
 	       (errno == EBUSY || errno == ENXIO) && clock_now() < deadline)
-		usleep(PAUSE_MICROSECONDS);
+		clock_pause(RETRY_PAUSE);
 	return device;
 }
 
@@ -221,7 +219,7 @@ int image_mount(int folder, const char *name, struct error *err)
 	/* ENXIO: the device is on its way out. */
 	while ((mount = try_mount(folder, name)) < 0 && (errno == EBUSY || errno == ENXIO) &&
 	       clock_now() < deadline)
-		usleep(PAUSE_MICROSECONDS);
+		clock_pause(RETRY_PAUSE);
 	return mount < 0 ? fail_errno(err, "cannot mount the workspace's disk image") : mount;
 }
 

@@ -200,7 +200,7 @@ static void wait_for_a_tick(void)
 	int64_t then = clock_read(CLOCK_MONOTONIC_COARSE);
 
 	while (clock_read(CLOCK_MONOTONIC_COARSE) == then)
-		usleep(1000);
+		clock_pause(MSEC);
 }
 
 int64_t layer_checkpoint(const struct workspace *workspace, struct error *err)

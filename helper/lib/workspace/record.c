@@ -127,11 +127,9 @@ static int lock_within(int fd, int64_t timeout)
 {
 	int64_t deadline = clock_now() + timeout;
 
-	while (flock(fd, LOCK_EX | LOCK_NB) < 0) {
-		if (errno != EWOULDBLOCK || clock_now() > deadline)
+	while (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		if (errno != EWOULDBLOCK || !clock_retry(5 * MSEC, deadline))
 			return -1;
-		usleep(5000);
-	}
 	return 0;
 }
 

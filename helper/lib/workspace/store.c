@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <string.h>
 
+#include "lib/base/array.h"
 #include "lib/base/checksum.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -87,15 +88,12 @@ static int list_account(const char *store, const char *account, struct workspace
 			       ? 0
 			       : fail_errno(err, "cannot list %s", path);
 	while ((entry = path_next(folder))) {
-		struct workspace *items =
-			reallocarray(list->items, list->count + 1, sizeof(*items));
 		int found;
 
-		if (!items)
+		if (!ARRAY_GROW(list->items, list->count))
 			return fail_errno(err, "cannot list %s", path);
-		list->items = items;
-		text_format(items[list->count].path, PATH_MAX, "%s/%s", path, entry->d_name);
-		found = record_read(&items[list->count], err);
+		text_format(list->items[list->count].path, PATH_MAX, "%s/%s", path, entry->d_name);
+		found = record_read(&list->items[list->count], err);
 		/* One bad record must not hide the rest of the class. */
 		if (found < 0)
 			log_stderr("%s", err->text);

@@ -75,7 +75,6 @@ static void restart_after_sigchld(struct sandbox *sandbox, struct login *login,
 
 static void give_way(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	const struct timespec moment = clock_timespec(MSEC / 5);
 	pid_t tid = call->args[0] == PTRACE_TRACEME ? call->tid : (pid_t)call->args[1];
 
 	(void)login;
@@ -83,7 +82,7 @@ static void give_way(struct sandbox *sandbox, struct login *login, const struct 
 		/* Only a thread that has stopped can be let go. */
 		for (int tries = 0; tracer_is_stopping(sandbox, tid) && tries < GIVE_WAY_TRIES;
 		     tries++) {
-			(void)nanosleep(&moment, NULL);
+			clock_pause(MSEC / 5);
 			children_collect(sandbox);
 		}
 		tracer_give_way(sandbox, tid);
