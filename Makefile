@@ -49,7 +49,7 @@ all: $(BUILD)/pam_sandlock.so $(BINARIES)
 WIRE       := $(call objects,helper/lib/protocol/wire.c)
 SUPERVISOR := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
 LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) $(call library,enter workspace)
-CLI_LIBS   := -lseccomp -lconfig -ljson-c -lmd -lsmartcols
+CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lmd -lsmartcols
 
 # Each program is made of the folders named here, so a call into any other fails to link.
 $(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy protocol timeline enter)
@@ -67,7 +67,7 @@ $(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base)
 $(BUILD)/sandlock-firewall: LIBS := -lnftnl
 
 $(BUILD)/sandlock-helper: $(call folders,helper/launch) $(LAUNCH) $(SUPERVISOR)
-$(BUILD)/sandlock-helper: LIBS := -lseccomp
+$(BUILD)/sandlock-helper: LIBS := -lseccomp -lacl
 
 $(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH) $(SUPERVISOR)
 $(BUILD)/sandlock: LIBS := $(CLI_LIBS)

@@ -130,7 +130,7 @@ lint-scripts:
 # The supervisor shares a program with root's code, so it is linked alone here.
 lint-layers: $(SUPERVISOR)
 	@tests/lint/layers
-	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ -lseccomp
+	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ -lseccomp -lacl
 
 lint-compile: all test-programs $(UNIT_TESTS)
 

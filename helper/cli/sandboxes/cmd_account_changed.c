@@ -3,7 +3,6 @@
  * The module runs it when it sees a uid under a new name, and so do useradd and userdel.
  */
 #include <fcntl.h>
-#include <linux/posix_acl.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/file.h>

@@ -2,12 +2,10 @@
 #include "cli/workspace/changes.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "lib/base/acl.h"
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
@@ -126,22 +124,10 @@ static bool is_closed(const struct walk *walk, int original, const char *name)
 static bool writers_may_read(const struct change *change)
 {
 	AUTO_CLOSE int file = openat(change->dir, change->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	AUTO_FREE struct {
-		struct posix_acl_xattr_header header;
-		struct posix_acl_xattr_entry entries[];
-	} *acl = malloc(XATTR_SIZE_MAX);
 	mode_t writers = change->status.st_mode & (S_IWGRP | S_IWOTH);
-	ssize_t size;
 
-	if (file < 0 || !acl || !writers || writers << 1 & ~change->status.st_mode)
-		return false;
-	size = getxattr(path_of_fd(file).text, "system.posix_acl_access", acl, XATTR_SIZE_MAX);
-	if (size < 0)
-		return errno == ENODATA || errno == EOPNOTSUPP;
-	for (size_t i = 0; sizeof(*acl) + i * sizeof(acl->entries[0]) < (size_t)size; i++)
-		if ((le16toh(acl->entries[i].e_perm) & (ACL_READ | ACL_WRITE)) == ACL_WRITE)
-			return false;
-	return true;
+	return file >= 0 && writers && !(writers << 1 & ~change->status.st_mode) &&
+	       acl_writers_may_read(file);
 }
 
 static bool is_open(const struct walk *walk, const struct change *change)

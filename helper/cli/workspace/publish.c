@@ -2,30 +2,9 @@
 #include "cli/workspace/publish.h"
 
 #include <fcntl.h>
-#include <linux/limits.h>
-#include <sys/xattr.h>
 
+#include "lib/base/acl.h"
 #include "lib/base/path.h"
-
-#define ACL "system.posix_acl_access"
-
-static bool means_no_acl(int errnum)
-{
-	return errnum == ENODATA || errnum == EOPNOTSUPP;
-}
-
-/* The copy may have inherited one from the top of the folder. */
-static int copy_acl(int from, int to)
-{
-	AUTO_FREE char *acl = malloc(XATTR_SIZE_MAX);
-	ssize_t size = acl ? getxattr(path_of_fd(from).text, ACL, acl, XATTR_SIZE_MAX) : -1;
-
-	if (size < 0 && !means_no_acl(errno))
-		return -1;
-	if (size >= 0)
-		return setxattr(path_of_fd(to).text, ACL, acl, (size_t)size, 0);
-	return removexattr(path_of_fd(to).text, ACL) < 0 && !means_no_acl(errno) ? -1 : 0;
-}
 
 /* The user can narrow the old mode, and let those run the file who could read it. */
 static int replace_file(const struct change *change, struct transfer *transfer, int old,
@@ -41,8 +20,9 @@ static int replace_file(const struct change *change, struct transfer *transfer, 
 	if (transfer_entry(&alone, transfer) < 0)
 		return -1;
 	copy = path_open(transfer->top, change->path, O_PATH, RESOLVE_NO_SYMLINKS);
+	/* The copy may have inherited an ACL from the top of the folder. */
 	if (copy < 0 || fchownat(copy, "", was->st_uid, was->st_gid, AT_EMPTY_PATH) < 0 ||
-	    copy_acl(old, copy) < 0)
+	    acl_copy(old, copy) < 0)
 		return -1;
 	return chmod(path_of_fd(copy).text, mode);
 }

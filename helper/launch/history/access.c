@@ -2,7 +2,6 @@
 #include "launch/history/access.h"
 
 #include <fcntl.h>
-#include <linux/posix_acl.h>
 #include <sys/xattr.h>
 
 #include "lib/base/acl.h"

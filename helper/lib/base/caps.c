@@ -1,4 +1,7 @@
-/* Capabilities. libcap's own interface allocates, which a forked child of a host should not. */
+/*
+ * Capabilities. The module needs these in a forked child of its host, where libcap would allocate,
+ * and would be one more library in sshd.
+ */
 #include "lib/base/caps.h"
 
 #include <sys/syscall.h>

@@ -2,7 +2,6 @@
 #include "lib/protocol/managers.h"
 
 #include <fcntl.h>
-#include <linux/posix_acl.h>
 
 #include "lib/base/acl.h"
 #include "lib/base/array.h"
