@@ -7,10 +7,11 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/selection.h"
+#include "cli/workspace/export.h"
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
@@ -22,34 +23,26 @@
 #define COPIES "sandlock-collect."
 #define ARCHIVE "all.tar"
 
-extern const struct command command_extend, command_restrict, command_resume, command_workspace;
+extern const struct command command_extend, command_restrict, command_resume;
 
 /* In a child, as the export leaves its process in a mount namespace. Returns the exit status. */
-static int export_to(const char *folder, const struct selection *selection, const char *workdir)
+static int export_to(const char *folder, struct choice choice, const struct policy *policy)
 {
-	struct cli cli = { .command = &command_workspace, .conf = SANDLOCK_CONF };
 	char work[PATH_MAX], manifest[PATH_MAX];
-	const char *argv[10] = { "workspace", "--export", work, "--manifest", manifest };
-	int argc = 5, status = -1;
-	pid_t child;
+	pid_t child = child_fork(NULL);
+	struct error err;
+	int status;
 
 	text_format(work, sizeof(work), "%s/work", folder);
 	text_format(manifest, sizeof(manifest), "%s/manifest.json", folder);
-	if (workdir) {
-		argv[argc++] = "--workdir";
-		argv[argc++] = workdir;
-	}
-	argv[argc++] = selection->all ? "--all" : selection->group ? "--group" : "--";
-	if (!selection->all)
-		argv[argc++] = selection->group ? selection->group : selection->name;
-	child = fork();
-	if (child == 0) {
-		optind = 0;
-		exit(dup2(STDERR_FILENO, STDOUT_FILENO) < 0
-			     ? EXIT_FAILURE
-			     : command_workspace.main(&cli, argc, (char **)argv));
-	}
-	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+	/* Standard output is for the archive alone. */
+	if (child == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		exit(EXIT_FAILURE);
+	if (child == 0)
+		exit(export_each(choice, policy, work, manifest, false, &err) < 0 ? cli_fail(&err)
+										  : EXIT_SUCCESS);
+	status = child_wait(child);
+	if (status < 0)
 		log_stderr("cannot run the export: %s", strerror(errno));
 	return status == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -86,15 +79,6 @@ static int deliver(int archive, struct error *err)
 	return size < 0 ? fail_errno(err, "cannot read the archive") : 0;
 }
 
-static int check_manager(const struct cli *cli, struct error *err)
-{
-	struct policy *policy = cli_load_policy(cli, POLICY_TRUSTED);
-	bool manages = policy && caller_is_a_manager(policy);
-
-	policy_free(policy);
-	return manages ? 0 : fail(err, "the policy makes you nobody's manager");
-}
-
 /* A collect locks its folder before it writes there, so a full one with no lock was abandoned. */
 static bool is_abandoned(int above, const char *name)
 {
@@ -120,29 +104,14 @@ static void clear_abandoned(int above)
 			log_stderr("warning: %s", err.text);
 }
 
-static int collect(struct cli *cli, int argc, char **argv)
+static int collect(struct choice choice, const struct policy *policy)
 {
-	static const struct option options[] = {
-		{ "workdir", required_argument, NULL, OPTION_WORKDIR }, SELECTION_OPTIONS, { 0 }
-	};
 	char folder[] = TEMPORARY "/" COPIES "XXXXXX";
-	struct selection selection = { 0 };
-	const char *workdir = NULL;
 	AUTO_CLOSE int above = -1, held = -1, archive = -1;
 	sigset_t all, before;
 	struct error err;
 	int status;
 
-	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
-		workdir = optarg;
-	if (cli->conf_given)
-		cli_usage_error(cli, "a manager cannot choose the policy");
-	if (selection.name_count != !(selection.all || selection.group))
-		cli_usage_error(cli, "give one of NAME, --group and --all");
-	if (isatty(STDOUT_FILENO))
-		cli_usage_error(cli, "this writes a tar archive; add `> answers.tar`");
-	if (check_manager(cli, &err) < 0)
-		return cli_fail(&err);
 	above = open(TEMPORARY, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	/* Signals wait until the copies are gone, which only root could delete. */
 	sigfillset(&all);
@@ -154,7 +123,7 @@ static int collect(struct cli *cli, int argc, char **argv)
 		return EXIT_FAILURE;
 	}
 	clear_abandoned(above);
-	status = export_to(folder, &selection, workdir);
+	status = export_to(folder, choice, policy);
 	archive = pack(folder, &err);
 	if (archive < 0)
 		status = cli_fail(&err);
@@ -162,6 +131,35 @@ static int collect(struct cli *cli, int argc, char **argv)
 		status = cli_fail(&err);
 	(void)sigprocmask(SIG_SETMASK, &before, NULL);
 	return archive >= 0 && deliver(archive, &err) < 0 ? cli_fail(&err) : status;
+}
+
+static int manage_collect(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "workdir", required_argument, NULL, OPTION_WORKDIR }, SELECTION_OPTIONS, { 0 }
+	};
+	struct selection selection = { 0 };
+	const char *workdir = NULL;
+	struct policy *policy;
+	int status = EXIT_FAILURE;
+
+	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
+		workdir = optarg;
+	if (cli->conf_given)
+		cli_usage_error(cli, "a manager cannot choose the policy");
+	if (selection.name_count != !(selection.all || selection.group))
+		cli_usage_error(cli, "give one of NAME, --group and --all");
+	if (isatty(STDOUT_FILENO))
+		cli_usage_error(cli, "this writes a tar archive; add `> answers.tar`");
+	policy = cli_load_policy(cli, POLICY_TRUSTED);
+	if (policy && caller_is_a_manager(policy))
+		status = collect(
+			(struct choice){ selection.name, selection.group, .workdir = workdir },
+			policy);
+	else
+		log_stderr("the policy makes you nobody's manager");
+	policy_free(policy);
+	return status;
 }
 
 static int find_manager(uid_t *uid, struct error *err)
@@ -198,7 +196,7 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 	caller_act_for(manager);
 	umask(022);
 	if (!command)
-		return collect(cli, argc - 1, argv + 1);
+		return manage_collect(cli, argc - 1, argv + 1);
 	cli->command = command;
 	return command->main(cli, argc - 1, argv + 1);
 }

@@ -10,6 +10,12 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/workspace/layer.h"
+#include "lib/workspace/record.h"
+
+struct destination {
+	const char *folder;
+	bool whole;
+};
 
 struct exporter {
 	struct transfer transfer;
@@ -31,7 +37,8 @@ static int check_private(int fd, const char *path, const char *name, struct erro
 	return 0;
 }
 
-int export_open_folder(const struct workspace *ws, const char *path, const char *account,
+/* Opens the folder `path`, or that of `account` within it, after making them if need be. */
+static int open_folder(const struct workspace *ws, const char *path, const char *account,
 		       struct error *err)
 {
 	bool made = false;
@@ -89,11 +96,12 @@ static int mark_exported(struct workspace *ws, int64_t fingerprint, struct error
 	return folder < 0 ? -1 : record_write(ws, folder, err);
 }
 
-int64_t export_workspace(struct workspace *ws, const struct clearance *clearance,
-			 const struct export *export, int to, struct error *err)
+/* Returns the number of files. */
+static int64_t export_workspace(const struct chosen *chosen, bool whole, int to, struct error *err)
 {
-	struct exporter exporter = { { .top = to }, export->manifest };
-	struct changes changes = { clearance, export->whole, export_change, &exporter,
+	struct workspace *ws = chosen->workspace;
+	struct exporter exporter = { { .top = to }, chosen->choice->manifest };
+	struct changes changes = { &chosen->clearance, whole, export_change, &exporter,
 				   .withhold = note_withheld };
 	int64_t fingerprint;
 	int status;
@@ -121,4 +129,42 @@ int64_t export_workspace(struct workspace *ws, const struct clearance *clearance
 	if (syncfs(to) < 0)
 		return fail_errno(err, "cannot save the export for %s", ws->account);
 	return mark_exported(ws, fingerprint, err) < 0 ? -1 : exporter.transfer.count;
+}
+
+static int export_chosen(struct chosen *chosen, void *context, struct error *err)
+{
+	const struct destination *destination = context;
+	struct manifest *manifest = chosen->choice->manifest;
+	struct workspace *ws = chosen->workspace;
+	AUTO_CLOSE int to = open_folder(ws, destination->folder,
+					chosen->choice->name ? NULL : ws->account, err);
+
+	if (to < 0)
+		return -1;
+	if (manifest && (access(ws->path, F_OK) < 0 || record_has_mark(ws, MARK_UNUSED)))
+		manifest_add_absent(manifest, ws->account);
+	if (manifest)
+		manifest_add_account(manifest, ws->account);
+	return choice_tell_count(chosen, "exported", "from",
+				 export_workspace(chosen, destination->whole, to, err));
+}
+
+int export_each(struct choice choice, const struct policy *policy, const char *folder,
+		const char *manifest, bool whole, struct error *err)
+{
+	struct manifest list;
+	struct error later;
+	int result;
+
+	if (changes_prepare(err) < 0 || (manifest && manifest_open(&list, manifest, err) < 0))
+		return -1;
+	choice.hands_out = true;
+	choice.with_absent = manifest;
+	choice.manifest = manifest ? &list : NULL;
+	result = choice_each(&choice, policy, export_chosen, &(struct destination){ folder, whole },
+			     err);
+	/* It is written even if some account has failed: it lists what was collected. */
+	if (manifest && manifest_close(&list, result < 0 ? &later : err) < 0)
+		return -1;
+	return result;
 }

@@ -1,20 +1,12 @@
-/* Copying a workspace out. */
+/* Copying workspaces out. */
 #pragma once
 
-#include "cli/workspace/changes.h"
-#include "cli/workspace/manifest.h"
+#include "cli/workspace/workspace_choice.h"
 
-struct export
-{
-	bool whole;		   /* all of the tree, and not only the changes */
-	struct manifest *manifest; /* or NULL */
-};
-
-/* Opens the folder `path`, or that of `account` within it, after making them if need be. */
-int export_open_folder(const struct workspace *workspace, const char *path, const char *account,
-		       struct error *err);
-
-/* Returns the number of files. If none was left out, and no manager asked, it counts as exported.
+/*
+ * Copies the changes, or the `whole` trees, to `folder`; those of many accounts to a folder each.
+ * `manifest` is a path, or NULL. The caller is left in a new mount namespace. If no file was left
+ * out, and no manager asked, a workspace counts as exported.
  */
-int64_t export_workspace(struct workspace *workspace, const struct clearance *clearance,
-			 const struct export *export, int to, struct error *err);
+MUST_CHECK int export_each(struct choice choice, const struct policy *policy, const char *folder,
+			   const char *manifest, bool whole, struct error *err);

@@ -1,6 +1,7 @@
 /* Which workspaces the arguments of `sandlock workspace` mean. */
 #include "cli/workspace/workspace_choice.h"
 
+#include <inttypes.h>
 #include <pwd.h>
 #include <string.h>
 
@@ -20,6 +21,94 @@ struct search {
 	choice_action *act;
 	void *context;
 };
+
+void choice_print_line(const char *first, const char *second)
+{
+	char escaped[4 * PATH_MAX];
+
+	printf("%s", text_escape(escaped, sizeof(escaped), first));
+	printf("%s\n", text_escape(escaped, sizeof(escaped), second));
+}
+
+int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
+		      int64_t count)
+{
+	const struct workspace *ws = chosen->workspace;
+	char lead[NAME_MAX + 64], key[32];
+
+	if (count < 0)
+		return -1;
+	text_format(lead, sizeof(lead), "%s: %s %" PRId64 " file%s %s ", ws->account, done, count,
+		    count == 1 ? "" : "s", direction);
+	text_format(key, sizeof(key), "%s_files", done);
+	if (chosen->json)
+		json_object_object_add(chosen->json, key, json_object_new_int64(count));
+	else
+		choice_print_line(lead, ws->workdir);
+	log_system(LOG_INFO, "uid %u %s the workspace of %s for %s", getuid(), done, ws->account,
+		   ws->workdir);
+	return 0;
+}
+
+static json_object *describe(const struct workspace *ws)
+{
+	json_object *json = json_object_new_object();
+
+	json_object_object_add(json, "name", cli_json_text(ws->run[0] ? ws->run : ws->account));
+	json_object_object_add(json, "user", cli_json_text(ws->account));
+	json_object_object_add(json, "workdir", cli_json_text(ws->workdir));
+	json_object_object_add(json, "path", cli_json_text(ws->path));
+	return json;
+}
+
+/*
+ * While the policy gives the account this workdir, it says what is denied. At other times, such as
+ * after an exam, what was denied at the last login stays so too.
+ */
+static int list_denied(struct denied_paths *denied, const struct workspace *ws,
+		       const struct spec *spec, enum verdict verdict, struct error *err)
+{
+	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
+	char real[PATH_MAX];
+
+	if (verdict != VERDICT_CONFINED)
+		return denied_paths_add_stored(denied, ws, err);
+	if (denied_paths_add(denied, ws, spec_value(spec, SET_FS_DENIED), err) < 0)
+		return -1;
+	return workdir && realpath(workdir, real) && strcmp(real, ws->workdir) == 0
+		       ? 0
+		       : denied_paths_add_stored(denied, ws, err);
+}
+
+static int act_on(const struct search *search, struct workspace *ws, const struct spec *spec,
+		  enum verdict verdict, struct error *err)
+{
+	struct chosen chosen = { search->choice, ws, spec,
+				 .clearance.user = account_rights(&spec->account) };
+	AUTO_DENIED_PATHS struct denied_paths denied = { 0 };
+
+	if (!ws->workdir[0])
+		return fail(err, "the policy gives %s no workdir; name the folder with --workdir",
+			    spec->account.name);
+	if (list_denied(&denied, ws, spec, verdict, err) < 0)
+		return -1;
+	chosen.clearance.denied = denied;
+	chosen.clearance.unknown = verdict == VERDICT_ERROR;
+	if (search->choice->report) {
+		chosen.json = describe(ws);
+		json_object_array_add(search->choice->report, chosen.json);
+	}
+	return search->act(&chosen, search->context, err);
+}
+
+static int visit_absent(const struct search *search, struct workspace *ws, const struct spec *spec,
+			enum verdict verdict, struct error *err)
+{
+	if (!search->choice->manifest)
+		return act_on(search, ws, spec, verdict, err);
+	manifest_add_absent(search->choice->manifest, spec->account.name);
+	return 0;
+}
 
 /* A folder that is gone cannot be resolved, but its workspace is still there. */
 static void resolve(const char *path, char out[PATH_MAX])
@@ -80,8 +169,8 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 		return -1;
 	/* Nothing says which folder it should have had: the rule of an exam may have expired. */
 	if (!workdir[0])
-		return search->choice->group && search->choice->on_absent
-			       ? search->choice->on_absent(&ws, spec, verdict, search->context, err)
+		return search->choice->group && search->choice->with_absent
+			       ? visit_absent(search, &ws, spec, verdict, err)
 			       : 0;
 	exists = workspace_locate(&ws, policy_state_dir(search->policy), spec->account.name, run,
 				  workdir, err);
@@ -89,15 +178,15 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 		return -1;
 	/* A manager may name any folder, and must not have root look into it. */
 	if (!exists && (!search->choice->name || caller_is_delegated())) {
-		if (search->choice->on_absent)
-			return search->choice->on_absent(&ws, spec, verdict, search->context, err);
+		if (search->choice->with_absent)
+			return visit_absent(search, &ws, spec, verdict, err);
 		log_stderr("%s has no workspace for %s, only for other folders", ws.account,
 			   workdir);
 		return 0;
 	}
 	if (exists)
 		spec->account.uid = ws.uid;
-	return search->act(&ws, spec, verdict, search->context, err);
+	return act_on(search, &ws, spec, verdict, err);
 }
 
 /* An account that has been deleted lives on in its workspaces. err->errnum is ENOENT if neither. */
@@ -198,7 +287,7 @@ static int visit_many(const struct search *search, struct error *err)
 	if (choice->group && group_with_members(&group, &members, choice->group, err) < 0)
 		return -1;
 	/* With --workdir and --all, nothing says who should have come. */
-	if (choice->on_absent && (choice->group || !choice->workdir) &&
+	if (choice->with_absent && (choice->group || !choice->workdir) &&
 	    add_accounts(&names, members, group, err) < 0)
 		return -1;
 	for (const struct workspace *ws = search->stored.items;

@@ -1,25 +1,29 @@
 /* Which workspaces the arguments of `sandlock workspace` mean. */
 #pragma once
 
-#include "lib/policy/policy.h"
-#include "lib/workspace/workspace.h"
-
-/*
- * The settings in `spec` are the policy's only with VERDICT_CONFINED. The policy is asked for a
- * login's workspace if no workdir is named, or with hands_out; else it is VERDICT_UNMATCHED.
- */
-typedef int choice_action(struct workspace *workspace, const struct spec *spec,
-			  enum verdict verdict, void *context, struct error *err);
+#include "cli/workspace/manifest.h"
 
 struct choice {
 	const char *name;    /* ACCOUNT, RUN or ACCOUNT/RUN; "" for the caller; NULL for many */
 	const char *group;   /* for many: only its members. NULL for all */
 	const char *workdir; /* NULL: the policy's, or else the only one that is stored */
 	bool hands_out;	     /* the action needs the policy's fs_denied, whatever the workdir */
-	/* For many, optional: is called for each account that should have a workspace and has none.
-	 */
-	choice_action *on_absent;
+	bool with_absent; /* for many: also accounts that should have a workspace and have none */
+	struct manifest *manifest; /* optional: those accounts are only listed here */
+	json_object *report;	   /* with --json: an object for each workspace */
 };
+
+struct chosen {
+	const struct choice *choice;
+	struct workspace *workspace;
+	/* Has the policy's settings for a confined account, unless a workdir is named without
+	 * hands_out. */
+	const struct spec *spec;
+	struct clearance clearance;
+	json_object *json; /* its object in the report, or NULL */
+};
+
+typedef int choice_action(struct chosen *chosen, void *context, struct error *err);
 
 /*
  * Calls `act` for each. A named workspace need not exist. Among many, one account's failure is
@@ -27,3 +31,10 @@ struct choice {
  */
 MUST_CHECK int choice_each(const struct choice *choice, const struct policy *policy,
 			   choice_action *act, void *context, struct error *err);
+
+/* Prints both texts, escaped, as one line. */
+void choice_print_line(const char *first, const char *second);
+
+/* Reports and logs "NAME: exported 3 files from WORKDIR". A negative count is passed on as -1. */
+int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
+		      int64_t count);
