@@ -121,14 +121,7 @@ static int start_child(struct walls_child *child, struct builder *b)
 int walls_child_start(struct walls_child *child, const struct spec *spec, struct walls *walls,
 		      struct ticket *ticket, struct error *err)
 {
-	struct builder b = {
-		.spec = spec,
-		.walls = walls,
-		.ticket = ticket,
-		.err = err,
-		.user = account_rights(&spec->account),
-		.store = -1,
-	};
+	struct builder b = builder_init(spec, walls, ticket, err);
 
 	child->started = true;
 	walls->hosts = child->hosts = -1;

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "cli/check/trial.h"
-#include "cli/check/trial_sandbox.h"
+#include "cli/check/session.h"
 #include "cli/common/cli.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
+#include "lib/protocol/tag.h"
 #include "lib/spec/value.h"
 
 struct examination {
@@ -16,7 +16,7 @@ struct examination {
 	const struct stack *stack;
 	struct spec *spec;
 	enum verdict verdict;
-	const struct trial_result *seen;
+	const struct session_result *seen;
 	json_object *json;
 };
 
@@ -81,7 +81,7 @@ static void report_limit(struct examination *e, json_object *limits, enum settin
 			   value_number_text(id, asked->number).text, check_source(e->spec, id));
 }
 
-static void report_limits(struct examination *e, const struct trial_sandbox *sandbox)
+static void report_limits(struct examination *e, const struct session_sandbox *sandbox)
 {
 	static const struct {
 		enum setting_id id;
@@ -104,7 +104,7 @@ static void report_limits(struct examination *e, const struct trial_sandbox *san
 	}
 }
 
-static void report_walls(struct examination *e, const struct trial_sandbox *sandbox)
+static void report_walls(struct examination *e, const struct session_sandbox *sandbox)
 {
 	const struct spec *spec = e->spec;
 	const struct {
@@ -156,11 +156,11 @@ static void report_access(struct examination *e)
 static void report_confined(struct examination *e)
 {
 	struct report *report = &e->check->report;
-	struct trial_sandbox sandbox;
+	struct session_sandbox sandbox;
 	const char *mode;
 	struct error err;
 
-	if (trial_examine(e->seen->pid, e->spec, &sandbox, &err) < 0) {
+	if (session_examine(e->seen->pid, e->spec, &sandbox, &err) < 0) {
 		report_add(report, LEVEL_PROBLEM, "its supervisor does not answer: %s", err.text);
 		return;
 	}
@@ -204,7 +204,7 @@ static void report_unconfined(struct examination *e)
 static void examine(struct examination *e)
 {
 	bool opened = e->seen->outcome == TRIAL_OPEN;
-	bool confined = opened && trial_is_confined(e->seen->pid);
+	bool confined = opened && tag_get(e->seen->pid, &(struct tag){ 0 });
 	const char *user = e->spec->account.name;
 
 	json_object_object_add(e->json, "user", cli_json_text(user));
@@ -232,7 +232,7 @@ static int prepare(struct examination *e, const char *user, struct error *err)
 
 	if (geteuid() != 0)
 		return fail(err, "only root can open a session; `sandlock status` shows your own");
-	if (trial_is_confined(0))
+	if (tag_get(0, &(struct tag){ 0 }))
 		return fail(err, "--login cannot be used inside a sandbox");
 	if (account_by_name(&e->spec->account, user, err) < 0 || stacks_read(stacks, err) < 0)
 		return -1;
@@ -256,7 +256,8 @@ int check_login(struct check *check, const char *user, const char *service, stru
 
 	spec_init(&spec, SPEC_LOGIN);
 	check->report.area = AREA_LOGIN;
-	if (prepare(&e, user, err) < 0 || trial_open(&trial, e.service, spec.account.name, err) < 0)
+	if (prepare(&e, user, err) < 0 ||
+	    session_open(&trial, e.service, spec.account.name, err) < 0)
 		return -1;
 	consult_policy(&e);
 	e.json = check->report.login = json_object_new_object();

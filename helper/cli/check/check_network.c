@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "cli/check/check_parts.h"
-#include "launch/network/decide.h"
+#include "cli/query/query.h"
 #include "launch/network/firewall.h"
 #include "launch/network/names.h"
 #include "launch/network/nameservers.h"
@@ -79,7 +79,7 @@ static void check_items(struct check *check, const struct net_rules *rules)
 		const struct net_origin *origin = &rules->origins[i];
 		const char *source = check_source(spec, origin->setting);
 		struct destination one = rules->request.rules[i].to;
-		struct net_verdict verdict;
+		struct decision decision;
 		struct error err;
 
 		if (origin->failure) {
@@ -98,13 +98,12 @@ static void check_items(struct check *check, const struct net_rules *rules)
 		    !one.first_port || one.first_port != one.last_port)
 			continue;
 		one.protocol = one.protocol ? one.protocol : IPPROTO_TCP;
-		verdict = net_decide_for(rules, &one);
-		if (!verdict.allowed &&
-		    !(verdict.own_loopback && one.first_port == NAMESERVER_PORT))
+		decision = net_decide(rules, &one);
+		if (!decision.allowed && !(decision.own && one.first_port == NAMESERVER_PORT))
 			report_add(&check->report, LEVEL_WARNING,
 				   "%s: net_allow lists %s, but %s at %s closes it: %s", source,
-				   origin->entry, setting_name(verdict.setting),
-				   check_source(spec, verdict.setting), verdict.why);
+				   origin->entry, setting_name(decision.setting),
+				   check_source(spec, decision.setting), decision.why);
 	}
 }
 

@@ -2,8 +2,8 @@
 #include <ftw.h>
 
 #include "cli/check/check_parts.h"
+#include "cli/query/query.h"
 #include "launch/mounts/root.h"
-#include "launch/mounts/visit.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"
 
@@ -44,12 +44,11 @@ static void check_folder(struct check *check, const struct spec *spec)
 static int try_mounts(const struct spec *spec, struct error *err)
 {
 	const char *image = spec_value(spec, SET_ROOT)->text;
-	AUTO_VISIT struct visit visit = VISIT_INIT;
 	AUTO_CLOSE int fd = -1;
 	bool detached;
 
 	if (spec->account.name)
-		return visit_begin(&visit, spec, err);
+		return trial_run(spec, TRIAL_MOUNTS, NULL, NULL, 0, err);
 	if (!image || path_is_personal(image))
 		return 0;
 	fd = root_image_open(spec, &detached, err);
@@ -61,7 +60,7 @@ void check_root(struct check *check, const struct spec *spec)
 	enum setting_id id = spec_value(spec, SET_ROOT)->text ? SET_ROOT : SET_BINDS;
 	struct error err;
 
-	if (!visit_is_needed(spec) || check->lacking[FEATURE_MOUNT_NS])
+	if (!trial_needs_mounts(spec) || check->lacking[FEATURE_MOUNT_NS])
 		return;
 	if (geteuid() != 0) {
 		report_add(&check->report, LEVEL_NOTE, "%s: %s is tried only when root checks",

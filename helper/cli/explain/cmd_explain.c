@@ -176,8 +176,7 @@ static int answer(const struct question *question, struct explanation *e, json_o
 	if (into)
 		explanation_json(e, into);
 	if (question->connect)
-		return explain_connect(question->policy, &e->spec, e->confined, question->connect,
-				       into, err);
+		return explain_connect(&e->spec, e->confined, question->connect, into, err);
 	if (question->path)
 		return explain_path(&e->spec, e->confined, question->path, into, err);
 	return into ? 0 : explanation_print(e, err);

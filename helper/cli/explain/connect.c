@@ -5,56 +5,16 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
-#include "launch/network/decide.h"
+#include "cli/query/query.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"
-#include "lib/policy/rules.h"
 
 #define MAX_ADDRESSES 64
 
 struct answer {
 	struct destination to;
-	struct net_verdict verdict;
-	const char *source; /* FILE:LINE, or NULL */
+	struct decision decision;
 };
-
-struct search {
-	const struct setting_value *merged;
-	struct answer *answer;
-	bool found;
-};
-
-/* A list may have been added to in several places. The first that has the item brought it. */
-static void visit(const struct assignment *item, void *context)
-{
-	struct search *search = context;
-	const struct setting_value *merged = search->merged;
-	const char *source = item->value.source;
-	bool listed = false;
-
-	if (search->found || item->id != search->answer->verdict.setting || !source)
-		return;
-	for (size_t i = 0; i < item->value.count; i++)
-		listed |= strcmp(item->value.strings[i], search->answer->verdict.entry) == 0;
-	search->found = listed && strcmp(source, merged->source) == 0;
-	for (size_t i = 0; listed && i < merged->added_count; i++)
-		if (strcmp(source, merged->added_at[i]) == 0)
-			search->answer->source = merged->added_at[i];
-	if (search->found)
-		search->answer->source = merged->source;
-}
-
-static void find_source(const struct policy *policy, const struct spec *spec, struct answer *answer)
-{
-	struct search search = { .answer = answer };
-
-	if (answer->verdict.setting == SET_COUNT)
-		return;
-	search.merged = spec_value(spec, answer->verdict.setting);
-	answer->source = search.merged->source;
-	if (answer->verdict.entry && search.merged->added_count)
-		policy_each_value(policy, visit, &search);
-}
 
 /* Returns how many addresses the target has. */
 static int find_addresses(const char *target, struct answer *answers, struct error *err)
@@ -95,42 +55,42 @@ static int find_addresses(const char *target, struct answer *answers, struct err
 
 static void add_json(json_object *object, const struct answer *answer)
 {
-	const struct net_verdict *verdict = &answer->verdict;
+	const struct decision *decision = &answer->decision;
 
 	json_object_object_add(object, "destination",
 			       cli_json_text(destination_text(&answer->to).text));
-	json_object_object_add(object, "connect", json_object_new_boolean(verdict->allowed));
+	json_object_object_add(object, "connect", json_object_new_boolean(decision->allowed));
 	json_object_object_add(object, "source",
-			       answer->source ? cli_json_text(answer->source) : NULL);
+			       decision->source ? cli_json_text(decision->source) : NULL);
 	json_object_object_add(object, "setting",
-			       verdict->setting == SET_COUNT
+			       decision->setting == SET_COUNT
 				       ? NULL
-				       : cli_json_text(setting_name(verdict->setting)));
+				       : cli_json_text(setting_name(decision->setting)));
 	json_object_object_add(object, "item",
-			       verdict->entry ? cli_json_text(verdict->entry) : NULL);
-	json_object_object_add(object, "why", cli_json_text(verdict->why));
+			       decision->entry ? cli_json_text(decision->entry) : NULL);
+	json_object_object_add(object, "why", cli_json_text(decision->why));
 }
 
 static void print_answer(const struct answer *answer)
 {
-	const struct net_verdict *verdict = &answer->verdict;
+	const struct decision *decision = &answer->decision;
 	char source[PATH_MAX];
 
 	printf("%s is %s", destination_text(&answer->to).text,
-	       verdict->allowed ? "allowed" : "refused");
-	if (verdict->setting != SET_COUNT)
-		printf(" by %s at %s", setting_name(verdict->setting),
+	       decision->allowed ? "allowed" : "refused");
+	if (decision->setting != SET_COUNT)
+		printf(" by %s at %s", setting_name(decision->setting),
 		       text_escape(source, sizeof(source),
-				   answer->source ? answer->source : "default"));
-	printf(": %s%s%s\n", verdict->why, verdict->entry ? " as " : "",
-	       verdict->entry ? verdict->entry : "");
+				   decision->source ? decision->source : "default"));
+	printf(": %s%s%s\n", decision->why, decision->entry ? " as " : "",
+	       decision->entry ? decision->entry : "");
 }
 
-int explain_connect(const struct policy *policy, const struct spec *spec, bool confined,
-		    const char *target, json_object *into, struct error *err)
+int explain_connect(const struct spec *spec, bool confined, const char *target, json_object *into,
+		    struct error *err)
 {
-	const struct net_verdict unconfined = { true, .setting = SET_COUNT,
-						.why = "the account is not confined" };
+	const struct decision unconfined = { true, .setting = SET_COUNT,
+					     .why = "the account is not confined" };
 	AUTO_NET_RULES struct net_rules rules = { 0 };
 	struct answer answers[MAX_ADDRESSES] = { 0 };
 	const struct answer *deciding = answers;
@@ -143,10 +103,9 @@ int explain_connect(const struct policy *policy, const struct spec *spec, bool c
 	if (confined && net_rules_load(&rules, spec, err) < 0)
 		return fail(err, "logins of %s are refused: %s", spec->account.name, err->text);
 	for (struct answer *answer = answers; answer < answers + count; answer++) {
-		answer->verdict = confined ? net_decide_for(&rules, &answer->to) : unconfined;
-		find_source(policy, spec, answer);
+		answer->decision = confined ? net_decide(&rules, &answer->to) : unconfined;
 		/* A program tries each of a name's addresses in turn. */
-		if (answer->verdict.allowed && !deciding->verdict.allowed)
+		if (answer->decision.allowed && !deciding->decision.allowed)
 			deciding = answer;
 		if (!into)
 			print_answer(answer);

@@ -6,5 +6,5 @@
 #include "lib/policy/policy.h"
 
 /* Adds the answer to the JSON object `into`, or prints it if that is NULL. */
-MUST_CHECK int explain_connect(const struct policy *policy, const struct spec *spec, bool confined,
-			       const char *target, json_object *into, struct error *err);
+MUST_CHECK int explain_connect(const struct spec *spec, bool confined, const char *target,
+			       json_object *into, struct error *err);

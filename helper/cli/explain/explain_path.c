@@ -5,8 +5,7 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
-#include "launch/landlock/survey.h"
-#include "launch/mounts/visit.h"
+#include "cli/query/query.h"
 #include "lib/base/path.h"
 #include "lib/base/rights.h"
 #include "lib/protocol/tag.h"
@@ -35,7 +34,7 @@ enum decider {
 };
 
 struct answer {
-	struct ruling ruling;
+	struct decision decision;
 	enum decider decider;
 	bool allowed;
 };
@@ -43,52 +42,43 @@ struct answer {
 struct question {
 	const struct spec *spec;
 	char path[PATH_MAX], real[PATH_MAX];
-	bool exists, folder;
+	bool confined, exists, folder;
 	bool judges_modes; /* the caller has the account's rights, or can borrow them */
 	struct answer answers[ACCESS_COUNT];
 };
 
-static bool permits(const char *path, int mode)
-{
-	return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
-}
-
 /* A file that is yet to be made gets what its nearest folder gives. */
 static bool mode_allows(const struct question *q, int mode)
 {
-	char folder[PATH_MAX];
-
-	if (permits(q->path, mode))
-		return true;
-	if (errno != ENOENT)
-		return false;
-	text_format(folder, sizeof(folder), "%s", q->real);
-	do
-		*strrchr(folder, '/') = '\0';
-	while (folder[0] && !permits(folder, F_OK));
-	return permits(folder[0] ? folder : "/", mode == W_OK ? W_OK | X_OK : X_OK);
+	return faccessat(AT_FDCWD, q->path, mode, AT_EACCESS) == 0 ||
+	       (errno == ENOENT &&
+		nearest_folder_allows(q->real, mode == W_OK ? W_OK | X_OK : X_OK));
 }
 
-static enum decider decide(const struct question *q, const struct ruling *ruling, int mode)
+static enum decider decide(const struct question *q, const struct decision *decision, int mode)
 {
 	struct tag tag;
 	bool inside = tag_get(0, &tag);
 
-	if (!ruling->allowed)
+	if (!decision->allowed)
 		return BY_WALLS;
-	if (ruling->own && !inside)
+	if (decision->own && !inside)
 		return q->exists ? BY_HIDING : BY_WALLS;
 	/* In a workspace the account can change all that it can read. */
-	if (ruling->setting == SET_WORKDIR && mode == W_OK)
+	if (decision->setting == SET_WORKDIR && mode == W_OK)
 		mode = R_OK;
 	return !q->judges_modes || mode_allows(q, mode) ? BY_WALLS : BY_MODE;
 }
 
-static int answer_all(struct question *q, const struct survey *survey, struct error *err)
+static int answer_all(void *question, struct error *err)
 {
+	struct question *q = question;
 	const struct rights user = account_rights(&q->spec->account);
+	struct survey *survey = NULL;
 	struct stat status;
 
+	if (q->confined && !(survey = survey_open(q->spec, err)))
+		return -1;
 	q->exists = stat(q->path, &status) == 0;
 	q->folder = q->exists && S_ISDIR(status.st_mode);
 	q->judges_modes = geteuid() == 0 || geteuid() == user.uid;
@@ -96,57 +86,59 @@ static int answer_all(struct question *q, const struct survey *survey, struct er
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
 		uint64_t rights = q->folder ? accesses[i].of_folder : accesses[i].of_file;
 
-		q->answers[i].ruling =
-			survey ? survey_ask(survey, q->path, rights)
-			       : (struct ruling){ true, SET_COUNT, NULL, NULL, false };
+		q->answers[i].decision = survey ? survey_ask(survey, q->path, rights)
+						: decision_by(q->spec, true, SET_COUNT, SIZE_MAX);
 	}
+	survey_free(survey);
 	if (rights_borrow(&user) < 0)
 		return fail_errno(err, "cannot take the rights of %s", q->spec->account.name);
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
 		struct answer *answer = &q->answers[i];
 
-		answer->decider = decide(q, &answer->ruling, accesses[i].mode);
-		answer->allowed = answer->ruling.allowed && answer->decider == BY_WALLS;
+		answer->decider = decide(q, &answer->decision, accesses[i].mode);
+		answer->allowed = answer->decision.allowed && answer->decider == BY_WALLS;
 	}
 	return rights_return(&user) < 0 ? fail_errno(err, "cannot take root's rights back") : 0;
 }
 
 static void describe(char *out, size_t size, const struct answer *answer)
 {
-	const struct ruling *ruling = &answer->ruling;
-	const char *name = ruling->setting < SET_COUNT ? setting_name(ruling->setting) : NULL;
+	const struct decision *decision = &answer->decision;
+	const char *name = decision->setting < SET_COUNT ? setting_name(decision->setting) : NULL;
 
 	if (answer->decider == BY_MODE)
 		text_format(out, size, "no wall denies it, but the file system's permissions do");
-	else if (!name && ruling->own)
+	else if (!name && decision->own)
 		text_format(out, size,
 			    "the sandbox has message queues of its own, unless allow has host_ipc");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
-	else if (ruling->setting == SET_ALLOW && ruling->allowed)
+	else if (decision->setting == SET_ALLOW && decision->allowed)
 		text_format(out, size, "allow has host_ipc, which shares the host's");
-	else if (ruling->setting == SET_ALLOW)
+	else if (decision->setting == SET_ALLOW)
 		text_format(out, size,
 			    "the mail server reads it, and allow lacks \"mail_forwarding\"");
-	else if (ruling->setting == SET_FS_NOEXEC)
+	else if (decision->setting == SET_FS_NOEXEC)
 		text_format(out, size, "%s lets nothing run from there", name);
-	else if (!ruling->allowed && (ruling->setting == SET_ROOT || ruling->setting == SET_BINDS))
+	else if (!decision->allowed &&
+		 (decision->setting == SET_ROOT || decision->setting == SET_BINDS))
 		text_format(out, size, "%s shows it read-only", name);
 	else if (answer->decider == BY_HIDING)
 		text_format(out, size, "hidden by a folder of the sandbox's own, from %s", name);
-	else if (ruling->own)
+	else if (decision->own)
 		text_format(out, size, "in a folder of the sandbox's own, from %s", name);
-	else if (ruling->entry)
-		text_format(out, size, "%s has %s", name, ruling->entry);
+	else if (decision->entry)
+		text_format(out, size, "%s has %s", name, decision->entry);
 	else
-		text_format(out, size, ruling->allowed ? "%s has it" : "%s does not have it", name);
+		text_format(out, size, decision->allowed ? "%s has it" : "%s does not have it",
+			    name);
 }
 
 static const char *source_of(const struct answer *answer)
 {
-	if (answer->ruling.setting == SET_COUNT)
+	if (answer->decision.setting == SET_COUNT)
 		return NULL;
-	return answer->ruling.source ? answer->ruling.source : "default";
+	return answer->decision.source ? answer->decision.source : "default";
 }
 
 static json_object *json_or_null(const char *text)
@@ -162,7 +154,7 @@ static void add_json(const struct question *q, json_object *into)
 
 	json_object_object_add(into, "path", cli_json_text(q->real));
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
-		enum setting_id id = answers[i].ruling.setting;
+		enum setting_id id = answers[i].decision.setting;
 		json_object *entry = json_object_new_object();
 
 		describe(reason, sizeof(reason), &answers[i]);
@@ -177,7 +169,7 @@ static void add_json(const struct question *q, json_object *into)
 	/* The line that gives the most, or else the one that closes it. */
 	json_object_object_add(
 		into, "source",
-		json_or_null(source_of(&answers[answers[WRITE].ruling.allowed ? WRITE : READ])));
+		json_or_null(source_of(&answers[answers[WRITE].decision.allowed ? WRITE : READ])));
 	json_object_object_add(into, "reasons", reasons);
 }
 
@@ -220,23 +212,18 @@ static int make_absolute(struct question *q, const char *path, struct error *err
 int explain_path(const struct spec *spec, bool confined, const char *path, json_object *into,
 		 struct error *err)
 {
-	struct question q = { .spec = spec };
-	AUTO_VISIT struct visit visit = VISIT_INIT;
-	struct survey *survey = NULL;
-	int result;
-
+	struct question q = { .spec = spec, .confined = confined };
 	/* From inside its own sandbox, the account sees those mounts already. */
+	bool mounts = confined && trial_needs_mounts(spec) &&
+		      !(getuid() == spec->account.uid && tag_get(0, &(struct tag){ 0 }));
+
 	if (make_absolute(&q, path, err) < 0 ||
-	    (confined && visit_is_needed(spec) &&
-	     !(getuid() == spec->account.uid && tag_get(0, &(struct tag){ 0 })) &&
-	     visit_begin(&visit, spec, err) < 0) ||
-	    (confined && !(survey = survey_open(spec, NULL, err))))
+	    (mounts ? trial_run(spec, TRIAL_MOUNTS, answer_all, &q, sizeof(q), err)
+		    : answer_all(&q, err)) < 0)
 		return -1;
-	result = answer_all(&q, survey, err);
-	if (result == 0 && into)
+	if (into)
 		add_json(&q, into);
-	else if (result == 0)
+	else
 		print_text(&q);
-	survey_free(survey);
-	return result;
+	return 0;
 }

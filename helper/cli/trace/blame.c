@@ -82,22 +82,22 @@ static int mode_needed(const struct access *access)
 	return right == FS_EXECUTE ? X_OK : right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? W_OK : R_OK;
 }
 
-static void blame_wall(const struct ruling *ruling, const char *path, struct blame *blame)
+static void blame_wall(const struct decision *decision, const char *path, struct blame *blame)
 {
-	const char *name = setting_name(ruling->setting);
+	const char *name = setting_name(decision->setting);
 
-	if (ruling->setting == SET_FS_READABLE || ruling->setting == SET_FS_WRITABLE)
+	if (decision->setting == SET_FS_READABLE || decision->setting == SET_FS_WRITABLE)
 		say(blame,
 		    "the sandbox's allow-list lacks it; adding \"%s\" to %s%s would allow it", path,
-		    name, in_brackets(ruling->source).text);
-	else if (ruling->setting == SET_ALLOW)
+		    name, in_brackets(decision->source).text);
+	else if (decision->setting == SET_ALLOW)
 		say(blame, "the mail server would run its commands outside the sandbox; adding "
 			   "\"mail_forwarding\" to allow would allow it");
-	else if (ruling->entry)
+	else if (decision->entry)
 		say(blame, "%s%s has \"%s\"; taking that out would allow it", name,
-		    in_brackets(ruling->source).text, ruling->entry);
+		    in_brackets(decision->source).text, decision->entry);
 	else
-		say(blame, "%s%s closes it", name, in_brackets(ruling->source).text);
+		say(blame, "%s%s closes it", name, in_brackets(decision->source).text);
 }
 
 /* There access() refuses too, whatever the mode. */
@@ -123,15 +123,15 @@ static bool is_stand_in(const struct stat *status)
 static bool blame_absent(const struct blamer *blamer, const struct access *access,
 			 struct blame *blame)
 {
-	struct ruling ruling;
+	struct decision decision;
 
 	if (!blamer->survey || !path_within(access->path, blamer->spec->account.home))
 		return false;
-	ruling = survey_ask(blamer->survey, access->path, access_right(access));
-	if (ruling.allowed)
+	decision = survey_ask(blamer->survey, access->path, access_right(access));
+	if (decision.allowed)
 		return false;
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
-	blame_wall(&ruling, access->path, blame);
+	blame_wall(&decision, access->path, blame);
 	add(blame, ", if it exists");
 	/* Programs look for many files in a home that are not there. */
 	blame->probe = access->kind == ACCESS_LOOK || strstr(access->path, "/.");
@@ -145,7 +145,7 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	uint64_t right = access_right(access);
 	enum setting_id list =
 		right & (FS_WRITE_FILE | FS_RESOLVE_UNIX) ? SET_FS_WRITABLE : SET_FS_READABLE;
-	struct ruling ruling = { .allowed = true };
+	struct decision decision = { .allowed = true };
 	char path[PATH_MAX], culprit[PATH_MAX];
 	struct stat status;
 	bool by_mode;
@@ -160,29 +160,29 @@ static bool blame_file(const struct blamer *blamer, const struct access *access,
 	if (realpath(path, culprit))
 		memcpy(path, culprit, sizeof(path));
 	if (blamer->survey)
-		ruling = survey_ask(blamer->survey, access->path, right);
-	by_mode = ruling.setting != SET_FS_NOEXEC &&
+		decision = survey_ask(blamer->survey, access->path, right);
+	by_mode = decision.setting != SET_FS_NOEXEC &&
 		  mode_refuses(path, mode_needed(access), culprit, &status) &&
 		  (blamer->survey || !blamer->confined || !is_stand_in(&status));
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], access->path);
 	blame->probe = access_is_probe(access);
 	blame->ours = true;
 	/* What a wall covers, or leads through, is a stand-in that nobody may read. */
-	if (!ruling.allowed && (!by_mode || !(status.st_mode & ANYONE_READS))) {
-		blame_wall(&ruling, path, blame);
+	if (!decision.allowed && (!by_mode || !(status.st_mode & ANYONE_READS))) {
+		blame_wall(&decision, path, blame);
 		if (by_mode)
 			add(blame, ", if its own mode does");
 		if (access->kind == ACCESS_LOOK && right == FS_READ_DIR &&
-		    ruling.setting == SET_FS_READABLE)
+		    decision.setting == SET_FS_READABLE)
 			add(blame, "; a path beneath it is enough to enter it");
 	} else if (right == FS_EXECUTE && is_program_on_noexec_mount(path)) {
 		say(blame, "it lies on a mount that is noexec");
 	} else if (by_mode) {
 		blame->ours = false;
 		say(blame, "file permissions deny it: %s", describe_mode(culprit, &status).text);
-		if (!ruling.allowed)
+		if (!decision.allowed)
 			add(blame, "; the sandbox's %s would keep it closed too",
-			    setting_name(ruling.setting));
+			    setting_name(decision.setting));
 	} else if (!blamer->confined || (access->kind == ACCESS_RUN && stat(path, &status) == 0 &&
 					 !S_ISREG(status.st_mode))) {
 		blame->ours = false;
@@ -203,33 +203,35 @@ static bool blame_port(const struct blamer *blamer, const struct access *access,
 {
 	const struct sockaddr *address = (const void *)&access->address;
 	enum setting_id ports = access->kind == ACCESS_BIND ? SET_TCP_BIND : SET_TCP_CONNECT;
-	struct destination_text to = destination_of(access->protocol, address);
-	struct net_verdict verdict = { .allowed = true };
+	struct destination one = destination_from_socket(access->protocol, address);
+	struct destination_text to = destination_text(&one);
+	struct decision decision = { .allowed = true };
 	const char *source = blamer->spec ? spec_value(blamer->spec, ports)->source : NULL;
 
 	text_format(blame->what, sizeof(blame->what), "%s %s", verbs[access->kind], to.text);
 	/* An address rule may refuse a connection only after the call has returned. */
 	if (access->kind == ACCESS_CONNECT && errnum && blamer->net)
-		verdict = net_decide(blamer->net, access->protocol, address);
+		decision = net_decide(blamer->net, &one);
 	/* On its own loopback, a connection that is under way may well succeed. */
-	if (verdict.own_loopback && errnum != ECONNREFUSED)
-		verdict.allowed = true;
+	if (decision.own && errnum != ECONNREFUSED)
+		decision.allowed = true;
 	blame->ours = true;
-	if (!verdict.allowed && verdict.setting != SET_TCP_CONNECT) {
-		const char *name = setting_name(verdict.setting);
-		struct place where = in_brackets(spec_value(blamer->spec, verdict.setting)->source);
+	if (!decision.allowed && decision.setting != SET_TCP_CONNECT) {
+		const char *name = setting_name(decision.setting);
+		struct place where =
+			in_brackets(spec_value(blamer->spec, decision.setting)->source);
 
-		if (verdict.setting == SET_NET_ALLOW)
+		if (decision.setting == SET_NET_ALLOW)
 			say(blame, "adding \"%s\" to %s%s would allow it", to.text, name,
 			    where.text);
-		else if (verdict.entry)
+		else if (decision.entry)
 			say(blame, "%s%s has \"%s\"; taking that out would allow it", name,
-			    where.text, verdict.entry);
+			    where.text, decision.entry);
 		else
-			say(blame, "%s; %s = \"host\"%s would allow it", verdict.why, name,
+			say(blame, "%s; %s = \"host\"%s would allow it", decision.why, name,
 			    where.text);
 		/* From inside, the firewall and what it lacks cannot be seen. */
-		if (spec_best_effort(blamer->spec, verdict.setting))
+		if (spec_best_effort(blamer->spec, decision.setting))
 			add(blame, ", unless best_effort has dropped %s on this host", name);
 	} else if (errnum != EACCES || access->protocol != IPPROTO_TCP) {
 		return false;

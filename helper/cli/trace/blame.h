@@ -1,9 +1,8 @@
 /* Who refused a call: one of our walls, with the setting that would allow it, or a file's mode. */
 #pragma once
 
+#include "cli/query/query.h"
 #include "cli/trace/access.h"
-#include "launch/landlock/survey.h"
-#include "launch/network/decide.h"
 
 struct blamer {
 	bool confined;

@@ -233,7 +233,7 @@ static struct survey *survey_base(struct spec *spec, struct error *err)
 	spec->settings.values[SET_FS_READABLE].given = true;
 	if (run_find_caller(&spec->account, err) < 0 || spec_finish(spec, err) < 0)
 		return NULL;
-	return survey_open(spec, NULL, err);
+	return survey_open(spec, err);
 }
 
 static int learn(struct lesson *lesson, char **argv, const char *file, struct error *err)

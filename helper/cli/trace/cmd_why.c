@@ -151,7 +151,7 @@ static void consult_policy(const struct cli *cli, struct spec *spec, struct net_
 	    policy_resolve(policy, spec, &err) == VERDICT_CONFINED &&
 	    spec_number(spec, SET_ENFORCE)) {
 		blamer->spec = spec;
-		blamer->survey = survey_open(spec, NULL, &err);
+		blamer->survey = survey_open(spec, &err);
 		if (net_rules_load(net, spec, &err) == 0)
 			blamer->net = net;
 		else

@@ -1,8 +1,8 @@
 /* The paths that a command used, folded into a short allow-list. */
 #pragma once
 
+#include "cli/query/query.h"
 #include "cli/trace/access.h"
-#include "launch/landlock/survey.h"
 
 enum need {
 	NEED_READ = 1 << 0,

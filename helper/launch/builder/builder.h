@@ -47,6 +47,13 @@ struct builder {
 	bool hosts_terminals; /* the rules that are being made are for those */
 };
 
+static inline struct builder builder_init(const struct spec *spec, struct walls *walls,
+					  struct ticket *ticket, struct error *err)
+{
+	return (struct builder){ spec,	     walls, ticket, err, account_rights(&spec->account),
+				 .store = -1 };
+}
+
 static inline bool builder_given(const struct builder *b, enum setting_id id)
 {
 	return spec_value(b->spec, id)->given;

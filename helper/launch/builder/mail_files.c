@@ -69,18 +69,6 @@ bool mail_home_is_writable(const struct spec *spec)
 	return false;
 }
 
-bool mail_seals_forward(const struct spec *spec, const char *real)
-{
-	char path[PATH_MAX], forward[PATH_MAX];
-
-	if (spec->kind != SPEC_LOGIN || !mail_file_is_guarded(spec, &mail_files[0]) ||
-	    !spec_number(spec, SET_NO_NEW_PRIVS) ||
-	    !text_format(path, sizeof(path), "%s/%s", spec->account.home, mail_files[0].name))
-		return false;
-	path_resolve(path, forward);
-	return strcmp(forward, real) == 0 && mail_has_server();
-}
-
 char *mail_read(int fd)
 {
 	AUTO_FREE char *text = malloc(MAX_SIZE + 1);

@@ -30,9 +30,6 @@ bool mail_file_is_guarded(const struct spec *spec, const struct mail_file *file)
 /* Whether the file rules of a finished specification let the account add files to its home. */
 bool mail_home_is_writable(const struct spec *spec);
 
-/* For `explain` and `why`: whether the canonical path is a ~/.forward that logins seal. */
-bool mail_seals_forward(const struct spec *spec, const char *real);
-
 /*
  * The text of the regular file behind an O_PATH descriptor. The
  * caller frees it. NULL with errno set on failure, which is EFBIG if it is too long or is not text.

@@ -124,13 +124,13 @@ int binds_collect(struct builder *b)
 	return builder_as_self(b);
 }
 
-/* A missing place is made, if the account itself could make it. A survey leaves nothing behind. */
+/* A missing place is made, if the account itself could make it. */
 static int open_place(const struct builder *b, const struct grant *bind)
 {
 	AUTO_CLOSE int top = -1;
 	int place = lookup_path(b->spec, bind->path);
 
-	if (place >= 0 || errno != ENOENT || b->surveying)
+	if (place >= 0 || errno != ENOENT)
 		return place;
 	top = open("/", O_PATH | O_CLOEXEC);
 	return top < 0 ? -1
@@ -138,33 +138,10 @@ static int open_place(const struct builder *b, const struct grant *bind)
 					  bind->folder ? S_IFDIR | 0755 : S_IFREG | 0644);
 }
 
-static bool could_make(const char *path)
+int binds_attach_at(struct builder *b, const struct grant *bind, int place)
 {
-	char folder[PATH_MAX];
-
-	text_format(folder, sizeof(folder), "%s", path);
-	do
-		*strrchr(folder, '/') = '\0';
-	while (folder[0] && !rights_allow(AT_FDCWD, folder, F_OK));
-	return rights_allow(AT_FDCWD, folder[0] ? folder : "/", W_OK | X_OK);
-}
-
-/* A survey has neither the workspace nor a home that pam_mkhomedir is yet to make. */
-static bool would_have_place(const struct builder *b, const char *path)
-{
-	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
-
-	return (workdir && path_within(path, workdir)) ||
-	       path_within(path, b->spec->account.home) || could_make(path);
-}
-
-static int attach(struct builder *b, const struct grant *bind)
-{
-	AUTO_CLOSE int place = open_place(b, bind);
 	struct stat status;
 
-	if (place < 0 && errno == ENOENT && b->surveying && would_have_place(b, bind->path))
-		return 0;
 	if (place < 0 || fstat(place, &status) < 0)
 		return fail(b->err, "binds: there is no %s to mount on; create it (%s)", bind->path,
 			    lookup_strerror(errno));
@@ -182,8 +159,11 @@ int binds_attach(struct builder *b)
 		return 0;
 	if (builder_as_user(b) < 0)
 		return -1;
-	for (size_t i = 0; i < b->binds.count; i++)
-		if (attach(b, &b->binds.items[i]) < 0)
+	for (size_t i = 0; i < b->binds.count; i++) {
+		AUTO_CLOSE int place = open_place(b, &b->binds.items[i]);
+
+		if (binds_attach_at(b, &b->binds.items[i], place) < 0)
 			return -1;
+	}
 	return builder_as_self(b);
 }

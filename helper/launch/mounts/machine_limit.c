@@ -126,9 +126,7 @@ static int show_work_limit(struct builder *b, const char *work)
 int machine_show_work_limit(const struct spec *spec, const struct welcome *welcome,
 			    struct walls *walls, struct ticket *ticket, struct error *err)
 {
-	struct builder b = {
-		.spec = spec, .walls = walls, .ticket = ticket, .err = err, .store = -1
-	};
+	struct builder b = builder_init(spec, walls, ticket, err);
 	struct cgroup_id id = { spec->account.uid, welcome->tag.sandbox, welcome->supervisor, "" };
 	AUTO_CLOSE int work = -1;
 	char path[PATH_MAX];

@@ -44,6 +44,8 @@ MUST_CHECK int denied_close_one(struct builder *b, const char *path);
 /* The first is called among the host's mounts, and the second among the sandbox's. */
 MUST_CHECK int binds_collect(struct builder *b);
 MUST_CHECK int binds_attach(struct builder *b);
+/* One of them, with the account's rights. If `place` is -1, errno says why. */
+MUST_CHECK int binds_attach_at(struct builder *b, const struct grant *bind, int place);
 MUST_CHECK int root_enter(struct builder *b);
 MUST_CHECK int root_check_shell(struct builder *b);
 

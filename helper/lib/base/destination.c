@@ -204,10 +204,3 @@ struct destination_text destination_text(const struct destination *one)
 		    one->protocol == IPPROTO_UDP ? "udp" : "tcp", host, one->first_port);
 	return out;
 }
-
-struct destination_text destination_of(int protocol, const struct sockaddr *address)
-{
-	struct destination one = destination_from_socket(protocol, address);
-
-	return destination_text(&one);
-}

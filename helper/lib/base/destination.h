@@ -42,4 +42,3 @@ struct destination_text {
 
 /* One address and port, as an item of the lists: "tcp:[2001:db8::1]:443". */
 struct destination_text destination_text(const struct destination *one);
-struct destination_text destination_of(int protocol, const struct sockaddr *address);

@@ -2,18 +2,23 @@
  * A real PAM session. A child plays the host, as sshd or su would but for the password: only it
  * loads libpam and the modules. The module knows this program as a host that forks.
  */
-#include "cli/check/trial.h"
+#include "cli/check/session.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <poll.h>
 #include <security/pam_appl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
+#include "lib/base/identity.h"
+#include "lib/base/landlock.h"
 #include "lib/base/log.h"
 #include "lib/base/message.h"
 #include "lib/base/timeout.h"
@@ -59,16 +64,76 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 	return *responses ? PAM_SUCCESS : PAM_BUF_ERR;
 }
 
-static void tell(int socket, const struct trial_result *result)
+static void tell(int socket, const struct session_result *result)
 {
 	if (message_send_data(socket, 1, result, sizeof(*result), clock_now() + CLOSE_TIME) < 0)
 		_exit(EXIT_FAILURE);
 }
 
+#define MAX_LANDLOCK_LAYERS 16
+
+const struct probe_access probe_accesses[PROBE_ACCESSES] = {
+	{ "read_shell", "read its shell", NULL, O_RDONLY },
+	{ "read_home", "list its home", "~", O_RDONLY | O_DIRECTORY },
+	{ "write_home", "write in its home", "~", O_TMPFILE | O_WRONLY },
+	{ "write_tmp", "write in /tmp", "/tmp", O_TMPFILE | O_WRONLY },
+	{ "read_homes", "list /home", "/home", O_RDONLY | O_DIRECTORY },
+	{ "read_root", "list /", "/", O_RDONLY | O_DIRECTORY },
+};
+
+static int try_access(const struct probe_access *attempt, const struct passwd *entry)
+{
+	const char *path = !attempt->path	     ? entry->pw_shell
+			   : attempt->path[0] == '~' ? entry->pw_dir
+						     : attempt->path;
+	AUTO_CLOSE int fd = open(*path ? path : "/bin/sh",
+				 attempt->flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0600);
+
+	/* NFS has no nameless files. */
+	if (fd < 0 && errno == EOPNOTSUPP && access(path, W_OK) == 0)
+		return 0;
+	return fd < 0 ? errno : 0;
+}
+
+/* Nothing shows a Landlock domain, but each one takes a layer of the few that there can be. */
+static int count_landlock_layers(void)
+{
+	AUTO_CLOSE int ruleset = landlock_create(&(struct landlock_handled){ .files = FS_EXECUTE });
+	int added = 0;
+
+	if (ruleset < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0)
+		return 0;
+	while (added < MAX_LANDLOCK_LAYERS && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0)
+		added++;
+	return MAX_LANDLOCK_LAYERS - added;
+}
+
+/*
+ * Becomes the account, and tries. It runs none of the user's programs and leaves no file, but the
+ * process is good for nothing afterwards.
+ */
+static int probe_as(const struct passwd *entry, struct probe *probe, struct error *err)
+{
+	if (identity_set_ids(entry->pw_uid, entry->pw_gid) < 0)
+		return fail_errno(err, "cannot become the account");
+	probe->no_new_privs = prctl(PR_GET_NO_NEW_PRIVS, 0L, 0L, 0L, 0L) == 1;
+	for (int resource = 0; resource < RLIM_NLIMITS; resource++) {
+		struct rlimit limit;
+
+		if (getrlimit(resource, &limit) < 0)
+			return fail_errno(err, "cannot read a limit");
+		probe->hard_limits[resource] = limit.rlim_max;
+	}
+	for (size_t i = 0; i < PROBE_ACCESSES; i++)
+		probe->errnums[i] = try_access(&probe_accesses[i], entry);
+	probe->landlock = count_landlock_layers() > 0;
+	return 0;
+}
+
 /* It stays until the examiner hangs up. */
 static _Noreturn void be_session(int socket, const struct passwd *entry)
 {
-	struct trial_result result = { .outcome = TRIAL_OPEN, .pid = getpid() };
+	struct session_result result = { .outcome = TRIAL_OPEN, .pid = getpid() };
 	char byte;
 
 	if (probe_as(entry, &result.probe, &result.err) < 0)
@@ -108,7 +173,7 @@ static int find_account(const char *user, struct passwd *entry, struct error *er
 }
 
 /* Returns true if the session's process has spoken for itself. */
-static bool run_session(int socket, const struct passwd *entry, struct trial_result *result)
+static bool run_session(int socket, const struct passwd *entry, struct session_result *result)
 {
 	pid_t child = child_fork(NULL);
 	int status;
@@ -126,7 +191,7 @@ static bool run_session(int socket, const struct passwd *entry, struct trial_res
 
 static _Noreturn void be_host(int socket, const char *service, const char *user)
 {
-	struct trial_result result = { .outcome = TRIAL_FAILED };
+	struct session_result result = { .outcome = TRIAL_FAILED };
 	struct error complaint = { 0 };
 	const struct pam_conv conversation = { converse, &complaint };
 	pam_handle_t *handle = NULL;
@@ -159,7 +224,7 @@ static _Noreturn void be_host(int socket, const char *service, const char *user)
 	_exit(EXIT_SUCCESS);
 }
 
-int trial_open(struct trial *trial, const char *service, const char *user, struct error *err)
+int session_open(struct trial *trial, const char *service, const char *user, struct error *err)
 {
 	struct message answer = { .data = &trial->result,
 				  .size = sizeof(trial->result),
@@ -178,7 +243,7 @@ int trial_open(struct trial *trial, const char *service, const char *user, struc
 	return 0;
 }
 
-void trial_close(struct trial *trial)
+void session_close(struct trial *trial)
 {
 	int status;
 

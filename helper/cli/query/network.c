@@ -1,6 +1,6 @@
 /* The network walls in the order in which a connection meets them. */
-#include "launch/network/decide.h"
 
+#include "cli/query/query.h"
 #include "launch/network/firewall.h"
 #include "launch/network/names.h"
 #include "launch/network/relay.h"
@@ -52,42 +52,53 @@ static bool lists_port(const struct setting_value *ports, uint16_t port)
 	return false;
 }
 
-struct net_verdict net_decide_for(const struct net_rules *rules, const struct destination *one)
+static struct decision because(const struct spec *spec, bool allowed, enum setting_id setting,
+			       const char *why)
+{
+	struct decision decision = decision_by(spec, allowed, setting, SIZE_MAX);
+
+	decision.why = why;
+	return decision;
+}
+
+static struct decision by_rule(const struct net_rules *rules, int rule)
+{
+	const struct net_origin *origin = &rules->origins[rule];
+	const struct setting_value *list = spec_value(rules->spec, origin->setting);
+	size_t item = origin->entry ? 0 : SIZE_MAX;
+	struct decision decision;
+
+	while (item < list->count && list->strings[item] != origin->entry)
+		item++;
+	decision =
+		decision_by(rules->spec, rules->request.rules[rule].allow, origin->setting, item);
+	decision.why = origin->why;
+	return decision;
+}
+
+struct decision net_decide(const struct net_rules *rules, const struct destination *one)
 {
 	const struct spec *spec = rules->spec;
 	int64_t network = rules->drops_relay ? NETWORK_HOST : spec_number(spec, SET_NETWORK);
 	int rule = net_rules_find(rules, one);
 
 	if (!spec_number(spec, SET_ENFORCE))
-		return (struct net_verdict){ true, .setting = SET_ENFORCE, .why = "it is false" };
+		return because(spec, true, SET_ENFORCE, "it is false");
 	if (limits_ports(spec, one) &&
 	    !lists_port(spec_value(spec, SET_TCP_CONNECT), one->first_port))
-		return (struct net_verdict){ .setting = SET_TCP_CONNECT,
-					     .why = "the port is not listed" };
+		return because(spec, false, SET_TCP_CONNECT, "the port is not listed");
 	if (network != NETWORK_HOST && destination_is_loopback(one))
-		return (struct net_verdict){ .own_loopback = true,
-					     SET_NETWORK,
-					     .why = "the host's loopback is closed, and only the "
-						    "sandbox's own servers answer there" };
+		return (struct decision){ false, SET_NETWORK, .own = true,
+					  .source = spec_value(spec, SET_NETWORK)->source,
+					  .why = "the host's loopback is closed, and only the "
+						 "sandbox's own servers answer there" };
 	if (network == NETWORK_NONE)
-		return (struct net_verdict){ .setting = SET_NETWORK, .why = "there is no way out" };
+		return because(spec, false, SET_NETWORK, "there is no way out");
 	if (rules->drops_lists && net_has_lists(spec))
-		return (struct net_verdict){ true, .setting = SET_BEST_EFFORT,
-					     .why = "this host cannot enforce the lists" };
+		return because(spec, true, SET_BEST_EFFORT, "this host cannot enforce the lists");
 	if (rule >= 0)
-		return (struct net_verdict){ rules->request.rules[rule].allow, false,
-					     rules->origins[rule].setting,
-					     rules->origins[rule].entry, rules->origins[rule].why };
+		return by_rule(rules, rule);
 	if (limits_ports(spec, one))
-		return (struct net_verdict){ true, .setting = SET_TCP_CONNECT,
-					     .why = "the port is listed" };
-	return (struct net_verdict){ true, .setting = SET_COUNT, .why = "no setting closes it" };
-}
-
-struct net_verdict net_decide(const struct net_rules *rules, int protocol,
-			      const struct sockaddr *address)
-{
-	struct destination one = destination_from_socket(protocol, address);
-
-	return net_decide_for(rules, &one);
+		return because(spec, true, SET_TCP_CONNECT, "the port is listed");
+	return because(spec, true, SET_COUNT, "no setting closes it");
 }

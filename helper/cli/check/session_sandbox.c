@@ -1,5 +1,6 @@
-/* The sandbox that a trial's process is in, as the kernel and its supervisor tell from outside. */
-#include "cli/check/trial_sandbox.h"
+/* The sandbox that a session's process is in, as the kernel and its supervisor tell from outside.
+ */
+#include "cli/check/session.h"
 
 #include <fcntl.h>
 
@@ -11,13 +12,6 @@
 #include "lib/protocol/client.h"
 
 #define STATUS_TIME (5 * SECOND)
-
-bool trial_is_confined(pid_t pid)
-{
-	struct tag tag;
-
-	return tag_get(pid, &tag);
-}
 
 static bool has_own(pid_t pid, const char *namespace)
 {
@@ -41,8 +35,8 @@ static long count_filters(pid_t pid)
 	return 0;
 }
 
-int trial_examine(pid_t pid, const struct spec *spec, struct trial_sandbox *sandbox,
-		  struct error *err)
+int session_examine(pid_t pid, const struct spec *spec, struct session_sandbox *sandbox,
+		    struct error *err)
 {
 	AUTO_CLOSE int socket = -1;
 	AUTO_FREE struct report *report = calloc(1, sizeof(*report));
@@ -57,12 +51,12 @@ int trial_examine(pid_t pid, const struct spec *spec, struct trial_sandbox *sand
 	    client_call(socket, WIRE_STATUS, &(struct status_request){ 0 }, report, deadline, err) <
 		    0)
 		return -1;
-	*sandbox =
-		(struct trial_sandbox){ .supervisor = report->supervisor_pid,
-					.has_cgroup = report->has_cgroup,
-					.own_mounts = has_own(pid, "ns/mnt"),
-					.own_network = has_own(pid, "ns/net"),
-					.filtered = count_filters(pid) > count_filters(getpid()) };
+	*sandbox = (struct session_sandbox){ .supervisor = report->supervisor_pid,
+					     .has_cgroup = report->has_cgroup,
+					     .own_mounts = has_own(pid, "ns/mnt"),
+					     .own_network = has_own(pid, "ns/net"),
+					     .filtered =
+						     count_filters(pid) > count_filters(getpid()) };
 	memcpy(sandbox->terms, report->terms.of, sizeof(sandbox->terms));
 	sandbox->terms[SET_MAX_MEMORY] = report->budget.memory;
 	sandbox->terms[SET_MAX_PROCESSES] = report->budget.processes;

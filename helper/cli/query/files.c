@@ -1,8 +1,9 @@
 /* What the file walls of a specification allow. */
-#include "launch/landlock/survey.h"
 
+#include <fcntl.h>
 #include <sys/statvfs.h>
 
+#include "cli/query/query.h"
 #include "launch/builder/mail_files.h"
 #include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
@@ -10,7 +11,6 @@
 #include "lib/base/path.h"
 #include "lib/spec/bind.h"
 #include "lib/spec/table.h"
-#include "lib/spec/value.h"
 
 struct survey {
 	struct builder builder;
@@ -48,7 +48,7 @@ static int record(struct survey *survey, struct error *err)
 	return builder_as_self(b) < 0 ? -1 : result;
 }
 
-struct survey *survey_open(const struct spec *spec, const char *command, struct error *err)
+struct survey *survey_open(const struct spec *spec, struct error *err)
 {
 	struct survey *survey = calloc(1, sizeof(*survey));
 
@@ -58,19 +58,12 @@ struct survey *survey_open(const struct spec *spec, const char *command, struct 
 	}
 	ticket_init(&survey->ticket);
 	survey->inside = tag_get(0, &(struct tag){ 0 });
-	survey->walls = (struct walls){ .command = command, .control_dir = spec->runtime_dir };
-	survey->builder = (struct builder){
-		.spec = spec,
-		.walls = &survey->walls,
-		.ticket = &survey->ticket,
-		.err = err,
-		.user = account_rights(&spec->account),
-		.store = -1,
-		.abi = landlock_abi(),
-		.surveying = true,
-		.has_workdir = spec_value(spec, SET_WORKDIR)->text,
-		.has_private_tmp = spec_limited(spec, SET_PRIVATE_TMP),
-	};
+	survey->walls = (struct walls){ .control_dir = spec->runtime_dir };
+	survey->builder = builder_init(spec, &survey->walls, &survey->ticket, err);
+	survey->builder.abi = landlock_abi();
+	survey->builder.surveying = true;
+	survey->builder.has_workdir = spec_value(spec, SET_WORKDIR)->text;
+	survey->builder.has_private_tmp = spec_limited(spec, SET_PRIVATE_TMP);
 	if (!spec_number(spec, SET_ENFORCE) || record(survey, err) == 0)
 		return survey;
 	survey_free(survey);
@@ -86,36 +79,20 @@ void survey_free(struct survey *survey)
 	free(survey);
 }
 
-static struct ruling rule(const struct builder *b, bool allowed, struct cause cause)
-{
-	struct ruling ruling = { .allowed = allowed, .setting = cause.setting };
-	const struct setting_value *value;
-
-	if (cause.setting == SET_COUNT)
-		return ruling;
-	value = spec_value(b->spec, cause.setting);
-	ruling.source = value->source;
-	if (value->strings && cause.item < value->count) {
-		ruling.entry = value->strings[cause.item];
-		ruling.source = value_item_source(value, cause.item);
-	}
-	return ruling;
-}
-
 /* The line that made the allow-list is the one that closed all the rest. */
-static struct ruling refuse(const struct builder *b, const char *path, uint64_t rights)
+static struct decision refuse(const struct builder *b, const char *path, uint64_t rights)
 {
 	enum setting_id list =
 		rights & (FS_WRITE | FS_RESOLVE_UNIX) ? SET_FS_WRITABLE : SET_FS_READABLE;
 	enum setting_id other = list == SET_FS_WRITABLE ? SET_FS_READABLE : SET_FS_WRITABLE;
-	struct ruling ruling;
+	struct decision decision;
 
 	if (gpu_is_guarded(b, path))
 		list = SET_GPU_DEVICES;
-	ruling = rule(b, false, (struct cause){ list, SIZE_MAX });
-	if (!ruling.source)
-		ruling.source = spec_value(b->spec, other)->source;
-	return ruling;
+	decision = decision_by(b->spec, false, list, SIZE_MAX);
+	if (!decision.source)
+		decision.source = spec_value(b->spec, other)->source;
+	return decision;
 }
 
 static uint64_t rights_of(const struct builder *b, const struct grant *grant, const char *path)
@@ -203,31 +180,32 @@ bool survey_follows(const struct survey *survey, const char *path)
 	return path_resolve_while(path, real, link_is_there, survey);
 }
 
-static struct ruling ask_grants(const struct survey *survey, const char *real, uint64_t rights)
+static struct decision ask_grants(const struct survey *survey, const char *real, uint64_t rights)
 {
 	const struct builder *b = &survey->builder;
 	const struct grant *grant;
 
 	if ((grant = find_denied(survey, real)))
-		return rule(b, false, grant->cause);
+		return decision_by(b->spec, false, grant->cause.setting, grant->cause.item);
 	if ((grant = find_own(b, real))) {
 		bool beneath = strcmp(real, grant->path) != 0;
 		/* The folders on the way to what shows through are root's. */
 		bool on_the_way = beneath && leads_to_a_grant(b, real);
-		struct ruling ruling = rule(b, true, grant->cause);
+		struct decision decision =
+			decision_by(b->spec, true, grant->cause.setting, grant->cause.item);
 
 		if (!grant->rights || (on_the_way && rights & FS_WRITE))
 			return refuse(b, real, rights);
-		ruling.own = beneath && !on_the_way;
-		return ruling;
+		decision.own = beneath && !on_the_way;
+		return decision;
 	}
 	grant = deepest(b, real, false, rights);
 	if (grant)
-		return rule(b, true, grant->cause);
+		return decision_by(b->spec, true, grant->cause.setting, grant->cause.item);
 	if (builder_lists_root(b) && rights == FS_READ_DIR && strcmp(real, "/") == 0)
-		return rule(b, true, (struct cause){ SET_FS_BASE, 0 });
+		return decision_by(b->spec, true, SET_FS_BASE, SIZE_MAX);
 	if (!builder_has_tree(b) && !(rights & b->handled.files))
-		return rule(b, true, (struct cause){ SET_COUNT, 0 });
+		return decision_by(b->spec, true, SET_COUNT, SIZE_MAX);
 	return refuse(b, real, rights);
 }
 
@@ -241,15 +219,28 @@ static bool lies_in(const char *real, const char *named)
 	return path_within(real, top) && strrchr(top, '/') != top;
 }
 
+/* The path itself if it exists, or else the nearest folder above it that does. */
+static const char *nearest(const char *path, char found[PATH_MAX])
+{
+	text_format(found, PATH_MAX, "%s", path);
+	while (found[1] && faccessat(AT_FDCWD, found, F_OK, AT_EACCESS) < 0)
+		path_cut_name(found);
+	return found;
+}
+
+bool nearest_folder_allows(const char *path, int mode)
+{
+	char folder[PATH_MAX];
+
+	return faccessat(AT_FDCWD, nearest(path, folder), mode, AT_EACCESS) == 0;
+}
+
 /* The caller is where root and binds are mounted. A missing file goes by its folder. */
 static bool find_mount(const char *real, struct statvfs *mount)
 {
 	char path[PATH_MAX];
 
-	text_format(path, sizeof(path), "%s", real);
-	while (path[0] && statvfs(path, mount) < 0)
-		*strrchr(path, '/') = '\0';
-	return path[0] || statvfs("/", mount) == 0;
+	return statvfs(nearest(real, path), mount) == 0;
 }
 
 /* Whether a bind holds the path. *writable is that of the deepest. */
@@ -274,17 +265,17 @@ static bool find_bind(const struct builder *b, const char *real, bool *writable)
 }
 
 /* What makes the path read-only whatever the lists say; SET_COUNT if nothing does. */
-static struct cause find_read_only(const struct builder *b, const char *real)
+static enum setting_id find_read_only(const struct builder *b, const char *real)
 {
 	struct statvfs mount, root;
 	bool writable = false;
 
 	if (find_bind(b, real, &writable))
-		return (struct cause){ writable ? SET_COUNT : SET_BINDS, SIZE_MAX };
+		return writable ? SET_COUNT : SET_BINDS;
 	if (builder_has_root(b) && find_mount(real, &mount) && statvfs("/usr", &root) == 0 &&
 	    mount.f_flag & ST_RDONLY && mount.f_fsid == root.f_fsid)
-		return (struct cause){ SET_ROOT, 0 };
-	return (struct cause){ SET_COUNT, 0 };
+		return SET_ROOT;
+	return SET_COUNT;
 }
 
 static bool is_noexec(const struct builder *b, const char *real)
@@ -302,23 +293,36 @@ static bool is_noexec(const struct builder *b, const char *real)
 	       lies_in(real, spec_value(b->spec, SET_WORKDIR)->text);
 }
 
-struct ruling survey_ask(const struct survey *survey, const char *path, uint64_t rights)
+/* Whether a canonical path is a ~/.forward that logins make read-only. */
+static bool is_sealed_forward(const struct spec *spec, const char *real)
+{
+	char path[PATH_MAX], forward[PATH_MAX];
+
+	if (spec->kind != SPEC_LOGIN || !mail_file_is_guarded(spec, &mail_files[0]) ||
+	    !spec_number(spec, SET_NO_NEW_PRIVS) ||
+	    !text_format(path, sizeof(path), "%s/%s", spec->account.home, mail_files[0].name))
+		return false;
+	path_resolve(path, forward);
+	return strcmp(forward, real) == 0 && mail_has_server();
+}
+
+struct decision survey_ask(const struct survey *survey, const char *path, uint64_t rights)
 {
 	const struct builder *b = &survey->builder;
-	struct ruling ruling;
-	struct cause cause;
+	struct decision decision;
+	enum setting_id read_only;
 	char real[PATH_MAX];
 
 	/* A link that is not there is judged as a file in its place would be. */
 	(void)path_resolve_while(path, real, link_is_there, survey);
-	ruling = ask_grants(survey, real, rights);
-	if (!spec_number(b->spec, SET_ENFORCE) || ruling.setting == SET_FS_DENIED)
-		return ruling;
-	if (rights & FS_WRITE && (cause = find_read_only(b, real)).setting != SET_COUNT)
-		return rule(b, false, cause);
-	if (ruling.allowed && rights & FS_WRITE && mail_seals_forward(b->spec, real))
-		return rule(b, false, (struct cause){ SET_ALLOW, SIZE_MAX });
-	if (ruling.allowed && rights & FS_EXECUTE && is_noexec(b, real))
-		return rule(b, false, (struct cause){ SET_FS_NOEXEC, 0 });
-	return ruling;
+	decision = ask_grants(survey, real, rights);
+	if (!spec_number(b->spec, SET_ENFORCE) || decision.setting == SET_FS_DENIED)
+		return decision;
+	if (rights & FS_WRITE && (read_only = find_read_only(b, real)) != SET_COUNT)
+		return decision_by(b->spec, false, read_only, SIZE_MAX);
+	if (decision.allowed && rights & FS_WRITE && is_sealed_forward(b->spec, real))
+		return decision_by(b->spec, false, SET_ALLOW, SIZE_MAX);
+	if (decision.allowed && rights & FS_EXECUTE && is_noexec(b, real))
+		return decision_by(b->spec, false, SET_FS_NOEXEC, SIZE_MAX);
+	return decision;
 }
