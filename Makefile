@@ -24,6 +24,7 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 	-DSANDLOCK_FIREWALL='"$(LIBEXECDIR)/sandlock-firewall"' \
 	-DSANDLOCK_COMPILER='"$(LIBEXECDIR)/sandlock-compiler"' \
 	-DSANDLOCK_EXPIRE='"$(LIBEXECDIR)/sandlock-expire"' \
+	-DSANDLOCK_SUPERVISOR='"$(LIBEXECDIR)/sandlock-supervisor"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)
@@ -42,13 +43,13 @@ library = $(call folders,$(addprefix helper/lib/,$(1)))
 .PHONY: all install unused uninstall uninstall-extras clean FORCE
 
 # The programs in LIBEXECDIR, each after those that it runs.
-INTERNAL := $(addprefix sandlock-,broker compiler expire firewall helper)
+INTERNAL := $(addprefix sandlock-,broker compiler expire firewall supervisor helper)
 BINARIES := $(addprefix $(BUILD)/,$(INTERNAL) sandlock)
 all: $(BUILD)/pam_sandlock.so $(BINARIES)
 
 WIRE       := $(call objects,helper/lib/protocol/wire.c)
-SUPERVISOR := $(call folders,helper/supervisor) $(call library,base spec protocol view history)
-LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) $(call library,enter workspace)
+LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) \
+	$(call library,base spec protocol view history enter workspace)
 CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lmd -lsmartcols
 
 # Each program is made of the folders named here, so a call into any other fails to link.
@@ -66,10 +67,13 @@ $(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base hist
 $(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base) $(WIRE)
 $(BUILD)/sandlock-firewall: LIBS := -lnftnl
 
-$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(LAUNCH) $(SUPERVISOR)
+$(BUILD)/sandlock-supervisor: $(call folders,helper/supervisor) $(call library,base spec protocol view history)
+$(BUILD)/sandlock-supervisor: LIBS := -lseccomp
+
+$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(LAUNCH)
 $(BUILD)/sandlock-helper: LIBS := -lseccomp -lacl
 
-$(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH) $(SUPERVISOR)
+$(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH)
 $(BUILD)/sandlock: LIBS := $(CLI_LIBS)
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.

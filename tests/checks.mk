@@ -127,10 +127,8 @@ lint-scripts:
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@tests/lint/causes
 
-# The supervisor shares a program with root's code, so it is linked alone here.
-lint-layers: $(SUPERVISOR)
+lint-layers:
 	@tests/lint/layers
-	@$(CC) -shared -Wl,-z,defs -o $(BUILD)/supervisor-alone.so $^ -lseccomp -lacl
 
 lint-compile: all test-programs $(UNIT_TESTS)
 

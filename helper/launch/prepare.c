@@ -9,7 +9,6 @@
 
 #include "launch/broker.h"
 #include "launch/cgroup/setup.h"
-#include "launch/cgroup/systemd.h"
 #include "launch/filter/filter.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
@@ -101,38 +100,52 @@ struct launch {
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
 	struct walls_child child;
-	const char *stored_filters; /* NULL: the filter is compiled each time */
 };
+
+static int start_walls(struct launch *p, struct error *err)
+{
+	return p->child.started ? 0
+				: walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err);
+}
 
 /* The filter is made here while the walls' child makes the mounts and the file rules. */
 static int build_filter(struct launch *p, struct error *err)
 {
-	if ((!p->child.started &&
-	     walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
-	    walls_child_await_plan(&p->child, &p->walls, err) < 0)
+	if (start_walls(p, err) < 0 || walls_child_await_plan(&p->child, &p->walls, err) < 0)
 		return -1;
-	return filter_build_stored(p->spec, &p->walls, p->ticket, p->stored_filters, err);
+	return filter_build_stored(p->spec, &p->walls, p->ticket,
+				   p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
 }
 
-/* A new sandbox has nothing to share yet, so its first walls need not wait for its supervisor. */
+/* While the lock is still held, so that the next login joins no half-made sandbox. */
+static void leave_new_sandbox(int socket)
+{
+	if (socket >= 0 && shutdown(socket, SHUT_WR) == 0)
+		(void)!fd_wait(socket, POLLHUP, clock_now() + LEAVING_TIME);
+}
+
+/* A new sandbox has nothing to share yet, so its first walls are built while its supervisor starts.
+ */
 static int start_sandbox(struct launch *p, struct error *err)
 {
-	bool early = p->spec->kind == SPEC_LOGIN;
 	AUTO_CLOSE int socket = -1;
 	struct starting_supervisor starting;
 	struct error later;
-	int built;
+	bool failed;
 
 	p->how->started = true;
-	p->walls.counts_in_kernel =
-		systemd_is_running() && spec_number(p->spec, SET_CGROUP) != CGROUP_OFF;
-	if ((early && walls_child_start(&p->child, p->spec, &p->walls, p->ticket, err) < 0) ||
+	/* A run's command is forked with the supervisor, and must inherit nothing of the walls. */
+	if ((!p->how->child && start_walls(p, err) < 0) ||
 	    supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
-	built = early ? build_filter(p, err) : 0;
+	/* What the filter traps depends on whether there is a cgroup. */
+	failed = (cgroup_is_sought(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
 	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
-				  built < 0 ? &later : err);
-	return built < 0 ? -1 : take_fd(&socket);
+				  failed ? &later : err);
+	if (!failed)
+		return take_fd(&socket);
+	leave_new_sandbox(socket);
+	return -1;
 }
 
 static int connect_or_start(struct launch *p, struct error *err)
@@ -171,10 +184,8 @@ static int join_sandbox(struct launch *p, const struct join *join, struct welcom
 	}
 }
 
-/* A filter that was compiled before the sandbox had its cgroup rests on a guess. */
 static int fit_ticket(struct launch *p, const struct welcome *welcome, struct error *err)
 {
-	bool guess = p->walls.counts_in_kernel;
 	struct ticket *ticket = p->ticket;
 
 	for (size_t i = 0; i < ticket->limit_count; i++)
@@ -182,11 +193,7 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 			ticket->limits[i].value += MIN(welcome->spare_tasks, RESERVE_TASKS);
 	ticket->yields_memory = p->spec->kind == SPEC_LOGIN && spec_number(p->spec, SET_ENFORCE);
 	p->walls.counts_in_kernel = welcome->has_cgroup;
-	if (!p->child.started)
-		return build_filter(p, err);
-	if (guess == p->walls.counts_in_kernel)
-		return 0;
-	return filter_build_stored(p->spec, &p->walls, ticket, p->stored_filters, err);
+	return ticket->filter_length > 0 ? 0 : build_filter(p, err);
 }
 
 static int let_managers_in(struct launch *p, struct error *err)
@@ -305,7 +312,6 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	if (!p.lock)
 		log_debug("%s", err->text);
 	p.how = how;
-	p.stored_filters = spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL;
 	p.walls.command = how->command;
 	p.walls.name = how->name;
 	p.walls.control_dir = p.lock ? p.address.dir : NULL;
@@ -316,9 +322,8 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 		return 0;
 	if (err->errnum == ECONNRESET && fd_wait(p.session, POLLHUP, 0) == 0)
 		return fail(err, WIRE_STOPPED_MEANWHILE);
-	/* Leave while the lock is held, so that the next login joins no half-made sandbox. */
-	if (how->started && shutdown(p.session, SHUT_WR) == 0)
-		(void)!fd_wait(p.session, POLLHUP, clock_now() + LEAVING_TIME);
+	if (how->started)
+		leave_new_sandbox(p.session);
 	return -1;
 }
 

@@ -1,8 +1,8 @@
 /* From a specification to a ticket: joins or starts the sandbox, and builds the walls. */
 #pragma once
 
+#include "launch/supervisor.h"
 #include "lib/enter/ticket.h"
-#include "supervisor/start.h"
 
 struct preparation {
 	struct wire_session session;

@@ -68,7 +68,7 @@ def test_a_dry_run_says_what_the_real_one_does(policy, syslog):
 
 
 def status_from_a_slow_first_login():
-    """The helper fetches the filter after it has started the supervisor, and is held there."""
+    """With cgroup off, the helper fetches the filter before it joins, and is held there."""
     delay = "-P /var/lib/sandlock/.filters -e inject=openat:delay_enter=3s:when=1"
     job = start(
         f"strace -fo /dev/null {delay} runuser -u student1 -- sandlock status --json", cwd="/"
@@ -78,7 +78,7 @@ def status_from_a_slow_first_login():
 
 
 def test_a_reload_before_the_first_login_has_joined_keeps_the_extension(policy, syslog):
-    policy.confine(not_after=local_time(3600))
+    policy.confine(not_after=local_time(3600), cgroup="off")
     (extended,) = sandlock_json("extend", "student1", "30m")
     job = status_from_a_slow_first_login()
     sandlock("reload").ok()
@@ -89,7 +89,7 @@ def test_a_reload_before_the_first_login_has_joined_keeps_the_extension(policy, 
 
 
 def test_a_restriction_waits_for_the_first_login_to_join(policy):
-    policy.confine(max_cpu=100)
+    policy.confine(max_cpu=100, cgroup="off")
     job = status_from_a_slow_first_login()
     sandlock("restrict", "student1", "--max-cpu", "50").ok()
     job.finish().ok()

@@ -87,6 +87,13 @@ void check_install(struct check *check)
 				       " %s, so logins are refused",
 				       fault),
 			    REINSTALL);
+	fault = program_fault(SANDLOCK_SUPERVISOR);
+	if (fault)
+		finding_fix(report_add(&check->report, level,
+				       "the supervisor " SANDLOCK_SUPERVISOR
+				       " %s, so confined logins are refused",
+				       fault),
+			    REINSTALL);
 	account = getpwnam(SANDLOCK_ACCOUNT);
 	if (account && account->pw_uid != 0)
 		report_add(&check->report, LEVEL_OK, "the system account " SANDLOCK_ACCOUNT);

@@ -36,12 +36,15 @@ static int hand_over(int session, struct cgroup_files *files, int64_t deadline, 
 	return client_expect_ok(session, deadline, err);
 }
 
-static bool asks_for_cgroup(const struct spec *spec)
+bool cgroup_is_sought(const struct spec *spec)
 {
+	bool asked = spec->kind == SPEC_LOGIN;
+
+	/* Unless asked, a run stays in its caller's cgroup, with the limits and lifetime of that.
+	 */
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		if (share_needs_cgroup(spec, id))
-			return true;
-	return false;
+		asked |= share_needs_cgroup(spec, id);
+	return asked && geteuid() == 0 && spec_number(spec, SET_CGROUP) != CGROUP_OFF;
 }
 
 int cgroup_go_without(const struct spec *spec, struct ticket *ticket, enum lack_origin origin,
@@ -142,13 +145,11 @@ static int make_cgroup(const struct spec *spec, struct cgroup_request *request,
 		       struct cgroup_files *files, struct ticket *ticket, enum lack_origin *origin,
 		       struct error *lack)
 {
-	bool off = spec_number(spec, SET_CGROUP) == CGROUP_OFF;
+	bool off = !cgroup_is_sought(spec);
 
-	/* Unless asked, a run stays in its caller's cgroup, with the limits and lifetime of that.
-	 */
 	if (spec->kind == SPEC_RUN && geteuid() != 0)
 		return fail(lack, "only root can make a cgroup");
-	if (spec->kind == SPEC_RUN && (off || !asks_for_cgroup(spec)))
+	if (spec->kind == SPEC_RUN && off)
 		return fail(lack, "cgroup is \"off\"");
 	if (!off && share_is_asked(spec, SET_POOL))
 		text_format(request->id.pool, sizeof(request->id.pool), "%s", spec->pool.name);

@@ -4,6 +4,9 @@
 #include "lib/enter/ticket.h"
 #include "lib/protocol/protocol.h"
 
+/* False if a new sandbox is certain to get no cgroup. */
+bool cgroup_is_sought(const struct spec *spec);
+
 /*
  * Gives a supervisor that was just `started` its scope and its cgroup, as far as the host has them,
  * and any sandbox its share of the machine.

@@ -68,23 +68,23 @@ static void parse(struct sandbox *sandbox, char *text)
 	sandbox->cpu.unseen_earned = MIN(unseen_earned, sandbox->began);
 }
 
-void balance_load(struct sandbox *sandbox, const struct spec *spec)
+void balance_load(struct sandbox *sandbox, bool has_cpu_burst)
 {
 	char text[FILE_SIZE + 1] = "";
 
 	if (fd_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", stored.boot,
 			 sizeof(stored.boot)) != BOOT_LENGTH)
 		memset(stored.boot, '-', BOOT_LENGTH);
-	stored.fd = open_file(spec->state_dir, spec->account.uid);
+	stored.fd = open_file(sandbox->course.state_dir, sandbox->address.uid);
 	if (stored.fd >= 0 && pread(stored.fd, text, FILE_SIZE, 0) >= 0) {
 		parse(sandbox, text);
 		return;
 	}
-	if (spec_limited(spec, SET_CPU_BURST))
+	if (has_cpu_burst)
 		log_system(LOG_WARNING,
 			   "the cpu_burst of %s starts empty: cannot keep it in %s/" BALANCES_FOLDER
 			   ": %s",
-			   sandbox->user, spec->state_dir, strerror(errno));
+			   sandbox->user, sandbox->course.state_dir, strerror(errno));
 	sandbox->cpu.percent = INT64_MAX;
 	sandbox->cpu.settled = sandbox->cpu.unseen_earned = sandbox->began;
 }

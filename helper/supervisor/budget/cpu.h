@@ -23,7 +23,7 @@ void cpu_set_paused(struct sandbox *sandbox, bool paused);
  */
 
 /* As root. If there can be no file, this sandbox starts with nothing in store. */
-void balance_load(struct sandbox *sandbox, const struct spec *spec);
+void balance_load(struct sandbox *sandbox, bool has_cpu_burst);
 
 /* After each settlement. It writes only once enough has been spent, so never while nothing runs. */
 void balance_follow(const struct sandbox *sandbox, int64_t used);

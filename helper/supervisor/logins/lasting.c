@@ -13,7 +13,7 @@
 #include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
-int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group, struct error *err)
+int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst, struct error *err)
 {
 	struct course *course = &sandbox->course;
 
@@ -24,7 +24,7 @@ int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group, 
 	    reserve_make(course->state_dir, group) < 0)
 		log_debug("cannot make %s/" RESERVE_FILE ": %s", course->state_dir,
 			  strerror(errno));
-	balance_load(sandbox, spec);
+	balance_load(sandbox, has_cpu_burst);
 	if (overrides_read(&course->overrides, course->state_dir, sandbox->address.uid,
 			   sandbox->user, err) < 0)
 		return -1;

@@ -4,7 +4,7 @@
 #include "supervisor/state/sandbox.h"
 
 /* Reads what is stored, while the supervisor is still root. `group` is its later group. */
-MUST_CHECK int lasting_open(struct sandbox *sandbox, const struct spec *spec, gid_t group,
+MUST_CHECK int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst,
 			    struct error *err);
 void lasting_close(struct sandbox *sandbox);
 

@@ -40,12 +40,9 @@ static void check(const char *account, int result)
 	recorder.complained |= result < 0;
 }
 
-void recorder_open(const struct spec *spec)
+void recorder_open(const char *state_dir, const char *name)
 {
-	const char *name = spec->account.name;
-	AUTO_CLOSE int store = spec->kind == SPEC_LOGIN && spec->history > 0
-				       ? history_open_store(spec->state_dir)
-				       : -1;
+	AUTO_CLOSE int store = history_open_store(state_dir);
 
 	/* The helper has logged what is wrong. */
 	if (store < 0)

@@ -4,7 +4,7 @@
 #include "supervisor/state/limit_text.h"
 
 /* While still root. */
-void recorder_open(const struct spec *spec);
+void recorder_open(const char *state_dir, const char *name);
 
 /* The one descriptor that recording a `failure` takes, for the keeper; or -1. */
 int recorder_events_fd(void);

@@ -4,8 +4,9 @@
 #include "lib/protocol/address.h"
 
 /*
- * The command of a run. The supervisor forks it, because under Yama only an ancestor may inspect a
- * process. `start` runs in that child, in the caller's session and with its descriptors.
+ * The command of a run. It is forked from the process that then executes the supervisor, because
+ * under Yama only an ancestor may inspect a process. `start` runs in that child, in the caller's
+ * session and with its descriptors.
  */
 struct first_child {
 	void (*start)(void *argument); /* never returns */
