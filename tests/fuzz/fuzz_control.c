@@ -8,7 +8,7 @@
 
 #include "fuzz.h"
 #include "lib/protocol/messages.h"
-#include "supervisor/inputs/control.h"
+#include "supervisor/inputs/inputs.h"
 #include "supervisor/loop.h"
 
 #define CONNECTIONS 4

@@ -2,7 +2,7 @@
  * cpu_cores. The mask is in the caller's memory and could change after a check, so the call is
  * never let through: the supervisor makes it instead, with the other cores taken out.
  */
-#include "supervisor/inputs/affinity.h"
+#include "supervisor/inputs/inputs.h"
 
 #include "lib/base/caps.h"
 

@@ -1,11 +1,10 @@
 /* The supervisor's side of `run --callback`. */
-#include "supervisor/inputs/callback.h"
+#include "supervisor/inputs/inputs.h"
 
 #include "lib/base/log.h"
 #include "lib/protocol/messages.h"
 #include "lib/spec/value.h"
-#include "supervisor/logins/narrow.h"
-#include "supervisor/logins/totals.h"
+#include "supervisor/logins/logins.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 
@@ -49,18 +48,13 @@ void callback_hold_execveat(struct sandbox *sandbox, struct login *login, const 
 
 static int narrow(struct sandbox *sandbox, struct budget wanted)
 {
-	struct budget before = sandbox->budget;
 	struct error err;
 
 	if (value_check_number(SET_MAX_MEMORY, wanted.memory, &err) < 0 ||
 	    value_check_number(SET_MAX_PROCESSES, wanted.processes, &err) < 0 ||
 	    value_check_number(SET_MAX_CPU, wanted.cpu, &err) < 0)
 		return -1;
-	if (budget_equal(wanted, BUDGET_UNLIMITED))
-		return 0;
-	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
-	narrow_apply(sandbox);
-	if (!budget_equal(before, sandbox->budget))
+	if (!budget_equal(wanted, BUDGET_UNLIMITED) && narrow_lower(sandbox, wanted))
 		notice_log(sandbox, LOG_INFO, "callback", "%s", log_budget(&sandbox->budget).text);
 	return 0;
 }

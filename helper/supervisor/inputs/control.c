@@ -1,11 +1,10 @@
 /* The control socket: its connections, their ranks and their pace. This is a trust boundary. */
-#include "supervisor/inputs/control.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <sys/socket.h>
 
 #include "lib/base/alarm.h"
 #include "lib/base/log.h"
-#include "supervisor/inputs/requests.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 

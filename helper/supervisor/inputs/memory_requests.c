@@ -1,5 +1,5 @@
 /* Large requests for memory: ENOMEM for those that cannot fit, and a claim for those that can. */
-#include "supervisor/inputs/memory_requests.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <sys/ipc.h>
 

@@ -1,5 +1,5 @@
 /* on_exec: narrowing the budget when a program starts. */
-#include "supervisor/inputs/on_exec.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -7,8 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/inputs/callback.h"
-#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/logins.h"
 #include "supervisor/state/notice.h"
 
 /* As the caller sees it, so that links, relative paths and its own mounts all lead to one file. */
@@ -30,11 +29,8 @@ static bool is_same_file(const struct statx *a, const struct statx *b)
 static void narrow_by_rule(struct sandbox *sandbox, const struct on_exec_rule *rule, pid_t tid)
 {
 	struct budget wanted = { rule->max_memory, rule->max_processes, rule->max_cpu };
-	struct budget before = sandbox->budget;
 
-	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
-	narrow_apply(sandbox);
-	if (!budget_equal(before, sandbox->budget))
+	if (narrow_lower(sandbox, wanted))
 		notice_log(sandbox, LOG_INFO, "on_exec", "program=%s pid=%d %s",
 			   log_value(rule->program).text, tid, log_budget(&sandbox->budget).text);
 }

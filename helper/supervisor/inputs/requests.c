@@ -1,5 +1,5 @@
 /* The requests. This is a trust boundary: the table at the end is all that can be asked. */
-#include "supervisor/inputs/requests.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <string.h>
 
@@ -8,13 +8,7 @@
 #include "lib/protocol/overrides.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/inputs/session.h"
-#include "supervisor/logins/deadlines.h"
-#include "supervisor/logins/ending.h"
-#include "supervisor/logins/lasting.h"
-#include "supervisor/logins/narrow.h"
-#include "supervisor/logins/report.h"
-#include "supervisor/logins/timed_rules.h"
+#include "supervisor/logins/logins.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 

@@ -1,5 +1,5 @@
 /* Logins. Everything on a session's socket comes from root, or from the owner of a run. */
-#include "supervisor/inputs/session.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <inttypes.h>
 #include <stddef.h>
@@ -14,15 +14,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/inputs/callback.h"
-#include "supervisor/inputs/traps.h"
-#include "supervisor/logins/capacity.h"
-#include "supervisor/logins/ending.h"
-#include "supervisor/logins/greeting.h"
-#include "supervisor/logins/narrow.h"
-#include "supervisor/logins/network.h"
-#include "supervisor/logins/retire.h"
-#include "supervisor/logins/totals.h"
+#include "supervisor/logins/logins.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"

@@ -2,7 +2,7 @@
  * Under max_terminals the kernel numbers the sandbox's terminals from 0, as it does the host's.
  * In /dev/pts they stand from OWN_TERMINALS_FIRST. This only names them; the cap is the kernel's.
  */
-#include "supervisor/inputs/terminal_number.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The seccomp listeners, and what is done about each trapped call. This is a trust boundary. */
-#include "supervisor/inputs/traps.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <linux/seccomp.h>
 #include <string.h>
@@ -13,17 +13,7 @@
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
-#include "supervisor/inputs/affinity.h"
-#include "supervisor/inputs/callback.h"
-#include "supervisor/inputs/memory_requests.h"
-#include "supervisor/inputs/on_exec.h"
-#include "supervisor/inputs/terminal_number.h"
-#include "supervisor/inputs/view.h"
-#include "supervisor/logins/capacity.h"
-#include "supervisor/logins/children.h"
-#include "supervisor/logins/greeting.h"
-#include "supervisor/logins/retire.h"
-#include "supervisor/logins/totals.h"
+#include "supervisor/logins/logins.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"

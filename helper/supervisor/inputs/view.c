@@ -2,7 +2,7 @@
  * The supervisor's part in showing a smaller machine. None of this is a boundary: a call that
  * cannot be understood goes on to the kernel, and sees the real machine.
  */
-#include "supervisor/inputs/view.h"
+#include "supervisor/inputs/inputs.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -12,7 +12,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
-#include "lib/protocol/shared.h"
 #include "lib/spec/path.h"
 #include "supervisor/state/view_files.h"
 

@@ -1,5 +1,5 @@
 /* Whether the sandbox takes one more login, or one more process from a host. */
-#include "supervisor/logins/capacity.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,9 +13,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/logins/decide.h"
-#include "supervisor/logins/ending.h"
-#include "supervisor/logins/idle.h"
-#include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 

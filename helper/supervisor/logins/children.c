@@ -1,5 +1,5 @@
 /* The supervisor's own children and tracees. */
-#include "supervisor/logins/children.h"
+#include "supervisor/logins/logins.h"
 
 #include <sys/wait.h>
 

@@ -1,16 +1,11 @@
 /* timeout, idle_timeout, max_lifetime and not_after, and the one timer for all dates. */
-#include "supervisor/logins/deadlines.h"
+#include "supervisor/logins/logins.h"
 
 #include <sys/timerfd.h>
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/logins/capacity.h"
 #include "supervisor/logins/decide.h"
-#include "supervisor/logins/ending.h"
-#include "supervisor/logins/idle.h"
-#include "supervisor/logins/lasting.h"
-#include "supervisor/logins/timed_rules.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"

@@ -1,5 +1,5 @@
 /* Ending logins. */
-#include "supervisor/logins/ending.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +10,6 @@
 #include "lib/protocol/messages.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/logins/retire.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"

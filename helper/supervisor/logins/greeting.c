@@ -1,5 +1,5 @@
 /* Only after exec() can a login shell be told from a command, so the new process is watched. */
-#include "supervisor/logins/greeting.h"
+#include "supervisor/logins/logins.h"
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/state/notice.h"

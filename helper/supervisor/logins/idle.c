@@ -1,5 +1,5 @@
 /* What "idle" and "a command in flight" mean. */
-#include "supervisor/logins/idle.h"
+#include "supervisor/logins/logins.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* What binds the account, and outlasts its sandbox. */
-#include "supervisor/logins/lasting.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 
@@ -10,7 +10,6 @@
 #include "lib/spec/units.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
 int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst, struct error *err)

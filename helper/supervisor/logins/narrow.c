@@ -1,5 +1,5 @@
 /* The budget in force. */
-#include "supervisor/logins/narrow.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +10,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/ending.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 
@@ -39,6 +38,15 @@ void narrow_apply(struct sandbox *sandbox)
 	notice_log(sandbox, LOG_ERR, "failure", "reason=cgroup error=%s",
 		   log_value(strerror(errno)).text);
 	ending_begin_all(sandbox, "failure", "its limits cannot be set");
+}
+
+bool narrow_lower(struct sandbox *sandbox, struct budget wanted)
+{
+	struct budget before = sandbox->budget;
+
+	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
+	narrow_apply(sandbox);
+	return !budget_equal(before, sandbox->budget);
 }
 
 void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)

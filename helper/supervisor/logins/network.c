@@ -1,5 +1,5 @@
 /* Watching the firewall and the relay. The supervisor neither reads nor changes any rule. */
-#include "supervisor/logins/network.h"
+#include "supervisor/logins/logins.h"
 
 #include <poll.h>
 #include <sys/syscall.h>
@@ -8,7 +8,6 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/ending.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 

@@ -1,12 +1,11 @@
 /* The supervisor's account of its sandbox. */
-#include "supervisor/logins/report.h"
+#include "supervisor/logins/logins.h"
 
 #include <string.h>
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/idle.h"
 #include "supervisor/state/lookup.h"
 
 static int by_memory(const void *a, const void *b)

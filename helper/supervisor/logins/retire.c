@@ -1,5 +1,5 @@
 /* Closing a login's descriptors, and freeing it. */
-#include "supervisor/logins/retire.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 #include <sys/socket.h>
@@ -7,7 +7,6 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/children.h"
 #include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"

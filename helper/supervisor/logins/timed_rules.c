@@ -2,15 +2,12 @@
  * Following the rules that start and end. A final rule ends the whole sandbox, and not only its
  * logins, so that nothing reaches the next one through a private /tmp.
  */
-#include "supervisor/logins/timed_rules.h"
+#include "supervisor/logins/logins.h"
 
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/logins/decide.h"
-#include "supervisor/logins/ending.h"
-#include "supervisor/logins/lasting.h"
-#include "supervisor/logins/narrow.h"
 #include "supervisor/state/notice.h"
 
 #define REASON "final"

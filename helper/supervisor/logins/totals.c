@@ -1,6 +1,6 @@
 /* One login's own totals. This sets no timer: while nothing runs, the meter sleeps and so does it.
  */
-#include "supervisor/logins/totals.h"
+#include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/logins/ending.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
