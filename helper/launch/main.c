@@ -3,7 +3,6 @@
  * specification, answers with a ticket and exits. It is not setuid, and does nothing for anyone
  * else.
  */
-#include <grp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,6 +13,7 @@
 #include "launch/prepare.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
@@ -28,7 +28,7 @@
 static int take_control(struct error *err)
 {
 	umask(022);
-	if (setgroups(0, NULL) < 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
+	if (identity_become(IDENTITY(0, 0)) < 0)
 		return fail_errno(err, "the helper needs root");
 	if (chdir("/") < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
 		return fail_errno(err, "the helper cannot set itself up");

@@ -1,9 +1,9 @@
 /* The command's part in the compiled policy. */
 #include "cli/common/stored_policy.h"
 
-#include <spawn.h>
 #include <sys/wait.h>
 
+#include "lib/base/child.h"
 #include "lib/base/log.h"
 #include "lib/pam/stack.h"
 #include "lib/parser/load.h"
@@ -12,17 +12,17 @@
 void stored_policy_refresh(const char *conf)
 {
 	const char *const argv[] = { "sandlock-compiler", "--store", conf, NULL };
-	int errnum, status = 0;
+	int status;
 	pid_t pid;
 
 	if (geteuid() != 0 || conf[0] != '/')
 		return;
-	errnum = posix_spawn(&pid, SANDLOCK_COMPILER, NULL, NULL, (char *const *)argv,
-			     (char *[]){ NULL });
+	pid = child_spawn(&(struct child_program){ .path = SANDLOCK_COMPILER, .argv = argv });
+	status = child_wait(pid);
 	/* A compiler that exits has printed its own warning, if there is one. */
-	if (errnum || (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFSIGNALED(status)))
+	if (pid < 0 || (status >= 0 && WIFSIGNALED(status)))
 		log_stderr("warning: " COMPILED_NOT_STORED ": " SANDLOCK_COMPILER ": %s",
-			   errnum ? strerror(errnum) : strsignal(WTERMSIG(status)));
+			   pid < 0 ? strerror(errno) : strsignal(WTERMSIG(status)));
 }
 
 static bool some_stack_falls_back(const char *conf)

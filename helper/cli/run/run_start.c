@@ -9,6 +9,7 @@
 
 #include "cli/run/run.h"
 #include "launch/prepare.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
@@ -132,7 +133,7 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	for (size_t i = 0; i < ticket->warning_count; i++)
 		log_stderr("warning: %s", ticket->warnings[i]);
 	if (run->own_child) {
-		pid_t pid = fork();
+		pid_t pid = child_fork(NULL);
 
 		if (pid < 0)
 			return fail_errno(err, "cannot start the command");

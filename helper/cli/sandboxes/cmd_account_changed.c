@@ -12,6 +12,7 @@
 #include "cli/sandboxes/stop.h"
 #include "launch/history/access.h"
 #include "lib/base/acl.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
 #include "lib/base/path.h"
@@ -388,7 +389,7 @@ static int account_changed_main(struct cli *cli, int argc, char **argv)
 		cli_usage_error(cli, "name one account");
 	/* Under su, the limits and the real ids are the calling user's. */
 	own_limits_lift();
-	if (geteuid() != 0 || setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0)
+	if (geteuid() != 0 || identity_set_ids(0, 0) < 0)
 		result = fail(&err, "only root can use `sandlock " HOLDERS_COMMAND "`");
 	else
 		result = stacks_read(&stacks, &err);
