@@ -10,7 +10,7 @@
 
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/selection.h"
-#include "cli/workspace/export.h"
+#include "cli/workspace/actions.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"

@@ -2,11 +2,8 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
+#include "cli/workspace/actions.h"
 #include "cli/workspace/changes.h"
-#include "cli/workspace/commit.h"
-#include "cli/workspace/exclusive.h"
-#include "cli/workspace/export.h"
-#include "cli/workspace/import.h"
 #include "cli/workspace/workspace_choice.h"
 #include "lib/base/path.h"
 

@@ -4,13 +4,11 @@
  * folder inside it, and then, after a mark in the workspace, moved into place. The second step can
  * be repeated until it is complete.
  */
-#include "cli/workspace/commit.h"
-
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/workspace/conflicts.h"
-#include "cli/workspace/publish.h"
+#include "cli/workspace/actions.h"
+#include "cli/workspace/transfer.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/workspace/baseline.h"

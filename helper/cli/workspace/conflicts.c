@@ -1,8 +1,7 @@
 /* What stands in the way of applying a workspace's changes to its folder. */
-#include "cli/workspace/conflicts.h"
-
 #include <fcntl.h>
 
+#include "cli/workspace/actions.h"
 #include "cli/workspace/transfer.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"

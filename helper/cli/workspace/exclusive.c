@@ -1,6 +1,5 @@
 /* Having a workspace to oneself, in order to change it from outside. */
-#include "cli/workspace/exclusive.h"
-
+#include "cli/workspace/actions.h"
 #include "lib/base/clock.h"
 
 #define LOCK_TIMEOUT (10 * SECOND)

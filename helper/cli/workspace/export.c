@@ -1,11 +1,9 @@
 /* Copies a workspace out. What it copies, and what an earlier export left, are both the user's. */
-#include "cli/workspace/export.h"
-
 #include <fcntl.h>
 #include <sys/file.h>
 
 #include "cli/sandboxes/caller.h"
-#include "cli/workspace/own_folder.h"
+#include "cli/workspace/actions.h"
 #include "cli/workspace/transfer.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"

@@ -1,8 +1,7 @@
 /* Putting files into a workspace. */
-#include "cli/workspace/import.h"
-
 #include <fcntl.h>
 
+#include "cli/workspace/actions.h"
 #include "cli/workspace/transfer.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"

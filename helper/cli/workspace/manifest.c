@@ -6,7 +6,7 @@
 #include <sha2.h>
 #include <string.h>
 
-#include "cli/workspace/own_folder.h"
+#include "cli/workspace/transfer.h"
 #include "lib/base/draft.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"

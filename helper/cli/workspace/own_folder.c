@@ -1,10 +1,9 @@
 /* A folder that the caller names, and that root is to write in. */
-#include "cli/workspace/own_folder.h"
-
 #include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 
+#include "cli/workspace/transfer.h"
 #include "lib/base/path.h"
 
 /* A link on the way could be a user's, and would have root write wherever they chose. */

@@ -1,8 +1,7 @@
 /* The owner and the permissions of what root commits for an account. */
-#include "cli/workspace/publish.h"
-
 #include <fcntl.h>
 
+#include "cli/workspace/transfer.h"
 #include "lib/base/acl.h"
 #include "lib/base/path.h"
 

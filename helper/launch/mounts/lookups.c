@@ -8,9 +8,7 @@
 #include <netdb.h>
 
 #include "launch/mounts/mounts.h"
-#include "launch/network/addresses.h"
 #include "launch/network/firewall.h"
-#include "launch/network/nameservers.h"
 #include "launch/network/rules.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"

@@ -6,7 +6,6 @@
 
 #include "launch/mounts/mounts.h"
 #include "launch/network/firewall.h"
-#include "launch/network/namespace.h"
 #include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/mount.h"

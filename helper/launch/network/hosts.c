@@ -1,9 +1,9 @@
 /* Writing a sandbox's /etc/hosts. It is mounted there, so it is changed in place. */
-#include "launch/network/hosts.h"
-
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "launch/network/names.h"
 
 /* Several items may have one name, for several ports. */
 static bool is_first_allowed(const struct net_rules *rules, uint32_t rule)

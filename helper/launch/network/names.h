@@ -1,4 +1,4 @@
-/* Looking up the names of the address rules, all at once. */
+/* The names in the address rules: looking them up, and keeping the answers current. */
 #pragma once
 
 #include <netdb.h>
@@ -20,3 +20,18 @@ struct names {
  * by the deadline goes on, and the next round takes it up.
  */
 void names_look_up(struct names *names, struct net_rules *rules, int64_t deadline);
+
+/*
+ * After a round of lookups: writes the /etc/hosts of a sandbox that has no DNS, with the names of
+ * net_allow and then the host's lines. -1 with errno set on failure.
+ */
+MUST_CHECK int hosts_write(int fd, const struct net_rules *rules, const struct names *names);
+
+/*
+ * Starts the process that looks the names up, outside the sandbox and without privilege, and fills
+ * in its first answers and failures. Returns the socket on which it sends later answers, for the
+ * firewall. It exits when that closes. Unless `hosts` is -1, it keeps the allowed names in that
+ * file too.
+ */
+MUST_CHECK int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor,
+			      int64_t deadline, struct error *err);

@@ -1,5 +1,5 @@
 /* The host's DNS servers, as libc reads them from resolv.conf. */
-#include "launch/network/nameservers.h"
+#include "launch/network/rules.h"
 
 int nameservers_read(struct nameservers *servers, struct error *err)
 {

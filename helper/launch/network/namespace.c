@@ -2,8 +2,6 @@
  * The relay needs capabilities over its network, and must have none over the host. So the network
  * belongs to a user namespace of its own, which no process of the sandbox is in.
  */
-#include "launch/network/namespace.h"
-
 #include <fcntl.h>
 #include <sched.h>
 

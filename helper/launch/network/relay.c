@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "launch/network/addresses.h"
 #include "launch/network/process.h"
+#include "launch/network/rules.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"

@@ -1,8 +1,8 @@
-/* The relay of a private network: passt's pasta, which turns its packets into the host's sockets.
- */
+/* A private network: its namespace, and its relay, pasta, which turns packets into sockets. */
 #pragma once
 
 #include "launch/network/rules.h"
+#include "lib/spec/account.h"
 
 struct relay {
 	pid_t pid;
@@ -26,3 +26,10 @@ MUST_CHECK int relay_release(struct relay *relay, int64_t deadline, struct error
 
 void relay_close(struct relay *relay);
 #define AUTO_RELAY __attribute__((cleanup(relay_close)))
+
+/* Returns a new namespace, or -1 with errno set. An ordinary user has entered a user namespace by
+ * now. */
+int namespace_create(const struct account *account);
+
+/* Suits the caller's present namespace to the relay, as far as the host allows. */
+void namespace_tune(const struct account *account);

@@ -1,12 +1,10 @@
 /* The resolver. It alone reads what name servers say, and all that it can pass on is addresses. */
-#include "launch/network/resolver.h"
-
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "launch/network/hosts.h"
+#include "launch/network/names.h"
 #include "launch/network/process.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"

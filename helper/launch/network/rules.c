@@ -4,8 +4,6 @@
 #include <netdb.h>
 #include <string.h>
 
-#include "launch/network/addresses.h"
-#include "launch/network/nameservers.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"

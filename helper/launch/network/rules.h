@@ -1,7 +1,9 @@
-/* From net_allow and net_deny to the firewall's rules. It changes nothing and needs no privilege.
- */
+/* From net_allow and net_deny to the firewall's rules. It needs no privilege. */
 #pragma once
 
+#include <resolv.h>
+
+#include "lib/base/destination.h"
 #include "lib/protocol/firewall.h"
 #include "lib/spec/spec.h"
 
@@ -38,3 +40,22 @@ int net_rules_find(const struct net_rules *rules, const struct destination *one)
 
 /* After the lookups: says what the failure of that rule's name means. -1 if it refuses logins. */
 MUST_CHECK int net_rules_failure(const struct net_rules *rules, size_t rule, struct error *err);
+
+/* The addresses of a private network. They are the same in every sandbox, and on no real link. */
+#define PRIVATE_RANGE "169.254.2.0/29"
+#define PRIVATE_PREFIX "29"
+#define PRIVATE_ADDRESS "169.254.2.1"
+#define PRIVATE_GATEWAY "169.254.2.2"
+#define PRIVATE_NAMESERVER "169.254.2.3" /* stands for one on the host's loopback */
+#define PRIVATE_ADDRESS6 "fd73:6e64:6c6b::1"
+#define PRIVATE_GATEWAY6 "fe80::1"
+
+/* The host's DNS servers. */
+struct nameservers {
+	size_t count;
+	struct destination of[MAXNS]; /* port 53, with no protocol */
+	/* The one on the host's loopback to which a relay passes questions on, or NULL. */
+	const struct destination *relayed;
+};
+
+MUST_CHECK int nameservers_read(struct nameservers *servers, struct error *err);

@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 
 #include "launch/network/firewall.h"
+#include "launch/network/names.h"
 #include "launch/network/process.h"
 #include "launch/network/relay.h"
-#include "launch/network/resolver.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"
 

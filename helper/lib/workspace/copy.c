@@ -1,10 +1,10 @@
 /* The contents of regular files that a user controls. */
-#include "lib/workspace/copy.h"
-
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+
+#include "lib/workspace/tree.h"
 
 #define CHUNK 32768
 

@@ -8,7 +8,6 @@
 #include "lib/base/path.h"
 #include "lib/workspace/baseline.h"
 #include "lib/workspace/layer.h"
-#include "lib/workspace/skeleton.h"
 
 /* An index would tie the changes to one skeleton, and that is made anew for each sandbox. */
 #define ROOT_OPTIONS "index", "off", "nfs_export", "off", "redirect_dir", "on", "metacopy", "on"

@@ -1,6 +1,7 @@
 /* A workspace as a file system. The caller is in a mount namespace of its own. */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/base/rights.h"
 #include "lib/workspace/denied.h"
 #include "lib/workspace/image.h"
@@ -42,3 +43,25 @@ void inspection_close(struct inspection *inspection);
 /* It takes the workspace, user, denied and lower. With `closed`, the user may read none of that. */
 MUST_CHECK int overlay_inspect(struct overlay *overlay, bool closed, struct inspection *inspection,
 			       struct error *err);
+
+/*
+ * A plain overlay shows root's files as root's, so the user cannot edit them. The skeleton is a
+ * layer between the folder and the changes that gives the user what they can already read.
+ */
+
+/*
+ * Returns a detached tmpfs with the skeleton of `lower`. *left_out counts the files that an
+ * ordinary user, whose skeleton must hold real copies, had no room for.
+ */
+int skeleton_build(int lower, const struct rights *user, const struct denied_paths *denied,
+		   size_t *left_out, struct error *err);
+
+/*
+ * For root's reading of a workspace: only the folders, and a barrier in the place of whatever is
+ * closed to the user. A file that would take its contents from behind one cannot be looked up.
+ * With `lower` -1 it is empty.
+ */
+int skeleton_build_barriers(int lower, const struct rights *user, const struct denied_paths *denied,
+			    struct error *err);
+
+#define SKELETON_BARRIER_MODE S_IFIFO

@@ -1,13 +1,12 @@
 /* The layer that makes readable files editable, and keeps private ones private. */
-#include "lib/workspace/skeleton.h"
-
 #include <fcntl.h>
 #include <sys/xattr.h>
 
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/workspace/copy.h"
 #include "lib/workspace/layer.h"
+#include "lib/workspace/overlay.h"
+#include "lib/workspace/tree.h"
 
 #define COPY_ROOM (256 * MIB)
 

@@ -1,4 +1,4 @@
-/* Going through a tree of files, to learn which they are and not what they hold. */
+/* Walking, copying and comparing files that a user controls. */
 #pragma once
 
 #include <stddef.h>
@@ -19,3 +19,11 @@ uint64_t tree_hash_path(const char *path);
 
 /* Of the path, inode, mode, size and time of modification. A device's number does not last. */
 uint64_t tree_hash_file(uint64_t path, const struct stat *status);
+
+/* On failure these two return -1 with errno set. */
+
+/* Copies into the empty file `to`. Holes stay holes, so a vast sparse file costs nothing. */
+MUST_CHECK int copy_contents(int dir, const char *name, int to);
+
+/* 1 if the files of that name in the two folders hold the same bytes, 0 if not. */
+MUST_CHECK int copy_is_same(int one_dir, int other_dir, const char *name);

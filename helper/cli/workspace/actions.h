@@ -1,0 +1,54 @@
+/* Copying files out of a workspace, into it, and from it to its folder. */
+#pragma once
+
+#include "cli/workspace/changes.h"
+#include "cli/workspace/workspace_choice.h"
+#include "lib/protocol/address.h"
+#include "lib/spec/spec.h"
+#include "lib/workspace/workspace.h"
+
+/*
+ * Copies the changes, or the `whole` trees, to `folder`; those of many accounts to a folder each.
+ * `manifest` is a path, or NULL. The caller is left in a new mount namespace. If no file was left
+ * out, and no manager asked, a workspace counts as exported.
+ */
+MUST_CHECK int export_each(struct choice choice, const struct policy *policy, const char *folder,
+			   const char *manifest, bool whole, struct error *err);
+
+/*
+ * Copies the tree `from` in as the account's own, and returns the number of files. A workspace that
+ * does not exist is made, with the specification's max_disk. No sandbox may be using it.
+ */
+int64_t import_workspace(const struct workspace *workspace, const struct spec *spec,
+			 const char *from, struct error *err);
+
+/*
+ * Applies the changes to the folder, or finishes a commit that was cut short, and deletes the
+ * workspace. Returns the number of files put in place. No sandbox may be using it.
+ */
+int64_t commit_workspace(struct workspace *workspace, const struct clearance *clearance,
+			 struct error *err);
+
+/*
+ * Prints each path under which the folder has changed since the workspace was made, and each that
+ * is closed to the user and would be copied, added to or destroyed. Fails if there is one.
+ */
+MUST_CHECK int conflicts_check(struct workspace *workspace, const struct clearance *clearance,
+			       int folder, struct error *err);
+
+/* Having a workspace to oneself, in order to change it from outside. */
+struct exclusive {
+	struct address_lock lock; /* keeps logins and named runs from starting */
+	int hold;
+};
+
+#define EXCLUSIVE_INIT                                                                             \
+	{                                                                                          \
+		ADDRESS_LOCK_INIT, -1                                                              \
+	}
+#define AUTO_EXCLUSIVE __attribute__((cleanup(exclusive_release)))
+
+/* Fails if a sandbox is using it. `uid` is its owner's. */
+MUST_CHECK int exclusive_take(struct exclusive *exclusive, const struct workspace *workspace,
+			      uid_t uid, const char *runtime_dir, struct error *err);
+void exclusive_release(struct exclusive *exclusive);
