@@ -1,7 +1,6 @@
 /* Tries the policy on the host's accounts, with the code that a login runs. */
 #include <grp.h>
 #include <pwd.h>
-#include <search.h>
 #include <time.h>
 
 #include "cli/check/check_limits.h"
@@ -16,9 +15,7 @@
 
 struct survey {
 	struct check *check;
-	char **names;
-	size_t count;
-	void *seen;
+	struct string_set names;
 	bool cut_short;
 	bool *rule_used;
 	struct order order;
@@ -26,20 +23,13 @@ struct survey {
 	size_t confined, user_lookups, group_lookups;
 };
 
-static int compare_text(const void *one, const void *other)
-{
-	return strcmp(one, other);
-}
-
 static void add_name(struct survey *survey, const char *name)
 {
 	struct error ignored;
 
-	if (tfind(name, &survey->seen, compare_text))
-		return;
-	if (survey->count == MAX_ACCOUNTS ||
-	    strings_add(&survey->names, &survey->count, name, &ignored) < 0 ||
-	    !tsearch(survey->names[survey->count - 1], &survey->seen, compare_text))
+	if (!string_set_has(&survey->names, name) &&
+	    (survey->names.count == MAX_ACCOUNTS ||
+	     string_set_add(&survey->names, name, &ignored) < 0))
 		survey->cut_short = true;
 }
 
@@ -54,7 +44,7 @@ static void gather_user(struct survey *survey, const struct rule *rule, const ch
 	struct report *report = &survey->check->report;
 	const struct passwd *entry;
 
-	if (tfind(name, &survey->seen, compare_text))
+	if (string_set_has(&survey->names, name))
 		return;
 	if (survey->user_lookups++ >= MAX_ACCOUNTS) {
 		report_add(report, LEVEL_NOTE, "only the first %d account names are looked up",
@@ -255,8 +245,8 @@ void check_accounts(struct check *check)
 	}
 	check_limits_read(check, &survey.limits);
 	usable = gather(&survey);
-	for (size_t i = 0; usable && i < survey.count; i++)
-		try_account(&survey, survey.names[i]);
+	for (size_t i = 0; usable && i < survey.names.count; i++)
+		try_account(&survey, survey.names.items[i]);
 	order_end(&survey.order);
 	limits_conf_free(&survey.limits);
 	for (size_t i = 0; i < policy->rule_count; i++)
@@ -265,8 +255,7 @@ void check_accounts(struct check *check)
 	if (usable && policy->rule_count)
 		report_add(&check->report, survey.confined ? LEVEL_OK : LEVEL_NOTE,
 			   "it confines %zu of the %s%zu accounts that this host lists",
-			   survey.confined, survey.cut_short ? "first " : "", survey.count);
+			   survey.confined, survey.cut_short ? "first " : "", survey.names.count);
 	check_overcommit(check);
-	tdestroy(survey.seen, keep_item);
-	strings_free(survey.names, survey.count);
+	string_set_free(&survey.names);
 }

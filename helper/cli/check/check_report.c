@@ -78,24 +78,17 @@ void finding_fix(struct finding *finding, const char *format, ...)
 	va_end(args);
 }
 
-static void print_escaped(FILE *out, const char *before, const char *text)
-{
-	char escaped[4 * TEXT_SIZE];
-
-	(void)fprintf(out, "%s%s", before, text_escape(escaped, sizeof(escaped), text));
-}
-
 static void print_finding(const struct finding *finding, bool colour, FILE *out)
 {
 	(void)fprintf(out, "  %s%-7s%s", colour ? levels[finding->level].colour : "",
 		      levels[finding->level].name, colour ? "\033[0m" : "");
-	print_escaped(out, "  ", finding->text);
+	text_print(out, "  ", finding->text);
 	for (size_t i = 0; i < MIN(finding->name_count, FINDING_NAMES); i++)
-		print_escaped(out, i ? ", " : "\n           for: ", finding->names[i]);
+		text_print(out, i ? ", " : "\n           for: ", finding->names[i]);
 	if (finding->name_count > FINDING_NAMES)
 		(void)fprintf(out, " and %zu more", finding->name_count - FINDING_NAMES);
 	if (finding->fix[0])
-		print_escaped(out, "\n           fix: ", finding->fix);
+		text_print(out, "\n           fix: ", finding->fix);
 	(void)fputc('\n', out);
 }
 

@@ -7,13 +7,6 @@
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
-static void put_escaped(FILE *out, const char *before, const char *text)
-{
-	char escaped[4 * PATH_MAX];
-
-	(void)fprintf(out, "%s%s", before, text_escape(escaped, sizeof(escaped), text));
-}
-
 static void put_numbers(FILE *out, const struct setting_value *value)
 {
 	for (size_t first = 0, last = 0; first < value->count; first = ++last) {
@@ -37,9 +30,9 @@ static void put_list(FILE *out, const struct setting_value *value)
 	if (value->numbers)
 		put_numbers(out, value);
 	for (size_t i = 0; value->strings && i < value->count; i++)
-		put_escaped(out, i ? ", " : "", value->strings[i]);
+		text_print(out, i ? ", " : "", value->strings[i]);
 	for (size_t i = 0; value->rules && i < value->count; i++) {
-		put_escaped(out, i ? ", " : "", value->rules[i].program);
+		text_print(out, i ? ", " : "", value->rules[i].program);
 		put_limit(out, SET_MAX_MEMORY, value->rules[i].max_memory);
 		put_limit(out, SET_MAX_PROCESSES, value->rules[i].max_processes);
 		put_limit(out, SET_MAX_CPU, value->rules[i].max_cpu);
@@ -97,15 +90,15 @@ char *show_value(const struct settings *settings, enum setting_id id)
 	if (!out)
 		return NULL;
 	if (value->text)
-		put_escaped(out, "", value->text);
+		text_print(out, "", value->text);
 	else if (value->milliseconds)
-		put_escaped(out, "", fraction_text(0, value->milliseconds).text);
+		text_print(out, "", fraction_text(0, value->milliseconds).text);
 	else if (value->count)
 		put_list(out, value);
 	else if (setting_info(id)->type <= TYPE_CHOICE && value->number != SETTING_OFF)
-		put_escaped(out, "", value_number_text(id, value->number).text);
+		text_print(out, "", value_number_text(id, value->number).text);
 	else
-		put_escaped(out, "", absence(settings, id));
+		text_print(out, "", absence(settings, id));
 	return finish(out, &text);
 }
 
@@ -117,8 +110,8 @@ char *show_sources(const struct setting_value *value)
 
 	if (!out)
 		return NULL;
-	put_escaped(out, "", value->source ? value->source : "default");
+	text_print(out, "", value->source ? value->source : "default");
 	for (size_t i = 0; i < value->added_count; i++)
-		put_escaped(out, ", ", value->added_at[i]);
+		text_print(out, ", ", value->added_at[i]);
 	return finish(out, &text);
 }

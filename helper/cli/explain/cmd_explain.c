@@ -1,6 +1,5 @@
 /* sandlock explain: which accounts, under which policy, at what time. */
 #include <pwd.h>
-#include <search.h>
 
 #include "cli/common/stored_policy.h"
 #include "cli/explain/account.h"
@@ -25,29 +24,11 @@ struct question {
 	const struct cli *cli;
 	const char *candidate, *replaced, *path, *connect;
 	int64_t at;
-	char **names;
-	size_t count;
-	void *seen;
+	struct string_set names;
 	bool several; /* the JSON is an array */
 	const struct policy *policy;
 	struct stacks stacks;
 };
-
-static int compare_text(const void *one, const void *other)
-{
-	return strcmp(one, other);
-}
-
-static int add_name(struct question *question, const char *name, struct error *err)
-{
-	if (tfind(name, &question->seen, compare_text))
-		return 0;
-	if (strings_add(&question->names, &question->count, name, err) < 0)
-		return -1;
-	return tsearch(question->names[question->count - 1], &question->seen, compare_text)
-		       ? 0
-		       : fail_memory(err);
-}
 
 /* Those that the group lists, and those of the listed accounts whose primary group it is. */
 static int add_members(struct question *question, const char *group, struct error *err)
@@ -62,12 +43,12 @@ static int add_members(struct question *question, const char *group, struct erro
 	for (const char *name = members; *name && result == 0; name += strlen(name) + 1) {
 		/* Groups go on listing those who have left. */
 		if (getpwnam(name))
-			result = add_name(question, name, err);
+			result = string_set_add(&question->names, name, err);
 	}
 	setpwent();
 	while (result == 0 && (entry = getpwent()))
 		if (entry->pw_gid == gid)
-			result = add_name(question, entry->pw_name, err);
+			result = string_set_add(&question->names, entry->pw_name, err);
 	endpwent();
 	return result;
 }
@@ -82,7 +63,7 @@ static int add_oneself(struct question *question, struct error *err)
 				"root is never confined; name an account or a group");
 	result = account_by_uid(&account, getuid(), err) < 0
 			 ? -1
-			 : add_name(question, account.name, err);
+			 : string_set_add(&question->names, account.name, err);
 	account_free(&account);
 	return result;
 }
@@ -124,7 +105,7 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 		return add_oneself(question, err);
 	question->several |= argc - optind > 1;
 	for (int i = optind; i < argc; i++)
-		if (add_name(question, argv[i], err) < 0)
+		if (string_set_add(&question->names, argv[i], err) < 0)
 			return -1;
 	return 0;
 }
@@ -211,12 +192,12 @@ static int explain_all(const struct question *question)
 	json_object *list = question->cli->json ? json_object_new_array() : NULL;
 	bool answered = true;
 
-	if (question->count == 0)
+	if (question->names.count == 0)
 		log_stderr("the group has no members that this host lists");
-	for (size_t i = 0; i < question->count; i++) {
+	for (size_t i = 0; i < question->names.count; i++) {
 		if (i > 0 && !list)
 			putchar('\n');
-		answered &= explain(question, question->names[i], list);
+		answered &= explain(question, question->names.items[i], list);
 	}
 	if (list && (question->several || answered))
 		cli_print_json(json_object_get(
@@ -240,8 +221,7 @@ static int explain_main(struct cli *cli, int argc, char **argv)
 		status = explain_all(&question);
 	policy_free(policy);
 	stacks_free(&question.stacks);
-	tdestroy(question.seen, keep_item);
-	strings_free(question.names, question.count);
+	string_set_free(&question.names);
 	return status;
 }
 

@@ -1,6 +1,5 @@
 /* `sandlock why`: runs a command, and then says what it was denied, and by what. */
 #include <fnmatch.h>
-#include <search.h>
 
 #include "cli/common/cli.h"
 #include "cli/run/run.h"
@@ -20,12 +19,11 @@ enum {
 struct inquiry {
 	struct blamer blamer;
 	bool all;
-	char **lines; /* in the order in which they first came */
-	size_t count, walls, probes;
+	struct string_set lines;
+	size_t walls, probes;
 	/* A program that is refused a path often tries it in another way. */
 	pid_t last_process;
 	char last_path[PATH_MAX];
-	void *seen; /* for tsearch() */
 	bool overflowed;
 };
 
@@ -80,11 +78,6 @@ static bool is_harmless(const struct traced_thread *thread, const struct access 
 	       (access->kind == ACCESS_READ && is_above_cwd(thread->tid, access->path));
 }
 
-static int by_text(const void *one, const void *other)
-{
-	return strcmp(one, other);
-}
-
 static void record(struct inquiry *inquiry, const struct traced_thread *thread,
 		   const struct access *access, const struct blame *blame)
 {
@@ -106,12 +99,10 @@ static void record(struct inquiry *inquiry, const struct traced_thread *thread,
 	(void)proc_stat(thread->process, &stat);
 	text_format(line, sizeof(line), "%s could not %s: %s", stat.command, blame->what,
 		    blame->cause);
-	if (tfind(line, &inquiry->seen, by_text))
+	if (string_set_has(&inquiry->lines, line))
 		return;
 	inquiry->walls += blame->ours;
-	if (inquiry->count == MAX_KEPT ||
-	    strings_add(&inquiry->lines, &inquiry->count, line, &err) < 0 ||
-	    !tsearch(inquiry->lines[inquiry->count - 1], &inquiry->seen, by_text))
+	if (inquiry->lines.count == MAX_KEPT || string_set_add(&inquiry->lines, line, &err) < 0)
 		inquiry->overflowed = true;
 }
 
@@ -163,21 +154,21 @@ static void consult_policy(const struct cli *cli, struct spec *spec, struct net_
 
 static void print_findings(const struct inquiry *inquiry, int status)
 {
-	size_t shown = inquiry->all ? inquiry->count : MIN(inquiry->count, MAX_SHOWN);
+	size_t shown = inquiry->all ? inquiry->lines.count : MIN(inquiry->lines.count, MAX_SHOWN);
 
 	for (size_t i = 0; i < shown; i++)
-		log_stderr("%s", inquiry->lines[i]);
-	if (shown < inquiry->count)
-		log_stderr("and %zu more; --all shows them", inquiry->count - shown);
+		log_stderr("%s", inquiry->lines.items[i]);
+	if (shown < inquiry->lines.count)
+		log_stderr("and %zu more; --all shows them", inquiry->lines.count - shown);
 	if (inquiry->overflowed)
 		log_stderr("there were more than could be kept");
 	if (!inquiry->blamer.confined)
 		log_stderr("this login is not in a sandbox");
-	else if (inquiry->count == 0 && inquiry->probes > 0 && status != 0)
+	else if (inquiry->lines.count == 0 && inquiry->probes > 0 && status != 0)
 		log_stderr("it was denied only what is usually harmless; --all shows that");
 	else if (inquiry->walls == 0)
 		log_stderr("the sandbox stood in the way of nothing%s",
-			   inquiry->count ? " else" : "");
+			   inquiry->lines.count ? " else" : "");
 }
 
 static int why_main(struct cli *cli, int argc, char **argv)
@@ -204,10 +195,9 @@ static int why_main(struct cli *cli, int argc, char **argv)
 		cli_fail(&err);
 		status = trace_failure_status(&err);
 	}
-	if (status != EXIT_RUN_FAILED || inquiry.count > 0)
+	if (status != EXIT_RUN_FAILED || inquiry.lines.count > 0)
 		print_findings(&inquiry, status);
-	tdestroy(inquiry.seen, keep_item);
-	strings_free(inquiry.lines, inquiry.count);
+	string_set_free(&inquiry.lines);
 	survey_free(inquiry.blamer.survey);
 	net_rules_free(&net);
 	return status;

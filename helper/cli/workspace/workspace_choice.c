@@ -24,10 +24,9 @@ struct search {
 
 void choice_print_line(const char *first, const char *second)
 {
-	char escaped[4 * PATH_MAX];
-
-	printf("%s", text_escape(escaped, sizeof(escaped), first));
-	printf("%s\n", text_escape(escaped, sizeof(escaped), second));
+	text_print(stdout, "", first);
+	text_print(stdout, "", second);
+	putchar('\n');
 }
 
 int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
@@ -248,35 +247,26 @@ static int visit_member(const struct search *search, const char *name, gid_t gro
 	return visit(search, &spec, "", err);
 }
 
-struct names {
-	char **items;
-	size_t count;
-};
-
-static void names_free(struct names *names)
-{
-	strings_free(names->items, names->count);
-}
-
 /* A directory may not list its accounts, or a group its members, so both are asked. */
-static int add_accounts(struct names *names, const char *members, gid_t group, struct error *err)
+static int add_accounts(struct string_set *names, const char *members, gid_t group,
+			struct error *err)
 {
 	const struct passwd *entry;
 	int status = 0;
 
 	for (const char *name = members; name && *name && status == 0; name += strlen(name) + 1)
-		status = strings_add(&names->items, &names->count, name, err);
+		status = string_set_add(names, name, err);
 	setpwent();
 	while (status == 0 && (entry = getpwent()))
 		if (members ? entry->pw_gid == group : entry->pw_uid != 0)
-			status = strings_add(&names->items, &names->count, entry->pw_name, err);
+			status = string_set_add(names, entry->pw_name, err);
 	endpwent();
 	return status;
 }
 
 static int visit_many(const struct search *search, struct error *err)
 {
-	__attribute__((cleanup(names_free))) struct names names = { 0 };
+	AUTO_STRING_SET struct string_set names = { 0 };
 	const struct choice *choice = search->choice;
 	AUTO_FREE char *members = NULL;
 	size_t failures = 0;
@@ -292,13 +282,12 @@ static int visit_many(const struct search *search, struct error *err)
 		return -1;
 	for (const struct workspace *ws = search->stored.items;
 	     ws && ws < search->stored.items + search->stored.count; ws++)
-		if (!ws->run[0] && strings_add(&names.items, &names.count, ws->account, err) < 0)
+		if (!ws->run[0] && string_set_add(&names, ws->account, err) < 0)
 			return -1;
 	if (names.count)
 		qsort(names.items, names.count, sizeof(char *), compare_named);
 	for (size_t i = 0; i < names.count; i++) {
-		if ((i > 0 && strcmp(names.items[i], names.items[i - 1]) == 0) ||
-		    visit_member(search, names.items[i], group, err) == 0)
+		if (visit_member(search, names.items[i], group, err) == 0)
 			continue;
 		log_stderr("%s", err->text);
 		failures++;

@@ -27,23 +27,23 @@ static inline bool array_grow(void *array, size_t count, size_t item_size)
 #define ARRAY_GROW(array, count) array_grow(&(array), count, sizeof(*(array)))
 
 /* Appends a copy of text. */
-static inline int strings_add(char ***strings, size_t *count, const char *text, struct error *err)
-{
-	if (!array_grow(strings, *count, sizeof(char *)) || !*strings)
-		return fail_memory(err);
-	(*strings)[*count] = strdup(text);
-	if (!(*strings)[*count])
-		return fail_memory(err);
-	++*count;
-	return 0;
-}
+int strings_add(char ***strings, size_t *count, const char *text, struct error *err);
+void strings_free(char **strings, size_t count);
 
-static inline void strings_free(char **strings, size_t count)
-{
-	for (size_t i = 0; strings && i < count; i++)
-		free(strings[i]);
-	free(strings);
-}
+/* Each text once, in the order in which they first came. All zeros to begin with. */
+struct string_set {
+	char **items;
+	size_t count;
+	void *tree;
+};
+
+bool string_set_has(const struct string_set *set, const char *text);
+MUST_CHECK int string_set_add(struct string_set *set, const char *text, struct error *err);
+void string_set_free(struct string_set *set);
+#define AUTO_STRING_SET __attribute__((cleanup(string_set_free)))
+
+/* For tsearch() on strings. */
+int compare_text(const void *one, const void *other);
 
 /* For qsort() on strings: "a2" comes before "a10". */
 static inline int compare_naturally(const void *one, const void *other)

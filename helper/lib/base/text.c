@@ -2,6 +2,7 @@
 #include "lib/base/text.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -93,6 +94,13 @@ const char *text_escape(char *out, size_t size, const char *text)
 {
 	escape(out, size, text, "", false);
 	return out;
+}
+
+void text_print(FILE *out, const char *before, const char *text)
+{
+	char escaped[4 * PATH_MAX];
+
+	(void)fprintf(out, "%s%s", before, text_escape(escaped, sizeof(escaped), text));
 }
 
 const char *text_escape_record(char *out, size_t size, const char *text)

@@ -25,6 +25,9 @@ bool text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3,
  */
 const char *text_escape(char *out, size_t size, const char *text);
 
+/* Prints `before` as it is, and then the text, escaped. */
+void text_print(FILE *out, const char *before, const char *text);
+
 /* For key=value pairs whose values are escaped already: it leaves their \xNN as they are. */
 const char *text_escape_record(char *out, size_t size, const char *text);
 

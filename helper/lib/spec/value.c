@@ -142,11 +142,6 @@ static int settle_numbers(struct setting_value *value, size_t limit, struct erro
 	return 0;
 }
 
-static int compare_text(const void *one, const void *other)
-{
-	return strcmp(one, other);
-}
-
 static int compare_variables(const void *one, const void *other)
 {
 	return strncmp(one, other, strcspn(one, "=") + 1);

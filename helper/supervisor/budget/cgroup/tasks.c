@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
@@ -106,12 +107,9 @@ void cgroup_tasks_request(struct sandbox *sandbox, struct login *login, const st
 
 static void consider_listed(struct sandbox *sandbox, const char *file)
 {
-	AUTO_CLOSE int fd = openat(cgroup.files.fds[CGROUP_WORK], file, O_RDONLY | O_CLOEXEC);
-	AUTO_FCLOSE FILE *list = fd < 0 ? NULL : fdopen(fd, "r");
+	AUTO_FCLOSE FILE *list = fd_open_stream(cgroup.files.fds[CGROUP_WORK], file);
 	char line[16];
 
-	if (list)
-		take_fd(&fd);
 	/* What cannot be read just now is still listed at the next sweep. */
 	while (list && fgets(line, sizeof(line), list))
 		(void)members_consider(sandbox, (pid_t)strtol(line, NULL, 10), NULL);
