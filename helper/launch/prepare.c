@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "launch/broker.h"
 #include "launch/cgroup/setup.h"
@@ -17,6 +16,7 @@
 #include "launch/rlimits.h"
 #include "launch/walls_child.h"
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
@@ -36,16 +36,15 @@
 static bool can_have_listener(void)
 {
 	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	int status = 0;
 	pid_t pid;
 
 	if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
 		return true;
-	pid = fork();
+	pid = child_fork(NULL);
 	if (pid == 0)
 		_exit(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0 ||
 		      enter_filter(&(struct sock_fprog){ 1, &allow }) < 0);
-	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+	return child_wait(pid) == 0;
 }
 
 /* What would otherwise fail at entry, where sshd has no way left to tell the user why. */
