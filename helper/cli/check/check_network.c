@@ -1,4 +1,5 @@
 /* The address rules and the private network: what would refuse a login, or surprise its owner. */
+#include <resolv.h>
 #include <string.h>
 
 #include "cli/check/check_parts.h"

@@ -6,6 +6,7 @@
 #include "launch/mounts/lookups.h"
 
 #include <netdb.h>
+#include <resolv.h>
 
 #include "launch/mounts/mounts.h"
 #include "launch/network/firewall.h"

@@ -1,5 +1,9 @@
 /* The host's DNS servers, as libc reads them from resolv.conf. */
+#include <resolv.h>
+
 #include "launch/network/rules.h"
+
+_Static_assert(MAXNS <= NET_MAX_NAMESERVERS, "libc knows more DNS servers than fit");
 
 int nameservers_read(struct nameservers *servers, struct error *err)
 {

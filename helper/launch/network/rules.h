@@ -1,13 +1,12 @@
 /* From net_allow and net_deny to the firewall's rules. It needs no privilege. */
 #pragma once
 
-#include <resolv.h>
-
 #include "lib/base/destination.h"
 #include "lib/protocol/firewall.h"
 #include "lib/spec/spec.h"
 
 #define NET_MAX_ITEMS 256 /* of each list */
+#define NET_MAX_NAMESERVERS 3
 
 /* Where a rule comes from. */
 struct net_origin {
@@ -53,7 +52,7 @@ MUST_CHECK int net_rules_failure(const struct net_rules *rules, size_t rule, str
 /* The host's DNS servers. */
 struct nameservers {
 	size_t count;
-	struct destination of[MAXNS]; /* port 53, with no protocol */
+	struct destination of[NET_MAX_NAMESERVERS]; /* port 53, with no protocol */
 	/* The one on the host's loopback to which a relay passes questions on, or NULL. */
 	const struct destination *relayed;
 };
