@@ -53,8 +53,8 @@ LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) \
 CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lmd -lsmartcols
 
 # Each program is made of the folders named here, so a call into any other fails to link.
-$(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy protocol timeline enter)
-$(BUILD)/pam_sandlock.so: LIBS := -lpam -lseccomp
+$(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy protocol enter)
+$(BUILD)/pam_sandlock.so: LIBS := -lpam
 
 $(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec policy pam) $(WIRE)
 
@@ -70,7 +70,7 @@ $(BUILD)/sandlock-firewall: LIBS := -lnftnl
 $(BUILD)/sandlock-supervisor: $(call folders,helper/supervisor) $(call library,base spec protocol view history)
 $(BUILD)/sandlock-supervisor: LIBS := -lseccomp
 
-$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(LAUNCH)
+$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(call library,policy timeline) $(LAUNCH)
 $(BUILD)/sandlock-helper: LIBS := -lseccomp -lacl
 
 $(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH)

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <syslog.h>
 
-#include "lib/base/turns.h"
 #include "module.h"
 
 /* A whole crontab each minute, and some more for at and for the host's own crontabs. */
 #define JOBS_A_MINUTE (TURNS_QUEUE_LENGTH + 20)
 #define JOB_RATE ((struct rate_limit){ JOBS_A_MINUTE, 60 * SECOND / JOBS_A_MINUTE })
 
-int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, int *place, struct error *err)
+int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, enum turn_rate rate, int *place,
+		struct error *err)
 {
 	int64_t denied;
 
@@ -27,7 +27,7 @@ int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, int *place, str
 		return fail(err, "%d %s of this account are already waiting to start; %s",
 			    TURNS_QUEUE_LENGTH, host.batch ? "cron or at jobs" : "logins",
 			    host.batch ? "schedule fewer for one time" : "start fewer at once");
-	if (host.batch && !turns_rate_allows(*place, RATE_JOBS, JOB_RATE, &denied))
+	if (host.batch && !turns_rate_allows(*place, rate, JOB_RATE, &denied))
 		return fail(err, "an account may start %d cron or at jobs a minute; schedule fewer",
 			    JOBS_A_MINUTE);
 	return 0;

@@ -7,7 +7,6 @@
 #include "lib/history/store.h"
 #include "lib/policy/arguments.h"
 #include "lib/protocol/holders.h"
-#include "lib/timeline/make.h"
 #include "module.h"
 
 /* syslog gets this many of a broken policy's problems; `sandlock check` shows all. */
@@ -24,77 +23,71 @@ static bool is_spared(pam_handle_t *pamh, const struct arguments *arguments,
 	return spared;
 }
 
-static struct policy *stored_policy(const char *conf, struct decision *decision)
-{
-	struct policy *policy = NULL;
-	struct records stored;
-
-	compiled_open(&stored, conf);
-	compiled_read_stamps(&decision->stamps, &stored, conf);
-	if (compiled_is_fresh(&decision->stamps))
-		policy = compiled_select(&stored, &decision->spec.account);
-	fd_close(&stored.fd);
-	return policy;
-}
-
-/* With a policy beside them, that is the last good one. */
-static void report_problems(pam_handle_t *pamh, struct records *records, struct reader *problems,
+/* With `served`, the last good policy stands in. */
+static void report_problems(pam_handle_t *pamh, struct reader *problems, const char *unserved,
 			    bool served, struct error *err)
 {
-	struct reader in;
-	AUTO_FREE void *unserved = records_find(records, RECORD_UNSERVED, "", &in);
 	char line[sizeof(err->text)];
+	struct error wrong;
 
-	error_format(err, 0,
+	error_format(&wrong, 0,
 		     "the policy is wrong: %s; %s%sthe administrator should run `sandlock check`",
-		     get_text(problems), unserved ? get_text(&in) : "", unserved ? "; " : "");
-	if (served)
+		     get_text(problems), unserved, *unserved ? "; " : "");
+	if (served) {
 		pam_syslog(pamh, LOG_ERR, "using the last good policy (on_error=last_good), as %s",
-			   text_escape(line, sizeof(line), err->text));
-	for (int i = 1; !served && i < LOGGED_PROBLEMS && problems->left && !problems->bad; i++)
+			   text_escape(line, sizeof(line), wrong.text));
+		return;
+	}
+	*err = wrong;
+	for (int i = 1; i < LOGGED_PROBLEMS && problems->left && !problems->bad; i++)
 		pam_syslog(pamh, LOG_ERR, "%s",
 			   text_escape(line, sizeof(line), get_text(problems)));
 }
 
-static struct policy *fresh_policy(pam_handle_t *pamh, const struct arguments *arguments,
-				   struct decision *decision, struct error *err)
+static enum verdict match_new_policy(pam_handle_t *pamh, const struct arguments *arguments,
+				     struct decision *decision, struct error *err)
 {
-	struct records records = { .fd = -1 };
+	int fd = spawn_for_policy(arguments->conf,
+				  arguments->last_good ? decision->account.name : NULL, err);
+	struct records *policy = &decision->policy;
 	AUTO_FREE void *problems = NULL;
-	AUTO_FREE char *data = NULL;
-	struct policy *policy;
-	struct reader in;
+	AUTO_FREE void *unserved = NULL;
+	struct reader lines, why;
+	enum verdict verdict;
 
-	if (spawn_for_policy(arguments->conf,
-			     arguments->last_good ? decision->spec.account.name : NULL, &data,
-			     &records.size, err) < 0)
-		return NULL;
-	records.data = data;
-	records_open(&records);
-	problems = records_find(&records, RECORD_PROBLEMS, "", &in);
-	policy = compiled_select(&records, &decision->spec.account);
-	compiled_read_stamps(&decision->stamps, &records, arguments->conf);
+	if (fd < 0)
+		return VERDICT_ERROR;
+	records_open(policy, fd);
+	problems = records_find(policy, RECORD_PROBLEMS, "", &lines);
+	unserved = records_find(policy, RECORD_UNSERVED, "", &why);
+	compiled_read_stamps(&decision->stamps, policy, arguments->conf);
+	verdict = compiled_match(&decision->match, policy, &decision->account, err);
 	if (problems)
-		report_problems(pamh, &records, &in, policy, err);
-	else if (!policy)
+		report_problems(pamh, &lines, get_text(&why), !policy->damaged, err);
+	else if (policy->damaged)
 		error_format(err, 0,
 			     "cannot use the policy that " SANDLOCK_COMPILER
 			     " compiled: memory is short, or it is of another release than the "
 			     "module; reinstall sandlock");
-	return policy;
+	return verdict;
 }
 
-static enum verdict consult_policy(pam_handle_t *pamh, const struct arguments *arguments,
-				   struct decision *decision, struct error *err)
+static enum verdict match_policy(pam_handle_t *pamh, const struct arguments *arguments,
+				 bool recompile, struct decision *decision, struct error *err)
 {
-	struct policy *policy = stored_policy(arguments->conf, decision);
-	enum verdict verdict;
+	struct records *policy = &decision->policy;
 
-	if (!policy && !(policy = fresh_policy(pamh, arguments, decision, err)))
-		return VERDICT_ERROR;
-	verdict = timeline_resolve(policy, &decision->spec, true, err);
-	policy_free(policy);
-	return verdict;
+	compiled_open(policy, arguments->conf);
+	compiled_read_stamps(&decision->stamps, policy, arguments->conf);
+	if (!recompile && compiled_is_fresh(&decision->stamps)) {
+		enum verdict verdict =
+			compiled_match(&decision->match, policy, &decision->account, err);
+
+		if (!policy->damaged)
+			return verdict;
+	}
+	fd_close(&policy->fd);
+	return match_new_policy(pamh, arguments, decision, err);
 }
 
 /* What a release without the list of holders has stored must be entered in it first. */
@@ -115,13 +108,13 @@ static bool holders_must_begin(pam_handle_t *pamh, const char *state_dir)
 }
 
 /* Confined or not, an account inherits nothing from the one that had its uid. */
-static int take_over_uid(pam_handle_t *pamh, const char *conf, const struct spec *spec,
+static int take_over_uid(pam_handle_t *pamh, const char *conf, const struct decision *decision,
 			 struct error *err)
 {
-	const struct account *account = &spec->account;
+	const struct account *account = &decision->account;
 
 	if (!holder_differs(account->uid, account->name) &&
-	    !holders_must_begin(pamh, spec->state_dir))
+	    !holders_must_begin(pamh, decision->match.state_dir))
 		return 0;
 	spawn_for_new_holder(conf, account->name);
 	if (!holder_differs(account->uid, account->name))
@@ -141,16 +134,19 @@ static struct stamp stamp_groups(void)
 	return stamp;
 }
 
-enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct decision *decision,
-		    struct error *err)
+enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, bool recompile,
+		    struct decision *decision, struct error *err)
 {
 	struct arguments arguments = arguments_parse(argv, (size_t)argc);
-	struct account *account = &decision->spec.account;
+	struct account *account = &decision->account;
 	const char *user = NULL;
 	enum verdict verdict;
 
-	*decision = (struct decision){ .began = clock_now(), .debug = arguments.debug };
-	spec_init(&decision->spec, SPEC_LOGIN);
+	/* Until it is filled in, the account must not pass for root. */
+	*decision = (struct decision){ .account.uid = (uid_t)-1,
+				       .policy.fd = -1,
+				       .began = clock_now(),
+				       .debug = arguments.debug };
 	if (pam_get_item(pamh, PAM_USER, (const void **)&user) != PAM_SUCCESS || !user)
 		return fail(err, "the host did not say whose session this is");
 	/* Even with the name service down. */
@@ -162,24 +158,22 @@ enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, struct deci
 	if (account->uid == 0)
 		return VERDICT_EXEMPT;
 	if (is_spared(pamh, &arguments, account)) {
-		if (take_over_uid(pamh, arguments.conf, &decision->spec, err) < 0)
+		if (take_over_uid(pamh, arguments.conf, decision, err) < 0)
 			pam_syslog(pamh, LOG_WARNING, "%s", err->text);
 		return VERDICT_EXEMPT;
 	}
 	if (arguments.bad)
 		return fail(err, "bad module argument \"%s\"; " ARGUMENTS_HINT, arguments.bad);
-	verdict = consult_policy(pamh, &arguments, decision, err);
-	if (verdict == VERDICT_ERROR ||
-	    take_over_uid(pamh, arguments.conf, &decision->spec, err) < 0)
+	verdict = match_policy(pamh, &arguments, recompile, decision, err);
+	if (verdict == VERDICT_ERROR || take_over_uid(pamh, arguments.conf, decision, err) < 0)
 		return VERDICT_ERROR;
 	return verdict;
 }
 
-/* While a class's accounts are being made, /etc/group changes all the time, and not for this one.
- */
+/* /etc/group changes all the time while accounts are being made, so compare this one's groups. */
 static bool groups_have_changed(const struct decision *decision)
 {
-	const struct account *then = &decision->spec.account;
+	const struct account *then = &decision->account;
 	struct stamp stamp = stamp_groups();
 	struct account now = { 0 };
 	struct error err;
@@ -201,6 +195,8 @@ bool decision_is_outdated(const struct decision *decision)
 
 void decision_free(struct decision *decision)
 {
-	spec_free(&decision->spec);
+	account_free(&decision->account);
+	fd_close(&decision->policy.fd);
+	compiled_match_free(&decision->match);
 	free(decision->stamps.record);
 }

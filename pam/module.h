@@ -4,15 +4,18 @@
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 
+#include "lib/base/turns.h"
 #include "lib/enter/ticket.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/stamp.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/helper_messages.h"
 
 /* decide.c: the module's arguments and the policy. */
 
 struct decision {
-	struct spec spec;
+	struct account account;
+	struct records policy; /* compiled */
+	struct compiled_match match;
 	int64_t began; /* before the policy was read */
 	struct compiled_stamps stamps;
 	struct stamp groups; /* of /etc/group, before the account was looked up */
@@ -25,8 +28,11 @@ bool decision_is_outdated(const struct decision *decision);
 void decision_free(struct decision *decision);
 #define AUTO_DECISION __attribute__((cleanup(decision_free)))
 
-/* Fills in the decision, even on an error. Root, exempt= and minimum_uid= need no policy. */
-MUST_CHECK enum verdict decide(pam_handle_t *pamh, int argc, const char **argv,
+/*
+ * Fills in the decision, even on an error. Root, exempt= and minimum_uid= need no policy. With
+ * `recompile` the stored one is not used.
+ */
+MUST_CHECK enum verdict decide(pam_handle_t *pamh, int argc, const char **argv, bool recompile,
 			       struct decision *decision, struct error *err);
 
 /* host.c: the program that loaded us. */
@@ -50,37 +56,49 @@ bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *u
 
 /* crowd.c: too many logins at once. */
 
-/* Takes a place among the account's waiting logins, which lasts until *place is closed. */
-MUST_CHECK int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, int *place,
-			   struct error *err);
+/*
+ * Takes a place among the account's waiting logins, which lasts until *place is closed. A job is
+ * also counted against `rate`.
+ */
+MUST_CHECK int crowd_queue(pam_handle_t *pamh, struct host host, uid_t uid, enum turn_rate rate,
+			   int *place, struct error *err);
 
 /* False for a refusal that is one of a flood. *suppressed is how many such came just before. */
 bool crowd_records_refusal(struct host host, uid_t uid, int64_t *suppressed);
 
-/* spawn.c: running the helper, and the command to compile the policy. */
+/* spawn.c: running the helper, the compiler and the command. */
 
-MUST_CHECK int spawn_check_helper(struct error *err);
-MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, char **data,
-				size_t *size, struct error *err);
-
-/* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
-void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason,
-		       int64_t suppressed);
+/* Returns a descriptor of the compiled policy. */
+MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, struct error *err);
 
 /* Has the command take from the account's uid what an earlier holder had. */
 void spawn_for_new_holder(const char *conf, const char *name);
+
+/* Has the helper record a refused login. If it cannot, syslog still has the refusal. */
+void spawn_for_refusal(const struct decision *decision, const char *service, const char *reason,
+		       int64_t suppressed);
+
+struct session {
+	struct host host;
+	const char *service;
+	bool silent;
+};
+
+/*
+ * Has the helper resolve the account's rules. It then makes the ticket and hands over the
+ * variables; with no `ticket` it only checks that the account may log in.
+ */
+MUST_CHECK int spawn_for_session(const struct decision *decision, struct session session,
+				 struct helper_answer *answer, struct ticket *ticket,
+				 struct error *err);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
-MUST_CHECK int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
-				struct ticket *ticket, struct error *err);
 
-/* environment.c: the setting `env`. */
+/* environment.c: the variables that the helper gives to the work. */
 
-MUST_CHECK int environment_keep(const struct spec *spec, struct error *err);
+/* With `clear`, environment_apply() first takes out what the account may have put there. */
+void environment_begin(bool clear);
+MUST_CHECK int environment_add(const char *variable, struct error *err);
 void environment_forget(void);
-
-/* In an exam, has environment_apply() first take out what the account may have put there. */
-MUST_CHECK int environment_distrust(const struct spec *spec, struct ticket *ticket,
-				    struct error *err);
 
 /* Puts what was kept into PAM's environment, unless it is there already. */
 MUST_CHECK int environment_apply(pam_handle_t *pamh, struct error *err);

@@ -9,8 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/base/timeout.h"
 #include "lib/enter/enter.h"
-#include "lib/protocol/overrides.h"
-#include "lib/spec/admission.h"
 #include "module.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -43,13 +41,13 @@ static bool is_user_manager(pam_handle_t *pamh)
 	return strcmp(item_of(pamh, PAM_SERVICE), "systemd-user") == 0;
 }
 
-static void record_refusal(pam_handle_t *pamh, struct host host, const struct spec *spec,
+static void record_refusal(pam_handle_t *pamh, struct host host, const struct decision *decision,
 			   const struct error *err)
 {
 	int64_t suppressed;
 	char count[64];
 
-	if (!crowd_records_refusal(host, spec->account.uid, &suppressed)) {
+	if (!crowd_records_refusal(host, decision->account.uid, &suppressed)) {
 		if (suppressed == 0)
 			log_for_user(pamh, LOG_WARNING, "flood",
 				     "most further refusals are only counted");
@@ -61,16 +59,16 @@ static void record_refusal(pam_handle_t *pamh, struct host host, const struct sp
 	log_for_user(pamh, LOG_ERR, "refused", err->text);
 	/* That is no login, and the one that started it gets its own record. */
 	if (!is_user_manager(pamh))
-		spawn_for_refusal(spec, item_of(pamh, PAM_SERVICE), err->text, suppressed);
+		spawn_for_refusal(decision, item_of(pamh, PAM_SERVICE), err->text, suppressed);
 }
 
 /* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
-static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct error *err)
+static int refuse(pam_handle_t *pamh, const struct decision *decision, const struct error *err)
 {
 	struct host host = host_identify(item_of(pamh, PAM_SERVICE));
 	char line[sizeof(err->text)];
 
-	record_refusal(pamh, host, spec, err);
+	record_refusal(pamh, host, decision, err);
 	/* A job has nobody to tell, and libpam would log that each time. */
 	if (!host.batch)
 		pam_error(pamh, "sandlock: login refused: %s",
@@ -78,13 +76,13 @@ static int refuse(pam_handle_t *pamh, const struct spec *spec, const struct erro
 	return PAM_PERM_DENIED;
 }
 
-static bool must_change_password(pam_handle_t *pamh, const struct spec *spec)
+static bool must_change_password(pam_handle_t *pamh, const struct decision *decision)
 {
-	return spec->account.name &&
-	       expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), spec->account.name);
+	return decision->account.name &&
+	       expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), decision->account.name);
 }
 
-static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *spec,
+static int check_entry(pam_handle_t *pamh, struct host host, const struct decision *decision,
 		       struct error *err)
 {
 	struct tag tag;
@@ -96,13 +94,8 @@ static int check_entry(pam_handle_t *pamh, struct host host, const struct spec *
 	if (!host.forks && host_has_threads())
 		return fail(err, "this program has threads, and is not known to fork for each "
 				 "session, so its sessions cannot be confined");
-	if (host.batch && admission_check_job(spec, err) < 0) {
-		if (spec_number(spec, SET_ENFORCE))
-			return -1;
-		log_for_user(pamh, LOG_WARNING, "would have refused", err->text);
-	}
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
-	if (host.carrier && spec_number(spec, SET_ENFORCE) && must_change_password(pamh, spec))
+	if (host.carrier && decision->match.enforce && must_change_password(pamh, decision))
 		return fail(err, "the password has expired; change it, then log in again");
 	return 0;
 }
@@ -119,31 +112,27 @@ static bool is_hushed(const struct account *account)
 static int get_ticket(pam_handle_t *pamh, int flags, struct host host,
 		      const struct decision *decision, struct error *err)
 {
-	struct wire_session session = { .batch = host.batch, .decided_at = decision->began };
-	const struct spec *spec = &decision->spec;
+	struct session session = { host, item_of(pamh, PAM_SERVICE),
+				   host.batch || (flags & PAM_SILENT) ||
+					   is_hushed(&decision->account) };
+	struct helper_answer answer = { 0 };
 	AUTO_CLOSE int place = -1;
+	int result;
 
-	session.silent = host.batch || (flags & PAM_SILENT) || is_hushed(&spec->account);
-	text_format(session.service, sizeof(session.service), "%s", item_of(pamh, PAM_SERVICE));
-	if (check_entry(pamh, host, spec, err) < 0 ||
-	    (spec_number(spec, SET_ENFORCE) &&
-	     crowd_queue(pamh, host, spec->account.uid, &place, err) < 0))
+	if (check_entry(pamh, host, decision, err) < 0 ||
+	    (decision->match.enforce &&
+	     crowd_queue(pamh, host, decision->account.uid, RATE_JOBS, &place, err) < 0))
 		return -1;
-	return spawn_for_ticket(spec, &session, handoff_ticket(), err);
+	result = spawn_for_session(decision, session, &answer, handoff_ticket(), err);
+	if (answer.would_refuse[0])
+		log_for_user(pamh, LOG_WARNING, "would have refused", answer.would_refuse);
+	return result;
 }
 
-static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec, struct error *err)
+static int confine(pam_handle_t *pamh, struct host host, uid_t uid, struct error *err)
 {
 	struct ticket *ticket = handoff_ticket();
 
-	/* A host that we do not know may keep its own variables there, such as HOME and DISPLAY. */
-	if (environment_keep(spec, err) < 0 || (host.forks && !host.early && !host.no_env &&
-						environment_distrust(spec, ticket, err) < 0)) {
-		ticket_close(ticket);
-		return -1;
-	}
-	if (host.no_env && spec_value(spec, SET_ENV)->count)
-		ticket_warn(ticket, "env: this program passes no variables on from PAM");
 	for (size_t i = 0; i < ticket->warning_count; i++)
 		log_for_user(pamh, LOG_WARNING, "warning", ticket->warnings[i]);
 	for (size_t i = 0; i < ticket->env_count; i++) {
@@ -152,27 +141,25 @@ static int confine(pam_handle_t *pamh, struct host host, const struct spec *spec
 			return fail(err, "cannot set %s", ticket->env[i]);
 		}
 	}
-	return handoff_confine(host, spec->account.uid, err);
+	return handoff_confine(host, uid, err);
 }
 
-/* It needs a cgroup tree of its own, so it cannot run inside the sandbox, and must not run outside.
- */
-static int refuse_user_manager(pam_handle_t *pamh, const struct spec *spec)
+/* `systemd --user` needs a cgroup tree of its own, so it cannot run inside the sandbox. */
+static int refuse_user_manager(pam_handle_t *pamh, const struct decision *decision)
 {
-	if (!spec_number(spec, SET_ENFORCE))
+	if (!decision->match.enforce)
 		return PAM_SUCCESS;
 	log_for_user(pamh, LOG_INFO, "refused", "a confined account has no systemd user manager");
 	return PAM_PERM_DENIED;
 }
 
-static int open_session(pam_handle_t *pamh, int flags, int argc, const char **argv,
-			bool may_restart)
+static int open_session(pam_handle_t *pamh, int flags, int argc, const char **argv, int restarts)
 {
 	static const char *const verdicts[] = { "no rule matches", "exempt", "confined" };
 	AUTO_DECISION struct decision decision;
 	struct host host;
 	struct error err;
-	enum verdict verdict = decide(pamh, argc, argv, &decision, &err);
+	enum verdict verdict = decide(pamh, argc, argv, restarts > 0, &decision, &err);
 	struct error arming;
 
 	if (decision.debug && verdict != VERDICT_ERROR)
@@ -181,23 +168,26 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		return PAM_SUCCESS;
 	if (handoff_is_taken(pamh)) {
 		error_format(&err, 0, "this program has another confined session open");
-		return refuse(pamh, &decision.spec, &err);
+		return refuse(pamh, &decision, &err);
 	}
 	host = host_identify(item_of(pamh, PAM_SERVICE));
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
-		return refuse_user_manager(pamh, &decision.spec);
+		return refuse_user_manager(pamh, &decision);
 	/* Armed before anything can fail: some hosts fork whatever we return. */
 	if (handoff_arm(pamh, &arming) < 0) {
 		err = arming;
-	} else if (verdict == VERDICT_CONFINED &&
-		   get_ticket(pamh, flags, host, &decision, &err) == 0) {
+	} else if (verdict == VERDICT_CONFINED) {
+		bool got = get_ticket(pamh, flags, host, &decision, &err) == 0;
+
 		/* From here on `reload` finds this login. One that came earlier has missed it. */
-		if (may_restart && decision_is_outdated(&decision)) {
-			ticket_close(handoff_ticket());
+		if (restarts < MAX_RESTARTS &&
+		    (got ? decision_is_outdated(&decision) : err.errnum == ERESTART)) {
+			if (got)
+				ticket_close(handoff_ticket());
 			handoff_disarm();
 			return RESTART;
 		}
-		if (confine(pamh, host, &decision.spec, &err) == 0)
+		if (got && confine(pamh, host, decision.account.uid, &err) == 0)
 			return PAM_SUCCESS;
 	}
 	/*
@@ -205,12 +195,12 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 	 * a server that has other users to fork for.
 	 */
 	if (host.carrier)
-		handoff_turn_away(must_change_password(pamh, &decision.spec)
+		handoff_turn_away(must_change_password(pamh, &decision)
 					  ? PASSWD_TIME
 					  : timeout_under_load(ENTER_REFUSAL_TIME));
 	else if (!host.forks && host_has_threads())
 		handoff_disarm();
-	return refuse(pamh, &decision.spec, &err);
+	return refuse(pamh, &decision, &err);
 }
 
 EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const char **argv)
@@ -221,7 +211,7 @@ EXPORT int pam_sm_open_session(pam_handle_t *pamh, int flags, int argc, const ch
 	if (handoff_is_open(pamh))
 		return PAM_SUCCESS;
 	for (int restarts = 0; result == RESTART; restarts++)
-		result = open_session(pamh, flags, argc, argv, restarts < MAX_RESTARTS);
+		result = open_session(pamh, flags, argc, argv, restarts);
 	return result;
 }
 
@@ -234,17 +224,34 @@ EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const c
 	return PAM_SUCCESS;
 }
 
+static int check_account(pam_handle_t *pamh, int argc, const char **argv, int restarts)
+{
+	struct session session = { .service = item_of(pamh, PAM_SERVICE) };
+	AUTO_DECISION struct decision decision;
+	struct helper_answer answer;
+	AUTO_CLOSE int place = -1;
+	struct error err;
+	enum verdict verdict = decide(pamh, argc, argv, restarts > 0, &decision, &err);
+
+	if (verdict != VERDICT_CONFINED)
+		return verdict == VERDICT_ERROR ? refuse(pamh, &decision, &err) : PAM_SUCCESS;
+	session.host = host_identify(session.service);
+	if (session.host.batch && decision.match.enforce &&
+	    crowd_queue(pamh, session.host, decision.account.uid, RATE_CHECKED_JOBS, &place, &err) <
+		    0)
+		return refuse(pamh, &decision, &err);
+	if (spawn_for_session(&decision, session, &answer, NULL, &err) == 0)
+		return PAM_SUCCESS;
+	return restarts < MAX_RESTARTS && err.errnum == ERESTART ? RESTART
+								 : refuse(pamh, &decision, &err);
+}
+
 EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, int flags, int argc, const char **argv)
 {
-	AUTO_DECISION struct decision decision;
-	struct error err;
-	enum verdict verdict = decide(pamh, argc, argv, &decision, &err);
-	const struct spec *spec = &decision.spec;
+	int result = RESTART;
 
 	(void)flags;
-	if (verdict == VERDICT_CONFINED &&
-	    (spawn_check_helper(&err) < 0 ||
-	     (spec_number(spec, SET_ENFORCE) && overrides_admit(spec, &err) < 0)))
-		verdict = VERDICT_ERROR;
-	return verdict == VERDICT_ERROR ? refuse(pamh, spec, &err) : PAM_SUCCESS;
+	for (int restarts = 0; result == RESTART; restarts++)
+		result = check_account(pamh, argc, argv, restarts);
+	return result;
 }

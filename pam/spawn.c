@@ -1,37 +1,28 @@
 /* Running our programs: by absolute path, with an empty environment, and never waited for long. */
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/fd.h"
+#include "lib/base/array.h"
+#include "lib/base/child.h"
 #include "lib/base/text.h"
 #include "lib/base/timeout.h"
-#include "lib/policy/compiled.h"
 #include "lib/protocol/holders.h"
-#include "lib/protocol/messages.h"
 #include "module.h"
 
-#define HELPER_TIME (7 * SECOND)
+#define ANSWER_TIME (7 * SECOND)
 #define EXIT_TIME SECOND
 
 struct program {
 	const char *path, *title;
+	pid_t pid;
+	int socket;
+	int64_t deadline;
 };
 
-static const struct program the_helper = { SANDLOCK_HELPER, "the helper" };
-static const struct program the_command = { SANDLOCK_COMMAND, "the command" };
-static const struct program the_compiler = { SANDLOCK_COMPILER, "the policy's compiler" };
-
-static const char *const helper_argv[] = { "sandlock-helper", NULL };
-
-static int check_program(const struct program *program, struct error *err)
+static int start(struct program *program, const char *const *argv, struct error *err)
 {
+	AUTO_CLOSE int theirs = -1;
 	struct stat file;
 
 	if (stat(program->path, &file) < 0)
@@ -40,152 +31,64 @@ static int check_program(const struct program *program, struct error *err)
 	if (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH)))
 		return fail(err, "%s %s can be written by others than root; reinstall sandlock",
 			    program->title, program->path);
-	return 0;
-}
-
-int spawn_check_helper(struct error *err)
-{
-	return check_program(&the_helper, err);
-}
-
-static int describe_start(posix_spawn_file_actions_t *actions, posix_spawnattr_t *attributes,
-			  int socket)
-{
-	/* Its own session: no terminal can stop it, and we can kill it with its children. */
-	const short flags = POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK;
-	int errnum = posix_spawn_file_actions_adddup2(actions, socket, WIRE_HELPER_FD);
-	sigset_t all, none;
-
-	sigfillset(&all);
-	sigemptyset(&none);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !errnum; fd++)
-		errnum = posix_spawn_file_actions_addopen(actions, fd, "/dev/null", O_RDWR, 0);
-	if (!errnum)
-		errnum = posix_spawnattr_setsigdefault(attributes, &all);
-	if (!errnum)
-		errnum = posix_spawnattr_setsigmask(attributes, &none);
-	return errnum ? errnum : posix_spawnattr_setflags(attributes, flags);
-}
-
-/* posix_spawn() runs no fork handlers, ours or the host's. */
-static pid_t start(const struct program *program, const char *const *argv, int socket,
-		   struct error *err)
-{
-	char *const environment[] = { NULL };
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	pid_t pid = -1;
-	int errnum = posix_spawn_file_actions_init(&actions);
-
-	if (!errnum && !(errnum = posix_spawnattr_init(&attributes))) {
-		errnum = describe_start(&actions, &attributes, socket);
-		if (!errnum)
-			errnum = posix_spawn(&pid, program->path, &actions, &attributes,
-					     (char *const *)argv, environment);
-		posix_spawnattr_destroy(&attributes);
-	}
-	posix_spawn_file_actions_destroy(&actions);
-	errno = errnum;
-	return errnum ? fail_errno(err, "cannot run %s %s", program->title, program->path) : pid;
+	if (message_pair(&program->socket, &theirs) < 0)
+		return fail_errno(err, "cannot make a socket for %s", program->title);
+	program->deadline = clock_now() + timeout_under_load(ANSWER_TIME);
+	program->pid = child_spawn(&(struct child_program){
+		.path = program->path,
+		.argv = argv,
+		CHILD_FDS({ theirs, WIRE_HELPER_FD }, { CHILD_NULL, STDIN_FILENO },
+			  { CHILD_NULL, STDOUT_FILENO }, { CHILD_NULL, STDERR_FILENO }),
+		.own_session = true,
+		.reset_signals = true });
+	if (program->pid >= 0)
+		return 0;
+	fd_close(&program->socket);
+	return fail_errno(err, "cannot run %s %s", program->title, program->path);
 }
 
 /* login ends its session when any child exits, so none may be left. Returns the wait status. */
-static int reap(pid_t pid, int64_t deadline)
+static int reap(struct program *program, int64_t deadline)
 {
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	int status = 0;
+	int status;
 
-	if ((pidfd < 0 || fd_wait(pidfd, POLLIN, deadline) < 0) &&
-	    waitpid(pid, &status, WNOHANG) == 0) {
-		(void)kill(-pid, SIGKILL);
-		/* Stuck in the kernel, perhaps on a dead file server: better a zombie than a hang.
-		 */
-		if (pidfd >= 0 && fd_wait(pidfd, POLLIN, clock_now() + EXIT_TIME) < 0)
-			return 0;
-	}
-	/* ECHILD: the host ignores SIGCHLD, or has reaped it for us. */
-	(void)TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+	(void)child_reap(program->pid, deadline, &status);
+	fd_close(&program->socket);
 	return status;
 }
 
-struct helper {
-	const struct program *program;
-	pid_t pid;
-	int socket;
-	int64_t deadline;
-};
-
-static int begin(struct helper *helper, const struct program *program, const char *const *argv,
-		 struct error *err)
+/* Passes the result on, with a better reason if the program died without giving one. */
+static int finish(struct program *program, int result, struct error *err)
 {
-	AUTO_CLOSE int theirs = -1;
+	bool hangs = result < 0 && err->errnum == ETIMEDOUT;
+	int status = reap(program, hangs ? 0 : clock_now() + EXIT_TIME);
 
-	helper->program = program;
-	if (check_program(program, err) < 0)
-		return -1;
-	if (message_pair(&helper->socket, &theirs) < 0)
-		return fail_errno(err, "cannot make a socket for %s", program->title);
-	helper->deadline = clock_now() + timeout_under_load(HELPER_TIME);
-	helper->pid = start(program, argv, theirs, err);
-	if (helper->pid < 0)
-		fd_close(&helper->socket);
-	return helper->pid < 0 ? -1 : 0;
-}
-
-/* Passes the result on, with a better reason if the helper died without giving one. */
-static int finish(struct helper *helper, int result, struct error *err)
-{
-	int status = reap(helper->pid,
-			  result < 0 && err->errnum == ETIMEDOUT ? 0 : clock_now() + EXIT_TIME);
-
-	fd_close(&helper->socket);
-	if (result == 0 || err->errnum != ECONNRESET || status == 0)
+	if (result >= 0 || err->errnum != ECONNRESET || status == 0)
 		return result;
 	if (WIFSIGNALED(status))
-		return fail(err, "%s %s crashed (%s); reinstall sandlock", helper->program->title,
-			    helper->program->path, strsignal(WTERMSIG(status)));
-	return fail(err, "%s (%s exited with status %d)", err->text, helper->program->path,
+		return fail(err, "%s %s crashed (%s); reinstall sandlock", program->title,
+			    program->path, strsignal(WTERMSIG(status)));
+	return fail(err, "%s (%s exited with status %d)", err->text, program->path,
 		    WEXITSTATUS(status));
 }
 
-int spawn_for_ticket(const struct spec *spec, const struct wire_session *session,
-		     struct ticket *ticket, struct error *err)
+int spawn_for_policy(const char *conf, const char *last_good_for, struct error *err)
 {
-	AUTO_FREE char *data = NULL;
-	struct helper helper;
-	size_t size;
+	const char *const argv[] = { "sandlock-compiler", conf, last_good_for, NULL };
+	struct program compiler = { .path = SANDLOCK_COMPILER, .title = "the policy's compiler" };
+	struct message answer = { 0 };
+	int result;
 
-	if (spec_encode(spec, &data, &size, err) < 0 ||
-	    begin(&helper, &the_helper, helper_argv, err) < 0)
+	if (start(&compiler, argv, err) < 0)
 		return -1;
-	if (messages_send(helper.socket, WIRE_SESSION, session, helper.deadline) < 0 ||
-	    message_send_blob(helper.socket, WIRE_SPEC, data, size, helper.deadline) < 0)
-		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
-	return finish(&helper, ticket_receive(helper.socket, ticket, helper.deadline, err), err);
-}
-
-void spawn_for_refusal(const struct spec *spec, const char *service, const char *reason,
-		       int64_t suppressed)
-{
-	struct wire_refusal request = { .keep = spec->state_dir ? spec->history : -1,
-					.suppressed = suppressed,
-					.uid = spec->account.uid };
-	struct helper helper;
-	struct error ignored;
-
-	text_format(request.user, sizeof(request.user), "%s",
-		    spec->account.name ? spec->account.name : "");
-	text_format(request.service, sizeof(request.service), "%s", service);
-	text_format(request.reason, sizeof(request.reason), "%s", reason);
-	text_format(request.state_dir, sizeof(request.state_dir), "%s",
-		    spec->state_dir ? spec->state_dir : DEFAULT_STATE_DIR);
-	if (begin(&helper, &the_helper, helper_argv, &ignored) < 0)
-		return;
-	if (message_send_data(helper.socket, WIRE_REFUSAL, &request, sizeof(request), 0) < 0)
-		reap(helper.pid, 0);
-	else
-		reap(helper.pid, clock_now() + timeout_under_load(EXIT_TIME));
-	fd_close(&helper.socket);
+	result = wire_expect(compiler.socket, WIRE_OK, &answer, compiler.title, compiler.deadline,
+			     err);
+	if (result == 0)
+		result = answer.fd_count == 1
+				 ? take_fd(&answer.fds[0])
+				 : fail(err, "the answer of %s is garbled", compiler.title);
+	message_close_fds(&answer);
+	return finish(&compiler, result, err);
 }
 
 void spawn_for_new_holder(const char *conf, const char *name)
@@ -193,48 +96,141 @@ void spawn_for_new_holder(const char *conf, const char *name)
 	const char *const argv[] = {
 		"sandlock", HOLDERS_COMMAND, "--conf", conf, "--", name, NULL
 	};
-	struct helper helper;
+	struct program command = { .path = SANDLOCK_COMMAND, .title = "the command" };
 	struct error ignored;
 
-	if (begin(&helper, &the_command, argv, &ignored) < 0)
+	if (start(&command, argv, &ignored) == 0)
+		reap(&command, command.deadline);
+}
+
+/* It is too large for a host's stack. The room in its lists is not touched. */
+static struct helper_request *new_request(uid_t uid, int fd, struct error *err)
+{
+	struct helper_request *request = malloc(sizeof(*request));
+
+	if (!request) {
+		(void)fail_memory(err);
+		return NULL;
+	}
+	memset(request, 0, offsetof(struct helper_request, groups));
+	request->uid = uid;
+	request->fds[0] = fd;
+	return request;
+}
+
+static int ask_helper(struct program *helper, enum wire_type type,
+		      const struct helper_request *request, struct error *err)
+{
+	*helper = (struct program){ .path = SANDLOCK_HELPER, .title = "the helper" };
+	if (start(helper, (const char *const[]){ "sandlock-helper", NULL }, err) < 0)
+		return -1;
+	if (fields_send(helper->socket, type, helper_request_fields, request, helper->deadline) < 0)
+		return finish(helper, fail_errno(err, "cannot write to the helper"), err);
+	return 0;
+}
+
+static int expect(struct program *helper, enum wire_type type, const struct field *fields,
+		  void *out, struct error *err)
+{
+	return fields_expect(helper->socket, type, fields, out, FIELDS_TO_OBEY, helper->title,
+			     helper->deadline, err);
+}
+
+void spawn_for_refusal(const struct decision *decision, const char *service, const char *reason,
+		       int64_t suppressed)
+{
+	const char *user = decision->account.name, *state_dir = decision->match.state_dir;
+	struct error ignored;
+	AUTO_FREE struct helper_request *request = new_request(decision->account.uid, -1, &ignored);
+	struct program helper;
+
+	if (!request)
 		return;
-	reap(helper.pid, helper.deadline);
-	fd_close(&helper.socket);
+	request->keep = state_dir ? decision->match.history : -1;
+	request->suppressed = suppressed;
+	text_format(request->user, sizeof(request->user), "%s", user ? user : "");
+	text_format(request->service, sizeof(request->service), "%s", service);
+	text_format(request->reason, sizeof(request->reason), "%s", reason);
+	text_format(request->state_dir, sizeof(request->state_dir), "%s",
+		    state_dir ? state_dir : DEFAULT_STATE_DIR);
+	if (ask_helper(&helper, WIRE_REFUSAL, request, &ignored) == 0)
+		reap(&helper, clock_now() + timeout_under_load(EXIT_TIME));
+}
+
+static int describe_session(struct helper_request *request, const struct decision *decision,
+			    struct session session, struct error *err)
+{
+	const struct account *account = &decision->account;
+	const struct compiled_match *match = &decision->match;
+	struct host host = session.host;
+
+	if (account->group_count > HELPER_MAX_LIST || match->rule_count > HELPER_MAX_LIST)
+		return fail(err,
+			    "this account has more than %d groups or rules; merge some of them",
+			    HELPER_MAX_LIST);
+	if (!text_format(request->user, sizeof(request->user), "%s", account->name) ||
+	    !text_format(request->home, sizeof(request->home), "%s", account->home))
+		return fail(err, "this account's name or home folder is too long");
+	text_format(request->service, sizeof(request->service), "%s", session.service);
+	request->decided_at = decision->began;
+	request->batch = host.batch;
+	request->silent = session.silent;
+	request->no_env = host.no_env;
+	/* A host that we do not know may keep its own variables there, such as HOME and DISPLAY. */
+	request->may_clear_env = host.forks && !host.early && !host.no_env;
+	request->gid = account->gid;
+	request->group_count = (uint32_t)account->group_count;
+	request->rule_count = (uint32_t)match->rule_count;
+	memcpy(request->groups, account->groups, account->group_count * sizeof(gid_t));
+	memcpy(request->rules, match->rules, match->rule_count * sizeof(uint32_t));
+	return 0;
+}
+
+static int receive_ticket(struct program *helper, struct ticket *ticket, struct error *err)
+{
+	struct helper_variable variable;
+
+	helper->deadline = clock_now() + timeout_under_load(ANSWER_TIME);
+	if (ticket_receive(helper->socket, ticket, helper->deadline, err) < 0)
+		return -1;
+	while (expect(helper, WIRE_VARIABLE, helper_variable_fields, &variable, err) == 0) {
+		if (!variable.text[0])
+			return 0;
+		if (environment_add(variable.text, err) < 0)
+			break;
+	}
+	ticket_close(ticket);
+	return -1;
+}
+
+int spawn_for_session(const struct decision *decision, struct session session,
+		      struct helper_answer *answer, struct ticket *ticket, struct error *err)
+{
+	AUTO_FREE struct helper_request *request =
+		new_request(decision->account.uid, decision->policy.fd, err);
+	struct program helper;
+	int result;
+
+	if (!request || describe_session(request, decision, session, err) < 0)
+		return -1;
+	request->check_only = !ticket;
+	if (ask_helper(&helper, WIRE_SESSION, request, err) < 0)
+		return -1;
+	result = expect(&helper, WIRE_OK, helper_answer_fields, answer, err);
+	if (result == 0 && ticket) {
+		environment_begin(answer->clear_env);
+		result = receive_ticket(&helper, ticket, err);
+	}
+	return finish(&helper, result, err);
 }
 
 int spawn_for_attach(uid_t uid, int session, struct error *err)
 {
-	struct wire_attach request = { uid };
-	struct message message = {
-		WIRE_ATTACH, &request, sizeof(request), { session }, .fd_count = 1
-	};
-	struct message answer = { .refuse_fds = true };
-	struct helper helper;
+	AUTO_FREE struct helper_request *request = new_request(uid, session, err);
+	struct helper_answer answer;
+	struct program helper;
 
-	if (begin(&helper, &the_helper, helper_argv, err) < 0)
+	if (!request || ask_helper(&helper, WIRE_ATTACH, request, err) < 0)
 		return -1;
-	if (message_send(helper.socket, &message, helper.deadline) < 0)
-		return finish(&helper, fail_errno(err, "cannot write to the helper"), err);
-	return finish(
-		&helper,
-		wire_expect(helper.socket, WIRE_OK, &answer, "the helper", helper.deadline, err),
-		err);
-}
-
-int spawn_for_policy(const char *conf, const char *last_good_for, char **data, size_t *size,
-		     struct error *err)
-{
-	const char *const argv[] = { "sandlock-compiler", conf, last_good_for, NULL };
-	struct message answer = { .refuse_fds = true };
-	struct helper helper;
-	int result;
-
-	if (begin(&helper, &the_compiler, argv, err) < 0)
-		return -1;
-	result = wire_expect(helper.socket, WIRE_OK, &answer, "the policy's compiler",
-			     helper.deadline, err);
-	if (result == 0 && message_receive_blob(helper.socket, WIRE_OK, data, size,
-						RECORDS_MAX_SIZE, helper.deadline) < 0)
-		result = fail_errno(err, "cannot read the compiled policy");
-	return finish(&helper, result, err);
+	return finish(&helper, expect(&helper, WIRE_OK, helper_answer_fields, &answer, err), err);
 }

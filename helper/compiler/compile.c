@@ -61,8 +61,7 @@ static void index_group(const void *node, VISIT visit, void *writer)
 
 static void write_policy(struct records_writer *writer, const struct policy *policy)
 {
-	put_number(records_begin(writer, RECORD_TOP, ""), COMPILED_FORMAT);
-	put_top_level(writer->out, policy);
+	put_top_level(records_begin(writer, RECORD_TOP, ""), policy);
 	for (size_t i = 0; i < policy->profiles.count; i++)
 		put_profile(records_begin(writer, RECORD_PROFILE, policy->profiles.items[i]->name),
 			    policy->profiles.items[i]);

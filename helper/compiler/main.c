@@ -6,6 +6,7 @@
  */
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "compiler/compile.h"
@@ -32,6 +33,18 @@ static int take_control(struct error *err)
 	return 0;
 }
 
+/* In a file of its own, because it may be one that is not stored. */
+static int send_result(const struct compilation *result, int64_t deadline, struct error *err)
+{
+	AUTO_CLOSE int file = memfd_create("sandlock-policy", MFD_CLOEXEC);
+	struct message message = { .type = WIRE_OK, .fds = { file }, .fd_count = 1 };
+
+	if (file < 0 || fd_write_all(file, result->data, result->size) < 0 ||
+	    message_send(WIRE_HELPER_FD, &message, deadline) < 0)
+		return fail_errno(err, "the policy's compiler cannot hand over its result");
+	return 0;
+}
+
 static int answer_module(const char *conf, const char *last_good_for)
 {
 	int64_t deadline = clock_now() + ANSWER_TIME;
@@ -39,15 +52,12 @@ static int answer_module(const char *conf, const char *last_good_for)
 	struct error err;
 	bool sent;
 
-	if (take_control(&err) < 0 || compile_policy(&result, conf, last_good_for, &err) < 0) {
-		if (wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)
-			log_system(LOG_ERR, "%s", err.text);
-		return EXIT_FAILURE;
-	}
 	/* Answer first: a full or slow disk then costs later logins time, and refuses none. */
-	sent = message_send_data(WIRE_HELPER_FD, WIRE_OK, NULL, 0, deadline) == 0 &&
-	       message_send_blob(WIRE_HELPER_FD, WIRE_OK, result.data, result.size, deadline) == 0;
-	if (result.valid && geteuid() == 0 && compile_store(&result, conf, &err) < 0)
+	sent = take_control(&err) == 0 && compile_policy(&result, conf, last_good_for, &err) == 0 &&
+	       send_result(&result, deadline, &err) == 0;
+	if (!sent && wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)
+		log_system(LOG_ERR, "%s", err.text);
+	if (sent && result.valid && geteuid() == 0 && compile_store(&result, conf, &err) < 0)
 		log_system(LOG_WARNING, COMPILED_NOT_STORED ": %s", err.text);
 	free(result.data);
 	return sent ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -18,8 +18,10 @@ static const struct {
 
 static void add_limit(struct ticket *ticket, int resource, enum setting_id setting, int64_t value)
 {
-	ticket->limits[ticket->limit_count++] =
-		(struct ticket_limit){ resource, setting, (rlim_t)value };
+	struct ticket_limit *limit = &ticket->limits[ticket->limit_count++];
+
+	*limit = (struct ticket_limit){ .resource = resource, .value = (rlim_t)value };
+	text_format(limit->setting, sizeof(limit->setting), "%s", setting_name(setting));
 }
 
 static int plan_rlimits(const struct spec *spec, struct ticket *ticket, struct error *err)

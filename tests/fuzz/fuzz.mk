@@ -1,6 +1,6 @@
 # libFuzzer targets. Included by the Makefile; docs/performance.md describes them.
 
-FUZZ         ?= policy spec fields control answer
+FUZZ         ?= policy fields control answer
 FUZZ_SECONDS ?= 30
 FUZZ_OBJECTS := $(call objects,tests/fuzz/*.c)
 FUZZERS      := $(basename $(FUZZ_OBJECTS))
@@ -20,13 +20,11 @@ $(FUZZERS): %: %.o $(CORE)
 
 # The corpus grows from run to run. An input that fails is saved beside it, as NAME-crash-*.
 run-fuzzers: $(FUZZERS)
-	@mkdir -p $(addprefix $(BUILD)/corpus/,policy spec fields control answer)
+	@mkdir -p $(addprefix $(BUILD)/corpus/,policy fields control answer)
 	@cp tests/fuzz/*.conf etc/*.conf etc/examples/*.conf $(BUILD)/corpus/policy
 	@{ printf '\21\0\5\10\0state'; head -c 8 /dev/zero; } > $(BUILD)/corpus/fields/report
 	@for type in $$(seq 22); do printf '\201%b\0\0' "\\0$$(printf %o $$type)" \
 		> $(BUILD)/corpus/control/type-$$type; done
-	@cd $(BUILD) && SPEC_SEEDS=corpus/spec tests/fuzz/fuzz_policy -runs=0 corpus/policy \
-		> seeds.log 2>&1 || { cat seeds.log; exit 1; }
 	@cd $(BUILD); status=0; for name in $(FUZZ); do \
 		if $(FUZZ_ALONE) tests/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -max_len=16384 \
 			-len_control=20 -print_funcs=0 \

@@ -92,25 +92,6 @@ static void each_fault_of_a_peer_has_its_errno(void **state)
 	assert_fails(message_receive(other, &in, 0), ECONNRESET);
 }
 
-static void a_blob_spans_messages_up_to_its_bound(void **state)
-{
-	static char sent[70000];
-	AUTO_CLOSE int one = -1, other = -1;
-	AUTO_FREE char *received = NULL;
-	size_t size;
-
-	(void)state;
-	for (size_t i = 0; i < sizeof(sent); i++)
-		sent[i] = (char)fixture_random(256);
-	assert_int_equal(message_pair(&one, &other), 0);
-	assert_int_equal(message_send_blob(one, 1, sent, sizeof(sent), 0), 0);
-	assert_int_equal(message_receive_blob(other, 1, &received, &size, sizeof(sent), 0), 0);
-	assert_int_equal(size, sizeof(sent));
-	assert_memory_equal(received, sent, size);
-	assert_int_equal(message_send_blob(one, 1, sent, 11, 0), 0);
-	assert_fails(message_receive_blob(other, 1, &received, &size, 10, 0), EMSGSIZE);
-}
-
 static void a_walk_gives_each_name_and_its_canonical_path(void **state)
 {
 	static const char *const steps[][3] = {
@@ -169,7 +150,6 @@ int main(void)
 		policy_test(a_walk_is_bounded_in_links_and_length),
 		policy_test(a_message_carries_data_and_descriptors),
 		policy_test(each_fault_of_a_peer_has_its_errno),
-		policy_test(a_blob_spans_messages_up_to_its_bound),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,8 @@
 /* The compiled policy answers as the files do, or not at all. */
 #include "policy_fixture.h"
 
+#include <sys/mman.h>
+
 #include "compiler/compile.h"
 #include "lib/base/clock.h"
 #include "lib/parser/saved.h"
@@ -8,7 +10,10 @@
 #include "lib/policy/stamp.h"
 
 #define PROFILES                                                                                   \
-	"profiles = { p = { nice = 3; cpu_cores = \"0-2\"; tcp_bind = \"all\"; }; }; history = 5;"
+	"profiles = { p = { nice = 3; cpu_cores = \"0-2\"; tcp_bind = \"all\"; };"                 \
+	"free = { exempt = true; enforce = false; }; }; history = 5;"
+
+#define PICK(choices) (choices)[fixture_random(ARRAY_SIZE(choices))]
 
 static struct compilation compile(void)
 {
@@ -28,45 +33,85 @@ static void need_root(void)
 	}
 }
 
-/* False if the copy is not used. Otherwise it must give what `wanted` holds. */
+static void assert_same_settings(const struct spec *spec, const struct spec *wanted)
+{
+	assert_int_equal(spec->history, wanted->history);
+	assert_string_equal(spec->state_dir, wanted->state_dir);
+	assert_string_equal(spec->runtime_dir, wanted->runtime_dir);
+	assert_int_equal(spec->timing.final_timed, wanted->timing.final_timed);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		AUTO_FREE char *shown = strdup(fixture_shown(wanted, id));
+
+		assert_string_equal(fixture_shown(spec, id), shown);
+		assert_int_equal(spec_value(spec, id)->given, spec_value(wanted, id)->given);
+	}
+}
+
+/* False if the copy is not used. Otherwise the module and the helper must get what is `wanted`. */
 static bool agrees(struct compilation compiled, enum verdict verdict, const struct spec *wanted)
 {
-	struct records records = { .fd = -1, .data = compiled.data, .size = compiled.size };
-	AUTO_FREE char *one = NULL;
-	AUTO_FREE char *other = NULL;
-	size_t size = 0, other_size = 0;
+	__attribute__((cleanup(compiled_match_free))) struct compiled_match match = { 0 };
+	AUTO_CLOSE int file = memfd_create("policy", MFD_CLOEXEC);
+	struct error err, modules_err;
+	enum verdict modules_verdict;
 	AUTO_SPEC struct spec spec;
+	struct records records;
 	struct policy *policy;
-	struct error err;
 
 	fixture_account(&spec);
-	records_open(&records);
-	policy = compiled_select(&records, &spec.account);
+	assert_int_equal(write(file, compiled.data, compiled.size), compiled.size);
+	records_open(&records, file);
+	modules_verdict = compiled_match(&match, &records, &spec.account, &modules_err);
+	if (records.damaged)
+		return false;
+	assert_int_equal(modules_verdict, verdict);
+	if (verdict == VERDICT_CONFINED)
+		assert_int_equal(match.enforce, spec_number(wanted, SET_ENFORCE));
+	policy = compiled_load(&records, match.rules, match.rule_count);
 	if (!policy)
 		return false;
 	assert_int_equal(policy_resolve(policy, &spec, &err), verdict);
 	policy_free(policy);
-	assert_int_equal(spec_encode(&spec, &one, &size, &err), 0);
-	assert_int_equal(spec_encode(wanted, &other, &other_size, &err), 0);
-	assert_int_equal(size, other_size);
-	assert_memory_equal(one, other, size);
+	if (verdict == VERDICT_ERROR)
+		assert_string_equal(modules_err.text, err.text);
+	assert_same_settings(&spec, wanted);
 	return true;
 }
 
 static void random_policies_give_the_same_specification(void **state)
 {
-	static const char *const whom[] = {
-		"users = [\"bob\"];",	  "users = [\"ann\", \"*\"];",
-		"users = [\"*\"];",	  "groups = [\"root\"];",
-		"groups = [\"daemon\"];", "groups = [\"ro*\"];",
-		"groups = [\"x*\"];",	  "uids = \"1-50000\";",
-		"uids = 50001;",	  "groups = [\"gone\"]; missing_ok = true;",
-		"groups = [\"gone\"];"
-	};
+	static const char *const whom[] = { "users = [\"bob\"];",
+					    "users = [\"ann\", \"*\"];",
+					    "users = [\"*\"];",
+					    "groups = [\"root\"];",
+					    "groups = [\"daemon\"];",
+					    "groups = [\"ro*\"];",
+					    "groups = [\"x*\"];",
+					    "uids = \"1-50000\";",
+					    "uids = 50001;",
+					    "groups = [\"gone\"]; missing_ok = true;",
+					    "groups = [\"gone\"];",
+					    "users = [\"ann\"];",
+					    "users = [\"ann\"]; groups = [\"gone\"];" };
+	static const char *const standing[] = { "",
+						"",
+						"exempt = true;",
+						"exempt = true;",
+						"exempt = false;",
+						"enforce = false;",
+						"enforce = true;",
+						"final = true;",
+						"final = true; exempt = true;" };
+	static const char *const when[] = { "",
+					    "",
+					    "",
+					    "until = \"2020-01-01 00:00\";",
+					    "from = \"2099-01-01 00:00\";",
+					    "from = \"2020-01-01 00:00\"; hours = \"Mon-Sun\";" };
+	static const char *const defaults[] = { "", "", "exempt = true;", "enforce = false;" };
 	static const char *const what[] = {
 		"profile = \"p\";",
-		"final = true;",
-		"exempt = true;",
+		"profile = \"free\";",
 		"workdir = false;",
 		"workdir = \"/srv/%u\";",
 		"gpu_devices = \"all\";",
@@ -77,18 +122,19 @@ static void random_policies_give_the_same_specification(void **state)
 
 	(void)state;
 	need_root();
-	for (int round = 0; round < 300; round++) {
-		char text[4096] = PROFILES "rules = (";
+	for (int round = 0; round < 2000; round++) {
+		char text[4096];
 		struct compilation compiled;
 		AUTO_SPEC struct spec spec;
 		enum verdict verdict;
 		struct error err;
 
+		text_format(text, sizeof(text), PROFILES "defaults = { %s }; rules = (",
+			    PICK(defaults));
 		for (uint64_t i = fixture_random(6); i > 0; i--)
 			text_format(text + strlen(text), sizeof(text) - strlen(text),
-				    "{ %s %s max_tasks = %d; },",
-				    whom[fixture_random(ARRAY_SIZE(whom))],
-				    what[fixture_random(ARRAY_SIZE(what))], (int)i);
+				    "{ %s %s %s %s max_tasks = %d; },", PICK(whom), PICK(standing),
+				    PICK(when), PICK(what), (int)i);
 		text_format(text + strlen(text), sizeof(text) - strlen(text), ");");
 		verdict = fixture_resolve(text, &spec, &err);
 		compiled = compile();

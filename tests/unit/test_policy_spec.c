@@ -1,4 +1,4 @@
-/* The specification: made from flags, and on its way to the helper. */
+/* The specification, made from flags. */
 #include "policy_fixture.h"
 
 #include <limits.h>
@@ -6,13 +6,6 @@
 #include "cli/common/flags.h"
 #include "lib/base/text.h"
 #include "lib/spec/table.h"
-
-#define ONE_OF_EACH_TYPE                                                                           \
-	"max_memory = \"1G\"; nice = -5; max_cpu = 50; timeout = \"1h\"; enforce = false;"         \
-	"not_after = \"2027-01-15 11:00\"; network = \"none\"; workdir = \"~/w\";"                 \
-	"deny_login = \"no\"; cpu_cores = \"0-2\"; fs_readable = []; fs_writable = [\"~\"];"       \
-	"deny_syscalls = [\"ptrace\"]; best_effort = [\"nice\"]; gpu_devices = \"all\";"           \
-	"on_exec = ({ program = \"/bin/x\"; max_processes = 3; });"
 
 static void set(struct spec *spec, enum setting_id id, const char *text, const char *shown)
 {
@@ -71,89 +64,12 @@ static void every_setting_is_in_the_table(void **state)
 	}
 }
 
-static size_t encode(const struct spec *spec, char **data)
-{
-	struct error err;
-	size_t size;
-
-	assert_int_equal(spec_encode(spec, data, &size, &err), 0);
-	return size;
-}
-
-static void a_specification_arrives_whole(void **state)
-{
-	AUTO_SPEC struct spec sent, received;
-	AUTO_FREE char *data = NULL;
-	struct error err;
-	size_t size;
-
-	(void)state;
-	fixture_confine(ONE_OF_EACH_TYPE, &sent);
-	size = encode(&sent, &data);
-	for (size_t cut = 0; cut < size; cut++)
-		assert_int_equal(spec_decode(&received, data, cut, &err), -1);
-	assert_int_equal(spec_decode(&received, data, size, &err), 0);
-	assert_string_equal(received.account.home, "/home/ann");
-	assert_int_equal(received.account.uid, sent.account.uid);
-	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		AUTO_FREE char *shown = strdup(fixture_shown(&sent, id));
-
-		assert_string_equal(fixture_shown(&received, id), shown);
-		assert_int_equal(spec_value(&received, id)->given, spec_value(&sent, id)->given);
-	}
-}
-
-static void decoding_validates_again(void **state)
-{
-	AUTO_SPEC struct spec sent, received;
-	AUTO_FREE char *data = NULL;
-	struct error err;
-	size_t size;
-
-	(void)state;
-	fixture_confine("cpu_cores = [0];", &sent);
-	sent.settings.values[SET_CPU_CORES].numbers[0] = 1024;
-	size = encode(&sent, &data);
-	assert_int_equal(spec_decode(&received, data, size, &err), -1);
-	assert_contains(err.text, "cpu_cores: 1024 is out of range");
-}
-
-/* What gets through must be exactly what a sender could have meant. */
-static void damaged_bytes_are_refused_or_valid(void **state)
-{
-	AUTO_FREE char *data = NULL;
-	AUTO_SPEC struct spec sent;
-	size_t size, accepted = 0;
-
-	(void)state;
-	fixture_confine(ONE_OF_EACH_TYPE, &sent);
-	size = encode(&sent, &data);
-	for (int round = 0; round < 50000; round++) {
-		AUTO_FREE char *damaged = memcpy(malloc(size), data, size), *again = NULL;
-		AUTO_SPEC struct spec received;
-		struct error err;
-
-		for (uint64_t hits = 1 + fixture_random(3); hits > 0; hits--)
-			damaged[fixture_random(size)] =
-				(char)fixture_random(fixture_random(2) ? 256 : 2);
-		if (spec_decode(&received, damaged, size, &err) < 0)
-			continue;
-		accepted++;
-		assert_int_equal(encode(&received, &again), size);
-		assert_memory_equal(again, damaged, size);
-	}
-	assert_in_range(accepted, 100, 40000);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		policy_test(flags_replace_a_profile_and_then_append),
 		policy_test(relative_paths_in_flags_become_absolute),
 		policy_test(every_setting_is_in_the_table),
-		policy_test(a_specification_arrives_whole),
-		policy_test(decoding_validates_again),
-		policy_test(damaged_bytes_are_refused_or_valid),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,10 +97,9 @@ static int drop_anchor(int session, int64_t deadline, struct error *err)
 	return 0;
 }
 
-int attach_to_logind(int session, const struct wire_attach *request, int64_t deadline,
-		     struct error *err)
+int attach_to_logind(int session, uid_t uid, int64_t deadline, struct error *err)
 {
-	if (end_user_manager(request->uid, deadline, err) < 0)
+	if (end_user_manager(uid, deadline, err) < 0)
 		return -1;
 	return in_session_scope() ? drop_anchor(session, deadline, err) : 0;
 }

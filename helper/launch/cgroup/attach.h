@@ -4,5 +4,4 @@
 #include "lib/protocol/wire.h"
 
 /* `session` is the login's connection to its supervisor. */
-MUST_CHECK int attach_to_logind(int session, const struct wire_attach *request, int64_t deadline,
-				struct error *err);
+MUST_CHECK int attach_to_logind(int session, uid_t uid, int64_t deadline, struct error *err);

@@ -150,17 +150,12 @@ int history_record(int store, const char *account, uid_t uid, const char *event,
 	return fd < 0 ? -1 : history_event_append(fd, event, pairs);
 }
 
-void history_record_refusal(struct wire_refusal *refusal)
+void history_record_refusal(const struct helper_request *refusal)
 {
 	char pairs[EVENT_LINE_SIZE], reason[EVENT_LINE_SIZE / 2];
-	AUTO_CLOSE int store = -1;
+	AUTO_CLOSE int store = open_store(refusal->state_dir, refusal->keep);
 	AUTO_CLOSE int ledger = -1;
 
-	refusal->user[sizeof(refusal->user) - 1] = '\0';
-	refusal->service[sizeof(refusal->service) - 1] = '\0';
-	refusal->reason[sizeof(refusal->reason) - 1] = '\0';
-	refusal->state_dir[sizeof(refusal->state_dir) - 1] = '\0';
-	store = open_store(refusal->state_dir, refusal->keep);
 	if (store < 0)
 		return;
 	if (refusal->keep >= 0)

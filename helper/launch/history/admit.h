@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/history/ledger.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/helper_messages.h"
 #include "lib/spec/spec.h"
 
 /* Before a login: makes the account's files, for its supervisor to open and its walls to allow. */
@@ -12,7 +12,7 @@ void history_admit(const struct spec *spec);
 MUST_CHECK int history_record(int store, const char *account, uid_t uid, const char *event,
 			      const char *pairs);
 
-void history_record_refusal(struct wire_refusal *refusal);
+void history_record_refusal(const struct helper_request *refusal);
 
 /* Starts sandlock-expire, and does not wait for it. A failure is logged, and gives -1. */
 pid_t history_start_expiry(int store, const struct ledger *ledger);

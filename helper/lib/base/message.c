@@ -7,7 +7,6 @@
 
 #include "lib/base/fd.h"
 
-#define BLOB_CHUNK ((size_t)32768)
 #define VERSION 2
 
 struct header {
@@ -119,51 +118,6 @@ int message_send_data(int socket, uint16_t type, const void *data, size_t size, 
 	struct message message = { .type = type, .data = (void *)data, .size = size };
 
 	return message_send(socket, &message, deadline);
-}
-
-int message_send_blob(int socket, uint16_t type, const void *data, size_t size, int64_t deadline)
-{
-	uint64_t total = size;
-
-	if (message_send_data(socket, type, &total, sizeof(total), deadline) < 0)
-		return -1;
-	for (size_t sent = 0; sent < size; sent += BLOB_CHUNK)
-		if (message_send_data(socket, type, (const char *)data + sent,
-				      MIN(BLOB_CHUNK, size - sent), deadline) < 0)
-			return -1;
-	return 0;
-}
-
-static int receive_exactly(int socket, uint16_t type, void *data, size_t size, int64_t deadline)
-{
-	struct message message = { .data = data, .size = size };
-
-	if (message_receive(socket, &message, deadline) < 0)
-		return -1;
-	message_close_fds(&message);
-	return message.type == type && message.size == size ? 0 : fail_with(EPROTO);
-}
-
-int message_receive_blob(int socket, uint16_t type, char **data, size_t *size, size_t max_size,
-			 int64_t deadline)
-{
-	AUTO_FREE char *blob = NULL;
-	uint64_t total = 0;
-
-	if (receive_exactly(socket, type, &total, sizeof(total), deadline) < 0)
-		return -1;
-	if (total > max_size)
-		return fail_with(EMSGSIZE);
-	blob = calloc(1, total + 1);
-	if (!blob)
-		return -1;
-	for (size_t got = 0; got < total; got += BLOB_CHUNK)
-		if (receive_exactly(socket, type, blob + got, MIN(BLOB_CHUNK, total - got),
-				    deadline) < 0)
-			return -1;
-	*data = take_ptr(blob);
-	*size = total;
-	return 0;
 }
 
 int message_pair(int *one, int *other)

@@ -29,11 +29,5 @@ void message_close_fds(struct message *message);
 MUST_CHECK int message_send_data(int socket, uint16_t type, const void *data, size_t size,
 				 int64_t deadline);
 
-/* Data of any length up to max_size, in as many messages as it takes. The caller frees *data. */
-MUST_CHECK int message_send_blob(int socket, uint16_t type, const void *data, size_t size,
-				 int64_t deadline);
-MUST_CHECK int message_receive_blob(int socket, uint16_t type, char **data, size_t *size,
-				    size_t max_size, int64_t deadline);
-
 /* A connected pair, close-on-exec and above stdio. */
 MUST_CHECK int message_pair(int *one, int *other);

@@ -27,6 +27,7 @@ enum turn_rate {
 	RATE_JOBS,
 	RATE_REFUSED_LOGINS,
 	RATE_REFUSED_JOBS,
+	RATE_CHECKED_JOBS, /* by the account stack */
 };
 
 /* For root. Makes the file if need be, in TURNS_FOLDER of `dir`. -1 with errno set on failure. */

@@ -263,14 +263,13 @@ static int lower_limit(const struct ticket_limit *wanted, struct error *err)
 	struct rlimit limit;
 
 	if (getrlimit(wanted->resource, &limit) < 0)
-		return fail_errno(err, "cannot read the limit for %s",
-				  setting_name(wanted->setting));
+		return fail_errno(err, "cannot read the limit for %s", wanted->setting);
 	limit.rlim_cur = MIN(limit.rlim_cur, wanted->value);
 	/* That one is only advice, and job scripts often begin with `ulimit -m unlimited`. */
 	if (wanted->resource != RLIMIT_RSS)
 		limit.rlim_max = MIN(limit.rlim_max, wanted->value);
 	if (setrlimit(wanted->resource, &limit) < 0)
-		return fail_errno(err, "cannot set %s", setting_name(wanted->setting));
+		return fail_errno(err, "cannot set %s", wanted->setting);
 	return 0;
 }
 

@@ -67,7 +67,7 @@ int ticket_go_without(struct ticket *ticket, const struct spec *spec, enum setti
 /* clang-format off */
 static const struct field ticket_limit_fields[] = {
 	{ FIELD(ticket_limit, resource, FIELD_SIGNED), .essential = true },
-	{ FIELD(ticket_limit, setting, FIELD_UNSIGNED), .essential = true },
+	{ FIELD(ticket_limit, setting, FIELD_TEXT) },
 	{ FIELD(ticket_limit, value, FIELD_UNSIGNED), .essential = true },
 	{ 0 },
 };
@@ -104,9 +104,6 @@ static bool is_whole(const struct ticket *ticket)
 {
 	struct tag outer;
 
-	for (size_t i = 0; i < ticket->limit_count; i++)
-		if (ticket->limits[i].setting >= SET_COUNT)
-			return false;
 	/* Only a run inside a sandbox has no session of its own. */
 	return ticket->fds[TICKET_SESSION] >= 0 ? ticket->filter_length > 0 : tag_get(0, &outer);
 }

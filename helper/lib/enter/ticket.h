@@ -32,8 +32,8 @@ enum ticket_fd {
 
 struct ticket_limit {
 	int resource;
-	enum setting_id setting;
 	rlim_t value;
+	char setting[32]; /* its name, for errors */
 };
 
 /* A new member needs a row in ticket.c. */

@@ -13,7 +13,7 @@
 /* Not under state_dir, which only the policy can tell. */
 #define COMPILED_FOLDER DEFAULT_STATE_DIR "/.policy"
 /* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
-#define COMPILED_FORMAT 1
+#define COMPILED_FORMAT 2
 #define COMPILED_NOT_STORED "the policy was not stored for on_error=last_good"
 
 /* Each kind of record: what it is found by, and what it holds. */
@@ -57,11 +57,29 @@ bool compiled_is_fresh(const struct compiled_stamps *stamps);
 /* True if one of the policy's files has changed since. A last good policy has no stamps to tell. */
 bool compiled_was_edited(const struct compiled_stamps *stamps);
 
+/* What the module learns of an account. It starts as zeros. */
+struct compiled_match {
+	char *state_dir;
+	int64_t history;
+	bool enforce;	 /* of a confined account */
+	uint32_t *rules; /* in order, the numbers of those that can concern it at any time */
+	size_t rule_count;
+};
+
 /*
- * A policy with every rule that can concern the account, at any time. Resolving it for that account
- * gives what the whole would. NULL if the records hold none, or are damaged.
+ * The verdict that policy_resolve() gives now, without looking at any setting but `exempt` and
+ * `enforce`. It means nothing if records->damaged is set afterwards, as it is by records that hold
+ * no policy.
  */
-struct policy *compiled_select(struct records *records, const struct account *account);
+MUST_CHECK enum verdict compiled_match(struct compiled_match *match, struct records *records,
+				       const struct account *account, struct error *err);
+void compiled_match_free(struct compiled_match *match);
+
+/*
+ * A policy with the rules that compiled_match() found. Resolving it for that account gives what the
+ * whole would. NULL if the records are damaged.
+ */
+struct policy *compiled_load(struct records *records, const uint32_t *rules, size_t rule_count);
 
 /* The name by which a number is looked up. */
 struct short_text compiled_key(int64_t number);

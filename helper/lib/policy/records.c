@@ -3,6 +3,53 @@
 
 #include <sys/stat.h>
 
+void put_number(FILE *out, int64_t number)
+{
+	(void)fwrite(&number, sizeof(number), 1, out);
+}
+
+void put_string(FILE *out, const char *text)
+{
+	(void)fputs(text ? text : "", out);
+	(void)fputc('\0', out);
+}
+
+void get_bytes(struct reader *in, void *out, size_t size)
+{
+	in->bad |= in->left < size;
+	if (in->bad)
+		return;
+	memcpy(out, in->next, size);
+	in->next += size;
+	in->left -= size;
+}
+
+int64_t get_number(struct reader *in, int64_t min, int64_t max)
+{
+	int64_t number = 0;
+
+	get_bytes(in, &number, sizeof(number));
+	in->bad |= number < min || number > max;
+	return in->bad ? 0 : number;
+}
+
+int64_t get_any_number(struct reader *in)
+{
+	return get_number(in, INT64_MIN, INT64_MAX);
+}
+
+const char *get_text(struct reader *in)
+{
+	const char *text = in->next, *end = in->bad ? NULL : memchr(text, '\0', in->left);
+
+	in->bad |= !end;
+	if (!end)
+		return "";
+	in->next = end + 1;
+	in->left -= (size_t)(end + 1 - text);
+	return text;
+}
+
 static uint64_t stir(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
@@ -26,22 +73,19 @@ uint64_t records_hash(uint64_t seed, const void *data, size_t size)
 static bool read_at(struct records *records, void *out, uint64_t offset, uint64_t size)
 {
 	records->damaged |= offset > records->size || size > records->size - offset;
-	if (records->damaged || size == 0)
-		return !records->damaged;
-	if (records->fd < 0)
-		memcpy(out, records->data + offset, size);
-	else if (TEMP_FAILURE_RETRY(pread(records->fd, out, size, (off_t)offset)) != (ssize_t)size)
+	if (!records->damaged && size > 0 &&
+	    TEMP_FAILURE_RETRY(pread(records->fd, out, size, (off_t)offset)) != (ssize_t)size)
 		records->damaged = true;
 	return !records->damaged;
 }
 
-void records_open(struct records *records)
+void records_open(struct records *records, int fd)
 {
 	struct records_header *header = &records->header;
 	struct stat status;
 
-	if (records->fd >= 0)
-		records->size = fstat(records->fd, &status) == 0 ? (size_t)status.st_size : 0;
+	records->fd = fd;
+	records->size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
 	records->damaged = records->size > RECORDS_MAX_SIZE;
 	if (!read_at(records, header, 0, sizeof(*header)) || header->magic != RECORDS_MAGIC ||
 	    header->slot_count == 0 || header->slot_count > records->size)

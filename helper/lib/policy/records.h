@@ -6,7 +6,27 @@
 
 #include <string.h>
 
-#include "lib/spec/bytes.h"
+#include "lib/base/error.h"
+
+/*
+ * A record holds numbers of 64 bits and strings that end with NUL. A failed write shows in
+ * ferror(), which is asked once at the end. NULL is written as "".
+ */
+void put_number(FILE *out, int64_t number);
+void put_string(FILE *out, const char *text);
+
+/* After the first bad field, every read gives a harmless value, and `bad` is asked at the end. */
+struct reader {
+	const char *next;
+	size_t left;
+	bool bad;
+};
+
+void get_bytes(struct reader *in, void *out, size_t size);
+int64_t get_number(struct reader *in, int64_t min, int64_t max);
+int64_t get_any_number(struct reader *in);
+/* The string where it lies in the record. */
+const char *get_text(struct reader *in);
 
 #define RECORDS_MAGIC ((uint64_t)0x3179636c6f706c73) /* "slpolcy1" */
 #define RECORDS_MAX_SIZE ((size_t)GIB)
@@ -35,16 +55,15 @@ static inline uint64_t records_slot_seed(const struct records_header *header, ui
 	return records_hash(header->seed, &header->slot_count, sizeof(header->slot_count)) + slot;
 }
 
-/* Set `fd`, or -1 and the bytes in memory; then call records_open(). */
 struct records {
 	int fd;
-	const char *data;
 	size_t size;
 	struct records_header header;
 	bool damaged; /* once it is set, nothing is found */
 };
 
-void records_open(struct records *records);
+/* Takes over the descriptor, which may be -1. The caller closes records->fd. */
+void records_open(struct records *records, int fd);
 
 /* Points `in` at the record, which is empty if there is none. The caller frees what is returned. */
 void *records_find(struct records *records, char kind, const char *name, struct reader *in);

@@ -187,11 +187,7 @@ static int check_groups(const struct policy *policy, const struct spec *spec, in
 			continue;
 		group = missing_group(rule);
 		if (group && schedule_covers(&rule->schedule, when))
-			return fail(err,
-				    "%s: group \"%.256s\" does not resolve; correct the "
-				    "name or the directory service, or give the rule "
-				    "missing_ok = true",
-				    rule->source, group->name);
+			return fail(err, MISSING_GROUP, rule->source, group->name);
 		if (rule->prefix_count && !rule->missing_ok && *failure &&
 		    schedule_covers(&rule->schedule, when))
 			return fail(err, "%s: %s", rule->source, failure);

@@ -1,16 +1,31 @@
 /* The parts of a policy as bytes. A change here needs a new COMPILED_FORMAT. */
 #pragma once
 
+#include "lib/policy/records.h"
 #include "lib/policy/rules.h"
-#include "lib/spec/bytes.h"
 
-/* The folders, history, defaults and pools. */
+/* The format, the folders, history, defaults and pools. */
 void put_top_level(FILE *out, const struct policy *policy);
-void get_top_level(struct reader *in, struct policy *policy);
-
 void put_profile(FILE *out, const struct profile *profile);
-void get_profile(struct reader *in, struct catalog *catalog);
-
-/* Reading appends it to the policy, with its profile named but not linked. */
 void put_rule(FILE *out, const struct rule *rule);
-struct rule *get_rule(struct reader *in, struct policy *policy);
+
+/* The module reads only the start of each record. The texts stay in the record. */
+
+struct top_head {
+	const char *state_dir;
+	int64_t history;
+	uid_t uid_min;
+	bool exempt, enforce; /* where no rule gives them */
+};
+
+#define NOT_GIVEN (-1)
+
+struct rule_head {
+	const char *source;
+	bool final, missing_ok;
+	int exempt, enforce; /* by the rule or its profile: 0, 1 or NOT_GIVEN */
+	struct schedule schedule;
+};
+
+void get_top_head(struct reader *in, struct top_head *head);
+void get_rule_head(struct reader *in, struct rule_head *head);

@@ -122,6 +122,11 @@ void policy_each_value(const struct policy *policy,
 /* Resolves many local groups in one pass, where that gives NSS's answers. Returns how many. */
 size_t groups_preload(struct policy *policy);
 
+/* A format, for a rule's source and the group's name. */
+#define MISSING_GROUP                                                                              \
+	"%s: group \"%.256s\" does not resolve; correct the name or the directory service, or "    \
+	"give the rule missing_ok = true"
+
 /* Asks NSS the first time. */
 bool group_resolves(struct named_group *group);
 bool group_includes(struct named_group *group, const struct account *account);

@@ -275,7 +275,6 @@ static const struct {
 	const struct field *fields;
 	size_t size;
 } messages[WIRE_TYPE_COUNT] = {
-	[WIRE_SESSION] = MESSAGE(wire_session),
 	[WIRE_JOIN] = MESSAGE(join),
 	[WIRE_WELCOME] = MESSAGE(welcome),
 	[WIRE_WALLS] = MESSAGE(built_walls),

@@ -14,11 +14,11 @@ enum wire_type {
 	WIRE_OK = 1,
 	WIRE_ERROR, /* struct error */
 
-	/* Module and helper. */
-	WIRE_SESSION, /* struct wire_session */
-	WIRE_SPEC,    /* a blob from spec_encode() */
-	WIRE_TICKET,  /* struct ticket */
-	WIRE_ATTACH,  /* struct wire_attach, with the session */
+	/* Module and helper: see helper_messages.h. */
+	WIRE_SESSION,
+	WIRE_VARIABLE,
+	WIRE_TICKET,
+	WIRE_ATTACH,
 
 	/* A login and its supervisor. */
 	WIRE_JOIN,    /* struct join */
@@ -53,7 +53,7 @@ enum wire_type {
 	WIRE_EVENT,  /* struct run_event */
 	WIRE_ANSWER, /* struct run_answer */
 
-	WIRE_REFUSAL, /* struct wire_refusal, from the module to the helper; it has no answer */
+	WIRE_REFUSAL, /* from the module to the helper */
 	WIRE_NETWORK, /* from a login: struct wire_network, with a pidfd and a firewall's table */
 	WIRE_SHARED,  /* nothing; the answer is a WIRE_WELCOME that holds only `shared` */
 	WIRE_SETUP,   /* struct supervisor_setup */
@@ -70,14 +70,6 @@ struct wire_session {
 	uint8_t tallied, called_back; /* a run that wants WIRE_TALLY, and WIRE_EVENT too */
 };
 
-/* A refused login, for the history. */
-struct wire_refusal {
-	int64_t keep;	    /* the policy's `history`; -1 if that is not known */
-	int64_t suppressed; /* those since the last record, which have none of their own */
-	uid_t uid;
-	char user[260], service[32], reason[512], state_dir[4096];
-};
-
 /* A process that the network walls rest on. */
 enum network_part {
 	PART_HOST_RULES,
@@ -89,10 +81,6 @@ enum network_part {
 struct wire_network {
 	uint32_t part;
 	pid_t pid; /* of the relay */
-};
-
-struct wire_attach {
-	uid_t uid;
 };
 
 #define WIRE_UPGRADE_HINT                                                                          \

@@ -8,7 +8,7 @@ MUST_CHECK int admission_check(const struct spec *spec, struct error *err);
 
 /*
  * True under a final rule with dates or hours, such as an exam's. Nothing that the account has
- * arranged beforehand may then start by itself. Only the resolver's own specification can tell.
+ * arranged beforehand may then start by itself.
  */
 bool admission_is_sealed(const struct spec *spec);
 

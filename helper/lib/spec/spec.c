@@ -69,24 +69,6 @@ static int expand_value(enum setting_id id, struct setting_value *value,
 	return 0;
 }
 
-int spec_finish(struct spec *spec, struct error *err)
-{
-	if (!spec->runtime_dir)
-		spec->runtime_dir = strdup(DEFAULT_RUNTIME_DIR);
-	if (!spec->state_dir)
-		spec->state_dir = strdup(DEFAULT_STATE_DIR);
-	if (!spec->runtime_dir || !spec->state_dir)
-		return fail_memory(err);
-	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		struct setting_value *value = &spec->settings.values[id];
-
-		if (expand_value(id, value, &spec->account, err) < 0 ||
-		    value_settle(id, value, err) < 0)
-			return value_blame(id, value, err);
-	}
-	return settings_add_implied(&spec->settings, err) < 0 ? -1 : spec_validate(spec, err);
-}
-
 /* The paths have passed path_check(), so one that is not absolute starts with ~. */
 static bool is_expanded(enum setting_id id, const struct setting_value *value)
 {
@@ -114,9 +96,23 @@ static int check_folder(const struct spec *spec, const char *name, const char *f
 	return 0;
 }
 
-int spec_validate(const struct spec *spec, struct error *err)
+int spec_finish(struct spec *spec, struct error *err)
 {
-	if (settings_validate(&spec->settings, err) < 0 ||
+	if (!spec->runtime_dir)
+		spec->runtime_dir = strdup(DEFAULT_RUNTIME_DIR);
+	if (!spec->state_dir)
+		spec->state_dir = strdup(DEFAULT_STATE_DIR);
+	if (!spec->runtime_dir || !spec->state_dir)
+		return fail_memory(err);
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		struct setting_value *value = &spec->settings.values[id];
+
+		if (expand_value(id, value, &spec->account, err) < 0 ||
+		    value_settle(id, value, err) < 0)
+			return value_blame(id, value, err);
+	}
+	if (settings_add_implied(&spec->settings, err) < 0 ||
+	    settings_validate(&spec->settings, err) < 0 ||
 	    pool_validate(&spec->pool, &spec->settings, err) < 0)
 		return -1;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)

@@ -1,11 +1,10 @@
-/* The specification: who is confined and how. It is all that the helper is told. */
+/* The specification: who is confined and how. */
 #pragma once
 
 #include "lib/spec/account.h"
 #include "lib/spec/allow.h"
 #include "lib/spec/pool.h"
 
-#define SPEC_MAX_SIZE ((size_t)(16 * MIB))
 #define DEFAULT_RUNTIME_DIR "/run/sandlock"
 #define DEFAULT_STATE_DIR "/var/lib/sandlock"
 #define DEFAULT_HISTORY ((int64_t)90 * 86400)
@@ -32,7 +31,7 @@ struct spec {
 	char *state_dir;
 	int64_t history; /* how long records are kept, in seconds; 0 for none */
 	struct pool pool;
-	struct spec_timing timing; /* only final_timed travels to the helper */
+	struct spec_timing timing;
 	/* What the sandbox gets at other times, in the form that the supervisor reads; or NULL. */
 	char *timeline;
 	size_t timeline_size;
@@ -47,13 +46,6 @@ void spec_free(struct spec *spec);
 
 /* Expands ~, %u and %U, fills in the folders that are still NULL, and validates the whole. */
 MUST_CHECK int spec_finish(struct spec *spec, struct error *err);
-
-/* Checks a finished specification. */
-MUST_CHECK int spec_validate(const struct spec *spec, struct error *err);
-
-/* The caller frees *data. Decoding trusts nothing and validates again. */
-MUST_CHECK int spec_encode(const struct spec *spec, char **data, size_t *size, struct error *err);
-MUST_CHECK int spec_decode(struct spec *spec, const char *data, size_t size, struct error *err);
 
 /* True if best_effort lists the setting. */
 bool spec_best_effort(const struct spec *spec, enum setting_id id);

@@ -1,0 +1,194 @@
+/* The helper's part in a login: from the account's rules to its ticket and its variables. */
+#include "launch/login.h"
+
+#include "launch/history/admit.h"
+#include "launch/prepare.h"
+#include "lib/base/array.h"
+#include "lib/base/timeout.h"
+#include "lib/base/turns.h"
+#include "lib/policy/compiled.h"
+#include "lib/protocol/overrides.h"
+#include "lib/spec/admission.h"
+#include "lib/timeline/make.h"
+
+/* Where pam_env finds the host's own variables. */
+static const char *const host_files[] = { "/etc/environment", "/etc/default/locale" };
+
+static int copy_account(struct account *account, const struct helper_request *request,
+			struct error *err)
+{
+	/* (uid_t)-1 means "leave unchanged" to the calls that drop privilege. */
+	if (request->uid == 0 || request->uid == (uid_t)-1 || request->gid == (gid_t)-1 ||
+	    !request->user[0])
+		return fail(err, "the helper confines only the logins of accounts other than root");
+	*account = (struct account){ .name = strdup(request->user),
+				     .home = strdup(request->home),
+				     .uid = request->uid,
+				     .gid = request->gid,
+				     .groups = calloc(request->group_count + 1, sizeof(gid_t)),
+				     .group_count = request->group_count };
+	if (!account->name || !account->home || !account->groups)
+		return fail_memory(err);
+	memcpy(account->groups, request->groups, request->group_count * sizeof(gid_t));
+	return 0;
+}
+
+static int fail_restart(const char *reason, struct error *err)
+{
+	error_format(err, 0, "%s", reason);
+	err->errnum = ERESTART;
+	return -1;
+}
+
+/* Only the module lets an account in unconfined. If a rule has just ended, it decides again. */
+static int resolve(struct spec *spec, struct helper_request *request, struct error *err)
+{
+	struct records records;
+	struct policy *policy;
+	enum verdict verdict;
+
+	records_open(&records, take_fd(&request->fds[0]));
+	policy = compiled_load(&records, request->rules, request->rule_count);
+	fd_close(&records.fd);
+	if (!policy)
+		return fail_restart(
+			"the helper cannot use the compiled policy: memory is short, or "
+			"it is of another release; " WIRE_UPGRADE_HINT,
+			err);
+	verdict = timeline_resolve(policy, spec, true, err);
+	policy_free(policy);
+	if (verdict == VERDICT_UNMATCHED || verdict == VERDICT_EXEMPT)
+		return fail_restart("the account's rules changed while this login was starting; "
+				    "try again",
+				    err);
+	return verdict == VERDICT_ERROR ? -1 : 0;
+}
+
+static int admit(const struct spec *spec, const struct helper_request *request,
+		 struct helper_answer *answer, struct error *err)
+{
+	bool enforce = spec_number(spec, SET_ENFORCE);
+
+	if (request->check_only)
+		return enforce ? overrides_admit(spec, err) : 0;
+	/*
+	 * Debian has pam_env read ~/.pam_environment for sshd, outside the walls, so it would bring
+	 * notes and commands into an exam. Which variables came from there cannot be told.
+	 */
+	answer->clear_env = request->may_clear_env && enforce && admission_is_sealed(spec);
+	if (!request->batch || admission_check_job(spec, err) == 0)
+		return 0;
+	text_format(answer->would_refuse, sizeof(answer->would_refuse), "%s", err->text);
+	return enforce ? -1 : 0;
+}
+
+static int make_ticket(const struct spec *spec, const struct helper_request *request,
+		       struct ticket *ticket, int64_t deadline, struct error *err)
+{
+	struct preparation how = { .session = { .decided_at = request->decided_at,
+						.batch = request->batch,
+						.silent = request->silent },
+				   .deadline = deadline };
+	/* Jobs go for the account's lock one at a time, so that a person waits behind only one. */
+	AUTO_CLOSE int turns = request->batch ? turns_open(DEFAULT_STATE_DIR, request->uid) : -1;
+
+	if (turns >= 0 && !turns_await(turns, TURN_NEXT_JOB, deadline))
+		return fail(err, "this account's other cron or at jobs are taking too long to "
+				 "start; schedule fewer for one time");
+	text_format(how.session.service, sizeof(how.session.service), "%s", request->service);
+	history_admit(spec);
+	ticket_init(ticket);
+	if (prepare_ticket(spec, &how, ticket, err) < 0)
+		return -1;
+	if (request->no_env && spec_value(spec, SET_ENV)->count)
+		ticket_warn(ticket, "env: this program passes no variables on from PAM");
+	return 0;
+}
+
+static int send_variable(const char *prefix, const char *text, int64_t deadline, struct error *err)
+{
+	struct helper_variable variable;
+
+	if (!text_format(variable.text, sizeof(variable.text), "%s%s", prefix, text))
+		return fail(err, "the variable %.40s... is too long", variable.text);
+	if (fields_send(WIRE_HELPER_FD, WIRE_VARIABLE, helper_variable_fields, &variable,
+			deadline) < 0)
+		return fail_errno(err, "the helper cannot send the variables");
+	return 0;
+}
+
+/* Lines of NAME=value. As for pam_env, `export` and quotes are optional, and # starts a comment. */
+static int send_file(const char *path, int64_t deadline, struct error *err)
+{
+	AUTO_FCLOSE FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	if (!file)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot read %s", path);
+	while (getline(&line, &size, file) > 0) {
+		char *name = line + strspn(line, " \t"), *value;
+
+		name[strcspn(name, "#\n")] = '\0';
+		if (strncmp(name, "export ", strlen("export ")) == 0)
+			name += strlen("export ");
+		value = name + strcspn(name, "= \t");
+		if (value == name || *value++ != '=')
+			continue;
+		if (*value == '"' || *value == '\'') {
+			size_t length = (size_t)(strchrnul(value + 1, *value) - (value + 1));
+
+			memmove(value, value + 1, length);
+			value[length] = '\0';
+		}
+		if (send_variable("", name, deadline, err) < 0)
+			return -1;
+	}
+	return ferror(file) ? fail_errno(err, "cannot read %s", path) : 0;
+}
+
+/* Where PAM's variables are cleared, the host's own and the ticket's are set again first. */
+static int send_variables(const struct spec *spec, const struct ticket *ticket, bool cleared,
+			  int64_t deadline, struct error *err)
+{
+	const struct setting_value *env = spec_value(spec, SET_ENV);
+	const char *start_in = spec_value(spec, SET_START_IN)->text;
+
+	for (size_t i = 0; cleared && i < ARRAY_SIZE(host_files); i++)
+		if (send_file(host_files[i], deadline, err) < 0)
+			return -1;
+	for (size_t i = 0; cleared && i < ticket->env_count; i++)
+		if (send_variable("", ticket->env[i], deadline, err) < 0)
+			return -1;
+	/* For /etc/profile.d/sandlock.sh. */
+	if (start_in && send_variable("SANDLOCK_START_IN=", start_in, deadline, err) < 0)
+		return -1;
+	for (size_t i = 0; i < env->count; i++)
+		if (send_variable("", env->strings[i], deadline, err) < 0)
+			return -1;
+	return send_variable("", "", deadline, err);
+}
+
+int login_serve(struct helper_request *request, struct error *err)
+{
+	static struct ticket ticket;
+	struct helper_answer answer = { 0 };
+	AUTO_SPEC struct spec spec;
+	int64_t deadline;
+
+	spec_init(&spec, SPEC_LOGIN);
+	if (copy_account(&spec.account, request, err) < 0 || resolve(&spec, request, err) < 0 ||
+	    admit(&spec, request, &answer, err) < 0)
+		return -1;
+	/* The time that a slow directory took is not taken from the time for the walls. */
+	deadline = clock_now() + timeout_under_load(LOGIN_ANSWER_TIME);
+	if (fields_send(WIRE_HELPER_FD, WIRE_OK, helper_answer_fields, &answer, deadline) < 0)
+		return fail_errno(err, "the helper cannot answer");
+	if (request->check_only)
+		return 0;
+	if (make_ticket(&spec, request, &ticket, deadline, err) < 0)
+		return -1;
+	if (ticket_send(WIRE_HELPER_FD, &ticket, deadline) < 0)
+		return fail_errno(err, "the helper cannot send the ticket");
+	return send_variables(&spec, &ticket, answer.clear_env, deadline, err);
+}

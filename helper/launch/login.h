@@ -1,0 +1,11 @@
+/* The helper's part in a login. */
+#pragma once
+
+#include "lib/protocol/helper_messages.h"
+
+/* Less than the module waits for each answer, so that the user gets our reason and not its guess.
+ */
+#define LOGIN_ANSWER_TIME (6 * SECOND)
+
+/* Serves a WIRE_SESSION, and closes its descriptor. An error is left to the caller to send. */
+MUST_CHECK int login_serve(struct helper_request *request, struct error *err);
