@@ -14,6 +14,7 @@
 #include "launch/mounts/machine.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
+#include "launch/shared_record.h"
 #include "launch/walls_child.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
@@ -99,6 +100,7 @@ struct launch {
 	const struct address_lock *lock; /* NULL if nobody else can reach the sandbox */
 	struct walls walls;
 	struct walls_child child;
+	struct shared_identity held; /* what the supervisor had of walls.shared */
 };
 
 static int start_walls(struct launch *p, struct error *err)
@@ -114,6 +116,14 @@ static int build_filter(struct launch *p, struct error *err)
 		return -1;
 	return filter_build_stored(p->spec, &p->walls, p->ticket,
 				   p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
+}
+
+/* The supervisor of a run has its caller's own uid, so nothing is recorded for it. */
+static int record_shared(struct launch *p, struct error *err)
+{
+	if (p->spec->kind == SPEC_RUN)
+		return 0;
+	return shared_record_write(&p->address, &p->walls.shared, &p->held, err);
 }
 
 /* While the lock is still held, so that the next login joins no half-made sandbox. */
@@ -138,7 +148,8 @@ static int start_sandbox(struct launch *p, struct error *err)
 	    supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
 	/* What the filter traps depends on whether there is a cgroup. */
-	failed = (cgroup_is_sought(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
+	failed = record_shared(p, err) < 0 ||
+		 (cgroup_is_sought(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
 	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
 				  failed ? &later : err);
 	if (!failed)
@@ -220,6 +231,8 @@ static int send_walls(struct launch *p, struct error *err)
 	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
 				     p->ticket->cores, p->ticket->lacks };
 
+	if (record_shared(p, err) < 0)
+		return -1;
 	return client_call(p->session, WIRE_WALLS, &built, NULL, p->how->deadline, err);
 }
 
@@ -279,6 +292,9 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	ticket->tag = welcome->tag;
 	p->walls.shared = welcome->shared;
 	p->walls.ipc_uncounted = !welcome->counts_ipc;
+	if (spec->kind == SPEC_LOGIN &&
+	    shared_record_check(&p->address, &p->walls.shared, &p->held, err) < 0)
+		return -1;
 	if (let_managers_in(p, err) < 0 ||
 	    broker_start(spec, how->session.service, ticket, how->deadline, err) < 0 ||
 	    cgroup_set_up(spec, how->started, how->deadline, welcome, ticket, err) < 0 ||

@@ -47,8 +47,10 @@ def test_without_it_logins_and_runs_are_refused(policy, files):
 def test_one_of_another_release_refuses(policy, files):
     policy.confine(max_processes=20)
     release = sandlock("--version").ok().split()[1]
-    other = release.replace(".", "-")
-    files.write(PROGRAM, PROGRAM.read_bytes().replace(release.encode(), other.encode()), 0o755)
+    # The compiler may keep the number in pieces of four bytes.
+    other = "9" + release[1:]
+    changed = PROGRAM.read_bytes().replace(release[:4].encode(), other[:4].encode())
+    files.write(PROGRAM, changed, 0o755)
     cause = f"is of release {other}, and its caller of {release}"
     ssh("student1", "echo ran").fails(cause)
     sandlock("run", "--", "echo", "ran").fails(cause)

@@ -6,6 +6,7 @@
 #include "cli/sandboxes/query.h"
 #include "cli/sandboxes/reload_share.h"
 #include "launch/mounts/refit.h"
+#include "launch/shared_record.h"
 #include "lib/base/caps.h"
 #include "lib/protocol/managers.h"
 
@@ -69,6 +70,7 @@ static int refit(const struct target *target, int64_t cap, struct error *err)
 {
 	int64_t deadline = clock_now() + QUERY_TIMEOUT;
 	AUTO_CLOSE int socket = client_connect(&target->address, deadline, err);
+	struct shared_identity identity;
 	struct welcome answer;
 	int *fds = answer.shared.fds;
 	bool failed;
@@ -76,7 +78,8 @@ static int refit(const struct target *target, int64_t cap, struct error *err)
 	/* If the supervisor has gone or refuses, the next login does this. */
 	if (socket < 0 || client_call(socket, WIRE_SHARED, NULL, &answer, deadline, err) < 0)
 		return err->errnum == ETIMEDOUT ? -1 : 0;
-	failed = (fds[SHARED_IPC_NS] >= 0 && ipc_refit(fds[SHARED_IPC_NS], cap, err) < 0) ||
+	failed = shared_record_check(&target->address, &answer.shared, &identity, err) < 0 ||
+		 (fds[SHARED_IPC_NS] >= 0 && ipc_refit(fds[SHARED_IPC_NS], cap, err) < 0) ||
 		 (fds[SHARED_SHM] >= 0 && tmp_refit_shm(fds[SHARED_SHM], cap, err) < 0);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&fds[i]);

@@ -19,6 +19,7 @@ EMPTIED = (
     "/home",
     "/mnt",
     "/run/sandlock",
+    "/run/sandlock.shared",
     "/srv",
     "/tmp",
     "/var/lib/sandlock",

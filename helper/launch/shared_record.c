@@ -1,0 +1,111 @@
+/* Root's record of what the logins of an account share. */
+#include "launch/shared_record.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/draft.h"
+#include "lib/base/path.h"
+#include "lib/base/text.h"
+
+/* Not in runtime_dir, where a supervisor could remove it. */
+#define FOLDER "/run/sandlock.shared"
+
+struct record {
+	struct shared_identity held, given;
+};
+
+static bool is_namespace(enum shared_fd which)
+{
+	return which == SHARED_USER_NS || which == SHARED_STORE_NS || which == SHARED_NET_NS ||
+	       which == SHARED_PRIVATE_NS || which == SHARED_IPC_NS;
+}
+
+/* The numbers of a namespace or a tmpfs are given out again once it is gone, so its age counts. */
+static int identify(const struct shared *shared, struct shared_identity *identity,
+		    struct error *err)
+{
+	*identity = (struct shared_identity){ 0 };
+	memcpy(identity->data, shared->data, sizeof(identity->data));
+	for (enum shared_fd i = 0; i < SHARED_MAX_FDS; i++) {
+		struct statx_timestamp born = { 0 };
+		struct statx file;
+
+		if (shared->fds[i] < 0)
+			continue;
+		if (statx(shared->fds[i], "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+			  STATX_INO | STATX_CTIME | STATX_BTIME, &file) < 0)
+			return fail_errno(err, "cannot examine what the sandbox's logins share");
+		if (is_namespace(i))
+			born = file.stx_ctime;
+		else if (file.stx_mask & STATX_BTIME)
+			born = file.stx_btime;
+		identity->files[i] =
+			(struct file_identity){ makedev(file.stx_dev_major, file.stx_dev_minor),
+						file.stx_ino, born.tv_sec * SECOND + born.tv_nsec };
+	}
+	return 0;
+}
+
+static bool same(const struct shared_identity *a, const struct shared_identity *b)
+{
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+/* Two policies with different run-time folders can each give the account a sandbox. */
+static struct short_text path_of(const struct address *address)
+{
+	struct short_text path;
+
+	text_format(path.text, sizeof(path.text), FOLDER "/%08" PRIx32,
+		    address_login_sandbox(address));
+	return path;
+}
+
+static int read_record(const struct address *address, struct record *record)
+{
+	AUTO_CLOSE int fd = open(path_of(address).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	*record = (struct record){ 0 };
+	return fd < 0 || read(fd, record, sizeof(*record)) < 0 ? -1 : 0;
+}
+
+int shared_record_check(const struct address *address, const struct shared *shared,
+			struct shared_identity *identity, struct error *err)
+{
+	struct record record;
+
+	if (identify(shared, identity, err) < 0)
+		return -1;
+	/* Only root can remove a record. A sandbox that has none yet gets one with this login. */
+	if (read_record(address, &record) < 0)
+		return errno == ENOENT ? 0
+				       : fail_errno(err, "cannot read %s", path_of(address).text);
+	if (same(identity, &record.given) || same(identity, &record.held))
+		return 0;
+	return fail(
+		err,
+		"the sandbox's supervisor holds other namespaces or mounts than root gave it; the "
+		"administrator should end the sandbox with `sandlock stop`");
+}
+
+int shared_record_write(const struct address *address, const struct shared *shared,
+			const struct shared_identity *held, struct error *err)
+{
+	const struct short_text path = path_of(address);
+	struct record record = { .held = *held }, stored;
+
+	if (identify(shared, &record.given, err) < 0)
+		return -1;
+	/* A further login seldom changes anything, and then needs no room. */
+	if (read_record(address, &stored) == 0 && same(&record.given, held) &&
+	    same(&record.given, &stored.given))
+		return 0;
+	if (path_make_dirs(FOLDER, 0700) < 0 ||
+	    draft_replace(AT_FDCWD, path.text, &record, sizeof(record), DRAFT_CACHED) < 0)
+		return fail_errno(err, "cannot write %s", path.text);
+	return 0;
+}
