@@ -65,10 +65,16 @@ $(CORE): $(filter-out %/main.o,$(call folders,$(addprefix helper/,cli compiler l
 
 UNIT_OBJECTS := $(call objects,tests/unit/*.c)
 UNIT_TESTS   := $(basename $(call objects,tests/unit/test_*.c))
-UNIT_SHARED  := $(filter-out $(UNIT_TESTS:=.o),$(UNIT_OBJECTS))
+UNIT_SHARED  := $(filter-out $(UNIT_TESTS:=.o) %/supervisor_fixture.o,$(UNIT_OBJECTS))
+
+# The supervisor's tests set its clock, and hear what it says.
+SUPERVISOR_TESTS := $(addprefix $(BUILD)/tests/unit/,test_supervisor test_cgroup_backend)
+$(SUPERVISOR_TESTS): $(BUILD)/tests/unit/supervisor_fixture.o
+$(SUPERVISOR_TESTS): private WRAPPED := clock_gettime log_system terminal_write_all call_continue call_fail
 
 $(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(CORE)
-	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(CLI_LIBS) -lcmocka
+	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(CORE) \
+		$(WRAPPED:%=-Wl,--wrap=%) $(CLI_LIBS) -lcmocka
 
 run-unit-tests: $(UNIT_TESTS)
 	@status=0; for test in $^; do \

@@ -76,8 +76,7 @@ static void replace_keeper(struct sandbox *sandbox)
 		ending_begin_all(sandbox, "failure", "its keeper cannot be restarted");
 }
 
-/* Runs what is due, and returns when something next will be. */
-static int64_t run_due_work(struct sandbox *sandbox)
+int64_t loop_run_due(struct sandbox *sandbox)
 {
 	const struct {
 		int64_t *due;
@@ -140,7 +139,7 @@ int loop_run(struct sandbox *sandbox)
 	int count = -1;
 
 	for (;;) {
-		int64_t next = run_due_work(sandbox);
+		int64_t next = loop_run_due(sandbox);
 		struct epoll_event event;
 
 		recorder_observe(sandbox);
