@@ -13,135 +13,82 @@ static char *get_string(struct reader *in)
 	return copy;
 }
 
-/* One that is given, without its ranges and sources. */
-static void put_value(FILE *out, enum setting_id id, const struct setting_value *value)
+static void put_array(FILE *out, const void *items, size_t count, size_t item_size)
 {
-	enum setting_type type = setting_info(id)->type;
-
-	if (type == TYPE_PATH || type == TYPE_MESSAGE)
-		put_string(out, value->text);
-	else
-		/* A fraction of a second goes as negative milliseconds. */
-		put_number(out, value->milliseconds ? -value->milliseconds : value->number);
-	if (!setting_is_list(id))
-		return;
-	put_number(out, (int64_t)value->count);
-	for (size_t i = 0; i < value->count; i++) {
-		if (type == TYPE_NUMBERS) {
-			put_number(out, value->numbers[i]);
-		} else if (type == TYPE_ON_EXEC) {
-			put_string(out, value->rules[i].program);
-			put_number(out, value->rules[i].max_memory);
-			put_number(out, value->rules[i].max_processes);
-			put_number(out, value->rules[i].max_cpu);
-		} else {
-			put_string(out, value->strings[i]);
-		}
-	}
+	put_number(out, (int64_t)count);
+	if (count)
+		(void)fwrite(items, item_size, count, out);
 }
 
-/* Reads a count and makes room for the items. Each takes two bytes or more of what is left. */
-static void *get_array(struct reader *in, size_t *count, size_t max_count, size_t item_size)
+static void *get_array(struct reader *in, size_t *count, size_t item_size)
 {
-	size_t wanted = (size_t)get_number(in, 0, (int64_t)MIN(max_count, in->left / 2));
+	size_t wanted = (size_t)get_number(in, 0, (int64_t)(in->left / item_size));
 	void *items = wanted ? calloc(wanted, item_size) : NULL;
 
 	in->bad |= wanted && !items;
 	*count = items ? wanted : 0;
+	if (items)
+		get_bytes(in, items, wanted * item_size);
 	return items;
 }
 
-static void get_on_exec(struct reader *in, struct on_exec_rule *rule)
-{
-	if (!text_format(rule->program, sizeof(rule->program), "%s", get_text(in)))
-		in->bad = true;
-	rule->max_memory = get_any_number(in);
-	rule->max_processes = get_any_number(in);
-	rule->max_cpu = get_any_number(in);
-}
-
-static void get_list(struct reader *in, enum setting_type type, struct setting_value *value)
-{
-	if (type == TYPE_NUMBERS) {
-		value->numbers = get_array(in, &value->count, SIZE_MAX, sizeof(*value->numbers));
-		for (size_t i = 0; i < value->count; i++)
-			value->numbers[i] = (uint32_t)get_number(in, 0, UINT32_MAX);
-	} else if (type == TYPE_ON_EXEC) {
-		value->rules = get_array(in, &value->count, ON_EXEC_MAX, sizeof(*value->rules));
-		for (size_t i = 0; i < value->count; i++)
-			get_on_exec(in, &value->rules[i]);
-	} else {
-		value->strings = get_array(in, &value->count, SIZE_MAX, sizeof(char *));
-		for (size_t i = 0; i < value->count && !in->bad; i++)
-			value->strings[i] = get_string(in);
-	}
-}
-
-static void get_value(struct reader *in, enum setting_id id, struct setting_value *value)
-{
-	enum setting_type type = setting_info(id)->type;
-
-	in->bad |= value->given;
-	if (in->bad)
-		return;
-	value->given = true;
-	if (type == TYPE_PATH || type == TYPE_MESSAGE)
-		value->text = get_string(in);
-	else
-		value->number = get_any_number(in);
-	if (setting_has(id, FRACTIONS) && value->number < 0 && value->number != SETTING_OFF)
-		value_set_milliseconds(value, -value->number);
-	if (setting_is_list(id))
-		get_list(in, type, value);
-}
-
-static void put_ranges(FILE *out, const struct number_range *ranges, size_t count)
+static void put_strings(FILE *out, char *const *strings, size_t count)
 {
 	put_number(out, (int64_t)count);
-	for (size_t i = 0; i < count; i++) {
-		put_number(out, ranges[i].first);
-		put_number(out, ranges[i].last);
-	}
-}
-
-static struct number_range *get_ranges(struct reader *in, size_t *count, int64_t max)
-{
-	struct number_range *ranges = get_array(in, count, SIZE_MAX, sizeof(*ranges));
-
-	for (size_t i = 0; i < *count; i++) {
-		ranges[i].first = (uint32_t)get_number(in, 0, max);
-		ranges[i].last = (uint32_t)get_number(in, 0, max);
-	}
-	return ranges;
-}
-
-/* None of them is empty, so an empty one ends the list. */
-static void put_names(FILE *out, char *const *names, size_t count)
-{
 	for (size_t i = 0; i < count; i++)
-		put_string(out, names[i]);
-	put_string(out, "");
+		put_string(out, strings[i]);
 }
 
-static void get_names(struct reader *in, char ***names, size_t *count)
+static void get_strings(struct reader *in, char ***strings, size_t *count)
 {
 	struct error ignored;
 
-	for (const char *name; *(name = get_text(in));)
-		in->bad |= strings_add(names, count, name, &ignored) < 0;
+	for (int64_t left = get_any_number(in); left > 0 && !in->bad; left--)
+		in->bad |= strings_add(strings, count, get_text(in), &ignored) < 0;
 }
 
+/* A value in a layer has not been settled, so its numbers are all in ranges. */
+static void put_value(FILE *out, enum setting_id id, const struct setting_value *value)
+{
+	put_string(out, value->source);
+	put_number(out, value->given);
+	put_number(out, value->number);
+	put_number(out, value->milliseconds);
+	put_strings(out, &value->text, value->text != NULL);
+	if (setting_info(id)->type == TYPE_ON_EXEC)
+		put_array(out, value->rules, value->count, sizeof(*value->rules));
+	else
+		put_strings(out, value->strings, value->count);
+	put_array(out, value->ranges, value->range_count, sizeof(*value->ranges));
+}
+
+/* spec_finish() validates the values. These checks are only those that keep reading them safe. */
+static void get_value(struct reader *in, enum setting_id id, struct setting_value *value)
+{
+	value->source = get_string(in);
+	value->given = get_number(in, 0, 1);
+	value->number = get_any_number(in);
+	value->milliseconds = get_any_number(in);
+	value->text = get_number(in, 0, 1) ? get_string(in) : NULL;
+	if (setting_info(id)->type == TYPE_ON_EXEC)
+		value->rules = get_array(in, &value->count, sizeof(*value->rules));
+	else
+		get_strings(in, &value->strings, &value->count);
+	value->ranges = get_array(in, &value->range_count, sizeof(*value->ranges));
+	in->bad |= value->strings && setting_info(id)->type == TYPE_NUMBERS;
+	for (size_t i = 0; value->rules && i < value->count; i++)
+		in->bad |= !memchr(value->rules[i].program, '\0', ON_EXEC_PATH_SIZE);
+	for (size_t i = 0; i < value->range_count; i++)
+		in->bad |=
+			MAX(value->ranges[i].first, value->ranges[i].last) > setting_info(id)->max;
+}
+
+/* An empty name ends it. */
 static void put_layer(FILE *out, const struct layer *layer)
 {
 	for (size_t i = 0; i < layer->count; i++) {
-		const struct setting_value *value = &layer->items[i].value;
-
 		put_string(out, setting_name(layer->items[i].id));
-		put_string(out, value->source);
-		put_number(out, value->given);
-		if (value->given)
-			put_value(out, layer->items[i].id, value);
-		put_ranges(out, value->ranges, value->range_count);
+		put_value(out, layer->items[i].id, &layer->items[i].value);
 	}
 	put_string(out, "");
 }
@@ -153,13 +100,8 @@ static void get_layer(struct reader *in, struct layer *layer)
 		struct assignment *item = id == SET_COUNT ? NULL : layer_add(layer, id);
 
 		in->bad |= !item;
-		if (!item)
-			return;
-		item->value.source = get_string(in);
-		if (get_number(in, 0, 1))
+		if (item)
 			get_value(in, id, &item->value);
-		item->value.ranges =
-			get_ranges(in, &item->value.range_count, setting_info(id)->max);
 	}
 }
 
@@ -237,16 +179,14 @@ void put_rule(FILE *out, const struct rule *rule)
 	put_switch(out, rule_find(rule, SET_ENFORCE), NOT_GIVEN);
 	put_number(out, rule->schedule.from);
 	put_number(out, rule->schedule.until);
-	put_number(out, rule->schedule.span_count);
-	(void)fwrite(rule->schedule.spans, sizeof(struct week_span), rule->schedule.span_count,
-		     out);
+	put_array(out, rule->schedule.spans, rule->schedule.span_count, sizeof(struct week_span));
 	put_number(out, rule->everyone);
-	put_names(out, rule->users, rule->user_count);
-	put_names(out, rule->prefixes, rule->prefix_count);
+	put_strings(out, rule->users, rule->user_count);
+	put_strings(out, rule->prefixes, rule->prefix_count);
 	for (size_t i = 0; i < rule->group_count; i++)
 		put_string(out, rule->groups[i]->name);
 	put_string(out, "");
-	put_ranges(out, rule->uids, rule->uid_count);
+	put_array(out, rule->uids, rule->uid_count, sizeof(*rule->uids));
 	put_layer(out, &rule->settings);
 	put_layer(out, &rule->added);
 	put_string(out, rule->profile_name);
@@ -299,11 +239,11 @@ static bool load_rule(struct records *records, struct policy *policy, uint32_t n
 			       .missing_ok = head.missing_ok,
 			       .schedule = head.schedule };
 	rule->everyone = get_number(&in, 0, 1);
-	get_names(&in, &rule->users, &rule->user_count);
-	get_names(&in, &rule->prefixes, &rule->prefix_count);
+	get_strings(&in, &rule->users, &rule->user_count);
+	get_strings(&in, &rule->prefixes, &rule->prefix_count);
 	while (*(name = get_text(&in)))
 		in.bad |= rule_add_group(policy, rule, name, &ignored) < 0;
-	rule->uids = get_ranges(&in, &rule->uid_count, UINT32_MAX);
+	rule->uids = get_array(&in, &rule->uid_count, sizeof(*rule->uids));
 	get_layer(&in, &rule->settings);
 	get_layer(&in, &rule->added);
 	name = get_text(&in);
