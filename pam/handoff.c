@@ -11,7 +11,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
-#include "lib/enter/refusal.h"
 #include "module.h"
 
 #define DATA_KEY "pam_sandlock"

@@ -34,6 +34,13 @@ enum {
 /* For a carrier's child: returns once the supervisor has taken it in as work. */
 MUST_CHECK int enter_from_carrier(struct error *err);
 
+/*
+ * For a child of sshd's carrier, which gets the client's streams only after our fork handler. It
+ * then changes to the home folder, before it runs anything: at that call it prints the reason and
+ * exits. If this fails, the caller has to exit at once.
+ */
+MUST_CHECK int refusal_at_start(const char *reason);
+
 /* For the work: closes the host's terminals but its own, if the ticket asks for that. */
 MUST_CHECK int enter_terminal_rules(const struct ticket *ticket, struct error *err);
 

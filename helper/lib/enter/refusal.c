@@ -1,6 +1,4 @@
 /* Telling an ssh client why its session was refused. */
-#include "lib/enter/refusal.h"
-
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
@@ -10,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/text.h"
+#include "lib/enter/enter.h"
 
 /* As sshd's own for a PAM session that failed. */
 #define EXIT_REFUSED 254

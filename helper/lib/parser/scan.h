@@ -1,7 +1,7 @@
 /* Rewrites a policy file into text that every version of libconfig reads alike, and rightly. */
 #pragma once
 
-#include "lib/policy/problems.h"
+#include "lib/policy/policy.h"
 
 /* A number reaches the parser as a string that starts with this, since libconfig 1.5 wraps. */
 #define SCAN_NUMBER '\1'

@@ -20,8 +20,7 @@ bool group_resolves(struct named_group *group)
 	return group->found;
 }
 
-/* getgrouplist() leaves out a source that fails, and does not say so. The group's own list helps.
- */
+/* getgrouplist() silently leaves out a source that fails, so the group's members are read too. */
 bool group_includes(struct named_group *group, const struct account *account)
 {
 	if (!group_resolves(group))
@@ -81,8 +80,7 @@ const char *group_by_wildcard(const struct policy *policy, const struct rule *ru
 	return NULL;
 }
 
-/* True if a group in /etc/group is NSS's answer too: the file comes first, and has the last word.
- */
+/* True if NSS asks /etc/group first, and no other source can replace what it finds there. */
 static bool local_groups_win(void)
 {
 	AUTO_FCLOSE FILE *file = fopen("/etc/nsswitch.conf", "re");

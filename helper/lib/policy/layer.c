@@ -1,7 +1,6 @@
 /* The settings that one pair of braces gives, and laying them over others. */
-#include "lib/policy/layer.h"
-
 #include "lib/base/array.h"
+#include "lib/policy/rules.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"
 

@@ -1,11 +1,10 @@
 /* The errors in a policy, gathered so that one reading reports them all. */
-#include "lib/policy/problems.h"
-
 #include <limits.h>
 #include <stdarg.h>
 
 #include "lib/base/array.h"
 #include "lib/base/text.h"
+#include "lib/policy/policy.h"
 
 static void keep(struct problems *problems, const char *line)
 {

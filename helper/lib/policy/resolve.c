@@ -116,7 +116,10 @@ static bool is_spared(const struct spec *spec)
 	return spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
 }
 
-/* Returns 1 if any rule matched. *broadly: no rule for its name or groups itself spares it. */
+/*
+ * Returns 1 if any rule matched. *broadly is false if a rule that names the account, or one of its
+ * groups, is what makes it exempt or only watched.
+ */
 static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when, bool *broadly,
 		       struct error *err)
 {
@@ -169,8 +172,8 @@ static bool could_end_exemption(const struct rule *rule, bool final)
 }
 
 /*
- * When a directory is down, its members look like members of nothing, and the only sign is that
- * the group is gone. So anyone may be a member, and only those who would be exempt even so get in.
+ * When a directory service is down, its groups do not resolve and accounts seem to be in none of
+ * them. Any account might be a member, so only one that would be exempt even then is let in.
  */
 static int check_groups(const struct policy *policy, const struct spec *spec, int64_t when,
 			struct error *err)
@@ -237,7 +240,7 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 	bool spared = matched && is_spared(spec);
 	unsigned int standing = !matched ? BARS_UNMATCHED : spared ? BARS_SPARED : BARS_CONFINED;
 
-	/* A slip in the middle of an exam must not lock its candidates out. */
+	/* A mistake in the files during an exam must not lock its candidates out. */
 	if (!pending || (standing == BARS_CONFINED && spec->timing.final_since))
 		return 0;
 	for (size_t i = 0; i < pending->rule_count; i++) {
@@ -246,7 +249,10 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 
 		if (rule->prefix_count && pending->nss->failure.text[0])
 			rank = RANK_GROUP;
-		/* Any change may end a sparing, but one for everyone yields to a closer rule. */
+		/*
+		 * Any changed rule might confine an account that is exempt or only watched. But a
+		 * rule for everyone cannot override one that names the account or its group.
+		 */
 		if (rank != RANK_NONE &&
 		    ((rule->bars & standing) || (spared && (broadly || rank > RANK_EVERYONE))))
 			return fail(err,
@@ -299,8 +305,7 @@ enum verdict policy_resolve_at(const struct policy *policy, struct spec *spec, i
 
 enum verdict policy_resolve(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	/* Not time(), which lags by a tick: a timer set for a rule's start would find it still to
-	 * come. */
+	/* time() lags by a tick, so a timer set for a rule's start could find it not yet begun. */
 	return policy_resolve_at(policy, spec, clock_read(CLOCK_REALTIME) / SECOND, err);
 }
 

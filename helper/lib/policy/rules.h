@@ -2,10 +2,42 @@
 #pragma once
 
 #include "lib/base/text.h"
-#include "lib/policy/layer.h"
 #include "lib/policy/policy.h"
 #include "lib/spec/schedule.h"
 #include "lib/spec/uids.h"
+#include "lib/spec/value.h"
+
+struct assignment {
+	enum setting_id id;
+	struct setting_value value;
+};
+
+/* The settings that one pair of braces gives. */
+struct layer {
+	struct assignment *items;
+	size_t count;
+};
+
+/* The groups by which a rule matched: what %g stands for. */
+struct group_list {
+	char **names;
+	size_t count;
+};
+
+/* Appends the setting with its default value. NULL if there is no memory. */
+struct assignment *layer_add(struct layer *layer, enum setting_id id);
+void layer_free(struct layer *layer);
+
+/* NULL if the layer does not give the setting. */
+const struct setting_value *layer_find(const struct layer *layer, enum setting_id id);
+
+/* One that has %g in a path, or NULL. */
+const struct assignment *layer_find_group_mark(const struct layer *layer);
+
+/* `apply` is value_replace() or value_append(). With no list of groups, %g stays as it is. */
+MUST_CHECK int layer_apply(struct settings *settings, const struct layer *layer,
+			   __typeof__(value_replace) *apply, const struct group_list *groups,
+			   struct error *err);
 
 /* A profile, or a pool. */
 struct profile {
@@ -35,8 +67,7 @@ struct nss_answers {
 	struct uids_memo managers;
 };
 
-/* Which of the accounts that a pending rule names are refused, by what the last good policy says.
- */
+/* A pending rule refuses the accounts it names that stand so under the last good policy. */
 enum {
 	BARS_UNMATCHED = 1 << 0,
 	BARS_SPARED = 1 << 1, /* exempt, or only watched */
@@ -76,8 +107,7 @@ struct policy {
 	void *group_tree; /* for tsearch() */
 	size_t group_count;
 	struct nss_answers *nss; /* what NSS has said so far */
-	/* Of a last good policy: rules that only name whom the present, broken files may concern.
-	 */
+	/* In a last good policy: rules that name the accounts which the broken files may affect. */
 	struct policy *pending;
 };
 

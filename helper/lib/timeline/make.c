@@ -41,7 +41,7 @@ static int begin(struct maker *m, struct error *err)
 	return 0;
 }
 
-/* Those that have ended make way first, and then those that start last. */
+/* A full timeline drops the rules that have ended, then those that start last. */
 static int64_t remoteness(const struct schedule *when, int64_t now)
 {
 	return schedule_has_ended(when, now) ? INT64_MAX : MAX(when->from, now);
@@ -72,8 +72,7 @@ static int add_rules(struct maker *m, struct error *err)
 		const struct rule *rule = &m->policy->rules[i];
 		const struct schedule *when = &rule->schedule;
 
-		/* A date that is long past and has no end, like one that has long ended, changes
-		 * nothing. */
+		/* Skip a rule that has held since before LOOK_BACK, or that ended before it. */
 		if ((when->from < m->now - LOOK_BACK && !when->until && !when->span_count &&
 		     !(when->from && rule->final)) ||
 		    schedule_has_ended(when, m->now - LOOK_BACK) ||
@@ -106,7 +105,7 @@ static int add_phase(struct maker *m, uint32_t rules, enum verdict verdict, cons
 	return managers < 0 ? -1 : 0;
 }
 
-/* A time at which the policy refuses the account's logins is left out, and refuses none today. */
+/* If the policy gives an error for that time, the phase is left out; today's login goes on. */
 static int visit(struct maker *m, int64_t when, struct error *err)
 {
 	uint32_t rules = timeline_rules_at(m->timeline, when);

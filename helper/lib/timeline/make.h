@@ -1,5 +1,4 @@
-/* From the policy to an account's timeline. The module and the command do this; no supervisor does.
- */
+/* From the policy to an account's timeline. The helper and the command do this. */
 #pragma once
 
 #include "lib/policy/policy.h"
