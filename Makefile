@@ -70,7 +70,7 @@ $(BUILD)/sandlock-firewall: LIBS := -lnftnl
 $(BUILD)/sandlock-supervisor: $(call folders,helper/supervisor) $(call library,base spec protocol view history)
 $(BUILD)/sandlock-supervisor: LIBS := -lseccomp
 
-$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(call library,policy timeline) $(LAUNCH)
+$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(call library,policy pam timeline) $(LAUNCH)
 $(BUILD)/sandlock-helper: LIBS := -lseccomp -lacl
 
 $(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH)

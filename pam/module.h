@@ -49,11 +49,6 @@ struct host {
 struct host host_identify(const char *service);
 bool host_has_threads(void);
 
-/* expiry.c: passwords that have expired. */
-
-/* True if sshd is about to run passwd, and nothing else, in this session. */
-bool expiry_forces_change(pam_handle_t *pamh, const char *service, const char *user);
-
 /* crowd.c: too many logins at once. */
 
 /*
@@ -82,6 +77,7 @@ struct session {
 	struct host host;
 	const char *service;
 	bool silent;
+	bool expired, by_password; /* as in struct helper_request */
 };
 
 /*

@@ -1,6 +1,8 @@
 /* The PAM entry points. */
 #include <inttypes.h>
 #include <limits.h>
+#include <security/pam_modutil.h>
+#include <shadow.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -19,6 +21,7 @@
 #define RESTART (-1)
 /* How long a refused ssh connection lasts if it is there to change an expired password. */
 #define PASSWD_TIME (300 * SECOND)
+#define SECONDS_PER_DAY 86400
 
 static const char *item_of(pam_handle_t *pamh, int type)
 {
@@ -76,14 +79,25 @@ static int refuse(pam_handle_t *pamh, const struct decision *decision, const str
 	return PAM_PERM_DENIED;
 }
 
-static bool must_change_password(pam_handle_t *pamh, const struct decision *decision)
+static bool password_has_expired(pam_handle_t *pamh, const char *user)
 {
-	return decision->account.name &&
-	       expiry_forces_change(pamh, item_of(pamh, PAM_SERVICE), decision->account.name);
+	const struct spwd *entry = user ? pam_modutil_getspnam(pamh, user) : NULL;
+	long today = time(NULL) / SECONDS_PER_DAY;
+
+	return entry && (entry->sp_lstchg == 0 ||
+			 (entry->sp_lstchg > 0 && entry->sp_max >= 0 &&
+			  today - entry->sp_lstchg - PASSWORD_GRACE >= entry->sp_max));
 }
 
-static int check_entry(pam_handle_t *pamh, struct host host, const struct decision *decision,
-		       struct error *err)
+static bool gave_password(pam_handle_t *pamh)
+{
+	/* sshd lists the methods that succeeded, a line each. */
+	const char *methods = pam_getenv(pamh, "SSH_AUTH_INFO_0");
+
+	return methods && (text_starts(methods, "password\n") || strstr(methods, "\npassword\n"));
+}
+
+static int check_entry(struct host host, struct error *err)
 {
 	struct tag tag;
 
@@ -94,9 +108,6 @@ static int check_entry(pam_handle_t *pamh, struct host host, const struct decisi
 	if (!host.forks && host_has_threads())
 		return fail(err, "this program has threads, and is not known to fork for each "
 				 "session, so its sessions cannot be confined");
-	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
-	if (host.carrier && decision->match.enforce && must_change_password(pamh, decision))
-		return fail(err, "the password has expired; change it, then log in again");
 	return 0;
 }
 
@@ -109,21 +120,22 @@ static bool is_hushed(const struct account *account)
 	       lstat(path, &file) == 0;
 }
 
-static int get_ticket(pam_handle_t *pamh, int flags, struct host host,
+static int get_ticket(pam_handle_t *pamh, int flags, struct session *session,
 		      const struct decision *decision, struct error *err)
 {
-	struct session session = { host, item_of(pamh, PAM_SERVICE),
-				   host.batch || (flags & PAM_SILENT) ||
-					   is_hushed(&decision->account) };
 	struct helper_answer answer = { 0 };
+	struct host host = session->host;
 	AUTO_CLOSE int place = -1;
 	int result;
 
-	if (check_entry(pamh, host, decision, err) < 0 ||
+	session->silent = host.batch || (flags & PAM_SILENT) || is_hushed(&decision->account);
+	session->by_password = gave_password(pamh);
+	if (check_entry(host, err) < 0 ||
 	    (decision->match.enforce &&
 	     crowd_queue(pamh, host, decision->account.uid, RATE_JOBS, &place, err) < 0))
 		return -1;
-	result = spawn_for_session(decision, session, &answer, handoff_ticket(), err);
+	result = spawn_for_session(decision, *session, &answer, handoff_ticket(), err);
+	session->expired &= !answer.expiry_ignored;
 	if (answer.would_refuse[0])
 		log_for_user(pamh, LOG_WARNING, "would have refused", answer.would_refuse);
 	return result;
@@ -157,6 +169,7 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 {
 	static const char *const verdicts[] = { "no rule matches", "exempt", "confined" };
 	AUTO_DECISION struct decision decision;
+	struct session session = { .service = item_of(pamh, PAM_SERVICE) };
 	struct host host;
 	struct error err;
 	enum verdict verdict = decide(pamh, argc, argv, restarts > 0, &decision, &err);
@@ -170,14 +183,15 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		error_format(&err, 0, "this program has another confined session open");
 		return refuse(pamh, &decision, &err);
 	}
-	host = host_identify(item_of(pamh, PAM_SERVICE));
+	host = session.host = host_identify(session.service);
+	session.expired = host.carrier && password_has_expired(pamh, decision.account.name);
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
 		return refuse_user_manager(pamh, &decision);
 	/* Armed before anything can fail: some hosts fork whatever we return. */
 	if (handoff_arm(pamh, &arming) < 0) {
 		err = arming;
 	} else if (verdict == VERDICT_CONFINED) {
-		bool got = get_ticket(pamh, flags, host, &decision, &err) == 0;
+		bool got = get_ticket(pamh, flags, &session, &decision, &err) == 0;
 
 		/* From here on `reload` finds this login. One that came earlier has missed it. */
 		if (restarts < MAX_RESTARTS &&
@@ -195,9 +209,8 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 	 * a server that has other users to fork for.
 	 */
 	if (host.carrier)
-		handoff_turn_away(must_change_password(pamh, &decision)
-					  ? PASSWD_TIME
-					  : timeout_under_load(ENTER_REFUSAL_TIME));
+		handoff_turn_away(session.expired ? PASSWD_TIME
+						  : timeout_under_load(ENTER_REFUSAL_TIME));
 	else if (!host.forks && host_has_threads())
 		handoff_disarm();
 	return refuse(pamh, &decision, &err);

@@ -175,6 +175,8 @@ static int describe_session(struct helper_request *request, const struct decisio
 	request->decided_at = decision->began;
 	request->batch = host.batch;
 	request->silent = session.silent;
+	request->expired = session.expired;
+	request->by_password = session.by_password;
 	request->no_env = host.no_env;
 	/* A host that we do not know may keep its own variables there, such as HOME and DISPLAY. */
 	request->may_clear_env = host.forks && !host.early && !host.no_env;

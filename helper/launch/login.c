@@ -6,6 +6,7 @@
 #include "lib/base/array.h"
 #include "lib/base/timeout.h"
 #include "lib/base/turns.h"
+#include "lib/pam/stack.h"
 #include "lib/policy/compiled.h"
 #include "lib/protocol/overrides.h"
 #include "lib/spec/admission.h"
@@ -71,6 +72,12 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 
 	if (request->check_only)
 		return enforce ? overrides_admit(spec, err) : 0;
+	/* PAM does not tell a session module what the account stack returned; so read it. */
+	answer->expiry_ignored =
+		request->expired && !stack_enforces_expiry(request->service, request->by_password);
+	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
+	if (enforce && request->expired && !answer->expiry_ignored)
+		return fail(err, "the password has expired; change it, then log in again");
 	/*
 	 * Debian has pam_env read ~/.pam_environment for sshd, outside the walls, so it would bring
 	 * notes and commands into an exam. Which variables came from there cannot be told.

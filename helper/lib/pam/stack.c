@@ -19,6 +19,7 @@ static const char *const folders[] = { "/etc/pam.d", "/usr/lib/pam.d" };
 
 struct reading {
 	struct stack *stack;
+	const char *type; /* of the lines to keep */
 	struct error *err;
 	unsigned int depth, level, includes;
 };
@@ -83,7 +84,7 @@ static int read_line(struct reading *reading, const char *place, char *text)
 
 	if (strcasecmp(type, "@include") == 0)
 		return read_file(reading, control);
-	if (strcasecmp(type + (*type == '-'), "session") != 0)
+	if (strcasecmp(type + (*type == '-'), reading->type) != 0)
 		return 0;
 	module = next_field(&text);
 	if (strcasecmp(control, "include") == 0)
@@ -146,14 +147,11 @@ static int read_file(struct reading *reading, const char *name)
 	return result;
 }
 
-static int add_stack(struct stacks *stacks, const char *path, struct error *err)
+static int add_stack(struct stacks *stacks, const char *path, const char *type, struct error *err)
 {
-	struct reading reading = { .err = err };
+	struct reading reading = { .type = type, .err = err };
 	const char *service = basename(path);
 
-	/* sshd.bak and sshd~ are nobody's service. */
-	if (strpbrk(service, ".~") || stacks_find(stacks, service))
-		return 0;
 	if (!array_grow(&stacks->items, stacks->count, sizeof(*stacks->items)))
 		return fail_memory(err);
 	reading.stack = &stacks->items[stacks->count++];
@@ -174,8 +172,13 @@ int stacks_read(struct stacks *stacks, struct error *err)
 		text_format(pattern, sizeof(pattern), "%s/*", folders[i]);
 		if (glob(pattern, 0, NULL, &found) == GLOB_NOSPACE)
 			result = fail_memory(err);
-		for (size_t j = 0; result == 0 && j < found.gl_pathc; j++)
-			result = add_stack(stacks, found.gl_pathv[j], err);
+		for (size_t j = 0; result == 0 && j < found.gl_pathc; j++) {
+			const char *service = basename(found.gl_pathv[j]);
+
+			/* sshd.bak and sshd~ are nobody's service. */
+			if (!strpbrk(service, ".~") && !stacks_find(stacks, service))
+				result = add_stack(stacks, found.gl_pathv[j], "session", err);
+		}
 		globfree(&found);
 	}
 	return result;
@@ -219,6 +222,25 @@ const struct stack *stacks_in_force(const struct stacks *stacks, const char *ser
 bool stack_line_loads(const struct stack_line *line, const char *module)
 {
 	return strcmp(basename(line->module), module) == 0;
+}
+
+bool stack_enforces_expiry(const char *service, bool by_password)
+{
+	AUTO_STACKS struct stacks stacks = { 0 };
+	struct error ignored;
+
+	if (add_stack(&stacks, service, "account", &ignored) < 0 || stacks.items->unread)
+		return true;
+	for (size_t i = 0; i < stacks.items->count; i++) {
+		const struct stack_line *line = &stacks.items->lines[i];
+		bool enforces = stack_line_loads(line, "pam_unix.so");
+
+		for (size_t j = 0; !by_password && j < line->word_count; j++)
+			enforces &= strcmp(line->words[j], "no_pass_expiry") != 0;
+		if (enforces)
+			return true;
+	}
+	return false;
 }
 
 const struct stack_line *stack_our_line(const struct stack *stack)

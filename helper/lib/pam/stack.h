@@ -39,6 +39,9 @@ const struct stack *stacks_find(const struct stacks *stacks, const char *service
 /* The service's stack, or that of `other` if it has no session line. NULL if there is neither. */
 const struct stack *stacks_in_force(const struct stacks *stacks, const char *service);
 
+/* True if the service's account stack has an expired password changed, or cannot be read. */
+bool stack_enforces_expiry(const char *service, bool by_password);
+
 bool stack_line_loads(const struct stack_line *line, const char *module);
 
 /* The first line that loads our module, or NULL. */

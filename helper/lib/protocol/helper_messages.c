@@ -16,6 +16,8 @@ const struct field helper_request_fields[] = {
 	{ FIELD(helper_request, silent, FIELD_BOOLEAN) },
 	{ FIELD(helper_request, check_only, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(helper_request, no_env, FIELD_BOOLEAN) },
+	{ FIELD(helper_request, expired, FIELD_BOOLEAN) },
+	{ FIELD(helper_request, by_password, FIELD_BOOLEAN) },
 	{ FIELD(helper_request, may_clear_env, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(helper_request, gid, FIELD_UNSIGNED) },
 	{ FIELD(helper_request, home, FIELD_TEXT) },
@@ -26,6 +28,7 @@ const struct field helper_request_fields[] = {
 
 const struct field helper_answer_fields[] = {
 	{ FIELD(helper_answer, clear_env, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(helper_answer, expiry_ignored, FIELD_BOOLEAN) },
 	{ FIELD(helper_answer, would_refuse, FIELD_TEXT) },
 	{ 0 },
 };

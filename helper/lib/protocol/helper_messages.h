@@ -35,6 +35,8 @@ struct helper_request {
 	bool check_only;    /* for the account stack: would it be let in? */
 	bool no_env;	    /* the host passes no variables on from PAM */
 	bool may_clear_env; /* the host keeps none of its own there */
+	bool expired;	    /* this is sshd, and the account's password has expired */
+	bool by_password;   /* the user gave that password */
 	gid_t gid;
 	char home[PATH_MAX];
 	uint32_t group_count, rule_count;
@@ -44,6 +46,7 @@ struct helper_request {
 
 struct helper_answer {
 	bool clear_env;		 /* PAM's variables are to go before the helper's are set */
+	bool expiry_ignored;	 /* sshd will not have the expired password changed */
 	char would_refuse[1024]; /* why a job would have been refused, but for enforce = false */
 };
 
