@@ -5,7 +5,7 @@
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
 #include "cli/run/run.h"
-#include "cli/sandboxes/crashes.h"
+#include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
 
 /* Each is defined in its cmd_NAME.c. */
@@ -73,10 +73,13 @@ static void print_commands(FILE *out)
 
 static int perform(struct cli *cli, int argc, char **argv)
 {
+	/* Root runs these two for somebody else, so they do nothing beyond what is asked. */
+	bool delegated =
+		cli->command == &command_manage || cli->command == &command_account_changed;
 	int status = cli->command->main(cli, argc, argv);
 
 	/* A run has done this as it began. If it failed, its own supervisor may have died. */
-	if (cli->command != &command_run || status == EXIT_RUN_FAILED)
+	if (!delegated && (cli->command != &command_run || status == EXIT_RUN_FAILED))
 		crashes_clear(cli);
 	return status;
 }

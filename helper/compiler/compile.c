@@ -8,7 +8,7 @@
 #include "compiler/records_write.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/parser/saved.h"
+#include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/file.h"
 #include "lib/policy/rule_bytes.h"

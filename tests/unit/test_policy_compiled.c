@@ -5,7 +5,7 @@
 
 #include "compiler/compile.h"
 #include "lib/base/clock.h"
-#include "lib/parser/saved.h"
+#include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/stamp.h"
 

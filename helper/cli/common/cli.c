@@ -134,6 +134,19 @@ void cli_add_truth(json_object *json, const char *key, bool truth)
 	json_object_object_add(json, key, json_object_new_boolean(truth));
 }
 
+void cli_add_text(json_object *json, const char *key, const char *text)
+{
+	json_object_object_add(json, key, cli_json_text(text));
+}
+
+json_object *cli_add_array(json_object *json, const char *key)
+{
+	json_object *array = json_object_new_array();
+
+	json_object_object_add(json, key, array);
+	return array;
+}
+
 void cli_print_json(json_object *value)
 {
 	puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY |

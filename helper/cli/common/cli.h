@@ -53,6 +53,23 @@ json_object *cli_json_limit(int64_t number);
 /* Each adds a field. SETTING_OFF becomes null. */
 void cli_add_number(json_object *json, const char *key, int64_t number);
 void cli_add_truth(json_object *json, const char *key, bool truth);
+void cli_add_text(json_object *json, const char *key, const char *text);
+json_object *cli_add_array(json_object *json, const char *key);
 
 /* Prints the value and releases it. */
 void cli_print_json(json_object *value);
+
+/* An empty specification for a login, with an account that stays its owner's to free. */
+static inline void spec_borrow(struct spec *spec, const struct account *account)
+{
+	spec_init(spec, SPEC_LOGIN);
+	spec->account = *account;
+}
+
+static inline void spec_free_borrowed(struct spec *spec)
+{
+	spec->account = (struct account){ 0 };
+	spec_free(spec);
+}
+
+#define AUTO_BORROWED __attribute__((cleanup(spec_free_borrowed)))

@@ -8,8 +8,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "cli/sandboxes/action.h"
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/selection.h"
 #include "cli/workspace/actions.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
@@ -24,6 +24,23 @@
 #define ARCHIVE "all.tar"
 
 extern const struct command command_extend, command_restrict, command_resume;
+
+/* Beside collecting, a manager can have root do only these. */
+static const struct act {
+	const struct command *usage; /* for its name and help */
+	struct action (*parse)(struct cli *cli, int argc, char **argv);
+} acts[] = {
+	{ &command_extend, extend_parse },
+	{ &command_restrict, restrict_parse },
+	{ &command_resume, resume_parse },
+	{ 0 },
+};
+
+static void refuse_other_policy(const struct cli *cli)
+{
+	if (cli->conf_given)
+		cli_usage_error(cli, "a manager cannot choose the policy");
+}
 
 /* In a child, as the export leaves its process in a mount namespace. Returns the exit status. */
 static int export_to(const char *folder, struct choice choice, const struct policy *policy)
@@ -145,8 +162,7 @@ static int manage_collect(struct cli *cli, int argc, char **argv)
 
 	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
 		workdir = optarg;
-	if (cli->conf_given)
-		cli_usage_error(cli, "a manager cannot choose the policy");
+	refuse_other_policy(cli);
 	if (selection.name_count != !(selection.all || selection.group))
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	if (isatty(STDOUT_FILENO))
@@ -178,15 +194,15 @@ static int find_manager(uid_t *uid, struct error *err)
 
 static int manage_main(struct cli *cli, int argc, char **argv)
 {
-	const char *act = argc > 1 ? argv[1] : "";
-	const struct command *command = strcmp(act, "extend") == 0     ? &command_extend
-					: strcmp(act, "restrict") == 0 ? &command_restrict
-					: strcmp(act, "resume") == 0   ? &command_resume
-								       : NULL;
+	const struct act *act = acts;
+	const char *word = argc > 1 ? argv[1] : "";
+	struct action action;
 	struct error err;
 	uid_t manager;
 
-	if (!command && strcmp(act, "collect") != 0) {
+	while (act->parse && strcmp(word, act->usage->name) != 0)
+		act++;
+	if (!act->parse && strcmp(word, "collect") != 0) {
 		while (cli_option(cli, argc, argv, NULL, NULL) != -1)
 			;
 		cli_usage_error(cli, "choose one of extend, restrict, resume and collect");
@@ -195,10 +211,12 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 		return cli_fail(&err);
 	caller_act_for(manager);
 	umask(022);
-	if (!command)
+	if (!act->parse)
 		return manage_collect(cli, argc - 1, argv + 1);
-	cli->command = command;
-	return command->main(cli, argc - 1, argv + 1);
+	cli->command = act->usage;
+	action = act->parse(cli, argc - 1, argv + 1);
+	refuse_other_policy(cli);
+	return action_run(cli, &action);
 }
 
 const struct command command_manage = {

@@ -1,6 +1,5 @@
 /* sandlock ready: says beforehand whether an exam can be held. */
 #include "cli/course/exam.h"
-#include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"

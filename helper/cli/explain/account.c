@@ -2,7 +2,7 @@
 #include "cli/explain/account.h"
 
 #include "cli/explain/settings.h"
-#include "cli/sandboxes/show_overrides.h"
+#include "cli/sandboxes/describe.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/admission.h"

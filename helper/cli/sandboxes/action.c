@@ -2,16 +2,19 @@
 #include "cli/sandboxes/action.h"
 
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdarg.h>
 #include <string.h>
 
 #include "cli/sandboxes/caller.h"
 #include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/past.h"
-#include "cli/sandboxes/query.h"
+#include "launch/history/admit.h"
 #include "lib/base/log.h"
 #include "lib/protocol/log_value.h"
 #include "lib/spec/value.h"
+
+/* Of the action under way, whose history action_log() writes to. */
+static const char *state_dir;
 
 void result_say(struct result *result, const char *format, ...)
 {
@@ -44,6 +47,19 @@ void result_add_outcome(struct result *result, const struct outcome *outcome)
 	cli_add_number(result->json, "ended_processes", outcome->processes);
 }
 
+static void record(const char *event, const char *user, const char *pairs)
+{
+	AUTO_CLOSE int store = geteuid() == 0 && state_dir ? history_open_store(state_dir) : -1;
+	const struct passwd *account = store < 0 ? NULL : getpwnam(user);
+	char all[EVENT_LINE_SIZE];
+
+	text_format(all, sizeof(all), "by_uid=%u %s", caller_uid(), pairs);
+	if (store >= 0 &&
+	    history_record(store, user, account ? account->pw_uid : 0, event, all) < 0)
+		log_stderr("warning: cannot record this in the history of %s: %s", user,
+			   strerror(errno));
+}
+
 void action_log(const char *event, const char *user, const char *run, const char *format, ...)
 {
 	char pairs[1024];
@@ -53,7 +69,7 @@ void action_log(const char *event, const char *user, const char *run, const char
 	(void)vsnprintf(pairs, sizeof(pairs), format, args);
 	va_end(args);
 	if (!run[0])
-		past_record(event, user, pairs);
+		record(event, user, pairs);
 	log_system(LOG_NOTICE, "event=%s user=%s%s%s by_uid=%u %s", event, log_value(user).text,
 		   run[0] ? " run=" : "", run[0] ? log_value(run).text : "", caller_uid(), pairs);
 }
@@ -61,8 +77,7 @@ void action_log(const char *event, const char *user, const char *run, const char
 void action_await(struct inventory *inventory)
 {
 	query_collect(inventory);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		target->done = !target->failed;
 		free(take_ptr(target->report));
 		if (target->done)
@@ -70,15 +85,13 @@ void action_await(struct inventory *inventory)
 	}
 	query_collect(inventory);
 	/* The change was made, even if the sandbox has not lived to describe it. */
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		target->failed = !target->done;
 }
 
 void action_request(struct inventory *inventory, enum wire_type request, const void *data)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (target->state == TARGET_STOPPED)
 			target->failed = fail(&target->err, "it has no running sandbox");
 		else
@@ -87,8 +100,7 @@ void action_request(struct inventory *inventory, enum wire_type request, const v
 	action_await(inventory);
 }
 
-void action_report(const struct cli *cli, json_object *results, const char *label,
-		   struct result *result)
+void action_report(const struct action *action, const char *label, struct result *result)
 {
 	char name[4 * sizeof(struct target_label)], line[4 * sizeof(result->line)];
 
@@ -96,13 +108,13 @@ void action_report(const struct cli *cli, json_object *results, const char *labe
 		json_object_put(result->json);
 		return;
 	}
-	if (!cli->json)
+	if (!action->inventory->cli->json)
 		printf("%s: %s\n", text_escape(name, sizeof(name), label),
 		       text_escape(line, sizeof(line), result->line));
 	if (result->dry_run)
-		json_object_object_add(result->json, "dry_run", json_object_new_boolean(true));
-	json_object_object_add(result->json, "ok", json_object_new_boolean(true));
-	json_object_array_add(results, result->json);
+		cli_add_truth(result->json, "dry_run", true);
+	cli_add_truth(result->json, "ok", true);
+	json_object_array_add(action->results, result->json);
 }
 
 static void report_failure(const struct target *target, json_object *results)
@@ -113,8 +125,8 @@ static void report_failure(const struct target *target, json_object *results)
 		   target->state == TARGET_DEAD	     ? "; its supervisor has died"
 		   : target->err.errnum == ETIMEDOUT ? "; root's `sandlock stop` ends it by force"
 						     : "");
-	json_object_object_add(json, "ok", json_object_new_boolean(false));
-	json_object_object_add(json, "error", cli_json_text(target->err.text));
+	cli_add_truth(json, "ok", false);
+	cli_add_text(json, "error", target->err.text);
 	json_object_array_add(results, json);
 }
 
@@ -125,32 +137,35 @@ static bool has_left(const struct target *target)
 	       access(target->address.socket.sun_path, F_OK) < 0 && errno == ENOENT;
 }
 
-static size_t report_all(const struct inventory *inventory, const struct action *action,
-			 bool may_leave, json_object *results, void *context)
+static size_t report_all(const struct action *action)
 {
+	const struct inventory *inventory = action->inventory;
+	const struct selection *selection = &action->selection;
+	/* What is stored for an account matters whether or not it runs, so that failure is told. */
+	bool may_leave = !action->with_stopped && !selection->with_absent &&
+			 (action->nothing || selection_is_many(selection));
 	size_t failures = 0;
 
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		struct result result = { .dry_run = inventory->dry_run };
 
 		if (target->failed && may_leave && has_left(target))
 			continue;
 		if (target->failed) {
-			report_failure(target, results);
+			report_failure(target, action->results);
 			failures++;
 			continue;
 		}
 		result.json = describe_identity(target);
-		action->tell(target, &result, context);
-		action_report(inventory->cli, results, target_label(target).text, &result);
+		action->tell(action, target, &result);
+		action_report(action, target_label(target).text, &result);
 	}
 	return failures;
 }
 
-static int choose(struct inventory *inventory, struct selection *selection,
-		  const struct action *action, struct error *err)
+static int choose(struct inventory *inventory, struct action *action, struct error *err)
 {
+	struct selection *selection = &action->selection;
 	bool many = selection_is_many(selection) || (action->all_by_default && !selection->name);
 	bool known;
 
@@ -178,42 +193,32 @@ static int choose(struct inventory *inventory, struct selection *selection,
 	return selection_fail_absent(selection, err);
 }
 
-int action_run(const struct cli *cli, struct selection *selection, const struct action *action,
-	       void *context)
+int action_run(const struct cli *cli, struct action *action)
 {
 	AUTO_INVENTORY struct inventory inventory = { 0 };
-	json_object *results;
 	struct error err;
-	bool may_leave;
 	int status;
 
-	if (action->root_only && geteuid() != 0) {
-		log_stderr("only root can use `sandlock %s`", cli->command->name);
-		return EXIT_FAILURE;
-	}
-	if (caller_is_delegated() && cli->conf_given)
-		cli_usage_error(cli, "a manager cannot choose the policy");
 	if (inventory_open(&inventory, cli, action->purpose, &err) < 0 ||
-	    choose(&inventory, selection, action, &err) < 0)
+	    choose(&inventory, action, &err) < 0)
 		return cli_fail(&err);
-	results = json_object_new_array();
-	if (!results) {
+	action->results = json_object_new_array();
+	if (!action->results) {
 		log_stderr("out of memory");
 		return EXIT_FAILURE;
 	}
-	past_use_store(inventory.state_dir);
-	action->perform(&inventory, context);
-	/* What is stored for an account matters whether or not it runs, so that failure is told. */
-	may_leave = !action->with_stopped && !selection->with_absent &&
-		    (action->nothing || selection_is_many(selection));
-	status = report_all(&inventory, action, may_leave, results, context) ? EXIT_FAILURE
-									     : EXIT_SUCCESS;
-	if (action->finish && action->finish(&inventory, selection, results, context, &err) < 0)
+	action->inventory = &inventory;
+	state_dir = inventory.state_dir;
+	action->perform(action);
+	status = report_all(action) ? EXIT_FAILURE : EXIT_SUCCESS;
+	if (action->finish && action->finish(action, &err) < 0)
 		status = cli_fail(&err);
 	if (cli->json)
-		cli_print_json(json_object_get(results));
-	else if (json_object_array_length(results) == 0 && status == EXIT_SUCCESS)
+		cli_print_json(json_object_get(action->results));
+	else if (json_object_array_length(action->results) == 0 && status == EXIT_SUCCESS)
 		puts(action->nothing ? action->nothing : "No sandbox is running.");
-	json_object_put(results);
+	json_object_put(take_ptr(action->results));
+	action->inventory = NULL;
+	state_dir = NULL;
 	return status;
 }

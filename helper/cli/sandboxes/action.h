@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/sandboxes/selection.h"
+#include "lib/protocol/overrides.h"
 
 /* What became of one sandbox, in both forms. With an empty line it goes unmentioned. */
 struct result {
@@ -10,27 +11,44 @@ struct result {
 	bool dry_run;
 };
 
+/* What one command line asks for. */
 struct action {
 	enum inventory_purpose purpose;
-	bool root_only;
+	struct selection selection;
 	bool for_managers;   /* and root, but not for the account itself */
 	bool all_by_default; /* without NAME: all that the caller can see */
 	bool with_stopped;   /* those that are only a workspace too */
+	bool any_name;	     /* even one that is no account and no run */
 	/* Printed if there was nothing to do. NULL makes a NAME that is not running an error. */
 	const char *nothing;
-	bool any_name; /* even one that is no account and no run */
+	union {
+		struct extend_request extend;
+		struct restrict_request restriction;
+		struct resume_request resume;
+		enum stop_scope scope;
+		bool force;
+		struct reload_plan *plans;
+	} request;
 
 	/* Both get the reports of those that answer at once. `tell` is not called for a failure. */
-	void (*perform)(struct inventory *inventory, void *context);
-	void (*tell)(const struct target *target, struct result *result, void *context);
+	void (*perform)(struct action *action);
+	void (*tell)(const struct action *action, const struct target *target,
+		     struct result *result);
 	/* Optional: work that belongs to no target. It reports through action_report(). */
-	int (*finish)(struct inventory *inventory, const struct selection *selection,
-		      json_object *results, void *context, struct error *err);
+	int (*finish)(struct action *action, struct error *err);
+
+	/* These are valid while it runs. */
+	struct inventory *inventory;
+	json_object *results;
 };
 
 /* Returns the exit status: a failure for any one sandbox is a failure. */
-int action_run(const struct cli *cli, struct selection *selection, const struct action *action,
-	       void *context);
+int action_run(const struct cli *cli, struct action *action);
+
+/* What a manager may ask of root. Each reads a command line, and exits on a usage error. */
+struct action extend_parse(struct cli *cli, int argc, char **argv);
+struct action restrict_parse(struct cli *cli, int argc, char **argv);
+struct action resume_parse(struct cli *cli, int argc, char **argv);
 
 /* Sends one request to each, waits, and brings the reports up to date. */
 void action_request(struct inventory *inventory, enum wire_type request, const void *data);
@@ -39,8 +57,7 @@ void action_request(struct inventory *inventory, enum wire_type request, const v
 void action_await(struct inventory *inventory);
 
 /* Prints the line, unless the command prints JSON, and adds the object to the results. */
-void action_report(const struct cli *cli, json_object *results, const char *label,
-		   struct result *result);
+void action_report(const struct action *action, const char *label, struct result *result);
 
 /* Appends to the line. */
 void result_say(struct result *result, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -52,3 +69,19 @@ void result_add_outcome(struct result *result, const struct outcome *outcome);
 /* A record like a supervisor's, for what no supervisor sees. */
 void action_log(const char *event, const char *user, const char *run, const char *format, ...)
 	PRINTF_LIKE(4, 5);
+
+/* Changing an account's overrides, whether or not its sandbox runs. */
+
+struct override_change {
+	enum wire_type type;
+	/* For an account with no supervisor: 1 if it has changed target->overrides, 0 if not, -1.
+	 */
+	int (*change)(const struct action *action, struct target *target, struct error *err);
+	void (*log)(const struct action *action, const struct target *target);
+};
+
+/* Afterwards target->overrides is up to date, and target->done says whether anything was done. */
+void override_perform(struct action *action, const struct override_change *change);
+
+/* Exits with a usage error if it is none. */
+int64_t override_parse_duration(const struct cli *cli, const char *text);

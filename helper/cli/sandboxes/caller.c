@@ -1,6 +1,7 @@
 /* On whose behalf the command acts. */
 #include "cli/sandboxes/caller.h"
 
+#include "cli/common/cli.h"
 #include "lib/policy/rules.h"
 #include "lib/protocol/managers.h"
 
@@ -34,18 +35,12 @@ static bool names_caller(const struct policy *policy, const struct setting_value
 
 bool caller_manages(const struct policy *policy, const struct account *account)
 {
+	AUTO_BORROWED struct spec spec;
 	struct error err;
-	struct spec spec;
-	bool manages;
 
-	spec_init(&spec, SPEC_LOGIN);
-	spec.account = *account;
-	manages = account->home && policy_resolve(policy, &spec, &err) == VERDICT_CONFINED &&
-		  names_caller(policy, spec_value(&spec, SET_MANAGERS), account->uid);
-	/* It was only borrowed. */
-	spec.account = (struct account){ 0 };
-	spec_free(&spec);
-	return manages;
+	spec_borrow(&spec, account);
+	return account->home && policy_resolve(policy, &spec, &err) == VERDICT_CONFINED &&
+	       names_caller(policy, spec_value(&spec, SET_MANAGERS), account->uid);
 }
 
 struct search {

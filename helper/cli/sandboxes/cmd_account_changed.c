@@ -8,7 +8,6 @@
 #include <sys/file.h>
 
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/query.h"
 #include "cli/sandboxes/stop.h"
 #include "launch/history/access.h"
 #include "lib/base/acl.h"
@@ -70,8 +69,7 @@ static int each_guarded(const struct change *change, guarded_visitor *visit, str
 {
 	const struct inventory *inventory = &change->inventory;
 
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		AUTO_CLOSE int fd =
 			open(target->address.socket.sun_path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 		struct guarded file = { fd, ACL_READ | ACL_WRITE,

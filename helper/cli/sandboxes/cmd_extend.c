@@ -1,7 +1,7 @@
 /* sandlock extend: moves the not_after of accounts. */
+#include "cli/sandboxes/action.h"
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/lasting.h"
-#include "cli/sandboxes/show_overrides.h"
+#include "cli/sandboxes/describe.h"
 #include "lib/spec/units.h"
 
 enum {
@@ -9,16 +9,16 @@ enum {
 	OPTION_AT
 };
 
-static int change(const struct inventory *inventory, const struct target *target,
-		  struct overrides *overrides, const void *data, struct error *err)
+static int change(const struct action *action, struct target *target, struct error *err)
 {
-	const struct extend_request *request = data;
+	struct overrides *overrides = &target->overrides;
+	const struct extend_request *request = &action->request.extend;
 	AUTO_FREE struct timeline *timeline = NULL;
 	struct terms terms = { 0 };
 
 	/* Root needs no policy to take them all away. */
 	if (((!request->reset || request->at || request->by) &&
-	     inventory_timeline(inventory, target, &terms, &timeline, err) < 0) ||
+	     inventory_timeline(action->inventory, target, &terms, &timeline, err) < 0) ||
 	    overrides_extend(overrides, timeline,
 			     overrides_deadline_in(timeline ? timeline->phases : NULL,
 						   terms.of[SET_NOT_AFTER]),
@@ -27,23 +27,22 @@ static int change(const struct inventory *inventory, const struct target *target
 	return 1;
 }
 
-static void log_change(const struct target *target, const void *request)
+static void log_change(const struct action *action, const struct target *target)
 {
 	action_log("extend", target->account.name, "", "%s",
-		   overrides_log_extension(&target->overrides, request).text);
+		   overrides_log_extension(&target->overrides, &action->request.extend).text);
 }
 
-static void perform(struct inventory *inventory, void *request)
+static void perform(struct action *action)
 {
-	inventory_drop_runs(inventory);
-	lasting_perform(inventory,
-			&(struct lasting_change){ WIRE_EXTEND, request, change, log_change });
+	inventory_drop_runs(action->inventory);
+	override_perform(action, &(struct override_change){ WIRE_EXTEND, change, log_change });
 }
 
-static void tell(const struct target *target, struct result *result, void *context)
+static void tell(const struct action *action, const struct target *target, struct result *result)
 {
 	const struct extension *extension = overrides_last_extension(&target->overrides);
-	const struct extend_request *request = context;
+	const struct extend_request *request = &action->request.extend;
 
 	if (request->reset && !request->at && extension)
 		result_say(result,
@@ -60,30 +59,41 @@ static void tell(const struct target *target, struct result *result, void *conte
 	overrides_add_json(result->json, &target->overrides);
 }
 
-static int extend_main(struct cli *cli, int argc, char **argv)
+struct action extend_parse(struct cli *cli, int argc, char **argv)
 {
 	static const struct option options[] = { { "reset", no_argument, NULL, OPTION_RESET },
 						 { "at", required_argument, NULL, OPTION_AT },
 						 SELECTION_OPTIONS,
 						 { 0 } };
-	static const struct action action = { INVENTORY_CHANGE, .for_managers = true,
-					      .perform = perform, .tell = tell };
-	struct selection selection = { .with_absent = true, .takes_last = true };
-	struct extend_request request = { .by = caller_uid() };
+	struct action action = { INVENTORY_CHANGE,
+				 .for_managers = true,
+				 .selection = { .with_absent = true, .takes_last = true },
+				 .request.extend.by = caller_uid(),
+				 .perform = perform,
+				 .tell = tell };
+	struct extend_request *request = &action.request.extend;
 	struct error err;
 	int option;
 
-	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
-		if (option == OPTION_AT && units_time(optarg, &request.at, &err) < 0)
+	while ((option = selection_option(&action.selection, cli, argc, argv, NULL, options)) !=
+	       -1) {
+		if (option == OPTION_AT && units_time(optarg, &request->at, &err) < 0)
 			cli_usage_error(cli, "%s", err.text);
-		request.reset |= option == OPTION_RESET;
-		selection.takes_last = !request.reset;
+		request->reset |= option == OPTION_RESET;
+		action.selection.takes_last = !request->reset;
 	}
-	if (!selection.name && !selection_is_many(&selection))
+	if (!action.selection.name && !selection_is_many(&action.selection))
 		cli_usage_error(cli, "name the account, and the duration");
-	if (!request.reset)
-		request.seconds = lasting_parse_duration(cli, selection.last);
-	return action_run(cli, &selection, &action, &request);
+	if (!request->reset)
+		request->seconds = override_parse_duration(cli, action.selection.last);
+	return action;
+}
+
+static int extend_main(struct cli *cli, int argc, char **argv)
+{
+	struct action action = extend_parse(cli, argc, argv);
+
+	return action_run(cli, &action);
 }
 
 const struct command command_extend = {

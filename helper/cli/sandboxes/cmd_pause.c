@@ -1,75 +1,79 @@
 /* sandlock pause and sandlock resume: hold a sandbox's processes, and let them go on. */
+#include "cli/sandboxes/action.h"
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/lasting.h"
 
-static void perform_pause(struct inventory *inventory, void *context)
+static void perform_pause(struct action *action)
 {
 	struct error ignored;
 
-	(void)context;
 	/* Without it, the supervisor says what it cannot write. */
 	if (geteuid() == 0)
-		(void)!overrides_make_folder(inventory->state_dir, &ignored);
-	action_request(inventory, WIRE_PAUSE, NULL);
+		(void)!overrides_make_folder(action->inventory->state_dir, &ignored);
+	action_request(action->inventory, WIRE_PAUSE, NULL);
 }
 
-static int change(const struct inventory *inventory, const struct target *target,
-		  struct overrides *overrides, const void *request, struct error *err)
+static int change(const struct action *action, struct target *target, struct error *err)
 {
-	bool was_paused = overrides->paused;
+	bool was_paused = target->overrides.paused;
 
-	(void)inventory, (void)target, (void)request, (void)err;
-	overrides->paused = false;
+	(void)action, (void)err;
+	target->overrides.paused = false;
 	return was_paused;
 }
 
-static void log_change(const struct target *target, const void *request)
+static void log_change(const struct action *action, const struct target *target)
 {
-	(void)request;
+	(void)action;
 	action_log("resume", target->account.name, "", "sandbox=none");
 }
 
-static void perform_resume(struct inventory *inventory, void *selection)
+static void perform_resume(struct action *action)
 {
-	struct resume_request request = { caller_uid() };
-
-	lasting_perform(inventory,
-			&(struct lasting_change){ WIRE_RESUME, &request, change, log_change });
-	if (((const struct selection *)selection)->name)
-		lasting_require_done(inventory);
+	override_perform(action, &(struct override_change){ WIRE_RESUME, change, log_change });
 }
 
-static void tell_paused(const struct target *target, struct result *result, void *context)
+static void tell_paused(const struct action *action, const struct target *target,
+			struct result *result)
 {
-	(void)target, (void)context;
+	(void)target, (void)action;
 	result_say(result, "paused");
 }
 
-static void tell_resumed(const struct target *target, struct result *result, void *context)
+static void tell_resumed(const struct action *action, const struct target *target,
+			 struct result *result)
 {
-	(void)context;
+	(void)action;
 	if (target->done)
 		result_say(result, "resumed");
 }
 
 static int pause_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = { INVENTORY_CHANGE, .for_managers = true,
-					      .perform = perform_pause, .tell = tell_paused };
-	struct selection selection = { 0 };
+	struct action action = { INVENTORY_CHANGE, .for_managers = true, .perform = perform_pause,
+				 .tell = tell_paused };
 
-	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	return action_run(cli, &selection, &action, NULL);
+	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
+	return action_run(cli, &action);
+}
+
+struct action resume_parse(struct cli *cli, int argc, char **argv)
+{
+	struct action action = { INVENTORY_CHANGE,
+				 .for_managers = true,
+				 .selection.with_restricted = true,
+				 .request.resume.by = caller_uid(),
+				 .perform = perform_resume,
+				 .tell = tell_resumed };
+
+	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
+	return action;
 }
 
 static int resume_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = { INVENTORY_CHANGE, .for_managers = true,
-					      .perform = perform_resume, .tell = tell_resumed };
-	struct selection selection = { .with_restricted = true };
+	struct action action = resume_parse(cli, argc, argv);
 
-	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	return action_run(cli, &selection, &action, &selection);
+	return action_run(cli, &action);
 }
 
 const struct command command_pause = {

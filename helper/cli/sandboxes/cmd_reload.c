@@ -1,25 +1,35 @@
 /* sandlock reload: applies the policy's budgets and deadlines to the sandboxes of logins. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "cli/sandboxes/action.h"
-#include "cli/sandboxes/past.h"
-#include "cli/sandboxes/query.h"
-#include "cli/sandboxes/reload_share.h"
+#include "launch/cgroup/share.h"
+#include "launch/history/access.h"
+#include "launch/history/admit.h"
 #include "launch/mounts/refit.h"
 #include "launch/shared_record.h"
+#include "lib/base/array.h"
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/path.h"
+#include "lib/history/ledger.h"
+#include "lib/policy/rules.h"
 #include "lib/protocol/managers.h"
 
+#define SYSTEMD_TIME (5 * SECOND)
+
 /* What is left to say about one target. */
-struct plan {
+struct reload_plan {
 	bool confined;
-	struct share_waits after_stop;
-	bool waits[SET_COUNT]; /* for the next login */
+	/* By setting, what it cannot have before then. */
+	bool next_login[SET_COUNT], after_stop[SET_COUNT];
 };
 
-struct reload {
-	const struct inventory *inventory;
-	struct plan *plans;
+struct resized_pools {
+	char **names;
+	size_t count;
 };
 
 static bool is_switched_on(int64_t before, int64_t after)
@@ -28,16 +38,17 @@ static bool is_switched_on(int64_t before, int64_t after)
 }
 
 /* The walls, and the budget's traps, are part of a login's entry. */
-static void find_waiting(struct plan *plan, const struct report *report, const struct terms *terms,
-			 const struct wall_digests *digests)
+static void find_waiting(struct reload_plan *plan, const struct report *report,
+			 const struct terms *terms, const struct wall_digests *digests)
 {
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		plan->waits[id] = digests->of[id] != report->digests.of[id];
-	plan->waits[SET_MAX_PROCESSES] =
+		plan->next_login[id] = digests->of[id] != report->digests.of[id];
+	plan->next_login[SET_MAX_PROCESSES] =
 		terms->of[SET_MAX_PROCESSES] != SETTING_OFF && !report->counts_forks;
-	plan->waits[SET_MAX_MEMORY] =
+	plan->next_login[SET_MAX_MEMORY] =
 		is_switched_on(report->terms.of[SET_MAX_MEMORY], terms->of[SET_MAX_MEMORY]);
-	plan->waits[SET_ON_EXEC] = terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
+	plan->next_login[SET_ON_EXEC] =
+		terms->on_exec_count > 0 && report->terms.on_exec_count == 0;
 }
 
 static int send_request(const struct inventory *inventory, struct target *target,
@@ -86,23 +97,78 @@ static int refit(const struct target *target, int64_t cap, struct error *err)
 	return failed ? -1 : 0;
 }
 
-static void send_terms(const struct inventory *inventory, struct target *target, struct plan *plan,
-		       struct resized_pools *resized)
+/* A pool that the policy no longer has loses its caps. */
+static int resize_pool(const struct policy *policy, const struct cgroup_id *id,
+		       struct resized_pools *resized, int64_t deadline, struct error *err)
+{
+	const struct profile *written = catalog_find(&policy->pools, "pool", id->pool, err);
+	struct pool pool;
+
+	for (size_t i = 0; i < resized->count; i++)
+		if (strcmp(resized->names[i], id->pool) == 0)
+			return 0;
+	pool_init(&pool);
+	if (written)
+		pool_caps(written, pool.of);
+	/* A failure is reported once, and not waited for again with each member. */
+	if (strings_add(&resized->names, &resized->count, id->pool, err) < 0)
+		return -1;
+	return share_set_pool(id, pool.of, deadline, err);
+}
+
+/* The part that no supervisor does: weights, caps on I/O and the sizes of pools. */
+static int apply_to_cgroup(const struct inventory *inventory, const struct target *target,
+			   const struct spec *spec, struct resized_pools *resized, bool *waits,
+			   struct error *err)
+{
+	int64_t deadline = clock_now() + SYSTEMD_TIME;
+	struct cgroup_id id;
+	bool found = pools_locate(target, &id);
+	int result = 0;
+
+	for (enum setting_id each = 0; each < SET_COUNT; each++)
+		waits[each] = share_is_asked(spec, each) && !found && !share_lack(each);
+	if (!found)
+		return 0;
+	waits[SET_POOL] = share_is_asked(spec, SET_POOL) && strcmp(id.pool, spec->pool.name) != 0;
+	if (inventory->dry_run)
+		return 0;
+	/* One that fails holds back no other. */
+	if (id.pool[0] && resize_pool(inventory->policy, &id, resized, deadline, err) < 0)
+		result = -1;
+	if (share_set_weight(&id, spec, deadline, err) < 0)
+		result = -1;
+	if (!share_lack(SET_MAX_IO_READ) && share_set_io(&id, spec, err) < 0)
+		result = -1;
+	return result;
+}
+
+static void send_terms(const struct inventory *inventory, struct target *target,
+		       struct reload_plan *plan, struct resized_pools *resized)
 {
 	struct wall_digests digests;
 	struct terms terms;
 	struct error cause;
 	bool shared;
 	AUTO_FREE struct timeline *timeline = NULL;
-	int confined = inventory_terms(inventory, target, &terms, &digests, &target->err);
+	AUTO_BORROWED struct spec spec;
+	int confined;
 
+	spec_borrow(&spec, &target->account);
+	confined = inventory_resolve(inventory, &spec, &terms, &digests, &target->err);
 	if (confined >= 0)
 		confined = inventory_timeline(inventory, target, &terms, &timeline, &target->err);
 	target->failed = confined < 0;
 	if (target->failed)
 		return;
+	/* An account that is no longer confined gets the built-in defaults. */
+	if (!confined) {
+		spec_free_borrowed(&spec);
+		spec_borrow(&spec, &target->account);
+	}
 	/* If systemd fails, the supervisor still gets its part. */
-	shared = reload_share(inventory, target, confined, resized, &plan->after_stop, &cause) == 0;
+	shared = (confined || policy_apply_profile(inventory->policy, NULL, &spec, &cause) == 0) &&
+		 apply_to_cgroup(inventory, target, &spec, resized, plan->after_stop, &cause) == 0;
 	plan->confined = confined;
 	if (confined)
 		find_waiting(plan, target->report, &terms, &digests);
@@ -110,7 +176,7 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 	if (is_switched_on(target->report->terms.of[SET_MAX_CPU], terms.of[SET_MAX_CPU]) &&
 	    terms.of[SET_ENFORCE] && !caps_have(CAP_SYS_PTRACE)) {
 		terms.of[SET_MAX_CPU] = SETTING_OFF;
-		plan->waits[SET_MAX_CPU] = true;
+		plan->next_login[SET_MAX_CPU] = true;
 	}
 	target->failed = send_request(inventory, target, &terms, timeline, &target->err) < 0;
 	if (!target->failed && !inventory->dry_run &&
@@ -121,6 +187,50 @@ static void send_terms(const struct inventory *inventory, struct target *target,
 		target->failed = fail(&target->err, "%s", cause.text);
 }
 
+static void regrant(const struct inventory *inventory, int store, const char *name)
+{
+	AUTO_CLOSE int folder = -1;
+	AUTO_SPEC struct spec spec;
+	struct error ignored;
+	const struct spec *readers = NULL;
+	struct spec bare;
+	bool known, made;
+
+	spec_init(&spec, SPEC_LOGIN);
+	spec_init(&bare, SPEC_LOGIN);
+	known = account_by_name(&spec.account, name, &ignored) == 0;
+	bare.account.uid = spec.account.uid;
+	folder = history_open_account(store, name, known ? spec.account.uid : 0, &made);
+	if (known)
+		readers = policy_resolve(inventory->policy, &spec, &ignored) == VERDICT_CONFINED
+				  ? &spec
+				  : &bare;
+	if (folder < 0 || history_grant(folder, readers, &inventory->policy->nss->managers) < 0)
+		log_stderr("warning: cannot set who reads the history of %s: %s", name,
+			   strerror(errno));
+}
+
+/* Applies the policy's `history` and `managers` to every stored account. */
+static void apply_to_history(const struct inventory *inventory)
+{
+	AUTO_CLOSE int store = history_open_store(inventory->state_dir);
+	AUTO_CLOSE int fd = -1;
+	AUTO_CLOSEDIR DIR *accounts = NULL;
+	const struct dirent *entry;
+	struct ledger ledger;
+
+	if (store < 0)
+		return;
+	fd = ledger_open(store, O_CREAT);
+	if (ledger_begin_pass(fd, policy_history(inventory->policy), &ledger) < 0)
+		log_stderr("warning: cannot write the history's ledger: %s", strerror(errno));
+	(void)child_wait(history_start_expiry(store, &ledger));
+	accounts = path_list(store);
+	while (accounts && (entry = path_next(accounts)))
+		if (history_valid_name(entry->d_name))
+			regrant(inventory, store, entry->d_name);
+}
+
 /* The terms of a run are its caller's flags, not the policy's. */
 static bool is_of_logins(const struct target *target, const void *context)
 {
@@ -128,71 +238,83 @@ static bool is_of_logins(const struct target *target, const void *context)
 	return !target_is_run(target) && target->state != TARGET_STOPPING;
 }
 
-static void perform(struct inventory *inventory, void *context)
+static void perform(struct action *action)
 {
-	AUTO_RESIZED struct resized_pools resized = { 0 };
-	struct reload *reload = context;
+	struct inventory *inventory = action->inventory;
+	struct resized_pools resized = { 0 };
+	struct reload_plan *plans;
 
-	past_apply_policy(inventory);
+	apply_to_history(inventory);
 	inventory_keep(inventory, is_of_logins, NULL);
 	query_again(inventory);
 	query_collect_reports(inventory);
-	*reload = (struct reload){ inventory, calloc(inventory->count + 1, sizeof(struct plan)) };
-	for (size_t i = 0; i < inventory->count; i++) {
-		struct target *target = &inventory->targets[i];
-
-		if (!reload->plans)
+	plans = action->request.plans = calloc(inventory->count + 1, sizeof(*plans));
+	FOR_EACH_TARGET(target, inventory) {
+		if (!plans)
 			target->failed = fail(&target->err, "out of memory");
 		else if (target->report)
-			send_terms(inventory, target, &reload->plans[i], &resized);
+			send_terms(inventory, target, &plans[target - inventory->targets],
+				   &resized);
 	}
+	strings_free(resized.names, resized.count);
 	if (!inventory->dry_run)
 		action_await(inventory);
 }
 
-static void tell(const struct target *target, struct result *result, void *context)
+/* Names the settings after `lead`, and returns them for the JSON. */
+static json_object *tell_settings(struct result *result, const char *lead, const bool *listed)
 {
-	const struct reload *reload = context;
-	const struct plan *plan = &reload->plans[target - reload->inventory->targets];
-	json_object *waiting = json_object_new_array();
-	const char *lead = "; from the next login: ";
+	json_object *names = json_object_new_array();
+
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		if (!listed[id])
+			continue;
+		result_say(result, "%s%s", lead, setting_name(id));
+		json_object_array_add(names, cli_json_text(setting_name(id)));
+		lead = ", ";
+	}
+	return names;
+}
+
+static void tell(const struct action *action, const struct target *target, struct result *result)
+{
+	const struct reload_plan *plan =
+		&action->request.plans[target - action->inventory->targets];
+	json_object *waiting;
 
 	result_say(result, "%s%s%s", result->dry_run ? "would be " : "",
 		   plan->confined ? "reloaded" : "no longer confined", target->report ? ": " : "");
 	if (target->report)
 		result_add_budget(result, target->report);
-	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		if (!plan->waits[id])
-			continue;
-		result_say(result, "%s%s", lead, setting_name(id));
-		json_object_array_add(waiting, cli_json_text(setting_name(id)));
-		lead = ", ";
-	}
-	reload_share_tell(&plan->after_stop, result);
+	waiting = tell_settings(result, "; from the next login: ", plan->next_login);
+	json_object_object_add(
+		result->json, "after_stop",
+		tell_settings(result, "; once it has been stopped: ", plan->after_stop));
 	if (!plan->confined)
 		result_say(result, "; its running processes stay behind their walls");
-	json_object_object_add(result->json, "confined", json_object_new_boolean(plan->confined));
+	cli_add_truth(result->json, "confined", plan->confined);
 	json_object_object_add(result->json, "next_login", waiting);
 }
 
 static int reload_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = {
+	struct action action = {
 		INVENTORY_POLICY,
-		.root_only = true,
 		.all_by_default = true,
 		.nothing = "The policy is valid, and there is no login to apply it to.",
 		.perform = perform,
 		.tell = tell,
 	};
 	static const struct option options[] = { DRY_RUN_OPTION, SELECTION_OPTIONS, { 0 } };
-	struct selection selection = { 0 };
-	struct reload reload = { 0 };
 	int status;
 
-	selection_option(&selection, cli, argc, argv, NULL, options);
-	status = action_run(cli, &selection, &action, &reload);
-	free(reload.plans);
+	selection_option(&action.selection, cli, argc, argv, NULL, options);
+	if (geteuid() != 0) {
+		log_stderr("only root can use `sandlock reload`");
+		return EXIT_FAILURE;
+	}
+	status = action_run(cli, &action);
+	free(action.request.plans);
 	return status;
 }
 

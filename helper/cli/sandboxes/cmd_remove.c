@@ -2,8 +2,6 @@
 #include <string.h>
 
 #include "cli/sandboxes/action.h"
-#include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/query.h"
 #include "cli/sandboxes/stop.h"
 
 #define OPTION_FORCE SELECTION_NEXT_OPTION
@@ -90,12 +88,12 @@ static int delete_stopped(const struct inventory *inventory, struct target *targ
 	return 0;
 }
 
-static void perform(struct inventory *inventory, void *context)
+static void perform(struct action *action)
 {
-	bool force = *(const bool *)context;
+	struct inventory *inventory = action->inventory;
+	bool force = action->request.force;
 
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		struct error err;
 
 		target->refused = check_target(inventory, target, force, &err) < 0;
@@ -103,8 +101,7 @@ static void perform(struct inventory *inventory, void *context)
 			target->failed = fail(&target->err, "%s", err.text);
 	}
 	stop_all(inventory, WIRE_STOP, STOP_ALL);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (!target->failed && !inventory->dry_run)
 			target->failed = delete_stopped(inventory, target, force, &target->err) < 0;
 }
@@ -116,33 +113,33 @@ static void add_count(struct result *result, size_t count)
 	cli_add_number(result->json, "removed_workspaces", (int64_t)count);
 }
 
-static void tell(const struct target *target, struct result *result, void *context)
+static void tell(const struct action *action, const struct target *target, struct result *result)
 {
-	(void)context;
+	(void)action;
 	add_count(result, target->workspace_count);
 }
 
 /* A workspace whose record is damaged is in no list, but can be deleted by name. */
-static int remove_unlisted(struct inventory *inventory, const struct selection *selection,
-			   json_object *results, void *force, struct error *err)
+static int remove_unlisted(struct action *action, struct error *err)
 {
+	const struct inventory *inventory = action->inventory;
+	const struct selection *selection = &action->selection;
 	struct result result = { 0 };
 	int count;
 
 	if (!inventory->dry_run && workspace_clear_deleted(inventory->state_dir, err) < 0)
 		return -1;
-	if (inventory->dry_run || inventory->count > 0 || !selection->run || !*(const bool *)force)
+	if (inventory->dry_run || inventory->count > 0 || !selection->run || !action->request.force)
 		return 0;
 	count = workspace_remove(inventory->state_dir, selection->user, selection->run, err);
 	if (count <= 0)
 		return count;
 	action_log("remove", selection->user, selection->run, "workspaces=%d force=yes", count);
 	result.json = json_object_new_object();
-	json_object_object_add(result.json, "name",
-			       cli_json_text(*selection->run ? selection->run : selection->user));
-	json_object_object_add(result.json, "user", cli_json_text(selection->user));
+	cli_add_text(result.json, "name", *selection->run ? selection->run : selection->user);
+	cli_add_text(result.json, "user", selection->user);
 	add_count(&result, (size_t)count);
-	action_report(inventory->cli, results, selection->label.text, &result);
+	action_report(action, selection->label.text, &result);
 	return 0;
 }
 
@@ -152,19 +149,17 @@ static int remove_main(struct cli *cli, int argc, char **argv)
 						 DRY_RUN_OPTION,
 						 SELECTION_OPTIONS,
 						 { 0 } };
-	static const struct action action = {
+	struct action action = {
 		INVENTORY_CHANGE,	  .with_stopped = true, .nothing = "Nothing to remove.",
 		.any_name = true,	  .perform = perform,	.tell = tell,
 		.finish = remove_unlisted
 	};
-	struct selection selection = { 0 };
-	bool force = false;
 
-	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
-		force = true;
-	if (!selection.name && !selection_is_many(&selection))
+	while (selection_option(&action.selection, cli, argc, argv, NULL, options) != -1)
+		action.request.force = true;
+	if (!action.selection.name && !selection_is_many(&action.selection))
 		cli_usage_error(cli, "name the sandbox to remove");
-	return action_run(cli, &selection, &action, &force);
+	return action_run(cli, &action);
 }
 
 const struct command command_remove = {

@@ -1,8 +1,8 @@
 /* sandlock restrict: lowers the budget of an account, or of a running sandbox. */
 #include "cli/common/flags.h"
+#include "cli/sandboxes/action.h"
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/lasting.h"
-#include "cli/sandboxes/show_overrides.h"
+#include "cli/sandboxes/describe.h"
 
 enum {
 	OPTION_FORCE = SELECTION_NEXT_OPTION,
@@ -25,45 +25,15 @@ static int64_t parse_limit(const struct cli *cli, enum setting_id id, const char
 	return spec_number(&spec, id);
 }
 
-static void parse(struct cli *cli, int argc, char **argv, struct selection *selection,
-		  struct restrict_request *request)
-{
-	static const struct option options[] = { { "max-memory", required_argument, NULL, 'm' },
-						 { "max-processes", required_argument, NULL, 'P' },
-						 { "max-cpu", required_argument, NULL, 'c' },
-						 { "force", no_argument, NULL, OPTION_FORCE },
-						 { "reset", no_argument, NULL, OPTION_RESET },
-						 { "for", required_argument, NULL, OPTION_FOR },
-						 SELECTION_OPTIONS,
-						 { 0 } };
-	int option;
-
-	while ((option = selection_option(selection, cli, argc, argv, "m:P:c:", options)) != -1) {
-		if (option == 'm')
-			request->budget.memory = parse_limit(cli, SET_MAX_MEMORY, optarg);
-		else if (option == 'P')
-			request->budget.processes = parse_limit(cli, SET_MAX_PROCESSES, optarg);
-		else if (option == 'c')
-			request->budget.cpu = parse_limit(cli, SET_MAX_CPU, optarg);
-		else if (option == OPTION_FOR)
-			request->seconds = lasting_parse_duration(cli, optarg);
-		request->force |= option == OPTION_FORCE;
-		request->reset |= option == OPTION_RESET;
-	}
-	if (budget_equal(request->budget, BUDGET_UNLIMITED) &&
-	    (request->seconds || !request->reset))
-		cli_usage_error(cli, "give --max-memory, --max-processes, --max-cpu or --reset");
-}
-
 static bool raises(int64_t wanted, int64_t current)
 {
 	return wanted != SETTING_OFF && !limit_covers(current, wanted);
 }
 
-static int change(const struct inventory *inventory, const struct target *target,
-		  struct overrides *overrides, const void *data, struct error *err)
+static int change(const struct action *action, struct target *target, struct error *err)
 {
-	const struct restrict_request *request = data;
+	struct overrides *overrides = &target->overrides;
+	const struct restrict_request *request = &action->request.restriction;
 	bool had_some = overrides->restriction_count > 0;
 	struct budget current;
 	struct terms terms;
@@ -73,7 +43,7 @@ static int change(const struct inventory *inventory, const struct target *target
 		overrides->restriction_count = 0;
 	if (budget_equal(request->budget, BUDGET_UNLIMITED))
 		return had_some;
-	confined = inventory_terms(inventory, target, &terms, NULL, err);
+	confined = inventory_terms(action->inventory, target, &terms, NULL, err);
 	if (confined <= 0)
 		return confined < 0 ? -1 : fail(err, "the policy does not confine it");
 	if (request->budget.processes != SETTING_OFF &&
@@ -91,34 +61,25 @@ static int change(const struct inventory *inventory, const struct target *target
 		       : 1;
 }
 
-static void log_change(const struct target *target, const void *data)
+static void log_change(const struct action *action, const struct target *target)
 {
-	const struct restrict_request *request = data;
+	const struct restrict_request *request = &action->request.restriction;
 
 	action_log(request->reset ? "reset" : "restrict", target->account.name, "", "%s",
 		   overrides_log_restriction(&request->budget, request->seconds).text);
 }
 
-struct restricting {
-	struct restrict_request request;
-	struct selection selection;
-};
-
-static void perform(struct inventory *inventory, void *context)
+static void perform(struct action *action)
 {
-	const struct restricting *r = context;
-
-	if (r->request.seconds && (r->selection.all || r->selection.group))
-		inventory_drop_runs(inventory);
-	lasting_perform(inventory,
-			&(struct lasting_change){ WIRE_RESTRICT, &r->request, change, log_change });
-	if (r->selection.name)
-		lasting_require_done(inventory);
+	if (action->request.restriction.seconds &&
+	    (action->selection.all || action->selection.group))
+		inventory_drop_runs(action->inventory);
+	override_perform(action, &(struct override_change){ WIRE_RESTRICT, change, log_change });
 }
 
-static void tell(const struct target *target, struct result *result, void *context)
+static void tell(const struct action *action, const struct target *target, struct result *result)
 {
-	const struct restrict_request *request = &((const struct restricting *)context)->request;
+	const struct restrict_request *request = &action->request.restriction;
 	const struct overrides *overrides = &target->overrides;
 	const struct restriction *last;
 
@@ -138,16 +99,50 @@ static void tell(const struct target *target, struct result *result, void *conte
 	overrides_add_json(result->json, overrides);
 }
 
+struct action restrict_parse(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = { { "max-memory", required_argument, NULL, 'm' },
+						 { "max-processes", required_argument, NULL, 'P' },
+						 { "max-cpu", required_argument, NULL, 'c' },
+						 { "force", no_argument, NULL, OPTION_FORCE },
+						 { "reset", no_argument, NULL, OPTION_RESET },
+						 { "for", required_argument, NULL, OPTION_FOR },
+						 SELECTION_OPTIONS,
+						 { 0 } };
+	struct action action = { INVENTORY_CHANGE,
+				 .request.restriction = { .budget = BUDGET_UNLIMITED,
+							  .by = caller_uid() },
+				 .perform = perform, .tell = tell };
+	struct restrict_request *request = &action.request.restriction;
+	struct selection *selection = &action.selection;
+	int option;
+
+	while ((option = selection_option(selection, cli, argc, argv, "m:P:c:", options)) != -1) {
+		if (option == 'm')
+			request->budget.memory = parse_limit(cli, SET_MAX_MEMORY, optarg);
+		else if (option == 'P')
+			request->budget.processes = parse_limit(cli, SET_MAX_PROCESSES, optarg);
+		else if (option == 'c')
+			request->budget.cpu = parse_limit(cli, SET_MAX_CPU, optarg);
+		else if (option == OPTION_FOR)
+			request->seconds = override_parse_duration(cli, optarg);
+		request->force |= option == OPTION_FORCE;
+		request->reset |= option == OPTION_RESET;
+	}
+	if (budget_equal(request->budget, BUDGET_UNLIMITED) &&
+	    (request->seconds || !request->reset))
+		cli_usage_error(cli, "give --max-memory, --max-processes, --max-cpu or --reset");
+	/* Without root, only a running sandbox can be changed, and a group means those that run. */
+	selection->with_absent = request->seconds || selection->name || geteuid() == 0;
+	selection->with_restricted = budget_equal(request->budget, BUDGET_UNLIMITED);
+	return action;
+}
+
 static int restrict_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = { INVENTORY_CHANGE, .perform = perform, .tell = tell };
-	struct restricting r = { .request = { .budget = BUDGET_UNLIMITED, .by = caller_uid() } };
+	struct action action = restrict_parse(cli, argc, argv);
 
-	parse(cli, argc, argv, &r.selection, &r.request);
-	/* Without root, only a running sandbox can be changed, and a group means those that run. */
-	r.selection.with_absent = r.request.seconds || r.selection.name || geteuid() == 0;
-	r.selection.with_restricted = budget_equal(r.request.budget, BUDGET_UNLIMITED);
-	return action_run(cli, &r.selection, &action, &r);
+	return action_run(cli, &action);
 }
 
 const struct command command_restrict = {

@@ -9,25 +9,24 @@ enum {
 	OPTION_STALE
 };
 
-static void perform(struct inventory *inventory, void *scope)
+static void perform(struct action *action)
 {
-	stop_all(inventory, WIRE_STOP, *(const enum stop_scope *)scope);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
-		if (!inventory->dry_run &&
+	stop_all(action->inventory, WIRE_STOP, action->request.scope);
+	FOR_EACH_TARGET(target, action->inventory)
+		if (!action->inventory->dry_run &&
 		    strcmp(target->outcome.reason, REASON_SUPERVISOR_DIED) == 0)
 			action_log("stop", target->account.name, target->address.name,
 				   "scope=all reason=" REASON_SUPERVISOR_DIED);
 }
 
-static void tell(const struct target *target, struct result *result, void *scope)
+static void tell(const struct action *action, const struct target *target, struct result *result)
 {
 	const struct outcome *outcome = &target->outcome;
 	bool forced = strcmp(outcome->reason, REASON_SUPERVISOR_KILLED) == 0;
 
-	if (*(const enum stop_scope *)scope != STOP_ALL && !outcome->reason[0])
+	if (action->request.scope != STOP_ALL && !outcome->reason[0])
 		return;
-	json_object_object_add(result->json, "forced", json_object_new_boolean(forced));
+	cli_add_truth(result->json, "forced", forced);
 	if (forced) {
 		result_say(result, "%sstopped by force, as its supervisor did not answer",
 			   result->dry_run ? "would be " : "");
@@ -47,11 +46,11 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 						 { 0 } };
 	struct action action = { INVENTORY_CHANGE, .nothing = "Nothing to stop.",
 				 .perform = perform, .tell = tell };
-	struct selection selection = { 0 };
 	enum stop_scope scope = STOP_ALL;
 	int option;
 
-	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
+	while ((option = selection_option(&action.selection, cli, argc, argv, NULL, options)) !=
+	       -1) {
 		if (scope != STOP_ALL)
 			cli_usage_error(cli, "choose one of --others and --stale");
 		scope = option == OPTION_OTHERS ? STOP_OTHERS : STOP_STALE;
@@ -61,8 +60,9 @@ static int stop_main(struct cli *cli, int argc, char **argv)
 		cli_usage_error(cli,
 				"--others spares the caller's login, and this is none; leave it "
 				"out to stop them all");
+	action.request.scope = scope;
 	action.all_by_default = scope == STOP_STALE;
-	return action_run(cli, &selection, &action, &scope);
+	return action_run(cli, &action);
 }
 
 const struct command command_stop = {

@@ -5,18 +5,13 @@
 #include "cli/sandboxes/action.h"
 #include "cli/sandboxes/stop.h"
 #include "lib/base/log.h"
+#include "lib/base/rights.h"
 #include "lib/base/text.h"
 #include "lib/protocol/log_value.h"
 
-struct lock_sweep {
-	const struct cli *cli;
-	json_object *results;
-};
-
-static void perform(struct inventory *inventory, void *context)
+static void perform(struct action *action)
 {
-	(void)context;
-	stop_all(inventory, WIRE_SWEEP, STOP_ALL);
+	stop_all(action->inventory, WIRE_SWEEP, STOP_ALL);
 }
 
 static const char *action_of(const struct outcome *outcome)
@@ -28,64 +23,70 @@ static const char *action_of(const struct outcome *outcome)
 	return outcome->whole ? "stopped" : "trimmed";
 }
 
-static void tell(const struct target *target, struct result *result, void *context)
+static void tell(const struct action *action, const struct target *target, struct result *result)
 {
 	const struct outcome *outcome = &target->outcome;
 
-	(void)context;
+	(void)action;
 	if (!outcome->reason[0])
 		return;
 	result_say(result, "%s (%s): ", action_of(outcome), outcome->reason);
-	json_object_object_add(result->json, "action", cli_json_text(action_of(outcome)));
-	json_object_object_add(result->json, "reason", cli_json_text(outcome->reason));
+	cli_add_text(result->json, "action", action_of(outcome));
+	cli_add_text(result->json, "reason", outcome->reason);
 	result_add_outcome(result, outcome);
 	action_log("sweep", target->account.name, target->address.name,
 		   "action=%s reason=%s logins=%" PRIu32 " processes=%" PRIu32, action_of(outcome),
 		   log_value(outcome->reason).text, outcome->logins, outcome->processes);
 }
 
-static int clear_lock(const struct address *address, void *context, struct error *err)
+/* Takes the lock beside a socket and so removes it. False if somebody holds it. */
+static bool remove_lock(const struct address *address)
 {
-	const struct lock_sweep *sweep = context;
+	struct address_lock lock = ADDRESS_LOCK_INIT;
+	struct rights rights = address_rights(address);
+	struct error err;
+	bool taken = rights_borrow(&rights) == 0 && address_lock(&lock, address, 0, &err) == 0;
+
+	address_unlock(&lock);
+	return rights_return(&rights) == 0 && taken;
+}
+
+static int clear_lock(const struct address *address, void *action, struct error *err)
+{
 	struct result result = { .line = "cleared" };
 	char path[sizeof(address->socket.sun_path) + 8];
 
 	(void)err;
-	if (!stop_clear_lock(address))
+	if (!remove_lock(address))
 		return 0;
 	text_format(path, sizeof(path), "%s.lock", address->socket.sun_path);
 	result.json = json_object_new_object();
-	json_object_object_add(result.json, "action", cli_json_text("cleared"));
-	json_object_object_add(result.json, "file", cli_json_text(path));
-	action_report(sweep->cli, sweep->results, path, &result);
+	cli_add_text(result.json, "action", "cleared");
+	cli_add_text(result.json, "file", path);
+	action_report(action, path, &result);
 	log_system(LOG_NOTICE, "event=sweep by_uid=%u action=cleared file=%s", getuid(),
 		   log_value(path).text);
 	return 0;
 }
 
-static int clear_leftovers(struct inventory *inventory, const struct selection *selection,
-			   json_object *results, void *context, struct error *err)
+static int clear_leftovers(struct action *action, struct error *err)
 {
-	struct lock_sweep sweep = { inventory->cli, results };
-
-	(void)context;
-	if (selection->name || selection->group)
+	if (action->selection.name || action->selection.group)
 		return 0;
-	if (workspace_clear_deleted(inventory->state_dir, err) < 0)
+	if (workspace_clear_deleted(action->inventory->state_dir, err) < 0)
 		return -1;
-	return inventory_scan(inventory, ".lock", clear_lock, &sweep, err);
+	return inventory_scan(action->inventory, ".lock", clear_lock, action, err);
 }
 
 static int sweep_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct action action = {
+	struct action action = {
 		INVENTORY_CHANGE,   .all_by_default = true, .nothing = "Nothing to sweep.",
 		.perform = perform, .tell = tell,	    .finish = clear_leftovers
 	};
-	struct selection selection = { 0 };
 
-	selection_option(&selection, cli, argc, argv, NULL, NULL);
-	return action_run(cli, &selection, &action, NULL);
+	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
+	return action_run(cli, &action);
 }
 
 const struct command command_sweep = {

@@ -1,6 +1,4 @@
 /* Finding the folders in which the caller can clear what a crash left. */
-#include "cli/sandboxes/crashes.h"
-
 #include <string.h>
 
 #include "cli/common/stored_policy.h"

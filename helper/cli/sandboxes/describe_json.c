@@ -1,24 +1,9 @@
 /* A sandbox as JSON. */
 #include "cli/sandboxes/describe.h"
-
-#include "cli/sandboxes/pools.h"
 #include "cli/sandboxes/selection.h"
-#include "cli/sandboxes/show_overrides.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-
-static void add_text(json_object *json, const char *key, const char *text)
-{
-	json_object_object_add(json, key, cli_json_text(text));
-}
-
-static json_object *add_array(json_object *json, const char *key)
-{
-	json_object *array = json_object_new_array();
-
-	json_object_object_add(json, key, array);
-	return array;
-}
+#include "lib/protocol/overrides.h"
 
 static json_object *json_seconds(int64_t nanoseconds)
 {
@@ -44,6 +29,82 @@ json_object *describe_budget(const struct budget *budget)
 	return json;
 }
 
+struct short_text describe_uid(uid_t uid)
+{
+	struct account account = { 0 };
+	struct short_text name;
+	struct error err;
+
+	if (account_by_uid(&account, uid, &err) == 0)
+		text_escape(name.text, sizeof(name.text), account.name);
+	else
+		text_format(name.text, sizeof(name.text), "uid %u", uid);
+	account_free(&account);
+	return name;
+}
+
+static json_object *json_set_by(uid_t uid)
+{
+	json_object *json = json_object_new_object();
+
+	json_object_object_add(json, "by", json_object_new_string(describe_uid(uid).text));
+	cli_add_number(json, "by_uid", uid);
+	return json;
+}
+
+static json_object *json_extension(const struct extension *extension)
+{
+	json_object *entry = json_set_by(extension->by);
+
+	cli_add_number(entry, "seconds", extension->seconds);
+	cli_add_number(entry, "not_after", extension->not_after + extension->seconds);
+	return entry;
+}
+
+void overrides_add_json(json_object *json, const struct overrides *overrides)
+{
+	const struct extension *last = overrides_last_extension(overrides);
+	json_object *entry, *list;
+
+	json_object_object_add(json, "extension", last ? json_extension(last) : NULL);
+	list = cli_add_array(json, "extensions");
+	for (size_t i = 0; i < overrides->extension_count; i++)
+		json_object_array_add(list, json_extension(&overrides->extension[i]));
+	list = cli_add_array(json, "restrictions");
+	for (size_t i = 0; i < overrides->restriction_count; i++) {
+		const struct restriction *one = &overrides->restrictions[i];
+
+		if (one->until <= clock_unix())
+			continue;
+		entry = json_set_by(one->by);
+		json_object_object_add(entry, "limits", describe_budget(&one->budget));
+		cli_add_number(entry, "until", one->until == NEVER ? SETTING_OFF : one->until);
+		json_object_array_add(list, entry);
+	}
+	json_object_object_add(json, "pause",
+			       overrides->paused ? json_set_by(overrides->paused_by) : NULL);
+}
+
+json_object *describe_pool(const struct pool_use *pool)
+{
+	json_object *json = json_object_new_object(), *limits = json_object_new_object();
+
+	cli_add_number(json, "memory_bytes", pool->memory);
+	cli_add_number(json, "swap_bytes", pool->swap);
+	cli_add_number(json, "tasks", pool->tasks);
+	cli_add_number(json, "out_of_memory", pool->ran_out);
+	cli_add_number(json, "cpu_seconds", pool->cpu_usec / 1000000);
+	cli_add_number(limits, "max_memory", pool->max_memory);
+	cli_add_number(limits, "max_swap", pool->max_swap);
+	cli_add_number(limits, "max_cpu", pool->max_cpu);
+	cli_add_number(limits, "max_tasks", pool->max_tasks);
+	cli_add_number(limits, "weight", pool->weight);
+	cli_add_number(limits, "max_io_read", pool->max_io_read);
+	cli_add_number(limits, "max_io_write", pool->max_io_write);
+	json_object_object_add(json, "limits", limits);
+	return json;
+}
+
 static json_object *json_limits(const struct report *report)
 {
 	json_object *json = describe_budget(&report->budget);
@@ -61,10 +122,11 @@ json_object *describe_identity(const struct target *target)
 {
 	json_object *json = json_object_new_object();
 
-	add_text(json, "name", target_is_run(target) ? target->address.name : target->account.name);
-	add_text(json, "user", target->account.name);
-	add_text(json, "kind", target_is_run(target) ? "run" : "login");
-	add_text(json, "state", target_state_name(target->state));
+	cli_add_text(json, "name",
+		     target_is_run(target) ? target->address.name : target->account.name);
+	cli_add_text(json, "user", target->account.name);
+	cli_add_text(json, "kind", target_is_run(target) ? "run" : "login");
+	cli_add_text(json, "state", target_state_name(target->state));
 	return json;
 }
 
@@ -79,7 +141,7 @@ static void add_no_use(json_object *json, const struct target *target)
 	json_object_object_add(json, "limits", json_object_new_object());
 	cli_add_truth(json, "stale", false);
 	if (target->failed)
-		add_text(json, "error", target->err.text);
+		cli_add_text(json, "error", target->err.text);
 }
 
 static void add_use(json_object *json, const struct report *report)
@@ -100,24 +162,22 @@ static void add_use(json_object *json, const struct report *report)
 	cli_add_number(json, "idle_seconds", report->idle);
 	cli_add_truth(json, "in_flight", report->in_flight);
 	cli_add_truth(json, "enforce", report->terms.of[SET_ENFORCE]);
-	add_text(json, "mode", describe_mode(report));
+	cli_add_text(json, "mode", describe_mode(report));
 }
 
 static void add_lacks(json_object *json, const struct target *target)
 {
 	static const char *const origins[] = { "host", "failure", "change", "drift" };
-	json_object *list = add_array(json, "lacks");
+	json_object *list = cli_add_array(json, "lacks");
 
 	cli_add_truth(json, "degraded", target_is_degraded(target));
 	for (size_t i = 0; target->report && i < target->report->lacks.count; i++) {
 		const struct lack *lack = &target->report->lacks.items[i];
 		json_object *entry = json_object_new_object();
 
-		json_object_object_add(entry, "setting", cli_json_text(lack->setting));
-		json_object_object_add(
-			entry, "origin",
-			cli_json_text(origins[MIN(lack->origin, (uint32_t)LACK_DRIFT)]));
-		json_object_object_add(entry, "cause", cli_json_text(lack->cause));
+		cli_add_text(entry, "setting", lack->setting);
+		cli_add_text(entry, "origin", origins[MIN(lack->origin, (uint32_t)LACK_DRIFT)]);
+		cli_add_text(entry, "cause", lack->cause);
 		json_object_array_add(list, entry);
 	}
 }
@@ -125,6 +185,7 @@ static void add_lacks(json_object *json, const struct target *target)
 json_object *describe_summary(const struct target *target)
 {
 	json_object *json = describe_identity(target), *workdirs;
+	struct pool_use pool;
 
 	if (target->report)
 		add_use(json, target->report);
@@ -133,9 +194,14 @@ json_object *describe_summary(const struct target *target)
 	cli_add_truth(json, "restricted", target_is_restricted(target));
 	cli_add_truth(json, "paused",
 		      target->state == TARGET_PAUSED || target_overrides(target)->paused);
-	pools_describe(json, target);
+	if (pools_read(target, &pool)) {
+		cli_add_text(json, "pool", pool.id.pool);
+		json_object_object_add(json, "pool_use", describe_pool(&pool));
+	} else {
+		json_object_object_add(json, "pool", NULL);
+	}
 	add_lacks(json, target);
-	workdirs = add_array(json, "workdirs");
+	workdirs = cli_add_array(json, "workdirs");
 	for (size_t i = 0; i < target->workspace_count; i++)
 		json_object_array_add(workdirs, cli_json_text(target->workspaces[i].workdir));
 	return json;
@@ -146,7 +212,7 @@ static json_object *json_process(const struct report_process *process)
 	json_object *json = json_object_new_object();
 
 	cli_add_number(json, "pid", process->pid);
-	add_text(json, "command", process->command);
+	cli_add_text(json, "command", process->command);
 	cli_add_number(json, "login", process->login);
 	cli_add_number(json, "memory_bytes", process->memory);
 	json_object_object_add(json, "cpu_seconds", json_seconds(process->cpu));
@@ -159,31 +225,52 @@ static json_object *json_event(const struct limit_event *event)
 	json_object *json = json_object_new_object();
 
 	cli_add_number(json, "time", event->time);
-	add_text(json, "limit", setting_name((enum setting_id)event->setting));
-	add_text(json, "action", event->action);
+	cli_add_text(json, "limit", setting_name((enum setting_id)event->setting));
+	cli_add_text(json, "action", event->action);
 	cli_add_number(json, "count", event->count);
 	cli_add_number(json, "pid", event->pid ? event->pid : SETTING_OFF);
-	add_text(json, "command", event->command);
-	add_text(json, "message", event->text);
+	cli_add_text(json, "command", event->command);
+	cli_add_text(json, "message", event->text);
 	return json;
 }
 
-json_object *describe_detail(const struct target *target)
+static void add_losses(const struct inventory *inventory, const struct target *target,
+		       json_object *json)
+{
+	json_object *list = cli_add_array(json, "losses");
+	struct losses losses;
+
+	inventory_losses(inventory, target, &losses);
+	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++) {
+		json_object *entry = json_object_new_object();
+
+		json_object_object_add(entry, "time", json_object_new_int64(loss->time));
+		/* It is escaped already. */
+		json_object_object_add(entry, "message", json_object_new_string(loss->text));
+		json_object_array_add(list, entry);
+	}
+}
+
+json_object *describe_detail(const struct inventory *inventory, const struct target *target)
 {
 	const struct report *report = target->report;
 	json_object *json = describe_summary(target);
-	json_object *processes = add_array(json, "process_list");
-	json_object *refusals = add_array(json, "refusals");
+	json_object *processes = cli_add_array(json, "process_list");
+	json_object *refusals = cli_add_array(json, "refusals");
 
 	if (!target_is_run(target) && (report || target->named))
 		overrides_add_json(json, target_overrides(target));
-	if (!report)
-		return json;
-	for (size_t i = 0; i < report->listed_count; i++)
+	for (size_t i = 0; report && i < report->listed_count; i++)
 		json_object_array_add(processes, json_process(&report->listed[i]));
-	for (size_t i = 0; i < report->event_count; i++)
+	for (size_t i = 0; report && i < report->event_count; i++)
 		json_object_array_add(refusals, json_event(&report->events[i]));
-	json_object_object_add(json, "policy_limits",
-			       describe_budget((struct budget[]){ terms_budget(&report->terms) }));
+	if (report)
+		json_object_object_add(
+			json, "policy_limits",
+			describe_budget((struct budget[]){ terms_budget(&report->terms) }));
+	add_losses(inventory, target, json);
+	json_object_object_add(json, "quotas",
+			       target_has_quotas(target) ? quotas_json(target->address.uid)
+							 : json_object_new_array());
 	return json;
 }

@@ -8,8 +8,10 @@
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/parser/saved.h"
+#include "lib/parser/load.h"
 #include "lib/spec/units.h"
+
+#define LATELY (14 * HISTORY_DAY)
 
 struct search {
 	struct inventory *inventory;
@@ -106,8 +108,7 @@ void inventory_keep(struct inventory *inventory,
 {
 	size_t kept = 0;
 
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (wanted && wanted(target, context)) {
 			inventory->targets[kept++] = *target;
 			continue;
@@ -198,8 +199,7 @@ static int add_socket(const struct address *address, void *context, struct error
 
 static struct target *owner_of(struct inventory *inventory, const struct workspace *ws)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (strcmp(target->account.name, ws->account) == 0 &&
 		    strcmp(target->address.name, ws->run) == 0)
 			return target;
@@ -234,6 +234,13 @@ int target_compare_names(const void *one, const void *other)
 	return order ? order : strverscmp(a->address.name, b->address.name);
 }
 
+void inventory_sort(struct inventory *inventory)
+{
+	if (inventory->count > 1)
+		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
+		      target_compare_names);
+}
+
 int inventory_find(struct inventory *inventory, const struct account *account, const char *run,
 		   struct error *err)
 {
@@ -243,8 +250,7 @@ int inventory_find(struct inventory *inventory, const struct account *account, c
 	free(take_ptr(inventory->stored.items));
 	if (inventory_scan(inventory, "", add_socket, &search, err) < 0)
 		return -1;
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (look_up_account(target, account ? account->name : NULL, err) < 0)
 			return -1;
 	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
@@ -255,9 +261,7 @@ int inventory_find(struct inventory *inventory, const struct account *account, c
 		if ((!run || strcmp(inventory->stored.items[i].run, run) == 0) &&
 		    add_workspace(inventory, &inventory->stored.items[i], err) < 0)
 			return -1;
-	if (inventory->count > 1)
-		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
-		      target_compare_names);
+	inventory_sort(inventory);
 	return 0;
 }
 
@@ -295,4 +299,19 @@ struct target_label target_label(const struct target *target)
 	text_format(label.text, sizeof(label.text), "%s%s%s", own_run ? "" : target->account.name,
 		    target_is_run(target) && !own_run ? "/" : "", target->address.name);
 	return label;
+}
+
+void inventory_losses(const struct inventory *inventory, const struct target *target,
+		      struct losses *losses)
+{
+	AUTO_CLOSE int store =
+		target_is_run(target) ? -1 : history_open_store(inventory->state_dir);
+	int64_t keep = inventory->policy_binds ? policy_history(inventory->policy) : LATELY;
+	struct history_reader reader;
+
+	*losses = (struct losses){ 0 };
+	if (store < 0)
+		return;
+	history_reader_start(&reader, store, target->account.name, HISTORY_EVENTS, 0);
+	losses_find(losses, &reader, target->address.uid, time(NULL) - MIN(keep, LATELY), false);
 }

@@ -1,7 +1,10 @@
-/* The sandboxes that a command is about: finding them, and what is known of each. */
+/* The sandboxes that a command is about: finding them, and asking what is known of each. */
 #pragma once
 
 #include "cli/common/cli.h"
+#include "launch/cgroup/tree.h"
+#include "lib/base/clock.h"
+#include "lib/history/losses.h"
 #include "lib/pam/stack.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/timeline.h"
@@ -69,6 +72,10 @@ static inline struct target *inventory_end(const struct inventory *inventory)
 	return inventory->targets ? inventory->targets + inventory->count : NULL;
 }
 
+#define FOR_EACH_TARGET(target, inventory)                                                         \
+	for (struct target *target = (inventory)->targets; target != inventory_end(inventory);     \
+	     target++)
+
 enum inventory_purpose {
 	INVENTORY_LOOK,
 	INVENTORY_CHANGE, /* a policy named with --conf must say which inventory it is */
@@ -97,9 +104,9 @@ void inventory_keep(struct inventory *inventory,
 		    const void *context);
 void inventory_drop_stopped(struct inventory *inventory);
 void inventory_drop_runs(struct inventory *inventory);
+void inventory_sort(struct inventory *inventory);
 
-/* Calls `visit` for each socket in the inventory's folders, or with suffix ".lock" for each lock.
- */
+/* Calls `visit` for each socket in our folders, or with suffix ".lock" for each lock. */
 typedef int inventory_visitor(const struct address *address, void *context, struct error *err);
 MUST_CHECK int inventory_scan(const struct inventory *inventory, const char *suffix,
 			      inventory_visitor *visit, void *context, struct error *err);
@@ -109,7 +116,18 @@ typedef int inventory_user_visitor(uid_t uid, void *context, struct error *err);
 int inventory_each_user(const char *runtime_dir, inventory_user_visitor *visit, void *context,
 			struct error *err);
 
-/* What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. */
+/* What a command does last: it clears the dead sandboxes that its caller may clear. */
+void crashes_clear(const struct cli *cli);
+
+/*
+ * What the policy now asks of an account's logins. 1 if it confines them, 0 if not, -1. `spec` is
+ * from spec_borrow(), and `digests` may be NULL.
+ */
+MUST_CHECK int inventory_resolve(const struct inventory *inventory, struct spec *spec,
+				 struct terms *terms, struct wall_digests *digests,
+				 struct error *err);
+
+/* The same, for a caller that needs no specification. */
 MUST_CHECK int inventory_terms(const struct inventory *inventory, const struct target *target,
 			       struct terms *terms, struct wall_digests *digests,
 			       struct error *err);
@@ -144,6 +162,11 @@ static inline bool target_has_lost_uid(const struct target *target)
 	       account_has_lost_uid(&target->account, target->address.uid);
 }
 
+static inline bool target_has_quotas(const struct target *target)
+{
+	return !target_is_run(target) && !target_has_lost_uid(target);
+}
+
 const char *target_state_name(enum target_state state);
 
 /* For qsort(): by account, then by run, with student9 before student10. */
@@ -155,3 +178,50 @@ struct target_label {
 };
 
 struct target_label target_label(const struct target *target);
+
+/* What was killed or ended lately, also in earlier sandboxes of the account. */
+void inventory_losses(const struct inventory *inventory, const struct target *target,
+		      struct losses *losses);
+
+/* Many supervisors are asked at once, so that one that hangs holds up none of the others. */
+
+#define SUPERVISOR_COMMAND "sandlock-superv"
+
+/* Commands that only show use the short timeout, unless a supervisor is waiting for a core. */
+#define QUERY_SHORT_TIMEOUT (600 * MSEC)
+#define QUERY_TIMEOUT (5 * SECOND)
+
+/* Sends a request and does not wait. A failure, now or later, is recorded in the target. */
+void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout);
+
+/* Waits for each answer until its deadline. If a stop leaves nothing, for the supervisor's exit. */
+void query_collect(struct inventory *inventory);
+
+/* Gets the reports. Sandboxes that turn out to have gone, leaving no workspace, are dropped. */
+void query_status(struct inventory *inventory, bool with_processes, int64_t timeout);
+
+/* The same in two steps, for a caller that waits longer for some than for others. */
+void query_for_report(struct target *target, bool with_processes, int64_t timeout);
+void query_collect_reports(struct inventory *inventory);
+
+/* Asks again, with the long timeout, those that missed the short one. */
+void query_again(struct inventory *inventory);
+
+/* The figures and caps of pools are read from the kernel. */
+
+/* A cap that is off, or a figure that cannot be read, is SETTING_OFF. */
+struct pool_use {
+	struct cgroup_id id;
+	int64_t sandboxes; /* of those that the command is about */
+	int64_t memory, swap, tasks, cpu_usec, ran_out;
+	int64_t max_memory, max_swap, max_cpu, max_tasks, weight, max_io_read, max_io_write;
+};
+
+/* Finds the target's cgroup, and with it its pool. False if it has none. */
+bool pools_locate(const struct target *target, struct cgroup_id *id);
+
+/* False if the target is in no pool. */
+bool pools_read(const struct target *target, struct pool_use *pool);
+
+/* The pools that the targets are in, in name order. The caller frees the result. */
+struct pool_use *pools_gather(const struct inventory *inventory, size_t *count);

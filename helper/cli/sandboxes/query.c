@@ -1,9 +1,8 @@
 /* Asking many supervisors at once. */
-#include "cli/sandboxes/query.h"
-
 #include <poll.h>
 #include <string.h>
 
+#include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
 #include "lib/base/proc.h"
 
@@ -46,11 +45,6 @@ void query_send(struct target *target, enum wire_type request, const void *data,
 	target->last_deadline = MAX(target->deadline, clock_now() + QUERY_TIMEOUT);
 }
 
-static int take_answer(struct target *target, enum wire_type type, void *answer)
-{
-	return client_receive(target->socket, type, answer, 0, &target->err);
-}
-
 /* An ordinary user's supervisor may report anything. */
 static void bound_figures(struct report *report)
 {
@@ -77,7 +71,7 @@ static int receive_report(struct target *target)
 
 	if (!report)
 		return fail_errno(&target->err, "cannot take the report");
-	if (take_answer(target, WIRE_REPORT, report) < 0)
+	if (client_receive(target->socket, WIRE_REPORT, report, 0, &target->err) < 0)
 		return -1;
 	bound_figures(report);
 	target->state = (enum target_state)report->state;
@@ -100,8 +94,8 @@ static int receive(struct target *target)
 	if (awaited == WIRE_REPORT)
 		return receive_report(target);
 	if (awaited == WIRE_OK)
-		return take_answer(target, WIRE_OK, NULL);
-	if (take_answer(target, WIRE_OUTCOME, &target->outcome) < 0)
+		return client_receive(target->socket, WIRE_OK, NULL, 0, &target->err);
+	if (client_receive(target->socket, WIRE_OUTCOME, &target->outcome, 0, &target->err) < 0)
 		return -1;
 	if (target->outcome.whole && target->outcome.reason[0])
 		target->awaited = AWAIT_EXIT;
@@ -131,8 +125,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 	bool busy;
 
 	/* poll() refuses more entries than the limit on open files, even unused ones. */
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (target->awaited) {
 			waits[count++] = (struct pollfd){ .fd = target->socket, .events = POLLIN };
 			first = MIN(first, target->deadline);
@@ -145,8 +138,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 	busy = now >= first && any_supervisor_is_busy();
 	if (poll(waits, count, clock_timeout_ms(first)) < 0 && (errnum = errno) == EINTR)
 		return true;
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (!target->awaited)
 			continue;
 		if ((waits++)->revents) {
@@ -169,8 +161,7 @@ void query_collect(struct inventory *inventory)
 
 	while (waits && poll_once(inventory, waits))
 		;
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (target->awaited) {
 			error_format(&target->err, ENOMEM, "cannot wait for the answer");
 			record_failure(target);
@@ -195,24 +186,21 @@ static bool still_exists(const struct target *target, const void *context)
 void query_collect_reports(struct inventory *inventory)
 {
 	query_collect(inventory);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		target->failed = target->failed && target->state != TARGET_STOPPED;
 	inventory_keep(inventory, still_exists, NULL);
 }
 
 void query_status(struct inventory *inventory, bool with_processes, int64_t timeout)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		query_for_report(target, with_processes, timeout);
 	query_collect_reports(inventory);
 }
 
 void query_again(struct inventory *inventory)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (target->state == TARGET_UNRESPONSIVE && !target->refused)
 			query_for_report(target, false, QUERY_TIMEOUT);
 }

@@ -4,7 +4,6 @@
 #include <pwd.h>
 
 #include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/query.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -75,8 +74,7 @@ static int find_account(struct inventory *inventory, const char *name, struct ac
 	if (err->errnum != ENOENT || geteuid() != 0 ||
 	    inventory_find(inventory, NULL, NULL, &later) < 0)
 		return -1;
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (strcmp(target->account.name, name) == 0)
 			return make_account(account, name, target->address.uid, err);
 	return -1;
@@ -125,13 +123,6 @@ bool target_is_restricted(const struct target *target)
 			     BUDGET_UNLIMITED);
 }
 
-static void sort_targets(struct inventory *inventory)
-{
-	if (inventory->count > 1)
-		qsort(inventory->targets, inventory->count, sizeof(inventory->targets[0]),
-		      target_compare_names);
-}
-
 static int add_if_restricted(struct inventory *inventory, uid_t uid, struct error *err)
 {
 	const struct passwd *entry = getpwuid(uid);
@@ -146,8 +137,7 @@ static int add_if_restricted(struct inventory *inventory, uid_t uid, struct erro
 		return 0;
 	if (inventory_add_account(inventory, uid, err) < 0)
 		return -1;
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (target->named && target->address.uid == uid)
 			target->overrides = found.overrides;
 	return 0;
@@ -172,7 +162,7 @@ static int find_targets(const struct selection *selection, struct inventory *inv
 	for (size_t i = 0; i < uids.count; i++)
 		if (add_if_restricted(inventory, uids.items[i], err) < 0)
 			return -1;
-	sort_targets(inventory);
+	inventory_sort(inventory);
 	return 0;
 }
 
@@ -274,7 +264,7 @@ static int add_members(struct inventory *inventory, const char *group, struct er
 	for (size_t i = 0; i < members.count; i++)
 		if (inventory_add_account(inventory, members.items[i], err) < 0)
 			return -1;
-	sort_targets(inventory);
+	inventory_sort(inventory);
 	return 0;
 }
 

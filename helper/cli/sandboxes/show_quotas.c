@@ -1,10 +1,9 @@
 /* An account's disk quotas, as `status` shows them. */
-#include "cli/sandboxes/show_quotas.h"
-
 #include <inttypes.h>
 #include <time.h>
 
 #include "cli/common/disks.h"
+#include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/table.h"
 #include "lib/base/path.h"
 
@@ -111,7 +110,7 @@ json_object *quotas_json(uid_t uid)
 	for (size_t i = 0; i < quotas.count; i++) {
 		json_object *entry = json_object_new_object();
 
-		json_object_object_add(entry, "path", cli_json_text(quotas.of[i].point));
+		cli_add_text(entry, "path", quotas.of[i].point);
 		json_object_object_add(entry, "bytes", json_amount(quotas.of[i].quota.bytes));
 		json_object_object_add(entry, "files", json_amount(quotas.of[i].quota.files));
 		json_object_array_add(list, entry);

@@ -1,7 +1,6 @@
 /* Ending sandboxes by asking their supervisors. */
 #include "cli/sandboxes/stop.h"
 
-#include "cli/sandboxes/query.h"
 #include "lib/base/text.h"
 
 /* Root waits no longer than this for another user's run, whose stop_grace is their choice. */
@@ -31,8 +30,7 @@ static uint64_t current_walls(const struct inventory *inventory, const struct ta
 static void send_to_ready(struct inventory *inventory, enum wire_type request,
 			  enum stop_scope scope)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		struct stop_request stop = { scope, 0, inventory->dry_run };
 
 		if (!target->report || target->failed || target->done)
@@ -83,8 +81,7 @@ void stop_all(struct inventory *inventory, enum wire_type request, enum stop_sco
 	query_collect(inventory);
 	send_to_ready(inventory, request, scope);
 	query_collect(inventory);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (inventory->dry_run)
 			foretell(target, whole);
 		else

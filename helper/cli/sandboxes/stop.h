@@ -18,6 +18,3 @@ MUST_CHECK int stop_by_force(struct target *target, struct error *err);
 
 /* Clears what a dead supervisor left, unless a login has done so meanwhile. */
 MUST_CHECK int stop_clear_dead(struct target *target, const char *state_dir, struct error *err);
-
-/* Takes the lock beside a socket and so removes it. False if somebody holds it. */
-bool stop_clear_lock(const struct address *address);

@@ -5,12 +5,10 @@
 #include <sys/syscall.h>
 
 #include "cli/sandboxes/action.h"
-#include "cli/sandboxes/query.h"
 #include "cli/sandboxes/stop.h"
 #include "launch/leftovers.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
-#include "lib/base/rights.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/system_account.h"
 
@@ -32,17 +30,6 @@ int stop_clear_dead(struct target *target, const char *state_dir, struct error *
 	target->outcome =
 		(struct outcome){ 0, (uint32_t)MAX(ended, 0), true, REASON_SUPERVISOR_DIED };
 	return 0;
-}
-
-bool stop_clear_lock(const struct address *address)
-{
-	struct address_lock lock = ADDRESS_LOCK_INIT;
-	struct rights rights = address_rights(address);
-	struct error err;
-	bool taken = rights_borrow(&rights) == 0 && address_lock(&lock, address, 0, &err) == 0;
-
-	address_unlock(&lock);
-	return rights_return(&rights) == 0 && taken;
 }
 
 static bool is_listener(int fd, const struct address *address)

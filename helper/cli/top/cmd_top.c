@@ -2,8 +2,6 @@
 #include <string.h>
 
 #include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/pools.h"
-#include "cli/sandboxes/query.h"
 #include "cli/sandboxes/selection.h"
 #include "cli/top/screen.h"
 #include "cli/top/top_view.h"
@@ -28,8 +26,7 @@ struct top {
 
 static struct target *find_same(const struct inventory *inventory, const struct target *wanted)
 {
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++)
+	FOR_EACH_TARGET(target, inventory)
 		if (target->address.uid == wanted->address.uid &&
 		    strcmp(target->address.name, wanted->address.name) == 0)
 			return target;
@@ -118,8 +115,9 @@ static int sample(struct top *top, struct error *err)
 		return -1;
 	query_collect_reports(inventory);
 	inventory_drop_stopped(inventory);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	free(top->view.pools);
+	top->view.pools = pools_gather(inventory, &top->view.pool_count);
+	FOR_EACH_TARGET(target, inventory) {
 		find_rates(target, find_same(&last, target));
 		fd_close(&target->socket);
 	}
@@ -140,8 +138,7 @@ static void print_json(struct inventory *inventory)
 	json_object *list = json_object_new_array();
 
 	inventory_mark_stale(inventory);
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		struct rates unknown = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
 		const struct rates *rates = target->report ? &target->rates : &unknown;
 		json_object *json = describe_summary(target);
@@ -184,7 +181,6 @@ static int run_batch(struct top *top, struct error *err)
 
 static int draw(struct top *top, const struct screen *screen, struct error *err)
 {
-	int pools = (int)pools_print_lines(&top->inventory, NULL);
 	struct top_view *view = &top->view;
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;
@@ -192,7 +188,7 @@ static int draw(struct top *top, const struct screen *screen, struct error *err)
 
 	if (!frame)
 		return fail_errno(err, "cannot draw the table");
-	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT - pools, 1);
+	view->rows = (size_t)MAX(screen->rows - ROWS_OF_TEXT - (int)view->pool_count, 1);
 	view->first =
 		MIN(view->first, top->inventory.count - MIN(top->inventory.count, view->rows));
 	view->columns = screen->columns;
@@ -285,6 +281,7 @@ static int top_main(struct cli *cli, int argc, char **argv)
 		 sample(&top, &err) < 0 ||
 		 (live ? run_live(&top, &err) : run_batch(&top, &err)) < 0;
 	inventory_close(&top.inventory);
+	free(top.view.pools);
 	return failed ? cli_fail(&err) : EXIT_SUCCESS;
 }
 

@@ -1,9 +1,8 @@
 /* The host's figures, from /proc. */
-#include "cli/top/host_use.h"
-
 #include <fcntl.h>
 #include <string.h>
 
+#include "cli/top/top_view.h"
 #include "lib/base/fd.h"
 
 /* Of the first line of /proc/stat. The guests' time, which follows, is part of the user time. */

@@ -1,5 +1,4 @@
-/* The terminal of `top`: single keys in, whole frames out, and put back however the command ends.
- */
+/* The terminal of `top`: single keys in, whole frames out. It is restored on any exit. */
 #pragma once
 
 #include <termios.h>

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/sandboxes/pools.h"
+#include "cli/sandboxes/describe.h"
 #include "cli/sandboxes/table.h"
 
 /* The room that the columns other than the three bars take, with names of a usual length. */
@@ -124,8 +124,7 @@ static void print_totals(const struct inventory *inventory, const struct top_vie
 	uint64_t processes = 0;
 	double memory = 0, cpu = 0;
 
-	for (struct target *target = inventory->targets; target != inventory_end(inventory);
-	     target++) {
+	FOR_EACH_TARGET(target, inventory) {
 		if (!target->report)
 			continue;
 		processes += target->report->processes;
@@ -163,7 +162,8 @@ int top_print(const struct inventory *inventory, const struct top_view *view, FI
 	struct table table;
 
 	print_totals(inventory, view, out);
-	pools_print_lines(inventory, out);
+	for (size_t i = 0; i < view->pool_count; i++)
+		describe_pool_line(&view->pools[i], out);
 	if (view->first >= inventory->count)
 		return 0;
 	table_start(&table, headings);

@@ -2,7 +2,16 @@
 #pragma once
 
 #include "cli/sandboxes/inventory.h"
-#include "cli/top/host_use.h"
+
+/* What the whole host uses, confined or not. */
+struct host_use {
+	int64_t memory, memory_size;
+	int cpu, cores;		    /* percent of one core, since the last sample */
+	uint64_t ticks, idle_ticks; /* as of the last sample */
+};
+
+/* What cannot be read stays 0. */
+void host_use_sample(struct host_use *host);
 
 struct top_view {
 	size_t sort; /* an index of the sort keys */
@@ -10,6 +19,8 @@ struct top_view {
 	size_t first, rows; /* the sandboxes shown */
 	int columns;
 	struct host_use host;
+	struct pool_use *pools;
+	size_t pool_count;
 };
 
 #define TOP_SORT_NAMES "cpu, memory, processes, logins, read, write, name"

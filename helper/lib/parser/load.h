@@ -8,8 +8,7 @@ struct source {
 	char *path;
 	mode_t type; /* as for stamp_take() */
 	struct stamp stamp;
-	char *text; /* of a file of the policy, empty if it is blank or unreadable; otherwise NULL
-		     */
+	char *text; /* NULL unless it is a file of the policy; empty if blank or unreadable */
 };
 
 /* Zero it before use. */
@@ -32,6 +31,16 @@ struct policy *policy_load_sources(const char *path, struct sources *sources,
 /* A policy from the texts alone. */
 struct policy *policy_load_texts(const char *path, const struct sources *sources,
 				 struct problems *problems);
+
+/*
+ * policy_load_sources(), which first gives an emptied file time to be filled. `sources` and
+ * `problems` are zeroed. *began is when the reading that counts began, on the real-time clock.
+ */
+struct policy *saved_load(const char *conf, struct sources *sources, struct problems *problems,
+			  int64_t *began);
+
+/* The decision for one file. `first`: no earlier reading has found an empty one. */
+bool saved_needs_another_look(const struct source *source, int64_t began, bool first);
 
 /*
  * The last policy that was stored, and when, as a Unix time. It refuses the accounts that it would

@@ -2,12 +2,11 @@
  * Compares the broken files with the last good ones, block by block. The parser cannot say what a
  * broken block means, so each of its words is taken for a name unless it is plainly something else.
  */
-#include "lib/parser/pending.h"
-
 #include <pwd.h>
 
 #include "lib/base/array.h"
 #include "lib/base/fd.h"
+#include "lib/parser/load.h"
 #include "lib/parser/parse.h"
 #include "lib/parser/words.h"
 #include "lib/policy/compiled.h"
@@ -384,8 +383,9 @@ static void version_free(struct version *version)
 	free(version->digests);
 }
 
-int pending_find(struct policy *last_good, const struct sources *stored,
-		 const struct sources *present, struct error *err)
+/* Sets last_good->pending: whom it must not serve, as the broken files may ask more of them. */
+static int pending_find(struct policy *last_good, const struct sources *stored,
+			const struct sources *present, struct error *err)
 {
 	__attribute__((cleanup(version_free))) struct version then = { .sources = stored };
 	__attribute__((cleanup(version_free))) struct version now = { .sources = present };

@@ -1,5 +1,5 @@
 /* An editor empties a file and then fills it. A login that comes in between must not be refused. */
-#include "lib/parser/saved.h"
+#include "lib/parser/load.h"
 
 #include "lib/base/clock.h"
 
