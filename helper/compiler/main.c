@@ -12,6 +12,7 @@
 #include "compiler/compile.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/own_limits.h"
 #include "lib/policy/compiled.h"
@@ -24,7 +25,7 @@
 static int take_control(struct error *err)
 {
 	umask(022);
-	if (geteuid() == 0 && (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0))
+	if (geteuid() == 0 && identity_set_ids(0, 0) < 0)
 		return fail_errno(err, "the policy's compiler cannot become root");
 	if (fd_close_others((int[]){ WIRE_HELPER_FD }, 1) < 0 ||
 	    signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
