@@ -170,12 +170,12 @@ static void client_spoke(struct source *client)
 {
 	static struct firewall_request request;
 	struct message message = { .data = &request, .size = sizeof(request) };
-	struct message answer = { .type = WIRE_OK };
+	struct message answer = { .type = WIRE_OK, .fd_count = FIREWALL_ANSWER_FDS };
 	struct error err;
 	int result = message_receive(client->fd, &message, 0);
 
 	if (result == 0 && take_request(&request, &message) == 0) {
-		wire_pack_fds(&answer, answer_fds, FIREWALL_ANSWER_FDS);
+		memcpy(answer.fds, answer_fds, sizeof(answer_fds));
 		result = message_send(client->fd, &answer, 0);
 	} else if (result == 0) {
 		error_format(&err, errno, "nftables does not take the rules");

@@ -6,9 +6,9 @@
 /* Walls under construction. The caller's process is left as it was, and is free meanwhile. */
 struct walls_child {
 	bool started;
-	struct walls_work *work; /* NULL where no child is needed */
-	pid_t pid;
+	pid_t pid; /* 0 where no child is needed */
 	int socket, hosts;
+	int seconds; /* that the child has */
 	int64_t deadline;
 };
 

@@ -167,7 +167,7 @@ static void ask_callback(struct run *run, struct message *message)
 
 	if (run->callback.socket < 0)
 		return;
-	if (fields_decode(messages_fields(WIRE_EVENT), message, &event, FIELDS_TO_SHOW, &err) < 0 ||
+	if (messages_decode(message, &event, FIELDS_TO_SHOW, &err) < 0 ||
 	    callback_ask(&run->callback, &event, &answer, &err) < 0) {
 		end_by_callback(run, &err);
 	} else if (answer.stop) {
@@ -181,16 +181,12 @@ static void ask_callback(struct run *run, struct message *message)
 
 static void read_session(struct run *run)
 {
-	static union {
-		char text[2 * sizeof(struct run_event)];
-		struct child_event event;
-	} data;
+	static char data[2 * sizeof(struct run_event)];
+	struct child_event event;
 	struct error err;
 
 	while (run->session >= 0) {
-		struct message message = { .data = &data,
-					   .size = sizeof(data),
-					   .refuse_fds = true };
+		struct message message = { .data = data, .size = sizeof(data), .refuse_fds = true };
 
 		/* A close with our last word unread is reported once, ahead of what was sent. */
 		if (message_receive(run->session, &message, 0) < 0 &&
@@ -200,16 +196,16 @@ static void read_session(struct run *run)
 			return;
 		}
 		if (message.type == WIRE_NOTICE)
-			log_stderr("%.*s", (int)message.size, data.text);
-		else if (message.type == WIRE_CHILD && message.size == sizeof(data.event))
-			command_changed(run, data.event);
+			log_stderr("%.*s", (int)message.size, data);
+		else if (message.type == WIRE_CHILD &&
+			 messages_decode(&message, &event, FIELDS_TO_SHOW, &err) == 0)
+			command_changed(run, event);
 		else if (message.type == WIRE_TIMED_OUT)
 			run->end.timed_out = true;
 		else if (message.type == WIRE_EVENT)
 			ask_callback(run, &message);
 		else if (message.type == WIRE_TALLY &&
-			 fields_decode(messages_fields(WIRE_TALLY), &message, &run->end.tally,
-				       FIELDS_TO_SHOW, &err) < 0)
+			 messages_decode(&message, &run->end.tally, FIELDS_TO_SHOW, &err) < 0)
 			give_up(run, &err);
 	}
 }

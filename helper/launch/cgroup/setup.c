@@ -25,15 +25,10 @@ static int64_t most_of_the_time(int64_t deadline)
 
 static int hand_over(int session, struct cgroup_files *files, int64_t deadline, struct error *err)
 {
-	struct message message = { .type = WIRE_CGROUP, .data = files, .size = sizeof(*files) };
-	int result;
+	int result = client_call(session, WIRE_CGROUP, files, NULL, deadline, err);
 
-	wire_pack_fds(&message, files->fds, CGROUP_FILE_COUNT);
-	result = message_send(session, &message, deadline);
 	cgroup_close_files(files);
-	if (result < 0)
-		return fail_errno(err, "cannot write to the supervisor");
-	return client_expect_ok(session, deadline, err);
+	return result;
 }
 
 bool cgroup_is_sought(const struct spec *spec)

@@ -85,14 +85,14 @@ static int ask(struct firewall_call *call, int socket, struct error *err)
 {
 	AUTO_CLOSE int supervisor = (int)syscall(SYS_pidfd_open, call->supervisor, 0);
 	AUTO_CLOSE int keeper = (int)syscall(SYS_pidfd_open, call->keeper, 0);
-	struct message message = { .type = WIRE_OK,
-				   .data = (void *)call->request,
-				   .size = sizeof(*call->request) };
+	struct message message = { WIRE_OK,
+				   (void *)call->request,
+				   sizeof(*call->request),
+				   { supervisor, keeper, call->resolver },
+				   .fd_count = FIREWALL_RESOLVER + (call->resolver >= 0) };
 
 	if (supervisor < 0 || keeper < 0)
 		return fail_errno(err, "cannot watch the supervisor");
-	wire_pack_fds(&message, (int[]){ supervisor, keeper, call->resolver },
-		      FIREWALL_REQUEST_FDS);
 	if (message_send(socket, &message, call->deadline) < 0)
 		return fail_errno(err, "cannot write to the firewall");
 	return wire_expect(socket, WIRE_OK, &call->answer, "the firewall", call->deadline, err);

@@ -10,7 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/fields.h"
 
 #define PAUSE (20 * SECOND)
 #define LATER_WAIT (5 * SECOND)
@@ -18,6 +18,12 @@
 struct first_answers {
 	struct firewall_answers answers;
 	int failures[FIREWALL_MAX_RULES];
+};
+
+static const struct field first_answers_fields[] = {
+	{ FIELD_LIST(first_answers, answers.of, answers.count, FIELD_ARRAY) },
+	{ FIELD(first_answers, failures, FIELD_BYTES) },
+	{ 0 },
 };
 
 static void wake(int signal)
@@ -66,7 +72,7 @@ static int resolve(struct net_rules *rules, int hosts, int socket, int64_t first
 	for (uint32_t i = 0; i < rules->request.count; i++)
 		sent.failures[i] = rules->origins[i].failure;
 	if (publish(hosts, rules, &names) < 0 ||
-	    message_send_data(socket, WIRE_OK, &sent, sizeof(sent), NEVER) < 0)
+	    fields_send(socket, WIRE_OK, first_answers_fields, &sent, NEVER) < 0)
 		return -1;
 	while (rest(socket)) {
 		names_look_up(&names, rules, clock_now() + LATER_WAIT);
@@ -86,7 +92,6 @@ int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor, int64_t
 		   struct error *err)
 {
 	static struct first_answers first;
-	struct message message = { .data = &first, .size = sizeof(first), .refuse_fds = true };
 	int64_t now = clock_now();
 	/* A name server that is down must leave time for the rest of the login. */
 	int64_t wait = MIN(timeout_under_load(NAMES_FIRST_WAIT), (deadline - now) / 2);
@@ -97,11 +102,11 @@ int resolver_start(struct net_rules *rules, int hosts, pid_t supervisor, int64_t
 		return fail_errno(err, "cannot start the process that looks names up");
 	if (pid == 0)
 		_exit(resolve(rules, hosts, socket, now + wait) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
-	if (process_move_beside(pid, supervisor) < 0 ||
-	    message_receive(socket, &message, deadline) < 0)
+	if (process_move_beside(pid, supervisor) < 0)
 		return fail_errno(err, "the process that looks names up failed");
-	if (message.size != sizeof(first) || first.answers.count > FIREWALL_MAX_ANSWERS)
-		return fail(err, "the process that looks names up gave a garbled answer");
+	if (fields_expect(socket, WIRE_OK, first_answers_fields, &first, FIELDS_TO_SHOW,
+			  "the process that looks names up", deadline, err) < 0)
+		return -1;
 	rules->request.answers = first.answers;
 	for (uint32_t i = 0; i < rules->request.count; i++)
 		rules->origins[i].failure = rules->origins[i].name ? first.failures[i] : 0;

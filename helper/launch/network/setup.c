@@ -20,11 +20,12 @@ struct setup {
 	struct error *err;
 };
 
-static int hand_over(struct setup *s, struct wire_network part, const int *fds, size_t count)
+/* Sends the message's descriptors, which stay the caller's. */
+static int hand_over(struct setup *s, struct wire_network part, struct message message)
 {
-	struct message message = { .type = WIRE_NETWORK, .data = &part, .size = sizeof(part) };
-
-	wire_pack_fds(&message, fds, count);
+	message.type = WIRE_NETWORK;
+	message.data = &part;
+	message.size = sizeof(part);
 	if (message_send(s->session, &message, s->deadline) < 0)
 		return fail_errno(s->err, "cannot write to the supervisor");
 	return client_expect_ok(s->session, s->deadline, s->err);
@@ -71,7 +72,7 @@ static int set_rules(struct setup *s, int network, int *firewall)
 	result = network < 0 ? firewall_set_for_host(&call, s->spec->runtime_dir, s->err)
 			     : firewall_set_for_private(&call, network, firewall, s->err);
 	if (result == 0)
-		result = hand_over(s, part, call.answer.fds, call.answer.fd_count);
+		result = hand_over(s, part, call.answer);
 	else if (network < 0 && net_has_lists(s->spec) && is_unsupported(s->err->errnum))
 		result = net_cannot_enforce_lists(s->ticket, s->spec,
 						  "the kernel lacks nftables, or its reject module",
@@ -90,7 +91,8 @@ static int start_relay(struct setup *s, int network, pid_t *pid)
 	pidfd = (int)syscall(SYS_pidfd_open, relay.pid, 0);
 	if (pidfd < 0 || process_move_beside(relay.pid, s->welcome->supervisor) < 0)
 		return fail_errno(s->err, "cannot give the relay to the supervisor");
-	if (hand_over(s, (struct wire_network){ PART_RELAY, relay.pid }, &pidfd, 1) < 0)
+	if (hand_over(s, (struct wire_network){ PART_RELAY, relay.pid },
+		      (struct message){ .fds = { pidfd }, .fd_count = 1 }) < 0)
 		return -1;
 	*pid = relay.pid;
 	return relay_release(&relay, s->deadline, s->err);

@@ -114,14 +114,14 @@ int enter_filter(const struct sock_fprog *program)
 static int introduce(int session, int listener, enum entry_role role, int64_t deadline,
 		     struct error *err)
 {
-	struct message message = { .type = WIRE_ENTER, .data = &role, .size = sizeof(role) };
+	struct message message = { WIRE_ENTER, &role, sizeof(role), { listener }, .fd_count = 2 };
 	struct message reply = { .data = err, .size = sizeof(*err) };
 	AUTO_CLOSE int ours = -1;
 	AUTO_CLOSE int theirs = -1;
 
 	if (message_pair(&ours, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the supervisor");
-	wire_pack_fds(&message, (int[]){ listener, theirs }, 2);
+	message.fds[1] = theirs;
 	if (message_send(session, &message, deadline) < 0)
 		return errno == ECONNRESET ? fail(err, WIRE_STOPPED_MEANWHILE)
 					   : fail_errno(err, "cannot reach the supervisor");

@@ -17,24 +17,25 @@ enum field_type {
 	FIELD_UNSIGNED,
 	FIELD_BOOLEAN,
 	FIELD_TEXT,
-	FIELD_BYTES,	/* zero beyond what was sent */
-	FIELD_ARRAY,	/* a list of plain items, sent as one value */
-	FIELD_FDS,	/* an array of descriptors with -1 in its gaps; at most one in a message */
-	FIELD_RECORD,	/* a structure with fields of its own */
-	FIELD_SETTINGS, /* int64_t[SET_COUNT], each under its setting's name, and essential */
-	FIELD_DIGESTS,	/* uint32_t[SET_COUNT], each under its setting's name */
+	FIELD_BYTES,  /* zero beyond what was sent */
+	FIELD_ARRAY,  /* a list of plain items, sent as one value */
+	FIELD_FDS,    /* an array of descriptors with -1 in its gaps; at most one in a message */
+	FIELD_RECORD, /* a structure with fields of its own */
 };
 
-/* An array of these, ended by one with no name, describes a structure. */
+/* An array of these, ended by one with no name, describes a structure. NULL describes an empty one.
+ */
 struct field {
 	const char *name;
 	enum field_type type;
-	size_t offset, size;	   /* of the member; of a list, the size of one item */
-	size_t room, count_offset; /* of a list, whose length is a uint32_t member */
-	const struct field *fields;
-	int64_t initial; /* of a number */
+	uint32_t offset, size;	     /* of the member; of a list, the size of one item */
+	uint32_t room, count_offset; /* of a list, whose length is a uint32_t member */
 	/* Ignoring it would do harm, so a reader that does not know it refuses the message. */
 	bool essential;
+	/* A record has an array of fields, or a function that gives that array's items. */
+	const struct field *fields;
+	struct field (*field_at)(uint32_t index);
+	int64_t initial; /* of a number */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's name cannot stand in brackets. */

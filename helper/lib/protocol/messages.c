@@ -4,7 +4,29 @@
  */
 #include "lib/protocol/messages.h"
 
+#include "lib/protocol/cgroup_files.h"
 #include "lib/protocol/tally.h"
+#include "lib/spec/table.h"
+
+/* The items of an int64_t[SET_COUNT] go by their settings' names. */
+static struct field setting_field(uint32_t id)
+{
+	if (id == SET_COUNT)
+		return (struct field){ 0 };
+	return (struct field){ setting_name(id),
+			       FIELD_SIGNED,
+			       id * sizeof(int64_t),
+			       sizeof(int64_t),
+			       .initial = setting_info(id)->initial,
+			       .essential = true };
+}
+
+/* So do those of a uint32_t[SET_COUNT]. */
+static struct field digest_field(uint32_t id)
+{
+	return (struct field){ setting_field(id).name, FIELD_UNSIGNED, id * sizeof(uint32_t),
+			       .size = sizeof(uint32_t) };
+}
 
 /* clang-format off */
 static const struct field budget_fields[] = {
@@ -32,7 +54,7 @@ static const struct field exact_times_fields[] = {
 
 const struct field terms_fields[] = {
 	{ FIELD(terms, exact, FIELD_RECORD), .fields = exact_times_fields },
-	{ FIELD(terms, of, FIELD_SETTINGS) },
+	{ FIELD(terms, of, FIELD_RECORD), .field_at = setting_field },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
 	{ FIELD(terms, deny_login, FIELD_BOOLEAN) },
 	{ FIELD_LIST(terms, on_exec, on_exec_count, FIELD_RECORD), .fields = on_exec_rule_fields },
@@ -40,7 +62,7 @@ const struct field terms_fields[] = {
 };
 
 static const struct field wall_digests_fields[] = {
-	{ FIELD(wall_digests, of, FIELD_DIGESTS) },
+	{ FIELD(wall_digests, of, FIELD_RECORD), .field_at = digest_field },
 	{ 0 },
 };
 
@@ -145,7 +167,7 @@ static const struct field lack_fields[] = {
 	{ 0 },
 };
 
-static const struct field lacks_fields[] = {
+const struct field lacks_fields[] = {
 	{ FIELD_LIST(lacks, items, count, FIELD_RECORD), .fields = lack_fields },
 	{ 0 },
 };
@@ -156,6 +178,19 @@ static const struct field built_walls_fields[] = {
 	{ FIELD(built_walls, pinned, FIELD_BOOLEAN) },
 	{ FIELD(built_walls, cores, FIELD_BYTES) },
 	{ FIELD(built_walls, lacks, FIELD_RECORD), .fields = lacks_fields },
+	{ 0 },
+};
+
+static const struct field cgroup_files_fields[] = {
+	{ FIELD(cgroup_files, fds, FIELD_FDS) },
+	{ FIELD(cgroup_files, name, FIELD_TEXT) },
+	{ FIELD(cgroup_files, pool, FIELD_TEXT) },
+	{ 0 },
+};
+
+static const struct field child_event_fields[] = {
+	{ FIELD(child_event, code, FIELD_SIGNED) },
+	{ FIELD(child_event, status, FIELD_SIGNED) },
 	{ 0 },
 };
 
@@ -278,6 +313,8 @@ static const struct {
 	[WIRE_JOIN] = MESSAGE(join),
 	[WIRE_WELCOME] = MESSAGE(welcome),
 	[WIRE_WALLS] = MESSAGE(built_walls),
+	[WIRE_CGROUP] = MESSAGE(cgroup_files),
+	[WIRE_CHILD] = MESSAGE(child_event),
 	[WIRE_STATUS] = MESSAGE(status_request),
 	[WIRE_REPORT] = MESSAGE(report),
 	[WIRE_TALLY] = MESSAGE(tally),
@@ -294,9 +331,7 @@ static const struct {
 
 const struct field *messages_fields(enum wire_type type)
 {
-	static const struct field none[] = { { 0 } };
-
-	return messages[type].fields ? messages[type].fields : none;
+	return messages[type].fields;
 }
 
 size_t messages_size(enum wire_type type)

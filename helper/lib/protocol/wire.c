@@ -1,4 +1,4 @@
-/* Replies that may be errors, and arrays of descriptors. */
+/* Replies that may be errors. */
 #include "lib/protocol/wire.h"
 
 #include <string.h>
@@ -49,27 +49,4 @@ int wire_expect(int socket, enum wire_type type, struct message *message, const 
 	memcpy(err, buffer, sizeof(*err));
 	err->text[sizeof(err->text) - 1] = '\0';
 	return -1;
-}
-
-void wire_pack_fds(struct message *message, const int *fds, size_t count)
-{
-	for (size_t i = 0; i < count && message->fd_count < MESSAGE_MAX_FDS; i++)
-		if (fds[i] >= 0)
-			message->fds[message->fd_count++] = fds[i];
-}
-
-int wire_unpack_fds(struct message *message, int *fds, size_t count)
-{
-	size_t wanted = 0, next = 0;
-	bool fits;
-
-	for (size_t i = 0; i < count; i++)
-		wanted += fds[i] >= 0;
-	fits = wanted == message->fd_count;
-	for (size_t i = 0; i < count; i++)
-		fds[i] = fits && fds[i] >= 0 ? take_fd(&message->fds[next++]) : -1;
-	message_close_fds(message);
-	if (!fits)
-		errno = EPROTO;
-	return fits ? 0 : -1;
 }

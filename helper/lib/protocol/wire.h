@@ -6,13 +6,13 @@
 #include "lib/base/message.h"
 
 /*
- * The numbers are part of the protocol: append only. A message that is listed in messages.c, and
- * the ticket, travel as named fields. The others travel as they lie in memory and never change,
- * except WIRE_CGROUP, which only a supervisor's own parent sends.
+ * The numbers are part of the protocol: append only. A structure travels as named fields, which
+ * messages.c lists. A message that is marked plain has a fixed form, which never changes. That
+ * lets any two releases tell each other of an error, and keeps the decoder out of small programs.
  */
 enum wire_type {
 	WIRE_OK = 1,
-	WIRE_ERROR, /* struct error */
+	WIRE_ERROR, /* plain: struct error */
 
 	/* Module and helper: see helper_messages.h. */
 	WIRE_SESSION,
@@ -26,10 +26,10 @@ enum wire_type {
 	WIRE_WALLS,   /* struct built_walls */
 	WIRE_CGROUP,  /* struct cgroup_files */
 	WIRE_ANCHOR,  /* nothing, with a socket that closes when logind ends the session */
-	WIRE_ENTER,   /* enum entry_role, with the listener and a socket for the reply */
+	WIRE_ENTER,   /* plain: enum entry_role, with the listener and a socket for the reply */
 
 	/* From the supervisor to `sandlock run`. */
-	WIRE_NOTICE,	/* text */
+	WIRE_NOTICE,	/* plain: text */
 	WIRE_CHILD,	/* struct child_event */
 	WIRE_TIMED_OUT, /* nothing */
 
@@ -54,7 +54,7 @@ enum wire_type {
 	WIRE_ANSWER, /* struct run_answer */
 
 	WIRE_REFUSAL, /* from the module to the helper */
-	WIRE_NETWORK, /* from a login: struct wire_network, with a pidfd and a firewall's table */
+	WIRE_NETWORK, /* plain: struct wire_network, with a pidfd and a firewall's table */
 	WIRE_SHARED,  /* nothing; the answer is a WIRE_WELCOME that holds only `shared` */
 	WIRE_SETUP,   /* struct supervisor_setup */
 
@@ -99,10 +99,3 @@ MUST_CHECK int wire_send_error(int socket, const struct error *err, int64_t dead
  */
 MUST_CHECK int wire_expect(int socket, enum wire_type type, struct message *message,
 			   const char *peer, int64_t deadline, struct error *err);
-
-/*
- * An array of descriptors with gaps travels as its open members, next to a copy of the array that
- * shows the gaps. Unpacking puts the received descriptors into that copy.
- */
-void wire_pack_fds(struct message *message, const int *fds, size_t count);
-MUST_CHECK int wire_unpack_fds(struct message *message, int *fds, size_t count);

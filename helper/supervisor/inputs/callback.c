@@ -65,7 +65,7 @@ int callback_take_answer(struct sandbox *sandbox, struct login *login, struct me
 	struct run_answer answer;
 	struct error err;
 
-	if (fields_decode(messages_fields(WIRE_ANSWER), message, &answer, FIELDS_TO_OBEY, &err) < 0)
+	if (messages_decode(message, &answer, FIELDS_TO_OBEY, &err) < 0)
 		return -1;
 	/* The event stays unanswered, so that its program never starts. */
 	if (answer.stop) {

@@ -237,14 +237,6 @@ static const struct {
 };
 /* clang-format on */
 
-static int decode(struct message *message, union request *request, struct error *err)
-{
-	if (fields_decode(messages_fields(message->type), message, request, FIELDS_TO_OBEY, err) ==
-	    0)
-		return 0;
-	return err->errnum == EOPNOTSUPP ? fail(err, PROTOCOL_TOO_OLD, err->text) : -1;
-}
-
 int requests_dispatch(struct sandbox *sandbox, struct client *client, struct message *message,
 		      struct error *err)
 {
@@ -263,8 +255,9 @@ int requests_dispatch(struct sandbox *sandbox, struct client *client, struct mes
 			return fail(err, "only root%s can do that",
 				    requests[i].ranks & BY(MANAGER) ? " and the account's managers"
 								    : "");
-		if (decode(message, &request, err) < 0)
-			return -1;
+		if (messages_decode(message, &request, FIELDS_TO_OBEY, err) < 0)
+			return err->errnum == EOPNOTSUPP ? fail(err, PROTOCOL_TOO_OLD, err->text)
+							 : -1;
 		return requests[i].handle(sandbox, client, &request, err);
 	}
 	return fail(err, PROTOCOL_TOO_OLD, "this request");

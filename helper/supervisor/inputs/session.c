@@ -65,7 +65,7 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	struct built_walls walls;
 	struct error err;
 
-	if (fields_decode(messages_fields(WIRE_WALLS), message, &walls, FIELDS_TO_OBEY, &err) < 0)
+	if (messages_decode(message, &walls, FIELDS_TO_OBEY, &err) < 0)
 		return -1;
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&sandbox->shared.fds[i]);
@@ -83,14 +83,12 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 
 static int take_cgroup(struct sandbox *sandbox, struct login *login, struct message *message)
 {
-	struct cgroup_files *files = message->data;
+	struct cgroup_files files;
+	struct error err;
 
-	if (message->size != sizeof(*files) || sandbox->backend->own_cgroup ||
-	    wire_unpack_fds(message, files->fds, CGROUP_FILE_COUNT) < 0)
-		return -1;
-	files->name[sizeof(files->name) - 1] = '\0';
-	files->pool[sizeof(files->pool) - 1] = '\0';
-	if (cgroup_begin(sandbox, files) < 0)
+	if (sandbox->backend->own_cgroup ||
+	    messages_decode(message, &files, FIELDS_TO_OBEY, &err) < 0 ||
+	    cgroup_begin(sandbox, &files) < 0)
 		return -1;
 	narrow_apply(sandbox);
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
@@ -212,7 +210,6 @@ static void session_ready(struct sandbox *sandbox, struct source *source, uint32
 	struct login *login = (struct login *)source;
 	union {
 		char walls[2 * sizeof(struct built_walls)];
-		struct cgroup_files files;
 		enum entry_role role;
 	} data;
 	struct message message = { .data = &data, .size = sizeof(data) };
@@ -267,7 +264,6 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .began = clock_now(),
 				 .timeout = join->terms.of[SET_TIMEOUT],
 				 .carrier_fd = -1 };
-	login->about.service[sizeof(login->about.service) - 1] = '\0';
 	tally_set_terms(login, &join->terms);
 	if (join->terms.of[SET_ENFORCE])
 		login->max_cpu_time = join->terms.of[SET_MAX_CPU_TIME];

@@ -14,8 +14,7 @@ static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 	if (info->si_pid == sandbox->command && (ended || !tracer_holds(sandbox, info->si_pid))) {
 		struct child_event event = { info->si_code, info->si_status };
 
-		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event,
-			   sizeof(event));
+		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event);
 		if (ended) {
 			tally_command_ended(sandbox, login_find(sandbox, sandbox->command_login));
 			sandbox->command = 0;

@@ -58,7 +58,7 @@ static void apply_timeout(struct sandbox *sandbox, struct login *login)
 	    only_log(sandbox, SET_TIMEOUT, &login->timeout))
 		return;
 	if (sandbox_is_run(sandbox))
-		login_tell(login, WIRE_TIMED_OUT, NULL, 0);
+		login_tell(login, WIRE_TIMED_OUT, NULL);
 	text_format(why, sizeof(why), "its timeout of %s has passed",
 		    fraction_text(login->timeout, login->watch.exact.timeout).text);
 	ending_begin(sandbox, login, "timeout", why);

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
+#include "lib/protocol/messages.h"
 
 bool pidfd_has_exited(int pidfd)
 {
@@ -61,9 +62,10 @@ size_t logins_count_open(const struct sandbox *sandbox)
 	return count;
 }
 
-void login_tell(const struct login *login, enum wire_type type, const void *data, size_t size)
+void login_tell(const struct login *login, enum wire_type type, const void *data)
 {
 	if (login && login->session.fd >= 0 &&
-	    message_send_data(login->session.fd, type, data, size, 0) < 0)
+	    (type == WIRE_NOTICE ? message_send_data(login->session.fd, type, data, strlen(data), 0)
+				 : messages_send(login->session.fd, type, data, 0)) < 0)
 		log_debug("a message to login %" PRIu32 " was lost", login->id);
 }

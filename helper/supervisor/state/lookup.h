@@ -11,7 +11,7 @@ bool login_is_carrier(const struct login *login, pid_t pid);
 size_t logins_count_open(const struct sandbox *sandbox);
 
 /* Sends to the login's session, if login is not NULL and the other side has room. */
-void login_tell(const struct login *login, enum wire_type type, const void *data, size_t size);
+void login_tell(const struct login *login, enum wire_type type, const void *data);
 
 struct member *member_find(const struct sandbox *sandbox, pid_t pid);
 

@@ -57,7 +57,7 @@ void notice_users(struct sandbox *sandbox, const struct login *login, const char
 	/* The run escapes what it prints. */
 	LIST_FOREACH(each, &sandbox->logins, link)
 		if (!login || each == login)
-			login_tell(each, WIRE_NOTICE, raw, strlen(raw));
+			login_tell(each, WIRE_NOTICE, raw);
 }
 
 /* The record of a limit event, with further key=value pairs that each begin with a space. */
