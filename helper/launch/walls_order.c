@@ -2,7 +2,6 @@
 #include "launch/walls_order.h"
 
 #include "launch/landlock/rules.h"
-#include "launch/mounts/lookups.h"
 #include "launch/mounts/mounts.h"
 #include "launch/network/wanted.h"
 

@@ -4,13 +4,12 @@
 #include <sys/statvfs.h>
 
 #include "cli/query/query.h"
+#include "launch/builder/lookup.h"
 #include "launch/builder/mail_files.h"
-#include "launch/builder/software.h"
 #include "launch/landlock/rules.h"
+#include "launch/mounts/mounts.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
-#include "lib/spec/bind.h"
-#include "lib/spec/table.h"
 
 struct survey {
 	struct builder builder;
@@ -26,12 +25,16 @@ static int record_denied(struct survey *survey, struct error *err)
 	char real[PATH_MAX];
 
 	for (size_t i = 0; i < list->count; i++) {
+		struct grant *denied;
+
 		/* What is missing at login is not covered. */
 		if (!realpath(list->strings[i], real) && errno != EACCES)
 			continue;
 		path_resolve(list->strings[i], real);
-		if (!grants_add_path(&survey->denied, real, 0, (struct cause){ SET_FS_DENIED, i }))
+		denied = grants_add_path(&survey->denied, real);
+		if (!denied)
 			return fail_memory(err);
+		denied->cause = (struct cause){ SET_FS_DENIED, i };
 	}
 	return 0;
 }
@@ -246,15 +249,11 @@ static bool find_mount(const char *real, struct statvfs *mount)
 /* Whether a bind holds the path. *writable is that of the deepest. */
 static bool find_bind(const struct builder *b, const char *real, bool *writable)
 {
-	const struct setting_value *list = spec_value(b->spec, SET_BINDS);
 	size_t depth = 0;
 	char target[PATH_MAX];
-	struct error ignored;
 	struct bind bind;
 
-	for (size_t i = 0; i < list->count; i++) {
-		if (bind_parse(&bind, list->strings[i], &ignored) < 0)
-			continue;
+	for (size_t i = 0; lookup_bind(b->spec, i, &bind); i++) {
 		path_resolve(bind.target, target);
 		if (!path_within(real, target) || strlen(target) < depth)
 			continue;
@@ -289,7 +288,7 @@ static bool is_noexec(const struct builder *b, const char *real)
 		return find_mount(real, &mount) && mount.f_flag & ST_NOEXEC;
 	if (builder_limits_writing(b))
 		return grants_rights_at(&b->grants, real) & FS_WRITE_FILE;
-	return !software_folder_of(real) || lies_in(real, b->spec->account.home) ||
+	return !noexec_software_folder(real) || lies_in(real, b->spec->account.home) ||
 	       lies_in(real, spec_value(b->spec, SET_WORKDIR)->text);
 }
 

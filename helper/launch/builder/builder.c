@@ -1,5 +1,9 @@
-/* Switching between root's rights and the account's while the walls are built. */
+/* What the steps of building the walls share: the account's rights, and the choice of /dev/shm. */
 #include "launch/builder/builder.h"
+#include "launch/builder/lookup.h"
+#include "lib/base/path.h"
+
+#include <string.h>
 
 int builder_as_user(struct builder *b)
 {
@@ -12,4 +16,40 @@ int builder_as_self(struct builder *b)
 {
 	return rights_return(&b->user) < 0 ? fail_errno(b->err, "cannot take root's rights back")
 					   : 0;
+}
+
+int builder_look_up(struct builder *b, const char *path, int *fd)
+{
+	int cause;
+
+	if (builder_as_user(b) < 0)
+		return -1;
+	*fd = lookup_path(b->spec, path);
+	cause = errno;
+	if (builder_as_self(b) < 0)
+		return -1;
+	errno = cause;
+	return 0;
+}
+
+/* The caller of a run expects to find there afterwards what it has written. */
+static bool run_uses_host_shm(const struct spec *spec)
+{
+	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
+	char shm[PATH_MAX], real[PATH_MAX];
+
+	path_resolve("/dev/shm", shm);
+	for (size_t i = 0; i < writable->count; i++) {
+		path_resolve(writable->strings[i], real);
+		if (strcmp(real, shm) == 0)
+			return true;
+	}
+	return getcwd(real, sizeof(real)) && strcmp(real, shm) == 0;
+}
+
+void builder_choose_shm(struct builder *b)
+{
+	b->keeps_host_shm = b->walls->ipc_uncounted ||
+			    (b->spec->kind == SPEC_RUN && spec_limited(b->spec, SET_MAX_MEMORY) &&
+			     run_uses_host_shm(b->spec));
 }

@@ -14,6 +14,9 @@
 #include "lib/protocol/shared.h"
 
 #define MQUEUE_DIR "/dev/mqueue"
+/* The sockets of two daemons that look up host names. */
+#define NSCD_DIR "/run/nscd"
+#define RESOLVED_DIR "/run/systemd/resolve"
 
 struct builder {
 	const struct spec *spec;
@@ -114,3 +117,7 @@ static inline int builder_cannot(struct builder *b, enum setting_id id, const ch
 /* A home may be closed to root, and no rule should reach where the account cannot. */
 MUST_CHECK int builder_as_user(struct builder *b);
 MUST_CHECK int builder_as_self(struct builder *b);
+
+/* lookup_path() with the account's rights. A failed lookup is no error: *fd is -1, with errno set.
+ */
+MUST_CHECK int builder_look_up(struct builder *b, const char *path, int *fd);

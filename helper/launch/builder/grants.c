@@ -3,18 +3,16 @@
 
 #include "lib/base/array.h"
 #include "lib/base/landlock.h"
+#include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-struct grant *grants_add_path(struct grants *grants, const char *path, uint64_t rights,
-			      struct cause cause)
+struct grant *grants_add_path(struct grants *grants, const char *path)
 {
 	char *copy = ARRAY_GROW(grants->items, grants->count) ? strdup(path) : NULL;
 
 	if (!copy)
 		return NULL;
-	grants->items[grants->count] = (struct grant){
-		.path = copy, .rights = rights, .cause = cause, .fd = -1, .mount = -1
-	};
+	grants->items[grants->count] = (struct grant){ .path = copy, .fd = -1, .mount = -1 };
 	return &grants->items[grants->count++];
 }
 
@@ -26,14 +24,28 @@ struct grant *grants_add_file(struct grants *grants, int fd, const char *named, 
 	struct stat status;
 
 	if (fstat(fd, &status) < 0 || path_canonical(fd, path) < 0 ||
-	    !(grant = grants_add_path(grants, path, rights, cause)))
+	    !(grant = grants_add_path(grants, path)))
 		return NULL;
+	grant->rights = rights;
+	grant->cause = cause;
 	grant->folder = S_ISDIR(status.st_mode);
 	/* Devices, sockets and pipes can be written on a read-only mount. */
 	grant->writable = rights & FS_WRITE_FILE && (grant->folder || S_ISREG(status.st_mode));
 	if (strcmp(named, path) != 0 && !(grant->named = strdup(named)))
 		return NULL;
 	return grant;
+}
+
+int grants_add_mount(struct grants *grants, const char *path, int fd, unsigned int attributes)
+{
+	struct grant *grant = grants_add_path(grants, path);
+	struct stat status;
+
+	if (!grant || fstat(fd, &status) < 0)
+		return -1;
+	grant->folder = S_ISDIR(status.st_mode);
+	grant->mount = mount_clone_as(fd, "", attributes);
+	return grant->mount < 0 ? -1 : 0;
 }
 
 uint64_t grants_rights_at(const struct grants *grants, const char *path)

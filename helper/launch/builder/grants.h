@@ -33,10 +33,13 @@ struct grants {
 };
 
 /* Both return the new grant, which moves with the next one; or NULL with errno set. */
-struct grant *grants_add_path(struct grants *grants, const char *path, uint64_t rights,
-			      struct cause cause);
+struct grant *grants_add_path(struct grants *grants, const char *path);
 struct grant *grants_add_file(struct grants *grants, int fd, const char *named, uint64_t rights,
 			      struct cause cause);
+
+/* Adds a bind mount of the file, which is to be put at `path`. -1 with errno set on failure. */
+MUST_CHECK int grants_add_mount(struct grants *grants, const char *path, int fd,
+				unsigned int attributes);
 
 /* The rights of all the grants that hold a canonical path. */
 uint64_t grants_rights_at(const struct grants *grants, const char *path);
@@ -45,3 +48,5 @@ bool grants_hold(const struct grants *grants, const char *path);
 /* Each folder is then followed directly by all that lies beneath it. */
 void grants_sort(struct grants *grants);
 void grants_free(struct grants *grants);
+
+#define AUTO_GRANTS __attribute__((cleanup(grants_free)))

@@ -15,10 +15,10 @@ struct walk {
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int pins;
-	int (*pin)(int entry); /* see lookup_pinned(); or NULL */
-	bool any_link;	       /* follows even one that the account controls */
-	bool unlock;	       /* see lookup_unlocked() */
-	link_visitor *visit;   /* see lookup_links(); or NULL */
+	bool pin;	     /* see lookup_pinned() */
+	bool any_link;	     /* follows even one that the account controls */
+	bool unlock;	     /* see lookup_unlocked() */
+	link_visitor *visit; /* see lookup_links(); or NULL */
 	void *context;
 	bool visit_failed;
 };
@@ -28,10 +28,10 @@ static bool is_replaceable(const struct rights *user, int dir, int entry)
 {
 	struct stat folder, file;
 
-	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0 || folder.st_uid == user->uid)
+	if (fstat(dir, &folder) < 0 || fstat(entry, &file) < 0)
 		return true;
 	/* In a folder like /tmp, any account may have been the first to take the name. */
-	if (folder.st_mode & S_ISVTX && file.st_uid == 0)
+	if (folder.st_mode & S_ISVTX && file.st_uid == 0 && folder.st_uid != user->uid)
 		return false;
 	return rights_could_write(user, dir);
 }
@@ -101,7 +101,7 @@ static int pin_entry(struct walk *walk, int entry, const char *name)
 		errno = ELOOP;
 		return -1;
 	}
-	return walk->pin(entry) < 0 ? -1 : open_entry(walk, name);
+	return mount_bind(entry, 0, entry, "") < 0 ? -1 : open_entry(walk, name);
 }
 
 static int step(struct walk *walk)
@@ -150,15 +150,22 @@ int lookup_path(const struct spec *spec, const char *path)
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
 }
 
-int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry))
+int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_MAX])
 {
-	return walk_links(spec, path, &(struct walk){ .pin = pin, .any_link = true });
+	AUTO_CLOSE int fd = lookup_path(spec, path);
+
+	return fd < 0 || path_canonical(fd, real) < 0 ? -1 : take_fd(&fd);
 }
 
-int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int entry))
+int lookup_pinned(const struct spec *spec, const char *path)
+{
+	return walk_links(spec, path, &(struct walk){ .pin = true, .any_link = true });
+}
+
+int lookup_unlocked(const struct spec *spec, const char *path)
 {
 	return walk_links(spec, path,
-			  &(struct walk){ .pin = pin, .any_link = true, .unlock = true });
+			  &(struct walk){ .pin = true, .any_link = true, .unlock = true });
 }
 
 int lookup_links(const struct spec *spec, const char *path, link_visitor *visit, void *context)

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "lib/spec/bind.h"
 #include "lib/spec/spec.h"
 
 /* The errno for a path that leads through a link which the account could have made. */
@@ -15,6 +16,8 @@
  * account's rights. Whoever types `sandlock run` wrote the rules too, so there any link counts.
  */
 int lookup_path(const struct spec *spec, const char *path);
+/* The same, and it says where the file is. */
+int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_MAX]);
 
 /* The host was short of something, so the failure says nothing about the path. */
 bool lookup_was_starved(int errnum);
@@ -24,12 +27,12 @@ const char *lookup_strerror(int errnum);
 
 /*
  * Follows every link, whoever made it. Each link and folder on the way that the account could
- * rename is first passed to `pin`, which may mount something on it.
+ * rename is first pinned: it is made a mount point, which cannot be renamed.
  */
-int lookup_pinned(const struct spec *spec, const char *path, int (*pin)(int entry));
+int lookup_pinned(const struct spec *spec, const char *path);
 
 /* The same, with borrowed rights, and also through folders that the account itself has locked. */
-int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int entry));
+int lookup_unlocked(const struct spec *spec, const char *path);
 
 /*
  * Calls `visit` with the canonical path and the target of each link that lookup_path() follows.
@@ -38,3 +41,12 @@ int lookup_unlocked(const struct spec *spec, const char *path, int (*pin)(int en
 typedef int link_visitor(void *context, char *path, const char *target);
 MUST_CHECK int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
 			    void *context);
+
+/* The entry of `binds` at that index. False past the last, and for one that a login refuses. */
+static inline bool lookup_bind(const struct spec *spec, size_t index, struct bind *bind)
+{
+	const struct setting_value *list = spec_value(spec, SET_BINDS);
+	struct error ignored;
+
+	return index < list->count && bind_parse(bind, list->strings[index], &ignored) == 0;
+}

@@ -3,9 +3,9 @@
 
 #include <fcntl.h>
 
+#include "launch/builder/lookup.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/spec/bind.h"
 
 #define MAX_SIZE (64 * KIB)
 #define INCLUDE ":include:"
@@ -51,9 +51,7 @@ static bool holds(const char *folder, const char *home)
 bool mail_home_is_writable(const struct spec *spec)
 {
 	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
-	const struct setting_value *binds = spec_value(spec, SET_BINDS);
 	char home[PATH_MAX];
-	struct error ignored;
 	struct bind bind;
 
 	if (!writable->given && !spec_value(spec, SET_FS_READABLE)->given)
@@ -62,9 +60,8 @@ bool mail_home_is_writable(const struct spec *spec)
 	for (size_t i = 0; i < writable->count; i++)
 		if (holds(writable->strings[i], home))
 			return true;
-	for (size_t i = 0; i < binds->count; i++)
-		if (bind_parse(&bind, binds->strings[i], &ignored) == 0 && bind.writable &&
-		    holds(bind.source, home))
+	for (size_t i = 0; lookup_bind(spec, i, &bind); i++)
+		if (bind.writable && holds(bind.source, home))
 			return true;
 	return false;
 }

@@ -102,9 +102,11 @@ int files_give_own(struct builder *b, const char *path, const char *name, mode_t
 	for (size_t i = 0; i < denied->count; i++)
 		if (path_within(path, denied->strings[i]))
 			return 0;
-	grant = grants_add_path(&b->grants, path, writable ? FS_EVERYTHING : 0, b->cause);
+	grant = grants_add_path(&b->grants, path);
 	if (!grant)
 		return fail_errno(b->err, "fs_base: cannot keep track of %s", path);
+	grant->rights = writable ? FS_EVERYTHING : 0;
+	grant->cause = b->cause;
 	grant->folder = grant->own = true;
 	grant->writable = writable;
 	grant->in_store = name;

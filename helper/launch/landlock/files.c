@@ -3,7 +3,6 @@
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 #include "lib/history/store.h"
-#include "lib/spec/bind.h"
 
 /* Where gpu_devices is given, it alone opens GPUs. */
 static bool is_withheld_gpu(const struct builder *b, int fd)
@@ -73,13 +72,11 @@ static int allow_own(struct builder *b)
 
 static int allow_binds(struct builder *b)
 {
-	const struct setting_value *list = spec_value(b->spec, SET_BINDS);
 	struct bind bind;
 
-	for (size_t i = 0; builder_has_mounts(b) && i < list->count; i++) {
+	for (size_t i = 0; builder_has_mounts(b) && lookup_bind(b->spec, i, &bind); i++) {
 		b->cause = (struct cause){ SET_BINDS, i };
-		if (bind_parse(&bind, list->strings[i], b->err) < 0 ||
-		    files_allow_if_present(b, bind.target,
+		if (files_allow_if_present(b, bind.target,
 					   bind.writable ? FS_EVERYTHING : FS_READ) < 0)
 			return -1;
 	}

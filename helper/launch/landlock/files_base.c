@@ -4,8 +4,6 @@
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 
-#define RESOLVED "/run/systemd/resolve"
-
 static const struct {
 	const char *path;
 	uint64_t rights;
@@ -113,13 +111,13 @@ static int allow_resolvers(struct builder *b)
 {
 	int64_t network = spec_number(b->spec, SET_NETWORK);
 
-	if (network != NETWORK_NONE && files_allow_if_present(b, "/run/nscd", FS_RESOLVE_UNIX) < 0)
+	if (network != NETWORK_NONE && files_allow_if_present(b, NSCD_DIR, FS_RESOLVE_UNIX) < 0)
 		return -1;
 	if (network == NETWORK_HOST)
-		return files_allow_if_present(b, RESOLVED, FS_READ | FS_RESOLVE_UNIX);
-	if (files_allow_if_present(b, RESOLVED "/resolv.conf", FS_READ) < 0)
+		return files_allow_if_present(b, RESOLVED_DIR, FS_READ | FS_RESOLVE_UNIX);
+	if (files_allow_if_present(b, RESOLVED_DIR "/resolv.conf", FS_READ) < 0)
 		return -1;
-	return files_allow_if_present(b, RESOLVED "/stub-resolv.conf", FS_READ);
+	return files_allow_if_present(b, RESOLVED_DIR "/stub-resolv.conf", FS_READ);
 }
 
 /* Under max_terminals, /dev/stdout leads to the login's terminal without passing /dev/pts. */

@@ -22,9 +22,9 @@ static const char *const software[] = {
 
 static bool locate(const struct builder *b, const char *path, char real[PATH_MAX])
 {
-	AUTO_CLOSE int fd = lookup_path(b->spec, path);
+	AUTO_CLOSE int fd = lookup_canonical(b->spec, path, real);
 
-	return fd >= 0 && path_canonical(fd, real) == 0;
+	return fd >= 0;
 }
 
 static bool is_writable(const struct builder *b, const char *real)

@@ -22,8 +22,9 @@ int account_tools_cover(struct builder *b)
 		/* A tool that is not installed is missing outside too. */
 		if (tool < 0 && errno == ENOENT)
 			continue;
-		if (tool < 0 || (mount = mount_clone(AT_FDCWD, SANDLOCK_COMMAND)) < 0 ||
-		    mount_restrict(mount, "", MOUNT_INERT | MOUNT_ATTR_RDONLY) < 0 ||
+		if (tool < 0 ||
+		    (mount = mount_clone_as(AT_FDCWD, SANDLOCK_COMMAND,
+					    MOUNT_INERT | MOUNT_ATTR_RDONLY)) < 0 ||
 		    mount_attach(mount, tool, "") < 0)
 			return fail_errno(b->err,
 					  "account_tools: cannot put " SANDLOCK_COMMAND

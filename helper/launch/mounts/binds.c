@@ -3,7 +3,6 @@
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/spec/bind.h"
 
 static bool overlaps(const char *real, const char *named)
 {
@@ -20,63 +19,48 @@ static bool may_be_written(const struct builder *b, const char *real)
 {
 	static const char *const open[] = { "/tmp", "/var/tmp", "/dev", "/run" };
 	const struct setting_value *writable = spec_value(b->spec, SET_FS_WRITABLE);
-	const struct setting_value *binds = spec_value(b->spec, SET_BINDS);
 	bool found = (!builder_has_root(b) && !builder_has_tree(b)) ||
 		     overlaps(real, b->spec->account.home) ||
 		     overlaps(real, spec_value(b->spec, SET_WORKDIR)->text);
-	struct error ignored;
 	struct bind bind;
 
 	for (size_t i = 0; i < ARRAY_SIZE(open); i++)
 		found = found || overlaps(real, open[i]);
 	for (size_t i = 0; i < writable->count; i++)
 		found = found || overlaps(real, writable->strings[i]);
-	for (size_t i = 0; i < binds->count; i++)
-		found = found || (bind_parse(&bind, binds->strings[i], &ignored) == 0 &&
-				  bind.writable && overlaps(real, bind.source));
+	for (size_t i = 0; lookup_bind(b->spec, i, &bind); i++)
+		found = found || (bind.writable && overlaps(real, bind.source));
 	return found;
 }
 
 /* Under fs_noexec, what is written by one path must not run by the other. */
-static int keep_from_running(const struct builder *b, const struct bind *bind, int source,
-			     int mount)
+static int add_mount(struct builder *b, const struct bind *bind, int source)
 {
+	unsigned int flags = MOUNT_INERT | (bind->writable ? 0 : MOUNT_ATTR_RDONLY);
 	AUTO_CLOSE int cover = -1;
 	char real[PATH_MAX];
 
+	if (!noexec_flags(b))
+		return grants_add_mount(&b->binds, bind->target, source, flags);
 	if (path_canonical(source, real) < 0 ||
-	    (may_be_written(b, real) && noexec_mark(b, mount) < 0))
+	    grants_add_mount(&b->binds, bind->target, source,
+			     flags | (may_be_written(b, real) ? MOUNT_ATTR_NOEXEC : 0)) < 0)
 		return -1;
 	if (!bind->writable || builder_has_root(b))
 		return 0;
-	cover = mount_clone(source, "");
-	return cover < 0 || noexec_mark(b, cover) < 0 ? -1 : mount_replace(cover, source, "");
+	cover = mount_clone_as(source, "", MOUNT_ATTR_NOEXEC);
+	return cover < 0 ? -1 : mount_replace(cover, source, "");
 }
 
-static int collect(struct builder *b, size_t index)
+static int collect(struct builder *b, const struct bind *bind)
 {
-	const char *text = spec_value(b->spec, SET_BINDS)->strings[index];
-	AUTO_CLOSE int source = -1;
-	struct grant *entry;
-	struct stat status;
-	struct bind bind;
+	AUTO_CLOSE int source = lookup_path(b->spec, bind->source);
 
-	if (bind_parse(&bind, text, b->err) < 0)
-		return -1;
-	source = lookup_path(b->spec, bind.source);
-	if (source < 0 || fstat(source, &status) < 0)
-		return fail(b->err, "binds: the account cannot reach %s: %s", bind.source,
+	if (source < 0)
+		return fail(b->err, "binds: the account cannot reach %s: %s", bind->source,
 			    lookup_strerror(errno));
-	entry = grants_add_path(&b->binds, bind.target, bind.writable ? FS_EVERYTHING : FS_READ,
-				(struct cause){ SET_BINDS, index });
-	if (!entry || (entry->mount = mount_clone(source, "")) < 0 ||
-	    mount_restrict(entry->mount, "",
-			   MOUNT_INERT | (bind.writable ? 0 : MOUNT_ATTR_RDONLY)) < 0 ||
-	    (spec_number(b->spec, SET_FS_NOEXEC) &&
-	     keep_from_running(b, &bind, source, entry->mount) < 0))
-		return fail_errno(b->err, "binds: cannot prepare %s", bind.source);
-	entry->folder = S_ISDIR(status.st_mode);
-	entry->writable = bind.writable;
+	if (add_mount(b, bind, source) < 0)
+		return fail_errno(b->err, "binds: cannot prepare %s", bind->source);
 	return 0;
 }
 
@@ -106,6 +90,7 @@ static int deny_at_source(struct builder *b, const char *text)
 int binds_collect(struct builder *b)
 {
 	size_t count = spec_value(b->spec, SET_BINDS)->count;
+	struct bind bind;
 
 	if (count == 0)
 		return 0;
@@ -117,8 +102,8 @@ int binds_collect(struct builder *b)
 	/* So that what is denied on the host is closed in the copies too. */
 	if (denied_close(b, false) < 0 || builder_as_user(b) < 0)
 		return -1;
-	for (size_t i = 0; i < count; i++)
-		if (collect(b, i) < 0)
+	for (size_t i = 0; lookup_bind(b->spec, i, &bind); i++)
+		if (collect(b, &bind) < 0)
 			return -1;
 	grants_sort(&b->binds);
 	return builder_as_self(b);

@@ -8,24 +8,9 @@
 /* Both give EACCES: a folder with no rights, and a device on a mount that allows none. */
 static int make_cover(bool folder)
 {
-	AUTO_CLOSE int null = -1;
-
-	if (folder)
-		return mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
-				 MOUNT_SEALED);
-	null = mount_clone(AT_FDCWD, "/dev/null");
-	return null < 0 || mount_restrict(null, "", MOUNT_SEALED) < 0 ? -1 : take_fd(&null);
-}
-
-/*
- * A cover stays with its file, but the next login looks the path up anew. So what the account could
- * rename on the way is made a mount point, which cannot be.
- */
-static int pin(int entry)
-{
-	AUTO_CLOSE int mount = mount_clone(entry, "");
-
-	return mount < 0 ? -1 : mount_attach(mount, entry, "");
+	return folder ? mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
+				  MOUNT_SEALED)
+		      : mount_clone_as(AT_FDCWD, "/dev/null", MOUNT_SEALED);
 }
 
 /* Through a link of its own, an account may close its own files, but not the system's. */
@@ -46,7 +31,10 @@ static int find(struct builder *b, const char *path, bool as_user)
 	return -1;
 }
 
-/* Returns the file to cover, or -1 with errno set. */
+/*
+ * Returns the file to cover, or -1 with errno set. A cover stays with its file, but the next login
+ * looks the path up anew. So what the account could rename on the way is pinned.
+ */
 static int find_and_pin(struct builder *b, const char *path, bool as_user)
 {
 	AUTO_CLOSE int found = find(b, path, as_user), pinned = -1;
@@ -61,7 +49,7 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 	}
 	/* The caller of a run may name links, such as /dev/stdin, that only the kernel can follow.
 	 */
-	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real, pin);
+	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real);
 	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
 	    !path_same_file(&before, &after)) {
 		/* Not ENOENT: it was there a moment ago. */
@@ -123,24 +111,6 @@ static int cover(struct builder *b, const char *path, int target)
 	return 0;
 }
 
-/* In three rounds: a pin hides what was opened before it, and a cover hides links to others. */
-static int close_all(struct builder *b, const struct setting_value *list, bool warn, int *targets)
-{
-	for (size_t i = 0; i < list->count; i++) {
-		AUTO_CLOSE int pinned = -1;
-
-		if (locate(b, list->strings[i], false, &pinned) < 0)
-			return -1;
-	}
-	for (size_t i = 0; i < list->count; i++)
-		if (locate(b, list->strings[i], warn, &targets[i]) < 0)
-			return -1;
-	for (size_t i = 0; i < list->count; i++)
-		if (targets[i] >= 0 && cover(b, list->strings[i], targets[i]) < 0)
-			return -1;
-	return 0;
-}
-
 int denied_close_one(struct builder *b, const char *path)
 {
 	AUTO_CLOSE int target = -1;
@@ -150,23 +120,27 @@ int denied_close_one(struct builder *b, const char *path)
 	return target < 0 ? 0 : cover(b, path, target);
 }
 
+/* In three rounds: a pin hides what was opened before it, and a cover hides links to others. */
 int denied_close(struct builder *b, bool warn)
 {
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
-	AUTO_FREE int *targets = NULL;
-	int result;
+	AUTO_GRANTS struct grants targets = { 0 };
 
-	if (list->count == 0)
-		return 0;
-	if (!builder_has_mounts(b))
+	if (list->count > 0 && !builder_has_mounts(b))
 		return builder_cannot(b, SET_FS_DENIED, b->no_mounts);
-	targets = calloc(list->count, sizeof(*targets));
-	if (!targets)
-		return fail_errno(b->err, "fs_denied: cannot keep track of the paths");
-	for (size_t i = 0; i < list->count; i++)
-		targets[i] = -1;
-	result = close_all(b, list, warn, targets);
-	for (size_t i = 0; i < list->count; i++)
-		fd_close(&targets[i]);
-	return result;
+	for (size_t i = 0; i < list->count; i++) {
+		AUTO_CLOSE int pinned = -1;
+
+		if (!grants_add_path(&targets, list->strings[i]))
+			return fail_errno(b->err, "fs_denied: cannot keep track of the paths");
+		if (locate(b, list->strings[i], false, &pinned) < 0)
+			return -1;
+	}
+	for (size_t i = 0; i < targets.count; i++)
+		if (locate(b, list->strings[i], warn, &targets.items[i].fd) < 0)
+			return -1;
+	for (size_t i = 0; i < targets.count; i++)
+		if (targets.items[i].fd >= 0 && cover(b, list->strings[i], targets.items[i].fd) < 0)
+			return -1;
+	return 0;
 }

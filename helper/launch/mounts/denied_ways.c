@@ -10,34 +10,29 @@
 #include "lib/base/array.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/spec/bind.h"
 #include "lib/spec/path.h"
 
 /* Each is a mount, and for a moment a descriptor. */
 #define MAX_ENTRIES 512
 
-#define AUTO_GRANTS __attribute__((cleanup(grants_free)))
-
 /* Of a link, `named` holds the target. An automounter's entry is taken without mounting it. */
 static int note_entry(struct grants *entries, int folder, const char *name)
 {
 	AUTO_CLOSE int real = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	char target[PATH_MAX] = "";
+	char target[PATH_MAX];
 	struct statx status;
 	struct grant *entry;
 
 	if (real < 0 ||
 	    statx(real, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
 		return lookup_was_starved(errno) ? -1 : 0;
-	entry = grants_add_path(entries, name, 0, (struct cause){ SET_FS_DENIED, 0 });
+	entry = grants_add_path(entries, name);
 	if (!entry)
 		return -1;
 	entry->folder = S_ISDIR(status.stx_mode);
 	if (!S_ISLNK(status.stx_mode))
 		return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
-	if (readlinkat(real, "", target, sizeof(target) - 1) < 0)
-		return -1;
-	return (entry->named = strdup(target)) ? 0 : -1;
+	return path_read_link(real, "", target) == 0 && (entry->named = strdup(target)) ? 0 : -1;
 }
 
 static int note_entries(struct grants *entries, DIR *list)
@@ -72,8 +67,7 @@ static int allow_copy(struct builder *b, const char *path, int copy)
 
 static int put_copy(struct builder *b, const char *path, const struct grants *entries)
 {
-	AUTO_CLOSE int copy = mount_new(
-		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);
+	AUTO_CLOSE int copy = mount_point_folder();
 
 	if (copy < 0)
 		return -1;
@@ -90,15 +84,6 @@ static int put_copy(struct builder *b, const char *path, const struct grants *en
 	return path[1] ? 0 : setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS);
 }
 
-/* The account could make no new file in a copy, so a folder that it can write stays the host's. */
-static bool can_be_fixed(const struct builder *b, int folder)
-{
-	struct stat status;
-
-	return fstat(folder, &status) == 0 && status.st_uid != b->user.uid &&
-	       rights_allow(folder, "", X_OK) && !rights_allow(folder, "", W_OK);
-}
-
 static int fix_folder(struct builder *b, const char *path)
 {
 	AUTO_GRANTS struct grants entries = { 0 };
@@ -110,7 +95,9 @@ static int fix_folder(struct builder *b, const char *path)
 	folder = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	if (folder < 0 && lookup_was_starved(errno))
 		return fail_errno(b->err, "fs_denied: cannot look up %s", path);
-	if (folder < 0 || !can_be_fixed(b, folder))
+	/* The account could make no new file in a copy, so a folder that it can write stays the
+	 * host's. */
+	if (folder < 0 || !rights_allow(folder, "", X_OK) || rights_could_write(&b->user, folder))
 		return builder_as_self(b);
 	/* Never as root: the names would show in the table of mounts. */
 	list = path_list(folder);
@@ -138,7 +125,7 @@ static int add_folders_above(struct builder *b, struct grants *ways, char *real)
 		*slash = '\0';
 		/* The folders of a tree's own root are fixed already. */
 		if ((!builder_limits_writing(b) || grants_hold(&b->grants, real)) &&
-		    !grants_add_path(ways, real, 0, (struct cause){ SET_FS_DENIED, 0 }))
+		    !grants_add_path(ways, real))
 			return fail_memory(b->err);
 	}
 	return 0;
@@ -159,18 +146,13 @@ static int add_way(struct builder *b, struct grants *ways, const char *named, co
 static int add_ways_through_binds(struct builder *b, struct grants *ways, const char *path,
 				  const char *home)
 {
-	const struct setting_value *binds = spec_value(b->spec, SET_BINDS);
 	char other[PATH_MAX];
 	struct bind bind;
 
-	for (size_t i = 0; i < binds->count; i++) {
-		bool at_source;
-		const char *end;
+	for (size_t i = 0; lookup_bind(b->spec, i, &bind); i++) {
+		bool at_source = path_within(path, bind.source);
+		const char *end = at_source ? bind.source : bind.target;
 
-		if (bind_parse(&bind, binds->strings[i], b->err) < 0)
-			return -1;
-		at_source = path_within(path, bind.source);
-		end = at_source ? bind.source : bind.target;
 		if (path_within(path, end) &&
 		    text_format(other, sizeof(other), "%s%s", at_source ? bind.target : bind.source,
 				path + strlen(end)) &&

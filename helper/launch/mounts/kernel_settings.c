@@ -13,12 +13,11 @@ int kernel_settings_protect(struct builder *b)
 	if (b->user.uid != 0 || !builder_limits_writing(b))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
-		AUTO_CLOSE int mount = mount_clone(AT_FDCWD, paths[i]);
+		AUTO_CLOSE int mount = mount_clone_as(AT_FDCWD, paths[i], MOUNT_ATTR_RDONLY);
 
 		if (mount < 0 && errno == ENOENT)
 			continue;
-		if (mount < 0 || mount_restrict(mount, "", MOUNT_ATTR_RDONLY) < 0 ||
-		    mount_replace(mount, AT_FDCWD, paths[i]) < 0)
+		if (mount < 0 || mount_replace(mount, AT_FDCWD, paths[i]) < 0)
 			return fail_errno(b->err, "cannot make %s read-only", paths[i]);
 	}
 	return 0;

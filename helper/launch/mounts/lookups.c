@@ -3,7 +3,6 @@
  * So where the rules close DNS, the daemons that would ask for the sandbox are closed too, and it
  * finds its names in /etc/hosts.
  */
-#include "launch/mounts/lookups.h"
 
 #include <netdb.h>
 #include <resolv.h>
@@ -23,8 +22,8 @@ static const struct {
 	const char *folder;
 	bool on_bus;
 } daemons[] = {
-	{ "/run/nscd", false },
-	{ "/run/systemd/resolve", true },
+	{ NSCD_DIR, false },
+	{ RESOLVED_DIR, true },
 	{ "/run/avahi-daemon", true },
 };
 
@@ -41,7 +40,7 @@ static int close_folder(struct builder *b, const char *folder)
 			    b->no_mounts);
 		return 0;
 	}
-	if (!grants_add_path(&b->closed_daemons, folder, 0, (struct cause){ SET_NET_ALLOW, 0 }))
+	if (!grants_add_path(&b->closed_daemons, folder))
 		return fail_memory(b->err);
 	return denied_close_one(b, folder);
 }

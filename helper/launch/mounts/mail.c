@@ -12,20 +12,6 @@
 
 #define MAX_KEPT_WRITABLE 1024
 
-static int mount_in_place(int entry, unsigned int attributes)
-{
-	AUTO_CLOSE int mount = mount_clone(entry, "");
-
-	if (mount < 0 || (attributes && mount_restrict(mount, "", attributes) < 0))
-		return -1;
-	return mount_attach(mount, entry, "");
-}
-
-static int pin(int entry)
-{
-	return mount_in_place(entry, 0);
-}
-
 /* What leads nowhere, or through another's closed folder, cannot be sealed. `check` names it. */
 static bool is_dead_end(int errnum)
 {
@@ -41,17 +27,17 @@ static int seal_end(struct builder *b, const char *path, int file, const struct 
 
 	if (S_ISREG(status->st_mode) &&
 	    (status->st_uid == b->user.uid || rights_allow(file, "", W_OK)))
-		return mount_in_place(file, MOUNT_ATTR_RDONLY);
+		return mount_bind(file, MOUNT_ATTR_RDONLY, file, "");
 	/* As a step on a longer way, it is pinned if the account could replace it. */
 	text_format(through, sizeof(through), "%s/.", path);
-	beyond = lookup_unlocked(b->spec, through, pin);
+	beyond = lookup_unlocked(b->spec, through);
 	return beyond >= 0 || is_dead_end(errno) ? 0 : -1;
 }
 
 /* It seals the links on the way too, and unless `includes` is NULL, that many included files. */
 static int seal(struct builder *b, const char *path, int *includes)
 {
-	AUTO_CLOSE int file = lookup_unlocked(b->spec, path, pin);
+	AUTO_CLOSE int file = lookup_unlocked(b->spec, path);
 	AUTO_FREE char *text = NULL;
 	char included[PATH_MAX];
 	struct stat status;
@@ -100,19 +86,17 @@ static int make_stand_in(const struct builder *b, int home, const struct mail_fi
  */
 static int fix_names(int home)
 {
-	AUTO_CLOSE int fixed = mount_clone(home, "");
+	AUTO_CLOSE int fixed = mount_clone_as(home, "", MOUNT_ATTR_RDONLY);
 	AUTO_CLOSEDIR DIR *list = path_list(home);
 	const struct dirent *entry;
 
-	if (fixed < 0 || mount_restrict(fixed, "", MOUNT_ATTR_RDONLY) < 0 ||
-	    mount_attach(fixed, home, "") < 0)
+	if (fixed < 0 || mount_attach(fixed, home, "") < 0)
 		return -1;
 	for (int kept = 0; list && kept < MAX_KEPT_WRITABLE && (entry = path_next(list));) {
 		AUTO_CLOSE int file = path_open(home, entry->d_name, O_PATH, RESOLVE_NO_SYMLINKS);
-		AUTO_CLOSE int mount = file < 0 ? -1 : mount_clone(file, "");
 
 		/* What fails here stays read-only. */
-		if (mount >= 0 && mount_attach(mount, fixed, entry->d_name) == 0)
+		if (file >= 0 && mount_bind(file, 0, fixed, entry->d_name) == 0)
 			kept++;
 	}
 	return 0;
@@ -121,7 +105,7 @@ static int fix_names(int home)
 static int make_stand_ins(struct builder *b)
 {
 	const char *path = b->spec->account.home;
-	AUTO_CLOSE int home = lookup_unlocked(b->spec, path, pin);
+	AUTO_CLOSE int home = lookup_unlocked(b->spec, path);
 	struct stat status;
 	int cause = 0;
 
@@ -177,12 +161,7 @@ bool mail_wants_mounts(const struct builder *b)
 
 int mail_seal(struct builder *b)
 {
-	int result;
-
 	if (b->spec->kind != SPEC_LOGIN || !builder_has_mounts(b) || !mail_has_server())
 		return 0;
-	if (builder_as_user(b) < 0)
-		return -1;
-	result = seal_each(b);
-	return builder_as_self(b) < 0 ? -1 : result;
+	return builder_as_user(b) < 0 || seal_each(b) < 0 ? -1 : builder_as_self(b);
 }

@@ -23,6 +23,9 @@ MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 
 /* The mounts, a file for each. */
 MUST_CHECK int network_isolate(struct builder *b);
+bool lookups_want_mounts(const struct builder *b);
+/* After network_isolate(). It may set b->walls->hosts. */
+MUST_CHECK int lookups_confine(struct builder *b);
 MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
@@ -53,8 +56,10 @@ MUST_CHECK int root_check_shell(struct builder *b);
 bool render_nodes_want_mounts(const struct builder *b);
 MUST_CHECK int render_nodes_hide(struct builder *b);
 MUST_CHECK int noexec_apply(struct builder *b);
-/* For each mount that stays writable. It returns -1 with errno set. */
-MUST_CHECK int noexec_mark(const struct builder *b, int mount);
+/* The MOUNT_ATTR_ flags for each mount that stays writable. */
+unsigned int noexec_flags(const struct builder *b);
+/* The folder of installed software that holds a canonical path, or NULL. */
+const char *noexec_software_folder(const char *path);
 MUST_CHECK int tree_build(struct builder *b, const char *cwd);
 MUST_CHECK int kernel_settings_protect(struct builder *b);
 MUST_CHECK int denied_fix_ways(struct builder *b);
@@ -66,3 +71,6 @@ int skeleton_create(struct builder *b, const char *cwd);
  * is missing: folders of mode `way`, and at the end a file of the type and mode in `end`.
  */
 int mount_point_make(int top, const char *path, mode_t way, mode_t end);
+
+/* An empty tmpfs of mode 755, to be filled with such places. It is not attached. */
+int mount_point_folder(void);

@@ -4,101 +4,82 @@
  * read-only already. Without one, the installed software is, and nothing else can be run.
  */
 #include "launch/builder/lookup.h"
-#include "launch/builder/software.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-int noexec_mark(const struct builder *b, int mount)
+/* Where programs can be run from, if no allow-list says so. */
+static const char *const software[] = { "/usr",	  "/bin",    "/sbin", "/lib", "/lib32",
+					"/lib64", "/libx32", "/etc",  "/opt" };
+
+const char *noexec_software_folder(const char *path)
 {
-	return spec_number(b->spec, SET_FS_NOEXEC) ? mount_restrict(mount, "", MOUNT_ATTR_NOEXEC)
-						   : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(software); i++)
+		if (path_within(path, software[i]))
+			return software[i];
+	return NULL;
 }
 
-/* A place, and a copy of the mounts there to put back on top. Both are -1 if it is missing. */
-struct copy {
-	int place, mount;
-};
-
-static void free_copy(struct copy *copy)
+unsigned int noexec_flags(const struct builder *b)
 {
-	fd_close(&copy->place);
-	fd_close(&copy->mount);
+	return spec_number(b->spec, SET_FS_NOEXEC) ? MOUNT_ATTR_NOEXEC : 0;
 }
-
-#define AUTO_COPY __attribute__((cleanup(free_copy)))
 
 /* A site may keep its homes among the software, as in /opt/home. */
-static int copy_if_among_software(struct builder *b, const char *path, struct copy *copy,
-				  char real[PATH_MAX])
+static int copy_if_among_software(struct builder *b, const char *path, struct grants *writable)
 {
 	AUTO_CLOSE int fd = -1;
+	char real[PATH_MAX];
 	const char *folder;
 
-	if (!path)
-		return 0;
-	if (builder_as_user(b) < 0)
+	if (builder_look_up(b, path, &fd) < 0)
 		return -1;
-	fd = lookup_path(b->spec, path);
 	if (fd < 0 ? lookup_was_starved(errno) : path_canonical(fd, real) < 0)
 		return fail_errno(b->err, "fs_noexec: cannot look up %s", path);
-	if (builder_as_self(b) < 0)
-		return -1;
-	if (fd < 0)
-		return 0;
-	folder = software_folder_of(real);
-	if (!folder || strcmp(folder, real) == 0)
-		return 0;
-	copy->mount = mount_clone(fd, "");
-	if (copy->mount < 0 || noexec_mark(b, copy->mount) < 0)
+	folder = fd < 0 ? NULL : noexec_software_folder(real);
+	if (folder && strcmp(folder, real) != 0 &&
+	    grants_add_mount(writable, real, fd, MOUNT_ATTR_NOEXEC) < 0)
 		return fail_errno(b->err, "fs_noexec: cannot keep %s writable", path);
 	return 0;
 }
 
-static int put_back(struct builder *b, struct copy *copy, const char *real)
+/* The copies are taken first, so that they keep the right to execute. */
+static int close_all_but_software(void)
 {
-	if (copy->mount < 0)
-		return 0;
-	copy->place = path_open(AT_FDCWD, real, O_PATH, RESOLVE_NO_SYMLINKS);
-	if (copy->place < 0 || mount_replace(copy->mount, copy->place, "") < 0)
-		return fail_errno(b->err, "fs_noexec: cannot keep %s writable", real);
-	return 0;
-}
+	AUTO_GRANTS struct grants copies = { 0 };
 
-/* A link among them leads into another. */
-static int copy_software(const char *folder, struct copy *copy)
-{
-	copy->place = path_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	if (copy->place < 0)
-		return errno == ENOENT || errno == ELOOP ? 0 : -1;
-	copy->mount = mount_clone(copy->place, "");
-	return copy->mount < 0 ? -1 : mount_restrict(copy->mount, "", MOUNT_ATTR_RDONLY);
-}
+	for (size_t i = 0; i < ARRAY_SIZE(software); i++) {
+		AUTO_CLOSE int fd =
+			path_open(AT_FDCWD, software[i], O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 
-/* The copies are taken on the way down, so that they keep the right to execute. */
-static int close_all_but(const char *const *folders)
-{
-	AUTO_COPY struct copy copy = { -1, -1 };
-
-	if (!*folders)
-		return mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_NOEXEC);
-	if (copy_software(*folders, &copy) < 0 || close_all_but(folders + 1) < 0)
+		/* ELOOP: it is a link, which leads into another of them. */
+		if (fd < 0 ? errno != ENOENT && errno != ELOOP
+			   : grants_add_mount(&copies, software[i], fd, MOUNT_ATTR_RDONLY) < 0)
+			return -1;
+	}
+	if (mount_restrict(AT_FDCWD, "/", MOUNT_ATTR_NOEXEC) < 0)
 		return -1;
-	return copy.mount < 0 ? 0 : mount_replace(copy.mount, copy.place, "");
+	for (size_t i = 0; i < copies.count; i++)
+		if (mount_replace(copies.items[i].mount, AT_FDCWD, copies.items[i].path) < 0)
+			return -1;
+	return 0;
 }
 
 static int leave_only_software(struct builder *b)
 {
-	AUTO_COPY struct copy home = { -1, -1 }, workdir = { -1, -1 };
-	char real_home[PATH_MAX], real_workdir[PATH_MAX];
+	const char *workdir = spec_value(b->spec, SET_WORKDIR)->text;
+	AUTO_GRANTS struct grants writable = { 0 };
 
-	if (copy_if_among_software(b, b->spec->account.home, &home, real_home) < 0 ||
-	    copy_if_among_software(b, spec_value(b->spec, SET_WORKDIR)->text, &workdir,
-				   real_workdir) < 0)
+	if (copy_if_among_software(b, b->spec->account.home, &writable) < 0 ||
+	    (workdir && copy_if_among_software(b, workdir, &writable) < 0))
 		return -1;
-	if (close_all_but(software_folders()) < 0)
+	if (close_all_but_software() < 0)
 		return fail_errno(b->err, "fs_noexec: cannot change the mounts");
-	return put_back(b, &home, real_home) < 0 ? -1 : put_back(b, &workdir, real_workdir);
+	for (size_t i = 0; i < writable.count; i++)
+		if (mount_replace(writable.items[i].mount, AT_FDCWD, writable.items[i].path) < 0)
+			return fail_errno(b->err, "fs_noexec: cannot keep %s writable",
+					  writable.items[i].path);
+	return 0;
 }
 
 int noexec_apply(struct builder *b)
@@ -110,10 +91,7 @@ int noexec_apply(struct builder *b)
 	if (!builder_has_mounts(b))
 		return builder_cannot(b, SET_FS_NOEXEC, b->no_mounts);
 	/* What the host mounts later would come with its own flags. An automounter must act now. */
-	if (builder_as_user(b) < 0)
-		return -1;
-	home = lookup_path(b->spec, b->spec->account.home);
-	if (builder_as_self(b) < 0)
+	if (builder_look_up(b, b->spec->account.home, &home) < 0)
 		return -1;
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return fail_errno(b->err, "fs_noexec: cannot keep later mounts out");

@@ -1,5 +1,6 @@
 /* Making a place to mount something on. */
 #include "launch/mounts/mounts.h"
+#include "lib/base/mount.h"
 #include "lib/base/path.h"
 
 int mount_point_make(int top, const char *path, mode_t way, mode_t end)
@@ -21,4 +22,9 @@ int mount_point_make(int top, const char *path, mode_t way, mode_t end)
 		at = path_open(parent, name, O_PATH, RESOLVE_NO_SYMLINKS);
 	}
 	return take_fd(&at);
+}
+
+int mount_point_folder(void)
+{
+	return mount_new("tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);
 }

@@ -25,9 +25,8 @@ bool render_nodes_want_mounts(const struct builder *b)
 static int keep_node(int folder, const struct grant *grant)
 {
 	AUTO_CLOSE int place = mount_point_make(folder, grant->path + strlen(DRI), 0755, S_IFREG);
-	AUTO_CLOSE int node = mount_clone(grant->fd, "");
 
-	return place < 0 || node < 0 ? -1 : mount_attach(node, place, "");
+	return place < 0 ? -1 : mount_bind(grant->fd, 0, place, "");
 }
 
 int render_nodes_hide(struct builder *b)
@@ -37,8 +36,7 @@ int render_nodes_hide(struct builder *b)
 	if (!is_chosen(b) || !builder_has_mounts(b) || !b->handled.files ||
 	    !rights_allow(AT_FDCWD, DRI, F_OK))
 		return 0;
-	folder = mount_new("tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"),
-			   MOUNT_INERT);
+	folder = mount_point_folder();
 	if (folder < 0 || mount_attach(folder, AT_FDCWD, DRI) < 0)
 		return fail_errno(b->err, "gpu_devices: cannot cover " DRI);
 	for (size_t i = 0; i < b->grants.count; i++) {

@@ -91,49 +91,23 @@ int layer_link(struct root_layer *layer, const char *path, const char *target)
 	return folder < 0 ? -1 : symlinkat(target, folder, name);
 }
 
-static bool is_carried(const struct root_layer *layer, const char *real)
-{
-	for (size_t i = 0; i < layer->carried.count; i++)
-		if (path_within(real, layer->carried.items[i].path))
-			return true;
-	return false;
-}
-
-static int open_source(const struct builder *b, const char *source)
-{
-	AUTO_CLOSE int fd = -1;
-	int cause;
-
-	if (rights_borrow(&b->user) < 0)
-		return -1;
-	fd = lookup_path(b->spec, source);
-	cause = errno;
-	if (rights_return(&b->user) < 0)
-		return -1;
-	errno = cause;
-	return take_fd(&fd);
-}
-
 int layer_carry(struct root_layer *layer, const char *source, const char *path, bool writable)
 {
-	AUTO_CLOSE int fd = open_source(layer->b, source);
+	AUTO_CLOSE int fd = -1;
 	char real[PATH_MAX];
-	struct grant *entry;
 	struct stat status;
 
-	if (fd < 0)
-		return errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
-				       errno == LOOKUP_STEERED
-			       ? 0
-			       : -1;
-	if (fstat(fd, &status) < 0 ||
+	if (builder_look_up(layer->b, source, &fd) < 0)
+		return -1;
+	if (fd < 0 &&
+	    (errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == LOOKUP_STEERED))
+		return 0;
+	if (fd < 0 || fstat(fd, &status) < 0 ||
 	    layer_make_place(layer, path, S_ISDIR(status.st_mode), real) < 0)
 		return -1;
-	if (is_carried(layer, real))
+	if (grants_hold(&layer->carried, real))
 		return 0;
-	entry = grants_add_path(&layer->carried, real, 0, (struct cause){ SET_ROOT, 0 });
-	if (!entry || (entry->mount = mount_clone(fd, "")) < 0)
-		return -1;
-	return writable ? noexec_mark(layer->b, entry->mount)
-			: mount_restrict(entry->mount, "", MOUNT_INERT | MOUNT_ATTR_RDONLY);
+	return grants_add_mount(&layer->carried, real, fd,
+				writable ? noexec_flags(layer->b)
+					 : MOUNT_INERT | MOUNT_ATTR_RDONLY);
 }

@@ -63,27 +63,13 @@ static int add_places(struct skeleton *s)
 static int add_stand_in(int folder, int real, const struct dirent *entry)
 {
 	char target[PATH_MAX];
-	ssize_t length = -1;
 
-	if (entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN)
-		length = readlinkat(real, entry->d_name, target, sizeof(target) - 1);
-	if (length >= 0) {
-		target[length] = '\0';
+	if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
+	    path_read_link(real, entry->d_name, target) == 0)
 		return symlinkat(target, folder, entry->d_name);
-	}
 	if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
 		return mkdirat(folder, entry->d_name, 0);
 	return mknodat(folder, entry->d_name, S_IFREG, 0);
-}
-
-/* In a folder of its own, an account could have left itself notes as names and links. */
-static bool is_the_accounts(const struct builder *b, int folder)
-{
-	struct stat status;
-
-	return b->spec->kind == SPEC_LOGIN &&
-	       (fstat(folder, &status) < 0 || status.st_uid == b->user.uid ||
-		rights_allow(folder, "", W_OK));
 }
 
 /* Only of a folder that the account could list: nothing new is told by them. */
@@ -97,7 +83,10 @@ static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 	if (builder_as_user(s->b) < 0)
 		return -1;
 	real = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	list = real < 0 || is_the_accounts(s->b, real) ? NULL : path_list(real);
+	/* In a folder that it can write, an account could have left itself notes as names and
+	 * links. */
+	if (real >= 0 && (s->b->spec->kind == SPEC_RUN || !rights_could_write(&s->b->user, real)))
+		list = path_list(real);
 	if (builder_as_self(s->b) < 0)
 		return -1;
 	for (; list && s->stand_ins < last && (entry = path_next(list)); s->stand_ins++)
@@ -129,10 +118,7 @@ static int add_start(struct skeleton *s, const char *path, char real[PATH_MAX])
 {
 	AUTO_CLOSE int fd = -1, passage = -1;
 
-	if (builder_as_user(s->b) < 0)
-		return -1;
-	fd = lookup_path(s->b->spec, path);
-	if (builder_as_self(s->b) < 0)
+	if (builder_look_up(s->b, path, &fd) < 0)
 		return -1;
 	if (fd < 0 || path_canonical(fd, real) < 0)
 		real[0] = '\0';
@@ -174,8 +160,7 @@ static int fill(struct skeleton *s, const char *start)
 
 int skeleton_create(struct builder *b, const char *cwd)
 {
-	AUTO_CLOSE int root = mount_new(
-		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);
+	AUTO_CLOSE int root = mount_point_folder();
 	struct skeleton s = { .b = b, .root = root };
 	char start[PATH_MAX];
 

@@ -81,9 +81,8 @@ static int fill_links(struct builder *b)
 static int cover(const char *path, const char *with)
 {
 	AUTO_CLOSE int file = open(with, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	AUTO_CLOSE int mount = file < 0 ? -1 : mount_clone(file, "");
 
-	return mount < 0 ? -1 : mount_attach(mount, AT_FDCWD, path);
+	return file < 0 ? -1 : mount_bind(file, 0, AT_FDCWD, path);
 }
 
 static int show(struct builder *b)

@@ -123,25 +123,16 @@ int tmp_provide(struct builder *b)
 	return shm < 0 ? -1 : tmp_refit_shm(shm, spec_number(b->spec, SET_MAX_MEMORY), b->err);
 }
 
-/* A path in the host's temporary folder, and a mount of it to go in the private one. */
-struct kept_path {
-	char *path;
-	int mount;
-};
-
+/* Paths in the host's temporary folder, with a mount of each to go in the private one. */
 struct kept_paths {
 	const char *folder;
 	const char *cwd; /* of a run, if that is to be kept too */
-	struct kept_path *items;
-	size_t count;
+	struct grants *mounts;
 };
 
-/* Opens a path of the settings, and says where it truly is. */
 static int resolve(const struct builder *b, const char *path, char real[PATH_MAX])
 {
-	AUTO_CLOSE int fd = path ? lookup_path(b->spec, path) : -1;
-
-	return fd < 0 || path_canonical(fd, real) < 0 ? -1 : take_fd(&fd);
+	return path ? lookup_canonical(b->spec, path, real) : -1;
 }
 
 static bool lies_in(const struct builder *b, const char *real, const char *named)
@@ -166,17 +157,9 @@ static bool stays_writable(const struct builder *b, const char *real)
 
 static int keep_mount(struct kept_paths *kept, int fd, const char *path, bool writable)
 {
-	struct kept_path *item;
-
 	if (!path_within(path, kept->folder) || strcmp(path, kept->folder) == 0)
 		return 0;
-	if (!ARRAY_GROW(kept->items, kept->count))
-		return -1;
-	item = &kept->items[kept->count++];
-	*item = (struct kept_path){ strdup(path), mount_clone(fd, "") };
-	if (!item->path || item->mount < 0)
-		return -1;
-	return writable ? 0 : mount_restrict(item->mount, "", MOUNT_ATTR_RDONLY);
+	return grants_add_mount(kept->mounts, path, fd, writable ? 0 : MOUNT_ATTR_RDONLY);
 }
 
 /* A path that is named from outside the folder may still lead into it. */
@@ -209,7 +192,7 @@ static int find_all_kept(struct builder *b, struct kept_paths *kept, const char 
 	/* First, so that what the lists name in it goes on top. */
 	if (keep_cwd(b, kept) < 0)
 		return -1;
-	if (command && kept->count > 0 && path_within(command, kept->items[0].path))
+	if (command && grants_hold(kept->mounts, command))
 		command = NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		const struct setting_value *list = spec_value(b->spec, lists[i]);
@@ -226,28 +209,16 @@ static int find_all_kept(struct builder *b, struct kept_paths *kept, const char 
 
 static int attach_kept(const struct kept_paths *kept, int top)
 {
-	for (size_t i = 0; i < kept->count; i++) {
-		const struct kept_path *item = &kept->items[i];
-		AUTO_CLOSE int place = -1;
-		struct stat status;
+	for (size_t i = 0; i < kept->mounts->count; i++) {
+		const struct grant *item = &kept->mounts->items[i];
+		AUTO_CLOSE int place =
+			mount_point_make(top, item->path + strlen(kept->folder), 0755,
+					 item->folder ? S_IFDIR | 0755 : S_IFREG | 0644);
 
-		if (fstat(item->mount, &status) < 0)
-			return -1;
-		place = mount_point_make(top, item->path + strlen(kept->folder), 0755,
-					 S_ISDIR(status.st_mode) ? S_IFDIR | 0755 : S_IFREG | 0644);
 		if (place < 0 || mount_attach(item->mount, place, "") < 0)
 			return -1;
 	}
 	return 0;
-}
-
-static void free_kept(struct kept_paths *kept)
-{
-	for (size_t i = 0; i < kept->count; i++) {
-		free(kept->items[i].path);
-		fd_close(&kept->items[i].mount);
-	}
-	free(kept->items);
 }
 
 /* pam_tmpdir has made a folder for the account in the host's /tmp, and names it in TMPDIR. */
@@ -265,12 +236,14 @@ static void repeat_tmpdir(struct builder *b, int host, int own)
 
 static int replace(struct builder *b, const char *path, const char *in_store, const char *cwd)
 {
-	__attribute__((cleanup(free_kept))) struct kept_paths kept = { .folder = path, .cwd = cwd };
+	AUTO_GRANTS struct grants mounts = { 0 };
+	struct kept_paths kept = { path, cwd, &mounts };
 	AUTO_CLOSE int place = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), mount = -1;
 
 	if (place < 0 && errno == ENOENT)
 		return 0;
-	if (place < 0 || (mount = store_clone(b, in_store)) < 0 || noexec_mark(b, mount) < 0)
+	if (place < 0 || (mount = store_clone(b, in_store)) < 0 ||
+	    mount_restrict(mount, "", noexec_flags(b)) < 0)
 		return fail_errno(b->err, "cannot prepare the sandbox's own %s", path);
 	if (builder_as_user(b) < 0)
 		return -1;

@@ -72,9 +72,9 @@ static int clone_grant(struct builder *b, struct grant *grant)
 	if (grant->mount < 0)
 		return -1;
 	fd_close(&grant->fd);
-	if (grant->writable || grant->in_store)
-		return noexec_mark(b, grant->mount);
-	return mount_restrict(grant->mount, "", MOUNT_ATTR_RDONLY);
+	return mount_restrict(grant->mount, "",
+			      grant->writable || grant->in_store ? noexec_flags(b)
+								 : MOUNT_ATTR_RDONLY);
 }
 
 /* It takes the place of what the outer grant's mount has brought along. */

@@ -17,8 +17,8 @@ static int open_folder(struct builder *b, char path[PATH_MAX])
 
 	if (builder_as_user(b) < 0)
 		return -1;
-	fd = lookup_path(b->spec, named);
-	if (fd < 0 || fstat(fd, &status) < 0 || path_canonical(fd, path) < 0)
+	fd = lookup_canonical(b->spec, named, path);
+	if (fd < 0 || fstat(fd, &status) < 0)
 		return fail(b->err, "workdir: cannot open %s: %s", named, lookup_strerror(errno));
 	if (!S_ISDIR(status.st_mode))
 		return fail(b->err, "workdir: %s is not a folder", named);

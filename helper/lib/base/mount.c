@@ -52,13 +52,28 @@ static int change_tree(int dir, const char *path, struct mount_attr change)
 
 int mount_restrict(int dir, const char *path, unsigned int attributes)
 {
-	return change_tree(dir, path, (struct mount_attr){ .attr_set = attributes });
+	return attributes ? change_tree(dir, path, (struct mount_attr){ .attr_set = attributes })
+			  : 0;
 }
 
 int mount_attach(int mount, int dir, const char *path)
 {
 	return (int)syscall(SYS_move_mount, mount, "", dir, path,
 			    MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
+}
+
+int mount_clone_as(int dir, const char *path, unsigned int attributes)
+{
+	AUTO_CLOSE int mount = mount_clone(dir, path);
+
+	return mount < 0 || mount_restrict(mount, "", attributes) < 0 ? -1 : take_fd(&mount);
+}
+
+int mount_bind(int file, unsigned int attributes, int dir, const char *path)
+{
+	AUTO_CLOSE int mount = mount_clone_as(file, "", attributes);
+
+	return mount < 0 ? -1 : mount_attach(mount, dir, path);
 }
 
 bool mount_is_top(int fd)

@@ -25,6 +25,12 @@ MUST_CHECK int mount_reconfigure(int mount, const char *const *options);
 /* A bind mount of `path` ("" for dir itself) and of all that is mounted beneath it. */
 int mount_clone(int dir, const char *path);
 
+/* A bind mount with those MOUNT_ATTR_ flags. */
+int mount_clone_as(int dir, const char *path, unsigned int attributes);
+
+/* Makes such a bind mount of `file`, and attaches it as mount_attach() does. */
+MUST_CHECK int mount_bind(int file, unsigned int attributes, int dir, const char *path);
+
 /* Sets MOUNT_ATTR_ flags on a mount and on all beneath it. */
 MUST_CHECK int mount_restrict(int dir, const char *path, unsigned int attributes);
 

@@ -60,8 +60,11 @@ bool rights_own(const struct rights *rights, int fd)
 
 bool rights_could_write(const struct rights *rights, int dir)
 {
+	struct stat status;
 	bool writable;
 
+	if (fstat(dir, &status) < 0 || status.st_uid == rights->uid)
+		return true;
 	if (!differs(rights) || (uid_t)setfsuid((uid_t)-1) == rights->uid)
 		return rights_allow(dir, "", W_OK);
 	writable = rights_borrow(rights) < 0 || rights_allow(dir, "", W_OK);

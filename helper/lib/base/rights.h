@@ -35,5 +35,8 @@ bool rights_own(const struct rights *rights, int fd);
 /* Whether the present rights allow `mode` (R_OK, ...) on a name, or with "" on dir itself. */
 bool rights_allow(int dir, const char *name, int mode);
 
-/* Asks as the account, whether or not its rights are borrowed now. In doubt, it could. */
+/*
+ * Whether the account may write the folder, or owns it and so could change its mode. It asks as the
+ * account, whether or not those rights are borrowed now. In doubt, the answer is yes.
+ */
 bool rights_could_write(const struct rights *rights, int dir);
