@@ -35,8 +35,18 @@ static int copy_link(void *context, char *path, const char *target)
 	if (grants_hold(&s->b->grants, path))
 		return 0;
 	*slash = '\0';
-	folder = make_passage(s, path);
-	return folder < 0 || (symlinkat(target, folder, slash + 1) < 0 && errno != EEXIST) ? -1 : 0;
+	if (builder_as_self(s->b) < 0 || (folder = make_passage(s, path)) < 0 ||
+	    (symlinkat(target, folder, slash + 1) < 0 && errno != EEXIST))
+		return -1;
+	return builder_as_user(s->b);
+}
+
+/* The links on the way are read with the account's rights, and copied with root's. */
+static int copy_links(struct skeleton *s, const char *path)
+{
+	if (builder_as_user(s->b) < 0 || lookup_links(s->b->spec, path, copy_link, s) < 0)
+		return -1;
+	return builder_as_self(s->b);
 }
 
 static int add_places(struct skeleton *s)
@@ -47,7 +57,7 @@ static int add_places(struct skeleton *s)
 		const struct grant *grant = &s->b->grants.items[i];
 		AUTO_CLOSE int place = -1;
 
-		if (grant->named && lookup_links(s->b->spec, grant->named, copy_link, s) < 0)
+		if (grant->named && copy_links(s, grant->named) < 0)
 			return -1;
 		if (outer && path_within(grant->path, outer))
 			continue;
@@ -122,7 +132,7 @@ static int add_start(struct skeleton *s, const char *path, char real[PATH_MAX])
 		return -1;
 	if (fd < 0 || path_canonical(fd, real) < 0)
 		real[0] = '\0';
-	else if (lookup_links(s->b->spec, path, copy_link, s) < 0)
+	else if (copy_links(s, path) < 0)
 		return -1;
 	if (!real[0] || grants_hold(&s->b->grants, real))
 		return 0;
