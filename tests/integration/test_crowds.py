@@ -145,6 +145,18 @@ def test_jobs_past_the_minutes_allowance_are_refused(policy, cron, syslog):
     syslog.wait("event=open user=student1 .*service=cron")
 
 
+def test_the_account_stack_has_an_allowance_of_jobs_too(policy, pam, cron, syslog):
+    policy.confine()
+    pam.append("cron", "account required pam_sandlock.so")
+    ssh("student1", "true").ok()
+    # The fifth rate in the account's file.
+    with open(f"/var/lib/sandlock/.turns/{socket_of('student1').stem}", "wb") as turns:
+        turns.write(struct.pack("10q", *[0] * 8, time.monotonic_ns() + 59 * 10**9, 0))
+    cron("true", 40)
+    syslog.wait(r"cron:account\): refused user=student1: an account may start 120 cron or at jobs")
+    syslog.wait("event=open user=student1 .*service=cron")
+
+
 def test_a_flood_of_refusals_is_counted_and_hides_no_other(policy, cron, syslog):
     policy.confine(deny_login="closed")
     daemon = cron("true", 90)

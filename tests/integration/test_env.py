@@ -33,6 +33,11 @@ def test_env_is_not_in_the_environment_of_the_host(policy):
     assert sandlock_json("explain", "student1")["settings"]["env"]["value"] == {"COURSE": "x"}
 
 
+def test_env_may_be_larger_than_a_message(policy):
+    policy.confine(env={f"BIG{number}": "x" * 4000 for number in range(80)})
+    assert su("student1", "env | grep -Ec '^BIG[0-9]+=x{4000}$'").ok() == "80"
+
+
 def test_one_rule_serves_every_team(policy):
     for team, members in ("team-a", "student1"), ("team-b", "student1,student2"), ("team-c", ""):
         run(f"groupadd {team} && gpasswd -M '{members}' {team} && mkdir -m 777 /srv/{team}").ok()

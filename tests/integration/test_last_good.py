@@ -124,6 +124,20 @@ def test_a_damaged_copy_is_rebuilt(policy):
     assert stored().read_bytes() != damaged
 
 
+def test_damage_that_only_the_helper_reads_is_rebuilt(policy):
+    policy.write(
+        "profiles = { p = { max_open_files = 111; }; };"
+        'rules = ({ users = ["student1"]; profile = "p"; });'
+    )
+    settle()
+    good = stored().read_bytes()
+    damaged = good.replace(b"max_open_files\0", b"max_open_filez\0")
+    assert damaged != good
+    stored().write_bytes(damaged)
+    assert limit() == 111
+    assert stored().read_bytes() != damaged
+
+
 def test_a_disk_that_takes_no_copy_refuses_nobody(policy, syslog):
     policy.confine(max_open_files=111)
     run(f"mkdir -p {FOLDER} && mount -t tmpfs -o ro,mode=700 none {FOLDER}").ok()

@@ -96,6 +96,19 @@ def test_a_missing_helper_refuses(policy, files, refused):
     assert not confined(ssh("staff1", PROBE).ok())
 
 
+def test_accounts_that_no_rule_confines_now_need_no_helper(policy, files, syslog):
+    policy.rules(
+        {"users": ["student1", "staff1"], "max_open_files": MARK},
+        {"users": ["staff1"], "exempt": True},
+        {"users": ["student2"], "from": "2099-01-01 00:00", "max_open_files": MARK},
+        {"groups": ["gone"], "missing_ok": True, "max_open_files": MARK},
+    )
+    files.remove(HELPER)
+    assert_refused(su("student1", WORK), syslog, "sandlock-helper")
+    for user in ("staff1", "student2", "student3"):
+        assert not confined(su(user, PROBE).ok())
+
+
 @pytest.mark.parametrize(
     "body",
     ["kill -SEGV $$", "exit 0", "for fd in 0 1 3; do echo nonsense >&$fd; done"],
@@ -229,6 +242,27 @@ def test_the_account_hook_drops_the_connection_before_any_session(policy, pam, s
     assert result.status == 255 and not syslog.lines("session opened")
     assert_refused(result, syslog, "max_procesess")
     assert not confined(ssh("root", PROBE).ok())
+
+
+# What a screen locker does, as the account itself.
+CHECK_ACCOUNT = """
+import ctypes, sys
+pam, misc = ctypes.CDLL("libpam.so.0"), ctypes.CDLL("libpam_misc.so.0")
+conversation = (ctypes.c_void_p * 2)(ctypes.cast(misc.misc_conv, ctypes.c_void_p))
+handle = ctypes.c_void_p()
+assert pam.pam_start(b"locker", b"student1", conversation, ctypes.byref(handle)) == 0
+sys.exit(pam.pam_acct_mgmt(handle, 0))
+"""
+
+
+def test_the_account_hook_needs_no_root(policy, files):
+    files.write("/etc/pam.d/locker", "account required pam_sandlock.so\n")
+    locker = "setpriv --reuid student1 --regid students --clear-groups /usr/bin/python3 -"
+    policy.confine()
+    run(locker, input=CHECK_ACCOUNT, cwd="/").ok()
+    policy.confine(deny_login="closed today")
+    result = run(locker, input=CHECK_ACCOUNT, cwd="/")
+    assert result.status != 0 and "closed today (deny_login)" in result.text
 
 
 @pytest.mark.parametrize("method", ["publickey", "password", "keyboard-interactive"])
