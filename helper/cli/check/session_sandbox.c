@@ -13,15 +13,6 @@
 
 #define STATUS_TIME (5 * SECOND)
 
-static bool has_own(pid_t pid, const char *namespace)
-{
-	struct stat theirs, ours;
-
-	return stat(proc_path(pid, namespace).text, &theirs) == 0 &&
-	       stat(proc_path(getpid(), namespace).text, &ours) == 0 &&
-	       !path_same_file(&theirs, &ours);
-}
-
 static long count_filters(pid_t pid)
 {
 	static const char label[] = "Seccomp_filters:";
@@ -53,8 +44,8 @@ int session_examine(pid_t pid, const struct spec *spec, struct session_sandbox *
 		return -1;
 	*sandbox = (struct session_sandbox){ .supervisor = report->supervisor_pid,
 					     .has_cgroup = report->has_cgroup,
-					     .own_mounts = has_own(pid, "ns/mnt"),
-					     .own_network = has_own(pid, "ns/net"),
+					     .own_mounts = proc_has_own(pid, "ns/mnt"),
+					     .own_network = proc_has_own(pid, "ns/net"),
 					     .filtered =
 						     count_filters(pid) > count_filters(getpid()) };
 	memcpy(sandbox->terms, report->terms.of, sizeof(sandbox->terms));

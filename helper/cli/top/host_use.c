@@ -4,18 +4,12 @@
 
 #include "cli/top/top_view.h"
 #include "lib/base/fd.h"
+#include "lib/base/proc.h"
 
 /* Of the first line of /proc/stat. The guests' time, which follows, is part of the user time. */
 #define CPU_FIELDS 8
 #define IDLE_FIELD 3
 #define IOWAIT_FIELD 4
-
-static int64_t bytes_of(const char *meminfo, const char *key)
-{
-	const char *line = strstr(meminfo, key);
-
-	return line ? strtoll(line + strlen(key), NULL, 10) * KIB : 0;
-}
 
 void host_use_sample(struct host_use *host)
 {
@@ -24,8 +18,9 @@ void host_use_sample(struct host_use *host)
 
 	host->cores = (int)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
 	if (fd_read_file(AT_FDCWD, "/proc/meminfo", text, sizeof(text)) > 0) {
-		host->memory_size = bytes_of(text, "MemTotal:");
-		host->memory = MAX(host->memory_size - bytes_of(text, "MemAvailable:"), 0);
+		host->memory_size = proc_meminfo_bytes(text, "MemTotal:");
+		host->memory =
+			MAX(host->memory_size - proc_meminfo_bytes(text, "MemAvailable:"), 0);
 	}
 	if (fd_read_file(AT_FDCWD, "/proc/stat", text, sizeof(text)) < rest - text)
 		return;

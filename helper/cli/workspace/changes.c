@@ -24,22 +24,26 @@ struct walk {
 
 static void compare_folders(struct walk *walk, int seen, int original);
 
+static bool user_may(const struct rights *user, int dir, const char *name, int mode)
+{
+	bool allowed = rights_borrow(user) == 0 && rights_allow(dir, name, mode);
+
+	if (rights_return(user) < 0)
+		abort();
+	return allowed;
+}
+
 /* The owner of a file could unlock it. The skeleton lets them do that to no folder. */
 bool changes_is_visible(const struct rights *user, int dir, const char *name)
 {
 	AUTO_CLOSE int fd = openat(dir, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
-	bool allowed;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return false;
 	if (status.st_uid == user->uid && !S_ISDIR(status.st_mode))
 		return true;
-	allowed = rights_borrow(user) == 0 &&
-		  rights_allow(fd, "", S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK);
-	if (rights_return(user) < 0)
-		abort();
-	return allowed;
+	return user_may(user, fd, "", S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK);
 }
 
 static void problem(struct walk *walk, const char *cause)
@@ -341,16 +345,6 @@ int changes_prepare(struct error *err)
 	return 0;
 }
 
-/* Whether a login would be given the folder, for which the way to it counts too. */
-static bool may_enter(const struct rights *user, const char *folder)
-{
-	bool allowed = rights_borrow(user) == 0 && rights_allow(AT_FDCWD, folder, R_OK | X_OK);
-
-	if (rights_return(user) < 0)
-		abort();
-	return allowed;
-}
-
 /* The work must stay collectable after the course's folder has been closed, or cleared away. */
 static int open_original(struct walk *walk, const struct workspace *ws, bool stored,
 			 struct error *err)
@@ -366,7 +360,9 @@ static int open_original(struct walk *walk, const struct workspace *ws, bool sto
 	}
 	if (fd < 0)
 		return fail_errno(err, "cannot open %s", ws->workdir);
-	walk->closed = gone || clearance->unknown || !may_enter(&clearance->user, ws->workdir);
+	/* By its path: a login is given the folder only if the way to it is open too. */
+	walk->closed = gone || clearance->unknown ||
+		       !user_may(&clearance->user, AT_FDCWD, ws->workdir, R_OK | X_OK);
 	if (walk->closed)
 		log_stderr("%s: %s is %s, so only what was written in the workspace is left",
 			   ws->account, ws->workdir,

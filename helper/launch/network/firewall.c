@@ -157,9 +157,7 @@ static int connect_or_start(const struct address *address, int64_t deadline, str
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int listening = -1, connected = client_connect(address, deadline, err);
 	struct system_account account;
-	mode_t mask;
 	pid_t pid;
-	int bound;
 
 	if (connected < 0 && client_found_none(err)) {
 		if (address_lock(&lock, address, deadline, err) < 0)
@@ -168,16 +166,10 @@ static int connect_or_start(const struct address *address, int64_t deadline, str
 	}
 	if (connected >= 0 || !client_found_none(err))
 		return take_fd(&connected);
-	listening = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (listening < 0 || (unlinkat(lock.dir, address->file, 0) < 0 && errno != ENOENT))
+	if (unlinkat(lock.dir, address->file, 0) < 0 && errno != ENOENT)
 		return fail_errno(err, "cannot make a socket for the firewall");
-	/* Only root can connect. */
-	mask = umask(0177);
-	bound = bind(listening, (const void *)&address->socket, sizeof(address->socket));
-	umask(mask);
-	if (bound < 0 || listen(listening, SOMAXCONN) < 0)
-		return fail_errno(err, "cannot listen at %s", address->socket.sun_path);
-	if ((connected = client_connect(address, deadline, err)) < 0 ||
+	if ((listening = address_listen(address, lock.dir, SOMAXCONN, err)) < 0 ||
+	    (connected = client_connect(address, deadline, err)) < 0 ||
 	    (pid = start(ARGUMENTS(NULL), listening, -1, address->dir, &account, err)) < 0 ||
 	    give_own_unit(pid, account.uid, deadline, err) < 0)
 		return -1;

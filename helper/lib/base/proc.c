@@ -213,12 +213,21 @@ bool proc_share(pid_t tid, struct proc_share *share)
 	return true;
 }
 
-bool proc_has_own_pids(pid_t tid)
+int64_t proc_meminfo_bytes(const char *meminfo, const char *key)
+{
+	const char *line = strstr(meminfo, key);
+
+	return line ? strtoll(line + strlen(key), NULL, 10) * KIB : 0;
+}
+
+bool proc_has_own(pid_t tid, const char *namespace)
 {
 	struct stat ours, theirs;
+	char own[32];
 
-	return stat("/proc/self/ns/pid", &ours) == 0 &&
-	       stat(proc_path(tid, "ns/pid").text, &theirs) == 0 && !path_same_file(&ours, &theirs);
+	text_format(own, sizeof(own), "/proc/self/%s", namespace);
+	return stat(own, &ours) == 0 && stat(proc_path(tid, namespace).text, &theirs) == 0 &&
+	       !path_same_file(&ours, &theirs);
 }
 
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written)

@@ -46,8 +46,11 @@ struct proc_share {
 
 bool proc_share(pid_t tid, struct proc_share *share);
 
-/* True if the pids that it names are not those that we know. */
-bool proc_has_own_pids(pid_t tid);
+/* The bytes after `key`, such as "MemFree:", in the text of /proc/meminfo; or 0. */
+int64_t proc_meminfo_bytes(const char *meminfo, const char *key);
+
+/* True if its namespace of that kind, such as "ns/pid", is not the caller's. */
+bool proc_has_own(pid_t tid, const char *namespace);
 
 /* Bytes that passed read() and write(). Only with_children adds the children waited for. */
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written);

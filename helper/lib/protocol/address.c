@@ -173,3 +173,20 @@ void address_unlock(struct address_lock *lock)
 	fd_close(&lock->fd);
 	fd_close(&lock->dir);
 }
+
+int address_listen(const struct address *address, int dir, int backlog, struct error *err)
+{
+	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	mode_t mask = umask(0177);
+	bool bound =
+		fd >= 0 && bind(fd, (const void *)&address->socket, sizeof(address->socket)) == 0;
+
+	umask(mask);
+	if (bound && listen(fd, backlog) == 0 &&
+	    fchownat(dir, address->file, address->uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0)
+		return take_fd(&fd);
+	error_format(err, errno, "cannot listen at %s", address->socket.sun_path);
+	if (bound)
+		(void)unlinkat(dir, address->file, 0);
+	return -1;
+}

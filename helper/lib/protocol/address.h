@@ -74,3 +74,6 @@ struct address_lock {
 MUST_CHECK int address_lock(struct address_lock *lock, const struct address *address,
 			    int64_t deadline, struct error *err);
 void address_unlock(struct address_lock *lock);
+
+/* Returns a new socket there, to which only its uid and root can connect. `dir` is the lock's. */
+int address_listen(const struct address *address, int dir, int backlog, struct error *err);

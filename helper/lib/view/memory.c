@@ -1,6 +1,7 @@
 /* /proc/meminfo and its like, for a machine whose memory is the sandbox's cap. */
 #include <inttypes.h>
 
+#include "lib/base/proc.h"
 #include "lib/base/text.h"
 #include "lib/view/lines.h"
 #include "lib/view/view.h"
@@ -34,16 +35,9 @@ static bool is_about_use(const char *line)
 	       line[strcspn(line, ":\n")] == ':';
 }
 
-static int64_t bytes_in(const char *meminfo, const char *key)
-{
-	const char *line = strstr(meminfo, key);
-
-	return line ? strtoll(line + strlen(key), NULL, 10) * KIB : 0;
-}
-
 void view_meminfo(FILE *out, const char *real, const struct view_figures *figures)
 {
-	int64_t host_total = bytes_in(real, "MemTotal:"), total, spare;
+	int64_t host_total = proc_meminfo_bytes(real, "MemTotal:"), total, spare;
 
 	if (figures->max_memory == SETTING_OFF || !host_total) {
 		fputs(real, out);
@@ -64,7 +58,8 @@ void view_meminfo(FILE *out, const char *real, const struct view_figures *figure
 
 void view_node_meminfo(FILE *out, const char *real, const struct view_figures *figures)
 {
-	int64_t total = bytes_in(real, "MemTotal:"), spare = bytes_in(real, "MemFree:");
+	int64_t total = proc_meminfo_bytes(real, "MemTotal:"),
+		spare = proc_meminfo_bytes(real, "MemFree:");
 
 	if (figures->max_memory != SETTING_OFF) {
 		spare = view_memory_free(figures, total);

@@ -32,7 +32,7 @@ static int move(struct sandbox *sandbox, const struct login *login, const struct
 	pid_t target = (pid_t)call->args[0] ? (pid_t)call->args[0] : call->tid;
 	size_t size = MIN((uint32_t)call->args[1], sizeof(cpu_set_t));
 	/* We cannot tell whom a number from another PID namespace means, so nobody moves. */
-	bool unknown = (pid_t)call->args[0] && proc_has_own_pids(call->tid);
+	bool unknown = (pid_t)call->args[0] && proc_has_own(call->tid, "ns/pid");
 	cpu_set_t wanted;
 	int errnum = unknown ? 0 : check_target(sandbox, target);
 

@@ -76,7 +76,7 @@ static void answer_getaffinity(const struct call *call, uint32_t count)
 	if (room < size || room % word) {
 		call_fail(call, EINVAL);
 	} else if (pid && sched_getaffinity(pid, sizeof(set), &set) < 0 && errno == ESRCH &&
-		   !proc_has_own_pids(call->tid)) {
+		   !proc_has_own(call->tid, "ns/pid")) {
 		call_fail(call, ESRCH);
 	} else {
 		CPU_ZERO(&set);
