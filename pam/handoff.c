@@ -9,6 +9,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
 #include "module.h"
@@ -102,7 +103,7 @@ static int enter(enum entry_role role, struct error *err)
 	uid_t euid = geteuid();
 
 	/* atd forks as `daemon`. */
-	if (euid != 0 && seteuid(0) < 0)
+	if (euid != 0 && identity_set_uids(SAME_UID, 0, SAME_UID) < 0)
 		return fail_errno(err, "cannot regain root");
 	/* Only now is it certain that pam_systemd has run, wherever it stands in the stack. */
 	if (handoff.ticket.attach &&
@@ -111,7 +112,9 @@ static int enter(enum entry_role role, struct error *err)
 	if (enter_walls(&handoff.ticket, role, err) < 0 ||
 	    (role == ENTRY_WORK && take_budget(err) < 0))
 		return -1;
-	return euid != 0 && seteuid(euid) < 0 ? fail_errno(err, "cannot give up root again") : 0;
+	return euid != 0 && identity_set_uids(SAME_UID, euid, SAME_UID) < 0
+		       ? fail_errno(err, "cannot give up root again")
+		       : 0;
 }
 
 /* A command that was meant for some folder may do harm in another. A job picks its own later. */

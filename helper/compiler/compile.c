@@ -7,6 +7,7 @@
 
 #include "compiler/records_write.h"
 #include "lib/base/clock.h"
+#include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
@@ -180,7 +181,7 @@ static bool stored_since(const char *conf, int64_t began)
 int compile_store(const struct compilation *result, const char *conf, struct error *err)
 {
 	AUTO_CLOSE int folder = open_folder(err);
-	AUTO_CLOSE int fd = -1;
+	AUTO_DRAFT struct draft draft = { 0 };
 	char path[PATH_MAX];
 
 	if (folder < 0)
@@ -190,12 +191,9 @@ int compile_store(const struct compilation *result, const char *conf, struct err
 	if (stored_since(conf, result->began))
 		return 0;
 	compiled_path(path, conf);
-	fd = openat(folder, UNFINISHED, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-		    0600);
-	if (fd >= 0 && fd_write_all(fd, result->data, result->size) == 0 && fsync(fd) == 0 &&
-	    renameat(folder, UNFINISHED, folder, basename(path)) == 0)
-		return 0;
-	error_format(err, errno, "cannot write %s", path);
-	(void)unlinkat(folder, UNFINISHED, 0);
-	return -1;
+	if (draft_open(&draft, folder, UNFINISHED, 0600) < 0 ||
+	    fd_write_all(draft.fd, result->data, result->size) < 0 ||
+	    draft_commit(&draft, basename(path), DRAFT_SYNCED) < 0)
+		return fail_errno(err, "cannot write %s", path);
+	return 0;
 }
