@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 
 #include "compiler/compile.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
-#include "lib/base/own_limits.h"
 #include "lib/policy/compiled.h"
 #include "lib/protocol/wire.h"
 

@@ -9,11 +9,11 @@
 #include "launch/cgroup/attach.h"
 #include "launch/history/admit.h"
 #include "launch/login.h"
+#include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
-#include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
 
 /* Under su and sudo, much of this process is as the calling user left it. */

@@ -11,7 +11,6 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/base/own_limits.h"
 #include "lib/base/timeout.h"
 #include "lib/protocol/messages.h"
 

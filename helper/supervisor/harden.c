@@ -14,9 +14,9 @@
 #include <sys/socket.h>
 
 #include "lib/base/caps.h"
+#include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/identity.h"
-#include "lib/base/own_limits.h"
 #include "lib/base/syscalls.h"
 
 /* Ahead of any user's processes, however many of them are runnable. */

@@ -57,3 +57,6 @@ int child_wait(pid_t pid);
  * false. *status is its wait status, or 0 if that cannot be had.
  */
 bool child_reap(pid_t pid, int64_t deadline, int *status);
+
+/* Frees the helper or a supervisor of the limits meant for the user, as far as the host allows. */
+void own_limits_lift(void);

@@ -1,8 +1,7 @@
 /* Freeing a process of ours from the limits that are meant for the user. */
-#include "lib/base/own_limits.h"
-
 #include <sys/resource.h>
 
+#include "lib/base/child.h"
 #include "lib/base/util.h"
 
 void own_limits_lift(void)
