@@ -132,6 +132,7 @@ lint-scripts:
 	@shellcheck --external-sources $(SHELL_FILES)
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@tests/lint/causes
+	@tests/lint/primitives
 
 lint-layers:
 	@tests/lint/layers
