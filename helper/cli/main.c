@@ -7,6 +7,7 @@
 #include "cli/run/run.h"
 #include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
+#include "lib/protocol/wire.h"
 
 /* Each is defined in its cmd_NAME.c. */
 extern const struct command command_account_changed;
@@ -120,6 +121,10 @@ int main(int argc, char **argv)
 		print_commands(stderr);
 		return EXIT_USAGE;
 	}
+	/* A module that was loaded before the upgrade takes this program for its compiler. */
+	if (strcmp(argv[0], "sandlock-compile") == 0)
+		return wire_send_error(WIRE_HELPER_FD, &(struct error){ .text = WIRE_UPGRADE_HINT },
+				       0) < 0;
 	/* For the width of characters in tables. Numbers and messages stay as in C. */
 	(void)setlocale(LC_CTYPE, "");
 	status = dispatch(argc - 1, argv + 1);
