@@ -138,6 +138,15 @@ def test_the_module_exports_only_its_hooks():
     assert "NODELETE" in run(["readelf", "-d", MODULE]).ok()
 
 
+def test_the_module_stays_thin():
+    needed = re.findall(r"NEEDED.*\[(lib\w+)", run(["readelf", "-d", MODULE]).ok())
+    assert set(needed) == {"libpam", "libc"} and "dlopen" not in symbols("--undefined-only")
+    setting = b"max_address_space\0"
+    assert setting in HELPER.read_bytes() and setting not in MODULE.read_bytes()
+    code = int(re.search(r"(?m)^\.text +(\d+)", run(["size", "-A", MODULE]).ok())[1])
+    assert code <= 48 * 1024 or os.uname().machine != "x86_64"
+
+
 def test_the_module_calls_nothing_that_would_upset_its_host():
     called = symbols("--undefined-only")
     assert "pam_get_item" in called or "pam_get_user" in called
