@@ -66,24 +66,6 @@ static int share_dir(const struct address *address, int dir, gid_t group, struct
 	return 0;
 }
 
-/* Only the account and root can even connect. */
-static int listen_at(const struct address *address, int dir, struct error *err)
-{
-	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	mode_t mask = umask(0177);
-	bool bound =
-		fd >= 0 && bind(fd, (const void *)&address->socket, sizeof(address->socket)) == 0;
-
-	umask(mask);
-	if (bound && listen(fd, BACKLOG) == 0 &&
-	    fchownat(dir, address->file, address->uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0)
-		return take_fd(&fd);
-	error_format(err, errno, "cannot listen at %s", address->socket.sun_path);
-	if (bound)
-		(void)unlinkat(dir, address->file, 0);
-	return -1;
-}
-
 static int describe(struct supervisor_setup *setup, const struct spec *spec,
 		    const struct address *address, struct error *err)
 {
@@ -171,7 +153,7 @@ int supervisor_start(struct starting_supervisor *starting, const struct spec *sp
 		return -1;
 	if (message_pair(&ours, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the supervisor");
-	if (lock && (listening = listen_at(address, dir, err)) < 0)
+	if (lock && (listening = address_listen(address, dir, BACKLOG, err)) < 0)
 		return -1;
 	setup.fds[SETUP_DIR] = dir;
 	setup.fds[SETUP_SOCKET] = listening;
