@@ -431,12 +431,14 @@ TEST(a_kill_by_the_kernel_is_put_down_to_the_limit_that_ran_out)
 	put(POOL "memory.events.local", "oom 1\n");
 	assert_contains(kill_as_the_kernel("oom 1\noom_kill 2\n"),
 			"limit=pool_memory action=killed cap=7000");
+	/* A pool is itself one of the cgroups above, and its shortage must not count again. */
 	put("slice/memory.max", "9000\n");
-	put("slice/memory.events.local", "oom 2\n");
+	put("slice/memory.events.local", "oom 1\n");
 	assert_contains(kill_as_the_kernel("oom 1\noom_kill 3\n"),
-			"limit=slice_memory action=killed cap=9000");
-	assert_contains(kill_as_the_kernel("oom 1\noom_kill 4\n"),
 			"limit=host_memory action=killed");
+	put("slice/memory.events.local", "oom 2\n");
+	assert_contains(kill_as_the_kernel("oom 1\noom_kill 4\n"),
+			"limit=slice_memory action=killed cap=9000");
 }
 
 static rlim_t data_limit(const struct child *child)

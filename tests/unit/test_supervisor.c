@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "lib/enter/enter.h"
 #include "lib/protocol/overrides.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
@@ -247,6 +248,20 @@ TEST(short_memory_earns_the_reserve)
 	assert_int_equal(box.forks.pressed_by, SET_MAX_MEMORY);
 }
 
+TEST(each_session_of_a_shared_connection_is_judged_by_the_latest_policy)
+{
+	struct login *login = log_in("max_logins = 1;");
+	const struct child *first = start_member(login, false);
+
+	assert_int_equal(capacity_admit_session(&box, login), 0);
+	member_find(&box, first->pid)->taken_in = true;
+	assert_int_equal(capacity_admit_session(&box, login), HELLO_FULL);
+	child_kill(first);
+	assert_int_equal(capacity_admit_session(&box, login), 0);
+	assert_string_equal(reload("max_logins = 1; max_open_files = 100;"), "");
+	assert_int_equal(capacity_admit_session(&box, login), HELLO_OLD_WALLS);
+}
+
 /* Restrictions, pauses and reloads. */
 
 TEST(a_restriction_only_lowers_and_only_root_lifts_it)
@@ -416,6 +431,52 @@ TEST(not_after_ends_the_sandbox_at_its_date)
 	assert_false(box.ending.whole);
 	pass_time(1);
 	assert_contains(output.log, "reason=not_after");
+}
+
+/* Reloads with a rule that starts in an hour. */
+static void schedule_rule(const char *before, const char *during, bool final)
+{
+	static struct reload_request timed;
+	static struct timeline timeline;
+	AUTO_FREE char *bytes = NULL;
+	size_t size;
+
+	timeline = (struct timeline){ .rule_count = 1, .phase_count = 2 };
+	timeline.rules[0] = (struct timed_rule){ { .from = clock_unix() + 3600 }, final };
+	timeline.phases[0].terms = timed.terms = terms_of(before);
+	timeline.phases[1] =
+		(struct phase){ .rules = 1, .final = final, .terms = terms_of(during) };
+	assert_int_equal(timeline_pack(&timeline, &bytes, &size, &refusal), 0);
+	memcpy(timed.timed_rules, bytes, size);
+	timed.timed_rules_size = (uint32_t)size;
+	assert_string_equal(request(RANK_ROOT, WIRE_RELOAD, &timed), "");
+}
+
+TEST(a_timed_rule_changes_the_budget_and_ends_nothing)
+{
+	const struct child *job = start_member(log_in("max_processes = 50;"), false);
+
+	schedule_rule("max_processes = 50;", "max_processes = 20;", false);
+	pass_time(60 * MINUTE - 1);
+	deadlines_apply(&box);
+	assert_int_equal(fake.applied.processes, 50);
+	pass_time(1);
+	deadlines_apply(&box);
+	assert_int_equal(fake.applied.processes, 20);
+	assert_true(is_alive(job));
+}
+
+TEST(a_final_rule_warns_and_then_ends_earlier_work)
+{
+	const struct child *job = start_member(log_in("max_processes = 50;"), false);
+
+	schedule_rule("max_processes = 50;", "max_processes = 20;", true);
+	pass_time(60 * MINUTE - 1);
+	assert_contains(output.terminals, "a final rule starts in 5m");
+	assert_true(is_alive(job));
+	pass_time(1);
+	assert_contains(output.log, "reason=final");
+	assert_false(is_alive(job));
 }
 
 TEST(stop_kills_everything_after_the_grace_and_lets_nobody_in)
@@ -623,6 +684,9 @@ int main(void)
 		supervisor_test(a_file_in_memory_is_blamed_on_its_running_writer),
 		supervisor_test(without_enforce_the_victim_is_only_named),
 		supervisor_test(the_report_lists_the_largest_first_and_marks_the_stale),
+		supervisor_test(each_session_of_a_shared_connection_is_judged_by_the_latest_policy),
+		supervisor_test(a_timed_rule_changes_the_budget_and_ends_nothing),
+		supervisor_test(a_final_rule_warns_and_then_ends_earlier_work),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
