@@ -158,7 +158,6 @@ int walls_child_await_walls(struct walls_child *child, struct walls *walls, stru
 		fd_close(slot(walls, ticket, i));
 		*slot(walls, ticket, i) = work.fds[i];
 	}
-	ticket->ipc_namespace = ticket->fds[TICKET_IPC_NS] >= 0;
 	child->hosts = walls->hosts;
 	memcpy(walls->shared.data, work.walls.shared.data, sizeof(walls->shared.data));
 	for (size_t i = 0; i < work.ticket.env_count; i++)

@@ -73,7 +73,6 @@ static const struct field ticket_limit_fields[] = {
 };
 
 static const struct field ticket_fields[] = {
-	{ FIELD(ticket, ipc_namespace, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(ticket, fds, FIELD_FDS), .essential = true },
 	{ FIELD(ticket, tag.sandbox, FIELD_UNSIGNED), .essential = true },
 	{ FIELD(ticket, tag.login, FIELD_UNSIGNED), .essential = true },

@@ -39,7 +39,6 @@ struct ticket_limit {
 /* A new member needs a row in ticket.c. */
 struct ticket {
 	int fds[TICKET_FD_COUNT]; /* -1 where there is none */
-	bool ipc_namespace; /* a module that cannot enter one refuses the ticket by this name */
 	struct tag tag;
 	bool attach; /* the host runs systemd: the helper has more to do at the fork */
 
