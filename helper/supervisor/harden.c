@@ -83,7 +83,7 @@ static int become(const struct supervisor_setup *setup, struct caps *caps, struc
 
 int harden_drop_privileges(const struct supervisor_setup *setup, bool is_login, struct error *err)
 {
-	/* Each is on for one call only: see affinity.c, cgroup.c, shared_memory.c, brk_limit.c. */
+	/* Each is on for one call only: see affinity.c, shared_memory.c and budget/cgroup/. */
 	uint64_t on_demand = CAP_BIT(CAP_SYS_NICE) | CAP_BIT(CAP_CHECKPOINT_RESTORE);
 	struct caps caps;
 

@@ -10,7 +10,7 @@
 #include "supervisor/state/notice.h"
 #include "supervisor/state/view_files.h"
 
-/* More would keep the supervisor from the meter for too long. */
+/* process_mrelease() of a larger victim would delay the next poll for too long. */
 #define QUICK_TO_RELEASE (64 * MIB)
 #define VIEW_STEP (256 * KIB)
 #define VIEW_GAP (250 * MSEC)
@@ -272,7 +272,7 @@ int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use,
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return use;
 	member_signal(victim, SIGKILL);
-	/* Among many that grow, it waits long for a core to die on. */
+	/* In a busy sandbox the victim waits long for a core, so its memory is freed for it. */
 	if (size <= QUICK_TO_RELEASE &&
 	    !sandbox->backend->would_block(sandbox, victim, FILES_MAPPINGS))
 		(void)syscall(SYS_process_mrelease, victim->pidfd, 0);

@@ -35,7 +35,7 @@ static void drop(struct sandbox *sandbox, struct client *client)
 	free(client);
 }
 
-/* Apart, so that one login can use up neither another's turns nor the managers'. */
+/* Each login has its own rate limit, and so have the managers, so none can use up another's. */
 static int64_t *pace_of(struct sandbox *sandbox, const struct client *client)
 {
 	struct login *login = client->login ? login_find(sandbox, client->login) : NULL;
@@ -122,8 +122,7 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
 }
 
-/* Clients that stall cost nothing but a descriptor, and the oldest of a rank and login makes way.
- */
+/* Drops the oldest clients of the same rank and login, so that stalled ones lock nobody out. */
 static void limit_clients(struct sandbox *sandbox, const struct client *like)
 {
 	struct client *client;

@@ -18,7 +18,7 @@ int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst, struc
 
 	if (!course->state_dir)
 		return 0;
-	/* Before the account can fill the disk. Without it, a change that needs it says why. */
+	/* Made before the account can fill the disk. If that fails, a later write reports it. */
 	if (path_make_dirs(course->state_dir, 0755) < 0 ||
 	    reserve_make(course->state_dir, group) < 0)
 		log_debug("cannot make %s/" RESERVE_FILE ": %s", course->state_dir,
@@ -119,7 +119,8 @@ int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *req
 		overrides.restriction_count = 0;
 	current = budget_lower(terms_budget(&sandbox->terms),
 			       overrides_budget(&overrides, clock_unix()));
-	/* What the account gave up itself must not keep root out: a logout brings it back. */
+	/* A stored restriction is compared without the account's own, which ends with the sandbox.
+	 */
 	if (!lasts && !request->reset)
 		current = sandbox->budget;
 	if (narrow_check(sandbox, request, current, err) < 0 ||

@@ -32,7 +32,7 @@ static int count_busy_threads(const struct member *member)
 	if (member->stat.threads <= 1)
 		return is_busy(member->pid);
 	threads = opendir(proc_path(member->pid, "task").text);
-	/* One busy thread is no sign of more. */
+	/* The first busy thread counts once. Each further one stands for `stride` threads. */
 	for (int i = 0; (tid = proc_next_number(threads)) >= 0; i++)
 		if (i % stride == 0 && is_busy(tid))
 			busy += busy ? stride : 1;

@@ -14,7 +14,7 @@
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
 
-/* Memory that no process accounts for is most often on its way back. */
+/* An excess that no process accounts for is usually being freed, so wait before killing. */
 #define DOUBT_TIME (500 * MSEC)
 #define DYING_TIME (10 * SECOND)
 #define DOUBT_GAP (10 * MSEC)

@@ -74,7 +74,7 @@ static void apply_or_log(struct sandbox *sandbox)
 		log_system(LOG_ERR, "cannot set pids.max: %s", strerror(errno));
 }
 
-/* Two bounds: what was booked before, and what it has now with all that it may be starting. */
+/* Books the lower of two bounds: the last figure plus `more`, and its threads plus open grants. */
 static void book_threads(struct member *member, int more)
 {
 	struct proc_stat stat;
@@ -197,7 +197,7 @@ static void end_excess(struct sandbox *sandbox)
 
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		living += !member->dying;
-	/* The last limit was in the kernel until now. */
+	/* The kernel enforced the previous limit until now, so what fitted that is no excess. */
 	cgroup.ceiling = decide_ceiling(cgroup.ceiling, MAX(allowed, cgroup.allowed), living);
 	cgroup.allowed = allowed;
 	LIST_FOREACH(member, &sandbox->members.all, link) {

@@ -17,7 +17,7 @@
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
 #define SWEEP_GAP (8 * MSEC)
 #define SWEEP_GAP_WITH_CPU_CAP MSEC
-/* Except that, for the odd command's sake, this much of its share of that time may go unseen. */
+/* To keep single commands fast, this percentage of max_cpu may go unmetered in each period. */
 #define UNSEEN_PERCENT 4
 #define UNSEEN_PERIOD (10 * SECOND)
 #define SWEEP_GAP_MAX (250 * MSEC)

@@ -76,7 +76,7 @@ static void watch_semaphores_and_messages(struct sandbox *sandbox)
 		(void)count_semaphores_and_messages(sandbox);
 }
 
-/* Every search is complete, since a guess could only go by what others do. A long one holds all. */
+/* A search is never cut short. During a long one the members are held, so that they cannot grow. */
 static void hold_all(struct sandbox *sandbox)
 {
 	struct member *member;
@@ -209,7 +209,7 @@ void metered_memory_enforce(struct sandbox *sandbox)
 	watch_host_shared(memory);
 	if (capped)
 		watch_semaphores_and_messages(sandbox);
-	/* Writing to such a page makes no fault, and changes none of the cheap figures. */
+	/* Writing to a page freed with MADV_FREE makes no fault, and changes no cheap figure. */
 	memory->changed |= memory->lazy && sandbox->cpu.total > metered.measured_cpu;
 	if (top)
 		memory->peak = MAX(memory->peak, top->memory);

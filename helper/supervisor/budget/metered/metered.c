@@ -43,7 +43,7 @@ static int64_t rest(struct sandbox *sandbox)
 	/* No doorbell announces the end of a debt, or the child of a fork that is not trapped. */
 	if (sandbox->cpu.throttled || (capped && sandbox->untracked_logins > 0))
 		return gap(sandbox, 0);
-	/* Nor that a walk is still owed. */
+	/* A further poll is also needed while the figures of memory are not yet exact. */
 	return metered_memory_rest(sandbox) ? NEVER : gap(sandbox, 0);
 }
 

@@ -57,7 +57,7 @@ static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
 		      shortage_above(slice_shortages(), &metered.slice_shortages));
 }
 
-/* A victim can be slow to die, and by then the rise that was read now would be gone. */
+/* Names the victims that are still dying, as their kills will not be counted a second time. */
 static void find_host_victims(struct sandbox *sandbox, int64_t kills, const struct member *told)
 {
 	struct member *member;
