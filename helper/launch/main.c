@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "launch/cgroup/attach.h"
+#include "launch/cgroup/setup.h"
 #include "launch/history/admit.h"
 #include "launch/login.h"
 #include "lib/base/child.h"

@@ -1,12 +1,11 @@
 /* `run --callback`: the program, and the lines of JSON that go to it and come back. */
-#include "cli/run/callback.h"
-
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "cli/common/cli.h"
+#include "cli/run/run.h"
 #include "lib/base/array.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"

@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
-#include "cli/run/callback.h"
 #include "lib/enter/ticket.h"
+#include "lib/protocol/tally.h"
 
 #define EXIT_TIMEOUT 124
 #define EXIT_RUN_FAILED 125
@@ -19,6 +19,14 @@ struct run_end {
 	struct error why; /* it failed, or the callback ended it */
 	struct tally tally;
 };
+
+/* `run --callback`: a program outside the walls that hears of each exec and limit event. */
+struct callback {
+	int socket; /* its standard input and output */
+	int pidfd;
+};
+
+#define CALLBACK_NONE ((struct callback){ -1, -1 })
 
 struct run {
 	const struct spec *spec;
@@ -66,3 +74,19 @@ void run_exec(const struct run *run, struct ticket *ticket);
 
 /* run_verdict.c: one line of JSON, for the caller to free. NULL if there is no memory. */
 char *run_verdict(const struct run *run);
+
+/* callback.c */
+MUST_CHECK int callback_start(struct callback *callback, const char *program, struct error *err);
+
+/* Sends one line and reads one. If the answer is to stop, err->text says so, with the reason. */
+MUST_CHECK int callback_ask(struct callback *callback, const struct run_event *event,
+			    struct run_answer *answer, struct error *err);
+
+/* Fails if it has ended, or has said something unasked. */
+MUST_CHECK int callback_check(const struct callback *callback, struct error *err);
+
+/* Ends its input. */
+void callback_close(struct callback *callback);
+
+/* The same, then gives it a moment to finish, and kills it. */
+void callback_end(struct callback *callback);

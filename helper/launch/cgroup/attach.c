@@ -1,11 +1,10 @@
 /* Fitting a login in with logind. */
-#include "launch/cgroup/attach.h"
-
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 
+#include "launch/cgroup/setup.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/cgroup/tree.h"
 #include "lib/base/child.h"

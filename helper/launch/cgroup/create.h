@@ -1,5 +1,4 @@
-/* Making a new sandbox's place in the cgroup v2 tree. Root's work, done once, for the supervisor.
- */
+/* Making a new sandbox's place in the cgroup v2 tree. Root does this once. */
 #pragma once
 
 #include "launch/cgroup/tree.h"
@@ -19,3 +18,4 @@ MUST_CHECK int cgroup_start_scope(struct cgroup_request *request, struct error *
 /* Makes the cgroup for the work: inside the scope if there is one, else beneath the root. */
 MUST_CHECK int cgroup_create(const struct cgroup_request *request, struct cgroup_files *files,
 			     struct error *err);
+void cgroup_close_files(struct cgroup_files *files);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "launch/cgroup/create.h"
-#include "launch/cgroup/files.h"
 #include "launch/cgroup/share.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"

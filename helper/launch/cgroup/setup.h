@@ -17,3 +17,9 @@ MUST_CHECK int cgroup_set_up(const struct spec *spec, bool started, int64_t dead
 /* The sandbox has no cgroup: fails for each setting that needs one, unless best_effort lists it. */
 MUST_CHECK int cgroup_go_without(const struct spec *spec, struct ticket *ticket,
 				 enum lack_origin origin, const char *lack, struct error *err);
+
+/*
+ * Fits a login in with logind. The helper does this at the host's fork, after every module.
+ * `session` is the login's connection to its supervisor.
+ */
+MUST_CHECK int attach_to_logind(int session, uid_t uid, int64_t deadline, struct error *err);

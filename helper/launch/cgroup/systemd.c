@@ -1,6 +1,8 @@
 /* Requests to systemd, over sd-bus. */
 #include "launch/cgroup/systemd.h"
 
+#include <signal.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -23,10 +25,22 @@ int systemd_check_start(const char *unit, int64_t deadline, struct error *err)
 	return clock_now() < deadline ? 0 : fail(err, "systemd did not start the scope in time");
 }
 
+/* A call of a method on a unit. At most one of the groups below is given. */
+struct request {
+	const char *method, *unit;
+
+	const char *slice;
+	const pid_t *pids;
+
+	const struct unit_property *properties;
+	size_t count;
+
+	int signal;
+};
+
 #ifdef HAVE_SD_BUS
 
 #include <dlfcn.h>
-#include <signal.h>
 #include <systemd/sd-bus.h>
 
 #include "launch/cgroup/disks.h"
@@ -39,7 +53,7 @@ int systemd_check_start(const char *unit, int64_t deadline, struct error *err)
 #define MANAGER                                                                                    \
 	"org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
 
-/* Linking it would cost every login a millisecond, and every supervisor its pages. */
+/* Linking it would cost every login a millisecond. */
 static struct {
 	__typeof__(sd_bus_open_system) *open_system;
 	__typeof__(sd_bus_new) *new;
@@ -59,16 +73,6 @@ static struct {
 } library;
 
 #define LOAD(handle, name) (library.name = dlsym(handle, "sd_bus_" #name))
-
-struct request {
-	const char *method, *unit;
-	/* Appends the arguments that follow the unit's name. May be NULL. */
-	bool (*append)(sd_bus_message *message, const struct request *request);
-	const char *slice;
-	const pid_t *pids;
-	const struct unit_property *properties;
-	size_t count;
-};
 
 const char *systemd_lack(void)
 {
@@ -125,53 +129,6 @@ static bool may_pass(int errnum)
 	       errnum == ENOBUFS || errnum == EIO;
 }
 
-/* Returns 1 if there was no answer. */
-static int try_once(const struct request *request, int64_t deadline, struct error *err)
-{
-	sd_bus_error error = SD_BUS_ERROR_NULL;
-	sd_bus_message *message = NULL;
-	sd_bus *bus = NULL;
-	int reached = reach(&bus, deadline), result = reached;
-
-	if (result >= 0)
-		result = library.message_new_method_call(bus, &message, MANAGER, request->method);
-	if (result >= 0 && (library.message_append(message, "s", request->unit) < 0 ||
-			    (request->append && !request->append(message, request))))
-		result = -EINVAL;
-	if (result >= 0)
-		result = library.call(bus, message, microseconds_until(deadline), &error, NULL);
-	/* An earlier try has made the scope, and its answer was lost. */
-	if (result >= 0 || (result == -EEXIST && request->pids)) {
-		result = 0;
-	} else if (reached < 0 || may_pass(-result)) {
-		error_format(err, -result, "cannot reach systemd");
-		result = 1;
-	} else {
-		result = fail(err, "systemd refused a request for %s: %s", request->unit,
-			      error.message ? error.message : strerror(-result));
-	}
-	library.error_free(&error);
-	library.message_unref(message);
-	library.close_unref(bus);
-	return result;
-}
-
-static int ask(const struct request *request, int64_t deadline, struct error *err)
-{
-	/* `reload` must not wait in vain once for each sandbox. */
-	static bool unanswered;
-	int result;
-
-	if (load_library(err) < 0)
-		return -1;
-	if (unanswered)
-		deadline = MIN(deadline, clock_now() + OUTAGE_PATIENCE);
-	while ((result = try_once(request, deadline, err)) > 0 && clock_now() < deadline)
-		clock_pause(RETRY_PAUSE);
-	unanswered = result > 0;
-	return result == 0 ? 0 : -1;
-}
-
 static bool append_scope(sd_bus_message *message, const struct request *request)
 {
 	/* clang-format off */
@@ -185,14 +142,6 @@ static bool append_scope(sd_bus_message *message, const struct request *request)
 		"PIDs", "au", 2, (uint32_t)request->pids[0], (uint32_t)request->pids[1],
 		0) >= 0;
 	/* clang-format on */
-}
-
-int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
-			struct error *err)
-{
-	return ask(&(struct request){ "StartTransientUnit", unit, append_scope, .slice = slice,
-				      .pids = pids },
-		   deadline, err);
 }
 
 struct disk_list {
@@ -237,11 +186,91 @@ static bool append_properties(sd_bus_message *message, const struct request *req
 	return whole && library.message_close_container(message) >= 0;
 }
 
+static bool append_arguments(sd_bus_message *message, const struct request *request)
+{
+	if (library.message_append(message, "s", request->unit) < 0)
+		return false;
+	if (request->pids)
+		return append_scope(message, request);
+	if (request->properties)
+		return append_properties(message, request);
+	return !request->signal ||
+	       library.message_append(message, "si", "all", request->signal) >= 0;
+}
+
+/* Returns 1 if there was no answer. */
+static int try_once(const struct request *request, int64_t deadline, struct error *err)
+{
+	sd_bus_error error = SD_BUS_ERROR_NULL;
+	sd_bus_message *message = NULL;
+	sd_bus *bus = NULL;
+	int reached = reach(&bus, deadline), result = reached;
+
+	if (result >= 0)
+		result = library.message_new_method_call(bus, &message, MANAGER, request->method);
+	if (result >= 0 && !append_arguments(message, request))
+		result = -EINVAL;
+	if (result >= 0)
+		result = library.call(bus, message, microseconds_until(deadline), &error, NULL);
+	/* An earlier try has made the scope, and its answer was lost. */
+	if (result >= 0 || (result == -EEXIST && request->pids)) {
+		result = 0;
+	} else if (reached < 0 || may_pass(-result)) {
+		error_format(err, -result, "cannot reach systemd");
+		result = 1;
+	} else {
+		result = fail(err, "systemd refused a request for %s: %s", request->unit,
+			      error.message ? error.message : strerror(-result));
+	}
+	library.error_free(&error);
+	library.message_unref(message);
+	library.close_unref(bus);
+	return result;
+}
+
+static int ask(const struct request *request, int64_t deadline, struct error *err)
+{
+	/* `reload` must not wait in vain once for each sandbox. */
+	static bool unanswered;
+	int result;
+
+	if (load_library(err) < 0)
+		return -1;
+	if (unanswered)
+		deadline = MIN(deadline, clock_now() + OUTAGE_PATIENCE);
+	while ((result = try_once(request, deadline, err)) > 0 && clock_now() < deadline)
+		clock_pause(RETRY_PAUSE);
+	unanswered = result > 0;
+	return result == 0 ? 0 : -1;
+}
+
+#else
+
+const char *systemd_lack(void)
+{
+	return "sandlock was built without libsystemd";
+}
+
+static int ask(const struct request *request, int64_t deadline, struct error *err)
+{
+	(void)deadline;
+	return fail(err, "%s, and cannot ask for %s", systemd_lack(), request->unit);
+}
+
+#endif
+
+int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
+			struct error *err)
+{
+	return ask(&(struct request){ "StartTransientUnit", unit, .slice = slice, .pids = pids },
+		   deadline, err);
+}
+
 int systemd_set_properties(const char *unit, const struct unit_property *properties, size_t count,
 			   int64_t deadline, struct error *err)
 {
-	return ask(&(struct request){ "SetUnitProperties", unit, append_properties,
-				      .properties = properties, .count = count },
+	return ask(&(struct request){ "SetUnitProperties", unit, .properties = properties,
+				      .count = count },
 		   deadline, err);
 }
 
@@ -250,54 +279,7 @@ int systemd_reset_failed(const char *unit, int64_t deadline, struct error *err)
 	return ask(&(struct request){ "ResetFailedUnit", .unit = unit }, deadline, err);
 }
 
-static bool append_kill(sd_bus_message *message, const struct request *request)
-{
-	(void)request;
-	return library.message_append(message, "si", "all", SIGKILL) >= 0;
-}
-
 int systemd_kill_unit(const char *unit, int64_t deadline, struct error *err)
 {
-	return ask(&(struct request){ "KillUnit", unit, .append = append_kill }, deadline, err);
+	return ask(&(struct request){ "KillUnit", unit, .signal = SIGKILL }, deadline, err);
 }
-
-#else
-
-#define WITHOUT_SD_BUS "sandlock was built without libsystemd, and cannot ask for %s"
-
-const char *systemd_lack(void)
-{
-	return "sandlock was built without libsystemd";
-}
-
-int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
-			struct error *err)
-{
-	(void)slice;
-	(void)pids;
-	(void)deadline;
-	return fail(err, WITHOUT_SD_BUS, unit);
-}
-
-int systemd_set_properties(const char *unit, const struct unit_property *properties, size_t count,
-			   int64_t deadline, struct error *err)
-{
-	(void)properties;
-	(void)count;
-	(void)deadline;
-	return fail(err, WITHOUT_SD_BUS, unit);
-}
-
-int systemd_reset_failed(const char *unit, int64_t deadline, struct error *err)
-{
-	(void)deadline;
-	return fail(err, WITHOUT_SD_BUS, unit);
-}
-
-int systemd_kill_unit(const char *unit, int64_t deadline, struct error *err)
-{
-	(void)deadline;
-	return fail(err, WITHOUT_SD_BUS, unit);
-}
-
-#endif
