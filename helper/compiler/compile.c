@@ -9,6 +9,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/file.h"
@@ -150,13 +151,9 @@ int compile_policy(struct compilation *result, const char *conf, const char *las
 
 static int open_folder(struct error *err)
 {
-	/* Accounts read their history beneath it, whatever the administrator's umask is. */
-	mode_t mask = umask(022);
-	bool made = mkdir(DEFAULT_STATE_DIR, 0755) == 0 || errno == EEXIST;
 	int folder;
 
-	umask(mask);
-	if (!made || (mkdir(COMPILED_FOLDER, 0700) < 0 && errno != EEXIST))
+	if (path_make_dirs(COMPILED_FOLDER, 0700) < 0)
 		return fail_errno(err, "cannot make " COMPILED_FOLDER);
 	folder = file_open(COMPILED_FOLDER, S_IFDIR, true, err);
 	return folder < 0 ? fail(err, COMPILED_FOLDER ": %s", err->text) : folder;

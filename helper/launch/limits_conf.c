@@ -127,12 +127,11 @@ const struct limits_line *limits_conf_find(const struct limits_conf *conf,
 
 static bool parent_has_pam_limits(void)
 {
-	AUTO_FCLOSE FILE *maps = fopen(proc_path(getppid(), "maps").text, "re");
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
+	AUTO_MAPS struct proc_maps maps = proc_maps_open(getppid());
+	struct proc_mapping mapping;
 
-	while (maps && getline(&text, &size, maps) >= 0)
-		if (strstr(text, "/pam_limits.so"))
+	while (proc_maps_next(&maps, &mapping))
+		if (strstr(mapping.path, "/pam_limits.so"))
 			return true;
 	return false;
 }

@@ -27,14 +27,8 @@ static int open_store(const char *state_dir, int64_t keep)
 		(void)holders_begin(true);
 	if (keep <= 0)
 		return -1;
-	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER "/", state_dir);
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		if (mkdir(path, 0755) < 0 && errno != EEXIST)
-			return -1;
-		*slash = '/';
-	}
-	return history_open_store(state_dir);
+	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, state_dir);
+	return path_make_dirs(path, 0755) < 0 ? -1 : history_open_store(state_dir);
 }
 
 pid_t history_start_expiry(int store, const struct ledger *ledger)
