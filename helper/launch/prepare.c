@@ -72,11 +72,8 @@ static int make_join(struct join *join, const struct spec *spec, struct ticket *
 {
 	const char *greeting = spec_value(spec, SET_GREETING)->text;
 
-	if (spec->timeline_size > sizeof(join->timed_rules))
-		return fail(err, "the specification is garbled");
-	if (spec->timeline)
-		memcpy(join->timed_rules, spec->timeline, spec->timeline_size);
-	join->timed_rules_size = (uint32_t)spec->timeline_size;
+	if (timeline_pack(spec->timeline, join->timed_rules, &join->timed_rules_size, err) < 0)
+		return -1;
 	if (greeting && spec->kind == SPEC_LOGIN)
 		text_format(join->greeting, sizeof(join->greeting), "%s", greeting);
 	terms_from_spec(&join->terms, spec);
@@ -209,15 +206,10 @@ static int fit_ticket(struct launch *p, const struct welcome *welcome, struct er
 static int let_managers_in(struct launch *p, struct error *err)
 {
 	const struct spec *spec = p->spec;
-	AUTO_FREE struct timeline *timeline = NULL;
 	struct error cause;
 
-	if (!spec->timeline)
-		return 0;
-	timeline = timeline_unpack(spec->timeline, spec->timeline_size, err);
-	if (!timeline)
-		return -1;
-	if (managers_open_socket(&p->address, spec->state_dir, timeline, &cause) == 0)
+	if (!spec->timeline ||
+	    managers_open_socket(&p->address, spec->state_dir, spec->timeline, &cause) == 0)
 		return 0;
 	if (cause.errnum == ENOENT)
 		return fail(err, WIRE_STOPPED_MEANWHILE);

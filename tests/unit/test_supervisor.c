@@ -438,17 +438,14 @@ static void schedule_rule(const char *before, const char *during, bool final)
 {
 	static struct reload_request timed;
 	static struct timeline timeline;
-	AUTO_FREE char *bytes = NULL;
-	size_t size;
 
 	timeline = (struct timeline){ .rule_count = 1, .phase_count = 2 };
 	timeline.rules[0] = (struct timed_rule){ { .from = clock_unix() + 3600 }, final };
 	timeline.phases[0].terms = timed.terms = terms_of(before);
 	timeline.phases[1] =
 		(struct phase){ .rules = 1, .final = final, .terms = terms_of(during) };
-	assert_int_equal(timeline_pack(&timeline, &bytes, &size, &refusal), 0);
-	memcpy(timed.timed_rules, bytes, size);
-	timed.timed_rules_size = (uint32_t)size;
+	assert_int_equal(
+		timeline_pack(&timeline, timed.timed_rules, &timed.timed_rules_size, &refusal), 0);
 	assert_string_equal(request(RANK_ROOT, WIRE_RELOAD, &timed), "");
 }
 

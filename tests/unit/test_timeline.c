@@ -55,12 +55,15 @@ static struct policy *any_policy(int rules, int64_t now)
 static struct timeline *timeline_of(const struct policy *policy)
 {
 	AUTO_SPEC struct spec spec;
+	uint8_t bytes[TIMELINE_MAX_SIZE];
 	struct timeline *timeline;
 	struct error err;
+	uint32_t size;
 
 	fixture_account(&spec);
 	assert_int_equal(timeline_resolve(policy, &spec, true, &err), VERDICT_CONFINED);
-	timeline = spec.timeline ? timeline_unpack(spec.timeline, spec.timeline_size, &err) : NULL;
+	assert_int_equal(timeline_pack(spec.timeline, bytes, &size, &err), 0);
+	timeline = size ? timeline_unpack(bytes, size, &err) : NULL;
 	assert_true(!spec.timeline == !timeline);
 	return timeline;
 }
@@ -119,23 +122,25 @@ static void a_timeline_that_is_cut_or_altered_does_no_harm(void **state)
 	struct policy *policy = any_policy(4, clock_unix());
 	AUTO_SPEC struct spec spec;
 	struct error err;
+	uint8_t bytes[TIMELINE_MAX_SIZE];
+	uint32_t size;
 	int refused = 0;
 
 	(void)state;
 	fixture_account(&spec);
 	assert_int_equal(timeline_resolve(policy, &spec, true, &err), VERDICT_CONFINED);
+	assert_int_equal(timeline_pack(spec.timeline, bytes, &size, &err), 0);
 	for (int round = 0; round < 2000; round++) {
-		size_t at = fixture_random(spec.timeline_size);
-		char before = spec.timeline[at];
+		size_t at = fixture_random(size);
+		uint8_t before = bytes[at];
 		AUTO_FREE struct timeline *timeline = NULL;
 
-		spec.timeline[at] = (char)fixture_random(256);
-		timeline =
-			timeline_unpack(spec.timeline, round % 4 ? spec.timeline_size : at, &err);
+		bytes[at] = (uint8_t)fixture_random(256);
+		timeline = timeline_unpack(bytes, round % 4 ? size : at, &err);
 		refused += !timeline;
 		assert_true(timeline_next(timeline, DAY) == 0 ||
 			    timeline_next(timeline, DAY) > DAY);
-		spec.timeline[at] = before;
+		bytes[at] = before;
 	}
 	assert_in_range(refused, 1, 1999);
 	policy_free(policy);

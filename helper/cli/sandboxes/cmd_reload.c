@@ -55,23 +55,18 @@ static int send_request(const struct inventory *inventory, struct target *target
 			const struct terms *terms, struct timeline *timeline, struct error *err)
 {
 	struct reload_request request = { .terms = *terms };
-	AUTO_FREE char *bytes = NULL;
-	size_t size;
 
+	if (timeline_pack(timeline, request.timed_rules, &request.timed_rules_size, err) < 0)
+		return -1;
 	if (inventory->dry_run) {
 		target->report->budget =
 			budget_lower(terms_budget(terms), target->report->narrowed);
 		return 0;
 	}
-	if (timeline) {
-		/* A supervisor that is not told of managers refuses them, whoever can reach it. */
-		if (managers_open_socket(&target->address, inventory->state_dir, timeline, err) <
-			    0 ||
-		    timeline_pack(timeline, &bytes, &size, err) < 0)
-			return -1;
-		memcpy(request.timed_rules, bytes, size);
-		request.timed_rules_size = (uint32_t)size;
-	}
+	/* A supervisor that is not told of managers refuses them, whoever can reach it. */
+	if (timeline &&
+	    managers_open_socket(&target->address, inventory->state_dir, timeline, err) < 0)
+		return -1;
 	query_send(target, WIRE_RELOAD, &request, QUERY_TIMEOUT);
 	return target->failed ? -1 : 0;
 }

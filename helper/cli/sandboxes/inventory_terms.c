@@ -54,9 +54,7 @@ int inventory_timeline(const struct inventory *inventory, const struct target *t
 
 	spec_borrow(&spec, &target->account);
 	confined = resolve(inventory, &spec, terms, NULL, true, err);
-	*timeline = NULL;
-	if (spec.timeline && !(*timeline = timeline_unpack(spec.timeline, spec.timeline_size, err)))
-		return -1;
+	*timeline = take_ptr(spec.timeline);
 	return confined;
 }
 

@@ -3,8 +3,8 @@
  *   extension NOT_AFTER SECONDS BY KIND
  *   restriction UNTIL MEMORY PROCESSES CPU BY
  *   pause BY
- * where 0 stands for a limit that is left as it is, and for an UNTIL that never comes. Format 2 has
- * no such UNTIL and no pause. Format 1 also has one extension at most, which lacks KIND.
+ * where 0 stands for a limit that is left as it is, and for an UNTIL that never comes. In format 1
+ * an extension lacks KIND.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -214,13 +214,11 @@ int overrides_make_folder(const char *state_dir, struct error *err)
 
 int overrides_find_deadline(const struct spec *spec, int64_t *not_after, struct error *err)
 {
-	AUTO_FREE struct timeline *timeline = NULL;
+	const struct timeline *timeline = spec->timeline;
 	struct overrides overrides;
 
 	if (overrides_read(&overrides, spec->state_dir, spec->account.uid, spec->account.name,
-			   err) < 0 ||
-	    (spec->timeline &&
-	     !(timeline = timeline_unpack(spec->timeline, spec->timeline_size, err))))
+			   err) < 0)
 		return -1;
 	*not_after = overrides_deadline(
 		&overrides, timeline,

@@ -1,6 +1,8 @@
 /* A timeline: its form on the wire, and what it says of a moment. */
 #include "lib/protocol/timeline.h"
 
+#include <string.h>
+
 #include "lib/base/array.h"
 #include "lib/protocol/messages.h"
 
@@ -33,20 +35,24 @@ static const struct field timeline_fields[] = {
 };
 /* clang-format on */
 
-int timeline_pack(struct timeline *timeline, char **bytes, size_t *size, struct error *err)
+int timeline_pack(struct timeline *timeline, uint8_t bytes[TIMELINE_MAX_SIZE], uint32_t *size,
+		  struct error *err)
 {
+	*size = 0;
+	if (!timeline)
+		return 0;
 	for (; timeline->phase_count > 0; timeline->phase_count--) {
 		struct message message = { 0 };
 		int result = fields_encode(timeline_fields, timeline, &message);
+		AUTO_FREE void *encoded = message.data;
 
 		if (result < 0 && errno != EMSGSIZE)
 			return fail_memory(err);
 		if (result == 0 && message.size <= TIMELINE_MAX_SIZE) {
-			*bytes = message.data;
-			*size = message.size;
+			memcpy(bytes, encoded, message.size);
+			*size = (uint32_t)message.size;
 			return 0;
 		}
-		free(message.data);
 	}
 	return fail(err, "the account's rules have too many `hours`; merge some of them");
 }

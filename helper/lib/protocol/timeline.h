@@ -32,9 +32,9 @@ struct timeline {
 	struct phase phases[TIMELINE_MAX_PHASES];
 };
 
-/* Leaves out the last phases if they do not fit. The caller frees *bytes. */
-MUST_CHECK int timeline_pack(struct timeline *timeline, char **bytes, size_t *size,
-			     struct error *err);
+/* Writes its fields for a request, and drops the last phases if they do not fit. It may be NULL. */
+MUST_CHECK int timeline_pack(struct timeline *timeline, uint8_t bytes[TIMELINE_MAX_SIZE],
+			     uint32_t *size, struct error *err);
 
 /* Trusts nothing. The caller frees the result. */
 struct timeline *timeline_unpack(const void *bytes, size_t size, struct error *err);

@@ -28,7 +28,6 @@ void spec_free(struct spec *spec)
 	pool_init(&spec->pool);
 	free(take_ptr(spec->timing.final_rule));
 	free(take_ptr(spec->timeline));
-	spec->timeline_size = 0;
 	settings_free(&spec->settings);
 }
 

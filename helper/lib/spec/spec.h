@@ -32,9 +32,7 @@ struct spec {
 	int64_t history; /* how long records are kept, in seconds; 0 for none */
 	struct pool pool;
 	struct spec_timing timing;
-	/* What the sandbox gets at other times, in the form that the supervisor reads; or NULL. */
-	char *timeline;
-	size_t timeline_size;
+	struct timeline *timeline; /* what the sandbox gets at other times; or NULL */
 	bool tallied, called_back; /* of a run, as in struct wire_session */
 	struct settings settings;  /* paths are absolute once spec_finish() has passed */
 };

@@ -174,7 +174,8 @@ static int make(struct maker *m, enum verdict verdict, struct spec *spec, struct
 	if (add_phase(m, timeline_rules_at(m->timeline, m->now), verdict, spec, err) < 0 ||
 	    walk(m, m->now, NEVER, err) < 0 || walk(m, m->now - LOOK_BACK, m->now, err) < 0)
 		return -1;
-	return timeline_pack(m->timeline, &spec->timeline, &spec->timeline_size, err);
+	spec->timeline = take_ptr(m->timeline);
+	return 0;
 }
 
 enum verdict timeline_resolve(const struct policy *policy, struct spec *spec, bool only_confined,
