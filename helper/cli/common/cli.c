@@ -111,6 +111,13 @@ struct policy *cli_load_policy(const struct cli *cli, unsigned int flags)
 	return policy;
 }
 
+void cli_print_line(const char *first, const char *second)
+{
+	text_print(stdout, "", first);
+	text_print(stdout, "", second);
+	putchar('\n');
+}
+
 json_object *cli_json_text(const char *text)
 {
 	size_t size = 4 * strlen(text) + 1;

@@ -44,6 +44,9 @@ int cli_fail(const struct error *err);
 /* Loads cli->conf, or prints every problem and returns NULL. */
 struct policy *cli_load_policy(const struct cli *cli, unsigned int flags);
 
+/* Prints both texts, escaped, as one line. */
+void cli_print_line(const char *first, const char *second);
+
 /* A JSON string that is valid UTF-8 whatever the bytes of text are. */
 json_object *cli_json_text(const char *text);
 

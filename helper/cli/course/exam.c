@@ -6,7 +6,6 @@
 #include <sys/statvfs.h>
 
 #include "cli/check/check_parts.h"
-#include "cli/course/outside.h"
 #include "cli/course/probe.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -39,9 +38,7 @@ struct moment {
 
 static void moment_free(struct moment *moment)
 {
-	/* It was only borrowed. */
-	moment->spec.account = (struct account){ 0 };
-	spec_free(&moment->spec);
+	spec_free_borrowed(&moment->spec);
 }
 
 static int look_at(struct judge *j, struct moment *moment, const struct account *account,
@@ -50,8 +47,7 @@ static int look_at(struct judge *j, struct moment *moment, const struct account 
 	struct error err;
 
 	moment_free(moment);
-	spec_init(&moment->spec, SPEC_LOGIN);
-	moment->spec.account = *account;
+	spec_borrow(&moment->spec, account);
 	moment->at = at;
 	moment->verdict = stacks_spare(&j->check.stacks, j->check.conf, account)
 				  ? VERDICT_EXEMPT
@@ -73,8 +69,7 @@ static int64_t opens_at(const struct moment *start)
 	return start->spec.timing.final_rule ? start->spec.timing.final_since : start->at;
 }
 
-/* A final rule that holds, or the next that will. One whose deadline has passed is a past exam's.
- */
+/* Finds the final rule that holds now or next, passing over those whose not_after has come. */
 static int find_start(struct judge *j, struct moment *start, const struct account *account)
 {
 	const struct spec *spec = &start->spec;
@@ -197,7 +192,7 @@ static bool is_solution(const struct exam *exam, const char *path)
 	return false;
 }
 
-/* Of each kind of finding, the first file stands for the rest. */
+/* Each kind of finding names only the first file that it applies to. */
 static void judge_files(struct judge *j, const struct moment *moment, const struct probe_list *list,
 			bool in_exam)
 {

@@ -1,8 +1,8 @@
 /* What of a candidate's is outside the walls that the policy gives them, or could start there. */
-#include "cli/course/outside.h"
-
 #include <string.h>
 
+#include "cli/check/check_parts.h"
+#include "cli/course/exam.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"

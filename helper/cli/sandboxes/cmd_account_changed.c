@@ -24,11 +24,12 @@
 #include "lib/workspace/workspace.h"
 
 struct change {
+	const struct cli *cli;
 	struct inventory inventory;
 	uid_t uid;
 	const char *name; /* of the account that has the uid now; NULL if none has */
 	char earlier[ACCOUNT_NAME_SIZE];
-	bool deleted; /* the earlier one was, so even what has the present name was not this one's
+	bool deleted; /* the earlier account was deleted, so a new one of its name inherits nothing
 		       */
 	bool vouched; /* the caller says that the named account is gone */
 };
@@ -89,7 +90,7 @@ static int each_guarded(const struct change *change, guarded_visitor *visit, str
 	return each_history(change, visit, err);
 }
 
-/* For what was stored before the holders were, or after their folder was deleted. */
+/* Lists the uids in data that is older than the list of holders. */
 static int enter_holders(const struct change *change, const struct guarded *file, struct error *err)
 {
 	AUTO_FREE uid_t *uids = NULL;
@@ -172,7 +173,7 @@ static int drop_overrides(const struct change *change, struct error *err)
 	text_format(balance, sizeof(balance), "%s/" BALANCES_FOLDER "/%u", state_dir, change->uid);
 	if (access(balance, F_OK) == 0 && unlink(balance) < 0)
 		return fail_errno(err, "cannot remove %s", balance);
-	/* Another name's read as none, and writing none deletes the file. */
+	/* Overrides stored under another name read as empty, and writing those deletes the file. */
 	if (overrides_read(&own, state_dir, change->uid, name, err) < 0)
 		own = (struct overrides){ 0 };
 	return overrides_write(&own, state_dir, change->uid, name, err);
@@ -198,11 +199,11 @@ static int set_aside(const struct change *change, struct error *err)
 	return 0;
 }
 
-static int open_inventory(struct change *change, const struct cli *cli, struct error *err)
+static int open_inventory(struct change *change, struct error *err)
 {
 	if (change->inventory.cli)
 		return 0;
-	if (inventory_open(&change->inventory, cli, INVENTORY_LOOK, err) < 0 ||
+	if (inventory_open(&change->inventory, change->cli, INVENTORY_LOOK, err) < 0 ||
 	    inventory_find(&change->inventory, NULL, NULL, err) < 0)
 		return -1;
 	if (!change->inventory.policy)
@@ -212,10 +213,10 @@ static int open_inventory(struct change *change, const struct cli *cli, struct e
 }
 
 /* A deleted account's sandbox runs on, and keeps its entry, until the uid has a new holder. */
-static int hand_over(struct change *change, const struct cli *cli, struct error *err)
+static int hand_over(struct change *change, struct error *err)
 {
 	caller_act_for(change->uid);
-	if (open_inventory(change, cli, err) < 0 || each_guarded(change, revoke_access, err) < 0 ||
+	if (open_inventory(change, err) < 0 || each_guarded(change, revoke_access, err) < 0 ||
 	    (change->name && stop_sandboxes(change, err) < 0) || drop_overrides(change, err) < 0 ||
 	    (change->name && change->deleted && set_aside(change, err) < 0))
 		return -1;
@@ -263,9 +264,9 @@ static int write_holder(const struct change *change, const char *name, struct er
 		       : 0;
 }
 
-/* The uid's new holder cannot ask a source that never answers, so it has its turn now. */
-static int pass_on(struct change *change, const struct cli *cli, const char *holder,
-		   struct error *err)
+/* With --deleted, hands the uid to its new account now: its login could not confirm the deletion.
+ */
+static int pass_on(struct change *change, const char *holder, struct error *err)
 {
 	char name[ACCOUNT_NAME_SIZE];
 	bool failed;
@@ -274,13 +275,12 @@ static int pass_on(struct change *change, const struct cli *cli, const char *hol
 		return 0;
 	text_format(name, sizeof(name), "%s", holder);
 	change->name = name;
-	failed = hand_over(change, cli, err) < 0 || write_holder(change, name, err) < 0;
+	failed = hand_over(change, err) < 0 || write_holder(change, name, err) < 0;
 	change->name = NULL;
 	return failed ? -1 : 0;
 }
 
-static int after_deletion(struct change *change, const struct cli *cli, DIR *folder,
-			  const char *name, struct error *err)
+static int after_deletion(struct change *change, DIR *folder, const char *name, struct error *err)
 {
 	char tombstone[ACCOUNT_NAME_SIZE];
 	const struct passwd *holder;
@@ -294,25 +294,25 @@ static int after_deletion(struct change *change, const struct cli *cli, DIR *fol
 		    !read_earlier(change, (uid_t)uid) || strcmp(change->earlier, name) != 0)
 			continue;
 		if (change->vouched && (holder = getpwuid(change->uid))) {
-			if (pass_on(change, cli, holder->pw_name, err) < 0)
+			if (pass_on(change, holder->pw_name, err) < 0)
 				return -1;
 			continue;
 		}
-		/* A new holder's own turn will come. */
+		/* If the uid has a new account, that account's first login does this. */
 		held = change->vouched ? 0 : still_held(change, false, err);
 		if (held < 0 || (!held && (write_holder(change, tombstone, err) < 0 ||
-					   hand_over(change, cli, err) < 0)))
+					   hand_over(change, err) < 0)))
 			return -1;
 	}
 	return errno ? fail_errno(err, "cannot list " HOLDERS_FOLDER) : 0;
 }
 
 /* Where nothing has been stored yet, the first confined login begins the list. */
-static int begin_holders(struct change *change, const struct cli *cli, struct error *err)
+static int begin_holders(struct change *change, struct error *err)
 {
 	AUTO_CLOSE int store = -1;
 
-	if (open_inventory(change, cli, err) < 0)
+	if (open_inventory(change, err) < 0)
 		return -1;
 	store = history_open_store(change->inventory.state_dir);
 	if (store < 0 && errno == ENOENT && change->inventory.count == 0)
@@ -322,29 +322,29 @@ static int begin_holders(struct change *change, const struct cli *cli, struct er
 		       : fail_errno(err, "cannot make " HOLDERS_FOLDER);
 }
 
-static int complete_holders(struct change *change, const struct cli *cli, struct error *err)
+static int complete_holders(struct change *change, struct error *err)
 {
-	if (open_inventory(change, cli, err) < 0 || each_guarded(change, enter_holders, err) < 0)
+	if (open_inventory(change, err) < 0 || each_guarded(change, enter_holders, err) < 0)
 		return -1;
 	return holders_mark_complete() < 0 ? fail_errno(err, "cannot change " HOLDERS_FOLDER) : 0;
 }
 
-static int settle(struct change *change, const struct cli *cli, const char *name, struct error *err)
+static int settle(struct change *change, const char *name, struct error *err)
 {
 	__attribute__((cleanup(account_free))) struct account account = { 0 };
 	AUTO_CLOSEDIR DIR *folder = NULL;
 	int alias;
 
-	if (access(HOLDERS_FOLDER, F_OK) < 0 && begin_holders(change, cli, err) < 0)
+	if (access(HOLDERS_FOLDER, F_OK) < 0 && begin_holders(change, err) < 0)
 		return -1;
 	/* Of two first logins, the second must not clear away what the first has begun. */
 	if (!(folder = opendir(HOLDERS_FOLDER)) || flock(dirfd(folder), LOCK_EX) < 0)
 		return errno == ENOENT ? 0 : fail_errno(err, "cannot lock " HOLDERS_FOLDER);
-	if (!holders_are_complete() && complete_holders(change, cli, err) < 0)
+	if (!holders_are_complete() && complete_holders(change, err) < 0)
 		return -1;
 	if (account_by_name(&account, name, err) < 0)
 		return err->errnum == ENOENT || (change->vouched && !getpwnam(name))
-			       ? after_deletion(change, cli, folder, name, err)
+			       ? after_deletion(change, folder, name, err)
 			       : -1;
 	if (!holder_differs(account.uid, account.name) || !read_earlier(change, account.uid))
 		return 0;
@@ -353,7 +353,7 @@ static int settle(struct change *change, const struct cli *cli, const char *name
 	alias = change->deleted || strcmp(change->earlier, HOLDER_UNKNOWN) == 0
 			? 0
 			: still_held(change, true, err);
-	if (alias < 0 || (!alias && hand_over(change, cli, err) < 0))
+	if (alias < 0 || (!alias && hand_over(change, err) < 0))
 		return -1;
 	return write_holder(change, account.name, err);
 }
@@ -377,7 +377,7 @@ static int account_changed_main(struct cli *cli, int argc, char **argv)
 	static const struct option options[] = { { "deleted", no_argument, NULL, CLI_OWN_OPTION },
 						 { 0 } };
 	AUTO_STACKS struct stacks stacks = { 0 };
-	struct change change = { 0 };
+	struct change change = { .cli = cli };
 	struct error err;
 	int result;
 
@@ -394,7 +394,7 @@ static int account_changed_main(struct cli *cli, int argc, char **argv)
 	if (result == 0 && strcmp(cli->conf, SANDLOCK_CONF) == 0)
 		cli->conf = conf_of_logins(&stacks);
 	if (result == 0)
-		result = settle(&change, cli, argv[optind], &err);
+		result = settle(&change, argv[optind], &err);
 	inventory_close(&change.inventory);
 	return result < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }

@@ -161,19 +161,17 @@ static int add_target(struct inventory *inventory, const struct address *address
 	return 0;
 }
 
-/* A sandbox can outlive its account. It then goes by `name`, or without one by its uid. */
-static int look_up_account(struct target *target, const char *name, struct error *err)
+int inventory_look_up(struct account *account, const char *name, uid_t uid, struct error *err)
 {
-	uid_t uid = target->address.uid;
 	char number[16];
 
-	if (target->account.name || (name ? account_by_name(&target->account, name, err)
-					  : account_by_uid(&target->account, uid, err)) == 0)
+	if (account->name ||
+	    (name ? account_by_name(account, name, err) : account_by_uid(account, uid, err)) == 0)
 		return 0;
 	log_debug("%s", err->text);
 	text_format(number, sizeof(number), "%u", uid);
-	target->account = (struct account){ .name = strdup(name ? name : number), .uid = uid };
-	return target->account.name ? 0 : fail_memory(err);
+	*account = (struct account){ .name = strdup(name ? name : number), .uid = uid };
+	return account->name ? 0 : fail_memory(err);
 }
 
 bool account_has_lost_uid(const struct account *account, uid_t uid)
@@ -218,7 +216,7 @@ static int add_workspace(struct inventory *inventory, const struct workspace *ws
 		    add_target(inventory, &address, TARGET_STOPPED, err) < 0)
 			return -1;
 		target = &inventory->targets[inventory->count - 1];
-		if (look_up_account(target, ws->account, err) < 0)
+		if (inventory_look_up(&target->account, ws->account, target->address.uid, err) < 0)
 			return -1;
 	}
 	if (target->workspace_count++ == 0)
@@ -251,7 +249,8 @@ int inventory_find(struct inventory *inventory, const struct account *account, c
 	if (inventory_scan(inventory, "", add_socket, &search, err) < 0)
 		return -1;
 	FOR_EACH_TARGET(target, inventory)
-		if (look_up_account(target, account ? account->name : NULL, err) < 0)
+		if (inventory_look_up(&target->account, account ? account->name : NULL,
+				      target->address.uid, err) < 0)
 			return -1;
 	/* Trouble with the state folder must not keep anyone from seeing or stopping what runs. */
 	if (workspace_list(inventory->state_dir, account ? account->name : NULL, &inventory->stored,
@@ -280,7 +279,7 @@ int inventory_add_account(struct inventory *inventory, uid_t uid, struct error *
 		target = &inventory->targets[inventory->count - 1];
 	}
 	target->named = true;
-	return look_up_account(target, NULL, err);
+	return inventory_look_up(&target->account, NULL, target->address.uid, err);
 }
 
 const char *target_state_name(enum target_state state)

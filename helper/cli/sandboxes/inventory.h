@@ -153,6 +153,13 @@ static inline bool target_is_run(const struct target *target)
 	return target->address.name[0];
 }
 
+/*
+ * Fills an account that is still empty, by `name` or with NULL by uid. A sandbox can outlive its
+ * account, and a container may have none: it then gets only the uid, and that name or the number.
+ */
+MUST_CHECK int inventory_look_up(struct account *account, const char *name, uid_t uid,
+				 struct error *err);
+
 /* True of a deleted or renumbered account, if that uid is now another's. */
 bool account_has_lost_uid(const struct account *account, uid_t uid);
 

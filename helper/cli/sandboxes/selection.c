@@ -46,23 +46,6 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 	return -1;
 }
 
-static int make_account(struct account *account, const char *name, uid_t uid, struct error *err)
-{
-	*account = (struct account){ .name = strdup(name), .uid = uid };
-	return account->name ? 0 : fail_memory(err);
-}
-
-/* A container may run under a uid that has no account. */
-static int find_caller(struct account *account, struct error *err)
-{
-	char number[16];
-
-	if (account_by_uid(account, geteuid(), err) == 0)
-		return 0;
-	text_format(number, sizeof(number), "%u", geteuid());
-	return make_account(account, number, geteuid(), err);
-}
-
 /* A deleted account goes by what `list` calls it. err->errnum is ENOENT if nothing does. */
 static int find_account(struct inventory *inventory, const char *name, struct account *account,
 			struct error *err)
@@ -76,7 +59,7 @@ static int find_account(struct inventory *inventory, const char *name, struct ac
 		return -1;
 	FOR_EACH_TARGET(target, inventory)
 		if (strcmp(target->account.name, name) == 0)
-			return make_account(account, name, target->address.uid, err);
+			return inventory_look_up(account, name, target->address.uid, err);
 	return -1;
 }
 
@@ -90,7 +73,7 @@ static bool manages(const struct inventory *inventory, const struct account *acc
 	return inventory->policy_binds && caller_manages(inventory->policy, account);
 }
 
-/* Under `sandlock manage` this is the check. Otherwise it only explains the supervisor's own. */
+/* Under `sandlock manage` this is the only check. Otherwise the supervisor checks again. */
 static int check_rights(const struct inventory *inventory, const struct account *account,
 			const char *run, struct error *err)
 {
@@ -172,9 +155,8 @@ static int find_one(struct selection *selection, struct inventory *inventory,
 	text_format(selection->user, sizeof(selection->user), "%s", account->name);
 	selection->run = run;
 	selection->is_account = !run[0];
-	if (check_rights(inventory, account, run, err) < 0)
-		return -1;
-	if (find_targets(selection, inventory, account, run, err) < 0)
+	if (check_rights(inventory, account, run, err) < 0 ||
+	    find_targets(selection, inventory, account, run, err) < 0)
 		return -1;
 	selection->uid = account->uid;
 	selection->lost_uid = account_has_lost_uid(account, account->uid);
@@ -229,8 +211,7 @@ static int find_named(struct selection *selection, struct inventory *inventory,
 		return slash || err->errnum != ENOENT
 			       ? -1
 			       : find_one(selection, inventory, caller, name, err);
-	/* Another account's name is free for a run, since the caller could not mean that account.
-	 */
+	/* A user's own run may be named like another account, and is looked for first. */
 	if (!slash && geteuid() != 0 && account.uid != geteuid()) {
 		if (find_one(selection, inventory, caller, name, err) < 0)
 			return -1;
@@ -336,7 +317,7 @@ int selection_find(struct selection *selection, struct inventory *inventory, str
 
 	if (selection->all || selection->group)
 		return find_many(selection, inventory, err);
-	if (find_caller(&caller, err) < 0)
+	if (inventory_look_up(&caller, NULL, geteuid(), err) < 0)
 		return -1;
 	if (selection->name_count > 1)
 		return find_several(selection, inventory, &caller, err);

@@ -35,15 +35,14 @@ static int show_path(struct chosen *chosen, struct error *err)
 	int64_t used = 0;
 
 	if (!chosen->json) {
-		choice_print_line("", ws->path);
+		cli_print_line("", ws->path);
 		return 0;
 	}
 	if (exists && (used = workspace_used(ws, err)) < 0)
 		return -1;
-	json_object_object_add(chosen->json, "exists", json_object_new_boolean(exists));
+	cli_add_truth(chosen->json, "exists", exists);
 	json_object_object_add(chosen->json, "used_bytes", json_object_new_int64(used));
-	json_object_object_add(chosen->json, "max_disk",
-			       cli_json_limit(ws->max_disk ? ws->max_disk : SETTING_OFF));
+	cli_add_number(chosen->json, "max_disk", ws->max_disk ? ws->max_disk : SETTING_OFF);
 	return 0;
 }
 
@@ -59,15 +58,15 @@ static int show_change(const struct change *change, void *context)
 	if (!chosen->json) {
 		text_format(lead, sizeof(lead), "%c %s%s", change->kind,
 			    many ? chosen->workspace->account : "", many ? "/" : "");
-		choice_print_line(lead, path);
+		cli_print_line(lead, path);
 		return 0;
 	}
 	entry = json_object_new_object();
-	json_object_object_add(entry, "change",
-			       cli_json_text(change->kind == CHANGE_ADDED     ? "added"
-					     : change->kind == CHANGE_DELETED ? "deleted"
-									      : "modified"));
-	json_object_object_add(entry, "path", cli_json_text(path));
+	cli_add_text(entry, "change",
+		     change->kind == CHANGE_ADDED     ? "added"
+		     : change->kind == CHANGE_DELETED ? "deleted"
+						      : "modified");
+	cli_add_text(entry, "path", path);
 	return json_object_array_add(json_object_object_get(chosen->json, "changes"), entry);
 }
 
@@ -78,7 +77,7 @@ static int show_changes(struct chosen *chosen, struct error *err)
 				   .context = chosen };
 
 	if (chosen->json)
-		json_object_object_add(chosen->json, "changes", json_object_new_array());
+		cli_add_array(chosen->json, "changes");
 	if (changes_walk(chosen->workspace, &changes, err) < 0)
 		return -1;
 	return changes.problems

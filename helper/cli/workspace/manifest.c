@@ -47,7 +47,7 @@ void manifest_add_account(struct manifest *manifest, const char *account)
 
 	manifest->holes_left = MAX_HOLES;
 	tdestroy(take_ptr(manifest->hashes), free);
-	json_object_object_add(entry, "user", cli_json_text(account));
+	cli_add_text(entry, "user", account);
 	json_object_object_add(entry, "files", manifest->files = json_object_new_array());
 	json_object_object_add(entry, "deleted", manifest->deleted = json_object_new_array());
 	json_object_object_add(entry, "closed", manifest->closed = json_object_new_array());
@@ -129,12 +129,12 @@ static int add_file(struct manifest *manifest, const struct change *change, int 
 	if (!hash[0])
 		log_stderr("%.200s is copied, but has no hash: it is mostly holes", change->path);
 	entry = json_object_new_object();
-	json_object_object_add(entry, "path", cli_json_text(change->path));
+	cli_add_text(entry, "path", change->path);
 	json_object_object_add(entry, "sha256", hash[0] ? cli_json_text(hash) : NULL);
 	json_object_object_add(entry, "size", json_object_new_int64(status.st_size));
 	json_object_object_add(entry, "modified", json_object_new_int64(change->status.st_mtime));
 	if (S_ISLNK(status.st_mode))
-		json_object_object_add(entry, "link", json_object_new_boolean(true));
+		cli_add_truth(entry, "link", true);
 	return json_object_array_add(manifest->files, entry);
 }
 

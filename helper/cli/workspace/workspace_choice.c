@@ -22,13 +22,6 @@ struct search {
 	void *context;
 };
 
-void choice_print_line(const char *first, const char *second)
-{
-	text_print(stdout, "", first);
-	text_print(stdout, "", second);
-	putchar('\n');
-}
-
 int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
 		      int64_t count)
 {
@@ -43,7 +36,7 @@ int choice_tell_count(const struct chosen *chosen, const char *done, const char 
 	if (chosen->json)
 		json_object_object_add(chosen->json, key, json_object_new_int64(count));
 	else
-		choice_print_line(lead, ws->workdir);
+		cli_print_line(lead, ws->workdir);
 	log_system(LOG_INFO, "uid %u %s the workspace of %s for %s", getuid(), done, ws->account,
 		   ws->workdir);
 	return 0;
@@ -53,10 +46,10 @@ static json_object *describe(const struct workspace *ws)
 {
 	json_object *json = json_object_new_object();
 
-	json_object_object_add(json, "name", cli_json_text(ws->run[0] ? ws->run : ws->account));
-	json_object_object_add(json, "user", cli_json_text(ws->account));
-	json_object_object_add(json, "workdir", cli_json_text(ws->workdir));
-	json_object_object_add(json, "path", cli_json_text(ws->path));
+	cli_add_text(json, "name", ws->run[0] ? ws->run : ws->account);
+	cli_add_text(json, "user", ws->account);
+	cli_add_text(json, "workdir", ws->workdir);
+	cli_add_text(json, "path", ws->path);
 	return json;
 }
 

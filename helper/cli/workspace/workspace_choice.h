@@ -32,9 +32,6 @@ typedef int choice_action(struct chosen *chosen, void *context, struct error *er
 MUST_CHECK int choice_each(const struct choice *choice, const struct policy *policy,
 			   choice_action *act, void *context, struct error *err);
 
-/* Prints both texts, escaped, as one line. */
-void choice_print_line(const char *first, const char *second);
-
 /* Reports and logs "NAME: exported 3 files from WORKDIR". A negative count is passed on as -1. */
 int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
 		      int64_t count);

@@ -8,7 +8,6 @@
 #include "lib/base/path.h"
 #include "lib/parser/parse.h"
 #include "lib/parser/scan.h"
-#include "lib/parser/token.h"
 #include "lib/policy/file.h"
 #include "lib/spec/value.h"
 

@@ -11,7 +11,6 @@
 #include <strings.h>
 
 #include "lib/base/text.h"
-#include "lib/parser/token.h"
 
 #define MAX_DEPTH 16
 /* libconfig compares each name with all before it in the group, so groups are kept short. */

@@ -1,7 +1,27 @@
 /* Rewrites a policy file into text that every version of libconfig reads alike, and rightly. */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/policy/policy.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum token_kind {
+	TOKEN_END,
+	TOKEN_MARK,   /* one of = : ; , ( ) [ ] { } */
+	TOKEN_STRING, /* with its quotes */
+	TOKEN_WORD,   /* any other run of characters: a name, a number, true, or a mistake */
+};
+
+struct token {
+	enum token_kind kind;
+	const char *text;
+	int length;
+	unsigned int line;
+};
+
+/* Start with the text in `text` and line 1. On failure, `line` is where the error is. */
+MUST_CHECK int token_next(struct token *token, struct error *err);
 
 /* A number reaches the parser as a string that starts with this, since libconfig 1.5 wraps. */
 #define SCAN_NUMBER '\1'

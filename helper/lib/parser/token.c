@@ -1,10 +1,8 @@
-/* Splits libconfig syntax into tokens, and names what editors and other systems put in by mistake.
- */
-#include "lib/parser/token.h"
+/* Splits libconfig syntax into tokens, and names the stray characters that editors put in. */
+#include <string.h>
 
 #include "lib/base/text.h"
-
-#include <string.h>
+#include "lib/parser/scan.h"
 
 #define MARKS "=:;,()[]{}"
 #define BLANKS " \t\r\n\f"
