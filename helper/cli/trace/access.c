@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <sys/xattr.h>
 
+#include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/spec/path.h"
 
@@ -57,7 +58,7 @@ static bool make_absolute(const struct traced_thread *thread, int folder, const 
 	char base[PATH_MAX] = "/";
 
 	if (name[0] != '/' &&
-	    readlink(descriptor_path(thread, folder).text, base, sizeof(base) - 1) < 0)
+	    path_read_link(AT_FDCWD, descriptor_path(thread, folder).text, base) < 0)
 		return false;
 	if (base[0] != '/' || !text_format(out, PATH_MAX, "%s/%s", base, name))
 		return false;

@@ -18,28 +18,20 @@
 #define MAX_WORDS 64
 #define SIZE_STEP (16 * MIB)
 
-struct words {
-	char **items;
-	size_t count;
-};
-
 struct lesson {
 	struct needed_paths paths;
 	struct peaks peaks;
 	bool connects[PORTS], binds[PORTS];
 	bool uses_network, calls_loopback;
-	struct words destinations, calls;
+	struct string_set destinations, calls;
 	bool nested; /* so `run` could give it no budget and no mounts of its own */
 };
 
-static void add_word(struct lesson *lesson, struct words *words, const char *word)
+static void add_word(struct lesson *lesson, struct string_set *words, const char *word)
 {
 	struct error err;
 
-	for (size_t i = 0; i < words->count; i++)
-		if (strcmp(words->items[i], word) == 0)
-			return;
-	if (words->count < MAX_WORDS && strings_add(&words->items, &words->count, word, &err) < 0)
+	if (words->count < MAX_WORDS && string_set_add(words, word, &err) < 0)
 		lesson->paths.out_of_memory = true;
 }
 
@@ -127,7 +119,7 @@ static void put_paths(FILE *out, const struct needed_paths *paths, enum setting_
 	put(out, "%s];\n", *separator ? "\n" : " ");
 }
 
-static void put_words(FILE *out, const char *name, const struct words *words)
+static void put_words(FILE *out, const char *name, const struct string_set *words)
 {
 	if (words->count == 0)
 		return;

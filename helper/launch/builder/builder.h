@@ -47,7 +47,7 @@ struct builder {
 	/* If set, a rule on either folder must not open the GPU nodes beneath it. */
 	bool guard_gpus;
 	struct stat root, dev;
-	bool hosts_terminals; /* the rules that are being made are for those */
+	bool hosts_terminals; /* the rules being made are for the host's terminals */
 };
 
 static inline struct builder builder_init(const struct spec *spec, struct walls *walls,
@@ -97,13 +97,13 @@ static inline bool builder_has_tree(const struct builder *b)
 	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
 }
 
-/* The same, once the grants are known: they may open everything. */
+/* Whether the tree is needed, once the grants are known: not if they let all of / be written. */
 static inline bool builder_limits_writing(const struct builder *b)
 {
 	return builder_has_tree(b) && !(grants_rights_at(&b->grants, "/") & FS_WRITE_FILE);
 }
 
-/* The right to list / reaches all beneath it, so only a tree can have it. */
+/* A right to list / would list every folder, so it is given only where a tree hides the rest. */
 static inline bool builder_lists_root(const struct builder *b)
 {
 	return builder_has_tree(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;

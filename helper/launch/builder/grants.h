@@ -1,5 +1,4 @@
-/* The record of what the file rules allow, from which the mounts are made and questions answered.
- */
+/* The record of what the file rules allow. Mounts that await their place are listed alike. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,7 +17,7 @@ struct grant {
 	uint64_t rights;
 	struct cause cause;
 	bool folder;
-	bool writable; /* needs a mount that is */
+	bool writable; /* needs a writable mount */
 	bool own;      /* the sandbox's own folder stands in the place of the host's */
 	/* An own folder that is yet to be mounted: its name in the store, its mode and group. */
 	const char *in_store;

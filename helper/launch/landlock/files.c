@@ -42,7 +42,8 @@ static int allow_ipc(struct builder *b)
 	bool of_host = spec_allows(b->spec, ALLOW_HOST_IPC);
 	enum setting_id shm = of_host ? SET_ALLOW : builder_shm_setting(b);
 
-	/* A budget opens nothing: its /dev/shm is as open as the host's would have been. */
+	/* max_memory must not open /dev/shm where the allow-list would have kept the host's closed.
+	 */
 	if (shm == SET_MAX_MEMORY && !spec_number(b->spec, SET_FS_BASE) &&
 	    !(grants_rights_at(&b->grants, "/dev/shm") & FS_WRITE_FILE))
 		shm = SET_COUNT;

@@ -177,7 +177,7 @@ int gpu_allow(struct builder *b)
 {
 	int count;
 
-	/* Dropped by best_effort: the numbers would name other GPUs than the chosen ones. */
+	/* If best_effort has dropped the setting, all GPUs show, and the numbers would be wrong. */
 	if (!builder_given(b, SET_GPU_DEVICES) || (b->guard_gpus && !b->handled.files))
 		return 0;
 	b->cause.setting = SET_GPU_DEVICES;

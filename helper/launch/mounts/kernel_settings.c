@@ -2,7 +2,7 @@
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 
-/* Owning these is enough to write them, and root owns them with no capability at all. */
+/* Root owns these files, and so could write them even without any capability. */
 int kernel_settings_protect(struct builder *b)
 {
 	static const char *const paths[] = { "/proc/sys",  "/proc/sysrq-trigger",

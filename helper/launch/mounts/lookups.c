@@ -12,7 +12,6 @@
 #include "launch/network/rules.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"
-#include "lib/base/mount.h"
 
 #define RESOLV_COPY "resolv.conf"
 #define HOSTS_COPY "hosts"
@@ -63,7 +62,7 @@ static int close_daemons(struct builder *b)
 static int mount_hosts(struct builder *b)
 {
 	AUTO_CLOSE int target = open(_PATH_HOSTS, O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int copy = -1, mount = -1;
+	AUTO_CLOSE int copy = -1;
 
 	if (target < 0)
 		return fail_errno(b->err,
@@ -71,8 +70,7 @@ static int mount_hosts(struct builder *b)
 	if (store_open(b) < 0)
 		return -1;
 	copy = openat(b->store, HOSTS_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-	if (copy < 0 || (mount = store_clone(b, HOSTS_COPY)) < 0 ||
-	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
+	if (copy < 0 || store_show(b, HOSTS_COPY, target) < 0)
 		return fail_errno(b->err, "net_allow: cannot mount " _PATH_HOSTS);
 	b->walls->hosts = take_fd(&copy);
 	return 0;
@@ -117,7 +115,7 @@ static int write_resolv_conf(int fd)
 static int redirect_dns(struct builder *b)
 {
 	AUTO_CLOSE int target = open(_PATH_RESCONF, O_PATH | O_CLOEXEC);
-	AUTO_CLOSE int copy = -1, mount = -1;
+	AUTO_CLOSE int copy = -1;
 	struct nameservers servers;
 
 	if (target < 0 && errno == ENOENT)
@@ -129,8 +127,7 @@ static int redirect_dns(struct builder *b)
 	/* Earlier logins keep the file that they have. */
 	if (target < 0 || (unlinkat(b->store, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
 	    (copy = openat(b->store, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) < 0 ||
-	    write_resolv_conf(copy) < 0 || (mount = store_clone(b, RESOLV_COPY)) < 0 ||
-	    mount_restrict(mount, "", MOUNT_SEALED) < 0 || mount_attach(mount, target, "") < 0)
+	    write_resolv_conf(copy) < 0 || store_show(b, RESOLV_COPY, target) < 0)
 		return fail_errno(b->err, "network: cannot mount " _PATH_RESCONF);
 	return 0;
 }

@@ -9,7 +9,6 @@
 #include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
-#include "lib/base/mount.h"
 #include "lib/base/path.h"
 
 static bool limits_cpus(const struct spec *spec)
@@ -45,17 +44,14 @@ static int plan_cpus(struct builder *b, struct view_cpus *cpus)
 	return 0;
 }
 
-static struct short_text name_in_store(const struct builder *b, const char *name, bool of_cpus)
+/* The files about CPUs are made anew for each set of CPUs. */
+static struct short_text file_in_store(const struct builder *b, enum view_file file)
 {
 	struct short_text out;
 
-	text_format(out.text, sizeof(out.text), "%s.%u", name, of_cpus ? b->state.generation : 0);
+	text_format(out.text, sizeof(out.text), "%s.%u", basename(view_path(file)),
+		    file == VIEW_MEMINFO ? 0 : b->state.generation);
 	return out;
-}
-
-static struct short_text file_in_store(const struct builder *b, enum view_file file)
-{
-	return name_in_store(b, basename(view_path(file)), file != VIEW_MEMINFO);
 }
 
 static int create_file(struct builder *b, enum view_file file)
@@ -77,13 +73,11 @@ static int create_file(struct builder *b, enum view_file file)
 int machine_show(struct builder *b, const char *name, const char *path)
 {
 	AUTO_CLOSE int place = path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
-	AUTO_CLOSE int mount = place < 0 ? -1 : store_clone(b, name);
 
 	/* What the host lacks cannot contradict the other files. */
 	if (place < 0 && errno == ENOENT)
 		return 0;
-	if (mount < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0 ||
-	    mount_attach(mount, place, "") < 0)
+	if (place < 0 || store_show(b, name, place) < 0)
 		return fail_errno(b->err, "virtual_proc: cannot mount %s", path);
 	return 0;
 }
@@ -109,7 +103,8 @@ static int create_figures(struct builder *b)
 						: openat(*folder, basename(view_path(file)),
 							 O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 
-		/* One that is filled may show a cap that has been lowered since. */
+		/* A file that is filled already is left alone: the supervisor may have lowered its
+		 * cap. */
 		if (fd < 0 || (lseek(fd, 0, SEEK_END) == 0 &&
 			       view_write(fd, file, NULL, &figures) < 0 && errno != ENOENT))
 			return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));

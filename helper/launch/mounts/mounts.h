@@ -8,11 +8,13 @@ MUST_CHECK int namespaces_enter(struct builder *b);
 
 /*
  * store.c: a folder that lives as long as the sandbox, for the mounts that its logins share.
- * store_open() sets b->store. The other two return -1 with errno set.
+ * store_open() sets b->store. The next three return -1 with errno set.
  */
 MUST_CHECK int store_open(struct builder *b);
 MUST_CHECK int store_keep(struct builder *b, int mount, const char *name);
 int store_clone(struct builder *b, const char *path);
+/* Mounts a file or folder of the store on `place`, read-only. */
+MUST_CHECK int store_show(struct builder *b, const char *path, int place);
 bool store_holds(const struct builder *b, const char *name);
 
 /* ipc.c: ipc_isolate() succeeds also where the host allows no namespace. */

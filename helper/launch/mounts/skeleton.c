@@ -82,7 +82,7 @@ static int add_stand_in(int folder, int real, const struct dirent *entry)
 	return mknodat(folder, entry->d_name, S_IFREG, 0);
 }
 
-/* Only of a folder that the account could list: nothing new is told by them. */
+/* Stand-ins are made only for a folder that the account could list, so they reveal nothing. */
 static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 {
 	size_t last = MIN(s->stand_ins + MAX_STAND_INS_A_FOLDER, MAX_STAND_INS);

@@ -61,6 +61,15 @@ int store_clone(struct builder *b, const char *path)
 	return go_to_store(b) < 0 ? -1 : come_back(b, mount_clone(b->store, path));
 }
 
+int store_show(struct builder *b, const char *path, int place)
+{
+	AUTO_CLOSE int mount = store_clone(b, path);
+
+	return mount < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0
+		       ? -1
+		       : mount_attach(mount, place, "");
+}
+
 bool store_holds(const struct builder *b, const char *name)
 {
 	AUTO_CLOSE int fd = path_open(b->store, name, O_PATH, RESOLVE_NO_XDEV);

@@ -84,7 +84,7 @@ static int provide_private_tmp(struct builder *b)
 	return 0;
 }
 
-/* Only then can its files stand in the way of the new size. */
+/* Whether the file system gets smaller while it holds files, which may then not fit. */
 static bool shrinks_with_files(int mount, int64_t bytes)
 {
 	struct statfs fs;
@@ -173,7 +173,7 @@ static int keep_path(struct builder *b, struct kept_paths *kept, const char *pat
 				   stays_writable(b, real));
 }
 
-/* It is as open as it would be without the budget: fs_base has all of /dev/shm. */
+/* A run's working folder in /dev/shm stays as writable as it would be without max_memory. */
 static int keep_cwd(struct builder *b, struct kept_paths *kept)
 {
 	char real[PATH_MAX];

@@ -24,7 +24,7 @@ static int provide_own(struct builder *b)
 	return mount < 0 ? -1 : store_keep(b, mount, OWN);
 }
 
-/* One that is for the account alone is the account's. */
+/* A folder that is closed to others belongs to the account; the rest are root's. */
 static int make_own(struct builder *b, const struct grant *grant, const char *path)
 {
 	uid_t owner = grant->mode & S_IRWXO ? 0 : b->user.uid;
