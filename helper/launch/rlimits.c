@@ -6,6 +6,7 @@
 #include "launch/builder/affinity.h"
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
+#include "lib/spec/value.h"
 
 static const struct {
 	enum setting_id setting;
@@ -36,7 +37,8 @@ static int plan_rlimits(const struct spec *spec, struct ticket *ticket, struct e
 	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
 		if (spec_limited(spec, resources[i].setting))
 			add_limit(ticket, resources[i].resource, resources[i].setting,
-				  spec_number(spec, resources[i].setting));
+				  value_external(resources[i].setting,
+						 spec_number(spec, resources[i].setting)));
 	/* Linux does not enforce it. sort and gcc size their buffers by it, and sort fills it. */
 	if (spec_limited(spec, SET_MAX_MEMORY) && spec_number(spec, SET_VIRTUAL_PROC))
 		add_limit(ticket, RLIMIT_RSS, SET_MAX_MEMORY,

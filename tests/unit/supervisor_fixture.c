@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "lib/base/text.h"
 #include "lib/protocol/messages.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/inputs/inputs.h"

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "lib/base/text.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/state/lookup.h"

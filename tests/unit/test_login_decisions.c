@@ -1,4 +1,5 @@
 /* Admitting a login, deadlines and idleness: examples, and what holds for any seeded input. */
+#include "lib/spec/value.h"
 #include "policy_fixture.h"
 
 #include "supervisor/logins/decide.h"
@@ -36,7 +37,7 @@ static struct terms any_terms(void)
 	struct terms terms = default_terms();
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
-		terms.of[limits[i]] = any_limit();
+		terms.of[limits[i]] = value_internal(limits[i], any_limit());
 	return terms;
 }
 
@@ -56,13 +57,13 @@ static void a_run_is_told_why_it_cannot_join(void **state)
 
 	(void)state;
 	terms.of[SET_MAX_MEMORY] = GIB;
-	terms.of[SET_MAX_LIFETIME] = 60;
+	terms.of[SET_MAX_LIFETIME] = 60 * SECOND;
 	budget = terms_budget(&terms);
 	asked = terms;
 	assert_null(decide_run_mismatch(&terms, budget, 59 * SECOND, &asked));
 	assert_string_equal(decide_run_mismatch(&terms, budget, 60 * SECOND, &asked),
 			    "is past its max_lifetime");
-	asked.of[SET_MAX_LIFETIME] = 10;
+	asked.of[SET_MAX_LIFETIME] = 10 * SECOND;
 	assert_null(decide_run_mismatch(&terms, budget, 50 * SECOND, &asked));
 	assert_string_equal(decide_run_mismatch(&terms, budget, 49 * SECOND, &asked),
 			    "has later deadlines");
@@ -80,10 +81,10 @@ static void a_run_that_joins_gets_all_that_it_asked_for(void **state)
 	for (int round = 0; round < ROUNDS; round++) {
 		struct terms terms = any_terms(), asked = any_terms();
 		struct budget budget = terms_budget(&terms), wanted = terms_budget(&asked);
-		int64_t age = below(4);
+		int64_t age = below(4) * SECOND;
 
 		assert_null(decide_run_mismatch(&terms, budget, 0, &terms));
-		if (decide_run_mismatch(&terms, budget, age * SECOND, &asked))
+		if (decide_run_mismatch(&terms, budget, age, &asked))
 			continue;
 		joined++;
 		assert_true(budget_equal(budget_lower(budget, wanted), wanted));
@@ -125,11 +126,13 @@ static void a_final_rule_ends_what_it_did_not_admit(void **state)
 static void the_warning_comes_a_quarter_ahead_and_five_minutes_at_most(void **state)
 {
 	(void)state;
-	assert_int_equal(decide_countdown(0, 40 * SECOND, 40, true).next, 30 * SECOND);
-	assert_int_equal(decide_countdown(0, 3600 * SECOND, 3600, true).next, 3300 * SECOND);
+	assert_int_equal(decide_countdown(0, 40 * SECOND, 40 * SECOND, true).next, 30 * SECOND);
+	assert_int_equal(decide_countdown(0, 3600 * SECOND, 3600 * SECOND, true).next,
+			 3300 * SECOND);
 	assert_int_equal(decide_countdown(0, 3600 * SECOND, INT64_MAX, true).next, 3300 * SECOND);
-	assert_int_equal(decide_countdown(35 * SECOND, 40 * SECOND, 40, false).stage, STAGE_FAR);
-	assert_int_equal(decide_countdown(NEVER - 1, NEVER, 40, true).next, NEVER);
+	assert_int_equal(decide_countdown(35 * SECOND, 40 * SECOND, 40 * SECOND, false).stage,
+			 STAGE_FAR);
+	assert_int_equal(decide_countdown(NEVER - 1, NEVER, 40 * SECOND, true).next, NEVER);
 }
 
 /* A supervisor that sleeps until each `next`, and is also woken at random. */
@@ -137,8 +140,8 @@ static void a_deadline_is_warned_of_once_and_met_exactly(void **state)
 {
 	(void)state;
 	for (int round = 0; round < ROUNDS; round++) {
-		int64_t length = 1 + below(100000), now = below(1000 * SECOND);
-		int64_t deadline = now + length * SECOND;
+		int64_t length = (1 + below(100000)) * SECOND, now = below(1000 * SECOND);
+		int64_t deadline = now + length;
 		struct countdown step;
 		int warnings = 0;
 
@@ -147,8 +150,7 @@ static void a_deadline_is_warned_of_once_and_met_exactly(void **state)
 			assert_in_range(step.next, now + 1, deadline);
 			if (step.stage == STAGE_WARN) {
 				warnings++;
-				assert_int_equal(deadline - now,
-						 MIN(length * SECOND / 4, LONGEST_WARNING));
+				assert_int_equal(deadline - now, MIN(length / 4, LONGEST_WARNING));
 			}
 			now = below(2) ? step.next : now + below(step.next - now);
 		}
@@ -180,14 +182,14 @@ static void doing_more_never_makes_a_sandbox_idle(void **state)
 		struct activity some = { 100 * MSEC + below(300 * SECOND), below(20 * SECOND),
 					 .bytes = below(400 * KIB) };
 		struct activity more = some;
-		int64_t timeout = 1 + below(below(2) ? 10 : 1000000);
+		int64_t timeout = (1 + below(below(2) ? 10 : 1000000)) * SECOND;
 
 		more.cpu += below(SECOND);
 		more.bytes += below(KIB);
 		assert_true(decide_active(&more) >= decide_active(&some));
 		assert_false(decide_active(&(struct activity){ .elapsed = some.elapsed }));
 		assert_in_range(decide_idle_gap(timeout), 250 * MSEC,
-				MIN(timeout * SECOND / 4, 300 * SECOND));
+				MIN(timeout / 4, 300 * SECOND));
 	}
 }
 

@@ -1,4 +1,5 @@
 /* Sizes, durations, times, and what switches a limit off. */
+#include "lib/base/clock.h"
 #include "policy_fixture.h"
 
 #include <inttypes.h>
@@ -126,6 +127,26 @@ static void any_duration_reads_back(void **state)
 	}
 }
 
+static void only_some_settings_take_a_fraction(void **state)
+{
+	AUTO_SPEC struct spec spec;
+
+	(void)state;
+	fixture_confine("timeout = \"1m0.5s\"; max_cpu_time = \"0.0001\"; stop_grace = \"250ms\";"
+			"max_lifetime = \"36500d\";",
+			&spec);
+	assert_int_equal(spec_number(&spec, SET_TIMEOUT), 60500 * MSEC);
+	assert_int_equal(spec_number(&spec, SET_MAX_CPU_TIME), MSEC);
+	assert_int_equal(spec_number(&spec, SET_STOP_GRACE), 250 * MSEC);
+	assert_int_equal(spec_number(&spec, SET_MAX_LIFETIME), SECOND * 86400 * 36500);
+	assert_string_equal(text_nanoseconds(60500 * MSEC).text, "1m0.5s");
+	fixture_refuse("rules = ({ users = \"*\"; idle_timeout = \"1.5s\"; });", "whole seconds");
+	fixture_refuse("rules = ({ users = \"*\"; timeout = \"0ms\"; });", "not a duration");
+	fixture_refuse("rules = ({ users = \"*\"; timeout = \"36501d\"; });",
+		       "36501d is out of range (1s to 36500d)");
+	fixture_refuse("rules = ({ users = \"*\"; timeout = \"999999d\"; });", "too large");
+}
+
 static void zero_is_off_except_where_it_is_literal(void **state)
 {
 	AUTO_SPEC struct spec spec;
@@ -152,6 +173,7 @@ int main(void)
 		policy_test(the_callers_time_zone_cannot_move_a_deadline),
 		policy_test(any_size_is_exact_or_too_large),
 		policy_test(any_duration_reads_back),
+		policy_test(only_some_settings_take_a_fraction),
 		policy_test(zero_is_off_except_where_it_is_literal),
 	};
 

@@ -183,9 +183,54 @@ static void descriptors_keep_their_places_and_must_all_come(void **state)
 	free(message.data);
 }
 
+/* What these names mean is fixed: a running supervisor may be of any release. */
+static void durations_go_as_seconds_with_their_milliseconds_beside(void **state)
+{
+	struct times {
+		int64_t timeout, stop_grace, idle_timeout;
+	};
+	struct plain {
+		struct times of, exact;
+	} plain;
+	static const struct field times_fields[] = {
+		{ FIELD(times, timeout, FIELD_SIGNED) },
+		{ FIELD(times, stop_grace, FIELD_SIGNED) },
+		{ FIELD(times, idle_timeout, FIELD_SIGNED) },
+		{ NULL },
+	};
+	static const struct field of_first[] = {
+		{ FIELD(plain, of, FIELD_RECORD), .fields = times_fields },
+		{ FIELD(plain, exact, FIELD_RECORD), .fields = times_fields },
+		{ NULL },
+	};
+	AUTO_SPEC struct spec spec;
+	struct terms terms, got;
+	struct error err;
+
+	(void)state;
+	fixture_confine("timeout = \"1.5s\"; stop_grace = \"9.5s\"; idle_timeout = \"1h\";", &spec);
+	terms_from_spec(&terms, &spec);
+	assert_int_equal(pass(terms_fields, &terms, of_first, &plain, FIELDS_TO_OBEY, &err), 0);
+	/* stop_grace rounds up to its default, which is not sent. */
+	assert_memory_equal(&plain, (&(struct plain){ { 2, 0, 3600 }, { 1500, 9500, 0 } }),
+			    sizeof(plain));
+	assert_int_equal(pass(of_first, &plain, terms_fields, &got, FIELDS_TO_OBEY, &err), 0);
+	assert_memory_equal(got.of, terms.of, sizeof(terms.of));
+	assert_int_equal(pass(terms_fields, &terms, terms_fields, &got, FIELDS_TO_OBEY, &err), 0);
+	assert_memory_equal(got.of, terms.of, sizeof(terms.of));
+	plain.of.idle_timeout = INT64_MAX;
+	assert_int_equal(pass(of_first, &plain, terms_fields, &got, FIELDS_TO_OBEY, &err), 0);
+	assert_int_equal(terms_check(&got, &err), -1);
+	assert_contains(err.text, "out of range");
+	plain.exact.timeout = INT64_MAX;
+	assert_int_equal(pass(of_first, &plain, terms_fields, &got, FIELDS_TO_OBEY, &err), -1);
+	assert_int_equal(err.errnum, EPROTO);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		policy_test(durations_go_as_seconds_with_their_milliseconds_beside),
 		policy_test(a_newer_reader_fills_in_defaults),
 		policy_test(an_older_reader_skips_all_but_the_essential),
 		policy_test(a_value_that_does_not_fit_is_refused),

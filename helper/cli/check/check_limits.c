@@ -55,7 +55,8 @@ static void check_item(struct check *check, const struct spec *spec, size_t i,
 	enum setting_id same = items[i].same, budget = items[i].budget;
 	struct finding *finding;
 
-	if (is_limited(spec, same) && line->value >= spec_number(spec, same) / items[i].unit)
+	if (is_limited(spec, same) &&
+	    line->value >= value_external(same, spec_number(spec, same)) / items[i].unit)
 		return;
 	if (is_limited(spec, budget))
 		finding = report_add(&check->report, LEVEL_WARNING,

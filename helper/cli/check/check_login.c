@@ -55,12 +55,14 @@ static void consult_policy(struct examination *e)
 		check->policy ? policy_resolve(check->policy, e->spec, &ignored) : VERDICT_ERROR;
 }
 
+/* A duration that was found is in seconds. */
 static void report_limit(struct examination *e, json_object *limits, enum setting_id id,
 			 int64_t found)
 {
 	const struct setting_value *asked = spec_value(e->spec, id);
-	bool higher =
-		asked->number != SETTING_OFF && (found == SETTING_OFF || found > asked->number);
+	int64_t wanted = value_external(id, asked->number);
+	bool higher = wanted != SETTING_OFF && (found == SETTING_OFF || found > wanted);
+	struct short_text text = value_number_text(id, value_internal(id, found));
 	struct report *report = &e->check->report;
 	enum level level = asked->given ? LEVEL_WARNING : LEVEL_NOTE;
 
@@ -72,13 +74,13 @@ static void report_limit(struct examination *e, json_object *limits, enum settin
 	/* `extend` moves the deadline. */
 	if (higher && id != SET_NOT_AFTER && !spec_best_effort(e->spec, id))
 		level = LEVEL_PROBLEM;
-	if (found == asked->number)
-		report_add(report, LEVEL_OK, "%s = %s (%s)", setting_name(id),
-			   value_number_text(id, found).text, check_source(e->spec, id));
+	if (found == wanted)
+		report_add(report, LEVEL_OK, "%s = %s (%s)", setting_name(id), text.text,
+			   check_source(e->spec, id));
 	else
 		report_add(report, level, "%s = %s, though the policy has %s (%s)",
-			   setting_name(id), value_number_text(id, found).text,
-			   value_number_text(id, asked->number).text, check_source(e->spec, id));
+			   setting_name(id), text.text, value_number_text(id, asked->number).text,
+			   check_source(e->spec, id));
 }
 
 static void report_limits(struct examination *e, const struct session_sandbox *sandbox)
@@ -95,7 +97,7 @@ static void report_limits(struct examination *e, const struct session_sandbox *s
 
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (setting_has(id, RELOADABLE) && setting_is_limit(id))
-			report_limit(e, limits, id, sandbox->terms[id]);
+			report_limit(e, limits, id, value_external(id, sandbox->terms[id]));
 	for (size_t i = 0; i < ARRAY_SIZE(rlimits); i++) {
 		rlim_t hard = e->seen->probe.hard_limits[rlimits[i].resource];
 

@@ -35,14 +35,14 @@ static void check_floors(struct check *check, const struct spec *spec)
 		int64_t number = spec_number(spec, id);
 		bool fatal = number < floors[i].least;
 
-		if (number == SETTING_OFF || number >= floors[i].comfort)
+		if (number == SETTING_OFF || value_external(id, number) >= floors[i].comfort)
 			continue;
 		finding_fix(report_add(&check->report, fatal ? LEVEL_PROBLEM : LEVEL_WARNING,
 				       "%s: %s = %s is too low %s", check_source(spec, id),
 				       setting_name(id), value_number_text(id, number).text,
 				       fatal ? "to log in" : "for ordinary work"),
 			    "raise it to %s or more",
-			    value_number_text(id, floors[i].comfort).text);
+			    value_number_text(id, value_internal(id, floors[i].comfort)).text);
 	}
 }
 

@@ -3,7 +3,6 @@
 
 #include <limits.h>
 
-#include "lib/base/fraction.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
@@ -91,8 +90,8 @@ char *show_value(const struct settings *settings, enum setting_id id)
 		return NULL;
 	if (value->text)
 		text_print(out, "", value->text);
-	else if (value->milliseconds)
-		text_print(out, "", fraction_text(0, value->milliseconds).text);
+	else if (setting_has(id, FRACTIONS) && value->number != SETTING_OFF)
+		text_print(out, "", text_nanoseconds(value->number).text);
 	else if (value->count)
 		put_list(out, value);
 	else if (setting_info(id)->type <= TYPE_CHOICE && value->number != SETTING_OFF)

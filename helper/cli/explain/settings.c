@@ -47,7 +47,7 @@ static json_object *json_value(enum setting_id id, const struct setting_value *v
 	json_object *list;
 
 	if (setting_is_limit(id))
-		return cli_json_limit(value->number);
+		return cli_json_limit(value_external(id, value->number));
 	if (setting_info(id)->type == TYPE_BOOLEAN && value->number <= 1)
 		return json_object_new_boolean(value->number != 0);
 	if (setting_info(id)->words)

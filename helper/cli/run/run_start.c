@@ -105,9 +105,7 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	struct tag tag;
 
 	if (tag_get(0, &tag)) {
-		const struct setting_value *cpu_time = spec_value(run->spec, SET_MAX_CPU_TIME);
-
-		if (cpu_time->milliseconds &&
+		if (clock_has_fraction(spec_number(run->spec, SET_MAX_CPU_TIME)) &&
 		    ticket_cannot_enforce(ticket, run->spec, SET_MAX_CPU_TIME,
 					  "inside a sandbox it must be whole seconds", err) < 0)
 			return -1;
@@ -116,8 +114,8 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 			return fail_errno(err, "cannot become the reaper of the command's orphans");
 		return prepare_nested_ticket(run->spec, run->argv[0], ticket, err);
 	}
-	how.deadline = clock_after(clock_now() + PREPARE_TIME,
-				   MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
+	how.deadline = clock_add(clock_now() + PREPARE_TIME,
+				 MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
 	if (prepare_ticket(run->spec, &how, ticket, err) < 0)
 		return -1;
 	run->own_child = !how.started;

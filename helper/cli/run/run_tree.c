@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 
 #include "cli/run/run.h"
-#include "lib/base/fraction.h"
+#include "lib/base/clock.h"
 #include "lib/base/proc.h"
 
 #define STEP (5 * MSEC)

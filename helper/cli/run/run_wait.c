@@ -7,9 +7,10 @@
 #include <sys/wait.h>
 
 #include "cli/run/run.h"
-#include "lib/base/fraction.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/proc.h"
+#include "lib/base/text.h"
 #include "lib/protocol/messages.h"
 
 static bool is_running(const struct run *run)
@@ -34,17 +35,11 @@ static void tell(struct run *run, enum wire_type type, const void *data)
 		fd_close(&run->session);
 }
 
-static int64_t time_after(const struct run *run, int64_t start, enum setting_id id)
-{
-	const struct setting_value *value = spec_value(run->spec, id);
-
-	return clock_after_exact(start, value->number, value->milliseconds);
-}
-
 static int64_t timeout_at(const struct run *run)
 {
-	return spec_number(run->spec, SET_ENFORCE) ? time_after(run, run->began, SET_TIMEOUT)
-						   : NEVER;
+	return spec_number(run->spec, SET_ENFORCE)
+		       ? clock_add(run->began, spec_number(run->spec, SET_TIMEOUT))
+		       : NEVER;
 }
 
 /* A command that stops itself must not keep its caller waiting past the timeout. */
@@ -98,7 +93,7 @@ static void command_changed(struct run *run, struct child_event event)
  */
 static void check_cpu_time(struct run *run)
 {
-	int64_t limit = clock_after(0, spec_number(run->spec, SET_MAX_CPU_TIME));
+	int64_t limit = clock_after(0, clock_seconds(spec_number(run->spec, SET_MAX_CPU_TIME)));
 	struct tally *tally = &run->end.tally;
 	clockid_t clock;
 
@@ -235,7 +230,7 @@ static int wait_for_event(struct run *run, int64_t deadline)
 static void wait_nested(struct run *run)
 {
 	int64_t deadline = timeout_at(run);
-	bool graceful = spec_limited(run->spec, SET_STOP_GRACE);
+	int64_t grace = MAX(spec_number(run->spec, SET_STOP_GRACE), 0);
 	struct run_end *end = &run->end;
 
 	while (is_running(run) && clock_now() < deadline && wait_for_event(run, deadline) == 0)
@@ -244,13 +239,12 @@ static void wait_nested(struct run *run)
 	end->tally.wall = clock_now() - run->began;
 	if (end->timed_out)
 		log_stderr("ending this run: its timeout of %s has passed",
-			   fraction_text(0, (deadline - run->began) / MSEC).text);
+			   text_nanoseconds(deadline - run->began).text);
 	else if (run->spec->tallied)
-		graceful = false;
+		grace = 0;
 	/* Once we are gone, nobody would keep the deadline for what the command left behind. */
 	if (deadline != NEVER || run->spec->tallied)
-		run_end_tree(run,
-			     graceful ? time_after(run, clock_now(), SET_STOP_GRACE) : clock_now());
+		run_end_tree(run, clock_add(clock_now(), grace));
 }
 
 static void wait_supervised(struct run *run)

@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/protocol/overrides.h"
+#include "lib/spec/value.h"
 
 static json_object *json_seconds(int64_t nanoseconds)
 {
@@ -107,14 +108,12 @@ json_object *describe_pool(const struct pool_use *pool)
 
 static json_object *json_limits(const struct report *report)
 {
+	static const enum setting_id others[] = { SET_MAX_LOGINS,   SET_TIMEOUT,   SET_IDLE_TIMEOUT,
+						  SET_MAX_LIFETIME, SET_NOT_AFTER, SET_STOP_GRACE };
 	json_object *json = describe_budget(&report->budget);
 
-	cli_add_number(json, "max_logins", report->terms.of[SET_MAX_LOGINS]);
-	cli_add_number(json, "timeout", report->terms.of[SET_TIMEOUT]);
-	cli_add_number(json, "idle_timeout", report->terms.of[SET_IDLE_TIMEOUT]);
-	cli_add_number(json, "max_lifetime", report->terms.of[SET_MAX_LIFETIME]);
-	cli_add_number(json, "not_after", report->terms.of[SET_NOT_AFTER]);
-	cli_add_number(json, "stop_grace", report->terms.of[SET_STOP_GRACE]);
+	for (const enum setting_id *id = others; id < others + ARRAY_SIZE(others); id++)
+		cli_add_number(json, setting_name(*id), value_external(*id, report->terms.of[*id]));
 	return json;
 }
 

@@ -83,6 +83,7 @@ static void add_deadline(struct table *table, enum setting_id id, int64_t limit,
 	if (limit == SETTING_OFF)
 		return;
 	start_limit(table, id, limit, limit);
+	limit = value_external(id, limit);
 	if (used == SETTING_OFF)
 		table_cell(table, NULL, "for each login");
 	else if (used < limit)

@@ -5,6 +5,7 @@
 #include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
 #include "lib/base/proc.h"
+#include "lib/spec/table.h"
 
 /* Awaited after a stop: no message, but the end of the connection. */
 #define AWAIT_EXIT WIRE_ERROR
@@ -61,7 +62,8 @@ static void bound_figures(struct report *report)
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
 		int64_t *number = &report->terms.of[id];
 
-		*number = *number < 0 ? SETTING_OFF : MIN(*number, LARGEST_FIGURE);
+		*number = *number < 0 ? SETTING_OFF
+				      : MIN(*number, MAX(LARGEST_FIGURE, setting_info(id)->max));
 	}
 }
 

@@ -4,7 +4,7 @@
 #include "lib/base/text.h"
 
 /* Root waits no longer than this for another user's run, whose stop_grace is their choice. */
-#define LONGEST_FOREIGN_GRACE 60
+#define LONGEST_FOREIGN_GRACE (60 * SECOND)
 
 static int64_t stop_timeout(const struct target *target)
 {
@@ -12,7 +12,7 @@ static int64_t stop_timeout(const struct target *target)
 
 	if (target_is_run(target) && target->address.uid != geteuid())
 		grace = MIN(grace, LONGEST_FOREIGN_GRACE);
-	return MIN(clock_after(2 * QUERY_TIMEOUT, grace), NEVER / 2);
+	return MIN(clock_add(2 * QUERY_TIMEOUT, grace), NEVER / 2);
 }
 
 /* Without the policy, the supervisor goes by its latest login or reload. */

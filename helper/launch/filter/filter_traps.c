@@ -11,6 +11,7 @@
 
 #include "launch/filter/filter.h"
 #include "launch/filter/filter_rules.h"
+#include "lib/base/clock.h"
 
 uint32_t filter_traps(const struct spec *spec)
 {
@@ -25,7 +26,7 @@ uint32_t filter_traps(const struct spec *spec)
 	if (spec_limited(spec, SET_MAX_MEMORY))
 		traps |= TRAP_FORK | TRAP_MEMORY;
 	if (spec->tallied || spec_limited(spec, SET_MAX_TOTAL_CPU_TIME) ||
-	    spec_value(spec, SET_MAX_CPU_TIME)->milliseconds)
+	    clock_has_fraction(spec_number(spec, SET_MAX_CPU_TIME)))
 		traps |= TRAP_FORK;
 	if (spec_value(spec, SET_ON_EXEC)->count > 0 || spec->called_back)
 		traps |= TRAP_FORK | TRAP_EXEC;

@@ -1,8 +1,12 @@
-/* Time in nanoseconds. */
+/*
+ * Times and durations in nanoseconds. Only Unix times, and the spans between them, are in seconds:
+ * a date can lie further ahead than the 292 years that nanoseconds reach.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define MSEC ((int64_t)1000000)
@@ -12,6 +16,11 @@
 static inline int64_t clock_of(struct timespec time)
 {
 	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline int64_t clock_of_timeval(struct timeval time)
+{
+	return time.tv_sec * SECOND + (int64_t)time.tv_usec * 1000;
 }
 
 /* -1 if the clock is gone, as a dead process's CPU clock is. */
@@ -38,10 +47,27 @@ static inline struct timespec clock_timespec(int64_t nanoseconds)
 	return (struct timespec){ nanoseconds / SECOND, nanoseconds % SECOND };
 }
 
-/* The time `seconds` after `start`; NEVER if seconds is negative (a limit that is off) or vast. */
+/* A duration in seconds, rounded up. A negative one is a limit that is off, and stays as it is. */
+static inline int64_t clock_seconds(int64_t duration)
+{
+	return duration < 0 ? duration : duration / SECOND + (duration % SECOND > 0);
+}
+
+static inline bool clock_has_fraction(int64_t duration)
+{
+	return duration > 0 && duration % SECOND;
+}
+
+/* The time `duration` after `start`; NEVER if the duration is negative (off) or vast. */
+static inline int64_t clock_add(int64_t start, int64_t duration)
+{
+	return duration < 0 || duration > NEVER / 2 ? NEVER : start + duration;
+}
+
+/* The same for a number of seconds. */
 static inline int64_t clock_after(int64_t start, int64_t seconds)
 {
-	return seconds < 0 || seconds > INT64_MAX / SECOND / 2 ? NEVER : start + seconds * SECOND;
+	return seconds < 0 || seconds > NEVER / SECOND ? NEVER : clock_add(start, seconds * SECOND);
 }
 
 /* A signal may cut it short. */

@@ -6,6 +6,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
+
 bool text_format(char *out, size_t size, const char *format, ...)
 {
 	va_list args;
@@ -154,6 +156,18 @@ struct short_text text_duration(int64_t seconds)
 		used = strlen(out.text);
 		seconds %= units[i].seconds;
 	}
+	return out;
+}
+
+struct short_text text_nanoseconds(int64_t duration)
+{
+	int64_t minutes = duration / (60 * SECOND), milliseconds = duration / MSEC % 60000;
+	struct short_text out;
+
+	if (milliseconds % 1000 == 0)
+		return text_duration(duration / SECOND);
+	text_format(out.text, sizeof(out.text), "%s%gs",
+		    minutes ? text_duration(minutes * 60).text : "", (double)milliseconds / 1000);
 	return out;
 }
 

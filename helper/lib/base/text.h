@@ -40,8 +40,9 @@ struct short_text {
 	char text[48];
 };
 
-struct short_text text_size(int64_t bytes);	  /* 512M, 1.5G */
-struct short_text text_duration(int64_t seconds); /* 1h30m */
+struct short_text text_size(int64_t bytes);	      /* 512M, 1.5G */
+struct short_text text_duration(int64_t seconds);     /* 1h30m */
+struct short_text text_nanoseconds(int64_t duration); /* 1m30.5s */
 
 /* For tsearch() on anything whose first member is its name. */
 int compare_named(const void *one, const void *other);

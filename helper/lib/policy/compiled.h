@@ -13,7 +13,7 @@
 /* Not under state_dir, which only the policy can tell. */
 #define COMPILED_FOLDER DEFAULT_STATE_DIR "/.policy"
 /* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
-#define COMPILED_FORMAT 2
+#define COMPILED_FORMAT 3
 #define COMPILED_NOT_STORED "the policy was not stored for on_error=last_good"
 
 /* Each kind of record: what it is found by, and what it holds. */

@@ -53,7 +53,6 @@ static void put_value(FILE *out, enum setting_id id, const struct setting_value 
 	put_string(out, value->source);
 	put_number(out, value->given);
 	put_number(out, value->number);
-	put_number(out, value->milliseconds);
 	put_strings(out, &value->text, value->text != NULL);
 	if (setting_info(id)->type == TYPE_ON_EXEC)
 		put_array(out, value->rules, value->count, sizeof(*value->rules));
@@ -68,7 +67,6 @@ static void get_value(struct reader *in, enum setting_id id, struct setting_valu
 	value->source = get_string(in);
 	value->given = get_number(in, 0, 1);
 	value->number = get_any_number(in);
-	value->milliseconds = get_any_number(in);
 	value->text = get_number(in, 0, 1) ? get_string(in) : NULL;
 	if (setting_info(id)->type == TYPE_ON_EXEC)
 		value->rules = get_array(in, &value->count, sizeof(*value->rules));

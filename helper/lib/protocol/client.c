@@ -137,7 +137,7 @@ int client_stop(const struct address *address, struct error *err)
 	if (socket < 0 || client_call(socket, WIRE_STATUS, &status, report, deadline, err) < 0)
 		return client_found_none(err) ? 0 : -1;
 	deadline =
-		clock_after(clock_now() + ANSWER_TIMEOUT, MAX(report->terms.of[SET_STOP_GRACE], 0));
+		clock_add(clock_now() + ANSWER_TIMEOUT, MAX(report->terms.of[SET_STOP_GRACE], 0));
 	if (client_call(socket, WIRE_STOP, &stop, &outcome, deadline, err) < 0)
 		return err->errnum == ECONNRESET ? 0 : -1;
 	return fd_wait(socket, POLLIN, deadline) < 0 ? fail_errno(err, PEER " did not exit") : 0;

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "lib/base/clock.h"
+
 #define FLAG_ESSENTIAL 1
 
 struct field_head {
@@ -92,6 +94,14 @@ static void put_value(struct writer *out, const struct field *field, const void 
 	case FIELD_BOOLEAN:
 		number = load(field, member);
 		return put(out, &number, number == field->initial ? 0 : sizeof(number));
+	case FIELD_SECONDS:
+		number = clock_seconds(load(field, member));
+		return put(out, &number,
+			   number == clock_seconds(field->initial) ? 0 : sizeof(number));
+	case FIELD_FRACTION:
+		number = load(field, member) / MSEC;
+		return put(out, &number,
+			   clock_has_fraction(load(field, member)) ? sizeof(number) : 0);
 	case FIELD_TEXT:
 		return put(out, member, strnlen(member, field->size - 1));
 	case FIELD_BYTES:
@@ -197,6 +207,16 @@ static bool store(const struct field *field, void *member, int64_t number)
 	return load(field, member) == number;
 }
 
+/* The seconds and the fraction of one duration may come in either order. */
+static bool store_duration(const struct field *field, int64_t *member, int64_t number)
+{
+	if (field->type == FIELD_FRACTION)
+		return number > 0 && !__builtin_mul_overflow(number, MSEC, member);
+	if (number != clock_seconds(*member))
+		*member = number < 0 ? number : clock_after(0, number);
+	return true;
+}
+
 /* Gives a member its default. The room in a list is most of a structure, and is left untouched. */
 static void reset(const struct field *field, char *member)
 {
@@ -239,11 +259,16 @@ static bool read_value(struct reader *in, const struct field *field, char *membe
 {
 	int64_t number = 0;
 
-	reset(field, member);
-	if (value.size == 0)
-		return true;
 	if (value.size == sizeof(number))
 		memcpy(&number, value.bytes, sizeof(number));
+	if (field->type == FIELD_SECONDS || field->type == FIELD_FRACTION)
+		return value.size == sizeof(number) &&
+		       store_duration(field, (int64_t *)(void *)member, number);
+	/* A record that is not in a list has its defaults already. */
+	if (field->type != FIELD_RECORD || field->room)
+		reset(field, member);
+	if (value.size == 0)
+		return true;
 	if (field->type <= FIELD_BOOLEAN)
 		return value.size == sizeof(number) && store(field, member, number);
 	if (field->type == FIELD_FDS) {

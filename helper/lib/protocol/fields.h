@@ -15,6 +15,8 @@
 enum field_type {
 	FIELD_SIGNED,
 	FIELD_UNSIGNED,
+	FIELD_SECONDS,	/* a duration in nanoseconds, sent as seconds, rounded up */
+	FIELD_FRACTION, /* the same member again, sent as milliseconds unless it is whole seconds */
 	FIELD_BOOLEAN,
 	FIELD_TEXT,
 	FIELD_BYTES,  /* zero beyond what was sent */

@@ -14,7 +14,8 @@ static struct field setting_field(uint32_t id)
 	if (id == SET_COUNT)
 		return (struct field){ 0 };
 	return (struct field){ setting_name(id),
-			       FIELD_SIGNED,
+			       setting_info(id)->type == TYPE_DURATION ? FIELD_SECONDS
+								       : FIELD_SIGNED,
 			       id * sizeof(int64_t),
 			       sizeof(int64_t),
 			       .initial = setting_info(id)->initial,
@@ -44,16 +45,19 @@ static const struct field on_exec_rule_fields[] = {
 	{ 0 },
 };
 
-static const struct field exact_times_fields[] = {
-	{ FIELD(exact_times, timeout, FIELD_SIGNED), .essential = true },
-	{ FIELD(exact_times, stop_grace, FIELD_SIGNED), .essential = true },
-	{ FIELD(exact_times, max_cpu_time, FIELD_SIGNED), .essential = true },
-	{ FIELD(exact_times, max_total_cpu_time, FIELD_SIGNED), .essential = true },
+#define FRACTION(name, id) name, FIELD_FRACTION, (id) * sizeof(int64_t), sizeof(int64_t)
+
+static const struct field fraction_fields[] = {
+	{ FRACTION("timeout", SET_TIMEOUT), .essential = true },
+	{ FRACTION("stop_grace", SET_STOP_GRACE), .essential = true },
+	{ FRACTION("max_cpu_time", SET_MAX_CPU_TIME), .essential = true },
+	{ FRACTION("max_total_cpu_time", SET_MAX_TOTAL_CPU_TIME), .essential = true },
 	{ 0 },
 };
 
 const struct field terms_fields[] = {
-	{ FIELD(terms, exact, FIELD_RECORD), .fields = exact_times_fields },
+	/* Both describe one array. `of` comes last, so that its defaults stand. */
+	{ "exact", FIELD_RECORD, offsetof(struct terms, of), .fields = fraction_fields },
 	{ FIELD(terms, of, FIELD_RECORD), .field_at = setting_field },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
 	{ FIELD(terms, deny_login, FIELD_BOOLEAN) },

@@ -22,11 +22,6 @@ struct budget {
 
 #define BUDGET_UNLIMITED ((struct budget){ SETTING_OFF, SETTING_OFF, SETTING_OFF })
 
-/* The milliseconds of each duration that is not whole seconds; otherwise 0. */
-struct exact_times {
-	int64_t timeout, stop_grace, max_cpu_time, max_total_cpu_time;
-};
-
 /* What the policy says of a whole sandbox. */
 struct terms {
 	/*
@@ -36,7 +31,6 @@ struct terms {
 	int64_t of[SET_COUNT];
 	uint64_t walls;	    /* a digest of the settings that are fixed at entry */
 	uint8_t deny_login; /* for sessions that do not come through PAM */
-	struct exact_times exact;
 	uint32_t on_exec_count;
 	struct on_exec_rule on_exec[ON_EXEC_MAX];
 };

@@ -27,7 +27,8 @@ struct budget budget_lower(struct budget a, struct budget b)
 
 static uint32_t digest_of(enum setting_id id, const struct setting_value *value)
 {
-	uint64_t digest = checksum_add(CHECKSUM_START, &value->number, sizeof(value->number));
+	int64_t number = value_external(id, value->number);
+	uint64_t digest = checksum_add(CHECKSUM_START, &number, sizeof(number));
 
 	/* An empty allow-list differs from none; a default that is spelt out does not. */
 	if (value->given && value->count == 0 && setting_has(id, ALLOW_LIST))
@@ -88,11 +89,6 @@ void terms_from_spec(struct terms *terms, const struct spec *spec)
 	terms->on_exec_count = (uint32_t)MIN(on_exec->count, ON_EXEC_MAX);
 	for (size_t i = 0; i < terms->on_exec_count; i++)
 		terms->on_exec[i] = on_exec->rules[i];
-	terms->exact =
-		(struct exact_times){ spec_value(spec, SET_TIMEOUT)->milliseconds,
-				      spec_value(spec, SET_STOP_GRACE)->milliseconds,
-				      spec_value(spec, SET_MAX_CPU_TIME)->milliseconds,
-				      spec_value(spec, SET_MAX_TOTAL_CPU_TIME)->milliseconds };
 	terms->walls = digest_of_walls(spec);
 	terms->deny_login = spec_value(spec, SET_DENY_LOGIN)->text != NULL;
 }
@@ -103,9 +99,6 @@ int terms_check(const struct terms *terms, struct error *err)
 		if (setting_has(id, SUPERVISED) && setting_info(id)->type < TYPE_PATH &&
 		    value_check_number(id, terms->of[id], err) < 0)
 			return fail(err, "%s: %s", setting_name(id), err->text);
-	if (terms->exact.max_cpu_time < 0 ||
-	    terms->exact.max_cpu_time / 1000 > setting_info(SET_MAX_CPU_TIME)->max)
-		return fail(err, "max_cpu_time is out of range");
 	if (terms->on_exec_count > ON_EXEC_MAX)
 		return fail(err, "on_exec has too many programs");
 	for (const struct on_exec_rule *rule = terms->on_exec;

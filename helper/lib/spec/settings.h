@@ -116,10 +116,8 @@ struct setting_value {
 	/* False: the fields below hold the built-in default. An empty list that is given is empty.
 	 */
 	bool given;
-	/* Bytes, seconds, percent, a count, 0 or 1, a choice, a Unix time, or SETTING_OFF. */
+	/* Bytes, nanoseconds, percent, a count, 0 or 1, a choice, a Unix time, or SETTING_OFF. */
 	int64_t number;
-	/* Of a duration that `number` has rounded up; otherwise 0. */
-	int64_t milliseconds;
 	/* workdir, deny_login; NULL when off. */
 	char *text;
 	/* A list has `count` items in one of these. Numbers are sorted and distinct. */

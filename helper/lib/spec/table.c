@@ -3,12 +3,13 @@
 
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/destination.h"
 #include "lib/spec/allow.h"
 #include "lib/spec/bind.h"
 
 #define MAX_SIZE (GIB * GIB)
-#define MAX_SECONDS ((int64_t)100 * 365 * 86400)
+#define MAX_DURATION (SECOND * 86400 * 365 * 100)
 #define MAX_TIME ((int64_t)253402300799) /* the end of the year 9999 */
 #define MAX_PIDS ((int64_t)1 << 22)	 /* the kernel's PID_MAX_LIMIT */
 #define MAX_CORES ((int64_t)1024)	 /* as many as a cpu_set_t holds */
@@ -16,7 +17,7 @@
 /* Type, bounds and default. */
 #define COUNT(most, initially) .type = TYPE_COUNT, .min = 1, .max = (most), .initial = (initially)
 #define SIZE(least) .type = TYPE_SIZE, .min = (least), .max = MAX_SIZE, .initial = SETTING_OFF
-#define DURATION .type = TYPE_DURATION, .min = 1, .max = MAX_SECONDS, .initial = SETTING_OFF
+#define DURATION .type = TYPE_DURATION, .min = SECOND, .max = MAX_DURATION, .initial = SETTING_OFF
 #define BOOLEAN(initially) .type = TYPE_BOOLEAN, .max = 1, .initial = (initially)
 #define NUMBERS(most) .type = TYPE_NUMBERS, .max = (most)
 #define CHOICE(list) .type = TYPE_CHOICE, .max = ARRAY_SIZE(list) - 2, .words = (list)
@@ -148,7 +149,7 @@ static const struct setting_info table[SET_COUNT] = {
 			       .help = "retire at this age, once no command runs" },
 	[SET_IDLE_SPARES_COMMANDS] = { "idle_spares_commands", BOOLEAN(true), .traits = RELOADABLE,
 				       .help = "a command that does nothing is not idle" },
-	[SET_STOP_GRACE] = { "stop_grace", TYPE_DURATION, 0, MAX_SECONDS, 10,
+	[SET_STOP_GRACE] = { "stop_grace", TYPE_DURATION, 0, MAX_DURATION, 10 * SECOND,
 			     .traits = RELOADABLE | ZERO_IS_LITERAL | FRACTIONS,
 			     .help = "time between SIGTERM and SIGKILL" },
 	[SET_ON_LOGOUT] = { "on_logout", CHOICE(on_logout_words), .argument = "keep|stop",

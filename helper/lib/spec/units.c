@@ -4,10 +4,10 @@
  */
 #include "lib/spec/units.h"
 
-#include "lib/base/text.h"
-
 #include <string.h>
 #include <sys/sysinfo.h>
+
+#include "lib/base/clock.h"
 
 #define MAX_DECIMALS 9
 
@@ -27,9 +27,13 @@ static const struct unit size_units[] = {
 };
 
 static const struct unit duration_units[] = {
-	{ 1, " s sec secs second seconds " }, { 60, " m min mins minute minutes " },
-	{ 3600, " h hr hrs hour hours " },    { 86400, " d day days " },
-	{ 604800, " w week weeks " },	      { 0, NULL },
+	{ 1, " ms msec millisecond milliseconds " }, /* only where fractions are allowed */
+	{ 1000, " s sec secs second seconds " },
+	{ 60000, " m min mins minute minutes " },
+	{ 3600000, " h hr hrs hour hours " },
+	{ 86400000, " d day days " },
+	{ 604800000, " w week weeks " },
+	{ 0, NULL },
 };
 
 enum reading {
@@ -165,54 +169,49 @@ int units_memory(const char *text, int64_t *bytes, struct error *err)
 	return 0;
 }
 
-int units_duration(const char *text, int64_t *seconds, struct error *err)
+/* With `fractions`, a part of a millisecond is rounded up. */
+static int read_duration(const char *text, bool fractions, int64_t *milliseconds, struct error *err)
 {
-	const char *rest = skip_blanks(text);
-	size_t digits = strspn(rest, DIGITS);
+	static const struct unit bare_seconds[] = { { 1000, "  " }, { 0, NULL } };
+	bool bare = !strpbrk(text, LETTERS);
+	const struct unit *units = bare ? bare_seconds : duration_units + !fractions;
+	const char *rest = text;
 
-	if (digits && !*skip_blanks(rest + digits))
-		return units_integer(text, seconds, err);
-	*seconds = 0;
+	*milliseconds = 0;
 	do {
 		int64_t part = 0;
-		enum reading reading = read_quantity(&rest, duration_units, &part);
+		enum reading reading = read_quantity(&rest, units, &part);
+		bool whole =
+			reading == READ_EXACT && part % 1000 == 0 && !(bare && strchr(text, '.'));
 
-		if (reading == READ_TOO_LARGE || __builtin_add_overflow(*seconds, part, seconds))
+		if (reading == READ_TOO_LARGE || part == INT64_MAX ||
+		    __builtin_add_overflow(*milliseconds, part + (reading == READ_ROUNDED),
+					   milliseconds))
 			return too_large(text, err);
-		if (reading != READ_EXACT)
+		if (reading == READ_GARBLED || (bare && *rest) || !(whole || fractions))
 			return fail(
 				err,
 				"\"%.64s\" is not a duration in whole seconds, such as \"90s\", "
 				"\"15m\", \"1h30m\" or \"7d\"",
 				text);
 	} while (*rest);
+	/* 0 switches a limit off, so "0.0" and "0ms" are more likely slips than meant. */
+	return fractions && *milliseconds == 0 ? read_duration(text, false, milliseconds, err) : 0;
+}
+
+int units_duration(const char *text, int64_t *seconds, struct error *err)
+{
+	if (read_duration(text, false, seconds, err) < 0)
+		return -1;
+	*seconds /= 1000;
 	return 0;
 }
 
-bool units_milliseconds(const char *text, int64_t *milliseconds)
+int units_nanoseconds(const char *text, bool fractions, int64_t *duration, struct error *err)
 {
-	/* A bare number is seconds. */
-	struct unit units[ARRAY_SIZE(duration_units) + 2] = {
-		{ 1, " ms msec millisecond milliseconds " },
-		{ 1000, strpbrk(text, LETTERS) ? "" : "  " }
-	};
-	int64_t sum = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(duration_units); i++)
-		units[i + 2] = (struct unit){ duration_units[i].factor * 1000,
-					      duration_units[i].spellings };
-	do {
-		int64_t part = 0;
-		enum reading reading = read_quantity(&text, units, &part);
-
-		if (reading > READ_ROUNDED || (*text && *units[1].spellings) ||
-		    __builtin_add_overflow(sum, part, &sum) ||
-		    __builtin_add_overflow(sum, reading == READ_ROUNDED ? 1 : 0, &sum))
-			return false;
-	} while (*text);
-	if (sum > 0)
-		*milliseconds = sum;
-	return sum > 0;
+	if (read_duration(text, fractions, duration, err) < 0)
+		return -1;
+	return __builtin_mul_overflow(*duration, MSEC, duration) ? too_large(text, err) : 0;
 }
 
 /* Hides TZ from libc without changing the host's environment. Returns what to restore. */

@@ -12,10 +12,11 @@ MUST_CHECK int units_size(const char *text, int64_t *bytes, struct error *err);
 
 /* A size, or a percentage of the host's memory. */
 MUST_CHECK int units_memory(const char *text, int64_t *bytes, struct error *err);
-MUST_CHECK int units_duration(const char *text, int64_t *seconds, struct error *err);
 
-/* Rounds up. False, with nothing changed, unless the text is a duration above 0. */
-bool units_milliseconds(const char *text, int64_t *milliseconds);
+/* A duration: in seconds for a span between dates, and in nanoseconds for a setting. */
+MUST_CHECK int units_duration(const char *text, int64_t *seconds, struct error *err);
+MUST_CHECK int units_nanoseconds(const char *text, bool fractions, int64_t *duration,
+				 struct error *err);
 
 /* These use the host's time zone, whatever TZ says: under su, TZ is the confined user's. */
 MUST_CHECK int units_time(const char *text, int64_t *unix_time, struct error *err);

@@ -14,10 +14,11 @@
 int value_check_number(enum setting_id id, int64_t number, struct error *err)
 {
 	const struct setting_info *info = setting_info(id);
+	int64_t least = setting_has(id, FRACTIONS) ? MIN(info->min, MSEC) : info->min;
 
 	if (number == SETTING_OFF && setting_is_limit(id))
 		return 0;
-	if (number < info->min || number > info->max)
+	if (number < least || number > info->max)
 		return fail(err, "%s is out of range (%s to %s)",
 			    value_number_text(id, number).text,
 			    value_number_text(id, info->min).text,

@@ -15,10 +15,16 @@ struct setting_value value_default(enum setting_id id)
 	return (struct setting_value){ .number = info->initial };
 }
 
-void value_set_milliseconds(struct setting_value *value, int64_t milliseconds)
+int64_t value_external(enum setting_id id, int64_t number)
 {
-	value->number = milliseconds / 1000 + (milliseconds % 1000 > 0);
-	value->milliseconds = milliseconds % 1000 ? milliseconds : 0;
+	return setting_info(id)->type == TYPE_DURATION ? clock_seconds(number) : number;
+}
+
+int64_t value_internal(enum setting_id id, int64_t number)
+{
+	if (setting_info(id)->type != TYPE_DURATION || number < 0)
+		return number;
+	return clock_after(0, number);
 }
 
 void value_reset(enum setting_id id, struct setting_value *value)
@@ -76,7 +82,6 @@ int value_replace(enum setting_id id, struct setting_value *to, const struct set
 	value_reset(id, to);
 	to->given = from->given;
 	to->number = from->number;
-	to->milliseconds = from->milliseconds;
 	if (copy_text(&to->text, from->text, err) < 0 ||
 	    copy_text(&to->source, from->source, err) < 0)
 		return -1;
@@ -207,7 +212,7 @@ struct short_text value_number_text(enum setting_id id, int64_t number)
 	if (info->type == TYPE_SIZE && number > 0)
 		return text_size(number);
 	if (info->type == TYPE_DURATION && number >= 0)
-		return text_duration(number);
+		return text_duration(clock_seconds(number));
 	if (info->type == TYPE_TIME)
 		return units_time_text(number);
 	if (info->type == TYPE_BOOLEAN && !info->words)

@@ -1,11 +1,18 @@
 /* One setting's value: reading it from text, checking it, and laying one over another. */
 #pragma once
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/spec/settings.h"
 
 struct setting_value value_default(enum setting_id id);
-void value_set_milliseconds(struct setting_value *value, int64_t milliseconds);
+
+/*
+ * A setting's number as JSON, rlimits, digests and messages between programs have it, and back.
+ * The two differ only for a duration, which outside is in seconds, rounded up.
+ */
+int64_t value_external(enum setting_id id, int64_t number);
+int64_t value_internal(enum setting_id id, int64_t number);
 
 /* Frees the value and leaves the built-in default. */
 void value_reset(enum setting_id id, struct setting_value *value);
@@ -42,7 +49,8 @@ MUST_CHECK int value_check_number(enum setting_id id, int64_t number, struct err
 MUST_CHECK int value_check_string(enum setting_id id, const char *text, struct error *err);
 MUST_CHECK int on_exec_check(const struct on_exec_rule *rule, struct error *err);
 
-/* A number as the policy would spell it: 512M, 50%, unlimited, true, host. */
+/* A number as the policy would spell it: 512M, 50%, unlimited, true, host. Seconds are rounded up.
+ */
 struct short_text value_number_text(enum setting_id id, int64_t number);
 
 /* Puts the value's source and the setting's name before the error. Returns -1. */

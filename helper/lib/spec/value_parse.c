@@ -7,13 +7,24 @@
 #include "lib/spec/units.h"
 #include "lib/spec/value.h"
 
+static int read_number(enum setting_id id, const char *text, int64_t *number, struct error *err)
+{
+	switch (setting_info(id)->type) {
+	case TYPE_SIZE:
+		return (setting_has(id, OF_RAM) ? units_memory : units_size)(text, number, err);
+	case TYPE_PERCENT:
+		return units_percent(text, number, err);
+	case TYPE_DURATION:
+		return units_nanoseconds(text, setting_has(id, FRACTIONS), number, err);
+	case TYPE_TIME:
+		return units_time(text, number, err);
+	default:
+		return units_integer(text, number, err);
+	}
+}
+
 static int parse_limit(enum setting_id id, const char *text, int64_t *number, struct error *err)
 {
-	static int (*const readers[])(const char *, int64_t *, struct error *) = {
-		[TYPE_COUNT] = units_integer,	[TYPE_SIZE] = units_size,
-		[TYPE_PERCENT] = units_percent, [TYPE_DURATION] = units_duration,
-		[TYPE_TIME] = units_time,
-	};
 	const struct setting_info *info = setting_info(id);
 	bool zero_is_off = !(info->traits & ZERO_IS_LITERAL);
 
@@ -22,7 +33,7 @@ static int parse_limit(enum setting_id id, const char *text, int64_t *number, st
 		return 0;
 	if (text[0] == '-' && info->min >= 0)
 		return fail(err, "%.64s is negative; for no limit, write \"unlimited\"", text);
-	if ((setting_has(id, OF_RAM) ? units_memory : readers[info->type])(text, number, err) < 0)
+	if (read_number(id, text, number, err) < 0)
 		return -1;
 	if (*number == 0 && zero_is_off && info->type != TYPE_TIME)
 		*number = SETTING_OFF;
@@ -116,10 +127,6 @@ int value_parse(enum setting_id id, const char *text, struct setting_value *valu
 		struct error *err)
 {
 	value->given = true;
-	if (setting_has(id, FRACTIONS) && units_milliseconds(text, &value->milliseconds)) {
-		value_set_milliseconds(value, value->milliseconds);
-		return value_check_number(id, value->number, err);
-	}
 	if (setting_is_limit(id))
 		return parse_limit(id, text, &value->number, err);
 	switch (setting_info(id)->type) {

@@ -53,8 +53,7 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 
 struct cpu_terms cpu_terms_of(const struct sandbox *sandbox)
 {
-	return (struct cpu_terms){ sandbox->budget.cpu,
-				   MAX(sandbox->terms.of[SET_CPU_BURST], 0) * SECOND };
+	return (struct cpu_terms){ sandbox->budget.cpu, MAX(sandbox->terms.of[SET_CPU_BURST], 0) };
 }
 
 void cpu_settle(struct sandbox *sandbox, int64_t used)

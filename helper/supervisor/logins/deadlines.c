@@ -45,8 +45,7 @@ static bool only_log(struct sandbox *sandbox, enum setting_id setting, int64_t *
 
 static void apply_timeout(struct sandbox *sandbox, struct login *login)
 {
-	int64_t deadline =
-		clock_after_exact(login->began, login->timeout, login->watch.exact.timeout);
+	int64_t deadline = clock_add(login->began, login->timeout);
 	enum stage stage = stage_of(sandbox, deadline, login->timeout, &login->warned_of);
 	char why[96];
 
@@ -60,7 +59,7 @@ static void apply_timeout(struct sandbox *sandbox, struct login *login)
 	if (sandbox_is_run(sandbox))
 		login_tell(login, WIRE_TIMED_OUT, NULL);
 	text_format(why, sizeof(why), "its timeout of %s has passed",
-		    fraction_text(login->timeout, login->watch.exact.timeout).text);
+		    text_nanoseconds(login->timeout).text);
 	ending_begin(sandbox, login, "timeout", why);
 }
 
@@ -71,7 +70,7 @@ static void apply_idle_timeout(struct sandbox *sandbox)
 	enum stage stage;
 	char why[96];
 
-	if (clock_after(0, *timeout) == NEVER) {
+	if (*timeout == SETTING_OFF) {
 		deadlines->observed = 0;
 		return;
 	}
@@ -80,10 +79,10 @@ static void apply_idle_timeout(struct sandbox *sandbox)
 		deadlines->active_at = clock_now();
 	gap = decide_idle_gap(*timeout);
 	if (clock_now() >=
-	    MIN(deadlines->observed + gap, clock_after(deadlines->active_at, *timeout)))
+	    MIN(deadlines->observed + gap, clock_add(deadlines->active_at, *timeout)))
 		idle_observe(sandbox);
 	due_by(&deadlines->due, deadlines->observed + gap);
-	deadline = clock_after(deadlines->active_at, *timeout);
+	deadline = clock_add(deadlines->active_at, *timeout);
 	stage = stage_of(sandbox, deadline, *timeout, &deadlines->idle_warned);
 	if (stage == STAGE_WARN)
 		notice_users(sandbox, NULL,
@@ -92,14 +91,14 @@ static void apply_idle_timeout(struct sandbox *sandbox)
 	if (stage != STAGE_DUE || only_log(sandbox, SET_IDLE_TIMEOUT, timeout))
 		return;
 	text_format(why, sizeof(why), "it has been idle for %s (idle_timeout)",
-		    text_duration(*timeout).text);
+		    text_nanoseconds(*timeout).text);
 	ending_begin_all(sandbox, "idle_timeout", why);
 }
 
 static void apply_max_lifetime(struct sandbox *sandbox)
 {
 	int64_t *lifetime = &sandbox->terms.of[SET_MAX_LIFETIME];
-	int64_t deadline = clock_after(sandbox->began, *lifetime);
+	int64_t deadline = clock_add(sandbox->began, *lifetime);
 	enum stage stage =
 		stage_of(sandbox, deadline, *lifetime, &sandbox->deadlines.lifetime_warned);
 	char why[96];
@@ -118,7 +117,7 @@ static void apply_max_lifetime(struct sandbox *sandbox)
 	if (only_log(sandbox, SET_MAX_LIFETIME, lifetime))
 		return;
 	text_format(why, sizeof(why), "it is older than %s (max_lifetime)",
-		    text_duration(*lifetime).text);
+		    text_nanoseconds(*lifetime).text);
 	ending_begin_all(sandbox, "max_lifetime", why);
 }
 
@@ -141,7 +140,7 @@ static void apply_not_after(struct sandbox *sandbox)
 	if (deadline == NEVER)
 		return;
 	deadline += clock_now() - clock_read(CLOCK_REALTIME);
-	stage = stage_of(sandbox, deadline, MAX((deadline - sandbox->began) / SECOND, 0),
+	stage = stage_of(sandbox, deadline, deadline - sandbox->began,
 			 &sandbox->deadlines.not_after_warned);
 	if (stage == STAGE_WARN)
 		notice_users(sandbox, NULL, "access ends in %s (not_after); save your work",

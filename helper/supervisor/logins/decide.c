@@ -18,7 +18,7 @@ bool decide_logins_full(int64_t max_logins, size_t open)
 const char *decide_run_mismatch(const struct terms *terms, struct budget budget, int64_t age,
 				const struct terms *asked)
 {
-	int64_t retires = clock_after(0, terms->of[SET_MAX_LIFETIME]);
+	int64_t retires = clock_add(0, terms->of[SET_MAX_LIFETIME]);
 
 	if (terms->walls != asked->walls)
 		return "has other walls";
@@ -28,7 +28,7 @@ const char *decide_run_mismatch(const struct terms *terms, struct budget budget,
 		return "has less capacity";
 	if (!limit_covers(asked->of[SET_IDLE_TIMEOUT], terms->of[SET_IDLE_TIMEOUT]) ||
 	    !limit_covers(asked->of[SET_NOT_AFTER], terms->of[SET_NOT_AFTER]) ||
-	    retires > clock_after(age, asked->of[SET_MAX_LIFETIME]))
+	    retires > clock_add(age, asked->of[SET_MAX_LIFETIME]))
 		return "has later deadlines";
 	return retires <= age ? "is past its max_lifetime" : NULL;
 }
@@ -57,7 +57,7 @@ struct countdown decide_countdown(int64_t now, int64_t deadline, int64_t length,
 		return (struct countdown){ STAGE_DUE, NEVER };
 	if (!warn)
 		return (struct countdown){ STAGE_FAR, deadline };
-	warn_at = deadline - MIN(MAX(length, 0), 4 * LONGEST_WARNING / SECOND) * (SECOND / 4);
+	warn_at = deadline - MIN(MAX(length, 0) / 4, LONGEST_WARNING);
 	return now < warn_at ? (struct countdown){ STAGE_FAR, warn_at }
 			     : (struct countdown){ STAGE_WARN, deadline };
 }
@@ -74,5 +74,5 @@ bool decide_active(const struct activity *activity)
 
 int64_t decide_idle_gap(int64_t timeout)
 {
-	return MIN(MAX(timeout * (SECOND / IDLE_LOOKS), SHORTEST_IDLE_GAP), LONGEST_IDLE_GAP);
+	return MIN(MAX(timeout / IDLE_LOOKS, SHORTEST_IDLE_GAP), LONGEST_IDLE_GAP);
 }

@@ -42,7 +42,7 @@ struct countdown {
 };
 
 /*
- * STAGE_WARN comes a quarter of `length` seconds before the deadline, or LONGEST_WARNING before it
+ * STAGE_WARN comes a quarter of `length` before the deadline, or LONGEST_WARNING before it
  * if that is later, and only if a warning is still wanted.
  */
 struct countdown decide_countdown(int64_t now, int64_t deadline, int64_t length, bool warn);
@@ -56,5 +56,5 @@ struct activity {
 
 bool decide_active(const struct activity *activity);
 
-/* The time between two looks, for an idle_timeout in seconds. */
+/* The time between two looks, for that idle_timeout. */
 int64_t decide_idle_gap(int64_t timeout);

@@ -68,8 +68,7 @@ static void tell_members(struct sandbox *sandbox, const struct login *login,
 
 static int64_t end_of_grace(const struct sandbox *sandbox)
 {
-	return clock_after_exact(clock_now(), MAX(sandbox->terms.of[SET_STOP_GRACE], 0),
-				 sandbox->terms.exact.stop_grace);
+	return clock_add(clock_now(), MAX(sandbox->terms.of[SET_STOP_GRACE], 0));
 }
 
 static void begin(struct sandbox *sandbox, struct login *login, const char *reason)

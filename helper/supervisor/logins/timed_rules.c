@@ -43,7 +43,7 @@ static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
 {
 	struct course *course = &sandbox->course;
 	int64_t since = timeline_final_since(course->timeline, now);
-	int64_t grace = MAX(sandbox->terms.of[SET_STOP_GRACE], 0);
+	int64_t grace = clock_seconds(MAX(sandbox->terms.of[SET_STOP_GRACE], 0));
 	bool earlier = since && has_earlier_work(sandbox, since, now, witnessed);
 
 	if (earlier && course->phase && !course->phase->terms.of[SET_ENFORCE]) {
@@ -158,8 +158,7 @@ static void warn_ahead(struct sandbox *sandbox, int64_t now)
 		struct countdown countdown;
 
 		if (would_end_work(sandbox, before, after)) {
-			countdown = decide_countdown(clock_now(), start,
-						     (start - course->learned_at) / SECOND,
+			countdown = decide_countdown(clock_now(), start, start - course->learned_at,
 						     course->warned_for != when);
 			due_by(&sandbox->deadlines.due, countdown.next);
 			if (countdown.stage != STAGE_WARN)

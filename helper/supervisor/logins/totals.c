@@ -94,7 +94,7 @@ static int64_t limit_total(struct sandbox *sandbox, struct login *login)
 		return left;
 	login->watch.total_cpu_limit = 0;
 	text_format(why, sizeof(why), "it has used its %s of CPU time (%s)",
-		    fraction_text(0, limit / MSEC).text, name);
+		    text_nanoseconds(limit).text, name);
 	if (!sandbox->terms.of[SET_ENFORCE]) {
 		notice_would_stop(sandbox, login, name);
 	} else if (sandbox_is_run(sandbox)) {

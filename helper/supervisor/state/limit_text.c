@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "lib/base/fraction.h"
+#include "lib/base/text.h"
 
 #define SAY(...) text_format(out->text, sizeof(out->text), __VA_ARGS__)
 
@@ -102,7 +102,7 @@ struct limit_sentence limit_describe(const struct limit_hit *hit)
 		SAY("max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", hit->cap,
 		    who);
 	else if (hit->setting == SET_MAX_CPU_TIME)
-		SAY("max_cpu_time is %s: killed %s", fraction_text(0, hit->cap / MSEC).text, who);
+		SAY("max_cpu_time is %s: killed %s", text_nanoseconds(hit->cap).text, who);
 	else
 		describe_processes(hit, out, who);
 	return sentence;

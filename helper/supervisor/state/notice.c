@@ -7,6 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/spec/value.h"
 #include "supervisor/state/lookup.h"
 #include "supervisor/state/recorder.h"
 #include "supervisor/state/tally.h"
@@ -147,7 +148,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 	bool happened = foreign || sandbox->terms.of[SET_ENFORCE];
 	struct limit_hit hit = *given;
 	struct pace *pace = &sandbox->notices.paces[happened + foreign][hit.action][hit.setting];
-	int64_t now = clock_now(), unit = hit.setting == SET_MAX_CPU_TIME ? SECOND : 1;
+	int64_t now = clock_now();
 	const struct limit_event *event;
 	struct proc_stat stat;
 
@@ -170,8 +171,8 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 	log_limit(sandbox, &hit,
 		  " cap=%" PRId64 " use=%" PRId64 " amount=%" PRId64
 		  " pid=%d command=%s suppressed=%" PRId64,
-		  hit.cap / unit, hit.use / unit, hit.amount, hit.pid,
-		  log_value(event->command).text, hit.suppressed);
+		  value_external(hit.setting, hit.cap), value_external(hit.setting, hit.use),
+		  hit.amount, hit.pid, log_value(event->command).text, hit.suppressed);
 	*pace = (struct pace){ .quiet_until =
 				       MAX(pace->quiet_until, now - NOTICE_BURST) + NOTICE_PACE,
 			       .said = now,

@@ -52,7 +52,7 @@ struct login {
 	struct watch watch;
 	int64_t began, timeout, warned_of;
 	bool entered;			 /* a process has come in */
-	int64_t max_cpu_time;		 /* of each process, in seconds */
+	int64_t max_cpu_time;		 /* as RLIMIT_CPU has it, in seconds */
 	int64_t spare_until;		 /* it came in past max_logins, and ends then; or 0 */
 	bool rescue;			 /* may use the reserve */
 	int greet_tries;		 /* calls left in which to recognise an interactive shell */

@@ -14,12 +14,10 @@
 void tally_set_terms(struct login *login, const struct terms *terms)
 {
 	struct watch *watch = &login->watch;
-	int64_t total = clock_after_exact(0, terms->of[SET_MAX_TOTAL_CPU_TIME],
-					  terms->exact.max_total_cpu_time);
+	int64_t each = terms->of[SET_MAX_CPU_TIME];
 
-	watch->exact = terms->exact;
-	watch->total_cpu_limit = total == NEVER ? 0 : total;
-	watch->process_cpu_limit = terms->of[SET_ENFORCE] ? terms->exact.max_cpu_time * MSEC : 0;
+	watch->total_cpu_limit = MAX(terms->of[SET_MAX_TOTAL_CPU_TIME], 0);
+	watch->process_cpu_limit = terms->of[SET_ENFORCE] && clock_has_fraction(each) ? each : 0;
 	watch->tallied = login->about.tallied;
 }
 

@@ -1,7 +1,7 @@
 /* What is kept for one login by itself, beside the budget that all of them share. */
 #pragma once
 
-#include "lib/base/fraction.h"
+#include "lib/base/clock.h"
 #include "lib/protocol/tally.h"
 #include "supervisor/state/call.h"
 
@@ -14,7 +14,6 @@ struct pending_event {
 };
 
 struct watch {
-	struct exact_times exact;
 	/* Nanoseconds, or 0. The second is only for a fraction, which RLIMIT_CPU cannot hold. */
 	int64_t total_cpu_limit, process_cpu_limit;
 	int64_t cpu;	/* as the meter has charged it */
