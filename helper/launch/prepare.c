@@ -111,8 +111,8 @@ static int build_filter(struct launch *p, struct error *err)
 {
 	if (start_walls(p, err) < 0 || walls_child_await_plan(&p->child, &p->walls, err) < 0)
 		return -1;
-	return filter_build_stored(p->spec, &p->walls, p->ticket,
-				   p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
+	return filter_build(p->spec, &p->walls, p->ticket,
+			    p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
 }
 
 /* The supervisor of a run has its caller's own uid, so nothing is recorded for it. */

@@ -22,7 +22,7 @@ static void compile(const char *settings)
 
 	fixture_confine(settings, &spec);
 	ticket_init(&ticket);
-	assert_int_equal(filter_build(&spec, &(struct walls){ 0 }, &ticket, &err), 0);
+	assert_int_equal(filter_build(&spec, &(struct walls){ 0 }, &ticket, NULL, &err), 0);
 }
 
 /* As much of classic BPF as libseccomp emits. */
@@ -182,8 +182,9 @@ static void in_a_cgroup_only_threads_and_large_requests_are_trapped(void **state
 	(void)state;
 	fixture_confine("max_memory = \"1G\"; max_cpu = 50;", &spec);
 	ticket_init(&ticket);
-	assert_int_equal(
-		filter_build(&spec, &(struct walls){ .counts_in_kernel = true }, &ticket, &err), 0);
+	assert_int_equal(filter_build(&spec, &(struct walls){ .counts_in_kernel = true }, &ticket,
+				      NULL, &err),
+			 0);
 	assert_int_equal(decide("clone", SIGCHLD), ALLOW);
 	assert_int_equal(decide("rt_sigaction", SIGCHLD, 4096), ALLOW);
 	assert_int_equal(decide("ptrace", 0), ALLOW);
@@ -209,7 +210,7 @@ static void only_the_key_passes_the_guard_on_affinity(void **state)
 		fixture_confine(cases[i].settings, &spec);
 		ticket_init(&ticket);
 		ticket.set_cores = true;
-		assert_int_equal(filter_build(&spec, &(struct walls){ 0 }, &ticket, &err), 0);
+		assert_int_equal(filter_build(&spec, &(struct walls){ 0 }, &ticket, NULL, &err), 0);
 		assert_int_equal(decide("sched_setaffinity", 0, 0, 0, key[0], key[1]), ALLOW);
 		assert_int_equal(decide("sched_setaffinity", 0, 0, 0, key[0] ^ UPPER_HALF, key[1]),
 				 cases[i].without_key);

@@ -219,7 +219,7 @@ static int rehearse(const struct spec *spec, struct ticket *ticket, struct error
 		return -1;
 	if (spec_value(spec, SET_DENY_SYSCALLS)->count ||
 	    spec_value(spec, SET_ALLOW_SYSCALLS)->count)
-		return filter_build(spec, &none, ticket, err);
+		return filter_build(spec, &none, ticket, NULL, err);
 	return 0;
 }
 

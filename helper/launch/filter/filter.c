@@ -222,8 +222,8 @@ static void free_rules(struct rules *rules)
 	free(rules->list);
 }
 
-int filter_build_stored(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
-			const char *folder, struct error *err)
+int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
+		 const char *folder, struct error *err)
 {
 	__attribute__((cleanup(free_rules))) struct rules rules = { .spec = spec };
 	bool guards_affinity = !walls->nested && (ticket->set_cores ||
@@ -242,10 +242,4 @@ int filter_build_stored(const struct spec *spec, const struct walls *walls, stru
 	return spec_number(spec, SET_ENFORCE) && !walls->nested
 		       ? deny_open_tree_attr(&rules, ticket, err)
 		       : 0;
-}
-
-int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
-		 struct error *err)
-{
-	return filter_build_stored(spec, walls, ticket, NULL, err);
 }

@@ -10,13 +10,12 @@
 
 uint32_t filter_traps(const struct spec *spec);
 
-/* Compiles the filter into the ticket, whose cores must be set. */
+/*
+ * Compiles the filter into the ticket, whose cores must be set. Unless `folder` is NULL, a filter
+ * of the same rules is taken from there, or else left there.
+ */
 MUST_CHECK int filter_build(const struct spec *spec, const struct walls *walls,
-			    struct ticket *ticket, struct error *err);
-
-/* The same, but a filter of the same rules is taken from the folder, or else left there. */
-MUST_CHECK int filter_build_stored(const struct spec *spec, const struct walls *walls,
-				   struct ticket *ticket, const char *folder, struct error *err);
+			    struct ticket *ticket, const char *folder, struct error *err);
 
 /* True if the built-in deny list has the call, with these first arguments. */
 bool filter_denies_by_default(const char *call, const uint64_t *args);
