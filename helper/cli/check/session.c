@@ -20,8 +20,8 @@
 #include "lib/base/identity.h"
 #include "lib/base/landlock.h"
 #include "lib/base/log.h"
-#include "lib/base/message.h"
 #include "lib/base/timeout.h"
+#include "lib/protocol/fields.h"
 
 #define OPEN_TIME (20 * SECOND)
 #define CLOSE_TIME (5 * SECOND)
@@ -64,9 +64,21 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 	return *responses ? PAM_SUCCESS : PAM_BUF_ERR;
 }
 
+static const struct field result_fields[] = {
+	{ FIELD(session_result, outcome, FIELD_UNSIGNED) },
+	{ FIELD(session_result, err.errnum, FIELD_SIGNED) },
+	{ FIELD(session_result, err.text, FIELD_TEXT) },
+	{ FIELD(session_result, pid, FIELD_SIGNED) },
+	{ FIELD(session_result, probe.no_new_privs, FIELD_BOOLEAN) },
+	{ FIELD(session_result, probe.landlock, FIELD_BOOLEAN) },
+	{ FIELD(session_result, probe.hard_limits, FIELD_BYTES) },
+	{ FIELD(session_result, probe.errnums, FIELD_BYTES) },
+	{ 0 },
+};
+
 static void tell(int socket, const struct session_result *result)
 {
-	if (message_send_data(socket, 1, result, sizeof(*result), clock_now() + CLOSE_TIME) < 0)
+	if (fields_send(socket, WIRE_OK, result_fields, result, clock_now() + CLOSE_TIME) < 0)
 		_exit(EXIT_FAILURE);
 }
 
@@ -226,18 +238,14 @@ static _Noreturn void be_host(int socket, const char *service, const char *user)
 
 int session_open(struct trial *trial, const char *service, const char *user, struct error *err)
 {
-	struct message answer = { .data = &trial->result,
-				  .size = sizeof(trial->result),
-				  .refuse_fds = true };
-
 	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || (trial->host = child_fork(&trial->socket)) < 0)
 		return fail_errno(err, "cannot start the trial");
 	if (trial->host == 0)
 		be_host(trial->socket, service, user);
-	if (message_receive(trial->socket, &answer, clock_now() + timeout_under_load(OPEN_TIME)) <
-	    0)
+	if (fields_expect(trial->socket, WIRE_OK, result_fields, &trial->result, FIELDS_TO_SHOW,
+			  "the trial", clock_now() + timeout_under_load(OPEN_TIME), err) < 0)
 		return fail(err, "a module of the %s stack has %s", service,
-			    errno == ETIMEDOUT ? "hung" : "crashed");
+			    err->errnum == ETIMEDOUT ? "hung" : "crashed");
 	if (trial->result.outcome == TRIAL_FAILED)
 		return fail(err, "%s", trial->result.err.text);
 	return 0;
