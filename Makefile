@@ -61,8 +61,7 @@ $(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec
 $(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
 $(BUILD)/sandlock-compiler: LIBS := -lconfig
 
-$(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base history) \
-	$(call objects,helper/lib/protocol/system_account.c)
+$(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base history)
 
 $(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base) $(WIRE)
 $(BUILD)/sandlock-firewall: LIBS := -lnftnl

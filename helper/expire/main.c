@@ -16,7 +16,6 @@
 #include "lib/base/path.h"
 #include "lib/history/events.h"
 #include "lib/history/samples.h"
-#include "lib/protocol/system_account.h"
 
 /* True if no record is left in the file. `fd` is -errno if it could not be opened. */
 static bool expire_file(int fd, const char *account, const char *name, struct history_expiry expiry,
@@ -39,14 +38,13 @@ static int open_file(const char *account, const char *name)
 
 /* Exits with success if no record is left. */
 static _Noreturn void expire_in_child(const char *account, struct history_expiry expiry,
-				      const struct system_account *reader)
+				      const struct rights *reader)
 {
 	const int fds[] = { open_file(account, HISTORY_EVENTS),
 			    open_file(account, HISTORY_SAMPLES) };
 	bool empty;
 
-	if (fd_close_others(fds, ARRAY_SIZE(fds)) < 0 ||
-	    identity_become(IDENTITY(reader->uid, reader->gid)) < 0 ||
+	if (fd_close_others(fds, ARRAY_SIZE(fds)) < 0 || identity_become(reader) < 0 ||
 	    prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0) {
 		log_system(LOG_WARNING, "cannot give up root to expire the history of %s: %s",
 			   account, strerror(errno));
@@ -71,7 +69,7 @@ static void delete_account(const char *account)
 }
 
 static void expire_account(const char *account, struct history_expiry expiry,
-			   const struct system_account *reader)
+			   const struct rights *reader)
 {
 	AUTO_CLOSE int told = -1;
 	pid_t pid = child_fork(NULL);
@@ -91,7 +89,7 @@ static void expire_account(const char *account, struct history_expiry expiry,
 int main(int argc, char **argv)
 {
 	AUTO_CLOSEDIR DIR *accounts = NULL;
-	struct system_account reader;
+	struct rights reader;
 	struct history_expiry expiry;
 	const struct dirent *entry;
 	struct error err;

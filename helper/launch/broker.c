@@ -10,7 +10,6 @@
 #include "lib/base/log.h"
 #include "lib/base/turns.h"
 #include "lib/protocol/broker.h"
-#include "lib/protocol/system_account.h"
 #include "lib/protocol/wire.h"
 
 #define MAX_TOOLS 2
@@ -26,7 +25,7 @@ static int pass_turns(uid_t uid)
 }
 
 static _Noreturn void become_broker(const struct spec *spec, const char *service,
-				    const struct system_account *system, int socket)
+				    const struct rights *system, int socket)
 {
 	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
 	const struct rights user = account_rights(&spec->account);
@@ -48,7 +47,7 @@ int broker_start(const struct spec *spec, const char *service, struct ticket *ti
 {
 	struct message message = { .type = WIRE_BROKER, .fd_count = 1 };
 	AUTO_CLOSE int socket = -1;
-	struct system_account system;
+	struct rights system;
 	pid_t pid;
 
 	if (!spec_has_broker(spec))

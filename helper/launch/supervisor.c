@@ -8,11 +8,11 @@
 #include <sys/stat.h>
 
 #include "lib/base/child.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/supervisor_setup.h"
-#include "lib/protocol/system_account.h"
 
 #define PROGRAM "sandlock-supervisor"
 /* Under a flood of connections, this is how many each caller waits behind. */
@@ -69,7 +69,7 @@ static int share_dir(const struct address *address, int dir, gid_t group, struct
 static int describe(struct supervisor_setup *setup, const struct spec *spec,
 		    const struct address *address, struct error *err)
 {
-	struct system_account system;
+	struct rights system;
 
 	text_format(setup->dir, sizeof(setup->dir), "%s", address->dir);
 	text_format(setup->file, sizeof(setup->file), "%s", address->file);

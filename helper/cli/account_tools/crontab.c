@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
-#include "cli/account_tools/request.h"
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
 #include "cli/common/editor.h"

@@ -7,7 +7,6 @@
 #include <sys/socket.h>
 #include <termios.h>
 
-#include "cli/account_tools/request.h"
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
 #include "lib/base/fd.h"

@@ -1,5 +1,5 @@
 /* Asking the login's broker to run a tool. */
-#include "cli/account_tools/request.h"
+#include "cli/account_tools/tools.h"
 
 #include <pwd.h>
 #include <sys/wait.h>

@@ -4,9 +4,9 @@
 #include "cli/check/check_parts.h"
 #include "cli/course/exam.h"
 #include "lib/base/clock.h"
+#include "lib/base/identity.h"
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"
-#include "lib/protocol/system_account.h"
 
 /* Longer than a refused login lasts, or the last process of a sandbox that is ending. */
 #define SECOND_LOOK (500 * MSEC)
@@ -77,7 +77,7 @@ static struct outsiders find_outsiders(const struct look *look, const struct can
 static int report_outsiders(struct check *check, const struct exam *exam, struct error *err)
 {
 	AUTO_PROCESS_LIST struct process_list later = { 0 };
-	struct system_account system;
+	struct rights system;
 
 	if (system_account_find(&system, err) < 0)
 		return -1;

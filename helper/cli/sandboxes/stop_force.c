@@ -7,10 +7,10 @@
 #include "cli/sandboxes/action.h"
 #include "cli/sandboxes/stop.h"
 #include "launch/leftovers.h"
+#include "lib/base/identity.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/client.h"
-#include "lib/protocol/system_account.h"
 
 #define LOOK_PAUSE (10 * MSEC)
 /* A supervisor has its socket before any other descriptor, so it is among the first. */
@@ -103,7 +103,7 @@ static bool socket_goes(const char *path, const struct stat *before)
 int stop_by_force(struct target *target, struct error *err)
 {
 	const struct address *address = &target->address;
-	struct system_account owner = { .uid = address->uid };
+	struct rights owner = { .uid = address->uid };
 	AUTO_CLOSE int pidfd = -1;
 	struct stat socket;
 	pid_t pid = 0;

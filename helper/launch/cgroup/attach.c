@@ -13,7 +13,6 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/system_account.h"
 
 /* This is systemd's own record, which the user cannot remove as they could the manager's socket. */
 static bool is_unit_running(const char *unit)
@@ -63,10 +62,9 @@ static bool in_session_scope(void)
 	return cgroup_of(getpid(), path, sizeof(path)) && strstr(path, "/session-");
 }
 
-static _Noreturn void be_anchor(int line, const struct system_account *account)
+static _Noreturn void be_anchor(int line, const struct rights *account)
 {
-	if (child_detach(&line, 1) < 0 ||
-	    identity_become(IDENTITY(account->uid, account->gid)) < 0 ||
+	if (child_detach(&line, 1) < 0 || identity_become(account) < 0 ||
 	    prctl(PR_SET_NAME, "sandlock-anchor") < 0)
 		_exit(EXIT_FAILURE);
 	_exit(fd_wait(line, POLLIN, NEVER) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
@@ -80,7 +78,7 @@ static _Noreturn void be_anchor(int line, const struct system_account *account)
 static int drop_anchor(int session, int64_t deadline, struct error *err)
 {
 	struct message message = { .type = WIRE_ANCHOR, .fd_count = 1 };
-	struct system_account account;
+	struct rights account;
 	AUTO_CLOSE int line = -1;
 	pid_t pid;
 

@@ -17,12 +17,12 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
-#include "lib/protocol/system_account.h"
 
 #define OOM_SCORE "-900"
 #define ATTEMPTS 3
@@ -47,7 +47,7 @@ const char *firewall_probe(void)
 
 /* The folder is entered as root, since those above it may be closed to the account. */
 static int become_firewall(const char *const *argv, int socket, int network, const char *folder,
-			   const struct system_account *account)
+			   const struct rights *account)
 {
 	bool root = geteuid() == 0;
 
@@ -58,18 +58,17 @@ static int become_firewall(const char *const *argv, int socket, int network, con
 		return -1;
 	if ((socket >= 0 && child_pass_fd(socket, FIREWALL_FD) < 0) ||
 	    child_detach(&(int){ FIREWALL_FD }, socket >= 0) < 0 || chdir(folder) < 0 ||
-	    process_drop_privileges(root ? IDENTITY(account->uid, account->gid) : NULL,
-				    CAP_BIT(CAP_NET_ADMIN)) < 0)
+	    process_drop_privileges(root ? account : NULL, CAP_BIT(CAP_NET_ADMIN)) < 0)
 		return -1;
 	return execve(SANDLOCK_FIREWALL, (char *const *)argv, (char *[]){ NULL });
 }
 
 static pid_t start(const char *const *argv, int socket, int network, const char *folder,
-		   struct system_account *account, struct error *err)
+		   struct rights *account, struct error *err)
 {
 	pid_t pid;
 
-	*account = (struct system_account){ 0 };
+	*account = (struct rights){ 0 };
 	if (geteuid() == 0 && system_account_find(account, err) < 0)
 		return -1;
 	pid = child_fork(NULL);
@@ -101,7 +100,7 @@ static int ask(struct firewall_call *call, int socket, struct error *err)
 int firewall_set_for_private(struct firewall_call *call, int network, int *socket,
 			     struct error *err)
 {
-	struct system_account account;
+	struct rights account;
 	AUTO_CLOSE int theirs = -1;
 	pid_t pid;
 
@@ -156,7 +155,7 @@ static int connect_or_start(const struct address *address, int64_t deadline, str
 {
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int listening = -1, connected = client_connect(address, deadline, err);
-	struct system_account account;
+	struct rights account;
 	pid_t pid;
 
 	if (connected < 0 && client_found_none(err)) {
@@ -212,7 +211,7 @@ static int remove_table(const struct address *address, const char *marker, pid_t
 	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
 	AUTO_CLOSE int probe = -1;
 	char number[16];
-	struct system_account account;
+	struct rights account;
 	pid_t pid;
 
 	text_format(number, sizeof(number), "%d", firewall);

@@ -2,6 +2,7 @@
 #include "lib/base/identity.h"
 
 #include <grp.h>
+#include <pwd.h>
 #include <sys/prctl.h>
 
 int identity_become_guarded(const struct rights *who, uid_t guard)
@@ -32,4 +33,16 @@ int identity_set_ids(uid_t uid, gid_t gid)
 int identity_set_uids(uid_t real, uid_t effective, uid_t saved)
 {
 	return setresuid(real, effective, saved);
+}
+
+int system_account_find(struct rights *account, struct error *err)
+{
+	const struct passwd *entry = getpwnam(SANDLOCK_ACCOUNT);
+
+	if (!entry || entry->pw_uid == 0)
+		return fail(err,
+			    "the system account " SANDLOCK_ACCOUNT " is missing; create it with "
+			    "`useradd --system --user-group " SANDLOCK_ACCOUNT "`");
+	*account = (struct rights){ .uid = entry->pw_uid, .gid = entry->pw_gid };
+	return 0;
 }

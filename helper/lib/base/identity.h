@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/base/rights.h"
 
 /* An account with no supplementary groups. */
@@ -23,3 +24,6 @@ MUST_CHECK int identity_set_ids(uid_t uid, gid_t gid);
 
 /* For a process that already has the right groups. Any of the three may be SAME_UID. */
 MUST_CHECK int identity_set_uids(uid_t real, uid_t effective, uid_t saved);
+
+/* Finds the account that supervisors and firewalls run as, and says in `err` why it cannot. */
+MUST_CHECK int system_account_find(struct rights *account, struct error *err);

@@ -12,10 +12,10 @@
 
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
+#include "lib/base/identity.h"
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
 #include "lib/protocol/overrides_reserve.h"
-#include "lib/protocol/system_account.h"
 #include "lib/spec/admission.h"
 
 #define FORMAT 3
@@ -194,7 +194,7 @@ int overrides_make_folder(const char *state_dir, struct error *err)
 {
 	AUTO_CLOSE int top = -1;
 	AUTO_CLOSE int folder = -1;
-	struct system_account system;
+	struct rights system;
 	struct stat status;
 
 	if (path_make_dirs(state_dir, 0755) == 0)
