@@ -59,7 +59,7 @@ $(BUILD)/pam_sandlock.so: LIBS := -lpam
 $(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec policy pam) $(WIRE)
 
 $(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
-$(BUILD)/sandlock-compiler: LIBS := -lconfig
+$(BUILD)/sandlock-compiler: LIBS := -lconfig -lseccomp
 
 $(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base history)
 

@@ -1,4 +1,4 @@
-/* The settings: one table drives the parser, the flags of `run`, `explain` and re-validation. */
+/* The settings: one table drives the parser, the flags of `run`, `explain` and validation. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -125,7 +125,7 @@ struct setting_value {
 	char **strings;
 	uint32_t *numbers;
 	struct on_exec_rule *rules;
-	/* "FILE:LINE", "command line" or NULL. It does not travel to the helper. */
+	/* "FILE:LINE", "command line" or NULL. */
 	char *source;
 	/* The same for each `add` since then. */
 	char **added_at;

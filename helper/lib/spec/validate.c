@@ -1,5 +1,4 @@
-/* What makes settings valid. The parser asks, and the helper asks again. */
-#include <dlfcn.h>
+/* What makes settings valid. Each value is checked as it is read, and the whole once resolved. */
 #include <seccomp.h>
 #include <string.h>
 
@@ -36,16 +35,9 @@ static int check_setting_name(const char *name, struct error *err)
 	return fail(err, "\"%.64s\" is not a setting%s", name, suggestion.hint);
 }
 
-/* Few policies name a call, so the module does not load libseccomp into every login for this. */
 static int check_syscall_name(const char *name, struct error *err)
 {
-	void *library = dlopen("libseccomp.so.2", RTLD_NOW | RTLD_NODELETE);
-	__typeof__(seccomp_syscall_resolve_name) *resolve =
-		library ? dlsym(library, "seccomp_syscall_resolve_name") : NULL;
-
-	if (!resolve)
-		return fail(err, "cannot load libseccomp: %s", dlerror());
-	if (resolve(name) == __NR_SCMP_ERROR)
+	if (seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR)
 		return fail(err, "\"%.64s\" is not a system call that libseccomp knows", name);
 	return 0;
 }

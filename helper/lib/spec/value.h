@@ -44,7 +44,7 @@ const char *value_item_source(const struct setting_value *value, size_t item);
 /* Spells out the ranges of a list of numbers, and drops repeats from any list. */
 MUST_CHECK int value_settle(enum setting_id id, struct setting_value *value, struct error *err);
 
-/* The checks that both reading and re-validation make. Their errors do not name the setting. */
+/* The checks that both reading and spec_finish() make. Their errors do not name the setting. */
 MUST_CHECK int value_check_number(enum setting_id id, int64_t number, struct error *err);
 MUST_CHECK int value_check_string(enum setting_id id, const char *text, struct error *err);
 MUST_CHECK int on_exec_check(const struct on_exec_rule *rule, struct error *err);
