@@ -3,9 +3,7 @@
 #include <pwd.h>
 #include <time.h>
 
-#include "cli/check/check_limits.h"
-#include "cli/check/check_order.h"
-#include "cli/check/check_sharing.h"
+#include "cli/check/check_parts.h"
 #include "lib/base/array.h"
 
 /* Each look-up may be a question to a directory server. */
@@ -41,30 +39,29 @@ static const struct group *peek_group(struct survey *survey, const char *name)
 
 static void gather_user(struct survey *survey, const struct rule *rule, const char *name)
 {
-	struct report *report = &survey->check->report;
 	const struct passwd *entry;
 
 	if (string_set_has(&survey->names, name))
 		return;
 	if (survey->user_lookups++ >= MAX_ACCOUNTS) {
-		report_add(report, LEVEL_NOTE, "only the first %d account names are looked up",
-			   MAX_ACCOUNTS);
+		add_note(survey->check, "only the first %d account names are looked up",
+			 MAX_ACCOUNTS);
 		return;
 	}
 	entry = getpwnam(name);
 	if (!entry)
-		finding_fix(report_add(report, LEVEL_WARNING, "%s: unknown account \"%s\"",
-				       rule->source, name),
+		finding_fix(add_warning(survey->check, "%s: unknown account \"%s\"", rule->source,
+					name),
 			    peek_group(survey, name) ? "it is a group: name it in groups"
 						     : "correct the name, or take it out");
 	else if (strcmp(entry->pw_name, name) != 0)
-		finding_fix(report_add(report, LEVEL_PROBLEM,
-				       "%s: \"%s\" matches nobody, as this host calls it \"%s\"",
-				       rule->source, name, entry->pw_name),
+		finding_fix(add_problem(survey->check,
+					"%s: \"%s\" matches nobody, as this host calls it \"%s\"",
+					rule->source, name, entry->pw_name),
 			    "write the name as the host does");
 	else if (entry->pw_uid == 0 && !rule_find(rule, SET_EXEMPT))
-		report_add(report, LEVEL_NOTE, "%s: %s has uid 0, and so is never confined",
-			   rule->source, name);
+		add_note(survey->check, "%s: %s has uid 0, and so is never confined", rule->source,
+			 name);
 	else
 		add_name(survey, name);
 }
@@ -78,17 +75,16 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 	if (schedule_has_ended(&rule->schedule, time(NULL)))
 		return true;
 	if (rule->missing_ok)
-		report_add(&check->report, LEVEL_NOTE,
-			   "%s: group \"%s\" does not resolve, and matches nobody (missing_ok)",
-			   rule->source, group->name);
+		add_note(check,
+			 "%s: group \"%s\" does not resolve, and matches nobody (missing_ok)",
+			 rule->source, group->name);
 	else
-		finding_fix(
-			report_add(&check->report, LEVEL_PROBLEM,
-				   "%s: group \"%s\" does not resolve, so every account that is "
-				   "not exempt is refused, system accounts aside",
-				   rule->source, group->name),
-			"correct the name or the directory service, or give the rule "
-			"missing_ok = true");
+		finding_fix(add_problem(check,
+					"%s: group \"%s\" does not resolve, so every account that "
+					"is not exempt is refused, system accounts aside",
+					rule->source, group->name),
+			    "correct the name or the directory service, or give the rule "
+			    "missing_ok = true");
 	return rule->missing_ok;
 }
 
@@ -144,11 +140,12 @@ static void note_rules(struct survey *survey, const struct account *account, con
 
 		survey->rule_used[i] |= rank != RANK_NONE && !exemption;
 		if (exemption && rank > RANK_EVERYONE && !exempts(rule))
-			finding_fix(report_add(&check->report, LEVEL_WARNING,
-					       "the exemption at %s masks the confining rule at %s",
-					       exemption, rule->source),
-				    "if that is not meant, narrow the exemption, or give the rule "
-				    "final = true");
+			finding_fix(
+				add_warning(check,
+					    "the exemption at %s masks the confining rule at %s",
+					    exemption, rule->source),
+				"if that is not meant, narrow the exemption, or give the rule "
+				"final = true");
 	}
 }
 
@@ -159,10 +156,10 @@ static void check_administrator(struct check *check, const struct account *accou
 
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		if (account_in_group(account, groups[i], &ignored) > 0)
-			finding_fix(report_add(&check->report, LEVEL_WARNING,
-					       "administrators in the group %s are confined, and "
-					       "sudo does not work in a sandbox",
-					       groups[i]),
+			finding_fix(add_warning(check,
+						"administrators in the group %s are confined, and "
+						"sudo does not work in a sandbox",
+						groups[i]),
 				    "add the rule { groups = [ \"%s\" ]; exempt = true; }",
 				    groups[i]);
 }
@@ -179,7 +176,7 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	check_disks(check, spec);
 	check_limits(check, &survey->limits, spec);
 	if (spec_finish(spec, &err) < 0) {
-		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 		return;
 	}
 	check_enforceable(check, spec);
@@ -203,7 +200,7 @@ static void try_account(struct survey *survey, const char *name)
 			 ? stacks_spare(&check->stacks, check->conf, &spec.account)
 			 : NULL;
 	if (verdict == VERDICT_ERROR)
-		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 	else if (spares || verdict == VERDICT_EXEMPT)
 		note_rules(survey, &spec.account,
 			   spares ? spares->place : check_source(&spec, SET_EXEMPT));
@@ -222,10 +219,10 @@ static void try_rule(struct check *check, const struct rule *rule)
 
 	spec_init(&spec, SPEC_LOGIN);
 	if (policy_apply_rule(check->policy, rule, &spec.settings, &err) < 0) {
-		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 	} else if (!spec_number(&spec, SET_EXEMPT)) {
 		if (settings_validate(&spec.settings, &err) < 0)
-			report_add(&check->report, LEVEL_WARNING, "%s", err.text);
+			add_warning(check, "%s", err.text);
 		check_settings(check, &spec);
 		check_enforceable(check, &spec);
 	}
@@ -240,7 +237,7 @@ void check_accounts(struct check *check)
 	bool usable;
 
 	if (!rule_used || order_begin(&survey.order, check, &err) < 0) {
-		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
+		add_problem(check, "out of memory");
 		return;
 	}
 	check_limits_read(check, &survey.limits);
@@ -253,9 +250,9 @@ void check_accounts(struct check *check)
 		if (!rule_used[i])
 			try_rule(check, &policy->rules[i]);
 	if (usable && policy->rule_count)
-		report_add(&check->report, survey.confined ? LEVEL_OK : LEVEL_NOTE,
-			   "it confines %zu of the %s%zu accounts that this host lists",
-			   survey.confined, survey.cut_short ? "first " : "", survey.names.count);
+		add_finding(check, survey.confined ? LEVEL_OK : LEVEL_NOTE,
+			    "it confines %zu of the %s%zu accounts that this host lists",
+			    survey.confined, survey.cut_short ? "first " : "", survey.names.count);
 	check_overcommit(check);
 	string_set_free(&survey.names);
 }

@@ -14,24 +14,22 @@ void check_budget(struct check *check, const struct spec *spec)
 			cgroup_has_controller("pids");
 
 	if (spec_limited(spec, SET_CPU_BURST) && !spec_limited(spec, SET_MAX_CPU))
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "%s: cpu_burst does nothing without max_cpu",
-				       check_source(spec, SET_CPU_BURST)),
+		finding_fix(add_warning(check, "%s: cpu_burst does nothing without max_cpu",
+					check_source(spec, SET_CPU_BURST)),
 			    "set max_cpu, or remove cpu_burst");
 	if (spec_limited(spec, SET_MAX_MEMORY) && spec_allows(spec, ALLOW_HOST_IPC))
-		report_add(
-			&check->report, LEVEL_NOTE,
-			"%s: with host_ipc, max_memory does not bound the semaphores, messages and "
-			"files in /dev/shm that an account leaves behind",
-			check_source(spec, SET_ALLOW));
+		add_note(check,
+			 "%s: with host_ipc, max_memory does not bound the semaphores, messages "
+			 "and files in /dev/shm that an account leaves behind",
+			 check_source(spec, SET_ALLOW));
 	if (spec_limited(spec, SET_MAX_CPU) &&
 	    (!possible || spec_number(spec, SET_CGROUP) == CGROUP_OFF))
 		finding_fix(
-			report_add(&check->report, LEVEL_WARNING,
-				   "%s: without a cgroup, max_cpu holds programs by ptrace, which "
-				   "can make a long read or write return short " UNFINISHED
-				   ", and can disturb gdb on threads that block signals",
-				   check_source(spec, SET_MAX_CPU)),
+			add_warning(check,
+				    "%s: without a cgroup, max_cpu holds programs by ptrace, which "
+				    "can make a long read or write return short " UNFINISHED
+				    ", and can disturb gdb on threads that block signals",
+				    check_source(spec, SET_MAX_CPU)),
 			possible ? "set cgroup = \"auto\""
 				 : "boot with cgroup v2 and its memory, cpu and pids controllers");
 }

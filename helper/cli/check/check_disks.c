@@ -1,7 +1,7 @@
 /* The file systems that a confined account can write, and whether a quota bounds it there. */
 #include "cli/check/check_parts.h"
 #include "cli/common/disks.h"
-#include "lib/spec/bind.h"
+#include "launch/builder/lookup.h"
 #include "lib/spec/path.h"
 
 struct visit {
@@ -37,35 +37,33 @@ static void judge_quota(const struct visit *visit, const struct disk *disk, cons
 {
 	struct quota quota = disk_quota(disk, visit->spec->account.uid);
 	bool limited = quota.bytes.soft || quota.bytes.hard || quota.files.soft || quota.files.hard;
-	struct report *report = &visit->check->report;
 
 	if (!fix && strcmp(disk->type, "tmpfs") == 0)
 		fix = "keep that folder on a disk with quotas, or close it";
 	if (!quota.enforced)
 		finding_fix(
-			report_add(report, LEVEL_WARNING,
-				   "%s (%s) has no user quota in force, so one account can fill it "
-				   "through %s",
-				   disk->point, disk->type, label),
+			add_warning(visit->check,
+				    "%s (%s) has no user quota in force, so one account can fill "
+				    "it through %s",
+				    disk->point, disk->type, label),
 			"%s",
 			fix ? fix
 			    : "turn user quotas on there, as \"Disk quotas\" in recipes.md shows");
 	else if (!quota.known)
-		report_add(report, LEVEL_NOTE, "%s has user quotas, which only root can read",
-			   disk->point);
+		add_note(visit->check, "%s has user quotas, which only root can read", disk->point);
 	else if (quota.bytes.hard && quota.files.hard)
-		report_add(report, LEVEL_OK, "a user quota bounds the account on %s", disk->point);
+		add_ok(visit->check, "a user quota bounds the account on %s", disk->point);
 	else if (!limited && is_set_at_login(visit->check, disk))
-		report_add(
-			report, LEVEL_NOTE,
+		add_note(
+			visit->check,
 			"the account has no quota on %s yet; pam_setquota should set it at a login",
 			disk->point);
 	else
 		finding_fix(
-			report_add(report, LEVEL_WARNING,
-				   "%s has user quotas, but the account has no hard limit on "
-				   "%s there",
-				   disk->point, quota.bytes.hard ? "files" : "space"),
+			add_warning(
+				visit->check,
+				"%s has user quotas, but the account has no hard limit on %s there",
+				disk->point, quota.bytes.hard ? "files" : "space"),
 			"add `session optional pam_setquota.so fs=%s bsoftlimit=2097152 "
 			"bhardlimit=2097152 isoftlimit=100000 ihardlimit=100000%s` to the session "
 			"stacks that have " MODULE_NAME ", with your own limits (in KiB and files)",
@@ -101,28 +99,11 @@ static const struct disk *find_disk(const struct disk *disks, const char *path)
 	return disk;
 }
 
-static bool is_within(const struct spec *spec, const char *path, const char *written)
-{
-	struct error ignored;
-	char top[PATH_MAX];
-
-	return written && path_expand(top, sizeof(top), written, &spec->account, &ignored) == 0 &&
-	       path_within(path, top);
-}
-
-static bool is_listed(const struct spec *spec, enum setting_id id, const char *path)
-{
-	for (size_t i = 0; i < spec_value(spec, id)->count; i++)
-		if (is_within(spec, path, spec_value(spec, id)->strings[i]))
-			return true;
-	return false;
-}
-
 /* Whether the account's writes there miss the host's folder, whatever the allow-list says. */
 static bool is_covered(const struct spec *spec, const char *path)
 {
-	return is_listed(spec, SET_FS_DENIED, path) ||
-	       is_within(spec, path, spec_value(spec, SET_WORKDIR)->text) ||
+	return check_setting_holds(spec, SET_FS_DENIED, path) ||
+	       check_setting_holds(spec, SET_WORKDIR, path) ||
 	       (spec_limited(spec, SET_PRIVATE_TMP) &&
 		(path_within(path, "/tmp") || path_within(path, "/var/tmp")));
 }
@@ -133,7 +114,8 @@ static bool is_open(const struct spec *spec, const char *path)
 	bool walled = spec_value(spec, SET_FS_WRITABLE)->given ||
 		      spec_value(spec, SET_FS_READABLE)->given;
 
-	return (!walled || is_listed(spec, SET_FS_WRITABLE, path)) && !is_covered(spec, path);
+	return (!walled || check_setting_holds(spec, SET_FS_WRITABLE, path)) &&
+	       !is_covered(spec, path);
 }
 
 /* `label` is the same for all accounts, so that a class makes one finding. `fix` may be NULL. */
@@ -150,10 +132,10 @@ static void judge_path(struct visit *visit, const char *path, const char *label,
 	if (disk->takes_quotas)
 		judge_quota(visit, disk, label, fix);
 	else
-		report_add(&visit->check->report, LEVEL_NOTE,
-			   "the quotas for %s cannot be seen from here, on %s: set them with that "
-			   "file system's own tools, or on its server",
-			   label, disk->type);
+		add_note(visit->check,
+			 "the quotas for %s cannot be seen from here, on %s: set them with that "
+			 "file system's own tools, or on its server",
+			 label, disk->type);
 }
 
 static bool is_kernel_folder(const char *path)
@@ -197,9 +179,7 @@ static void judge_paths(struct visit *visit, const char *state_dir)
 {
 	const struct spec *spec = visit->spec;
 	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
-	const struct setting_value *binds = spec_value(spec, SET_BINDS);
 	char mailbox[PATH_MAX];
-	struct error ignored;
 	struct bind bind;
 
 	if (is_open(spec, spec->account.home))
@@ -207,8 +187,8 @@ static void judge_paths(struct visit *visit, const char *state_dir)
 	judge_public(visit);
 	for (size_t i = 0; i < writable->count; i++)
 		judge_written(visit, writable->strings[i]);
-	for (size_t i = 0; i < binds->count; i++)
-		if (bind_parse(&bind, binds->strings[i], &ignored) == 0 && bind.writable)
+	for (size_t i = 0; lookup_bind(spec, i, &bind); i++)
+		if (bind.writable)
 			judge_written(visit, bind.source);
 	text_format(mailbox, sizeof(mailbox), "/var/mail/%s", spec->account.name);
 	if ((is_open(spec, mailbox) || spec_number(spec, SET_FS_BASE) == FS_BASE_FULL) &&
@@ -231,14 +211,13 @@ void check_disks(struct check *check, const struct spec *spec)
 	if (visit.disks)
 		judge_paths(&visit, state_dir);
 	else
-		report_add(&check->report, LEVEL_NOTE,
-			   "quotas were not checked: cannot read /proc/self/mounts");
+		add_note(check, "quotas were not checked: cannot read /proc/self/mounts");
 	if (disk_is_full(state_dir))
 		finding_fix(
-			report_add(&check->report, LEVEL_WARNING,
-				   "the disk of %s is full, so the history misses events and no "
-				   "new workspace can be made",
-				   state_dir),
+			add_warning(check,
+				    "the disk of %s is full, so the history misses events and no "
+				    "new workspace can be made",
+				    state_dir),
 			"make room there; `df` and `df -i` show whether space or files ran out");
 	check->report.area = area;
 }

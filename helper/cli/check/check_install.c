@@ -37,18 +37,17 @@ static void check_module(struct check *check)
 
 		if (ours && !module_exists(ours->module))
 			finding_fix(
-				report_add(
-					&check->report, LEVEL_PROBLEM,
+				add_problem(
+					check,
 					"%s: %s is not installed, so every login fails, root's too",
 					ours->place, ours->module),
 				REINSTALL ", or take the line out");
 	}
 	if (module_exists(MODULE_NAME))
-		report_add(&check->report, LEVEL_OK, "the module " MODULE_NAME);
+		add_ok(check, "the module " MODULE_NAME);
 	else if (!is_enabled(check))
-		finding_fix(
-			report_add(&check->report, LEVEL_WARNING, MODULE_NAME " is not installed"),
-			"run `make install` before you add it to a PAM stack");
+		finding_fix(add_warning(check, MODULE_NAME " is not installed"),
+			    "run `make install` before you add it to a PAM stack");
 }
 
 static const char *program_fault(const char *path)
@@ -73,34 +72,34 @@ void check_install(struct check *check)
 	check->report.area = AREA_INSTALL;
 	check_module(check);
 	if (fault)
-		finding_fix(report_add(&check->report, level,
-				       "the helper " SANDLOCK_HELPER " %s, so confined logins are "
-				       "refused",
-				       fault),
+		finding_fix(add_finding(check, level,
+					"the helper " SANDLOCK_HELPER
+					" %s, so confined logins are refused",
+					fault),
 			    REINSTALL);
 	else
-		report_add(&check->report, LEVEL_OK, "the helper " SANDLOCK_HELPER);
+		add_ok(check, "the helper " SANDLOCK_HELPER);
 	fault = program_fault(SANDLOCK_COMPILER);
 	if (fault)
-		finding_fix(report_add(&check->report, level,
-				       "the policy's compiler " SANDLOCK_COMPILER
-				       " %s, so logins are refused",
-				       fault),
+		finding_fix(add_finding(check, level,
+					"the policy's compiler " SANDLOCK_COMPILER
+					" %s, so logins are refused",
+					fault),
 			    REINSTALL);
 	fault = program_fault(SANDLOCK_SUPERVISOR);
 	if (fault)
-		finding_fix(report_add(&check->report, level,
-				       "the supervisor " SANDLOCK_SUPERVISOR
-				       " %s, so confined logins are refused",
-				       fault),
+		finding_fix(add_finding(check, level,
+					"the supervisor " SANDLOCK_SUPERVISOR
+					" %s, so confined logins are refused",
+					fault),
 			    REINSTALL);
 	account = getpwnam(SANDLOCK_ACCOUNT);
 	if (account && account->pw_uid != 0)
-		report_add(&check->report, LEVEL_OK, "the system account " SANDLOCK_ACCOUNT);
+		add_ok(check, "the system account " SANDLOCK_ACCOUNT);
 	else
-		finding_fix(report_add(&check->report, level,
-				       "the system account " SANDLOCK_ACCOUNT " %s, so confined "
-				       "logins are refused",
-				       account ? "has uid 0" : "is missing"),
+		finding_fix(add_finding(check, level,
+					"the system account " SANDLOCK_ACCOUNT
+					" %s, so confined logins are refused",
+					account ? "has uid 0" : "is missing"),
 			    "create it with `useradd --system --user-group " SANDLOCK_ACCOUNT "`");
 }

@@ -1,5 +1,7 @@
 /* What the kernel offers, found by trying, and which settings need what it lacks. */
+#include <fcntl.h>
 #include <linux/seccomp.h>
+#include <mntent.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -7,10 +9,10 @@
 #include <sys/utsname.h>
 
 #include "cli/check/check_parts.h"
-#include "cli/check/check_sharing.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
 #include "lib/base/child.h"
+#include "lib/base/fd.h"
 #include "lib/base/landlock.h"
 #include "lib/protocol/traps.h"
 #include "lib/workspace/image.h"
@@ -136,14 +138,58 @@ static void report_feature(struct check *check, enum feature feature)
 	const char *name = features[feature].name;
 
 	if (!can_probe(feature))
-		report_add(&check->report, LEVEL_NOTE, "%s: only root can tell", name);
+		add_note(check, "%s: only root can tell", name);
 	else if (!check->lacking[feature])
-		report_add(&check->report, LEVEL_OK, "%s", name);
+		add_ok(check, "%s", name);
 	else
-		finding_fix(report_add(&check->report, essential ? LEVEL_PROBLEM : LEVEL_NOTE,
-				       "no %s (%s): %s", name, strerror(check->lacking[feature]),
-				       features[feature].without),
+		finding_fix(add_finding(check, essential ? LEVEL_PROBLEM : LEVEL_NOTE,
+					"no %s (%s): %s", name, strerror(check->lacking[feature]),
+					features[feature].without),
 			    "%s", features[feature].fix);
+}
+
+static void check_yama(struct check *check)
+{
+	char scope[16];
+
+	if (fd_read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", scope, sizeof(scope)) <=
+		    0 ||
+	    scope[0] < '2')
+		return;
+	if (scope[0] == '2')
+		finding_fix(
+			add_warning(check,
+				    "kernel.yama.ptrace_scope is 2: gdb, strace and `sandlock why` "
+				    "fail for all but root, and an ordinary user's `sandlock run` "
+				    "can neither read its calls nor throttle it unseen"),
+			"run `sysctl -w kernel.yama.ptrace_scope=1`, and put that setting in "
+			"/etc/sysctl.d");
+	else
+		finding_fix(add_warning(check,
+					"kernel.yama.ptrace_scope is 3: no supervisor can read a "
+					"call, which on_exec, max_terminals, cpu_cores and the "
+					"smaller machine need; without cgroups max_cpu stops jobs "
+					"with SIGSTOP; gdb, strace and `sandlock why` fail"),
+			    "put `kernel.yama.ptrace_scope = 1` in /etc/sysctl.d, and reboot");
+}
+
+/* Of several mounts in one place, the last is the one that shows. */
+static void check_hidepid(struct check *check)
+{
+	AUTO_FCLOSE FILE *mounts = fopen("/proc/self/mounts", "re");
+	const struct mntent *entry;
+	bool hidden = false;
+
+	while (mounts && (entry = getmntent(mounts)))
+		if (strcmp(entry->mnt_dir, "/proc") == 0)
+			hidden = hasmntopt(entry, "hidepid");
+	if (hidden)
+		finding_fix(
+			add_warning(check,
+				    "/proc is mounted with hidepid: under file or port rules, `ps` "
+				    "in one login misses the jobs of the account's other logins"),
+			"run `mount -o remount,hidepid=0 /proc`, and take the option out of "
+			"/etc/fstab; hide_processes hides them for chosen accounts");
 }
 
 void check_kernel(struct check *check)
@@ -163,14 +209,15 @@ void check_kernel(struct check *check)
 
 	check->report.area = AREA_KERNEL;
 	if (uname(&host) == 0)
-		report_add(&check->report, LEVEL_OK, "Linux %s, Landlock ABI %d", host.release,
-			   abi);
+		add_ok(check, "Linux %s, Landlock ABI %d", host.release, abi);
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		report_feature(check, feature);
 	for (size_t i = 0; abi && i < ARRAY_SIZE(rights); i++)
 		if (!(landlock_file_rights(abi) & rights[i].right))
-			finding_fix(report_add(&check->report, LEVEL_NOTE, "%s", rights[i].what),
-				    "use Linux %s or later", rights[i].kernel);
+			finding_fix(add_note(check, "%s", rights[i].what), "use Linux %s or later",
+				    rights[i].kernel);
+	check_yama(check);
+	check_hidepid(check);
 }
 
 static bool is_used(const struct spec *spec, enum setting_id id)
@@ -191,10 +238,10 @@ static void report_lack(struct check *check, const struct spec *spec, enum setti
 {
 	bool dropped = spec_best_effort(spec, id);
 
-	finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
-			       "%s: this host cannot enforce %s without %s, so %s",
-			       check_source(spec, id), setting_name(id), features[feature].name,
-			       dropped ? "best_effort drops it" : "logins are refused"),
+	finding_fix(add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+				"%s: this host cannot enforce %s without %s, so %s",
+				check_source(spec, id), setting_name(id), features[feature].name,
+				dropped ? "best_effort drops it" : "logins are refused"),
 		    "%s%s", features[feature].fix,
 		    dropped ? "" : "; or name the setting in best_effort");
 }
@@ -237,8 +284,8 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	check_sharing(check, spec);
 	ticket_init(&ticket);
 	if (rehearse(spec, &ticket, &err) < 0)
-		report_add(&check->report, LEVEL_PROBLEM, "logins are refused: %s", err.text);
+		add_problem(check, "logins are refused: %s", err.text);
 	for (size_t i = 0; i < ticket.warning_count; i++)
-		report_add(&check->report, LEVEL_WARNING, "%s", ticket.warnings[i]);
+		add_warning(check, "%s", ticket.warnings[i]);
 	ticket_close(&ticket);
 }

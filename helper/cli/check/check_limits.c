@@ -1,8 +1,7 @@
 /* Lines of limits.conf that get in the policy's way. */
-#include "cli/check/check_limits.h"
-
 #include <sys/prctl.h>
 
+#include "cli/check/check_parts.h"
 #include "lib/base/caps.h"
 #include "lib/spec/value.h"
 
@@ -41,7 +40,7 @@ void check_limits_read(struct check *check, struct limits_conf *conf)
 	struct error err;
 
 	if (has_pam_limits(&check->stacks) && limits_conf_read(conf, &err) < 0)
-		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 }
 
 static bool is_limited(const struct spec *spec, enum setting_id id)
@@ -59,15 +58,14 @@ static void check_item(struct check *check, const struct spec *spec, size_t i,
 	    line->value >= value_external(same, spec_number(spec, same)) / items[i].unit)
 		return;
 	if (is_limited(spec, budget))
-		finding = report_add(&check->report, LEVEL_WARNING,
-				     "%s: `%s` is still in force beside %s; it %s", line->place,
-				     items[i].item, setting_name(budget), items[i].harm);
+		finding = add_warning(check, "%s: `%s` is still in force beside %s; it %s",
+				      line->place, items[i].item, setting_name(budget),
+				      items[i].harm);
 	else if (is_limited(spec, same))
-		finding = report_add(&check->report, LEVEL_WARNING,
-				     "%s: `%s` is lower than %s = %s at %s, and wins", line->place,
-				     items[i].item, setting_name(same),
-				     value_number_text(same, spec_number(spec, same)).text,
-				     check_source(spec, same));
+		finding = add_warning(check, "%s: `%s` is lower than %s = %s at %s, and wins",
+				      line->place, items[i].item, setting_name(same),
+				      value_number_text(same, spec_number(spec, same)).text,
+				      check_source(spec, same));
 	else
 		return;
 	finding_fix(finding, "take that line out, and let the policy set the limit");
@@ -79,10 +77,10 @@ void check_limits(struct check *check, const struct limits_conf *conf, const str
 
 	/* The bounding set says what root has here, whoever asks. */
 	if (line && prctl(PR_CAPBSET_READ, CAP_SYS_RESOURCE) != 1)
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "%s lowers `locks`, which this host cannot raise again, so "
-				       "logins are refused",
-				       line->place),
+		finding_fix(add_problem(check,
+					"%s lowers `locks`, which this host cannot raise again, so "
+					"logins are refused",
+					line->place),
 			    LIMITS_LOCKS_FIX);
 	for (size_t i = 0; spec_number(spec, SET_ENFORCE) && i < ARRAY_SIZE(items); i++) {
 		line = limits_conf_find(conf, &spec->account, items[i].item);

@@ -1,8 +1,7 @@
 /* check --login: what bound a real session, beside what the policy says should have. */
-#include "cli/check/check_login.h"
-
 #include <string.h>
 
+#include "cli/check/check_parts.h"
 #include "cli/check/session.h"
 #include "cli/common/cli.h"
 #include "cli/common/stored_policy.h"
@@ -46,8 +45,7 @@ static void consult_policy(struct examination *e)
 	}
 	check->policy = policy_load(arguments.conf, POLICY_TRUSTED, &problems);
 	if (!check->policy) {
-		report_add(&check->report, LEVEL_PROBLEM, "%s",
-			   problems.count ? problems.lines[0] : "out of memory");
+		add_problem(check, "%s", problems.count ? problems.lines[0] : "out of memory");
 		check->policy = stored_policy_in_use(arguments.conf, &stored_at);
 	}
 	problems_free(&problems);
@@ -63,10 +61,9 @@ static void report_limit(struct examination *e, json_object *limits, enum settin
 	int64_t wanted = value_external(id, asked->number);
 	bool higher = wanted != SETTING_OFF && (found == SETTING_OFF || found > wanted);
 	struct short_text text = value_number_text(id, value_internal(id, found));
-	struct report *report = &e->check->report;
 	enum level level = asked->given ? LEVEL_WARNING : LEVEL_NOTE;
 
-	json_object_object_add(limits, setting_name(id), cli_json_limit(found));
+	cli_add_number(limits, setting_name(id), found);
 	if (!spec_number(e->spec, SET_ENFORCE) ||
 	    (asked->number == SETTING_OFF &&
 	     (found == SETTING_OFF || !setting_has(id, SUPERVISED))))
@@ -75,12 +72,12 @@ static void report_limit(struct examination *e, json_object *limits, enum settin
 	if (higher && id != SET_NOT_AFTER && !spec_best_effort(e->spec, id))
 		level = LEVEL_PROBLEM;
 	if (found == wanted)
-		report_add(report, LEVEL_OK, "%s = %s (%s)", setting_name(id), text.text,
-			   check_source(e->spec, id));
+		add_ok(e->check, "%s = %s (%s)", setting_name(id), text.text,
+		       check_source(e->spec, id));
 	else
-		report_add(report, level, "%s = %s, though the policy has %s (%s)",
-			   setting_name(id), text.text, value_number_text(id, asked->number).text,
-			   check_source(e->spec, id));
+		add_finding(e->check, level, "%s = %s, though the policy has %s (%s)",
+			    setting_name(id), text.text, value_number_text(id, asked->number).text,
+			    check_source(e->spec, id));
 }
 
 static void report_limits(struct examination *e, const struct session_sandbox *sandbox)
@@ -127,14 +124,14 @@ static void report_walls(struct examination *e, const struct session_sandbox *sa
 
 		cli_add_truth(json, walls[i].key, walls[i].found);
 		if (walls[i].found)
-			report_add(&e->check->report, LEVEL_OK, "it has %s", walls[i].what);
+			add_ok(e->check, "it has %s", walls[i].what);
 		else if (id != SET_COUNT && spec_number(spec, SET_ENFORCE) &&
 			 (setting_is_list(id) ? spec_value(spec, id)->given
 					      : spec_number(spec, id) > 0))
-			report_add(&e->check->report,
-				   spec_best_effort(spec, id) ? LEVEL_WARNING : LEVEL_PROBLEM,
-				   "it lacks %s, though the policy has %s (%s)", walls[i].what,
-				   setting_name(id), check_source(spec, id));
+			add_finding(e->check,
+				    spec_best_effort(spec, id) ? LEVEL_WARNING : LEVEL_PROBLEM,
+				    "it lacks %s, though the policy has %s (%s)", walls[i].what,
+				    setting_name(id), check_source(spec, id));
 	}
 }
 
@@ -147,60 +144,54 @@ static void report_access(struct examination *e)
 
 		cli_add_truth(json, probe_accesses[i].key, errnum == 0);
 		if (errnum)
-			report_add(&e->check->report, LEVEL_NOTE, "it cannot %s: %s",
-				   probe_accesses[i].what, strerror(errnum));
+			add_note(e->check, "it cannot %s: %s", probe_accesses[i].what,
+				 strerror(errnum));
 		else
-			report_add(&e->check->report, LEVEL_OK, "it can %s",
-				   probe_accesses[i].what);
+			add_ok(e->check, "it can %s", probe_accesses[i].what);
 	}
 }
 
 static void report_confined(struct examination *e)
 {
-	struct report *report = &e->check->report;
 	struct session_sandbox sandbox;
 	const char *mode;
 	struct error err;
 
 	if (session_examine(e->seen->pid, e->spec, &sandbox, &err) < 0) {
-		report_add(report, LEVEL_PROBLEM, "its supervisor does not answer: %s", err.text);
+		add_problem(e->check, "its supervisor does not answer: %s", err.text);
 		return;
 	}
 	mode = sandbox.has_cgroup ? "cgroup" : "supervisor";
-	json_object_object_add(e->json, "mode", cli_json_text(mode));
+	cli_add_text(e->json, "mode", mode);
 	cli_add_truth(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
 	if (sandbox.terms[SET_ENFORCE])
-		report_add(report, LEVEL_OK, "it is confined, in %s mode (pid %d)", mode,
-			   sandbox.supervisor);
+		add_ok(e->check, "it is confined, in %s mode (pid %d)", mode, sandbox.supervisor);
 	else
-		report_add(report, LEVEL_WARNING, "it is only measured: enforce = false (%s)",
-			   check_source(e->spec, SET_ENFORCE));
+		add_warning(e->check, "it is only measured: enforce = false (%s)",
+			    check_source(e->spec, SET_ENFORCE));
 	report_limits(e, &sandbox);
 	report_walls(e, &sandbox);
 }
 
 static void report_unconfined(struct examination *e)
 {
-	struct report *report = &e->check->report;
 	const struct stack_line *ours = stack_our_line(e->stack);
 
 	if (e->verdict == VERDICT_EXEMPT || e->verdict == VERDICT_UNMATCHED)
-		report_add(report, LEVEL_NOTE, "it is not confined: %s",
-			   e->verdict == VERDICT_EXEMPT ? "the account is exempt"
-							: "no rule matches");
+		add_note(e->check, "it is not confined: %s",
+			 e->verdict == VERDICT_EXEMPT ? "the account is exempt"
+						      : "no rule matches");
 	else if (ours)
-		finding_fix(report_add(report, LEVEL_PROBLEM,
-				       "it is not confined: the stack skipped or overruled %s",
-				       ours->place),
+		finding_fix(add_problem(e->check,
+					"it is not confined: the stack skipped or overruled %s",
+					ours->place),
 			    "run `sandlock check`, which names the line that is at fault");
 	else
-		finding_fix(
-			report_add(report, LEVEL_PROBLEM,
-				   "it is not confined, though the policy names the account: the "
-				   "stack lacks the module"),
-			"add `%s` to /etc/pam.d/%s",
-			stacks_advised_line(&e->check->stacks, e->check->conf, NULL).text,
-			e->service);
+		finding_fix(add_problem(e->check, "it is not confined, though the policy names the "
+						  "account: the stack lacks the module"),
+			    "add `%s` to /etc/pam.d/%s",
+			    stacks_advised_line(&e->check->stacks, e->check->conf, NULL).text,
+			    e->service);
 }
 
 static void examine(struct examination *e)
@@ -209,18 +200,17 @@ static void examine(struct examination *e)
 	bool confined = opened && tag_get(e->seen->pid, &(struct tag){ 0 });
 	const char *user = e->spec->account.name;
 
-	json_object_object_add(e->json, "user", cli_json_text(user));
-	json_object_object_add(e->json, "service", cli_json_text(e->service));
+	cli_add_text(e->json, "user", user);
+	cli_add_text(e->json, "service", e->service);
 	cli_add_truth(e->json, "opened", opened);
 	cli_add_truth(e->json, "confined", confined);
 	if (!opened) {
-		json_object_object_add(e->json, "refusal", cli_json_text(e->seen->err.text));
-		report_add(&e->check->report, LEVEL_PROBLEM, "%s is refused by %s: %s", user,
-			   e->service, e->seen->err.text);
+		cli_add_text(e->json, "refusal", e->seen->err.text);
+		add_problem(e->check, "%s is refused by %s: %s", user, e->service,
+			    e->seen->err.text);
 		return;
 	}
-	report_add(&e->check->report, LEVEL_OK, "a session of %s opened, through %s", user,
-		   e->stack->file);
+	add_ok(e->check, "a session of %s opened, through %s", user, e->stack->file);
 	if (confined)
 		report_confined(e);
 	else

@@ -35,8 +35,8 @@ static struct mail_server *find_server(struct check *check)
 		if (access("/usr/sbin/exim", F_OK) == 0 || access("/usr/sbin/exim4", F_OK) == 0)
 			server->kind = SERVER_EXIM;
 	} else if (postfix_ask(&server->postfix, &err) < 0) {
-		report_add(&check->report, check_host_level(check),
-			   "the mail server's settings cannot be read: %s", err.text);
+		add_finding(check, check_host_level(check),
+			    "the mail server's settings cannot be read: %s", err.text);
 	} else {
 		server->kind = server->postfix.delivers ? SERVER_POSTFIX : SERVER_NONE;
 	}
@@ -130,10 +130,10 @@ static void check_file(struct check *check, const struct account *account,
 	if (rights_return(&rights) < 0)
 		fault = "cannot be examined";
 	if (fault)
-		finding_fix(report_add(&check->report, check_host_level(check),
-				       "~/%s %s, and the mail server runs its commands outside the "
-				       "sandbox",
-				       file->name, fault),
+		finding_fix(add_finding(check, check_host_level(check),
+					"~/%s %s, and the mail server runs its commands outside "
+					"the sandbox",
+					file->name, fault),
 			    "run `sandlock stop NAME` for each account, then rename its ~/%s%s",
 			    file->name, file->agent ? "" : ", or put only addresses there");
 }
@@ -157,25 +157,24 @@ static void check_writing(struct check *check, const struct spec *spec,
 
 	if (!file->agent && server->kind == SERVER_POSTFIX && (why || server->postfix.more_files))
 		finding_fix(
-			report_add(&check->report, check_host_level(check),
-				   "Postfix runs the commands in ~/.forward%s outside the sandbox, "
-				   "and the account can write %s%s",
-				   why ? "" : "+NAME and the rest of its forward_path",
-				   why ? "it, as " : "such a file", why ? why : ""),
+			add_finding(check, check_host_level(check),
+				    "Postfix runs the commands in ~/.forward%s outside the "
+				    "sandbox, and the account can write %s%s",
+				    why ? "" : "+NAME and the rest of its forward_path",
+				    why ? "it, as " : "such a file", why ? why : ""),
 			"run `postconf -e allow_mail_to_commands=alias allow_mail_to_files=alias`, "
 			"and reload Postfix; forwarding to addresses goes on working");
 	else if (why)
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "the account can write ~/%s, as %s, and the mail server may "
-				       "run its commands outside the sandbox",
-				       file->name, why),
+		finding_fix(add_warning(check,
+					"the account can write ~/%s, as %s, and the mail server "
+					"may run its commands outside the sandbox",
+					file->name, why),
 			    "unless the account is trusted, %s",
 			    file->agent ? "uninstall the delivery agent that reads that file"
 					: "forbid those commands in the server's settings");
 	else if (!file->agent && server->kind == SERVER_UNKNOWN)
-		report_add(&check->report, LEVEL_WARNING,
-			   "the mail server is neither Postfix nor Exim: make sure that it takes "
-			   "commands from no other file in a home than ~/.forward");
+		add_warning(check, "the mail server is neither Postfix nor Exim: make sure that it "
+				   "takes commands from no other file in a home than ~/.forward");
 }
 
 void check_mail(struct check *check, const struct spec *spec)
@@ -183,7 +182,7 @@ void check_mail(struct check *check, const struct spec *spec)
 	if (!spec_number(spec, SET_ENFORCE) || !check_is_enabled(check))
 		return;
 	if (!check->mail && !(check->mail = find_server(check))) {
-		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
+		add_problem(check, "out of memory");
 		return;
 	}
 	if (check->mail->kind == SERVER_NONE)

@@ -18,11 +18,11 @@ static void report_lack(struct check *check, const struct spec *spec, enum setti
 	bool dropped = spec_best_effort(spec, id);
 
 	if (lack)
-		finding_fix(report_add(&check->report, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
-				       "%s: this host cannot enforce %s, so %s: %s",
-				       check_source(spec, id), setting_name(id),
-				       dropped ? "best_effort drops it" : "logins are refused",
-				       lack),
+		finding_fix(add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+					"%s: this host cannot enforce %s, so %s: %s",
+					check_source(spec, id), setting_name(id),
+					dropped ? "best_effort drops it" : "logins are refused",
+					lack),
 			    "supply what is missing%s",
 			    dropped ? "" : "; or name the setting in best_effort");
 }
@@ -86,9 +86,8 @@ static void check_items(struct check *check, const struct net_rules *rules)
 		if (origin->failure) {
 			bool refuses = net_rules_failure(rules, i, &err) < 0;
 
-			report_add(&check->report, refuses ? LEVEL_PROBLEM : LEVEL_WARNING,
-				   "%s: %s%s", source, refuses ? "logins are refused: " : "",
-				   err.text);
+			add_finding(check, refuses ? LEVEL_PROBLEM : LEVEL_WARNING, "%s: %s%s",
+				    source, refuses ? "logins are refused: " : "", err.text);
 		}
 		/* Only an item for one address and port is plainly meant to work as a whole. */
 		for (uint32_t j = 0; origin->name && j < rules->request.answers.count; j++)
@@ -101,10 +100,9 @@ static void check_items(struct check *check, const struct net_rules *rules)
 		one.protocol = one.protocol ? one.protocol : IPPROTO_TCP;
 		decision = net_decide(rules, &one);
 		if (!decision.allowed && !(decision.own && one.first_port == NAMESERVER_PORT))
-			report_add(&check->report, LEVEL_WARNING,
-				   "%s: net_allow lists %s, but %s at %s closes it: %s", source,
-				   origin->entry, setting_name(decision.setting),
-				   check_source(spec, decision.setting), decision.why);
+			add_warning(check, "%s: net_allow lists %s, but %s at %s closes it: %s",
+				    source, origin->entry, setting_name(decision.setting),
+				    check_source(spec, decision.setting), decision.why);
 	}
 }
 
@@ -112,10 +110,9 @@ static void check_dns(struct check *check, const struct net_rules *rules)
 {
 	if (spec_value(rules->spec, SET_NET_ALLOW)->given && rules->opens_dns)
 		finding_fix(
-			report_add(
-				&check->report, LEVEL_NOTE,
-				"%s: net_allow leaves DNS open, and questions can carry data out",
-				check_source(rules->spec, SET_NET_ALLOW)),
+			add_note(check,
+				 "%s: net_allow leaves DNS open, and questions can carry data out",
+				 check_source(rules->spec, SET_NET_ALLOW)),
 			"add \"*:53\" to net_deny; the names in net_allow still resolve");
 }
 
@@ -133,7 +130,7 @@ void check_network(struct check *check, const struct spec *spec)
 		check_items(check, rules);
 		check_dns(check, rules);
 	} else {
-		report_add(&check->report, LEVEL_PROBLEM, "logins are refused: %s", err.text);
+		add_problem(check, "logins are refused: %s", err.text);
 	}
 	if (rules)
 		net_rules_free(rules);

@@ -2,10 +2,9 @@
  * Settings that are lost through the order of the rules, or to a final rule. To yield to a rule
  * that names accounts more closely, or to one that lasts for a time, is what general rules are for.
  */
-#include "cli/check/check_order.h"
-
 #include <time.h>
 
+#include "cli/check/check_parts.h"
 #include "lib/base/array.h"
 #include "lib/spec/value.h"
 
@@ -110,18 +109,11 @@ static bool is_cap(enum setting_id id)
 		setting_info(id)->initial == SETTING_OFF);
 }
 
-static void append(char list[LIST_SIZE], const char *separator, const char *text)
-{
-	size_t used = strlen(list);
-
-	text_format(list + used, LIST_SIZE - used, "%s%s", used ? separator : "", text);
-}
-
 /* `usual` gives the caps without the rule. Those that `kept` marks, another final rule sets. */
 static void report_lifted(struct check *check, const struct rule *rule, const struct winners *usual,
 			  const bool kept[SET_COUNT])
 {
-	char names[LIST_SIZE] = "", settings[LIST_SIZE] = "", one[LIST_SIZE];
+	char names[LIST_SIZE] = "", settings[LIST_SIZE] = "";
 
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
 		const struct setting_value *value =
@@ -130,18 +122,16 @@ static void report_lifted(struct check *check, const struct rule *rule, const st
 		if (!value || kept[id] || layer_find(&check->policy->defaults, id) ||
 		    (setting_is_limit(id) ? value->number == SETTING_OFF : !value->text))
 			continue;
-		text_format(one, sizeof(one), "%s = \"%s\";", setting_name(id),
+		text_append(settings, sizeof(settings), " %s = \"%s\";", setting_name(id),
 			    value->text ? value->text : value_number_text(id, value->number).text);
-		append(names, ", ", setting_name(id));
-		append(settings, " ", one);
+		add_to_list(names, "%s", setting_name(id));
 	}
 	if (names[0])
-		finding_fix(
-			report_add(&check->report, LEVEL_WARNING,
-				   "%s: a final rule stands alone, so this one lifts the %s that "
-				   "other rules set",
-				   rule->source, names),
-			"repeat in this rule: %s", settings);
+		finding_fix(add_warning(check,
+					"%s: a final rule stands alone, so this one lifts the %s "
+					"that other rules set",
+					rule->source, names),
+			    "repeat in this rule:%s", settings);
 }
 
 static bool confines(const struct rule *rule)
@@ -212,17 +202,16 @@ static void report_lost(struct check *check, const struct rule *rule, struct rul
 			if (fate->lost_to[id] != winner)
 				continue;
 			if (!fate->counts[id])
-				append(names, ", ", setting_name(id));
+				add_to_list(names, "%s", setting_name(id));
 			fate->lost_to[id] = NULL;
 		}
 		if (names[0])
-			finding_fix(
-				report_add(&check->report, LEVEL_WARNING,
-					   "%s: this rule's %s takes effect for nobody: the later "
-					   "rule at %s overrides it",
-					   rule->source, names, winner->source),
-				"move this rule after that one; drop-ins are read in the order "
-				"of their names");
+			finding_fix(add_warning(check,
+						"%s: this rule's %s takes effect for nobody: the "
+						"later rule at %s overrides it",
+						rule->source, names, winner->source),
+				    "move this rule after that one; drop-ins are read in the order "
+				    "of their names");
 	}
 }
 
@@ -250,10 +239,10 @@ void order_end(struct order *order)
 		struct rule_fate *fate = &order->fates[i];
 
 		if (fate->masked_by && !fate->escapes_final)
-			finding_fix(report_add(&check->report, LEVEL_WARNING,
-					       "%s: this rule takes effect for nobody: the final "
-					       "rule at %s sets it aside",
-					       rule->source, fate->masked_by->source),
+			finding_fix(add_warning(check,
+						"%s: this rule takes effect for nobody: the final "
+						"rule at %s sets it aside",
+						rule->source, fate->masked_by->source),
 				    "give this rule final = true too, or take it out");
 		else
 			report_lost(check, rule, fate);

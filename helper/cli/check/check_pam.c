@@ -31,14 +31,14 @@ static void check_before(struct check *check, const struct stack_line *line,
 	bool chosen = stack_line_loads(line, "pam_succeed_if.so");
 
 	if (stack_line_can_skip(line, ours))
-		finding_fix(report_add(&check->report, chosen ? LEVEL_WARNING : LEVEL_PROBLEM,
-				       "%s: harmful order: %s %s, and then " MODULE_NAME
-				       " at %s does not run",
-				       line->place, line->module,
-				       stack_line_reach(line) == SIZE_MAX
-					       ? "is sufficient to end the stack"
-					       : "can jump ahead",
-				       ours->place),
+		finding_fix(add_finding(check, chosen ? LEVEL_WARNING : LEVEL_PROBLEM,
+					"%s: harmful order: %s %s, and then " MODULE_NAME
+					" at %s does not run",
+					line->place, line->module,
+					stack_line_reach(line) == SIZE_MAX
+						? "is sufficient to end the stack"
+						: "can jump ahead",
+					ours->place),
 			    "move the line of " MODULE_NAME " above it");
 }
 
@@ -53,15 +53,15 @@ static void check_after(struct check *check, const struct stack_line *line,
 	for (size_t i = 0; i < ARRAY_SIZE(earlier); i++)
 		if (stack_line_loads(line, earlier[i]))
 			finding_fix(
-				report_add(&check->report, LEVEL_WARNING,
-					   "%s: wrong order: %s runs after " MODULE_NAME
-					   " at %s, too late for the sandbox to see what it makes",
-					   line->place, earlier[i], ours->place),
+				add_warning(check,
+					    "%s: wrong order: %s runs after " MODULE_NAME
+					    " at %s, too late for the sandbox to see what it makes",
+					    line->place, earlier[i], ours->place),
 				"move the line of " MODULE_NAME " below it");
 	if (stack_line_loads(line, MODULE_NAME))
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "%s: " MODULE_NAME " is in the same stack already, at %s",
-				       line->place, ours->place),
+		finding_fix(add_warning(check,
+					"%s: " MODULE_NAME " is in the same stack already, at %s",
+					line->place, ours->place),
 			    "take one of the two out");
 }
 
@@ -80,9 +80,8 @@ static bool check_exempt_name(const char *name, void *context)
 	exempts->named = true;
 	exempts->anyone |= known;
 	if (!known)
-		finding_fix(report_add(&exempts->check->report, LEVEL_WARNING,
-				       "%s: exempt= names the unknown %s %s", exempts->place,
-				       name[0] == '@' ? "group" : "account", name),
+		finding_fix(add_warning(exempts->check, "%s: exempt= names the unknown %s %s",
+					exempts->place, name[0] == '@' ? "group" : "account", name),
 			    "correct the name; a group is written @NAME");
 	return false;
 }
@@ -91,8 +90,8 @@ static void report_nobody_exempt(const struct exempts *exempts, const char *conf
 {
 	struct check *check = exempts->check;
 	struct line_text usual = stacks_advised_line(&check->stacks, conf, NULL);
-	struct finding *finding = report_add(
-		&check->report, LEVEL_WARNING,
+	struct finding *finding = add_warning(
+		check,
 		"%s: no administrator is exempt, so if the policy breaks only root can log in",
 		exempts->place);
 
@@ -110,14 +109,13 @@ static void check_arguments(struct check *check, const struct stack_line *ours)
 	struct exempts exempts = { .check = check, .place = ours->place };
 
 	if (!stack_line_reads(ours, check->conf))
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "%s: the module reads %s, not the policy checked here",
-				       ours->place, arguments.conf),
+		finding_fix(add_warning(check,
+					"%s: the module reads %s, not the policy checked here",
+					ours->place, arguments.conf),
 			    "run `sandlock check --conf %s` too", arguments.conf);
 	if (arguments.bad)
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "%s: bad argument \"%s\", so logins are refused",
-				       ours->place, arguments.bad),
+		finding_fix(add_problem(check, "%s: bad argument \"%s\", so logins are refused",
+					ours->place, arguments.bad),
 			    ARGUMENTS_HINT);
 	arguments_find_exempt(&arguments, check_exempt_name, &exempts);
 	if (!exempts.anyone)
@@ -128,11 +126,10 @@ static void check_stack(struct check *check, const struct stack *stack,
 			const struct stack_line *ours)
 {
 	if (!stack_line_refusal_counts(ours))
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "%s: " MODULE_NAME
-				       " is optional or sufficient, so a login that "
-				       "it refuses goes on unconfined",
-				       ours->place),
+		finding_fix(add_problem(check,
+					"%s: " MODULE_NAME " is optional or sufficient, so a login "
+					"that it refuses goes on unconfined",
+					ours->place),
 			    "make it `%s`",
 			    stacks_advised_line(&check->stacks, check->conf, ours).text);
 	for (const struct stack_line *line = stack->lines; line < ours; line++)
@@ -162,12 +159,10 @@ void check_pam_service(struct check *check, const char *service, const char *wha
 	const struct stack_line *ours = stack_our_line(stack);
 
 	if (ours)
-		report_add(&check->report, LEVEL_OK, "%s has the module, at %s", service,
-			   ours->place);
+		add_ok(check, "%s has the module, at %s", service, ours->place);
 	else if (stack)
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "%s lacks the module: no confinement for %s", stack->file,
-				       what),
+		finding_fix(add_warning(check, "%s lacks the module: no confinement for %s",
+					stack->file, what),
 			    "add `%s` at the end of %s, or of a file that it includes",
 			    stacks_advised_line(&check->stacks, check->conf, NULL).text,
 			    path_within(stack->file, "/etc") ? "it" : "a copy in /etc/pam.d");
@@ -177,8 +172,7 @@ void check_pam(struct check *check)
 {
 	check->report.area = AREA_PAM;
 	if (check->stacks.count == 0)
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "no PAM stack can be read in /etc/pam.d"),
+		finding_fix(add_warning(check, "no PAM stack can be read in /etc/pam.d"),
 			    "run this as root, on a host that uses PAM");
 	for (size_t i = 0; i < ARRAY_SIZE(ways_in); i++)
 		check_pam_service(check, ways_in[i].service, ways_in[i].what);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "cli/check/check_report.h"
+#include "launch/limits_conf.h"
+#include "lib/base/text.h"
 #include "lib/pam/stack.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/table.h"
@@ -24,6 +26,16 @@ struct check {
 	int lacking[FEATURE_COUNT]; /* the errno of each feature's probe; 0 if it is there */
 };
 
+#define add_finding(check, level, ...) report_add(&(check)->report, level, __VA_ARGS__)
+#define add_ok(check, ...) add_finding(check, LEVEL_OK, __VA_ARGS__)
+#define add_note(check, ...) add_finding(check, LEVEL_NOTE, __VA_ARGS__)
+#define add_warning(check, ...) add_finding(check, LEVEL_WARNING, __VA_ARGS__)
+#define add_problem(check, ...) add_finding(check, LEVEL_PROBLEM, __VA_ARGS__)
+
+/* Adds an item to a list for people, which is an array of char. */
+#define add_to_list(list, format, ...)                                                             \
+	text_append(list, sizeof(list), "%s" format, (list)[0] ? ", " : "", __VA_ARGS__)
+
 void check_free(struct check *check);
 #define AUTO_CHECK __attribute__((cleanup(check_free)))
 
@@ -33,7 +45,6 @@ void check_policy(struct check *check);
 /* These are its steps. */
 void check_probe_kernel(struct check *check);
 void check_accounts(struct check *check);
-void check_course(struct check *check);
 void check_enforceable(struct check *check, const struct spec *spec);
 void check_mail(struct check *check, const struct spec *spec);
 
@@ -44,6 +55,33 @@ void check_disks(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);
 void check_root(struct check *check, const struct spec *spec);
 void check_fixed_paths(struct check *check);
+void check_setuid_tools(struct check *check, const struct spec *spec);
+void check_sharing(struct check *check, const struct spec *spec);
+/* After check_sharing() has seen the last account. */
+void check_overcommit(struct check *check);
+
+/* check_limits.c. `conf` stays empty if no stack has pam_limits. */
+void check_limits_read(struct check *check, struct limits_conf *conf);
+void check_limits(struct check *check, const struct limits_conf *conf, const struct spec *spec);
+
+/* check_order.c: settings that are lost through the order of the rules, or to a final rule. */
+struct order {
+	struct check *check;
+	struct rule_fate *fates; /* one for each rule */
+};
+
+MUST_CHECK int order_begin(struct order *order, struct check *check, struct error *err);
+/* Notes what becomes of each rule's settings for one account. */
+void order_try(struct order *order, const struct account *account);
+/* Reports what took effect for none of those accounts, and frees `order`. */
+void order_end(struct order *order);
+
+/* Whether a path of that setting, once expanded for the account, is `path` or lies above it. */
+bool check_setting_holds(const struct spec *spec, enum setting_id id, const char *path);
+
+/* check --login. It fails only if no session could be tried. `service` may be NULL. */
+MUST_CHECK int check_login(struct check *check, const char *user, const char *service,
+			   struct error *err);
 
 /* The rest of the host. These work without a policy too. */
 void check_kernel(struct check *check);
@@ -69,6 +107,3 @@ static inline const char *check_source(const struct spec *spec, enum setting_id 
 {
 	return spec_value(spec, id)->source ? spec_value(spec, id)->source : "default";
 }
-
-/* What no_new_privs disables. */
-void check_setuid_tools(struct check *check, const struct spec *spec);

@@ -3,37 +3,30 @@
 
 #include "cli/check/check_parts.h"
 #include "cli/common/stored_policy.h"
+#include "lib/base/clock.h"
+#include "lib/spec/uids.h"
 #include "lib/spec/units.h"
-
-static void add_name(char *list, size_t size, const char *before, const char *name,
-		     const char *after)
-{
-	size_t used = strlen(list);
-
-	text_format(list + used, size - used, "%s%s%s%s", used ? ", " : "", before, name, after);
-}
 
 static void report_barred(struct check *check, const struct rule *rule)
 {
 	char names[512] = "";
 
 	for (size_t i = 0; i < rule->user_count; i++)
-		add_name(names, sizeof(names), "", rule->users[i], "");
+		add_to_list(names, "%s", rule->users[i]);
 	for (size_t i = 0; i < rule->group_count; i++)
-		add_name(names, sizeof(names), "@", rule->groups[i]->name, "");
+		add_to_list(names, "@%s", rule->groups[i]->name);
 	for (size_t i = 0; i < rule->prefix_count; i++)
-		add_name(names, sizeof(names), "@", rule->prefixes[i], "*");
+		add_to_list(names, "@%s*", rule->prefixes[i]);
 	if (rule->uid_count)
-		add_name(names, sizeof(names), "", "the uids that it lists", "");
+		add_to_list(names, "%s", "the uids that it lists");
 	if (rule->everyone || names[0])
-		report_add(
-			&check->report, LEVEL_NOTE, "the change to %s may concern %s; %s",
-			rule->source, rule->everyone ? "any account" : names,
-			rule->bars & BARS_CONFINED
-				? "they are refused, as it may set an exam or a closure"
-			: rule->bars & BARS_UNMATCHED
-				? "those whom the last good policy does not confine may be refused"
-				: "those whom the last good policy spares may be refused");
+		add_note(check, "the change to %s may concern %s; %s", rule->source,
+			 rule->everyone ? "any account" : names,
+			 rule->bars & BARS_CONFINED
+				 ? "they are refused, as it may set an exam or a closure"
+			 : rule->bars & BARS_UNMATCHED
+				 ? "those whom the last good policy does not confine may be refused"
+				 : "those whom the last good policy spares may be refused");
 }
 
 static struct finding *report_outcome(struct check *check)
@@ -42,16 +35,15 @@ static struct finding *report_outcome(struct check *check)
 	struct policy *old = stored_policy_in_use(check->conf, &stored_at);
 
 	if (!old)
-		return report_add(&check->report, LEVEL_NOTE,
-				  "with this policy, the module refuses everyone but root and "
-				  "the accounts in its exempt= argument%s",
-				  geteuid() == 0 ? ""
-						 : ", unless on_error=last_good has an older one");
+		return add_note(check,
+				"with this policy, the module refuses everyone but root and "
+				"the accounts in its exempt= argument%s",
+				geteuid() == 0 ? ""
+					       : ", unless on_error=last_good has an older one");
 	for (size_t i = 0; i < old->pending->rule_count; i++)
 		report_barred(check, &old->pending->rules[i]);
 	policy_free(old);
-	return report_add(&check->report, LEVEL_WARNING, LAST_GOOD_NOTICE,
-			  units_time_text(stored_at).text);
+	return add_warning(check, LAST_GOOD_NOTICE, units_time_text(stored_at).text);
 }
 
 static void load(struct check *check)
@@ -61,18 +53,17 @@ static void load(struct check *check)
 	check->policy = policy_load_candidate(check->conf, check->replaced, check->candidate,
 					      check->flags, &problems);
 	for (size_t i = 0; i < problems.count; i++)
-		report_add(&check->report, LEVEL_PROBLEM, "%s", problems.lines[i]);
+		add_problem(check, "%s", problems.lines[i]);
 	if (!check->policy && !problems.count)
-		report_add(&check->report, LEVEL_PROBLEM, "out of memory");
+		add_problem(check, "out of memory");
 	if (!check->policy && !check->candidate)
 		finding_fix(report_outcome(check),
 			    "correct what is listed above; `sandlock edit` checks before it saves");
 	/* Taken for the main file, a drop-in loses the main file's profiles, or meets itself. */
 	if (!check->policy && check->candidate && check->replaced == check->conf &&
 	    strcmp(basename(check->candidate), basename(check->conf)) != 0)
-		finding_fix(report_add(&check->report, LEVEL_NOTE,
-				       "%s was checked in the place of the main file",
-				       check->candidate),
+		finding_fix(add_note(check, "%s was checked in the place of the main file",
+				     check->candidate),
 			    "if it is a drop-in, name its place with --as");
 	problems_free(&problems);
 }
@@ -82,11 +73,42 @@ static void describe(struct check *check)
 	const struct policy *policy = check->policy;
 
 	for (size_t i = 0; i < policy->file_count; i++)
-		report_add(&check->report, LEVEL_OK, "%s is valid", policy->files[i]);
+		add_ok(check, "%s is valid", policy->files[i]);
 	if (policy->rule_count == 0)
-		finding_fix(report_add(&check->report, LEVEL_NOTE,
-				       "there are no rules, so nobody is confined"),
+		finding_fix(add_note(check, "there are no rules, so nobody is confined"),
 			    "add one with `sandlock edit`");
+}
+
+static void check_managers(const struct assignment *item, void *context)
+{
+	const struct setting_value *names = &item->value;
+	struct check *check = context;
+	AUTO_UIDS struct uids uids = { 0 };
+	struct error err;
+
+	for (size_t i = 0; item->id == SET_MANAGERS && i < names->count; i++)
+		if (uids_add_name(&uids, names->strings[i], &err) < 0)
+			finding_fix(add_warning(check, "%s: managers: %s", names->source, err.text),
+				    "correct the name; meanwhile it gives nobody any rights");
+	if (uids.count > MANAGERS_MAX)
+		finding_fix(
+			add_warning(check,
+				    "%s: managers names %zu accounts, and only the first %d count",
+				    names->source, uids.count, MANAGERS_MAX),
+			"name a smaller group");
+}
+
+static void check_course(struct check *check)
+{
+	const struct policy *policy = check->policy;
+
+	for (const struct rule *rule = policy->rules;
+	     rule && rule < policy->rules + policy->rule_count; rule++)
+		if (schedule_has_ended(&rule->schedule, clock_unix()))
+			finding_fix(add_note(check, "%s: this rule expired at %s", rule->source,
+					     units_time_text(rule->schedule.until).text),
+				    "delete it");
+	policy_each_value(policy, check_managers, check);
 }
 
 void check_policy(struct check *check)
@@ -95,7 +117,7 @@ void check_policy(struct check *check)
 
 	check->report.area = AREA_POLICY;
 	if (stacks_read(&check->stacks, &err) < 0)
-		report_add(&check->report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 	check_probe_kernel(check);
 	load(check);
 	if (!check->policy)

@@ -8,8 +8,8 @@
 static void report_dropbear(struct check *check, const struct process *process)
 {
 	if (strcmp(process->name, "dropbear") == 0 && process->uid == 0)
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "dropbear is running, and nothing can confine its logins"),
+		finding_fix(add_problem(check,
+					"dropbear is running, and nothing can confine its logins"),
 			    "stop it, and serve logins with OpenSSH");
 }
 
@@ -31,9 +31,8 @@ static bool check_owner(struct check *check, const struct process *list, size_t 
 	    policy_decide(check->policy, &spec, &ignored) != VERDICT_CONFINED ||
 	    stacks_spare(&check->stacks, check->conf, &spec.account))
 		return false;
-	finding_fix(report_add(&check->report, LEVEL_WARNING, "%s has %zu unconfined process%s: %s",
-			       spec.account.name, outsiders.count, outsiders.count == 1 ? "" : "es",
-			       outsiders.text),
+	finding_fix(add_warning(check, "%s has %zu unconfined process%s: %s", spec.account.name,
+				outsiders.count, outsiders.count == 1 ? "" : "es", outsiders.text),
 		    "end them, or let the user log in again; if more appear, they come through a "
 		    "service that lacks the module");
 	return true;
@@ -65,9 +64,9 @@ void check_processes(struct check *check)
 
 	check->report.area = AREA_PROCESSES;
 	if (check->policy && degraded_each(check->conf, report_lack, &check->report, &err) < 0)
-		report_add(&check->report, LEVEL_WARNING, "%s", err.text);
+		add_warning(check, "%s", err.text);
 	if (process_list_read(&list, &err) < 0) {
-		report_add(&check->report, LEVEL_WARNING, "%s", err.text);
+		add_warning(check, "%s", err.text);
 		return;
 	}
 	for (size_t first = 0, end = 0; first < list.count; first = end) {
@@ -76,6 +75,5 @@ void check_processes(struct check *check)
 		found |= check_owner(check, list.items + first, end - first);
 	}
 	if (check->policy && !found)
-		report_add(&check->report, LEVEL_OK,
-			   "no matched account has a process outside a sandbox");
+		add_ok(check, "no matched account has a process outside a sandbox");
 }

@@ -126,9 +126,9 @@ static json_object *json_finding(const struct finding *finding)
 
 	for (size_t i = 0; i < MIN(finding->name_count, FINDING_NAMES); i++)
 		json_object_array_add(names, cli_json_text(finding->names[i]));
-	json_object_object_add(entry, "level", cli_json_text(levels[finding->level].name));
-	json_object_object_add(entry, "area", cli_json_text(areas[finding->area].name));
-	json_object_object_add(entry, "message", cli_json_text(finding->text));
+	cli_add_text(entry, "level", levels[finding->level].name);
+	cli_add_text(entry, "area", areas[finding->area].name);
+	cli_add_text(entry, "message", finding->text);
 	json_object_object_add(entry, "fix", finding->fix[0] ? cli_json_text(finding->fix) : NULL);
 	json_object_object_add(entry, "accounts", names);
 	json_object_object_add(entry, "account_count", json_object_new_uint64(finding->name_count));
@@ -141,7 +141,7 @@ void report_print_json(const struct report *report)
 
 	for (size_t i = 0; i < report->count; i++)
 		json_object_array_add(findings, json_finding(report->findings[i]));
-	json_object_object_add(all, "ok", json_object_new_boolean(!report->totals[LEVEL_PROBLEM]));
+	cli_add_truth(all, "ok", !report->totals[LEVEL_PROBLEM]);
 	json_object_object_add(all, "problems",
 			       json_object_new_uint64(report->totals[LEVEL_PROBLEM]));
 	json_object_object_add(all, "warnings",

@@ -35,8 +35,7 @@ static void check_folder(struct check *check, const struct spec *spec)
 		text_format(path, sizeof(path), "%s/%s", image, system[i]);
 		flaw.text[0] = '\0';
 		if (nftw(path, judge, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT) != 0 && flaw.text[0])
-			report_add(&check->report, LEVEL_PROBLEM, "%s: %s",
-				   check_source(spec, SET_ROOT), flaw.text);
+			add_problem(check, "%s: %s", check_source(spec, SET_ROOT), flaw.text);
 	}
 }
 
@@ -63,11 +62,11 @@ void check_root(struct check *check, const struct spec *spec)
 	if (!trial_needs_mounts(spec) || check->lacking[FEATURE_MOUNT_NS])
 		return;
 	if (geteuid() != 0) {
-		report_add(&check->report, LEVEL_NOTE, "%s: %s is tried only when root checks",
-			   check_source(spec, id), setting_name(id));
+		add_note(check, "%s: %s is tried only when root checks", check_source(spec, id),
+			 setting_name(id));
 	} else if (try_mounts(spec, &err) < 0) {
-		report_add(&check->report, spec->account.name ? LEVEL_PROBLEM : LEVEL_WARNING,
-			   "%s: logins would be refused: %s", check_source(spec, id), err.text);
+		add_finding(check, spec->account.name ? LEVEL_PROBLEM : LEVEL_WARNING,
+			    "%s: logins would be refused: %s", check_source(spec, id), err.text);
 	} else if (id == SET_ROOT) {
 		check_folder(check, spec);
 	}

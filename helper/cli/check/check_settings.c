@@ -2,9 +2,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/check/check_host.h"
+#include "cli/check/check_parts.h"
 #include "launch/builder/lookup.h"
 #include "launch/rlimits.h"
+#include "lib/base/path.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
@@ -37,10 +38,10 @@ static void check_floors(struct check *check, const struct spec *spec)
 
 		if (number == SETTING_OFF || value_external(id, number) >= floors[i].comfort)
 			continue;
-		finding_fix(report_add(&check->report, fatal ? LEVEL_PROBLEM : LEVEL_WARNING,
-				       "%s: %s = %s is too low %s", check_source(spec, id),
-				       setting_name(id), value_number_text(id, number).text,
-				       fatal ? "to log in" : "for ordinary work"),
+		finding_fix(add_finding(check, fatal ? LEVEL_PROBLEM : LEVEL_WARNING,
+					"%s: %s = %s is too low %s", check_source(spec, id),
+					setting_name(id), value_number_text(id, number).text,
+					fatal ? "to log in" : "for ordinary work"),
 			    "raise it to %s or more",
 			    value_number_text(id, value_internal(id, floors[i].comfort)).text);
 	}
@@ -51,14 +52,14 @@ static void check_closed_doors(struct check *check, const struct spec *spec)
 	int64_t not_after = spec_number(spec, SET_NOT_AFTER);
 
 	if (not_after != SETTING_OFF && not_after <= time(NULL))
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "%s: not_after (%s) has passed, so logins are refused",
-				       check_source(spec, SET_NOT_AFTER),
-				       value_number_text(SET_NOT_AFTER, not_after).text),
+		finding_fix(add_warning(check,
+					"%s: not_after (%s) has passed, so logins are refused",
+					check_source(spec, SET_NOT_AFTER),
+					value_number_text(SET_NOT_AFTER, not_after).text),
 			    "move it, or take it out when the accounts should work again");
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
-		report_add(&check->report, LEVEL_NOTE, "%s: deny_login refuses logins",
-			   check_source(spec, SET_DENY_LOGIN));
+		add_note(check, "%s: deny_login refuses logins",
+			 check_source(spec, SET_DENY_LOGIN));
 }
 
 /* Reports a path under the name that the policy gives it. */
@@ -73,13 +74,13 @@ static void check_path(struct check *check, enum setting_id id, const char *sour
 	if (!exists && errno != ENOENT && errno != ENOTDIR)
 		return;
 	if (id == SET_WORKDIR && (!exists || !S_ISDIR(status.st_mode)))
-		finding_fix(report_add(&check->report, level,
-				       "%s: workdir: %s %s, so logins would be refused", source,
-				       written, exists ? "is not a folder" : "does not exist"),
+		finding_fix(add_finding(check, level,
+					"%s: workdir: %s %s, so logins would be refused", source,
+					written, exists ? "is not a folder" : "does not exist"),
 			    "create the folder, or correct the path");
 	else if (!exists)
-		finding_fix(report_add(&check->report, LEVEL_WARNING, "%s: %s: %s does not exist",
-				       source, setting_name(id), written),
+		finding_fix(add_warning(check, "%s: %s: %s does not exist", source,
+					setting_name(id), written),
 			    "create it, or correct the path");
 }
 
@@ -137,12 +138,12 @@ static void check_workdir(struct check *check, const struct spec *spec, const ch
 	const char *fault = workdir_fault(spec, path);
 
 	if (fault)
-		finding_fix(report_add(&check->report,
-				       check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING,
-				       "%s: workdir: %s is closed to the account (%s), so logins "
-				       "would be refused",
-				       check_source(spec, SET_WORKDIR),
-				       spec_value(spec, SET_WORKDIR)->text, fault),
+		finding_fix(add_finding(check,
+					check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING,
+					"%s: workdir: %s is closed to the account (%s), so logins "
+					"would be refused",
+					check_source(spec, SET_WORKDIR),
+					spec_value(spec, SET_WORKDIR)->text, fault),
 			    "let the account read it and search the folders above it, as `chmod "
 			    "a+rx` does; files that only root can read stay closed");
 }
@@ -169,21 +170,24 @@ static void check_own_paths(struct check *check, const struct spec *spec, enum s
 	}
 }
 
-static bool allows(const struct spec *spec, const char *wanted)
+bool check_setting_holds(const struct spec *spec, enum setting_id id, const char *path)
 {
-	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE, SET_WORKDIR };
 	const char *written;
-	char path[PATH_MAX];
+	char top[PATH_MAX];
 	struct error ignored;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-		for (size_t j = 0; (written = path_at(lists[i], spec_value(spec, lists[i]), j));
-		     j++)
-			if (path_expand(path, sizeof(path), written, &spec->account, &ignored) ==
-				    0 &&
-			    path_within(wanted, path))
-				return true;
+	for (size_t i = 0; (written = path_at(id, spec_value(spec, id), i)); i++)
+		if (path_expand(top, sizeof(top), written, &spec->account, &ignored) == 0 &&
+		    path_within(path, top))
+			return true;
 	return false;
+}
+
+static bool allows(const struct spec *spec, const char *path)
+{
+	return check_setting_holds(spec, SET_FS_READABLE, path) ||
+	       check_setting_holds(spec, SET_FS_WRITABLE, path) ||
+	       check_setting_holds(spec, SET_WORKDIR, path);
 }
 
 static void check_allow_list(struct check *check, const struct spec *spec)
@@ -194,24 +198,57 @@ static void check_allow_list(struct check *check, const struct spec *spec)
 	if (!spec_value(spec, list)->given || !spec->account.name)
 		return;
 	if (!allows(spec, spec->account.home))
-		finding_fix(report_add(&check->report, LEVEL_NOTE,
-				       "%s: the allow-list leaves out the home",
-				       check_source(spec, list)),
+		finding_fix(add_note(check, "%s: the allow-list leaves out the home",
+				     check_source(spec, list)),
 			    "unless that is meant, add \"~\" to fs_writable");
 	if (!spec_number(spec, SET_FS_BASE) && !allows(spec, "/usr/bin") && !allows(spec, "/bin"))
 		finding_fix(
-			report_add(&check->report, LEVEL_WARNING,
-				   "%s: without fs_base, nothing allows /usr/bin, where shells are",
-				   check_source(spec, SET_FS_BASE)),
+			add_warning(
+				check,
+				"%s: without fs_base, nothing allows /usr/bin, where shells are",
+				check_source(spec, SET_FS_BASE)),
 			"set fs_base = true, or list the system's folders in fs_readable");
+}
+
+#define MOSH_SERVER "/usr/bin/mosh-server"
+
+static bool can_run_mosh(const struct spec *spec)
+{
+	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
+
+	for (size_t i = 0; i < denied->count; i++)
+		if (path_within(MOSH_SERVER, denied->strings[i]))
+			return false;
+	return spec_number(spec, SET_NETWORK) == NETWORK_HOST && access(MOSH_SERVER, X_OK) == 0;
+}
+
+/* mosh starts its server through ssh, and then closes that login. */
+static void check_mosh(struct check *check, const struct spec *spec)
+{
+	if (!can_run_mosh(spec))
+		return;
+	if (spec_number(spec, SET_ON_LOGOUT) == ON_LOGOUT_STOP)
+		finding_fix(add_warning(check,
+					"%s: mosh is installed, and on_logout = \"stop\" ends it "
+					"together with the ssh login that starts it",
+					check_source(spec, SET_ON_LOGOUT)),
+			    "set on_logout = \"keep\", and let idle_timeout end what is left");
+	else if (spec_limited(spec, SET_MAX_LOGINS) &&
+		 spec_number(spec, SET_MAX_LOGINS) <= MOST_SEATS)
+		finding_fix(add_warning(check,
+					"%s: mosh is installed, and max_logins does not count its "
+					"sessions, which outlive their login as tmux does",
+					check_source(spec, SET_MAX_LOGINS)),
+			    "max_processes bounds them; to turn mosh off, add \"" MOSH_SERVER
+			    "\" to fs_denied");
 }
 
 void check_settings(struct check *check, const struct spec *spec)
 {
 	check_closed_doors(check, spec);
 	if (!spec_number(spec, SET_ENFORCE)) {
-		report_add(&check->report, LEVEL_NOTE, "%s: enforce = false confines nothing",
-			   check_source(spec, SET_ENFORCE));
+		add_note(check, "%s: enforce = false confines nothing",
+			 check_source(spec, SET_ENFORCE));
 		return;
 	}
 	check_floors(check, spec);

@@ -75,12 +75,11 @@ static enum level severity(const struct check *check)
 static void check_service(struct check *check, const char *place, const char *service)
 {
 	if (has_module(check, service))
-		report_add(&check->report, LEVEL_OK, "%s: PAMServiceName %s has the module", place,
-			   service);
+		add_ok(check, "%s: PAMServiceName %s has the module", place, service);
 	else
-		finding_fix(report_add(&check->report, severity(check),
-				       "%s: PAMServiceName %s picks a stack that lacks the module",
-				       place, service),
+		finding_fix(add_finding(check, severity(check),
+					"%s: PAMServiceName %s picks a stack that lacks the module",
+					place, service),
 			    "add `%s` to /etc/pam.d/%s",
 			    stacks_advised_line(&check->stacks, check->conf, NULL).text, service);
 }
@@ -118,8 +117,7 @@ static bool read_config(struct sshd *sshd, const char *path, bool in_match)
 		return false;
 	text = file_read(path, false, &size, &err);
 	if (!text && err.errnum != ENOENT)
-		report_add(&sshd->check->report, LEVEL_NOTE, "%s is not checked: %s", path,
-			   err.text);
+		add_note(sshd->check, "%s is not checked: %s", path, err.text);
 	sshd->depth++;
 	for (char *rest = text; rest;) {
 		text_format(place, sizeof(place), "%s:%u", path, ++number);
@@ -132,13 +130,13 @@ static bool read_config(struct sshd *sshd, const char *path, bool in_match)
 static void check_use_pam(struct check *check, const struct sshd *sshd)
 {
 	if (sshd->use_pam)
-		report_add(&check->report, LEVEL_OK, "%s: UsePAM yes", sshd->use_pam_at);
+		add_ok(check, "%s: UsePAM yes", sshd->use_pam_at);
 	else
-		finding_fix(report_add(&check->report, severity(check),
-				       "%s: UsePAM no%s: sshd opens no PAM session, so nothing "
-				       "confines its logins",
-				       sshd->use_pam_at[0] ? sshd->use_pam_at : SSHD_CONFIG,
-				       sshd->use_pam_at[0] ? "" : " (the default)"),
+		finding_fix(add_finding(check, severity(check),
+					"%s: UsePAM no%s: sshd opens no PAM session, so nothing "
+					"confines its logins",
+					sshd->use_pam_at[0] ? sshd->use_pam_at : SSHD_CONFIG,
+					sshd->use_pam_at[0] ? "" : " (the default)"),
 			    "set `UsePAM yes`, and reload sshd");
 }
 
@@ -147,12 +145,11 @@ static void note_shared_connections(struct check *check)
 {
 	if (check->policy && check->policy->rule_count && has_module(check, "sshd"))
 		finding_fix(
-			report_add(&check->report, LEVEL_NOTE,
-				   "a session on a shared connection (ControlMaster) passes PAM "
-				   "by: it misses a change of policy until a reload or a new "
-				   "login, pam_access, pam_time and account expiry, and the "
-				   "rescue reserve; the connection's forwarding keeps its old "
-				   "walls"),
+			add_note(check,
+				 "a session on a shared connection (ControlMaster) passes PAM by: "
+				 "it misses a change of policy until a reload or a new login, "
+				 "pam_access, pam_time and account expiry, and the rescue reserve; "
+				 "the connection's forwarding keeps its old walls"),
 			"after a change of policy, run `sandlock reload`, then `sandlock stop "
 			"--all --stale`");
 }
@@ -169,8 +166,7 @@ void check_ssh(struct check *check)
 	note_shared_connections(check);
 	if (access("/usr/sbin/dropbear", X_OK) == 0 ||
 	    access("/usr/local/sbin/dropbear", X_OK) == 0)
-		finding_fix(report_add(&check->report, LEVEL_WARNING,
-				       "dropbear is installed; it opens no PAM session, so nothing "
-				       "confines its logins"),
+		finding_fix(add_warning(check, "dropbear is installed; it opens no PAM session, so "
+					       "nothing confines its logins"),
 			    "serve logins with OpenSSH, and keep dropbear stopped");
 }

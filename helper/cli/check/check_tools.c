@@ -9,8 +9,6 @@
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"
 
-#define NAMES_SIZE 256
-
 static bool is_privileged(const char *tool)
 {
 	struct stat status;
@@ -31,13 +29,6 @@ static bool is_brokered(const struct spec *spec, const char *tool)
 	return false;
 }
 
-static void add_name(char names[NAMES_SIZE], const char *name)
-{
-	size_t used = strlen(names);
-
-	text_format(names + used, NAMES_SIZE - used, "%s%s", used ? ", " : "", name);
-}
-
 /* The broker installs no crontab then, but those from before still run. */
 static void check_jobs(struct check *check, const struct spec *spec, const char *tool,
 		       enum scheduler scheduler)
@@ -51,11 +42,11 @@ static void check_jobs(struct check *check, const struct spec *spec, const char 
 	    !check_is_enabled(check))
 		return;
 	finding_fix(
-		report_add(&check->report, check_host_level(check),
-			   "%s: %s opens %s, but %s, so a job of %s is a way out of the sandbox",
-			   check_source(spec, cause),
-			   brokered ? "account_tools" : "no_new_privs = false", tool, gap.cause,
-			   gap.service),
+		add_finding(check, check_host_level(check),
+			    "%s: %s opens %s, but %s, so a job of %s is a way out of the sandbox",
+			    check_source(spec, cause),
+			    brokered ? "account_tools" : "no_new_privs = false", tool, gap.cause,
+			    gap.service),
 		"%s%s", gap.fix, brokered ? ", or take \"crontab\" out of account_tools" : "");
 }
 
@@ -65,8 +56,7 @@ static void check_account_tools(struct check *check, const struct spec *spec)
 
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
 		if (is_privileged(tools[i]) && !is_brokered(spec, tools[i]))
-			finding_fix(report_add(&check->report, LEVEL_NOTE,
-					       "no_new_privs disables %s", tools[i]),
+			finding_fix(add_note(check, "no_new_privs disables %s", tools[i]),
 				    "add \"%s\" to account_tools", tools[i]);
 }
 
@@ -87,7 +77,7 @@ static void check_ping(struct check *check)
 	    fd_read_file(AT_FDCWD, "/proc/sys/net/ipv4/ping_group_range", range, sizeof(range)) >
 		    0 &&
 	    is_empty(range))
-		finding_fix(report_add(&check->report, LEVEL_NOTE, "no_new_privs disables ping"),
+		finding_fix(add_note(check, "no_new_privs disables ping"),
 			    "run `sysctl -w net.ipv4.ping_group_range='0 2147483647'`, and put "
 			    "that setting in /etc/sysctl.d");
 }
@@ -97,7 +87,7 @@ void check_setuid_tools(struct check *check, const struct spec *spec)
 	static const char *const tools[] = { "chsh",	  "chfn",  "newgrp", "at",
 					     "su",	  "sudo",  "doas",   "fusermount3",
 					     "newuidmap", "write", "pkexec" };
-	char names[NAMES_SIZE] = "";
+	char names[256] = "";
 
 	check_jobs(check, spec, "crontab", SCHEDULER_CRON);
 	check_jobs(check, spec, "at", SCHEDULER_AT);
@@ -107,13 +97,13 @@ void check_setuid_tools(struct check *check, const struct spec *spec)
 	check_ping(check);
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
 		if (is_privileged(tools[i]))
-			add_name(names, tools[i]);
+			add_to_list(names, "%s", tools[i]);
 	if (access("/usr/sbin/sendmail", X_OK) == 0)
-		add_name(names, "sendmail (and so the mail of cron jobs)");
+		add_to_list(names, "%s", "sendmail (and so the mail of cron jobs)");
 	if (names[0])
-		finding_fix(report_add(&check->report, LEVEL_NOTE,
-				       "no_new_privs disables these setuid or privileged tools: %s",
-				       names),
+		finding_fix(add_note(check,
+				     "no_new_privs disables these setuid or privileged tools: %s",
+				     names),
 			    "for accounts that need them, set no_new_privs and drop_capabilities "
 			    "to false, and give them no allow-list");
 }

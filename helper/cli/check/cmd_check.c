@@ -1,6 +1,5 @@
 /* sandlock check: what works on this host, what does not, and the fix. */
-#include "cli/check/check_host.h"
-#include "cli/check/check_login.h"
+#include "cli/check/check_parts.h"
 #include "cli/common/cli.h"
 
 enum {
@@ -69,7 +68,6 @@ static int check_main(struct cli *cli, int argc, char **argv)
 	/* A candidate is not to blame for the rest of the host. */
 	if (!check.candidate && !options.user) {
 		check_kernel(&check);
-		check_host_settings(&check);
 		check_install(&check);
 		check_pam(&check);
 		check_ssh(&check);

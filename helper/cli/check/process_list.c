@@ -11,10 +11,10 @@
 
 #define SHOWN_PROCESSES 5
 
-/* Line by line, as the list of groups can be of any length. False if it has ended. */
-static bool read_process(pid_t pid, struct process *process)
+/* Line by line, as the list of groups can be of any length. */
+bool process_read(pid_t pid, struct process *process)
 {
-	FILE *status = fopen(proc_path(pid, "status").text, "re");
+	AUTO_FCLOSE FILE *status = fopen(proc_path(pid, "status").text, "re");
 	AUTO_FREE char *line = NULL;
 	unsigned long threads = 0;
 	enum tag_reading reading;
@@ -47,7 +47,6 @@ static bool read_process(pid_t pid, struct process *process)
 			process->filters = strtoul(value, NULL, 10);
 		}
 	}
-	(void)fclose(status);
 	reading = tag_read(pid, &process->tag);
 	process->tagged = reading == TAG_PRESENT;
 	/* One whose first thread has exited looks like a zombie, while the others run on. */
@@ -70,7 +69,7 @@ int process_list_read(struct process_list *list, struct error *err)
 	if (!proc)
 		return fail_errno(err, "cannot list /proc");
 	while ((pid = proc_next_number(proc)) >= 0) {
-		if (pid == getpid() || !read_process(pid, &process))
+		if (pid == getpid() || !process_read(pid, &process))
 			continue;
 		if (!array_grow(&list->items, list->count, sizeof(process)))
 			return fail_memory(err);
@@ -97,12 +96,10 @@ const struct process *process_list_find(const struct process_list *list, pid_t p
 
 void process_names_add(struct process_names *names, const struct process *process)
 {
-	size_t used = strlen(names->text), room = sizeof(names->text) - used;
-
 	if (names->count < SHOWN_PROCESSES)
-		text_format(names->text + used, room, "%s%d (%s)", used ? ", " : "", process->pid,
-			    process->name);
+		text_append(names->text, sizeof(names->text), "%s%d (%s)", names->count ? ", " : "",
+			    process->pid, process->name);
 	else if (names->count == SHOWN_PROCESSES)
-		text_format(names->text + used, room, ", ...");
+		text_append(names->text, sizeof(names->text), ", ...");
 	names->count++;
 }

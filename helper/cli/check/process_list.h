@@ -13,6 +13,9 @@ struct process {
 	char name[32];
 };
 
+/* False if it has ended. */
+bool process_read(pid_t pid, struct process *process);
+
 struct process_list {
 	struct process *items;
 	size_t count;

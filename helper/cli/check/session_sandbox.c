@@ -1,9 +1,7 @@
-/* The sandbox that a session's process is in, as the kernel and its supervisor tell from outside.
- */
+/* A session's sandbox, as the kernel and its supervisor tell from outside. */
 #include "cli/check/session.h"
 
-#include <fcntl.h>
-
+#include "cli/check/process_list.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
@@ -13,17 +11,12 @@
 
 #define STATUS_TIME (5 * SECOND)
 
-static long count_filters(pid_t pid)
+static unsigned long count_filters(pid_t pid)
 {
-	static const char label[] = "Seccomp_filters:";
-	AUTO_FCLOSE FILE *status = fopen(proc_path(pid, "status").text, "re");
-	AUTO_FREE char *line = NULL;
-	size_t size = 0;
+	struct process process = { 0 };
 
-	while (status && getline(&line, &size, status) >= 0)
-		if (strncmp(line, label, strlen(label)) == 0)
-			return strtol(line + strlen(label), NULL, 10);
-	return 0;
+	(void)process_read(pid, &process);
+	return process.filters;
 }
 
 int session_examine(pid_t pid, const struct spec *spec, struct session_sandbox *sandbox,

@@ -120,8 +120,8 @@ void cli_print_line(const char *first, const char *second)
 
 json_object *cli_json_text(const char *text)
 {
-	size_t size = 4 * strlen(text) + 1;
-	AUTO_FREE char *escaped = malloc(size);
+	size_t size = text ? 4 * strlen(text) + 1 : 0;
+	AUTO_FREE char *escaped = text ? malloc(size) : NULL;
 
 	return escaped ? json_object_new_string(text_escape(escaped, size, text)) : NULL;
 }

@@ -47,7 +47,7 @@ struct policy *cli_load_policy(const struct cli *cli, unsigned int flags);
 /* Prints both texts, escaped, as one line. */
 void cli_print_line(const char *first, const char *second);
 
-/* A JSON string that is valid UTF-8 whatever the bytes of text are. */
+/* A JSON string that is valid UTF-8 whatever the bytes of text are; null for NULL. */
 json_object *cli_json_text(const char *text);
 
 /* A number, or null for SETTING_OFF. */

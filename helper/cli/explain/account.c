@@ -1,7 +1,5 @@
 /* What a login of one account would get, and why. */
-#include "cli/explain/account.h"
-
-#include "cli/explain/settings.h"
+#include "cli/explain/explain.h"
 #include "cli/sandboxes/describe.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
@@ -63,12 +61,11 @@ static json_object *json_rule(const struct explanation *e, const struct rule *ru
 		      !(rule->everyone && e->spec.account.uid >= e->policy->uid_min);
 	json_object *entry = json_object_new_object();
 
-	json_object_object_add(entry, "source", cli_json_text(rule->source));
-	json_object_object_add(entry, "matched", cli_json_text(by_uid ? "uid" : ranks[rank]));
-	json_object_object_add(entry, "applied",
-			       json_object_new_boolean(in_time && rule->final == final));
+	cli_add_text(entry, "source", rule->source);
+	cli_add_text(entry, "matched", by_uid ? "uid" : ranks[rank]);
+	cli_add_truth(entry, "applied", in_time && rule->final == final);
 	if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
-		json_object_object_add(entry, "in_time", json_object_new_boolean(in_time));
+		cli_add_truth(entry, "in_time", in_time);
 		json_object_object_add(entry, "next_change",
 				       json_time(schedule_next(&rule->schedule, e->at)));
 	}
@@ -92,11 +89,10 @@ static json_object *json_pool(const struct pool *pool)
 {
 	json_object *caps = json_object_new_object();
 
-	json_object_object_add(caps, "name", cli_json_text(pool->name));
+	cli_add_text(caps, "name", pool->name);
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (pool_takes(id))
-			json_object_object_add(caps, setting_name(id),
-					       cli_json_limit(pool->of[id]));
+			cli_add_number(caps, setting_name(id), pool->of[id]);
 	return caps;
 }
 
@@ -110,11 +106,10 @@ void explanation_json(const struct explanation *e, json_object *into)
 {
 	struct error reason;
 
-	json_object_object_add(into, "confined", json_object_new_boolean(e->confined));
-	json_object_object_add(into, "jobs_refused",
-			       json_object_new_boolean(refuses_jobs(e, &reason)));
+	cli_add_truth(into, "confined", e->confined);
+	cli_add_truth(into, "jobs_refused", refuses_jobs(e, &reason));
 	if (!e->confined)
-		json_object_object_add(into, "reason", cli_json_text(e->reason));
+		cli_add_text(into, "reason", e->reason);
 	json_object_object_add(into, "rules", json_rules(e));
 	json_object_object_add(into, "settings",
 			       e->confined ? explain_settings_json(&e->spec)

@@ -2,9 +2,7 @@
 #include <pwd.h>
 
 #include "cli/common/stored_policy.h"
-#include "cli/explain/account.h"
-#include "cli/explain/connect.h"
-#include "cli/explain/explain_path.h"
+#include "cli/explain/explain.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
@@ -157,9 +155,9 @@ static int answer(const struct question *question, struct explanation *e, json_o
 	if (into)
 		explanation_json(e, into);
 	if (question->connect)
-		return explain_connect(&e->spec, e->confined, question->connect, into, err);
+		return explain_connect(e, question->connect, into, err);
 	if (question->path)
-		return explain_path(&e->spec, e->confined, question->path, into, err);
+		return explain_path(e, question->path, into, err);
 	return into ? 0 : explanation_print(e, err);
 }
 
@@ -174,13 +172,12 @@ static bool explain(const struct question *question, const char *name, json_obje
 	spec_init(&e.spec, SPEC_LOGIN);
 	answered = account_by_name(&e.spec.account, name, &err) == 0;
 	if (into)
-		json_object_object_add(into, "user",
-				       cli_json_text(answered ? e.spec.account.name : name));
+		cli_add_text(into, "user", answered ? e.spec.account.name : name);
 	answered = answered && answer(question, &e, into, &err) == 0;
 	if (!answered)
 		(void)cli_fail(&err);
 	if (into && !answered)
-		json_object_object_add(into, "error", cli_json_text(err.text));
+		cli_add_text(into, "error", err.text);
 	if (into)
 		json_object_array_add(list, into);
 	spec_free(&e.spec);

@@ -1,10 +1,8 @@
 /* Whether an account could reach a destination, and which line of the policy says so. */
-#include "cli/explain/connect.h"
-
 #include <netdb.h>
 #include <string.h>
 
-#include "cli/common/cli.h"
+#include "cli/explain/explain.h"
 #include "cli/query/query.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"
@@ -57,18 +55,13 @@ static void add_json(json_object *object, const struct answer *answer)
 {
 	const struct decision *decision = &answer->decision;
 
-	json_object_object_add(object, "destination",
-			       cli_json_text(destination_text(&answer->to).text));
-	json_object_object_add(object, "connect", json_object_new_boolean(decision->allowed));
-	json_object_object_add(object, "source",
-			       decision->source ? cli_json_text(decision->source) : NULL);
-	json_object_object_add(object, "setting",
-			       decision->setting == SET_COUNT
-				       ? NULL
-				       : cli_json_text(setting_name(decision->setting)));
-	json_object_object_add(object, "item",
-			       decision->entry ? cli_json_text(decision->entry) : NULL);
-	json_object_object_add(object, "why", cli_json_text(decision->why));
+	cli_add_text(object, "destination", destination_text(&answer->to).text);
+	cli_add_truth(object, "connect", decision->allowed);
+	cli_add_text(object, "source", decision->source);
+	cli_add_text(object, "setting",
+		     decision->setting == SET_COUNT ? NULL : setting_name(decision->setting));
+	cli_add_text(object, "item", decision->entry);
+	cli_add_text(object, "why", decision->why);
 }
 
 static void print_answer(const struct answer *answer)
@@ -86,11 +79,12 @@ static void print_answer(const struct answer *answer)
 	       decision->entry ? decision->entry : "");
 }
 
-int explain_connect(const struct spec *spec, bool confined, const char *target, json_object *into,
+int explain_connect(const struct explanation *e, const char *target, json_object *into,
 		    struct error *err)
 {
 	const struct decision unconfined = { true, .setting = SET_COUNT,
 					     .why = "the account is not confined" };
+	const struct spec *spec = &e->spec;
 	AUTO_NET_RULES struct net_rules rules = { 0 };
 	struct answer answers[MAX_ADDRESSES] = { 0 };
 	const struct answer *deciding = answers;
@@ -100,10 +94,10 @@ int explain_connect(const struct spec *spec, bool confined, const char *target, 
 	if (count < 0)
 		return -1;
 	net_rules_fit_host(&rules, spec);
-	if (confined && net_rules_load(&rules, spec, err) < 0)
+	if (e->confined && net_rules_load(&rules, spec, err) < 0)
 		return fail(err, "logins of %s are refused: %s", spec->account.name, err->text);
 	for (struct answer *answer = answers; answer < answers + count; answer++) {
-		answer->decision = confined ? net_decide(&rules, &answer->to) : unconfined;
+		answer->decision = e->confined ? net_decide(&rules, &answer->to) : unconfined;
 		/* A program tries each of a name's addresses in turn. */
 		if (answer->decision.allowed && !deciding->decision.allowed)
 			deciding = answer;

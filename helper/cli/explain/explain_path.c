@@ -1,10 +1,8 @@
 /* sandlock explain USER --path P: whether a login could read, write and run it, and why. */
-#include "cli/explain/explain_path.h"
-
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/common/cli.h"
+#include "cli/explain/explain.h"
 #include "cli/query/query.h"
 #include "lib/base/path.h"
 #include "lib/base/rights.h"
@@ -141,35 +139,27 @@ static const char *source_of(const struct answer *answer)
 	return answer->decision.source ? answer->decision.source : "default";
 }
 
-static json_object *json_or_null(const char *text)
-{
-	return text ? cli_json_text(text) : NULL;
-}
-
 static void add_json(const struct question *q, json_object *into)
 {
 	const struct answer *answers = q->answers;
 	json_object *reasons = json_object_new_object();
 	char reason[2 * PATH_MAX];
 
-	json_object_object_add(into, "path", cli_json_text(q->real));
+	cli_add_text(into, "path", q->real);
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
 		enum setting_id id = answers[i].decision.setting;
 		json_object *entry = json_object_new_object();
 
 		describe(reason, sizeof(reason), &answers[i]);
-		json_object_object_add(into, accesses[i].name,
-				       json_object_new_boolean(answers[i].allowed));
-		json_object_object_add(entry, "setting",
-				       json_or_null(id < SET_COUNT ? setting_name(id) : NULL));
-		json_object_object_add(entry, "source", json_or_null(source_of(&answers[i])));
-		json_object_object_add(entry, "reason", cli_json_text(reason));
+		cli_add_truth(into, accesses[i].name, answers[i].allowed);
+		cli_add_text(entry, "setting", id < SET_COUNT ? setting_name(id) : NULL);
+		cli_add_text(entry, "source", source_of(&answers[i]));
+		cli_add_text(entry, "reason", reason);
 		json_object_object_add(reasons, accesses[i].name, entry);
 	}
 	/* The line that gives the most, or else the one that closes it. */
-	json_object_object_add(
-		into, "source",
-		json_or_null(source_of(&answers[answers[WRITE].decision.allowed ? WRITE : READ])));
+	cli_add_text(into, "source",
+		     source_of(&answers[answers[WRITE].decision.allowed ? WRITE : READ]));
 	json_object_object_add(into, "reasons", reasons);
 }
 
@@ -209,12 +199,13 @@ static int make_absolute(struct question *q, const char *path, struct error *err
 	return 0;
 }
 
-int explain_path(const struct spec *spec, bool confined, const char *path, json_object *into,
+int explain_path(const struct explanation *e, const char *path, json_object *into,
 		 struct error *err)
 {
-	struct question q = { .spec = spec, .confined = confined };
+	const struct spec *spec = &e->spec;
+	struct question q = { .spec = spec, .confined = e->confined };
 	/* From inside its own sandbox, the account sees those mounts already. */
-	bool mounts = confined && trial_needs_mounts(spec) &&
+	bool mounts = e->confined && trial_needs_mounts(spec) &&
 		      !(getuid() == spec->account.uid && tag_get(0, &(struct tag){ 0 }));
 
 	if (make_absolute(&q, path, err) < 0 ||

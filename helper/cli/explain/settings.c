@@ -1,9 +1,8 @@
 /* An account's settings with their sources, as JSON and as a table. */
-#include "cli/explain/settings.h"
-
 #include <string.h>
 
 #include "cli/common/show.h"
+#include "cli/explain/explain.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
@@ -20,10 +19,10 @@ static json_object *json_item(const struct setting_value *value, size_t i)
 		return cli_json_text(value->strings[i]);
 	rule = &value->rules[i];
 	entry = json_object_new_object();
-	json_object_object_add(entry, "program", cli_json_text(rule->program));
-	json_object_object_add(entry, "max_memory", cli_json_limit(rule->max_memory));
-	json_object_object_add(entry, "max_processes", cli_json_limit(rule->max_processes));
-	json_object_object_add(entry, "max_cpu", cli_json_limit(rule->max_cpu));
+	cli_add_text(entry, "program", rule->program);
+	cli_add_number(entry, "max_memory", rule->max_memory);
+	cli_add_number(entry, "max_processes", rule->max_processes);
+	cli_add_number(entry, "max_cpu", rule->max_cpu);
 	return entry;
 }
 
@@ -36,8 +35,7 @@ static json_object *json_variables(const struct setting_value *value)
 		AUTO_FREE char *name = strndup(value->strings[i], length);
 
 		if (name)
-			json_object_object_add(variables, name,
-					       cli_json_text(value->strings[i] + length + 1));
+			cli_add_text(variables, name, value->strings[i] + length + 1);
 	}
 	return variables;
 }
@@ -75,7 +73,7 @@ json_object *explain_settings_json(const struct spec *spec)
 		json_object *entry = json_object_new_object();
 
 		json_object_object_add(entry, "value", json_value(id, spec_value(spec, id)));
-		json_object_object_add(entry, "source", sources ? cli_json_text(sources) : NULL);
+		cli_add_text(entry, "source", sources);
 		json_object_object_add(settings, setting_name(id), entry);
 	}
 	return settings;

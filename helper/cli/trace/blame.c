@@ -18,9 +18,7 @@
 #define HOST_IPC_NAMESPACE 0xEFFFFFFFU
 
 #define say(blame, ...) text_format((blame)->cause, sizeof((blame)->cause), __VA_ARGS__)
-#define add(blame, ...)                                                                            \
-	text_format(strchr((blame)->cause, 0), sizeof((blame)->cause) - strlen((blame)->cause),    \
-		    __VA_ARGS__)
+#define add(blame, ...) text_append((blame)->cause, sizeof((blame)->cause), __VA_ARGS__)
 
 static const char *const verbs[] = {
 	[ACCESS_LOOK] = "reach",

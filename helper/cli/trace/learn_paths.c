@@ -1,8 +1,7 @@
 /* The paths that a command used, folded into a short allow-list. */
-#include "cli/trace/learn_paths.h"
-
 #include <search.h>
 
+#include "cli/trace/learn.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
 #include "lib/policy/rules.h"

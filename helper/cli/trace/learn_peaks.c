@@ -1,8 +1,7 @@
 /* The most processes and memory that a traced command needed at one time. */
-#include "cli/trace/learn_peaks.h"
-
 #include <sys/mman.h>
 
+#include "cli/trace/learn.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"

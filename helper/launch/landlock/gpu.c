@@ -165,8 +165,7 @@ static int set_variable(struct builder *b, const char *name, int count)
 		    text_format(text, TICKET_TEXT_SIZE, "%s=", name);
 
 	for (int i = 0; fits && i < count; i++)
-		fits = text_format(text + strlen(text), TICKET_TEXT_SIZE - strlen(text), "%s%d",
-				   i ? "," : "", i);
+		fits = text_append(text, TICKET_TEXT_SIZE, "%s%d", i ? "," : "", i);
 	if (!fits)
 		return fail(b->err, "gpu_devices: too many GPUs for %s", name);
 	ticket->env_count++;

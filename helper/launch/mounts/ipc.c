@@ -96,8 +96,7 @@ static int write_limits(const struct limits *limits, struct error *err)
 		if (!limits->known[id])
 			continue;
 		for (size_t i = 0; i < (id == SEM ? MOST_NUMBERS : 1); i++)
-			text_format(text + strlen(text), sizeof(text) - strlen(text),
-				    "%" PRIu64 " ", limits->of[id][i]);
+			text_append(text, sizeof(text), "%" PRIu64 " ", limits->of[id][i]);
 		fd = open(sysctls[id], O_WRONLY | O_CLOEXEC);
 		if (fd < 0 && (errno == EROFS || errno == EACCES || errno == EPERM))
 			return 0;
