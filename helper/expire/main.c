@@ -14,14 +14,12 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/events.h"
-#include "lib/history/samples.h"
+#include "lib/history/store.h"
 
 /* True if no record is left in the file. `fd` is -errno if it could not be opened. */
-static bool expire_file(int fd, const char *account, const char *name, struct history_expiry expiry,
-			int (*expire)(int fd, struct history_expiry expiry))
+static bool expire_file(int fd, const char *account, const char *name, struct history_expiry expiry)
 {
-	int left = fd < 0 ? -1 : expire(fd, expiry);
+	int left = fd < 0 ? -1 : history_expire(fd, name, expiry);
 
 	if (left < 0 && fd != -ENOENT)
 		log_system(LOG_WARNING, "cannot expire the %s of %s: %s", name, account,
@@ -50,8 +48,8 @@ static _Noreturn void expire_in_child(const char *account, struct history_expiry
 			   account, strerror(errno));
 		_exit(EXIT_FAILURE);
 	}
-	empty = expire_file(fds[0], account, HISTORY_EVENTS, expiry, history_events_expire);
-	empty &= expire_file(fds[1], account, HISTORY_SAMPLES, expiry, history_samples_expire);
+	empty = expire_file(fds[0], account, HISTORY_EVENTS, expiry);
+	empty &= expire_file(fds[1], account, HISTORY_SAMPLES, expiry);
 	_exit(empty ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 

@@ -9,13 +9,6 @@
 
 #define SHOWN_PROCESSES 20
 
-static void print_escaped(const char *lead, const char *text)
-{
-	char escaped[4 * PATH_MAX];
-
-	printf("%s%s\n", lead, text_escape(escaped, sizeof(escaped), text));
-}
-
 static void print_heading(const struct target *target)
 {
 	const struct report *report = target->report;
@@ -36,9 +29,9 @@ static void print_heading(const struct target *target)
 		puts("Its supervisor has died; the next login, or any command of root's, ends what "
 		     "is left.");
 	else if (target->failed)
-		print_escaped("Cause: ", target->err.text);
+		cli_print_line("Cause: ", target->err.text);
 	for (size_t i = 0; i < target->workspace_count; i++)
-		print_escaped("Workspace: ", target->workspaces[i].workdir);
+		cli_print_line("Workspace: ", target->workspaces[i].workdir);
 	if (!target_is_run(target))
 		overrides_print(target_overrides(target));
 	if (report && report->next_final)
@@ -152,7 +145,7 @@ static void print_refusals(const struct report *report)
 		text_format(lead, sizeof(lead),
 			    "  %s ago%s%s: ", table_age(time(NULL) - MAX(event->time, 0)).text,
 			    times, text_starts(event->action, "would-") ? ", not enforced" : "");
-		print_escaped(lead, event->text);
+		cli_print_line(lead, event->text);
 	}
 }
 
@@ -162,7 +155,7 @@ static void print_lacks(const struct lacks *lacks)
 		char line[sizeof(*lack)];
 
 		text_format(line, sizeof(line), "%s: %s", lack->setting, lack->cause);
-		print_escaped("Degraded: it lacks ", line);
+		cli_print_line("Degraded: it lacks ", line);
 	}
 }
 

@@ -203,21 +203,3 @@ int history_kill_append(int fd, const char *pairs, bool seen)
 	text_format(marked, sizeof(marked), "%s%s", pairs, seen ? " seen=yes" : "");
 	return append(fd, "limit", marked, 2 * DAILY_BYTES);
 }
-
-int history_events_expire(int fd, struct history_expiry expiry)
-{
-	struct history_reader reader;
-	struct history_event event;
-	off_t cut = 0;
-	bool more = false;
-
-	history_reader_start(&reader, fd, NULL, NULL, 0);
-	while (history_event_next(&reader, &event)) {
-		more = event.time >= expiry.before;
-		if (!more)
-			cut = reader.offset;
-		else if (event.time <= expiry.after)
-			break;
-	}
-	return history_drop_before(fd, cut) < 0 ? -1 : more || reader.newer || reader.errnum;
-}

@@ -33,6 +33,3 @@ bool history_event_next(struct history_reader *reader, struct history_event *eve
 const char *history_event_text(const struct history_event *event, const char *key);
 int64_t history_event_number(const struct history_event *event, const char *key);
 bool history_event_has(const struct history_event *event, const char *key, const char *value);
-
-/* Drops the events that have expired. 1 if any are left, 0 if not, -1 with errno set. */
-MUST_CHECK int history_events_expire(int fd, struct history_expiry expiry);

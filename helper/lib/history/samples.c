@@ -94,21 +94,3 @@ bool history_sample_next(struct history_reader *reader, struct history_sample *s
 	};
 	return true;
 }
-
-int history_samples_expire(int fd, struct history_expiry expiry)
-{
-	struct history_reader reader;
-	struct history_sample sample;
-	off_t cut = 0;
-	bool more = false;
-
-	history_reader_start(&reader, fd, NULL, NULL, 0);
-	while (history_sample_next(&reader, &sample)) {
-		more = sample.time >= expiry.before;
-		if (!more)
-			cut = reader.offset;
-		else if (sample.time <= expiry.after)
-			break;
-	}
-	return history_drop_before(fd, cut) < 0 ? -1 : more || reader.newer || reader.errnum;
-}

@@ -23,6 +23,3 @@ struct history_sample {
 /* To a file that is open with O_RDWR | O_APPEND. -1 with errno set on failure. */
 MUST_CHECK int history_sample_append(int fd, const struct history_sample *sample);
 bool history_sample_next(struct history_reader *reader, struct history_sample *sample);
-
-/* Drops the samples that have expired. 1 if any are left, 0 if not, -1 with errno set. */
-MUST_CHECK int history_samples_expire(int fd, struct history_expiry expiry);

@@ -68,3 +68,9 @@ static inline void history_reader_skip(struct history_reader *reader, size_t siz
 	reader->used += size;
 	reader->offset += (off_t)size;
 }
+
+/*
+ * Drops the expired records of the file HISTORY_EVENTS or HISTORY_SAMPLES. Returns 1 if any are
+ * left, 0 if not, or -1 with errno set.
+ */
+MUST_CHECK int history_expire(int fd, const char *file, struct history_expiry expiry);

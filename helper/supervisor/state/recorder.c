@@ -68,8 +68,10 @@ static void expire_own(const struct sandbox *sandbox)
 
 	if (!ledger_read(recorder.ledger, &ledger) || ledger.keep == 0)
 		return;
-	check(sandbox->user, history_events_expire(recorder.events, ledger_expiry(&ledger)));
-	check(sandbox->user, history_samples_expire(recorder.samples, ledger_expiry(&ledger)));
+	check(sandbox->user,
+	      history_expire(recorder.events, HISTORY_EVENTS, ledger_expiry(&ledger)));
+	check(sandbox->user,
+	      history_expire(recorder.samples, HISTORY_SAMPLES, ledger_expiry(&ledger)));
 }
 
 static void record_limits(const struct sandbox *sandbox, int64_t time)
