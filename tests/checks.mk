@@ -134,8 +134,8 @@ lint-scripts:
 	@tests/lint/causes
 	@tests/lint/primitives
 
-lint-layers:
-	@tests/lint/layers
+lint-layers: $(call folders,pam helper/*)
+	@tests/lint/layers $^
 
 lint-compile: all test-programs $(UNIT_TESTS)
 

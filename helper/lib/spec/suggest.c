@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "lib/spec/settings.h"
 
 #define LONGEST_NAME 64
 
@@ -46,10 +45,4 @@ void suggest_offer(struct suggestion *suggestion, const char *name)
 		return;
 	suggestion->distance = distance;
 	text_format(suggestion->hint, sizeof(suggestion->hint), "; did you mean %s?", name);
-}
-
-void suggest_offer_settings(struct suggestion *suggestion)
-{
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		suggest_offer(suggestion, setting_name(id));
 }

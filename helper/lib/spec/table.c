@@ -7,6 +7,7 @@
 #include "lib/base/destination.h"
 #include "lib/spec/allow.h"
 #include "lib/spec/bind.h"
+#include "lib/spec/suggest.h"
 
 #define MAX_SIZE (GIB * GIB)
 #define MAX_DURATION (SECOND * 86400 * 365 * 100)
@@ -212,4 +213,10 @@ enum setting_id setting_find(const char *name)
 	while (id < SET_COUNT && strcmp(table[id].name, name) != 0)
 		id++;
 	return id;
+}
+
+void suggest_offer_settings(struct suggestion *suggestion)
+{
+	for (enum setting_id id = 0; id < SET_COUNT; id++)
+		suggest_offer(suggestion, setting_name(id));
 }

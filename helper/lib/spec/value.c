@@ -1,12 +1,10 @@
 /* The life of one setting's value: its default, copies of it, and lists that grow. */
 #include "lib/spec/value.h"
 
-#include <inttypes.h>
 #include <search.h>
 
 #include "lib/base/array.h"
 #include "lib/spec/table.h"
-#include "lib/spec/units.h"
 
 struct setting_value value_default(enum setting_id id)
 {
@@ -200,29 +198,6 @@ int value_settle(enum setting_id id, struct setting_value *value, struct error *
 	if (value->range_count)
 		return settle_numbers(value, (size_t)setting_info(id)->max + 1, err);
 	return 0;
-}
-
-struct short_text value_number_text(enum setting_id id, int64_t number)
-{
-	const struct setting_info *info = setting_info(id);
-	struct short_text out;
-
-	if (number == SETTING_OFF)
-		return (struct short_text){ "unlimited" };
-	if (info->type == TYPE_SIZE && number > 0)
-		return text_size(number);
-	if (info->type == TYPE_DURATION && number >= 0)
-		return text_duration(clock_seconds(number));
-	if (info->type == TYPE_TIME)
-		return units_time_text(number);
-	if (info->type == TYPE_BOOLEAN && !info->words)
-		text_format(out.text, sizeof(out.text), "%s", number ? "true" : "false");
-	else if (info->words && number >= 0 && number <= info->max)
-		text_format(out.text, sizeof(out.text), "%s", info->words[number]);
-	else
-		text_format(out.text, sizeof(out.text), "%" PRId64 "%s", number,
-			    info->type == TYPE_PERCENT ? "%" : "");
-	return out;
 }
 
 void settings_init(struct settings *settings)
