@@ -175,7 +175,7 @@ int supervisor_await(struct starting_supervisor *starting, const struct address 
 {
 	AUTO_CLOSE int socket = take_fd(&starting->socket);
 
-	if (client_expect_ok(socket, deadline, err) == 0)
+	if (client_receive(socket, WIRE_OK, NULL, deadline, err) == 0)
 		return take_fd(&socket);
 	/* Its keeper, if it has one, removes the socket. Otherwise the next login finds it dead. */
 	(void)kill(starting->pid, SIGKILL);

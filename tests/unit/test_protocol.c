@@ -1,7 +1,7 @@
 /* Named fields: what one release makes of another's messages, and of damaged ones. */
 #include "policy_fixture.h"
 
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 
 struct earlier {
 	int32_t number;

@@ -18,7 +18,7 @@
 const int usage_shares[SHARE_COUNT] = { 95, 99 };
 
 /* An account while it is read, with the host, groups and pool that it counts for. */
-struct tally {
+struct adder {
 	const struct summary *summary;
 	struct usage *usage, **sets;
 	size_t set_count;
@@ -76,7 +76,7 @@ static struct usage *add_usage(struct usage_list *list, const char *name)
 	return usage->name ? usage : NULL;
 }
 
-static int join_set(struct summary *summary, struct tally *tally, enum usage_kind kind,
+static int join_set(struct summary *summary, struct adder *tally, enum usage_kind kind,
 		    const char *name, struct error *err)
 {
 	struct usage_list *list = &summary->of[kind];
@@ -99,7 +99,7 @@ static int join_set(struct summary *summary, struct tally *tally, enum usage_kin
 	return 0;
 }
 
-static int join_groups(struct summary *summary, struct tally *tally, const struct policy *policy,
+static int join_groups(struct summary *summary, struct adder *tally, const struct policy *policy,
 		       struct error *err)
 {
 	AUTO_SPEC struct spec spec;
@@ -121,7 +121,7 @@ static int join_groups(struct summary *summary, struct tally *tally, const struc
 	return spec.pool.name ? join_set(summary, tally, USAGE_POOL, spec.pool.name, err) : 0;
 }
 
-static void note_hit(struct tally *tally, const struct history_event *event, const char *action)
+static void note_hit(struct adder *tally, const struct history_event *event, const char *action)
 {
 	const char *limit = history_event_text(event, "limit");
 	const char *command = history_event_text(event, "command");
@@ -139,7 +139,7 @@ static void note_hit(struct tally *tally, const struct history_event *event, con
 			    history_event_text(event, "reason"));
 }
 
-static void count_limit_event(struct tally *tally, const struct history_event *event)
+static void count_limit_event(struct adder *tally, const struct history_event *event)
 {
 	static const struct {
 		const char *action, *words;
@@ -162,7 +162,7 @@ static void count_limit_event(struct tally *tally, const struct history_event *e
 	}
 }
 
-static void count_event(struct tally *tally, const struct history_event *event)
+static void count_event(struct adder *tally, const struct history_event *event)
 {
 	int64_t *counts = tally->usage->counts;
 
@@ -179,7 +179,7 @@ static void count_event(struct tally *tally, const struct history_event *event)
 	}
 }
 
-static void end_step(struct tally *tally)
+static void end_step(struct adder *tally)
 {
 	for (size_t i = 0; i < tally->set_count; i++)
 		for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
@@ -188,7 +188,7 @@ static void end_step(struct tally *tally)
 	memset(tally->in_step, 0, sizeof(tally->in_step));
 }
 
-static void count_sample(struct tally *tally, struct history_sample *sample)
+static void count_sample(struct adder *tally, struct history_sample *sample)
 {
 	const struct summary *summary = tally->summary;
 	int64_t step = offset_of(summary, sample->time) / summary->step;
@@ -213,7 +213,7 @@ static void count_sample(struct tally *tally, struct history_sample *sample)
 	}
 }
 
-static void read_account(struct tally *tally, struct archive *archive)
+static void read_account(struct adder *tally, struct archive *archive)
 {
 	struct usage *usage = tally->usage;
 	struct history_reader reader;
@@ -344,7 +344,7 @@ static void free_usage(struct usage *usage)
 	free(usage);
 }
 
-static void free_tally(struct tally *tally)
+static void free_tally(struct adder *tally)
 {
 	free(tally->sets);
 }
@@ -354,7 +354,7 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 {
 	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
 	__attribute__((cleanup(
-		free_tally))) struct tally tally = { summary, .usage = add_usage(accounts, name) };
+		free_tally))) struct adder tally = { summary, .usage = add_usage(accounts, name) };
 	char host[HOST_NAME_MAX + 1] = "";
 
 	if (!tally.usage)

@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "lib/enter/ticket.h"
-#include "lib/protocol/tally.h"
+#include "lib/protocol/protocol.h"
 
 #define EXIT_TIMEOUT 124
 #define EXIT_RUN_FAILED 125

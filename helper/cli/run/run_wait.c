@@ -11,7 +11,7 @@
 #include "lib/base/log.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 
 static bool is_running(const struct run *run)
 {

@@ -5,7 +5,7 @@
 #include "lib/protocol/shared.h"
 #include "lib/protocol/traps.h"
 
-/* What the seccomp filter must know of them. */
+/* What the seccomp filter must know of them. A new member needs a row in walls_child.c. */
 struct walls_plan {
 	struct view_plan view;
 	bool deny_inet;			/* no network namespace could be had */

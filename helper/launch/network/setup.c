@@ -28,7 +28,7 @@ static int hand_over(struct setup *s, struct wire_network part, struct message m
 	message.size = sizeof(part);
 	if (message_send(s->session, &message, s->deadline) < 0)
 		return fail_errno(s->err, "cannot write to the supervisor");
-	return client_expect_ok(s->session, s->deadline, s->err);
+	return client_receive(s->session, WIRE_OK, NULL, s->deadline, s->err);
 }
 
 static int look_names_up(struct setup *s, int *resolver)

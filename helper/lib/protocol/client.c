@@ -7,7 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 
 #define PEER "the supervisor"
 #define ANSWER_TIMEOUT (5 * SECOND)
@@ -60,11 +60,6 @@ int client_connect(const struct address *address, int64_t deadline, struct error
 		return fail(err, "%s is served by uid %u, not by a supervisor; remove it",
 			    address->socket.sun_path, peer.uid);
 	return take_fd(&fd);
-}
-
-int client_expect_ok(int socket, int64_t deadline, struct error *err)
-{
-	return client_receive(socket, WIRE_OK, NULL, deadline, err);
 }
 
 int client_send(int socket, enum wire_type type, const void *request, int64_t deadline,

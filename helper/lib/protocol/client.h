@@ -34,8 +34,5 @@ static inline bool client_found_none(const struct error *err)
 	return err->errnum == ENOENT || err->errnum == ECONNREFUSED || err->errnum == ECONNRESET;
 }
 
-/* On a socket to a supervisor that the caller has started. */
-MUST_CHECK int client_expect_ok(int socket, int64_t deadline, struct error *err);
-
 /* Ends a whole sandbox and waits until its supervisor has gone. None running is no error. */
 MUST_CHECK int client_stop(const struct address *address, struct error *err);

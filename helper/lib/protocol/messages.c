@@ -2,10 +2,9 @@
  * The fields of each message. A member's name is its name on the wire, and must stay so. Mark a
  * new field of a request as essential if a supervisor that ignored it would do the wrong thing.
  */
-#include "lib/protocol/messages.h"
 
 #include "lib/protocol/cgroup_files.h"
-#include "lib/protocol/tally.h"
+#include "lib/protocol/protocol.h"
 #include "lib/spec/table.h"
 
 /* The items of an int64_t[SET_COUNT] go by their settings' names. */

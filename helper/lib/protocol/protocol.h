@@ -1,11 +1,13 @@
 /* What is said to a supervisor, and what it answers. messages.c lists the fields of each. */
 #pragma once
 
+#include <limits.h>
+
+#include "lib/protocol/fields.h"
 #include "lib/protocol/lacks.h"
 #include "lib/protocol/shared.h"
 #include "lib/protocol/tag.h"
 #include "lib/protocol/traps.h"
-#include "lib/protocol/wire.h"
 #include "lib/spec/spec.h"
 
 /* The refusal of what a supervisor does not know. Nothing is ever dropped instead. */
@@ -252,3 +254,53 @@ struct outcome {
 	uint8_t whole;		    /* nothing is left */
 	char reason[32];	    /* stop, idle_timeout, max_lifetime, not_after, timeout */
 };
+
+/* Between a supervisor and `sandlock run`, for --report and --callback. */
+#define TALLY_MAX_LIMITS 16
+#define TALLY_NAME_SIZE 32
+#define EVENT_ARGUMENTS_SIZE 4096
+
+/* What one run used, and what became of it. Settings go by name. */
+struct tally {
+	int64_t wall, cpu; /* nanoseconds */
+	int64_t peak_memory, peak_processes;
+	char ended_for[TALLY_NAME_SIZE]; /* why the supervisor ended it, as in the log */
+	char killed_by[TALLY_NAME_SIZE]; /* the limit that killed the command's own process */
+	uint32_t limit_count;
+	char limits[TALLY_MAX_LIMITS][TALLY_NAME_SIZE];
+};
+
+/* Only one is under way at a time. */
+struct run_event {
+	pid_t pid;
+	char limit[TALLY_NAME_SIZE], action[16]; /* both empty for an exec */
+	char path[PATH_MAX];
+	uint32_t argument_count;
+	char arguments[EVENT_ARGUMENTS_SIZE]; /* each ends with NUL */
+};
+
+struct run_answer {
+	struct budget budget; /* SETTING_OFF: left as it is */
+	uint8_t stop;
+};
+
+extern const struct field terms_fields[], lacks_fields[];
+
+/* The fields of a type of message; NULL if it carries nothing yet. */
+const struct field *messages_fields(enum wire_type type);
+
+/* The size of its structure. */
+size_t messages_size(enum wire_type type);
+
+static inline MUST_CHECK int messages_send(int socket, enum wire_type type, const void *data,
+					   int64_t deadline)
+{
+	return fields_send(socket, type, messages_fields(type), data, deadline);
+}
+
+/* For a message whose type the caller has checked. */
+static inline MUST_CHECK int messages_decode(struct message *message, void *out,
+					     enum fields_reading reading, struct error *err)
+{
+	return fields_decode(messages_fields(message->type), message, out, reading, err);
+}

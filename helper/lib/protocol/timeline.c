@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "lib/base/array.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 
 /* clang-format off */
 static const struct field schedule_fields[] = {

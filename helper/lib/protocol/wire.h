@@ -1,5 +1,4 @@
-/* The message types between module, helper, supervisor and command, and replies that may be errors.
- */
+/* The types of messages between our programs, and replies that may be errors. */
 #pragma once
 
 #include "lib/base/error.h"
@@ -38,7 +37,7 @@ enum wire_type {
 	WIRE_REPORT,   /* struct report */
 	WIRE_RESTRICT, /* struct restrict_request */
 	WIRE_PAUSE,    /* nothing */
-	WIRE_RESUME,   /* nothing */
+	WIRE_RESUME,   /* struct resume_request */
 	WIRE_UNUSED,
 	WIRE_STOP,    /* struct stop_request */
 	WIRE_SWEEP,   /* nothing */
@@ -47,7 +46,7 @@ enum wire_type {
 	WIRE_EXTEND,  /* struct extend_request */
 
 	WIRE_BROKER, /* nothing, with the login's socket to its broker */
-	/* Between the supervisor and a run with --report or --callback: see tally.h. */
+	/* Between the supervisor and a run with --report or --callback. */
 	WIRE_FINISH, /* nothing: the command, which is not the supervisor's child, has ended */
 	WIRE_TALLY,  /* struct tally */
 	WIRE_EVENT,  /* struct run_event */

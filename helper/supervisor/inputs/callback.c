@@ -2,7 +2,7 @@
 #include "supervisor/inputs/inputs.h"
 
 #include "lib/base/log.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 #include "lib/spec/value.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/state/notice.h"

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "lib/base/log.h"
-#include "lib/protocol/messages.h"
 #include "lib/protocol/overrides.h"
+#include "lib/protocol/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/logins/logins.h"

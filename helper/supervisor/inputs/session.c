@@ -9,7 +9,7 @@
 
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 #include "lib/spec/table.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"

@@ -7,7 +7,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/state/lookup.h"

@@ -5,7 +5,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/messages.h"
+#include "lib/protocol/protocol.h"
 #include "supervisor/state/lookup.h"
 
 /* The meter guesses the last moments of a process that nobody inside waits for. */

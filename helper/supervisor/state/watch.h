@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/clock.h"
-#include "lib/protocol/tally.h"
+#include "lib/protocol/protocol.h"
 #include "supervisor/state/call.h"
 
 /* An event that the callback has yet to answer. */
