@@ -9,7 +9,7 @@
 #include "lib/pam/stack.h"
 #include "lib/policy/compiled.h"
 #include "lib/protocol/overrides.h"
-#include "lib/spec/admission.h"
+#include "lib/spec/spec.h"
 #include "lib/timeline/make.h"
 
 /* Where pam_env finds the host's own variables. */

@@ -14,7 +14,6 @@
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/loop.h"
-#include "supervisor/state/events.h"
 #include "supervisor/state/keeper.h"
 #include "supervisor/state/recorder.h"
 

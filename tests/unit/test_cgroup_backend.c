@@ -13,7 +13,7 @@
 #include "lib/base/text.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 #define WORK "slice/work/"
 #define POOL "pool/"

@@ -56,11 +56,8 @@ static void every_setting_is_in_the_table(void **state)
 {
 	(void)state;
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		struct setting_flag flag = setting_flag(id);
-
 		assert_int_equal(setting_find(setting_name(id)), id);
-		assert_int_equal(flag.offered, !setting_has(id, LOGIN_ONLY));
-		assert_true(flag.help && flag.argument);
+		assert_true(setting_info(id)->help && flag_argument(id));
 	}
 }
 

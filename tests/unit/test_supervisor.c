@@ -11,7 +11,7 @@
 #include "supervisor/budget/meter.h"
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 #define MINUTE (60 * SECOND)
 

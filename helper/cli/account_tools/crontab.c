@@ -7,7 +7,6 @@
 
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
-#include "cli/common/editor.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"

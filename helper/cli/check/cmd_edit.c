@@ -6,7 +6,6 @@
 #include "cli/check/check_parts.h"
 #include "cli/common/cli.h"
 #include "cli/common/disks.h"
-#include "cli/common/editor.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
 #include "lib/base/draft.h"

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 
@@ -134,6 +135,15 @@ json_object *cli_json_limit(int64_t number)
 void cli_add_number(json_object *json, const char *key, int64_t number)
 {
 	json_object_object_add(json, key, cli_json_limit(number));
+}
+
+void cli_add_seconds(json_object *json, const char *key, int64_t nanoseconds)
+{
+	double seconds = (double)nanoseconds / SECOND;
+	char text[32];
+
+	text_format(text, sizeof(text), "%.3f", seconds);
+	json_object_object_add(json, key, json_object_new_double_s(seconds, text));
 }
 
 void cli_add_truth(json_object *json, const char *key, bool truth)

@@ -55,6 +55,7 @@ json_object *cli_json_limit(int64_t number);
 
 /* Each adds a field. SETTING_OFF becomes null. */
 void cli_add_number(json_object *json, const char *key, int64_t number);
+void cli_add_seconds(json_object *json, const char *key, int64_t nanoseconds);
 void cli_add_truth(json_object *json, const char *key, bool truth);
 void cli_add_text(json_object *json, const char *key, const char *text);
 json_object *cli_add_array(json_object *json, const char *key);
@@ -76,3 +77,6 @@ static inline void spec_free_borrowed(struct spec *spec)
 }
 
 #define AUTO_BORROWED __attribute__((cleanup(spec_free_borrowed)))
+
+/* Runs $VISUAL, $EDITOR or the system's on the file, and waits. */
+MUST_CHECK int editor_run(const char *path, struct error *err);

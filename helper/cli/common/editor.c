@@ -1,5 +1,5 @@
 /* The user's editor. */
-#include "cli/common/editor.h"
+#include "cli/common/cli.h"
 
 #include <limits.h>
 

@@ -9,7 +9,7 @@
 
 #define FLAG_SOURCE "command line"
 
-struct setting_flag setting_flag(enum setting_id id)
+const char *flag_argument(enum setting_id id)
 {
 	static const char *const arguments[] = {
 		[TYPE_COUNT] = "N",	      [TYPE_SIZE] = "SIZE",    [TYPE_PERCENT] = "PERCENT",
@@ -21,13 +21,7 @@ struct setting_flag setting_flag(enum setting_id id)
 	};
 	const struct setting_info *info = setting_info(id);
 
-	return (struct setting_flag){
-		.offered = !(info->traits & LOGIN_ONLY),
-		.boolean = info->type == TYPE_BOOLEAN,
-		.letter = info->letter,
-		.argument = info->argument ? info->argument : arguments[info->type],
-		.help = info->help,
-	};
+	return info->argument ? info->argument : arguments[info->type];
 }
 
 static int make_absolute(char out[PATH_MAX], const char *path, struct error *err)

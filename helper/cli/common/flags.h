@@ -3,16 +3,8 @@
 
 #include "lib/spec/settings.h"
 
-/* What `sandlock run` needs to offer a setting as a flag. */
-struct setting_flag {
-	bool offered;	      /* false for settings that mean nothing outside a login */
-	bool boolean;	      /* the argument may be left out */
-	char letter;	      /* 0 if there is no short flag */
-	const char *argument; /* SIZE, N, PATH, ... */
-	const char *help;
-};
-
-struct setting_flag setting_flag(enum setting_id id);
+/* What --help calls the value of the flag: SIZE, N, PATH, ... */
+const char *flag_argument(enum setting_id id);
 
 /*
  * Sets a value from the command line. The first flag for a list replaces what a profile gave, and

@@ -3,7 +3,7 @@
 #include "cli/sandboxes/describe.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
-#include "lib/spec/admission.h"
+#include "lib/spec/spec.h"
 #include "lib/spec/units.h"
 
 static bool names_everyone(const struct policy *policy)

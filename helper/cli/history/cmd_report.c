@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/history/csv.h"
+#include "cli/history/event_print.h"
 #include "cli/history/page.h"
 #include "cli/sandboxes/table.h"
 #include "lib/base/clock.h"

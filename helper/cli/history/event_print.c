@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cli/history/archive.h"
-#include "cli/history/csv.h"
 #include "lib/base/text.h"
 
 /* Other keys share the last column. */
@@ -101,6 +100,30 @@ void event_print_json(const char *user, const struct history_event *event)
 				       json_value(event->pairs[i].key, event->pairs[i].value));
 	puts(json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(json);
+}
+
+/* Quotes a field as RFC 4180 does. */
+static void csv_escaped(const char *escaped)
+{
+	const char *first = escaped + strspn(escaped, " ");
+	/* A leading ' is always ours, so that a reader can take it off. */
+	bool formula = *escaped == '\'' || (*first && strchr("=+-@", *first));
+
+	if (!formula && !strpbrk(escaped, ",;\" ")) {
+		(void)fputs(escaped, stdout);
+		return;
+	}
+	printf("\"%s", formula ? "'" : "");
+	for (const char *c = escaped; *c; c++)
+		printf("%s%c", *c == '"' ? "\"" : "", *c);
+	putchar('"');
+}
+
+void csv_text(const char *text)
+{
+	char escaped[8 * KIB];
+
+	csv_escaped(text_escape(escaped, sizeof(escaped), text));
 }
 
 void event_print_csv_heading(void)

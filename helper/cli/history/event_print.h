@@ -7,3 +7,6 @@ void event_print_text(const char *user, int width, const struct history_event *e
 void event_print_json(const char *user, const struct history_event *event);
 void event_print_csv_heading(void);
 void event_print_csv(const char *user, const struct history_event *event);
+
+/* One field of CSV, which a spreadsheet will not take for a formula. */
+void csv_text(const char *text);

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "cli/history/page_style.h"
-#include "cli/history/plot.h"
 #include "cli/sandboxes/table.h"
 #include "lib/base/array.h"
 #include "lib/base/draft.h"

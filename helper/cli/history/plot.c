@@ -1,5 +1,5 @@
 /* Plots. Write errors show when the page is closed. */
-#include "cli/history/plot.h"
+#include "cli/history/page.h"
 
 #define put(...) ((void)fprintf(out, __VA_ARGS__))
 

@@ -10,6 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/client.h"
+#include "lib/spec/table.h"
 #include "lib/workspace/workspace.h"
 
 #define FLAG_SIZE 32
@@ -91,22 +92,23 @@ static void build_flags(struct flags *flags)
 	*option++ =
 		(struct option){ "gpu", required_argument, NULL, OPTION_SETTING(SET_GPU_DEVICES) };
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
-		struct setting_flag flag = setting_flag(id);
+		const struct setting_info *info = setting_info(id);
+		bool boolean = info->type == TYPE_BOOLEAN;
 		char argument[FLAG_SIZE];
 
-		if (!flag.offered)
+		if (setting_has(id, LOGIN_ONLY))
 			continue;
 		flag_name(flags->names[id], id);
 		*option++ = (struct option){ flags->names[id],
-					     flag.boolean ? optional_argument : required_argument,
-					     NULL, OPTION_SETTING(id) };
-		if (flag.letter) {
-			*letter++ = flag.letter;
+					     boolean ? optional_argument : required_argument, NULL,
+					     OPTION_SETTING(id) };
+		if (info->letter) {
+			*letter++ = info->letter;
 			*letter++ = ':';
 		}
-		text_format(argument, sizeof(argument), flag.boolean ? "[=%s]" : " %s",
-			    flag.boolean ? "false" : flag.argument);
-		add_help(flag.letter, flags->names[id], argument, flag.help);
+		text_format(argument, sizeof(argument), boolean ? "[=%s]" : " %s",
+			    boolean ? "false" : flag_argument(id));
+		add_help(info->letter, flags->names[id], argument, info->help);
 		if (id == SET_GPU_DEVICES)
 			add_help(0, "gpu", argument, "the same");
 	}
@@ -118,7 +120,7 @@ static enum setting_id setting_of(int option)
 
 	if (option >= CLI_OWN_OPTION)
 		return (enum setting_id)(option - CLI_OWN_OPTION);
-	while (setting_flag(id).letter != option)
+	while (setting_info(id)->letter != option)
 		id++;
 	return id;
 }
@@ -169,7 +171,9 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 
 			request->given[request->count].id = id;
 			request->given[request->count++].text =
-				setting_flag(id).boolean ? boolean_argument(argc, argv) : optarg;
+				setting_info(id)->type == TYPE_BOOLEAN
+					? boolean_argument(argc, argv)
+					: optarg;
 		}
 	}
 	if (optind == argc)

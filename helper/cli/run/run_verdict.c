@@ -31,15 +31,6 @@ static const char *deciding_limit(const struct run *run)
 	return NULL;
 }
 
-static json_object *json_seconds(int64_t nanoseconds)
-{
-	double seconds = (double)nanoseconds / SECOND;
-	char text[32];
-
-	text_format(text, sizeof(text), "%.3f", seconds);
-	return json_object_new_double_s(seconds, text);
-}
-
 static json_object *json_limits(const struct tally *tally, const char *deciding)
 {
 	json_object *list = json_object_new_array();
@@ -72,8 +63,8 @@ char *run_verdict(const struct run *run)
 			       exited ? json_object_new_int(end->command.status) : NULL);
 	json_object_object_add(json, "signal",
 			       signaled ? json_object_new_int(end->command.status) : NULL);
-	json_object_object_add(json, "wall_seconds", json_seconds(tally->wall));
-	json_object_object_add(json, "cpu_seconds", json_seconds(tally->cpu));
+	cli_add_seconds(json, "wall_seconds", tally->wall);
+	cli_add_seconds(json, "cpu_seconds", tally->cpu);
 	json_object_object_add(json, "peak_memory_bytes",
 			       json_object_new_int64(tally->peak_memory));
 	json_object_object_add(json, "peak_processes",

@@ -6,15 +6,6 @@
 #include "lib/protocol/overrides.h"
 #include "lib/spec/value.h"
 
-static json_object *json_seconds(int64_t nanoseconds)
-{
-	double seconds = (double)nanoseconds / SECOND;
-	struct short_text text;
-
-	text_format(text.text, sizeof(text.text), "%.3f", seconds);
-	return json_object_new_double_s(seconds, text.text);
-}
-
 const char *describe_mode(const struct report *report)
 {
 	return report->has_cgroup ? "cgroup" : "supervisor";
@@ -149,7 +140,7 @@ static void add_use(json_object *json, const struct report *report)
 	cli_add_number(json, "logins", report->logins);
 	cli_add_number(json, "processes", report->processes);
 	cli_add_number(json, "memory_bytes", report->memory);
-	json_object_object_add(json, "cpu_seconds", json_seconds(report->cpu));
+	cli_add_seconds(json, "cpu_seconds", report->cpu);
 	json_object_object_add(json, "limits", json_limits(report));
 	cli_add_truth(json, "stale", report->stale_processes > 0);
 	cli_add_number(json, "stale_processes", report->stale_processes);
@@ -214,7 +205,7 @@ static json_object *json_process(const struct report_process *process)
 	cli_add_text(json, "command", process->command);
 	cli_add_number(json, "login", process->login);
 	cli_add_number(json, "memory_bytes", process->memory);
-	json_object_object_add(json, "cpu_seconds", json_seconds(process->cpu));
+	cli_add_seconds(json, "cpu_seconds", process->cpu);
 	cli_add_truth(json, "stale", process->stale);
 	return json;
 }

@@ -4,7 +4,7 @@
 #include "cli/common/cli.h"
 #include "launch/cgroup/tree.h"
 #include "lib/base/clock.h"
-#include "lib/history/losses.h"
+#include "lib/history/events.h"
 #include "lib/pam/stack.h"
 #include "lib/protocol/client.h"
 #include "lib/protocol/timeline.h"

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "lib/spec/bind.h"
+#include "lib/spec/path.h"
 #include "lib/spec/spec.h"
 
 /* The errno for a path that leads through a link which the account could have made. */

@@ -33,3 +33,19 @@ bool history_event_next(struct history_reader *reader, struct history_event *eve
 const char *history_event_text(const struct history_event *event, const char *key);
 int64_t history_event_number(const struct history_event *event, const char *key);
 bool history_event_has(const struct history_event *event, const char *key, const char *value);
+
+/* The events in which an account lost work, in words for its user. */
+#define LOSSES_SHOWN 5
+
+struct losses {
+	size_t total;
+	size_t count; /* the latest, oldest first */
+	struct loss {
+		int64_t time;
+		char text[200];
+	} latest[LOSSES_SHOWN];
+};
+
+/* Reads to the end. With `unseen`, leaves out the kills that a terminal showed at the time. */
+void losses_find(struct losses *losses, struct history_reader *reader, uid_t uid, int64_t since,
+		 bool unseen);

@@ -1,5 +1,5 @@
 /* What was killed or ended. */
-#include "lib/history/losses.h"
+#include "lib/history/events.h"
 
 #include <inttypes.h>
 #include <string.h>

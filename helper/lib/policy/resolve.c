@@ -218,12 +218,12 @@ static int check_whole(const struct policy *policy, struct error *err)
 
 int policy_choose_pool(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	const struct setting_value *chosen = pool_chosen(&spec->settings);
+	const struct setting_value *chosen = spec_value(spec, SET_POOL);
 	const struct profile *pool;
 
 	free(spec->pool.name);
 	pool_init(&spec->pool);
-	if (!chosen)
+	if (!chosen->text)
 		return 0;
 	if (check_whole(policy, err) < 0 ||
 	    !(pool = catalog_find(&policy->pools, "pool", chosen->text, err)))

@@ -16,7 +16,7 @@
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
 #include "lib/protocol/overrides_reserve.h"
-#include "lib/spec/admission.h"
+#include "lib/spec/spec.h"
 
 #define FORMAT 3
 #define FILE_SIZE 4096

@@ -1,5 +1,5 @@
 /* The settings that refuse a login outright. */
-#include "lib/spec/admission.h"
+#include "lib/spec/spec.h"
 
 #include "lib/spec/units.h"
 

@@ -1,5 +1,5 @@
 /* The names that `allow` takes. */
-#include "lib/spec/allow.h"
+#include "lib/spec/settings.h"
 
 #include <string.h>
 

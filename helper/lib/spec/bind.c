@@ -1,5 +1,4 @@
 /* An entry of `binds`. */
-#include "lib/spec/bind.h"
 
 #include <string.h>
 

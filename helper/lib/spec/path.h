@@ -1,6 +1,8 @@
 /* Paths as the policy writes them. Everything here looks at the text alone. */
 #pragma once
 
+#include <limits.h>
+
 #include "lib/base/path.h"
 #include "lib/spec/account.h"
 
@@ -30,3 +32,12 @@ MUST_CHECK int path_expand(char *out, size_t size, const char *path, const struc
 
 /* True if the system, and not a user's work, lives there. */
 bool path_is_system_folder(const char *path);
+
+/* An entry of `binds`: "/host/path:/inside", with ":ro" or ":rw" after it. */
+struct bind {
+	char source[PATH_MAX], target[PATH_MAX];
+	bool writable;
+};
+
+MUST_CHECK int bind_parse(struct bind *bind, const char *text, struct error *err);
+MUST_CHECK int bind_check(const char *text, struct error *err);

@@ -14,28 +14,15 @@ void pool_init(struct pool *pool)
 
 bool pool_takes(enum setting_id id)
 {
-	static const char *const names[] = { "max_memory",  "max_swap", "max_cpu",
-					     "max_tasks",   "weight",	"max_io_read",
-					     "max_io_write" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (strcmp(setting_name(id), names[i]) == 0)
-			return true;
-	return false;
-}
-
-const struct setting_value *pool_chosen(const struct settings *settings)
-{
-	enum setting_id id = setting_find("pool");
-
-	return id != SET_COUNT && settings->values[id].text ? &settings->values[id] : NULL;
+	return id == SET_MAX_MEMORY || id == SET_MAX_SWAP || id == SET_MAX_CPU ||
+	       id == SET_MAX_TASKS || id == SET_WEIGHT || id == SET_MAX_IO_READ ||
+	       id == SET_MAX_IO_WRITE;
 }
 
 /* The name becomes part of a cgroup's path. */
 int pool_check_name(const char *name, struct error *err)
 {
-	size_t length =
-		strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
+	size_t length = strspn(name, LETTERS DIGITS "_-");
 
 	if (length == 0 || name[length] || length > POOL_NAME_MAX)
 		return fail(err,
@@ -46,10 +33,10 @@ int pool_check_name(const char *name, struct error *err)
 
 int pool_validate(const struct pool *pool, const struct settings *settings, struct error *err)
 {
-	const struct setting_value *chosen = pool_chosen(settings);
+	const char *chosen = settings->values[SET_POOL].text;
 
-	if (chosen && (!pool->name || strcmp(chosen->text, pool->name) != 0))
-		return fail(err, "pool: unknown pool \"%.64s\"", chosen->text);
+	if (chosen && (!pool->name || strcmp(chosen, pool->name) != 0))
+		return fail(err, "pool: unknown pool \"%.64s\"", chosen);
 	if (pool->name && pool_check_name(pool->name, err) < 0)
 		return -1;
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {

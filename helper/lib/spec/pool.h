@@ -16,9 +16,6 @@ void pool_init(struct pool *pool);
 /* True for the settings that a pool may give. */
 bool pool_takes(enum setting_id id);
 
-/* The value of the setting `pool`, or NULL if it is off. */
-const struct setting_value *pool_chosen(const struct settings *settings);
-
 MUST_CHECK int pool_check_name(const char *name, struct error *err);
 
 /* Checks that `pool` is the one that the settings choose, and that its caps are in range. */

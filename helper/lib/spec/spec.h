@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/spec/account.h"
-#include "lib/spec/allow.h"
 #include "lib/spec/pool.h"
+#include "lib/spec/settings.h"
 
 #define DEFAULT_RUNTIME_DIR "/run/sandlock"
 #define DEFAULT_STATE_DIR "/var/lib/sandlock"
@@ -74,3 +74,15 @@ static inline bool spec_has_broker(const struct spec *spec)
 	return spec->kind == SPEC_LOGIN && spec_number(spec, SET_ENFORCE) &&
 	       spec_value(spec, SET_ACCOUNT_TOOLS)->count > 0;
 }
+
+/* Fails with the reason if deny_login or not_after keeps the account out at this moment. */
+MUST_CHECK int admission_check(const struct spec *spec, struct error *err);
+
+/*
+ * True under a final rule with dates or hours, such as an exam's. Nothing that the account has
+ * arranged beforehand may then start by itself.
+ */
+bool admission_is_sealed(const struct spec *spec);
+
+/* Fails with the reason if the account's cron and at jobs are kept out. */
+MUST_CHECK int admission_check_job(const struct spec *spec, struct error *err);

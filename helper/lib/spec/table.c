@@ -5,8 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/destination.h"
-#include "lib/spec/allow.h"
-#include "lib/spec/bind.h"
+#include "lib/spec/path.h"
 #include "lib/spec/suggest.h"
 
 #define MAX_SIZE (GIB * GIB)

@@ -6,7 +6,7 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 #define LONGEST_UNSEEN_TAIL (20 * MSEC)
 

@@ -6,8 +6,6 @@
 
 #include <sys/signalfd.h>
 
-#include "supervisor/state/events.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* The low bits of a process's clock choose what it counts; 0 is the ticks, as RLIMIT_CPU does. */

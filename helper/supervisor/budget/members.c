@@ -6,8 +6,6 @@
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
-#include "supervisor/state/events.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 static void drop(struct sandbox *sandbox, struct member *member)

@@ -6,7 +6,6 @@
 
 #include "lib/base/syscalls.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/view_files.h"
 

@@ -12,7 +12,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 static bool memory_is_short(const struct sandbox *sandbox)
 {

@@ -4,7 +4,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 {

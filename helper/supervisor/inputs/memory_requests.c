@@ -6,7 +6,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 #define LARGEST_REQUEST (INT64_MAX / 4)

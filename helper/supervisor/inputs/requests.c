@@ -9,7 +9,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 
 union request {

@@ -15,8 +15,6 @@
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/events.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 #include "supervisor/state/view_files.h"

@@ -14,8 +14,6 @@
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/events.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Linux 6.6. */

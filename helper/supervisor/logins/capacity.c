@@ -13,7 +13,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/logins/decide.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Past max_logins a person may still come in at a terminal, for a while, to end the others. */

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/tally.h"
 
 static void child_changed(struct sandbox *sandbox, const siginfo_t *info)

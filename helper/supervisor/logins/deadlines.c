@@ -6,8 +6,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/logins/decide.h"
-#include "supervisor/state/events.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 #define RETIRE_GAP SECOND

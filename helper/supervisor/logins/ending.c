@@ -10,7 +10,6 @@
 #include "lib/protocol/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 

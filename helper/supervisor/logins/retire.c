@@ -7,7 +7,6 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/events.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 

@@ -8,7 +8,6 @@
 #include "lib/base/text.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 

@@ -1,5 +1,5 @@
 /* The descriptors that the event loop watches. */
-#include "supervisor/state/events.h"
+#include "supervisor/state/sandbox.h"
 
 #include <sys/epoll.h>
 

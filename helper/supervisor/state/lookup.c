@@ -1,5 +1,5 @@
 /* Finding a login or a member, and reaching it. */
-#include "supervisor/state/lookup.h"
+#include "supervisor/state/sandbox.h"
 
 #include <inttypes.h>
 #include <poll.h>

@@ -8,7 +8,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/spec/value.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/recorder.h"
 #include "supervisor/state/tally.h"
 #include "supervisor/state/terminal.h"

@@ -7,8 +7,8 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/history/events.h"
 #include "lib/history/ledger.h"
-#include "lib/history/losses.h"
 #include "lib/history/samples.h"
 #include "supervisor/state/terminal.h"
 

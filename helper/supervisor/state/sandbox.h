@@ -13,10 +13,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
 #include "lib/protocol/address.h"
+#include "lib/protocol/overrides.h"
+#include "lib/protocol/protocol.h"
 #include "lib/protocol/purge.h"
 #include "supervisor/state/call.h"
-#include "supervisor/state/course.h"
-#include "supervisor/state/watch.h"
 
 #define LIST_FOREACH_SAFE(item, head, field)                                                       \
 	for (__typeof__(item) next_ = LIST_FIRST(head);                                            \
@@ -33,6 +33,37 @@ struct source {
 	int fd;
 	void (*ready)(struct sandbox *sandbox, struct source *source, uint32_t events);
 };
+
+/* An event that the callback has yet to answer. */
+struct pending_event {
+	pid_t pid;
+	enum setting_id limit; /* SET_COUNT for an exec */
+	const char *action;
+	struct call call; /* of an exec */
+};
+
+/* What is kept for one login by itself, beside the budget that all of them share. */
+struct watch {
+	/* Nanoseconds, or 0. The second is only for a fraction, which RLIMIT_CPU cannot hold. */
+	int64_t total_cpu_limit, process_cpu_limit;
+	int64_t cpu;	/* as the meter has charged it */
+	int64_t looked; /* at the meter's poll of this time */
+	int64_t next_look;
+
+	bool tallied;  /* a run with --report or --callback */
+	bool finished; /* its command has ended */
+	pid_t command;
+	struct tally tally;
+
+	struct pending_event *events; /* the first has been sent */
+	size_t event_count;
+};
+
+/* True if the meter has to tell this login's processes from the others. */
+static inline bool watch_is_on(const struct watch *watch)
+{
+	return watch->tallied || watch->total_cpu_limit || watch->process_cpu_limit;
+}
 
 /* A PAM session or a `sandlock run`. It lasts as long as any process that it started. */
 struct login {
@@ -248,6 +279,27 @@ struct control {
 	int64_t due; /* when to accept again, after running out of descriptors */
 };
 
+/* What a sandbox of logins follows besides its terms: rules in time, managers and overrides. */
+struct course {
+	/* timed_rules.c. Without timed rules or managers, both pointers are NULL. */
+	struct timeline *timeline;
+	const struct phase *phase; /* also NULL if the timeline has none for these rules */
+	uint32_t rules;
+	int64_t learned_at, reloaded_at;
+	int64_t final_since; /* Unix time: the start of a final rule that has nothing left to end */
+	int64_t warned_for;  /* Unix time: the start of one that has been warned of */
+	int64_t ends_at;     /* when a warning that came late runs out; 0 if there is none */
+	bool making_way;     /* the sandbox is being stopped for a final rule */
+
+	/* lasting.c. */
+	const char *state_dir; /* NULL for a run */
+	struct overrides overrides;
+	struct budget restricted; /* by the overrides, when the budget was last applied */
+	struct deadline deadline; /* the policy's; the terms have the extended one */
+
+	char greeting[GREETING_SIZE];
+};
+
 struct sandbox {
 	struct address address;
 	char user[ACCOUNT_NAME_SIZE];
@@ -296,3 +348,32 @@ static inline void due_by(int64_t *due, int64_t time)
 {
 	*due = MIN(*due, time);
 }
+
+/* events.c: the descriptors that the event loop watches. */
+MUST_CHECK int events_add(struct sandbox *sandbox, struct source *source);
+void events_remove(struct sandbox *sandbox, struct source *source);
+void events_close(struct sandbox *sandbox, struct source *source);
+
+/* False, with EMFILE, for the last few descriptors: without them the meter would be blind. */
+bool events_can_keep(const struct sandbox *sandbox, int fd);
+
+/* lookup.c: finding a login or a member, and reaching it. */
+struct login *login_find(const struct sandbox *sandbox, uint32_t id);
+
+bool login_is_carrier(const struct login *login, pid_t pid);
+
+/* The PAM sessions, or runs, that are open. */
+size_t logins_count_open(const struct sandbox *sandbox);
+
+/* Sends to the login's session, if login is not NULL and the other side has room. */
+void login_tell(const struct login *login, enum wire_type type, const void *data);
+
+struct member *member_find(const struct sandbox *sandbox, pid_t pid);
+
+void member_signal(const struct member *member, int signal);
+
+/* For a limit. */
+void member_kill(struct member *member);
+
+/* True once the process behind a pidfd has exited. */
+bool pidfd_has_exited(int pidfd);

@@ -6,7 +6,6 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/protocol/protocol.h"
-#include "supervisor/state/lookup.h"
 
 /* The meter guesses the last moments of a process that nobody inside waits for. */
 #define METER_ERROR (50 * MSEC)

@@ -12,7 +12,6 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* pids.max refuses numbers above the kernel's largest pid. */

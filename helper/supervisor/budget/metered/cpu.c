@@ -5,7 +5,6 @@
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Beyond this debt, members are held even if they are asleep whenever the meter looks. */

@@ -11,7 +11,6 @@
 
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/lookup.h"
 #include "supervisor/state/notice.h"
 
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
