@@ -3,6 +3,7 @@
 import fcntl
 import os
 import re
+import shutil
 import socket
 from functools import partial
 from pathlib import Path
@@ -195,6 +196,16 @@ def test_address_rules_hold_for_old_and_new_logins(policy):
         upgrade()
         for shell in (old.run, partial(ssh, "student1"), partial(ssh, "student2")):
             assert (shell(probe(8000)).ok(), shell(probe(8001)).ok()) == ("0", closed)
+
+
+def test_a_private_network_and_its_firewall_are_joined(policy):
+    if not shutil.which("pasta") or not os.path.exists("/dev/net/tun"):
+        pytest.skip("a private network needs pasta and /dev/net/tun")
+    policy.confine(**CLASS, network="private", net_allow=["192.0.2.1:443"])
+    old = login("student1")
+    network = old.run("readlink /proc/self/ns/net").ok()
+    upgrade()
+    assert ssh("student1", "readlink /proc/self/ns/net").ok() == network
 
 
 def test_timed_rules_of_an_old_sandbox_go_on_and_can_be_extended(policy):
