@@ -11,7 +11,7 @@
 #include "launch/filter/filter.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
-#include "launch/mounts/machine.h"
+#include "launch/mounts/mounts.h"
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/shared_record.h"

@@ -1,6 +1,4 @@
 /* From a traced system call to what it asked of the files or the network. */
-#include "cli/trace/access.h"
-
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <netinet/in.h>
@@ -8,6 +6,7 @@
 #include <sys/un.h>
 #include <sys/xattr.h>
 
+#include "cli/trace/trace.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/spec/path.h"

@@ -1,12 +1,11 @@
 /* Who refused a call. The answers about walls come from the code that builds them. */
-#include "cli/trace/blame.h"
-
 #include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 
+#include "cli/trace/trace.h"
 #include "launch/filter/filter.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"

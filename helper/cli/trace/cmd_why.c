@@ -3,7 +3,7 @@
 
 #include "cli/common/cli.h"
 #include "cli/run/run.h"
-#include "cli/trace/blame.h"
+#include "cli/trace/trace.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"

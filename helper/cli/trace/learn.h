@@ -1,8 +1,7 @@
 /* What `sandlock learn` finds out about a traced command. */
 #pragma once
 
-#include "cli/query/query.h"
-#include "cli/trace/access.h"
+#include "cli/trace/trace.h"
 
 /* learn_paths.c: the paths that it used, folded into a short allow-list. */
 enum need {

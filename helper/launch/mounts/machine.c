@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include "launch/builder/affinity.h"
-#include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"

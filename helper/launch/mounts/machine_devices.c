@@ -4,7 +4,6 @@
  */
 #include <ctype.h>
 
-#include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"

@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include "launch/cgroup/tree.h"
-#include "launch/mounts/machine.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/child.h"
 #include "lib/base/mount.h"
