@@ -28,12 +28,13 @@ def disk():
 
 
 def fill(what="both"):
-    """Twice over, since ext4 holds blocks back for writes that are under way."""
+    """Twice over: ext4 holds blocks back for writes under way, and frees files late."""
     lines = ["cd /mnt/disk/filler; : >> big"]
-    if what != "blocks":
-        lines.append("for i in {1..200}; do : >> f$i || break; done")
-    if what != "inodes":
-        lines += ["cat /dev/zero >> big; sync -f .; dd if=/dev/zero bs=4k >> big; sync -f ."] * 2
+    for _ in range(2):
+        if what != "blocks":
+            lines.append("for i in {1..200}; do : >> f$i || break; done")
+        if what != "inodes":
+            lines.append("cat /dev/zero >> big; sync -f .; dd if=/dev/zero bs=4k >> big; sync -f .")
     assert "No space left" in run("\n".join(lines)).err
 
 

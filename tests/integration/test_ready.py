@@ -130,10 +130,11 @@ def test_a_login_from_before_the_shipped_exam_was_installed_is_found(policy, fil
     assert problems("--group=exam") == []
 
 
-def test_a_shared_connection_with_no_session_is_found(policy, syslog):
+def test_a_shared_connection_with_no_session_is_found(policy):
     policy.rules({"groups": ["students"]}, exam())
     run(["ssh", "-fNM", "-oControlPath=/srv/shared", "-l", "student1", "lab"]).ok()
-    syslog.wait("event=open user=student1")
+    # An edit before this point would make the login start over, with the new walls.
+    wait_until(lambda: processes("student1"), "the connection to enter its walls")
     policy.rules(TERM, exam())
     run(fix_of("behind older walls")).ok()
     wait_until(lambda: not Path("/srv/shared").exists(), "the connection to close")

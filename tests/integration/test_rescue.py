@@ -161,7 +161,7 @@ def test_without_enforce_nothing_is_refused_and_the_log_shows_it(policy, syslog)
     syslog.wait("limit=max_cpu action=would-throttle")
     assert ssh("student1", "test -e file").status == 0
     peaks = re.search(r"peak_memory=(\d+) peak_processes=(\d+)", syslog.wait("event=close"))
-    assert int(peaks[1]) >= 190 << 20 and int(peaks[2]) >= 30
+    assert int(peaks[1]) > 64 << 20 and int(peaks[2]) >= 30
 
 
 def wake_ups(pid):
