@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "lib/base/text.h"
-#include "lib/view/lines.h"
 #include "lib/view/view.h"
 
 #define STAT_COLUMNS 10

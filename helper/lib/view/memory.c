@@ -3,7 +3,6 @@
 
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
-#include "lib/view/lines.h"
 #include "lib/view/view.h"
 
 int64_t view_memory_total(const struct view_figures *figures, int64_t host_total)

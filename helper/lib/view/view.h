@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <string.h>
 
 #include "lib/spec/settings.h"
 
@@ -71,3 +72,17 @@ void view_stat(FILE *out, const char *real, const struct view_cpus *cpus);
 void view_cpuinfo(FILE *out, const char *real, const struct view_cpus *cpus);
 void view_online(FILE *out, const struct view_cpus *cpus);
 void view_mask(FILE *out, const struct view_cpus *cpus);
+
+/* Walking the lines of a real file. */
+
+static inline const char *line_after(const char *line)
+{
+	const char *end = strchrnul(line, '\n');
+
+	return *end ? end + 1 : end;
+}
+
+static inline void line_copy(FILE *out, const char *line)
+{
+	fwrite(line, 1, (size_t)(line_after(line) - line), out);
+}

@@ -21,8 +21,8 @@ struct load {
 
 /* Operations that return int give -1 with errno set on failure. */
 struct backend {
-	bool own_cgroup;  /* the work leaves the cgroup of the host that started it */
-	bool traps_forks; /* under TRAP_FORK; otherwise only new threads are trapped */
+	/* The work leaves its host's cgroup, and TRAP_FORK traps only new threads. */
+	bool own_cgroup;
 
 	/* The limits. */
 
@@ -51,8 +51,7 @@ struct backend {
 
 	/* New processes. */
 
-	/* Whether a host may bring one more in. `forked`: it is the carrier's, and a member
-	 * already. */
+	/* Whether a host may bring one more in. `forked`: a carrier's child, counted already. */
 	bool (*has_room)(struct sandbox *sandbox, const struct login *login, bool forked);
 	/* Puts a member under the limits, or under the reserve's if its login may use that. */
 	int (*place)(struct sandbox *sandbox, pid_t pid);
@@ -70,8 +69,7 @@ struct backend {
 	void (*measure)(struct sandbox *sandbox);
 	/* Whether so many more bytes fit beside what is used and claimed. */
 	bool (*fits)(struct sandbox *sandbox, int64_t bytes);
-	/* The thread's mmap() is being refused. Makes the brk() that malloc() tries next fail too.
-	 */
+	/* The thread's mmap() is being refused: makes the brk() that malloc() tries next fail. */
 	void (*refuse_brk)(struct sandbox *sandbox, pid_t tid);
 	/* When memory.brk_due comes: ends those refusals that have lasted long enough. */
 	void (*expire_brk)(struct sandbox *sandbox);

@@ -6,7 +6,6 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/sandbox.h"
 
 #define LONGEST_UNSEEN_TAIL (20 * MSEC)
 

@@ -19,8 +19,7 @@ void cpu_settle(struct sandbox *sandbox, int64_t used);
 
 void cpu_set_paused(struct sandbox *sandbox, bool paused);
 
-/* balance.c: carrying an account's balance of CPU time from one sandbox of its logins to the next.
- */
+/* balance.c: carrying an account's balance of CPU time from one sandbox to the next. */
 
 /* As root. If there can be no file, this sandbox starts with nothing in store. */
 void balance_load(struct sandbox *sandbox, bool has_cpu_burst);

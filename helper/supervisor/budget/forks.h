@@ -8,8 +8,7 @@
 /* The cap for this login, with the reserve if it may use that. SIZE_MAX if there is none. */
 size_t forks_cap(const struct sandbox *sandbox, const struct login *login);
 
-/* As RLIMIT_NPROC counts them, but for what the account runs outside. *most has the most threads.
- */
+/* As RLIMIT_NPROC counts them, inside the sandbox. *most is the member with most threads. */
 int64_t forks_count_tasks(const struct sandbox *sandbox, const struct member **most);
 
 /* So many forks or threads have been refused. */

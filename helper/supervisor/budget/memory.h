@@ -4,8 +4,7 @@
 #include "supervisor/budget/decide.h"
 #include "supervisor/state/sandbox.h"
 
-/* ipc.c: memory that lasts until it is removed: System V objects, and the sandbox's own /dev/shm.
- */
+/* ipc.c: memory that lasts until it is removed: System V objects and the private /dev/shm. */
 
 struct segments {
 	int64_t size, resident; /* of all the sandbox's System V segments */
@@ -24,8 +23,7 @@ int64_t ipc_semaphores_and_messages(const struct sandbox *sandbox);
 int64_t ipc_files(const struct sandbox *sandbox);
 dev_t ipc_files_device(const struct sandbox *sandbox);
 
-/* shared_memory.c: memory that no process's figures need show: memfds, shared mappings, files and
- * segments. */
+/* shared_memory.c: memfds, shared mappings and files, which may be in no process's figures. */
 
 /* A search of more descriptors and mappings leaves the meter blind for too long. */
 #define LONG_SEARCH 32768
@@ -64,10 +62,10 @@ void claim_check_call(struct member *member);
 /* The member was sampled, and has grown by so many bytes. */
 void claim_update(struct sandbox *sandbox, struct member *member, int64_t grown);
 
-/* By how much its claim is too high for the moment. Dear: for when claims alone are in the way. */
+/* By how much a running munmap() overstates its claim. Slow, so call it last. */
 int64_t claim_being_unmapped(const struct member *member);
 
-/* memory.c: max_memory: how much the sandbox uses, and what happens when that is too much. */
+/* memory.c: how much the sandbox uses, and what happens when that is too much. */
 
 /* Exact figures that nothing depends on take at most this part of the time. */
 #define LEISURE_RATIO 100

@@ -7,8 +7,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 
-/* The kernel looks at CPU timers on its tick, so this means the first tick that finds it running.
- */
+/* The kernel checks CPU timers on its tick, so this rings at the first tick that it runs in. */
 #define DOORBELL_DELAY (MSEC / 10)
 /* One process can fill another's memory, so sleepers are sampled too, while anything runs. */
 #define OLDEST_SAMPLE SECOND

@@ -25,14 +25,8 @@ bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuin
 void members_collect_dead(struct sandbox *sandbox);
 void members_drop_login(struct sandbox *sandbox, const struct login *login);
 
-/* sample.c: reading one member's figures. */
-
+/* Reads the member's cheap figures. */
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now);
-
-/* A member comes, or goes. */
-void sample_arrival(struct sandbox *sandbox, struct member *member);
-
-void sample_departure(struct sandbox *sandbox, struct member *member);
 
 /* Brings its bytes_read and bytes_written up to date, unless that could mean a long wait. */
 void sample_io(struct sandbox *sandbox, struct member *member);

@@ -3,7 +3,6 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/decide.h"
-#include "supervisor/state/sandbox.h"
 
 /* Most commands are over by then, and so are never looked at. */
 #define LONGEST_LEEWAY (32 * MSEC)

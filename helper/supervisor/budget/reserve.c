@@ -12,7 +12,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/decide.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/sandbox.h"
 
 static bool memory_is_short(const struct sandbox *sandbox)
 {
@@ -84,8 +83,7 @@ static void move_members(struct sandbox *sandbox, const struct login *login, int
 {
 	const struct member *member;
 
-	/* A leader that has yet to be taken in is moved then. A dead member's pid may be another's.
-	 */
+	/* take_in() moves a leader that is still to come. A dead member's pid may be reused. */
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (member->login == login && member->arrived >= arrived_since &&
 		    (member->taken_in || !member->leader) && !pidfd_has_exited(member->pidfd) &&

@@ -21,6 +21,7 @@ int shortage_died_of_sigkill(const struct member *member)
 	struct pidfd_exit end = { .mask = PIDFD_HAS_EXIT };
 	struct proc_status status;
 
+	/* The signal shows from when it is sent until the parent has waited. */
 	if (proc_status(member->pid, &status))
 		return (status.pending_signals & SIGNAL_BIT(SIGKILL)) != 0;
 	if (ioctl(member->pidfd, PIDFD_GET_EXIT, &end) < 0 || !(end.mask & PIDFD_HAS_EXIT))

@@ -10,7 +10,6 @@
 
 #include "lib/base/alarm.h"
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)

@@ -3,6 +3,9 @@
 
 #include "supervisor/state/sandbox.h"
 
+/* The status of a stop at a system call. */
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+
 /*
  * Holding threads still. A ptrace stop is invisible to the shell and to su, and SIGCONT does not
  * end it. A thread is traced only for as long as it is held.
@@ -49,8 +52,7 @@ void transfer_end(pid_t tid, struct transfer *transfer);
 /* Another hold would undo the call's work, so that it might never end. NULL is allowed. */
 bool transfer_needs_quiet(const struct transfer *transfer);
 
-/* brk_refusal.c: making a traced thread's brk() fail. This is the only code that knows about
- * registers. */
+/* brk_refusal.c: making a traced thread's brk() fail. */
 
 bool brk_refusal_is_possible(void);
 

@@ -31,7 +31,6 @@
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 #define SYSCALL_INSTRUCTION 0x050f
 #define I386_INSTRUCTION 0x80cd
 #define INSTRUCTION_SIZE 2

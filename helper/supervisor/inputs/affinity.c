@@ -49,9 +49,27 @@ static int move(struct sandbox *sandbox, const struct login *login, const struct
 	return errnum == EPERM ? 0 : errnum;
 }
 
+/*
+ * With fewer CPUs shown than there are, the numbers in the mask are not the host's. Taken at its
+ * word, every sandbox's "CPU 0" would be the same core. So nothing moves.
+ */
+static int check_shown_cpus(const struct login *login, const struct call *call)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	if (call_read(call, call->args[2], &set, MIN((uint32_t)call->args[1], sizeof(set))) < 0)
+		return EFAULT;
+	for (uint32_t cpu = 0; cpu < MIN(login->view.num_cpus, CPU_SETSIZE); cpu++)
+		if (CPU_ISSET(cpu, &set))
+			return 0;
+	return EINVAL;
+}
+
 void affinity_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	int errnum = move(sandbox, login, call);
+	int errnum = login->view.traps & VIEW_TRAP_GETAFFINITY ? check_shown_cpus(login, call)
+							       : move(sandbox, login, call);
 
 	if (errnum)
 		call_fail(call, errnum);

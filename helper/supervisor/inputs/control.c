@@ -5,7 +5,6 @@
 
 #include "lib/base/alarm.h"
 #include "lib/base/log.h"
-#include "supervisor/state/sandbox.h"
 
 #define MAX_CLIENTS 16
 #define ACCEPT_PAUSE (100 * MSEC)

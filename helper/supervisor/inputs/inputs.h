@@ -18,8 +18,7 @@ void control_resume(struct sandbox *sandbox);
 MUST_CHECK int requests_dispatch(struct sandbox *sandbox, struct client *client,
 				 struct message *message, struct error *err);
 
-/* session.c: a login's connection: admitting the login, and taking its walls and its processes in.
- */
+/* session.c: a login's connection, over which its walls and its processes come. */
 
 /*
  * Opens a login on *socket, which it takes over and answers on. err->errnum is EBUSY if the
@@ -36,19 +35,17 @@ void traps_setup(void);
 /* Takes over *fd, the listener of a process that has entered the login. */
 MUST_CHECK int traps_listen(struct sandbox *sandbox, struct login *login, int *fd);
 
-/* memory_requests.c: large requests for memory: ENOMEM for those that cannot fit, and a claim for
- * those that can. */
+/* memory_requests.c: large requests for memory, which get ENOMEM or a claim. */
 
 /* Answers CALL_MMAP, CALL_MREMAP and CALL_SHMGET. */
 void memory_request(struct sandbox *sandbox, struct login *login, const struct call *call);
 
-/* on_exec.c: on_exec: narrowing the budget when a program starts. */
+/* on_exec.c: narrowing the budget when a program starts. */
 
 /* Answers CALL_EXEC. */
 void on_exec_request(struct sandbox *sandbox, struct login *login, const struct call *call);
 
-/* callback.c: the supervisor's side of `run --callback`. The program itself is a child of `sandlock
- * run`. */
+/* callback.c: the supervisor's side of `run --callback`. The run starts the program. */
 
 /* Holds an execve() until the callback has answered. */
 void callback_hold_exec(struct login *login, const struct call *call);
@@ -69,9 +66,8 @@ void terminal_number_request(struct sandbox *sandbox, struct login *login, const
 
 /* view.c: the supervisor's part in showing a smaller machine. */
 
-/*
- * Answers CALL_SYSINFO and the CALL_OPEN kinds, and under VIEW_TRAP_GETAFFINITY both affinity
- * calls.
- */
-void view_answer(const struct call *call, const struct view_plan *plan, const struct shared *shared,
-		 const struct view_figures *figures);
+void view_sysinfo(struct sandbox *sandbox, struct login *login, const struct call *call);
+void view_getaffinity(struct sandbox *sandbox, struct login *login, const struct call *call);
+
+/* Answers open(), openat() and openat2(). */
+void view_open(struct sandbox *sandbox, struct login *login, const struct call *call);

@@ -2,7 +2,6 @@
 #include "supervisor/inputs/inputs.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "lib/base/log.h"

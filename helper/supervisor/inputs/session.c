@@ -10,7 +10,6 @@
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
 #include "lib/protocol/protocol.h"
-#include "lib/spec/table.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"

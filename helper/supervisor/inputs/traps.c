@@ -10,7 +10,6 @@
 #include "lib/enter/enter.h"
 #include "lib/protocol/broker.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/logins/logins.h"
@@ -83,22 +82,6 @@ static void request_clone(struct sandbox *sandbox, struct login *login, const st
 	sandbox->backend->request_clone(sandbox, login, call);
 }
 
-static void show_view(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	struct view_figures figures = memory_figures(sandbox);
-
-	view_answer(call, &login->view, &sandbox->shared, &figures);
-}
-
-static void set_affinity(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	/* With fewer CPUs shown than there are, the numbers in the mask are not the host's. */
-	if (login->view.traps & VIEW_TRAP_GETAFFINITY)
-		show_view(sandbox, login, call);
-	else
-		affinity_request(sandbox, login, call);
-}
-
 /* Only the carrier's children get an answer; to anyone else the call does not exist. */
 static void take_in(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
@@ -159,12 +142,12 @@ static const struct trap {
 	[CALL_PTRACE] = { give_way, { "ptrace" } },
 	[CALL_EXEC] = { on_exec_request, { "execve" } },
 	[CALL_EXECAT] = { callback_hold_execveat, { "execveat" } },
-	[CALL_SETAFFINITY] = { set_affinity, { "sched_setaffinity" } },
-	[CALL_GETAFFINITY] = { show_view, { "sched_getaffinity" } },
-	[CALL_SYSINFO] = { show_view, { "sysinfo" } },
-	[CALL_OPEN] = { show_view, { "open" } },
-	[CALL_OPENAT] = { show_view, { "openat" } },
-	[CALL_OPENAT2] = { show_view, { "openat2" } },
+	[CALL_SETAFFINITY] = { affinity_request, { "sched_setaffinity" } },
+	[CALL_GETAFFINITY] = { view_getaffinity, { "sched_getaffinity" } },
+	[CALL_SYSINFO] = { view_sysinfo, { "sysinfo" } },
+	[CALL_OPEN] = { view_open, { "open" } },
+	[CALL_OPENAT] = { view_open, { "openat" } },
+	[CALL_OPENAT2] = { view_open, { "openat2" } },
 	[CALL_TERMINAL_NUMBER] = { terminal_number_request, { "ioctl" } },
 };
 

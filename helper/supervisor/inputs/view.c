@@ -9,10 +9,10 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/spec/path.h"
+#include "supervisor/budget/memory.h"
 #include "supervisor/state/view_files.h"
 
 #define COMPAT_MEMORY_UNIT 4096
@@ -46,18 +46,20 @@ static void answer_compat_sysinfo(const struct call *call, const struct sysinfo 
 	answer_with(call, call->args[0], &small, sizeof(small), 0);
 }
 
-static void answer_sysinfo(const struct call *call, const struct view_figures *figures)
+void view_sysinfo(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
+	struct view_figures figures = memory_figures(sandbox);
 	struct sysinfo info;
 	int64_t host_total;
 
-	if (figures->max_memory == SETTING_OFF || sysinfo(&info) < 0) {
+	(void)login;
+	if (figures.max_memory == SETTING_OFF || sysinfo(&info) < 0) {
 		call_continue(call);
 		return;
 	}
 	host_total = (int64_t)info.totalram * info.mem_unit;
-	info.totalram = view_memory_total(figures, host_total) / info.mem_unit;
-	info.freeram = view_memory_free(figures, host_total) / info.mem_unit;
+	info.totalram = view_memory_total(&figures, host_total) / info.mem_unit;
+	info.freeram = view_memory_free(&figures, host_total) / info.mem_unit;
 	info.sharedram = info.bufferram = info.totalswap = info.freeswap = 0;
 	info.totalhigh = info.freehigh = 0;
 	if (call->compat)
@@ -66,13 +68,15 @@ static void answer_sysinfo(const struct call *call, const struct view_figures *f
 		answer_with(call, call->args[0], &info, sizeof(info), 0);
 }
 
-static void answer_getaffinity(const struct call *call, uint32_t count)
+void view_getaffinity(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
+	uint32_t count = MIN(login->view.num_cpus, CPU_SETSIZE);
 	size_t word = call->compat ? sizeof(uint32_t) : sizeof(long);
 	size_t room = (uint32_t)call->args[1], size = roundup(count, 8 * word) / 8;
 	pid_t pid = (pid_t)call->args[0];
 	cpu_set_t set;
 
+	(void)sandbox;
 	if (room < size || room % word) {
 		call_fail(call, EINVAL);
 	} else if (pid && sched_getaffinity(pid, sizeof(set), &set) < 0 && errno == ESRCH &&
@@ -84,25 +88,6 @@ static void answer_getaffinity(const struct call *call, uint32_t count)
 			CPU_SET(cpu, &set);
 		answer_with(call, call->args[2], &set, size, (int64_t)size);
 	}
-}
-
-/* Taken at its word, every sandbox's "CPU 0" would be the same core. So nothing moves. */
-static void answer_setaffinity(const struct call *call, uint32_t count)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	if (call_read(call, call->args[2], &set, MIN((uint32_t)call->args[1], sizeof(set))) < 0) {
-		call_fail(call, EFAULT);
-		return;
-	}
-	for (uint32_t cpu = 0; cpu < count; cpu++) {
-		if (CPU_ISSET(cpu, &set)) {
-			call_return(call, 0);
-			return;
-		}
-	}
-	call_fail(call, EINVAL);
 }
 
 static bool matches(const char *path, const char *known, bool whole)
@@ -164,15 +149,16 @@ static int list_mounts(const struct call *call)
 }
 
 /* -1 if the real file is to be opened. */
-static int make_file(const struct call *call, enum view_file file, const struct shared *shared,
-		     const struct view_figures *figures)
+static int make_file(const struct sandbox *sandbox, const struct call *call, enum view_file file)
 {
+	struct view_figures figures = memory_figures(sandbox);
+	const struct shared *shared = &sandbox->shared;
 	struct shared_state state = shared_load(shared);
 	AUTO_CLOSE int fd = -1;
 
 	/* top keeps these open, and sees each refresh. */
 	if (file == VIEW_MEMINFO || file == VIEW_STAT)
-		view_refresh_file(shared, file, figures);
+		view_refresh_file(shared, file, &figures);
 	if (file < VIEW_ONLINE)
 		return fcntl(shared->fds[SHARED_VIEW + file], F_DUPFD_CLOEXEC, 0);
 	if (file == VIEW_NONE)
@@ -180,11 +166,10 @@ static int make_file(const struct call *call, enum view_file file, const struct 
 	if (file == VIEW_CGROUPS && !shows_cgroup(call))
 		return -1;
 	fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
-	return fd < 0 || view_write(fd, file, &state.cpus, figures) < 0 ? -1 : take_fd(&fd);
+	return fd < 0 || view_write(fd, file, &state.cpus, &figures) < 0 ? -1 : take_fd(&fd);
 }
 
-static void answer_open(const struct call *call, const struct view_plan *plan,
-			const struct shared *shared, const struct view_figures *figures)
+void view_open(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	const uint64_t *args = call->args + (call->kind != CALL_OPEN);
 	int dir = call->kind == CALL_OPEN ? AT_FDCWD : (int)call->args[0];
@@ -197,15 +182,15 @@ static void answer_open(const struct call *call, const struct view_plan *plan,
 	file = call_read(call, args[0], path, sizeof(path) - 1) > 0 ? file_wanted(call, dir, path)
 								    : VIEW_NONE;
 	if (file >= VIEW_STAT && file <= VIEW_ONLINE)
-		shown = plan->num_cpus;
+		shown = login->view.num_cpus;
 	else
-		shown = plan->traps & VIEW_TRAP_SYSINFO &&
+		shown = login->view.traps & VIEW_TRAP_SYSINFO &&
 			(file != VIEW_NONE || strcmp(path, MOUNTS) == 0);
 	/* struct open_how starts with the flags. */
 	if (shown && call->kind == CALL_OPENAT2)
 		shown = call_read(call, args[1], &flags, sizeof(flags)) == sizeof(flags);
 	if (shown && !(flags & VIEW_UNTRAPPED_FLAGS))
-		made = make_file(call, file, shared, figures);
+		made = make_file(sandbox, call, file);
 	/* Opened anew, for an offset of its own. */
 	if (made >= 0)
 		fd = open(path_of_fd(made).text, O_RDONLY | O_CLOEXEC);
@@ -213,17 +198,4 @@ static void answer_open(const struct call *call, const struct view_plan *plan,
 		call_return_fd(call, fd, flags & O_CLOEXEC);
 	else
 		call_continue(call);
-}
-
-void view_answer(const struct call *call, const struct view_plan *plan, const struct shared *shared,
-		 const struct view_figures *figures)
-{
-	if (call->kind == CALL_SYSINFO)
-		answer_sysinfo(call, figures);
-	else if (call->kind == CALL_GETAFFINITY)
-		answer_getaffinity(call, MIN(plan->num_cpus, CPU_SETSIZE));
-	else if (call->kind == CALL_SETAFFINITY)
-		answer_setaffinity(call, MIN(plan->num_cpus, CPU_SETSIZE));
-	else
-		answer_open(call, plan, shared, figures);
 }

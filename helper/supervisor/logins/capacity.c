@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "lib/base/log.h"
 #include "lib/base/rate.h"
 #include "lib/base/timeout.h"
 #include "lib/enter/enter.h"

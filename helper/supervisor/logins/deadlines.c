@@ -3,7 +3,6 @@
 
 #include <sys/timerfd.h>
 
-#include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/logins/decide.h"
 #include "supervisor/state/notice.h"

@@ -12,7 +12,7 @@
 void greeting_expect(struct sandbox *sandbox, struct login *login)
 {
 	if (login->greet_tries <= 0 || login->about.batch ||
-	    ((login->traps & TRAP_FORK) && sandbox->backend->traps_forks))
+	    ((login->traps & TRAP_FORK) && !sandbox->backend->own_cgroup))
 		return;
 	login->greet_from = clock_now();
 	due_by(&sandbox->notices.greeting_due, login->greet_from + FIRST_GAP);

@@ -43,8 +43,7 @@ bool idle_command_in_flight(struct sandbox *sandbox)
 		if (!member->leader || member->login->session.fd < 0 ||
 		    !proc_stat(member->pid, &stat))
 			continue;
-		/* The terminal of a run is its caller's, where anything may be in the foreground.
-		 */
+		/* A run shares its caller's terminal, so the foreground job tells nothing. */
 		if (sandbox_is_run(sandbox) && !is_prompt(member->pid))
 			return true;
 		if (stat.terminal ? !is_prompt(stat.foreground_group)

@@ -1,8 +1,6 @@
 /* What binds the account, and outlasts its sandbox. */
 #include "supervisor/logins/logins.h"
 
-#include <inttypes.h>
-
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/protocol/overrides.h"
@@ -119,8 +117,7 @@ int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *req
 		overrides.restriction_count = 0;
 	current = budget_lower(terms_budget(&sandbox->terms),
 			       overrides_budget(&overrides, clock_unix()));
-	/* A stored restriction is compared without the account's own, which ends with the sandbox.
-	 */
+	/* The account's own restriction ends with the sandbox, so a stored one may be higher. */
 	if (!lasts && !request->reset)
 		current = sandbox->budget;
 	if (narrow_check(sandbox, request, current, err) < 0 ||

@@ -59,8 +59,7 @@ void narrow_set_timeouts(struct sandbox *sandbox);
 MUST_CHECK int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
 			    struct budget current, struct error *err);
 
-/* timed_rules.c: following the rules that start and end, and ending what began before a final one.
- */
+/* timed_rules.c: following the rules that start and end, including final ones. */
 
 /* Takes the terms and the packed timeline of a reload. */
 MUST_CHECK int timed_rules_reload(struct sandbox *sandbox, const struct terms *terms,
@@ -76,8 +75,7 @@ int64_t timed_rules_follow(struct sandbox *sandbox, int64_t now);
 /* A login has come: earlier work that a final rule ends must be gone before it can enter. */
 void timed_rules_make_way(struct sandbox *sandbox);
 
-/* lasting.c: what outlasts a sandbox of logins: the account's overrides, and its balance of CPU
- * time. */
+/* lasting.c: what outlasts a sandbox: the account's overrides and its balance of CPU time. */
 
 /* Reads what is stored, while the supervisor is still root. `group` is its later group. */
 MUST_CHECK int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst,
@@ -116,16 +114,14 @@ bool idle_command_in_flight(struct sandbox *sandbox);
 /* Sets deadlines.active_at to now if anything of note has happened since the last call. */
 void idle_observe(struct sandbox *sandbox);
 
-/* deadlines.c: timeout, idle_timeout, max_lifetime and not_after. The supervisor needs no timer
- * unit. */
+/* deadlines.c: timeout, idle_timeout, max_lifetime and not_after. */
 
 MUST_CHECK int deadlines_setup(struct sandbox *sandbox);
 
 /* Warns of what is near, begins to end what is due, and sets deadlines.due. */
 void deadlines_apply(struct sandbox *sandbox);
 
-/* ending.c: ending a login and all that it started: a warning, SIGHUP and SIGTERM, stop_grace,
- * SIGKILL. */
+/* ending.c: ending a login's processes: a warning, SIGHUP and SIGTERM, stop_grace, SIGKILL. */
 
 /* `reason` is a word for the log. `why`, if not NULL, is for the user. Neither frees a login. */
 void ending_begin(struct sandbox *sandbox, struct login *login, const char *reason,

@@ -6,7 +6,6 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/sandbox.h"
 
 static int by_memory(const void *a, const void *b)
 {

@@ -31,8 +31,7 @@ static bool has_earlier_work(const struct sandbox *sandbox, int64_t since, int64
 		bool older = witnessed || now - (clock_now() - login->began) / SECOND < since;
 		bool other_walls = !course->phase || login->walls != course->phase->terms.walls;
 
-		/* One that is ending counts too: until it has gone, its /tmp is there to be joined.
-		 */
+		/* One that is ending counts too: a new login could still join its /tmp. */
 		if (decide_final_ends(course->final_since, since, older, other_walls))
 			return true;
 	}

@@ -1,5 +1,4 @@
-/* One login's own totals. This sets no timer: while nothing runs, the meter sleeps and so does it.
- */
+/* One login's own totals. They are checked after each poll, and need no timer of their own. */
 #include "supervisor/logins/logins.h"
 
 #include <inttypes.h>
@@ -11,7 +10,6 @@
 #include "supervisor/state/notice.h"
 #include "supervisor/state/tally.h"
 
-#define SHORTEST_GAP (2 * MSEC)
 #define TALLY_GAP (10 * MSEC)
 /* Growth of the estimate, as a part of the peak, that is worth an exact figure. */
 #define PEAK_STEP 32

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
 
@@ -56,16 +55,14 @@ static ssize_t copy(const struct call *call, uint64_t address, struct iovec loca
 	AUTO_CLOSE int memory = -1;
 	ssize_t done;
 
-	/* For its number to pass to another process now, it must be killed and reaped between two
-	 * calls. */
+	/* After this check, its pid is another's only if it is killed and reaped at once. */
 	if (!call_is_waiting(call))
 		return -1;
 	done = writing ? process_vm_writev(call->tid, &local, 1, &remote, 1, 0)
 		       : process_vm_readv(call->tid, &local, 1, &remote, 1, 0);
 	if (done >= 0 || errno == EFAULT || errno == ESRCH)
 		return done;
-	/* Without CAP_SYS_PTRACE the supervisor has the user's file-system uid, which this accepts.
-	 */
+	/* Without CAP_SYS_PTRACE we have the user's file-system uid, which suffices here. */
 	memory = open(proc_path(call->tid, "mem").text, O_RDWR | O_CLOEXEC);
 	if (memory < 0 || !call_is_waiting(call))
 		return -1;

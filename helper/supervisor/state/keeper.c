@@ -4,7 +4,6 @@
  */
 #include "supervisor/state/keeper.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include "lib/base/child.h"
@@ -45,7 +44,6 @@ static _Noreturn void keep(const struct sandbox *sandbox, int line)
 
 int keeper_start(struct sandbox *sandbox)
 {
-
 	fd_close(&sandbox->keeper_pipe);
 	sandbox->keeper = child_fork(&sandbox->keeper_pipe);
 	if (sandbox->keeper == 0)

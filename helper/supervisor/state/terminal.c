@@ -24,8 +24,7 @@ static struct proc_path fd_path(pid_t pid, int fd)
 	return proc_path(pid, file);
 }
 
-/* Never asks a file system's server, which might not answer: the descriptor is the user's choice.
- */
+/* The user chose the file, so its server, which might not answer, is never asked. */
 static bool is_terminal(int dir, const char *path, dev_t terminal, struct stat *status)
 {
 	struct statx file;

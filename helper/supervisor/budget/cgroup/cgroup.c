@@ -43,12 +43,12 @@ static int listen_to(struct sandbox *sandbox, struct source *bell)
 
 static int apply_cpu(struct sandbox *sandbox)
 {
-	int64_t *known = &cgroup.written[CGROUP_CPU_MAX], percent = SETTING_OFF, quota;
+	int64_t percent = SETTING_OFF, quota;
 	struct cpu_terms terms = cpu_terms_of(sandbox);
 
 	if (terms.percent != SETTING_OFF && sandbox->terms.of[SET_ENFORCE])
 		percent = decide_quota(terms, sandbox->cpu.balance, sandbox->meter.cores);
-	if (percent == *known)
+	if (percent == cgroup.cpu_percent)
 		return 0;
 	quota = MAX(percent, 0) * (CPU_PERIOD_USEC / 100);
 	/* The kernel's own burst may never exceed the quota, not even for a moment. */
@@ -57,7 +57,7 @@ static int apply_cpu(struct sandbox *sandbox)
 		   : cgroup_put(CGROUP_CPU_MAX, "max")) < 0 ||
 	    cgroup_put(CGROUP_CPU_BURST, "%" PRId64, quota) < 0)
 		return -1;
-	*known = percent;
+	cgroup.cpu_percent = percent;
 	return 0;
 }
 
@@ -78,7 +78,7 @@ static bool reserve_wants_cpu(const struct sandbox *sandbox)
  */
 static int yield_to_reserve(struct sandbox *sandbox)
 {
-	int64_t percent = cgroup.written[CGROUP_CPU_MAX], quota = SETTING_OFF;
+	int64_t percent = cgroup.cpu_percent, quota = SETTING_OFF;
 
 	if (sandbox->cpu.throttled && reserve_wants_cpu(sandbox))
 		cgroup.reserve_waited = clock_now();
@@ -88,7 +88,7 @@ static int yield_to_reserve(struct sandbox *sandbox)
 	return cgroup_put_limit(CGROUP_MAIN_CPU_MAX, quota);
 }
 
-/* The cgroup's figure is exact, and is a login's own while there is no other. */
+/* While there is only one login, the cgroup's exact CPU time is all that login's. */
 static struct login *sole_login(const struct sandbox *sandbox)
 {
 	struct login *first = LIST_FIRST(&sandbox->logins);

@@ -8,7 +8,8 @@
 extern struct cgroup_state {
 	struct cgroup_files files;
 	struct source bells[5];
-	int64_t written[CGROUP_FILE_COUNT];
+	int64_t written[CGROUP_FILE_COUNT]; /* by cgroup_put_limit() */
+	int64_t cpu_percent;		    /* what cpu.max holds; 0 until it is written */
 
 	/* The kernel's counts, as last seen. */
 	int64_t throttled, refusals, kills, peak, slice_refusals;

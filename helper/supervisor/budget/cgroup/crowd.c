@@ -5,7 +5,6 @@
  */
 #include "supervisor/budget/cgroup/cgroup.h"
 
-#include "lib/base/fd.h"
 #include "supervisor/budget/decide.h"
 
 #define THREADS_PER_CORE 16

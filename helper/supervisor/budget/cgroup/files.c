@@ -9,7 +9,6 @@
 #include "lib/base/caps.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/state/sandbox.h"
 
 struct cgroup_state cgroup;
 

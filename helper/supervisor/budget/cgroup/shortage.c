@@ -1,14 +1,6 @@
 /* What the kernel killed or refused in the cgroup. It counts, but names nobody. */
 #include "supervisor/budget/cgroup/cgroup.h"
 
-/* The signal shows from when it is sent until the parent has waited. */
-static bool has_sigkill(pid_t pid)
-{
-	struct proc_status status;
-
-	return proc_status(pid, &status) && (status.pending_signals & SIGNAL_BIT(SIGKILL));
-}
-
 static int64_t pool_shortages(void)
 {
 	return cgroup_number(CGROUP_POOL, "memory.events.local", "oom");
@@ -83,7 +75,8 @@ static struct departure take_victim(struct sandbox *sandbox)
 	if (clock_now() - departed->time < SAME_EVENT)
 		victim = *departed;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		if (member->dying || member->last_size < victim.size || !has_sigkill(member->pid))
+		if (member->dying || member->last_size < victim.size ||
+		    shortage_died_of_sigkill(member) <= 0)
 			continue;
 		victim = shortage_departure(member);
 		dying = member;

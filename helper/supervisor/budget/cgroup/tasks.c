@@ -137,7 +137,7 @@ bool cgroup_tasks_have_room(struct sandbox *sandbox, const struct login *login, 
 	return sandbox->members.count + !forked <= forks_cap(sandbox, login);
 }
 
-/* The kernel does not say whose fork it refused. None can fork, so name the one that did last. */
+/* The kernel does not say whose fork it refused, so guess the parent of the newest member. */
 static pid_t last_to_fork(const struct sandbox *sandbox)
 {
 	const struct member *member, *newest = NULL;
@@ -150,7 +150,7 @@ static pid_t last_to_fork(const struct sandbox *sandbox)
 	return member_find(sandbox, newest->stat.parent) ? newest->stat.parent : newest->pid;
 }
 
-/* Where they are counted differs between kernels. */
+/* Kernels differ in which cgroup counts a refusal. */
 static int64_t count_refusals(void)
 {
 	return cgroup_number(CGROUP_WORK, "pids.events", "max") +
@@ -219,7 +219,7 @@ static bool is_outrunning(const struct member *member, int64_t now)
 	       !member->dying;
 }
 
-/* Nobody forks between the list and the signals, and a process that has SIGKILL cannot. */
+/* With pids.max at 0 nobody forks between the sweep and the signals, so none escapes. */
 static void end_outrunners(struct sandbox *sandbox)
 {
 	int64_t now = clock_now();
@@ -232,11 +232,9 @@ static void end_outrunners(struct sandbox *sandbox)
 	    cgroup_put_limit(member->login->rescue ? CGROUP_PIDS_MAX : CGROUP_MAIN_PIDS_MAX, 0) < 0)
 		return;
 	cgroup_tasks_sweep(sandbox);
-	LIST_FOREACH(member, &sandbox->members.all, link) {
-		if (!is_outrunning(member, now))
-			continue;
-		member_kill(member);
-	}
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (is_outrunning(member, now))
+			member_kill(member);
 	apply_or_log(sandbox);
 	cgroup.refusals = count_refusals();
 }

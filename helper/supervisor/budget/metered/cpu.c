@@ -1,5 +1,4 @@
-/* max_cpu without a cgroup: while the balance is in debt, running threads are held and forks wait.
- */
+/* max_cpu without a cgroup: during a debt, running threads are held and forks wait. */
 #include "supervisor/budget/metered/metered.h"
 
 #include "supervisor/budget/cpu.h"

@@ -224,8 +224,7 @@ bool metered_forks_have_room(struct sandbox *sandbox, const struct login *login,
 	return surely_has_room(sandbox, login);
 }
 
-/* Most children are gone before the meter looks, so a run's peak counts them as they are asked for.
- */
+/* Most children are gone before the next poll, so a run's peak counts each at its fork. */
 static void tally_fork(struct sandbox *sandbox, struct login *login)
 {
 	int64_t *peak = &login->watch.tally.peak_processes;

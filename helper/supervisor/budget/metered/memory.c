@@ -162,8 +162,7 @@ bool metered_memory_rest(struct sandbox *sandbox)
 	if (drifted)
 		memory_refresh(sandbox);
 	memory_show(sandbox);
-	/* Pages that were given up may have been reused behind the walk, too fast for a doorbell.
-	 */
+	/* Pages freed with MADV_FREE may have been reused since the walk, between two ticks. */
 	if (memory->lazy && clock_now() - memory->measured_at < LEISURE_GAP)
 		return false;
 	if (metered.ipc_stale && sandbox->budget.memory != SETTING_OFF)

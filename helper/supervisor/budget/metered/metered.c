@@ -105,7 +105,6 @@ static void close_backend(void)
 }
 
 static const struct backend backend = {
-	.traps_forks = true,
 	.apply = apply,
 	.enforce = enforce,
 	.gap = gap,

@@ -14,7 +14,6 @@
 
 #include "lib/base/log.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/sandbox.h"
 
 /* A PAM host may pass through a system account on its way to the user's: atd does. */
 #define FIRST_ORDINARY_UID 1000

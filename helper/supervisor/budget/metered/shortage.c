@@ -73,7 +73,6 @@ static void find_host_victims(struct sandbox *sandbox, int64_t kills, const stru
 
 void metered_shortage_watch(struct sandbox *sandbox)
 {
-
 	if (sandbox->memory.resident >= LIKELY_VICTIM &&
 	    clock_now() - metered.host_kills_seen >= HOST_GAP)
 		find_host_victims(sandbox, new_host_kills(), NULL);
