@@ -59,7 +59,7 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (builder_as_user(b) < 0)
 		return -1;
 	/* The command's name may be relative. */
-	if (cwd && builder_has_mounts(b) && chdir(cwd) < 0)
+	if (cwd && b->has_mounts && chdir(cwd) < 0)
 		ticket_warn(b->ticket,
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)

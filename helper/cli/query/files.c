@@ -64,7 +64,8 @@ struct survey *survey_open(const struct spec *spec, struct error *err)
 	survey->walls = (struct walls){ .control_dir = spec->runtime_dir };
 	survey->builder = builder_init(spec, &survey->walls, &survey->ticket, err);
 	survey->builder.abi = landlock_abi();
-	survey->builder.surveying = true;
+	/* The mounts are taken as made. There is no ruleset, so the rules are only recorded. */
+	survey->builder.has_mounts = survey->builder.has_queues = true;
 	survey->builder.has_workdir = spec_value(spec, SET_WORKDIR)->text;
 	survey->builder.has_private_tmp = spec_limited(spec, SET_PRIVATE_TMP);
 	if (!spec_number(spec, SET_ENFORCE) || record(survey, err) == 0)

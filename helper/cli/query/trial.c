@@ -67,12 +67,12 @@ static int enter_mounts(const struct spec *spec, struct error *err)
 			    spec->account.name,
 			    setting_name(spec_value(spec, SET_ROOT)->text ? SET_ROOT : SET_BINDS));
 	ticket_init(&ticket);
+	memset(walls.shared.fds, -1, sizeof(walls.shared.fds));
 	umask(0);
 	if (namespaces_enter(&b) < 0)
 		return -1;
-	if (!builder_has_mounts(&b))
+	if (!b.has_mounts)
 		return fail(err, "root and binds cannot be tried: %s", b.no_mounts);
-	b.surveying = true;
 	b.has_workdir = spec_value(spec, SET_WORKDIR)->text;
 	if (binds_collect(&b) < 0 || root_enter(&b) < 0 || attach_binds(&b) < 0)
 		return -1;

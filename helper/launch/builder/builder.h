@@ -27,20 +27,18 @@ struct builder {
 	struct shared_state state;
 	char *command; /* the canonical path of `run`'s program, or NULL */
 
-	/* Why there is no mount namespace; empty if there is one, or if none was needed. */
-	char no_mounts[256];
+	bool has_mounts;       /* the login has a mount namespace of its own */
+	char no_mounts[256];   /* why it has none, if it needs one */
 	struct view_cpus cpus; /* what this login is to see */
 	int store;	       /* the root of the store, or -1 */
 	bool has_workdir, has_private_tmp;
 	bool keeps_host_shm;	      /* in spite of max_memory */
 	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
 	bool has_queues;	      /* POSIX message queues may be used */
-	/* All of them for a survey or a tree; otherwise those of the GPUs. */
-	struct grants grants;
-	struct grants binds; /* each has its place inside, and a mount to put there */
-	char *shell;	     /* of a login under `root` */
-	struct cause cause;  /* of the rules that are being made */
-	bool surveying;	     /* nothing is built, and the mounts are taken as made */
+	struct grants grants;	      /* complete only with has_mounts */
+	struct grants binds;	      /* each has its place inside, and a mount to put there */
+	char *shell;		      /* of a login under `root` */
+	struct cause cause;	      /* of the rules that are being made */
 
 	int abi; /* of Landlock */
 	struct landlock_handled handled;
@@ -67,20 +65,15 @@ static inline bool builder_has_allow_list(const struct builder *b)
 	return builder_given(b, SET_FS_READABLE) || builder_given(b, SET_FS_WRITABLE);
 }
 
-static inline bool builder_has_mounts(const struct builder *b)
-{
-	return b->surveying || b->ticket->fds[TICKET_MOUNT_NS] >= 0;
-}
-
 static inline bool builder_has_root(const struct builder *b)
 {
-	return builder_has_mounts(b) && spec_value(b->spec, SET_ROOT)->text;
+	return b->has_mounts && spec_value(b->spec, SET_ROOT)->text;
 }
 
 /* The setting that gives the sandbox a /dev/shm of its own; SET_COUNT if it has the host's. */
 static inline enum setting_id builder_shm_setting(const struct builder *b)
 {
-	if (!builder_has_mounts(b) || spec_allows(b->spec, ALLOW_HOST_IPC))
+	if (!b->has_mounts || spec_allows(b->spec, ALLOW_HOST_IPC))
 		return SET_COUNT;
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
 		return SET_PRIVATE_TMP;
@@ -94,7 +87,7 @@ void builder_choose_shm(struct builder *b);
 /* Whether the login gets a mount tree that holds only what the allow-list has. */
 static inline bool builder_has_tree(const struct builder *b)
 {
-	return builder_has_mounts(b) && builder_has_allow_list(b) && b->handled.files;
+	return b->has_mounts && builder_has_allow_list(b) && b->handled.files;
 }
 
 /* Whether the tree is needed, once the grants are known: not if they let all of / be written. */

@@ -43,7 +43,7 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 	const int *fds = b->ticket->fds;
 	struct stat status;
 
-	if (b->surveying)
+	if (fds[TICKET_LANDLOCK] < 0)
 		return 0;
 	if (fstat(fd, &status) < 0)
 		return -1;
@@ -62,23 +62,21 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 				   rights & (FS_OPEN | FS_REFER));
 }
 
-static bool records_all(const struct builder *b)
-{
-	return b->surveying || builder_has_tree(b);
-}
-
+/* Only the mounts follow the grants, and only real ones need the file itself. */
 static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 {
 	struct grant *grant;
 
-	if (!records_all(b) && b->cause.setting != SET_GPU_DEVICES)
+	if (!b->has_mounts)
 		return 0;
 	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
 	if (!grant)
 		return -1;
 	grant->own = b->cause.setting == SET_PRIVATE_TMP || b->cause.setting == SET_MAX_MEMORY ||
 		     (b->cause.setting == SET_COUNT && strcmp(path, MQUEUE_DIR) == 0);
-	return b->surveying ? 0 : (grant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	if (b->ticket->fds[TICKET_MOUNT_NS] < 0)
+		return 0;
+	return grant->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 int files_allow_open(struct builder *b, int fd, const char *path, uint64_t rights)
@@ -120,7 +118,7 @@ int files_allow_if_present(struct builder *b, const char *path, uint64_t rights)
 	AUTO_CLOSE int fd = -1;
 
 	/* A tree needs the folder of a socket even where Landlock does not govern those. */
-	if (!(rights & b->handled.files) && !records_all(b))
+	if (!(rights & b->handled.files) && !b->has_mounts)
 		return 0;
 	fd = lookup_path(b->spec, path);
 	if (fd >= 0)

@@ -51,8 +51,7 @@ static int allow_ipc(struct builder *b)
 	if (shm != SET_COUNT && files_allow_if_present(b, "/dev/shm", FS_EVERYTHING) < 0)
 		return -1;
 	b->cause.setting = of_host ? SET_ALLOW : SET_COUNT;
-	return b->has_queues || b->surveying ? files_allow_if_present(b, MQUEUE_DIR, FS_EVERYTHING)
-					     : 0;
+	return b->has_queues ? files_allow_if_present(b, MQUEUE_DIR, FS_EVERYTHING) : 0;
 }
 
 /* What the sandbox was given for itself is of no use unless it can write there. */
@@ -75,7 +74,7 @@ static int allow_binds(struct builder *b)
 {
 	struct bind bind;
 
-	for (size_t i = 0; builder_has_mounts(b) && lookup_bind(b->spec, i, &bind); i++) {
+	for (size_t i = 0; b->has_mounts && lookup_bind(b->spec, i, &bind); i++) {
 		b->cause = (struct cause){ SET_BINDS, i };
 		if (files_allow_if_present(b, bind.target,
 					   bind.writable ? FS_EVERYTHING : FS_READ) < 0)
@@ -105,9 +104,7 @@ int files_allow(struct builder *b)
 
 	if (!b->handled.files || !builder_has_allow_list(b)) {
 		b->cause.setting = SET_COUNT;
-		if (files_allow_if_present(b, "/", FS_EVERYTHING) < 0)
-			return -1;
-		return b->surveying ? allow_own(b) : 0;
+		return files_allow_if_present(b, "/", FS_EVERYTHING) < 0 ? -1 : allow_own(b);
 	}
 	if (allow_listed(b, SET_FS_READABLE, FS_READ) < 0 ||
 	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0 ||

@@ -77,17 +77,20 @@ static int allow_consoles(struct builder *b)
 
 	while (dev && (entry = path_next(dev))) {
 		AUTO_CLOSE int fd = -1;
+		char path[PATH_MAX];
+		struct grant *grant;
 
 		if (entry->d_type == DT_CHR && is_console(entry->d_name))
 			fd = openat(dirfd(dev), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (fd >= 0 && b->surveying) {
-			if (files_allow_open(b, fd, "", FS_DEVICE) < 0)
-				return -1;
-		} else if (fd >= 0 &&
-			   landlock_allow_file(b->ticket->fds[TICKET_LANDLOCK], fd, false,
-					       FS_DEVICE & b->handled.files) < 0) {
-			return fail_errno(b->err, "cannot allow /dev/%s", entry->d_name);
-		}
+		if (fd < 0)
+			continue;
+		/* There may be a hundred, and none needs a mount, so each is recorded by name. */
+		text_format(path, sizeof(path), "/dev/%s", entry->d_name);
+		if (ruleset_allow(b, fd, FS_DEVICE) < 0 ||
+		    !(grant = grants_add_path(&b->grants, path)))
+			return fail_errno(b->err, "cannot allow %s", path);
+		grant->rights = FS_DEVICE;
+		grant->cause = b->cause;
 	}
 	return 0;
 }
@@ -98,7 +101,7 @@ static int allow_consoles(struct builder *b)
  */
 int files_allow_proc(struct builder *b)
 {
-	bool safe = b->user.uid != 0 || builder_has_mounts(b);
+	bool safe = b->user.uid != 0 || b->has_mounts;
 
 	return files_allow_if_present(b, "/proc", FS_READ | (safe ? FS_WRITE : 0));
 }
@@ -127,12 +130,11 @@ static int allow_terminals(struct builder *b)
 
 	b->hosts_terminals = true;
 	if (files_allow_if_present(b, "/dev/pts", FS_DEVICE) < 0 ||
-	    (capped && files_allow_if_present(b, "/dev/pts/host", FS_DEVICE) < 0))
+	    (capped && files_allow_if_present(b, "/dev/pts/host", FS_DEVICE) < 0) ||
+	    (b->spec->kind == SPEC_LOGIN && allow_consoles(b) < 0))
 		return -1;
 	b->hosts_terminals = false;
-	if (capped && files_allow_if_present(b, "/dev/pts/own", FS_DEVICE) < 0)
-		return -1;
-	return b->spec->kind == SPEC_LOGIN ? allow_consoles(b) : 0;
+	return capped ? files_allow_if_present(b, "/dev/pts/own", FS_DEVICE) : 0;
 }
 
 int files_allow_base(struct builder *b)

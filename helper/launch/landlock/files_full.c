@@ -54,7 +54,7 @@ static int allow_mail(struct builder *b)
 	AUTO_CLOSE int mailbox = -1;
 	struct stat status;
 
-	if (builder_has_mounts(b) && replace(b, "/var/mail", "mail", 03777) < 0)
+	if (b->has_mounts && replace(b, "/var/mail", "mail", 03777) < 0)
 		return -1;
 	if (text_format(path, sizeof(path), "/var/mail/%s", b->spec->account.name))
 		mailbox = lookup_path(b->spec, path);
@@ -97,7 +97,7 @@ static int allow_software(struct builder *b, const char *path, const char *home)
 	text_format(homes, sizeof(homes), "%.*s", (int)(strrchr(home, '/') - home), home);
 	if (path_within(homes, real) && strcmp(homes, real) != 0 &&
 	    !(grants_rights_at(&b->grants, homes) & FS_READ_FILE)) {
-		if (!builder_has_mounts(b))
+		if (!b->has_mounts)
 			return 0;
 		if (files_give_own(b, homes, "homes", 0111) < 0)
 			return -1;
@@ -113,12 +113,12 @@ int files_allow_full(struct builder *b)
 	/* The homes beside it stay closed even if it is missing. */
 	if (!has_home)
 		path_resolve(b->spec->account.home, home);
-	if (!builder_has_mounts(b) && builder_cannot(b, SET_FS_BASE, b->no_mounts) < 0)
+	if (!b->has_mounts && builder_cannot(b, SET_FS_BASE, b->no_mounts) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(software); i++)
 		if (allow_software(b, software[i], home) < 0)
 			return -1;
-	if (builder_has_mounts(b) && allow_own_folders(b, has_home ? home : NULL) < 0)
+	if (b->has_mounts && allow_own_folders(b, has_home ? home : NULL) < 0)
 		return -1;
 	return allow_mail(b);
 }

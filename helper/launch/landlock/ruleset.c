@@ -22,9 +22,9 @@ int ruleset_handle_files(struct builder *b)
 	if (b->guard_gpus && (stat("/", &b->root) < 0 || stat("/dev", &b->dev) < 0))
 		return fail_errno(b->err, "gpu_devices: cannot look at /dev");
 	/* Any domain closes /proc/PID/root of the account's processes that lack the covers. */
-	if (spec_value(b->spec, SET_FS_DENIED)->count && builder_has_mounts(b))
+	if (spec_value(b->spec, SET_FS_DENIED)->count && b->has_mounts)
 		b->handled.files = landlock_file_rights(b->abi);
-	if (spec_number(b->spec, SET_FS_NOEXEC) && builder_has_mounts(b))
+	if (spec_number(b->spec, SET_FS_NOEXEC) && b->has_mounts)
 		return need_files(b, SET_FS_NOEXEC);
 	return 0;
 }

@@ -11,7 +11,7 @@ int account_tools_cover(struct builder *b)
 	/* A root image gets them from root_programs.c. */
 	if (!spec_has_broker(b->spec) || builder_has_root(b))
 		return 0;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return builder_cannot(b, SET_ACCOUNT_TOOLS, b->no_mounts);
 	for (size_t i = 0; i < tools->count; i++) {
 		AUTO_CLOSE int tool = -1, mount = -1;

@@ -94,7 +94,7 @@ int binds_collect(struct builder *b)
 
 	if (count == 0)
 		return 0;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return builder_cannot(b, SET_BINDS, b->no_mounts);
 	for (size_t i = 0; i < count; i++)
 		if (deny_at_source(b, spec_value(b->spec, SET_BINDS)->strings[i]) < 0)

@@ -126,7 +126,7 @@ int denied_close(struct builder *b, bool warn)
 	const struct setting_value *list = spec_value(b->spec, SET_FS_DENIED);
 	AUTO_GRANTS struct grants targets = { 0 };
 
-	if (list->count > 0 && !builder_has_mounts(b))
+	if (list->count > 0 && !b->has_mounts)
 		return builder_cannot(b, SET_FS_DENIED, b->no_mounts);
 	for (size_t i = 0; i < list->count; i++) {
 		AUTO_CLOSE int pinned = -1;

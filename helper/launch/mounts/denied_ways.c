@@ -196,7 +196,7 @@ int denied_fix_ways(struct builder *b)
 {
 	AUTO_GRANTS struct grants ways = { 0 };
 
-	if (!builder_has_mounts(b) ||
+	if (!b->has_mounts ||
 	    spec_value(b->spec, SET_FS_DENIED)->count + b->closed_daemons.count == 0)
 		return 0;
 	if (builder_as_user(b) < 0 || find_ways(b, &ways) < 0 || builder_as_self(b) < 0)

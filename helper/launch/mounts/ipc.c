@@ -197,7 +197,7 @@ int ipc_isolate(struct builder *b, bool switched_off)
 	if (b->walls->ipc_uncounted)
 		return do_without(
 			b, "its sandbox was started before an upgrade; `sandlock stop` ends it");
-	if (geteuid() != 0 && !builder_has_mounts(b))
+	if (geteuid() != 0 && !b->has_mounts)
 		return do_without(b, "an IPC namespace needs root or a user namespace");
 	/* Only the host's root may set a namespace's limits. */
 	if (geteuid() == 0 && read_limits(&limits, b->err) < 0)
@@ -219,7 +219,7 @@ int ipc_isolate(struct builder *b, bool switched_off)
 int ipc_mount_queues(struct builder *b)
 {
 	bool own = b->ticket->fds[TICKET_IPC_NS] >= 0;
-	bool mounts = own && builder_has_mounts(b) && host_shows_queues();
+	bool mounts = own && b->has_mounts && host_shows_queues();
 	AUTO_CLOSE int queues = -1;
 
 	b->has_queues = own || b->walls->nested || spec_allows(b->spec, ALLOW_HOST_IPC);

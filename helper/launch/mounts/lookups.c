@@ -33,7 +33,7 @@ bool lookups_want_mounts(const struct builder *b)
 
 static int close_folder(struct builder *b, const char *folder)
 {
-	if (!builder_has_mounts(b)) {
+	if (!b->has_mounts) {
 		ticket_lack(b->ticket, setting_name(SET_NET_ALLOW), LACK_HOST,
 			    "net_allow: any name can be looked up through %s: %s", folder,
 			    b->no_mounts);
@@ -89,7 +89,7 @@ static int do_without_dns(struct builder *b, bool relayed)
 		return 0;
 	if (close_daemons(b) < 0)
 		return -1;
-	return rules.allows_names && builder_has_mounts(b) ? mount_hosts(b) : 0;
+	return rules.allows_names && b->has_mounts ? mount_hosts(b) : 0;
 }
 
 /* The relay's address comes first, in place of the servers that would be the sandbox's own. */

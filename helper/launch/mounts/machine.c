@@ -58,8 +58,8 @@ static int create_file(struct builder *b, enum view_file file)
 	struct view_figures figures = { spec_number(b->spec, SET_MAX_MEMORY), 0 };
 	int *fd = &b->walls->shared.fds[SHARED_VIEW + file];
 
-	b->state.view_in_store = builder_has_mounts(b);
-	if (builder_has_mounts(b))
+	b->state.view_in_store = b->has_mounts;
+	if (b->has_mounts)
 		*fd = openat(b->store, file_in_store(b, file).text, O_RDWR | O_CREAT | O_CLOEXEC,
 			     0444);
 	else
@@ -113,11 +113,11 @@ static int create_figures(struct builder *b)
 
 static int show_file(struct builder *b, enum view_file file)
 {
-	if (file == VIEW_ONLINE && builder_has_mounts(b))
+	if (file == VIEW_ONLINE && b->has_mounts)
 		return 0;
 	if (b->walls->shared.fds[SHARED_VIEW + file] < 0 && create_file(b, file) < 0)
 		return -1;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return 0;
 	return machine_show(b, file_in_store(b, file).text, view_path(file));
 }
@@ -148,7 +148,7 @@ static int show_memory(struct builder *b)
 {
 	if (show_file(b, VIEW_MEMINFO) < 0)
 		return -1;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return 0;
 	for (enum view_file file = VIEW_VMSTAT; file <= VIEW_SWAPS; file++)
 		if (machine_show(b, machine_figure(file).text, view_path(file)) < 0)
@@ -172,7 +172,7 @@ int machine_plan(struct builder *b)
 		return 0;
 	if (b->walls->nested)
 		return refuse_nested(b);
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		b->walls->plan.view.traps |= VIEW_TRAP_OPEN;
 	if (spec_limited(b->spec, SET_MAX_MEMORY))
 		b->walls->plan.view.traps |= VIEW_TRAP_SYSINFO;
@@ -183,14 +183,14 @@ int machine_shrink(struct builder *b)
 {
 	if (!machine_is_smaller(b) || b->walls->nested)
 		return 0;
-	if (builder_has_mounts(b) && store_open(b) < 0)
+	if (b->has_mounts && store_open(b) < 0)
 		return -1;
 	/* Logins can come through several hosts, not all of which may mount. */
-	if (builder_has_mounts(b) && !b->state.view_in_store)
+	if (b->has_mounts && !b->state.view_in_store)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;
-	if (builder_has_mounts(b) && create_figures(b) < 0)
+	if (b->has_mounts && create_figures(b) < 0)
 		return -1;
 	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_memory(b) : 0;
 }

@@ -214,7 +214,7 @@ int machine_show_devices(struct builder *b)
 {
 	char top[32];
 
-	if (!machine_is_smaller(b) || !builder_has_mounts(b))
+	if (!machine_is_smaller(b) || !b->has_mounts)
 		return 0;
 	text_format(top, sizeof(top), "system.%u", b->cpus.count ? b->state.generation : 0);
 	if (make_all(b, top) < 0 || (b->cpus.count && show_cpus(b, top) < 0) ||

@@ -87,7 +87,7 @@ int machine_show_own_limit(struct builder *b)
 	char cgroup[PATH_MAX];
 	int result;
 
-	if (!builder_has_mounts(b) || !(b->walls->plan.view.traps & VIEW_TRAP_SYSINFO))
+	if (!b->has_mounts || !(b->walls->plan.view.traps & VIEW_TRAP_SYSINFO))
 		return 0;
 	result = cover_old_file(b);
 	if (result)
@@ -132,7 +132,7 @@ int machine_show_work_limit(const struct spec *spec, const struct welcome *welco
 	int status;
 	pid_t pid;
 
-	if (!welcome->has_cgroup || !builder_has_mounts(&b) ||
+	if (!welcome->has_cgroup || ticket->fds[TICKET_MOUNT_NS] < 0 ||
 	    !(walls->plan.view.traps & VIEW_TRAP_SYSINFO) || !cgroup_find(&id))
 		return 0;
 	work = cgroup_open_work(&id);

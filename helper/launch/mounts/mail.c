@@ -161,7 +161,7 @@ bool mail_wants_mounts(const struct builder *b)
 
 int mail_seal(struct builder *b)
 {
-	if (b->spec->kind != SPEC_LOGIN || !builder_has_mounts(b) || !mail_has_server())
+	if (b->spec->kind != SPEC_LOGIN || !b->has_mounts || !mail_has_server())
 		return 0;
 	return builder_as_user(b) < 0 || seal_each(b) < 0 ? -1 : builder_as_self(b);
 }

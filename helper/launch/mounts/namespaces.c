@@ -1,4 +1,5 @@
 /* The login's own mount namespace, and the user namespace that an ordinary user needs for one. */
+#include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
@@ -6,7 +7,7 @@
 /* A host that is merely short of something must not get the weaker walls of one that forbids it. */
 static int do_without(struct builder *b, const char *why)
 {
-	if (errno == ENOMEM || errno == EMFILE || errno == ENFILE)
+	if (lookup_was_starved(errno))
 		return fail_errno(b->err, "cannot make a namespace");
 	text_format(b->no_mounts, sizeof(b->no_mounts), "%s (%s)", why, strerror(errno));
 	return 0;
@@ -74,6 +75,7 @@ int namespaces_enter(struct builder *b)
 	fds[TICKET_MOUNT_NS] = enter_mount_namespace();
 	if (fds[TICKET_MOUNT_NS] < 0)
 		return do_without(b, why);
+	b->has_mounts = true;
 	fds[TICKET_USER_NS] = shared[SHARED_USER_NS] = take_fd(&user);
 	return 0;
 }

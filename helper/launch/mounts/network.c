@@ -55,9 +55,9 @@ static int do_without_relay(struct builder *b, const char *lack)
 
 static int make_private(struct builder *b)
 {
-	const char *lack = !builder_has_mounts(b) ? b->no_mounts
-			   : relay_lack()	  ? relay_lack()
-						  : firewall_lack();
+	const char *lack = !b->has_mounts ? b->no_mounts
+			   : relay_lack() ? relay_lack()
+					  : firewall_lack();
 	int *shared = &b->walls->shared.fds[SHARED_PRIVATE_NS];
 
 	if (lack)
@@ -88,12 +88,12 @@ int network_isolate(struct builder *b)
 	if (*shared >= 0) {
 		if (setns(*shared, CLONE_NEWNET) < 0)
 			return fail_errno(b->err, "network: cannot join the sandbox's namespace");
-	} else if (geteuid() == 0 || builder_has_mounts(b)) {
+	} else if (geteuid() == 0 || b->has_mounts) {
 		*shared = create_namespace();
 		if (*shared < 0 && errno != EPERM && errno != EINVAL && errno != ENOSPC)
 			return fail_errno(b->err, "network: cannot make a namespace");
 	}
 	b->ticket->fds[TICKET_NET_NS] = *shared;
 	b->walls->plan.deny_inet = *shared < 0;
-	return *shared >= 0 && builder_has_mounts(b) ? renew_sysfs(b) : 0;
+	return *shared >= 0 && b->has_mounts ? renew_sysfs(b) : 0;
 }

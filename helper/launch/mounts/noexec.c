@@ -88,7 +88,7 @@ int noexec_apply(struct builder *b)
 
 	if (!spec_number(b->spec, SET_FS_NOEXEC))
 		return 0;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return builder_cannot(b, SET_FS_NOEXEC, b->no_mounts);
 	/* What the host mounts later would come with its own flags. An automounter must act now. */
 	if (builder_look_up(b, b->spec->account.home, &home) < 0)

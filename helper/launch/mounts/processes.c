@@ -8,7 +8,7 @@ int processes_hide(struct builder *b)
 
 	if (!spec_number(b->spec, SET_HIDE_PROCESSES))
 		return 0;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return builder_cannot(b, SET_HIDE_PROCESSES, b->no_mounts);
 	/* Unlike "invisible", this makes no exception for the members of group 0. */
 	proc = mount_new("proc", MOUNT_OPTIONS("source", "proc", "hidepid", "ptraceable"),

@@ -33,7 +33,7 @@ int render_nodes_hide(struct builder *b)
 {
 	AUTO_CLOSE int folder = -1;
 
-	if (!is_chosen(b) || !builder_has_mounts(b) || !b->handled.files ||
+	if (!is_chosen(b) || !b->has_mounts || !b->handled.files ||
 	    !rights_allow(AT_FDCWD, DRI, F_OK))
 		return 0;
 	folder = mount_point_folder();

@@ -107,7 +107,7 @@ static int show(struct builder *b)
 
 static bool applies(const struct builder *b)
 {
-	return spec_limited(b->spec, SET_MAX_TERMINALS) && builder_has_mounts(b);
+	return spec_limited(b->spec, SET_MAX_TERMINALS) && b->has_mounts;
 }
 
 int terminals_plan(struct builder *b)

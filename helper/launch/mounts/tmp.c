@@ -111,8 +111,8 @@ int tmp_provide(struct builder *b)
 	int shm;
 
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
-		return builder_has_mounts(b) ? provide_private_tmp(b)
-					     : builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts);
+		return b->has_mounts ? provide_private_tmp(b)
+				     : builder_cannot(b, SET_PRIVATE_TMP, b->no_mounts);
 	if (b->no_mounts[0] && b->spec->kind == SPEC_LOGIN &&
 	    spec_limited(b->spec, SET_MAX_MEMORY) && !spec_allows(b->spec, ALLOW_HOST_IPC))
 		ticket_lack(b->ticket, setting_name(SET_MAX_MEMORY), LACK_HOST,

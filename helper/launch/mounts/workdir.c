@@ -91,7 +91,7 @@ int workdir_mount(struct builder *b)
 
 	if (!spec_value(b->spec, SET_WORKDIR)->text)
 		return 0;
-	if (!builder_has_mounts(b))
+	if (!b->has_mounts)
 		return builder_cannot(b, SET_WORKDIR, b->no_mounts);
 	overlay.max_disk = choose_cap(b);
 	if (!overlay.max_disk || (folder = open_folder(b, path)) < 0 || store_open(b) < 0)
