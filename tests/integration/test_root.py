@@ -241,6 +241,7 @@ def test_check_looks_through_a_folder(policy, system):
         ("squashfs", "rm $image; mkfifo $image", "neither a folder nor a file"),
         ("squashfs", "rm $image", "cannot open /srv/system.squashfs"),
         ("folder", "rm $image/bin/bash", "lacks the account's shell; install /bin/bash"),
+        ("folder", "chmod 700 $image/bin/bash", "lacks the account's shell"),
     ],
 )
 def test_a_bad_image_refuses_with_the_cause(policy, system, kind, change, cause):

@@ -48,6 +48,13 @@ int grants_add_mount(struct grants *grants, const char *path, int fd, unsigned i
 	return grant->mount < 0 ? -1 : 0;
 }
 
+int grants_add_link(struct grants *grants, const char *path, const char *target)
+{
+	struct grant *link = grants_add_path(grants, path);
+
+	return link && (link->named = strdup(target)) ? 0 : -1;
+}
+
 uint64_t grants_rights_at(const struct grants *grants, const char *path)
 {
 	uint64_t rights = 0;

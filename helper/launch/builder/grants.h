@@ -1,4 +1,4 @@
-/* The record of what the file rules allow. Mounts that await their place are listed alike. */
+/* The record of what the file rules allow. Mounts and links to be made are listed alike. */
 #pragma once
 
 #include <sys/types.h>
@@ -39,6 +39,9 @@ struct grant *grants_add_file(struct grants *grants, int fd, const char *named, 
 /* Adds a bind mount of the file, which is to be put at `path`. -1 with errno set on failure. */
 MUST_CHECK int grants_add_mount(struct grants *grants, const char *path, int fd,
 				unsigned int attributes);
+
+/* Adds a symbolic link, with its target in `named`. -1 with errno set on failure. */
+MUST_CHECK int grants_add_link(struct grants *grants, const char *path, const char *target);
 
 /* The rights of all the grants that hold a canonical path. */
 uint64_t grants_rights_at(const struct grants *grants, const char *path);

@@ -15,12 +15,11 @@ struct walk {
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int pins;
-	bool pin;	     /* see lookup_pinned() */
-	bool any_link;	     /* follows even one that the account controls */
-	bool unlock;	     /* see lookup_unlocked() */
-	link_visitor *visit; /* see lookup_links(); or NULL */
-	void *context;
-	bool visit_failed;
+	bool pin;	      /* see lookup_pinned() */
+	bool any_link;	      /* follows even one that the account controls */
+	bool unlock;	      /* see lookup_unlocked() */
+	struct grants *links; /* see lookup_links(); or NULL */
+	bool links_failed;
 };
 
 /* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
@@ -53,9 +52,9 @@ static int follow(struct walk *walk, int link, const struct stat *status)
 	}
 	if (path_read_link(link, "", target) < 0 || path_walk_follow(&walk->path, target) < 0)
 		return -1;
-	if (walk->visit &&
-	    (path_canonical(link, real) < 0 || walk->visit(walk->context, real, target) < 0)) {
-		walk->visit_failed = true;
+	if (walk->links &&
+	    (path_canonical(link, real) < 0 || grants_add_link(walk->links, real, target) < 0)) {
+		walk->links_failed = true;
 		return -1;
 	}
 	return target[0] == '/' ? move_to(walk, open("/", O_PATH | O_CLOEXEC)) : 0;
@@ -168,15 +167,13 @@ int lookup_unlocked(const struct spec *spec, const char *path)
 			  &(struct walk){ .pin = true, .any_link = true, .unlock = true });
 }
 
-int lookup_links(const struct spec *spec, const char *path, link_visitor *visit, void *context)
+int lookup_links(const struct spec *spec, const char *path, struct grants *links)
 {
-	struct walk walk = { .any_link = spec->kind == SPEC_RUN,
-			     .visit = visit,
-			     .context = context };
+	struct walk walk = { .any_link = spec->kind == SPEC_RUN, .links = links };
 	int fd = walk_links(spec, path, &walk);
 
 	fd_close(&fd);
-	return walk.visit_failed ? -1 : 0;
+	return walk.links_failed ? -1 : 0;
 }
 
 bool lookup_was_starved(int errnum)

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "launch/builder/grants.h"
 #include "lib/spec/path.h"
 #include "lib/spec/spec.h"
 
@@ -34,15 +35,13 @@ int lookup_pinned(const struct spec *spec, const char *path);
 /* The same, with borrowed rights, and also through folders that the account itself has locked. */
 int lookup_unlocked(const struct spec *spec, const char *path);
 
-/*
- * Calls `visit` with the canonical path and the target of each link that lookup_path() follows.
- * It fails only if `visit` does.
- */
-typedef int link_visitor(void *context, char *path, const char *target);
-MUST_CHECK int lookup_links(const struct spec *spec, const char *path, link_visitor *visit,
-			    void *context);
+/* Lists the links that lookup_path() follows. Fails only if one cannot be recorded. */
+MUST_CHECK int lookup_links(const struct spec *spec, const char *path, struct grants *links);
 
-/* The entry of `binds` at that index. False past the last, and for one that a login refuses. */
+/*
+ * The entry of `binds` at that index. False past the last. It is false for a malformed one too,
+ * but binds_collect() and files_allow() refuse that.
+ */
 static inline bool lookup_bind(const struct spec *spec, size_t index, struct bind *bind)
 {
 	const struct setting_value *list = spec_value(spec, SET_BINDS);

@@ -15,7 +15,7 @@
 /* Each is a mount, and for a moment a descriptor. */
 #define MAX_ENTRIES 512
 
-/* Of a link, `named` holds the target. An automounter's entry is taken without mounting it. */
+/* An automounter's entry is taken without mounting it. */
 static int note_entry(struct grants *entries, int folder, const char *name)
 {
 	AUTO_CLOSE int real = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -26,13 +26,15 @@ static int note_entry(struct grants *entries, int folder, const char *name)
 	if (real < 0 ||
 	    statx(real, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
 		return lookup_was_starved(errno) ? -1 : 0;
+	if (S_ISLNK(status.stx_mode))
+		return path_read_link(real, "", target) < 0
+			       ? -1
+			       : grants_add_link(entries, name, target);
 	entry = grants_add_path(entries, name);
 	if (!entry)
 		return -1;
 	entry->folder = S_ISDIR(status.stx_mode);
-	if (!S_ISLNK(status.stx_mode))
-		return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
-	return path_read_link(real, "", target) == 0 && (entry->named = strdup(target)) ? 0 : -1;
+	return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 static int note_entries(struct grants *entries, DIR *list)
@@ -43,16 +45,6 @@ static int note_entries(struct grants *entries, DIR *list)
 		if (note_entry(entries, dirfd(list), entry->d_name) < 0)
 			return -1;
 	return entries->count <= MAX_ENTRIES && errno ? -1 : 0;
-}
-
-static int place_entry(int copy, const struct grant *entry)
-{
-	AUTO_CLOSE int place = -1;
-
-	if (entry->named)
-		return symlinkat(entry->named, copy, entry->path);
-	place = mount_point_make(copy, entry->path, 0, entry->folder ? S_IFDIR : S_IFREG);
-	return place < 0 ? -1 : 0;
 }
 
 /* Landlock's rule sat on the host's folder. */
@@ -72,7 +64,7 @@ static int put_copy(struct builder *b, const char *path, const struct grants *en
 	if (copy < 0)
 		return -1;
 	for (size_t i = 0; i < entries->count; i++)
-		if (place_entry(copy, &entries->items[i]) < 0)
+		if (mount_point_imitate(copy, &entries->items[i]) < 0 && errno != EEXIST)
 			return -1;
 	if (mount_restrict(copy, "", MOUNT_SEALED) < 0 || allow_copy(b, path, copy) < 0 ||
 	    (path[1] ? mount_replace(copy, AT_FDCWD, path) : mount_attach(copy, AT_FDCWD, "/")) < 0)
@@ -82,6 +74,15 @@ static int put_copy(struct builder *b, const char *path, const struct grants *en
 		if (e->mount >= 0 && mount_attach(e->mount, copy, e->path) < 0 && errno != ENOENT)
 			return -1;
 	return path[1] ? 0 : setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS);
+}
+
+/* pam_mkhomedir may come after the module. Homes such as /nonexistent are never made. */
+static bool awaits_home(const struct builder *b, const char *path)
+{
+	const char *home = b->spec->account.home;
+
+	return b->spec->kind == SPEC_LOGIN && path[1] && path_within(home, path) &&
+	       faccessat(AT_FDCWD, home, F_OK, AT_EACCESS) < 0 && errno == ENOENT;
 }
 
 static int fix_folder(struct builder *b, const char *path)
@@ -95,9 +96,9 @@ static int fix_folder(struct builder *b, const char *path)
 	folder = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	if (folder < 0 && lookup_was_starved(errno))
 		return fail_errno(b->err, "fs_denied: cannot look up %s", path);
-	/* The account could make no new file in a copy, so a folder that it can write stays the
-	 * host's. */
-	if (folder < 0 || !rights_allow(folder, "", X_OK) || rights_could_write(&b->user, folder))
+	/* No new file can be made in a copy, so a folder that may need one stays the host's. */
+	if (folder < 0 || !rights_allow(folder, "", X_OK) || rights_could_write(&b->user, folder) ||
+	    awaits_home(b, path))
 		return builder_as_self(b);
 	/* Never as root: the names would show in the table of mounts. */
 	list = path_list(folder);
@@ -183,15 +184,6 @@ static int find_ways(struct builder *b, struct grants *ways)
 	return 0;
 }
 
-/* pam_mkhomedir may come after the module. Homes such as /nonexistent are never made. */
-static bool awaits_home(const struct builder *b, const char *path)
-{
-	const char *home = b->spec->account.home;
-
-	return b->spec->kind == SPEC_LOGIN && path[1] && path_within(home, path) &&
-	       access(home, F_OK) < 0 && errno == ENOENT;
-}
-
 int denied_fix_ways(struct builder *b)
 {
 	AUTO_GRANTS struct grants ways = { 0 };
@@ -206,7 +198,7 @@ int denied_fix_ways(struct builder *b)
 		const char *path = ways.items[i].path;
 
 		if ((i == 0 || strcmp(path, ways.items[i - 1].path) != 0) &&
-		    !awaits_home(b, path) && fix_folder(b, path) < 0)
+		    fix_folder(b, path) < 0)
 			return -1;
 	}
 	return 0;

@@ -76,6 +76,9 @@ int skeleton_create(struct builder *b, const char *cwd);
  */
 int mount_point_make(int top, const char *path, mode_t way, mode_t end);
 
+/* Makes an entry of a list in `folder`: the same link, or an empty folder or file of mode 0. */
+MUST_CHECK int mount_point_imitate(int folder, const struct grant *entry);
+
 /* An empty tmpfs of mode 755, to be filled with such places. It is not attached. */
 int mount_point_folder(void);
 

@@ -24,6 +24,15 @@ int mount_point_make(int top, const char *path, mode_t way, mode_t end)
 	return take_fd(&at);
 }
 
+int mount_point_imitate(int folder, const struct grant *entry)
+{
+	const char *name = basename(entry->path);
+
+	if (entry->named)
+		return symlinkat(entry->named, folder, name);
+	return entry->folder ? mkdirat(folder, name, 0) : mknodat(folder, name, S_IFREG, 0);
+}
+
 int mount_point_folder(void)
 {
 	return mount_new("tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0755"), MOUNT_INERT);

@@ -136,12 +136,15 @@ int root_check_shell(struct builder *b)
 
 	if (!b->shell)
 		return 0;
-	if (access(b->shell, X_OK) < 0)
+	if (builder_as_user(b) < 0)
+		return -1;
+	if (faccessat(AT_FDCWD, b->shell, X_OK, AT_EACCESS) < 0)
 		return fail_errno(b->err, "root: %s lacks the account's shell; install %s in it",
 				  image, b->shell);
-	if (fd_read_file(AT_FDCWD, b->shell, start, sizeof(start)) < 0)
+	/* EACCES: it can be run, but not read. */
+	if (fd_read_file(AT_FDCWD, b->shell, start, sizeof(start)) < 0 && errno != EACCES)
 		return fail_errno(b->err, "root: %s is damaged: cannot read %s", image, b->shell);
-	return 0;
+	return builder_as_self(b);
 }
 
 static int find_shell(struct builder *b)

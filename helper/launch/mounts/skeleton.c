@@ -26,27 +26,28 @@ static int make_passage(const struct skeleton *s, const char *path)
 	return mount_point_make(s->root, path, PASSAGE, S_IFDIR | PASSAGE);
 }
 
-static int copy_link(void *context, char *path, const char *target)
-{
-	const struct skeleton *s = context;
-	char *slash = strrchr(path, '/');
-	AUTO_CLOSE int folder = -1;
-
-	if (grants_hold(&s->b->grants, path))
-		return 0;
-	*slash = '\0';
-	if (builder_as_self(s->b) < 0 || (folder = make_passage(s, path)) < 0 ||
-	    (symlinkat(target, folder, slash + 1) < 0 && errno != EEXIST))
-		return -1;
-	return builder_as_user(s->b);
-}
-
-/* The links on the way are read with the account's rights, and copied with root's. */
+/* Copies the links on the way to `path`, unless a grant's mount brings them along. */
 static int copy_links(struct skeleton *s, const char *path)
 {
-	if (builder_as_user(s->b) < 0 || lookup_links(s->b->spec, path, copy_link, s) < 0)
+	AUTO_GRANTS struct grants links = { 0 };
+	char above[PATH_MAX];
+
+	if (builder_as_user(s->b) < 0 || lookup_links(s->b->spec, path, &links) < 0 ||
+	    builder_as_self(s->b) < 0)
 		return -1;
-	return builder_as_self(s->b);
+	for (size_t i = 0; i < links.count; i++) {
+		AUTO_CLOSE int folder = -1;
+
+		if (grants_hold(&s->b->grants, links.items[i].path))
+			continue;
+		text_format(above, sizeof(above), "%s", links.items[i].path);
+		path_cut_name(above);
+		folder = make_passage(s, above);
+		if (folder < 0 ||
+		    (mount_point_imitate(folder, &links.items[i]) < 0 && errno != EEXIST))
+			return -1;
+	}
+	return 0;
 }
 
 static int add_places(struct skeleton *s)
@@ -70,22 +71,26 @@ static int add_places(struct skeleton *s)
 	return 0;
 }
 
-static int add_stand_in(int folder, int real, const struct dirent *entry)
+static int note_entry(struct grants *entries, int folder, const struct dirent *entry)
 {
 	char target[PATH_MAX];
+	struct grant *noted;
 
 	if ((entry->d_type == DT_LNK || entry->d_type == DT_UNKNOWN) &&
-	    path_read_link(real, entry->d_name, target) == 0)
-		return symlinkat(target, folder, entry->d_name);
-	if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-		return mkdirat(folder, entry->d_name, 0);
-	return mknodat(folder, entry->d_name, S_IFREG, 0);
+	    path_read_link(folder, entry->d_name, target) == 0)
+		return grants_add_link(entries, entry->d_name, target);
+	noted = grants_add_path(entries, entry->d_name);
+	if (!noted)
+		return -1;
+	noted->folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+	return 0;
 }
 
-/* Stand-ins are made only for a folder that the account could list, so they reveal nothing. */
+/* The host's folder is listed with the account's rights, so the stand-ins reveal nothing. */
 static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 {
-	size_t last = MIN(s->stand_ins + MAX_STAND_INS_A_FOLDER, MAX_STAND_INS);
+	size_t most = MIN(MAX_STAND_INS_A_FOLDER, MAX_STAND_INS - s->stand_ins);
+	AUTO_GRANTS struct grants entries = { 0 };
 	AUTO_CLOSEDIR DIR *list = NULL;
 	AUTO_CLOSE int real = -1;
 	struct dirent *entry;
@@ -93,15 +98,18 @@ static int add_stand_ins(struct skeleton *s, int folder, const char *path)
 	if (builder_as_user(s->b) < 0)
 		return -1;
 	real = path_open(AT_FDCWD, path, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	/* In a folder that it can write, an account could have left itself notes as names and
-	 * links. */
+	/* In a folder that it can write, an account could have left itself notes as names. */
 	if (real >= 0 && (s->b->spec->kind == SPEC_RUN || !rights_could_write(&s->b->user, real)))
 		list = path_list(real);
+	while (list && entries.count < most && (entry = path_next(list)))
+		if (note_entry(&entries, real, entry) < 0)
+			return -1;
 	if (builder_as_self(s->b) < 0)
 		return -1;
-	for (; list && s->stand_ins < last && (entry = path_next(list)); s->stand_ins++)
-		if (add_stand_in(folder, real, entry) < 0 && errno != EEXIST)
+	for (size_t i = 0; i < entries.count; i++)
+		if (mount_point_imitate(folder, &entries.items[i]) < 0 && errno != EEXIST)
 			return -1;
+	s->stand_ins += entries.count;
 	return 0;
 }
 
