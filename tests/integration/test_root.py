@@ -309,6 +309,16 @@ def test_a_bind_is_not_steered_by_the_account(policy):
         refused("a symbolic link that the account controls")
 
 
+def test_check_knows_that_no_place_for_a_bind_is_made_through_a_link(policy):
+    run("mkdir -m 777 /srv/open; ln -s open /srv/link").ok()
+    policy.confine(binds=["/usr:/srv/link/new"])
+    assert "there is no /srv/link/new to mount on" in sandlock("check").text
+    refused("there is no /srv/link/new to mount on")
+    policy.confine(binds=["/usr:/srv/open/new"])
+    assert "to mount on" not in sandlock("check").text
+    as_student("test -d /srv/open/new/bin").ok()
+
+
 @pytest.mark.parametrize(
     "bind, cause",
     [

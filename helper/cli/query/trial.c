@@ -33,7 +33,13 @@ bool trial_needs_mounts(const struct spec *spec)
 static bool login_would_make(const struct spec *spec, const char *path)
 {
 	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
+	char real[PATH_MAX];
 
+	/* A login makes a place through no link. */
+	path_resolve(path, real);
+	errno = ELOOP;
+	if (strcmp(real, path) != 0)
+		return false;
 	return (workdir && path_within(path, workdir)) || path_within(path, spec->account.home) ||
 	       nearest_folder_allows(path, W_OK | X_OK);
 }

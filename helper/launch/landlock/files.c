@@ -72,11 +72,13 @@ static int allow_own(struct builder *b)
 
 static int allow_binds(struct builder *b)
 {
+	const struct setting_value *list = spec_value(b->spec, SET_BINDS);
 	struct bind bind;
 
-	for (size_t i = 0; b->has_mounts && lookup_bind(b->spec, i, &bind); i++) {
+	for (size_t i = 0; b->has_mounts && i < list->count; i++) {
 		b->cause = (struct cause){ SET_BINDS, i };
-		if (files_allow_if_present(b, bind.target,
+		if (bind_parse(&bind, list->strings[i], b->err) < 0 ||
+		    files_allow_if_present(b, bind.target,
 					   bind.writable ? FS_EVERYTHING : FS_READ) < 0)
 			return -1;
 	}
