@@ -3,7 +3,6 @@
 
 #include "cli/workspace/changes.h"
 #include "cli/workspace/workspace_choice.h"
-#include "lib/protocol/address.h"
 #include "lib/spec/spec.h"
 #include "lib/workspace/workspace.h"
 
@@ -35,20 +34,3 @@ int64_t commit_workspace(struct workspace *workspace, const struct clearance *cl
  */
 MUST_CHECK int conflicts_check(struct workspace *workspace, const struct clearance *clearance,
 			       int folder, struct error *err);
-
-/* Having a workspace to oneself, in order to change it from outside. */
-struct exclusive {
-	struct address_lock lock; /* keeps logins and named runs from starting */
-	int hold;
-};
-
-#define EXCLUSIVE_INIT                                                                             \
-	{                                                                                          \
-		ADDRESS_LOCK_INIT, -1                                                              \
-	}
-#define AUTO_EXCLUSIVE __attribute__((cleanup(exclusive_release)))
-
-/* Fails if a sandbox is using it. `uid` is its owner's. */
-MUST_CHECK int exclusive_take(struct exclusive *exclusive, const struct workspace *workspace,
-			      uid_t uid, const char *runtime_dir, struct error *err);
-void exclusive_release(struct exclusive *exclusive);

@@ -171,12 +171,10 @@ static bool leave_out(struct walk *walk, const struct change *change, bool exist
 static int links_are_same(int one, int other, const char *name)
 {
 	char ours[PATH_MAX], theirs[PATH_MAX];
-	ssize_t length = readlinkat(one, name, ours, sizeof(ours));
-	ssize_t other_length = readlinkat(other, name, theirs, sizeof(theirs));
 
-	if (length < 0 || other_length < 0)
+	if (path_read_link(one, name, ours) < 0 || path_read_link(other, name, theirs) < 0)
 		return -1;
-	return length == other_length && memcmp(ours, theirs, (size_t)length) == 0;
+	return strcmp(ours, theirs) == 0;
 }
 
 static int is_same(const struct change *change, int original, const struct stat *was)

@@ -5,7 +5,13 @@
 #include "cli/workspace/actions.h"
 #include "cli/workspace/changes.h"
 #include "cli/workspace/workspace_choice.h"
+#include "lib/base/clock.h"
 #include "lib/base/path.h"
+#include "lib/protocol/address.h"
+
+#define LOCK_TIMEOUT (10 * SECOND)
+/* A supervisor outlives its last login by a moment. */
+#define EXIT_TIMEOUT (500 * MSEC)
 
 enum option_id {
 	OPTION_PATH = CLI_OWN_OPTION,
@@ -85,16 +91,53 @@ static int show_changes(struct chosen *chosen, struct error *err)
 		       : 0;
 }
 
+static bool is_running(const struct address *address)
+{
+	int64_t deadline = clock_now() + EXIT_TIMEOUT;
+
+	while (access(address->socket.sun_path, F_OK) == 0)
+		if (!clock_retry(5 * MSEC, deadline))
+			return true;
+	return false;
+}
+
+/* Fails if a sandbox is using the workspace. `lock` keeps logins and named runs from starting. */
+static int take_workspace(const struct workspace *ws, uid_t uid, const char *runtime_dir,
+			  struct address_lock *lock, int *hold, struct error *err)
+{
+	const char *run = ws->run[0] ? ws->run : NULL;
+	bool ours = geteuid() == (run ? uid : 0), taken = false;
+	struct address address;
+
+	if (address_make(&address, runtime_dir, uid, run, err) < 0 ||
+	    (ours && address_lock(lock, &address, clock_now() + LOCK_TIMEOUT, err) < 0))
+		return -1;
+	/* An ordinary user's workspace with no name is that of their unnamed runs alone. */
+	if ((ours || run) && is_running(&address))
+		return fail(err, "the sandbox of %s is running; end it with `sandlock stop` first",
+			    run ? run : ws->account);
+	if (access(ws->path, F_OK) < 0)
+		return 0;
+	*hold = workspace_hold(ws, &taken, err);
+	if (taken)
+		return fail(err,
+			    "an unnamed run is using the workspace of %s; find that in `sandlock "
+			    "list` and stop it",
+			    ws->account);
+	return *hold < 0 ? -1 : 0;
+}
+
 static int change_from_outside(struct chosen *chosen, const struct request *request,
 			       struct error *err)
 {
-	AUTO_EXCLUSIVE struct exclusive exclusive = EXCLUSIVE_INIT;
+	AUTO_UNLOCK struct address_lock lock = ADDRESS_LOCK_INIT;
+	AUTO_CLOSE int hold = -1;
 	struct workspace *ws = chosen->workspace;
 
 	if (chosen->clearance.unknown && request->action == OPTION_COMMIT)
 		return fail(err, "nothing of %s was committed; mend the policy first", ws->account);
-	if (exclusive_take(&exclusive, ws, chosen->clearance.user.uid, request->runtime_dir, err) <
-	    0)
+	if (take_workspace(ws, chosen->clearance.user.uid, request->runtime_dir, &lock, &hold,
+			   err) < 0)
 		return -1;
 	if (request->action == OPTION_COMMIT)
 		return choice_tell_count(chosen, "committed", "to",

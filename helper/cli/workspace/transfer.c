@@ -121,9 +121,9 @@ static int copy_linked_file(struct transfer *transfer, const struct change *chan
 
 static int copy_link(const struct change *change, int top)
 {
-	char target[PATH_MAX] = "";
+	char target[PATH_MAX];
 
-	if (readlinkat(change->dir, change->name, target, sizeof(target) - 1) < 0)
+	if (path_read_link(change->dir, change->name, target) < 0)
 		return -1;
 	return symlinkat(target, top, DRAFT);
 }

@@ -126,19 +126,13 @@ int tmp_provide(struct builder *b)
 /* Paths in the host's temporary folder, with a mount of each to go in the private one. */
 struct kept_paths {
 	const char *folder;
-	const char *cwd; /* of a run, if that is to be kept too */
 	struct grants *mounts;
 };
-
-static int resolve(const struct builder *b, const char *path, char real[PATH_MAX])
-{
-	return path ? lookup_canonical(b->spec, path, real) : -1;
-}
 
 static bool lies_in(const struct builder *b, const char *real, const char *named)
 {
 	char top[PATH_MAX];
-	AUTO_CLOSE int fd = resolve(b, named, top);
+	AUTO_CLOSE int fd = named ? lookup_canonical(b->spec, named, top) : -1;
 
 	return fd >= 0 && path_within(real, top);
 }
@@ -166,7 +160,7 @@ static int keep_mount(struct kept_paths *kept, int fd, const char *path, bool wr
 static int keep_path(struct builder *b, struct kept_paths *kept, const char *path)
 {
 	char real[PATH_MAX];
-	AUTO_CLOSE int fd = resolve(b, path, real);
+	AUTO_CLOSE int fd = path ? lookup_canonical(b->spec, path, real) : -1;
 
 	return fd < 0 ? 0
 		      : keep_mount(kept, fd, path_within(path, kept->folder) ? path : real,
@@ -174,10 +168,10 @@ static int keep_path(struct builder *b, struct kept_paths *kept, const char *pat
 }
 
 /* A run's working folder in /dev/shm stays as writable as it would be without max_memory. */
-static int keep_cwd(struct builder *b, struct kept_paths *kept)
+static int keep_cwd(struct builder *b, struct kept_paths *kept, const char *cwd)
 {
 	char real[PATH_MAX];
-	AUTO_CLOSE int fd = resolve(b, kept->cwd, real);
+	AUTO_CLOSE int fd = cwd ? lookup_canonical(b->spec, cwd, real) : -1;
 
 	return fd < 0 ? 0
 		      : keep_mount(kept, fd, real,
@@ -185,12 +179,13 @@ static int keep_cwd(struct builder *b, struct kept_paths *kept)
 }
 
 /* What the settings name inside a temporary folder must not vanish beneath the private one. */
-static int find_all_kept(struct builder *b, struct kept_paths *kept, const char *command)
+static int find_all_kept(struct builder *b, struct kept_paths *kept, const char *cwd)
 {
 	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE };
+	const char *command = b->command;
 
 	/* First, so that what the lists name in it goes on top. */
-	if (keep_cwd(b, kept) < 0)
+	if (keep_cwd(b, kept, cwd) < 0)
 		return -1;
 	if (command && grants_hold(kept->mounts, command))
 		command = NULL;
@@ -237,7 +232,7 @@ static void repeat_tmpdir(struct builder *b, int host, int own)
 static int replace(struct builder *b, const char *path, const char *in_store, const char *cwd)
 {
 	AUTO_GRANTS struct grants mounts = { 0 };
-	struct kept_paths kept = { path, cwd, &mounts };
+	struct kept_paths kept = { path, &mounts };
 	AUTO_CLOSE int place = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), mount = -1;
 
 	if (place < 0 && errno == ENOENT)
@@ -247,7 +242,7 @@ static int replace(struct builder *b, const char *path, const char *in_store, co
 		return fail_errno(b->err, "cannot prepare the sandbox's own %s", path);
 	if (builder_as_user(b) < 0)
 		return -1;
-	if (find_all_kept(b, &kept, b->command) < 0)
+	if (find_all_kept(b, &kept, cwd) < 0)
 		return fail_errno(b->err, "cannot keep the paths named in %s", path);
 	if (strcmp(path, "/tmp") == 0)
 		repeat_tmpdir(b, place, mount);

@@ -91,7 +91,7 @@ static int save(struct baseline *baseline, int store)
 	return draft_commit(&draft, BASELINE, DRAFT_CACHED);
 }
 
-struct survey {
+struct scan {
 	struct baseline *baseline;
 	size_t known; /* how many of its files were read, and are in order */
 	bool later, failed;
@@ -99,24 +99,24 @@ struct survey {
 
 static void note(uint64_t path, const struct stat *status, void *context)
 {
-	struct survey *survey = context;
-	const struct baseline known = { survey->baseline->files, survey->known };
+	struct scan *scan = context;
+	const struct baseline known = { scan->baseline->files, scan->known };
 
 	if (!S_ISDIR(status->st_mode) && !find(&known, path))
-		survey->failed |= !add(survey->baseline,
-				       survey->later ? (struct baseline_file){ .path = path }
-						     : describe(path, status));
+		scan->failed |=
+			!add(scan->baseline, scan->later ? (struct baseline_file){ .path = path }
+							 : describe(path, status));
 }
 
 static int update(struct baseline *baseline, int store, int folder, const struct rights *user,
 		  bool later)
 {
-	struct survey survey = { baseline, baseline->count, later, false };
+	struct scan scan = { baseline, baseline->count, later, false };
 	int errnum;
 
 	if (!user || rights_borrow(user) == 0) {
-		(void)tree_walk(folder, ".", note, &survey);
-		errnum = survey.failed ? ENOMEM : 0;
+		(void)tree_walk(folder, ".", note, &scan);
+		errnum = scan.failed ? ENOMEM : 0;
 	} else {
 		errnum = errno;
 	}
@@ -125,7 +125,7 @@ static int update(struct baseline *baseline, int store, int folder, const struct
 	errno = errnum;
 	if (errnum)
 		return -1;
-	return later && baseline->count == survey.known ? 0 : save(baseline, store);
+	return later && baseline->count == scan.known ? 0 : save(baseline, store);
 }
 
 int baseline_take(int store, int folder, const struct rights *user)

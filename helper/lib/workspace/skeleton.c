@@ -21,8 +21,8 @@ struct skeleton {
 
 static int fill(struct skeleton *s, int from, int to, int depth);
 
-/* Editors and make would otherwise take every file for new. */
-static int dress(int fd, const struct stat *like, mode_t extra)
+/* Without the times, editors and make would take every file for new. */
+static int copy_mode_and_times(int fd, const struct stat *like, mode_t extra)
 {
 	const struct timespec times[] = { like->st_atim, like->st_mtim };
 
@@ -42,7 +42,7 @@ static int add_folder(struct skeleton *s, int from, int to, const char *name,
 	folder = path_make_dir(to, name, 0700);
 	if (folder < 0 || (depth < LAYER_MAX_DEPTH && fill(s, source, folder, depth + 1) < 0))
 		return -1;
-	return dress(folder, status, S_IRWXU);
+	return copy_mode_and_times(folder, status, S_IRWXU);
 }
 
 /* With the metacopy mark, the overlay takes the owner from here and the data from below. */
@@ -68,7 +68,7 @@ static int add_file(struct skeleton *s, int from, int to, const char *name,
 		if (copy_contents(from, name, file) < 0)
 			return -1;
 	}
-	return dress(file, status, extra);
+	return copy_mode_and_times(file, status, extra);
 }
 
 /*
