@@ -86,6 +86,8 @@ static void each_fault_of_a_peer_has_its_errno(void **state)
 	assert_fails(message_receive(other, &in, 0), EPROTO);
 	assert_int_equal(send(one, "xxxx", 4, 0), 4);
 	assert_fails(message_receive(other, &in, 0), EPROTONOSUPPORT);
+	assert_int_equal(send(one, (uint16_t[]){ 0, 1 }, 4, 0), 4);
+	assert_fails(message_receive(other, &in, 0), EPROTONOSUPPORT);
 	assert_int_equal(message_send_data(one, 1, "too long", 8, 0), 0);
 	assert_fails(message_receive(other, &in, 0), EPROTO);
 	fd_close(&one);

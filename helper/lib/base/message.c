@@ -7,6 +7,8 @@
 
 #include "lib/base/fd.h"
 
+/* Supervisors that outlive an upgrade mark their plain messages as version 1. */
+#define OLDEST_VERSION 1
 #define VERSION 2
 
 struct header {
@@ -79,7 +81,7 @@ static int judge(const struct msghdr *packet, const struct header *header, size_
 		return ECONNRESET;
 	if (length < sizeof(*header))
 		return EPROTO;
-	if (header->version > VERSION)
+	if (header->version < OLDEST_VERSION || header->version > VERSION)
 		return EPROTONOSUPPORT;
 	if (packet->msg_flags & MSG_CTRUNC)
 		return EMFILE;

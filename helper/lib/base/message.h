@@ -2,7 +2,7 @@
  * Typed, versioned messages with descriptors, over SOCK_SEQPACKET sockets. Every call has a
  * monotonic deadline; 0 means "do not wait". On failure each returns -1 with errno set:
  * ECONNRESET if the peer is gone, ETIMEDOUT, EPROTO if garbled, EPROTONOSUPPORT if the peer
- * speaks a later version.
+ * speaks an unknown version.
  */
 #pragma once
 
