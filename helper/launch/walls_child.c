@@ -29,12 +29,9 @@ struct walls_work {
 	struct ticket ticket;
 };
 
+/* The child is a fork, so it has the same layout, and no member needs a row of its own. */
 static const struct field plan_fields[] = {
-	{ FIELD(walls_plan, view.traps, FIELD_UNSIGNED) },
-	{ FIELD(walls_plan, view.num_cpus, FIELD_UNSIGNED) },
-	{ FIELD(walls_plan, deny_inet, FIELD_BOOLEAN) },
-	{ FIELD(walls_plan, limit_connect, FIELD_BOOLEAN) },
-	{ FIELD(walls_plan, limit_bind, FIELD_BOOLEAN) },
+	{ FIELD(walls, plan, FIELD_BYTES) },
 	{ 0 },
 };
 
@@ -63,7 +60,7 @@ static int build(struct builder *b, struct walls_work *work, int socket)
 	builder_choose_shm(b);
 	if (walls_plan(b) < 0)
 		return -1;
-	if (fields_send(socket, WIRE_OK, plan_fields, &b->walls->plan, NEVER) < 0)
+	if (fields_send(socket, WIRE_OK, plan_fields, b->walls, NEVER) < 0)
 		return fail_errno(b->err, "cannot hand over the plan of the walls");
 	if (walls_raise(b, has_cwd ? cwd : NULL) < 0)
 		return -1;
@@ -142,7 +139,7 @@ static int await_step(struct walls_child *child, const struct field *fields, voi
 
 int walls_child_await_plan(struct walls_child *child, struct walls *walls, struct error *err)
 {
-	return child->pid > 0 ? await_step(child, plan_fields, &walls->plan, err) : 0;
+	return child->pid > 0 ? await_step(child, plan_fields, walls, err) : 0;
 }
 
 int walls_child_await_walls(struct walls_child *child, struct walls *walls, struct ticket *ticket,
