@@ -115,7 +115,7 @@ static void execute(const struct supervisor_setup *setup, int folder, const int 
 	const char *path = folder < 0 ? SANDLOCK_SUPERVISOR : PROGRAM;
 
 	if (child_pass_fd(sockets[1], STDIN_FILENO) < 0 ||
-	    fields_send(sockets[0], WIRE_SETUP, supervisor_setup_fields, setup, 0) < 0) {
+	    messages_send(sockets[0], WIRE_SETUP, setup, 0) < 0) {
 		error_format(err, errno, "cannot start the supervisor");
 		return;
 	}

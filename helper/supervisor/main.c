@@ -24,7 +24,7 @@
 
 static int receive_setup(struct supervisor_setup *setup, int starter, struct error *err)
 {
-	if (fields_expect(starter, WIRE_SETUP, supervisor_setup_fields, setup, FIELDS_TO_OBEY,
+	if (fields_expect(starter, WIRE_SETUP, messages_fields(WIRE_SETUP), setup, FIELDS_TO_OBEY,
 			  "the supervisor's caller", 0, err) < 0)
 		return -1;
 	if (strcmp(setup->release, SANDLOCK_VERSION) != 0)

@@ -1,5 +1,4 @@
-/* Named fields, written and read. Reading is a trust boundary: a confined user may have sent them.
- */
+/* Encoding and decoding named fields. The decoder reads what a confined user may have sent. */
 #include "lib/protocol/fields.h"
 
 #include <string.h>
@@ -39,7 +38,7 @@ static int64_t load(const struct field *field, const void *member)
 	return *(const uint32_t *)member;
 }
 
-/* After a failure nothing more is written, and `errnum` is asked at the end. */
+/* After a failure nothing more is written, and the caller checks `errnum` at the end. */
 struct writer {
 	struct message *message;
 	int errnum;
@@ -217,7 +216,7 @@ static bool store_duration(const struct field *field, int64_t *member, int64_t n
 	return true;
 }
 
-/* Gives a member its default. The room in a list is most of a structure, and is left untouched. */
+/* Gives a member its default. A list is emptied by its count alone, as its items can be large. */
 static void reset(const struct field *field, char *member)
 {
 	struct field inner;
@@ -264,7 +263,8 @@ static bool read_value(struct reader *in, const struct field *field, char *membe
 	if (field->type == FIELD_SECONDS || field->type == FIELD_FRACTION)
 		return value.size == sizeof(number) &&
 		       store_duration(field, (int64_t *)(void *)member, number);
-	/* A record that is not in a list has its defaults already. */
+	/* A record that is not in a list has its defaults already. If it is sent twice, both count.
+	 */
 	if (field->type != FIELD_RECORD || field->room)
 		reset(field, member);
 	if (value.size == 0)

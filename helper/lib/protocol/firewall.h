@@ -1,7 +1,8 @@
 /*
- * What is said to a firewall. These structures travel as they lie in memory. A firewall outlives
- * an upgrade, so a change to them, or to how long rules stay, takes a new FIREWALL_VERSION, and
- * with it a firewall of its own. That of the host's network is started in the run-time folder.
+ * What is said to a firewall. These structures travel as they lie in memory, so that it needs no
+ * decoder. A firewall outlives an upgrade. For the host's network, a new FIREWALL_VERSION starts a
+ * second one, in the run-time folder. A private network keeps the one that it has, so the
+ * structures must not change.
  */
 #pragma once
 

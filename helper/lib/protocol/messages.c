@@ -5,6 +5,7 @@
 
 #include "lib/protocol/cgroup_files.h"
 #include "lib/protocol/protocol.h"
+#include "lib/protocol/supervisor_setup.h"
 #include "lib/spec/table.h"
 
 /* The items of an int64_t[SET_COUNT] go by their settings' names. */
@@ -55,7 +56,7 @@ static const struct field fraction_fields[] = {
 };
 
 const struct field terms_fields[] = {
-	/* Both describe one array. `of` comes last, so that its defaults stand. */
+	/* `exact` adds fractions to the durations in `of`. It comes first, as it has no defaults. */
 	{ "exact", FIELD_RECORD, offsetof(struct terms, of), .fields = fraction_fields },
 	{ FIELD(terms, of, FIELD_RECORD), .field_at = setting_field },
 	{ FIELD(terms, walls, FIELD_UNSIGNED) },
@@ -307,6 +308,24 @@ static const struct field outcome_fields[] = {
 	{ 0 },
 };
 
+static const struct field supervisor_setup_fields[] = {
+	{ FIELD(supervisor_setup, release, FIELD_TEXT) },
+	{ FIELD(supervisor_setup, dir, FIELD_TEXT) },
+	{ FIELD(supervisor_setup, file, FIELD_TEXT) },
+	{ FIELD(supervisor_setup, fds, FIELD_FDS) },
+	{ FIELD(supervisor_setup, user, FIELD_TEXT) },
+	{ FIELD(supervisor_setup, uid, FIELD_UNSIGNED) },
+	{ FIELD(supervisor_setup, gid, FIELD_UNSIGNED) },
+	{ FIELD(supervisor_setup, limits_brk, FIELD_BOOLEAN) },
+	{ FIELD(supervisor_setup, command, FIELD_SIGNED) },
+	{ FIELD(supervisor_setup, system_uid, FIELD_UNSIGNED) },
+	{ FIELD(supervisor_setup, system_gid, FIELD_UNSIGNED) },
+	{ FIELD(supervisor_setup, state_dir, FIELD_TEXT) },
+	{ FIELD(supervisor_setup, keeps_history, FIELD_BOOLEAN) },
+	{ FIELD(supervisor_setup, has_cpu_burst, FIELD_BOOLEAN) },
+	{ 0 },
+};
+
 #define MESSAGE(name) { name##_fields, sizeof(struct name) }
 
 static const struct {
@@ -329,6 +348,7 @@ static const struct {
 	[WIRE_OUTCOME] = MESSAGE(outcome),
 	[WIRE_RELOAD] = MESSAGE(reload_request),
 	[WIRE_EXTEND] = MESSAGE(extend_request),
+	[WIRE_SETUP] = MESSAGE(supervisor_setup),
 };
 /* clang-format on */
 

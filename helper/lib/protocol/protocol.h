@@ -59,7 +59,7 @@ bool limit_covers(int64_t a, int64_t b);
 
 void terms_from_spec(struct terms *terms, const struct spec *spec);
 
-/* Terms that came over a socket must be within the bounds that a policy has. */
+/* Terms that were decoded from a message must be within the bounds that a policy has. */
 MUST_CHECK int terms_check(const struct terms *terms, struct error *err);
 
 /* One for each setting; 0 for those that are no wall, and for later ones that are not in use. */

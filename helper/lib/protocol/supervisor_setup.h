@@ -2,7 +2,6 @@
 #pragma once
 
 #include "lib/protocol/address.h"
-#include "lib/protocol/fields.h"
 
 enum setup_fd {
 	SETUP_DIR,    /* the folder of its socket */
@@ -29,5 +28,3 @@ struct supervisor_setup {
 	char state_dir[PATH_MAX];
 	uint8_t keeps_history, has_cpu_burst;
 };
-
-extern const struct field supervisor_setup_fields[];

@@ -99,14 +99,8 @@ int terms_check(const struct terms *terms, struct error *err)
 		if (setting_has(id, SUPERVISED) && setting_info(id)->type < TYPE_PATH &&
 		    value_check_number(id, terms->of[id], err) < 0)
 			return fail(err, "%s: %s", setting_name(id), err->text);
-	if (terms->on_exec_count > ON_EXEC_MAX)
-		return fail(err, "on_exec has too many programs");
-	for (const struct on_exec_rule *rule = terms->on_exec;
-	     rule < terms->on_exec + terms->on_exec_count; rule++) {
-		if (!memchr(rule->program, '\0', sizeof(rule->program)))
-			return fail(err, "on_exec: a program's path is too long");
-		if (on_exec_check(rule, err) < 0)
+	for (size_t i = 0; i < terms->on_exec_count; i++)
+		if (on_exec_check(&terms->on_exec[i], err) < 0)
 			return -1;
-	}
 	return 0;
 }

@@ -38,12 +38,12 @@ enum wire_type {
 	WIRE_RESTRICT, /* struct restrict_request */
 	WIRE_PAUSE,    /* nothing */
 	WIRE_RESUME,   /* struct resume_request */
-	WIRE_UNUSED,
-	WIRE_STOP,    /* struct stop_request */
-	WIRE_SWEEP,   /* nothing */
-	WIRE_OUTCOME, /* struct outcome */
-	WIRE_RELOAD,  /* struct reload_request */
-	WIRE_EXTEND,  /* struct extend_request */
+	WIRE_UNUSED,   /* keeps the later numbers as they are */
+	WIRE_STOP,     /* struct stop_request */
+	WIRE_SWEEP,    /* nothing */
+	WIRE_OUTCOME,  /* struct outcome */
+	WIRE_RELOAD,   /* struct reload_request */
+	WIRE_EXTEND,   /* struct extend_request */
 
 	WIRE_BROKER, /* nothing, with the login's socket to its broker */
 	/* Between the supervisor and a run with --report or --callback. */

@@ -69,18 +69,6 @@ static int expand_value(enum setting_id id, struct setting_value *value,
 	return 0;
 }
 
-/* The paths have passed path_check(), so one that is not absolute starts with ~. */
-static bool is_expanded(enum setting_id id, const struct setting_value *value)
-{
-	enum setting_type type = setting_info(id)->type;
-
-	for (size_t i = 0; i < value->count; i++)
-		if ((type == TYPE_PATHS && value->strings[i][0] != '/') ||
-		    (type == TYPE_ON_EXEC && value->rules[i].program[0] != '/'))
-			return false;
-	return type != TYPE_PATH || !value->text || value->text[0] == '/';
-}
-
 static int check_folder(const struct spec *spec, const char *name, const char *folder,
 			struct error *err)
 {
@@ -147,12 +135,8 @@ int spec_finish(struct spec *spec, struct error *err)
 	}
 	if (add_implied_tmp(&spec->settings, err) < 0 ||
 	    settings_validate(&spec->settings, err) < 0 ||
-	    pool_validate(&spec->pool, &spec->settings, err) < 0)
-		return -1;
-	for (enum setting_id id = 0; id < SET_COUNT; id++)
-		if (!is_expanded(id, spec_value(spec, id)))
-			return fail(err, "%s: a path is not absolute", setting_name(id));
-	if (check_folder(spec, "runtime_dir", spec->runtime_dir, err) < 0)
+	    pool_validate(&spec->pool, &spec->settings, err) < 0 ||
+	    check_folder(spec, "runtime_dir", spec->runtime_dir, err) < 0)
 		return -1;
 	return check_folder(spec, "state_dir", spec->state_dir, err);
 }

@@ -105,12 +105,8 @@ static int check_item(enum setting_id id, const struct setting_value *value, siz
 {
 	switch (setting_info(id)->type) {
 	case TYPE_NUMBERS:
-		if (i > 0 && value->numbers[i] <= value->numbers[i - 1])
-			return fail(err, "the numbers are out of order");
 		return value_check_number(id, value->numbers[i], err);
 	case TYPE_ON_EXEC:
-		if (i >= ON_EXEC_MAX)
-			return fail(err, "more than %d programs", ON_EXEC_MAX);
 		return on_exec_check(&value->rules[i], err);
 	default:
 		return value_check_string(id, value->strings[i], err);
