@@ -218,11 +218,12 @@ static int let_managers_in(struct launch *p, struct error *err)
 				 err);
 }
 
-static int send_walls(struct launch *p, struct error *err)
+static int send_walls(struct launch *p, const struct welcome *welcome, struct error *err)
 {
 	struct built_walls built = { p->walls.shared, p->walls.plan.view, p->ticket->set_cores,
 				     p->ticket->cores, p->ticket->lacks };
 
+	built.lacks.count = MIN(built.lacks.count, welcome->max_lacks);
 	if (record_shared(p, err) < 0)
 		return -1;
 	return client_call(p->session, WIRE_WALLS, &built, NULL, p->how->deadline, err);
@@ -295,7 +296,7 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	    machine_show_work_limit(spec, welcome, &p->walls, ticket, err) < 0 ||
 	    network_set_up(spec, p->session, welcome, &p->walls, ticket, how->deadline, err) < 0)
 		return -1;
-	return send_walls(p, err);
+	return send_walls(p, welcome, err);
 }
 
 int prepare_ticket(const struct spec *spec, struct preparation *how, struct ticket *ticket,

@@ -1,6 +1,7 @@
 """Installing the checkout over the last release disturbs nobody, and opens no wall."""
 
 import fcntl
+import json
 import os
 import re
 import shutil
@@ -222,6 +223,56 @@ def test_timed_rules_of_an_old_sandbox_go_on_and_can_be_extended(policy):
     assert status("student1")["limits"]["not_after"] == end + 1200 and echoes(held)
     sandlock("stop", "student1").ok()
     assert sandlock_json("explain", "student1")["extension"]["not_after"] == end + 1200
+
+
+@pytest.mark.parametrize(
+    "flag, verdict", [("--timeout=1.5s", "timeout"), ("--max-cpu-time=0.5s", "max_cpu_time")]
+)
+def test_an_old_supervisor_keeps_a_fraction_of_a_second(flag, verdict, tmp_path):
+    flags = ["--name=job", "-m64M", "--stop-grace=9.5s"]
+    # max_cpu_time is one of the walls, which must be the same for both commands.
+    held = hold_run(*flags, *([flag] if verdict == "max_cpu_time" else []))
+    upgrade()
+    report = tmp_path / "report"
+    ran = sandlock("run", *flags, flag, "--report", report, "--", "sh", "-c", "while :; do :; done")
+    assert json.loads(report.read_text())["verdict"] == verdict
+    assert re.search(verdict + " (is|of) " + re.escape(flag.partition("=")[2]), ran.err)
+    assert echoes(held)
+
+
+def test_a_login_that_lacks_much_joins_an_old_sandbox(policy, sshd):
+    policy.confine(max_memory="256M", max_open_files=MARK)
+    held = hold("student1")
+    upgrade()
+    # The causes of all these lacks together are more than its supervisor has room for.
+    wanted = {
+        "account_tools": ["passwd"],
+        "binds": ["/usr/share:/mnt"],
+        "cgroup": "required",
+        "fs_base": "full",
+        "fs_denied": ["/srv"],
+        "fs_noexec": True,
+        "fs_writable": ["~"],
+        "gpu_devices": [7],
+        "hide_processes": True,
+        "max_cpu": 50,
+        "max_io_read": "10M",
+        "max_io_write": "10M",
+        "max_swap": "1M",
+        "max_terminals": 8,
+        "net_deny": ["192.0.2.1"],
+        "network": "private",
+        "nice": -1,
+        "num_cpus": 1,
+        "private_tmp": "8M",
+        "root": "/",
+        "virtual_proc": True,
+        "weight": 50,
+        "workdir": make_workdir(),
+    }
+    policy.confine(max_memory="256M", max_open_files=MARK, **wanted, best_effort=list(wanted))
+    weak = sshd(wrapper=["setpriv", "--bounding-set=-sys_admin,-sys_nice,-sys_ptrace,-net_admin"])
+    assert confined(ssh("student1", PROBE, weak).ok()) and echoes(held)
 
 
 def test_a_sandbox_that_cannot_be_joined_runs_on_until_it_is_stopped(files):

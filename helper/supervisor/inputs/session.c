@@ -239,6 +239,7 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 				.supervisor_uid = geteuid(),
 				.has_cgroup = sandbox->backend->own_cgroup,
 				.counts_ipc = true,
+				.max_lacks = LACKS_MAX,
 				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 
 	return messages_send(login->session.fd, WIRE_WELCOME, &data, 0);
