@@ -38,7 +38,8 @@ ALL_LDFLAGS  := -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections $(L
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard $(1))))
 folders = $(call objects,$(shell find $(1) -name '*.c'))
-library = $(call folders,$(addprefix helper/lib/,$(1)))
+# A library is one folder, without the folders in it.
+library = $(call objects,$(patsubst %,helper/lib/%/*.c,$(1)))
 
 .PHONY: all install unused uninstall uninstall-extras clean FORCE
 
@@ -47,32 +48,34 @@ INTERNAL := $(addprefix sandlock-,broker compiler expire firewall supervisor hel
 BINARIES := $(addprefix $(BUILD)/,$(INTERNAL) sandlock)
 all: $(BUILD)/pam_sandlock.so $(BINARIES)
 
-WIRE       := $(call objects,helper/lib/protocol/wire.c)
+WIRE       := $(call objects,helper/lib/wire/wire.c)
 LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) \
-	$(call library,base spec protocol view history enter workspace)
+	$(call library,base spec sandbox wire state view state/history enter state/workspace)
 CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lmd -lsmartcols
 
 # Each program is made of the folders named here, so a call into any other fails to link.
-$(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy protocol enter)
+$(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy sandbox wire state enter)
 $(BUILD)/pam_sandlock.so: LIBS := -lpam
 
-$(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec policy pam) $(WIRE)
+$(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec policy pam) \
+	$(WIRE) $(call objects,helper/lib/state/turns.c)
 
 $(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
 $(BUILD)/sandlock-compiler: LIBS := -lconfig -lseccomp
 
-$(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base history)
+$(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base state/history)
 
 $(BUILD)/sandlock-firewall: $(call folders,helper/firewall) $(call library,base) $(WIRE)
 $(BUILD)/sandlock-firewall: LIBS := -lnftnl
 
-$(BUILD)/sandlock-supervisor: $(call folders,helper/supervisor) $(call library,base spec protocol view history)
+$(BUILD)/sandlock-supervisor: $(call folders,helper/supervisor) \
+	$(call library,base spec sandbox wire state view state/history)
 $(BUILD)/sandlock-supervisor: LIBS := -lseccomp
 
-$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(call library,policy pam timeline) $(LAUNCH)
+$(BUILD)/sandlock-helper: $(call folders,helper/launch) $(call library,policy pam) $(LAUNCH)
 $(BUILD)/sandlock-helper: LIBS := -lseccomp -lacl
 
-$(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser timeline) $(LAUNCH)
+$(BUILD)/sandlock: $(call folders,helper/cli) $(call library,policy pam parser) $(LAUNCH)
 $(BUILD)/sandlock: LIBS := $(CLI_LIBS)
 
 # Paths are compiled in, so a change of PREFIX or flags must rebuild.

@@ -4,13 +4,13 @@
 #include <security/pam_ext.h>
 #include <security/pam_modules.h>
 
-#include "lib/base/turns.h"
 #include "lib/enter/ticket.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/stamp.h"
-#include "lib/protocol/helper_messages.h"
+#include "lib/state/turns.h"
+#include "lib/wire/helper_messages.h"
 
-/* decide.c: the module's arguments and the policy. */
+/* verdict.c: the module's arguments and the policy. */
 
 struct decision {
 	struct account account;

@@ -7,7 +7,7 @@
 #include "lib/base/child.h"
 #include "lib/base/text.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/holders.h"
+#include "lib/state/holders.h"
 #include "module.h"
 
 #define ANSWER_TIME (7 * SECOND)

@@ -26,10 +26,10 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/base/turns.h"
 #include "lib/pam/jobs.h"
-#include "lib/protocol/broker.h"
-#include "lib/protocol/wire.h"
+#include "lib/state/turns.h"
+#include "lib/wire/broker.h"
+#include "lib/wire/wire.h"
 
 #define TOOL_SECONDS 300
 /* For a tool to finish writing once its login is over. */

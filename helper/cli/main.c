@@ -4,10 +4,10 @@
 
 #include "cli/account_tools/tools.h"
 #include "cli/common/cli.h"
+#include "cli/inventory/inventory.h"
 #include "cli/run/run.h"
-#include "cli/sandboxes/inventory.h"
 #include "lib/base/log.h"
-#include "lib/protocol/wire.h"
+#include "lib/wire/wire.h"
 
 /* Each is defined in its cmd_NAME.c. */
 extern const struct command command_account_changed;

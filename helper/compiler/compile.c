@@ -12,8 +12,8 @@
 #include "lib/base/path.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
+#include "lib/policy/compiled_format.h"
 #include "lib/policy/file.h"
-#include "lib/policy/rule_bytes.h"
 
 /* It is written under the folder's lock, so one name will do, and a crash leaves no more. */
 #define UNFINISHED "new"

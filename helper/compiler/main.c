@@ -16,7 +16,7 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/policy/compiled.h"
-#include "lib/protocol/wire.h"
+#include "lib/wire/wire.h"
 
 /* The module keeps the real deadline, and kills us at it. */
 #define ANSWER_TIME (120 * SECOND)

@@ -14,7 +14,7 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/store.h"
+#include "lib/state/history/store.h"
 
 /* True if no record is left in the file. `fd` is -errno if it could not be opened. */
 static bool expire_file(int fd, const char *account, const char *name, struct history_expiry expiry)

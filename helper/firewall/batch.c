@@ -7,7 +7,7 @@
 #include <libnftnl/udata.h>
 #include <linux/netlink.h>
 
-#include "lib/protocol/firewall.h"
+#include "lib/wire/firewall.h"
 
 /* After the site's connection tracking, which must know a reset, and before its NAT. */
 #define PRIORITY (-150)

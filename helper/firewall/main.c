@@ -17,7 +17,7 @@
 #include "firewall/table.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/wire.h"
+#include "lib/wire/wire.h"
 
 struct source {
 	int fd;

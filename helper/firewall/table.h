@@ -1,7 +1,7 @@
 /* The nftables table of this network namespace. On failure each returns -1 with errno set. */
 #pragma once
 
-#include "lib/protocol/firewall.h"
+#include "lib/wire/firewall.h"
 
 /* First of all: says which firewall's table is meant. Returns the socket that is to own it. */
 int table_open(pid_t firewall);

@@ -8,9 +8,9 @@
 #include "lib/base/fd.h"
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
-#include "lib/base/turns.h"
-#include "lib/protocol/broker.h"
-#include "lib/protocol/wire.h"
+#include "lib/state/turns.h"
+#include "lib/wire/broker.h"
+#include "lib/wire/wire.h"
 
 #define MAX_TOOLS 2
 

@@ -17,10 +17,10 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/text.h"
-#include "lib/history/store.h"
-#include "lib/protocol/cgroup_files.h"
-#include "lib/protocol/log_value.h"
-#include "lib/protocol/purge.h"
+#include "lib/sandbox/purge.h"
+#include "lib/state/history/store.h"
+#include "lib/state/log_value.h"
+#include "lib/wire/cgroup_files.h"
 
 /* What a caller in a hurry waits for a sandbox that is not its own. A later one finishes. */
 #define SHORT_PURGE (250 * MSEC)

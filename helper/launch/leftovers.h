@@ -1,7 +1,7 @@
 /* Clearing what a sandbox leaves when its supervisor and its keeper are both killed. */
 #pragma once
 
-#include "lib/protocol/address.h"
+#include "lib/wire/address.h"
 
 /*
  * Ends its processes, records that, and removes its cgroup and its socket. The caller holds the

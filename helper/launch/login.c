@@ -5,12 +5,12 @@
 #include "launch/prepare.h"
 #include "lib/base/array.h"
 #include "lib/base/timeout.h"
-#include "lib/base/turns.h"
 #include "lib/pam/stack.h"
 #include "lib/policy/compiled.h"
-#include "lib/protocol/overrides.h"
+#include "lib/policy/make_timeline.h"
 #include "lib/spec/spec.h"
-#include "lib/timeline/make.h"
+#include "lib/state/overrides.h"
+#include "lib/state/turns.h"
 
 /* Where pam_env finds the host's own variables. */
 static const char *const host_files[] = { "/etc/environment", "/etc/default/locale" };

@@ -1,7 +1,7 @@
 /* The helper's part in a login. */
 #pragma once
 
-#include "lib/protocol/helper_messages.h"
+#include "lib/wire/helper_messages.h"
 
 /* Less than the module waits for each answer, so that the user gets our reason and not its guess.
  */

@@ -23,10 +23,10 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/enter/enter.h"
-#include "lib/protocol/client.h"
-#include "lib/protocol/managers.h"
-#include "lib/protocol/overrides.h"
 #include "lib/spec/table.h"
+#include "lib/state/managers.h"
+#include "lib/state/overrides.h"
+#include "lib/wire/client.h"
 
 #define LEAVING_TIME (300 * MSEC)
 #define RETRY_PAUSE (5 * MSEC)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/protocol/address.h"
+#include "lib/wire/address.h"
 
 /* What tells one `struct shared` from any other. */
 struct shared_identity {

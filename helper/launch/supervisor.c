@@ -11,8 +11,8 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/client.h"
-#include "lib/protocol/supervisor_setup.h"
+#include "lib/wire/client.h"
+#include "lib/wire/supervisor_setup.h"
 
 #define PROGRAM "sandlock-supervisor"
 /* Under a flood of connections, this is how many each caller waits behind. */

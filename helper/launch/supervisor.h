@@ -1,7 +1,7 @@
 /* Starting a supervisor. */
 #pragma once
 
-#include "lib/protocol/address.h"
+#include "lib/wire/address.h"
 
 /*
  * The command of a run. It is forked from the process that then executes the supervisor, because

@@ -12,7 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 #define BUILD_SECONDS 4
 /* The ticket's descriptors that the child makes, then the shared ones, then /etc/hosts. */

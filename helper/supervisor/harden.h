@@ -1,7 +1,7 @@
 /* What the supervisor gives up before it hears from any confined process. */
 #pragma once
 
-#include "lib/protocol/supervisor_setup.h"
+#include "lib/wire/supervisor_setup.h"
 
 /* Leaves the session, the signal handling and the limits of whoever came first. */
 MUST_CHECK int harden_detach(struct error *err);

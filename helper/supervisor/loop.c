@@ -12,10 +12,10 @@
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/inputs/inputs.h"
+#include "supervisor/keeper/keeper.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/loop.h"
-#include "supervisor/state/keeper.h"
-#include "supervisor/state/recorder.h"
+#include "supervisor/output/recorder.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4

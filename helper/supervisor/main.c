@@ -12,15 +12,15 @@
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/supervisor_setup.h"
+#include "lib/wire/supervisor_setup.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/harden.h"
 #include "supervisor/inputs/inputs.h"
+#include "supervisor/keeper/keeper.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/loop.h"
-#include "supervisor/state/keeper.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/recorder.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/recorder.h"
 
 static int receive_setup(struct supervisor_setup *setup, int starter, struct error *err)
 {

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 
 #include "fuzz.h"
-#include "lib/protocol/client.h"
-#include "lib/protocol/fields.h"
+#include "lib/wire/client.h"
+#include "lib/wire/fields.h"
 
 static void read_report(int peer, struct error *err)
 {

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "fuzz.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/loop.h"
 

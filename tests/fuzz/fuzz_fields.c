@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 static struct message rewrite(enum wire_type type, struct message *message,
 			      enum fields_reading reading)

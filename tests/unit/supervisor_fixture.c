@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/text.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/logins/logins.h"

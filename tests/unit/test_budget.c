@@ -1,7 +1,7 @@
 /* The budget's decisions: worked cases, and rules that hold for any input. */
 #include "policy_fixture.h"
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 
 #define ROUNDS 2000
 

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/text.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/state/sandbox.h"
 

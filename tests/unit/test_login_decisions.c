@@ -2,7 +2,7 @@
 #include "lib/spec/value.h"
 #include "policy_fixture.h"
 
-#include "supervisor/logins/decide.h"
+#include "supervisor/logins/decide_deadlines.h"
 
 #define ROUNDS 20000
 

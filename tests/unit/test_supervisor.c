@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/enter/enter.h"
-#include "lib/protocol/overrides.h"
+#include "lib/state/overrides.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"

@@ -2,8 +2,8 @@
 #include "policy_fixture.h"
 
 #include "lib/base/clock.h"
-#include "lib/protocol/overrides.h"
-#include "lib/timeline/make.h"
+#include "lib/policy/make_timeline.h"
+#include "lib/state/overrides.h"
 
 #define HOUR ((int64_t)3600)
 #define DAY (24 * HOUR)

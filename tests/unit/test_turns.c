@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "lib/base/turns.h"
+#include "lib/state/turns.h"
 
 #include <cmocka.h>
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/text.h"
-#include "lib/workspace/layer.h"
+#include "lib/state/workspace/layer.h"
 
 static char state_dir[PATH_MAX];
 static struct error err;

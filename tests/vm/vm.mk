@@ -2,8 +2,8 @@
 
 VM_ENTER     = BUILD=$(BUILD) tests/vm/enter --install package
 VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))
-VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue narrow reclaim \
-	timed_rules lasting outlasting managers crashes) integration/test_exam.py::test_an_exam test_grading.py::test_verdicts \
+VM_BEHAVIOUR = $(patsubst %,test_%.py,processes memory cpu rescue restrict reclaim \
+	timed_rules overrides account_state managers crashes) integration/test_exam.py::test_an_exam test_grading.py::test_verdicts \
 	test_history.py::test_refused_logins_are_recorded_even_under_a_broken_policy \
 	test_learn.py::test_peaks_have_headroom_and_still_bind
 

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "lib/base/clock.h"
-#include "lib/protocol/wire.h"
+#include "lib/wire/wire.h"
 
 #define EXIT_SIGNALED 128
 

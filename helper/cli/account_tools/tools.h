@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/protocol/broker.h"
+#include "lib/wire/broker.h"
 
 int passwd_main(int argc, char **argv);
 int crontab_main(int argc, char **argv);

@@ -1,5 +1,5 @@
 /* sandlock check: what works on this host, what does not, and the fix. */
-#include "cli/check/check_parts.h"
+#include "cli/check/parts.h"
 #include "cli/common/cli.h"
 
 enum {

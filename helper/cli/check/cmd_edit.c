@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/file.h>
 
-#include "cli/check/check_parts.h"
+#include "cli/check/parts.h"
 #include "cli/common/cli.h"
 #include "cli/common/disks.h"
 #include "cli/common/stored_policy.h"

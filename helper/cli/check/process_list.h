@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/error.h"
-#include "lib/protocol/tag.h"
+#include "lib/sandbox/tag.h"
 
 struct process {
 	pid_t pid, parent;

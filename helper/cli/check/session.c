@@ -21,7 +21,7 @@
 #include "lib/base/landlock.h"
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/fields.h"
+#include "lib/wire/fields.h"
 
 #define OPEN_TIME (20 * SECOND)
 #define CLOSE_TIME (5 * SECOND)

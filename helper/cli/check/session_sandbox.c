@@ -7,7 +7,7 @@
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/client.h"
+#include "lib/wire/client.h"
 
 #define STATUS_TIME (5 * SECOND)
 

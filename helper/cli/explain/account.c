@@ -1,6 +1,6 @@
 /* What a login of one account would get, and why. */
 #include "cli/explain/explain.h"
-#include "cli/sandboxes/describe.h"
+#include "cli/render/describe.h"
 #include "lib/base/array.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/spec.h"

@@ -3,9 +3,9 @@
 
 #include <time.h>
 
-#include "cli/sandboxes/selection.h"
+#include "cli/inventory/selection.h"
 #include "lib/base/text.h"
-#include "lib/history/store.h"
+#include "lib/state/history/store.h"
 
 struct archive {
 	struct inventory inventory;

@@ -6,7 +6,7 @@
 #include "cli/history/archive.h"
 #include "cli/history/event_print.h"
 #include "lib/base/array.h"
-#include "lib/history/samples.h"
+#include "lib/state/history/samples.h"
 
 #define FOLLOW_PAUSE_MS 500
 

@@ -4,7 +4,7 @@
 
 #include "cli/history/event_print.h"
 #include "cli/history/page.h"
-#include "cli/sandboxes/table.h"
+#include "cli/render/table.h"
 #include "lib/base/clock.h"
 #include "lib/spec/units.h"
 

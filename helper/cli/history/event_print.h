@@ -1,7 +1,7 @@
 /* One event as a line of text, JSON or CSV. */
 #pragma once
 
-#include "lib/history/events.h"
+#include "lib/state/history/events.h"
 
 void event_print_text(const char *user, int width, const struct history_event *event);
 void event_print_json(const char *user, const struct history_event *event);

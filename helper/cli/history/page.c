@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/history/page_style.h"
-#include "cli/sandboxes/table.h"
+#include "cli/render/table.h"
 #include "lib/base/array.h"
 #include "lib/base/draft.h"
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "cli/sandboxes/table.h"
+#include "cli/render/table.h"
 #include "lib/base/array.h"
-#include "lib/history/events.h"
+#include "lib/state/history/events.h"
 
 #define MINUTE 60
 /* A term in minutes. A longer period has longer steps. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/history/archive.h"
-#include "lib/history/samples.h"
+#include "lib/state/history/samples.h"
 
 #define PLOT_POINTS 120
 

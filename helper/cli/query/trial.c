@@ -11,7 +11,7 @@
 #include "lib/base/child.h"
 #include "lib/base/path.h"
 #include "lib/enter/enter.h"
-#include "lib/workspace/tool.h"
+#include "lib/state/workspace/tool.h"
 
 /* In memory that the child shares. */
 struct trial {

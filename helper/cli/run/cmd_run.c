@@ -9,9 +9,9 @@
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/client.h"
 #include "lib/spec/table.h"
-#include "lib/workspace/workspace.h"
+#include "lib/state/workspace/workspace.h"
+#include "lib/wire/client.h"
 
 #define FLAG_SIZE 32
 #define OPTION_SETTING(id) (CLI_OWN_OPTION + (int)(id))

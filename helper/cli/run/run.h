@@ -4,7 +4,7 @@
 #include <signal.h>
 
 #include "lib/enter/ticket.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 #define EXIT_TIMEOUT 124
 #define EXIT_RUN_FAILED 125
@@ -51,17 +51,17 @@ struct run {
 	struct run_end end;
 };
 
-/* run_start.c */
+/* start.c */
 MUST_CHECK int run_start(struct run *run, struct error *err);
 
-/* run_wait.c. Returns the exit status. */
+/* wait.c. Returns the exit status. */
 int run_wait(struct run *run);
 
-/* run_tree.c: for a nested run, which has to end its own descendants. */
+/* tree.c: for a nested run, which has to end its own descendants. */
 void run_end_tree(struct run *run, int64_t kill_at);
 int64_t run_children_cpu(int64_t *peak_memory);
 
-/* run_identity.c */
+/* identity.c */
 MUST_CHECK int run_find_caller(struct account *account, struct error *err);
 MUST_CHECK int run_find_user(struct account *account, const char *user, struct error *err);
 
@@ -72,7 +72,7 @@ MUST_CHECK int run_adopt_path(const struct run *run, struct error *err);
 MUST_CHECK int run_become_user(const struct run *run, struct error *err);
 void run_exec(const struct run *run, struct ticket *ticket);
 
-/* run_verdict.c: one line of JSON, for the caller to free. NULL if there is no memory. */
+/* verdict.c: one line of JSON, for the caller to free. NULL if there is no memory. */
 char *run_verdict(const struct run *run);
 
 /* callback.c */

@@ -7,21 +7,21 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/stop.h"
+#include "cli/action/stop.h"
+#include "cli/inventory/caller.h"
 #include "launch/history/access.h"
 #include "lib/base/acl.h"
 #include "lib/base/child.h"
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/store.h"
 #include "lib/pam/stack.h"
-#include "lib/protocol/holders.h"
-#include "lib/protocol/log_value.h"
-#include "lib/protocol/overrides.h"
 #include "lib/spec/units.h"
-#include "lib/workspace/workspace.h"
+#include "lib/state/history/store.h"
+#include "lib/state/holders.h"
+#include "lib/state/log_value.h"
+#include "lib/state/overrides.h"
+#include "lib/state/workspace/workspace.h"
 
 struct change {
 	const struct cli *cli;

@@ -1,7 +1,7 @@
 /* sandlock extend: moves the not_after of accounts. */
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/describe.h"
+#include "cli/action/action.h"
+#include "cli/inventory/caller.h"
+#include "cli/render/describe.h"
 #include "lib/spec/units.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* sandlock list: every sandbox, with its use against its limits. */
-#include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/selection.h"
+#include "cli/inventory/selection.h"
+#include "cli/render/describe.h"
 
 #define OPTION_PROMETHEUS SELECTION_NEXT_OPTION
 

@@ -1,6 +1,6 @@
 /* sandlock pause and sandlock resume: hold a sandbox's processes, and let them go on. */
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/caller.h"
+#include "cli/action/action.h"
+#include "cli/inventory/caller.h"
 
 static void perform_pause(struct action *action)
 {

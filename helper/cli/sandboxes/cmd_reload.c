@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/sandboxes/action.h"
-#include "launch/cgroup/share.h"
+#include "cli/action/action.h"
+#include "launch/cgroup/sharing.h"
 #include "launch/history/access.h"
 #include "launch/history/admit.h"
 #include "launch/mounts/refit.h"
@@ -14,9 +14,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/ledger.h"
 #include "lib/policy/rules.h"
-#include "lib/protocol/managers.h"
+#include "lib/state/history/host_record.h"
+#include "lib/state/managers.h"
 
 #define SYSTEMD_TIME (5 * SECOND)
 

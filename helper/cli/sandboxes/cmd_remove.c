@@ -1,8 +1,8 @@
 /* sandlock remove: stops a sandbox and deletes its workspaces. */
 #include <string.h>
 
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/stop.h"
+#include "cli/action/action.h"
+#include "cli/action/stop.h"
 
 #define OPTION_FORCE SELECTION_NEXT_OPTION
 

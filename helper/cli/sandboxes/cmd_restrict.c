@@ -1,8 +1,8 @@
 /* sandlock restrict: lowers the budget of an account, or of a running sandbox. */
+#include "cli/action/action.h"
 #include "cli/common/flags.h"
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/caller.h"
-#include "cli/sandboxes/describe.h"
+#include "cli/inventory/caller.h"
+#include "cli/render/describe.h"
 
 enum {
 	OPTION_FORCE = SELECTION_NEXT_OPTION,

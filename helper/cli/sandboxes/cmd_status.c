@@ -1,6 +1,6 @@
 /* sandlock status: one sandbox's use, limits, deadlines, processes and recent refusals. */
-#include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/selection.h"
+#include "cli/inventory/selection.h"
+#include "cli/render/describe.h"
 
 /* With only one supervisor to hear, nearly the whole second can go to it. */
 #define SINGLE_TIMEOUT (850 * MSEC)

@@ -1,8 +1,8 @@
 /* sandlock stop: ends the processes of a sandbox, or of some of its logins. Workspaces stay. */
 #include <string.h>
 
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/stop.h"
+#include "cli/action/action.h"
+#include "cli/action/stop.h"
 
 enum {
 	OPTION_OTHERS = SELECTION_NEXT_OPTION,

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/sandboxes/action.h"
-#include "cli/sandboxes/stop.h"
+#include "cli/action/action.h"
+#include "cli/action/stop.h"
 #include "lib/base/log.h"
 #include "lib/base/rights.h"
 #include "lib/base/text.h"
-#include "lib/protocol/log_value.h"
+#include "lib/state/log_value.h"
 
 static void perform(struct action *action)
 {

@@ -1,10 +1,10 @@
 /* sandlock top: the running sandboxes, live, with their rates of use. */
 #include <string.h>
 
-#include "cli/sandboxes/describe.h"
-#include "cli/sandboxes/selection.h"
+#include "cli/inventory/selection.h"
+#include "cli/render/describe.h"
 #include "cli/top/screen.h"
-#include "cli/top/top_view.h"
+#include "cli/top/view.h"
 #include "lib/spec/units.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)

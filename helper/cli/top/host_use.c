@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/top/top_view.h"
+#include "cli/top/view.h"
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
 

@@ -5,7 +5,7 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
-#include "lib/protocol/traps.h"
+#include "lib/sandbox/traps.h"
 
 #define SAMPLE_GAP (10 * MSEC)
 /* Well beyond the time for which a supervisor holds an untouched request against the cap. */

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/workspace/changes.h"
-#include "cli/workspace/workspace_choice.h"
+#include "cli/workspace/choice.h"
 #include "lib/spec/spec.h"
-#include "lib/workspace/workspace.h"
+#include "lib/state/workspace/workspace.h"
 
 /*
  * Copies the changes, or the `whole` trees, to `folder`; those of many accounts to a folder each.

@@ -9,9 +9,9 @@
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/workspace/layer.h"
-#include "lib/workspace/overlay.h"
-#include "lib/workspace/tree.h"
+#include "lib/state/workspace/layer.h"
+#include "lib/state/workspace/overlay.h"
+#include "lib/state/workspace/tree.h"
 
 struct walk {
 	struct changes *changes;

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/rights.h"
-#include "lib/workspace/denied.h"
+#include "lib/state/workspace/denied.h"
 
 /* How the name of a commit's staging folder begins. At the top of a workdir it is no change. */
 #define CHANGES_STAGING ".sandlock-commit-"

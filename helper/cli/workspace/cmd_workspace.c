@@ -4,10 +4,10 @@
 #include "cli/common/cli.h"
 #include "cli/workspace/actions.h"
 #include "cli/workspace/changes.h"
-#include "cli/workspace/workspace_choice.h"
+#include "cli/workspace/choice.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
-#include "lib/protocol/address.h"
+#include "lib/wire/address.h"
 
 #define LOCK_TIMEOUT (10 * SECOND)
 /* A supervisor outlives its last login by a moment. */

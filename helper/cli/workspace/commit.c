@@ -11,9 +11,9 @@
 #include "cli/workspace/transfer.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/workspace/baseline.h"
-#include "lib/workspace/record.h"
-#include "lib/workspace/tool.h"
+#include "lib/state/workspace/baseline.h"
+#include "lib/state/workspace/record.h"
+#include "lib/state/workspace/tool.h"
 
 /*
  * In the staging folder: the new entries at their paths, the paths to delete, each with NUL, and a

@@ -6,8 +6,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/workspace/baseline.h"
-#include "lib/workspace/record.h"
+#include "lib/state/workspace/baseline.h"
+#include "lib/state/workspace/record.h"
 
 #define COPIES "/var/tmp/sandlock-replaced.XXXXXX"
 

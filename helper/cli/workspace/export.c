@@ -2,13 +2,13 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
-#include "cli/sandboxes/caller.h"
+#include "cli/inventory/caller.h"
 #include "cli/workspace/actions.h"
 #include "cli/workspace/transfer.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/workspace/layer.h"
-#include "lib/workspace/record.h"
+#include "lib/state/workspace/layer.h"
+#include "lib/state/workspace/record.h"
 
 struct destination {
 	const char *folder;

@@ -5,8 +5,8 @@
 #include "cli/workspace/transfer.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"
-#include "lib/workspace/overlay.h"
-#include "lib/workspace/record.h"
+#include "lib/state/workspace/overlay.h"
+#include "lib/state/workspace/record.h"
 
 static int open_source(const struct workspace *ws, const char *from, struct error *err)
 {

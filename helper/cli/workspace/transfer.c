@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "lib/base/path.h"
-#include "lib/workspace/layer.h"
-#include "lib/workspace/tool.h"
-#include "lib/workspace/tree.h"
+#include "lib/state/workspace/layer.h"
+#include "lib/state/workspace/tool.h"
+#include "lib/state/workspace/tree.h"
 
 /*
  * An entry has this name until it is whole and its owner's, so that a full disk costs no older one.

@@ -11,7 +11,7 @@
 #include "launch/builder/walls.h"
 #include "lib/base/landlock.h"
 #include "lib/base/rights.h"
-#include "lib/protocol/shared.h"
+#include "lib/sandbox/shared.h"
 
 #define MQUEUE_DIR "/dev/mqueue"
 /* The sockets of two daemons that look up host names. */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/enter/ticket.h"
-#include "lib/protocol/shared.h"
-#include "lib/protocol/traps.h"
+#include "lib/sandbox/shared.h"
+#include "lib/sandbox/traps.h"
 
 /* What the seccomp filter must know of them. A new member needs a row in walls_child.c. */
 struct walls_plan {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/cgroup/tree.h"
-#include "lib/protocol/cgroup_files.h"
+#include "lib/wire/cgroup_files.h"
 
 struct cgroup_request {
 	struct cgroup_id id;

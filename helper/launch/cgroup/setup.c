@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "launch/cgroup/create.h"
-#include "launch/cgroup/share.h"
+#include "launch/cgroup/sharing.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/client.h"
+#include "lib/wire/client.h"
 
 #define SCOPE_TRIES 3
 /* With less left, a failure may be the hurry's, and must not cost the sandbox its cgroup. */

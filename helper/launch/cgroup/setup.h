@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/enter/ticket.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 /* False if a new sandbox is certain to get no cgroup. */
 bool cgroup_is_sought(const struct spec *spec);

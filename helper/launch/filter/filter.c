@@ -4,11 +4,11 @@
 #include <sys/random.h>
 
 #include "launch/filter/filter.h"
-#include "launch/filter/filter_rules.h"
+#include "launch/filter/rules.h"
 #include "lib/base/array.h"
 #include "lib/base/syscalls.h"
 #include "lib/enter/enter.h"
-#include "lib/protocol/broker.h"
+#include "lib/wire/broker.h"
 
 #define CALL_DATA(member) offsetof(struct seccomp_data, member)
 

@@ -6,8 +6,8 @@
 
 #include "lib/base/acl.h"
 #include "lib/base/path.h"
-#include "lib/protocol/holders.h"
-#include "lib/protocol/managers.h"
+#include "lib/state/holders.h"
+#include "lib/state/managers.h"
 
 #define OWNER_ATTRIBUTE "user.sandlock.uid"
 

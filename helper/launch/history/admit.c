@@ -10,10 +10,10 @@
 #include "lib/base/child.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
-#include "lib/history/events.h"
-#include "lib/history/ledger.h"
-#include "lib/protocol/holders.h"
-#include "lib/protocol/log_value.h"
+#include "lib/state/history/events.h"
+#include "lib/state/history/host_record.h"
+#include "lib/state/holders.h"
+#include "lib/state/log_value.h"
 
 static int open_store(const char *state_dir, int64_t keep)
 {

@@ -1,9 +1,9 @@
 /* Root's part in recording. Nothing here can fail a login. */
 #pragma once
 
-#include "lib/history/ledger.h"
-#include "lib/protocol/helper_messages.h"
 #include "lib/spec/spec.h"
+#include "lib/state/history/host_record.h"
+#include "lib/wire/helper_messages.h"
 
 /* Before a login: makes the account's files, for its supervisor to open and its walls to allow. */
 void history_admit(const struct spec *spec);

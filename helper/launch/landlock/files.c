@@ -2,7 +2,7 @@
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
-#include "lib/history/store.h"
+#include "lib/state/history/store.h"
 
 /* Where gpu_devices is given, it alone opens GPUs. */
 static bool is_withheld_gpu(const struct builder *b, int fd)

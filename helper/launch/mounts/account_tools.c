@@ -2,7 +2,7 @@
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/protocol/broker.h"
+#include "lib/wire/broker.h"
 
 int account_tools_cover(struct builder *b)
 {

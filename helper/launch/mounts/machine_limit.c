@@ -10,7 +10,7 @@
 #include "lib/base/child.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/protocol/cgroup_files.h"
+#include "lib/wire/cgroup_files.h"
 
 #define STAND_INS "cgroups"
 #define OLD_LINE ":memory:"

@@ -3,14 +3,14 @@
 
 #include "launch/builder/builder.h"
 #include "lib/base/text.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 /* namespaces.c: succeeds also where the host allows none, and leaves the reason in no_mounts. */
 MUST_CHECK int namespaces_enter(struct builder *b);
 
 /*
- * store.c: a folder that lives as long as the sandbox, for the mounts that its logins share.
- * store_open() sets b->store. The next three return -1 with errno set.
+ * shared_folder.c: a folder that lives as long as the sandbox, for the mounts that its logins
+ * share. store_open() sets b->store. The next three return -1 with errno set.
  */
 MUST_CHECK int store_open(struct builder *b);
 MUST_CHECK int store_keep(struct builder *b, int mount, const char *name);

@@ -9,8 +9,8 @@
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/history/store.h"
 #include "lib/spec/path.h"
+#include "lib/state/history/store.h"
 
 static void free_layer(struct root_layer *layer)
 {

@@ -5,7 +5,7 @@
 #include "launch/mounts/root.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/workspace/image.h"
+#include "lib/state/workspace/image.h"
 
 #define EROFS_START 1024
 #define EROFS_BLOCK_BITS (EROFS_START + 12)

@@ -8,7 +8,7 @@
 
 #include "launch/mounts/root.h"
 #include "lib/base/path.h"
-#include "lib/protocol/broker.h"
+#include "lib/wire/broker.h"
 
 #define HOST "/usr/lib/sandlock-host"
 

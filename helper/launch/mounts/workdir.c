@@ -4,7 +4,7 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"
-#include "lib/workspace/overlay.h"
+#include "lib/state/workspace/overlay.h"
 
 /* Long enough to copy a workspace to a disk of another size. The login gives up much sooner. */
 #define PREPARE_SECONDS 1800

@@ -12,7 +12,7 @@
 
 #include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
-#include "launch/network/process.h"
+#include "launch/network/privileges.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
@@ -22,7 +22,7 @@
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
-#include "lib/protocol/client.h"
+#include "lib/wire/client.h"
 
 #define OOM_SCORE "-900"
 #define ATTEMPTS 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/message.h"
-#include "lib/protocol/firewall.h"
+#include "lib/wire/firewall.h"
 
 struct firewall_call {
 	const struct firewall_request *request;

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "launch/network/process.h"
+#include "launch/network/privileges.h"
 #include "launch/network/relay.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"

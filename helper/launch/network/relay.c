@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "launch/network/process.h"
+#include "launch/network/privileges.h"
 #include "launch/network/rules.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
@@ -16,7 +16,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
-#include "lib/protocol/tag.h"
+#include "lib/sandbox/tag.h"
 
 #define PASTA "/usr/bin/pasta"
 #define TUN "/dev/net/tun"

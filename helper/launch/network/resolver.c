@@ -5,12 +5,12 @@
 #include <sys/prctl.h>
 
 #include "launch/network/names.h"
-#include "launch/network/process.h"
+#include "launch/network/privileges.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/fields.h"
+#include "lib/wire/fields.h"
 
 #define PAUSE (20 * SECOND)
 #define LATER_WAIT (5 * SECOND)

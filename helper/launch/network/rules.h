@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/base/destination.h"
-#include "lib/protocol/firewall.h"
 #include "lib/spec/spec.h"
+#include "lib/wire/firewall.h"
 
 #define NET_MAX_ITEMS 256 /* of each list */
 #define NET_MAX_NAMESERVERS 3

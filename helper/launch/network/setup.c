@@ -5,7 +5,7 @@
 
 #include "launch/network/firewall.h"
 #include "launch/network/names.h"
-#include "launch/network/process.h"
+#include "launch/network/privileges.h"
 #include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"

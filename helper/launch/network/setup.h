@@ -2,7 +2,7 @@
 #pragma once
 
 #include "launch/builder/walls.h"
-#include "lib/protocol/client.h"
+#include "lib/wire/client.h"
 
 /* It does nothing for a sandbox that has never had either. */
 MUST_CHECK int network_set_up(const struct spec *spec, int session, const struct welcome *welcome,

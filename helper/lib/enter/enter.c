@@ -17,8 +17,8 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
-#include "lib/protocol/traps.h"
-#include "lib/protocol/wire.h"
+#include "lib/sandbox/traps.h"
+#include "lib/wire/wire.h"
 
 /* Linux 5.19. */
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "lib/protocol/fields.h"
+#include "lib/wire/fields.h"
 
 void ticket_init(struct ticket *ticket)
 {

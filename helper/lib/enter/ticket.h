@@ -9,8 +9,8 @@
 #include <sys/resource.h>
 
 #include "lib/base/error.h"
-#include "lib/protocol/lacks.h"
-#include "lib/protocol/tag.h"
+#include "lib/sandbox/lacks.h"
+#include "lib/sandbox/tag.h"
 #include "lib/spec/spec.h"
 
 /* The numbers are part of the protocol: append only. */

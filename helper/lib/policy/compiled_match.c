@@ -6,7 +6,7 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/policy/compiled.h"
-#include "lib/policy/rule_bytes.h"
+#include "lib/policy/compiled_format.h"
 
 /* One way in which a rule names the account. */
 struct hit {

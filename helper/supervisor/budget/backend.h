@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/protocol/cgroup_files.h"
+#include "lib/wire/cgroup_files.h"
 #include "supervisor/state/sandbox.h"
 
 /* The files in /proc that can make their reader wait for the process. */

@@ -1,7 +1,7 @@
 /* max_cpu and cpu_burst. */
 #pragma once
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/state/sandbox.h"
 
 /* cpu.c: CPU time: what the members use, and the balance that max_cpu and cpu_burst allow. */

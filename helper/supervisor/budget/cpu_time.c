@@ -6,7 +6,7 @@
 
 #include <sys/signalfd.h>
 
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* The low bits of a process's clock choose what it counts; 0 is the ticks, as RLIMIT_CPU does. */
 #define CLOCK_KIND_BITS 3

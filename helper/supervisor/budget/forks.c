@@ -1,8 +1,8 @@
 /* The count of processes and tasks, and the room that is left. */
 #include "supervisor/budget/forks.h"
 
-#include "supervisor/budget/decide.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/budget/decide_limits.h"
+#include "supervisor/output/notice.h"
 
 size_t forks_cap(const struct sandbox *sandbox, const struct login *login)
 {

@@ -17,7 +17,7 @@ void forks_note_refusals(struct sandbox *sandbox, int64_t count);
 /* After a poll: tells the user when max_tasks has been reached. */
 void forks_watch_tasks(struct sandbox *sandbox);
 
-/* grants.c: calls to clone() that were allowed, and may still be under way. */
+/* pending_clones.c: calls to clone() that were allowed, and may still be under way. */
 
 struct grant {
 	pid_t tid;

@@ -9,7 +9,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 {

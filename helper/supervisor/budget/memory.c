@@ -6,8 +6,8 @@
 
 #include "lib/base/syscalls.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/view_files.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/view_files.h"
 
 /* process_mrelease() of a larger victim would delay the next poll for too long. */
 #define QUICK_TO_RELEASE (64 * MIB)

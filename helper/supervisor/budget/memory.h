@@ -1,7 +1,7 @@
 /* max_memory. */
 #pragma once
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/state/sandbox.h"
 
 /* ipc.c: memory that lasts until it is removed: System V objects and the private /dev/shm. */

@@ -2,7 +2,7 @@
 #include "supervisor/budget/meter.h"
 
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 
 /* Most commands are over by then, and so are never looked at. */
 #define LONGEST_LEEWAY (32 * MSEC)

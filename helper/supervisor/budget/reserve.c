@@ -8,9 +8,9 @@
 #include <string.h>
 
 #include "lib/base/log.h"
-#include "lib/protocol/log_value.h"
+#include "lib/state/log_value.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/meter.h"
 
 static bool memory_is_short(const struct sandbox *sandbox)

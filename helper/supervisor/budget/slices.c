@@ -1,5 +1,5 @@
 /* Reading the cgroups above the sandbox. */
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/oom.h"
 
 #include <fcntl.h>
 

@@ -2,11 +2,11 @@
 #include "supervisor/inputs/inputs.h"
 
 #include "lib/base/log.h"
-#include "lib/protocol/protocol.h"
 #include "lib/spec/value.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
 
 #define SWEEP_EVERY 64
 

@@ -6,7 +6,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 #define LARGEST_REQUEST (INT64_MAX / 4)
 /* Left for the process that is to use the segment. */

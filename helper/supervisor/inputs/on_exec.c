@@ -7,7 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* As the caller sees it, so that links, relative paths and its own mounts all lead to one file. */
 static bool identify(pid_t tid, const char *path, struct statx *file)

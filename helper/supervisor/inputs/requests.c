@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "lib/base/log.h"
-#include "lib/protocol/overrides.h"
-#include "lib/protocol/protocol.h"
+#include "lib/state/overrides.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 union request {
 	struct join join;

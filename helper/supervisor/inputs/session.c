@@ -9,14 +9,14 @@
 
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
-#include "supervisor/state/view_files.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
+#include "supervisor/output/view_files.h"
 
 /* A shell installs its SIGCHLD handler within the first few such calls of a login. */
 #define GREET_TRIES 16

@@ -9,7 +9,7 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include "lib/protocol/traps.h"
+#include "lib/sandbox/traps.h"
 
 #define INDEX_KEY "tty-index:"
 

@@ -8,12 +8,12 @@
 #include <sys/ptrace.h>
 
 #include "lib/enter/enter.h"
-#include "lib/protocol/broker.h"
+#include "lib/wire/broker.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/logins/logins.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* Linux 6.6. */
 #ifndef SECCOMP_IOCTL_NOTIF_SET_FLAGS

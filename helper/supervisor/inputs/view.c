@@ -13,7 +13,7 @@
 #include "lib/base/proc.h"
 #include "lib/spec/path.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/state/view_files.h"
+#include "supervisor/output/view_files.h"
 
 #define COMPAT_MEMORY_UNIT 4096
 #define PATH_SIZE 256

@@ -11,8 +11,8 @@
 #include "lib/enter/enter.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
-#include "supervisor/logins/decide.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/logins/decide_deadlines.h"
+#include "supervisor/output/notice.h"
 
 /* Past max_logins a person may still come in at a terminal, for a while, to end the others. */
 #define SPARE_LOGINS 2

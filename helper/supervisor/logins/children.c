@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/tally.h"
+#include "supervisor/output/run_report.h"
 
 static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 {

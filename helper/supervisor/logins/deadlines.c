@@ -4,8 +4,8 @@
 #include <sys/timerfd.h>
 
 #include "lib/base/text.h"
-#include "supervisor/logins/decide.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/logins/decide_deadlines.h"
+#include "supervisor/output/notice.h"
 
 #define RETIRE_GAP SECOND
 #define FAR_FUTURE ((int64_t)(sizeof(time_t) > 4 ? UINT32_MAX : INT32_MAX))

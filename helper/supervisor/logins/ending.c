@@ -7,11 +7,11 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
 
 #define STEP (20 * MSEC)
 #define KILL_STEP (2 * MSEC)

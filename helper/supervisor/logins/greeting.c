@@ -2,7 +2,7 @@
 #include "supervisor/logins/logins.h"
 
 #include "supervisor/budget/backend.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* A shell takes some milliseconds to its first prompt. */
 #define FIRST_GAP MSEC

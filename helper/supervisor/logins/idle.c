@@ -5,8 +5,8 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/logins/decide.h"
-#include "supervisor/state/terminal.h"
+#include "supervisor/logins/decide_deadlines.h"
+#include "supervisor/output/terminal.h"
 
 /* An interactive shell ignores Ctrl-Z. So does a tmux client, which is a job. */
 static bool is_prompt(pid_t pid)

@@ -41,7 +41,7 @@ MUST_CHECK int network_take(struct sandbox *sandbox, const struct login *login,
 /* Ends the relay, and waits for it. */
 void network_end(void);
 
-/* narrow.c: the budget in force: the policy's, less what `restrict` and on_exec have given up. */
+/* limits.c: the budget in force: the policy's, less what `restrict` and on_exec have given up. */
 
 /* Puts the terms and `narrowed` in force. If the kernel refuses, the sandbox ends. */
 void narrow_apply(struct sandbox *sandbox);
@@ -75,7 +75,8 @@ int64_t timed_rules_follow(struct sandbox *sandbox, int64_t now);
 /* A login has come: earlier work that a final rule ends must be gone before it can enter. */
 void timed_rules_make_way(struct sandbox *sandbox);
 
-/* lasting.c: what outlasts a sandbox: the account's overrides and its balance of CPU time. */
+/* sandbox_overrides.c: what outlasts a sandbox: the account's overrides and its balance of CPU
+ * time. */
 
 /* Reads what is stored, while the supervisor is still root. `group` is its later group. */
 MUST_CHECK int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst,

@@ -8,7 +8,7 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 static struct part {
 	struct source process; /* its pidfd; `ready` is NULL until there is one */

@@ -7,8 +7,8 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
 
 void listener_close(struct sandbox *sandbox, struct listener *listener)
 {

@@ -7,8 +7,8 @@
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/logins/decide.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/logins/decide_deadlines.h"
+#include "supervisor/output/notice.h"
 
 #define REASON "final"
 /* Within the time for which the helper waits. */

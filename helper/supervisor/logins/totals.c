@@ -5,10 +5,10 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
-#include "supervisor/state/notice.h"
-#include "supervisor/state/tally.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
 
 #define TALLY_GAP (10 * MSEC)
 /* Growth of the estimate, as a part of the peak, that is worth an exact figure. */

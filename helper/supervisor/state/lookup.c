@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
-#include "lib/protocol/protocol.h"
+#include "lib/wire/protocol.h"
 
 bool pidfd_has_exited(int pidfd)
 {

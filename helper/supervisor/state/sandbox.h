@@ -12,10 +12,10 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
-#include "lib/protocol/address.h"
-#include "lib/protocol/overrides.h"
-#include "lib/protocol/protocol.h"
-#include "lib/protocol/purge.h"
+#include "lib/sandbox/purge.h"
+#include "lib/state/overrides.h"
+#include "lib/wire/address.h"
+#include "lib/wire/protocol.h"
 #include "supervisor/state/call.h"
 
 #define LIST_FOREACH_SAFE(item, head, field)                                                       \
@@ -291,7 +291,7 @@ struct course {
 	int64_t ends_at;     /* when a warning that came late runs out; 0 if there is none */
 	bool making_way;     /* the sandbox is being stopped for a final rule */
 
-	/* lasting.c. */
+	/* sandbox_overrides.c. */
 	const char *state_dir; /* NULL for a run */
 	struct overrides overrides;
 	struct budget restricted; /* by the overrides, when the budget was last applied */
@@ -349,7 +349,7 @@ static inline void due_by(int64_t *due, int64_t time)
 	*due = MIN(*due, time);
 }
 
-/* events.c: the descriptors that the event loop watches. */
+/* sources.c: the descriptors that the event loop watches. */
 MUST_CHECK int events_add(struct sandbox *sandbox, struct source *source);
 void events_remove(struct sandbox *sandbox, struct source *source);
 void events_close(struct sandbox *sandbox, struct source *source);

@@ -16,7 +16,7 @@ import sys
 from pathlib import Path
 
 VERSION = 2
-TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path("/src/helper/lib/protocol/wire.h").read_text())
+TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path("/src/helper/lib/wire/wire.h").read_text())
 ERROR, STATUS, RESTRICT, PAUSE, RESUME, STOP = (
     TYPES.index(name) + 1 for name in "ERROR STATUS RESTRICT PAUSE RESUME STOP".split()
 )

@@ -8,9 +8,9 @@
 
 #include "lib/base/log.h"
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/decide.h"
-#include "supervisor/state/keeper.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/budget/decide_limits.h"
+#include "supervisor/keeper/keeper.h"
+#include "supervisor/output/notice.h"
 
 #define CPU_PERIOD_USEC 100000
 #define LEAST_QUOTA_USEC 1000

@@ -3,7 +3,7 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/oom.h"
 
 extern struct cgroup_state {
 	struct cgroup_files files;

@@ -11,7 +11,7 @@
 #include <sys/vfs.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
 
 /* An excess that no process accounts for is usually being freed, so wait before killing. */

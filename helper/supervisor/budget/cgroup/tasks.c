@@ -10,9 +10,9 @@
 
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* pids.max refuses numbers above the kernel's largest pid. */
 #define MOST_TASKS (4 * MIB)

@@ -2,9 +2,9 @@
 #include "supervisor/budget/metered/metered.h"
 
 #include "supervisor/budget/cpu.h"
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/tracer.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* Beyond this debt, members are held even if they are asleep whenever the meter looks. */
 #define DEEP_DEBT (500 * MSEC)

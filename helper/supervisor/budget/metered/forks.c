@@ -9,9 +9,9 @@
  */
 #include "supervisor/budget/metered/metered.h"
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/meter.h"
-#include "supervisor/state/notice.h"
+#include "supervisor/output/notice.h"
 
 /* Most processes are gone by the first sweep, and so cost nothing; but max_cpu must see them. */
 #define SWEEP_GAP (8 * MSEC)

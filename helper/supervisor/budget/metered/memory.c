@@ -7,7 +7,7 @@
 
 #include <sys/sysinfo.h>
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"

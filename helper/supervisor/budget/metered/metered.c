@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "supervisor/budget/decide.h"
+#include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 

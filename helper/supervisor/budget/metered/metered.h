@@ -3,7 +3,7 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
-#include "supervisor/budget/shortage.h"
+#include "supervisor/budget/oom.h"
 
 /* Both clocks, so that the moment can be found again if the date is set. */
 struct moment {

@@ -1,0 +1,105 @@
+/* Whether the module, its programs and the system account are where a login will look for them. */
+#include <glob.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli/check/parts.h"
+
+#define REINSTALL "install sandlock again (`make install`, or the package)"
+
+static bool is_enabled(const struct check *check)
+{
+	for (size_t i = 0; i < check->stacks.count; i++)
+		if (stack_our_line(&check->stacks.items[i]))
+			return true;
+	return false;
+}
+
+/* libpam does not say where it looks; these are the places that distributions use. */
+static bool module_exists(const char *module)
+{
+	glob_t found = { 0 };
+	bool exists;
+
+	if (module[0] == '/')
+		return access(module, F_OK) == 0;
+	exists = glob("{/usr,}/lib{,64,/*-linux-*}/security/" MODULE_NAME, GLOB_BRACE, NULL,
+		      &found) == 0;
+	globfree(&found);
+	return exists;
+}
+
+static void check_module(struct check *check)
+{
+	for (size_t i = 0; i < check->stacks.count; i++) {
+		const struct stack_line *ours = stack_our_line(&check->stacks.items[i]);
+
+		if (ours && !module_exists(ours->module))
+			finding_fix(
+				add_problem(
+					check,
+					"%s: %s is not installed, so every login fails, root's too",
+					ours->place, ours->module),
+				REINSTALL ", or take the line out");
+	}
+	if (module_exists(MODULE_NAME))
+		add_ok(check, "the module " MODULE_NAME);
+	else if (!is_enabled(check))
+		finding_fix(add_warning(check, MODULE_NAME " is not installed"),
+			    "run `make install` before you add it to a PAM stack");
+}
+
+static const char *program_fault(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return errno == ENOENT ? "is missing" : "cannot be examined";
+	if (!S_ISREG(status.st_mode) || !(status.st_mode & S_IXUSR))
+		return "is not executable";
+	if (status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)))
+		return "can be written by others than root";
+	return NULL;
+}
+
+void check_install(struct check *check)
+{
+	enum level level = is_enabled(check) ? LEVEL_PROBLEM : LEVEL_WARNING;
+	const char *fault = program_fault(SANDLOCK_HELPER);
+	const struct passwd *account;
+
+	check->report.area = AREA_INSTALL;
+	check_module(check);
+	if (fault)
+		finding_fix(add_finding(check, level,
+					"the helper " SANDLOCK_HELPER
+					" %s, so confined logins are refused",
+					fault),
+			    REINSTALL);
+	else
+		add_ok(check, "the helper " SANDLOCK_HELPER);
+	fault = program_fault(SANDLOCK_COMPILER);
+	if (fault)
+		finding_fix(add_finding(check, level,
+					"the policy's compiler " SANDLOCK_COMPILER
+					" %s, so logins are refused",
+					fault),
+			    REINSTALL);
+	fault = program_fault(SANDLOCK_SUPERVISOR);
+	if (fault)
+		finding_fix(add_finding(check, level,
+					"the supervisor " SANDLOCK_SUPERVISOR
+					" %s, so confined logins are refused",
+					fault),
+			    REINSTALL);
+	account = getpwnam(SANDLOCK_ACCOUNT);
+	if (account && account->pw_uid != 0)
+		add_ok(check, "the system account " SANDLOCK_ACCOUNT);
+	else
+		finding_fix(add_finding(check, level,
+					"the system account " SANDLOCK_ACCOUNT
+					" %s, so confined logins are refused",
+					account ? "has uid 0" : "is missing"),
+			    "create it with `useradd --system --user-group " SANDLOCK_ACCOUNT "`");
+}

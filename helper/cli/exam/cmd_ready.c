@@ -1,0 +1,113 @@
+/* sandlock ready: says beforehand whether an exam can be held. */
+#include "cli/exam/exam.h"
+#include "cli/inventory/selection.h"
+#include "lib/base/array.h"
+#include "lib/base/log.h"
+#include "lib/spec/units.h"
+
+enum {
+	OPTION_AT = SELECTION_NEXT_OPTION,
+	OPTION_SOLUTIONS
+};
+
+/* A shared connection with no session has walls, and no process that is counted. */
+static bool is_stale(const struct inventory *inventory, const struct target *target)
+{
+	const struct report *report = target->report;
+	struct wall_digests digests;
+	struct terms terms;
+	struct error ignored;
+
+	return report->stale_processes > 0 ||
+	       (inventory_terms(inventory, target, &terms, &digests, &ignored) > 0 &&
+		memcmp(&digests, &report->digests, sizeof(digests)) != 0);
+}
+
+static struct candidate candidate_of(const struct inventory *inventory, const struct target *target)
+{
+	struct candidate candidate = {
+		.account = &target->account,
+		.running = target->state != TARGET_STOPPED && target->state != TARGET_DEAD,
+		.answers = target->report,
+	};
+
+	if (target->report) {
+		candidate.next_final = target->report->next_final;
+		candidate.sandbox = target->report->sandbox;
+		candidate.stale = is_stale(inventory, target);
+	}
+	return candidate;
+}
+
+static int judge(const struct cli *cli, struct selection *selection, struct exam exam,
+		 struct error *err)
+{
+	AUTO_INVENTORY struct inventory inventory = { 0 };
+	AUTO_PROCESS_LIST struct process_list processes = { 0 };
+	AUTO_FREE struct candidate *candidates = NULL;
+
+	if (geteuid() != 0)
+		return fail(err, "only root can use `sandlock ready`");
+	if (inventory_open(&inventory, cli, INVENTORY_POLICY, err) < 0 ||
+	    process_list_read(&processes, err) < 0 ||
+	    selection_find(selection, &inventory, err) < 0)
+		return -1;
+	inventory_drop_runs(&inventory);
+	query_status(&inventory, false, QUERY_TIMEOUT);
+	inventory_mark_stale(&inventory);
+	if (inventory.count == 0)
+		return selection->group ? fail(err, "the group has no members")
+					: selection_fail_absent(selection, err);
+	candidates = calloc(inventory.count, sizeof(*candidates));
+	if (!candidates)
+		return fail_memory(err);
+	for (size_t i = 0; i < inventory.count; i++)
+		candidates[i] = candidate_of(&inventory, &inventory.targets[i]);
+	exam.processes = &processes;
+	exam.candidates = candidates;
+	exam.count = inventory.count;
+	return exam_judge(cli, &exam);
+}
+
+static int ready_main(struct cli *cli, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "at", required_argument, NULL, OPTION_AT },
+		{ "solutions", required_argument, NULL, OPTION_SOLUTIONS },
+		{ "group", required_argument, NULL, SELECTION_GROUP },
+		{ 0 },
+	};
+	struct selection selection = { .with_absent = true };
+	struct exam exam = { 0 };
+	struct error err;
+	int option, status = 0;
+
+	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
+		AUTO_FREE char *path = option == OPTION_SOLUTIONS ? realpath(optarg, NULL) : NULL;
+
+		if (option == OPTION_AT && units_time(optarg, &exam.at, &err) < 0)
+			cli_usage_error(cli, "%s", err.text);
+		if (option == OPTION_SOLUTIONS && !path)
+			cli_usage_error(cli, "%s: %s", optarg, strerror(errno));
+		if (path && strings_add(&exam.solutions, &exam.solution_count, path, &err) < 0)
+			status = -1;
+	}
+	if (!selection.name && !selection.group)
+		cli_usage_error(cli, "name the candidates");
+	if (status == 0)
+		status = judge(cli, &selection, exam, &err);
+	strings_free(exam.solutions, exam.solution_count);
+	return status < 0 ? cli_fail(&err) : status;
+}
+
+const struct command command_ready = {
+	.name = "ready",
+	.summary = "Say whether an exam can be held: logins, processes, files and disk",
+	.arguments = "(NAME... | --group G) [--at TIME] [--solutions PATH]...",
+	.help = "  --group G      the members of G are the candidates\n"
+		"  --at TIME      for this time, not for the start of their next final rule\n"
+		"  --solutions PATH\n"
+		"                 a file or folder that no candidate may read, then or now\n",
+	.reports = true,
+	.main = ready_main,
+};

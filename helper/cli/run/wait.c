@@ -1,0 +1,298 @@
+/* Standing in for the command: to its caller, `sandlock run` stops and ends when the command does.
+ */
+#include <poll.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "cli/run/run.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/proc.h"
+#include "lib/base/text.h"
+#include "lib/wire/protocol.h"
+
+static bool is_running(const struct run *run)
+{
+	return run->end.command.code == 0;
+}
+
+static void give_up(struct run *run, const struct error *err)
+{
+	if (!run->end.failed) {
+		log_stderr("%s", err->text);
+		run->end.why = *err;
+	}
+	run->end.failed = true;
+}
+
+/* A supervisor that has closed the session has ended the run already. */
+static void tell(struct run *run, enum wire_type type, const void *data)
+{
+	if (run->session >= 0 && messages_send(run->session, type, data, NEVER) < 0 &&
+	    errno != ECONNRESET)
+		fd_close(&run->session);
+}
+
+static int64_t timeout_at(const struct run *run)
+{
+	return spec_number(run->spec, SET_ENFORCE)
+		       ? clock_add(run->began, spec_number(run->spec, SET_TIMEOUT))
+		       : NEVER;
+}
+
+/* A command that stops itself must not keep its caller waiting past the timeout. */
+static bool will_wake_by(int64_t deadline)
+{
+	static timer_t timer;
+	static bool made;
+	struct sigevent wake = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT };
+	/* Not so soon that it could come before we have stopped. */
+	struct itimerspec when = { .it_value =
+					   clock_timespec(MAX(deadline, clock_now() + SECOND)) };
+
+	if (deadline == NEVER)
+		return true;
+	made = made || timer_create(CLOCK_MONOTONIC, &wake, &timer) == 0;
+	return made && clock_now() < deadline &&
+	       timer_settime(timer, TIMER_ABSTIME, &when, NULL) == 0;
+}
+
+static void stop_like_command(const struct run *run, int signal)
+{
+	struct proc_stat stat;
+	sigset_t set;
+
+	/* Without a terminal there is no job control, and whoever stopped it will not continue us.
+	 */
+	if (!proc_stat(run->pid, &stat) || stat.state != 'T' ||
+	    (signal == SIGSTOP && !stat.terminal) || !will_wake_by(timeout_at(run)))
+		return;
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	/* The SIGCONT that ends this is passed on like any other signal. */
+	(void)raise(signal);
+	(void)sigprocmask(SIG_UNBLOCK, &set, NULL);
+	(void)sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+static void command_changed(struct run *run, struct child_event event)
+{
+	if (event.code == CLD_STOPPED) {
+		stop_like_command(run, event.status);
+	} else if (event.code == CLD_EXITED || event.code == CLD_KILLED ||
+		   event.code == CLD_DUMPED) {
+		run->end.command = event;
+		if (run->own_child && run->spec->tallied)
+			tell(run, WIRE_FINISH, NULL);
+	}
+}
+
+/* A nested run has no supervisor to tell RLIMIT_CPU's kill from another. The zombie's clock does.
+ */
+static void check_cpu_time(struct run *run)
+{
+	int64_t limit = clock_after(0, clock_seconds(spec_number(run->spec, SET_MAX_CPU_TIME)));
+	struct tally *tally = &run->end.tally;
+	clockid_t clock;
+
+	/* With the low bits clear it counts ticks, as that limit does. */
+	if (spec_number(run->spec, SET_ENFORCE) && clock_getcpuclockid(run->pid, &clock) == 0 &&
+	    clock_read(clock & ~3) >= limit)
+		text_format(tally->killed_by, sizeof(tally->killed_by), "%s",
+			    setting_name(SET_MAX_CPU_TIME));
+}
+
+static void collect_children(struct run *run)
+{
+	const int changes = WEXITED | WSTOPPED | WNOHANG;
+
+	for (;;) {
+		siginfo_t info = { 0 };
+
+		if (waitid(P_ALL, 0, &info, changes | WNOWAIT) < 0 || info.si_pid == 0)
+			return;
+		if (run->nested && info.si_pid == run->pid)
+			check_cpu_time(run);
+		if (waitid(P_PID, (id_t)info.si_pid, &info, changes) < 0)
+			return;
+		if (run->own_child && info.si_pid == run->pid)
+			command_changed(run, (struct child_event){ info.si_code, info.si_status });
+	}
+}
+
+static bool should_pass_on(const struct run *run, const struct signalfd_siginfo *signal)
+{
+	if (signal->ssi_signo == SIGPIPE || signal->ssi_code == SI_TIMER ||
+	    (pid_t)signal->ssi_pid == run->pid)
+		return false;
+	/* The terminal signals the whole process group, except for a hang-up. */
+	return signal->ssi_code != SI_KERNEL || signal->ssi_signo == SIGHUP ||
+	       getpgid(run->pid) != getpgrp();
+}
+
+static void read_signals(struct run *run)
+{
+	struct signalfd_siginfo signal;
+
+	while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo == SIGCHLD)
+			collect_children(run);
+		else if (should_pass_on(run, &signal))
+			(void)syscall(SYS_pidfd_send_signal, run->pidfd, signal.ssi_signo, NULL, 0);
+	}
+}
+
+static void end_by_callback(struct run *run, const struct error *failure)
+{
+	struct run_answer stop = { BUDGET_UNLIMITED, true };
+
+	if (failure)
+		give_up(run, failure);
+	callback_close(&run->callback);
+	tell(run, WIRE_ANSWER, &stop);
+}
+
+static void ask_callback(struct run *run, struct message *message)
+{
+	static struct run_event event;
+	struct run_answer answer;
+	struct error err;
+
+	if (run->callback.socket < 0)
+		return;
+	if (messages_decode(message, &event, FIELDS_TO_SHOW, &err) < 0 ||
+	    callback_ask(&run->callback, &event, &answer, &err) < 0) {
+		end_by_callback(run, &err);
+	} else if (answer.stop) {
+		run->end.why = err;
+		log_stderr("%s", err.text);
+		end_by_callback(run, NULL);
+	} else {
+		tell(run, WIRE_ANSWER, &answer);
+	}
+}
+
+static void read_session(struct run *run)
+{
+	static char data[2 * sizeof(struct run_event)];
+	struct child_event event;
+	struct error err;
+
+	while (run->session >= 0) {
+		struct message message = { .data = data, .size = sizeof(data), .refuse_fds = true };
+
+		/* A close with our last word unread is reported once, ahead of what was sent. */
+		if (message_receive(run->session, &message, 0) < 0 &&
+		    (errno != ECONNRESET || message_receive(run->session, &message, 0) < 0)) {
+			if (errno != ETIMEDOUT)
+				fd_close(&run->session);
+			return;
+		}
+		if (message.type == WIRE_NOTICE)
+			log_stderr("%.*s", (int)message.size, data);
+		else if (message.type == WIRE_CHILD &&
+			 messages_decode(&message, &event, FIELDS_TO_SHOW, &err) == 0)
+			command_changed(run, event);
+		else if (message.type == WIRE_TIMED_OUT)
+			run->end.timed_out = true;
+		else if (message.type == WIRE_EVENT)
+			ask_callback(run, &message);
+		else if (message.type == WIRE_TALLY &&
+			 messages_decode(&message, &run->end.tally, FIELDS_TO_SHOW, &err) < 0)
+			give_up(run, &err);
+	}
+}
+
+static int wait_for_event(struct run *run, int64_t deadline)
+{
+	struct pollfd sources[] = { { run->signals, POLLIN, 0 },
+				    { run->session, POLLIN, 0 },
+				    { run->callback.socket, POLLIN, 0 } };
+	int count = poll(sources, ARRAY_SIZE(sources), clock_timeout_ms(deadline));
+	struct error err;
+
+	if (count < 0 && errno != EINTR) {
+		error_format(&err, errno, "cannot wait for the command");
+		give_up(run, &err);
+		return -1;
+	}
+	read_signals(run);
+	read_session(run);
+	if (is_running(run) && run->session >= 0 && callback_check(&run->callback, &err) < 0)
+		end_by_callback(run, &err);
+	if (!is_running(run))
+		callback_close(&run->callback);
+	return 0;
+}
+
+static void wait_nested(struct run *run)
+{
+	int64_t deadline = timeout_at(run);
+	int64_t grace = MAX(spec_number(run->spec, SET_STOP_GRACE), 0);
+	struct run_end *end = &run->end;
+
+	while (is_running(run) && clock_now() < deadline && wait_for_event(run, deadline) == 0)
+		;
+	end->timed_out = is_running(run) && !end->failed;
+	end->tally.wall = clock_now() - run->began;
+	if (end->timed_out)
+		log_stderr("ending this run: its timeout of %s has passed",
+			   text_nanoseconds(deadline - run->began).text);
+	else if (run->spec->tallied)
+		grace = 0;
+	/* Once we are gone, nobody would keep the deadline for what the command left behind. */
+	if (deadline != NEVER || run->spec->tallied)
+		run_end_tree(run, clock_add(clock_now(), grace));
+}
+
+static void wait_supervised(struct run *run)
+{
+	const struct run_end *end = &run->end;
+	int64_t deadline;
+	struct error err;
+
+	/* After a timeout, or with a tally, the session closes when the whole tree is gone. */
+	while (run->session >= 0 && (is_running(run) || end->timed_out || run->spec->tallied))
+		if (wait_for_event(run, NEVER) < 0)
+			return;
+	/* Our own child may have ended just before the session did. */
+	deadline = clock_now() + SECOND;
+	while (is_running(run) && run->own_child && clock_now() < deadline)
+		if (wait_for_event(run, deadline) < 0)
+			return;
+	if (run->spec->tallied ? end->tally.wall > 0 : end->timed_out || !is_running(run))
+		return;
+	error_format(&err, 0, "the supervisor died, so the command was ended");
+	give_up(run, &err);
+	(void)syscall(SYS_pidfd_send_signal, run->pidfd, SIGKILL, NULL, 0);
+}
+
+int run_wait(struct run *run)
+{
+	struct run_end *end = &run->end;
+	struct error err;
+	struct message failure = { .data = &err, .size = sizeof(err), .refuse_fds = true };
+	bool failed;
+
+	if (run->nested)
+		wait_nested(run);
+	else
+		wait_supervised(run);
+	if (run->own_child) {
+		int64_t cpu = run_children_cpu(&end->tally.peak_memory) - run->cpu_before;
+
+		end->tally.cpu = MAX(end->tally.cpu, cpu);
+	}
+	failed = end->failed;
+	/* A command that a limit or the callback kept from starting has that for its verdict. */
+	if (message_receive(run->launch, &failure, 0) == 0 && failure.type == WIRE_ERROR &&
+	    !end->tally.ended_for[0])
+		give_up(run, &err);
+	if (failed || (is_running(run) && !end->timed_out))
+		return EXIT_RUN_FAILED;
+	if (end->timed_out)
+		return EXIT_TIMEOUT;
+	return end->command.status + (end->command.code == CLD_EXITED ? 0 : 128);
+}

@@ -1,0 +1,37 @@
+/* One frame of `top`: the order of its rows, and the table. */
+#pragma once
+
+#include "cli/inventory/inventory.h"
+
+/* What the whole host uses, confined or not. */
+struct host_use {
+	int64_t memory, memory_size;
+	int cpu, cores;		    /* percent of one core, since the last sample */
+	uint64_t ticks, idle_ticks; /* as of the last sample */
+};
+
+/* What cannot be read stays 0. */
+void host_use_sample(struct host_use *host);
+
+struct top_view {
+	size_t sort; /* an index of the sort keys */
+	bool reverse;
+	size_t first, rows; /* the sandboxes shown */
+	int columns;
+	struct host_use host;
+	struct pool_use *pools;
+	size_t pool_count;
+};
+
+#define TOP_SORT_NAMES "cpu, memory, processes, logins, read, write, name"
+
+/* Each chooses the order, by its name or its key. False if there is no such order. */
+bool top_sort_by_name(struct top_view *view, const char *name);
+bool top_sort_by_key(struct top_view *view, int key);
+
+/* In the last hour, among the events that the supervisor holds. */
+int64_t top_recent_kills(const struct report *report);
+
+void top_sort(struct inventory *inventory, const struct top_view *view);
+MUST_CHECK int top_print(const struct inventory *inventory, const struct top_view *view, FILE *out,
+			 struct error *err);

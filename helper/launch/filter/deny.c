@@ -1,0 +1,76 @@
+/* deny_syscalls, and the built-in list: kernel attack surface that a shell user does not need. */
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "launch/filter/filter.h"
+#include "launch/filter/rules.h"
+
+/* clang-format off */
+static const char *const denied[] = {
+	/* The kernel's own code and state. */
+	"init_module", "finit_module", "delete_module", "kexec_load", "kexec_file_load", "reboot",
+	"swapon", "swapoff", "acct", "syslog", "settimeofday", "clock_settime",
+	/* Large interfaces with a long record of privilege escalation. */
+	"bpf", "perf_event_open", "userfaultfd", "add_key", "request_key", "keyctl",
+	/* Mounts, and ways around them. */
+	"mount", "umount", "umount2", "pivot_root", "fsopen", "fsconfig", "fsmount", "fspick",
+	"move_mount", "open_tree", "mount_setattr", "setns", "open_by_handle_at",
+	/* Hardware access and relics. */
+	"iopl", "ioperm", "modify_ldt", "vm86", "vm86old", "uselib", "lookup_dcookie",
+};
+/* clang-format on */
+
+/*
+ * No filter sees what io_uring does, and one account could take all of the host's fs.aio-max-nr.
+ * Libraries probe for both, and most fall back on ENOSYS.
+ */
+static const char *const absent[] = { "io_uring_setup", "io_uring_enter", "io_uring_register",
+				      "io_setup" };
+
+static void deny_each(struct rules *rules, const char *const *calls, size_t count, int errnum)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!rules_allowed(rules, calls[i]))
+			rules_add(rules, SCMP_ACT_ERRNO(errnum), calls[i]);
+}
+
+void rules_add_deny_syscalls(struct rules *rules)
+{
+	const struct setting_value *list = spec_value(rules->spec, SET_DENY_SYSCALLS);
+
+	for (size_t i = 0; i < list->count; i++) {
+		const char *call = list->strings[i];
+		/* libc falls back from clone3() on ENOSYS alone. */
+		uint32_t refuse = SCMP_ACT_ERRNO(strcmp(call, "clone3") == 0 ? ENOSYS : EPERM);
+
+		rules_add_number(rules, refuse, seccomp_syscall_resolve_name(call), call);
+		rules_add_ipc(rules, refuse, call);
+	}
+}
+
+void rules_add_deny_list(struct rules *rules)
+{
+	const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+
+	deny_each(rules, denied, ARRAY_SIZE(denied), EPERM);
+	deny_each(rules, absent, ARRAY_SIZE(absent), ENOSYS);
+	/* Every other namespace needs a capability, which only a user namespace would give. */
+	if (rules_deny_user_namespaces(rules)) {
+		rules_add_if(rules, refuse, "unshare", ARG_BITS(0, CLONE_NEWUSER, CLONE_NEWUSER));
+		rules_add_if(rules, refuse, "clone",
+			     ARG_BITS(CLONE_FLAGS_ARG, CLONE_NEWUSER, CLONE_NEWUSER));
+	}
+	/* Both type into a terminal, which under su is the administrator's. */
+	rules_add_if(rules, refuse, "ioctl", ARG_INT(1, TIOCSTI));
+	rules_add_if(rules, refuse, "ioctl", ARG_INT(1, TIOCLINUX));
+}
+
+bool filter_denies_by_default(const char *call, const uint64_t *args)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(denied) + ARRAY_SIZE(absent); i++)
+		if (strcmp(call, i < ARRAY_SIZE(denied) ? denied[i]
+							: absent[i - ARRAY_SIZE(denied)]) == 0)
+			return true;
+	return (strcmp(call, "unshare") == 0 && args[0] & CLONE_NEWUSER) ||
+	       (strcmp(call, "clone") == 0 && args[CLONE_FLAGS_ARG] & CLONE_NEWUSER);
+}

@@ -1,0 +1,107 @@
+/*
+ * The calls that go to the supervisor, and the rules that protect its bookkeeping.
+ *
+ * A trapped call costs a round trip and can fail with EINTR, so as little as possible is trapped.
+ * Never brk(): libc would take the error for a new break.
+ */
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+
+#include "launch/filter/filter.h"
+#include "launch/filter/rules.h"
+#include "lib/base/clock.h"
+
+uint32_t filter_traps(const struct spec *spec)
+{
+	uint32_t traps = 0;
+
+	/* Every part of the budget has to hear of new processes. */
+	if (spec_limited(spec, SET_MAX_PROCESSES) || spec_limited(spec, SET_MAX_CPU))
+		traps |= TRAP_FORK;
+	/* A rule in time, or a manager, may bring a budget later. */
+	if (spec->timeline)
+		traps |= TRAP_FORK;
+	if (spec_limited(spec, SET_MAX_MEMORY))
+		traps |= TRAP_FORK | TRAP_MEMORY;
+	if (spec->tallied || spec_limited(spec, SET_MAX_TOTAL_CPU_TIME) ||
+	    clock_has_fraction(spec_number(spec, SET_MAX_CPU_TIME)))
+		traps |= TRAP_FORK;
+	if (spec_value(spec, SET_ON_EXEC)->count > 0 || spec->called_back)
+		traps |= TRAP_FORK | TRAP_EXEC;
+	return traps;
+}
+
+void rules_add_memory_traps(struct rules *rules)
+{
+	const bool compat = rules->arch == RULE_COMPAT;
+	const uint64_t kind = FILTER_MAPPING_KIND;
+
+	rules_add_if(rules, SCMP_ACT_NOTIFY, compat ? "mmap2" : "mmap",
+		     ARG_IS(1, SCMP_CMP_GE, FILTER_LARGE_REQUEST),
+		     ARG_BITS(2, PROT_WRITE, PROT_WRITE), ARG_BITS(3, kind, MAP_ANONYMOUS));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "mremap",
+		     ARG_IS(2, SCMP_CMP_GE, FILTER_LARGE_REQUEST));
+	rules_add(rules, SCMP_ACT_NOTIFY, "shmget");
+	if (!compat || traps_compat_arch() != SCMP_ARCH_X86 ||
+	    !spec_number(rules->spec, SET_ENFORCE))
+		return;
+	/* i386's first mmap() keeps its arguments in memory. */
+	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "mmap");
+	if (!rules_denied(rules, "shmget"))
+		rules_add_ipc(rules, SCMP_ACT_NOTIFY, "shmget");
+}
+
+static void trap_forks(struct rules *rules)
+{
+	static const int attaches[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
+	uint64_t untrapped = CLONE_THREAD | (rules_deny_user_namespaces(rules) ? CLONE_NEWUSER : 0);
+
+	rules_add(rules, SCMP_ACT_NOTIFY, "fork");
+	rules_add(rules, SCMP_ACT_NOTIFY, "vfork");
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "clone", ARG_BITS(CLONE_FLAGS_ARG, untrapped, 0));
+	/* So that SIGCHLD cannot make a trapped fork fail. */
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "rt_sigaction", ARG_INT(0, SIGCHLD),
+		     ARG_IS(1, SCMP_CMP_NE, 0));
+	/* So that the throttle can give way to a debugger. */
+	for (size_t i = 0; i < ARRAY_SIZE(attaches); i++)
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "ptrace", ARG_INT(0, (uint64_t)attaches[i]));
+}
+
+static void trap_threads(struct rules *rules)
+{
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "clone",
+		     ARG_BITS(CLONE_FLAGS_ARG, CLONE_THREAD | CLONE_NEWUSER, CLONE_THREAD));
+}
+
+/* Tools that set every rlimit must go on working, so a change to the tag is ignored if possible. */
+static void protect_tag(struct rules *rules)
+{
+	rules_add_if(rules, SCMP_ACT_ERRNO(0), "setrlimit", ARG_INT(0, RLIMIT_LOCKS));
+	rules_add_if(rules, SCMP_ACT_ERRNO(0), "prlimit64", ARG_INT(1, RLIMIT_LOCKS),
+		     ARG_IS(2, SCMP_CMP_NE, 0), ARG_IS(3, SCMP_CMP_EQ, 0));
+	rules_add_if(rules, SCMP_ACT_ERRNO(EPERM), "prlimit64", ARG_INT(1, RLIMIT_LOCKS),
+		     ARG_IS(2, SCMP_CMP_NE, 0), ARG_IS(3, SCMP_CMP_NE, 0));
+}
+
+void rules_add_traps(struct rules *rules, uint32_t traps)
+{
+	if (traps & TRAP_FORK)
+		trap_forks(rules);
+	if (traps & TRAP_THREAD)
+		trap_threads(rules);
+	if (traps & TRAP_EXEC)
+		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
+	if (rules->spec->called_back)
+		rules_add(rules, SCMP_ACT_NOTIFY, "execveat");
+	protect_tag(rules);
+	/* With `sandlock run`'s own uid, the command could leave it no room to write the report. */
+	if (rules->spec->tallied)
+		rules_add_if(rules, SCMP_ACT_ERRNO(EPERM), "prlimit64", ARG_IS(0, SCMP_CMP_NE, 0),
+			     ARG_IS(2, SCMP_CMP_NE, 0));
+	/* With a listener of its own, a program could answer for a supervisor that has died. */
+	rules_add_if(
+		rules, SCMP_ACT_ERRNO(EBUSY), "seccomp", ARG_INT(0, SECCOMP_SET_MODE_FILTER),
+		ARG_BITS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_FILTER_FLAG_NEW_LISTENER));
+}

@@ -1,0 +1,113 @@
+/* The seccomp rules that the walls need: the view's traps, and the ways around network rules. */
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "launch/filter/rules.h"
+#include "launch/network/wanted.h"
+
+#define PROTOCOL_SMC 256
+#define PROTOCOL_MPTCP 262
+#define SOCKET_TYPE_MASK 0xf
+
+/* The kernel judges the flags before it looks for the program. */
+static bool kernel_restarts_traps(void)
+{
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+		       SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV,
+		       NULL) < 0 &&
+	       errno == EFAULT;
+}
+
+static void trap_view(struct rules *rules, uint32_t traps)
+{
+	/* libc ignores EINTR from this call, and takes what lay on its stack for the answer. */
+	if (traps & VIEW_TRAP_SYSINFO && kernel_restarts_traps())
+		rules_add(rules, SCMP_ACT_NOTIFY, "sysinfo");
+	/* Its twin, sched_setaffinity(), has a rule in filter.c. */
+	if (traps & VIEW_TRAP_GETAFFINITY)
+		rules_add(rules, SCMP_ACT_NOTIFY, "sched_getaffinity");
+	if (traps & VIEW_TRAP_TERMINALS)
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "ioctl", ARG_INT(1, TIOCGPTN));
+	if (traps & VIEW_TRAP_OPEN) {
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "open", ARG_BITS(1, VIEW_UNTRAPPED_FLAGS, 0));
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "openat",
+			     ARG_BITS(2, VIEW_UNTRAPPED_FLAGS, 0));
+		rules_add(rules, SCMP_ACT_NOTIFY, "openat2");
+	}
+}
+
+static void deny_families(struct rules *rules, const int *families, size_t count, int errnum)
+{
+	for (size_t i = 0; i < count; i++)
+		rules_add_if(rules, SCMP_ACT_ERRNO(errnum), "socket", ARG_INT(0, families[i]));
+}
+
+/* Landlock's port rules see plain TCP alone. "Not supported" makes programs fall back to it. */
+static void deny_other_streams(struct rules *rules)
+{
+	static const int over_tcp[] = { AF_SMC, AF_RDS, AF_TIPC };
+	static const int inet[] = { AF_INET, AF_INET6 };
+	static const int protocols[] = { PROTOCOL_MPTCP, IPPROTO_SCTP, PROTOCOL_SMC };
+	const uint32_t refuse = SCMP_ACT_ERRNO(EPROTONOSUPPORT);
+
+	deny_families(rules, over_tcp, ARRAY_SIZE(over_tcp), EAFNOSUPPORT);
+	for (size_t i = 0; i < ARRAY_SIZE(inet); i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(protocols); j++)
+			rules_add_if(rules, refuse, "socket", ARG_INT(0, inet[i]),
+				     ARG_INT(2, protocols[j]));
+		/* With protocol 0 these two types mean SCTP and DCCP. */
+		rules_add_if(rules, refuse, "socket", ARG_INT(0, inet[i]),
+			     ARG_BITS(1, SOCKET_TYPE_MASK, SOCK_SEQPACKET));
+		rules_add_if(rules, refuse, "socket", ARG_INT(0, inet[i]),
+			     ARG_BITS(1, SOCKET_TYPE_MASK, SOCK_DCCP));
+	}
+}
+
+/* Fast Open connects without connect(). The errno is that of a host which has it switched off. */
+static void deny_fast_open(struct rules *rules)
+{
+	const uint32_t refuse = SCMP_ACT_ERRNO(EOPNOTSUPP);
+
+	rules_add_if(rules, refuse, "sendto", ARG_BITS(3, MSG_FASTOPEN, MSG_FASTOPEN));
+	rules_add_if(rules, refuse, "sendmsg", ARG_BITS(2, MSG_FASTOPEN, MSG_FASTOPEN));
+	rules_add_if(rules, refuse, "sendmmsg", ARG_BITS(3, MSG_FASTOPEN, MSG_FASTOPEN));
+}
+
+static void close_network(struct rules *rules, const struct walls *walls)
+{
+	static const int internet[] = { AF_INET, AF_INET6, AF_PACKET, AF_RXRPC };
+	/* No network namespace holds these in. */
+	static const int global[] = { AF_VSOCK, AF_BLUETOOTH };
+	/* The address rules go by a socket's owner, and the kernel's own inner sockets have none.
+	 */
+	bool addresses = spec_number(rules->spec, SET_ENFORCE) && net_has_lists(rules->spec);
+	bool ports = walls->plan.limit_connect || walls->plan.limit_bind || addresses;
+
+	if (ports || walls->plan.deny_inet) {
+		/* A filter sees neither what goes through a ring nor i386's socket arguments. */
+		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "io_uring_setup");
+		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "socketcall");
+	}
+	if (walls->plan.deny_inet)
+		deny_families(rules, internet, ARRAY_SIZE(internet), EACCES);
+	if (ports || walls->plan.deny_inet)
+		deny_other_streams(rules);
+	if (walls->plan.limit_connect)
+		deny_fast_open(rules);
+	if (addresses)
+		deny_families(rules, (const int[]){ AF_RXRPC }, 1, EAFNOSUPPORT);
+	if (spec_number(rules->spec, SET_NETWORK) != NETWORK_HOST || addresses)
+		deny_families(rules, global, ARRAY_SIZE(global), EAFNOSUPPORT);
+}
+
+void rules_add_walls(struct rules *rules, const struct walls *walls)
+{
+	trap_view(rules, walls->plan.view.traps);
+	close_network(rules, walls);
+	/* Even one that is sealed against exec() can be mapped. Libraries fall back on /dev/shm. */
+	if (spec_number(rules->spec, SET_FS_NOEXEC))
+		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "memfd_create");
+}

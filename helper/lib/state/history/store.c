@@ -1,0 +1,111 @@
+/* The files of the history. */
+#include "lib/state/history/store.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "lib/base/text.h"
+
+bool history_valid_name(const char *account)
+{
+	return account[0] && account[0] != '.' && !strchr(account, '/') &&
+	       strlen(account) <= NAME_MAX;
+}
+
+int history_open_store(const char *state_dir)
+{
+	AUTO_CLOSE int store = -1;
+	char path[PATH_MAX];
+	struct stat folder;
+
+	errno = ENAMETOOLONG;
+	if (!text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, state_dir))
+		return -1;
+	store = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (store < 0 || fstat(store, &folder) < 0)
+		return -1;
+	/* Whoever else could write there could forge records, or point root at other files. */
+	errno = EPERM;
+	if (geteuid() == 0 && (folder.st_uid != 0 || (folder.st_mode & (S_IWGRP | S_IWOTH))))
+		return -1;
+	return take_fd(&store);
+}
+
+int history_open_file(int store, const char *account, const char *file, int flags)
+{
+	mode_t mode = strcmp(file, HISTORY_TOLD) == 0 ? 0600 : 0644;
+	char path[2 * NAME_MAX];
+
+	errno = ENOENT;
+	if (!history_valid_name(account))
+		return -1;
+	text_format(path, sizeof(path), "%s/%s", account, file);
+	return openat(store, path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, mode);
+}
+
+int history_drop_before(int fd, off_t offset)
+{
+	return offset > 0 ? fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset)
+			  : 0;
+}
+
+off_t history_excess(const struct stat *file)
+{
+	if (MIN(file->st_blocks * S_BLKSIZE, file->st_size) <= HISTORY_FILE_MAX)
+		return 0;
+	return file->st_size - HISTORY_FILE_MAX * 7 / 8;
+}
+
+void history_reader_start(struct history_reader *reader, int fd, const char *account,
+			  const char *file, off_t offset)
+{
+	memset(reader, 0, offsetof(struct history_reader, buffer));
+	reader->fd = fd;
+	reader->account = account;
+	reader->file = file;
+	reader->offset = offset;
+	reader->after_hole = true;
+}
+
+static void move_to(struct history_reader *reader, off_t offset)
+{
+	reader->offset = offset;
+	reader->used = reader->size = 0;
+	reader->after_hole = true;
+}
+
+static ssize_t read_on(struct history_reader *reader, int fd)
+{
+	struct stat file;
+	off_t data;
+
+	if (fd < 0 || fstat(fd, &file) < 0)
+		return errno == ENOENT ? 0 : -1;
+	/* It was deleted and begun again. */
+	if ((reader->inode && reader->inode != file.st_ino) || file.st_size < reader->offset)
+		move_to(reader, 0);
+	reader->inode = file.st_ino;
+	data = lseek(fd, reader->offset, SEEK_DATA);
+	if (data < 0)
+		return errno == ENXIO ? 0 : -1;
+	if (data > reader->offset)
+		move_to(reader, data);
+	reader->size -= reader->used;
+	memmove(reader->buffer, reader->buffer + reader->used, reader->size);
+	reader->used = 0;
+	return pread(fd, reader->buffer + reader->size, sizeof(reader->buffer) - reader->size,
+		     reader->offset + (off_t)reader->size);
+}
+
+bool history_reader_fill(struct history_reader *reader)
+{
+	AUTO_CLOSE int opened = reader->account ? history_open_file(reader->fd, reader->account,
+								    reader->file, O_RDONLY)
+						: -1;
+	ssize_t got = read_on(reader, reader->account ? opened : reader->fd);
+
+	reader->errnum = got < 0 ? errno : 0;
+	reader->size += (size_t)MAX(got, 0);
+	return got > 0;
+}

@@ -1,0 +1,213 @@
+/* Keeping a run's tally, and the events for its callback. */
+#include "supervisor/output/run_report.h"
+
+#include <sys/resource.h>
+
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/wire/protocol.h"
+
+/* The meter guesses the last moments of a process that nobody inside waits for. */
+#define METER_ERROR (50 * MSEC)
+
+void tally_set_terms(struct login *login, const struct terms *terms)
+{
+	struct watch *watch = &login->watch;
+	int64_t each = terms->of[SET_MAX_CPU_TIME];
+
+	watch->total_cpu_limit = MAX(terms->of[SET_MAX_TOTAL_CPU_TIME], 0);
+	watch->process_cpu_limit = terms->of[SET_ENFORCE] && clock_has_fraction(each) ? each : 0;
+	watch->tallied = login->about.tallied;
+}
+
+static void read_arguments(const struct call *call, struct run_event *event)
+{
+	size_t word = call->compat ? sizeof(uint32_t) : sizeof(long), used = 0;
+	uint64_t list = call->args[1];
+
+	for (; used < sizeof(event->arguments) - 1; list += word) {
+		char *text = event->arguments + used;
+		union {
+			unsigned long native;
+			uint32_t compat;
+		} pointer;
+
+		if (call_read(call, list, &pointer, word) != (ssize_t)word ||
+		    call_read(call, call->compat ? pointer.compat : pointer.native, text,
+			      sizeof(event->arguments) - 1 - used) <= 0)
+			break;
+		used += strlen(text) + 1;
+		event->argument_count++;
+	}
+	memset(event->arguments + used, 0, sizeof(event->arguments) - used);
+}
+
+static void send_event(const struct login *login, const struct pending_event *pending)
+{
+	struct run_event event = { .pid = pending->pid };
+
+	if (pending->limit == SET_COUNT) {
+		if (call_read(&pending->call, pending->call.args[0], event.path,
+			      sizeof(event.path) - 1) > 0)
+			read_arguments(&pending->call, &event);
+	} else {
+		text_format(event.limit, sizeof(event.limit), "%s", setting_name(pending->limit));
+		text_format(event.action, sizeof(event.action), "%s", pending->action);
+	}
+	if (messages_send(login->session.fd, WIRE_EVENT, &event, 0) < 0)
+		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
+}
+
+bool tally_add_event(struct login *login, const struct pending_event *event)
+{
+	struct watch *watch = &login->watch;
+
+	if (!ARRAY_GROW(watch->events, watch->event_count))
+		return false;
+	watch->events[watch->event_count++] = *event;
+	if (watch->event_count == 1)
+		send_event(login, event);
+	return true;
+}
+
+void tally_next_event(struct login *login)
+{
+	struct watch *watch = &login->watch;
+
+	memmove(watch->events, watch->events + 1, --watch->event_count * sizeof(*watch->events));
+	if (watch->event_count > 0)
+		send_event(login, watch->events);
+}
+
+/* While one waits, others like it add nothing: a fork bomb must not fill the queue. */
+static bool is_queued(const struct watch *watch, enum setting_id limit, const char *action)
+{
+	for (size_t i = 0; i < watch->event_count; i++)
+		if (watch->events[i].limit == limit && strcmp(watch->events[i].action, action) == 0)
+			return true;
+	return false;
+}
+
+/* The kernel does not say which process it killed, so that pid is only a guess. */
+static pid_t known_pid(const struct limit_hit *hit)
+{
+	return hit->by_kernel ? 0 : hit->pid;
+}
+
+void tally_login_limit(struct login *login, const struct limit_hit *hit)
+{
+	struct watch *watch = &login->watch;
+	struct tally *tally = &watch->tally;
+	const char *name = setting_name(hit->setting), *action = limit_action_name(hit);
+	pid_t pid = known_pid(hit);
+	uint32_t i = 0;
+
+	/* A kill by the kernel may become known only after the command has ended. */
+	if (!watch->tallied || (watch->finished && pid != 0 && pid != watch->command) ||
+	    login->session.fd < 0)
+		return;
+	while (i < tally->limit_count && strcmp(tally->limits[i], name) != 0)
+		i++;
+	if (i == tally->limit_count && i < TALLY_MAX_LIMITS)
+		text_format(tally->limits[tally->limit_count++], TALLY_NAME_SIZE, "%s", name);
+	if (hit->action == LIMIT_KILLED && !hit->not_enforced &&
+	    (pid == 0 || pid == watch->command))
+		text_format(tally->killed_by, sizeof(tally->killed_by), "%s", name);
+	if (login->about.called_back && !watch->finished &&
+	    !is_queued(watch, hit->setting, action) &&
+	    !tally_add_event(login, &(struct pending_event){ pid, hit->setting, .action = action }))
+		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
+}
+
+void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit)
+{
+	pid_t pid = known_pid(hit);
+	const struct member *member = pid > 0 ? member_find(sandbox, pid) : NULL;
+	struct tag tag = { .login = member ? member->login->id : 0 };
+	struct login *login;
+	bool known;
+
+	if (!sandbox_is_run(sandbox))
+		return;
+	known = member || (pid > 0 && tag_get(pid, &tag));
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (!known || tag.login == login->id)
+			tally_login_limit(login, hit);
+}
+
+void tally_ending(struct login *login, const char *reason)
+{
+	struct watch *watch = &login->watch;
+	struct limit_hit hit = { .setting = setting_find(reason), .action = LIMIT_STOPPED };
+
+	if (watch->finished)
+		return;
+	text_format(watch->tally.ended_for, sizeof(watch->tally.ended_for), "%s", reason);
+	if (hit.setting != SET_COUNT)
+		tally_login_limit(login, &hit);
+}
+
+void tally_kill_now(struct sandbox *sandbox, struct login *login)
+{
+	login->ending = true;
+	login->kill_at = clock_now();
+	sandbox->ending.due = 0;
+}
+
+void tally_command_ended(struct sandbox *sandbox, struct login *login)
+{
+	if (!login || !login->watch.tallied || login->watch.finished)
+		return;
+	login->watch.tally.wall = clock_now() - login->began;
+	login->watch.finished = true;
+	tally_kill_now(sandbox, login);
+}
+
+/* What this process has reaped, if that is exactly what the login has left behind. */
+static struct rusage reaped(const struct sandbox *sandbox, const struct login *login)
+{
+	struct rusage usage = { 0 };
+
+	if (sandbox_is_run(sandbox) && login->id == sandbox->command_login)
+		(void)getrusage(RUSAGE_CHILDREN, &usage);
+	return usage;
+}
+
+int64_t tally_cpu(const struct sandbox *sandbox, const struct login *login)
+{
+	struct rusage usage = reaped(sandbox, login);
+	int64_t exact = clock_of_timeval(usage.ru_utime) + clock_of_timeval(usage.ru_stime);
+	const struct member *member;
+
+	if (login->id != sandbox->command_login || !sandbox_is_run(sandbox))
+		return login->watch.cpu;
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login && !pidfd_has_exited(member->pidfd))
+			exact += member->cpu + member->children_cpu;
+	/* The kernel adds up nothing for a parent that ignores SIGCHLD. */
+	return login->watch.cpu > exact + METER_ERROR || !login->watch.finished
+		       ? MAX(login->watch.cpu, exact)
+		       : exact;
+}
+
+void tally_close(const struct sandbox *sandbox, struct login *login)
+{
+	struct watch *watch = &login->watch;
+	struct tally *tally = &watch->tally;
+
+	for (size_t i = 0; i < watch->event_count; i++)
+		if (watch->events[i].limit == SET_COUNT)
+			call_fail(&watch->events[i].call, EPERM);
+	free(take_ptr(watch->events));
+	watch->event_count = 0;
+	if (!watch->tallied)
+		return;
+	if (!watch->finished)
+		tally->wall = clock_now() - login->began;
+	tally->cpu = tally_cpu(sandbox, login);
+	/* A process may come and go between two polls, but the kernel keeps its high-water mark. */
+	tally->peak_memory = MAX(tally->peak_memory, reaped(sandbox, login).ru_maxrss * KIB);
+	if (messages_send(login->session.fd, WIRE_TALLY, tally, 0) < 0)
+		log_debug("a run left before it had its tally");
+	watch->tallied = false;
+}

@@ -1,0 +1,127 @@
+/* The members' controlling terminals, reached through the descriptors that the members hold. */
+#include "supervisor/output/terminal.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "lib/base/alarm.h"
+#include "lib/base/fd.h"
+#include "lib/base/text.h"
+
+#define WRITE_TIME (2 * MSEC)
+#define MAX_TERMINALS 32
+#define LINE_SIZE 512
+
+static struct proc_path fd_path(pid_t pid, int fd)
+{
+	char file[16];
+
+	text_format(file, sizeof(file), "fd/%d", fd);
+	return proc_path(pid, file);
+}
+
+/* The user chose the file, so its server, which might not answer, is never asked. */
+static bool is_terminal(int dir, const char *path, dev_t terminal, struct stat *status)
+{
+	struct statx file;
+
+	if (statx(dir, path, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_BASIC_STATS, &file) < 0 ||
+	    !S_ISCHR(file.stx_mode) ||
+	    makedev(file.stx_rdev_major, file.stx_rdev_minor) != terminal)
+		return false;
+	status->st_atime = file.stx_atime.tv_sec;
+	status->st_mtime = file.stx_mtime.tv_sec;
+	return true;
+}
+
+int terminal_find(pid_t pid, dev_t terminal, struct stat *status)
+{
+	for (int fd = STDERR_FILENO; fd >= 0; fd--)
+		if (is_terminal(AT_FDCWD, fd_path(pid, fd).text, terminal, status))
+			return fd;
+	return -1;
+}
+
+/* The process may swap its descriptor at any moment, so what counts is checked on our own. */
+static int open_terminal(pid_t pid, int their_fd, dev_t terminal)
+{
+	AUTO_CLOSE int handle = open(fd_path(pid, their_fd).text, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int pidfd = -1;
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (handle < 0 || !is_terminal(handle, "", terminal, &status))
+		return -1;
+	fd = open(fd_path(getpid(), handle).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (fd >= 0)
+		return take_fd(&fd);
+	/* The system account may not open the device, but it may borrow the open file. */
+	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	fd = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, their_fd, 0);
+	return fd >= 0 && is_terminal(fd, "", terminal, &status) ? take_fd(&fd) : -1;
+}
+
+static bool write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
+		       bool on_new_line)
+{
+	struct stat status;
+	int their_fd = terminal_find(pid, terminal, &status), fd;
+	bool reached;
+	char text[LINE_SIZE];
+
+	if (their_fd < 0)
+		return false;
+	/* With \r, in case the terminal is raw. */
+	text_format(text, sizeof(text), "%ssandlock: %s\r\n", on_new_line ? "\r\n" : "", line);
+	/* A borrowed file may be in blocking mode, and that is not ours to change. */
+	alarm_start(WRITE_TIME);
+	fd = open_terminal(pid, their_fd, terminal);
+	reached = fd >= 0;
+	if (reached && fd_wait(fd, POLLOUT, 0) == 0 && write(fd, text, strlen(text)) < 0 &&
+	    errno == EBADF)
+		reached = false;
+	fd_close(&fd);
+	alarm_stop();
+	sandbox->deadlines.own_output = time(NULL);
+	return reached;
+}
+
+bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
+{
+	char line[LINE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(line, sizeof(line), format, args);
+	va_end(args);
+	return write_line(sandbox, pid, terminal, line, false);
+}
+
+void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line)
+{
+	dev_t done[MAX_TERMINALS];
+	struct member *member;
+	size_t count = 0;
+
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		/* The last sample serves where a new one could mean a long wait: see contention.c.
+		 */
+		bool in_crowd = sandbox->meter.crowded && member->busy;
+		struct proc_stat stat = member->stat;
+		size_t i = 0;
+
+		if ((login && member->login != login) ||
+		    (!in_crowd && !proc_stat(member->pid, &stat)) || stat.terminal == 0)
+			continue;
+		while (i < count && done[i] != stat.terminal)
+			i++;
+		if (i == count && write_line(sandbox, member->pid, stat.terminal, line, true))
+			done[count++] = stat.terminal;
+		if (count == MAX_TERMINALS)
+			return;
+	}
+}
