@@ -15,11 +15,11 @@
 static bool is_spared(pam_handle_t *pamh, const struct arguments *arguments,
 		      const struct account *account)
 {
-	struct error doubt;
-	bool spared = arguments_spare(arguments, account, &doubt);
+	struct error lookup_error;
+	bool spared = arguments_spare(arguments, account, &lookup_error);
 
-	if (doubt.text[0])
-		pam_syslog(pamh, LOG_WARNING, "exempt=: %s", doubt.text);
+	if (lookup_error.text[0])
+		pam_syslog(pamh, LOG_WARNING, "exempt=: %s", lookup_error.text);
 	return spared;
 }
 

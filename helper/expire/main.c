@@ -55,7 +55,7 @@ static _Noreturn void expire_in_child(const char *account, struct history_expiry
 
 static void delete_account(const char *account)
 {
-	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
+	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_READ_MARK };
 	AUTO_CLOSE int folder = path_open(HISTORY_STORE_FD, account, O_PATH, RESOLVE_NO_SYMLINKS);
 
 	/* A file that stays shows in the removal of the folder. */
@@ -69,7 +69,7 @@ static void delete_account(const char *account)
 static void expire_account(const char *account, struct history_expiry expiry,
 			   const struct rights *reader)
 {
-	AUTO_CLOSE int told = -1;
+	AUTO_CLOSE int read_mark = -1;
 	pid_t pid = child_fork(NULL);
 
 	if (pid == 0)
@@ -79,8 +79,9 @@ static void expire_account(const char *account, struct history_expiry expiry,
 	if (child_wait(pid) != 0)
 		return;
 	/* A running supervisor holds a lock on this file, and will record more. */
-	told = open_file(account, HISTORY_TOLD);
-	if (told < 0 || fcntl(told, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0)
+	read_mark = open_file(account, HISTORY_READ_MARK);
+	if (read_mark < 0 ||
+	    fcntl(read_mark, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0)
 		delete_account(account);
 }
 

@@ -104,7 +104,7 @@ static void file_removed(struct source *source)
 	}
 }
 
-static void resolver_spoke(struct source *source)
+static void on_resolver_message(struct source *source)
 {
 	static struct firewall_answers answers;
 	struct message message = { .data = &answers, .size = sizeof(answers), .refuse_fds = true };
@@ -154,10 +154,10 @@ static int take_request(const struct firewall_request *request, struct message *
 		.uid = request->uid, request->count, take_ptr(rules), take_fd(&socket_file)
 	};
 	for (size_t i = 0; i < FIREWALL_REQUEST_FDS; i++) {
-		account->sources[i] =
-			(struct source){ i < message->fd_count ? take_fd(&message->fds[i]) : -1,
-					 i == FIREWALL_RESOLVER ? resolver_spoke : holder_exited,
-					 account };
+		account->sources[i] = (struct source){
+			i < message->fd_count ? take_fd(&message->fds[i]) : -1,
+			i == FIREWALL_RESOLVER ? on_resolver_message : holder_exited, account
+		};
 		if (account->sources[i].fd >= 0 && watch(&account->sources[i]) < 0)
 			give_up("watch a sandbox");
 	}
@@ -166,7 +166,7 @@ static int take_request(const struct firewall_request *request, struct message *
 	return 0;
 }
 
-static void client_spoke(struct source *client)
+static void on_client_message(struct source *client)
 {
 	static struct firewall_request request;
 	struct message message = { .data = &request, .size = sizeof(request) };
@@ -194,7 +194,7 @@ static void add_client(int fd)
 	struct source *client = malloc(sizeof(*client));
 
 	if (client)
-		*client = (struct source){ .fd = fd, .ready = client_spoke };
+		*client = (struct source){ .fd = fd, .ready = on_client_message };
 	if (client && watch(client) == 0) {
 		clients++;
 		return;

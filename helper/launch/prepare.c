@@ -146,7 +146,7 @@ static int start_sandbox(struct launch *p, struct error *err)
 		return -1;
 	/* What the filter traps depends on whether there is a cgroup. */
 	failed = record_shared(p, err) < 0 ||
-		 (cgroup_is_sought(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
+		 (cgroup_is_wanted(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
 	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
 				  failed ? &later : err);
 	if (!failed)

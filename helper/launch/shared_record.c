@@ -20,7 +20,7 @@ struct record {
 
 static bool is_namespace(enum shared_fd which)
 {
-	return which == SHARED_USER_NS || which == SHARED_STORE_NS || which == SHARED_NET_NS ||
+	return which == SHARED_USER_NS || which == SHARED_FOLDER_NS || which == SHARED_NET_NS ||
 	       which == SHARED_PRIVATE_NS || which == SHARED_IPC_NS;
 }
 

@@ -49,7 +49,7 @@ static int init_state(struct sandbox *sandbox, const struct supervisor_setup *se
 	if (!address_parse(&sandbox->address, setup->dir, setup->file))
 		return fail(err, "%s is no name for a supervisor's socket", setup->file);
 	text_format(sandbox->user, sizeof(sandbox->user), "%s", setup->user);
-	sandbox->course.state_dir = sandbox_is_run(sandbox) ? NULL : setup->state_dir;
+	sandbox->account.state_dir = sandbox_is_run(sandbox) ? NULL : setup->state_dir;
 	sandbox->can_throttle = sandbox_is_run(sandbox) || caps_have(CAP_SYS_PTRACE);
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		sandbox->shared.fds[i] = -1;
@@ -75,7 +75,7 @@ static int set_up(struct sandbox *sandbox, const struct supervisor_setup *setup,
 	if (setup->keeps_history)
 		recorder_open(setup->state_dir, setup->user);
 	traps_setup();
-	if (lasting_open(sandbox, setup->system_gid, setup->has_cpu_burst, err) < 0 ||
+	if (sandbox_overrides_open(sandbox, setup->system_gid, setup->has_cpu_burst, err) < 0 ||
 	    loop_setup(sandbox, err) < 0)
 		return -1;
 	if (control_setup(sandbox, setup->fds[SETUP_SOCKET], starter) < 0)
@@ -103,7 +103,7 @@ static void finish_log(const struct sandbox *sandbox)
 
 static void finish(struct sandbox *sandbox)
 {
-	lasting_close(sandbox);
+	sandbox_overrides_close(sandbox);
 	network_end();
 	ending_report_outcome(sandbox);
 	/* Refusals have records of their own, whose rate is limited. */

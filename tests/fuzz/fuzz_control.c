@@ -118,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	queue_requests(connections, data, size);
 	serve(&sandbox);
 	require(LIST_EMPTY(&sandbox.logins) && LIST_EMPTY(&sandbox.control.clients));
-	free(sandbox.course.timeline);
+	free(sandbox.account.timeline);
 	require(close_range(first_free, ~0U, 0) == 0);
 	return 0;
 }

@@ -126,7 +126,7 @@ static void the_writer_of_a_file_in_memory_goes_and_the_shell_stays(void **state
 	assert_int_equal(victim_among(shell_and_dd, 2, decide_blame(&facts)), 1);
 	assert_int_equal(victim_among(shell_and_dd, 1, decide_blame(&facts)), 1);
 	facts.files_rise = 0;
-	facts.excused = 10 * MIB;
+	facts.unfreeable = 10 * MIB;
 	assert_int_equal(decide_blame(&facts), BLAME_NOBODY);
 	facts.use += 9 * MIB;
 	assert_int_equal(decide_blame(&facts), BLAME_LARGEST);
@@ -149,14 +149,14 @@ static void nobody_is_blamed_within_the_cap(void **state)
 	(void)state;
 	for (int i = 0; i < ROUNDS; i++) {
 		struct memory_facts facts = { .allowed = between(1, GIB),
-					      .excused = between(0, GIB),
+					      .unfreeable = between(0, GIB),
 					      .files_rise = between(-GIB, GIB),
 					      .others_rise = between(-GIB, GIB) };
 
 		facts.use = between(0, facts.allowed);
 		facts.files = between(0, facts.use);
 		assert_int_equal(decide_blame(&facts), BLAME_NOBODY);
-		facts.use = facts.allowed + facts.excused + 1;
+		facts.use = facts.allowed + facts.unfreeable + 1;
 		assert_int_not_equal(decide_blame(&facts), BLAME_NOBODY);
 	}
 }

@@ -8,7 +8,7 @@
 #define YEAR (365 * DAY)
 
 struct host {
-	struct ledger ledger;
+	struct host_record host_record;
 	int64_t now, uptime;
 };
 
@@ -18,8 +18,8 @@ static int64_t pass(struct host *host, int64_t seconds, int64_t wrong)
 {
 	host->now += seconds;
 	host->uptime += seconds;
-	ledger_advance(&host->ledger, host->now + wrong, host->uptime);
-	return host->ledger.believed;
+	host_record_advance(&host->host_record, host->now + wrong, host->uptime);
+	return host->host_record.steady_time;
 }
 
 static struct host new_host(void)
@@ -43,9 +43,9 @@ static void a_leap_of_some_days_either_way_is_not_believed(void **state)
 		struct host host = new_host();
 
 		for (int hour = 0; hour < 100 * 24; hour++) {
-			int64_t believed = pass(&host, HOUR, hour / 24 % 7 ? wrong : 0);
+			int64_t steady_time = pass(&host, HOUR, hour / 24 % 7 ? wrong : 0);
 
-			assert_int_equal(believed, host.now);
+			assert_int_equal(steady_time, host.now);
 		}
 	}
 }
@@ -59,7 +59,7 @@ static void a_host_that_was_off_catches_up_after_a_week(void **state)
 	for (int day = 0; day < 7; day++)
 		assert_int_equal(pass(&host, DAY, 0), 1800000000 + (day + 1) * DAY);
 	pass(&host, DAY, 0);
-	assert_int_equal(host.ledger.believed, host.now);
+	assert_int_equal(host.host_record.steady_time, host.now);
 }
 
 static void a_host_that_is_off_each_night_follows_but_never_runs_ahead(void **state)
@@ -69,11 +69,11 @@ static void a_host_that_is_off_each_night_follows_but_never_runs_ahead(void **st
 		struct host host = new_host();
 
 		for (int day = 0; day < 60; day++) {
-			int64_t believed;
+			int64_t steady_time;
 
 			switch_off(&host, DAY - 60);
-			believed = pass(&host, 60, day == wrong_day ? YEAR : 0);
-			assert_in_range(believed, host.now - 21 * DAY, host.now);
+			steady_time = pass(&host, 60, day == wrong_day ? YEAR : 0);
+			assert_in_range(steady_time, host.now - 21 * DAY, host.now);
 		}
 	}
 }

@@ -205,7 +205,7 @@ TEST(a_login_to_a_full_sandbox_gets_the_reserve_and_gives_it_back)
 	assert_contains(refusal.text, "max_processes is 6 and 6 are running");
 	rescue = log_in(policy);
 	assert_true(rescue->rescue);
-	assert_int_equal(box.forks.pressed_by, SET_MAX_PROCESSES);
+	assert_int_equal(box.forks.full_limit, SET_MAX_PROCESSES);
 	assert_int_equal(forks_cap(&box, rescue), 6 + RESERVE_PROCESSES);
 	shell = start_member(rescue, false);
 	pass_time(SECOND);
@@ -225,7 +225,7 @@ TEST(the_reserve_is_kept_while_the_cores_are_crowded_or_zombies_fill_it)
 	log_in(policy);
 	fake.load.overloaded = true;
 	rescue = log_in(policy);
-	assert_int_equal(box.forks.pressed_by, SET_MAX_CPU);
+	assert_int_equal(box.forks.full_limit, SET_MAX_CPU);
 	pass_time(SECOND);
 	assert_true(rescue->rescue);
 	fake.load = (struct load){ .tasks = 90 };
@@ -245,7 +245,7 @@ TEST(short_memory_earns_the_reserve)
 	assert_false(log_in(policy)->rescue);
 	box.memory.used++;
 	assert_true(log_in(policy)->rescue);
-	assert_int_equal(box.forks.pressed_by, SET_MAX_MEMORY);
+	assert_int_equal(box.forks.full_limit, SET_MAX_MEMORY);
 }
 
 TEST(each_session_of_a_shared_connection_is_judged_by_the_latest_policy)
@@ -296,7 +296,7 @@ TEST(max_cpu_cannot_be_restricted_where_nothing_can_throttle)
 
 TEST(a_stored_restriction_lapses_on_time)
 {
-	assert_int_equal(overrides_restrict(&box.course.overrides,
+	assert_int_equal(overrides_restrict(&box.account.overrides,
 					    (struct budget){ SETTING_OFF, 5, SETTING_OFF }, 600,
 					    clock_unix(), 0, &refusal),
 			 0);

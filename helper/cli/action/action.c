@@ -76,14 +76,14 @@ void action_log(const char *event, const char *user, const char *run, const char
 
 void action_await(struct inventory *inventory)
 {
-	query_collect(inventory);
+	ask_collect(inventory);
 	FOR_EACH_TARGET(target, inventory) {
 		target->done = !target->failed;
 		free(take_ptr(target->report));
 		if (target->done)
-			query_for_report(target, false, QUERY_TIMEOUT);
+			ask_for_report(target, false, QUERY_TIMEOUT);
 	}
-	query_collect(inventory);
+	ask_collect(inventory);
 	/* The change was made, even if the sandbox has not lived to describe it. */
 	FOR_EACH_TARGET(target, inventory)
 		target->failed = !target->done;
@@ -95,7 +95,7 @@ void action_request(struct inventory *inventory, enum wire_type request, const v
 		if (target->state == TARGET_STOPPED)
 			target->failed = fail(&target->err, "it has no running sandbox");
 		else
-			query_send(target, request, data, QUERY_TIMEOUT);
+			ask_send(target, request, data, QUERY_TIMEOUT);
 	}
 	action_await(inventory);
 }
@@ -112,8 +112,8 @@ void action_report(const struct action *action, const char *label, struct result
 		printf("%s: %s\n", text_escape(name, sizeof(name), label),
 		       text_escape(line, sizeof(line), result->line));
 	if (result->dry_run)
-		cli_add_truth(result->json, "dry_run", true);
-	cli_add_truth(result->json, "ok", true);
+		cli_add_bool(result->json, "dry_run", true);
+	cli_add_bool(result->json, "ok", true);
 	json_object_array_add(action->results, result->json);
 }
 
@@ -125,7 +125,7 @@ static void report_failure(const struct target *target, json_object *results)
 		   target->state == TARGET_DEAD	     ? "; its supervisor has died"
 		   : target->err.errnum == ETIMEDOUT ? "; root's `sandlock stop` ends it by force"
 						     : "");
-	cli_add_truth(json, "ok", false);
+	cli_add_bool(json, "ok", false);
 	cli_add_text(json, "error", target->err.text);
 	json_object_array_add(results, json);
 }
@@ -181,7 +181,7 @@ static int choose(struct inventory *inventory, struct action *action, struct err
 			return fail(err,
 				    "only root and the account's managers can use `sandlock %s`",
 				    inventory->cli->command->name);
-	query_status(inventory, false, QUERY_SHORT_TIMEOUT);
+	ask_status(inventory, false, QUERY_SHORT_TIMEOUT);
 	known = inventory->count > 0 || selection->is_account || action->any_name;
 	if (!action->with_stopped)
 		inventory_drop_stopped(inventory);

@@ -38,7 +38,7 @@ static void send_to_ready(struct inventory *inventory, enum wire_type request,
 		if (scope == STOP_STALE)
 			stop.walls = current_walls(inventory, target);
 		target->done = true;
-		query_send(target, request, &stop, stop_timeout(target));
+		ask_send(target, request, &stop, stop_timeout(target));
 	}
 }
 
@@ -56,7 +56,7 @@ static void settle(struct target *target, const char *state_dir, bool clear, boo
 		target->failed = stop_by_force(target, &target->err) < 0;
 }
 
-static void foretell(struct target *target, bool whole)
+static void predict(struct target *target, bool whole)
 {
 	bool by_force = target->state == TARGET_UNRESPONSIVE;
 
@@ -76,14 +76,14 @@ void stop_all(struct inventory *inventory, enum wire_type request, enum stop_sco
 	bool whole = request == WIRE_STOP && scope == STOP_ALL;
 
 	/* Those that answered at once do not wait for the stragglers' second chance. */
-	query_again(inventory);
+	ask_again(inventory);
 	send_to_ready(inventory, request, scope);
-	query_collect(inventory);
+	ask_collect(inventory);
 	send_to_ready(inventory, request, scope);
-	query_collect(inventory);
+	ask_collect(inventory);
 	FOR_EACH_TARGET(target, inventory) {
 		if (inventory->dry_run)
-			foretell(target, whole);
+			predict(target, whole);
 		else
 			settle(target, inventory->state_dir, whole || request == WIRE_SWEEP,
 			       whole && geteuid() == 0);

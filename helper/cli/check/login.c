@@ -122,7 +122,7 @@ static void report_walls(struct examination *e, const struct session_sandbox *sa
 	for (size_t i = 0; i < ARRAY_SIZE(walls); i++) {
 		enum setting_id id = walls[i].needed_by;
 
-		cli_add_truth(json, walls[i].key, walls[i].found);
+		cli_add_bool(json, walls[i].key, walls[i].found);
 		if (walls[i].found)
 			add_ok(e->check, "it has %s", walls[i].what);
 		else if (id != SET_COUNT && spec_number(spec, SET_ENFORCE) &&
@@ -142,7 +142,7 @@ static void report_access(struct examination *e)
 	for (size_t i = 0; i < PROBE_ACCESSES; i++) {
 		int errnum = e->seen->probe.errnums[i];
 
-		cli_add_truth(json, probe_accesses[i].key, errnum == 0);
+		cli_add_bool(json, probe_accesses[i].key, errnum == 0);
 		if (errnum)
 			add_note(e->check, "it cannot %s: %s", probe_accesses[i].what,
 				 strerror(errnum));
@@ -163,7 +163,7 @@ static void report_confined(struct examination *e)
 	}
 	mode = sandbox.has_cgroup ? "cgroup" : "supervisor";
 	cli_add_text(e->json, "mode", mode);
-	cli_add_truth(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
+	cli_add_bool(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
 	if (sandbox.terms[SET_ENFORCE])
 		add_ok(e->check, "it is confined, in %s mode (pid %d)", mode, sandbox.supervisor);
 	else
@@ -202,8 +202,8 @@ static void examine(struct examination *e)
 
 	cli_add_text(e->json, "user", user);
 	cli_add_text(e->json, "service", e->service);
-	cli_add_truth(e->json, "opened", opened);
-	cli_add_truth(e->json, "confined", confined);
+	cli_add_bool(e->json, "opened", opened);
+	cli_add_bool(e->json, "confined", confined);
 	if (!opened) {
 		cli_add_text(e->json, "refusal", e->seen->err.text);
 		add_problem(e->check, "%s is refused by %s: %s", user, e->service,

@@ -7,7 +7,7 @@
 #include "lib/spec/uids.h"
 #include "lib/spec/units.h"
 
-static void report_barred(struct check *check, const struct rule *rule)
+static void report_refused(struct check *check, const struct rule *rule)
 {
 	char names[512] = "";
 
@@ -22,9 +22,9 @@ static void report_barred(struct check *check, const struct rule *rule)
 	if (rule->everyone || names[0])
 		add_note(check, "the change to %s may concern %s; %s", rule->source,
 			 rule->everyone ? "any account" : names,
-			 rule->bars & BARS_CONFINED
+			 rule->refuses & REFUSES_CONFINED
 				 ? "they are refused, as it may set an exam or a closure"
-			 : rule->bars & BARS_UNMATCHED
+			 : rule->refuses & REFUSES_UNMATCHED
 				 ? "those whom the last good policy does not confine may be refused"
 				 : "those whom the last good policy spares may be refused");
 }
@@ -41,7 +41,7 @@ static struct finding *report_outcome(struct check *check)
 				geteuid() == 0 ? ""
 					       : ", unless on_error=last_good has an older one");
 	for (size_t i = 0; i < old->pending->rule_count; i++)
-		report_barred(check, &old->pending->rules[i]);
+		report_refused(check, &old->pending->rules[i]);
 	policy_free(old);
 	return add_warning(check, LAST_GOOD_NOTICE, units_time_text(stored_at).text);
 }
@@ -98,7 +98,7 @@ static void check_managers(const struct assignment *item, void *context)
 			"name a smaller group");
 }
 
-static void check_course(struct check *check)
+static void check_timed_rules(struct check *check)
 {
 	const struct policy *policy = check->policy;
 
@@ -125,7 +125,7 @@ void check_policy(struct check *check)
 	describe(check);
 	check_fixed_paths(check);
 	check_accounts(check);
-	check_course(check);
+	check_timed_rules(check);
 }
 
 void check_free(struct check *check)

@@ -141,7 +141,7 @@ void report_print_json(const struct report *report)
 
 	for (size_t i = 0; i < report->count; i++)
 		json_object_array_add(findings, json_finding(report->findings[i]));
-	cli_add_truth(all, "ok", !report->totals[LEVEL_PROBLEM]);
+	cli_add_bool(all, "ok", !report->totals[LEVEL_PROBLEM]);
 	json_object_object_add(all, "problems",
 			       json_object_new_uint64(report->totals[LEVEL_PROBLEM]));
 	json_object_object_add(all, "warnings",

@@ -209,7 +209,7 @@ static _Noreturn void be_host(int socket, const char *service, const char *user)
 	pam_handle_t *handle = NULL;
 	struct passwd entry;
 	const char *failed;
-	bool told = false;
+	bool sent_result = false;
 	int status;
 
 	/* What a module prints must not end up in the JSON. */
@@ -225,13 +225,13 @@ static _Noreturn void be_host(int socket, const char *service, const char *user)
 				     complaint.text[0] ? complaint.text
 						       : pam.strerror(handle, status));
 		} else {
-			told = run_session(socket, &entry, &result);
+			sent_result = run_session(socket, &entry, &result);
 			status = pam.close_session(handle, PAM_SILENT);
 			(void)pam.setcred(handle, PAM_DELETE_CRED);
 		}
 		(void)pam.end(handle, status);
 	}
-	if (!told)
+	if (!sent_result)
 		tell(socket, &result);
 	_exit(EXIT_SUCCESS);
 }

@@ -146,7 +146,7 @@ void cli_add_seconds(json_object *json, const char *key, int64_t nanoseconds)
 	json_object_object_add(json, key, json_object_new_double_s(seconds, text));
 }
 
-void cli_add_truth(json_object *json, const char *key, bool truth)
+void cli_add_bool(json_object *json, const char *key, bool truth)
 {
 	json_object_object_add(json, key, json_object_new_boolean(truth));
 }

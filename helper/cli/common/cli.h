@@ -56,7 +56,7 @@ json_object *cli_json_limit(int64_t number);
 /* Each adds a field. SETTING_OFF becomes null. */
 void cli_add_number(json_object *json, const char *key, int64_t number);
 void cli_add_seconds(json_object *json, const char *key, int64_t nanoseconds);
-void cli_add_truth(json_object *json, const char *key, bool truth);
+void cli_add_bool(json_object *json, const char *key, bool truth);
 void cli_add_text(json_object *json, const char *key, const char *text);
 json_object *cli_add_array(json_object *json, const char *key);
 

@@ -53,7 +53,7 @@ static int judge(const struct cli *cli, struct selection *selection, struct exam
 	    selection_find(selection, &inventory, err) < 0)
 		return -1;
 	inventory_drop_runs(&inventory);
-	query_status(&inventory, false, QUERY_TIMEOUT);
+	ask_status(&inventory, false, QUERY_TIMEOUT);
 	inventory_mark_stale(&inventory);
 	if (inventory.count == 0)
 		return selection->group ? fail(err, "the group has no members")

@@ -63,9 +63,9 @@ static json_object *json_rule(const struct explanation *e, const struct rule *ru
 
 	cli_add_text(entry, "source", rule->source);
 	cli_add_text(entry, "matched", by_uid ? "uid" : ranks[rank]);
-	cli_add_truth(entry, "applied", in_time && rule->final == final);
+	cli_add_bool(entry, "applied", in_time && rule->final == final);
 	if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
-		cli_add_truth(entry, "in_time", in_time);
+		cli_add_bool(entry, "in_time", in_time);
 		json_object_object_add(entry, "next_change",
 				       json_time(schedule_next(&rule->schedule, e->at)));
 	}
@@ -106,8 +106,8 @@ void explanation_json(const struct explanation *e, json_object *into)
 {
 	struct error reason;
 
-	cli_add_truth(into, "confined", e->confined);
-	cli_add_truth(into, "jobs_refused", refuses_jobs(e, &reason));
+	cli_add_bool(into, "confined", e->confined);
+	cli_add_bool(into, "jobs_refused", refuses_jobs(e, &reason));
 	if (!e->confined)
 		cli_add_text(into, "reason", e->reason);
 	json_object_object_add(into, "rules", json_rules(e));

@@ -56,7 +56,7 @@ static void add_json(json_object *object, const struct answer *answer)
 	const struct decision *decision = &answer->decision;
 
 	cli_add_text(object, "destination", destination_text(&answer->to).text);
-	cli_add_truth(object, "connect", decision->allowed);
+	cli_add_bool(object, "connect", decision->allowed);
 	cli_add_text(object, "source", decision->source);
 	cli_add_text(object, "setting",
 		     decision->setting == SET_COUNT ? NULL : setting_name(decision->setting));

@@ -151,7 +151,7 @@ static void add_json(const struct question *q, json_object *into)
 		json_object *entry = json_object_new_object();
 
 		describe(reason, sizeof(reason), &answers[i]);
-		cli_add_truth(into, accesses[i].name, answers[i].allowed);
+		cli_add_bool(into, accesses[i].name, answers[i].allowed);
 		cli_add_text(entry, "setting", id < SET_COUNT ? setting_name(id) : NULL);
 		cli_add_text(entry, "source", source_of(&answers[i]));
 		cli_add_text(entry, "reason", reason);

@@ -12,7 +12,7 @@
 
 #define put(...) ((void)fprintf(out, __VA_ARGS__))
 #define TABLE_END "</tbody></table></div>\n"
-#define SHOWN_STRUCK 15
+#define SHOWN_LIMITED 15
 
 static void put_text(FILE *out, const char *text)
 {
@@ -127,8 +127,8 @@ static int by_harm(const void *one, const void *other, void *accounts)
 	return (first > second) - (first < second);
 }
 
-static void put_struck_rows(FILE *out, const struct usage_list *accounts, const size_t *indexes,
-			    size_t count)
+static void put_limited_rows(FILE *out, const struct usage_list *accounts, const size_t *indexes,
+			     size_t count)
 {
 	put("<div class=\"wide\"><table><thead><tr><th>Account<th>Refusals<th>Kills<th>Logins ended"
 	    "<th>Logins refused<th>Last time<th class=\"words\">What happened "
@@ -150,7 +150,7 @@ static void put_struck_rows(FILE *out, const struct usage_list *accounts, const 
 	put(TABLE_END);
 }
 
-static int put_struck(FILE *out, const struct usage_list *accounts, struct error *err)
+static int put_limited(FILE *out, const struct usage_list *accounts, struct error *err)
 {
 	AUTO_FREE size_t *indexes = calloc(accounts->count + 1, sizeof(*indexes));
 	size_t count = 0;
@@ -167,11 +167,11 @@ static int put_struck(FILE *out, const struct usage_list *accounts, struct error
 		return 0;
 	}
 	put("<p>%zu of %zu, with the most kills first.</p>", count, accounts->count);
-	put_struck_rows(out, accounts, indexes, MIN(count, SHOWN_STRUCK));
-	if (count <= SHOWN_STRUCK)
+	put_limited_rows(out, accounts, indexes, MIN(count, SHOWN_LIMITED));
+	if (count <= SHOWN_LIMITED)
 		return 0;
-	put("<details><summary>%zu more</summary>", count - SHOWN_STRUCK);
-	put_struck_rows(out, accounts, indexes + SHOWN_STRUCK, count - SHOWN_STRUCK);
+	put("<details><summary>%zu more</summary>", count - SHOWN_LIMITED);
+	put_limited_rows(out, accounts, indexes + SHOWN_LIMITED, count - SHOWN_LIMITED);
 	put("</details>\n");
 	return 0;
 }
@@ -265,7 +265,7 @@ static int put_page(FILE *out, const struct summary *summary, const struct selec
 	    "CPU is in percent of one core.</p>");
 	put_timelines(out, summary, all);
 	put_served(out, all);
-	if (put_struck(out, &summary->of[USAGE_ACCOUNT], err) < 0)
+	if (put_limited(out, &summary->of[USAGE_ACCOUNT], err) < 0)
 		return -1;
 	put_list(out, summary, USAGE_POOL, "Pool");
 	put_list(out, summary, USAGE_GROUP, "Group");

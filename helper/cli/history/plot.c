@@ -63,7 +63,7 @@ static void put_series(FILE *out, const struct usage *usage, enum sample_figure 
 	}
 	put("\"/><path class=\"hit\" d=\"");
 	for (size_t i = 0; i < PLOT_POINTS; i++)
-		if (usage->struck[figure][i])
+		if (usage->limit_hit[figure][i])
 			put("M%zu.5 0V%d", i, -height);
 	put("\"/>");
 }

@@ -76,7 +76,7 @@ static struct usage *add_usage(struct usage_list *list, const char *name)
 	return usage->name ? usage : NULL;
 }
 
-static int join_set(struct summary *summary, struct adder *tally, enum usage_kind kind,
+static int join_set(struct summary *summary, struct adder *adder, enum usage_kind kind,
 		    const char *name, struct error *err)
 {
 	struct usage_list *list = &summary->of[kind];
@@ -89,47 +89,47 @@ static int join_set(struct summary *summary, struct adder *tally, enum usage_kin
 		set->timeline = calloc(step_count(summary), sizeof(set->timeline[0]));
 	if (!set || !set->timeline)
 		return fail_memory(err);
-	if (set->member_count && set->members[set->member_count - 1] == tally->usage)
+	if (set->member_count && set->members[set->member_count - 1] == adder->usage)
 		return 0;
 	if (!array_grow(&set->members, set->member_count, sizeof(struct usage *)) ||
-	    !array_grow(&tally->sets, tally->set_count, sizeof(struct usage *)))
+	    !array_grow(&adder->sets, adder->set_count, sizeof(struct usage *)))
 		return fail_memory(err);
-	set->members[set->member_count++] = tally->usage;
-	tally->sets[tally->set_count++] = set;
+	set->members[set->member_count++] = adder->usage;
+	adder->sets[adder->set_count++] = set;
 	return 0;
 }
 
-static int join_groups(struct summary *summary, struct adder *tally, const struct policy *policy,
+static int join_groups(struct summary *summary, struct adder *adder, const struct policy *policy,
 		       struct error *err)
 {
 	AUTO_SPEC struct spec spec;
 	struct error ignored;
 
 	spec_init(&spec, SPEC_LOGIN);
-	if (account_by_name(&spec.account, tally->usage->name, &ignored) < 0)
+	if (account_by_name(&spec.account, adder->usage->name, &ignored) < 0)
 		return 0;
 	for (size_t i = 0; i < spec.account.group_count; i++) {
 		const struct group *group = getgrgid(spec.account.groups[i]);
 
 		/* An account's own group would only repeat its row. */
 		if (group && strcmp(group->gr_name, spec.account.name) != 0 &&
-		    join_set(summary, tally, USAGE_GROUP, group->gr_name, err) < 0)
+		    join_set(summary, adder, USAGE_GROUP, group->gr_name, err) < 0)
 			return -1;
 	}
 	if (!policy || policy_resolve(policy, &spec, &ignored) != VERDICT_CONFINED)
 		return 0;
-	return spec.pool.name ? join_set(summary, tally, USAGE_POOL, spec.pool.name, err) : 0;
+	return spec.pool.name ? join_set(summary, adder, USAGE_POOL, spec.pool.name, err) : 0;
 }
 
-static void note_hit(struct adder *tally, const struct history_event *event, const char *action)
+static void note_hit(struct adder *adder, const struct history_event *event, const char *action)
 {
 	const char *limit = history_event_text(event, "limit");
 	const char *command = history_event_text(event, "command");
-	struct usage *usage = tally->usage;
+	struct usage *usage = adder->usage;
 
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
 		if (strcmp(limit, setting_name(figure_setting(figure))) == 0)
-			usage->struck[figure][point_of(tally->summary, event->time)] = true;
+			usage->limit_hit[figure][point_of(adder->summary, event->time)] = true;
 	usage->last_hit_time = event->time;
 	if (limit[0])
 		text_format(usage->last_hit, sizeof(usage->last_hit), "%s %s %s", limit, action,
@@ -139,7 +139,7 @@ static void note_hit(struct adder *tally, const struct history_event *event, con
 			    history_event_text(event, "reason"));
 }
 
-static void count_limit_event(struct adder *tally, const struct history_event *event)
+static void count_limit_event(struct adder *adder, const struct history_event *event)
 {
 	static const struct {
 		const char *action, *words;
@@ -156,48 +156,48 @@ static void count_limit_event(struct adder *tally, const struct history_event *e
 	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
 		if (!history_event_has(event, "action", actions[i].action))
 			continue;
-		tally->usage->counts[actions[i].count] += 1 + MIN(MAX(suppressed, 0), MAX_COUNT);
+		adder->usage->counts[actions[i].count] += 1 + MIN(MAX(suppressed, 0), MAX_COUNT);
 		if (actions[i].words)
-			note_hit(tally, event, actions[i].words);
+			note_hit(adder, event, actions[i].words);
 	}
 }
 
-static void count_event(struct adder *tally, const struct history_event *event)
+static void count_event(struct adder *adder, const struct history_event *event)
 {
-	int64_t *counts = tally->usage->counts;
+	int64_t *counts = adder->usage->counts;
 
 	if (strcmp(event->name, "open") == 0) {
 		counts[COUNT_LOGINS]++;
 	} else if (strcmp(event->name, "limit") == 0) {
-		count_limit_event(tally, event);
+		count_limit_event(adder, event);
 	} else if (strcmp(event->name, "refused") == 0) {
 		counts[COUNT_REFUSED_LOGINS]++;
-		note_hit(tally, event, "login refused");
+		note_hit(adder, event, "login refused");
 	} else if (strcmp(event->name, "end") == 0 &&
 		   history_event_number(event, "processes") > 0) {
 		counts[COUNT_ENDED]++;
 	}
 }
 
-static void end_step(struct adder *tally)
+static void end_step(struct adder *adder)
 {
-	for (size_t i = 0; i < tally->set_count; i++)
+	for (size_t i = 0; i < adder->set_count; i++)
 		for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
-			tally->sets[i]->timeline[tally->step][figure] +=
-				(float)tally->in_step[figure];
-	memset(tally->in_step, 0, sizeof(tally->in_step));
+			adder->sets[i]->timeline[adder->step][figure] +=
+				(float)adder->in_step[figure];
+	memset(adder->in_step, 0, sizeof(adder->in_step));
 }
 
-static void count_sample(struct adder *tally, struct history_sample *sample)
+static void count_sample(struct adder *adder, struct history_sample *sample)
 {
-	const struct summary *summary = tally->summary;
+	const struct summary *summary = adder->summary;
 	int64_t step = offset_of(summary, sample->time) / summary->step;
 	size_t point = point_of(summary, sample->time);
-	struct usage *usage = tally->usage;
+	struct usage *usage = adder->usage;
 
-	if (step != tally->step)
-		end_step(tally);
-	tally->step = step;
+	if (step != adder->step)
+		end_step(adder);
+	adder->step = step;
 	usage->cpu += sample->of[FIGURE_CPU];
 	usage->active_seconds += sample->seconds;
 	sample->of[FIGURE_CPU] = (uint32_t)sample->of[FIGURE_CPU] / (uint32_t)sample->seconds;
@@ -209,13 +209,13 @@ static void count_sample(struct adder *tally, struct history_sample *sample)
 		usage->limit_plot[figure][point] = (float)usage->limit[figure];
 		/* Nothing says what else ran at the true time of such a record. */
 		if (sample->time >= summary->from - MINUTE && sample->time <= summary->to + MINUTE)
-			tally->in_step[figure] = MAX(tally->in_step[figure], use);
+			adder->in_step[figure] = MAX(adder->in_step[figure], use);
 	}
 }
 
-static void read_account(struct adder *tally, struct archive *archive)
+static void read_account(struct adder *adder, struct archive *archive)
 {
-	struct usage *usage = tally->usage;
+	struct usage *usage = adder->usage;
 	struct history_reader reader;
 	struct history_sample sample;
 	struct history_event event;
@@ -223,7 +223,7 @@ static void read_account(struct adder *tally, struct archive *archive)
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_EVENTS, 0);
 	while (history_event_next(&reader, &event))
 		if (event.time >= archive->since)
-			count_event(tally, &event);
+			count_event(adder, &event);
 	archive_note_trouble(archive, &reader);
 	history_reader_start(&reader, archive->store, usage->name, HISTORY_SAMPLES, 0);
 	while (history_sample_next(&reader, &sample)) {
@@ -231,10 +231,10 @@ static void read_account(struct adder *tally, struct archive *archive)
 			memcpy(usage->limit, sample.of, sizeof(usage->limit));
 			usage->trial = !sample.enforced;
 		} else if (sample.time >= archive->since) {
-			count_sample(tally, &sample);
+			count_sample(adder, &sample);
 		}
 	}
-	end_step(tally);
+	end_step(adder);
 	archive_note_trouble(archive, &reader);
 }
 
@@ -344,9 +344,9 @@ static void free_usage(struct usage *usage)
 	free(usage);
 }
 
-static void free_tally(struct adder *tally)
+static void free_adder(struct adder *adder)
 {
-	free(tally->sets);
+	free(adder->sets);
 }
 
 static int add_account(struct summary *summary, struct archive *archive, const char *name,
@@ -354,21 +354,21 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 {
 	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
 	__attribute__((cleanup(
-		free_tally))) struct adder tally = { summary, .usage = add_usage(accounts, name) };
+		free_adder))) struct adder adder = { summary, .usage = add_usage(accounts, name) };
 	char host[HOST_NAME_MAX + 1] = "";
 
-	if (!tally.usage)
+	if (!adder.usage)
 		return fail_memory(err);
 	if (gethostname(host, sizeof(host) - 1) < 0)
 		return fail_errno(err, "cannot get the host's name");
-	if (join_set(summary, &tally, USAGE_HOST, host, err) < 0 ||
-	    (with_groups && join_groups(summary, &tally, archive->inventory.policy, err) < 0))
+	if (join_set(summary, &adder, USAGE_HOST, host, err) < 0 ||
+	    (with_groups && join_groups(summary, &adder, archive->inventory.policy, err) < 0))
 		return -1;
-	read_account(&tally, archive);
-	if (!is_empty(tally.usage))
+	read_account(&adder, archive);
+	if (!is_empty(adder.usage))
 		return 0;
-	for (size_t i = 0; i < tally.set_count; i++)
-		tally.sets[i]->member_count--;
+	for (size_t i = 0; i < adder.set_count; i++)
+		adder.sets[i]->member_count--;
 	free_usage(accounts->items[--accounts->count]);
 	return 0;
 }

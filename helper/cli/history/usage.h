@@ -40,7 +40,7 @@ struct usage {
 	int64_t limit[FIGURE_COUNT]; /* the latest */
 	bool trial;		     /* those were not enforced */
 	float plot[FIGURE_COUNT][PLOT_POINTS], limit_plot[FIGURE_COUNT][PLOT_POINTS];
-	bool struck[FIGURE_COUNT][PLOT_POINTS]; /* that limit refused or killed */
+	bool limit_hit[FIGURE_COUNT][PLOT_POINTS]; /* that limit refused or killed */
 	int64_t last_hit_time;
 	char last_hit[160];
 

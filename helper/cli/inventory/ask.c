@@ -30,7 +30,7 @@ static void record_failure(struct target *target)
 	log_debug("%s: %s", target->address.file, target->err.text);
 }
 
-void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout)
+void ask_send(struct target *target, enum wire_type request, const void *data, int64_t timeout)
 {
 	/* A flood can fill the backlog. A run's socket is its owner's, and could stay full. */
 	int64_t deadline = target_is_run(target) ? 0 : clock_now() + ROOM_TIMEOUT;
@@ -112,7 +112,7 @@ static bool any_supervisor_is_busy(void)
 	pid_t pid;
 
 	while (proc && (pid = proc_next_number(proc)) >= 0)
-		if (proc_glance(pid, &stat) && (stat.state == 'R' || stat.state == 'D') &&
+		if (proc_stat_nowait(pid, &stat) && (stat.state == 'R' || stat.state == 'D') &&
 		    strcmp(stat.command, SUPERVISOR_COMMAND) == 0)
 			return true;
 	return false;
@@ -157,7 +157,7 @@ static bool poll_once(struct inventory *inventory, struct pollfd *waits)
 	return true;
 }
 
-void query_collect(struct inventory *inventory)
+void ask_collect(struct inventory *inventory)
 {
 	AUTO_FREE struct pollfd *waits = calloc(inventory->count + 1, sizeof(*waits));
 
@@ -171,12 +171,12 @@ void query_collect(struct inventory *inventory)
 	}
 }
 
-void query_for_report(struct target *target, bool with_processes, int64_t timeout)
+void ask_for_report(struct target *target, bool with_processes, int64_t timeout)
 {
 	struct status_request request = { with_processes };
 
 	if (target->state != TARGET_STOPPED)
-		query_send(target, WIRE_STATUS, &request, timeout);
+		ask_send(target, WIRE_STATUS, &request, timeout);
 }
 
 static bool still_exists(const struct target *target, const void *context)
@@ -185,24 +185,24 @@ static bool still_exists(const struct target *target, const void *context)
 	return target->state != TARGET_STOPPED || target->workspace_count > 0 || target->named;
 }
 
-void query_collect_reports(struct inventory *inventory)
+void ask_collect_reports(struct inventory *inventory)
 {
-	query_collect(inventory);
+	ask_collect(inventory);
 	FOR_EACH_TARGET(target, inventory)
 		target->failed = target->failed && target->state != TARGET_STOPPED;
 	inventory_keep(inventory, still_exists, NULL);
 }
 
-void query_status(struct inventory *inventory, bool with_processes, int64_t timeout)
+void ask_status(struct inventory *inventory, bool with_processes, int64_t timeout)
 {
 	FOR_EACH_TARGET(target, inventory)
-		query_for_report(target, with_processes, timeout);
-	query_collect_reports(inventory);
+		ask_for_report(target, with_processes, timeout);
+	ask_collect_reports(inventory);
 }
 
-void query_again(struct inventory *inventory)
+void ask_again(struct inventory *inventory)
 {
 	FOR_EACH_TARGET(target, inventory)
 		if (target->state == TARGET_UNRESPONSIVE && !target->refused)
-			query_for_report(target, false, QUERY_TIMEOUT);
+			ask_for_report(target, false, QUERY_TIMEOUT);
 }

@@ -12,7 +12,7 @@ int degraded_each(const char *conf, lack_visitor *visit, void *context, struct e
 	if (inventory_open(&inventory, &cli, INVENTORY_LOOK, err) < 0 ||
 	    inventory_find(&inventory, NULL, "", err) < 0)
 		return -1;
-	query_status(&inventory, false, QUERY_SHORT_TIMEOUT);
+	ask_status(&inventory, false, QUERY_SHORT_TIMEOUT);
 	inventory_mark_stale(&inventory);
 	FOR_EACH_TARGET(target, &inventory)
 		for (size_t i = 0; target->report && i < target->report->lacks.count; i++)

@@ -300,17 +300,17 @@ struct target_label target_label(const struct target *target)
 	return label;
 }
 
-void inventory_losses(const struct inventory *inventory, const struct target *target,
-		      struct losses *losses)
+void inventory_lost_jobs(const struct inventory *inventory, const struct target *target,
+			 struct lost_jobs *lost)
 {
 	AUTO_CLOSE int store =
 		target_is_run(target) ? -1 : history_open_store(inventory->state_dir);
 	int64_t keep = inventory->policy_binds ? policy_history(inventory->policy) : LATELY;
 	struct history_reader reader;
 
-	*losses = (struct losses){ 0 };
+	*lost = (struct lost_jobs){ 0 };
 	if (store < 0)
 		return;
 	history_reader_start(&reader, store, target->account.name, HISTORY_EVENTS, 0);
-	losses_find(losses, &reader, target->address.uid, time(NULL) - MIN(keep, LATELY), false);
+	lost_jobs_find(lost, &reader, target->address.uid, time(NULL) - MIN(keep, LATELY), false);
 }

@@ -187,8 +187,8 @@ struct target_label {
 struct target_label target_label(const struct target *target);
 
 /* What was killed or ended lately, also in earlier sandboxes of the account. */
-void inventory_losses(const struct inventory *inventory, const struct target *target,
-		      struct losses *losses);
+void inventory_lost_jobs(const struct inventory *inventory, const struct target *target,
+			 struct lost_jobs *lost);
 
 /* Many supervisors are asked at once, so that one that hangs holds up none of the others. */
 
@@ -199,20 +199,20 @@ void inventory_losses(const struct inventory *inventory, const struct target *ta
 #define QUERY_TIMEOUT (5 * SECOND)
 
 /* Sends a request and does not wait. A failure, now or later, is recorded in the target. */
-void query_send(struct target *target, enum wire_type request, const void *data, int64_t timeout);
+void ask_send(struct target *target, enum wire_type request, const void *data, int64_t timeout);
 
 /* Waits for each answer until its deadline. If a stop leaves nothing, for the supervisor's exit. */
-void query_collect(struct inventory *inventory);
+void ask_collect(struct inventory *inventory);
 
 /* Gets the reports. Sandboxes that turn out to have gone, leaving no workspace, are dropped. */
-void query_status(struct inventory *inventory, bool with_processes, int64_t timeout);
+void ask_status(struct inventory *inventory, bool with_processes, int64_t timeout);
 
 /* The same in two steps, for a caller that waits longer for some than for others. */
-void query_for_report(struct target *target, bool with_processes, int64_t timeout);
-void query_collect_reports(struct inventory *inventory);
+void ask_for_report(struct target *target, bool with_processes, int64_t timeout);
+void ask_collect_reports(struct inventory *inventory);
 
 /* Asks again, with the long timeout, those that missed the short one. */
-void query_again(struct inventory *inventory);
+void ask_again(struct inventory *inventory);
 
 /* The figures and caps of pools are read from the kernel. */
 

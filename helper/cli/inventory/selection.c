@@ -187,7 +187,7 @@ static int find_own(struct selection *selection, struct inventory *inventory,
 	/* The number of a run is random, so only its supervisor can tell. */
 	if (inventory_find(inventory, caller, NULL, err) < 0)
 		return -1;
-	query_status(inventory, false, QUERY_TIMEOUT);
+	ask_status(inventory, false, QUERY_TIMEOUT);
 	inventory_keep(inventory, has_id, &tag.sandbox);
 	if (inventory->count == 0)
 		return fail(err, "cannot find the supervisor of this sandbox; if its policy moves "

@@ -59,10 +59,10 @@ int inventory_timeline(const struct inventory *inventory, const struct target *t
 }
 
 /* Only under systemd is it sure that a host which has the controllers lets us use them. */
-static void judge_without_cgroup(struct lacks *now, const struct lacks *told,
+static void judge_without_cgroup(struct lacks *now, const struct lacks *reported,
 				 const struct spec *spec, enum setting_id id)
 {
-	const struct lack *why = lacks_find(told, setting_name(SET_CGROUP));
+	const struct lack *why = lacks_find(reported, setting_name(SET_CGROUP));
 	const char *name = setting_name(id), *never = share_lack_for(spec, id);
 
 	if (!never && why && why->origin == LACK_FAILURE)
@@ -91,7 +91,7 @@ static void judge_in_cgroup(struct lacks *now, const struct cgroup_id *cgroup,
 static void correct_lacks(const struct target *target, const struct spec *spec)
 {
 	struct report *report = target->report;
-	const struct lacks told = report->lacks;
+	const struct lacks reported = report->lacks;
 	struct lacks *now = &report->lacks;
 	struct cgroup_id cgroup;
 
@@ -107,9 +107,10 @@ static void correct_lacks(const struct target *target, const struct spec *spec)
 		if (report->has_cgroup && (asked || by_pool))
 			judge_in_cgroup(now, &cgroup, spec, id);
 		else if (asked)
-			judge_without_cgroup(now, &told, spec, id);
+			judge_without_cgroup(now, &reported, spec, id);
 	}
-	for (const struct lack *lack = told.items; lack < told.items + told.count; lack++)
+	for (const struct lack *lack = reported.items; lack < reported.items + reported.count;
+	     lack++)
 		if (!share_governs(setting_find(lack->setting)))
 			lacks_add(now, lack->setting, lack->origin, lack->cause);
 	if (!report->has_cgroup && !report->counts_forks && report->terms.of[SET_ENFORCE] &&

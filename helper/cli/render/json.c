@@ -129,7 +129,7 @@ static void add_no_use(json_object *json, const struct target *target)
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		cli_add_number(json, keys[i], target->state == TARGET_STOPPED ? 0 : SETTING_OFF);
 	json_object_object_add(json, "limits", json_object_new_object());
-	cli_add_truth(json, "stale", false);
+	cli_add_bool(json, "stale", false);
 	if (target->failed)
 		cli_add_text(json, "error", target->err.text);
 }
@@ -142,7 +142,7 @@ static void add_use(json_object *json, const struct report *report)
 	cli_add_number(json, "memory_bytes", report->memory);
 	cli_add_seconds(json, "cpu_seconds", report->cpu);
 	json_object_object_add(json, "limits", json_limits(report));
-	cli_add_truth(json, "stale", report->stale_processes > 0);
+	cli_add_bool(json, "stale", report->stale_processes > 0);
 	cli_add_number(json, "stale_processes", report->stale_processes);
 	cli_add_number(json, "peak_memory_bytes", report->peak_memory);
 	cli_add_number(json, "peak_processes", report->peak_processes);
@@ -150,8 +150,8 @@ static void add_use(json_object *json, const struct report *report)
 	cli_add_number(json, "written_bytes", report->bytes_written);
 	cli_add_number(json, "started", report->started);
 	cli_add_number(json, "idle_seconds", report->idle);
-	cli_add_truth(json, "in_flight", report->in_flight);
-	cli_add_truth(json, "enforce", report->terms.of[SET_ENFORCE]);
+	cli_add_bool(json, "in_flight", report->in_flight);
+	cli_add_bool(json, "enforce", report->terms.of[SET_ENFORCE]);
 	cli_add_text(json, "mode", describe_mode(report));
 }
 
@@ -160,7 +160,7 @@ static void add_lacks(json_object *json, const struct target *target)
 	static const char *const origins[] = { "host", "failure", "change", "drift" };
 	json_object *list = cli_add_array(json, "lacks");
 
-	cli_add_truth(json, "degraded", target_is_degraded(target));
+	cli_add_bool(json, "degraded", target_is_degraded(target));
 	for (size_t i = 0; target->report && i < target->report->lacks.count; i++) {
 		const struct lack *lack = &target->report->lacks.items[i];
 		json_object *entry = json_object_new_object();
@@ -181,9 +181,9 @@ json_object *describe_summary(const struct target *target)
 		add_use(json, target->report);
 	else
 		add_no_use(json, target);
-	cli_add_truth(json, "restricted", target_is_restricted(target));
-	cli_add_truth(json, "paused",
-		      target->state == TARGET_PAUSED || target_overrides(target)->paused);
+	cli_add_bool(json, "restricted", target_is_restricted(target));
+	cli_add_bool(json, "paused",
+		     target->state == TARGET_PAUSED || target_overrides(target)->paused);
 	if (pools_read(target, &pool)) {
 		cli_add_text(json, "pool", pool.id.pool);
 		json_object_object_add(json, "pool_use", describe_pool(&pool));
@@ -206,7 +206,7 @@ static json_object *json_process(const struct report_process *process)
 	cli_add_number(json, "login", process->login);
 	cli_add_number(json, "memory_bytes", process->memory);
 	cli_add_seconds(json, "cpu_seconds", process->cpu);
-	cli_add_truth(json, "stale", process->stale);
+	cli_add_bool(json, "stale", process->stale);
 	return json;
 }
 
@@ -224,19 +224,19 @@ static json_object *json_event(const struct limit_event *event)
 	return json;
 }
 
-static void add_losses(const struct inventory *inventory, const struct target *target,
-		       json_object *json)
+static void add_lost_jobs(const struct inventory *inventory, const struct target *target,
+			  json_object *json)
 {
 	json_object *list = cli_add_array(json, "losses");
-	struct losses losses;
+	struct lost_jobs lost;
 
-	inventory_losses(inventory, target, &losses);
-	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++) {
+	inventory_lost_jobs(inventory, target, &lost);
+	for (const struct lost_job *job = lost.latest; job < lost.latest + lost.count; job++) {
 		json_object *entry = json_object_new_object();
 
-		json_object_object_add(entry, "time", json_object_new_int64(loss->time));
+		json_object_object_add(entry, "time", json_object_new_int64(job->time));
 		/* It is escaped already. */
-		json_object_object_add(entry, "message", json_object_new_string(loss->text));
+		json_object_object_add(entry, "message", json_object_new_string(job->text));
 		json_object_array_add(list, entry);
 	}
 }
@@ -258,7 +258,7 @@ json_object *describe_detail(const struct inventory *inventory, const struct tar
 		json_object_object_add(
 			json, "policy_limits",
 			describe_budget((struct budget[]){ terms_budget(&report->terms) }));
-	add_losses(inventory, target, json);
+	add_lost_jobs(inventory, target, json);
 	json_object_object_add(json, "quotas",
 			       target_has_quotas(target) ? quotas_json(target->address.uid)
 							 : json_object_new_array());

@@ -113,18 +113,18 @@ static bool is_word(const char *text)
 	return !text[strspn(text, "abcdefghijklmnopqrstuvwxyz_-")];
 }
 
-/* Only root can read the ledger. */
+/* Only root can read the host record. */
 static void print_counters(const char *state_dir)
 {
 	AUTO_CLOSE int store = history_open_store(state_dir);
-	AUTO_CLOSE int fd = store < 0 ? -1 : ledger_open(store, 0);
-	struct ledger ledger;
+	AUTO_CLOSE int fd = store < 0 ? -1 : host_record_open(store, 0);
+	struct host_record host_record;
 	int64_t refused = 0;
 
-	ledger_read(fd, &ledger);
+	host_record_read(fd, &host_record);
 	print_head("limit_events_total", "Times that a limit was met.");
-	for (struct ledger_counter *c = ledger.counters; c < ledger.counters + LEDGER_COUNTERS;
-	     c++) {
+	for (struct host_record_counter *c = host_record.counters;
+	     c < host_record.counters + HOST_RECORD_COUNTERS; c++) {
 		if (!c->limit[0])
 			refused += c->count;
 		else if (is_word(c->limit) && is_word(c->action))

@@ -159,18 +159,17 @@ static void print_lacks(const struct lacks *lacks)
 	}
 }
 
-static void print_losses(const struct inventory *inventory, const struct target *target)
+static void print_lost_jobs(const struct inventory *inventory, const struct target *target)
 {
-	struct losses losses;
+	struct lost_jobs lost;
 
-	inventory_losses(inventory, target, &losses);
-	if (losses.count)
+	inventory_lost_jobs(inventory, target, &lost);
+	if (lost.count)
 		puts("\nKilled or ended lately:");
-	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++)
-		printf("  %s ago: %s\n", table_age(time(NULL) - loss->time).text, loss->text);
-	if (losses.total > losses.count)
-		printf("  and %zu more; `sandlock history` lists them\n",
-		       losses.total - losses.count);
+	for (const struct lost_job *job = lost.latest; job < lost.latest + lost.count; job++)
+		printf("  %s ago: %s\n", table_age(time(NULL) - job->time).text, job->text);
+	if (lost.total > lost.count)
+		printf("  and %zu more; `sandlock history` lists them\n", lost.total - lost.count);
 }
 
 void describe_pool_line(const struct pool_use *pool, FILE *out)
@@ -203,7 +202,7 @@ int describe_status(const struct inventory *inventory, struct error *err)
 		if (print_processes(target->report, err) < 0)
 			return -1;
 		print_refusals(target->report);
-		print_losses(inventory, target);
+		print_lost_jobs(inventory, target);
 	}
 	return 0;
 }

@@ -125,7 +125,7 @@ static enum setting_id setting_of(int option)
 	return id;
 }
 
-static bool is_truth_word(const char *word)
+static bool is_bool_word(const char *word)
 {
 	return word && (strcmp(word, "true") == 0 || strcmp(word, "false") == 0);
 }
@@ -136,7 +136,7 @@ static const char *boolean_argument(int argc, char **argv)
 {
 	if (optarg)
 		return optarg;
-	if (optind + 1 < argc && is_truth_word(argv[optind]) && argv[optind + 1][0] == '-')
+	if (optind + 1 < argc && is_bool_word(argv[optind]) && argv[optind + 1][0] == '-')
 		return argv[optind++];
 	return "true";
 }

@@ -17,7 +17,7 @@ struct run_end {
 	bool timed_out;
 	bool failed;	  /* sandlock itself did, or the command could not be started */
 	struct error why; /* it failed, or the callback ended it */
-	struct tally tally;
+	struct run_totals totals;
 };
 
 /* `run --callback`: a program outside the walls that hears of each exec and limit event. */

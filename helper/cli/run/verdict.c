@@ -19,11 +19,11 @@ static const char *deciding_limit(const struct run *run)
 
 	if (end->timed_out)
 		return setting_name(SET_TIMEOUT);
-	if (end->tally.ended_for[0])
-		return setting_find(end->tally.ended_for) == SET_COUNT ? NULL
-								       : end->tally.ended_for;
-	if (signal == SIGKILL && end->tally.killed_by[0])
-		return end->tally.killed_by;
+	if (end->totals.ended_for[0])
+		return setting_find(end->totals.ended_for) == SET_COUNT ? NULL
+									: end->totals.ended_for;
+	if (signal == SIGKILL && end->totals.killed_by[0])
+		return end->totals.killed_by;
 	if (!spec_number(run->spec, SET_ENFORCE))
 		return NULL;
 	if (signal == SIGXFSZ && spec_limited(run->spec, SET_MAX_FILE_SIZE))
@@ -31,13 +31,13 @@ static const char *deciding_limit(const struct run *run)
 	return NULL;
 }
 
-static json_object *json_limits(const struct tally *tally, const char *deciding)
+static json_object *json_limits(const struct run_totals *totals, const char *deciding)
 {
 	json_object *list = json_object_new_array();
 
-	for (size_t i = 0; i < tally->limit_count; i++) {
-		json_object_array_add(list, cli_json_text(tally->limits[i]));
-		if (deciding && strcmp(deciding, tally->limits[i]) == 0)
+	for (size_t i = 0; i < totals->limit_count; i++) {
+		json_object_array_add(list, cli_json_text(totals->limits[i]));
+		if (deciding && strcmp(deciding, totals->limits[i]) == 0)
 			deciding = NULL;
 	}
 	if (deciding)
@@ -48,7 +48,7 @@ static json_object *json_limits(const struct tally *tally, const char *deciding)
 char *run_verdict(const struct run *run)
 {
 	const struct run_end *end = &run->end;
-	const struct tally *tally = &end->tally;
+	const struct run_totals *totals = &end->totals;
 	bool failed = end->failed || (end->command.code == 0 && !end->timed_out);
 	bool exited = !failed && end->command.code == CLD_EXITED, signaled = was_signaled(end);
 	const char *limit = failed ? NULL : deciding_limit(run);
@@ -63,15 +63,15 @@ char *run_verdict(const struct run *run)
 			       exited ? json_object_new_int(end->command.status) : NULL);
 	json_object_object_add(json, "signal",
 			       signaled ? json_object_new_int(end->command.status) : NULL);
-	cli_add_seconds(json, "wall_seconds", tally->wall);
-	cli_add_seconds(json, "cpu_seconds", tally->cpu);
+	cli_add_seconds(json, "wall_seconds", totals->wall);
+	cli_add_seconds(json, "cpu_seconds", totals->cpu);
 	json_object_object_add(json, "peak_memory_bytes",
-			       json_object_new_int64(tally->peak_memory));
-	json_object_object_add(json, "peak_processes",
-			       tally->peak_processes ? json_object_new_int64(tally->peak_processes)
-						     : NULL);
-	json_object_object_add(json, "limits_hit", json_limits(tally, limit));
-	if (end->why.text[0] && (failed || strcmp(tally->ended_for, "callback") == 0))
+			       json_object_new_int64(totals->peak_memory));
+	json_object_object_add(
+		json, "peak_processes",
+		totals->peak_processes ? json_object_new_int64(totals->peak_processes) : NULL);
+	json_object_object_add(json, "limits_hit", json_limits(totals, limit));
+	if (end->why.text[0] && (failed || strcmp(totals->ended_for, "callback") == 0))
 		json_object_object_add(json, "message", cli_json_text(end->why.text));
 	if (asprintf(&line, "%s\n",
 		     json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE)) < 0)

@@ -94,13 +94,13 @@ static void command_changed(struct run *run, struct child_event event)
 static void check_cpu_time(struct run *run)
 {
 	int64_t limit = clock_after(0, clock_seconds(spec_number(run->spec, SET_MAX_CPU_TIME)));
-	struct tally *tally = &run->end.tally;
+	struct run_totals *totals = &run->end.totals;
 	clockid_t clock;
 
 	/* With the low bits clear it counts ticks, as that limit does. */
 	if (spec_number(run->spec, SET_ENFORCE) && clock_getcpuclockid(run->pid, &clock) == 0 &&
 	    clock_read(clock & ~3) >= limit)
-		text_format(tally->killed_by, sizeof(tally->killed_by), "%s",
+		text_format(totals->killed_by, sizeof(totals->killed_by), "%s",
 			    setting_name(SET_MAX_CPU_TIME));
 }
 
@@ -199,8 +199,8 @@ static void read_session(struct run *run)
 			run->end.timed_out = true;
 		else if (message.type == WIRE_EVENT)
 			ask_callback(run, &message);
-		else if (message.type == WIRE_TALLY &&
-			 messages_decode(&message, &run->end.tally, FIELDS_TO_SHOW, &err) < 0)
+		else if (message.type == WIRE_TOTALS &&
+			 messages_decode(&message, &run->end.totals, FIELDS_TO_SHOW, &err) < 0)
 			give_up(run, &err);
 	}
 }
@@ -236,7 +236,7 @@ static void wait_nested(struct run *run)
 	while (is_running(run) && clock_now() < deadline && wait_for_event(run, deadline) == 0)
 		;
 	end->timed_out = is_running(run) && !end->failed;
-	end->tally.wall = clock_now() - run->began;
+	end->totals.wall = clock_now() - run->began;
 	if (end->timed_out)
 		log_stderr("ending this run: its timeout of %s has passed",
 			   text_nanoseconds(deadline - run->began).text);
@@ -253,7 +253,7 @@ static void wait_supervised(struct run *run)
 	int64_t deadline;
 	struct error err;
 
-	/* After a timeout, or with a tally, the session closes when the whole tree is gone. */
+	/* After a timeout, or with totals to send, the session closes once the tree is gone. */
 	while (run->session >= 0 && (is_running(run) || end->timed_out || run->spec->tallied))
 		if (wait_for_event(run, NEVER) < 0)
 			return;
@@ -262,7 +262,7 @@ static void wait_supervised(struct run *run)
 	while (is_running(run) && run->own_child && clock_now() < deadline)
 		if (wait_for_event(run, deadline) < 0)
 			return;
-	if (run->spec->tallied ? end->tally.wall > 0 : end->timed_out || !is_running(run))
+	if (run->spec->tallied ? end->totals.wall > 0 : end->timed_out || !is_running(run))
 		return;
 	error_format(&err, 0, "the supervisor died, so the command was ended");
 	give_up(run, &err);
@@ -281,14 +281,14 @@ int run_wait(struct run *run)
 	else
 		wait_supervised(run);
 	if (run->own_child) {
-		int64_t cpu = run_children_cpu(&end->tally.peak_memory) - run->cpu_before;
+		int64_t cpu = run_children_cpu(&end->totals.peak_memory) - run->cpu_before;
 
-		end->tally.cpu = MAX(end->tally.cpu, cpu);
+		end->totals.cpu = MAX(end->totals.cpu, cpu);
 	}
 	failed = end->failed;
 	/* A command that a limit or the callback kept from starting has that for its verdict. */
 	if (message_receive(run->launch, &failure, 0) == 0 && failure.type == WIRE_ERROR &&
-	    !end->tally.ended_for[0])
+	    !end->totals.ended_for[0])
 		give_up(run, &err);
 	if (failed || (is_running(run) && !end->timed_out))
 		return EXIT_RUN_FAILED;

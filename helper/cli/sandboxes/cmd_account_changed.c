@@ -152,8 +152,8 @@ static int stop_sandboxes(struct change *change, struct error *err)
 {
 	struct inventory *inventory = &change->inventory;
 
-	query_again(inventory);
-	query_collect_reports(inventory);
+	ask_again(inventory);
+	ask_collect_reports(inventory);
 	inventory_keep(inventory, is_earlier_holders, change);
 	stop_all(inventory, WIRE_STOP, STOP_ALL);
 	for (size_t i = 0; i < inventory->count; i++)
@@ -208,7 +208,7 @@ static int open_inventory(struct change *change, struct error *err)
 		return -1;
 	if (!change->inventory.policy)
 		return fail(err, "cannot tell where things are stored; run `sandlock check`");
-	query_status(&change->inventory, false, QUERY_SHORT_TIMEOUT);
+	ask_status(&change->inventory, false, QUERY_SHORT_TIMEOUT);
 	return 0;
 }
 

@@ -17,7 +17,7 @@ static void print_json(const struct inventory *inventory)
 static void query_at_once(struct target *target, void *context)
 {
 	(void)context;
-	query_for_report(target, false, QUERY_SHORT_TIMEOUT);
+	ask_for_report(target, false, QUERY_SHORT_TIMEOUT);
 }
 
 static int list_main(struct cli *cli, int argc, char **argv)
@@ -40,7 +40,7 @@ static int list_main(struct cli *cli, int argc, char **argv)
 	selection.with_restricted = !prometheus;
 	if (selection_find_visible(&selection, &inventory, &err) < 0)
 		return cli_fail(&err);
-	query_collect_reports(&inventory);
+	ask_collect_reports(&inventory);
 	inventory_mark_stale(&inventory);
 	if (prometheus)
 		describe_prometheus(&inventory);

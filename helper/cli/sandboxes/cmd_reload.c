@@ -67,7 +67,7 @@ static int send_request(const struct inventory *inventory, struct target *target
 	if (timeline &&
 	    managers_open_socket(&target->address, inventory->state_dir, timeline, err) < 0)
 		return -1;
-	query_send(target, WIRE_RELOAD, &request, QUERY_TIMEOUT);
+	ask_send(target, WIRE_RELOAD, &request, QUERY_TIMEOUT);
 	return target->failed ? -1 : 0;
 }
 
@@ -212,14 +212,14 @@ static void apply_to_history(const struct inventory *inventory)
 	AUTO_CLOSE int fd = -1;
 	AUTO_CLOSEDIR DIR *accounts = NULL;
 	const struct dirent *entry;
-	struct ledger ledger;
+	struct host_record host_record;
 
 	if (store < 0)
 		return;
-	fd = ledger_open(store, O_CREAT);
-	if (ledger_begin_pass(fd, policy_history(inventory->policy), &ledger) < 0)
+	fd = host_record_open(store, O_CREAT);
+	if (host_record_begin_pass(fd, policy_history(inventory->policy), &host_record) < 0)
 		log_stderr("warning: cannot write the history's ledger: %s", strerror(errno));
-	(void)child_wait(history_start_expiry(store, &ledger));
+	(void)child_wait(history_start_expiry(store, &host_record));
 	accounts = path_list(store);
 	while (accounts && (entry = path_next(accounts)))
 		if (history_valid_name(entry->d_name))
@@ -241,8 +241,8 @@ static void perform(struct action *action)
 
 	apply_to_history(inventory);
 	inventory_keep(inventory, is_of_logins, NULL);
-	query_again(inventory);
-	query_collect_reports(inventory);
+	ask_again(inventory);
+	ask_collect_reports(inventory);
 	plans = action->request.plans = calloc(inventory->count + 1, sizeof(*plans));
 	FOR_EACH_TARGET(target, inventory) {
 		if (!plans)
@@ -287,7 +287,7 @@ static void tell(const struct action *action, const struct target *target, struc
 		tell_settings(result, "; once it has been stopped: ", plan->after_stop));
 	if (!plan->confined)
 		result_say(result, "; its running processes stay behind their walls");
-	cli_add_truth(result->json, "confined", plan->confined);
+	cli_add_bool(result->json, "confined", plan->confined);
 	json_object_object_add(result->json, "next_login", waiting);
 }
 

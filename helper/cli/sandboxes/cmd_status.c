@@ -23,7 +23,7 @@ static int status(const struct cli *cli, struct selection *selection, struct err
 	if (inventory_open(&inventory, cli, INVENTORY_LOOK, err) < 0 ||
 	    selection_find(selection, &inventory, err) < 0)
 		return -1;
-	query_status(&inventory, true, many ? QUERY_SHORT_TIMEOUT : SINGLE_TIMEOUT);
+	ask_status(&inventory, true, many ? QUERY_SHORT_TIMEOUT : SINGLE_TIMEOUT);
 	if (!many && inventory.count == 0) {
 		/* An account's files outlast its sandbox. */
 		if (!cli->json && selection->is_account && !selection->lost_uid &&

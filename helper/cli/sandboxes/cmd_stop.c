@@ -26,7 +26,7 @@ static void tell(const struct action *action, const struct target *target, struc
 
 	if (action->request.scope != STOP_ALL && !outcome->reason[0])
 		return;
-	cli_add_truth(result->json, "forced", forced);
+	cli_add_bool(result->json, "forced", forced);
 	if (forced) {
 		result_say(result, "%sstopped by force, as its supervisor did not answer",
 			   result->dry_run ? "would be " : "");

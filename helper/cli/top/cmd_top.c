@@ -93,8 +93,8 @@ static void query_at_once(struct target *target, void *last)
 		target->account = before->account;
 		before->account = (struct account){ 0 };
 	}
-	query_for_report(target, true,
-			 before && !before->report ? SILENT_TIMEOUT : QUERY_SHORT_TIMEOUT);
+	ask_for_report(target, true,
+		       before && !before->report ? SILENT_TIMEOUT : QUERY_SHORT_TIMEOUT);
 }
 
 static int sample(struct top *top, struct error *err)
@@ -113,7 +113,7 @@ static int sample(struct top *top, struct error *err)
 	inventory->context = NULL;
 	if (found < 0)
 		return -1;
-	query_collect_reports(inventory);
+	ask_collect_reports(inventory);
 	inventory_drop_stopped(inventory);
 	free(top->view.pools);
 	top->view.pools = pools_gather(inventory, &top->view.pool_count);

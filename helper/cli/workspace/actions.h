@@ -25,12 +25,12 @@ int64_t import_workspace(const struct workspace *workspace, const struct spec *s
  * Applies the changes to the folder, or finishes a commit that was cut short, and deletes the
  * workspace. Returns the number of files put in place. No sandbox may be using it.
  */
-int64_t commit_workspace(struct workspace *workspace, const struct clearance *clearance,
+int64_t commit_workspace(struct workspace *workspace, const struct read_access *read_access,
 			 struct error *err);
 
 /*
  * Prints each path under which the folder has changed since the workspace was made, and each that
  * is closed to the user and would be copied, added to or destroyed. Fails if there is one.
  */
-MUST_CHECK int conflicts_check(struct workspace *workspace, const struct clearance *clearance,
+MUST_CHECK int conflicts_check(struct workspace *workspace, const struct read_access *read_access,
 			       int folder, struct error *err);

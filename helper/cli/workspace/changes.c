@@ -111,16 +111,16 @@ static void note_closed_contents(struct walk *walk, int seen)
 
 static bool is_closed(const struct walk *walk, int original, const char *name)
 {
-	const struct clearance *clearance = walk->changes->clearance;
+	const struct read_access *read_access = walk->changes->read_access;
 	struct stat status;
 
-	if (!clearance)
+	if (!read_access)
 		return false;
-	if (walk->closed || denied_paths_cover(&clearance->denied, walk->path))
+	if (walk->closed || denied_paths_cover(&read_access->denied, walk->path))
 		return true;
 	if (original < 0 || fstatat(original, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return false;
-	return !changes_is_visible(&clearance->user, original, name);
+	return !changes_is_visible(&read_access->user, original, name);
 }
 
 /* Whether the file has writers besides its owner, and each of them may read it too. */
@@ -138,7 +138,7 @@ static bool is_open(const struct walk *walk, const struct change *change)
 	if (walk->views.seen < 0)
 		return !change->closed;
 	return !(change->status.st_mode == SKELETON_BARRIER_MODE && change->status.st_uid == 0) &&
-	       changes_is_visible(&walk->changes->clearance->user, change->dir, change->name);
+	       changes_is_visible(&walk->changes->read_access->user, change->dir, change->name);
 }
 
 /*
@@ -149,7 +149,7 @@ static bool leave_out(struct walk *walk, const struct change *change, bool exist
 {
 	AUTO_CLOSE int stored = -1;
 
-	if (!walk->changes->clearance || is_open(walk, change))
+	if (!walk->changes->read_access || is_open(walk, change))
 		return false;
 	if (walk->views.upper >= 0 && (stored = open_in(walk, walk->views.upper)) < 0 &&
 	    errno != ENOENT) {
@@ -349,7 +349,7 @@ static int open_original(struct walk *walk, const struct workspace *ws, bool sto
 {
 	int fd = path_open(AT_FDCWD, ws->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	bool gone = fd < 0 && errno == ENOENT && stored;
-	const struct clearance *clearance = walk->changes->clearance;
+	const struct read_access *read_access = walk->changes->read_access;
 	char empty[PATH_MAX + 16];
 
 	if (gone) {
@@ -359,14 +359,14 @@ static int open_original(struct walk *walk, const struct workspace *ws, bool sto
 	if (fd < 0)
 		return fail_errno(err, "cannot open %s", ws->workdir);
 	/* By its path: a login is given the folder only if the way to it is open too. */
-	walk->closed = gone || clearance->unknown ||
-		       !user_may(&clearance->user, AT_FDCWD, ws->workdir, R_OK | X_OK);
+	walk->closed = gone || read_access->unknown ||
+		       !user_may(&read_access->user, AT_FDCWD, ws->workdir, R_OK | X_OK);
 	if (walk->closed)
 		log_stderr("%s: %s is %s, so only what was written in the workspace is left",
 			   ws->account, ws->workdir,
-			   gone			? "gone"
-			   : clearance->unknown ? "taken as closed until the policy is mended"
-						: "closed to the account");
+			   gone			  ? "gone"
+			   : read_access->unknown ? "taken as closed until the policy is mended"
+						  : "closed to the account");
 	return fd;
 }
 
@@ -377,8 +377,8 @@ int changes_walk(struct workspace *ws, struct changes *changes, struct error *er
 	int stored = record_read(ws, err);
 	AUTO_CLOSE int original = stored < 0 ? -1 : open_original(&walk, ws, stored, err);
 	struct overlay overlay = { .workspace = *ws,
-				   .user = &changes->clearance->user,
-				   .denied = changes->clearance->denied,
+				   .user = &changes->read_access->user,
+				   .denied = changes->read_access->denied,
 				   .lower = original };
 
 	if (original < 0 || (stored && overlay_inspect(&overlay, walk.closed, &views, err) < 0))
@@ -387,7 +387,7 @@ int changes_walk(struct workspace *ws, struct changes *changes, struct error *er
 	if (stored || !walk.closed)
 		compare_folders(&walk, stored ? views.seen : original, original);
 	/* The account may well have had what is missing. */
-	if (changes->clearance->unknown && (changes->whole || changes->withheld))
+	if (changes->read_access->unknown && (changes->whole || changes->withheld))
 		changes->problems++;
 	return 0;
 }

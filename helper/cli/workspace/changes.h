@@ -26,15 +26,15 @@ struct change {
 };
 
 /* What a workspace's account may read of the folder. */
-struct clearance {
+struct read_access {
 	struct rights user;
 	struct denied_paths denied;
 	bool unknown; /* the policy fails for the account, so any of the folder may be denied */
 };
 
 struct changes {
-	const struct clearance *clearance; /* changes_walk() visits nothing beyond it */
-	bool whole;			   /* also visit what is unchanged */
+	const struct read_access *read_access; /* changes_walk() visits nothing beyond it */
+	bool whole;			       /* also visit what is unchanged */
 	/* Folders come before what is in them. -1 with errno set reports a problem and goes on. */
 	int (*visit)(const struct change *change, void *context);
 	void *context;

@@ -76,7 +76,7 @@ static int act_on(const struct search *search, struct workspace *ws, const struc
 		  enum verdict verdict, struct error *err)
 {
 	struct chosen chosen = { search->choice, ws, spec,
-				 .clearance.user = account_rights(&spec->account) };
+				 .read_access.user = account_rights(&spec->account) };
 	AUTO_DENIED_PATHS struct denied_paths denied = { 0 };
 
 	if (!ws->workdir[0])
@@ -84,8 +84,8 @@ static int act_on(const struct search *search, struct workspace *ws, const struc
 			    spec->account.name);
 	if (list_denied(&denied, ws, spec, verdict, err) < 0)
 		return -1;
-	chosen.clearance.denied = denied;
-	chosen.clearance.unknown = verdict == VERDICT_ERROR;
+	chosen.read_access.denied = denied;
+	chosen.read_access.unknown = verdict == VERDICT_ERROR;
 	if (search->choice->report) {
 		chosen.json = describe(ws);
 		json_object_array_add(search->choice->report, chosen.json);

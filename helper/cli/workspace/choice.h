@@ -19,7 +19,7 @@ struct chosen {
 	/* Has the policy's settings for a confined account, unless a workdir is named without
 	 * hands_out. */
 	const struct spec *spec;
-	struct clearance clearance;
+	struct read_access read_access;
 	json_object *json; /* its object in the report, or NULL */
 };
 

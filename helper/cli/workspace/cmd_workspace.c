@@ -46,7 +46,7 @@ static int show_path(struct chosen *chosen, struct error *err)
 	}
 	if (exists && (used = workspace_used(ws, err)) < 0)
 		return -1;
-	cli_add_truth(chosen->json, "exists", exists);
+	cli_add_bool(chosen->json, "exists", exists);
 	json_object_object_add(chosen->json, "used_bytes", json_object_new_int64(used));
 	cli_add_number(chosen->json, "max_disk", ws->max_disk ? ws->max_disk : SETTING_OFF);
 	return 0;
@@ -78,7 +78,7 @@ static int show_change(const struct change *change, void *context)
 
 static int show_changes(struct chosen *chosen, struct error *err)
 {
-	struct changes changes = { .clearance = &chosen->clearance,
+	struct changes changes = { .read_access = &chosen->read_access,
 				   .visit = show_change,
 				   .context = chosen };
 
@@ -134,14 +134,14 @@ static int change_from_outside(struct chosen *chosen, const struct request *requ
 	AUTO_CLOSE int hold = -1;
 	struct workspace *ws = chosen->workspace;
 
-	if (chosen->clearance.unknown && request->action == OPTION_COMMIT)
+	if (chosen->read_access.unknown && request->action == OPTION_COMMIT)
 		return fail(err, "nothing of %s was committed; mend the policy first", ws->account);
-	if (take_workspace(ws, chosen->clearance.user.uid, request->runtime_dir, &lock, &hold,
+	if (take_workspace(ws, chosen->read_access.user.uid, request->runtime_dir, &lock, &hold,
 			   err) < 0)
 		return -1;
 	if (request->action == OPTION_COMMIT)
 		return choice_tell_count(chosen, "committed", "to",
-					 commit_workspace(ws, &chosen->clearance, err));
+					 commit_workspace(ws, &chosen->read_access, err));
 	return choice_tell_count(chosen, "imported", "into",
 				 import_workspace(ws, chosen->spec, request->folder, err));
 }

@@ -56,9 +56,9 @@ static int open_staging(const struct commit *commit)
 	return status.st_uid == geteuid() && !(status.st_mode & 077) ? take_fd(&staging) : -1;
 }
 
-static int stage(struct commit *commit, const struct clearance *clearance, struct error *err)
+static int stage(struct commit *commit, const struct read_access *read_access, struct error *err)
 {
-	struct changes changes = { .clearance = clearance,
+	struct changes changes = { .read_access = read_access,
 				   .visit = stage_change,
 				   .context = commit };
 	AUTO_CLOSE int staging = -1, new = -1, deleted = -1;
@@ -74,7 +74,7 @@ static int stage(struct commit *commit, const struct clearance *clearance, struc
 		    0 ||
 	    baseline_take(staging, commit->folder, NULL) < 0)
 		return fail_errno(err, "cannot write in %s", commit->workspace->workdir);
-	if (conflicts_check(commit->workspace, clearance, commit->folder, err) < 0)
+	if (conflicts_check(commit->workspace, read_access, commit->folder, err) < 0)
 		return -1;
 	owner.uid = folder.st_uid;
 	owner.gid = folder.st_gid;
@@ -91,7 +91,7 @@ static int stage(struct commit *commit, const struct clearance *clearance, struc
 						  : result;
 }
 
-static int prepare(struct commit *commit, const struct clearance *clearance, struct error *err)
+static int prepare(struct commit *commit, const struct read_access *read_access, struct error *err)
 {
 	struct workspace *ws = commit->workspace;
 	AUTO_CLOSE int stored = -1;
@@ -99,7 +99,7 @@ static int prepare(struct commit *commit, const struct clearance *clearance, str
 
 	if (tool_delete(commit->folder, commit->staging, err) < 0)
 		return -1;
-	if (stage(commit, clearance, err) == 0 && (stored = record_lock(ws, err)) >= 0)
+	if (stage(commit, read_access, err) == 0 && (stored = record_lock(ws, err)) >= 0)
 		return record_mark(ws, stored, MARK_COMMITTING, err);
 	return tool_delete(commit->folder, commit->staging, &later) < 0
 		       ? fail(err, "%s; then %s", err->text, later.text)
@@ -221,7 +221,8 @@ static int apply(struct commit *commit, struct error *err)
 	return syncfs(commit->folder) < 0 ? fail_errno(err, "cannot save the changes") : 0;
 }
 
-int64_t commit_workspace(struct workspace *ws, const struct clearance *clearance, struct error *err)
+int64_t commit_workspace(struct workspace *ws, const struct read_access *read_access,
+			 struct error *err)
 {
 	AUTO_CLOSE int folder =
 		path_open(AT_FDCWD, ws->workdir, O_RDONLY | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
@@ -234,7 +235,7 @@ int64_t commit_workspace(struct workspace *ws, const struct clearance *clearance
 		return stored;
 	text_format(commit.staging, sizeof(commit.staging), CHANGES_STAGING "%u-%.64s", ws->uid,
 		    ws->run);
-	if (!record_has_mark(ws, MARK_COMMITTING) && prepare(&commit, clearance, err) < 0)
+	if (!record_has_mark(ws, MARK_COMMITTING) && prepare(&commit, read_access, err) < 0)
 		return -1;
 	applied = apply(&commit, err);
 	baseline_free(&commit.baseline);

@@ -12,7 +12,7 @@
 #define COPIES "/var/tmp/sandlock-replaced.XXXXXX"
 
 struct search {
-	const struct clearance *clearance;
+	const struct read_access *read_access;
 	const char *account;
 	int folder;
 	struct baseline baseline;
@@ -45,7 +45,7 @@ static int judge_by_time(struct search *search, struct change was, const char *p
 }
 
 /* An entry of the folder that the commit would replace or delete. */
-static int judge_loss(const struct change *was, void *context)
+static int judge_removal(const struct change *was, void *context)
 {
 	struct search *search = context;
 	char path[PATH_MAX];
@@ -53,8 +53,8 @@ static int judge_loss(const struct change *was, void *context)
 
 	text_format(path, sizeof(path), "%s%s%s", search->above, *search->above ? "/" : "",
 		    was->path);
-	if (was->closed || denied_paths_cover(&search->clearance->denied, path) ||
-	    !changes_is_visible(&search->clearance->user, was->dir, was->name))
+	if (was->closed || denied_paths_cover(&search->read_access->denied, path) ||
+	    !changes_is_visible(&search->read_access->user, was->dir, was->name))
 		report(search, was->path, "would be lost, and was never theirs to read");
 	else if (!S_ISDIR(was->status.st_mode))
 		changed = search->made
@@ -69,7 +69,7 @@ static int judge_change(const struct change *change, void *context)
 {
 	struct search *search = context;
 	AUTO_CLOSE int parent = changes_open_parent(search->folder, change->path), inside = -1;
-	struct changes contents = { .visit = judge_loss, .context = search };
+	struct changes contents = { .visit = judge_removal, .context = search };
 	struct change was = {
 		.path = change->path, .dir = parent, .name = change->name, .closed = change->closed
 	};
@@ -88,7 +88,7 @@ static int judge_change(const struct change *change, void *context)
 		return 0;
 	}
 	if (parent < 0 || fstatat(parent, was.name, &was.status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	    judge_loss(&was, search) < 0)
+	    judge_removal(&was, search) < 0)
 		return -1;
 	if (!S_ISDIR(was.status.st_mode))
 		return 0;
@@ -128,13 +128,13 @@ static void search_free(struct search *search)
 	fd_close(&search->saved.top);
 }
 
-int conflicts_check(struct workspace *ws, const struct clearance *clearance, int folder,
+int conflicts_check(struct workspace *ws, const struct read_access *read_access, int folder,
 		    struct error *err)
 {
 	__attribute__((cleanup(search_free))) struct search search = {
-		clearance, ws->account, folder, .above = "", .saved_in = COPIES, .saved.top = -1
+		read_access, ws->account, folder, .above = "", .saved_in = COPIES, .saved.top = -1
 	};
-	struct changes changes = { .clearance = clearance,
+	struct changes changes = { .read_access = read_access,
 				   .visit = judge_change,
 				   .context = &search };
 

@@ -99,7 +99,7 @@ static int64_t export_workspace(const struct chosen *chosen, bool whole, int to,
 {
 	struct workspace *ws = chosen->workspace;
 	struct exporter exporter = { { .top = to }, chosen->choice->manifest };
-	struct changes changes = { &chosen->clearance, whole, export_change, &exporter,
+	struct changes changes = { &chosen->read_access, whole, export_change, &exporter,
 				   .withhold = note_withheld };
 	int64_t fingerprint;
 	int status;

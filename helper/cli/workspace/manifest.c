@@ -134,7 +134,7 @@ static int add_file(struct manifest *manifest, const struct change *change, int 
 	json_object_object_add(entry, "size", json_object_new_int64(status.st_size));
 	json_object_object_add(entry, "modified", json_object_new_int64(change->status.st_mtime));
 	if (S_ISLNK(status.st_mode))
-		cli_add_truth(entry, "link", true);
+		cli_add_bool(entry, "link", true);
 	return json_object_array_add(manifest->files, entry);
 }
 

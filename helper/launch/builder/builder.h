@@ -30,7 +30,7 @@ struct builder {
 	bool has_mounts;       /* the login has a mount namespace of its own */
 	char no_mounts[256];   /* why it has none, if it needs one */
 	struct view_cpus cpus; /* what this login is to see */
-	int store;	       /* the root of the store, or -1 */
+	int shared_folder;     /* the root of the shared folder, or -1 */
 	bool has_workdir, has_private_tmp;
 	bool keeps_host_shm;	      /* in spite of max_memory */
 	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
@@ -51,8 +51,9 @@ struct builder {
 static inline struct builder builder_init(const struct spec *spec, struct walls *walls,
 					  struct ticket *ticket, struct error *err)
 {
-	return (struct builder){ spec,	     walls, ticket, err, account_rights(&spec->account),
-				 .store = -1 };
+	return (struct builder){
+		spec, walls, ticket, err, account_rights(&spec->account), .shared_folder = -1
+	};
 }
 
 static inline bool builder_given(const struct builder *b, enum setting_id id)

@@ -19,8 +19,9 @@ struct grant {
 	bool folder;
 	bool writable; /* needs a writable mount */
 	bool own;      /* the sandbox's own folder stands in the place of the host's */
-	/* An own folder that is yet to be mounted: its name in the store, its mode and group. */
-	const char *in_store;
+	/* An own folder that is yet to be mounted: its name in the shared folder, its mode and
+	 * group. */
+	const char *in_shared_folder;
 	mode_t mode;
 	gid_t group;
 	int fd, mount; /* or -1 */

@@ -30,7 +30,7 @@ static int hand_over(int session, struct cgroup_files *files, int64_t deadline, 
 	return result;
 }
 
-bool cgroup_is_sought(const struct spec *spec)
+bool cgroup_is_wanted(const struct spec *spec)
 {
 	bool asked = spec->kind == SPEC_LOGIN;
 
@@ -139,7 +139,7 @@ static int make_cgroup(const struct spec *spec, struct cgroup_request *request,
 		       struct cgroup_files *files, struct ticket *ticket, enum lack_origin *origin,
 		       struct error *lack)
 {
-	bool off = !cgroup_is_sought(spec);
+	bool off = !cgroup_is_wanted(spec);
 
 	if (spec->kind == SPEC_RUN && geteuid() != 0)
 		return fail(lack, "only root can make a cgroup");

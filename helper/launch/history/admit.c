@@ -31,14 +31,14 @@ static int open_store(const char *state_dir, int64_t keep)
 	return path_make_dirs(path, 0755) < 0 ? -1 : history_open_store(state_dir);
 }
 
-pid_t history_start_expiry(int store, const struct ledger *ledger)
+pid_t history_start_expiry(int store, const struct host_record *host_record)
 {
-	const struct history_expiry expiry = ledger_expiry(ledger);
+	const struct history_expiry expiry = host_record_expiry(host_record);
 	char keep[24], before[24], after[24];
 	const char *const argv[] = { "sandlock-expire", keep, before, after, NULL };
 	pid_t pid;
 
-	text_format(keep, sizeof(keep), "%" PRId64, ledger->keep);
+	text_format(keep, sizeof(keep), "%" PRId64, host_record->keep);
 	text_format(before, sizeof(before), "%" PRId64, expiry.before);
 	text_format(after, sizeof(after), "%" PRId64, expiry.after);
 	pid = child_spawn(&(struct child_program){ SANDLOCK_EXPIRE, argv,
@@ -52,26 +52,26 @@ pid_t history_start_expiry(int store, const struct ledger *ledger)
 }
 
 /* The first login of each day expires everyone's records, so there is no timer to enable. */
-static void keep_house(int store, int64_t keep)
+static void expire_daily(int store, int64_t keep)
 {
-	AUTO_CLOSE int fd = ledger_open(store, O_CREAT);
+	AUTO_CLOSE int fd = host_record_open(store, O_CREAT);
 	int64_t now = time(NULL);
-	struct ledger ledger;
-	bool known = ledger_read(fd, &ledger);
+	struct host_record host_record;
+	bool known = host_record_read(fd, &host_record);
 
-	if (known && ledger.keep == keep && ledger.expired_at <= now &&
-	    (keep == 0 || now - ledger.expired_at < MIN(keep, HISTORY_DAY)))
+	if (known && host_record.keep == keep && host_record.expired_at <= now &&
+	    (keep == 0 || now - host_record.expired_at < MIN(keep, HISTORY_DAY)))
 		return;
-	if (ledger_begin_pass(fd, keep, &ledger) < 0)
+	if (host_record_begin_pass(fd, keep, &host_record) < 0)
 		log_system(LOG_WARNING, "cannot write the history's ledger: %s", strerror(errno));
 	if (known)
-		(void)history_start_expiry(store, &ledger);
+		(void)history_start_expiry(store, &host_record);
 }
 
 /* Without a specification, a folder that exists keeps its readers. */
 static int make_account(int store, const char *name, uid_t uid, const struct spec *spec)
 {
-	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_TOLD };
+	static const char *const files[] = { HISTORY_EVENTS, HISTORY_SAMPLES, HISTORY_READ_MARK };
 	bool made;
 	AUTO_CLOSE int folder = history_open_account(store, name, uid, &made);
 	__attribute__((cleanup(uids_memo_free))) struct uids_memo memo = { 0 };
@@ -104,9 +104,10 @@ static void complain(const char *state_dir, const char *account)
  */
 static int hold_account(int store, const char *name)
 {
-	int told = history_open_file(store, name, HISTORY_TOLD, O_RDONLY);
+	int read_mark = history_open_file(store, name, HISTORY_READ_MARK, O_RDONLY);
 
-	return told < 0 ? -1 : fcntl(told, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
+	return read_mark < 0 ? -1
+			     : fcntl(read_mark, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK });
 }
 
 void history_admit(const struct spec *spec)
@@ -122,18 +123,19 @@ void history_admit(const struct spec *spec)
 	     hold_account(store, account->name) < 0))
 		complain(spec->state_dir, account->name);
 	if (store >= 0)
-		keep_house(store, spec->history);
+		expire_daily(store, spec->history);
 }
 
 int history_record(int store, const char *account, uid_t uid, const char *event, const char *pairs)
 {
-	AUTO_CLOSE int fd = ledger_open(store, 0);
-	struct ledger ledger;
+	AUTO_CLOSE int fd = host_record_open(store, 0);
+	struct host_record host_record;
 	mode_t mask;
 	int made;
 
-	/* Also while the policy is broken, the ledger says what it last asked for. */
-	if (!ledger_read(fd, &ledger) || ledger.keep == 0 || !history_valid_name(account))
+	/* Also while the policy is broken, the host record says what it last asked for. */
+	if (!host_record_read(fd, &host_record) || host_record.keep == 0 ||
+	    !history_valid_name(account))
 		return 0;
 	fd_close(&fd);
 	mask = umask(022);
@@ -148,17 +150,18 @@ void history_record_refusal(const struct helper_request *refusal)
 {
 	char pairs[EVENT_LINE_SIZE], reason[EVENT_LINE_SIZE / 2];
 	AUTO_CLOSE int store = open_store(refusal->state_dir, refusal->keep);
-	AUTO_CLOSE int ledger = -1;
+	AUTO_CLOSE int host_record = -1;
 
 	if (store < 0)
 		return;
 	if (refusal->keep >= 0)
-		keep_house(store, refusal->keep);
+		expire_daily(store, refusal->keep);
 	text_format(pairs, sizeof(pairs), "service=%s reason=%s", log_value(refusal->service).text,
 		    text_quote(reason, sizeof(reason), refusal->reason));
 	if (history_record(store, refusal->user, refusal->uid, "refused", pairs) < 0)
 		complain(refusal->state_dir, refusal->user);
-	ledger = ledger_open(store, 0);
-	if (ledger >= 0 && ledger_count(ledger, "", "refused", 1 + refusal->suppressed) < 0)
+	host_record = host_record_open(store, 0);
+	if (host_record >= 0 &&
+	    host_record_count(host_record, "", "refused", 1 + refusal->suppressed) < 0)
 		complain(refusal->state_dir, refusal->user);
 }

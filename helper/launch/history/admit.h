@@ -15,4 +15,4 @@ MUST_CHECK int history_record(int store, const char *account, uid_t uid, const c
 void history_record_refusal(const struct helper_request *refusal);
 
 /* Starts sandlock-expire, and does not wait for it. A failure is logged, and gives -1. */
-pid_t history_start_expiry(int store, const struct ledger *ledger);
+pid_t history_start_expiry(int store, const struct host_record *host_record);

@@ -107,7 +107,7 @@ int files_give_own(struct builder *b, const char *path, const char *name, mode_t
 	grant->cause = b->cause;
 	grant->folder = grant->own = true;
 	grant->writable = writable;
-	grant->in_store = name;
+	grant->in_shared_folder = name;
 	grant->mode = mode;
 	grant->group = mode & S_ISGID && stat(path, &host) == 0 ? host.st_gid : b->user.gid;
 	return 0;

@@ -67,10 +67,10 @@ static int mount_hosts(struct builder *b)
 	if (target < 0)
 		return fail_errno(b->err,
 				  "net_allow: its names go into " _PATH_HOSTS ", which must exist");
-	if (store_open(b) < 0)
+	if (shared_folder_open(b) < 0)
 		return -1;
-	copy = openat(b->store, HOSTS_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
-	if (copy < 0 || store_show(b, HOSTS_COPY, target) < 0)
+	copy = openat(b->shared_folder, HOSTS_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	if (copy < 0 || shared_folder_show(b, HOSTS_COPY, target) < 0)
 		return fail_errno(b->err, "net_allow: cannot mount " _PATH_HOSTS);
 	b->walls->hosts = take_fd(&copy);
 	return 0;
@@ -120,14 +120,16 @@ static int redirect_dns(struct builder *b)
 
 	if (target < 0 && errno == ENOENT)
 		return 0;
-	if (nameservers_read(&servers, b->err) < 0 || (servers.relayed && store_open(b) < 0))
+	if (nameservers_read(&servers, b->err) < 0 ||
+	    (servers.relayed && shared_folder_open(b) < 0))
 		return -1;
 	if (!servers.relayed)
 		return 0;
 	/* Earlier logins keep the file that they have. */
-	if (target < 0 || (unlinkat(b->store, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
-	    (copy = openat(b->store, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) < 0 ||
-	    write_resolv_conf(copy) < 0 || store_show(b, RESOLV_COPY, target) < 0)
+	if (target < 0 || (unlinkat(b->shared_folder, RESOLV_COPY, 0) < 0 && errno != ENOENT) ||
+	    (copy = openat(b->shared_folder, RESOLV_COPY, O_WRONLY | O_CREAT | O_CLOEXEC, 0444)) <
+		    0 ||
+	    write_resolv_conf(copy) < 0 || shared_folder_show(b, RESOLV_COPY, target) < 0)
 		return fail_errno(b->err, "network: cannot mount " _PATH_RESCONF);
 	return 0;
 }

@@ -44,7 +44,7 @@ static int plan_cpus(struct builder *b, struct view_cpus *cpus)
 }
 
 /* The files about CPUs are made anew for each set of CPUs. */
-static struct short_text file_in_store(const struct builder *b, enum view_file file)
+static struct short_text shared_file(const struct builder *b, enum view_file file)
 {
 	struct short_text out;
 
@@ -58,10 +58,10 @@ static int create_file(struct builder *b, enum view_file file)
 	struct view_figures figures = { spec_number(b->spec, SET_MAX_MEMORY), 0 };
 	int *fd = &b->walls->shared.fds[SHARED_VIEW + file];
 
-	b->state.view_in_store = b->has_mounts;
+	b->state.view_in_shared_folder = b->has_mounts;
 	if (b->has_mounts)
-		*fd = openat(b->store, file_in_store(b, file).text, O_RDWR | O_CREAT | O_CLOEXEC,
-			     0444);
+		*fd = openat(b->shared_folder, shared_file(b, file).text,
+			     O_RDWR | O_CREAT | O_CLOEXEC, 0444);
 	else
 		*fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
 	if (*fd < 0 || fchmod(*fd, 0444) < 0 || view_write(*fd, file, &b->state.cpus, &figures) < 0)
@@ -76,7 +76,7 @@ int machine_show(struct builder *b, const char *name, const char *path)
 	/* What the host lacks cannot contradict the other files. */
 	if (place < 0 && errno == ENOENT)
 		return 0;
-	if (place < 0 || store_show(b, name, place) < 0)
+	if (place < 0 || shared_folder_show(b, name, place) < 0)
 		return fail_errno(b->err, "virtual_proc: cannot mount %s", path);
 	return 0;
 }
@@ -96,7 +96,7 @@ static int create_figures(struct builder *b)
 	int *folder = &b->walls->shared.fds[SHARED_FIGURES];
 
 	fd_close(folder);
-	*folder = path_make_dir(b->store, MACHINE_FIGURES, 0755);
+	*folder = path_make_dir(b->shared_folder, MACHINE_FIGURES, 0755);
 	for (enum view_file file = VIEW_FILE_COUNT; file < VIEW_NONE; file++) {
 		AUTO_CLOSE int fd = *folder < 0 ? -1
 						: openat(*folder, basename(view_path(file)),
@@ -119,7 +119,7 @@ static int show_file(struct builder *b, enum view_file file)
 		return -1;
 	if (!b->has_mounts)
 		return 0;
-	return machine_show(b, file_in_store(b, file).text, view_path(file));
+	return machine_show(b, shared_file(b, file).text, view_path(file));
 }
 
 static void forget_files(struct builder *b, enum view_file first)
@@ -135,7 +135,8 @@ static int show_cpus(struct builder *b)
 	    !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores)) {
 		forget_files(b, VIEW_STAT);
 		b->state.cpus = b->cpus;
-		/* Not a counter: a login that failed later on has left its files in the store. */
+		/* Not a counter: a login that failed later on has left its files in the shared
+		 * folder. */
 		b->state.generation = (uint32_t)clock_now();
 	}
 	for (enum view_file file = VIEW_STAT; file < VIEW_FILE_COUNT; file++)
@@ -183,10 +184,10 @@ int machine_shrink(struct builder *b)
 {
 	if (!machine_is_smaller(b) || b->walls->nested)
 		return 0;
-	if (b->has_mounts && store_open(b) < 0)
+	if (b->has_mounts && shared_folder_open(b) < 0)
 		return -1;
 	/* Logins can come through several hosts, not all of which may mount. */
-	if (b->has_mounts && !b->state.view_in_store)
+	if (b->has_mounts && !b->state.view_in_shared_folder)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;

@@ -1,6 +1,7 @@
 /*
  * /sys/devices/system for the smaller machine: one node with one block of memory, and one socket
- * with a thread for each core. The folders are made in the store, once for each set of CPUs.
+ * with a thread for each core. The folders are made in the shared folder, once for each set of
+ * CPUs.
  */
 #include <ctype.h>
 
@@ -17,7 +18,7 @@
 
 /* The first failure is kept, so that a list of entries is checked once, at its end. */
 struct maker {
-	int store, top, errnum;
+	int shared_folder, top, errnum;
 };
 
 static void check(struct maker *m, bool failed)
@@ -126,8 +127,8 @@ static void make_cpus(struct maker *m, const struct view_cpus *cpus)
 
 static void link_figure(struct maker *m, int folder, enum view_file file)
 {
-	check(m, linkat(m->store, machine_figure(file).text, folder, basename(view_path(file)), 0) <
-			 0);
+	check(m, linkat(m->shared_folder, machine_figure(file).text, folder,
+			basename(view_path(file)), 0) < 0);
 }
 
 static void make_node(struct maker *m, const struct view_cpus *cpus)
@@ -172,8 +173,8 @@ static void read_online(struct maker *m, struct view_cpus *cpus)
 
 static int make_all(struct builder *b, const char *name)
 {
-	AUTO_CLOSE int top = path_make_dir(b->store, name, 0755);
-	struct maker m = { b->store, top, top < 0 ? errno : 0 };
+	AUTO_CLOSE int top = path_make_dir(b->shared_folder, name, 0755);
+	struct maker m = { b->shared_folder, top, top < 0 ? errno : 0 };
 	struct view_cpus cpus = b->cpus;
 
 	if (faccessat(top, COMPLETE, F_OK, 0) == 0)

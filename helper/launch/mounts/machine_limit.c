@@ -43,11 +43,11 @@ static int cover_old_file(struct builder *b)
 /* Covers `place` with a folder that has the limit and the use, at the path `inside`. */
 static int cover_folder(struct builder *b, const char *place, const char *inside)
 {
-	AUTO_CLOSE int top = path_make_dir(b->store, STAND_INS, 0755);
+	AUTO_CLOSE int top = path_make_dir(b->shared_folder, STAND_INS, 0755);
 	AUTO_CLOSE int folder = top < 0 ? -1 : mount_point_make(top, inside, 0755, S_IFDIR | 0755);
 
 	for (enum view_file file = VIEW_LIMIT; file <= VIEW_USAGE; file++)
-		if (folder < 0 || (linkat(b->store, machine_figure(file).text, folder,
+		if (folder < 0 || (linkat(b->shared_folder, machine_figure(file).text, folder,
 					  basename(view_path(file)), 0) < 0 &&
 				   errno != EEXIST))
 			return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));
@@ -108,7 +108,7 @@ static int show_work_limit(struct builder *b, const char *work)
 	char cgroup[PATH_MAX];
 
 	umask(0);
-	if (store_open(b) < 0)
+	if (shared_folder_open(b) < 0)
 		return -1;
 	/* Unless it is the cover of the caller's cgroup, what hides the tree is a wall. */
 	if (!cgroup_v2_is_mounted() && access(view_path(VIEW_LIMIT), F_OK) < 0)

@@ -10,14 +10,14 @@ MUST_CHECK int namespaces_enter(struct builder *b);
 
 /*
  * shared_folder.c: a folder that lives as long as the sandbox, for the mounts that its logins
- * share. store_open() sets b->store. The next three return -1 with errno set.
+ * share. shared_folder_open() sets b->shared_folder. The next three return -1 with errno set.
  */
-MUST_CHECK int store_open(struct builder *b);
-MUST_CHECK int store_keep(struct builder *b, int mount, const char *name);
-int store_clone(struct builder *b, const char *path);
-/* Mounts a file or folder of the store on `place`, read-only. */
-MUST_CHECK int store_show(struct builder *b, const char *path, int place);
-bool store_holds(const struct builder *b, const char *name);
+MUST_CHECK int shared_folder_open(struct builder *b);
+MUST_CHECK int shared_folder_keep(struct builder *b, int mount, const char *name);
+int shared_folder_clone(struct builder *b, const char *path);
+/* Mounts a file or folder from the shared folder on `place`, read-only. */
+MUST_CHECK int shared_folder_show(struct builder *b, const char *path, int place);
+bool shared_folder_holds(const struct builder *b, const char *name);
 
 /* ipc.c: ipc_isolate() succeeds also where the host allows no namespace. */
 bool ipc_is_wanted(const struct builder *b);
@@ -82,12 +82,13 @@ MUST_CHECK int mount_point_imitate(int folder, const struct grant *entry);
 /* An empty tmpfs of mode 755, to be filled with such places. It is not attached. */
 int mount_point_folder(void);
 
-/* machine.c: the store's folder of the virtual files from VIEW_FILE_COUNT on, and the path of one.
+/* machine.c: the shared folder's folder of the virtual files from VIEW_FILE_COUNT on, and the path
+ * of one.
  */
 #define MACHINE_FIGURES "figures"
 struct short_text machine_figure(enum view_file file);
 
-/* Mounts a file or folder of the store at the path, if the host has that. */
+/* Mounts a file or folder from the shared folder at the path, if the host has that. */
 MUST_CHECK int machine_show(struct builder *b, const char *name, const char *path);
 
 /* machine_limit.c: as machine_show_own_limit(), but for the sandbox's cgroup. */

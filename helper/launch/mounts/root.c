@@ -162,16 +162,17 @@ int root_enter(struct builder *b)
 	__attribute__((cleanup(free_layer))) struct root_layer layer = {
 		.b = b, .image = -1, .scratch = -1, .files = -1
 	};
-	bool stores = spec_limited(b->spec, SET_PRIVATE_TMP) || builder_lists_root(b);
+	bool needs_shared_folder = spec_limited(b->spec, SET_PRIVATE_TMP) || builder_lists_root(b);
 
 	if (!spec_value(b->spec, SET_ROOT)->text)
 		return 0;
 	if (!b->has_mounts)
 		return builder_cannot(b, SET_ROOT, b->no_mounts);
-	/* A store that was made later would hold on to the image for as long as the sandbox lives.
+	/* A shared folder that was made later would hold on to the image for as long as the sandbox
+	 * lives.
 	 */
-	if ((stores && store_open(b) < 0) || (b->spec->kind == SPEC_LOGIN && find_shell(b) < 0) ||
-	    open_layers(&layer) < 0)
+	if ((needs_shared_folder && shared_folder_open(b) < 0) ||
+	    (b->spec->kind == SPEC_LOGIN && find_shell(b) < 0) || open_layers(&layer) < 0)
 		return -1;
 	if (root_add_accounts(&layer) < 0 || root_add_programs(&layer) < 0 ||
 	    carry_from_host(&layer) < 0 || make_places_for_binds(&layer) < 0)

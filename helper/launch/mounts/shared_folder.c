@@ -1,15 +1,16 @@
 /*
- * The store holds the mounts that a sandbox's logins share. It is a small tmpfs at the root of a
- * mount namespace that no process lives in. Each login takes its own copies from there, so it
- * gets the policy's present walls around the same files, and the host's mount table stays clean.
+ * The shared folder holds the mounts that a sandbox's logins have in common. It is a small tmpfs at
+ * the root of a mount namespace that no process lives in. Each login takes its own copies from
+ * there, so it gets the policy's present walls around the same files, and the host's mount table
+ * stays clean.
  */
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
-static int go_to_store(const struct builder *b)
+static int go_to_shared_folder(const struct builder *b)
 {
-	return setns(b->walls->shared.fds[SHARED_STORE_NS], CLONE_NEWNS);
+	return setns(b->walls->shared.fds[SHARED_FOLDER_NS], CLONE_NEWNS);
 }
 
 /* Returns `result` and its errno, unless the way back fails. */
@@ -25,7 +26,7 @@ static int come_back(const struct builder *b, int result)
 
 static int create(struct builder *b)
 {
-	int *namespace = &b->walls->shared.fds[SHARED_STORE_NS];
+	int *namespace = &b->walls->shared.fds[SHARED_FOLDER_NS];
 	AUTO_CLOSE int root = mount_new(
 		"tmpfs", MOUNT_OPTIONS("source", "sandlock", "mode", "0700", "size", "16m"),
 		MOUNT_INERT);
@@ -36,43 +37,44 @@ static int create(struct builder *b)
 	return *namespace < 0 || mount_attach(root, AT_FDCWD, "/") < 0 ? -1 : take_fd(&root);
 }
 
-int store_open(struct builder *b)
+int shared_folder_open(struct builder *b)
 {
-	if (b->store >= 0)
+	if (b->shared_folder >= 0)
 		return 0;
-	if (b->walls->shared.fds[SHARED_STORE_NS] < 0)
-		b->store = come_back(b, create(b));
-	else if (go_to_store(b) == 0)
-		b->store = come_back(b, open("/", O_PATH | O_CLOEXEC));
-	return b->store < 0 ? fail_errno(b->err, "cannot reach the sandbox's shared mounts") : 0;
+	if (b->walls->shared.fds[SHARED_FOLDER_NS] < 0)
+		b->shared_folder = come_back(b, create(b));
+	else if (go_to_shared_folder(b) == 0)
+		b->shared_folder = come_back(b, open("/", O_PATH | O_CLOEXEC));
+	return b->shared_folder < 0 ? fail_errno(b->err, "cannot reach the sandbox's shared mounts")
+				    : 0;
 }
 
-int store_keep(struct builder *b, int mount, const char *name)
+int shared_folder_keep(struct builder *b, int mount, const char *name)
 {
-	AUTO_CLOSE int place = path_make_dir(b->store, name, 0700);
+	AUTO_CLOSE int place = path_make_dir(b->shared_folder, name, 0700);
 
-	if (place < 0 || go_to_store(b) < 0)
+	if (place < 0 || go_to_shared_folder(b) < 0)
 		return -1;
 	return come_back(b, mount_attach(mount, place, ""));
 }
 
-int store_clone(struct builder *b, const char *path)
+int shared_folder_clone(struct builder *b, const char *path)
 {
-	return go_to_store(b) < 0 ? -1 : come_back(b, mount_clone(b->store, path));
+	return go_to_shared_folder(b) < 0 ? -1 : come_back(b, mount_clone(b->shared_folder, path));
 }
 
-int store_show(struct builder *b, const char *path, int place)
+int shared_folder_show(struct builder *b, const char *path, int place)
 {
-	AUTO_CLOSE int mount = store_clone(b, path);
+	AUTO_CLOSE int mount = shared_folder_clone(b, path);
 
 	return mount < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0
 		       ? -1
 		       : mount_attach(mount, place, "");
 }
 
-bool store_holds(const struct builder *b, const char *name)
+bool shared_folder_holds(const struct builder *b, const char *name)
 {
-	AUTO_CLOSE int fd = path_open(b->store, name, O_PATH, RESOLVE_NO_XDEV);
+	AUTO_CLOSE int fd = path_open(b->shared_folder, name, O_PATH, RESOLVE_NO_XDEV);
 
 	return fd < 0 && errno == EXDEV;
 }

@@ -12,8 +12,8 @@
 #include "lib/base/path.h"
 
 #define PTS "/dev/pts"
-#define OWN_IN_STORE "devpts"
-#define LINKS_IN_STORE "pts"
+#define SHARED_DEVPTS "devpts"
+#define SHARED_LINKS "pts"
 /* The host gives out its lowest free number. More logins than sshd starts at once may come first.
  */
 #define HOST_HEADROOM 128
@@ -26,12 +26,12 @@ static int provide(struct builder *b)
 	AUTO_CLOSE int mount = -1;
 
 	text_format(most, sizeof(most), "%" PRId64, spec_number(b->spec, SET_MAX_TERMINALS));
-	if (store_holds(b, OWN_IN_STORE)) {
-		mount = openat(b->store, OWN_IN_STORE, O_PATH | O_CLOEXEC);
+	if (shared_folder_holds(b, SHARED_DEVPTS)) {
+		mount = openat(b->shared_folder, SHARED_DEVPTS, O_PATH | O_CLOEXEC);
 		return mount < 0 ? -1 : mount_reconfigure(mount, options);
 	}
 	mount = mount_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-	return mount < 0 ? -1 : store_keep(b, mount, OWN_IN_STORE);
+	return mount < 0 ? -1 : shared_folder_keep(b, mount, SHARED_DEVPTS);
 }
 
 /* Links are made in rising order, so an earlier login has left those up to some number. */
@@ -56,7 +56,7 @@ static int add_links(int links, bool fresh, const char *folder, long first, long
 
 static int fill_links(struct builder *b)
 {
-	AUTO_CLOSE int links = path_make_dir(b->store, LINKS_IN_STORE, 0755);
+	AUTO_CLOSE int links = path_make_dir(b->shared_folder, SHARED_LINKS, 0755);
 	AUTO_CLOSEDIR DIR *host = opendir(PTS);
 	struct dirent *entry;
 	long highest = 0;
@@ -89,8 +89,9 @@ static int show(struct builder *b)
 {
 	AUTO_CLOSE int host = mount_clone(AT_FDCWD, PTS), links = -1, own = -1;
 
-	if (host < 0 || (links = store_clone(b, LINKS_IN_STORE)) < 0 ||
-	    (own = store_clone(b, OWN_IN_STORE)) < 0 || mount_restrict(links, "", MOUNT_SEALED) < 0)
+	if (host < 0 || (links = shared_folder_clone(b, SHARED_LINKS)) < 0 ||
+	    (own = shared_folder_clone(b, SHARED_DEVPTS)) < 0 ||
+	    mount_restrict(links, "", MOUNT_SEALED) < 0)
 		return -1;
 	/* With these rules the work holds its terminal by this mount, and cannot open it to others.
 	 */
@@ -123,7 +124,7 @@ int terminals_limit(struct builder *b)
 {
 	if (!applies(b))
 		return 0;
-	if (store_open(b) < 0)
+	if (shared_folder_open(b) < 0)
 		return -1;
 	if (provide(b) < 0 || fill_links(b) < 0 || show(b) < 0)
 		return fail_errno(b->err, "max_terminals: cannot make the sandbox's " PTS);

@@ -20,7 +20,7 @@
 
 struct file_system {
 	enum setting_id setting;
-	const char *name; /* in the store */
+	const char *name; /* in the shared folder */
 	enum shared_fd shared;
 	const char *const *folders;
 };
@@ -49,7 +49,7 @@ static int create(struct builder *b, const struct file_system *fs)
 	for (const char *const *folder = fs->folders; *folder; folder++)
 		if (mkdirat(mount, *folder, 01777) < 0)
 			return -1;
-	return store_keep(b, mount, fs->name);
+	return shared_folder_keep(b, mount, fs->name);
 }
 
 /* Returns the file system, which the supervisor keeps too, to read how much its files take. */
@@ -57,10 +57,10 @@ static int provide(struct builder *b, const struct file_system *fs)
 {
 	int *shared = &b->walls->shared.fds[fs->shared];
 
-	if (store_open(b) < 0)
+	if (shared_folder_open(b) < 0)
 		return -1;
-	if ((!store_holds(b, fs->name) && create(b, fs) < 0) ||
-	    (*shared < 0 && (*shared = openat(b->store, fs->name, O_PATH | O_CLOEXEC)) < 0))
+	if ((!shared_folder_holds(b, fs->name) && create(b, fs) < 0) ||
+	    (*shared < 0 && (*shared = openat(b->shared_folder, fs->name, O_PATH | O_CLOEXEC)) < 0))
 		return fail_errno(b->err, "%s: cannot make its file system",
 				  setting_name(fs->setting));
 	return *shared;
@@ -229,7 +229,8 @@ static void repeat_tmpdir(struct builder *b, int host, int own)
 			    strerror(errno));
 }
 
-static int replace(struct builder *b, const char *path, const char *in_store, const char *cwd)
+static int replace(struct builder *b, const char *path, const char *in_shared_folder,
+		   const char *cwd)
 {
 	AUTO_GRANTS struct grants mounts = { 0 };
 	struct kept_paths kept = { path, &mounts };
@@ -237,7 +238,7 @@ static int replace(struct builder *b, const char *path, const char *in_store, co
 
 	if (place < 0 && errno == ENOENT)
 		return 0;
-	if (place < 0 || (mount = store_clone(b, in_store)) < 0 ||
+	if (place < 0 || (mount = shared_folder_clone(b, in_shared_folder)) < 0 ||
 	    mount_restrict(mount, "", noexec_flags(b)) < 0)
 		return fail_errno(b->err, "cannot prepare the sandbox's own %s", path);
 	if (builder_as_user(b) < 0)

@@ -16,12 +16,12 @@ static int provide_own(struct builder *b)
 {
 	AUTO_CLOSE int mount = -1;
 
-	if (store_holds(b, OWN))
+	if (shared_folder_holds(b, OWN))
 		return 0;
 	mount = mount_new("tmpfs",
 			  MOUNT_OPTIONS("source", "tmpfs", "size", "16m", "nr_inodes", "4096"),
 			  MOUNT_INERT);
-	return mount < 0 ? -1 : store_keep(b, mount, OWN);
+	return mount < 0 ? -1 : shared_folder_keep(b, mount, OWN);
 }
 
 /* A folder that is closed to others belongs to the account; the rest are root's. */
@@ -29,10 +29,10 @@ static int make_own(struct builder *b, const struct grant *grant, const char *pa
 {
 	uid_t owner = grant->mode & S_IRWXO ? 0 : b->user.uid;
 
-	if (provide_own(b) < 0 || (mkdirat(b->store, path, 0) < 0 && errno != EEXIST) ||
-	    (geteuid() == 0 && fchownat(b->store, path, owner, grant->group, 0) < 0))
+	if (provide_own(b) < 0 || (mkdirat(b->shared_folder, path, 0) < 0 && errno != EEXIST) ||
+	    (geteuid() == 0 && fchownat(b->shared_folder, path, owner, grant->group, 0) < 0))
 		return -1;
-	return fchmodat(b->store, path, grant->mode, 0);
+	return fchmodat(b->shared_folder, path, grant->mode, 0);
 }
 
 static int clone_own(struct builder *b, const struct grant *grant)
@@ -40,10 +40,10 @@ static int clone_own(struct builder *b, const struct grant *grant)
 	AUTO_CLOSE int mount = -1;
 	char path[64];
 
-	text_format(path, sizeof(path), OWN "/%s", grant->in_store);
+	text_format(path, sizeof(path), OWN "/%s", grant->in_shared_folder);
 	if (make_own(b, grant, path) < 0)
 		return -1;
-	mount = store_clone(b, path);
+	mount = shared_folder_clone(b, path);
 	if (mount < 0 || ruleset_allow(b, mount, grant->rights) < 0)
 		return -1;
 	return take_fd(&mount);
@@ -62,19 +62,19 @@ static const struct grant *find_outer(const struct grants *grants, size_t index)
 /* Files cannot be linked or renamed from one mount to another, so there are as few as possible. */
 static bool needs_mount(const struct grant *grant, const struct grant *outer)
 {
-	return !outer || outer->in_store || grant->in_store ||
+	return !outer || outer->in_shared_folder || grant->in_shared_folder ||
 	       (grant->writable && !outer->writable);
 }
 
 static int clone_grant(struct builder *b, struct grant *grant)
 {
-	grant->mount = grant->in_store ? clone_own(b, grant) : mount_clone(grant->fd, "");
+	grant->mount = grant->in_shared_folder ? clone_own(b, grant) : mount_clone(grant->fd, "");
 	if (grant->mount < 0)
 		return -1;
 	fd_close(&grant->fd);
 	return mount_restrict(grant->mount, "",
-			      grant->writable || grant->in_store ? noexec_flags(b)
-								 : MOUNT_ATTR_RDONLY);
+			      grant->writable || grant->in_shared_folder ? noexec_flags(b)
+									 : MOUNT_ATTR_RDONLY);
 }
 
 /* It takes the place of what the outer grant's mount has brought along. */
@@ -82,13 +82,13 @@ static int attach_inner(const struct grant *grant, const struct grant *outer)
 {
 	AUTO_CLOSE int place = -1;
 
-	if (outer->in_store)
+	if (outer->in_shared_folder)
 		place = mount_point_make(outer->mount, grant->path + strlen(outer->path), 0111,
 					 grant->folder ? S_IFDIR : S_IFREG | 0444);
 	else
 		place = path_open(AT_FDCWD, grant->path, O_PATH, RESOLVE_NO_SYMLINKS);
 	/* An own folder is a convenience, and a read-only home may have no place for it. */
-	if (place < 0 && grant->in_store)
+	if (place < 0 && grant->in_shared_folder)
 		return 0;
 	return place < 0 ? -1 : mount_replace(grant->mount, place, "");
 }
@@ -98,7 +98,7 @@ static int clone_grants(struct builder *b)
 	for (size_t i = 0; i < b->grants.count; i++) {
 		struct grant *grant = &b->grants.items[i];
 
-		if (grant->in_store && store_open(b) < 0)
+		if (grant->in_shared_folder && shared_folder_open(b) < 0)
 			return -1;
 		if (needs_mount(grant, find_outer(&b->grants, i)) && clone_grant(b, grant) < 0)
 			return fail_errno(b->err, "the allow-list: cannot prepare %s", grant->path);

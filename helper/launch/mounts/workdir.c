@@ -49,17 +49,17 @@ static int list_denied(struct builder *b, const struct workspace *ws, struct den
 		       : 0;
 }
 
-/* 1 if the store now holds the workspace under `name`, 0 if best_effort dropped it. */
+/* 1 if the shared folder now holds the workspace under `name`, 0 if best_effort dropped it. */
 static int provide(struct builder *b, struct overlay *overlay, const char *name)
 {
 	AUTO_CLOSE int mount = -1;
 
-	if (store_holds(b, name))
+	if (shared_folder_holds(b, name))
 		return overlay_rejoin(overlay, b->err) < 0 ? -1 : 1;
 	mount = overlay_create(overlay, b->err);
 	if (mount < 0)
 		return overlay->unsupported ? builder_cannot(b, SET_WORKDIR, b->err->text) : -1;
-	if (store_keep(b, mount, name) < 0)
+	if (shared_folder_keep(b, mount, name) < 0)
 		return fail_errno(b->err, "cannot keep the workspace for later logins");
 	return 1;
 }
@@ -94,7 +94,7 @@ int workdir_mount(struct builder *b)
 	if (!b->has_mounts)
 		return builder_cannot(b, SET_WORKDIR, b->no_mounts);
 	overlay.max_disk = choose_cap(b);
-	if (!overlay.max_disk || (folder = open_folder(b, path)) < 0 || store_open(b) < 0)
+	if (!overlay.max_disk || (folder = open_folder(b, path)) < 0 || shared_folder_open(b) < 0)
 		return -1;
 	overlay.lower = folder;
 	if (workspace_locate(&overlay.workspace, b->spec->state_dir, b->spec->account.name,
@@ -116,7 +116,7 @@ int workdir_mount(struct builder *b)
 		ticket_warn(b->ticket, "%s", overlay.warning);
 	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)
 		return -1;
-	mount = store_clone(b, basename(overlay.workspace.path));
+	mount = shared_folder_clone(b, basename(overlay.workspace.path));
 	if (mount < 0 || mount_replace(mount, folder, "") < 0)
 		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);
 	b->has_workdir = true;

@@ -88,7 +88,7 @@ bool proc_thread_stat(pid_t tid, struct proc_stat *stat)
 	return read_stat(thread_path(tid, "stat").text, stat);
 }
 
-bool proc_glance(pid_t tid, struct proc_stat *stat)
+bool proc_stat_nowait(pid_t tid, struct proc_stat *stat)
 {
 	char text[4096];
 	const char *name = text + strlen("Name:\t"), *state, *parent, *threads;

@@ -23,7 +23,7 @@ bool proc_stat(pid_t pid, struct proc_stat *stat);
 bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
 
 /* Those two wait for an exec(). This does not, but sets only command, state, parent and threads. */
-bool proc_glance(pid_t tid, struct proc_stat *stat);
+bool proc_stat_nowait(pid_t tid, struct proc_stat *stat);
 
 struct proc_status {
 	pid_t process, tracer;

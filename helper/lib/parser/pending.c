@@ -46,8 +46,8 @@ static const struct {
 /* What a block asks, by its own keys and by those of the profiles that it mentions. */
 struct mark {
 	const struct block *block;
-	unsigned int asks, bars; /* bars: that part of it which has changed */
-	bool changed, touched;	 /* touched: it, or a profile that it mentions, has changed */
+	unsigned int asks, refuses; /* refuses: that part of it which has changed */
+	bool changed, touched;	    /* touched: it, or a profile that it mentions, has changed */
 };
 
 /* The files of one policy, in the order of its sources. */
@@ -195,10 +195,10 @@ static unsigned int block_asks(const struct block *block)
 	for (size_t i = 0; i < block->count; i++) {
 		(void)take_key(&block->words[i], &meaning);
 		if (meaning & SHUTS_OUT)
-			return BARS_SPARED | BARS_CONFINED;
+			return REFUSES_SPARED | REFUSES_CONFINED;
 	}
 	return block_sets(block, "exempt", "false") || block_sets(block, "enforce", "true")
-		       ? BARS_SPARED
+		       ? REFUSES_SPARED
 		       : 0;
 }
 
@@ -252,10 +252,10 @@ static bool inherit(struct mark *mark, const struct mark *profile)
 		    strcmp(word->text, profile->block->name) != 0)
 			continue;
 		mark->asks |= profile->asks;
-		mark->bars |= mark->changed ? profile->asks : profile->bars;
+		mark->refuses |= mark->changed ? profile->asks : profile->refuses;
 		mark->touched |= profile->touched;
 	}
-	return mark->asks != before.asks || mark->bars != before.bars ||
+	return mark->asks != before.asks || mark->refuses != before.refuses ||
 	       mark->touched != before.touched;
 }
 
@@ -270,7 +270,7 @@ static void mark_changes(struct version *version, const struct version *other)
 			block->count && !bsearch(&block->digest, other->digests, other->count,
 						 sizeof(int64_t), compare_int64);
 		mark->asks = mark->changed || block->name ? block_asks(block) : 0;
-		mark->bars = mark->changed ? mark->asks : 0;
+		mark->refuses = mark->changed ? mark->asks : 0;
 	}
 	for (bool again = true; again;) {
 		again = false;
@@ -306,19 +306,20 @@ static int judge_file(struct policy *pending, const char *path, const struct mar
 {
 	struct rule *own;
 
-	if (add_rule(pending, path, (struct rule){ .bars = may_bar & BARS_UNMATCHED }, err) < 0 ||
+	if (add_rule(pending, path, (struct rule){ .refuses = may_bar & REFUSES_UNMATCHED }, err) <
+		    0 ||
 	    add_rule(pending, path, (struct rule){ 0 }, err) < 0)
 		return -1;
 	own = &pending->rules[pending->rule_count - 2];
 	for (const struct mark *mark = marks; mark < marks + count; mark++) {
 		struct rule *rule = mark->changed ? own : own + 1;
 
-		rule->bars |= mark->bars & may_bar;
+		rule->refuses |= mark->refuses & may_bar;
 		if (mark->touched && gather(pending, rule, mark->block, err) < 0)
 			return -1;
 		if (mark->touched && mark->block->for_all) {
 			own[1].everyone = true;
-			own[1].bars |= mark->bars & may_bar;
+			own[1].refuses |= mark->refuses & may_bar;
 		}
 	}
 	return 0;
@@ -328,7 +329,7 @@ static int judge_file(struct policy *pending, const char *path, const struct mar
 static int judge(struct policy *pending, struct version *version, const struct version *other,
 		 bool is_stored, struct error *err)
 {
-	const struct rule anybody = { .everyone = true, .bars = BARS_UNMATCHED };
+	const struct rule anybody = { .everyone = true, .refuses = REFUSES_UNMATCHED };
 	const struct mark *marks = version->marks;
 
 	mark_changes(version, other);
@@ -341,7 +342,7 @@ static int judge(struct policy *pending, struct version *version, const struct v
 		    add_rule(pending, source->path, anybody, err) < 0)
 			return -1;
 		if (judge_file(pending, source->path, marks, version->files[i].count,
-			       is_stored ? BARS_SPARED : ~0U, err) < 0)
+			       is_stored ? REFUSES_SPARED : ~0U, err) < 0)
 			return -1;
 	}
 	return 0;

@@ -58,7 +58,7 @@ bool arguments_find_exempt(const struct arguments *arguments,
 
 struct search {
 	const struct account *account;
-	struct error *doubt;
+	struct error *lookup_error;
 };
 
 static bool names_account(const char *name, void *context)
@@ -66,14 +66,15 @@ static bool names_account(const char *name, void *context)
 	const struct search *search = context;
 
 	if (name[0] == '@')
-		return account_in_group(search->account, name + 1, search->doubt) > 0;
+		return account_in_group(search->account, name + 1, search->lookup_error) > 0;
 	return strcmp(name, search->account->name) == 0;
 }
 
 bool arguments_spare(const struct arguments *arguments, const struct account *account,
-		     struct error *doubt)
+		     struct error *lookup_error)
 {
-	doubt->text[0] = '\0';
+	lookup_error->text[0] = '\0';
 	return account->uid < arguments->minimum_uid ||
-	       arguments_find_exempt(arguments, names_account, &(struct search){ account, doubt });
+	       arguments_find_exempt(arguments, names_account,
+				     &(struct search){ account, lookup_error });
 }

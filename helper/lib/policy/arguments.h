@@ -25,8 +25,8 @@ bool arguments_find_exempt(const struct arguments *arguments,
 			   bool (*visit)(const char *name, void *context), void *context);
 
 /*
- * True if minimum_uid= or exempt= lets the account pass. `doubt` names a group that did not
+ * True if minimum_uid= or exempt= lets the account pass. `lookup_error` names a group that did not
  * resolve, and is otherwise left empty.
  */
 bool arguments_spare(const struct arguments *arguments, const struct account *account,
-		     struct error *doubt);
+		     struct error *lookup_error);

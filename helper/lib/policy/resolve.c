@@ -238,10 +238,12 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 			 bool broadly, struct error *err)
 {
 	bool spared = matched && is_spared(spec);
-	unsigned int standing = !matched ? BARS_UNMATCHED : spared ? BARS_SPARED : BARS_CONFINED;
+	unsigned int standing = !matched ? REFUSES_UNMATCHED
+				: spared ? REFUSES_SPARED
+					 : REFUSES_CONFINED;
 
 	/* A mistake in the files during an exam must not lock its candidates out. */
-	if (!pending || (standing == BARS_CONFINED && spec->timing.final_since))
+	if (!pending || (standing == REFUSES_CONFINED && spec->timing.final_since))
 		return 0;
 	for (size_t i = 0; i < pending->rule_count; i++) {
 		const struct rule *rule = &pending->rules[i];
@@ -254,11 +256,11 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 		 * rule for everyone cannot override one that names the account or its group.
 		 */
 		if (rank != RANK_NONE &&
-		    ((rule->bars & standing) || (spared && (broadly || rank > RANK_EVERYONE))))
+		    ((rule->refuses & standing) || (spared && (broadly || rank > RANK_EVERYONE))))
 			return fail(err,
 				    "%s may be meant to %s, which the last good policy does not",
 				    rule->source,
-				    standing == BARS_CONFINED
+				    standing == REFUSES_CONFINED
 					    ? "put this account in an exam or shut it out"
 					    : "confine this account");
 	}

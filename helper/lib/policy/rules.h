@@ -69,9 +69,9 @@ struct nss_answers {
 
 /* A pending rule refuses the accounts it names that stand so under the last good policy. */
 enum {
-	BARS_UNMATCHED = 1 << 0,
-	BARS_SPARED = 1 << 1, /* exempt, or only watched */
-	BARS_CONFINED = 1 << 2,
+	REFUSES_UNMATCHED = 1 << 0,
+	REFUSES_SPARED = 1 << 1, /* exempt, or only watched */
+	REFUSES_CONFINED = 1 << 2,
 };
 
 struct rule {
@@ -90,7 +90,7 @@ struct rule {
 	char *profile_name, *profile_source;
 	const struct profile *profile;
 	struct layer settings, added;
-	unsigned int bars; /* of a pending rule */
+	unsigned int refuses; /* of a pending rule */
 };
 
 struct policy {

@@ -21,7 +21,7 @@ struct shared {
 /* Supervisors outlive an upgrade, so this list and the structure below only grow, at the end. */
 enum shared_fd {
 	SHARED_USER_NS, /* of an ordinary user's `run` */
-	SHARED_STORE_NS,
+	SHARED_FOLDER_NS,
 	SHARED_NET_NS,
 	SHARED_VIEW,					  /* one for each enum view_file */
 	SHARED_WORKSPACE = SHARED_VIEW + VIEW_FILE_COUNT, /* an unnamed run's hold on it */
@@ -46,9 +46,9 @@ enum shared_fd {
 #define IPC_MESSAGE_BYTES 80
 
 struct shared_state {
-	struct view_cpus cpus; /* what the CPU files show */
-	uint32_t generation;   /* of the CPU files: earlier logins keep those that they have */
-	bool view_in_store;    /* otherwise the virtual files are memfds */
+	struct view_cpus cpus;	    /* what the CPU files show */
+	uint32_t generation;	    /* of the CPU files: earlier logins keep those that they have */
+	bool view_in_shared_folder; /* otherwise the virtual files are memfds */
 	int64_t tmp_size;
 	pid_t relay;
 	bool has_host_rules; /* the host's firewall has rules for the account */

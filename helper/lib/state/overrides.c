@@ -1,4 +1,4 @@
-/* What an extension and a lasting restriction mean. */
+/* What an extension and a stored restriction mean. */
 #include "lib/state/overrides.h"
 
 #include <inttypes.h>

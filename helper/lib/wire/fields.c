@@ -193,7 +193,7 @@ struct reader {
 };
 
 /* False if the member cannot hold the number. */
-static bool store(const struct field *field, void *member, int64_t number)
+static bool set_number(const struct field *field, void *member, int64_t number)
 {
 	if (field->type == FIELD_BOOLEAN && number != 0 && number != 1)
 		return false;
@@ -207,7 +207,7 @@ static bool store(const struct field *field, void *member, int64_t number)
 }
 
 /* The seconds and the fraction of one duration may come in either order. */
-static bool store_duration(const struct field *field, int64_t *member, int64_t number)
+static bool set_duration(const struct field *field, int64_t *member, int64_t number)
 {
 	if (field->type == FIELD_FRACTION)
 		return number > 0 && !__builtin_mul_overflow(number, MSEC, member);
@@ -222,7 +222,7 @@ static void reset(const struct field *field, char *member)
 	struct field inner;
 
 	if (field->type <= FIELD_BOOLEAN)
-		store(field, member, field->initial);
+		set_number(field, member, field->initial);
 	else if (field->type != FIELD_RECORD)
 		memset(member, field->type == FIELD_FDS ? -1 : 0, field->size);
 	for (uint32_t i = 0; get_field(field, i, &inner); i++) {
@@ -262,7 +262,7 @@ static bool read_value(struct reader *in, const struct field *field, char *membe
 		memcpy(&number, value.bytes, sizeof(number));
 	if (field->type == FIELD_SECONDS || field->type == FIELD_FRACTION)
 		return value.size == sizeof(number) &&
-		       store_duration(field, (int64_t *)(void *)member, number);
+		       set_duration(field, (int64_t *)(void *)member, number);
 	/* A record that is not in a list has its defaults already. If it is sent twice, both count.
 	 */
 	if (field->type != FIELD_RECORD || field->room)
@@ -270,7 +270,7 @@ static bool read_value(struct reader *in, const struct field *field, char *membe
 	if (value.size == 0)
 		return true;
 	if (field->type <= FIELD_BOOLEAN)
-		return value.size == sizeof(number) && store(field, member, number);
+		return value.size == sizeof(number) && set_number(field, member, number);
 	if (field->type == FIELD_FDS) {
 		in->fds = (int *)(void *)member;
 		in->fds_used = (uint64_t)number;

@@ -258,14 +258,14 @@ static const struct field report_fields[] = {
 	{ 0 },
 };
 
-static const struct field tally_fields[] = {
-	{ FIELD(tally, wall, FIELD_SIGNED) },
-	{ FIELD(tally, cpu, FIELD_SIGNED) },
-	{ FIELD(tally, peak_memory, FIELD_SIGNED) },
-	{ FIELD(tally, peak_processes, FIELD_SIGNED) },
-	{ FIELD(tally, ended_for, FIELD_TEXT) },
-	{ FIELD(tally, killed_by, FIELD_TEXT) },
-	{ FIELD_LIST(tally, limits, limit_count, FIELD_TEXT) },
+static const struct field run_totals_fields[] = {
+	{ FIELD(run_totals, wall, FIELD_SIGNED) },
+	{ FIELD(run_totals, cpu, FIELD_SIGNED) },
+	{ FIELD(run_totals, peak_memory, FIELD_SIGNED) },
+	{ FIELD(run_totals, peak_processes, FIELD_SIGNED) },
+	{ FIELD(run_totals, ended_for, FIELD_TEXT) },
+	{ FIELD(run_totals, killed_by, FIELD_TEXT) },
+	{ FIELD_LIST(run_totals, limits, limit_count, FIELD_TEXT) },
 	{ 0 },
 };
 
@@ -340,7 +340,7 @@ static const struct {
 	[WIRE_CHILD] = MESSAGE(child_event),
 	[WIRE_STATUS] = MESSAGE(status_request),
 	[WIRE_REPORT] = MESSAGE(report),
-	[WIRE_TALLY] = MESSAGE(tally),
+	[WIRE_TOTALS] = MESSAGE(run_totals),
 	[WIRE_EVENT] = MESSAGE(run_event),
 	[WIRE_ANSWER] = MESSAGE(run_answer),
 	[WIRE_RESTRICT] = MESSAGE(restrict_request),

@@ -48,7 +48,7 @@ enum wire_type {
 	WIRE_BROKER, /* nothing, with the login's socket to its broker */
 	/* Between the supervisor and a run with --report or --callback. */
 	WIRE_FINISH, /* nothing: the command, which is not the supervisor's child, has ended */
-	WIRE_TALLY,  /* struct tally */
+	WIRE_TOTALS, /* struct run_totals */
 	WIRE_EVENT,  /* struct run_event */
 	WIRE_ANSWER, /* struct run_answer */
 
@@ -66,7 +66,7 @@ struct wire_session {
 	int64_t decided_at;	      /* by clock_now(), before the policy was read; 0 if unknown */
 	uint8_t batch;		      /* cron or at: nobody is there to put things right */
 	uint8_t silent;		      /* PAM_SILENT */
-	uint8_t tallied, called_back; /* a run that wants WIRE_TALLY, and WIRE_EVENT too */
+	uint8_t tallied, called_back; /* a run that wants WIRE_TOTALS, and WIRE_EVENT too */
 };
 
 /* A process that the network walls rest on. */

@@ -89,7 +89,7 @@ struct backend {
 void metered_begin(struct sandbox *sandbox);
 MUST_CHECK int cgroup_begin(struct sandbox *sandbox, const struct cgroup_files *files);
 
-static inline void forks_sweep(struct sandbox *sandbox)
+static inline void members_sweep(struct sandbox *sandbox)
 {
 	sandbox->backend->sweep(sandbox);
 }

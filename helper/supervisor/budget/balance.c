@@ -48,7 +48,7 @@ static int open_file(const char *state_dir, uid_t uid)
 	return take_fd(&fd);
 }
 
-/* Anything else than a whole line, such as the NULs of a new file, means a full store. */
+/* Anything else than a whole line, such as the NULs of a new file, means a full balance. */
 static void parse(struct sandbox *sandbox, char *text)
 {
 	const char *boot = text + strlen(FORMAT);
@@ -75,7 +75,7 @@ void balance_load(struct sandbox *sandbox, bool has_cpu_burst)
 	if (fd_read_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", stored.boot,
 			 sizeof(stored.boot)) != BOOT_LENGTH)
 		memset(stored.boot, '-', BOOT_LENGTH);
-	stored.fd = open_file(sandbox->course.state_dir, sandbox->address.uid);
+	stored.fd = open_file(sandbox->account.state_dir, sandbox->address.uid);
 	if (stored.fd >= 0 && pread(stored.fd, text, FILE_SIZE, 0) >= 0) {
 		parse(sandbox, text);
 		return;
@@ -84,7 +84,7 @@ void balance_load(struct sandbox *sandbox, bool has_cpu_burst)
 		log_system(LOG_WARNING,
 			   "the cpu_burst of %s starts empty: cannot keep it in %s/" BALANCES_FOLDER
 			   ": %s",
-			   sandbox->user, sandbox->course.state_dir, strerror(errno));
+			   sandbox->user, sandbox->account.state_dir, strerror(errno));
 	sandbox->cpu.percent = INT64_MAX;
 	sandbox->cpu.settled = sandbox->cpu.unseen_earned = sandbox->began;
 }
@@ -92,7 +92,7 @@ void balance_load(struct sandbox *sandbox, bool has_cpu_burst)
 /* The rate at which it earns while it has no sandbox. Its own restrictions end with this one. */
 static int64_t accounts_percent(const struct sandbox *sandbox)
 {
-	return budget_lower(terms_budget(&sandbox->terms), sandbox->course.restricted).cpu;
+	return budget_lower(terms_budget(&sandbox->terms), sandbox->account.restricted).cpu;
 }
 
 void balance_save(const struct sandbox *sandbox)

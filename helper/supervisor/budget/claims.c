@@ -8,7 +8,7 @@
 #define CLAIM_TIME SECOND
 /* Growth that shows a claim is being filled, not just sharing a process with other work. */
 #define CLAIM_PROGRESS MIB
-/* A process that has run this long since a grant has made the call. */
+/* A process that has run this long since its request was granted has made the call. */
 #define CALL_TIME (MSEC / 2)
 
 static void set_claim(struct sandbox *sandbox, struct claim *claim, int64_t bytes)

@@ -21,7 +21,7 @@ void cpu_set_paused(struct sandbox *sandbox, bool paused);
 
 /* balance.c: carrying an account's balance of CPU time from one sandbox to the next. */
 
-/* As root. If there can be no file, this sandbox starts with nothing in store. */
+/* As root. If there can be no file, this sandbox starts with a balance of 0. */
 void balance_load(struct sandbox *sandbox, bool has_cpu_burst);
 
 /* After each settlement. It writes only once enough has been spent, so never while nothing runs. */

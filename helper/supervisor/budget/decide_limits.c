@@ -57,7 +57,7 @@ enum blame decide_blame(const struct memory_facts *facts)
 	if (facts->files_rise >= FILLING && facts->files_rise > facts->others_rise &&
 	    facts->files > facts->largest_alone)
 		return BLAME_WRITER;
-	return facts->use - facts->excused > facts->allowed ? BLAME_LARGEST : BLAME_NOBODY;
+	return facts->use - facts->unfreeable > facts->allowed ? BLAME_LARGEST : BLAME_NOBODY;
 }
 
 int64_t decide_rank(const struct suspect *suspect, enum blame blame)

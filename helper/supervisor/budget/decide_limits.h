@@ -59,7 +59,7 @@ enum blame {
 
 struct memory_facts {
 	int64_t use, allowed;
-	int64_t excused;       /* files that are left over, and that no death would free */
+	int64_t unfreeable;    /* files that are left over, and that no death would free */
 	int64_t files;	       /* the part of `use` that lies in files in memory */
 	int64_t files_rise;    /* since the last look */
 	int64_t others_rise;   /* the same for the rest of `use` */

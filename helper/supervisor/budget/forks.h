@@ -19,7 +19,7 @@ void forks_watch_tasks(struct sandbox *sandbox);
 
 /* pending_clones.c: calls to clone() that were allowed, and may still be under way. */
 
-struct grant {
+struct pending_clone {
 	pid_t tid;
 	pid_t from;    /* of a fork: its child has a later pid */
 	pid_t process; /* of a new thread */
@@ -27,23 +27,23 @@ struct grant {
 	bool counted;
 };
 
-struct grants {
-	struct grant *all;
+struct pending_clones {
+	struct pending_clone *all;
 	size_t count, counted;
 };
 
-MUST_CHECK bool grants_add(struct grants *grants, struct grant grant);
+MUST_CHECK bool pending_clones_add(struct pending_clones *clones, struct pending_clone pending);
 
 /* A thread that calls again has finished its last call. True if it had made one. */
-bool grants_retire(struct grants *grants, pid_t tid);
+bool pending_clones_retire(struct pending_clones *clones, pid_t tid);
 
 /* Drops those that are known to be over. */
-void grants_expire(struct grants *grants);
+void pending_clones_expire(struct pending_clones *clones);
 
 /* reserve.c: the reserve, which logins get that begin while the sandbox is full or overloaded. */
 
 /* If a new poll shows that the trouble is over, makes those logins ordinary ones. */
 void reserve_take_back(struct sandbox *sandbox);
 
-/* True if a new login could not start a shell and a command without it. Sets forks.pressed_by. */
+/* True if a new login could not start a shell and a command without it. Sets forks.full_limit. */
 bool reserve_is_needed(struct sandbox *sandbox);

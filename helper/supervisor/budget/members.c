@@ -16,7 +16,7 @@ void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 	bool blocks = sandbox->backend->would_block(sandbox, member, FILES_STAT);
 	int64_t faults = member->stat.faults;
 
-	if (!(blocks ? proc_glance : proc_stat)(member->pid, &member->stat))
+	if (!(blocks ? proc_stat_nowait : proc_stat)(member->pid, &member->stat))
 		return;
 	member->sampled = now;
 	member->has_parent = member_find(sandbox, member->stat.parent) != NULL;
@@ -40,7 +40,7 @@ static void sample_arrival(struct sandbox *sandbox, struct member *member)
 	member->login->orphans += member->login->ending && !member->has_parent;
 	cpu_sample(sandbox, member);
 	cpu_time_watch(member);
-	sandbox->meter.stirred = true;
+	sandbox->meter.members_changed = true;
 	sandbox->meter.busy_threads++;
 	pacing_wake(sandbox);
 	due_by(&sandbox->meter.due,
@@ -57,7 +57,7 @@ static void drop(struct sandbox *sandbox, struct member *member)
 	memory_part(sandbox, member);
 	if (member->has_doorbell)
 		(void)timer_delete(member->doorbell);
-	sandbox->meter.stirred = true;
+	sandbox->meter.members_changed = true;
 	pacing_wake(sandbox);
 
 	(void)epoll_ctl(sandbox->members.deaths.fd, EPOLL_CTL_DEL, member->pidfd, NULL);
@@ -101,10 +101,10 @@ static void kill_unwatched(struct sandbox *sandbox, pid_t pid)
 			  "max_open_files in place of `ulimit -n` or limits.conf's `nofile`";
 
 	log_system(LOG_ERR, "cannot watch process %d, so it is killed: %s", pid, cause);
-	if (!sandbox->members.told_of_unwatched)
+	if (!sandbox->members.warned_of_unwatched)
 		notice_users(sandbox, NULL, "cannot watch process %d, so it is killed: %s", pid,
 			     cause);
-	sandbox->members.told_of_unwatched = true;
+	sandbox->members.warned_of_unwatched = true;
 	(void)kill(pid, SIGKILL);
 }
 

@@ -204,14 +204,14 @@ struct memory_facts memory_facts(const struct sandbox *sandbox)
 	const struct memory *memory = &sandbox->memory;
 	struct memory_facts facts = { .use = memory->used,
 				      .allowed = memory_allowance(sandbox),
-				      .excused = memory->excused,
+				      .unfreeable = memory->unfreeable,
 				      .files = memory->in_files,
 				      .files_rise = memory->in_files - memory->files_before };
 	const struct member *member;
 
 	facts.others_rise = facts.use - memory->used_before - facts.files_rise;
 	/* Not even the end of the sandbox would free these. */
-	facts.excused += MAX(memory->host_segments - sandbox->budget.memory, 0);
+	facts.unfreeable += MAX(memory->host_segments - sandbox->budget.memory, 0);
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		facts.largest_alone = MAX(facts.largest_alone, member->memory);
 	return facts;
@@ -221,12 +221,13 @@ void memory_note_use(struct sandbox *sandbox)
 {
 	struct memory *memory = &sandbox->memory;
 
-	memory->excused = MAX(memory->excused - MAX(memory->files_before - memory->in_files, 0), 0);
+	memory->unfreeable =
+		MAX(memory->unfreeable - MAX(memory->files_before - memory->in_files, 0), 0);
 	memory->files_before = memory->in_files;
 	memory->used_before = memory->used;
 }
 
-void memory_excuse(struct sandbox *sandbox, int64_t at_least)
+void memory_allow_unfreeable(struct sandbox *sandbox, int64_t at_least)
 {
 	struct memory *memory = &sandbox->memory;
 	int64_t cap = sandbox->budget.memory;
@@ -234,7 +235,7 @@ void memory_excuse(struct sandbox *sandbox, int64_t at_least)
 	if (cap == SETTING_OFF)
 		return;
 	at_least = MAX(at_least, memory->in_files + MIN(RESERVE_MEMORY, cap / 2) - cap);
-	memory->excused = MIN(MAX(memory->excused, at_least), cap / 10 + 20 * MIB);
+	memory->unfreeable = MIN(MAX(memory->unfreeable, at_least), cap / 10 + 20 * MIB);
 }
 
 struct member *memory_victim(const struct sandbox *sandbox, enum blame blame)
@@ -279,7 +280,7 @@ int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use,
 	/* The pages that it shared pass to the others, which the next poll has to see. */
 	sandbox->memory.grown += size;
 	sandbox->memory.killed_at = clock_now();
-	sandbox->meter.stirred = true;
+	sandbox->meter.members_changed = true;
 	return size;
 }
 

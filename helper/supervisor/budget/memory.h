@@ -68,7 +68,7 @@ int64_t claim_being_unmapped(const struct member *member);
 /* memory.c: how much the sandbox uses, and what happens when that is too much. */
 
 /* Exact figures that nothing depends on take at most this part of the time. */
-#define LEISURE_RATIO 100
+#define BACKGROUND_RATIO 100
 
 /* What a shell needs to remove the files that fill its sandbox. */
 #define ROOM_TO_TIDY (8 * MIB)
@@ -92,7 +92,7 @@ struct memory_facts memory_facts(const struct sandbox *sandbox);
 void memory_note_use(struct sandbox *sandbox);
 
 /* No death frees a file, so however many there are, the processes keep some room. */
-void memory_excuse(struct sandbox *sandbox, int64_t at_least);
+void memory_allow_unfreeable(struct sandbox *sandbox, int64_t at_least);
 
 /* These act on the figures of the last weighing. A kill returns how much it takes off the use. */
 struct member *memory_victim(const struct sandbox *sandbox, enum blame blame);

@@ -78,11 +78,11 @@ void meter_poll(struct sandbox *sandbox)
 	backend->enforce(sandbox);
 
 	meter->polled = now;
-	if (meter->busy_threads == 0 && !meter->stirred && arm_doorbells(sandbox))
+	if (meter->busy_threads == 0 && !meter->members_changed && arm_doorbells(sandbox))
 		gap = backend->rest(sandbox);
 	else
 		gap = MAX(gap, backend->gap(sandbox, meter->busy_threads));
-	meter->stirred = false;
+	meter->members_changed = false;
 	if (gap != NEVER)
 		due_by(&meter->due, clock_now() + gap);
 }

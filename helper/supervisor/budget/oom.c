@@ -16,7 +16,7 @@ struct pidfd_exit {
 #define PIDFD_GET_EXIT _IOWR(0xff, 11, struct pidfd_exit)
 #define PIDFD_HAS_EXIT 8
 
-int shortage_died_of_sigkill(const struct member *member)
+int oom_died_of_sigkill(const struct member *member)
 {
 	struct pidfd_exit end = { .mask = PIDFD_HAS_EXIT };
 	struct proc_status status;
@@ -29,12 +29,12 @@ int shortage_died_of_sigkill(const struct member *member)
 	return WIFSIGNALED(end.status) && WTERMSIG(end.status) == SIGKILL;
 }
 
-bool shortage_is_explained(const struct member *member)
+bool oom_is_explained(const struct member *member)
 {
 	return member->dying || member->login->ending;
 }
 
-struct departure shortage_departure(const struct member *member)
+struct departure oom_departure(const struct member *member)
 {
 	struct departure one = { .pid = member->pid,
 				 .size = member->last_size,
@@ -55,16 +55,16 @@ bool rise_is_recent(const struct rise *rise)
 	return rise->at && clock_now() - rise->at < SAME_EVENT;
 }
 
-struct shortage shortage_above(struct slice_limit slices, struct rise *seen)
+struct oom_cause oom_above(struct slice_limit slices, struct rise *seen)
 {
 	rise_follow(seen, slices.times);
 	if (rise_is_recent(seen))
-		return (struct shortage){ SCOPE_SLICE, .cap = slices.cap };
-	return (struct shortage){ SCOPE_HOST,
-				  .cap = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() };
+		return (struct oom_cause){ SCOPE_SLICE, .cap = slices.cap };
+	return (struct oom_cause){ SCOPE_HOST,
+				   .cap = (int64_t)sysconf(_SC_PHYS_PAGES) * getpagesize() };
 }
 
-void shortage_tell(struct sandbox *sandbox, struct departure victim, struct shortage of)
+void oom_report(struct sandbox *sandbox, struct departure victim, struct oom_cause of)
 {
 	notice_limit(sandbox,
 		     &(struct limit_hit){ .setting = SET_MAX_MEMORY,

@@ -27,7 +27,7 @@ struct slice_limit slices_memory(int dir, const char *path);
 /* The one with the least room. `times` leaves out the limits that other accounts share. */
 struct slice_limit slices_tasks(int dir, const char *path);
 
-/* shortage.c: matching the kernel's counts of kills with the members that died. */
+/* oom.c: matching the kernel's counts of kills with the members that died. */
 
 /* From a shortage, or a death, to the count of the kill that goes with it. */
 #define SAME_EVENT (2 * SECOND)
@@ -46,16 +46,16 @@ struct departure {
 	int64_t size, time;
 };
 
-struct departure shortage_departure(const struct member *member);
+struct departure oom_departure(const struct member *member);
 
 /* 1 or 0; -1 if the parent has waited, and this kernel keeps no record. */
-int shortage_died_of_sigkill(const struct member *member);
+int oom_died_of_sigkill(const struct member *member);
 
 /* We are ending it, or have said who did. */
-bool shortage_is_explained(const struct member *member);
+bool oom_is_explained(const struct member *member);
 
 /* Whose memory ran out. */
-struct shortage {
+struct oom_cause {
 	enum limit_scope scope;
 	int64_t cap;
 	int64_t use; /* 0 if the sandbox's last figure is the best there is */
@@ -63,6 +63,6 @@ struct shortage {
 };
 
 /* A slice's, if its count has just risen; or else the host's. */
-struct shortage shortage_above(struct slice_limit slices, struct rise *seen);
+struct oom_cause oom_above(struct slice_limit slices, struct rise *seen);
 
-void shortage_tell(struct sandbox *sandbox, struct departure victim, struct shortage of);
+void oom_report(struct sandbox *sandbox, struct departure victim, struct oom_cause of);

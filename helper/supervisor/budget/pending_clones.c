@@ -5,61 +5,61 @@
 #define PROBABLY_OVER (50 * MSEC)
 #define SURELY_OVER (2 * SECOND)
 
-bool grants_add(struct grants *grants, struct grant grant)
+bool pending_clones_add(struct pending_clones *clones, struct pending_clone pending)
 {
-	if (!ARRAY_GROW(grants->all, grants->count))
+	if (!ARRAY_GROW(clones->all, clones->count))
 		return false;
-	grant.cpu = -1;
-	grant.counted = true;
-	grants->all[grants->count++] = grant;
-	grants->counted++;
+	pending.cpu = -1;
+	pending.counted = true;
+	clones->all[clones->count++] = pending;
+	clones->counted++;
 	return true;
 }
 
-static void uncount(struct grants *grants, struct grant *grant)
+static void uncount(struct pending_clones *clones, struct pending_clone *pending)
 {
-	grants->counted -= grant->counted;
-	grant->counted = false;
+	clones->counted -= pending->counted;
+	pending->counted = false;
 }
 
-bool grants_retire(struct grants *grants, pid_t tid)
+bool pending_clones_retire(struct pending_clones *clones, pid_t tid)
 {
-	for (size_t i = 0; i < grants->count; i++) {
-		if (grants->all[i].tid != tid)
+	for (size_t i = 0; i < clones->count; i++) {
+		if (clones->all[i].tid != tid)
 			continue;
-		uncount(grants, &grants->all[i]);
-		grants->all[i] = grants->all[--grants->count];
+		uncount(clones, &clones->all[i]);
+		clones->all[i] = clones->all[--clones->count];
 		return true;
 	}
 	return false;
 }
 
-static bool is_over(struct grants *grants, struct grant *grant)
+static bool is_over(struct pending_clones *clones, struct pending_clone *pending)
 {
 	struct proc_stat stat;
 
 	/* Being short of memory or descriptors is no sign that the thread has gone. */
 	errno = 0;
-	if (!proc_thread_stat(grant->tid, &stat))
+	if (!proc_thread_stat(pending->tid, &stat))
 		return errno != ENOMEM && errno != EMFILE && errno != ENFILE;
 	if (stat.state != 'R' && stat.state != 'D')
 		return true;
-	if (grant->cpu < 0)
-		grant->cpu = stat.cpu;
-	if (stat.cpu - grant->cpu >= PROBABLY_OVER)
-		uncount(grants, grant);
-	return stat.cpu - grant->cpu >= SURELY_OVER;
+	if (pending->cpu < 0)
+		pending->cpu = stat.cpu;
+	if (stat.cpu - pending->cpu >= PROBABLY_OVER)
+		uncount(clones, pending);
+	return stat.cpu - pending->cpu >= SURELY_OVER;
 }
 
-void grants_expire(struct grants *grants)
+void pending_clones_expire(struct pending_clones *clones)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < grants->count; i++) {
-		if (is_over(grants, &grants->all[i]))
-			uncount(grants, &grants->all[i]);
+	for (size_t i = 0; i < clones->count; i++) {
+		if (is_over(clones, &clones->all[i]))
+			uncount(clones, &clones->all[i]);
 		else
-			grants->all[kept++] = grants->all[i];
+			clones->all[kept++] = clones->all[i];
 	}
-	grants->count = kept;
+	clones->count = kept;
 }

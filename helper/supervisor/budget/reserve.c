@@ -38,12 +38,12 @@ static bool forks_are_short(struct sandbox *sandbox)
 	/* The count of a fork bomb wavers, so a refusal just now tells as much. */
 	if (decide_crowded(sandbox->budget.processes, (int64_t)sandbox->members.count) ||
 	    (sandbox->members.count > 0 && was_just_refused(sandbox)))
-		sandbox->forks.pressed_by = SET_MAX_PROCESSES;
+		sandbox->forks.full_limit = SET_MAX_PROCESSES;
 	else if (decide_crowded(sandbox->terms.of[SET_MAX_TASKS],
 				forks_count_tasks(sandbox, &most) + 1))
-		sandbox->forks.pressed_by = SET_MAX_TASKS;
+		sandbox->forks.full_limit = SET_MAX_TASKS;
 	else if (sandbox->backend->load(sandbox).overloaded)
-		sandbox->forks.pressed_by = SET_MAX_CPU;
+		sandbox->forks.full_limit = SET_MAX_CPU;
 	else
 		return false;
 	return true;
@@ -55,7 +55,7 @@ bool reserve_is_needed(struct sandbox *sandbox)
 		return true;
 	if (!memory_is_short(sandbox))
 		return false;
-	sandbox->forks.pressed_by = SET_MAX_MEMORY;
+	sandbox->forks.full_limit = SET_MAX_MEMORY;
 	return true;
 }
 
@@ -109,7 +109,7 @@ void reserve_take_back(struct sandbox *sandbox)
 		login->rescue = false;
 		move_members(sandbox, login, 0);
 		/* What they forked before their turn came. */
-		forks_sweep(sandbox);
+		members_sweep(sandbox);
 		move_members(sandbox, login, now);
 		sandbox->forks.due = 0;
 		log_system(LOG_INFO, "event=reserve user=%s login=%" PRIu32 " action=returned",

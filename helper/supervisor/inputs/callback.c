@@ -31,8 +31,8 @@ void callback_hold_exec(struct login *login, const struct call *call)
 	(void)proc_status(call->tid, &status);
 	if (login->session.fd < 0 || login->watch.finished)
 		call_fail(call, EPERM);
-	else if (!tally_add_event(login, &(struct pending_event){ status.process, SET_COUNT,
-								  .call = *call }))
+	else if (!run_report_add_event(login, &(struct pending_event){ status.process, SET_COUNT,
+								       .call = *call }))
 		call_fail(call, ENOMEM);
 }
 
@@ -46,7 +46,7 @@ void callback_hold_execveat(struct sandbox *sandbox, struct login *login, const 
 	callback_hold_exec(login, &plain);
 }
 
-static int narrow(struct sandbox *sandbox, struct budget wanted)
+static int restrict_budget(struct sandbox *sandbox, struct budget wanted)
 {
 	struct error err;
 
@@ -54,7 +54,7 @@ static int narrow(struct sandbox *sandbox, struct budget wanted)
 	    value_check_number(SET_MAX_PROCESSES, wanted.processes, &err) < 0 ||
 	    value_check_number(SET_MAX_CPU, wanted.cpu, &err) < 0)
 		return -1;
-	if (!budget_equal(wanted, BUDGET_UNLIMITED) && narrow_lower(sandbox, wanted))
+	if (!budget_equal(wanted, BUDGET_UNLIMITED) && limits_restrict(sandbox, wanted))
 		notice_log(sandbox, LOG_INFO, "callback", "%s", log_budget(&sandbox->budget).text);
 	return 0;
 }
@@ -72,10 +72,10 @@ int callback_take_answer(struct sandbox *sandbox, struct login *login, struct me
 		totals_kill(sandbox, login, "callback", NULL);
 		return 0;
 	}
-	if (watch->event_count == 0 || narrow(sandbox, answer.budget) < 0)
+	if (watch->event_count == 0 || restrict_budget(sandbox, answer.budget) < 0)
 		return -1;
 	if (watch->events[0].limit == SET_COUNT)
 		call_continue(&watch->events[0].call);
-	tally_next_event(login);
+	run_report_next_event(login);
 	return 0;
 }

@@ -93,7 +93,7 @@ static bool is_manager(const struct sandbox *sandbox, uid_t uid, const struct ta
 	struct address own = sandbox->address;
 
 	own.uid = uid;
-	return !sandbox_is_run(sandbox) && phase_has_manager(sandbox->course.phase, uid) &&
+	return !sandbox_is_run(sandbox) && phase_has_manager(sandbox->account.phase, uid) &&
 	       (!tag || tag->sandbox == address_login_sandbox(&own));
 }
 
@@ -107,17 +107,17 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 	if (reading == TAG_ABSENT && peer->uid == 0)
 		return RANK_ROOT;
 	if (reading == TAG_UNREADABLE)
-		return RANK_STRANGER;
+		return RANK_NONE;
 	client->nested = reading == TAG_PRESENT && tag_is_nested(peer->pid);
 	if (peer->uid != sandbox->address.uid)
 		return !client->nested && is_manager(sandbox, peer->uid,
 						     reading == TAG_PRESENT ? &tag : NULL)
 			       ? RANK_MANAGER
-			       : RANK_STRANGER;
+			       : RANK_NONE;
 	if (reading == TAG_ABSENT)
 		return sandbox_is_run(sandbox) ? RANK_HOST : RANK_OWNER;
 	client->login = tag.login;
-	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_STRANGER;
+	return tag.sandbox == sandbox->id ? RANK_OWNER : RANK_NONE;
 }
 
 /* Drops the oldest clients of the same rank and login, so that stalled ones lock nobody out. */
@@ -169,7 +169,7 @@ static void socket_ready(struct sandbox *sandbox, struct source *source, uint32_
 		client.uid = peer.uid;
 		client.rank = rank_of(sandbox, &peer, &client);
 	}
-	if (client.rank == RANK_STRANGER ||
+	if (client.rank == RANK_NONE ||
 	    (client.rank < RANK_HOST && !events_can_keep(sandbox, client.source.fd)) ||
 	    add_client(sandbox, client) < 0)
 		close_untrusted(&client.source.fd);

@@ -25,11 +25,11 @@ static bool is_same_file(const struct statx *a, const struct statx *b)
 	       a->stx_dev_minor == b->stx_dev_minor;
 }
 
-static void narrow_by_rule(struct sandbox *sandbox, const struct on_exec_rule *rule, pid_t tid)
+static void restrict_by_rule(struct sandbox *sandbox, const struct on_exec_rule *rule, pid_t tid)
 {
 	struct budget wanted = { rule->max_memory, rule->max_processes, rule->max_cpu };
 
-	if (narrow_lower(sandbox, wanted))
+	if (limits_restrict(sandbox, wanted))
 		notice_log(sandbox, LOG_INFO, "on_exec", "program=%s pid=%d %s",
 			   log_value(rule->program).text, tid, log_budget(&sandbox->budget).text);
 }
@@ -44,7 +44,7 @@ void on_exec_request(struct sandbox *sandbox, struct login *login, const struct 
 		for (size_t i = 0; i < sandbox->terms.on_exec_count; i++)
 			if (identify(call->tid, sandbox->terms.on_exec[i].program, &named) &&
 			    is_same_file(&started, &named))
-				narrow_by_rule(sandbox, &sandbox->terms.on_exec[i], call->tid);
+				restrict_by_rule(sandbox, &sandbox->terms.on_exec[i], call->tid);
 	if (login->about.called_back)
 		callback_hold_exec(login, call);
 	else

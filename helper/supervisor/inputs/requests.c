@@ -14,7 +14,7 @@
 union request {
 	struct join join;
 	struct status_request status;
-	struct restrict_request narrowing;
+	struct restrict_request restriction;
 	struct stop_request stop;
 	struct reload_request reload;
 	struct extend_request extend;
@@ -72,26 +72,27 @@ HANDLER(do_status)
 
 HANDLER(do_restrict)
 {
-	const struct restrict_request *narrowing = &request->narrowing;
-	uid_t by = actor(client, narrowing->by);
+	const struct restrict_request *restriction = &request->restriction;
+	uid_t by = actor(client, restriction->by);
 	struct budget before = sandbox->budget;
 	struct log_value pairs;
 	int result;
 
-	if ((narrowing->reset || narrowing->seconds) && !has_authority(client))
+	if ((restriction->reset || restriction->seconds) && !has_authority(client))
 		return fail(err, "only root and the account's managers can use %s",
-			    narrowing->reset ? "--reset" : "--for");
+			    restriction->reset ? "--reset" : "--for");
 	/* One that cannot be stored fails, and binds this sandbox all the same. */
-	result = lasting_restrict(sandbox, narrowing, has_authority(client), by, err);
-	pairs = overrides_log_restriction(&sandbox->budget, narrowing->seconds);
+	result = sandbox_overrides_restrict(sandbox, restriction, has_authority(client), by, err);
+	pairs = overrides_log_restriction(&sandbox->budget, restriction->seconds);
 	if ((result == 0 && has_authority(client)) || !budget_equal(before, sandbox->budget))
-		log_action(sandbox, by, narrowing->reset ? "reset" : "restrict", pairs.text);
+		log_action(sandbox, by, restriction->reset ? "reset" : "restrict", pairs.text);
 	return result < 0 ? -1 : reply(client, WIRE_OK, NULL, err);
 }
 
 HANDLER(do_extend)
 {
-	if (lasting_extend(sandbox, &request->extend, actor(client, request->extend.by), err) < 0)
+	if (sandbox_overrides_extend(sandbox, &request->extend, actor(client, request->extend.by),
+				     err) < 0)
 		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
@@ -100,12 +101,12 @@ HANDLER(do_pause)
 {
 	if (sandbox->ending.whole)
 		return fail(err, "the sandbox is being stopped");
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	if (!sandbox->paused)
 		notice_users(sandbox, NULL, "the administrator has paused your processes");
 	cpu_set_paused(sandbox, true);
 	log_action(sandbox, client->uid, "pause", "");
-	if (lasting_pause(sandbox, true, client->uid, err) < 0)
+	if (sandbox_overrides_pause(sandbox, true, client->uid, err) < 0)
 		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
@@ -116,7 +117,7 @@ HANDLER(do_resume)
 		notice_users(sandbox, NULL, "the administrator has resumed your processes");
 	cpu_set_paused(sandbox, false);
 	log_action(sandbox, actor(client, request->resume.by), "resume", "");
-	if (lasting_pause(sandbox, false, 0, err) < 0)
+	if (sandbox_overrides_pause(sandbox, false, 0, err) < 0)
 		return -1;
 	return reply(client, WIRE_OK, NULL, err);
 }
@@ -129,7 +130,7 @@ HANDLER(do_reload)
 	    timed_rules_reload(sandbox, &reload->terms, reload->timed_rules,
 			       reload->timed_rules_size, err) < 0)
 		return -1;
-	narrow_set_timeouts(sandbox);
+	limits_set_timeouts(sandbox);
 	log_action(sandbox, client->uid, "reload", log_budget(&sandbox->budget).text);
 	return reply(client, WIRE_OK, NULL, err);
 }
@@ -156,13 +157,13 @@ static bool is_in_scope(const struct sandbox *sandbox, const struct client *clie
 }
 
 /* It never says `whole`, which would have the caller wait for our exit. */
-static int foretell_stop(struct sandbox *sandbox, const struct client *client,
-			 const struct stop_request *stop, struct error *err)
+static int predict_stop(struct sandbox *sandbox, const struct client *client,
+			const struct stop_request *stop, struct error *err)
 {
 	struct outcome outcome = { 0 };
 	const struct login *login;
 
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	LIST_FOREACH(login, &sandbox->logins, link) {
 		if (!is_in_scope(sandbox, client, stop, login))
 			continue;
@@ -187,10 +188,10 @@ HANDLER(do_stop)
 	if (sandbox->paused && !has_authority(client))
 		return fail(err, "the administrator has paused this sandbox");
 	if (stop->dry_run)
-		return foretell_stop(sandbox, client, stop, err);
+		return predict_stop(sandbox, client, stop, err);
 	/* The stop goes ahead even if the pause stays stored, which `list` then shows. */
 	if (stop->scope == STOP_ALL && has_authority(client) &&
-	    lasting_pause(sandbox, false, 0, err) < 0)
+	    sandbox_overrides_pause(sandbox, false, 0, err) < 0)
 		log_system(LOG_ERR, "%s stays paused: %s", sandbox->user, strerror(errno));
 	if (stop->scope == STOP_ALL)
 		ending_begin_all(sandbox, "stop", why);
@@ -242,7 +243,7 @@ int requests_dispatch(struct sandbox *sandbox, struct client *client, struct mes
 	union request request;
 
 	/* The connection may be older than the reload, or the rule, that ended the right. */
-	if (client->rank == RANK_MANAGER && !phase_has_manager(sandbox->course.phase, client->uid))
+	if (client->rank == RANK_MANAGER && !phase_has_manager(sandbox->account.phase, client->uid))
 		return fail(err, "you are no longer a manager of this account");
 	if (client->nested && message->type != WIRE_STATUS)
 		return fail(err, "a run cannot change or stop the sandbox around it; do that "

@@ -87,7 +87,7 @@ static int take_cgroup(struct sandbox *sandbox, struct login *login, struct mess
 	    messages_decode(message, &files, FIELDS_TO_OBEY, &err) < 0 ||
 	    cgroup_begin(sandbox, &files) < 0)
 		return -1;
-	narrow_apply(sandbox);
+	limits_apply(sandbox);
 	return message_send_data(login->session.fd, WIRE_OK, NULL, 0, 0);
 }
 
@@ -154,7 +154,8 @@ static int take_process(struct sandbox *sandbox, struct login *login, enum entry
 	return 0;
 }
 
-static int take_entrant(struct sandbox *sandbox, struct login *login, struct message *message)
+static int take_entering_process(struct sandbox *sandbox, struct login *login,
+				 struct message *message)
 {
 	const enum entry_role *role = message->data;
 	int *listener = &message->fds[0], reply = message->fds[1];
@@ -170,7 +171,7 @@ static int take_entrant(struct sandbox *sandbox, struct login *login, struct mes
 	if (result == 0 && traps_listen(sandbox, login, listener) < 0)
 		result = fail_errno(&err, "the supervisor cannot take another listener");
 	login->entered |= result == 0;
-	/* An entrant that hears nothing gives up by itself. */
+	/* An entering process that hears nothing gives up by itself. */
 	if ((result < 0 ? wire_send_error(reply, &err, 0)
 			: message_send_data(reply, WIRE_OK, NULL, 0, 0)) < 0)
 		log_debug("process %d left before it was answered", peer.pid);
@@ -191,12 +192,12 @@ static int take_message(struct sandbox *sandbox, struct login *login, struct mes
 	case WIRE_ANSWER:
 		return callback_take_answer(sandbox, login, message);
 	case WIRE_FINISH:
-		tally_command_ended(sandbox, login);
+		run_report_command_ended(sandbox, login);
 		return 0;
 	case WIRE_NETWORK:
 		return network_take(sandbox, login, message);
 	case WIRE_ENTER:
-		return take_entrant(sandbox, login, message);
+		return take_entering_process(sandbox, login, message);
 	default:
 		return -1;
 	}
@@ -262,7 +263,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .began = clock_now(),
 				 .timeout = join->terms.of[SET_TIMEOUT],
 				 .carrier_fd = -1 };
-	tally_set_terms(login, &join->terms);
+	run_report_set_terms(login, &join->terms);
 	if (join->terms.of[SET_ENFORCE])
 		login->max_cpu_time = clock_seconds(join->terms.of[SET_MAX_CPU_TIME]);
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])

@@ -187,7 +187,7 @@ int capacity_admit_session(struct sandbox *sandbox, struct login *login)
 	size_t open;
 
 	login->sessions++;
-	if (login->ending || sandbox->course.ends_at)
+	if (login->ending || sandbox->account.ends_at)
 		return HELLO_STOPPED;
 	/* The first was admitted with the connection. */
 	if (login->sessions == 1)
@@ -212,7 +212,7 @@ static int take_terms(struct sandbox *sandbox, const struct join *join, struct e
 {
 	if (sandbox_is_run(sandbox) && !LIST_EMPTY(&sandbox->logins))
 		return check_named_run(sandbox, &join->terms, err);
-	memcpy(sandbox->course.greeting, join->greeting, sizeof(join->greeting));
+	memcpy(sandbox->account.greeting, join->greeting, sizeof(join->greeting));
 	return timed_rules_join(sandbox, join, err);
 }
 

@@ -15,7 +15,8 @@ static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 
 		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event);
 		if (ended) {
-			tally_command_ended(sandbox, login_find(sandbox, sandbox->command_login));
+			run_report_command_ended(sandbox,
+						 login_find(sandbox, sandbox->command_login));
 			sandbox->command = 0;
 		}
 	}

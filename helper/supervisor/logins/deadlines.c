@@ -155,13 +155,13 @@ static void apply_dates(struct sandbox *sandbox)
 	if (sandbox->ending.whole)
 		return;
 	next[0] = timed_rules_follow(sandbox, now);
-	next[1] = lasting_follow(sandbox, now);
+	next[1] = sandbox_overrides_follow(sandbox, now);
 	next[2] = sandbox->terms.of[SET_NOT_AFTER];
 	for (size_t i = 0; i < ARRAY_SIZE(next); i++)
 		first = next[i] > now ? MIN(first, next[i]) : first;
 	/* With nothing ahead, a clock that is set back may bring a rule or a restriction back. */
-	if (first != FAR_FUTURE || sandbox->course.timeline ||
-	    sandbox->course.overrides.restriction_count)
+	if (first != FAR_FUTURE || sandbox->account.timeline ||
+	    sandbox->account.overrides.restriction_count)
 		watch_wall_clock(&sandbox->deadlines, first);
 }
 

@@ -34,7 +34,7 @@ static struct member *first_to_tell(const struct sandbox *sandbox, struct member
 	for (size_t steps = sandbox->members.count; steps > 0; steps--) {
 		struct member *parent = member_find(sandbox, member->stat.parent);
 
-		if (!parent || parent->told >= stage || parent->login != member->login)
+		if (!parent || parent->signalled >= stage || parent->login != member->login)
 			break;
 		member = parent;
 	}
@@ -43,7 +43,7 @@ static struct member *first_to_tell(const struct sandbox *sandbox, struct member
 
 static void tell(struct member *member, enum ending_stage stage)
 {
-	member->told = stage;
+	member->signalled = stage;
 	if (stage == ENDING_KILLED) {
 		member_signal(member, SIGKILL);
 		return;
@@ -61,7 +61,7 @@ static void tell_members(struct sandbox *sandbox, const struct login *login,
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link)
-		while (member->login == login && member->told < stage)
+		while (member->login == login && member->signalled < stage)
 			tell(first_to_tell(sandbox, member, stage), stage);
 }
 
@@ -77,7 +77,7 @@ static void begin(struct sandbox *sandbox, struct login *login, const char *reas
 	if (login->ending)
 		return;
 	login->ending = true;
-	tally_ending(login, reason);
+	run_report_ending(login, reason);
 	login->kill_at = end_of_grace(sandbox);
 	outcome->logins += login->session.fd >= 0;
 	outcome->processes += (uint32_t)login->members;
@@ -92,7 +92,7 @@ void ending_begin(struct sandbox *sandbox, struct login *login, const char *reas
 {
 	if (login->ending)
 		return;
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	if (why)
 		notice_users(sandbox, login, "ending this %s: %s",
 			     sandbox_is_run(sandbox) ? "run" : "login", why);
@@ -108,13 +108,13 @@ void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *w
 	sandbox->ending.whole = true;
 	sandbox->ending.kill_at = end_of_grace(sandbox);
 	cpu_set_paused(sandbox, false);
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	notice_users(sandbox, NULL, "stopping the sandbox: %s", why);
 	LIST_FOREACH(login, &sandbox->logins, link)
 		begin(sandbox, login, reason);
 }
 
-void ending_hasten(struct sandbox *sandbox, int64_t kill_at)
+void ending_shorten_grace(struct sandbox *sandbox, int64_t kill_at)
 {
 	struct login *login;
 

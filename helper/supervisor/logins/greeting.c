@@ -57,7 +57,7 @@ void greeting_look(struct sandbox *sandbox)
 			continue;
 		/* sudo puts a process of its own above the shell. */
 		if (!swept && !login->carrier)
-			forks_sweep(sandbox);
+			members_sweep(sandbox);
 		swept |= !login->carrier;
 		if (age < GIVE_UP && look_at(sandbox, login))
 			due_by(&sandbox->notices.greeting_due, now + FIRST_GAP + age / SLOWING);

@@ -36,7 +36,7 @@ bool idle_command_in_flight(struct sandbox *sandbox)
 {
 	const struct member *member;
 
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		struct proc_stat stat;
 
@@ -65,7 +65,7 @@ static int64_t bytes_moved(pid_t pid, int64_t *last)
 }
 
 /* A time that is still to come is from before the clock was set back. */
-static int64_t if_past(int64_t then)
+static int64_t unless_future(int64_t then)
 {
 	return then <= clock_unix() ? then : 0;
 }
@@ -82,9 +82,9 @@ static bool used_terminal(const struct sandbox *sandbox, const struct member *me
 	if (bytes > 0 && member->stat.group == member->stat.foreground_group)
 		return true;
 	/* Our own warning does not count, even as tmux passes it on. */
-	return if_past(terminal.st_atime) > deadlines->observed_unix ||
-	       if_past(terminal.st_mtime) >
-		       MAX(deadlines->observed_unix, if_past(deadlines->own_output) + 1);
+	return unless_future(terminal.st_atime) > deadlines->observed_unix ||
+	       unless_future(terminal.st_mtime) >
+		       MAX(deadlines->observed_unix, unless_future(deadlines->own_output) + 1);
 }
 
 void idle_observe(struct sandbox *sandbox)

@@ -17,13 +17,13 @@
 #define LARGEST_MEMORY ((int64_t)1 << 56)
 #define LARGEST_CPU 1000000
 
-void narrow_apply(struct sandbox *sandbox)
+void limits_apply(struct sandbox *sandbox)
 {
-	struct budget restricted = overrides_budget(&sandbox->course.overrides, clock_unix());
+	struct budget restricted = overrides_budget(&sandbox->account.overrides, clock_unix());
 	struct budget budget = budget_lower(terms_budget(&sandbox->terms),
 					    budget_lower(sandbox->narrowed, restricted));
 
-	sandbox->course.restricted = restricted;
+	sandbox->account.restricted = restricted;
 	budget.memory = MIN(budget.memory, LARGEST_MEMORY);
 	budget.cpu = MIN(budget.cpu, LARGEST_CPU);
 	if (!budget_equal(budget, sandbox->budget)) {
@@ -40,36 +40,36 @@ void narrow_apply(struct sandbox *sandbox)
 	ending_begin_all(sandbox, "failure", "its limits cannot be set");
 }
 
-bool narrow_lower(struct sandbox *sandbox, struct budget wanted)
+bool limits_restrict(struct sandbox *sandbox, struct budget wanted)
 {
 	struct budget before = sandbox->budget;
 
 	sandbox->narrowed = budget_lower(sandbox->narrowed, wanted);
-	narrow_apply(sandbox);
+	limits_apply(sandbox);
 	return !budget_equal(before, sandbox->budget);
 }
 
-void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms)
+void limits_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
 	/* What is over its cap already may be asleep, and ring no doorbell. */
 	if (terms->of[SET_ENFORCE] && !sandbox->terms.of[SET_ENFORCE] && sandbox->members.count > 0)
 		pacing_wake(sandbox);
 	sandbox->terms = *terms;
-	sandbox->course.deadline =
-		overrides_deadline_in(sandbox->course.phase, terms->of[SET_NOT_AFTER]);
+	sandbox->account.deadline =
+		overrides_deadline_in(sandbox->account.phase, terms->of[SET_NOT_AFTER]);
 	sandbox->terms.of[SET_NOT_AFTER] = overrides_deadline(
-		&sandbox->course.overrides, sandbox->course.timeline, sandbox->course.deadline);
+		&sandbox->account.overrides, sandbox->account.timeline, sandbox->account.deadline);
 	sandbox->deadlines.due = 0;
-	narrow_apply(sandbox);
+	limits_apply(sandbox);
 }
 
-void narrow_set_timeouts(struct sandbox *sandbox)
+void limits_set_timeouts(struct sandbox *sandbox)
 {
 	struct login *login;
 
 	LIST_FOREACH(login, &sandbox->logins, link) {
 		login->timeout = sandbox->terms.of[SET_TIMEOUT];
-		tally_set_terms(login, &sandbox->terms);
+		run_report_set_terms(login, &sandbox->terms);
 	}
 }
 
@@ -100,8 +100,8 @@ static int check_limit(enum setting_id setting, int64_t wanted, int64_t current,
 	return 0;
 }
 
-int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
-		 struct budget current, struct error *err)
+int limits_check_restriction(struct sandbox *sandbox, const struct restrict_request *request,
+			     struct budget current, struct error *err)
 {
 	const struct budget *wanted = &request->budget;
 

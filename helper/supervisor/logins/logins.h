@@ -44,20 +44,21 @@ void network_end(void);
 /* limits.c: the budget in force: the policy's, less what `restrict` and on_exec have given up. */
 
 /* Puts the terms and `narrowed` in force. If the kernel refuses, the sandbox ends. */
-void narrow_apply(struct sandbox *sandbox);
+void limits_apply(struct sandbox *sandbox);
 
 /* Lowers `narrowed` for good. Returns true if the budget in force has changed. */
-bool narrow_lower(struct sandbox *sandbox, struct budget wanted);
+bool limits_restrict(struct sandbox *sandbox, struct budget wanted);
 
 /* From a login or a reload. What was narrowed stays narrowed. */
-void narrow_set_terms(struct sandbox *sandbox, const struct terms *terms);
+void limits_set_terms(struct sandbox *sandbox, const struct terms *terms);
 
 /* Gives the open logins the terms' timeout, as a reload does and a new login does not. */
-void narrow_set_timeouts(struct sandbox *sandbox);
+void limits_set_timeouts(struct sandbox *sandbox);
 
 /* Fails if the request would raise one of the `current` limits, or cannot be enforced. */
-MUST_CHECK int narrow_check(struct sandbox *sandbox, const struct restrict_request *request,
-			    struct budget current, struct error *err);
+MUST_CHECK int limits_check_restriction(struct sandbox *sandbox,
+					const struct restrict_request *request,
+					struct budget current, struct error *err);
 
 /* timed_rules.c: following the rules that start and end, including final ones. */
 
@@ -79,24 +80,27 @@ void timed_rules_make_way(struct sandbox *sandbox);
  * time. */
 
 /* Reads what is stored, while the supervisor is still root. `group` is its later group. */
-MUST_CHECK int lasting_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst,
-			    struct error *err);
-void lasting_close(struct sandbox *sandbox);
+MUST_CHECK int sandbox_overrides_open(struct sandbox *sandbox, gid_t group, bool has_cpu_burst,
+				      struct error *err);
+void sandbox_overrides_close(struct sandbox *sandbox);
 
 /* Ends the restrictions that have run out by this Unix time. Returns when the next does, or 0. */
-int64_t lasting_follow(struct sandbox *sandbox, int64_t now);
+int64_t sandbox_overrides_follow(struct sandbox *sandbox, int64_t now);
 
-MUST_CHECK int lasting_extend(struct sandbox *sandbox, const struct extend_request *request,
-			      uid_t by, struct error *err);
+MUST_CHECK int sandbox_overrides_extend(struct sandbox *sandbox,
+					const struct extend_request *request, uid_t by,
+					struct error *err);
 
 /* Any `restrict`. That of root or a manager, who have `authority`, is stored for an account. */
-MUST_CHECK int lasting_restrict(struct sandbox *sandbox, const struct restrict_request *request,
-				bool authority, uid_t by, struct error *err);
+MUST_CHECK int sandbox_overrides_restrict(struct sandbox *sandbox,
+					  const struct restrict_request *request, bool authority,
+					  uid_t by, struct error *err);
 
 /* Only stores it. */
-MUST_CHECK int lasting_pause(struct sandbox *sandbox, bool paused, uid_t by, struct error *err);
+MUST_CHECK int sandbox_overrides_pause(struct sandbox *sandbox, bool paused, uid_t by,
+				       struct error *err);
 
-/* totals.c: one login's own totals: max_total_cpu_time, and the peaks of a run that is tallied. */
+/* totals.c: one login's own totals: max_total_cpu_time, and the peaks for a run with --report. */
 
 /* Acts on what the meter has found since the last call, and hurries the meter if need be. */
 void totals_check(struct sandbox *sandbox);
@@ -130,7 +134,7 @@ void ending_begin(struct sandbox *sandbox, struct login *login, const char *reas
 void ending_begin_all(struct sandbox *sandbox, const char *reason, const char *why);
 
 /* Cuts the grace of what is being ended short, to this time. */
-void ending_hasten(struct sandbox *sandbox, int64_t kill_at);
+void ending_shorten_grace(struct sandbox *sandbox, int64_t kill_at);
 
 bool ending_in_progress(const struct sandbox *sandbox);
 void ending_advance(struct sandbox *sandbox);

@@ -81,9 +81,9 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 	report->peak_memory = MAX(sandbox->memory.peak, sandbox->memory.used);
 	report->cpu = sandbox->cpu.total;
 	report->budget = sandbox->budget;
-	report->narrowed = budget_lower(sandbox->narrowed, sandbox->course.restricted);
-	report->overrides = sandbox->course.overrides;
-	report->next_final = timeline_next_final(sandbox->course.timeline, clock_unix());
+	report->narrowed = budget_lower(sandbox->narrowed, sandbox->account.restricted);
+	report->overrides = sandbox->account.overrides;
+	report->next_final = timeline_next_final(sandbox->account.timeline, clock_unix());
 	report->terms = sandbox->terms;
 	report->counts_forks = sandbox->untracked_logins == 0;
 	/* The list runs from the newest to the oldest. */

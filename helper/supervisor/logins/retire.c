@@ -23,7 +23,7 @@ void login_close_session(struct sandbox *sandbox, struct login *login)
 	if (login->session.fd < 0)
 		return;
 	meter_poll(sandbox);
-	tally_close(sandbox, login);
+	run_report_close(sandbox, login);
 	events_close(sandbox, &login->session);
 	notice_log(sandbox, LOG_INFO, "close",
 		   "login=%" PRIu32 " seconds=%" PRId64 " peak_memory=%" PRId64

@@ -16,7 +16,7 @@
 
 static void end_earlier_work(struct sandbox *sandbox)
 {
-	sandbox->course.making_way = true;
+	sandbox->account.making_way = true;
 	ending_begin_all(sandbox, REASON, "a final rule has started; log in again");
 }
 
@@ -24,15 +24,15 @@ static void end_earlier_work(struct sandbox *sandbox)
 static bool has_earlier_work(const struct sandbox *sandbox, int64_t since, int64_t now,
 			     bool witnessed)
 {
-	const struct course *course = &sandbox->course;
+	const struct account_state *account = &sandbox->account;
 	const struct login *login;
 
 	LIST_FOREACH(login, &sandbox->logins, link) {
 		bool older = witnessed || now - (clock_now() - login->began) / SECOND < since;
-		bool other_walls = !course->phase || login->walls != course->phase->terms.walls;
+		bool other_walls = !account->phase || login->walls != account->phase->terms.walls;
 
 		/* One that is ending counts too: a new login could still join its /tmp. */
-		if (decide_final_ends(course->final_since, since, older, other_walls))
+		if (decide_final_ends(account->final_since, since, older, other_walls))
 			return true;
 	}
 	return false;
@@ -40,23 +40,23 @@ static bool has_earlier_work(const struct sandbox *sandbox, int64_t since, int64
 
 static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
 {
-	struct course *course = &sandbox->course;
-	int64_t since = timeline_final_since(course->timeline, now);
+	struct account_state *account = &sandbox->account;
+	int64_t since = timeline_final_since(account->timeline, now);
 	int64_t grace = clock_seconds(MAX(sandbox->terms.of[SET_STOP_GRACE], 0));
 	bool earlier = since && has_earlier_work(sandbox, since, now, witnessed);
 
-	if (earlier && course->phase && !course->phase->terms.of[SET_ENFORCE]) {
+	if (earlier && account->phase && !account->phase->terms.of[SET_ENFORCE]) {
 		notice_would_stop(sandbox, NULL, REASON);
 		earlier = false;
 	}
 	if (!earlier) {
-		course->final_since = since;
-		course->ends_at = 0;
-	} else if (course->warned_for == since) {
+		account->final_since = since;
+		account->ends_at = 0;
+	} else if (account->warned_for == since) {
 		end_earlier_work(sandbox);
-	} else if (!course->ends_at) {
-		course->ends_at = clock_after(clock_now(), grace);
-		forks_sweep(sandbox);
+	} else if (!account->ends_at) {
+		account->ends_at = clock_after(clock_now(), grace);
+		members_sweep(sandbox);
 		notice_users(sandbox, NULL,
 			     "a final rule has started, which ends all that runs here in %s; save "
 			     "your work",
@@ -67,7 +67,7 @@ static void judge(struct sandbox *sandbox, int64_t now, bool witnessed)
 static int take(struct sandbox *sandbox, const struct terms *terms, const void *bytes, size_t size,
 		bool outdated, struct error *err)
 {
-	struct course *course = &sandbox->course;
+	struct account_state *account = &sandbox->account;
 	AUTO_FREE struct timeline *timeline = size ? timeline_unpack(bytes, size, err) : NULL;
 	int64_t now = clock_unix();
 	uint32_t rules = timeline ? timeline->phases[0].rules : 0;
@@ -78,16 +78,16 @@ static int take(struct sandbox *sandbox, const struct terms *terms, const void *
 	if (timeline_finals(timeline, timeline_rules_at(timeline, now) & ~rules))
 		return fail(err, "a final rule has just started; try again");
 	if (!outdated) {
-		free(course->timeline);
-		course->timeline = take_ptr(timeline);
-		course->phase = timeline_phase(course->timeline, rules);
-		course->rules = rules;
-		course->learned_at = clock_now();
-		narrow_set_terms(sandbox, terms);
+		free(account->timeline);
+		account->timeline = take_ptr(timeline);
+		account->phase = timeline_phase(account->timeline, rules);
+		account->rules = rules;
+		account->learned_at = clock_now();
+		limits_set_terms(sandbox, terms);
 	}
 	judge(sandbox, now, false);
 	/* A login that is coming in has not heard the warning. */
-	course->warned_for = 0;
+	account->warned_for = 0;
 	return 0;
 }
 
@@ -96,7 +96,7 @@ int timed_rules_reload(struct sandbox *sandbox, const struct terms *terms, const
 {
 	if (take(sandbox, terms, bytes, size, false, err) < 0)
 		return -1;
-	sandbox->course.reloaded_at = clock_now();
+	sandbox->account.reloaded_at = clock_now();
 	return 0;
 }
 
@@ -105,23 +105,23 @@ int timed_rules_join(struct sandbox *sandbox, const struct join *join, struct er
 	int64_t decided_at = join->session.decided_at;
 
 	return take(sandbox, &join->terms, join->timed_rules, join->timed_rules_size,
-		    decided_at && decided_at < sandbox->course.reloaded_at, err);
+		    decided_at && decided_at < sandbox->account.reloaded_at, err);
 }
 
 static void change_phase(struct sandbox *sandbox, uint32_t rules, int64_t now)
 {
-	struct course *course = &sandbox->course;
-	bool witnessed = timeline_finals(course->timeline, rules & ~course->rules);
+	struct account_state *account = &sandbox->account;
+	bool witnessed = timeline_finals(account->timeline, rules & ~account->rules);
 	struct terms terms;
 
-	course->rules = rules;
-	course->phase = timeline_phase(course->timeline, rules);
-	if (course->phase) {
-		terms = course->phase->terms;
+	account->rules = rules;
+	account->phase = timeline_phase(account->timeline, rules);
+	if (account->phase) {
+		terms = account->phase->terms;
 		if (!sandbox->can_throttle)
 			terms.of[SET_MAX_CPU] = SETTING_OFF;
-		narrow_set_terms(sandbox, &terms);
-		narrow_set_timeouts(sandbox);
+		limits_set_terms(sandbox, &terms);
+		limits_set_timeouts(sandbox);
 		notice_log(sandbox, LOG_NOTICE, "rules", "%s", log_budget(&sandbox->budget).text);
 	} else {
 		notice_log(sandbox, LOG_WARNING, "failure", "reason=rules error=%s",
@@ -133,37 +133,38 @@ static void change_phase(struct sandbox *sandbox, uint32_t rules, int64_t now)
 
 static bool would_end_work(const struct sandbox *sandbox, uint32_t before, uint32_t after)
 {
-	const struct course *course = &sandbox->course;
-	const struct phase *phase = timeline_phase(course->timeline, after);
+	const struct account_state *account = &sandbox->account;
+	const struct phase *phase = timeline_phase(account->timeline, after);
 
-	if (!timeline_finals(course->timeline, after & ~before))
+	if (!timeline_finals(account->timeline, after & ~before))
 		return false;
 	return !phase ||
-	       (phase->terms.of[SET_ENFORCE] && (!timeline_finals(course->timeline, before) ||
+	       (phase->terms.of[SET_ENFORCE] && (!timeline_finals(account->timeline, before) ||
 						 phase->terms.walls != sandbox->terms.walls));
 }
 
 /* Looks at the changes within reach of a warning, and at the first beyond them. */
 static void warn_ahead(struct sandbox *sandbox, int64_t now)
 {
-	struct course *course = &sandbox->course;
+	struct account_state *account = &sandbox->account;
 	int64_t offset = clock_now() - clock_read(CLOCK_REALTIME);
-	uint32_t before = course->rules;
+	uint32_t before = account->rules;
 
 	for (int64_t when = now;
-	     (when = timeline_next(course->timeline, when)) && clock_after(0, when) != NEVER;) {
+	     (when = timeline_next(account->timeline, when)) && clock_after(0, when) != NEVER;) {
 		int64_t start = clock_after(offset, when);
-		uint32_t after = timeline_rules_at(course->timeline, when);
+		uint32_t after = timeline_rules_at(account->timeline, when);
 		struct countdown countdown;
 
 		if (would_end_work(sandbox, before, after)) {
-			countdown = decide_countdown(clock_now(), start, start - course->learned_at,
-						     course->warned_for != when);
+			countdown =
+				decide_countdown(clock_now(), start, start - account->learned_at,
+						 account->warned_for != when);
 			due_by(&sandbox->deadlines.due, countdown.next);
 			if (countdown.stage != STAGE_WARN)
 				return;
-			course->warned_for = when;
-			forks_sweep(sandbox);
+			account->warned_for = when;
+			members_sweep(sandbox);
 			notice_users(
 				sandbox, NULL,
 				"a final rule starts in %s, at %s, and ends all that runs here; "
@@ -181,24 +182,24 @@ static void warn_ahead(struct sandbox *sandbox, int64_t now)
 
 int64_t timed_rules_follow(struct sandbox *sandbox, int64_t now)
 {
-	struct course *course = &sandbox->course;
-	uint32_t rules = timeline_rules_at(course->timeline, now);
+	struct account_state *account = &sandbox->account;
+	uint32_t rules = timeline_rules_at(account->timeline, now);
 
-	if (rules != course->rules)
+	if (rules != account->rules)
 		change_phase(sandbox, rules, now);
-	if (course->ends_at && clock_now() >= course->ends_at)
+	if (account->ends_at && clock_now() >= account->ends_at)
 		end_earlier_work(sandbox);
-	else if (course->ends_at)
-		due_by(&sandbox->deadlines.due, course->ends_at);
+	else if (account->ends_at)
+		due_by(&sandbox->deadlines.due, account->ends_at);
 	else
 		warn_ahead(sandbox, now);
-	return timeline_next(course->timeline, now);
+	return timeline_next(account->timeline, now);
 }
 
 void timed_rules_make_way(struct sandbox *sandbox)
 {
-	if (sandbox->course.ends_at)
+	if (sandbox->account.ends_at)
 		end_earlier_work(sandbox);
-	if (sandbox->course.making_way)
-		ending_hasten(sandbox, clock_now() + GRACE_BEFORE_LOGIN);
+	if (sandbox->account.making_way)
+		ending_shorten_grace(sandbox, clock_now() + GRACE_BEFORE_LOGIN);
 }

@@ -10,7 +10,7 @@
 #include "supervisor/output/notice.h"
 #include "supervisor/output/run_report.h"
 
-#define TALLY_GAP (10 * MSEC)
+#define TOTALS_GAP (10 * MSEC)
 /* Growth of the estimate, as a part of the peak, that is worth an exact figure. */
 #define PEAK_STEP 32
 
@@ -21,9 +21,9 @@ void totals_kill(struct sandbox *sandbox, struct login *login, const char *reaso
 			notice_users(sandbox, login, "ending this run: %s", why);
 		notice_log(sandbox, LOG_NOTICE, "end", "login=%" PRIu32 " reason=%s processes=%zu",
 			   login->id, reason, login->members);
-		tally_ending(login, reason);
+		run_report_ending(login, reason);
 	}
-	tally_kill_now(sandbox, login);
+	run_report_kill_now(sandbox, login);
 }
 
 void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
@@ -32,7 +32,7 @@ void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
 		return;
 	login->began = clock_now();
 	login->watch.command = pid;
-	login->watch.tally.peak_processes = 1;
+	login->watch.totals.peak_processes = 1;
 	sandbox->deadlines.due = 0;
 }
 
@@ -49,16 +49,16 @@ static int64_t memory_of(const struct sandbox *sandbox, const struct login *logi
 
 static void note_peaks(struct sandbox *sandbox, struct login *login)
 {
-	struct tally *tally = &login->watch.tally;
+	struct run_totals *totals = &login->watch.totals;
 
-	tally->peak_processes = MAX(tally->peak_processes, (int64_t)login->members);
-	if (memory_of(sandbox, login) <= tally->peak_memory + tally->peak_memory / PEAK_STEP)
+	totals->peak_processes = MAX(totals->peak_processes, (int64_t)login->members);
+	if (memory_of(sandbox, login) <= totals->peak_memory + totals->peak_memory / PEAK_STEP)
 		return;
 	/* The estimate counts a shared page once for each process. */
 	if (login->members > 1)
 		memory_refresh(sandbox);
 	if (login->members == 1 || sandbox->memory.measured_at >= sandbox->meter.polled)
-		tally->peak_memory = MAX(tally->peak_memory, memory_of(sandbox, login));
+		totals->peak_memory = MAX(totals->peak_memory, memory_of(sandbox, login));
 }
 
 /* Returns the least CPU time that a process has left. */
@@ -84,7 +84,7 @@ static int64_t limit_processes(struct sandbox *sandbox, struct login *login)
 static int64_t limit_total(struct sandbox *sandbox, struct login *login)
 {
 	const char *name = setting_name(SET_MAX_TOTAL_CPU_TIME);
-	int64_t limit = login->watch.total_cpu_limit, left = limit - tally_cpu(sandbox, login);
+	int64_t limit = login->watch.total_cpu_limit, left = limit - run_report_cpu(sandbox, login);
 	char why[96];
 
 	if (left > 0)
@@ -119,7 +119,7 @@ static void check_login(struct sandbox *sandbox, struct login *login)
 		left = MIN(left, in_total);
 	}
 	gap = MAX(left / sandbox->meter.cores, SHORTEST_GAP);
-	watch->next_look = clock_now() + MIN(gap, watch->tallied ? TALLY_GAP : 3600 * SECOND);
+	watch->next_look = clock_now() + MIN(gap, watch->tallied ? TOTALS_GAP : 3600 * SECOND);
 }
 
 void totals_check(struct sandbox *sandbox)

@@ -10,7 +10,7 @@
 
 static void tell_reserve(struct sandbox *sandbox, pid_t tid, dev_t terminal)
 {
-	enum setting_id full = sandbox->forks.pressed_by;
+	enum setting_id full = sandbox->forks.full_limit;
 
 	terminal_print(
 		sandbox, tid, terminal,
@@ -47,12 +47,12 @@ static struct short_text time_left(int64_t seconds)
 static void tell_dates(struct sandbox *sandbox, pid_t tid, dev_t terminal)
 {
 	int64_t now = clock_unix(), deadline = sandbox->terms.of[SET_NOT_AFTER];
-	int64_t final = timeline_next_final(sandbox->course.timeline, now);
+	int64_t final = timeline_next_final(sandbox->account.timeline, now);
 
 	if (deadline != SETTING_OFF)
 		terminal_print(sandbox, tid, terminal, "access ends at %s, in %s",
 			       units_time_text(deadline).text, time_left(deadline - now).text);
-	if (final && final - now < NEAR && !sandbox->course.final_since)
+	if (final && final - now < NEAR && !sandbox->account.final_since)
 		terminal_print(sandbox, tid, terminal,
 			       "all that runs here ends at %s, in %s, when a final rule starts",
 			       units_time_text(final).text, time_left(final - now).text);
@@ -74,8 +74,8 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 	if (login->rescue)
 		tell_reserve(sandbox, tid, stat.terminal);
 	tell_limits(sandbox, tid, stat.terminal);
-	if (sandbox->course.greeting[0])
+	if (sandbox->account.greeting[0])
 		terminal_print(sandbox, tid, stat.terminal, "%s",
-			       text_escape(greeting, sizeof(greeting), sandbox->course.greeting));
+			       text_escape(greeting, sizeof(greeting), sandbox->account.greeting));
 	tell_dates(sandbox, tid, stat.terminal);
 }

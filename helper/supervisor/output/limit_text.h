@@ -18,7 +18,7 @@ enum limit_scope {
 	SCOPE_HOST,
 };
 
-/* The log, the history, the terminals, `status`, a run's tally and its callback all get this. */
+/* The log, the history, the terminals, `status`, a run's totals and its callback all get this. */
 struct limit_hit {
 	enum setting_id setting;
 	enum limit_action action;

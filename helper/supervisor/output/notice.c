@@ -134,7 +134,7 @@ static const char *find_command(const struct sandbox *sandbox, pid_t pid, struct
 {
 	const struct member *member = member_find(sandbox, pid);
 
-	if ((sandbox->meter.crowded ? proc_glance : proc_stat)(pid, stat))
+	if ((sandbox->meter.crowded ? proc_stat_nowait : proc_stat)(pid, stat))
 		return stat->command;
 	/* It has ended since. */
 	return member && member->sampled ? member->stat.command : "?";
@@ -156,7 +156,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 	hit.not_enforced = !happened;
 	hit.suppressed = pace->suppressed;
 	if (hit.scope == SCOPE_SANDBOX)
-		tally_limit(sandbox, &hit);
+		run_report_limit(sandbox, &hit);
 	if (now < pace->quiet_until || (pace->pid == hit.pid && now - pace->said < REPEAT_TIME)) {
 		pace->suppressed++;
 		count_repeat(&sandbox->notices, &hit);
@@ -191,7 +191,7 @@ void notice_throttle(struct sandbox *sandbox)
 	if (*logged && now - *logged < THROTTLE_LOG_PACE)
 		return;
 	*logged = now;
-	tally_limit(sandbox, &hit);
+	run_report_limit(sandbox, &hit);
 	remember(sandbox, &hit);
 	log_limit(sandbox, &hit, " cap=%" PRId64, hit.cap);
 }
@@ -207,7 +207,7 @@ void notice_cpu_time_kill(struct sandbox *sandbox, const struct member *member, 
 
 	notice_users(sandbox, member->login, "%s", limit_describe(&hit).text);
 	log_limit(sandbox, &hit, " pid=%d command=%s", hit.pid, log_value(hit.command).text);
-	tally_login_limit(member->login, &hit);
+	run_report_login_limit(member->login, &hit);
 }
 
 void notice_would_stop(const struct sandbox *sandbox, struct login *login, const char *limit)
@@ -219,7 +219,7 @@ void notice_would_stop(const struct sandbox *sandbox, struct login *login, const
 
 	log_limit(sandbox, &hit, "%s", "");
 	if (login)
-		tally_login_limit(login, &hit);
+		run_report_login_limit(login, &hit);
 }
 
 void notice_refused_login(const struct sandbox *sandbox, struct rate *rate, const char *limit,

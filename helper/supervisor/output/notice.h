@@ -12,7 +12,7 @@ void notice_throttle(struct sandbox *sandbox);
 /* The meter is killing a process for a max_cpu_time that is not whole seconds. */
 void notice_cpu_time_kill(struct sandbox *sandbox, const struct member *member, int64_t limit);
 
-/* A deadline has passed with enforce = false. With a login, its run's tally hears of it too. */
+/* A deadline has passed with enforce = false. With a login, its run's report hears of it too. */
 void notice_would_stop(const struct sandbox *sandbox, struct login *login, const char *limit);
 
 /* Logs a login that a limit keeps out, with further key=value pairs, as far as `rate` allows. */

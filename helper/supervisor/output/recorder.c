@@ -20,7 +20,7 @@
 #define LIMITS_TIME 3600
 
 static struct {
-	int events, samples, told, ledger;
+	int events, samples, read_mark, host_record;
 	bool complained;
 
 	/* The sample in the making. */
@@ -30,7 +30,7 @@ static struct {
 	int64_t cpu, peak_memory, peak_processes, recorded_cpu, recorded_memory;
 	int64_t next_early; /* when a sample may again be written before its time */
 	struct history_sample limits;
-} recorder = { .events = -1, .samples = -1, .told = -1, .ledger = -1 };
+} recorder = { .events = -1, .samples = -1, .read_mark = -1, .host_record = -1 };
 
 static void check(const char *account, int result)
 {
@@ -47,13 +47,13 @@ void recorder_open(const char *state_dir, const char *name)
 	/* The helper has logged what is wrong. */
 	if (store < 0)
 		return;
-	recorder.told = history_open_file(store, name, HISTORY_TOLD, O_RDWR);
-	if (recorder.told >= 0)
+	recorder.read_mark = history_open_file(store, name, HISTORY_READ_MARK, O_RDWR);
+	if (recorder.read_mark >= 0)
 		check(name,
-		      fcntl(recorder.told, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }));
+		      fcntl(recorder.read_mark, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }));
 	recorder.events = history_open_file(store, name, HISTORY_EVENTS, O_RDWR | O_APPEND);
 	recorder.samples = history_open_file(store, name, HISTORY_SAMPLES, O_RDWR | O_APPEND);
-	recorder.ledger = ledger_open(store, 0);
+	recorder.host_record = host_record_open(store, 0);
 }
 
 int recorder_events_fd(void)
@@ -64,14 +64,14 @@ int recorder_events_fd(void)
 /* A sandbox may outlast its records on a host where nobody logs in. */
 static void expire_own(const struct sandbox *sandbox)
 {
-	struct ledger ledger;
+	struct host_record host_record;
 
-	if (!ledger_read(recorder.ledger, &ledger) || ledger.keep == 0)
+	if (!host_record_read(recorder.host_record, &host_record) || host_record.keep == 0)
 		return;
 	check(sandbox->user,
-	      history_expire(recorder.events, HISTORY_EVENTS, ledger_expiry(&ledger)));
+	      history_expire(recorder.events, HISTORY_EVENTS, host_record_expiry(&host_record)));
 	check(sandbox->user,
-	      history_expire(recorder.samples, HISTORY_SAMPLES, ledger_expiry(&ledger)));
+	      history_expire(recorder.samples, HISTORY_SAMPLES, host_record_expiry(&host_record)));
 }
 
 static void record_limits(const struct sandbox *sandbox, int64_t time)
@@ -179,9 +179,10 @@ void recorder_limit(const struct sandbox *sandbox, const struct limit_hit *hit, 
 {
 	if (recorder.events < 0)
 		return;
-	if (recorder.ledger >= 0)
-		check(sandbox->user, ledger_count(recorder.ledger, hit->name,
-						  limit_action_name(hit), 1 + hit->suppressed));
+	if (recorder.host_record >= 0)
+		check(sandbox->user,
+		      host_record_count(recorder.host_record, hit->name, limit_action_name(hit),
+					1 + hit->suppressed));
 	if (hit->action == LIMIT_KILLED && !hit->not_enforced)
 		check(sandbox->user,
 		      history_kill_append(recorder.events, pairs, is_watched(sandbox)));
@@ -212,23 +213,23 @@ void recorder_tell(struct sandbox *sandbox, pid_t pid, dev_t terminal)
 {
 	char mark[32] = "";
 	struct history_reader reader;
-	struct losses losses;
-	off_t told;
+	struct lost_jobs lost;
+	off_t read_mark;
 
-	if (recorder.events < 0 || recorder.told < 0 ||
-	    pread(recorder.told, mark, sizeof(mark) - 1, 0) < 0)
+	if (recorder.events < 0 || recorder.read_mark < 0 ||
+	    pread(recorder.read_mark, mark, sizeof(mark) - 1, 0) < 0)
 		return;
-	told = strncmp(mark, "v1 ", 3) == 0 ? MAX(strtoll(mark + 3, NULL, 10), 0) : 0;
-	history_reader_start(&reader, recorder.events, NULL, NULL, told);
-	losses_find(&losses, &reader, sandbox->address.uid, 0, true);
-	for (const struct loss *loss = losses.latest; loss < losses.latest + losses.count; loss++)
+	read_mark = strncmp(mark, "v1 ", 3) == 0 ? MAX(strtoll(mark + 3, NULL, 10), 0) : 0;
+	history_reader_start(&reader, recorder.events, NULL, NULL, read_mark);
+	lost_jobs_find(&lost, &reader, sandbox->address.uid, 0, true);
+	for (const struct lost_job *job = lost.latest; job < lost.latest + lost.count; job++)
 		if (!terminal_print(sandbox, pid, terminal, "while you were away, %s ago: %s",
-				    age_of(loss->time).text, loss->text))
+				    age_of(job->time).text, job->text))
 			return;
-	if (losses.total > losses.count)
+	if (lost.total > lost.count)
 		terminal_print(sandbox, pid, terminal,
 			       "and %zu more before that (see `sandlock history`)",
-			       losses.total - losses.count);
+			       lost.total - lost.count);
 	text_format(mark, sizeof(mark), "v1 %020" PRId64 "\n", (int64_t)reader.offset);
-	check(sandbox->user, pwrite(recorder.told, mark, strlen(mark), 0) < 0 ? -1 : 0);
+	check(sandbox->user, pwrite(recorder.read_mark, mark, strlen(mark), 0) < 0 ? -1 : 0);
 }

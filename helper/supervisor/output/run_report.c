@@ -1,4 +1,4 @@
-/* Keeping a run's tally, and the events for its callback. */
+/* Keeping a run's totals, and the events for its callback. */
 #include "supervisor/output/run_report.h"
 
 #include <sys/resource.h>
@@ -10,7 +10,7 @@
 /* The meter guesses the last moments of a process that nobody inside waits for. */
 #define METER_ERROR (50 * MSEC)
 
-void tally_set_terms(struct login *login, const struct terms *terms)
+void run_report_set_terms(struct login *login, const struct terms *terms)
 {
 	struct watch *watch = &login->watch;
 	int64_t each = terms->of[SET_MAX_CPU_TIME];
@@ -58,7 +58,7 @@ static void send_event(const struct login *login, const struct pending_event *pe
 		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
 }
 
-bool tally_add_event(struct login *login, const struct pending_event *event)
+bool run_report_add_event(struct login *login, const struct pending_event *event)
 {
 	struct watch *watch = &login->watch;
 
@@ -70,7 +70,7 @@ bool tally_add_event(struct login *login, const struct pending_event *event)
 	return true;
 }
 
-void tally_next_event(struct login *login)
+void run_report_next_event(struct login *login)
 {
 	struct watch *watch = &login->watch;
 
@@ -94,10 +94,10 @@ static pid_t known_pid(const struct limit_hit *hit)
 	return hit->by_kernel ? 0 : hit->pid;
 }
 
-void tally_login_limit(struct login *login, const struct limit_hit *hit)
+void run_report_login_limit(struct login *login, const struct limit_hit *hit)
 {
 	struct watch *watch = &login->watch;
-	struct tally *tally = &watch->tally;
+	struct run_totals *totals = &watch->totals;
 	const char *name = setting_name(hit->setting), *action = limit_action_name(hit);
 	pid_t pid = known_pid(hit);
 	uint32_t i = 0;
@@ -106,20 +106,21 @@ void tally_login_limit(struct login *login, const struct limit_hit *hit)
 	if (!watch->tallied || (watch->finished && pid != 0 && pid != watch->command) ||
 	    login->session.fd < 0)
 		return;
-	while (i < tally->limit_count && strcmp(tally->limits[i], name) != 0)
+	while (i < totals->limit_count && strcmp(totals->limits[i], name) != 0)
 		i++;
-	if (i == tally->limit_count && i < TALLY_MAX_LIMITS)
-		text_format(tally->limits[tally->limit_count++], TALLY_NAME_SIZE, "%s", name);
+	if (i == totals->limit_count && i < TOTALS_MAX_LIMITS)
+		text_format(totals->limits[totals->limit_count++], TOTALS_NAME_SIZE, "%s", name);
 	if (hit->action == LIMIT_KILLED && !hit->not_enforced &&
 	    (pid == 0 || pid == watch->command))
-		text_format(tally->killed_by, sizeof(tally->killed_by), "%s", name);
+		text_format(totals->killed_by, sizeof(totals->killed_by), "%s", name);
 	if (login->about.called_back && !watch->finished &&
 	    !is_queued(watch, hit->setting, action) &&
-	    !tally_add_event(login, &(struct pending_event){ pid, hit->setting, .action = action }))
+	    !run_report_add_event(login,
+				  &(struct pending_event){ pid, hit->setting, .action = action }))
 		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
 }
 
-void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit)
+void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 {
 	pid_t pid = known_pid(hit);
 	const struct member *member = pid > 0 ? member_find(sandbox, pid) : NULL;
@@ -132,35 +133,35 @@ void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	known = member || (pid > 0 && tag_get(pid, &tag));
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (!known || tag.login == login->id)
-			tally_login_limit(login, hit);
+			run_report_login_limit(login, hit);
 }
 
-void tally_ending(struct login *login, const char *reason)
+void run_report_ending(struct login *login, const char *reason)
 {
 	struct watch *watch = &login->watch;
 	struct limit_hit hit = { .setting = setting_find(reason), .action = LIMIT_STOPPED };
 
 	if (watch->finished)
 		return;
-	text_format(watch->tally.ended_for, sizeof(watch->tally.ended_for), "%s", reason);
+	text_format(watch->totals.ended_for, sizeof(watch->totals.ended_for), "%s", reason);
 	if (hit.setting != SET_COUNT)
-		tally_login_limit(login, &hit);
+		run_report_login_limit(login, &hit);
 }
 
-void tally_kill_now(struct sandbox *sandbox, struct login *login)
+void run_report_kill_now(struct sandbox *sandbox, struct login *login)
 {
 	login->ending = true;
 	login->kill_at = clock_now();
 	sandbox->ending.due = 0;
 }
 
-void tally_command_ended(struct sandbox *sandbox, struct login *login)
+void run_report_command_ended(struct sandbox *sandbox, struct login *login)
 {
 	if (!login || !login->watch.tallied || login->watch.finished)
 		return;
-	login->watch.tally.wall = clock_now() - login->began;
+	login->watch.totals.wall = clock_now() - login->began;
 	login->watch.finished = true;
-	tally_kill_now(sandbox, login);
+	run_report_kill_now(sandbox, login);
 }
 
 /* What this process has reaped, if that is exactly what the login has left behind. */
@@ -173,7 +174,7 @@ static struct rusage reaped(const struct sandbox *sandbox, const struct login *l
 	return usage;
 }
 
-int64_t tally_cpu(const struct sandbox *sandbox, const struct login *login)
+int64_t run_report_cpu(const struct sandbox *sandbox, const struct login *login)
 {
 	struct rusage usage = reaped(sandbox, login);
 	int64_t exact = clock_of_timeval(usage.ru_utime) + clock_of_timeval(usage.ru_stime);
@@ -190,10 +191,10 @@ int64_t tally_cpu(const struct sandbox *sandbox, const struct login *login)
 		       : exact;
 }
 
-void tally_close(const struct sandbox *sandbox, struct login *login)
+void run_report_close(const struct sandbox *sandbox, struct login *login)
 {
 	struct watch *watch = &login->watch;
-	struct tally *tally = &watch->tally;
+	struct run_totals *totals = &watch->totals;
 
 	for (size_t i = 0; i < watch->event_count; i++)
 		if (watch->events[i].limit == SET_COUNT)
@@ -203,11 +204,11 @@ void tally_close(const struct sandbox *sandbox, struct login *login)
 	if (!watch->tallied)
 		return;
 	if (!watch->finished)
-		tally->wall = clock_now() - login->began;
-	tally->cpu = tally_cpu(sandbox, login);
+		totals->wall = clock_now() - login->began;
+	totals->cpu = run_report_cpu(sandbox, login);
 	/* A process may come and go between two polls, but the kernel keeps its high-water mark. */
-	tally->peak_memory = MAX(tally->peak_memory, reaped(sandbox, login).ru_maxrss * KIB);
-	if (messages_send(login->session.fd, WIRE_TALLY, tally, 0) < 0)
+	totals->peak_memory = MAX(totals->peak_memory, reaped(sandbox, login).ru_maxrss * KIB);
+	if (messages_send(login->session.fd, WIRE_TOTALS, totals, 0) < 0)
 		log_debug("a run left before it had its tally");
 	watch->tallied = false;
 }

@@ -1,32 +1,32 @@
-/* Keeping a run's tally, and the events for its callback. */
+/* Keeping a run's totals, and the events for its callback. */
 #pragma once
 
 #include "supervisor/output/limit_text.h"
 
 /* From the login's own terms, or from a reload. */
-void tally_set_terms(struct login *login, const struct terms *terms);
+void run_report_set_terms(struct login *login, const struct terms *terms);
 
 /* Counts it for the login of its process, or for every login if that is not known. */
-void tally_limit(struct sandbox *sandbox, const struct limit_hit *hit);
-void tally_login_limit(struct login *login, const struct limit_hit *hit);
+void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit);
+void run_report_login_limit(struct login *login, const struct limit_hit *hit);
 
 /* The supervisor begins to end the login. */
-void tally_ending(struct login *login, const char *reason);
+void run_report_ending(struct login *login, const char *reason);
 
-/* The run's command has ended. What it left is killed, so that the tally is final. */
-void tally_command_ended(struct sandbox *sandbox, struct login *login);
+/* The run's command has ended. What it left is killed, so that the totals are final. */
+void run_report_command_ended(struct sandbox *sandbox, struct login *login);
 
 /* Leaves the rest to ending.c, with no stop_grace. */
-void tally_kill_now(struct sandbox *sandbox, struct login *login);
+void run_report_kill_now(struct sandbox *sandbox, struct login *login);
 
 /* The login's CPU time so far, in nanoseconds. */
-int64_t tally_cpu(const struct sandbox *sandbox, const struct login *login);
+int64_t run_report_cpu(const struct sandbox *sandbox, const struct login *login);
 
 /* Just before the session closes. An exec that still waits for an answer is refused. */
-void tally_close(const struct sandbox *sandbox, struct login *login);
+void run_report_close(const struct sandbox *sandbox, struct login *login);
 
 /* Queues an event for the callback. False if there is no memory for it. */
-bool tally_add_event(struct login *login, const struct pending_event *event);
+bool run_report_add_event(struct login *login, const struct pending_event *event);
 
 /* Forgets the event that has been answered, and sends the next. */
-void tally_next_event(struct login *login);
+void run_report_next_event(struct login *login);

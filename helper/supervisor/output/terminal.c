@@ -110,12 +110,12 @@ void terminal_write_all(struct sandbox *sandbox, const struct login *login, cons
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		/* The last sample serves where a new one could mean a long wait: see contention.c.
 		 */
-		bool in_crowd = sandbox->meter.crowded && member->busy;
+		bool contended = sandbox->meter.crowded && member->busy;
 		struct proc_stat stat = member->stat;
 		size_t i = 0;
 
 		if ((login && member->login != login) ||
-		    (!in_crowd && !proc_stat(member->pid, &stat)) || stat.terminal == 0)
+		    (!contended && !proc_stat(member->pid, &stat)) || stat.terminal == 0)
 			continue;
 		while (i < count && done[i] != stat.terminal)
 			i++;

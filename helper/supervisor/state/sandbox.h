@@ -53,7 +53,7 @@ struct watch {
 	bool tallied;  /* a run with --report or --callback */
 	bool finished; /* its command has ended */
 	pid_t command;
-	struct tally tally;
+	struct run_totals totals;
 
 	struct pending_event *events; /* the first has been sent */
 	size_t event_count;
@@ -120,7 +120,7 @@ struct claim {
 
 /* What a process has been sent because its login is ending. */
 enum ending_stage {
-	ENDING_UNTOLD,
+	ENDING_UNSIGNALLED,
 	ENDING_ASKED,
 	ENDING_KILLED
 };
@@ -134,7 +134,7 @@ struct member {
 	bool leader;   /* started by the host */
 	bool taken_in; /* a leader that has been put into the cgroup */
 	bool dying;    /* sent SIGKILL for a limit */
-	enum ending_stage told;
+	enum ending_stage signalled;
 
 	/* As of the last sample. */
 	struct proc_stat stat;
@@ -142,7 +142,7 @@ struct member {
 	int64_t arrived, sampled;
 	bool in_poll;	 /* the latest poll had reason to sample it */
 	bool has_parent; /* among the members */
-	bool busy;	 /* a thread was running, or waiting to, at the last count of the crowd */
+	bool busy; /* a thread was running, or waiting to, at the last count of busy threads */
 
 	clockid_t clock;
 	timer_t doorbell;
@@ -166,20 +166,20 @@ struct members {
 	struct source deaths; /* an epoll of the pidfds */
 	LIST_HEAD(, member) all, buckets[MEMBER_BUCKETS];
 	size_t count, peak;
-	bool told_of_unwatched;
+	bool warned_of_unwatched;
 	bool can_change_user; /* a login has entered without no_new_privs */
 };
 
 struct forks {
 	int64_t refused;	    /* when one last was */
-	enum setting_id pressed_by; /* what was full when the last login got the reserve */
+	enum setting_id full_limit; /* what was full when the last login got the reserve */
 	int64_t due;
 };
 
 struct meter {
 	struct source last_calls;
 	int64_t polled, due;
-	bool stirred; /* a process came or went since the last poll */
+	bool members_changed; /* a process came or went since the last poll */
 	int cores, busy_threads;
 	int64_t reserve_checked;
 	bool crowded; /* so that reading a busy member could take seconds */
@@ -195,7 +195,7 @@ struct memory {
 	int64_t segments, host_segments;   /* parts of it */
 	int64_t in_files;		   /* the part of the use that no death would free */
 	int64_t files_before, used_before; /* when the cap was last enforced */
-	int64_t excused;		   /* how far those files may take the use past the cap */
+	int64_t unfreeable;		   /* how far those files may take the use past the cap */
 	int64_t claimed, peak;
 	int64_t killed_at, brk_due;
 	int64_t shown_cap, shown_used, shown_at;
@@ -254,7 +254,7 @@ struct ending {
 
 /* requests.c says what each may ask. Those before RANK_HOST are paced. */
 enum client_rank {
-	RANK_STRANGER,
+	RANK_NONE,
 	RANK_OWNER,   /* the account, from inside its sandbox or outside */
 	RANK_MANAGER, /* of the account */
 	RANK_HOST,    /* may open logins: the unconfined owner of a run */
@@ -280,7 +280,7 @@ struct control {
 };
 
 /* What a sandbox of logins follows besides its terms: rules in time, managers and overrides. */
-struct course {
+struct account_state {
 	/* timed_rules.c. Without timed rules or managers, both pointers are NULL. */
 	struct timeline *timeline;
 	const struct phase *phase; /* also NULL if the timeline has none for these rules */
@@ -335,7 +335,7 @@ struct sandbox {
 	struct deadlines deadlines;
 	struct ending ending;
 	struct control control;
-	struct course course;
+	struct account_state account;
 };
 
 static inline bool sandbox_is_run(const struct sandbox *sandbox)

@@ -35,17 +35,17 @@ int64_t history_event_number(const struct history_event *event, const char *key)
 bool history_event_has(const struct history_event *event, const char *key, const char *value);
 
 /* The events in which an account lost work, in words for its user. */
-#define LOSSES_SHOWN 5
+#define LOST_JOBS_SHOWN 5
 
-struct losses {
+struct lost_jobs {
 	size_t total;
 	size_t count; /* the latest, oldest first */
-	struct loss {
+	struct lost_job {
 		int64_t time;
 		char text[200];
-	} latest[LOSSES_SHOWN];
+	} latest[LOST_JOBS_SHOWN];
 };
 
 /* Reads to the end. With `unseen`, leaves out the kills that a terminal showed at the time. */
-void losses_find(struct losses *losses, struct history_reader *reader, uid_t uid, int64_t since,
-		 bool unseen);
+void lost_jobs_find(struct lost_jobs *lost, struct history_reader *reader, uid_t uid, int64_t since,
+		    bool unseen);

@@ -60,34 +60,34 @@ static bool describe(char *out, size_t size, const struct history_event *event, 
 	return true;
 }
 
-static void add(struct losses *losses, const struct history_event *event, const char *text)
+static void add(struct lost_jobs *lost, const struct history_event *event, const char *text)
 {
-	struct loss *loss;
+	struct lost_job *job;
 
-	if (losses->count == LOSSES_SHOWN)
-		memmove(losses->latest, losses->latest + 1, --losses->count * sizeof(*loss));
-	loss = &losses->latest[losses->count++];
-	losses->total++;
-	loss->time = event->time;
-	text_escape(loss->text, sizeof(loss->text), text);
+	if (lost->count == LOST_JOBS_SHOWN)
+		memmove(lost->latest, lost->latest + 1, --lost->count * sizeof(*job));
+	job = &lost->latest[lost->count++];
+	lost->total++;
+	job->time = event->time;
+	text_escape(job->text, sizeof(job->text), text);
 }
 
-void losses_find(struct losses *losses, struct history_reader *reader, uid_t uid, int64_t since,
-		 bool unseen)
+void lost_jobs_find(struct lost_jobs *lost, struct history_reader *reader, uid_t uid, int64_t since,
+		    bool unseen)
 {
-	struct losses before_stop = { 0 };
+	struct lost_jobs before_stop = { 0 };
 	struct history_event event;
-	char text[sizeof(losses->latest[0].text)];
+	char text[sizeof(lost->latest[0].text)];
 
-	*losses = before_stop;
+	*lost = before_stop;
 	while (history_event_next(reader, &event)) {
 		/* A `stop` follows the ends that it caused. One's own is no loss. */
 		if (strcmp(event.name, "stop") == 0 &&
 		    history_event_number(&event, "by_uid") == uid)
-			*losses = before_stop;
+			*lost = before_stop;
 		if (event.time >= since && describe(text, sizeof(text), &event, unseen))
-			add(losses, &event, text);
+			add(lost, &event, text);
 		if (strcmp(event.name, "end") != 0 || !history_event_has(&event, "reason", "stop"))
-			before_stop = *losses;
+			before_stop = *lost;
 	}
 }

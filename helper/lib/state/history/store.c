@@ -34,7 +34,7 @@ int history_open_store(const char *state_dir)
 
 int history_open_file(int store, const char *account, const char *file, int flags)
 {
-	mode_t mode = strcmp(file, HISTORY_TOLD) == 0 ? 0600 : 0644;
+	mode_t mode = strcmp(file, HISTORY_READ_MARK) == 0 ? 0600 : 0644;
 	char path[2 * NAME_MAX];
 
 	errno = ENOENT;

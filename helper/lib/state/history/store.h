@@ -15,8 +15,9 @@
 #define HISTORY_FOLDER "history"
 #define HISTORY_EVENTS "events"
 #define HISTORY_SAMPLES "samples"
-/* How far the account has been told. A supervisor locks it, to show that the folder is in use. */
-#define HISTORY_TOLD "told"
+/* How many bytes of its events the account has been shown. A supervisor locks it, to show that the
+ * folder is in use. */
+#define HISTORY_READ_MARK "told"
 
 /* The descriptor as which sandlock-expire is given the folder of all accounts. */
 #define HISTORY_STORE_FD 3

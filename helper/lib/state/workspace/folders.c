@@ -16,7 +16,7 @@
 /* How the name of a workspace begins while it is being deleted, beside the accounts. */
 #define DELETED ".deleted-"
 
-static int find_store(const char *state_dir, char out[PATH_MAX], struct error *err)
+static int find_account_folder(const char *state_dir, char out[PATH_MAX], struct error *err)
 {
 	const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
 	const struct passwd *account;
@@ -53,7 +53,7 @@ int workspace_locate(struct workspace *ws, const char *state_dir, const char *ac
 
 	run = run ? run : "";
 	memset(ws, 0, sizeof(*ws));
-	if (find_store(state_dir, store, err) < 0 || check_name(account, err) < 0 ||
+	if (find_account_folder(state_dir, store, err) < 0 || check_name(account, err) < 0 ||
 	    check_name(run, err) < 0)
 		return -1;
 	if (path_within(store, workdir) || path_within(workdir, store))
@@ -131,7 +131,8 @@ int workspace_list(const char *state_dir, const char *account, struct workspace_
 	char store[PATH_MAX];
 
 	*list = (struct workspace_list){ 0 };
-	if (find_store(state_dir, store, err) < 0 || (account && check_name(account, err) < 0))
+	if (find_account_folder(state_dir, store, err) < 0 ||
+	    (account && check_name(account, err) < 0))
 		return -1;
 	if ((account ? list_account(store, account, list, err) : list_all(store, list, err)) < 0) {
 		free(list->items);
@@ -148,7 +149,7 @@ bool workspace_name_is_taken(const char *state_dir, const char *name)
 	char store[PATH_MAX], path[PATH_MAX];
 	struct error ignored;
 
-	return find_store(state_dir, store, &ignored) == 0 &&
+	return find_account_folder(state_dir, store, &ignored) == 0 &&
 	       text_format(path, sizeof(path), "%s/%s", store, name) && access(path, F_OK) == 0;
 }
 
@@ -163,7 +164,7 @@ int workspace_rename(const char *state_dir, const char *account, const char *nam
 	/* Nothing is stored under such a name. */
 	if (check_name(account, err) < 0)
 		return 0;
-	if (find_store(state_dir, store, err) < 0 ||
+	if (find_account_folder(state_dir, store, err) < 0 ||
 	    workspace_list(state_dir, account, &list, err) < 0)
 		return -1;
 	for (struct workspace *ws = list.items; result == 0 && ws != list.items + list.count;
@@ -213,7 +214,7 @@ int workspace_clear_deleted(const char *state_dir, struct error *err)
 	const struct dirent *entry;
 	char store[PATH_MAX];
 
-	if (find_store(state_dir, store, err) < 0)
+	if (find_account_folder(state_dir, store, err) < 0)
 		return -1;
 	folder = opendir(store);
 	while (folder && (entry = path_next(folder)))
@@ -238,7 +239,7 @@ int workspace_remove(const char *state_dir, const char *account, const char *run
 	struct dirent *entry;
 	int count = 0;
 
-	if (find_store(state_dir, store, err) < 0 || check_name(account, err) < 0)
+	if (find_account_folder(state_dir, store, err) < 0 || check_name(account, err) < 0)
 		return -1;
 	text_format(path, sizeof(path), "%s/%s", store, account);
 	folder = opendir(path);

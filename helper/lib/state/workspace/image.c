@@ -18,7 +18,7 @@
 
 #define LOOP_CONTROL "/dev/loop-control"
 #define DEVICE_HINT "trusted.sandlock.loop"
-#define BALLAST "ballast"
+#define FILLER "ballast"
 #define SPARE "spare"
 #define LOST_AND_FOUND "lost+found"
 #define FILES_TO_MOUNT 3
@@ -232,7 +232,7 @@ bool image_is_crowded(int mount)
 
 bool image_lend_files(int mount)
 {
-	if (!image_is_crowded(mount) || unlinkat(mount, BALLAST, 0) < 0)
+	if (!image_is_crowded(mount) || unlinkat(mount, FILLER, 0) < 0)
 		return false;
 	(void)unlinkat(mount, SPARE, 0);
 	/* If e2fsck has put something there it stays, and the mount says what it lacks. */
@@ -242,12 +242,12 @@ bool image_lend_files(int mount)
 
 bool image_is_fitted(int mount)
 {
-	return faccessat(mount, BALLAST, F_OK, 0) == 0 && faccessat(mount, SPARE, F_OK, 0) == 0;
+	return faccessat(mount, FILLER, F_OK, 0) == 0 && faccessat(mount, SPARE, F_OK, 0) == 0;
 }
 
 int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err)
 {
-	AUTO_CLOSE int ballast = openat(mount, BALLAST, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	AUTO_CLOSE int filler = openat(mount, FILLER, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	struct statfs disk;
 	struct stat file;
 	int64_t size;
@@ -255,15 +255,15 @@ int64_t image_fit(int mount, int64_t cap, int64_t used, struct error *err)
 	/* They may be there already, and are needed only once the user has run out of files. */
 	(void)mknodat(mount, SPARE, S_IFREG | 0600, 0);
 	(void)mkdirat(mount, LOST_AND_FOUND, 0700);
-	if (ballast < 0 || fstat(ballast, &file) < 0 || fstatfs(ballast, &disk) < 0)
+	if (filler < 0 || fstat(filler, &file) < 0 || fstatfs(filler, &disk) < 0)
 		return fail_errno(err, "cannot measure the workspace's disk");
 	size = file.st_size + (int64_t)disk.f_bavail * IMAGE_BLOCK - MAX(cap - used, 0);
 	size = MAX(size - size % IMAGE_BLOCK, 0);
-	/* ENOSPC: it is full, which is all that the ballast was for. */
-	if ((size > file.st_size ? fallocate(ballast, 0, 0, size) : ftruncate(ballast, size)) < 0 &&
+	/* ENOSPC: it is full, which is all that the filler was for. */
+	if ((size > file.st_size ? fallocate(filler, 0, 0, size) : ftruncate(filler, size)) < 0 &&
 	    errno != ENOSPC)
 		return fail_errno(err, "cannot fit the workspace's disk to max_disk");
-	if (fsync(ballast) < 0 || fstatfs(ballast, &disk) < 0)
+	if (fsync(filler) < 0 || fstatfs(filler, &disk) < 0)
 		return fail_errno(err, "cannot measure the workspace's disk");
 	return (int64_t)disk.f_bfree + used / IMAGE_BLOCK;
 }

@@ -23,7 +23,7 @@
 /* Earlier releases kept the time of an export instead. As a time, this much is in 1972. */
 #define FINGERPRINT_BITS 56
 
-struct tally {
+struct layer_sum {
 	int64_t bytes;
 	uint64_t sum; /* of a hash for each entry */
 	bool whole;
@@ -32,31 +32,31 @@ struct tally {
 /* No user can set the time of the last change of status, so every write alters the sum. */
 static void add_up(uint64_t path, const struct stat *status, void *context)
 {
-	struct tally *tally = context;
+	struct layer_sum *total = context;
 	int64_t changed = clock_of(status->st_ctim);
 
-	tally->sum += tree_hash_file(checksum_add(path, &changed, sizeof(changed)), status);
-	tally->bytes += status->st_blocks * 512 /
+	total->sum += tree_hash_file(checksum_add(path, &changed, sizeof(changed)), status);
+	total->bytes += status->st_blocks * 512 /
 			(S_ISDIR(status->st_mode) ? 1 : (int64_t)MAX(status->st_nlink, 1));
 }
 
-static struct tally tally_of(const struct layer *layer)
+static struct layer_sum layer_sum_of(const struct layer *layer)
 {
-	struct tally tally = { .whole = true };
+	struct layer_sum total = { .whole = true };
 
 	if (layer->fd >= 0 && (faccessat(layer->fd, "upper", F_OK, 0) == 0 || errno != ENOENT))
-		tally.whole = tree_walk(layer->fd, "upper", add_up, &tally);
-	return tally;
+		total.whole = tree_walk(layer->fd, "upper", add_up, &total);
+	return total;
 }
 
-static int64_t fingerprint(struct tally tally)
+static int64_t fingerprint(struct layer_sum total)
 {
-	return (int64_t)(tally.sum >> (64 - FINGERPRINT_BITS));
+	return (int64_t)(total.sum >> (64 - FINGERPRINT_BITS));
 }
 
 int64_t layer_used(const struct layer *layer)
 {
-	return tally_of(layer).bytes;
+	return layer_sum_of(layer).bytes;
 }
 
 /* -1 if there is no image. */
@@ -214,7 +214,7 @@ int64_t layer_checkpoint(const struct workspace *workspace, struct error *err)
 		return 0;
 	if ((folder = record_lock(&ws, err)) < 0 || layer_open(&layer, folder, err) < 0)
 		return -1;
-	before = fingerprint(tally_of(&layer));
+	before = fingerprint(layer_sum_of(&layer));
 	if (!before)
 		return 0;
 	/* Two writes in one tick get one stamp, and a write through a dirty mapping gets none. */
@@ -244,11 +244,11 @@ int workspace_unexported(const struct workspace *workspace, struct error *err)
 	struct workspace ws = *workspace;
 	AUTO_CLOSE int folder = record_lock(&ws, err);
 	AUTO_LAYER struct layer layer = { .fd = -1 };
-	struct tally tally;
+	struct layer_sum total;
 
 	if (folder < 0 || record_check_not_committing(&ws, err) < 0 ||
 	    layer_open(&layer, folder, err) < 0)
 		return -1;
-	tally = tally_of(&layer);
-	return !tally.whole || (tally.sum && fingerprint(tally) != ws.exported);
+	total = layer_sum_of(&layer);
+	return !total.whole || (total.sum && fingerprint(total) != ws.exported);
 }

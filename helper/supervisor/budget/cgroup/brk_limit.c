@@ -83,7 +83,7 @@ static void lift(struct sandbox *sandbox, const struct brk_limit *limit)
 
 	exchange(sandbox, limit->process, limit->soft, true);
 	/* What it started meanwhile has inherited the limit. */
-	forks_sweep(sandbox);
+	members_sweep(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		bool limited = false;
 

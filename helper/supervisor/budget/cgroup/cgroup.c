@@ -154,7 +154,7 @@ static void enforce(struct sandbox *sandbox)
 /* A shell can start a job between two ticks, which rings no member's doorbell. */
 static int64_t rest(struct sandbox *sandbox)
 {
-	if (cgroup.grants.counted > 0 && !sandbox->paused)
+	if (cgroup.clones.counted > 0 && !sandbox->paused)
 		return LONGEST_GAP;
 	return cgroup.files.fds[CGROUP_ACTIVITY] < 0 ? GAP_WITHOUT_ACTIVITY_BELL : NEVER;
 }
@@ -176,13 +176,13 @@ static int64_t gap(const struct sandbox *sandbox, int threads)
 
 static struct load load(struct sandbox *sandbox)
 {
-	return (struct load){ sandbox->terms.of[SET_ENFORCE] && crowd_is_large(sandbox),
+	return (struct load){ sandbox->terms.of[SET_ENFORCE] && contention_is_high(sandbox),
 			      cgroup_number(CGROUP_WORK, "pids.current", NULL) };
 }
 
 static void departed(struct sandbox *sandbox, const struct member *member)
 {
-	cgroup_shortage_departed(member);
+	cgroup_events_departed(member);
 	/* The room of its threads has to be taken back. */
 	if (member->threads > 0)
 		sandbox->forks.due = 0;
@@ -197,7 +197,7 @@ static void forget_calls(int listener)
 static void close_backend(void)
 {
 	cgroup_remove();
-	free(take_ptr(cgroup.grants.all));
+	free(take_ptr(cgroup.clones.all));
 	free(take_ptr(cgroup.brk_limits.all));
 }
 
@@ -212,7 +212,7 @@ static const struct backend backend = {
 	.search = cgroup_tasks_search,
 	.charge = charge,
 	.departed = departed,
-	.would_block = crowd_blocks,
+	.would_block = contention_blocks,
 	.has_room = cgroup_tasks_have_room,
 	.place = cgroup_admit,
 	.request_clone = cgroup_tasks_request,
@@ -252,6 +252,6 @@ int cgroup_begin(struct sandbox *sandbox, const struct cgroup_files *files)
 			return -1;
 	}
 	*bell = (struct source){ files->fds[CGROUP_ACTIVITY], activity_rang };
-	cgroup_shortage_begin();
+	cgroup_events_begin();
 	return bell->fd < 0 ? 0 : listen_to(sandbox, bell);
 }

@@ -17,12 +17,12 @@ extern struct cgroup_state {
 	bool slice_tasks_seen;
 	struct departure departed; /* the largest that ended of late, and not at our hands */
 
-	struct grants grants;	  /* for new threads */
-	int64_t allowed, ceiling; /* processes: see decide_ceiling() */
+	struct pending_clones clones; /* for new threads */
+	int64_t allowed, ceiling;     /* processes: see decide_ceiling() */
 	bool had_threads;
 
 	int64_t in_buffers, in_tmp, in_cache; /* as last counted */
-	int64_t doubted_since, shrinking_since;
+	int64_t unexplained_since, shrinking_since;
 	int64_t walk_began; /* 0 unless memory_weigh() is at work */
 	int64_t crowd_counted;
 	int64_t reserve_waited; /* when a rescue was last seen waiting for cpu.max */
@@ -81,18 +81,19 @@ void brk_limit_expire(struct sandbox *sandbox);
 
 /* What the kernel killed or refused. */
 
-void cgroup_shortage_begin(void);
-void cgroup_shortage_departed(const struct member *member);
-void cgroup_shortage_of_memory(struct sandbox *sandbox);
+void cgroup_events_begin(void);
+void cgroup_events_departed(const struct member *member);
+void cgroup_events_of_memory(struct sandbox *sandbox);
 
 /*
  * Returns true, and says so, if the site's limit on tasks has been met. `refused`: the sandbox's
  * cgroup has counted a failed fork. `pid` is the likely caller, or 0.
  */
-bool cgroup_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid);
+bool cgroup_events_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid);
 
 /* Overload. */
 
 /* True if far more threads want to run than there are cores for. Also sets each member's `busy`. */
-bool crowd_is_large(struct sandbox *sandbox);
-bool crowd_blocks(struct sandbox *sandbox, const struct member *member, enum member_files files);
+bool contention_is_high(struct sandbox *sandbox);
+bool contention_blocks(struct sandbox *sandbox, const struct member *member,
+		       enum member_files files);

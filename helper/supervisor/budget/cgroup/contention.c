@@ -19,7 +19,7 @@ static bool is_busy(pid_t tid)
 {
 	struct proc_stat stat;
 
-	return proc_glance(tid, &stat) && (stat.state == 'R' || stat.state == 'D');
+	return proc_stat_nowait(tid, &stat) && (stat.state == 'R' || stat.state == 'D');
 }
 
 static int count_busy_threads(const struct member *member)
@@ -59,7 +59,7 @@ static bool presses_on_cap(const struct sandbox *sandbox)
 	       sandbox->meter.polled - sandbox->forks.refused < 2 * LONGEST_REST;
 }
 
-bool crowd_is_large(struct sandbox *sandbox)
+bool contention_is_high(struct sandbox *sandbox)
 {
 	struct meter *meter = &sandbox->meter;
 	struct member *member;
@@ -90,10 +90,10 @@ static bool blocks_stat(struct sandbox *sandbox, const struct member *member)
 	/* The cheap signs first: this is asked at every sample. */
 	return sandbox->members.count >= THREADS_PER_CORE &&
 	       (meter->crowded || meter->busy_threads >= THREADS_PER_CORE) &&
-	       crowd_is_large(sandbox) && is_busy(member->pid);
+	       contention_is_high(sandbox) && is_busy(member->pid);
 }
 
-/* As of the last crowd_is_large(). */
+/* As of the last contention_is_high(). */
 static bool blocks_mappings(const struct sandbox *sandbox, const struct member *member)
 {
 	int64_t began = cgroup.walk_began;
@@ -103,7 +103,8 @@ static bool blocks_mappings(const struct sandbox *sandbox, const struct member *
 				member->stat.state == 'D');
 }
 
-bool crowd_blocks(struct sandbox *sandbox, const struct member *member, enum member_files files)
+bool contention_blocks(struct sandbox *sandbox, const struct member *member,
+		       enum member_files files)
 {
 	return files == FILES_STAT ? blocks_stat(sandbox, member)
 				   : blocks_mappings(sandbox, member);

@@ -15,13 +15,13 @@ static struct slice_limit slice_shortages(void)
 	return slices;
 }
 
-void cgroup_shortage_begin(void)
+void cgroup_events_begin(void)
 {
 	cgroup.pool_shortages.count = pool_shortages();
 	cgroup.slice_shortages.count = slice_shortages().times;
 }
 
-bool cgroup_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
+bool cgroup_events_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
 {
 	struct slice_limit tasks = slices_tasks(cgroup.files.fds[CGROUP_WORK], "..");
 	bool counted = cgroup.slice_tasks_seen && tasks.times > cgroup.slice_refusals;
@@ -44,26 +44,26 @@ bool cgroup_shortage_of_tasks(struct sandbox *sandbox, bool refused, pid_t pid)
 	return true;
 }
 
-void cgroup_shortage_departed(const struct member *member)
+void cgroup_events_departed(const struct member *member)
 {
-	struct departure one = shortage_departure(member);
+	struct departure one = oom_departure(member);
 
-	if (!shortage_is_explained(member) &&
+	if (!oom_is_explained(member) &&
 	    (one.size > cgroup.departed.size || one.time - cgroup.departed.time > SAME_EVENT) &&
-	    shortage_died_of_sigkill(member) != 0)
+	    oom_died_of_sigkill(member) != 0)
 		cgroup.departed = one;
 }
 
-static struct shortage what_ran_out(void)
+static struct oom_cause what_ran_out(void)
 {
 	if (rise_is_recent(&cgroup.own_shortages))
-		return (struct shortage){ SCOPE_SANDBOX,
-					  .use = cgroup_number(CGROUP_WORK,
-							       CGROUP_MAIN "/memory.max", NULL) };
+		return (struct oom_cause){ SCOPE_SANDBOX,
+					   .use = cgroup_number(CGROUP_WORK,
+								CGROUP_MAIN "/memory.max", NULL) };
 	if (rise_is_recent(&cgroup.pool_shortages))
-		return (struct shortage){ SCOPE_POOL, .pool = cgroup.files.pool,
-					  .cap = cgroup_number(CGROUP_POOL, "memory.max", NULL) };
-	return shortage_above(slice_shortages(), &cgroup.slice_shortages);
+		return (struct oom_cause){ SCOPE_POOL, .pool = cgroup.files.pool,
+					   .cap = cgroup_number(CGROUP_POOL, "memory.max", NULL) };
+	return oom_above(slice_shortages(), &cgroup.slice_shortages);
 }
 
 /* The largest that has just died, or is dying, and not at our hands. */
@@ -76,9 +76,9 @@ static struct departure take_victim(struct sandbox *sandbox)
 		victim = *departed;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		if (member->dying || member->last_size < victim.size ||
-		    shortage_died_of_sigkill(member) <= 0)
+		    oom_died_of_sigkill(member) <= 0)
 			continue;
-		victim = shortage_departure(member);
+		victim = oom_departure(member);
 		dying = member;
 	}
 	if (dying)
@@ -89,10 +89,10 @@ static struct departure take_victim(struct sandbox *sandbox)
 	return victim;
 }
 
-void cgroup_shortage_of_memory(struct sandbox *sandbox)
+void cgroup_events_of_memory(struct sandbox *sandbox)
 {
 	struct cgroup_text events;
-	struct shortage shortage;
+	struct oom_cause cause;
 	int64_t kills;
 
 	cgroup_read(CGROUP_WORK, "memory.events", &events);
@@ -101,6 +101,6 @@ void cgroup_shortage_of_memory(struct sandbox *sandbox)
 	kills = cgroup_figure(&events, "oom_kill");
 	if (kills <= cgroup.kills)
 		return;
-	for (shortage = what_ran_out(); cgroup.kills < kills; cgroup.kills++)
-		shortage_tell(sandbox, take_victim(sandbox), shortage);
+	for (cause = what_ran_out(); cgroup.kills < kills; cgroup.kills++)
+		oom_report(sandbox, take_victim(sandbox), cause);
 }

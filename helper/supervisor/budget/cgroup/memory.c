@@ -15,9 +15,9 @@
 #include "supervisor/budget/memory.h"
 
 /* An excess that no process accounts for is usually being freed, so wait before killing. */
-#define DOUBT_TIME (500 * MSEC)
+#define UNEXPLAINED_TIME (500 * MSEC)
 #define DYING_TIME (10 * SECOND)
-#define DOUBT_GAP (10 * MSEC)
+#define UNEXPLAINED_GAP (10 * MSEC)
 
 static int64_t private_tmp_use(const struct sandbox *sandbox)
 {
@@ -105,7 +105,7 @@ static void find_shared(struct sandbox *sandbox, struct shared_memory *found)
 {
 	const struct member *member;
 
-	(void)crowd_is_large(sandbox);
+	(void)contention_is_high(sandbox);
 	cgroup.walk_began = clock_now();
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!member->dying && found->device_count == 0)
@@ -138,7 +138,7 @@ bool cgroup_memory_fits(struct sandbox *sandbox, int64_t bytes)
 	memory_sample_claimants(sandbox);
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (member->claim.bytes > 0 && room >= 0 && memory->claimed > room &&
-		    !(crowd_is_large(sandbox) && member->busy))
+		    !(contention_is_high(sandbox) && member->busy))
 			room += claim_being_unmapped(member);
 	return memory->claimed <= room;
 }
@@ -165,7 +165,7 @@ static bool awaits_a_death(const struct sandbox *sandbox)
 	return false;
 }
 
-static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
+static bool is_briefly_unexplained(struct sandbox *sandbox, int64_t allowed)
 {
 	int64_t own = 0, shared = 0;
 	const struct member *member;
@@ -176,9 +176,9 @@ static bool is_in_doubt(struct sandbox *sandbox, int64_t allowed)
 	}
 	if (own + MAX(shared, sandbox->memory.in_files) > allowed)
 		return false;
-	if (!cgroup.doubted_since)
-		cgroup.doubted_since = clock_now();
-	return clock_now() - cgroup.doubted_since < DOUBT_TIME;
+	if (!cgroup.unexplained_since)
+		cgroup.unexplained_since = clock_now();
+	return clock_now() - cgroup.unexplained_since < UNEXPLAINED_TIME;
 }
 
 /* Returns false if it has to look again soon. */
@@ -193,23 +193,24 @@ static bool end_culprit(struct sandbox *sandbox)
 	if (decide_blame(&facts) == BLAME_NOBODY)
 		return true;
 	/* Where nothing is killed the excess lasts, and is not worth a walk at every poll. */
-	if (!sandbox->terms.of[SET_ENFORCE] && clock_now() - sandbox->memory.measured_at <
-						       LEISURE_RATIO * sandbox->memory.measure_cost)
+	if (!sandbox->terms.of[SET_ENFORCE] &&
+	    clock_now() - sandbox->memory.measured_at <
+		    BACKGROUND_RATIO * sandbox->memory.measure_cost)
 		return true;
 	if (awaits_a_death(sandbox))
 		return false;
 	cgroup_memory_measure(sandbox);
-	memory_excuse(sandbox, 0);
+	memory_allow_unfreeable(sandbox, 0);
 	facts = memory_facts(sandbox);
 	blame = decide_blame(&facts);
 	if (blame == BLAME_WRITER) {
 		if ((writer = memory_victim(sandbox, blame)))
 			memory_kill(sandbox, writer, facts.use, blame);
-		memory_excuse(sandbox, facts.use - facts.allowed + ROOM_TO_TIDY);
+		memory_allow_unfreeable(sandbox, facts.use - facts.allowed + ROOM_TO_TIDY);
 	} else if (blame == BLAME_LARGEST) {
-		if (is_in_doubt(sandbox, facts.allowed + facts.excused))
+		if (is_briefly_unexplained(sandbox, facts.allowed + facts.unfreeable))
 			return false;
-		memory_kill_until_it_fits(sandbox, facts.use, facts.allowed + facts.excused);
+		memory_kill_until_it_fits(sandbox, facts.use, facts.allowed + facts.unfreeable);
 	}
 	return true;
 }
@@ -229,7 +230,7 @@ static bool must_shrink_first(struct sandbox *sandbox, int64_t line)
 			*since = clock_now();
 		/* The cap may fall again meanwhile, and its victim needs as long as the first. */
 		if (awaits_a_death(sandbox) ? clock_now() - *since < 2 * DYING_TIME
-					    : facts.use - facts.excused > facts.allowed &&
+					    : facts.use - facts.unfreeable > facts.allowed &&
 						      clock_now() - *since < DYING_TIME)
 			return true;
 	}
@@ -246,7 +247,7 @@ int cgroup_memory_apply(struct sandbox *sandbox)
 
 	if (cap != SETTING_OFF) {
 		/* The kernel also charges a private /tmp, which has a cap of its own. */
-		high = cap + MAX(cap / 20 + 8 * MIB, sandbox->memory.excused + 4 * MIB) +
+		high = cap + MAX(cap / 20 + 8 * MIB, sandbox->memory.unfreeable + 4 * MIB) +
 		       roundup(cgroup.in_tmp, MIB);
 		main = cap + cap / 10 + 32 * MIB +
 		       MIN(MAX(sandbox->terms.of[SET_PRIVATE_TMP], cgroup.in_tmp), INT64_MAX / 2);
@@ -267,15 +268,15 @@ void cgroup_memory_enforce(struct sandbox *sandbox)
 {
 	int64_t free_before = cgroup.in_cache + cgroup.in_tmp;
 
-	cgroup_shortage_of_memory(sandbox);
+	cgroup_events_of_memory(sandbox);
 	count(sandbox);
 	follow_peak(sandbox, free_before);
-	memory_excuse(sandbox, 0);
+	memory_allow_unfreeable(sandbox, 0);
 	if (sandbox->budget.memory == SETTING_OFF || end_culprit(sandbox))
-		cgroup.doubted_since = 0;
+		cgroup.unexplained_since = 0;
 	else
 		due_by(&sandbox->meter.due,
-		       clock_now() + DOUBT_GAP + 4 * sandbox->memory.measure_cost);
+		       clock_now() + UNEXPLAINED_GAP + 4 * sandbox->memory.measure_cost);
 	memory_note_use(sandbox);
 	if (cgroup_memory_apply(sandbox) < 0)
 		log_system(LOG_ERR, "cannot set memory.high: %s", strerror(errno));

@@ -19,14 +19,14 @@
 /* A login that still gains processes this long after SIGKILL is outrunning it. */
 #define OUTRUN_TIME (20 * MSEC)
 
-struct census {
+struct task_counts {
 	int64_t main, reserve, main_threads, reserve_threads;
 	int64_t spare; /* the reserve, if a login may use it */
 };
 
-static struct census take_census(const struct sandbox *sandbox)
+static struct task_counts count_tasks(const struct sandbox *sandbox)
 {
-	struct census census = { 0 };
+	struct task_counts census = { 0 };
 	const struct member *member;
 	const struct login *login;
 
@@ -48,13 +48,13 @@ static int64_t limit_or_most(const struct sandbox *sandbox, int64_t limit)
 
 int cgroup_tasks_apply(struct sandbox *sandbox)
 {
-	struct census now = take_census(sandbox);
+	struct task_counts now = count_tasks(sandbox);
 	int64_t cap = limit_or_most(sandbox, sandbox->budget.processes);
 	int64_t tasks = limit_or_most(sandbox, sandbox->terms.of[SET_MAX_TASKS]);
 	int64_t main = MAX(cap - now.reserve, 0), all = cap + now.spare;
 
 	/* Processes that outnumber a lowered cap must not cost a thread its room. */
-	if (cgroup.grants.counted > 0) {
+	if (cgroup.clones.counted > 0) {
 		main = MAX(main, MIN(now.main, cgroup.ceiling - now.spare));
 		all = MAX(all, MIN(now.main + now.reserve, cgroup.ceiling));
 	}
@@ -73,7 +73,7 @@ static void apply_or_log(struct sandbox *sandbox)
 		log_system(LOG_ERR, "cannot set pids.max: %s", strerror(errno));
 }
 
-/* Books the lower of two bounds: the last figure plus `more`, and its threads plus open grants. */
+/* Books the lower bound of two: the last figure plus `more`, and threads plus pending clones. */
 static void book_threads(struct member *member, int more)
 {
 	struct proc_stat stat;
@@ -82,9 +82,9 @@ static void book_threads(struct member *member, int more)
 	if (!proc_thread_stat(member->pid, &stat))
 		stat.threads = member->threads + 1;
 	has = MAX(stat.threads - 1, 0);
-	for (size_t i = 0; i < cgroup.grants.count; i++)
+	for (size_t i = 0; i < cgroup.clones.count; i++)
 		starting +=
-			cgroup.grants.all[i].counted && cgroup.grants.all[i].process == member->pid;
+			cgroup.clones.all[i].counted && cgroup.clones.all[i].process == member->pid;
 	member->threads = MIN(MAX(member->threads, has) + more, has + starting);
 }
 
@@ -92,10 +92,11 @@ void cgroup_tasks_request(struct sandbox *sandbox, struct login *login, const st
 {
 	struct member *member = member_of_thread(sandbox, login, call->tid);
 
-	grants_retire(&cgroup.grants, call->tid);
+	pending_clones_retire(&cgroup.clones, call->tid);
 	/* The carrier has no part in the budget. */
-	if (member && grants_add(&cgroup.grants,
-				 (struct grant){ .tid = call->tid, .process = member->pid })) {
+	if (member &&
+	    pending_clones_add(&cgroup.clones, (struct pending_clone){ .tid = call->tid,
+								       .process = member->pid })) {
 		cgroup.had_threads = true;
 		book_threads(member, 1);
 		apply_or_log(sandbox);
@@ -168,7 +169,7 @@ static void tell_of_refusals(struct sandbox *sandbox)
 	cgroup.refusals = refusals;
 	forks_note_refusals(sandbox, MAX(refusals - before, 0));
 	hit.pid = last_to_fork(sandbox);
-	if (in_pool == 0 && cgroup_shortage_of_tasks(sandbox, refusals > before, hit.pid))
+	if (in_pool == 0 && cgroup_events_of_tasks(sandbox, refusals > before, hit.pid))
 		return;
 	if (in_pool > 0 && in_pool >= (hit.cap = cgroup_number(CGROUP_POOL, "pids.max", NULL))) {
 		hit.setting = SET_MAX_TASKS;
@@ -189,7 +190,7 @@ static void tell_of_refusals(struct sandbox *sandbox)
 /* A fork can take the room of a thread that has just ended, or is about to start. */
 static void end_excess(struct sandbox *sandbox)
 {
-	struct census census = take_census(sandbox);
+	struct task_counts census = count_tasks(sandbox);
 	int64_t allowed = limit_or_most(sandbox, sandbox->budget.processes) + census.spare;
 	struct member *member;
 	int64_t living = 0;
@@ -245,7 +246,7 @@ void cgroup_tasks_enforce(struct sandbox *sandbox)
 	struct member *member;
 
 	/* In this order: a call that is over by now has left a thread that is counted below. */
-	grants_expire(&cgroup.grants);
+	pending_clones_expire(&cgroup.clones);
 	LIST_FOREACH(member, &members->all, link) {
 		if (member->threads == 0 && member->stat.threads <= 1)
 			continue;

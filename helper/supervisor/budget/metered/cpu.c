@@ -59,7 +59,7 @@ static void release_members(struct sandbox *sandbox)
 		if (member->stat.state == 'R')
 			member->sampled = clock_now();
 	}
-	sandbox->meter.stirred = true;
+	sandbox->meter.members_changed = true;
 	sandbox->meter.busy_threads = sandbox->meter.cores;
 	sandbox->forks.due = 0;
 }

@@ -2,10 +2,10 @@
  * max_processes without a cgroup.
  *
  * The kernel says who is about to fork, but not what came of it. So each fork that is allowed (a
- * grant) counts as a process until it is known to be over and its child has been looked for among
- * the pids given out since. The sum never falls below the truth, which makes the cap exact; and a
- * fork is refused only on the count of living members, which makes the refusal just. In between,
- * it waits.
+ * pending clone) counts as a process until it is known to be over and its child has been looked for
+ * among the pids given out since. The sum never falls below the truth, which makes the cap exact;
+ * and a fork is refused only on the count of living members, which makes the refusal just. In
+ * between, it waits.
  */
 #include "supervisor/budget/metered/metered.h"
 
@@ -32,12 +32,12 @@ struct waiter {
 
 static bool is_searching(const struct metered_forks *forks)
 {
-	return forks->grants.count > 0 || forks->finished > 0;
+	return forks->clones.count > 0 || forks->finished > 0;
 }
 
 static size_t count_unsettled(void)
 {
-	return metered.forks.finished + metered.forks.grants.counted;
+	return metered.forks.finished + metered.forks.clones.counted;
 }
 
 static size_t discover(struct sandbox *sandbox, pid_t from)
@@ -62,16 +62,16 @@ static void retrace(struct sandbox *sandbox)
 	forks->finished = discover(sandbox, forks->from);
 	if (forks->finished == 0)
 		forks->from = forks->cursor;
-	for (size_t i = 0; i < forks->grants.count; i++)
-		forks->from = forks->grants.all[i].from > forks->cursor
+	for (size_t i = 0; i < forks->clones.count; i++)
+		forks->from = forks->clones.all[i].from > forks->cursor
 				      ? -1
-				      : MIN(forks->from, forks->grants.all[i].from);
+				      : MIN(forks->from, forks->clones.all[i].from);
 }
 
 void metered_forks_sweep(struct sandbox *sandbox)
 {
 	struct metered_forks *forks = &metered.forks;
-	size_t open = forks->grants.count + forks->grants.counted;
+	size_t open = forks->clones.count + forks->clones.counted;
 	int64_t now = clock_now();
 
 	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
@@ -82,13 +82,13 @@ void metered_forks_sweep(struct sandbox *sandbox)
 		forks->from = -1;
 	forks->swept = now;
 	/* In this order: a fork that is over by now has a child that the search below will see. */
-	grants_expire(&forks->grants);
+	pending_clones_expire(&forks->clones);
 	/*
 	 * On a crowded host a fork stays open for seconds. If each sandbox went back over the same
 	 * pids at every turn, the supervisors would leave no time for the forks to end.
 	 */
 	if (forks->finished > 0 || sandbox->untracked_logins > 0 ||
-	    forks->grants.count + forks->grants.counted < open ||
+	    forks->clones.count + forks->clones.counted < open ||
 	    now - forks->retraced >= forks->retraced - forks->granted)
 		retrace(sandbox);
 	else
@@ -129,8 +129,8 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 		forks->since = search_now();
 	}
 	forks->granted = now;
-	if (!grants_add(&forks->grants,
-			(struct grant){ .tid = call->tid, .from = forks->cursor })) {
+	if (!pending_clones_add(&forks->clones, (struct pending_clone){ .tid = call->tid,
+									.from = forks->cursor })) {
 		call_fail(call, ENOMEM);
 		return;
 	}
@@ -225,9 +225,9 @@ bool metered_forks_have_room(struct sandbox *sandbox, const struct login *login,
 }
 
 /* Most children are gone before the next poll, so a run's peak counts each at its fork. */
-static void tally_fork(struct sandbox *sandbox, struct login *login)
+static void count_fork_in_totals(struct sandbox *sandbox, struct login *login)
 {
-	int64_t *peak = &login->watch.tally.peak_processes;
+	int64_t *peak = &login->watch.totals.peak_processes;
 
 	metered_forks_sweep(sandbox);
 	if (!sandbox->terms.of[SET_ENFORCE] ||
@@ -241,8 +241,8 @@ void metered_forks_request(struct sandbox *sandbox, struct login *login, const s
 	struct waiter waiter = { *call, login, clock_now() };
 
 	if (login->watch.tallied)
-		tally_fork(sandbox, login);
-	forks->finished += grants_retire(&forks->grants, call->tid);
+		count_fork_in_totals(sandbox, login);
+	forks->finished += pending_clones_retire(&forks->clones, call->tid);
 	if (surely_has_room(sandbox, login) &&
 	    judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
 		allow(sandbox, call);

@@ -47,23 +47,24 @@ static int64_t new_host_kills(void)
 
 static bool is_likely_victim(const struct member *member)
 {
-	return !shortage_is_explained(member) && member->last_size >= LIKELY_VICTIM &&
-	       shortage_died_of_sigkill(member) > 0;
+	return !oom_is_explained(member) && member->last_size >= LIKELY_VICTIM &&
+	       oom_died_of_sigkill(member) > 0;
 }
 
 static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
 {
-	shortage_tell(sandbox, shortage_departure(victim),
-		      shortage_above(slice_shortages(), &metered.slice_shortages));
+	oom_report(sandbox, oom_departure(victim),
+		   oom_above(slice_shortages(), &metered.slice_shortages));
 }
 
 /* Names the victims that are still dying, as their kills will not be counted a second time. */
-static void find_host_victims(struct sandbox *sandbox, int64_t kills, const struct member *told)
+static void find_host_victims(struct sandbox *sandbox, int64_t kills,
+			      const struct member *already_reported)
 {
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		if (kills <= 0 || member == told || !is_likely_victim(member))
+		if (kills <= 0 || member == already_reported || !is_likely_victim(member))
 			continue;
 		member->dying = true;
 		tell_of_host(sandbox, member);
@@ -71,14 +72,14 @@ static void find_host_victims(struct sandbox *sandbox, int64_t kills, const stru
 	}
 }
 
-void metered_shortage_watch(struct sandbox *sandbox)
+void metered_oom_watch(struct sandbox *sandbox)
 {
 	if (sandbox->memory.resident >= LIKELY_VICTIM &&
 	    clock_now() - metered.host_kills_seen >= HOST_GAP)
 		find_host_victims(sandbox, new_host_kills(), NULL);
 }
 
-void metered_shortage_departed(struct sandbox *sandbox, const struct member *member)
+void metered_oom_departed(struct sandbox *sandbox, const struct member *member)
 {
 	int64_t kills = is_likely_victim(member) ? new_host_kills() : 0;
 

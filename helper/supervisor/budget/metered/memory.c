@@ -1,7 +1,8 @@
 /*
- * max_memory without a cgroup. There is no ledger: every figure is the kernel's. The cheap ones
- * count a shared page once for each process, so they serve as an upper bound, and the exact ones
- * are read when that bound passes the cap. Nothing is killed or refused except on exact figures.
+ * max_memory without a cgroup. Nothing is counted here: every figure is the kernel's. The cheap
+ * ones count a shared page once for each process, so they serve as an upper bound, and the exact
+ * ones are read when that bound passes the cap. Nothing is killed or refused except on exact
+ * figures.
  */
 #include "supervisor/budget/metered/metered.h"
 
@@ -12,8 +13,8 @@
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 
-#define LEISURE_GAP (250 * MSEC)
-#define LEISURE_STEP MIB
+#define BACKGROUND_GAP (250 * MSEC)
+#define BACKGROUND_STEP MIB
 #define BUSY_RATIO 25
 /* Just under the cap, this much must have moved before the page tables are walked again. */
 #define REMEASURE_STEP (2 * MIB)
@@ -70,9 +71,9 @@ static void watch_semaphores_and_messages(struct sandbox *sandbox)
 {
 	int64_t ran = sandbox->cpu.total - metered.ipc_read_cpu;
 
-	metered.ipc_stale |= ran != 0 || sandbox->meter.stirred;
+	metered.ipc_stale |= ran != 0 || sandbox->meter.members_changed;
 	if (ran >= BUSY_RATIO * metered.ipc_read_cost ||
-	    clock_now() - metered.ipc_read_at >= LEISURE_RATIO * metered.ipc_read_cost)
+	    clock_now() - metered.ipc_read_at >= BACKGROUND_RATIO * metered.ipc_read_cost)
 		(void)count_semaphores_and_messages(sandbox);
 }
 
@@ -146,11 +147,11 @@ static bool may_have_drifted(const struct sandbox *sandbox)
 {
 	const struct memory *memory = &sandbox->memory;
 
-	return memory->changed &&
-	       (memory->shared_memory > 0 || memory->lazy ||
-		memory_at_most(sandbox) - metered.measured >= LEISURE_STEP ||
-		llabs(memory->used - metered.measured) >= LEISURE_STEP ||
-		sandbox->cpu.total - metered.measured_cpu >= LEISURE_RATIO * memory->measure_cost);
+	return memory->changed && (memory->shared_memory > 0 || memory->lazy ||
+				   memory_at_most(sandbox) - metered.measured >= BACKGROUND_STEP ||
+				   llabs(memory->used - metered.measured) >= BACKGROUND_STEP ||
+				   sandbox->cpu.total - metered.measured_cpu >=
+					   BACKGROUND_RATIO * memory->measure_cost);
 }
 
 bool metered_memory_rest(struct sandbox *sandbox)
@@ -163,7 +164,7 @@ bool metered_memory_rest(struct sandbox *sandbox)
 		memory_refresh(sandbox);
 	memory_show(sandbox);
 	/* Pages freed with MADV_FREE may have been reused since the walk, between two ticks. */
-	if (memory->lazy && clock_now() - memory->measured_at < LEISURE_GAP)
+	if (memory->lazy && clock_now() - memory->measured_at < BACKGROUND_GAP)
 		return false;
 	if (metered.ipc_stale && sandbox->budget.memory != SETTING_OFF)
 		return false;
@@ -193,8 +194,8 @@ static void end_culprit(struct sandbox *sandbox)
 		use -= writer->memory;
 		memory_kill(sandbox, writer, facts.use, BLAME_WRITER);
 	}
-	memory_excuse(sandbox, writer ? use - facts.allowed + ROOM_TO_TIDY : 0);
-	memory_kill_until_it_fits(sandbox, use, facts.allowed + memory_facts(sandbox).excused);
+	memory_allow_unfreeable(sandbox, writer ? use - facts.allowed + ROOM_TO_TIDY : 0);
+	memory_kill_until_it_fits(sandbox, use, facts.allowed + memory_facts(sandbox).unfreeable);
 }
 
 void metered_memory_enforce(struct sandbox *sandbox)
@@ -204,7 +205,7 @@ void metered_memory_enforce(struct sandbox *sandbox)
 	int64_t age = clock_now() - memory->measured_at;
 	const struct member *top = memory_victim(sandbox, BLAME_LARGEST);
 
-	metered_shortage_watch(sandbox);
+	metered_oom_watch(sandbox);
 	watch_host_shared(memory);
 	if (capped)
 		watch_semaphores_and_messages(sandbox);
@@ -214,10 +215,10 @@ void metered_memory_enforce(struct sandbox *sandbox)
 		memory->peak = MAX(memory->peak, top->memory);
 	if ((capped && must_measure(sandbox, memory_allowance(sandbox))) ||
 	    (may_have_drifted(sandbox) &&
-	     age >= MAX(LEISURE_GAP, LEISURE_RATIO * memory->measure_cost))) {
+	     age >= MAX(BACKGROUND_GAP, BACKGROUND_RATIO * memory->measure_cost))) {
 		metered_memory_measure(sandbox);
 		if (capped) {
-			confirm_excess(sandbox, memory_allowance(sandbox) + memory->excused);
+			confirm_excess(sandbox, memory_allowance(sandbox) + memory->unfreeable);
 			end_culprit(sandbox);
 		}
 		memory_note_use(sandbox);

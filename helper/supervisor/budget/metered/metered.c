@@ -100,7 +100,7 @@ static void kill_nothing(void)
 static void close_backend(void)
 {
 	fd_close(&metered.last_pid_fd);
-	free(take_ptr(metered.forks.grants.all));
+	free(take_ptr(metered.forks.clones.all));
 	free(take_ptr(metered.forks.queue));
 }
 
@@ -113,7 +113,7 @@ static const struct backend backend = {
 	.sweep = metered_forks_sweep,
 	.search = search,
 	.charge = charge,
-	.departed = metered_shortage_departed,
+	.departed = metered_oom_departed,
 	.would_block = would_block,
 	.has_room = metered_forks_have_room,
 	.place = place,

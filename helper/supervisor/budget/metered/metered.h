@@ -11,7 +11,7 @@ struct moment {
 };
 
 struct metered_forks {
-	struct grants grants;
+	struct pending_clones clones;
 	size_t finished;	   /* forks over, whose children have not been looked for */
 	pid_t from, cursor;	   /* the children have pids above `from` */
 	struct moment since;	   /* and were started after this */
@@ -79,8 +79,8 @@ void metered_memory_enforce(struct sandbox *sandbox);
 /* The sandbox has fallen asleep: leaves good figures behind. False if that needs another poll. */
 bool metered_memory_rest(struct sandbox *sandbox);
 
-void metered_shortage_watch(struct sandbox *sandbox);
-void metered_shortage_departed(struct sandbox *sandbox, const struct member *member);
+void metered_oom_watch(struct sandbox *sandbox);
+void metered_oom_departed(struct sandbox *sandbox, const struct member *member);
 
 /* max_cpu and pause. */
 

@@ -42,7 +42,8 @@ static bool is_older(const struct stat *folder, const struct moment *since)
 }
 
 /* True only if the pid is free, another account's, or older than `since`, which may be NULL. */
-static bool is_stranger(const struct sandbox *sandbox, pid_t pid, const struct moment *since)
+static bool is_surely_no_member(const struct sandbox *sandbox, pid_t pid,
+				const struct moment *since)
 {
 	struct stat folder;
 
@@ -63,7 +64,7 @@ static bool is_genuine(const struct sandbox *sandbox, const struct login *login,
 	struct proc_stat stat;
 	uid_t owner;
 
-	/* Better to count a stranger than to miss a member: nothing would look for it again. */
+	/* Better to count a non-member than to miss a member, which is not looked for again. */
 	errno = 0;
 	if (!proc_status(pid, &status))
 		return errno != ENOENT && errno != ESRCH;
@@ -80,7 +81,8 @@ static bool is_genuine(const struct sandbox *sandbox, const struct login *login,
 /* False if it could not tell. */
 static bool consider(struct sandbox *sandbox, pid_t pid, const struct moment *since)
 {
-	return is_stranger(sandbox, pid, since) || members_consider(sandbox, pid, is_genuine);
+	return is_surely_no_member(sandbox, pid, since) ||
+	       members_consider(sandbox, pid, is_genuine);
 }
 
 pid_t search_last_pid(void)
