@@ -115,14 +115,6 @@ static int build_filter(struct launch *p, struct error *err)
 			    p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
 }
 
-/* The supervisor of a run has its caller's own uid, so nothing is recorded for it. */
-static int record_shared(struct launch *p, struct error *err)
-{
-	if (p->spec->kind == SPEC_RUN)
-		return 0;
-	return shared_record_write(&p->address, &p->walls.shared, &p->held, err);
-}
-
 /* While the lock is still held, so that the next login joins no half-made sandbox. */
 static void leave_new_sandbox(int socket)
 {
@@ -130,8 +122,7 @@ static void leave_new_sandbox(int socket)
 		(void)!fd_wait(socket, POLLHUP, clock_now() + LEAVING_TIME);
 }
 
-/* A new sandbox has nothing to share yet, so its first walls are built while its supervisor starts.
- */
+/* A new sandbox shares nothing yet, so its first walls are built while its supervisor starts. */
 static int start_sandbox(struct launch *p, struct error *err)
 {
 	AUTO_CLOSE int socket = -1;
@@ -140,13 +131,17 @@ static int start_sandbox(struct launch *p, struct error *err)
 	bool failed;
 
 	p->how->started = true;
-	/* A run's command is forked with the supervisor, and must inherit nothing of the walls. */
-	if ((!p->how->child && start_walls(p, err) < 0) ||
-	    supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
+	/*
+	 * A run's command is forked with the supervisor, and must inherit nothing of the walls. A
+	 * run needs no record, because its supervisor has its caller's own uid.
+	 */
+	if (p->spec->kind == SPEC_LOGIN &&
+	    (start_walls(p, err) < 0 || shared_record_begin(&p->address, err) < 0))
+		return -1;
+	if (supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
 	/* What the filter traps depends on whether there is a cgroup. */
-	failed = record_shared(p, err) < 0 ||
-		 (cgroup_is_wanted(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
+	failed = (cgroup_is_wanted(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
 	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
 				  failed ? &later : err);
 	if (!failed)
@@ -224,7 +219,8 @@ static int send_walls(struct launch *p, const struct welcome *welcome, struct er
 				     p->ticket->cores, p->ticket->lacks };
 
 	built.lacks.count = MIN(built.lacks.count, welcome->max_lacks);
-	if (record_shared(p, err) < 0)
+	if (p->spec->kind == SPEC_LOGIN &&
+	    shared_record_write(&p->address, &p->walls.shared, &p->held, err) < 0)
 		return -1;
 	return client_call(p->session, WIRE_WALLS, &built, NULL, p->how->deadline, err);
 }

@@ -65,12 +65,40 @@ static struct short_text path_of(const struct address *address)
 	return path;
 }
 
+/* An empty file reads as zeros, the identity of a sandbox that shares nothing. */
 static int read_record(const struct address *address, struct record *record)
 {
 	AUTO_CLOSE int fd = open(path_of(address).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
 	*record = (struct record){ 0 };
 	return fd < 0 || read(fd, record, sizeof(*record)) < 0 ? -1 : 0;
+}
+
+int shared_record_begin(const struct address *address, struct error *err)
+{
+	const struct short_text path = path_of(address);
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
+	AUTO_CLOSE int fd = open(path.text, flags, 0600);
+
+	if (fd < 0 && errno == ENOENT && path_make_dirs(FOLDER, 0700) == 0)
+		fd = open(path.text, flags, 0600);
+	return fd < 0 ? fail_errno(err, "cannot write %s", path.text) : 0;
+}
+
+/*
+ * Only a release that kept no records can have started a sandbox that has none. But a supervisor
+ * could rename its socket to that of an account with no record. It cannot change the owner.
+ */
+static int check_unrecorded(const struct address *address, struct error *err)
+{
+	const char *path = address->socket.sun_path;
+	struct stat socket;
+
+	if (lstat(path, &socket) < 0)
+		return fail_errno(err, "cannot look at %s", path);
+	if (!S_ISSOCK(socket.st_mode) || socket.st_uid != address->uid)
+		return fail(err, "%s was not made for this account's sandbox; remove it", path);
+	return 0;
 }
 
 int shared_record_check(const struct address *address, const struct shared *shared,
@@ -80,16 +108,13 @@ int shared_record_check(const struct address *address, const struct shared *shar
 
 	if (identify(shared, identity, err) < 0)
 		return -1;
-	/* Only root can remove a record. A sandbox that has none yet gets one with this login. */
 	if (read_record(address, &record) < 0)
-		return errno == ENOENT ? 0
+		return errno == ENOENT ? check_unrecorded(address, err)
 				       : fail_errno(err, "cannot read %s", path_of(address).text);
 	if (same(identity, &record.given) || same(identity, &record.held))
 		return 0;
-	return fail(
-		err,
-		"the sandbox's supervisor holds other namespaces or mounts than root gave it; the "
-		"administrator should end the sandbox with `sandlock stop`");
+	return fail(err, "the sandbox's supervisor holds other namespaces or mounts than root gave "
+			 "it; the administrator should end the sandbox with `sandlock stop`");
 }
 
 int shared_record_write(const struct address *address, const struct shared *shared,

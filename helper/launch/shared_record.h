@@ -15,6 +15,9 @@ struct shared_identity {
 	unsigned char data[SHARED_DATA_SIZE];
 };
 
+/* Before a supervisor is started, with the sandbox's lock held: it has been given nothing. */
+MUST_CHECK int shared_record_begin(const struct address *address, struct error *err);
+
 /* Fails unless this is what root gave the supervisor. Fills in `identity`. */
 MUST_CHECK int shared_record_check(const struct address *address, const struct shared *shared,
 				   struct shared_identity *identity, struct error *err);

@@ -1,5 +1,7 @@
 """Root enters only the namespaces and mounts that its own record lists for a sandbox."""
 
+import os
+import pwd
 from pathlib import Path
 
 import pytest
@@ -30,6 +32,21 @@ def test_what_differs_from_the_record_is_not_entered(policy, walls):
     assert echoes(job) and ssh("student2", "echo in").ok() == "in"
     sandlock("stop", "student1").ok()
     assert ssh("student1", "echo in").ok() == "in"
+
+
+def test_a_sandbox_without_a_record_is_joined_only_at_a_socket_made_for_it(policy):
+    policy.confine(private_tmp="8M")
+    hold("student1")
+    (record,) = RECORDS.iterdir()
+    own, other = (pwd.getpwnam(name).pw_uid for name in ("student1", "student2"))
+    socket = f"/run/sandlock/{own}.sock"
+    record.unlink()
+
+    os.chown(socket, other, -1)
+    ssh("student1", "echo in").fails(f"{socket} was not made for this account's sandbox")
+    assert not record.exists()
+    os.chown(socket, own, -1)
+    assert ssh("student1", "echo in").ok() == "in" and record.exists()
 
 
 def test_a_supervisor_cannot_remove_a_record(policy):
