@@ -141,7 +141,7 @@ static int start_sandbox(struct launch *p, struct error *err)
 	if (supervisor_start(&starting, p->spec, &p->address, p->lock, p->how->child, err) < 0)
 		return -1;
 	/* What the filter traps depends on whether there is a cgroup. */
-	failed = (cgroup_is_wanted(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
+	failed = (cgroup_is_possible(p->spec) ? start_walls(p, err) : build_filter(p, err)) < 0;
 	socket = supervisor_await(&starting, &p->address, p->lock, p->how->deadline,
 				  failed ? &later : err);
 	if (!failed)

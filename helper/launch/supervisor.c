@@ -17,6 +17,10 @@
 #define PROGRAM "sandlock-supervisor"
 /* Under a flood of connections, this is how many each caller waits behind. */
 #define BACKLOG 128
+#define CANNOT_START "cannot start the supervisor"
+#define CANNOT_RUN "install sandlock again: cannot run %s"
+
+static const char *const arguments[] = { PROGRAM, NULL };
 
 /* True if nobody can change the file who could not also change the running command. */
 static bool is_as_safe_as(const struct stat *file, const struct stat *command)
@@ -116,26 +120,42 @@ static void execute(const struct supervisor_setup *setup, int folder, const int 
 
 	if (child_pass_fd(sockets[1], STDIN_FILENO) < 0 ||
 	    messages_send(sockets[0], WIRE_SETUP, setup, 0) < 0) {
-		error_format(err, errno, "cannot start the supervisor");
+		error_format(err, errno, CANNOT_START);
 		return;
 	}
-	execveat(folder, path, (char *const[]){ (char *)PROGRAM, NULL }, (char *const[]){ NULL },
-		 0);
-	error_format(err, errno, "install sandlock again: cannot run %s", path);
+	execveat(folder, path, (char *const *)arguments, (char *const[]){ NULL }, 0);
+	error_format(err, errno, CANNOT_RUN, path);
 	/* Closing a socket on an unread message would lose our answer. */
 	(void)recv(sockets[1], NULL, 0, MSG_DONTWAIT);
 }
 
-static _Noreturn void become_supervisor(struct supervisor_setup *setup, int folder,
-					const struct first_child *child, int sockets[2])
+static pid_t start_for_run(struct supervisor_setup *setup, int folder,
+			   const struct first_child *child, int sockets[2], struct error *err)
 {
-	struct error err;
+	pid_t pid = child_fork(NULL);
 
-	if (!child || fork_command(setup, child, sockets, &err) == 0)
-		execute(setup, folder, sockets, &err);
-	if (wire_send_error(sockets[1], &err, 0) < 0)
-		log_system(LOG_ERR, "%s", err.text);
+	if (pid != 0)
+		return pid < 0 ? fail_errno(err, CANNOT_START) : pid;
+	if (fork_command(setup, child, sockets, err) == 0)
+		execute(setup, folder, sockets, err);
+	if (wire_send_error(sockets[1], err, 0) < 0)
+		log_system(LOG_ERR, "%s", err->text);
 	_exit(EXIT_FAILURE);
+}
+
+/* A login has no command to fork first, so it is spared a copy of the helper's memory. */
+static pid_t start_for_login(const struct supervisor_setup *setup, const int sockets[2],
+			     struct error *err)
+{
+	pid_t pid;
+
+	if (messages_send(sockets[0], WIRE_SETUP, setup, 0) < 0)
+		return fail_errno(err, CANNOT_START);
+	pid = child_spawn(&(struct child_program){ SANDLOCK_SUPERVISOR, arguments,
+						   CHILD_FDS({ sockets[1], STDIN_FILENO }) });
+	if (pid < 0 && (errno == EAGAIN || errno == ENOMEM))
+		return fail_errno(err, CANNOT_START);
+	return pid < 0 ? fail_errno(err, CANNOT_RUN, SANDLOCK_SUPERVISOR) : pid;
 }
 
 int supervisor_start(struct starting_supervisor *starting, const struct spec *spec,
@@ -157,14 +177,12 @@ int supervisor_start(struct starting_supervisor *starting, const struct spec *sp
 		return -1;
 	setup.fds[SETUP_DIR] = dir;
 	setup.fds[SETUP_SOCKET] = listening;
-	pid = child_fork(NULL);
-	if (pid == 0)
-		become_supervisor(&setup, folder, child, (int[]){ ours, theirs });
+	pid = child ? start_for_run(&setup, folder, child, (int[]){ ours, theirs }, err)
+		    : start_for_login(&setup, (int[]){ ours, theirs }, err);
 	if (pid > 0) {
 		*starting = (struct starting_supervisor){ pid, take_fd(&ours) };
 		return 0;
 	}
-	error_format(err, errno, "cannot start the supervisor");
 	if (lock)
 		(void)unlinkat(dir, address->file, 0);
 	return -1;

@@ -21,7 +21,7 @@ struct starting_supervisor {
 
 /*
  * `lock` is held for the address, or is NULL for a supervisor that nobody else will be able to
- * reach. `child` may be NULL.
+ * reach. `child` is NULL for a login.
  */
 MUST_CHECK int supervisor_start(struct starting_supervisor *starting, const struct spec *spec,
 				const struct address *address, const struct address_lock *lock,

@@ -30,15 +30,19 @@ static int hand_over(int session, struct cgroup_files *files, int64_t deadline, 
 	return result;
 }
 
-bool cgroup_is_wanted(const struct spec *spec)
+static bool is_wanted(const struct spec *spec)
 {
 	bool asked = spec->kind == SPEC_LOGIN;
 
-	/* Unless asked, a run stays in its caller's cgroup, with the limits and lifetime of that.
-	 */
+	/* Unless asked, a run stays in its caller's cgroup, with its limits and lifetime. */
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		asked |= share_needs_cgroup(spec, id);
 	return asked && geteuid() == 0 && spec_number(spec, SET_CGROUP) != CGROUP_OFF;
+}
+
+bool cgroup_is_possible(const struct spec *spec)
+{
+	return is_wanted(spec) && !share_lack(SET_CGROUP);
 }
 
 int cgroup_go_without(const struct spec *spec, struct ticket *ticket, enum lack_origin origin,
@@ -139,7 +143,7 @@ static int make_cgroup(const struct spec *spec, struct cgroup_request *request,
 		       struct cgroup_files *files, struct ticket *ticket, enum lack_origin *origin,
 		       struct error *lack)
 {
-	bool off = !cgroup_is_wanted(spec);
+	bool off = !is_wanted(spec);
 
 	if (spec->kind == SPEC_RUN && geteuid() != 0)
 		return fail(lack, "only root can make a cgroup");

@@ -5,7 +5,7 @@
 #include "lib/wire/protocol.h"
 
 /* False if a new sandbox is certain to get no cgroup. */
-bool cgroup_is_wanted(const struct spec *spec);
+bool cgroup_is_possible(const struct spec *spec);
 
 /*
  * Gives a supervisor that was just `started` its scope and its cgroup, as far as the host has them,
