@@ -7,7 +7,6 @@
 #include "lib/base/array.h"
 #include "lib/base/caps.h"
 #include "lib/base/proc.h"
-#include "lib/base/text.h"
 
 /* Of two lines, the one that names the account more closely wins, and then the later. */
 enum closeness {

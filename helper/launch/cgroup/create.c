@@ -51,7 +51,7 @@ static int pass_controllers_down(int dir, struct error *err)
 {
 	if (fd_write_file(dir, "cgroup.subtree_control", "+memory +cpu +pids") < 0)
 		return fail_errno(err, "the memory, cpu and pids controllers are not available");
-	/* Without the one, the supervisor still holds cpu_cores. A cap on I/O reports the other. */
+	/* Optional: cpu_cores holds without cpuset, and a cap on I/O reports a missing io. */
 	(void)fd_write_file(dir, "cgroup.subtree_control", "+cpuset");
 	(void)fd_write_file(dir, "cgroup.subtree_control", "+io");
 	return 0;
@@ -99,36 +99,35 @@ static int open_own_branch(const struct cgroup_request *request, struct error *e
 			   err);
 }
 
-static const char *const children[] = { CGROUP_MAIN, CGROUP_RESERVE };
-
 void cgroup_close_files(struct cgroup_files *files)
 {
 	for (size_t i = 0; i < CGROUP_FILE_COUNT; i++)
 		fd_close(&files->fds[i]);
 }
 
-/* Returns the file, still open. */
-static int open_and_write(int work, const char *file, const char *text)
-{
-	AUTO_CLOSE int fd = openat(work, file, O_RDWR | O_CLOEXEC);
-
-	return fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 ? -1 : take_fd(&fd);
-}
-
 static int make_children(int work, struct error *err)
 {
-	AUTO_CLOSE int control =
-		open_and_write(work, "cgroup.subtree_control", "+memory +pids +cpu");
+	static const char *const children[] = { CGROUP_MAIN, CGROUP_RESERVE };
 	struct stat above;
 
 	/* Whoever may remove the cgroup has to remove its children first. */
-	if (control < 0 || fstatat(work, "..", &above, 0) < 0 ||
+	if (fd_write_file(work, "cgroup.subtree_control", "+memory +pids +cpu") < 0 ||
+	    fstatat(work, "..", &above, 0) < 0 ||
 	    fchownat(work, ".", above.st_uid, (gid_t)-1, 0) < 0)
 		return fail_errno(err, "cannot divide the sandbox's cgroup");
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
 		if (mkdirat(work, children[i], 0755) < 0 && errno != EEXIST)
 			return fail_errno(err, "cannot make the cgroup %s", children[i]);
 	return 0;
+}
+
+/* Fires when a process waits a microsecond for a core, as any does that wakes up. May be -1. */
+static int open_activity_trigger(int work)
+{
+	static const char trigger[] = "some 1 500000\n";
+	AUTO_CLOSE int fd = openat(work, "cpu.pressure", O_RDWR | O_CLOEXEC);
+
+	return fd < 0 || fd_write_all(fd, trigger, strlen(trigger)) < 0 ? -1 : take_fd(&fd);
 }
 
 /* `work` and `pool` are folders of the cgroup tree. Without a pool, the second is -1. */
@@ -164,8 +163,8 @@ static int open_files(int work, int pool, struct cgroup_files *files, struct err
 	/* One that a killed supervisor left may be frozen. */
 	if (fd_write_all(files->fds[CGROUP_FREEZE], "0", 1) < 0)
 		return fail_errno(err, "cannot thaw the sandbox's cgroup");
-	/* Whatever wakes up waits a microsecond for a core. A kernel may lack these figures. */
-	files->fds[CGROUP_ACTIVITY] = open_and_write(work, "cpu.pressure", "some 1 500000\n");
+	/* A kernel may be built without pressure figures. */
+	files->fds[CGROUP_ACTIVITY] = open_activity_trigger(work);
 	if (pool >= 0 && (files->fds[CGROUP_POOL] = openat(pool, ".", O_PATH | O_CLOEXEC)) < 0)
 		return fail_errno(err, "cannot open the pool's cgroup");
 	return 0;
@@ -184,7 +183,7 @@ int cgroup_create(const struct cgroup_request *request, struct cgroup_files *fil
 		files->fds[i] = -1;
 	if (!cgroup_v2_is_mounted())
 		return fail(err, CGROUP_ROOT " is not a cgroup v2 tree");
-	/* The rest of the tree is then systemd's alone to write. */
+	/* Under systemd, only a delegated scope is ours to write. */
 	if (!in_scope && systemd_is_running())
 		return fail(err, "systemd has not delegated a scope");
 	parent = in_scope ? open_scope(request, err) : open_own_branch(request, err);

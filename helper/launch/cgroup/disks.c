@@ -18,12 +18,6 @@ static bool read_line(DIR *disks, const char *disk, const char *file, char *line
 	return true;
 }
 
-static bool is_memory(const char *disk)
-{
-	return strncmp(disk, "zram", strlen("zram")) == 0 ||
-	       strncmp(disk, "ram", strlen("ram")) == 0;
-}
-
 int disks_each(int (*visit)(const char *device, void *context), void *context)
 {
 	AUTO_CLOSEDIR DIR *disks = opendir("/sys/block");
@@ -33,8 +27,11 @@ int disks_each(int (*visit)(const char *device, void *context), void *context)
 	while (result >= 0 && (entry = readdir(disks))) {
 		char device[32], sectors[32];
 
-		/* One path of a multipath disk has no number, and an unused loop device no size. */
-		if (!is_memory(entry->d_name) &&
+		/*
+		 * Memory is no disk. One path of a multipath disk has no number, and an unused loop
+		 * device no size.
+		 */
+		if (!text_starts(entry->d_name, "zram") && !text_starts(entry->d_name, "ram") &&
 		    read_line(disks, entry->d_name, "dev", device, sizeof(device)) &&
 		    read_line(disks, entry->d_name, "size", sectors, sizeof(sectors)) &&
 		    strcmp(sectors, "0") != 0)

@@ -3,6 +3,5 @@
 
 #include "lib/base/util.h"
 
-/* Calls visit() with each disk's MAJOR:MINOR until it returns a negative number, and returns that.
- */
+/* Calls visit() with each disk's MAJOR:MINOR until it returns -1, and then fails too. */
 MUST_CHECK int disks_each(int (*visit)(const char *device, void *context), void *context);

@@ -12,7 +12,7 @@
 #include "lib/wire/client.h"
 
 #define SCOPE_TRIES 3
-/* With less left, a failure may be the hurry's, and must not cost the sandbox its cgroup. */
+/* With less time left than this, a failure refuses the login: haste may have caused it. */
 #define FAIR_TIME (2 * SECOND)
 #define NEW_DISK_TIME (300 * MSEC)
 

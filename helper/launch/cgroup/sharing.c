@@ -7,7 +7,6 @@
 #include "launch/cgroup/systemd.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include "lib/spec/table.h"
 #include "lib/spec/value.h"
 
 #define DEFAULT_WEIGHT 100

@@ -8,6 +8,7 @@
 
 #include "launch/cgroup/systemd.h"
 #include "lib/base/fd.h"
+#include "lib/base/proc.h"
 #include "lib/base/text.h"
 
 /*
@@ -42,8 +43,7 @@ static bool read_pool_name(struct cgroup_id *id, const char *folder)
 	const char *name = folder + strlen(POOL_PREFIX), *end = strrchr(folder, '.');
 	struct error ignored;
 
-	if (strncmp(folder, POOL_PREFIX, strlen(POOL_PREFIX)) != 0 || !end ||
-	    strcmp(end, POOL_SUFFIX) != 0 ||
+	if (!text_starts(folder, POOL_PREFIX) || !end || strcmp(end, POOL_SUFFIX) != 0 ||
 	    !text_format(id->pool, sizeof(id->pool), "%.*s", (int)(end - name), name))
 		return false;
 	replace(id->pool, strlen(id->pool), '.', '-');
@@ -139,11 +139,10 @@ bool cgroup_has_controller(const char *name)
 
 bool cgroup_of(pid_t pid, char *path, size_t size)
 {
-	char file[48], text[2 * PATH_MAX] = "\n";
+	char text[2 * PATH_MAX] = "\n";
 	const char *line;
 
-	text_format(file, sizeof(file), "/proc/%d/cgroup", pid);
-	if (fd_read_file(AT_FDCWD, file, text + 1, sizeof(text) - 1) < 0 ||
+	if (fd_read_file(AT_FDCWD, proc_path(pid, "cgroup").text, text + 1, sizeof(text) - 1) < 0 ||
 	    !(line = strstr(text, "\n0::")))
 		return false;
 	line += strlen("\n0::");

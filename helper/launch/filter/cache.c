@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "launch/filter/rules.h"
@@ -13,7 +14,7 @@
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"
-#include "lib/base/path.h"
+#include "lib/base/text.h"
 
 /* A new filter takes the place of an old one, so the folder needs no cleaning. */
 #define PLACES 256
@@ -31,11 +32,9 @@ static int make_head(struct head *head, const struct ticket *ticket, size_t filt
 
 	if (stat("/proc/self/exe", &self) < 0)
 		return -1;
-	*head = (struct head){
-		(int64_t)self.st_ino, self.st_ctim.tv_sec * SECOND + self.st_ctim.tv_nsec,
-		*seccomp_version(),
-		(uint32_t)checksum_add(CHECKSUM_START, ticket->filter, filter_size)
-	};
+	*head = (struct head){ (int64_t)self.st_ino, clock_of(self.st_ctim), *seccomp_version(),
+			       (uint32_t)checksum_add(CHECKSUM_START, ticket->filter,
+						      filter_size) };
 	return 0;
 }
 

@@ -93,15 +93,14 @@ static int make_account(int store, const char *name, uid_t uid, const struct spe
 	return 0;
 }
 
-static void complain(const char *state_dir, const char *account)
+static void log_failure(const char *state_dir, const char *account)
 {
 	log_system(LOG_WARNING, "cannot record the history of %s in %s/" HISTORY_FOLDER ": %s",
 		   account, state_dir,
 		   errno == EPERM ? "only root may be able to write there" : strerror(errno));
 }
 
-/* An empty folder would expire before its supervisor has it. The lock lasts until the helper exits.
- */
+/* Until the helper exits, keeps expiry from deleting the folder, which may still be empty. */
 static int hold_account(int store, const char *name)
 {
 	int read_mark = history_open_file(store, name, HISTORY_READ_MARK, O_RDONLY);
@@ -121,7 +120,7 @@ void history_admit(const struct spec *spec)
 	if (spec->history > 0 && history_valid_name(account->name) &&
 	    (store < 0 || make_account(store, account->name, account->uid, spec) < 0 ||
 	     hold_account(store, account->name) < 0))
-		complain(spec->state_dir, account->name);
+		log_failure(spec->state_dir, account->name);
 	if (store >= 0)
 		expire_daily(store, spec->history);
 }
@@ -159,9 +158,9 @@ void history_record_refusal(const struct helper_request *refusal)
 	text_format(pairs, sizeof(pairs), "service=%s reason=%s", log_value(refusal->service).text,
 		    text_quote(reason, sizeof(reason), refusal->reason));
 	if (history_record(store, refusal->user, refusal->uid, "refused", pairs) < 0)
-		complain(refusal->state_dir, refusal->user);
+		log_failure(refusal->state_dir, refusal->user);
 	host_record = host_record_open(store, 0);
 	if (host_record >= 0 &&
 	    host_record_count(host_record, "", "refused", 1 + refusal->suppressed) < 0)
-		complain(refusal->state_dir, refusal->user);
+		log_failure(refusal->state_dir, refusal->user);
 }

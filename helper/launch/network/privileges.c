@@ -8,8 +8,8 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 
-#include "launch/cgroup/create.h"
 #include "launch/cgroup/systemd.h"
+#include "launch/cgroup/tree.h"
 #include "lib/base/caps.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"

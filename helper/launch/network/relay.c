@@ -12,7 +12,6 @@
 #include "launch/network/rules.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
-#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
@@ -82,7 +81,7 @@ static void list_forwards(const struct net_rules *rules, char *out, size_t size)
 	bool wanted = spec_number(rules->spec, SET_NETWORK) != NETWORK_PRIVATE;
 	size_t count = 0;
 
-	text_format(out, size, "none");
+	out[0] = '\0';
 	for (uint32_t i = 0; wanted && i < rules->request.count; i++) {
 		const struct firewall_rule *rule = &rules->request.rules[i];
 
@@ -96,11 +95,8 @@ static void list_forwards(const struct net_rules *rules, char *out, size_t size)
 				destination_set_address(&one, &hosts[j]);
 				named_here |= net_rules_find(rules, &one) == (int)i;
 			}
-			if (named_here && rules->origins[i].entry) {
-				size_t used = count++ ? strlen(out) : 0;
-
-				text_format(out + used, size - used, "%s%u", used ? "," : "", port);
-			}
+			if (named_here && rules->origins[i].entry)
+				text_append(out, size, "%s%u", count++ ? "," : "", port);
 		}
 	}
 }
@@ -123,7 +119,8 @@ static void make_arguments(const char **argv, const char *forwards, bool relays_
 
 	ADD("pasta", "--foreground", "--quiet", "--stderr", "--pid", "/proc/self/fd/1");
 	ADD("--netns", "/proc/self/fd/0", "--netns-only", "--no-netns-quit", "--config-net");
-	ADD("--no-map-gw", "-t", "none", "-u", "none", "-T", forwards, "-U", "none", "-I", "eth0");
+	ADD("--no-map-gw", "-t", "none", "-u", "none", "-T", forwards[0] ? forwards : "none", "-U",
+	    "none", "-I", "eth0");
 	/* By default it would take the host's own address, which then could not be reached. */
 	if (four || !six)
 		ADD("-a", PRIVATE_ADDRESS, "-n", PRIVATE_PREFIX, "-g", PRIVATE_GATEWAY);
@@ -132,8 +129,7 @@ static void make_arguments(const char **argv, const char *forwards, bool relays_
 		ADD("--dns-forward", PRIVATE_NAMESERVER);
 	if (six)
 		ADD("-a", PRIVATE_ADDRESS6, "-g", PRIVATE_GATEWAY6);
-	/* It wants a device to take after. The host's routes still decide where each packet goes.
-	 */
+	/* pasta needs an interface as its template. The host's routes still decide. */
 	if (!four && !six)
 		ADD("-4", "-i", "lo", "-M", "02:00:00:00:00:01");
 }
@@ -158,7 +154,7 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	    dup2(network, STDIN_FILENO) < 0 || dup2(ends->output, STDOUT_FILENO) < 0 ||
 	    dup2(ends->output, STDERR_FILENO) < 0 ||
 	    (root && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
-	    /* By this tag, of no login, the keeper finds it if the supervisor dies. */
+	    /* The keeper finds it by this tag, which no login has. */
 	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 ||
 	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
 	    fd_close_others(NULL, 0) < 0 ||

@@ -6,7 +6,6 @@
 
 #include "launch/network/wanted.h"
 #include "lib/base/array.h"
-#include "lib/base/text.h"
 
 static void append(struct net_rules *rules, struct firewall_rule rule, struct net_origin origin)
 {

@@ -14,8 +14,7 @@ struct caps {
 MUST_CHECK int caps_get(struct caps *caps);
 MUST_CHECK int caps_set(const struct caps *caps);
 
-/* Makes a permitted capability effective, or ineffective again. One that is not permitted is passed
- * over. */
+/* Makes a capability effective if it is permitted, or ineffective again. */
 MUST_CHECK int caps_switch(int cap, bool on);
 
 /* True if the capability is effective. */

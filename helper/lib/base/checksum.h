@@ -1,4 +1,4 @@
-/* FNV-1a: it has to tell damage, not forgery. */
+/* FNV-1a: it detects accidental damage, and is no defence against forgery. */
 #pragma once
 
 #include <stddef.h>

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -129,4 +130,20 @@ bool child_reap(pid_t pid, int64_t deadline, int *status)
 	/* ECHILD: the host ignores SIGCHLD, or has reaped it for us. */
 	(void)TEMP_FAILURE_RETRY(waitpid(pid, status, 0));
 	return !late;
+}
+
+void own_limits_lift(void)
+{
+	static const int shed[] = { RLIMIT_AS,	  RLIMIT_CPU,	     RLIMIT_DATA,  RLIMIT_FSIZE,
+				    RLIMIT_NPROC, RLIMIT_SIGPENDING, RLIMIT_NOFILE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(shed); i++) {
+		rlim_t most = shed[i] == RLIMIT_NOFILE ? 1 << 20 : RLIM_INFINITY;
+		struct rlimit limit = { most, most };
+
+		if (setrlimit(shed[i], &limit) < 0 && getrlimit(shed[i], &limit) == 0) {
+			limit.rlim_cur = limit.rlim_max;
+			(void)setrlimit(shed[i], &limit);
+		}
+	}
 }

@@ -36,7 +36,7 @@ static PRINTF_LIKE(2, 0) void format_line(char out[LINE_SIZE], const char *forma
 	(text_starts(format, "event=") ? text_escape_record : text_escape)(out, LINE_SIZE, raw);
 }
 
-/* A sender that waits has its turn among the others. One that does not needs luck. */
+/* A blocking send queues behind other senders. A non-blocking one fails while syslog is full. */
 static bool send_as(int type, const char *packet, int64_t deadline)
 {
 	static const struct sockaddr_un address = { AF_UNIX, _PATH_LOG };
@@ -84,7 +84,7 @@ static void send_backlog(int64_t deadline)
 		memmove(packets, packets + size, backlog.size -= size);
 		backlog.count--;
 		backlog.moved = clock_now();
-		/* No syslog is there to wait for. If one comes, it is told. */
+		/* No syslog is running. The count of lost lines is logged once one is. */
 		backlog.lost += !sent;
 		if (!sent || backlog.lost == 0)
 			continue;

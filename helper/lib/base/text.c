@@ -145,18 +145,16 @@ struct short_text text_duration(int64_t seconds)
 		int64_t seconds;
 		char letter;
 	} units[] = { { 86400, 'd' }, { 3600, 'h' }, { 60, 'm' }, { 1, 's' } };
-	struct short_text out = { "0s" };
-	size_t used = 0;
+	struct short_text out = { "" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
 		if (seconds < units[i].seconds)
 			continue;
-		text_format(out.text + used, sizeof(out.text) - used, "%" PRId64 "%c",
-			    seconds / units[i].seconds, units[i].letter);
-		used = strlen(out.text);
+		text_append(out.text, sizeof(out.text), "%" PRId64 "%c", seconds / units[i].seconds,
+			    units[i].letter);
 		seconds %= units[i].seconds;
 	}
-	return out;
+	return out.text[0] ? out : (struct short_text){ "0s" };
 }
 
 struct short_text text_nanoseconds(int64_t duration)
