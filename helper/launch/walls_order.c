@@ -29,7 +29,6 @@ int walls_plan(struct builder *b)
 	/* A new user namespace shows limits of its own. */
 	bool no_ipc = ipc_is_switched_off();
 
-	b->state = shared_load(&b->walls->shared);
 	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
 	    network_isolate(b) < 0 || lookups_confine(b) < 0)
 		return -1;
@@ -53,7 +52,6 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (tmp_make_private(b, cwd) < 0 || ipc_mount_queues(b) < 0 || binds_attach(b) < 0 ||
 	    root_check_shell(b) < 0 || denied_close(b, b->binds.count == 0) < 0)
 		return -1;
-	shared_save(&b->walls->shared, &b->state);
 
 	/* Rules sit on inodes, so they come after the mounts that bring new ones. */
 	if (builder_as_user(b) < 0)

@@ -24,7 +24,6 @@ struct builder {
 	struct ticket *ticket;
 	struct error *err;
 	struct rights user;
-	struct shared_state state;
 	char *command; /* the canonical path of `run`'s program, or NULL */
 
 	bool has_mounts;       /* the login has a mount namespace of its own */

@@ -49,7 +49,7 @@ static struct short_text shared_file(const struct builder *b, enum view_file fil
 	struct short_text out;
 
 	text_format(out.text, sizeof(out.text), "%s.%u", basename(view_path(file)),
-		    file == VIEW_MEMINFO ? 0 : b->state.generation);
+		    file == VIEW_MEMINFO ? 0 : b->walls->shared.state.generation);
 	return out;
 }
 
@@ -58,13 +58,14 @@ static int create_file(struct builder *b, enum view_file file)
 	struct view_figures figures = { spec_number(b->spec, SET_MAX_MEMORY), 0 };
 	int *fd = &b->walls->shared.fds[SHARED_VIEW + file];
 
-	b->state.view_in_shared_folder = b->has_mounts;
+	b->walls->shared.state.view_in_shared_folder = b->has_mounts;
 	if (b->has_mounts)
 		*fd = openat(b->shared_folder, shared_file(b, file).text,
 			     O_RDWR | O_CREAT | O_CLOEXEC, 0444);
 	else
 		*fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
-	if (*fd < 0 || fchmod(*fd, 0444) < 0 || view_write(*fd, file, &b->state.cpus, &figures) < 0)
+	if (*fd < 0 || fchmod(*fd, 0444) < 0 ||
+	    view_write(*fd, file, &b->walls->shared.state.cpus, &figures) < 0)
 		return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));
 	return 0;
 }
@@ -126,18 +127,18 @@ static void forget_files(struct builder *b, enum view_file first)
 {
 	for (enum view_file file = first; file < VIEW_FILE_COUNT; file++)
 		fd_close(&b->walls->shared.fds[SHARED_VIEW + file]);
-	b->state.cpus.count = 0;
+	b->walls->shared.state.cpus.count = 0;
 }
 
 static int show_cpus(struct builder *b)
 {
-	if (b->cpus.count != b->state.cpus.count ||
-	    !CPU_EQUAL(&b->cpus.cores, &b->state.cpus.cores)) {
+	if (b->cpus.count != b->walls->shared.state.cpus.count ||
+	    !CPU_EQUAL(&b->cpus.cores, &b->walls->shared.state.cpus.cores)) {
 		forget_files(b, VIEW_STAT);
-		b->state.cpus = b->cpus;
+		b->walls->shared.state.cpus = b->cpus;
 		/* Not a counter: a login that failed later on has left its files in the shared
 		 * folder. */
-		b->state.generation = (uint32_t)clock_now();
+		b->walls->shared.state.generation = (uint32_t)clock_now();
 	}
 	for (enum view_file file = VIEW_STAT; file < VIEW_FILE_COUNT; file++)
 		if (show_file(b, file) < 0)
@@ -187,7 +188,7 @@ int machine_shrink(struct builder *b)
 	if (b->has_mounts && shared_folder_open(b) < 0)
 		return -1;
 	/* Logins can come through several hosts, not all of which may mount. */
-	if (b->has_mounts && !b->state.view_in_shared_folder)
+	if (b->has_mounts && !b->walls->shared.state.view_in_shared_folder)
 		forget_files(b, VIEW_MEMINFO);
 	if (limits_cpus(b->spec) && show_cpus(b) < 0)
 		return -1;

@@ -217,7 +217,8 @@ int machine_show_devices(struct builder *b)
 
 	if (!machine_is_smaller(b) || !b->has_mounts)
 		return 0;
-	text_format(top, sizeof(top), "system.%u", b->cpus.count ? b->state.generation : 0);
+	text_format(top, sizeof(top), "system.%u",
+		    b->cpus.count ? b->walls->shared.state.generation : 0);
 	if (make_all(b, top) < 0 || (b->cpus.count && show_cpus(b, top) < 0) ||
 	    show_folder(b, top, VIEW_NODE_DIR) < 0)
 		return -1;

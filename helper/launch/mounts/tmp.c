@@ -73,13 +73,13 @@ static int provide_private_tmp(struct builder *b)
 
 	if (mount < 0)
 		return -1;
-	if (bytes != b->state.tmp_size && resize(mount, bytes) < 0)
+	if (bytes != b->walls->shared.state.tmp_size && resize(mount, bytes) < 0)
 		return fail_errno(
 			b->err,
 			"private_tmp: cannot change its size to %s; if it holds more than "
 			"that, stop the sandbox first",
 			text_size(bytes).text);
-	b->state.tmp_size = bytes;
+	b->walls->shared.state.tmp_size = bytes;
 	b->has_private_tmp = true;
 	return 0;
 }

@@ -98,7 +98,7 @@ static int start_relay(struct setup *s, int network, pid_t *pid)
 	return relay_release(&relay, s->deadline, s->err);
 }
 
-static int set_up(struct setup *s, struct shared *shared, struct shared_state *state, bool relayed)
+static int set_up(struct setup *s, struct shared *shared, bool relayed)
 {
 	int network = shared->fds[SHARED_PRIVATE_NS];
 
@@ -106,25 +106,24 @@ static int set_up(struct setup *s, struct shared *shared, struct shared_state *s
 		if (net_has_lists(s->spec) && firewall_lack())
 			return net_cannot_enforce_lists(s->ticket, s->spec, firewall_lack(),
 							s->err);
-		state->has_host_rules = net_has_lists(s->spec);
+		shared->state.has_host_rules = net_has_lists(s->spec);
 		return set_rules(s, -1, NULL);
 	}
 	/* The rules come first: there is no way out until the relay runs. */
 	if (set_rules(s, network, &shared->fds[SHARED_PRIVATE_FIREWALL]) < 0)
 		return -1;
-	return relay_is_alive(state->relay, s->welcome->tag.sandbox)
+	return relay_is_alive(shared->state.relay, s->welcome->tag.sandbox)
 		       ? 0
-		       : start_relay(s, network, &state->relay);
+		       : start_relay(s, network, &shared->state.relay);
 }
 
 int network_set_up(const struct spec *spec, int session, const struct welcome *welcome,
 		   struct walls *walls, struct ticket *ticket, int64_t deadline, struct error *err)
 {
-	struct shared_state state = shared_load(&walls->shared);
 	bool relayed = net_needs_relay(spec) && ticket->fds[TICKET_NET_NS] >= 0;
 	/* The newest login's lists bind the whole uid, so one that has none must lift the old. */
 	bool on_host = spec->kind == SPEC_LOGIN && spec_number(spec, SET_NETWORK) != NETWORK_NONE &&
-		       (net_has_lists(spec) || state.has_host_rules);
+		       (net_has_lists(spec) || walls->shared.state.has_host_rules);
 	AUTO_FREE struct setup *s = NULL;
 	int result;
 
@@ -140,8 +139,7 @@ int network_set_up(const struct spec *spec, int session, const struct welcome *w
 	s->hosts = walls->hosts;
 	s->deadline = deadline;
 	s->err = err;
-	result = set_up(s, &walls->shared, &state, relayed);
-	shared_save(&walls->shared, &state);
+	result = set_up(s, &walls->shared, relayed);
 	net_rules_free(&s->rules);
 	return result;
 }

@@ -1,24 +1,12 @@
 /* What a supervisor keeps for the walls from one login to the next. */
 #pragma once
 
-#include <string.h>
-
 #include "lib/view/view.h"
 
 #define SHARED_MAX_FDS 16
 #define SHARED_DATA_SIZE 1024
 
-/*
- * What the logins of one sandbox have in common, such as a private /tmp. The supervisor keeps it
- * for as long as the sandbox lives, and hands it to each later login. Only one login of a sandbox
- * is prepared at a time.
- */
-struct shared {
-	int fds[SHARED_MAX_FDS];	      /* -1 where there is none */
-	unsigned char data[SHARED_DATA_SIZE]; /* zero in a new sandbox */
-};
-
-/* Supervisors outlive an upgrade, so this list and the structure below only grow, at the end. */
+/* Supervisors outlive an upgrade, so this list and struct shared_state only grow, at the end. */
 enum shared_fd {
 	SHARED_USER_NS, /* of an ordinary user's `run` */
 	SHARED_FOLDER_NS,
@@ -54,18 +42,18 @@ struct shared_state {
 	bool has_host_rules; /* the host's firewall has rules for the account */
 };
 
+/*
+ * What the logins of one sandbox have in common, such as a private /tmp. The supervisor keeps it
+ * for as long as the sandbox lives, and hands it to each later login. Only one login of a sandbox
+ * is prepared at a time.
+ */
+struct shared {
+	int fds[SHARED_MAX_FDS]; /* -1 where there is none */
+	union {
+		unsigned char data[SHARED_DATA_SIZE]; /* as it is sent; zero in a new sandbox */
+		struct shared_state state;
+	};
+};
+
 _Static_assert(SHARED_FD_COUNT <= SHARED_MAX_FDS, "too many shared descriptors");
 _Static_assert(sizeof(struct shared_state) <= SHARED_DATA_SIZE, "too much shared data");
-
-static inline struct shared_state shared_load(const struct shared *shared)
-{
-	struct shared_state state;
-
-	memcpy(&state, shared->data, sizeof(state));
-	return state;
-}
-
-static inline void shared_save(struct shared *shared, const struct shared_state *state)
-{
-	memcpy(shared->data, state, sizeof(*state));
-}

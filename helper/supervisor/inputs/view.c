@@ -153,7 +153,6 @@ static int make_file(const struct sandbox *sandbox, const struct call *call, enu
 {
 	struct view_figures figures = memory_figures(sandbox);
 	const struct shared *shared = &sandbox->shared;
-	struct shared_state state = shared_load(shared);
 	AUTO_CLOSE int fd = -1;
 
 	/* top keeps these open, and sees each refresh. */
@@ -166,7 +165,8 @@ static int make_file(const struct sandbox *sandbox, const struct call *call, enu
 	if (file == VIEW_CGROUPS && !shows_cgroup(call))
 		return -1;
 	fd = memfd_create(basename(view_path(file)), MFD_CLOEXEC);
-	return fd < 0 || view_write(fd, file, &state.cpus, &figures) < 0 ? -1 : take_fd(&fd);
+	return fd < 0 || view_write(fd, file, &shared->state.cpus, &figures) < 0 ? -1
+										 : take_fd(&fd);
 }
 
 void view_open(struct sandbox *sandbox, struct login *login, const struct call *call)

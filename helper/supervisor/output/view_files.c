@@ -12,10 +12,9 @@
 void view_refresh_file(const struct shared *shared, enum view_file file,
 		       const struct view_figures *figures)
 {
-	struct shared_state state = shared_load(shared);
 	int fd = shared->fds[SHARED_VIEW + file];
 
-	if (fd >= 0 && view_write(fd, file, &state.cpus, figures) < 0)
+	if (fd >= 0 && view_write(fd, file, &shared->state.cpus, figures) < 0)
 		return; /* the last contents stay, and the next refresh tries again */
 }
 
