@@ -143,6 +143,32 @@ static void random_policies_give_the_same_specification(void **state)
 	}
 }
 
+static void a_group_mark_that_cannot_be_filled_refuses_no_exempt_account(void **state)
+{
+	(void)state;
+	need_root();
+	for (int exempt = 0; exempt <= 1; exempt++) {
+		enum verdict wanted = exempt ? VERDICT_EXEMPT : VERDICT_ERROR;
+		struct compilation compiled;
+		AUTO_SPEC struct spec spec;
+		struct error err;
+		char text[256];
+
+		text_format(text, sizeof(text),
+			    "rules = ({ users = [\"ann\"]; groups = [\"daemon\"]; "
+			    "workdir = \"/srv/%%g\"; exempt = %s; });",
+			    exempt ? "true" : "false");
+		assert_int_equal(fixture_resolve(text, &spec, &err), wanted);
+		if (!exempt) {
+			assert_contains(err.text, "has to stand for one group");
+			continue;
+		}
+		compiled = compile();
+		assert_true(agrees(compiled, wanted, &spec));
+		free(compiled.data);
+	}
+}
+
 static void no_damaged_byte_changes_the_answer(void **state)
 {
 	struct compilation compiled;
@@ -209,6 +235,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		policy_test(random_policies_give_the_same_specification),
+		policy_test(a_group_mark_that_cannot_be_filled_refuses_no_exempt_account),
 		policy_test(no_damaged_byte_changes_the_answer),
 		policy_test(a_stamp_is_not_trusted_within_a_step_of_the_clock),
 		policy_test(only_a_save_that_may_be_under_way_is_waited_for),

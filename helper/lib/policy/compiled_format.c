@@ -120,23 +120,16 @@ static void get_profile(struct reader *in, struct catalog *catalog)
 		get_layer(in, &profile->settings);
 }
 
-static void put_switch(FILE *out, const struct setting_value *value, int64_t otherwise)
-{
-	put_number(out, value ? value->number : otherwise);
-}
-
 void put_top_level(FILE *out, const struct policy *policy)
 {
-	const struct layer *defaults = &policy->defaults;
-
 	put_number(out, COMPILED_FORMAT);
 	put_string(out, policy_state_dir(policy));
 	put_number(out, policy->history);
 	put_number(out, policy->uid_min);
-	put_switch(out, layer_find(defaults, SET_EXEMPT), setting_info(SET_EXEMPT)->initial);
-	put_switch(out, layer_find(defaults, SET_ENFORCE), setting_info(SET_ENFORCE)->initial);
+	put_number(out, policy_switch(policy, SET_EXEMPT));
+	put_number(out, policy_switch(policy, SET_ENFORCE));
 	put_string(out, policy_runtime_dir(policy));
-	put_layer(out, defaults);
+	put_layer(out, &policy->defaults);
 	for (size_t i = 0; i < policy->pools.count; i++)
 		put_profile(out, policy->pools.items[i]);
 }
@@ -173,8 +166,8 @@ void put_rule(FILE *out, const struct rule *rule)
 	put_string(out, rule->source);
 	put_number(out, rule->final);
 	put_number(out, rule->missing_ok);
-	put_switch(out, rule_find(rule, SET_EXEMPT), NOT_GIVEN);
-	put_switch(out, rule_find(rule, SET_ENFORCE), NOT_GIVEN);
+	put_number(out, rule_switch(rule, SET_EXEMPT));
+	put_number(out, rule_switch(rule, SET_ENFORCE));
 	put_number(out, rule->schedule.from);
 	put_number(out, rule->schedule.until);
 	put_array(out, rule->schedule.spans, rule->schedule.span_count, sizeof(struct week_span));

@@ -18,12 +18,10 @@ struct top_head {
 	bool exempt, enforce; /* where no rule gives them */
 };
 
-#define NOT_GIVEN (-1)
-
 struct rule_head {
 	const char *source;
 	bool final, missing_ok;
-	int exempt, enforce; /* by the rule or its profile: 0, 1 or NOT_GIVEN */
+	int exempt, enforce; /* as in struct rule_match */
 	struct schedule schedule;
 };
 

@@ -1,44 +1,41 @@
 /*
  * Finding an account's rules in the compiled policy, and whether they confine it now. This is all
  * that the module does with the policy, so that an account that is not confined needs no helper.
- * The verdict must agree with resolve.c; test_policy_compiled.c compares the two.
+ * resolve.c finds the same rules without an index; test_policy_compiled.c compares the two.
  */
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/compiled_format.h"
 
-/* One way in which a rule names the account. */
-struct hit {
-	uint32_t rule;
-	enum rank rank;		   /* RANK_NONE: by a group that could not be looked up */
-	const char *missing_group; /* that group, or NULL for a wildcard */
-};
-
 struct search {
 	struct records *records;
 	const struct account *account;
-	struct hit *hits;
+	struct rule_match *hits;
 	size_t count;
 	struct error wildcard_failure;
 };
 
 /* The rule's number is the next thing in the record. */
-static void read_hit(struct search *search, struct reader *in, bool applies, struct hit hit)
+static void read_hit(struct search *search, struct reader *in, bool applies, enum rank rank,
+		     const char *missing_group)
 {
-	hit.rule = (uint32_t)get_number(in, 0, UINT32_MAX);
+	uint32_t rule = (uint32_t)get_number(in, 0, UINT32_MAX);
+
 	in->bad |= applies && !ARRAY_GROW(search->hits, search->count);
 	if (applies && !in->bad)
-		search->hits[search->count++] = hit;
+		search->hits[search->count++] = (struct rule_match){
+			.rule = rule, .rank = rank, .missing_group = missing_group
+		};
 }
 
-static void find_by_name(struct search *search, char kind, const char *name, struct hit hit)
+static void find_by_name(struct search *search, char kind, const char *name, enum rank rank)
 {
 	struct reader in;
 	AUTO_FREE void *record = records_find(search->records, kind, name, &in);
 
 	while (in.left && !in.bad)
-		read_hit(search, &in, true, hit);
+		read_hit(search, &in, true, rank, rank == RANK_NONE ? name : NULL);
 	search->records->damaged |= in.bad;
 }
 
@@ -51,8 +48,7 @@ static void find_by_uid(struct search *search)
 	while (in.left && !in.bad) {
 		int64_t first = get_any_number(&in), last = get_any_number(&in);
 
-		read_hit(search, &in, uid >= first && uid <= last,
-			 (struct hit){ .rank = RANK_EVERYONE });
+		read_hit(search, &in, uid >= first && uid <= last, RANK_EVERYONE, NULL);
 	}
 	search->records->damaged |= in.bad;
 }
@@ -72,7 +68,7 @@ static void find_by_wildcard(struct search *search)
 			const char *prefix = get_text(&in);
 
 			read_hit(search, &in, failed || (name && text_starts(name, prefix)),
-				 (struct hit){ .rank = failed ? RANK_NONE : RANK_GROUP });
+				 failed ? RANK_NONE : RANK_GROUP, NULL);
 		}
 		search->records->damaged |= in.bad;
 	}
@@ -84,8 +80,7 @@ static void find_by_local_groups(struct search *search, char kind, const char *n
 	AUTO_FREE void *record = records_find(search->records, kind, name, &in);
 
 	while (in.left && !in.bad)
-		find_by_name(search, RECORD_GROUP, get_text(&in),
-			     (struct hit){ .rank = RANK_GROUP });
+		find_by_name(search, RECORD_GROUP, get_text(&in), RANK_GROUP);
 	search->records->damaged |= in.bad;
 }
 
@@ -97,8 +92,7 @@ static void find_by_remote_groups(struct search *search, struct reader names)
 
 		if (member || !group.found)
 			find_by_name(search, RECORD_GROUP, group.name,
-				     (struct hit){ .rank = member ? RANK_GROUP : RANK_NONE,
-						   .missing_group = group.name });
+				     member ? RANK_GROUP : RANK_NONE);
 		free(group.members);
 	}
 	search->records->damaged |= names.bad;
@@ -106,16 +100,16 @@ static void find_by_remote_groups(struct search *search, struct reader names)
 
 static int compare_hits(const void *one, const void *other)
 {
-	const struct hit *a = one, *b = other;
+	const struct rule_match *a = one, *b = other;
 
-	return a->rule != b->rule ? (a->rule < b->rule ? -1 : 1) : (int)a->rank - (int)b->rank;
+	return (a->rule > b->rule) - (a->rule < b->rule);
 }
 
 static void find_hits(struct search *search, struct reader remote_groups)
 {
 	const struct account *account = search->account;
 
-	find_by_name(search, RECORD_USER, account->name, (struct hit){ .rank = RANK_USER });
+	find_by_name(search, RECORD_USER, account->name, RANK_USER);
 	find_by_uid(search);
 	find_by_wildcard(search);
 	find_by_remote_groups(search, remote_groups);
@@ -140,86 +134,51 @@ static void *read_head(struct search *search, uint32_t rule, struct rule_head *h
 	return record;
 }
 
-/* The value of `exempt` or `enforce` so far, and the rank of the rule that gave it. */
-struct winner {
-	enum rank rank;
-	bool value;
-};
-
-static void compete(struct winner *winner, enum rank rank, int value)
+/* Lists every rule in `match`. Keeps the hits of those that hold now, and completes them. */
+static void read_rules(struct search *search, struct compiled_match *match)
 {
-	if (value != NOT_GIVEN && rank >= winner->rank)
-		*winner = (struct winner){ rank, value };
-}
+	int64_t now = clock_unix(), last_read = -1, last_listed = -1;
+	struct rule_head head = { 0 };
+	size_t kept = 0;
 
-/* What the ordinary rules that hold come to, or the final ones. */
-struct standing {
-	bool matched;
-	struct winner exempt, enforce;
-};
+	for (size_t i = 0; i < search->count; i++) {
+		struct rule_match hit = search->hits[i];
 
-static void apply_hits(struct search *search, int64_t now, struct standing by_final[2],
-		       struct compiled_match *match)
-{
-	for (size_t i = 0; i < search->count && !search->records->damaged; i++) {
-		const struct hit *hit = &search->hits[i];
-		AUTO_FREE void *record = NULL;
-		struct rule_head head;
-
-		/* A rule's last hit is its closest. */
-		if (i + 1 < search->count && hit[1].rule == hit->rule)
+		if (hit.rule != last_read)
+			free(read_head(search, hit.rule, &head));
+		last_read = hit.rule;
+		if (search->records->damaged || (hit.rank == RANK_NONE && head.missing_ok))
 			continue;
-		record = read_head(search, hit->rule, &head);
-		if (hit->rank == RANK_NONE && head.missing_ok)
-			continue;
-		match->rules[match->rule_count++] = hit->rule;
-		if (hit->rank == RANK_NONE || !schedule_covers(&head.schedule, now))
-			continue;
-		by_final[head.final].matched = true;
-		compete(&by_final[head.final].exempt, hit->rank, head.exempt);
-		compete(&by_final[head.final].enforce, hit->rank, head.enforce);
+		if (hit.rule != last_listed)
+			match->rules[match->rule_count++] = hit.rule;
+		last_listed = hit.rule;
+		hit.final = head.final;
+		hit.exempt = head.exempt;
+		hit.enforce = head.enforce;
+		if (schedule_covers(&head.schedule, now))
+			search->hits[kept++] = hit;
 	}
-}
-
-/* As check_groups() in resolve.c. */
-static int check_missing_groups(struct search *search, int64_t now, bool exempt, bool final,
-				struct error *err)
-{
-	for (size_t i = 0; i < search->count && !search->records->damaged; i++) {
-		const struct hit *hit = &search->hits[i];
-		AUTO_FREE void *record = NULL;
-		struct rule_head head;
-
-		if (hit->rank != RANK_NONE || (i > 0 && hit[-1].rule == hit->rule))
-			continue;
-		record = read_head(search, hit->rule, &head);
-		if (head.missing_ok || !schedule_covers(&head.schedule, now) ||
-		    (exempt && !(head.final != final ? head.final : head.exempt == 0)))
-			continue;
-		if (hit->missing_group)
-			return fail(err, MISSING_GROUP, head.source, hit->missing_group);
-		return fail(err, "%s: %s", head.source, search->wildcard_failure.text);
-	}
-	return 0;
+	search->count = kept;
 }
 
 static enum verdict judge(struct search *search, const struct top_head *top,
 			  struct compiled_match *match, struct error *err)
 {
-	struct standing defaults = { false, { .value = top->exempt }, { .value = top->enforce } };
-	struct standing by_final[2] = { defaults, defaults }, won;
-	int64_t now = clock_unix();
-	bool final, exempt;
+	struct judgement judgement = { .exempt.value = top->exempt, .enforce.value = top->enforce };
+	AUTO_FREE void *record = NULL;
+	struct rule_head head;
+	enum verdict verdict;
 
-	apply_hits(search, now, by_final, match);
-	final = by_final[true].matched;
-	won = by_final[final];
-	exempt = won.matched && won.exempt.value;
-	match->enforce = won.enforce.value;
-	if ((won.matched || search->account->uid >= top->uid_min) &&
-	    check_missing_groups(search, now, exempt, final, err) < 0)
-		return VERDICT_ERROR;
-	return exempt ? VERDICT_EXEMPT : won.matched ? VERDICT_CONFINED : VERDICT_UNMATCHED;
+	read_rules(search, match);
+	verdict = rules_judge(&judgement, search->hits, search->count,
+			      search->account->uid < top->uid_min);
+	match->enforce = judgement.enforce.value;
+	if (judgement.unresolved) {
+		record = read_head(search, judgement.unresolved->rule, &head);
+		rule_blame(head.source, judgement.unresolved->missing_group,
+			   &search->wildcard_failure, err);
+	}
+	return verdict;
 }
 
 enum verdict compiled_match(struct compiled_match *match, struct records *records,

@@ -1,4 +1,4 @@
-/* Decides which rules match an account, and lays their settings over each other. */
+/* Finds the rules that match an account, and lays their settings over each other. */
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/policy/rules.h"
@@ -67,16 +67,16 @@ static int apply_match(const struct policy *policy, const struct rule *rule, str
 	return result;
 }
 
-/* The first group of the rule that has to resolve and does not, or NULL. */
-static const struct named_group *missing_group(const struct rule *rule)
+/* The name of the rule's first group that has to resolve and does not, or NULL. */
+static const char *missing_group(const struct rule *rule)
 {
 	for (size_t i = 0; !rule->missing_ok && i < rule->group_count; i++)
 		if (!group_resolves(rule->groups[i]))
-			return rule->groups[i];
+			return rule->groups[i]->name;
 	return NULL;
 }
 
-/* The rule's rank at that moment. Notes in spec->timing when it starts and ends. */
+/* The rule's rank, unless it has ended. Notes in spec->timing when it starts and ends. */
 static enum rank rank_in_time(const struct policy *policy, const struct rule *rule,
 			      struct spec *spec, int64_t when)
 {
@@ -93,7 +93,7 @@ static enum rank rank_in_time(const struct policy *policy, const struct rule *ru
 	next = schedule_next(&rule->schedule, when);
 	if (next && (!timing->next_change || next < timing->next_change))
 		timing->next_change = next;
-	return schedule_covers(&rule->schedule, when) ? rank : RANK_NONE;
+	return rank;
 }
 
 static int note_final(struct spec_timing *timing, const struct rule *rule, int64_t when,
@@ -111,89 +111,67 @@ static int note_final(struct spec_timing *timing, const struct rule *rule, int64
 	return timing->final_rule ? 0 : fail_memory(err);
 }
 
-static bool is_spared(const struct spec *spec)
+/* True if it cannot be told which of the account's groups the rule's wildcards match. */
+static bool wildcards_fail(const struct policy *policy, const struct rule *rule,
+			   const struct account *account)
 {
-	return spec_number(spec, SET_EXEMPT) || !spec_number(spec, SET_ENFORCE);
+	if (!rule->prefix_count || rule->missing_ok)
+		return false;
+	for (size_t i = 0; i < account->group_count && !policy->nss->failure.text[0]; i++)
+		(void)group_name(policy, account->groups[i]);
+	return policy->nss->failure.text[0];
 }
 
-/*
- * Returns 1 if any rule matched. *broadly is false if a rule that names the account, or one of its
- * groups, is what makes it exempt or only watched.
- */
-static int apply_rules(const struct policy *policy, struct spec *spec, int64_t when, bool *broadly,
-		       struct error *err)
+/* Returns how many there are, at most two for a rule. Fills in spec->timing. */
+static ssize_t find_matches(const struct policy *policy, struct spec *spec, int64_t when,
+			    struct rule_match *matches, struct error *err)
 {
-	AUTO_FREE enum rank *ranks = calloc(policy->rule_count + 1, sizeof(*ranks));
-	bool matched = false, final, own_exempt = false, own_enforce = false;
+	ssize_t count = 0;
 
-	if (!ranks)
-		return fail_memory(err);
 	free(spec->timing.final_rule);
 	spec->timing = (struct spec_timing){ 0 };
 	policy->nss->failure.text[0] = '\0';
-	for (size_t i = 0; i < policy->rule_count; i++) {
+	for (uint32_t i = 0; i < policy->rule_count; i++) {
 		const struct rule *rule = &policy->rules[i];
+		struct rule_match match = { .rule = i,
+					    .rank = rank_in_time(policy, rule, spec, when),
+					    .final = rule->final,
+					    .exempt = rule_switch(rule, SET_EXEMPT),
+					    .enforce = rule_switch(rule, SET_ENFORCE) };
 
-		ranks[i] = rank_in_time(policy, rule, spec, when);
-		matched |= ranks[i] != RANK_NONE;
-		if (ranks[i] != RANK_NONE && rule->final &&
-		    note_final(&spec->timing, rule, when, err) < 0)
-			return -1;
+		if (!schedule_covers(&rule->schedule, when))
+			continue;
+		if (match.rank != RANK_NONE) {
+			matches[count++] = match;
+			if (rule->final && note_final(&spec->timing, rule, when, err) < 0)
+				return -1;
+		}
+		match.rank = RANK_NONE;
+		match.missing_group = missing_group(rule);
+		if (match.missing_group || wildcards_fail(policy, rule, &spec->account))
+			matches[count++] = match;
 	}
-	if (!matched)
-		return 0;
-	final = spec->timing.final_rule;
+	return count;
+}
+
+static int apply_matches(const struct policy *policy, struct spec *spec,
+			 const struct rule_match *matches, size_t count,
+			 const struct judgement *judgement, struct error *err)
+{
 	if (layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0)
 		return -1;
 	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++) {
-		for (size_t i = 0; i < policy->rule_count; i++) {
-			const struct rule *rule = &policy->rules[i];
+		for (size_t i = 0; i < count; i++) {
+			const struct rule *rule = &policy->rules[matches[i].rule];
 
-			if (ranks[i] != rank || rule->final != final)
+			if (matches[i].rank != rank || rule->final != judgement->final)
 				continue;
-			if (apply_match(policy, rule, spec, err) < 0)
+			/* An exempt account uses no path, so a %g that cannot be filled is no
+			 * error. */
+			if ((judgement->exempt.value ? apply_rule(&spec->settings, rule, NULL, err)
+						     : apply_match(policy, rule, spec, err)) < 0)
 				return -1;
-			own_exempt |= rank > RANK_EVERYONE && rule_find(rule, SET_EXEMPT);
-			own_enforce |= rank > RANK_EVERYONE && rule_find(rule, SET_ENFORCE);
 		}
-	}
-	*broadly = !(own_exempt && spec_number(spec, SET_EXEMPT)) &&
-		   !(own_enforce && !spec_number(spec, SET_ENFORCE));
-	return 1;
-}
-
-static bool could_end_exemption(const struct rule *rule, bool final)
-{
-	const struct setting_value *exempt = rule_find(rule, SET_EXEMPT);
-
-	if (rule->final != final)
-		return rule->final;
-	return exempt && !exempt->number;
-}
-
-/*
- * When a directory service is down, its groups do not resolve and accounts seem to be in none of
- * them. Any account might be a member, so only one that would be exempt even then is let in.
- */
-static int check_groups(const struct policy *policy, const struct spec *spec, int64_t when,
-			struct error *err)
-{
-	const char *failure = policy->nss->failure.text;
-
-	for (size_t i = 0; i < policy->rule_count; i++) {
-		const struct rule *rule = &policy->rules[i];
-		const struct named_group *group;
-
-		if (schedule_has_ended(&rule->schedule, when) ||
-		    (spec_number(spec, SET_EXEMPT) &&
-		     !could_end_exemption(rule, spec->timing.final_rule)))
-			continue;
-		group = missing_group(rule);
-		if (group && schedule_covers(&rule->schedule, when))
-			return fail(err, MISSING_GROUP, rule->source, group->name);
-		if (rule->prefix_count && !rule->missing_ok && *failure &&
-		    schedule_covers(&rule->schedule, when))
-			return fail(err, "%s: %s", rule->source, failure);
 	}
 	return 0;
 }
@@ -234,10 +212,13 @@ int policy_choose_pool(const struct policy *policy, struct spec *spec, struct er
 }
 
 /* A last good policy stands in only where the broken files cannot be asking for more. */
-static int check_pending(const struct policy *pending, const struct spec *spec, bool matched,
-			 bool broadly, struct error *err)
+static int check_pending(const struct policy *pending, const struct spec *spec,
+			 const struct judgement *judgement, struct error *err)
 {
-	bool spared = matched && is_spared(spec);
+	struct winner exempt = judgement->exempt, enforce = judgement->enforce;
+	bool matched = judgement->matched, spared = matched && (exempt.value || !enforce.value);
+	bool spared_by_name = (exempt.value && exempt.rank > RANK_EVERYONE) ||
+			      (!enforce.value && enforce.rank > RANK_EVERYONE);
 	unsigned int standing = !matched ? REFUSES_UNMATCHED
 				: spared ? REFUSES_SPARED
 					 : REFUSES_CONFINED;
@@ -255,8 +236,8 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 		 * Any changed rule might confine an account that is exempt or only watched. But a
 		 * rule for everyone cannot override one that names the account or its group.
 		 */
-		if (rank != RANK_NONE &&
-		    ((rule->refuses & standing) || (spared && (broadly || rank > RANK_EVERYONE))))
+		if (rank != RANK_NONE && ((rule->refuses & standing) ||
+					  (spared && (!spared_by_name || rank > RANK_EVERYONE))))
 			return fail(err,
 				    "%s may be meant to %s, which the last good policy does not",
 				    rule->source,
@@ -270,31 +251,37 @@ static int check_pending(const struct policy *pending, const struct spec *spec, 
 static enum verdict decide(const struct policy *policy, struct spec *spec, int64_t when,
 			   struct error *err)
 {
-	bool broadly = false;
-	int matched;
+	AUTO_FREE struct rule_match *matches = NULL;
+	struct judgement judgement = { .exempt.value = policy_switch(policy, SET_EXEMPT),
+				       .enforce.value = policy_switch(policy, SET_ENFORCE) };
+	enum verdict verdict;
+	ssize_t count;
 
 	if (spec->account.uid == 0)
 		return VERDICT_EXEMPT;
 	if (check_whole(policy, err) < 0 || set_top_level(policy, spec, err) < 0)
 		return VERDICT_ERROR;
-	matched = apply_rules(policy, spec, when, &broadly, err);
-	if (matched < 0 || check_pending(policy->pending, spec, matched, broadly, err) < 0)
+	matches = calloc(2 * policy->rule_count + 1, sizeof(*matches));
+	count = matches ? find_matches(policy, spec, when, matches, err) : fail_memory(err);
+	if (count < 0)
 		return VERDICT_ERROR;
-	/* The system's own jobs go on while a directory is down. */
-	if (matched == 0 && spec->account.uid < policy->uid_min)
-		return VERDICT_UNMATCHED;
-	if (check_groups(policy, spec, when, err) < 0)
+	verdict = rules_judge(&judgement, matches, (size_t)count,
+			      spec->account.uid < policy->uid_min);
+	if ((judgement.matched &&
+	     apply_matches(policy, spec, matches, (size_t)count, &judgement, err) < 0) ||
+	    check_pending(policy->pending, spec, &judgement, err) < 0)
 		return VERDICT_ERROR;
-	if (!matched)
-		return VERDICT_UNMATCHED;
-	if (spec_number(spec, SET_EXEMPT))
-		return VERDICT_EXEMPT;
-	return policy_choose_pool(policy, spec, err) < 0 ? VERDICT_ERROR : VERDICT_CONFINED;
+	if (judgement.unresolved)
+		rule_blame(policy->rules[judgement.unresolved->rule].source,
+			   judgement.unresolved->missing_group, &policy->nss->failure, err);
+	if (verdict == VERDICT_CONFINED && policy_choose_pool(policy, spec, err) < 0)
+		return VERDICT_ERROR;
+	return verdict;
 }
 
 enum verdict policy_decide(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	return decide(policy, spec, clock_read(CLOCK_REALTIME) / SECOND, err);
+	return decide(policy, spec, clock_unix(), err);
 }
 
 enum verdict policy_resolve_at(const struct policy *policy, struct spec *spec, int64_t unix_time,
@@ -307,8 +294,7 @@ enum verdict policy_resolve_at(const struct policy *policy, struct spec *spec, i
 
 enum verdict policy_resolve(const struct policy *policy, struct spec *spec, struct error *err)
 {
-	/* time() lags by a tick, so a timer set for a rule's start could find it not yet begun. */
-	return policy_resolve_at(policy, spec, clock_read(CLOCK_REALTIME) / SECOND, err);
+	return policy_resolve_at(policy, spec, clock_unix(), err);
 }
 
 int policy_apply_rule(const struct policy *policy, const struct rule *rule,

@@ -5,7 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/spec/suggest.h"
-#include "lib/spec/value.h"
+#include "lib/spec/table.h"
 
 #define MAX_SUGGESTED 200
 
@@ -109,6 +109,20 @@ const struct setting_value *rule_find(const struct rule *rule, enum setting_id i
 	const struct setting_value *own = layer_find(&rule->settings, id);
 
 	return own || !rule->profile ? own : layer_find(&rule->profile->settings, id);
+}
+
+int rule_switch(const struct rule *rule, enum setting_id id)
+{
+	const struct setting_value *value = rule_find(rule, id);
+
+	return value ? (int)value->number : NOT_GIVEN;
+}
+
+bool policy_switch(const struct policy *policy, enum setting_id id)
+{
+	const struct setting_value *value = layer_find(&policy->defaults, id);
+
+	return value ? value->number : setting_info(id)->initial;
 }
 
 static void layer_each(const struct layer *layer, void (*visit)(const struct assignment *, void *),

@@ -119,6 +119,39 @@ enum rank {
 	RANK_USER
 };
 
+#define NOT_GIVEN (-1)
+
+/* One way in which a rule that holds now names an account. */
+struct rule_match {
+	uint32_t rule;		   /* its number */
+	enum rank rank;		   /* RANK_NONE: perhaps, by a group that could not be looked up */
+	const char *missing_group; /* that group, or NULL for a wildcard */
+	bool final;
+	int exempt, enforce; /* by the rule or its profile: 0, 1 or NOT_GIVEN */
+};
+
+/* The value of `exempt` or `enforce`, and the rank of the rule that gave it. */
+struct winner {
+	enum rank rank;
+	bool value;
+};
+
+/* It starts as zeros, with the policy's defaults as the two values. */
+struct judgement {
+	struct winner exempt, enforce;
+	bool matched;
+	bool final;			     /* a final rule matched, so the others do not count */
+	const struct rule_match *unresolved; /* the cause of VERDICT_ERROR */
+};
+
+/* The matches are in the order of the rules. */
+MUST_CHECK enum verdict rules_judge(struct judgement *result, const struct rule_match *matches,
+				    size_t count, bool system_account);
+
+/* The error for an unresolved match. `failure` is that of the look-up for wildcards. */
+void rule_blame(const char *source, const char *missing_group, const struct error *failure,
+		struct error *err);
+
 /* One with nothing in it, or NULL. */
 struct policy *policy_new(void);
 
@@ -142,6 +175,12 @@ void pool_caps(const struct profile *pool, int64_t of[SET_COUNT]);
 /* What the rule, or failing that its profile, gives for a setting; or NULL. */
 const struct setting_value *rule_find(const struct rule *rule, enum setting_id id);
 
+/* The same for a boolean setting: 0, 1 or NOT_GIVEN. */
+int rule_switch(const struct rule *rule, enum setting_id id);
+
+/* What a boolean setting is where no rule gives it. */
+bool policy_switch(const struct policy *policy, enum setting_id id);
+
 /* Calls visit() for every value anywhere in the policy. */
 void policy_each_value(const struct policy *policy,
 		       void (*visit)(const struct assignment *item, void *context), void *context);
@@ -151,11 +190,6 @@ void policy_each_value(const struct policy *policy,
 
 /* Resolves many local groups in one pass, where that gives NSS's answers. Returns how many. */
 size_t groups_preload(struct policy *policy);
-
-/* A format, for a rule's source and the group's name. */
-#define MISSING_GROUP                                                                              \
-	"%s: group \"%.256s\" does not resolve; correct the name or the directory service, or "    \
-	"give the rule missing_ok = true"
 
 /* Asks NSS the first time. */
 bool group_resolves(struct named_group *group);
