@@ -76,18 +76,20 @@ void spawn_for_refusal(const struct decision *decision, const char *service, con
 struct session {
 	struct host host;
 	const char *service;
-	bool silent;
-	bool expired, by_password; /* as in struct helper_request */
+	bool silent, expired; /* as in struct helper_request */
 };
 
 /*
  * Has the helper resolve the account's rules. It then makes the ticket and hands over the
  * variables; with no `ticket` it only checks that the account may log in.
  */
-MUST_CHECK int spawn_for_session(const struct decision *decision, struct session session,
+MUST_CHECK int spawn_for_session(const struct decision *decision, const struct session *session,
 				 struct helper_answer *answer, struct ticket *ticket,
 				 struct error *err);
 MUST_CHECK int spawn_for_attach(uid_t uid, int session, struct error *err);
+
+/* True if the service's account stack lets an expired password pass. False if that is not known. */
+bool spawn_for_expiry(const char *service, bool by_password);
 
 /* environment.c: the variables that the helper gives to the work. */
 

@@ -129,13 +129,11 @@ static int get_ticket(pam_handle_t *pamh, int flags, struct session *session,
 	int result;
 
 	session->silent = host.batch || (flags & PAM_SILENT) || is_hushed(&decision->account);
-	session->by_password = gave_password(pamh);
 	if (check_entry(host, err) < 0 ||
 	    (decision->match.enforce &&
 	     crowd_queue(pamh, host, decision->account.uid, RATE_JOBS, &place, err) < 0))
 		return -1;
-	result = spawn_for_session(decision, *session, &answer, handoff_ticket(), err);
-	session->expired &= !answer.expiry_ignored;
+	result = spawn_for_session(decision, session, &answer, handoff_ticket(), err);
 	if (answer.would_refuse[0])
 		log_for_user(pamh, LOG_WARNING, "would have refused", answer.would_refuse);
 	return result;
@@ -184,7 +182,9 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 		return refuse(pamh, &decision, &err);
 	}
 	host = session.host = host_identify(session.service);
-	session.expired = host.carrier && password_has_expired(pamh, decision.account.name);
+	/* PAM does not tell a session module what the account stack returned. */
+	session.expired = host.carrier && password_has_expired(pamh, decision.account.name) &&
+			  !spawn_for_expiry(session.service, gave_password(pamh));
 	if (verdict == VERDICT_CONFINED && is_user_manager(pamh))
 		return refuse_user_manager(pamh, &decision);
 	/* Armed before anything can fail: some hosts fork whatever we return. */
@@ -253,7 +253,7 @@ static int check_account(pam_handle_t *pamh, int argc, const char **argv, int re
 	    crowd_queue(pamh, session.host, decision.account.uid, RATE_CHECKED_JOBS, &place, &err) <
 		    0)
 		return refuse(pamh, &decision, &err);
-	if (spawn_for_session(&decision, session, &answer, NULL, &err) == 0)
+	if (spawn_for_session(&decision, &session, &answer, NULL, &err) == 0)
 		return PAM_SUCCESS;
 	return restarts < MAX_RESTARTS && err.errnum == ERESTART ? RESTART
 								 : refuse(pamh, &decision, &err);

@@ -103,23 +103,8 @@ void spawn_for_new_holder(const char *conf, const char *name)
 		reap(&command, command.deadline);
 }
 
-/* It is too large for a host's stack. The room in its lists is not touched. */
-static struct helper_request *new_request(uid_t uid, int fd, struct error *err)
-{
-	struct helper_request *request = malloc(sizeof(*request));
-
-	if (!request) {
-		(void)fail_memory(err);
-		return NULL;
-	}
-	memset(request, 0, offsetof(struct helper_request, groups));
-	request->uid = uid;
-	request->fds[0] = fd;
-	return request;
-}
-
-static int ask_helper(struct program *helper, enum wire_type type,
-		      const struct helper_request *request, struct error *err)
+static int start_helper(struct program *helper, enum wire_type type,
+			const struct helper_request *request, struct error *err)
 {
 	*helper = (struct program){ .path = SANDLOCK_HELPER, .title = "the helper" };
 	if (start(helper, (const char *const[]){ "sandlock-helper", NULL }, err) < 0)
@@ -140,52 +125,20 @@ void spawn_for_refusal(const struct decision *decision, const char *service, con
 		       int64_t suppressed)
 {
 	const char *user = decision->account.name, *state_dir = decision->match.state_dir;
-	struct error ignored;
-	AUTO_FREE struct helper_request *request = new_request(decision->account.uid, -1, &ignored);
+	struct helper_request request = { .fds = { -1 },
+					  .uid = decision->account.uid,
+					  .keep = state_dir ? decision->match.history : -1,
+					  .suppressed = suppressed };
 	struct program helper;
+	struct error ignored;
 
-	if (!request)
-		return;
-	request->keep = state_dir ? decision->match.history : -1;
-	request->suppressed = suppressed;
-	text_format(request->user, sizeof(request->user), "%s", user ? user : "");
-	text_format(request->service, sizeof(request->service), "%s", service);
-	text_format(request->reason, sizeof(request->reason), "%s", reason);
-	text_format(request->state_dir, sizeof(request->state_dir), "%s",
+	text_format(request.user, sizeof(request.user), "%s", user ? user : "");
+	text_format(request.service, sizeof(request.service), "%s", service);
+	text_format(request.reason, sizeof(request.reason), "%s", reason);
+	text_format(request.state_dir, sizeof(request.state_dir), "%s",
 		    state_dir ? state_dir : DEFAULT_STATE_DIR);
-	if (ask_helper(&helper, WIRE_REFUSAL, request, &ignored) == 0)
+	if (start_helper(&helper, WIRE_REFUSAL, &request, &ignored) == 0)
 		reap(&helper, clock_now() + timeout_under_load(EXIT_TIME));
-}
-
-static int describe_session(struct helper_request *request, const struct decision *decision,
-			    struct session session, struct error *err)
-{
-	const struct account *account = &decision->account;
-	const struct compiled_match *match = &decision->match;
-	struct host host = session.host;
-
-	if (account->group_count > HELPER_MAX_LIST || match->rule_count > HELPER_MAX_LIST)
-		return fail(err,
-			    "this account has more than %d groups or rules; merge some of them",
-			    HELPER_MAX_LIST);
-	if (!text_format(request->user, sizeof(request->user), "%s", account->name) ||
-	    !text_format(request->home, sizeof(request->home), "%s", account->home))
-		return fail(err, "this account's name or home folder is too long");
-	text_format(request->service, sizeof(request->service), "%s", session.service);
-	request->decided_at = decision->began;
-	request->batch = host.batch;
-	request->silent = session.silent;
-	request->expired = session.expired;
-	request->by_password = session.by_password;
-	request->no_env = host.no_env;
-	/* A host that we do not know may keep its own variables there, such as HOME and DISPLAY. */
-	request->may_clear_env = host.forks && !host.early && !host.no_env;
-	request->gid = account->gid;
-	request->group_count = (uint32_t)account->group_count;
-	request->rule_count = (uint32_t)match->rule_count;
-	memcpy(request->groups, account->groups, account->group_count * sizeof(gid_t));
-	memcpy(request->rules, match->rules, match->rule_count * sizeof(uint32_t));
-	return 0;
 }
 
 static int receive_ticket(struct program *helper, struct ticket *ticket, struct error *err)
@@ -205,18 +158,13 @@ static int receive_ticket(struct program *helper, struct ticket *ticket, struct 
 	return -1;
 }
 
-int spawn_for_session(const struct decision *decision, struct session session,
+static int ask_helper(enum wire_type type, const struct helper_request *request,
 		      struct helper_answer *answer, struct ticket *ticket, struct error *err)
 {
-	AUTO_FREE struct helper_request *request =
-		new_request(decision->account.uid, decision->policy.fd, err);
 	struct program helper;
 	int result;
 
-	if (!request || describe_session(request, decision, session, err) < 0)
-		return -1;
-	request->check_only = !ticket;
-	if (ask_helper(&helper, WIRE_SESSION, request, err) < 0)
+	if (start_helper(&helper, type, request, err) < 0)
 		return -1;
 	result = expect(&helper, WIRE_OK, helper_answer_fields, answer, err);
 	if (result == 0 && ticket) {
@@ -226,13 +174,55 @@ int spawn_for_session(const struct decision *decision, struct session session,
 	return finish(&helper, result, err);
 }
 
+int spawn_for_session(const struct decision *decision, const struct session *session,
+		      struct helper_answer *answer, struct ticket *ticket, struct error *err)
+{
+	const struct account *account = &decision->account;
+	const struct compiled_match *match = &decision->match;
+	const struct host *host = &session->host;
+	struct helper_request request = {
+		.fds = { decision->policy.fd },
+		.uid = account->uid,
+		.gid = account->gid,
+		.decided_at = decision->began,
+		.batch = host->batch,
+		.silent = session->silent,
+		.check_only = !ticket,
+		.no_env = host->no_env,
+		/* An unknown host may keep its own variables there, such as HOME and DISPLAY. */
+		.may_clear_env = host->forks && !host->early && !host->no_env,
+		.expired = session->expired,
+		.lists_too_long = MAX(account->group_count, match->rule_count) > HELPER_MAX_LIST,
+	};
+
+	if (!text_format(request.user, sizeof(request.user), "%s", account->name) ||
+	    !text_format(request.home, sizeof(request.home), "%s", account->home))
+		return fail(err, "this account's name or home folder is too long");
+	text_format(request.service, sizeof(request.service), "%s", session->service);
+	if (!request.lists_too_long) {
+		request.group_count = (uint32_t)account->group_count;
+		request.rule_count = (uint32_t)match->rule_count;
+		memcpy(request.groups, account->groups, account->group_count * sizeof(gid_t));
+		memcpy(request.rules, match->rules, match->rule_count * sizeof(uint32_t));
+	}
+	return ask_helper(WIRE_SESSION, &request, answer, ticket, err);
+}
+
 int spawn_for_attach(uid_t uid, int session, struct error *err)
 {
-	AUTO_FREE struct helper_request *request = new_request(uid, session, err);
+	struct helper_request request = { .fds = { session }, .uid = uid };
 	struct helper_answer answer;
-	struct program helper;
 
-	if (!request || ask_helper(&helper, WIRE_ATTACH, request, err) < 0)
-		return -1;
-	return finish(&helper, expect(&helper, WIRE_OK, helper_answer_fields, &answer, err), err);
+	return ask_helper(WIRE_ATTACH, &request, &answer, NULL, err);
+}
+
+bool spawn_for_expiry(const char *service, bool by_password)
+{
+	struct helper_request request = { .fds = { -1 }, .by_password = by_password };
+	struct helper_answer answer = { 0 };
+	struct error ignored;
+
+	text_format(request.service, sizeof(request.service), "%s", service);
+	return ask_helper(WIRE_EXPIRY, &request, &answer, NULL, &ignored) == 0 &&
+	       answer.expiry_ignored;
 }

@@ -40,10 +40,14 @@ static int send_result(const struct compilation *result, int64_t deadline, struc
 	AUTO_CLOSE int file = memfd_create("sandlock-policy", MFD_CLOEXEC);
 	struct message message = { .type = WIRE_OK, .fds = { file }, .fd_count = 1 };
 
-	if (file < 0 || fd_write_all(file, result->data, result->size) < 0 ||
-	    message_send(WIRE_HELPER_FD, &message, deadline) < 0)
-		return fail_errno(err, "the policy's compiler cannot hand over its result");
-	return 0;
+	if (file >= 0 && fd_write_all(file, result->data, result->size) == 0 &&
+	    message_send(WIRE_HELPER_FD, &message, deadline) == 0)
+		return 0;
+	if (errno == EFBIG)
+		return fail(err,
+			    "the policy cannot be compiled under this limit on file size; raise "
+			    "`ulimit -f`, or have the administrator run `sandlock reload`");
+	return fail_errno(err, "the policy's compiler cannot hand over its result");
 }
 
 static int answer_module(const char *conf, const char *last_good_for)

@@ -5,23 +5,38 @@
 #include "launch/prepare.h"
 #include "lib/base/array.h"
 #include "lib/base/timeout.h"
-#include "lib/pam/stack.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/make_timeline.h"
 #include "lib/spec/spec.h"
 #include "lib/state/overrides.h"
 #include "lib/state/turns.h"
 
+#define CHANGED_MEANWHILE "the account's rules changed while this login was starting; try again"
+
 /* Where pam_env finds the host's own variables. */
 static const char *const host_files[] = { "/etc/environment", "/etc/default/locale" };
 
-static int copy_account(struct account *account, const struct helper_request *request,
-			struct error *err)
+static int fail_restart(const char *reason, struct error *err)
+{
+	error_format(err, 0, "%s", reason);
+	err->errnum = ERESTART;
+	return -1;
+}
+
+static int get_account(struct account *account, const struct helper_request *request,
+		       struct error *err)
 {
 	/* (uid_t)-1 means "leave unchanged" to the calls that drop privilege. */
 	if (request->uid == 0 || request->uid == (uid_t)-1 || request->gid == (gid_t)-1 ||
 	    !request->user[0])
 		return fail(err, "the helper confines only the logins of accounts other than root");
+	if (request->lists_too_long) {
+		if (account_by_name(account, request->user, err) < 0)
+			return -1;
+		return account->uid == request->uid && account->gid == request->gid
+			       ? 0
+			       : fail_restart(CHANGED_MEANWHILE, err);
+	}
 	*account = (struct account){ .name = strdup(request->user),
 				     .home = strdup(request->home),
 				     .uid = request->uid,
@@ -34,23 +49,30 @@ static int copy_account(struct account *account, const struct helper_request *re
 	return 0;
 }
 
-static int fail_restart(const char *reason, struct error *err)
+static struct policy *load_rules(struct helper_request *request, const struct account *account)
 {
-	error_format(err, 0, "%s", reason);
-	err->errnum = ERESTART;
-	return -1;
+	AUTO_CLOSE int fd = take_fd(&request->fds[0]);
+	struct compiled_match match = { 0 };
+	struct records records;
+	struct policy *policy;
+	struct error ignored;
+
+	records_open(&records, fd);
+	if (!request->lists_too_long)
+		return compiled_load(&records, request->rules, request->rule_count);
+	/* Only the rules are wanted: resolving them gives the verdict again. */
+	(void)!compiled_match(&match, &records, account, &ignored);
+	policy = compiled_load(&records, match.rules, match.rule_count);
+	compiled_match_free(&match);
+	return policy;
 }
 
 /* Only the module lets an account in unconfined. If a rule has just ended, it decides again. */
 static int resolve(struct spec *spec, struct helper_request *request, struct error *err)
 {
-	struct records records;
-	struct policy *policy;
+	struct policy *policy = load_rules(request, &spec->account);
 	enum verdict verdict;
 
-	records_open(&records, take_fd(&request->fds[0]));
-	policy = compiled_load(&records, request->rules, request->rule_count);
-	fd_close(&records.fd);
 	if (!policy)
 		return fail_restart(
 			"the helper cannot use the compiled policy: memory is short, or "
@@ -59,9 +81,7 @@ static int resolve(struct spec *spec, struct helper_request *request, struct err
 	verdict = timeline_resolve(policy, spec, true, err);
 	policy_free(policy);
 	if (verdict == VERDICT_UNMATCHED || verdict == VERDICT_EXEMPT)
-		return fail_restart("the account's rules changed while this login was starting; "
-				    "try again",
-				    err);
+		return fail_restart(CHANGED_MEANWHILE, err);
 	return verdict == VERDICT_ERROR ? -1 : 0;
 }
 
@@ -72,11 +92,8 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 
 	if (request->check_only)
 		return enforce ? overrides_admit(spec, err) : 0;
-	/* PAM does not tell a session module what the account stack returned; so read it. */
-	answer->expiry_ignored =
-		request->expired && !stack_enforces_expiry(request->service, request->by_password);
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
-	if (enforce && request->expired && !answer->expiry_ignored)
+	if (enforce && request->expired)
 		return fail(err, "the password has expired; change it, then log in again");
 	/*
 	 * Debian has pam_env read ~/.pam_environment for sshd, outside the walls, so it would bring
@@ -184,7 +201,7 @@ int login_serve(struct helper_request *request, struct error *err)
 	int64_t deadline;
 
 	spec_init(&spec, SPEC_LOGIN);
-	if (copy_account(&spec.account, request, err) < 0 || resolve(&spec, request, err) < 0 ||
+	if (get_account(&spec.account, request, err) < 0 || resolve(&spec, request, err) < 0 ||
 	    admit(&spec, request, &answer, err) < 0)
 		return -1;
 	/* The time that a slow directory took is not taken from the time for the walls. */

@@ -1,6 +1,6 @@
 /*
  * sandlock-helper: run by the module, as root, for one request of helper_messages.h. It is not
- * setuid, and does nothing for anyone else.
+ * setuid. For anyone else it only tells whether an account would be let in.
  */
 #include <signal.h>
 #include <sys/socket.h>
@@ -15,26 +15,17 @@
 #include "lib/base/identity.h"
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
+#include "lib/pam/stack.h"
 
 /* Under su and sudo, much of this process is as the calling user left it. */
 static int take_control(bool needs_root, struct error *err)
 {
 	umask(022);
-	if ((needs_root || geteuid() == 0) && identity_become(IDENTITY(0, 0)) < 0)
+	if (needs_root && identity_become(IDENTITY(0, 0)) < 0)
 		return fail_errno(err, "the helper needs root");
 	if (chdir("/") < 0 || signal(SIGXFSZ, SIG_IGN) == SIG_ERR)
 		return fail_errno(err, "the helper cannot set itself up");
 	own_limits_lift();
-	return 0;
-}
-
-static int attach(const struct helper_request *request, int64_t deadline, struct error *err)
-{
-	if (attach_to_logind(request->fds[0], request->uid, deadline, err) < 0)
-		return -1;
-	if (fields_send(WIRE_HELPER_FD, WIRE_OK, helper_answer_fields, &(struct helper_answer){ 0 },
-			deadline) < 0)
-		return fail_errno(err, "the helper cannot answer");
 	return 0;
 }
 
@@ -43,29 +34,40 @@ static int serve(int64_t deadline, struct error *err)
 	static char bytes[FIELDS_MAX_SIZE];
 	static struct helper_request request;
 	struct message message = { .data = bytes, .size = sizeof(bytes) };
+	struct helper_answer answer = { 0 };
 
 	if (fd_close_others((int[]){ WIRE_HELPER_FD }, 1) < 0 ||
 	    message_receive(WIRE_HELPER_FD, &message, deadline) < 0)
 		return fail_errno(err, "the helper cannot read the module's request");
 	if (fields_decode(helper_request_fields, &message, &request, FIELDS_TO_OBEY, err) < 0 ||
-	    (message.type != WIRE_REFUSAL && request.fds[0] < 0))
+	    ((message.type == WIRE_SESSION || message.type == WIRE_ATTACH) && request.fds[0] < 0))
 		return fail(
 			err,
 			"the module and the helper are of different releases; " WIRE_UPGRADE_HINT);
-	/* A screen locker runs the account stack without root. */
+	/* The account stack may run without root, or without its capabilities: in a screen locker.
+	 */
 	if (take_control(!(message.type == WIRE_SESSION && request.check_only), err) < 0)
 		return -1;
 	switch (message.type) {
 	case WIRE_SESSION:
 		return login_serve(&request, err);
 	case WIRE_ATTACH:
-		return attach(&request, deadline, err);
+		if (attach_to_logind(request.fds[0], request.uid, deadline, err) < 0)
+			return -1;
+		break;
+	case WIRE_EXPIRY:
+		answer.expiry_ignored =
+			!stack_enforces_expiry(request.service, request.by_password);
+		break;
 	case WIRE_REFUSAL:
 		history_record_refusal(&request);
 		return 0;
 	default:
 		return fail(err, "the helper does not know the module's request");
 	}
+	if (fields_send(WIRE_HELPER_FD, WIRE_OK, helper_answer_fields, &answer, deadline) < 0)
+		return fail_errno(err, "the helper cannot answer");
+	return 0;
 }
 
 int main(void)

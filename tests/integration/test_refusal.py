@@ -255,14 +255,43 @@ sys.exit(pam.pam_acct_mgmt(handle, 0))
 """
 
 
-def test_the_account_hook_needs_no_root(policy, files):
+AS_THE_ACCOUNT = "setpriv --reuid student1 --regid students --clear-groups"
+
+
+@pytest.mark.parametrize("caller", [AS_THE_ACCOUNT, "setpriv --bounding-set=-all"])
+def test_the_account_hook_needs_no_privilege(policy, files, caller):
     files.write("/etc/pam.d/locker", "account required pam_sandlock.so\n")
-    locker = "setpriv --reuid student1 --regid students --clear-groups /usr/bin/python3 -"
+    locker = f"{caller} /usr/bin/python3 -"
     policy.confine()
     run(locker, input=CHECK_ACCOUNT, cwd="/").ok()
     policy.confine(deny_login="closed today")
     result = run(locker, input=CHECK_ACCOUNT, cwd="/")
     assert result.status != 0 and "closed today (deny_login)" in result.text
+
+
+def test_a_limit_on_file_size_that_stops_the_compiler_is_named(policy, files):
+    files.write("/etc/pam.d/locker", "account required pam_sandlock.so\n")
+    locker = AS_THE_ACCOUNT + " prlimit --fsize=%d /usr/bin/python3 -"
+    policy.confine()
+    run(locker % 2**20, input=CHECK_ACCOUNT, cwd="/").ok()
+    result = run(locker % 200, input=CHECK_ACCOUNT, cwd="/")
+    assert result.status != 0 and "raise `ulimit -f`" in result.text
+
+
+def test_an_expiry_that_pam_unix_overlooks_keeps_no_refused_connection(policy, files, syslog):
+    policy.confine(deny_login="closed today")
+    run("chage --lastday 0 student1").ok()
+    stack = Path("/etc/pam.d/common-account")
+    files.write(stack, stack.read_text().replace("pam_unix.so", "pam_unix.so no_pass_expiry"))
+    assert ssh("student1", None, "-N").status == 255
+    syslog.wait("refused user=student1: closed today")
+
+
+def test_more_rules_than_a_request_holds_refuse_nobody(policy):
+    rules = ['{ users = [ "student1" ]; max_open_files = 99; }'] * 16000
+    rules.append('{ users = [ "student1" ]; max_open_files = 111; }')
+    policy.write("rules = (%s);" % ",\n".join(rules))
+    assert su("student1", "ulimit -Hn").ok() == "111"
 
 
 @pytest.mark.parametrize("method", ["publickey", "password", "keyboard-interactive"])

@@ -19,6 +19,7 @@ const struct field helper_request_fields[] = {
 	{ FIELD(helper_request, expired, FIELD_BOOLEAN) },
 	{ FIELD(helper_request, by_password, FIELD_BOOLEAN) },
 	{ FIELD(helper_request, may_clear_env, FIELD_BOOLEAN), .essential = true },
+	{ FIELD(helper_request, lists_too_long, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(helper_request, gid, FIELD_UNSIGNED) },
 	{ FIELD(helper_request, home, FIELD_TEXT) },
 	{ FIELD_LIST(helper_request, groups, group_count, FIELD_ARRAY), .essential = true },

@@ -5,6 +5,7 @@
  *                 helper_answer. Unless `check_only`, the ticket follows, then a WIRE_VARIABLE for
  *                 each variable of the work's environment, and an empty one.
  *   WIRE_ATTACH   It fits the login in with logind, and answers WIRE_OK.
+ *   WIRE_EXPIRY   It reads the service's account stack, and answers WIRE_OK with `expiry_ignored`.
  *   WIRE_REFUSAL  It records a refused login in the history, and does not answer.
  *
  * An error can come in place of any answer. If its errnum is ERESTART, the helper did not find in
@@ -16,8 +17,8 @@
 
 #include "lib/wire/fields.h"
 
-/* Of an account's groups, and of its rules. Both lists have to fit one message. */
-#define HELPER_MAX_LIST 15000
+/* Of an account's groups, and of its rules. */
+#define HELPER_MAX_LIST 1024
 
 struct helper_request {
 	int fds[1]; /* the compiled policy; for WIRE_ATTACH, the connection to the supervisor */
@@ -29,14 +30,17 @@ struct helper_request {
 	int64_t keep;	    /* the policy's `history`; -1 if that is not known */
 	int64_t suppressed; /* the refusals since the last record, which have none of their own */
 
+	/* WIRE_EXPIRY */
+	bool by_password; /* the user gave the expired password */
+
 	/* WIRE_SESSION. The account is as the host's name service sees it. */
-	int64_t decided_at; /* as in struct wire_session */
-	bool batch, silent; /* the same */
-	bool check_only;    /* for the account stack: would it be let in? */
-	bool no_env;	    /* the host passes no variables on from PAM */
-	bool may_clear_env; /* the host keeps none of its own there */
-	bool expired;	    /* this is sshd, and the account's password has expired */
-	bool by_password;   /* the user gave that password */
+	int64_t decided_at;  /* as in struct wire_session */
+	bool batch, silent;  /* the same */
+	bool check_only;     /* for the account stack: would it be let in? */
+	bool no_env;	     /* the host passes no variables on from PAM */
+	bool may_clear_env;  /* the host keeps none of its own there */
+	bool expired;	     /* this is sshd, and it will have the account's password changed */
+	bool lists_too_long; /* so they are empty, and the helper looks both up itself */
 	gid_t gid;
 	char home[PATH_MAX];
 	uint32_t group_count, rule_count;

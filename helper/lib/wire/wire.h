@@ -56,6 +56,7 @@ enum wire_type {
 	WIRE_NETWORK, /* plain: struct wire_network, with a pidfd and a firewall's table */
 	WIRE_SHARED,  /* nothing; the answer is a WIRE_WELCOME that holds only `shared` */
 	WIRE_SETUP,   /* struct supervisor_setup */
+	WIRE_EXPIRY,  /* from the module to the helper */
 
 	WIRE_TYPE_COUNT
 };
