@@ -251,7 +251,7 @@ static void link_pool(const struct assignment *item, void *context)
 {
 	struct loader *loader = context;
 
-	if (strcmp(setting_name(item->id), "pool") == 0 && item->value.text && item->value.source)
+	if (item->id == SET_POOL && item->value.text && item->value.source)
 		(void)link_name(&loader->policy->pools, "pool", item->value.text,
 				item->value.source, loader->problems);
 }

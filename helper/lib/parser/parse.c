@@ -23,13 +23,11 @@ static struct profile *parse_named(struct parser *parser, const config_setting_t
 	const char *name = config_setting_name(node);
 	AUTO_FREE char *source = node_source(parser, node);
 	struct profile *profile = source ? catalog_add(catalog, name, source) : NULL;
-	const struct profile *first;
-	struct error err;
+	const struct profile *first = catalog_get(catalog, name);
 
 	if (!node_allocated(parser, node, profile))
 		return NULL;
-	first = catalog_find(catalog, kind, name, &err);
-	if (first && first != profile)
+	if (first != profile)
 		parse_error(parser, node, "duplicate %s %.64s: it is also at %s", kind, name,
 			    first->source);
 	return profile;
