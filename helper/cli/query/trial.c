@@ -88,9 +88,10 @@ static int enter_mounts(const struct spec *spec, struct error *err)
 /* Only the walls around files: the others would reach the account's running sandbox. */
 static int enter_file_walls(const struct spec *whole, char *state_dir, struct error *err)
 {
-	static const char *const kept[] = { "fs_readable", "fs_writable", "fs_base", "fs_denied",
-					    "workdir",	   "private_tmp", "root",    "binds",
-					    "best_effort", "enforce" };
+	static const enum setting_id kept[] = { SET_FS_READABLE, SET_FS_WRITABLE, SET_FS_BASE,
+						SET_FS_DENIED,	 SET_WORKDIR,	  SET_PRIVATE_TMP,
+						SET_ROOT,	 SET_BINDS,	  SET_BEST_EFFORT,
+						SET_ENFORCE };
 	static struct ticket ticket;
 	struct walls_child child = { 0 };
 	struct walls walls = { 0 };
@@ -99,9 +100,7 @@ static int enter_file_walls(const struct spec *whole, char *state_dir, struct er
 
 	settings_init(&spec.settings);
 	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
-		if (setting_find(kept[i]) < SET_COUNT)
-			spec.settings.values[setting_find(kept[i])] =
-				*spec_value(whole, setting_find(kept[i]));
+		spec.settings.values[kept[i]] = *spec_value(whole, kept[i]);
 	spec.state_dir = state_dir;
 	memset(walls.shared.fds, -1, sizeof(walls.shared.fds));
 	ticket_init(&ticket);

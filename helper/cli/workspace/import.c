@@ -10,8 +10,7 @@
 
 static int open_source(const struct workspace *ws, const char *from, struct error *err)
 {
-	/* A link on the way could be a user's, and would have root hand them whatever they chose.
-	 */
+	/* A user's link on the way could make root hand them any folder. */
 	AUTO_CLOSE int source = path_open(AT_FDCWD, from, O_PATH | O_DIRECTORY,
 					  geteuid() == 0 ? RESOLVE_NO_SYMLINKS : 0);
 	char real[PATH_MAX];

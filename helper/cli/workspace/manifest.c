@@ -59,8 +59,7 @@ void manifest_add_closed(struct manifest *manifest, const char *path)
 	json_object_array_add(manifest->closed, cli_json_text(path));
 }
 
-/* Leaves `hash` empty for a file that is mostly holes. A link is hashed as the text that it holds.
- */
+/* Leaves `hash` empty for a file that is mostly holes. Of a link, the target's path is hashed. */
 static int hash_copy(struct manifest *manifest, int copy, const struct stat *status,
 		     char hash[SHA256_DIGEST_STRING_LENGTH])
 {
@@ -92,7 +91,7 @@ static int compare_hashed(const void *one, const void *other)
 	return (a->copy > b->copy) - (a->copy < b->copy);
 }
 
-/* Another name costs a user nothing either. */
+/* A user can make any number of hard links to a large file, so each file is hashed once. */
 static int hash_once(struct manifest *manifest, int copy, const struct stat *status,
 		     char hash[SHA256_DIGEST_STRING_LENGTH])
 {

@@ -40,8 +40,7 @@ int publish_entry(const struct change *change, struct transfer *transfer, int fo
 		if (S_ISREG(was.st_mode))
 			return replace_file(change, transfer, old, &was);
 	}
-	/* A workspace shows every file in the user's group, so its bits may be meant for another.
-	 */
+	/* A workspace shows every file in the user's group, so the group bits cannot be trusted. */
 	added.status.st_mode = (mode & ~(mode_t)077) | everyone << 3 | everyone;
 	return transfer_entry(&added, transfer);
 }

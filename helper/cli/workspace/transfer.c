@@ -16,7 +16,7 @@
  */
 #define DRAFT LAYER_DRAFT
 
-/* Without these, one file with a thousand names would be copied a thousand times. */
+/* A file with several names is copied once, and then linked. */
 struct copied {
 	dev_t device;
 	ino_t inode;

@@ -111,6 +111,5 @@ static inline int builder_cannot(struct builder *b, enum setting_id id, const ch
 MUST_CHECK int builder_as_user(struct builder *b);
 MUST_CHECK int builder_as_self(struct builder *b);
 
-/* lookup_path() with the account's rights. A failed lookup is no error: *fd is -1, with errno set.
- */
+/* lookup_path() as the account. A failed lookup is no error: *fd is -1, with errno set. */
 MUST_CHECK int builder_look_up(struct builder *b, const char *path, int *fd);

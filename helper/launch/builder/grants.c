@@ -2,7 +2,6 @@
 #include "launch/builder/grants.h"
 
 #include "lib/base/array.h"
-#include "lib/base/landlock.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 
@@ -14,26 +13,6 @@ struct grant *grants_add_path(struct grants *grants, const char *path)
 		return NULL;
 	grants->items[grants->count] = (struct grant){ .path = copy, .fd = -1, .mount = -1 };
 	return &grants->items[grants->count++];
-}
-
-struct grant *grants_add_file(struct grants *grants, int fd, const char *named, uint64_t rights,
-			      struct cause cause)
-{
-	char path[PATH_MAX];
-	struct grant *grant;
-	struct stat status;
-
-	if (fstat(fd, &status) < 0 || path_canonical(fd, path) < 0 ||
-	    !(grant = grants_add_path(grants, path)))
-		return NULL;
-	grant->rights = rights;
-	grant->cause = cause;
-	grant->folder = S_ISDIR(status.st_mode);
-	/* Devices, sockets and pipes can be written on a read-only mount. */
-	grant->writable = rights & FS_WRITE_FILE && (grant->folder || S_ISREG(status.st_mode));
-	if (strcmp(named, path) != 0 && !(grant->named = strdup(named)))
-		return NULL;
-	return grant;
 }
 
 int grants_add_mount(struct grants *grants, const char *path, int fd, unsigned int attributes)

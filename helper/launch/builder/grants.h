@@ -32,10 +32,8 @@ struct grants {
 	size_t count;
 };
 
-/* Both return the new grant, which moves with the next one; or NULL with errno set. */
+/* Returns the new grant, which moves with the next one; or NULL with errno set. */
 struct grant *grants_add_path(struct grants *grants, const char *path);
-struct grant *grants_add_file(struct grants *grants, int fd, const char *named, uint64_t rights,
-			      struct cause cause);
 
 /* Adds a bind mount of the file, which is to be put at `path`. -1 with errno set on failure. */
 MUST_CHECK int grants_add_mount(struct grants *grants, const char *path, int fd,

@@ -24,6 +24,5 @@ struct walls {
 	struct shared shared;
 	/* Out. */
 	struct walls_plan plan;
-	int hosts; /* the sandbox's /etc/hosts, to be written, or -1. walls_child_finish() closes it
-		    */
+	int hosts; /* the sandbox's /etc/hosts to write, or -1; walls_child_finish() closes it */
 };

@@ -65,13 +65,21 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 /* Only the mounts follow the grants, and only real ones need the file itself. */
 static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 {
+	char real[PATH_MAX];
 	struct grant *grant;
+	struct stat status;
 
 	if (!b->has_mounts)
 		return 0;
-	grant = grants_add_file(&b->grants, fd, path, rights, b->cause);
-	if (!grant)
+	if (fstat(fd, &status) < 0 || path_canonical(fd, real) < 0 ||
+	    !(grant = grants_add_path(&b->grants, real)) ||
+	    (strcmp(path, real) != 0 && !(grant->named = strdup(path))))
 		return -1;
+	grant->rights = rights;
+	grant->cause = b->cause;
+	grant->folder = S_ISDIR(status.st_mode);
+	/* Devices, sockets and pipes can be written on a read-only mount. */
+	grant->writable = rights & FS_WRITE_FILE && (grant->folder || S_ISREG(status.st_mode));
 	grant->own = b->cause.setting == SET_PRIVATE_TMP || b->cause.setting == SET_MAX_MEMORY ||
 		     (b->cause.setting == SET_COUNT && strcmp(path, MQUEUE_DIR) == 0);
 	if (b->ticket->fds[TICKET_MOUNT_NS] < 0)

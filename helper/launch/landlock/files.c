@@ -42,8 +42,7 @@ static int allow_ipc(struct builder *b)
 	bool of_host = spec_allows(b->spec, ALLOW_HOST_IPC);
 	enum setting_id shm = of_host ? SET_ALLOW : builder_shm_setting(b);
 
-	/* max_memory must not open /dev/shm where the allow-list would have kept the host's closed.
-	 */
+	/* max_memory must not open a /dev/shm that the allow-list would keep closed. */
 	if (shm == SET_MAX_MEMORY && !spec_number(b->spec, SET_FS_BASE) &&
 	    !(grants_rights_at(&b->grants, "/dev/shm") & FS_WRITE_FILE))
 		shm = SET_COUNT;

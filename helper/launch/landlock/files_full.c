@@ -32,8 +32,7 @@ static bool is_writable(const struct builder *b, const char *real)
 	return grants_rights_at(&b->grants, real) & FS_WRITE_FILE;
 }
 
-/* Unless the policy has opened the host's. That may not be there yet: pam_systemd can come later.
- */
+/* Gives an own folder, unless the policy opens the host's. pam_systemd may make that later. */
 static int replace(struct builder *b, const char *path, const char *name, mode_t mode)
 {
 	char real[PATH_MAX];
@@ -46,8 +45,7 @@ static int replace(struct builder *b, const char *path, const char *name, mode_t
 	return is_writable(b, real) ? 0 : files_give_own(b, real, name, mode);
 }
 
-/* The folder around the mailbox takes the lock files, and gives them its group: no setgid helper
- * can here. */
+/* Setgid helpers do not work here, so an own setgid folder takes the mailbox's lock files. */
 static int allow_mail(struct builder *b)
 {
 	char path[PATH_MAX];

@@ -1,7 +1,6 @@
 /* account_tools: puts the command `sandlock`, which asks the broker, in each tool's place. */
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
-#include "lib/base/path.h"
 #include "lib/wire/broker.h"
 
 int account_tools_cover(struct builder *b)

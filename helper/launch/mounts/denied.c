@@ -1,5 +1,4 @@
-/* fs_denied. Landlock cannot take back part of what it allows, so each path is covered by a mount.
- */
+/* fs_denied. Landlock cannot take back part of what it allows, so a mount covers each path. */
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
@@ -47,8 +46,7 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 		errno = EINVAL;
 		return -1;
 	}
-	/* The caller of a run may name links, such as /dev/stdin, that only the kernel can follow.
-	 */
+	/* A run may name links, such as /dev/stdin, that only the kernel can follow. */
 	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real);
 	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
 	    !path_same_file(&before, &after)) {

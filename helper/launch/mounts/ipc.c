@@ -170,8 +170,7 @@ bool ipc_is_switched_off(void)
 
 bool ipc_wants_mounts(const struct builder *b)
 {
-	/* An ordinary user would need a user namespace, which changes how owners and groups work.
-	 */
+	/* An ordinary user would need a user namespace, which changes how owners appear. */
 	return geteuid() == 0 && ipc_is_wanted(b) && !b->walls->ipc_uncounted &&
 	       (spec_limited(b->spec, SET_MAX_MEMORY) || host_shows_queues());
 }

@@ -103,8 +103,7 @@ static int create_figures(struct builder *b)
 						: openat(*folder, basename(view_path(file)),
 							 O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 
-		/* A file that is filled already is left alone: the supervisor may have lowered its
-		 * cap. */
+		/* A filled file is left alone: the supervisor may have lowered its cap. */
 		if (fd < 0 || (lseek(fd, 0, SEEK_END) == 0 &&
 			       view_write(fd, file, NULL, &figures) < 0 && errno != ENOENT))
 			return fail_errno(b->err, "virtual_proc: cannot make %s", view_path(file));

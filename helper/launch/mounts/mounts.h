@@ -82,9 +82,7 @@ MUST_CHECK int mount_point_imitate(int folder, const struct grant *entry);
 /* An empty tmpfs of mode 755, to be filled with such places. It is not attached. */
 int mount_point_folder(void);
 
-/* machine.c: the shared folder's folder of the virtual files from VIEW_FILE_COUNT on, and the path
- * of one.
- */
+/* machine.c: where in the shared folder the files from VIEW_FILE_COUNT on lie; and one's path. */
 #define MACHINE_FIGURES "figures"
 struct short_text machine_figure(enum view_file file);
 

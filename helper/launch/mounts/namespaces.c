@@ -2,7 +2,6 @@
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
-#include "lib/base/path.h"
 
 /* A host that is merely short of something must not get the weaker walls of one that forbids it. */
 static int do_without(struct builder *b, const char *why)

@@ -1,5 +1,4 @@
-/* The kernel's limits that follow from max_memory, for a sandbox that is running. They need root.
- */
+/* For root: changing the kernel's limits that follow from a running sandbox's max_memory. */
 #pragma once
 
 #include "lib/base/error.h"

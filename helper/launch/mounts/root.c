@@ -168,9 +168,7 @@ int root_enter(struct builder *b)
 		return 0;
 	if (!b->has_mounts)
 		return builder_cannot(b, SET_ROOT, b->no_mounts);
-	/* A shared folder that was made later would hold on to the image for as long as the sandbox
-	 * lives.
-	 */
+	/* Made later, the shared folder would hold the image for as long as the sandbox lives. */
 	if ((needs_shared_folder && shared_folder_open(b) < 0) ||
 	    (b->spec->kind == SPEC_LOGIN && find_shell(b) < 0) || open_layers(&layer) < 0)
 		return -1;

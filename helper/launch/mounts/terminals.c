@@ -14,8 +14,7 @@
 #define PTS "/dev/pts"
 #define SHARED_DEVPTS "devpts"
 #define SHARED_LINKS "pts"
-/* The host gives out its lowest free number. More logins than sshd starts at once may come first.
- */
+/* The host gives out its lowest free number, but other logins may take theirs first. */
 #define HOST_HEADROOM 128
 
 static int provide(struct builder *b)
@@ -93,8 +92,7 @@ static int show(struct builder *b)
 	    (own = shared_folder_clone(b, SHARED_DEVPTS)) < 0 ||
 	    mount_restrict(links, "", MOUNT_SEALED) < 0)
 		return -1;
-	/* With these rules the work holds its terminal by this mount, and cannot open it to others.
-	 */
+	/* The work holds its terminal by this mount, and so cannot chmod it open to others. */
 	if (b->ticket->fds[TICKET_TERMINAL_RULES] >= 0 &&
 	    mount_restrict(host, "", MOUNT_ATTR_RDONLY) < 0)
 		return -1;

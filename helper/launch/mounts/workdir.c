@@ -2,7 +2,6 @@
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
-#include "lib/base/path.h"
 #include "lib/spec/path.h"
 #include "lib/state/workspace/overlay.h"
 

@@ -33,22 +33,6 @@ static int add(struct denied_paths *denied, const char *path, struct error *err)
 		       : strings_add(&denied->paths, &denied->count, path, err);
 }
 
-/* The end of the path may not exist yet. */
-static void resolve(const char *path, char out[PATH_MAX])
-{
-	char start[PATH_MAX], real[PATH_MAX], *slash;
-
-	text_format(start, sizeof(start), "%s", path);
-	while (!realpath(start, real)) {
-		if (!(slash = strrchr(start, '/'))) {
-			real[0] = '\0';
-			break;
-		}
-		*slash = '\0';
-	}
-	text_format(out, PATH_MAX, "%s%s", real, path + strlen(start));
-}
-
 int denied_paths_add(struct denied_paths *denied, const struct workspace *ws,
 		     const struct setting_value *setting, struct error *err)
 {
@@ -56,7 +40,7 @@ int denied_paths_add(struct denied_paths *denied, const struct workspace *ws,
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < setting->count; i++) {
-		resolve(setting->strings[i], path);
+		path_resolve(setting->strings[i], path);
 		if (path_within(path, ws->workdir) && path[length] &&
 		    add(denied, path + length + 1, err) < 0)
 			return -1;

@@ -47,8 +47,7 @@ static int64_t journal_megabytes(int64_t cap)
 
 int64_t image_size_for(int64_t cap)
 {
-	/* Inode tables and the kernel's reserve take about 5%, and mke2fs wants twice the journal.
-	 */
+	/* Inode tables and the kernel's reserve take about 5%. mke2fs wants twice the journal. */
 	int64_t journal = journal_megabytes(cap) * MIB;
 
 	cap = MIN(cap, INT64_MAX / 2);

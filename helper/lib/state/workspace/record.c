@@ -167,8 +167,7 @@ int record_lock(struct workspace *ws, struct error *err)
 	return folder < 0 || record_read(ws, err) < 0 ? -1 : take_fd(&folder);
 }
 
-/* The last three folders are the store's own. The accounts own what is inside, but get no way in.
- */
+/* The last three folders have mode 700: accounts own files inside, and must not reach them. */
 static int make_folders(const char *path, struct error *err)
 {
 	char above[PATH_MAX];

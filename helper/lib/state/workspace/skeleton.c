@@ -4,7 +4,6 @@
 
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
-#include "lib/state/workspace/layer.h"
 #include "lib/state/workspace/overlay.h"
 #include "lib/state/workspace/tree.h"
 
