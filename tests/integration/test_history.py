@@ -272,6 +272,15 @@ def test_history_0_records_nothing_and_deletes_all(policy):
     assert [path.name for path in STORE.iterdir()] == [".ledger"]
 
 
+def test_a_dry_run_of_reload_deletes_nothing(policy):
+    keep(policy, 0, **CLASS)
+    store("left", [event_line(time.time(), "open")])
+    sandlock("reload", "--dry-run").ok()
+    assert (STORE / "left").exists()
+    sandlock("reload").ok()
+    assert not (STORE / "left").exists()
+
+
 def test_accounts_are_merged_in_order_of_time():
     now = int(time.time())
     for number in range(1, 6):

@@ -90,7 +90,7 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 		(void)load_last_good(inventory);
 		return fail(err, "the policy cannot be used, so nothing has changed");
 	}
-	if (purpose == INVENTORY_POLICY)
+	if (purpose == INVENTORY_POLICY && !cli->dry_run)
 		stored_policy_refresh(cli->conf);
 	if (inventory->policy ? stacks_read(&inventory->stacks, err) < 0
 			      : load_for_folders(inventory, purpose, err) < 0)

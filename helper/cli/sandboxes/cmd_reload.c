@@ -239,7 +239,8 @@ static void perform(struct action *action)
 	struct resized_pools resized = { 0 };
 	struct reload_plan *plans;
 
-	apply_to_history(inventory);
+	if (!inventory->dry_run)
+		apply_to_history(inventory);
 	inventory_keep(inventory, is_of_logins, NULL);
 	ask_again(inventory);
 	ask_collect_reports(inventory);
