@@ -41,9 +41,11 @@ pid_t history_start_expiry(int store, const struct host_record *host_record)
 	text_format(keep, sizeof(keep), "%" PRId64, host_record->keep);
 	text_format(before, sizeof(before), "%" PRId64, expiry.before);
 	text_format(after, sizeof(after), "%" PRId64, expiry.after);
-	pid = child_spawn(&(struct child_program){ SANDLOCK_EXPIRE, argv,
-						   CHILD_FDS({ store, HISTORY_STORE_FD }),
-						   .own_session = true, .reset_signals = true });
+	pid = child_spawn(&(struct child_program){
+		SANDLOCK_EXPIRE, argv,
+		CHILD_FDS({ store, HISTORY_STORE_FD }, { CHILD_NULL, STDIN_FILENO },
+			  { CHILD_NULL, STDOUT_FILENO }, { CHILD_NULL, STDERR_FILENO }),
+		.own_session = true, .reset_signals = true });
 	if (pid < 0)
 		log_system(LOG_WARNING,
 			   "cannot expire the history: cannot run " SANDLOCK_EXPIRE ": %s",
