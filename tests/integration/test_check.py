@@ -158,6 +158,16 @@ def test_a_missing_helper_or_account(files):
     assert found == ({"problem"}, {"problem"})
 
 
+@pytest.mark.parametrize(
+    "name, level", [("compiler", "problem"), ("supervisor", "problem"), ("expire", "warning")]
+)
+def test_a_missing_program(files, name, level):
+    (helper,) = [f["message"].split()[-1] for f in findings() if "the helper" in f["message"]]
+    assert levels(f"sandlock-{name} is missing") == set()
+    files.remove(helper.replace("sandlock-helper", f"sandlock-{name}"))
+    assert levels(f"sandlock-{name} is missing") == {level}
+
+
 def test_processes_outside_a_sandbox():
     start(ssh_argv("student1", "echo in; exec sleep 60")).read_line()
     start(["sleep", "60"], user="staff1")

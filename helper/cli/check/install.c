@@ -63,36 +63,33 @@ static const char *program_fault(const char *path)
 	return NULL;
 }
 
+/* Returns true if it is sound. */
+static bool check_program(struct check *check, enum level level, const char *role, const char *path,
+			  const char *effect)
+{
+	const char *fault = program_fault(path);
+
+	if (fault)
+		finding_fix(add_finding(check, level, "%s %s %s, so %s", role, path, fault, effect),
+			    REINSTALL);
+	return !fault;
+}
+
 void check_install(struct check *check)
 {
 	enum level level = is_enabled(check) ? LEVEL_PROBLEM : LEVEL_WARNING;
-	const char *fault = program_fault(SANDLOCK_HELPER);
+	const char *refused = "confined logins are refused";
 	const struct passwd *account;
 
 	check->report.area = AREA_INSTALL;
 	check_module(check);
-	if (fault)
-		finding_fix(add_finding(check, level,
-					"the helper " SANDLOCK_HELPER
-					" %s, so confined logins are refused",
-					fault),
-			    REINSTALL);
-	else
+	if (check_program(check, level, "the helper", SANDLOCK_HELPER, refused))
 		add_ok(check, "the helper " SANDLOCK_HELPER);
-	fault = program_fault(SANDLOCK_COMPILER);
-	if (fault)
-		finding_fix(add_finding(check, level,
-					"the policy's compiler " SANDLOCK_COMPILER
-					" %s, so logins are refused",
-					fault),
-			    REINSTALL);
-	fault = program_fault(SANDLOCK_SUPERVISOR);
-	if (fault)
-		finding_fix(add_finding(check, level,
-					"the supervisor " SANDLOCK_SUPERVISOR
-					" %s, so confined logins are refused",
-					fault),
-			    REINSTALL);
+	check_program(check, level, "the policy's compiler", SANDLOCK_COMPILER,
+		      "logins are refused");
+	check_program(check, level, "the supervisor", SANDLOCK_SUPERVISOR, refused);
+	check_program(check, LEVEL_WARNING, "the program", SANDLOCK_EXPIRE,
+		      "the history may never expire");
 	account = getpwnam(SANDLOCK_ACCOUNT);
 	if (account && account->pw_uid != 0)
 		add_ok(check, "the system account " SANDLOCK_ACCOUNT);
