@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/account_tools/tools.h"
+#include "cli/action/action.h"
 #include "cli/common/cli.h"
-#include "cli/inventory/inventory.h"
 #include "cli/run/run.h"
 #include "lib/base/log.h"
 #include "lib/wire/wire.h"
@@ -72,12 +72,22 @@ static void print_commands(FILE *out)
 	(void)fprintf(out, "\nMore: sandlock COMMAND --help\n");
 }
 
+static int run_command(struct cli *cli, int argc, char **argv)
+{
+	struct action action;
+
+	if (cli->command->main)
+		return cli->command->main(cli, argc, argv);
+	action = cli->command->parse(cli, argc, argv);
+	return action_run(cli, &action);
+}
+
 static int perform(struct cli *cli, int argc, char **argv)
 {
 	/* Root runs these two for somebody else, so they do nothing beyond what is asked. */
 	bool delegated =
 		cli->command == &command_manage || cli->command == &command_account_changed;
-	int status = cli->command->main(cli, argc, argv);
+	int status = run_command(cli, argc, argv);
 
 	/* A run has done this as it began. If it failed, its own supervisor may have died. */
 	if (!delegated && (cli->command != &command_run || status == EXIT_RUN_FAILED))

@@ -172,7 +172,6 @@ static int choose(struct inventory *inventory, struct action *action, struct err
 	/* Of several names, one that is not running is reported, as it would be alone. */
 	selection->with_absent |= selection->name_count > 1 && !action->nothing;
 	selection->with_absent |= action->for_managers && !selection_is_many(selection);
-	inventory->dry_run = selection->dry_run;
 	if ((action->all_by_default ? selection_find_visible(selection, inventory, err)
 				    : selection_find(selection, inventory, err)) < 0)
 		return -1;

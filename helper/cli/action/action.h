@@ -45,11 +45,6 @@ struct action {
 /* Returns the exit status: a failure for any one sandbox is a failure. */
 int action_run(const struct cli *cli, struct action *action);
 
-/* What a manager may ask of root. Each reads a command line, and exits on a usage error. */
-struct action extend_parse(struct cli *cli, int argc, char **argv);
-struct action restrict_parse(struct cli *cli, int argc, char **argv);
-struct action resume_parse(struct cli *cli, int argc, char **argv);
-
 /* Sends one request to each, waits, and brings the reports up to date. */
 void action_request(struct inventory *inventory, enum wire_type request, const void *data);
 

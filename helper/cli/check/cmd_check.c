@@ -2,13 +2,6 @@
 #include "cli/check/parts.h"
 #include "cli/common/cli.h"
 
-enum {
-	OPTION_CANDIDATE = CLI_OWN_OPTION,
-	OPTION_AS,
-	OPTION_LOGIN,
-	OPTION_SERVICE
-};
-
 struct login_options {
 	const char *user, *service;
 };
@@ -16,19 +9,10 @@ struct login_options {
 static void read_options(struct cli *cli, int argc, char **argv, struct check *check,
 			 struct login_options *login)
 {
-	static const struct option options[] = {
-		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
-		{ "as", required_argument, NULL, OPTION_AS },
-		{ "login", required_argument, NULL, OPTION_LOGIN },
-		{ "service", required_argument, NULL, OPTION_SERVICE },
-		{ 0 },
-	};
-	const char **values[] = { &check->candidate, &check->replaced, &login->user,
-				  &login->service };
-	int option;
-
-	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1)
-		*values[option - OPTION_CANDIDATE] = optarg;
+	cli_parse(cli, argc, argv,
+		  CLI_FLAGS({ "candidate", .value = &check->candidate },
+			    { "as", .value = &check->replaced }, { "login", .value = &login->user },
+			    { "service", .value = &login->service }));
 	if (optind < argc)
 		cli_usage_error(cli, "to check the file %s, use --candidate", argv[optind]);
 	if (check->replaced && !check->candidate)

@@ -219,8 +219,7 @@ static int edit_main(struct cli *cli, int argc, char **argv)
 	struct error err;
 	int result;
 
-	while (cli_option(cli, argc, argv, NULL, NULL) != -1)
-		;
+	cli_parse(cli, argc, argv, NULL);
 	if (argc - optind > 1)
 		cli_usage_error(cli, "name one file at most");
 	choose_file(&edit, cli, argv[optind]);

@@ -36,7 +36,7 @@ static int user_manager_main(struct cli *cli, int argc, char **argv)
 	int64_t uid;
 
 	spec_init(&spec, SPEC_LOGIN);
-	cli_option(cli, argc, argv, NULL, NULL);
+	cli_parse(cli, argc, argv, NULL);
 	if (optind != argc - 1 || units_integer(argv[optind], &uid, &err) < 0 || uid < 0 ||
 	    uid >= UINT32_MAX)
 		cli_usage_error(cli, "give one uid");

@@ -30,6 +30,11 @@ static _Noreturn void print_help(const struct command *command)
 	exit(EXIT_SUCCESS);
 }
 
+static bool runs_a_command(const struct command *command)
+{
+	return strstr(command->arguments, "COMMAND");
+}
+
 void cli_usage_error(const struct cli *cli, const char *format, ...)
 {
 	const struct command *command = cli->command;
@@ -43,7 +48,7 @@ void cli_usage_error(const struct cli *cli, const char *format, ...)
 	(void)fprintf(stderr, "Usage: sandlock %s %s\nMore: sandlock %s --help\n", command->name,
 		      command->arguments, command->name);
 	/* Where a command is run, the low statuses belong to it. */
-	exit(strstr(command->arguments, "COMMAND") ? EXIT_RUN_USAGE : EXIT_USAGE);
+	exit(runs_a_command(command) ? EXIT_RUN_USAGE : EXIT_USAGE);
 }
 
 int cli_option(struct cli *cli, int argc, char **argv, const char *letters,
@@ -89,6 +94,46 @@ int cli_option(struct cli *cli, int argc, char **argv, const char *letters,
 			return option;
 		}
 	}
+}
+
+static void store_flag(const struct cli_flag *flag)
+{
+	struct error err;
+
+	if (flag->value)
+		*flag->value = optarg;
+	if (flag->given)
+		*flag->given = true;
+	if (flag->count)
+		++*flag->count;
+	if (flag->values && string_set_add(flag->values, optarg, &err) < 0)
+		exit(cli_fail(&err));
+}
+
+void cli_parse(struct cli *cli, int argc, char **argv, const struct cli_flag *flags)
+{
+	char letters[MAX_OPTIONS] = { runs_a_command(cli->command) ? '+' : '\0' };
+	struct option options[MAX_OPTIONS] = { 0 };
+	const struct cli_flag *listed[MAX_OPTIONS];
+	int count = 0, option;
+
+	for (const struct cli_flag *flag = flags; flag; flag = flag->name ? flag + 1 : flag->more) {
+		int argument = flag->value || flag->values ? required_argument : no_argument;
+
+		if (!flag->name)
+			continue;
+		if (flag->letter)
+			text_append(letters, sizeof(letters), "%c%s", flag->letter,
+				    argument == required_argument ? ":" : "");
+		options[count] =
+			(struct option){ flag->name, argument, NULL,
+					 flag->letter ? flag->letter : CLI_OWN_OPTION + count };
+		listed[count++] = flag;
+	}
+	while ((option = cli_option(cli, argc, argv, letters, options)) != -1)
+		for (int i = 0; i < count; i++)
+			if (options[i].val == option)
+				store_flag(listed[i]);
 }
 
 int cli_fail(const struct error *err)

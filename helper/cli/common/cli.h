@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <json-c/json.h>
 
+#include "lib/base/array.h"
 #include "lib/policy/policy.h"
 
 #define EXIT_USAGE 2
@@ -22,10 +23,28 @@ struct command {
 	const char *arguments; /* the rest of the usage line */
 	const char *help;      /* the lines for its own options, or NULL */
 	bool reports;	       /* takes --json */
+	/* It has one of these two. What `parse` returns is given to action_run(). */
 	int (*main)(struct cli *cli, int argc, char **argv);
+	struct action (*parse)(struct cli *cli, int argc, char **argv);
 };
 
-/* A command's own long options take values from here up, or a letter. */
+/* An option, and where it is stored. It takes an argument if it has `value` or `values`. */
+struct cli_flag {
+	const char *name;
+	const char **value; /* the last one given */
+	char letter;
+	bool *given;
+	int *count; /* for options that exclude each other */
+	struct string_set *values;
+	const struct cli_flag *more; /* in the last entry, which has no name: a further list */
+};
+
+#define CLI_FLAGS(...) ((const struct cli_flag[]){ __VA_ARGS__, { 0 } })
+
+/* Reads all options, and leaves optind at the first other argument. `flags` may be NULL. */
+void cli_parse(struct cli *cli, int argc, char **argv, const struct cli_flag *flags);
+
+/* For cli_option(), a command's own long options take values from here up, or a letter. */
 #define CLI_OWN_OPTION 0x200
 
 /*
@@ -77,6 +96,7 @@ static inline void spec_free_borrowed(struct spec *spec)
 }
 
 #define AUTO_BORROWED __attribute__((cleanup(spec_free_borrowed)))
+#define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
 
 /* Runs $VISUAL, $EDITOR or the system's on the file, and waits. */
 MUST_CHECK int editor_run(const char *path, struct error *err);

@@ -5,11 +5,6 @@
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
 
-enum {
-	OPTION_AT = SELECTION_NEXT_OPTION,
-	OPTION_SOLUTIONS
-};
-
 /* A shared connection with no session has walls, and no process that is counted. */
 static bool is_stale(const struct inventory *inventory, const struct target *target)
 {
@@ -71,32 +66,30 @@ static int judge(const struct cli *cli, struct selection *selection, struct exam
 
 static int ready_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "at", required_argument, NULL, OPTION_AT },
-		{ "solutions", required_argument, NULL, OPTION_SOLUTIONS },
-		{ "group", required_argument, NULL, SELECTION_GROUP },
-		{ 0 },
-	};
+	AUTO_STRING_SET struct string_set given = { 0 }, solutions = { 0 };
 	struct selection selection = { .with_absent = true };
-	struct exam exam = { 0 };
+	struct exam exam = { .solutions = &solutions };
+	const char *at = NULL;
 	struct error err;
-	int option, status = 0;
+	int status;
 
-	while ((option = selection_option(&selection, cli, argc, argv, NULL, options)) != -1) {
-		AUTO_FREE char *path = option == OPTION_SOLUTIONS ? realpath(optarg, NULL) : NULL;
+	cli_parse(cli, argc, argv,
+		  CLI_FLAGS({ "at", .value = &at }, { "solutions", .values = &given },
+			    { "group", .value = &selection.group, .count = &selection.choices }));
+	if (at && units_time(at, &exam.at, &err) < 0)
+		cli_usage_error(cli, "%s", err.text);
+	for (size_t i = 0; i < given.count; i++) {
+		AUTO_FREE char *path = realpath(given.items[i], NULL);
 
-		if (option == OPTION_AT && units_time(optarg, &exam.at, &err) < 0)
-			cli_usage_error(cli, "%s", err.text);
-		if (option == OPTION_SOLUTIONS && !path)
-			cli_usage_error(cli, "%s: %s", optarg, strerror(errno));
-		if (path && strings_add(&exam.solutions, &exam.solution_count, path, &err) < 0)
-			status = -1;
+		if (!path)
+			cli_usage_error(cli, "%s: %s", given.items[i], strerror(errno));
+		if (string_set_add(&solutions, path, &err) < 0)
+			return cli_fail(&err);
 	}
+	selection_take_names(&selection, cli, argc, argv);
 	if (!selection.name && !selection.group)
 		cli_usage_error(cli, "name the candidates");
-	if (status == 0)
-		status = judge(cli, &selection, exam, &err);
-	strings_free(exam.solutions, exam.solution_count);
+	status = judge(cli, &selection, exam, &err);
 	return status < 0 ? cli_fail(&err) : status;
 }
 

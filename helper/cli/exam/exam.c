@@ -186,8 +186,8 @@ static void judge_rules(struct judge *j, const struct candidate *candidate,
 
 static bool is_solution(const struct exam *exam, const char *path)
 {
-	for (size_t i = 0; i < exam->solution_count; i++)
-		if (path_within(path, exam->solutions[i]))
+	for (size_t i = 0; i < exam->solutions->count; i++)
+		if (path_within(path, exam->solutions->items[i]))
 			return true;
 	return false;
 }
@@ -215,7 +215,7 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 			early = opens[i] ? path : early;
 		else if (!opens[i])
 			closed = path;
-		else if (!j->exam->solution_count && strcasestr(path, "solution"))
+		else if (!j->exam->solutions->count && strcasestr(path, "solution"))
 			suspect = path;
 	}
 	if (leak)
@@ -239,7 +239,7 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 			    "chmod a+rx %s", workdir);
 	else if (in_exam && workdir && !leak && !closed)
 		FINDING(j, OK, "%s is open%s", workdir,
-			j->exam->solution_count ? ", and the solutions are closed" : "");
+			j->exam->solutions->count ? ", and the solutions are closed" : "");
 }
 
 static int list_files(const struct exam *exam, const char *folder, struct probe_list *list,
@@ -249,9 +249,9 @@ static int list_files(const struct exam *exam, const char *folder, struct probe_
 
 	if (folder && !real)
 		return fail_errno(err, "the exam's folder %s", folder);
-	for (size_t i = 0; i < exam->solution_count; i++)
-		if (!(real && path_within(exam->solutions[i], real)) &&
-		    probe_list_add(list, exam->solutions[i], err) < 0)
+	for (size_t i = 0; i < exam->solutions->count; i++)
+		if (!(real && path_within(exam->solutions->items[i], real)) &&
+		    probe_list_add(list, exam->solutions->items[i], err) < 0)
 			return -1;
 	return real ? probe_list_add(list, real, err) : 0;
 }

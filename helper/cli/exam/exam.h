@@ -19,8 +19,7 @@ struct exam {
 	size_t count;
 	const struct process_list *processes; /* from just before the sandboxes were asked */
 	int64_t at; /* Unix time; 0 for when each one's next final rule starts */
-	char **solutions;
-	size_t solution_count;
+	const struct string_set *solutions;
 };
 
 /* Prints the findings, and returns the exit status. */

@@ -9,15 +9,6 @@
 #include "lib/policy/rules.h"
 #include "lib/spec/units.h"
 
-enum {
-	OPTION_GROUP = CLI_OWN_OPTION,
-	OPTION_CANDIDATE,
-	OPTION_AS,
-	OPTION_AT,
-	OPTION_PATH,
-	OPTION_CONNECT,
-};
-
 struct question {
 	const struct cli *cli;
 	const char *candidate, *replaced, *path, *connect;
@@ -69,32 +60,20 @@ static int add_oneself(struct question *question, struct error *err)
 static int read_options(struct cli *cli, int argc, char **argv, struct question *question,
 			struct error *err)
 {
-	static const struct option options[] = {
-		{ "group", required_argument, NULL, OPTION_GROUP },
-		{ "candidate", required_argument, NULL, OPTION_CANDIDATE },
-		{ "as", required_argument, NULL, OPTION_AS },
-		{ "at", required_argument, NULL, OPTION_AT },
-		{ "path", required_argument, NULL, OPTION_PATH },
-		{ "connect", required_argument, NULL, OPTION_CONNECT },
-		{ 0 },
-	};
-	int option;
+	AUTO_STRING_SET struct string_set groups = { 0 };
+	const char *at = NULL;
 
-	while ((option = cli_option(cli, argc, argv, NULL, options)) != -1) {
-		question->several |= option == OPTION_GROUP;
-		if (option == OPTION_GROUP && add_members(question, optarg, err) < 0)
+	cli_parse(cli, argc, argv,
+		  CLI_FLAGS({ "group", .values = &groups, .given = &question->several },
+			    { "candidate", .value = &question->candidate },
+			    { "as", .value = &question->replaced }, { "at", .value = &at },
+			    { "path", .value = &question->path },
+			    { "connect", .value = &question->connect }));
+	for (size_t i = 0; i < groups.count; i++)
+		if (add_members(question, groups.items[i], err) < 0)
 			return -1;
-		if (option == OPTION_AT && units_one_time(optarg, &question->at, err) < 0)
-			cli_usage_error(cli, "--at: %s", err->text);
-		if (option == OPTION_CANDIDATE)
-			question->candidate = optarg;
-		if (option == OPTION_AS)
-			question->replaced = optarg;
-		if (option == OPTION_PATH)
-			question->path = optarg;
-		if (option == OPTION_CONNECT)
-			question->connect = optarg;
-	}
+	if (at && units_one_time(at, &question->at, err) < 0)
+		cli_usage_error(cli, "--at: %s", err->text);
 	if (question->path && question->connect)
 		cli_usage_error(cli, "ask about --path or --connect, one at a time");
 	if (question->replaced && !question->candidate)

@@ -32,21 +32,19 @@ static int64_t parse_since(const struct cli *cli, const char *text)
 			text);
 }
 
-int archive_option(struct archive *archive, struct cli *cli, int argc, char **argv,
-		   const struct option *options)
+void archive_parse(struct archive *archive, struct cli *cli, int argc, char **argv,
+		   const struct cli_flag *flags)
 {
-	for (;;) {
-		int option = selection_option(&archive->selection, cli, argc, argv, NULL, options);
+	const char *since = NULL;
 
-		if (option == ARCHIVE_SINCE)
-			archive->since = parse_since(cli, optarg);
-		else if (option == ARCHIVE_CSV)
-			archive->csv = true;
-		else if (archive->csv && cli->json)
-			cli_usage_error(cli, "choose one of --json and --csv");
-		else
-			return option;
-	}
+	*archive = (struct archive){ .store = -1 };
+	selection_parse(&archive->selection, cli, argc, argv,
+			CLI_FLAGS({ "since", .value = &since }, { "csv", .given = &archive->csv },
+				  { .more = flags }));
+	if (since)
+		archive->since = parse_since(cli, since);
+	if (archive->csv && cli->json)
+		cli_usage_error(cli, "choose one of --json and --csv");
 }
 
 static bool can_read(const struct archive *archive, const char *name)

@@ -18,31 +18,15 @@ struct archive {
 	bool failed; /* a file could not be read */
 };
 
-#define ARCHIVE_INIT                                                                               \
-	{                                                                                          \
-		.store = -1                                                                        \
-	}
-
-enum {
-	ARCHIVE_SINCE = SELECTION_NEXT_OPTION,
-	ARCHIVE_CSV,
-	ARCHIVE_NEXT_OPTION
-};
-
-#define ARCHIVE_OPTIONS                                                                            \
-	SELECTION_OPTIONS, { "since", required_argument, NULL, ARCHIVE_SINCE },                    \
-	{                                                                                          \
-		"csv", no_argument, NULL, ARCHIVE_CSV                                              \
-	}
 #define ARCHIVE_HELP                                                                               \
 	"  --group G      the members of G, as far as you may see them\n"                          \
 	"  --all          every account that you may see; for root the default\n"                  \
 	"  --since T      from a time ago (7d), a date, a date and time, @UNIXTIME or now\n"       \
 	"  --csv          print CSV\n"
 
-/* selection_option() that deals with --since and --csv too. */
-int archive_option(struct archive *archive, struct cli *cli, int argc, char **argv,
-		   const struct option *options);
+/* Initializes the archive, from selection_parse() with --since and --csv. */
+void archive_parse(struct archive *archive, struct cli *cli, int argc, char **argv,
+		   const struct cli_flag *flags);
 
 MUST_CHECK int archive_open(struct archive *archive, const struct cli *cli, struct error *err);
 void archive_close(struct archive *archive);

@@ -10,11 +10,6 @@
 
 #define FOLLOW_PAUSE_MS 500
 
-enum {
-	OPTION_FOLLOW = ARCHIVE_NEXT_OPTION,
-	OPTION_SAMPLES
-};
-
 /* One file, and its next record. */
 struct stream {
 	char account[NAME_MAX + 1];
@@ -198,18 +193,14 @@ static int print_history(struct history *history, struct error *err)
 
 static int history_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { ARCHIVE_OPTIONS,
-						 { "follow", no_argument, NULL, OPTION_FOLLOW },
-						 { "samples", no_argument, NULL, OPTION_SAMPLES },
-						 { 0 } };
-	AUTO_ARCHIVE struct archive archive = ARCHIVE_INIT;
+	AUTO_ARCHIVE struct archive archive;
 	struct history history = { .archive = &archive };
 	struct error err;
 	bool failed;
-	int option;
 
-	while ((option = archive_option(&archive, cli, argc, argv, options)) != -1)
-		*(option == OPTION_FOLLOW ? &history.follow : &history.samples) = true;
+	archive_parse(&archive, cli, argc, argv,
+		      CLI_FLAGS({ "follow", .given = &history.follow },
+				{ "samples", .given = &history.samples }));
 	failed = archive_open(&archive, cli, &err) < 0 || print_history(&history, &err) < 0;
 	for (size_t i = 0; i < history.count; i++)
 		free(history.streams[i]);

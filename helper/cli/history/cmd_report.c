@@ -8,11 +8,6 @@
 #include "lib/base/clock.h"
 #include "lib/spec/units.h"
 
-enum {
-	OPTION_HTML = ARCHIVE_NEXT_OPTION,
-	OPTION_BY
-};
-
 static const char *const kinds[USAGE_KIND_COUNT] = { "user", "group", "pool", "host" };
 
 static void add_limits(json_object *json, const int64_t limits[FIGURE_COUNT], int share)
@@ -175,23 +170,15 @@ static enum usage_kind parse_kind(const struct cli *cli, const char *text)
 
 static int report_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { ARCHIVE_OPTIONS,
-						 { "html", required_argument, NULL, OPTION_HTML },
-						 { "by", required_argument, NULL, OPTION_BY },
-						 { 0 } };
-	AUTO_ARCHIVE struct archive archive = ARCHIVE_INIT;
+	AUTO_ARCHIVE struct archive archive;
 	AUTO_SUMMARY struct summary summary = { 0 };
-	enum usage_kind kind = USAGE_ACCOUNT;
-	const char *html = NULL;
+	const char *html = NULL, *by = kinds[USAGE_ACCOUNT];
+	enum usage_kind kind;
 	struct error err;
-	int option;
 
-	while ((option = archive_option(&archive, cli, argc, argv, options)) != -1) {
-		if (option == OPTION_HTML)
-			html = optarg;
-		else
-			kind = parse_kind(cli, optarg);
-	}
+	archive_parse(&archive, cli, argc, argv,
+		      CLI_FLAGS({ "html", .value = &html }, { "by", .value = &by }));
+	kind = parse_kind(cli, by);
 	if (html && (cli->json || archive.csv))
 		cli_usage_error(cli, "choose one of --json, --csv and --html");
 	if (archive_open(&archive, cli, &err) < 0 ||

@@ -78,7 +78,7 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 	struct problems problems = { 0 };
 	int64_t began;
 
-	*inventory = (struct inventory){ .cli = cli };
+	*inventory = (struct inventory){ .cli = cli, .dry_run = cli->dry_run };
 	inventory->policy = purpose == INVENTORY_POLICY
 				    ? saved_load(cli->conf, &sources, &problems, &began)
 				    : policy_load(cli->conf, POLICY_TRUSTED, &problems);

@@ -10,31 +10,18 @@
 #include "lib/state/managers.h"
 #include "lib/state/overrides.h"
 
-#define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
-
-int selection_option(struct selection *selection, struct cli *cli, int argc, char **argv,
-		     const char *letters, const struct option *options)
+void selection_parse_options(struct selection *selection, struct cli *cli, int argc, char **argv,
+			     const struct cli_flag *flags)
 {
-	static const struct option plain[] = { SELECTION_OPTIONS, { 0 } };
-	int option;
+	cli_parse(cli, argc, argv,
+		  CLI_FLAGS({ "group", .value = &selection->group, .count = &selection->choices },
+			    { "all", .given = &selection->all, .count = &selection->choices },
+			    { .more = flags }));
+}
 
-	while ((option = cli_option(cli, argc, argv, letters, options ? options : plain)) != -1) {
-		if (option == SELECTION_DRY_RUN) {
-			selection->dry_run = cli->dry_run = true;
-			continue;
-		}
-		if (option != SELECTION_GROUP && option != SELECTION_ALL)
-			return option;
-		if (selection_is_many(selection))
-			cli_usage_error(cli, "give one of NAME, --group and --all");
-		selection->all = option == SELECTION_ALL;
-		selection->group = selection->all ? NULL : optarg;
-	}
-	if (selection->takes_last && optind == argc)
-		cli_usage_error(cli, "an argument is missing");
-	if (selection->takes_last)
-		selection->last = argv[--argc];
-	if (selection_is_many(selection) && optind < argc)
+void selection_take_names(struct selection *selection, const struct cli *cli, int argc, char **argv)
+{
+	if (selection->choices + (optind < argc) > 1)
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	selection->name = optind < argc ? argv[optind] : NULL;
 	/* An unset shell variable must not turn into somebody's sandbox. */
@@ -43,7 +30,13 @@ int selection_option(struct selection *selection, struct cli *cli, int argc, cha
 			cli_usage_error(cli, "NAME is empty");
 	selection->names = argv + optind;
 	selection->name_count = (size_t)(argc - optind);
-	return -1;
+}
+
+void selection_parse(struct selection *selection, struct cli *cli, int argc, char **argv,
+		     const struct cli_flag *flags)
+{
+	selection_parse_options(selection, cli, argc, argv, flags);
+	selection_take_names(selection, cli, argc, argv);
 }
 
 /* A deleted account goes by what `list` calls it. err->errnum is ENOENT if nothing does. */

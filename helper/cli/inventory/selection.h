@@ -9,9 +9,7 @@ struct selection {
 	size_t name_count;
 	const char *group;
 	bool all;
-	bool dry_run;
-	bool takes_last; /* in: the last argument is no name, and goes to `last` */
-	const char *last;
+	int choices;	      /* how often --group and --all were given */
 	bool with_absent;     /* in: accounts that have no sandbox too, as stopped targets */
 	bool with_restricted; /* in: for root, at least those that are restricted or paused */
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
@@ -23,34 +21,21 @@ struct selection {
 	const char *run;
 };
 
-enum {
-	SELECTION_GROUP = CLI_OWN_OPTION,
-	SELECTION_ALL,
-	SELECTION_DRY_RUN,
-	SELECTION_NEXT_OPTION /* a command's further options start here */
-};
-
-#define SELECTION_OPTIONS                                                                          \
-	{ "group", required_argument, NULL, SELECTION_GROUP },                                     \
-	{                                                                                          \
-		"all", no_argument, NULL, SELECTION_ALL                                            \
-	}
 #define SELECTION_USAGE "[NAME... | --group G | --all]"
-#define DRY_RUN_OPTION                                                                             \
-	{                                                                                          \
-		"dry-run", no_argument, NULL, SELECTION_DRY_RUN                                    \
-	}
 #define DRY_RUN_HELP "  --dry-run      say what would be done, and do nothing\n"
 #define SELECTION_HELP                                                                             \
 	"  --group G      root, managers: the sandboxes of every member of G\n"                    \
 	"  --all          root, managers: every sandbox\n"
 
-/*
- * cli_option() that deals with --group, --all and --dry-run too, and at the end with NAME.
- * `options` holds SELECTION_OPTIONS, or is NULL if the command has no others.
- */
-int selection_option(struct selection *selection, struct cli *cli, int argc, char **argv,
-		     const char *letters, const struct option *options);
+/* cli_parse() that adds --group and --all, and then takes the other arguments as names. */
+void selection_parse(struct selection *selection, struct cli *cli, int argc, char **argv,
+		     const struct cli_flag *flags);
+
+/* The same in two steps. */
+void selection_parse_options(struct selection *selection, struct cli *cli, int argc, char **argv,
+			     const struct cli_flag *flags);
+void selection_take_names(struct selection *selection, const struct cli *cli, int argc,
+			  char **argv);
 
 static inline bool selection_is_many(const struct selection *selection)
 {

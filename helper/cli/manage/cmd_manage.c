@@ -18,7 +18,6 @@
 #include "lib/spec/units.h"
 #include "lib/state/workspace/tool.h"
 
-#define OPTION_WORKDIR SELECTION_NEXT_OPTION
 #define TEMPORARY "/var/tmp"
 #define COPIES "sandlock-collect."
 #define ARCHIVE "all.tar"
@@ -26,15 +25,8 @@
 extern const struct command command_extend, command_restrict, command_resume;
 
 /* Beside collecting, a manager can have root do only these. */
-static const struct act {
-	const struct command *usage; /* for its name and help */
-	struct action (*parse)(struct cli *cli, int argc, char **argv);
-} acts[] = {
-	{ &command_extend, extend_parse },
-	{ &command_restrict, restrict_parse },
-	{ &command_resume, resume_parse },
-	{ 0 },
-};
+static const struct command *const delegated[] = { &command_extend, &command_restrict,
+						   &command_resume, NULL };
 
 static void refuse_other_policy(const struct cli *cli)
 {
@@ -152,16 +144,12 @@ static int collect(struct choice choice, const struct policy *policy)
 
 static int manage_collect(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "workdir", required_argument, NULL, OPTION_WORKDIR }, SELECTION_OPTIONS, { 0 }
-	};
 	struct selection selection = { 0 };
 	const char *workdir = NULL;
 	struct policy *policy;
 	int status = EXIT_FAILURE;
 
-	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
-		workdir = optarg;
+	selection_parse(&selection, cli, argc, argv, CLI_FLAGS({ "workdir", .value = &workdir }));
 	refuse_other_policy(cli);
 	if (selection.name_count != !(selection.all || selection.group))
 		cli_usage_error(cli, "give one of NAME, --group and --all");
@@ -194,27 +182,26 @@ static int find_manager(uid_t *uid, struct error *err)
 
 static int manage_main(struct cli *cli, int argc, char **argv)
 {
-	const struct act *act = acts;
+	const struct command *const *command = delegated;
 	const char *word = argc > 1 ? argv[1] : "";
 	struct action action;
 	struct error err;
 	uid_t manager;
 
-	while (act->parse && strcmp(word, act->usage->name) != 0)
-		act++;
-	if (!act->parse && strcmp(word, "collect") != 0) {
-		while (cli_option(cli, argc, argv, NULL, NULL) != -1)
-			;
+	while (*command && strcmp(word, (*command)->name) != 0)
+		command++;
+	if (!*command && strcmp(word, "collect") != 0) {
+		cli_parse(cli, argc, argv, NULL);
 		cli_usage_error(cli, "choose one of extend, restrict, resume and collect");
 	}
 	if (find_manager(&manager, &err) < 0)
 		return cli_fail(&err);
 	caller_act_for(manager);
 	umask(022);
-	if (!act->parse)
+	if (!*command)
 		return manage_collect(cli, argc - 1, argv + 1);
-	cli->command = act->usage;
-	action = act->parse(cli, argc - 1, argv + 1);
+	cli->command = *command;
+	action = cli->command->parse(cli, argc - 1, argv + 1);
 	refuse_other_policy(cli);
 	return action_run(cli, &action);
 }

@@ -374,15 +374,12 @@ static const char *conf_of_logins(const struct stacks *stacks)
 
 static int account_changed_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "deleted", no_argument, NULL, CLI_OWN_OPTION },
-						 { 0 } };
 	AUTO_STACKS struct stacks stacks = { 0 };
 	struct change change = { .cli = cli };
 	struct error err;
 	int result;
 
-	while (cli_option(cli, argc, argv, NULL, options) != -1)
-		change.vouched = true;
+	cli_parse(cli, argc, argv, CLI_FLAGS({ "deleted", .given = &change.vouched }));
 	if (optind != argc - 1)
 		cli_usage_error(cli, "name one account");
 	/* Under su, the limits and the real ids are the calling user's. */

@@ -4,11 +4,6 @@
 #include "cli/render/describe.h"
 #include "lib/spec/units.h"
 
-enum {
-	OPTION_RESET = SELECTION_NEXT_OPTION,
-	OPTION_AT
-};
-
 static int change(const struct action *action, struct target *target, struct error *err)
 {
 	struct overrides *overrides = &target->overrides;
@@ -59,41 +54,34 @@ static void tell(const struct action *action, const struct target *target, struc
 	overrides_add_json(result->json, &target->overrides);
 }
 
-struct action extend_parse(struct cli *cli, int argc, char **argv)
+static struct action extend_parse(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "reset", no_argument, NULL, OPTION_RESET },
-						 { "at", required_argument, NULL, OPTION_AT },
-						 SELECTION_OPTIONS,
-						 { 0 } };
 	struct action action = { INVENTORY_CHANGE,
 				 .for_managers = true,
-				 .selection = { .with_absent = true, .takes_last = true },
+				 .selection.with_absent = true,
 				 .request.extend.by = caller_uid(),
 				 .perform = perform,
 				 .tell = tell };
 	struct extend_request *request = &action.request.extend;
+	struct selection *selection = &action.selection;
+	const char *at = NULL;
+	bool reset = false;
 	struct error err;
-	int option;
 
-	while ((option = selection_option(&action.selection, cli, argc, argv, NULL, options)) !=
-	       -1) {
-		if (option == OPTION_AT && units_time(optarg, &request->at, &err) < 0)
-			cli_usage_error(cli, "%s", err.text);
-		request->reset |= option == OPTION_RESET;
-		action.selection.takes_last = !request->reset;
-	}
-	if (!action.selection.name && !selection_is_many(&action.selection))
+	selection_parse_options(selection, cli, argc, argv,
+				CLI_FLAGS({ "reset", .given = &reset }, { "at", .value = &at }));
+	request->reset = reset;
+	if (at && units_time(at, &request->at, &err) < 0)
+		cli_usage_error(cli, "%s", err.text);
+	/* Without --reset, the last argument is the duration. */
+	if (!request->reset && optind == argc)
+		cli_usage_error(cli, "an argument is missing");
+	selection_take_names(selection, cli, request->reset ? argc : argc - 1, argv);
+	if (!selection->name && !selection_is_many(selection))
 		cli_usage_error(cli, "name the account, and the duration");
 	if (!request->reset)
-		request->seconds = override_parse_duration(cli, action.selection.last);
+		request->seconds = override_parse_duration(cli, argv[argc - 1]);
 	return action;
-}
-
-static int extend_main(struct cli *cli, int argc, char **argv)
-{
-	struct action action = extend_parse(cli, argc, argv);
-
-	return action_run(cli, &action);
 }
 
 const struct command command_extend = {
@@ -104,5 +92,5 @@ const struct command command_extend = {
 		"  --at TIME      the not_after that holds at this time, not the next to end "
 		"access\n" SELECTION_HELP,
 	.reports = true,
-	.main = extend_main,
+	.parse = extend_parse,
 };

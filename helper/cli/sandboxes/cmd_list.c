@@ -2,8 +2,6 @@
 #include "cli/inventory/selection.h"
 #include "cli/render/describe.h"
 
-#define OPTION_PROMETHEUS SELECTION_NEXT_OPTION
-
 static void print_json(const struct inventory *inventory)
 {
 	json_object *list = json_object_new_array();
@@ -22,16 +20,13 @@ static void query_at_once(struct target *target, void *context)
 
 static int list_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = {
-		SELECTION_OPTIONS, { "prometheus", no_argument, NULL, OPTION_PROMETHEUS }, { 0 }
-	};
 	AUTO_INVENTORY struct inventory inventory = { 0 };
 	struct selection selection = { 0 };
 	bool prometheus = false;
 	struct error err;
 
-	while (selection_option(&selection, cli, argc, argv, NULL, options) != -1)
-		prometheus = true;
+	selection_parse(&selection, cli, argc, argv,
+			CLI_FLAGS({ "prometheus", .given = &prometheus }));
 	if (prometheus && cli->json)
 		cli_usage_error(cli, "choose one of --json and --prometheus");
 	if (inventory_open(&inventory, cli, INVENTORY_LOOK, &err) < 0)

@@ -47,16 +47,16 @@ static void tell_resumed(const struct action *action, const struct target *targe
 		result_say(result, "resumed");
 }
 
-static int pause_main(struct cli *cli, int argc, char **argv)
+static struct action pause_parse(struct cli *cli, int argc, char **argv)
 {
 	struct action action = { INVENTORY_CHANGE, .for_managers = true, .perform = perform_pause,
 				 .tell = tell_paused };
 
-	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
-	return action_run(cli, &action);
+	selection_parse(&action.selection, cli, argc, argv, NULL);
+	return action;
 }
 
-struct action resume_parse(struct cli *cli, int argc, char **argv)
+static struct action resume_parse(struct cli *cli, int argc, char **argv)
 {
 	struct action action = { INVENTORY_CHANGE,
 				 .for_managers = true,
@@ -65,15 +65,8 @@ struct action resume_parse(struct cli *cli, int argc, char **argv)
 				 .perform = perform_resume,
 				 .tell = tell_resumed };
 
-	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
+	selection_parse(&action.selection, cli, argc, argv, NULL);
 	return action;
-}
-
-static int resume_main(struct cli *cli, int argc, char **argv)
-{
-	struct action action = resume_parse(cli, argc, argv);
-
-	return action_run(cli, &action);
 }
 
 const struct command command_pause = {
@@ -82,7 +75,7 @@ const struct command command_pause = {
 	.arguments = "NAME... | --group G | --all",
 	.help = SELECTION_HELP,
 	.reports = true,
-	.main = pause_main,
+	.parse = pause_parse,
 };
 
 const struct command command_resume = {
@@ -91,5 +84,5 @@ const struct command command_resume = {
 	.arguments = "NAME... | --group G | --all",
 	.help = SELECTION_HELP,
 	.reports = true,
-	.main = resume_main,
+	.parse = resume_parse,
 };

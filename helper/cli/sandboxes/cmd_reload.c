@@ -306,10 +306,10 @@ static int reload_main(struct cli *cli, int argc, char **argv)
 		.perform = perform,
 		.tell = tell,
 	};
-	static const struct option options[] = { DRY_RUN_OPTION, SELECTION_OPTIONS, { 0 } };
 	int status;
 
-	selection_option(&action.selection, cli, argc, argv, NULL, options);
+	selection_parse(&action.selection, cli, argc, argv,
+			CLI_FLAGS({ "dry-run", .given = &cli->dry_run }));
 	if (geteuid() != 0) {
 		log_stderr("only root can use `sandlock reload`");
 		return EXIT_FAILURE;

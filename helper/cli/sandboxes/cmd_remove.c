@@ -4,8 +4,6 @@
 #include "cli/action/action.h"
 #include "cli/action/stop.h"
 
-#define OPTION_FORCE SELECTION_NEXT_OPTION
-
 /* An unnamed run is a sandbox of its own, which removing its account's does not stop. */
 static int check_not_held(const struct workspace *ws, struct error *err)
 {
@@ -143,23 +141,20 @@ static int remove_unlisted(struct action *action, struct error *err)
 	return 0;
 }
 
-static int remove_main(struct cli *cli, int argc, char **argv)
+static struct action remove_parse(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "force", no_argument, NULL, OPTION_FORCE },
-						 DRY_RUN_OPTION,
-						 SELECTION_OPTIONS,
-						 { 0 } };
 	struct action action = {
 		INVENTORY_CHANGE,	  .with_stopped = true, .nothing = "Nothing to remove.",
 		.any_name = true,	  .perform = perform,	.tell = tell,
 		.finish = remove_unlisted
 	};
 
-	while (selection_option(&action.selection, cli, argc, argv, NULL, options) != -1)
-		action.request.force = true;
+	selection_parse(&action.selection, cli, argc, argv,
+			CLI_FLAGS({ "force", .given = &action.request.force },
+				  { "dry-run", .given = &cli->dry_run }));
 	if (!action.selection.name && !selection_is_many(&action.selection))
 		cli_usage_error(cli, "name the sandbox to remove");
-	return action_run(cli, &action);
+	return action;
 }
 
 const struct command command_remove = {
@@ -169,5 +164,5 @@ const struct command command_remove = {
 	.help = "  --force        even if it has changes that were never exported\n" DRY_RUN_HELP
 		SELECTION_HELP,
 	.reports = true,
-	.main = remove_main,
+	.parse = remove_parse,
 };

@@ -4,12 +4,6 @@
 #include "cli/inventory/caller.h"
 #include "cli/render/describe.h"
 
-enum {
-	OPTION_FORCE = SELECTION_NEXT_OPTION,
-	OPTION_RESET,
-	OPTION_FOR
-};
-
 /* The spellings and bounds are those of the policy. */
 static int64_t parse_limit(const struct cli *cli, enum setting_id id, const char *text)
 {
@@ -17,6 +11,8 @@ static int64_t parse_limit(const struct cli *cli, enum setting_id id, const char
 	struct error err;
 
 	spec_init(&spec, SPEC_RUN);
+	if (!text)
+		return SETTING_OFF;
 	if (settings_set_flag(&spec.settings, id, text, &err) < 0)
 		cli_usage_error(cli, "%s", err.text);
 	if (!spec_limited(&spec, id))
@@ -99,36 +95,27 @@ static void tell(const struct action *action, const struct target *target, struc
 	overrides_add_json(result->json, overrides);
 }
 
-struct action restrict_parse(struct cli *cli, int argc, char **argv)
+static struct action restrict_parse(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "max-memory", required_argument, NULL, 'm' },
-						 { "max-processes", required_argument, NULL, 'P' },
-						 { "max-cpu", required_argument, NULL, 'c' },
-						 { "force", no_argument, NULL, OPTION_FORCE },
-						 { "reset", no_argument, NULL, OPTION_RESET },
-						 { "for", required_argument, NULL, OPTION_FOR },
-						 SELECTION_OPTIONS,
-						 { 0 } };
-	struct action action = { INVENTORY_CHANGE,
-				 .request.restriction = { .budget = BUDGET_UNLIMITED,
-							  .by = caller_uid() },
+	struct action action = { INVENTORY_CHANGE, .request.restriction.by = caller_uid(),
 				 .perform = perform, .tell = tell };
 	struct restrict_request *request = &action.request.restriction;
 	struct selection *selection = &action.selection;
-	int option;
+	const char *memory = NULL, *processes = NULL, *cpu = NULL, *duration = NULL;
+	bool force = false, reset = false;
 
-	while ((option = selection_option(selection, cli, argc, argv, "m:P:c:", options)) != -1) {
-		if (option == 'm')
-			request->budget.memory = parse_limit(cli, SET_MAX_MEMORY, optarg);
-		else if (option == 'P')
-			request->budget.processes = parse_limit(cli, SET_MAX_PROCESSES, optarg);
-		else if (option == 'c')
-			request->budget.cpu = parse_limit(cli, SET_MAX_CPU, optarg);
-		else if (option == OPTION_FOR)
-			request->seconds = override_parse_duration(cli, optarg);
-		request->force |= option == OPTION_FORCE;
-		request->reset |= option == OPTION_RESET;
-	}
+	selection_parse(selection, cli, argc, argv,
+			CLI_FLAGS({ "max-memory", .value = &memory, .letter = 'm' },
+				  { "max-processes", .value = &processes, .letter = 'P' },
+				  { "max-cpu", .value = &cpu, .letter = 'c' },
+				  { "force", .given = &force }, { "reset", .given = &reset },
+				  { "for", .value = &duration }));
+	request->budget.memory = parse_limit(cli, SET_MAX_MEMORY, memory);
+	request->budget.processes = parse_limit(cli, SET_MAX_PROCESSES, processes);
+	request->budget.cpu = parse_limit(cli, SET_MAX_CPU, cpu);
+	request->force = force;
+	request->reset = reset;
+	request->seconds = duration ? override_parse_duration(cli, duration) : 0;
 	if (budget_equal(request->budget, BUDGET_UNLIMITED) &&
 	    (request->seconds || !request->reset))
 		cli_usage_error(cli, "give --max-memory, --max-processes, --max-cpu or --reset");
@@ -136,13 +123,6 @@ struct action restrict_parse(struct cli *cli, int argc, char **argv)
 	selection->with_absent = request->seconds || selection->name || geteuid() == 0;
 	selection->with_restricted = budget_equal(request->budget, BUDGET_UNLIMITED);
 	return action;
-}
-
-static int restrict_main(struct cli *cli, int argc, char **argv)
-{
-	struct action action = restrict_parse(cli, argc, argv);
-
-	return action_run(cli, &action);
 }
 
 const struct command command_restrict = {
@@ -161,5 +141,5 @@ const struct command command_restrict = {
 		"  --reset        root, managers: go back to the policy's limits "
 		"first\n" SELECTION_HELP,
 	.reports = true,
-	.main = restrict_main,
+	.parse = restrict_parse,
 };

@@ -43,7 +43,7 @@ static int status_main(struct cli *cli, int argc, char **argv)
 	struct selection selection = { .with_restricted = true };
 	struct error err;
 
-	selection_option(&selection, cli, argc, argv, NULL, NULL);
+	selection_parse(&selection, cli, argc, argv, NULL);
 	return status(cli, &selection, &err) < 0 ? cli_fail(&err) : EXIT_SUCCESS;
 }
 

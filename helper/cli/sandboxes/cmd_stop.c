@@ -4,11 +4,6 @@
 #include "cli/action/action.h"
 #include "cli/action/stop.h"
 
-enum {
-	OPTION_OTHERS = SELECTION_NEXT_OPTION,
-	OPTION_STALE
-};
-
 static void perform(struct action *action)
 {
 	stop_all(action->inventory, WIRE_STOP, action->request.scope);
@@ -37,32 +32,27 @@ static void tell(const struct action *action, const struct target *target, struc
 	result_add_outcome(result, outcome);
 }
 
-static int stop_main(struct cli *cli, int argc, char **argv)
+static struct action stop_parse(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "others", no_argument, NULL, OPTION_OTHERS },
-						 { "stale", no_argument, NULL, OPTION_STALE },
-						 DRY_RUN_OPTION,
-						 SELECTION_OPTIONS,
-						 { 0 } };
 	struct action action = { INVENTORY_CHANGE, .nothing = "Nothing to stop.",
 				 .perform = perform, .tell = tell };
-	enum stop_scope scope = STOP_ALL;
-	int option;
+	bool others = false, stale = false;
+	int scopes = 0;
 
-	while ((option = selection_option(&action.selection, cli, argc, argv, NULL, options)) !=
-	       -1) {
-		if (scope != STOP_ALL)
-			cli_usage_error(cli, "choose one of --others and --stale");
-		scope = option == OPTION_OTHERS ? STOP_OTHERS : STOP_STALE;
-	}
+	selection_parse(&action.selection, cli, argc, argv,
+			CLI_FLAGS({ "others", .given = &others, .count = &scopes },
+				  { "stale", .given = &stale, .count = &scopes },
+				  { "dry-run", .given = &cli->dry_run }));
+	if (scopes > 1)
+		cli_usage_error(cli, "choose one of --others and --stale");
 	/* From outside, "the others" would be every login. */
-	if (scope == STOP_OTHERS && !tag_get(0, &(struct tag){ 0 }))
+	if (others && !tag_get(0, &(struct tag){ 0 }))
 		cli_usage_error(cli,
 				"--others spares the caller's login, and this is none; leave it "
 				"out to stop them all");
-	action.request.scope = scope;
-	action.all_by_default = scope == STOP_STALE;
-	return action_run(cli, &action);
+	action.request.scope = others ? STOP_OTHERS : stale ? STOP_STALE : STOP_ALL;
+	action.all_by_default = stale;
+	return action;
 }
 
 const struct command command_stop = {
@@ -74,5 +64,5 @@ const struct command command_stop = {
 		"                 without NAME, in all of the caller's sandboxes\n" DRY_RUN_HELP
 			SELECTION_HELP,
 	.reports = true,
-	.main = stop_main,
+	.parse = stop_parse,
 };

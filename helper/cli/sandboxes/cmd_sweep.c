@@ -78,15 +78,15 @@ static int clear_leftovers(struct action *action, struct error *err)
 	return inventory_scan(action->inventory, ".lock", clear_lock, action, err);
 }
 
-static int sweep_main(struct cli *cli, int argc, char **argv)
+static struct action sweep_parse(struct cli *cli, int argc, char **argv)
 {
 	struct action action = {
 		INVENTORY_CHANGE,   .all_by_default = true, .nothing = "Nothing to sweep.",
 		.perform = perform, .tell = tell,	    .finish = clear_leftovers
 	};
 
-	selection_option(&action.selection, cli, argc, argv, NULL, NULL);
-	return action_run(cli, &action);
+	selection_parse(&action.selection, cli, argc, argv, NULL);
+	return action;
 }
 
 const struct command command_sweep = {
@@ -95,5 +95,5 @@ const struct command command_sweep = {
 	.arguments = SELECTION_USAGE,
 	.help = SELECTION_HELP,
 	.reports = true,
-	.main = sweep_main,
+	.parse = sweep_parse,
 };

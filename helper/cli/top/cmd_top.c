@@ -247,26 +247,21 @@ static int64_t parse_interval(const struct cli *cli, const char *text)
 
 static void parse(struct cli *cli, int argc, char **argv, struct top *top)
 {
-	static const struct option options[] = { { "sort", required_argument, NULL, 's' },
-						 { "reverse", no_argument, NULL, 'r' },
-						 { "interval", required_argument, NULL, 'd' },
-						 { "iterations", required_argument, NULL, 'n' },
-						 SELECTION_OPTIONS,
-						 { 0 } };
+	const char *sort = NULL, *interval = NULL, *iterations = NULL;
 	struct error err;
-	int option;
 
-	while ((option = selection_option(&top->selection, cli, argc, argv, "s:rd:n:", options)) !=
-	       -1) {
-		if (option == 's' && !top_sort_by_name(&top->view, optarg))
-			cli_usage_error(cli, "--sort takes one of " TOP_SORT_NAMES);
-		if (option == 'n' &&
-		    (units_integer(optarg, &top->iterations, &err) < 0 || top->iterations < 1))
-			cli_usage_error(cli, "--iterations takes a number from 1 up");
-		if (option == 'd')
-			top->interval = parse_interval(cli, optarg);
-		top->view.reverse |= option == 'r';
-	}
+	selection_parse(&top->selection, cli, argc, argv,
+			CLI_FLAGS({ "sort", .value = &sort, .letter = 's' },
+				  { "reverse", .letter = 'r', .given = &top->view.reverse },
+				  { "interval", .value = &interval, .letter = 'd' },
+				  { "iterations", .value = &iterations, .letter = 'n' }));
+	if (sort && !top_sort_by_name(&top->view, sort))
+		cli_usage_error(cli, "--sort takes one of " TOP_SORT_NAMES);
+	if (iterations &&
+	    (units_integer(iterations, &top->iterations, &err) < 0 || top->iterations < 1))
+		cli_usage_error(cli, "--iterations takes a number from 1 up");
+	if (interval)
+		top->interval = parse_interval(cli, interval);
 }
 
 static int top_main(struct cli *cli, int argc, char **argv)

@@ -256,8 +256,6 @@ static int learn(struct lesson *lesson, char **argv, const char *file, struct er
 
 static int learn_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "output", required_argument, NULL, 'o' },
-						 { 0 } };
 	static struct lesson lesson;
 	const char *file = NULL;
 	struct survey *base;
@@ -268,8 +266,7 @@ static int learn_main(struct cli *cli, int argc, char **argv)
 	int status;
 
 	spec_init(&spec, SPEC_RUN);
-	while (cli_option(cli, argc, argv, "+o:", options) != -1)
-		file = optarg;
+	cli_parse(cli, argc, argv, CLI_FLAGS({ "output", .value = &file, .letter = 'o' }));
 	if (!file || optind == argc)
 		cli_usage_error(cli, "%s", file ? "no command to run" : "--output is needed");
 	base = survey_base(&spec, &err);

@@ -12,10 +12,6 @@
 #define MAX_SHOWN 40
 #define MAX_KEPT 10000
 
-enum {
-	OPTION_ALL = CLI_OWN_OPTION
-};
-
 struct inquiry {
 	struct blamer blamer;
 	bool all;
@@ -173,7 +169,6 @@ static void print_findings(const struct inquiry *inquiry, int status)
 
 static int why_main(struct cli *cli, int argc, char **argv)
 {
-	static const struct option options[] = { { "all", no_argument, NULL, OPTION_ALL }, { 0 } };
 	static struct net_rules net;
 	struct inquiry inquiry = { 0 };
 	struct trace_hooks hooks = { sizeof(struct accesses), called, returned, NULL, &inquiry };
@@ -183,8 +178,7 @@ static int why_main(struct cli *cli, int argc, char **argv)
 	int status;
 
 	spec_init(&spec, SPEC_LOGIN);
-	while (cli_option(cli, argc, argv, "+", options) != -1)
-		inquiry.all = true;
+	cli_parse(cli, argc, argv, CLI_FLAGS({ "all", .given = &inquiry.all }));
 	if (optind == argc)
 		cli_usage_error(cli, "no command to run");
 	inquiry.blamer.confined = tag_get(0, &tag);
