@@ -30,7 +30,7 @@ static void read_options(struct cli *cli, int argc, char **argv, struct check *c
 										 : cli->conf;
 }
 
-static void print_summary(const struct report *report)
+static void print_summary(const struct check_report *report)
 {
 	size_t problems = report->totals[LEVEL_PROBLEM], warnings = report->totals[LEVEL_WARNING];
 

@@ -2,12 +2,19 @@
 #include <string.h>
 
 #include "cli/check/parts.h"
+#include "cli/check/process_list.h"
 #include "cli/check/session.h"
 #include "cli/common/cli.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/proc.h"
+#include "lib/base/timeout.h"
 #include "lib/sandbox/tag.h"
 #include "lib/spec/value.h"
+#include "lib/wire/client.h"
+
+#define STATUS_TIME (5 * SECOND)
 
 struct examination {
 	struct check *check;
@@ -80,7 +87,7 @@ static void report_limit(struct examination *e, json_object *limits, enum settin
 			    check_source(e->spec, id));
 }
 
-static void report_limits(struct examination *e, const struct session_sandbox *sandbox)
+static void report_limits(struct examination *e, const struct report *report)
 {
 	static const struct {
 		enum setting_id id;
@@ -91,10 +98,14 @@ static void report_limits(struct examination *e, const struct session_sandbox *s
 		{ SET_MAX_CPU_TIME, RLIMIT_CPU },     { SET_MAX_CORE_SIZE, RLIMIT_CORE },
 	};
 	json_object *limits = add_object(e->json, "limits");
+	struct terms terms = report->terms;
 
+	terms.of[SET_MAX_MEMORY] = report->budget.memory;
+	terms.of[SET_MAX_PROCESSES] = report->budget.processes;
+	terms.of[SET_MAX_CPU] = report->budget.cpu;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (setting_has(id, RELOADABLE) && setting_is_limit(id))
-			report_limit(e, limits, id, value_external(id, sandbox->terms[id]));
+			report_limit(e, limits, id, value_external(id, terms.of[id]));
 	for (size_t i = 0; i < ARRAY_SIZE(rlimits); i++) {
 		rlim_t hard = e->seen->probe.hard_limits[rlimits[i].resource];
 
@@ -103,19 +114,31 @@ static void report_limits(struct examination *e, const struct session_sandbox *s
 	}
 }
 
-static void report_walls(struct examination *e, const struct session_sandbox *sandbox)
+static unsigned long count_filters(pid_t pid)
 {
+	struct process process = { 0 };
+
+	(void)process_read(pid, &process);
+	return process.filters;
+}
+
+static void report_walls(struct examination *e)
+{
+	pid_t pid = e->seen->pid;
 	const struct spec *spec = e->spec;
 	const struct {
 		const char *key, *what;
 		bool found;
 		enum setting_id needed_by; /* SET_COUNT if no one setting tells */
 	} walls[] = {
-		{ "seccomp", "a seccomp filter", sandbox->filtered, SET_COUNT },
+		{ "seccomp", "a seccomp filter", count_filters(pid) > count_filters(getpid()),
+		  SET_COUNT },
 		{ "no_new_privs", "no_new_privs", e->seen->probe.no_new_privs, SET_NO_NEW_PRIVS },
 		{ "landlock", "Landlock rules", e->seen->probe.landlock, SET_FS_WRITABLE },
-		{ "mount_namespace", "mounts of its own", sandbox->own_mounts, SET_PRIVATE_TMP },
-		{ "network_namespace", "a network of its own", sandbox->own_network, SET_COUNT },
+		{ "mount_namespace", "mounts of its own", proc_has_own(pid, "ns/mnt"),
+		  SET_PRIVATE_TMP },
+		{ "network_namespace", "a network of its own", proc_has_own(pid, "ns/net"),
+		  SET_COUNT },
 	};
 	json_object *json = add_object(e->json, "walls");
 
@@ -151,26 +174,41 @@ static void report_access(struct examination *e)
 	}
 }
 
+static int ask_supervisor(const struct spec *spec, struct report *report, struct error *err)
+{
+	int64_t deadline = clock_now() + timeout_under_load(STATUS_TIME);
+	const char *folder = spec->runtime_dir ? spec->runtime_dir : DEFAULT_RUNTIME_DIR;
+	AUTO_CLOSE int socket = -1;
+	struct address address;
+
+	if (address_make(&address, folder, spec->account.uid, NULL, err) < 0 ||
+	    (socket = client_connect(&address, deadline, err)) < 0)
+		return -1;
+	return client_call(socket, WIRE_STATUS, &(struct status_request){ 0 }, report, deadline,
+			   err);
+}
+
 static void report_confined(struct examination *e)
 {
-	struct session_sandbox sandbox;
+	static struct report report;
 	const char *mode;
 	struct error err;
 
-	if (session_examine(e->seen->pid, e->spec, &sandbox, &err) < 0) {
+	if (ask_supervisor(e->spec, &report, &err) < 0) {
 		add_problem(e->check, "its supervisor does not answer: %s", err.text);
 		return;
 	}
-	mode = sandbox.has_cgroup ? "cgroup" : "supervisor";
+	mode = report.has_cgroup ? "cgroup" : "supervisor";
 	cli_add_text(e->json, "mode", mode);
-	cli_add_bool(e->json, "enforce", sandbox.terms[SET_ENFORCE]);
-	if (sandbox.terms[SET_ENFORCE])
-		add_ok(e->check, "it is confined, in %s mode (pid %d)", mode, sandbox.supervisor);
+	cli_add_bool(e->json, "enforce", report.terms.of[SET_ENFORCE]);
+	if (report.terms.of[SET_ENFORCE])
+		add_ok(e->check, "it is confined, in %s mode (pid %d)", mode,
+		       report.supervisor_pid);
 	else
 		add_warning(e->check, "it is only measured: enforce = false (%s)",
 			    check_source(e->spec, SET_ENFORCE));
-	report_limits(e, &sandbox);
-	report_walls(e, &sandbox);
+	report_limits(e, &report);
+	report_walls(e);
 }
 
 static void report_unconfined(struct examination *e)

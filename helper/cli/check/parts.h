@@ -14,7 +14,7 @@ struct check {
 	const char *candidate, *replaced; /* NULL, or a file and the one that it stands for */
 	unsigned int flags;		  /* enum policy_flags */
 
-	struct report report;
+	struct check_report report;
 	struct stacks stacks;
 	/* The accounts with a max_memory that no pool bounds, and its sum. */
 	struct {

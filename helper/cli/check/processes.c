@@ -3,7 +3,7 @@
 
 #include "cli/check/parts.h"
 #include "cli/check/process_list.h"
-#include "cli/inventory/degraded.h"
+#include "cli/inventory/inventory.h"
 
 static void report_dropbear(struct check *check, const struct process *process)
 {
@@ -38,22 +38,38 @@ static bool check_owner(struct check *check, const struct process *list, size_t 
 	return true;
 }
 
-static void report_lack(const char *account, const struct lack *lack, void *context)
+static void report_lack(struct check *check, const struct lack *lack)
 {
 	enum level level = lack->origin == LACK_HOST	  ? LEVEL_NOTE
 			   : lack->origin == LACK_FAILURE ? LEVEL_PROBLEM
 							  : LEVEL_WARNING;
-	struct report *report = context;
-	struct finding *finding;
+	struct finding *finding = add_finding(check, level, "a degraded sandbox lacks %s: %s",
+					      lack->setting, lack->cause);
 
-	report->account = account;
-	finding = report_add(report, level, "a degraded sandbox lacks %s: %s", lack->setting,
-			     lack->cause);
-	report->account = NULL;
 	if (lack->origin == LACK_DRIFT)
 		finding_fix(finding, "run `sandlock reload`");
 	else if (lack->origin != LACK_HOST)
 		finding_fix(finding, "when the work is saved, end it with `sandlock stop NAME`");
+}
+
+/* Runs are left out: they follow no rule, and a user's own supervisor could report anything. */
+static int report_degraded(struct check *check, struct error *err)
+{
+	const struct cli cli = { .conf = check->conf };
+	AUTO_INVENTORY struct inventory inventory = { 0 };
+
+	if (inventory_open(&inventory, &cli, INVENTORY_LOOK, err) < 0 ||
+	    inventory_find(&inventory, NULL, "", err) < 0)
+		return -1;
+	ask_status(&inventory, false, QUERY_SHORT_TIMEOUT);
+	inventory_mark_stale(&inventory);
+	FOR_EACH_TARGET(target, &inventory) {
+		check->report.account = target->account.name;
+		for (size_t i = 0; target->report && i < target->report->lacks.count; i++)
+			report_lack(check, &target->report->lacks.items[i]);
+	}
+	check->report.account = NULL;
+	return 0;
 }
 
 void check_processes(struct check *check)
@@ -63,7 +79,7 @@ void check_processes(struct check *check)
 	struct error err;
 
 	check->report.area = AREA_PROCESSES;
-	if (check->policy && degraded_each(check->conf, report_lack, &check->report, &err) < 0)
+	if (check->policy && report_degraded(check, &err) < 0)
 		add_warning(check, "%s", err.text);
 	if (process_list_read(&list, &err) < 0) {
 		add_warning(check, "%s", err.text);

@@ -33,7 +33,7 @@ static const struct {
 	[AREA_LOGIN] = { "login", "Login" },
 };
 
-static struct finding *find_or_add(struct report *report, enum level level, const char *text)
+static struct finding *find_or_add(struct check_report *report, enum level level, const char *text)
 {
 	struct finding **known = tfind(&text, &report->by_text, compare_named), *finding = NULL;
 
@@ -53,7 +53,7 @@ static struct finding *find_or_add(struct report *report, enum level level, cons
 	return report->findings[report->count++] = finding;
 }
 
-struct finding *report_add(struct report *report, enum level level, const char *format, ...)
+struct finding *report_add(struct check_report *report, enum level level, const char *format, ...)
 {
 	struct finding *finding;
 	char text[TEXT_SIZE];
@@ -100,7 +100,7 @@ static bool wants_colour(FILE *out)
 	       !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-void report_print(const struct report *report, enum level least, FILE *out)
+void report_print(const struct check_report *report, enum level least, FILE *out)
 {
 	bool colour = wants_colour(out);
 
@@ -135,7 +135,7 @@ static json_object *json_finding(const struct finding *finding)
 	return entry;
 }
 
-void report_print_json(const struct report *report)
+void report_print_json(const struct check_report *report)
 {
 	json_object *all = json_object_new_object(), *findings = json_object_new_array();
 
@@ -152,7 +152,7 @@ void report_print_json(const struct report *report)
 	cli_print_json(all);
 }
 
-void report_free(struct report *report)
+void report_free(struct check_report *report)
 {
 	tdestroy(report->by_text, keep_item);
 	for (size_t i = 0; i < report->count; i++) {
@@ -161,5 +161,5 @@ void report_free(struct report *report)
 	}
 	free(report->findings);
 	json_object_put(report->login);
-	*report = (struct report){ 0 };
+	*report = (struct check_report){ 0 };
 }

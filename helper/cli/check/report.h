@@ -38,7 +38,7 @@ struct finding {
 };
 
 /* Zero it before use. */
-struct report {
+struct check_report {
 	struct finding **findings;
 	size_t count;
 	size_t totals[LEVEL_COUNT];
@@ -51,11 +51,11 @@ struct report {
 };
 
 /* A text that is there already only gains the account, so 300 students make one finding. */
-struct finding *report_add(struct report *report, enum level level, const char *format, ...)
+struct finding *report_add(struct check_report *report, enum level level, const char *format, ...)
 	PRINTF_LIKE(3, 4);
 void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Prints the findings from that level up. */
-void report_print(const struct report *report, enum level least, FILE *out);
-void report_print_json(const struct report *report);
-void report_free(struct report *report);
+void report_print(const struct check_report *report, enum level least, FILE *out);
+void report_print_json(const struct check_report *report);
+void report_free(struct check_report *report);

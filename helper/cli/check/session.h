@@ -50,15 +50,3 @@ struct trial {
 MUST_CHECK int session_open(struct trial *trial, const char *service, const char *user,
 			    struct error *err);
 void session_close(struct trial *trial);
-
-/* session_sandbox.c: its sandbox, as the kernel and the supervisor tell from outside. */
-struct session_sandbox {
-	pid_t supervisor;
-	bool has_cgroup;
-	bool own_mounts, own_network;
-	bool filtered;		  /* it has a seccomp filter that the caller has not */
-	int64_t terms[SET_COUNT]; /* of the supervised settings, as they are in force */
-};
-
-MUST_CHECK int session_examine(pid_t pid, const struct spec *spec, struct session_sandbox *sandbox,
-			       struct error *err);

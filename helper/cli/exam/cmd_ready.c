@@ -5,41 +5,11 @@
 #include "lib/base/log.h"
 #include "lib/spec/units.h"
 
-/* A shared connection with no session has walls, and no process that is counted. */
-static bool is_stale(const struct inventory *inventory, const struct target *target)
-{
-	const struct report *report = target->report;
-	struct wall_digests digests;
-	struct terms terms;
-	struct error ignored;
-
-	return report->stale_processes > 0 ||
-	       (inventory_terms(inventory, target, &terms, &digests, &ignored) > 0 &&
-		memcmp(&digests, &report->digests, sizeof(digests)) != 0);
-}
-
-static struct candidate candidate_of(const struct inventory *inventory, const struct target *target)
-{
-	struct candidate candidate = {
-		.account = &target->account,
-		.running = target->state != TARGET_STOPPED && target->state != TARGET_DEAD,
-		.answers = target->report,
-	};
-
-	if (target->report) {
-		candidate.next_final = target->report->next_final;
-		candidate.sandbox = target->report->sandbox;
-		candidate.stale = is_stale(inventory, target);
-	}
-	return candidate;
-}
-
 static int judge(const struct cli *cli, struct selection *selection, struct exam exam,
 		 struct error *err)
 {
 	AUTO_INVENTORY struct inventory inventory = { 0 };
 	AUTO_PROCESS_LIST struct process_list processes = { 0 };
-	AUTO_FREE struct candidate *candidates = NULL;
 
 	if (geteuid() != 0)
 		return fail(err, "only root can use `sandlock ready`");
@@ -53,14 +23,8 @@ static int judge(const struct cli *cli, struct selection *selection, struct exam
 	if (inventory.count == 0)
 		return selection->group ? fail(err, "the group has no members")
 					: selection_fail_absent(selection, err);
-	candidates = calloc(inventory.count, sizeof(*candidates));
-	if (!candidates)
-		return fail_memory(err);
-	for (size_t i = 0; i < inventory.count; i++)
-		candidates[i] = candidate_of(&inventory, &inventory.targets[i]);
 	exam.processes = &processes;
-	exam.candidates = candidates;
-	exam.count = inventory.count;
+	exam.candidates = &inventory;
 	return exam_judge(cli, &exam);
 }
 

@@ -6,7 +6,6 @@
 #include <sys/statvfs.h>
 
 #include "cli/check/parts.h"
-#include "cli/exam/probe.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
@@ -149,8 +148,7 @@ static void judge_end(struct judge *j, const struct moment *start)
 	}
 }
 
-static void judge_rules(struct judge *j, const struct candidate *candidate,
-			const struct moment *start)
+static void judge_rules(struct judge *j, const struct target *candidate, const struct moment *start)
 {
 	const struct spec *spec = &start->spec;
 	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
@@ -176,8 +174,9 @@ static void judge_rules(struct judge *j, const struct candidate *candidate,
 	if (!spec_limited(spec, SET_MAX_MEMORY) || !spec_limited(spec, SET_MAX_CPU))
 		finding_fix(FINDING(j, WARNING, "one candidate can take all memory or CPU"),
 			    "a final rule stands alone: give it max_memory and max_cpu");
-	if (ahead && candidate->answers &&
-	    (!candidate->next_final || candidate->next_final > spec->timing.final_since))
+	if (ahead && candidate->report &&
+	    (!candidate->report->next_final ||
+	     candidate->report->next_final > spec->timing.final_since))
 		finding_fix(FINDING(j, PROBLEM, "the running sandbox has not heard of the exam"),
 			    "sandlock reload");
 	judge_end(j, start);
@@ -193,21 +192,22 @@ static bool is_solution(const struct exam *exam, const char *path)
 }
 
 /* Each kind of finding names only the first file that it applies to. */
-static void judge_files(struct judge *j, const struct moment *moment, const struct probe_list *list,
+static void judge_files(struct judge *j, const struct moment *moment, const struct string_set *list,
 			bool in_exam)
 {
 	const char *leak = NULL, *suspect = NULL, *closed = NULL, *early = NULL;
 	const char *workdir = spec_value(&moment->spec, SET_WORKDIR)->text;
+	struct probe probe = { &moment->spec, list, .confined = is_confined(moment) };
+	const bool *opens = probe.opens;
 	struct error err;
-	AUTO_FREE bool *opens = probe_paths(&moment->spec, is_confined(moment), list, &err);
 
-	if (!opens) {
+	if (probe_paths(&probe, &err) < 0) {
 		FINDING(j, PROBLEM, "logins are refused%s: %s", in_exam ? "" : " before the exam",
 			err.text);
 		return;
 	}
 	for (size_t i = list->count; i-- > 0;) {
-		const char *path = list->paths[i];
+		const char *path = list->items[i];
 
 		if (is_solution(j->exam, path))
 			leak = opens[i] ? path : leak;
@@ -234,7 +234,7 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 		finding_fix(FINDING(j, PROBLEM, "%s can be read before the exam", early),
 			    "leave it out of the standing rule's allow-list, or add it to its "
 			    "fs_denied");
-	if (in_exam && workdir && !opens[list->count])
+	if (in_exam && workdir && !probe.workdir_is_open)
 		finding_fix(FINDING(j, PROBLEM, "%s cannot be listed and written", workdir),
 			    "chmod a+rx %s", workdir);
 	else if (in_exam && workdir && !leak && !closed)
@@ -242,7 +242,7 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 			j->exam->solutions->count ? ", and the solutions are closed" : "");
 }
 
-static int list_files(const struct exam *exam, const char *folder, struct probe_list *list,
+static int list_files(const struct exam *exam, const char *folder, struct string_set *list,
 		      struct error *err)
 {
 	AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
@@ -304,7 +304,7 @@ static uint64_t rules_at(const struct policy *policy, const struct account *acco
 
 /* The rules may change between now and the start, and the walls with them. */
 static void judge_time_before(struct judge *j, const struct moment *start,
-			      const struct probe_list *list)
+			      const struct string_set *list)
 {
 	AUTO_MOMENT struct moment before = { 0 };
 	uint64_t tried[MAX_TRIED];
@@ -334,18 +334,18 @@ static void judge_time_before(struct judge *j, const struct moment *start,
 	}
 }
 
-static void judge_candidate(struct judge *j, const struct candidate *candidate)
+static void judge_candidate(struct judge *j, const struct target *candidate)
 {
-	AUTO_PROBE_LIST struct probe_list list = { 0 };
+	AUTO_STRING_SET struct string_set list = { 0 };
 	AUTO_MOMENT struct moment start = { 0 };
 	const char *folder;
 	struct error err;
 
-	if (!candidate->account->home) {
+	if (!candidate->account.home) {
 		FINDING(j, PROBLEM, "the account does not resolve");
 		return;
 	}
-	if (find_start(j, &start, candidate->account) < 0)
+	if (find_start(j, &start, &candidate->account) < 0)
 		return;
 	judge_account(j, &start);
 	if (!is_confined(&start)) {
@@ -390,16 +390,16 @@ static void judge_disk(struct judge *j)
 
 static void judge_all(struct judge *j)
 {
-	struct report *report = &j->check.report;
+	struct check_report *report = &j->check.report;
 	struct error err;
 
 	report->area = AREA_POLICY;
 	if (stacks_read(&j->check.stacks, &err) < 0)
 		FINDING(j, PROBLEM, "%s", err.text);
 	check_probe_kernel(&j->check);
-	for (size_t i = 0; i < j->exam->count; i++) {
-		report->account = j->exam->candidates[i].account->name;
-		judge_candidate(j, &j->exam->candidates[i]);
+	FOR_EACH_TARGET(candidate, j->exam->candidates) {
+		report->account = candidate->account.name;
+		judge_candidate(j, candidate);
 	}
 	report->account = NULL;
 	judge_disk(j);
@@ -416,7 +416,7 @@ static void judge_all(struct judge *j)
 int exam_judge(const struct cli *cli, const struct exam *exam)
 {
 	struct judge j = { { .conf = cli->conf, .flags = POLICY_TRUSTED }, exam, clock_unix(), 0 };
-	size_t problems;
+	size_t count = exam->candidates->count, problems;
 
 	j.check.policy = cli_load_policy(cli, POLICY_TRUSTED);
 	if (!j.check.policy)
@@ -428,8 +428,8 @@ int exam_judge(const struct cli *cli, const struct exam *exam)
 	} else {
 		report_print(&j.check.report, LEVEL_OK, stdout);
 		printf("\n%s for %zu candidate%s: %zu problem%s, %zu warning%s\n",
-		       problems ? "Not ready" : "Ready", exam->count, exam->count == 1 ? "" : "s",
-		       problems, problems == 1 ? "" : "s", j.check.report.totals[LEVEL_WARNING],
+		       problems ? "Not ready" : "Ready", count, count == 1 ? "" : "s", problems,
+		       problems == 1 ? "" : "s", j.check.report.totals[LEVEL_WARNING],
 		       j.check.report.totals[LEVEL_WARNING] == 1 ? "" : "s");
 	}
 	check_free(&j.check);

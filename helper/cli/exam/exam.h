@@ -1,22 +1,12 @@
 /* Judging whether an exam can be held, for `ready`. */
 #pragma once
 
+#include "cli/check/parts.h"
 #include "cli/check/process_list.h"
-#include "cli/common/cli.h"
-
-struct check;
-
-struct candidate {
-	const struct account *account;
-	bool running, answers; /* its sandbox */
-	int64_t next_final;    /* the next start of a final rule that the sandbox knows of, or 0 */
-	uint32_t sandbox;      /* as in the tag */
-	bool stale;	       /* some of it has other walls than the policy gives now */
-};
+#include "cli/inventory/inventory.h"
 
 struct exam {
-	const struct candidate *candidates;
-	size_t count;
+	const struct inventory *candidates;
 	const struct process_list *processes; /* from just before the sandboxes were asked */
 	int64_t at; /* Unix time; 0 for when each one's next final rule starts */
 	const struct string_set *solutions;
@@ -28,3 +18,20 @@ int exam_judge(const struct cli *cli, const struct exam *exam);
 /* Each reports what of the candidates' is outside their walls, or could start there. */
 void outside_judge_processes(struct check *check, const struct exam *exam);
 void outside_judge_schedulers(struct check *check, const struct exam *exam);
+
+#define PROBE_MAX_PATHS 10000
+
+/* Adds the regular files at or beneath a path. More than PROBE_MAX_PATHS in all are an error. */
+MUST_CHECK int probe_list_add(struct string_set *list, const char *top, struct error *err);
+
+/* Files, as the account finds them inside its real file walls. */
+struct probe {
+	const struct spec *spec;
+	const struct string_set *list;
+	bool confined;		     /* otherwise only file modes count */
+	bool opens[PROBE_MAX_PATHS]; /* for reading */
+	bool workdir_is_open;	     /* it can be listed and written */
+};
+
+/* Fills in the last two. For root. The account's own sandbox and workspace are not touched. */
+MUST_CHECK int probe_paths(struct probe *probe, struct error *err);

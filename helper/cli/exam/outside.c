@@ -22,6 +22,24 @@ struct outsiders {
 	char pids[sizeof((struct finding){ 0 }.fix) - sizeof("kill -KILL")];
 };
 
+static bool is_running(const struct target *target)
+{
+	return target->state != TARGET_STOPPED && target->state != TARGET_DEAD;
+}
+
+/* A shared connection with no session has walls, and no process that is counted. */
+static bool is_stale(const struct inventory *inventory, const struct target *target)
+{
+	const struct report *report = target->report;
+	struct wall_digests digests;
+	struct terms terms;
+	struct error ignored;
+
+	return report->stale_processes > 0 ||
+	       (inventory_terms(inventory, target, &terms, &digests, &ignored) > 0 &&
+		memcmp(&digests, &report->digests, sizeof(digests)) != 0);
+}
+
 /* Root's programs and ours take on a user's other ids for a while, and the broker for good. */
 static bool belongs_to(const struct look *look, const struct process *process, uid_t uid)
 {
@@ -32,12 +50,12 @@ static bool belongs_to(const struct look *look, const struct process *process, u
 
 /* Outside a sandbox anyone can copy its tag, with `ulimit`. A run has a tag of its own. */
 static bool is_inside(const struct look *look, const struct process *process,
-		      const struct candidate *candidate)
+		      const struct target *candidate)
 {
 	const struct process *init;
 
-	if (!process->tagged || !candidate->running ||
-	    (candidate->answers && process->tag.sandbox != candidate->sandbox))
+	if (!process->tagged || !is_running(candidate) ||
+	    (candidate->report && process->tag.sandbox != candidate->report->sandbox))
 		return false;
 	init = process_list_find(look->processes, 1);
 	return process->filters > (init ? init->filters : 0);
@@ -51,7 +69,7 @@ static bool is_account_tool(const struct look *look, const struct process *proce
 	return parent && parent->uid == look->system_uid;
 }
 
-static struct outsiders find_outsiders(const struct look *look, const struct candidate *candidate)
+static struct outsiders find_outsiders(const struct look *look, const struct target *candidate)
 {
 	struct outsiders found = { 0 };
 
@@ -59,7 +77,7 @@ static struct outsiders find_outsiders(const struct look *look, const struct can
 		const struct process *process = &look->processes->items[i];
 		size_t used = strlen(found.pids);
 
-		if (!belongs_to(look, process, candidate->account->uid) ||
+		if (!belongs_to(look, process, candidate->account.uid) ||
 		    is_inside(look, process, candidate) || is_account_tool(look, process))
 			continue;
 		process_names_add(&found.names, process);
@@ -81,12 +99,11 @@ static int report_outsiders(struct check *check, const struct exam *exam, struct
 
 	if (system_account_find(&system, err) < 0)
 		return -1;
-	for (size_t i = 0; i < exam->count; i++) {
-		const struct candidate *candidate = &exam->candidates[i];
+	FOR_EACH_TARGET(candidate, exam->candidates) {
 		struct outsiders found =
 			find_outsiders(&(struct look){ exam->processes, system.uid }, candidate);
 
-		if (!found.names.count || candidate->account->uid == 0)
+		if (!found.names.count || candidate->account.uid == 0)
 			continue;
 		if (!later.count) {
 			clock_pause(SECOND_LOOK);
@@ -94,14 +111,14 @@ static int report_outsiders(struct check *check, const struct exam *exam, struct
 				return -1;
 		}
 		found = find_outsiders(&(struct look){ &later, system.uid }, candidate);
-		check->report.account = candidate->account->name;
+		check->report.account = candidate->account.name;
 		if (found.names.count)
 			finding_fix(
-				report_add(&check->report, LEVEL_PROBLEM,
-					   "%s has %zu process%s outside the account's sandbox, "
-					   "which the exam neither confines nor ends: %s",
-					   candidate->account->name, found.names.count,
-					   found.names.count == 1 ? "" : "es", found.names.text),
+				add_problem(check,
+					    "%s has %zu process%s outside the account's sandbox, "
+					    "which the exam neither confines nor ends: %s",
+					    candidate->account.name, found.names.count,
+					    found.names.count == 1 ? "" : "es", found.names.text),
 				"kill -KILL%s", found.pids);
 	}
 	return 0;
@@ -109,33 +126,29 @@ static int report_outsiders(struct check *check, const struct exam *exam, struct
 
 void outside_judge_processes(struct check *check, const struct exam *exam)
 {
-	struct report *report = &check->report;
+	struct check_report *report = &check->report;
 	size_t problems = report->totals[LEVEL_PROBLEM];
 	struct error err;
 	int result;
 
 	report->area = AREA_PROCESSES;
-	for (size_t i = 0; i < exam->count; i++) {
-		const struct candidate *candidate = &exam->candidates[i];
-
-		report->account = candidate->account->name;
-		if (candidate->running && !candidate->answers)
-			finding_fix(report_add(report, LEVEL_PROBLEM,
-					       "the running sandbox does not answer"),
+	FOR_EACH_TARGET(candidate, exam->candidates) {
+		report->account = candidate->account.name;
+		if (is_running(candidate) && !candidate->report)
+			finding_fix(add_problem(check, "the running sandbox does not answer"),
 				    "sandlock stop NAME");
-		else if (candidate->stale)
-			finding_fix(report_add(report, LEVEL_PROBLEM,
-					       "a login or a job is behind older walls than the "
-					       "policy's"),
+		else if (candidate->report && is_stale(exam->candidates, candidate))
+			finding_fix(add_problem(check,
+						"a login or a job is behind older walls than the "
+						"policy's"),
 				    "sandlock stop --stale NAME");
 	}
 	result = report_outsiders(check, exam, &err);
 	report->account = NULL;
 	if (result < 0)
-		report_add(report, LEVEL_PROBLEM, "%s", err.text);
+		add_problem(check, "%s", err.text);
 	else if (report->totals[LEVEL_PROBLEM] == problems)
-		report_add(report, LEVEL_OK,
-			   "no candidate has a process outside a sandbox or behind older walls");
+		add_ok(check, "no candidate has a process outside a sandbox or behind older walls");
 }
 
 static void judge_scheduler(struct check *check, enum scheduler scheduler,
@@ -148,9 +161,9 @@ static void judge_scheduler(struct check *check, enum scheduler scheduler,
 		return;
 	text_format(daemon, sizeof(daemon), "/usr/sbin/%s", gap.service);
 	if (access(daemon, F_OK) == 0)
-		finding_fix(report_add(&check->report, LEVEL_PROBLEM,
-				       "the jobs of %s would run unconfined during the exam: %s",
-				       gap.service, gap.cause),
+		finding_fix(add_problem(check,
+					"the jobs of %s would run unconfined during the exam: %s",
+					gap.service, gap.cause),
 			    "%s", gap.fix);
 }
 
@@ -164,18 +177,18 @@ static void judge_lingering(struct check *check, const struct account *account)
 	    text_format(path, sizeof(path), LINGER_FOLDER "/%s", account->name) &&
 	    access(path, F_OK) == 0)
 		finding_fix(
-			report_add(&check->report, LEVEL_PROBLEM,
-				   "lingering services and timers would run unconfined during the "
-				   "exam: %s lacks " MODULE_NAME,
-				   stack->file),
+			add_problem(check,
+				    "lingering services and timers would run unconfined during the "
+				    "exam: %s lacks " MODULE_NAME,
+				    stack->file),
 			"loginctl disable-linger NAME");
 }
 
 void outside_judge_schedulers(struct check *check, const struct exam *exam)
 {
 	check->report.area = AREA_PAM;
-	for (size_t i = 0; i < exam->count; i++) {
-		const struct account *account = exam->candidates[i].account;
+	FOR_EACH_TARGET(candidate, exam->candidates) {
+		const struct account *account = &candidate->account;
 
 		check->report.account = account->name;
 		judge_scheduler(check, SCHEDULER_CRON, account);

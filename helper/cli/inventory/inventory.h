@@ -72,9 +72,8 @@ static inline struct target *inventory_end(const struct inventory *inventory)
 	return inventory->targets ? inventory->targets + inventory->count : NULL;
 }
 
-#define FOR_EACH_TARGET(target, inventory)                                                         \
-	for (struct target *target = (inventory)->targets; target != inventory_end(inventory);     \
-	     target++)
+#define FOR_EACH_TARGET(each, inventory)                                                           \
+	for (struct target *each = (inventory)->targets; each != inventory_end(inventory); each++)
 
 enum inventory_purpose {
 	INVENTORY_LOOK,
