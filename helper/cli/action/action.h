@@ -80,3 +80,21 @@ void override_perform(struct action *action, const struct override_change *chang
 
 /* Exits with a usage error if it is none. */
 int64_t override_parse_duration(const struct cli *cli, const char *text);
+
+/* Ending sandboxes: by asking their supervisors, and where that fails by force. */
+
+/*
+ * Sends a stop (or with WIRE_SWEEP, a sweep) to every target that runs and has not been refused,
+ * and waits for the outcomes. A whole stop also ends those whose supervisor hangs or is dead.
+ */
+void stop_all(struct inventory *inventory, enum wire_type request, enum stop_scope scope);
+
+/* outcome.reason where no supervisor gave one. */
+#define REASON_SUPERVISOR_KILLED "supervisor-killed"
+#define REASON_SUPERVISOR_DIED "supervisor-died"
+
+/* Kills the supervisor, and waits until its keeper has ended the rest. */
+MUST_CHECK int stop_by_force(struct target *target, struct error *err);
+
+/* Clears what a dead supervisor left, unless a login has done so meanwhile. */
+MUST_CHECK int stop_clear_dead(struct target *target, const char *state_dir, struct error *err);

@@ -1,5 +1,5 @@
 /* Ending sandboxes by asking their supervisors. */
-#include "cli/action/stop.h"
+#include "cli/action/action.h"
 
 #include "lib/base/text.h"
 

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include "cli/action/action.h"
-#include "cli/action/stop.h"
 #include "launch/leftovers.h"
 #include "lib/base/identity.h"
 #include "lib/base/path.h"

@@ -5,6 +5,7 @@
 #include <sys/xattr.h>
 
 #include "cli/check/parts.h"
+#include "cli/common/cli.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"
@@ -19,21 +20,11 @@ static bool is_privileged(const char *tool)
 					    getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static bool is_brokered(const struct spec *spec, const char *tool)
-{
-	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
-
-	for (size_t i = 0; i < tools->count; i++)
-		if (strcmp(tools->strings[i], tool) == 0)
-			return true;
-	return false;
-}
-
 /* The broker installs no crontab then, but those from before still run. */
 static void check_jobs(struct check *check, const struct spec *spec, const char *tool,
 		       enum scheduler scheduler)
 {
-	bool brokered = is_brokered(spec, tool);
+	bool brokered = spec_lists(spec, SET_ACCOUNT_TOOLS, tool);
 	enum setting_id cause = brokered ? SET_ACCOUNT_TOOLS : SET_NO_NEW_PRIVS;
 	struct job_gap gap;
 
@@ -55,7 +46,7 @@ static void check_account_tools(struct check *check, const struct spec *spec)
 	static const char *const tools[] = { "passwd", "crontab" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++)
-		if (is_privileged(tools[i]) && !is_brokered(spec, tools[i]))
+		if (is_privileged(tools[i]) && !spec_lists(spec, SET_ACCOUNT_TOOLS, tools[i]))
 			finding_fix(add_note(check, "no_new_privs disables %s", tools[i]),
 				    "add \"%s\" to account_tools", tools[i]);
 }

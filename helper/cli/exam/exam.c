@@ -151,7 +151,6 @@ static void judge_end(struct judge *j, const struct moment *start)
 static void judge_rules(struct judge *j, const struct target *candidate, const struct moment *start)
 {
 	const struct spec *spec = &start->spec;
-	const struct setting_value *tools = spec_value(spec, SET_ACCOUNT_TOOLS);
 	bool ahead = spec->timing.final_since > j->now;
 
 	if (!spec->timing.final_rule)
@@ -163,11 +162,10 @@ static void judge_rules(struct judge *j, const struct target *candidate, const s
 				    "the final rule has no start, so it ends nothing that "
 				    "ran before it, and an earlier private /tmp may be there"),
 			    "give the exam's rule a `from`");
-	for (size_t i = 0; i < tools->count; i++)
-		if (strcmp(tools->strings[i], "crontab") == 0)
-			finding_fix(FINDING(j, WARNING,
-					    "`crontab -l` shows what was written before the exam"),
-				    "give the exam's rule account_tools = [ ]");
+	if (spec_lists(spec, SET_ACCOUNT_TOOLS, "crontab"))
+		finding_fix(
+			FINDING(j, WARNING, "`crontab -l` shows what was written before the exam"),
+			"give the exam's rule account_tools = [ ]");
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
 		FINDING(j, PROBLEM, "logins are refused by deny_login at %s",
 			check_source(spec, SET_DENY_LOGIN));

@@ -44,17 +44,14 @@ static int add_members(struct question *question, const char *group, struct erro
 
 static int add_oneself(struct question *question, struct error *err)
 {
-	struct account account = { 0 };
-	int result;
+	AUTO_ACCOUNT struct account account = { 0 };
 
 	if (getuid() == 0)
 		cli_usage_error(question->cli,
 				"root is never confined; name an account or a group");
-	result = account_by_uid(&account, getuid(), err) < 0
-			 ? -1
-			 : string_set_add(&question->names, account.name, err);
-	account_free(&account);
-	return result;
+	if (account_by_uid(&account, getuid(), err) < 0)
+		return -1;
+	return string_set_add(&question->names, account.name, err);
 }
 
 static int read_options(struct cli *cli, int argc, char **argv, struct question *question,

@@ -60,18 +60,10 @@ static bool can_read(const struct archive *archive, const char *name)
 	return account && account->pw_uid == geteuid();
 }
 
-static int add_once(struct archive *archive, const char *name, struct error *err)
-{
-	for (size_t i = 0; i < archive->count; i++)
-		if (strcmp(archive->accounts[i], name) == 0)
-			return 0;
-	return strings_add(&archive->accounts, &archive->count, name, err);
-}
-
 /* With no name, the caller. */
 static int list_one(struct archive *archive, const char *name, struct error *err)
 {
-	struct account account = { 0 };
+	AUTO_ACCOUNT struct account account = { 0 };
 	int result = name ? account_by_name(&account, name, err)
 			  : account_by_uid(&account, geteuid(), err);
 
@@ -83,20 +75,16 @@ static int list_one(struct archive *archive, const char *name, struct error *err
 		 (archive->store < 0 || errno != ENOENT))
 		result = fail(err, "only root and its managers can read the history of %s", name);
 	if (result == 0 && name)
-		result = add_once(archive, name, err);
-	account_free(&account);
+		result = string_set_add(&archive->accounts, name, err);
 	return result;
 }
 
 static bool is_member(const char *name, gid_t gid)
 {
-	struct account account = { 0 };
+	AUTO_ACCOUNT struct account account = { 0 };
 	struct error ignored;
-	bool member =
-		account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
 
-	account_free(&account);
-	return member;
+	return account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
 }
 
 static int list_many(struct archive *archive, struct error *err)
@@ -113,7 +101,7 @@ static int list_many(struct archive *archive, struct error *err)
 	folder = path_list(archive->store);
 	while (folder && (entry = path_next(folder)))
 		if (can_read(archive, entry->d_name) && (!group || is_member(entry->d_name, gid)) &&
-		    strings_add(&archive->accounts, &archive->count, entry->d_name, err) < 0)
+		    string_set_add(&archive->accounts, entry->d_name, err) < 0)
 			return -1;
 	if (errno)
 		return fail_errno(err, "cannot list the history in %s",
@@ -127,8 +115,8 @@ int archive_list(struct archive *archive, struct error *err)
 	const char *state_dir = archive->inventory.state_dir;
 	int result = 0;
 
-	strings_free(take_ptr(archive->accounts), archive->count);
-	archive->count = 0;
+	string_set_free(&archive->accounts);
+	archive->accounts = (struct string_set){ 0 };
 	if (archive->store < 0 && (archive->store = history_open_store(state_dir)) < 0 &&
 	    errno != ENOENT)
 		return errno == EPERM
@@ -143,8 +131,9 @@ int archive_list(struct archive *archive, struct error *err)
 				 : list_one(archive, NULL, err);
 	for (size_t i = 0; result == 0 && i < selection->name_count; i++)
 		result = list_one(archive, selection->names[i], err);
-	if (archive->count > 1)
-		qsort(archive->accounts, archive->count, sizeof(char *), compare_naturally);
+	if (archive->accounts.count > 1)
+		qsort(archive->accounts.items, archive->accounts.count, sizeof(char *),
+		      compare_naturally);
 	return result;
 }
 
@@ -165,7 +154,7 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 
 void archive_close(struct archive *archive)
 {
-	strings_free(archive->accounts, archive->count);
+	string_set_free(&archive->accounts);
 	fd_close(&archive->store);
 	inventory_close(&archive->inventory);
 }

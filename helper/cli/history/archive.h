@@ -5,6 +5,7 @@
 
 #include "cli/inventory/selection.h"
 #include "lib/base/text.h"
+#include "lib/state/history/events.h"
 #include "lib/state/history/store.h"
 
 struct archive {
@@ -12,10 +13,9 @@ struct archive {
 	struct selection selection;
 	int64_t since;
 	bool csv;
-	int store;	 /* -1 while nothing has been recorded */
-	char **accounts; /* in name order */
-	size_t count;
-	bool failed; /* a file could not be read */
+	int store;		    /* -1 while nothing has been recorded */
+	struct string_set accounts; /* in name order */
+	bool failed;		    /* a file could not be read */
 };
 
 #define ARCHIVE_HELP                                                                               \
@@ -41,3 +41,13 @@ void archive_note_trouble(struct archive *archive, struct history_reader *reader
 /* In the local time zone. */
 struct short_text archive_time(int64_t time, const char *format)
 	__attribute__((format(strftime, 2, 0)));
+
+/* One event as a line of text, JSON or CSV. */
+
+void event_print_text(const char *user, int width, const struct history_event *event);
+void event_print_json(const char *user, const struct history_event *event);
+void event_print_csv_heading(void);
+void event_print_csv(const char *user, const struct history_event *event);
+
+/* One field of CSV, which a spreadsheet will not take for a formula. */
+void csv_text(const char *text);

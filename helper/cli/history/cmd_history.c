@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cli/history/archive.h"
-#include "cli/history/event_print.h"
 #include "lib/base/array.h"
 #include "lib/state/history/samples.h"
 
@@ -143,8 +142,8 @@ static int add_new_accounts(struct history *history, struct error *err)
 	const struct archive *archive = history->archive;
 	size_t known = history->count;
 
-	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
-		const char *account = archive->accounts[i];
+	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++) {
+		const char *account = archive->accounts.items[i];
 		size_t at = 0;
 
 		while (at < known && strcmp(history->streams[at]->account, account) != 0)

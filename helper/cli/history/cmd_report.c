@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/history/event_print.h"
-#include "cli/history/page.h"
+#include "cli/history/archive.h"
+#include "cli/history/usage.h"
 #include "cli/render/table.h"
 #include "lib/base/clock.h"
 #include "lib/spec/units.h"

@@ -1,5 +1,4 @@
 /* Printing events. */
-#include "cli/history/event_print.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Plots. Write errors show when the page is closed. */
-#include "cli/history/page.h"
+#include "cli/history/usage.h"
 
 #define put(...) ((void)fprintf(out, __VA_ARGS__))
 

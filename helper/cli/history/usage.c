@@ -246,15 +246,15 @@ static void find_period(struct summary *summary, const struct archive *archive)
 	struct history_event event;
 
 	summary->from = summary->to = MAX(time(NULL), archive->since);
-	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++) {
-		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_EVENTS,
-				     0);
+	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++) {
+		history_reader_start(&reader, archive->store, archive->accounts.items[i],
+				     HISTORY_EVENTS, 0);
 		for (bool found = false; !found && history_event_next(&reader, &event);) {
 			summary->from = MIN(summary->from, event.time);
 			found = event.time <= summary->to;
 		}
-		history_reader_start(&reader, archive->store, archive->accounts[i], HISTORY_SAMPLES,
-				     0);
+		history_reader_start(&reader, archive->store, archive->accounts.items[i],
+				     HISTORY_SAMPLES, 0);
 		for (bool found = false; !found && history_sample_next(&reader, &sample);) {
 			summary->from = MIN(summary->from, sample.time);
 			found = sample.time <= summary->to;
@@ -377,8 +377,8 @@ int summary_take(struct summary *summary, struct archive *archive, bool with_gro
 		 struct error *err)
 {
 	find_period(summary, archive);
-	for (size_t i = 0; archive->store >= 0 && i < archive->count; i++)
-		if (add_account(summary, archive, archive->accounts[i], with_groups, err) < 0)
+	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++)
+		if (add_account(summary, archive, archive->accounts.items[i], with_groups, err) < 0)
 			return -1;
 	for (struct usage_list *list = summary->of + USAGE_GROUP;
 	     list < summary->of + USAGE_KIND_COUNT; list++) {

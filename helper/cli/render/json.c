@@ -23,7 +23,7 @@ json_object *describe_budget(const struct budget *budget)
 
 struct short_text describe_uid(uid_t uid)
 {
-	struct account account = { 0 };
+	AUTO_ACCOUNT struct account account = { 0 };
 	struct short_text name;
 	struct error err;
 
@@ -31,7 +31,6 @@ struct short_text describe_uid(uid_t uid)
 		text_escape(name.text, sizeof(name.text), account.name);
 	else
 		text_format(name.text, sizeof(name.text), "uid %u", uid);
-	account_free(&account);
 	return name;
 }
 

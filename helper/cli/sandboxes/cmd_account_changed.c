@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "cli/action/stop.h"
+#include "cli/action/action.h"
 #include "cli/inventory/caller.h"
 #include "launch/history/access.h"
 #include "lib/base/acl.h"
@@ -109,15 +109,12 @@ static int enter_holders(const struct change *change, const struct guarded *file
 /* A login or a reload may have given the uid to its new holder already. */
 static bool is_entitled(const struct change *change, const struct guarded *file)
 {
-	struct account account = { 0 };
+	AUTO_ACCOUNT struct account account = { 0 };
 	struct error ignored;
-	bool entitled =
-		change->name && account_by_name(&account, file->account, &ignored) == 0 &&
-		((account.uid == change->uid && !change->deleted) ||
-		 (change->inventory.policy && caller_manages(change->inventory.policy, &account)));
 
-	account_free(&account);
-	return entitled;
+	return change->name && account_by_name(&account, file->account, &ignored) == 0 &&
+	       ((account.uid == change->uid && !change->deleted) ||
+		(change->inventory.policy && caller_manages(change->inventory.policy, &account)));
 }
 
 static int revoke_access(const struct change *change, const struct guarded *file, struct error *err)
@@ -331,7 +328,7 @@ static int complete_holders(struct change *change, struct error *err)
 
 static int settle(struct change *change, const char *name, struct error *err)
 {
-	__attribute__((cleanup(account_free))) struct account account = { 0 };
+	AUTO_ACCOUNT struct account account = { 0 };
 	AUTO_CLOSEDIR DIR *folder = NULL;
 	int alias;
 

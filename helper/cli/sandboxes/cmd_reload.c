@@ -27,11 +27,6 @@ struct reload_plan {
 	bool next_login[SET_COUNT], after_stop[SET_COUNT];
 };
 
-struct resized_pools {
-	char **names;
-	size_t count;
-};
-
 static bool is_switched_on(int64_t before, int64_t after)
 {
 	return before == SETTING_OFF && after != SETTING_OFF;
@@ -94,26 +89,25 @@ static int refit(const struct target *target, int64_t cap, struct error *err)
 
 /* A pool that the policy no longer has loses its caps. */
 static int resize_pool(const struct policy *policy, const struct cgroup_id *id,
-		       struct resized_pools *resized, int64_t deadline, struct error *err)
+		       struct string_set *resized, int64_t deadline, struct error *err)
 {
 	const struct profile *written = catalog_find(&policy->pools, "pool", id->pool, err);
 	struct pool pool;
 
-	for (size_t i = 0; i < resized->count; i++)
-		if (strcmp(resized->names[i], id->pool) == 0)
-			return 0;
+	if (string_set_has(resized, id->pool))
+		return 0;
 	pool_init(&pool);
 	if (written)
 		pool_caps(written, pool.of);
 	/* A failure is reported once, and not waited for again with each member. */
-	if (strings_add(&resized->names, &resized->count, id->pool, err) < 0)
+	if (string_set_add(resized, id->pool, err) < 0)
 		return -1;
 	return share_set_pool(id, pool.of, deadline, err);
 }
 
 /* The part that no supervisor does: weights, caps on I/O and the sizes of pools. */
 static int apply_to_cgroup(const struct inventory *inventory, const struct target *target,
-			   const struct spec *spec, struct resized_pools *resized, bool *waits,
+			   const struct spec *spec, struct string_set *resized, bool *waits,
 			   struct error *err)
 {
 	int64_t deadline = clock_now() + SYSTEMD_TIME;
@@ -139,7 +133,7 @@ static int apply_to_cgroup(const struct inventory *inventory, const struct targe
 }
 
 static void send_terms(const struct inventory *inventory, struct target *target,
-		       struct reload_plan *plan, struct resized_pools *resized)
+		       struct reload_plan *plan, struct string_set *resized)
 {
 	struct wall_digests digests;
 	struct terms terms;
@@ -241,7 +235,7 @@ static bool is_of_logins(const struct target *target, const void *context)
 static void perform(struct action *action)
 {
 	struct inventory *inventory = action->inventory;
-	struct resized_pools resized = { 0 };
+	AUTO_STRING_SET struct string_set resized = { 0 };
 	struct reload_plan *plans;
 
 	if (!inventory->dry_run)
@@ -257,7 +251,6 @@ static void perform(struct action *action)
 			send_terms(inventory, target, &plans[target - inventory->targets],
 				   &resized);
 	}
-	strings_free(resized.names, resized.count);
 	if (!inventory->dry_run)
 		action_await(inventory);
 }

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/action/action.h"
-#include "cli/action/stop.h"
 
 /* An unnamed run is a sandbox of its own, which removing its account's does not stop. */
 static int check_not_held(const struct workspace *ws, struct error *err)

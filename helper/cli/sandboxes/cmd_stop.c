@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/action/action.h"
-#include "cli/action/stop.h"
 
 static void perform(struct action *action)
 {

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cli/action/action.h"
-#include "cli/action/stop.h"
 #include "lib/base/log.h"
 #include "lib/base/rights.h"
 #include "lib/base/text.h"

@@ -126,10 +126,7 @@ static int sample(struct top *top, struct error *err)
 
 static void sleep_until(int64_t time)
 {
-	struct timespec until = clock_timespec(time);
-
-	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
-		;
+	clock_pause(MAX(time - clock_now(), 0));
 }
 
 /* One line for each sample, so that a reader can take them as they come. */

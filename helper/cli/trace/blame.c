@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 
+#include "cli/common/cli.h"
 #include "cli/trace/trace.h"
 #include "launch/filter/filter.h"
 #include "lib/base/path.h"
@@ -273,12 +274,7 @@ bool blame_access(const struct blamer *blamer, const struct access *access, int 
 
 static bool is_listed(const struct blamer *blamer, enum setting_id id, const char *call)
 {
-	const struct setting_value *list = blamer->spec ? spec_value(blamer->spec, id) : NULL;
-
-	for (size_t i = 0; list && i < list->count; i++)
-		if (strcmp(list->strings[i], call) == 0)
-			return true;
-	return false;
+	return blamer->spec && spec_lists(blamer->spec, id, call);
 }
 
 static bool blame_filter(const struct blamer *blamer, const struct traced_thread *thread,
