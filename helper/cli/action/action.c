@@ -84,7 +84,7 @@ void action_await(struct inventory *inventory)
 			ask_for_report(target, false, QUERY_TIMEOUT);
 	}
 	ask_collect(inventory);
-	/* The change was made, even if the sandbox has not lived to describe it. */
+	/* The change was made, even if the sandbox ended before it sent its report. */
 	FOR_EACH_TARGET(target, inventory)
 		target->failed = !target->done;
 }
@@ -130,7 +130,7 @@ static void report_failure(const struct target *target, json_object *results)
 	json_object_array_add(results, json);
 }
 
-/* It ended by itself after it was chosen. A moment earlier, it would not have been. */
+/* The sandbox ended by itself between being chosen and being asked, which is no failure. */
 static bool has_left(const struct target *target)
 {
 	return client_found_none(&target->err) &&
@@ -141,7 +141,7 @@ static size_t report_all(const struct action *action)
 {
 	const struct inventory *inventory = action->inventory;
 	const struct selection *selection = &action->selection;
-	/* What is stored for an account matters whether or not it runs, so that failure is told. */
+	/* A command that changes what is stored has failed, even if the sandbox has ended. */
 	bool may_leave = !action->with_stopped && !selection->with_absent &&
 			 (action->nothing || selection_is_many(selection));
 	size_t failures = 0;

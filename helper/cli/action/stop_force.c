@@ -9,7 +9,6 @@
 #include "lib/base/identity.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
-#include "lib/wire/client.h"
 
 #define LOOK_PAUSE (10 * MSEC)
 /* A supervisor has its socket before any other descriptor, so it is among the first. */

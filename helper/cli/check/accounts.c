@@ -129,7 +129,7 @@ static bool exempts(const struct rule *rule)
 	return exempt && exempt->number;
 }
 
-/* `exemption` is where the account's comes from, or NULL. To spare some from "*" is its purpose. */
+/* `exemption` is the place that exempts the account, or NULL. Masking "*" gets no warning. */
 static void note_rules(struct survey *survey, const struct account *account, const char *exemption)
 {
 	struct check *check = survey->check;

@@ -7,7 +7,6 @@
 #include "cli/common/cli.h"
 #include "cli/common/disks.h"
 #include "cli/common/stored_policy.h"
-#include "lib/base/array.h"
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
 #include "lib/base/log.h"

@@ -1,7 +1,6 @@
 /* Whether the module, its programs and the system account are where a login will look for them. */
 #include <glob.h>
 #include <pwd.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "cli/check/parts.h"

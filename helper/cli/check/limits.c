@@ -7,7 +7,7 @@
 
 #define PER_PROCESS "counts what each process reserves, so Java and sanitizers fail"
 
-/* A line is in the way if it is below the setting of the same meaning, or if a budget replaces it.
+/* A line gets a warning if it is below the setting `same`, or if `budget` replaces it.
  */
 static const struct {
 	const char *item;

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/base/array.h"
-#include "lib/base/fd.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 

@@ -7,7 +7,6 @@
 #include "cli/common/cli.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"
-#include "lib/policy/rules.h"
 
 #define TEXT_SIZE 2048
 

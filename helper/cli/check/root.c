@@ -4,7 +4,6 @@
 #include "cli/check/parts.h"
 #include "cli/query/query.h"
 #include "launch/mounts/root.h"
-#include "lib/base/path.h"
 #include "lib/spec/path.h"
 
 #define OPEN_FOLDERS 32

@@ -7,9 +7,7 @@
 #include "launch/cgroup/sharing.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/cgroup/tree.h"
-#include "lib/base/fd.h"
 #include "lib/base/text.h"
-#include "lib/spec/value.h"
 
 /* Accounts seldom all fill their caps at once, so some excess is only good sense. */
 #define TOLERATED_EXCESS 2

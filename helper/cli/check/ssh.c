@@ -7,7 +7,6 @@
 #include <strings.h>
 
 #include "cli/check/parts.h"
-#include "lib/base/path.h"
 #include "lib/policy/file.h"
 
 #define SSH_DIR "/etc/ssh"

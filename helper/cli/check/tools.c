@@ -1,6 +1,5 @@
 /* What no_new_privs disables, and the schedulers that an account can reach. */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 

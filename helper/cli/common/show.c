@@ -1,8 +1,6 @@
 /* Settings as text for people. */
 #include "cli/common/show.h"
 
-#include <limits.h>
-
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
 

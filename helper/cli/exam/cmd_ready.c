@@ -2,7 +2,6 @@
 #include "cli/exam/exam.h"
 #include "cli/inventory/selection.h"
 #include "lib/base/array.h"
-#include "lib/base/log.h"
 #include "lib/spec/units.h"
 
 static int judge(const struct cli *cli, struct selection *selection, struct exam exam,

@@ -1,6 +1,5 @@
 /* Whether an account could reach a destination, and which line of the policy says so. */
 #include <netdb.h>
-#include <string.h>
 
 #include "cli/explain/explain.h"
 #include "cli/query/query.h"

@@ -1,6 +1,5 @@
 /* sandlock explain USER --path P: whether a login could read, write and run it, and why. */
 #include <fcntl.h>
-#include <string.h>
 
 #include "cli/explain/explain.h"
 #include "cli/query/query.h"

@@ -1,6 +1,5 @@
 /* The tables of `list`: sandboxes, and the pools that they are in. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "cli/inventory/selection.h"
 #include "cli/render/describe.h"

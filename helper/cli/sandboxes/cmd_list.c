@@ -11,7 +11,7 @@ static void print_json(const struct inventory *inventory)
 	cli_print_json(list);
 }
 
-/* The supervisors then work, and a hung one's time runs, while the accounts are looked up. */
+/* Each supervisor is asked before its account is looked up, so that the two waits overlap. */
 static void query_at_once(struct target *target, void *context)
 {
 	(void)context;

@@ -6,7 +6,7 @@ static void perform_pause(struct action *action)
 {
 	struct error ignored;
 
-	/* Without it, the supervisor says what it cannot write. */
+	/* If this fails, the supervisor reports that it cannot store the pause. */
 	if (geteuid() == 0)
 		(void)!overrides_make_folder(action->inventory->state_dir, &ignored);
 	action_request(action->inventory, WIRE_PAUSE, NULL);

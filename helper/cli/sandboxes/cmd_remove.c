@@ -14,7 +14,7 @@ static int check_not_held(const struct workspace *ws, struct error *err)
 			    "an unnamed run is using its workspace for %s; find that in "
 			    "`sandlock list` and stop it, or add --force",
 			    ws->workdir);
-	/* A lock that there is no room to make is not held, and removing is how room is made. */
+	/* A full disk must not prevent the removal. A lock that cannot be made has no holder. */
 	return hold < 0 && err->errnum != ENOSPC ? -1 : 0;
 }
 

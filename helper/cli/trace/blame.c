@@ -1,5 +1,4 @@
 /* Who refused a call. The answers about walls come from the code that builds them. */
-#include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -98,7 +97,7 @@ static void blame_wall(const struct decision *decision, const char *path, struct
 		say(blame, "%s%s closes it", name, in_brackets(decision->source).text);
 }
 
-/* There access() refuses too, whatever the mode. */
+/* On such a mount access() refuses X_OK, whatever the file's mode. */
 static bool is_program_on_noexec_mount(const char *path)
 {
 	struct statvfs mount;

@@ -4,7 +4,6 @@
 #include "cli/trace/learn.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"
-#include "lib/policy/rules.h"
 #include "lib/spec/path.h"
 
 /* A folder stands for this many of its entries if they are half of it, and for many files anyway.
@@ -125,7 +124,7 @@ static bool can_be_written_down(const char *path)
 	return !strchr(path, '%') && path_check_literal(path, &err) == 0;
 }
 
-/* What is gone was removed from a folder that is needed for that. */
+/* A path that no longer exists is dropped. Its removal made its folder writable already. */
 static void settle(struct needed_paths *paths, struct needed_path *item)
 {
 	unsigned int needs = item->needs;
