@@ -25,5 +25,4 @@ def test_each_ring_of_calls_is_named(tmp_path):
     result = check_calls(tmp_path, calls)
     lines = result.stderr.splitlines()
     rings = [sorted(set(line.removeprefix("call cycle: ").split(" -> "))) for line in lines]
-    assert result.returncode == 1
-    assert sorted(rings) == [["a.o", "b.o", "c.o"], ["d.o", "e.o"]]
+    assert (result.returncode, sorted(rings)) == (1, [["a.o", "b.o", "c.o"], ["d.o", "e.o"]])
