@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
+#include "lib/policy/rules.h"
 #include "lib/policy/stamp.h"
 
 #define PROFILES                                                                                   \
@@ -123,7 +124,7 @@ static void random_policies_give_the_same_specification(void **state)
 	(void)state;
 	need_root();
 	for (int round = 0; round < 2000; round++) {
-		char text[4096];
+		char text[8192];
 		struct compilation compiled;
 		AUTO_SPEC struct spec spec;
 		enum verdict verdict;
@@ -131,6 +132,10 @@ static void random_policies_give_the_same_specification(void **state)
 
 		text_format(text, sizeof(text), PROFILES "defaults = { %s }; rules = (",
 			    PICK(defaults));
+		/* With so many groups, the compiler indexes those that /etc/group has. */
+		for (int i = 0; round % 10 == 0 && i < MANY_GROUPS; i++)
+			text_append(text, sizeof(text),
+				    "{ groups = [\"none%d\"]; missing_ok = true; },", i);
 		for (uint64_t i = fixture_random(6); i > 0; i--)
 			text_format(text + strlen(text), sizeof(text) - strlen(text),
 				    "{ %s %s %s %s max_tasks = %d; },", PICK(whom), PICK(standing),
