@@ -19,15 +19,7 @@
 #define GIB (1024 * MIB)
 
 /* Closes *fd if it is open, marks it closed and keeps errno. */
-static inline void fd_close(int *fd)
-{
-	int saved = errno;
-
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-	errno = saved;
-}
+void fd_close(int *fd);
 
 static inline void auto_free(void *pointer)
 {
