@@ -6,7 +6,7 @@
 
 #include "lib/enter/ticket.h"
 #include "lib/policy/compiled.h"
-#include "lib/policy/stamp.h"
+#include "lib/policy/file.h"
 #include "lib/state/turns.h"
 #include "lib/wire/helper_messages.h"
 

@@ -144,7 +144,7 @@ def test_the_module_stays_thin():
     setting = b"max_address_space\0"
     assert setting in HELPER.read_bytes() and setting not in MODULE.read_bytes()
     code = int(re.search(r"(?m)^\.text +(\d+)", run(["size", "-A", MODULE]).ok())[1])
-    assert code <= 48 * 1024 or os.uname().machine != "x86_64"
+    assert code <= 47 * 1024 or os.uname().machine != "x86_64"
 
 
 def test_the_module_calls_nothing_that_would_upset_its_host():

@@ -7,8 +7,8 @@
 #include "lib/base/clock.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
+#include "lib/policy/file.h"
 #include "lib/policy/rules.h"
-#include "lib/policy/stamp.h"
 
 #define PROFILES                                                                                   \
 	"profiles = { p = { nice = 3; cpu_cores = \"0-2\"; tcp_bind = \"all\"; };"                 \

@@ -36,7 +36,7 @@ static int read_contents(const char *path, struct contents *contents, struct err
 {
 	free(contents->text);
 	*contents = (struct contents){ 0 };
-	contents->text = file_read(path, false, &contents->size, err);
+	contents->text = file_read(path, &contents->size, err);
 	return contents->text || err->errnum == ENOENT ? 0 : fail(err, "%s: %s", path, err->text);
 }
 

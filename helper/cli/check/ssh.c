@@ -114,7 +114,7 @@ static bool read_config(struct sshd *sshd, const char *path, bool in_match)
 
 	if (sshd->depth == MAX_DEPTH || sshd->files++ >= MAX_FILES)
 		return false;
-	text = file_read(path, false, &size, &err);
+	text = file_read(path, &size, &err);
 	if (!text && err.errnum != ENOENT)
 		add_note(sshd->check, "%s is not checked: %s", path, err.text);
 	sshd->depth++;

@@ -135,7 +135,7 @@ static int read_file(struct reading *reading, const char *name)
 
 	find_file(path, name);
 	if (reading->depth < MAX_DEPTH && reading->includes++ < MAX_INCLUDES)
-		text = file_read(path, false, &size, &ignored);
+		text = file_read(path, &size, &ignored);
 	if (!text && !reading->stack->unread && !(reading->stack->unread = strdup(path)))
 		return fail_memory(reading->err);
 	reading->depth++;

@@ -1,8 +1,8 @@
 /* Loading a policy for the compiled copy, which has to know what it was made from. */
 #pragma once
 
+#include "lib/policy/file.h"
 #include "lib/policy/policy.h"
-#include "lib/policy/stamp.h"
 
 struct source {
 	char *path;

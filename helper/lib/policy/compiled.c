@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "lib/policy/file.h"
-#include "lib/policy/stamp.h"
 
 void compiled_path(char out[PATH_MAX], const char *conf)
 {

@@ -1,14 +1,19 @@
-/* Opening the policy's files: never blocking, and for a login only those that root controls. */
+/* Opening and stamping the policy's files. It never blocks, and a login trusts only root's. */
 #include "lib/policy/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/stat.h>
+#include <sys/sysinfo.h>
 
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
 #include "lib/base/path.h"
 
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
+
+/* Several ticks of the kernel's coarse clock; and more than FAT's step, the longest. */
+#define FINE_STEP (50 * MSEC)
+#define COARSE_STEP (3 * SECOND)
 
 /* On the way, a sticky folder will do: what is opened in it has to be root's in its turn. */
 static int check_trust(const struct stat *status, const char *name, bool on_the_way,
@@ -157,10 +162,10 @@ char *file_read_stat(const char *path, bool trusted, struct stat *status, struct
 	return fd < 0 || read_all(fd, &text, status, err) < 0 ? NULL : take_ptr(text);
 }
 
-char *file_read(const char *path, bool trusted, size_t *size, struct error *err)
+char *file_read(const char *path, size_t *size, struct error *err)
 {
 	struct stat status = { 0 };
-	char *text = file_read_stat(path, trusted, &status, err);
+	char *text = file_read_stat(path, false, &status, err);
 
 	*size = (size_t)status.st_size;
 	return text;
@@ -172,4 +177,45 @@ bool file_is_same(const char *one, const char *other)
 
 	return strcmp(one, other) == 0 ||
 	       (stat(one, &a) == 0 && stat(other, &b) == 0 && path_same_file(&a, &b));
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec);
+}
+
+struct stamp stamp_of(const struct stat *status)
+{
+	return (struct stamp){ (int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,
+			       nanoseconds(status->st_mtim), nanoseconds(status->st_ctim) };
+}
+
+bool stamp_take(struct stamp *stamp, const char *path, mode_t type)
+{
+	struct error err;
+	AUTO_CLOSE int fd = type ? file_open(path, type, true, &err) : -1;
+	struct stat status;
+
+	*stamp = (struct stamp){ 0 };
+	if (type && fd < 0)
+		return err.errnum == ENOENT;
+	if ((type ? fstat(fd, &status) : stat(path, &status)) < 0)
+		return errno == ENOENT;
+	*stamp = stamp_of(&status);
+	return true;
+}
+
+bool stamp_is_settled(const struct stamp *stamp, int64_t taken)
+{
+	int64_t step = stamp->changed % SECOND ? FINE_STEP : COARSE_STEP;
+
+	/* One that is far ahead is from before the clock was set back. */
+	return stamp->changed < taken - step || stamp->changed > taken + 3600 * SECOND;
+}
+
+int64_t stamp_memory(void)
+{
+	struct sysinfo host;
+
+	return sysinfo(&host) < 0 ? -1 : (int64_t)host.totalram * host.mem_unit;
 }
