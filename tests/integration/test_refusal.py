@@ -371,3 +371,18 @@ def test_best_effort_drops_only_what_it_names_and_warns(policy, syslog, old_kern
     assert "Permission denied" in ssh("student1", WORK).err
     assert confined(ssh("student1", f"{WORK} && {PROBE}", old_kernel).ok())
     assert syslog.lines("sandlock.*fs_writable")
+
+
+# The last release's module runs the command as its compiler, and reads the answer on descriptor 3.
+ASK_FOR_A_POLICY = """
+import os, socket
+ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+argv, give = ["sandlock-compile", "/etc/sandlock.conf"], (os.POSIX_SPAWN_DUP2, theirs.fileno(), 3)
+os.posix_spawnp("sandlock", argv, {}, file_actions=[give])
+theirs.close()
+print(ours.recv(4096))
+"""
+
+
+def test_a_module_from_before_the_upgrade_is_given_the_cause():
+    assert "has just been upgraded" in run("/usr/bin/python3 -", input=ASK_FOR_A_POLICY).ok()
