@@ -186,6 +186,15 @@ def test_deny_syscalls_adds_to_the_list(policy, bits):
     assert ssh("student2", f"{line}; {call('keyctl', 999)}").ok() == "EPERM\nEPERM"
 
 
+@both_widths
+def test_deny_syscalls_knows_calls_that_are_newer_than_libseccomp(policy, bits):
+    calls = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
+    line = "; ".join(f"rawcall{'-32' * (bits == 32)} {n} -1" for n in calls.values())
+    assert "EPERM" not in ssh("student1", line).ok()
+    policy.confine(deny_syscalls=list(calls))
+    assert ssh("student2", line).ok().split() == ["EPERM"] * len(calls)
+
+
 def test_allow_syscalls_opens_only_what_it_names(policy):
     policy.confine(allow_syscalls=["keyctl"])
     answers = ssh("student1", f"{call('keyctl', 999)}; {call('add_key')}").ok().split()

@@ -4,6 +4,7 @@
 
 #include "launch/filter/filter.h"
 #include "launch/filter/rules.h"
+#include "lib/spec/value.h"
 
 /* clang-format off */
 static const char *const denied[] = {
@@ -43,6 +44,9 @@ void rules_add_deny_syscalls(struct rules *rules)
 		/* libc falls back from clone3() on ENOSYS alone. */
 		uint32_t refuse = SCMP_ACT_ERRNO(strcmp(call, "clone3") == 0 ? ENOSYS : EPERM);
 
+		/* filter.c refuses those by number. */
+		if (value_newer_syscall(call))
+			continue;
 		rules_add_number(rules, refuse, seccomp_syscall_resolve_name(call), call);
 		rules_add_ipc(rules, refuse, call);
 	}

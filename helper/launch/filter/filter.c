@@ -8,6 +8,7 @@
 #include "lib/base/array.h"
 #include "lib/base/syscalls.h"
 #include "lib/enter/enter.h"
+#include "lib/spec/value.h"
 #include "lib/wire/broker.h"
 
 #define CALL_DATA(member) offsetof(struct seccomp_data, member)
@@ -217,6 +218,21 @@ static int deny_open_tree_attr(const struct rules *rules, struct ticket *ticket,
 			    &(struct match){ CALL_DATA(nr), SYS_open_tree_attr }, 1, err);
 }
 
+/* Likewise for the names in deny_syscalls that libseccomp may not know. */
+static int deny_newer_calls(const struct spec *spec, struct ticket *ticket, struct error *err)
+{
+	const struct setting_value *list = spec_value(spec, SET_DENY_SYSCALLS);
+
+	for (size_t i = 0; i < list->count; i++) {
+		struct match call = { CALL_DATA(nr),
+				      (uint32_t)value_newer_syscall(list->strings[i]) };
+
+		if (call.value && prepend_rule(ticket, SCMP_ACT_ERRNO(EPERM), &call, 1, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static void free_rules(struct rules *rules)
 {
 	free(rules->list);
@@ -239,7 +255,9 @@ int filter_build(const struct spec *spec, const struct walls *walls, struct tick
 	}
 	if (guards_affinity && allow_pinning(ticket, err) < 0)
 		return -1;
-	return spec_number(spec, SET_ENFORCE) && !walls->nested
-		       ? deny_open_tree_attr(&rules, ticket, err)
-		       : 0;
+	if (!spec_number(spec, SET_ENFORCE))
+		return 0;
+	if (!walls->nested && deny_open_tree_attr(&rules, ticket, err) < 0)
+		return -1;
+	return deny_newer_calls(spec, ticket, err);
 }

@@ -35,9 +35,26 @@ static int check_setting_name(const char *name, struct error *err)
 	return fail(err, "\"%.64s\" is not a setting%s", name, suggestion.hint);
 }
 
+int value_newer_syscall(const char *name)
+{
+	/* Each does the work of an older call, and has the same number on every architecture. */
+	static const struct {
+		const char *name;
+		int number;
+	} calls[] = { { "fchmodat2", 452 },
+		      { "setxattrat", 463 },
+		      { "removexattrat", 466 },
+		      { "file_setattr", 469 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (strcmp(name, calls[i].name) == 0)
+			return calls[i].number;
+	return 0;
+}
+
 static int check_syscall_name(const char *name, struct error *err)
 {
-	if (seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR)
+	if (!value_newer_syscall(name) && seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR)
 		return fail(err, "\"%.64s\" is not a system call that libseccomp knows", name);
 	return 0;
 }

@@ -44,6 +44,9 @@ const char *value_item_source(const struct setting_value *value, size_t item);
 /* Spells out the ranges of a list of numbers, and drops repeats from any list. */
 MUST_CHECK int value_settle(enum setting_id id, struct setting_value *value, struct error *err);
 
+/* The number of a system call that libseccomp may be too old to know, or 0 for any other name. */
+int value_newer_syscall(const char *name);
+
 /* The checks that both reading and spec_finish() make. Their errors do not name the setting. */
 MUST_CHECK int value_check_number(enum setting_id id, int64_t number, struct error *err);
 MUST_CHECK int value_check_string(enum setting_id id, const char *text, struct error *err);
