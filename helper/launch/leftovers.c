@@ -20,7 +20,6 @@
 #include "lib/sandbox/purge.h"
 #include "lib/state/history/store.h"
 #include "lib/state/log_value.h"
-#include "lib/wire/cgroup_files.h"
 
 /* What a caller in a hurry waits for a sandbox that is not its own. A later one finishes. */
 #define SHORT_PURGE (250 * MSEC)
@@ -43,13 +42,9 @@ static bool has_lost_supervisor(const char *scope)
 	return true;
 }
 
-static void remove_cgroup(const char *path, int work)
+static void remove_cgroup(const char *path)
 {
-	static const char *const children[] = { CGROUP_MAIN, CGROUP_RESERVE };
-
-	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
-		(void)unlinkat(work, children[i], AT_REMOVEDIR);
-	if (rmdir(path) < 0)
+	if (purge_remove_cgroup(AT_FDCWD, path) < 0)
 		log_system(LOG_WARNING, "cannot remove the cgroup %s: %s", path, strerror(errno));
 }
 
@@ -70,7 +65,7 @@ static bool purge_cgroup(const char *found, struct purge *purge)
 		return false;
 	/* A scope goes by itself. */
 	if (!is_scope)
-		remove_cgroup(path, work);
+		remove_cgroup(path);
 	return true;
 }
 

@@ -120,6 +120,8 @@ static const int allowed[] = {
 	SCMP_SYS(fallocate),
 	/* The overrides. */
 	SCMP_SYS(fsync), SCMP_SYS(renameat), SCMP_SYS(renameat2),
+	/* The cgroups of runs. */
+	SCMP_SYS(mkdirat),
 	/* The members. */
 	SCMP_SYS(pidfd_open), SCMP_SYS(pidfd_send_signal), SCMP_SYS(pidfd_getfd), SCMP_SYS(kill),
 	SCMP_SYS(tgkill), SCMP_SYS(ptrace), SCMP_SYS(waitid), SCMP_SYS(wait4),

@@ -66,6 +66,7 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->memory.brk_due =
 		NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
+	sandbox->nested.gap = NEVER;
 	return 0;
 }
 

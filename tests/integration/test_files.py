@@ -209,7 +209,7 @@ def test_a_nested_run_narrows_the_list_and_refuses_mounts(policy):
         lambda line: as_student(f"sandlock run -r /srv/read -- {line}"),
         {"open('/srv/read/file')": "ok", "open('/srv/write/file')": "EACCES"},
     )
-    for flag in ("private-tmp=8M", "fs-denied=/srv", "network=none", "num-cpus=1", "workdir=/srv"):
+    for flag in ("private-tmp=8M", "fs-denied=/srv", "num-cpus=1", "workdir=/srv"):
         result = as_student(f"sandlock run --{flag} -- true")
         assert result.status == 125 and flag.split("=")[0].replace("-", "_") in result.err
 

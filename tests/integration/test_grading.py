@@ -129,7 +129,6 @@ def test_a_report_inside_a_login(policy):
     assert json.loads(ssh("student1", line % ("-t 0.2", "sleep")).ok())["verdict"] == "timeout"
     slow = line.replace("1 0 0", "1 0 20000") % ("--max-cpu-time 1", "exit:0")
     assert json.loads(ssh("student1", slow).ok())["verdict"] == "max_cpu_time"
-    assert "supervisor" in ssh("student1", "sandlock run --max-total-cpu-time 1 -- true").err
 
 
 def test_short_and_orphaned_processes_count_towards_the_total():

@@ -235,7 +235,7 @@ def test_a_nested_run_keeps_its_timeout(policy):
 
 
 @pytest.mark.parametrize(
-    "flag, setting", [("-P 5", "max_processes"), ("-m 64M", "max_memory"), ("-c 50", "max_cpu")]
+    "flag, setting", [("--cpu-cores 0", "cpu_cores"), ("--idle-timeout 5", "idle_timeout")]
 )
 def test_a_nested_run_refuses_by_name_what_needs_a_supervisor(flag, setting):
     result = run(f"sandlock run -- sandlock run {flag} -- echo ran", user="staff1")

@@ -41,7 +41,7 @@ struct run {
 	struct sigaction on_child;
 
 	int signals; /* a signalfd of what is passed on */
-	int session; /* to the supervisor; -1 when nested */
+	int session; /* to the supervisor, or -1. A nested run only reads from it */
 	pid_t pid;
 	int pidfd;
 	bool nested;
@@ -56,6 +56,17 @@ MUST_CHECK int run_start(struct run *run, struct error *err);
 
 /* wait.c. Returns the exit status. */
 int run_wait(struct run *run);
+
+/* nested.c: a run inside a sandbox. */
+
+/* Sets run->session, if the run needs the supervisor. Later children belong to the run. */
+MUST_CHECK int run_nested_open(struct run *run, struct ticket *ticket, struct error *err);
+
+/* In the command's process. */
+MUST_CHECK int run_nested_enter(const struct run *run, struct error *err);
+
+/* The totals then wait in run->session. -1 with errno set on failure. */
+MUST_CHECK int run_nested_close(void);
 
 /* tree.c: for a nested run, which has to end its own descendants. */
 void run_end_tree(struct run *run, int64_t kill_at);

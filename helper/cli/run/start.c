@@ -24,8 +24,6 @@ struct launch {
 
 static int enter(const struct run *run, struct ticket *ticket, struct error *err)
 {
-	if (run->nested && tag_set_nested() < 0)
-		return fail_errno(err, "cannot set RLIMIT_RTTIME, which marks a run in a sandbox");
 	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
 		return -1;
 	ticket_close(ticket);
@@ -60,6 +58,8 @@ static _Noreturn void become_command(void *argument)
 	struct error err;
 
 	fd_close(&launch->ours);
+	if (run->nested && run_nested_enter(run, &err) < 0)
+		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
 	/* If no ticket comes, the front has failed and says why. */
 	if (announce(launch->theirs) < 0 ||
 	    ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
@@ -105,14 +105,12 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	struct tag tag;
 
 	if (tag_get(0, &tag)) {
-		if (clock_has_fraction(spec_number(run->spec, SET_MAX_CPU_TIME)) &&
-		    ticket_cannot_enforce(ticket, run->spec, SET_MAX_CPU_TIME,
-					  "inside a sandbox it must be whole seconds", err) < 0)
-			return -1;
 		run->nested = run->own_child = true;
 		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
 			return fail_errno(err, "cannot become the reaper of the command's orphans");
-		return prepare_nested_ticket(run->spec, run->argv[0], ticket, err);
+		if (prepare_nested_ticket(run->spec, run->argv[0], ticket, err) < 0)
+			return -1;
+		return run_nested_open(run, ticket, err);
 	}
 	how.deadline = clock_add(clock_now() + PREPARE_TIME,
 				 MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
@@ -152,7 +150,8 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	if (ticket_send(launch->ours, ticket, deadline) < 0)
 		return fail_errno(err, "cannot start the command");
 	run->launch = take_fd(&launch->ours);
-	run->session = take_fd(&ticket->fds[TICKET_SESSION]);
+	if (!run->nested)
+		run->session = take_fd(&ticket->fds[TICKET_SESSION]);
 	return 0;
 }
 
@@ -163,6 +162,7 @@ int run_start(struct run *run, struct error *err)
 	int result = -1;
 
 	ticket_init(&ticket);
+	run->session = -1;
 	if (message_pair(&launch.ours, &launch.theirs) < 0)
 		return fail_errno(err, "cannot make a socket for the command");
 	if (run_adopt_path(run, err) == 0 && catch_signals(run, err) == 0 &&

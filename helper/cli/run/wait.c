@@ -84,7 +84,7 @@ static void command_changed(struct run *run, struct child_event event)
 	} else if (event.code == CLD_EXITED || event.code == CLD_KILLED ||
 		   event.code == CLD_DUMPED) {
 		run->end.command = event;
-		if (run->own_child && run->spec->tallied)
+		if (run->own_child && run->spec->tallied && !run->nested)
 			tell(run, WIRE_FINISH, NULL);
 	}
 }
@@ -227,11 +227,28 @@ static int wait_for_event(struct run *run, int64_t deadline)
 	return 0;
 }
 
+static void take_nested_totals(struct run *run)
+{
+	struct run_totals *totals = &run->end.totals, own = *totals;
+	struct error err;
+
+	if (run->session < 0 || run_nested_close() < 0) {
+		error_format(&err, 0, "the supervisor died, so the command was ended");
+		give_up(run, &err);
+		return;
+	}
+	read_session(run);
+	totals->wall = own.wall;
+	if (!totals->killed_by[0])
+		memcpy(totals->killed_by, own.killed_by, sizeof(own.killed_by));
+}
+
 static void wait_nested(struct run *run)
 {
 	int64_t deadline = timeout_at(run);
 	int64_t grace = MAX(spec_number(run->spec, SET_STOP_GRACE), 0);
 	struct run_end *end = &run->end;
+	bool supervised = run->session >= 0;
 
 	while (is_running(run) && clock_now() < deadline && wait_for_event(run, deadline) == 0)
 		;
@@ -242,9 +259,11 @@ static void wait_nested(struct run *run)
 			   text_nanoseconds(deadline - run->began).text);
 	else if (run->spec->tallied)
 		grace = 0;
-	/* Once we are gone, nobody would keep the deadline for what the command left behind. */
-	if (deadline != NEVER || run->spec->tallied)
+	/* Once we are gone, what the command left behind would have no deadline and no budget. */
+	if (deadline != NEVER || run->spec->tallied || supervised)
 		run_end_tree(run, clock_add(clock_now(), grace));
+	if (supervised)
+		take_nested_totals(run);
 }
 
 static void wait_supervised(struct run *run)

@@ -23,7 +23,6 @@ struct lesson {
 	bool connects[PORTS], binds[PORTS];
 	bool uses_network, calls_loopback;
 	struct string_set destinations, calls;
-	bool nested; /* so `run` could give it no budget and no mounts of its own */
 };
 
 static void add_word(struct lesson *lesson, struct string_set *words, const char *word)
@@ -145,7 +144,7 @@ static void put_ports(FILE *out, enum setting_id id, const bool *used)
 static void put_network(FILE *out, const struct lesson *lesson)
 {
 	if (!lesson->uses_network) {
-		put(out, "%snetwork = \"none\";\n", lesson->nested ? "# " : "");
+		put(out, "network = \"none\";\n");
 		return;
 	}
 	if (lesson->binds[0] && lesson->calls_loopback)
@@ -170,22 +169,17 @@ static int64_t mebibytes_with_headroom(int64_t bytes)
 static void put_budget(FILE *out, const struct lesson *lesson)
 {
 	const struct peaks *peaks = &lesson->peaks;
-	const char *mark = lesson->nested ? "# " : "";
 
-	if (lesson->nested)
-		put(out, "# A run inside a sandbox cannot have these; a profile can.\n");
-	put(out, "%smax_memory = \"%" PRId64 "M\";  # it used %s", mark,
+	put(out, "max_memory = \"%" PRId64 "M\";  # it used %s",
 	    mebibytes_with_headroom(MAX(peaks->memory, peaks->memory_asked)),
 	    text_size(peaks->memory).text);
 	if (peaks->memory_asked > peaks->memory + SIZE_STEP)
 		put(out, ", and asked for %s", text_size(peaks->memory_asked).text);
-	put(out, "\n%smax_processes = %" PRId64 ";  # it had %" PRId64 "\n", mark,
-	    2 * peaks->processes + 2, peaks->processes);
+	put(out, "\nmax_processes = %" PRId64 ";  # it had %" PRId64 "\n", 2 * peaks->processes + 2,
+	    peaks->processes);
 	if (lesson->paths.runs_java)
-		put(out,
-		    "%svirtual_proc = false;  # or Java would keep its heap to a quarter of "
-		    "max_memory\n",
-		    mark);
+		put(out, "virtual_proc = false;  # or Java would keep its heap to a quarter of "
+			 "max_memory\n");
 }
 
 /* The caller frees it. */
@@ -274,9 +268,9 @@ static int learn_main(struct cli *cli, int argc, char **argv)
 		cli_fail(&err);
 		return EXIT_RUN_FAILED;
 	}
-	lesson.nested = tag_get(0, &tag);
+	/* A run inside a sandbox has no mounts of its own. */
 	lesson.paths = (struct needed_paths){ base, realpath(spec.account.home, home) ? home : "/",
-					      !lesson.nested, .all = NULL };
+					      !tag_get(0, &tag), .all = NULL };
 	status = learn(&lesson, argv + optind, file, &err);
 	learn_paths_free(&lesson.paths);
 	survey_free(base);

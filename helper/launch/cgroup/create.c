@@ -105,9 +105,12 @@ void cgroup_close_files(struct cgroup_files *files)
 		fd_close(&files->fds[i]);
 }
 
-static int make_children(int work, struct error *err)
+static int make_children(int work, uid_t supervisor_uid, struct error *err)
 {
 	static const char *const children[] = { CGROUP_MAIN, CGROUP_RESERVE };
+	/* For the cgroups of nested runs. Nothing can be moved out of "main" with these. */
+	static const char *const delegated[] = { CGROUP_MAIN, CGROUP_MAIN "/cgroup.procs",
+						 CGROUP_MAIN "/cgroup.subtree_control" };
 	struct stat above;
 
 	/* Whoever may remove the cgroup has to remove its children first. */
@@ -118,6 +121,9 @@ static int make_children(int work, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
 		if (mkdirat(work, children[i], 0755) < 0 && errno != EEXIST)
 			return fail_errno(err, "cannot make the cgroup %s", children[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(delegated); i++)
+		if (fchownat(work, delegated[i], supervisor_uid, (gid_t)-1, 0) < 0)
+			return fail_errno(err, "cannot give %s to the supervisor", delegated[i]);
 	return 0;
 }
 
@@ -152,8 +158,6 @@ static int open_files(int work, int pool, struct cgroup_files *files, struct err
 		[CGROUP_CPUS] = "cpuset.cpus",
 	};
 
-	if (make_children(work, err) < 0)
-		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		files->fds[i] =
 			openat(work, names[i], (i == CGROUP_WORK ? O_PATH : O_WRONLY) | O_CLOEXEC);
@@ -199,6 +203,7 @@ int cgroup_create(const struct cgroup_request *request, struct cgroup_files *fil
 		return fail_errno(err, "cannot open the cgroup of the pool %s", request->id.pool);
 	text_format(files->pool, sizeof(files->pool), "%s", request->id.pool);
 	if ((work = make_child(parent, files->name, err)) < 0 ||
+	    make_children(work, request->supervisor_uid, err) < 0 ||
 	    open_files(work, pool, files, err) < 0) {
 		cgroup_close_files(files);
 		return -1;

@@ -8,6 +8,7 @@
 #include "lib/base/array.h"
 #include "lib/base/syscalls.h"
 #include "lib/enter/enter.h"
+#include "lib/sandbox/nested.h"
 #include "lib/spec/value.h"
 #include "lib/wire/broker.h"
 
@@ -125,10 +126,12 @@ static int list_rules(struct rules *rules, const struct walls *walls, bool guard
 	if (walls->counts_in_kernel && (traps & TRAP_FORK))
 		traps ^= TRAP_FORK | TRAP_THREAD;
 
-	/* Our own two calls are native, and the calls for memory differ by architecture. */
+	/* Our own calls are native, and the calls for memory differ by architecture. */
 	rules->arch = RULE_NATIVE;
 	if (spec->kind == SPEC_LOGIN)
 		rules_add_number(rules, SCMP_ACT_NOTIFY, ENTER_HELLO_CALL, "sshd's children");
+	if (!walls->nested)
+		rules_add_number(rules, SCMP_ACT_NOTIFY, NESTED_CALL, "runs inside");
 	/* A refusal outranks the trap that a nested run inherits from its login. */
 	if (spec_has_broker(spec) || walls->nested)
 		rules_add_number(rules, walls->nested ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY,

@@ -83,12 +83,10 @@ int network_isolate(struct builder *b)
 		return make_private(b);
 	if (spec_number(b->spec, SET_NETWORK) != NETWORK_NONE)
 		return 0;
-	if (b->walls->nested)
-		return builder_cannot(b, SET_NETWORK, b->no_mounts);
 	if (*shared >= 0) {
 		if (setns(*shared, CLONE_NEWNET) < 0)
 			return fail_errno(b->err, "network: cannot join the sandbox's namespace");
-	} else if (geteuid() == 0 || b->has_mounts) {
+	} else if ((geteuid() == 0 && !b->walls->nested) || b->has_mounts) {
 		*shared = create_namespace();
 		if (*shared < 0 && errno != EPERM && errno != EINVAL && errno != ENOSPC)
 			return fail_errno(b->err, "network: cannot make a namespace");

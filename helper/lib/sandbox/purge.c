@@ -1,6 +1,7 @@
 /* Ending a sandbox that has lost its supervisor. */
 #include "lib/sandbox/purge.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
@@ -58,6 +59,21 @@ static bool is_empty(int cgroup)
 	if (fd_read_file(cgroup, "cgroup.events", events, sizeof(events)) < 0)
 		return errno == ENOENT || errno == ENODEV;
 	return strstr(events, "populated 0") != NULL;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as runs are nested, which is bounded. */
+int purge_remove_cgroup(int parent, const char *name)
+{
+	AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSEDIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	const struct dirent *entry;
+
+	if (folder)
+		(void)take_fd(&fd);
+	while (folder && (entry = readdir(folder)))
+		if (entry->d_type == DT_DIR && entry->d_name[0] != '.')
+			(void)purge_remove_cgroup(dirfd(folder), entry->d_name);
+	return unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 bool purge_sandbox(struct purge *purge, struct purge_cgroup cgroup)

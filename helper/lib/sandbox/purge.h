@@ -25,3 +25,6 @@ struct purge {
  * own processes, and must not keep the socket there with them.
  */
 MUST_CHECK bool purge_sandbox(struct purge *purge, struct purge_cgroup cgroup);
+
+/* Removes an empty cgroup with those beneath it. -1 with errno set on failure. */
+int purge_remove_cgroup(int parent, const char *name);

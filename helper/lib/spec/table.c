@@ -50,15 +50,13 @@ static int check_greeting(const char *text, struct error *err)
 }
 
 static const struct setting_info table[SET_COUNT] = {
-	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm',
-			     .traits = RELOADABLE | NOT_NESTED | OF_RAM,
+	[SET_MAX_MEMORY] = { "max_memory", SIZE(1), .letter = 'm', .traits = RELOADABLE | OF_RAM,
 			     .help = "memory in use, whole sandbox" },
 	[SET_MAX_PROCESSES] = { "max_processes", COUNT(MAX_PIDS, 64), .letter = 'P',
-				.traits = RELOADABLE | NOT_NESTED,
+				.traits = RELOADABLE,
 				.help = "processes at one time; threads are free" },
 	[SET_MAX_CPU] = { "max_cpu", TYPE_PERCENT, 1, 100 * MAX_CORES, SETTING_OFF, .letter = 'c',
-			  .traits = RELOADABLE | NOT_NESTED,
-			  .help = "percent of one core, whole sandbox" },
+			  .traits = RELOADABLE, .help = "percent of one core, whole sandbox" },
 	[SET_CPU_BURST] = { "cpu_burst", DURATION, .traits = RELOADABLE | NOT_NESTED,
 			    .help = "CPU time that may be used above max_cpu" },
 	[SET_MAX_TASKS] = { "max_tasks", COUNT(INT32_MAX, 4096), .traits = SUPERVISED,
@@ -71,7 +69,7 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_CPU_TIME] = { "max_cpu_time", DURATION, .traits = SUPERVISED | FRACTIONS,
 			       .help = "CPU time, each process" },
 	[SET_MAX_TOTAL_CPU_TIME] = { "max_total_cpu_time", DURATION,
-				     .traits = RELOADABLE | NOT_NESTED | FRACTIONS,
+				     .traits = RELOADABLE | FRACTIONS,
 				     .help = "CPU time, all processes together" },
 	[SET_MAX_CORE_SIZE] = { "max_core_size", SIZE(0), .traits = ZERO_IS_LITERAL,
 				.help = "size of a core dump; 0 for none" },

@@ -74,6 +74,13 @@ struct backend {
 	/* When memory.brk_due comes: ends those refusals that have lasted long enough. */
 	void (*expire_brk)(struct sandbox *sandbox);
 
+	/* Runs inside the sandbox. */
+
+	/* Its command is about to start. */
+	void (*enclose_run)(struct sandbox *sandbox, struct nested_run *run,
+			    const struct member *command);
+	void (*release_run)(struct nested_run *run);
+
 	/* The sandbox as a whole. */
 
 	/* Holds it to these cores, beyond each member's own affinity; with NULL, to none. */

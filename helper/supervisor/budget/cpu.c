@@ -5,6 +5,7 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/nested.h"
 #include "supervisor/budget/tracer.h"
 
 #define LONGEST_UNSEEN_TAIL (20 * MSEC)
@@ -31,13 +32,15 @@ void cpu_sample(struct sandbox *sandbox, struct member *member)
 	member->children_cpu += children;
 	cpu->prepaid -= paid;
 	sandbox->backend->charge(sandbox, member->login, member->ran + children - paid, 0);
+	nested_charge(member, member->ran, children);
 }
 
 void cpu_part(struct sandbox *sandbox, struct member *member)
 {
 	const struct member *parent = member_find(sandbox, member->stat.parent);
-	bool reaped_inside = member->has_parent &&
-			     !(parent && (parent->stat.ignored_signals & SIGNAL_BIT(SIGCHLD)));
+	bool reaped = !(parent && (parent->stat.ignored_signals & SIGNAL_BIT(SIGCHLD)));
+	bool reaped_inside = member->has_parent && reaped;
+	struct nested_run *run;
 
 	/* With its clock gone and no parent to show the rest, assume that it ran to the end. */
 	if (!reaped_inside && read_clock(member) < 0 && member->stat.state == 'R')
@@ -48,6 +51,10 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 	tracer_forget(sandbox, member->pid);
 	if (reaped_inside)
 		sandbox->cpu.prepaid += member->cpu + member->children_cpu;
+	/* A run's orphans are waited for by its front. */
+	if (reaped)
+		FOREACH_RUN_OF(run, member)
+			run->prepaid += member->cpu + member->children_cpu;
 }
 
 struct cpu_terms cpu_terms_of(const struct sandbox *sandbox)

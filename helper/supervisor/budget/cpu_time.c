@@ -11,6 +11,23 @@
 /* The low bits of a process's clock choose what it counts; 0 is the ticks, as RLIMIT_CPU does. */
 #define CLOCK_KIND_BITS 3
 
+/* The run whose RLIMIT_CPU the member has, or NULL if it has its login's. */
+static struct nested_run *limiting_run(const struct member *member, int64_t *seconds)
+{
+	struct nested_run *run, *found = NULL;
+
+	*seconds = member->login->max_cpu_time;
+	FOREACH_RUN_OF(run, member) {
+		int64_t own = clock_seconds(run->limits[SET_MAX_CPU_TIME]);
+
+		if (own > 0 && (*seconds <= 0 || own <= *seconds)) {
+			*seconds = own;
+			found = run;
+		}
+	}
+	return found;
+}
+
 static void last_calls_ready(struct sandbox *sandbox, struct source *source, uint32_t events)
 {
 	struct signalfd_siginfo signal;
@@ -18,16 +35,20 @@ static void last_calls_ready(struct sandbox *sandbox, struct source *source, uin
 	(void)events;
 	while (read(source->fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		struct member *member = member_find(sandbox, signal.ssi_int);
+		struct limit_hit hit = { .setting = SET_MAX_CPU_TIME, .action = LIMIT_KILLED };
+		struct nested_run *run;
+		int64_t seconds;
 
 		if (!member || member->dying || signal.ssi_code != SI_TIMER)
 			continue;
-		notice_limit(sandbox,
-			     &(struct limit_hit){ .setting = SET_MAX_CPU_TIME,
-						  .action = LIMIT_KILLED,
-						  .cap = member->login->max_cpu_time * SECOND,
-						  .use = member->login->max_cpu_time * SECOND,
-						  .pid = member->pid,
-						  .command = member->stat.command });
+		run = limiting_run(member, &seconds);
+		hit.cap = hit.use = seconds * SECOND;
+		hit.pid = member->pid;
+		hit.command = member->stat.command;
+		if (run)
+			notice_run_limit(sandbox, run, &hit);
+		else
+			notice_limit(sandbox, &hit);
 	}
 }
 
@@ -49,10 +70,13 @@ void cpu_time_watch(struct member *member)
 	struct sigevent ring = { .sigev_notify = SIGEV_SIGNAL,
 				 .sigev_signo = CPU_TIME_SIGNAL,
 				 .sigev_value.sival_int = member->pid };
-	struct itimerspec at = { .it_value.tv_sec = (time_t)member->login->max_cpu_time };
+	struct itimerspec at = { 0 };
+	int64_t seconds;
 
+	(void)limiting_run(member, &seconds);
+	at.it_value.tv_sec = (time_t)seconds;
 	member->has_last_call =
-		member->login->max_cpu_time > 0 && member->clock &&
+		seconds > 0 && member->clock &&
 		timer_create(member->clock & ~CLOCK_KIND_BITS, &ring, &member->last_call) == 0;
 	if (member->has_last_call)
 		(void)timer_settime(member->last_call, TIMER_ABSTIME, &at, NULL);

@@ -9,6 +9,10 @@
 #define RESERVE_PROCESSES 8
 #define RESERVE_MEMORY (16 * MIB)
 
+/* Keeps the arithmetic of the meter far from overflow; no host comes near either. */
+#define LARGEST_MEMORY ((int64_t)1 << 56)
+#define LARGEST_CPU 1000000
+
 /* Processes. */
 
 struct fork_facts {
@@ -91,6 +95,10 @@ int64_t decide_quota(struct cpu_terms terms, int64_t balance, int cores);
 
 #define SHORTEST_GAP (2 * MSEC)
 #define LONGEST_GAP (100 * MSEC)
+/* Of a run that is to have a report. */
+#define TOTALS_GAP (10 * MSEC)
+/* Growth of the estimate, as a part of the peak, that is worth an exact figure. */
+#define PEAK_STEP 32
 
 struct pacing_facts {
 	int cores;

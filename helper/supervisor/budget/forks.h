@@ -22,7 +22,7 @@ void forks_watch_tasks(struct sandbox *sandbox);
 struct pending_clone {
 	pid_t tid;
 	pid_t from;    /* of a fork: its child has a later pid */
-	pid_t process; /* of a new thread */
+	pid_t process; /* of a new thread, or of a fork in a nested run */
 	int64_t cpu;   /* the thread's, when it was first seen running; or -1 */
 	bool counted;
 };

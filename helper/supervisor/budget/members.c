@@ -9,6 +9,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/memory.h"
+#include "supervisor/budget/nested.h"
 #include "supervisor/output/notice.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
@@ -36,6 +37,7 @@ static void sample_arrival(struct sandbox *sandbox, struct member *member)
 	member->arrived = clock_now();
 	member->stat.before_exec = true;
 	sample_member(sandbox, member, member->arrived);
+	nested_arrive(sandbox, member);
 	member->busy = true;
 	member->login->orphans += member->login->ending && !member->has_parent;
 	cpu_sample(sandbox, member);
@@ -43,8 +45,7 @@ static void sample_arrival(struct sandbox *sandbox, struct member *member)
 	sandbox->meter.members_changed = true;
 	sandbox->meter.busy_threads++;
 	pacing_wake(sandbox);
-	due_by(&sandbox->meter.due,
-	       clock_now() + sandbox->backend->gap(sandbox, sandbox->meter.busy_threads));
+	due_by(&sandbox->meter.due, clock_now() + pacing_gap(sandbox, sandbox->meter.busy_threads));
 }
 
 static void drop(struct sandbox *sandbox, struct member *member)
@@ -55,6 +56,7 @@ static void drop(struct sandbox *sandbox, struct member *member)
 	sandbox->backend->departed(sandbox, member);
 	cpu_part(sandbox, member);
 	memory_part(sandbox, member);
+	nested_part(sandbox, member);
 	if (member->has_doorbell)
 		(void)timer_delete(member->doorbell);
 	sandbox->meter.members_changed = true;

@@ -100,6 +100,8 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 {
 	struct proc_share share;
 
+	member->files_held = member->shared_memory;
+	member->files_mapped = 0;
 	if (member->dying)
 		return 0;
 	if (sandbox->backend->would_block(sandbox, member, FILES_MAPPINGS))
@@ -112,8 +114,8 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 	sandbox->memory.lazy |= share.lazy > 0;
 	member->writes_files |= share.shared >= MIB;
 	if (share.shared > 0)
-		share.shared = MAX(share.shared - shared_memory_mapped_by(found, member), 0);
-	return share.anonymous + share.shared + member->status.page_tables;
+		member->files_mapped = MIN(share.shared, shared_memory_mapped_by(found, member));
+	return share.anonymous + share.shared - member->files_mapped + member->status.page_tables;
 }
 
 void memory_weigh(struct sandbox *sandbox, shared_memory_search *search)
@@ -129,7 +131,7 @@ void memory_weigh(struct sandbox *sandbox, shared_memory_search *search)
 	memory->in_files = found.in_shm + memory->segments + found.semaphores_and_messages;
 	memory->shared_memory = found.in_memfds + memory->in_files;
 	memory->used = memory->shared_memory;
-	memory->grown = 0;
+	memory->grown = memory->grown_unmapped = 0;
 	memory->lazy = false;
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		member->memory = measure_member(sandbox, member, &found);

@@ -6,6 +6,7 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
+#include "supervisor/budget/nested.h"
 
 /* The kernel checks CPU timers on its tick, so this rings at the first tick that it runs in. */
 #define DOORBELL_DELAY (MSEC / 10)
@@ -78,10 +79,11 @@ void meter_poll(struct sandbox *sandbox)
 	backend->enforce(sandbox);
 
 	meter->polled = now;
+	nested_enforce(sandbox);
 	if (meter->busy_threads == 0 && !meter->members_changed && arm_doorbells(sandbox))
 		gap = backend->rest(sandbox);
 	else
-		gap = MAX(gap, backend->gap(sandbox, meter->busy_threads));
+		gap = MAX(gap, pacing_gap(sandbox, meter->busy_threads));
 	meter->members_changed = false;
 	if (gap != NEVER)
 		due_by(&meter->due, clock_now() + gap);

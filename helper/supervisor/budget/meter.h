@@ -39,6 +39,9 @@ void cpu_time_part(struct sandbox *sandbox, struct member *member);
 
 /* pacing.c: when the meter has to look next. */
 
+/* How long that many threads can be left alone, for the limits of the sandbox and of its runs. */
+int64_t pacing_gap(const struct sandbox *sandbox, int threads);
+
 /* How long the sandbox can be left alone, even if it fills every core. */
 int64_t pacing_leeway(const struct sandbox *sandbox);
 

@@ -8,9 +8,14 @@
 #define LONGEST_LEEWAY (32 * MSEC)
 #define LONGEST_TICK (10 * MSEC)
 
+int64_t pacing_gap(const struct sandbox *sandbox, int threads)
+{
+	return MIN(sandbox->backend->gap(sandbox, threads), sandbox->nested.gap);
+}
+
 int64_t pacing_leeway(const struct sandbox *sandbox)
 {
-	return MIN(sandbox->backend->gap(sandbox, sandbox->meter.cores), LONGEST_LEEWAY);
+	return MIN(pacing_gap(sandbox, sandbox->meter.cores), LONGEST_LEEWAY);
 }
 
 void pacing_wake(struct sandbox *sandbox)

@@ -40,6 +40,11 @@ MUST_CHECK int traps_listen(struct sandbox *sandbox, struct login *login, int *f
 /* Answers CALL_MMAP, CALL_MREMAP and CALL_SHMGET. */
 void memory_request(struct sandbox *sandbox, struct login *login, const struct call *call);
 
+/* nested_requests.c: a run inside the sandbox asks for limits of its own. */
+
+/* Answers CALL_NESTED. */
+void nested_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+
 /* on_exec.c: narrowing the budget when a program starts. */
 
 /* Answers CALL_EXEC. */

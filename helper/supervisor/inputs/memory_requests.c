@@ -6,6 +6,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/nested.h"
 #include "supervisor/output/notice.h"
 
 #define LARGEST_REQUEST (INT64_MAX / 4)
@@ -29,6 +30,14 @@ static bool remaps_memory(const struct call *call)
 	return !maps.file;
 }
 
+static void deny(struct sandbox *sandbox, const struct call *call)
+{
+	/* malloc() would go on to brk(), which cannot be trapped. */
+	if (call->kind == CALL_MMAP)
+		sandbox->backend->refuse_brk(sandbox, call->tid);
+	call_fail(call, ENOMEM);
+}
+
 /* Returns true if the call was answered. */
 static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t bytes, int64_t held)
 {
@@ -40,10 +49,7 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 						   .pid = call->tid });
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return false;
-	/* malloc() would go on to brk(), which cannot be trapped. */
-	if (call->kind == CALL_MMAP)
-		sandbox->backend->refuse_brk(sandbox, call->tid);
-	call_fail(call, ENOMEM);
+	deny(sandbox, call);
 	return true;
 }
 
@@ -88,6 +94,11 @@ static void request_mapping(struct sandbox *sandbox, struct login *login, const 
 	/* If another of its threads has yet to make its call, that is caught as growth. */
 	member->claim.tid = 0;
 	memory_sample(sandbox, member, 0);
+	if (member->run && (call->kind == CALL_MMAP || remaps_memory(call)) &&
+	    !nested_grant(sandbox, member, bytes)) {
+		deny(sandbox, call);
+		return;
+	}
 	if (bytes > sandbox->budget.memory || !sandbox->backend->fits(sandbox, bytes)) {
 		if ((call->kind == CALL_MREMAP && !remaps_memory(call)) ||
 		    !refuse(sandbox, call, bytes, sandbox->memory.claimed))

@@ -8,6 +8,7 @@
 #include <sys/ptrace.h>
 
 #include "lib/enter/enter.h"
+#include "lib/sandbox/nested.h"
 #include "lib/wire/broker.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
@@ -134,6 +135,7 @@ static const struct trap {
 } traps[] = {
 	[CALL_HELLO] = { take_in, { NULL } },
 	[CALL_BROKER] = { give_broker, { NULL } },
+	[CALL_NESTED] = { nested_request, { NULL } },
 	[CALL_FORK] = { request_clone, { "clone", "vfork", "fork" } },
 	[CALL_SIGACTION] = { restart_after_sigchld, { "rt_sigaction" } },
 	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
@@ -174,6 +176,8 @@ static enum call_kind identify(struct call *call, const struct seccomp_data *dat
 		return CALL_HELLO;
 	if (data->nr == BROKER_CALL)
 		return CALL_BROKER;
+	if (data->nr == NESTED_CALL)
+		return CALL_NESTED;
 	if (data->arch == SCMP_ARCH_X86 && (data->nr == I386_IPC || data->nr == I386_SHMGET)) {
 		if (data->nr == I386_IPC)
 			memmove(call->args, call->args + 1, 3 * sizeof(call->args[0]));

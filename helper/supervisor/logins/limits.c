@@ -13,10 +13,6 @@
 #include "supervisor/output/notice.h"
 #include "supervisor/output/run_report.h"
 
-/* Keeps the arithmetic of the meter far from overflow; no host comes near either. */
-#define LARGEST_MEMORY ((int64_t)1 << 56)
-#define LARGEST_CPU 1000000
-
 void limits_apply(struct sandbox *sandbox)
 {
 	struct budget restricted = overrides_budget(&sandbox->account.overrides, clock_unix());

@@ -10,10 +10,6 @@
 #include "supervisor/output/notice.h"
 #include "supervisor/output/run_report.h"
 
-#define TOTALS_GAP (10 * MSEC)
-/* Growth of the estimate, as a part of the peak, that is worth an exact figure. */
-#define PEAK_STEP 32
-
 void totals_kill(struct sandbox *sandbox, struct login *login, const char *reason, const char *why)
 {
 	if (!login->ending) {

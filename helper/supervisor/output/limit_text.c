@@ -101,6 +101,9 @@ struct limit_sentence limit_describe(const struct limit_hit *hit)
 	else if (hit->setting == SET_MAX_CPU)
 		SAY("max_cpu is %" PRId64 "%%: killed %s, which evaded the throttle", hit->cap,
 		    who);
+	else if (hit->setting == SET_MAX_TOTAL_CPU_TIME)
+		SAY("ending this run: it has used its %s of CPU time (max_total_cpu_time)",
+		    text_nanoseconds(hit->cap).text);
 	else if (hit->setting == SET_MAX_CPU_TIME)
 		SAY("max_cpu_time is %s: killed %s", text_nanoseconds(hit->cap).text, who);
 	else

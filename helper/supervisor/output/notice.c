@@ -140,6 +140,19 @@ static const char *find_command(const struct sandbox *sandbox, pid_t pid, struct
 	return member && member->sampled ? member->stat.command : "?";
 }
 
+static bool is_too_soon(const struct pace *pace, pid_t pid, int64_t now)
+{
+	return now < pace->quiet_until || (pace->pid == pid && now - pace->said < REPEAT_TIME);
+}
+
+static struct pace pace_after(const struct pace *pace, pid_t pid, int64_t now)
+{
+	return (struct pace){ .quiet_until =
+				      MAX(pace->quiet_until, now - NOTICE_BURST) + NOTICE_PACE,
+			      .said = now,
+			      .pid = pid };
+}
+
 void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 {
 	/* The kernel, a pool and the site's limits act whatever `enforce` says. */
@@ -157,7 +170,7 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 	hit.suppressed = pace->suppressed;
 	if (hit.scope == SCOPE_SANDBOX)
 		run_report_limit(sandbox, &hit);
-	if (now < pace->quiet_until || (pace->pid == hit.pid && now - pace->said < REPEAT_TIME)) {
+	if (is_too_soon(pace, hit.pid, now)) {
 		pace->suppressed++;
 		count_repeat(&sandbox->notices, &hit);
 		return;
@@ -172,10 +185,29 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 		  " pid=%d command=%s suppressed=%" PRId64,
 		  value_external(hit.setting, hit.cap), value_external(hit.setting, hit.use),
 		  hit.amount, hit.pid, log_value(event->command).text, hit.suppressed);
-	*pace = (struct pace){ .quiet_until =
-				       MAX(pace->quiet_until, now - NOTICE_BURST) + NOTICE_PACE,
-			       .said = now,
-			       .pid = hit.pid };
+	*pace = pace_after(pace, hit.pid, now);
+}
+
+void notice_run_limit(const struct sandbox *sandbox, struct nested_run *run,
+		      const struct limit_hit *given)
+{
+	struct pace *pace = &run->paces[given->action == LIMIT_KILLED];
+	struct limit_hit hit = *given;
+	int64_t now = clock_now();
+	struct limit_sentence line;
+	struct proc_stat stat;
+
+	hit.cap = run->limits[hit.setting];
+	run_report_nested_limit(sandbox, run, &hit);
+	if (run->socket < 0 || hit.action == LIMIT_THROTTLED ||
+	    (hit.action != LIMIT_STOPPED && is_too_soon(pace, hit.pid ? hit.pid : -1, now)))
+		return;
+	*pace = pace_after(pace, hit.pid ? hit.pid : -1, now);
+	if (!hit.command)
+		hit.command = find_command(sandbox, hit.pid, &stat);
+	line = limit_describe(&hit);
+	if (message_send_data(run->socket, WIRE_NOTICE, line.text, strlen(line.text), 0) < 0)
+		log_debug("a message to a run was lost");
 }
 
 void notice_throttle(struct sandbox *sandbox)

@@ -29,3 +29,7 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid);
 /* "event=EVENT user=USER" and the further key=value pairs, to syslog and the history. */
 void notice_log(const struct sandbox *sandbox, int priority, const char *event, const char *format,
 		...) PRINTF_LIKE(4, 5);
+
+/* A nested run has met a limit of its own. Only the run is told, as the account has met none. */
+void notice_run_limit(const struct sandbox *sandbox, struct nested_run *run,
+		      const struct limit_hit *given);

@@ -94,17 +94,15 @@ static pid_t known_pid(const struct limit_hit *hit)
 	return hit->by_kernel ? 0 : hit->pid;
 }
 
-void run_report_login_limit(struct login *login, const struct limit_hit *hit)
+static void add_to_totals(struct watch *watch, const struct limit_hit *hit)
 {
-	struct watch *watch = &login->watch;
 	struct run_totals *totals = &watch->totals;
-	const char *name = setting_name(hit->setting), *action = limit_action_name(hit);
+	const char *name = setting_name(hit->setting);
 	pid_t pid = known_pid(hit);
 	uint32_t i = 0;
 
 	/* A kill by the kernel may become known only after the command has ended. */
-	if (!watch->tallied || (watch->finished && pid != 0 && pid != watch->command) ||
-	    login->session.fd < 0)
+	if (!watch->tallied || (watch->finished && pid != 0 && pid != watch->command))
 		return;
 	while (i < totals->limit_count && strcmp(totals->limits[i], name) != 0)
 		i++;
@@ -113,11 +111,48 @@ void run_report_login_limit(struct login *login, const struct limit_hit *hit)
 	if (hit->action == LIMIT_KILLED && !hit->not_enforced &&
 	    (pid == 0 || pid == watch->command))
 		text_format(totals->killed_by, sizeof(totals->killed_by), "%s", name);
+}
+
+void run_report_login_limit(struct login *login, const struct limit_hit *hit)
+{
+	struct watch *watch = &login->watch;
+	const char *action = limit_action_name(hit);
+	pid_t pid = known_pid(hit);
+
+	if (login->session.fd < 0)
+		return;
+	add_to_totals(watch, hit);
 	if (login->about.called_back && !watch->finished &&
 	    !is_queued(watch, hit->setting, action) &&
 	    !run_report_add_event(login,
 				  &(struct pending_event){ pid, hit->setting, .action = action }))
 		log_system(LOG_ERR, "cannot tell a run's callback: %s", strerror(errno));
+}
+
+void run_report_nested_limit(const struct sandbox *sandbox, struct nested_run *run,
+			     const struct limit_hit *hit)
+{
+	const struct member *member = member_find(sandbox, hit->pid);
+	struct nested_run *each;
+	struct proc_status status;
+
+	if (!member && hit->pid > 0 && proc_status(hit->pid, &status))
+		member = member_find(sandbox, status.process);
+	LIST_FOREACH(each, &sandbox->nested.runs, link) {
+		struct run_totals *totals = &each->watch.totals;
+		const struct nested_run *around = each;
+
+		while (around && around != run)
+			around = around->outer;
+		/* A run is not told of the limits of the runs inside it, or beside it. */
+		if (around != run)
+			continue;
+		if (member ? member_is_in(member, each) : run || each->watch.command == hit->pid)
+			add_to_totals(&each->watch, hit);
+		if (hit->action == LIMIT_STOPPED && !each->watch.finished)
+			text_format(totals->ended_for, sizeof(totals->ended_for), "%s",
+				    setting_name(hit->setting));
+	}
 }
 
 void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit)
@@ -128,6 +163,8 @@ void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	struct login *login;
 	bool known;
 
+	if (sandbox->nested.count > 0)
+		run_report_nested_limit(sandbox, NULL, hit);
 	if (!sandbox_is_run(sandbox))
 		return;
 	known = member || (pid > 0 && tag_get(pid, &tag));

@@ -30,3 +30,8 @@ bool run_report_add_event(struct login *login, const struct pending_event *event
 
 /* Forgets the event that has been answered, and sends the next. */
 void run_report_next_event(struct login *login);
+
+/* Adds a limit of `run`, or with NULL of the sandbox, to the totals of the nested runs it struck.
+ */
+void run_report_nested_limit(const struct sandbox *sandbox, struct nested_run *run,
+			     const struct limit_hit *hit);

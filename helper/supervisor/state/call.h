@@ -8,6 +8,7 @@
 enum call_kind {
 	CALL_HELLO,
 	CALL_BROKER,
+	CALL_NESTED,
 	CALL_FORK, /* or, in a cgroup, a new thread */
 	CALL_SIGACTION,
 	CALL_MMAP,

@@ -12,6 +12,7 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/proc.h"
+#include "lib/base/rate.h"
 #include "lib/sandbox/purge.h"
 #include "lib/state/overrides.h"
 #include "lib/wire/address.h"
@@ -125,10 +126,48 @@ enum ending_stage {
 	ENDING_KILLED
 };
 
+struct pace {
+	int64_t quiet_until, said;
+	pid_t pid;
+	uint32_t suppressed;
+};
+
+/* A `sandlock run` inside the sandbox, with limits or a report of its own. */
+struct nested_run {
+	LIST_ENTRY(nested_run) link;
+	struct nested_run *outer; /* the one that its front belongs to, or NULL */
+	struct member *front;	  /* NULL once it has gone */
+	uint32_t id, login;
+	int socket; /* to the front; -1 once it has gone, or has had the totals */
+	int64_t limits[SET_COUNT];
+	struct watch watch;
+	struct pace paces[2];	    /* of refusals and of kills */
+	size_t members, inner_runs; /* the first includes those of the inner runs */
+	bool ending;
+	int64_t awaits_orphans; /* until then; 0 unless its front has died and may have left some */
+
+	int64_t prepaid, balance, settled, settled_cpu; /* as in struct cpu */
+	bool in_debt;
+
+	int cgroup; /* its folder, or -1 */
+	int64_t pids_max, refusals;
+	bool had_threads;
+};
+
+struct nested {
+	LIST_HEAD(, nested_run) runs; /* the newest first */
+	size_t count;
+	uint32_t last_id;
+	int64_t gap; /* how long they can be left alone while they are busy */
+	struct rate openings;
+};
+
 /* A living process of the sandbox. */
 struct member {
 	LIST_ENTRY(member) link, bucket;
 	struct login *login;
+	struct nested_run *run;	   /* the innermost that it belongs to, or NULL */
+	struct nested_run *opened; /* the one whose front it is, or NULL */
 	pid_t pid, living_tid;
 	int pidfd;
 	bool leader;   /* started by the host */
@@ -152,15 +191,33 @@ struct member {
 	int64_t ran;	     /* CPU time between the last two polls */
 	int64_t ran_in_debt; /* since the throttle last tried to hold it */
 
-	int64_t memory;	       /* its part of the sandbox's use */
-	int64_t shared_memory; /* its part of what no page table shows */
-	int64_t buffers;       /* the weight of its sockets and pipes */
-	int64_t last_size;     /* as last seen alive */
-	bool writes_files;     /* it can write to a file in memory */
+	int64_t memory;			  /* its part of the sandbox's use */
+	int64_t shared_memory;		  /* its part of what no page table shows */
+	int64_t files_held, files_mapped; /* in memory: the whole of each, and its share of each */
+	int64_t buffers;		  /* the weight of its sockets and pipes */
+	int64_t last_size;		  /* as last seen alive */
+	bool writes_files;		  /* it can write to a file in memory */
 	struct claim claim;
 	int threads; /* beyond its first, those that it has or is about to have */
 	int64_t io, bytes_read, bytes_written;
 };
+
+#define FOREACH_RUN_OF(each, member) for ((each) = (member)->run; (each); (each) = (each)->outer)
+
+static inline bool member_is_in(const struct member *member, const struct nested_run *run)
+{
+	const struct nested_run *each;
+
+	FOREACH_RUN_OF(each, member)
+		if (each == run)
+			return true;
+	return false;
+}
+
+/* Those that are not dying, the newest first. */
+#define FOREACH_MEMBER_OF(each, sandbox, run)                                                      \
+	LIST_FOREACH(each, &(sandbox)->members.all, link)                                          \
+		if (!(each)->dying && member_is_in(each, run))
 
 struct members {
 	struct source deaths; /* an epoll of the pidfds */
@@ -217,12 +274,6 @@ struct tracer {
 	size_t count;
 	pid_t spared;
 	int64_t spared_until;
-};
-
-struct pace {
-	int64_t quiet_until, said;
-	pid_t pid;
-	uint32_t suppressed;
 };
 
 struct notices {
@@ -326,6 +377,7 @@ struct sandbox {
 	const struct backend *backend;
 	struct lack cgroup_failure; /* why there is none; it outlasts the login that met it */
 	struct members members;
+	struct nested nested;
 	struct forks forks;
 	struct meter meter;
 	struct memory memory;

@@ -5,6 +5,9 @@
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/oom.h"
 
+/* pids.max refuses numbers above the kernel's largest pid. */
+#define MOST_TASKS (4 * MIB)
+
 extern struct cgroup_state {
 	struct cgroup_files files;
 	struct source bells[5];
@@ -13,6 +16,7 @@ extern struct cgroup_state {
 
 	/* The kernel's counts, as last seen. */
 	int64_t throttled, refusals, kills, peak, slice_refusals;
+	int64_t refusals_in_runs; /* counted in a run's cgroup, and not made by its limit */
 	struct rise own_shortages, pool_shortages, slice_shortages;
 	bool slice_tasks_seen;
 	struct departure departed; /* the largest that ended of late, and not at our hands */
@@ -66,6 +70,21 @@ void cgroup_tasks_request(struct sandbox *sandbox, struct login *login, const st
 
 /* After a sweep: takes back the room of threads that have ended, and tells of refusals. */
 void cgroup_tasks_enforce(struct sandbox *sandbox);
+
+/* Runs inside the sandbox. */
+
+void cgroup_run_enclose(struct sandbox *sandbox, struct nested_run *run,
+			const struct member *command);
+void cgroup_run_release(struct nested_run *run);
+
+/* Sets each one's pids.max. */
+void cgroup_runs_apply(struct sandbox *sandbox);
+
+/* Reads each one's peak, and tells it of refusals. */
+void cgroup_runs_follow(struct sandbox *sandbox);
+
+/* How many forks were refused in that child of the folder, or in "." itself. */
+int64_t cgroup_refusals(int folder, const char *child);
 
 /* max_memory. */
 

@@ -103,9 +103,7 @@ void cgroup_remove(void)
 	const struct cgroup_files *files = &cgroup.files;
 
 	if (files->fds[CGROUP_PARENT] >= 0 &&
-	    (unlinkat(files->fds[CGROUP_WORK], CGROUP_MAIN, AT_REMOVEDIR) < 0 ||
-	     unlinkat(files->fds[CGROUP_WORK], CGROUP_RESERVE, AT_REMOVEDIR) < 0 ||
-	     unlinkat(files->fds[CGROUP_PARENT], files->name, AT_REMOVEDIR) < 0))
+	    purge_remove_cgroup(files->fds[CGROUP_PARENT], files->name) < 0)
 		log_system(LOG_WARNING, "cannot remove the cgroup %s: %s", files->name,
 			   strerror(errno));
 }

@@ -266,10 +266,14 @@ int cgroup_memory_apply(struct sandbox *sandbox)
 
 void cgroup_memory_enforce(struct sandbox *sandbox)
 {
-	int64_t free_before = cgroup.in_cache + cgroup.in_tmp;
+	int64_t free_before = cgroup.in_cache + cgroup.in_tmp, rise;
 
 	cgroup_events_of_memory(sandbox);
 	count(sandbox);
+	/* Only a walk says whose files have grown. */
+	rise = sandbox->nested.count ? sandbox->memory.in_files - sandbox->memory.files_before : 0;
+	sandbox->memory.grown_unmapped += MAX(rise, 0);
+	sandbox->memory.changed |= rise > 0;
 	follow_peak(sandbox, free_before);
 	memory_allow_unfreeable(sandbox, 0);
 	if (sandbox->budget.memory == SETTING_OFF || end_culprit(sandbox))

@@ -14,8 +14,6 @@
 #include "supervisor/budget/meter.h"
 #include "supervisor/output/notice.h"
 
-/* pids.max refuses numbers above the kernel's largest pid. */
-#define MOST_TASKS (4 * MIB)
 /* A login that still gains processes this long after SIGKILL is outrunning it. */
 #define OUTRUN_TIME (20 * MSEC)
 
@@ -53,6 +51,7 @@ int cgroup_tasks_apply(struct sandbox *sandbox)
 	int64_t tasks = limit_or_most(sandbox, sandbox->terms.of[SET_MAX_TASKS]);
 	int64_t main = MAX(cap - now.reserve, 0), all = cap + now.spare;
 
+	cgroup_runs_apply(sandbox);
 	/* Processes that outnumber a lowered cap must not cost a thread its room. */
 	if (cgroup.clones.counted > 0) {
 		main = MAX(main, MIN(now.main, cgroup.ceiling - now.spare));
@@ -154,9 +153,10 @@ static pid_t last_to_fork(const struct sandbox *sandbox)
 /* Kernels differ in which cgroup counts a refusal. */
 static int64_t count_refusals(void)
 {
-	return cgroup_number(CGROUP_WORK, "pids.events", "max") +
-	       cgroup_number(CGROUP_WORK, CGROUP_MAIN "/pids.events", "max") +
-	       cgroup_number(CGROUP_WORK, CGROUP_RESERVE "/pids.events", "max");
+	int work = cgroup.files.fds[CGROUP_WORK];
+
+	return cgroup_refusals(work, ".") + cgroup_refusals(work, CGROUP_MAIN) +
+	       cgroup_refusals(work, CGROUP_RESERVE) + cgroup.refusals_in_runs;
 }
 
 static void tell_of_refusals(struct sandbox *sandbox)
@@ -258,6 +258,7 @@ void cgroup_tasks_enforce(struct sandbox *sandbox)
 			MAX(members->peak, (size_t)cgroup_number(CGROUP_WORK, "pids.peak", NULL));
 	end_excess(sandbox);
 	apply_or_log(sandbox);
+	cgroup_runs_follow(sandbox);
 	tell_of_refusals(sandbox);
 	end_outrunners(sandbox);
 }

@@ -28,6 +28,7 @@ struct waiter {
 	struct call call;
 	struct login *login;
 	int64_t since;
+	pid_t process; /* if that belongs to a nested run; otherwise 0 */
 };
 
 static bool is_searching(const struct metered_forks *forks)
@@ -118,10 +119,13 @@ static int64_t first_gap(struct sandbox *sandbox, pid_t parent, int64_t now)
 	return MIN(gap, forks->unseen_until - now);
 }
 
-static void allow(struct sandbox *sandbox, const struct call *call)
+static void allow(struct sandbox *sandbox, const struct waiter *waiter)
 {
+	const struct member *parent = member_find(sandbox, waiter->process);
 	struct metered_forks *forks = &metered.forks;
+	const struct call *call = &waiter->call;
 	int64_t now = clock_now();
+	struct nested_run *run;
 
 	if (!is_searching(forks) && sandbox->untracked_logins == 0) {
 		forks->from = forks->cursor = search_last_pid();
@@ -130,11 +134,15 @@ static void allow(struct sandbox *sandbox, const struct call *call)
 	}
 	forks->granted = now;
 	if (!pending_clones_add(&forks->clones, (struct pending_clone){ .tid = call->tid,
+									.process = waiter->process,
 									.from = forks->cursor })) {
 		call_fail(call, ENOMEM);
 		return;
 	}
 	call_continue(call);
+	for (run = parent ? parent->run : NULL; run; run = run->outer)
+		run->watch.totals.peak_processes =
+			MAX(run->watch.totals.peak_processes, (int64_t)run->members + 1);
 	forks->gap = first_gap(sandbox, call->tid, now);
 	due_by(&sandbox->forks.due, now + forks->gap);
 	pacing_wake(sandbox);
@@ -145,9 +153,39 @@ static bool is_frozen(const struct sandbox *sandbox)
 	return sandbox->paused || sandbox->cpu.throttled;
 }
 
-static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
-			       int64_t now)
+static enum fork_verdict judge_in_run(const struct sandbox *sandbox, const struct nested_run *run,
+				      int64_t waited)
 {
+	const struct pending_clones *clones = &metered.forks.clones;
+	int64_t cap = run->limits[SET_MAX_PROCESSES];
+	struct fork_facts facts = { .cap = cap == SETTING_OFF ? SIZE_MAX
+							      : (size_t)MIN(cap, INT32_MAX),
+				    .living = run->members,
+				    .unsettled = metered.forks.finished,
+				    .doomed = run->ending,
+				    .enforced = true,
+				    .waited = waited };
+
+	for (size_t i = 0; i < clones->count; i++) {
+		const struct member *parent = member_find(sandbox, clones->all[i].process);
+
+		facts.unsettled += clones->all[i].counted && parent && member_is_in(parent, run);
+	}
+	return decide_fork(&facts);
+}
+
+/* *run is the nested run that does not allow it, or NULL if the verdict is the sandbox's. */
+static enum fork_verdict judge(const struct sandbox *sandbox, const struct waiter *waiter,
+			       int64_t now, struct nested_run **run)
+{
+	const struct member *parent = member_find(sandbox, waiter->process);
+
+	for (*run = parent ? parent->run : NULL; *run; *run = (*run)->outer) {
+		enum fork_verdict verdict = judge_in_run(sandbox, *run, now - waiter->since);
+
+		if (verdict != FORK_ALLOW)
+			return verdict;
+	}
 	return decide_fork(&(struct fork_facts){ .cap = forks_cap(sandbox, waiter->login),
 						 .living = sandbox->members.count,
 						 .unsettled = count_unsettled(),
@@ -161,7 +199,8 @@ static enum fork_verdict judge(const struct sandbox *sandbox, const struct waite
 /* Returns false if the fork has to go on waiting. */
 static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 {
-	enum fork_verdict verdict = judge(sandbox, waiter, now);
+	struct nested_run *run;
+	enum fork_verdict verdict = judge(sandbox, waiter, now, &run);
 	struct metered_forks *forks = &metered.forks;
 	const struct call *call = &waiter->call;
 
@@ -176,19 +215,27 @@ static bool answer(struct sandbox *sandbox, struct waiter *waiter, int64_t now)
 		call_fail(call, EAGAIN);
 		return true;
 	}
-	if (verdict == FORK_OVER_CAP)
+	if (run)
+		notice_run_limit(sandbox, run,
+				 &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
+						      .action = LIMIT_REFUSED,
+						      .use = (int64_t)run->members,
+						      .pid = waiter->process });
+	else if (verdict == FORK_OVER_CAP)
 		notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_PROCESSES,
 							   .action = LIMIT_REFUSED,
 							   .use = (int64_t)sandbox->members.count,
 							   .pid = call->tid });
-	if (verdict == FORK_ALLOW || !sandbox->terms.of[SET_ENFORCE]) {
-		allow(sandbox, call);
+	if (verdict == FORK_ALLOW || (!run && !sandbox->terms.of[SET_ENFORCE])) {
+		allow(sandbox, waiter);
 		return true;
 	}
 	call_fail(call, EAGAIN);
+	forks->rest_until = decide_rest(forks->rest_until, now);
+	if (run)
+		return true;
 	sandbox->forks.refused = now;
 	forks_note_refusals(sandbox, 1);
-	forks->rest_until = decide_rest(forks->rest_until, now);
 	return true;
 }
 
@@ -238,14 +285,21 @@ static void count_fork_in_totals(struct sandbox *sandbox, struct login *login)
 void metered_forks_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	struct metered_forks *forks = &metered.forks;
-	struct waiter waiter = { *call, login, clock_now() };
+	struct waiter waiter = { *call, login, clock_now(), 0 };
+	const struct member *parent =
+		sandbox->nested.count > 0 ? member_of_thread(sandbox, login, call->tid) : NULL;
+	struct nested_run *run;
 
+	if (parent && parent->run)
+		waiter.process = parent->pid;
 	if (login->watch.tallied)
 		count_fork_in_totals(sandbox, login);
 	forks->finished += pending_clones_retire(&forks->clones, call->tid);
+	if (waiter.process)
+		metered_forks_sweep(sandbox);
 	if (surely_has_room(sandbox, login) &&
-	    judge(sandbox, &waiter, waiter.since) == FORK_ALLOW) {
-		allow(sandbox, call);
+	    judge(sandbox, &waiter, waiter.since, &run) == FORK_ALLOW) {
+		allow(sandbox, &waiter);
 		return;
 	}
 	if (!ARRAY_GROW(forks->queue, forks->queue_count)) {

@@ -106,7 +106,6 @@ void metered_memory_measure(struct sandbox *sandbox)
 
 	watch_host_shared(memory);
 	watch_semaphores_and_messages(sandbox);
-	memory->grown_unmapped = 0;
 	memory_weigh(sandbox, find_shared);
 	metered.measured = memory->used;
 	memory->peak = MAX(memory->peak, memory->used);

@@ -87,6 +87,19 @@ static int place(struct sandbox *sandbox, pid_t pid)
 	return 0;
 }
 
+static void enclose_run(struct sandbox *sandbox, struct nested_run *run,
+			const struct member *command)
+{
+	(void)sandbox;
+	(void)run;
+	(void)command;
+}
+
+static void release_run(struct nested_run *run)
+{
+	(void)run;
+}
+
 static int pin(const cpu_set_t *cores)
 {
 	(void)cores;
@@ -124,6 +137,8 @@ static const struct backend backend = {
 	.fits = metered_memory_fits,
 	.refuse_brk = tracer_refuse_brk,
 	.expire_brk = tracer_expire,
+	.enclose_run = enclose_run,
+	.release_run = release_run,
 	.pin = pin,
 	.pause = metered_cpu_pause,
 	.kill = kill_nothing,

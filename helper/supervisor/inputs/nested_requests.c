@@ -1,0 +1,114 @@
+/*
+ * What a run inside the sandbox asks. This is a trust boundary: any member can call, but it can
+ * only put limits on its own future descendants.
+ */
+#include "supervisor/inputs/inputs.h"
+
+#include <sys/socket.h>
+
+#include "lib/sandbox/nested.h"
+#include "supervisor/budget/backend.h"
+#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/decide_limits.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/budget/nested.h"
+
+/* Each costs a search, and in a cgroup a move, during which every fork on the host waits. */
+#define OPENING_RATE ((struct rate_limit){ NESTED_MAX_RUNS, 10 * MSEC })
+
+/* These return 0, or the errno of the refusal. */
+
+static int open_run(struct sandbox *sandbox, struct member *front, const struct call *call)
+{
+	AUTO_CLOSE int ours = -1;
+	AUTO_CLOSE int theirs = -1;
+
+	if (front->opened)
+		return EEXIST;
+	if (sandbox->nested.count >= NESTED_MAX_RUNS)
+		return EUSERS;
+	/* The children that it has waited for so far are not the run's. */
+	sample_member(sandbox, front, clock_now());
+	cpu_sample(sandbox, front);
+	/* Nothing can be sent to us, so there is nothing to parse, and closing cannot wait. */
+	if (message_pair(&ours, &theirs) < 0 || shutdown(ours, SHUT_RD) < 0 ||
+	    !events_can_keep(sandbox, theirs) || nested_open(sandbox, front, &ours) < 0)
+		return errno;
+	front->opened->watch.tallied = call->args[1];
+	call_return_fd(call, theirs, true);
+	return 0;
+}
+
+static int set_limit(const struct sandbox *sandbox, struct nested_run *run, const struct call *call)
+{
+	int64_t limit = (int64_t)(call->args[3] << 32 | (uint32_t)call->args[2]);
+	enum setting_id id;
+
+	if (call->args[1] >= ARRAY_SIZE(nested_settings))
+		return ENOSYS;
+	id = nested_settings[call->args[1]];
+	if (!run || run->watch.command || run->limits[id] != SETTING_OFF || limit <= 0)
+		return EINVAL;
+	if (id == SET_MAX_CPU && !sandbox->can_throttle)
+		return EOPNOTSUPP;
+	run->limits[id] = MIN(limit, id == SET_MAX_CPU ? LARGEST_CPU : LARGEST_MEMORY);
+	return 0;
+}
+
+static int enter_run(struct sandbox *sandbox, const struct member *command)
+{
+	struct nested_run *run = command->run;
+
+	if (!run || run->watch.command || run->ending)
+		return EINVAL;
+	run->watch.command = command->pid;
+	sandbox->backend->enclose_run(sandbox, run, command);
+	sandbox->meter.due = 0;
+	return 0;
+}
+
+static int close_run(struct sandbox *sandbox, const struct member *front)
+{
+	pid_t pid = front->pid;
+
+	if (!front->opened || front->opened->socket < 0)
+		return EINVAL;
+	/* For the last figures. It may find the front dead. */
+	meter_poll(sandbox);
+	front = member_find(sandbox, pid);
+	if (front && front->opened)
+		nested_close(sandbox, front->opened);
+	return 0;
+}
+
+void nested_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	uint64_t request = call->args[0];
+	struct member *member;
+	int64_t denied;
+	int refusal = ENOSYS;
+
+	if (request == NESTED_OPEN) {
+		if (!rate_allows(&sandbox->nested.openings, OPENING_RATE, &denied)) {
+			call_fail(call, EAGAIN);
+			return;
+		}
+		/* The children that the caller has already stay outside. */
+		members_sweep(sandbox);
+	}
+	member = member_of_thread(sandbox, login, call->tid);
+	if (!member)
+		refusal = ESRCH;
+	else if (request == NESTED_OPEN)
+		refusal = open_run(sandbox, member, call);
+	else if (request == NESTED_LIMIT)
+		refusal = set_limit(sandbox, member->opened, call);
+	else if (request == NESTED_ENTER)
+		refusal = enter_run(sandbox, member);
+	else if (request == NESTED_CLOSE)
+		refusal = close_run(sandbox, member);
+	if (refusal)
+		call_fail(call, refusal);
+	else if (request != NESTED_OPEN)
+		call_return(call, 0);
+}
