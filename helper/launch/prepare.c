@@ -318,6 +318,7 @@ int prepare_ticket(const struct spec *spec, struct preparation *how, struct tick
 	p.how = how;
 	p.walls.command = how->command;
 	p.walls.name = how->name;
+	p.walls.plan.view = how->view;
 	p.walls.control_dir = p.lock ? p.address.dir : NULL;
 	if (join_sandbox(&p, &join, &welcome, err) < 0)
 		return -1;

@@ -3,6 +3,7 @@
 
 #include "launch/supervisor.h"
 #include "lib/enter/ticket.h"
+#include "lib/sandbox/traps.h"
 
 struct preparation {
 	struct wire_session session;
@@ -11,7 +12,8 @@ struct preparation {
 	const char *name;    /* NULL if it has none */
 	const char *command; /* the program's path */
 	const struct first_child *child;
-	bool started; /* out: the supervisor is new, and has forked `child` */
+	struct view_plan view; /* its streams, and the traps for them */
+	bool started;	       /* out: the supervisor is new, and has forked `child` */
 };
 
 /* The ticket holds the login open until it, and every copy of it, is closed. */

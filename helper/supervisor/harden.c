@@ -94,6 +94,9 @@ int harden_drop_privileges(const struct supervisor_setup *setup, bool is_login, 
 	caps.effective = caps.permitted & (CAP_BIT(CAP_KILL) | INSPECT_CAPS);
 	if (setup->limits_brk)
 		on_demand |= CAP_BIT(CAP_SYS_RESOURCE);
+	/* For inputs/streams.c, in root's run as another account. */
+	if (!is_login && setup->uid != geteuid())
+		on_demand |= CAP_BIT(CAP_DAC_OVERRIDE);
 	caps.permitted = caps.effective | (caps.permitted & on_demand);
 	caps.inheritable = 0;
 	if (caps_set(&caps) < 0 || prctl(PR_SET_DUMPABLE, 0L) < 0)

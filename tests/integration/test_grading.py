@@ -161,7 +161,8 @@ def test_fractions_stay_whole_seconds_in_json(policy):
 
 def test_a_fraction_is_not_rounded():
     result, report = graded("-t 0.05 -- sleep 50")
-    assert "timeout of 0.05s" in result.err and 0.05 <= report["wall_seconds"] < 1
+    assert result.status == 124 and 0.05 <= report["wall_seconds"] < 1
+    assert "timeout of 0.05s" in sandlock("run", "-t", "0.05", "sleep", "100").err
 
 
 @pytest.mark.parametrize("text", ["1.2.3", "1,5", "0.5x", "1s0.5", "-0.5", "1e3"])
@@ -253,7 +254,7 @@ def test_a_callback_stops_a_program_before_it_starts(files):
     flag = answering(files, '*\'"/bin/echo","two"\'*', '{"stop": "not that"}')
     result, report = graded(f"{flag} -- sh -c '/bin/echo one; /bin/echo two; echo three'")
     assert (result.status, result.out, fate(report)) == (137, "one\n", ("signaled", None, 9))
-    assert "not that" in report["message"] and "not that" in result.err
+    assert "not that" in report["message"] and result.err == ""
 
 
 def test_a_killed_script_does_not_go_on_to_its_next_line(files):

@@ -21,11 +21,14 @@
 static pid_t spawn(const char *program, int socket)
 {
 	const char *const argv[] = { program, NULL };
+	/* It must neither write into the command's output nor hold that open. */
+	int errors = streams_are_merged() ? CHILD_NULL : STDERR_FILENO;
 
-	return child_spawn(&(struct child_program){
-		program, argv, environ,
-		CHILD_FDS({ socket, STDIN_FILENO }, { socket, STDOUT_FILENO }), .search = true,
-		.own_session = true });
+	return child_spawn(&(struct child_program){ program, argv, environ,
+						    CHILD_FDS({ socket, STDIN_FILENO },
+							      { socket, STDOUT_FILENO },
+							      { errors, STDERR_FILENO }),
+						    .search = true, .own_session = true });
 }
 
 int callback_start(struct callback *callback, const char *program, struct error *err)

@@ -252,11 +252,12 @@ static int make_spec(const struct cli *cli, const struct request *request, struc
 		     struct error *err)
 {
 	spec->called_back = request->callback != NULL;
-	spec->tallied = request->report || request->callback;
 	if ((request->user ? run_find_user(&spec->account, request->user, err)
 			   : run_find_caller(&spec->account, err)) < 0 ||
 	    apply_settings(cli, request, spec, err) < 0)
 		return -1;
+	/* Such a run also ends with its command, as one under another account must. */
+	spec->tallied = request->report || request->callback || spec->account.uid != getuid();
 	return spec_finish(spec, err);
 }
 
@@ -302,7 +303,7 @@ static int run_main(struct cli *cli, int argc, char **argv)
 	struct request request = { .given = calloc((size_t)argc, sizeof(*request.given)) };
 	AUTO_FREE void *owner = request.given;
 	AUTO_SPEC struct spec spec;
-	struct run run = { .spec = &spec, .callback = CALLBACK_NONE };
+	struct run run = { .spec = &spec, .callback = CALLBACK_NONE, .terminal = TERMINAL_NONE };
 	int status = EXIT_RUN_FAILED;
 	struct output report;
 	struct error err;
@@ -314,6 +315,7 @@ static int run_main(struct cli *cli, int argc, char **argv)
 	run.name = request.name;
 	run.argv = argv + optind;
 	run.clear_env = request.clear_env;
+	run.reports = request.report;
 	if (fill_stdio(&err) < 0 ||
 	    (request.report &&
 	     (output_open(&report, request.report, &err) < 0 || output_clear(&report, &err) < 0))) {
@@ -325,6 +327,7 @@ static int run_main(struct cli *cli, int argc, char **argv)
 		cli_fail(&run.end.why);
 	else
 		status = run_wait(&run);
+	terminal_close(&run.terminal);
 	callback_end(&run.callback);
 	if (request.report && write_report(&report, &run, &err) < 0) {
 		cli_fail(&err);

@@ -50,14 +50,21 @@ int run_adopt_path(const struct run *run, struct error *err)
 	return 0;
 }
 
+int run_leave_caller(const struct run *run, struct error *err)
+{
+	/* What root has open is not the account's to use. */
+	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0 ||
+	    terminal_enter(&run->terminal) < 0)
+		return fail_errno(err, "cannot keep root's terminal and descriptors from %s",
+				  run->spec->account.name);
+	return 0;
+}
+
 int run_become_user(const struct run *run, struct error *err)
 {
 	const struct account *account = &run->spec->account;
 	const struct rights user = account_rights(account);
 
-	/* What root has open is not the account's to use. */
-	if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC) < 0)
-		return fail_errno(err, "cannot keep root's descriptors from %s", account->name);
 	if (identity_become(&user) < 0)
 		return fail_errno(err, "cannot become %s", account->name);
 	return 0;

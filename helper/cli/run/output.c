@@ -8,23 +8,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 #include "lib/base/rights.h"
-#include "lib/spec/units.h"
-
-/* The descriptor that the path stands for, or -1. */
-static int named_descriptor(const char *path)
-{
-	struct error ignored;
-	int64_t fd;
-
-	if (strcmp(path, "/dev/stdout") == 0)
-		return STDOUT_FILENO;
-	if (strcmp(path, "/dev/stderr") == 0)
-		return STDERR_FILENO;
-	if ((path_within(path, "/dev/fd") || path_within(path, "/proc/self/fd")) &&
-	    units_integer(basename(path), &fd, &ignored) == 0 && fd >= 0 && fd <= INT_MAX)
-		return (int)fd;
-	return -1;
-}
+#include "lib/spec/path.h"
 
 static int take_descriptor(struct output *output, int fd)
 {
@@ -35,7 +19,9 @@ static int take_descriptor(struct output *output, int fd)
 		errno = EBADF;
 		return -1;
 	}
-	return fd > STDERR_FILENO ? fcntl(fd, F_SETFD, FD_CLOEXEC) : 0;
+	if (fd > STDERR_FILENO)
+		return fcntl(fd, F_SETFD, FD_CLOEXEC);
+	return output->stream = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 static int find_folder(struct output *output)
@@ -52,7 +38,7 @@ static int find_folder(struct output *output)
 
 static int examine(struct output *output)
 {
-	int fd = named_descriptor(output->path);
+	int fd = path_descriptor(output->path);
 	struct stat status;
 
 	if (fd >= 0)

@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "cli/run/terminal.h"
 #include "lib/enter/ticket.h"
 #include "lib/wire/protocol.h"
 
@@ -34,7 +35,12 @@ struct run {
 	char **argv;
 	bool other_user; /* the specification's account is not the caller's */
 	bool clear_env;
+	bool reports; /* with a report, only failures go to standard error */
 	struct callback callback;
+	struct terminal terminal;
+	const struct ticket *ticket; /* for its warnings; NULL if none was made */
+	bool watches_stderr;	     /* see streams_watch() */
+	int64_t watch_due;
 
 	/* As we found them, for the command to inherit. */
 	sigset_t signal_mask;
@@ -72,6 +78,26 @@ MUST_CHECK int run_nested_close(void);
 void run_end_tree(struct run *run, int64_t kill_at);
 int64_t run_children_cpu(int64_t *peak_memory);
 
+/* streams.c */
+
+/* With --user: opens pipes to the account, and notes the files for the supervisor to open. */
+MUST_CHECK int streams_plan(const struct run *run, struct view_plan *plan, struct error *err);
+
+/* In the command's process: has the ruleset, if any, allow what each descriptor allows already. */
+MUST_CHECK int streams_allow(int ruleset, struct error *err);
+
+/* True after `2>&1`, unless it leads to a terminal. */
+bool streams_are_merged(void);
+
+/* Closes our copies of what the command has inherited, except for standard error. */
+void streams_let_go(struct run *run);
+
+/*
+ * We may have a failure to tell, so a standard error whose reader waits for the command's end of
+ * file is closed only once the command has closed it. Returns when to be called again.
+ */
+int64_t streams_watch(struct run *run);
+
 /* identity.c */
 MUST_CHECK int run_find_caller(struct account *account, struct error *err);
 MUST_CHECK int run_find_user(struct account *account, const char *user, struct error *err);
@@ -79,7 +105,8 @@ MUST_CHECK int run_find_user(struct account *account, const char *user, struct e
 /* So that the walls allow the very program that run_exec() will find. */
 MUST_CHECK int run_adopt_path(const struct run *run, struct error *err);
 
-/* In the command's process. The second returns only on failure, with errno set. */
+/* In the command's process. The last returns only on failure, with errno set. */
+MUST_CHECK int run_leave_caller(const struct run *run, struct error *err);
 MUST_CHECK int run_become_user(const struct run *run, struct error *err);
 void run_exec(const struct run *run, struct ticket *ticket);
 

@@ -24,7 +24,9 @@ struct launch {
 
 static int enter(const struct run *run, struct ticket *ticket, struct error *err)
 {
-	if (enter_walls(ticket, ENTRY_WORK, err) < 0)
+	if ((run->other_user && run_leave_caller(run, err) < 0) ||
+	    streams_allow(ticket->fds[TICKET_LANDLOCK], err) < 0 ||
+	    enter_walls(ticket, ENTRY_WORK, err) < 0)
 		return -1;
 	ticket_close(ticket);
 	if (enter_rlimits(ticket, err) < 0 || (run->other_user && run_become_user(run, err) < 0))
@@ -114,7 +116,9 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	}
 	how.deadline = clock_add(clock_now() + PREPARE_TIME,
 				 MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
-	if (prepare_ticket(run->spec, &how, ticket, err) < 0)
+	if ((run->other_user && terminal_open(&run->terminal, err) < 0) ||
+	    streams_plan(run, &how.view, err) < 0 ||
+	    prepare_ticket(run->spec, &how, ticket, err) < 0)
 		return -1;
 	run->own_child = !how.started;
 	return 0;
@@ -126,7 +130,8 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	struct message hello = { .data = &run->pid, .size = sizeof(run->pid) };
 	int64_t deadline = clock_now() + PREPARE_TIME;
 
-	for (size_t i = 0; i < ticket->warning_count; i++)
+	run->ticket = ticket;
+	for (size_t i = 0; i < ticket->warning_count && !run->reports; i++)
 		log_stderr("warning: %s", ticket->warnings[i]);
 	if (run->own_child) {
 		pid_t pid = child_fork(NULL);
@@ -145,6 +150,7 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	/* Keeps the command out of our memory and descriptors. Earlier, it would be inherited. */
 	if (run->spec->tallied && prctl(PR_SET_DUMPABLE, 0L) < 0)
 		return fail_errno(err, "cannot shield the report from the command");
+	streams_let_go(run);
 	run->began = clock_now();
 	run->cpu_before = run_children_cpu(NULL);
 	if (ticket_send(launch->ours, ticket, deadline) < 0)

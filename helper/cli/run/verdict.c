@@ -73,6 +73,13 @@ char *run_verdict(const struct run *run)
 	json_object_object_add(json, "limits_hit", json_limits(totals, limit));
 	if (end->why.text[0] && (failed || strcmp(totals->ended_for, "callback") == 0))
 		json_object_object_add(json, "message", cli_json_text(end->why.text));
+	if (run->ticket && run->ticket->warning_count > 0) {
+		json_object *list = json_object_new_array();
+
+		for (size_t i = 0; i < run->ticket->warning_count; i++)
+			json_object_array_add(list, cli_json_text(run->ticket->warnings[i]));
+		json_object_object_add(json, "warnings", list);
+	}
 	if (asprintf(&line, "%s\n",
 		     json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE)) < 0)
 		line = NULL;

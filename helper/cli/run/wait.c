@@ -18,9 +18,18 @@ static bool is_running(const struct run *run)
 	return run->end.command.code == 0;
 }
 
+/* Whether to print a line that is no failure. If so, the terminal is ready for it. */
+static bool may_say(struct run *run)
+{
+	if (!run->reports)
+		terminal_release(&run->terminal);
+	return !run->reports;
+}
+
 static void give_up(struct run *run, const struct error *err)
 {
 	if (!run->end.failed) {
+		terminal_release(&run->terminal);
 		log_stderr("%s", err->text);
 		run->end.why = *err;
 	}
@@ -59,22 +68,50 @@ static bool will_wake_by(int64_t deadline)
 	       timer_settime(timer, TIMER_ABSTIME, &when, NULL) == 0;
 }
 
-static void stop_like_command(const struct run *run, int signal)
+/* `target` is as for kill(). */
+static void stop_self(struct run *run, pid_t target, int signal)
+{
+	sigset_t set;
+
+	terminal_release(&run->terminal);
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	/* The SIGCONT that ends this is passed on like any other signal. */
+	(void)kill(target, signal);
+	(void)sigprocmask(SIG_UNBLOCK, &set, NULL);
+	(void)sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+/* With --user the command leads a process group, which the caller's terminal does not reach. */
+static void pass_on(const struct run *run, int signal, bool to_group)
+{
+	/* The group has the command's number only for as long as the command is there. */
+	if (!to_group || syscall(SYS_pidfd_send_signal, run->pidfd, 0, NULL, 0) < 0 ||
+	    kill(-run->pid, signal) < 0)
+		(void)syscall(SYS_pidfd_send_signal, run->pidfd, signal, NULL, 0);
+}
+
+/* Ctrl-Z with --user. The command's parent is in another session, so SIGTSTP would not stop it. */
+static void suspend(struct run *run, pid_t target)
+{
+	if (!will_wake_by(timeout_at(run)))
+		return;
+	pass_on(run, SIGSTOP, true);
+	stop_self(run, target, SIGTSTP);
+	terminal_resize(&run->terminal);
+	pass_on(run, SIGCONT, true);
+}
+
+static void stop_like_command(struct run *run, int signal)
 {
 	struct proc_stat stat;
-	sigset_t set;
 
 	/* Without a terminal there is no job control, and whoever stopped it will not continue us.
 	 */
 	if (!proc_stat(run->pid, &stat) || stat.state != 'T' ||
 	    (signal == SIGSTOP && !stat.terminal) || !will_wake_by(timeout_at(run)))
 		return;
-	sigemptyset(&set);
-	sigaddset(&set, signal);
-	/* The SIGCONT that ends this is passed on like any other signal. */
-	(void)raise(signal);
-	(void)sigprocmask(SIG_UNBLOCK, &set, NULL);
-	(void)sigprocmask(SIG_BLOCK, &set, NULL);
+	stop_self(run, getpid(), signal);
 }
 
 static void command_changed(struct run *run, struct child_event event)
@@ -139,8 +176,14 @@ static void read_signals(struct run *run)
 	while (read(run->signals, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGCHLD)
 			collect_children(run);
+		else if (signal.ssi_signo == SIGTSTP && run->other_user)
+			suspend(run, getpid());
+		else if (signal.ssi_signo == SIGWINCH && run->terminal.master >= 0)
+			terminal_resize(&run->terminal);
 		else if (should_pass_on(run, &signal))
-			(void)syscall(SYS_pidfd_send_signal, run->pidfd, signal.ssi_signo, NULL, 0);
+			pass_on(run, (int)signal.ssi_signo,
+				run->other_user && (signal.ssi_code == SI_KERNEL ||
+						    signal.ssi_signo == SIGCONT));
 	}
 }
 
@@ -167,7 +210,8 @@ static void ask_callback(struct run *run, struct message *message)
 		end_by_callback(run, &err);
 	} else if (answer.stop) {
 		run->end.why = err;
-		log_stderr("%s", err.text);
+		if (may_say(run))
+			log_stderr("%s", err.text);
 		end_by_callback(run, NULL);
 	} else {
 		tell(run, WIRE_ANSWER, &answer);
@@ -190,7 +234,7 @@ static void read_session(struct run *run)
 				fd_close(&run->session);
 			return;
 		}
-		if (message.type == WIRE_NOTICE)
+		if (message.type == WIRE_NOTICE && may_say(run))
 			log_stderr("%.*s", (int)message.size, data);
 		else if (message.type == WIRE_CHILD &&
 			 messages_decode(&message, &event, FIELDS_TO_SHOW, &err) == 0)
@@ -207,10 +251,14 @@ static void read_session(struct run *run)
 
 static int wait_for_event(struct run *run, int64_t deadline)
 {
-	struct pollfd sources[] = { { run->signals, POLLIN, 0 },
-				    { run->session, POLLIN, 0 },
-				    { run->callback.socket, POLLIN, 0 } };
-	int count = poll(sources, ARRAY_SIZE(sources), clock_timeout_ms(deadline));
+	struct pollfd sources[TERMINAL_SOURCES + 3] = { [TERMINAL_SOURCES] = { run->signals, POLLIN,
+									       0 },
+							{ run->session, POLLIN, 0 },
+							{ run->callback.socket, POLLIN, 0 } };
+	int64_t terminal_due = terminal_prepare(&run->terminal, sources);
+	int64_t streams_due = streams_watch(run);
+	int count = poll(sources, ARRAY_SIZE(sources),
+			 clock_timeout_ms(MIN(deadline, MIN(terminal_due, streams_due))));
 	struct error err;
 
 	if (count < 0 && errno != EINTR) {
@@ -218,6 +266,9 @@ static int wait_for_event(struct run *run, int64_t deadline)
 		give_up(run, &err);
 		return -1;
 	}
+	/* The key is for the caller's whole job, as it would be if the terminal were not raw. */
+	if (terminal_relay(&run->terminal, sources, run->pid))
+		suspend(run, 0);
 	read_signals(run);
 	read_session(run);
 	if (is_running(run) && run->session >= 0 && callback_check(&run->callback, &err) < 0)
@@ -254,10 +305,10 @@ static void wait_nested(struct run *run)
 		;
 	end->timed_out = is_running(run) && !end->failed;
 	end->totals.wall = clock_now() - run->began;
-	if (end->timed_out)
+	if (end->timed_out && may_say(run))
 		log_stderr("ending this run: its timeout of %s has passed",
 			   text_nanoseconds(deadline - run->began).text);
-	else if (run->spec->tallied)
+	if (!end->timed_out && run->spec->tallied)
 		grace = 0;
 	/* Once we are gone, what the command left behind would have no deadline and no budget. */
 	if (deadline != NEVER || run->spec->tallied || supervised)

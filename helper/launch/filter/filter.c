@@ -155,6 +155,7 @@ static int list_rules(struct rules *rules, const struct walls *walls, bool guard
 	}
 	if (guards_affinity)
 		rules_add(rules, SCMP_ACT_NOTIFY, "sched_setaffinity");
+	rules_add_stream_traps(rules, walls->plan.view.traps);
 	if (enforce)
 		rules_add_walls(rules, walls);
 	return rules->incomplete ? fail_memory(err) : 0;

@@ -71,6 +71,7 @@ void rules_add_memory_traps(struct rules *rules);
 void rules_add_traps(struct rules *rules, uint32_t traps);
 
 /* walls.c */
+void rules_add_stream_traps(struct rules *rules, uint32_t traps);
 void rules_add_walls(struct rules *rules, const struct walls *walls);
 
 /* cache.c. The first is true if the ticket now has the filter that was made from these rules. */

@@ -39,6 +39,29 @@ static void trap_view(struct rules *rules, uint32_t traps)
 	}
 }
 
+static void trap_access(struct rules *rules, uint64_t open_mode, uint64_t access)
+{
+	const uint64_t flags = O_ACCMODE | O_DIRECTORY | O_PATH | O_EXCL;
+
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "open", ARG_BITS(1, flags, open_mode));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "openat", ARG_BITS(2, flags, open_mode));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "access", ARG_INT(1, access));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "faccessat", ARG_INT(2, access));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "faccessat2", ARG_INT(2, access));
+}
+
+void rules_add_stream_traps(struct rules *rules, uint32_t traps)
+{
+	if (traps & VIEW_TRAP_READING)
+		trap_access(rules, O_RDONLY, R_OK);
+	if (traps & VIEW_TRAP_WRITING) {
+		trap_access(rules, O_WRONLY, W_OK);
+		rules_add(rules, SCMP_ACT_NOTIFY, "creat");
+	}
+	if (traps & VIEW_TRAP_READING && traps & VIEW_TRAP_WRITING)
+		trap_access(rules, O_RDWR, R_OK | W_OK);
+}
+
 static void deny_families(struct rules *rules, const int *families, size_t count, int errnum)
 {
 	for (size_t i = 0; i < count; i++)

@@ -1,4 +1,4 @@
-/* What `sandlock run` always allows: the command, its interpreter and its standard streams. */
+/* What `sandlock run` always allows: the command and its interpreter. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -80,34 +80,9 @@ static int allow_program(struct builder *b, const char *name, int depth)
 	return word ? allow_program(b, word, depth + 1) : 0;
 }
 
-/* Opening /dev/stdout opens the file behind it anew. Allow what the descriptor allows already. */
-static int allow_stream(struct builder *b, int fd)
-{
-	int flags = fcntl(fd, F_GETFL);
-	uint64_t rights = 0;
-	struct stat status;
-
-	if (flags < 0 || flags & O_PATH || fstat(fd, &status) < 0)
-		return 0;
-	if (isatty(fd))
-		rights = FS_DEVICE;
-	else if (!S_ISREG(status.st_mode) && !S_ISFIFO(status.st_mode))
-		return 0;
-	if ((flags & O_ACCMODE) != O_WRONLY)
-		rights |= FS_READ_FILE;
-	if ((flags & O_ACCMODE) != O_RDONLY)
-		rights |= FS_WRITE;
-	if (ruleset_allow(b, fd, rights) < 0 && errno != EBADFD)
-		return fail_errno(b->err, "cannot add a Landlock rule for descriptor %d", fd);
-	return 0;
-}
-
 int files_allow_command(struct builder *b)
 {
 	if (!b->walls->command)
 		return 0;
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (allow_stream(b, fd) < 0)
-			return -1;
 	return allow_program(b, b->walls->command, 0);
 }

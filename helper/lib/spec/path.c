@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/base/text.h"
+#include "lib/spec/units.h"
 
 /* Stands for a % in a group's name, which must not start a mark. No policy can spell it. */
 #define PLAIN_PERCENT "\1"
@@ -31,6 +32,25 @@ static bool climbs(const char *path)
 		if (dots[3] == '/' || !dots[3])
 			return true;
 	return false;
+}
+
+int path_descriptor(const char *path)
+{
+	static const char *const names[] = { "/dev/stdin", "/dev/stdout", "/dev/stderr" };
+	static const char *const folders[] = { "/dev/fd/", "/proc/self/fd/",
+					       "/proc/thread-self/fd/" };
+	struct error ignored;
+	int64_t fd;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(path, names[i]) == 0)
+			return (int)i;
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (text_starts(path, folders[i]) &&
+		    units_integer(path + strlen(folders[i]), &fd, &ignored) == 0 && fd >= 0 &&
+		    fd <= INT_MAX)
+			return (int)fd;
+	return -1;
 }
 
 int path_check(const char *path, struct error *err)

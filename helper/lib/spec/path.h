@@ -9,6 +9,9 @@
 /* Drops doubled and trailing slashes and "." components. */
 void path_tidy(char *path);
 
+/* The descriptor that a path such as /dev/stdin or /dev/fd/3 stands for, or -1. */
+int path_descriptor(const char *path);
+
 /* Accepts a path that starts with "/", is "~" or starts with "~/", and has no "..". */
 MUST_CHECK int path_check(const char *path, struct error *err);
 

@@ -162,6 +162,7 @@ static const struct field welcome_fields[] = {
 static const struct field view_plan_fields[] = {
 	{ FIELD(view_plan, traps, FIELD_UNSIGNED) },
 	{ FIELD(view_plan, num_cpus, FIELD_UNSIGNED) },
+	{ FIELD(view_plan, streams, FIELD_BYTES) },
 	{ 0 },
 };
 

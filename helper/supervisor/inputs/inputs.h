@@ -69,6 +69,12 @@ void affinity_request(struct sandbox *sandbox, struct login *login, const struct
 /* Answers ioctl(TIOCGPTN), from which ptsname() makes a name. */
 void terminal_number_request(struct sandbox *sandbox, struct login *login, const struct call *call);
 
+/* streams.c: opening the streams of `run --user` again by name. */
+
+/* Any other open() or openat() goes on to view_open(), or to the kernel. */
+void streams_open(struct sandbox *sandbox, struct login *login, const struct call *call);
+void streams_access(struct sandbox *sandbox, struct login *login, const struct call *call);
+
 /* view.c: the supervisor's part in showing a smaller machine. */
 
 void view_sysinfo(struct sandbox *sandbox, struct login *login, const struct call *call);

@@ -147,9 +147,12 @@ static const struct trap {
 	[CALL_SETAFFINITY] = { affinity_request, { "sched_setaffinity" } },
 	[CALL_GETAFFINITY] = { view_getaffinity, { "sched_getaffinity" } },
 	[CALL_SYSINFO] = { view_sysinfo, { "sysinfo" } },
-	[CALL_OPEN] = { view_open, { "open" } },
-	[CALL_OPENAT] = { view_open, { "openat" } },
+	[CALL_OPEN] = { streams_open, { "open" } },
+	[CALL_OPENAT] = { streams_open, { "openat" } },
 	[CALL_OPENAT2] = { view_open, { "openat2" } },
+	[CALL_CREAT] = { streams_open, { "creat" } },
+	[CALL_ACCESS] = { streams_access, { "access" } },
+	[CALL_ACCESSAT] = { streams_access, { "faccessat", "faccessat2" } },
 	[CALL_TERMINAL_NUMBER] = { terminal_number_request, { "ioctl" } },
 };
 
