@@ -15,6 +15,7 @@ static const struct {
 	{ SET_MAX_TASKS, RLIMIT_NPROC },      { SET_MAX_OPEN_FILES, RLIMIT_NOFILE },
 	{ SET_MAX_ADDRESS_SPACE, RLIMIT_AS }, { SET_MAX_FILE_SIZE, RLIMIT_FSIZE },
 	{ SET_MAX_CPU_TIME, RLIMIT_CPU },     { SET_MAX_CORE_SIZE, RLIMIT_CORE },
+	{ SET_MAX_STACK, RLIMIT_STACK },
 };
 
 static void add_limit(struct ticket *ticket, int resource, enum setting_id setting, int64_t value)

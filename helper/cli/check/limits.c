@@ -22,6 +22,7 @@ static const struct {
 	{ "nofile", 1, SET_MAX_OPEN_FILES, SET_COUNT, NULL },
 	{ "fsize", KIB, SET_MAX_FILE_SIZE, SET_COUNT, NULL },
 	{ "cpu", 60, SET_MAX_CPU_TIME, SET_COUNT, NULL },
+	{ "stack", KIB, SET_MAX_STACK, SET_COUNT, NULL },
 	{ "core", KIB, SET_MAX_CORE_SIZE, SET_COUNT, NULL },
 	{ "maxlogins", 1, SET_MAX_LOGINS, SET_COUNT, NULL },
 };

@@ -96,6 +96,7 @@ static void report_limits(struct examination *e, const struct report *report)
 		{ SET_MAX_TASKS, RLIMIT_NPROC },      { SET_MAX_OPEN_FILES, RLIMIT_NOFILE },
 		{ SET_MAX_ADDRESS_SPACE, RLIMIT_AS }, { SET_MAX_FILE_SIZE, RLIMIT_FSIZE },
 		{ SET_MAX_CPU_TIME, RLIMIT_CPU },     { SET_MAX_CORE_SIZE, RLIMIT_CORE },
+		{ SET_MAX_STACK, RLIMIT_STACK },
 	};
 	json_object *limits = add_object(e->json, "limits");
 	struct terms terms = report->terms;

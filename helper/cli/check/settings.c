@@ -21,6 +21,7 @@ static const struct {
 	{ SET_MAX_OPEN_FILES, MIN_FILES_LOGIN, 32 },
 	{ SET_MAX_ADDRESS_SPACE, 16 * MIB, 256 * MIB },
 	{ SET_MAX_FILE_SIZE, 0, 64 * KIB },
+	{ SET_MAX_STACK, 64 * KIB, MIB },
 	{ SET_MAX_CPU, 0, 5 },
 	{ SET_MAX_CPU_TIME, 0, 10 },
 	{ SET_PRIVATE_TMP, 0, MIB },

@@ -110,6 +110,10 @@ MUST_CHECK int run_leave_caller(const struct run *run, struct error *err);
 MUST_CHECK int run_become_user(const struct run *run, struct error *err);
 void run_exec(const struct run *run, struct ticket *ticket);
 
+/* defaults.c. The second is for the command's process, and sets errno. */
+MUST_CHECK int run_reset_limits(const struct run *run, struct ticket *ticket, struct error *err);
+MUST_CHECK int run_restore_signals(const struct run *run);
+
 /* verdict.c: one line of JSON, for the caller to free. NULL if there is no memory. */
 char *run_verdict(const struct run *run);
 

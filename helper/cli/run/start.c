@@ -66,8 +66,7 @@ static _Noreturn void become_command(void *argument)
 	if (announce(launch->theirs) < 0 ||
 	    ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
 		_exit(EXIT_RUN_FAILED);
-	if (sigaction(SIGCHLD, &run->on_child, NULL) < 0 ||
-	    sigprocmask(SIG_SETMASK, &run->signal_mask, NULL) < 0) {
+	if (run_restore_signals(run) < 0) {
 		error_format(&err, errno, "cannot restore the handling of signals");
 		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
 	}
@@ -106,8 +105,11 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 				   .child = &child };
 	struct tag tag;
 
-	if (tag_get(0, &tag)) {
-		run->nested = run->own_child = true;
+	run->nested = tag_get(0, &tag);
+	if (run->spec->tallied && run_reset_limits(run, ticket, err) < 0)
+		return -1;
+	if (run->nested) {
+		run->own_child = true;
 		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
 			return fail_errno(err, "cannot become the reaper of the command's orphans");
 		if (prepare_nested_ticket(run->spec, run->argv[0], ticket, err) < 0)

@@ -22,6 +22,8 @@ static const char *deciding_limit(const struct run *run)
 	if (end->totals.ended_for[0])
 		return setting_find(end->totals.ended_for) == SET_COUNT ? NULL
 									: end->totals.ended_for;
+	if (end->totals.passed[0])
+		return end->totals.passed;
 	if (signal == SIGKILL && end->totals.killed_by[0])
 		return end->totals.killed_by;
 	if (!spec_number(run->spec, SET_ENFORCE))

@@ -108,7 +108,7 @@ static void stop_like_command(struct run *run, int signal)
 
 	/* Without a terminal there is no job control, and whoever stopped it will not continue us.
 	 */
-	if (!proc_stat(run->pid, &stat) || stat.state != 'T' ||
+	if (!proc_stat(run->pid, &stat) || (stat.state != 'T' && stat.state != 't') ||
 	    (signal == SIGSTOP && !stat.terminal) || !will_wake_by(timeout_at(run)))
 		return;
 	stop_self(run, getpid(), signal);
@@ -364,5 +364,8 @@ int run_wait(struct run *run)
 		return EXIT_RUN_FAILED;
 	if (end->timed_out)
 		return EXIT_TIMEOUT;
+	/* The status is the same whether or not the kill came in time. */
+	if (end->totals.passed[0] && end->command.code == CLD_EXITED)
+		return 128 + SIGKILL;
 	return end->command.status + (end->command.code == CLD_EXITED ? 0 : 128);
 }

@@ -13,6 +13,11 @@
 #include "launch/filter/rules.h"
 #include "lib/base/clock.h"
 
+/* What smaller calls free, the process's high-water mark still shows. */
+#define LARGE_RELEASE (128 * KIB)
+/* A write is large from this part of max_file_size on. */
+#define LARGE_WRITE_RATIO 16
+
 uint32_t filter_traps(const struct spec *spec)
 {
 	uint32_t traps = 0;
@@ -30,6 +35,8 @@ uint32_t filter_traps(const struct spec *spec)
 		traps |= TRAP_FORK;
 	if (spec_value(spec, SET_ON_EXEC)->count > 0 || spec->called_back)
 		traps |= TRAP_FORK | TRAP_EXEC;
+	if (spec->tallied && spec_limited(spec, SET_MAX_MEMORY))
+		traps |= TRAP_RELEASE | TRAP_EXEC;
 	return traps;
 }
 
@@ -55,7 +62,6 @@ void rules_add_memory_traps(struct rules *rules)
 
 static void trap_forks(struct rules *rules)
 {
-	static const int attaches[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
 	uint64_t untrapped = CLONE_THREAD | (rules_deny_user_namespaces(rules) ? CLONE_NEWUSER : 0);
 
 	rules_add(rules, SCMP_ACT_NOTIFY, "fork");
@@ -64,9 +70,24 @@ static void trap_forks(struct rules *rules)
 	/* So that SIGCHLD cannot make a trapped fork fail. */
 	rules_add_if(rules, SCMP_ACT_NOTIFY, "rt_sigaction", ARG_INT(0, SIGCHLD),
 		     ARG_IS(1, SCMP_CMP_NE, 0));
-	/* So that the throttle can give way to a debugger. */
+}
+
+/* So that the supervisor can let go of a thread that it traces. */
+static void trap_debuggers(struct rules *rules)
+{
+	static const int attaches[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
+
 	for (size_t i = 0; i < ARRAY_SIZE(attaches); i++)
 		rules_add_if(rules, SCMP_ACT_NOTIFY, "ptrace", ARG_INT(0, (uint64_t)attaches[i]));
+}
+
+static void trap_releases(struct rules *rules)
+{
+	const struct scmp_arg_cmp large = ARG_IS(1, SCMP_CMP_GE, LARGE_RELEASE);
+
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "munmap", large);
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "madvise", large, ARG_INT(2, MADV_DONTNEED));
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "madvise", large, ARG_INT(2, MADV_FREE));
 }
 
 static void trap_threads(struct rules *rules)
@@ -91,6 +112,16 @@ void rules_add_traps(struct rules *rules, uint32_t traps)
 		trap_forks(rules);
 	if (traps & TRAP_THREAD)
 		trap_threads(rules);
+	if (traps & (TRAP_FORK | TRAP_THREAD))
+		trap_debuggers(rules);
+	if (traps & TRAP_RELEASE)
+		trap_releases(rules);
+	if (rules->spec->tallied && spec_limited(rules->spec, SET_MAX_FILE_SIZE))
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "write",
+			     ARG_IS(2, SCMP_CMP_GT,
+				    (uint64_t)MIN(spec_number(rules->spec, SET_MAX_FILE_SIZE) /
+							  LARGE_WRITE_RATIO,
+						  INT32_MAX)));
 	if (traps & TRAP_EXEC)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
 	if (rules->spec->called_back)

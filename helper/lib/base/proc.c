@@ -155,15 +155,20 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		PENDING,
 		BLOCKED,
 		CAUGHT,
+		FOR_THREAD,
+		FILES,
+		HIGH_WATER,
 		NO_NEW_PRIVS
 	};
 	struct field fields[] = {
-		[TGID] = { "Tgid", 10, 0 },	 [TRACER] = { "TracerPid", 10, 0 },
-		[UID] = { "Uid", 10, 0 },	 [SIZE] = { "VmSize", 10, 0 },
-		[ANON] = { "RssAnon", 10, 0 },	 [SHMEM] = { "RssShmem", 10, 0 },
-		[TABLES] = { "VmPTE", 10, 0 },	 [SWAP] = { "VmSwap", 10, 0 },
-		[PENDING] = { "ShdPnd", 16, 0 }, [BLOCKED] = { "SigBlk", 16, 0 },
-		[CAUGHT] = { "SigCgt", 16, 0 },	 [NO_NEW_PRIVS] = { "NoNewPrivs", 10, 0 },
+		[TGID] = { "Tgid", 10, 0 },	    [TRACER] = { "TracerPid", 10, 0 },
+		[UID] = { "Uid", 10, 0 },	    [SIZE] = { "VmSize", 10, 0 },
+		[ANON] = { "RssAnon", 10, 0 },	    [SHMEM] = { "RssShmem", 10, 0 },
+		[TABLES] = { "VmPTE", 10, 0 },	    [SWAP] = { "VmSwap", 10, 0 },
+		[PENDING] = { "ShdPnd", 16, 0 },    [BLOCKED] = { "SigBlk", 16, 0 },
+		[CAUGHT] = { "SigCgt", 16, 0 },	    [NO_NEW_PRIVS] = { "NoNewPrivs", 10, 0 },
+		[FOR_THREAD] = { "SigPnd", 16, 0 }, [FILES] = { "RssFile", 10, 0 },
+		[HIGH_WATER] = { "VmHWM", 10, 0 },
 	};
 
 	if (!read_fields(proc_path(tid, "status").text, fields, ARRAY_SIZE(fields)))
@@ -174,6 +179,7 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		.uid = (uid_t)fields[UID].value,
 		.no_new_privs = fields[NO_NEW_PRIVS].value == 1,
 		.pending_signals = (uint64_t)fields[PENDING].value,
+		.thread_signals = (uint64_t)fields[FOR_THREAD].value,
 		.caught_signals = (uint64_t)fields[CAUGHT].value,
 		.blocked_signals = (uint64_t)fields[BLOCKED].value,
 		.address_space = fields[SIZE].value < 0 ? -1 : bytes_of(&fields[SIZE]),
@@ -182,6 +188,8 @@ bool proc_status(pid_t tid, struct proc_status *status)
 		.page_tables = bytes_of(&fields[TABLES]),
 		.swapped = bytes_of(&fields[SWAP]),
 		.shared = bytes_of(&fields[SHMEM]),
+		.files = bytes_of(&fields[FILES]),
+		.high_water = bytes_of(&fields[HIGH_WATER]),
 	};
 	return true;
 }

@@ -30,10 +30,13 @@ struct proc_status {
 	uid_t uid;
 	bool no_new_privs;
 	uint64_t pending_signals, blocked_signals, caught_signals;
-	int64_t address_space; /* bytes; -1 for a thread that has exited */
+	uint64_t thread_signals; /* pending for this thread alone */
+	int64_t address_space;	 /* bytes; -1 for a thread that has exited */
 	/* Anonymous and shared memory, swap and page tables, whoever shares them. */
 	int64_t resident;
 	int64_t page_tables, swapped, shared;
+	/* The pages of mapped files, and the most that it has had of all kinds together. */
+	int64_t files, high_water;
 };
 
 bool proc_status(pid_t tid, struct proc_status *status);

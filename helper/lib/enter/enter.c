@@ -264,7 +264,9 @@ static int lower_limit(const struct ticket_limit *wanted, struct error *err)
 
 	if (getrlimit(wanted->resource, &limit) < 0)
 		return fail_errno(err, "cannot read the limit for %s", wanted->setting);
-	limit.rlim_cur = MIN(limit.rlim_cur, wanted->value);
+	/* A program counts on its stack, and cannot enlarge it once it runs. */
+	limit.rlim_cur = MIN(wanted->resource == RLIMIT_STACK ? limit.rlim_max : limit.rlim_cur,
+			     wanted->value);
 	/* That one is only advice, and job scripts often begin with `ulimit -m unlimited`. */
 	if (wanted->resource != RLIMIT_RSS)
 		limit.rlim_max = MIN(limit.rlim_max, wanted->value);

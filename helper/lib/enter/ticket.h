@@ -25,7 +25,7 @@ enum ticket_fd {
 	TICKET_FD_COUNT
 };
 
-#define TICKET_MAX_LIMITS 10
+#define TICKET_MAX_LIMITS 11
 #define TICKET_MAX_ENV 4
 #define TICKET_MAX_WARNINGS 16
 #define TICKET_TEXT_SIZE 384

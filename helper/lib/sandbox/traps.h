@@ -24,7 +24,8 @@ enum filter_trap {
 	TRAP_FORK = 1 << 0,
 	TRAP_MEMORY = 1 << 1,
 	TRAP_EXEC = 1 << 2,
-	TRAP_THREAD = 1 << 3, /* takes the place of TRAP_FORK where the kernel counts */
+	TRAP_THREAD = 1 << 3,  /* takes the place of TRAP_FORK where the kernel counts */
+	TRAP_RELEASE = 1 << 4, /* of a reported run: the calls that free much memory */
 };
 
 /* Calls that the supervisor answers in order to show a smaller machine. */

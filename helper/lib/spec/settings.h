@@ -67,6 +67,7 @@ enum setting_id {
 	SET_ROOT,
 	SET_BINDS,
 	SET_ALLOW,
+	SET_MAX_STACK,
 	SET_COUNT
 };
 

@@ -266,6 +266,7 @@ static const struct field run_totals_fields[] = {
 	{ FIELD(run_totals, peak_processes, FIELD_SIGNED) },
 	{ FIELD(run_totals, ended_for, FIELD_TEXT) },
 	{ FIELD(run_totals, killed_by, FIELD_TEXT) },
+	{ FIELD(run_totals, passed, FIELD_TEXT) },
 	{ FIELD_LIST(run_totals, limits, limit_count, FIELD_TEXT) },
 	{ 0 },
 };

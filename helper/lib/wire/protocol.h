@@ -266,7 +266,8 @@ struct run_totals {
 	int64_t wall, cpu; /* nanoseconds */
 	int64_t peak_memory, peak_processes;
 	char ended_for[TOTALS_NAME_SIZE]; /* why the supervisor ended it, as in the log */
-	char killed_by[TOTALS_NAME_SIZE]; /* the limit that killed the command's own process */
+	char killed_by[TOTALS_NAME_SIZE]; /* the limit for which the kernel killed some process */
+	char passed[TOTALS_NAME_SIZE]; /* the first fatal limit that the command's process passed */
 	uint32_t limit_count;
 	char limits[TOTALS_MAX_LIMITS][TOTALS_NAME_SIZE];
 };

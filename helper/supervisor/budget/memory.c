@@ -40,6 +40,26 @@ static void set_memory(struct sandbox *sandbox, struct member *member, int64_t b
 		member->last_size = bytes;
 }
 
+/* Between vfork() and exec(), a child shows its parent's memory as its own. */
+static bool borrows_memory(struct sandbox *sandbox, const struct member *member)
+{
+	const struct member *parent = member_find(sandbox, member->stat.parent);
+
+	/* kcmp() waits for an exec() of either. */
+	return parent && !parent->dying &&
+	       !sandbox->backend->would_block(sandbox, parent, FILES_STAT) &&
+	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
+}
+
+/* The kernel's high-water mark includes mapped files, which are free. */
+static void note_mark(struct sandbox *sandbox, struct member *member, const struct proc_status *now)
+{
+	member->most_mapped = MAX(member->most_mapped, now->files + now->shared);
+	if (member->login->watch.tallied && now->high_water > member->status.high_water &&
+	    !(member->stat.before_exec && borrows_memory(sandbox, member)))
+		member->mark = now->high_water - member->most_mapped;
+}
+
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults)
 {
 	struct memory *memory = &sandbox->memory;
@@ -50,6 +70,7 @@ void memory_sample(struct sandbox *sandbox, struct member *member, int64_t fault
 	if (member->dying || !read_status(member, &status))
 		status = (struct proc_status){ 0 };
 	change = status.resident - member->status.resident;
+	note_mark(sandbox, member, &status);
 	member->status = status;
 	memory->resident += change;
 	/* Copying a shared page shows only as a fault. */
@@ -64,17 +85,6 @@ void memory_part(struct sandbox *sandbox, struct member *member)
 	member->dying = true;
 	memory_sample(sandbox, member, 0);
 	sandbox->memory.changed = true;
-}
-
-/* Between vfork() and exec(), a child shows its parent's memory as its own. */
-static bool borrows_memory(struct sandbox *sandbox, const struct member *member)
-{
-	const struct member *parent = member_find(sandbox, member->stat.parent);
-
-	/* kcmp() waits for an exec() of either. */
-	return parent && !parent->dying &&
-	       !sandbox->backend->would_block(sandbox, parent, FILES_STAT) &&
-	       syscall(SYS_kcmp, member->living_tid, parent->living_tid, KCMP_VM, 0, 0) == 0;
 }
 
 /*

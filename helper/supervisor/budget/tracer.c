@@ -22,6 +22,7 @@ enum hold_kind {
 	HOLD_STOPPING,
 	HOLD_STOPPED,
 	HOLD_SIGNALLED,	   /* it cannot be traced, and was sent SIGSTOP */
+	HOLD_LEAVING,	   /* a debugger waits for it to stop and be detached */
 	HOLD_REFUSING_BRK, /* it runs, until its next system call */
 	HOLD_FINISHING,	   /* it runs, until the call that the hold cut short is complete */
 };
@@ -29,7 +30,10 @@ enum hold_kind {
 struct hold {
 	pid_t tid;
 	enum hold_kind kind;
-	int signal; /* on its way to the thread when it stopped */
+	int signal;	      /* on its way to the thread when it stopped */
+	bool followed;	      /* it stays traced when it is let go */
+	bool job_stop;	      /* and then stays stopped, until SIGCONT */
+	struct call debugger; /* for HOLD_LEAVING; tid is 0 if it has been answered */
 	int64_t expires;
 	struct transfer *transfer;
 };
@@ -56,6 +60,8 @@ static struct hold *record(struct tracer *tracer, pid_t tid, enum hold_kind kind
 
 static void erase(struct tracer *tracer, struct hold *hold)
 {
+	if (hold->debugger.tid)
+		call_continue(&hold->debugger);
 	free(hold->transfer);
 	*hold = tracer->holds[--tracer->count];
 }
@@ -196,7 +202,9 @@ static void let_go(struct tracer *tracer, struct hold *hold)
 		hold->kind = HOLD_FINISHING;
 		return;
 	}
-	if (hold->kind == HOLD_STOPPED)
+	if (hold->kind == HOLD_STOPPED && hold->followed)
+		(void)trace(hold->job_stop ? PTRACE_LISTEN : PTRACE_CONT, hold->tid, hold->signal);
+	else if (hold->kind == HOLD_STOPPED)
 		(void)trace(PTRACE_DETACH, hold->tid, hold->signal);
 	else if (hold->kind == HOLD_SIGNALLED)
 		(void)kill(hold->tid, SIGCONT);
@@ -210,29 +218,45 @@ void tracer_release(struct sandbox *sandbox)
 	struct tracer *tracer = &sandbox->tracer;
 
 	for (size_t i = tracer->count; i-- > 0;)
-		if (tracer->holds[i].kind != HOLD_REFUSING_BRK)
+		if (tracer->holds[i].kind != HOLD_REFUSING_BRK &&
+		    tracer->holds[i].kind != HOLD_LEAVING)
 			let_go(tracer, &tracer->holds[i]);
 }
 
-bool tracer_is_stopping(struct sandbox *sandbox, pid_t tid)
+static void detach(struct tracer *tracer, struct hold *hold)
 {
-	const struct hold *hold = find(sandbox, tid);
-
-	if (hold && hold->kind == HOLD_FINISHING)
-		return seize(sandbox, tid) == SEIZED;
-	return hold && hold->kind == HOLD_STOPPING;
+	transfer_end(hold->tid, take_ptr(hold->transfer));
+	hold->followed = false;
+	tracer->spared = hold->tid;
+	tracer->spared_until = clock_now() + SPARE_TIME;
+	let_go(tracer, hold);
 }
 
-void tracer_give_way(struct sandbox *sandbox, pid_t tid)
+void tracer_give_way(struct sandbox *sandbox, pid_t tid, const struct call *call)
 {
+	struct tracer *tracer = &sandbox->tracer;
 	struct hold *hold = find(sandbox, tid);
 
-	if (hold && hold->kind == HOLD_STOPPED)
-		transfer_end(tid, take_ptr(hold->transfer));
-	if (hold)
-		let_go(&sandbox->tracer, hold);
-	sandbox->tracer.spared = tid;
-	sandbox->tracer.spared_until = clock_now() + SPARE_TIME;
+	tracer->spared = tid;
+	tracer->spared_until = clock_now() + SPARE_TIME;
+	if (sandbox->paused || (hold && hold->kind == HOLD_LEAVING)) {
+		call_continue(call);
+	} else if (hold && (hold->kind == HOLD_STOPPED || hold->kind == HOLD_SIGNALLED)) {
+		detach(tracer, hold);
+		call_continue(call);
+	} else if ((!hold && !ARRAY_GROW(tracer->holds, tracer->count)) ||
+		   trace(PTRACE_INTERRUPT, tid, 0) < 0) {
+		/* It is not ours. */
+		call_continue(call);
+	} else {
+		hold = hold ? hold : record(tracer, tid, HOLD_LEAVING);
+		hold->kind = HOLD_LEAVING;
+		/* A thread cannot stop while it waits for our answer. */
+		if (tid == call->tid)
+			call_fail(call, ERESTARTNOINTR);
+		else
+			hold->debugger = *call;
+	}
 }
 
 void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid)
@@ -262,13 +286,23 @@ void tracer_expire(struct sandbox *sandbox)
 	}
 }
 
-void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status)
+bool tracer_is_job_stop(int status)
+{
+	return status >> 8 == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP;
+}
+
+void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, bool followed)
 {
 	const int interrupted = PTRACE_EVENT_STOP << 8 | SIGTRAP;
 	int signal = status >> 8 || status == SYSCALL_STOP ? 0 : status;
 	struct hold *hold = find(sandbox, tid);
-	bool stays;
+	bool stays, leaves;
 
+	if (status >> 8 == PTRACE_EVENT_EXIT) {
+		(void)trace(PTRACE_DETACH, tid, 0);
+		tracer_forget(sandbox, tid);
+		return;
+	}
 	if (hold && hold->kind == HOLD_REFUSING_BRK) {
 		bool go_on = status == SYSCALL_STOP ? brk_refusal_step(tid)
 						    : signal || status == interrupted;
@@ -283,9 +317,14 @@ void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status)
 		return;
 	}
 	stays = hold->kind == HOLD_STOPPING;
+	leaves = hold->kind == HOLD_LEAVING;
 	hold->kind = HOLD_STOPPED;
 	hold->signal = signal;
+	hold->followed = followed;
+	hold->job_stop = tracer_is_job_stop(status);
 	hold->transfer = transfer_follow(tid, status, hold->transfer);
-	if (!stays)
+	if (leaves)
+		detach(&sandbox->tracer, hold);
+	else if (!stays)
 		let_go(&sandbox->tracer, hold);
 }

@@ -6,9 +6,13 @@
 /* The status of a stop at a system call. */
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 
+/* The kernel's errors for a call that starts again after a signal: with SA_RESTART, and always. */
+#define ERESTARTSYS 512
+#define ERESTARTNOINTR 513
+
 /*
  * Holding threads still. A ptrace stop is invisible to the shell and to su, and SIGCONT does not
- * end it. A thread is traced only for as long as it is held.
+ * end it. A thread is traced only for as long as it is held, unless follow.c follows it.
  */
 
 /* Holds the member's running threads, or with `sleepers` all of them. */
@@ -16,11 +20,8 @@ void tracer_hold(struct sandbox *sandbox, struct member *member, bool sleepers);
 void tracer_release(struct sandbox *sandbox);
 bool tracer_holds(const struct sandbox *sandbox, pid_t tid);
 
-/* True while a thread of ours has yet to come to the stop at which it can be let go. */
-bool tracer_is_stopping(struct sandbox *sandbox, pid_t tid);
-
-/* Lets go of a thread that a debugger is about to attach to. */
-void tracer_give_way(struct sandbox *sandbox, pid_t tid);
+/* A debugger's call is about to attach to the thread. Lets go of that, and answers the call. */
+void tracer_give_way(struct sandbox *sandbox, pid_t tid, const struct call *call);
 
 /*
  * Call it just before refusing a thread's mmap(). malloc() would try brk() next, which cannot be
@@ -30,8 +31,11 @@ void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid);
 void tracer_expire(struct sandbox *sandbox);
 
 /* From waitid(): a traced thread has stopped with this status, or has ended. */
-void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status);
+void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, bool followed);
 void tracer_forget(struct sandbox *sandbox, pid_t tid);
+
+/* Whether that status is of a stop by SIGSTOP, SIGTSTP or their like. */
+bool tracer_is_job_stop(int status);
 
 /*
  * A hold interrupts a system call as a signal would: a long write returns short, and a wait fails

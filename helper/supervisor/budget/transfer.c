@@ -38,7 +38,6 @@
 #define I386_SOCKETCALL 102
 #define NO_CALL ((unsigned long long)-1)
 /* The kernel's own results, which have it start a call again. */
-#define ERESTARTSYS 512
 #define ERESTARTNOHAND 514
 /* The most that one call moves. */
 #define LARGEST_TRANSFER (INT_MAX & ~4095)

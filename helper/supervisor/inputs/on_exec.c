@@ -6,6 +6,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "supervisor/budget/follow.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/output/notice.h"
 
@@ -39,7 +40,9 @@ void on_exec_request(struct sandbox *sandbox, struct login *login, const struct 
 	struct statx started, named;
 	char path[PATH_MAX] = "";
 
-	if (call_read(call, call->args[0], path, sizeof(path) - 1) > 0 &&
+	follow_look(sandbox, call->tid);
+	if (sandbox->terms.on_exec_count > 0 &&
+	    call_read(call, call->args[0], path, sizeof(path) - 1) > 0 &&
 	    identify(call->tid, path, &started))
 		for (size_t i = 0; i < sandbox->terms.on_exec_count; i++)
 			if (identify(call->tid, sandbox->terms.on_exec[i].program, &named) &&

@@ -11,6 +11,7 @@
 #include "lib/sandbox/nested.h"
 #include "lib/wire/broker.h"
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/follow.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/logins/logins.h"
@@ -27,7 +28,6 @@
 #define I386_SHMGET 395
 
 #define MAX_ALIASES 3
-#define GIVE_WAY_TRIES 50
 
 /*
  * A signal that comes before we have picked a call up makes it fail with EINTR, unless its handler
@@ -66,16 +66,8 @@ static void give_way(struct sandbox *sandbox, struct login *login, const struct 
 	pid_t tid = call->args[0] == PTRACE_TRACEME ? call->tid : (pid_t)call->args[1];
 
 	(void)login;
-	if (!sandbox->paused) {
-		/* Only a thread that has stopped can be let go. */
-		for (int tries = 0; tracer_is_stopping(sandbox, tid) && tries < GIVE_WAY_TRIES;
-		     tries++) {
-			clock_pause(MSEC / 5);
-			children_collect(sandbox);
-		}
-		tracer_give_way(sandbox, tid);
-	}
-	call_continue(call);
+	follow_look(sandbox, tid);
+	tracer_give_way(sandbox, tid, call);
 }
 
 static void request_clone(struct sandbox *sandbox, struct login *login, const struct call *call)
@@ -141,6 +133,9 @@ static const struct trap {
 	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
 	[CALL_MREMAP] = { memory_request, { "mremap" } },
 	[CALL_SHMGET] = { memory_request, { "shmget" } },
+	[CALL_MUNMAP] = { follow_release, { "munmap" } },
+	[CALL_MADVISE] = { follow_release, { "madvise" } },
+	[CALL_WRITE] = { follow_write, { "write" } },
 	[CALL_PTRACE] = { give_way, { "ptrace" } },
 	[CALL_EXEC] = { on_exec_request, { "execve" } },
 	[CALL_EXECAT] = { callback_hold_execveat, { "execveat" } },

@@ -6,6 +6,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/decide_limits.h"
+#include "supervisor/budget/follow.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/output/notice.h"
 #include "supervisor/output/run_report.h"
@@ -29,6 +30,8 @@ void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
 	login->began = clock_now();
 	login->watch.command = pid;
 	login->watch.totals.peak_processes = 1;
+	if (login->watch.tallied)
+		follow_begin(login, pid);
 	sandbox->deadlines.due = 0;
 }
 
@@ -46,7 +49,11 @@ static int64_t memory_of(const struct sandbox *sandbox, const struct login *logi
 static void note_peaks(struct sandbox *sandbox, struct login *login)
 {
 	struct run_totals *totals = &login->watch.totals;
+	struct member *member;
 
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member->login == login)
+			follow_judge_mark(sandbox, member);
 	totals->peak_processes = MAX(totals->peak_processes, (int64_t)login->members);
 	if (memory_of(sandbox, login) <= totals->peak_memory + totals->peak_memory / PEAK_STEP)
 		return;
@@ -107,6 +114,9 @@ static void check_login(struct sandbox *sandbox, struct login *login)
 	watch->looked = sandbox->meter.polled;
 	if (watch->tallied)
 		note_peaks(sandbox, login);
+	for (size_t i = 0; i < watch->event_count; i++)
+		if (watch->events[i].limit == SET_COUNT)
+			follow_free_doomed(&watch->events[i].call);
 	if (watch->process_cpu_limit)
 		left = limit_processes(sandbox, login);
 	if (watch->total_cpu_limit) {
@@ -127,7 +137,7 @@ void totals_check(struct sandbox *sandbox)
 			continue;
 		if (login->watch.looked != sandbox->meter.polled)
 			check_login(sandbox, login);
-		if (sandbox->meter.due != NEVER)
+		if (sandbox->meter.due != NEVER || login->watch.event_count > 0)
 			due_by(&sandbox->meter.due, login->watch.next_look);
 	}
 }

@@ -30,6 +30,7 @@ struct limit_hit {
 	int64_t in_files; /* the part of the use that lies in files in memory */
 	bool as_writer;	  /* it was killed for adding to those */
 	bool by_kernel;
+	bool decides;	     /* though it killed nothing, it is the verdict on a run's command */
 	pid_t pid;	     /* 0 if it is not known */
 	const char *command; /* if the process may be gone */
 

@@ -17,6 +17,8 @@ void run_report_set_terms(struct login *login, const struct terms *terms)
 
 	watch->total_cpu_limit = MAX(terms->of[SET_MAX_TOTAL_CPU_TIME], 0);
 	watch->process_cpu_limit = terms->of[SET_ENFORCE] && clock_has_fraction(each) ? each : 0;
+	watch->max_file_size = terms->of[SET_ENFORCE] ? terms->of[SET_MAX_FILE_SIZE] : 0;
+	watch->max_stack = terms->of[SET_ENFORCE] ? terms->of[SET_MAX_STACK] : 0;
 	watch->tallied = login->about.tallied;
 }
 
@@ -108,9 +110,11 @@ static void add_to_totals(struct watch *watch, const struct limit_hit *hit)
 		i++;
 	if (i == totals->limit_count && i < TOTALS_MAX_LIMITS)
 		text_format(totals->limits[totals->limit_count++], TOTALS_NAME_SIZE, "%s", name);
-	if (hit->action == LIMIT_KILLED && !hit->not_enforced &&
-	    (pid == 0 || pid == watch->command))
+	if (hit->action == LIMIT_KILLED && !hit->not_enforced && pid == 0)
 		text_format(totals->killed_by, sizeof(totals->killed_by), "%s", name);
+	if ((hit->action == LIMIT_KILLED || hit->decides) && !hit->not_enforced &&
+	    pid == watch->command && !totals->passed[0])
+		text_format(totals->passed, sizeof(totals->passed), "%s", name);
 }
 
 void run_report_login_limit(struct login *login, const struct limit_hit *hit)
@@ -171,6 +175,15 @@ void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (!known || tag.login == login->id)
 			run_report_login_limit(login, hit);
+}
+
+void run_report_passed(const struct member *member, enum setting_id limit, enum limit_action action,
+		       bool decides)
+{
+	run_report_login_limit(member->login, &(struct limit_hit){ .setting = limit,
+								   .action = action,
+								   .decides = decides,
+								   .pid = member->pid });
 }
 
 void run_report_ending(struct login *login, const char *reason)
@@ -243,6 +256,14 @@ void run_report_close(const struct sandbox *sandbox, struct login *login)
 	if (!watch->finished)
 		totals->wall = clock_now() - login->began;
 	totals->cpu = run_report_cpu(sandbox, login);
+	/* It ended by itself before the meter looked. */
+	if (watch->total_cpu_limit && totals->cpu >= watch->total_cpu_limit)
+		run_report_login_limit(
+			login,
+			&(struct limit_hit){ .setting = SET_MAX_TOTAL_CPU_TIME,
+					     .action = LIMIT_KILLED,
+					     .pid = watch->command,
+					     .not_enforced = !sandbox->terms.of[SET_ENFORCE] });
 	/* A process may come and go between two polls, but the kernel keeps its high-water mark. */
 	totals->peak_memory = MAX(totals->peak_memory, reaped(sandbox, login).ru_maxrss * KIB);
 	if (messages_send(login->session.fd, WIRE_TOTALS, totals, 0) < 0)

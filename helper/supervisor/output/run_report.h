@@ -10,6 +10,10 @@ void run_report_set_terms(struct login *login, const struct terms *terms);
 void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit);
 void run_report_login_limit(struct login *login, const struct limit_hit *hit);
 
+/* The member went past a limit. With `decides`, that is the verdict if it is the command. */
+void run_report_passed(const struct member *member, enum setting_id limit, enum limit_action action,
+		       bool decides);
+
 /* The supervisor begins to end the login. */
 void run_report_ending(struct login *login, const char *reason);
 

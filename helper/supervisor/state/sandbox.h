@@ -50,9 +50,13 @@ struct watch {
 	int64_t cpu;	/* as the meter has charged it */
 	int64_t looked; /* at the meter's poll of this time */
 	int64_t next_look;
+	int64_t max_file_size,
+		max_stack; /* as its rlimits have them; not above 0 if they are off */
 
 	bool tallied;  /* a run with --report or --callback */
 	bool finished; /* its command has ended */
+	bool followed; /* its threads are traced: see follow.c */
+	bool lazy;     /* it has given up pages with MADV_FREE */
 	pid_t command;
 	struct run_totals totals;
 
@@ -197,6 +201,9 @@ struct member {
 	int64_t buffers;		  /* the weight of its sockets and pipes */
 	int64_t last_size;		  /* as last seen alive */
 	bool writes_files;		  /* it can write to a file in memory */
+	/* Of files and shared memory, the most that it had mapped at a sample since its exec(). */
+	int64_t most_mapped;
+	int64_t mark; /* its high-water mark less that, if it has risen since it was judged */
 	struct claim claim;
 	int threads; /* beyond its first, those that it has or is about to have */
 	int64_t io, bytes_read, bytes_written;
@@ -257,7 +264,8 @@ struct memory {
 	int64_t killed_at, brk_due;
 	int64_t shown_cap, shown_used, shown_at;
 	bool changed, uses_host_segments;
-	bool lazy; /* the last exact figure left out pages that can be taken back unseen */
+	bool last_chance; /* a process waits for this poll, and will then free memory */
+	bool lazy;	  /* the last exact figure left out pages that can be taken back unseen */
 };
 
 struct cpu {

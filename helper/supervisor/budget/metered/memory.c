@@ -178,7 +178,7 @@ static bool must_measure(const struct sandbox *sandbox, int64_t allowed)
 		return false;
 	if (metered.measured > allowed)
 		return sandbox->terms.of[SET_ENFORCE];
-	return memory->grown + memory->grown_unmapped >= REMEASURE_STEP;
+	return memory->grown + memory->grown_unmapped >= (memory->last_chance ? 1 : REMEASURE_STEP);
 }
 
 static void end_culprit(struct sandbox *sandbox)

@@ -1,0 +1,250 @@
+/*
+ * Every thread of a reported run is traced, though not its system calls. The kernel then stops it
+ * at each signal, even an ignored one, and at its exit, while it still has its memory.
+ */
+#include "supervisor/budget/follow.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/vfs.h>
+
+#include "lib/base/text.h"
+#include "supervisor/budget/meter.h"
+#include "supervisor/budget/tracer.h"
+#include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
+
+/* The kernel's high-water mark is inexact, so it has to pass the cap by this part of it. */
+#define MARK_ERROR 64
+/* How far below its stack pointer a program may write. */
+#define STACK_REACH ((uint64_t)(64 * KIB))
+
+void follow_begin(struct login *login, pid_t pid)
+{
+	const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+			     PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+
+	login->watch.followed = syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, options) == 0;
+}
+
+/* NULL unless the thread belongs to a reported run. */
+static struct member *reported_member(struct sandbox *sandbox, pid_t tid,
+				      struct proc_status *thread)
+{
+	struct member *member;
+	struct login *login;
+
+	LIST_FOREACH(login, &sandbox->logins, link)
+		if (login->watch.tallied)
+			break;
+	if (!login || !proc_status(tid, thread))
+		return NULL;
+	(void)members_consider(sandbox, thread->process, NULL);
+	member = member_find(sandbox, thread->process);
+	return member && member->login->watch.tallied ? member : NULL;
+}
+
+void follow_judge_mark(struct sandbox *sandbox, struct member *member)
+{
+	int64_t cap = sandbox->budget.memory, mark = member->mark;
+
+	member->mark = 0;
+	/* Pages given up with MADV_FREE stay in the mark. */
+	member->login->watch.lazy |= sandbox->memory.lazy;
+	/* A file may have been unmapped unseen. Its pages come many to a fault, unlike others. */
+	if (!(member->login->traps & TRAP_RELEASE))
+		mark = MIN(mark, member->stat.faults * getpagesize());
+	/* What it still has is for the back end to judge. */
+	if (cap == SETTING_OFF || mark <= cap + cap / MARK_ERROR || member->dying ||
+	    member->status.resident > cap || member->login->watch.lazy)
+		return;
+	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
+						   .action = LIMIT_KILLED,
+						   .use = mark,
+						   .amount = mark,
+						   .pid = member->pid });
+	if (sandbox->terms.of[SET_ENFORCE])
+		member_kill(member);
+}
+
+/* The member may be gone afterwards. */
+static void judge_memory(struct sandbox *sandbox, struct member *member, bool always_poll)
+{
+	sample_member(sandbox, member, clock_now());
+	follow_judge_mark(sandbox, member);
+	if (!always_poll && sandbox->members.count == 1 &&
+	    limit_covers(sandbox->budget.memory,
+			 member->status.resident + sandbox->memory.shared_memory))
+		return;
+	sandbox->memory.last_chance = true;
+	meter_poll(sandbox);
+	sandbox->memory.last_chance = false;
+}
+
+void follow_look(struct sandbox *sandbox, pid_t tid)
+{
+	struct proc_status thread;
+	struct member *member = reported_member(sandbox, tid, &thread);
+
+	if (member)
+		judge_memory(sandbox, member, false);
+}
+
+void follow_release(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	follow_look(sandbox, call->tid);
+	login->watch.lazy |= call->kind == CALL_MADVISE && (int)call->args[2] == MADV_FREE;
+	call_continue(call);
+}
+
+/* The kernel cuts short the write that crosses RLIMIT_FSIZE, and signals only at the next. */
+void follow_write(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	const struct member *member = member_of_thread(sandbox, login, call->tid);
+	AUTO_CLOSE int fd =
+		member ? (int)syscall(SYS_pidfd_getfd, member->pidfd, (int)call->args[0], 0) : -1;
+	int64_t limit = login->watch.max_file_size;
+	struct stat file;
+
+	if (fd >= 0 && limit > 0 && fstat(fd, &file) == 0 && S_ISREG(file.st_mode)) {
+		off_t at = fcntl(fd, F_GETFL) & O_APPEND ? file.st_size : lseek(fd, 0, SEEK_CUR);
+
+		if (at >= 0 && at < limit && call->args[2] > (uint64_t)(limit - at))
+			run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_REFUSED, true);
+	}
+	call_continue(call);
+}
+
+void follow_free_doomed(const struct call *call)
+{
+	const uint64_t harmless = SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) |
+				  SIGNAL_BIT(SIGWINCH);
+	struct proc_status thread;
+	struct proc_stat stat;
+
+	/* The interrupt makes sure that the kernel, and not the program, sees that error. */
+	if (call_is_waiting(call) && proc_status(call->tid, &thread) &&
+	    proc_thread_stat(call->tid, &stat) &&
+	    ((thread.pending_signals | thread.thread_signals) &
+	     ~(harmless | thread.blocked_signals | thread.caught_signals | stat.ignored_signals)) &&
+	    syscall(SYS_ptrace, PTRACE_INTERRUPT, call->tid, 0L, 0L) == 0)
+		call_fail(call, ERESTARTNOINTR);
+}
+
+/* Only the first thread's stack ends at RLIMIT_STACK. The others' are ordinary mappings. */
+static bool overflowed_stack(pid_t pid, uint64_t limit)
+{
+	AUTO_MAPS struct proc_maps maps = proc_maps_open(pid);
+	struct __ptrace_syscall_info at = { 0 };
+	struct proc_mapping mapping;
+	siginfo_t fault = { 0 };
+	uint64_t address;
+
+	if (syscall(SYS_ptrace, PTRACE_GETSIGINFO, pid, 0L, &fault) < 0 || fault.si_code <= 0 ||
+	    syscall(SYS_ptrace, PTRACE_GET_SYSCALL_INFO, pid, sizeof(at), &at) < 0)
+		return false;
+	address = (uintptr_t)fault.si_addr;
+	while (proc_maps_next(&maps, &mapping)) {
+		if (strncmp(mapping.path, "[stack]", strlen("[stack]")) == 0)
+			return address < mapping.start && mapping.end - address > limit &&
+			       address + STACK_REACH >= at.stack_pointer;
+		/* It runs on a stack of its own making. */
+		if (mapping.access[1] == 'w' && at.stack_pointer >= mapping.start &&
+		    at.stack_pointer < mapping.end)
+			return false;
+	}
+	return false;
+}
+
+/* A signal makes a trapped call fail if we have not picked it up yet, as on a busy host. */
+static void restart_trapped_call(pid_t tid)
+{
+#ifdef __x86_64__
+	static const unsigned int calls[] = { SYS_mmap,	  SYS_mremap, SYS_munmap, SYS_madvise,
+					      SYS_execve, SYS_clone,  SYS_fork,	  SYS_vfork };
+	const unsigned int native_code = 0x33;
+	struct user_regs_struct now;
+	struct statx file;
+	bool restart;
+	char path[64];
+
+	if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &now) < 0 || now.cs != native_code ||
+	    (int64_t)now.rax != -ERESTARTSYS)
+		return;
+	/* A write to a pipe may really have been interrupted. A dead file server must not stall us.
+	 */
+	text_format(path, sizeof(path), "/proc/%d/fd/%d", tid, (int)now.rdi);
+	restart = now.orig_rax == SYS_write &&
+		  statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
+		  S_ISREG(file.stx_mode);
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		restart |= now.orig_rax == calls[i];
+	now.rax = (unsigned long long)-ERESTARTNOINTR;
+	if (restart)
+		(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &now);
+#else
+	(void)tid;
+#endif
+}
+
+static void judge_signal(struct member *member, pid_t tid, int signal,
+			 const struct proc_status *thread)
+{
+	const struct watch *watch = &member->login->watch;
+	struct proc_stat stat;
+
+	if (thread->caught_signals & SIGNAL_BIT(signal))
+		restart_trapped_call(tid);
+	if (signal == SIGSEGV && watch->max_stack > 0 && tid == member->pid &&
+	    overflowed_stack(tid, (uint64_t)watch->max_stack))
+		run_report_passed(member, SET_MAX_STACK, LIMIT_REFUSED, false);
+	if (signal != SIGXFSZ || watch->max_file_size <= 0)
+		return;
+	run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_KILLED, true);
+	/* Python and Node ignore the signal. Java handles it, and then prints on for ever. */
+	if (!proc_thread_stat(tid, &stat) ||
+	    ((thread->caught_signals | stat.ignored_signals) & SIGNAL_BIT(SIGXFSZ)))
+		member_kill(member);
+}
+
+static void judge_exit(struct sandbox *sandbox, struct member *member, pid_t tid,
+		       const struct proc_status *thread)
+{
+	const struct login *login = member->login;
+	int64_t cpu_limit = login->watch.process_cpu_limit ? login->watch.process_cpu_limit
+							   : login->max_cpu_time * SECOND;
+	int tmp = sandbox->shared.fds[SHARED_TMP];
+	struct statfs room;
+
+	/* A signal that is blocked causes no stop. */
+	if (login->watch.max_file_size > 0 && (thread->thread_signals & SIGNAL_BIT(SIGXFSZ)))
+		run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_REFUSED, true);
+	if (cpu_limit > 0 && !member->dying && clock_read(member->clock) >= cpu_limit)
+		run_report_passed(member, SET_MAX_CPU_TIME, LIMIT_KILLED, true);
+	if (tmp >= 0 && sandbox_is_run(sandbox) && fstatfs(tmp, &room) == 0 && room.f_blocks > 0 &&
+	    room.f_bavail == 0)
+		run_report_passed(member, SET_PRIVATE_TMP, LIMIT_REFUSED, false);
+	judge_memory(sandbox, member, tid == member->pid);
+}
+
+void follow_stopped(struct sandbox *sandbox, pid_t tid, int status)
+{
+	struct proc_status thread;
+	struct member *member = reported_member(sandbox, tid, &thread);
+	bool judged = member && !member->login->watch.finished;
+	bool followed = member && member->login->watch.followed;
+	int event = status >> 8;
+
+	if (judged && event == PTRACE_EVENT_EXIT)
+		judge_exit(sandbox, member, tid, &thread);
+	else if (judged && event == PTRACE_EVENT_EXEC)
+		member->status.high_water = member->most_mapped = 0;
+	else if (judged && event == 0 && status != SYSCALL_STOP)
+		judge_signal(member, tid, status, &thread);
+	tracer_stopped(sandbox, tid, status, followed);
+}
