@@ -26,6 +26,15 @@ static void add_limit(struct ticket *ticket, int resource, enum setting_id setti
 	text_format(limit->setting, sizeof(limit->setting), "%s", setting_name(setting));
 }
 
+int64_t rlimits_value(const struct spec *spec, enum setting_id id)
+{
+	int64_t value = value_external(id, spec_number(spec, id));
+
+	/* RLIMIT_CPU counts ticks, which may run ahead. The supervisor ends a reported run on time.
+	 */
+	return id == SET_MAX_CPU_TIME && spec->tallied ? value + 1 : value;
+}
+
 static int plan_rlimits(const struct spec *spec, struct ticket *ticket, struct error *err)
 {
 	int least = spec->kind == SPEC_LOGIN ? MIN_FILES_LOGIN : MIN_FILES_RUN;
@@ -38,8 +47,7 @@ static int plan_rlimits(const struct spec *spec, struct ticket *ticket, struct e
 	for (size_t i = 0; i < ARRAY_SIZE(resources); i++)
 		if (spec_limited(spec, resources[i].setting))
 			add_limit(ticket, resources[i].resource, resources[i].setting,
-				  value_external(resources[i].setting,
-						 spec_number(spec, resources[i].setting)));
+				  rlimits_value(spec, resources[i].setting));
 	/* Linux does not enforce it. sort and gcc size their buffers by it, and sort fills it. */
 	if (spec_limited(spec, SET_MAX_MEMORY) && spec_number(spec, SET_VIRTUAL_PROC))
 		add_limit(ticket, RLIMIT_RSS, SET_MAX_MEMORY,

@@ -82,6 +82,12 @@ def test_cpu_time_of_a_program_that_ends_before_the_meter_looks(grade, limit):
     assert named(grade(f"{flag} 200ms -- submission 1 0 100 exit:0")) == WITHIN
 
 
+def test_whole_seconds_go_by_the_exact_clock_and_the_rlimit_only_backs_it_up(grade):
+    assert grade("--max-cpu-time 1 -- sh -c 'ulimit -t'")["text"].strip() == "2"
+    report = grade("--max-cpu-time 1 -- submission 1 0 1900 exit:0")
+    assert named(report) == over("max_cpu_time")
+
+
 @pytest.mark.parametrize("soft", [1024, "unlimited"])
 def test_the_stack_is_max_stack_whatever_the_callers(grade, soft):
     before = f"ulimit -Ss {soft};"

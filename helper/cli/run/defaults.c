@@ -1,6 +1,6 @@
 /* A reported run starts from the same rlimits and signals, whatever its caller has set. */
 #include "cli/run/run.h"
-#include "lib/spec/value.h"
+#include "launch/rlimits.h"
 
 static const struct {
 	int resource;
@@ -24,8 +24,7 @@ int run_reset_limits(const struct run *run, struct ticket *ticket, struct error 
 		enum setting_id id = limits[i].setting;
 		bool set = id != SET_COUNT && spec_number(run->spec, SET_ENFORCE) &&
 			   spec_limited(run->spec, id);
-		rlim_t wanted = set ? (rlim_t)value_external(id, spec_number(run->spec, id))
-				    : limits[i].usual;
+		rlim_t wanted = set ? (rlim_t)rlimits_value(run->spec, id) : limits[i].usual;
 		struct rlimit limit;
 
 		if (getrlimit(limits[i].resource, &limit) < 0)

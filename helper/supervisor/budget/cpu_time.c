@@ -20,6 +20,7 @@ static struct nested_run *limiting_run(const struct member *member, int64_t *sec
 	FOREACH_RUN_OF(run, member) {
 		int64_t own = clock_seconds(run->limits[SET_MAX_CPU_TIME]);
 
+		own += own > 0 && run->watch.tallied;
 		if (own > 0 && (*seconds <= 0 || own <= *seconds)) {
 			*seconds = own;
 			found = run;

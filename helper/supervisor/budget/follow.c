@@ -44,7 +44,9 @@ static struct member *reported_member(struct sandbox *sandbox, pid_t tid,
 			break;
 	if (!login || !proc_status(tid, thread))
 		return NULL;
-	(void)members_consider(sandbox, thread->process, NULL);
+	/* A debugger can name any thread. */
+	if (thread->tracer == getpid())
+		(void)members_consider(sandbox, thread->process, NULL);
 	member = member_find(sandbox, thread->process);
 	return member && member->login->watch.tallied ? member : NULL;
 }
@@ -216,8 +218,7 @@ static void judge_exit(struct sandbox *sandbox, struct member *member, pid_t tid
 		       const struct proc_status *thread)
 {
 	const struct login *login = member->login;
-	int64_t cpu_limit = login->watch.process_cpu_limit ? login->watch.process_cpu_limit
-							   : login->max_cpu_time * SECOND;
+	int64_t cpu_limit = login->watch.process_cpu_limit;
 	int tmp = sandbox->shared.fds[SHARED_TMP];
 	struct statfs room;
 

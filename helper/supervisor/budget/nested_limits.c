@@ -155,8 +155,8 @@ static int64_t limit_cpu_time(struct sandbox *sandbox, struct nested_run *run)
 						      .action = LIMIT_STOPPED });
 		nested_end(sandbox, run);
 	}
-	/* RLIMIT_CPU holds whole seconds. */
-	if (!clock_has_fraction(each))
+	/* RLIMIT_CPU holds whole seconds, except for a report. */
+	if (each == SETTING_OFF || !(clock_has_fraction(each) || run->watch.tallied))
 		return left;
 	FOREACH_MEMBER_OF(member, sandbox, run) {
 		if (member->cpu < each) {

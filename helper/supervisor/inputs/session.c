@@ -264,8 +264,9 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 				 .timeout = join->terms.of[SET_TIMEOUT],
 				 .carrier_fd = -1 };
 	run_report_set_terms(login, &join->terms);
-	if (join->terms.of[SET_ENFORCE])
-		login->max_cpu_time = clock_seconds(join->terms.of[SET_MAX_CPU_TIME]);
+	if (join->terms.of[SET_ENFORCE] && join->terms.of[SET_MAX_CPU_TIME] != SETTING_OFF)
+		login->max_cpu_time =
+			clock_seconds(join->terms.of[SET_MAX_CPU_TIME]) + login->watch.tallied;
 	if (!join->session.silent && !sandbox_is_run(sandbox) && join->terms.of[SET_ENFORCE])
 		login->greet_tries = GREET_TRIES;
 	if (capacity_admit_login(sandbox, login, join, err) < 0)

@@ -13,10 +13,11 @@
 void run_report_set_terms(struct login *login, const struct terms *terms)
 {
 	struct watch *watch = &login->watch;
-	int64_t each = terms->of[SET_MAX_CPU_TIME];
+	int64_t each = MAX(terms->of[SET_MAX_CPU_TIME], 0);
+	bool exact = clock_has_fraction(each) || login->about.tallied;
 
 	watch->total_cpu_limit = MAX(terms->of[SET_MAX_TOTAL_CPU_TIME], 0);
-	watch->process_cpu_limit = terms->of[SET_ENFORCE] && clock_has_fraction(each) ? each : 0;
+	watch->process_cpu_limit = terms->of[SET_ENFORCE] && exact ? each : 0;
 	watch->max_file_size = terms->of[SET_ENFORCE] ? terms->of[SET_MAX_FILE_SIZE] : 0;
 	watch->max_stack = terms->of[SET_ENFORCE] ? terms->of[SET_MAX_STACK] : 0;
 	watch->tallied = login->about.tallied;

@@ -45,13 +45,13 @@ struct pending_event {
 
 /* What is kept for one login by itself, beside the budget that all of them share. */
 struct watch {
-	/* Nanoseconds, or 0. The second is only for a fraction, which RLIMIT_CPU cannot hold. */
+	/* Nanoseconds, or 0. The second is only for a report or a fraction: RLIMIT_CPU is coarse.
+	 */
 	int64_t total_cpu_limit, process_cpu_limit;
 	int64_t cpu;	/* as the meter has charged it */
 	int64_t looked; /* at the meter's poll of this time */
 	int64_t next_look;
-	int64_t max_file_size,
-		max_stack; /* as its rlimits have them; not above 0 if they are off */
+	int64_t max_file_size, max_stack; /* not above 0 if they are off */
 
 	bool tallied;  /* a run with --report or --callback */
 	bool finished; /* its command has ended */
