@@ -110,7 +110,7 @@ C_FILES      = $(shell find pam helper tests -name '*.[ch]')
 TIDY_STAMPS  = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 scripts      = $(shell grep -rlsE -m1 '^.!/.*$(1)' .ci tests packaging --exclude='*.*')
 SHELL_FILES  = $(call scripts,/(ba)?sh) $(shell find tests -name '*.sh')
-PYTHON_FILES = $(call scripts,python3) $(shell find tests -name '*.py')
+PYTHON_FILES = $(call scripts,python3) $(shell find etc tests -name '*.py')
 BLACK        = $(PYTHON) -m black --quiet --line-length 100
 # How far the analyzer follows each function. Its own default, 225000, takes four times as long.
 TIDY_NODES  ?= 25000

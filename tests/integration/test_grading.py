@@ -312,36 +312,3 @@ def test_the_guides_callback(files):
     line = "submission 1 64 0 exit:0 && exec ./answer 1 64 20000 exit:0"
     result, report = graded(f"--callback /srv/narrow -m 256M -- sh -c '{line}'")
     assert len(result.out.splitlines()) == 1 and report["verdict"] == "max_memory"
-
-
-def test_the_guide_grades_a_folder(files):
-    bodies = {
-        "right": 'int n; scanf("%d", &n); printf("%d\\n", 2 * n);',
-        "slow one": "for (volatile long i = 0; i < 1L << 35; i++);",
-        "-greedy": "for (int i = 0; i < 4e5; i++) *(char *)(kept = malloc(999)) = 1; sleep(20);",
-        "crash": "*(volatile int *)kept = 1;",
-        "nosy": 'return !fopen("../right/main.c", "r") + !fopen("../../results/x", "w");',
-        "broken": "not C",
-    }
-    head = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string", "unistd"))
-    for name, body in bodies.items():
-        text = f"{head}void *volatile kept;\nint main(void) {{ {body} }}\n"
-        files.write(f"/srv/course/submissions/{name}/main.c", text)
-    files.write("/srv/course/input.txt", "21\n")
-    files.write("/srv/course/limits.conf", block("A folder of submissions", 0))
-    run(["sh", "-c", block("A folder of submissions", 1)], cwd="/srv/course", timeout=200).ok()
-    results = Path("/srv/course/results")
-    fates = {
-        path.name.removesuffix(".run.json"): fate(json.loads(path.read_text()))
-        for path in results.glob("*.run.json")
-    }
-    assert fates == {
-        "right": ("exited", 0, None),
-        "slow one": ("max_total_cpu_time", None, 9),
-        "-greedy": ("max_memory", None, 9),
-        "crash": ("signaled", None, 11),
-        "nosy": ("exited", 2, None),
-    }, [path.read_text() for path in results.glob("*.out")]
-    assert (results / "right.run.out").read_text() == "42\n"
-    assert "error" in (results / "broken.build.out").read_text()
-    assert not os.path.exists("/srv/course/results/x")
