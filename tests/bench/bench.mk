@@ -54,10 +54,18 @@ bench-network: bench-packages
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/network.list prlimit --nofile=4096 \
 		$(BENCH_PYTHON) tests/bench/network.py $(NETWORK_OPTIONS)
 
-RUNS ?= 1000
-.PHONY: bench-verdicts
+# RUNS=200 makes it quick, and ONLY='Java Node max_memory' picks languages and limits.
+.PHONY: bench-verdicts bench-verdicts-vm
 bench-verdicts: bench-packages
-	@$(ENTER) $(BENCH_PYTHON) tests/bench/verdicts.py $(RUNS)
+	@$(PACKAGES) tests/packages/walls.list tests/packages/budget.list
+	@$(ENTER) $(BENCH_PYTHON) tests/bench/verdicts.py $(or $(RUNS),2000) $(ONLY)
+
+bench-verdicts-vm:
+	@$(PACKAGES) tests/packages/budget.list
+	@tests/vm/pack-runtimes $(BUILD)/runtimes
+	@tests/bench/answers/build $(BUILD)/runtimes
+	@BUILD=$(BUILD) tests/vm/enter --carry $(BUILD)/runtimes $(BENCH_PYTHON) \
+		tests/bench/verdicts.py --cgroup required $(or $(RUNS),68) $(ONLY)
 
 # COURSE_OPTIONS='--accounts 10 --rounds 1' makes it quick.
 .PHONY: bench-course

@@ -1,104 +1,118 @@
-"""Grades programs whose fate is known, four at once, and holds the figures against the kernel's."""
+"""Grades programs at 90% and 110% of each limit, four at once beside a spinner."""
 
+import argparse
 import json
+import random
+import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from pathlib import Path
 
-from support import run
+from support import answers
 
 CPU_TOLERANCE = 0.05
 MEMORY_TOLERANCE = 0.10
+# Who runs sandlock in each mode, and with which flags. The student does so in a confined login.
+CALLERS = {
+    "off": [(None, "--cgroup off"), (None, "--cgroup off --user nobody"), ("staff1", "")],
+    "required": [(None, "--cgroup required"), (None, "--cgroup required --user nobody")],
+}
+STUDENT = "student1", ""
+POLICY = 'rules = ({ users = ["student1"]; max_memory = "1G"; cgroup = "%s"; });\n'
+# Programs that print the kernel's figures for themselves, and their verdict, exit code and signal.
+MEASURED = {
+    "1 16 {} exit:0": ["exited", 0, None],
+    "1 32 {} exit:124": ["exited", 124, None],
+    "1 16 {} signal:11": ["signaled", None, 11],
+    "1 48 {} signal:9": ["signaled", None, 9],
+    "4 12 {} exit:0": ["exited", 0, None],
+}
 
 
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    flags: str
-    program: str
-    verdict: str
-    exit_code: int | None = None
-    signal: int | None = None
-    limit: str | None = None
+def complain(user: str | None, line: str, report: dict) -> None:
+    print(f"wrong, as {user or 'root'}: {line}\n  {json.dumps(report)}", file=sys.stderr)
 
 
-KINDS = [
-    Kind("right", "", "1 16 200 exit:0", "exited", 0),
-    Kind("exits with 124", "", "1 32 200 exit:124", "exited", 124),
-    Kind("crashes", "", "1 16 200 signal:11", "signaled", None, 11),
-    Kind("kills itself", "--max-cpu-time 5", "1 48 200 signal:9", "signaled", None, 9),
-    Kind("forks", "", "4 12 100 exit:0", "exited", 0),
-    Kind("forks too much", "-P 8", "50 0 0 exit:0", "exited", 3, None, "max_processes"),
-    Kind("sleeps", "-t 0.3", "1 0 0 sleep", "timeout", None, 1),
-    Kind("slow", "--max-cpu-time 0.25", "1 0 9000 exit:0", "max_cpu_time", None, 9),
-    Kind(
-        "slow together",
-        "--max-total-cpu-time 0.3",
-        "3 0 9000 exit:0",
-        "max_total_cpu_time",
-        None,
-        9,
-    ),
-    Kind("slow for a second", "--max-cpu-time 1", "1 0 9000 exit:0", "max_cpu_time", None, 9),
-    Kind("greedy", "", "1 512 2000 exit:0", "max_memory", None, 9),
-    Kind("writes too much", "--max-file-size 1M", "1 16 200 write", "max_file_size", None, 25),
-]
+def is_wrong(case: answers.Case, user: str | None, flags: str) -> bool:
+    line = case.line(flags)
+    report = answers.report_of(line, user)
+    if not case.is_right(report):
+        complain(user, line, report)
+    return not case.is_right(report)
 
 
-@dataclass
-class Grade:
-    kind: Kind
-    fault: str | None
-    cpu_error: float | None = None
-    memory_error: float | None = None
-
-
-def grade(number: int) -> Grade:
-    kind = KINDS[number % len(KINDS)]
-    result = run(
-        f"sandlock run -m 96M -t 50 --max-core-size 0 {kind.flags} --report /dev/fd/3"
-        f" -- submission {kind.program} 3>&1",
-        user="staff1" if number // len(KINDS) % 2 else None,
-    )
-    *printed, line = result.out.splitlines()
-    report = json.loads(line)
-    limit = kind.limit or (None if kind.verdict in ("exited", "signaled") else kind.verdict)
-    wanted = [kind.verdict, kind.exit_code, kind.signal, [limit] if limit else []]
+def measure(program: str, user: str | None, flags: str) -> tuple[bool, float, float]:
+    """Whether the verdict is wrong, and how far the CPU time and the peak memory are off."""
+    # Its own figure leaves out its exit, so on a slow machine it has to work for longer.
+    work = program.format(max(200, round(10000 * answers.start_up_seconds("Python"))))
+    line = f"sandlock run {answers.FLAGS} {flags} --report /dev/fd/3 -- submission {work}"
+    printed, text = answers.as_caller(f"{line} 3>&1", user).out.splitlines()
+    seconds, size = map(float, printed.split())
+    report = json.loads(text)
     got = [report[key] for key in ("verdict", "exit_code", "signal", "limits_hit")]
-    graded = Grade(kind, None if got == wanted else line)
-    if printed and kind.verdict != "timeout":
-        seconds, size = map(float, printed[0].split())
-        graded.cpu_error = report["cpu_seconds"] / seconds - 1
-        graded.memory_error = report["peak_memory_bytes"] / size - 1
-    return graded
+    if wrong := got != [*MEASURED[program], []]:
+        complain(user, line, report)
+    return wrong, report["cpu_seconds"] / seconds - 1, report["peak_memory_bytes"] / size - 1
 
 
-def worst(errors: list[float | None]) -> float | None:
-    return max((error for error in errors if error is not None), key=abs, default=None)
+def deal(kinds: list, count: int, callers: list) -> list[tuple]:
+    """Every kind comes once before any comes again, and then with the next caller."""
+    shuffler = random.Random(0)
+    jobs: list[tuple] = []
+    for turn in range(count // len(kinds) + 1):
+        batch = [(kind, *callers[(i + turn) % len(callers)]) for i, kind in enumerate(kinds)]
+        jobs += shuffler.sample(batch, len(batch))
+    return jobs[:count]
 
 
-def main(count: int) -> int:
-    by_kind: dict[Kind, list[Grade]] = defaultdict(list)
-    with ThreadPoolExecutor(4) as pool:
-        for graded in pool.map(grade, range(count)):
-            by_kind[graded.kind].append(graded)
-    failed = False
-    print("| Program | Runs | Wrong verdicts | Worst CPU time | Worst peak memory |")
-    print("|---|---|---|---|---|")
-    for kind, grades in by_kind.items():
-        faults = [graded.fault for graded in grades if graded.fault]
-        cpu = worst([graded.cpu_error for graded in grades])
-        memory = worst([graded.memory_error for graded in grades])
-        errors = " | ".join("" if error is None else f"{error:+.1%}" for error in (cpu, memory))
-        print(f"| {kind.name} | {len(grades)} | {len(faults)} | {errors} |")
-        for fault in faults[:3]:
-            print(f"{kind.name}: {fault}", file=sys.stderr)
-        failed |= (
-            bool(faults) or abs(cpu or 0) > CPU_TOLERANCE or abs(memory or 0) > MEMORY_TOLERANCE
-        )
-    return 1 if failed else 0
+def print_table(cases: list[answers.Case], wrong: list[bool]) -> None:
+    runs = Counter((case.limit, case.language) for case in cases)
+    faults = Counter((case.limit, case.language) for case, bad in zip(cases, wrong) if bad)
+    print(f"| Wrong verdicts | {' | '.join(answers.LANGUAGES)} |")
+    print("|---" * (len(answers.LANGUAGES) + 1) + "|")
+    for limit in answers.LIMITS:
+        keys = [(limit, language) for language in answers.LANGUAGES]
+        cells = [f"{faults[key]} of {runs[key]}" if runs[key] else "" for key in keys]
+        print(f"| `{limit}` | {' | '.join(cells)} |")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cgroup", choices=CALLERS, default="off")
+    parser.add_argument("runs", type=int)
+    parser.add_argument("only", nargs="*", help="languages or limits")
+    arguments = parser.parse_args()
+    cases = answers.CASES
+    for names in answers.LANGUAGES, answers.LIMITS:
+        if chosen := set(arguments.only) & set(names):
+            cases = [case for case in cases if chosen & {case.language, case.limit}]
+    if unknown := set(arguments.only) - {*answers.LANGUAGES, *answers.LIMITS}:
+        parser.error(f"no such language or limit: {' '.join(unknown)}")
+    if not (Path("/run/sandlock-rig").exists() or Path("/src/job/begun").exists()):
+        parser.error("this rewrites the host: run `make bench-verdicts`")
+    Path("/etc/sandlock.conf").write_text(POLICY % arguments.cgroup)
+    callers = [*CALLERS[arguments.cgroup], STUDENT]
+    answers.install()
+    for language in {"Python", *(case.language for case in cases)}:
+        answers.start_up_seconds(language)
+    jobs = deal(cases, arguments.runs, callers)
+    others = deal(list(MEASURED), max(len(MEASURED), arguments.runs // 50), callers)
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as spinner:
+        try:
+            with ThreadPoolExecutor(4) as pool:
+                wrong = list(pool.map(is_wrong, *zip(*jobs)))
+                also_wrong, *errors = zip(*pool.map(measure, *zip(*others)))
+        finally:
+            spinner.kill()
+    cpu, memory = (max(column, key=abs) for column in errors)
+    print_table([job[0] for job in jobs], wrong)
+    print(f"\n{sum(wrong)} of {len(wrong)} verdicts at a limit are wrong.")
+    print(f"{sum(also_wrong)} of {len(others)} are wrong for programs that exit, crash or fork.")
+    print(f"Their CPU time is at worst {cpu:+.1%} off, and their peak memory {memory:+.1%}.")
+    inexact = abs(cpu) > CPU_TOLERANCE or abs(memory) > MEMORY_TOLERANCE
+    return 1 if any(wrong) or any(also_wrong) or inexact else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1])))
+    sys.exit(main())

@@ -10,7 +10,7 @@ from support import all_processes, config, reset, run  # noqa: E402
 from support.syslog import Syslog  # noqa: E402
 
 # Fixtures and files that compile once for all their tests. Each is kept to one shard.
-SHARED_BUILDS = ("deb", "test_install.py", "runtimes")
+SHARED_BUILDS = ("deb", "test_install.py", "runtimes", "built_answers")
 
 
 def pytest_sessionstart():
