@@ -174,7 +174,7 @@ static void only_what_a_setting_needs_is_trapped(void **state)
 	assert_int_equal(decide("mmap", 0, large, PROT_WRITE, plain | MAP_NORESERVE), ALLOW);
 }
 
-static void in_a_cgroup_only_threads_and_large_requests_are_trapped(void **state)
+static void in_a_cgroup_threads_are_trapped_and_forks_are_not(void **state)
 {
 	AUTO_SPEC struct spec spec;
 	struct error err;
@@ -187,7 +187,8 @@ static void in_a_cgroup_only_threads_and_large_requests_are_trapped(void **state
 			 0);
 	assert_int_equal(decide("clone", SIGCHLD), ALLOW);
 	assert_int_equal(decide("rt_sigaction", SIGCHLD, 4096), ALLOW);
-	assert_int_equal(decide("ptrace", 0), ALLOW);
+	assert_int_equal(decide("munmap", 0, GIB), ALLOW);
+	assert_int_equal(decide("ptrace", 0), NOTIFY);
 	assert_int_equal(decide("clone", CLONE_THREAD | CLONE_VM), NOTIFY);
 	assert_int_equal(decide("clone3", 0), REFUSE(ENOSYS));
 	assert_int_equal(decide("mmap", 0, GIB, PROT_WRITE, MAP_ANONYMOUS), NOTIFY);
@@ -224,7 +225,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		policy_test(only_the_key_passes_the_guard_on_affinity),
-		policy_test(in_a_cgroup_only_threads_and_large_requests_are_trapped),
+		policy_test(in_a_cgroup_threads_are_trapped_and_forks_are_not),
 		policy_test(denials_hold_for_any_settings_arguments_and_architecture),
 		policy_test(the_tag_and_the_listener_are_guarded_under_any_settings),
 		policy_test(conditional_denials_spare_their_neighbours),

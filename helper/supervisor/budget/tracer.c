@@ -237,26 +237,31 @@ void tracer_give_way(struct sandbox *sandbox, pid_t tid, const struct call *call
 	struct tracer *tracer = &sandbox->tracer;
 	struct hold *hold = find(sandbox, tid);
 
-	tracer->spared = tid;
-	tracer->spared_until = clock_now() + SPARE_TIME;
 	if (sandbox->paused || (hold && hold->kind == HOLD_LEAVING)) {
 		call_continue(call);
-	} else if (hold && (hold->kind == HOLD_STOPPED || hold->kind == HOLD_SIGNALLED)) {
+		return;
+	}
+	tracer->spared = tid;
+	tracer->spared_until = clock_now() + SPARE_TIME;
+	if (hold && (hold->kind == HOLD_STOPPED || hold->kind == HOLD_SIGNALLED)) {
 		detach(tracer, hold);
 		call_continue(call);
-	} else if ((!hold && !ARRAY_GROW(tracer->holds, tracer->count)) ||
-		   trace(PTRACE_INTERRUPT, tid, 0) < 0) {
-		/* It is not ours. */
-		call_continue(call);
-	} else {
-		hold = hold ? hold : record(tracer, tid, HOLD_LEAVING);
-		hold->kind = HOLD_LEAVING;
-		/* A thread cannot stop while it waits for our answer. */
-		if (tid == call->tid)
-			call_fail(call, ERESTARTNOINTR);
-		else
-			hold->debugger = *call;
+		return;
 	}
+	/* The interrupt fails for a thread that is not ours. */
+	if ((!hold && !ARRAY_GROW(tracer->holds, tracer->count)) ||
+	    trace(PTRACE_INTERRUPT, tid, 0) < 0) {
+		call_continue(call);
+		return;
+	}
+	if (!hold)
+		hold = record(tracer, tid, HOLD_LEAVING);
+	hold->kind = HOLD_LEAVING;
+	/* A thread cannot stop while it waits for our answer, so it has to call again. */
+	if (tid == call->tid)
+		call_fail(call, ERESTARTNOINTR);
+	else
+		hold->debugger = *call;
 }
 
 void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid)
