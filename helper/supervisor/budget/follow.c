@@ -55,15 +55,18 @@ void follow_judge_mark(struct sandbox *sandbox, struct member *member)
 {
 	int64_t cap = sandbox->budget.memory, mark = member->mark;
 
+	/* What it still has is for the back end to judge. If that comes too late, the mark stays.
+	 */
+	if (!limit_covers(cap, member->status.resident))
+		return;
 	member->mark = 0;
 	/* Pages given up with MADV_FREE stay in the mark. */
 	member->login->watch.lazy |= sandbox->memory.lazy;
 	/* A file may have been unmapped unseen. Its pages come many to a fault, unlike others. */
 	if (!(member->login->traps & TRAP_RELEASE))
 		mark = MIN(mark, member->stat.faults * getpagesize());
-	/* What it still has is for the back end to judge. */
 	if (cap == SETTING_OFF || mark <= cap + cap / MARK_ERROR || member->dying ||
-	    member->status.resident > cap || member->login->watch.lazy)
+	    member->login->watch.lazy)
 		return;
 	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
 						   .action = LIMIT_KILLED,

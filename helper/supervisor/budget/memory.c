@@ -57,7 +57,7 @@ static void note_mark(struct sandbox *sandbox, struct member *member, const stru
 	member->most_mapped = MAX(member->most_mapped, now->files + now->shared);
 	if (member->login->watch.tallied && now->high_water > member->status.high_water &&
 	    !(member->stat.before_exec && borrows_memory(sandbox, member)))
-		member->mark = now->high_water - member->most_mapped;
+		member->mark = MAX(member->mark, now->high_water - member->most_mapped);
 }
 
 void memory_sample(struct sandbox *sandbox, struct member *member, int64_t faults)
