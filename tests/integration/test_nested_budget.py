@@ -171,7 +171,8 @@ def test_a_command_cannot_change_its_run():
     assert ask(code, "sandlock run -m 64M --").ok() == wanted
 
 
-def test_the_number_of_runs_is_bounded(policy):
+@pytest.mark.parametrize("around", ["", "sandlock run -P 150 --"])
+def test_the_number_of_runs_is_bounded(policy, around):
     policy.confine(max_processes=200)
     code = """
 for _ in range(129):
@@ -184,8 +185,14 @@ for _ in range(129):
         os.execvp("sleep", ["sleep", "99"])
     print(os.read(reader, 9).decode(), flush=True)
 """
-    assert ask(code).ok().split() == ["ok"] * 128 + ["EUSERS"]
-    ssh("student1", "sandlock run -P 5 -- true").fails("too many runs", 125)
+    script = CALLER + code + "input()"
+    job = start(ssh_argv("student1", f"{around} python3 -c {shlex.quote(script)}"))
+    assert [job.read_line() for _ in range(129)] == ["ok"] * 128 + ["EUSERS"]
+    another = ssh("student1", "sandlock run -P 5 -- true")
+    if around:
+        another.ok()
+    else:
+        another.fails("too many runs", 125)
 
 
 def test_network_none_leaves_no_internet_sockets():

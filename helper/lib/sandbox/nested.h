@@ -28,5 +28,5 @@ enum nested_request {
 static const enum setting_id nested_settings[] = { SET_MAX_MEMORY, SET_MAX_PROCESSES, SET_MAX_CPU,
 						   SET_MAX_TOTAL_CPU_TIME, SET_MAX_CPU_TIME };
 
-/* In one sandbox at a time. */
+/* In one sandbox at a time. There can be as many again inside those. */
 #define NESTED_MAX_RUNS 128

@@ -18,15 +18,35 @@
 
 /* These return 0, or the errno of the refusal. */
 
+/* Runs in runs are counted apart, so that a submission cannot keep its marker from starting more.
+ */
+static int admit_run(struct sandbox *sandbox, bool inner)
+{
+	const struct nested_run *run;
+	size_t count = 0;
+	int64_t denied;
+
+	LIST_FOREACH(run, &sandbox->nested.runs, link)
+		count += (run->outer != NULL) == inner;
+	if (count >= NESTED_MAX_RUNS)
+		return EUSERS;
+	return rate_allows(&sandbox->nested.openings[inner], OPENING_RATE, &denied) ? 0 : EAGAIN;
+}
+
 static int open_run(struct sandbox *sandbox, struct member *front, const struct call *call)
 {
+	int refusal = front->opened ? EEXIST : admit_run(sandbox, front->run != NULL);
 	AUTO_CLOSE int ours = -1;
 	AUTO_CLOSE int theirs = -1;
+	pid_t pid = front->pid;
 
-	if (front->opened)
-		return EEXIST;
-	if (sandbox->nested.count >= NESTED_MAX_RUNS)
-		return EUSERS;
+	if (refusal)
+		return refusal;
+	/* The children that it has already stay outside. */
+	members_sweep(sandbox);
+	front = member_find(sandbox, pid);
+	if (!front)
+		return ESRCH;
 	/* The children that it has waited for so far are not the run's. */
 	sample_member(sandbox, front, clock_now());
 	cpu_sample(sandbox, front);
@@ -83,20 +103,10 @@ static int close_run(struct sandbox *sandbox, const struct member *front)
 
 void nested_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
+	struct member *member = member_of_thread(sandbox, login, call->tid);
 	uint64_t request = call->args[0];
-	struct member *member;
-	int64_t denied;
 	int refusal = ENOSYS;
 
-	if (request == NESTED_OPEN) {
-		if (!rate_allows(&sandbox->nested.openings, OPENING_RATE, &denied)) {
-			call_fail(call, EAGAIN);
-			return;
-		}
-		/* The children that the caller has already stay outside. */
-		members_sweep(sandbox);
-	}
-	member = member_of_thread(sandbox, login, call->tid);
 	if (!member)
 		refusal = ESRCH;
 	else if (request == NESTED_OPEN)

@@ -162,8 +162,8 @@ struct nested {
 	LIST_HEAD(, nested_run) runs; /* the newest first */
 	size_t count;
 	uint32_t last_id;
-	int64_t gap; /* how long they can be left alone while they are busy */
-	struct rate openings;
+	int64_t gap;		 /* how long they can be left alone while they are busy */
+	struct rate openings[2]; /* of runs in a login, and of runs in those */
 };
 
 /* A living process of the sandbox. */
