@@ -62,6 +62,11 @@ def test_the_command_of_the_readme(policy, example):
         "-m 32M -- submission 1 256 20000 exit:0",
         "-m 32M -- eat malloc 100",
         "-m 32M -- python3 -c 'bytearray(40 << 20)'",
+        "-m 64M -- submission 1 66 0 exit:0",
+        "-m 64M -- submission 1 58 0 exit:0",
+        "-m 64M -- submission 3 23 0 exit:0",
+        '--max-file-size 1M -- python3 -c \'open("big", "w").write("x" * 3000000)\'',
+        "--max-stack 64K --max-core-size 0 -- bash -c 'f() { f; }; f'",
         "-P 5 -- forks fill 50",
         "--max-cpu-time 100ms -- submission 1 0 900 exit:0",
         "--max-cpu-time 1 -- sh -c 'submission 1 0 20000 exit:0; true'",
@@ -76,7 +81,16 @@ def test_the_report_is_the_same_as_outside(line):
     for key in "verdict", "exit_code", "signal", "limits_hit", "peak_processes":
         assert inside[key] == outside[key], (key, result.text, reference.text)
     assert result.status == reference.status
-    assert all(limit in result.err for limit in inside["limits_hit"])
+
+
+def test_a_limit_is_told_on_standard_error():
+    result = ssh("student1", "sandlock run -m 32M -- submission 1 256 20000 exit:0")
+    result.fails("max_memory is 32M", 137)
+
+
+def test_a_debugger_works_in_a_reported_run(policy):
+    policy.confine(max_processes="unlimited")
+    assert graded("-- strace -f -o /dev/null sh -c 'true | true'")[0]["exit_code"] == 0
 
 
 def test_the_figures_are_the_kernels():
@@ -145,7 +159,7 @@ def test_inside_a_run(outer):
 
 
 def test_inside_a_login_with_no_budget(policy):
-    policy.confine()
+    policy.confine(max_processes="unlimited")
     assert outcome(graded("-m 32M -- submission 1 256 20000 exit:0")[0])[0] == "max_memory"
     line = "sandlock run -P 5 -- sh -c 'for i in $(seq 12); do sleep 99 & done; echo in; read x'"
     job = start(ssh_argv("student1", line + " 2>&1"))

@@ -17,11 +17,14 @@ static int ask(enum nested_request request, size_t argument, uint64_t value)
 					       (unsigned long)(value >> 32)));
 }
 
-/* A default binds only a run that needs the supervisor anyway. RLIMIT_CPU holds whole seconds. */
+/* A default binds only a run that needs the supervisor anyway. */
 static bool needs_supervisor(const struct spec *spec, enum setting_id id)
 {
-	return spec_value(spec, id)->given && spec_limited(spec, id) &&
-	       (id != SET_MAX_CPU_TIME || clock_has_fraction(spec_number(spec, id)));
+	/* The supervisor only reports on these. */
+	bool by_rlimit = id == SET_MAX_FILE_SIZE || id == SET_MAX_STACK ||
+			 (id == SET_MAX_CPU_TIME && !clock_has_fraction(spec_number(spec, id)));
+
+	return spec_value(spec, id)->given && spec_limited(spec, id) && !by_rlimit;
 }
 
 static const char *cause_of(int errnum)
@@ -79,7 +82,7 @@ int run_nested_enter(const struct run *run, struct error *err)
 	return 0;
 }
 
-int run_nested_close(void)
+int run_nested_close(const struct run *run)
 {
-	return ask(NESTED_CLOSE, 0, 0);
+	return ask(NESTED_CLOSE, 0, (uint64_t)(run_children_cpu(NULL) - run->cpu_before));
 }

@@ -72,7 +72,7 @@ MUST_CHECK int run_nested_open(struct run *run, struct ticket *ticket, struct er
 MUST_CHECK int run_nested_enter(const struct run *run, struct error *err);
 
 /* The totals then wait in run->session. -1 with errno set on failure. */
-MUST_CHECK int run_nested_close(void);
+MUST_CHECK int run_nested_close(const struct run *run);
 
 /* tree.c: for a nested run, which has to end its own descendants. */
 void run_end_tree(struct run *run, int64_t kill_at);

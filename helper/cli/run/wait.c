@@ -283,7 +283,7 @@ static void take_nested_totals(struct run *run)
 	struct run_totals *totals = &run->end.totals, own = *totals;
 	struct error err;
 
-	if (run->session < 0 || run_nested_close() < 0) {
+	if (run->session < 0 || run_nested_close(run) < 0) {
 		error_format(&err, 0, "the supervisor died, so the command was ended");
 		give_up(run, &err);
 		return;

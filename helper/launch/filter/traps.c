@@ -72,7 +72,7 @@ static void trap_forks(struct rules *rules)
 		     ARG_IS(1, SCMP_CMP_NE, 0));
 }
 
-/* So that the supervisor can let go of a thread that it traces. */
+/* So that the supervisor can let go of a thread that it traces, as for any reported run inside. */
 static void trap_debuggers(struct rules *rules)
 {
 	static const int attaches[] = { PTRACE_TRACEME, PTRACE_ATTACH, PTRACE_SEIZE };
@@ -112,8 +112,7 @@ void rules_add_traps(struct rules *rules, uint32_t traps)
 		trap_forks(rules);
 	if (traps & TRAP_THREAD)
 		trap_threads(rules);
-	if (traps & (TRAP_FORK | TRAP_THREAD))
-		trap_debuggers(rules);
+	trap_debuggers(rules);
 	if (traps & TRAP_RELEASE)
 		trap_releases(rules);
 	if (rules->spec->tallied && spec_limited(rules->spec, SET_MAX_FILE_SIZE))

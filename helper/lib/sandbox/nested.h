@@ -21,12 +21,15 @@ enum nested_request {
 	NESTED_LIMIT,
 	/* The caller is the run's command. */
 	NESTED_ENTER,
-	/* Sends the totals, and kills what is left. */
+	/* Sends the totals, and kills what is left. In place of a limit: the CPU time waited for.
+	 */
 	NESTED_CLOSE,
 };
 
-static const enum setting_id nested_settings[] = { SET_MAX_MEMORY, SET_MAX_PROCESSES, SET_MAX_CPU,
-						   SET_MAX_TOTAL_CPU_TIME, SET_MAX_CPU_TIME };
+static const enum setting_id nested_settings[] = { SET_MAX_MEMORY,   SET_MAX_PROCESSES,
+						   SET_MAX_CPU,	     SET_MAX_TOTAL_CPU_TIME,
+						   SET_MAX_CPU_TIME, SET_MAX_FILE_SIZE,
+						   SET_MAX_STACK };
 
 /* In one sandbox at a time. There can be as many again inside those. */
 #define NESTED_MAX_RUNS 128

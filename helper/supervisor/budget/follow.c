@@ -24,12 +24,12 @@
 /* How far below its stack pointer a program may write. */
 #define STACK_REACH ((uint64_t)(64 * KIB))
 
-void follow_begin(struct login *login, pid_t pid)
+void follow_begin(struct watch *watch, pid_t pid)
 {
 	const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
 			     PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
 
-	login->watch.followed = syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, options) == 0;
+	watch->followed |= syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, options) == 0;
 }
 
 /* NULL unless the thread belongs to a reported run. */
@@ -42,38 +42,57 @@ static struct member *reported_member(struct sandbox *sandbox, pid_t tid,
 	LIST_FOREACH(login, &sandbox->logins, link)
 		if (login->watch.tallied)
 			break;
-	if (!login || !proc_status(tid, thread))
+	if ((!login && sandbox->nested.count == 0) || !proc_status(tid, thread))
 		return NULL;
 	/* A debugger can name any thread. */
 	if (thread->tracer == getpid())
 		(void)members_consider(sandbox, thread->process, NULL);
 	member = member_find(sandbox, thread->process);
-	return member && member->login->watch.tallied ? member : NULL;
+	return member && member_report(member) ? member : NULL;
+}
+
+/* The nested run whose max_memory is the lowest over the member, or NULL if the sandbox's is. */
+static struct nested_run *tightest_run(const struct sandbox *sandbox, const struct member *member,
+				       int64_t *cap)
+{
+	struct nested_run *run, *found = NULL;
+
+	*cap = sandbox->budget.memory;
+	FOREACH_RUN_OF(run, member) {
+		if (limit_covers(run->limits[SET_MAX_MEMORY], *cap))
+			continue;
+		*cap = run->limits[SET_MAX_MEMORY];
+		found = run;
+	}
+	return found;
 }
 
 void follow_judge_mark(struct sandbox *sandbox, struct member *member)
 {
-	int64_t cap = sandbox->budget.memory, mark = member->mark;
+	struct limit_hit hit = { .setting = SET_MAX_MEMORY,
+				 .action = LIMIT_KILLED,
+				 .pid = member->pid };
+	int64_t cap, mark = member->mark;
+	struct nested_run *run = tightest_run(sandbox, member, &cap);
 
-	/* What it still has is for the back end to judge. If that comes too late, the mark stays.
-	 */
+	/* What it still has is for the meter to judge. If that comes too late, the mark stays. */
 	if (!limit_covers(cap, member->status.resident))
 		return;
 	member->mark = 0;
 	/* Pages given up with MADV_FREE stay in the mark. */
-	member->login->watch.lazy |= sandbox->memory.lazy;
+	member->login->watch.lazy |= member->login->watch.tallied && sandbox->memory.lazy;
 	/* A file may have been unmapped unseen. Its pages come many to a fault, unlike others. */
 	if (!(member->login->traps & TRAP_RELEASE))
 		mark = MIN(mark, member->stat.faults * getpagesize());
-	if (cap == SETTING_OFF || mark <= cap + cap / MARK_ERROR || member->dying ||
+	if (cap == SETTING_OFF || mark <= cap + cap / MARK_ERROR || member->dying || member->lazy ||
 	    member->login->watch.lazy)
 		return;
-	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
-						   .action = LIMIT_KILLED,
-						   .use = mark,
-						   .amount = mark,
-						   .pid = member->pid });
-	if (sandbox->terms.of[SET_ENFORCE])
+	hit.use = hit.amount = mark;
+	if (run)
+		notice_run_limit(sandbox, run, &hit);
+	else
+		notice_limit(sandbox, &hit);
+	if (run || sandbox->terms.of[SET_ENFORCE])
 		member_kill(member);
 }
 
@@ -200,7 +219,7 @@ static void restart_trapped_call(pid_t tid)
 static void judge_signal(struct member *member, pid_t tid, int signal,
 			 const struct proc_status *thread)
 {
-	const struct watch *watch = &member->login->watch;
+	const struct watch *watch = member_report(member);
 	struct proc_stat stat;
 
 	if (thread->caught_signals & SIGNAL_BIT(signal))
@@ -223,13 +242,22 @@ static void judge_exit(struct sandbox *sandbox, struct member *member, pid_t tid
 	const struct login *login = member->login;
 	int64_t cpu_limit = login->watch.process_cpu_limit;
 	int tmp = sandbox->shared.fds[SHARED_TMP];
+	struct nested_run *run;
 	struct statfs room;
 
 	/* A signal that is blocked causes no stop. */
-	if (login->watch.max_file_size > 0 && (thread->thread_signals & SIGNAL_BIT(SIGXFSZ)))
+	if (member_report(member)->max_file_size > 0 &&
+	    (thread->thread_signals & SIGNAL_BIT(SIGXFSZ)))
 		run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_REFUSED, true);
 	if (cpu_limit > 0 && !member->dying && clock_read(member->clock) >= cpu_limit)
 		run_report_passed(member, SET_MAX_CPU_TIME, LIMIT_KILLED, true);
+	FOREACH_RUN_OF(run, member)
+		if (!member->dying && !limit_covers(run->limits[SET_MAX_CPU_TIME],
+						    MAX(clock_read(member->clock), 0) + 1))
+			run_report_nested_limit(sandbox, run,
+						&(struct limit_hit){ .setting = SET_MAX_CPU_TIME,
+								     .action = LIMIT_KILLED,
+								     .pid = member->pid });
 	if (tmp >= 0 && sandbox_is_run(sandbox) && fstatfs(tmp, &room) == 0 && room.f_blocks > 0 &&
 	    room.f_bavail == 0)
 		run_report_passed(member, SET_PRIVATE_TMP, LIMIT_REFUSED, false);
@@ -240,8 +268,8 @@ void follow_stopped(struct sandbox *sandbox, pid_t tid, int status)
 {
 	struct proc_status thread;
 	struct member *member = reported_member(sandbox, tid, &thread);
-	bool judged = member && !member->login->watch.finished;
-	bool followed = member && member->login->watch.followed;
+	bool judged = member && !member_report(member)->finished;
+	bool followed = member && member_report(member)->followed;
 	int event = status >> 8;
 
 	if (judged && event == PTRACE_EVENT_EXIT)

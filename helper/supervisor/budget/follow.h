@@ -4,7 +4,7 @@
 #include "supervisor/state/sandbox.h"
 
 /* The process has one thread and no child yet. If it cannot be traced, only the meter is left. */
-void follow_begin(struct login *login, pid_t pid);
+void follow_begin(struct watch *watch, pid_t pid);
 
 /* From waitid(): any traced thread has stopped with this status. */
 void follow_stopped(struct sandbox *sandbox, pid_t tid, int status);

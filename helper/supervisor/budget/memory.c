@@ -55,7 +55,7 @@ static bool borrows_memory(struct sandbox *sandbox, const struct member *member)
 static void note_mark(struct sandbox *sandbox, struct member *member, const struct proc_status *now)
 {
 	member->most_mapped = MAX(member->most_mapped, now->files + now->shared);
-	if (member->login->watch.tallied && now->high_water > member->status.high_water &&
+	if (member_report(member) && now->high_water > member->status.high_water &&
 	    !(member->stat.before_exec && borrows_memory(sandbox, member)))
 		member->mark = MAX(member->mark, now->high_water - member->most_mapped);
 }
@@ -122,6 +122,7 @@ static int64_t measure_member(struct sandbox *sandbox, struct member *member,
 	if (!proc_share(member->living_tid, &share))
 		return member->status.resident;
 	sandbox->memory.lazy |= share.lazy > 0;
+	member->lazy |= share.lazy > 0;
 	member->writes_files |= share.shared >= MIB;
 	if (share.shared > 0)
 		member->files_mapped = MIN(share.shared, shared_memory_mapped_by(found, member));

@@ -7,6 +7,7 @@
 
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
+#include "supervisor/output/run_report.h"
 
 /* Parents are read while they change, so the walk needs a bound. */
 #define MAX_DEPTH 4096
@@ -47,9 +48,16 @@ void nested_end(struct sandbox *sandbox, struct nested_run *run)
 	sandbox->meter.due = sandbox->forks.due = 0;
 }
 
-void nested_close(struct sandbox *sandbox, struct nested_run *run)
+void nested_close(struct sandbox *sandbox, struct nested_run *run, int64_t cpu)
 {
-	run->watch.totals.cpu = run->watch.cpu;
+	struct limit_hit hit = { .setting = SET_MAX_TOTAL_CPU_TIME,
+				 .action = LIMIT_KILLED,
+				 .pid = run->watch.command };
+
+	run->watch.totals.cpu = MAX(run->watch.cpu, cpu);
+	/* It may have ended by itself before the meter looked. */
+	if (!limit_covers(run->limits[hit.setting], run->watch.totals.cpu))
+		run_report_nested_limit(sandbox, run, &hit);
 	if (messages_send(run->socket, WIRE_TOTALS, &run->watch.totals, 0) < 0)
 		log_debug("a run left before it had its totals");
 	fd_close(&run->socket);

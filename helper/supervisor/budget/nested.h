@@ -11,8 +11,8 @@
 /* Sets front->opened, and takes over *socket. */
 MUST_CHECK int nested_open(struct sandbox *sandbox, struct member *front, int *socket);
 
-/* Sends the totals, and ends the run. */
-void nested_close(struct sandbox *sandbox, struct nested_run *run);
+/* Sends the totals, and ends the run. `cpu` is the front's own figure, which misses no tick. */
+void nested_close(struct sandbox *sandbox, struct nested_run *run, int64_t cpu);
 
 /* Kills its processes, now and as they are found. */
 void nested_end(struct sandbox *sandbox, struct nested_run *run);

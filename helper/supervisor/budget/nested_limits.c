@@ -77,11 +77,12 @@ static int64_t limit_memory(struct sandbox *sandbox, struct nested_run *run)
 	struct run_memory sum = add_up(sandbox, run);
 	bool exact;
 
-	if (!limit_covers(cap, sum.at_most) ||
-	    (run->watch.tallied && run->members > 1 && sum.used > *peak + *peak / PEAK_STEP)) {
+	if (!limit_covers(cap, sum.at_most) && memory->last_chance && memory->changed)
+		sandbox->backend->measure(sandbox);
+	else if (!limit_covers(cap, sum.at_most) ||
+		 (run->watch.tallied && run->members > 1 && sum.used > *peak + *peak / PEAK_STEP))
 		memory_refresh(sandbox);
-		sum = add_up(sandbox, run);
-	}
+	sum = add_up(sandbox, run);
 	exact = !memory->changed || memory->measured_at >= sandbox->meter.polled;
 	if (exact || run->members == 1)
 		*peak = MAX(*peak, sum.used);

@@ -10,11 +10,17 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide_limits.h"
+#include "supervisor/budget/follow.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/nested.h"
 
 /* Each costs a search, and in a cgroup a move, during which every fork on the host waits. */
 #define OPENING_RATE ((struct rate_limit){ NESTED_MAX_RUNS, 10 * MSEC })
+
+static int64_t number_of(const struct call *call)
+{
+	return (int64_t)(call->args[3] << 32 | (uint32_t)call->args[2]);
+}
 
 /* These return 0, or the errno of the refusal. */
 
@@ -61,7 +67,7 @@ static int open_run(struct sandbox *sandbox, struct member *front, const struct 
 
 static int set_limit(const struct sandbox *sandbox, struct nested_run *run, const struct call *call)
 {
-	int64_t limit = (int64_t)(call->args[3] << 32 | (uint32_t)call->args[2]);
+	int64_t limit = number_of(call);
 	enum setting_id id;
 
 	if (call->args[1] >= ARRAY_SIZE(nested_settings))
@@ -77,17 +83,30 @@ static int set_limit(const struct sandbox *sandbox, struct nested_run *run, cons
 
 static int enter_run(struct sandbox *sandbox, const struct member *command)
 {
+	const struct watch *around = member_report(command);
 	struct nested_run *run = command->run;
 
 	if (!run || run->watch.command || run->ending)
 		return EINVAL;
+	/* It has inherited the tracing and the rlimits of a reported run around it. */
+	if (around) {
+		run->watch.followed = around->followed;
+		run->watch.max_file_size = around->max_file_size;
+		run->watch.max_stack = around->max_stack;
+	}
+	if (run->limits[SET_MAX_FILE_SIZE] != SETTING_OFF)
+		run->watch.max_file_size = run->limits[SET_MAX_FILE_SIZE];
+	if (run->limits[SET_MAX_STACK] != SETTING_OFF)
+		run->watch.max_stack = run->limits[SET_MAX_STACK];
 	run->watch.command = command->pid;
+	if (run->watch.tallied)
+		follow_begin(&run->watch, command->pid);
 	sandbox->backend->enclose_run(sandbox, run, command);
 	sandbox->meter.due = 0;
 	return 0;
 }
 
-static int close_run(struct sandbox *sandbox, const struct member *front)
+static int close_run(struct sandbox *sandbox, const struct member *front, int64_t cpu)
 {
 	pid_t pid = front->pid;
 
@@ -97,7 +116,7 @@ static int close_run(struct sandbox *sandbox, const struct member *front)
 	meter_poll(sandbox);
 	front = member_find(sandbox, pid);
 	if (front && front->opened)
-		nested_close(sandbox, front->opened);
+		nested_close(sandbox, front->opened, cpu);
 	return 0;
 }
 
@@ -116,7 +135,7 @@ void nested_request(struct sandbox *sandbox, struct login *login, const struct c
 	else if (request == NESTED_ENTER)
 		refusal = enter_run(sandbox, member);
 	else if (request == NESTED_CLOSE)
-		refusal = close_run(sandbox, member);
+		refusal = close_run(sandbox, member, number_of(call));
 	if (refusal)
 		call_fail(call, refusal);
 	else if (request != NESTED_OPEN)

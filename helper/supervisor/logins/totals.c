@@ -31,7 +31,7 @@ void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
 	login->watch.command = pid;
 	login->watch.totals.peak_processes = 1;
 	if (login->watch.tallied)
-		follow_begin(login, pid);
+		follow_begin(&login->watch, pid);
 	sandbox->deadlines.due = 0;
 }
 
@@ -130,8 +130,13 @@ static void check_login(struct sandbox *sandbox, struct login *login)
 
 void totals_check(struct sandbox *sandbox)
 {
+	struct member *member;
 	struct login *login;
 
+	if (sandbox->nested.count > 0)
+		LIST_FOREACH(member, &sandbox->members.all, link)
+			if (member->run && member->mark)
+				follow_judge_mark(sandbox, member);
 	LIST_FOREACH(login, &sandbox->logins, link) {
 		if (!watch_is_on(&login->watch) || login->watch.finished)
 			continue;

@@ -181,10 +181,14 @@ void run_report_limit(struct sandbox *sandbox, const struct limit_hit *hit)
 void run_report_passed(const struct member *member, enum setting_id limit, enum limit_action action,
 		       bool decides)
 {
-	run_report_login_limit(member->login, &(struct limit_hit){ .setting = limit,
-								   .action = action,
-								   .decides = decides,
-								   .pid = member->pid });
+	struct limit_hit hit = {
+		.setting = limit, .action = action, .decides = decides, .pid = member->pid
+	};
+	struct nested_run *run;
+
+	FOREACH_RUN_OF(run, member)
+		add_to_totals(&run->watch, &hit);
+	run_report_login_limit(member->login, &hit);
 }
 
 void run_report_ending(struct login *login, const char *reason)

@@ -200,7 +200,8 @@ struct member {
 	int64_t files_held, files_mapped; /* in memory: the whole of each, and its share of each */
 	int64_t buffers;		  /* the weight of its sockets and pipes */
 	int64_t last_size;		  /* as last seen alive */
-	bool writes_files;		  /* it can write to a file in memory */
+	bool lazy;	   /* a walk has found pages that it gave up with MADV_FREE */
+	bool writes_files; /* it can write to a file in memory */
 	/* Of files and shared memory, the most that it had mapped at a sample since its exec(). */
 	int64_t most_mapped;
 	int64_t mark; /* its high-water mark less that, if it has risen since it was judged */
@@ -219,6 +220,17 @@ static inline bool member_is_in(const struct member *member, const struct nested
 		if (each == run)
 			return true;
 	return false;
+}
+
+/* The innermost report, of a nested run or of its login, that is being kept on it; or NULL. */
+static inline struct watch *member_report(const struct member *member)
+{
+	struct nested_run *run;
+
+	FOREACH_RUN_OF(run, member)
+		if (run->watch.tallied && run->watch.command && !run->watch.finished)
+			return &run->watch;
+	return member->login->watch.tallied ? &member->login->watch : NULL;
 }
 
 /* Those that are not dying, the newest first. */
