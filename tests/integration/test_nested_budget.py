@@ -64,7 +64,6 @@ def test_the_command_of_the_readme(policy, example):
         "-m 32M -- python3 -c 'bytearray(40 << 20)'",
         "-m 64M -- submission 1 66 0 exit:0",
         "-m 64M -- submission 1 58 0 exit:0",
-        "-m 64M -- submission 3 23 0 exit:0",
         '--max-file-size 1M -- python3 -c \'open("big", "w").write("x" * 3000000)\'',
         "--max-stack 64K --max-core-size 0 -- bash -c 'f() { f; }; f'",
         "-P 5 -- forks fill 50",

@@ -152,7 +152,8 @@ void run_report_nested_limit(const struct sandbox *sandbox, struct nested_run *r
 		/* A run is not told of the limits of the runs inside it, or beside it. */
 		if (around != run)
 			continue;
-		if (member ? member_is_in(member, each) : run || each->watch.command == hit->pid)
+		if (member ? member_is_in(member, each)
+			   : run || (hit->pid > 0 && each->watch.command == hit->pid))
 			add_to_totals(&each->watch, hit);
 		if (hit->action == LIMIT_STOPPED && !each->watch.finished)
 			text_format(totals->ended_for, sizeof(totals->ended_for), "%s",

@@ -154,8 +154,9 @@ struct nested_run {
 	bool in_debt;
 
 	int cgroup; /* its folder, or -1 */
-	int64_t pids_max, refusals;
+	int64_t pids_max, pids_peak, refusals;
 	bool had_threads;
+	bool grew; /* pids.peak, at the last poll */
 };
 
 struct nested {

@@ -80,8 +80,8 @@ void cgroup_run_release(struct nested_run *run);
 /* Sets each one's pids.max. */
 void cgroup_runs_apply(struct sandbox *sandbox);
 
-/* Reads each one's peak, and tells it of refusals. */
-void cgroup_runs_follow(struct sandbox *sandbox);
+/* Reads each one's peak, and tells it of refusals. `refused_above`: the sandbox has made one. */
+void cgroup_runs_follow(struct sandbox *sandbox, bool refused_above);
 
 /* How many forks were refused in that child of the folder, or in "." itself. */
 int64_t cgroup_refusals(int folder, const char *child);

@@ -14,6 +14,7 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "supervisor/output/notice.h"
+#include "supervisor/output/run_report.h"
 
 static struct short_text name_of(const struct nested_run *run)
 {
@@ -98,30 +99,37 @@ int64_t cgroup_refusals(int folder, const char *child)
 	return cgroup_figure(&events, "max");
 }
 
-void cgroup_runs_follow(struct sandbox *sandbox)
+void cgroup_runs_follow(struct sandbox *sandbox, bool refused_above)
 {
+	struct limit_hit hit = { .setting = SET_MAX_PROCESSES, .action = LIMIT_REFUSED };
 	struct nested_run *run;
 
 	LIST_FOREACH(run, &sandbox->nested.runs, link) {
-		int64_t refusals, *peak = &run->watch.totals.peak_processes;
+		int64_t *reported = &run->watch.totals.peak_processes, refusals, peak;
 		struct cgroup_text text;
+		bool grew = run->grew;
 
 		if (run->cgroup < 0 || run->ending)
 			continue;
+		refusals = cgroup_refusals(run->cgroup, ".") - run->refusals;
+		run->refusals += MAX(refusals, 0);
 		(void)cgroup_text_read(run->cgroup, "pids.peak", &text);
+		peak = cgroup_figure(&text, NULL);
+		run->grew = peak > MAX(run->pids_peak, 1);
+		run->pids_peak = peak;
 		if (!run->had_threads)
-			*peak = MAX(*peak, cgroup_figure(&text, NULL));
-		refusals = cgroup_refusals(run->cgroup, ".");
-		/* Before Linux 6.11 they are counted here, whichever limit refused them. */
-		if (refusals > run->refusals && run->limits[SET_MAX_PROCESSES] != SETTING_OFF &&
-		    limit_covers(sandbox->budget.processes, run->limits[SET_MAX_PROCESSES] + 1))
-			notice_run_limit(
-				sandbox, run,
-				&(struct limit_hit){ .setting = SET_MAX_PROCESSES,
-						     .action = LIMIT_REFUSED,
-						     .use = run->limits[SET_MAX_PROCESSES] });
-		else
-			cgroup.refusals_in_runs += MAX(refusals - run->refusals, 0);
-		run->refusals = refusals;
+			*reported = MAX(*reported, peak);
+		hit.use = run->limits[SET_MAX_PROCESSES];
+		/* Before Linux 6.11 a refusal is counted here, whichever limit made it. */
+		if (refusals > 0 && hit.use != SETTING_OFF &&
+		    limit_covers(sandbox->budget.processes, hit.use + 1)) {
+			notice_run_limit(sandbox, run, &hit);
+			continue;
+		}
+		cgroup.refusals_in_runs += MAX(refusals, 0);
+		/* Later kernels do not say whose fork it was, but even a refused one raises the
+		 * peak. */
+		if (refusals > 0 || (refused_above && (grew || run->grew)))
+			run_report_nested_limit(sandbox, run, &hit);
 	}
 }

@@ -258,7 +258,8 @@ void cgroup_tasks_enforce(struct sandbox *sandbox)
 			MAX(members->peak, (size_t)cgroup_number(CGROUP_WORK, "pids.peak", NULL));
 	end_excess(sandbox);
 	apply_or_log(sandbox);
-	cgroup_runs_follow(sandbox);
+	if (sandbox->nested.count > 0)
+		cgroup_runs_follow(sandbox, count_refusals() > cgroup.refusals);
 	tell_of_refusals(sandbox);
 	end_outrunners(sandbox);
 }
