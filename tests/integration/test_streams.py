@@ -121,8 +121,9 @@ def test_with_a_report_only_failures_are_printed():
     assert json.loads(sh("sandlock run --report /dev/stdout true").ok())["verdict"] == "exited"
 
 
-def test_another_account_leaves_nothing_running():
-    sh(f"{USER} sh -c 'trap \"\" HUP TERM; setsid sleep 600 &'").ok()
+@pytest.mark.parametrize("flags", ["", REPORT])
+def test_another_account_leaves_nothing_running(flags):
+    sh(f"{USER} {flags} sh -c 'trap \"\" HUP TERM; setsid sleep 600 &'").ok()
     assert not processes("student1")
 
 
@@ -165,8 +166,9 @@ def test_without_a_terminal_as_input_nothing_typed_reaches_the_command(shell):
 
 
 @pytest.mark.parametrize("streams", ["", "| cat", "</dev/null &>/dev/null"])
-def test_job_control(shell, streams):
-    shell.sendline(f"{USER} sh -c 'sleep 600; true' {streams}")
+@pytest.mark.parametrize("flags", ["", REPORT])
+def test_job_control(shell, flags, streams):
+    shell.sendline(f"{USER} {flags} sh -c 'sleep 600; true' {streams}")
     sleeper = the_process("student1", "sleep").pid
 
     def state():
@@ -174,7 +176,7 @@ def test_job_control(shell, streams):
 
     shell.sendcontrol("z")
     assert "Stopped" in shell.prompt().out
-    wait_until(lambda: state() == "T", "the stop")
+    wait_until(lambda: state() in "Tt", "the stop")
     assert not is_raw(shell)
     shell.sendline("fg")
     wait_until(lambda: state() == "S" and is_raw(shell) == (not streams), "it to go on")

@@ -252,12 +252,11 @@ static int make_spec(const struct cli *cli, const struct request *request, struc
 		     struct error *err)
 {
 	spec->called_back = request->callback != NULL;
+	spec->tallied = request->report || request->callback;
 	if ((request->user ? run_find_user(&spec->account, request->user, err)
 			   : run_find_caller(&spec->account, err)) < 0 ||
 	    apply_settings(cli, request, spec, err) < 0)
 		return -1;
-	/* Such a run also ends with its command, as one under another account must. */
-	spec->tallied = request->report || request->callback || spec->account.uid != getuid();
 	return spec_finish(spec, err);
 }
 

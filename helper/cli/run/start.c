@@ -99,6 +99,7 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	struct first_child child = { become_command, launch };
 	struct preparation how = { .session = { .service = "run",
 						.tallied = run->spec->tallied,
+						.other_user = run->other_user,
 						.called_back = run->spec->called_back },
 				   .name = run->name,
 				   .command = run->argv[0],

@@ -116,7 +116,8 @@ static void stop_like_command(struct run *run, int signal)
 
 static void command_changed(struct run *run, struct child_event event)
 {
-	if (event.code == CLD_STOPPED) {
+	/* Another account's command cannot stop root's job. */
+	if (event.code == CLD_STOPPED && !run->other_user) {
 		stop_like_command(run, event.status);
 	} else if (event.code == CLD_EXITED || event.code == CLD_KILLED ||
 		   event.code == CLD_DUMPED) {
@@ -323,8 +324,9 @@ static void wait_supervised(struct run *run)
 	int64_t deadline;
 	struct error err;
 
-	/* After a timeout, or with totals to send, the session closes once the tree is gone. */
-	while (run->session >= 0 && (is_running(run) || end->timed_out || run->spec->tallied))
+	/* After a timeout, with totals or with --user, the session closes once the tree is gone. */
+	while (run->session >= 0 &&
+	       (is_running(run) || end->timed_out || run->spec->tallied || run->other_user))
 		if (wait_for_event(run, NEVER) < 0)
 			return;
 	/* Our own child may have ended just before the session did. */

@@ -75,6 +75,7 @@ static const struct field wire_session_fields[] = {
 	{ FIELD(wire_session, decided_at, FIELD_SIGNED) },
 	{ FIELD(wire_session, batch, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
+	{ FIELD(wire_session, other_user, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(wire_session, tallied, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(wire_session, called_back, FIELD_BOOLEAN), .essential = true },
 	{ 0 },

@@ -68,6 +68,7 @@ struct wire_session {
 	uint8_t batch;		      /* cron or at: nobody is there to put things right */
 	uint8_t silent;		      /* PAM_SILENT */
 	uint8_t tallied, called_back; /* a run that wants WIRE_TOTALS, and WIRE_EVENT too */
+	uint8_t other_user; /* `run --user`: like a tallied run, it ends with its command */
 };
 
 /* A process that the network walls rest on. */

@@ -213,7 +213,7 @@ void run_report_kill_now(struct sandbox *sandbox, struct login *login)
 
 void run_report_command_ended(struct sandbox *sandbox, struct login *login)
 {
-	if (!login || !login->watch.tallied || login->watch.finished)
+	if (!login || !(login->watch.tallied || login->about.other_user) || login->watch.finished)
 		return;
 	login->watch.totals.wall = clock_now() - login->began;
 	login->watch.finished = true;
