@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "lib/base/acl.h"
 #include "lib/base/clock.h"
 #include "lib/base/draft.h"
 #include "lib/base/path.h"
@@ -85,18 +86,31 @@ int shared_record_begin(const struct address *address, struct error *err)
 	return fd < 0 ? fail_errno(err, "cannot write %s", path.text) : 0;
 }
 
+/* The socket of an account with managers is root's, and its access control list names them all. */
+static bool is_open_to(int socket, const struct stat *status, uid_t uid)
+{
+	AUTO_FREE uid_t *uids = NULL;
+	ssize_t count = status->st_uid == 0 ? acl_list(socket, &uids) : 0;
+
+	for (ssize_t i = 0; i < count; i++)
+		if (uids[i] == uid)
+			return true;
+	return status->st_uid == uid;
+}
+
 /*
  * Only a release that kept no records can have started a sandbox that has none. But a supervisor
- * could rename its socket to that of an account with no record. It cannot change the owner.
+ * could rename its socket to that of an account with no record. It cannot change who may use it.
  */
 static int check_unrecorded(const struct address *address, struct error *err)
 {
 	const char *path = address->socket.sun_path;
-	struct stat socket;
+	AUTO_CLOSE int socket = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct stat status;
 
-	if (lstat(path, &socket) < 0)
+	if (socket < 0 || fstat(socket, &status) < 0)
 		return fail_errno(err, "cannot look at %s", path);
-	if (!S_ISSOCK(socket.st_mode) || socket.st_uid != address->uid)
+	if (!S_ISSOCK(status.st_mode) || !is_open_to(socket, &status, address->uid))
 		return fail(err, "%s was not made for this account's sandbox; remove it", path);
 	return 0;
 }
