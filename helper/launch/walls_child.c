@@ -16,8 +16,9 @@
 
 #define BUILD_SECONDS 4
 /* The ticket's descriptors that the child makes, then the shared ones, then /etc/hosts. */
-static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS, TICKET_NET_NS,
-				       TICKET_IPC_NS,  TICKET_LANDLOCK, TICKET_TERMINAL_RULES };
+static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS,	  TICKET_NET_NS,
+				       TICKET_IPC_NS,  TICKET_LANDLOCK,	  TICKET_TERMINAL_RULES,
+				       TICKET_PID_NS,  TICKET_COUNTING_NS };
 #define TICKET_SLOTS ARRAY_SIZE(made)
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS + 1)
 _Static_assert(SLOTS <= MESSAGE_MAX_FDS, "the walls need too many descriptors");
@@ -56,7 +57,7 @@ static int build(struct builder *b, struct walls_work *work, int socket)
 	char cwd[PATH_MAX];
 	bool has_cwd = b->walls->command && getcwd(cwd, sizeof(cwd));
 
-	b->command = b->walls->command ? files_find_program(b->walls->command) : NULL;
+	files_find_command(b);
 	builder_choose_shm(b);
 	if (walls_plan(b) < 0)
 		return -1;

@@ -16,7 +16,7 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
 	       render_nodes_want_mounts(b) || ipc_wants_mounts(b) || lookups_want_mounts(b) ||
-	       mail_wants_mounts(b);
+	       mail_wants_mounts(b) || builder_keeps_apart(b);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -29,8 +29,8 @@ int walls_plan(struct builder *b)
 	/* A new user namespace shows limits of its own. */
 	bool no_ipc = ipc_is_switched_off();
 
-	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
-	    network_isolate(b) < 0 || lookups_confine(b) < 0)
+	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || processes_isolate(b) < 0 ||
+	    ipc_isolate(b, no_ipc) < 0 || network_isolate(b) < 0 || lookups_confine(b) < 0)
 		return -1;
 	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
 }
@@ -56,8 +56,9 @@ int walls_raise(struct builder *b, const char *cwd)
 	/* Rules sit on inodes, so they come after the mounts that bring new ones. */
 	if (builder_as_user(b) < 0)
 		return -1;
-	/* The command's name may be relative. */
-	if (cwd && b->has_mounts && chdir(cwd) < 0)
+	/* The command's name may be relative. Root enters the folder for another account. */
+	if (cwd && b->has_mounts && chdir(cwd) < 0 &&
+	    (errno != EACCES || !builder_is_for_another(b) || builder_has_allow_list(b)))
 		ticket_warn(b->ticket,
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)

@@ -24,6 +24,25 @@ static int take_descriptor(struct output *output, int fd)
 	return output->stream = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+static bool is_roots(const void *context, const char *link)
+{
+	struct stat status;
+
+	(void)context;
+	return lstat(link, &status) == 0 && status.st_uid == 0;
+}
+
+/* An earlier command could have left any other link, to have the file written elsewhere. */
+static bool has_safe_folder(const struct output *output)
+{
+	char cwd[PATH_MAX] = "", folder[PATH_MAX], real[PATH_MAX];
+
+	return (output->path[0] != '/' && !getcwd(cwd, sizeof(cwd))) ||
+	       (text_format(folder, sizeof(folder), "%s/%.*s", cwd,
+			    (int)(output->name - output->path), output->path) &&
+		path_resolve_while(folder, real, is_roots, NULL));
+}
+
 static int find_folder(struct output *output)
 {
 	char parent[PATH_MAX];
@@ -45,7 +64,9 @@ static int examine(struct output *output)
 		return take_descriptor(output, fd);
 	if (lstat(output->path, &status) < 0)
 		return errno == ENOENT && output->name[0] ? find_folder(output) : -1;
-	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
+	/* Another account's pipe would be waited for, and would take the text. */
+	if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode) ||
+	    (S_ISFIFO(status.st_mode) && status.st_uid != 0 && status.st_uid != geteuid()))
 		return find_folder(output);
 	output->stream = open(output->path, O_WRONLY | O_NOCTTY | O_NOFOLLOW | O_CLOEXEC);
 	return output->stream;
@@ -54,6 +75,11 @@ static int examine(struct output *output)
 int output_open(struct output *output, const char *path, struct error *err)
 {
 	*output = (struct output){ .path = path, .name = basename(path), .stream = -1 };
+	if (path_descriptor(path) < 0 && !has_safe_folder(output))
+		return fail(err,
+			    "cannot write %s: it leads through a symbolic link that is not root's; "
+			    "name the link's target instead",
+			    path);
 	return examine(output) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
 }
 

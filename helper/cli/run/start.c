@@ -2,6 +2,7 @@
  * Starting the command of a run. Its process is forked before the ticket exists, usually by the new
  * supervisor, and waits for the ticket on a socket.
  */
+#include <poll.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -11,6 +12,7 @@
 #include "launch/prepare.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/enter/enter.h"
 
@@ -43,13 +45,40 @@ static _Noreturn void give_up(int socket, const struct error *err, int status)
 }
 
 /* Tells the front who we are, since it may not be our parent. */
-static int announce(int socket)
+static int announce(int socket, pid_t pid)
 {
-	pid_t pid = getpid();
-	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	struct message message = { WIRE_OK, &pid, sizeof(pid), { pidfd }, .fd_count = 1 };
 
 	return pidfd < 0 ? -1 : message_send(socket, &message, NEVER);
+}
+
+/*
+ * No process can move to another PID namespace, so a sibling takes over from this one. Returns in
+ * that sibling, with the pid that it has outside. The supervisor takes it for the command once it
+ * has entered. If it dies before that, our own exit ends the run.
+ */
+static pid_t move_to_pid_namespace(struct ticket *ticket)
+{
+	int *fds = ticket->fds, ours, theirs;
+	pid_t pid;
+
+	if (fds[TICKET_PID_NS] < 0)
+		return getpid();
+	if ((fds[TICKET_USER_NS] >= 0 && setns(fds[TICKET_USER_NS], CLONE_NEWUSER) < 0) ||
+	    setns(fds[TICKET_PID_NS], CLONE_NEWPID) < 0 || message_pair(&ours, &theirs) < 0 ||
+	    (pid = child_clone(CLONE_PARENT)) < 0)
+		return -1;
+	fd_close(&fds[TICKET_USER_NS]);
+	if (pid == 0) {
+		fd_close(&ours);
+		/* Its end of the socket stays open until it executes the command. */
+		return read(theirs, &pid, sizeof(pid)) == sizeof(pid) ? pid : -1;
+	}
+	fd_close(&theirs);
+	if (write(ours, &pid, sizeof(pid)) == sizeof(pid))
+		(void)!fd_wait(ours, POLLHUP, NEVER);
+	_exit(EXIT_RUN_FAILED);
 }
 
 static _Noreturn void become_command(void *argument)
@@ -58,14 +87,18 @@ static _Noreturn void become_command(void *argument)
 	struct launch *launch = argument;
 	const struct run *run = launch->run;
 	struct error err;
+	pid_t pid;
 
 	fd_close(&launch->ours);
 	if (run->nested && run_nested_enter(run, &err) < 0)
 		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
 	/* If no ticket comes, the front has failed and says why. */
-	if (announce(launch->theirs) < 0 ||
-	    ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
+	if (ticket_receive(launch->theirs, &ticket, NEVER, &err) < 0)
 		_exit(EXIT_RUN_FAILED);
+	if ((pid = move_to_pid_namespace(&ticket)) < 0 || announce(launch->theirs, pid) < 0) {
+		error_format(&err, errno, "cannot start the command");
+		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
+	}
 	if (run_restore_signals(run) < 0) {
 		error_format(&err, errno, "cannot restore the handling of signals");
 		give_up(launch->theirs, &err, EXIT_RUN_FAILED);
@@ -147,9 +180,6 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 		}
 	}
 	fd_close(&launch->theirs);
-	if (wire_expect(launch->ours, WIRE_OK, &hello, "the command's process", deadline, err) < 0)
-		return -1;
-	run->pidfd = hello.fds[0];
 	/* Keeps the command out of our memory and descriptors. Earlier, it would be inherited. */
 	if (run->spec->tallied && prctl(PR_SET_DUMPABLE, 0L) < 0)
 		return fail_errno(err, "cannot shield the report from the command");
@@ -158,6 +188,9 @@ static int launch_command(struct run *run, struct launch *launch, struct ticket 
 	run->cpu_before = run_children_cpu(NULL);
 	if (ticket_send(launch->ours, ticket, deadline) < 0)
 		return fail_errno(err, "cannot start the command");
+	if (wire_expect(launch->ours, WIRE_OK, &hello, "the command's process", deadline, err) < 0)
+		return -1;
+	run->pidfd = hello.fds[0];
 	run->launch = take_fd(&launch->ours);
 	if (!run->nested)
 		run->session = take_fd(&ticket->fds[TICKET_SESSION]);

@@ -49,7 +49,7 @@ static bool run_uses_host_shm(const struct spec *spec)
 
 void builder_choose_shm(struct builder *b)
 {
-	b->keeps_host_shm = b->walls->ipc_uncounted ||
-			    (b->spec->kind == SPEC_RUN && spec_limited(b->spec, SET_MAX_MEMORY) &&
-			     run_uses_host_shm(b->spec));
+	b->keeps_host_shm =
+		b->walls->ipc_uncounted ||
+		(b->spec->kind == SPEC_RUN && builder_wants_shm(b) && run_uses_host_shm(b->spec));
 }

@@ -24,12 +24,14 @@ struct builder {
 	struct ticket *ticket;
 	struct error *err;
 	struct rights user;
-	char *command; /* the canonical path of `run`'s program, or NULL */
+	bool foreign_command; /* it belongs to an account other than root */
+	char *command;	      /* the canonical path of `run`'s program, or NULL */
 
 	bool has_mounts;       /* the login has a mount namespace of its own */
 	char no_mounts[256];   /* why it has none, if it needs one */
 	struct view_cpus cpus; /* what this login is to see */
 	int shared_folder;     /* the root of the shared folder, or -1 */
+	int proc;	       /* a /proc for the run's PID namespace, or -1 */
 	bool has_workdir, has_private_tmp;
 	bool keeps_host_shm;	      /* in spite of max_memory */
 	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
@@ -51,7 +53,8 @@ static inline struct builder builder_init(const struct spec *spec, struct walls 
 					  struct ticket *ticket, struct error *err)
 {
 	return (struct builder){
-		spec, walls, ticket, err, account_rights(&spec->account), .shared_folder = -1
+		spec,	   walls, ticket, err, account_rights(&spec->account), .shared_folder = -1,
+		.proc = -1
 	};
 }
 
@@ -70,6 +73,24 @@ static inline bool builder_has_root(const struct builder *b)
 	return b->has_mounts && spec_value(b->spec, SET_ROOT)->text;
 }
 
+/* Whether root runs the command as another account. */
+static inline bool builder_is_for_another(const struct builder *b)
+{
+	return b->spec->kind == SPEC_RUN && b->user.uid != getuid();
+}
+
+/* Whether the run is to share no processes, IPC or counts with the account's other runs. */
+static inline bool builder_keeps_apart(const struct builder *b)
+{
+	return spec_is_graded(b->spec) && !b->walls->name && !b->walls->nested;
+}
+
+/* max_memory brings a /dev/shm whose files it counts. A graded run gets the same without a cap. */
+static inline bool builder_wants_shm(const struct builder *b)
+{
+	return spec_limited(b->spec, SET_MAX_MEMORY) || builder_keeps_apart(b);
+}
+
 /* The setting that gives the sandbox a /dev/shm of its own; SET_COUNT if it has the host's. */
 static inline enum setting_id builder_shm_setting(const struct builder *b)
 {
@@ -77,8 +98,7 @@ static inline enum setting_id builder_shm_setting(const struct builder *b)
 		return SET_COUNT;
 	if (spec_limited(b->spec, SET_PRIVATE_TMP))
 		return SET_PRIVATE_TMP;
-	return spec_limited(b->spec, SET_MAX_MEMORY) && !b->keeps_host_shm ? SET_MAX_MEMORY
-									   : SET_COUNT;
+	return builder_wants_shm(b) && !b->keeps_host_shm ? SET_MAX_MEMORY : SET_COUNT;
 }
 
 /* Call it before anything changes the working directory. */

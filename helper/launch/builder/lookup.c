@@ -11,7 +11,9 @@
 
 struct walk {
 	struct path_walk path;
+	const struct spec *spec;
 	struct rights user;
+	bool wary; /* of a run: it is graded, or this is its command */
 	int at;
 	bool steerable; /* the account could have swapped something on the way here */
 	int pins;
@@ -42,11 +44,47 @@ static int move_to(struct walk *walk, int fd)
 	return fd < 0 ? -1 : 0;
 }
 
+static bool lies_in(const char *real, const char *folder)
+{
+	char top[PATH_MAX];
+
+	path_resolve(folder, top);
+	return path_within(real, top);
+}
+
+/*
+ * Whether a submission could have put that file there. Root owns every file, and root's copy of a
+ * submission is root's too, so the place counts as well as the owner.
+ */
+static bool is_planted(const struct walk *walk, int file, const struct stat *status)
+{
+	const struct setting_value *writable = spec_value(walk->spec, SET_FS_WRITABLE);
+	char real[PATH_MAX], cwd[PATH_MAX];
+
+	if (path_canonical(file, real) < 0)
+		return true;
+	if (walk->wary && !path_within(real, "/proc") &&
+	    (walk->user.uid != 0 ? walk->steerable || status->st_uid == walk->user.uid
+				 : status->st_uid != 0))
+		return true;
+	if (path_is_system_folder(real) && !path_within(real, "/dev/shm"))
+		return false;
+	if (spec_is_graded(walk->spec) && getcwd(cwd, sizeof(cwd)) && !path_is_system_folder(cwd) &&
+	    path_within(real, cwd))
+		return true;
+	for (size_t i = 0; i < writable->count; i++)
+		if (lies_in(real, writable->strings[i]))
+			return true;
+	return false;
+}
+
 static int follow(struct walk *walk, int link, const struct stat *status)
 {
 	char target[PATH_MAX], real[PATH_MAX];
 
-	if (!walk->any_link && (walk->steerable || status->st_uid == walk->user.uid)) {
+	if (!walk->any_link &&
+	    (walk->spec->kind == SPEC_RUN ? is_planted(walk, link, status)
+					  : walk->steerable || status->st_uid == walk->user.uid)) {
 		errno = LOOKUP_STEERED;
 		return -1;
 	}
@@ -129,6 +167,7 @@ static int step(struct walk *walk)
 
 static int walk_links(const struct spec *spec, const char *path, struct walk *walk)
 {
+	walk->spec = spec;
 	walk->user = account_rights(&spec->account);
 	walk->at = open("/", O_PATH | O_CLOEXEC);
 	for (path_walk_begin(&walk->path, path); walk->at >= 0 && path_walk_next(&walk->path);)
@@ -143,10 +182,27 @@ int lookup_path(const struct spec *spec, const char *path)
 
 	if (fd >= 0 || errno != ELOOP)
 		return fd;
-	if (spec->kind == SPEC_LOGIN)
-		return walk_links(spec, path, &(struct walk){ 0 });
+	fd = walk_links(spec, path, &(struct walk){ .wary = spec_is_graded(spec) });
+	/* A run may name links in /proc, such as /dev/stdin's, that only the kernel can follow. */
+	if (fd >= 0 || errno == LOOKUP_STEERED || spec->kind == SPEC_LOGIN ||
+	    !path_is_system_folder(path))
+		return fd;
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
+}
+
+int lookup_program(const struct spec *spec, const char *path, bool wary, bool *planted)
+{
+	struct walk walk = { .wary = wary };
+	AUTO_CLOSE int fd = walk_links(spec, path, &walk);
+	struct stat status;
+
+	/* An account that can replace the file cannot give the new one to another owner. */
+	walk.steerable = false;
+	walk.wary = true;
+	*planted = fd < 0 || fstat(fd, &status) < 0 || is_planted(&walk, fd, &status) ||
+		   (walk.user.uid != 0 && rights_allow(fd, "", W_OK));
+	return take_fd(&fd);
 }
 
 int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_MAX])

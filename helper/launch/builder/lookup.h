@@ -14,11 +14,18 @@
 
 /*
  * An O_PATH descriptor for an absolute path, or -1 with errno set. The caller has borrowed the
- * account's rights. Whoever types `sandlock run` wrote the rules too, so there any link counts.
+ * account's rights. Whoever types `sandlock run` wrote the rules too, so a run that is not graded
+ * follows the account's links as well, except where the command may write.
  */
 int lookup_path(const struct spec *spec, const char *path);
 /* The same, and it says where the file is. */
 int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_MAX]);
+
+/*
+ * lookup_path() for a run's program; with `wary`, as if the run were graded. *planted says whether
+ * a submission could have written the file.
+ */
+int lookup_program(const struct spec *spec, const char *path, bool wary, bool *planted);
 
 /* The host was short of something, so the failure says nothing about the path. */
 bool lookup_was_starved(int errnum);

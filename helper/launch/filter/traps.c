@@ -126,10 +126,6 @@ void rules_add_traps(struct rules *rules, uint32_t traps)
 	if (rules->spec->called_back)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execveat");
 	protect_tag(rules);
-	/* With `sandlock run`'s own uid, the command could leave it no room to write the report. */
-	if (rules->spec->tallied)
-		rules_add_if(rules, SCMP_ACT_ERRNO(EPERM), "prlimit64", ARG_IS(0, SCMP_CMP_NE, 0),
-			     ARG_IS(2, SCMP_CMP_NE, 0));
 	/* With a listener of its own, a program could answer for a supervisor that has died. */
 	rules_add_if(
 		rules, SCMP_ACT_ERRNO(EBUSY), "seccomp", ARG_INT(0, SECCOMP_SET_MODE_FILTER),

@@ -1,4 +1,5 @@
 /* The seccomp rules that the walls need: the view's traps, and the ways around network rules. */
+#include <linux/ioprio.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <sys/ioctl.h>
@@ -126,10 +127,44 @@ static void close_network(struct rules *rules, const struct walls *walls)
 		deny_families(rules, global, ARRAY_SIZE(global), EAFNOSUPPORT);
 }
 
+/* A graded run must not act on `sandlock run` or on other runs, which have the same uid. */
+static void spare_other_runs(struct rules *rules, const struct walls_plan *plan)
+{
+	static const char *const scheduling[] = { "sched_setscheduler", "sched_setparam",
+						  "sched_setattr" };
+	const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+
+	/* A low limit could leave `sandlock run` no room to write the report. */
+	if (rules->spec->tallied || !plan->own_pids)
+		rules_add_if(rules, refuse, "prlimit64", ARG_IS(0, SCMP_CMP_NE, 0),
+			     ARG_IS(2, SCMP_CMP_NE, 0));
+	/* The caller's process group reaches out of a PID namespace. --user leaves it. */
+	if (rules->spec->account.uid == getuid()) {
+		rules_add_if(rules, refuse, "setpriority", ARG_INT(0, PRIO_PGRP));
+		rules_add_if(rules, refuse, "ioprio_set", ARG_INT(0, IOPRIO_WHO_PGRP));
+		if (!plan->scopes_signals)
+			rules_add_if(rules, refuse, "kill", ARG_INT(0, 0));
+	}
+	if (plan->own_pids)
+		return;
+	if (!plan->scopes_signals)
+		rules_add_if(rules, refuse, "kill", ARG_INT(0, UINT32_MAX));
+	rules_add_if(rules, refuse, "setpriority", ARG_INT(0, PRIO_USER));
+	rules_add_if(rules, refuse, "setpriority", ARG_INT(0, PRIO_PROCESS),
+		     ARG_IS(1, SCMP_CMP_NE, 0));
+	rules_add_if(rules, refuse, "ioprio_set", ARG_INT(0, IOPRIO_WHO_USER));
+	rules_add_if(rules, refuse, "ioprio_set", ARG_INT(0, IOPRIO_WHO_PROCESS),
+		     ARG_IS(1, SCMP_CMP_NE, 0));
+	for (size_t i = 0; i < ARRAY_SIZE(scheduling); i++)
+		rules_add_if(rules, refuse, scheduling[i], ARG_IS(0, SCMP_CMP_NE, 0));
+}
+
 void rules_add_walls(struct rules *rules, const struct walls *walls)
 {
 	trap_view(rules, walls->plan.view.traps);
 	close_network(rules, walls);
+	if (spec_is_graded(rules->spec))
+		spare_other_runs(rules, &walls->plan);
 	/* Even one that is sealed against exec() can be mapped. Libraries fall back on /dev/shm. */
 	if (spec_number(rules->spec, SET_FS_NOEXEC))
 		rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "memfd_create");

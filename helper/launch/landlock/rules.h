@@ -25,8 +25,8 @@ MUST_CHECK int files_allow_ways(struct builder *b);
 MUST_CHECK int files_allow_full(struct builder *b);
 MUST_CHECK int files_allow_proc(struct builder *b);
 MUST_CHECK int files_allow_command(struct builder *b);
-/* The canonical path of the program that execvp() would run, to be freed; or NULL. */
-char *files_find_program(const char *name);
+/* Sets b->command. Call it before a user namespace hides who owns the file. */
+void files_find_command(struct builder *b);
 
 /* gpu.c */
 bool gpu_is_restricted(const struct builder *b);

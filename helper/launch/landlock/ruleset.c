@@ -45,10 +45,11 @@ static void handle_scopes(struct builder *b)
 	if (b->abi < LANDLOCK_ABI_SCOPES)
 		return;
 	/* Each login is a domain of its own, so there it would keep users from their own jobs. */
-	if (b->spec->kind == SPEC_RUN)
+	b->walls->plan.scopes_signals = b->spec->kind == SPEC_RUN;
+	if (b->walls->plan.scopes_signals)
 		b->handled.scopes |= SCOPE_SIGNALS;
 	/* A network namespace would have had abstract sockets of its own. */
-	if (b->walls->plan.deny_inet)
+	if (b->walls->plan.deny_inet || builder_keeps_apart(b))
 		b->handled.scopes |= SCOPE_ABSTRACT_SOCKETS;
 }
 

@@ -138,6 +138,8 @@ int machine_show_work_limit(const struct spec *spec, const struct welcome *welco
 	work = cgroup_open_work(&id);
 	if (work < 0 || path_canonical(work, path) < 0 || (pid = child_fork(NULL)) < 0)
 		return fail_errno(err, "virtual_proc: cannot show the cgroup's limit");
+	if (pid == 0 && walls->plan.own_pids && processes_enter(ticket->fds[TICKET_PID_NS]) < 0)
+		_exit(errno);
 	if (pid == 0)
 		_exit(show_work_limit(&b, path) < 0 ? MAX(err->errnum, 1) : 0);
 	if ((status = child_wait(pid)) == 0)

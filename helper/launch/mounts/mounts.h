@@ -30,6 +30,10 @@ MUST_CHECK int network_isolate(struct builder *b);
 bool lookups_want_mounts(const struct builder *b);
 /* After network_isolate(). It may set b->walls->hosts. */
 MUST_CHECK int lookups_confine(struct builder *b);
+/* It succeeds also where the host allows no PID namespace. It may return in a new process. */
+MUST_CHECK int processes_isolate(struct builder *b);
+/* Returns in a child that is in the namespace. The caller waits, and exits as that child does. */
+MUST_CHECK int processes_enter(int namespace);
 MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);

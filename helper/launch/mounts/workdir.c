@@ -31,7 +31,8 @@ static int open_folder(struct builder *b, char path[PATH_MAX])
 /* Returns the cap that this host can keep, SETTING_OFF, or 0 on failure. */
 static int64_t choose_cap(struct builder *b)
 {
-	const char *lack = spec_limited(b->spec, SET_MAX_DISK) ? image_lack() : NULL;
+	bool needs_image = spec_limited(b->spec, SET_MAX_DISK) && !builder_is_for_another(b);
+	const char *lack = needs_image ? image_lack() : NULL;
 
 	if (!lack)
 		return spec_number(b->spec, SET_MAX_DISK);
@@ -79,14 +80,42 @@ static int hold_for_run(struct builder *b, const struct workspace *ws)
 	return *hold < 0 ? -1 : 0;
 }
 
+/* Returns as provide() does. With 1, *mount is the workspace, whose changes are stored. */
+static int open_stored(struct builder *b, struct overlay *overlay, int *mount)
+{
+	struct workspace *ws = &overlay->workspace;
+	unsigned int seconds_left = alarm(PREPARE_SECONDS);
+	int provided = provide(b, overlay, basename(ws->path));
+
+	alarm(seconds_left);
+	if (provided <= 0)
+		return provided;
+	if (denied_paths_store(&overlay->denied, ws, b->err) < 0)
+		return -1;
+	if (overlay->warning[0])
+		ticket_warn(b->ticket, "%s", overlay->warning);
+	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, ws) < 0)
+		return -1;
+	*mount = shared_folder_clone(b, basename(ws->path));
+	return 1;
+}
+
+/* Whoever marks an account's work must not change it. */
+static int open_scratch(struct builder *b, struct overlay *overlay, bool exists, int *mount)
+{
+	*mount = overlay_create_scratch(overlay, exists, b->err);
+	if (*mount >= 0)
+		return 1;
+	return overlay->unsupported ? builder_cannot(b, SET_WORKDIR, b->err->text) : -1;
+}
+
 int workdir_mount(struct builder *b)
 {
 	AUTO_DENIED_PATHS struct denied_paths denied = { 0 };
 	struct overlay overlay = { .user = &b->user };
 	AUTO_CLOSE int folder = -1, mount = -1;
 	char path[PATH_MAX];
-	unsigned int seconds_left;
-	int provided;
+	int exists, provided;
 
 	if (!spec_value(b->spec, SET_WORKDIR)->text)
 		return 0;
@@ -96,26 +125,19 @@ int workdir_mount(struct builder *b)
 	if (!overlay.max_disk || (folder = open_folder(b, path)) < 0 || shared_folder_open(b) < 0)
 		return -1;
 	overlay.lower = folder;
-	if (workspace_locate(&overlay.workspace, b->spec->state_dir, b->spec->account.name,
-			     b->walls->name, path, b->err) < 0)
+	exists = workspace_locate(&overlay.workspace, b->spec->state_dir, b->spec->account.name,
+				  b->walls->name, path, b->err);
+	if (exists < 0)
 		return -1;
 	/* An ordinary user's overlay shows no file under another name, and only they export it. */
 	if (geteuid() == 0 && list_denied(b, &overlay.workspace, &denied) < 0)
 		return -1;
 	overlay.denied = denied;
 
-	seconds_left = alarm(PREPARE_SECONDS);
-	provided = provide(b, &overlay, basename(overlay.workspace.path));
-	alarm(seconds_left);
+	provided = builder_is_for_another(b) ? open_scratch(b, &overlay, exists, &mount)
+					     : open_stored(b, &overlay, &mount);
 	if (provided <= 0)
 		return provided;
-	if (denied_paths_store(&denied, &overlay.workspace, b->err) < 0)
-		return -1;
-	if (overlay.warning[0])
-		ticket_warn(b->ticket, "%s", overlay.warning);
-	if (b->spec->kind == SPEC_RUN && !b->walls->name && hold_for_run(b, &overlay.workspace) < 0)
-		return -1;
-	mount = shared_folder_clone(b, basename(overlay.workspace.path));
 	if (mount < 0 || mount_replace(mount, folder, "") < 0)
 		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);
 	b->has_workdir = true;

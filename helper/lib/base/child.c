@@ -88,6 +88,15 @@ pid_t child_fork(int *socket)
 	return pid;
 }
 
+pid_t child_clone(unsigned long flags)
+{
+#ifdef __s390__
+	return (pid_t)syscall(SYS_clone, 0L, flags | SIGCHLD, 0L, 0L, 0L);
+#else
+	return (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0L, 0L, 0L, 0L);
+#endif
+}
+
 int child_detach(const int *keep, size_t count)
 {
 	sigset_t blocked;

@@ -40,6 +40,9 @@ MUST_CHECK pid_t child_spawn(const struct child_program *program);
  */
 MUST_CHECK pid_t child_fork(int *socket);
 
+/* As fork(), with CLONE_ flags. No fork handler runs, and the child must not use threads. */
+MUST_CHECK pid_t child_clone(unsigned long flags);
+
 /*
  * In a child that outlives its parent: leaves the session, the working folder, stdio, and every
  * descriptor but those listed. SIGPIPE alone is blocked.

@@ -141,6 +141,18 @@ static int64_t bytes_of(const struct field *field)
 	return MAX(field->value, 0) * KIB;
 }
 
+pid_t proc_inner_pid(pid_t tid)
+{
+	AUTO_FCLOSE FILE *file = fopen(proc_path(tid, "status").text, "re");
+	AUTO_FREE char *line = NULL;
+	size_t size = 0;
+
+	while (file && getline(&line, &size, file) > 0)
+		if (text_starts(line, "NSpid:\t"))
+			return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+	return -1;
+}
+
 bool proc_status(pid_t tid, struct proc_status *status)
 {
 	enum {

@@ -41,6 +41,9 @@ struct proc_status {
 
 bool proc_status(pid_t tid, struct proc_status *status);
 
+/* The id that a thread has in its own PID namespace, or -1. */
+pid_t proc_inner_pid(pid_t tid);
+
 /* Memory with each page divided among those who map it. This walks the page tables. */
 struct proc_share {
 	int64_t anonymous, shared;

@@ -51,7 +51,8 @@ static int enter_namespaces(const int *fds, struct error *err)
 		back = path_open(AT_FDCWD, cwd, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	if (back >= 0 && fchdir(back) < 0 && errno != EACCES)
 		return fail_errno(err, "cannot change to a folder inside the sandbox");
-	return 0;
+	/* Last, because root has no power over the others from inside it. */
+	return enter_namespace(fds[TICKET_COUNTING_NS], CLONE_NEWUSER, "user", err);
 }
 
 /*

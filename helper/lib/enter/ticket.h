@@ -22,6 +22,8 @@ enum ticket_fd {
 	TICKET_SESSION, /* the connection to the supervisor */
 	TICKET_IPC_NS,
 	TICKET_TERMINAL_RULES, /* a second ruleset, which lacks the host's terminals */
+	TICKET_PID_NS,	       /* of a run, which enters it before the rest */
+	TICKET_COUNTING_NS,    /* a user namespace that only keeps the per-account counts apart */
 	TICKET_FD_COUNT
 };
 

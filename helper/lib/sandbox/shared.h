@@ -3,7 +3,7 @@
 
 #include "lib/view/view.h"
 
-#define SHARED_MAX_FDS 16
+#define SHARED_MAX_FDS 17
 #define SHARED_DATA_SIZE 1024
 
 /* Supervisors outlive an upgrade, so this list and struct shared_state only grow, at the end. */
@@ -21,6 +21,7 @@ enum shared_fd {
 	SHARED_SEGMENTS, /* this and the next two are its tables in /proc/sysvipc */
 	SHARED_SEMAPHORES,
 	SHARED_MESSAGES,
+	SHARED_INIT, /* a socket to the first process of a run's PID namespace */
 	SHARED_FD_COUNT
 };
 

@@ -68,6 +68,12 @@ static inline bool spec_allows(const struct spec *spec, enum allow_id id)
 	return settings_allow(&spec->settings, id);
 }
 
+/* A run with --user, --report or --callback, whose command is taken to be someone else's. */
+static inline bool spec_is_graded(const struct spec *spec)
+{
+	return spec->kind == SPEC_RUN && (spec->tallied || spec->account.uid != getuid());
+}
+
 /* A run, and a login without walls, has no use for account_tools. */
 static inline bool spec_has_broker(const struct spec *spec)
 {

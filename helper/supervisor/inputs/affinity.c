@@ -29,10 +29,12 @@ static int check_target(const struct sandbox *sandbox, pid_t target)
 
 static int move(struct sandbox *sandbox, const struct login *login, const struct call *call)
 {
-	pid_t target = (pid_t)call->args[0] ? (pid_t)call->args[0] : call->tid;
+	pid_t named = (pid_t)call->args[0];
+	pid_t target = named ? member_named_thread(sandbox, call->tid, named) : call->tid;
 	size_t size = MIN((uint32_t)call->args[1], sizeof(cpu_set_t));
 	/* We cannot tell whom a number from another PID namespace means, so nobody moves. */
-	bool unknown = (pid_t)call->args[0] && proc_has_own(call->tid, "ns/pid");
+	bool unknown =
+		named && sandbox->shared.fds[SHARED_INIT] < 0 && proc_has_own(call->tid, "ns/pid");
 	cpu_set_t wanted;
 	int errnum = unknown ? 0 : check_target(sandbox, target);
 

@@ -63,7 +63,9 @@ static void restart_after_sigchld(struct sandbox *sandbox, struct login *login,
 
 static void give_way(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
-	pid_t tid = call->args[0] == PTRACE_TRACEME ? call->tid : (pid_t)call->args[1];
+	pid_t tid = call->args[0] == PTRACE_TRACEME
+			    ? call->tid
+			    : member_named_thread(sandbox, call->tid, (pid_t)call->args[1]);
 
 	(void)login;
 	follow_look(sandbox, tid);

@@ -29,6 +29,9 @@ void totals_enter(struct sandbox *sandbox, struct login *login, pid_t pid)
 		return;
 	login->began = clock_now();
 	login->watch.command = pid;
+	/* In a PID namespace, a sibling has taken over from the child that we started with. */
+	if (sandbox->command && login->id == sandbox->command_login)
+		sandbox->command = pid;
 	login->watch.totals.peak_processes = 1;
 	if (login->watch.tallied)
 		follow_begin(&login->watch, pid);

@@ -1,14 +1,19 @@
 /* Keeping a run's totals, and the events for its callback. */
 #include "supervisor/output/run_report.h"
 
+#include <poll.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
 
+#include "lib/base/fd.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/wire/protocol.h"
 
 /* The meter guesses the last moments of a process that nobody inside waits for. */
 #define METER_ERROR (50 * MSEC)
+#define INIT_TIME (2 * SECOND)
 
 void run_report_set_terms(struct login *login, const struct terms *terms)
 {
@@ -220,13 +225,35 @@ void run_report_command_ended(struct sandbox *sandbox, struct login *login)
 	run_report_kill_now(sandbox, login);
 }
 
+/*
+ * In a PID namespace, orphans go to its first process, which sends what they have used so far. With
+ * `last` it is told to end, and its final figures are waited for.
+ */
+static const struct rusage *reaped_by_init(const struct sandbox *sandbox, bool last)
+{
+	static struct rusage usage;
+	int init = sandbox->shared.fds[SHARED_INIT];
+	int64_t deadline =
+		last && init >= 0 && shutdown(init, SHUT_WR) == 0 ? clock_now() + INIT_TIME : 0;
+
+	while (init >= 0 && fd_wait(init, POLLIN, deadline) == 0 &&
+	       read(init, &usage, sizeof(usage)) > 0)
+		;
+	return &usage;
+}
+
 /* What this process has reaped, if that is exactly what the login has left behind. */
 static struct rusage reaped(const struct sandbox *sandbox, const struct login *login)
 {
+	const struct rusage *orphans = reaped_by_init(sandbox, false);
 	struct rusage usage = { 0 };
 
-	if (sandbox_is_run(sandbox) && login->id == sandbox->command_login)
-		(void)getrusage(RUSAGE_CHILDREN, &usage);
+	if (!sandbox_is_run(sandbox) || login->id != sandbox->command_login)
+		return usage;
+	(void)getrusage(RUSAGE_CHILDREN, &usage);
+	timeradd(&usage.ru_utime, &orphans->ru_utime, &usage.ru_utime);
+	timeradd(&usage.ru_stime, &orphans->ru_stime, &usage.ru_stime);
+	usage.ru_maxrss = MAX(usage.ru_maxrss, orphans->ru_maxrss);
 	return usage;
 }
 
@@ -261,6 +288,8 @@ void run_report_close(const struct sandbox *sandbox, struct login *login)
 		return;
 	if (!watch->finished)
 		totals->wall = clock_now() - login->began;
+	else
+		(void)reaped_by_init(sandbox, true);
 	totals->cpu = run_report_cpu(sandbox, login);
 	/* It ended by itself before the meter looked. */
 	if (watch->total_cpu_limit && totals->cpu >= watch->total_cpu_limit)

@@ -2,6 +2,7 @@
 #include "lib/state/workspace/overlay.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
@@ -12,6 +13,8 @@
 /* An index would tie the changes to one skeleton, and that is made anew for each sandbox. */
 #define ROOT_OPTIONS "index", "off", "nfs_export", "off", "redirect_dir", "on", "metacopy", "on"
 #define USER_OPTIONS "index", "off", "userxattr", NULL
+/* Without max_disk. */
+#define SCRATCH_SIZE (1024 * MIB)
 
 /* Before Linux 6.15, layers must be attached. Once the overlay has them they can go again. */
 struct scaffold {
@@ -53,16 +56,19 @@ static int open_upper(const struct overlay *overlay, int layer)
 	return take_fd(&upper);
 }
 
-static int mount_writable(struct overlay *overlay, int layer, int skeleton, struct error *err)
+/* `stored` is -1, or changes that go beneath those of `layer`. */
+static int mount_writable(struct overlay *overlay, int layer, int stored, int skeleton,
+			  struct error *err)
 {
 	AUTO_CLOSE int upper = open_upper(overlay, layer), work = -1;
 	struct short_text upper_path, work_path;
-	char lower[128];
+	char lower[192];
 	int mount;
 
 	if (upper < 0 || (work = path_make_dir(layer, "work", 0700)) < 0)
 		return fail_errno(err, "cannot prepare %s", overlay->workspace.path);
-	text_format(lower, sizeof(lower), "%s:%s", path_of_fd(skeleton).text,
+	text_format(lower, sizeof(lower), "%s%s%s:%s", stored < 0 ? "" : path_of_fd(stored).text,
+		    stored < 0 ? "" : ":", path_of_fd(skeleton).text,
 		    path_of_fd(overlay->lower).text);
 	upper_path = path_of_fd(upper);
 	work_path = path_of_fd(work);
@@ -163,10 +169,49 @@ int overlay_create(struct overlay *overlay, struct error *err)
 	    scaffold_add(&scaffold, skeleton, err) < 0)
 		return -1;
 	lent = layer.mount && image_lend_files(layer.fd);
-	mount = mount_writable(overlay, layer.fd, skeleton, err);
+	mount = mount_writable(overlay, layer.fd, -1, skeleton, err);
 	if (lent && image_fit(layer.fd, overlay->workspace.max_disk, layer_used(&layer),
 			      mount < 0 ? &later : err) < 0)
 		fd_close(&mount);
+	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
+}
+
+static int make_scratch(int64_t cap, struct error *err)
+{
+	char size[32], files[32];
+	int mount;
+
+	cap = cap == SETTING_OFF ? SCRATCH_SIZE : cap;
+	text_format(size, sizeof(size), "%" PRId64, cap);
+	text_format(files, sizeof(files), "%" PRId64, cap / (4 * KIB) + 64);
+	mount = mount_new("tmpfs", MOUNT_OPTIONS("size", size, "nr_inodes", files), MOUNT_INERT);
+	return mount < 0 ? fail_errno(err, "cannot make room for the run's changes") : mount;
+}
+
+int overlay_create_scratch(struct overlay *overlay, bool exists, struct error *err)
+{
+	struct workspace *ws = &overlay->workspace;
+	AUTO_LAYER struct layer layer = { .fd = -1 };
+	AUTO_CLOSE int folder = -1, stored = -1, skeleton = -1, scratch = -1, mount = -1;
+	struct scaffold scaffold = { .place = overlay->lower };
+	struct error later;
+	size_t left_out;
+
+	if (exists &&
+	    ((folder = record_lock(ws, err)) < 0 ||
+	     record_check_owner(ws, overlay->user->uid, err) < 0 ||
+	     record_check_not_committing(ws, err) < 0 || layer_open(&layer, folder, err) < 0))
+		return -1;
+	if (layer.fd >= 0 && (stored = openat(layer.fd, "upper", O_PATH | O_CLOEXEC)) < 0 &&
+	    errno != ENOENT)
+		return fail_errno(err, "cannot open the changes in %s", ws->path);
+	if ((scratch = make_scratch(overlay->max_disk, err)) < 0 ||
+	    (skeleton = build_skeleton(overlay, stored < 0 ? scratch : layer.fd, &left_out, err)) <
+		    0 ||
+	    (layer.mount && scaffold_add(&scaffold, layer.fd, err) < 0) ||
+	    scaffold_add(&scaffold, skeleton, err) < 0 || scaffold_add(&scaffold, scratch, err) < 0)
+		return -1;
+	mount = mount_writable(overlay, scratch, stored, skeleton, err);
 	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
 }
 

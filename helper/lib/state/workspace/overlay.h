@@ -23,6 +23,12 @@ struct overlay {
 /* A detached mount for the user to work in. The workspace is made if it does not exist. */
 int overlay_create(struct overlay *overlay, struct error *err);
 
+/*
+ * As overlay_create(), but the stored changes, if there are any, are only read. What is written
+ * lies in memory, up to max_disk, and goes with the mount.
+ */
+int overlay_create_scratch(struct overlay *overlay, bool exists, struct error *err);
+
 /* For a workspace that is mounted already: applies a changed max_disk. */
 MUST_CHECK int overlay_rejoin(struct overlay *overlay, struct error *err);
 

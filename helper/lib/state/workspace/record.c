@@ -189,18 +189,23 @@ static int make_folders(const char *path, struct error *err)
 	return 0;
 }
 
+int record_check_owner(const struct workspace *ws, uid_t uid, struct error *err)
+{
+	if (ws->uid != uid)
+		return fail(err,
+			    "the workspace in %s was made for an earlier %s, with uid %u; export "
+			    "it if need be, and delete it with `sandlock remove`",
+			    ws->path, ws->account, ws->uid);
+	return 0;
+}
+
 int record_create(struct workspace *ws, uid_t uid, struct error *err)
 {
 	AUTO_CLOSE int folder = make_folders(ws->path, err) < 0 ? -1 : lock_folder(ws->path, err);
 	int found = folder < 0 ? -1 : record_read(ws, err);
 
-	if (found < 0)
+	if (found < 0 || (found && record_check_owner(ws, uid, err) < 0))
 		return -1;
-	if (found && ws->uid != uid)
-		return fail(err,
-			    "the workspace in %s was made for an earlier %s, with uid %u; export "
-			    "it if need be, and delete it with `sandlock remove`",
-			    ws->path, ws->account, ws->uid);
 	ws->uid = uid;
 	return found || record_write(ws, folder, err) == 0 ? take_fd(&folder) : -1;
 }

@@ -20,6 +20,7 @@ MUST_CHECK int record_mark(const struct workspace *workspace, int folder, const 
 
 bool record_has_mark(const struct workspace *workspace, const char *mark);
 MUST_CHECK int record_check_not_committing(const struct workspace *workspace, struct error *err);
+MUST_CHECK int record_check_owner(const struct workspace *workspace, uid_t uid, struct error *err);
 
 /* Reads the record in workspace->path. 1, or 0 if there is none. */
 MUST_CHECK int record_read(struct workspace *workspace, struct error *err);
