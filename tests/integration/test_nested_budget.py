@@ -44,15 +44,16 @@ def ask(code, around=""):
     return ssh("student1", f"{around} python3 -c {shlex.quote(CALLER + code)}")
 
 
-@pytest.mark.parametrize("example", ["student", "ide", "limits-only"])
-def test_the_command_of_the_readme(policy, example):
+@pytest.mark.parametrize("example", ["student", "ide", "limits-only", "exam"])
+def test_the_command_of_the_readme(policy, files, example):
+    files.write("/srv/exam/paper", "")
     text = (TOP / f"etc/examples/{example}.conf").read_text().partition("rules = (")[0]
     name = text.partition("profiles = {")[2].split("=")[0].split()[-1]
     policy.write(text + f'rules = ( {{ users = [ "student1" ]; profile = "{name}"; }} );')
     lines = (TOP / "README.md").read_text().splitlines()
     line = next(each for each in lines if each.startswith("sandlock run"))
     make = r"printf '#!/bin/sh\necho ran' > compute.sh; chmod +x compute.sh"
-    assert ssh("student1", f"{make}; {line}").ok() == "ran"
+    assert ssh("student1", f"cd /tmp; {make}; {line}").ok().endswith("ran")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,9 @@ def test_the_report_is_the_same_as_outside(line):
     inside, result = graded(line)
     reference = run(REPORTED.format(line), user="staff1")
     outside = json.loads(reference.out)
-    for key in "verdict", "exit_code", "signal", "limits_hit", "peak_processes":
+    # The exit may come before a limit's kill.
+    ending = ["exit_code", "signal"] if outside["verdict"] in ("exited", "signaled") else []
+    for key in "verdict", "limits_hit", "peak_processes", *ending:
         assert inside[key] == outside[key], (key, result.text, reference.text)
     assert result.status == reference.status
 

@@ -88,7 +88,7 @@ static int64_t limit_memory(struct sandbox *sandbox, struct nested_run *run)
 		*peak = MAX(*peak, sum.used);
 	if (!exact && !limit_covers(cap, sum.at_most))
 		due_by(&sandbox->meter.due, clock_now() + MAX(SHORTEST_GAP, memory->measure_cost));
-	for (; exact && !limit_covers(cap, sum.used); sum = add_up(sandbox, run)) {
+	for (; exact && sum.largest && !limit_covers(cap, sum.used); sum = add_up(sandbox, run)) {
 		notice_run_limit(sandbox, run,
 				 &(struct limit_hit){ .setting = SET_MAX_MEMORY,
 						      .action = LIMIT_KILLED,
