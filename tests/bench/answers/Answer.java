@@ -63,6 +63,7 @@ class Answer {
         try {
             use(arguments[0], Double.parseDouble(arguments[1]), arguments);
         } catch (IOException error) {
+            System.err.println(error);
             System.exit(REFUSED);
         }
     }

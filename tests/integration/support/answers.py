@@ -13,12 +13,13 @@ CARRIED = "/src/job/carried"
 MIB = 1 << 20
 
 # Java's young generation holds all that it allocates, so no collection doubles that for a moment.
+# None of its threads may end, since it adds up their CPU time.
 LANGUAGES = {
     "C": "answer",
     "C++": "answer++",
     "Python": "/usr/bin/python3 -IS answer.py",
     "Java": "java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xms160m -Xmx160m"
-    " -Xmn128m Answer",
+    " -Xmn128m -XX:-UseDynamicNumberOfCompilerThreads Answer",
     "Node": "node --stack-size=65500 answer.js",
 }
 # Each limit, and what the programs call the thing that it limits.
@@ -61,7 +62,7 @@ def as_caller(line, user=None):
 def report_of(line, user=None):
     result = as_caller(f'out=$(mktemp); {line} 3>&1 > "$out"; rm "$out"', user)
     assert result.out, f"{line}: {result.err}"
-    return json.loads(result.out)
+    return {**json.loads(result.out), "stderr": result.err}
 
 
 @functools.cache
