@@ -29,8 +29,11 @@ int walls_plan(struct builder *b)
 	/* A new user namespace shows limits of its own. */
 	bool no_ipc = ipc_is_switched_off();
 
-	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || processes_isolate(b) < 0 ||
-	    ipc_isolate(b, no_ipc) < 0 || network_isolate(b) < 0 || lookups_confine(b) < 0)
+	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
+	    network_isolate(b) < 0 || lookups_confine(b) < 0)
+		return -1;
+	/* After the network, whose step finds a child of its own in the host's /proc. */
+	if (processes_isolate(b) < 0)
 		return -1;
 	return machine_plan(b) < 0 || terminals_plan(b) < 0 ? -1 : ruleset_create(b);
 }

@@ -81,6 +81,13 @@ def test_the_command_is_an_ordinary_process(user, flags):
     assert status("sh -c 'exit 7'") == 7 and status("no-such-command") == 127
 
 
+@pytest.mark.parametrize("flags", ["--network private", "--cgroup required -m 64M"])
+def test_the_namespace_goes_with_other_walls(flags):
+    if run(f"sandlock run {flags} -- true").status != 0:
+        pytest.skip(f"this host has no {flags}")
+    assert run(f"sandlock run --user nobody {flags} -- sh -c 'echo $PPID'", cwd="/").ok() == "0"
+
+
 def test_another_accounts_run_sees_true_owners_and_groups():
     line = "id; stat -c %u /etc/passwd /home/student2"
     inside = sandlock("run", "--user", "student1", "--", "sh", "-c", line)
