@@ -25,7 +25,7 @@ every_way = pytest.mark.parametrize("prefix, caller", WAYS.values(), ids=WAYS)
 @pytest.fixture(autouse=True)
 def folder():
     """It is staff1's, as when a marker uses sudo."""
-    run(f"install -d -m 700 -o staff1 {TOP}").ok()
+    run(f"install -d -m 755 -o staff1 {TOP}").ok()
     run("umask 077; echo 1 2 >in; echo old >out", user="staff1", cwd=TOP).ok()
 
 
