@@ -167,6 +167,25 @@ struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pi
 	return proc_status(tid, &status) ? member_adopt(sandbox, login, status.process) : NULL;
 }
 
+pid_t member_named_thread(struct sandbox *sandbox, pid_t caller, pid_t tid)
+{
+	const struct member *member;
+
+	if (sandbox->shared.fds[SHARED_INIT] < 0)
+		return tid;
+	if (proc_inner_pid(caller) == tid)
+		return caller;
+	members_sweep(sandbox);
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		AUTO_CLOSEDIR DIR *threads = opendir(proc_path(member->pid, "task").text);
+
+		for (pid_t ours; (ours = proc_next_number(threads)) >= 0;)
+			if (proc_inner_pid(ours) == tid)
+				return ours;
+	}
+	return -1;
+}
+
 bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuine)
 {
 	AUTO_CLOSE int pidfd = -1;

@@ -13,6 +13,9 @@ struct member *member_adopt(struct sandbox *sandbox, struct login *login, pid_t 
 /* The process of the thread that made a trapped call. */
 struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pid_t tid);
 
+/* Our number for the thread that `caller` knows as `tid`. -1 if a run's PID namespace has none. */
+pid_t member_named_thread(struct sandbox *sandbox, pid_t caller, pid_t tid);
+
 typedef bool member_test(const struct sandbox *sandbox, const struct login *login, pid_t pid);
 
 /*

@@ -5,6 +5,7 @@
 #include "supervisor/inputs/inputs.h"
 
 #include "lib/base/caps.h"
+#include "supervisor/budget/meter.h"
 
 /* CAP_SYS_NICE is kept out of the effective set, except for this one call. */
 static int set_affinity(pid_t tid, const cpu_set_t *cores)

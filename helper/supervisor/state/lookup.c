@@ -36,24 +36,6 @@ struct member *member_find(const struct sandbox *sandbox, pid_t pid)
 	return NULL;
 }
 
-pid_t member_named_thread(const struct sandbox *sandbox, pid_t caller, pid_t tid)
-{
-	const struct member *member;
-
-	if (sandbox->shared.fds[SHARED_INIT] < 0)
-		return tid;
-	if (proc_inner_pid(caller) == tid)
-		return caller;
-	LIST_FOREACH(member, &sandbox->members.all, link) {
-		AUTO_CLOSEDIR DIR *threads = opendir(proc_path(member->pid, "task").text);
-
-		for (pid_t ours; (ours = proc_next_number(threads)) >= 0;)
-			if (proc_inner_pid(ours) == tid)
-				return ours;
-	}
-	return -1;
-}
-
 struct login *login_find(const struct sandbox *sandbox, uint32_t id)
 {
 	struct login *login;

@@ -443,9 +443,6 @@ void login_tell(const struct login *login, enum wire_type type, const void *data
 
 struct member *member_find(const struct sandbox *sandbox, pid_t pid);
 
-/* Our number for the thread that `caller` knows as `tid`. -1 if a run's PID namespace has none. */
-pid_t member_named_thread(const struct sandbox *sandbox, pid_t caller, pid_t tid);
-
 void member_signal(const struct member *member, int signal);
 
 /* For a limit. */
