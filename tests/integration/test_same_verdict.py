@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 
 import pytest
-from support import run, sandlock_json, ssh, start, wait_until
+from support import run, sandlock_json, ssh, start, the_process, wait_until
 
 CALLERS = {"user": ("staff1", ""), "root": ("root", "--user staff1")}
 HOME = Path("/home/staff1")
@@ -137,9 +137,10 @@ def test_debuggers_and_leak_checkers_still_trace(grade):
 
 def test_a_stopped_process_stays_stopped_until_it_is_continued():
     job = start(
-        "sandlock run --report /dev/null -- sh -c 'echo $$; kill -STOP $$; echo on'", user="staff1"
+        "sandlock run --report /dev/null -- dash -c 'echo; kill -STOP $$; echo on'", user="staff1"
     )
-    pid = job.read_line()
+    job.read_line()
+    pid = the_process("staff1", "dash").pid
     wait_until(lambda: "stop" in Path(f"/proc/{pid}/status").read_text())
     wait_until(lambda: run(f"kill -CONT {pid}").status != 0)
     assert job.finish().ok() == "on"
