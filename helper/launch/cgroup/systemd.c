@@ -129,10 +129,11 @@ static bool may_pass(int errnum)
 	       errnum == ENOBUFS || errnum == EIO;
 }
 
+/* With "fail", the stop of a slice that the last sandbox has just left would refuse this one. */
 static bool append_scope(sd_bus_message *message, const struct request *request)
 {
 	/* clang-format off */
-	return library.message_append(message, "sa(sv)a(sa(sv))", "fail", 6,
+	return library.message_append(message, "sa(sv)a(sa(sv))", "replace", 6,
 		"Description", "s", "sandlock sandbox",
 		"Slice", "s", request->slice,
 		"Delegate", "b", 1,
