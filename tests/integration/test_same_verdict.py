@@ -27,7 +27,7 @@ def grade(request):
 
 
 def named(report):
-    return report["verdict"], report["limits_hit"]
+    return report.get("message", report["verdict"]), report["limits_hit"]
 
 
 def over(limit):
@@ -41,7 +41,8 @@ WITHIN = ("exited", [])
 def test_memory_that_is_held_for_a_moment(grade, how):
     report = grade(f"-m 64M -- excess {how} {66 << 10}")
     assert (named(report), report["status"] > 128) == (over("max_memory"), True)
-    assert grade(f"-m 64M -- excess {how} {60 << 10}")["limits_hit"] == []
+    within = ("signaled", []) if how == "abort" else WITHIN
+    assert named(grade(f"-m 64M -- excess {how} {60 << 10}")) == within
 
 
 def test_memory_of_a_child_and_of_two_together(grade):
