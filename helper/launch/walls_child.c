@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "launch/builder/builder.h"
+#include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "launch/walls_child.h"
 #include "launch/walls_order.h"
@@ -58,6 +59,7 @@ static int build(struct builder *b, struct walls_work *work, int socket)
 	bool has_cwd = b->walls->command && getcwd(cwd, sizeof(cwd));
 
 	files_find_command(b);
+	lookup_note_roots_links(b->spec);
 	builder_choose_shm(b);
 	if (walls_plan(b) < 0)
 		return -1;

@@ -116,6 +116,30 @@ def test_a_submission_of_another_account_opens_no_path(solution):
     assert run(line, user="staff1").status in (126, 127)
 
 
+@pytest.mark.parametrize("user, flags", WAYS)
+def test_a_link_that_a_student_handed_in_opens_no_path(solution, user, flags):
+    def mark(line):
+        return run(f"sandlock run {flags} {line}", user=user, cwd="/")
+
+    solution("student1")
+    run("ln -s /srv/closed/solution main; ln -s /srv/closed in", "student1", cwd="/srv/work").ok()
+    assert mark("-r /srv/work -- /srv/work/main ran").status in (126, 127)
+    assert mark("-r /srv/work -r /srv/closed -- /srv/work/main ran").ok() == "ran"
+    assert "cat: /srv/closed/key" in mark("-r /srv/work/in -- cat /srv/closed/key").err
+    os.symlink("closed", "/srv/roots")
+    assert mark("-r /srv/roots -- cat /srv/roots/key").ok() == "secret"
+    assert mark("-r /srv/work -- /srv/roots/solution ran").ok() == "ran"
+
+
+def test_a_host_without_user_namespaces_still_gives_a_report():
+    line = (
+        "sysctl -qw user.max_user_namespaces=0; setpriv --bounding-set=-all --securebits=+noroot "
+        "sandlock run --report /dev/stdout -r /usr -- false"
+    )
+    result = run(["unshare", "-Ur", "sh", "-c", line], user="staff1", cwd="/")
+    assert json.loads(result.out)["exit_code"] == 1
+
+
 def test_orphans_count_for_the_report():
     line = "(submission 1 40 200 exit:0 &) | cat; (submission 1 0 200 exit:0 &) | cat"
     result = sandlock("run", "--report", "/dev/stdout", "--", "sh", "-c", line, user="staff1")

@@ -24,6 +24,9 @@ struct walk {
 	bool links_failed;
 };
 
+/* The links that were root's before an ordinary user's namespace hid the owners of all files. */
+static struct grants roots_links;
+
 /* Whether the account could rename or replace `entry`, which lies in the folder `dir`. */
 static bool is_replaceable(const struct rights *user, int dir, int entry)
 {
@@ -52,6 +55,13 @@ static bool lies_in(const char *real, const char *folder)
 	return path_within(real, top);
 }
 
+/* Such as one in a folder that a student has handed in. Only root can make a link in /. */
+static bool is_foreign_link(const char *real, const struct stat *status)
+{
+	return S_ISLNK(status->st_mode) && status->st_uid != 0 && strrchr(real, '/') != real &&
+	       !grants_hold(&roots_links, real);
+}
+
 /*
  * Whether a submission could have put that file there. Root owns every file, and root's copy of a
  * submission is root's too, so the place counts as well as the owner.
@@ -69,6 +79,8 @@ static bool is_planted(const struct walk *walk, int file, const struct stat *sta
 		return true;
 	if (path_is_system_folder(real) && !path_within(real, "/dev/shm"))
 		return false;
+	if (spec_is_graded(walk->spec) && is_foreign_link(real, status))
+		return true;
 	if (spec_is_graded(walk->spec) && getcwd(cwd, sizeof(cwd)) && !path_is_system_folder(cwd) &&
 	    path_within(real, cwd))
 		return true;
@@ -185,7 +197,8 @@ int lookup_path(const struct spec *spec, const char *path)
 	fd = walk_links(spec, path, &(struct walk){ .wary = spec_is_graded(spec) });
 	/* A run may name links in /proc, such as /dev/stdin's, that only the kernel can follow. */
 	if (fd >= 0 || errno == LOOKUP_STEERED || spec->kind == SPEC_LOGIN ||
-	    !path_is_system_folder(path))
+	    (path_descriptor(path) < 0 && !path_within(path, "/dev/fd") &&
+	     !path_within(path, "/proc")))
 		return fd;
 	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 && errno == ENOTDIR ? open(path, O_PATH | O_CLOEXEC) : fd;
@@ -193,7 +206,7 @@ int lookup_path(const struct spec *spec, const char *path)
 
 int lookup_program(const struct spec *spec, const char *path, bool wary, bool *planted)
 {
-	struct walk walk = { .wary = wary };
+	struct walk walk = { .wary = wary, .links = spec_is_graded(spec) ? &roots_links : NULL };
 	AUTO_CLOSE int fd = walk_links(spec, path, &walk);
 	struct stat status;
 
@@ -203,6 +216,34 @@ int lookup_program(const struct spec *spec, const char *path, bool wary, bool *p
 	*planted = fd < 0 || fstat(fd, &status) < 0 || is_planted(&walk, fd, &status) ||
 		   (walk.user.uid != 0 && rights_allow(fd, "", W_OK));
 	return take_fd(&fd);
+}
+
+/* A link that cannot be recorded is not followed later. */
+static void note_links(const struct spec *spec, const char *path)
+{
+	int fd =
+		path ? walk_links(spec, path, &(struct walk){ .wary = true, .links = &roots_links })
+		     : -1;
+
+	fd_close(&fd);
+}
+
+void lookup_note_roots_links(const struct spec *spec)
+{
+	static const enum setting_id lists[] = { SET_FS_READABLE, SET_FS_WRITABLE, SET_FS_DENIED };
+	struct bind bind;
+
+	if (!spec_is_graded(spec) || getuid() == 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		for (size_t j = 0; j < spec_value(spec, lists[i])->count; j++)
+			note_links(spec, spec_value(spec, lists[i])->strings[j]);
+	for (size_t i = 0; lookup_bind(spec, i, &bind); i++) {
+		note_links(spec, bind.source);
+		note_links(spec, bind.target);
+	}
+	note_links(spec, spec_value(spec, SET_WORKDIR)->text);
+	note_links(spec, spec->account.home);
 }
 
 int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_MAX])

@@ -27,6 +27,9 @@ int lookup_canonical(const struct spec *spec, const char *path, char real[PATH_M
  */
 int lookup_program(const struct spec *spec, const char *path, bool wary, bool *planted);
 
+/* A graded run follows only root's links. Call this before a user namespace hides their owner. */
+void lookup_note_roots_links(const struct spec *spec);
+
 /* The host was short of something, so the failure says nothing about the path. */
 bool lookup_was_starved(int errnum);
 
