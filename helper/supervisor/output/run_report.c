@@ -233,12 +233,15 @@ static const struct rusage *reaped_by_init(const struct sandbox *sandbox, bool l
 {
 	static struct rusage usage;
 	int init = sandbox->shared.fds[SHARED_INIT];
-	int64_t deadline =
-		last && init >= 0 && shutdown(init, SHUT_WR) == 0 ? clock_now() + INIT_TIME : 0;
+	int64_t deadline = clock_now() + INIT_TIME;
 
-	while (init >= 0 && fd_wait(init, POLLIN, deadline) == 0 &&
-	       read(init, &usage, sizeof(usage)) > 0)
+	/* First, since it drops what the socket has no room for. */
+	while (init >= 0 && recv(init, &usage, sizeof(usage), MSG_DONTWAIT) > 0)
 		;
+	if (last && init >= 0 && shutdown(init, SHUT_WR) == 0)
+		while (fd_wait(init, POLLIN, deadline) == 0 &&
+		       read(init, &usage, sizeof(usage)) > 0)
+			;
 	return &usage;
 }
 
