@@ -28,7 +28,7 @@ MAX_COPY = 64 << 20
 MAX_LOG = 1 << 20
 
 SYSTEM = [path for path in "/usr /bin /lib /lib64 /etc /proc /sys".split() if os.path.exists(path)]
-NAMESPACES = "--private-tmp 64M --network none".split()
+NAMESPACES = "--private-tmp 64M --network none --fs-denied /dev/pts".split()
 # Inside a login a run has no namespaces. It then gets fewer files, and none of the calls that pass
 # by file rules: those for sockets, shared memory, and the modes, times and attributes of files.
 READABLE = [*SYSTEM, "/dev/zero", "/dev/random", "/dev/urandom"]
@@ -71,7 +71,7 @@ def copy(source, target, left_out, room=MAX_COPY, folder=None):
     kind = stat.S_IFMT(found.st_mode)
     wanted = kind in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK) and found.st_size < MAX_COPY
     room -= 4096 + (found.st_size if wanted else 0)
-    if room < 0 or len(target.parts) > 40:
+    if room < 0 or len(target.parts) > 40 or len(bytes(target)) > 4000:
         raise TooLarge
     if not wanted:
         left_out.append(source)
@@ -109,7 +109,8 @@ def run(command, box, log, flags=(), given=b""):
     work, report = box / "work", box / "report"
     argv = ["sandlock", "run", *options.flags, *flags, "-w", work, "--report", report]
     # Through env, so that the command, which may always be read, is no file of the submission's.
-    argv += ["--", "env", f"HOME={work}", f"TMPDIR={work}", *command]
+    # Only env enters the folder: an empty entry in LD_LIBRARY_PATH or PATH would load code from it.
+    argv += ["--", "env", "-C", work, f"HOME={work}", f"TMPDIR={work}", *command]
     with ExitStack() as stack:
         # The streams are throwaway files, since a program can change what it holds open.
         files = [stack.enter_context(tempfile.NamedTemporaryFile(dir=box)) for _ in range(3)]
@@ -117,7 +118,7 @@ def run(command, box, log, flags=(), given=b""):
             os.fchown(file.fileno(), *owner)
         os.pwrite(files[0].fileno(), given, 0)
         streams = dict(zip(("stdin", "stdout", "stderr"), files))
-        subprocess.run(argv, cwd=work, start_new_session=True, **streams)
+        subprocess.run(argv, cwd="/", start_new_session=True, **streams)
         out, err = (os.pread(f.fileno(), os.fstat(f.fileno()).st_size, 0) for f in files[1:])
     text = report.read_bytes() if report.exists() else b'{"verdict": "error"}'
     report.unlink(missing_ok=True)
@@ -167,7 +168,9 @@ def grade(submission):
 
 def refusal(flags):
     """Why nothing can be run with these flags, or None."""
-    result = subprocess.run(["sandlock", "run", *flags, "true"], capture_output=True, text=True)
+    result = subprocess.run(
+        ["sandlock", "run", *flags, "true"], cwd="/", capture_output=True, text=True
+    )
     return result.stderr.strip() or f"status {result.returncode}" if result.returncode else None
 
 

@@ -43,9 +43,9 @@ def submit(put):
     return submit
 
 
-def grade(marker, arguments=SHELL):
+def grade(marker, arguments=SHELL, variables=""):
     run(["chown", "-Rh", "student1:", COURSE]).ok()
-    line = f"cd {COURSE} && {GRADE} {arguments}"
+    line = f"cd {COURSE} && {variables} {GRADE} {arguments}"
     if marker == "login":
         return ssh("student1", line, timeout=300)
     return run(line, None if marker == "root" else "student1", timeout=300)
@@ -174,6 +174,7 @@ def test_odd_files_in_a_submission(put, submit, marker):
     run(["truncate", "-s", "1T", odd / "huge"]).ok()
     run(["truncate", "-s", "40M", "1", "2"], cwd=submit("large")).ok()
     (submit("deep") / ("d/" * 100)).mkdir(parents=True)
+    run(["mkdir", "-p", ("d" * 250 + "/") * 17], cwd=submit("long")).ok()
     (COURSE / "submissions/link").symlink_to("odd")
     put("submissions/late.zip", "")
     submit("messy", DOUBLE + f"mkdir -p {'d/' * 1500}; mkdir -m 0 closed; mkfifo pipe; true")
@@ -183,7 +184,7 @@ def test_odd_files_in_a_submission(put, submit, marker):
     rows = summary()
     assert rows["odd"] == rows["messy"] == rows["locked"] == RIGHT
     assert set(json.loads(log("odd/left-out.json"))) == {"huge", "pipe"}
-    assert rows["large"][:2] == rows["deep"][:2] == ["0", "too large"]
+    assert rows["large"][:2] == rows["deep"][:2] == rows["long"][:2] == ["0", "too large"]
     assert rows["link"][:2] == rows["late.zip"][:2] == ["0", "not a folder"]
     assert rows["swapped"][0] == "0" and "cannot open main" in log("swapped/test-b.err")
     assert not list(Path("/tmp").glob("grade.*"))
@@ -243,6 +244,24 @@ def test_a_submission_reaches_nothing_and_leaves_nothing(put, submit, marker):
     assert log("nosy/test-a.out") == log("nosy/test-b.out") == "own file\n", log("nosy/test-a.err")
     assert log("nosy/build.out") == "" and "b.out" in log("nosy/build.err")
     assert summary()["other"] == RIGHT
+
+
+@pytest.mark.parametrize("variables", ["LD_LIBRARY_PATH=/opt/lib:", "PATH=.:$PATH"])
+def test_nothing_of_a_submissions_is_loaded_outside_the_walls(put, submit, variables):
+    submit("one")
+    put("submissions/one/libc.so.6", "no library")
+    put("submissions/one/sandlock", "#!/bin/sh\n")
+    grade("root", variables=variables).ok()
+    assert summary()["one"] == RIGHT
+
+
+def test_a_submission_cannot_open_the_markers_terminal(submit):
+    master, terminal = os.openpty()
+    with open(master), open(terminal):
+        run(["chown", "student1", os.ttyname(terminal)]).ok()
+        submit("one", f"true < {os.ttyname(terminal)} && echo opened")
+        grade("user").ok()
+    assert log("one/test-a.out") == "" and "Permission denied" in log("one/test-a.err")
 
 
 def test_root_runs_them_as_another_account(submit):
