@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import processes, run, sandlock_json, ssh, ssh_argv, start, wait_until
+from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 from support.history import records
 from support.release import install_release, upgrade
 
@@ -209,6 +209,51 @@ for _ in range(129):
         another.ok()
     else:
         another.fails("too many runs", 125)
+
+
+def test_the_depth_of_runs_is_bounded():
+    code = """
+depth = 0
+while (answer := ask(OPEN)) == "ok":
+    if os.fork():
+        os.wait()
+        os._exit(0)
+    depth += 1
+print(depth, answer)
+"""
+    assert ask(code).ok() == "16 ELOOP"
+
+
+def threads_of(name):
+    return Path(f"/proc/{processes('student1', name)[0].pid}/task").glob("*/status")
+
+
+def test_a_pause_holds_threads_that_keep_stopping_for_their_tracer():
+    job = start(ssh_argv("student1", "sandlock run --report /dev/null -- excess storm 16"))
+    assert job.read_line() == "in"
+    sandlock("pause", "student1").ok()
+
+    def switches():
+        return [each.read_text().partition("voluntary")[2] for each in threads_of("excess")]
+
+    def is_still():
+        before = switches()
+        sandlock_json("status", "student1")
+        return all(switches() == before for _ in range(200))
+
+    wait_until(is_still, "the threads to be held")
+    sandlock("resume", "student1").ok()
+    job.finish("\n").ok()
+
+
+def test_a_run_cannot_take_the_tracer_from_the_run_beside_it(policy):
+    policy.confine(max_processes=50)
+    attach = "python3 -c 'import ctypes, sys; ctypes.CDLL(None).ptrace(16, int(sys.argv[1]), 0, 0)'"
+    line = "sandlock run --report /dev/null -- sh -c 'echo $$; exec sleep 99' |"
+    line += f" (read pid; sandlock run -P 5 -- {attach} $pid; echo $pid; read x)"
+    job = start(ssh_argv("student1", line))
+    status = Path(f"/proc/{job.read_line()}/status").read_text()
+    assert "TracerPid:\t0\n" not in status and "(sleeping)" in status
 
 
 def test_network_none_leaves_no_internet_sockets():

@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,6 +79,26 @@ static void write_file(size_t size, size_t step)
 	unlink("written");
 }
 
+static void *raise_for_ever(void *unused)
+{
+	signal(SIGUSR1, SIG_IGN);
+	while (raise(SIGUSR1) == 0)
+		;
+	return unused;
+}
+
+/* Under a tracer these threads are stopped nearly all the time. The first has to get its turn. */
+static void storm(size_t threads)
+{
+	pthread_t thread;
+
+	for (size_t i = 0; i < threads; i++)
+		if (pthread_create(&thread, NULL, raise_for_ever, NULL) != 0)
+			errx(2, "pthread_create");
+	if (write(STDOUT_FILENO, "in\n", 3) < 0 || getchar() == EOF)
+		exit(2);
+}
+
 static void unmap_under_signals(size_t size)
 {
 	struct itimerval often = { { 0, 300 }, { 0, 300 } };
@@ -130,6 +151,8 @@ int main(int argc, char **argv)
 		hold_in_two(size);
 	if (is("file"))
 		read_mapped_file(size);
+	if (is("storm"))
+		storm(size / 1024);
 	if (is("signals"))
 		unmap_under_signals(size);
 	if (is("ignore") || is("once") || is("handle"))

@@ -130,6 +130,7 @@ int supervisor_leave(void **state)
 		continue;
 	box.backend->close();
 	free(box.tracer.holds);
+	free(box.tracer.stops);
 	free(box.account.timeline);
 	return close_range((unsigned int)first_free_fd, ~0U, 0) < 0 ? -1 : fixture_leave(state);
 }

@@ -31,12 +31,13 @@ static const char *cause_of(int errnum)
 {
 	if (errnum == ENOSYS)
 		return "the sandbox around this run began before sandlock was upgraded; end it "
-		       "with "
-		       "`sandlock stop`, and log in again";
+		       "with `sandlock stop`, and log in again";
 	if (errnum == EOPNOTSUPP)
 		return "the throttle needs CAP_SYS_PTRACE";
 	if (errnum == EUSERS)
 		return "the sandbox around this run has too many runs at once";
+	if (errnum == ELOOP)
+		return "it is inside too many other runs";
 	return strerror(errnum);
 }
 

@@ -16,13 +16,11 @@ enum nested_request {
 	 * have a report. Returns a socket, on which WIRE_NOTICE and WIRE_TOTALS come.
 	 */
 	NESTED_OPEN,
-	/* Before the command: an index of nested_settings, and the low and high 32 bits of a limit.
-	 */
+	/* Before the command: an index of nested_settings, and a limit's low and high 32 bits. */
 	NESTED_LIMIT,
 	/* The caller is the run's command. */
 	NESTED_ENTER,
-	/* Sends the totals, and kills what is left. In place of a limit: the CPU time waited for.
-	 */
+	/* Sends the totals, and kills the rest. In place of a limit: the CPU time waited for. */
 	NESTED_CLOSE,
 };
 
@@ -33,3 +31,5 @@ static const enum setting_id nested_settings[] = { SET_MAX_MEMORY,   SET_MAX_PRO
 
 /* In one sandbox at a time. There can be as many again inside those. */
 #define NESTED_MAX_RUNS 128
+/* Every poll walks up from each process of each run. Landlock stacks no more layers either. */
+#define NESTED_MAX_DEPTH 16

@@ -13,7 +13,9 @@
 #include <sys/user.h>
 #include <sys/vfs.h>
 
+#include "lib/base/fd.h"
 #include "lib/base/text.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/output/notice.h"
@@ -26,10 +28,7 @@
 
 void follow_begin(struct watch *watch, pid_t pid)
 {
-	const long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-			     PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
-
-	watch->followed |= syscall(SYS_ptrace, PTRACE_SEIZE, pid, 0L, options) == 0;
+	watch->followed |= tracer_follow(pid);
 }
 
 /* NULL unless the thread belongs to a reported run. */
@@ -126,21 +125,44 @@ void follow_release(struct sandbox *sandbox, struct login *login, const struct c
 	call_continue(call);
 }
 
+/* Its size, or -1. The file is not opened and its server is not asked, since either can wait. */
+static int64_t regular_file_size(pid_t tid, int fd)
+{
+	struct statx file;
+	char path[64];
+
+	text_format(path, sizeof(path), "/proc/%d/fd/%d", tid, fd);
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &file) < 0 ||
+	    !S_ISREG(file.stx_mode))
+		return -1;
+	return (int64_t)file.stx_size;
+}
+
+/* Where the next write to a regular file would begin, or -1. */
+static int64_t write_position(pid_t tid, int fd)
+{
+	int64_t size = regular_file_size(tid, fd);
+	char path[64], text[256];
+	const char *flags;
+
+	text_format(path, sizeof(path), "/proc/%d/fdinfo/%d", tid, fd);
+	if (size < 0 || fd_read_file(AT_FDCWD, path, text, sizeof(text)) < 0 ||
+	    !(flags = strstr(text, "flags:")))
+		return -1;
+	if (strtol(flags + strlen("flags:"), NULL, 8) & O_APPEND)
+		return size;
+	return strtoll(text + strlen("pos:"), NULL, 10);
+}
+
 /* The kernel cuts short the write that crosses RLIMIT_FSIZE, and signals only at the next. */
 void follow_write(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	const struct member *member = member_of_thread(sandbox, login, call->tid);
-	AUTO_CLOSE int fd =
-		member ? (int)syscall(SYS_pidfd_getfd, member->pidfd, (int)call->args[0], 0) : -1;
+	int64_t at = write_position(call->tid, (int)call->args[0]);
 	int64_t limit = login->watch.max_file_size;
-	struct stat file;
 
-	if (fd >= 0 && limit > 0 && fstat(fd, &file) == 0 && S_ISREG(file.st_mode)) {
-		off_t at = fcntl(fd, F_GETFL) & O_APPEND ? file.st_size : lseek(fd, 0, SEEK_CUR);
-
-		if (at >= 0 && at < limit && call->args[2] > (uint64_t)(limit - at))
-			run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_REFUSED, true);
-	}
+	if (member && at >= 0 && at < limit && call->args[2] > (uint64_t)(limit - at))
+		run_report_passed(member, SET_MAX_FILE_SIZE, LIMIT_REFUSED, true);
 	call_continue(call);
 }
 
@@ -193,19 +215,13 @@ static void restart_trapped_call(pid_t tid)
 					      SYS_execve, SYS_clone,  SYS_fork,	  SYS_vfork };
 	const unsigned int native_code = 0x33;
 	struct user_regs_struct now;
-	struct statx file;
 	bool restart;
-	char path[64];
 
 	if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &now) < 0 || now.cs != native_code ||
 	    (int64_t)now.rax != -ERESTARTSYS)
 		return;
-	/* A write to a pipe may really have been interrupted. A dead file server must not stall us.
-	 */
-	text_format(path, sizeof(path), "/proc/%d/fd/%d", tid, (int)now.rdi);
-	restart = now.orig_rax == SYS_write &&
-		  statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
-		  S_ISREG(file.stx_mode);
+	/* A write to a pipe may really have been interrupted. */
+	restart = now.orig_rax == SYS_write && regular_file_size(tid, (int)now.rdi) >= 0;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		restart |= now.orig_rax == calls[i];
 	now.rax = (unsigned long long)-ERESTARTNOINTR;
@@ -264,12 +280,24 @@ static void judge_exit(struct sandbox *sandbox, struct member *member, pid_t tid
 	judge_memory(sandbox, member, tid == member->pid);
 }
 
+static enum following following_of(const struct sandbox *sandbox, const struct member *member)
+{
+	bool held = !sandbox->backend->own_cgroup && (sandbox->paused || sandbox->cpu.throttled);
+	const struct nested_run *run;
+
+	if (!member || !member_report(member)->followed)
+		return NOT_FOLLOWED;
+	FOREACH_RUN_OF(run, member)
+		held |= run->in_debt;
+	return held ? FOLLOWED_AND_HELD : FOLLOWED;
+}
+
 void follow_stopped(struct sandbox *sandbox, pid_t tid, int status)
 {
 	struct proc_status thread;
 	struct member *member = reported_member(sandbox, tid, &thread);
 	bool judged = member && !member_report(member)->finished;
-	bool followed = member && member_report(member)->followed;
+	enum following following = following_of(sandbox, member);
 	int event = status >> 8;
 
 	if (judged && event == PTRACE_EVENT_EXIT)
@@ -278,5 +306,5 @@ void follow_stopped(struct sandbox *sandbox, pid_t tid, int status)
 		member->status.high_water = member->most_mapped = 0;
 	else if (judged && event == 0 && status != SYSCALL_STOP)
 		judge_signal(member, tid, status, &thread);
-	tracer_stopped(sandbox, tid, status, followed);
+	tracer_stopped(sandbox, tid, status, following);
 }

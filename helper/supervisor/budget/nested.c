@@ -45,6 +45,8 @@ void nested_end(struct sandbox *sandbox, struct nested_run *run)
 	run->ending = true;
 	FOREACH_MEMBER_OF(member, sandbox, run)
 		member_kill(member);
+	if (run->in_debt)
+		nested_end_debt(sandbox, run);
 	sandbox->meter.due = sandbox->forks.due = 0;
 }
 

@@ -32,5 +32,8 @@ void nested_charge(const struct member *member, int64_t ran, int64_t children);
 /* False, and the run is told, if so many more bytes would take the member's run past its cap. */
 bool nested_grant(struct sandbox *sandbox, const struct member *member, int64_t bytes);
 
+/* Lets go of what its throttle holds, which can include a debugger outside the run. */
+void nested_end_debt(struct sandbox *sandbox, struct nested_run *run);
+
 /* Returns how long the run can be left alone while it is busy. */
 int64_t nested_apply_limits(struct sandbox *sandbox, struct nested_run *run);

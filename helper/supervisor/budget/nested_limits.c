@@ -173,6 +173,14 @@ static int64_t limit_cpu_time(struct sandbox *sandbox, struct nested_run *run)
 	return left;
 }
 
+void nested_end_debt(struct sandbox *sandbox, struct nested_run *run)
+{
+	run->in_debt = false;
+	/* This lets go of all, so the sandbox's own holds go first. Other runs renew theirs. */
+	if (sandbox->backend->own_cgroup || !(sandbox->paused || sandbox->cpu.throttled))
+		tracer_release(sandbox);
+}
+
 static void throttle(struct sandbox *sandbox, struct nested_run *run)
 {
 	struct cpu_terms terms = { .percent = run->limits[SET_MAX_CPU] };
@@ -180,7 +188,7 @@ static void throttle(struct sandbox *sandbox, struct nested_run *run)
 	int64_t now = clock_now();
 	struct member *member;
 
-	run->balance = decide_balance(terms, run->settled ? run->balance : 0, now - run->settled,
+	run->balance = decide_balance(terms, run->balance, MIN(now - run->settled, 60 * SECOND),
 				      run->watch.cpu - run->settled_cpu);
 	run->settled = now;
 	run->settled_cpu = run->watch.cpu;
@@ -197,10 +205,8 @@ static void throttle(struct sandbox *sandbox, struct nested_run *run)
 	}
 	if (run->in_debt)
 		due_by(&sandbox->meter.due, now + TOTALS_GAP);
-	/* This lets go of all, so the sandbox's own holds go first. Other runs renew theirs. */
-	else if (was_in_debt &&
-		 (sandbox->backend->own_cgroup || !(sandbox->paused || sandbox->cpu.throttled)))
-		tracer_release(sandbox);
+	else if (was_in_debt)
+		nested_end_debt(sandbox, run);
 }
 
 int64_t nested_apply_limits(struct sandbox *sandbox, struct nested_run *run)
@@ -212,7 +218,7 @@ int64_t nested_apply_limits(struct sandbox *sandbox, struct nested_run *run)
 	int64_t gap = MAX(limit_cpu_time(sandbox, run) / facts.cores, SHORTEST_GAP);
 
 	limit_processes(sandbox, run);
-	if (facts.cpu_cap != SETTING_OFF)
+	if (facts.cpu_cap != SETTING_OFF && !run->ending)
 		throttle(sandbox, run);
 	facts.balance = run->balance;
 	facts.in_debt = run->in_debt;

@@ -13,6 +13,7 @@
 #define REFUSE_BRK_TIME (500 * MSEC)
 #define SPARE_TIME (30 * MSEC)
 #define ATTACH_TIME (2 * MSEC)
+#define FOLLOW_TRIES 4
 #define DEBUGGED_DELAY (100 * MSEC)
 #define DEBUGGED_GRACE SECOND
 /* libc keeps it from being blocked, and its handler ignores one from another process. */
@@ -79,9 +80,33 @@ void tracer_forget(struct sandbox *sandbox, pid_t tid)
 		erase(&sandbox->tracer, hold);
 }
 
-static void attach(void *tid)
+struct attachment {
+	pid_t tid;
+	long options;
+	bool made;
+};
+
+/* Attaching waits for an exec(), which may itself be waiting for us to reap its threads. */
+static void attach(void *argument)
 {
-	(void)trace(PTRACE_SEIZE, *(pid_t *)tid, PTRACE_O_TRACESYSGOOD);
+	struct attachment *to = argument;
+
+	to->made = trace(PTRACE_SEIZE, to->tid, to->options | PTRACE_O_TRACESYSGOOD) == 0;
+}
+
+bool tracer_follow(pid_t tid)
+{
+	struct attachment to = { .tid = tid,
+				 .options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+					    PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |
+					    PTRACE_O_TRACEEXIT };
+	struct proc_status thread;
+
+	/* On a busy host the alarm can also ring just before the call, or just after it. */
+	for (int tries = 0; tries < FOLLOW_TRIES; tries++)
+		if (alarm_attempt(ATTACH_TIME, attach, &to))
+			break;
+	return to.made || (proc_status(tid, &thread) && thread.tracer == getpid());
 }
 
 enum seizure {
@@ -101,9 +126,8 @@ static enum seizure seize(struct sandbox *sandbox, pid_t tid)
 		return hold->kind == HOLD_SIGNALLED ? SEIZE_REFUSED : SEIZED;
 	if (!hold && !ARRAY_GROW(tracer->holds, tracer->count))
 		return SEIZE_LATER;
-	/* Attaching waits for an exec(), which may itself be waiting for us to reap its threads. */
 	if (!hold && tag_get(tid, &tag) && tag.sandbox == sandbox->id)
-		in_time = alarm_attempt(ATTACH_TIME, attach, &tid);
+		in_time = alarm_attempt(ATTACH_TIME, attach, &(struct attachment){ .tid = tid });
 	/* The interrupt decides: the thread may still be ours from an earlier hold. */
 	if (trace(PTRACE_INTERRUPT, tid, 0) < 0) {
 		if (hold)
@@ -296,7 +320,7 @@ bool tracer_is_job_stop(int status)
 	return status >> 8 == PTRACE_EVENT_STOP && (status & 0xff) != SIGTRAP;
 }
 
-void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, bool followed)
+void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, enum following following)
 {
 	const int interrupted = PTRACE_EVENT_STOP << 8 | SIGTRAP;
 	int signal = status >> 8 || status == SYSCALL_STOP ? 0 : status;
@@ -321,11 +345,14 @@ void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, bool followe
 		(void)trace(PTRACE_DETACH, tid, signal);
 		return;
 	}
-	stays = hold->kind == HOLD_STOPPING;
+	/* One that stops all the time, as for signals, is never running when the meter looks. */
+	stays = hold->kind == HOLD_STOPPING ||
+		(following == FOLLOWED_AND_HELD && !tracer_is_job_stop(status) &&
+		 (sandbox->paused || !hold->transfer));
 	leaves = hold->kind == HOLD_LEAVING;
 	hold->kind = HOLD_STOPPED;
 	hold->signal = signal;
-	hold->followed = followed;
+	hold->followed = following != NOT_FOLLOWED;
 	hold->job_stop = tracer_is_job_stop(status);
 	hold->transfer = transfer_follow(tid, status, hold->transfer);
 	if (leaves)

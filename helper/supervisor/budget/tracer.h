@@ -30,8 +30,17 @@ void tracer_give_way(struct sandbox *sandbox, pid_t tid, const struct call *call
 void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid);
 void tracer_expire(struct sandbox *sandbox);
 
+/* Traces the thread, and all that it starts, until they exit. False if it cannot be traced. */
+bool tracer_follow(pid_t tid);
+
+enum following {
+	NOT_FOLLOWED,
+	FOLLOWED,
+	FOLLOWED_AND_HELD, /* a pause or a throttle is in force over it */
+};
+
 /* From waitid(): a traced thread has stopped with this status, or has ended. */
-void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, bool followed);
+void tracer_stopped(struct sandbox *sandbox, pid_t tid, int status, enum following following);
 void tracer_forget(struct sandbox *sandbox, pid_t tid);
 
 /* Whether that status is of a stop by SIGSTOP, SIGTSTP or their like. */

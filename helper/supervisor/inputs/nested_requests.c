@@ -24,14 +24,18 @@ static int64_t number_of(const struct call *call)
 
 /* These return 0, or the errno of the refusal. */
 
-/* Runs in runs are counted apart, so that a submission cannot keep its marker from starting more.
- */
-static int admit_run(struct sandbox *sandbox, bool inner)
+/* Runs in runs are counted apart, so that a submission cannot use up its marker's. */
+static int admit_run(struct sandbox *sandbox, const struct member *front)
 {
+	bool inner = front->run != NULL;
 	const struct nested_run *run;
-	size_t count = 0;
+	size_t count = 0, depth = 0;
 	int64_t denied;
 
+	FOREACH_RUN_OF(run, front)
+		depth++;
+	if (depth >= NESTED_MAX_DEPTH)
+		return ELOOP;
 	LIST_FOREACH(run, &sandbox->nested.runs, link)
 		count += (run->outer != NULL) == inner;
 	if (count >= NESTED_MAX_RUNS)
@@ -41,7 +45,7 @@ static int admit_run(struct sandbox *sandbox, bool inner)
 
 static int open_run(struct sandbox *sandbox, struct member *front, const struct call *call)
 {
-	int refusal = front->opened ? EEXIST : admit_run(sandbox, front->run != NULL);
+	int refusal = front->opened ? EEXIST : admit_run(sandbox, front);
 	AUTO_CLOSE int ours = -1;
 	AUTO_CLOSE int theirs = -1;
 	pid_t pid = front->pid;
@@ -126,7 +130,8 @@ void nested_request(struct sandbox *sandbox, struct login *login, const struct c
 	uint64_t request = call->args[0];
 	int refusal = ENOSYS;
 
-	if (!member)
+	/* If the caller still waits, its number has not passed to another process. */
+	if (!member || !call_is_waiting(call))
 		refusal = ESRCH;
 	else if (request == NESTED_OPEN)
 		refusal = open_run(sandbox, member, call);

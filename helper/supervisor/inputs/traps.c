@@ -61,13 +61,33 @@ static void restart_after_sigchld(struct sandbox *sandbox, struct login *login,
 	call_continue(call);
 }
 
+/* Whether the calling thread belongs to a run, and the named one does not belong to that. */
+static bool is_outside_run(struct sandbox *sandbox, struct login *login, pid_t caller, pid_t named)
+{
+	const struct member *member =
+		sandbox->nested.count > 0 ? member_of_thread(sandbox, login, caller) : NULL;
+	const struct nested_run *run = member ? member->run : NULL;
+	struct proc_status thread;
+
+	if (!run || !proc_status(named, &thread))
+		return false;
+	if (thread.tracer == getpid())
+		(void)members_consider(sandbox, thread.process, NULL);
+	member = member_find(sandbox, thread.process);
+	return !member || !member_is_in(member, run);
+}
+
 static void give_way(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	pid_t tid = call->args[0] == PTRACE_TRACEME
 			    ? call->tid
 			    : member_named_thread(sandbox, call->tid, (pid_t)call->args[1]);
 
-	(void)login;
+	/* A run must not free the threads of another from their tracer or their throttle. */
+	if (is_outside_run(sandbox, login, call->tid, tid)) {
+		call_continue(call);
+		return;
+	}
 	follow_look(sandbox, tid);
 	tracer_give_way(sandbox, tid, call);
 }

@@ -1,6 +1,7 @@
 /* The supervisor's own children and tracees. */
 #include "supervisor/logins/logins.h"
 
+#include <string.h>
 #include <sys/wait.h>
 
 #include "supervisor/budget/follow.h"
@@ -8,7 +9,7 @@
 #include "supervisor/output/run_report.h"
 
 /* Tracees can stop as fast as they are restarted, and the event loop must get its turn. */
-#define STOPS_IN_A_ROW 32
+#define TIME_FOR_STOPS (2 * MSEC)
 
 static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 {
@@ -30,26 +31,48 @@ static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 		sandbox->keeper_due = 0;
 }
 
+static void tracee_stopped(struct sandbox *sandbox, struct tracee_stop stop)
+{
+	siginfo_t info = { .si_code = CLD_STOPPED };
+
+	follow_stopped(sandbox, stop.tid, stop.status);
+	/* A parent that also traces its child hears of job control only in this way. */
+	if (tracer_is_job_stop(stop.status)) {
+		info.si_pid = stop.tid;
+		info.si_status = stop.status & 0xff;
+		child_changed(sandbox, &info);
+	}
+}
+
+/* waitid() prefers the newest tracees, so without a queue a few busy ones would starve the rest. */
 void children_collect(struct sandbox *sandbox)
 {
-	for (int stops = 0; stops < STOPS_IN_A_ROW;) {
+	struct tracer *tracer = &sandbox->tracer;
+	int64_t deadline;
+
+	for (;;) {
 		siginfo_t info = { 0 };
+		struct tracee_stop stop;
 
 		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | __WALL) < 0 ||
 		    info.si_pid == 0)
-			return;
-		if (info.si_code != CLD_TRAPPED) {
+			break;
+		stop = (struct tracee_stop){ info.si_pid, info.si_status };
+		if (info.si_code != CLD_TRAPPED)
 			child_changed(sandbox, &info);
-			continue;
-		}
-		stops++;
-		follow_stopped(sandbox, info.si_pid, info.si_status);
-		/* A parent that also traces its child hears of job control only in this way. */
-		if (tracer_is_job_stop(info.si_status)) {
-			info.si_code = CLD_STOPPED;
-			info.si_status &= 0xff;
-			child_changed(sandbox, &info);
-		}
+		else if (ARRAY_GROW(tracer->stops, tracer->stop_count))
+			tracer->stops[tracer->stop_count++] = stop;
+		else
+			tracee_stopped(sandbox, stop);
 	}
-	(void)kill(getpid(), SIGCHLD);
+	for (deadline = clock_now() + TIME_FOR_STOPS; tracer->stop_count > 0;) {
+		struct tracee_stop oldest = tracer->stops[0];
+
+		memmove(tracer->stops, tracer->stops + 1, --tracer->stop_count * sizeof(oldest));
+		tracee_stopped(sandbox, oldest);
+		if (clock_now() >= deadline)
+			break;
+	}
+	if (tracer->stop_count > 0)
+		(void)kill(getpid(), SIGCHLD);
 }

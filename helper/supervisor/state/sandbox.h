@@ -293,6 +293,11 @@ struct cpu {
 struct tracer {
 	struct hold *holds;
 	size_t count;
+	struct tracee_stop {
+		pid_t tid;
+		int status;
+	} * stops; /* that waitid() has reported and that wait their turn, the oldest first */
+	size_t stop_count;
 	pid_t spared;
 	int64_t spared_until;
 };
