@@ -101,13 +101,14 @@ static void storm(size_t threads)
 
 static void unmap_under_signals(size_t size)
 {
-	struct itimerval often = { { 0, 300 }, { 0, 300 } };
-
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handle }, NULL);
-	setitimer(ITIMER_REAL, &often, NULL);
-	for (int i = 0; i < 1000; i++)
-		if (munmap(reserve(size), size) < 0)
+	for (int i = 0; i < 300; i++) {
+		char *start = reserve(size);
+
+		setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 1 + i % 30 }, NULL);
+		if (munmap(start, size) < 0)
 			err(2, "munmap");
+	}
 }
 
 static void hold_in_two(size_t size)
