@@ -118,7 +118,7 @@ static const int allowed[] = {
 	SCMP_SYS(statx), SCMP_SYS(readlink), SCMP_SYS(readlinkat), SCMP_SYS(lseek),
 	SCMP_SYS(pread64), SCMP_SYS(pwrite64), SCMP_SYS(ftruncate), SCMP_SYS(fchmod),
 	SCMP_SYS(fcntl), SCMP_SYS(memfd_create), SCMP_SYS(unlinkat), SCMP_SYS(sysinfo),
-	SCMP_SYS(fstatfs),
+	SCMP_SYS(fstatfs), SCMP_SYS(openat2),
 	/* The history. */
 	SCMP_SYS(fallocate),
 	/* The overrides. */

@@ -2,6 +2,7 @@
 #include <linux/ioprio.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -61,6 +62,10 @@ void rules_add_stream_traps(struct rules *rules, uint32_t traps)
 	}
 	if (traps & VIEW_TRAP_READING && traps & VIEW_TRAP_WRITING)
 		trap_access(rules, O_RDWR, R_OK | W_OK);
+	/* So that SIGCHLD cannot make a shell's redirection fail. */
+	if (traps & (VIEW_TRAP_READING | VIEW_TRAP_WRITING))
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "rt_sigaction", ARG_INT(0, SIGCHLD),
+			     ARG_IS(1, SCMP_CMP_NE, 0));
 }
 
 static void deny_families(struct rules *rules, const int *families, size_t count, int errnum)

@@ -10,10 +10,12 @@
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/vfs.h>
 
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
@@ -207,12 +209,38 @@ static bool overflowed_stack(pid_t pid, uint64_t limit)
 	return false;
 }
 
+#ifdef __x86_64__
+/* Such an open may really have waited. Only the kernel's cache is asked, which cannot stall us. */
+static bool opens_fifo(pid_t tid, int from, uint64_t address)
+{
+	char path[PATH_MAX] = "", start[32] = "cwd";
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
+	struct iovec remote = { (void *)address, sizeof(path) - 1 },
+		     local = { path, remote.iov_len };
+	AUTO_CLOSE int dir = -1, fd = -1;
+	struct statx file;
+
+	if (process_vm_readv(tid, &local, 1, &remote, 1, 0) <= 0)
+		return false;
+	if (from != AT_FDCWD)
+		text_format(start, sizeof(start), "fd/%d", from);
+	dir = open(proc_path(tid, path[0] == '/' ? "root" : start).text, O_PATH | O_CLOEXEC);
+	if (dir >= 0)
+		fd = path_open(dir, path, O_PATH,
+			       RESOLVE_CACHED | (path[0] == '/' ? RESOLVE_IN_ROOT : 0));
+	return fd >= 0 &&
+	       statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
+	       S_ISFIFO(file.stx_mode);
+}
+#endif
+
 /* A signal makes a trapped call fail if we have not picked it up yet, as on a busy host. */
 static void restart_trapped_call(pid_t tid)
 {
 #ifdef __x86_64__
-	static const unsigned int calls[] = { SYS_mmap,	  SYS_mremap, SYS_munmap, SYS_madvise,
-					      SYS_execve, SYS_clone,  SYS_fork,	  SYS_vfork };
+	static const unsigned int calls[] = { SYS_mmap,	  SYS_mremap,	 SYS_munmap,	SYS_madvise,
+					      SYS_execve, SYS_clone,	 SYS_fork,	SYS_vfork,
+					      SYS_access, SYS_faccessat, SYS_faccessat2 };
 	const unsigned int native_code = 0x33;
 	struct user_regs_struct now;
 	bool restart;
@@ -224,6 +252,10 @@ static void restart_trapped_call(pid_t tid)
 	restart = now.orig_rax == SYS_write && regular_file_size(tid, (int)now.rdi) >= 0;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		restart |= now.orig_rax == calls[i];
+	if (now.orig_rax == SYS_openat)
+		restart = !opens_fifo(tid, (int)now.rdi, now.rsi);
+	else if (now.orig_rax == SYS_open || now.orig_rax == SYS_creat)
+		restart = !opens_fifo(tid, AT_FDCWD, now.rdi);
 	now.rax = (unsigned long long)-ERESTARTNOINTR;
 	if (restart)
 		(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &now);
