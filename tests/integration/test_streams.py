@@ -64,6 +64,35 @@ def test_the_supervisor_opens_no_file_but_the_streams():
     sh(f'{USER} /usr/bin/python3 -c "{opener}" <in').fails("Permission denied")
 
 
+UNDER_SIGNALS = """
+import ctypes, os, signal
+libc = ctypes.CDLL(None)
+signal.signal(signal.{0}, lambda *_: None)
+parent = os.getpid()
+if os.fork() == 0:
+    while True:
+        os.kill(parent, signal.{0})
+        libc.usleep(300)
+failed = sum(libc.close(libc.open(b"/etc/passwd", 0)) < 0 for _ in range(2000))
+print(failed + sum(libc.access(b"/etc/passwd", os.R_OK) < 0 for _ in range(2000)), flush=True)
+if {1}:
+    print(libc.open(b"fifo", 0), libc.open(os.path.abspath(b"fifo"), 0), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only there is a call restarted")
+def test_a_signal_fails_no_open_of_a_reported_run_unless_it_waits():
+    (TOP / "main.py").write_text(UNDER_SIGNALS.format("SIGUSR1", True))
+    line = f"chmod 644 main.py; mkfifo -m 644 fifo; {USER} {REPORT} /usr/bin/python3 main.py <in"
+    assert sh(line).ok() == "0\n-1 -1"
+
+
+def test_sigchld_fails_no_open():
+    (TOP / "main.py").write_text(UNDER_SIGNALS.format("SIGCHLD", False))
+    assert sh(f"chmod 644 main.py; {USER} -P unlimited /usr/bin/python3 main.py <in").ok() == "0"
+
+
 def test_further_descriptors_open_by_name_also_inside_a_login(policy):
     policy.confine(max_memory="256M")
     line = "echo hi >f; sandlock run -r /usr sh -c 'cat /dev/fd/3 >/dev/fd/4' 3<f 4>g; cat g"
@@ -86,7 +115,7 @@ def test_max_file_size_binds_an_output_that_was_opened_again(way):
 
 
 @every_way
-@pytest.mark.parametrize("more", ["", "2>&1 3>&1", "--callback ./yes 2>&1"])
+@pytest.mark.parametrize("more", ["", "2>&1 3>&1", "--callback ./yes 2>&1 3>&1"])
 def test_closing_a_stream_is_seen_at_once(prefix, caller, more):
     sh("printf '#!/bin/sh\nwhile read x; do echo {}; done' >yes; chmod 700 yes", "staff1").ok()
     command = "sh -c 'echo a; exec sleep 600 <&- >&- 2>&- 3>&-'"
@@ -97,6 +126,43 @@ def test_closing_a_stream_is_seen_at_once(prefix, caller, more):
     with pytest.raises(BrokenPipeError):
         job.send_line()
     assert job.poll() is None
+
+
+@every_way
+@pytest.mark.parametrize("work", ["sleep 600", "yes"])
+def test_closing_a_separate_stderr_is_seen(prefix, caller, work):
+    command = f"sh -c 'echo a >&2; exec {work} 2>&-'"
+    job = start(f"exec {prefix} {command} 2>&1 >/dev/null", user=caller, cwd=TOP)
+    assert job.read_line() == "a"
+    os.set_blocking(job.stdout.fileno(), False)
+    wait_until(lambda: job.stdout.read() == b"", "the end of file")
+    assert job.poll() is None
+
+
+def test_a_limit_is_told_although_the_command_has_redirected_its_stderr():
+    sh("sandlock run -t 0.2 sh -c 'exec sleep 600 2>/dev/null'").fails("timeout", 124)
+
+
+def test_closing_stderr_on_the_way_out_hides_no_failure():
+    """The stop stands for a busy host."""
+    command = "sh -c 'rmdir gone; exec 2>&-; kill -STOP $$'"
+    line = f"mkdir gone; sandlock run -t 0.3 --stop-grace 0 --report gone/report {command}"
+    sh(line, "staff1").fails("gone/report", 125)
+
+
+def test_a_callbacks_errors_follow_a_merged_output():
+    sh("printf '#!/bin/sh\necho note >&2; while read x; do echo {}; done' >yes").ok()
+    sh("printf '#!/bin/sh\necho broken >&2' >no; chmod 700 yes no").ok()
+    assert sh("sandlock run --callback ./yes echo a 2>&1").ok() == "a\nnote"
+    assert sh(f"sandlock run {REPORT} --callback ./yes echo a 2>&1").ok() == "a"
+    sh(f"sandlock run {REPORT} --callback ./no sleep 600 2>&1").fails("broken", 125)
+
+
+def test_a_pipe_between_two_accounts_opens_in_one_direction_for_each():
+    writer = "sh -c 'echo a >/dev/stdout; sleep 0.2; true 3</dev/stdout'"
+    reader = "sh -c 'cat /dev/stdin; true 3>/dev/stdin'"
+    result = sh(f"{USER} {writer} | sandlock run --user nobody {reader}")
+    assert result.out == "a\n" and result.err.count("Permission denied") == 2
 
 
 @every_way

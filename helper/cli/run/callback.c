@@ -1,6 +1,7 @@
 /* `run --callback`: the program, and the lines of JSON that go to it and come back. */
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -18,17 +19,15 @@
 #define MAX_ANSWER 4096
 
 /* In a session of its own, so that Ctrl-C is for the command alone. */
-static pid_t spawn(const char *program, int socket)
+static pid_t spawn(const char *program, int socket, int errors)
 {
 	const char *const argv[] = { program, NULL };
-	/* It must neither write into the command's output nor hold that open. */
-	int errors = streams_are_merged() ? CHILD_NULL : STDERR_FILENO;
 
-	return child_spawn(&(struct child_program){ program, argv, environ,
-						    CHILD_FDS({ socket, STDIN_FILENO },
-							      { socket, STDOUT_FILENO },
-							      { errors, STDERR_FILENO }),
-						    .search = true, .own_session = true });
+	return child_spawn(&(struct child_program){
+		program, argv, environ,
+		CHILD_FDS({ socket, STDIN_FILENO }, { socket, STDOUT_FILENO },
+			  { errors, STDERR_FILENO }),
+		.search = true, .own_session = true, .only_stdio = true });
 }
 
 int callback_start(struct callback *callback, const char *program, struct error *err)
@@ -42,7 +41,10 @@ int callback_start(struct callback *callback, const char *program, struct error 
 		return fail_errno(err, "cannot make a socket for the callback");
 	callback->socket = ends[0];
 	theirs = ends[1];
-	pid = spawn(program, theirs);
+	/* It must neither write into the command's output nor hold that open. */
+	if (streams_are_merged() && (callback->errors = memfd_create("errors", MFD_CLOEXEC)) < 0)
+		return fail_errno(err, "cannot make a file for the callback's errors");
+	pid = spawn(program, theirs, callback->errors < 0 ? STDERR_FILENO : callback->errors);
 	if (pid < 0 || (callback->pidfd = (int)syscall(SYS_pidfd_open, pid, 0)) < 0)
 		return fail_errno(err, "cannot start the callback %s", program);
 	return 0;
@@ -223,10 +225,18 @@ void callback_close(struct callback *callback)
 	fd_close(&callback->socket);
 }
 
-void callback_end(struct callback *callback)
+void callback_end(struct callback *callback, bool print_errors)
 {
+	char text[4096];
+	ssize_t got;
+
 	callback_close(callback);
 	if (callback->pidfd >= 0 && fd_wait(callback->pidfd, POLLIN, clock_now() + EXIT_TIME) < 0)
 		(void)syscall(SYS_pidfd_send_signal, callback->pidfd, SIGKILL, NULL, 0);
 	fd_close(&callback->pidfd);
+	for (off_t at = 0; print_errors && callback->errors >= 0; at += got)
+		if ((got = pread(callback->errors, text, sizeof(text), at)) <= 0 ||
+		    fd_write_all(STDERR_FILENO, text, (size_t)got) < 0)
+			break;
+	fd_close(&callback->errors);
 }

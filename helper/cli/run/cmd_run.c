@@ -327,7 +327,7 @@ static int run_main(struct cli *cli, int argc, char **argv)
 	else
 		status = run_wait(&run);
 	terminal_close(&run.terminal);
-	callback_end(&run.callback);
+	callback_end(&run.callback, !run.reports || run.end.failed);
 	if (request.report && write_report(&report, &run, &err) < 0) {
 		cli_fail(&err);
 		return EXIT_RUN_FAILED;

@@ -25,9 +25,10 @@ struct run_end {
 struct callback {
 	int socket; /* its standard input and output */
 	int pidfd;
+	int errors; /* after `2>&1`, keeps its standard error until the command has ended */
 };
 
-#define CALLBACK_NONE ((struct callback){ -1, -1 })
+#define CALLBACK_NONE ((struct callback){ -1, -1, -1 })
 
 struct run {
 	const struct spec *spec;
@@ -40,7 +41,8 @@ struct run {
 	struct terminal terminal;
 	const struct ticket *ticket; /* for its warnings; NULL if none was made */
 	bool watches_stderr;	     /* see streams_watch() */
-	int64_t watch_due;
+	bool yields_stderr;	     /* even to a command that has only redirected its own */
+	int64_t watch_due, cpu_at_close;
 
 	/* As we found them, for the command to inherit. */
 	sigset_t signal_mask;
@@ -130,5 +132,5 @@ MUST_CHECK int callback_check(const struct callback *callback, struct error *err
 /* Ends its input. */
 void callback_close(struct callback *callback);
 
-/* The same, then gives it a moment to finish, and kills it. */
-void callback_end(struct callback *callback);
+/* The same, then gives it a moment to finish, and kills it. Prints the kept errors if asked. */
+void callback_end(struct callback *callback, bool print_errors);

@@ -142,6 +142,8 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	run->nested = tag_get(0, &tag);
 	if (run->spec->tallied && run_reset_limits(run, ticket, err) < 0)
 		return -1;
+	if (run->other_user && terminal_open(&run->terminal, err) < 0)
+		return -1;
 	if (run->nested) {
 		run->own_child = true;
 		if (prctl(PR_SET_CHILD_SUBREAPER, 1L) < 0)
@@ -152,8 +154,7 @@ static int prepare(struct run *run, struct launch *launch, struct ticket *ticket
 	}
 	how.deadline = clock_add(clock_now() + PREPARE_TIME,
 				 MAX(spec_number(run->spec, SET_STOP_GRACE), 0));
-	if ((run->other_user && terminal_open(&run->terminal, err) < 0) ||
-	    streams_plan(run, &how.view, err) < 0 ||
+	if (streams_plan(run, &how.view, err) < 0 ||
 	    prepare_ticket(run->spec, &how, ticket, err) < 0)
 		return -1;
 	run->own_child = !how.started;

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/statfs.h>
 
 #include "cli/run/run.h"
@@ -11,6 +12,8 @@
 #include "lib/base/landlock.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
+
+#define WATCH_GAP (10 * MSEC)
 
 /* R_OK and W_OK, as the descriptor gives them. 0 for one that the command will not inherit. */
 static int access_of(int fd)
@@ -27,6 +30,27 @@ static bool mode_allows(const struct statx *file, uid_t uid, int access)
 	return ((file->stx_uid == uid ? mode >> 6 : mode & mode >> 3) & access) == access;
 }
 
+/*
+ * A pipe has no name, so its group matters only to those who hold an end of it. The first run to
+ * come takes that, and gives another account's run at the other end nothing.
+ */
+static bool share_pipe(int fd, gid_t gid, int access)
+{
+	AUTO_CLOSE int own = -1;
+	struct statfs system;
+	struct stat status;
+
+	if (fstatfs(fd, &system) < 0 || system.f_type != PIPEFS_MAGIC)
+		return false;
+	/* Runs that share a descriptor would share its lock. */
+	own = open(path_of_fd(fd).text, (access & W_OK ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+	if (own < 0 || flock(own, LOCK_EX | LOCK_NB) < 0 || fstat(own, &status) < 0)
+		return false;
+	if (status.st_gid != gid && (status.st_mode & S_IRWXG || fchown(own, (uid_t)-1, gid) < 0))
+		return false;
+	return fchmod(own, status.st_mode | (mode_t)access << 3) == 0;
+}
+
 int streams_plan(const struct run *run, struct view_plan *plan, struct error *err)
 {
 	for (int number = STDIN_FILENO; run->other_user && number <= STDERR_FILENO; number++) {
@@ -34,17 +58,13 @@ int streams_plan(const struct run *run, struct view_plan *plan, struct error *er
 		int fd = relayed ? run->terminal.slave : number;
 		int access = relayed ? R_OK | W_OK : access_of(fd);
 		struct given_stream *stream = &plan->streams[number];
-		struct statfs system;
 		struct statx file;
 
 		if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &file) < 0)
 			return fail_errno(err, "cannot examine descriptor %d", number);
 		if (S_ISDIR(file.stx_mode) || S_ISSOCK(file.stx_mode) ||
-		    mode_allows(&file, run->spec->account.uid, access))
-			continue;
-		/* A pipe has no name, so its mode matters only to those who hold an end of it. */
-		if (fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC &&
-		    fchmod(fd, file.stx_mode | (mode_t)(access << 3 | access)) == 0)
+		    mode_allows(&file, run->spec->account.uid, access) ||
+		    share_pipe(fd, run->spec->account.gid, access))
 			continue;
 		*stream = (struct given_stream){ stream_file(&file), (uint64_t)access };
 		plan->traps |= (access & R_OK ? VIEW_TRAP_READING : 0) |
@@ -103,8 +123,9 @@ void streams_let_go(struct run *run)
 	AUTO_CLOSEDIR DIR *list = opendir("/proc/self/fd");
 	struct stat error;
 
-	run->watches_stderr = (run->reports || streams_are_merged()) &&
-			      fstat(STDERR_FILENO, &error) == 0 &&
+	run->yields_stderr = run->reports || streams_are_merged();
+	run->watch_due = clock_now() + WATCH_GAP;
+	run->watches_stderr = fstat(STDERR_FILENO, &error) == 0 &&
 			      (S_ISFIFO(error.st_mode) || S_ISSOCK(error.st_mode));
 	/* All of our own close on exec. */
 	for (int fd; (fd = proc_next_number(list)) >= 0;)
@@ -112,7 +133,7 @@ void streams_let_go(struct run *run)
 			let_go(fd);
 }
 
-static bool has_closed_stderr(pid_t pid)
+static bool has_closed_stderr(pid_t pid, bool or_redirected)
 {
 	AUTO_CLOSEDIR DIR *list = opendir(proc_path(pid, "fd").text);
 	struct statx ours, theirs;
@@ -124,10 +145,24 @@ static bool has_closed_stderr(pid_t pid)
 	/* A descriptor that has gone meanwhile may have moved to another number. */
 	while ((entry = path_next(list)))
 		if (statx(dirfd(list), entry->d_name, AT_STATX_DONT_SYNC, STATX_INO, &theirs) < 0 ||
-		    stream_same_file(stream_file(&ours), stream_file(&theirs)))
+		    stream_same_file(stream_file(&ours), stream_file(&theirs)) ||
+		    (!or_redirected && strcmp(entry->d_name, "2") == 0))
 			return false;
 	/* A process that is ending loses this link before its descriptors. */
 	return readlink(proc_path(pid, "exe").text, &byte, 1) == 1;
+}
+
+/* Many programs close their streams just before they exit, and then we may yet have to speak. */
+static bool goes_on(struct run *run)
+{
+	struct proc_stat stat;
+	clockid_t clock;
+
+	if (!proc_stat(run->pid, &stat) || clock_getcpuclockid(run->pid, &clock) != 0)
+		return false;
+	if (run->cpu_at_close <= 0)
+		run->cpu_at_close = clock_read(clock);
+	return stat.state == 'S' || clock_read(clock) - run->cpu_at_close > WATCH_GAP;
 }
 
 int64_t streams_watch(struct run *run)
@@ -135,8 +170,9 @@ int64_t streams_watch(struct run *run)
 	int64_t now = clock_now();
 
 	if (run->watches_stderr && now >= run->watch_due) {
-		run->watch_due = now + MIN(10 * MSEC + (now - run->began) / 16, SECOND);
-		run->watches_stderr = !has_closed_stderr(run->pid);
+		run->watch_due = now + MIN(WATCH_GAP + (now - run->began) / 256, SECOND);
+		run->watches_stderr =
+			!has_closed_stderr(run->pid, run->yields_stderr) || !goes_on(run);
 		if (!run->watches_stderr)
 			let_go(STDERR_FILENO);
 	}

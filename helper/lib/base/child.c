@@ -29,6 +29,8 @@ static int describe_files(posix_spawn_file_actions_t *actions, const struct chil
 		else
 			errnum = posix_spawn_file_actions_adddup2(actions, fd.from, fd.to);
 	}
+	if (!errnum && program->only_stdio)
+		errnum = posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1);
 	return errnum;
 }
 

@@ -27,6 +27,7 @@ struct child_program {
 	const sigset_t *blocked; /* NULL for the caller's mask */
 	bool search;		 /* `path` is looked up along PATH */
 	bool own_session;	 /* no terminal can signal it, and child_reap() ends its group */
+	bool only_stdio;	 /* it inherits no descriptor above 2 */
 	bool reset_signals;	 /* none is ignored or blocked */
 };
 
