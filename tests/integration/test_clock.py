@@ -184,12 +184,6 @@ def move_ledger_back(seconds):
         ledger.write(struct.pack("=8sqqq", version, keep, *(then - seconds for then in times)))
 
 
-def expire():
-    sandlock("reload").ok()
-    running = "pgrep --exact --runstates R,S,D sandlock-expire"
-    wait_until(lambda: not run(running).out, "the expiry to end")
-
-
 def store_at(user, *ages):
     times = [time.time() - age for age in ages]
     lines = [event_line(when, f"open service=age{age // DAY}") for when, age in zip(times, ages)]
@@ -210,11 +204,11 @@ def test_a_leap_deletes_no_history_until_it_has_lasted(policy):
     changed("true")
     wait_until(lambda: stored("left") == (2, 2), "the one record that was due to go")
     for _ in range(10):
-        expire()
+        sandlock("reload").ok()
     assert stored("left") == (2, 2)
     for _ in range(8):
         move_ledger_back(DAY)
-        expire()
+        sandlock("reload").ok()
     assert not (STORE / "left").exists()
 
 
@@ -223,7 +217,7 @@ def test_records_with_a_wrong_time_neither_block_expiry_nor_hide_others(policy):
     changed("true")
     store_at("ahead", -YEAR, 100 * DAY, -YEAR, 3 * DAY, DAY)
     store_at("behind", 2 * DAY, YEAR, DAY)
-    expire()
+    sandlock("reload").ok()
     assert (stored("ahead"), stored("behind")) == ((3, 3), (3, 3))
     shown = [record["service"] for record in records("ahead", "behind")]
     assert shown == ["age-365", "age3", "age2", "age1", "age1"]

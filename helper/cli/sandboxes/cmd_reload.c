@@ -207,7 +207,6 @@ static void apply_to_history(const struct inventory *inventory)
 	AUTO_CLOSEDIR DIR *accounts = NULL;
 	const struct dirent *entry;
 	struct host_record host_record;
-	pid_t expiry;
 
 	if (store < 0)
 		return;
@@ -218,11 +217,7 @@ static void apply_to_history(const struct inventory *inventory)
 	while (accounts && (entry = path_next(accounts)))
 		if (history_valid_name(entry->d_name))
 			regrant(inventory, store, entry->d_name);
-	/* Expiry starts a process for each account, so it runs in the background. Deleting all is
-	 * quick. */
-	expiry = history_start_expiry(store, &host_record);
-	if (host_record.keep == 0)
-		(void)child_wait(expiry);
+	(void)child_wait(history_start_expiry(store, &host_record));
 }
 
 /* The terms of a run are its caller's flags, not the policy's. */
