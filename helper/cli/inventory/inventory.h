@@ -72,8 +72,10 @@ static inline struct target *inventory_end(const struct inventory *inventory)
 	return inventory->targets ? inventory->targets + inventory->count : NULL;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is the name that it declares. */
 #define FOR_EACH_TARGET(each, inventory)                                                           \
 	for (struct target *each = (inventory)->targets; each != inventory_end(inventory); each++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum inventory_purpose {
 	INVENTORY_LOOK,

@@ -35,10 +35,11 @@ static int check_private(int fd, const char *path, const char *name, struct erro
 	return 0;
 }
 
-/* Opens the folder `path`, or that of `account` within it, after making them if need be. */
-static int open_folder(const struct workspace *ws, const char *path, const char *account,
+/* Opens the folder `path`, or the account's within it, after making them if need be. */
+static int open_folder(const struct workspace *ws, const char *path, bool per_account,
 		       struct error *err)
 {
+	const char *account = ws->account;
 	bool made = false;
 	AUTO_CLOSE int top = own_folder_open(path, &made, err), own = -1;
 	char real[PATH_MAX];
@@ -55,7 +56,7 @@ static int open_folder(const struct workspace *ws, const char *path, const char 
 	}
 	if (check_private(top, path, "", err) < 0)
 		return -1;
-	if (!account)
+	if (!per_account)
 		return take_fd(&top);
 	own = path_make_dir(top, account, 0700);
 	if (own < 0)
@@ -134,8 +135,7 @@ static int export_chosen(struct chosen *chosen, void *context, struct error *err
 	const struct destination *destination = context;
 	struct manifest *manifest = chosen->choice->manifest;
 	struct workspace *ws = chosen->workspace;
-	AUTO_CLOSE int to = open_folder(ws, destination->folder,
-					chosen->choice->name ? NULL : ws->account, err);
+	AUTO_CLOSE int to = open_folder(ws, destination->folder, !chosen->choice->name, err);
 
 	if (to < 0)
 		return -1;

@@ -76,7 +76,7 @@ bool stored_filter_load(const char *folder, const struct rules *rules, struct ti
 	ssize_t size = fd < 0 || !theirs ? -1 : readv(fd, parts, ARRAY_SIZE(parts));
 	ssize_t filter_size = size - (ssize_t)(sizeof(head) + size_of(rules));
 
-	if (filter_size <= 0 || make_head(&expected, ticket, (size_t)filter_size) < 0 ||
+	if (!theirs || filter_size <= 0 || make_head(&expected, ticket, (size_t)filter_size) < 0 ||
 	    memcmp(&head, &expected, sizeof(head)) != 0 ||
 	    memcmp(theirs, rules->list, size_of(rules)) != 0)
 		return false;
