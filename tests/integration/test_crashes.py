@@ -151,21 +151,24 @@ def test_the_rules_outlast_a_reload_of_the_site_s_firewall_and_then_a_crash(poli
     nothing_is_left()
 
 
-@pytest.mark.parametrize(
-    "user, flags, clearer",
-    [
-        ("student1", [], "student1"),
-        ("student1", ["--name=job"], None),
-        (None, ["--user=student1"], None),
-    ],
-)
-def test_a_run_keeps_its_rules_and_is_ended_too(campus, syslog, user, flags, clearer):
-    job = in_run(user, *flags, f"--net-deny={OTHER}")
+@pytest.mark.parametrize("flags, clearer", [([], "student1"), (["--name=job"], None)])
+def test_a_run_keeps_its_rules_and_is_ended_too(campus, syslog, flags, clearer):
+    job = in_run("student1", *flags, f"--net-deny={OTHER}")
     crash([Process.read(job.starter.pid), *all_named(EVERY)])
     assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
     sandlock("list", user=clearer).ok()
     assert not job.alive
-    syslog.wait(rf"event=failure user={user or 'root'} run=\S+ reason=supervisor-died processes=")
+    syslog.wait(r"event=failure user=student1 run=\S+ reason=supervisor-died processes=")
+    nothing_is_left()
+
+
+def test_a_graded_run_ends_with_its_supervisor(campus, syslog):
+    job = in_run(None, "--user=student1", f"--net-deny={OTHER}")
+    assert job.reaches(MIRROR, OTHER) == [OK, REFUSED]
+    crash([Process.read(job.starter.pid), *all_named(EVERY)])
+    assert job.channel.recv(99) == b""
+    sandlock("list").ok()
+    syslog.wait(r"event=failure user=root run=\S+ reason=supervisor-died processes=")
     nothing_is_left()
 
 

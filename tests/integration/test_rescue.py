@@ -146,7 +146,7 @@ def test_without_enforce_nothing_is_refused_and_the_log_shows_it(policy, syslog)
         enforce=False,
         max_memory="64M",
         max_processes=10,
-        max_cpu=10,
+        max_cpu=2,
         max_open_files=50,
         fs_readable=["/usr"],
     )
