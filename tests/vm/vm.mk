@@ -16,7 +16,7 @@ VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
 # What CI runs, all at once: a machine often waits, and a busy host changes no timing inside it.
-VM_RUNS := $(addprefix vm-,debian-13 own seal overload behaviour-1 behaviour-2)
+VM_RUNS := $(addprefix vm-,debian-13 own seal verdicts overload behaviour-1 behaviour-2)
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
@@ -32,6 +32,11 @@ vm-debian-13:
 # On the oldest kernel that is supported, whose Landlock governs least.
 vm-seal:
 	@$(VM_ENTER) --kernel 6.1 tests/vm/pytest test_seal.py
+
+# There too, as only a PID namespace keeps runs from signalling each other.
+vm-verdicts:
+	@$(VM_ENTER) --kernel 6.1 tests/vm/pytest test_apart.py test_nested_budget.py \
+		test_same_verdict.py -k '(not same_verdict or cgroup) and not (keep_stopping or bounded)'
 
 # A guest that is never idle is slow to emulate, so `make test-vm` has the other loads.
 vm-overload:
