@@ -38,18 +38,6 @@ int nested_open(struct sandbox *sandbox, struct member *front, int *socket)
 	return 0;
 }
 
-void nested_end(struct sandbox *sandbox, struct nested_run *run)
-{
-	struct member *member;
-
-	run->ending = true;
-	FOREACH_MEMBER_OF(member, sandbox, run)
-		member_kill(member);
-	if (run->in_debt)
-		nested_end_debt(sandbox, run);
-	sandbox->meter.due = sandbox->forks.due = 0;
-}
-
 void nested_close(struct sandbox *sandbox, struct nested_run *run, int64_t cpu)
 {
 	struct limit_hit hit = { .setting = SET_MAX_TOTAL_CPU_TIME,

@@ -14,9 +14,6 @@ MUST_CHECK int nested_open(struct sandbox *sandbox, struct member *front, int *s
 /* Sends the totals, and ends the run. `cpu` is the front's own figure, which misses no tick. */
 void nested_close(struct sandbox *sandbox, struct nested_run *run, int64_t cpu);
 
-/* Kills its processes, now and as they are found. */
-void nested_end(struct sandbox *sandbox, struct nested_run *run);
-
 /* Call the first when the member's parent is known, and before its CPU time is sampled. */
 void nested_arrive(struct sandbox *sandbox, struct member *member);
 void nested_part(struct sandbox *sandbox, struct member *member);
@@ -32,8 +29,8 @@ void nested_charge(const struct member *member, int64_t ran, int64_t children);
 /* False, and the run is told, if so many more bytes would take the member's run past its cap. */
 bool nested_grant(struct sandbox *sandbox, const struct member *member, int64_t bytes);
 
-/* Lets go of what its throttle holds, which can include a debugger outside the run. */
-void nested_end_debt(struct sandbox *sandbox, struct nested_run *run);
+/* Kills its processes, now and as they are found. */
+void nested_end(struct sandbox *sandbox, struct nested_run *run);
 
 /* Returns how long the run can be left alone while it is busy. */
 int64_t nested_apply_limits(struct sandbox *sandbox, struct nested_run *run);

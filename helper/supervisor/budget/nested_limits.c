@@ -143,6 +143,27 @@ void nested_charge(const struct member *member, int64_t ran, int64_t children)
 		charge(member->opened, 0, children);
 }
 
+/* Lets go of what its throttle holds, which can include a debugger outside the run. */
+static void end_debt(struct sandbox *sandbox, struct nested_run *run)
+{
+	run->in_debt = false;
+	/* This lets go of all, so the sandbox's own holds go first. Other runs renew theirs. */
+	if (sandbox->backend->own_cgroup || !(sandbox->paused || sandbox->cpu.throttled))
+		tracer_release(sandbox);
+}
+
+void nested_end(struct sandbox *sandbox, struct nested_run *run)
+{
+	struct member *member;
+
+	run->ending = true;
+	FOREACH_MEMBER_OF(member, sandbox, run)
+		member_kill(member);
+	if (run->in_debt)
+		end_debt(sandbox, run);
+	sandbox->meter.due = sandbox->forks.due = 0;
+}
+
 /* Returns the least CPU time that the run, or one of its processes, has left. */
 static int64_t limit_cpu_time(struct sandbox *sandbox, struct nested_run *run)
 {
@@ -173,14 +194,6 @@ static int64_t limit_cpu_time(struct sandbox *sandbox, struct nested_run *run)
 	return left;
 }
 
-void nested_end_debt(struct sandbox *sandbox, struct nested_run *run)
-{
-	run->in_debt = false;
-	/* This lets go of all, so the sandbox's own holds go first. Other runs renew theirs. */
-	if (sandbox->backend->own_cgroup || !(sandbox->paused || sandbox->cpu.throttled))
-		tracer_release(sandbox);
-}
-
 static void throttle(struct sandbox *sandbox, struct nested_run *run)
 {
 	struct cpu_terms terms = { .percent = run->limits[SET_MAX_CPU] };
@@ -206,7 +219,7 @@ static void throttle(struct sandbox *sandbox, struct nested_run *run)
 	if (run->in_debt)
 		due_by(&sandbox->meter.due, now + TOTALS_GAP);
 	else if (was_in_debt)
-		nested_end_debt(sandbox, run);
+		end_debt(sandbox, run);
 }
 
 int64_t nested_apply_limits(struct sandbox *sandbox, struct nested_run *run)
