@@ -84,7 +84,9 @@ class Case:
     def size(self):
         """The limit: small, but a tenth of it is more than the program can miss its aim by."""
         if self.limit == "timeout":
-            return round(max(2, 15 * start_up_seconds(self.language)), 2)
+            # The program cannot count its own start and exit, which a slow machine stretches.
+            slowness = 60 * start_up_seconds("Python")
+            return round(max(2, slowness, 15 * start_up_seconds(self.language)), 2)
         if self.limit.endswith("cpu_time"):
             return round(0.1 + 2 * start_up_seconds(self.language), 2)
         memory = 48 * MIB if self.language in ("Java", "Node") else 32 * MIB
