@@ -401,7 +401,7 @@ def test_lines_left_in_limits_conf(policy, files, sshd):
 
 @pytest.mark.skipif(os.path.exists("/sys/fs/cgroup/cgroup.controllers"), reason="it has cgroups")
 def test_sharing_without_cgroups(policy):
-    # tests/vm/test_advice.py and test_sharing.py take the ways that need them.
+    # tests/vm/test_sharing.py takes the ways that need them.
     policy.confine(weight=10)
     assert is_refused()
     with following(
