@@ -234,8 +234,10 @@ def test_an_old_supervisor_keeps_a_fraction_of_a_second(flag, verdict, tmp_path)
     held = hold_run(*flags, *([flag] if verdict == "max_cpu_time" else []))
     upgrade()
     report = tmp_path / "report"
-    ran = sandlock("run", *flags, flag, "--report", report, "--", "sh", "-c", "while :; do :; done")
+    spin = ["--", "sh", "-c", "while :; do :; done"]
+    sandlock("run", *flags, flag, "--report", report, *spin)
     assert json.loads(report.read_text())["verdict"] == verdict
+    ran = sandlock("run", *flags, flag, *spin)
     assert re.search(verdict + " (is|of) " + re.escape(flag.partition("=")[2]), ran.err)
     assert echoes(held)
 
