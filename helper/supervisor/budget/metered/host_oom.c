@@ -45,10 +45,12 @@ static int64_t new_host_kills(void)
 	return known ? metered.host_kills - before : 0;
 }
 
-static bool is_likely_victim(const struct member *member)
+/* 1 or 0; -1 if its parent has waited for it, and this kernel keeps no record of how it ended. */
+static int is_likely_victim(const struct member *member)
 {
-	return !oom_is_explained(member) && member->last_size >= LIKELY_VICTIM &&
-	       oom_died_of_sigkill(member) > 0;
+	return oom_is_explained(member) || member->last_size < LIKELY_VICTIM
+		       ? 0
+		       : oom_died_of_sigkill(member);
 }
 
 static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
@@ -64,7 +66,7 @@ static void find_host_victims(struct sandbox *sandbox, int64_t kills,
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		if (kills <= 0 || member == already_reported || !is_likely_victim(member))
+		if (kills <= 0 || member == already_reported || is_likely_victim(member) <= 0)
 			continue;
 		member->dying = true;
 		tell_of_host(sandbox, member);
@@ -81,10 +83,16 @@ void metered_oom_watch(struct sandbox *sandbox)
 
 void metered_oom_departed(struct sandbox *sandbox, const struct member *member)
 {
-	int64_t kills = is_likely_victim(member) ? new_host_kills() : 0;
+	int victim = is_likely_victim(member);
+	int64_t kills = victim ? new_host_kills() : 0;
 
 	if (kills <= 0)
 		return;
-	tell_of_host(sandbox, member);
-	find_host_victims(sandbox, kills - 1, member);
+	/* With no record, the kill could be anyone's on the host, unless our own slice ran out. */
+	if (victim > 0 ||
+	    oom_above(slice_shortages(), &metered.slice_shortages).scope == SCOPE_SLICE) {
+		tell_of_host(sandbox, member);
+		kills--;
+	}
+	find_host_victims(sandbox, kills, member);
 }
