@@ -8,7 +8,8 @@ from support import login, run, sandlock, ssh, start, wait_until
 from support.documents import TOP
 from support.findings import advice, following, levels, matching
 from support.images import make_system
-from support.mail import Exim, Postfix, inbox, mail_server, unpacked
+from support.mail import Exim, Postfix, inbox, mail_server
+from support.packages import unpacked
 
 HOME = Path("/home/student1")
 RAN = Path("/srv/drop/ran")

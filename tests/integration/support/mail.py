@@ -8,33 +8,14 @@ from pathlib import Path
 import pytest
 
 from .commands import run, start, wait_until
-from .documents import TOP
+from .packages import unpacked
 from .syslog import Syslog
 
-PACKAGES = TOP / os.environ.get("BUILD", "build") / "packages"
 MESSAGE = "Subject: test\n\nhello\n"
 EXIM_SETTINGS = """
 dc_eximconfig_configtype=local dc_other_hostnames=lab dc_local_interfaces=127.0.0.1
 dc_use_split_config=false dc_localdelivery={} dc_minimaldns=true CFILEMODE=644
 """
-
-
-@contextlib.contextmanager
-def unpacked(package):
-    """Its files, without its scripts. They go again, so that no other test meets a mail server."""
-    archives = sorted((PACKAGES / package).glob("*.deb"))
-    if not archives:
-        pytest.skip(f"{package} has not been downloaded; `make test-packages` does that")
-    added = []
-    try:
-        for archive in archives:
-            tar = f"dpkg-deb --fsys-tarfile {archive} | tar -C / --exclude=./usr/share/[dm]*/*"
-            paths = [Path("/", name) for name in run(f"{tar} -t").ok().splitlines()]
-            added += [path for path in paths if not os.path.lexists(path)]
-            run(f"{tar} -x --skip-old-files --keep-directory-symlink").ok()
-        yield
-    finally:
-        run(["rm", "-rf", *added]).ok()
 
 
 def _prepare(files, account):
