@@ -1,6 +1,7 @@
 /* What the budget cannot do without a cgroup, or under host_ipc. */
 #include "cli/check/parts.h"
 #include "launch/cgroup/tree.h"
+#include "lib/spec/allow.h"
 
 #ifdef __x86_64__
 #define UNFINISHED "under a debugger"

@@ -110,9 +110,9 @@ static void describe(char *out, size_t size, const struct answer *answer)
 			    "the sandbox has message queues of its own, unless allow has host_ipc");
 	else if (!name)
 		text_format(out, size, "no setting denies it");
-	else if (decision->setting == SET_ALLOW && decision->allowed)
+	else if (decision->setting == SET_ALLOW && decision->allowed && !decision->entry)
 		text_format(out, size, "allow has host_ipc, which shares the host's");
-	else if (decision->setting == SET_ALLOW)
+	else if (decision->setting == SET_ALLOW && !decision->allowed)
 		text_format(out, size,
 			    "the mail server reads it, and allow lacks \"mail_forwarding\"");
 	else if (decision->setting == SET_FS_NOEXEC)

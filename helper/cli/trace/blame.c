@@ -9,6 +9,7 @@
 #include "launch/filter/filter.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/value.h"
 
 #define FIRST_FREE_PORT 1024

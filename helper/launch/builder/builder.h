@@ -12,6 +12,7 @@
 #include "lib/base/landlock.h"
 #include "lib/base/rights.h"
 #include "lib/sandbox/shared.h"
+#include "lib/spec/allow.h"
 
 #define MQUEUE_DIR "/dev/mqueue"
 /* The sockets of two daemons that look up host names. */

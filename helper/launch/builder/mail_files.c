@@ -6,6 +6,7 @@
 #include "launch/builder/lookup.h"
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
+#include "lib/spec/allow.h"
 
 #define MAX_SIZE (64 * KIB)
 #define INCLUDE ":include:"

@@ -3,6 +3,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/text.h"
+#include "lib/spec/allow.h"
 
 #define LAST_IPC_CALL 24
 
@@ -16,7 +17,8 @@ static bool is_listed(const struct setting_value *list, const char *call)
 
 bool rules_allowed(const struct rules *rules, const char *call)
 {
-	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call);
+	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call) ||
+	       spec_allows_call(rules->spec, call);
 }
 
 bool rules_denied(const struct rules *rules, const char *call)

@@ -57,7 +57,7 @@ void rules_add_ipc(struct rules *rules, uint32_t action, const char *call);
 #define CLONE_FLAGS_ARG 0
 #endif
 
-/* True if allow_syscalls, or deny_syscalls, names the call. */
+/* Whether `allow` or allow_syscalls opens the call, and whether deny_syscalls names it. */
 bool rules_allowed(const struct rules *rules, const char *call);
 bool rules_denied(const struct rules *rules, const char *call);
 bool rules_deny_user_namespaces(const struct rules *rules);

@@ -1,6 +1,7 @@
 /* The settings that refuse a login outright. */
 #include "lib/spec/spec.h"
 
+#include "lib/spec/allow.h"
 #include "lib/spec/units.h"
 
 int admission_check(const struct spec *spec, struct error *err)

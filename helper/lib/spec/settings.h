@@ -153,13 +153,5 @@ enum setting_id setting_find(const char *name);
 /* Checks every value against its bounds, and the settings against each other. */
 MUST_CHECK int settings_validate(const struct settings *settings, struct error *err);
 
-/* The names that `allow` takes. Each opens one thing that is otherwise closed. */
-enum allow_id {
-	ALLOW_HOST_IPC,
-	ALLOW_CRON,
-	ALLOW_MAIL_FORWARDING,
-	ALLOW_COUNT
-};
-
+/* Fails unless the table in allow.c has the name. */
 MUST_CHECK int allow_check(const char *name, struct error *err);
-bool settings_allow(const struct settings *settings, enum allow_id id);

@@ -63,11 +63,6 @@ static inline bool spec_limited(const struct spec *spec, enum setting_id id)
 	return spec_number(spec, id) != SETTING_OFF;
 }
 
-static inline bool spec_allows(const struct spec *spec, enum allow_id id)
-{
-	return settings_allow(&spec->settings, id);
-}
-
 /* A run with --user, --report or --callback, whose command is taken to be someone else's. */
 static inline bool spec_is_graded(const struct spec *spec)
 {

@@ -1,0 +1,52 @@
+/* The table of `allow`: each name opens one thing that is otherwise closed. */
+#pragma once
+
+#include "lib/spec/spec.h"
+
+/* The numbers are never stored or sent. */
+enum allow_id {
+	ALLOW_PERF,
+	ALLOW_KVM,
+	ALLOW_KERBEROS,
+	ALLOW_SLURM,
+	ALLOW_POSTGRESQL,
+	ALLOW_MYSQL,
+	ALLOW_PRINTING,
+	ALLOW_HOST_IPC,
+	ALLOW_CRON,
+	ALLOW_MAIL_FORWARDING,
+	ALLOW_COUNT
+};
+
+enum allow_use {
+	ALLOW_TO_READ,
+	ALLOW_TO_CONNECT, /* a server's socket, or the folder that holds its sockets */
+	ALLOW_AS_DEVICE,
+};
+
+struct allow_path {
+	const char *path;
+	enum allow_use use;
+};
+
+/* Each list ends with a NULL, and may itself be NULL. */
+struct allow_row {
+	const char *name;
+	const char *lets;		/* completes "It lets the account ..." */
+	const char *const *calls;	/* taken from the built-in deny list */
+	const struct allow_path *paths; /* added to an allow-list */
+};
+
+extern const struct allow_row allow_table[ALLOW_COUNT];
+
+#define FOR_EACH_ALLOWED_PATH(entry, id)                                                           \
+	for (const struct allow_path *entry = allow_table[id].paths; entry && entry->path; entry++)
+
+/* The row with that name, or the first that opens the call or the absolute path; or ALLOW_COUNT. */
+enum allow_id allow_find(const char *name);
+enum allow_id allow_find_call(const char *call);
+enum allow_id allow_find_path(const char *path);
+
+bool spec_allows(const struct spec *spec, enum allow_id id);
+/* Whether one of the specification's names opens the call. */
+bool spec_allows_call(const struct spec *spec, const char *call);
