@@ -16,7 +16,8 @@ static bool wants_namespaces(const struct builder *b)
 	       spec_value(spec, SET_ROOT)->text || spec_value(spec, SET_BINDS)->count ||
 	       spec_limited(spec, SET_MAX_TERMINALS) || spec_number(spec, SET_FS_NOEXEC) ||
 	       render_nodes_want_mounts(b) || ipc_wants_mounts(b) || lookups_want_mounts(b) ||
-	       mail_wants_mounts(b) || builder_keeps_apart(b);
+	       mail_wants_mounts(b) || builder_keeps_apart(b) ||
+	       spec_allows(spec, ALLOW_CONTAINERS);
 }
 
 bool walls_need_child(const struct builder *b)
@@ -30,7 +31,7 @@ int walls_plan(struct builder *b)
 	bool no_ipc = ipc_is_switched_off();
 
 	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
-	    network_isolate(b) < 0 || lookups_confine(b) < 0)
+	    containers_plan(b) < 0 || network_isolate(b) < 0 || lookups_confine(b) < 0)
 		return -1;
 	/* After the network, whose step finds a child of its own in the host's /proc. */
 	if (processes_isolate(b) < 0)

@@ -9,12 +9,14 @@
 #include <sys/utsname.h>
 
 #include "cli/check/parts.h"
+#include "launch/builder/containers.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/landlock.h"
 #include "lib/sandbox/traps.h"
+#include "lib/spec/allow.h"
 #include "lib/state/workspace/image.h"
 
 #define WAIT_KILLABLE_RECV (1L << 5) /* newer than Debian 12's libseccomp */
@@ -255,6 +257,22 @@ static void check_needs(struct check *check, const struct spec *spec)
 				report_lack(check, spec, id, feature);
 }
 
+static void check_containers(struct check *check, const struct spec *spec)
+{
+	const char *obstacle = containers_obstacle(spec, landlock_abi());
+	bool dropped = spec_best_effort(spec, SET_ALLOW);
+
+	if (!obstacle && (check->lacking[FEATURE_MOUNT_NS] || check->lacking[FEATURE_USER_NS] ||
+			  check->lacking[FEATURE_IPC_NS]))
+		obstacle = "containers cannot be opened without mount, user and IPC namespaces";
+	if (obstacle)
+		finding_fix(add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+					"%s: %s, so %s", check_source(spec, SET_ALLOW), obstacle,
+					dropped ? "they stay closed" : "logins are refused"),
+			    "take containers out of allow%s",
+			    dropped ? "" : ", or name allow in best_effort");
+}
+
 /* The steps of a login that change nothing can simply be run. */
 static int rehearse(const struct spec *spec, struct ticket *ticket, struct error *err)
 {
@@ -278,6 +296,8 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	if (!spec_number(spec, SET_ENFORCE))
 		return;
 	check_needs(check, spec);
+	if (spec_allows(spec, ALLOW_CONTAINERS))
+		check_containers(check, spec);
 	check_budget(check, spec);
 	check_network(check, spec);
 	check_root(check, spec);

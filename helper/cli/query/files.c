@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 
 #include "cli/query/query.h"
+#include "launch/builder/containers.h"
 #include "launch/builder/lookup.h"
 #include "launch/builder/mail_files.h"
 #include "launch/landlock/rules.h"
@@ -64,6 +65,7 @@ struct survey *survey_open(const struct spec *spec, struct error *err)
 	survey->walls = (struct walls){ .control_dir = spec->runtime_dir };
 	survey->builder = builder_init(spec, &survey->walls, &survey->ticket, err);
 	survey->builder.abi = landlock_abi();
+	survey->walls.plan.containers = containers_are_open(spec, survey->builder.abi);
 	/* The mounts are taken as made. There is no ruleset, so the rules are only recorded. */
 	survey->builder.has_mounts = survey->builder.has_queues = true;
 	survey->builder.has_workdir = spec_value(spec, SET_WORKDIR)->text;
@@ -99,10 +101,25 @@ static struct decision refuse(const struct builder *b, const char *path, uint64_
 	return decision;
 }
 
+/* What the grant's mount lets through by itself, as hold_without_landlock() leaves it. */
+static uint64_t rights_of_mount(const struct grant *grant, const char *path)
+{
+	struct stat file;
+
+	if (grant->rights & FS_WRITE_FILE || stat(path, &file) < 0)
+		return grant->rights | FS_READ | FS_RESOLVE_UNIX;
+	if (S_ISCHR(file.st_mode) || S_ISBLK(file.st_mode))
+		return 0;
+	return FS_READ | FS_RESOLVE_UNIX |
+	       (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) ? FS_WRITE : 0);
+}
+
 static uint64_t rights_of(const struct builder *b, const struct grant *grant, const char *path)
 {
 	uint64_t rights = grant->rights | ~b->handled.files;
 
+	if (builder_opens_containers(b) && !grant->own)
+		return rights_of_mount(grant, path);
 	if (builder_lists_root(b))
 		rights |= grant->rights ? FS_READ_DIR : 0;
 	if (gpu_is_guarded(b, path) && path_within("/dev", grant->path))
@@ -206,7 +223,8 @@ static struct decision ask_grants(const struct survey *survey, const char *real,
 	grant = deepest(b, real, false, rights);
 	if (grant)
 		return decision_by(b->spec, true, grant->cause.setting, grant->cause.item);
-	if (builder_lists_root(b) && rights == FS_READ_DIR && strcmp(real, "/") == 0)
+	if (builder_lists_root(b) && rights == FS_READ_DIR &&
+	    (strcmp(real, "/") == 0 || (builder_opens_containers(b) && strcmp(real, "/dev") == 0)))
 		return decision_by(b->spec, true, SET_FS_BASE, SIZE_MAX);
 	if (!builder_has_tree(b) && !(rights & b->handled.files))
 		return decision_by(b->spec, true, SET_COUNT, SIZE_MAX);

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define TERMINALS_WITHOUT_CAP 1024
+
 int builder_as_user(struct builder *b)
 {
 	if (rights_borrow(&b->user) < 0)
@@ -30,6 +32,27 @@ int builder_look_up(struct builder *b, const char *path, int *fd)
 		return -1;
 	errno = cause;
 	return 0;
+}
+
+bool builder_restricts_gpus(const struct builder *b)
+{
+	static const char *const signs[] = { NVIDIA_DIR, "/dev/nvidiactl", "/dev/nvidia0",
+					     "/dev/dri" };
+
+	if (builder_given(b, SET_GPU_DEVICES))
+		return spec_number(b->spec, SET_GPU_DEVICES) != GPUS_ALL;
+	for (size_t i = 0; builder_has_allow_list(b) && i < ARRAY_SIZE(signs); i++)
+		if (access(signs[i], F_OK) == 0)
+			return true;
+	return false;
+}
+
+int64_t builder_own_terminals(const struct builder *b)
+{
+	if (spec_limited(b->spec, SET_MAX_TERMINALS))
+		return spec_number(b->spec, SET_MAX_TERMINALS);
+	/* The host's /dev/ptmx works only in a mount of all /dev, which would open every device. */
+	return builder_opens_containers(b) && builder_has_allow_list(b) ? TERMINALS_WITHOUT_CAP : 0;
 }
 
 /* The caller of a run expects to find there afterwards what it has written. */

@@ -14,6 +14,7 @@
 #include "lib/sandbox/shared.h"
 #include "lib/spec/allow.h"
 
+#define NVIDIA_DIR "/proc/driver/nvidia/gpus"
 #define MQUEUE_DIR "/dev/mqueue"
 /* The sockets of two daemons that look up host names. */
 #define NSCD_DIR "/run/nscd"
@@ -39,6 +40,7 @@ struct builder {
 	bool has_queues;	      /* POSIX message queues may be used */
 	struct grants grants;	      /* complete only with has_mounts */
 	struct grants binds;	      /* each has its place inside, and a mount to put there */
+	struct grants whole;	      /* for containers: /proc and /sys, with nothing covered */
 	char *shell;		      /* of a login under `root` */
 	struct cause cause;	      /* of the rules that are being made */
 
@@ -68,6 +70,26 @@ static inline bool builder_has_allow_list(const struct builder *b)
 {
 	return builder_given(b, SET_FS_READABLE) || builder_given(b, SET_FS_WRITABLE);
 }
+
+/* The file rules are then only recorded, and the mounts that follow from them hold alone. */
+static inline bool builder_opens_containers(const struct builder *b)
+{
+	return b->walls->plan.containers;
+}
+
+/* Whether some GPUs are closed, by gpu_devices or by an allow-list. */
+bool builder_restricts_gpus(const struct builder *b);
+
+/* Whether the policy keeps a login from every terminal of the host but its own. */
+static inline bool builder_isolates_terminal(const struct builder *b)
+{
+	return b->spec->kind == SPEC_LOGIN && builder_has_allow_list(b) &&
+	       spec_number(b->spec, SET_NETWORK) == NETWORK_NONE &&
+	       spec_limited(b->spec, SET_MAX_TERMINALS) && spec_number(b->spec, SET_NO_NEW_PRIVS);
+}
+
+/* The size of the sandbox's own devpts, or 0 if it uses the host's. */
+int64_t builder_own_terminals(const struct builder *b);
 
 static inline bool builder_has_root(const struct builder *b)
 {
@@ -120,7 +142,8 @@ static inline bool builder_limits_writing(const struct builder *b)
 /* A right to list / would list every folder, so it is given only where a tree hides the rest. */
 static inline bool builder_lists_root(const struct builder *b)
 {
-	return builder_has_tree(b) && spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL;
+	return builder_has_tree(b) &&
+	       (spec_number(b->spec, SET_FS_BASE) == FS_BASE_FULL || builder_opens_containers(b));
 }
 
 static inline int builder_cannot(struct builder *b, enum setting_id id, const char *lack)

@@ -9,6 +9,7 @@
 struct walls_plan {
 	struct view_plan view;
 	bool deny_inet;			/* no network namespace could be had */
+	bool containers;		/* they are open, and so Landlock has no file rules */
 	bool own_pids;			/* the run has a PID namespace */
 	bool scopes_signals;		/* Landlock keeps its signals inside */
 	bool limit_connect, limit_bind; /* Landlock holds TCP port rules */

@@ -28,6 +28,14 @@ static const char *const denied[] = {
 static const char *const absent[] = { "io_uring_setup", "io_uring_enter", "io_uring_register",
 				      "io_setup" };
 
+/* A container's runtime does without these if they seem absent, and gives up at an EPERM. */
+static const char *const absent_in_containers[] = { "fsopen",	  "fsconfig",  "fsmount", "fspick",
+						    "move_mount", "open_tree", "keyctl" };
+
+/* UNSHARE_EMPTY_MNTNS of Linux 7.1; and both OPEN_TREE_NAMESPACE and FSMOUNT_NAMESPACE. */
+#define EMPTY_NAMESPACE 0x100000
+#define AS_NAMESPACE 2
+
 static void deny_each(struct rules *rules, const char *const *calls, size_t count, int errnum)
 {
 	for (size_t i = 0; i < count; i++)
@@ -52,10 +60,28 @@ void rules_add_deny_syscalls(struct rules *rules)
 	}
 }
 
+/* A mount namespace that is no copy of the login's would lack what mounts/containers.c puts there.
+ */
+static void keep_to_copied_namespaces(struct rules *rules)
+{
+	const uint32_t refuse = SCMP_ACT_ERRNO(EINVAL);
+
+	rules_add_if(rules, refuse, "unshare", ARG_BITS(0, EMPTY_NAMESPACE, EMPTY_NAMESPACE));
+	if (rules_allowed(rules, "open_tree"))
+		rules_add_if(rules, refuse, "open_tree", ARG_BITS(2, AS_NAMESPACE, AS_NAMESPACE));
+	if (rules_allowed(rules, "fsmount"))
+		rules_add_if(rules, refuse, "fsmount", ARG_BITS(1, AS_NAMESPACE, AS_NAMESPACE));
+}
+
 void rules_add_deny_list(struct rules *rules)
 {
 	const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
 
+	/* Of two rules for one call, the first counts. */
+	if (rules->containers) {
+		deny_each(rules, absent_in_containers, ARRAY_SIZE(absent_in_containers), ENOSYS);
+		keep_to_copied_namespaces(rules);
+	}
 	deny_each(rules, denied, ARRAY_SIZE(denied), EPERM);
 	deny_each(rules, absent, ARRAY_SIZE(absent), ENOSYS);
 	/* Every other namespace needs a capability, which only a user namespace would give. */

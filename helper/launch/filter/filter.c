@@ -107,11 +107,12 @@ static int compile(const struct rules *rules, struct ticket *ticket, struct erro
 /* clone3() keeps its flags in memory, where a filter cannot look. libc then uses clone(). */
 static int hide_clone3(struct rules *rules, uint32_t traps, struct error *err)
 {
-	if (!(traps & (TRAP_FORK | TRAP_THREAD)) && !rules_deny_user_namespaces(rules))
+	if (!(traps & (TRAP_FORK | TRAP_THREAD)) && !rules_deny_user_namespaces(rules) &&
+	    !rules->containers)
 		return 0;
 	if (rules_allowed(rules, "clone3"))
 		return fail(err, "allow_syscalls cannot name clone3 while processes are counted or "
-				 "unshare is denied: it would get around both");
+				 "namespaces are limited: it would get around both");
 	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "clone3");
 	return 0;
 }
@@ -215,10 +216,11 @@ static int allow_pinning(struct ticket *ticket, struct error *err)
  */
 static int deny_open_tree_attr(const struct rules *rules, struct ticket *ticket, struct error *err)
 {
-	if (rules_allowed(rules, "open_tree_attr") ||
-	    (rules_allowed(rules, "open_tree") && rules_allowed(rules, "mount_setattr")))
+	if (!rules->containers &&
+	    (rules_allowed(rules, "open_tree_attr") ||
+	     (rules_allowed(rules, "open_tree") && rules_allowed(rules, "mount_setattr"))))
 		return 0;
-	return prepend_rule(ticket, SCMP_ACT_ERRNO(EPERM),
+	return prepend_rule(ticket, SCMP_ACT_ERRNO(rules->containers ? ENOSYS : EPERM),
 			    &(struct match){ CALL_DATA(nr), SYS_open_tree_attr }, 1, err);
 }
 
@@ -245,7 +247,9 @@ static void free_rules(struct rules *rules)
 int filter_build(const struct spec *spec, const struct walls *walls, struct ticket *ticket,
 		 const char *folder, struct error *err)
 {
-	__attribute__((cleanup(free_rules))) struct rules rules = { .spec = spec };
+	__attribute__((cleanup(free_rules))) struct rules rules = {
+		.spec = spec, .containers = walls->plan.containers
+	};
 	bool guards_affinity = !walls->nested && (ticket->set_cores ||
 						  (walls->plan.view.traps & VIEW_TRAP_GETAFFINITY));
 

@@ -18,7 +18,8 @@ static bool is_listed(const struct setting_value *list, const char *call)
 bool rules_allowed(const struct rules *rules, const char *call)
 {
 	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call) ||
-	       spec_allows_call(rules->spec, call);
+	       (spec_allows_call(rules->spec, call) &&
+		(rules->containers || allow_find_call(call) != ALLOW_CONTAINERS));
 }
 
 bool rules_denied(const struct rules *rules, const char *call)

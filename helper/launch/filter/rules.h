@@ -24,6 +24,7 @@ struct rules {
 	enum rule_arch arch; /* of the rules that are added next */
 	struct filter_rule *list;
 	size_t count;
+	bool containers; /* the walls hold around them; `allow` alone does not open their calls */
 	bool incomplete; /* memory ran out; this is checked once, when all have been added */
 };
 

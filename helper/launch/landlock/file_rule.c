@@ -43,7 +43,7 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 	const int *fds = b->ticket->fds;
 	struct stat status;
 
-	if (fds[TICKET_LANDLOCK] < 0)
+	if (fds[TICKET_LANDLOCK] < 0 || builder_opens_containers(b))
 		return 0;
 	if (fstat(fd, &status) < 0)
 		return -1;

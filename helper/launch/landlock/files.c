@@ -94,8 +94,16 @@ static int allow_named(struct builder *b)
 	const struct setting_value *names = spec_value(b->spec, SET_ALLOW);
 
 	for (size_t i = 0; i < names->count; i++) {
+		enum allow_id id = allow_find(names->strings[i]);
+
 		b->cause = (struct cause){ SET_ALLOW, i };
-		FOR_EACH_ALLOWED_PATH(entry, allow_find(names->strings[i]))
+		if (id == ALLOW_CONTAINERS && !builder_opens_containers(b))
+			continue;
+		/* A container can mount these two for itself, whatever fs_base says. */
+		if (id == ALLOW_CONTAINERS && !spec_number(b->spec, SET_FS_BASE) &&
+		    (files_allow_proc(b) < 0 || files_allow_if_present(b, "/sys", FS_READ) < 0))
+			return -1;
+		FOR_EACH_ALLOWED_PATH(entry, id)
 			if (files_allow_if_present(b, entry->path, rights[entry->use]) < 0)
 				return -1;
 	}

@@ -1,8 +1,10 @@
 /* fs_base: what every login needs, whatever the allow-list says. */
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
+#include "lib/base/proc.h"
 
 static const struct {
 	const char *path;
@@ -24,7 +26,6 @@ static const struct {
 	{ "/dev/shm", FS_EVERYTHING },
 
 	/* Folders, not sockets: a daemon that restarts makes its socket anew. */
-	{ "/dev", FS_RESOLVE_UNIX },
 	{ "/dev/log", FS_RESOLVE_UNIX },
 	{ "/run/systemd/journal", FS_RESOLVE_UNIX },
 	{ "/run/systemd/userdb", FS_READ | FS_RESOLVE_UNIX },
@@ -69,12 +70,30 @@ static bool is_console(const char *name)
 	return false;
 }
 
+/* Under containers each console would need a mount, so only the host's own is allowed. */
+static int allow_hosts_console(struct builder *b)
+{
+	struct proc_stat helper, host;
+	char link[64], device[PATH_MAX], path[PATH_MAX];
+
+	if (!proc_stat(getppid(), &helper) || !proc_stat(helper.parent, &host))
+		return 0;
+	text_format(link, sizeof(link), "/sys/dev/char/%u:%u", major(host.terminal),
+		    minor(host.terminal));
+	if (path_read_link(AT_FDCWD, link, device) < 0 || !is_console(basename(device)))
+		return 0;
+	text_format(path, sizeof(path), "/dev/%s", basename(device));
+	return files_allow_if_present(b, path, FS_DEVICE);
+}
+
 /* login(1) reopens its terminal by name. File modes keep the account off all the others. */
 static int allow_consoles(struct builder *b)
 {
 	AUTO_CLOSEDIR DIR *dev = opendir("/dev");
 	struct dirent *entry;
 
+	if (builder_opens_containers(b))
+		return allow_hosts_console(b);
 	while (dev && (entry = path_next(dev))) {
 		AUTO_CLOSE int fd = -1;
 		char path[PATH_MAX];
@@ -126,7 +145,7 @@ static int allow_resolvers(struct builder *b)
 /* Under max_terminals, /dev/stdout leads to the login's terminal without passing /dev/pts. */
 static int allow_terminals(struct builder *b)
 {
-	bool capped = spec_limited(b->spec, SET_MAX_TERMINALS);
+	bool capped = builder_own_terminals(b) > 0;
 
 	b->hosts_terminals = true;
 	if (files_allow_if_present(b, "/dev/pts", FS_DEVICE) < 0 ||
@@ -137,12 +156,19 @@ static int allow_terminals(struct builder *b)
 	return capped ? files_allow_if_present(b, "/dev/pts/own", FS_DEVICE) : 0;
 }
 
+/* Only Landlock can keep the other devices in it closed. */
+static int allow_dev(struct builder *b, uint64_t rights)
+{
+	return builder_opens_containers(b) ? 0 : files_allow_if_present(b, "/dev", rights);
+}
+
 int files_allow_base(struct builder *b)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(base); i++)
 		if (files_allow_if_present(b, base[i].path, base[i].rights) < 0)
 			return -1;
-	if (allow_beside_usr(b) < 0 || files_allow_proc(b) < 0 || allow_resolvers(b) < 0)
+	if (allow_dev(b, FS_RESOLVE_UNIX) < 0 || allow_beside_usr(b) < 0 ||
+	    files_allow_proc(b) < 0 || allow_resolvers(b) < 0)
 		return -1;
 	return allow_terminals(b);
 }
@@ -160,6 +186,5 @@ int files_allow_ways(struct builder *b)
 	path_resolve("/dev/shm", shm);
 	if (!grants_hold(&b->grants, shm) && files_give_own(b, shm, "closed", 0111) < 0)
 		return -1;
-	return files_allow_if_present(b, "/dev", 0) < 0 ? -1
-							: files_allow_if_present(b, "/proc", 0);
+	return allow_dev(b, 0) < 0 ? -1 : files_allow_if_present(b, "/proc", 0);
 }

@@ -5,7 +5,6 @@
 #include "lib/base/fd.h"
 #include "lib/base/path.h"
 
-#define DRIVER_DIR "/proc/driver/nvidia/gpus"
 #define FIRST_RENDER_NODE 128
 
 /* None of these gives the use of a GPU whose own node stays closed. */
@@ -24,14 +23,6 @@ static struct short_text node(const char *prefix, uint32_t number)
 
 	text_format(out.text, sizeof(out.text), "/dev/%s%u", prefix, number);
 	return out;
-}
-
-bool gpu_is_restricted(const struct builder *b)
-{
-	if (builder_given(b, SET_GPU_DEVICES))
-		return spec_number(b->spec, SET_GPU_DEVICES) != GPUS_ALL;
-	return builder_has_allow_list(b) && (exists(DRIVER_DIR) || exists("/dev/nvidiactl") ||
-					     exists("/dev/nvidia0") || exists("/dev/dri"));
 }
 
 static int allow_matches(struct builder *b, const char *pattern, const char *folder)
@@ -81,7 +72,7 @@ static int allow_render_node(struct builder *b, uint32_t number)
 /* The numbers in /dev/dri count every graphics card, the server's own console among them. */
 static int allow_dri(struct builder *b, uint32_t number)
 {
-	AUTO_CLOSEDIR DIR *gpus = opendir(DRIVER_DIR);
+	AUTO_CLOSEDIR DIR *gpus = opendir(NVIDIA_DIR);
 	struct dirent *entry;
 	char pattern[PATH_MAX];
 
@@ -146,7 +137,7 @@ static int allow_driver(struct builder *b)
 	for (size_t i = 0; i < ARRAY_SIZE(control_nodes); i++)
 		if (files_allow_if_present(b, control_nodes[i], FS_DEVICE) < 0)
 			return -1;
-	if (exists(DRIVER_DIR) && !exists("/dev/nvidia-uvm"))
+	if (exists(NVIDIA_DIR) && !exists("/dev/nvidia-uvm"))
 		ticket_lack(b->ticket, setting_name(SET_GPU_DEVICES), LACK_HOST,
 			    "gpu_devices: /dev/nvidia-uvm is missing, and cannot be made "
 			    "from inside; run `nvidia-modprobe -u -c 0` at boot");

@@ -29,5 +29,4 @@ MUST_CHECK int files_allow_command(struct builder *b);
 void files_find_command(struct builder *b);
 
 /* gpu.c */
-bool gpu_is_restricted(const struct builder *b);
 MUST_CHECK int gpu_allow(struct builder *b);

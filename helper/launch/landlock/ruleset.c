@@ -12,7 +12,7 @@ static int need_files(struct builder *b, enum setting_id id)
 
 int ruleset_handle_files(struct builder *b)
 {
-	b->guard_gpus = gpu_is_restricted(b);
+	b->guard_gpus = builder_restricts_gpus(b);
 	if ((builder_given(b, SET_FS_READABLE) && need_files(b, SET_FS_READABLE) < 0) ||
 	    (builder_given(b, SET_FS_WRITABLE) && need_files(b, SET_FS_WRITABLE) < 0))
 		return -1;
@@ -74,12 +74,32 @@ static int create_terminal_rules(struct builder *b)
 	struct landlock_handled handled = { .files = b->handled.files & (FS_OPEN | FS_REFER) };
 	int *ruleset = &b->ticket->fds[TICKET_TERMINAL_RULES];
 
-	if (b->spec->kind != SPEC_LOGIN || !builder_has_tree(b) ||
-	    spec_number(b->spec, SET_NETWORK) != NETWORK_NONE ||
-	    !spec_limited(b->spec, SET_MAX_TERMINALS) || !spec_number(b->spec, SET_NO_NEW_PRIVS))
+	if (!builder_has_tree(b) || !builder_isolates_terminal(b))
 		return 0;
 	*ruleset = landlock_create(&handled);
 	return *ruleset < 0 ? fail_errno(b->err, "cannot create a Landlock ruleset") : 0;
+}
+
+/*
+ * A ruleset that handles any file right forbids mounting. Yet some domain must close /proc/PID/root
+ * of the account's processes outside, so this one handles as little else as the kernel allows.
+ */
+static int create_without_files(struct landlock_handled handled, int abi)
+{
+	bool bare = !handled.ports && !handled.scopes;
+	bool by_ports = bare && abi < LANDLOCK_ABI_SCOPES;
+	AUTO_CLOSE int ruleset = -1;
+
+	handled.files = 0;
+	if (by_ports)
+		handled.ports = NET_BIND_TCP;
+	else if (bare)
+		handled.scopes = SCOPE_ABSTRACT_SOCKETS;
+	ruleset = landlock_create(&handled);
+	for (uint32_t port = 0; by_ports && ruleset >= 0 && port <= UINT16_MAX; port++)
+		if (landlock_allow_port(ruleset, port, NET_BIND_TCP) < 0)
+			return -1;
+	return take_fd(&ruleset);
 }
 
 int ruleset_create(struct builder *b)
@@ -93,7 +113,8 @@ int ruleset_create(struct builder *b)
 	handle_scopes(b);
 	if (!b->handled.files && !b->handled.ports && !b->handled.scopes)
 		return 0;
-	*ruleset = landlock_create(&b->handled);
+	*ruleset = builder_opens_containers(b) ? create_without_files(b->handled, b->abi)
+					       : landlock_create(&b->handled);
 	if (*ruleset < 0)
 		return fail_errno(b->err, "cannot create a Landlock ruleset");
 	if (create_terminal_rules(b) < 0 || allow_ports(b, SET_TCP_CONNECT, NET_CONNECT_TCP) < 0)

@@ -25,6 +25,14 @@ bool ipc_wants_mounts(const struct builder *b);
 bool ipc_is_switched_off(void);
 MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 
+/*
+ * containers.c: containers_plan() comes before anything covers a part of /proc or /sys. The root
+ * must be mounted straight after containers_underlay(). Without a tree, the third does both.
+ */
+MUST_CHECK int containers_plan(struct builder *b);
+MUST_CHECK int containers_underlay(struct builder *b);
+MUST_CHECK int containers_copy_root(struct builder *b);
+
 /* The mounts, a file for each. */
 MUST_CHECK int network_isolate(struct builder *b);
 bool lookups_want_mounts(const struct builder *b);

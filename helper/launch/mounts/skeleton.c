@@ -158,6 +158,25 @@ static int fill_start(struct skeleton *s, const char *start)
 	return fill_way(s, beneath, "/");
 }
 
+/* Under containers, /dev is a passage to single devices. It may be too long to be copied whole. */
+static int complete_dev(const struct skeleton *s)
+{
+	static const char *const links[][2] = { { "fd", "/proc/self/fd" },
+						{ "stdin", "/proc/self/fd/0" },
+						{ "stdout", "/proc/self/fd/1" },
+						{ "stderr", "/proc/self/fd/2" } };
+	AUTO_CLOSE int dev = -1;
+
+	if (grants_hold(&s->b->grants, "/dev"))
+		return 0;
+	if ((dev = make_passage(s, "/dev")) < 0 || fchmodat(s->root, "dev", 0755, 0) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
+		if (symlinkat(links[i][1], dev, links[i][0]) < 0 && errno != EEXIST)
+			return -1;
+	return 0;
+}
+
 static int fill(struct skeleton *s, const char *start)
 {
 	const char *outer = NULL;
@@ -183,6 +202,7 @@ int skeleton_create(struct builder *b, const char *cwd)
 	char start[PATH_MAX];
 
 	if (root < 0 || add_places(&s) < 0 ||
+	    (builder_opens_containers(b) && complete_dev(&s) < 0) ||
 	    add_start(&s, cwd ? cwd : b->spec->account.home, start) < 0 || fill(&s, start) < 0 ||
 	    mount_restrict(root, "", MOUNT_SEALED) < 0 ||
 	    (builder_lists_root(b) && ruleset_allow(b, root, FS_READ_DIR) < 0))

@@ -24,7 +24,7 @@ static int provide(struct builder *b)
 		MOUNT_OPTIONS("source", "devpts", "mode", "0600", "ptmxmode", "0666", "max", most);
 	AUTO_CLOSE int mount = -1;
 
-	text_format(most, sizeof(most), "%" PRId64, spec_number(b->spec, SET_MAX_TERMINALS));
+	text_format(most, sizeof(most), "%" PRId64, builder_own_terminals(b));
 	if (shared_folder_holds(b, SHARED_DEVPTS)) {
 		mount = openat(b->shared_folder, SHARED_DEVPTS, O_PATH | O_CLOEXEC);
 		return mount < 0 ? -1 : mount_reconfigure(mount, options);
@@ -73,8 +73,7 @@ static int fill_links(struct builder *b)
 	    (symlinkat(OWN_TERMINALS_PTMX, links, "ptmx") < 0 && errno != EEXIST) ||
 	    add_links(links, fresh, "host", 0, highest) < 0)
 		return -1;
-	return add_links(links, fresh, "own", OWN_TERMINALS_FIRST,
-			 spec_number(b->spec, SET_MAX_TERMINALS));
+	return add_links(links, fresh, "own", OWN_TERMINALS_FIRST, builder_own_terminals(b));
 }
 
 static int cover(const char *path, const char *with)
@@ -106,7 +105,7 @@ static int show(struct builder *b)
 
 static bool applies(const struct builder *b)
 {
-	return spec_limited(b->spec, SET_MAX_TERMINALS) && b->has_mounts;
+	return builder_own_terminals(b) > 0 && b->has_mounts;
 }
 
 int terminals_plan(struct builder *b)

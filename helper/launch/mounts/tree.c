@@ -2,7 +2,7 @@
  * An allow-list's mount tree, which holds nothing but what is allowed. Landlock does not govern
  * links, modes, times or extended attributes, nor sockets before Linux 7.1. Here the closed files
  * are not there to be reached, and the readable ones are on read-only mounts. The rules still apply
- * on top.
+ * on top, except under `containers`.
  */
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
@@ -60,16 +60,27 @@ static const struct grant *find_outer(const struct grants *grants, size_t index)
 }
 
 /* Files cannot be linked or renamed from one mount to another, so there are as few as possible. */
-static bool needs_mount(const struct grant *grant, const struct grant *outer)
+static bool needs_mount(const struct builder *b, const struct grant *grant,
+			const struct grant *outer)
 {
 	return !outer || outer->in_shared_folder || grant->in_shared_folder ||
-	       (grant->writable && !outer->writable);
+	       (grant->writable && !outer->writable) ||
+	       (builder_opens_containers(b) && grant->rights & ~outer->rights & FS_WRITE_FILE);
+}
+
+/* Read-only stops no writing to a device, nor to what the host mounts there later. */
+static int hold_without_landlock(const struct grant *grant)
+{
+	if (grant->rights & FS_WRITE_FILE)
+		return 0;
+	return mount_restrict(grant->mount, "", MOUNT_ATTR_NODEV) < 0 ? -1
+								      : mount_isolate(grant->mount);
 }
 
 static int clone_grant(struct builder *b, struct grant *grant)
 {
 	grant->mount = grant->in_shared_folder ? clone_own(b, grant) : mount_clone(grant->fd, "");
-	if (grant->mount < 0)
+	if (grant->mount < 0 || (builder_opens_containers(b) && hold_without_landlock(grant) < 0))
 		return -1;
 	fd_close(&grant->fd);
 	return mount_restrict(grant->mount, "",
@@ -100,7 +111,7 @@ static int clone_grants(struct builder *b)
 
 		if (grant->in_shared_folder && shared_folder_open(b) < 0)
 			return -1;
-		if (needs_mount(grant, find_outer(&b->grants, i)) && clone_grant(b, grant) < 0)
+		if (needs_mount(b, grant, find_outer(&b->grants, i)) && clone_grant(b, grant) < 0)
 			return fail_errno(b->err, "the allow-list: cannot prepare %s", grant->path);
 	}
 	return 0;
@@ -139,11 +150,11 @@ int tree_build(struct builder *b, const char *cwd)
 	struct grants *grants = &b->grants;
 
 	if (!builder_limits_writing(b))
-		return 0;
+		return containers_copy_root(b);
 	grants_sort(grants);
 	if (grants->count == 0)
 		return fail(b->err, "the allow-list has nothing, and the host has no /proc");
-	if (clone_grants(b) < 0 || make_root(b, cwd) < 0)
+	if (clone_grants(b) < 0 || containers_underlay(b) < 0 || make_root(b, cwd) < 0)
 		return -1;
 	/* Whoever enters the namespace starts at the topmost mount on its root. */
 	if (setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS) < 0)

@@ -56,6 +56,11 @@ int mount_restrict(int dir, const char *path, unsigned int attributes)
 			  : 0;
 }
 
+int mount_isolate(int mount)
+{
+	return change_tree(mount, "", (struct mount_attr){ .propagation = MS_PRIVATE });
+}
+
 int mount_attach(int mount, int dir, const char *path)
 {
 	return (int)syscall(SYS_move_mount, mount, "", dir, path,

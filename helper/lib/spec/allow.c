@@ -14,6 +14,10 @@
 #define DEVICE(path) { path, ALLOW_AS_DEVICE }
 
 const struct allow_row allow_table[ALLOW_COUNT] = {
+	[ALLOW_CONTAINERS] = { "containers", "make user namespaces, and mount inside them",
+		CALLS("unshare", "setns", "mount", "umount", "umount2", "pivot_root",
+		      "mount_setattr"),
+		PATHS(DEVICE("/dev/fuse"), DEVICE("/dev/net/tun")) },
 	[ALLOW_PERF] = { "perf", "profile its own processes", CALLS("perf_event_open") },
 	[ALLOW_KVM] = { "kvm", "use /dev/kvm, as its mode allows", PATHS(DEVICE("/dev/kvm")) },
 	[ALLOW_KERBEROS] = { "kerberos", "use and renew its own Kerberos tickets",

@@ -5,6 +5,7 @@
 
 /* The numbers are never stored or sent. */
 enum allow_id {
+	ALLOW_CONTAINERS,
 	ALLOW_PERF,
 	ALLOW_KVM,
 	ALLOW_KERBEROS,

@@ -1,0 +1,79 @@
+/*
+ * allow = ["containers"]: what lies beneath the login's root. No path leads there, but the kernel
+ * copies it into each mount namespace that the account makes, and lets nobody take it out.
+ *
+ * A container may mount /proc or /sys only if its namespace has one with nothing covered, so such
+ * a pair goes there. The covers of fs_denied and the mail seals are there too: the kernel refuses
+ * to rename or remove a mount point only in a namespace that has the mount.
+ */
+#include "launch/builder/containers.h"
+#include "launch/mounts/mounts.h"
+#include "lib/base/mount.h"
+
+static const char *const whole[] = { "/proc", "/sys" };
+
+int containers_plan(struct builder *b)
+{
+	char lack[sizeof(b->no_mounts) + 64];
+	const char *obstacle;
+
+	if (!spec_allows(b->spec, ALLOW_CONTAINERS) || b->walls->nested)
+		return 0;
+	if (!b->has_mounts) {
+		text_format(lack, sizeof(lack), "containers cannot be opened: %s", b->no_mounts);
+		return builder_cannot(b, SET_ALLOW, lack);
+	}
+	if ((obstacle = containers_obstacle(b->spec, b->abi)))
+		return builder_cannot(b, SET_ALLOW, obstacle);
+	if (b->walls->ipc_uncounted)
+		return builder_cannot(b, SET_ALLOW,
+				      "containers cannot be opened in a sandbox from before an "
+				      "upgrade; `sandlock stop` ends it");
+	/* Only Landlock would keep mq_open() from the host's queues. */
+	if (b->ticket->fds[TICKET_IPC_NS] < 0 && ipc_is_wanted(b))
+		return builder_cannot(b, SET_ALLOW,
+				      "containers cannot be opened without an IPC namespace");
+	b->walls->plan.containers = true;
+	for (size_t i = 0; i < ARRAY_SIZE(whole); i++) {
+		AUTO_CLOSE int top = open(whole[i], O_PATH | O_CLOEXEC);
+
+		if (top < 0 ? errno != ENOENT : grants_add_mount(&b->whole, whole[i], top, 0) < 0)
+			return fail_errno(b->err, "containers: cannot copy %s", whole[i]);
+	}
+	return 0;
+}
+
+int containers_underlay(struct builder *b)
+{
+	AUTO_CLOSE int layer = -1;
+
+	if (!builder_opens_containers(b))
+		return 0;
+	layer = mount_point_folder();
+	if (layer < 0 || mount_attach(layer, AT_FDCWD, "/") < 0)
+		return fail_errno(b->err, "containers: cannot mount a layer beneath the root");
+	for (size_t i = 0; i < b->whole.count; i++) {
+		const struct grant *copy = &b->whole.items[i];
+
+		if (mount_point_imitate(layer, copy) < 0 ||
+		    mount_attach(copy->mount, layer, basename(copy->path)) < 0)
+			return fail_errno(b->err, "containers: cannot keep a whole %s", copy->path);
+	}
+	return 0;
+}
+
+int containers_copy_root(struct builder *b)
+{
+	AUTO_CLOSE int root = -1;
+
+	if (!builder_opens_containers(b))
+		return 0;
+	if ((root = mount_clone(AT_FDCWD, "/")) < 0)
+		return fail_errno(b->err, "containers: cannot copy the mounts");
+	if (containers_underlay(b) < 0)
+		return -1;
+	if (mount_attach(root, AT_FDCWD, "/") < 0 ||
+	    setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS) < 0)
+		return fail_errno(b->err, "containers: cannot enter the copy of the mounts");
+	return 0;
+}
