@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, wait_until
 from support.exam import schedule
+from support.findings import following, levels
 from support.sandboxes import hold
-from support.site.hub import EXAMPLES, SLOW, Hub, installed
+from support.site.hub import CONFIG, EXAMPLES, SLOW, Hub, UnitHub, installed
 
 CLASS = (EXAMPLES / "student.conf").read_text()
 PRIVATE = CLASS.replace("# network =", "network =")
@@ -139,3 +140,65 @@ def test_an_exam_begins(files):
     assert "'/home/student1/notes'" in cell("open('/home/student1/notes')")
     assert cell(REACH) == CLOSED
     assert ssh("student1", "cat /srv/exam/answer").ok() == "42"
+
+
+def test_check_finds_a_hub_that_passes_us_by(files):
+    run("groupadd -U student1 exam && mkdir /srv/exam").ok()
+    schedule(files, 3600, 7200)
+    hub = Hub(sandlock=False)
+    hub.start_server("student1")
+    assert not processes("student1")[0].confined
+    assert levels("JupyterHub would start") == levels("JupyterHub runs") == {"problem"}
+    sandlock("ready", "--group=exam").fails("JupyterHub would start servers unconfined", status=1)
+    with following(
+        "JupyterHub runs a server of student1",
+        "mend the hub's configuration, then stop that server from the hub",
+    ):
+        hub.stop_server("student1")
+    with following(
+        "JupyterHub would start",
+        "copy the example sandlock_spawner.py to /etc/jupyterhub, append the example "
+        "jupyterhub_config.py to {}, and restart the hub",
+    ) as (config,):
+        assert config == str(CONFIG)
+        hub.add_example()
+        hub.stop()
+        hub.start()
+    hub.start_server("student1")
+    assert processes("student1")[0].confined and not levels("JupyterHub")
+
+
+@pytest.mark.parametrize(
+    "text, found",
+    [
+        ("", {"warning"}),
+        ("# c.JupyterHub.spawner_class = 'sandlock_spawner.SandlockSpawner'", {"warning"}),
+        ("c.JupyterHub.spawner_class = 'jupyterhub.spawner.LocalProcessSpawner'", {"warning"}),
+        ("{example}c.JupyterHub.spawner_class='systemdspawner.SystemdSpawner'", {"warning"}),
+        ("c.JupyterHub.spawner_class = 'batchspawner.SlurmSpawner'", {"note"}),
+        ("c.JupyterHub.spawner_class = 'simple'\n{example}", set()),
+    ],
+)
+def test_check_reads_the_configuration_of_a_hub_that_is_not_running(text, found):
+    CONFIG.write_text(text.format(example=(EXAMPLES / "jupyterhub_config.py").read_text()))
+    assert levels("JupyterHub") == found
+
+
+@pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="this host has no systemd")
+def test_debians_unit(files):
+    hub = UnitHub()
+    with following(
+        "JupyterHub has mounts of its own",
+        "install the example jupyterhub.override, and restart the hub",
+    ):
+        assert "sandlock: login refused" in hub.try_server("student1")["message"]
+        override = (EXAMPLES / "jupyterhub.override").read_text()
+        files.write("/etc/systemd/system/jupyterhub.service.d/sandlock.conf", override)
+        hub.start()
+    hub.start_server("student1")
+    assert sandlock_json("status", "student1")["mode"] == "cgroup"
+    job = hold("student1")
+    cgroup = ssh("student1", "cat /proc/self/cgroup").ok()
+    assert Path(f"/proc/{server()}/cgroup").read_text().strip() == cgroup
+    hub.stop()
+    assert not processes("student1", name="jupyterhub-sing") and job.poll() is None

@@ -1,6 +1,7 @@
 /* The parts of `sandlock check`. Each adds to the report, and none changes the host. */
 #pragma once
 
+#include "cli/check/process_list.h"
 #include "cli/check/report.h"
 #include "launch/limits_conf.h"
 #include "lib/base/text.h"
@@ -89,6 +90,10 @@ void check_install(struct check *check);
 void check_pam(struct check *check);
 void check_ssh(struct check *check);
 void check_processes(struct check *check);
+
+/* hub.c. The second is given each process that a confined account has outside its sandbox. */
+void check_hub(struct check *check, const struct process_list *list);
+void check_hub_server(struct check *check, const struct process *process, const char *user);
 
 /* Warns if the service has a stack without the module. `what` it is used for. */
 void check_pam_service(struct check *check, const char *service, const char *what);

@@ -31,6 +31,9 @@ static bool check_owner(struct check *check, const struct process *list, size_t 
 	    policy_decide(check->policy, &spec, &ignored) != VERDICT_CONFINED ||
 	    stacks_spare(&check->stacks, check->conf, &spec.account))
 		return false;
+	for (size_t i = 0; i < count; i++)
+		if (!list[i].tagged)
+			check_hub_server(check, &list[i], spec.account.name);
 	finding_fix(add_warning(check, "%s has %zu unconfined process%s: %s", spec.account.name,
 				outsiders.count, outsiders.count == 1 ? "" : "es", outsiders.text),
 		    "end them, or let the user log in again; if more appear, they come through a "
@@ -92,4 +95,5 @@ void check_processes(struct check *check)
 	}
 	if (check->policy && !found)
 		add_ok(check, "no matched account has a process outside a sandbox");
+	check_hub(check, &list);
 }

@@ -409,6 +409,7 @@ static void judge_all(struct judge *j)
 	check_install(&j->check);
 	check_pam(&j->check);
 	check_ssh(&j->check);
+	check_hub(&j->check, j->exam->processes);
 }
 
 int exam_judge(const struct cli *cli, const struct exam *exam)

@@ -62,11 +62,13 @@ class Hub:
         shutil.copy(EXAMPLES / SPAWNER.name, SPAWNER)
         CONFIG.write_text(CONFIG.read_text() + (EXAMPLES / "jupyterhub_config.py").read_text())
 
-    def start(self, under=""):
-        line = f"exec {under} /usr/bin/python3 -m jupyterhub.app -f {NAMED} >> log 2>&1"
+    def start(self):
+        line = f"exec /usr/bin/python3 -m jupyterhub.app -f {NAMED} >> log 2>&1"
         # A Node that is not Debian's does not look there.
         self.job = start(line, cwd=STATE, env={"NODE_PATH": "/usr/share/nodejs"})
+        self.wait()
 
+    def wait(self):
         def answers():
             assert self.job.poll() is None, self.log()
             with contextlib.suppress(OSError):
@@ -125,7 +127,7 @@ class Hub:
             return json.load(page)["content"]
 
     def converse(self, path, message, hear):
-        """Sends one message on a web socket, and passes answers to hear() until it gives a value."""
+        """Sends one message on a web socket, and passes answers to hear() until it has a value."""
         from tornado.httpclient import HTTPRequest
         from tornado.websocket import websocket_connect
 
@@ -181,3 +183,16 @@ class Hub:
             return self.converse(path, ["stdin", f"{line}\r"], hear)
 
         return type_line
+
+
+class UnitHub(Hub):
+    """The same under Debian's own unit, in the virtual machine."""
+
+    def start(self):
+        run("systemctl daemon-reload && systemctl restart jupyterhub", timeout=SLOW).ok()
+        self.job = start("exec journalctl --follow --unit jupyterhub > log", cwd=STATE)
+        self.wait()
+
+    def stop(self):
+        run("systemctl stop jupyterhub", timeout=SLOW).ok()
+        super().stop()
