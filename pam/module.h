@@ -75,7 +75,7 @@ void spawn_for_refusal(const struct decision *decision, const char *service, con
 
 struct session {
 	struct host host;
-	const char *service;
+	const char *service, *remote;
 	bool silent, expired; /* as in struct helper_request */
 };
 

@@ -27,7 +27,9 @@ static const char *item_of(pam_handle_t *pamh, int type)
 {
 	const void *item = NULL;
 
-	return pam_get_item(pamh, type, &item) == PAM_SUCCESS && item ? item : "?";
+	return pam_get_item(pamh, type, &item) == PAM_SUCCESS && item ? item
+	       : type == PAM_RHOST				      ? ""
+								      : "?";
 }
 
 static void log_for_user(pam_handle_t *pamh, int priority, const char *what, const char *text)
@@ -167,7 +169,8 @@ static int open_session(pam_handle_t *pamh, int flags, int argc, const char **ar
 {
 	static const char *const verdicts[] = { "no rule matches", "exempt", "confined" };
 	AUTO_DECISION struct decision decision;
-	struct session session = { .service = item_of(pamh, PAM_SERVICE) };
+	struct session session = { .service = item_of(pamh, PAM_SERVICE),
+				   .remote = item_of(pamh, PAM_RHOST) };
 	struct host host;
 	struct error err;
 	enum verdict verdict = decide(pamh, argc, argv, restarts > 0, &decision, &err);
@@ -239,7 +242,8 @@ EXPORT int pam_sm_close_session(pam_handle_t *pamh, int flags, int argc, const c
 
 static int check_account(pam_handle_t *pamh, int argc, const char **argv, int restarts)
 {
-	struct session session = { .service = item_of(pamh, PAM_SERVICE) };
+	struct session session = { .service = item_of(pamh, PAM_SERVICE),
+				   .remote = item_of(pamh, PAM_RHOST) };
 	AUTO_DECISION struct decision decision;
 	struct helper_answer answer;
 	AUTO_CLOSE int place = -1;

@@ -199,6 +199,7 @@ int spawn_for_session(const struct decision *decision, const struct session *ses
 	    !text_format(request.home, sizeof(request.home), "%s", account->home))
 		return fail(err, "this account's name or home folder is too long");
 	text_format(request.service, sizeof(request.service), "%s", session->service);
+	text_format(request.remote, sizeof(request.remote), "%s", session->remote);
 	if (!request.lists_too_long) {
 		request.group_count = (uint32_t)account->group_count;
 		request.rule_count = (uint32_t)match->rule_count;

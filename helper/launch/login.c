@@ -3,6 +3,7 @@
 
 #include "launch/history/admit.h"
 #include "launch/prepare.h"
+#include "launch/remote.h"
 #include "lib/base/array.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
@@ -91,7 +92,10 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 	bool enforce = spec_number(spec, SET_ENFORCE);
 
 	if (request->check_only)
-		return enforce ? overrides_admit(spec, err) : 0;
+		return enforce && (remote_admit(spec, request, err) < 0 ||
+				   overrides_admit(spec, err) < 0)
+			       ? -1
+			       : 0;
 	/* passwd cannot work inside the walls. After a refusal sshd runs it, and nothing else. */
 	if (enforce && request->expired)
 		return fail(err, "the password has expired; change it, then log in again");
@@ -100,7 +104,8 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 	 * notes and commands into an exam. Which variables came from there cannot be told.
 	 */
 	answer->clear_env = request->may_clear_env && enforce && admission_is_sealed(spec);
-	if (!request->batch || admission_check_job(spec, err) == 0)
+	if ((request->batch ? admission_check_job(spec, err) : remote_admit(spec, request, err)) ==
+	    0)
 		return 0;
 	text_format(answer->would_refuse, sizeof(answer->would_refuse), "%s", err->text);
 	return enforce ? -1 : 0;

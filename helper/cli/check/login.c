@@ -11,6 +11,7 @@
 #include "lib/base/proc.h"
 #include "lib/base/timeout.h"
 #include "lib/sandbox/tag.h"
+#include "lib/spec/login_from.h"
 #include "lib/spec/value.h"
 #include "lib/wire/client.h"
 
@@ -277,6 +278,19 @@ static int prepare(struct examination *e, const char *user, struct error *err)
 	return 0;
 }
 
+/* Under login_from, the trial comes from the first address that is taken. */
+static struct destination_text choose_remote(const struct spec *spec)
+{
+	const struct setting_value *list = spec_value(spec, SET_LOGIN_FROM);
+	struct destination range;
+
+	for (size_t i = 0; i < list->count; i++)
+		if (login_from_range(list->strings[i], &range))
+			return destination_address_text(&range);
+	return list->given ? (struct destination_text){ "127.0.0.1" }
+			   : (struct destination_text){ "localhost" };
+}
+
 int check_login(struct check *check, const char *user, const char *service, struct error *err)
 {
 	AUTO_TRIAL struct trial trial = { 0 };
@@ -284,13 +298,17 @@ int check_login(struct check *check, const char *user, const char *service, stru
 	struct examination e = {
 		.check = check, .service = service, .spec = &spec, .seen = &trial.result
 	};
+	struct destination_text remote;
 
 	spec_init(&spec, SPEC_LOGIN);
 	check->report.area = AREA_LOGIN;
-	if (prepare(&e, user, err) < 0 ||
-	    session_open(&trial, e.service, spec.account.name, err) < 0)
+	if (prepare(&e, user, err) < 0)
 		return -1;
 	consult_policy(&e);
+	remote = choose_remote(&spec);
+	trial.remote = remote.text;
+	if (session_open(&trial, e.service, spec.account.name, err) < 0)
+		return -1;
 	e.json = check->report.login = json_object_new_object();
 	if (!e.json)
 		return fail_memory(err);

@@ -156,11 +156,12 @@ static _Noreturn void be_session(int socket, const struct passwd *entry)
 }
 
 /* Returns the step that failed, or NULL. */
-static const char *open_session(pam_handle_t *handle, const char *service, int *status)
+static const char *open_session(pam_handle_t *handle, const char *service, const char *remote,
+				int *status)
 {
 	if (strcmp(service, "sshd") == 0 &&
 	    ((*status = pam.set_item(handle, PAM_TTY, "ssh")) != PAM_SUCCESS ||
-	     (*status = pam.set_item(handle, PAM_RHOST, "localhost")) != PAM_SUCCESS))
+	     (*status = pam.set_item(handle, PAM_RHOST, remote)) != PAM_SUCCESS))
 		return "pam_set_item";
 	if ((*status = pam.set_item(handle, PAM_RUSER, "root")) != PAM_SUCCESS)
 		return "pam_set_item";
@@ -201,7 +202,7 @@ static bool run_session(int socket, const struct passwd *entry, struct session_r
 	return status == 0;
 }
 
-static _Noreturn void be_host(int socket, const char *service, const char *user)
+static _Noreturn void be_host(int socket, const char *service, const char *user, const char *remote)
 {
 	struct session_result result = { .outcome = TRIAL_FAILED };
 	struct error complaint = { 0 };
@@ -217,7 +218,7 @@ static _Noreturn void be_host(int socket, const char *service, const char *user)
 		error_format(&result.err, errno, "cannot set the trial up");
 	} else if (load_pam(&result.err) == 0 && find_account(user, &entry, &result.err) == 0) {
 		status = pam.start(service, user, &conversation, &handle);
-		failed = status == PAM_SUCCESS ? open_session(handle, service, &status)
+		failed = status == PAM_SUCCESS ? open_session(handle, service, remote, &status)
 					       : "pam_start";
 		if (failed) {
 			result.outcome = TRIAL_REFUSED;
@@ -241,7 +242,7 @@ int session_open(struct trial *trial, const char *service, const char *user, str
 	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || (trial->host = child_fork(&trial->socket)) < 0)
 		return fail_errno(err, "cannot start the trial");
 	if (trial->host == 0)
-		be_host(trial->socket, service, user);
+		be_host(trial->socket, service, user, trial->remote);
 	if (fields_expect(trial->socket, WIRE_OK, result_fields, &trial->result, FIELDS_TO_SHOW,
 			  "the trial", clock_now() + timeout_under_load(OPEN_TIME), err) < 0)
 		return fail(err, "a module of the %s stack has %s", service,

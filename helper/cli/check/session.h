@@ -39,6 +39,7 @@ struct session_result {
 };
 
 struct trial {
+	const char *remote; /* in: where an ssh login is to come from */
 	pid_t host;
 	int socket;
 	struct session_result result;

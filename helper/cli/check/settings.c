@@ -61,6 +61,7 @@ static void check_closed_doors(struct check *check, const struct spec *spec)
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
 		add_note(check, "%s: deny_login refuses logins",
 			 check_source(spec, SET_DENY_LOGIN));
+	check_login_from(check, spec, LEVEL_WARNING);
 }
 
 /* Reports a path under the name that the policy gives it. */

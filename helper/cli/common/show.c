@@ -51,6 +51,7 @@ static const char *absence(const struct settings *settings, enum setting_id id)
 			return values[id].number == GPUS_ALL ? "all" : "none";
 		return allow_list ? "none" : "all";
 	case SET_NET_ALLOW:
+	case SET_LOGIN_FROM:
 		return values[id].given ? "none" : "all";
 	case SET_NUM_CPUS:
 		return values[SET_CPU_CORES].given ? "as cpu_cores" : "all";

@@ -169,6 +169,7 @@ static void judge_rules(struct judge *j, const struct target *candidate, const s
 	if (spec_value(spec, SET_DENY_LOGIN)->text)
 		FINDING(j, PROBLEM, "logins are refused by deny_login at %s",
 			check_source(spec, SET_DENY_LOGIN));
+	check_login_from(&j->check, spec, LEVEL_PROBLEM);
 	if (!spec_limited(spec, SET_MAX_MEMORY) || !spec_limited(spec, SET_MAX_CPU))
 		finding_fix(FINDING(j, WARNING, "one candidate can take all memory or CPU"),
 			    "a final rule stands alone: give it max_memory and max_cpu");

@@ -192,15 +192,22 @@ bool destination_covers(const struct destination *range, const struct destinatio
 	       (range->family == one->family && IN6_ARE_ADDR_EQUAL(&start, &range->address));
 }
 
-struct destination_text destination_text(const struct destination *one)
+struct destination_text destination_address_text(const struct destination *one)
 {
 	bool four = one->family == AF_INET;
-	char host[INET6_ADDRSTRLEN] = "";
+	struct destination_text out = { "" };
+
+	(void)inet_ntop(four ? AF_INET : AF_INET6, &one->address.s6_addr[four ? 12 : 0], out.text,
+			sizeof(out.text));
+	return out;
+}
+
+struct destination_text destination_text(const struct destination *one)
+{
 	struct destination_text out;
 
-	(void)inet_ntop(four ? AF_INET : AF_INET6, &one->address.s6_addr[four ? 12 : 0], host,
-			sizeof(host));
-	text_format(out.text, sizeof(out.text), four ? "%s:%s:%u" : "%s:[%s]:%u",
-		    one->protocol == IPPROTO_UDP ? "udp" : "tcp", host, one->first_port);
+	text_format(out.text, sizeof(out.text), one->family == AF_INET ? "%s:%s:%u" : "%s:[%s]:%u",
+		    one->protocol == IPPROTO_UDP ? "udp" : "tcp",
+		    destination_address_text(one).text, one->first_port);
 	return out;
 }

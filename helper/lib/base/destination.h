@@ -40,5 +40,7 @@ struct destination_text {
 	char text[72];
 };
 
+struct destination_text destination_address_text(const struct destination *one);
+
 /* One address and port, as an item of the lists: "tcp:[2001:db8::1]:443". */
 struct destination_text destination_text(const struct destination *one);

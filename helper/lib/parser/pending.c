@@ -34,6 +34,7 @@ static const struct {
 	{ "from", SHUTS_OUT },
 	{ "not_after", SHUTS_OUT },
 	{ "deny_login", SHUTS_OUT },
+	{ "login_from", SHUTS_OUT },
 	{ "profile", 0 },
 	{ "until", 0 },
 	{ "hours", 0 },

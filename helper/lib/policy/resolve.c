@@ -326,8 +326,9 @@ int policy_apply_profile(const struct policy *policy, const char *profile, struc
 	    layer_apply(&spec->settings, &found->settings, value_replace, &(struct group_list){ 0 },
 			err) < 0)
 		return -1;
-	/* These two are about logins. */
+	/* These are about logins. */
 	value_reset(SET_EXEMPT, &spec->settings.values[SET_EXEMPT]);
 	value_reset(SET_DENY_LOGIN, &spec->settings.values[SET_DENY_LOGIN]);
+	value_reset(SET_LOGIN_FROM, &spec->settings.values[SET_LOGIN_FROM]);
 	return policy_choose_pool(policy, spec, err);
 }

@@ -2,6 +2,7 @@
 #include "lib/spec/spec.h"
 
 #include "lib/spec/allow.h"
+#include "lib/spec/login_from.h"
 #include "lib/spec/units.h"
 
 int admission_check(const struct spec *spec, struct error *err)
@@ -24,6 +25,12 @@ bool admission_is_sealed(const struct spec *spec)
 
 int admission_check_job(const struct spec *spec, struct error *err)
 {
+	if (!login_from_takes(spec_value(spec, SET_LOGIN_FROM), NULL))
+		return fail(
+			err,
+			"cron and at jobs do not run, as login_from at %s lacks \"" LOGIN_FROM_LOCAL
+			"\"",
+			spec_value(spec, SET_LOGIN_FROM)->source);
 	if (!admission_is_sealed(spec) || spec_allows(spec, ALLOW_CRON))
 		return 0;
 	return fail(err,

@@ -68,6 +68,7 @@ enum setting_id {
 	SET_BINDS,
 	SET_ALLOW,
 	SET_MAX_STACK,
+	SET_LOGIN_FROM,
 	SET_COUNT
 };
 

@@ -5,6 +5,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/destination.h"
+#include "lib/spec/login_from.h"
 #include "lib/spec/path.h"
 #include "lib/spec/suggest.h"
 
@@ -172,6 +173,10 @@ static const struct setting_info table[SET_COUNT] = {
 			   .help = "line that an interactive login is shown" },
 	[SET_DENY_LOGIN] = { "deny_login", TYPE_MESSAGE, .traits = NO_WALL | LOGIN_ONLY,
 			     .help = "refuse logins with this message" },
+	/* It counts as a wall, so that a login from before a change is stale. */
+	[SET_LOGIN_FROM] = { "login_from", TYPE_WORDS, .traits = ALLOW_LIST | LOGIN_ONLY,
+			     .check = login_from_check,
+			     .help = "addresses from which logins are taken" },
 	[SET_ENFORCE] = { "enforce", BOOLEAN(true), .traits = SUPERVISED,
 			  .help = "false: only record what it uses" },
 	[SET_ON_EXEC] = { "on_exec", TYPE_ON_EXEC, .traits = RELOADABLE | NOT_NESTED,

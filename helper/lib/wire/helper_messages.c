@@ -22,6 +22,7 @@ const struct field helper_request_fields[] = {
 	{ FIELD(helper_request, lists_too_long, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(helper_request, gid, FIELD_UNSIGNED) },
 	{ FIELD(helper_request, home, FIELD_TEXT) },
+	{ FIELD(helper_request, remote, FIELD_TEXT) },
 	{ FIELD_LIST(helper_request, groups, group_count, FIELD_ARRAY), .essential = true },
 	{ FIELD_LIST(helper_request, rules, rule_count, FIELD_ARRAY), .essential = true },
 	{ 0 },

@@ -43,6 +43,7 @@ struct helper_request {
 	bool lists_too_long; /* so they are empty, and the helper looks both up itself */
 	gid_t gid;
 	char home[PATH_MAX];
+	char remote[256]; /* PAM_RHOST, or empty */
 	uint32_t group_count, rule_count;
 	gid_t groups[HELPER_MAX_LIST];
 	uint32_t rules[HELPER_MAX_LIST]; /* from compiled_match() */
@@ -51,7 +52,7 @@ struct helper_request {
 struct helper_answer {
 	bool clear_env;		 /* PAM's variables are to go before the helper's are set */
 	bool expiry_ignored;	 /* sshd will not have the expired password changed */
-	char would_refuse[1024]; /* why a job would have been refused, but for enforce = false */
+	char would_refuse[1024]; /* why it would have been refused, but for enforce = false */
 };
 
 struct helper_variable {
