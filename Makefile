@@ -23,6 +23,7 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
 	-DSANDLOCK_FIREWALL='"$(LIBEXECDIR)/sandlock-firewall"' \
 	-DSANDLOCK_COMPILER='"$(LIBEXECDIR)/sandlock-compiler"' \
+	-DSANDLOCK_DEPUTY='"$(LIBEXECDIR)/sandlock-deputy"' \
 	-DSANDLOCK_EXPIRE='"$(LIBEXECDIR)/sandlock-expire"' \
 	-DSANDLOCK_SUPERVISOR='"$(LIBEXECDIR)/sandlock-supervisor"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
@@ -44,7 +45,7 @@ library = $(call objects,$(patsubst %,helper/lib/%/*.c,$(1)))
 .PHONY: all install unused uninstall uninstall-extras clean FORCE
 
 # The programs in LIBEXECDIR, each after those that it runs.
-INTERNAL := $(addprefix sandlock-,broker compiler expire firewall supervisor helper)
+INTERNAL := $(addprefix sandlock-,broker compiler deputy expire firewall supervisor helper)
 BINARIES := $(addprefix $(BUILD)/,$(INTERNAL) sandlock)
 all: $(BUILD)/pam_sandlock.so $(BINARIES)
 
@@ -62,6 +63,9 @@ $(BUILD)/sandlock-broker: $(call folders,helper/broker) $(call library,base spec
 
 $(BUILD)/sandlock-compiler: $(call folders,helper/compiler) $(call library,base spec policy parser) $(WIRE)
 $(BUILD)/sandlock-compiler: LIBS := -lconfig -lseccomp
+
+$(BUILD)/sandlock-deputy: $(call folders,helper/deputy) $(call library,base) $(WIRE) \
+	$(call objects,helper/lib/sandbox/tag.c helper/lib/wire/address.c)
 
 $(BUILD)/sandlock-expire: $(call folders,helper/expire) $(call library,base state/history)
 

@@ -5,12 +5,14 @@
 #include "cli/account_tools/tools.h"
 #include "cli/action/action.h"
 #include "cli/common/cli.h"
+#include "cli/inventory/deputy.h"
 #include "cli/run/run.h"
 #include "lib/base/log.h"
 #include "lib/wire/wire.h"
 
 /* Each is defined in its cmd_NAME.c. */
 extern const struct command command_account_changed;
+extern const struct command command_announce;
 extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
@@ -38,6 +40,7 @@ extern const struct command command_workspace;
 /* clang-format off */
 static const struct command *const commands[] = {
 	&command_account_changed,
+	&command_announce,
 	&command_check,
 	&command_edit,
 	&command_explain,
@@ -75,10 +78,14 @@ static void print_commands(FILE *out)
 static int run_command(struct cli *cli, int argc, char **argv)
 {
 	struct action action;
+	int status;
 
 	if (cli->command->main)
 		return cli->command->main(cli, argc, argv);
 	action = cli->command->parse(cli, argc, argv);
+	if (action.for_deputy && selection_is_of_others(&action.selection) &&
+	    deputy_run(cli, argc, argv, &status))
+		return status;
 	return action_run(cli, &action);
 }
 

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 
 #include "compiler/records_write.h"
+#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
@@ -61,8 +62,33 @@ static void index_group(const void *node, VISIT visit, void *writer)
 		put_string(records_begin(writer, RECORD_MEMBER, name), group->name);
 }
 
+struct manager_index {
+	struct records_writer *writer;
+	struct string_set listed;
+};
+
+static void index_managers(const struct assignment *item, void *context)
+{
+	struct manager_index *index = context;
+	struct error ignored;
+
+	for (size_t i = 0; item->id == SET_MANAGERS && i < item->value.count; i++) {
+		const char *name = item->value.strings[i];
+		size_t before = index->listed.count;
+
+		/* Without memory, a name is listed twice at worst. */
+		if (string_set_add(&index->listed, name, &ignored) < 0 ||
+		    index->listed.count > before)
+			put_string(records_begin(index->writer, RECORD_MANAGERS, ""), name);
+	}
+}
+
 static void write_policy(struct records_writer *writer, const struct policy *policy)
 {
+	struct manager_index managers = { .writer = writer };
+
+	policy_each_value(policy, index_managers, &managers);
+	string_set_free(&managers.listed);
 	put_top_level(records_begin(writer, RECORD_TOP, ""), policy);
 	for (size_t i = 0; i < policy->profiles.count; i++)
 		put_profile(records_begin(writer, RECORD_PROFILE, policy->profiles.items[i]->name),

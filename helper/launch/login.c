@@ -1,6 +1,7 @@
 /* The helper's part in a login: from the account's rules to its ticket and its variables. */
 #include "launch/login.h"
 
+#include "launch/deputy.h"
 #include "launch/history/admit.h"
 #include "launch/prepare.h"
 #include "launch/remote.h"
@@ -50,15 +51,15 @@ static int get_account(struct account *account, const struct helper_request *req
 	return 0;
 }
 
-static struct policy *load_rules(struct helper_request *request, const struct account *account)
+static struct policy *load_rules(const struct helper_request *request,
+				 const struct account *account)
 {
-	AUTO_CLOSE int fd = take_fd(&request->fds[0]);
 	struct compiled_match match = { 0 };
 	struct records records;
 	struct policy *policy;
 	struct error ignored;
 
-	records_open(&records, fd);
+	records_open(&records, request->fds[0]);
 	if (!request->lists_too_long)
 		return compiled_load(&records, request->rules, request->rule_count);
 	/* Only the rules are wanted: resolving them gives the verdict again. */
@@ -111,11 +112,13 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 	return enforce ? -1 : 0;
 }
 
-static int make_ticket(const struct spec *spec, const struct helper_request *request,
+static int make_ticket(const struct spec *spec, struct helper_request *request,
 		       struct ticket *ticket, int64_t deadline, struct error *err)
 {
 	struct preparation how = { .session = { .decided_at = request->decided_at,
 						.batch = request->batch,
+						.sealed = spec_number(spec, SET_ENFORCE) &&
+							  admission_is_sealed(spec),
 						.silent = request->silent },
 				   .deadline = deadline };
 	/* Jobs go for the account's lock one at a time, so that a person waits behind only one. */
@@ -125,6 +128,9 @@ static int make_ticket(const struct spec *spec, const struct helper_request *req
 		return fail(err, "this account's other cron or at jobs are taking too long to "
 				 "start; schedule fewer for one time");
 	text_format(how.session.service, sizeof(how.session.service), "%s", request->service);
+	how.with_deputy = !request->batch && !how.session.sealed &&
+			  deputy_is_needed(request->fds[0], &spec->account);
+	fd_close(&request->fds[0]);
 	history_admit(spec);
 	ticket_init(ticket);
 	if (prepare_ticket(spec, &how, ticket, err) < 0)

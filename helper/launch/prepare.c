@@ -8,6 +8,7 @@
 
 #include "launch/broker.h"
 #include "launch/cgroup/setup.h"
+#include "launch/deputy.h"
 #include "launch/filter/filter.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
@@ -292,6 +293,10 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	    machine_show_work_limit(spec, welcome, &p->walls, ticket, err) < 0 ||
 	    network_set_up(spec, p->session, welcome, &p->walls, ticket, how->deadline, err) < 0)
 		return -1;
+	/* Without its deputy, a manager's login is still a student's. */
+	if (how->with_deputy &&
+	    deputy_start(&p->address, p->lock, welcome->supervisor, how->started, err) < 0)
+		ticket_warn(ticket, "managers: %s", err->text);
 	return send_walls(p, welcome, err);
 }
 

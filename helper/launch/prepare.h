@@ -8,6 +8,7 @@
 struct preparation {
 	struct wire_session session;
 	int64_t deadline;
+	bool with_deputy; /* the account is a manager */
 	/* For a run. */
 	const char *name;    /* NULL if it has none */
 	const char *command; /* the program's path */

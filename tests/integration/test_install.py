@@ -42,6 +42,7 @@ def test_prefix_and_destdir_are_honoured():
         Path("/opt/lab/lib/systemd/system/user@.service.d/sandlock.conf"),
         Path("/opt/lab/libexec/sandlock/sandlock-broker"),
         Path("/opt/lab/libexec/sandlock/sandlock-compiler"),
+        Path("/opt/lab/libexec/sandlock/sandlock-deputy"),
         Path("/opt/lab/libexec/sandlock/sandlock-expire"),
         Path("/opt/lab/libexec/sandlock/sandlock-firewall"),
         Path("/opt/lab/libexec/sandlock/sandlock-helper"),

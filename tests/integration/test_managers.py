@@ -59,7 +59,10 @@ def test_a_manager_looks_after_their_accounts(policy, syslog, confined):
     assert "pause" in as_ta("history student1").ok()
     as_ta("history student3").fails("only root and its managers", status=1)
     assert "student2" in as_ta("report --group students").ok()
-    assert "sudo sandlock manage extend" in as_ta("extend student1 5m").err
+    if confined:
+        as_ta("restrict student1 -m 150M --for 1h").ok()
+    else:
+        as_ta("extend student1 5m").fails("sudo sandlock manage extend", status=1)
     assert sandlock("explain", "student1").ok().count("set by staff1") == 2
 
 

@@ -15,6 +15,7 @@
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/loop.h"
+#include "supervisor/output/terminal.h"
 
 #define MAX_CHILDREN 48
 #define MAX_LOGINS 32
@@ -33,8 +34,8 @@ static int64_t now, date_at_zero;
 int __real_clock_gettime(clockid_t clock, struct timespec *time);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time);
 void __wrap_log_system(int priority, const char *format, ...) PRINTF_LIKE(2, 3);
-void __wrap_terminal_write_all(struct sandbox *sandbox, const struct login *login,
-			       const char *line);
+struct terminal_count __wrap_terminal_write_all(struct sandbox *sandbox, const struct login *login,
+						const char *line);
 void __wrap_call_continue(const struct call *call);
 void __wrap_call_fail(const struct call *call, int errnum);
 
@@ -63,10 +64,12 @@ void __wrap_log_system(int priority, const char *format, ...)
 	append(output.log, sizeof(output.log), line);
 }
 
-void __wrap_terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line)
+struct terminal_count __wrap_terminal_write_all(struct sandbox *sandbox, const struct login *login,
+						const char *line)
 {
 	(void)sandbox, (void)login;
 	append(output.terminals, sizeof(output.terminals), line);
+	return (struct terminal_count){ 0 };
 }
 
 void __wrap_call_continue(const struct call *call)

@@ -16,12 +16,14 @@ struct action {
 	enum inventory_purpose purpose;
 	struct selection selection;
 	bool for_managers;   /* and root, but not for the account itself */
+	bool for_deputy;     /* for other accounts, a confined manager has their deputy run it */
 	bool all_by_default; /* without NAME: all that the caller can see */
 	bool with_stopped;   /* those that are only a workspace too */
 	bool any_name;	     /* even one that is no account and no run */
 	/* Printed if there was nothing to do. NULL makes a NAME that is not running an error. */
 	const char *nothing;
 	union {
+		struct announce_request announce;
 		struct extend_request extend;
 		struct restrict_request restriction;
 		struct resume_request resume;

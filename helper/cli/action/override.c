@@ -1,5 +1,6 @@
 /* Changing an account's overrides. */
 #include "cli/action/action.h"
+#include "cli/inventory/deputy.h"
 #include "lib/spec/units.h"
 
 int64_t override_parse_duration(const struct cli *cli, const char *text)
@@ -60,10 +61,9 @@ static int change_absent(const struct action *action, struct target *target,
 	struct error *err = &target->err;
 
 	if (geteuid() != 0)
-		return fail(err,
-			    "it has no running sandbox, so this needs root; a manager can use "
-			    "`sudo sandlock manage %s`",
-			    action->inventory->cli->command->name);
+		return fail(
+			err, "it has no running sandbox, so %s",
+			deputy_explain_absence(action->inventory->cli->command->name, err)->text);
 	if (address_lock(&lock, &target->address, clock_now() + QUERY_TIMEOUT, err) < 0)
 		return -1;
 	if (may_have_supervisor(target)) {

@@ -25,8 +25,9 @@ int stop_clear_dead(struct target *target, const char *state_dir, struct error *
 	if (ended < 0 && err->errnum != ESRCH)
 		return -1;
 	target->state = TARGET_STOPPED;
-	target->outcome =
-		(struct outcome){ 0, (uint32_t)MAX(ended, 0), true, REASON_SUPERVISOR_DIED };
+	target->outcome = (struct outcome){ .processes = (uint32_t)MAX(ended, 0),
+					    .whole = true,
+					    .reason = REASON_SUPERVISOR_DIED };
 	return 0;
 }
 

@@ -1,5 +1,7 @@
 /* sandlock ready: says beforehand whether an exam can be held. */
 #include "cli/exam/exam.h"
+#include "cli/inventory/caller.h"
+#include "cli/inventory/deputy.h"
 #include "cli/inventory/selection.h"
 #include "lib/base/array.h"
 #include "lib/spec/units.h"
@@ -10,8 +12,6 @@ static int judge(const struct cli *cli, struct selection *selection, struct exam
 	AUTO_INVENTORY struct inventory inventory = { 0 };
 	AUTO_PROCESS_LIST struct process_list processes = { 0 };
 
-	if (geteuid() != 0)
-		return fail(err, "only root can use `sandlock ready`");
 	if (inventory_open(&inventory, cli, INVENTORY_POLICY, err) < 0 ||
 	    process_list_read(&processes, err) < 0 ||
 	    selection_find(selection, &inventory, err) < 0)
@@ -41,6 +41,12 @@ static int ready_main(struct cli *cli, int argc, char **argv)
 			    { "group", .value = &selection.group, .count = &selection.choices }));
 	if (at && units_time(at, &exam.at, &err) < 0)
 		cli_usage_error(cli, "%s", err.text);
+	if (geteuid() != 0)
+		return deputy_run(cli, argc, argv, &status)
+			       ? status
+			       : cli_fail(deputy_explain_absence("ready", &err));
+	if (caller_is_delegated() && (cli->conf_given || given.count))
+		cli_usage_error(cli, "a manager cannot choose the policy, nor give --solutions");
 	for (size_t i = 0; i < given.count; i++) {
 		AUTO_FREE char *path = realpath(given.items[i], NULL);
 

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 
 #include "cli/check/parts.h"
+#include "cli/inventory/caller.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
@@ -346,6 +347,11 @@ static void judge_candidate(struct judge *j, const struct target *candidate)
 	}
 	if (find_start(j, &start, &candidate->account) < 0)
 		return;
+	if (caller_is_delegated() && !caller_manages_under(j->check.policy, &start.spec)) {
+		finding_fix(FINDING(j, PROBLEM, "you will not be a manager during the exam"),
+			    "have root add you to the managers of the exam's rule");
+		return;
+	}
 	judge_account(j, &start);
 	if (!is_confined(&start)) {
 		finding_fix(FINDING(j, PROBLEM, "will not be confined"),

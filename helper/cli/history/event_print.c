@@ -20,7 +20,8 @@ static bool is_among(const char *key, const char *const *keys, size_t count)
 /* A program may be called 42. */
 static bool is_name(const char *key)
 {
-	static const char *const names[] = { "command", "program", "service", "reason", "error" };
+	static const char *const names[] = { "command", "program", "service",
+					     "reason",	"error",   "text" };
 
 	return is_among(key, names, ARRAY_SIZE(names));
 }

@@ -33,6 +33,11 @@ static bool names_caller(const struct policy *policy, const struct setting_value
 	return phase_has_manager(&phase, caller_uid());
 }
 
+bool caller_manages_under(const struct policy *policy, const struct spec *spec)
+{
+	return names_caller(policy, spec_value(spec, SET_MANAGERS), spec->account.uid);
+}
+
 bool caller_manages(const struct policy *policy, const struct account *account)
 {
 	AUTO_BORROWED struct spec spec;
@@ -40,7 +45,7 @@ bool caller_manages(const struct policy *policy, const struct account *account)
 
 	spec_borrow(&spec, account);
 	return account->home && policy_resolve(policy, &spec, &err) == VERDICT_CONFINED &&
-	       names_caller(policy, spec_value(&spec, SET_MANAGERS), account->uid);
+	       caller_manages_under(policy, &spec);
 }
 
 struct search {

@@ -14,5 +14,8 @@ uid_t caller_uid(void);
 /* True if the policy now makes the caller a manager of the account. In doubt it does not. */
 bool caller_manages(const struct policy *policy, const struct account *account);
 
+/* The same by the settings of some moment. */
+bool caller_manages_under(const struct policy *policy, const struct spec *spec);
+
 /* True if any `managers` in the policy names the caller. */
 bool caller_is_a_manager(const struct policy *policy);

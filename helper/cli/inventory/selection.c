@@ -4,6 +4,7 @@
 #include <pwd.h>
 
 #include "cli/inventory/caller.h"
+#include "cli/inventory/deputy.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
@@ -37,6 +38,16 @@ void selection_parse(struct selection *selection, struct cli *cli, int argc, cha
 {
 	selection_parse_options(selection, cli, argc, argv, flags);
 	selection_take_names(selection, cli, argc, argv);
+}
+
+bool selection_is_of_others(const struct selection *selection)
+{
+	const struct passwd *own = getpwuid(geteuid());
+
+	for (size_t i = 0; own && i < selection->name_count; i++)
+		if (strcmp(selection->names[i], own->pw_name) == 0)
+			return false;
+	return selection->name || selection_is_many(selection);
 }
 
 /* A deleted account goes by what `list` calls it. err->errnum is ENOENT if nothing does. */
@@ -82,6 +93,8 @@ static int check_rights(const struct inventory *inventory, const struct account 
 			(reachable && !inventory->policy_binds && geteuid() != 0)))
 		return fail(err, "only root and its managers can see or change the sandbox of "
 				 "another account");
+	if (tag_is_sealed(0))
+		return fail(err, DEPUTY_NOT_IN_EXAM);
 	if (!reachable && access(address.socket.sun_path, F_OK) == 0)
 		return fail(err,
 			    "the sandbox of %s began before you became its manager; have root run "
@@ -261,7 +274,7 @@ static int find_many(const struct selection *selection, struct inventory *invent
 	if (inventory->count == 0 &&
 	    !(inventory->policy_binds && caller_is_a_manager(inventory->policy)))
 		return fail(err, "only root and managers can use --group and --all");
-	return 0;
+	return tag_is_sealed(0) ? fail(err, DEPUTY_NOT_IN_EXAM) : 0;
 }
 
 /* The list ends with one whose `run` is NULL. */

@@ -42,6 +42,9 @@ static inline bool selection_is_many(const struct selection *selection)
 	return selection->all || selection->group || selection->name_count > 1;
 }
 
+/* True if something is chosen, and none of it is named as the caller's own. */
+bool selection_is_of_others(const struct selection *selection);
+
 /* For the commands that show: with nothing chosen, all that the caller may see. */
 MUST_CHECK int selection_find_visible(struct selection *selection, struct inventory *inventory,
 				      struct error *err);

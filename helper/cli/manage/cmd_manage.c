@@ -1,6 +1,7 @@
 /*
- * sandlock manage: what a manager needs root for, through sudo. This is a trust boundary: the
- * arguments are the manager's, and none of them is a path that root writes to, or a policy.
+ * sandlock manage: what a manager needs root for. It is run by sudo, or for a confined manager by
+ * their deputy. This is a trust boundary: the arguments are the manager's, and none of them is a
+ * policy, or a path that root looks up.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -10,6 +11,7 @@
 
 #include "cli/action/action.h"
 #include "cli/inventory/caller.h"
+#include "cli/inventory/deputy.h"
 #include "cli/workspace/actions.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
@@ -22,11 +24,11 @@
 #define COPIES "sandlock-collect."
 #define ARCHIVE "all.tar"
 
-extern const struct command command_extend, command_restrict, command_resume;
+extern const struct command command_extend, command_ready, command_restrict, command_resume;
 
 /* Beside collecting, a manager can have root do only these. */
-static const struct command *const delegated[] = { &command_extend, &command_restrict,
-						   &command_resume, NULL };
+static const struct command *const delegated[] = { &command_extend, &command_ready,
+						   &command_restrict, &command_resume, NULL };
 
 static void refuse_other_policy(const struct cli *cli)
 {
@@ -142,12 +144,37 @@ static int collect(struct choice choice, const struct policy *policy)
 	return archive >= 0 && deliver(archive, &err) < 0 ? cli_fail(&err) : status;
 }
 
-static int manage_collect(struct cli *cli, int argc, char **argv)
+/* A manager who is confined as a candidate is no manager meanwhile, by whatever way they ask. */
+static int admit(const struct inventory *inventory, struct spec *own, struct error *err)
+{
+	struct terms terms;
+	int confined;
+
+	if (account_by_uid(&own->account, caller_uid(), err) < 0 ||
+	    (confined = inventory_resolve(inventory, own, &terms, NULL, err)) < 0)
+		return -1;
+	if (confined && terms.of[SET_ENFORCE] && admission_is_sealed(own))
+		return fail(err, DEPUTY_NOT_IN_EXAM);
+	return caller_is_a_manager(inventory->policy)
+		       ? 0
+		       : fail(err, "the policy makes you nobody's manager");
+}
+
+static int resolve_as(const struct account *manager, const char *path, char out[PATH_MAX],
+		      struct error *err)
+{
+	const struct rights rights = account_rights(manager);
+
+	if (rights_borrow(&rights) < 0)
+		return fail_errno(err, "cannot take the manager's rights");
+	choice_resolve(path, out);
+	return rights_return(&rights) < 0 ? fail_errno(err, "cannot take root's rights back") : 0;
+}
+
+static struct choice parse_collect(struct cli *cli, int argc, char **argv)
 {
 	struct selection selection = { 0 };
 	const char *workdir = NULL;
-	struct policy *policy;
-	int status = EXIT_FAILURE;
 
 	selection_parse(&selection, cli, argc, argv, CLI_FLAGS({ "workdir", .value = &workdir }));
 	refuse_other_policy(cli);
@@ -155,15 +182,33 @@ static int manage_collect(struct cli *cli, int argc, char **argv)
 		cli_usage_error(cli, "give one of NAME, --group and --all");
 	if (isatty(STDOUT_FILENO))
 		cli_usage_error(cli, "this writes a tar archive; add `> answers.tar`");
-	policy = cli_load_policy(cli, POLICY_TRUSTED);
-	if (policy && caller_is_a_manager(policy))
-		status = collect(
-			(struct choice){ selection.name, selection.group, .workdir = workdir },
-			policy);
-	else
-		log_stderr("the policy makes you nobody's manager");
-	policy_free(policy);
-	return status;
+	return (struct choice){ selection.name, selection.group, .workdir = workdir };
+}
+
+/* With no command, it collects. */
+static int act_for_manager(struct cli *cli, const struct command *command, struct choice choice,
+			   int argc, char **argv)
+{
+	AUTO_INVENTORY struct inventory inventory = { 0 };
+	AUTO_SPEC struct spec own;
+	char workdir[PATH_MAX];
+	struct action action;
+	struct error err;
+
+	spec_init(&own, SPEC_LOGIN);
+	if (inventory_open(&inventory, cli, INVENTORY_LOOK, &err) < 0 ||
+	    admit(&inventory, &own, &err) < 0 ||
+	    (choice.workdir && resolve_as(&own.account, choice.workdir, workdir, &err) < 0))
+		return cli_fail(&err);
+	choice.workdir = choice.workdir ? workdir : NULL;
+	if (!command)
+		return collect(choice, inventory.policy);
+	cli->command = command;
+	if (command->main)
+		return command->main(cli, argc, argv);
+	action = command->parse(cli, argc, argv);
+	refuse_other_policy(cli);
+	return action_run(cli, &action);
 }
 
 static int find_manager(uid_t *uid, struct error *err)
@@ -171,11 +216,10 @@ static int find_manager(uid_t *uid, struct error *err)
 	const char *text = getenv("SUDO_UID");
 	int64_t number;
 
-	if (getuid() != 0 || !text || units_integer(text, &number, err) < 0 || number < 1 ||
-	    number >= UINT32_MAX)
+	if (!text || units_integer(text, &number, err) < 0 || number < 1 || number >= UINT32_MAX)
 		return fail(err, "a manager runs this through sudo; root needs no `manage`");
 	if (tag_get(0, &(struct tag){ 0 }))
-		return fail(err, "this cannot be used from inside a sandbox");
+		return fail(err, "inside a sandbox, run `sandlock manage` without sudo");
 	*uid = (uid_t)number;
 	return 0;
 }
@@ -184,33 +228,35 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 {
 	const struct command *const *command = delegated;
 	const char *word = argc > 1 ? argv[1] : "";
-	struct action action;
+	struct choice choice = { 0 };
 	struct error err;
 	uid_t manager;
+	int status;
 
 	while (*command && strcmp(word, (*command)->name) != 0)
 		command++;
 	if (!*command && strcmp(word, "collect") != 0) {
 		cli_parse(cli, argc, argv, NULL);
-		cli_usage_error(cli, "choose one of extend, restrict, resume and collect");
+		cli_usage_error(cli, "choose one of extend, restrict, resume, ready and collect");
 	}
+	if (!*command)
+		choice = parse_collect(cli, argc - 1, argv + 1);
+	if (getuid() != 0)
+		return deputy_run(cli, argc - 1, argv + 1, &status)
+			       ? status
+			       : cli_fail(deputy_explain_absence(word, &err));
 	if (find_manager(&manager, &err) < 0)
 		return cli_fail(&err);
 	caller_act_for(manager);
 	umask(022);
-	if (!*command)
-		return manage_collect(cli, argc - 1, argv + 1);
-	cli->command = *command;
-	action = cli->command->parse(cli, argc - 1, argv + 1);
-	refuse_other_policy(cli);
-	return action_run(cli, &action);
+	return act_for_manager(cli, *command, choice, argc - 1, argv + 1);
 }
 
 const struct command command_manage = {
 	.name = "manage",
-	.summary = "Through sudo, for a manager: extend, restrict, resume, or collect work",
-	.arguments = "(extend ... | restrict ... | resume ... | collect (NAME | --group G | --all) "
-		     "[--workdir D] > FILE)",
+	.summary = "For a manager: collect work, and the acts that need root",
+	.arguments = "(extend ... | restrict ... | resume ... | ready ... | "
+		     "collect (NAME | --group G | --all) [--workdir D] > FILE)",
 	.help = "  --workdir D    collect the workspaces for this folder, not for the policy's\n"
 		"  --group G      the members of G that the caller manages\n"
 		"  --all          all that the caller manages\n",

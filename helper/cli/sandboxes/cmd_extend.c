@@ -58,6 +58,7 @@ static struct action extend_parse(struct cli *cli, int argc, char **argv)
 {
 	struct action action = { INVENTORY_CHANGE,
 				 .for_managers = true,
+				 .for_deputy = true,
 				 .selection.with_absent = true,
 				 .request.extend.by = caller_uid(),
 				 .perform = perform,

@@ -60,6 +60,7 @@ static struct action resume_parse(struct cli *cli, int argc, char **argv)
 {
 	struct action action = { INVENTORY_CHANGE,
 				 .for_managers = true,
+				 .for_deputy = true,
 				 .selection.with_restricted = true,
 				 .request.resume.by = caller_uid(),
 				 .perform = perform_resume,

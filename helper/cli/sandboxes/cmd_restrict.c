@@ -97,8 +97,9 @@ static void tell(const struct action *action, const struct target *target, struc
 
 static struct action restrict_parse(struct cli *cli, int argc, char **argv)
 {
-	struct action action = { INVENTORY_CHANGE, .request.restriction.by = caller_uid(),
-				 .perform = perform, .tell = tell };
+	struct action action = { INVENTORY_CHANGE, .for_deputy = true,
+				 .request.restriction.by = caller_uid(), .perform = perform,
+				 .tell = tell };
 	struct restrict_request *request = &action.request.restriction;
 	struct selection *selection = &action.selection;
 	const char *memory = NULL, *processes = NULL, *cpu = NULL, *duration = NULL;

@@ -37,8 +37,8 @@ int choice_tell_count(const struct chosen *chosen, const char *done, const char 
 		json_object_object_add(chosen->json, key, json_object_new_int64(count));
 	else
 		cli_print_line(lead, ws->workdir);
-	log_system(LOG_INFO, "uid %u %s the workspace of %s for %s", getuid(), done, ws->account,
-		   ws->workdir);
+	log_system(LOG_INFO, "uid %u %s the workspace of %s for %s", caller_uid(), done,
+		   ws->account, ws->workdir);
 	return 0;
 }
 
@@ -102,8 +102,7 @@ static int visit_absent(const struct search *search, struct workspace *ws, const
 	return 0;
 }
 
-/* A folder that is gone cannot be resolved, but its workspace is still there. */
-static void resolve(const char *path, char out[PATH_MAX])
+void choice_resolve(const char *path, char out[PATH_MAX])
 {
 	if (realpath(path, out))
 		return;
@@ -155,8 +154,11 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 		log_stderr("%s: %s", spec->account.name, err->text);
 	if (verdict == VERDICT_CONFINED && !named)
 		named = spec_value(spec, SET_WORKDIR)->text;
-	if (named)
-		resolve(named, workdir);
+	/* A manager's path has been resolved with the manager's rights. */
+	if (named && named == search->choice->workdir && caller_is_delegated())
+		text_format(workdir, sizeof(workdir), "%s", named);
+	else if (named)
+		choice_resolve(named, workdir);
 	else if (only_workdir(search, spec->account.name, run, workdir, err) < 0)
 		return -1;
 	/* Nothing says which folder it should have had: the rule of an exam may have expired. */

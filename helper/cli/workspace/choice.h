@@ -35,3 +35,6 @@ MUST_CHECK int choice_each(const struct choice *choice, const struct policy *pol
 /* Reports and logs "NAME: exported 3 files from WORKDIR". A negative count is passed on as -1. */
 int choice_tell_count(const struct chosen *chosen, const char *done, const char *direction,
 		      int64_t count);
+
+/* A folder that is gone cannot be resolved, but its workspace is still there. */
+void choice_resolve(const char *path, char out[PATH_MAX]);

@@ -30,6 +30,7 @@ static struct proc_path thread_path(pid_t tid, const char *file)
 enum {
 	F_PPID = 4,
 	F_PGRP = 5,
+	F_SESSION = 6,
 	F_TTY = 7,
 	F_TPGID = 8,
 	F_FLAGS = 9,
@@ -67,6 +68,7 @@ static bool read_stat(const char *path, struct proc_stat *stat)
 		field[i] = strtoll(next, &next, 10);
 	stat->parent = (pid_t)field[F_PPID];
 	stat->group = (pid_t)field[F_PGRP];
+	stat->session = (pid_t)field[F_SESSION];
 	stat->foreground_group = (pid_t)field[F_TPGID];
 	stat->terminal = (uint32_t)field[F_TTY];
 	stat->before_exec = field[F_FLAGS] & PF_FORKNOEXEC;

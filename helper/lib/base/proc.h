@@ -9,7 +9,7 @@ struct proc_stat {
 	char command[16];
 	char state;
 	bool before_exec; /* it still runs its parent's program */
-	pid_t parent, group, foreground_group;
+	pid_t parent, group, session, foreground_group;
 	dev_t terminal; /* 0 if it has none */
 	int threads;
 	int64_t faults;

@@ -13,7 +13,7 @@
 /* Not under state_dir, which only the policy can tell. */
 #define COMPILED_FOLDER DEFAULT_STATE_DIR "/.policy"
 /* Of every record but RECORD_TEXTS, which a later release has to be able to read. */
-#define COMPILED_FORMAT 3
+#define COMPILED_FORMAT 4
 #define COMPILED_NOT_STORED "the policy was not stored for on_error=last_good"
 
 /* Each kind of record: what it is found by, and what it holds. */
@@ -32,6 +32,7 @@ enum record_kind {
 	RECORD_PREFIXES = 'w', /* nothing: each wildcard's start and rule's number */
 	RECORD_GID = 'g',      /* a gid: the names of the local groups that have it */
 	RECORD_MEMBER = 'm',   /* an account's name: the names of the local groups that list it */
+	RECORD_MANAGERS = 'a', /* nothing: each name in any `managers`, once */
 	RECORD_REMOTE = 'x',   /* nothing: the names of the groups that only NSS can tell */
 };
 

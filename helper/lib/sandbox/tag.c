@@ -8,7 +8,8 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 
-/* From the top: 8 bits that no administrator would choose, 32 of sandbox, 24 of login. */
+/* From the top: 8 bits that no administrator would choose, 32 of sandbox, TAG_SEALED, 23 of login.
+ */
 #define MARK ((uint64_t)0x53)
 
 int tag_set(struct tag tag)
@@ -64,6 +65,14 @@ enum tag_reading tag_read(pid_t pid, struct tag *tag)
 bool tag_get(pid_t pid, struct tag *tag)
 {
 	return tag_read(pid, tag) == TAG_PRESENT;
+}
+
+bool tag_is_sealed(pid_t pid)
+{
+	struct rlimit64 limit;
+
+	return read_limit(pid, RLIMIT_LOCKS, "\nMax file locks", &limit) < 0 ||
+	       (limit.rlim_cur >> 56 == MARK && (limit.rlim_cur & TAG_SEALED));
 }
 
 int tag_set_nested(void)

@@ -16,7 +16,10 @@ struct tag {
 	uint32_t login; /* 1 to TAG_MAX_LOGIN */
 };
 
-#define TAG_MAX_LOGIN 0xffffffU
+#define TAG_MAX_LOGIN 0x7fffffU
+/* Added to `login` for tag_set() if the login begins under an exam's rule. Reading leaves it out.
+ */
+#define TAG_SEALED 0x800000U
 
 /* Tags the calling process. -1 with errno set on failure. */
 MUST_CHECK int tag_set(struct tag tag);
@@ -38,3 +41,6 @@ enum tag_reading tag_read(pid_t pid, struct tag *tag);
  */
 MUST_CHECK int tag_set_nested(void);
 bool tag_is_nested(pid_t pid);
+
+/* True in an exam, where an account has no rights as a manager, and in doubt. */
+bool tag_is_sealed(pid_t pid);

@@ -14,6 +14,8 @@
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 #define SUFFIX ".sock"
+/* No longer than SUFFIX, so that it fits wherever that does. */
+#define DEPUTY_SUFFIX ".mgr"
 #define NO_GROUP 65534
 
 bool address_valid_name(const char *name)
@@ -25,13 +27,14 @@ bool address_valid_name(const char *name)
 }
 
 /* Files are named by uid, so that no account name ever becomes part of a path. */
-static bool fill(struct address *address, const char *dir, uid_t uid, const char *name)
+static bool fill(struct address *address, const char *dir, uid_t uid, const char *name,
+		 const char *suffix)
 {
 	*address = (struct address){ .uid = uid, .socket.sun_family = AF_UNIX };
 	return text_format(address->name, sizeof(address->name), "%s", name) &&
 	       text_format(address->dir, sizeof(address->dir), "%s", dir) &&
-	       text_format(address->file, sizeof(address->file), "%u%s%s" SUFFIX, uid,
-			   name[0] ? "-" : "", name) &&
+	       text_format(address->file, sizeof(address->file), "%u%s%s%s", uid,
+			   name[0] ? "-" : "", name, suffix) &&
 	       text_format(address->socket.sun_path, sizeof(address->socket.sun_path), "%s/%s", dir,
 			   address->file);
 }
@@ -47,11 +50,19 @@ int address_make(struct address *address, const char *runtime_dir, uid_t uid, co
 		text_format(own_dir, sizeof(own_dir), ADDRESS_USER_DIR "%u", uid);
 		dir = own_dir;
 	}
-	if (!fill(address, dir, uid, name ? name : ""))
+	if (!fill(address, dir, uid, name ? name : "", SUFFIX))
 		return fail(err,
 			    "the path of a socket in %s would be too long; shorten runtime_dir",
 			    dir);
 	return 0;
+}
+
+struct address address_of_deputy(const struct address *logins)
+{
+	struct address deputy;
+
+	(void)fill(&deputy, logins->dir, logins->uid, "", DEPUTY_SUFFIX);
+	return deputy;
 }
 
 bool address_parse(struct address *address, const char *dir, const char *file)
@@ -64,7 +75,7 @@ bool address_parse(struct address *address, const char *dir, const char *file)
 	if (rest[0] == '-' && length > strlen(SUFFIX) + 1)
 		text_format(name, sizeof(name), "%.*s", (int)(length - strlen(SUFFIX) - 1),
 			    rest + 1);
-	return fill(address, dir, (uid_t)uid, name) && strcmp(address->file, file) == 0;
+	return fill(address, dir, (uid_t)uid, name, SUFFIX) && strcmp(address->file, file) == 0;
 }
 
 uint32_t address_login_sandbox(const struct address *address)

@@ -28,6 +28,9 @@ MUST_CHECK int address_make(struct address *address, const char *runtime_dir, ui
 /* The reverse, for an entry of a folder. False if the file is no supervisor's socket. */
 bool address_parse(struct address *address, const char *dir, const char *file);
 
+/* Where the deputy of that account listens. The lock of its logins guards this file too. */
+struct address address_of_deputy(const struct address *logins);
+
 /* True for a name that a user may give a run. Unnamed runs get "run+PID", which is not one. */
 bool address_valid_name(const char *name);
 

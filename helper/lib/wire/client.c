@@ -104,7 +104,7 @@ enum wire_type client_answer_type(enum wire_type request)
 {
 	if (request == WIRE_JOIN || request == WIRE_SHARED)
 		return WIRE_WELCOME;
-	if (request == WIRE_STOP || request == WIRE_SWEEP)
+	if (request == WIRE_STOP || request == WIRE_SWEEP || request == WIRE_ANNOUNCE)
 		return WIRE_OUTCOME;
 	return request == WIRE_STATUS ? WIRE_REPORT : WIRE_OK;
 }

@@ -74,6 +74,7 @@ static const struct field wire_session_fields[] = {
 	{ FIELD(wire_session, service, FIELD_TEXT) },
 	{ FIELD(wire_session, decided_at, FIELD_SIGNED) },
 	{ FIELD(wire_session, batch, FIELD_BOOLEAN) },
+	{ FIELD(wire_session, sealed, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, silent, FIELD_BOOLEAN) },
 	{ FIELD(wire_session, other_user, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(wire_session, tallied, FIELD_BOOLEAN), .essential = true },
@@ -122,6 +123,11 @@ static const struct field extend_request_fields[] = {
 	{ FIELD(extend_request, at, FIELD_SIGNED), .essential = true },
 	{ FIELD(extend_request, reset, FIELD_BOOLEAN) },
 	{ FIELD(extend_request, by, FIELD_UNSIGNED) },
+	{ 0 },
+};
+
+static const struct field announce_request_fields[] = {
+	{ FIELD(announce_request, text, FIELD_TEXT) },
 	{ 0 },
 };
 
@@ -309,6 +315,8 @@ static const struct field outcome_fields[] = {
 	{ FIELD(outcome, processes, FIELD_UNSIGNED) },
 	{ FIELD(outcome, whole, FIELD_BOOLEAN) },
 	{ FIELD(outcome, reason, FIELD_TEXT) },
+	{ FIELD(outcome, terminals, FIELD_UNSIGNED) },
+	{ FIELD(outcome, blocked, FIELD_UNSIGNED) },
 	{ 0 },
 };
 
@@ -352,6 +360,7 @@ static const struct {
 	[WIRE_OUTCOME] = MESSAGE(outcome),
 	[WIRE_RELOAD] = MESSAGE(reload_request),
 	[WIRE_EXTEND] = MESSAGE(extend_request),
+	[WIRE_ANNOUNCE] = MESSAGE(announce_request),
 	[WIRE_SETUP] = MESSAGE(supervisor_setup),
 };
 /* clang-format on */

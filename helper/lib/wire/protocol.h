@@ -119,6 +119,13 @@ struct extend_request {
 	uid_t by; /* the manager for whom root asks */
 };
 
+/* The text has to fit in this when it is escaped, too. */
+#define ANNOUNCE_SIZE 301
+
+struct announce_request {
+	char text[ANNOUNCE_SIZE];
+};
+
 struct join {
 	struct terms terms;
 	struct wall_digests digests;
@@ -251,9 +258,10 @@ struct stop_request {
  * stop_grace. A supervisor with nothing left exits just after it: wait for the end of the socket.
  */
 struct outcome {
-	uint32_t logins, processes; /* how many were ended */
-	uint8_t whole;		    /* nothing is left */
-	char reason[32];	    /* stop, idle_timeout, max_lifetime, not_after, timeout */
+	uint32_t logins, processes;  /* how many were ended */
+	uint8_t whole;		     /* nothing is left */
+	char reason[32];	     /* stop, idle_timeout, max_lifetime, not_after, timeout */
+	uint32_t terminals, blocked; /* for WIRE_ANNOUNCE: how many took the line, and did not */
 };
 
 /* Between a supervisor and `sandlock run`, for --report and --callback. */

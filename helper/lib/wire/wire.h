@@ -52,11 +52,13 @@ enum wire_type {
 	WIRE_EVENT,  /* struct run_event */
 	WIRE_ANSWER, /* struct run_answer */
 
-	WIRE_REFUSAL, /* from the module to the helper */
-	WIRE_NETWORK, /* plain: struct wire_network, with a pidfd and a firewall's table */
-	WIRE_SHARED,  /* nothing; the answer is a WIRE_WELCOME that holds only `shared` */
-	WIRE_SETUP,   /* struct supervisor_setup */
-	WIRE_EXPIRY,  /* from the module to the helper */
+	WIRE_REFUSAL,  /* from the module to the helper */
+	WIRE_NETWORK,  /* plain: struct wire_network, with a pidfd and a firewall's table */
+	WIRE_SHARED,   /* nothing; the answer is a WIRE_WELCOME that holds only `shared` */
+	WIRE_SETUP,    /* struct supervisor_setup */
+	WIRE_EXPIRY,   /* from the module to the helper */
+	WIRE_ANNOUNCE, /* struct announce_request, to a supervisor */
+	WIRE_MANAGE,   /* plain: see deputy.h */
 
 	WIRE_TYPE_COUNT
 };
@@ -64,9 +66,10 @@ enum wire_type {
 /* What the module knows of a session, beside the specification. */
 struct wire_session {
 	char service[32];
-	int64_t decided_at;	      /* by clock_now(), before the policy was read; 0 if unknown */
-	uint8_t batch;		      /* cron or at: nobody is there to put things right */
-	uint8_t silent;		      /* PAM_SILENT */
+	int64_t decided_at; /* by clock_now(), before the policy was read; 0 if unknown */
+	uint8_t batch;	    /* cron or at: nobody is there to put things right */
+	uint8_t sealed;	    /* it begins under an exam's rule: see admission_is_sealed() */
+	uint8_t silent;	    /* PAM_SILENT */
 	uint8_t tallied, called_back; /* a run that wants WIRE_TOTALS, and WIRE_EVENT too */
 	uint8_t other_user; /* `run --user`: like a tallied run, it ends with its command */
 };

@@ -87,7 +87,7 @@ static void client_ready(struct sandbox *sandbox, struct source *source, uint32_
 		drop(sandbox, client);
 }
 
-/* What a manager has put in a sandbox with `run` is not trusted with their rights. */
+/* What a manager has put in a sandbox with `run` lacks their rights, and so does their exam. */
 static bool is_manager(const struct sandbox *sandbox, uid_t uid, const struct tag *tag)
 {
 	struct address own = sandbox->address;
@@ -110,8 +110,9 @@ static enum client_rank rank_of(const struct sandbox *sandbox, const struct ucre
 		return RANK_NONE;
 	client->nested = reading == TAG_PRESENT && tag_is_nested(peer->pid);
 	if (peer->uid != sandbox->address.uid)
-		return !client->nested && is_manager(sandbox, peer->uid,
-						     reading == TAG_PRESENT ? &tag : NULL)
+		return !client->nested && (reading == TAG_ABSENT || !tag_is_sealed(peer->pid)) &&
+				       is_manager(sandbox, peer->uid,
+						  reading == TAG_PRESENT ? &tag : NULL)
 			       ? RANK_MANAGER
 			       : RANK_NONE;
 	if (reading == TAG_ABSENT)

@@ -4,12 +4,15 @@
 #include <string.h>
 
 #include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/state/holders.h"
 #include "lib/state/overrides.h"
 #include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/output/notice.h"
+#include "supervisor/output/terminal.h"
 
 union request {
 	struct join join;
@@ -19,6 +22,7 @@ union request {
 	struct reload_request reload;
 	struct extend_request extend;
 	struct resume_request resume;
+	struct announce_request announce;
 };
 
 static int reply(const struct client *client, enum wire_type type, const void *data,
@@ -120,6 +124,28 @@ HANDLER(do_resume)
 	if (sandbox_overrides_pause(sandbox, false, 0, err) < 0)
 		return -1;
 	return reply(client, WIRE_OK, NULL, err);
+}
+
+/* The sender's name is the one that root has noted for the uid, and never the message's. */
+HANDLER(do_announce)
+{
+	char name[ACCOUNT_NAME_SIZE] = "root", from[64], text[ANNOUNCE_SIZE];
+	char line[sizeof(from) + sizeof(text) + 32];
+	struct terminal_count count;
+
+	if (client->uid != 0 && !holder_read(client->uid, name))
+		text_format(name, sizeof(name), "uid %u", client->uid);
+	text_format(line, sizeof(line), "message from %s: %s",
+		    text_escape(from, sizeof(from), name),
+		    text_escape(text, sizeof(text), request->announce.text));
+	members_sweep(sandbox);
+	count = terminal_write_all(sandbox, NULL, line);
+	notice_log(sandbox, LOG_NOTICE, "announce", "by_uid=%u terminals=%u blocked=%u text=%s",
+		   client->uid, count.reached, count.blocked,
+		   log_value(request->announce.text).text);
+	return reply(client, WIRE_OUTCOME,
+		     &(struct outcome){ .terminals = count.reached, .blocked = count.blocked },
+		     err);
 }
 
 HANDLER(do_reload)
@@ -231,6 +257,7 @@ static const struct {
 	{ WIRE_PAUSE, BY(MANAGER), do_pause },
 	{ WIRE_RESUME, BY(MANAGER), do_resume },
 	{ WIRE_EXTEND, BY(MANAGER), do_extend },
+	{ WIRE_ANNOUNCE, BY(MANAGER), do_announce },
 	{ WIRE_JOIN, BY(HOST), do_join },
 	{ WIRE_SHARED, 0, do_shared },
 	{ WIRE_RELOAD, 0, do_reload },

@@ -233,7 +233,8 @@ static uint32_t unused_id(struct sandbox *sandbox)
 
 static int welcome(const struct sandbox *sandbox, const struct login *login)
 {
-	struct welcome data = { .tag = { sandbox->id, login->id },
+	struct welcome data = { .tag = { sandbox->id,
+					 login->id | (login->about.sealed ? TAG_SEALED : 0) },
 				.shared = sandbox->shared,
 				.supervisor = getpid(),
 				.keeper = sandbox->keeper,

@@ -13,8 +13,14 @@
 #include "lib/base/text.h"
 
 #define WRITE_TIME (2 * MSEC)
-#define MAX_TERMINALS 32
+#define MAX_TERMINALS 128
 #define LINE_SIZE 512
+
+enum delivery {
+	NOT_OPEN,
+	BLOCKED,
+	WRITTEN
+};
 
 static struct proc_path fd_path(pid_t pid, int fd)
 {
@@ -65,29 +71,29 @@ static int open_terminal(pid_t pid, int their_fd, dev_t terminal)
 	return fd >= 0 && is_terminal(fd, "", terminal, &status) ? take_fd(&fd) : -1;
 }
 
-static bool write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line,
-		       bool on_new_line)
+static enum delivery write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal,
+				const char *line, bool on_new_line)
 {
 	struct stat status;
 	int their_fd = terminal_find(pid, terminal, &status), fd;
-	bool reached;
+	enum delivery delivery;
 	char text[LINE_SIZE];
 
 	if (their_fd < 0)
-		return false;
+		return NOT_OPEN;
 	/* With \r, in case the terminal is raw. */
 	text_format(text, sizeof(text), "%ssandlock: %s\r\n", on_new_line ? "\r\n" : "", line);
 	/* A borrowed file may be in blocking mode, and that is not ours to change. */
 	alarm_start(WRITE_TIME);
 	fd = open_terminal(pid, their_fd, terminal);
-	reached = fd >= 0;
-	if (reached && fd_wait(fd, POLLOUT, 0) == 0 && write(fd, text, strlen(text)) < 0 &&
-	    errno == EBADF)
-		reached = false;
+	if (fd >= 0 && fd_wait(fd, POLLOUT, 0) == 0 && write(fd, text, strlen(text)) >= 0)
+		delivery = WRITTEN;
+	else
+		delivery = fd < 0 || errno == EBADF ? NOT_OPEN : BLOCKED;
 	fd_close(&fd);
 	alarm_stop();
 	sandbox->deadlines.own_output = time(NULL);
-	return reached;
+	return delivery;
 }
 
 bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
@@ -98,12 +104,16 @@ bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const ch
 	va_start(args, format);
 	(void)vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	return write_line(sandbox, pid, terminal, line, false);
+	return write_line(sandbox, pid, terminal, line, false) != NOT_OPEN;
 }
 
-void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line)
+/* Terminals are told apart by their sessions: the sandbox's own have the same numbers as the
+ * host's. */
+struct terminal_count terminal_write_all(struct sandbox *sandbox, const struct login *login,
+					 const char *line)
 {
-	dev_t done[MAX_TERMINALS];
+	struct terminal_count total = { 0 };
+	pid_t done[MAX_TERMINALS];
 	struct member *member;
 	size_t count = 0;
 
@@ -112,16 +122,23 @@ void terminal_write_all(struct sandbox *sandbox, const struct login *login, cons
 		 */
 		bool contended = sandbox->meter.crowded && member->busy;
 		struct proc_stat stat = member->stat;
+		enum delivery delivery;
 		size_t i = 0;
 
 		if ((login && member->login != login) ||
 		    (!contended && !proc_stat(member->pid, &stat)) || stat.terminal == 0)
 			continue;
-		while (i < count && done[i] != stat.terminal)
+		while (i < count && done[i] != stat.session)
 			i++;
-		if (i == count && write_line(sandbox, member->pid, stat.terminal, line, true))
-			done[count++] = stat.terminal;
+		delivery = i < count ? NOT_OPEN
+				     : write_line(sandbox, member->pid, stat.terminal, line, true);
+		if (delivery == NOT_OPEN)
+			continue;
+		total.reached += delivery == WRITTEN;
+		total.blocked += delivery == BLOCKED;
+		done[count++] = stat.session;
 		if (count == MAX_TERMINALS)
-			return;
+			break;
 	}
+	return total;
 }

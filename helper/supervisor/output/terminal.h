@@ -12,8 +12,13 @@
 bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
 	PRINTF_LIKE(4, 5);
 
+struct terminal_count {
+	unsigned int reached, blocked;
+};
+
 /* Once to each terminal of the login, or of all logins if that is NULL. */
-void terminal_write_all(struct sandbox *sandbox, const struct login *login, const char *line);
+struct terminal_count terminal_write_all(struct sandbox *sandbox, const struct login *login,
+					 const char *line);
 
 /* Returns the process's descriptor for the terminal, or -1. */
 int terminal_find(pid_t pid, dev_t terminal, struct stat *status);

@@ -16,10 +16,17 @@ import sys
 from pathlib import Path
 
 VERSION = 2
-TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path("/src/helper/lib/wire/wire.h").read_text())
+HEADER = "/src/helper/lib/wire/wire.h"
+TYPES = re.findall(r"(?m)^\tWIRE_(\w+)", Path(HEADER).read_text())
 ERROR, STATUS, RESTRICT, PAUSE, RESUME, STOP = (
     TYPES.index(name) + 1 for name in "ERROR STATUS RESTRICT PAUSE RESUME STOP".split()
 )
+
+
+def install(files):
+    """A copy that works behind any walls."""
+    files.write("/etc/wire.h", Path(HEADER).read_text())
+    return files.write("/etc/client.py", Path(__file__).read_text().replace(HEADER, "/etc/wire.h"))
 
 
 def packet(kind, body=b"", version=VERSION):
