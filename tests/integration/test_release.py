@@ -76,6 +76,20 @@ def test_logins_and_tmux_go_on_and_new_logins_join_them(files, syslog):
     assert syslog.lines("refused|event=(end|failure)") == []
 
 
+def test_old_sandboxes_get_a_deputy_and_login_from(policy):
+    rule = {"groups": ["students"], "managers": ["student3"], "not_after": local_time(3600)}
+    policy.rules(rule)
+    ta, job = login("student3"), hold("student1")
+    upgrade()
+    policy.rules({**rule, "login_from": ["127.0.0.1", "::1"]})
+    ssh("student3", "true").ok()
+    ta.run("sandlock extend student1 student2 5m").ok()
+    ta.run("sandlock announce student1 Hello").fails("began before sandlock was upgraded")
+    ssh("student1", "true", "-4", "-b127.9.9.9").fails("cannot log in from your address")
+    ssh("student1", "true").ok()
+    assert echoes(job) and listed()["student1"]["stale"]
+
+
 def test_old_and_new_logins_share_one_budget():
     old = hold("student1", "for i in {1..20}; do sleep 300 & done; echo ready; exec cat")
     upgrade()
