@@ -65,7 +65,8 @@ int walls_raise(struct builder *b, const char *cwd)
 	    (errno != EACCES || !builder_is_for_another(b) || builder_has_allow_list(b)))
 		ticket_warn(b->ticket,
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
-	if (files_allow(b) < 0 || gpu_allow(b) < 0 || builder_as_self(b) < 0)
+	if (files_allow(b) < 0 || gpu_allow(b) < 0 || containers_cover_sockets(b) < 0 ||
+	    builder_as_self(b) < 0)
 		return -1;
 	if (render_nodes_hide(b) < 0 || noexec_apply(b) < 0 || tree_build(b, cwd) < 0)
 		return -1;

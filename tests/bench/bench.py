@@ -4,13 +4,14 @@ import argparse
 import os
 import time
 
+import containers
 import contenders
 import costs
 import growth
 import host
 
 WORK = (costs.ssh, costs.spawn, costs.grep, costs.build, costs.python, costs.sftp)
-PARTS = (costs.logins, *WORK, costs.idle, growth.rules, growth.processes, growth.users)
+PARTS = (costs.logins, *WORK, costs.idle, containers.containers, growth.rules, growth.processes, growth.users)
 
 
 def main() -> None:

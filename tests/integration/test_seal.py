@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from support import Terminal, exam, login, run, sandlock, ssh, ssh_argv, wait_until
+from support.containers import NESTED, class_policy, needs_containers
 from support.hosts import HOSTS
 from support.images import make_course_image
 from support.network import MIRROR, campus_network
@@ -41,10 +42,12 @@ EXAM = closed(
     ENOENT=[*TMP, "shm", *IPC, "arguments", "its-root"],
     ECONNREFUSED=NETWORK,
 )
+# Under containers, which ide.conf allows, a login has its abstract sockets to itself.
+SCOPED = closed(EPERM=["abstract"]) if ABI >= 6 else {}
 # What each policy closes of another account's.
 POLICIES = {
     "student": CLASS,
-    "ide": CLASS,
+    "ide": {**CLASS, **SCOPED},
     "gpu-lab": CLASS,
     "exam": EXAM,
     "limits-only": closed(ENOENT=["shm", *IPC]),
@@ -119,7 +122,27 @@ def test_between_two_accounts(install, name):
     notes = Notes("student1")
     assert notes.closed_to("student2") == row
     # The account's own logins share the sandbox.
-    assert not notes.closed_to("student1").keys() & {*TMP, "shm", *IPC, *NETWORK, "signal"}
+    assert not notes.closed_to("student1").keys() & {*TMP, "shm", *IPC, "loopback", "signal"}
+    assert ("abstract" in notes.closed_to("student1")) == (name == "ide" and ABI >= 6)
+
+
+@needs_containers
+@pytest.mark.parametrize("prefix", ["", NESTED, NESTED + "--pid --fork " + NESTED])
+@pytest.mark.parametrize("other", ["student2", "staff1"])
+def test_under_containers(files, prefix, other):
+    """From a login, a container, and one inside that, whose pids are its own."""
+    class_policy(files)
+    row = {**APART, **POLICIES["ide"], **({"signal": "ESRCH"} if "--pid" in prefix else {})}
+    notes = Notes(other)
+    assert notes.closed_to("student1", prefix) == row
+
+
+@needs_containers
+def test_from_a_container_to_the_account_outside(files):
+    notes = Notes("student1")
+    class_policy(files)
+    row = closed(ENOENT=[*TMP, "lock", "shm", *IPC], EACCES=["its-root"])
+    assert notes.closed_to("student1", NESTED) == {**row, **SCOPED}
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -199,7 +222,7 @@ def test_from_before_an_exam(install, term):
     if term:
         install(term)
     notes = Notes("student1")
-    assert not notes.closed_to("student1").keys() & {*HOME, *TMP, "shm", *IPC, *NETWORK}
+    assert not notes.closed_to("student1").keys() & {*HOME, *TMP, "shm", *IPC, "loopback"}
     install("exam")
     if term:
         notes.terminal.expect("save your work")
@@ -239,9 +262,11 @@ def test_between_a_login_and_a_run_inside_it(install, name):
         row.update(signal="EPERM")
     if ABI >= 9:
         row.update(closed(EACCES=["socket", "tmp-socket"]))
+    if name == "ide":
+        row.update(SCOPED)
     assert notes.closed_to("student1", "sandlock run -r /usr -- ") == row
     wide = notes.closed_to("student1", "sandlock run -w / -- ")
-    assert wide.keys() <= {"signal", "its-root", "posix-queue"}
+    assert wide.keys() <= {"signal", "its-root", "posix-queue", *row.keys() & SCOPED}
 
 
 def test_a_run_outside_a_login_has_it_all():

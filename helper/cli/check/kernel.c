@@ -271,6 +271,11 @@ static void check_containers(struct check *check, const struct spec *spec)
 					dropped ? "they stay closed" : "logins are refused"),
 			    "take containers out of allow%s",
 			    dropped ? "" : ", or name allow in best_effort");
+	else if (spec_value(spec, SET_FS_READABLE)->count)
+		add_note(check,
+			 "%s: with containers, only their modes close the named pipes beneath "
+			 "fs_readable, and the sockets that are made there after a login",
+			 check_source(spec, SET_ALLOW));
 }
 
 /* The steps of a login that change nothing can simply be run. */

@@ -101,17 +101,16 @@ static struct decision refuse(const struct builder *b, const char *path, uint64_
 	return decision;
 }
 
-/* What the grant's mount lets through by itself, as hold_without_landlock() leaves it. */
-static uint64_t rights_of_mount(const struct grant *grant, const char *path)
+/* What the grant's mount lets through by itself: all that is readable, and pipes, but no device. */
+static uint64_t rights_of_mount(uint64_t rights, const char *path)
 {
 	struct stat file;
 
-	if (grant->rights & FS_WRITE_FILE || stat(path, &file) < 0)
-		return grant->rights | FS_READ | FS_RESOLVE_UNIX;
+	if (rights & FS_WRITE_FILE || stat(path, &file) < 0)
+		return rights | FS_READ;
 	if (S_ISCHR(file.st_mode) || S_ISBLK(file.st_mode))
 		return 0;
-	return FS_READ | FS_RESOLVE_UNIX |
-	       (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) ? FS_WRITE : 0);
+	return rights | FS_READ | (S_ISFIFO(file.st_mode) ? FS_WRITE : 0);
 }
 
 static uint64_t rights_of(const struct builder *b, const struct grant *grant, const char *path)
@@ -119,7 +118,7 @@ static uint64_t rights_of(const struct builder *b, const struct grant *grant, co
 	uint64_t rights = grant->rights | ~b->handled.files;
 
 	if (builder_opens_containers(b) && !grant->own)
-		return rights_of_mount(grant, path);
+		return rights_of_mount(rights, path);
 	if (builder_lists_root(b))
 		rights |= grant->rights ? FS_READ_DIR : 0;
 	if (gpu_is_guarded(b, path) && path_within("/dev", grant->path))

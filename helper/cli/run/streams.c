@@ -8,6 +8,7 @@
 #include <sys/statfs.h>
 
 #include "cli/run/run.h"
+#include "launch/builder/containers.h"
 #include "lib/base/clock.h"
 #include "lib/base/landlock.h"
 #include "lib/base/path.h"
@@ -51,8 +52,51 @@ static bool share_pipe(int fd, gid_t gid, int access)
 	return fchmod(own, status.st_mode | (mode_t)access << 3) == 0;
 }
 
+/* Whether /proc/self/fd would give more of it than the descriptor and the allow-list do. */
+static bool leads_outside(const struct spec *spec, int fd)
+{
+	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
+	char path[PATH_MAX], top[PATH_MAX];
+	struct statx file;
+
+	if (fcntl(fd, F_GETFD) != 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) < 0)
+		return false;
+	if (!S_ISREG(file.stx_mode) || file.stx_nlink == 0 || access_of(fd) & W_OK ||
+	    !mode_allows(&file, spec->account.uid, W_OK))
+		return S_ISDIR(file.stx_mode);
+	for (size_t i = 0; i < writable->count && path_canonical(fd, path) == 0; i++) {
+		path_resolve(writable->strings[i], top);
+		if (path_within(path, top))
+			return false;
+	}
+	return true;
+}
+
+/* A descriptor keeps the host's mount, and under containers no Landlock rule stands behind that. */
+static int check_for_containers(const struct spec *spec, struct error *err)
+{
+	bool applies = spec_number(spec, SET_ENFORCE) &&
+		       containers_are_open(spec, landlock_abi()) &&
+		       (spec_value(spec, SET_FS_READABLE)->given ||
+			spec_value(spec, SET_FS_WRITABLE)->given);
+	AUTO_CLOSEDIR DIR *list = applies ? opendir("/proc/self/fd") : NULL;
+
+	if (applies && !list)
+		return fail_errno(err, "cannot list the descriptors");
+	for (int fd; (fd = proc_next_number(list)) >= 0;)
+		if (leads_outside(spec, fd))
+			return fail(
+				err,
+				"with containers allowed, the command could write through "
+				"descriptor %d, outside the allow-list; close it, or use a pipe",
+				fd);
+	return 0;
+}
+
 int streams_plan(const struct run *run, struct view_plan *plan, struct error *err)
 {
+	if (check_for_containers(run->spec, err) < 0)
+		return -1;
 	for (int number = STDIN_FILENO; run->other_user && number <= STDERR_FILENO; number++) {
 		bool relayed = run->terminal.replaces[number];
 		int fd = relayed ? run->terminal.slave : number;

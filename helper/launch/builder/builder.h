@@ -41,6 +41,7 @@ struct builder {
 	struct grants grants;	      /* complete only with has_mounts */
 	struct grants binds;	      /* each has its place inside, and a mount to put there */
 	struct grants whole;	      /* for containers: /proc and /sys, with nothing covered */
+	FILE *sockets;		      /* for containers: the host's /proc/net/unix, or NULL */
 	char *shell;		      /* of a login under `root` */
 	struct cause cause;	      /* of the rules that are being made */
 

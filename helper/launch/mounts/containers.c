@@ -9,6 +9,9 @@
 #include "launch/builder/containers.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
+#include "lib/base/path.h"
+
+#define MOST_SOCKETS 256
 
 static const char *const whole[] = { "/proc", "/sys" };
 
@@ -40,6 +43,46 @@ int containers_plan(struct builder *b)
 		if (top < 0 ? errno != ENOENT : grants_add_mount(&b->whole, whole[i], top, 0) < 0)
 			return fail_errno(b->err, "containers: cannot copy %s", whole[i]);
 	}
+	/* It lists the sockets of the network namespace in which it was opened. */
+	if (builder_has_allow_list(b) && landlock_file_rights(b->abi) & FS_RESOLVE_UNIX &&
+	    !(b->sockets = fopen("/proc/net/unix", "re")))
+		return fail_errno(b->err, "containers: cannot list the host's sockets");
+	return 0;
+}
+
+/* Returns 1 if it has covered one. Any account can have put the path into the list. */
+static int cover_socket(struct builder *b, const char *path)
+{
+	AUTO_CLOSE int socket = -1, cover = -1;
+	struct stat status;
+
+	if (!grants_hold(&b->grants, path) || grants_rights_at(&b->grants, path) & FS_RESOLVE_UNIX)
+		return 0;
+	socket = path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+	if (socket < 0 || fstat(socket, &status) < 0 || !S_ISSOCK(status.st_mode))
+		return 0;
+	if ((cover = mount_clone_as(AT_FDCWD, "/dev/null", MOUNT_SEALED)) < 0 ||
+	    (mount_attach(cover, socket, "") < 0 && errno != ENOENT))
+		return fail_errno(b->err, "containers: cannot close a socket in a readable folder");
+	return 1;
+}
+
+int containers_cover_sockets(struct builder *b)
+{
+	AUTO_FCLOSE FILE *table = take_ptr(b->sockets);
+	int covered = 0, one;
+	char line[256], *path;
+
+	while (table && covered < MOST_SOCKETS && fgets(line, sizeof(line), table)) {
+		*strchrnul(line, '\n') = '\0';
+		if ((one = (path = strstr(line, " /")) ? cover_socket(b, path + 1) : 0) < 0)
+			return -1;
+		covered += one;
+	}
+	if (covered == MOST_SOCKETS)
+		ticket_lack(b->ticket, setting_name(SET_ALLOW), LACK_HOST,
+			    "containers: of the sockets in readable folders, only %d are closed",
+			    covered);
 	return 0;
 }
 

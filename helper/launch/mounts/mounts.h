@@ -32,6 +32,8 @@ MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 MUST_CHECK int containers_plan(struct builder *b);
 MUST_CHECK int containers_underlay(struct builder *b);
 MUST_CHECK int containers_copy_root(struct builder *b);
+/* Closes the sockets that Landlock would have closed. It runs with the account's rights. */
+MUST_CHECK int containers_cover_sockets(struct builder *b);
 
 /* The mounts, a file for each. */
 MUST_CHECK int network_isolate(struct builder *b);
