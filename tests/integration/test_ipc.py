@@ -394,7 +394,7 @@ def test_why_names_the_setting_and_its_advice_works(policy):
 
     policy.confine(max_memory="64M")
     budget = r": max_memory \(.*\) is 64M"
-    assert re.search("more in /dev/shm" + budget, why("-- fallocate -l 99M /dev/shm/a"))
+    assert re.search("more in /dev/shm/a" + budget, why("-- fallocate -l 99M /dev/shm/a"))
     assert re.search(r"with semget\(\)" + budget, why("-- ipc fill semaphore 50"))
     assert "stood in the way of nothing" in why("-- dd if=/dev/zero of=/dev/full count=1")
     run(PUT).ok()

@@ -124,7 +124,7 @@ def test_ports_and_calls():
         command = f"unshare -U bash -c ': < /dev/tcp/127.0.0.1/{port}'"
         learned = learn(command)
         assert f"tcp_connect = [ {port} ];" in learned and "tcp_bind = [ ];" in learned
-        assert f'"tcp:127.0.0.1:{port}"' in learned and 'allow_syscalls = [ "unshare" ]' in learned
+        assert f'"tcp:127.0.0.1:{port}"' in learned and 'allow = [ "containers" ]' in learned
         confined(command).ok()
 
 

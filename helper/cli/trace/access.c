@@ -1,6 +1,5 @@
 /* From a traced system call to what it asked of the files or the network. */
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/un.h>
@@ -12,6 +11,7 @@
 #include "lib/spec/path.h"
 
 #define DNS_PORT 53
+#define DNS_HEADER_SIZE 12
 #define NO (-1)
 
 /* Which arguments are the folder and the path. With no path, the descriptor is the file. */
@@ -50,9 +50,8 @@ static struct proc_path descriptor_path(const struct traced_thread *thread, int 
 	return proc_path(thread->tid, name);
 }
 
-/* False for a pipe or the like, and for a process that hides from its tracer. */
-static bool make_absolute(const struct traced_thread *thread, int folder, const char *name,
-			  char out[PATH_MAX])
+bool access_locate(const struct traced_thread *thread, int folder, const char *name,
+		   char out[PATH_MAX])
 {
 	char base[PATH_MAX] = "/";
 
@@ -94,7 +93,7 @@ static void decode_files(const struct traced_thread *thread, struct access *next
 		/* With no name, these are about a file that is open already. */
 		if (!name[0] && at != NO && kind != ACCESS_RUN)
 			continue;
-		if (make_absolute(thread, folder == NO ? AT_FDCWD : (int)thread->args[folder], name,
+		if (access_locate(thread, folder == NO ? AT_FDCWD : (int)thread->args[folder], name,
 				  next->path)) {
 			next->kind = kind == ACCESS_READ
 					     ? kind_of_open(thread, (size_t)at + 1, next->path)
@@ -125,18 +124,36 @@ static void decode_address(const struct traced_thread *thread, uint64_t address,
 	memset(&access->address, 0, sizeof(access->address));
 	trace_read(thread, address, &access->address, MIN(size, sizeof(*local)));
 	if (local->sun_family == AF_UNIX && local->sun_path[0] &&
-	    make_absolute(thread, AT_FDCWD, local->sun_path, access->path))
+	    access_locate(thread, AT_FDCWD, local->sun_path, access->path))
 		access->kind = binds ? ACCESS_MAKE : ACCESS_SOCKET;
 	if (local->sun_family != AF_INET && local->sun_family != AF_INET6)
 		return;
 	access->protocol = protocol_of(thread);
-	if (access->protocol == IPPROTO_UDP && trace_call_is(thread, " connect ") &&
-	    access_port(access) != DNS_PORT) {
+	if (access->protocol == IPPROTO_UDP && trace_call_is(thread, " connect ")) {
 		notes->udp_socket = (int)thread->args[0];
 		notes->udp_peer = access->address;
-	} else if (access->protocol) {
-		access->kind = binds ? ACCESS_BIND : ACCESS_CONNECT;
+		if (access_port(access) != DNS_PORT)
+			return;
 	}
+	if (access->protocol)
+		access->kind = binds ? ACCESS_BIND : ACCESS_CONNECT;
+}
+
+/* A question has its name after the header, as labels that each begin with their length. */
+static void decode_question(const struct traced_thread *thread, const struct msghdr *header,
+			    struct access *access)
+{
+	struct iovec first = { 0 };
+	unsigned char labels[HOST_NAME_SIZE + 1] = "";
+
+	trace_read(thread, (uintptr_t)header->msg_iov, &first, sizeof(first));
+	trace_read(thread,
+		   (header->msg_iov ? (uintptr_t)first.iov_base : thread->args[1]) +
+			   DNS_HEADER_SIZE,
+		   labels, HOST_NAME_SIZE);
+	for (size_t at = 0; labels[at] && at + labels[at] < HOST_NAME_SIZE; at += labels[at] + 1U)
+		text_append(access->path, sizeof(access->path), "%s%.*s", at ? "." : "", labels[at],
+			    labels + at + 1);
 }
 
 const struct accesses *access_decode(const struct traced_thread *thread)
@@ -146,6 +163,7 @@ const struct accesses *access_decode(const struct traced_thread *thread)
 	struct msghdr header = { 0 };
 
 	notes->of[0].kind = notes->of[1].kind = ACCESS_NONE;
+	notes->of[0].path[0] = '\0';
 	if (trace_call_is(thread, " connect bind ")) {
 		decode_address(thread, thread->args[1], (uint32_t)thread->args[2], notes);
 	} else if (trace_call_is(thread, " sendto ") && thread->args[4]) {
@@ -163,6 +181,9 @@ const struct accesses *access_decode(const struct traced_thread *thread)
 	} else {
 		decode_files(thread, notes->of);
 	}
+	if (notes->of[0].kind == ACCESS_CONNECT && access_port(notes->of) == DNS_PORT &&
+	    !trace_call_is(thread, " connect "))
+		decode_question(thread, &header, notes->of);
 	return notes;
 }
 
@@ -185,6 +206,15 @@ uint64_t access_right(const struct access *access)
 	}
 }
 
+enum allow_id access_allowed_by(const struct access *access)
+{
+	bool changes = access_right(access) == FS_WRITE_FILE;
+
+	if (changes && (access->kind != ACCESS_WRITE || !path_within(access->path, "/dev")))
+		return ALLOW_COUNT;
+	return allow_find_path(access->path);
+}
+
 uint16_t access_port(const struct access *access)
 {
 	/* Both families have it there. */
@@ -205,24 +235,16 @@ bool access_is_probe(const struct access *access)
 		"/var/log/wtmp",
 	};
 	static const char *const any[] = {
-		"/tmp/hsperfdata_*",
-		"/run/nscd/*",
-		"/var/run/nscd/*",
-		"/var/lib/sss/*",
-		"/run/systemd/*",
-		"/proc/[0-9]*",
-		"/sys/fs/*",
-		"/run/mount/utab",
-		"/run/udev/*",
-		"*/utempter",
-		"/var/lib/dbus/machine-id",
+		"/tmp/hsperfdata_*", "/run/nscd/*",  "/var/run/nscd/*", "/var/lib/sss/*",
+		"/run/systemd/*",    "/proc/[0-9]*", "/sys/fs/*",	"/run/mount/utab",
+		"/run/udev/*",	     "*/utempter",   "*/ssh-agent",	"/var/lib/dbus/machine-id",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(any); i++)
-		if (fnmatch(any[i], access->path, 0) == 0)
+		if (path_matches(any[i], access->path))
 			return true;
 	for (size_t i = 0; i < ARRAY_SIZE(writes); i++)
-		if (fnmatch(writes[i], access->path, 0) == 0)
+		if (path_matches(writes[i], access->path))
 			return access_right(access) == FS_WRITE_FILE;
 	return false;
 }

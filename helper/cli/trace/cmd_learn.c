@@ -6,6 +6,7 @@
 #include "cli/run/output.h"
 #include "cli/run/run.h"
 #include "cli/trace/learn.h"
+#include "launch/builder/containers.h"
 #include "launch/filter/filter.h"
 #include "lib/base/array.h"
 #include "lib/base/destination.h"
@@ -21,8 +22,8 @@ struct lesson {
 	struct needed_paths paths;
 	struct peaks peaks;
 	bool connects[PORTS], binds[PORTS];
-	bool uses_network, calls_loopback;
-	struct string_set destinations, calls;
+	bool uses_network, calls_loopback, can_have_containers;
+	struct string_set destinations, calls, names;
 };
 
 static void add_word(struct lesson *lesson, struct string_set *words, const char *word)
@@ -48,6 +49,27 @@ static void add_address(struct lesson *lesson, const struct access *access)
 	add_word(lesson, &lesson->destinations, destination_text(&to).text);
 }
 
+static void add_call(struct lesson *lesson, const char *call)
+{
+	enum allow_id row = allow_find_call(call);
+
+	if (row == ALLOW_COUNT || (row == ALLOW_CONTAINERS && !lesson->can_have_containers))
+		add_word(lesson, &lesson->calls, call);
+	else
+		add_word(lesson, &lesson->names, allow_table[row].name);
+}
+
+static void add_path(struct lesson *lesson, const struct access *access)
+{
+	enum allow_id row = access_allowed_by(access);
+
+	if (row == ALLOW_COUNT ||
+	    survey_ask(lesson->paths.base, access->path, access_right(access)).allowed)
+		learn_paths_add(&lesson->paths, access);
+	else
+		add_word(lesson, &lesson->names, allow_table[row].name);
+}
+
 static void called(void *context, struct traced_thread *thread)
 {
 	struct lesson *lesson = context;
@@ -65,14 +87,13 @@ static void returned(void *context, struct traced_thread *thread)
 	/* Libraries try io_uring, and do as well without. */
 	if (done && filter_denies_by_default(thread->call, thread->args) &&
 	    strncmp(thread->call, "io_uring", strlen("io_uring")) != 0)
-		add_word(lesson, &lesson->calls,
-			 trace_call_is(thread, " clone ") ? "unshare" : thread->call);
+		add_call(lesson, trace_call_is(thread, " clone ") ? "unshare" : thread->call);
 	for (const struct access *access = notes->of; access < notes->of + ARRAY_SIZE(notes->of);
 	     access++) {
 		if (access->kind >= ACCESS_CONNECT && (done || thread->result == -EINPROGRESS))
 			add_address(lesson, access);
 		else if (access->kind != ACCESS_NONE && done)
-			learn_paths_add(&lesson->paths, access);
+			add_path(lesson, access);
 	}
 	/* The kernel itself opens a script's interpreter. */
 	if (done && notes->of[0].kind == ACCESS_RUN) {
@@ -203,6 +224,7 @@ static char *write_settings(const struct lesson *lesson, const char *command, in
 	if (paths->uses_tmp)
 		put(out, "private_tmp = \"%" PRId64 "M\";\n",
 		    mebibytes_with_headroom(paths->tmp_bytes + SIZE_STEP));
+	put_words(out, setting_name(SET_ALLOW), &lesson->names);
 	put_words(out, setting_name(SET_ALLOW_SYSCALLS), &lesson->calls);
 	put_budget(out, lesson);
 	put_network(out, lesson);
@@ -223,7 +245,9 @@ static struct survey *survey_base(struct spec *spec, struct error *err)
 
 static int learn(struct lesson *lesson, char **argv, const char *file, struct error *err)
 {
-	struct trace_hooks hooks = { sizeof(struct accesses), called, returned, process, lesson };
+	struct trace_hooks hooks = {
+		sizeof(struct accesses), called, returned, process, lesson, NULL
+	};
 	AUTO_FREE char *text = NULL;
 	struct output output;
 	int status;
@@ -268,6 +292,7 @@ static int learn_main(struct cli *cli, int argc, char **argv)
 		cli_fail(&err);
 		return EXIT_RUN_FAILED;
 	}
+	lesson.can_have_containers = !containers_obstacle(&spec, landlock_abi());
 	/* A run inside a sandbox has no mounts of its own. */
 	lesson.paths = (struct needed_paths){ base, realpath(spec.account.home, home) ? home : "/",
 					      !tag_get(0, &tag), .all = NULL };

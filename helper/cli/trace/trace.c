@@ -78,6 +78,16 @@ static struct traced_thread *find(struct tracing *tracing, pid_t tid)
 	return found ? *found : NULL;
 }
 
+static void note_command(struct traced_thread *thread)
+{
+	struct proc_stat stat = { .command = "?" };
+
+	(void)proc_stat_nowait(thread->process, &stat);
+	memcpy(thread->command, stat.command, sizeof(thread->command));
+	thread->arguments_length =
+		proc_arguments(thread->process, thread->arguments, sizeof(thread->arguments));
+}
+
 /* NULL if there is no memory. */
 static struct traced_thread *meet(struct tracing *tracing, pid_t tid)
 {
@@ -92,6 +102,7 @@ static struct traced_thread *meet(struct tracing *tracing, pid_t tid)
 		return NULL;
 	(void)proc_status(tid, &status);
 	*thread = (struct traced_thread){ tid, status.process, .notes = thread + 1 };
+	note_command(thread);
 	if (!tsearch(thread, &tracing->threads, by_tid)) {
 		free(thread);
 		return NULL;
@@ -120,6 +131,7 @@ static void take_over(struct tracing *tracing, struct traced_thread *leader)
 	unsigned long former = 0;
 	struct traced_thread *thread;
 
+	note_command(leader);
 	(void)request(PTRACE_GETEVENTMSG, leader->tid, 0, (unsigned long)&former);
 	thread = find(tracing, (pid_t)former);
 	if (!thread || thread == leader)
@@ -135,6 +147,7 @@ static void at_call(const struct trace_hooks *hooks, struct traced_thread *threa
 
 	(void)request(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), (unsigned long)&info);
 	if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+		thread->previous_call = thread->call;
 		thread->call = call_name(info.arch, info.entry.nr);
 		memcpy(thread->args, info.entry.args, sizeof(thread->args));
 		if (thread->call)
@@ -175,6 +188,10 @@ static int follow(struct tracing *tracing, struct error *err)
 			at_stop(tracing, thread, status);
 			continue;
 		}
+		thread = find(tracing, tid);
+		if (WIFSIGNALED(status) && thread && thread->process == tid &&
+		    tracing->hooks->killed)
+			tracing->hooks->killed(tracing->hooks->context, thread, WTERMSIG(status));
 		forget(tracing, tid);
 		if (tid == command)
 			return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -1,17 +1,22 @@
 /* Running a command under ptrace, which needs no privilege and sees what every wall answers. */
 #pragma once
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/socket.h>
 #include <sys/types.h>
 
 #include "cli/query/query.h"
+#include "lib/spec/allow.h"
 
 struct traced_thread {
 	pid_t tid; /* first, for the search */
 	pid_t process;
+	/* As they were when it began: some programs cut their arguments up. */
+	char command[16], arguments[4 * KIB];
+	size_t arguments_length;
 	/* Its latest system call. `call` is NULL if libseccomp has no name for it. */
-	const char *call;
+	const char *call, *previous_call;
 	uint64_t args[6];
 	int64_t result; /* once it has returned; a failure is a negative errno */
 	void *notes;	/* the hooks' own: zeroed at first, and freed with the thread */
@@ -24,6 +29,8 @@ struct trace_hooks {
 	/* A process has begun or ended. It may be NULL. */
 	void (*process)(void *context, pid_t pid, bool begun);
 	void *context;
+	/* A signal has killed a process. It may be NULL. */
+	void (*killed)(void *context, const struct traced_thread *thread, int signal);
 };
 
 /*
@@ -59,8 +66,9 @@ enum access_kind {
 
 struct access {
 	enum access_kind kind;
-	char path[PATH_MAX]; /* absolute; links are not followed */
-	int protocol;	     /* IPPROTO_TCP or IPPROTO_UDP */
+	/* Absolute; links are not followed. For a question to a DNS server, the name in it. */
+	char path[PATH_MAX];
+	int protocol; /* IPPROTO_TCP or IPPROTO_UDP */
 	struct sockaddr_storage address;
 };
 
@@ -76,34 +84,22 @@ struct accesses {
 /* As the call begins: fills in the thread's notes, and returns them. */
 const struct accesses *access_decode(const struct traced_thread *thread);
 
+/* Where a name leads from one of the thread's folders. False for a pipe or the like. */
+bool access_locate(const struct traced_thread *thread, int folder, const char *name,
+		   char out[PATH_MAX]);
+
 /* The Landlock right that an access to a path needs. */
 uint64_t access_right(const struct access *access);
 
+/* The name of `allow` that opens a path for this very use, or ALLOW_COUNT. */
+enum allow_id access_allowed_by(const struct access *access);
+
 uint16_t access_port(const struct access *access);
+
+static inline bool path_matches(const char *pattern, const char *path)
+{
+	return fnmatch(pattern, path, 0) == 0;
+}
 
 /* True for what common programs try, and do as well without. */
 bool access_is_probe(const struct access *access);
-
-/* blame.c: who refused a call, a wall or a file's mode, and which setting would allow it. */
-
-struct blamer {
-	bool confined;
-	/* Each is NULL if the policy cannot be read, or does not say what these walls are. */
-	const struct spec *spec;
-	struct survey *survey;
-	struct net_rules *net;
-};
-
-struct blame {
-	bool ours;
-	bool probe; /* as far as the call itself shows */
-	bool guess; /* neither a mode nor the policy explains it */
-	char what[PATH_MAX + 32];
-	char cause[2 * PATH_MAX];
-};
-
-/* Both are false if nothing was refused. */
-bool blame_access(const struct blamer *blamer, const struct access *access, int errnum,
-		  struct blame *blame);
-bool blame_call(const struct blamer *blamer, const struct traced_thread *thread,
-		struct blame *blame);
