@@ -23,7 +23,7 @@ int cgroup_start_scope(struct cgroup_request *request, struct error *err)
 	char path[PATH_MAX];
 
 	if (systemd_start_scope(unit.text, cgroup_slice_name(&request->id).text, pids,
-				request->deadline, err) < 0)
+				request->home, request->deadline, err) < 0)
 		return -1;
 	if (!cgroup_v2_is_mounted())
 		return 0;

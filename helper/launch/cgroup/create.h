@@ -8,6 +8,7 @@ struct cgroup_request {
 	struct cgroup_id id;
 	pid_t keeper;
 	uid_t supervisor_uid;
+	const char *home; /* of a login's account; otherwise NULL */
 	int64_t deadline;
 	char scope[PATH_MAX]; /* out: the scope's folder in the cgroup tree */
 };

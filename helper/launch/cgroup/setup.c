@@ -172,6 +172,7 @@ int cgroup_set_up(const struct spec *spec, bool started, int64_t deadline, struc
 		.id = { spec->account.uid, welcome->tag.sandbox, welcome->supervisor, "" },
 		.keeper = welcome->keeper,
 		.supervisor_uid = welcome->supervisor_uid,
+		.home = spec->kind == SPEC_LOGIN ? spec->account.home : NULL,
 		.deadline = most_of_the_time(deadline),
 	};
 	bool hurried = deadline - clock_now() < FAIR_TIME;

@@ -29,7 +29,7 @@ int systemd_check_start(const char *unit, int64_t deadline, struct error *err)
 struct request {
 	const char *method, *unit;
 
-	const char *slice;
+	const char *slice, *home;
 	const pid_t *pids;
 
 	const struct unit_property *properties;
@@ -40,10 +40,12 @@ struct request {
 
 #ifdef HAVE_SD_BUS
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <systemd/sd-bus.h>
 
 #include "launch/cgroup/disks.h"
+#include "lib/spec/path.h"
 
 /* Root's own way in, which systemctl takes too. No user can flood it, and it needs no D-Bus. */
 #define DIRECT_ADDRESS "unix:path=/run/systemd/private"
@@ -132,8 +134,18 @@ static bool may_pass(int errnum)
 /* With "fail", the stop of a slice that the last sandbox has just left would refuse this one. */
 static bool append_scope(sd_bus_message *message, const struct request *request)
 {
+	char home[PATH_MAX] = "/";
+
+	/* systemd would refuse the scope for a path that is not tidy, or not UTF-8. */
+	if (request->home && request->home[0] == '/' && !strstr(request->home, "/.."))
+		text_format(home, sizeof(home), "%s", request->home);
+	path_tidy(home);
+	for (char *letter = home; *letter; letter++)
+		if (!isascii(*letter))
+			*letter = '_';
 	/* clang-format off */
-	return library.message_append(message, "sa(sv)a(sa(sv))", "replace", 6,
+	return library.message_append(message, "s", "replace") >= 0 &&
+	       library.message_append(message, "a(sv)", request->home ? 8 : 6,
 		"Description", "s", "sandlock sandbox",
 		"Slice", "s", request->slice,
 		"Delegate", "b", 1,
@@ -141,7 +153,10 @@ static bool append_scope(sd_bus_message *message, const struct request *request)
 		"TasksMax", "t", UINT64_MAX,
 		"CollectMode", "s", "inactive-or-failed",
 		"PIDs", "au", 2, (uint32_t)request->pids[0], (uint32_t)request->pids[1],
-		0) >= 0;
+		/* The first comes after the network, the directory and the remote file systems. */
+		"After", "as", 2, "systemd-user-sessions.service", "autofs.service",
+		"RequiresMountsFor", "as", 1, home) >= 0 &&
+	       library.message_append(message, "a(sa(sv))", 0) >= 0;
 	/* clang-format on */
 }
 
@@ -260,10 +275,11 @@ static int ask(const struct request *request, int64_t deadline, struct error *er
 
 #endif
 
-int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], int64_t deadline,
-			struct error *err)
+int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2], const char *home,
+			int64_t deadline, struct error *err)
 {
-	return ask(&(struct request){ "StartTransientUnit", unit, .slice = slice, .pids = pids },
+	return ask(&(struct request){ "StartTransientUnit", unit, .slice = slice, .home = home,
+				      .pids = pids },
 		   deadline, err);
 }
 

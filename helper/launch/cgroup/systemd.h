@@ -13,9 +13,13 @@ bool systemd_is_running(void);
 /* Why this build can make no request, or NULL. */
 const char *systemd_lack(void);
 
-/* Moves the processes into a new delegated scope. It returns before they move. */
+/*
+ * Moves the processes into a new delegated scope. It returns before they move. Given a home, the
+ * scope is stopped at shutdown as a session of logind's is: before the network and the file
+ * systems.
+ */
 MUST_CHECK int systemd_start_scope(const char *unit, const char *slice, const pid_t pids[2],
-				   int64_t deadline, struct error *err);
+				   const char *home, int64_t deadline, struct error *err);
 
 /* Fails if there is no point in waiting for that scope; with ECANCELED if it has failed. */
 MUST_CHECK int systemd_check_start(const char *unit, int64_t deadline, struct error *err);
