@@ -4,7 +4,6 @@
 #include <security/pam_modutil.h>
 #include <shadow.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <syslog.h>
 
 #include "lib/base/clock.h"
@@ -113,15 +112,6 @@ static int check_entry(struct host host, struct error *err)
 	return 0;
 }
 
-static bool is_hushed(const struct account *account)
-{
-	char path[PATH_MAX];
-	struct stat file;
-
-	return text_format(path, sizeof(path), "%s/.hushlogin", account->home) &&
-	       lstat(path, &file) == 0;
-}
-
 static int get_ticket(pam_handle_t *pamh, int flags, struct session *session,
 		      const struct decision *decision, struct error *err)
 {
@@ -130,7 +120,7 @@ static int get_ticket(pam_handle_t *pamh, int flags, struct session *session,
 	AUTO_CLOSE int place = -1;
 	int result;
 
-	session->silent = host.batch || (flags & PAM_SILENT) || is_hushed(&decision->account);
+	session->silent = host.batch || (flags & PAM_SILENT);
 	if (check_entry(host, err) < 0 ||
 	    (decision->match.enforce &&
 	     crowd_queue(pamh, host, decision->account.uid, RATE_JOBS, &place, err) < 0))

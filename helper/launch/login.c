@@ -1,11 +1,16 @@
 /* The helper's part in a login: from the account's rules to its ticket and its variables. */
 #include "launch/login.h"
 
+#include <fcntl.h>
+
 #include "launch/deputy.h"
 #include "launch/history/admit.h"
 #include "launch/prepare.h"
 #include "launch/remote.h"
 #include "lib/base/array.h"
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/path.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/make_timeline.h"
@@ -112,15 +117,40 @@ static int admit(const struct spec *spec, const struct helper_request *request,
 	return enforce ? -1 : 0;
 }
 
+static bool is_there(const void *path)
+{
+	return rights_allow(AT_FDCWD, path, F_OK);
+}
+
+/* The home may be closed to root, or on a dead file server, which the walls will report. */
+static bool is_hushed(const struct account *account)
+{
+	const struct rights user = account_rights(account);
+	AUTO_CLOSE int fd = -1;
+	char path[PATH_MAX];
+	int found = 0;
+
+	if (text_format(path, sizeof(path), "%s/.hushlogin", account->home) &&
+	    rights_add(&user) == 0) {
+		fd = path_open_cached(AT_FDCWD, path);
+		found = fd >= 0 || errno == ENOENT
+				? fd >= 0
+				: child_ask(is_there, path,
+					    clock_now() + timeout_under_load(SECOND));
+	}
+	return rights_end(&user, found) > 0;
+}
+
 static int make_ticket(const struct spec *spec, struct helper_request *request,
 		       struct ticket *ticket, int64_t deadline, struct error *err)
 {
-	struct preparation how = { .session = { .decided_at = request->decided_at,
-						.batch = request->batch,
-						.sealed = spec_number(spec, SET_ENFORCE) &&
-							  admission_is_sealed(spec),
-						.silent = request->silent },
-				   .deadline = deadline };
+	struct preparation how = {
+		.session = { .decided_at = request->decided_at,
+			     .batch = request->batch,
+			     .sealed = spec_number(spec, SET_ENFORCE) && admission_is_sealed(spec),
+			     .silent = request->silent || is_hushed(&spec->account) },
+		.deadline = deadline
+	};
 	/* Jobs go for the account's lock one at a time, so that a person waits behind only one. */
 	AUTO_CLOSE int turns = request->batch ? turns_open(DEFAULT_STATE_DIR, request->uid) : -1;
 

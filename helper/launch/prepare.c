@@ -226,6 +226,20 @@ static int send_walls(struct launch *p, const struct welcome *welcome, struct er
 	return client_call(p->session, WIRE_WALLS, &built, NULL, p->how->deadline, err);
 }
 
+static int send_shares(struct launch *p, const struct welcome *welcome, struct error *err)
+{
+	struct message message = { .type = WIRE_SHARES, .fds = { p->walls.shares }, .fd_count = 1 };
+
+	if (p->walls.shares < 0)
+		return 0;
+	if (!welcome->holds_shares)
+		ticket_warn(p->ticket, "the sandbox is older than the upgrade, so automounted "
+				       "shares can expire under this login");
+	else if (message_send(p->session, &message, p->how->deadline) < 0)
+		return fail_errno(err, "cannot write to the supervisor");
+	return 0;
+}
+
 static struct launch launch_begin(const struct spec *spec, struct ticket *ticket)
 {
 	struct launch p = { .spec = spec, .ticket = ticket, .session = -1 };
@@ -297,7 +311,7 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	if (how->with_deputy &&
 	    deputy_start(&p->address, p->lock, welcome->supervisor, how->started, err) < 0)
 		ticket_warn(ticket, "managers: %s", err->text);
-	return send_walls(p, welcome, err);
+	return send_shares(p, welcome, err) < 0 ? -1 : send_walls(p, welcome, err);
 }
 
 int prepare_ticket(const struct spec *spec, struct preparation *how, struct ticket *ticket,

@@ -16,12 +16,12 @@
 #include "lib/wire/protocol.h"
 
 #define BUILD_SECONDS 4
-/* The ticket's descriptors that the child makes, then the shared ones, then /etc/hosts. */
+/* The ticket's descriptors that the child makes, then the shared ones, then the other two. */
 static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS,	  TICKET_NET_NS,
 				       TICKET_IPC_NS,  TICKET_LANDLOCK,	  TICKET_TERMINAL_RULES,
 				       TICKET_PID_NS,  TICKET_COUNTING_NS };
 #define TICKET_SLOTS ARRAY_SIZE(made)
-#define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS + 1)
+#define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS + 2)
 _Static_assert(SLOTS <= MESSAGE_MAX_FDS, "the walls need too many descriptors");
 
 /* The child works on this, and sends the parts that it has made after each step. */
@@ -48,8 +48,8 @@ static const struct field work_fields[] = {
 
 static int *slot(struct walls *walls, struct ticket *ticket, size_t i)
 {
-	if (i == SLOTS - 1)
-		return &walls->hosts;
+	if (i >= SLOTS - 2)
+		return i == SLOTS - 1 ? &walls->hosts : &walls->shares;
 	return i < TICKET_SLOTS ? &ticket->fds[made[i]] : &walls->shared.fds[i - TICKET_SLOTS];
 }
 
@@ -120,7 +120,7 @@ int walls_child_start(struct walls_child *child, const struct spec *spec, struct
 	struct builder b = builder_init(spec, walls, ticket, err);
 
 	child->started = true;
-	walls->hosts = child->hosts = -1;
+	walls->hosts = child->hosts = walls->shares = child->shares = -1;
 	if (!spec_number(spec, SET_ENFORCE))
 		return 0;
 	b.abi = landlock_abi();
@@ -159,6 +159,7 @@ int walls_child_await_walls(struct walls_child *child, struct walls *walls, stru
 		*slot(walls, ticket, i) = work.fds[i];
 	}
 	child->hosts = walls->hosts;
+	child->shares = walls->shares;
 	memcpy(walls->shared.data, work.walls.shared.data, sizeof(walls->shared.data));
 	for (size_t i = 0; i < work.ticket.env_count; i++)
 		memcpy(ticket->env[i], work.ticket.env[i], sizeof(ticket->env[i]));
@@ -178,5 +179,6 @@ void walls_child_finish(struct walls_child *child)
 		(void)child_wait(child->pid);
 	fd_close(&child->socket);
 	fd_close(&child->hosts);
+	fd_close(&child->shares);
 	child->pid = 0;
 }

@@ -7,7 +7,7 @@
 struct walls_child {
 	bool started;
 	pid_t pid; /* 0 where no child is needed */
-	int socket, hosts;
+	int socket, hosts, shares;
 	int seconds; /* that the child has */
 	int64_t deadline;
 };

@@ -30,8 +30,9 @@ int walls_plan(struct builder *b)
 	/* A new user namespace shows limits of its own. */
 	bool no_ipc = ipc_is_switched_off();
 
-	if ((wants_namespaces(b) && namespaces_enter(b) < 0) || ipc_isolate(b, no_ipc) < 0 ||
-	    containers_plan(b) < 0 || network_isolate(b) < 0 || lookups_confine(b) < 0)
+	if ((wants_namespaces(b) && (shares_note_host(b) < 0 || namespaces_enter(b) < 0)) ||
+	    ipc_isolate(b, no_ipc) < 0 || containers_plan(b) < 0 || network_isolate(b) < 0 ||
+	    lookups_confine(b) < 0)
 		return -1;
 	/* After the network, whose step finds a child of its own in the host's /proc. */
 	if (processes_isolate(b) < 0)
@@ -71,5 +72,5 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (render_nodes_hide(b) < 0 || noexec_apply(b) < 0 || tree_build(b, cwd) < 0)
 		return -1;
 	/* Last, when only the folders that the login can reach are left. */
-	return kernel_settings_protect(b) < 0 ? -1 : denied_fix_ways(b);
+	return kernel_settings_protect(b) < 0 || denied_fix_ways(b) < 0 ? -1 : shares_hold(b);
 }

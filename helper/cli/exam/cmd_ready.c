@@ -4,6 +4,7 @@
 #include "cli/inventory/deputy.h"
 #include "cli/inventory/selection.h"
 #include "lib/base/array.h"
+#include "lib/base/path.h"
 #include "lib/spec/units.h"
 
 static int judge(const struct cli *cli, struct selection *selection, struct exam exam,
@@ -48,10 +49,15 @@ static int ready_main(struct cli *cli, int argc, char **argv)
 	if (caller_is_delegated() && (cli->conf_given || given.count))
 		cli_usage_error(cli, "a manager cannot choose the policy, nor give --solutions");
 	for (size_t i = 0; i < given.count; i++) {
-		AUTO_FREE char *path = realpath(given.items[i], NULL);
+		const char *named = given.items[i];
+		char path[PATH_MAX];
 
-		if (!path)
-			cli_usage_error(cli, "%s: %s", given.items[i], strerror(errno));
+		/* A file server may have closed it to root. */
+		if (!realpath(named, path)) {
+			if (!path_is_refusal(errno) || named[0] != '/')
+				cli_usage_error(cli, "%s: %s", named, strerror(errno));
+			path_resolve(named, path);
+		}
 		if (string_set_add(&solutions, path, &err) < 0)
 			return cli_fail(&err);
 	}

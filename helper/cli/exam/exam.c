@@ -242,30 +242,33 @@ static void judge_files(struct judge *j, const struct moment *moment, const stru
 			j->exam->solutions->count ? ", and the solutions are closed" : "");
 }
 
-static int list_files(const struct exam *exam, const char *folder, struct string_set *list,
-		      struct error *err)
+static int list_files(const struct exam *exam, const struct account *account, const char *folder,
+		      struct string_set *list, struct error *err)
 {
-	AUTO_FREE char *real = folder ? realpath(folder, NULL) : NULL;
+	const struct rights user = account_rights(account);
+	char real[PATH_MAX];
 
-	if (folder && !real)
+	if (folder && rights_resolve(&user, folder, real) < 0)
 		return fail_errno(err, "the exam's folder %s", folder);
 	for (size_t i = 0; i < exam->solutions->count; i++)
-		if (!(real && path_within(exam->solutions->items[i], real)) &&
-		    probe_list_add(list, exam->solutions->items[i], err) < 0)
+		if (!(folder && path_within(exam->solutions->items[i], real)) &&
+		    probe_list_add(list, exam->solutions->items[i], &user, err) < 0)
 			return -1;
-	return real ? probe_list_add(list, real, err) : 0;
+	return folder ? probe_list_add(list, real, &user, err) : 0;
 }
 
 static void judge_workspace(struct judge *j, const struct moment *start)
 {
 	const struct spec *spec = &start->spec;
 	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
-	AUTO_FREE char *real = workdir ? realpath(workdir, NULL) : NULL;
+	const struct rights user = account_rights(&spec->account);
+	char real[PATH_MAX];
 	struct workspace ws;
 	struct error err;
-	int exists =
-		real ? workspace_locate(&ws, spec->state_dir, spec->account.name, NULL, real, &err)
-		     : 0;
+	int exists = workdir && rights_resolve(&user, workdir, real) == 0
+			     ? workspace_locate(&ws, spec->state_dir, spec->account.name, NULL,
+						real, &err)
+			     : 0;
 
 	if (exists < 0)
 		FINDING(j, PROBLEM, "logins are refused: %s", err.text);
@@ -361,8 +364,9 @@ static void judge_candidate(struct judge *j, const struct target *candidate)
 	judge_rules(j, candidate, &start);
 	judge_workspace(j, &start);
 	folder = spec_value(&start.spec, SET_WORKDIR)->text;
-	if (list_files(j->exam, folder ? folder : spec_value(&start.spec, SET_START_IN)->text,
-		       &list, &err) < 0) {
+	if (list_files(j->exam, &candidate->account,
+		       folder ? folder : spec_value(&start.spec, SET_START_IN)->text, &list,
+		       &err) < 0) {
 		FINDING(j, PROBLEM, "%s", err.text);
 		return;
 	}

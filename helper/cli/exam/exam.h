@@ -21,8 +21,12 @@ void outside_judge_schedulers(struct check *check, const struct exam *exam);
 
 #define PROBE_MAX_PATHS 10000
 
-/* Adds the regular files at or beneath a path. More than PROBE_MAX_PATHS in all are an error. */
-MUST_CHECK int probe_list_add(struct string_set *list, const char *top, struct error *err);
+/*
+ * Adds the regular files at or beneath a path, and the folders that a file server has closed to
+ * both root and the account. More than PROBE_MAX_PATHS in all are an error.
+ */
+MUST_CHECK int probe_list_add(struct string_set *list, const char *top, const struct rights *user,
+			      struct error *err);
 
 /* Files, as the account finds them inside its real file walls. */
 struct probe {

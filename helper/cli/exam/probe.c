@@ -7,8 +7,9 @@
 #include "cli/query/query.h"
 #include "lib/base/array.h"
 #include "lib/base/identity.h"
+#include "lib/base/path.h"
 
-int probe_list_add(struct string_set *list, const char *top, struct error *err)
+static int add_files(struct string_set *list, const char *top, bool *refused, struct error *err)
 {
 	FTS *tree = fts_open((char *[]){ (char *)top, NULL },
 			     FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
@@ -18,17 +19,35 @@ int probe_list_add(struct string_set *list, const char *top, struct error *err)
 	if (!tree)
 		return fail_errno(err, "cannot list %s", top);
 	while (result == 0 && (entry = fts_read(tree))) {
+		bool closed = path_is_refusal(entry->fts_errno);
+		bool wanted = closed || entry->fts_info == FTS_F;
+
+		*refused |= closed;
 		errno = entry->fts_errno;
-		if (entry->fts_errno)
+		if (entry->fts_errno && !closed)
 			result = fail_errno(err, "cannot read %s", entry->fts_path);
-		else if (entry->fts_info == FTS_F && list->count == PROBE_MAX_PATHS)
+		else if (wanted && list->count == PROBE_MAX_PATHS)
 			result = fail(err, "with %s there are more than %d files to try", top,
 				      PROBE_MAX_PATHS);
-		else if (entry->fts_info == FTS_F)
+		else if (wanted)
 			result = string_set_add(list, entry->fts_path, err);
 	}
 	(void)fts_close(tree);
 	return result;
+}
+
+int probe_list_add(struct string_set *list, const char *top, const struct rights *user,
+		   struct error *err)
+{
+	bool refused = false;
+
+	if (add_files(list, top, &refused, err) < 0)
+		return -1;
+	if (!refused)
+		return 0;
+	return rights_end(user, rights_add(user) < 0
+					? fail_errno(err, "cannot take the account's rights")
+					: add_files(list, top, &refused, err));
 }
 
 static int try_paths(void *data, struct error *err)

@@ -347,27 +347,31 @@ int changes_prepare(struct error *err)
 static int open_original(struct walk *walk, const struct workspace *ws, bool stored,
 			 struct error *err)
 {
-	int fd = path_open(AT_FDCWD, ws->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
-	bool gone = fd < 0 && errno == ENOENT && stored;
 	const struct read_access *read_access = walk->changes->read_access;
+	AUTO_CLOSE int fd = rights_open(&read_access->user, AT_FDCWD, ws->workdir,
+					O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	bool gone = fd < 0 && errno == ENOENT && stored, refused = fd < 0 && path_is_refusal(errno);
 	char empty[PATH_MAX + 16];
 
-	if (gone) {
-		text_format(empty, sizeof(empty), "%s/nothing", ws->path);
-		fd = path_make_dir(AT_FDCWD, empty, 0700);
-	}
-	if (fd < 0)
+	if (fd < 0 && !gone && !(refused && stored))
 		return fail_errno(err, "cannot open %s", ws->workdir);
 	/* By its path: a login is given the folder only if the way to it is open too. */
-	walk->closed = gone || read_access->unknown ||
+	walk->closed = fd < 0 || read_access->unknown ||
 		       !user_may(&read_access->user, AT_FDCWD, ws->workdir, R_OK | X_OK);
+	/* What a file server has closed to the account, it may well have closed to root. */
+	if (stored && walk->closed && (fd < 0 || path_is_remote(fd))) {
+		text_format(empty, sizeof(empty), "%s/nothing", ws->path);
+		fd_close(&fd);
+		if ((fd = path_make_dir(AT_FDCWD, empty, 0700)) < 0)
+			return fail_errno(err, "cannot make %s", empty);
+	}
 	if (walk->closed)
 		log_stderr("%s: %s is %s, so only what was written in the workspace is left",
 			   ws->account, ws->workdir,
 			   gone			  ? "gone"
 			   : read_access->unknown ? "taken as closed until the policy is mended"
 						  : "closed to the account");
-	return fd;
+	return take_fd(&fd);
 }
 
 int changes_walk(struct workspace *ws, struct changes *changes, struct error *err)
@@ -383,6 +387,13 @@ int changes_walk(struct workspace *ws, struct changes *changes, struct error *er
 
 	if (original < 0 || (stored && overlay_inspect(&overlay, walk.closed, &views, err) < 0))
 		return -1;
+	if (geteuid() == 0 && !walk.closed && path_is_remote(original)) {
+		AUTO_CLOSE int on_server = take_fd(&original);
+
+		overlay.lower = on_server;
+		if ((original = overlay_mount_original(&overlay, err)) < 0)
+			return -1;
+	}
 	walk.views = views;
 	if (stored || !walk.closed)
 		compare_folders(&walk, stored ? views.seen : original, original);

@@ -61,13 +61,15 @@ static int list_denied(struct denied_paths *denied, const struct workspace *ws,
 		       const struct spec *spec, enum verdict verdict, struct error *err)
 {
 	const char *workdir = spec_value(spec, SET_WORKDIR)->text;
+	const struct rights user = account_rights(&spec->account);
 	char real[PATH_MAX];
 
 	if (verdict != VERDICT_CONFINED)
 		return denied_paths_add_stored(denied, ws, err);
-	if (denied_paths_add(denied, ws, spec_value(spec, SET_FS_DENIED), err) < 0)
+	if (denied_paths_add(denied, ws, &user, spec_value(spec, SET_FS_DENIED), err) < 0)
 		return -1;
-	return workdir && realpath(workdir, real) && strcmp(real, ws->workdir) == 0
+	return workdir && rights_resolve(&user, workdir, real) == 0 &&
+			       strcmp(real, ws->workdir) == 0
 		       ? 0
 		       : denied_paths_add_stored(denied, ws, err);
 }
@@ -108,6 +110,14 @@ void choice_resolve(const char *path, char out[PATH_MAX])
 		return;
 	text_format(out, PATH_MAX, "%s", path);
 	path_tidy(out);
+}
+
+static void resolve_for(const struct spec *spec, const char *path, char out[PATH_MAX])
+{
+	const struct rights user = account_rights(&spec->account);
+
+	if (rights_resolve(&user, path, out) < 0)
+		choice_resolve(path, out);
 }
 
 static int only_workdir(const struct search *search, const char *account, const char *run,
@@ -158,7 +168,7 @@ static int visit(const struct search *search, struct spec *spec, const char *run
 	if (named && named == search->choice->workdir && caller_is_delegated())
 		text_format(workdir, sizeof(workdir), "%s", named);
 	else if (named)
-		choice_resolve(named, workdir);
+		resolve_for(spec, named, workdir);
 	else if (only_workdir(search, spec->account.name, run, workdir, err) < 0)
 		return -1;
 	/* Nothing says which folder it should have had: the rule of an exam may have expired. */

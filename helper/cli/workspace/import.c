@@ -28,8 +28,8 @@ static int open_source(const struct workspace *ws, const char *from, struct erro
 static int mount_workspace(struct overlay *overlay, const struct spec *spec, struct error *err)
 {
 	struct workspace *ws = &overlay->workspace;
-	AUTO_CLOSE int lower =
-		path_open(AT_FDCWD, ws->workdir, O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
+	AUTO_CLOSE int lower = rights_open(overlay->user, AT_FDCWD, ws->workdir,
+					   O_PATH | O_DIRECTORY, RESOLVE_NO_SYMLINKS);
 	int stored =
 		lower < 0 ? fail_errno(err, "cannot open %s", ws->workdir) : record_read(ws, err);
 

@@ -1,6 +1,7 @@
 /* What the steps of building the walls share: the account's rights, and the choice of /dev/shm. */
 #include "launch/builder/builder.h"
 #include "launch/builder/lookup.h"
+#include "lib/base/mount.h"
 #include "lib/base/path.h"
 
 #include <string.h>
@@ -53,6 +54,12 @@ int64_t builder_own_terminals(const struct builder *b)
 		return spec_number(b->spec, SET_MAX_TERMINALS);
 	/* The host's /dev/ptmx works only in a mount of all /dev, which would open every device. */
 	return builder_opens_containers(b) && builder_has_allow_list(b) ? TERMINALS_WITHOUT_CAP : 0;
+}
+
+int builder_replace(struct builder *b, int mount, int dir, const char *path)
+{
+	return rights_end(&b->user,
+			  rights_add(&b->user) < 0 ? -1 : mount_replace(mount, dir, path));
 }
 
 /* The caller of a run expects to find there afterwards what it has written. */

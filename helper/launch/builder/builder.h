@@ -34,6 +34,8 @@ struct builder {
 	struct view_cpus cpus; /* what this login is to see */
 	int shared_folder;     /* the root of the shared folder, or -1 */
 	int proc;	       /* a /proc for the run's PID namespace, or -1 */
+	FILE *host_table;      /* the host's mountinfo, and its root folder: see shares.c */
+	int host_root;
 	bool has_workdir, has_private_tmp;
 	bool keeps_host_shm;	      /* in spite of max_memory */
 	struct grants closed_daemons; /* their folders are covered, like those of fs_denied */
@@ -158,3 +160,6 @@ MUST_CHECK int builder_as_self(struct builder *b);
 
 /* lookup_path() as the account. A failed lookup is no error: *fd is -1, with errno set. */
 MUST_CHECK int builder_look_up(struct builder *b, const char *path, int *fd);
+
+/* mount_replace(), also where only the account can reach the place, as in a home on NFS. */
+MUST_CHECK int builder_replace(struct builder *b, int mount, int dir, const char *path);

@@ -117,6 +117,8 @@ static int open_plain(int dir, const char *path, int flags)
 
 	if (fd < 0 && errno == ENOTDIR)
 		fd = path_open(dir, path, O_PATH | flags, RESOLVE_NO_SYMLINKS);
+	if (fd < 0 && path_is_refusal(errno))
+		errno = EACCES;
 	return fd;
 }
 
@@ -160,7 +162,7 @@ static int step(struct walk *walk)
 	struct stat status;
 	bool replaceable;
 
-	if (entry < 0 || fstat(entry, &status) < 0)
+	if (entry < 0 || path_status(entry, &status) < 0)
 		return -1;
 	replaceable = is_replaceable(&walk->user, walk->at, entry);
 	walk->steerable = walk->steerable || replaceable;
@@ -169,7 +171,7 @@ static int step(struct walk *walk)
 		AUTO_CLOSE int loose = take_fd(&entry);
 
 		entry = pin_entry(walk, loose, name);
-		if (entry < 0 || fstat(entry, &status) < 0)
+		if (entry < 0 || path_status(entry, &status) < 0)
 			return -1;
 	}
 	if (S_ISLNK(status.st_mode))

@@ -27,5 +27,6 @@ struct walls {
 	struct shared shared;
 	/* Out. */
 	struct walls_plan plan;
-	int hosts; /* the sandbox's /etc/hosts to write, or -1; walls_child_finish() closes it */
+	int hosts;  /* the sandbox's /etc/hosts to write, or -1; walls_child_finish() closes it */
+	int shares; /* the socket that keeps automounted shares in use, or -1; closed likewise */
 };

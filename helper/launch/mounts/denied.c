@@ -48,7 +48,7 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 	}
 	/* A run may name links, such as /dev/stdin, that only the kernel can follow. */
 	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real);
-	if (pinned < 0 || fstat(found, &before) < 0 || fstat(pinned, &after) < 0 ||
+	if (pinned < 0 || path_status(found, &before) < 0 || path_status(pinned, &after) < 0 ||
 	    !path_same_file(&before, &after)) {
 		/* Not ENOENT: it was there a moment ago. */
 		errno = pinned >= 0 || errno == ENOENT ? ESTALE : errno;
@@ -67,6 +67,28 @@ static bool is_beneath_another(const struct builder *b, const char *path)
 	return false;
 }
 
+/*
+ * A file server has closed a folder on the way both to the account and to root. It may open later,
+ * by chmod or by kinit, so that folder is covered in the stead of the path.
+ */
+static int find_closed_folder(struct builder *b, const char *path)
+{
+	char real[PATH_MAX];
+	int fd;
+
+	if (rights_borrow(&b->user) < 0)
+		return rights_end(&b->user, -1);
+	path_resolve(path, real);
+	do
+		path_cut_name(real);
+	while ((fd = find_and_pin(b, real, true)) < 0 && errno == EACCES && real[1]);
+	if (fd >= 0 && rights_allow(fd, "", X_OK)) {
+		fd_close(&fd);
+		errno = EACCES;
+	}
+	return rights_end(&b->user, fd);
+}
+
 /* Sets *target, to -1 if there is nothing to close. */
 static int locate(struct builder *b, const char *path, bool warn, int *target)
 {
@@ -83,6 +105,8 @@ static int locate(struct builder *b, const char *path, bool warn, int *target)
 		*target = find_and_pin(b, path, false);
 		cause = errno;
 	}
+	if (*target < 0 && cause == EACCES && geteuid() == 0)
+		*target = find_closed_folder(b, path);
 	if (*target < 0 && (cause == LOOKUP_STEERED || cause == ELOOP) &&
 	    is_beneath_another(b, path))
 		return 0;
@@ -103,7 +127,7 @@ static int cover(struct builder *b, const char *path, int target)
 	AUTO_CLOSE int mount = -1;
 	struct stat status;
 
-	if (fstat(target, &status) < 0 || (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
+	if (path_status(target, &status) < 0 || (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
 	    mount_attach(mount, target, "") < 0)
 		return fail_errno(b->err, "fs_denied: cannot close %s", path);
 	return 0;

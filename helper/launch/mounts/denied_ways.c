@@ -4,21 +4,29 @@
  * on the way is replaced by a fixed copy, in which the entries that it has now are mounted. What
  * is inside those stays live, but the host can put nothing else under their names.
  */
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/array.h"
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/timeout.h"
 #include "lib/spec/path.h"
 
 /* Each is a mount, and for a moment a descriptor. */
 #define MAX_ENTRIES 512
+#define PATIENCE (200 * MSEC)
 
 /* An automounter's entry is taken without mounting it. */
-static int note_entry(struct grants *entries, int folder, const char *name)
+static int note_entry(struct grants *entries, int folder, const char *name, bool only_cached)
 {
-	AUTO_CLOSE int real = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int real = only_cached ? path_open_cached(folder, name)
+					  : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	char target[PATH_MAX];
 	struct statx status;
 	struct grant *entry;
@@ -37,12 +45,35 @@ static int note_entry(struct grants *entries, int folder, const char *name)
 	return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
 }
 
+static bool look_at_entries(const void *folder)
+{
+	AUTO_CLOSEDIR DIR *list = path_list(*(const int *)folder);
+	const struct dirent *entry;
+
+	while (list && (entry = path_next(list))) {
+		int fd = openat(dirfd(list), entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+		fd_close(&fd);
+	}
+	return true;
+}
+
+/* While an automounter waits for a dead server, so does whoever looks at that entry. */
+static bool has_stuck_entry(int folder)
+{
+	struct statfs system;
+
+	return fstatfs(folder, &system) == 0 && system.f_type == AUTOFS_SUPER_MAGIC &&
+	       child_ask(look_at_entries, &folder, clock_now() + timeout_under_load(PATIENCE)) < 0;
+}
+
 static int note_entries(struct grants *entries, DIR *list)
 {
+	bool only_cached = has_stuck_entry(dirfd(list));
 	struct dirent *entry;
 
 	while (entries->count <= MAX_ENTRIES && (entry = path_next(list)))
-		if (note_entry(entries, dirfd(list), entry->d_name) < 0)
+		if (note_entry(entries, dirfd(list), entry->d_name, only_cached) < 0)
 			return -1;
 	return entries->count <= MAX_ENTRIES && errno ? -1 : 0;
 }
@@ -67,7 +98,8 @@ static int put_copy(struct builder *b, const char *path, const struct grants *en
 		if (mount_point_imitate(copy, &entries->items[i]) < 0 && errno != EEXIST)
 			return -1;
 	if (mount_restrict(copy, "", MOUNT_SEALED) < 0 || allow_copy(b, path, copy) < 0 ||
-	    (path[1] ? mount_replace(copy, AT_FDCWD, path) : mount_attach(copy, AT_FDCWD, "/")) < 0)
+	    (path[1] ? builder_replace(b, copy, AT_FDCWD, path)
+		     : mount_attach(copy, AT_FDCWD, "/")) < 0)
 		return -1;
 	/* ENOENT: the host has removed the entry meanwhile. */
 	for (const struct grant *e = entries->items; e < entries->items + entries->count; e++)

@@ -128,15 +128,35 @@ static int make_stand_ins(struct builder *b)
 	return fix_names(home);
 }
 
+/* Without a Kerberos ticket nothing in the home can be sealed, and kinit would then open it. */
+static int fix_closed_home(struct builder *b, bool *fixed)
+{
+	AUTO_CLOSE int home = lookup_path(b->spec, b->spec->account.home);
+	struct stat status;
+
+	*fixed = home >= 0 && !rights_allow(home, "", X_OK) && path_status(home, &status) == 0 &&
+		 status.st_uid == b->user.uid && S_ISDIR(status.st_mode) &&
+		 status.st_mode & S_IXUSR;
+	if (!*fixed)
+		return 0;
+	ticket_warn(
+		b->ticket,
+		"the file server refuses %s to the account, so the home stays read-only for this "
+		"login; after kinit, log in again",
+		b->spec->account.home);
+	return fix_names(home);
+}
+
 static int seal_each(struct builder *b)
 {
 	bool writable = !builder_has_tree(b) || mail_home_is_writable(b->spec);
 	const char *home = b->spec->account.home;
+	bool fixed = false;
 
-	if (writable && make_stand_ins(b) < 0)
+	if (writable && (fix_closed_home(b, &fixed) < 0 || (!fixed && make_stand_ins(b) < 0)))
 		return fail(b->err, "cannot close the mail server's files in %s: %s", home,
 			    lookup_strerror(errno));
-	for (const struct mail_file *file = mail_files; file->name; file++) {
+	for (const struct mail_file *file = mail_files; file->name && !fixed; file++) {
 		int includes = MAIL_MAX_INCLUDES;
 		char path[PATH_MAX];
 

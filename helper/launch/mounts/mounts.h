@@ -81,6 +81,9 @@ const char *noexec_software_folder(const char *path);
 MUST_CHECK int tree_build(struct builder *b, const char *cwd);
 MUST_CHECK int kernel_settings_protect(struct builder *b);
 MUST_CHECK int denied_fix_ways(struct builder *b);
+/* The first comes before namespaces_enter(), and the second after every mount. */
+MUST_CHECK int shares_note_host(struct builder *b);
+MUST_CHECK int shares_hold(struct builder *b);
 /* Returns a mount that is not attached. The grants are sorted. */
 int skeleton_create(struct builder *b, const char *cwd);
 

@@ -76,7 +76,8 @@ static int leave_only_software(struct builder *b)
 	if (close_all_but_software() < 0)
 		return fail_errno(b->err, "fs_noexec: cannot change the mounts");
 	for (size_t i = 0; i < writable.count; i++)
-		if (mount_replace(writable.items[i].mount, AT_FDCWD, writable.items[i].path) < 0)
+		if (builder_replace(b, writable.items[i].mount, AT_FDCWD, writable.items[i].path) <
+		    0)
 			return fail_errno(b->err, "fs_noexec: cannot keep %s writable",
 					  writable.items[i].path);
 	return 0;

@@ -118,7 +118,7 @@ static int assemble(struct root_layer *layer)
 	for (size_t i = 0; i < layer->carried.count; i++) {
 		const struct grant *entry = &layer->carried.items[i];
 		AUTO_CLOSE int place =
-			path_open(root, entry->path + 1, O_PATH, RESOLVE_NO_SYMLINKS);
+			rights_open(&b->user, root, entry->path + 1, O_PATH, RESOLVE_NO_SYMLINKS);
 
 		if (place < 0 || mount_attach(entry->mount, place, "") < 0)
 			return fail_errno(b->err, "root: cannot mount %s", entry->path);

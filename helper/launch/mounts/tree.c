@@ -89,7 +89,7 @@ static int clone_grant(struct builder *b, struct grant *grant)
 }
 
 /* It takes the place of what the outer grant's mount has brought along. */
-static int attach_inner(const struct grant *grant, const struct grant *outer)
+static int attach_inner(struct builder *b, const struct grant *grant, const struct grant *outer)
 {
 	AUTO_CLOSE int place = -1;
 
@@ -97,11 +97,11 @@ static int attach_inner(const struct grant *grant, const struct grant *outer)
 		place = mount_point_make(outer->mount, grant->path + strlen(outer->path), 0111,
 					 grant->folder ? S_IFDIR : S_IFREG | 0444);
 	else
-		place = path_open(AT_FDCWD, grant->path, O_PATH, RESOLVE_NO_SYMLINKS);
+		place = rights_open(&b->user, AT_FDCWD, grant->path, O_PATH, RESOLVE_NO_SYMLINKS);
 	/* An own folder is a convenience, and a read-only home may have no place for it. */
 	if (place < 0 && grant->in_shared_folder)
 		return 0;
-	return place < 0 ? -1 : mount_replace(grant->mount, place, "");
+	return place < 0 ? -1 : builder_replace(b, grant->mount, place, "");
 }
 
 static int clone_grants(struct builder *b)
@@ -163,7 +163,7 @@ int tree_build(struct builder *b, const char *cwd)
 		const struct grant *grant = &grants->items[i];
 		const struct grant *outer = grant->mount < 0 ? NULL : find_outer(grants, i);
 
-		if (outer && attach_inner(grant, outer) < 0)
+		if (outer && attach_inner(b, grant, outer) < 0)
 			return fail_errno(b->err, "the allow-list: cannot mount %s", grant->path);
 	}
 	return 0;

@@ -42,7 +42,7 @@ static int64_t choose_cap(struct builder *b)
 /* A run may share the workspace of the account's logins, and must not shorten their list. */
 static int list_denied(struct builder *b, const struct workspace *ws, struct denied_paths *denied)
 {
-	if (denied_paths_add(denied, ws, spec_value(b->spec, SET_FS_DENIED), b->err) < 0)
+	if (denied_paths_add(denied, ws, &b->user, spec_value(b->spec, SET_FS_DENIED), b->err) < 0)
 		return -1;
 	return b->spec->kind == SPEC_RUN && !b->walls->name
 		       ? denied_paths_add_stored(denied, ws, b->err)
@@ -138,7 +138,7 @@ int workdir_mount(struct builder *b)
 					     : open_stored(b, &overlay, &mount);
 	if (provided <= 0)
 		return provided;
-	if (mount < 0 || mount_replace(mount, folder, "") < 0)
+	if (mount < 0 || builder_replace(b, mount, folder, "") < 0)
 		return fail_errno(b->err, "workdir: cannot mount the workspace on %s", path);
 	b->has_workdir = true;
 	return 0;

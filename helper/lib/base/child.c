@@ -143,6 +143,21 @@ bool child_reap(pid_t pid, int64_t deadline, int *status)
 	return !late;
 }
 
+int child_ask(bool (*question)(const void *context), const void *context, int64_t deadline)
+{
+	pid_t pid = child_fork(NULL);
+	int status;
+
+	if (pid == 0)
+		_exit(setsid() >= 0 && question(context));
+	if (pid < 0)
+		return -1;
+	if (child_reap(pid, deadline, &status))
+		return WIFEXITED(status) && WEXITSTATUS(status) == 1;
+	errno = ETIMEDOUT;
+	return -1;
+}
+
 void own_limits_lift(void)
 {
 	static const int shed[] = { RLIMIT_AS,	  RLIMIT_CPU,	     RLIMIT_DATA,  RLIMIT_FSIZE,

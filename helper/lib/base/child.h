@@ -62,5 +62,11 @@ int child_wait(pid_t pid);
  */
 bool child_reap(pid_t pid, int64_t deadline, int *status);
 
+/*
+ * Asks a question in a child, because nothing but SIGKILL ends a wait for a dead file server.
+ * Returns 1 or 0 for the answer, and -1 with ETIMEDOUT if there is none by the deadline.
+ */
+int child_ask(bool (*question)(const void *context), const void *context, int64_t deadline);
+
 /* Frees the helper or a supervisor of the limits meant for the user, as far as the host allows. */
 void own_limits_lift(void);

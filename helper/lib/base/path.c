@@ -2,14 +2,55 @@
 #include "lib/base/path.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 
 int path_open(int dir, const char *path, int flags, uint64_t resolve)
 {
 	struct open_how how = { .flags = (unsigned int)flags | O_CLOEXEC, .resolve = resolve };
 
 	return (int)syscall(SYS_openat2, dir, path, &how, sizeof(how));
+}
+
+int path_open_cached(int dir, const char *path)
+{
+	int fd, tries = 0;
+
+	/* A mount or a rename anywhere on the host gives EAGAIN too. */
+	do
+		fd = path_open(dir, path, O_PATH | O_NOFOLLOW,
+			       RESOLVE_CACHED | RESOLVE_NO_SYMLINKS);
+	while (fd < 0 && errno == EAGAIN && ++tries < 8);
+	return fd;
+}
+
+int path_status(int fd, struct stat *status)
+{
+	struct statx file;
+
+	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0)
+		return -1;
+	*status = (struct stat){ .st_dev = makedev(file.stx_dev_major, file.stx_dev_minor),
+				 .st_ino = file.stx_ino,
+				 .st_mode = file.stx_mode,
+				 .st_uid = file.stx_uid };
+	return 0;
+}
+
+bool path_is_remote(int fd)
+{
+	static const uint32_t local[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+					  TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC };
+	struct statfs system = { 0 };
+
+	(void)fstatfs(fd, &system);
+	for (size_t i = 0; i < ARRAY_SIZE(local); i++)
+		if ((uint32_t)system.f_type == local[i])
+			return false;
+	return true;
 }
 
 int path_make_dir(int dir, const char *name, mode_t mode)

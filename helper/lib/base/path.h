@@ -10,6 +10,22 @@
 /* openat2(), always close-on-exec. `resolve` holds RESOLVE_ flags. */
 int path_open(int dir, const char *path, int flags, uint64_t resolve);
 
+/* An O_PATH descriptor, with no link followed. EAGAIN if a server or an automounter must be asked.
+ */
+int path_open_cached(int dir, const char *path);
+
+/* As fstat(), for the type, mode, owner and identity alone. It asks no file server. */
+MUST_CHECK int path_status(int fd, struct stat *status);
+
+/* Whether the file may lie on a file server, where root's capabilities count for nothing. */
+bool path_is_remote(int fd);
+
+/* With Kerberos, a file server has a second way to refuse. */
+static inline bool path_is_refusal(int errnum)
+{
+	return errnum == EACCES || errnum == EKEYEXPIRED;
+}
+
 /* Opens a folder for reading, never through a link, after making it if need be. */
 int path_make_dir(int dir, const char *name, mode_t mode);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/caps.h"
+#include "lib/base/path.h"
 
 int rights_set_file_ids(uid_t uid, gid_t gid)
 {
@@ -39,6 +40,40 @@ int rights_borrow(const struct rights *rights)
 int rights_return(const struct rights *rights)
 {
 	return differs(rights) ? become(&(struct rights){ .gid = getegid() }) : 0;
+}
+
+int rights_add(const struct rights *rights)
+{
+	struct caps caps;
+
+	if (!differs(rights))
+		return 0;
+	return caps_get(&caps) < 0 || become(rights) < 0 ? -1 : caps_set(&caps);
+}
+
+int rights_end(const struct rights *rights, int result)
+{
+	int cause = errno;
+
+	if (rights_return(rights) < 0)
+		abort();
+	errno = cause;
+	return result;
+}
+
+int rights_open(const struct rights *rights, int dir, const char *path, int flags, uint64_t resolve)
+{
+	int fd = rights_end(rights,
+			    rights_add(rights) < 0 ? -1 : path_open(dir, path, flags, resolve));
+
+	return fd < 0 && path_is_refusal(errno) ? path_open(dir, path, flags, resolve) : fd;
+}
+
+int rights_resolve(const struct rights *rights, const char *path, char real[PATH_MAX])
+{
+	AUTO_CLOSE int fd = rights_open(rights, AT_FDCWD, path, O_PATH, 0);
+
+	return fd < 0 ? -1 : path_canonical(fd, real);
 }
 
 int rights_unlock(const struct rights *rights, int dir)

@@ -1,6 +1,7 @@
 /* Borrowing an account's rights over files, as root, without becoming that account. */
 #pragma once
 
+#include <limits.h>
 #include <sys/types.h>
 
 #include "lib/base/util.h"
@@ -19,6 +20,21 @@ struct rights {
  */
 MUST_CHECK int rights_borrow(const struct rights *rights);
 MUST_CHECK int rights_return(const struct rights *rights);
+
+/*
+ * The account's ids with root's capabilities. A local file system then allows what it allows root,
+ * and a file server, which may take root for nobody, what it allows the account. New files are the
+ * account's. Return these rights before borrowing others.
+ */
+MUST_CHECK int rights_add(const struct rights *rights);
+
+/* rights_return(), and then `result` with its errno. It aborts if root's rights cannot be had. */
+int rights_end(const struct rights *rights, int result);
+
+/* path_open() and realpath() for root, also through folders that a server opens to the account. */
+int rights_open(const struct rights *rights, int dir, const char *path, int flags,
+		uint64_t resolve);
+MUST_CHECK int rights_resolve(const struct rights *rights, const char *path, char real[PATH_MAX]);
 
 /* The file-system ids alone, for a caller that is not root but has CAP_SETUID and CAP_SETGID. */
 MUST_CHECK int rights_set_file_ids(uid_t uid, gid_t gid);

@@ -161,6 +161,7 @@ static const struct field welcome_fields[] = {
 	{ FIELD(welcome, supervisor_uid, FIELD_UNSIGNED) },
 	{ FIELD(welcome, has_cgroup, FIELD_BOOLEAN) },
 	{ FIELD(welcome, counts_ipc, FIELD_BOOLEAN) },
+	{ FIELD(welcome, holds_shares, FIELD_BOOLEAN) },
 	{ FIELD(welcome, spare_tasks, FIELD_UNSIGNED) },
 	{ FIELD(welcome, max_lacks, FIELD_UNSIGNED) },
 	{ 0 },

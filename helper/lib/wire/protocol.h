@@ -146,6 +146,7 @@ struct welcome {
 	uid_t supervisor_uid;
 	uint8_t has_cgroup;
 	uint8_t counts_ipc;   /* it counts an IPC namespace and a /dev/shm that the walls bring */
+	uint8_t holds_shares; /* it takes WIRE_SHARES */
 	uint32_t spare_tasks; /* what a login to a full sandbox may have beyond max_tasks */
 	uint32_t max_lacks;   /* how many of a login's lacks it has room for */
 };

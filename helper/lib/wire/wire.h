@@ -59,6 +59,7 @@ enum wire_type {
 	WIRE_EXPIRY,   /* from the module to the helper */
 	WIRE_ANNOUNCE, /* struct announce_request, to a supervisor */
 	WIRE_MANAGE,   /* plain: see deputy.h */
+	WIRE_SHARES,   /* nothing, with a socket to keep for as long as the login has processes */
 
 	WIRE_TYPE_COUNT
 };

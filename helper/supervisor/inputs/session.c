@@ -111,12 +111,11 @@ static int take_anchor(struct sandbox *sandbox, struct login *login, struct mess
 	return events_add(sandbox, &login->anchor);
 }
 
-static int take_broker(struct sandbox *sandbox, struct login *login, struct message *message)
+static int keep_socket(struct sandbox *sandbox, int *place, struct message *message)
 {
-	if (message->fd_count != 1 || login->broker >= 0 ||
-	    !events_can_keep(sandbox, message->fds[0]))
+	if (message->fd_count != 1 || *place >= 0 || !events_can_keep(sandbox, message->fds[0]))
 		return -1;
-	login->broker = take_fd(&message->fds[0]);
+	*place = take_fd(&message->fds[0]);
 	return 0;
 }
 
@@ -186,7 +185,9 @@ static int take_message(struct sandbox *sandbox, struct login *login, struct mes
 	case WIRE_WALLS:
 		return take_walls(sandbox, login, message);
 	case WIRE_BROKER:
-		return take_broker(sandbox, login, message);
+		return keep_socket(sandbox, &login->broker, message);
+	case WIRE_SHARES:
+		return keep_socket(sandbox, &login->shares, message);
 	case WIRE_ANCHOR:
 		return take_anchor(sandbox, login, message);
 	case WIRE_ANSWER:
@@ -241,6 +242,7 @@ static int welcome(const struct sandbox *sandbox, const struct login *login)
 				.supervisor_uid = geteuid(),
 				.has_cgroup = sandbox->backend->own_cgroup,
 				.counts_ipc = true,
+				.holds_shares = true,
 				.max_lacks = LACKS_MAX,
 				.spare_tasks = login->rescue ? RESERVE_TASKS : 0 };
 
@@ -256,6 +258,7 @@ int login_open(struct sandbox *sandbox, int *socket, const struct join *join, st
 	*login = (struct login){ .session = { *socket, session_ready },
 				 .anchor = { -1, anchor_lost },
 				 .broker = -1,
+				 .shares = -1,
 				 .id = unused_id(sandbox),
 				 .about = join->session,
 				 .digests = join->digests,

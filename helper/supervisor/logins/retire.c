@@ -49,6 +49,7 @@ void login_retire(struct sandbox *sandbox, struct login *login)
 	if (login->broker >= 0 && shutdown(login->broker, SHUT_RDWR) < 0)
 		log_debug("the broker of login %" PRIu32 " was not dismissed", login->id);
 	fd_close(&login->broker);
+	fd_close(&login->shares);
 	sandbox->untracked_logins -= !(login->traps & TRAP_FORK);
 	if (login->ending)
 		sandbox->ending.due = 0;

@@ -76,6 +76,7 @@ struct login {
 	struct source anchor;  /* see attach.c; fd is -1 if there is none */
 	LIST_ENTRY(login) link;
 	int broker; /* the socket for account_tools, or -1 */
+	int shares; /* it keeps automounted shares in use, and is never read; or -1 */
 	uint32_t id;
 	struct wire_session about;
 	struct wall_digests digests;

@@ -34,13 +34,15 @@ static int add(struct denied_paths *denied, const char *path, struct error *err)
 }
 
 int denied_paths_add(struct denied_paths *denied, const struct workspace *ws,
-		     const struct setting_value *setting, struct error *err)
+		     const struct rights *user, const struct setting_value *setting,
+		     struct error *err)
 {
 	size_t length = strlen(ws->workdir);
 	char path[PATH_MAX];
 
 	for (size_t i = 0; i < setting->count; i++) {
-		path_resolve(setting->strings[i], path);
+		if (rights_resolve(user, setting->strings[i], path) < 0)
+			path_resolve(setting->strings[i], path);
 		if (path_within(path, ws->workdir) && path[length] &&
 		    add(denied, path + length + 1, err) < 0)
 			return -1;

@@ -1,6 +1,7 @@
 /* The paths of fs_denied that lie inside a workspace's folder. */
 #pragma once
 
+#include "lib/base/rights.h"
 #include "lib/spec/settings.h"
 #include "lib/state/workspace/workspace.h"
 
@@ -14,7 +15,8 @@ void denied_paths_free(struct denied_paths *denied);
 
 /* Adds those of the setting's paths that lie beneath the folder. */
 MUST_CHECK int denied_paths_add(struct denied_paths *denied, const struct workspace *workspace,
-				const struct setting_value *setting, struct error *err);
+				const struct rights *user, const struct setting_value *setting,
+				struct error *err);
 
 /* Whether the path is one of them, or lies beneath one. */
 bool denied_paths_cover(const struct denied_paths *denied, const char *path);

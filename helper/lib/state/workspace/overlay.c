@@ -56,6 +56,18 @@ static int open_upper(const struct overlay *overlay, int layer)
 	return take_fd(&upper);
 }
 
+/* An overlay reads its layers as its mounter, and to a file server that has to be the account. */
+static int mount_overlay(const struct overlay *overlay, const char *const *options,
+			 unsigned int attributes)
+{
+	const struct rights *user = overlay->user;
+
+	if (!path_is_remote(overlay->lower))
+		return mount_new("overlay", options, attributes);
+	return rights_end(user,
+			  rights_add(user) < 0 ? -1 : mount_new("overlay", options, attributes));
+}
+
 /* `stored` is -1, or changes that go beneath those of `layer`. */
 static int mount_writable(struct overlay *overlay, int layer, int stored, int skeleton,
 			  struct error *err)
@@ -75,10 +87,10 @@ static int mount_writable(struct overlay *overlay, int layer, int stored, int sk
 #define LAYERS                                                                                     \
 	"source", "workspace", "lowerdir", lower, "upperdir", upper_path.text, "workdir",          \
 		work_path.text
-	mount = mount_new("overlay",
-			  geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS, "xino", "auto")
-					 : MOUNT_OPTIONS(LAYERS, USER_OPTIONS),
-			  MOUNT_INERT);
+	mount = mount_overlay(overlay,
+			      geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS, "xino", "auto")
+					     : MOUNT_OPTIONS(LAYERS, USER_OPTIONS),
+			      MOUNT_INERT);
 #undef LAYERS
 	if (mount >= 0)
 		return mount;
@@ -234,18 +246,18 @@ void inspection_close(struct inspection *inspection)
 }
 
 /* A layer that is -1 is left out. Without xino, an unchanged file keeps its inode's number. */
-static int mount_readable(int upper, int barriers, int lower)
+static int mount_readable(const struct overlay *overlay, int upper, int barriers, int lower)
 {
 	char layers[192];
 
 	text_format(layers, sizeof(layers), "%s:%s%s%s", path_of_fd(upper).text,
 		    barriers < 0 ? "" : path_of_fd(barriers).text,
 		    barriers < 0 || lower < 0 ? "" : ":", lower < 0 ? "" : path_of_fd(lower).text);
-	return mount_new("overlay",
-			 geteuid() == 0
-				 ? MOUNT_OPTIONS("lowerdir", layers, ROOT_OPTIONS, "xino", "off")
-				 : MOUNT_OPTIONS("lowerdir", layers, USER_OPTIONS),
-			 MOUNT_SEALED);
+	return mount_overlay(
+		overlay,
+		geteuid() == 0 ? MOUNT_OPTIONS("lowerdir", layers, ROOT_OPTIONS, "xino", "off")
+			       : MOUNT_OPTIONS("lowerdir", layers, USER_OPTIONS),
+		MOUNT_SEALED);
 }
 
 /*
@@ -260,10 +272,24 @@ static int mount_views(const struct overlay *overlay, int readable, struct scaff
 
 	if (barriers < 0 || scaffold_add(scaffold, barriers, err) < 0)
 		return -1;
-	if ((views->seen = mount_readable(views->upper, barriers, readable)) < 0 ||
-	    (views->unfiltered = mount_readable(views->upper, -1, overlay->lower)) < 0)
+	if ((views->seen = mount_readable(overlay, views->upper, barriers, readable)) < 0 ||
+	    (views->unfiltered = mount_readable(overlay, views->upper, -1, overlay->lower)) < 0)
 		return fail_errno(err, "cannot mount the workspace in %s", overlay->workspace.path);
 	return 0;
+}
+
+int overlay_mount_original(const struct overlay *overlay, struct error *err)
+{
+	AUTO_CLOSE int empty = mount_new("tmpfs", MOUNT_OPTIONS("mode", "0755"), MOUNT_SEALED);
+	struct scaffold scaffold = { .place = overlay->lower };
+	AUTO_CLOSE int mount = -1;
+	struct error later;
+
+	if (scaffold_add(&scaffold, empty, err) < 0)
+		return -1;
+	if ((mount = mount_readable(overlay, empty, -1, overlay->lower)) < 0)
+		(void)fail_errno(err, "cannot mount an overlay on %s", overlay->workspace.workdir);
+	return scaffold_remove(&scaffold, mount < 0 ? &later : err) < 0 ? -1 : take_fd(&mount);
 }
 
 int overlay_inspect(struct overlay *overlay, bool closed, struct inspection *views,

@@ -46,6 +46,9 @@ void inspection_close(struct inspection *inspection);
 		-1, -1, -1                                                                         \
 	}
 
+/* A detached, read-only mount of a workdir on a file server, in which root reads as the user. */
+int overlay_mount_original(const struct overlay *overlay, struct error *err);
+
 /* It takes the workspace, user, denied and lower. With `closed`, the user may read none of that. */
 MUST_CHECK int overlay_inspect(struct overlay *overlay, bool closed, struct inspection *inspection,
 			       struct error *err);
