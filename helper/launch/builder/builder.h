@@ -42,7 +42,7 @@ struct builder {
 	bool has_queues;	      /* POSIX message queues may be used */
 	struct grants grants;	      /* complete only with has_mounts */
 	struct grants binds;	      /* each has its place inside, and a mount to put there */
-	struct grants whole;	      /* for containers: /proc and /sys, with nothing covered */
+	struct grants beneath;	      /* for containers: mounts that go beneath the root */
 	FILE *sockets;		      /* for containers: the host's /proc/net/unix, or NULL */
 	char *shell;		      /* of a login under `root` */
 	struct cause cause;	      /* of the rules that are being made */

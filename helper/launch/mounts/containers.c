@@ -6,6 +6,8 @@
  * a pair goes there. The covers of fs_denied and the mail seals are there too: the kernel refuses
  * to rename or remove a mount point only in a namespace that has the mount.
  */
+#include <sys/syscall.h>
+
 #include "launch/builder/containers.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
@@ -40,7 +42,7 @@ int containers_plan(struct builder *b)
 	for (size_t i = 0; i < ARRAY_SIZE(whole); i++) {
 		AUTO_CLOSE int top = open(whole[i], O_PATH | O_CLOEXEC);
 
-		if (top < 0 ? errno != ENOENT : grants_add_mount(&b->whole, whole[i], top, 0) < 0)
+		if (top < 0 ? errno != ENOENT : grants_add_mount(&b->beneath, whole[i], top, 0) < 0)
 			return fail_errno(b->err, "containers: cannot copy %s", whole[i]);
 	}
 	/* It lists the sockets of the network namespace in which it was opened. */
@@ -86,6 +88,27 @@ int containers_cover_sockets(struct builder *b)
 	return 0;
 }
 
+/* Nothing can be renamed on a read-only mount, so only the covers on these have to stay. */
+int containers_keep_covers(struct builder *b, const struct grant *grant)
+{
+	if (!grant->folder || grant->rights != FS_EVERYTHING || grant->in_shared_folder)
+		return 0;
+	return grants_add_mount(&b->beneath, grant->path, grant->fd, 0);
+}
+
+/*
+ * A container's start takes longer with each mount, and a host may have hundreds. One whose root is
+ * its initial RAM disk cannot do this, and keeps them.
+ */
+static int drop_hosts_mounts(int layer)
+{
+	if (fchdir(layer) < 0)
+		return -1;
+	if (syscall(SYS_pivot_root, ".", ".") < 0)
+		return errno == EINVAL ? 0 : -1;
+	return umount2(".", MNT_DETACH);
+}
+
 int containers_underlay(struct builder *b)
 {
 	AUTO_CLOSE int layer = -1;
@@ -95,13 +118,17 @@ int containers_underlay(struct builder *b)
 	layer = mount_point_folder();
 	if (layer < 0 || mount_attach(layer, AT_FDCWD, "/") < 0)
 		return fail_errno(b->err, "containers: cannot mount a layer beneath the root");
-	for (size_t i = 0; i < b->whole.count; i++) {
-		const struct grant *copy = &b->whole.items[i];
+	for (size_t i = 0; i < b->beneath.count; i++) {
+		const struct grant *copy = &b->beneath.items[i];
+		char name[24];
 
-		if (mount_point_imitate(layer, copy) < 0 ||
-		    mount_attach(copy->mount, layer, basename(copy->path)) < 0)
-			return fail_errno(b->err, "containers: cannot keep a whole %s", copy->path);
+		text_format(name, sizeof(name), "%zu", i);
+		if (mkdirat(layer, name, 0) < 0 || mount_attach(copy->mount, layer, name) < 0)
+			return fail_errno(b->err, "containers: cannot keep a copy of %s",
+					  copy->path);
 	}
+	if (builder_limits_writing(b) && drop_hosts_mounts(layer) < 0)
+		return fail_errno(b->err, "containers: cannot let go of the host's mounts");
 	return 0;
 }
 

@@ -27,9 +27,10 @@ MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 
 /*
  * containers.c: containers_plan() comes before anything covers a part of /proc or /sys. The root
- * must be mounted straight after containers_underlay(). Without a tree, the third does both.
+ * must be mounted straight after containers_underlay(); containers_copy_root() does both.
  */
 MUST_CHECK int containers_plan(struct builder *b);
+MUST_CHECK int containers_keep_covers(struct builder *b, const struct grant *grant);
 MUST_CHECK int containers_underlay(struct builder *b);
 MUST_CHECK int containers_copy_root(struct builder *b);
 /* Closes the sockets that Landlock would have closed. It runs with the account's rights. */

@@ -69,10 +69,10 @@ static bool needs_mount(const struct builder *b, const struct grant *grant,
 }
 
 /* Read-only stops no writing to a device, nor to what the host mounts there later. */
-static int hold_without_landlock(const struct grant *grant)
+static int hold_without_landlock(struct builder *b, const struct grant *grant)
 {
 	if (grant->rights & FS_WRITE_FILE)
-		return 0;
+		return containers_keep_covers(b, grant);
 	return mount_restrict(grant->mount, "", MOUNT_ATTR_NODEV) < 0 ? -1
 								      : mount_isolate(grant->mount);
 }
@@ -80,7 +80,8 @@ static int hold_without_landlock(const struct grant *grant)
 static int clone_grant(struct builder *b, struct grant *grant)
 {
 	grant->mount = grant->in_shared_folder ? clone_own(b, grant) : mount_clone(grant->fd, "");
-	if (grant->mount < 0 || (builder_opens_containers(b) && hold_without_landlock(grant) < 0))
+	if (grant->mount < 0 ||
+	    (builder_opens_containers(b) && hold_without_landlock(b, grant) < 0))
 		return -1;
 	fd_close(&grant->fd);
 	return mount_restrict(grant->mount, "",
@@ -121,15 +122,15 @@ static int clone_grants(struct builder *b)
 static int make_root(struct builder *b, const char *cwd)
 {
 	const struct grants *grants = &b->grants;
-	AUTO_CLOSE int root = -1;
+	bool whole = strcmp(grants->items[0].path, "/") == 0;
+	AUTO_CLOSE int root = whole ? -1 : skeleton_create(b, cwd);
 
-	if (strcmp(grants->items[0].path, "/") == 0)
+	if ((!whole && root < 0) || containers_underlay(b) < 0)
+		return -1;
+	if (whole)
 		return mount_attach(grants->items[0].mount, AT_FDCWD, "/") < 0
 			       ? fail_errno(b->err, "the allow-list: cannot mount /")
 			       : 0;
-	root = skeleton_create(b, cwd);
-	if (root < 0)
-		return -1;
 	if (mount_attach(root, AT_FDCWD, "/") < 0)
 		return fail_errno(b->err, "the allow-list: cannot mount the sandbox's root folder");
 	for (size_t i = 0; i < grants->count; i++) {
@@ -154,7 +155,7 @@ int tree_build(struct builder *b, const char *cwd)
 	grants_sort(grants);
 	if (grants->count == 0)
 		return fail(b->err, "the allow-list has nothing, and the host has no /proc");
-	if (clone_grants(b) < 0 || containers_underlay(b) < 0 || make_root(b, cwd) < 0)
+	if (clone_grants(b) < 0 || make_root(b, cwd) < 0)
 		return -1;
 	/* Whoever enters the namespace starts at the topmost mount on its root. */
 	if (setns(b->ticket->fds[TICKET_MOUNT_NS], CLONE_NEWNS) < 0)
