@@ -163,6 +163,15 @@ static void add_refusal(void)
 	rule_match_meta(rule, NFT_META_L4PROTO, IPPROTO_TCP);
 	STEP(rule, "reject", NUMBER(NFTNL_EXPR_REJECT_TYPE, NFT_REJECT_TCP_RST));
 	rule_finish(rule, NFT_MSG_NEWRULE);
+	/*
+	 * A tunnel's outer packet keeps the sender's socket, and comes by again after the inner one
+	 * was let through. Only such a packet has a link-layer header to load at this hook.
+	 */
+	if (!private_network) {
+		rule = rule_start(REFUSE);
+		rule_load_header(rule, NFT_PAYLOAD_LL_HEADER, 0, 1);
+		rule_decide(rule, NF_ACCEPT, NULL);
+	}
 	rule_decide(rule_start(REFUSE), NF_DROP, NULL);
 }
 
