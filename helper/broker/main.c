@@ -167,7 +167,10 @@ static int admit_crontab(int table, const char *service, struct error *err)
 static _Noreturn void become(const struct request *request, const char *path, const int *fds)
 {
 	const char *const argv[] = { request->tool, request->argument, NULL };
-	const char *const environment[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	const char *const environment[] = {
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin",
+		request->type == BROKER_PASSWD ? NULL : "XDG_CACHE_HOME=" BROKER_NO_CACHE, NULL
+	};
 	uid_t user = geteuid();
 
 	for (int fd = BROKER_STDIN; fd <= BROKER_STDERR; fd++)

@@ -103,6 +103,25 @@ def test_crontab_installs_lists_and_removes():
     run("crontab -l -u student1").fails("no crontab for student1", status=1)
 
 
+# What cronie 1.7 does before it replaces or removes a table.
+CRONIE = """#!/bin/sh
+cache=${XDG_CACHE_HOME-${HOME:+$HOME/.cache}}
+if [ -z "$cache" ]; then
+    echo "no variable names a folder for the backup" >&2
+elif ! { mkdir -p $cache/crontab && touch $cache/crontab/crontab.bak; } 2> /dev/null; then
+    echo "cannot write $cache/crontab/crontab.bak" >&2
+fi
+[ $1 = -r ] || ! grep nonsense >&2
+"""
+
+
+def test_a_crontab_that_keeps_backups_is_quiet_and_writes_none(files):
+    files.write("/usr/bin/crontab", CRONIE, 0o4755)
+    assert ssh("student1", "crontab - && crontab -r && echo done", input=JOB).text == "done\n"
+    assert not os.path.exists("/home/student1/.cache")
+    assert ssh("student1", "echo nonsense | crontab -").err == "nonsense\n"
+
+
 def test_the_editor_and_the_file_are_inside_the_walls(files):
     files.write("/srv/outside", JOB)
     files.write("/home/student1/edit", f"{PROBE}; echo -n '{JOB}' >> $1\n")

@@ -18,9 +18,22 @@ struct table {
 
 static int run(enum broker_request type, int in, int out, struct error *err)
 {
-	AUTO_CLOSE int reply = request_start(type, in, out, STDERR_FILENO, err);
+	AUTO_FCLOSE FILE *errors = NULL;
+	AUTO_FREE char *line = NULL;
+	AUTO_CLOSE int reply = -1;
+	size_t size = 0;
+	int ends[2];
 
-	return reply < 0 ? -1 : request_finish(reply, err);
+	if (pipe2(ends, O_CLOEXEC) < 0 || !(errors = fdopen(ends[0], "r")))
+		return fail_errno(err, "cannot make a pipe");
+	reply = request_start(type, in, out, ends[1], err);
+	fd_close(&ends[1]);
+	if (reply < 0)
+		return -1;
+	while (getline(&line, &size, errors) > 0)
+		if (!strstr(line, BROKER_NO_CACHE))
+			(void)fputs(line, stderr);
+	return request_finish(reply, err);
 }
 
 static int copy_to_pipe(const char *text, size_t size)

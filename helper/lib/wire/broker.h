@@ -25,6 +25,11 @@ enum broker_fd {
 
 #define BROKER_SEALS (F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK)
 #define BROKER_MAX_CRONTAB (256 * KIB)
+/*
+ * cronie's crontab saves the old table in the user's home, which is not to be written from outside
+ * the walls. It gets a folder that cannot exist, and the caller drops its complaint about that.
+ */
+#define BROKER_NO_CACHE "/dev/null/no-cache"
 #define BROKER_TOOL_DIR "/usr/bin/"
 
 /* The system call, which no kernel has, by which a process gets its login's socket to the broker.
