@@ -53,15 +53,9 @@ static int is_likely_victim(const struct member *member)
 		       : oom_died_of_sigkill(member);
 }
 
-static void tell_of_host(struct sandbox *sandbox, const struct member *victim)
-{
-	oom_report(sandbox, oom_departure(victim),
-		   oom_above(slice_shortages(), &metered.slice_shortages));
-}
-
 /* Names the victims that are still dying, as their kills will not be counted a second time. */
 static void find_host_victims(struct sandbox *sandbox, int64_t kills,
-			      const struct member *already_reported)
+			      const struct member *already_reported, struct oom_cause cause)
 {
 	struct member *member;
 
@@ -69,30 +63,34 @@ static void find_host_victims(struct sandbox *sandbox, int64_t kills,
 		if (kills <= 0 || member == already_reported || is_likely_victim(member) <= 0)
 			continue;
 		member->dying = true;
-		tell_of_host(sandbox, member);
+		oom_report(sandbox, oom_departure(member), cause);
 		kills--;
 	}
 }
 
 void metered_oom_watch(struct sandbox *sandbox)
 {
+	int64_t kills;
+
 	if (sandbox->memory.resident >= LIKELY_VICTIM &&
-	    clock_now() - metered.host_kills_seen >= HOST_GAP)
-		find_host_victims(sandbox, new_host_kills(), NULL);
+	    clock_now() - metered.host_kills_seen >= HOST_GAP && (kills = new_host_kills()) > 0)
+		find_host_victims(sandbox, kills, NULL,
+				  oom_above(slice_shortages(), &metered.slice_shortages));
 }
 
 void metered_oom_departed(struct sandbox *sandbox, const struct member *member)
 {
 	int victim = is_likely_victim(member);
 	int64_t kills = victim ? new_host_kills() : 0;
+	struct oom_cause cause;
 
 	if (kills <= 0)
 		return;
+	cause = oom_above(slice_shortages(), &metered.slice_shortages);
 	/* With no record, the kill could be anyone's on the host, unless our own slice ran out. */
-	if (victim > 0 ||
-	    oom_above(slice_shortages(), &metered.slice_shortages).scope == SCOPE_SLICE) {
-		tell_of_host(sandbox, member);
+	if (victim > 0 || cause.scope == SCOPE_SLICE) {
+		oom_report(sandbox, oom_departure(member), cause);
 		kills--;
 	}
-	find_host_victims(sandbox, kills, member);
+	find_host_victims(sandbox, kills, member, cause);
 }
