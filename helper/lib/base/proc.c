@@ -325,3 +325,8 @@ int proc_next_number(DIR *dir)
 			return (int)strtol(entry->d_name, NULL, 10);
 	return -1;
 }
+
+bool proc_is_gone(int errnum)
+{
+	return errnum == ENOENT || errnum == ESRCH;
+}

@@ -25,6 +25,9 @@ bool proc_thread_stat(pid_t tid, struct proc_stat *stat);
 /* Those two wait for an exec(). This does not, but sets only command, state, parent and threads. */
 bool proc_stat_nowait(pid_t tid, struct proc_stat *stat);
 
+/* Whether a failed read says that the process has ended. No other error does. */
+bool proc_is_gone(int errnum);
+
 struct proc_status {
 	pid_t process, tracer;
 	uid_t uid;

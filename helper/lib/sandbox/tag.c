@@ -41,9 +41,12 @@ static int read_limit(pid_t pid, int resource, const char *label, struct rlimit6
 	text_format(path, sizeof(path), "/proc/%d/limits", pid);
 	if (errno == ESRCH || fd_read_file(AT_FDCWD, path, text, sizeof(text)) < 0)
 		return -1;
+	/* The file of a process that has just ended is empty. */
 	line = strstr(text, label);
-	if (!line)
+	if (!line) {
+		errno = ESRCH;
 		return -1;
+	}
 	line += strlen(label);
 	limit->rlim_cur = take_column(&line);
 	limit->rlim_max = take_column(&line);

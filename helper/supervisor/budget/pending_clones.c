@@ -38,10 +38,10 @@ static bool is_over(struct pending_clones *clones, struct pending_clone *pending
 {
 	struct proc_stat stat;
 
-	/* Being short of memory or descriptors is no sign that the thread has gone. */
-	errno = 0;
+	/* The file of a thread that has just ended can be empty. */
+	errno = ESRCH;
 	if (!proc_thread_stat(pending->tid, &stat))
-		return errno != ENOMEM && errno != EMFILE && errno != ENFILE;
+		return proc_is_gone(errno);
 	if (stat.state != 'R' && stat.state != 'D')
 		return true;
 	if (pending->cpu < 0)

@@ -67,7 +67,7 @@ static bool is_genuine(const struct sandbox *sandbox, const struct login *login,
 	/* Better to count a non-member than to miss a member, which is not looked for again. */
 	errno = 0;
 	if (!proc_status(pid, &status))
-		return errno != ENOENT && errno != ESRCH;
+		return !proc_is_gone(errno);
 	if (status.uid == sandbox->address.uid)
 		return true;
 	if (proc_stat(pid, &stat) &&
