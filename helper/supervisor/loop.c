@@ -11,6 +11,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/room.h"
 #include "supervisor/inputs/inputs.h"
 #include "supervisor/keeper/keeper.h"
 #include "supervisor/logins/logins.h"
@@ -33,6 +34,8 @@ static void signals_ready(struct sandbox *sandbox, struct source *source, uint32
 			children_collect(sandbox);
 		else if (signals[i].ssi_signo == SIGTERM)
 			ending_begin_all(sandbox, "stop", "its supervisor was told to stop");
+		else if (signals[i].ssi_signo == SIGIO)
+			room_bell(sandbox);
 		else
 			pacing_doorbell(sandbox, signals[i].ssi_int);
 	}
@@ -50,6 +53,7 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGCHLD);
 	sigaddset(&wanted, SIGTERM);
+	sigaddset(&wanted, SIGIO);
 	sigaddset(&wanted, DOORBELL_SIGNAL);
 	sandbox->signals =
 		(struct source){ signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK), signals_ready };
@@ -66,7 +70,7 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->memory.brk_due =
 		NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
-	sandbox->nested.gap = NEVER;
+	sandbox->nested.gap = sandbox->room.due = NEVER;
 	return 0;
 }
 
@@ -84,6 +88,7 @@ int64_t loop_run_due(struct sandbox *sandbox)
 	} parts[] = {
 		{ &sandbox->keeper_due, replace_keeper },
 		{ &sandbox->meter.due, meter_poll },
+		{ &sandbox->room.due, room_watch },
 		{ &sandbox->forks.due, sandbox->backend->settle },
 		{ &sandbox->memory.brk_due, sandbox->backend->expire_brk },
 		{ &sandbox->notices.greeting_due, greeting_look },

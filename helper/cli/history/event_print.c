@@ -45,9 +45,12 @@ static void format_pair(char *out, size_t size, const char *key, const char *val
 static bool is_size(const struct history_event *event, const char *key)
 {
 	static const char *const of_limit[] = { "cap", "use", "amount" };
+	static const char *const of_files[] = { "private_tmp", "max_disk", "fs_base" };
+	const char *limit = history_event_text(event, "limit");
 
-	return strstr(key, "memory") || (is_among(key, of_limit, ARRAY_SIZE(of_limit)) &&
-					 strstr(history_event_text(event, "limit"), "memory"));
+	return strstr(key, "memory") ||
+	       (is_among(key, of_limit, ARRAY_SIZE(of_limit)) &&
+		(strstr(limit, "memory") || is_among(limit, of_files, ARRAY_SIZE(of_files))));
 }
 
 void event_print_text(const char *user, int width, const struct history_event *event)

@@ -144,6 +144,9 @@ MUST_CHECK int inventory_timeline(const struct inventory *inventory, const struc
  */
 void inventory_mark_stale(struct inventory *inventory);
 
+/* After that, on a report with processes: whether this one runs in it, behind old walls. */
+bool inventory_caller_is_stale(const struct target *target);
+
 static inline bool target_is_degraded(const struct target *target)
 {
 	return target->report && target->report->lacks.count > 0;

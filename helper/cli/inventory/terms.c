@@ -159,3 +159,11 @@ void inventory_mark_stale(struct inventory *inventory)
 		if (target->report && !target_is_run(target))
 			correct_report(inventory, target);
 }
+
+bool inventory_caller_is_stale(const struct target *target)
+{
+	for (size_t i = 0; target->report && i < target->report->listed_count; i++)
+		if (target->report->listed[i].pid == getpid())
+			return target->report->listed[i].stale;
+	return false;
+}

@@ -141,6 +141,10 @@ static void add_use(json_object *json, const struct report *report)
 	cli_add_number(json, "memory_bytes", report->memory);
 	cli_add_seconds(json, "cpu_seconds", report->cpu);
 	json_object_object_add(json, "limits", json_limits(report));
+	cli_add_number(json, "terminals",
+		       report->terminals.cap ? report->terminals.use : SETTING_OFF);
+	cli_add_number(json, "tmp_bytes", report->tmp.cap ? report->tmp.use : SETTING_OFF);
+	cli_add_number(json, "disk_bytes", report->disk.cap ? report->disk.use : SETTING_OFF);
 	cli_add_bool(json, "stale", report->stale_processes > 0);
 	cli_add_number(json, "stale_processes", report->stale_processes);
 	cli_add_number(json, "peak_memory_bytes", report->peak_memory);

@@ -40,6 +40,9 @@ static void print_heading(const struct target *target)
 		printf("Stale: %" PRIu32 " of its processes are behind old walls; "
 		       "`sandlock stop --stale` ends them.\n",
 		       report->stale_processes);
+	if (inventory_caller_is_stale(target))
+		puts("This shell is one of them. For the policy's present walls, log in again, and "
+		     "start any tmux or screen anew.");
 }
 
 /* The first two cells of a limit's row. `allowed` is what the policy gives. */
@@ -52,6 +55,15 @@ static void start_limit(struct table *table, enum setting_id id, int64_t limit, 
 	else
 		table_cell(table, NULL, "%s (restricted from %s)",
 			   value_number_text(id, limit).text, value_number_text(id, allowed).text);
+}
+
+static void add_room(struct table *table, enum setting_id id, struct report_room room)
+{
+	if (room.cap <= 0)
+		return;
+	start_limit(table, id, room.cap, room.cap);
+	table_cell(table, table_pressure(room.use, room.cap), "%s",
+		   value_number_text(id, room.use).text);
 }
 
 static void add_budget(struct table *table, const struct report *report)
@@ -69,6 +81,9 @@ static void add_budget(struct table *table, const struct report *report)
 	start_limit(table, SET_MAX_LOGINS, report->terms.of[SET_MAX_LOGINS],
 		    report->terms.of[SET_MAX_LOGINS]);
 	table_cell(table, NULL, "%" PRIu32, report->logins);
+	add_room(table, SET_MAX_TERMINALS, report->terminals);
+	add_room(table, SET_PRIVATE_TMP, report->tmp);
+	add_room(table, SET_MAX_DISK, report->disk);
 }
 
 static void add_deadline(struct table *table, enum setting_id id, int64_t limit, int64_t used)

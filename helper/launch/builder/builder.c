@@ -62,6 +62,16 @@ int builder_replace(struct builder *b, int mount, int dir, const char *path)
 			  rights_add(&b->user) < 0 ? -1 : mount_replace(mount, dir, path));
 }
 
+int builder_show_supervisor(struct builder *b, enum shared_fd which, int mount)
+{
+	int *kept = &b->walls->shared.fds[which];
+
+	/* One that counts no IPC has no place for these either. */
+	if (*kept >= 0 || b->walls->ipc_uncounted)
+		return 0;
+	return (*kept = fcntl(mount, F_DUPFD_CLOEXEC, 0)) < 0 ? -1 : 0;
+}
+
 /* The caller of a run expects to find there afterwards what it has written. */
 static bool run_uses_host_shm(const struct spec *spec)
 {

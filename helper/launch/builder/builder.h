@@ -163,3 +163,6 @@ MUST_CHECK int builder_look_up(struct builder *b, const char *path, int *fd);
 
 /* mount_replace(), also where only the account can reach the place, as in a home on NFS. */
 MUST_CHECK int builder_replace(struct builder *b, int mount, int dir, const char *path);
+
+/* Lets the supervisor see how full a file system is. -1 with errno set on failure. */
+MUST_CHECK int builder_show_supervisor(struct builder *b, enum shared_fd which, int mount);

@@ -137,6 +137,9 @@ static int list_rules(struct rules *rules, const struct walls *walls, bool guard
 	if (spec_has_broker(spec) || walls->nested)
 		rules_add_number(rules, walls->nested ? SCMP_ACT_ERRNO(EPERM) : SCMP_ACT_NOTIFY,
 				 BROKER_CALL, "account_tools");
+	/* A supervisor that counts no IPC would answer these with ENOSYS. */
+	if (!walls->nested && !walls->ipc_uncounted && spec_number(rules->spec, SET_ENFORCE))
+		rules_add_room_traps(rules);
 	if (traps & TRAP_MEMORY) {
 		rules_add_memory_traps(rules);
 		rules->arch = RULE_COMPAT;

@@ -69,6 +69,8 @@ void rules_add_deny_list(struct rules *rules);
 
 /* traps.c */
 void rules_add_memory_traps(struct rules *rules);
+/* Calls that the kernel may refuse for a limit of ours, so that the supervisor can say why. */
+void rules_add_room_traps(struct rules *rules);
 void rules_add_traps(struct rules *rules, uint32_t traps);
 
 /* walls.c */

@@ -4,6 +4,7 @@
  * A trapped call costs a round trip and can fail with EINTR, so as little as possible is trapped.
  * Never brk(): libc would take the error for a new break.
  */
+#include <linux/falloc.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -12,6 +13,7 @@
 #include "launch/filter/filter.h"
 #include "launch/filter/rules.h"
 #include "lib/base/clock.h"
+#include "lib/spec/allow.h"
 
 /* What smaller calls free, the process's high-water mark still shows. */
 #define LARGE_RELEASE (128 * KIB)
@@ -58,6 +60,23 @@ void rules_add_memory_traps(struct rules *rules)
 	rules_add(rules, SCMP_ACT_ERRNO(ENOSYS), "mmap");
 	if (!rules_denied(rules, "shmget"))
 		rules_add_ipc(rules, SCMP_ACT_NOTIFY, "shmget");
+}
+
+void rules_add_room_traps(struct rules *rules)
+{
+	bool memory = spec_limited(rules->spec, SET_MAX_MEMORY);
+
+	/* One page is refused only when all is full. A 32-bit call has its length in halves. */
+	if (sizeof(long) == sizeof(int64_t) &&
+	    (memory || spec_limited(rules->spec, SET_PRIVATE_TMP)))
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "fallocate",
+			     ARG_BITS(1, UINT32_MAX & ~FALLOC_FL_KEEP_SIZE, 0),
+			     ARG_IS(3, SCMP_CMP_GT, (uint64_t)getpagesize()));
+	if (!memory || spec_allows(rules->spec, ALLOW_HOST_IPC))
+		return;
+	rules_add(rules, SCMP_ACT_NOTIFY, "semget");
+	rules_add(rules, SCMP_ACT_NOTIFY, "msgget");
+	rules_add_if(rules, SCMP_ACT_NOTIFY, "mq_open", ARG_BITS(1, O_CREAT, O_CREAT));
 }
 
 static void trap_forks(struct rules *rules)

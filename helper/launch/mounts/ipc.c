@@ -47,6 +47,7 @@ static const char *const sysctls[LIMIT_COUNT] = {
 struct limits {
 	uint64_t of[LIMIT_COUNT][MOST_NUMBERS];
 	bool known[LIMIT_COUNT];
+	struct ipc_limit kinds[IPC_KIND_COUNT];
 };
 
 /* A new namespace has the kernel's defaults, whatever the administrator has set on the host. */
@@ -64,10 +65,11 @@ static int read_limits(struct limits *limits, struct error *err)
 	return 0;
 }
 
-/* Leaves room for a few of each, which any budget that can run a program can bear. */
-static void lower(uint64_t *limit, uint64_t bytes, uint64_t bytes_each)
+static void lower(struct limits *limits, enum ipc_kind kind, uint64_t *limit, uint64_t cap,
+		  uint64_t bytes_each)
 {
-	*limit = MIN(*limit, MAX(bytes / MAX(bytes_each, 1), 4));
+	limits->kinds[kind] = (struct ipc_limit){ *limit, bytes_each };
+	*limit = ipc_limit_under(limits->kinds[kind], cap);
 }
 
 /* No kind can pass the cap by itself. Their sum is held to it like any other memory. */
@@ -75,19 +77,20 @@ static void fit_limits(struct limits *limits, uint64_t cap)
 {
 	uint64_t(*of)[MOST_NUMBERS] = limits->of;
 
-	lower(&of[SHMMAX][0], cap, 1);
-	lower(&of[SHMALL][0], cap, (uint64_t)getpagesize());
-	lower(&of[SHMMNI][0], cap / 32, IPC_SEGMENT_BYTES);
-	/* The kernel may round a set up to twice its size. */
-	lower(&of[SEM][1], cap / 4, 2 * IPC_SEMAPHORE_BYTES);
-	lower(&of[SEM][3], cap / 128, IPC_OBJECT_BYTES);
+	of[SHMMAX][0] = MIN(of[SHMMAX][0], cap);
+	of[SHMALL][0] = MIN(of[SHMALL][0], cap / (uint64_t)getpagesize());
+	lower(limits, IPC_SEGMENTS, &of[SHMMNI][0], cap, 32UL * IPC_SEGMENT_BYTES);
+	/* A quarter of the cap, and the kernel may round a set up to twice its size. */
+	lower(limits, IPC_SEMAPHORES, &of[SEM][1], cap, 8UL * IPC_SEMAPHORE_BYTES);
+	lower(limits, IPC_SEMAPHORE_SETS, &of[SEM][3], cap, 128UL * IPC_OBJECT_BYTES);
 	/* A queue takes as many empty messages as it takes bytes. */
-	lower(&of[MSGMNI][0], cap / 2, of[MSGMNB][0] * IPC_MESSAGE_BYTES);
-	lower(&of[MQ_QUEUES][0], cap / 8, of[MQ_MESSAGES][0] * of[MQ_MESSAGE_SIZE][0]);
+	lower(limits, IPC_QUEUES, &of[MSGMNI][0], cap, 2 * of[MSGMNB][0] * IPC_MESSAGE_BYTES);
+	lower(limits, IPC_POSIX_QUEUES, &of[MQ_QUEUES][0], cap,
+	      8 * of[MQ_MESSAGES][0] * of[MQ_MESSAGE_SIZE][0]);
 }
 
 /* A container's /proc/sys is read-only. The supervisor's count then holds the cap alone. */
-static int write_limits(const struct limits *limits, struct error *err)
+static int write_limits(struct limits *limits, struct error *err)
 {
 	for (enum limit id = 0; id < LIMIT_COUNT; id++) {
 		AUTO_CLOSE int fd = -1;
@@ -98,8 +101,10 @@ static int write_limits(const struct limits *limits, struct error *err)
 		for (size_t i = 0; i < (id == SEM ? MOST_NUMBERS : 1); i++)
 			text_append(text, sizeof(text), "%" PRIu64 " ", limits->of[id][i]);
 		fd = open(sysctls[id], O_WRONLY | O_CLOEXEC);
-		if (fd < 0 && (errno == EROFS || errno == EACCES || errno == EPERM))
+		if (fd < 0 && (errno == EROFS || errno == EACCES || errno == EPERM)) {
+			memset(limits->kinds, 0, sizeof(limits->kinds));
 			return 0;
+		}
 		if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0)
 			return fail_errno(err, "cannot set %s for the sandbox", sysctls[id]);
 	}
@@ -212,17 +217,22 @@ int ipc_isolate(struct builder *b, bool switched_off)
 	b->ticket->fds[TICKET_IPC_NS] = *shared;
 	if (spec_limited(b->spec, SET_MAX_MEMORY))
 		fit_limits(&limits, (uint64_t)spec_number(b->spec, SET_MAX_MEMORY));
-	return write_limits(&limits, b->err);
+	if (write_limits(&limits, b->err) < 0)
+		return -1;
+	memcpy(b->walls->shared.state.ipc, limits.kinds, sizeof(limits.kinds));
+	return 0;
 }
 
 int ipc_mount_queues(struct builder *b)
 {
 	bool own = b->ticket->fds[TICKET_IPC_NS] >= 0;
 	bool mounts = own && b->has_mounts && host_shows_queues();
+	bool needed = mounts || b->handled.files;
 	AUTO_CLOSE int queues = -1;
 
 	b->has_queues = own || b->walls->nested || spec_allows(b->spec, ALLOW_HOST_IPC);
-	if (!b->has_queues || (!mounts && !b->handled.files))
+	/* Under max_memory the supervisor counts them. */
+	if (!b->has_queues || !(needed || (own && spec_limited(b->spec, SET_MAX_MEMORY))))
 		return 0;
 	/* Every mount of it in one IPC namespace shows the same queues. */
 	if (!b->walls->nested)
@@ -231,9 +241,11 @@ int ipc_mount_queues(struct builder *b)
 	if (queues < 0 && !own && (b->walls->nested || errno == EPERM))
 		queues = open(MQUEUE_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (queues < 0)
-		return errno == ENODEV || errno == ENOENT || errno == EACCES
+		return !needed || errno == ENODEV || errno == ENOENT || errno == EACCES
 			       ? 0
 			       : fail_errno(b->err, "cannot mount the message queues");
+	if (own && builder_show_supervisor(b, SHARED_QUEUES, queues) < 0)
+		return fail_errno(b->err, "cannot keep the message queues");
 	/* mq_open() goes by no path, so that not even a rule on / covers it. */
 	if (b->handled.files && ruleset_allow(b, queues, FS_EVERYTHING) < 0)
 		return fail_errno(b->err, "cannot add a Landlock rule for the message queues");

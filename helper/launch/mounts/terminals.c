@@ -25,12 +25,15 @@ static int provide(struct builder *b)
 	AUTO_CLOSE int mount = -1;
 
 	text_format(most, sizeof(most), "%" PRId64, builder_own_terminals(b));
+	b->walls->shared.state.terminals = MAX(spec_number(b->spec, SET_MAX_TERMINALS), 0);
 	if (shared_folder_holds(b, SHARED_DEVPTS)) {
 		mount = openat(b->shared_folder, SHARED_DEVPTS, O_PATH | O_CLOEXEC);
 		return mount < 0 ? -1 : mount_reconfigure(mount, options);
 	}
 	mount = mount_new("devpts", options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
-	return mount < 0 ? -1 : shared_folder_keep(b, mount, SHARED_DEVPTS);
+	return mount < 0 || builder_show_supervisor(b, SHARED_TERMINALS, mount) < 0
+		       ? -1
+		       : shared_folder_keep(b, mount, SHARED_DEVPTS);
 }
 
 /* Links are made in rising order, so an earlier login has left those up to some number. */

@@ -21,7 +21,9 @@ static int provide_own(struct builder *b)
 	mount = mount_new("tmpfs",
 			  MOUNT_OPTIONS("source", "tmpfs", "size", "16m", "nr_inodes", "4096"),
 			  MOUNT_INERT);
-	return mount < 0 ? -1 : shared_folder_keep(b, mount, OWN);
+	return mount < 0 || builder_show_supervisor(b, SHARED_OWN, mount) < 0
+		       ? -1
+		       : shared_folder_keep(b, mount, OWN);
 }
 
 /* A folder that is closed to others belongs to the account; the rest are root's. */

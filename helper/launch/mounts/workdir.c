@@ -59,7 +59,11 @@ static int provide(struct builder *b, struct overlay *overlay, const char *name)
 	mount = overlay_create(overlay, b->err);
 	if (mount < 0)
 		return overlay->unsupported ? builder_cannot(b, SET_WORKDIR, b->err->text) : -1;
-	if (shared_folder_keep(b, mount, name) < 0)
+	/* Only the latest workspace is watched. */
+	fd_close(&b->walls->shared.fds[SHARED_DISK]);
+	b->walls->shared.state.disk_size = overlay->max_disk;
+	if (shared_folder_keep(b, mount, name) < 0 ||
+	    (overlay->max_disk > 0 && builder_show_supervisor(b, SHARED_DISK, mount) < 0))
 		return fail_errno(b->err, "cannot keep the workspace for later logins");
 	return 1;
 }

@@ -8,7 +8,7 @@
 
 #include "lib/base/util.h"
 
-#define MESSAGE_MAX_FDS 28
+#define MESSAGE_MAX_FDS 36
 
 struct message {
 	uint16_t type;

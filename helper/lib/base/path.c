@@ -100,6 +100,16 @@ struct dirent *path_next(DIR *dir)
 	return entry;
 }
 
+int64_t path_count(int dir)
+{
+	AUTO_CLOSEDIR DIR *list = path_list(dir);
+	int64_t count = 0;
+
+	while (list && path_next(list))
+		count++;
+	return !list || errno ? -1 : count;
+}
+
 struct short_text path_of_fd(int fd)
 {
 	struct short_text out;

@@ -38,6 +38,9 @@ DIR *path_list(int dir);
 /* The next entry other than . and ..; at the end NULL, with errno 0 unless reading failed. */
 struct dirent *path_next(DIR *dir);
 
+/* How many such entries the folder has. */
+int64_t path_count(int dir);
+
 /* /proc/self/fd/N: names the very file, and holds no character that an option list would mind. */
 struct short_text path_of_fd(int fd);
 

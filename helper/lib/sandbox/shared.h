@@ -3,7 +3,7 @@
 
 #include "lib/view/view.h"
 
-#define SHARED_MAX_FDS 17
+#define SHARED_MAX_FDS 21
 #define SHARED_DATA_SIZE 1024
 
 /* Supervisors outlive an upgrade, so this list and struct shared_state only grow, at the end. */
@@ -22,6 +22,12 @@ enum shared_fd {
 	SHARED_SEMAPHORES,
 	SHARED_MESSAGES,
 	SHARED_INIT, /* a socket to the first process of a run's PID namespace */
+	/* These four are file systems that the supervisor only looks at, to say when one is full.
+	 */
+	SHARED_TERMINALS,
+	SHARED_QUEUES,
+	SHARED_OWN,  /* the folders that fs_base = "full" brings */
+	SHARED_DISK, /* the workspace, under max_disk */
 	SHARED_FD_COUNT
 };
 
@@ -34,13 +40,36 @@ enum shared_fd {
 #define IPC_SEMAPHORE_BYTES 64
 #define IPC_MESSAGE_BYTES 80
 
+enum ipc_kind {
+	IPC_SEGMENTS,
+	IPC_SEMAPHORES,
+	IPC_SEMAPHORE_SETS,
+	IPC_QUEUES,
+	IPC_POSIX_QUEUES,
+	IPC_KIND_COUNT
+};
+
+/* What the kernel's limit on one kind follows from. All zeros if root has not set it. */
+struct ipc_limit {
+	uint64_t host;	     /* the host's own */
+	uint64_t bytes_each; /* of max_memory */
+};
+
+/* Leaves room for a few of each, which any budget that can run a program can bear. */
+static inline uint64_t ipc_limit_under(struct ipc_limit limit, uint64_t max_memory)
+{
+	return MIN(limit.host, MAX(max_memory / MAX(limit.bytes_each, 1), 4));
+}
+
 struct shared_state {
 	struct view_cpus cpus;	    /* what the CPU files show */
 	uint32_t generation;	    /* of the CPU files: earlier logins keep those that they have */
 	bool view_in_shared_folder; /* otherwise the virtual files are memfds */
 	int64_t tmp_size;
 	pid_t relay;
-	bool has_host_rules; /* the host's firewall has rules for the account */
+	bool has_host_rules;	      /* the host's firewall has rules for the account */
+	int64_t terminals, disk_size; /* the caps on SHARED_TERMINALS and SHARED_DISK */
+	struct ipc_limit ipc[IPC_KIND_COUNT];
 };
 
 /*

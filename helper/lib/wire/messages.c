@@ -224,6 +224,12 @@ static const struct field limit_event_fields[] = {
 	{ 0 },
 };
 
+static const struct field report_room_fields[] = {
+	{ FIELD(report_room, cap, FIELD_SIGNED) },
+	{ FIELD(report_room, use, FIELD_SIGNED) },
+	{ 0 },
+};
+
 static const struct field report_process_fields[] = {
 	{ FIELD(report_process, pid, FIELD_SIGNED) },
 	{ FIELD(report_process, login, FIELD_UNSIGNED) },
@@ -262,6 +268,9 @@ static const struct field report_fields[] = {
 	{ FIELD(report, digests, FIELD_RECORD), .fields = wall_digests_fields },
 	{ FIELD(report, counts_forks, FIELD_BOOLEAN) },
 	{ FIELD(report, lacks, FIELD_RECORD), .fields = lacks_fields },
+	{ FIELD(report, tmp, FIELD_RECORD), .fields = report_room_fields },
+	{ FIELD(report, disk, FIELD_RECORD), .fields = report_room_fields },
+	{ FIELD(report, terminals, FIELD_RECORD), .fields = report_room_fields },
 	{ FIELD_LIST(report, events, event_count, FIELD_RECORD), .fields = limit_event_fields },
 	{ FIELD_LIST(report, listed, listed_count, FIELD_RECORD), .fields = report_process_fields },
 	{ 0 },

@@ -190,6 +190,11 @@ struct limit_event {
 	char text[200];	 /* the line that the user's terminals got */
 };
 
+/* A limit that the kernel holds by itself. Both are 0 if it is off. */
+struct report_room {
+	int64_t cap, use;
+};
+
 struct report_process {
 	pid_t pid;
 	uint32_t login;
@@ -228,6 +233,7 @@ struct report {
 	uint8_t counts_forks;
 	struct lacks lacks;
 
+	struct report_room tmp, disk, terminals;
 	uint32_t event_count; /* oldest first */
 	struct limit_event events[REPORT_MAX_EVENTS];
 	uint32_t listed_count; /* largest first */

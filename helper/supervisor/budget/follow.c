@@ -238,9 +238,11 @@ static bool opens_fifo(pid_t tid, int from, uint64_t address)
 static void restart_trapped_call(pid_t tid)
 {
 #ifdef __x86_64__
-	static const unsigned int calls[] = { SYS_mmap,	  SYS_mremap,	 SYS_munmap,	SYS_madvise,
-					      SYS_execve, SYS_clone,	 SYS_fork,	SYS_vfork,
-					      SYS_access, SYS_faccessat, SYS_faccessat2 };
+	static const unsigned int calls[] = {
+		SYS_mmap,   SYS_mremap, SYS_munmap, SYS_madvise,   SYS_execve,	   SYS_clone,
+		SYS_fork,   SYS_vfork,	SYS_access, SYS_faccessat, SYS_faccessat2, SYS_fallocate,
+		SYS_shmget, SYS_semget, SYS_msgget, SYS_mq_open
+	};
 	const unsigned int native_code = 0x33;
 	struct user_regs_struct now;
 	bool restart;

@@ -2,10 +2,12 @@
 #include "supervisor/budget/memory.h"
 
 #include <fcntl.h>
+#include <sys/ipc.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include "lib/base/path.h"
+#include "supervisor/output/notice.h"
 
 /* What a file in memory takes beside its contents. */
 #define INODE_BYTES KIB
@@ -68,14 +70,94 @@ static void add_those_on_host(const struct sandbox *sandbox, key_t key, struct s
 	segments->on_host = segments->size;
 }
 
-void ipc_note_request(struct sandbox *sandbox, pid_t tid)
+static bool is_in_other_namespace(const struct sandbox *sandbox, pid_t tid)
 {
 	struct stat own, theirs;
 
-	if (sandbox->shared.fds[SHARED_IPC_NS] < 0 ||
-	    (fstat(sandbox->shared.fds[SHARED_IPC_NS], &own) == 0 &&
-	     stat(proc_path(tid, "ns/ipc").text, &theirs) == 0 && !path_same_file(&own, &theirs)))
-		sandbox->memory.uses_host_segments = true;
+	return sandbox->shared.fds[SHARED_IPC_NS] < 0 ||
+	       (fstat(sandbox->shared.fds[SHARED_IPC_NS], &own) == 0 &&
+		stat(proc_path(tid, "ns/ipc").text, &theirs) == 0 &&
+		!path_same_file(&own, &theirs));
+}
+
+void ipc_note_request(struct sandbox *sandbox, pid_t tid)
+{
+	sandbox->memory.uses_host_segments |= is_in_other_namespace(sandbox, tid);
+}
+
+static const struct kind {
+	enum call_kind call;
+	enum shared_fd list;
+	const char *name, *sysctl;
+} kinds[IPC_KIND_COUNT] = {
+	[IPC_SEGMENTS] = { CALL_SHMGET, SHARED_SEGMENTS, "System V segments", "kernel.shmmni" },
+	[IPC_SEMAPHORES] = { CALL_SEMGET, SHARED_SEMAPHORES, "semaphores", "kernel.sem" },
+	[IPC_SEMAPHORE_SETS] = { CALL_SEMGET, SHARED_SEMAPHORES, "semaphore sets", "kernel.sem" },
+	[IPC_QUEUES] = { CALL_MSGGET, SHARED_MESSAGES, "System V message queues", "kernel.msgmni" },
+	[IPC_POSIX_QUEUES] = { CALL_MQ_OPEN, SHARED_QUEUES, "POSIX message queues",
+			       "fs.mqueue.queues_max" },
+};
+
+/* How many there are. Sets *exists if the call names one of them, and so makes none. */
+static int64_t count_kind(const struct sandbox *sandbox, enum ipc_kind kind,
+			  const struct call *call, bool *exists)
+{
+	AUTO_FCLOSE FILE *table = NULL;
+	int64_t row[COLUMNS], count = 0;
+	char name[NAME_MAX + 1] = "";
+	struct stat queue;
+
+	if (kind == IPC_POSIX_QUEUES) {
+		*exists = call_read(call, call->args[0], name, NAME_MAX) <= 0 ||
+			  strchr(name, '/') ||
+			  fstatat(sandbox->shared.fds[SHARED_QUEUES], name, &queue, 0) == 0;
+		return path_count(sandbox->shared.fds[SHARED_QUEUES]);
+	}
+	for (table = open_table(sandbox, kinds[kind].list); next_row(table, row);) {
+		*exists |= row[KEY] != IPC_PRIVATE && row[KEY] == (key_t)call->args[0];
+		count += kind == IPC_SEMAPHORES ? row[SIZE] : 1;
+	}
+	return count;
+}
+
+/* Every call is taken to make one, so the table is read only when that sum passes the limit. */
+static bool tell_if_full(struct sandbox *sandbox, enum ipc_kind kind, const struct call *call)
+{
+	struct room *room = &sandbox->room;
+	struct ipc_limit limit = sandbox->shared.state.ipc[kind];
+	int64_t most = (int64_t)ipc_limit_under(limit, (uint64_t)room->memory_cap), count;
+	int64_t asked = kind == IPC_SEMAPHORES ? MAX((int)call->args[1], 0) : 1;
+	bool ours = most < (int64_t)limit.host, exists = false;
+
+	room->ipc_at_most[kind] += asked;
+	if (most == 0 || room->ipc_at_most[kind] <= most ||
+	    is_in_other_namespace(sandbox, call->tid))
+		return false;
+	count = count_kind(sandbox, kind, call, &exists);
+	room->ipc_at_most[kind] = count + asked;
+	if (exists || count + asked <= most)
+		return false;
+	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
+						   .scope = ours ? SCOPE_SANDBOX : SCOPE_HOST,
+						   .name = ours ? NULL : kinds[kind].sysctl,
+						   .cap = ours ? room->memory_cap : most,
+						   .use = ours ? sandbox->memory.used : count,
+						   .lacking = kinds[kind].name,
+						   .count = most,
+						   .pid = call->tid });
+	return true;
+}
+
+void ipc_request(struct sandbox *sandbox, struct login *login, const struct call *call)
+{
+	bool makes = call->kind == CALL_MQ_OPEN || (key_t)call->args[0] == IPC_PRIVATE ||
+		     call->args[call->kind == CALL_MSGGET ? 1 : 2] & IPC_CREAT;
+
+	(void)login;
+	for (enum ipc_kind kind = 0; makes && kind < IPC_KIND_COUNT; kind++)
+		if (kinds[kind].call == call->kind && tell_if_full(sandbox, kind, call))
+			break;
+	call_continue(call);
 }
 
 struct segments ipc_segments(const struct sandbox *sandbox, key_t key)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "lib/base/log.h"
@@ -10,6 +11,7 @@
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/nested.h"
+#include "supervisor/budget/room.h"
 #include "supervisor/output/notice.h"
 
 void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
@@ -186,9 +188,19 @@ pid_t member_named_thread(struct sandbox *sandbox, pid_t caller, pid_t tid)
 	return -1;
 }
 
+/* Under hidepid, the files of other accounts' processes are closed for good. */
+static bool is_closed_to_us(const struct sandbox *sandbox, pid_t pid)
+{
+	struct stat folder;
+
+	return (errno == EPERM || errno == EACCES) && stat(proc_path(pid, "").text, &folder) == 0 &&
+	       folder.st_uid != sandbox->address.uid;
+}
+
 bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuine)
 {
 	AUTO_CLOSE int pidfd = -1;
+	enum tag_reading reading;
 	struct login *login;
 	struct tag tag;
 
@@ -197,10 +209,11 @@ bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuin
 	/* This fails for the pids that are free, and for threads. */
 	pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (pidfd < 0 && !out_of_resources())
-		return true;
-	errno = 0;
-	if (!tag_get(pid, &tag))
-		return !out_of_resources();
+		return proc_is_gone(errno) || errno == EINVAL;
+	reading = tag_read(pid, &tag);
+	if (reading != TAG_PRESENT)
+		return reading == TAG_ABSENT || proc_is_gone(errno) ||
+		       is_closed_to_us(sandbox, pid);
 	login = tag.sandbox == sandbox->id ? login_find(sandbox, tag.login) : NULL;
 	if (!login || (is_genuine && !is_genuine(sandbox, login, pid)))
 		return true;
@@ -215,6 +228,8 @@ static void deaths_ready(struct sandbox *sandbox, struct source *source, uint32_
 {
 	(void)source;
 	(void)events;
+	/* The sandbox may end with this process. */
+	room_look(sandbox);
 	members_collect_dead(sandbox);
 }
 

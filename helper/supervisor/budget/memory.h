@@ -16,6 +16,9 @@ struct segments {
 void ipc_note_request(struct sandbox *sandbox, pid_t tid);
 struct segments ipc_segments(const struct sandbox *sandbox, key_t key);
 
+/* Lets a call through that may make an IPC object, and says so if the kernel has no room for it. */
+void ipc_request(struct sandbox *sandbox, struct login *login, const struct call *call);
+
 /* The kernel's memory for the sandbox's semaphores and messages. */
 int64_t ipc_semaphores_and_messages(const struct sandbox *sandbox);
 

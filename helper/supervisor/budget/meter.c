@@ -7,6 +7,8 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
 #include "supervisor/budget/nested.h"
+#include "supervisor/budget/room.h"
+#include "supervisor/output/notice.h"
 
 /* The kernel checks CPU timers on its tick, so this rings at the first tick that it runs in. */
 #define DOORBELL_DELAY (MSEC / 10)
@@ -73,6 +75,9 @@ void meter_poll(struct sandbox *sandbox)
 
 	backend->sweep(sandbox);
 	meter->busy_threads = sample_members(sandbox, now);
+	room_look(sandbox);
+	room_count_terminals(sandbox, 0);
+	notice_old_walls(sandbox);
 	/* Sampling can grow slow; it never gets more than half of the time. */
 	gap = clock_now() - now;
 	meter->due = NEVER;

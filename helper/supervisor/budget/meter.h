@@ -20,7 +20,7 @@ typedef bool member_test(const struct sandbox *sandbox, const struct login *logi
 
 /*
  * Takes the process in if it has the sandbox's tag, and passes the test unless that is NULL.
- * Returns false if it could not tell, for want of memory or descriptors.
+ * Returns false if it could not tell, as for want of memory or descriptors.
  */
 bool members_consider(struct sandbox *sandbox, pid_t pid, member_test *is_genuine);
 

@@ -53,7 +53,7 @@ static bool refuse(struct sandbox *sandbox, const struct call *call, int64_t byt
 	return true;
 }
 
-static void request_segment(struct sandbox *sandbox, const struct call *call)
+static void request_segment(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	key_t key = (key_t)call->args[0];
 	int64_t bytes = size_of(call->args[1]);
@@ -76,7 +76,7 @@ static void request_segment(struct sandbox *sandbox, const struct call *call)
 		    refuse(sandbox, call, bytes, untouched))
 			return;
 	}
-	call_continue(call);
+	ipc_request(sandbox, login, call);
 }
 
 static void request_mapping(struct sandbox *sandbox, struct login *login, const struct call *call,
@@ -122,7 +122,7 @@ void memory_request(struct sandbox *sandbox, struct login *login, const struct c
 	if (sandbox->budget.memory == SETTING_OFF || bytes <= 0)
 		call_continue(call);
 	else if (call->kind == CALL_SHMGET)
-		request_segment(sandbox, call);
+		request_segment(sandbox, login, call);
 	else
 		request_mapping(sandbox, login, call, bytes);
 }

@@ -157,6 +157,7 @@ HANDLER(do_reload)
 			       reload->timed_rules_size, err) < 0)
 		return -1;
 	limits_set_timeouts(sandbox);
+	sandbox->room.memory_cap = sandbox->terms.of[SET_MAX_MEMORY];
 	log_action(sandbox, client->uid, "reload", log_budget(&sandbox->budget).text);
 	return reply(client, WIRE_OK, NULL, err);
 }

@@ -67,6 +67,8 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	for (size_t i = 0; i < SHARED_MAX_FDS; i++)
 		fd_close(&sandbox->shared.fds[i]);
 	sandbox->shared = walls.shared;
+	sandbox->room.memory_cap = sandbox->terms.of[SET_MAX_MEMORY];
+	sandbox->room.due = 0;
 	login->view = walls.view;
 	login->cores = walls.cores;
 	take_lacks(sandbox, login, &walls.lacks);

@@ -10,6 +10,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/sandbox/traps.h"
+#include "supervisor/budget/room.h"
 
 #define INDEX_KEY "tty-index:"
 
@@ -35,8 +36,10 @@ void terminal_number_request(struct sandbox *sandbox, struct login *login, const
 {
 	int number = find_number(call);
 
-	(void)sandbox;
 	(void)login;
+	/* The refusal of the next one is not trapped. */
+	if (number > 0)
+		room_count_terminals(sandbox, call->tid);
 	/* In doubt it fails: the kernel's own answer would name one of the host's terminals. */
 	if (number == 0)
 		call_continue(call);

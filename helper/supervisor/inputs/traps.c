@@ -12,7 +12,9 @@
 #include "lib/wire/broker.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/follow.h"
+#include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/room.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/output/notice.h"
@@ -155,6 +157,10 @@ static const struct trap {
 	[CALL_MMAP] = { memory_request, { "mmap", "mmap2" } },
 	[CALL_MREMAP] = { memory_request, { "mremap" } },
 	[CALL_SHMGET] = { memory_request, { "shmget" } },
+	[CALL_SEMGET] = { ipc_request, { "semget" } },
+	[CALL_MSGGET] = { ipc_request, { "msgget" } },
+	[CALL_MQ_OPEN] = { ipc_request, { "mq_open" } },
+	[CALL_FALLOCATE] = { room_request, { "fallocate" } },
 	[CALL_MUNMAP] = { follow_release, { "munmap" } },
 	[CALL_MADVISE] = { follow_release, { "madvise" } },
 	[CALL_WRITE] = { follow_write, { "write" } },

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "supervisor/budget/follow.h"
+#include "supervisor/budget/room.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/output/run_report.h"
 
@@ -18,6 +19,8 @@ static void child_changed(struct sandbox *sandbox, const siginfo_t *info)
 	if (info->si_pid == sandbox->command && (ended || !tracer_holds(sandbox, info->si_pid))) {
 		struct child_event event = { info->si_code, info->si_status };
 
+		/* `sandlock run` hears of nothing after this. */
+		room_look(sandbox);
 		login_tell(login_find(sandbox, sandbox->command_login), WIRE_CHILD, &event);
 		if (ended) {
 			run_report_command_ended(sandbox,

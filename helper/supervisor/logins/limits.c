@@ -47,8 +47,9 @@ bool limits_restrict(struct sandbox *sandbox, struct budget wanted)
 
 void limits_set_terms(struct sandbox *sandbox, const struct terms *terms)
 {
-	/* What is over its cap already may be asleep, and ring no doorbell. */
-	if (terms->of[SET_ENFORCE] && !sandbox->terms.of[SET_ENFORCE] && sandbox->members.count > 0)
+	/* What is over its cap already, or behind old walls, may be asleep and ring no doorbell. */
+	if (terms->of[SET_ENFORCE] && sandbox->members.count > 0 &&
+	    (!sandbox->terms.of[SET_ENFORCE] || terms->walls != sandbox->terms.walls))
 		pacing_wake(sandbox);
 	sandbox->terms = *terms;
 	sandbox->account.deadline =

@@ -6,6 +6,7 @@
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
+#include "supervisor/budget/room.h"
 
 static int by_memory(const void *a, const void *b)
 {
@@ -41,8 +42,7 @@ static void add_members(struct sandbox *sandbox, struct report *report, bool wit
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		/* The network's relay is of no login. */
-		bool stale = member->login->id && member->login->walls != sandbox->terms.walls;
+		bool stale = member_is_stale(sandbox, member);
 
 		report->stale_processes += stale;
 		sample_io(sandbox, member);
@@ -89,6 +89,7 @@ void report_fill(struct sandbox *sandbox, struct report *report, bool with_proce
 	/* The list runs from the newest to the oldest. */
 	LIST_FOREACH(login, &sandbox->logins, link)
 		report->digests = login->digests;
+	room_report(sandbox, report);
 	report->event_count = (uint32_t)sandbox->notices.count;
 	memcpy(report->events, sandbox->notices.events, sizeof(report->events));
 	if (sandbox->cgroup_failure.setting[0])

@@ -58,6 +58,57 @@ static void tell_dates(struct sandbox *sandbox, pid_t tid, dev_t terminal)
 			       units_time_text(final).text, time_left(final - now).text);
 }
 
+static void tell_of_earlier_logins(struct sandbox *sandbox, pid_t tid, dev_t terminal)
+{
+	const struct member *member;
+	size_t count = 0;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		count += member_is_stale(sandbox, member);
+	if (count > 0)
+		terminal_print(sandbox, tid, terminal,
+			       "the policy has changed, and earlier logins keep their older walls, "
+			       "also in tmux; `sandlock stop --stale` ends their %zu process%s",
+			       count, count == 1 ? "" : "es");
+}
+
+/* A shell that was given nothing but options. */
+static bool is_interactive_shell(const struct member *member)
+{
+	char arguments[128];
+	size_t length = proc_arguments(member->pid, arguments, sizeof(arguments));
+	size_t at = length ? strlen(arguments) + 1 : 0;
+
+	if (at < sizeof("sh") || strcmp(arguments + at - sizeof("sh"), "sh") != 0)
+		return false;
+	while (at < length && arguments[at] == '-')
+		at += strlen(arguments + at) + 1;
+	return at >= length;
+}
+
+void notice_old_walls(struct sandbox *sandbox)
+{
+	struct member *member;
+
+	if (sandbox_is_run(sandbox) || !sandbox->terms.of[SET_ENFORCE] || sandbox->meter.crowded)
+		return;
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		const struct proc_stat *stat = &member->stat;
+
+		if (member->knows_of_old_walls || !member_is_stale(sandbox, member) ||
+		    member->login->ending || member->login->about.silent || stat->before_exec ||
+		    !stat->terminal || stat->group != member->pid)
+			continue;
+		member->knows_of_old_walls = true;
+		if (is_interactive_shell(member))
+			terminal_interject(
+				sandbox, member->pid, stat->terminal,
+				"the policy has changed, and this shell keeps its older "
+				"walls; for the new ones, log in again and start any tmux "
+				"or screen anew");
+	}
+}
+
 void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 {
 	char arguments[128], greeting[2 * GREETING_SIZE];
@@ -78,4 +129,6 @@ void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid)
 		terminal_print(sandbox, tid, stat.terminal, "%s",
 			       text_escape(greeting, sizeof(greeting), sandbox->account.greeting));
 	tell_dates(sandbox, tid, stat.terminal);
+	if (login->walls == sandbox->terms.walls)
+		tell_of_earlier_logins(sandbox, tid, stat.terminal);
 }

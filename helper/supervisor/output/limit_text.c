@@ -85,6 +85,32 @@ static void describe_processes(const struct limit_hit *hit, struct limit_sentenc
 		    cap, hit->use, who);
 }
 
+static void describe_lack(const struct limit_hit *hit, struct limit_sentence *out, const char *who)
+{
+	char limit[64];
+
+	text_format(limit, sizeof(limit), "%s %s %s", setting_name(hit->setting),
+		    hit->setting == SET_FS_BASE ? "gives" : "is", text_size(hit->cap).text);
+	if (hit->setting == SET_MAX_TERMINALS)
+		SAY("max_terminals is %" PRId64 " and all are in use: no more can be opened",
+		    hit->cap);
+	else if (hit->scope == SCOPE_HOST)
+		SAY("the host's %s allows a sandbox %" PRId64 " %s: refused more to %s", hit->name,
+		    hit->count, hit->lacking, who);
+	else if (!hit->where)
+		SAY("%s, which allows %" PRId64 " %s: refused more to %s", limit, hit->count,
+		    hit->lacking, who);
+	else if (hit->count)
+		SAY("%s, which allows %" PRId64 " files and folders in %s: no more can be made",
+		    limit, hit->count, hit->where);
+	else if (hit->amount)
+		SAY("%s and files in %s take %s: refused %s more to %s", limit, hit->where,
+		    text_size(hit->use).text, text_size(hit->amount).text, who);
+	else
+		SAY("%s and files in %s take %s: no room is left there", limit, hit->where,
+		    text_size(hit->use).text);
+}
+
 struct limit_sentence limit_describe(const struct limit_hit *hit)
 {
 	struct limit_sentence sentence, *out = &sentence;
@@ -94,6 +120,8 @@ struct limit_sentence limit_describe(const struct limit_hit *hit)
 		text_format(who, sizeof(who), "%s (pid %d)", hit->command, hit->pid);
 	if (hit->by_kernel)
 		describe_kernel_kill(hit, out, who);
+	else if (hit->lacking)
+		describe_lack(hit, out, who);
 	else if (hit->setting == SET_MAX_MEMORY)
 		describe_memory(hit, out, who);
 	else if (hit->action == LIMIT_THROTTLED)

@@ -33,9 +33,13 @@ struct limit_hit {
 	bool decides;	     /* though it killed nothing, it is the verdict on a run's command */
 	pid_t pid;	     /* 0 if it is not known */
 	const char *command; /* if the process may be gone */
+	/* For a limit that the kernel holds by itself. Such an event brings its own cap. */
+	const char *lacking; /* what has run out, such as "space" or "semaphores" */
+	const char *where;   /* the folders, if it is about files */
+	int64_t count;	     /* how many the limit allows, if it is not about space */
 
 	/* Set by notice.c. */
-	const char *name;   /* of the limit, in the log */
+	const char *name;   /* of the limit, in the log, unless it is given */
 	bool not_enforced;  /* with enforce = false, it only would have happened */
 	int64_t suppressed; /* how many like it were left out of the log before this one */
 };

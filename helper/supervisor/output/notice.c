@@ -111,6 +111,8 @@ static void count_repeat(struct notices *notices, const struct limit_hit *hit)
 
 static const char *name_of(const struct limit_hit *hit)
 {
+	if (hit->name)
+		return hit->name;
 	if (hit->scope == SCOPE_SANDBOX)
 		return setting_name(hit->setting);
 	if (hit->scope == SCOPE_POOL)
@@ -122,7 +124,7 @@ static const char *name_of(const struct limit_hit *hit)
 
 static int64_t cap_of(const struct sandbox *sandbox, const struct limit_hit *hit)
 {
-	if (hit->scope != SCOPE_SANDBOX || hit->setting == SET_MAX_CPU_TIME)
+	if (hit->scope != SCOPE_SANDBOX || hit->setting == SET_MAX_CPU_TIME || hit->lacking)
 		return hit->cap;
 	return hit->setting == SET_MAX_MEMORY	   ? sandbox->budget.memory
 	       : hit->setting == SET_MAX_CPU	   ? sandbox->budget.cpu
@@ -156,13 +158,14 @@ static struct pace pace_after(const struct pace *pace, pid_t pid, int64_t now)
 void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 {
 	/* The kernel, a pool and the site's limits act whatever `enforce` says. */
-	bool foreign = given->by_kernel || given->scope != SCOPE_SANDBOX;
+	bool foreign = given->by_kernel || given->lacking || given->scope != SCOPE_SANDBOX;
 	bool happened = foreign || sandbox->terms.of[SET_ENFORCE];
 	struct limit_hit hit = *given;
 	struct pace *pace = &sandbox->notices.paces[happened + foreign][hit.action][hit.setting];
 	int64_t now = clock_now();
 	const struct limit_event *event;
 	struct proc_stat stat;
+	char lacking[64] = "";
 
 	hit.name = name_of(&hit);
 	hit.cap = cap_of(sandbox, &hit);
@@ -180,11 +183,13 @@ void notice_limit(struct sandbox *sandbox, const struct limit_hit *given)
 	event = remember(sandbox, &hit);
 	if (happened || sandbox_is_run(sandbox))
 		notice_users(sandbox, NULL, "%s%s", happened ? "" : "not enforced: ", event->text);
+	if (hit.lacking)
+		text_format(lacking, sizeof(lacking), " lacking=%s", log_value(hit.lacking).text);
 	log_limit(sandbox, &hit,
 		  " cap=%" PRId64 " use=%" PRId64 " amount=%" PRId64
-		  " pid=%d command=%s suppressed=%" PRId64,
+		  " pid=%d command=%s suppressed=%" PRId64 "%s",
 		  value_external(hit.setting, hit.cap), value_external(hit.setting, hit.use),
-		  hit.amount, hit.pid, log_value(event->command).text, hit.suppressed);
+		  hit.amount, hit.pid, log_value(event->command).text, hit.suppressed, lacking);
 	*pace = pace_after(pace, hit.pid, now);
 }
 

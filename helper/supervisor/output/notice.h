@@ -26,6 +26,9 @@ void notice_users(struct sandbox *sandbox, const struct login *login, const char
 /* Tells an interactive shell its limits, if this thread is one. */
 void notice_greet(struct sandbox *sandbox, struct login *login, pid_t tid);
 
+/* Tells each interactive shell once if its walls are no longer the policy's. */
+void notice_old_walls(struct sandbox *sandbox);
+
 /* "event=EVENT user=USER" and the further key=value pairs, to syslog and the history. */
 void notice_log(const struct sandbox *sandbox, int priority, const char *event, const char *format,
 		...) PRINTF_LIKE(4, 5);

@@ -107,6 +107,11 @@ bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const ch
 	return write_line(sandbox, pid, terminal, line, false) != NOT_OPEN;
 }
 
+void terminal_interject(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line)
+{
+	(void)write_line(sandbox, pid, terminal, line, true);
+}
+
 /* Terminals are told apart by their sessions: the sandbox's own have the same numbers as the
  * host's. */
 struct terminal_count terminal_write_all(struct sandbox *sandbox, const struct login *login,

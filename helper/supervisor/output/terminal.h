@@ -16,6 +16,9 @@ struct terminal_count {
 	unsigned int reached, blocked;
 };
 
+/* The same, on a new line, where the cursor may be anywhere. */
+void terminal_interject(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *line);
+
 /* Once to each terminal of the login, or of all logins if that is NULL. */
 struct terminal_count terminal_write_all(struct sandbox *sandbox, const struct login *login,
 					 const char *line);

@@ -176,9 +176,10 @@ struct member {
 	struct nested_run *opened; /* the one whose front it is, or NULL */
 	pid_t pid, living_tid;
 	int pidfd;
-	bool leader;   /* started by the host */
-	bool taken_in; /* a leader that has been put into the cgroup */
-	bool dying;    /* sent SIGKILL for a limit */
+	bool leader;		 /* started by the host */
+	bool taken_in;		 /* a leader that has been put into the cgroup */
+	bool dying;		 /* sent SIGKILL for a limit */
+	bool knows_of_old_walls; /* it has been told of them, or is no shell */
 	enum ending_stage signalled;
 
 	/* As of the last sample. */
@@ -282,6 +283,32 @@ struct memory {
 	bool lazy;	  /* the last exact figure left out pages that can be taken back unseen */
 };
 
+#define ROOM_FOLDERS 32
+
+/* The sandbox's file systems that have a cap. */
+enum store_id {
+	STORE_TMP,
+	STORE_SHM,
+	STORE_OWN,
+	STORE_DISK,
+	STORE_COUNT
+};
+
+struct room {
+	struct store_state {
+		int64_t bytes, files; /* in use */
+		bool full;
+	} stores[STORE_COUNT];
+	int folders[ROOM_FOLDERS]; /* those that have a bell */
+	size_t folder_count;
+	struct rate bells;
+	int64_t changed_at, due;
+	bool terminals_full;
+	int64_t ipc_at_most[IPC_KIND_COUNT];
+	/* The max_memory from which root last set the size of /dev/shm and the limits on IPC. */
+	int64_t memory_cap;
+};
+
 struct cpu {
 	int64_t total, prepaid;
 	int64_t balance, settled;
@@ -307,7 +334,7 @@ struct notices {
 	struct limit_event events[REPORT_MAX_EVENTS];
 	size_t count;
 	/* By who acted (nobody, we, the host), action and setting: no flood hides another kind. */
-	struct pace paces[3][2][SET_MAX_CPU_TIME + 1];
+	struct pace paces[3][2][SET_COUNT];
 	int64_t throttle_logged;
 	int64_t greeting_due;
 	bool tasks_full;
@@ -408,6 +435,7 @@ struct sandbox {
 	struct forks forks;
 	struct meter meter;
 	struct memory memory;
+	struct room room;
 	struct cpu cpu;
 	struct tracer tracer;
 	struct notices notices;
@@ -420,6 +448,12 @@ struct sandbox {
 static inline bool sandbox_is_run(const struct sandbox *sandbox)
 {
 	return sandbox->address.name[0] != '\0';
+}
+
+/* Its walls are no longer the policy's. The network's relay is of no login. */
+static inline bool member_is_stale(const struct sandbox *sandbox, const struct member *member)
+{
+	return member->login->id && member->login->walls != sandbox->terms.walls;
 }
 
 /* Brings a due time forward. */
