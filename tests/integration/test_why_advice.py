@@ -233,6 +233,22 @@ def test_an_account_tool(install, files):
     holds(files, "sh -c 'echo @daily true | crontab -'", adds("account_tools", "crontab"))
 
 
+@pytest.fixture
+def kvm():
+    """A stand-in with the numbers of /dev/null, closed to all but root."""
+    if os.path.exists("/dev/kvm"):
+        pytest.skip("this host has a /dev/kvm of its own")
+    run("mknod -m 660 /dev/kvm c 1 3").ok()
+    yield
+    os.unlink("/dev/kvm")
+
+
+def test_kvm(install, files, kvm):
+    install("student")
+    os.chmod("/dev/kvm", 0o666)
+    holds(files, "sh -c ': <> /dev/kvm'", adds("allow", "kvm"))
+
+
 def test_a_gpu(install, files):
     run("groupadd gpu-team-a; groupadd gpu-team-b").ok()
     install("gpu-lab")
@@ -241,6 +257,7 @@ def test_a_gpu(install, files):
         ssh("student1", "head -c0 /dev/nvidia1").fails("Permission denied")
 
 
+THREADS = "import threading as t; [t.Timer(.5, int).start() for _ in range(35)]"
 LIMITS = {
     "dd": (
         {"private_tmp": "8M"},
@@ -255,6 +272,7 @@ LIMITS = {
     "files": ({"max_open_files": 32}, "paste" + " /dev/null" * 40, "max_open_files", 64),
     "size": ({"max_file_size": "1M"}, "truncate -s 20M big", "max_file_size", "32M"),
     "space": ({"max_address_space": "64M"}, python("bytes(70 << 20)")),
+    "threads": ({"max_tasks": 30}, python(THREADS), "max_tasks", 60),
     "terminals": ({}, python("import os; [os.openpty() for _ in range(40)]"), "max_terminals", 64),
 }
 
@@ -427,15 +445,16 @@ def test_a_listed_path_that_was_missing_is_not_proposed_again(install):
     "command, cause",
     [
         ("cat /etc/shadow", "no setting overrides a mode"),
+        ("head -c0 /dev/kvm", 'allow has to list "kvm" too'),
         ("sudo -n true", "no setting lifts it for one program"),
         ("/usr/local/bin/newuidmap", "map only your own id"),
         (calls("swapoff", 0), "only root may do that"),
         (python("import socket; socket.create_server(('', 80))"), "low ports"),
         ("fallocate -l 20M /run/lock/big", "have a fixed size"),
     ],
-    ids=["mode", "sudo", "newuidmap", "swapoff", "port", "run-time-folder"],
+    ids=["mode", "kvm", "sudo", "newuidmap", "swapoff", "port", "run-time-folder"],
 )
-def test_no_setting_helps(install, files, command, cause):
+def test_no_setting_helps(install, files, kvm, command, cause):
     install("student")
     files.write("/usr/local/bin/newuidmap", Path("/usr/bin/false").read_bytes(), 0o4755)
     result = why(command)

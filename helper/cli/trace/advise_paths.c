@@ -115,6 +115,9 @@ static void advise_list(struct blame *blame, const struct access *access,
 	} else {
 		if (!blame->cause[0])
 			BLAME_SAY(blame, "the sandbox's allow-list lacks it");
+		if (list == SET_FS_READABLE && trace_call_is(blame->thread, " chdir "))
+			blame->outcome = "would let it enter and read, if the folder's own mode "
+					 "does; if it goes on to write there, use fs_writable";
 		advise_add(blame, list, path);
 	}
 }

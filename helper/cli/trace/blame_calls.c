@@ -178,6 +178,11 @@ bool blame_call(struct blame *blame, int errnum)
 	if (!blame->around->confined)
 		return false;
 	BLAME_WHAT(blame, "call %s()", thread->call);
+	if (trace_call_is(thread, " perf_event_open ") && (pid_t)thread->args[1] == -1) {
+		blame->certainty = POSSIBLE;
+		return BLAME_SAY(blame, "no setting lets an account profile the whole machine; "
+					"profile one command, which needs \"perf\" in allow");
+	}
 	if ((errnum == EPERM || errnum == ENOSYS) && blame_filter(blame, errnum))
 		return true;
 	blame->certainty = POSSIBLE;

@@ -238,12 +238,15 @@ static void blame_refusal(struct blame *blame, const struct access *access, int 
 				  "no setting helps, since it lies on a mount that is noexec");
 	} else if (by_mode && !hidden) {
 		const struct passwd *owner = getpwuid(status.st_uid);
+		enum allow_id row = access_allowed_by(access);
 
-		blame->ours = false;
+		blame->ours = !decision.allowed;
 		BLAME_SAY(blame, "file permissions deny it: %s has mode %04o and belongs to %s",
 			  culprit, status.st_mode & ALLPERMS,
 			  owner ? owner->pw_name : "another account");
-		if (!decision.allowed)
+		if (!decision.allowed && row != ALLOW_COUNT)
+			BLAME_SAY(blame, "; allow has to list \"%s\" too", allow_table[row].name);
+		else if (!decision.allowed)
 			BLAME_SAY(blame, "; the sandbox's %s would keep it closed too",
 				  setting_name(decision.setting));
 		BLAME_SAY(blame, "; no setting overrides a mode");
