@@ -12,7 +12,8 @@
 #define ANYONE_READS (S_IRUSR | S_IRGRP | S_IROTH)
 
 #define BY_SMTP                                                                                    \
-	"no setting helps, since the mail server takes mail through a setuid or setgid program; "  \
+	"no setting helps by itself, since the mail server takes mail through a setuid or setgid " \
+	"program; "                                                                                \
 	"have the mail program use SMTP to localhost"
 #define LEADS_OUT "no rule is proposed, since that service starts programs outside the sandbox"
 
