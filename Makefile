@@ -131,7 +131,8 @@ uninstall: unused uninstall-extras
 	rm -f $(DESTDIR)$(PAMDIR)/pam_sandlock.so $(DESTDIR)$(BINDIR)/sandlock \
 		$(addprefix $(DESTDIR)$(LIBEXECDIR)/,$(INTERNAL))
 	rm -rf $(DESTDIR)$(DATADIR)/doc/sandlock $(DESTDIR)/var/lib/sandlock/.policy \
-		$(DESTDIR)/var/lib/sandlock/.filters $(DESTDIR)/var/lib/sandlock/.turns
+		$(DESTDIR)/var/lib/sandlock/.filters $(DESTDIR)/var/lib/sandlock/.turns \
+		$(DESTDIR)/var/lib/sandlock/.groups
 	test ! -d $(DESTDIR)$(LIBEXECDIR) || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(LIBEXECDIR)
 	@echo 'Kept: the policy, the workspaces and the $(ACCOUNT) account.'
 

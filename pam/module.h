@@ -63,8 +63,9 @@ bool crowd_records_refusal(struct host host, uid_t uid, int64_t *suppressed);
 
 /* spawn.c: running the helper, the compiler and the command. */
 
-/* Returns a descriptor of the compiled policy. */
-MUST_CHECK int spawn_for_policy(const char *conf, const char *last_good_for, struct error *err);
+/* Returns a descriptor of the compiled policy. compiler/main.c says what `again` does. */
+MUST_CHECK int spawn_for_policy(const char *conf, const char *user, bool last_good, bool again,
+				struct error *err);
 
 /* Has the command take from the account's uid what an earlier holder had. */
 void spawn_for_new_holder(const char *conf, const char *name);

@@ -72,9 +72,13 @@ static int finish(struct program *program, int result, struct error *err)
 		    WEXITSTATUS(status));
 }
 
-int spawn_for_policy(const char *conf, const char *last_good_for, struct error *err)
+int spawn_for_policy(const char *conf, const char *user, bool last_good, bool again,
+		     struct error *err)
 {
-	const char *const argv[] = { "sandlock-compiler", conf, last_good_for, NULL };
+	const char *const argv[] = {
+		"sandlock-compiler",	conf, user, last_good ? "last_good" : "refuse",
+		again ? "again" : NULL, NULL
+	};
 	struct program compiler = { .path = SANDLOCK_COMPILER, .title = "the policy's compiler" };
 	struct message answer = { 0 };
 	int result;

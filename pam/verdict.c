@@ -45,19 +45,21 @@ static void report_problems(pam_handle_t *pamh, struct reader *problems, const c
 }
 
 static enum verdict match_new_policy(pam_handle_t *pamh, const struct arguments *arguments,
-				     struct decision *decision, struct error *err)
+				     bool again, struct decision *decision, struct error *err)
 {
-	int fd = spawn_for_policy(arguments->conf,
-				  arguments->last_good ? decision->account.name : NULL, err);
+	int fd = spawn_for_policy(arguments->conf, decision->account.name, arguments->last_good,
+				  again, err);
 	struct records *policy = &decision->policy;
 	AUTO_FREE void *problems = NULL;
 	AUTO_FREE void *unserved = NULL;
 	struct reader lines, why;
 	enum verdict verdict;
 
+	fd_close(&policy->fd);
+	records_open(policy, fd);
 	if (fd < 0)
 		return VERDICT_ERROR;
-	records_open(policy, fd);
+	compiled_match_free(&decision->match);
 	problems = records_find(policy, RECORD_PROBLEMS, "", &lines);
 	unserved = records_find(policy, RECORD_UNSERVED, "", &why);
 	compiled_read_stamps(&decision->stamps, policy, arguments->conf);
@@ -76,18 +78,21 @@ static enum verdict match_policy(pam_handle_t *pamh, const struct arguments *arg
 				 bool recompile, struct decision *decision, struct error *err)
 {
 	struct records *policy = &decision->policy;
+	enum verdict verdict = VERDICT_ERROR;
 
 	compiled_open(policy, arguments->conf);
 	compiled_read_stamps(&decision->stamps, policy, arguments->conf);
-	if (!recompile && compiled_is_fresh(&decision->stamps)) {
-		enum verdict verdict =
-			compiled_match(&decision->match, policy, &decision->account, err);
-
-		if (!policy->damaged)
-			return verdict;
+	policy->damaged |= recompile || !compiled_is_fresh(&decision->stamps);
+	if (!policy->damaged)
+		verdict = compiled_match(&decision->match, policy, &decision->account, err);
+	/* If a group does not resolve, only the compiler can tell whether it has lapsed. */
+	for (bool again = false; verdict == VERDICT_ERROR && !again;) {
+		again = !policy->damaged;
+		verdict = match_new_policy(pamh, arguments, again, decision, err);
+		if (policy->damaged)
+			break;
 	}
-	fd_close(&policy->fd);
-	return match_new_policy(pamh, arguments, decision, err);
+	return verdict;
 }
 
 /* What a release without the list of holders has stored must be entered in it first. */

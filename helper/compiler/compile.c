@@ -10,11 +10,13 @@
 #include "lib/base/clock.h"
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
+#include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/parser/load.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/compiled_format.h"
 #include "lib/policy/file.h"
+#include "lib/policy/lapse.h"
 
 /* It is written under the folder's lock, so one name will do, and a crash leaves no more. */
 #define UNFINISHED "new"
@@ -148,8 +150,25 @@ static bool may_serve(struct records_writer *writer, const struct policy *last_g
 	return false;
 }
 
-int compile_policy(struct compilation *result, const char *conf, const char *last_good_for,
-		   struct error *err)
+static void drop_missing_groups(struct rule *rule, const struct account *account)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rule->group_count; i++) {
+		struct named_group *group = rule->groups[i];
+		struct error what;
+
+		if (lapse_describe(rule, group, &what) &&
+		    schedule_covers(&rule->schedule, clock_unix()))
+			log_system(LOG_WARNING, "%s; run `sandlock check`", what.text);
+		if (group_resolves(group) || lapse_refuses(rule, group, account))
+			rule->groups[kept++] = group;
+	}
+	rule->group_count = kept;
+}
+
+int compile_policy(struct compilation *result, const char *conf,
+		   const struct compile_request *request, struct error *err)
 {
 	int64_t began, memory = stamp_memory(), stored_at;
 	AUTO_SOURCES struct sources sources = { 0 };
@@ -161,18 +180,26 @@ int compile_policy(struct compilation *result, const char *conf, const char *las
 		return -1;
 	policy = saved_load(conf, &sources, &problems, &began);
 	result->began = began;
-	result->valid = policy && !sources.incomplete;
+	result->valid = policy && !sources.incomplete && !request->refused;
 	if (policy)
 		write_sources(&writer, conf, &sources, began, memory);
 	else
 		write_problems(&writer, &problems);
-	if (!policy && last_good_for)
+	if (!policy && request->last_good)
 		policy = policy_load_last_good(conf, &sources, &problems, &stored_at);
-	if (policy && (!policy->pending || may_serve(&writer, policy, last_good_for)))
+	for (size_t i = 0; policy && request->refused && i < policy->rule_count; i++)
+		drop_missing_groups(&policy->rules[i], request->refused);
+	if (policy && (!policy->pending || may_serve(&writer, policy, request->user)))
 		write_policy(&writer, policy);
-	policy_free(policy);
+	result->policy = policy;
 	problems_free(&problems);
 	return records_finish(&writer, &result->data, &result->size, err);
+}
+
+void compile_free(struct compilation *result)
+{
+	free(result->data);
+	policy_free(result->policy);
 }
 
 static int open_folder(struct error *err)

@@ -1,22 +1,29 @@
 /* Making the compiled policy and storing it. */
 #pragma once
 
-#include "lib/base/error.h"
-#include "lib/base/util.h"
+#include "lib/policy/policy.h"
 
 struct compilation {
 	char *data; /* a file of records, for the caller to free */
 	size_t size;
-	int64_t began; /* on the real-time clock */
-	bool valid;    /* it is one to store */
+	int64_t began;	       /* on the real-time clock */
+	bool valid;	       /* it is one to store */
+	struct policy *policy; /* what it was made from, or NULL */
 };
 
-/*
- * If the files have problems, the result holds them. With an account's name it holds the last good
- * policy as well, if that may serve the account.
- */
+/* The login that a result is for. */
+struct compile_request {
+	const char *user;
+	bool last_good; /* if the files have problems, add that policy, provided that it may serve
+			 */
+	const struct account
+		*refused; /* if not NULL, leave out the groups that it can do without */
+};
+
+/* If the files have problems, the result holds them. */
 MUST_CHECK int compile_policy(struct compilation *result, const char *conf,
-			      const char *last_good_for, struct error *err);
+			      const struct compile_request *request, struct error *err);
+void compile_free(struct compilation *result);
 
 /* Replaces the stored copy in one step. Only root can. */
 MUST_CHECK int compile_store(const struct compilation *result, const char *conf, struct error *err);

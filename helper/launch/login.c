@@ -13,6 +13,7 @@
 #include "lib/base/path.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
+#include "lib/policy/lapse.h"
 #include "lib/policy/make_timeline.h"
 #include "lib/spec/spec.h"
 #include "lib/state/overrides.h"
@@ -86,6 +87,7 @@ static int resolve(struct spec *spec, struct helper_request *request, struct err
 			"it is of another release; " WIRE_UPGRADE_HINT,
 			err);
 	verdict = timeline_resolve(policy, spec, true, err);
+	lapse_remember(policy, spec->account.name);
 	policy_free(policy);
 	if (verdict == VERDICT_UNMATCHED || verdict == VERDICT_EXEMPT)
 		return fail_restart(CHANGED_MEANWHILE, err);

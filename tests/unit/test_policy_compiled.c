@@ -16,13 +16,16 @@
 
 #define PICK(choices) (choices)[fixture_random(ARRAY_SIZE(choices))]
 
-static struct compilation compile(void)
+static struct compilation compile(const struct account *refused)
 {
 	struct compilation result = { 0 };
 	struct error err;
 
-	assert_int_equal(compile_policy(&result, POLICY_FILE, false, &err), 0);
-	assert_true(result.valid);
+	assert_int_equal(compile_policy(&result, POLICY_FILE,
+					&(struct compile_request){ .refused = refused }, &err),
+			 0);
+	assert_int_equal(result.valid, !refused);
+	policy_free(result.policy);
 	return result;
 }
 
@@ -118,6 +121,7 @@ static void random_policies_give_the_same_specification(void **state)
 		"gpu_devices = \"all\";",
 		"add = { tcp_bind = [1, \"5-9\"]; env = { A = \"~\"; }; };",
 		"fs_readable = [];",
+		"at_least = { max_tasks = 3; cpu_burst = 5; };",
 		"on_exec = ({ program = \"/x\"; max_cpu = 5; });"
 	};
 
@@ -142,7 +146,7 @@ static void random_policies_give_the_same_specification(void **state)
 				    PICK(when), PICK(what), (int)i);
 		text_format(text + strlen(text), sizeof(text) - strlen(text), ");");
 		verdict = fixture_resolve(text, &spec, &err);
-		compiled = compile();
+		compiled = compile(round % 3 ? NULL : &spec.account);
 		assert_true(agrees(compiled, verdict, &spec));
 		free(compiled.data);
 	}
@@ -168,7 +172,7 @@ static void a_group_mark_that_cannot_be_filled_refuses_no_exempt_account(void **
 			assert_contains(err.text, "has to stand for one group");
 			continue;
 		}
-		compiled = compile();
+		compiled = compile(NULL);
 		assert_true(agrees(compiled, wanted, &spec));
 		free(compiled.data);
 	}
@@ -187,7 +191,7 @@ static void no_damaged_byte_changes_the_answer(void **state)
 						  "}, { uids = 50000; max_cpu = 7; });",
 					 &spec, &err),
 			 VERDICT_CONFINED);
-	compiled = compile();
+	compiled = compile(NULL);
 	for (size_t i = 0; i < compiled.size; i++) {
 		char bit = (char)(1 << fixture_random(8));
 

@@ -112,6 +112,60 @@ static void a_later_rule_can_lift_a_setting(void **state)
 	assert_string_equal(fixture_shown(&spec, SET_GPU_DEVICES), "all");
 }
 
+static void at_least_raises_what_is_lower_in_its_step(void **state)
+{
+#define GROUP(text) "{ groups = [\"root\"]; " text " },"
+#define LEAST(text) GROUP("at_least = { " text " };")
+#define FULL "fs_base = \"full\"; fs_writable = [\"~\"];"
+	static const struct {
+		const char *rules;
+		enum setting_id id;
+		const char *shown;
+	} cases[] = {
+		{ LEAST("max_tasks = 9;") GROUP("max_tasks = 5;"), SET_MAX_TASKS, "9" },
+		{ GROUP("max_tasks = 12;") LEAST("max_tasks = 9;"), SET_MAX_TASKS, "12" },
+		{ LEAST("max_processes = 99;") LEAST("max_processes = 70;"), SET_MAX_PROCESSES,
+		  "99" },
+		{ LEAST("max_processes = 0;") GROUP("max_processes = 5;"), SET_MAX_PROCESSES,
+		  "unlimited" },
+		{ LEAST("max_memory = \"1G\";"), SET_MAX_MEMORY, "unlimited" },
+		{ LEAST("max_tasks = 9;") "{" ANN "max_tasks = 5; }", SET_MAX_TASKS, "5" },
+		{ LEAST("max_tasks = 9;") "{ users = [\"*\"]; max_tasks = 5; }", SET_MAX_TASKS,
+		  "9" },
+		{ LEAST("max_tasks = 9;") GROUP("final = true; max_tasks = 5;"), SET_MAX_TASKS,
+		  "5" },
+		{ GROUP("final = true; at_least = { max_tasks = 9; };")
+			  GROUP("final = true; max_tasks = 5;"),
+		  SET_MAX_TASKS, "9" },
+		{ GROUP("until = \"2020-01-01 00:00\"; at_least = { max_tasks = 9; };")
+			  GROUP("max_tasks = 5;"),
+		  SET_MAX_TASKS, "5" },
+		{ LEAST("max_cpu = 200;") GROUP("max_cpu = 50;"), SET_MAX_CPU, "200%" },
+		{ LEAST("timeout = \"2h\";") GROUP("timeout = \"1h\";"), SET_TIMEOUT, "2h" },
+		{ LEAST("not_after = \"unlimited\";") GROUP("not_after = \"2030-01-01 00:00\";"),
+		  SET_NOT_AFTER, "never" },
+		{ LEAST("max_swap = \"1G\";") GROUP("max_swap = 0;"), SET_MAX_SWAP, "1G" },
+		{ LEAST("cpu_burst = \"1m\";"), SET_CPU_BURST, "1m" },
+		{ LEAST("cpu_burst = 0;") GROUP("cpu_burst = \"1m\";"), SET_CPU_BURST, "1m" },
+		{ LEAST("weight = 50;"), SET_WEIGHT, "100" },
+		{ LEAST("private_tmp = \"1G\";"), SET_PRIVATE_TMP, "off" },
+		{ LEAST("private_tmp = \"1G\";") "{" ANN FULL "}", SET_PRIVATE_TMP, "1G" },
+		{ LEAST("private_tmp = \"1M\";") GROUP(FULL), SET_PRIVATE_TMP, "256M" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO_SPEC struct spec spec;
+		struct error err;
+		char text[512];
+
+		text_format(text, sizeof(text), "rules = (%s);", cases[i].rules);
+		assert_int_equal(fixture_resolve(text, &spec, &err), VERDICT_CONFINED);
+		if (strcmp(fixture_shown(&spec, cases[i].id), cases[i].shown) != 0)
+			assert_string_equal(text, fixture_shown(&spec, cases[i].id));
+	}
+}
+
 /* The model: of the matching rules that count, the greatest (closeness, position) wins. */
 static void random_policies_follow_the_order_of_precedence(void **state)
 {
@@ -210,6 +264,7 @@ int main(void)
 		policy_test(root_and_system_accounts_are_outside_the_wildcard),
 		policy_test(a_rule_is_its_profile_then_its_keys_then_add),
 		policy_test(a_later_rule_can_lift_a_setting),
+		policy_test(at_least_raises_what_is_lower_in_its_step),
 		policy_test(random_policies_follow_the_order_of_precedence),
 		policy_test(ten_thousand_rules_and_profiles),
 		policy_test(odd_accounts_cannot_escape_a_path),

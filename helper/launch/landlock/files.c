@@ -2,6 +2,7 @@
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
+#include "lib/spec/uids.h"
 #include "lib/state/history/store.h"
 
 /* Where gpu_devices is given, it alone opens GPUs. */
@@ -111,14 +112,19 @@ static int allow_named(struct builder *b)
 }
 
 /*
- * For `sandlock history`. Each account's folder has an ACL that says who may read it. An exam goes
- * without, since the records hold names that the account gave its processes beforehand.
+ * For `sandlock explain` and `history`. Each account's folder has an ACL that says who may read it.
+ * An exam goes without, since the records hold names that the account gave its processes
+ * beforehand.
  */
 static int allow_history(struct builder *b)
 {
 	char path[PATH_MAX];
 
-	if (b->spec->kind != SPEC_LOGIN || b->spec->history == 0 || b->spec->timing.final_timed ||
+	if (b->spec->kind != SPEC_LOGIN || b->spec->timing.final_timed)
+		return 0;
+	if (files_allow_if_present(b, SEEN_GROUPS_FOLDER, FS_READ_DIR) < 0)
+		return -1;
+	if (b->spec->history == 0 ||
 	    !text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, b->spec->state_dir))
 		return 0;
 	return files_allow_if_present(b, path, FS_READ_FILE | FS_READ_DIR);

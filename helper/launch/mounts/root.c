@@ -10,6 +10,7 @@
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 #include "lib/spec/path.h"
+#include "lib/spec/uids.h"
 #include "lib/state/history/store.h"
 
 static void free_layer(struct root_layer *layer)
@@ -47,7 +48,8 @@ static int carry_from_host(struct root_layer *layer)
 		if (carry(layer, settings[i], false) < 0)
 			return -1;
 	if (carry(layer, drop_ins, false) < 0 || carry(layer, spec->runtime_dir, true) < 0 ||
-	    (spec->kind == SPEC_LOGIN && carry(layer, history, false) < 0))
+	    (spec->kind == SPEC_LOGIN &&
+	     (carry(layer, history, false) < 0 || carry(layer, SEEN_GROUPS_FOLDER, false) < 0)))
 		return -1;
 	if (layer->b->has_workdir && carry(layer, spec_value(spec, SET_WORKDIR)->text, true) < 0)
 		return -1;

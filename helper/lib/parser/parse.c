@@ -42,7 +42,7 @@ static void parse_profiles(struct parser *parser, const config_setting_t *node)
 		for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
 			if ((profile = parse_named(parser, child, &parser->policy->profiles,
 						   "profile")))
-				parse_layer(parser, child, &profile->settings, false);
+				parse_layer(parser, child, &profile->settings);
 }
 
 static void parse_pool(struct parser *parser, const config_setting_t *node)
@@ -91,7 +91,7 @@ static void parse_history(struct parser *parser, const config_setting_t *node)
 
 static void parse_defaults(struct parser *parser, const config_setting_t *node)
 {
-	parse_layer(parser, node, &parser->policy->defaults, false);
+	parse_layer(parser, node, &parser->policy->defaults);
 }
 
 static void parse_folder(struct parser *parser, const config_setting_t *node)

@@ -46,9 +46,8 @@ void node_report(struct parser *parser, const config_setting_t *node, const stru
 void parse_setting(struct parser *parser, const config_setting_t *node, struct layer *layer,
 		   const char *const *other_keys);
 
-/* Reads settings in { }. Those of `add` have to be lists. */
-void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer,
-		 bool lists_only);
+/* Reads settings in { }. */
+void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer);
 void parse_rule(struct parser *parser, const config_setting_t *node);
 
 /* `text` is like "10000-19999,30000", and `name` ends in its only *. */

@@ -15,12 +15,13 @@ enum rule_key {
 	KEY_FROM,
 	KEY_UNTIL,
 	KEY_HOURS,
+	KEY_AT_LEAST,
 	KEY_SETTING
 };
 
-static const char *const rule_keys[] = { "users", "groups",	"profile", "add",
-					 "final", "missing_ok", "uids",	   "from",
-					 "until", "hours",	NULL };
+static const char *const rule_keys[] = { "users", "groups",	"profile",  "add",
+					 "final", "missing_ok", "uids",	    "from",
+					 "until", "hours",	"at_least", NULL };
 
 static enum rule_key find_rule_key(const config_setting_t *node)
 {
@@ -31,8 +32,22 @@ static enum rule_key find_rule_key(const config_setting_t *node)
 	return key;
 }
 
-void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer,
-		 bool lists_only)
+/* Why the setting cannot stand in those braces of a rule, or NULL. */
+static const char *misplaced(enum setting_id id, enum rule_key within)
+{
+	if (within == KEY_ADD && !setting_is_list(id))
+		return "is not a list; move it out of add";
+	if (within != KEY_AT_LEAST)
+		return NULL;
+	if (id == SET_NICE)
+		return "gives less as it grows, so at_least cannot raise it; use weight";
+	if (setting_is_list(id))
+		return "is a list, not a limit; move it from at_least to add";
+	return setting_is_limit(id) ? NULL : "is not a limit; move it out of at_least";
+}
+
+static void parse_within(struct parser *parser, const config_setting_t *node, struct layer *layer,
+			 enum rule_key within)
 {
 	const config_setting_t *child;
 
@@ -44,11 +59,16 @@ void parse_layer(struct parser *parser, const config_setting_t *node, struct lay
 
 		if (find_rule_key(child) != KEY_SETTING)
 			parse_error(parser, child, "%s belongs directly in a rule", name);
-		else if (lists_only && id != SET_COUNT && !setting_is_list(id))
-			parse_error(parser, child, "%s is not a list; move it out of add", name);
+		else if (id != SET_COUNT && misplaced(id, within))
+			parse_error(parser, child, "%s %s", name, misplaced(id, within));
 		else
 			parse_setting(parser, child, layer, NULL);
 	}
+}
+
+void parse_layer(struct parser *parser, const config_setting_t *node, struct layer *layer)
+{
+	parse_within(parser, node, layer, KEY_SETTING);
 }
 
 /* A name that is slightly off would match nobody, and so leave somebody unconfined. */
@@ -199,7 +219,8 @@ static void parse_rule_key(struct parser *parser, const config_setting_t *node, 
 		node_allocated(parser, node, rule->profile_name);
 		break;
 	case KEY_ADD:
-		parse_layer(parser, node, &rule->added, true);
+	case KEY_AT_LEAST:
+		parse_within(parser, node, key == KEY_ADD ? &rule->added : &rule->at_least, key);
 		break;
 	case KEY_FINAL:
 		rule->final = parse_switch(parser, node);

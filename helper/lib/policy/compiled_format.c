@@ -180,6 +180,7 @@ void put_rule(FILE *out, const struct rule *rule)
 	put_array(out, rule->uids, rule->uid_count, sizeof(*rule->uids));
 	put_layer(out, &rule->settings);
 	put_layer(out, &rule->added);
+	put_layer(out, &rule->at_least);
 	put_string(out, rule->profile_name);
 }
 
@@ -237,6 +238,7 @@ static bool load_rule(struct records *records, struct policy *policy, uint32_t n
 	rule->uids = get_array(&in, &rule->uid_count, sizeof(*rule->uids));
 	get_layer(&in, &rule->settings);
 	get_layer(&in, &rule->added);
+	get_layer(&in, &rule->at_least);
 	name = get_text(&in);
 	if (*name && !(rule->profile = load_profile(records, &policy->profiles, name)))
 		return false;

@@ -4,10 +4,8 @@
 #include <string.h>
 
 #include "lib/base/array.h"
+#include "lib/policy/nss.h"
 #include "lib/policy/rules.h"
-
-#define ENTRY_SIZE ((size_t)(4 * MIB))
-#define BLANKS " \t\r\n"
 
 bool group_resolves(struct named_group *group)
 {
@@ -83,22 +81,13 @@ const char *group_by_wildcard(const struct policy *policy, const struct rule *ru
 /* True if NSS asks /etc/group first, and no other source can replace what it finds there. */
 static bool local_groups_win(void)
 {
-	AUTO_FCLOSE FILE *file = fopen("/etc/nsswitch.conf", "re");
-	AUTO_FREE char *line = NULL;
-	size_t room = 0;
-	bool win = false;
+	struct nss_line line = nss_line("group");
+	char *rest = NULL, *first = strtok_r(line.text, NSS_BLANKS, &rest);
+	const char *next = strtok_r(NULL, NSS_BLANKS, &rest);
 
-	while (file && getline(&line, &room, file) > 0) {
-		char *rest = NULL, *database = strtok_r(line, BLANKS ":", &rest);
-		char *first = strtok_r(NULL, BLANKS ":", &rest),
-		     *next = strtok_r(NULL, BLANKS, &rest);
-
-		/* Merging adds members, but keeps the first gid. */
-		if (first && strcmp(database, "group") == 0)
-			win = strcmp(first, "files") == 0 &&
-			      (!next || next[0] != '[' || strcasecmp(next, "[SUCCESS=merge]") == 0);
-	}
-	return win;
+	/* Merging adds members, but keeps the first gid. */
+	return first && strcmp(first, NSS_FILES) == 0 &&
+	       (!next || next[0] != '[' || strcasecmp(next, "[SUCCESS=merge]") == 0);
 }
 
 /* Whatever this does not get to is left to NSS. */
@@ -112,8 +101,8 @@ size_t groups_preload(struct policy *policy)
 	if (policy->group_count < MANY_GROUPS || !local_groups_win())
 		return 0;
 	file = fopen("/etc/group", "re");
-	buffer = malloc(ENTRY_SIZE);
-	while (file && buffer && fgetgrent_r(file, &entry, buffer, ENTRY_SIZE, &read) == 0) {
+	buffer = malloc(NSS_GROUP_SIZE);
+	while (file && buffer && fgetgrent_r(file, &entry, buffer, NSS_GROUP_SIZE, &read) == 0) {
 		struct named_group **named =
 			tfind(&entry.gr_name, &policy->group_tree, compare_named);
 

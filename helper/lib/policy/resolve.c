@@ -1,7 +1,7 @@
 /* Finds the rules that match an account, and lays their settings over each other. */
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
-#include "lib/policy/rules.h"
+#include "lib/policy/lapse.h"
 #include "lib/spec/value.h"
 
 static bool names_by_uid(const struct policy *policy, const struct rule *rule, uid_t uid)
@@ -68,10 +68,10 @@ static int apply_match(const struct policy *policy, const struct rule *rule, str
 }
 
 /* The name of the rule's first group that has to resolve and does not, or NULL. */
-static const char *missing_group(const struct rule *rule)
+static const char *missing_group(const struct rule *rule, const struct account *account)
 {
-	for (size_t i = 0; !rule->missing_ok && i < rule->group_count; i++)
-		if (!group_resolves(rule->groups[i]))
+	for (size_t i = 0; i < rule->group_count; i++)
+		if (lapse_refuses(rule, rule->groups[i], account))
 			return rule->groups[i]->name;
 	return NULL;
 }
@@ -88,7 +88,7 @@ static enum rank rank_in_time(const struct policy *policy, const struct rule *ru
 		return RANK_NONE;
 	rank = rule_rank(policy, rule, &spec->account);
 	/* A directory that is down must not hide the start of an exam. */
-	if (rank == RANK_NONE && !missing_group(rule))
+	if (rank == RANK_NONE && !missing_group(rule, &spec->account))
 		return RANK_NONE;
 	next = schedule_next(&rule->schedule, when);
 	if (next && (!timing->next_change || next < timing->next_change))
@@ -147,33 +147,77 @@ static ssize_t find_matches(const struct policy *policy, struct spec *spec, int6
 				return -1;
 		}
 		match.rank = RANK_NONE;
-		match.missing_group = missing_group(rule);
+		match.missing_group = missing_group(rule, &spec->account);
 		if (match.missing_group || wildcards_fail(policy, rule, &spec->account))
 			matches[count++] = match;
 	}
 	return count;
 }
 
-static int apply_matches(const struct policy *policy, struct spec *spec,
-			 const struct rule_match *matches, size_t count,
-			 const struct judgement *judgement, struct error *err)
-{
-	if (layer_apply(&spec->settings, &policy->defaults, value_replace, NULL, err) < 0)
-		return -1;
-	for (enum rank rank = RANK_EVERYONE; rank <= RANK_USER; rank++) {
-		for (size_t i = 0; i < count; i++) {
-			const struct rule *rule = &policy->rules[matches[i].rule];
+/* The rules that count for an account: its final ones, or else the others. */
+struct counted {
+	const struct policy *policy;
+	const struct rule_match *matches;
+	size_t count;
+	const struct judgement *judgement;
+};
 
-			if (matches[i].rank != rank || rule->final != judgement->final)
-				continue;
-			/* An exempt account uses no path, so a %g that cannot be filled is no
-			 * error. */
-			if ((judgement->exempt.value ? apply_rule(&spec->settings, rule, NULL, err)
-						     : apply_match(policy, rule, spec, err)) < 0)
-				return -1;
-		}
+/* The rule of a match, if it counts and applies in that step. */
+static const struct rule *rule_in_step(const struct counted *all, size_t i, enum rank step)
+{
+	const struct rule_match *match = &all->matches[i];
+
+	return match->rank == step && match->final == all->judgement->final
+		       ? &all->policy->rules[match->rule]
+		       : NULL;
+}
+
+static int apply_step(const struct counted *all, enum rank step, struct spec *spec,
+		      struct error *err)
+{
+	const struct rule *rule;
+
+	/* An exempt account uses no path, so a %g that cannot be filled is no error. */
+	for (size_t i = 0; i < all->count; i++)
+		if ((rule = rule_in_step(all, i, step)) &&
+		    (all->judgement->exempt.value ? apply_rule(&spec->settings, rule, NULL, err)
+						  : apply_match(all->policy, rule, spec, err)) < 0)
+			return -1;
+	for (size_t i = 0; i < all->count; i++)
+		if ((rule = rule_in_step(all, i, step)) &&
+		    layer_apply(&spec->settings, &rule->at_least, value_raise, NULL, err) < 0)
+			return -1;
+	return 0;
+}
+
+/* Only after the last step is it known whether fs_base brings a private_tmp to be raised. */
+static int raise_implied_tmp(const struct counted *all, struct settings *settings,
+			     struct error *err)
+{
+	for (size_t i = 0; i < all->count; i++) {
+		const struct rule *rule =
+			rule_in_step(all, i, MAX(all->matches[i].rank, RANK_EVERYONE));
+		const struct setting_value *least =
+			rule ? layer_find(&rule->at_least, SET_PRIVATE_TMP) : NULL;
+
+		if (least && (settings_add_implied_tmp(settings, err) < 0 ||
+			      value_raise(SET_PRIVATE_TMP, &settings->values[SET_PRIVATE_TMP],
+					  least, err) < 0))
+			return -1;
 	}
 	return 0;
+}
+
+static int apply_matches(const struct counted *all, struct spec *spec, struct error *err)
+{
+	if (layer_apply(&spec->settings, &all->policy->defaults, value_replace, NULL, err) < 0)
+		return -1;
+	for (enum rank step = RANK_EVERYONE; step <= RANK_USER; step++)
+		if (apply_step(all, step, spec, err) < 0)
+			return -1;
+	return spec_value(spec, SET_PRIVATE_TMP)->given
+		       ? 0
+		       : raise_implied_tmp(all, &spec->settings, err);
 }
 
 static int set_top_level(const struct policy *policy, struct spec *spec, struct error *err)
@@ -268,7 +312,8 @@ static enum verdict decide(const struct policy *policy, struct spec *spec, int64
 	verdict = rules_judge(&judgement, matches, (size_t)count,
 			      spec->account.uid < policy->uid_min);
 	if ((judgement.matched &&
-	     apply_matches(policy, spec, matches, (size_t)count, &judgement, err) < 0) ||
+	     apply_matches(&(struct counted){ policy, matches, (size_t)count, &judgement }, spec,
+			   err) < 0) ||
 	    check_pending(policy->pending, spec, &judgement, err) < 0)
 		return VERDICT_ERROR;
 	if (judgement.unresolved)
@@ -301,7 +346,8 @@ int policy_apply_rule(const struct policy *policy, const struct rule *rule,
 		      struct settings *settings, struct error *err)
 {
 	if (layer_apply(settings, &policy->defaults, value_replace, NULL, err) < 0 ||
-	    apply_rule(settings, rule, NULL, err) < 0)
+	    apply_rule(settings, rule, NULL, err) < 0 ||
+	    layer_apply(settings, &rule->at_least, value_raise, NULL, err) < 0)
 		return -1;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (value_settle(id, &settings->values[id], err) < 0)

@@ -170,6 +170,7 @@ static void rule_free(struct rule *rule)
 	free(rule->profile_source);
 	layer_free(&rule->settings);
 	layer_free(&rule->added);
+	layer_free(&rule->at_least);
 }
 
 static void catalog_free(struct catalog *catalog)

@@ -34,7 +34,7 @@ const struct setting_value *layer_find(const struct layer *layer, enum setting_i
 /* One that has %g in a path, or NULL. */
 const struct assignment *layer_find_group_mark(const struct layer *layer);
 
-/* `apply` is value_replace() or value_append(). With no list of groups, %g stays as it is. */
+/* `apply` is value_replace() or one of its like. With no list of groups, %g stays as it is. */
 MUST_CHECK int layer_apply(struct settings *settings, const struct layer *layer,
 			   __typeof__(value_replace) *apply, const struct group_list *groups,
 			   struct error *err);
@@ -56,7 +56,8 @@ struct catalog {
 struct named_group {
 	char *name; /* first, for compare_named() */
 	bool asked, found;
-	bool local; /* groups_preload() found it */
+	bool local;	     /* groups_preload() found it */
+	bool judged, lapsed; /* by lapse_has_happened() */
 	gid_t gid;
 	char *members; /* from group_members() */
 };
@@ -89,7 +90,7 @@ struct rule {
 	bool final, missing_ok;
 	char *profile_name, *profile_source;
 	const struct profile *profile;
-	struct layer settings, added;
+	struct layer settings, added, at_least;
 	unsigned int refuses; /* of a pending rule */
 };
 

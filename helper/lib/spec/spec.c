@@ -98,8 +98,7 @@ static bool lacks_tmp(const struct setting_value *values)
 	return true;
 }
 
-/* fs_base = "full" brings a private_tmp with it. The paths have been expanded. */
-static int add_implied_tmp(struct settings *settings, struct error *err)
+int settings_add_implied_tmp(struct settings *settings, struct error *err)
 {
 	struct setting_value *values = settings->values, *best_effort = &values[SET_BEST_EFFORT];
 	const struct setting_value size = { .given = true,
@@ -133,7 +132,7 @@ int spec_finish(struct spec *spec, struct error *err)
 		    value_settle(id, value, err) < 0)
 			return value_blame(id, value, err);
 	}
-	if (add_implied_tmp(&spec->settings, err) < 0 ||
+	if (settings_add_implied_tmp(&spec->settings, err) < 0 ||
 	    settings_validate(&spec->settings, err) < 0 ||
 	    pool_validate(&spec->pool, &spec->settings, err) < 0 ||
 	    check_folder(spec, "runtime_dir", spec->runtime_dir, err) < 0)

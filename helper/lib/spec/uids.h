@@ -5,6 +5,9 @@
 
 #define MANAGERS_MAX 256
 
+/* Kept by policy/lapse.c. Anyone may read it, so that `explain` answers as a login does. */
+#define SEEN_GROUPS_FOLDER DEFAULT_STATE_DIR "/.groups"
+
 struct uids {
 	uid_t *items; /* distinct, and the caller's to free */
 	size_t count;

@@ -86,6 +86,27 @@ int value_replace(enum setting_id id, struct setting_value *to, const struct set
 	return copy_items(to, from, err);
 }
 
+/* A limit that is off allows everything, but for those that give rather than take. */
+static int64_t allowance(enum setting_id id, int64_t number)
+{
+	if (number != SETTING_OFF)
+		return id == SET_NICE ? -number : number;
+	if (id == SET_CPU_BURST || id == SET_STOP_GRACE || id == SET_NICE)
+		return 0;
+	return id == SET_WEIGHT ? setting_info(id)->initial : INT64_MAX;
+}
+
+bool value_is_lower(enum setting_id id, int64_t number, int64_t other)
+{
+	return allowance(id, number) < allowance(id, other);
+}
+
+int value_raise(enum setting_id id, struct setting_value *to, const struct setting_value *from,
+		struct error *err)
+{
+	return value_is_lower(id, to->number, from->number) ? value_replace(id, to, from, err) : 0;
+}
+
 /* True if somebody wrote "all", which is not the same as nobody having written anything. */
 static bool says_all(enum setting_id id, const struct setting_value *value)
 {

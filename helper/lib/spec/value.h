@@ -38,6 +38,16 @@ MUST_CHECK int value_replace(enum setting_id id, struct setting_value *to,
 MUST_CHECK int value_append(enum setting_id id, struct setting_value *to,
 			    const struct setting_value *from, struct error *err);
 
+/* Whether that number of a limit allows less than the other. */
+bool value_is_lower(enum setting_id id, int64_t number, int64_t other);
+
+/* Copies the limit `from` over `to` if that is lower. */
+MUST_CHECK int value_raise(enum setting_id id, struct setting_value *to,
+			   const struct setting_value *from, struct error *err);
+
+/* fs_base = "full" brings a private_tmp with it, unless that is given or /tmp is writable. */
+MUST_CHECK int settings_add_implied_tmp(struct settings *settings, struct error *err);
+
 /* The source of one item of a list of strings, which may be that of an `add`. */
 const char *value_item_source(const struct setting_value *value, size_t item);
 
