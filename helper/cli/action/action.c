@@ -212,6 +212,8 @@ int action_run(const struct cli *cli, struct action *action)
 	status = report_all(action) ? EXIT_FAILURE : EXIT_SUCCESS;
 	if (action->finish && action->finish(action, &err) < 0)
 		status = cli_fail(&err);
+	if (action->selection.incomplete.text[0])
+		status = cli_fail(&action->selection.incomplete);
 	if (cli->json)
 		cli_print_json(json_object_get(action->results));
 	else if (json_object_array_length(action->results) == 0 && status == EXIT_SUCCESS)

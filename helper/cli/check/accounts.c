@@ -4,11 +4,12 @@
 #include <time.h>
 
 #include "cli/check/parts.h"
+#include "cli/common/members.h"
 #include "lib/base/array.h"
+#include "lib/policy/lapse.h"
 
 /* Each look-up may be a question to a directory server. */
 #define MAX_ACCOUNTS 2000
-#define MAX_MEMBERS 500
 #define MAX_GROUP_LOOKUPS 200
 
 struct survey {
@@ -69,15 +70,20 @@ static void gather_user(struct survey *survey, const struct rule *rule, const ch
 /* Returns false if logins are refused on account of the group. */
 static bool check_group(struct check *check, const struct rule *rule, struct named_group *group)
 {
-	if (group_resolves(group))
-		return true;
+	struct error what;
+
 	/* A rule that is over concerns nobody. */
-	if (schedule_has_ended(&rule->schedule, time(NULL)))
+	if (group_resolves(group) || schedule_has_ended(&rule->schedule, time(NULL)))
 		return true;
 	if (rule->missing_ok)
 		add_note(check,
 			 "%s: group \"%s\" does not resolve, and matches nobody (missing_ok)",
 			 rule->source, group->name);
+	else if (lapse_describe(rule, group, &what))
+		finding_fix(add_finding(check,
+					lapse_has_happened(group) ? LEVEL_WARNING : LEVEL_PROBLEM,
+					"%s", what.text),
+			    "give the rule the group's present name, or take the group out");
 	else
 		finding_fix(add_problem(check,
 					"%s: group \"%s\" does not resolve, so every account that "
@@ -85,24 +91,24 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 					rule->source, group->name),
 			    "correct the name or the directory service, or give the rule "
 			    "missing_ok = true");
-	return rule->missing_ok;
+	return !lapse_refuses(rule, group, NULL);
 }
 
 /* A directory may list a group's members and yet not list all accounts. */
-static void gather_members(struct survey *survey, const struct named_group *group)
+static void gather_members(struct survey *survey, struct named_group *group)
 {
-	const struct group *entry = peek_group(survey, group->name);
-
-	for (size_t i = 0; entry && i < MAX_MEMBERS && entry->gr_mem[i]; i++)
-		add_name(survey, entry->gr_mem[i]);
+	for (const char *name = group_resolves(group) ? group->members : ""; *name;
+	     name += strlen(name) + 1)
+		add_name(survey, name);
 }
 
 /* Returns false if there is no point in trying the accounts. */
 static bool gather(struct survey *survey)
 {
 	const struct policy *policy = survey->check->policy;
-	const struct passwd *entry;
+	AUTO_STRING_SET struct string_set known = { 0 };
 	bool usable = true;
+	struct error err;
 
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		const struct rule *rule = &policy->rules[i];
@@ -111,14 +117,13 @@ static bool gather(struct survey *survey)
 			gather_user(survey, rule, rule->users[j]);
 		for (size_t j = 0; j < rule->group_count; j++) {
 			usable &= check_group(survey->check, rule, rule->groups[j]);
-			if (group_resolves(rule->groups[j]))
-				gather_members(survey, rule->groups[j]);
+			gather_members(survey, rule->groups[j]);
 		}
 	}
-	setpwent();
-	while (policy->rule_count && !survey->cut_short && (entry = getpwent()))
-		add_name(survey, entry->pw_name);
-	endpwent();
+	if (policy->rule_count && members_add_all(&known, &err) < 0)
+		add_problem(survey->check, "%s", err.text);
+	for (size_t i = 0; i < known.count; i++)
+		add_name(survey, known.items[i]);
 	return usable;
 }
 
@@ -127,6 +132,24 @@ static bool exempts(const struct rule *rule)
 	const struct setting_value *exempt = rule_find(rule, SET_EXEMPT);
 
 	return exempt && exempt->number;
+}
+
+/* sssd can turn names to lower case. A whole name resolves even so, but a wildcard does not. */
+static void check_wildcards(struct check *check, const struct rule *rule,
+			    const struct account *account)
+{
+	for (size_t i = 0; rule->prefix_count && i < account->group_count; i++) {
+		const char *name = group_name(check->policy, account->groups[i]);
+
+		for (size_t j = 0; name && j < rule->prefix_count; j++)
+			if (strncasecmp(name, rule->prefixes[j], strlen(rule->prefixes[j])) == 0)
+				finding_fix(add_warning(check,
+							"%s: \"%s*\" does not match groups that "
+							"start with \"%.*s\"",
+							rule->source, rule->prefixes[j],
+							(int)strlen(rule->prefixes[j]), name),
+					    "write the name as the host does");
+	}
 }
 
 /* `exemption` is the place that exempts the account, or NULL. Masking "*" gets no warning. */
@@ -151,17 +174,20 @@ static void note_rules(struct survey *survey, const struct account *account, con
 
 static void check_administrator(struct check *check, const struct account *account)
 {
-	static const char *const groups[] = { "sudo", "wheel", "admin" };
-	struct error ignored;
+	static char sudo[] = "sudo", wheel[] = "wheel", admin[] = "admin";
+	/* Each is looked up once: a directory is asked again for a name that it lacks. */
+	static struct named_group groups[] = { { .name = sudo },
+					       { .name = wheel },
+					       { .name = admin } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
-		if (account_in_group(account, groups[i], &ignored) > 0)
+		if (group_includes(&groups[i], account))
 			finding_fix(add_warning(check,
 						"administrators in the group %s are confined, and "
 						"sudo does not work in a sandbox",
-						groups[i]),
+						groups[i].name),
 				    "add the rule { groups = [ \"%s\" ]; exempt = true; }",
-				    groups[i]);
+				    groups[i].name);
 }
 
 static void try_confined(struct survey *survey, struct spec *spec)
@@ -181,6 +207,7 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	}
 	check_enforceable(check, spec);
 	check_mail(check, spec);
+	check_site(check, spec);
 }
 
 static void try_account(struct survey *survey, const char *name)
@@ -192,6 +219,8 @@ static void try_account(struct survey *survey, const char *name)
 	struct error err;
 
 	spec_init(&spec, SPEC_LOGIN);
+	/* sssd fetches the account along with its groups, but not the other way round. */
+	(void)getgrouplist(name, 0, &(gid_t){ 0 }, &(int){ 1 });
 	if (account_by_name(&spec.account, name, &err) < 0 || spec.account.uid == 0)
 		return;
 	check->report.account = name;
@@ -206,6 +235,10 @@ static void try_account(struct survey *survey, const char *name)
 			   spares ? spares->place : check_source(&spec, SET_EXEMPT));
 	else if (verdict == VERDICT_CONFINED)
 		try_confined(survey, &spec);
+	for (size_t i = 0; i < check->policy->rule_count; i++)
+		if (check->policy->rules[i].prefix_count &&
+		    rule_rank(check->policy, &check->policy->rules[i], &spec.account) < RANK_GROUP)
+			check_wildcards(check, &check->policy->rules[i], &spec.account);
 	if (!spares && (verdict == VERDICT_CONFINED || verdict == VERDICT_UNMATCHED))
 		order_try(&survey->order, &spec.account);
 	check->report.account = NULL;

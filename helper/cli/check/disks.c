@@ -70,35 +70,6 @@ static void judge_quota(const struct visit *visit, const struct disk *disk, cons
 			disk->point, limited ? " overwrite=1" : "");
 }
 
-/* Of several mounts in one place, the last is the one that shows. */
-static const struct disk *mounted_above(const struct disk *disk, const char *path)
-{
-	const struct disk *found = NULL;
-
-	for (; disk->point; disk++)
-		if (path_within(path, disk->point) &&
-		    (!found || strlen(disk->point) >= strlen(found->point)))
-			found = disk;
-	return found;
-}
-
-/* The path need not exist. Links on a file server are not followed, since it may not answer. */
-static const struct disk *find_disk(const struct disk *disks, const char *path)
-{
-	const struct disk *disk = mounted_above(disks, path);
-	char part[PATH_MAX], real[PATH_MAX];
-
-	if (disk && !disk->takes_quotas && strcmp(disk->point, "/") != 0)
-		return disk;
-	text_format(part, sizeof(part), "%s", path);
-	for (char *end = strchr(part, '\0'); end; end = strrchr(part, '/')) {
-		*end = '\0';
-		if (realpath(part, real))
-			return mounted_above(disks, real);
-	}
-	return disk;
-}
-
 /* Whether the account's writes there miss the host's folder, whatever the allow-list says. */
 static bool is_covered(const struct spec *spec, const char *path)
 {
@@ -121,7 +92,7 @@ static bool is_open(const struct spec *spec, const char *path)
 /* `label` is the same for all accounts, so that a class makes one finding. `fix` may be NULL. */
 static void judge_path(struct visit *visit, const char *path, const char *label, const char *fix)
 {
-	const struct disk *disk = find_disk(visit->disks, path);
+	const struct disk *disk = disk_of(path);
 
 	if (!disk || disk->read_only || visit->count == ARRAY_SIZE(visit->judged))
 		return;
@@ -170,8 +141,8 @@ static void judge_public(struct visit *visit)
 	/* Such as /scratch. */
 	for (const struct disk *disk = visit->disks; disk->point; disk++)
 		if (disk->takes_quotas && !is_kernel_folder(disk->point) &&
-		    is_open(spec, disk->point) && stat(disk->point, &top) == 0 &&
-		    top.st_mode & S_IWOTH)
+		    is_open(spec, disk->point) && check_may_look(disk->point) &&
+		    stat(disk->point, &top) == 0 && top.st_mode & S_IWOTH)
 			judge_path(visit, disk->point, disk->point, NULL);
 }
 
@@ -192,7 +163,7 @@ static void judge_paths(struct visit *visit, const char *state_dir)
 			judge_written(visit, bind.source);
 	text_format(mailbox, sizeof(mailbox), "/var/mail/%s", spec->account.name);
 	if ((is_open(spec, mailbox) || spec_number(spec, SET_FS_BASE) == FS_BASE_FULL) &&
-	    access(mailbox, F_OK) == 0)
+	    check_may_look(mailbox) && access(mailbox, F_OK) == 0)
 		judge_written(visit, "/var/mail/%u");
 	if (spec_value(spec, SET_WORKDIR)->text && !spec_limited(spec, SET_MAX_DISK))
 		judge_path(visit, state_dir, "its workspace in state_dir",

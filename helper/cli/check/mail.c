@@ -207,6 +207,14 @@ static void check_file(struct check *check, const struct account *account,
 
 	if (geteuid() != 0 && geteuid() != account->uid)
 		return;
+	if (!check_may_look(account->home)) {
+		add_warning(
+			check,
+			"~/%s is not examined in homes on a file server, and the mail server "
+			"runs its commands outside the sandbox, whichever host it was written on",
+			file->name);
+		return;
+	}
 	if (rights_borrow(&rights) == 0)
 		fault = judge_in_home(account->home, file);
 	if (rights_return(&rights) < 0)

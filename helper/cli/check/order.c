@@ -21,6 +21,7 @@ struct rule_fate {
 /* For each setting, the last rule so far that replaces it. */
 struct winners {
 	const struct rule *of[SET_COUNT];
+	const struct rule *last[SET_COUNT]; /* in the present step, even if only for a time */
 };
 
 int order_begin(struct order *order, struct check *check, struct error *err)
@@ -43,9 +44,12 @@ static bool is_permanent(const struct rule *rule)
 
 static bool same_value(const struct setting_value *a, const struct setting_value *b)
 {
-	if (a->number != b->number || a->count != b->count || a->rules || !a->text != !b->text ||
-	    (a->text && strcmp(a->text, b->text) != 0))
+	if (a->number != b->number || a->count != b->count || a->range_count != b->range_count ||
+	    !a->text != !b->text || (a->text && strcmp(a->text, b->text) != 0) ||
+	    (a->ranges && memcmp(a->ranges, b->ranges, a->range_count * sizeof(*a->ranges)) != 0))
 		return false;
+	if (a == b || a->rules)
+		return a == b;
 	for (size_t i = 0; i < a->count; i++)
 		if (a->strings ? strcmp(a->strings[i], b->strings[i]) != 0
 			       : a->numbers[i] != b->numbers[i])
@@ -74,8 +78,19 @@ static void judge_layer(struct order *order, const struct rule *rule, const stru
 {
 	for (size_t i = 0; i < layer->count; i++) {
 		const struct rule **winner = &winners->of[layer->items[i].id];
+		const struct rule **last = &winners->last[layer->items[i].id];
 
 		judge(order, rule, &layer->items[i], *winner);
+		if (*last && *last != rule &&
+		    fate_of(order, *last)->rank == fate_of(order, rule)->rank &&
+		    (layer == &rule->added ||
+		     rule_find(rule, layer->items[i].id) == &layer->items[i].value) &&
+		    !same_value(&layer->items[i].value, rule_find(*last, layer->items[i].id)))
+			check_disagreement(order->check, rule, &layer->items[i], *last);
+		if (layer != &rule->added &&
+		    (!*last || fate_of(order, *last)->rank != fate_of(order, rule)->rank ||
+		     (!is_permanent(*last) && is_permanent(rule))))
+			*last = rule;
 		if (!*winner && layer != &rule->added && is_permanent(rule))
 			*winner = rule;
 	}

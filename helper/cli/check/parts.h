@@ -62,6 +62,12 @@ void check_sharing(struct check *check, const struct spec *spec);
 /* After check_sharing() has seen the last account. */
 void check_overcommit(struct check *check);
 
+/* site.c: what the host's own services mean for the policy. The second is for each account. */
+void check_directory(struct check *check);
+void check_site(struct check *check, const struct spec *spec);
+/* Every look at a home or at a path of the policy asks this first. */
+bool check_may_look(const char *path);
+
 /* limits.c. `conf` stays empty if no stack has pam_limits. */
 void check_limits_read(struct check *check, struct limits_conf *conf);
 void check_limits(struct check *check, const struct limits_conf *conf, const struct spec *spec);
@@ -77,6 +83,10 @@ MUST_CHECK int order_begin(struct order *order, struct check *check, struct erro
 void order_try(struct order *order, const struct account *account);
 /* Reports what took effect for none of those accounts, and frees `order`. */
 void order_end(struct order *order);
+
+/* disagree.c: of two rules in one step, `later` replaces what `rule` gives the present account. */
+void check_disagreement(struct check *check, const struct rule *rule, const struct assignment *item,
+			const struct rule *later);
 
 /* Whether a path of that setting, once expanded for the account, is `path` or lies above it. */
 bool check_setting_holds(const struct spec *spec, enum setting_id id, const char *path);

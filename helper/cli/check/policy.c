@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/check/parts.h"
+#include "cli/common/members.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/clock.h"
 #include "lib/spec/uids.h"
@@ -86,10 +87,21 @@ static void check_managers(const struct assignment *item, void *context)
 	AUTO_UIDS struct uids uids = { 0 };
 	struct error err;
 
-	for (size_t i = 0; item->id == SET_MANAGERS && i < names->count; i++)
-		if (uids_add_name(&uids, names->strings[i], &err) < 0)
+	for (size_t i = 0; item->id == SET_MANAGERS && i < names->count; i++) {
+		const char *name = names->strings[i];
+
+		if (uids_add_name(&uids, name, &err) < 0)
 			finding_fix(add_warning(check, "%s: managers: %s", names->source, err.text),
 				    "correct the name; meanwhile it gives nobody any rights");
+		else if (name[0] == '@' && members_are_unlisted(name + 1))
+			finding_fix(add_finding(check,
+						members_are_ignored() ? check_host_level(check)
+								      : LEVEL_WARNING,
+						"%s: managers: " MEMBERS_NO_MANAGERS, names->source,
+						name),
+				    "name the managers' accounts, or a group in /etc/group that "
+				    "lists them");
+	}
 	if (uids.count > MANAGERS_MAX)
 		finding_fix(
 			add_warning(check,
@@ -124,6 +136,7 @@ void check_policy(struct check *check)
 		return;
 	describe(check);
 	check_fixed_paths(check);
+	check_directory(check);
 	check_accounts(check);
 	check_timed_rules(check);
 }

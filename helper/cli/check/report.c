@@ -25,6 +25,7 @@ static const struct {
 	[AREA_POLICY] = { "policy", "Policy" },
 	[AREA_KERNEL] = { "kernel", "Kernel" },
 	[AREA_DISKS] = { "disks", "Disks" },
+	[AREA_SITE] = { "site", "Site" },
 	[AREA_INSTALL] = { "install", "Installation" },
 	[AREA_PAM] = { "pam", "PAM" },
 	[AREA_SSH] = { "ssh", "SSH" },

@@ -3,6 +3,7 @@
 
 #include "cli/check/parts.h"
 #include "cli/query/query.h"
+#include "launch/builder/lookup.h"
 #include "launch/mounts/root.h"
 #include "lib/spec/path.h"
 
@@ -38,6 +39,16 @@ static void check_folder(struct check *check, const struct spec *spec)
 	}
 }
 
+static bool may_look_at_all(const struct spec *spec)
+{
+	bool may = !spec_value(spec, SET_ROOT)->text || check_may_look(spec->account.home);
+	struct bind bind;
+
+	for (size_t i = 0; may && lookup_bind(spec, i, &bind); i++)
+		may = check_may_look(bind.source) && check_may_look(bind.target);
+	return may;
+}
+
 /* A rule that matches nobody yet has no account to mount for, but its image can be opened. */
 static int try_mounts(const struct spec *spec, struct error *err)
 {
@@ -45,7 +56,7 @@ static int try_mounts(const struct spec *spec, struct error *err)
 	AUTO_CLOSE int fd = -1;
 	bool detached;
 
-	if (spec->account.name)
+	if (spec->account.name && may_look_at_all(spec))
 		return trial_run(spec, TRIAL_MOUNTS, NULL, NULL, 0, err);
 	if (!image || path_is_personal(image))
 		return 0;

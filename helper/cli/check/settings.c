@@ -71,8 +71,11 @@ static void check_path(struct check *check, enum setting_id id, const char *sour
 	/* While its rule matches nobody, the folder of next week's exam can wait. */
 	enum level level = check->report.account ? LEVEL_PROBLEM : LEVEL_WARNING;
 	struct stat status;
-	bool exists = stat(path, &status) == 0;
+	bool exists;
 
+	if (!check_may_look(path))
+		return;
+	exists = stat(path, &status) == 0;
 	if (!exists && errno != ENOENT && errno != ENOTDIR)
 		return;
 	if (id == SET_WORKDIR && (!exists || !S_ISDIR(status.st_mode)))
@@ -123,7 +126,7 @@ static const char *workdir_fault(const struct spec *spec, const char *path)
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
 
-	if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+	if (!check_may_look(path) || stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
 		return NULL;
 	if (!spec->account.name || (geteuid() != 0 && geteuid() != rights.uid))
 		return status.st_uid == 0 && !(status.st_mode & (S_IRGRP | S_IROTH))
@@ -161,7 +164,9 @@ static void check_own_paths(struct check *check, const struct spec *spec, enum s
 			path_is_personal(written) ? spec->account.name != NULL : id == SET_WORKDIR;
 
 		/* pam_mkhomedir makes a home at the first login. */
-		if (written[0] == '~' && wanted && access(spec->account.home, F_OK) < 0)
+		if (written[0] == '~' && wanted &&
+		    ((!written[1] && id != SET_WORKDIR) || !check_may_look(spec->account.home) ||
+		     access(spec->account.home, F_OK) < 0))
 			continue;
 		if (!wanted ||
 		    path_expand(path, sizeof(path), written, &spec->account, &ignored) < 0)

@@ -2,6 +2,7 @@
 #include "cli/common/disks.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/dqblk_xfs.h>
 #include <mntent.h>
 #include <sys/quota.h>
@@ -10,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "lib/base/array.h"
+#include "lib/base/path.h"
 
 #define QUOTA_BLOCK 512
 
@@ -21,6 +23,12 @@ static bool takes_quotas(const char *type)
 		if (strcmp(type, types[i]) == 0)
 			return true;
 	return false;
+}
+
+static bool is_remote(const char *type)
+{
+	return fnmatch("@(autofs|nfs|nfs4|cifs|smb3|afs|ceph|lustre|gpfs|beegfs|9p|fuse|fuse.*)",
+		       type, FNM_EXTMATCH) == 0;
 }
 
 const struct disk *disks_list(void)
@@ -42,9 +50,37 @@ const struct disk *disks_list(void)
 		    !(disk->type = strdup(entry->mnt_type)))
 			break;
 		disk->read_only = hasmntopt(entry, MNTOPT_RO);
+		disk->remote = is_remote(disk->type) && strcmp(disk->point, "/") != 0;
 		disk->takes_quotas = takes_quotas(disk->type);
 	}
 	return whole ? disks : NULL;
+}
+
+/* Of several mounts in one place the last shows, but an automounter's may remove it again. */
+static const struct disk *mounted_above(const struct disk *disk, const char *path)
+{
+	const struct disk *found = NULL;
+
+	for (; disk->point; disk++)
+		if (path_within(path, disk->point) &&
+		    (!found || (!found->remote && strlen(disk->point) >= strlen(found->point))))
+			found = disk;
+	return found;
+}
+
+const struct disk *disk_of(const char *path)
+{
+	const struct disk *disks = disks_list(), *disk = NULL;
+	char target[PATH_MAX];
+	struct path_walk walk;
+
+	for (path_walk_begin(&walk, path); disks && path_walk_next(&walk);) {
+		disk = mounted_above(disks, walk.real);
+		if ((disk && disk->remote) || (path_read_link(AT_FDCWD, walk.real, target) >= 0 &&
+					       path_walk_follow(&walk, target) < 0))
+			break;
+	}
+	return disk;
 }
 
 bool disk_is_full(const char *path)

@@ -6,11 +6,18 @@
 struct disk {
 	char *point, *source, *type;
 	bool read_only;
+	bool remote;	   /* a look beneath it may mount something, or wait for a server */
 	bool takes_quotas; /* it is local, and the kernel can keep user quotas on its type */
 };
 
 /* The mounts in order, as they were at the first call; a NULL `point` ends them. Or NULL. */
 const struct disk *disks_list(void);
+
+/*
+ * The mount that an absolute path leads to, or the first remote one on the way: nothing beneath
+ * that is looked at. The path need not exist. NULL if there is no list.
+ */
+const struct disk *disk_of(const char *path);
 
 /* Whether it lacks the room for a few small files, not counting root's reserve. */
 bool disk_is_full(const char *path);

@@ -20,7 +20,8 @@ static int judge(const struct cli *cli, struct selection *selection, struct exam
 	inventory_drop_runs(&inventory);
 	ask_status(&inventory, false, QUERY_TIMEOUT);
 	inventory_mark_stale(&inventory);
-	if (inventory.count == 0)
+	exam.incomplete = selection->incomplete.text;
+	if (inventory.count == 0 && !exam.incomplete[0])
 		return selection->group ? fail(err, "the group has no members")
 					: selection_fail_absent(selection, err);
 	exam.processes = &processes;

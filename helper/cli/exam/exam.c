@@ -405,6 +405,8 @@ static void judge_all(struct judge *j)
 	report->area = AREA_POLICY;
 	if (stacks_read(&j->check.stacks, &err) < 0)
 		FINDING(j, PROBLEM, "%s", err.text);
+	if (j->exam->incomplete[0])
+		FINDING(j, PROBLEM, "%s", j->exam->incomplete);
 	check_probe_kernel(&j->check);
 	FOR_EACH_TARGET(candidate, j->exam->candidates) {
 		report->account = candidate->account.name;

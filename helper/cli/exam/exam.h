@@ -10,6 +10,7 @@ struct exam {
 	const struct process_list *processes; /* from just before the sandboxes were asked */
 	int64_t at; /* Unix time; 0 for when each one's next final rule starts */
 	const struct string_set *solutions;
+	const char *incomplete; /* why there may be more candidates; or empty */
 };
 
 /* Prints the findings, and returns the exit status. */

@@ -1,6 +1,5 @@
 /* sandlock explain: which accounts, under which policy, at what time. */
-#include <pwd.h>
-
+#include "cli/common/members.h"
 #include "cli/common/stored_policy.h"
 #include "cli/explain/explain.h"
 #include "lib/base/array.h"
@@ -14,32 +13,19 @@ struct question {
 	const char *candidate, *replaced, *path, *connect;
 	int64_t at;
 	struct string_set names;
-	bool several; /* the JSON is an array */
+	bool several;	 /* the JSON is an array */
+	bool incomplete; /* a group may have more members */
 	const struct policy *policy;
 	struct stacks stacks;
 };
 
-/* Those that the group lists, and those of the listed accounts whose primary group it is. */
 static int add_members(struct question *question, const char *group, struct error *err)
 {
-	AUTO_FREE char *members = NULL;
-	const struct passwd *entry;
-	int result = 0;
-	gid_t gid;
+	int found = members_add(&question->names, group, err);
 
-	if (group_with_members(&gid, &members, group, err) < 0)
-		return -1;
-	for (const char *name = members; *name && result == 0; name += strlen(name) + 1) {
-		/* Groups go on listing those who have left. */
-		if (getpwnam(name))
-			result = string_set_add(&question->names, name, err);
-	}
-	setpwent();
-	while (result == 0 && (entry = getpwent()))
-		if (entry->pw_gid == gid)
-			result = string_set_add(&question->names, entry->pw_name, err);
-	endpwent();
-	return result;
+	if (found == MEMBERS_HIDDEN)
+		question->incomplete = cli_fail(err);
+	return MIN(found, 0);
 }
 
 static int add_oneself(struct question *question, struct error *err)
@@ -165,7 +151,7 @@ static int explain_all(const struct question *question)
 	json_object *list = question->cli->json ? json_object_new_array() : NULL;
 	bool answered = true;
 
-	if (question->names.count == 0)
+	if (question->names.count == 0 && !question->incomplete)
 		log_stderr("the group has no members that this host lists");
 	for (size_t i = 0; i < question->names.count; i++) {
 		if (i > 0 && !list)
@@ -176,7 +162,7 @@ static int explain_all(const struct question *question)
 		cli_print_json(json_object_get(
 			question->several ? list : json_object_array_get_idx(list, 0)));
 	json_object_put(list);
-	return answered ? EXIT_SUCCESS : EXIT_FAILURE;
+	return answered && !question->incomplete ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int explain_main(struct cli *cli, int argc, char **argv)

@@ -2,6 +2,8 @@
 #include "cli/inventory/caller.h"
 
 #include "cli/common/cli.h"
+#include "cli/common/members.h"
+#include "lib/base/log.h"
 #include "lib/policy/rules.h"
 #include "lib/state/managers.h"
 
@@ -22,6 +24,26 @@ uid_t caller_uid(void)
 	return delegator ? delegator : getuid();
 }
 
+/* Managers are known to supervisors by their uids, which such a group does not give. */
+static void warn_if_unlisted(const struct setting_value *names)
+{
+	static struct string_set asked;
+	struct error ignored;
+
+	for (size_t i = 0; i < names->count; i++) {
+		AUTO_ACCOUNT struct account caller = { 0 };
+		const char *name = names->strings[i];
+
+		if (name[0] == '@' && !string_set_has(&asked, name) &&
+		    string_set_add(&asked, name, &ignored) == 0 && members_are_unlisted(name + 1) &&
+		    account_by_uid(&caller, caller_uid(), &ignored) == 0 &&
+		    account_in_group(&caller, name + 1, &ignored) > 0)
+			log_stderr("warning: %s: managers: " MEMBERS_NO_MANAGERS
+				   "; have the administrator run `sandlock check`",
+				   names->source, name);
+	}
+}
+
 static bool names_caller(const struct policy *policy, const struct setting_value *names,
 			 uid_t managed)
 {
@@ -30,7 +52,10 @@ static bool names_caller(const struct policy *policy, const struct setting_value
 	ssize_t count = managers_find(&policy->nss->managers, names, managed, phase.managers, &err);
 
 	phase.manager_count = (uint32_t)MIN(MAX(count, 0), MANAGERS_MAX);
-	return phase_has_manager(&phase, caller_uid());
+	if (phase_has_manager(&phase, caller_uid()))
+		return true;
+	warn_if_unlisted(names);
+	return false;
 }
 
 bool caller_manages_under(const struct policy *policy, const struct spec *spec)

@@ -3,6 +3,7 @@
 
 #include <pwd.h>
 
+#include "cli/common/members.h"
 #include "cli/inventory/caller.h"
 #include "cli/inventory/deputy.h"
 #include "lib/base/array.h"
@@ -242,21 +243,25 @@ static bool is_managed(const struct target *target, const void *context)
 	return inventory->policy_binds ? manages(inventory, &target->account) : geteuid() != 0;
 }
 
-static int add_members(struct inventory *inventory, const char *group, struct error *err)
+static int add_members(struct selection *selection, struct inventory *inventory, struct error *err)
 {
-	AUTO_UIDS struct uids members = { 0 };
+	AUTO_STRING_SET struct string_set names = { 0 };
+	int found = members_add(&names, selection->group, err);
+	const struct passwd *entry;
 
-	if (uids_add_group(&members, group, err) < 0)
+	if (found < 0)
 		return -1;
-	for (size_t i = 0; i < members.count; i++)
-		if (inventory_add_account(inventory, members.items[i], err) < 0)
+	if (found == MEMBERS_HIDDEN)
+		selection->incomplete = *err;
+	for (size_t i = 0; i < names.count; i++)
+		if ((entry = getpwnam(names.items[i])) &&
+		    inventory_add_account(inventory, entry->pw_uid, err) < 0)
 			return -1;
 	inventory_sort(inventory);
 	return 0;
 }
 
-static int find_many(const struct selection *selection, struct inventory *inventory,
-		     struct error *err)
+static int find_many(struct selection *selection, struct inventory *inventory, struct error *err)
 {
 	gid_t gid = 0;
 
@@ -266,7 +271,7 @@ static int find_many(const struct selection *selection, struct inventory *invent
 	if (selection->group)
 		inventory_keep(inventory, is_member, &gid);
 	if (selection->group && selection->with_absent &&
-	    add_members(inventory, selection->group, err) < 0)
+	    add_members(selection, inventory, err) < 0)
 		return -1;
 	if (is_root())
 		return 0;

@@ -9,9 +9,10 @@ struct selection {
 	size_t name_count;
 	const char *group;
 	bool all;
-	int choices;	      /* how often --group and --all were given */
-	bool with_absent;     /* in: accounts that have no sandbox too, as stopped targets */
-	bool with_restricted; /* in: for root, at least those that are restricted or paused */
+	int choices;		 /* how often --group and --all were given */
+	bool with_absent;	 /* in: accounts that have no sandbox too, as stopped targets */
+	bool with_restricted;	 /* in: for root, at least those that are restricted or paused */
+	struct error incomplete; /* why --group may lack absent members; empty if it lacks none */
 	/* What a single name turned out to be, whether or not there is such a sandbox now. */
 	bool is_account;
 	struct target_label label;

@@ -4,6 +4,7 @@
 
 #include "cli/render/describe.h"
 #include "lib/base/text.h"
+#include "lib/policy/lapse.h"
 #include "lib/state/history/host_record.h"
 
 /* The values are those of `list --json`, so that the two cannot disagree. */
@@ -136,6 +137,30 @@ static void print_counters(const char *state_dir)
 	printf("sandlock_refused_logins_total %" PRId64 "\n", refused);
 }
 
+/* `policy` is NULL if its files are wrong. */
+static void print_policy(const struct policy *policy)
+{
+	bool valid = policy;
+	size_t lapsed = 0;
+	struct error what;
+
+	for (size_t i = 0; policy && i < policy->rule_count; i++) {
+		const struct rule *rule = &policy->rules[i];
+
+		for (size_t j = 0;
+		     !schedule_has_ended(&rule->schedule, clock_unix()) && j < rule->group_count;
+		     j++) {
+			valid &= !schedule_covers(&rule->schedule, clock_unix()) ||
+				 !lapse_refuses(rule, rule->groups[j], NULL);
+			lapsed += lapse_describe(rule, rule->groups[j], &what);
+		}
+	}
+	print_head("policy_valid", "Whether the policy's files can be used, and its groups told.");
+	printf("sandlock_policy_valid %d\n", valid);
+	print_head("policy_lapsed_groups", "Groups that rules name and go on without.");
+	printf("sandlock_policy_lapsed_groups %zu\n", lapsed);
+}
+
 void describe_prometheus(const struct inventory *inventory)
 {
 	json_object *summaries = json_object_new_array();
@@ -162,8 +187,7 @@ void describe_prometheus(const struct inventory *inventory)
 	printf("sandlock_degraded %zu\n", degraded);
 	print_pools(inventory);
 	json_object_put(summaries);
-	print_head("policy_valid", "Whether the policy's files can be used.");
-	printf("sandlock_policy_valid %d\n", inventory->policy_binds);
+	print_policy(inventory->policy_binds ? inventory->policy : NULL);
 	if (geteuid() == 0)
 		print_counters(inventory->state_dir);
 }

@@ -2,9 +2,9 @@
 #include "cli/workspace/choice.h"
 
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 
+#include "cli/common/members.h"
 #include "cli/inventory/caller.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
@@ -252,39 +252,25 @@ static int visit_member(const struct search *search, const char *name, gid_t gro
 	return visit(search, &spec, "", err);
 }
 
-/* A directory may not list its accounts, or a group its members, so both are asked. */
-static int add_accounts(struct string_set *names, const char *members, gid_t group,
-			struct error *err)
-{
-	const struct passwd *entry;
-	int status = 0;
-
-	for (const char *name = members; name && *name && status == 0; name += strlen(name) + 1)
-		status = string_set_add(names, name, err);
-	setpwent();
-	while (status == 0 && (entry = getpwent()))
-		if (members ? entry->pw_gid == group : entry->pw_uid != 0)
-			status = string_set_add(names, entry->pw_name, err);
-	endpwent();
-	return status;
-}
-
 static int visit_many(const struct search *search, struct error *err)
 {
 	AUTO_STRING_SET struct string_set names = { 0 };
 	const struct choice *choice = search->choice;
-	AUTO_FREE char *members = NULL;
+	struct error hidden;
 	size_t failures = 0;
+	int found = 0;
 	gid_t group = 0;
 
 	if (geteuid() != 0)
 		return fail(err, "only root can use --group and --all");
-	if (choice->group && group_with_members(&group, &members, choice->group, err) < 0)
+	if (choice->group && group_by_name(&group, choice->group, err) < 0)
 		return -1;
 	/* With --workdir and --all, nothing says who should have come. */
-	if (choice->with_absent && (choice->group || !choice->workdir) &&
-	    add_accounts(&names, members, group, err) < 0)
-		return -1;
+	if (choice->with_absent && (choice->group || !choice->workdir))
+		found = choice->group ? members_add(&names, choice->group, &hidden)
+				      : members_add_all(&names, &hidden);
+	if (found < 0)
+		return fail(err, "%s", hidden.text);
 	for (const struct workspace *ws = search->stored.items;
 	     ws && ws < search->stored.items + search->stored.count; ws++)
 		if (!ws->run[0] && string_set_add(&names, ws->account, err) < 0)
@@ -297,6 +283,12 @@ static int visit_many(const struct search *search, struct error *err)
 		log_stderr("%s", err->text);
 		failures++;
 	}
+	/* All work has been collected even so: only the list of the absent may be short. */
+	if (found == MEMBERS_HIDDEN && choice->manifest)
+		log_stderr("warning: the manifest may lack accounts that have no workspace: %s",
+			   hidden.text);
+	else if (found == MEMBERS_HIDDEN)
+		return fail(err, "%s", hidden.text);
 	return failures ? fail(err, "failed for %zu of the accounts", failures) : 0;
 }
 

@@ -137,7 +137,7 @@ class Directory:
         )
 
     def start_server(self):
-        line = f"exec slapd -f {FOLDER}/slapd.conf -h {URI} -d stats 2>> {FOLDER}/log"
+        line = f"exec slapd -f {FOLDER}/slapd.conf -h {URI} -s 0 -d stats 2>> {FOLDER}/log"
         self.slapd = start(line)
         wait_until(lambda: _listens(socket.AF_INET, ("127.0.0.1", 389)), "slapd to listen")
 

@@ -1,0 +1,86 @@
+/* The site's directory and file servers, and what the policy lacks beside them. */
+#include "cli/check/parts.h"
+#include "cli/common/disks.h"
+#include "cli/common/members.h"
+#include "lib/base/clock.h"
+#include "lib/policy/nss.h"
+
+bool check_may_look(const char *path)
+{
+	const struct disk *disk = disk_of(path);
+
+	return !disk || !disk->remote;
+}
+
+/* The first group of a rule that lists nobody, or NULL. */
+static const char *find_unlisted(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->rule_count; i++) {
+		const struct rule *rule = &policy->rules[i];
+
+		for (size_t j = 0;
+		     !schedule_has_ended(&rule->schedule, clock_unix()) && j < rule->group_count;
+		     j++)
+			if (!rule->groups[j]->local && members_are_unlisted(rule->groups[j]->name))
+				return rule->groups[j]->name;
+	}
+	return NULL;
+}
+
+static bool confines_without_groups(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->rule_count; i++)
+		if ((policy->rules[i].everyone || policy->rules[i].uid_count) &&
+		    rule_switch(&policy->rules[i], SET_EXEMPT) != 1)
+			return true;
+	return false;
+}
+
+void check_directory(struct check *check)
+{
+	struct nss_source directory = nss_directory();
+	const char *unlisted = directory.name[0] ? find_unlisted(check->policy) : NULL;
+	bool ignored = unlisted && members_are_ignored();
+
+	if (!directory.name[0])
+		return;
+	check->report.area = AREA_SITE;
+	add_note(check,
+		 "accounts come from a directory, through %s; while a group of the policy does not "
+		 "resolve there, only exempt accounts can log in",
+		 directory.name);
+	if (unlisted)
+		add_finding(check, ignored ? LEVEL_WARNING : LEVEL_NOTE,
+			    "the directory lists no members of \"%s\" (" MEMBERS_CAUSES
+			    "), so `check` and --group find only the accounts that this host lists "
+			    "or has confined",
+			    unlisted);
+	if (ignored && !confines_without_groups(check->policy))
+		finding_fix(
+			add_warning(
+				check,
+				"only groups confine, so while the directory is down, an account "
+				"whose groups are not in the cache gets in unconfined"),
+			"give the class's rule users = [ \"*\" ], and exempt the others");
+	check->report.area = AREA_POLICY;
+}
+
+static void check_home(struct check *check, const struct spec *spec)
+{
+	const struct disk *disk = disk_of(spec->account.home);
+	bool automatic = disk && strcmp(disk->type, "autofs") == 0;
+
+	if (disk && disk->remote)
+		add_note(check,
+			 "homes are %s (%s), so paths in them were not checked; `sandlock check "
+			 "--login NAME` tries one account's",
+			 automatic ? "mounted on demand by an automounter" : "on a file server",
+			 disk->type);
+}
+
+void check_site(struct check *check, const struct spec *spec)
+{
+	check->report.area = AREA_SITE;
+	check_home(check, spec);
+	check->report.area = AREA_POLICY;
+}
