@@ -1,7 +1,7 @@
 /*
  * sandlock-deputy DIR FILE: runs `sandlock manage` as root for one confined manager, in whose
- * logins sudo cannot work. The helper starts it, naming the socket of the manager's sandbox, and it
- * ends with that sandbox.
+ * logins sudo cannot work. The arguments name the socket of that manager's sandbox, with which it
+ * ends.
  *
  * This is a trust boundary. The kernel says who is asking. Only words come from them: no descriptor
  * and no variable. `manage` has the table of what they can mean, and checks each act against the
@@ -12,6 +12,7 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lib/base/alarm.h"
@@ -37,16 +38,25 @@ struct deputy {
 	int running;
 };
 
-static int admit(struct deputy *deputy, int client, struct error *err)
+struct client {
+	int socket, pidfd;
+	pid_t pid;
+};
+
+static int admit(struct deputy *deputy, struct client *client, struct error *err)
 {
 	socklen_t size = sizeof(struct ucred);
 	struct ucred peer;
 	struct tag tag;
 	int64_t denied;
 
-	if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+	if (getsockopt(client->socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+	    (client->pidfd = (int)syscall(SYS_pidfd_open, peer.pid, 0)) < 0)
 		return fail_errno(err, "cannot tell who is asking");
-	if (peer.uid != deputy->logins.uid || peer.pid <= 0 || !tag_get(peer.pid, &tag) ||
+	client->pid = peer.pid;
+	if (fd_wait(client->socket, POLLIN, 0) == 0)
+		return fail(err, "the request came before the deputy's greeting");
+	if (peer.uid != deputy->logins.uid || !tag_get(peer.pid, &tag) ||
 	    tag.sandbox != address_login_sandbox(&deputy->logins))
 		return fail(err, "a deputy serves only the confined logins of its manager");
 	if (tag_is_nested(peer.pid))
@@ -62,13 +72,37 @@ static int admit(struct deputy *deputy, int client, struct error *err)
 	return 0;
 }
 
+/*
+ * A run could connect and exit, so that its pid has passed to a process of the login when admit()
+ * looks. So the request, which came later, must be from the process that was admitted.
+ */
+static int await_request(const struct client *client, struct error *err)
+{
+	union {
+		struct cmsghdr head;
+		char bytes[CMSG_SPACE(sizeof(struct ucred))];
+	} control = { .bytes = { 0 } };
+	struct msghdr packet = { .msg_control = &control, .msg_controllen = sizeof(control) };
+	struct ucred sender;
+
+	if (fd_wait(client->socket, POLLIN, clock_now() + REQUEST_TIME) < 0 ||
+	    recvmsg(client->socket, &packet, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0 ||
+	    setsockopt(client->socket, SOL_SOCKET, SO_PASSCRED, &(int){ 0 }, sizeof(int)) < 0)
+		return fail_errno(err, "the deputy cannot read the request");
+	memcpy(&sender, control.bytes + CMSG_LEN(0), sizeof(sender));
+	if (control.head.cmsg_type != SCM_CREDENTIALS || sender.pid != client->pid ||
+	    fd_wait(client->pidfd, POLLIN, 0) == 0)
+		return fail(err, "the request is not from the process that connected");
+	return 0;
+}
+
 static int receive_words(int client, const char *words[DEPUTY_MAX_WORDS], struct error *err)
 {
 	static char bytes[DEPUTY_MAX_SIZE];
 	struct message request = { .data = bytes, .size = sizeof(bytes), .refuse_fds = true };
 	size_t count = 0;
 
-	if (message_receive(client, &request, clock_now() + REQUEST_TIME) < 0)
+	if (message_receive(client, &request, 0) < 0)
 		return fail_errno(err, "the deputy cannot read the request");
 	if (request.type != WIRE_MANAGE || request.size == 0 || bytes[request.size - 1] != '\0')
 		return fail(err, "the request is garbled");
@@ -92,7 +126,7 @@ static int add_pipe(struct message *message)
 	return ends[1];
 }
 
-static int serve(int client, uid_t manager, struct error *err)
+static int serve(const struct client *client, uid_t manager, struct error *err)
 {
 	const char *argv[2 + DEPUTY_MAX_WORDS + 1] = { "sandlock", "manage" };
 	struct message pipes = { .type = WIRE_OK };
@@ -100,10 +134,12 @@ static int serve(int client, uid_t manager, struct error *err)
 	char variable[32], command[32];
 	int status;
 
-	if (out < 0 || errors < 0 || message_send(client, &pipes, 0) < 0)
+	if (out < 0 || errors < 0 ||
+	    setsockopt(client->socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0 ||
+	    message_send(client->socket, &pipes, 0) < 0)
 		return fail_errno(err, "the deputy cannot hand its pipes over");
 	message_close_fds(&pipes);
-	if (receive_words(client, argv + 2, err) < 0)
+	if (await_request(client, err) < 0 || receive_words(client->socket, argv + 2, err) < 0)
 		return -1;
 	text_format(variable, sizeof(variable), "SUDO_UID=%u", manager);
 	status = child_wait(child_spawn(&(struct child_program){
@@ -114,7 +150,7 @@ static int serve(int client, uid_t manager, struct error *err)
 		return fail_errno(err, "the deputy cannot run " SANDLOCK_COMMAND);
 	log_system(LOG_INFO, "event=manage by_uid=%u command=%s status=%d", manager,
 		   text_quote(command, sizeof(command), argv[2]), status);
-	if (message_send_data(client, WIRE_OK, &status, sizeof(status), 0) < 0)
+	if (message_send_data(client->socket, WIRE_OK, &status, sizeof(status), 0) < 0)
 		return fail_errno(err, "the deputy cannot answer");
 	return 0;
 }
@@ -126,7 +162,7 @@ static int refuse(int client, const struct error *err)
 	return EXIT_FAILURE;
 }
 
-static int start_serving(struct deputy *deputy, int client, struct error *err)
+static int start_serving(struct deputy *deputy, const struct client *client, struct error *err)
 {
 	pid_t pid = child_fork(NULL);
 
@@ -134,7 +170,7 @@ static int start_serving(struct deputy *deputy, int client, struct error *err)
 		return fail_errno(err, "the deputy cannot fork");
 	if (pid == 0)
 		_exit(close(DEPUTY_SOCKET_FD) < 0 || serve(client, deputy->logins.uid, err) < 0
-			      ? refuse(client, err)
+			      ? refuse(client->socket, err)
 			      : EXIT_SUCCESS);
 	deputy->running++;
 	return 0;
@@ -142,24 +178,24 @@ static int start_serving(struct deputy *deputy, int client, struct error *err)
 
 static void take_client(struct deputy *deputy)
 {
-	int client = accept4(DEPUTY_SOCKET_FD, NULL, NULL, SOCK_CLOEXEC);
-	struct error err = { 0 };
+	struct client client = { accept4(DEPUTY_SOCKET_FD, NULL, NULL, SOCK_CLOEXEC), .pidfd = -1 };
+	struct error err;
 	char reason[256];
 	int64_t denied;
 
-	if (client < 0 || admit(deputy, client, &err) < 0 ||
-	    start_serving(deputy, client, &err) < 0) {
-		if (client >= 0 && rate_allows(&deputy->refusals, REFUSAL_RATE, &denied))
+	/* If accept4() has failed, so does admit(). */
+	if (admit(deputy, &client, &err) < 0 || start_serving(deputy, &client, &err) < 0) {
+		if (rate_allows(&deputy->refusals, REFUSAL_RATE, &denied))
 			log_system(LOG_NOTICE, "event=manage by_uid=%u refused=%s",
 				   deputy->logins.uid,
 				   text_quote(reason, sizeof(reason), err.text));
-		(void)refuse(client, &err);
+		(void)refuse(client.socket, &err);
 		clock_pause(REFUSAL_PAUSE);
 	}
-	/* Unread messages may carry descriptors, and dropping a lingering socket can wait for long.
-	 */
+	fd_close(&client.pidfd);
+	/* Unread messages may carry descriptors, and dropping a lingering socket can take long. */
 	alarm_start(MSEC);
-	fd_close(&client);
+	fd_close(&client.socket);
 	alarm_stop();
 }
 

@@ -22,16 +22,24 @@ MANAGED = {"users": ["student1", "student2", TA], "managers": ["@ta"]}
 IN_ROOM, AT_HOME = ("-4", "-b127.1.2.3"), ("-4", "-b127.9.9.9")
 NO_RIGHTS = "no rights as a manager"
 # Sends each argument, in hexadecimal, as a request, and prints the deputy's last word.
+# 00 is sent with a descriptor, and ff00 by another process.
 RAW = f"""
 import os, socket, struct, sys
-for number, data in enumerate(sys.argv[1:]):
+for data in sys.argv[1:]:
     link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     link.connect(f"/run/sandlock/{{os.getuid()}}.mgr")
     answer, pipes, _, _ = socket.recv_fds(link, 9999, 2)
     if pipes:
         packet = struct.pack("HH", 2, {wire.TYPES.index("MANAGE") + 1}) + bytes.fromhex(data)
-        socket.send_fds(link, [packet], [1] * (data == "00"))
-        answer = link.recv(9999)
+        if data == "ff00" and os.fork() == 0:
+            link.send(packet)
+            os._exit(0)
+        elif data != "ff00":
+            socket.send_fds(link, [packet], [1] * (data == "00"))
+        try:
+            answer = link.recv(9999)
+        except ConnectionResetError:
+            answer = link.recv(9999)
     print(answer[8:].rstrip(bytes(1)).decode())
 """
 
@@ -207,8 +215,9 @@ def test_requests_are_bounded(policy, files):
     policy.rules({**MANAGED, "not_after": local_time(3600)})
     files.write("/etc/raw.py", RAW)
     ta = login(TA)
-    requests = ["''", "41", "4100" * 1025, "41" * 33000, "00"]
+    requests = ["''", "41", "4100" * 1025, "41" * 33000, "00", "ff00"]
     answers = ssh(TA, f"python3 /etc/raw.py {' '.join(requests)}").ok().splitlines()
+    assert answers.pop() == "the request is not from the process that connected"
     assert answers[:2] == ["the request is garbled"] * 2 and "1024 words" in answers[2]
     assert all("cannot read the request" in answer for answer in answers[3:]) and len(answers) == 5
     ssh(TA, f"sandlock extend {'x' * 33000} 1m").fails("longer than 32K", status=1)

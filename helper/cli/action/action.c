@@ -89,7 +89,7 @@ void action_await(struct inventory *inventory)
 		target->failed = !target->done;
 }
 
-void action_request(struct inventory *inventory, enum wire_type request, const void *data)
+void action_send(struct inventory *inventory, enum wire_type request, const void *data)
 {
 	FOR_EACH_TARGET(target, inventory) {
 		if (target->state == TARGET_STOPPED)
@@ -97,6 +97,11 @@ void action_request(struct inventory *inventory, enum wire_type request, const v
 		else
 			ask_send(target, request, data, QUERY_TIMEOUT);
 	}
+}
+
+void action_request(struct inventory *inventory, enum wire_type request, const void *data)
+{
+	action_send(inventory, request, data);
 	action_await(inventory);
 }
 

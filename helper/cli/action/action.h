@@ -50,7 +50,8 @@ int action_run(const struct cli *cli, struct action *action);
 /* Sends one request to each, waits, and brings the reports up to date. */
 void action_request(struct inventory *inventory, enum wire_type request, const void *data);
 
-/* The second half of that, after requests that differ. */
+/* The two halves of that. */
+void action_send(struct inventory *inventory, enum wire_type request, const void *data);
 void action_await(struct inventory *inventory);
 
 /* Prints the line, unless the command prints JSON, and adds the object to the results. */

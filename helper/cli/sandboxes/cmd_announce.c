@@ -5,16 +5,9 @@
 
 static void perform(struct action *action)
 {
-	struct inventory *inventory = action->inventory;
-
-	inventory_drop_runs(inventory);
-	FOR_EACH_TARGET(target, inventory) {
-		if (target->state == TARGET_STOPPED)
-			target->failed = fail(&target->err, "it has no running sandbox");
-		else
-			ask_send(target, WIRE_ANNOUNCE, &action->request.announce, QUERY_TIMEOUT);
-	}
-	ask_collect(inventory);
+	inventory_drop_runs(action->inventory);
+	action_send(action->inventory, WIRE_ANNOUNCE, &action->request.announce);
+	ask_collect(action->inventory);
 }
 
 static void tell(const struct action *action, const struct target *target, struct result *result)
