@@ -42,6 +42,8 @@ int walls_plan(struct builder *b)
 
 int walls_raise(struct builder *b, const char *cwd)
 {
+	if (removable_note(b) < 0)
+		return -1;
 	/* This replaces /proc, as the network did /sys, so the files that go on top come after. */
 	if (processes_hide(b) < 0 || machine_shrink(b) < 0 || machine_show_devices(b) < 0 ||
 	    machine_show_own_limit(b) < 0 || terminals_limit(b) < 0)
@@ -72,5 +74,7 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (render_nodes_hide(b) < 0 || noexec_apply(b) < 0 || tree_build(b, cwd) < 0)
 		return -1;
 	/* Last, when only the folders that the login can reach are left. */
-	return kernel_settings_protect(b) < 0 || denied_fix_ways(b) < 0 ? -1 : shares_hold(b);
+	if (kernel_settings_protect(b) < 0 || denied_fix_ways(b) < 0)
+		return -1;
+	return removable_let_go(b) < 0 ? -1 : shares_hold(b);
 }

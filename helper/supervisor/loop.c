@@ -70,7 +70,7 @@ int loop_setup(struct sandbox *sandbox, struct error *err)
 	sandbox->keeper_due = sandbox->forks.due = sandbox->meter.due = sandbox->memory.brk_due =
 		NEVER;
 	sandbox->deadlines.due = sandbox->ending.due = sandbox->control.due = NEVER;
-	sandbox->nested.gap = sandbox->room.due = NEVER;
+	sandbox->nested.gap = sandbox->room.due = sandbox->removable.due = NEVER;
 	return 0;
 }
 
@@ -93,6 +93,7 @@ int64_t loop_run_due(struct sandbox *sandbox)
 		{ &sandbox->memory.brk_due, sandbox->backend->expire_brk },
 		{ &sandbox->notices.greeting_due, greeting_look },
 		{ &sandbox->deadlines.due, deadlines_apply },
+		{ &sandbox->removable.due, removable_check },
 		{ &sandbox->ending.due, ending_advance },
 		{ &sandbox->control.due, control_resume },
 	};

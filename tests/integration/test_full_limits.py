@@ -19,15 +19,16 @@ def python(program):
 
 
 MAP = python(
-    "import mmap, os; fd = os.open('/dev/shm/x', os.O_CREAT | os.O_RDWR); os.ftruncate(fd, 1 << 25);"
-    " area = mmap.mmap(fd, 0); area[::4096] = bytes(8192)"
+    "import mmap, os; fd = os.open('/dev/shm/x', os.O_CREAT | os.O_RDWR);"
+    " os.ftruncate(fd, 1 << 25); area = mmap.mmap(fd, 0); area[::4096] = bytes(8192)"
 )
 
 
 def make(call, count):
     """Prints how many it got, and the errno of the next."""
     return python(
-        "import ctypes, os; c = ctypes.CDLL(None, use_errno=True); small = (ctypes.c_long * 8)(0, 1, 1);"
+        "import ctypes, os; c = ctypes.CDLL(None, use_errno=True);"
+        " small = (ctypes.c_long * 8)(0, 1, 1);"
         f" got = next((n for n in range({count}) if c.{call} < 0), {count});"
         " print(got, os.strerror(ctypes.get_errno()))"
     )

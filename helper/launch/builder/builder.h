@@ -10,6 +10,7 @@
 #include "launch/builder/grants.h"
 #include "launch/builder/walls.h"
 #include "lib/base/landlock.h"
+#include "lib/base/mount_table.h"
 #include "lib/base/rights.h"
 #include "lib/sandbox/shared.h"
 #include "lib/spec/allow.h"
@@ -35,6 +36,8 @@ struct builder {
 	int shared_folder;     /* the root of the shared folder, or -1 */
 	int proc;	       /* a /proc for the run's PID namespace, or -1 */
 	FILE *host_table;      /* the host's mountinfo, and its root folder: see shares.c */
+	struct mount_table host_mounts; /* as this namespace first had them */
+	bool has_removable; /* the host may unmount some that the walls would keep in use */
 	int host_root;
 	bool has_workdir, has_private_tmp;
 	bool keeps_host_shm;	      /* in spite of max_memory */
@@ -164,5 +167,5 @@ MUST_CHECK int builder_look_up(struct builder *b, const char *path, int *fd);
 /* mount_replace(), also where only the account can reach the place, as in a home on NFS. */
 MUST_CHECK int builder_replace(struct builder *b, int mount, int dir, const char *path);
 
-/* Lets the supervisor see how full a file system is. -1 with errno set on failure. */
+/* Gives the supervisor a descriptor to look at, unless it has it. -1 with errno set on failure. */
 MUST_CHECK int builder_show_supervisor(struct builder *b, enum shared_fd which, int mount);

@@ -6,8 +6,6 @@
  * a pair goes there. The covers of fs_denied and the mail seals are there too: the kernel refuses
  * to rename or remove a mount point only in a namespace that has the mount.
  */
-#include <sys/syscall.h>
-
 #include "launch/builder/containers.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
@@ -96,19 +94,6 @@ int containers_keep_covers(struct builder *b, const struct grant *grant)
 	return grants_add_mount(&b->beneath, grant->path, grant->fd, 0);
 }
 
-/*
- * A container's start takes longer with each mount, and a host may have hundreds. One whose root is
- * its initial RAM disk cannot do this, and keeps them.
- */
-static int drop_hosts_mounts(int layer)
-{
-	if (fchdir(layer) < 0)
-		return -1;
-	if (syscall(SYS_pivot_root, ".", ".") < 0)
-		return errno == EINVAL ? 0 : -1;
-	return umount2(".", MNT_DETACH);
-}
-
 int containers_underlay(struct builder *b)
 {
 	AUTO_CLOSE int layer = -1;
@@ -127,7 +112,8 @@ int containers_underlay(struct builder *b)
 			return fail_errno(b->err, "containers: cannot keep a copy of %s",
 					  copy->path);
 	}
-	if (builder_limits_writing(b) && drop_hosts_mounts(layer) < 0)
+	/* A container's start takes longer with each mount, and a host may have hundreds. */
+	if (builder_limits_writing(b) && mount_drop_beneath(layer) < 0)
 		return fail_errno(b->err, "containers: cannot let go of the host's mounts");
 	return 0;
 }

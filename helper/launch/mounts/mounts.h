@@ -111,3 +111,7 @@ MUST_CHECK int machine_show(struct builder *b, const char *name, const char *pat
 MUST_CHECK int machine_show_work_limit(const struct spec *spec, const struct welcome *welcome,
 				       struct walls *walls, struct ticket *ticket,
 				       struct error *err);
+
+/* removable.c: notes the host's devices, and later sees to it that their unmounting frees them. */
+MUST_CHECK int removable_note(struct builder *b);
+MUST_CHECK int removable_let_go(struct builder *b);

@@ -96,6 +96,11 @@ int noexec_apply(struct builder *b)
 		return -1;
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return fail_errno(b->err, "fs_noexec: cannot keep later mounts out");
+	if (builder_limits_writing(b))
+		return 0;
 	/* A root image is read-only, and each mount that was put into it has been marked. */
-	return builder_limits_writing(b) || builder_has_root(b) ? 0 : leave_only_software(b);
+	if (!builder_has_root(b) && leave_only_software(b) < 0)
+		return -1;
+	/* Now, since a later step may put a copy over these mounts. */
+	return removable_let_go(b);
 }

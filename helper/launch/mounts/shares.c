@@ -5,111 +5,20 @@
  * it. The descriptors that do so lie unread in a socket, which the supervisor holds for the login.
  */
 #include "launch/mounts/mounts.h"
-#include "lib/base/array.h"
 #include "lib/base/message.h"
 #include "lib/base/path.h"
 
-#define MOUNT_TABLE "/proc/self/mountinfo"
-
-/* A line of that table. */
-struct mount_row {
-	char *line;
-	unsigned long id, parent_id;
-	const char *device, *root, *point, *options;
-	bool is_autofs, follows_host, has_children;
-	const struct mount_row *autofs; /* the parent, if this is a share */
-};
-
-struct mount_table {
-	struct mount_row *rows;
-	size_t count;
-	bool has_shares;
-};
-
-static void free_table(struct mount_table *table)
+static bool is_share(const struct mount_row *row)
 {
-	for (size_t i = 0; i < table->count; i++)
-		free(table->rows[i].line);
-	free(table->rows);
-}
-
-#define AUTO_TABLE __attribute__((cleanup(free_table)))
-
-/* The kernel writes a space, a tab, a newline and a backslash in octal. */
-static char *next_word(char **rest)
-{
-	char *word = *rest ? strsep(rest, " ") : NULL, *to = word;
-
-	for (const char *from = word; word && (*to++ = *from); from++)
-		if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
-			to[-1] = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 |
-					(from[3] - '0'));
-			from += 3;
-		}
-	return word;
-}
-
-static int parse_row(struct mount_row *row)
-{
-	char *rest = row->line;
-
-	row->id = strtoul(rest, &rest, 10);
-	row->parent_id = strtoul(rest, &rest, 10);
-	rest += strspn(rest, " ");
-	row->device = next_word(&rest);
-	row->root = next_word(&rest);
-	row->point = next_word(&rest);
-	row->options = next_word(&rest);
-	errno = EPROTO;
-	if (!rest)
-		return -1;
-	/* systemd has one in /proc on every host. */
-	row->is_autofs = strstr(rest, "- autofs ") && !path_within(row->point, "/proc");
-	row->follows_host = strstr(rest, "master:");
-	return 0;
-}
-
-static void find_parents(struct mount_table *table)
-{
-	struct mount_row *end = table->rows + table->count;
-
-	for (struct mount_row *row = table->rows; row < end; row++)
-		for (struct mount_row *parent = table->rows; parent < end; parent++)
-			if (parent->id == row->parent_id && parent != row) {
-				parent->has_children = true;
-				row->autofs = parent->is_autofs ? parent : NULL;
-				table->has_shares |= parent->is_autofs;
-				break;
-			}
-}
-
-static int read_table(struct mount_table *table, FILE *in)
-{
-	bool has_autofs = false;
-
-	while (in && ARRAY_GROW(table->rows, table->count)) {
-		struct mount_row *row = &table->rows[table->count++];
-
-		*row = (struct mount_row){ 0 };
-		if (getline(&row->line, &(size_t){ 0 }, in) < 0) {
-			free(table->rows[--table->count].line);
-			if (has_autofs)
-				find_parents(table);
-			return feof(in) ? 0 : -1;
-		}
-		if (parse_row(row) < 0)
-			return -1;
-		has_autofs |= row->is_autofs;
-	}
-	return -1;
+	return row->parent && row->parent->is_autofs;
 }
 
 /* The share's name in its automounter's folder, wherever that folder or the entry is mounted. */
 static const char *key_of(const struct mount_row *share)
 {
-	const char *beneath = share->point + strlen(share->autofs->point);
+	const char *beneath = share->point + strlen(share->parent->point);
 
-	return *beneath || !share->autofs->root[1] ? beneath : share->autofs->root;
+	return *beneath || !share->parent->root[1] ? beneath : share->parent->root;
 }
 
 static const struct mount_row *find_on_host(const struct mount_table *host,
@@ -117,8 +26,8 @@ static const struct mount_row *find_on_host(const struct mount_table *host,
 {
 	const char *key = key_of(share);
 
-	for (const struct mount_row *row = host->rows; row < host->rows + host->count; row++)
-		if (row->autofs && strcmp(row->autofs->device, share->autofs->device) == 0 &&
+	FOR_EACH_MOUNT(row, host)
+		if (is_share(row) && strcmp(row->parent->device, share->parent->device) == 0 &&
 		    strcmp(key_of(row), key) == 0)
 			return row;
 	return NULL;
@@ -137,7 +46,7 @@ static bool bears_walls(const struct builder *b, const struct mount_row *share,
 
 static bool returns_alike(const struct mount_row *share, const struct mount_row *on_host)
 {
-	return share->autofs->follows_host && !share->autofs->root[1] &&
+	return share->parent->follows_host && !share->parent->root[1] &&
 	       strcmp(share->options, on_host->options) == 0;
 }
 
@@ -163,7 +72,8 @@ static int hold(struct builder *b, const struct mount_table *own, const struct m
 
 	for (size_t i = 0; i < own->count; i++) {
 		const struct mount_row *share = &own->rows[i];
-		const struct mount_row *on_host = share->autofs ? find_on_host(host, share) : NULL;
+		const struct mount_row *on_host =
+			is_share(share) ? find_on_host(host, share) : NULL;
 		int fd = -1;
 
 		if (on_host && open_share(b, share, on_host, &fd) < 0)
@@ -192,13 +102,14 @@ int shares_note_host(struct builder *b)
 
 int shares_hold(struct builder *b)
 {
-	AUTO_TABLE struct mount_table own = { 0 }, host = { 0 };
-	AUTO_FCLOSE FILE *in = NULL;
+	AUTO_MOUNT_TABLE struct mount_table own = { 0 }, host = { 0 };
+	bool has_shares = false;
 
-	if (!b->has_mounts)
-		return 0;
-	in = fopen(MOUNT_TABLE, "re");
-	if (read_table(&own, in) < 0 || (own.has_shares && read_table(&host, b->host_table) < 0))
+	if (b->has_mounts && mount_table_read_own(&own) < 0)
 		return fail_errno(b->err, "cannot read the table of mounts");
-	return own.has_shares ? hold(b, &own, &host) : 0;
+	FOR_EACH_MOUNT(row, &own)
+		has_shares |= is_share(row);
+	if (has_shares && mount_table_read(&host, b->host_table) < 0)
+		return fail_errno(b->err, "cannot read the host's table of mounts");
+	return has_shares ? hold(b, &own, &host) : 0;
 }

@@ -126,15 +126,17 @@ static int make_root(struct builder *b, const char *cwd)
 	const struct grants *grants = &b->grants;
 	bool whole = strcmp(grants->items[0].path, "/") == 0;
 	AUTO_CLOSE int root = whole ? -1 : skeleton_create(b, cwd);
+	int top;
 
 	if ((!whole && root < 0) || containers_underlay(b) < 0)
 		return -1;
-	if (whole)
-		return mount_attach(grants->items[0].mount, AT_FDCWD, "/") < 0
-			       ? fail_errno(b->err, "the allow-list: cannot mount /")
-			       : 0;
-	if (mount_attach(root, AT_FDCWD, "/") < 0)
+	top = whole ? grants->items[0].mount : root;
+	/* What lies beneath may no longer follow the host, and would keep its devices in use. */
+	if (mount_attach(top, AT_FDCWD, "/") < 0 ||
+	    (b->has_removable && !builder_opens_containers(b) && mount_drop_beneath(top) < 0))
 		return fail_errno(b->err, "the allow-list: cannot mount the sandbox's root folder");
+	if (whole)
+		return 0;
 	for (size_t i = 0; i < grants->count; i++) {
 		const struct grant *grant = &grants->items[i];
 		AUTO_CLOSE int place = -1;

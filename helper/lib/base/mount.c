@@ -130,6 +130,15 @@ int mount_replace(int mount, int dir, const char *path)
 	return place < 0 ? -1 : mount_attach(mount, place, "");
 }
 
+int mount_drop_beneath(int root)
+{
+	if (fchdir(root) < 0)
+		return -1;
+	if (syscall(SYS_pivot_root, ".", ".") < 0)
+		return errno == EINVAL ? 0 : -1;
+	return umount2(".", MNT_DETACH);
+}
+
 int mount_unshare(void)
 {
 	if (unshare(CLONE_NEWNS) < 0)

@@ -46,6 +46,9 @@ MUST_CHECK int mount_attach(int mount, int dir, const char *path);
  */
 MUST_CHECK int mount_replace(int mount, int dir, const char *path);
 
+/* Unmounts all that a mount on / covers. A host whose root is its initial RAM disk keeps it. */
+MUST_CHECK int mount_drop_beneath(int root);
+
 /* Whether the file is the top of a mount. */
 bool mount_is_top(int fd);
 

@@ -3,7 +3,7 @@
 
 #include "lib/view/view.h"
 
-#define SHARED_MAX_FDS 21
+#define SHARED_MAX_FDS 22
 #define SHARED_DATA_SIZE 1024
 
 /* Supervisors outlive an upgrade, so this list and struct shared_state only grow, at the end. */
@@ -26,8 +26,9 @@ enum shared_fd {
 	 */
 	SHARED_TERMINALS,
 	SHARED_QUEUES,
-	SHARED_OWN,  /* the folders that fs_base = "full" brings */
-	SHARED_DISK, /* the workspace, under max_disk */
+	SHARED_OWN,	  /* the folders that fs_base = "full" brings */
+	SHARED_DISK,	  /* the workspace, under max_disk */
+	SHARED_REMOVABLE, /* the folder of the places on which copies of the host's devices sit */
 	SHARED_FD_COUNT
 };
 

@@ -75,7 +75,8 @@ static int take_walls(struct sandbox *sandbox, struct login *login, struct messa
 	/* The files of the first login were written a moment ago, with the policy's max_memory. */
 	if (sandbox->members.peak > 0 || figures.max_memory != sandbox->terms.of[SET_MAX_MEMORY])
 		view_refresh(&sandbox->shared, &figures);
-	if (sandbox->backend->pin(walls.pinned ? &login->cores : NULL) < 0)
+	if (removable_watch(sandbox) < 0 ||
+	    sandbox->backend->pin(walls.pinned ? &login->cores : NULL) < 0)
 		return -1;
 	return messages_send(login->session.fd, WIRE_OK, NULL, 0);
 }

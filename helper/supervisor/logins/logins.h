@@ -161,3 +161,9 @@ void children_collect(struct sandbox *sandbox);
 
 /* Fills a zeroed report with fresh figures. */
 void report_fill(struct sandbox *sandbox, struct report *report, bool with_processes);
+
+/* removable.c: letting go of a device that the host has unmounted. */
+
+/* A login has brought its walls. */
+MUST_CHECK int removable_watch(struct sandbox *sandbox);
+void removable_check(struct sandbox *sandbox);

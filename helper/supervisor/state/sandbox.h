@@ -351,6 +351,11 @@ struct deadlines {
 	int64_t due;
 };
 
+struct removable {
+	struct source bell; /* the host's table of mounts */
+	int64_t checked, due;
+};
+
 struct ending {
 	struct outcome outcome;
 	bool whole;
@@ -440,6 +445,7 @@ struct sandbox {
 	struct tracer tracer;
 	struct notices notices;
 	struct deadlines deadlines;
+	struct removable removable;
 	struct ending ending;
 	struct control control;
 	struct account_state account;

@@ -1,0 +1,87 @@
+/* Reading a table of mounts. */
+#include "lib/base/mount_table.h"
+
+#include "lib/base/array.h"
+#include "lib/base/path.h"
+
+void mount_table_free(struct mount_table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		free(table->rows[i].line);
+	free(table->rows);
+}
+
+/* The kernel writes a space, a tab, a newline and a backslash in octal. */
+static char *next_word(char **rest)
+{
+	char *word = *rest ? strsep(rest, " ") : NULL, *to = word;
+
+	for (const char *from = word; word && (*to++ = *from); from++)
+		if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+			to[-1] = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 |
+					(from[3] - '0'));
+			from += 3;
+		}
+	return word;
+}
+
+static int parse_row(struct mount_row *row)
+{
+	char *rest = row->line, *type;
+
+	row->id = strtoul(rest, &rest, 10);
+	row->parent_id = strtoul(rest, &rest, 10);
+	rest += strspn(rest, " ");
+	row->device = next_word(&rest);
+	row->root = next_word(&rest);
+	row->point = next_word(&rest);
+	row->options = next_word(&rest);
+	errno = EPROTO;
+	if (!rest || !(type = strstr(rest, "- ")))
+		return -1;
+	*type = '\0';
+	row->follows_host = strstr(rest, "master:");
+	rest = type + strlen("- ");
+	/* systemd has one in /proc on every host. */
+	row->is_autofs =
+		strcmp(next_word(&rest), "autofs") == 0 && !path_within(row->point, "/proc");
+	row->source = next_word(&rest);
+	return row->source ? 0 : -1;
+}
+
+static void find_parents(struct mount_table *table)
+{
+	struct mount_row *end = table->rows + table->count;
+
+	for (struct mount_row *row = table->rows; row < end; row++)
+		for (struct mount_row *parent = table->rows; parent < end; parent++)
+			if (parent->id == row->parent_id && parent != row) {
+				parent->has_children = true;
+				row->parent = parent;
+				break;
+			}
+}
+
+int mount_table_read(struct mount_table *table, FILE *in)
+{
+	while (in && ARRAY_GROW(table->rows, table->count)) {
+		struct mount_row *row = &table->rows[table->count++];
+
+		*row = (struct mount_row){ 0 };
+		if (getline(&row->line, &(size_t){ 0 }, in) < 0) {
+			free(table->rows[--table->count].line);
+			find_parents(table);
+			return feof(in) ? 0 : -1;
+		}
+		if (parse_row(row) < 0)
+			return -1;
+	}
+	return -1;
+}
+
+int mount_table_read_own(struct mount_table *table)
+{
+	AUTO_FCLOSE FILE *in = fopen(MOUNT_TABLE, "re");
+
+	return mount_table_read(table, in);
+}
