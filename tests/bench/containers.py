@@ -7,15 +7,23 @@ from statistics import median
 import host
 from contenders import CLASS, CONTROL, MODULE, UNCONFINED
 from rounds import heading, ms, ratio, row, take_turns, verdict
+from support import run
 from support.containers import BUBBLEWRAP
 
 POLICY = Path("/etc/containers.conf")
 CONTAINERS = replace(CLASS, name="containers", module=f"{MODULE} conf={POLICY}")
-# Each with its goal.
-WORK = {
-    "`grep -r` over /usr/include": ("grep -rc sandlock /usr/include || test $? = 1", 1.02),
-    "50 starts of bubblewrap": (f"for i in {{1..50}}; do {BUBBLEWRAP} true; done", 1.15),
-}
+GREP = "grep -rc sandlock /usr/include || test $? = 1"
+STARTS = f"for i in {{1..20}}; do {BUBBLEWRAP} true; done"
+# systemd mounts one for each user who is logged in. The throwaway host has few mounts without them.
+RUNTIME_FOLDERS = "/run/user/{1..30}"
+
+
+def compare(label: str, line: str, goal: float, rounds: int) -> None:
+    entrants = (UNCONFINED, CONTROL, CONTAINERS)
+    base, control, ours = take_turns(entrants, lambda who: who.time_work(line), rounds).values()
+    cost = ratio(ours, base)
+    judged = verdict(cost, goal, f"{cost:.2f}x, against {goal}x")
+    row(label, ms(median(base)), f"{ratio(control, base):.2f}x", judged)
 
 
 def containers(rounds: int = 35) -> None:
@@ -24,10 +32,9 @@ def containers(rounds: int = 35) -> None:
     POLICY.write_text(shipped.replace(profile, profile + 'allow = [ "containers" ];\n'))
     CONTAINERS.verify()
     heading("Under `containers`", "Unconfined", "Control", "Class policy with containers")
-    for label, (line, goal) in WORK.items():
-        entrants = (UNCONFINED, CONTROL, CONTAINERS)
-        base, control, ours = take_turns(entrants, lambda who: who.time_work(line), rounds).values()
-        cost = ratio(ours, base)
-        judged = verdict(cost, goal, f"{cost:.2f}x, against {goal}x")
-        row(label, ms(median(base)), f"{ratio(control, base):.2f}x", judged)
+    compare("`grep -r` over /usr/include", GREP, 1.02, rounds)
+    compare("20 starts of bubblewrap", STARTS, 1.15, rounds)
+    run(f"for each in {RUNTIME_FOLDERS}; do mount --mkdir -t tmpfs tmpfs $each; done").ok()
+    compare("The same, with 30 more mounts on the host", STARTS, 1.15, rounds)
+    run(f"umount {RUNTIME_FOLDERS}").ok()
     host.end_logins([])
