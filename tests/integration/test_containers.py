@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import socket
 from pathlib import Path
@@ -52,16 +53,29 @@ def test_squashfuse(files):
 
 @needs_fuse
 def test_a_stopped_fuse_server_does_not_stop_the_supervisor(files):
-    """The supervisor reads the type of each new mount, which here lies in that server's file."""
+    """The supervisor reads a new mount's type, here from a page that waits for that server."""
     class_policy(files)
-    code = "import ctypes as c, mmap, os, sys; f = open('m/f')\n"
-    code += "page = mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE); os.kill(int(sys.argv[1]), 19)\n"
-    code += "print('ready'); c.CDLL(None).mount(0, 0, c.byref(c.c_char.from_buffer(page)), 0, 0)"
-    line = SQUASHED + "squashfuse -f image m & until test -e m/f; do sleep .05; done; "
-    hold("student1", NESTED + shlex.join(["bash", "-c", line + python(code) + " $!"]))
-    (program,) = processes("student1", "python3")
-    waits = Path(f"/proc/{program.pid}/stat")
-    wait_until(lambda: waits.read_text().split()[2] == "D", "the kernel to ask the server")
+    code = """if True:
+        import ctypes, mmap, os, signal, sys, time
+        page = mmap.mmap(os.open("m/f", os.O_RDONLY), 0, mmap.MAP_PRIVATE)
+        os.kill(int(sys.argv[1]), signal.SIGSTOP)
+        time.sleep(0.1)
+        os.fork() or page[0]
+        print("ready")
+        input()
+        ctypes.CDLL(None).mount(0, 0, ctypes.byref(ctypes.c_char.from_buffer(page)), 0, 0)"""
+    line = SQUASHED + "squashfuse -f image m & until mountpoint -q m; do sleep .05; done; "
+    job = hold("student1", NESTED + shlex.join(["bash", "-c", line + python(code) + " $!"]))
+
+    def waiting():
+        places = (
+            Path(f"/proc/{p.pid}/wchan").read_text() for p in processes("student1", "python3")
+        )
+        return sum(bool(re.search("request|fuse|folio", place)) for place in places)
+
+    wait_until(lambda: waiting() == 1, "the first to wait for the server")
+    job.send_line()
+    wait_until(lambda: waiting() == 2, "the supervisor to let the mount go on")
     assert as_student("sh -c 'true & wait'; echo answered").ok() == "answered"
     sandlock("stop", "student1").ok()
     wait_until(lambda: not processes("student1"), "the processes to end")

@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/ptrace.h>
 
 #include "launch/filter/filter.h"
@@ -39,6 +40,8 @@ uint32_t filter_traps(const struct spec *spec)
 		traps |= TRAP_FORK | TRAP_EXEC;
 	if (spec->tallied && spec_limited(spec, SET_MAX_MEMORY))
 		traps |= TRAP_RELEASE | TRAP_EXEC;
+	if (spec_allows(spec, ALLOW_CONTAINERS))
+		traps |= TRAP_MOUNT;
 	return traps;
 }
 
@@ -140,6 +143,9 @@ void rules_add_traps(struct rules *rules, uint32_t traps)
 				    (uint64_t)MIN(spec_number(rules->spec, SET_MAX_FILE_SIZE) /
 							  LARGE_WRITE_RATIO,
 						  INT32_MAX)));
+	if (traps & TRAP_MOUNT && rules->containers)
+		rules_add_if(rules, SCMP_ACT_NOTIFY, "mount", ARG_IS(2, SCMP_CMP_NE, 0),
+			     ARG_BITS(3, MS_BIND | MS_REMOUNT | MS_MOVE, 0));
 	if (traps & TRAP_EXEC)
 		rules_add(rules, SCMP_ACT_NOTIFY, "execve");
 	if (rules->spec->called_back)

@@ -242,14 +242,18 @@ int64_t proc_meminfo_bytes(const char *meminfo, const char *key)
 	return line ? strtoll(line + strlen(key), NULL, 10) * KIB : 0;
 }
 
+ino_t proc_namespace(pid_t tid, const char *namespace)
+{
+	struct stat file;
+
+	return stat(proc_path(tid, namespace).text, &file) < 0 ? 0 : file.st_ino;
+}
+
 bool proc_has_own(pid_t tid, const char *namespace)
 {
-	struct stat ours, theirs;
-	char own[32];
+	ino_t theirs = proc_namespace(tid, namespace);
 
-	text_format(own, sizeof(own), "/proc/self/%s", namespace);
-	return stat(own, &ours) == 0 && stat(proc_path(tid, namespace).text, &theirs) == 0 &&
-	       !path_same_file(&ours, &theirs);
+	return theirs && theirs != proc_namespace(getpid(), namespace);
 }
 
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written)
@@ -294,6 +298,25 @@ bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
 	inode = next_word(device);
 	mapping->inode = strtoull(inode, NULL, 10);
 	mapping->path = next_word(inode);
+	return true;
+}
+
+bool proc_parse_mount(char *line, struct proc_mount *mount)
+{
+	const char *device = next_word(next_word(line)), *from = next_word(next_word(device));
+	const char *end = from + strcspn(from, " "), *type = strstr(end, " - ");
+	char *rest, *to = line;
+	unsigned long major = strtoul(device, &rest, 10);
+
+	if (*rest != ':' || !type)
+		return false;
+	*mount = (struct proc_mount){ makedev(major, strtoul(rest + 1, NULL, 10)), line, type + 3 };
+	/* A blank or a backslash stands there as a backslash and three octal digits. */
+	for (; from < end; from += *from == '\\' ? 4 : 1)
+		*to++ = *from == '\\'
+				? (char)strtol((char[]){ from[1], from[2], from[3], 0 }, NULL, 8)
+				: *from;
+	*to = '\0';
 	return true;
 }
 

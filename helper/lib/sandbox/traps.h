@@ -26,6 +26,7 @@ enum filter_trap {
 	TRAP_EXEC = 1 << 2,
 	TRAP_THREAD = 1 << 3,  /* takes the place of TRAP_FORK where the kernel counts */
 	TRAP_RELEASE = 1 << 4, /* of a reported run: the calls that free much memory */
+	TRAP_MOUNT = 1 << 5,   /* of new file systems, in containers */
 };
 
 /* Calls that the supervisor answers in order to show a smaller machine. */

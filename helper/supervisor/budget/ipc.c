@@ -153,7 +153,8 @@ void ipc_request(struct sandbox *sandbox, struct login *login, const struct call
 	bool makes = call->kind == CALL_MQ_OPEN || (key_t)call->args[0] == IPC_PRIVATE ||
 		     call->args[call->kind == CALL_MSGGET ? 1 : 2] & IPC_CREAT;
 
-	(void)login;
+	if (makes && containers_refuse_ipc(sandbox, login, call))
+		return;
 	for (enum ipc_kind kind = 0; makes && kind < IPC_KIND_COUNT; kind++)
 		if (kinds[kind].call == call->kind && tell_if_full(sandbox, kind, call))
 			break;

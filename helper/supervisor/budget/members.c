@@ -171,9 +171,10 @@ struct member *member_of_thread(struct sandbox *sandbox, struct login *login, pi
 
 pid_t member_named_thread(struct sandbox *sandbox, pid_t caller, pid_t tid)
 {
+	ino_t pids = proc_namespace(caller, "ns/pid");
 	const struct member *member;
 
-	if (sandbox->shared.fds[SHARED_INIT] < 0)
+	if (sandbox->shared.fds[SHARED_INIT] < 0 && !proc_has_own(caller, "ns/pid"))
 		return tid;
 	if (proc_inner_pid(caller) == tid)
 		return caller;
@@ -181,6 +182,8 @@ pid_t member_named_thread(struct sandbox *sandbox, pid_t caller, pid_t tid)
 	LIST_FOREACH(member, &sandbox->members.all, link) {
 		AUTO_CLOSEDIR DIR *threads = opendir(proc_path(member->pid, "task").text);
 
+		if (proc_namespace(member->living_tid, "ns/pid") != pids)
+			continue;
 		for (pid_t ours; (ours = proc_next_number(threads)) >= 0;)
 			if (proc_inner_pid(ours) == tid)
 				return ours;

@@ -271,20 +271,35 @@ struct member *memory_victim(const struct sandbox *sandbox, enum blame blame)
 	return found;
 }
 
+/* A container's files go only with the last process in its mount namespace. */
+static void kill_container(struct sandbox *sandbox, const struct member *holder)
+{
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (member != holder && member->mounts == holder->mounts) {
+			member_signal(member, SIGKILL);
+			memory_part(sandbox, member);
+		}
+}
+
 int64_t memory_kill(struct sandbox *sandbox, struct member *victim, int64_t use, enum blame blame)
 {
 	int64_t size = victim->memory + victim->shared_memory;
 
-	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_MEMORY,
-						   .action = LIMIT_KILLED,
-						   .use = use,
-						   .amount = size,
-						   .in_files = sandbox->memory.in_files,
-						   .as_writer = blame == BLAME_WRITER,
-						   .pid = victim->pid });
+	notice_limit(sandbox, &(struct limit_hit){
+				      .setting = SET_MAX_MEMORY,
+				      .action = LIMIT_KILLED,
+				      .use = use,
+				      .amount = size,
+				      .in_files = MAX(sandbox->memory.in_files, victim->in_mounts),
+				      .as_writer = blame == BLAME_WRITER,
+				      .pid = victim->pid });
 	if (!sandbox->terms.of[SET_ENFORCE])
 		return use;
 	member_signal(victim, SIGKILL);
+	if (victim->in_mounts > size / 2)
+		kill_container(sandbox, victim);
 	/* In a busy sandbox the victim waits long for a core, so its memory is freed for it. */
 	if (size <= QUICK_TO_RELEASE &&
 	    !sandbox->backend->would_block(sandbox, victim, FILES_MAPPINGS))

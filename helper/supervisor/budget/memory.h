@@ -1,6 +1,7 @@
 /* max_memory. */
 #pragma once
 
+#include "supervisor/budget/containers.h"
 #include "supervisor/budget/decide_limits.h"
 #include "supervisor/state/sandbox.h"
 
@@ -39,7 +40,8 @@ struct shared_memory {
 	size_t device_count;
 	void (*on_long_search)(struct sandbox *sandbox);
 
-	int64_t in_memfds; /* and in shared mappings */
+	struct container_mounts mounts;
+	int64_t in_memfds; /* and in shared mappings, and in those mounts */
 	void *inodes;	   /* of the files, for tfind() */
 	int64_t effort;	   /* descriptors and mappings looked at */
 };

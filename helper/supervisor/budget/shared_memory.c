@@ -66,7 +66,8 @@ static void weigh_named_file(struct shared_memory *found, struct member *member,
 
 	if (fstatat(fds, name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !(link.st_mode & S_IWUSR) ||
 	    statx(fds, name, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0 ||
-	    !S_ISREG(file.stx_mode))
+	    !S_ISREG(file.stx_mode) ||
+	    containers_find(&found->mounts, makedev(file.stx_dev_major, file.stx_dev_minor)))
 		return;
 	for (size_t i = 0; i < found->device_count; i++) {
 		if (found->devices[i] != makedev(file.stx_dev_major, file.stx_dev_minor))
@@ -153,11 +154,13 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		member->shared_memory = member->buffers = 0;
+		member->shared_memory = member->buffers = member->in_mounts = 0;
 		member->writes_files = false;
+	}
+	found->in_memfds += containers_weigh_files(sandbox, &found->mounts);
+	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!member->dying)
 			find_open_files(sandbox, found, member);
-	}
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!member->dying &&
 		    !sandbox->backend->would_block(sandbox, member, FILES_MAPPINGS))
@@ -168,12 +171,15 @@ void shared_memory_free(struct shared_memory *found)
 {
 	tdestroy(take_ptr(found->inodes), free);
 	free(take_ptr(found->devices));
+	free(take_ptr(found->mounts.items));
 }
 
 static bool is_counted(const struct shared_memory *found, const struct proc_mapping *mapping)
 {
 	if (is_memory_file(mapping))
 		return contains(found, (ino_t)mapping->inode);
+	if (containers_find(&found->mounts, mapping->device))
+		return true;
 	if (found->in_shm > 0 && found->device_count > 0 && mapping->device == found->devices[0])
 		return true;
 	return found->segments.resident > 0 && text_starts(mapping->path, SEGMENT_PREFIX);

@@ -33,9 +33,8 @@ static int move(struct sandbox *sandbox, const struct login *login, const struct
 	pid_t named = (pid_t)call->args[0];
 	pid_t target = named ? member_named_thread(sandbox, call->tid, named) : call->tid;
 	size_t size = MIN((uint32_t)call->args[1], sizeof(cpu_set_t));
-	/* We cannot tell whom a number from another PID namespace means, so nobody moves. */
-	bool unknown =
-		named && sandbox->shared.fds[SHARED_INIT] < 0 && proc_has_own(call->tid, "ns/pid");
+	/* The number may mean a thread of a PID namespace further in. Then nobody moves. */
+	bool unknown = target < 0 && named > 0 && sandbox->shared.fds[SHARED_INIT] < 0;
 	cpu_set_t wanted;
 	int errnum = unknown ? 0 : check_target(sandbox, target);
 

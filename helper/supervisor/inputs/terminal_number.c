@@ -10,6 +10,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/sandbox/traps.h"
+#include "supervisor/budget/containers.h"
 #include "supervisor/budget/room.h"
 
 #define INDEX_KEY "tty-index:"
@@ -36,7 +37,8 @@ void terminal_number_request(struct sandbox *sandbox, struct login *login, const
 {
 	int number = find_number(call);
 
-	(void)login;
+	if (containers_refuse_terminal(sandbox, login, call))
+		return;
 	/* The refusal of the next one is not trapped. */
 	if (number > 0)
 		room_count_terminals(sandbox, call->tid);

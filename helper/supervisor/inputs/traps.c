@@ -11,6 +11,7 @@
 #include "lib/sandbox/nested.h"
 #include "lib/wire/broker.h"
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/containers.h"
 #include "supervisor/budget/follow.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"
@@ -177,6 +178,7 @@ static const struct trap {
 	[CALL_ACCESS] = { streams_access, { "access" } },
 	[CALL_ACCESSAT] = { streams_access, { "faccessat", "faccessat2" } },
 	[CALL_TERMINAL_NUMBER] = { terminal_number_request, { "ioctl" } },
+	[CALL_MOUNT] = { containers_mount_request, { "mount" } },
 };
 
 _Static_assert(ARRAY_SIZE(traps) == CALL_KIND_COUNT, "a kind of call has no row");

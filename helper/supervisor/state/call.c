@@ -3,10 +3,19 @@
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/fd.h"
 #include "lib/base/proc.h"
+
+#define COPY_TIME (100 * MSEC)
+
+static bool expects_fuse;
 
 bool call_is_waiting(const struct call *call)
 {
@@ -70,12 +79,49 @@ static ssize_t copy(const struct call *call, uint64_t address, struct iovec loca
 		       : pread64(memory, local.iov_base, local.iov_len, (off64_t)address);
 }
 
+void call_expect_fuse(void)
+{
+	expects_fuse = true;
+}
+
+/* No signal ends a page fault's wait for a FUSE server, so a child waits in our place. */
+static ssize_t copy_in_child(const struct call *call, uint64_t address, struct iovec local,
+			     bool writing)
+{
+	static int late = -1; /* the socket to a child that had not answered in time */
+	AUTO_CLOSE int socket = -1;
+	ssize_t done;
+	pid_t pid;
+
+	/* Such children must not pile up. */
+	if (late >= 0 && fd_wait(late, 0, 0) < 0)
+		return -1;
+	fd_close(&late);
+	if ((pid = child_fork(&socket)) < 0)
+		return -1;
+	if (pid == 0)
+		_exit(fd_close_others((const int[]){ socket, call->listener }, 2) < 0 ||
+		      (done = copy(call, address, local, writing)) < 0 ||
+		      write(socket, local.iov_base, (size_t)done) < 0);
+	if (fd_wait(socket, POLLIN, clock_now() + COPY_TIME) < 0) {
+		(void)kill(pid, SIGKILL);
+		late = take_fd(&socket);
+		return -1;
+	}
+	done = writing ? recvmsg(socket, &(struct msghdr){ 0 }, MSG_TRUNC)
+		       : read(socket, local.iov_base, local.iov_len);
+	errno = EFAULT;
+	return done > 0 ? done : -1;
+}
+
 ssize_t call_read(const struct call *call, uint64_t address, void *out, size_t size)
 {
-	return copy(call, address, (struct iovec){ out, size }, false);
+	return (expects_fuse ? copy_in_child : copy)(call, address, (struct iovec){ out, size },
+						     false);
 }
 
 ssize_t call_write(const struct call *call, uint64_t address, const void *data, size_t size)
 {
-	return copy(call, address, (struct iovec){ (void *)data, size }, true);
+	return (expects_fuse ? copy_in_child : copy)(call, address,
+						     (struct iovec){ (void *)data, size }, true);
 }

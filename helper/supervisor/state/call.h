@@ -34,6 +34,7 @@ enum call_kind {
 	CALL_ACCESS,
 	CALL_ACCESSAT,
 	CALL_TERMINAL_NUMBER,
+	CALL_MOUNT,
 	CALL_KIND_COUNT
 };
 
@@ -61,3 +62,6 @@ void call_return_fd(const struct call *call, int fd, bool close_on_exec);
  */
 ssize_t call_read(const struct call *call, uint64_t address, void *out, size_t size);
 ssize_t call_write(const struct call *call, uint64_t address, const void *data, size_t size);
+
+/* From now on that memory may be a file whose server is a member, which we may be holding. */
+void call_expect_fuse(void);

@@ -202,9 +202,12 @@ struct member {
 	int64_t shared_memory;		  /* its part of what no page table shows */
 	int64_t files_held, files_mapped; /* in memory: the whole of each, and its share of each */
 	int64_t buffers;		  /* the weight of its sockets and pipes */
-	int64_t last_size;		  /* as last seen alive */
-	bool lazy;	   /* a walk has found pages that it gave up with MADV_FREE */
-	bool writes_files; /* it can write to a file in memory */
+	int64_t in_mounts;     /* the part of shared_memory that is in a container's tmpfs */
+	int64_t container_ipc; /* see containers_refuse_ipc() */
+	ino_t mounts;	       /* its mount namespace, at the last search for containers' mounts */
+	int64_t last_size;     /* as last seen alive */
+	bool lazy;	       /* a walk has found pages that it gave up with MADV_FREE */
+	bool writes_files;     /* it can write to a file in memory */
 	/* Of files and shared memory, the most that it had mapped at a sample since its exec(). */
 	int64_t most_mapped;
 	int64_t mark; /* its high-water mark less that, if it has risen since it was judged */
@@ -440,6 +443,7 @@ struct sandbox {
 	struct forks forks;
 	struct meter meter;
 	struct memory memory;
+	uid_t container_uid; /* of those who mount file systems; 0 until one has */
 	struct room room;
 	struct cpu cpu;
 	struct tracer tracer;

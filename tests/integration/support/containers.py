@@ -14,7 +14,7 @@ ABI = ctypes.CDLL(None).syscall(444, 0, 0, 1)
 needs_containers = pytest.mark.skipif(ABI < 4, reason="containers need Linux 6.7")
 NESTED = "unshare --map-root-user --mount "
 BUBBLEWRAP = (
-    "bwrap --unshare-all --unshare-user --ro-bind /usr /usr --ro-bind /etc /etc "
+    "bwrap --unshare-all --die-with-parent --ro-bind /usr /usr --ro-bind /etc /etc "
     "--symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 "
     "--proc /proc --dev /dev --tmpfs /tmp --bind ~ ~ "
 )

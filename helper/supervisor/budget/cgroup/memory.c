@@ -7,10 +7,10 @@
 
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
 
@@ -88,15 +88,12 @@ static void find_devices(const struct sandbox *sandbox, struct shared_memory *fo
 	if (sandbox->shared.fds[SHARED_TMP] >= 0)
 		(void)fstat(sandbox->shared.fds[SHARED_TMP], &private_tmp);
 	while (mounts && getline(&line, &size, mounts) > 0) {
-		char *colon = strchr(line, ':');
-		dev_t device;
+		struct proc_mount mount;
 
-		/* Such file systems have the major number 0. */
-		if (!colon || !strstr(line, " - tmpfs "))
-			continue;
-		device = makedev(0, (unsigned int)strtoul(colon + 1, NULL, 10));
-		if (device != private_tmp.st_dev && ARRAY_GROW(found->devices, found->device_count))
-			found->devices[found->device_count++] = device;
+		if (proc_parse_mount(line, &mount) && text_starts(mount.type, "tmpfs ") &&
+		    mount.device != private_tmp.st_dev &&
+		    ARRAY_GROW(found->devices, found->device_count))
+			found->devices[found->device_count++] = mount.device;
 	}
 }
 
