@@ -9,8 +9,8 @@ import socket
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
-from support.advice import RULE, apply_rule, findings, follow, why
+from support import run, sandlock, sandlock_json, ssh, start, wait_until
+from support.advice import RULE, apply_rule, findings, follow, stay_logged_in, why
 from support.config import libconfig
 from support.containers import BUBBLEWRAP, needs_containers
 from support.documents import TOP
@@ -66,12 +66,6 @@ def install(files):
             files.write("/etc/sandlock.d/tweak.conf", f"rules = ( {rule} );\n")
 
     return install
-
-
-def stay_logged_in(line="cat"):
-    job = start(ssh_argv("student1", f"echo ready; {line}"))
-    assert job.read_line() == "ready"
-    return job
 
 
 def holds(files, command, *expected, home=True):
@@ -164,9 +158,8 @@ def test_other_walls(install, files, case):
     [BUBBLEWRAP + "true", "unshare -Urm mount -t tmpfs none /tmp", "unshare -Urpf --mount-proc ps"],
     ids=["bubblewrap", "mount", "proc"],
 )
-@pytest.mark.parametrize("more", [{}, {"allow_syscalls": ["unshare", "mount"]}], ids=["", "calls"])
-def test_containers(install, files, command, more):
-    install("student", **more)
+def test_containers(install, files, command):
+    install("student", allow_syscalls=["unshare", "mount"] if "tmpfs none" in command else [])
     holds(files, command, adds("allow", "containers"))
 
 
@@ -281,9 +274,38 @@ LIMITS = {
 def test_limits(install, files, case):
     more, command, *raised = LIMITS[case]
     install("student", **more)
-    stay_logged_in()
     expected = f"{raised[0]} = {libconfig(raised[1])};" if raised else f"{next(iter(more))} = "
     holds(files, command, expected)
+
+
+def test_a_table_of_ipc_objects(install, files):
+    install("student", max_memory="64M")
+    holds(
+        files,
+        "sh -c 'for i in $(seq 30); do ipcmk -Q || { ipcrm -a; exit 1; }; done'",
+        'at_least = { max_memory = "128M"; };',
+    )
+
+
+def test_a_table_that_the_host_bounds_is_not_put_down_to_max_memory(install):
+    install("student", max_memory="16G")
+    result = why(python("import ctypes as c\nwhile c.CDLL(None).shmget(0, 1, 0o600) >= 0: pass"))
+    assert "the host's kernel.shmmni" in findings(result)[0] and not RULE.search(result.err)
+
+
+def test_a_mapped_file_past_private_tmp(install, files):
+    install("student", private_tmp="8M")
+    script = "f = os.open('/dev/shm/a', 66); os.ftruncate(f, 9 << 20); m = mmap.mmap(f, 0)"
+    holds(files, python(f"import os, mmap; {script}; m[:] = bytes(len(m))"), "private_tmp")
+
+
+def test_a_larger_workspace_that_is_not_in_force_yet(install, files):
+    install("student", "exam")
+    stay_logged_in()
+    command = "fallocate -l 20M /srv/exam/big"
+    apply_rule(files, why(command))
+    result = why(command)
+    assert "run `sandlock stop`" in findings(result)[0] and not RULE.search(result.err)
 
 
 def test_a_restriction_is_named_and_not_the_policy(install):
@@ -334,7 +356,6 @@ def test_the_network(install, files, campus, case):
     if "tcp_connect" in more and ABI < 4:
         pytest.skip("port rules need Linux 6.7")
     install("student", **more)
-    stay_logged_in()
     holds(files, connects(address, 8001), expected)
     ssh("student1", connects(address, 8002)).fails("connect: ")
 
@@ -357,7 +378,7 @@ def test_a_port_to_listen_on(install, files):
     [
         ("cat /srv/notes/week1", adds("fs_readable", "/srv/notes/week1")),
         ("cat .profile", adds("fs_readable", "/home/student1/.profile")),
-        ("fallocate -l 3M /srv/exam/big", "max_disk = "),
+        ("fallocate -l 20M /srv/exam/big", "max_disk = "),
         (connects(MIRROR, 8001), adds("net_allow", f"tcp:{MIRROR}:8001")),
     ],
     ids=["file", "home", "disk", "network"],
@@ -432,6 +453,13 @@ def test_what_best_effort_has_dropped_is_not_blamed(install, files):
     files.keep("/usr/bin/pasta").unlink(missing_ok=True)
     result = why(connects("127.0.0.1", 9))
     assert findings(result)[0].startswith("cannot tell") and not RULE.search(result.err)
+
+
+def test_a_sandbox_that_only_watches_is_not_blamed(install):
+    install("student", enforce=False)
+    assert findings(why("sudo -n true")) == [
+        "this login is not in a sandbox, or in one with enforce = false"
+    ]
 
 
 def test_a_listed_path_that_was_missing_is_not_proposed_again(install):

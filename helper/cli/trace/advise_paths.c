@@ -90,7 +90,8 @@ static void advise_list(struct blame *blame, const struct access *access,
 	const struct spec *spec = blame->around->spec;
 	enum allow_id row = access_allowed_by(access);
 	char path[PATH_MAX];
-	enum setting_id list = advise_choose_path(blame, access, naming, strcpy(path, real));
+	enum setting_id list =
+		advise_choose_path(blame, access, naming, memcpy(path, real, strlen(real) + 1));
 	const char *listed =
 		find_listed(spec, SET_FS_WRITABLE, real) ?: find_listed(spec, list, real);
 

@@ -222,7 +222,7 @@ static void blame_refusal(struct blame *blame, const struct access *access, int 
 	struct decision decision = { .allowed = true };
 	char culprit[PATH_MAX];
 	struct stat status;
-	bool by_mode = mode_refuses(access, strcpy(culprit, path), &status);
+	bool by_mode = mode_refuses(access, memcpy(culprit, path, PATH_MAX), &status);
 	bool hidden = by_mode && around->confined && is_stand_in(culprit, &status);
 
 	if (around->survey)

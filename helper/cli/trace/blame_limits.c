@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/statvfs.h>
 
 #include "cli/trace/why.h"
@@ -129,20 +130,38 @@ static bool blame_rlimit(struct blame *blame, enum setting_id id, int resource, 
 			 blame->ours ? "the policy may have set" : "the policy did not set");
 }
 
-static bool blame_memory(struct blame *blame)
+/* For a refused call. `id` is the limit that it most likely met; processes count as tasks too. */
+static bool blame_budget(struct blame *blame, enum setting_id id, int64_t asked)
 {
-	static int questions;
-	const struct traced_thread *thread = blame->thread;
-	bool maps = trace_call_is(thread, " mmap mmap2 ");
-	int64_t asked = (int64_t)MIN(thread->args[trace_call_is(thread, " mremap ") ? 2 : 1],
-				     INT64_MAX / 4);
+	static int questions[SET_COUNT];
 	const struct limit_event *event;
 	const struct report *report;
+
+	if (!blame->around->confined || questions[id]++ >= MAX_QUESTIONS)
+		return false;
+	report = surroundings_ask(blame->around);
+	event = find_event(blame, report, "refused", id,
+			   id == SET_MAX_MEMORY ? blame->thread->tid : 0);
+	if (!event && id == SET_MAX_PROCESSES)
+		event = find_event(blame, report, "refused", SET_MAX_TASKS, 0);
+	if (!event)
+		return blame_unrecorded(blame, id, "it was refused");
+	questions[id] = MAX_QUESTIONS;
+	return blame_event(blame, report, event, asked);
+}
+
+static bool blame_memory(struct blame *blame)
+{
+	const struct traced_thread *thread = blame->thread;
+	int64_t asked = (int64_t)MIN(thread->args[trace_call_is(thread, " mremap ") ? 2 : 1],
+				     INT64_MAX / 4);
 	struct proc_status status;
 	struct rlimit space;
 
 	/* A host without huge pages refuses them, and programs go on with small ones. */
-	if (maps && thread->args[3] & MAP_HUGETLB)
+	if (trace_call_is(thread, " mmap mmap2 ")
+		    ? thread->args[3] & MAP_HUGETLB
+		    : trace_call_is(thread, " shmget ") && thread->args[2] & SHM_HUGETLB)
 		return false;
 	BLAME_WHAT(blame, "take more memory");
 	if (prlimit(thread->process, RLIMIT_AS, NULL, &space) == 0 &&
@@ -150,39 +169,9 @@ static bool blame_memory(struct blame *blame)
 	    (rlim_t)(status.address_space + asked) > space.rlim_cur)
 		return blame_rlimit(blame, SET_MAX_ADDRESS_SPACE, RLIMIT_AS, 'v',
 				    status.address_space + asked);
-	if (!blame->around->confined || questions++ >= MAX_QUESTIONS)
-		return false;
-	report = surroundings_ask(blame->around);
-	event = find_event(blame, report, "refused", SET_MAX_MEMORY, thread->tid);
-	if (!event)
-		return blame_unrecorded(blame, SET_MAX_MEMORY, "the request was refused");
-	questions = MAX_QUESTIONS;
-	return blame_event(blame, report, event, asked);
+	return blame_budget(blame, SET_MAX_MEMORY, asked);
 }
 
-static bool blame_tasks(struct blame *blame)
-{
-	static int questions;
-	bool threads =
-		trace_call_is(blame->thread, " clone ") && blame->thread->args[0] & CLONE_THREAD;
-	const struct limit_event *event = NULL;
-	const struct report *report;
-
-	if (!blame->around->confined || questions++ >= MAX_QUESTIONS)
-		return false;
-	BLAME_WHAT(blame, "start another %s", threads ? "thread" : "process");
-	report = surroundings_ask(blame->around);
-	if (!threads)
-		event = find_event(blame, report, "refused", SET_MAX_PROCESSES, 0);
-	event = event ?: find_event(blame, report, "refused", SET_MAX_TASKS, 0);
-	if (!event)
-		return blame_unrecorded(blame, threads ? SET_MAX_TASKS : SET_MAX_PROCESSES,
-					"the kernel refused");
-	questions = MAX_QUESTIONS;
-	return blame_event(blame, report, event, 0);
-}
-
-/* The folder's size is fixed at login, so an older one may be smaller than the policy's. */
 static bool blame_full_folder(struct blame *blame, const char *path, int64_t need)
 {
 	const struct surroundings *around = blame->around;
@@ -193,53 +182,38 @@ static bool blame_full_folder(struct blame *blame, const char *path, int64_t nee
 		decision = survey_ask(around->survey, path, FS_WRITE_FILE);
 	id = decision.setting == SET_WORKDIR ? SET_MAX_DISK : decision.setting;
 	BLAME_WHAT(blame, "put more in %s", path);
-	if (around->confined && (!around->survey || around->older)) {
+	if (around->confined && !around->survey)
 		return BLAME_SAY(blame,
-				 "its file system is full; that may be private_tmp or max_disk, as "
-				 "they were when this login began");
-	}
+				 "its file system is full, perhaps by private_tmp or max_disk");
+	if (id == SET_PRIVATE_TMP && !limit_covers(around->tmp_size, spec_number(around->spec, id)))
+		return advise_beyond_policy(blame, id, NULL) || advise_more(blame, id, need);
+	if (id == SET_MAX_DISK && !limit_covers(around->disk_size, spec_number(around->spec, id)))
+		return BLAME_SAY(blame, "the policy now gives a larger max_disk; run `sandlock "
+					"stop`, and log in again");
 	if (decision.own && id == SET_FS_BASE)
 		return BLAME_SAY(blame,
 				 "no setting helps, since the sandbox's own run-time folders "
 				 "have a fixed size; use /tmp");
-	if ((decision.own || id == SET_MAX_DISK) && id != SET_COUNT &&
+	if ((id == SET_PRIVATE_TMP || id == SET_MAX_MEMORY || id == SET_MAX_DISK) &&
 	    spec_limited(around->spec, id))
 		return advise_more(blame, id, need);
 	blame->ours = false;
 	return BLAME_SAY(blame, "it is full, by no limit of the sandbox's");
 }
 
-static int64_t count_own_terminals(void)
-{
-	AUTO_CLOSEDIR DIR *own = opendir("/dev/pts/own");
-	int64_t count = 0;
-
-	while (own && proc_next_number(own) >= 0)
-		count++;
-	return count;
-}
-
 static bool blame_space(struct blame *blame, const struct access *access)
 {
 	const struct traced_thread *thread = blame->thread;
-	const struct spec *spec = blame->around->spec;
 	int fd = (int)thread->args[trace_call_is(thread, " copy_file_range splice ") ? 2 : 0];
 	char path[PATH_MAX];
 
 	if (trace_call_is(thread, " shmget semget msgget mq_open ")) {
 		BLAME_WHAT(blame, "make another object with %s()", thread->call);
-		return spec && spec_limited(spec, SET_MAX_MEMORY) &&
-		       !spec_allows(spec, ALLOW_HOST_IPC) &&
-		       !lacks_find(&blame->around->lacks, "ipc_namespace") &&
-		       advise_more(blame, SET_MAX_MEMORY, 0);
+		return blame_budget(blame, SET_MAX_MEMORY, 0);
 	}
 	if (access->kind && strcmp(basename(access->path), "ptmx") == 0) {
 		BLAME_WHAT(blame, "open another terminal");
-		if (spec && spec_limited(spec, SET_MAX_TERMINALS) &&
-		    count_own_terminals() >= spec_number(spec, SET_MAX_TERMINALS))
-			return advise_more(blame, SET_MAX_TERMINALS, 0);
-		return advise_beyond_policy(blame, SET_MAX_TERMINALS, NULL) ||
-		       BLAME_SAY(blame, "the host has no more, by its kernel.pty.max");
+		return blame_budget(blame, SET_MAX_TERMINALS, 0);
 	}
 	if (access->kind)
 		return blame_full_folder(blame, access->path, 0);
@@ -252,13 +226,15 @@ static bool blame_space(struct blame *blame, const struct access *access)
 bool blame_limit(struct blame *blame, const struct access *access, int errnum)
 {
 	const struct traced_thread *thread = blame->thread;
+	bool threads = trace_call_is(thread, " clone ") && thread->args[0] & CLONE_THREAD;
 
 	if (errnum == ENOSPC)
 		return blame_space(blame, access);
 	if (errnum == ENOMEM && trace_call_is(thread, " mmap mmap2 mremap shmget "))
 		return blame_memory(blame);
 	if (errnum == EAGAIN && trace_call_is(thread, " fork vfork clone "))
-		return blame_tasks(blame);
+		return BLAME_WHAT(blame, "start another %s", threads ? "thread" : "process") &&
+		       blame_budget(blame, threads ? SET_MAX_TASKS : SET_MAX_PROCESSES, 0);
 	if (errnum == EMFILE)
 		return BLAME_WHAT(blame, "open another file") &&
 		       blame_rlimit(blame, SET_MAX_OPEN_FILES, RLIMIT_NOFILE, 'n', 0);
@@ -292,7 +268,7 @@ bool blame_signal(struct blame *blame, int signal)
 	/* A write to a mapped file gives this where a call would give ENOSPC. */
 	if (signal == SIGBUS)
 		return statvfs("/dev/shm", &shm) == 0 && shm.f_bavail == 0 &&
-		       blame_full_folder(blame, "/dev/shm/", 0);
+		       blame_full_folder(blame, "/dev/shm", 0);
 	if (signal == SIGSEGV && spec && spec_limited(spec, SET_MAX_STACK)) {
 		blame->certainty = POSSIBLE;
 		advise_more(blame, SET_MAX_STACK, 0);

@@ -135,7 +135,7 @@ static void print_conclusion(const struct inquiry *inquiry, bool failed)
 	bool explained = inquiry->findings[CERTAIN].lines.count > 0;
 
 	if (!around->confined)
-		log_stderr("this login is not in a sandbox");
+		log_stderr("this login is not in a sandbox, or in one with enforce = false");
 	else if (failed && (around->in_run || inquiry->met_run))
 		log_stderr("cannot tell whether the `sandlock run` that it is in stood in its way");
 	else if (failed && !explained && inquiry->met_harmless)
@@ -166,7 +166,8 @@ static void print_findings(const struct inquiry *inquiry, bool failed, const cha
 		log_stderr("this shell has older walls than the policy's; a new login has the new "
 			   "ones, but not inside a tmux or screen that began before the change");
 	else if (findings->ours && !inquiry->around.spec && !inquiry->around.in_run)
-		log_stderr("the policy cannot be read from here, so these causes are guesses");
+		log_stderr("the settings of this sandbox cannot be read from here, so these causes "
+			   "are guesses");
 	advice_print(&findings->advice, &inquiry->around, conf);
 }
 

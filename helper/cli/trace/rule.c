@@ -228,34 +228,59 @@ static void choose_file(const struct surroundings *around, const char *conf, cha
 		name_after(file, file, strlen(file));
 }
 
+/* So that a course which gives more later is not held back. No private_tmp counts as unlimited. */
+static bool raises(const struct advice *advice, enum setting_id id)
+{
+	return advice->sets[id] && setting_is_limit(id) && id != SET_PRIVATE_TMP;
+}
+
+static void put_number(const struct advice *advice, enum setting_id id)
+{
+	put(" %s = %s;", setting_name(id), rule_spell_number(id, advice->numbers[id]).text);
+}
+
+static void put_added(const struct advice *advice, enum setting_id id)
+{
+	put_list(advice, id, advice->added[id].items, advice->added[id].count);
+}
+
+static void put_block(const struct advice *advice, const char *key, __typeof__(raises) *has,
+		      __typeof__(put_number) *put_one)
+{
+	bool begun = false;
+
+	for (enum setting_id id = 0; id < SET_COUNT; id++) {
+		if (!has(advice, id))
+			continue;
+		if (!begun)
+			put("\n    %s = {", key);
+		put_one(advice, id);
+		begun = true;
+	}
+	if (begun)
+		put(" };");
+}
+
 static void put_rule(const struct advice *advice, const struct spec *spec,
 		     const struct rule *companion)
 {
-	bool adds = false;
-
 	put_string("rules = (\n  { users = [ ", spec->account.name);
 	put(" ];%s", companion->final ? " final = true;" : "");
 	put_schedule(&companion->schedule);
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
 		const struct setting_value *value = spec_value(spec, id);
 
-		adds |= adds_to(advice, id);
-		if (advice->sets[id])
-			put("\n    %s = %s;", setting_name(id),
-			    rule_spell_number(id, value->number).text);
+		if (advice->sets[id] && !raises(advice, id)) {
+			put("\n   ");
+			put_number(advice, id);
+		}
 		if (advice->removed[id].count) {
 			put("\n    # What other rules add to this list later will not count.\n   ");
 			put_list(advice, id, value->strings, value->count);
 		}
 	}
-	if (adds) {
-		put("\n    add = {");
-		for (enum setting_id id = 0; id < SET_COUNT; id++)
-			if (adds_to(advice, id))
-				put_list(advice, id, advice->added[id].items,
-					 advice->added[id].count);
-		put(" };");
-	}
+	put_block(advice, "at_least", raises, put_number);
+	put_block(advice, "add", adds_to, put_added);
 	put(" }\n);\n");
 }
 
@@ -275,7 +300,9 @@ void advice_print(const struct advice *advice, const struct surroundings *around
 		return;
 	}
 	choose_file(around, conf, file);
-	log_stderr("an administrator can put this in %s; then log in again:", file);
+	/* A workspace grows only while nothing uses it. */
+	log_stderr("an administrator can put this in %s; then %slog in again:", file,
+		   advice->sets[SET_MAX_DISK] ? "run `sandlock stop`, and " : "");
 	if (companion->final) {
 		put_string("# Remove this file when you remove the final rule at ",
 			   companion->source);

@@ -47,8 +47,12 @@ static void learn_walls(struct surroundings *around, struct spec *spec, uint32_t
 		around->older = is_older(report, spec, login);
 		around->lacks = report->lacks;
 	}
-	if (!spec_number(spec, SET_ENFORCE))
+	around->tmp_size = report && report->tmp.cap ? report->tmp.cap : SETTING_OFF;
+	around->disk_size = report && report->disk.cap ? report->disk.cap : SETTING_OFF;
+	if (!spec_number(spec, SET_ENFORCE)) {
+		around->confined = around->older || around->in_run;
 		return;
+	}
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		if (id != SET_ALLOW && id != SET_GPU_DEVICES && spec_best_effort(spec, id) &&
 		    lacks_find(&around->lacks, setting_name(id)))
@@ -83,7 +87,7 @@ void surroundings_find(struct surroundings *around, const char *conf)
 			 getuid(), NULL, &err) < 0)
 		return;
 	if (address_login_sandbox(&around->address) != tag.sandbox) {
-		around->in_run = around->policy;
+		around->in_run = true;
 		around->address.dir[0] = '\0';
 		return;
 	}

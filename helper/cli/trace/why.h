@@ -21,6 +21,7 @@ struct surroundings {
 	struct survey *survey;
 	struct net_rules *net;
 	struct lacks lacks;
+	int64_t tmp_size, disk_size; /* that the sandbox really has; SETTING_OFF if not known */
 	struct address address;
 	int64_t began; /* Unix time */
 };
