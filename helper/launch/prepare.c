@@ -17,6 +17,7 @@
 #include "launch/rlimits.h"
 #include "launch/shared_record.h"
 #include "launch/walls_child.h"
+#include "launch/watch/watcher.h"
 #include "lib/base/caps.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
@@ -311,6 +312,7 @@ static int build_for_sandbox(struct launch *p, struct welcome *welcome, struct e
 	if (how->with_deputy &&
 	    deputy_start(&p->address, p->lock, welcome->supervisor, how->started, err) < 0)
 		ticket_warn(ticket, "managers: %s", err->text);
+	watchers_start(spec, &p->walls.shared, welcome->supervisor, ticket, how->deadline);
 	return send_shares(p, welcome, err) < 0 ? -1 : send_walls(p, welcome, err);
 }
 

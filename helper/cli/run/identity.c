@@ -1,8 +1,11 @@
 /* Who the command is: --user, --clear-env and the setting env. */
+#include <linux/keyctl.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "cli/run/run.h"
 #include "lib/base/identity.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/units.h"
 
 /* A container may run under a uid that has no account. */
@@ -67,6 +70,12 @@ int run_become_user(const struct run *run, struct error *err)
 
 	if (identity_become(&user) < 0)
 		return fail_errno(err, "cannot become %s", account->name);
+	/* Whoever inherits a session keyring can read its keys, and root's tickets are among them.
+	 */
+	if (spec_allows(run->spec, ALLOW_KERBEROS) &&
+	    syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
+	    errno != EPERM)
+		return fail_errno(err, "cannot give %s a session keyring", account->name);
 	return 0;
 }
 

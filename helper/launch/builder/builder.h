@@ -16,6 +16,8 @@
 #include "lib/spec/allow.h"
 
 #define NVIDIA_DIR "/proc/driver/nvidia/gpus"
+/* In the shared folder: NAME/NAME is the place for the host's /run/NAME. */
+#define SERVERS_FOLDER "servers"
 #define MQUEUE_DIR "/dev/mqueue"
 /* The sockets of two daemons that look up host names. */
 #define NSCD_DIR "/run/nscd"

@@ -24,7 +24,8 @@ struct grant {
 	const char *in_shared_folder;
 	mode_t mode;
 	gid_t group;
-	int fd, mount; /* or -1 */
+	const struct allow_path *server; /* `path` is the place for its sockets; or NULL */
+	int fd, mount;			 /* or -1 */
 };
 
 struct grants {

@@ -1,4 +1,6 @@
 /* deny_syscalls, and the built-in list: kernel attack surface that a shell user does not need. */
+#include <linux/keyctl.h>
+#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
@@ -73,6 +75,28 @@ static void keep_to_copied_namespaces(struct rules *rules)
 		rules_add_if(rules, refuse, "fsmount", ARG_BITS(1, AS_NAMESPACE, AS_NAMESPACE));
 }
 
+/* `allow` opens only a part of these calls, and allow_syscalls all of them. */
+static void narrow_allowed(struct rules *rules)
+{
+	static const uint32_t gives_away[] = { KEYCTL_CHOWN, KEYCTL_SETPERM,
+					       KEYCTL_SESSION_TO_PARENT };
+	const uint32_t refuse = SCMP_ACT_ERRNO(EACCES);
+
+	/* A pid of -1 is all that run on a core. The kernel lets one name only a pid that one could
+	 * trace. */
+	if (rules_allowed_by_name(rules, "perf_event_open")) {
+		rules_add_if(rules, refuse, "perf_event_open", ARG_INT(1, UINT32_MAX));
+		rules_add_if(rules, refuse, "perf_event_open",
+			     ARG_BITS(4, PERF_FLAG_PID_CGROUP, PERF_FLAG_PID_CGROUP));
+	}
+	if (!rules_allowed_by_name(rules, "keyctl"))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(gives_away); i++)
+		rules_add_if(rules, refuse, "keyctl", ARG_IS(0, SCMP_CMP_EQ, gives_away[i]));
+	/* The later operations are cryptography and notifications. */
+	rules_add_if(rules, refuse, "keyctl", ARG_IS(0, SCMP_CMP_GT, KEYCTL_GET_PERSISTENT));
+}
+
 void rules_add_deny_list(struct rules *rules)
 {
 	const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
@@ -84,6 +108,7 @@ void rules_add_deny_list(struct rules *rules)
 	}
 	deny_each(rules, denied, ARRAY_SIZE(denied), EPERM);
 	deny_each(rules, absent, ARRAY_SIZE(absent), ENOSYS);
+	narrow_allowed(rules);
 	/* Every other namespace needs a capability, which only a user namespace would give. */
 	if (rules_deny_user_namespaces(rules)) {
 		rules_add_if(rules, refuse, "unshare", ARG_BITS(0, CLONE_NEWUSER, CLONE_NEWUSER));

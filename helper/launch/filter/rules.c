@@ -22,6 +22,12 @@ bool rules_allowed(const struct rules *rules, const char *call)
 		(rules->containers || allow_find_call(call) != ALLOW_CONTAINERS));
 }
 
+bool rules_allowed_by_name(const struct rules *rules, const char *call)
+{
+	return rules_allowed(rules, call) &&
+	       !is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call);
+}
+
 bool rules_denied(const struct rules *rules, const char *call)
 {
 	return spec_number(rules->spec, SET_ENFORCE) &&

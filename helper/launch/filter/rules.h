@@ -61,6 +61,8 @@ void rules_add_ipc(struct rules *rules, uint32_t action, const char *call);
 /* Whether `allow` or allow_syscalls opens the call, and whether deny_syscalls names it. */
 bool rules_allowed(const struct rules *rules, const char *call);
 bool rules_denied(const struct rules *rules, const char *call);
+/* Whether only `allow` opens it. */
+bool rules_allowed_by_name(const struct rules *rules, const char *call);
 bool rules_deny_user_namespaces(const struct rules *rules);
 
 /* deny.c */

@@ -85,32 +85,6 @@ static int allow_binds(struct builder *b)
 	return 0;
 }
 
-static int allow_named(struct builder *b)
-{
-	static const uint64_t rights[] = {
-		[ALLOW_TO_READ] = FS_READ,
-		[ALLOW_TO_CONNECT] = FS_RESOLVE_UNIX,
-		[ALLOW_AS_DEVICE] = FS_DEVICE,
-	};
-	const struct setting_value *names = spec_value(b->spec, SET_ALLOW);
-
-	for (size_t i = 0; i < names->count; i++) {
-		enum allow_id id = allow_find(names->strings[i]);
-
-		b->cause = (struct cause){ SET_ALLOW, i };
-		if (id == ALLOW_CONTAINERS && !builder_opens_containers(b))
-			continue;
-		/* A container can mount these two for itself, whatever fs_base says. */
-		if (id == ALLOW_CONTAINERS && !spec_number(b->spec, SET_FS_BASE) &&
-		    (files_allow_proc(b) < 0 || files_allow_if_present(b, "/sys", FS_READ) < 0))
-			return -1;
-		FOR_EACH_ALLOWED_PATH(entry, id)
-			if (files_allow_if_present(b, entry->path, rights[entry->use]) < 0)
-				return -1;
-	}
-	return 0;
-}
-
 /*
  * For `sandlock explain` and `history`. Each account's folder has an ACL that says who may read it.
  * An exam goes without, since the records hold names that the account gave its processes
@@ -141,11 +115,13 @@ int files_allow(struct builder *b)
 	}
 	if (allow_listed(b, SET_FS_READABLE, FS_READ) < 0 ||
 	    allow_listed(b, SET_FS_WRITABLE, FS_EVERYTHING) < 0 || allow_own(b) < 0 ||
-	    allow_binds(b) < 0 || allow_named(b) < 0)
+	    allow_binds(b) < 0)
 		return -1;
 	b->cause.setting = SET_FS_BASE;
 	if ((base ? files_allow_base(b) : files_allow_ways(b)) < 0 ||
 	    (base == FS_BASE_FULL && files_allow_full(b) < 0))
+		return -1;
+	if (files_allow_named(b) < 0)
 		return -1;
 	b->cause.setting = SET_COUNT;
 	if (control_dir && files_allow_if_present(b, control_dir, FS_READ | FS_RESOLVE_UNIX) < 0)

@@ -18,11 +18,12 @@ MUST_CHECK int files_give_own(struct builder *b, const char *path, const char *n
 bool gpu_is_guarded(const struct builder *b, const char *path);
 #define GPU_OPENING_RIGHTS ((uint64_t)(FS_READ_FILE | FS_WRITE_FILE | FS_IOCTL_DEV))
 
-/* files.c, and its steps in files_base.c, files_full.c and files_command.c. */
+/* files.c, and its steps in files_base.c, files_full.c, files_named.c and files_command.c. */
 MUST_CHECK int files_allow(struct builder *b);
 MUST_CHECK int files_allow_base(struct builder *b);
 MUST_CHECK int files_allow_ways(struct builder *b);
 MUST_CHECK int files_allow_full(struct builder *b);
+MUST_CHECK int files_allow_named(struct builder *b);
 MUST_CHECK int files_allow_proc(struct builder *b);
 MUST_CHECK int files_allow_command(struct builder *b);
 /* Sets b->command. Call it before a user namespace hides who owns the file. */

@@ -21,6 +21,12 @@ bool machine_is_smaller(const struct builder *b)
 	       (limits_cpus(b->spec) || spec_limited(b->spec, SET_MAX_MEMORY));
 }
 
+/* perf samples only on the cores that it finds there, and num_cpus pins the sandbox to none. */
+bool machine_keeps_real_cpus(const struct builder *b)
+{
+	return spec_allows(b->spec, ALLOW_PERF) && spec_limited(b->spec, SET_NUM_CPUS);
+}
+
 /* The sandbox is not pinned for num_cpus: the scheduler spreads the load better than we could. */
 static int plan_cpus(struct builder *b, struct view_cpus *cpus)
 {
@@ -173,6 +179,10 @@ int machine_plan(struct builder *b)
 		return 0;
 	if (b->walls->nested)
 		return refuse_nested(b);
+	if (!b->has_mounts && machine_keeps_real_cpus(b) &&
+	    builder_cannot(b, SET_ALLOW,
+			   "perf would lose samples under num_cpus without a mount namespace") < 0)
+		return -1;
 	if (!b->has_mounts)
 		b->walls->plan.view.traps |= VIEW_TRAP_OPEN;
 	if (spec_limited(b->spec, SET_MAX_MEMORY))

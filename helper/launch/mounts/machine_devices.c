@@ -219,7 +219,8 @@ int machine_show_devices(struct builder *b)
 		return 0;
 	text_format(top, sizeof(top), "system.%u",
 		    b->cpus.count ? b->walls->shared.state.generation : 0);
-	if (make_all(b, top) < 0 || (b->cpus.count && show_cpus(b, top) < 0) ||
+	if (make_all(b, top) < 0 ||
+	    (b->cpus.count && !machine_keeps_real_cpus(b) && show_cpus(b, top) < 0) ||
 	    show_folder(b, top, VIEW_NODE_DIR) < 0)
 		return -1;
 	return spec_limited(b->spec, SET_MAX_MEMORY) ? show_folder(b, top, VIEW_MEMORY_DIR) : 0;

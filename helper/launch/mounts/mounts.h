@@ -47,6 +47,8 @@ MUST_CHECK int processes_isolate(struct builder *b);
 MUST_CHECK int processes_enter(int namespace);
 MUST_CHECK int processes_hide(struct builder *b);
 bool machine_is_smaller(const struct builder *b);
+/* Whether /sys/devices/system/cpu stays the host's. */
+bool machine_keeps_real_cpus(const struct builder *b);
 MUST_CHECK int machine_plan(struct builder *b);
 MUST_CHECK int machine_shrink(struct builder *b);
 MUST_CHECK int machine_show_devices(struct builder *b);

@@ -59,6 +59,17 @@ static int carry_from_host(struct root_layer *layer)
 		       : carry(layer, home, true);
 }
 
+/* A client finds its server by the host's configuration. */
+static int carry_allowed(struct root_layer *layer)
+{
+	for (enum allow_id id = 0; id < ALLOW_COUNT; id++)
+		FOR_EACH_ALLOWED_PATH(entry, id)
+			if (spec_allows(layer->b->spec, id) && !path_within(entry->path, "/run") &&
+			    entry->use != ALLOW_AS_DEVICE && carry(layer, entry->path, false) < 0)
+				return -1;
+	return 0;
+}
+
 static int make_places_for_binds(struct root_layer *layer)
 {
 	struct builder *b = layer->b;
@@ -164,7 +175,8 @@ int root_enter(struct builder *b)
 	__attribute__((cleanup(free_layer))) struct root_layer layer = {
 		.b = b, .image = -1, .scratch = -1, .files = -1
 	};
-	bool needs_shared_folder = spec_limited(b->spec, SET_PRIVATE_TMP) || builder_lists_root(b);
+	bool needs_shared_folder = spec_limited(b->spec, SET_PRIVATE_TMP) ||
+				   builder_lists_root(b) || builder_given(b, SET_ALLOW);
 
 	if (!spec_value(b->spec, SET_ROOT)->text)
 		return 0;
@@ -175,7 +187,8 @@ int root_enter(struct builder *b)
 	    (b->spec->kind == SPEC_LOGIN && find_shell(b) < 0) || open_layers(&layer) < 0)
 		return -1;
 	if (root_add_accounts(&layer) < 0 || root_add_programs(&layer) < 0 ||
-	    carry_from_host(&layer) < 0 || make_places_for_binds(&layer) < 0)
+	    carry_from_host(&layer) < 0 || carry_allowed(&layer) < 0 ||
+	    make_places_for_binds(&layer) < 0)
 		return -1;
 	return assemble(&layer);
 }

@@ -50,6 +50,16 @@ static int copy_links(struct skeleton *s, const char *path)
 	return 0;
 }
 
+static int link_server(const struct skeleton *s, const struct grant *grant)
+{
+	AUTO_CLOSE int run = make_passage(s, "/run");
+	char place[PATH_MAX];
+
+	text_format(place, sizeof(place), "%s/%s", grant->path, basename(grant->path));
+	return run < 0 || (symlinkat(place, run, basename(grant->path)) < 0 && errno != EEXIST) ? -1
+												: 0;
+}
+
 static int add_places(struct skeleton *s)
 {
 	const char *outer = NULL;
@@ -58,7 +68,8 @@ static int add_places(struct skeleton *s)
 		const struct grant *grant = &s->b->grants.items[i];
 		AUTO_CLOSE int place = -1;
 
-		if (grant->named && copy_links(s, grant->named) < 0)
+		if ((grant->named && copy_links(s, grant->named) < 0) ||
+		    (grant->server && link_server(s, grant) < 0))
 			return -1;
 		if (outer && path_within(grant->path, outer))
 			continue;

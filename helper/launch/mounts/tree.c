@@ -51,6 +51,30 @@ static int clone_own(struct builder *b, const struct grant *grant)
 	return take_fd(&mount);
 }
 
+/* The rule sits on the folder around the place, and so holds for whatever is mounted there. */
+static int clone_server(struct builder *b, const struct grant *grant)
+{
+	const char *name = basename(grant->path);
+	AUTO_CLOSE int places = -1, place = -1, mount = -1;
+	char path[PATH_MAX];
+
+	if (!shared_folder_holds(b, SERVERS_FOLDER) &&
+	    ((places = mount_point_folder()) < 0 || mount_propagate(places, MS_SHARED) < 0 ||
+	     shared_folder_keep(b, places, SERVERS_FOLDER) < 0))
+		return -1;
+	text_format(path, sizeof(path), SERVERS_FOLDER "/%s/%s", name, name);
+	place = mount_point_make(b->shared_folder, path, 0755,
+				 grant->server->use == ALLOW_ONE_SOCKET ? S_IFSOCK | 0666
+									: S_IFDIR | 0755);
+	*strrchr(path, '/') = '\0';
+	if (place < 0 || (mount = shared_folder_clone(b, path)) < 0 ||
+	    mount_propagate(mount, MS_SLAVE) < 0 || mount_restrict(mount, "", MOUNT_SEALED) < 0 ||
+	    ruleset_allow(b, mount, grant->rights) < 0)
+		return -1;
+	b->walls->shared.state.shows_servers = true;
+	return take_fd(&mount);
+}
+
 /* The nearest grant around the one at `index` that has a mount, or NULL. */
 static const struct grant *find_outer(const struct grants *grants, size_t index)
 {
@@ -75,12 +99,15 @@ static int hold_without_landlock(struct builder *b, const struct grant *grant)
 {
 	if (grant->rights & FS_WRITE_FILE)
 		return containers_keep_covers(b, grant);
-	return mount_restrict(grant->mount, "", MOUNT_ATTR_NODEV) < 0 ? -1
-								      : mount_isolate(grant->mount);
+	return mount_restrict(grant->mount, "", MOUNT_ATTR_NODEV) < 0
+		       ? -1
+		       : mount_propagate(grant->mount, MS_PRIVATE);
 }
 
 static int clone_grant(struct builder *b, struct grant *grant)
 {
+	if (grant->server)
+		return grant->mount = clone_server(b, grant);
 	grant->mount = grant->in_shared_folder ? clone_own(b, grant) : mount_clone(grant->fd, "");
 	if (grant->mount < 0 ||
 	    (builder_opens_containers(b) && hold_without_landlock(b, grant) < 0))
@@ -112,7 +139,7 @@ static int clone_grants(struct builder *b)
 	for (size_t i = 0; i < b->grants.count; i++) {
 		struct grant *grant = &b->grants.items[i];
 
-		if (grant->in_shared_folder && shared_folder_open(b) < 0)
+		if ((grant->in_shared_folder || grant->server) && shared_folder_open(b) < 0)
 			return -1;
 		if (needs_mount(b, grant, find_outer(&b->grants, i)) && clone_grant(b, grant) < 0)
 			return fail_errno(b->err, "the allow-list: cannot prepare %s", grant->path);

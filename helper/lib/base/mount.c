@@ -56,9 +56,9 @@ int mount_restrict(int dir, const char *path, unsigned int attributes)
 			  : 0;
 }
 
-int mount_isolate(int mount)
+int mount_propagate(int mount, unsigned int type)
 {
-	return change_tree(mount, "", (struct mount_attr){ .propagation = MS_PRIVATE });
+	return change_tree(mount, "", (struct mount_attr){ .propagation = type });
 }
 
 int mount_attach(int mount, int dir, const char *path)

@@ -34,8 +34,8 @@ MUST_CHECK int mount_bind(int file, unsigned int attributes, int dir, const char
 /* Sets MOUNT_ATTR_ flags on a mount and on all beneath it. */
 MUST_CHECK int mount_restrict(int dir, const char *path, unsigned int attributes);
 
-/* Keeps what the host mounts or unmounts later from reaching a mount and all beneath it. */
-MUST_CHECK int mount_isolate(int mount);
+/* Makes a mount and all beneath it MS_SHARED, MS_SLAVE or MS_PRIVATE. */
+MUST_CHECK int mount_propagate(int mount, unsigned int type);
 
 /* Puts the mount on top of `path` ("" for dir itself). A link at its end is not followed. */
 MUST_CHECK int mount_attach(int mount, int dir, const char *path);

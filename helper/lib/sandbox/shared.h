@@ -71,6 +71,7 @@ struct shared_state {
 	bool has_host_rules;	      /* the host's firewall has rules for the account */
 	int64_t terminals, disk_size; /* the caps on SHARED_TERMINALS and SHARED_DISK */
 	struct ipc_limit ipc[IPC_KIND_COUNT];
+	bool shows_servers; /* the shared folder has places for their sockets */
 };
 
 /*

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/path.h"
+#include "lib/spec/settings.h"
 #include "lib/spec/suggest.h"
 
 /* clang-format off */
@@ -11,6 +12,7 @@
 #define PATHS(...) .paths = (const struct allow_path[]){ __VA_ARGS__, { 0 } }
 #define READ(path) { path, ALLOW_TO_READ }
 #define SERVER(path) { path, ALLOW_TO_CONNECT }
+#define SOCKET(path) { path, ALLOW_ONE_SOCKET }
 #define DEVICE(path) { path, ALLOW_AS_DEVICE }
 
 const struct allow_row allow_table[ALLOW_COUNT] = {
@@ -22,7 +24,7 @@ const struct allow_row allow_table[ALLOW_COUNT] = {
 	[ALLOW_KVM] = { "kvm", "use /dev/kvm, as its mode allows", PATHS(DEVICE("/dev/kvm")) },
 	[ALLOW_KERBEROS] = { "kerberos", "use and renew its own Kerberos tickets",
 		CALLS("add_key", "keyctl"),
-		PATHS(SERVER("/run/.heim_org.h5l.kcm-socket"), READ("/etc/krb5.conf"),
+		PATHS(SOCKET("/run/.heim_org.h5l.kcm-socket"), READ("/etc/krb5.conf"),
 		      READ("/etc/krb5.conf.d"), READ("/var/lib/sss/pubconf")) },
 	[ALLOW_SLURM] = { "slurm", "submit and watch Slurm jobs, which run outside the sandbox",
 		PATHS(SERVER("/run/munge"), SERVER("/run/slurm"), SERVER("/run/slurmctld"),
@@ -51,7 +53,7 @@ enum allow_id allow_find(const char *name)
 	return id;
 }
 
-static bool opens_call(enum allow_id id, const char *call)
+bool allow_opens_call(enum allow_id id, const char *call)
 {
 	for (const char *const *opened = allow_table[id].calls; opened && *opened; opened++)
 		if (strcmp(call, *opened) == 0)
@@ -63,7 +65,7 @@ enum allow_id allow_find_call(const char *call)
 {
 	enum allow_id id = 0;
 
-	while (id < ALLOW_COUNT && !opens_call(id, call))
+	while (id < ALLOW_COUNT && !allow_opens_call(id, call))
 		id++;
 	return id;
 }
@@ -79,6 +81,11 @@ enum allow_id allow_find_path(const char *path)
 	return ALLOW_COUNT;
 }
 
+bool allow_path_is_remade(const struct allow_path *entry)
+{
+	return path_within(entry->path, "/run");
+}
+
 int allow_check(const char *name, struct error *err)
 {
 	struct suggestion suggestion = { .typed = name };
@@ -89,22 +96,4 @@ int allow_check(const char *name, struct error *err)
 		suggest_offer(&suggestion, allow_table[id].name);
 	return fail(err, "\"%.64s\" is not a name that it takes%s; sandlock.conf(5) lists them",
 		    name, suggestion.hint);
-}
-
-bool spec_allows(const struct spec *spec, enum allow_id id)
-{
-	const struct setting_value *allow = spec_value(spec, SET_ALLOW);
-
-	for (size_t i = 0; i < allow->count; i++)
-		if (strcmp(allow->strings[i], allow_table[id].name) == 0)
-			return true;
-	return false;
-}
-
-bool spec_allows_call(const struct spec *spec, const char *call)
-{
-	for (enum allow_id id = 0; id < ALLOW_COUNT; id++)
-		if (spec_allows(spec, id) && opens_call(id, call))
-			return true;
-	return false;
 }

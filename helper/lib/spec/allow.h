@@ -1,7 +1,9 @@
 /* The table of `allow`: each name opens one thing that is otherwise closed. */
 #pragma once
 
-#include "lib/spec/spec.h"
+#include "lib/base/util.h"
+
+struct spec;
 
 /* The numbers are never stored or sent. */
 enum allow_id {
@@ -21,7 +23,8 @@ enum allow_id {
 
 enum allow_use {
 	ALLOW_TO_READ,
-	ALLOW_TO_CONNECT, /* a server's socket, or the folder that holds its sockets */
+	ALLOW_TO_CONNECT, /* the folder that holds a server's sockets */
+	ALLOW_ONE_SOCKET,
 	ALLOW_AS_DEVICE,
 };
 
@@ -48,6 +51,11 @@ enum allow_id allow_find(const char *name);
 enum allow_id allow_find_call(const char *call);
 enum allow_id allow_find_path(const char *path);
 
+bool allow_opens_call(enum allow_id id, const char *call);
+/* Whether it is a server's entry in /run, which is removed and made anew when that restarts. */
+bool allow_path_is_remade(const struct allow_path *entry);
+
+/* spec.c */
 bool spec_allows(const struct spec *spec, enum allow_id id);
 /* Whether one of the specification's names opens the call. */
 bool spec_allows_call(const struct spec *spec, const char *call);

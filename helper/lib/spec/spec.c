@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "lib/base/array.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"
 #include "lib/spec/value.h"
@@ -84,13 +85,22 @@ static int check_folder(const struct spec *spec, const char *name, const char *f
 	return 0;
 }
 
-/* Software needs a /tmp, and the host's holds other people's files. */
+static bool settings_allow(const struct settings *settings, enum allow_id id)
+{
+	const struct setting_value *allow = &settings->values[SET_ALLOW];
+
+	for (size_t i = 0; i < allow->count; i++)
+		if (strcmp(allow->strings[i], allow_table[id].name) == 0)
+			return true;
+	return false;
+}
+
+/* Software and Kerberos need a /tmp, and the host's holds other people's files. */
 static bool lacks_tmp(const struct setting_value *values)
 {
 	const struct setting_value *writable = &values[SET_FS_WRITABLE];
 
-	if (values[SET_FS_BASE].number != FS_BASE_FULL || values[SET_PRIVATE_TMP].given ||
-	    !(writable->given || values[SET_FS_READABLE].given))
+	if (values[SET_PRIVATE_TMP].given || !(writable->given || values[SET_FS_READABLE].given))
 		return false;
 	for (size_t i = 0; i < writable->count; i++)
 		if (path_within("/tmp", writable->strings[i]))
@@ -101,17 +111,19 @@ static bool lacks_tmp(const struct setting_value *values)
 int settings_add_implied_tmp(struct settings *settings, struct error *err)
 {
 	struct setting_value *values = settings->values, *best_effort = &values[SET_BEST_EFFORT];
+	enum setting_id cause =
+		values[SET_FS_BASE].number == FS_BASE_FULL ? SET_FS_BASE : SET_ALLOW;
 	const struct setting_value size = { .given = true,
 					    .number = IMPLIED_TMP_SIZE,
-					    .source = values[SET_FS_BASE].source };
+					    .source = values[cause].source };
 
-	if (!lacks_tmp(values))
+	if ((cause == SET_ALLOW && !settings_allow(settings, ALLOW_KERBEROS)) || !lacks_tmp(values))
 		return 0;
 	if (value_replace(SET_PRIVATE_TMP, &values[SET_PRIVATE_TMP], &size, err) < 0)
 		return -1;
 	/* It is dropped along with the setting that brought it. */
 	for (size_t i = 0; i < best_effort->count; i++)
-		if (strcmp(best_effort->strings[i], setting_name(SET_FS_BASE)) == 0)
+		if (strcmp(best_effort->strings[i], setting_name(cause)) == 0)
 			return value_parse_item(SET_BEST_EFFORT, setting_name(SET_PRIVATE_TMP),
 						best_effort, err);
 	return 0;
@@ -146,6 +158,19 @@ bool spec_best_effort(const struct spec *spec, enum setting_id id)
 
 	for (size_t i = 0; i < names->count; i++)
 		if (strcmp(names->strings[i], setting_name(id)) == 0)
+			return true;
+	return false;
+}
+
+bool spec_allows(const struct spec *spec, enum allow_id id)
+{
+	return settings_allow(&spec->settings, id);
+}
+
+bool spec_allows_call(const struct spec *spec, const char *call)
+{
+	for (enum allow_id id = 0; id < ALLOW_COUNT; id++)
+		if (spec_allows(spec, id) && allow_opens_call(id, call))
 			return true;
 	return false;
 }
