@@ -48,6 +48,8 @@ _sandlock() {
 
 	[[ $flag != = ]] || flag=${COMP_WORDS[COMP_CWORD - 2]}
 	value=$(_sandlock_value_of "$flag" "$help")
+	# Its names are listed beneath it.
+	[[ $flag != --allow ]] || value=$(sed -nE 's/^ {8}([a-z_]+)  .*/\1/p' <<< "$help" | tr '\n' '|')
 	case $value in
 	PATH | FILE) _sandlock_files -f ;;
 	D | DIR) _sandlock_files -d ;;

@@ -156,6 +156,7 @@ COMPLETIONS = {
     "explain staff\t": "explain staff1",
     "stop --group shado\t": "stop --group shadow",
     "run --max-mem\t1G --network no\t": "run --max-memory 1G --network none",
+    "run --allow postg\t--allow mail_\t": "run --allow postgresql --allow mail_forwarding",
     "run -m 1G -- whoam\t": "run -m 1G -- whoami",
     "check --candidate /etc/sandlock.c\t": "check --candidate /etc/sandlock.conf",
 }

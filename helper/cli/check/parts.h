@@ -51,6 +51,7 @@ void check_mail(struct check *check, const struct spec *spec);
 
 /* The paths of spec are as written. Without an account name, it stands for a rule. */
 void check_settings(struct check *check, const struct spec *spec);
+void check_allow(struct check *check, const struct spec *spec);
 void check_budget(struct check *check, const struct spec *spec);
 void check_disks(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);

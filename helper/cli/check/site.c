@@ -82,5 +82,6 @@ void check_site(struct check *check, const struct spec *spec)
 {
 	check->report.area = AREA_SITE;
 	check_home(check, spec);
+	check_allow(check, spec);
 	check->report.area = AREA_POLICY;
 }

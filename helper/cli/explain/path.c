@@ -6,6 +6,7 @@
 #include "lib/base/path.h"
 #include "lib/base/rights.h"
 #include "lib/sandbox/tag.h"
+#include "lib/spec/allow.h"
 
 enum {
 	READ,
@@ -33,6 +34,7 @@ enum decider {
 struct answer {
 	struct decision decision;
 	enum decider decider;
+	const char *opener; /* a name of `allow` that would open it, or NULL */
 	bool allowed;
 };
 
@@ -72,6 +74,7 @@ static int answer_all(void *question, struct error *err)
 	struct question *q = question;
 	const struct rights user = account_rights(&q->spec->account);
 	struct survey *survey = NULL;
+	enum allow_id row;
 	struct stat status;
 
 	if (q->confined && !(survey = survey_open(q->spec, err)))
@@ -87,6 +90,11 @@ static int answer_all(void *question, struct error *err)
 						: decision_by(q->spec, true, SET_COUNT, SIZE_MAX);
 	}
 	survey_free(survey);
+	row = allow_find_path(q->real);
+	if (row != ALLOW_COUNT && !spec_allows(q->spec, row) &&
+	    !q->answers[READ].decision.allowed &&
+	    q->answers[READ].decision.setting == SET_FS_READABLE)
+		q->answers[READ].opener = allow_table[row].name;
 	if (rights_borrow(&user) < 0)
 		return fail_errno(err, "cannot take the rights of %s", q->spec->account.name);
 	for (size_t i = 0; i < ACCESS_COUNT; i++) {
@@ -105,6 +113,8 @@ static void describe(char *out, size_t size, const struct answer *answer)
 
 	if (answer->decider == BY_MODE)
 		text_format(out, size, "no wall denies it, but the file system's permissions do");
+	else if (answer->opener)
+		text_format(out, size, "allow lacks \"%s\"", answer->opener);
 	else if (!name && decision->own)
 		text_format(out, size,
 			    "the sandbox has message queues of its own, unless allow has host_ipc");

@@ -9,6 +9,7 @@
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/table.h"
 #include "lib/state/workspace/workspace.h"
 #include "lib/wire/client.h"
@@ -111,6 +112,9 @@ static void build_flags(struct flags *flags)
 		add_help(info->letter, flags->names[id], argument, info->help);
 		if (id == SET_GPU_DEVICES)
 			add_help(0, "gpu", argument, "the same");
+		for (enum allow_id row = 0; id == SET_ALLOW && row < ALLOW_COUNT; row++)
+			text_append(help, sizeof(help), "        %-28s %s\n", allow_table[row].name,
+				    allow_table[row].lets);
 	}
 }
 

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include "launch/filter/filter.h"
 #include "launch/filter/rules.h"
@@ -95,6 +96,18 @@ static void narrow_allowed(struct rules *rules)
 		rules_add_if(rules, refuse, "keyctl", ARG_IS(0, SCMP_CMP_EQ, gives_away[i]));
 	/* The later operations are cryptography and notifications. */
 	rules_add_if(rules, refuse, "keyctl", ARG_IS(0, SCMP_CMP_GT, KEYCTL_GET_PERSISTENT));
+}
+
+/*
+ * No file wall would keep a run inside a login from the tickets in its keyrings. The answer to an
+ * operation that no kernel has tells whether `kerberos` has opened them, and not allow_syscalls.
+ */
+void rules_add_deny_keyrings(struct rules *rules)
+{
+	if (syscall(SYS_keyctl, INT32_MAX) == 0 || errno != EACCES)
+		return;
+	rules_add(rules, SCMP_ACT_ERRNO(EPERM), "add_key");
+	rules_add(rules, SCMP_ACT_ERRNO(EPERM), "keyctl");
 }
 
 void rules_add_deny_list(struct rules *rules)

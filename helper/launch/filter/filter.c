@@ -149,6 +149,8 @@ static int list_rules(struct rules *rules, const struct walls *walls, bool guard
 	rules->arch = RULE_BOTH;
 	if (enforce)
 		rules_add_deny_syscalls(rules);
+	if (enforce && walls->nested)
+		rules_add_deny_keyrings(rules);
 	/* A nested run inherits the rest, and a second copy would override the outer allowances. */
 	if (!walls->nested) {
 		if (enforce)

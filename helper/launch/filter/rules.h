@@ -68,6 +68,7 @@ bool rules_deny_user_namespaces(const struct rules *rules);
 /* deny.c */
 void rules_add_deny_syscalls(struct rules *rules);
 void rules_add_deny_list(struct rules *rules);
+void rules_add_deny_keyrings(struct rules *rules);
 
 /* traps.c */
 void rules_add_memory_traps(struct rules *rules);

@@ -26,7 +26,7 @@ const struct allow_row allow_table[ALLOW_COUNT] = {
 		CALLS("add_key", "keyctl"),
 		PATHS(SOCKET("/run/.heim_org.h5l.kcm-socket"), READ("/etc/krb5.conf"),
 		      READ("/etc/krb5.conf.d"), READ("/var/lib/sss/pubconf")) },
-	[ALLOW_SLURM] = { "slurm", "submit and watch Slurm jobs, which run outside the sandbox",
+	[ALLOW_SLURM] = { "slurm", "submit and watch Slurm jobs",
 		PATHS(SERVER("/run/munge"), SERVER("/run/slurm"), SERVER("/run/slurmctld"),
 		      READ("/etc/slurm"), READ("/var/spool/slurmd/conf-cache")) },
 	[ALLOW_POSTGRESQL] = { "postgresql", "reach the host's PostgreSQL server by its socket",

@@ -45,7 +45,7 @@ bool value_is_lower(enum setting_id id, int64_t number, int64_t other);
 MUST_CHECK int value_raise(enum setting_id id, struct setting_value *to,
 			   const struct setting_value *from, struct error *err);
 
-/* fs_base = "full" brings a private_tmp with it, unless that is given or /tmp is writable. */
+/* fs_base = "full" and `kerberos` bring a private_tmp, unless it is given or /tmp is writable. */
 MUST_CHECK int settings_add_implied_tmp(struct settings *settings, struct error *err);
 
 /* The source of one item of a list of strings, which may be that of an `add`. */

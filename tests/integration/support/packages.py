@@ -10,6 +10,7 @@ from .commands import run
 from .documents import TOP
 
 PACKAGES = TOP / os.environ.get("BUILD", "build") / "packages"
+UNWANTED = "--exclude=./usr/share/doc/* --exclude=./usr/share/man/*"
 
 
 def is_installed(package):
@@ -33,7 +34,7 @@ def unpacked(*packages):
     added = []
     try:
         for archive in archives.values():
-            tar = f"dpkg-deb --fsys-tarfile {archive} | tar -C / --exclude=./usr/share/[dm]*/*"
+            tar = f"dpkg-deb --fsys-tarfile {archive} | tar -C / {UNWANTED}"
             paths = [Path("/", name) for name in run(f"{tar} -t").ok().splitlines()]
             added += [path for path in paths if not os.path.lexists(path)]
             run(f"{tar} -x --skip-old-files --keep-directory-symlink").ok()
