@@ -251,6 +251,14 @@ def test_kvm_as_its_mode_allows(policy, kvm):
     expect(as_student, {kvm: "EACCES"})
 
 
+def test_the_systems_course(perf, kvm):
+    run("groupadd systems && gpasswd -a student1 systems && chmod 666 /dev/kvm").ok()
+    shutil.copy(TOP / "etc/examples/systems.conf", "/etc/sandlock.d")
+    expect(as_student, {kvm: "ok", "os.listdir('/home/student2')": "EACCES"})
+    assert "task-clock" in ssh("student1", "perf stat -e task-clock true 2>&1").ok()
+    assert ssh("student1", "unshare -rm sh -c 'mount -t tmpfs x /tmp && id -u'").ok() == "0"
+
+
 @pytest.mark.parametrize("way, walls", [("ssh", "bare"), ("run", "base")])
 def test_kvm_under_other_walls(policy, sshd, kvm, way, walls):
     os.chmod("/dev/kvm", 0o666)

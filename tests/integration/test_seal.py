@@ -48,6 +48,7 @@ SCOPED = closed(EPERM=["abstract"]) if ABI >= 6 else {}
 POLICIES = {
     "student": CLASS,
     "ide": {**CLASS, **SCOPED},
+    "systems": {**CLASS, **SCOPED},
     "gpu-lab": CLASS,
     "exam": EXAM,
     "limits-only": closed(ENOENT=["shm", *IPC]),
@@ -123,7 +124,7 @@ def test_between_two_accounts(install, name):
     assert notes.closed_to("student2") == row
     # The account's own logins share the sandbox.
     assert not notes.closed_to("student1").keys() & {*TMP, "shm", *IPC, "loopback", "signal"}
-    assert ("abstract" in notes.closed_to("student1")) == (name == "ide" and ABI >= 6)
+    assert ("abstract" in notes.closed_to("student1")) == (name in ("ide", "systems") and ABI >= 6)
 
 
 @needs_containers

@@ -29,7 +29,7 @@ class Server:
 
 
 class Postgresql(Server):
-    packages, folder, user = ["postgresql-15"], "/run/postgresql", "staff1"
+    packages, folder, user = ["postgresql"], "/run/postgresql", "staff1"
     answer, refusal = "I am student1", "Permission denied"
 
     def __init__(self, files):

@@ -82,11 +82,13 @@ def test_jobs_run_unconfined_until_slurm_bounds_them(policy, files, slurm):
     assert ssh("student1", f"srun {python(hog, 0)}").ok() == "held"
     with following(
         "jobs run unconfined",
-        "in {}, set DefMemPerNode and MaxMemPerNode, and enforce them with "
+        "in {}, set SelectType=select/cons_tres, SelectTypeParameters=CR_Core_Memory, "
+        "DefMemPerNode and MaxMemPerNode, and enforce them with "
         "JobAcctGatherType=jobacct_gather/linux and JobAcctGatherParams=OverMemoryKill, or with "
         'task/cgroup; to keep the walls, take "slurm" out of allow',
     ) as (path,):
         text = CONF.read_text().replace("CPUs=1", "CPUs=1 RealMemory=1000")
+        text += "SelectType=select/cons_tres\nSelectTypeParameters=CR_Core_Memory\n"
         text += "DefMemPerNode=100\nMaxMemPerNode=100\nJobAcctGatherFrequency=1\n"
         text += "JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherParams=OverMemoryKill\n"
         files.write(path, text)

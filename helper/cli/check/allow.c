@@ -53,9 +53,10 @@ static void look_at_slurm(const char *conf)
 		host.limits_follow = !value_in(conf, "PropagateResourceLimits").text[0] ||
 				     has_value(conf, "PropagateResourceLimits", "NPROC") ||
 				     has_value(conf, "PropagateResourceLimits", "ALL");
-	host.jobs_bounded = has_value(conf, "JobAcctGatherParams", "OverMemoryKill") ||
-			    (has_value(conf, "TaskPlugin", "cgroup") &&
-			     has_value(cgroup_conf, "ConstrainRAMSpace", "yes"));
+	host.jobs_bounded = has_value(conf, "SelectTypeParameters", "Memory") &&
+			    (has_value(conf, "JobAcctGatherParams", "OverMemoryKill") ||
+			     (has_value(conf, "TaskPlugin", "cgroup") &&
+			      has_value(cgroup_conf, "ConstrainRAMSpace", "yes")));
 }
 
 static void look_at_host(void)
@@ -115,8 +116,9 @@ static void check_slurm(struct check *check, const struct spec *spec)
 		finding_fix(add_warning(check,
 					"Slurm's jobs run unconfined, outside the walls and the "
 					"budget, and Slurm does not bound their memory either"),
-			    "in %s, set DefMemPerNode and MaxMemPerNode, and enforce them with "
-			    "JobAcctGatherType=jobacct_gather/linux and "
+			    "in %s, set SelectType=select/cons_tres, "
+			    "SelectTypeParameters=CR_Core_Memory, DefMemPerNode and MaxMemPerNode, "
+			    "and enforce them with JobAcctGatherType=jobacct_gather/linux and "
 			    "JobAcctGatherParams=OverMemoryKill, or with task/cgroup; to keep the "
 			    "walls, take \"slurm\" out of allow",
 			    host.slurm_conf);

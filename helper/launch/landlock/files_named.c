@@ -46,19 +46,16 @@ static int follow_server(struct builder *b, const struct allow_path *server)
 	return 0;
 }
 
-static int allow_row(struct builder *b, enum allow_id id)
+static int allow_entry(struct builder *b, const struct allow_path *entry)
 {
-	FOR_EACH_ALLOWED_PATH(entry, id) {
-		uint64_t rights = entry->use == ALLOW_TO_READ	  ? FS_READ
-				  : entry->use == ALLOW_AS_DEVICE ? FS_DEVICE
-								  : SERVER_RIGHTS;
-
-		if (allow_path_is_remade(entry) && can_follow(b, entry->path)
-			    ? follow_server(b, entry) < 0
-			    : files_allow_if_present(b, entry->path, rights) < 0)
-			return -1;
-	}
-	return 0;
+	if (allow_path_is_remade(entry))
+		return can_follow(b, entry->path)
+			       ? follow_server(b, entry)
+			       : files_allow_if_present(b, entry->path, SERVER_RIGHTS);
+	if (entry->use == ALLOW_TO_CONNECT)
+		return files_allow_if_present(b, entry->path, FS_RESOLVE_UNIX);
+	return files_allow_if_present(b, entry->path,
+				      entry->use == ALLOW_AS_DEVICE ? FS_DEVICE : FS_READ);
 }
 
 /* Some sites keep DIR: caches there. fs_base = "full" has given it already. */
@@ -87,8 +84,11 @@ int files_allow_named(struct builder *b)
 		    !spec_number(b->spec, SET_FS_BASE) &&
 		    (files_allow_proc(b) < 0 || files_allow_if_present(b, "/sys", FS_READ) < 0))
 			return -1;
-		if ((id == ALLOW_KERBEROS && give_runtime_folder(b) < 0) || allow_row(b, id) < 0)
+		if (id == ALLOW_KERBEROS && give_runtime_folder(b) < 0)
 			return -1;
+		FOR_EACH_ALLOWED_PATH(entry, id)
+			if (allow_entry(b, entry) < 0)
+				return -1;
 	}
 	return 0;
 }

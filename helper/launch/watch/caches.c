@@ -193,7 +193,7 @@ static int pass_place(const struct watcher *watcher, struct place *place, bool f
 {
 	AUTO_CLOSE int host = open(place->host, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	size_t kept = 0;
-	int cause = 0;
+	int cause;
 
 	if (watcher_add(watcher, place->inside, CHANGES | IN_CREATE) < 0)
 		return errno;
@@ -202,6 +202,7 @@ static int pass_place(const struct watcher *watcher, struct place *place, bool f
 	if (first)
 		discover(watcher, place, host, "");
 	discover(watcher, place, place->inside, "");
+	cause = place->count == MAX_CACHES ? EDQUOT : 0;
 	for (size_t i = 0; i < place->count; i++) {
 		int result = reconcile(watcher, place->inside, host, &place->caches[i]);
 

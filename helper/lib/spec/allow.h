@@ -10,7 +10,7 @@ enum allow_id {
 	ALLOW_CONTAINERS,
 	ALLOW_PERF,
 	ALLOW_KVM,
-	ALLOW_KERBEROS,
+	ALLOW_KERBEROS, /* from here to ALLOW_PRINTING, each keeps data outside the sandbox */
 	ALLOW_SLURM,
 	ALLOW_POSTGRESQL,
 	ALLOW_MYSQL,
@@ -43,8 +43,10 @@ struct allow_row {
 
 extern const struct allow_row allow_table[ALLOW_COUNT];
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `entry` is the name that it declares. */
 #define FOR_EACH_ALLOWED_PATH(entry, id)                                                           \
 	for (const struct allow_path *entry = allow_table[id].paths; entry && entry->path; entry++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The row with that name, or the first that opens the call or the absolute path; or ALLOW_COUNT. */
 enum allow_id allow_find(const char *name);
