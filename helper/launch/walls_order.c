@@ -54,6 +54,8 @@ int walls_raise(struct builder *b, const char *cwd)
 	/* From the last of these on, paths are those of the root image, if there is one. */
 	if (tmp_provide(b) < 0 || workdir_mount(b) < 0 || binds_collect(b) < 0 || root_enter(b) < 0)
 		return -1;
+	if (containers_hide_subordinate_ids(b) < 0)
+		return -1;
 	/* The workdir may lie in the host's /tmp, a bind in the private one, and a denied path
 	 * anywhere. */
 	if (tmp_make_private(b, cwd) < 0 || ipc_mount_queues(b) < 0 || binds_attach(b) < 0 ||

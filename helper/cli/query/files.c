@@ -200,6 +200,15 @@ bool survey_follows(const struct survey *survey, const char *path)
 	return path_resolve_while(path, real, link_is_there, survey);
 }
 
+/* Besides /, the folders that lead to a grant can be listed only under containers. */
+static bool is_listed_way(const struct builder *b, const char *real)
+{
+	for (size_t i = 0; builder_opens_containers(b) && i < b->grants.count; i++)
+		if (path_within(b->grants.items[i].path, real))
+			return true;
+	return strcmp(real, "/") == 0;
+}
+
 static struct decision ask_grants(const struct survey *survey, const char *real, uint64_t rights)
 {
 	const struct builder *b = &survey->builder;
@@ -222,8 +231,7 @@ static struct decision ask_grants(const struct survey *survey, const char *real,
 	grant = deepest(b, real, false, rights);
 	if (grant)
 		return decision_by(b->spec, true, grant->cause.setting, grant->cause.item);
-	if (builder_lists_root(b) && rights == FS_READ_DIR &&
-	    (strcmp(real, "/") == 0 || (builder_opens_containers(b) && strcmp(real, "/dev") == 0)))
+	if (builder_lists_root(b) && rights == FS_READ_DIR && is_listed_way(b, real))
 		return decision_by(b->spec, true, SET_FS_BASE, SIZE_MAX);
 	if (!builder_has_tree(b) && !(rights & b->handled.files))
 		return decision_by(b->spec, true, SET_COUNT, SIZE_MAX);

@@ -97,7 +97,8 @@ static int allow_software(struct builder *b, const char *path, const char *home)
 	    !(grants_rights_at(&b->grants, homes) & FS_READ_FILE)) {
 		if (!b->has_mounts)
 			return 0;
-		if (files_give_own(b, homes, "homes", 0111) < 0)
+		if (files_give_own(b, homes, "homes", builder_opens_containers(b) ? 0555 : 0111) <
+		    0)
 			return -1;
 	}
 	return files_allow_if_present(b, path, FS_READ);

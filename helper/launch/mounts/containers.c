@@ -12,6 +12,7 @@
 #include "lib/base/path.h"
 
 #define MOST_SOCKETS 256
+#define NO_IDS "subordinate-ids"
 
 static const char *const whole[] = { "/proc", "/sys" };
 
@@ -92,6 +93,26 @@ int containers_keep_covers(struct builder *b, const struct grant *grant)
 	if (!grant->folder || grant->rights != FS_EVERYTHING || grant->in_shared_folder)
 		return 0;
 	return grants_add_mount(&b->beneath, grant->path, grant->fd, 0);
+}
+
+/* newuidmap cannot work here, and Podman and Apptainer give up if the account has such ids. */
+int containers_hide_subordinate_ids(struct builder *b)
+{
+	static const char *const lists[] = { "/etc/subuid", "/etc/subgid" };
+
+	for (size_t i = 0; builder_opens_containers(b) && i < ARRAY_SIZE(lists); i++) {
+		AUTO_CLOSE int list = path_open(AT_FDCWD, lists[i], O_PATH, RESOLVE_NO_SYMLINKS);
+
+		if (list < 0 && (errno == ENOENT || errno == ELOOP))
+			continue;
+		if (shared_folder_open(b) < 0)
+			return -1;
+		if (list < 0 ||
+		    (mknodat(b->shared_folder, NO_IDS, S_IFREG | 0444, 0) < 0 && errno != EEXIST) ||
+		    shared_folder_show(b, NO_IDS, list) < 0)
+			return fail_errno(b->err, "containers: cannot cover %s", lists[i]);
+	}
+	return 0;
 }
 
 int containers_underlay(struct builder *b)

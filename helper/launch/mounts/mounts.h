@@ -31,6 +31,7 @@ MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
  */
 MUST_CHECK int containers_plan(struct builder *b);
 MUST_CHECK int containers_keep_covers(struct builder *b, const struct grant *grant);
+MUST_CHECK int containers_hide_subordinate_ids(struct builder *b);
 MUST_CHECK int containers_underlay(struct builder *b);
 MUST_CHECK int containers_copy_root(struct builder *b);
 /* Closes the sockets that Landlock would have closed. It runs with the account's rights. */

@@ -21,9 +21,15 @@ struct skeleton {
 	size_t stand_ins;
 };
 
+/* Bubblewrap opens for reading each folder on the way to a place that it mounts something on. */
+static mode_t passage_mode(const struct skeleton *s)
+{
+	return builder_opens_containers(s->b) ? 0755 : PASSAGE;
+}
+
 static int make_passage(const struct skeleton *s, const char *path)
 {
-	return mount_point_make(s->root, path, PASSAGE, S_IFDIR | PASSAGE);
+	return mount_point_make(s->root, path, passage_mode(s), S_IFDIR | passage_mode(s));
 }
 
 /* Copies the links on the way to `path`, unless a grant's mount brings them along. */
@@ -74,7 +80,7 @@ static int add_places(struct skeleton *s)
 		if (outer && path_within(grant->path, outer))
 			continue;
 		outer = grant->path;
-		place = mount_point_make(s->root, outer, PASSAGE,
+		place = mount_point_make(s->root, outer, passage_mode(s),
 					 grant->folder ? S_IFDIR : S_IFREG);
 		if (place < 0)
 			return -1;
@@ -180,7 +186,7 @@ static int complete_dev(const struct skeleton *s)
 
 	if (grants_hold(&s->b->grants, "/dev"))
 		return 0;
-	if ((dev = make_passage(s, "/dev")) < 0 || fchmodat(s->root, "dev", 0755, 0) < 0)
+	if ((dev = make_passage(s, "/dev")) < 0)
 		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 		if (symlinkat(links[i][1], dev, links[i][0]) < 0 && errno != EEXIST)
