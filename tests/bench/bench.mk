@@ -31,9 +31,20 @@ bench-history: bench-packages
 	@$(ENTER) $(BENCH_PYTHON) tests/bench/term.py $(TERM_OPTIONS)
 
 compat: bench-packages
+ifneq ($(ONLY),containers)
 	@$(PACKAGES) tests/bench/coursework.list
 	@BUILD=$(BUILD) tests/bench/enter tests/bench/compat.list $(BENCH_PYTHON) \
-		tests/bench/compat.py $(ONLY)
+		tests/bench/compat.py $(filter-out containers,$(ONLY))
+endif
+ifneq ($(filter containers,$(or $(ONLY),containers)),)
+	@$(PACKAGES) tests/packages/network.list
+	@tests/bench/fetch-runtimes $(BUILD)/bench/fetched
+	@BUILD=$(BUILD) tests/bench/enter tests/bench/runtimes.list env --chdir=tests/integration \
+		$(PYTHON) -B -m pytest -c pytest.ini -p conftest --noconftest \
+		../bench/test_real_containers.py $(TESTS)
+	@BUILD=$(BUILD) tests/vm/enter --carry $(BUILD)/bench/fetched/vm tests/vm/pytest \
+		bench/test_real_containers.py -k podman
+endif
 
 # ACCOUNTS=5 LOGINS=100 makes it quick.
 ACCOUNTS ?= 1000
