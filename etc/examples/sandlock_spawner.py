@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import json
 import os
+import pwd
 import re
 import shlex
 import shutil
@@ -200,6 +201,9 @@ class SandlockSpawner(LocalProcessSpawner):
         return urlsplit(self.hub_connect_url or self.hub.api_url)
 
     def open_bridge(self, port, server_port, api_port):
+        # A pid that the hub stored before a reboot may now be another user's.
+        if os.stat(f"/proc/{self.pid}").st_uid != pwd.getpwnam(self.user.name).pw_uid:
+            raise ProcessLookupError(f"process {self.pid} is not the server")
         bridge = self.bridge = Bridge(open(f"/proc/{self.pid}/ns/net"))
         hub = self.api().hostname, self.api().port
         family = socket.AF_INET6 if ":" in hub[0] else socket.AF_INET

@@ -112,6 +112,10 @@ def test_the_student_is_told_why_there_is_no_server(policy, files):
     policy.confine(deny_login="See the office.")
     assert "sandlock: login refused: See the office." in refusal()
     assert "See the office." in sandlock("history", "student1").ok()
+    policy.confine(login_from=["127.0.0.1"])
+    assert "login_from" in refusal()
+    policy.confine(login_from=["local"])
+    assert "ended with status 3" in refusal()
     policy.confine(net_allow=["192.0.2.1"])
     assert "could not reach the hub at 127.0.0.1:8081, which is refused by net_allow" in refusal()
     policy.confine(net_allow=["192.0.2.1", "localhost"])
@@ -184,7 +188,7 @@ def test_check_reads_the_configuration_of_a_hub_that_is_not_running(text, found)
     assert levels("JupyterHub") == found
 
 
-@pytest.mark.skipif(not Path("/run/systemd/system").exists(), reason="this host has no systemd")
+@pytest.mark.machine
 def test_debians_unit(files):
     hub = UnitHub()
     with following(
