@@ -60,7 +60,8 @@ static int store(const struct compilation *result, const char *conf, const char 
 {
 	int stored = result->valid ? compile_store(result, conf, err) : 0;
 
-	if (result->valid)
+	/* All policies share the groups, and one on the side must not forget those of the main. */
+	if (result->valid && strcmp(conf, SANDLOCK_CONF) == 0)
 		lapse_forget_others(result->policy);
 	if (result->policy)
 		lapse_remember(result->policy, user);

@@ -83,6 +83,10 @@ bench-verdicts-vm:
 bench-course: bench-packages
 	@$(ENTER) prlimit --nofile=4096 $(BENCH_PYTHON) tests/bench/course.py $(COURSE_OPTIONS)
 
+.PHONY: bench-directory
+bench-directory: bench-packages site-packages
+	@$(ENTER) $(BENCH_PYTHON) tests/bench/directory.py $(ROUNDS)
+
 .PHONY: bench-root test-debian-root
 bench-root: bench-packages
 	@$(PACKAGES) tests/packages/root.list

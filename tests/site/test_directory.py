@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -314,3 +315,30 @@ def test_with_a_warm_cache_a_login_asks_the_directory_nothing(directory, policy,
     policy.rules({**CLASS, "managers": ["@faculty"], "fs_writable": ["~"]}, COURSE)
     assert searches_of_a_login()
     assert searches_of_a_login() == []
+
+
+def test_the_lookups_that_a_login_adds(files, policy, pam):
+    def lookups():
+        log = Path("/var/log/sssd/sssd_nss.log")
+        before = len(log.read_text())
+        run(["runuser", "s001", "-c", ":"], cwd="/").ok()
+        return re.findall(r"Input (?:name|ID): (.*)", log.read_text()[before:])
+
+    Directory(files, accounts=40, nss={"memcache_timeout": 0, "debug_level": 6})
+    policy.rules({**CLASS, "fs_writable": ["~"]})
+    # The first two may compile the policy.
+    ours = [Counter(lookups()) for _ in range(3)][-1]
+    pam.replace()
+    assert ours - Counter(lookups()) == {"s001": 2, "enrolled": 3}
+
+
+def test_check_does_not_wait_for_a_slow_directory(directory, policy):
+    policy.rules({**CLASS, "max_processes": 200}, {"groups": ["late"], "max_processes": 100})
+    directory.add_group("late", "s012")
+    slowly = "strace -qqo /dev/null -e inject=sendto:delay_exit=400000 -e trace=sendto".split()
+    found = {f["message"]: f for f in findings("--candidate", policy.path, under=slowly)}
+    (hurried,) = [f for text, f in found.items() if "the directory is slow" in text]
+    assert hurried["account_count"] > 3
+    assert [f["accounts"] for text, f in found.items() if "disagree" in text] == [["s012"]]
+    assert any(text.startswith("it confines 12 of") for text in found)
+    assert not matching("the directory is slow")

@@ -4,13 +4,17 @@
 #include <time.h>
 
 #include "cli/check/parts.h"
+#include "cli/common/cli.h"
 #include "cli/common/members.h"
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
 #include "lib/policy/lapse.h"
+#include "lib/policy/nss.h"
 
 /* Each look-up may be a question to a directory server. */
 #define MAX_ACCOUNTS 2000
 #define MAX_GROUP_LOOKUPS 200
+#define DIRECTORY_TIME (2500 * MSEC)
 
 struct survey {
 	struct check *check;
@@ -20,6 +24,8 @@ struct survey {
 	struct order order;
 	struct limits_conf limits;
 	size_t confined, user_lookups, group_lookups;
+	struct string_set listed; /* by a group of the directory */
+	int64_t waited;
 };
 
 static void add_name(struct survey *survey, const char *name)
@@ -97,9 +103,15 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 /* A directory may list a group's members and yet not list all accounts. */
 static void gather_members(struct survey *survey, struct named_group *group)
 {
-	for (const char *name = group_resolves(group) ? group->members : ""; *name;
-	     name += strlen(name) + 1)
+	const char *name = group_resolves(group) ? group->members : "";
+	bool remote = *name && !group->local && !nss_is_local(nss_source_of(group->name).name);
+	struct error ignored;
+
+	for (; *name; name += strlen(name) + 1) {
+		if (remote && !string_set_has(&survey->names, name))
+			(void)!string_set_add(&survey->listed, name, &ignored);
 		add_name(survey, name);
+	}
 }
 
 /* Returns false if there is no point in trying the accounts. */
@@ -210,6 +222,38 @@ static void try_confined(struct survey *survey, struct spec *spec)
 	check_site(check, spec);
 }
 
+/* When the directory has had its time, a listed member is judged by its name alone. */
+static void try_name(struct survey *survey, char *name)
+{
+	const struct account account = { .name = name, .uid = (uid_t)-2, .gid = (gid_t)-1 };
+	struct check *check = survey->check;
+	AUTO_BORROWED struct spec spec;
+	struct error ignored;
+
+	spec_borrow(&spec, &account);
+	check->report.account = name;
+	add_note(check, "the directory is slow, so only the rules of some accounts were compared; "
+			"each further check gets further, as the cache fills");
+	if (policy_decide(check->policy, &spec, &ignored) == VERDICT_CONFINED) {
+		survey->confined++;
+		order_try(&survey->order, &account);
+	}
+	check->report.account = NULL;
+}
+
+static bool look_up(struct survey *survey, struct account *account, const char *name)
+{
+	int64_t began = clock_now();
+	struct error ignored;
+	bool found;
+
+	/* sssd fetches the account along with its groups, but not the other way round. */
+	(void)getgrouplist(name, 0, &(gid_t){ 0 }, &(int){ 1 });
+	found = account_by_name(account, name, &ignored) == 0;
+	survey->waited += clock_now() - began;
+	return found;
+}
+
 static void try_account(struct survey *survey, const char *name)
 {
 	struct check *check = survey->check;
@@ -219,9 +263,7 @@ static void try_account(struct survey *survey, const char *name)
 	struct error err;
 
 	spec_init(&spec, SPEC_LOGIN);
-	/* sssd fetches the account along with its groups, but not the other way round. */
-	(void)getgrouplist(name, 0, &(gid_t){ 0 }, &(int){ 1 });
-	if (account_by_name(&spec.account, name, &err) < 0 || spec.account.uid == 0)
+	if (!look_up(survey, &spec.account, name) || spec.account.uid == 0)
 		return;
 	check->report.account = name;
 	verdict = policy_decide(check->policy, &spec, &err);
@@ -276,7 +318,11 @@ void check_accounts(struct check *check)
 	check_limits_read(check, &survey.limits);
 	usable = gather(&survey);
 	for (size_t i = 0; usable && i < survey.names.count; i++)
-		try_account(&survey, survey.names.items[i]);
+		if (survey.waited > DIRECTORY_TIME &&
+		    string_set_has(&survey.listed, survey.names.items[i]))
+			try_name(&survey, survey.names.items[i]);
+		else
+			try_account(&survey, survey.names.items[i]);
 	order_end(&survey.order);
 	limits_conf_free(&survey.limits);
 	for (size_t i = 0; i < policy->rule_count; i++)
@@ -288,4 +334,5 @@ void check_accounts(struct check *check)
 			    survey.confined, survey.cut_short ? "first " : "", survey.names.count);
 	check_overcommit(check);
 	string_set_free(&survey.names);
+	string_set_free(&survey.listed);
 }

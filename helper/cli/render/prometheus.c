@@ -155,9 +155,10 @@ static void print_policy(const struct policy *policy)
 			lapsed += lapse_describe(rule, rule->groups[j], &what);
 		}
 	}
-	print_head("policy_valid", "Whether the policy's files can be used, and its groups told.");
+	print_head("policy_valid",
+		   "0 while the policy's files, or a group that it names, refuse everyone.");
 	printf("sandlock_policy_valid %d\n", valid);
-	print_head("policy_lapsed_groups", "Groups that rules name and go on without.");
+	print_head("policy_lapsed_groups", "Groups that rules name, and that have lapsed.");
 	printf("sandlock_policy_lapsed_groups %zu\n", lapsed);
 }
 

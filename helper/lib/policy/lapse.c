@@ -141,15 +141,20 @@ bool lapse_has_happened(struct named_group *group)
 	return group->lapsed;
 }
 
-/* An account that still has the gid is a member of a group that was only renamed. */
+/* A member of whatever has the gid now is taken for one of a group that was only renamed. */
 static bool is_still_member(const struct account *account, gid_t gid)
 {
-	AUTO_FREE char *name = NULL;
+	struct named_group heir = { 0 };
 	struct error ignored;
+	bool member = account_has_gid(account, gid);
 
 	/* useradd gives a free gid to the new account's own group. */
-	return account_has_gid(account, gid) && (group_name_of(&name, gid, &ignored) < 0 || !name ||
-						 strcmp(name, account->name) != 0);
+	if (group_name_of(&heir.name, gid, &ignored) == 0 && heir.name)
+		member = strcmp(heir.name, account->name) != 0 &&
+			 (member || group_includes(&heir, account));
+	free(heir.members);
+	free(heir.name);
+	return member;
 }
 
 /* To take a member for an outsider then frees nobody. */

@@ -84,9 +84,11 @@ class Directory:
     `make_homes` is false. Other keywords are options of sssd's domain, as for configure().
     """
 
-    def __init__(self, files, accounts=600, homes="/home", make_homes=True, **options):
+    def __init__(self, files, accounts=600, homes="/home", make_homes=True, nss=(), **options):
         self.files, self.homes, self.make_homes = files, Path(homes), make_homes
         self.options = {**DOMAIN, **options}
+        # A name that was not found is asked for again at once, so that no test waits.
+        self.nss = {"entry_negative_timeout": 0, **dict(nss)}
         self.slapd = self.sssd = None
         self.students = [f"s{number:03}" for number in range(1, accounts + 1)]
         # The kernel counts processes by uid across throwaway hosts, so each draws its own.
@@ -148,10 +150,9 @@ class Directory:
 
     def start_sssd(self, cold=False):
         """With `cold`, it has forgotten everything."""
-        # A name that was not found is asked for again at once, so that no test waits.
         sections = {
             "sssd": {"services": "nss, pam", "domains": "lab"},
-            "nss": {"entry_negative_timeout": 0},
+            "nss": self.nss,
             "domain/lab": self.options,
         }
         text = "".join(_section(name, options) for name, options in sections.items())
