@@ -223,29 +223,40 @@ int ipc_isolate(struct builder *b, bool switched_off)
 	return 0;
 }
 
+static int mount_queues(void)
+{
+	return mount_new("mqueue", MOUNT_OPTIONS("source", "mqueue"),
+			 MOUNT_INERT | MOUNT_ATTR_NOEXEC);
+}
+
+/* By a mount of its own: to hold the one on /dev/mqueue would make the host's busy as well. */
+static int show_queues(struct builder *b)
+{
+	AUTO_CLOSE int queues = b->walls->shared.fds[SHARED_QUEUES] < 0 ? mount_queues() : -1;
+
+	return queues < 0 ? 0 : builder_show_supervisor(b, SHARED_QUEUES, queues);
+}
+
 int ipc_mount_queues(struct builder *b)
 {
 	bool own = b->ticket->fds[TICKET_IPC_NS] >= 0;
 	bool mounts = own && b->has_mounts && host_shows_queues();
-	bool needed = mounts || b->handled.files;
 	AUTO_CLOSE int queues = -1;
 
 	b->has_queues = own || b->walls->nested || spec_allows(b->spec, ALLOW_HOST_IPC);
-	/* Under max_memory the supervisor counts them. */
-	if (!b->has_queues || !(needed || (own && spec_limited(b->spec, SET_MAX_MEMORY))))
+	if (own && spec_limited(b->spec, SET_MAX_MEMORY) && show_queues(b) < 0)
+		return fail_errno(b->err, "cannot keep the message queues");
+	if (!b->has_queues || (!mounts && !b->handled.files))
 		return 0;
 	/* Every mount of it in one IPC namespace shows the same queues. */
 	if (!b->walls->nested)
-		queues = mount_new("mqueue", MOUNT_OPTIONS("source", "mqueue"),
-				   MOUNT_INERT | MOUNT_ATTR_NOEXEC);
+		queues = mount_queues();
 	if (queues < 0 && !own && (b->walls->nested || errno == EPERM))
 		queues = open(MQUEUE_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (queues < 0)
-		return !needed || errno == ENODEV || errno == ENOENT || errno == EACCES
+		return errno == ENODEV || errno == ENOENT || errno == EACCES
 			       ? 0
 			       : fail_errno(b->err, "cannot mount the message queues");
-	if (own && builder_show_supervisor(b, SHARED_QUEUES, queues) < 0)
-		return fail_errno(b->err, "cannot keep the message queues");
 	/* mq_open() goes by no path, so that not even a rule on / covers it. */
 	if (b->handled.files && ruleset_allow(b, queues, FS_EVERYTHING) < 0)
 		return fail_errno(b->err, "cannot add a Landlock rule for the message queues");
