@@ -96,10 +96,8 @@ static int locate(struct builder *b, const char *path, bool warn, int *target)
 
 	if (builder_as_user(b) < 0)
 		return -1;
-	*target = find_and_pin(b, path, true);
+	*target = rights_end(&b->user, find_and_pin(b, path, true));
 	cause = errno;
-	if (builder_as_self(b) < 0)
-		return -1;
 	/* The account may have locked a folder of its own, to unlock it once it is inside. */
 	if (*target < 0 && cause == EACCES) {
 		*target = find_and_pin(b, path, false);
