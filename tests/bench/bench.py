@@ -10,8 +10,16 @@ import costs
 import growth
 import host
 
-WORK = (costs.ssh, costs.spawn, costs.grep, costs.build, costs.python, costs.sftp)
-PARTS = (costs.logins, *WORK, costs.idle, containers.containers, growth.rules, growth.processes, growth.users)
+WORK = (costs.ssh, costs.spawn, costs.grep, costs.scratch, costs.build, costs.python, costs.sftp)
+PARTS = (
+    costs.logins,
+    *WORK,
+    costs.idle,
+    containers.containers,
+    growth.rules,
+    growth.processes,
+    growth.users,
+)
 
 
 def main() -> None:

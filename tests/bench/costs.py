@@ -87,6 +87,11 @@ def grep(rounds: int = 35) -> None:
     compare("`grep -r` over /usr/include", lambda who: who.time_work(line), rounds, True)
 
 
+def scratch(rounds: int = 35) -> None:
+    line = "cd /dev/shm; head -c 64M /dev/zero | split -b 16K - part; rm part*"
+    compare("4,096 files in `/dev/shm`", lambda contender: contender.time_work(line), rounds)
+
+
 def build(rounds: int = 7) -> None:
     project = "/home/student1/project"
     run(f"mkdir {project}; cp -r /src/{{Makefile,helper}} {project}").ok()
