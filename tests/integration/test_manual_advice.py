@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import run, sandlock, sandlock_json, ssh
 from support.config import libconfig
+from support.containers import BUBBLEWRAP, needs_containers
 from support.documents import TOP
 from support.exam import schedule
 from support.mail import Postfix, mail_server
@@ -97,13 +98,23 @@ def test_a_way_out(paste, page, context, walls, setup, job):
         ("changelog", "is not an exam's", "cron"),
         ("changelog", "should set their own forwarding", "mail_forwarding"),
         ("mail", "Put this in the accounts' rule: `", "mail_forwarding"),
+        ("walls", "| the host's database servers and printing", "postgresql"),
+        ("containers", "Both name the cause.", "allow"),
         ("sharing", "To bring a pool in on a busy host,", "pool"),
     ],
 )
 def test_a_name_is_added_and_takes_none_away(paste, page, context, item):
-    """What these names open takes cron, a mail server or cgroups, and is tested with those."""
+    """What these names open takes a server, cgroups or an older kernel, and is tested with those."""
     paste()(advice(f"docs/{page}.md", context))
-    assert item in lists()["best_effort" if item == "pool" else "allow"]
+    assert item in lists()["best_effort" if item in ("pool", "allow") else "allow"]
+
+
+@needs_containers
+def test_a_user_namespace(paste):
+    follow = paste()
+    ssh("student1", BUBBLEWRAP + "true").fails("namespace")
+    follow(advice("docs/compatibility.md", "| makes a user namespace"))
+    ssh("student1", BUBBLEWRAP + "touch ~/mine").ok()
 
 
 def test_sudo(paste, files):

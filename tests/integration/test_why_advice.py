@@ -213,6 +213,16 @@ def test_a_servers_socket(install, files, path, expected):
         holds(files, python(f"import socket; socket.socket(1).connect({path!r})"), expected)
 
 
+def test_a_name_is_not_proposed_for_what_it_does_not_open(install, files):
+    install("student", allow=["postgresql"])
+    run("mkdir -p /run/{cups,postgresql}").ok()
+    stopped = why(python("import socket; socket.socket(1).connect('/run/postgresql/.s.PGSQL.1')"))
+    assert findings(stopped)[0].startswith("cannot tell")
+    assert "another for its socket" in findings(why("touch /var/run/postgresql/lock"))[0]
+    files.write("/run/cups/printcap", "")
+    holds(files, "cat /run/cups/printcap", adds("fs_readable", "/run/cups/printcap"))
+
+
 def test_the_hosts_ipc(install, files):
     install("student")
     run("umask 0; ipc put segment note").ok()

@@ -208,11 +208,17 @@ uint64_t access_right(const struct access *access)
 
 enum allow_id access_allowed_by(const struct access *access)
 {
+	enum allow_id row = allow_find_path(access->path);
 	bool changes = access_right(access) == FS_WRITE_FILE;
 
-	if (changes && (access->kind != ACCESS_WRITE || !path_within(access->path, "/dev")))
-		return ALLOW_COUNT;
-	return allow_find_path(access->path);
+	if (row == ALLOW_COUNT || access->kind == ACCESS_LOOK || access->kind == ACCESS_SOCKET)
+		return row;
+	/* A server's folder is opened for its sockets alone. */
+	FOR_EACH_ALLOWED_PATH(entry, row)
+		if (path_within(access->path, entry->path) &&
+		    (entry->use == ALLOW_AS_DEVICE || (entry->use == ALLOW_TO_READ && !changes)))
+			return row;
+	return ALLOW_COUNT;
 }
 
 uint16_t access_port(const struct access *access)

@@ -34,12 +34,11 @@ static const struct {
 	{ "*/exim4", ACCESS_RUN, BY_SMTP },
 	{ "*/new[ug]idmap", ACCESS_NONE,
 	  "no setting helps, since the sandbox keeps subordinate ids closed; map only your own id, "
-	  "as `unshare -r` does, and as Podman does for an account that /etc/subuid does not "
-	  "list" },
-	{ "/run/postgresql/*", ACCESS_MAKE,
+	  "as `unshare -r` does, and as Podman and Apptainer do in a new login with containers" },
+	{ "/run/*postgresql/*", ACCESS_MAKE,
 	  "no setting helps, since that folder is the host's server's; give your own server "
 	  "another for its socket, as with `-o \"-k /tmp\"`" },
-	{ "/run/mysqld/*", ACCESS_MAKE,
+	{ "/run/*mysqld/*", ACCESS_MAKE,
 	  "no setting helps, since that folder is the host's server's; give your own server "
 	  "another for its socket and pid file, as with `--socket=/tmp/mysql.sock`" },
 	{ "/run/user/*/bus", ACCESS_SOCKET, LEADS_OUT },
@@ -227,7 +226,7 @@ static void blame_refusal(struct blame *blame, const struct access *access, int 
 
 	if (around->survey)
 		decision = survey_ask(around->survey, access->path, access_right(access));
-	if (around->confined && (hidden || !by_mode) && blame_dead_end(blame, access->kind, path))
+	if (around->confined && blame_dead_end(blame, access->kind, path))
 		return;
 	if (!decision.allowed && (hidden || !by_mode || decision.setting == SET_FS_NOEXEC)) {
 		if (hidden)
