@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh
-from support.advice import follow
+from support.advice import apply_rule, follow
 from support.documents import TOP
-from support.site.kerberos import PASSWORD, kdc, kerberos_packages  # noqa: F401
+from support.site.kerberos import GSSAPI, PASSWORD, kdc, kerberos_packages  # noqa: F401
 from support.site.slurm import slurm, slurm_packages  # noqa: F401
 
 POSTGRESQL = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
@@ -30,6 +30,14 @@ def test_kinit(kdc, files, cache):  # noqa: F811
     assert follow(files, "kinit", input=PASSWORD + "\n") == only("kerberos")
     assert "krbtgt/LAB.TEST" in ssh("student1", "klist").ok()
     ssh("student2", "kinit", input=PASSWORD + "\n").fails("kinit: ")
+
+
+def test_a_forwarded_ticket(kdc, files):  # noqa: F811
+    options, laptop = (kdc.start_sshd(), *GSSAPI), kdc.client("student1")
+    result = ssh("student1", "sandlock why -- klist", *options, env=laptop)
+    result.fails("No credentials cache found")
+    assert apply_rule(files, result) == only("kerberos")
+    assert "krbtgt/LAB.TEST" in ssh("student1", "klist", *options, env=laptop).ok()
 
 
 @pytest.mark.sample

@@ -268,10 +268,17 @@ static bool blame_absent(struct blame *blame, const struct access *access,
 
 	blame->certainty = MAX(blame->certainty, POSSIBLE);
 	blame->outcome = "would allow it, if it exists on the host";
+	/* sshd leaves a forwarded ticket in the host's /tmp. */
+	if (decision.own && path_matches("/tmp/krb5cc_*", path) &&
+	    !spec_allows(spec, ALLOW_KERBEROS)) {
+		advise_allow(blame, ALLOW_KERBEROS);
+		return true;
+	}
 	if (named && spec_value(spec, SET_ROOT)->text && !path_within(path, spec->account.home))
 		return BLAME_SAY(blame, "the sandbox has another system as /; if this is a file of "
 					"the host's, it needs an entry in binds");
-	if (!(decision.own ? named && access->kind != ACCESS_MAKE : sought && !decision.allowed) ||
+	if (!(decision.own ? named && access_right(access) != FS_WRITE_FILE
+			   : sought && !decision.allowed) ||
 	    (path_within(path, "/dev") && !decision.own))
 		return false;
 	if (blame_dead_end(blame, access->kind, path))
