@@ -104,7 +104,7 @@ def test_a_way_out(paste, page, context, walls, setup, job):
     ],
 )
 def test_a_name_is_added_and_takes_none_away(paste, page, context, item):
-    """What these names open takes a server, cgroups or an older kernel, and is tested with those."""
+    """Their effects need a server, cgroups or an older kernel, and are tested with those."""
     paste()(advice(f"docs/{page}.md", context))
     assert item in lists()["best_effort" if item in ("pool", "allow") else "allow"]
 

@@ -121,8 +121,7 @@ static void read_arguments(const struct traced_thread *thread, const char *path,
 	}
 }
 
-/* Shells, git and runtimes look at the folders above the working one. A search meets closed ones.
- */
+/* Programs look at the folders above the working one, and a search meets closed ones. */
 static bool is_on_the_way(const struct traced_thread *thread, const struct access *access)
 {
 	char cwd[PATH_MAX], name[NAME_MAX + 1] = "";
