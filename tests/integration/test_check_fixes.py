@@ -756,3 +756,12 @@ def test_processes_outside_a_sandbox():
         named = re.search(r": (\d+) \(", matching("unconfined process")[0]["message"])
         os.kill(int(named[1]), signal.SIGTERM)
         wait_until(lambda: not alive(stray), "the process to end")
+
+
+def test_containers_that_cannot_be_opened(policy):
+    policy.confine(allow=["containers"], fs_noexec=True)
+    with following("logins are refused", "take containers out of allow{}"):
+        policy.confine(allow=["containers"], fs_noexec=True, best_effort=["allow"])
+    assert is_confined()
+    with following("they stay closed", "take containers out of allow{}"):
+        policy.confine(fs_noexec=True)

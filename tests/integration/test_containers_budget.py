@@ -8,7 +8,7 @@ import pytest
 from support import processes, sandlock, sandlock_json, wait_until
 from support.containers import BUBBLEWRAP, NESTED, class_policy, in_bubblewrap
 from support.containers import needs_containers, nested
-from support.modes import IN_CGROUP
+from support.modes import IN_CGROUP, needs_cgroup
 from support.walls import as_student, expect, hold, python
 
 pytestmark = needs_containers
@@ -97,3 +97,11 @@ def test_pause_stop_and_the_tag(files):
     wait_until(beats, "the work to go on")
     sandlock("stop", "student1").ok()
     wait_until(lambda: not processes("student1"), "the container to end")
+
+
+@needs_cgroup
+def test_a_cgroup_namespace_leads_out_of_no_limit(files):
+    class_policy(files)
+    line = "mount -t cgroup2 x /opt && cd /opt && cat pids.max && "
+    said = as_student(f"{NESTED} --cgroup sh -c '{line} echo max > pids.max; mkdir own'")
+    assert said.out.strip().isdigit() and said.err.count("Permission denied") == 2

@@ -94,6 +94,27 @@ def test_port_rules_hold_or_are_named(policy, syslog):
     assert syslog.lines("warning.*tcp_bind")
 
 
+def test_containers_work_or_are_named(policy):
+    settings = {"allow": ["containers"], "fs_writable": ["~"]}
+    mount = "unshare --map-root-user --mount mount -t tmpfs x ~"
+    policy.confine(**settings)
+    if ABI >= 4:
+        as_student(mount).ok()
+        return
+    for refusal in (as_student("true"), sandlock("check")):
+        refusal.fails("containers cannot be opened without the Landlock of Linux 6.7")
+    policy.confine(**settings, best_effort=["allow"])
+    as_student(mount).fails("Operation not permitted")
+
+
+@pytest.mark.skipif(ABI < 4, reason="containers need Linux 6.7")
+def test_with_containers_a_login_has_its_own_console_alone(policy, files):
+    policy.confine(allow=["containers"], fs_writable=["~"])
+    files.append("/etc/profile", "find $(tty) /dev/tty4 -type c > ~/consoles; exit\n")
+    run("setsid --wait sh -c 'exec login -f student1 <> /dev/tty5 >&0 2>&0'").ok()
+    assert Path("/home/student1/consoles").read_text() == "/dev/tty5\n"
+
+
 def test_gpu_devices_hold(policy):
     policy.confine(gpu_devices=[1])
     with stand_in_gpus():

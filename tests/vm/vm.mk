@@ -46,6 +46,11 @@ vm-overload:
 vm-own:
 	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py,$(VM_OWN))
 
+.PHONY: test-containers-vm
+test-containers-vm:
+	@BUILD=$(BUILD) tests/vm/enter --packages tests/vm/containers.list tests/vm/pytest \
+		$(or $(TESTS),test_containers.py test_containers_budget.py test_seal.py)
+
 # Pairs of DEBIAN:KERNEL. CGROUP=off boots without cgroup controllers.
 GUESTS ?= 12:6.1 12:6.12 13:6.12
 CGROUP ?= auto
