@@ -760,8 +760,10 @@ def test_processes_outside_a_sandbox():
 
 def test_containers_that_cannot_be_opened(policy):
     policy.confine(allow=["containers"], fs_noexec=True)
-    with following("logins are refused", "take containers out of allow{}"):
+    with following(
+        "logins are refused", "take containers out of allow, or name allow in best_effort"
+    ):
         policy.confine(allow=["containers"], fs_noexec=True, best_effort=["allow"])
-    assert is_confined()
-    with following("they stay closed", "take containers out of allow{}"):
+    ssh("student1", "true").ok()
+    with following("they stay closed", "take containers out of allow"):
         policy.confine(fs_noexec=True)

@@ -316,6 +316,8 @@ def test_what_would_not_hold_is_refused_by_name(files, name):
     for refusal in (as_student("true"), sandlock("check")):
         refusal.fails(CLOSED)
         assert name in next(line for line in refusal.text.splitlines() if CLOSED in line)
+    assert name in sandlock_json("explain", "student1")["containers_closed"]
+    assert ", so logins are refused" in sandlock("explain", "student1").ok()
     class_policy(files, **CONFLICTS[name], add={"best_effort": ["allow"]})
     expect(as_student, {CALL.format("unshare(0x10000000)"): "EPERM", "os.listdir('.')": "ok"})
 

@@ -269,8 +269,8 @@ static void check_containers(struct check *check, const struct spec *spec)
 		finding_fix(add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
 					"%s: %s, so %s", check_source(spec, SET_ALLOW), obstacle,
 					dropped ? "they stay closed" : "logins are refused"),
-			    "take containers out of allow%s",
-			    dropped ? "" : ", or name allow in best_effort");
+			    dropped ? "take containers out of allow"
+				    : "take containers out of allow, or name allow in best_effort");
 	else if (spec_value(spec, SET_FS_READABLE)->count)
 		add_note(check,
 			 "%s: with containers, only their modes close the named pipes beneath "

@@ -1,8 +1,11 @@
 /* What a login of one account would get, and why. */
 #include "cli/explain/explain.h"
 #include "cli/render/describe.h"
+#include "launch/builder/containers.h"
 #include "lib/base/array.h"
+#include "lib/base/landlock.h"
 #include "lib/policy/rules.h"
+#include "lib/spec/allow.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/units.h"
 
@@ -102,12 +105,23 @@ static bool refuses_jobs(const struct explanation *e, struct error *reason)
 	       admission_check_job(&e->spec, reason) < 0;
 }
 
+/* Why the containers that the policy allows stay closed on this host, or NULL. */
+static const char *containers_lack(const struct explanation *e)
+{
+	return e->confined && spec_number(&e->spec, SET_ENFORCE) &&
+			       spec_allows(&e->spec, ALLOW_CONTAINERS)
+		       ? containers_obstacle(&e->spec, landlock_abi())
+		       : NULL;
+}
+
 void explanation_json(const struct explanation *e, json_object *into)
 {
 	struct error reason;
 
 	cli_add_bool(into, "confined", e->confined);
 	cli_add_bool(into, "jobs_refused", refuses_jobs(e, &reason));
+	if (containers_lack(e))
+		cli_add_text(into, "containers_closed", containers_lack(e));
 	if (!e->confined)
 		cli_add_text(into, "reason", e->reason);
 	json_object_object_add(into, "rules", json_rules(e));
@@ -174,6 +188,10 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("%s is confined.\n", name);
 	if (refuses_jobs(e, &jobs))
 		printf("Its %s.\n", text_escape(reason, sizeof(reason), jobs.text));
+	if (containers_lack(e))
+		printf("Its %s, so %s.\n", containers_lack(e),
+		       spec_best_effort(spec, SET_ALLOW) ? "they stay closed"
+							 : "logins are refused");
 	if (spec->state_dir)
 		overrides_explain(spec, NULL);
 	print_rules(e);

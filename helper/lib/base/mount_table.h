@@ -27,5 +27,5 @@ void mount_table_free(struct mount_table *table);
 
 #define AUTO_MOUNT_TABLE __attribute__((cleanup(mount_table_free)))
 #define FOR_EACH_MOUNT(row, table)                                                                 \
-	for (const struct mount_row *row = (table)->rows; row < (table)->rows + (table)->count;    \
-	     row++)
+	for (const struct mount_row *(row) = (table)->rows;                                        \
+	     (row) < (table)->rows + (table)->count; (row)++)
