@@ -64,6 +64,7 @@ test-vm:
 			$(if $(filter off,$(CGROUP)),--no-cgroup) --cpus $(CPUS) --timeout 14400 \
 			--carry $(BUILD)/runtimes"; \
 		$$enter tests/vm/pytest $(or $(TESTS),$(VM_OWN) test_hosts.py test_seal.py test_tree.py \
+			test_tunnels.py test_full_limits.py test_old_walls.py \
 			test_overload.py $(VM_BEHAVIOUR)) || status=1; \
 	done; \
 	$(if $(TESTS),,env $(VM_ENTER) --cpus 2 tests/vm/pytest test_overload.py || status=1;) \
