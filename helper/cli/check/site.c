@@ -3,7 +3,10 @@
 #include "cli/common/disks.h"
 #include "cli/common/members.h"
 #include "lib/base/clock.h"
+#include "lib/base/path.h"
 #include "lib/policy/nss.h"
+#include "lib/spec/allow.h"
+#include "lib/spec/path.h"
 
 bool check_may_look(const char *path)
 {
@@ -78,10 +81,53 @@ static void check_home(struct check *check, const struct spec *spec)
 			 disk->type);
 }
 
+/* The setting under which a login does not see what is mounted in the folder later, or SET_COUNT.
+ */
+static enum setting_id hides_later_shares(const struct spec *spec, const char *folder)
+{
+	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
+	bool readable = check_setting_holds(spec, SET_FS_READABLE, folder);
+	bool writable = check_setting_holds(spec, SET_FS_WRITABLE, folder) ||
+			(!spec_value(spec, SET_FS_READABLE)->given &&
+			 !spec_value(spec, SET_FS_WRITABLE)->given);
+	struct error ignored; /* spec_finish() reports it */
+	char path[PATH_MAX];
+
+	if ((!readable && !writable) || check_setting_holds(spec, SET_FS_DENIED, folder))
+		return SET_COUNT;
+	for (size_t i = 0; i < denied->count; i++)
+		if (path_expand(path, sizeof(path), denied->strings[i], &spec->account, &ignored) ==
+			    0 &&
+		    path_within(path, folder))
+			return SET_FS_DENIED;
+	if (spec_number(spec, SET_FS_NOEXEC))
+		return SET_FS_NOEXEC;
+	return !writable && spec_allows(spec, ALLOW_CONTAINERS) ? SET_ALLOW : SET_COUNT;
+}
+
+static void check_automounters(struct check *check, const struct spec *spec)
+{
+	for (const struct disk *disk = disks_list(); disk && disk->point; disk++) {
+		enum setting_id id =
+			disk->has_shares ? hides_later_shares(spec, disk->point) : SET_COUNT;
+
+		if (id != SET_COUNT)
+			finding_fix(add_warning(check,
+						"%s: under %s, a login may have only those shares "
+						"of %s that were "
+						"mounted when it began",
+						check_source(spec, id), setting_name(id),
+						disk->point),
+				    "name the shares themselves in fs_readable or fs_writable, and "
+				    "no folder above them");
+	}
+}
+
 void check_site(struct check *check, const struct spec *spec)
 {
 	check->report.area = AREA_SITE;
 	check_home(check, spec);
 	check_allow(check, spec);
+	check_automounters(check, spec);
 	check->report.area = AREA_POLICY;
 }

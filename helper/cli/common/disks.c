@@ -51,6 +51,8 @@ const struct disk *disks_list(void)
 			break;
 		disk->read_only = hasmntopt(entry, MNTOPT_RO);
 		disk->remote = is_remote(disk->type) && strcmp(disk->point, "/") != 0;
+		disk->has_shares =
+			strcmp(disk->type, "autofs") == 0 && hasmntopt(entry, "indirect");
 		disk->takes_quotas = takes_quotas(disk->type);
 	}
 	return whole ? disks : NULL;

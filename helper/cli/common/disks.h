@@ -7,6 +7,7 @@ struct disk {
 	char *point, *source, *type;
 	bool read_only;
 	bool remote;	   /* a look beneath it may mount something, or wait for a server */
+	bool has_shares;   /* it is an automounter's folder, with a share under each name */
 	bool takes_quotas; /* it is local, and the kernel can keep user quotas on its type */
 };
 
