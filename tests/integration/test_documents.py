@@ -20,7 +20,7 @@ from support.sandboxes import (
     status,
 )
 
-README, GUIDE = FOLLOWED
+README, GUIDE = FOLLOWED[:2]
 EXAMPLES = TOP / "etc/examples"
 DROP_IN = "/etc/sandlock.d/students.conf"
 MIB = 1 << 20
@@ -110,7 +110,7 @@ def test_the_guide_from_watching_to_rolling_back(package, files, syslog):
     typed("pam-auth-update --enable").ok()
     typed("sandlock check").ok()
     assert "student1 is confined" in typed("sandlock explain student1").ok()
-    assert "max_memory = 1G" in typed("sandlock check --login").ok()
+    assert "max_memory = 1G" in typed("sandlock check --login student1").ok()
     assert is_confined("student1") and not is_confined("student2")
 
     early = hold("student2")

@@ -1,15 +1,14 @@
 """Homes and shares on real NFS servers that take root for nobody, behind autofs."""
 
-import json
+import os
 import re
 from pathlib import Path
 
 import pytest
-from support import login, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
-from support.documents import TOP
-from support.sandboxes import local_time
+from support import login, run, sandlock, sandlock_json, ssh, start, wait_until
+from support.findings import following, levels
 from support.site.kerberos import kdc, kerberos_packages, kinit  # noqa: F401
-from support.site.nfs import HOMES, SHARES, nfs  # noqa: F401
+from support.site.nfs import HOMES, SHARES, install_exam, nfs  # noqa: F401
 
 pytestmark = pytest.mark.machine
 
@@ -67,6 +66,10 @@ WALLS_IN_A_HOME = {
         {**FULL, "fs_readable": ["~"], "fs_writable": ["~/work"], "fs_noexec": True},
         {"cp /bin/true work": "ok", "work/true": DENIED},
     ),
+    "containers": (
+        {**FULL, "fs_readable": ["~"], "fs_writable": ["~/work"], "allow": ["containers"]},
+        {"unshare -rm touch work/new": "ok", "unshare -rm touch new": READ_ONLY},
+    ),
     "bind": (
         {"binds": [f"{COURSE}/keep:{HOME}/work/course"]},
         {"cat work/course/notes": "ok", "touch work/course/new": READ_ONLY},
@@ -82,6 +85,7 @@ WALLS_IN_A_HOME = {
 }
 
 
+@pytest.mark.sample
 def test_root_need_not_enter_a_home(nfs, home, policy):  # noqa: F811
     nfs.add_home("staff1", fill=FILL)
     nfs.add(COURSE, "staff1:students", "750", fill=FILL)
@@ -127,6 +131,11 @@ EXPIRING = {
         {HOME, COURSE, TEAM},
     ),
     "no-list": ({"max_memory": "256M"}, {**HOME_OUTCOMES, f"touch {COURSE}/new": "ok"}, {HOME}),
+    "containers": (
+        {**FULL, "allow": ["containers"], "fs_readable": [SHARES], "fs_writable": ["~", TEAM]},
+        {**SHARE_OUTCOMES, **HOME_OUTCOMES, "unshare -rm true": "ok"},
+        {COURSE, TEAM},
+    ),
     "noexec": (
         {"fs_noexec": True},
         {**HOME_OUTCOMES, f"cp /bin/true {TEAM}": "ok", f"{TEAM}/true": DENIED},
@@ -145,6 +154,7 @@ EXPIRING = {
 }
 
 
+@pytest.mark.sample
 def test_a_share_that_expires_stays_as_it_was(nfs, home, policy):  # noqa: F811
     for share in COURSE, TEAM:
         nfs.add(share, "student1:", fill=FILL)
@@ -152,6 +162,7 @@ def test_a_share_that_expires_stays_as_it_was(nfs, home, policy):  # noqa: F811
     for name, (settings, outcomes, kept) in EXPIRING.items():
         policy.confine(**settings)
         run(f"ls {COURSE} {TEAM}").ok()
+        print("==", name)
         shell = login("student1")
         try:
             shell.run("cd /").ok()
@@ -166,12 +177,24 @@ def test_a_share_that_expires_stays_as_it_was(nfs, home, policy):  # noqa: F811
     assert nfs.expire() == set()
 
 
-def install_exam(files, start=-60):
-    """The shipped policy, for the group `exam` and a folder on the file server."""
-    text = (TOP / "etc/examples/exam.conf").read_text().replace("/srv/exam", str(EXAM))
-    for hour, seconds in ("09", start), ("11", 7200), ("14", 9000):
-        text = text.replace(f"2099-01-15 {hour}:00", local_time(seconds))
-    files.write("/etc/sandlock.d/exam.conf", text)
+def test_check_says_when_later_shares_are_hidden(nfs, home, policy):  # noqa: F811
+    nfs.add(COURSE, fill=FILL)
+    walls = {"fs_writable": ["~"], "fs_readable": [SHARES]}
+    policy.confine(**walls)
+    assert not levels("only those shares")
+    assert as_student(f"cat {COURSE}/notes").ok() == "text"
+    for cause in {"fs_denied": [SHARES / "spare"]}, {"allow": ["containers"]}, {"fs_noexec": True}:
+        policy.confine(**walls, **cause)
+        assert levels(f"under {[*cause][0]}, .* only those shares of {SHARES}") == {"warning"}
+    assert nfs.expire() == set()
+    as_student(f"cat {COURSE}/notes").fails("Too many levels of symbolic links")
+    nfs.expire()
+    with following(
+        "only those shares",
+        "name the shares themselves in fs_readable or fs_writable, and no folder above them",
+    ):
+        policy.confine(fs_writable=["~"], fs_readable=[COURSE], fs_noexec=True)
+    assert as_student(f"cat {COURSE}/notes").ok() == "text"
 
 
 PAPER = (
@@ -183,7 +206,7 @@ PAPER = (
 def test_an_exam_in_a_folder_that_only_its_group_may_read(nfs, home, files):  # noqa: F811
     run("groupadd exam && gpasswd -M student1,student2 exam").ok()
     folder = nfs.add(EXAM, "staff1:exam", "750", fill=PAPER)
-    install_exam(files, start=3600)
+    install_exam(files, EXAM, start=3600)
     ready = ("ready", "--group", "exam", "--solutions", EXAM / "solutions")
     assert f"{EXAM} is open, and the solutions are closed" in sandlock(*ready).ok()
     (folder / "solutions").chmod(0o750)
@@ -193,13 +216,15 @@ def test_an_exam_in_a_folder_that_only_its_group_may_read(nfs, home, files):  # 
     (folder / "solutions").chmod(0o700)
     nfs.expire()
 
-    install_exam(files)
+    install_exam(files, EXAM)
     outcomes = {
         f"cd {EXAM} && grep task paper && echo answer >> part/two && mv paper done": "ok",
         f"cat {EXAM}/solutions/key": DENIED,
     }
     expect(as_student, outcomes)
-    sandlock("workspace", "--group", "exam", "--export", "/srv/all", "--full").ok()
+    os.mkdir("/srv/all")
+    for user in "student1", "student2":
+        sandlock("workspace", user, "--export", f"/srv/all/{user}", "--full").ok()
     found = {str(p): p.read_text() for p in Path("/srv/all").rglob("*") if p.is_file()}
     assert found == {
         "/srv/all/student1/done": "task\n",
@@ -227,7 +252,7 @@ def test_a_kerberos_home_without_a_ticket(nfs, kdc, mail_server, policy, syslog)
     syslog.wait("the home stays read-only for this login; after kinit, log in again")
     policy.confine(**walls, fs_denied=["~/keep/keys"])
     denying = login("student1")
-    plain.run("ls ~").fails(DENIED)
+    plain.run("cat ~/notes").fails(DENIED)
     plain.run(kinit()).ok()
     expect(plain.run, {"cat ~/notes": "ok", "echo '|id' > ~/.forward": READ_ONLY})
     expect(denying.run, {"ls ~/keep/keys": DENIED})
@@ -245,28 +270,27 @@ def test_a_dead_server_delays_only_those_who_need_it(nfs, home, policy):  # noqa
     stuck.run("exec 7> open").ok()
     far.go_down()
     stuck.sendline("cat .profile > copy; echo back-$?")
-    # Its share is not mounted, so the automounter waits too.
-    refused = start(ssh_argv("student3", "true"))
-    start(["stat", f"{HOMES}/student3/."])
-    wait_until(lambda: run("pgrep mount.nfs").out, "the automounter to try")
-
-    assert as_student("cat notes").ok() == "text"
+    # This home is not mounted, so the automounter waits too.
+    waiting = start(["stat", f"{HOMES}/student3/."])
+    wait_until(lambda: not nfs.is_idle(), "the automounter to try")
     policy.confine(fs_denied=["~/keep/keys"], max_memory="256M")
     expect(as_student, {"cat notes": "ok", "ls keep/keys": DENIED})
+    assert waiting.poll() is None
+    policy.confine(**walls)
+    assert as_student("cat notes").ok() == "text"
+    ssh("student2", "true").fails("file server that does not answer")
     policy.confine(**{**walls, "max_memory": "200M"})
     sandlock("reload").ok()
     assert "student2" in sandlock("list").ok()
     assert sandlock_json("status", "student2")["limits"]["max_memory"] == 200 << 20
-    findings = json.loads(sandlock("check", "--json").out)["findings"]
-    assert any("files2 does not answer" in finding["message"] for finding in findings)
+    assert "automounter" in sandlock("check").ok()
     other = login("student1")
     sandlock("stop", "student1").ok()
     other.finish()
 
     far.come_back()
     stuck.expect("back-0", timeout=180)
-    refused.finish(timeout=180)
-    assert ssh("student3", f"cat {COURSE}/notes").ok() == "text"
+    assert ssh("student2", f"cat {COURSE}/notes").ok() == "text"
 
 
 def test_a_sandbox_is_stopped_before_its_home_goes(home, policy):

@@ -83,10 +83,10 @@ class Reboot:
         if self.done:
             files.saved.update(progress.kept)
 
-    def __call__(self):
+    def __call__(self, orderly=False):
         progress.rebooted, progress.kept = self.test, self.files.saved
         progress.path.write_bytes(pickle.dumps(vars(progress)))
-        run(["/src/tests/vm/reboot"]).ok()
+        run(["/src/tests/vm/reboot", *(["--orderly"] if orderly else [])], timeout=600).ok()
 
 
 @pytest.fixture

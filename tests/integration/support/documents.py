@@ -8,7 +8,8 @@ from pathlib import Path
 from .commands import run
 
 TOP = Path(__file__).parents[3]
-FOLLOWED = [TOP / "README.md", TOP / "docs/teaching-server.md"]
+SITE_GUIDE = TOP / "docs/site.md"
+FOLLOWED = [TOP / "README.md", TOP / "docs/teaching-server.md", SITE_GUIDE]
 FENCE = re.compile(r"^```\w*\n(.*?)^```", re.M | re.S)
 
 
@@ -33,7 +34,7 @@ def commands(path):
 
 
 def command(start):
-    """The one command of the README and the guide that is this, or else begins so."""
+    """The one command of the README and the guides that is this, or else begins so."""
     known = set().union(*map(commands, FOLLOWED))
     found = [start] if start in known else [line for line in known if line.startswith(start)]
     assert len(found) == 1, f"{start} stands for {found}"

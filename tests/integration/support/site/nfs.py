@@ -4,7 +4,6 @@ A test file imports the fixture `nfs`. Homes are in /nfs/home and other shares i
 is nobody there, so a test prepares files on the server's own disk.
 """
 
-import contextlib
 import os
 import shutil
 import signal
@@ -12,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from ..commands import run, start, wait_until
+from ..commands import run, sandlock, start, wait_until
+from ..exam import EXAMPLE
+from ..sandboxes import local_time
 
 HOMES, SHARES = Path("/nfs/home"), Path("/nfs/share")
 # A share of each map that only expire() uses.
@@ -29,7 +30,11 @@ exportfs -i -o rw,fsid=0,root_squash,no_subtree_check,sec={security} '*:{disk}'
 rpc.mountd --no-tcp --no-udp
 nfsdcld
 rpc.nfsd -N 3 --grace-time 10 4
-if [ {security} = krb5 ]; then rpc.idmapd -S; rpc.svcgssd -n; fi
+if [ {security} = krb5 ]; then
+    rpc.idmapd -S
+    rpc.svcgssd -p nfs/{name}@LAB.TEST || timeout 2 rpc.svcgssd -f -vvv -p nfs/{name}@LAB.TEST
+fi
+until grep -q Y /proc/fs/nfsd/v4_end_grace; do sleep 0.2; done
 echo ready
 read -r _
 rpc.nfsd 0
@@ -38,16 +43,16 @@ rpc.nfsd 0
 
 class FileServer:
     def __init__(self, files, number, security):
-        self.name, self.security = f"files{number}", security
+        self.name, self.address, self.security = f"files{number}", f"10.9.{number}.2", security
         self.disk = Path("/export", self.name)
         shutil.rmtree(self.disk, ignore_errors=True)
-        files.append("/etc/hosts", f"10.9.{number}.2 {self.name}\n")
+        files.append("/etc/hosts", f"{self.address} {self.name}\n")
         there = f"ip -n {self.name}"
         run(
             f"ip netns add {self.name} && "
             f"ip link add {self.name} type veth peer name eth0 netns {self.name} && "
             f"ip address add 10.9.{number}.1/24 dev {self.name} && ip link set {self.name} up && "
-            f"{there} address add 10.9.{number}.2/24 dev eth0 && {there} link set eth0 up"
+            f"{there} address add {self.address}/24 dev eth0 && {there} link set eth0 up"
         ).ok()
         self.disk.mkdir(parents=True)
         script = SERVER.format(**vars(self))
@@ -55,11 +60,12 @@ class FileServer:
         assert self.job.read_line() == "ready"
 
     def go_down(self):
-        """As if its cable were pulled."""
-        run(f"ip -n {self.name} link set eth0 down").ok()
+        """Its packets go nowhere, and no error tells the client."""
+        nowhere = "lladdr 02:00:00:00:00:01 nud permanent"
+        run(f"ip neighbour replace {self.address} dev {self.name} {nowhere}").ok()
 
     def come_back(self):
-        run(f"ip -n {self.name} link set eth0 up && ip neighbour flush dev {self.name}").ok()
+        run(f"ip neighbour flush dev {self.name} nud permanent").ok()
 
     def stop(self):
         self.job.send_line()
@@ -72,7 +78,7 @@ class Nfs:
         self.files, self.servers = files, []
         self.maps = {HOMES: {}, SHARES: {}}
         run("modprobe -a nfsd nfsv4 rpcsec_gss_krb5 autofs4").ok()
-        files.write("/etc/idmapd.conf", "[General]\nDomain = lab.test\n")
+        files.append("/etc/idmapd.conf", "[General]\nDomain = lab.test\n")
         files.write("/etc/auto.master", "".join(f"{m} /etc/auto.{m.name}\n" for m in self.maps))
 
     def add_server(self, kdc=None):
@@ -88,6 +94,8 @@ class Nfs:
                 self.add(folder / SPARE)
                 self._map(folder / "*", server, "&")
             run("systemctl start autofs").ok()
+            self.daemon = int(Path("/run/autofs.pid").read_text())
+            self.idle_threads = self._threads()
         return server
 
     def _map(self, path, server, name):
@@ -120,18 +128,23 @@ class Nfs:
 
     def expire(self):
         """As five idle minutes would. Returns the shares that stay."""
-        daemon, spares = int(Path("/run/autofs.pid").read_text()), {m / SPARE for m in self.maps}
+        spares = [folder / SPARE for folder in self.maps]
+        run(["stat", *(f"{spare}/." for spare in spares)]).ok()
+        before = None
+        while (now := self.mounted()) != before:
+            before = now
+            wait_until(self.is_idle, "the automounter to be idle")
+            os.kill(self.daemon, signal.SIGUSR1)
+            wait_until(lambda: not self.mounted() & {*spares}, "idle shares to expire")
+            # Each round is a thread of the daemon's, and nothing else says that it is over.
+            wait_until(self.is_idle, "the round to end")
+        return now
 
-        def are_gone():
-            os.kill(daemon, signal.SIGUSR1)
-            with contextlib.suppress(AssertionError):
-                return wait_until(lambda: not any(map(is_listed, spares)), timeout=3)
+    def is_idle(self):
+        return self._threads() <= self.idle_threads
 
-        # The daemon tells nobody when a round is over, but the second cannot begin before that.
-        for _ in range(2):
-            run(["stat", *(f"{spare}/." for spare in spares)]).ok()
-            wait_until(are_gone, "idle shares to expire", 60)
-        return self.mounted()
+    def _threads(self):
+        return len(os.listdir(f"/proc/{self.daemon}/task"))
 
     def stop(self):
         for server in self.servers:
@@ -143,9 +156,13 @@ class Nfs:
             server.stop()
 
 
-def is_listed(share):
-    """A look at the share itself would mount it."""
-    return share.name in os.listdir(share.parent)
+def install_exam(files, folder, start=-60):
+    """The shipped policy for the group `exam`, in that folder, from that many seconds ahead."""
+    text = EXAMPLE.read_text().replace("/srv/exam", str(folder))
+    for hour, seconds in ("09", start), ("11", 7200), ("14", 9000):
+        text = text.replace(f"2099-01-15 {hour}:00", local_time(seconds))
+    files.write("/etc/sandlock.d/exam.conf", text)
+    sandlock("reload").ok()
 
 
 @pytest.fixture
