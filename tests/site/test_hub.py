@@ -195,11 +195,14 @@ def test_debians_unit(files):
         "JupyterHub has mounts of its own",
         "install the example jupyterhub.override, and restart the hub",
     ):
-        assert "sandlock: login refused" in hub.try_server("student1")["message"]
+        hub.start_server("student1")
+        assert not Path(f"/proc/{server()}/root/dev/fuse").exists()
+        hub.stop_server("student1")
         override = (EXAMPLES / "jupyterhub.override").read_text()
         files.write("/etc/systemd/system/jupyterhub.service.d/sandlock.conf", override)
         hub.start()
     hub.start_server("student1")
+    assert Path(f"/proc/{server()}/root/dev/fuse").exists()
     assert sandlock_json("status", "student1")["mode"] == "cgroup"
     job = hold("student1")
     cgroup = ssh("student1", "cat /proc/self/cgroup").ok()
