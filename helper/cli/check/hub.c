@@ -121,7 +121,7 @@ void check_hub(struct check *check, const struct process_list *list)
 	bool enabled = check_is_enabled(check), running = false;
 	char config[PATH_MAX];
 
-	check->report.area = AREA_PAM;
+	check->report.area = AREA_SITE;
 	for (size_t i = 0; i < list->count; i++) {
 		if (!find_config(&list->items[i], config))
 			continue;
