@@ -64,7 +64,6 @@ CANNOT_FAIL_THERE = {
 STAGES = set(
     "bind clone clone3 execve flock landlock_restrict_self seccomp sendmsg unlinkat unshare".split()
 )
-needs_x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="inject knows only x86-64")
 
 
 def through_runuser(*wrapper, user="student1"):
@@ -181,7 +180,6 @@ def sample(plans, count):
     return plans if EXHAUSTIVE else plans[:: len(plans) // count + 1]
 
 
-@needs_x86
 @pytest.mark.parametrize(
     "login, error, count",
     [(through_runuser, "ENOMEM", 60), (through_runuser, "EPERM", 45), (through_sshd, "EIO", 20)],
@@ -196,7 +194,6 @@ def test_any_call_may_fail(pam, login, error, count):
     assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)
 
 
-@needs_x86
 def test_any_call_of_a_compilation_may_fail(pam):
     def after_an_edit(*wrapper):
         shutil.rmtree(STORED_FOLDER, ignore_errors=True)
@@ -208,7 +205,6 @@ def test_any_call_of_a_compilation_may_fail(pam):
     assert harmed > len(plans) * 0.7 and 0 < refused < len(plans)
 
 
-@needs_x86
 @pytest.mark.parametrize("login, count", [(through_runuser, 12), (through_sshd, 4)])
 @pytest.mark.parametrize("victim", ["host", "helper", "superv", "keeper"])
 def test_any_process_may_be_killed_at_any_stage(pam, login, count, victim):

@@ -16,10 +16,9 @@ import pytest
 from support import run, sandlock, sandlock_json, supervisors, wait_until
 from support.history import DAY, STORE, event_line, records, store
 from support.stored_policy import STORED_FOLDER, wait_for_the_stored_policy
-from test_faults import EXHAUSTIVE, LOG, Point, needs_x86
+from test_faults import EXHAUSTIVE, LOG, Point
 from test_workspace import COURSE, needs_loop, snapshot
 
-pytestmark = needs_x86
 CHANGE_NOTHING = set(
     "access arch_prctl brk capget clock_getres clock_gettime clock_nanosleep close dup dup2 "
     "epoll_pwait epoll_wait faccessat faccessat2 fadvise64 fchdir fcntl fgetxattr fstat fstatfs "

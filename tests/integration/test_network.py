@@ -6,6 +6,7 @@ import threading
 
 import pytest
 from support import run, ssh, ssh_argv, start, wait_until
+from support.calls import number
 from support.walls import as_student, expect, hold, python, way_in
 
 SERVE = """
@@ -102,9 +103,8 @@ def test_with_no_namespace_internet_sockets_are_refused(policy, sshd, way):
     shell = way_in(way, policy, sshd)(network="none")
     kinds = ["AF_INET", "AF_INET6", "AF_INET, SOCK_DGRAM"]
     expect(shell, {"socket(AF_UNIX)": "ok", **{f"socket({kind})": "EACCES" for kind in kinds}})
-    if os.uname().machine == "x86_64":
-        # The kernel ignores the upper half of the family; so must the filter.
-        assert shell(f"rawcall 41 {2 + (1 << 32)} 1 0").out.strip() == "EACCES"
+    # The kernel ignores the upper half of the family; so must the filter.
+    assert shell(f"rawcall {number('socket')} {2 + (1 << 32)} 1 0").out.strip() == "EACCES"
 
 
 @pytest.mark.parametrize("way", ["ssh", "container", "run"])

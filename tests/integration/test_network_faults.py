@@ -5,7 +5,7 @@ import errno
 import pytest
 from support import sandlock, wait_until
 from support.network import named, tables
-from test_faults import CAP, WALLS, can_fail, harm, needs_x86, points_of, sample, through_runuser
+from test_faults import CAP, WALLS, can_fail, harm, points_of, sample, through_runuser
 from test_faults import STAGES, until_the_command, walls  # noqa: F401
 
 NETWORKS = {
@@ -30,21 +30,18 @@ def points(request, walls, policy, pam):  # noqa: F811
     assert tables() == []
 
 
-@needs_x86
 def test_any_call_may_fail(points):
     plans = sample([(point, f"fail {errno.ENOMEM}") for point in points if can_fail(point)], 14)
     harmed, refused = harm(through_runuser, plans)
     assert harmed > len(plans) * 0.5 and refused > 0
 
 
-@needs_x86
 def test_any_process_may_be_killed(points):
     plans = [(point, f"kill {point.process}") for point in points if point.call in STAGES]
     plans = sample(plans, 6)
     assert harm(through_runuser, plans)[0] > len(plans) * 0.5
 
 
-@needs_x86
 @pytest.mark.parametrize("points", ["lists"], indirect=True)
 def test_a_table_whose_answer_was_lost_is_removed(points):
     own = [point for point in points if point.program.startswith("sandlock-fire")]

@@ -2,14 +2,14 @@
 
 import os
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh, ssh_argv, start, wait_until
+from support.calls import X86_64, number
 from support.walls import as_student, python, way_in
 
-RECEIVES = ("0", "47", "299")  # read, recvmsg and recvmmsg
+RECEIVES = [str(number(name)) for name in ("read", "recvmsg", "recvmmsg")]
 DEVICES = "read pread readv preadv preadv2 getrandom splice"
 CALLS = [
     [f"{name}</dev/urandom" for name in DEVICES.split()]
@@ -22,21 +22,20 @@ CALLS = [
 ]
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 calls are completed")
 @pytest.mark.parametrize("program", ["transfers", "transfers-32"])
 def test_the_throttle_shortens_no_transfer(policy, syslog, program):
-    if not shutil.which(program):
-        pytest.skip("there is no 32-bit build here")
+    if program == "transfers-32" and not X86_64:
+        pytest.skip("the calls of 32-bit ARM programs are not completed")
     policy.confine(max_cpu=7, cgroup="off")
     jobs = [
-        start(ssh_argv(f"student{number}", shlex.join([program, "30", *calls])))
-        for number, calls in enumerate(CALLS, 1)
+        start(ssh_argv(f"student{index}", shlex.join([program, "30", *calls])))
+        for index, calls in enumerate(CALLS, 1)
     ]
     rows = [line.split() for job in jobs for line in job.finish(timeout=300).ok().splitlines()]
     assert len(rows) == sum(map(len, CALLS))
     assert [row for row in rows if row[1] != "0"] == []
-    for number in range(1, len(CALLS) + 1):
-        syslog.wait(f"user=student{number} limit=max_cpu action=throttled")
+    for index in range(1, len(CALLS) + 1):
+        syslog.wait(f"user=student{index} limit=max_cpu action=throttled")
 
 
 WAITS = """
@@ -74,19 +73,44 @@ print(globals()[call]())
 """
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86 calls are completed")
+def hold_in_call(job, calls):
+    task = Path("/proc", job.read_line())
+    wait_until(lambda: task.joinpath("syscall").read_text().split()[0] in calls, "the wait")
+    sandlock("pause", "student1").ok()
+    wait_until(lambda: "tracing stop" in task.joinpath("status").read_text(), "the hold")
+    sandlock("resume", "student1").ok()
+
+
 @pytest.mark.parametrize(
     "call", ["many", "whole", "control", "descriptor", "low_water", "terminal"]
 )
 def test_a_wait_for_the_rest_goes_on_after_a_hold(policy, call):
     policy.confine(cgroup="off")
     job = start(ssh_argv("student1", f"exec {python(WAITS, call)}"))
-    task = Path("/proc", job.read_line())
-    wait_until(lambda: task.joinpath("syscall").read_text().split()[0] in RECEIVES, "the wait")
-    sandlock("pause", "student1").ok()
-    wait_until(lambda: "tracing stop" in task.joinpath("status").read_text(), "the hold")
-    sandlock("resume", "student1").ok()
+    hold_in_call(job, RECEIVES)
     assert job.finish("\n").ok() == "2"
+
+
+@pytest.mark.parametrize("stack", ["same", "other"])
+def test_a_call_that_a_handler_has_cut_short_stays_so(stack):
+    line = f"sandlock run --report /dev/null -- handled {stack}"
+    assert run(line, user="student1").ok() == "short 0"
+
+
+POLLS = """
+import ctypes, os, select
+poll = select.epoll()
+poll.register(0, select.EPOLLIN)
+print(os.getpid(), flush=True)
+print(ctypes.CDLL(None).epoll_pwait(poll.fileno(), ctypes.create_string_buffer(16), 1, -1, None))
+"""
+
+
+def test_a_wait_for_events_goes_on_after_a_hold(policy):
+    policy.confine(cgroup="off")
+    job = start(ssh_argv("student1", f"exec {python(POLLS)}"))
+    hold_in_call(job, [str(number("epoll_pwait"))])
+    assert job.finish("\n").ok() == "1"
 
 
 ALLOCATES = """

@@ -144,6 +144,24 @@ def test_files_can_be_copied_though_the_image_has_no_server(policy, sshd, system
     assert Path("/home/student1/copy").read_text() == "first\n"
 
 
+def test_the_hosts_loader_need_not_be_beside_its_libc(policy, system):
+    """As on arm64 Fedora."""
+    link = Path(run("ldd /bin/true | grep -o '/.*/ld-linux[^ ]*'").ok())
+    link = link.parent.resolve() / link.name
+    shutil.copy(link, "/usr/lib/moved-loader")
+    version = sandlock("--version").ok()
+    os.link(link, "/usr/lib/kept-loader", follow_symlinks=False)
+    os.symlink("/usr/lib/moved-loader", "/usr/lib/new-loader")
+    os.rename("/usr/lib/new-loader", link)
+    try:
+        policy.confine(root=system)
+        # Only the host has the other libraries that the command needs.
+        assert as_student("sandlock --version").ok() == version
+    finally:
+        os.rename("/usr/lib/kept-loader", link)
+        os.remove("/usr/lib/moved-loader")
+
+
 def test_an_account_from_a_directory_is_known(policy, files, system):
     """libnss-db stands for the directory."""
     moved = {}

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import run, wait_until
 from support.images import make_system, pack
-from test_faults import PROBE, WALLS, can_fail, harm, needs_x86, points_of, sample, through_runuser
+from test_faults import PROBE, WALLS, can_fail, harm, points_of, sample, through_runuser
 from test_faults import until_the_command, walls  # noqa: F401
 
 MORE = """
@@ -36,7 +36,6 @@ def points(request, walls, policy, pam, files):  # noqa: F811
     wait_until(lambda: not run("losetup -j /srv/system.squashfs").out, "the device to go")
 
 
-@needs_x86
 def test_any_call_may_fail_and_the_builder_may_be_killed(points):
     plans = sample([(point, f"fail {errno.ENOMEM}") for point in points if can_fail(point)], 16)
     plans += sample([(p, f"kill {p.process}") for p in points if p.call == "move_mount"], 3)
@@ -44,7 +43,6 @@ def test_any_call_may_fail_and_the_builder_may_be_killed(points):
     assert harmed > len(plans) * 0.5 and refused > 0
 
 
-@needs_x86
 @pytest.mark.parametrize("points", ["host"], indirect=True)
 def test_a_lookup_that_fails_is_not_taken_for_a_missing_path(points):
     plans = [(point, f"fail {errno.ENOMEM}") for point in points if point.call == "openat2"]

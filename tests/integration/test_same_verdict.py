@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 from pathlib import Path
 
 import pytest
@@ -56,7 +55,6 @@ def test_mapped_files_and_shared_pages_are_free(grade):
     assert named(grade(f"-m 32M -- excess shared {26 << 10}")) == WITHIN
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only there is the call restarted")
 def test_a_signal_does_not_fail_a_trapped_call(grade):
     report = grade("-m 32M -- excess signals 1024")
     assert report["exit_code"] == 0, report["text"]

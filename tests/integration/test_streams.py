@@ -81,7 +81,6 @@ os._exit(0)
 """
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only there is a call restarted")
 def test_a_signal_fails_no_open_of_a_reported_run_unless_it_waits():
     (TOP / "main.py").write_text(UNDER_SIGNALS.format("SIGUSR1", True))
     line = f"chmod 644 main.py; mkfifo -m 644 fifo; {USER} {REPORT} /usr/bin/python3 main.py <in"

@@ -1,26 +1,16 @@
 """Privileges and the system call filter: what is closed, and what must go on working."""
 
-import ctypes
-import platform
 import re
 import shutil
 import termios
 
 import pytest
 from support import login, run, sandlock, ssh
+from support.calls import X86_64, needs_32_bits, number
 
-X86_64 = platform.machine() == "x86_64"
-only_x86_64 = pytest.mark.skipif(not X86_64, reason="32-bit probes are built on x86-64 only")
-both_widths = pytest.mark.parametrize("bits", [64, pytest.param(32, marks=only_x86_64)])
+only_x86_64 = pytest.mark.skipif(not X86_64, reason="only x86 has x32 and ipc()")
+both_widths = pytest.mark.parametrize("bits", [64, pytest.param(32, marks=needs_32_bits)])
 CLONE_NEWUSER, SIGCHLD, X32_BIT = 0x10000000, 17, 0x40000000
-LIBSECCOMP = ctypes.CDLL("libseccomp.so.2")
-
-
-def number(name, bits=64):
-    architecture = LIBSECCOMP.seccomp_arch_resolve_name(b"x86") if bits == 32 else 0
-    found = LIBSECCOMP.seccomp_syscall_resolve_name_arch(architecture, name.encode())
-    assert found >= 0, name
-    return found
 
 
 def call(name, *arguments, bits=64):
@@ -186,6 +176,14 @@ def test_deny_syscalls_adds_to_the_list(policy, bits):
     assert ssh("student2", f"{line}; {call('keyctl', 999)}").ok() == "EPERM\nEPERM"
 
 
+def test_check_names_a_denied_call_that_the_architecture_lacks(policy):
+    policy.confine(deny_syscalls=["chmod", "fchmodat"])
+    warned = re.findall(r"has no call (\w+)", sandlock("check").text)
+    assert warned == ([] if X86_64 else ["chmod"])
+    line = "touch f; /usr/bin/python3 -Ic 'import os; os.chmod(\"f\", 0)'"
+    ssh("student1", line).fails("Operation not permitted")
+
+
 @both_widths
 def test_deny_syscalls_knows_calls_that_are_newer_than_libseccomp(policy, bits):
     calls = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
@@ -208,7 +206,7 @@ def test_an_unknown_call_refuses_the_login(policy, setting):
     assert result.status != 0 and "ptrase" in result.text
 
 
-@only_x86_64
+@needs_32_bits
 def test_a_32_bit_program_meets_the_same_process_cap(policy):
     policy.confine(max_processes=10)
     assert ssh("student1", "forks-32 fill 100").ok() == "10 EAGAIN"

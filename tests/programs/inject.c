@@ -15,6 +15,7 @@
  *
  * strace's --inject cannot single out a forked process: its count applies to each, parents first.
  */
+#include <elf.h>
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -25,6 +26,7 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,7 +84,9 @@ static void falsify(pid_t pid, bool entry, long value)
 
 	(void)ptrace(PTRACE_POKEUSER, pid, offset, value);
 #else
-	errx(2, "cannot %s a call of %d to %ld here", entry ? "turn" : "set", pid, value);
+	/* The result is arm64's first register. */
+	(void)ptrace(PTRACE_SETREGSET, pid, entry ? NT_ARM_SYSTEM_CALL : NT_PRSTATUS,
+		     &(struct iovec){ &value, entry ? sizeof(int) : sizeof(value) });
 #endif
 }
 

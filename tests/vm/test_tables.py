@@ -17,7 +17,8 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_N
 def check(result):
     if result < 0:
         raise OSError(ctypes.get_errno(), "")
-def aio(): check(libc.syscall(206, 16, ctypes.byref(ctypes.c_ulong())))
+IO_SETUP = ctypes.CDLL("libseccomp.so.2").seccomp_syscall_resolve_name(b"io_setup")
+def aio(): check(libc.syscall(IO_SETUP, 16, ctypes.byref(ctypes.c_ulong())))
 def inotify(): check(libc.inotify_init())
 def fanotify(): check(libc.fanotify_init(0x200, 0))
 def timers(): check(libc.timer_create(1, None, ctypes.byref(ctypes.c_void_p())))

@@ -3,8 +3,10 @@
 #include "launch/cgroup/tree.h"
 #include "lib/spec/allow.h"
 
-#ifdef __x86_64__
+#if defined(__x86_64__)
 #define UNFINISHED "under a debugger"
+#elif defined(__aarch64__)
+#define UNFINISHED "under a debugger or in a 32-bit program"
 #else
 #define UNFINISHED "in any program"
 #endif

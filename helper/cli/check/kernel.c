@@ -293,6 +293,20 @@ static int rehearse(const struct spec *spec, struct ticket *ticket, struct error
 	return 0;
 }
 
+/* arm64 has only the newer twin of many calls, and libc uses that. */
+static void check_denied_calls(struct check *check, const struct spec *spec)
+{
+	const struct setting_value *list = spec_value(spec, SET_DENY_SYSCALLS);
+
+	for (size_t i = 0; i < list->count; i++)
+		if (seccomp_syscall_resolve_name(list->strings[i]) < 0 &&
+		    seccomp_syscall_resolve_name_arch(SCMP_ARCH_X86_64, list->strings[i]) >= 0)
+			add_warning(check,
+				    "%s: this architecture has no call %s, so deny_syscalls must "
+				    "name the one that does its work, as fchmodat does for chmod",
+				    check_source(spec, SET_DENY_SYSCALLS), list->strings[i]);
+}
+
 void check_enforceable(struct check *check, const struct spec *spec)
 {
 	struct ticket ticket;
@@ -303,6 +317,7 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	check_needs(check, spec);
 	if (spec_allows(spec, ALLOW_CONTAINERS))
 		check_containers(check, spec);
+	check_denied_calls(check, spec);
 	check_budget(check, spec);
 	check_network(check, spec);
 	check_root(check, spec);

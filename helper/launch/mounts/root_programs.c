@@ -4,6 +4,7 @@
  */
 #include <dlfcn.h>
 #include <glob.h>
+#include <gnu/libc-version.h>
 #include <sys/auxv.h>
 
 #include "launch/mounts/root.h"
@@ -12,48 +13,51 @@
 
 #define HOST "/usr/lib/sandlock-host"
 
-struct loader {
-	char folder[PATH_MAX];
-	const char *name;
-};
-
-static int find_loader(struct loader *loader)
+/* The loader need not be beside libc: on arm64 Fedora they are in /usr/lib and /usr/lib64. */
+static int find_file_at(uintptr_t address, char path[PATH_MAX])
 {
 	Dl_info info;
-	char *slash;
 
 	errno = ENOENT;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	if (!dladdr((void *)getauxval(AT_BASE), &info) || !realpath(info.dli_fname, loader->folder))
-		return -1;
-	slash = strrchr(loader->folder, '/');
-	*slash = '\0';
-	loader->name = slash + 1;
-	return 0;
+	return dladdr((void *)address, &info) && realpath(info.dli_fname, path) ? 0 : -1;
 }
 
-static int add_script(struct root_layer *layer, const struct loader *loader, const char *path)
+static int add_libraries(struct root_layer *layer, char folder[PATH_MAX])
+{
+	char loader[PATH_MAX];
+
+	if (find_file_at(getauxval(AT_BASE), loader) < 0 ||
+	    find_file_at((uintptr_t)gnu_get_libc_version(), folder) < 0)
+		return -1;
+	*strrchr(folder, '/') = '\0';
+	return layer_carry(layer, loader, HOST "/ld.so", false) < 0
+		       ? -1
+		       : layer_carry(layer, folder, HOST "/lib", false);
+}
+
+static int add_script(struct root_layer *layer, const char *path)
 {
 	AUTO_CLOSE int script = layer_create(layer, path, 0755);
 
 	return script < 0 ? -1
 			  : dprintf(script,
 				    "#!/bin/sh\nexec " HOST
-				    "/lib/%s --inhibit-cache --library-path " HOST "/lib " HOST
+				    "/ld.so --inhibit-cache --library-path " HOST "/lib " HOST
 				    "/%s \"$@\"\n",
-				    loader->name, basename(path));
+				    basename(path));
 }
 
-static int add_program(struct root_layer *layer, const struct loader *loader, const char *path)
+static int add_program(struct root_layer *layer, const char *path)
 {
 	char inside[PATH_MAX];
 
 	text_format(inside, sizeof(inside), HOST "/%s", basename(path));
-	return layer_carry(layer, path, inside, false) < 0 ? -1 : add_script(layer, loader, path);
+	return layer_carry(layer, path, inside, false) < 0 ? -1 : add_script(layer, path);
 }
 
 /* `sandlock` goes by the name that it is started under. */
-static int add_account_tools(struct root_layer *layer, const struct loader *loader)
+static int add_account_tools(struct root_layer *layer)
 {
 	const struct setting_value *tools = spec_value(layer->b->spec, SET_ACCOUNT_TOOLS);
 
@@ -62,8 +66,7 @@ static int add_account_tools(struct root_layer *layer, const struct loader *load
 
 		text_format(path, sizeof(path), BROKER_TOOL_DIR "%s", tools->strings[i]);
 		text_format(inside, sizeof(inside), HOST "/%s", tools->strings[i]);
-		if ((layer_link(layer, inside, "sandlock") < 0 ||
-		     add_script(layer, loader, path) < 0) &&
+		if ((layer_link(layer, inside, "sandlock") < 0 || add_script(layer, path) < 0) &&
 		    errno != EEXIST)
 			return -1;
 	}
@@ -71,7 +74,7 @@ static int add_account_tools(struct root_layer *layer, const struct loader *load
 }
 
 /* NVIDIA's libraries work only with the very driver that they came with. */
-static int add_gpu_libraries(struct root_layer *layer, const struct loader *loader)
+static int add_gpu_libraries(struct root_layer *layer, const char *folder)
 {
 	char pattern[PATH_MAX + 64];
 	glob_t found = { 0 };
@@ -79,7 +82,7 @@ static int add_gpu_libraries(struct root_layer *layer, const struct loader *load
 
 	if (access("/dev/nvidiactl", F_OK) < 0)
 		return 0;
-	text_format(pattern, sizeof(pattern), "%s/lib{cuda,nvcuvid,nvidia-*}.so*", loader->folder);
+	text_format(pattern, sizeof(pattern), "%s/lib{cuda,nvcuvid,nvidia-*}.so*", folder);
 	result = glob(pattern, GLOB_BRACE, NULL, &found) == GLOB_NOSPACE ? -1 : 0;
 	for (size_t i = 0; result == 0 && i < found.gl_pathc; i++)
 		result = layer_carry(layer, found.gl_pathv[i], found.gl_pathv[i], false);
@@ -93,19 +96,19 @@ int root_add_programs(struct root_layer *layer)
 	/* What sshd starts by the host's name for it. */
 	static const char *const if_missing[] = { "/usr/lib/openssh/sftp-server",
 						  "/usr/libexec/openssh/sftp-server",
-						  "/usr/bin/scp" };
+						  "/usr/lib/ssh/sftp-server",
+						  "/usr/libexec/ssh/sftp-server", "/usr/bin/scp" };
 	struct error *err = layer->b->err;
-	struct loader loader;
+	char folder[PATH_MAX];
 
-	if (find_loader(&loader) < 0 || layer_carry(layer, loader.folder, HOST "/lib", false) < 0 ||
-	    add_program(layer, &loader, SANDLOCK_COMMAND) < 0 ||
-	    add_account_tools(layer, &loader) < 0)
+	if (add_libraries(layer, folder) < 0 || add_program(layer, SANDLOCK_COMMAND) < 0 ||
+	    add_account_tools(layer) < 0)
 		return fail_errno(err, "root: cannot put " SANDLOCK_COMMAND " in the image");
 	for (size_t i = 0; layer->b->spec->kind == SPEC_LOGIN && i < ARRAY_SIZE(if_missing); i++)
 		if (access(if_missing[i], X_OK) == 0 && !layer_image_has(layer, if_missing[i]) &&
-		    add_program(layer, &loader, if_missing[i]) < 0)
+		    add_program(layer, if_missing[i]) < 0)
 			return fail_errno(err, "root: cannot put %s in the image", if_missing[i]);
-	if (add_gpu_libraries(layer, &loader) < 0)
+	if (add_gpu_libraries(layer, folder) < 0)
 		return fail_errno(err, "root: cannot put the GPU driver's libraries in the image");
 	return 0;
 }

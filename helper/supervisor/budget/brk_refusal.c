@@ -4,37 +4,9 @@
  */
 #include "supervisor/budget/tracer.h"
 
-#include <elf.h>
 #include <seccomp.h>
-#include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-
-bool brk_refusal_is_possible(void)
-{
-#if defined(__x86_64__) || defined(__aarch64__)
-	return true;
-#else
-	return false;
-#endif
-}
-
-/* If this fails the brk() goes ahead, and the meter catches the memory when it is touched. */
-static void replace_call(pid_t tid, int number)
-{
-#if defined(__x86_64__)
-	(void)syscall(SYS_ptrace, PTRACE_POKEUSER, tid, offsetof(struct user, regs.orig_rax),
-		      (long)number);
-#elif defined(__aarch64__)
-	(void)syscall(SYS_ptrace, PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
-		      &(struct iovec){ &number, sizeof(number) });
-#else
-	(void)tid;
-	(void)number;
-#endif
-}
 
 static bool is_call(const struct __ptrace_syscall_info *info, const char *name)
 {
@@ -56,6 +28,8 @@ bool brk_refusal_step(pid_t tid)
 	/* brk(0) only asks where the break is. */
 	if (info.entry.args[0] == 0)
 		return true;
-	replace_call(tid, seccomp_syscall_resolve_name_arch(info.arch, "sched_yield"));
+	/* If this fails the brk() goes ahead, and the meter catches the memory when it is touched.
+	 */
+	registers_set_number(tid, seccomp_syscall_resolve_name_arch(info.arch, "sched_yield"));
 	return false;
 }

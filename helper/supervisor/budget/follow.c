@@ -5,13 +5,13 @@
 #include "supervisor/budget/follow.h"
 
 #include <fcntl.h>
+#include <seccomp.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <sys/vfs.h>
 
 #include "lib/base/fd.h"
@@ -209,7 +209,6 @@ static bool overflowed_stack(pid_t pid, uint64_t limit)
 	return false;
 }
 
-#ifdef __x86_64__
 /* Such an open may really have waited. Only the kernel's cache is asked, which cannot stall us. */
 static bool opens_fifo(pid_t tid, int from, uint64_t address)
 {
@@ -232,38 +231,31 @@ static bool opens_fifo(pid_t tid, int from, uint64_t address)
 	       statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
 	       S_ISFIFO(file.stx_mode);
 }
-#endif
 
 /* A signal makes a trapped call fail if we have not picked it up yet, as on a busy host. */
 static void restart_trapped_call(pid_t tid)
 {
-#ifdef __x86_64__
-	static const unsigned int calls[] = {
-		SYS_mmap,   SYS_mremap, SYS_munmap, SYS_madvise,   SYS_execve,	   SYS_clone,
-		SYS_fork,   SYS_vfork,	SYS_access, SYS_faccessat, SYS_faccessat2, SYS_fallocate,
-		SYS_shmget, SYS_semget, SYS_msgget, SYS_mq_open
-	};
-	const unsigned int native_code = 0x33;
-	struct user_regs_struct now;
+	static const int calls[] = { SCMP_SYS(mmap),	  SCMP_SYS(mremap), SCMP_SYS(munmap),
+				     SCMP_SYS(madvise),	  SCMP_SYS(execve), SCMP_SYS(clone),
+				     SCMP_SYS(fork),	  SCMP_SYS(vfork),  SCMP_SYS(access),
+				     SCMP_SYS(faccessat), SYS_faccessat2,   SCMP_SYS(fallocate),
+				     SCMP_SYS(shmget),	  SCMP_SYS(semget), SCMP_SYS(msgget),
+				     SCMP_SYS(mq_open) };
+	struct registers now;
 	bool restart;
 
-	if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &now) < 0 || now.cs != native_code ||
-	    (int64_t)now.rax != -ERESTARTSYS)
+	if (!registers_read(tid, &now) || now.compat || now.result != -ERESTARTSYS)
 		return;
 	/* A write to a pipe may really have been interrupted. */
-	restart = now.orig_rax == SYS_write && regular_file_size(tid, (int)now.rdi) >= 0;
+	restart = now.number == SYS_write && regular_file_size(tid, (int)now.args[0]) >= 0;
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-		restart |= now.orig_rax == calls[i];
-	if (now.orig_rax == SYS_openat)
-		restart = !opens_fifo(tid, (int)now.rdi, now.rsi);
-	else if (now.orig_rax == SYS_open || now.orig_rax == SYS_creat)
-		restart = !opens_fifo(tid, AT_FDCWD, now.rdi);
-	now.rax = (unsigned long long)-ERESTARTNOINTR;
+		restart |= now.number == calls[i];
+	if (now.number == SYS_openat)
+		restart = !opens_fifo(tid, (int)now.args[0], now.args[1]);
+	else if (now.number == SCMP_SYS(open) || now.number == SCMP_SYS(creat))
+		restart = !opens_fifo(tid, AT_FDCWD, now.args[0]);
 	if (restart)
-		(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, &now);
-#else
-	(void)tid;
-#endif
+		registers_restart(now);
 }
 
 static void judge_signal(struct member *member, pid_t tid, int signal,

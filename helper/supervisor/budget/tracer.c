@@ -249,7 +249,7 @@ void tracer_release(struct sandbox *sandbox)
 
 static void detach(struct tracer *tracer, struct hold *hold)
 {
-	transfer_end(hold->tid, take_ptr(hold->transfer));
+	transfer_end(take_ptr(hold->transfer));
 	hold->followed = false;
 	tracer->spared = hold->tid;
 	tracer->spared_until = clock_now() + SPARE_TIME;
@@ -292,7 +292,7 @@ void tracer_refuse_brk(struct sandbox *sandbox, pid_t tid)
 {
 	struct hold *hold;
 
-	if (!brk_refusal_is_possible() || find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
+	if (find(sandbox, tid) || seize(sandbox, tid) != SEIZED)
 		return;
 	hold = find(sandbox, tid);
 	hold->kind = HOLD_REFUSING_BRK;

@@ -1,14 +1,11 @@
 /* What the supervisor does with ptrace(). */
 #pragma once
 
+#include "supervisor/budget/registers.h"
 #include "supervisor/state/sandbox.h"
 
 /* The status of a stop at a system call. */
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-
-/* The kernel's errors for a call that starts again after a signal: with SA_RESTART, and always. */
-#define ERESTARTSYS 512
-#define ERESTARTNOINTR 513
 
 /*
  * Holding threads still. A ptrace stop is invisible to the shell and to su, and SIGCONT does not
@@ -60,14 +57,12 @@ struct transfer;
 struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfer);
 
 /* The thread is stopped, and has to be let go: its call returns what it has done so far. */
-void transfer_end(pid_t tid, struct transfer *transfer);
+void transfer_end(struct transfer *transfer);
 
 /* Another hold would undo the call's work, so that it might never end. NULL is allowed. */
 bool transfer_needs_quiet(const struct transfer *transfer);
 
 /* brk_refusal.c: making a traced thread's brk() fail. */
-
-bool brk_refusal_is_possible(void);
 
 /* The thread is stopped at a system call. Returns true if malloc() may yet get to brk(). */
 bool brk_refusal_step(pid_t tid);

@@ -10,38 +10,29 @@
  */
 #include "supervisor/budget/tracer.h"
 
-#ifdef __x86_64__
-
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
 #include <linux/major.h>
 #include <linux/net.h>
 #include <poll.h>
+#include <seccomp.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 #include <termios.h>
 
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 
-#define SYSCALL_INSTRUCTION 0x050f
-#define I386_INSTRUCTION 0x80cd
-#define INSTRUCTION_SIZE 2
 #define I386_CLOSE 6
 #define I386_SOCKETCALL 102
-#define NO_CALL ((unsigned long long)-1)
-/* The kernel's own results, which have it start a call again. */
-#define ERESTARTNOHAND 514
 /* The most that one call moves. */
-#define LARGEST_TRANSFER (INT_MAX & ~4095)
-#define ARGUMENTS 6
+#define LARGEST_TRANSFER ((uint64_t)(INT_MAX & -getpagesize()))
 /* A thread's own filter can fail a call for ever, and the throttle is not to wait for that. */
 #define MAX_TRIES 8
 
@@ -95,7 +86,7 @@ static const struct kind {
 	{ SYS_recvmmsg, 337, SYS_RECVMMSG, MESSAGES, false, false, 3 },
 	{ -1, 417, 0, MESSAGES, false, false, 3 }, /* recvmmsg_time64 */
 	{ SYS_sendmmsg, 345, SYS_SENDMMSG, MESSAGES, true, false, 3 },
-	{ SYS_getdents, 141, 0, ENTRIES, false, false, 0 },
+	{ SCMP_SYS(getdents), 141, 0, ENTRIES, false, false, 0 },
 	{ SYS_getdents64, 220, 0, ENTRIES, false, false, 0 },
 	{ SYS_getrandom, 355, 0, RANDOM, false, false, 0 },
 	{ SYS_io_getevents, 247, 0, EVENTS, false, false, 0 },
@@ -110,14 +101,13 @@ static const struct kind {
 
 struct request {
 	const struct kind *kind;
-	uint64_t args[ARGUMENTS];
+	uint64_t args[CALL_ARGUMENTS];
 };
 
 struct transfer {
-	pid_t tid;
-	bool compat;
-	struct user_regs_struct registers; /* as the program's call left them */
-	struct request call;
+	struct registers registers; /* as the program's call left them */
+	struct request call, next;
+	bool again; /* it has nothing to keep, and only starts anew */
 	uint64_t done;
 	/* Where the length of an unfinished message is kept, and that length. */
 	uint64_t length_at;
@@ -129,16 +119,16 @@ struct transfer {
 
 static size_t word_size(const struct transfer *transfer)
 {
-	return transfer->compat ? sizeof(uint32_t) : sizeof(uint64_t);
+	return transfer->registers.compat ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
 static bool copy(const struct transfer *transfer, uint64_t address, struct iovec local, bool writes)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec remote = { (void *)address, local.iov_len };
+	struct iovec remote = { (void *)(uintptr_t)address, local.iov_len };
 
-	return (writes ? process_vm_writev : process_vm_readv)(transfer->tid, &local, 1, &remote, 1,
-							       0) == (ssize_t)local.iov_len;
+	return (writes ? process_vm_writev : process_vm_readv)(
+		       transfer->registers.tid, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
 }
 
 static bool read_words(const struct transfer *transfer, uint64_t address, uint64_t *out,
@@ -146,36 +136,9 @@ static bool read_words(const struct transfer *transfer, uint64_t address, uint64
 {
 	if (!copy(transfer, address, (struct iovec){ out, count * word_size(transfer) }, false))
 		return false;
-	for (size_t i = count; transfer->compat && i-- > 0;)
+	for (size_t i = count; transfer->registers.compat && i-- > 0;)
 		out[i] = (uint32_t)(out[i / 2] >> i % 2 * 32);
 	return true;
-}
-
-/* A thread that has gone needs no registers, and waitid() reports it. */
-static void set_registers(pid_t tid, const struct user_regs_struct *registers)
-{
-	(void)syscall(SYS_ptrace, PTRACE_SETREGS, tid, 0L, registers);
-}
-
-static unsigned long long *argument(struct user_regs_struct *r, bool compat, size_t index)
-{
-	unsigned long long *native[] = { &r->rdi, &r->rsi, &r->rdx, &r->r10, &r->r8, &r->r9 };
-	unsigned long long *old[] = { &r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp };
-
-	return (compat ? old : native)[index];
-}
-
-/* The thread makes this call when it goes on. */
-static void set_call(const struct transfer *transfer, const struct request *request)
-{
-	struct user_regs_struct next = transfer->registers;
-
-	next.rip -= INSTRUCTION_SIZE;
-	next.rax = (uint64_t)(transfer->compat ? request->kind->i386 : request->kind->native);
-	next.orig_rax = NO_CALL;
-	for (size_t i = 0; i < ARGUMENTS; i++)
-		*argument(&next, transfer->compat, i) = request->args[i];
-	set_registers(transfer->tid, &next);
 }
 
 /* The file's type, or 0. Its server is not asked, since that may be held too. */
@@ -185,8 +148,8 @@ static mode_t type_of(const struct transfer *transfer, uint64_t fd, unsigned int
 	char name[24];
 
 	text_format(name, sizeof(name), "fd/%d", (int)fd);
-	if (statx(AT_FDCWD, proc_path(transfer->tid, name).text, AT_STATX_DONT_SYNC, STATX_TYPE,
-		  &file) < 0)
+	if (statx(AT_FDCWD, proc_path(transfer->registers.tid, name).text, AT_STATX_DONT_SYNC,
+		  STATX_TYPE, &file) < 0)
 		return 0;
 	if (driver && S_ISCHR(file.stx_mode))
 		*driver = file.stx_rdev_major;
@@ -197,7 +160,7 @@ static mode_t type_of(const struct transfer *transfer, uint64_t fd, unsigned int
 static int borrow(const struct transfer *transfer, uint64_t fd)
 {
 	struct proc_status thread;
-	AUTO_CLOSE int pidfd = proc_status(transfer->tid, &thread)
+	AUTO_CLOSE int pidfd = proc_status(transfer->registers.tid, &thread)
 				       ? (int)syscall(SYS_pidfd_open, thread.process, 0)
 				       : -1;
 
@@ -302,8 +265,8 @@ static bool has_no_descriptors(const struct transfer *transfer)
 	char name[24], text[256];
 
 	text_format(name, sizeof(name), "fdinfo/%d", (int)transfer->call.args[0]);
-	return fd_read_file(AT_FDCWD, proc_path(transfer->tid, name).text, text, sizeof(text)) >=
-		       0 &&
+	return fd_read_file(AT_FDCWD, proc_path(transfer->registers.tid, name).text, text,
+			    sizeof(text)) >= 0 &&
 	       strstr(text, "scm_fds: 0\n");
 }
 
@@ -414,14 +377,10 @@ static bool plan_rest(struct transfer *transfer, struct request *next)
 static bool identify(struct transfer *transfer)
 {
 	struct request *call = &transfer->call;
-	int number = (int)transfer->registers.orig_rax;
-	bool in_memory = transfer->compat && number == I386_SOCKETCALL;
+	int number = transfer->registers.number;
+	bool in_memory = transfer->registers.compat && number == I386_SOCKETCALL;
 
-	for (size_t i = 0; i < ARGUMENTS; i++) {
-		uint64_t value = *argument(&transfer->registers, transfer->compat, i);
-
-		call->args[i] = transfer->compat ? (uint32_t)value : value;
-	}
+	memcpy(call->args, transfer->registers.args, sizeof(call->args));
 	for (call->kind = kinds; call->kind < kinds + ARRAY_SIZE(kinds); call->kind++) {
 		const struct kind *kind = call->kind;
 
@@ -429,63 +388,66 @@ static bool identify(struct transfer *transfer)
 			return read_words(transfer, call->args[1], call->args,
 					  (size_t)kind->flags + 1 +
 						  (kind->socketcall == SYS_RECVMMSG));
-		if (number == (transfer->compat ? kind->i386 : kind->native))
+		if (number == (transfer->registers.compat ? kind->i386 : kind->native))
 			return true;
 	}
 	return false;
 }
 
-static int64_t result_in(const struct user_regs_struct *registers, bool compat)
+/* The thread enters its call again, which enter_call() turns into the next step. */
+static struct transfer *go_on(struct transfer *transfer)
 {
-	return compat ? (int32_t)registers->rax : (int64_t)registers->rax;
-}
-
-/* The kernel starts the call anew, unless a handler runs: then it fails with EINTR. */
-static void start_again(struct transfer *transfer)
-{
-	transfer->registers.rax = (unsigned long long)-ERESTARTNOHAND;
-	set_registers(transfer->tid, &transfer->registers);
-}
-
-static struct transfer *begin(pid_t tid, const struct user_regs_struct *registers)
-{
-	struct transfer found = { .tid = tid, .registers = *registers }, *transfer;
-	uint16_t instruction;
-	struct request next;
-	int64_t result;
-
-	if (registers->orig_rax == NO_CALL ||
-	    !copy(&found, registers->rip - INSTRUCTION_SIZE,
-		  (struct iovec){ &instruction, sizeof(instruction) }, false) ||
-	    (instruction != SYSCALL_INSTRUCTION && instruction != I386_INSTRUCTION))
-		return NULL;
-	found.compat = instruction == I386_INSTRUCTION;
-	result = result_in(registers, found.compat);
-	found.done = (uint64_t)result;
-	if (!identify(&found) || (result <= 0 && found.call.kind->layout != WHOLE)) {
-		/* A call that fails so has done nothing, except close(). */
-		if (result == -EINTR &&
-		    registers->orig_rax != (found.compat ? I386_CLOSE : SYS_close))
-			start_again(&found);
+	if (transfer->again && !transfer->registers.unsure) {
+		registers_resume(transfer->registers);
+		free(transfer);
 		return NULL;
 	}
-	if (!plan_rest(&found, &next))
+	registers_rewind(transfer->registers);
+	return transfer;
+}
+
+static void enter_call(const struct transfer *transfer)
+{
+	const struct request *next = &transfer->next;
+
+	if (transfer->registers.unsure)
+		registers_ask(&transfer->registers);
+	else
+		registers_set_call(transfer->registers,
+				   transfer->registers.compat ? next->kind->i386
+							      : next->kind->native,
+				   next->args);
+}
+
+static struct transfer *begin(pid_t tid)
+{
+	struct transfer found = { 0 }, *transfer;
+	const struct registers *left = &found.registers;
+
+	if (!registers_read(tid, &found.registers))
 		return NULL;
-	if (!found.call.kind->sends && socket_flags(&found.call) & MSG_PEEK) {
-		start_again(&found);
-		return NULL;
+	found.done = (uint64_t)left->result;
+	if (!identify(&found) || (left->result <= 0 && found.call.kind->layout != WHOLE)) {
+		/* A call that fails so has done nothing, except close(). */
+		if (left->result != -EINTR ||
+		    left->number == (left->compat ? I386_CLOSE : SYS_close))
+			return NULL;
+		found.again = true;
+	} else {
+		if (!plan_rest(&found, &found.next))
+			return NULL;
+		found.again = !found.call.kind->sends && socket_flags(&found.call) & MSG_PEEK;
 	}
 	transfer = malloc(sizeof(*transfer));
 	if (!transfer)
 		return NULL;
 	*transfer = found;
-	set_call(transfer, &next);
-	return transfer;
+	return go_on(transfer);
 }
 
 bool transfer_needs_quiet(const struct transfer *transfer)
 {
-	return transfer && transfer->call.kind->layout == WHOLE;
+	return transfer && !transfer->again && transfer->call.kind->layout == WHOLE;
 }
 
 /* False if the part that was tried has ended the call. */
@@ -511,13 +473,19 @@ static bool add_result(struct transfer *transfer, int64_t result)
 		    (struct iovec){ &transfer->length, sizeof(transfer->length) }, true);
 }
 
-void transfer_end(pid_t tid, struct transfer *transfer)
+/* False if the program's call has ended. */
+static bool leave_call(struct transfer *transfer, int64_t result)
 {
-	if (!transfer)
-		return;
-	transfer->registers.rax = transfer->done;
-	transfer->registers.orig_rax = NO_CALL;
-	set_registers(tid, &transfer->registers);
+	if (!transfer->registers.unsure)
+		return add_result(transfer, result) && plan_rest(transfer, &transfer->next);
+	transfer->registers.unsure = false;
+	return result == 0 && registers_confirm(&transfer->registers);
+}
+
+void transfer_end(struct transfer *transfer)
+{
+	if (transfer)
+		registers_return(transfer->registers, transfer->done);
 	free(transfer);
 }
 
@@ -532,61 +500,28 @@ static bool is_real_interruption(pid_t tid, int status)
 	       (!proc_status(tid, &thread) || (thread.caught_signals & SIGNAL_BIT(status)));
 }
 
-static bool is_leaving_call(pid_t tid)
-{
-	struct __ptrace_syscall_info info = { 0 };
-
-	return syscall(SYS_ptrace, PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info) > 0 &&
-	       info.op == PTRACE_SYSCALL_INFO_EXIT;
-}
-
 struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfer)
 {
-	struct user_regs_struct now;
-	struct request next;
+	struct __ptrace_syscall_info now = { 0 };
 
 	/* After an exec() by another thread, this is no longer the one that made the call. */
-	if (syscall(SYS_ptrace, PTRACE_GETREGS, tid, 0L, &now) < 0 ||
-	    (transfer && now.rsp != transfer->registers.rsp)) {
+	if (transfer && (syscall(SYS_ptrace, PTRACE_GET_SYSCALL_INFO, tid, sizeof(now), &now) < 0 ||
+			 now.stack_pointer != transfer->registers.stack)) {
 		free(transfer);
 		return NULL;
 	}
 	if (is_real_interruption(tid, status)) {
-		transfer_end(tid, transfer);
+		transfer_end(transfer);
 		return NULL;
 	}
 	if (!transfer)
-		return status == SYSCALL_STOP ? NULL : begin(tid, &now);
-	if (status != SYSCALL_STOP || !is_leaving_call(tid))
+		return status == SYSCALL_STOP ? NULL : begin(tid);
+	if (now.op == PTRACE_SYSCALL_INFO_ENTRY)
+		enter_call(transfer);
+	if (now.op != PTRACE_SYSCALL_INFO_EXIT)
 		return transfer;
-	if (add_result(transfer, result_in(&now, transfer->compat)) && plan_rest(transfer, &next)) {
-		set_call(transfer, &next);
-		return transfer;
-	}
-	transfer_end(tid, transfer);
+	if (leave_call(transfer, now.exit.rval))
+		return go_on(transfer);
+	transfer_end(transfer);
 	return NULL;
 }
-
-#else
-
-/* Elsewhere the result has overwritten the call's first argument by the time of the stop. */
-struct transfer *transfer_follow(pid_t tid, int status, struct transfer *transfer)
-{
-	(void)tid;
-	(void)status;
-	return transfer;
-}
-
-void transfer_end(pid_t tid, struct transfer *transfer)
-{
-	(void)tid;
-	free(transfer);
-}
-
-bool transfer_needs_quiet(const struct transfer *transfer)
-{
-	(void)transfer;
-	return false;
-}
-
-#endif

@@ -1,0 +1,45 @@
+/* The system call of a stopped, traced thread. Only this file knows each architecture's registers.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* The kernel's errors for a call that starts again after a signal: with SA_RESTART, and always. */
+#define ERESTARTSYS 512
+#define ERESTARTNOINTR 513
+
+#define CALL_ARGUMENTS 6
+
+/* As a call left them. Setting them cannot fail, unless the thread has gone. */
+struct registers {
+	pid_t tid;
+	bool compat;
+	/* The thread may instead be returning from a signal handler. See registers_confirm(). */
+	bool unsure;
+	int number;
+	int64_t result;
+	uint64_t args[CALL_ARGUMENTS], stack;
+	uint64_t all[34];
+};
+
+/* At a stop for a signal or an interrupt. False if it did not come at the end of a call. */
+bool registers_read(pid_t tid, struct registers *out);
+
+/* The call gave ERESTARTSYS. It starts again after the handler, even without SA_RESTART. */
+void registers_restart(struct registers registers);
+/* The call starts again, unless a handler runs first. */
+void registers_resume(struct registers registers);
+/* The thread enters its call once more. */
+void registers_rewind(struct registers registers);
+void registers_return(struct registers registers, uint64_t result);
+
+/* At the entry of a call, these make it another. */
+void registers_set_number(pid_t tid, int number);
+void registers_set_call(struct registers registers, int number, const uint64_t *args);
+
+/* For unsure registers: ask at the entry of the rewound call, and confirm when that has returned.
+ */
+void registers_ask(const struct registers *registers);
+bool registers_confirm(const struct registers *registers);
