@@ -64,17 +64,8 @@ rpm:
 		> $(RPM_TREE)/log 2>&1 || { cat $(RPM_TREE)/log; exit 1; }
 	@ls $(RPM_TREE)/RPMS/*/pam_sandlock-$(VERSION)-*.rpm
 
-ARM64_ROOT := $(abspath $(BUILD))/arm64-sysroot
-
-# With clang, because Debian's cross gcc cannot be installed beside gcc-multilib.
 cross-arm64:
-	@tests/rig/install-packages tests/packages/build.list packaging/cross.list
-	@test -d $(ARM64_ROOT) || packaging/make-sysroot arm64 $(ARM64_ROOT)
-	@$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/arm64 WERROR=-Werror SD_BUS=yes \
-		CC='clang --target=aarch64-linux-gnu --sysroot=$(ARM64_ROOT) -Qunused-arguments' \
-		LDFLAGS=-fuse-ld=lld all
-	@readelf -h $(addprefix $(BUILD)/arm64/,pam_sandlock.so sandlock-helper sandlock) | \
-		grep -E '^File|Machine'
+	@packaging/make-arm64 $(BUILD) $(SUBMAKE) all
 
 # The last release, for the tests that upgrade from it.
 .PHONY: last-release

@@ -84,10 +84,11 @@ run-unit-tests: $(UNIT_TESTS)
 	done; exit $$status
 
 # Probe programs for the integration tests. Those in COMPAT are also built as 32-bit NAME-32.
+# On arm64, only the compiler of packaging/make-arm64 can do that.
 
 PROGRAM_OBJECTS := $(call objects,tests/programs/*.c)
 PROGRAMS        := $(basename $(PROGRAM_OBJECTS))
-COMPAT          := $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),rawcall forks transfers)
+COMPAT          := $(if $(filter x86_64-% aarch64-unknown-%,$(shell $(CC) -dumpmachine)),rawcall forks transfers)
 COMPAT_PROGRAMS := $(addsuffix -32,$(filter $(addprefix %/,$(COMPAT)),$(PROGRAMS)))
 
 $(PROGRAMS): %: %.o
