@@ -71,7 +71,7 @@ static bool is_beneath_another(const struct builder *b, const char *path)
  * A file server has closed a folder on the way both to the account and to root. It may open later,
  * by chmod or by kinit, so that folder is covered in the stead of the path.
  */
-static int find_closed_folder(struct builder *b, const char *path)
+static int find_closed_folder(struct builder *b, const char *path, bool warn)
 {
 	char real[PATH_MAX];
 	int fd;
@@ -86,6 +86,11 @@ static int find_closed_folder(struct builder *b, const char *path)
 		fd_close(&fd);
 		errno = EACCES;
 	}
+	if (fd >= 0 && warn)
+		ticket_warn(b->ticket,
+			    "fs_denied: the file server refuses %s, so all of it stays closed for "
+			    "this login",
+			    real);
 	return rights_end(&b->user, fd);
 }
 
@@ -104,7 +109,7 @@ static int locate(struct builder *b, const char *path, bool warn, int *target)
 		cause = errno;
 	}
 	if (*target < 0 && cause == EACCES && geteuid() == 0)
-		*target = find_closed_folder(b, path);
+		*target = find_closed_folder(b, path, warn);
 	if (*target < 0 && (cause == LOOKUP_STEERED || cause == ELOOP) &&
 	    is_beneath_another(b, path))
 		return 0;
