@@ -163,6 +163,8 @@ class Directory:
         self.sssd = start("exec sssd -i --logger=files &> /var/log/sssd/output")
         for path in SSSD_SOCKETS:
             wait_until(lambda: _listens(socket.AF_UNIX, path), f"sssd to listen on {path}", 90)
+        # sss_cache needs it, and it is written last.
+        wait_until(Path("/run/sssd.pid").exists, "sssd to finish starting", 90)
 
     def stop_sssd(self):
         """Its files of recent answers go too, as they would lapse after five minutes."""
