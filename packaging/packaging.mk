@@ -39,15 +39,17 @@ SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam)
 DEB_TREE := $(BUILD)/deb/pam-sandlock
 
 # dpkg wants debian/ at the top, so it works on a copy. The copy's objects are kept for next time.
+# A cross build sets DEBFLAGS, and SHLIBS to the files that say which package has each library.
 deb:
 	@tests/rig/install-packages tests/packages/build.list packaging/deb.list
 	@mkdir -p $(DEB_TREE)
 	@rm -f $(BUILD)/deb/*pam-sandlock*_*
 	@find $(DEB_TREE) -mindepth 1 -maxdepth 1 ! -name build -exec rm -rf {} +
 	@cp -a $(SOURCES) packaging/debian $(DEB_TREE)
+	@$(if $(SHLIBS),cat $(SHLIBS) > $(DEB_TREE)/debian/shlibs.local)
 	@cd $(DEB_TREE) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD \
 		DEB_BUILD_OPTIONS="terse $$DEB_BUILD_OPTIONS" \
-		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --check-builddeps \
+		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --check-builddeps $(DEBFLAGS) \
 		> ../log 2>&1 || { cat ../log; exit 1; }
 	@ls $(BUILD)/deb/libpam-sandlock_*.deb
 

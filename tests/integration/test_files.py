@@ -153,7 +153,10 @@ def test_a_link_that_the_user_controls_widens_nothing(policy, syslog, setup, rul
     run(setup, cwd=HOME).ok()
     policy.confine(fs_writable=["~", rule])
     expect(as_student, {"open('/srv/closed/file')": "EACCES", "open('new', 'w')": "ok"})
-    syslog.wait("symbolic link that the account controls")
+    # Under systemd the kernel itself does not follow another account's link in /tmp.
+    protected = rule == "/tmp/link" and run("sysctl -n fs.protected_symlinks").ok() == "1"
+    cause = "/tmp/link .*Permission denied"
+    syslog.wait(cause if protected else "symbolic link that the account controls")
 
 
 def test_the_administrators_links_are_followed(policy):

@@ -67,8 +67,21 @@ test-vm:
 			test_tunnels.py test_full_limits.py test_old_walls.py \
 			test_overload.py $(VM_BEHAVIOUR)) || status=1; \
 	done; \
-	$(if $(TESTS),,env $(VM_ENTER) --cpus 2 tests/vm/pytest test_overload.py || status=1;) \
+	$(if $(TESTS),,env $(VM_ENTER) --cpus 2 tests/vm/pytest test_overload.py || status=1; \
+		$(MAKE) --no-print-directory test-arm64 || status=1;) \
 	exit $$status
+
+ARM64_TESTS := $(patsubst %,test_%.py,results syscalls hosts files network seal processes \
+	memory cpu same_verdict faults) test_root.py::test_the_hosts_loader_need_not_be_beside_its_libc
+
+# With cgroups and without. SHARD=1/4 runs a quarter. The guest lacks what -k leaves out.
+.PHONY: test-arm64
+test-arm64:
+	@status=0; for mode in '' --no-cgroup; do \
+		env $(VM_ENTER) --arch arm64 $$mode --timeout 14400 tests/vm/pytest \
+			$(SHARD:%=--shard=%) -k 'not valgrind and not [man] and not runtimes' \
+			$(or $(TESTS),$(ARM64_TESTS) $(VM_SLOW)) || status=1; \
+	done; exit $$status
 
 bench-vm:
 	@BUILD=$(BUILD) tests/vm/enter env PYTHONPATH=tests/integration:tests/bench \
