@@ -1,8 +1,8 @@
 /*
  * sandlock-compiler: turns the policy's files into the compiled policy, and stores it.
  *
- *   sandlock-compiler CONF ACCOUNT ON_ERROR        for the module, which gets the result on its
- * socket sandlock-compiler CONF ACCOUNT ON_ERROR again  the same, after a group did not resolve
+ *   sandlock-compiler CONF ACCOUNT ON_ERROR        for the module, answering on its socket
+ *   sandlock-compiler CONF ACCOUNT ON_ERROR again  the same, after a group did not resolve
  *   sandlock-compiler --store CONF                 for `sandlock edit` and `sandlock reload`
  *
  * The second result is without the groups that have lapsed. It is for that login, and never stored.
