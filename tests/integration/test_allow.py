@@ -5,6 +5,7 @@ import platform
 import re
 import shutil
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -319,6 +320,23 @@ def test_only_the_accounts_own_caches_cross_the_private_tmp(policy, files):
     shell(f"for n in {{1..200}}; do : > {own}_$n; done; rm {own}").ok()
     wait_until(lambda: not own.exists(), "the copy to go")
     assert len(list(Path("/tmp").iterdir())) < 140
+
+
+def test_a_crowded_tmp_gets_little_work_from_the_watcher(policy):
+    own = cache_of("student1")
+    the_class(policy, allow=["kerberos"])
+    shell = shell_under()
+    shell(f"echo {own}_{{1..8000}} | xargs touch").ok()
+    (copier,) = run("pgrep -r RS sandlock-krb5").ok().split()
+
+    def seconds_used():
+        fields = Path(f"/proc/{copier}/stat").read_text().split()
+        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+    start = time.monotonic()
+    before = seconds_used()
+    shell(f"for n in {{1..100}}; do : > {own}_1; sleep 0.02; done").ok()
+    assert seconds_used() - before < 0.3 + (time.monotonic() - start) / 10
 
 
 def test_a_denied_cache_is_not_copied(policy, files):

@@ -18,6 +18,9 @@
 
 /* The account can cause events, and a pass is not paid from its budget. */
 #define PASS_RATE ((struct rate_limit){ 200, 500 * MSEC })
+/* It can also make each pass long, by filling its /tmp. So we work one part in this many. */
+#define CPU_SHARE 20
+#define CPU_CREDIT (5 * SECOND)
 
 int watcher_add(const struct watcher *watcher, int fd, uint32_t events)
 {
@@ -70,6 +73,18 @@ static bool read_events(const struct watcher_job *job, int events)
 	return false;
 }
 
+/* Rests until the CPU time used so far is within our share, or the supervisor ends. */
+static void keep_to_share(int supervisor)
+{
+	static int64_t counted, paid_at;
+	int64_t used = clock_read(CLOCK_PROCESS_CPUTIME_ID), now = clock_now();
+
+	paid_at = MAX(paid_at, now - CPU_CREDIT) + (used - counted) * CPU_SHARE;
+	counted = used;
+	if (paid_at > now && fd_wait(supervisor, POLLIN, paid_at) < 0 && errno != ETIMEDOUT)
+		clock_pause(PASS_RATE.interval);
+}
+
 /* The last pass follows the supervisor's end. Each cause of failure is logged once in a row. */
 static void watch(const struct watcher_job *job, const struct watcher *watcher, int supervisor)
 {
@@ -78,6 +93,7 @@ static void watch(const struct watcher_job *job, const struct watcher *watcher, 
 	int64_t denied;
 
 	for (int before = 0, cause; !fds[1].revents;) {
+		keep_to_share(supervisor);
 		if (poll(fds, ARRAY_SIZE(fds), -1) < 0 && errno != EINTR)
 			return;
 		if (!read_events(job, watcher->events) && !fds[1].revents)
