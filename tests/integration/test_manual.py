@@ -214,8 +214,11 @@ def test_the_exam_recipe(files):
     files.write("/etc/sandlock.d/recipe.conf", policy)
     run(["bash", "-ec", before]).ok()
     ssh("student1", "cat /srv/exam/README").fails("Permission denied")
-    files.write("/etc/sandlock.d/recipe.conf", policy.replace('from = "2099', 'from = "2020'))
-    assert ssh("student1", "echo 42 > /srv/exam/answer; free -m").ok().split()[7] == "1024"
+    policy = policy.replace('from = "2099', 'from = "2020').replace("10.1.2.", "127.1.2.")
+    files.write("/etc/sandlock.d/recipe.conf", policy)
+    ssh("student1", "true").fails("cannot log in from your address")
+    in_room = ssh("student1", "echo 42 > /srv/exam/answer; free -m", "-4", "-b127.1.2.3")
+    assert in_room.ok().split()[7] == "1024"
     run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok()
     assert Path("/srv/answers/student1/answer").read_text() == "42\n"
 
