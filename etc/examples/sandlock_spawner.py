@@ -12,6 +12,7 @@ import json
 import os
 import pwd
 import re
+import resource
 import shlex
 import shutil
 import signal
@@ -21,12 +22,13 @@ from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from urllib.parse import urlsplit
 
 from jupyterhub.spawner import LocalProcessSpawner
-from jupyterhub.utils import can_connect, random_port
+from jupyterhub.utils import random_port
 
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 LOOPBACK = "127.0.0.1"
 LOG = ".jupyterhub.log"
 CLONE_NEWNET = 0x40000000
+SANDBOX_MARK = 0x53
 # For each server and direction. They use the hub's descriptors, so no user may have too many.
 MAX_CONNECTIONS = 64
 # An exam has no home. The server keeps none of the hub's descriptors, not even that of its log.
@@ -79,6 +81,9 @@ class Bridge:
     def __init__(self, namespace):
         self.namespace = namespace
         self.tasks = set()
+        # A few busy servers would use up the usual 1024.
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
     def socket_inside(self):
         with open("/proc/thread-self/ns/net") as host:
@@ -181,8 +186,9 @@ class SandlockSpawner(LocalProcessSpawner):
         self.pid = int(found[1])
 
     async def require_sandbox(self):
-        """A sandbox marks its processes with a limit on file locks."""
-        marked = re.search(r"Max file locks +\d", self.read_proc("limits"))
+        """A sandbox marks its processes in the top byte of their limit on file locks."""
+        limit = re.search(r"Max file locks +(\d+)", self.read_proc("limits"))
+        marked = limit and int(limit[1]) >> 56 == SANDBOX_MARK
         if not marked and (await self.explain()).get("confined", True):
             raise NotStarted(
                 "the server would not be confined; the administrator has to add "
@@ -239,12 +245,18 @@ class SandlockSpawner(LocalProcessSpawner):
         exports = shlex.join(f"{name}={value}" for name, value in env.items())
         return f"export {exports}\nset -- {shlex.join(command)}{BECOME_SERVER}".encode()
 
-    def is_listening(self):
-        if not self.bridge:
-            return can_connect(self.ip, self.port)
-        with self.bridge.socket_inside() as probe:
-            probe.settimeout(0.1)
-            return probe.connect_ex((LOOPBACK, self.inner_ports[0])) == 0
+    async def is_listening(self):
+        """The user can fill the port's queue, so a blocking connect would stall the hub."""
+        if self.bridge:
+            probe, address = self.bridge.socket_inside(), (LOOPBACK, self.inner_ports[0])
+        else:
+            probe = socket.socket(socket.AF_INET6 if ":" in self.ip else socket.AF_INET)
+            address = self.ip or LOOPBACK, self.port
+        with probe, contextlib.suppress(OSError, asyncio.TimeoutError):
+            probe.setblocking(False)
+            await asyncio.wait_for(asyncio.get_running_loop().sock_connect(probe, address), 1)
+            return True
+        return False
 
     async def start(self):
         try:
@@ -257,7 +269,7 @@ class SandlockSpawner(LocalProcessSpawner):
                 self.proc.stdin.close()
                 self.proc.stdout.close()
         while (status := await self.poll()) is None:
-            if self.is_listening():
+            if await self.is_listening():
                 return self.ip or LOOPBACK, self.port
             await asyncio.sleep(0.2)
         raise NotStarted(

@@ -1,7 +1,10 @@
 """A notebook server under Debian's JupyterHub is one more login of its user's sandbox."""
 
 import os
+import resource
 import signal
+import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -91,8 +94,14 @@ def test_a_private_network_and_a_restart_of_the_hub(policy):
     assert ssh("student1", "echo mine > page.txt; readlink /proc/self/ns/net").ok() == network
     assert hub.browse("student1", "in-the-browser", "page.txt") == "mine\n"
     hub.stop()
-    hub.start()
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard - 1, hard))
+    try:
+        hub.start()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     assert cell("print(kept)") == "42"
+    assert resource.prlimit(hub.job.pid, resource.RLIMIT_NOFILE) == (hard, hard)
     hub.stop_server("student1")
     wait_until(lambda: not processes("student1"), "the sandbox to end")
     assert network not in run(f"readlink /proc/{hub.job.pid}/fd/*").out
@@ -123,6 +132,26 @@ def test_the_student_is_told_why_there_is_no_server(policy, files):
     files.keep("/etc/pam.d/runuser")
     run("sed -i /pam_sandlock/d /etc/pam.d/runuser").ok()
     assert "would not be confined" in refusal()
+    files.write("/etc/security/limits.d/locks.conf", "student1 - locks 100\n")
+    assert "would not be confined" in refusal()
+
+
+def test_a_server_that_accepts_nothing_does_not_stall_the_hub():
+    full = (
+        "import os, socket, time, urllib.parse as parse; "
+        "url = parse.urlsplit(os.environ['JUPYTERHUB_SERVICE_URL']); "
+        "address = url.hostname, url.port; "
+        "links = socket.create_server(address, backlog=0), socket.create_connection(address); "
+        "open('full', 'w'); time.sleep(600)"
+    )
+    hub = Hub(f"c.Spawner.cmd = ['/usr/bin/python3', '-c', {full!r}]")
+    hub.ask("POST", "hub/api/users/student1")
+    hub.ask("POST", "hub/api/users/student1/server")
+    wait_until(Path("/home/student1/full").exists, "the queue to fill")
+    # The hub tries the port five times a second.
+    time.sleep(0.5)
+    urllib.request.urlopen("http://127.0.0.1:8081/hub/api/", timeout=30).close()
+    assert hub.has_server("student1")
 
 
 def test_an_exam_begins(files):
