@@ -116,6 +116,9 @@ def test_a_container_cannot_undo_the_mounts(files):
         f"mount(0, b'/usr', 0, {bind | remount}, 0)": "EPERM",
         "mount(b'x', b'/tmp', b'overlay', 0, b'lowerdir=/srv/course:/opt')": "EINVAL",
         f"mount(b'/opt', b'/tmp', 0, {bind}, 0)": "ok",
+        # NS_GET_USERNS and NS_GET_NSTYPE.
+        "ioctl(c.open(b'/proc/self/ns/mnt', 0), 0xB701)": "EPERM",
+        "ioctl(c.open(b'/proc/self/ns/mnt', 0), 0xB703)": "ok",
         "chroot(b'/usr')": "ok",
     }
     steps = {CALL.format(call): outcome for call, outcome in outcomes.items()}
@@ -166,8 +169,10 @@ def test_sockets_and_pipes_in_a_readable_folder(files):
     paths = ["/srv/course/socket", "/srv/open/socket"]
     servers = [socket.create_server(path, family=socket.AF_UNIX) for path in paths]
     run(["chmod", "666", *paths]).ok()
+    # Any account can list such a name, which only seems to lie in a readable folder.
+    servers.append(socket.create_server("\0 /srv/course/../open/socket", family=socket.AF_UNIX))
     class_policy(files, fs_readable=["/srv/course"], add={"fs_writable": ["/srv/open"]})
-    connects = [f"socket(AF_UNIX).connect('{server.getsockname()}')" for server in servers]
+    connects = [f"socket(AF_UNIX).connect('{path}')" for path in paths]
     expect(nested, dict(zip(connects, ["ECONNREFUSED" if ABI >= 9 else "ok", "ok"])))
     expect(nested, {"os.open('/srv/course/pipe', os.O_RDWR)": "ok"})
     assert explained("/srv/course/pipe") == (True, True)

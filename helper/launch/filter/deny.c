@@ -1,5 +1,6 @@
 /* deny_syscalls, and the built-in list: kernel attack surface that a shell user does not need. */
 #include <linux/keyctl.h>
+#include <linux/nsfs.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -70,6 +71,12 @@ static void keep_to_copied_namespaces(struct rules *rules)
 	const uint32_t refuse = SCMP_ACT_ERRNO(EINVAL);
 
 	rules_add_if(rules, refuse, "unshare", ARG_BITS(0, EMPTY_NAMESPACE, EMPTY_NAMESPACE));
+	/*
+	 * Some kernels from 6.12 on hand out the mount namespaces of the account's containers
+	 * outside, by ioctls whose numbers they hardly check. Joining one takes its user namespace
+	 * too.
+	 */
+	rules_add_if(rules, SCMP_ACT_ERRNO(EPERM), "ioctl", ARG_INT(1, NS_GET_USERNS));
 	if (rules_allowed(rules, "open_tree"))
 		rules_add_if(rules, refuse, "open_tree", ARG_BITS(2, AS_NAMESPACE, AS_NAMESPACE));
 	if (rules_allowed(rules, "fsmount"))

@@ -57,6 +57,9 @@ static int cover_socket(struct builder *b, const char *path)
 	AUTO_CLOSE int socket = -1, cover = -1;
 	struct stat status;
 
+	/* The grants can judge only a canonical path. */
+	if (strstr(path, "/../") || strstr(path, "/./") || strstr(path, "//"))
+		return 0;
 	if (!grants_hold(&b->grants, path) || grants_rights_at(&b->grants, path) & FS_RESOLVE_UNIX)
 		return 0;
 	socket = path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
