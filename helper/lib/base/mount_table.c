@@ -1,6 +1,8 @@
 /* Reading a table of mounts. */
 #include "lib/base/mount_table.h"
 
+#include <sys/sysmacros.h>
+
 #include "lib/base/array.h"
 #include "lib/base/path.h"
 
@@ -25,9 +27,10 @@ static char *next_word(char **rest)
 	return word;
 }
 
-static int parse_row(struct mount_row *row)
+int mount_row_parse(struct mount_row *row)
 {
-	char *rest = row->line, *type;
+	char *rest = row->line, *type, *colon;
+	unsigned long major;
 
 	row->id = strtoul(rest, &rest, 10);
 	row->parent_id = strtoul(rest, &rest, 10);
@@ -42,11 +45,16 @@ static int parse_row(struct mount_row *row)
 	*type = '\0';
 	row->follows_host = strstr(rest, "master:");
 	rest = type + strlen("- ");
-	/* systemd has one in /proc on every host. */
-	row->is_autofs =
-		strcmp(next_word(&rest), "autofs") == 0 && !path_within(row->point, "/proc");
+	row->type = next_word(&rest);
 	row->source = next_word(&rest);
-	return row->source ? 0 : -1;
+	row->type_options = rest;
+	major = strtoul(row->device, &colon, 10);
+	if (!rest || *colon != ':')
+		return -1;
+	row->device_number = makedev(major, strtoul(colon + 1, NULL, 10));
+	/* systemd has one in /proc on every host. */
+	row->is_autofs = strcmp(row->type, "autofs") == 0 && !path_within(row->point, "/proc");
+	return 0;
 }
 
 static void find_parents(struct mount_table *table)
@@ -73,7 +81,7 @@ int mount_table_read(struct mount_table *table, FILE *in)
 			find_parents(table);
 			return feof(in) ? 0 : -1;
 		}
-		if (parse_row(row) < 0)
+		if (mount_row_parse(row) < 0)
 			return -1;
 	}
 	return -1;

@@ -301,25 +301,6 @@ bool proc_parse_mapping(const char *line, struct proc_mapping *mapping)
 	return true;
 }
 
-bool proc_parse_mount(char *line, struct proc_mount *mount)
-{
-	const char *device = next_word(next_word(line)), *from = next_word(next_word(device));
-	const char *end = from + strcspn(from, " "), *type = strstr(end, " - ");
-	char *rest, *to = line;
-	unsigned long major = strtoul(device, &rest, 10);
-
-	if (*rest != ':' || !type)
-		return false;
-	*mount = (struct proc_mount){ makedev(major, strtoul(rest + 1, NULL, 10)), line, type + 3 };
-	/* A blank or a backslash stands there as a backslash and three octal digits. */
-	for (; from < end; from += *from == '\\' ? 4 : 1)
-		*to++ = *from == '\\'
-				? (char)strtol((char[]){ from[1], from[2], from[3], 0 }, NULL, 8)
-				: *from;
-	*to = '\0';
-	return true;
-}
-
 struct proc_maps proc_maps_open(pid_t pid)
 {
 	return (struct proc_maps){ .file = fopen(proc_path(pid, "maps").text, "re") };

@@ -63,15 +63,6 @@ bool proc_has_own(pid_t tid, const char *namespace);
 /* The number of that namespace, or 0. */
 ino_t proc_namespace(pid_t tid, const char *namespace);
 
-/* A line of mountinfo. It points into the line, which is overwritten. */
-struct proc_mount {
-	dev_t device;
-	const char *point;
-	const char *type; /* followed by a blank, the source and the file system's options */
-};
-
-bool proc_parse_mount(char *line, struct proc_mount *mount);
-
 /* Bytes that passed read() and write(). Only with_children adds the children waited for. */
 bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written);
 

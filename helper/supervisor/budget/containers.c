@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "lib/base/array.h"
+#include "lib/base/mount_table.h"
 #include "lib/base/path.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
@@ -73,14 +74,14 @@ static void measure_at(const struct sandbox *sandbox, const struct search *searc
 		mount->amount = search->measure(sandbox, file);
 }
 
-static bool is_wanted(const struct search *search, const struct proc_mount *line)
+static bool is_wanted(const struct search *search, const struct mount_row *line)
 {
-	const char *uid = strstr(strrchr(line->type - 1, ' '), ",uid=");
+	const char *uid = strstr(line->type_options, ",uid=");
 
 	for (size_t i = 0; i < ARRAY_SIZE(search->not_theirs); i++)
-		if (line->device == search->not_theirs[i])
+		if (line->device_number == search->not_theirs[i])
 			return false;
-	return text_starts(line->type, search->type) &&
+	return strcmp(line->type, search->type) == 0 &&
 	       (!search->owner ||
 		(uid && strtoul(uid + strlen(",uid="), NULL, 10) == search->owner));
 }
@@ -95,17 +96,17 @@ static void search_namespace(const struct sandbox *sandbox, const struct search 
 
 	while (table && found->count < MOST_MOUNTS && getline(&text, &size, table) > 0) {
 		struct container_mount *mount;
-		struct proc_mount line;
+		struct mount_row line = { .line = text };
 		AUTO_CLOSE int top = -1;
 
-		if (!proc_parse_mount(text, &line) || !is_wanted(search, &line))
+		if (mount_row_parse(&line) < 0 || !is_wanted(search, &line))
 			continue;
-		mount = containers_find(found, line.device);
+		mount = containers_find(found, line.device_number);
 		if (!mount && !ARRAY_GROW(found->items, found->count))
 			return;
 		if (!mount)
 			*(mount = &found->items[found->count++]) =
-				(struct container_mount){ line.device, -1, NULL };
+				(struct container_mount){ line.device_number, -1, NULL };
 		mount->holder = member;
 		/* The way there may lead through a FUSE server that does not answer. */
 		top = path_open(root, line.point, O_PATH,
@@ -168,7 +169,7 @@ static int64_t measure_files(const struct sandbox *sandbox, int file)
 
 int64_t containers_weigh_files(struct sandbox *sandbox, struct container_mounts *found)
 {
-	struct search search = { "tmpfs ", sandbox->container_uid, .measure = measure_files };
+	struct search search = { "tmpfs", sandbox->container_uid, .measure = measure_files };
 	char runtime[32];
 	int64_t sum = 0;
 
@@ -198,7 +199,7 @@ static int64_t measure_terminals(const struct sandbox *sandbox, int folder)
 bool containers_refuse_terminal(struct sandbox *sandbox, struct login *login,
 				const struct call *call)
 {
-	struct search search = { "devpts ", .measure = measure_terminals };
+	struct search search = { "devpts", .measure = measure_terminals };
 	int64_t most = sandbox->shared.state.terminals, count = 0;
 	struct container_mounts found = { 0 };
 

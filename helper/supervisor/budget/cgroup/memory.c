@@ -10,6 +10,7 @@
 #include <sys/vfs.h>
 
 #include "lib/base/log.h"
+#include "lib/base/mount_table.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
@@ -88,12 +89,12 @@ static void find_devices(const struct sandbox *sandbox, struct shared_memory *fo
 	if (sandbox->shared.fds[SHARED_TMP] >= 0)
 		(void)fstat(sandbox->shared.fds[SHARED_TMP], &private_tmp);
 	while (mounts && getline(&line, &size, mounts) > 0) {
-		struct proc_mount mount;
+		struct mount_row mount = { .line = line };
 
-		if (proc_parse_mount(line, &mount) && text_starts(mount.type, "tmpfs ") &&
-		    mount.device != private_tmp.st_dev &&
+		if (mount_row_parse(&mount) == 0 && strcmp(mount.type, "tmpfs") == 0 &&
+		    mount.device_number != private_tmp.st_dev &&
 		    ARRAY_GROW(found->devices, found->device_count))
-			found->devices[found->device_count++] = mount.device;
+			found->devices[found->device_count++] = mount.device_number;
 	}
 }
 
