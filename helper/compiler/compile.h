@@ -14,10 +14,10 @@ struct compilation {
 /* The login that a result is for. */
 struct compile_request {
 	const char *user;
-	bool last_good; /* if the files have problems, add that policy, provided that it may serve
-			 */
-	const struct account
-		*refused; /* if not NULL, leave out the groups that it can do without */
+	/* If the files have problems, add the last good policy, provided that it may serve. */
+	bool last_good;
+	/* If not NULL, leave out the missing groups that this account can do without. */
+	const struct account *refused;
 };
 
 /* If the files have problems, the result holds them. */

@@ -8,8 +8,8 @@
 
 struct watcher {
 	const struct spec *spec;
-	int events; /* inotify; -1 if the sandbox has this watcher already, and we only make a pass
-		     */
+	/* inotify; -1 if the sandbox has this watcher already, and we only make a pass. */
+	int events;
 };
 
 /* The functions return -1 with errno set on failure. */
