@@ -112,7 +112,8 @@ static bool blame_filter(struct blame *blame, int errnum)
 	bool opened = spec &&
 		      (spec_lists(spec, SET_ALLOW_SYSCALLS, call) || spec_allows_call(spec, call));
 
-	if (!listed && !filter_denies_by_default(thread->call, thread->args))
+	if ((!listed && !filter_denies_by_default(thread->call, thread->args)) ||
+	    (trace_call_is(thread, " keyctl ") && thread->args[0] == KEYCTL_PROBE))
 		return false;
 	/* Libraries try these and do without. libuv does so whenever it makes an event loop. */
 	if ((errnum == ENOSYS && !trace_call_is(thread, " io_setup ")) ||

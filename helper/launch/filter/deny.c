@@ -111,7 +111,7 @@ static void narrow_allowed(struct rules *rules)
  */
 void rules_add_deny_keyrings(struct rules *rules)
 {
-	if (syscall(SYS_keyctl, INT32_MAX) == 0 || errno != EACCES)
+	if (syscall(SYS_keyctl, KEYCTL_PROBE) == 0 || errno != EACCES)
 		return;
 	rules_add(rules, SCMP_ACT_ERRNO(EPERM), "add_key");
 	rules_add(rules, SCMP_ACT_ERRNO(EPERM), "keyctl");

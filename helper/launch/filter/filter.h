@@ -8,6 +8,9 @@
 /* Not under state_dir: they serve every policy. */
 #define STORED_FILTERS DEFAULT_STATE_DIR "/.filters"
 
+/* An operation of keyctl() that no kernel has. With it, a run asks what its login may do. */
+#define KEYCTL_PROBE INT32_MAX
+
 uint32_t filter_traps(const struct spec *spec);
 
 /*
