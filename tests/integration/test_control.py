@@ -86,9 +86,14 @@ def test_a_setting_that_the_supervisor_does_not_know_is_refused_by_name(victim):
 @pytest.mark.parametrize("user", [None, "student1"])
 def test_garbled_and_oversized_requests_are_refused(victim, user):
     fds = Path(f"/proc/{status('student1')['supervisor_pid']}/fd")
-    before = len(os.listdir(fds))
+
+    # Not the folders that it watches for a lack of room, which it opens when it has the time.
+    def count():
+        return sum(not os.path.isdir(fd) for fd in fds.iterdir())
+
+    before = count()
     assert run(client("garble"), user=user).ok() == "0"
-    wait_until(lambda: len(os.listdir(fds)) <= before, "the descriptors to be closed")
+    wait_until(lambda: count() <= before, "the descriptors to be closed")
 
 
 @pytest.mark.parametrize("user", [None, "student1"])

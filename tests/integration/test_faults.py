@@ -387,7 +387,8 @@ def test_a_lookup_that_hangs_in_the_host_runs_nothing_and_holds_up_nobody_else(d
     assert not processes("student1")
     os.rename("/srv/getgrnam", "/srv/released")
     os.close(os.open("/srv/released", os.O_WRONLY))
-    assert_refused(job.finish(), "remote")
+    # That lookup has failed. The next, which is to tell whether the group has lapsed, finds it.
+    assert job.finish().ok().split() == WHOLE
 
 
 def test_a_lookup_that_hangs_in_the_helper_refuses(directory):

@@ -99,7 +99,7 @@ def test_a_way_out(paste, page, context, walls, setup, job):
         ("changelog", "should set their own forwarding", "mail_forwarding"),
         ("mail", "Put this in the accounts' rule: `", "mail_forwarding"),
         ("walls", "| the host's database servers and printing", "postgresql"),
-        ("containers", "Both name the cause.", "allow"),
+        ("containers", "Both name the cause", "allow"),
         ("sharing", "To bring a pool in on a busy host,", "pool"),
     ],
 )

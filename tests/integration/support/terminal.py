@@ -9,6 +9,8 @@ from .commands import PATIENCE, Result, launch_arguments, ssh_argv
 
 # The digits tell the prompt from the echo of the line that sets it.
 PROMPT = re.compile(r"<<(\d+)>> ")
+# After an edit of the policy this comes at any moment, even in the middle of an echo.
+OLD_WALLS = re.compile(r"\nsandlock: the policy has changed, and this shell keeps .*\n")
 
 
 class Terminal(pexpect.spawn):
@@ -34,10 +36,10 @@ class Terminal(pexpect.spawn):
         return Result(int(self.match[1]), self.before.replace("\r", ""), "")
 
     def run(self, line, timeout=PATIENCE):
-        """Types a line at the shell. The Result leaves out its echo."""
+        """Types a line at the shell. The Result leaves out its echo, and OLD_WALLS."""
         self.sendline(line)
         result = self.prompt(timeout)
-        result.out = result.out.partition("\n")[2]
+        result.out = OLD_WALLS.sub("", result.out).partition("\n")[2]
         return result
 
     def finish(self, timeout=PATIENCE):
