@@ -21,7 +21,8 @@ def test_a_tmux_from_before_a_rule_is_told(policy, news):
     old.run("tmux new -d \\; neww 'sleep 999'").ok()
     policy.confine(**walls, max_memory="1G")
     same = login("student1")
-    assert "older walls" not in same.greeting + pane() + old.run("sandlock status").ok()
+    old.run("sandlock status").ok()
+    assert "older walls" not in same.greeting + pane() + old.before
     same.sendline("exit")
 
     policy.confine(**walls, fs_readable=["/srv/data"])
