@@ -66,8 +66,6 @@ void check_overcommit(struct check *check);
 /* site.c: what the host's own services mean for the policy. The second is for each account. */
 void check_directory(struct check *check);
 void check_site(struct check *check, const struct spec *spec);
-/* Every look at a home or at a path of the policy asks this first. */
-bool check_may_look(const char *path);
 
 /* limits.c. `conf` stays empty if no stack has pam_limits. */
 void check_limits_read(struct check *check, struct limits_conf *conf);
@@ -89,6 +87,8 @@ void order_end(struct order *order);
 void check_disagreement(struct check *check, const struct rule *rule, const struct assignment *item,
 			const struct rule *later);
 
+/* Every look at a home or at a path of the policy asks this first. */
+bool check_may_look(const char *path);
 /* Whether a path of that setting, once expanded for the account, is `path` or lies above it. */
 bool check_setting_holds(const struct spec *spec, enum setting_id id, const char *path);
 

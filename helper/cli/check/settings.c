@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "cli/check/parts.h"
+#include "cli/common/disks.h"
 #include "launch/builder/lookup.h"
 #include "launch/rlimits.h"
 #include "lib/base/path.h"
@@ -175,6 +176,13 @@ static void check_own_paths(struct check *check, const struct spec *spec, enum s
 		if (id == SET_WORKDIR)
 			check_workdir(check, spec, path);
 	}
+}
+
+bool check_may_look(const char *path)
+{
+	const struct disk *disk = disk_of(path);
+
+	return !disk || !disk->remote;
 }
 
 bool check_setting_holds(const struct spec *spec, enum setting_id id, const char *path)

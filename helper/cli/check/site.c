@@ -8,13 +8,6 @@
 #include "lib/spec/allow.h"
 #include "lib/spec/path.h"
 
-bool check_may_look(const char *path)
-{
-	const struct disk *disk = disk_of(path);
-
-	return !disk || !disk->remote;
-}
-
 /* The first group of a rule that lists nobody, or NULL. */
 static const char *find_unlisted(const struct policy *policy)
 {

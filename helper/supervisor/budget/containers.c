@@ -1,5 +1,5 @@
 /*
- * A container's own tmpfs, devpts and IPC namespace have none of the caps that the sandbox's have.
+ * A container's own tmpfs and devpts have none of the caps that the sandbox's have.
  * Nothing here holds one of them open, since that would keep it from being unmounted or freed.
  */
 #include "supervisor/budget/containers.h"
@@ -11,14 +11,8 @@
 #include "lib/base/mount_table.h"
 #include "lib/base/path.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/meter.h"
-#include "supervisor/output/notice.h"
 
 #define MOST_MOUNTS 1024
-/* Without a cgroup, containers' System V objects may take this part of max_memory. */
-#define IPC_PART 4
-/* A queue takes as many empty messages as it takes bytes, by default 16384. */
-#define FULL_QUEUE_BYTES (16384 * IPC_MESSAGE_BYTES)
 
 /* A search for one type of file system. */
 struct search {
@@ -196,79 +190,16 @@ static int64_t measure_terminals(const struct sandbox *sandbox, int folder)
 	return path_count(folder) - 1;
 }
 
-bool containers_refuse_terminal(struct sandbox *sandbox, struct login *login,
-				const struct call *call)
+int64_t containers_count_terminals(struct sandbox *sandbox)
 {
 	struct search search = { "devpts", .measure = measure_terminals };
-	int64_t most = sandbox->shared.state.terminals, count = 0;
 	struct container_mounts found = { 0 };
+	int64_t count = 0;
 
-	if (!sandbox->container_uid || most <= 0)
-		return false;
-	(void)member_of_thread(sandbox, login, call->tid);
-	members_sweep(sandbox);
 	search.not_theirs[0] = device_of(AT_FDCWD, "/dev/pts");
 	search_members(sandbox, &search, &found);
 	for (size_t i = 0; i < found.count; i++)
 		count += MAX(found.items[i].amount, 0);
 	free(found.items);
-	/* The caller's new terminal is among them. */
-	if (count <= most)
-		return false;
-	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_TERMINALS,
-						   .cap = most,
-						   .use = most,
-						   .lacking = "terminals",
-						   .pid = call->tid });
-	call_fail(call, ENOSPC);
-	return true;
-}
-
-static int64_t largest_size(const struct call *call)
-{
-	if (call->kind == CALL_SHMGET)
-		return (int64_t)MIN(call->args[1], INT64_MAX / 4) + IPC_SEGMENT_BYTES;
-	return IPC_OBJECT_BYTES + (call->kind == CALL_SEMGET
-					   ? (uint16_t)call->args[1] * IPC_SEMAPHORE_BYTES
-					   : FULL_QUEUE_BYTES);
-}
-
-/*
- * The tables of a container's namespace cannot be read from outside. So each object counts at its
- * largest size, for as long as the oldest process in that namespace lives.
- */
-bool containers_refuse_ipc(struct sandbox *sandbox, struct login *login, const struct call *call)
-{
-	int64_t room = sandbox->budget.memory / IPC_PART, taken = 0;
-	struct member *member, *oldest;
-	struct stat own = { 0 };
-	ino_t namespace;
-
-	if (!(login->traps & TRAP_MOUNT) || sandbox->backend->own_cgroup ||
-	    sandbox->budget.memory == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE] ||
-	    call->kind == CALL_MQ_OPEN || !proc_has_own(call->tid, "ns/ipc"))
-		return false;
-	namespace = proc_namespace(call->tid, "ns/ipc");
-	if (fstat(sandbox->shared.fds[SHARED_IPC_NS], &own) == 0 && own.st_ino == namespace)
-		return false;
-	members_sweep(sandbox);
-	oldest = member_of_thread(sandbox, login, call->tid);
-	LIST_FOREACH(member, &sandbox->members.all, link) {
-		taken += member->container_ipc;
-		if (proc_namespace(member->living_tid, "ns/ipc") == namespace)
-			oldest = member;
-	}
-	if (oldest && taken + largest_size(call) <= room) {
-		oldest->container_ipc += largest_size(call);
-		return false;
-	}
-	notice_limit(sandbox,
-		     &(struct limit_hit){ .setting = SET_MAX_MEMORY,
-					  .cap = sandbox->budget.memory,
-					  .use = sandbox->memory.used,
-					  .lacking = "bytes of System V objects in containers",
-					  .count = room,
-					  .pid = call->tid });
-	call_fail(call, ENOSPC);
-	return true;
+	return count;
 }

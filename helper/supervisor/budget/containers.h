@@ -21,7 +21,5 @@ void containers_mount_request(struct sandbox *sandbox, struct login *login,
 int64_t containers_weigh_files(struct sandbox *sandbox, struct container_mounts *found);
 struct container_mount *containers_find(const struct container_mounts *mounts, dev_t device);
 
-/* Each fails the call and returns true, if what it makes would pass a limit. */
-bool containers_refuse_terminal(struct sandbox *sandbox, struct login *login,
-				const struct call *call);
-bool containers_refuse_ipc(struct sandbox *sandbox, struct login *login, const struct call *call);
+/* The terminals in use in the sandbox's own devpts, and in those of its containers. */
+int64_t containers_count_terminals(struct sandbox *sandbox);

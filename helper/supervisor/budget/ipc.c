@@ -7,8 +7,14 @@
 #include <sys/vfs.h>
 
 #include "lib/base/path.h"
+#include "supervisor/budget/backend.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/output/notice.h"
 
+/* Without a cgroup, containers' System V objects may take this part of max_memory. */
+#define IPC_PART 4
+/* A queue takes as many empty messages as it takes bytes, by default 16384. */
+#define FULL_QUEUE_BYTES (16384 * IPC_MESSAGE_BYTES)
 /* What a file in memory takes beside its contents. */
 #define INODE_BYTES KIB
 
@@ -148,12 +154,62 @@ static bool tell_if_full(struct sandbox *sandbox, enum ipc_kind kind, const stru
 	return true;
 }
 
+static int64_t largest_size(const struct call *call)
+{
+	if (call->kind == CALL_SHMGET)
+		return (int64_t)MIN(call->args[1], INT64_MAX / 4) + IPC_SEGMENT_BYTES;
+	return IPC_OBJECT_BYTES + (call->kind == CALL_SEMGET
+					   ? (uint16_t)call->args[1] * IPC_SEMAPHORE_BYTES
+					   : FULL_QUEUE_BYTES);
+}
+
+/*
+ * The tables of a container's namespace cannot be read from outside. So each object counts at its
+ * largest size, for as long as the oldest process in that namespace lives.
+ */
+static bool refuse_in_container(struct sandbox *sandbox, struct login *login,
+				const struct call *call)
+{
+	int64_t room = sandbox->budget.memory / IPC_PART, taken = 0;
+	struct member *member, *oldest;
+	struct stat own = { 0 };
+	ino_t namespace;
+
+	if (!(login->traps & TRAP_MOUNT) || sandbox->backend->own_cgroup ||
+	    sandbox->budget.memory == SETTING_OFF || !sandbox->terms.of[SET_ENFORCE] ||
+	    call->kind == CALL_MQ_OPEN || !proc_has_own(call->tid, "ns/ipc"))
+		return false;
+	namespace = proc_namespace(call->tid, "ns/ipc");
+	if (fstat(sandbox->shared.fds[SHARED_IPC_NS], &own) == 0 && own.st_ino == namespace)
+		return false;
+	members_sweep(sandbox);
+	oldest = member_of_thread(sandbox, login, call->tid);
+	LIST_FOREACH(member, &sandbox->members.all, link) {
+		taken += member->container_ipc;
+		if (proc_namespace(member->living_tid, "ns/ipc") == namespace)
+			oldest = member;
+	}
+	if (oldest && taken + largest_size(call) <= room) {
+		oldest->container_ipc += largest_size(call);
+		return false;
+	}
+	notice_limit(sandbox,
+		     &(struct limit_hit){ .setting = SET_MAX_MEMORY,
+					  .cap = sandbox->budget.memory,
+					  .use = sandbox->memory.used,
+					  .lacking = "bytes of System V objects in containers",
+					  .count = room,
+					  .pid = call->tid });
+	call_fail(call, ENOSPC);
+	return true;
+}
+
 void ipc_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	bool makes = call->kind == CALL_MQ_OPEN || (key_t)call->args[0] == IPC_PRIVATE ||
 		     call->args[call->kind == CALL_MSGGET ? 1 : 2] & IPC_CREAT;
 
-	if (makes && containers_refuse_ipc(sandbox, login, call))
+	if (makes && refuse_in_container(sandbox, login, call))
 		return;
 	for (enum ipc_kind kind = 0; makes && kind < IPC_KIND_COUNT; kind++)
 		if (kinds[kind].call == call->kind && tell_if_full(sandbox, kind, call))

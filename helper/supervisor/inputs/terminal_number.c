@@ -10,8 +10,11 @@
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/sandbox/traps.h"
+#include "supervisor/budget/backend.h"
 #include "supervisor/budget/containers.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/budget/room.h"
+#include "supervisor/output/notice.h"
 
 #define INDEX_KEY "tty-index:"
 
@@ -33,11 +36,32 @@ static int find_number(const struct call *call)
 	return index ? OWN_TERMINALS_FIRST + (int)strtol(index + strlen(INDEX_KEY), NULL, 10) : 0;
 }
 
+/* A container's devpts has no cap. The caller's new terminal is among those that are counted. */
+static bool refuse_in_container(struct sandbox *sandbox, struct login *login,
+				const struct call *call)
+{
+	int64_t most = sandbox->shared.state.terminals;
+
+	if (!sandbox->container_uid || most <= 0)
+		return false;
+	(void)member_of_thread(sandbox, login, call->tid);
+	members_sweep(sandbox);
+	if (containers_count_terminals(sandbox) <= most)
+		return false;
+	notice_limit(sandbox, &(struct limit_hit){ .setting = SET_MAX_TERMINALS,
+						   .cap = most,
+						   .use = most,
+						   .lacking = "terminals",
+						   .pid = call->tid });
+	call_fail(call, ENOSPC);
+	return true;
+}
+
 void terminal_number_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	int number = find_number(call);
 
-	if (containers_refuse_terminal(sandbox, login, call))
+	if (refuse_in_container(sandbox, login, call))
 		return;
 	/* The refusal of the next one is not trapped. */
 	if (number > 0)
