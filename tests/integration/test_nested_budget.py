@@ -49,7 +49,9 @@ def test_the_command_of_the_readme(policy, files, example):
     files.write("/srv/exam/paper", "")
     text = (TOP / f"etc/examples/{example}.conf").read_text().partition("rules = (")[0]
     name = text.partition("profiles = {")[2].split("=")[0].split()[-1]
-    policy.write(text + f'rules = ( {{ users = [ "student1" ]; profile = "{name}"; }} );')
+    # As in the rule of ide.conf, for a kernel that is too old for containers.
+    rule = f'users = [ "student1" ]; profile = "{name}"; add = {{ best_effort = [ "allow" ]; }};'
+    policy.write(text + f"rules = ( {{ {rule} }} );")
     lines = (TOP / "README.md").read_text().splitlines()
     line = next(each for each in lines if each.startswith("sandlock run"))
     make = r"printf '#!/bin/sh\necho ran' > compute.sh; chmod +x compute.sh"
