@@ -17,6 +17,7 @@
 #include "supervisor/logins/logins.h"
 #include "supervisor/loop.h"
 #include "supervisor/output/recorder.h"
+#include "supervisor/output/terminal.h"
 
 /* Enough to hear root, and to read a file in a folder of /proc while holding a pidfd. */
 #define SPARE_FDS 4
@@ -92,6 +93,7 @@ int64_t loop_run_due(struct sandbox *sandbox)
 		{ &sandbox->forks.due, sandbox->backend->settle },
 		{ &sandbox->memory.brk_due, sandbox->backend->expire_brk },
 		{ &sandbox->notices.greeting_due, greeting_look },
+		{ &sandbox->notices.held_due, terminal_retry },
 		{ &sandbox->deadlines.due, deadlines_apply },
 		{ &sandbox->removable.due, removable_check },
 		{ &sandbox->ending.due, ending_advance },

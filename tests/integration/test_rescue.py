@@ -127,6 +127,18 @@ def test_a_process_name_cannot_reach_the_terminal_or_forge_a_field(policy, syslo
     syslog.wait(re.escape(r'command="\x1b[2J\x22 a=b"'))
 
 
+def test_a_terminal_that_is_busy_for_a_moment_gets_its_line(policy):
+    policy.confine(max_memory="64M")
+    shell = login("student1")
+    script = (
+        "import os, termios; termios.tcflow(1, termios.TCOOFF);"
+        " os.system('eat malloc 100 < /dev/null > /dev/null 2>&1');"
+        " termios.tcflow(1, termios.TCOON)"
+    )
+    shell.sendline(f'python3 -c "{script}"')
+    shell.expect("sandlock: max_memory is 64M")
+
+
 def test_a_blocked_terminal_stalls_nothing(policy):
     policy.confine(max_memory="64M")
     blocked = login("student1")

@@ -9,12 +9,14 @@
 #include <sys/sysmacros.h>
 
 #include "lib/base/alarm.h"
+#include "lib/base/clock.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 
 #define WRITE_TIME (2 * MSEC)
+#define FIRST_RETRY (2 * MSEC)
+#define RETRY_TIME (5 * SECOND)
 #define MAX_TERMINALS 128
-#define LINE_SIZE 512
 
 enum delivery {
 	NOT_OPEN,
@@ -71,18 +73,15 @@ static int open_terminal(pid_t pid, int their_fd, dev_t terminal)
 	return fd >= 0 && is_terminal(fd, "", terminal, &status) ? take_fd(&fd) : -1;
 }
 
-static enum delivery write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal,
-				const char *line, bool on_new_line)
+static enum delivery write_text(struct sandbox *sandbox, pid_t pid, dev_t terminal,
+				const char *text)
 {
 	struct stat status;
 	int their_fd = terminal_find(pid, terminal, &status), fd;
 	enum delivery delivery;
-	char text[LINE_SIZE];
 
 	if (their_fd < 0)
 		return NOT_OPEN;
-	/* With \r, in case the terminal is raw. */
-	text_format(text, sizeof(text), "%ssandlock: %s\r\n", on_new_line ? "\r\n" : "", line);
 	/* A borrowed file may be in blocking mode, and that is not ours to change. */
 	alarm_start(WRITE_TIME);
 	fd = open_terminal(pid, their_fd, terminal);
@@ -96,9 +95,61 @@ static enum delivery write_line(struct sandbox *sandbox, pid_t pid, dev_t termin
 	return delivery;
 }
 
+/*
+ * A terminal takes nothing while another process is writing to it, as a shell does when its job has
+ * been killed. Waiting here would leave the budget unwatched, so the line is kept for another try.
+ */
+static enum delivery write_line(struct sandbox *sandbox, pid_t pid, dev_t terminal,
+				const char *line, bool on_new_line)
+{
+	struct notices *notices = &sandbox->notices;
+	struct held_line held = { .terminal = terminal, .since = clock_now() };
+	enum delivery delivery;
+
+	/* With \r, in case the terminal is raw. */
+	text_format(held.text, sizeof(held.text), "%ssandlock: %s\r\n", on_new_line ? "\r\n" : "",
+		    line);
+	delivery = write_text(sandbox, pid, terminal, held.text);
+	if (delivery == BLOCKED && notices->held_count < ARRAY_SIZE(notices->held)) {
+		held.session = getsid(pid);
+		notices->held[notices->held_count++] = held;
+		due_by(&notices->held_due, held.since + FIRST_RETRY);
+	}
+	return delivery;
+}
+
+/* The process through which the first try went may have ended since. */
+static enum delivery write_held(struct sandbox *sandbox, const struct held_line *held)
+{
+	enum delivery delivery = NOT_OPEN;
+	struct member *member;
+
+	LIST_FOREACH(member, &sandbox->members.all, link)
+		if (delivery == NOT_OPEN && getsid(member->pid) == held->session)
+			delivery = write_text(sandbox, member->pid, held->terminal, held->text);
+	return delivery;
+}
+
+void terminal_retry(struct sandbox *sandbox)
+{
+	struct notices *notices = &sandbox->notices;
+	int64_t now = clock_now();
+	size_t kept = 0;
+
+	for (size_t i = 0; i < notices->held_count; i++) {
+		int64_t age = now - notices->held[i].since;
+
+		if (write_held(sandbox, &notices->held[i]) != BLOCKED || age >= RETRY_TIME)
+			continue;
+		notices->held[kept++] = notices->held[i];
+		due_by(&notices->held_due, now + FIRST_RETRY + age);
+	}
+	notices->held_count = kept;
+}
+
 bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
 {
-	char line[LINE_SIZE];
+	char line[TERMINAL_LINE_SIZE];
 	va_list args;
 
 	va_start(args, format);

@@ -7,7 +7,7 @@
 
 /*
  * Writes "sandlock: LINE" to a terminal that the process has open. False if it has not. A
- * terminal that is blocked loses the line.
+ * terminal that stays blocked for five seconds loses the line.
  */
 bool terminal_print(struct sandbox *sandbox, pid_t pid, dev_t terminal, const char *format, ...)
 	PRINTF_LIKE(4, 5);
@@ -22,6 +22,9 @@ void terminal_interject(struct sandbox *sandbox, pid_t pid, dev_t terminal, cons
 /* Once to each terminal of the login, or of all logins if that is NULL. */
 struct terminal_count terminal_write_all(struct sandbox *sandbox, const struct login *login,
 					 const char *line);
+
+/* Tries again the lines that found their terminal blocked. */
+void terminal_retry(struct sandbox *sandbox);
 
 /* Returns the process's descriptor for the terminal, or -1. */
 int terminal_find(pid_t pid, dev_t terminal, struct stat *status);

@@ -333,13 +333,25 @@ struct tracer {
 	int64_t spared_until;
 };
 
+#define TERMINAL_LINE_SIZE 512
+
+/* A line whose terminal was blocked. */
+struct held_line {
+	pid_t session;
+	dev_t terminal;
+	int64_t since;
+	char text[TERMINAL_LINE_SIZE];
+};
+
 struct notices {
 	struct limit_event events[REPORT_MAX_EVENTS];
 	size_t count;
 	/* By who acted (nobody, we, the host), action and setting: no flood hides another kind. */
 	struct pace paces[3][2][SET_COUNT];
 	int64_t throttle_logged;
-	int64_t greeting_due;
+	int64_t greeting_due, held_due;
+	struct held_line held[8];
+	size_t held_count;
 	bool tasks_full;
 };
 
