@@ -15,8 +15,9 @@ VM_SLOW := $(addprefix --deselect=integration/test_processes.py::test_, \
 	--deselect=integration/test_cpu.py::test_the_throttle_cuts_no_transfer_short \
 	--deselect=integration/test_memory.py::test_pages_shared_after_fork_count_once
 
-# What CI runs, all at once: a machine often waits, and a busy host changes no timing inside it.
-VM_RUNS := $(addprefix vm-,debian-13 own seal verdicts overload behaviour-1 behaviour-2)
+# These run all at once: a machine often waits, and a busy host changes no timing inside it.
+# CI sets SAMPLE, which leaves out every other test of VM_BEHAVIOUR.
+VM_RUNS := $(addprefix vm-,debian-13 own seal verdicts overload behaviour-1 $(if $(SAMPLE),,behaviour-2))
 
 .PHONY: test-systemd test-vm bench-vm $(VM_RUNS)
 test-systemd:
