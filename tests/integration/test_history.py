@@ -269,7 +269,7 @@ def test_history_0_records_nothing_and_deletes_all(policy):
     keep(policy, 0, **CLASS)
     sandlock("reload").ok()
     job.finish().ok()
-    assert [path.name for path in STORE.iterdir()] == [".ledger"]
+    assert all(path.name.startswith(".") for path in STORE.iterdir())
 
 
 def test_a_dry_run_of_reload_deletes_nothing(policy):

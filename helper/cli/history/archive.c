@@ -37,19 +37,19 @@ void archive_parse(struct archive *archive, struct cli *cli, int argc, char **ar
 {
 	const char *since = NULL;
 
-	*archive = (struct archive){ .store = -1 };
+	*archive = (struct archive){ 0 };
 	selection_parse(&archive->selection, cli, argc, argv,
 			CLI_FLAGS({ "since", .value = &since }, { "csv", .given = &archive->csv },
-				  { .more = flags }));
+				  { "state-dir", .values = &archive->copies }, { .more = flags }));
 	if (since)
 		archive->since = parse_since(cli, since);
 	if (archive->csv && cli->json)
 		cli_usage_error(cli, "choose one of --json and --csv");
 }
 
-static bool can_read(const struct archive *archive, const char *name)
+static bool can_read(const struct host_store *store, const char *name)
 {
-	AUTO_CLOSE int fd = history_open_file(archive->store, name, ".", O_RDONLY);
+	AUTO_CLOSE int fd = history_open_file(store->fd, name, ".", O_RDONLY);
 	const struct passwd *account;
 
 	if (fd < 0 || geteuid() == 0 || history_owner(fd) != geteuid())
@@ -61,7 +61,7 @@ static bool can_read(const struct archive *archive, const char *name)
 }
 
 /* With no name, the caller. */
-static int list_one(struct archive *archive, const char *name, struct error *err)
+static int list_one(struct host_store *store, const char *name, struct error *err)
 {
 	AUTO_ACCOUNT struct account account = { 0 };
 	int result = name ? account_by_name(&account, name, err)
@@ -69,13 +69,13 @@ static int list_one(struct archive *archive, const char *name, struct error *err
 
 	name = result == 0 ? account.name : name;
 	/* A deleted account's history stays until it expires. */
-	if (archive->store >= 0 && name && can_read(archive, name))
+	if (store->fd >= 0 && name && can_read(store, name))
 		result = 0;
 	else if (result == 0 && geteuid() != 0 && account.uid != geteuid() &&
-		 (archive->store < 0 || errno != ENOENT))
+		 (store->fd < 0 || errno != ENOENT))
 		result = fail(err, "only root and its managers can read the history of %s", name);
 	if (result == 0 && name)
-		result = string_set_add(&archive->accounts, name, err);
+		result = string_set_add(&store->accounts, name, err);
 	return result;
 }
 
@@ -87,7 +87,7 @@ static bool is_member(const char *name, gid_t gid)
 	return account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
 }
 
-static int list_many(struct archive *archive, struct error *err)
+static int list_many(const struct archive *archive, struct host_store *store, struct error *err)
 {
 	const char *group = archive->selection.group;
 	AUTO_CLOSEDIR DIR *folder = NULL;
@@ -96,12 +96,12 @@ static int list_many(struct archive *archive, struct error *err)
 
 	if (group && group_by_name(&gid, group, err) < 0)
 		return -1;
-	if (archive->store < 0)
+	if (store->fd < 0)
 		return 0;
-	folder = path_list(archive->store);
+	folder = path_list(store->fd);
 	while (folder && (entry = path_next(folder)))
-		if (can_read(archive, entry->d_name) && (!group || is_member(entry->d_name, gid)) &&
-		    string_set_add(&archive->accounts, entry->d_name, err) < 0)
+		if (can_read(store, entry->d_name) && (!group || is_member(entry->d_name, gid)) &&
+		    string_set_add(&store->accounts, entry->d_name, err) < 0)
 			return -1;
 	if (errno)
 		return fail_errno(err, "cannot list the history in %s",
@@ -109,16 +109,23 @@ static int list_many(struct archive *archive, struct error *err)
 	return 0;
 }
 
+static void sort_accounts(struct host_store *store)
+{
+	if (store->accounts.count > 1)
+		qsort(store->accounts.items, store->accounts.count, sizeof(char *),
+		      compare_naturally);
+}
+
 int archive_list(struct archive *archive, struct error *err)
 {
 	const struct selection *selection = &archive->selection;
 	const char *state_dir = archive->inventory.state_dir;
+	struct host_store *store = archive->stores;
 	int result = 0;
 
-	string_set_free(&archive->accounts);
-	archive->accounts = (struct string_set){ 0 };
-	if (archive->store < 0 && (archive->store = history_open_store(state_dir)) < 0 &&
-	    errno != ENOENT)
+	string_set_free(&store->accounts);
+	store->accounts = (struct string_set){ 0 };
+	if (store->fd < 0 && (store->fd = history_open_store(state_dir)) < 0 && errno != ENOENT)
 		return errno == EPERM
 			       ? fail(err,
 				      "%s/" HISTORY_FOLDER " must belong to root and be "
@@ -127,14 +134,69 @@ int archive_list(struct archive *archive, struct error *err)
 			       : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
 	if (!selection->name)
 		result = selection_is_many(selection) || geteuid() == 0
-				 ? list_many(archive, err)
-				 : list_one(archive, NULL, err);
+				 ? list_many(archive, store, err)
+				 : list_one(store, NULL, err);
 	for (size_t i = 0; result == 0 && i < selection->name_count; i++)
-		result = list_one(archive, selection->names[i], err);
-	if (archive->accounts.count > 1)
-		qsort(archive->accounts.items, archive->accounts.count, sizeof(char *),
-		      compare_naturally);
+		result = list_one(store, selection->names[i], err);
+	sort_accounts(store);
 	return result;
+}
+
+static bool is_chosen(const struct selection *selection, gid_t gid, const char *name)
+{
+	for (size_t i = 0; i < selection->name_count; i++)
+		if (strcmp(selection->names[i], name) == 0)
+			return true;
+	return selection->group ? is_member(name, gid) : !selection->name;
+}
+
+/* An account of another host is only a name here. The copy's own modes say who may read it. */
+static int choose_in_copy(const struct selection *selection, gid_t gid, struct host_store *copy,
+			  struct error *err)
+{
+	AUTO_STRING_SET struct string_set all = copy->accounts;
+	size_t closed = 0;
+
+	copy->accounts = (struct string_set){ 0 };
+	for (size_t i = 0; i < all.count; i++) {
+		if (!is_chosen(selection, gid, all.items[i]))
+			continue;
+		if (!selection->name &&
+		    faccessat(copy->fd, all.items[i], R_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno == EACCES)
+			closed++;
+		else if (string_set_add(&copy->accounts, all.items[i], err) < 0)
+			return -1;
+	}
+	if (closed)
+		log_stderr("warning: %zu of the accounts in %s are closed to you", closed,
+			   copy->copy);
+	sort_accounts(copy);
+	return 0;
+}
+
+static int open_copies(struct archive *archive, struct error *err)
+{
+	const struct selection *selection = &archive->selection;
+	gid_t gid = 0;
+
+	if (selection->group && group_by_name(&gid, selection->group, err) < 0)
+		return -1;
+	copies_open(archive);
+	if (archive->store_count == 0)
+		return fail(err, "there is no history to read");
+	FOR_EACH_STORE(copy, archive)
+		if (choose_in_copy(selection, gid, copy, err) < 0)
+			return -1;
+	for (size_t i = 0; i < selection->name_count; i++) {
+		bool found = false;
+
+		FOR_EACH_STORE(copy, archive)
+			found |= string_set_has(&copy->accounts, selection->names[i]);
+		if (!found)
+			log_stderr("warning: no copy has records of %s", selection->names[i]);
+	}
+	return 0;
 }
 
 int archive_open(struct archive *archive, const struct cli *cli, struct error *err)
@@ -143,6 +205,15 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 
 	if (inventory_open(&archive->inventory, cli, INVENTORY_LOOK, err) < 0)
 		return -1;
+	archive->stores = calloc(archive->copies.count + 1, sizeof(*archive->stores));
+	if (!archive->stores)
+		return fail_memory(err);
+	/* How long this host keeps its own records has no bearing on a copy. */
+	if (archive->copies.count)
+		return open_copies(archive, err);
+	archive->stores[archive->store_count++].fd = -1;
+	if (gethostname(archive->stores->host, sizeof(archive->stores->host)) < 0)
+		return fail_errno(err, "cannot get the host's name");
 	if (inventory->policy_binds && policy_history(inventory->policy) == 0)
 		log_stderr("nothing is recorded: the policy has `history = 0`");
 	/* What is due to be deleted is not shown. */
@@ -154,23 +225,36 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 
 void archive_close(struct archive *archive)
 {
-	string_set_free(&archive->accounts);
-	fd_close(&archive->store);
+	FOR_EACH_STORE(store, archive)
+		host_store_close(store);
+	free(archive->stores);
+	string_set_free(&archive->copies);
 	inventory_close(&archive->inventory);
 }
 
-void archive_note_trouble(struct archive *archive, struct history_reader *reader)
+static const char *explain_failure(int errnum)
 {
+	return errnum == ELOOP	  ? "it is reached by a link, and none is followed"
+	       : errnum == ENODEV ? "it is not a regular file"
+	       : errnum == EFBIG  ? "it holds more than 256M, which no host writes"
+				  : strerror(errnum);
+}
+
+void archive_note_trouble(struct archive *archive, const struct host_store *store,
+			  struct history_reader *reader)
+{
+	char file[PATH_MAX];
+
+	text_format(file, sizeof(file), "the %s of %s%s%s", reader->file, reader->account,
+		    store->copy ? " in " : "", store->copy ? store->copy : "");
 	if (reader->damaged)
-		log_stderr("warning: skipped %zu damaged record%s in the %s of %s", reader->damaged,
-			   reader->damaged == 1 ? "" : "s", reader->file, reader->account);
+		log_stderr("warning: skipped %zu damaged record%s in %s", reader->damaged,
+			   reader->damaged == 1 ? "" : "s", file);
 	if (reader->newer)
-		log_stderr("warning: skipped %zu record%s of a newer release in the %s of %s",
-			   reader->newer, reader->newer == 1 ? "" : "s", reader->file,
-			   reader->account);
+		log_stderr("warning: skipped %zu record%s of a newer release in %s", reader->newer,
+			   reader->newer == 1 ? "" : "s", file);
 	if (reader->errnum)
-		log_stderr("cannot read the %s of %s: %s", reader->file, reader->account,
-			   strerror(reader->errnum));
+		log_stderr("cannot read %s: %s", file, explain_failure(reader->errnum));
 	archive->failed |= reader->errnum != 0;
 	reader->damaged = reader->newer = 0;
 }

@@ -11,6 +11,7 @@
 
 /* One file, and its next record. */
 struct stream {
+	const struct host_store *store;
 	char account[NAME_MAX + 1];
 	bool of_samples, closed;
 	struct history_event event;
@@ -22,7 +23,7 @@ struct history {
 	bool follow, samples;
 	struct stream **streams;
 	size_t count;
-	int width; /* of the longest name */
+	int width, host_width; /* of the longest names */
 	size_t printed;
 	struct timespec listed; /* the store's last change, as of the last listing */
 };
@@ -64,7 +65,7 @@ static bool advance(struct archive *archive, struct stream *stream)
 		describe_sample(&stream->event, &sample);
 		return true;
 	}
-	archive_note_trouble(archive, &stream->reader);
+	archive_note_trouble(archive, stream->store, &stream->reader);
 	stream->closed = stream->reader.errnum != 0;
 	return false;
 }
@@ -76,7 +77,9 @@ static bool comes_before(const struct stream *a, const struct stream *b)
 	int64_t one = a->event.time <= latest ? a->event.time : 0;
 	int64_t other = b->event.time <= latest ? b->event.time : 0;
 
-	return one != other ? one < other : strverscmp(a->account, b->account) < 0;
+	if (one != other)
+		return one < other;
+	return a->store != b->store ? a->store < b->store : strverscmp(a->account, b->account) < 0;
 }
 
 static void sift_down(struct stream **heap, size_t count, size_t at)
@@ -107,12 +110,16 @@ static int print_new(struct history *history, struct error *err)
 	for (size_t i = count / 2; i-- > 0;)
 		sift_down(heap, count, i);
 	for (; count > 0 && !ferror(stdout); history->printed++) {
+		const struct stream *next = heap[0];
+
 		if (archive->inventory.cli->json)
-			event_print_json(heap[0]->account, &heap[0]->event);
+			event_print_json(next->store->host, next->account, &next->event);
 		else if (archive->csv)
-			event_print_csv(heap[0]->account, &heap[0]->event);
+			event_print_csv(next->store->host, next->account, &next->event);
 		else
-			event_print_text(heap[0]->account, history->width, &heap[0]->event);
+			event_print_text(next->store->copy ? next->store->host : NULL,
+					 history->host_width, next->account, history->width,
+					 &next->event);
 		if (!advance(archive, heap[0]))
 			heap[0] = heap[--count];
 		sift_down(heap, count, 0);
@@ -120,8 +127,8 @@ static int print_new(struct history *history, struct error *err)
 	return fflush(stdout) != 0 ? fail_errno(err, "cannot write to standard output") : 0;
 }
 
-static int add_stream(struct history *history, const char *account, bool of_samples,
-		      struct error *err)
+static int add_stream(struct history *history, const struct host_store *store, const char *account,
+		      bool of_samples, struct error *err)
 {
 	struct stream *stream;
 
@@ -130,27 +137,28 @@ static int add_stream(struct history *history, const char *account, bool of_samp
 		return fail_memory(err);
 	history->streams[history->count++] = stream;
 	text_format(stream->account, sizeof(stream->account), "%s", account);
+	stream->store = store;
 	stream->of_samples = of_samples;
-	history_reader_start(&stream->reader, history->archive->store, stream->account,
+	history_reader_start(&stream->reader, store->fd, stream->account,
 			     of_samples ? HISTORY_SAMPLES : HISTORY_EVENTS, 0);
 	history->width = MAX(history->width, (int)strlen(account));
+	history->host_width = MAX(history->host_width, (int)strlen(store->host));
 	return 0;
 }
 
-static int add_new_accounts(struct history *history, struct error *err)
+/* The streams before `known` may be this store's already. */
+static int add_accounts(struct history *history, const struct host_store *store, size_t known,
+			struct error *err)
 {
-	const struct archive *archive = history->archive;
-	size_t known = history->count;
-
-	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++) {
-		const char *account = archive->accounts.items[i];
+	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++) {
+		const char *account = store->accounts.items[i];
 		size_t at = 0;
 
 		while (at < known && strcmp(history->streams[at]->account, account) != 0)
 			at++;
 		if (at == known &&
-		    (add_stream(history, account, false, err) < 0 ||
-		     (history->samples && add_stream(history, account, true, err) < 0)))
+		    (add_stream(history, store, account, false, err) < 0 ||
+		     (history->samples && add_stream(history, store, account, true, err) < 0)))
 			return -1;
 	}
 	return 0;
@@ -162,7 +170,7 @@ static bool store_has_changed(struct history *history)
 	struct stat store;
 	bool changed;
 
-	if (history->archive->store < 0 || fstat(history->archive->store, &store) < 0)
+	if (fstat(history->archive->stores->fd, &store) < 0)
 		return true;
 	changed = memcmp(&store.st_mtim, &history->listed, sizeof(history->listed)) != 0;
 	if (labs(time(NULL) - store.st_mtime) > 2)
@@ -176,13 +184,17 @@ static int print_history(struct history *history, struct error *err)
 
 	if (archive->csv)
 		event_print_csv_heading();
-	if (add_new_accounts(history, err) < 0 || print_new(history, err) < 0)
+	FOR_EACH_STORE(store, archive)
+		if (add_accounts(history, store, 0, err) < 0)
+			return -1;
+	if (print_new(history, err) < 0)
 		return -1;
 	/* The pause ends early only if the reader of the output has gone. */
 	while (history->follow &&
 	       poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, FOLLOW_PAUSE_MS) <= 0)
 		if ((store_has_changed(history) &&
-		     (archive_list(archive, err) < 0 || add_new_accounts(history, err) < 0)) ||
+		     (archive_list(archive, err) < 0 ||
+		      add_accounts(history, archive->stores, history->count, err) < 0)) ||
 		    print_new(history, err) < 0)
 			return -1;
 	if (!history->printed && !history->follow && !archive->csv && !archive->inventory.cli->json)
@@ -200,6 +212,9 @@ static int history_main(struct cli *cli, int argc, char **argv)
 	archive_parse(&archive, cli, argc, argv,
 		      CLI_FLAGS({ "follow", .given = &history.follow },
 				{ "samples", .given = &history.samples }));
+	if (history.follow && archive.copies.count)
+		cli_usage_error(cli,
+				"--follow reads this host's own history, and takes no --state-dir");
 	failed = archive_open(&archive, cli, &err) < 0 || print_history(&history, &err) < 0;
 	for (size_t i = 0; i < history.count; i++)
 		free(history.streams[i]);
@@ -210,7 +225,8 @@ static int history_main(struct cli *cli, int argc, char **argv)
 const struct command command_history = {
 	.name = "history",
 	.summary = "Show past logins, refusals, limit events and administrators' acts",
-	.arguments = SELECTION_USAGE " [--since T] [--follow] [--samples] [--json | --csv]",
+	.arguments = SELECTION_USAGE
+	" [--since T] [--state-dir DIR]... [--follow] [--samples] [--json | --csv]",
 	.help = ARCHIVE_HELP "  --follow       go on printing records as they come\n"
 			     "  --samples      add the samples of use\n",
 	.reports = true,

@@ -50,6 +50,7 @@ static json_object *describe(const struct usage *usage, enum usage_kind kind)
 		add_limits(json, usage->limit, 0);
 	for (size_t i = 0; kind != USAGE_ACCOUNT && i < SHARE_COUNT; i++)
 		add_limits(json, usage->served[i], usage_shares[i]);
+	cli_add_text(json, "host", usage->host);
 	return json;
 }
 
@@ -96,9 +97,10 @@ static void add_row(struct table *table, const struct usage *usage)
 {
 	table_row(table);
 	table_cell(table, NULL, "%s", usage->name);
+	table_cell(table, NULL, "%s", usage->host);
 	table_cell(table, NULL, "%zu", usage->member_count);
 	table_cell(table, NULL, "%" PRId64, usage->counts[COUNT_LOGINS]);
-	table_cell(table, NULL, "%s", table_cpu_time(usage->cpu * (SECOND / 100)).text);
+	table_cell(table, NULL, "%s", table_cpu_time(usage_cpu_time(usage)).text);
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
 		table_use_cell(table, figure_setting(figure), usage->peak[figure],
 			       usage->limit[figure] ? usage->limit[figure] : SETTING_OFF);
@@ -108,15 +110,8 @@ static void add_row(struct table *table, const struct usage *usage)
 	add_count(table, usage->counts[COUNT_REFUSED_LOGINS], 0);
 }
 
-static void print_served(const struct usage *set, bool named)
+static void print_limits(const struct usage *set)
 {
-	char name[4 * NAME_MAX];
-
-	if (!set->measured)
-		return;
-	printf("\nLimits that would have served the %zu account%s%s%s:\n", set->measured,
-	       set->measured == 1 ? "" : "s", named ? " of " : "",
-	       named ? text_escape(name, sizeof(name), set->name) : "");
 	for (size_t i = 0; i < SHARE_COUNT; i++)
 		printf("  %d%%: max_memory = \"%s\"; max_cpu = %" PRId64
 		       "; max_processes = %" PRId64 ";\n",
@@ -125,37 +120,76 @@ static void print_served(const struct usage *set, bool named)
 		       set->served[i][FIGURE_CPU], set->served[i][FIGURE_PROCESSES]);
 }
 
-static int print_table(const struct summary *summary, enum usage_kind kind, struct error *err)
+/* `sets` are hosts, or else groups or pools. */
+static void print_served(const struct usage_list *sets, bool of_hosts, bool several_hosts)
+{
+	struct usage highest = { 0 };
+
+	for (size_t i = 0; i < sets->count; i++) {
+		const struct usage *set = sets->items[i];
+
+		if (!set->measured)
+			continue;
+		printf("\nLimits that would have served the %zu account%s", set->measured,
+		       set->measured == 1 ? "" : "s");
+		if (!of_hosts)
+			text_print(stdout, " of ", set->name);
+		if (several_hosts)
+			text_print(stdout, " on ", set->host);
+		puts(":");
+		print_limits(set);
+		highest.measured++;
+		for (size_t share = 0; share < SHARE_COUNT; share++)
+			for (enum sample_figure f = 0; f < FIGURE_COUNT; f++)
+				highest.served[share][f] =
+					MAX(highest.served[share][f], set->served[share][f]);
+	}
+	if (of_hosts && highest.measured > 1) {
+		puts("\nLimits that would have served on every host:");
+		print_limits(&highest);
+	}
+}
+
+static int print_table(const struct summaries *report, enum usage_kind kind, struct error *err)
 {
 	static const char *const names[USAGE_KIND_COUNT] = { "USER", "GROUP", "POOL", "HOST" };
-	const char *const headings[] = { names[kind],	 kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
-					 ">LOGINS",	 ">CPU-TIME",
-					 ">PEAK-MEMORY", ">PEAK-CPU",
-					 ">PEAK-PROCS",	 ">REFUSALS",
-					 ">KILLS",	 ">ENDED",
-					 ">LOCKED-OUT",	 NULL };
-	const struct usage_list *list = &summary->of[kind];
-	const struct usage_list *sets = kind == USAGE_ACCOUNT ? &summary->of[USAGE_HOST] : list;
-	const int64_t *counts;
+	const bool of_copies = report->hosts->store->copy;
+	const char *const headings[] = { names[kind],
+					 of_copies && kind != USAGE_HOST ? "HOST" : "?",
+					 kind == USAGE_ACCOUNT ? "?" : ">ACCOUNTS",
+					 ">LOGINS",
+					 ">CPU-TIME",
+					 ">PEAK-MEMORY",
+					 ">PEAK-CPU",
+					 ">PEAK-PROCS",
+					 ">REFUSALS",
+					 ">KILLS",
+					 ">ENDED",
+					 ">LOCKED-OUT",
+					 NULL };
+	const struct usage_list *list = &report->rows[kind], *hosts = &report->rows[USAGE_HOST];
+	const struct usage_list *sets = kind == USAGE_ACCOUNT ? hosts : list;
+	bool any[COUNT_KINDS] = { 0 };
 	struct table table;
 
 	if (list->count == 0) {
 		puts("No records.");
 		return 0;
 	}
-	printf("From %s to %s\n", units_time_text(summary->from - summary->from % 60).text,
-	       units_time_text(summary->to - summary->to % 60).text);
+	printf("From %s to %s\n", units_time_text(report->from - report->from % 60).text,
+	       units_time_text(report->to - report->to % 60).text);
 	table_start(&table, headings);
 	for (size_t i = 0; i < list->count; i++)
 		add_row(&table, list->items[i]);
 	if (table_print(&table, stdout, err) < 0)
 		return -1;
-	counts = summary->of[USAGE_HOST].items[0]->counts;
-	if (counts[COUNT_WOULD_REFUSE] || counts[COUNT_WOULD_KILL])
+	for (size_t i = 0; i < hosts->count; i++)
+		for (size_t count = 0; count < COUNT_KINDS; count++)
+			any[count] |= hosts->items[i]->counts[count] > 0;
+	if (any[COUNT_WOULD_REFUSE] || any[COUNT_WOULD_KILL])
 		puts("In brackets: what would have happened, had the limits been enforced.");
-	for (size_t i = 0; i < sets->count; i++)
-		print_served(sets->items[i], kind == USAGE_GROUP || kind == USAGE_POOL);
-	if (counts[COUNT_REFUSALS] || counts[COUNT_KILLS] || counts[COUNT_THROTTLES])
+	print_served(sets, sets == hosts, report->count > 1);
+	if (any[COUNT_REFUSALS] || any[COUNT_KILLS] || any[COUNT_THROTTLES])
 		puts("An account that a limit held back may have wanted more than it shows.");
 	return 0;
 }
@@ -171,7 +205,7 @@ static enum usage_kind parse_kind(const struct cli *cli, const char *text)
 static int report_main(struct cli *cli, int argc, char **argv)
 {
 	AUTO_ARCHIVE struct archive archive;
-	AUTO_SUMMARY struct summary summary = { 0 };
+	AUTO_SUMMARIES struct summaries report = { 0 };
 	const char *html = NULL, *by = kinds[USAGE_ACCOUNT];
 	enum usage_kind kind;
 	struct error err;
@@ -182,15 +216,15 @@ static int report_main(struct cli *cli, int argc, char **argv)
 	if (html && (cli->json || archive.csv))
 		cli_usage_error(cli, "choose one of --json, --csv and --html");
 	if (archive_open(&archive, cli, &err) < 0 ||
-	    summary_take(&summary, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
-			 &err) < 0)
+	    summaries_take(&report, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
+			   &err) < 0)
 		return cli_fail(&err);
 	if (cli->json)
-		print_json(&summary.of[kind], kind);
+		print_json(&report.rows[kind], kind);
 	else if (archive.csv)
-		print_csv(&summary.of[kind], kind);
-	else if ((html ? page_save(&summary, &archive.selection, html, &err)
-		       : print_table(&summary, kind, &err)) < 0)
+		print_csv(&report.rows[kind], kind);
+	else if ((html ? page_save(&report, &archive.selection, html, &err)
+		       : print_table(&report, kind, &err)) < 0)
 		return cli_fail(&err);
 	return archive.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -198,7 +232,8 @@ static int report_main(struct cli *cli, int argc, char **argv)
 const struct command command_report = {
 	.name = "report",
 	.summary = "Sum up past use, and suggest limits",
-	.arguments = SELECTION_USAGE " [--since T] [--by KIND] [--json | --csv | --html FILE]",
+	.arguments = SELECTION_USAGE
+	" [--since T] [--state-dir DIR]... [--by KIND] [--json | --csv | --html FILE]",
 	.help = ARCHIVE_HELP "  --by user|group|pool|host  what each row is (default user)\n"
 			     "  --html FILE    write one page with plots; - is standard output\n",
 	.reports = true,

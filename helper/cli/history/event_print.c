@@ -53,12 +53,15 @@ static bool is_size(const struct history_event *event, const char *key)
 		(strstr(limit, "memory") || is_among(limit, of_files, ARRAY_SIZE(of_files))));
 }
 
-void event_print_text(const char *user, int width, const struct history_event *event)
+void event_print_text(const char *host, int host_width, const char *user, int width,
+		      const struct history_event *event)
 {
 	char text[2 * EVENT_LINE_SIZE];
 
-	printf("%s  %-*s  ", archive_time(event->time, "%F %T").text, width,
-	       text_escape(text, sizeof(text), user));
+	printf("%s  ", archive_time(event->time, "%F %T").text);
+	if (host)
+		printf("%-*s  ", host_width, text_escape(text, sizeof(text), host));
+	printf("%-*s  ", width, text_escape(text, sizeof(text), user));
 	printf("%-8s", text_escape(text, sizeof(text), event->name));
 	for (size_t i = 0; i < event->count; i++) {
 		const char *key = event->pairs[i].key, *value = event->pairs[i].value;
@@ -86,21 +89,27 @@ static json_object *json_value(const char *key, const char *value)
 		return cli_json_text(value);
 	if (is_integer(value))
 		return json_object_new_int64(strtoll(value, NULL, 10));
-	if (whole && value[whole] == '.' && is_integer(value + whole + 1))
+	/* JSON has no leading zeros. */
+	if ((whole == 1 || (whole && *value != '0')) && value[whole] == '.' &&
+	    is_integer(value + whole + 1))
 		return json_object_new_double_s(strtod(value, NULL), value);
 	return strcmp(value, "unlimited") == 0 ? NULL : cli_json_text(value);
 }
 
-void event_print_json(const char *user, const struct history_event *event)
+void event_print_json(const char *host, const char *user, const struct history_event *event)
 {
 	json_object *json = json_object_new_object();
 
 	json_object_object_add(json, "time", json_object_new_int64(event->time));
 	json_object_object_add(json, "user", cli_json_text(user));
 	json_object_object_add(json, "event", cli_json_text(event->name));
+	json_object_object_add(json, "host", cli_json_text(host));
+	/* A forged record must not pass for another account's, or another host's. */
 	for (size_t i = 0; i < event->count; i++)
-		json_object_object_add(json, event->pairs[i].key,
-				       json_value(event->pairs[i].key, event->pairs[i].value));
+		if (!json_object_object_get_ex(json, event->pairs[i].key, NULL))
+			json_object_object_add(
+				json, event->pairs[i].key,
+				json_value(event->pairs[i].key, event->pairs[i].value));
 	puts(json_object_to_json_string_ext(json, JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(json);
 }
@@ -134,10 +143,10 @@ void event_print_csv_heading(void)
 	printf("time,user,event");
 	for (size_t i = 0; i < ARRAY_SIZE(csv_keys); i++)
 		printf(",%s", csv_keys[i]);
-	puts(",other");
+	puts(",other,host");
 }
 
-void event_print_csv(const char *user, const struct history_event *event)
+void event_print_csv(const char *host, const char *user, const struct history_event *event)
 {
 	char other[2 * EVENT_LINE_SIZE] = "";
 
@@ -155,5 +164,7 @@ void event_print_csv(const char *user, const struct history_event *event)
 				    event->pairs[i].key, event->pairs[i].value);
 	putchar(',');
 	csv_escaped(other + (other[0] == ' '));
+	putchar(',');
+	csv_text(host);
 	putchar('\n');
 }

@@ -21,7 +21,7 @@ static const char page_style[] =
 		"--line:#333b47;--card:#1d232c;--paper:#14181e;--bad:#ff7b72}}"
 	"body{font:15px/1.45 system-ui,sans-serif;color:var(--ink);background:var(--paper);"
 		"max-width:1120px;margin:0 auto;padding:32px 20px}"
-	"h1{font-size:28px;margin:0}h2{font-size:19px;margin:40px 0 4px}"
+	"h1{font-size:28px;margin:0}.host{margin-top:64px}h2{font-size:19px;margin:40px 0 4px}"
 	"p{color:var(--soft);margin:4px 0 12px}a{color:inherit;text-decoration-color:var(--line)}"
 	".tiles,.plots{display:grid;gap:12px;margin:16px 0}"
 	".tiles{grid-template-columns:repeat(auto-fit,minmax(130px,1fr));margin-top:24px}"
@@ -81,7 +81,7 @@ static struct short_text cpu_time(const struct usage *usage)
 	struct short_text out;
 
 	if (seconds < (int64_t)10 * 3600)
-		return table_cpu_time(usage->cpu * 10000000);
+		return table_cpu_time(usage_cpu_time(usage));
 	text_format(out.text, sizeof(out.text), "%sh", grouped(seconds / 3600).text);
 	return out;
 }
@@ -171,7 +171,7 @@ static void put_limited_rows(FILE *out, const struct usage_list *accounts, const
 	for (size_t i = 0; i < count; i++) {
 		const struct usage *usage = accounts->items[indexes[i]];
 
-		put("<tr><th><a href=\"#a%zu\">", indexes[i]);
+		put("<tr><th><a href=\"#a%zu\">", usage->number);
 		put_text(out, usage->name);
 		put("</a>");
 		put_hits(out, usage);
@@ -235,10 +235,9 @@ static void put_row(FILE *out, const struct usage *usage)
 	put("\n");
 }
 
-static void put_list(FILE *out, const struct summary *summary, enum usage_kind kind,
+static void put_list(FILE *out, const struct usage_list *list, enum usage_kind kind,
 		     const char *title)
 {
-	const struct usage_list *list = &summary->of[kind];
 	bool sets = kind != USAGE_ACCOUNT;
 
 	if (list->count == 0)
@@ -247,16 +246,19 @@ static void put_list(FILE *out, const struct summary *summary, enum usage_kind k
 	    "time"
 	    "<th>Peak memory<th>Peak CPU<th>Peak processes<th>Refusals<th>Kills%s</thead><tbody>\n",
 	    title,
-	    sets ? "The sum over today's members, and the limits for each member that would have "
-		   "served."
-		 : "Each peak and its limit. In the plots the dashed line is the limit, and a red "
-		   "mark is a refusal or a kill.",
+	    kind == USAGE_HOST ? "The confined accounts of each, and the limits for each account "
+				 "that would have served there."
+	    : sets ? "The sum over today's members, and the limits for each member that would have "
+		     "served."
+		   : "Each peak and its limit. In the plots the dashed line is the limit, and a "
+		     "red "
+		     "mark is a refusal or a kill.",
 	    title, sets ? "<th>Accounts" : "", sets ? "<th>Would have served" : "");
 	for (size_t i = 0; i < list->count; i++) {
 		if (sets)
 			put("<tr>");
 		else
-			put("<tr id=\"a%zu\">", i);
+			put("<tr id=\"a%zu\">", list->items[i]->number);
 		put_row(out, list->items[i]);
 	}
 	put(TABLE_END);
@@ -276,25 +278,15 @@ static void put_title(FILE *out, const struct selection *selection, const char *
 	}
 }
 
-static int put_page(FILE *out, const struct summary *summary, const struct selection *selection,
-		    struct error *err)
+static int put_host(FILE *out, const struct summary *summary, struct error *err)
 {
-	const struct usage *all =
-		summary->of[USAGE_HOST].count ? summary->of[USAGE_HOST].items[0] : NULL;
+	const struct usage *all;
 
-	put("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-	    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	    "style-src 'unsafe-inline'\">\n"
-	    "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n<title>");
-	put_title(out, selection, all ? all->name : "this host");
-	put("</title>\n<style>%s</style></head>\n<body><h1>", page_style);
-	put_title(out, selection, all ? all->name : "this host");
-	put("</h1><p>%s to %s</p>\n", archive_time(summary->from, "%-d %B %Y, %R").text,
-	    archive_time(summary->to, "%-d %B %Y, %R %Z").text);
-	if (!all) {
-		put("<p>No records.</p></body></html>\n");
+	if (summary->of[USAGE_HOST].count == 0) {
+		put("<p>No records.</p>\n");
 		return 0;
 	}
+	all = summary->of[USAGE_HOST].items[0];
 	put_tiles(out, all);
 	put("<h2>Use over time</h2><p>The most that the active accounts used together. "
 	    "CPU is in percent of one core.</p>");
@@ -302,16 +294,48 @@ static int put_page(FILE *out, const struct summary *summary, const struct selec
 	put_served(out, all);
 	if (put_limited(out, &summary->of[USAGE_ACCOUNT], err) < 0)
 		return -1;
-	put_list(out, summary, USAGE_POOL, "Pool");
-	put_list(out, summary, USAGE_GROUP, "Group");
-	put_list(out, summary, USAGE_ACCOUNT, "Account");
+	put_list(out, &summary->of[USAGE_POOL], USAGE_POOL, "Pool");
+	put_list(out, &summary->of[USAGE_GROUP], USAGE_GROUP, "Group");
+	put_list(out, &summary->of[USAGE_ACCOUNT], USAGE_ACCOUNT, "Account");
+	return 0;
+}
+
+/* With several hosts, a table of them all comes first, and then each as if it were alone. */
+static int put_page(FILE *out, const struct summaries *report, const struct selection *selection,
+		    struct error *err)
+{
+	const char *name = report->hosts->store->host;
+	struct short_text several;
+
+	text_format(several.text, sizeof(several.text), "%zu hosts", report->count);
+	name = report->count > 1 ? several.text : name;
+	put("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+	    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+	    "style-src 'unsafe-inline'\">\n"
+	    "<meta name=\"viewport\" content=\"width=device-width,initial-scale=1\">\n<title>");
+	put_title(out, selection, name);
+	put("</title>\n<style>%s</style></head>\n<body><h1>", page_style);
+	put_title(out, selection, name);
+	put("</h1><p>%s to %s</p>\n", archive_time(report->from, "%-d %B %Y, %R").text,
+	    archive_time(report->to, "%-d %B %Y, %R %Z").text);
+	if (report->count > 1)
+		put_list(out, &report->rows[USAGE_HOST], USAGE_HOST, "Host");
+	for (size_t i = 0; i < report->count; i++) {
+		if (report->count > 1) {
+			put("<h1 class=\"host\">");
+			put_text(out, report->hosts[i].store->host);
+			put("</h1>");
+		}
+		if (put_host(out, &report->hosts[i], err) < 0)
+			return -1;
+	}
 	put("<footer><p>Made by <code>sandlock report</code> " SANDLOCK_VERSION
 	    " from about a sample a minute of each active account.</p></footer></body></html>\n");
 	return 0;
 }
 
 /* Closes the file. */
-static int write_page(FILE *out, const struct summary *summary, const struct selection *selection,
+static int write_page(FILE *out, const struct summaries *report, const struct selection *selection,
 		      const char *path, struct error *err)
 {
 	int result;
@@ -319,14 +343,14 @@ static int write_page(FILE *out, const struct summary *summary, const struct sel
 
 	if (!out)
 		return fail_errno(err, "cannot write %s", path);
-	result = put_page(out, summary, selection, err);
+	result = put_page(out, report, selection, err);
 	whole = !ferror(out);
 	return (fclose(out) != 0 || !whole) && result == 0
 		       ? fail_errno(err, "cannot write %s", path)
 		       : result;
 }
 
-int page_save(const struct summary *summary, const struct selection *selection, const char *path,
+int page_save(const struct summaries *report, const struct selection *selection, const char *path,
 	      struct error *err)
 {
 	mode_t mask = umask(0);
@@ -335,14 +359,14 @@ int page_save(const struct summary *summary, const struct selection *selection, 
 
 	umask(mask);
 	if (strcmp(path, "-") == 0)
-		return put_page(stdout, summary, selection, err);
+		return put_page(stdout, report, selection, err);
 	/* A link, a pipe or a device is written to, not replaced. */
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
-		return write_page(fopen(path, "we"), summary, selection, path, err);
+		return write_page(fopen(path, "we"), report, selection, path, err);
 	if (draft_open_random(&draft, AT_FDCWD, path, 0600) < 0 ||
 	    fchmod(draft.fd, old.st_mode & 0777) < 0)
 		return fail_errno(err, "cannot write %s", path);
-	if (write_page(fdopen(dup(draft.fd), "w"), summary, selection, path, err) < 0)
+	if (write_page(fdopen(dup(draft.fd), "w"), report, selection, path, err) < 0)
 		return -1;
 	return draft_commit(&draft, path, DRAFT_CACHED) < 0
 		       ? fail_errno(err, "cannot write %s", path)

@@ -64,14 +64,16 @@ static size_t point_of(const struct summary *summary, int64_t time)
 	return (size_t)(offset_of(summary, time) * PLOT_POINTS / (summary->to - summary->from + 1));
 }
 
-static struct usage *add_usage(struct usage_list *list, const char *name)
+static struct usage *add_usage(struct summary *summary, enum usage_kind kind, const char *name)
 {
+	struct usage_list *list = &summary->of[kind];
 	struct usage *usage;
 
 	if (!array_grow(&list->items, list->count, sizeof(struct usage *)) ||
 	    !(usage = calloc(1, sizeof(*usage))))
 		return NULL;
 	list->items[list->count++] = usage;
+	usage->host = summary->store->host;
 	usage->name = strdup(name);
 	return usage->name ? usage : NULL;
 }
@@ -85,7 +87,7 @@ static int join_set(struct summary *summary, struct adder *adder, enum usage_kin
 	for (size_t i = 0; !set && i < list->count; i++)
 		if (strcmp(list->items[i]->name, name) == 0)
 			set = list->items[i];
-	if (!set && (set = add_usage(list, name)))
+	if (!set && (set = add_usage(summary, kind, name)))
 		set->timeline = calloc(step_count(summary), sizeof(set->timeline[0]));
 	if (!set || !set->timeline)
 		return fail_memory(err);
@@ -215,17 +217,18 @@ static void count_sample(struct adder *adder, struct history_sample *sample)
 
 static void read_account(struct adder *adder, struct archive *archive)
 {
+	const struct host_store *store = adder->summary->store;
 	struct usage *usage = adder->usage;
 	struct history_reader reader;
 	struct history_sample sample;
 	struct history_event event;
 
-	history_reader_start(&reader, archive->store, usage->name, HISTORY_EVENTS, 0);
+	history_reader_start(&reader, store->fd, usage->name, HISTORY_EVENTS, 0);
 	while (history_event_next(&reader, &event))
 		if (event.time >= archive->since)
 			count_event(adder, &event);
-	archive_note_trouble(archive, &reader);
-	history_reader_start(&reader, archive->store, usage->name, HISTORY_SAMPLES, 0);
+	archive_note_trouble(archive, store, &reader);
+	history_reader_start(&reader, store->fd, usage->name, HISTORY_SAMPLES, 0);
 	while (history_sample_next(&reader, &sample)) {
 		if (sample.limits) {
 			memcpy(usage->limit, sample.of, sizeof(usage->limit));
@@ -235,26 +238,27 @@ static void read_account(struct adder *adder, struct archive *archive)
 		}
 	}
 	end_step(adder);
-	archive_note_trouble(archive, &reader);
+	archive_note_trouble(archive, store, &reader);
 }
 
 /* From --since, or from the first record that is not from the future, if that is later. */
 static void find_period(struct summary *summary, const struct archive *archive)
 {
+	const struct host_store *store = summary->store;
 	struct history_reader reader;
 	struct history_sample sample;
 	struct history_event event;
 
 	summary->from = summary->to = MAX(time(NULL), archive->since);
-	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++) {
-		history_reader_start(&reader, archive->store, archive->accounts.items[i],
-				     HISTORY_EVENTS, 0);
+	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++) {
+		history_reader_start(&reader, store->fd, store->accounts.items[i], HISTORY_EVENTS,
+				     0);
 		for (bool found = false; !found && history_event_next(&reader, &event);) {
 			summary->from = MIN(summary->from, event.time);
 			found = event.time <= summary->to;
 		}
-		history_reader_start(&reader, archive->store, archive->accounts.items[i],
-				     HISTORY_SAMPLES, 0);
+		history_reader_start(&reader, store->fd, store->accounts.items[i], HISTORY_SAMPLES,
+				     0);
 		for (bool found = false; !found && history_sample_next(&reader, &sample);) {
 			summary->from = MIN(summary->from, sample.time);
 			found = sample.time <= summary->to;
@@ -324,8 +328,10 @@ static int sum_up(const struct summary *summary, struct usage *set, struct error
 
 static int by_name(const void *one, const void *other)
 {
-	return strverscmp((*(struct usage *const *)one)->name,
-			  (*(struct usage *const *)other)->name);
+	const struct usage *a = *(struct usage *const *)one, *b = *(struct usage *const *)other;
+	int order = strverscmp(a->name, b->name);
+
+	return order ? order : strverscmp(a->host, b->host);
 }
 
 static bool is_empty(const struct usage *usage)
@@ -353,15 +359,13 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 		       bool with_groups, struct error *err)
 {
 	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
-	__attribute__((cleanup(
-		free_adder))) struct adder adder = { summary, .usage = add_usage(accounts, name) };
-	char host[HOST_NAME_MAX + 1] = "";
+	__attribute__((cleanup(free_adder))) struct adder adder = {
+		summary, .usage = add_usage(summary, USAGE_ACCOUNT, name)
+	};
 
 	if (!adder.usage)
 		return fail_memory(err);
-	if (gethostname(host, sizeof(host) - 1) < 0)
-		return fail_errno(err, "cannot get the host's name");
-	if (join_set(summary, &adder, USAGE_HOST, host, err) < 0 ||
+	if (join_set(summary, &adder, USAGE_HOST, summary->store->host, err) < 0 ||
 	    (with_groups && join_groups(summary, &adder, archive->inventory.policy, err) < 0))
 		return -1;
 	read_account(&adder, archive);
@@ -373,18 +377,21 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 	return 0;
 }
 
-int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
-		 struct error *err)
+static int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
+			struct error *err)
 {
+	const struct host_store *store = summary->store;
+
 	find_period(summary, archive);
-	for (size_t i = 0; archive->store >= 0 && i < archive->accounts.count; i++)
-		if (add_account(summary, archive, archive->accounts.items[i], with_groups, err) < 0)
+	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++)
+		if (add_account(summary, archive, store->accounts.items[i], with_groups, err) < 0)
 			return -1;
 	for (struct usage_list *list = summary->of + USAGE_GROUP;
 	     list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = list->count; i-- > 0;) {
 			if (sum_up(summary, list->items[i], err) < 0)
 				return -1;
+			free(take_ptr(list->items[i]->timeline));
 			if (list->items[i]->member_count)
 				continue;
 			free_usage(list->items[i]);
@@ -396,11 +403,60 @@ int summary_take(struct summary *summary, struct archive *archive, bool with_gro
 	return 0;
 }
 
-void summary_free(struct summary *summary)
+static void summary_free(struct summary *summary)
 {
 	for (struct usage_list *list = summary->of; list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = 0; i < list->count; i++)
 			free_usage(list->items[i]);
 		free(list->items);
 	}
+}
+
+static int gather_rows(struct summaries *report, enum usage_kind kind, struct error *err)
+{
+	struct usage_list *rows = &report->rows[kind];
+
+	for (const struct summary *host = report->hosts; host < report->hosts + report->count;
+	     host++) {
+		for (size_t i = 0; i < host->of[kind].count; i++) {
+			if (!array_grow(&rows->items, rows->count, sizeof(struct usage *)))
+				return fail_memory(err);
+			host->of[kind].items[i]->number = rows->count;
+			rows->items[rows->count++] = host->of[kind].items[i];
+		}
+	}
+	if (rows->count > 1)
+		qsort(rows->items, rows->count, sizeof(struct usage *), by_name);
+	return 0;
+}
+
+int summaries_take(struct summaries *report, struct archive *archive, bool with_groups,
+		   struct error *err)
+{
+	report->hosts = calloc(archive->store_count, sizeof(*report->hosts));
+	report->from = INT64_MAX;
+	if (!report->hosts)
+		return fail_memory(err);
+	FOR_EACH_STORE(store, archive) {
+		struct summary *summary = &report->hosts[report->count++];
+
+		*summary = (struct summary){ .store = store };
+		if (summary_take(summary, archive, with_groups, err) < 0)
+			return -1;
+		report->from = MIN(report->from, summary->from);
+		report->to = MAX(report->to, summary->to);
+	}
+	for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
+		if (gather_rows(report, kind, err) < 0)
+			return -1;
+	return 0;
+}
+
+void summaries_free(struct summaries *report)
+{
+	for (size_t i = 0; i < report->count; i++)
+		summary_free(&report->hosts[i]);
+	for (enum usage_kind kind = 0; kind < USAGE_KIND_COUNT; kind++)
+		free(report->rows[kind].items);
+	free(report->hosts);
 }

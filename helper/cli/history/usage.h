@@ -33,6 +33,8 @@ extern const int usage_shares[SHARE_COUNT];
 /* Figures are in bytes, percent of one core, and processes. A limit of 0 is none. */
 struct usage {
 	char *name;
+	const char *host;
+	size_t number; /* of an account: its place among those of all hosts */
 	int64_t counts[COUNT_KINDS];
 	int64_t cpu; /* hundredths of a second */
 	int64_t active_seconds;
@@ -52,7 +54,9 @@ struct usage {
 	float (*timeline)[FIGURE_COUNT];
 };
 
+/* Of one host. Limits hold on each host by itself, so no figure is summed over hosts. */
 struct summary {
+	const struct host_store *store;
 	int64_t from, to;
 	int64_t step; /* seconds, of a timeline */
 	struct usage_list {
@@ -61,11 +65,24 @@ struct summary {
 	} of[USAGE_KIND_COUNT];
 };
 
-/* Groups and pools take a look-up of each account, and are as they are today. */
-MUST_CHECK int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
-			    struct error *err);
-void summary_free(struct summary *summary);
-#define AUTO_SUMMARY __attribute__((cleanup(summary_free)))
+struct summaries {
+	struct summary *hosts;
+	size_t count;
+	int64_t from, to;
+	struct usage_list rows[USAGE_KIND_COUNT]; /* theirs, by name and then by host */
+};
+
+/* Groups and pools take a look-up of each account, and are as they are here and today. */
+MUST_CHECK int summaries_take(struct summaries *report, struct archive *archive, bool with_groups,
+			      struct error *err);
+void summaries_free(struct summaries *report);
+#define AUTO_SUMMARIES __attribute__((cleanup(summaries_free)))
+
+/* In nanoseconds. Forged records can add up to more than fits. */
+static inline int64_t usage_cpu_time(const struct usage *usage)
+{
+	return MIN(usage->cpu, INT64_MAX / (SECOND / 100)) * (SECOND / 100);
+}
 
 /* The peaks of the members that have samples, from the lowest up. The caller frees them. */
 int64_t *usage_sorted_peaks(const struct usage *set, enum sample_figure figure);
@@ -79,7 +96,7 @@ struct short_text figure_limit_text(enum sample_figure figure, int64_t limit);
 /* The report as one HTML page, which has no script and loads nothing. */
 
 /* A file is replaced in one step. "-" is standard output. */
-MUST_CHECK int page_save(const struct summary *summary, const struct selection *selection,
+MUST_CHECK int page_save(const struct summaries *report, const struct selection *selection,
 			 const char *path, struct error *err);
 
 /* The plots, as inline SVG. The page's style sheet colours them. */

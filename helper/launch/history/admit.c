@@ -8,6 +8,8 @@
 
 #include "launch/history/access.h"
 #include "lib/base/child.h"
+#include "lib/base/clock.h"
+#include "lib/base/draft.h"
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 #include "lib/state/history/events.h"
@@ -29,6 +31,23 @@ static int open_store(const char *state_dir, int64_t keep)
 		return -1;
 	text_format(path, sizeof(path), "%s/" HISTORY_FOLDER, state_dir);
 	return path_make_dirs(path, 0755) < 0 ? -1 : history_open_store(state_dir);
+}
+
+/* For the readers of a copy, who fall back on its folder's name. */
+static void note_origin(int store)
+{
+	AUTO_DRAFT struct draft draft = { 0 };
+	char host[HOST_NAME_MAX + 1] = "";
+	struct history_origin origin;
+
+	if (gethostname(host, sizeof(host)) < 0 ||
+	    (history_read_origin(store, &origin) && strcmp(origin.host, host) == 0))
+		return;
+	if (draft_open_random(&draft, store, HISTORY_ORIGIN, 0600) < 0 ||
+	    fchmod(draft.fd, 0644) < 0 ||
+	    dprintf(draft.fd, "%s\n%" PRId64 "\n", host, clock_read(CLOCK_REALTIME)) < 0 ||
+	    draft_commit(&draft, HISTORY_ORIGIN, DRAFT_CACHED) < 0)
+		log_debug("cannot write the history's " HISTORY_ORIGIN ": %s", strerror(errno));
 }
 
 pid_t history_start_expiry(int store, const struct host_record *host_record)
@@ -61,6 +80,8 @@ static void expire_daily(int store, int64_t keep)
 	struct host_record host_record;
 	bool known = host_record_read(fd, &host_record);
 
+	if (keep > 0)
+		note_origin(store);
 	if (known && host_record.keep == keep && host_record.expired_at <= now &&
 	    (keep == 0 || now - host_record.expired_at < MIN(keep, HISTORY_DAY)))
 		return;

@@ -33,7 +33,8 @@ static char *unquote(char *value)
 	return *in ? in + 1 : in;
 }
 
-static void split_pairs(struct history_event *event, char *rest)
+/* False if a key is none of ours: keys are printed as they are. */
+static bool split_pairs(struct history_event *event, char *rest)
 {
 	event->name = NULL;
 	event->count = 0;
@@ -41,7 +42,9 @@ static void split_pairs(struct history_event *event, char *rest)
 		char *key = rest + strspn(rest, " "), *value = strchr(key, '=');
 
 		if (!value)
-			return;
+			break;
+		if (key + strspn(key, LETTERS DIGITS "_-") != value)
+			return false;
 		*value++ = '\0';
 		rest = *value == '"' ? unquote(value) : strchrnul(value, ' ');
 		if (*rest)
@@ -53,6 +56,7 @@ static void split_pairs(struct history_event *event, char *rest)
 		event->pairs[event->count].key = key;
 		event->pairs[event->count++].value = value;
 	}
+	return event->name;
 }
 
 static bool parse(struct history_event *event, const char *line, size_t length)
@@ -68,8 +72,7 @@ static bool parse(struct history_event *event, const char *line, size_t length)
 	    checksum_of(line + HEAD_SIZE, length - HEAD_SIZE))
 		return false;
 	event->time = strtoll(event->text + HEAD_SIZE, &rest, 10);
-	split_pairs(event, rest);
-	return event->name && event->time >= 0 && event->time <= UINT32_MAX;
+	return split_pairs(event, rest) && event->time >= 0 && event->time <= UINT32_MAX;
 }
 
 static void count_skipped(struct history_reader *reader, const char *line, size_t length)

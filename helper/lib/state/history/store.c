@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "lib/base/text.h"
+#include "lib/base/path.h"
 
 bool history_valid_name(const char *account)
 {
@@ -42,6 +42,33 @@ int history_open_file(int store, const char *account, const char *file, int flag
 		return -1;
 	text_format(path, sizeof(path), "%s/%s", account, file);
 	return openat(store, path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, mode);
+}
+
+int history_open_untrusted(int store, const char *account, const char *file)
+{
+	char path[2 * NAME_MAX];
+	struct stat status;
+
+	text_format(path, sizeof(path), "%s/%s", account, file);
+	/* Opening a device can have effects of its own. */
+	if (fstatat(store, path, &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISREG(status.st_mode)) {
+		errno = S_ISLNK(status.st_mode) ? ELOOP : S_ISDIR(status.st_mode) ? EISDIR : ENODEV;
+		return -1;
+	}
+	return path_open(store, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_NO_SYMLINKS);
+}
+
+bool history_read_origin(int store, struct history_origin *origin)
+{
+	AUTO_CLOSE int fd = history_open_untrusted(store, ".", HISTORY_ORIGIN);
+	char text[sizeof(*origin) + 1] = "";
+
+	*origin = (struct history_origin){ 0 };
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return false;
+	errno = EINVAL;
+	/* The widths are those of the members. */
+	return sscanf(text, "%64[^\n]\n%31[^\n]", origin->host, origin->since) > 0;
 }
 
 int history_drop_before(int fd, off_t offset)
@@ -82,6 +109,10 @@ static ssize_t read_on(struct history_reader *reader, int fd)
 
 	if (fd < 0 || fstat(fd, &file) < 0)
 		return errno == ENOENT ? 0 : -1;
+	errno = EFBIG;
+	if (reader->account &&
+	    MAX(MIN(file.st_blocks * S_BLKSIZE, file.st_size), reader->taken) > HISTORY_READ_MAX)
+		return -1;
 	/* It was deleted and begun again. */
 	if ((reader->inode && reader->inode != file.st_ino) || file.st_size < reader->offset)
 		move_to(reader, 0);
@@ -100,12 +131,13 @@ static ssize_t read_on(struct history_reader *reader, int fd)
 
 bool history_reader_fill(struct history_reader *reader)
 {
-	AUTO_CLOSE int opened = reader->account ? history_open_file(reader->fd, reader->account,
-								    reader->file, O_RDONLY)
-						: -1;
-	ssize_t got = read_on(reader, reader->account ? opened : reader->fd);
+	const char *account = reader->account;
+	AUTO_CLOSE int opened =
+		account ? history_open_untrusted(reader->fd, account, reader->file) : -1;
+	ssize_t got = read_on(reader, account ? opened : reader->fd);
 
 	reader->errnum = got < 0 ? errno : 0;
 	reader->size += (size_t)MAX(got, 0);
+	reader->taken = got > 0 ? reader->taken + got : 0;
 	return got > 0;
 }

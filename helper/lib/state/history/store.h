@@ -19,12 +19,17 @@
  * folder is in use. */
 #define HISTORY_READ_MARK "told"
 
+/* Beside the accounts: the host's name, and on a second line when the store came to that name. */
+#define HISTORY_ORIGIN ".host"
+
 /* The descriptor as which sandlock-expire is given the folder of all accounts. */
 #define HISTORY_STORE_FD 3
 
 #define HISTORY_DAY ((int64_t)86400)
 /* The most disk that one file takes. */
 #define HISTORY_FILE_MAX (16 * MIB)
+/* The most that is read of one. A copy may have zeros where the file has its hole. */
+#define HISTORY_READ_MAX (256 * MIB)
 
 /* False for a name that cannot be a folder's. Such an account has no history. */
 bool history_valid_name(const char *account);
@@ -32,6 +37,16 @@ bool history_valid_name(const char *account);
 /* On failure each returns -1 with errno set. */
 int history_open_store(const char *state_dir); /* EPERM: others than root can write there */
 int history_open_file(int store, const char *account, const char *file, int flags);
+/* For reading, through no link. ELOOP: it is one, or lies in one. ENODEV: a pipe or a device. */
+int history_open_untrusted(int store, const char *account, const char *file);
+
+/* Whose store it is. All copies of one store say the same, and no other store does. */
+struct history_origin {
+	char host[HOST_NAME_MAX + 1], since[32];
+};
+
+/* False, with errno set and *origin all zeros, if the store does not say. */
+bool history_read_origin(int store, struct history_origin *origin);
 
 /* Unix times. A record from after the second has a wrong time, and goes with those that follow. */
 struct history_expiry {
@@ -51,6 +66,7 @@ struct history_reader {
 	const char *account, *file;
 	off_t offset; /* of buffer[used] */
 	ino_t inode;
+	off_t taken;	 /* since the end was last reached */
 	bool after_hole; /* zeros here are records that have expired */
 	size_t damaged, newer;
 	int errnum;
