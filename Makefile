@@ -6,8 +6,9 @@ BINDIR     ?= $(PREFIX)/bin
 LIBEXECDIR ?= $(PREFIX)/libexec/sandlock
 DATADIR    ?= $(PREFIX)/share
 SYSCONFDIR ?= /etc
-# PAM looks in one folder only, whatever PREFIX is.
-PAMDIR     ?= $(patsubst %/,%,$(shell $(PKG_CONFIG) --variable=libdir pam))/security
+# PAM looks in one folder only, whatever PREFIX is. Before 1.5.2 it has no file for pkg-config.
+PAMDIR     ?= $(patsubst %/,%,$(or $(shell $(PKG_CONFIG) --silence-errors --variable=libdir pam), \
+	$(dir $(abspath $(shell $(CC) -print-file-name=libpam.so)))))/security
 ACCOUNT    ?= sandlock
 BUILD      ?= build
 PKG_CONFIG ?= pkg-config
@@ -17,7 +18,9 @@ WARNINGS := -Wall -Wextra -Wformat=2 -Wshadow -Wundef -Wvla -Wstrict-prototypes 
 	-Wmissing-prototypes -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough $(WERROR)
 HARDENING := -fstack-protector-strong -fstack-clash-protection \
 	$(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),-fcf-protection)
-FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
+# Before GCC 12, glibc warns of the third level.
+FORTIFY  ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=$(shell $(CC) -O -Werror -U_FORTIFY_SOURCE \
+	-D_FORTIFY_SOURCE=3 -E -include features.h - < /dev/null > /dev/null 2>&1 && echo 3 || echo 2)
 DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='"$(ACCOUNT)"' \
 	-DSANDLOCK_HELPER='"$(LIBEXECDIR)/sandlock-helper"' \
 	-DSANDLOCK_BROKER='"$(LIBEXECDIR)/sandlock-broker"' -DSANDLOCK_COMMAND='"$(BINDIR)/sandlock"' \
@@ -52,7 +55,7 @@ all: $(BUILD)/pam_sandlock.so $(BINARIES)
 WIRE       := $(call objects,helper/lib/wire/wire.c)
 LAUNCH     := $(filter-out %/main.o,$(call folders,helper/launch)) \
 	$(call library,base spec sandbox wire state view state/history enter state/workspace)
-CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lmd -lsmartcols
+CLI_LIBS   := -lseccomp -lacl -lconfig -ljson-c -lnettle -lsmartcols
 
 # Each program is made of the folders named here, so a call into any other fails to link.
 $(BUILD)/pam_sandlock.so: $(call folders,pam) $(call library,base spec policy sandbox wire state enter)

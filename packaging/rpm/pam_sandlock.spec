@@ -7,7 +7,7 @@ Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64 aarch64
 
 BuildRequires:  gawk gcc make pkgconfig
-BuildRequires:  json-c-devel libacl-devel libconfig-devel libmd-devel libseccomp-devel
+BuildRequires:  json-c-devel libacl-devel libconfig-devel libseccomp-devel nettle-devel
 BuildRequires:  libsmartcols-devel pam-devel systemd-devel
 BuildRequires:  libnftnl-devel
 Suggests:       passt

@@ -2,8 +2,10 @@
 #include "cli/workspace/manifest.h"
 
 #include <fcntl.h>
+#include <nettle/base16.h>
+#include <nettle/sha2.h>
+#include <nettle/version.h>
 #include <search.h>
-#include <sha2.h>
 #include <string.h>
 
 #include "cli/workspace/transfer.h"
@@ -14,6 +16,7 @@
 /* Holes cost a user nothing and us the time to hash them, so each account gets this many bytes. */
 #define MAX_HOLES GIB
 #define DRAFT ".sandlock-manifest"
+#define HASH_SIZE (BASE16_ENCODE_LENGTH(SHA256_DIGEST_SIZE) + 1)
 
 int manifest_open(struct manifest *manifest, const char *path, struct error *err)
 {
@@ -59,29 +62,53 @@ void manifest_add_closed(struct manifest *manifest, const char *path)
 	json_object_array_add(manifest->closed, cli_json_text(path));
 }
 
-/* Leaves `hash` empty for a file that is mostly holes. Of a link, the target's path is hashed. */
-static int hash_copy(struct manifest *manifest, int copy, const struct stat *status,
-		     char hash[SHA256_DIGEST_STRING_LENGTH])
+/* Of a link, the target's path is hashed. */
+static int add_contents(struct sha256_ctx *sum, int copy, bool is_link)
 {
-	int64_t holes = MAX(status->st_size - status->st_blocks * S_BLKSIZE, 0);
-	char target[PATH_MAX];
+	AUTO_CLOSE int file = is_link ? -1 : open(path_of_fd(copy).text, O_RDONLY | O_CLOEXEC);
+	char bytes[16 * PATH_MAX];
 	ssize_t length;
 
-	if (S_ISLNK(status->st_mode)) {
-		length = readlinkat(copy, "", target, sizeof(target));
-		return length >= 0 && SHA256Data((const uint8_t *)target, (size_t)length, hash)
-			       ? 0
-			       : -1;
-	}
+	if (!is_link && file < 0)
+		return -1;
+	do {
+		length = is_link ? readlinkat(copy, "", bytes, sizeof(bytes))
+				 : TEMP_FAILURE_RETRY(read(file, bytes, sizeof(bytes)));
+		if (length < 0)
+			return -1;
+		sha256_update(sum, (size_t)length, (const uint8_t *)bytes);
+	} while (length > 0 && !is_link);
+	return 0;
+}
+
+/* Leaves `hash` empty for a file that is mostly holes. */
+static int hash_copy(struct manifest *manifest, int copy, const struct stat *status,
+		     char hash[HASH_SIZE])
+{
+	bool is_link = S_ISLNK(status->st_mode);
+	int64_t holes = is_link ? 0 : MAX(status->st_size - status->st_blocks * S_BLKSIZE, 0);
+	uint8_t digest[SHA256_DIGEST_SIZE];
+	struct sha256_ctx sum;
+
 	if (holes > manifest->holes_left)
 		return 0;
 	manifest->holes_left -= holes;
-	return SHA256File(path_of_fd(copy).text, hash) ? 0 : -1;
+	sha256_init(&sum);
+	if (add_contents(&sum, copy, is_link) < 0)
+		return -1;
+#if NETTLE_VERSION_MAJOR < 4
+	sha256_digest(&sum, sizeof(digest), digest);
+#else
+	sha256_digest(&sum, digest);
+#endif
+	base16_encode_update(hash, sizeof(digest), digest);
+	hash[HASH_SIZE - 1] = '\0';
+	return 0;
 }
 
 struct hashed {
 	ino_t copy;
-	char hash[SHA256_DIGEST_STRING_LENGTH];
+	char hash[HASH_SIZE];
 };
 
 static int compare_hashed(const void *one, const void *other)
@@ -93,7 +120,7 @@ static int compare_hashed(const void *one, const void *other)
 
 /* A user can make any number of hard links to a large file, so each file is hashed once. */
 static int hash_once(struct manifest *manifest, int copy, const struct stat *status,
-		     char hash[SHA256_DIGEST_STRING_LENGTH])
+		     char hash[HASH_SIZE])
 {
 	struct hashed **known = tfind(&(struct hashed){ .copy = status->st_ino }, &manifest->hashes,
 				      compare_hashed);
@@ -117,7 +144,7 @@ static int add_file(struct manifest *manifest, const struct change *change, int 
 {
 	AUTO_CLOSE int copy =
 		path_open(top, change->path, O_PATH | O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
-	char hash[SHA256_DIGEST_STRING_LENGTH] = "";
+	char hash[HASH_SIZE] = "";
 	json_object *entry;
 	struct stat status;
 
