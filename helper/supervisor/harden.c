@@ -118,7 +118,7 @@ static const int allowed[] = {
 	SCMP_SYS(statx), SCMP_SYS(readlink), SCMP_SYS(readlinkat), SCMP_SYS(lseek),
 	SCMP_SYS(pread64), SCMP_SYS(pwrite64), SCMP_SYS(ftruncate), SCMP_SYS(fchmod),
 	SCMP_SYS(fcntl), SCMP_SYS(memfd_create), SCMP_SYS(unlinkat), SCMP_SYS(sysinfo),
-	SCMP_SYS(fstatfs), SCMP_SYS(openat2),
+	SCMP_SYS(fstatfs), SYS_openat2,
 	/* The history. */
 	SCMP_SYS(fallocate),
 	/* The overrides. */
@@ -126,7 +126,7 @@ static const int allowed[] = {
 	/* The cgroups of runs. */
 	SCMP_SYS(mkdirat),
 	/* The members. */
-	SCMP_SYS(pidfd_open), SCMP_SYS(pidfd_send_signal), SCMP_SYS(pidfd_getfd), SCMP_SYS(kill),
+	SCMP_SYS(pidfd_open), SCMP_SYS(pidfd_send_signal), SYS_pidfd_getfd, SCMP_SYS(kill),
 	SCMP_SYS(tgkill), SCMP_SYS(ptrace), SCMP_SYS(waitid), SCMP_SYS(wait4),
 	SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev), SCMP_SYS(kcmp),
 	SCMP_SYS(prlimit64), SCMP_SYS(sched_getaffinity), SCMP_SYS(sched_setaffinity),
