@@ -123,7 +123,6 @@ int walls_child_start(struct walls_child *child, const struct spec *spec, struct
 	walls->hosts = child->hosts = walls->shares = child->shares = -1;
 	if (!spec_number(spec, SET_ENFORCE))
 		return 0;
-	b.abi = landlock_abi();
 	return walls_need_child(&b) ? start_child(child, &b) : ruleset_create(&b);
 }
 

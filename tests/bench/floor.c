@@ -72,7 +72,7 @@ static void restrict_files(void)
 {
 	const char *const folders[] = { home, "/tmp", "/dev", "/usr", "/etc", "/proc", "/sys" };
 	const size_t writable = 3;
-	uint64_t all = landlock_file_rights(landlock_abi());
+	uint64_t all = landlock_offered().files;
 	AUTO_CLOSE int ruleset = landlock_create(&(struct landlock_handled){ .files = all });
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {

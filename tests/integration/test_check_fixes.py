@@ -11,6 +11,7 @@ from support import login, processes, run, sandlock, sandlock_json, ssh, start, 
 from support.documents import TOP, literals
 from support.findings import advice, findings, following, levels, matching
 from support.hosts import HOSTS, MARK, PROBE, confined
+from support.kernels import imitating
 from support.sandboxes import alive, hold
 
 LINE = "session required pam_sandlock.so"
@@ -505,8 +506,8 @@ def test_no_kernel_is_asked_for_that_is_running():
     running = tuple(map(int, platform.release().split(".")[:2]))
     asked = re.findall(r"(?:use|or) Linux (\d+)\.(\d+)", str(findings()))
     assert [version for version in asked if tuple(map(int, version)) <= running] == []
-    first_abi = ["strace", "-fo/dev/null", "-einject=landlock_create_ruleset:retval=1"]
-    assert advice("truncation", "use Linux {} or later", under=first_abi) == ("6.2",)
+    with imitating("claims-more"):
+        assert advice("truncation", "use Linux {} or later") == ("6.2",)
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/loop-control"), reason="no loop devices")

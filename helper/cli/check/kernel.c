@@ -38,9 +38,9 @@ static long probe_pidfd(long unused)
 	return syscall(SYS_pidfd_open, getpid(), unused);
 }
 
-static long probe_landlock(long abi)
+static long probe_landlock(long ports)
 {
-	if (landlock_abi() >= abi)
+	if (ports ? landlock_offered().ports : landlock_offered().files)
 		return 0;
 	errno = EOPNOTSUPP;
 	return -1;
@@ -84,10 +84,11 @@ static const struct {
 			      "use cgroup v2, or Linux 7.4 or later" },
 	[FEATURE_PIDFD] = { "pidfd", probe_pidfd, 0, false, "no login can be confined",
 			    "use Linux 5.13 or later" },
-	[FEATURE_LANDLOCK] = { "Landlock file rules", probe_landlock, 1, false,
-			       "fs_readable, fs_writable and gpu_devices cannot be enforced",
+	[FEATURE_LANDLOCK] = { "Landlock file rules", probe_landlock, false, false,
+			       "fs_readable, fs_writable, fs_denied, fs_noexec and gpu_devices "
+			       "cannot be enforced",
 			       "use Linux 5.13 or later, with landlock in the lsm= boot option" },
-	[FEATURE_PORTS] = { "Landlock port rules", probe_landlock, LANDLOCK_ABI_PORTS, false,
+	[FEATURE_PORTS] = { "Landlock port rules", probe_landlock, true, false,
 			    "tcp_connect and tcp_bind cannot be enforced",
 			    "use Linux 6.7 or later" },
 	[FEATURE_MOUNT_NS] = { "mount namespaces", probe_namespace, CLONE_NEWNS, true,
@@ -197,25 +198,30 @@ static void check_hidepid(struct check *check)
 void check_kernel(struct check *check)
 {
 	static const struct {
-		uint64_t right;
+		uint64_t right, scope;
 		const char *what, *kernel;
 	} rights[] = {
-		{ FS_REFER, "moves and links between folders fail under an allow-list", "5.19" },
-		{ FS_TRUNCATE, "an allow-list does not stop the truncation of files", "6.2" },
-		{ FS_IOCTL_DEV, "an allow-list does not stop ioctl on readable devices", "6.10" },
-		{ FS_RESOLVE_UNIX, "an allow-list does not stop connections to Unix sockets",
+		{ FS_REFER, 0, "moves and links between folders fail under an allow-list", "5.19" },
+		{ FS_TRUNCATE, 0, "an allow-list does not stop the truncation of files", "6.2" },
+		{ FS_IOCTL_DEV, 0, "an allow-list does not stop ioctl on readable devices",
+		  "6.10" },
+		{ FS_RESOLVE_UNIX, 0, "an allow-list does not stop connections to Unix sockets",
 		  "7.1" },
+		{ 0, SCOPE_SIGNALS,
+		  "unless it is graded, a run can signal its account's other processes", "6.12" },
+		{ 0, SCOPE_ABSTRACT_SOCKETS,
+		  "a graded run on the host's network can reach abstract sockets", "6.12" },
 	};
-	int abi = landlock_abi();
+	struct landlock_handled offered = landlock_offered();
 	struct utsname host;
 
 	check->report.area = AREA_KERNEL;
 	if (uname(&host) == 0)
-		add_ok(check, "Linux %s, Landlock ABI %d", host.release, abi);
+		add_ok(check, "Linux %s, Landlock ABI %d", host.release, landlock_abi());
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		report_feature(check, feature);
-	for (size_t i = 0; abi && i < ARRAY_SIZE(rights); i++)
-		if (!(landlock_file_rights(abi) & rights[i].right))
+	for (size_t i = 0; offered.files && i < ARRAY_SIZE(rights); i++)
+		if (!(offered.files & rights[i].right) && !(offered.scopes & rights[i].scope))
 			finding_fix(add_note(check, "%s", rights[i].what), "use Linux %s or later",
 				    rights[i].kernel);
 	check_yama(check);
@@ -259,7 +265,7 @@ static void check_needs(struct check *check, const struct spec *spec)
 
 static void check_containers(struct check *check, const struct spec *spec)
 {
-	const char *obstacle = containers_obstacle(spec, landlock_abi());
+	const char *obstacle = containers_obstacle(spec);
 	bool dropped = spec_best_effort(spec, SET_ALLOW);
 
 	if (!obstacle && (check->lacking[FEATURE_MOUNT_NS] || check->lacking[FEATURE_USER_NS] ||

@@ -110,7 +110,7 @@ static const char *containers_lack(const struct explanation *e)
 {
 	return e->confined && spec_number(&e->spec, SET_ENFORCE) &&
 			       spec_allows(&e->spec, ALLOW_CONTAINERS)
-		       ? containers_obstacle(&e->spec, landlock_abi())
+		       ? containers_obstacle(&e->spec)
 		       : NULL;
 }
 

@@ -64,8 +64,7 @@ struct survey *survey_open(const struct spec *spec, struct error *err)
 	survey->inside = tag_get(0, &(struct tag){ 0 });
 	survey->walls = (struct walls){ .control_dir = spec->runtime_dir };
 	survey->builder = builder_init(spec, &survey->walls, &survey->ticket, err);
-	survey->builder.abi = landlock_abi();
-	survey->walls.plan.containers = containers_are_open(spec, survey->builder.abi);
+	survey->walls.plan.containers = containers_are_open(spec);
 	/* The mounts are taken as made. There is no ruleset, so the rules are only recorded. */
 	survey->builder.has_mounts = survey->builder.has_queues = true;
 	survey->builder.has_workdir = spec_value(spec, SET_WORKDIR)->text;

@@ -41,7 +41,7 @@ int net_rules_load(struct net_rules *rules, const struct spec *spec, struct erro
 static bool limits_ports(const struct spec *spec, const struct destination *one)
 {
 	return one->protocol == IPPROTO_TCP && spec_value(spec, SET_TCP_CONNECT)->given &&
-	       (landlock_abi() >= LANDLOCK_ABI_PORTS || !spec_best_effort(spec, SET_TCP_CONNECT));
+	       (landlock_offered().ports || !spec_best_effort(spec, SET_TCP_CONNECT));
 }
 
 static bool lists_port(const struct setting_value *ports, uint16_t port)

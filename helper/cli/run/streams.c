@@ -75,8 +75,7 @@ static bool leads_outside(const struct spec *spec, int fd)
 /* A descriptor keeps the host's mount, and under containers no Landlock rule stands behind that. */
 static int check_for_containers(const struct spec *spec, struct error *err)
 {
-	bool applies = spec_number(spec, SET_ENFORCE) &&
-		       containers_are_open(spec, landlock_abi()) &&
+	bool applies = spec_number(spec, SET_ENFORCE) && containers_are_open(spec) &&
 		       (spec_value(spec, SET_FS_READABLE)->given ||
 			spec_value(spec, SET_FS_WRITABLE)->given);
 	AUTO_CLOSEDIR DIR *list = applies ? opendir("/proc/self/fd") : NULL;
@@ -137,7 +136,7 @@ static int allow_stream(int ruleset, int fd, uint64_t known)
 int streams_allow(int ruleset, struct error *err)
 {
 	AUTO_CLOSEDIR DIR *list = ruleset < 0 ? NULL : opendir("/proc/self/fd");
-	uint64_t known = landlock_file_rights(landlock_abi());
+	uint64_t known = landlock_offered().files;
 
 	for (int fd; (fd = proc_next_number(list)) >= 0;)
 		if (allow_stream(ruleset, fd, known) < 0)

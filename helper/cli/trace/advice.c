@@ -68,9 +68,8 @@ void advise_allow(struct blame *blame, enum allow_id row)
 	const struct lack *lack = lacks_find(&around->lacks, setting_name(SET_ALLOW));
 	const char *name = allow_table[row].name;
 	bool listed = around->spec && spec_allows(around->spec, row);
-	const char *obstacle = row == ALLOW_CONTAINERS && around->spec
-				       ? containers_obstacle(around->spec, landlock_abi())
-				       : NULL;
+	const char *obstacle =
+		row == ALLOW_CONTAINERS && around->spec ? containers_obstacle(around->spec) : NULL;
 
 	if (obstacle || (listed && lack && !around->older)) {
 		BLAME_SAY(blame, "%sno setting helps by itself: %s",

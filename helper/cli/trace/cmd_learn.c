@@ -174,7 +174,7 @@ static void put_network(FILE *out, const struct lesson *lesson)
 	else
 		put_ports(out, SET_TCP_CONNECT, lesson->connects);
 	put_ports(out, SET_TCP_BIND, lesson->binds);
-	if (landlock_abi() < LANDLOCK_ABI_PORTS)
+	if (!landlock_offered().ports)
 		put(out,
 		    "best_effort = [ \"tcp_connect\", \"tcp_bind\" ];  # they need Linux 6.7\n");
 	if (lesson->destinations.count > 0)
@@ -292,7 +292,7 @@ static int learn_main(struct cli *cli, int argc, char **argv)
 		cli_fail(&err);
 		return EXIT_RUN_FAILED;
 	}
-	lesson.can_have_containers = !containers_obstacle(&spec, landlock_abi());
+	lesson.can_have_containers = !containers_obstacle(&spec);
 	/* A run inside a sandbox has no mounts of its own. */
 	lesson.paths = (struct needed_paths){ base, realpath(spec.account.home, home) ? home : "/",
 					      !tag_get(0, &tag), .all = NULL };

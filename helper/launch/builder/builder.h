@@ -52,7 +52,6 @@ struct builder {
 	char *shell;		      /* of a login under `root` */
 	struct cause cause;	      /* of the rules that are being made */
 
-	int abi; /* of Landlock */
 	struct landlock_handled handled;
 	/* If set, a rule on either folder must not open the GPU nodes beneath it. */
 	bool guard_gpus;

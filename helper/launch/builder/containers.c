@@ -57,14 +57,14 @@ static const char *find_conflict(const struct builder *b)
 	return NULL;
 }
 
-const char *containers_obstacle(const struct spec *spec, int abi)
+const char *containers_obstacle(const struct spec *spec)
 {
 	const char *conflict = find_conflict(&(struct builder){ .spec = spec });
 
 	if (conflict)
 		return conflict;
 	/* Only a Landlock domain closes /proc/PID/root, and each older one forbids mounting. */
-	if (abi < LANDLOCK_ABI_PORTS)
+	if (!landlock_offered().ports)
 		return CLOSED("without the Landlock of Linux 6.7 or later");
 	if (is_zero("/proc/sys/user/max_user_namespaces"))
 		return CLOSED("while the sysctl user.max_user_namespaces is 0");
@@ -73,7 +73,7 @@ const char *containers_obstacle(const struct spec *spec, int abi)
 	return NULL;
 }
 
-bool containers_are_open(const struct spec *spec, int abi)
+bool containers_are_open(const struct spec *spec)
 {
-	return spec_allows(spec, ALLOW_CONTAINERS) && !containers_obstacle(spec, abi);
+	return spec_allows(spec, ALLOW_CONTAINERS) && !containers_obstacle(spec);
 }

@@ -5,9 +5,9 @@
 
 /*
  * Why the specification's other walls would not hold around a container on this kernel, as a
- * sentence that names containers; or NULL. `abi` is that of Landlock.
+ * sentence that names containers; or NULL.
  */
-const char *containers_obstacle(const struct spec *spec, int abi);
+const char *containers_obstacle(const struct spec *spec);
 
 /* Whether the specification asks for containers, and nothing above stands in the way. */
-bool containers_are_open(const struct spec *spec, int abi);
+bool containers_are_open(const struct spec *spec);

@@ -6,8 +6,8 @@
 
 static int need_files(struct builder *b, enum setting_id id)
 {
-	b->handled.files = landlock_file_rights(b->abi);
-	return b->abi ? 0 : builder_cannot(b, id, NO_LANDLOCK);
+	b->handled.files = landlock_offered().files;
+	return b->handled.files ? 0 : builder_cannot(b, id, NO_LANDLOCK);
 }
 
 int ruleset_handle_files(struct builder *b)
@@ -21,9 +21,14 @@ int ruleset_handle_files(struct builder *b)
 		return -1;
 	if (b->guard_gpus && (stat("/", &b->root) < 0 || stat("/dev", &b->dev) < 0))
 		return fail_errno(b->err, "gpu_devices: cannot look at /dev");
-	/* Any domain closes /proc/PID/root of the account's processes that lack the covers. */
-	if (spec_value(b->spec, SET_FS_DENIED)->count && b->has_mounts)
-		b->handled.files = landlock_file_rights(b->abi);
+	/*
+	 * Any domain closes /proc/PID/root of the account's processes that lack the covers. So does
+	 * the user namespace of an ordinary user's run.
+	 */
+	if (spec_value(b->spec, SET_FS_DENIED)->count && b->has_mounts &&
+	    (landlock_offered().files || b->spec->kind == SPEC_LOGIN || geteuid() == 0) &&
+	    need_files(b, SET_FS_DENIED) < 0)
+		return -1;
 	if (spec_number(b->spec, SET_FS_NOEXEC) && b->has_mounts)
 		return need_files(b, SET_FS_NOEXEC);
 	return 0;
@@ -33,7 +38,7 @@ static int handle_ports(struct builder *b, enum setting_id id, uint64_t right, b
 {
 	if (!builder_given(b, id))
 		return 0;
-	if (b->abi < LANDLOCK_ABI_PORTS)
+	if (!landlock_offered().ports)
 		return builder_cannot(b, id, NO_PORT_RULES);
 	b->handled.ports |= right;
 	*limited = true;
@@ -42,15 +47,14 @@ static int handle_ports(struct builder *b, enum setting_id id, uint64_t right, b
 
 static void handle_scopes(struct builder *b)
 {
-	if (b->abi < LANDLOCK_ABI_SCOPES)
-		return;
 	/* Each login is a domain of its own, so there it would keep users from their own jobs. */
-	b->walls->plan.scopes_signals = b->spec->kind == SPEC_RUN;
-	if (b->walls->plan.scopes_signals)
+	if (b->spec->kind == SPEC_RUN)
 		b->handled.scopes |= SCOPE_SIGNALS;
 	/* A network namespace would have had abstract sockets of its own. */
 	if (b->walls->plan.deny_inet || builder_keeps_apart(b))
 		b->handled.scopes |= SCOPE_ABSTRACT_SOCKETS;
+	b->handled.scopes &= landlock_offered().scopes;
+	b->walls->plan.scopes_signals = b->handled.scopes & SCOPE_SIGNALS;
 }
 
 static int allow_ports(struct builder *b, enum setting_id id, uint64_t right)
@@ -84,10 +88,10 @@ static int create_terminal_rules(struct builder *b)
  * A ruleset that handles any file right forbids mounting. Yet some domain must close /proc/PID/root
  * of the account's processes outside, so this one handles as little else as the kernel allows.
  */
-static int create_without_files(struct landlock_handled handled, int abi)
+static int create_without_files(struct landlock_handled handled)
 {
 	bool bare = !handled.ports && !handled.scopes;
-	bool by_ports = bare && abi < LANDLOCK_ABI_SCOPES;
+	bool by_ports = bare && !(landlock_offered().scopes & SCOPE_ABSTRACT_SOCKETS);
 	AUTO_CLOSE int ruleset = -1;
 
 	handled.files = 0;
@@ -113,7 +117,7 @@ int ruleset_create(struct builder *b)
 	handle_scopes(b);
 	if (!b->handled.files && !b->handled.ports && !b->handled.scopes)
 		return 0;
-	*ruleset = builder_opens_containers(b) ? create_without_files(b->handled, b->abi)
+	*ruleset = builder_opens_containers(b) ? create_without_files(b->handled)
 					       : landlock_create(&b->handled);
 	if (*ruleset < 0)
 		return fail_errno(b->err, "cannot create a Landlock ruleset");

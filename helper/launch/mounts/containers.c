@@ -27,7 +27,7 @@ int containers_plan(struct builder *b)
 		text_format(lack, sizeof(lack), "containers cannot be opened: %s", b->no_mounts);
 		return builder_cannot(b, SET_ALLOW, lack);
 	}
-	if ((obstacle = containers_obstacle(b->spec, b->abi)))
+	if ((obstacle = containers_obstacle(b->spec)))
 		return builder_cannot(b, SET_ALLOW, obstacle);
 	if (b->walls->ipc_uncounted)
 		return builder_cannot(b, SET_ALLOW,
@@ -45,7 +45,7 @@ int containers_plan(struct builder *b)
 			return fail_errno(b->err, "containers: cannot copy %s", whole[i]);
 	}
 	/* It lists the sockets of the network namespace in which it was opened. */
-	if (builder_has_allow_list(b) && landlock_file_rights(b->abi) & FS_RESOLVE_UNIX &&
+	if (builder_has_allow_list(b) && landlock_offered().files & FS_RESOLVE_UNIX &&
 	    !(b->sockets = fopen("/proc/net/unix", "re")))
 		return fail_errno(b->err, "containers: cannot list the host's sockets");
 	return 0;

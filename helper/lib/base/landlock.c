@@ -14,21 +14,41 @@ int landlock_abi(void)
 	return abi < 0 ? 0 : (int)abi;
 }
 
-uint64_t landlock_file_rights(int abi)
+/* After a passing failure, such as ENOMEM, the right counts: no wall may go missing for that. */
+static bool accepts(const struct landlock_handled *handled, bool is_first)
 {
-	static const struct {
-		int abi;
-		uint64_t rights;
-	} added[] = { { 1, FS_REFER - 1 },
-		      { 2, FS_REFER },
-		      { 3, FS_TRUNCATE },
-		      { 5, FS_IOCTL_DEV },
-		      { 9, FS_RESOLVE_UNIX } };
-	uint64_t rights = 0;
+	AUTO_CLOSE int ruleset = landlock_create(handled);
 
-	for (size_t i = 0; i < ARRAY_SIZE(added) && added[i].abi <= abi; i++)
-		rights |= added[i].rights;
-	return rights;
+	if (ruleset >= 0)
+		return true;
+	return is_first ? errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM
+			: errno != EINVAL && errno != E2BIG;
+}
+
+struct landlock_handled landlock_offered(void)
+{
+	static const struct landlock_handled parts[] = {
+		{ .files = FS_REFER - 1 },
+		{ .files = FS_REFER },
+		{ .files = FS_TRUNCATE },
+		{ .files = FS_IOCTL_DEV },
+		{ .files = FS_RESOLVE_UNIX },
+		{ .ports = NET_BIND_TCP | NET_CONNECT_TCP },
+		{ .scopes = SCOPE_ABSTRACT_SOCKETS },
+		{ .scopes = SCOPE_SIGNALS },
+	};
+	static struct landlock_handled offered;
+	static bool tried;
+
+	for (size_t i = 0; !tried && i < ARRAY_SIZE(parts); i++) {
+		if ((i > 0 && !offered.files) || !accepts(&parts[i], i == 0))
+			continue;
+		offered.files |= parts[i].files;
+		offered.ports |= parts[i].ports;
+		offered.scopes |= parts[i].scopes;
+	}
+	tried = true;
+	return offered;
 }
 
 int landlock_create(const struct landlock_handled *handled)

@@ -31,19 +31,16 @@ enum {
 	SCOPE_SIGNALS = 1 << 1,
 };
 
-#define LANDLOCK_ABI_PORTS 4
-#define LANDLOCK_ABI_SCOPES 6
-
 /* What a ruleset denies unless a rule allows it. The layout is the kernel's. */
 struct landlock_handled {
 	uint64_t files, ports, scopes;
 };
 
-/* 0 if the kernel has no Landlock, or has it switched off. */
-int landlock_abi(void);
+/* All that this kernel can handle: nothing if it has no Landlock, or has it switched off. */
+struct landlock_handled landlock_offered(void);
 
-/* Every file right of that ABI. */
-uint64_t landlock_file_rights(int abi);
+/* Only to be shown. Some kernels with backports lack a part of what their number stands for. */
+int landlock_abi(void);
 
 /* On failure these return -1 with errno set. */
 int landlock_create(const struct landlock_handled *handled);

@@ -95,7 +95,7 @@ static const struct setting_info table[SET_COUNT] = {
 	[SET_MAX_TERMINALS] = { "max_terminals", COUNT(4096, SETTING_OFF),
 				.traits = SUPERVISED | NOT_NESTED, .needs = NEEDS(MOUNT_NS),
 				.help = "pseudo-terminals that the sandbox may open" },
-	[SET_FS_DENIED] = { "fs_denied", TYPE_PATHS, .needs = NEEDS(MOUNT_NS),
+	[SET_FS_DENIED] = { "fs_denied", TYPE_PATHS, .needs = NEEDS(MOUNT_NS) | NEEDS(LANDLOCK),
 			    .help = "close PATH, even beneath an allowed one" },
 	[SET_FS_NOEXEC] = { "fs_noexec", BOOLEAN(false), .needs = NEEDS(MOUNT_NS) | NEEDS(LANDLOCK),
 			    .help = "run nothing that the sandbox can write" },
