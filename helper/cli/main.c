@@ -17,6 +17,7 @@ extern const struct command command_check;
 extern const struct command command_edit;
 extern const struct command command_explain;
 extern const struct command command_extend;
+extern const struct command command_forget;
 extern const struct command command_history;
 extern const struct command command_learn;
 extern const struct command command_list;
@@ -45,6 +46,7 @@ static const struct command *const commands[] = {
 	&command_edit,
 	&command_explain,
 	&command_extend,
+	&command_forget,
 	&command_history,
 	&command_learn,
 	&command_list,

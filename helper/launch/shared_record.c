@@ -57,7 +57,7 @@ static bool same(const struct shared_identity *a, const struct shared_identity *
 }
 
 /* Two policies with different run-time folders can each give the account a sandbox. */
-static struct short_text path_of(const struct address *address)
+struct short_text shared_record_path(const struct address *address)
 {
 	struct short_text path;
 
@@ -69,7 +69,8 @@ static struct short_text path_of(const struct address *address)
 /* An empty file reads as zeros, the identity of a sandbox that shares nothing. */
 static int read_record(const struct address *address, struct record *record)
 {
-	AUTO_CLOSE int fd = open(path_of(address).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+	AUTO_CLOSE int fd =
+		open(shared_record_path(address).text, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
 	*record = (struct record){ 0 };
 	return fd < 0 || read(fd, record, sizeof(*record)) < 0 ? -1 : 0;
@@ -77,7 +78,7 @@ static int read_record(const struct address *address, struct record *record)
 
 int shared_record_begin(const struct address *address, struct error *err)
 {
-	const struct short_text path = path_of(address);
+	const struct short_text path = shared_record_path(address);
 	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
 	AUTO_CLOSE int fd = open(path.text, flags, 0600);
 
@@ -124,7 +125,8 @@ int shared_record_check(const struct address *address, const struct shared *shar
 		return -1;
 	if (read_record(address, &record) < 0)
 		return errno == ENOENT ? check_unrecorded(address, err)
-				       : fail_errno(err, "cannot read %s", path_of(address).text);
+				       : fail_errno(err, "cannot read %s",
+						    shared_record_path(address).text);
 	if (same(identity, &record.given) || same(identity, &record.held))
 		return 0;
 	return fail(err, "the sandbox's supervisor holds other namespaces or mounts than root gave "
@@ -134,7 +136,7 @@ int shared_record_check(const struct address *address, const struct shared *shar
 int shared_record_write(const struct address *address, const struct shared *shared,
 			const struct shared_identity *held, struct error *err)
 {
-	const struct short_text path = path_of(address);
+	const struct short_text path = shared_record_path(address);
 	struct record record = { .held = *held }, stored;
 
 	if (identify(shared, &record.given, err) < 0)

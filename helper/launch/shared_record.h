@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/wire/address.h"
 
 /* What tells one `struct shared` from any other. */
@@ -14,6 +15,8 @@ struct shared_identity {
 	} files[SHARED_MAX_FDS];
 	unsigned char data[SHARED_DATA_SIZE];
 };
+
+struct short_text shared_record_path(const struct address *address);
 
 /* Before a supervisor is started, with the sandbox's lock held: it has been given nothing. */
 MUST_CHECK int shared_record_begin(const struct address *address, struct error *err);

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/file.h>
 
-#include "cli/action/action.h"
 #include "cli/inventory/caller.h"
+#include "cli/sandboxes/forget.h"
 #include "launch/history/access.h"
 #include "lib/base/acl.h"
 #include "lib/base/child.h"
@@ -209,12 +209,28 @@ static int open_inventory(struct change *change, struct error *err)
 	return 0;
 }
 
-/* A deleted account's sandbox runs on, and keeps its entry, until the uid has a new holder. */
-static int hand_over(struct change *change, struct error *err)
+static int take_from_uid(struct change *change, struct error *err)
 {
 	caller_act_for(change->uid);
 	if (open_inventory(change, err) < 0 || each_guarded(change, revoke_access, err) < 0 ||
-	    (change->name && stop_sandboxes(change, err) < 0) || drop_overrides(change, err) < 0 ||
+	    (change->name && stop_sandboxes(change, err) < 0))
+		return -1;
+	return drop_overrides(change, err);
+}
+
+int uid_release(const struct cli *cli, uid_t uid, const char *successor, struct error *err)
+{
+	struct change change = { cli, .uid = uid, .name = successor, .earlier = "that uid" };
+	int result = take_from_uid(&change, err);
+
+	inventory_close(&change.inventory);
+	return result;
+}
+
+/* A deleted account's sandbox runs on, and keeps its entry, until the uid has a new holder. */
+static int hand_over(struct change *change, struct error *err)
+{
+	if (take_from_uid(change, err) < 0 ||
 	    (change->name && change->deleted && set_aside(change, err) < 0))
 		return -1;
 	log_system(LOG_NOTICE, "event=account-changed uid=%u was=%s now=%s", change->uid,

@@ -1,7 +1,7 @@
 /* sandlock remove: stops a sandbox and deletes its workspaces. */
 #include <string.h>
 
-#include "cli/action/action.h"
+#include "cli/sandboxes/forget.h"
 
 /* An unnamed run is a sandbox of its own, which removing its account's does not stop. */
 static int check_not_held(const struct workspace *ws, struct error *err)
@@ -18,11 +18,11 @@ static int check_not_held(const struct workspace *ws, struct error *err)
 	return hold < 0 && err->errnum != ENOSPC ? -1 : 0;
 }
 
-static int check_exported(const char *state_dir, const struct target *target, bool stopped,
-			  struct error *err)
+int check_exported(const char *state_dir, const char *account, const char *run, bool stopped,
+		   struct error *err)
 {
 	struct workspace_list list;
-	int unexported = workspace_list(state_dir, target->account.name, &list, err);
+	int unexported = workspace_list(state_dir, account, &list, err);
 
 	if (unexported == 0 && list.unreadable > 0)
 		unexported =
@@ -30,16 +30,18 @@ static int check_exported(const char *state_dir, const struct target *target, bo
 				  "that was never exported; mend it, or add --force");
 	for (size_t i = 0; unexported == 0 && i < list.count; i++) {
 		const struct workspace *ws = &list.items[i];
+		bool own_run = ws->run[0] && ws->uid == geteuid();
 
-		if (strcmp(ws->run, target->address.name) == 0)
+		if (!run || strcmp(ws->run, run) == 0)
 			unexported = stopped && check_not_held(ws, err) < 0
 					     ? -1
 					     : workspace_unexported(ws, err);
 		if (unexported > 0)
 			error_format(err, 0,
 				     "its changes to %s have not been exported; save them with "
-				     "`sandlock workspace %s --export DIR`, or add --force",
-				     ws->workdir, target_label(target).text);
+				     "`sandlock workspace %s%s%s --export DIR`, or add --force",
+				     ws->workdir, own_run ? "" : account,
+				     ws->run[0] && !own_run ? "/" : "", ws->run);
 	}
 	free(list.items);
 	return unexported ? -1 : 0;
@@ -54,7 +56,9 @@ static int check_target(const struct inventory *inventory, const struct target *
 			    "a sandbox cannot be removed from inside; `sandlock stop` ends it");
 	if (geteuid() != 0 && !target_is_run(target) && target->state != TARGET_STOPPED)
 		return fail(err, "only root can remove the sandbox of an account's logins");
-	return force ? 0 : check_exported(inventory->state_dir, target, false, err);
+	return force ? 0
+		     : check_exported(inventory->state_dir, target->account.name,
+				      target->address.name, false, err);
 }
 
 /* The lock keeps a new login from mounting what is being deleted. */
@@ -74,7 +78,8 @@ static int delete_stopped(const struct inventory *inventory, struct target *targ
 			    "it has been started again, so nothing was deleted; set deny_login "
 			    "to keep the account out");
 	/* Again, since a process may save its work when it is told to end. */
-	if (!force && check_exported(inventory->state_dir, target, true, err) < 0)
+	if (!force && check_exported(inventory->state_dir, target->account.name, address->name,
+				     true, err) < 0)
 		return -1;
 	count = workspace_remove(inventory->state_dir, target->account.name, address->name, err);
 	if (count < 0)
