@@ -101,7 +101,7 @@ static void write_policy(struct records_writer *writer, const struct policy *pol
 }
 
 static void write_sources(struct records_writer *writer, const char *conf,
-			  const struct sources *sources, int64_t began, int64_t memory)
+			  const struct sources *sources, int64_t began, int64_t host)
 {
 	FILE *out = records_begin(writer, RECORD_STAMPS, conf);
 	bool settled = true;
@@ -110,7 +110,7 @@ static void write_sources(struct records_writer *writer, const char *conf,
 		settled &= stamp_is_settled(&sources->items[i].stamp, began);
 	put_number(out, COMPILED_FORMAT);
 	put_number(out, settled);
-	put_number(out, memory);
+	put_number(out, host);
 	for (size_t i = 0; i < sources->count; i++) {
 		put_string(out, sources->items[i].path);
 		put_number(out, sources->items[i].type);
@@ -170,7 +170,7 @@ static void drop_missing_groups(struct rule *rule, const struct account *account
 int compile_policy(struct compilation *result, const char *conf,
 		   const struct compile_request *request, struct error *err)
 {
-	int64_t began, memory = stamp_memory(), stored_at;
+	int64_t began, host = stamp_host(), stored_at;
 	AUTO_SOURCES struct sources sources = { 0 };
 	struct problems problems = { 0 };
 	struct records_writer writer;
@@ -182,7 +182,7 @@ int compile_policy(struct compilation *result, const char *conf,
 	result->began = began;
 	result->valid = policy && !sources.incomplete && !request->refused;
 	if (policy)
-		write_sources(&writer, conf, &sources, began, memory);
+		write_sources(&writer, conf, &sources, began, host);
 	else
 		write_problems(&writer, &problems);
 	if (!policy && request->last_good)

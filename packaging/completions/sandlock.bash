@@ -43,6 +43,12 @@ _sandlock() {
 		_sandlock_reply -W "--help --version $(sandlock --help | awk '/^  [a-z]/ { print $1 }')"
 		return
 	fi
+	if [[ $command == manage ]] && ((COMP_CWORD == 2)); then
+		_sandlock_reply -W "$(sandlock manage --help | sed -n 1p | grep -oP '(\(|\| )\K[a-z]+')"
+		return
+	fi
+	# Only collect has no command of its own.
+	[[ $command != manage || ${COMP_WORDS[2]} == collect ]] || command=${COMP_WORDS[2]}
 	help=$(sandlock "$command" --help 2> /dev/null) || return
 	[[ $command =~ ^(run|why|learn)$ ]] && _sandlock_run "$help" && return
 
@@ -50,7 +56,9 @@ _sandlock() {
 	value=$(_sandlock_value_of "$flag" "$help")
 	# Its names are listed beneath it.
 	[[ $flag != --allow ]] || value=$(sed -nE 's/^ {8}([a-z_]+)  .*/\1/p' <<< "$help" | tr '\n' '|')
+	[[ $flag != --host ]] || value=HOSTNAME
 	case $value in
+	HOSTNAME) _sandlock_reply -A hostname ;;
 	PATH | FILE) _sandlock_files -f ;;
 	D | DIR) _sandlock_files -d ;;
 	G) _sandlock_reply -g ;;

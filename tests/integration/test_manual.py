@@ -153,6 +153,12 @@ SHELLS = {
 }
 COMPLETIONS = {
     "expl\t": "explain",
+    "explain --hos\tla\t": "explain --host lab",
+    "manage coll\t--work\t": "manage collect --workdir",
+    "manage ext\t--res\t": "manage extend --reset",
+    "manage restr\tstaff\t": "manage restrict staff1",
+    "manage resu\t": "manage resume",
+    "manage rea\t": "manage ready",
     "explain staff\t": "explain staff1",
     "stop --group shado\t": "stop --group shadow",
     "run --max-mem\t1G --network no\t": "run --max-memory 1G --network none",

@@ -41,7 +41,8 @@ static void only_regular_files_of_bounded_size_are_read(void **state)
 static bool candidate_loads(const char *replaced)
 {
 	struct problems problems = { 0 };
-	struct policy *policy = policy_load_candidate(POLICY_FILE, replaced, "draft", 0, &problems);
+	struct policy *policy =
+		policy_load_candidate(POLICY_FILE, replaced, "draft", NULL, 0, &problems);
 	bool loaded = policy;
 
 	policy_free(policy);

@@ -8,6 +8,7 @@
 #include "cli/common/members.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
+#include "lib/parser/hosts.h"
 #include "lib/policy/lapse.h"
 #include "lib/policy/nss.h"
 
@@ -56,7 +57,10 @@ static void gather_user(struct survey *survey, const struct rule *rule, const ch
 		return;
 	}
 	entry = getpwnam(name);
-	if (!entry)
+	if (survey->check->host && (!entry || strcmp(entry->pw_name, name) != 0))
+		add_note(survey->check, "%s: \"%s\" has no account here, so it is not tried",
+			 rule->source, name);
+	else if (!entry)
 		finding_fix(add_warning(survey->check, "%s: unknown account \"%s\"", rule->source,
 					name),
 			    peek_group(survey, name) ? "it is a group: name it in groups"
@@ -81,7 +85,9 @@ static bool check_group(struct check *check, const struct rule *rule, struct nam
 	/* A rule that is over concerns nobody. */
 	if (group_resolves(group) || schedule_has_ended(&rule->schedule, time(NULL)))
 		return true;
-	if (rule->missing_ok)
+	if (check->host)
+		add_note(check, HOSTS_NO_GROUP, rule->source, group->name);
+	else if (rule->missing_ok)
 		add_note(check,
 			 "%s: group \"%s\" does not resolve, and matches nobody (missing_ok)",
 			 rule->source, group->name);
@@ -209,17 +215,19 @@ static void try_confined(struct survey *survey, struct spec *spec)
 
 	survey->confined++;
 	note_rules(survey, &spec->account, NULL);
-	check_administrator(check, &spec->account);
 	check_settings(check, spec);
-	check_disks(check, spec);
-	check_limits(check, &survey->limits, spec);
+	if (!check->host) {
+		check_administrator(check, &spec->account);
+		check_disks(check, spec);
+		check_limits(check, &survey->limits, spec);
+	}
 	if (spec_finish(spec, &err) < 0) {
 		add_problem(check, "%s", err.text);
-		return;
+	} else if (!check->host) {
+		check_enforceable(check, spec);
+		check_mail(check, spec);
+		check_site(check, spec);
 	}
-	check_enforceable(check, spec);
-	check_mail(check, spec);
-	check_site(check, spec);
 }
 
 /* When the directory has had its time, a listed member is judged by its name alone. */
@@ -299,7 +307,8 @@ static void try_rule(struct check *check, const struct rule *rule)
 		if (settings_validate(&spec.settings, &err) < 0)
 			add_warning(check, "%s", err.text);
 		check_settings(check, &spec);
-		check_enforceable(check, &spec);
+		if (!check->host)
+			check_enforceable(check, &spec);
 	}
 }
 
@@ -315,7 +324,8 @@ void check_accounts(struct check *check)
 		add_problem(check, "out of memory");
 		return;
 	}
-	check_limits_read(check, &survey.limits);
+	if (!check->host)
+		check_limits_read(check, &survey.limits);
 	usable = gather(&survey);
 	for (size_t i = 0; usable && i < survey.names.count; i++)
 		if (survey.waited > DIRECTORY_TIME &&

@@ -1,6 +1,7 @@
 /* sandlock check: what works on this host, what does not, and the fix. */
 #include "cli/check/parts.h"
 #include "cli/common/cli.h"
+#include "lib/parser/hosts.h"
 
 struct login_options {
 	const char *user, *service;
@@ -9,10 +10,13 @@ struct login_options {
 static void read_options(struct cli *cli, int argc, char **argv, struct check *check,
 			 struct login_options *login)
 {
+	struct error err;
+
 	cli_parse(cli, argc, argv,
 		  CLI_FLAGS({ "candidate", .value = &check->candidate },
 			    { "as", .value = &check->replaced }, { "login", .value = &login->user },
-			    { "service", .value = &login->service }));
+			    { "service", .value = &login->service },
+			    { "host", .value = &check->host }));
 	if (optind < argc)
 		cli_usage_error(cli, "to check the file %s, use --candidate", argv[optind]);
 	if (check->replaced && !check->candidate)
@@ -22,12 +26,13 @@ static void read_options(struct cli *cli, int argc, char **argv, struct check *c
 	if (login->user && (check->candidate || cli->conf_given))
 		cli_usage_error(cli,
 				"--login uses the policy that the PAM stack names, and no other");
+	if (hosts_choose(&check->host, &err) < 0)
+		cli_usage_error(cli, "--host: %s", err.text);
+	if (login->user && check->host)
+		cli_usage_error(cli, "--login opens a real session; run it on %s", check->host);
 	check->conf = cli->conf;
 	/* An ordinary user's own policy is for `run`, which reads it with that user's rights. */
-	check->flags = cli->conf_given && geteuid() != 0 ? 0 : POLICY_TRUSTED;
-	if (check->candidate && !check->replaced)
-		check->replaced = policy_is_drop_in(cli->conf, check->candidate) ? check->candidate
-										 : cli->conf;
+	check->flags = check->host || (cli->conf_given && geteuid() != 0) ? 0 : POLICY_TRUSTED;
 }
 
 static void print_summary(const struct check_report *report)
@@ -50,7 +55,7 @@ static int check_main(struct cli *cli, int argc, char **argv)
 	else if (check_login(&check, options.user, options.service, &err) < 0)
 		return cli_fail(&err);
 	/* A candidate is not to blame for the rest of the host. */
-	if (!check.candidate && !options.user) {
+	if (!check.candidate && !check.host && !options.user) {
 		check_kernel(&check);
 		check_install(&check);
 		check_pam(&check);
@@ -69,10 +74,11 @@ static int check_main(struct cli *cli, int argc, char **argv)
 const struct command command_check = {
 	.name = "check",
 	.summary = "Check the policy, the kernel and the PAM stacks",
-	.arguments = "[--candidate FILE [--as FILE] | --login USER [--service NAME]]",
+	.arguments = "[--host NAME] [--candidate FILE [--as FILE] | --login USER [--service NAME]]",
 	.help = "  --candidate FILE\n"
 		"                 check only the policy, as if FILE were its main file\n"
 		"  --as FILE      the candidate stands for this drop-in instead\n"
+		"  --host NAME    check only the rules, as that host would read them\n"
 		"  --login USER   open a real PAM session for USER, and report what bound it\n"
 		"  --service NAME the PAM stack for that session (default: sshd)\n",
 	.reports = true,

@@ -37,9 +37,9 @@ void check_login_from(struct check *check, const struct spec *spec, enum level i
 {
 	const struct setting_value *list = spec_value(spec, SET_LOGIN_FROM);
 
-	if (list->count > 0)
+	if (list->count > 0 && !check->host)
 		check_own_addresses(check, spec);
-	else if (list->given)
+	else if (list->count == 0 && list->given)
 		finding_fix(add_finding(check, if_empty,
 					"%s: login_from is empty, so every login is refused",
 					list->source),

@@ -13,7 +13,8 @@ struct check {
 	/* In. */
 	const char *conf;
 	const char *candidate, *replaced; /* NULL, or a file and the one that it stands for */
-	unsigned int flags;		  /* enum policy_flags */
+	const char *host;   /* NULL, or another host, for which only the rules are judged */
+	unsigned int flags; /* enum policy_flags */
 
 	struct check_report report;
 	struct stacks stacks;

@@ -1,10 +1,12 @@
 /* Checks the policy's files, and then what they mean on this host. `edit` uses it too. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "cli/check/parts.h"
 #include "cli/common/members.h"
 #include "cli/common/stored_policy.h"
 #include "lib/base/clock.h"
+#include "lib/parser/hosts.h"
 #include "lib/spec/uids.h"
 #include "lib/spec/units.h"
 
@@ -52,16 +54,17 @@ static void load(struct check *check)
 	struct problems problems = { 0 };
 
 	check->policy = policy_load_candidate(check->conf, check->replaced, check->candidate,
-					      check->flags, &problems);
+					      check->host, check->flags, &problems);
 	for (size_t i = 0; i < problems.count; i++)
 		add_problem(check, "%s", problems.lines[i]);
 	if (!check->policy && !problems.count)
 		add_problem(check, "out of memory");
-	if (!check->policy && !check->candidate)
+	if (!check->policy && !check->candidate && !check->host)
 		finding_fix(report_outcome(check),
 			    "correct what is listed above; `sandlock edit` checks before it saves");
 	/* Taken for the main file, a drop-in loses the main file's profiles, or meets itself. */
-	if (!check->policy && check->candidate && check->replaced == check->conf &&
+	if (!check->policy && check->candidate && !check->replaced &&
+	    !policy_is_drop_in(check->conf, check->candidate) &&
 	    strcmp(basename(check->candidate), basename(check->conf)) != 0)
 		finding_fix(add_note(check, "%s was checked in the place of the main file",
 				     check->candidate),
@@ -75,7 +78,19 @@ static void describe(struct check *check)
 
 	for (size_t i = 0; i < policy->file_count; i++)
 		add_ok(check, "%s is valid", policy->files[i]);
-	if (policy->rule_count == 0)
+	text_format(check->report.digest, sizeof(check->report.digest), "%016" PRIx64,
+		    policy->digest);
+	add_ok(check, "the policy's digest is %s", check->report.digest);
+	if (check->host)
+		add_note(check, HOSTS_NOTICE "; its kernel, paths and services are not checked",
+			 check->host);
+	for (size_t i = 0; policy->elsewhere && i < policy->elsewhere->rule_count; i++)
+		add_note(check, "%s: this rule is %s", policy->elsewhere->rules[i].source,
+			 hosts_skipped(&policy->host, &policy->elsewhere->rules[i]).text);
+	if (policy->rule_count == 0 && policy->elsewhere)
+		add_warning(check, "no rule is for %s, so nobody is confined there",
+			    policy->host.full);
+	else if (policy->rule_count == 0)
 		finding_fix(add_note(check, "there are no rules, so nobody is confined"),
 			    "add one with `sandlock edit`");
 }
@@ -120,7 +135,8 @@ static void check_timed_rules(struct check *check)
 			finding_fix(add_note(check, "%s: this rule expired at %s", rule->source,
 					     units_time_text(rule->schedule.until).text),
 				    "delete it");
-	policy_each_value(policy, check_managers, check);
+	if (!check->host)
+		policy_each_value(policy, check_managers, check);
 }
 
 void check_policy(struct check *check)
@@ -128,15 +144,17 @@ void check_policy(struct check *check)
 	struct error err;
 
 	check->report.area = AREA_POLICY;
-	if (stacks_read(&check->stacks, &err) < 0)
+	if (!check->host && stacks_read(&check->stacks, &err) < 0)
 		add_problem(check, "%s", err.text);
 	check_probe_kernel(check);
 	load(check);
 	if (!check->policy)
 		return;
 	describe(check);
-	check_fixed_paths(check);
-	check_directory(check);
+	if (!check->host) {
+		check_fixed_paths(check);
+		check_directory(check);
+	}
 	check_accounts(check);
 	check_timed_rules(check);
 }

@@ -146,6 +146,7 @@ void report_print_json(const struct check_report *report)
 			       json_object_new_uint64(report->totals[LEVEL_PROBLEM]));
 	json_object_object_add(all, "warnings",
 			       json_object_new_uint64(report->totals[LEVEL_WARNING]));
+	cli_add_text(all, "digest", report->digest[0] ? report->digest : NULL);
 	json_object_object_add(all, "findings", findings);
 	if (report->login)
 		json_object_object_add(all, "login", json_object_get(report->login));

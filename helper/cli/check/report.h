@@ -47,6 +47,7 @@ struct check_report {
 	/* Given to what is added from now on. The account may be NULL. */
 	enum area area;
 	const char *account;
+	char digest[17];      /* of the policy; empty if that is wrong */
 	json_object *login;   /* what --login saw, or NULL */
 	struct finding spare; /* takes what there is no memory for */
 };

@@ -267,6 +267,8 @@ void check_settings(struct check *check, const struct spec *spec)
 		return;
 	}
 	check_floors(check, spec);
+	if (check->host)
+		return;
 	for (enum setting_id id = 0; id < SET_COUNT; id++)
 		check_own_paths(check, spec, id);
 	check_allow_list(check, spec);

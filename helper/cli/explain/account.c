@@ -4,7 +4,7 @@
 #include "launch/builder/containers.h"
 #include "lib/base/array.h"
 #include "lib/base/landlock.h"
-#include "lib/policy/rules.h"
+#include "lib/parser/hosts.h"
 #include "lib/spec/allow.h"
 #include "lib/spec/spec.h"
 #include "lib/spec/units.h"
@@ -56,7 +56,8 @@ static json_object *json_time(int64_t unix_time)
 	return unix_time ? json_object_new_int64(unix_time) : NULL;
 }
 
-static json_object *json_rule(const struct explanation *e, const struct rule *rule, enum rank rank)
+static json_object *json_rule(const struct explanation *e, const struct rule *rule, enum rank rank,
+			      bool here)
 {
 	static const char *const ranks[] = { "", "*", "group", "user" };
 	bool in_time = schedule_covers(&rule->schedule, e->at), final = e->spec.timing.final_rule;
@@ -66,8 +67,10 @@ static json_object *json_rule(const struct explanation *e, const struct rule *ru
 
 	cli_add_text(entry, "source", rule->source);
 	cli_add_text(entry, "matched", by_uid ? "uid" : ranks[rank]);
-	cli_add_bool(entry, "applied", in_time && rule->final == final);
-	if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
+	cli_add_bool(entry, "applied", here && in_time && rule->final == final);
+	if (!here)
+		cli_add_text(entry, "skipped", hosts_skipped(&e->policy->host, rule).text);
+	else if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
 		cli_add_bool(entry, "in_time", in_time);
 		json_object_object_add(entry, "next_change",
 				       json_time(schedule_next(&rule->schedule, e->at)));
@@ -75,16 +78,22 @@ static json_object *json_rule(const struct explanation *e, const struct rule *ru
 	return entry;
 }
 
-/* The rules that name the account, in the order that they apply. */
+static void add_rules(const struct explanation *e, const struct policy *of, json_object *list)
+{
+	for (enum rank rank = RANK_EVERYONE; e->spec.account.uid != 0 && rank <= RANK_USER; rank++)
+		for (size_t i = 0; of && i < of->rule_count; i++)
+			if (rule_rank(e->policy, &of->rules[i], &e->spec.account) == rank)
+				json_object_array_add(
+					list, json_rule(e, &of->rules[i], rank, of == e->policy));
+}
+
+/* The rules that name the account, in the order that they apply; then those for other hosts. */
 static json_object *json_rules(const struct explanation *e)
 {
-	const struct policy *policy = e->policy;
 	json_object *list = json_object_new_array();
 
-	for (enum rank rank = RANK_EVERYONE; e->spec.account.uid != 0 && rank <= RANK_USER; rank++)
-		for (size_t i = 0; i < policy->rule_count; i++)
-			if (rule_rank(policy, &policy->rules[i], &e->spec.account) == rank)
-				json_object_array_add(list, json_rule(e, &policy->rules[i], rank));
+	add_rules(e, e->policy, list);
+	add_rules(e, e->policy->elsewhere, list);
 	return list;
 }
 
@@ -108,7 +117,7 @@ static bool refuses_jobs(const struct explanation *e, struct error *reason)
 /* Why the containers that the policy allows stay closed on this host, or NULL. */
 static const char *containers_lack(const struct explanation *e)
 {
-	return e->confined && spec_number(&e->spec, SET_ENFORCE) &&
+	return e->confined && !e->policy->host.foreign && spec_number(&e->spec, SET_ENFORCE) &&
 			       spec_allows(&e->spec, ALLOW_CONTAINERS)
 		       ? containers_obstacle(&e->spec)
 		       : NULL;
@@ -130,7 +139,7 @@ void explanation_json(const struct explanation *e, json_object *into)
 					   : json_object_new_object());
 	json_object_object_add(into, "pool", e->spec.pool.name ? json_pool(&e->spec.pool) : NULL);
 	json_object_object_add(into, "next_change", json_time(e->spec.timing.next_change));
-	if (e->spec.state_dir)
+	if (e->spec.state_dir && !e->policy->host.foreign)
 		overrides_explain(&e->spec, into);
 }
 
@@ -141,6 +150,7 @@ static void print_rules(const struct explanation *e)
 	for (size_t i = 0; rules && i < json_object_array_length(rules); i++) {
 		json_object *rule = json_object_array_get_idx(rules, i);
 		json_object *in_time = json_object_object_get(rule, "in_time");
+		json_object *skipped = json_object_object_get(rule, "skipped");
 		int64_t next = json_object_get_int64(json_object_object_get(rule, "next_change"));
 		bool dormant = in_time && !json_object_get_boolean(in_time);
 
@@ -152,7 +162,10 @@ static void print_rules(const struct explanation *e)
 			       units_time_text(next).text);
 		else if (dormant)
 			printf("; over");
-		if (!dormant && !json_object_get_boolean(json_object_object_get(rule, "applied")))
+		if (skipped)
+			printf("; %s", json_object_get_string(skipped));
+		else if (!dormant &&
+			 !json_object_get_boolean(json_object_object_get(rule, "applied")))
 			printf("; set aside by a final rule");
 		putchar('\n');
 	}
@@ -182,7 +195,9 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("%s is confined, and deny_login refuses every login.\n", name);
 	else if (!spec_number(spec, SET_ENFORCE))
 		printf("%s is only watched, as enforce is false.\n", name);
-	else if (spec_limited(spec, SET_NOT_AFTER) && overrides_not_after(e->policy, spec) <= e->at)
+	else if (spec_limited(spec, SET_NOT_AFTER) &&
+		 (e->policy->host.foreign ? spec_number(spec, SET_NOT_AFTER)
+					  : overrides_not_after(e->policy, spec)) <= e->at)
 		printf("%s is confined, and not_after refuses every login.\n", name);
 	else
 		printf("%s is confined.\n", name);
@@ -192,7 +207,7 @@ int explanation_print(const struct explanation *e, struct error *err)
 		printf("Its %s, so %s.\n", containers_lack(e),
 		       spec_best_effort(spec, SET_ALLOW) ? "they stay closed"
 							 : "logins are refused");
-	if (spec->state_dir)
+	if (spec->state_dir && !e->policy->host.foreign)
 		overrides_explain(spec, NULL);
 	print_rules(e);
 	if (!e->confined)

@@ -5,12 +5,13 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
-#include "lib/policy/rules.h"
+#include "lib/parser/hosts.h"
 #include "lib/spec/units.h"
 
 struct question {
 	const struct cli *cli;
 	const char *candidate, *replaced, *path, *connect;
+	const char *host; /* NULL for this one */
 	int64_t at;
 	struct string_set names;
 	bool several;	 /* the JSON is an array */
@@ -51,7 +52,8 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 			    { "candidate", .value = &question->candidate },
 			    { "as", .value = &question->replaced }, { "at", .value = &at },
 			    { "path", .value = &question->path },
-			    { "connect", .value = &question->connect }));
+			    { "connect", .value = &question->connect },
+			    { "host", .value = &question->host }));
 	for (size_t i = 0; i < groups.count; i++)
 		if (add_members(question, groups.items[i], err) < 0)
 			return -1;
@@ -59,6 +61,12 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 		cli_usage_error(cli, "--at: %s", err->text);
 	if (question->path && question->connect)
 		cli_usage_error(cli, "ask about --path or --connect, one at a time");
+	if (hosts_choose(&question->host, err) < 0)
+		cli_usage_error(cli, "--host: %s", err->text);
+	if (question->host && (question->path || question->connect))
+		cli_usage_error(
+			cli, "--path and --connect look at a host's files and network; ask on %s",
+			question->host);
 	if (question->replaced && !question->candidate)
 		cli_usage_error(cli, "--as needs --candidate");
 	if (optind == argc && !question->several)
@@ -70,16 +78,26 @@ static int read_options(struct cli *cli, int argc, char **argv, struct question 
 	return 0;
 }
 
+static void name_assumptions(const struct policy *policy)
+{
+	log_stderr(HOSTS_NOTICE, policy->host.full);
+	for (size_t i = 0; i < policy->rule_count; i++)
+		for (size_t j = 0; j < policy->rules[i].group_count; j++)
+			if (!group_resolves(policy->rules[i].groups[j]))
+				log_stderr(HOSTS_NO_GROUP, policy->rules[i].source,
+					   policy->rules[i].groups[j]->name);
+}
+
+/* One that this host's logins do not follow: a candidate, or another host's. */
 static struct policy *load_candidate(const struct question *question)
 {
-	const char *conf = question->cli->conf, *replaced = question->replaced;
 	struct problems problems = { 0 };
-	struct policy *policy;
+	struct policy *policy =
+		policy_load_candidate(question->cli->conf, question->replaced, question->candidate,
+				      question->host, 0, &problems);
 
-	if (!replaced)
-		replaced =
-			policy_is_drop_in(conf, question->candidate) ? question->candidate : conf;
-	policy = policy_load_candidate(conf, replaced, question->candidate, 0, &problems);
+	if (policy && question->host)
+		name_assumptions(policy);
 	for (size_t i = 0; i < problems.count; i++)
 		log_stderr("%s", problems.lines[i]);
 	problems_free(&problems);
@@ -173,10 +191,11 @@ static int explain_main(struct cli *cli, int argc, char **argv)
 	struct error err;
 
 	if (read_options(cli, argc, argv, &question, &err) < 0 ||
-	    stacks_read(&question.stacks, &err) < 0)
+	    (!question.host && stacks_read(&question.stacks, &err) < 0))
 		status = cli_fail(&err);
-	else if ((question.policy = policy =
-			  question.candidate ? load_candidate(&question) : load(cli)))
+	else if ((question.policy = policy = question.candidate || question.host
+						     ? load_candidate(&question)
+						     : load(cli)))
 		status = explain_all(&question);
 	policy_free(policy);
 	stacks_free(&question.stacks);
@@ -193,6 +212,7 @@ const struct command command_explain = {
 		"  --connect HOST:PORT\n"
 		"                 may it connect there, and by which line\n"
 		"  --at TIME      at that time, such as '2027-01-15 09:00'\n"
+		"  --host NAME    under the rules for that host\n"
 		"  --candidate FILE\n"
 		"                 as if FILE were the policy's main file\n"
 		"  --as FILE      the candidate stands for this drop-in instead\n",

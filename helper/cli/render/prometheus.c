@@ -137,10 +137,22 @@ static void print_counters(const char *state_dir)
 	printf("sandlock_refused_logins_total %" PRId64 "\n", refused);
 }
 
-/* `policy` is NULL if its files are wrong. */
-static void print_policy(const struct policy *policy)
+static bool has_bad_argument(const struct inventory *inventory)
 {
-	bool valid = policy;
+	for (size_t i = 0; i < inventory->stacks.count; i++) {
+		const struct stack_line *line = stack_our_line(&inventory->stacks.items[i]);
+
+		if (line && stack_line_reads(line, inventory->cli->conf) &&
+		    stack_line_arguments(line).bad)
+			return true;
+	}
+	return false;
+}
+
+static void print_policy(const struct inventory *inventory)
+{
+	const struct policy *policy = inventory->policy_binds ? inventory->policy : NULL;
+	bool valid = policy && !has_bad_argument(inventory);
 	size_t lapsed = 0;
 	struct error what;
 
@@ -155,17 +167,29 @@ static void print_policy(const struct policy *policy)
 			lapsed += lapse_describe(rule, rule->groups[j], &what);
 		}
 	}
-	print_head("policy_valid",
-		   "0 while the policy's files, or a group that it names, refuse everyone.");
+	print_head(
+		"policy_valid",
+		"0 while the policy's files, a group or the module's arguments refuse everyone.");
 	printf("sandlock_policy_valid %d\n", valid);
+	print_head("policy_info", "The digest of the policy's files, if they are valid.");
+	if (policy)
+		printf("sandlock_policy_info{digest=\"%016" PRIx64 "\"} 1\n", policy->digest);
 	print_head("policy_lapsed_groups", "Groups that rules name, and that have lapsed.");
 	printf("sandlock_policy_lapsed_groups %zu\n", lapsed);
+}
+
+static bool only_the_host_lacks(const struct lacks *lacks)
+{
+	for (size_t i = 0; i < lacks->count; i++)
+		if (lacks->items[i].origin != LACK_HOST)
+			return false;
+	return true;
 }
 
 void describe_prometheus(const struct inventory *inventory)
 {
 	json_object *summaries = json_object_new_array();
-	size_t degraded = 0;
+	size_t degraded = 0, by_host = 0;
 	size_t in_state[TARGET_STATE_COUNT] = { 0 };
 
 	print_head("up", "Whether the sandbox's supervisor answers.");
@@ -174,6 +198,8 @@ void describe_prometheus(const struct inventory *inventory)
 
 		in_state[target->state]++;
 		degraded += target_is_degraded(target);
+		by_host +=
+			target_is_degraded(target) && only_the_host_lacks(&target->report->lacks);
 		if (target->state != TARGET_STOPPED)
 			print_sample("up", summary, target->report != NULL);
 		json_object_array_add(summaries, summary);
@@ -186,9 +212,11 @@ void describe_prometheus(const struct inventory *inventory)
 		print_metric(&of_sandboxes[i], summaries, inventory->count);
 	print_head("degraded", "Sandboxes that lack something which their policy names.");
 	printf("sandlock_degraded %zu\n", degraded);
+	print_head("degraded_by_host", "Those of them that lack only what this host cannot give.");
+	printf("sandlock_degraded_by_host %zu\n", by_host);
 	print_pools(inventory);
 	json_object_put(summaries);
-	print_policy(inventory->policy_binds ? inventory->policy : NULL);
+	print_policy(inventory);
 	if (geteuid() == 0)
 		print_counters(inventory->state_dir);
 }

@@ -267,6 +267,9 @@ static void put_rule(const struct advice *advice, const struct spec *spec,
 	put_string("rules = (\n  { users = [ ", spec->account.name);
 	put(" ];%s", companion->final ? " final = true;" : "");
 	put_schedule(&companion->schedule);
+	for (size_t i = 0; i < companion->host_count; i++)
+		put_string(i ? ", " : " hosts = [ ", companion->hosts[i]);
+	put("%s", companion->host_count ? " ];" : "");
 	for (enum setting_id id = 0; id < SET_COUNT; id++) {
 		const struct setting_value *value = spec_value(spec, id);
 

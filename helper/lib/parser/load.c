@@ -6,9 +6,11 @@
 
 #include "lib/base/array.h"
 #include "lib/base/path.h"
+#include "lib/parser/hosts.h"
 #include "lib/parser/parse.h"
 #include "lib/parser/scan.h"
 #include "lib/policy/file.h"
+#include "lib/policy/records.h"
 #include "lib/spec/value.h"
 
 #define SUFFIX ".conf"
@@ -121,6 +123,7 @@ static void load_text(struct loader *loader, const char *path, const char *text,
 		cannot_read(loader, path, &err);
 		return;
 	}
+	policy->digest = records_hash(policy->digest, text, size);
 	scanned = scan_policy(path, text, size, loader->problems);
 	if (!scanned || !policy_parse(policy, path, scanned, loader->bare, loader->problems))
 		loader->partial = true;
@@ -256,6 +259,23 @@ static void link_pool(const struct assignment *item, void *context)
 				item->value.source, loader->problems);
 }
 
+static void mark_profiles(const struct policy *users, bool elsewhere)
+{
+	for (size_t i = 0; i < users->rule_count; i++)
+		if (users->rules[i].profile)
+			((struct profile *)users->rules[i].profile)->elsewhere = elsewhere;
+}
+
+/* A mistake in another host's rule is one here too, so that all hosts accept the same files. */
+static void link_elsewhere(struct loader *loader, struct policy *elsewhere)
+{
+	for (size_t i = 0; i < elsewhere->rule_count; i++)
+		link_rule(loader->policy, &elsewhere->rules[i], loader->problems);
+	policy_each_value(elsewhere, link_pool, loader);
+	mark_profiles(elsewhere, true);
+	mark_profiles(loader->policy, false);
+}
+
 static uid_t read_uid_min(void)
 {
 	AUTO_FCLOSE FILE *file = fopen("/etc/login.defs", "re");
@@ -328,6 +348,8 @@ static struct policy *finish(struct loader *loader, const char *path, size_t bef
 			link_rule(policy, &policy->rules[i], loader->problems);
 		refuse_group_mark(&policy->defaults, "defaults", loader->problems);
 		policy_each_value(policy, link_pool, loader);
+		if (policy->elsewhere)
+			link_elsewhere(loader, policy->elsewhere);
 		load_groups(loader, path);
 		note_source(loader, "/etc/login.defs", 0);
 		policy->uid_min = read_uid_min();
@@ -340,11 +362,16 @@ static struct policy *finish(struct loader *loader, const char *path, size_t bef
 }
 
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
-				     unsigned int flags, struct problems *problems)
+				     const char *host, unsigned int flags,
+				     struct problems *problems)
 {
 	struct loader loader = { policy_new(), problems, .flags = flags };
 	size_t before = problems->total;
 
+	if (candidate && !replaced)
+		replaced = policy_is_drop_in(path, candidate) ? candidate : path;
+	if (loader.policy && host)
+		hosts_identify(&loader.policy->host, host);
 	if (loader.policy)
 		load_all(&loader, path, replaced, candidate);
 	return finish(&loader, path, before);
@@ -359,6 +386,7 @@ struct policy *policy_load_sources(const char *path, struct sources *sources,
 	/* What the texts mean depends on these too. */
 	note_source(&loader, SANDLOCK_COMPILER, 0);
 	note_source(&loader, "/etc/localtime", 0);
+	note_source(&loader, HOSTS_FILE, 0);
 	if (loader.policy)
 		load_all(&loader, path, NULL, NULL);
 	return finish(&loader, path, before);
@@ -378,7 +406,7 @@ struct policy *policy_load_texts(const char *path, const struct sources *sources
 
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems)
 {
-	return policy_load_candidate(path, NULL, NULL, flags, problems);
+	return policy_load_candidate(path, NULL, NULL, NULL, flags, problems);
 }
 
 int policy_apply_file(const char *path, struct settings *settings, struct problems *problems)

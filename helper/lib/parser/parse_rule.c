@@ -1,5 +1,6 @@
 /* Reads one rule from libconfig's tree: whom it names, when it matches, and what it gives. */
 #include "lib/base/array.h"
+#include "lib/parser/hosts.h"
 #include "lib/parser/parse.h"
 #include "lib/spec/table.h"
 #include "lib/spec/units.h"
@@ -16,12 +17,13 @@ enum rule_key {
 	KEY_UNTIL,
 	KEY_HOURS,
 	KEY_AT_LEAST,
+	KEY_HOSTS,
 	KEY_SETTING
 };
 
-static const char *const rule_keys[] = { "users", "groups",	"profile",  "add",
-					 "final", "missing_ok", "uids",	    "from",
-					 "until", "hours",	"at_least", NULL };
+static const char *const rule_keys[] = { "users",      "groups", "profile", "add",   "final",
+					 "missing_ok", "uids",	 "from",    "until", "hours",
+					 "at_least",   "hosts",	 NULL };
 
 static enum rule_key find_rule_key(const config_setting_t *node)
 {
@@ -170,6 +172,13 @@ static int add_hours(struct rule *rule, const char *text, struct error *err)
 	return schedule_add_hours(&rule->schedule, text, err);
 }
 
+static int add_host(struct rule *rule, const char *text, struct error *err)
+{
+	if (hosts_check_name(text, true, err) < 0)
+		return -1;
+	return strings_add(&rule->hosts, &rule->host_count, text, err);
+}
+
 /* Reads one string or number, or a list of them. */
 static void parse_items(struct parser *parser, const config_setting_t *node, struct rule *rule,
 			__typeof__(rule_add_uids) *add, const char *wanted)
@@ -240,26 +249,58 @@ static void parse_rule_key(struct parser *parser, const config_setting_t *node, 
 	case KEY_HOURS:
 		parse_items(parser, node, rule, add_hours, "hours such as \"Mon-Fri 08:00-18:00\"");
 		break;
+	case KEY_HOSTS: /* parse_hosts() has read it */
+		break;
 	case KEY_SETTING:
 		parse_setting(parser, node, &rule->settings, rule_keys);
 		break;
 	}
 }
 
-void parse_rule(struct parser *parser, const config_setting_t *node)
+/* Returns the policy that is to hold the rule and its groups; NULL if there is no memory. */
+static struct policy *parse_hosts(struct parser *parser, const config_setting_t *node,
+				  struct rule *rule)
 {
 	struct policy *policy = parser->policy;
-	const config_setting_t *child;
-	struct rule *rule;
+	struct error err;
+	int here;
 
-	if (!node_expect(parser, node, NODE_GROUP, "a rule in { }") ||
-	    !node_allocated(parser, node,
-			    array_grow(&policy->rules, policy->rule_count, sizeof(*rule))))
+	if (!node)
+		return policy;
+	if (!policy->host.full[0])
+		hosts_identify(&policy->host, NULL);
+	parse_items(parser, node, rule, add_host, "names such as [ \"shell1\", \"gpu*\" ]");
+	here = hosts_match(&policy->host, rule, &err);
+	if (here < 0)
+		node_report(parser, node, &err);
+	if (!here && !policy->elsewhere)
+		policy->elsewhere = policy_new();
+	return here ? policy : policy->elsewhere;
+}
+
+void parse_rule(struct parser *parser, const config_setting_t *node)
+{
+	struct parser owner = *parser;
+	const config_setting_t *child;
+	struct rule begun = { 0 }, *rule;
+	struct policy *policy;
+
+	if (!node_expect(parser, node, NODE_GROUP, "a rule in { }"))
 		return;
+	policy = owner.policy =
+		parse_hosts(parser, config_setting_get_member(node, "hosts"), &begun);
+	if (!policy || !ARRAY_GROW(policy->rules, policy->rule_count)) {
+		node_allocated(parser, node, false);
+		strings_free(begun.hosts, begun.host_count);
+		return;
+	}
+	begun.source = node_source(parser, node);
 	rule = &policy->rules[policy->rule_count++];
-	*rule = (struct rule){ .source = node_source(parser, node) };
+	*rule = begun;
 	for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
-		parse_rule_key(parser, child, rule);
+		parse_rule_key(&owner, child, rule);
+	/* Another host may have groups that this one lacks. */
+	rule->missing_ok |= parser->policy->host.foreign;
 	if (!config_setting_get_member(node, "users") &&
 	    !config_setting_get_member(node, "groups") && !config_setting_get_member(node, "uids"))
 		parse_error(parser, node, "the rule names nobody; give it users, groups or uids");

@@ -38,6 +38,7 @@ static const struct {
 	{ "profile", 0 },
 	{ "until", 0 },
 	{ "hours", 0 },
+	{ "hosts", 0 },
 	{ "at_least", 0 },
 	{ "missing_ok", 0 },
 	{ "history", 0 },

@@ -52,13 +52,13 @@ void compiled_read_stamps(struct compiled_stamps *stamps, struct records *record
 	stamps->record = records_find(records, RECORD_STAMPS, conf, in);
 	stamps->format = get_any_number(in);
 	stamps->settled = get_number(in, 0, 1);
-	stamps->memory = get_any_number(in);
+	stamps->host = get_any_number(in);
 }
 
 bool compiled_is_fresh(const struct compiled_stamps *stamps)
 {
 	return stamps->record && stamps->format == COMPILED_FORMAT && stamps->settled &&
-	       stamps->memory == stamp_memory() && stamps_hold(stamps->files, true);
+	       stamps->host == stamp_host() && stamps_hold(stamps->files, true);
 }
 
 bool compiled_was_edited(const struct compiled_stamps *stamps)

@@ -18,7 +18,7 @@
 
 /* Each kind of record: what it is found by, and what it holds. */
 enum record_kind {
-	RECORD_STAMPS = 's',   /* policy's path: format, settled, memory; each path, type, stamp */
+	RECORD_STAMPS = 's',   /* policy's path: format, settled, host; each path, type, stamp */
 	RECORD_TEXTS = 't',    /* policy's path: when it was stored; each file's path and text */
 	RECORD_PROBLEMS = 'e', /* nothing: what is wrong with the files. It is never stored */
 	RECORD_UNSERVED =
@@ -44,7 +44,7 @@ void compiled_open(struct records *stored, const char *conf);
 /* The files as they were read. It starts as zeros, and the caller frees `record`. */
 struct compiled_stamps {
 	void *record;
-	int64_t format, memory;
+	int64_t format, host;
 	bool settled;
 	struct reader files;
 };

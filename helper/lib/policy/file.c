@@ -4,10 +4,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/sysinfo.h>
+#include <sys/utsname.h>
 
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
+#include "lib/policy/records.h"
 
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
@@ -213,9 +215,13 @@ bool stamp_is_settled(const struct stamp *stamp, int64_t taken)
 	return stamp->changed < taken - step || stamp->changed > taken + 3600 * SECOND;
 }
 
-int64_t stamp_memory(void)
+int64_t stamp_host(void)
 {
 	struct sysinfo host;
+	struct utsname names;
 
-	return sysinfo(&host) < 0 ? -1 : (int64_t)host.totalram * host.mem_unit;
+	if (sysinfo(&host) < 0 || uname(&names) < 0)
+		return -1;
+	return (int64_t)records_hash((uint64_t)host.totalram * host.mem_unit, names.nodename,
+				     sizeof(names.nodename));
 }

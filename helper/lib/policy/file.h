@@ -39,5 +39,5 @@ bool stamp_take(struct stamp *stamp, const char *path, mode_t type);
  */
 bool stamp_is_settled(const struct stamp *stamp, int64_t taken);
 
-/* The size of the host's memory, on which percentages rest; or -1. */
-int64_t stamp_memory(void);
+/* A hash of the host's memory, on which percentages rest, and of its name, which picks rules. */
+int64_t stamp_host(void);

@@ -37,9 +37,14 @@ enum policy_flags {
  */
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems);
 
-/* The same, as if the policy file `replaced` (which need not exist) held `candidate`'s text. */
+/*
+ * The same, as if the policy file `replaced` (which need not exist) held `candidate`'s text, and as
+ * another `host` would read it. Each may be NULL; `replaced` then follows from the candidate's
+ * path.
+ */
 struct policy *policy_load_candidate(const char *path, const char *replaced, const char *candidate,
-				     unsigned int flags, struct problems *problems);
+				     const char *host, unsigned int flags,
+				     struct problems *problems);
 void policy_free(struct policy *policy);
 
 /* True if `file`, which need not exist, has the name and place of a drop-in of the policy. */

@@ -137,7 +137,8 @@ void policy_each_value(const struct policy *policy,
 {
 	layer_each(&policy->defaults, visit, context);
 	for (size_t i = 0; i < policy->profiles.count; i++)
-		layer_each(&policy->profiles.items[i]->settings, visit, context);
+		if (!policy->profiles.items[i]->elsewhere)
+			layer_each(&policy->profiles.items[i]->settings, visit, context);
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		layer_each(&policy->rules[i].settings, visit, context);
 		layer_each(&policy->rules[i].added, visit, context);
@@ -163,6 +164,7 @@ static void rule_free(struct rule *rule)
 {
 	strings_free(rule->users, rule->user_count);
 	strings_free(rule->prefixes, rule->prefix_count);
+	strings_free(rule->hosts, rule->host_count);
 	free(rule->groups);
 	free(rule->uids);
 	free(rule->source);
@@ -212,5 +214,6 @@ static void free_one(struct policy *policy)
 void policy_free(struct policy *policy)
 {
 	free_one(policy ? policy->pending : NULL);
+	free_one(policy ? policy->elsewhere : NULL);
 	free_one(policy);
 }

@@ -44,6 +44,7 @@ struct profile {
 	char *name; /* first, for compare_named() */
 	char *source;
 	struct layer settings;
+	bool elsewhere; /* only rules for other hosts use it */
 };
 
 struct catalog {
@@ -86,6 +87,8 @@ struct rule {
 	size_t prefix_count;
 	struct number_range *uids;
 	size_t uid_count;
+	char **hosts; /* as written; the compiled policy leaves them out */
+	size_t host_count;
 	struct schedule schedule;
 	bool final, missing_ok;
 	char *profile_name, *profile_source;
@@ -94,7 +97,16 @@ struct rule {
 	unsigned int refuses; /* of a pending rule */
 };
 
+/* Without a domain the two names are the same. They are empty until the policy needs them. */
+struct host_names {
+	char brief[256], full[256];
+	bool foreign; /* it is another host than this one */
+	int errnum;   /* from looking for the full name */
+};
+
 struct policy {
+	struct host_names host;
+	uint64_t digest; /* of the files' texts, in order */
 	char **files;
 	size_t file_count;
 	char *unreadable; /* with POLICY_OPTIONAL: a file that the caller may not read */
@@ -110,6 +122,8 @@ struct policy {
 	struct nss_answers *nss; /* what NSS has said so far */
 	/* In a last good policy: rules that name the accounts which the broken files may affect. */
 	struct policy *pending;
+	/* Rules for other hosts, or NULL. They are kept apart, so that nothing acts on them. */
+	struct policy *elsewhere;
 };
 
 /* How closely a rule names an account. Rules apply in this order. */
@@ -182,7 +196,7 @@ int rule_switch(const struct rule *rule, enum setting_id id);
 /* What a boolean setting is where no rule gives it. */
 bool policy_switch(const struct policy *policy, enum setting_id id);
 
-/* Calls visit() for every value anywhere in the policy. */
+/* Calls visit() for every value in the policy, but for those that only other hosts use. */
 void policy_each_value(const struct policy *policy,
 		       void (*visit)(const struct assignment *item, void *context), void *context);
 
