@@ -172,7 +172,7 @@ int compile_policy(struct compilation *result, const char *conf,
 {
 	int64_t began, host = stamp_host(), stored_at;
 	AUTO_SOURCES struct sources sources = { 0 };
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct records_writer writer;
 	struct policy *policy;
 
@@ -192,7 +192,6 @@ int compile_policy(struct compilation *result, const char *conf,
 	if (policy && (!policy->pending || may_serve(&writer, policy, request->user)))
 		write_policy(&writer, policy);
 	result->policy = policy;
-	problems_free(&problems);
 	return records_finish(&writer, &result->data, &result->size, err);
 }
 

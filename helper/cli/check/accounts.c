@@ -145,13 +145,6 @@ static bool gather(struct survey *survey)
 	return usable;
 }
 
-static bool exempts(const struct rule *rule)
-{
-	const struct setting_value *exempt = rule_find(rule, SET_EXEMPT);
-
-	return exempt && exempt->number;
-}
-
 /* sssd can turn names to lower case. A whole name resolves even so, but a wildcard does not. */
 static void check_wildcards(struct check *check, const struct rule *rule,
 			    const struct account *account)
@@ -180,7 +173,7 @@ static void note_rules(struct survey *survey, const struct account *account, con
 		enum rank rank = rule_rank(check->policy, rule, account);
 
 		survey->rule_used[i] |= rank != RANK_NONE && !exemption;
-		if (exemption && rank > RANK_EVERYONE && !exempts(rule))
+		if (exemption && rank > RANK_EVERYONE && rule_switch(rule, SET_EXEMPT) != 1)
 			finding_fix(
 				add_warning(check,
 					    "the exemption at %s masks the confining rule at %s",

@@ -35,14 +35,6 @@ static void read_options(struct cli *cli, int argc, char **argv, struct check *c
 	check->flags = check->host || (cli->conf_given && geteuid() != 0) ? 0 : POLICY_TRUSTED;
 }
 
-static void print_summary(const struct check_report *report)
-{
-	size_t problems = report->totals[LEVEL_PROBLEM], warnings = report->totals[LEVEL_WARNING];
-
-	printf("\n%zu problem%s, %zu warning%s\n", problems, problems == 1 ? "" : "s", warnings,
-	       warnings == 1 ? "" : "s");
-}
-
 static int check_main(struct cli *cli, int argc, char **argv)
 {
 	AUTO_CHECK struct check check = { 0 };
@@ -62,13 +54,7 @@ static int check_main(struct cli *cli, int argc, char **argv)
 		check_ssh(&check);
 		check_processes(&check);
 	}
-	if (cli->json) {
-		report_print_json(&check.report);
-	} else {
-		report_print(&check.report, LEVEL_OK, stdout);
-		print_summary(&check.report);
-	}
-	return check.report.totals[LEVEL_PROBLEM] ? EXIT_FAILURE : EXIT_SUCCESS;
+	return report_conclude(&check.report, cli->json, "");
 }
 
 const struct command command_check = {

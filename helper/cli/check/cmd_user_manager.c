@@ -12,7 +12,7 @@
 static bool is_confined(struct spec *spec, const struct stack_line *ours)
 {
 	struct arguments arguments = stack_line_arguments(ours);
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy;
 	struct error ignored;
 	bool confined;
@@ -22,7 +22,6 @@ static bool is_confined(struct spec *spec, const struct stack_line *ours)
 	policy = policy_load(arguments.conf, POLICY_TRUSTED, &problems);
 	confined = policy && policy_resolve(policy, spec, &ignored) == VERDICT_CONFINED &&
 		   spec_number(spec, SET_ENFORCE);
-	problems_free(&problems);
 	policy_free(policy);
 	return confined;
 }

@@ -41,7 +41,7 @@ static void consult_policy(struct examination *e)
 	const struct stack_line *ours = stack_our_line(e->stack);
 	struct arguments arguments =
 		ours ? stack_line_arguments(ours) : (struct arguments){ .conf = e->check->conf };
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct check *check = e->check;
 	struct error ignored;
 	int64_t stored_at;
@@ -56,7 +56,6 @@ static void consult_policy(struct examination *e)
 		add_problem(check, "%s", problems.count ? problems.lines[0] : "out of memory");
 		check->policy = stored_policy_in_use(arguments.conf, &stored_at);
 	}
-	problems_free(&problems);
 	e->verdict =
 		check->policy ? policy_resolve(check->policy, e->spec, &ignored) : VERDICT_ERROR;
 }

@@ -151,9 +151,7 @@ static void report_lifted(struct check *check, const struct rule *rule, const st
 
 static bool confines(const struct rule *rule)
 {
-	const struct setting_value *exempt = rule_find(rule, SET_EXEMPT);
-
-	return !(exempt && exempt->number) && !rule_find(rule, SET_DENY_LOGIN);
+	return rule_switch(rule, SET_EXEMPT) != 1 && !rule_find(rule, SET_DENY_LOGIN);
 }
 
 /* Returns a final rule that always matches the account, or NULL. */

@@ -142,17 +142,6 @@ static void check_stack(struct check *check, const struct stack *stack,
 	check_arguments(check, ours);
 }
 
-bool check_is_enabled(const struct check *check)
-{
-	for (size_t i = 0; i < check->stacks.count; i++) {
-		const struct stack_line *ours = stack_our_line(&check->stacks.items[i]);
-
-		if (ours && stack_line_reads(ours, check->conf))
-			return true;
-	}
-	return false;
-}
-
 void check_pam_service(struct check *check, const char *service, const char *what)
 {
 	const struct stack *stack = stacks_find(&check->stacks, service);

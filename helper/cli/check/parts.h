@@ -112,7 +112,10 @@ void check_hub_server(struct check *check, const struct process *process, const 
 void check_pam_service(struct check *check, const char *service, const char *what);
 
 /* Until some stack reads this policy, there is no sandbox to get out of. */
-bool check_is_enabled(const struct check *check);
+static inline bool check_is_enabled(const struct check *check)
+{
+	return stacks_use_of(&check->stacks, check->conf).enabled;
+}
 
 /* For a fault of the host's. A candidate is not to blame for it: the host may be changed next. */
 static inline enum level check_host_level(const struct check *check)

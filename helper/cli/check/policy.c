@@ -51,7 +51,7 @@ static struct finding *report_outcome(struct check *check)
 
 static void load(struct check *check)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 
 	check->policy = policy_load_candidate(check->conf, check->replaced, check->candidate,
 					      check->host, check->flags, &problems);
@@ -69,7 +69,6 @@ static void load(struct check *check)
 		finding_fix(add_note(check, "%s was checked in the place of the main file",
 				     check->candidate),
 			    "if it is a drop-in, name its place with --as");
-	problems_free(&problems);
 }
 
 static void describe(struct check *check)

@@ -135,7 +135,7 @@ static json_object *json_finding(const struct finding *finding)
 	return entry;
 }
 
-void report_print_json(const struct check_report *report)
+static void print_json(const struct check_report *report)
 {
 	json_object *all = json_object_new_object(), *findings = json_object_new_array();
 
@@ -146,11 +146,26 @@ void report_print_json(const struct check_report *report)
 			       json_object_new_uint64(report->totals[LEVEL_PROBLEM]));
 	json_object_object_add(all, "warnings",
 			       json_object_new_uint64(report->totals[LEVEL_WARNING]));
-	cli_add_text(all, "digest", report->digest[0] ? report->digest : NULL);
+	if (report->digest[0])
+		cli_add_text(all, "digest", report->digest);
 	json_object_object_add(all, "findings", findings);
 	if (report->login)
 		json_object_object_add(all, "login", json_object_get(report->login));
 	cli_print_json(all);
+}
+
+int report_conclude(const struct check_report *report, bool json, const char *verdict)
+{
+	size_t problems = report->totals[LEVEL_PROBLEM], warnings = report->totals[LEVEL_WARNING];
+
+	if (json) {
+		print_json(report);
+	} else {
+		report_print(report, LEVEL_OK, stdout);
+		printf("\n%s%zu problem%s, %zu warning%s\n", verdict, problems,
+		       problems == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+	}
+	return problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 void report_free(struct check_report *report)

@@ -59,5 +59,6 @@ void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2
 
 /* Prints the findings from that level up. */
 void report_print(const struct check_report *report, enum level least, FILE *out);
-void report_print_json(const struct check_report *report);
+/* Prints it all, with `verdict` before the totals, and returns the exit status. */
+int report_conclude(const struct check_report *report, bool json, const char *verdict);
 void report_free(struct check_report *report);

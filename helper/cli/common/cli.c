@@ -144,7 +144,7 @@ int cli_fail(const struct error *err)
 
 struct policy *cli_load_policy(const struct cli *cli, unsigned int flags)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy;
 
 	/* A file that the caller named has to exist. */
@@ -153,7 +153,6 @@ struct policy *cli_load_policy(const struct cli *cli, unsigned int flags)
 	policy = policy_load(cli->conf, flags, &problems);
 	for (size_t i = 0; i < problems.count; i++)
 		log_stderr("%s", problems.lines[i]);
-	problems_free(&problems);
 	return policy;
 }
 

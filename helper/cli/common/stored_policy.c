@@ -30,21 +30,13 @@ static bool some_stack_falls_back(const char *conf)
 	AUTO_STACKS struct stacks stacks = { 0 };
 	struct error ignored;
 
-	if (stacks_read(&stacks, &ignored) < 0)
-		return false;
-	for (size_t i = 0; i < stacks.count; i++) {
-		const struct stack_line *line = stack_our_line(&stacks.items[i]);
-
-		if (line && stack_line_reads(line, conf) && stack_line_arguments(line).last_good)
-			return true;
-	}
-	return false;
+	return stacks_read(&stacks, &ignored) == 0 && stacks_use_of(&stacks, conf).last_good;
 }
 
 struct policy *stored_policy_in_use(const char *conf, int64_t *stored_at)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy = policy_load_sources(conf, &sources, &problems);
 	struct policy *last_good =
 		!policy && some_stack_falls_back(conf)
@@ -52,6 +44,5 @@ struct policy *stored_policy_in_use(const char *conf, int64_t *stored_at)
 			: NULL;
 
 	policy_free(policy);
-	problems_free(&problems);
 	return last_good;
 }

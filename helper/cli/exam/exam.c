@@ -428,22 +428,18 @@ static void judge_all(struct judge *j)
 int exam_judge(const struct cli *cli, const struct exam *exam)
 {
 	struct judge j = { { .conf = cli->conf, .flags = POLICY_TRUSTED }, exam, clock_unix(), 0 };
-	size_t count = exam->candidates->count, problems;
+	size_t count = exam->candidates->count;
+	char verdict[64];
+	int status;
 
 	j.check.policy = cli_load_policy(cli, POLICY_TRUSTED);
 	if (!j.check.policy)
 		return EXIT_FAILURE;
 	judge_all(&j);
-	problems = j.check.report.totals[LEVEL_PROBLEM];
-	if (cli->json) {
-		report_print_json(&j.check.report);
-	} else {
-		report_print(&j.check.report, LEVEL_OK, stdout);
-		printf("\n%s for %zu candidate%s: %zu problem%s, %zu warning%s\n",
-		       problems ? "Not ready" : "Ready", count, count == 1 ? "" : "s", problems,
-		       problems == 1 ? "" : "s", j.check.report.totals[LEVEL_WARNING],
-		       j.check.report.totals[LEVEL_WARNING] == 1 ? "" : "s");
-	}
+	text_format(verdict, sizeof(verdict), "%s for %zu candidate%s: ",
+		    j.check.report.totals[LEVEL_PROBLEM] ? "Not ready" : "Ready", count,
+		    count == 1 ? "" : "s");
+	status = report_conclude(&j.check.report, cli->json, verdict);
 	check_free(&j.check);
-	return problems ? EXIT_FAILURE : EXIT_SUCCESS;
+	return status;
 }

@@ -91,7 +91,7 @@ static void name_assumptions(const struct policy *policy)
 /* One that this host's logins do not follow: a candidate, or another host's. */
 static struct policy *load_candidate(const struct question *question)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy =
 		policy_load_candidate(question->cli->conf, question->replaced, question->candidate,
 				      question->host, 0, &problems);
@@ -100,14 +100,13 @@ static struct policy *load_candidate(const struct question *question)
 		name_assumptions(policy);
 	for (size_t i = 0; i < problems.count; i++)
 		log_stderr("%s", problems.lines[i]);
-	problems_free(&problems);
 	return policy;
 }
 
 /* A draft named with --conf may be anyone's, but then a login would not read it. */
 static struct policy *load(const struct cli *cli)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy;
 	int64_t stored_at;
 
@@ -120,7 +119,6 @@ static struct policy *load(const struct cli *cli)
 	policy = policy_load(cli->conf, POLICY_TRUSTED, &problems);
 	if (!policy && (policy = cli_load_policy(cli, 0)) && problems.count)
 		log_stderr("warning: a login would refuse this policy: %s", problems.lines[0]);
-	problems_free(&problems);
 	return policy;
 }
 

@@ -42,7 +42,7 @@ static size_t clear(const char *runtime_dir, const char *state_dir)
 
 void crashes_clear(const struct cli *cli)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy;
 	size_t count = 0;
 	int64_t stored_at;
@@ -51,7 +51,6 @@ void crashes_clear(const struct cli *cli)
 		return;
 	/* The command has said whatever is wrong with the policy. */
 	policy = policy_load(cli->conf, POLICY_TRUSTED, &problems);
-	problems_free(&problems);
 	if (!policy)
 		policy = stored_policy_in_use(cli->conf, &stored_at);
 	if (policy)

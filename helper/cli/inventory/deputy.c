@@ -14,14 +14,13 @@
 /* With a broken policy the deputy can do nothing, while running supervisors still answer. */
 static int connect_to_deputy(const struct cli *cli)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy = policy_load(cli->conf, POLICY_OPTIONAL, &problems);
 	struct address address;
 	struct error ignored;
 	bool found = policy && address_make(&address, policy_runtime_dir(policy), geteuid(), NULL,
 					    &ignored) == 0;
 
-	problems_free(&problems);
 	policy_free(policy);
 	if (!found)
 		return -1;

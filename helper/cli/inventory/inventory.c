@@ -48,7 +48,7 @@ static int load_for_folders(struct inventory *inventory, enum inventory_purpose 
 {
 	const char *conf = inventory->cli->conf;
 	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	int result = 0;
 
 	if (load_last_good(inventory))
@@ -67,7 +67,6 @@ static int load_for_folders(struct inventory *inventory, enum inventory_purpose 
 				   "used: %s",
 				   problem);
 	}
-	problems_free(&problems);
 	return result;
 }
 
@@ -75,7 +74,7 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 		   enum inventory_purpose purpose, struct error *err)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	int64_t began;
 
 	*inventory = (struct inventory){ .cli = cli, .dry_run = cli->dry_run };
@@ -84,7 +83,6 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 				    : policy_load(cli->conf, POLICY_TRUSTED, &problems);
 	for (size_t i = 0; i < problems.count; i++)
 		(purpose == INVENTORY_POLICY ? log_stderr : log_debug)("%s", problems.lines[i]);
-	problems_free(&problems);
 	inventory->policy_binds = inventory->policy;
 	if (!inventory->policy && purpose == INVENTORY_POLICY) {
 		(void)load_last_good(inventory);

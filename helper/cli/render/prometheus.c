@@ -137,22 +137,11 @@ static void print_counters(const char *state_dir)
 	printf("sandlock_refused_logins_total %" PRId64 "\n", refused);
 }
 
-static bool has_bad_argument(const struct inventory *inventory)
-{
-	for (size_t i = 0; i < inventory->stacks.count; i++) {
-		const struct stack_line *line = stack_our_line(&inventory->stacks.items[i]);
-
-		if (line && stack_line_reads(line, inventory->cli->conf) &&
-		    stack_line_arguments(line).bad)
-			return true;
-	}
-	return false;
-}
-
 static void print_policy(const struct inventory *inventory)
 {
 	const struct policy *policy = inventory->policy_binds ? inventory->policy : NULL;
-	bool valid = policy && !has_bad_argument(inventory);
+	bool valid =
+		policy && !stacks_use_of(&inventory->stacks, inventory->cli->conf).bad_argument;
 	size_t lapsed = 0;
 	struct error what;
 

@@ -201,7 +201,7 @@ static void parse(struct cli *cli, int argc, char **argv, struct request *reques
 
 static int apply_file(const char *path, struct settings *settings, struct error *err)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	int result = policy_apply_file(path, settings, &problems);
 
 	for (size_t i = 0; i + 1 < problems.count; i++)
@@ -209,7 +209,6 @@ static int apply_file(const char *path, struct settings *settings, struct error 
 	if (result < 0)
 		error_format(err, 0, "%s",
 			     problems.count ? problems.lines[problems.count - 1] : "out of memory");
-	problems_free(&problems);
 	return result;
 }
 
@@ -231,7 +230,7 @@ static int apply_given(const struct request *request, struct settings *settings,
 static int apply_settings(const struct cli *cli, const struct request *request, struct spec *spec,
 			  struct error *err)
 {
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy;
 	int result;
 
@@ -241,7 +240,6 @@ static int apply_settings(const struct cli *cli, const struct request *request, 
 			return fail(err, "the policy cannot be used");
 	} else {
 		policy = policy_load(cli->conf, POLICY_OPTIONAL, &problems);
-		problems_free(&problems);
 	}
 	result = policy ? policy_apply_profile(policy, request->profile, spec, err) : 0;
 	if (result == 0)

@@ -68,7 +68,7 @@ static void learn_walls(struct surroundings *around, struct spec *spec, uint32_t
 void surroundings_find(struct surroundings *around, const char *conf)
 {
 	static struct spec spec;
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	enum verdict verdict = VERDICT_ERROR;
 	struct error err;
 	struct tag tag;
@@ -78,7 +78,6 @@ void surroundings_find(struct surroundings *around, const char *conf)
 		return;
 	around->in_run = tag_is_nested(0);
 	around->policy = policy_load(conf, 0, &problems);
-	problems_free(&problems);
 	spec_init(&spec, SPEC_LOGIN);
 	/* In a user namespace the uid is another, and says nothing of the sandbox. */
 	if (account_by_uid(&spec.account, getuid(), &err) < 0 || getuid() == 0 ||

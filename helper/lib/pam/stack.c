@@ -315,6 +315,22 @@ bool stack_line_reads(const struct stack_line *line, const char *conf)
 	return file_is_same(stack_line_arguments(line).conf, conf);
 }
 
+struct stacks_use stacks_use_of(const struct stacks *stacks, const char *conf)
+{
+	struct stacks_use use = { 0 };
+
+	for (size_t i = 0; i < stacks->count; i++) {
+		const struct stack_line *line = stack_our_line(&stacks->items[i]);
+
+		if (!line || !stack_line_reads(line, conf))
+			continue;
+		use.enabled = true;
+		use.last_good |= stack_line_arguments(line).last_good;
+		use.bad_argument |= stack_line_arguments(line).bad != NULL;
+	}
+	return use;
+}
+
 static struct line_text required_line(const struct stack_line *line)
 {
 	struct line_text out;

@@ -62,6 +62,13 @@ struct arguments stack_line_arguments(const struct stack_line *line);
 /* True if the line of our module reads that policy. */
 bool stack_line_reads(const struct stack_line *line, const char *conf);
 
+/* What holds for at least one line of our module that reads that policy. */
+struct stacks_use {
+	bool enabled, last_good, bad_argument;
+};
+
+struct stacks_use stacks_use_of(const struct stacks *stacks, const char *conf);
+
 struct line_text {
 	char text[320];
 };

@@ -409,7 +409,7 @@ struct policy *policy_load_last_good(const char *conf, const struct sources *pre
 				     const struct problems *faults, int64_t *stored_at)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
-	struct problems problems = { 0 };
+	AUTO_PROBLEMS struct problems problems = { 0 };
 	AUTO_FREE void *record = NULL;
 	struct policy *policy = NULL;
 	struct records stored;
@@ -429,7 +429,6 @@ struct policy *policy_load_last_good(const char *conf, const struct sources *pre
 	}
 	if (record && !in.bad && !sources.incomplete)
 		policy = policy_load_texts(conf, &sources, &problems);
-	problems_free(&problems);
 	if (policy && pending_find(policy, &sources, present, &ignored) < 0)
 		policy_free(take_ptr(policy));
 	return policy;

@@ -21,6 +21,7 @@ void problems_add(struct problems *problems, const char *file, unsigned int line
 /* Puts the lines in order of file and line, and adds one that counts those left out. */
 void problems_finish(struct problems *problems);
 void problems_free(struct problems *problems);
+#define AUTO_PROBLEMS __attribute__((cleanup(problems_free)))
 
 struct policy;
 
