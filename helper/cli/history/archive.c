@@ -12,6 +12,8 @@
 #include "lib/base/path.h"
 #include "lib/spec/units.h"
 
+#define COPY_MAX_ENTRIES 20000
+
 static int64_t parse_since(const struct cli *cli, const char *text)
 {
 	struct error err;
@@ -87,25 +89,43 @@ static bool is_member(const char *name, gid_t gid)
 	return account_by_name(&account, name, &ignored) == 0 && account_has_gid(&account, gid);
 }
 
+static bool is_chosen(const struct archive *archive, const char *name)
+{
+	const struct selection *selection = &archive->selection;
+
+	for (size_t i = 0; i < selection->name_count; i++)
+		if (strcmp(selection->names[i], name) == 0)
+			return true;
+	return selection->group ? is_member(name, archive->gid) : !selection->name;
+}
+
+/* An account of another host is only a name here. The copy's own modes say who may read it. */
 static int list_many(const struct archive *archive, struct host_store *store, struct error *err)
 {
-	const char *group = archive->selection.group;
-	AUTO_CLOSEDIR DIR *folder = NULL;
+	AUTO_CLOSEDIR DIR *folder = path_list(store->fd);
 	const struct dirent *entry;
-	gid_t gid = 0;
+	size_t closed = 0;
 
-	if (group && group_by_name(&gid, group, err) < 0)
-		return -1;
-	if (store->fd < 0)
-		return 0;
-	folder = path_list(store->fd);
-	while (folder && (entry = path_next(folder)))
-		if (can_read(store, entry->d_name) && (!group || is_member(entry->d_name, gid)) &&
-		    string_set_add(&store->accounts, entry->d_name, err) < 0)
+	for (size_t seen = 0; folder && (entry = path_next(folder)); seen++) {
+		const char *name = entry->d_name;
+
+		if (store->copy && seen == COPY_MAX_ENTRIES)
+			return fail(err, "its history has more than %d entries", COPY_MAX_ENTRIES);
+		if (!(store->copy ? history_valid_name(name) : can_read(store, name)) ||
+		    !is_chosen(archive, name))
+			continue;
+		if (store->copy && !archive->selection.name &&
+		    faccessat(store->fd, name, R_OK, AT_SYMLINK_NOFOLLOW) < 0 && errno == EACCES)
+			closed++;
+		else if (string_set_add(&store->accounts, name, err) < 0)
 			return -1;
+	}
 	if (errno)
 		return fail_errno(err, "cannot list the history in %s",
-				  archive->inventory.state_dir);
+				  store->copy ?: archive->inventory.state_dir);
+	if (closed)
+		log_stderr("warning: %zu of the accounts in %s are closed to you", closed,
+			   store->copy);
 	return 0;
 }
 
@@ -132,62 +152,36 @@ int archive_list(struct archive *archive, struct error *err)
 				      "closed to others' writes",
 				      state_dir)
 			       : fail_errno(err, "cannot open %s/" HISTORY_FOLDER, state_dir);
-	if (!selection->name)
-		result = selection_is_many(selection) || geteuid() == 0
-				 ? list_many(archive, store, err)
-				 : list_one(store, NULL, err);
+	if (!selection->name && !selection_is_many(selection) && geteuid() != 0)
+		result = list_one(store, NULL, err);
+	else if (!selection->name && store->fd >= 0)
+		result = list_many(archive, store, err);
 	for (size_t i = 0; result == 0 && i < selection->name_count; i++)
 		result = list_one(store, selection->names[i], err);
 	sort_accounts(store);
 	return result;
 }
 
-static bool is_chosen(const struct selection *selection, gid_t gid, const char *name)
-{
-	for (size_t i = 0; i < selection->name_count; i++)
-		if (strcmp(selection->names[i], name) == 0)
-			return true;
-	return selection->group ? is_member(name, gid) : !selection->name;
-}
-
-/* An account of another host is only a name here. The copy's own modes say who may read it. */
-static int choose_in_copy(const struct selection *selection, gid_t gid, struct host_store *copy,
-			  struct error *err)
-{
-	AUTO_STRING_SET struct string_set all = copy->accounts;
-	size_t closed = 0;
-
-	copy->accounts = (struct string_set){ 0 };
-	for (size_t i = 0; i < all.count; i++) {
-		if (!is_chosen(selection, gid, all.items[i]))
-			continue;
-		if (!selection->name &&
-		    faccessat(copy->fd, all.items[i], R_OK, AT_SYMLINK_NOFOLLOW) < 0 &&
-		    errno == EACCES)
-			closed++;
-		else if (string_set_add(&copy->accounts, all.items[i], err) < 0)
-			return -1;
-	}
-	if (closed)
-		log_stderr("warning: %zu of the accounts in %s are closed to you", closed,
-			   copy->copy);
-	sort_accounts(copy);
-	return 0;
-}
-
+/* One that is bad is reported and left out. */
 static int open_copies(struct archive *archive, struct error *err)
 {
 	const struct selection *selection = &archive->selection;
-	gid_t gid = 0;
 
-	if (selection->group && group_by_name(&gid, selection->group, err) < 0)
-		return -1;
-	copies_open(archive);
+	for (size_t i = 0; i < archive->copies.count; i++) {
+		struct host_store copy = { .fd = -1, .copy = archive->copies.items[i] };
+
+		if (copy_open(&copy, err) < 0 || list_many(archive, &copy, err) < 0) {
+			log_stderr("%s is left out: %s", copy.copy, err->text);
+			host_store_close(&copy);
+			archive->failed = true;
+			continue;
+		}
+		sort_accounts(&copy);
+		copy_add(archive, &copy);
+	}
 	if (archive->store_count == 0)
 		return fail(err, "there is no history to read");
-	FOR_EACH_STORE(copy, archive)
-		if (choose_in_copy(selection, gid, copy, err) < 0)
-			return -1;
+	copies_name_apart(archive);
 	for (size_t i = 0; i < selection->name_count; i++) {
 		bool found = false;
 
@@ -203,7 +197,9 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 {
 	const struct inventory *inventory = &archive->inventory;
 
-	if (inventory_open(&archive->inventory, cli, INVENTORY_LOOK, err) < 0)
+	if (inventory_open(&archive->inventory, cli, INVENTORY_LOOK, err) < 0 ||
+	    (archive->selection.group &&
+	     group_by_name(&archive->gid, archive->selection.group, err) < 0))
 		return -1;
 	archive->stores = calloc(archive->copies.count + 1, sizeof(*archive->stores));
 	if (!archive->stores)

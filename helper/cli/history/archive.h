@@ -22,6 +22,7 @@ struct archive {
 	struct inventory inventory;
 	struct selection selection;
 	int64_t since;
+	gid_t gid; /* of --group */
 	bool csv;
 	struct string_set copies;  /* --state-dir */
 	struct host_store *stores; /* by the hosts' names, which differ */
@@ -41,8 +42,10 @@ static inline void host_store_close(struct host_store *store)
 	fd_close(&store->fd);
 }
 
-/* copies.c: fills `stores`, with all their accounts. One that is bad is reported and left out. */
-void copies_open(struct archive *archive);
+/* copies.c. The second takes over a copy whose accounts are listed, and keeps one of each store. */
+MUST_CHECK int copy_open(struct host_store *copy, struct error *err);
+void copy_add(struct archive *archive, struct host_store *copy);
+void copies_name_apart(struct archive *archive);
 
 #define ARCHIVE_HELP                                                                               \
 	"  --group G      the members of G, as far as you may see them\n"                          \

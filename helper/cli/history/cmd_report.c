@@ -6,6 +6,7 @@
 #include "cli/history/usage.h"
 #include "cli/render/table.h"
 #include "lib/base/clock.h"
+#include "lib/base/log.h"
 #include "lib/spec/units.h"
 
 static const char *const kinds[USAGE_KIND_COUNT] = { "user", "group", "pool", "host" };
@@ -219,6 +220,8 @@ static int report_main(struct cli *cli, int argc, char **argv)
 	    summaries_take(&report, &archive, html || kind == USAGE_GROUP || kind == USAGE_POOL,
 			   &err) < 0)
 		return cli_fail(&err);
+	if (archive.copies.count && report.rows[USAGE_ACCOUNT].count && !report.rows[kind].count)
+		log_stderr("warning: on this machine, none of these accounts is in a %s", by);
 	if (cli->json)
 		print_json(&report.rows[kind], kind);
 	else if (archive.csv)

@@ -6,8 +6,6 @@
 #include "lib/base/log.h"
 #include "lib/base/path.h"
 
-#define MAX_ACCOUNTS 20000
-
 /* Ansible fetches to HOST/var/lib/sandlock. */
 static int name_after_folder(struct host_store *copy, int folder)
 {
@@ -24,22 +22,7 @@ static int name_after_folder(struct host_store *copy, int folder)
 	return 0;
 }
 
-static int list_accounts(struct host_store *copy, struct error *err)
-{
-	AUTO_CLOSEDIR DIR *folder = path_list(copy->fd);
-	const struct dirent *entry;
-
-	for (size_t seen = 0; folder && (entry = path_next(folder)); seen++) {
-		if (seen == MAX_ACCOUNTS)
-			return fail(err, "its history has more than %d entries", MAX_ACCOUNTS);
-		if (history_valid_name(entry->d_name) &&
-		    string_set_add(&copy->accounts, entry->d_name, err) < 0)
-			return -1;
-	}
-	return errno ? fail_errno(err, "cannot list its history") : 0;
-}
-
-static int open_copy(struct host_store *copy, struct error *err)
+int copy_open(struct host_store *copy, struct error *err)
 {
 	AUTO_CLOSE int folder = open(copy->copy, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -58,7 +41,7 @@ static int open_copy(struct host_store *copy, struct error *err)
 	text_format(copy->host, sizeof(copy->host), "%s", copy->origin.host);
 	if (!copy->host[0] && name_after_folder(copy, folder) < 0)
 		return fail_errno(err, "cannot name its host");
-	return list_accounts(copy, err);
+	return 0;
 }
 
 static bool is_same_store(const struct host_store *one, const struct host_store *other)
@@ -96,8 +79,7 @@ static bool is_later(const struct host_store *one, const struct host_store *othe
 	return longer ? longer > 0 : one->accounts.count > other->accounts.count;
 }
 
-/* True if the store is there already. *copy is then the one that is left over. */
-static bool keep_later(struct archive *archive, struct host_store *copy)
+void copy_add(struct archive *archive, struct host_store *copy)
 {
 	FOR_EACH_STORE(store, archive) {
 		struct host_store held = *store;
@@ -110,9 +92,10 @@ static bool keep_later(struct archive *archive, struct host_store *copy)
 		}
 		log_stderr("warning: %s is left out: %s has the same history of %s, or a later one",
 			   copy->copy, store->copy, store->host);
-		return true;
+		host_store_close(copy);
+		return;
 	}
-	return false;
+	archive->stores[archive->store_count++] = *copy;
 }
 
 static int by_host(const void *one, const void *other)
@@ -132,34 +115,18 @@ static bool name_is_taken(const struct archive *archive, const struct host_store
 }
 
 /* Two machines may have one name, and a reinstalled one has a new store. */
-static void name_apart(const struct archive *archive, struct host_store *copy)
+void copies_name_apart(struct archive *archive)
 {
-	size_t length = strlen(copy->host);
-	int number = 1;
-
-	while (name_is_taken(archive, copy))
-		text_format(copy->host + length, sizeof(copy->host) - length, "~%d", ++number);
-	if (number > 1)
-		log_stderr("warning: %s is shown as %s, since another host has its name",
-			   copy->copy, copy->host);
-}
-
-void copies_open(struct archive *archive)
-{
-	for (size_t i = 0; i < archive->copies.count; i++) {
-		struct host_store copy = { .fd = -1, .copy = archive->copies.items[i] };
-		struct error err;
-
-		if (open_copy(&copy, &err) < 0) {
-			log_stderr("%s is left out: %s", copy.copy, err.text);
-			archive->failed = true;
-		} else if (!keep_later(archive, &copy)) {
-			archive->stores[archive->store_count++] = copy;
-			continue;
-		}
-		host_store_close(&copy);
-	}
 	qsort(archive->stores, archive->store_count, sizeof(*archive->stores), by_host);
-	FOR_EACH_STORE(store, archive)
-		name_apart(archive, store);
+	FOR_EACH_STORE(copy, archive) {
+		size_t length = strlen(copy->host);
+		int number = 1;
+
+		while (name_is_taken(archive, copy))
+			text_format(copy->host + length, sizeof(copy->host) - length, "~%d",
+				    ++number);
+		if (number > 1)
+			log_stderr("warning: %s is shown as %s, since another host has its name",
+				   copy->copy, copy->host);
+	}
 }
