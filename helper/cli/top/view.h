@@ -2,16 +2,7 @@
 #pragma once
 
 #include "cli/inventory/inventory.h"
-
-/* What the whole host uses, confined or not. */
-struct host_use {
-	int64_t memory, memory_size;
-	int cpu, cores;		    /* percent of one core, since the last sample */
-	uint64_t ticks, idle_ticks; /* as of the last sample */
-};
-
-/* What cannot be read stays 0. */
-void host_use_sample(struct host_use *host);
+#include "lib/base/host_use.h"
 
 struct top_view {
 	size_t sort; /* an index of the sort keys */

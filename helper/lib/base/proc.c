@@ -256,10 +256,12 @@ bool proc_has_own(pid_t tid, const char *namespace)
 	return theirs && theirs != proc_namespace(getpid(), namespace);
 }
 
-bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written)
+bool proc_io(pid_t pid, enum proc_io_kind kind, int64_t *read, int64_t *written)
 {
-	struct field fields[] = { { "rchar", 10, 0 }, { "wchar", 10, 0 } };
-	struct proc_path path = with_children ? proc_path(pid, "io") : thread_path(pid, "io");
+	struct field fields[] = { { kind == IO_OF_DISKS ? "read_bytes" : "rchar", 10, 0 },
+				  { kind == IO_OF_DISKS ? "write_bytes" : "wchar", 10, 0 } };
+	struct proc_path path =
+		kind == IO_OF_THREAD ? thread_path(pid, "io") : proc_path(pid, "io");
 
 	if (!read_fields(path.text, fields, ARRAY_SIZE(fields)))
 		return false;

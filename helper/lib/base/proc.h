@@ -63,8 +63,14 @@ bool proc_has_own(pid_t tid, const char *namespace);
 /* The number of that namespace, or 0. */
 ino_t proc_namespace(pid_t tid, const char *namespace);
 
-/* Bytes that passed read() and write(). Only with_children adds the children waited for. */
-bool proc_io(pid_t pid, bool with_children, int64_t *read, int64_t *written);
+/* Bytes that passed read() and write(), or that went to and from storage. */
+enum proc_io_kind {
+	IO_OF_THREAD,
+	IO_OF_PROCESS, /* this and the next include the children that it has waited for */
+	IO_OF_DISKS
+};
+
+bool proc_io(pid_t pid, enum proc_io_kind kind, int64_t *read, int64_t *written);
 
 /* The arguments, each ended by NUL. Returns their total length, or 0. */
 size_t proc_arguments(pid_t pid, char *out, size_t size);

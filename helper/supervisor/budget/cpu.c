@@ -5,6 +5,7 @@
 #include "supervisor/budget/cpu.h"
 
 #include "supervisor/budget/backend.h"
+#include "supervisor/budget/disk_io.h"
 #include "supervisor/budget/nested.h"
 #include "supervisor/budget/tracer.h"
 
@@ -48,6 +49,7 @@ void cpu_part(struct sandbox *sandbox, struct member *member)
 					 MIN(clock_now() - member->sampled, LONGEST_UNSEEN_TAIL),
 					 0);
 	cpu_sample(sandbox, member);
+	disk_io_part(sandbox, member, reaped_inside);
 	tracer_forget(sandbox, member->pid);
 	if (reaped_inside)
 		sandbox->cpu.prepaid += member->cpu + member->children_cpu;

@@ -9,6 +9,7 @@
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
+#include "supervisor/budget/disk_io.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/nested.h"
 #include "supervisor/budget/room.h"
@@ -29,7 +30,8 @@ void sample_member(struct sandbox *sandbox, struct member *member, int64_t now)
 void sample_io(struct sandbox *sandbox, struct member *member)
 {
 	if (!sandbox->backend->would_block(sandbox, member, FILES_STAT))
-		(void)proc_io(member->pid, true, &member->bytes_read, &member->bytes_written);
+		(void)proc_io(member->pid, IO_OF_PROCESS, &member->bytes_read,
+			      &member->bytes_written);
 }
 
 static void sample_arrival(struct sandbox *sandbox, struct member *member)
@@ -43,6 +45,7 @@ static void sample_arrival(struct sandbox *sandbox, struct member *member)
 	member->busy = true;
 	member->login->orphans += member->login->ending && !member->has_parent;
 	cpu_sample(sandbox, member);
+	disk_io_arrive(sandbox, member);
 	cpu_time_watch(member);
 	sandbox->meter.members_changed = true;
 	sandbox->meter.busy_threads++;

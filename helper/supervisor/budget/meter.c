@@ -6,6 +6,7 @@
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/cpu.h"
+#include "supervisor/budget/disk_io.h"
 #include "supervisor/budget/nested.h"
 #include "supervisor/budget/room.h"
 #include "supervisor/output/notice.h"
@@ -53,8 +54,10 @@ static int sample_members(struct sandbox *sandbox, int64_t now)
 		/* A newcomer was sampled by this poll's own search. */
 		if (member->in_poll && member->sampled < now)
 			sample_member(sandbox, member, now);
-		if (ran)
-			busy += MAX(member->stat.threads, 1);
+		if (!ran)
+			continue;
+		disk_io_sample(sandbox, member);
+		busy += MAX(member->stat.threads, 1);
 	}
 	/*
 	 * A parent's figures include a child only after its death. So the dead go first, and with

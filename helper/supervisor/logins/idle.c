@@ -58,7 +58,7 @@ static int64_t bytes_moved(pid_t pid, int64_t *last)
 {
 	int64_t read, written, before = *last;
 
-	if (!proc_io(pid, false, &read, &written))
+	if (!proc_io(pid, IO_OF_THREAD, &read, &written))
 		return 0;
 	*last = read + written + 1;
 	return before ? *last - before : 0;

@@ -70,6 +70,10 @@ static inline bool watch_is_on(const struct watch *watch)
 	return watch->tallied || watch->total_cpu_limit || watch->process_cpu_limit;
 }
 
+struct disk_io {
+	int64_t read, written;
+};
+
 /* A PAM session or a `sandlock run`. It lasts as long as any process that it started. */
 struct login {
 	struct source session; /* fd is -1 after logout */
@@ -99,8 +103,10 @@ struct login {
 	pid_t carrier;
 	int carrier_fd;
 	int64_t carrier_io;
-	uint64_t sessions;  /* how many children the carrier has started */
-	int64_t busy_until; /* the pace of its requests: see control.c */
+	pid_t reaper;	       /* the parent of its first process, or 0 */
+	struct disk_io reaped; /* what of the reaper's figures is accounted for */
+	uint64_t sessions;     /* how many children the carrier has started */
+	int64_t busy_until;    /* the pace of its requests: see control.c */
 
 	bool ending;
 	int64_t kill_at, emptied_at;
@@ -214,6 +220,8 @@ struct member {
 	struct claim claim;
 	int threads; /* beyond its first, those that it has or is about to have */
 	int64_t io, bytes_read, bytes_written;
+	struct disk_io disk;
+	int64_t recorded_cpu; /* as far as it is in the history's samples */
 };
 
 #define FOREACH_RUN_OF(each, member) for ((each) = (member)->run; (each); (each) = (each)->outer)
@@ -264,7 +272,8 @@ struct meter {
 	bool members_changed; /* a process came or went since the last poll */
 	int cores, busy_threads;
 	int64_t reserve_checked;
-	bool crowded; /* so that reading a busy member could take seconds */
+	struct disk_io disk; /* it falls from a child's death until its parent is sampled */
+	bool crowded;	     /* so that reading a busy member could take seconds */
 };
 
 struct memory {

@@ -1,14 +1,27 @@
-/* Writing and reading samples. */
+/*
+ * Writing and reading samples. A record of use may have one of details right before it. That takes
+ * the command's name, and the details that seldom change, from earlier records, which are written
+ * only when they differ from the last of their kind, and anew after each record of limits.
+ */
 #include "lib/state/history/samples.h"
 
 #include <string.h>
+
+#include "lib/base/checksum.h"
+#include "lib/base/fd.h"
+
+#define NAME_SLOTS 7
+#define PART_SIZE 14
 
 /* The upper half of a kind is the format's version. */
 enum {
 	KIND_USE = 0x10,
 	KIND_LIMITS,
 	KIND_TRIAL_LIMITS,
-	KIND_NEWER = 0x20
+	KIND_DETAILS = 0x20, /* this and the next have a kind for each slot of names */
+	KIND_NAME = KIND_DETAILS + NAME_SLOTS,
+	KIND_STEADY = KIND_NAME + NAME_SLOTS,
+	KIND_NEWER = 0x30
 };
 
 #define CPU_BITS 24
@@ -22,6 +35,17 @@ struct record {
 };
 
 _Static_assert(sizeof(struct record) == 16, "the stored size of a sample");
+
+/* Where each detail lies, in the record of details and then in the steady one. */
+static const struct {
+	uint8_t at, size, unit_bits;
+} places[DETAIL_COUNT] = { { 0, 2, 10 },  { 2, 2, 10 }, { 4, 2, 0 },   { 6, 2, 10 }, { 8, 2, 0 },
+			   { 10, 1, 0 },  { 11, 1, 0 }, { 12, 1, 0 },  { 14, 2, 0 }, { 16, 2, 0 },
+			   { 18, 2, 10 }, { 20, 2, 0 }, { 22, 2, 10 }, { 24, 2, 0 }, { 26, 2, 0 } };
+
+/* The last byte of the details is the fifteenth of the name. */
+#define NAME_END (PART_SIZE - 1)
+#define MANTISSA 2048
 
 static uint8_t check_of(const struct record *r)
 {
@@ -37,7 +61,73 @@ static uint32_t clamp(int64_t value, int64_t most)
 	return (uint32_t)MIN(MAX(value, 0), most);
 }
 
-int history_sample_append(int fd, const struct history_sample *sample)
+/* Five bits of exponent and eleven of mantissa, low byte first. All ones stand for -1. */
+static void pack_details(unsigned char *out, const int64_t *details)
+{
+	for (size_t i = 0; i < DETAIL_COUNT; i++) {
+		int64_t code = MIN(MAX(details[i], 0) >> places[i].unit_bits, KIB * GIB),
+			shifts = 0;
+
+		for (; code >= 2 * (int64_t)MANTISSA; shifts++)
+			code /= 2;
+		code = details[i] < 0 ? UINT16_MAX : code + shifts * MANTISSA;
+		for (int byte = 0; byte < places[i].size; byte++)
+			out[places[i].at + byte] = (unsigned char)(code >> 8 * byte);
+	}
+}
+
+static void unpack_details(const struct history_parts *parts, struct history_sample *sample)
+{
+	const unsigned char *details = parts->latest[parts->detail % 16];
+	const unsigned char *name = parts->latest[(parts->detail + NAME_SLOTS) % 16];
+	const unsigned char *steady = parts->latest[KIND_STEADY % 16];
+	size_t count = !parts->detail ? 0 : steady[PART_SIZE] ? DETAIL_COUNT : DETAIL_LOGINS;
+
+	memset(sample->detail, 0xff, sizeof(sample->detail));
+	for (size_t i = 0; i < count; i++) {
+		const unsigned char *in =
+			(i < DETAIL_LOGINS ? details : steady) + places[i].at % PART_SIZE;
+		int64_t code = in[0] | (places[i].size == 2 ? in[1] << 8 : 0);
+		int64_t shifts = MAX(code / MANTISSA - 1, 0);
+
+		if (code != (1 << 8 * places[i].size) - 1)
+			sample->detail[i] = (code - shifts * MANTISSA)
+					    << (shifts + places[i].unit_bits);
+	}
+	if (!parts->detail)
+		return;
+	memcpy(sample->command, name, PART_SIZE);
+	sample->command[PART_SIZE] = (char)details[NAME_END];
+}
+
+/* Returns how many records it added: 0 or 1. */
+static size_t add_part(struct record *out, struct history_parts *written, int kind,
+		       const void *data)
+{
+	memcpy(out, data, PART_SIZE);
+	out->kind = (uint8_t)kind;
+	out->check = check_of(out);
+	if (kind >= KIND_NAME && memcmp(written->latest[kind % 16], out, sizeof(*out)) == 0)
+		return 0;
+	memcpy(written->latest[kind % 16], out, sizeof(*out));
+	return 1;
+}
+
+static size_t add_parts(struct record *out, struct history_parts *written,
+			const struct history_sample *sample)
+{
+	int slot = (int)(checksum_of(sample->command, PART_SIZE) % NAME_SLOTS);
+	unsigned char packed[2 * PART_SIZE];
+	size_t count = add_part(out, written, KIND_NAME + slot, sample->command);
+
+	pack_details(packed, sample->detail);
+	packed[NAME_END] = (unsigned char)sample->command[PART_SIZE];
+	count += add_part(out + count, written, KIND_STEADY, packed + PART_SIZE);
+	return count + add_part(out + count, written, KIND_DETAILS + slot, packed);
+}
+
+int history_sample_append(int fd, struct history_parts *written,
+			  const struct history_sample *sample)
 {
 	struct record record = {
 		.time = clamp(sample->time, UINT32_MAX),
@@ -50,25 +140,35 @@ int history_sample_append(int fd, const struct history_sample *sample)
 					   : KIND_TRIAL_LIMITS,
 	};
 	const off_t size = sizeof(record);
-	char padded[2 * sizeof(record)] = "";
+	struct record records[5] = { 0 };
+	size_t count = 1, length;
 	struct stat file;
-	size_t padding;
 
 	if (fstat(fd, &file) < 0 ||
 	    history_drop_before(fd, history_excess(&file) / size * size) < 0)
 		return -1;
+	/* Another supervisor may have written meanwhile, or the last write may have failed. */
+	if (sample->limits || written->end != file.st_size)
+		memset(written, 0, sizeof(*written));
+	if (!sample->limits)
+		count += add_parts(records + count, written, sample);
 	record.check = check_of(&record);
-	/* Damage to the file's length must not shift all that follows. */
-	padding = (size_t)((size - file.st_size % size) % size);
-	memcpy(padded + padding, &record, sizeof(record));
-	return write(fd, padded, padding + sizeof(record)) < 0 ? -1 : 0;
+	records[count++] = record;
+	/* The first record is padding: damage to the file's length must not shift all that follows.
+	 */
+	length = (count - 1) * sizeof(record) + (size_t)((size - file.st_size % size) % size);
+	written->end = file.st_size + (off_t)length;
+	return fd_write_all(fd, (char *)(records + count) - length, length);
 }
 
 bool history_sample_next(struct history_reader *reader, struct history_sample *sample)
 {
+	struct history_parts *parts = &reader->parts;
 	struct record record;
 
 	for (;;) {
+		bool whole;
+
 		while (reader->size - reader->used < sizeof(record))
 			if (!history_reader_fill(reader))
 				return false;
@@ -77,12 +177,17 @@ bool history_sample_next(struct history_reader *reader, struct history_sample *s
 		if (reader->after_hole && !record.kind && !record.time)
 			continue;
 		reader->after_hole = false;
-		if (record.check != check_of(&record) || record.kind < KIND_USE)
-			reader->damaged++;
-		else if (record.kind > KIND_TRIAL_LIMITS)
-			++*(record.kind >= KIND_NEWER ? &reader->newer : &reader->damaged);
-		else
+		whole = record.check == check_of(&record);
+		if (whole && record.kind >= KIND_USE && record.kind <= KIND_TRIAL_LIMITS)
 			break;
+		if (whole && record.kind >= KIND_DETAILS && record.kind <= KIND_STEADY) {
+			memcpy(parts->latest[record.kind % 16], &record, sizeof(record));
+			parts->detail = record.kind < KIND_NAME ? record.kind : 0;
+			continue;
+		}
+		++*(whole && record.kind >= KIND_NEWER ? &reader->newer : &reader->damaged);
+		/* It may have been a name, and no name is better than a wrong one. */
+		memset(parts, 0, sizeof(*parts));
 	}
 	*sample = (struct history_sample){
 		.time = record.time,
@@ -92,5 +197,7 @@ bool history_sample_next(struct history_reader *reader, struct history_sample *s
 		.of = { record.memory_kib * KIB, record.cpu_and_seconds & CPU_MAX,
 			record.processes },
 	};
+	unpack_details(parts, sample);
+	parts->detail = 0;
 	return true;
 }

@@ -59,6 +59,13 @@ MUST_CHECK int history_drop_before(int fd, off_t offset);
 /* Where to cut a file that has outgrown HISTORY_FILE_MAX; 0 if it has not. */
 off_t history_excess(const struct stat *file);
 
+/* The records that add to a sample, the latest of each kind: see samples.c. */
+struct history_parts {
+	unsigned char latest[16][16];
+	int detail; /* of a reader: the kind of the last record, if that was one of details */
+	off_t end;  /* of a writer: the file's size after its last write */
+};
+
 /* Reads a file from `offset` on, and again later for what has been appended. */
 struct history_reader {
 	/* With an account, fd is the store, and the file is open only while it is being read. */
@@ -70,6 +77,7 @@ struct history_reader {
 	bool after_hole; /* zeros here are records that have expired */
 	size_t damaged, newer;
 	int errnum;
+	struct history_parts parts;
 	size_t used, size;
 	char buffer[16 * KIB];
 };

@@ -1,8 +1,9 @@
 /* The host's figures, from /proc. */
+#include "lib/base/host_use.h"
+
 #include <fcntl.h>
 #include <string.h>
 
-#include "cli/top/view.h"
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
 
