@@ -88,7 +88,7 @@ run-unit-tests: $(UNIT_TESTS)
 
 PROGRAM_OBJECTS := $(call objects,tests/programs/*.c)
 PROGRAMS        := $(basename $(PROGRAM_OBJECTS))
-COMPAT          := $(if $(filter x86_64-% aarch64-unknown-%,$(shell $(CC) -dumpmachine)),rawcall forks transfers)
+COMPAT          := $(if $(filter x86_64-% aarch64-unknown-%,$(shell $(CC) -dumpmachine)),rawcall forks transfers handled)
 COMPAT_PROGRAMS := $(addsuffix -32,$(filter $(addprefix %/,$(COMPAT)),$(PROGRAMS)))
 
 $(PROGRAMS): %: %.o

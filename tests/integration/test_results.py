@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, ssh, ssh_argv, start, wait_until
-from support.calls import X86_64, number
+from support.calls import number
 from support.walls import as_student, python, way_in
 
 RECEIVES = [str(number(name)) for name in ("read", "recvmsg", "recvmmsg")]
@@ -24,8 +24,6 @@ CALLS = [
 
 @pytest.mark.parametrize("program", ["transfers", "transfers-32"])
 def test_the_throttle_shortens_no_transfer(policy, syslog, program):
-    if program == "transfers-32" and not X86_64:
-        pytest.skip("the calls of 32-bit ARM programs are not completed")
     policy.confine(max_cpu=7, cgroup="off")
     jobs = [
         start(ssh_argv(f"student{index}", shlex.join([program, "30", *calls])))
@@ -91,9 +89,10 @@ def test_a_wait_for_the_rest_goes_on_after_a_hold(policy, call):
     assert job.finish("\n").ok() == "2"
 
 
+@pytest.mark.parametrize("program", ["handled", "handled-32"])
 @pytest.mark.parametrize("stack", ["same", "other"])
-def test_a_call_that_a_handler_has_cut_short_stays_so(stack):
-    line = f"sandlock run --report /dev/null -- handled {stack}"
+def test_a_call_that_a_handler_has_cut_short_stays_so(program, stack):
+    line = f"sandlock run --report /dev/null -- {program} {stack}"
     assert run(line, user="student1").ok() == "short 0"
 
 

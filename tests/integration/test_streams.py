@@ -64,17 +64,24 @@ def test_the_supervisor_opens_no_file_but_the_streams():
     sh(f'{USER} /usr/bin/python3 -c "{opener}" <in').fails("Permission denied")
 
 
+# A signal waits for a call to end, or else for 30 ms. On a slow machine one signal takes longer
+# than 0.3 ms to pass the supervisor, and a steady stream would leave no time for anything else.
 UNDER_SIGNALS = """
-import ctypes, os, signal
+import ctypes, itertools, mmap, os, signal
 libc = ctypes.CDLL(None)
 signal.signal(signal.{0}, lambda *_: None)
-parent = os.getpid()
+parent, ended = os.getpid(), mmap.mmap(-1, 1)
 if os.fork() == 0:
-    while True:
-        os.kill(parent, signal.{0})
+    for tick in itertools.count():
+        if ended[0] or tick % 100 == 0:
+            ended[0] = 0
+            os.kill(parent, signal.{0})
         libc.usleep(300)
-failed = sum(libc.close(libc.open(b"/etc/passwd", 0)) < 0 for _ in range(2000))
-print(failed + sum(libc.access(b"/etc/passwd", os.R_OK) < 0 for _ in range(2000)), flush=True)
+def fails(result):
+    ended[0] = 1
+    return result < 0
+failed = sum(fails(libc.close(libc.open(b"/etc/passwd", 0))) for _ in range(2000))
+print(failed + sum(fails(libc.access(b"/etc/passwd", os.R_OK)) for _ in range(2000)), flush=True)
 if {1}:
     print(libc.open(b"fifo", 0), libc.open(os.path.abspath(b"fifo"), 0), flush=True)
 os._exit(0)

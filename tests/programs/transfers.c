@@ -40,6 +40,16 @@ static ssize_t sum(int count)
 	return bytes;
 }
 
+#ifdef __arm__
+/* libc makes its calls in Thumb code. This one is in ARM code. */
+__attribute__((target("arm"), naked, noinline)) static ssize_t arm_write(int fd, const void *data,
+									 size_t size)
+{
+	__asm__("push {r7, lr}; mov r7, #4; svc #0; pop {r7, pc}");
+}
+#define write arm_write
+#endif
+
 static ssize_t make(const char *name, int fd)
 {
 	struct cmsghdr control[4];

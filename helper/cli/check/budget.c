@@ -3,10 +3,8 @@
 #include "launch/cgroup/tree.h"
 #include "lib/spec/allow.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__aarch64__)
 #define UNFINISHED "under a debugger"
-#elif defined(__aarch64__)
-#define UNFINISHED "under a debugger or in a 32-bit program"
 #else
 #define UNFINISHED "in any program"
 #endif

@@ -17,18 +17,23 @@
 #define ANSWER_DEPTH 48
 /* A signal frame takes 5K, and more with wide vector registers. */
 #define FRAME_REACH (32 * KIB)
-/* In an arm64 frame, x0 to x30, sp and pc stand as they do for ptrace(). */
-#define FRAME_REGISTERS (33 * sizeof(uint64_t))
+/* In a frame of arm64 or ARM, the registers up to pc stand as they do for ptrace(). */
+#define FRAME_REGISTERS(compat) ((compat) ? 16 * sizeof(uint32_t) : 33 * sizeof(uint64_t))
+#define COMPAT_SIGALTSTACK 186
 #define SMALLEST_PAGE 4096
+#define IS_ARM(registers) I386_OR_ARM(false, (registers)->compat)
+
+static uint64_t get(const struct registers *registers, int place)
+{
+	return IS_ARM(registers) ? registers->arm[place] : registers->all[place];
+}
 
 #ifdef __x86_64__
 #include <sys/reg.h>
 
-enum {
-	RESULT = RAX,
-	COUNTER = RIP,
-	INSTRUCTION_SIZE = 2
-};
+#define RESULT RAX
+#define COUNTER(registers) RIP
+#define INSTRUCTION_SIZE(registers) 2
 
 static const int places[2][CALL_ARGUMENTS] = { { RDI, RSI, RDX, R10, R8, R9 },
 					       { RBX, RCX, RDX, RSI, RDI, RBP } };
@@ -69,18 +74,16 @@ void registers_resume(struct registers registers)
 }
 #else
 /* These are arm64's. On any other architecture no call is found, and none is changed. */
-enum {
-	RESULT = 0,
-	NUMBER = 8,
-	COUNTER = 32,
-	INSTRUCTION_SIZE = 4
-};
-
-#define SVC 0xd4000001
+#define RESULT 0
+#define IS_THUMB(registers) (IS_ARM(registers) && (registers)->arm[16] & 0x20)
+#define NUMBER(registers) (IS_ARM(registers) ? 7 : 8)
+#define COUNTER(registers) (IS_ARM(registers) ? 15 : 32)
+#define INSTRUCTION_SIZE(registers) (IS_THUMB(registers) ? 2 : 4)
+#define SVC(registers) (IS_THUMB(registers) ? 0xdf00 : IS_ARM(registers) ? 0xef000000 : 0xd4000001)
 /* The CPU ignores the top byte of an address. */
 #define ADDRESS_TAG (1ULL << 56)
 
-static const int places[1][CALL_ARGUMENTS] = { { 0, 1, 2, 3, 4, 5 } };
+static const int places[2][CALL_ARGUMENTS] = { { 0, 1, 2, 3, 4, 5 }, { 0, 1, 2, 3, 4, 5 } };
 
 static bool access_set(int request, pid_t tid, long set, void *data, size_t size)
 {
@@ -99,8 +102,7 @@ static void store(struct registers *registers, int number)
 			 sizeof(registers->all));
 }
 
-/* The result has overwritten it. The kernel shows its own copy if the stop seems to be seccomp's.
- */
+/* The result has overwritten it. The kernel shows its copy if the stop seems to be seccomp's. */
 static bool load_first_argument(struct registers *out)
 {
 	siginfo_t real,
@@ -116,30 +118,39 @@ static bool load_first_argument(struct registers *out)
 	       info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
+static bool is_svc(const struct registers *registers, uint64_t code)
+{
+	return (IS_THUMB(registers) ? (uint16_t)code : (uint32_t)code) == SVC(registers);
+}
+
 /* Before such a stop the kernel forgets the call, and rewinds one that may start again. */
 static bool load(struct registers *out)
 {
-	uint32_t code[2];
+	uint64_t code;
+	bool rewound;
 
-	if (out->compat ||
-	    !access_set(PTRACE_GETREGSET, out->tid, NT_ARM_SYSTEM_CALL, &out->number,
+	if (!access_set(PTRACE_GETREGSET, out->tid, NT_ARM_SYSTEM_CALL, &out->number,
 			sizeof(out->number)) ||
 	    out->number != NO_CALL ||
 	    !access_set(PTRACE_GETREGSET, out->tid, NT_PRSTATUS, out->all, sizeof(out->all)) ||
-	    syscall(SYS_ptrace, PTRACE_PEEKTEXT, out->tid, out->all[COUNTER] - INSTRUCTION_SIZE,
-		    code) < 0)
+	    syscall(SYS_ptrace, PTRACE_PEEKTEXT, out->tid,
+		    get(out, COUNTER(out)) - INSTRUCTION_SIZE(out), &code) < 0)
 		return false;
+	rewound = is_svc(out, code >> 8 * INSTRUCTION_SIZE(out));
 	out->unsure = true;
-	out->number = (int)out->all[NUMBER];
-	out->result = code[1] == SVC ? -ERESTARTSYS : (int64_t)out->all[RESULT];
-	memcpy(out->args, out->all, sizeof(out->args));
-	return code[1] == SVC || (code[0] == SVC && load_first_argument(out));
+	out->number = (int)get(out, NUMBER(out));
+	out->result = IS_ARM(out) ? (int32_t)out->arm[RESULT] : (int64_t)out->all[RESULT];
+	if (rewound)
+		out->result = -ERESTARTSYS;
+	for (int i = 0; i < CALL_ARGUMENTS; i++)
+		out->args[i] = get(out, i);
+	return rewound || (is_svc(out, code) && load_first_argument(out));
 }
 
 /* The kernel takes the restart back before a handler, unless a debugger has changed the address. */
 void registers_restart(struct registers registers)
 {
-	registers.all[COUNTER] |= ADDRESS_TAG;
+	registers.all[COUNTER(&registers)] |= ADDRESS_TAG;
 	store(&registers, NO_CALL);
 }
 
@@ -162,12 +173,21 @@ bool registers_read(pid_t tid, struct registers *out)
 	return load(out) && out->number >= 0;
 }
 
+static void put(struct registers *registers, int place, uint64_t value)
+{
+	if (IS_ARM(registers))
+		registers->arm[place] = (uint32_t)value;
+	else
+		registers->all[place] = value;
+}
+
 void registers_rewind(struct registers registers)
 {
 	/* The result has taken the place of the number, or of the first argument. */
-	registers.all[RESULT] = (uint64_t)registers.number;
-	registers.all[places[registers.compat][0]] = registers.args[0];
-	registers.all[COUNTER] -= INSTRUCTION_SIZE;
+	put(&registers, RESULT, (uint64_t)registers.number);
+	put(&registers, places[registers.compat][0], registers.args[0]);
+	put(&registers, COUNTER(&registers),
+	    get(&registers, COUNTER(&registers)) - INSTRUCTION_SIZE(&registers));
 	store(&registers, NO_CALL);
 }
 
@@ -175,14 +195,14 @@ void registers_return(struct registers registers, uint64_t result)
 {
 	/* For the next stop: some arm64 kernels have taken our first argument for their copy. */
 	registers_set_call(registers, registers.number, registers.args);
-	registers.all[RESULT] = result;
+	put(&registers, RESULT, result);
 	store(&registers, NO_CALL);
 }
 
 void registers_set_call(struct registers registers, int number, const uint64_t *args)
 {
 	for (size_t i = 0; i < CALL_ARGUMENTS; i++)
-		registers.all[places[registers.compat][i]] = args[i];
+		put(&registers, places[registers.compat][i], args[i]);
 	store(&registers, number);
 }
 
@@ -190,7 +210,8 @@ void registers_ask(const struct registers *registers)
 {
 	const uint64_t args[CALL_ARGUMENTS] = { 0, registers->stack - ANSWER_DEPTH };
 
-	registers_set_call(*registers, SYS_sigaltstack, args);
+	registers_set_call(*registers, registers->compat ? COMPAT_SIGALTSTACK : SYS_sigaltstack,
+			   args);
 }
 
 static bool fetch(pid_t tid, uint64_t address, void *out, size_t size)
@@ -210,7 +231,8 @@ static bool has_frame_below(const struct registers *registers, uint64_t top)
 		if (!fetch(registers->tid, top - size - part, memory + sizeof(memory) - size - part,
 			   part))
 			break;
-	return memmem(memory + sizeof(memory) - size, size, registers->all, FRAME_REGISTERS);
+	return memmem(memory + sizeof(memory) - size, size, registers->all,
+		      FRAME_REGISTERS(registers->compat));
 }
 
 /*
@@ -219,9 +241,10 @@ static bool has_frame_below(const struct registers *registers, uint64_t top)
  */
 bool registers_confirm(const struct registers *registers)
 {
-	stack_t other;
+	/* It takes a stack_t, whose address and size are its first and third words. */
+	struct registers other = { .compat = registers->compat };
 
-	return fetch(registers->tid, registers->stack - ANSWER_DEPTH, &other, sizeof(other)) &&
+	return fetch(registers->tid, registers->stack - ANSWER_DEPTH, other.all, sizeof(stack_t)) &&
 	       !has_frame_below(registers, registers->stack) &&
-	       !has_frame_below(registers, (uintptr_t)other.ss_sp + other.ss_size);
+	       !has_frame_below(registers, get(&other, 0) + get(&other, 2));
 }

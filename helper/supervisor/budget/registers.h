@@ -1,5 +1,4 @@
-/* The system call of a stopped, traced thread. Only this file knows each architecture's registers.
- */
+/* The system call of a stopped, traced thread, in each architecture's registers. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +11,13 @@
 
 #define CALL_ARGUMENTS 6
 
+/* Picks for the 32-bit programs that this machine runs. */
+#ifdef __x86_64__
+#define I386_OR_ARM(on_i386, on_arm) (on_i386)
+#else
+#define I386_OR_ARM(on_i386, on_arm) (on_arm)
+#endif
+
 /* As a call left them. Setting them cannot fail, unless the thread has gone. */
 struct registers {
 	pid_t tid;
@@ -21,7 +27,10 @@ struct registers {
 	int number;
 	int64_t result;
 	uint64_t args[CALL_ARGUMENTS], stack;
-	uint64_t all[34];
+	union {
+		uint64_t all[34];
+		uint32_t arm[18]; /* what arm64 gives for a 32-bit program */
+	};
 };
 
 /* At a stop for a signal or an interrupt. False if it did not come at the end of a call. */
@@ -39,7 +48,6 @@ void registers_return(struct registers registers, uint64_t result);
 void registers_set_number(pid_t tid, int number);
 void registers_set_call(struct registers registers, int number, const uint64_t *args);
 
-/* For unsure registers: ask at the entry of the rewound call, and confirm when that has returned.
- */
+/* For unsure registers: ask at the entry of the rewound call, and confirm at its return. */
 void registers_ask(const struct registers *registers);
 bool registers_confirm(const struct registers *registers);

@@ -29,7 +29,7 @@
 #include "lib/base/proc.h"
 #include "lib/base/text.h"
 
-#define I386_CLOSE 6
+#define COMPAT_CLOSE 6
 #define I386_SOCKETCALL 102
 /* The most that one call moves. */
 #define LARGEST_TRANSFER ((uint64_t)(INT_MAX & -getpagesize()))
@@ -61,7 +61,7 @@ enum layout {
 };
 
 static const struct kind {
-	int native, i386, socketcall;
+	int native, compat, socketcall;
 	enum layout layout;
 	bool sends, has_offset;
 	int flags; /* which argument has a socket's flags, or 0 */
@@ -69,34 +69,34 @@ static const struct kind {
 	/* These four come first: they move the rest of each piece. */
 	{ SYS_read, 3, 0, BUFFER, false, false, 0 },
 	{ SYS_write, 4, 0, BUFFER, true, false, 0 },
-	{ SYS_recvfrom, 371, SYS_RECVFROM, BUFFER, false, false, 3 },
-	{ SYS_sendto, 369, SYS_SENDTO, BUFFER, true, false, 3 },
-	{ -1, -1, SYS_RECV, BUFFER, false, false, 3 },
-	{ -1, -1, SYS_SEND, BUFFER, true, false, 3 },
+	{ SYS_recvfrom, I386_OR_ARM(371, 292), SYS_RECVFROM, BUFFER, false, false, 3 },
+	{ SYS_sendto, I386_OR_ARM(369, 290), SYS_SENDTO, BUFFER, true, false, 3 },
+	{ -1, I386_OR_ARM(-1, 291), SYS_RECV, BUFFER, false, false, 3 },
+	{ -1, I386_OR_ARM(-1, 289), SYS_SEND, BUFFER, true, false, 3 },
 	{ SYS_pread64, 180, 0, BUFFER, false, true, 0 },
 	{ SYS_pwrite64, 181, 0, BUFFER, true, true, 0 },
 	{ SYS_readv, 145, 0, VECTOR, false, false, 0 },
 	{ SYS_writev, 146, 0, VECTOR, true, false, 0 },
-	{ SYS_preadv, 333, 0, VECTOR, false, true, 0 },
-	{ SYS_pwritev, 334, 0, VECTOR, true, true, 0 },
-	{ SYS_preadv2, 378, 0, VECTOR, false, true, 0 },
-	{ SYS_pwritev2, 379, 0, VECTOR, true, true, 0 },
-	{ SYS_recvmsg, 372, SYS_RECVMSG, MESSAGE, false, false, 2 },
-	{ SYS_sendmsg, 370, SYS_SENDMSG, MESSAGE, true, false, 2 },
-	{ SYS_recvmmsg, 337, SYS_RECVMMSG, MESSAGES, false, false, 3 },
+	{ SYS_preadv, I386_OR_ARM(333, 361), 0, VECTOR, false, true, 0 },
+	{ SYS_pwritev, I386_OR_ARM(334, 362), 0, VECTOR, true, true, 0 },
+	{ SYS_preadv2, I386_OR_ARM(378, 392), 0, VECTOR, false, true, 0 },
+	{ SYS_pwritev2, I386_OR_ARM(379, 393), 0, VECTOR, true, true, 0 },
+	{ SYS_recvmsg, I386_OR_ARM(372, 297), SYS_RECVMSG, MESSAGE, false, false, 2 },
+	{ SYS_sendmsg, I386_OR_ARM(370, 296), SYS_SENDMSG, MESSAGE, true, false, 2 },
+	{ SYS_recvmmsg, I386_OR_ARM(337, 365), SYS_RECVMMSG, MESSAGES, false, false, 3 },
 	{ -1, 417, 0, MESSAGES, false, false, 3 }, /* recvmmsg_time64 */
-	{ SYS_sendmmsg, 345, SYS_SENDMMSG, MESSAGES, true, false, 3 },
+	{ SYS_sendmmsg, I386_OR_ARM(345, 374), SYS_SENDMMSG, MESSAGES, true, false, 3 },
 	{ SCMP_SYS(getdents), 141, 0, ENTRIES, false, false, 0 },
-	{ SYS_getdents64, 220, 0, ENTRIES, false, false, 0 },
-	{ SYS_getrandom, 355, 0, RANDOM, false, false, 0 },
-	{ SYS_io_getevents, 247, 0, EVENTS, false, false, 0 },
-	{ SYS_io_pgetevents, 385, 0, EVENTS, false, false, 0 },
+	{ SYS_getdents64, I386_OR_ARM(220, 217), 0, ENTRIES, false, false, 0 },
+	{ SYS_getrandom, I386_OR_ARM(355, 384), 0, RANDOM, false, false, 0 },
+	{ SYS_io_getevents, I386_OR_ARM(247, 245), 0, EVENTS, false, false, 0 },
+	{ SYS_io_pgetevents, I386_OR_ARM(385, 399), 0, EVENTS, false, false, 0 },
 	{ -1, 416, 0, EVENTS, false, false, 0 }, /* io_pgetevents_time64 */
 	{ SYS_sendfile, 187, 0, SENDFILE, false, false, 0 },
 	{ -1, 239, 0, SENDFILE, false, false, 0 }, /* sendfile64 */
-	{ SYS_splice, 313, 0, SPLICE, false, false, 0 },
-	{ SYS_copy_file_range, 377, 0, SPLICE, false, false, 0 },
-	{ SYS_fallocate, 324, 0, WHOLE, false, false, 0 },
+	{ SYS_splice, I386_OR_ARM(313, 340), 0, SPLICE, false, false, 0 },
+	{ SYS_copy_file_range, I386_OR_ARM(377, 391), 0, SPLICE, false, false, 0 },
+	{ SYS_fallocate, I386_OR_ARM(324, 352), 0, WHOLE, false, false, 0 },
 };
 
 struct request {
@@ -217,7 +217,7 @@ static uint64_t least_moved(const struct transfer *transfer)
 	if (driver == MEM_MAJOR)
 		return LARGEST_TRANSFER;
 	/* The rest is moved without an offset. pwritev2() takes -1 for none. */
-	if (kind->has_offset && (int)call->args[3] != -1)
+	if (kind->has_offset && (kind->layout == BUFFER || (int)call->args[3] != -1))
 		return 0;
 	if (kind->sends)
 		return S_ISFIFO(type) || S_ISSOCK(type) || S_ISCHR(type) ? LARGEST_TRANSFER : 0;
@@ -388,7 +388,7 @@ static bool identify(struct transfer *transfer)
 			return read_words(transfer, call->args[1], call->args,
 					  (size_t)kind->flags + 1 +
 						  (kind->socketcall == SYS_RECVMMSG));
-		if (number == (transfer->registers.compat ? kind->i386 : kind->native))
+		if (number == (transfer->registers.compat ? kind->compat : kind->native))
 			return true;
 	}
 	return false;
@@ -414,7 +414,7 @@ static void enter_call(const struct transfer *transfer)
 		registers_ask(&transfer->registers);
 	else
 		registers_set_call(transfer->registers,
-				   transfer->registers.compat ? next->kind->i386
+				   transfer->registers.compat ? next->kind->compat
 							      : next->kind->native,
 				   next->args);
 }
@@ -430,7 +430,7 @@ static struct transfer *begin(pid_t tid)
 	if (!identify(&found) || (left->result <= 0 && found.call.kind->layout != WHOLE)) {
 		/* A call that fails so has done nothing, except close(). */
 		if (left->result != -EINTR ||
-		    left->number == (left->compat ? I386_CLOSE : SYS_close))
+		    left->number == (left->compat ? COMPAT_CLOSE : SYS_close))
 			return NULL;
 		found.again = true;
 	} else {
