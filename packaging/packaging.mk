@@ -5,7 +5,7 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 ZSHDIR  ?= $(DATADIR)/zsh/site-functions
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
-.PHONY: uninstall-extras deb rpm cross-arm64
+.PHONY: uninstall-extras deb dsc test-deb rpm cross-arm64
 
 MAN_PAGES := $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*.[1-8]))
 
@@ -35,7 +35,7 @@ EXTRAS := $(foreach page,$(MAN_PAGES), \
 uninstall-extras:
 	@for entry in $(EXTRAS); do rm -f $(DESTDIR)$${entry#*:*:} || exit; done
 
-SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam)
+SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam tests)
 DEB_TREE := $(BUILD)/deb/pam-sandlock
 
 # dpkg wants debian/ at the top, so it works on a copy. The copy's objects are kept for next time.
@@ -52,6 +52,20 @@ deb:
 		dpkg-buildpackage --build=binary --no-pre-clean --no-sign --check-builddeps $(DEBFLAGS) \
 		> ../log 2>&1 || { cat ../log; exit 1; }
 	@ls $(BUILD)/deb/libpam-sandlock_*.deb
+
+DSC_TREE := $(BUILD)/dsc/pam-sandlock
+
+dsc:
+	@tests/rig/install-packages packaging/deb.list
+	@rm -rf $(BUILD)/dsc && mkdir -p $(DSC_TREE)
+	@cp -a $(SOURCES) packaging/debian $(DSC_TREE)
+	@cd $(BUILD)/dsc && dpkg-source -q --tar-ignore --tar-ignore=__pycache__ --build pam-sandlock
+	@rm -r $(DSC_TREE)
+	@ls $(BUILD)/dsc/*.dsc
+
+test-deb: test-packages dsc
+	@tests/rig/fetch-packages $(BUILD)/packages autopkgtest
+	@$(ENTER) packaging/check-deb $(BUILD)
 
 RPM_TREE := $(abspath $(BUILD))/rpm
 

@@ -10,8 +10,8 @@ ENTER    := BUILD=$(BUILD) tests/rig/enter
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PHONY: test test-packages test-unit test-sanitize test-integration test-programs \
-	install-test-programs run-unit-tests demo lint lint-packages lint-format \
-	lint-scripts lint-layers lint-compile lint-tidy format
+	install-test-programs install-unit-tests run-unit-tests demo lint lint-packages \
+	lint-format lint-scripts lint-layers lint-compile lint-tidy format
 
 # Each stage is a make of its own, so that nothing compiles before its headers are installed.
 # One that fails does not hide the others.
@@ -76,10 +76,14 @@ $(UNIT_TESTS): %: %.o $(UNIT_SHARED) $(CORE)
 	$(call say,LD) $(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(CORE) \
 		$(WRAPPED:%=-Wl,--wrap=%) $(CLI_LIBS) -lcmocka
 
+install-unit-tests: $(UNIT_TESTS)
+	@install -D -t $(DESTDIR) $^
+
 run-unit-tests: $(UNIT_TESTS)
 	@status=0; for test in $^; do \
 		if $$test > $$test.log 2>&1; then \
 			echo "  PASS $$test ($$(grep -c '^\[ *OK \]' $$test.log) tests)"; \
+			sed -n 's/^\[ *SKIPPED \] \([0-9]*\) test.*/       \1 skipped: see its .log/p' $$test.log; \
 		else cat $$test.log; echo "  FAIL $$test"; status=1; fi; \
 	done; exit $$status
 

@@ -38,7 +38,8 @@ def is_confined(user):
 
 @pytest.fixture(scope="module")
 def deb():
-    built = typed("make deb", cwd="/src", env={"BUILD": str(BUILD)}, timeout=COMPILING).ok()
+    env = {"BUILD": str(BUILD), "DEB_BUILD_OPTIONS": "nocheck"}
+    built = typed("make deb", cwd="/src", env=env, timeout=COMPILING).ok()
     return Path(built.splitlines()[-1])
 
 
@@ -70,8 +71,47 @@ def installed(bare_host, deb):
 
 def test_lintian_finds_nothing(deb):
     changes = next(deb.parent.glob("*.changes"))
-    argv = ["lintian", "--allow-root", "--fail-on=error,warning", changes]
+    argv = ["lintian", "--allow-root", "--display-info", "--pedantic", changes]
     assert run(argv, timeout=COMPILING).ok() == ""
+
+
+def test_the_autopkgtest_passes_only_if_logins_are_confined(installed, files):
+    script = "/src/packaging/debian/tests/login"
+    env = {**QUIET, "AUTOPKGTEST_TMP": "/srv"}
+    assert run([script], env=env).ok().endswith("All passed.")
+    profile = Path("/usr/share/pam-configs/sandlock")
+    files.write(profile, profile.read_text().replace("minimum_uid=1000", "minimum_uid=999999"))
+    run([script], env=env).fails("FAIL: open files")
+
+
+def test_the_manual_is_whole_and_its_links_work(deb):
+    run(["dpkg-deb", "--extract", deb, "/srv/deb"]).ok()
+    doc = Path("/srv/deb/usr/share/doc", PACKAGE)
+    for page in [Path("/src/README.md"), *Path("/src/docs").glob("*.md")]:
+        assert (doc / page.name).exists()
+    for page in doc.rglob("*.md"):
+        for target in re.findall(r"\]\((?!\w+://)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    assert run(["grep", "-rE", "/usr/local/[a-z/]*sandlock", "/srv/deb"]).text == ""
+
+
+def test_what_is_opened_or_started_is_declared(deb):
+    sources = "".join(path.read_text() for path in Path("/src/helper").rglob("*.c"))
+    libraries = re.findall(r'dlopen\("([^"]+)"', sources)
+    programs = re.findall(r'(?:TOOL\(|\{ BROKER_\w+, |define PASTA )"(?:/usr/bin/)?(\w+)"', sources)
+    assert "libsystemd.so.0" in libraries and {"mke2fs", "crontab", "pasta"} <= set(programs)
+
+    def declared(*fields):
+        return re.findall(r"[\w.+-]+", run(["dpkg-deb", "--field", deb, *fields]).ok())
+
+    def owner(*patterns):
+        return re.search(r"(?m)^([\w.+-]+):", run(["dpkg", "--search", *patterns]).out)[1]
+
+    for library in libraries:
+        assert owner(f"*/{library}") in declared("Depends")
+    for package in {owner(f"*bin/{program}") for program in set(programs)}:
+        essential = run(["dpkg-query", "-Wf", "${Essential}", package]).ok() == "yes"
+        assert essential or package in declared("Depends", "Recommends", "Suggests")
 
 
 def test_the_packages_have_the_programs_version(deb):

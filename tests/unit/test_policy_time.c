@@ -9,14 +9,26 @@
 #include "lib/spec/units.h"
 
 /* The host's zone is /etc/localtime alone, so the tests get an /etc of their own. */
+static bool has_own_etc(void)
+{
+	return (geteuid() == 0 || mount_unshare_user() == 0) && mount_unshare() == 0 &&
+	       mount("etc", "/etc", "tmpfs", 0, NULL) == 0;
+}
+
 static int move_to_berlin(void **state)
 {
 	(void)state;
-	if ((geteuid() != 0 && mount_unshare_user() < 0) || mount_unshare() < 0 ||
-	    mount("etc", "/etc", "tmpfs", 0, NULL) < 0 ||
-	    symlink("/usr/share/zoneinfo/Europe/Berlin", "/etc/localtime") < 0)
+	if (symlink("/usr/share/zoneinfo/Europe/Berlin", "/etc/localtime") < 0)
 		return -1;
 	return setenv("TZ", "Pacific/Auckland", 1);
+}
+
+/* As in the chroots and containers where packages are built. */
+static void no_zone_can_be_set(void **state)
+{
+	(void)state;
+	print_message("the tests of times need a mount namespace\n");
+	skip();
 }
 
 static int64_t at(const char *text)
@@ -185,6 +197,9 @@ int main(void)
 		policy_test(a_final_rule_takes_over_for_its_time),
 		policy_test(unclear_times_are_errors),
 	};
+	const struct CMUnitTest skipped[] = { cmocka_unit_test(no_zone_can_be_set) };
 
+	if (!has_own_etc())
+		return cmocka_run_group_tests(skipped, NULL, NULL);
 	return cmocka_run_group_tests(tests, move_to_berlin, NULL);
 }
