@@ -73,16 +73,26 @@ test-vm:
 	exit $$status
 
 ARM64_TESTS := $(patsubst %,test_%.py,results syscalls hosts files network seal processes \
-	memory cpu same_verdict faults) test_root.py::test_the_hosts_loader_need_not_be_beside_its_libc
+	memory cpu same_verdict faults) test_root.py::test_the_hosts_loader_need_not_be_beside_its_libc \
+	test_streams.py::test_a_signal_fails_no_open_of_a_reported_run_unless_it_waits
 
 # With cgroups and without. SHARD=1/4 runs a quarter. The guest lacks what -k leaves out.
-.PHONY: test-arm64
-test-arm64:
+.PHONY: test-arm64 test-unit-arm64
+test-arm64: $(if $(TESTS),,test-unit-arm64)
 	@status=0; for mode in '' --no-cgroup; do \
 		env $(VM_ENTER) --arch arm64 $$mode --timeout 14400 tests/vm/pytest \
 			$(SHARD:%=--shard=%) -k 'not valgrind and not [man] and not runtimes' \
 			$(or $(TESTS),$(ARM64_TESTS) $(VM_SLOW)) || status=1; \
 	done; exit $$status
+
+ARM64_UNITS = $(BUILD)/arm64/units
+test-unit-arm64:
+	@rm -rf $(ARM64_UNITS)
+	@packaging/make-arm64 $(BUILD) $(SUBMAKE) DESTDIR=$(ARM64_UNITS) install-unit-tests
+	@cp $(BUILD)/arm64-sysroot/usr/lib/*/libcmocka.so.0 $(ARM64_UNITS)
+	@BUILD=$(BUILD) tests/vm/enter --arch arm64 --carry $(ARM64_UNITS) \
+		env LD_LIBRARY_PATH=job/carried sh -c \
+		'status=0; for test in job/carried/test_*; do $$test || status=1; done; exit $$status'
 
 bench-vm:
 	@BUILD=$(BUILD) tests/vm/enter env PYTHONPATH=tests/integration:tests/bench \
