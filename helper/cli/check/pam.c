@@ -1,9 +1,11 @@
 /* Whether each way in passes through the module, and whether its refusal would count. */
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <string.h>
 
 #include "cli/check/parts.h"
+#include "lib/base/fd.h"
 #include "lib/base/path.h"
 
 static const struct {
@@ -122,6 +124,21 @@ static void check_arguments(struct check *check, const struct stack_line *ours)
 		report_nobody_exempt(&exempts, arguments.conf);
 }
 
+/* authselect writes its files anew from a profile, and its own profiles lack our line. */
+static void check_authselect(struct check *check, const char *place)
+{
+	char file[PATH_MAX], real[PATH_MAX], profile[sizeof("custom/")];
+
+	text_format(file, sizeof(file), "%.*s", (int)strcspn(place, ":"), place);
+	if (realpath(file, real) && path_within(real, "/etc/authselect") &&
+	    fd_read_file(AT_FDCWD, "/etc/authselect/authselect.conf", profile, sizeof(profile)) >
+		    0 &&
+	    strcmp(profile, "custom/") != 0)
+		finding_fix(
+			add_warning(check, "%s: authselect can drop this line", place),
+			"put it in a profile from `authselect create-profile`, and select that");
+}
+
 static void check_stack(struct check *check, const struct stack *stack,
 			const struct stack_line *ours)
 {
@@ -140,6 +157,7 @@ static void check_stack(struct check *check, const struct stack *stack,
 		     line++)
 			check_after(check, line, ours);
 	check_arguments(check, ours);
+	check_authselect(check, ours->place);
 }
 
 void check_pam_service(struct check *check, const char *service, const char *what)
