@@ -1,5 +1,6 @@
 /* What the kernel offers, found by trying, and which settings need what it lacks. */
 #include <fcntl.h>
+#include <linux/landlock.h>
 #include <linux/seccomp.h>
 #include <mntent.h>
 #include <sched.h>
@@ -213,11 +214,12 @@ void check_kernel(struct check *check)
 		  "a graded run on the host's network can reach abstract sockets", "6.12" },
 	};
 	struct landlock_handled offered = landlock_offered();
+	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
 	struct utsname host;
 
 	check->report.area = AREA_KERNEL;
 	if (uname(&host) == 0)
-		add_ok(check, "Linux %s, Landlock ABI %d", host.release, landlock_abi());
+		add_ok(check, "Linux %s, Landlock ABI %ld", host.release, MAX(abi, 0));
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		report_feature(check, feature);
 	for (size_t i = 0; offered.files && i < ARRAY_SIZE(rights); i++)

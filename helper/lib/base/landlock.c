@@ -3,28 +3,20 @@
 
 #include <sys/syscall.h>
 
-#define ASK_VERSION 1
 #define RULE_PATH_BENEATH 1
 #define RULE_NET_PORT 2
-
-int landlock_abi(void)
-{
-	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, ASK_VERSION);
-
-	return abi < 0 ? 0 : (int)abi;
-}
 
 /* After a passing failure, such as ENOMEM, the right counts: no wall may go missing for that. */
 static bool accepts(const struct landlock_handled *handled, bool is_first)
 {
 	AUTO_CLOSE int ruleset = landlock_create(handled);
 
-	if (ruleset >= 0)
-		return true;
-	return is_first ? errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM
-			: errno != EINVAL && errno != E2BIG;
+	if (is_first)
+		return ruleset >= 0 || (errno != ENOSYS && errno != EOPNOTSUPP && errno != EPERM);
+	return ruleset >= 0 || (errno != EINVAL && errno != E2BIG);
 }
 
+/* Not by the ABI number: some kernels with backports lack a part of what theirs stands for. */
 struct landlock_handled landlock_offered(void)
 {
 	static const struct landlock_handled parts[] = {

@@ -39,9 +39,6 @@ struct landlock_handled {
 /* All that this kernel can handle: nothing if it has no Landlock, or has it switched off. */
 struct landlock_handled landlock_offered(void);
 
-/* Only to be shown. Some kernels with backports lack a part of what their number stands for. */
-int landlock_abi(void);
-
 /* On failure these return -1 with errno set. */
 int landlock_create(const struct landlock_handled *handled);
 MUST_CHECK int landlock_allow_file(int ruleset, int fd, bool folder, uint64_t rights);
