@@ -1,4 +1,4 @@
-"""On each kernel a setting holds, or the login is refused with its name. See docs/kernels.md."""
+"""On each kernel a setting holds, or the login is refused with its name. See docs/systems.md."""
 
 import ctypes
 import os
