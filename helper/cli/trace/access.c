@@ -41,22 +41,13 @@ static const struct {
 	{ " renameat renameat2 linkat ", ACCESS_MAKE, 2, 3 },
 };
 
-static struct proc_path descriptor_path(const struct traced_thread *thread, int fd)
-{
-	char name[32] = "cwd";
-
-	if (fd != AT_FDCWD)
-		text_format(name, sizeof(name), "fd/%d", fd);
-	return proc_path(thread->tid, name);
-}
-
 bool access_locate(const struct traced_thread *thread, int folder, const char *name,
 		   char out[PATH_MAX])
 {
 	char base[PATH_MAX] = "/";
 
 	if (name[0] != '/' &&
-	    path_read_link(AT_FDCWD, descriptor_path(thread, folder).text, base) < 0)
+	    path_read_link(AT_FDCWD, proc_fd_path(thread->tid, folder).text, base) < 0)
 		return false;
 	if (base[0] != '/' || !text_format(out, PATH_MAX, "%s/%s", base, name))
 		return false;
@@ -107,7 +98,7 @@ static int protocol_of(const struct traced_thread *thread)
 {
 	char name[32] = "";
 
-	(void)getxattr(descriptor_path(thread, (int)thread->args[0]).text, "system.sockprotoname",
+	(void)getxattr(proc_fd_path(thread->tid, (int)thread->args[0]).text, "system.sockprotoname",
 		       name, sizeof(name) - 1);
 	return strncmp(name, "TCP", 3) == 0   ? IPPROTO_TCP
 	       : strncmp(name, "UDP", 3) == 0 ? IPPROTO_UDP

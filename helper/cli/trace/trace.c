@@ -7,7 +7,6 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "cli/run/run.h"
@@ -36,9 +35,7 @@ static long request(int what, pid_t tid, unsigned long address, unsigned long da
 
 size_t trace_read(const struct traced_thread *thread, uint64_t address, void *out, size_t size)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
-	ssize_t got = process_vm_readv(thread->tid, &local, 1, &remote, 1, 0);
+	ssize_t got = proc_copy(thread->tid, address, (struct iovec){ out, size }, false);
 
 	return got < 0 ? 0 : (size_t)got;
 }

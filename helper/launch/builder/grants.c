@@ -20,7 +20,7 @@ int grants_add_mount(struct grants *grants, const char *path, int fd, unsigned i
 	struct grant *grant = grants_add_path(grants, path);
 	struct stat status;
 
-	if (!grant || path_status(fd, &status) < 0)
+	if (!grant || path_status(fd, "", &status) < 0)
 		return -1;
 	grant->folder = S_ISDIR(status.st_mode);
 	grant->mount = mount_clone_as(fd, "", attributes);

@@ -162,7 +162,7 @@ static int step(struct walk *walk)
 	struct stat status;
 	bool replaceable;
 
-	if (entry < 0 || path_status(entry, &status) < 0)
+	if (entry < 0 || path_status(entry, "", &status) < 0)
 		return -1;
 	replaceable = is_replaceable(&walk->user, walk->at, entry);
 	walk->steerable = walk->steerable || replaceable;
@@ -171,7 +171,7 @@ static int step(struct walk *walk)
 		AUTO_CLOSE int loose = take_fd(&entry);
 
 		entry = pin_entry(walk, loose, name);
-		if (entry < 0 || path_status(entry, &status) < 0)
+		if (entry < 0 || path_status(entry, "", &status) < 0)
 			return -1;
 	}
 	if (S_ISLNK(status.st_mode))

@@ -45,7 +45,7 @@ int ruleset_allow(struct builder *b, int fd, uint64_t rights)
 
 	if (fds[TICKET_LANDLOCK] < 0 || builder_opens_containers(b))
 		return 0;
-	if (path_status(fd, &status) < 0)
+	if (path_status(fd, "", &status) < 0)
 		return -1;
 	if (b->guard_gpus && rights & GPU_OPENING_RIGHTS &&
 	    (path_same_file(&status, &b->root) || path_same_file(&status, &b->dev))) {
@@ -71,7 +71,7 @@ static int record(struct builder *b, int fd, const char *path, uint64_t rights)
 
 	if (!b->has_mounts)
 		return 0;
-	if (path_status(fd, &status) < 0 || path_canonical(fd, real) < 0 ||
+	if (path_status(fd, "", &status) < 0 || path_canonical(fd, real) < 0 ||
 	    !(grant = grants_add_path(&b->grants, real)) ||
 	    (strcmp(path, real) != 0 && !(grant->named = strdup(path))))
 		return -1;

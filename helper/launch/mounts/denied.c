@@ -48,8 +48,8 @@ static int find_and_pin(struct builder *b, const char *path, bool as_user)
 	}
 	/* A run may name links, such as /dev/stdin, that only the kernel can follow. */
 	pinned = lookup_pinned(b->spec, b->spec->kind == SPEC_LOGIN ? path : real);
-	if (pinned < 0 || path_status(found, &before) < 0 || path_status(pinned, &after) < 0 ||
-	    !path_same_file(&before, &after)) {
+	if (pinned < 0 || path_status(found, "", &before) < 0 ||
+	    path_status(pinned, "", &after) < 0 || !path_same_file(&before, &after)) {
 		/* Not ENOENT: it was there a moment ago. */
 		errno = pinned >= 0 || errno == ENOENT ? ESTALE : errno;
 		return -1;
@@ -130,7 +130,8 @@ static int cover(struct builder *b, const char *path, int target)
 	AUTO_CLOSE int mount = -1;
 	struct stat status;
 
-	if (path_status(target, &status) < 0 || (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
+	if (path_status(target, "", &status) < 0 ||
+	    (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
 	    mount_attach(mount, target, "") < 0)
 		return fail_errno(b->err, "fs_denied: cannot close %s", path);
 	return 0;

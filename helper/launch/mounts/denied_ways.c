@@ -28,20 +28,19 @@ static int note_entry(struct grants *entries, int folder, const char *name, bool
 	AUTO_CLOSE int real = only_cached ? path_open_cached(folder, name)
 					  : openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	char target[PATH_MAX];
-	struct statx status;
+	struct stat status;
 	struct grant *entry;
 
-	if (real < 0 ||
-	    statx(real, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0)
+	if (real < 0 || path_status(real, "", &status) < 0)
 		return lookup_was_starved(errno) ? -1 : 0;
-	if (S_ISLNK(status.stx_mode))
+	if (S_ISLNK(status.st_mode))
 		return path_read_link(real, "", target) < 0
 			       ? -1
 			       : grants_add_link(entries, name, target);
 	entry = grants_add_path(entries, name);
 	if (!entry)
 		return -1;
-	entry->folder = S_ISDIR(status.stx_mode);
+	entry->folder = S_ISDIR(status.st_mode);
 	return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
 }
 

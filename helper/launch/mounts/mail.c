@@ -134,9 +134,9 @@ static int fix_closed_home(struct builder *b, bool *fixed)
 	AUTO_CLOSE int home = lookup_path(b->spec, b->spec->account.home);
 	struct stat status;
 
-	*fixed = home >= 0 && !rights_allow(home, "", X_OK) && path_status(home, &status) == 0 &&
-		 status.st_uid == b->user.uid && S_ISDIR(status.st_mode) &&
-		 status.st_mode & S_IXUSR;
+	*fixed = home >= 0 && !rights_allow(home, "", X_OK) &&
+		 path_status(home, "", &status) == 0 && status.st_uid == b->user.uid &&
+		 S_ISDIR(status.st_mode) && status.st_mode & S_IXUSR;
 	if (!*fixed)
 		return 0;
 	ticket_warn(

@@ -102,7 +102,7 @@ int layer_carry(struct root_layer *layer, const char *source, const char *path, 
 	if (fd < 0 &&
 	    (errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == LOOKUP_STEERED))
 		return 0;
-	if (fd < 0 || path_status(fd, &status) < 0 ||
+	if (fd < 0 || path_status(fd, "", &status) < 0 ||
 	    layer_make_place(layer, path, S_ISDIR(status.st_mode), real) < 0)
 		return -1;
 	if (grants_hold(&layer->carried, real))

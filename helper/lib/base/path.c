@@ -27,16 +27,21 @@ int path_open_cached(int dir, const char *path)
 	return fd;
 }
 
-int path_status(int fd, struct stat *status)
+int path_status(int dir, const char *path, struct stat *status)
 {
 	struct statx file;
 
-	if (statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0)
+	if (statx(dir, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0)
 		return -1;
 	*status = (struct stat){ .st_dev = makedev(file.stx_dev_major, file.stx_dev_minor),
 				 .st_ino = file.stx_ino,
 				 .st_mode = file.stx_mode,
-				 .st_uid = file.stx_uid };
+				 .st_uid = file.stx_uid,
+				 .st_rdev = makedev(file.stx_rdev_major, file.stx_rdev_minor),
+				 .st_size = (off_t)file.stx_size,
+				 .st_blocks = (blkcnt_t)file.stx_blocks,
+				 .st_atime = file.stx_atime.tv_sec,
+				 .st_mtime = file.stx_mtime.tv_sec };
 	return 0;
 }
 

@@ -14,8 +14,8 @@ int path_open(int dir, const char *path, int flags, uint64_t resolve);
  */
 int path_open_cached(int dir, const char *path);
 
-/* As fstat(), for the type, mode, owner and identity alone. It asks no file server. */
-MUST_CHECK int path_status(int fd, struct stat *status);
+/* As stat(), of a path or with "" of `dir`. The file's server, which may hang, is not asked. */
+MUST_CHECK int path_status(int dir, const char *path, struct stat *status);
 
 /* Whether the file may lie on a file server, where root's capabilities count for nothing. */
 bool path_is_remote(int fd);

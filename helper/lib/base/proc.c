@@ -18,6 +18,41 @@ struct proc_path proc_path(pid_t pid, const char *file)
 	return path;
 }
 
+struct proc_path proc_fd_path(pid_t pid, int fd)
+{
+	char file[16] = "cwd";
+
+	if (fd != AT_FDCWD)
+		text_format(file, sizeof(file), "fd/%d", fd);
+	return proc_path(pid, file);
+}
+
+bool proc_fd_info(pid_t pid, int fd, char *out, size_t size)
+{
+	char file[24];
+
+	text_format(file, sizeof(file), "fdinfo/%d", fd);
+	return fd_read_file(AT_FDCWD, proc_path(pid, file).text, out, size) >= 0;
+}
+
+bool proc_look_up(pid_t tid, int from, const char *path, uint64_t resolve, struct stat *status)
+{
+	struct proc_path start = path[0] == '/' ? proc_path(tid, "root") : proc_fd_path(tid, from);
+	AUTO_CLOSE int dir = open(start.text, O_PATH | O_CLOEXEC), fd = -1;
+
+	if (dir >= 0)
+		fd = path_open(dir, path, O_PATH, resolve | (path[0] == '/' ? RESOLVE_IN_ROOT : 0));
+	return fd >= 0 && path_status(fd, "", status) == 0;
+}
+
+ssize_t proc_copy(pid_t tid, uint64_t address, struct iovec local, bool writes)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
+	struct iovec remote = { (void *)(uintptr_t)address, local.iov_len };
+
+	return (writes ? process_vm_writev : process_vm_readv)(tid, &local, 1, &remote, 1, 0);
+}
+
 static struct proc_path thread_path(pid_t tid, const char *file)
 {
 	struct proc_path path;

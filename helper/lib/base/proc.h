@@ -1,7 +1,8 @@
 /* What /proc says about a process. Each reader returns false if the process is gone. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "lib/base/util.h"
 
@@ -101,6 +102,16 @@ struct proc_path {
 };
 
 struct proc_path proc_path(pid_t pid, const char *file);
+/* The link to one of its descriptors, or with AT_FDCWD to its working folder. */
+struct proc_path proc_fd_path(pid_t pid, int fd);
+bool proc_fd_info(pid_t pid, int fd, char *out, size_t size);
+
+/* The status of what its openat() would find, by path_open() and path_status(). Else errno is set.
+ */
+bool proc_look_up(pid_t tid, int from, const char *path, uint64_t resolve, struct stat *status);
+
+/* Reads or writes its memory. Returns the bytes copied, which may be fewer than asked, or -1. */
+ssize_t proc_copy(pid_t tid, uint64_t address, struct iovec local, bool writes);
 
 /* The next entry of /proc, or of a task or fd folder, whose name is a number; -1 at the end. */
 int proc_next_number(DIR *dir);

@@ -4,7 +4,6 @@
  */
 #include "supervisor/budget/containers.h"
 
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "lib/base/array.h"
@@ -52,11 +51,9 @@ struct container_mount *containers_find(const struct container_mounts *mounts, d
 /* 0 if there is no such file. It asks no file system's server. */
 static dev_t device_of(int dir, const char *path)
 {
-	struct statx file;
+	struct stat file;
 
-	return statx(dir, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &file) < 0
-		       ? 0
-		       : makedev(file.stx_dev_major, file.stx_dev_minor);
+	return path_status(dir, path, &file) < 0 ? 0 : file.st_dev;
 }
 
 static void measure_at(const struct sandbox *sandbox, const struct search *search,

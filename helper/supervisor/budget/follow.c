@@ -130,25 +130,21 @@ void follow_release(struct sandbox *sandbox, struct login *login, const struct c
 /* Its size, or -1. The file is not opened and its server is not asked, since either can wait. */
 static int64_t regular_file_size(pid_t tid, int fd)
 {
-	struct statx file;
-	char path[64];
+	struct stat file;
 
-	text_format(path, sizeof(path), "/proc/%d/fd/%d", tid, fd);
-	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_SIZE, &file) < 0 ||
-	    !S_ISREG(file.stx_mode))
+	if (path_status(AT_FDCWD, proc_fd_path(tid, fd).text, &file) < 0 || !S_ISREG(file.st_mode))
 		return -1;
-	return (int64_t)file.stx_size;
+	return file.st_size;
 }
 
 /* Where the next write to a regular file would begin, or -1. */
 static int64_t write_position(pid_t tid, int fd)
 {
 	int64_t size = regular_file_size(tid, fd);
-	char path[64], text[256];
+	char text[256];
 	const char *flags;
 
-	text_format(path, sizeof(path), "/proc/%d/fdinfo/%d", tid, fd);
-	if (size < 0 || fd_read_file(AT_FDCWD, path, text, sizeof(text)) < 0 ||
+	if (size < 0 || !proc_fd_info(tid, fd, text, sizeof(text)) ||
 	    !(flags = strstr(text, "flags:")))
 		return -1;
 	if (strtol(flags + strlen("flags:"), NULL, 8) & O_APPEND)
@@ -212,24 +208,11 @@ static bool overflowed_stack(pid_t pid, uint64_t limit)
 /* Such an open may really have waited. Only the kernel's cache is asked, which cannot stall us. */
 static bool opens_fifo(pid_t tid, int from, uint64_t address)
 {
-	char path[PATH_MAX] = "", start[32] = "cwd";
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec remote = { (void *)address, sizeof(path) - 1 },
-		     local = { path, remote.iov_len };
-	AUTO_CLOSE int dir = -1, fd = -1;
-	struct statx file;
+	char path[PATH_MAX] = "";
+	struct stat file;
 
-	if (process_vm_readv(tid, &local, 1, &remote, 1, 0) <= 0)
-		return false;
-	if (from != AT_FDCWD)
-		text_format(start, sizeof(start), "fd/%d", from);
-	dir = open(proc_path(tid, path[0] == '/' ? "root" : start).text, O_PATH | O_CLOEXEC);
-	if (dir >= 0)
-		fd = path_open(dir, path, O_PATH,
-			       RESOLVE_CACHED | (path[0] == '/' ? RESOLVE_IN_ROOT : 0));
-	return fd >= 0 &&
-	       statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 &&
-	       S_ISFIFO(file.stx_mode);
+	return proc_copy(tid, address, (struct iovec){ path, sizeof(path) - 1 }, false) > 0 &&
+	       proc_look_up(tid, from, path, RESOLVE_CACHED, &file) && S_ISFIFO(file.st_mode);
 }
 
 /* A signal makes a trapped call fail if we have not picked it up yet, as on a busy host. */

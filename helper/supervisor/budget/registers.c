@@ -7,9 +7,8 @@
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-#include "lib/base/util.h"
+#include "lib/base/proc.h"
 
 #define NO_CALL (-1)
 #define ERESTARTNOHAND 514
@@ -214,12 +213,11 @@ void registers_ask(const struct registers *registers)
 			   args);
 }
 
-static bool fetch(pid_t tid, uint64_t address, void *out, size_t size)
+bool registers_copy(const struct registers *registers, uint64_t address, void *data, size_t size,
+		    bool writes)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
-
-	return process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+	return proc_copy(registers->tid, address, (struct iovec){ data, size }, writes) ==
+	       (ssize_t)size;
 }
 
 static bool has_frame_below(const struct registers *registers, uint64_t top)
@@ -228,8 +226,8 @@ static bool has_frame_below(const struct registers *registers, uint64_t top)
 	size_t size = 0, part = (top - 1) % SMALLEST_PAGE + 1;
 
 	for (; size + part <= sizeof(memory); size += part, part = SMALLEST_PAGE)
-		if (!fetch(registers->tid, top - size - part, memory + sizeof(memory) - size - part,
-			   part))
+		if (!registers_copy(registers, top - size - part,
+				    memory + sizeof(memory) - size - part, part, false))
 			break;
 	return memmem(memory + sizeof(memory) - size, size, registers->all,
 		      FRAME_REGISTERS(registers->compat));
@@ -244,7 +242,8 @@ bool registers_confirm(const struct registers *registers)
 	/* It takes a stack_t, whose address and size are its first and third words. */
 	struct registers other = { .compat = registers->compat };
 
-	return fetch(registers->tid, registers->stack - ANSWER_DEPTH, other.all, sizeof(stack_t)) &&
+	return registers_copy(registers, registers->stack - ANSWER_DEPTH, other.all,
+			      sizeof(stack_t), false) &&
 	       !has_frame_below(registers, registers->stack) &&
 	       !has_frame_below(registers, get(&other, 0) + get(&other, 2));
 }

@@ -35,6 +35,9 @@ struct registers {
 
 /* At a stop for a signal or an interrupt. False if it did not come at the end of a call. */
 bool registers_read(pid_t tid, struct registers *out);
+/* Reads or writes the thread's memory. False unless all of it is copied. */
+bool registers_copy(const struct registers *registers, uint64_t address, void *data, size_t size,
+		    bool writes);
 
 /* The call gave ERESTARTSYS. It starts again after the handler, even without SA_RESTART. */
 void registers_restart(struct registers registers);

@@ -5,7 +5,6 @@
  */
 #include "supervisor/budget/room.h"
 
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "lib/base/path.h"
@@ -150,24 +149,22 @@ void room_bell(struct sandbox *sandbox)
 }
 
 /* How much of the range cannot have been allocated yet. */
-static int64_t needs_at_least(const struct statx *file, int64_t offset, int64_t length)
+static int64_t needs_at_least(const struct stat *file, int64_t offset, int64_t length)
 {
-	int64_t held = (int64_t)file->stx_blocks * 512;
+	int64_t held = (int64_t)file->st_blocks * 512;
 
-	return length - MIN(MAX(MAX((int64_t)file->stx_size, held) - offset, 0), held);
+	return length - MIN(MAX(MAX((int64_t)file->st_size, held) - offset, 0), held);
 }
 
 void room_request(struct sandbox *sandbox, struct login *login, const struct call *call)
 {
 	int64_t offset = (int64_t)call->args[2], length = (int64_t)call->args[3];
-	struct statx file;
-	char path[64];
-	bool found;
+	struct stat file;
+	bool found =
+		offset >= 0 && length > 0 &&
+		path_status(AT_FDCWD, proc_fd_path(call->tid, (int)call->args[0]).text, &file) == 0;
 
 	(void)login;
-	text_format(path, sizeof(path), "/proc/%d/fd/%d", call->tid, (int)call->args[0]);
-	found = offset >= 0 && length > 0 &&
-		statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_SIZE | STATX_BLOCKS, &file) == 0;
 	for (const struct store *store = stores; store < stores + STORE_COUNT; store++) {
 		struct limit_hit hit;
 		struct statfs fs;
@@ -175,8 +172,7 @@ void room_request(struct sandbox *sandbox, struct login *login, const struct cal
 
 		/* On a disk, a request that fails keeps what it got. */
 		if (!found || store->fd == SHARED_DISK || !measure(sandbox, store, &fs, &hit) ||
-		    fstat(sandbox->shared.fds[store->fd], &top) < 0 ||
-		    top.st_dev != makedev(file.stx_dev_major, file.stx_dev_minor))
+		    fstat(sandbox->shared.fds[store->fd], &top) < 0 || top.st_dev != file.st_dev)
 			continue;
 		hit.pid = call->tid;
 		hit.amount = needs_at_least(&file, offset, length);

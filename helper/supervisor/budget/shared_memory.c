@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "lib/base/caps.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "supervisor/budget/backend.h"
 
@@ -61,21 +62,19 @@ static void spend_effort(struct sandbox *sandbox, struct shared_memory *found)
 static void weigh_named_file(struct shared_memory *found, struct member *member, int fds,
 			     const char *name)
 {
-	struct statx file;
-	struct stat link;
+	struct stat file, link;
 
 	if (fstatat(fds, name, &link, AT_SYMLINK_NOFOLLOW) < 0 || !(link.st_mode & S_IWUSR) ||
-	    statx(fds, name, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0 ||
-	    !S_ISREG(file.stx_mode) ||
-	    containers_find(&found->mounts, makedev(file.stx_dev_major, file.stx_dev_minor)))
+	    path_status(fds, name, &file) < 0 || !S_ISREG(file.st_mode) ||
+	    containers_find(&found->mounts, file.st_dev))
 		return;
 	for (size_t i = 0; i < found->device_count; i++) {
-		if (found->devices[i] != makedev(file.stx_dev_major, file.stx_dev_minor))
+		if (found->devices[i] != file.st_dev)
 			continue;
 		/* Each tmpfs numbers its own files. */
 		count(found, member,
-		      file.stx_ino ^ (ino_t)file.stx_dev_minor << 8 * (sizeof(ino_t) - 2),
-		      (int64_t)file.stx_blocks * S_BLKSIZE);
+		      file.st_ino ^ (ino_t)minor(file.st_dev) << 8 * (sizeof(ino_t) - 2),
+		      (int64_t)file.st_blocks * S_BLKSIZE);
 		member->writes_files = true;
 		return;
 	}

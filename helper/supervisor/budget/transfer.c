@@ -20,14 +20,12 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
+#include <sys/sysmacros.h>
 #include <termios.h>
 
-#include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/proc.h"
-#include "lib/base/text.h"
 
 #define COMPAT_CLOSE 6
 #define I386_SOCKETCALL 102
@@ -122,19 +120,10 @@ static size_t word_size(const struct transfer *transfer)
 	return transfer->registers.compat ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
-static bool copy(const struct transfer *transfer, uint64_t address, struct iovec local, bool writes)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec remote = { (void *)(uintptr_t)address, local.iov_len };
-
-	return (writes ? process_vm_writev : process_vm_readv)(
-		       transfer->registers.tid, &local, 1, &remote, 1, 0) == (ssize_t)local.iov_len;
-}
-
 static bool read_words(const struct transfer *transfer, uint64_t address, uint64_t *out,
 		       size_t count)
 {
-	if (!copy(transfer, address, (struct iovec){ out, count * word_size(transfer) }, false))
+	if (!registers_copy(&transfer->registers, address, out, count * word_size(transfer), false))
 		return false;
 	for (size_t i = count; transfer->registers.compat && i-- > 0;)
 		out[i] = (uint32_t)(out[i / 2] >> i % 2 * 32);
@@ -144,16 +133,13 @@ static bool read_words(const struct transfer *transfer, uint64_t address, uint64
 /* The file's type, or 0. Its server is not asked, since that may be held too. */
 static mode_t type_of(const struct transfer *transfer, uint64_t fd, unsigned int *driver)
 {
-	struct statx file = { 0 };
-	char name[24];
+	struct stat file;
 
-	text_format(name, sizeof(name), "fd/%d", (int)fd);
-	if (statx(AT_FDCWD, proc_path(transfer->registers.tid, name).text, AT_STATX_DONT_SYNC,
-		  STATX_TYPE, &file) < 0)
+	if (path_status(AT_FDCWD, proc_fd_path(transfer->registers.tid, (int)fd).text, &file) < 0)
 		return 0;
-	if (driver && S_ISCHR(file.stx_mode))
-		*driver = file.stx_rdev_major;
-	return file.stx_mode & S_IFMT;
+	if (driver && S_ISCHR(file.st_mode))
+		*driver = major(file.st_rdev);
+	return file.st_mode & S_IFMT;
 }
 
 /* Not for a regular file: closing one can wait for its server. */
@@ -262,11 +248,10 @@ static bool plan_vector(const struct transfer *transfer, uint64_t vector, uint64
 
 static bool has_no_descriptors(const struct transfer *transfer)
 {
-	char name[24], text[256];
+	char text[256];
 
-	text_format(name, sizeof(name), "fdinfo/%d", (int)transfer->call.args[0]);
-	return fd_read_file(AT_FDCWD, proc_path(transfer->registers.tid, name).text, text,
-			    sizeof(text)) >= 0 &&
+	return proc_fd_info(transfer->registers.tid, (int)transfer->call.args[0], text,
+			    sizeof(text)) &&
 	       strstr(text, "scm_fds: 0\n");
 }
 
@@ -319,10 +304,9 @@ static bool plan_messages(struct transfer *transfer, struct request *next)
 	if (socket_flags(call) & (MSG_WAITFORONE | MSG_DONTWAIT))
 		return false;
 	return !call->args[4] ||
-	       (copy(transfer, call->args[4],
-		     (struct iovec){ time_left, call->kind->native < 0 ? sizeof(time_left)
-								       : 2 * word_size(transfer) },
-		     false) &&
+	       (registers_copy(&transfer->registers, call->args[4], time_left,
+			       call->kind->native < 0 ? sizeof(time_left) : 2 * word_size(transfer),
+			       false) &&
 		(time_left[0] || time_left[1]));
 }
 
@@ -469,8 +453,8 @@ static bool add_result(struct transfer *transfer, int64_t result)
 		return true;
 	}
 	transfer->length += (uint32_t)result;
-	return copy(transfer, transfer->length_at,
-		    (struct iovec){ &transfer->length, sizeof(transfer->length) }, true);
+	return registers_copy(&transfer->registers, transfer->length_at, &transfer->length,
+			      sizeof(transfer->length), true);
 }
 
 /* False if the program's call has ended. */

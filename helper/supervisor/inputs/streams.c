@@ -16,17 +16,14 @@
 /* The caller's file that the path at `address` names, if that is a descriptor's name; or -1. */
 static int find_named(const struct call *call, uint64_t address)
 {
-	char path[64] = "", file[32];
+	char path[64] = "";
 	int fd;
 
 	if (call_read(call, address, path, sizeof(path) - 1) <= 0 || path[0] != '/')
 		return -1;
 	path_tidy(path);
 	fd = path_descriptor(path);
-	if (fd < 0)
-		return -1;
-	text_format(file, sizeof(file), "fd/%d", fd);
-	return open(proc_path(call->tid, file).text, O_PATH | O_CLOEXEC);
+	return fd < 0 ? -1 : open(proc_fd_path(call->tid, fd).text, O_PATH | O_CLOEXEC);
 }
 
 static int find_stream(const struct login *login, const struct call *call, uint64_t address,

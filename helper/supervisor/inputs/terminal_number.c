@@ -21,16 +21,15 @@
 /* The number of one of the sandbox's own; 0 if the descriptor is anything else, -1 if unknown. */
 static int find_number(const struct call *call)
 {
-	char path[64], file[64] = "", info[512];
+	char file[64] = "", info[512];
+	int fd = (int)call->args[0];
 	const char *index;
 
-	text_format(path, sizeof(path), "/proc/%d/fd/%d", call->tid, (int)call->args[0]);
-	if (readlinkat(AT_FDCWD, path, file, sizeof(file) - 1) < 0)
+	if (readlinkat(AT_FDCWD, proc_fd_path(call->tid, fd).text, file, sizeof(file) - 1) < 0)
 		return errno == ENOENT ? 0 : -1;
 	if (strcmp(file, OWN_TERMINALS_PTMX) != 0)
 		return 0;
-	text_format(path, sizeof(path), "/proc/%d/fdinfo/%d", call->tid, (int)call->args[0]);
-	if (fd_read_file(AT_FDCWD, path, info, sizeof(info)) < 0)
+	if (!proc_fd_info(call->tid, fd, info, sizeof(info)))
 		return -1;
 	index = strstr(info, INDEX_KEY);
 	return index ? OWN_TERMINALS_FIRST + (int)strtol(index + strlen(INDEX_KEY), NULL, 10) : 0;

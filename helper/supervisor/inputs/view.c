@@ -113,15 +113,12 @@ static enum view_file find_file(const char *path, bool whole)
 
 static enum view_file file_wanted(const struct call *call, int dir, const char *path)
 {
-	char link[64], folder[PATH_SIZE] = "", joined[2 * PATH_SIZE];
+	char folder[PATH_SIZE] = "", joined[2 * PATH_SIZE];
 
 	if (find_file(path, false) == VIEW_NONE)
 		return VIEW_NONE;
-	if (dir == AT_FDCWD)
-		text_format(link, sizeof(link), "/proc/%d/cwd", call->tid);
-	else
-		text_format(link, sizeof(link), "/proc/%d/fd/%d", call->tid, dir);
-	if (path[0] != '/' && readlinkat(AT_FDCWD, link, folder, sizeof(folder) - 1) < 0)
+	if (path[0] != '/' &&
+	    readlinkat(AT_FDCWD, proc_fd_path(call->tid, dir).text, folder, sizeof(folder) - 1) < 0)
 		return VIEW_NONE;
 	text_format(joined, sizeof(joined), "%s/%s", folder, path);
 	path_tidy(joined);

@@ -6,11 +6,11 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 
 #include "lib/base/alarm.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 
 #define WRITE_TIME (2 * MSEC)
@@ -24,32 +24,17 @@ enum delivery {
 	WRITTEN
 };
 
-static struct proc_path fd_path(pid_t pid, int fd)
-{
-	char file[16];
-
-	text_format(file, sizeof(file), "fd/%d", fd);
-	return proc_path(pid, file);
-}
-
 /* The user chose the file, so its server, which might not answer, is never asked. */
 static bool is_terminal(int dir, const char *path, dev_t terminal, struct stat *status)
 {
-	struct statx file;
-
-	if (statx(dir, path, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_BASIC_STATS, &file) < 0 ||
-	    !S_ISCHR(file.stx_mode) ||
-	    makedev(file.stx_rdev_major, file.stx_rdev_minor) != terminal)
-		return false;
-	status->st_atime = file.stx_atime.tv_sec;
-	status->st_mtime = file.stx_mtime.tv_sec;
-	return true;
+	return path_status(dir, path, status) == 0 && S_ISCHR(status->st_mode) &&
+	       status->st_rdev == terminal;
 }
 
 int terminal_find(pid_t pid, dev_t terminal, struct stat *status)
 {
 	for (int fd = STDERR_FILENO; fd >= 0; fd--)
-		if (is_terminal(AT_FDCWD, fd_path(pid, fd).text, terminal, status))
+		if (is_terminal(AT_FDCWD, proc_fd_path(pid, fd).text, terminal, status))
 			return fd;
 	return -1;
 }
@@ -57,14 +42,15 @@ int terminal_find(pid_t pid, dev_t terminal, struct stat *status)
 /* The process may swap its descriptor at any moment, so what counts is checked on our own. */
 static int open_terminal(pid_t pid, int their_fd, dev_t terminal)
 {
-	AUTO_CLOSE int handle = open(fd_path(pid, their_fd).text, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int handle = open(proc_fd_path(pid, their_fd).text, O_PATH | O_CLOEXEC);
 	AUTO_CLOSE int pidfd = -1;
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
 
 	if (handle < 0 || !is_terminal(handle, "", terminal, &status))
 		return -1;
-	fd = open(fd_path(getpid(), handle).text, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	fd = open(proc_fd_path(getpid(), handle).text,
+		  O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd >= 0)
 		return take_fd(&fd);
 	/* The system account may not open the device, but it may borrow the open file. */

@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/uio.h>
 
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
@@ -59,16 +58,13 @@ void call_return_fd(const struct call *call, int fd, bool close_on_exec)
 
 static ssize_t copy(const struct call *call, uint64_t address, struct iovec local, bool writing)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in another process. */
-	struct iovec remote = { (void *)(uintptr_t)address, local.iov_len };
 	AUTO_CLOSE int memory = -1;
 	ssize_t done;
 
 	/* After this check, its pid is another's only if it is killed and reaped at once. */
 	if (!call_is_waiting(call))
 		return -1;
-	done = writing ? process_vm_writev(call->tid, &local, 1, &remote, 1, 0)
-		       : process_vm_readv(call->tid, &local, 1, &remote, 1, 0);
+	done = proc_copy(call->tid, address, local, writing);
 	if (done >= 0 || errno == EFAULT || errno == ESRCH)
 		return done;
 	/* Without CAP_SYS_PTRACE we have the user's file-system uid, which suffices here. */
