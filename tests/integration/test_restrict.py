@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import login, processes, run, sandlock, sandlock_json, ssh, wait_until
+from support.file_server import dead_file_server, needs_fuse
 from support.sandboxes import (
     CUT_OFF,
     MIB,
@@ -130,6 +131,23 @@ def test_on_exec_narrows_when_its_program_starts_and_never_widens(policy, syslog
     syslog.wait("event=on_exec user=student1 program=/srv/grader")
     assert "MemoryError" in ssh("student1", f"/srv/generous; {TAKE_100M}").err
     assert budget() == (64 * MIB, 10, None)
+
+
+@needs_fuse
+def test_on_exec_does_not_wait_for_a_dead_file_server(policy):
+    def waits():
+        places = (Path(f"/proc/{p.pid}/wchan").read_text() for p in processes("student1", "env"))
+        return any("fuse" in place or "request" in place for place in places)
+
+    run("mkdir /srv/dead").ok()
+    policy.confine(on_exec=[{"program": "/srv/grader", "max_processes": 10}])
+    with dead_file_server("/srv/dead"):
+        job = hold("student1", "echo ready; read; exec env /srv/dead/program")
+        job.send_line()
+        wait_until(waits, "the supervisor to let the program go on")
+        shutil.copy("/usr/bin/true", "/srv/grader")
+        ssh("student1", "ln -s /srv/grader link && ./link").ok()
+        assert budget()[1] == 10
 
 
 def test_reload_raises_and_lowers_for_a_login_that_is_open(policy):

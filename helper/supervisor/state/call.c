@@ -15,6 +15,7 @@
 #define COPY_TIME (100 * MSEC)
 
 static bool expects_fuse;
+static int late = -1; /* the socket to a child that had not answered in time */
 
 bool call_is_waiting(const struct call *call)
 {
@@ -80,30 +81,42 @@ void call_expect_fuse(void)
 	expects_fuse = true;
 }
 
-/* No signal ends a page fault's wait for a FUSE server, so a child waits in our place. */
-static ssize_t copy_in_child(const struct call *call, uint64_t address, struct iovec local,
-			     bool writing)
+/* Children that do not end must not pile up. */
+pid_t call_fork(const struct call *call, int *socket)
 {
-	static int late = -1; /* the socket to a child that had not answered in time */
-	AUTO_CLOSE int socket = -1;
-	ssize_t done;
-	pid_t pid;
+	pid_t child;
 
-	/* Such children must not pile up. */
 	if (late >= 0 && fd_wait(late, 0, 0) < 0)
 		return -1;
 	fd_close(&late);
-	if ((pid = child_fork(&socket)) < 0)
-		return -1;
-	if (pid == 0)
-		_exit(fd_close_others((const int[]){ socket, call->listener }, 2) < 0 ||
-		      (done = copy(call, address, local, writing)) < 0 ||
+	child = child_fork(socket);
+	if (child == 0 && fd_close_others((const int[]){ *socket, call->listener }, 2) < 0)
+		_exit(EXIT_FAILURE);
+	return child;
+}
+
+bool call_await(pid_t child, int *socket, int64_t patience)
+{
+	if (child < 0 || fd_wait(*socket, POLLIN, clock_now() + patience) == 0)
+		return child > 0;
+	(void)kill(child, SIGKILL);
+	late = take_fd(socket);
+	return false;
+}
+
+/* No signal ends a page fault's wait for a FUSE server. */
+static ssize_t copy_in_child(const struct call *call, uint64_t address, struct iovec local,
+			     bool writing)
+{
+	AUTO_CLOSE int socket = -1;
+	pid_t child = call_fork(call, &socket);
+	ssize_t done;
+
+	if (child == 0)
+		_exit((done = copy(call, address, local, writing)) < 0 ||
 		      write(socket, local.iov_base, (size_t)done) < 0);
-	if (fd_wait(socket, POLLIN, clock_now() + COPY_TIME) < 0) {
-		(void)kill(pid, SIGKILL);
-		late = take_fd(&socket);
+	if (!call_await(child, &socket, COPY_TIME))
 		return -1;
-	}
 	done = writing ? recvmsg(socket, &(struct msghdr){ 0 }, MSG_TRUNC)
 		       : read(socket, local.iov_base, local.iov_len);
 	errno = EFAULT;

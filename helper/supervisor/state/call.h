@@ -65,3 +65,10 @@ ssize_t call_write(const struct call *call, uint64_t address, const void *data, 
 
 /* From now on that memory may be a file whose server is a member, which we may be holding. */
 void call_expect_fuse(void);
+
+/*
+ * For work that may wait for a file server, so that a child waits in our place. The first is as
+ * child_fork(). The second is false if that failed, or if the child does not write in time.
+ */
+pid_t call_fork(const struct call *call, int *socket);
+bool call_await(pid_t child, int *socket, int64_t patience);
