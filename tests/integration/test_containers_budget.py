@@ -73,6 +73,14 @@ def test_system_v_objects(files, syslog, kind):
     syslog.wait("limit=max_memory action=refused.*in containers")
 
 
+@pytest.mark.skipif(IN_CGROUP, reason="in a cgroup the kernel counts these")
+def test_system_v_objects_count_towards_the_cap(files):
+    class_policy(files, max_memory="200M")
+    take = python("import mmap; mmap.mmap(-1, 160 << 20, mmap.MAP_PRIVATE)")
+    in_bubblewrap(take).ok()
+    in_bubblewrap(f"ipcmk --shmem 48M && {take}").fails("Cannot allocate memory")
+
+
 def test_terminals(files, syslog):
     class_policy(files, max_terminals=4)
     hold("student1", python("import os; os.openpty(); print('ready'); input()"))

@@ -191,6 +191,8 @@ static bool refuse_in_container(struct sandbox *sandbox, struct login *login,
 	}
 	if (oldest && taken + largest_size(call) <= room) {
 		oldest->container_ipc += largest_size(call);
+		sandbox->memory.grown_unmapped += largest_size(call);
+		sandbox->memory.changed = true;
 		return false;
 	}
 	notice_limit(sandbox,

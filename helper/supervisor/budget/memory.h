@@ -41,9 +41,10 @@ struct shared_memory {
 	void (*on_long_search)(struct sandbox *sandbox);
 
 	struct container_mounts mounts;
-	int64_t in_memfds; /* and in shared mappings, and in those mounts */
-	void *inodes;	   /* of the files, for tfind() */
-	int64_t effort;	   /* descriptors and mappings looked at */
+	int64_t container_ipc; /* what containers' System V objects count as */
+	int64_t in_memfds;     /* and in shared mappings, in those mounts and in those objects */
+	void *inodes;	       /* of the files, for tfind() */
+	int64_t effort;	       /* descriptors and mappings looked at */
 };
 
 /* A back end's way to call shared_memory_find(). */

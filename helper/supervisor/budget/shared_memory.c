@@ -153,10 +153,12 @@ void shared_memory_find(struct sandbox *sandbox, struct shared_memory *found)
 	struct member *member;
 
 	LIST_FOREACH(member, &sandbox->members.all, link) {
-		member->shared_memory = member->buffers = member->in_mounts = 0;
+		member->buffers = member->in_mounts = 0;
+		member->shared_memory = member->dying ? 0 : member->container_ipc;
+		found->container_ipc += member->shared_memory;
 		member->writes_files = false;
 	}
-	found->in_memfds += containers_weigh_files(sandbox, &found->mounts);
+	found->in_memfds += found->container_ipc + containers_weigh_files(sandbox, &found->mounts);
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		if (!member->dying)
 			find_open_files(sandbox, found, member);
@@ -181,7 +183,8 @@ static bool is_counted(const struct shared_memory *found, const struct proc_mapp
 		return true;
 	if (found->in_shm > 0 && found->device_count > 0 && mapping->device == found->devices[0])
 		return true;
-	return found->segments.resident > 0 && text_starts(mapping->path, SEGMENT_PREFIX);
+	return found->segments.resident + found->container_ipc > 0 &&
+	       text_starts(mapping->path, SEGMENT_PREFIX);
 }
 
 int64_t shared_memory_mapped_by(const struct shared_memory *found, const struct member *member)
