@@ -5,19 +5,20 @@ import pwd
 import re
 import shlex
 import socket
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from support import processes, run, sandlock, sandlock_json, wait_until
 from support.containers import ABI, BUBBLEWRAP, NESTED, class_policy, in_bubblewrap
 from support.containers import needs_containers, nested
+from support.file_server import dead_file_server, needs_fuse
 from support.hosts import HOSTS
 from support.images import make_course_image
 from support.network import DROPPED, MIRROR, OK, OTHER, REFUSED, campus_network, reaches
 from support.walls import CONTAINER, as_student, expect, gpus_seen, hold, python, stand_in_gpus
 
 pytestmark = needs_containers
-needs_fuse = pytest.mark.skipif(not os.path.exists("/dev/fuse"), reason="the kernel has no FUSE")
 CLOSED = "containers cannot be opened"
 CALL = "import ctypes; c = ctypes.CDLL(None, use_errno=True)\n"
 CALL += "if c.{} < 0: raise OSError(ctypes.get_errno(), '')"
@@ -177,6 +178,19 @@ def test_sockets_and_pipes_in_a_readable_folder(files):
     expect(nested, {"os.open('/srv/course/pipe', os.O_RDWR)": "ok"})
     assert explained("/srv/course/pipe") == (True, True)
     assert "only their modes close the named pipes" in sandlock("check").text
+
+
+@needs_fuse
+def test_a_sockets_name_on_a_dead_file_server_stalls_no_login(files):
+    run("mkdir -p /srv/course/dead").ok()
+    class_policy(files, fs_readable=["/srv/course"])
+    names = ["\0 /srv/course/dead/socket", "/srv/course/socket"]
+    with dead_file_server("/srv/course/dead"), ExitStack() as servers:
+        for name in names:
+            servers.enter_context(socket.create_server(name, family=socket.AF_UNIX))
+        os.chmod(names[1], 0o666)
+        connect = f"socket(AF_UNIX).connect('{names[1]}')"
+        expect(as_student, {connect: "ECONNREFUSED" if ABI >= 9 else "ok"})
 
 
 @pytest.mark.parametrize("abi", [None, 4])

@@ -8,10 +8,15 @@
  */
 #include "launch/builder/containers.h"
 #include "launch/mounts/mounts.h"
+#include "lib/base/array.h"
+#include "lib/base/child.h"
+#include "lib/base/clock.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/timeout.h"
 
 #define MOST_SOCKETS 256
+#define PATIENCE (500 * MSEC)
 #define NO_IDS "subordinate-ids"
 
 static const char *const whole[] = { "/proc", "/sys" };
@@ -51,22 +56,48 @@ int containers_plan(struct builder *b)
 	return 0;
 }
 
-/* Returns 1 if it has covered one. Any account can have put the path into the list. */
-static int cover_socket(struct builder *b, const char *path)
+/* Any account can have put a path into the list, and the grants can judge only a canonical one. */
+static bool needs_cover(const struct builder *b, const char *path)
 {
-	AUTO_CLOSE int socket = -1, cover = -1;
+	return !strstr(path, "/../") && !strstr(path, "/./") && !strstr(path, "//") &&
+	       grants_hold(&b->grants, path) &&
+	       !(grants_rights_at(&b->grants, path) & FS_RESOLVE_UNIX);
+}
+
+static bool look_at_all(const void *context)
+{
+	const struct string_set *paths = context;
+
+	for (size_t i = 0; i < paths->count; i++)
+		fd_close(&(int){
+			path_open(AT_FDCWD, paths->items[i], O_PATH, RESOLVE_NO_SYMLINKS) });
+	return true;
+}
+
+/* Whether a path leads to a file server that does not answer. */
+static bool has_stuck_path(const struct string_set *paths)
+{
+	for (size_t i = 0; i < paths->count; i++) {
+		AUTO_CLOSE int fd = path_open_cached(AT_FDCWD, paths->items[i]);
+
+		if (fd < 0 && errno == EAGAIN)
+			return child_ask(look_at_all, paths,
+					 clock_now() + timeout_under_load(PATIENCE)) < 0;
+	}
+	return false;
+}
+
+/* Returns 1 if it has covered one. */
+static int cover_socket(struct builder *b, const char *path, bool only_cached)
+{
+	AUTO_CLOSE int socket = only_cached
+					? path_open_cached(AT_FDCWD, path)
+					: path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
 	struct stat status;
 
-	/* The grants can judge only a canonical path. */
-	if (strstr(path, "/../") || strstr(path, "/./") || strstr(path, "//"))
+	if (socket < 0 || path_status(socket, "", &status) < 0 || !S_ISSOCK(status.st_mode))
 		return 0;
-	if (!grants_hold(&b->grants, path) || grants_rights_at(&b->grants, path) & FS_RESOLVE_UNIX)
-		return 0;
-	socket = path_open(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
-	if (socket < 0 || fstat(socket, &status) < 0 || !S_ISSOCK(status.st_mode))
-		return 0;
-	if ((cover = mount_clone_as(AT_FDCWD, "/dev/null", MOUNT_SEALED)) < 0 ||
-	    (mount_attach(cover, socket, "") < 0 && errno != ENOENT))
+	if (denied_cover(socket) < 0 && errno != ENOENT)
 		return fail_errno(b->err, "containers: cannot close a socket in a readable folder");
 	return 1;
 }
@@ -74,19 +105,27 @@ static int cover_socket(struct builder *b, const char *path)
 int containers_cover_sockets(struct builder *b)
 {
 	AUTO_FCLOSE FILE *table = take_ptr(b->sockets);
-	int covered = 0, one;
+	AUTO_STRING_SET struct string_set paths = { 0 };
 	char line[256], *path;
+	int covered = 0, one;
+	bool stuck;
 
-	while (table && covered < MOST_SOCKETS && fgets(line, sizeof(line), table)) {
+	while (table && fgets(line, sizeof(line), table)) {
 		*strchrnul(line, '\n') = '\0';
-		if ((one = (path = strstr(line, " /")) ? cover_socket(b, path + 1) : 0) < 0)
+		if ((path = strstr(line, " /")) && needs_cover(b, path + 1) &&
+		    string_set_add(&paths, path + 1, b->err) < 0)
+			return -1;
+	}
+	stuck = has_stuck_path(&paths);
+	for (size_t i = 0; i < paths.count && covered < MOST_SOCKETS; i++) {
+		if ((one = cover_socket(b, paths.items[i], stuck)) < 0)
 			return -1;
 		covered += one;
 	}
-	if (covered == MOST_SOCKETS)
+	if (stuck || covered == MOST_SOCKETS)
 		ticket_lack(b->ticket, setting_name(SET_ALLOW), LACK_HOST,
-			    "containers: of the sockets in readable folders, only %d are closed",
-			    covered);
+			    "containers: of the sockets in readable folders, only %d are closed%s",
+			    covered, stuck ? ", as a file server does not answer" : "");
 	return 0;
 }
 

@@ -5,11 +5,18 @@
 #include "lib/base/path.h"
 
 /* Both give EACCES: a folder with no rights, and a device on a mount that allows none. */
-static int make_cover(bool folder)
+int denied_cover(int target)
 {
-	return folder ? mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
-				  MOUNT_SEALED)
-		      : mount_clone_as(AT_FDCWD, "/dev/null", MOUNT_SEALED);
+	AUTO_CLOSE int cover = -1;
+	struct stat status;
+
+	if (path_status(target, "", &status) < 0)
+		return -1;
+	cover = S_ISDIR(status.st_mode)
+			? mount_new("tmpfs", MOUNT_OPTIONS("source", "denied", "mode", "0"),
+				    MOUNT_SEALED)
+			: mount_clone_as(AT_FDCWD, "/dev/null", MOUNT_SEALED);
+	return cover < 0 ? -1 : mount_attach(cover, target, "");
 }
 
 /* Through a link of its own, an account may close its own files, but not the system's. */
@@ -127,14 +134,8 @@ static int locate(struct builder *b, const char *path, bool warn, int *target)
 
 static int cover(struct builder *b, const char *path, int target)
 {
-	AUTO_CLOSE int mount = -1;
-	struct stat status;
-
-	if (path_status(target, "", &status) < 0 ||
-	    (mount = make_cover(S_ISDIR(status.st_mode))) < 0 ||
-	    mount_attach(mount, target, "") < 0)
-		return fail_errno(b->err, "fs_denied: cannot close %s", path);
-	return 0;
+	return denied_cover(target) < 0 ? fail_errno(b->err, "fs_denied: cannot close %s", path)
+					: 0;
 }
 
 int denied_close_one(struct builder *b, const char *path)

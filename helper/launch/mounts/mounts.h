@@ -66,6 +66,8 @@ MUST_CHECK int tmp_make_private(struct builder *b, const char *cwd);
 MUST_CHECK int ipc_mount_queues(struct builder *b);
 MUST_CHECK int denied_close(struct builder *b, bool warn);
 MUST_CHECK int denied_close_one(struct builder *b, const char *path);
+/* Mounts a cover on an open file or folder. -1 with errno set on failure. */
+MUST_CHECK int denied_cover(int target);
 /* The first is called among the host's mounts, and the second among the sandbox's. */
 MUST_CHECK int binds_collect(struct builder *b);
 MUST_CHECK int binds_attach(struct builder *b);
