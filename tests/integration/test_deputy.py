@@ -110,6 +110,7 @@ def test_every_act_works_behind_other_walls(policy, walls):
     work = {"workdir": make_workdir(), "not_after": local_time(3600), "stop_grace": 1}
     policy.rules({**MANAGED, "users": ["student1", "student2"], **work}, {"users": [TA], **more})
     hold("student1", "echo 42 > /srv/course/answer; echo ready; exec cat")
+    Path(f"/home/{TA}/here").symlink_to("/srv/course")
     ta = hold(TA, "echo ready; exec sh 2>&1")
     for line, said in (
         ("list --group students", "student1"),
@@ -124,6 +125,7 @@ def test_every_act_works_behind_other_walls(policy, walls):
         ("manage resume --all", "resumed"),
         ("stop student1", "stopped"),
         ("manage collect student1 --workdir /srv/course/ > work.tar", "exported 1 file"),
+        ("manage collect --workdir=here student1 > work.tar", "exported 1 file"),
     ):
         ta.send_line(f"sandlock {line}; echo status $?")
         lines = [ta.read_line()]

@@ -224,6 +224,19 @@ static int find_manager(uid_t *uid, struct error *err)
 	return 0;
 }
 
+/* Rewrites the argument that ends in `path`, since the deputy has another working folder. */
+static void make_absolute(char **argv, const char *path)
+{
+	static char word[2 * PATH_MAX];
+	char cwd[PATH_MAX];
+
+	while (strchr(*argv, '\0') != strchr(path, '\0'))
+		argv++;
+	if (getcwd(cwd, sizeof(cwd)) &&
+	    text_format(word, sizeof(word), "%.*s%s/%s", (int)(path - *argv), *argv, cwd, path))
+		*argv = word;
+}
+
 static int manage_main(struct cli *cli, int argc, char **argv)
 {
 	const struct command *const *command = delegated;
@@ -241,6 +254,8 @@ static int manage_main(struct cli *cli, int argc, char **argv)
 	}
 	if (!*command)
 		choice = parse_collect(cli, argc - 1, argv + 1);
+	if (getuid() != 0 && choice.workdir && choice.workdir[0] != '/')
+		make_absolute(argv, choice.workdir);
 	if (getuid() != 0)
 		return deputy_run(cli, argc - 1, argv + 1, &status)
 			       ? status
