@@ -74,3 +74,26 @@ def test_what_is_mounted_again_does_not_run(policy, device):
     wait_until(lambda: is_free(device), "the device to be free")
     run(f"mount {device} {DISK} && {DISK}/data/tool").ok()
     job.finish("\n").fails("Permission denied")
+
+
+@pytest.mark.parametrize("name", ["listed", "a file listed", "beside a denied path"])
+def test_an_unmount_during_a_login_does_not_refuse_it(files, policy, device, name):
+    """The disk goes, as it does in `umount -l`, between being opened and being copied."""
+    library = files.keep("/usr/lib/unmount.so")
+    source = f"""
+        #include <dlfcn.h>
+        #include <sys/mount.h>
+        #include <sys/stat.h>
+        #include <sys/syscall.h>
+        long syscall(long n, long a, long b, long c, long d, long e, long f) {{
+            long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+            struct stat file;
+            if (n == SYS_open_tree && !fstat(a, &file) && file.st_dev == {os.stat(DISK).st_dev})
+                umount2("{DISK}", MNT_DETACH);
+            return real(n, a, b, c, d, e, f);
+        }}"""
+    run(f"cc -D_GNU_SOURCE -shared -fPIC -o {library} -xc -", input=source).ok()
+    files.write("/etc/ld.so.preload", f"{library}\n")
+    settings, seen = WALLS[name]
+    policy.confine(**settings)
+    assert ssh("student1", f"cmp -s /bin/true {seen} || echo absent").ok() == "absent"

@@ -41,7 +41,7 @@ static int note_entry(struct grants *entries, int folder, const char *name, bool
 	if (!entry)
 		return -1;
 	entry->folder = S_ISDIR(status.st_mode);
-	return (entry->mount = mount_clone(real, "")) < 0 && errno != ENOENT ? -1 : 0;
+	return (entry->mount = mount_clone(real, "")) < 0 && !mount_source_is_gone(errno) ? -1 : 0;
 }
 
 static bool look_at_entries(const void *folder)

@@ -30,7 +30,7 @@ static bool is_removable(const struct builder *b, const struct mount_row *copy)
 	if (!strchr(copy->source, '/') || !copy->point[1])
 		return false;
 	FOR_EACH_MOUNT(row, &b->host_mounts) {
-		if (strcmp(row->device, copy->device) != 0)
+		if (row->device_number != copy->device_number)
 			continue;
 		if (has_to_stay(b, row))
 			return false;
@@ -70,7 +70,7 @@ static bool is_let_go_already(const struct builder *b, const struct mount_row *c
 	find_place(copy, own);
 	FOR_EACH_MOUNT(row, &b->host_mounts) {
 		if (!copy->parent->follows_host || !row->parent ||
-		    strcmp(row->device, copy->device) != 0)
+		    row->device_number != copy->device_number)
 			continue;
 		find_place(row, hosts);
 		if (strcmp(own, hosts) == 0)
@@ -104,9 +104,10 @@ static int move_to_place(struct builder *b, const struct mount_row *row)
 		    0 ||
 	    status.stx_mnt_id != row->id)
 		return 0;
+	if ((copy = mount_clone(top, "")) < 0 && mount_source_is_gone(errno))
+		return 0;
 	/* ENOENT: the host has removed the mount point meanwhile. */
-	if (((copy = mount_clone(top, "")) < 0 ||
-	     (place = clone_place(b, row->device, S_ISDIR(status.stx_mode))) < 0 ||
+	if ((copy < 0 || (place = clone_place(b, row->device, S_ISDIR(status.stx_mode))) < 0 ||
 	     mount_restrict(place, "", MOUNT_SEALED) < 0 ||
 	     builder_replace(b, place, top, "") < 0 || mount_attach(copy, place, "") < 0) &&
 	    errno != ENOENT)

@@ -103,9 +103,11 @@ int shares_note_host(struct builder *b)
 int shares_hold(struct builder *b)
 {
 	AUTO_MOUNT_TABLE struct mount_table own = { 0 }, host = { 0 };
-	bool has_shares = false;
+	bool has_autofs = false, has_shares = false;
 
-	if (b->has_mounts && mount_table_read_own(&own) < 0)
+	FOR_EACH_MOUNT(row, &b->host_mounts)
+		has_autofs |= row->is_autofs;
+	if (has_autofs && mount_table_read_own(&own) < 0)
 		return fail_errno(b->err, "cannot read the table of mounts");
 	FOR_EACH_MOUNT(row, &own)
 		has_shares |= is_share(row);

@@ -109,6 +109,12 @@ static int clone_grant(struct builder *b, struct grant *grant)
 	if (grant->server)
 		return grant->mount = clone_server(b, grant);
 	grant->mount = grant->in_shared_folder ? clone_own(b, grant) : mount_clone(grant->fd, "");
+	if (grant->mount < 0 && !grant->in_shared_folder && mount_source_is_gone(errno)) {
+		ticket_warn(b->ticket,
+			    "the allow-list: %s is unmounted or unbindable, and stays closed",
+			    grant->path);
+		return 0;
+	}
 	if (grant->mount < 0 ||
 	    (builder_opens_containers(b) && hold_without_landlock(b, grant) < 0))
 		return -1;
@@ -130,6 +136,9 @@ static int attach_inner(struct builder *b, const struct grant *grant, const stru
 		place = rights_open(&b->user, AT_FDCWD, grant->path, O_PATH, RESOLVE_NO_SYMLINKS);
 	/* An own folder is a convenience, and a read-only home may have no place for it. */
 	if (place < 0 && grant->in_shared_folder)
+		return 0;
+	/* The host has removed or unmounted it meanwhile. */
+	if (place < 0 && errno == ENOENT)
 		return 0;
 	return place < 0 ? -1 : builder_replace(b, grant->mount, place, "");
 }

@@ -25,6 +25,13 @@ MUST_CHECK int mount_reconfigure(int mount, const char *const *options);
 /* A bind mount of `path` ("" for dir itself) and of all that is mounted beneath it. */
 int mount_clone(int dir, const char *path);
 
+/* Whether that has failed because the host has removed or unmounted the file since it was opened.
+ */
+static inline bool mount_source_is_gone(int errnum)
+{
+	return errnum == ENOENT || errnum == EINVAL;
+}
+
 /* A bind mount with those MOUNT_ATTR_ flags. */
 int mount_clone_as(int dir, const char *path, unsigned int attributes);
 

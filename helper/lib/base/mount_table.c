@@ -1,6 +1,7 @@
 /* Reading a table of mounts. */
 #include "lib/base/mount_table.h"
 
+#include <search.h>
 #include <sys/sysmacros.h>
 
 #include "lib/base/array.h"
@@ -57,17 +58,31 @@ int mount_row_parse(struct mount_row *row)
 	return 0;
 }
 
-static void find_parents(struct mount_table *table)
+static int compare_ids(const void *one, const void *other)
 {
-	struct mount_row *end = table->rows + table->count;
+	const struct mount_row *a = one, *b = other;
 
-	for (struct mount_row *row = table->rows; row < end; row++)
-		for (struct mount_row *parent = table->rows; parent < end; parent++)
-			if (parent->id == row->parent_id && parent != row) {
-				parent->has_children = true;
-				row->parent = parent;
-				break;
-			}
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static int find_parents(struct mount_table *table)
+{
+	struct mount_row *end = table->rows + table->count, *row = table->rows, **parent;
+	void *by_id = NULL;
+	bool whole;
+
+	while (row < end && tsearch(row, &by_id, compare_ids))
+		row++;
+	whole = row == end;
+	for (row = table->rows; row < end; row++) {
+		parent = tfind(&(struct mount_row){ .id = row->parent_id }, &by_id, compare_ids);
+		if (parent && *parent != row) {
+			(*parent)->has_children = true;
+			row->parent = *parent;
+		}
+	}
+	tdestroy(by_id, keep_item);
+	return whole ? 0 : -1;
 }
 
 int mount_table_read(struct mount_table *table, FILE *in)
@@ -78,8 +93,7 @@ int mount_table_read(struct mount_table *table, FILE *in)
 		*row = (struct mount_row){ 0 };
 		if (getline(&row->line, &(size_t){ 0 }, in) < 0) {
 			free(table->rows[--table->count].line);
-			find_parents(table);
-			return feof(in) ? 0 : -1;
+			return feof(in) ? find_parents(table) : -1;
 		}
 		if (mount_row_parse(row) < 0)
 			return -1;
