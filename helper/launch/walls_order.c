@@ -9,7 +9,7 @@ static bool wants_namespaces(const struct builder *b)
 {
 	const struct spec *spec = b->spec;
 
-	return builder_has_allow_list(b) || machine_is_smaller(b) || spec_has_broker(spec) ||
+	return spec_has_allow_list(b->spec) || machine_is_smaller(b) || spec_has_broker(spec) ||
 	       spec_value(spec, SET_FS_DENIED)->count || spec_value(spec, SET_WORKDIR)->text ||
 	       spec_number(spec, SET_NETWORK) == NETWORK_NONE || net_needs_relay(spec) ||
 	       spec_number(spec, SET_HIDE_PROCESSES) || spec_limited(spec, SET_PRIVATE_TMP) ||
@@ -67,7 +67,7 @@ int walls_raise(struct builder *b, const char *cwd)
 		return -1;
 	/* The command's name may be relative. Root enters the folder for another account. */
 	if (cwd && b->has_mounts && chdir(cwd) < 0 &&
-	    (errno != EACCES || !builder_is_for_another(b) || builder_has_allow_list(b)))
+	    (errno != EACCES || !builder_is_for_another(b) || spec_has_allow_list(b->spec)))
 		ticket_warn(b->ticket,
 			    "the working directory, %s, cannot be entered in the sandbox", cwd);
 	if (files_allow(b) < 0 || gpu_allow(b) < 0 || containers_cover_sockets(b) < 0 ||

@@ -16,16 +16,6 @@
 /* Of the action under way, whose history action_log() writes to. */
 static const char *state_dir;
 
-void result_say(struct result *result, const char *format, ...)
-{
-	size_t used = strlen(result->line);
-	va_list args;
-
-	va_start(args, format);
-	(void)vsnprintf(result->line + used, sizeof(result->line) - used, format, args);
-	va_end(args);
-}
-
 void result_add_budget(struct result *result, const struct report *report)
 {
 	const struct budget *budget = &report->budget;

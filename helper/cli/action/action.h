@@ -58,7 +58,7 @@ void action_await(struct inventory *inventory);
 void action_report(const struct action *action, const char *label, struct result *result);
 
 /* Appends to the line. */
-void result_say(struct result *result, const char *format, ...) PRINTF_LIKE(2, 3);
+#define result_say(result, ...) text_append((result)->line, sizeof((result)->line), __VA_ARGS__)
 
 /* The budget in force, and what a stop has ended. */
 void result_add_budget(struct result *result, const struct report *report);

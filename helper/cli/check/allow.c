@@ -81,11 +81,6 @@ static void look_at_host(void)
 			look_at_slurm(slurm[i]);
 }
 
-static bool has_allow_list(const struct spec *spec)
-{
-	return spec_value(spec, SET_FS_READABLE)->given || spec_value(spec, SET_FS_WRITABLE)->given;
-}
-
 /* An exam is meant to go without. */
 static void check_lacking(struct check *check, const struct spec *spec, enum allow_id id,
 			  const char *service)
@@ -100,7 +95,7 @@ static void check_lacking(struct check *check, const struct spec *spec, enum all
 
 static void check_slurm(struct check *check, const struct spec *spec)
 {
-	if (has_allow_list(spec) && !spec_allows(spec, ALLOW_SLURM) &&
+	if (spec_has_allow_list(spec) && !spec_allows(spec, ALLOW_SLURM) &&
 	    !check_setting_holds(spec, SET_FS_WRITABLE, "/run/munge")) {
 		check_lacking(check, spec, ALLOW_SLURM, "Slurm");
 		return;
@@ -158,7 +153,7 @@ void check_allow(struct check *check, const struct spec *spec)
 	if (!host.known)
 		look_at_host();
 	if (host.kerberos &&
-	    (host.keyring || has_allow_list(spec) || spec_limited(spec, SET_PRIVATE_TMP)))
+	    (host.keyring || spec_has_allow_list(spec) || spec_limited(spec, SET_PRIVATE_TMP)))
 		check_lacking(check, spec, ALLOW_KERBEROS, "Kerberos");
 	if (host.slurm_conf)
 		check_slurm(check, spec);

@@ -8,11 +8,6 @@ static bool overlap(const struct schedule *a, const struct schedule *b)
 	return !schedule_has_ended(a, b->from) && !schedule_has_ended(b, a->from);
 }
 
-static bool is_timed(const struct rule *rule)
-{
-	return rule->schedule.from || rule->schedule.until || rule->schedule.span_count;
-}
-
 /* Whether the account loses something by the later value. */
 static bool takes_away(const struct assignment *item, const struct setting_value *later)
 {
@@ -89,7 +84,7 @@ void check_disagreement(struct check *check, const struct rule *rule, const stru
 	bool meant =
 		(rule->profile && layer_find(&rule->profile->settings, item->id) == &item->value &&
 		 layer_find(&later->settings, item->id)) ||
-		(is_timed(later) && (!is_timed(rule) || later->schedule.span_count));
+		(rule_is_timed(later) && (!rule_is_timed(rule) || later->schedule.span_count));
 
 	if (overlap(&rule->schedule, &later->schedule) && (harms || !meant) &&
 	    !settles(rule, item, wins->number) && !settles(later, item, wins->number))

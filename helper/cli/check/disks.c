@@ -82,10 +82,7 @@ static bool is_covered(const struct spec *spec, const char *path)
 /* Without an allow-list every place is open. */
 static bool is_open(const struct spec *spec, const char *path)
 {
-	bool walled = spec_value(spec, SET_FS_WRITABLE)->given ||
-		      spec_value(spec, SET_FS_READABLE)->given;
-
-	return (!walled || check_setting_holds(spec, SET_FS_WRITABLE, path)) &&
+	return (!spec_has_allow_list(spec) || check_setting_holds(spec, SET_FS_WRITABLE, path)) &&
 	       !is_covered(spec, path);
 }
 

@@ -69,15 +69,6 @@ struct finding *report_add(struct check_report *report, enum level level, const 
 	return finding;
 }
 
-void finding_fix(struct finding *finding, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	(void)vsnprintf(finding->fix, sizeof(finding->fix), format, args);
-	va_end(args);
-}
-
 static void print_finding(const struct finding *finding, bool colour, FILE *out)
 {
 	(void)fprintf(out, "  %s%-7s%s", colour ? levels[finding->level].colour : "",

@@ -3,7 +3,7 @@
 
 #include <json-c/json.h>
 
-#include "lib/base/util.h"
+#include "lib/base/text.h"
 
 enum level {
 	LEVEL_OK,
@@ -27,12 +27,13 @@ enum area {
 };
 
 #define FINDING_NAMES 5
+#define FIX_SIZE 512
 
 struct finding {
 	char *text; /* first, for compare_named() */
 	enum level level;
 	enum area area;
-	char fix[512];
+	char fix[FIX_SIZE];
 	/* The first few accounts that it concerns, and how many there are. */
 	char names[FINDING_NAMES][64];
 	size_t name_count;
@@ -55,7 +56,7 @@ struct check_report {
 /* A text that is there already only gains the account, so 300 students make one finding. */
 struct finding *report_add(struct check_report *report, enum level level, const char *format, ...)
 	PRINTF_LIKE(3, 4);
-void finding_fix(struct finding *finding, const char *format, ...) PRINTF_LIKE(2, 3);
+#define finding_fix(finding, ...) (void)text_format((finding)->fix, FIX_SIZE, __VA_ARGS__)
 
 /* Prints the findings from that level up. */
 void report_print(const struct check_report *report, enum level least, FILE *out);

@@ -227,20 +227,11 @@ static void check_allow_list(struct check *check, const struct spec *spec)
 
 #define MOSH_SERVER "/usr/bin/mosh-server"
 
-static bool can_run_mosh(const struct spec *spec)
-{
-	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
-
-	for (size_t i = 0; i < denied->count; i++)
-		if (path_within(MOSH_SERVER, denied->strings[i]))
-			return false;
-	return spec_number(spec, SET_NETWORK) == NETWORK_HOST && access(MOSH_SERVER, X_OK) == 0;
-}
-
 /* mosh starts its server through ssh, and then closes that login. */
 static void check_mosh(struct check *check, const struct spec *spec)
 {
-	if (!can_run_mosh(spec))
+	if (paths_find_holder(spec_value(spec, SET_FS_DENIED), MOSH_SERVER) ||
+	    spec_number(spec, SET_NETWORK) != NETWORK_HOST || access(MOSH_SERVER, X_OK) < 0)
 		return;
 	if (spec_number(spec, SET_ON_LOGOUT) == ON_LOGOUT_STOP)
 		finding_fix(add_warning(check,

@@ -80,9 +80,8 @@ static enum setting_id hides_later_shares(const struct spec *spec, const char *f
 {
 	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
 	bool readable = check_setting_holds(spec, SET_FS_READABLE, folder);
-	bool writable = check_setting_holds(spec, SET_FS_WRITABLE, folder) ||
-			(!spec_value(spec, SET_FS_READABLE)->given &&
-			 !spec_value(spec, SET_FS_WRITABLE)->given);
+	bool writable =
+		check_setting_holds(spec, SET_FS_WRITABLE, folder) || !spec_has_allow_list(spec);
 	struct error ignored; /* spec_finish() reports it */
 	char path[PATH_MAX];
 

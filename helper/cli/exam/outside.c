@@ -19,7 +19,7 @@ struct look {
 
 struct outsiders {
 	struct process_names names;
-	char pids[sizeof((struct finding){ 0 }.fix) - sizeof("kill -KILL")];
+	char pids[FIX_SIZE - sizeof("kill -KILL")];
 };
 
 static bool is_running(const struct target *target)

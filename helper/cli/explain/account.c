@@ -70,7 +70,7 @@ static json_object *json_rule(const struct explanation *e, const struct rule *ru
 	cli_add_bool(entry, "applied", here && in_time && rule->final == final);
 	if (!here)
 		cli_add_text(entry, "skipped", hosts_skipped(&e->policy->host, rule).text);
-	else if (rule->schedule.from || rule->schedule.until || rule->schedule.span_count) {
+	else if (rule_is_timed(rule)) {
 		cli_add_bool(entry, "in_time", in_time);
 		json_object_object_add(entry, "next_change",
 				       json_time(schedule_next(&rule->schedule, e->at)));

@@ -183,7 +183,7 @@ static int explain_all(const struct question *question)
 
 static int explain_main(struct cli *cli, int argc, char **argv)
 {
-	struct question question = { .cli = cli, .at = clock_read(CLOCK_REALTIME) / SECOND };
+	struct question question = { .cli = cli, .at = clock_unix() };
 	struct policy *policy = NULL;
 	int status = EXIT_FAILURE;
 	struct error err;

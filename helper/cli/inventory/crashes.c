@@ -53,10 +53,8 @@ void crashes_clear(const struct cli *cli)
 	policy = policy_load(cli->conf, POLICY_TRUSTED, &problems);
 	if (!policy)
 		policy = stored_policy_in_use(cli->conf, &stored_at);
-	if (policy)
+	if (policy || strcmp(cli->conf, SANDLOCK_CONF) == 0)
 		count = clear(policy_runtime_dir(policy), policy_state_dir(policy));
-	else if (strcmp(cli->conf, SANDLOCK_CONF) == 0)
-		count = clear(DEFAULT_RUNTIME_DIR, DEFAULT_STATE_DIR);
 	policy_free(policy);
 	if (count > 0)
 		log_stderr("ended what was left of %zu sandbox%s whose supervisor had died", count,

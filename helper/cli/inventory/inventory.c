@@ -46,10 +46,9 @@ static bool load_last_good(struct inventory *inventory)
 static int load_for_folders(struct inventory *inventory, enum inventory_purpose purpose,
 			    struct error *err)
 {
-	const char *conf = inventory->cli->conf;
+	const char *conf = inventory->cli->conf, *problem;
 	bool other = strcmp(conf, SANDLOCK_CONF) != 0;
 	AUTO_PROBLEMS struct problems problems = { 0 };
-	int result = 0;
 
 	if (load_last_good(inventory))
 		return 0;
@@ -57,17 +56,13 @@ static int load_for_folders(struct inventory *inventory, enum inventory_purpose 
 		return fail_errno(err, "cannot read %s", conf);
 	/* Guessing the folders of another inventory would turn `stop --all` on this one. */
 	inventory->policy = policy_load(conf, other ? 0 : POLICY_OPTIONAL, &problems);
-	if (!inventory->policy) {
-		const char *problem = problems.count ? problems.lines[0] : "out of memory";
-
-		if (other && purpose == INVENTORY_CHANGE)
-			result = fail(err, "cannot tell which sandboxes are meant: %s", problem);
-		else
-			log_stderr("warning: using the default folders, as the policy cannot be "
-				   "used: %s",
-				   problem);
-	}
-	return result;
+	if (inventory->policy)
+		return 0;
+	problem = problems.count ? problems.lines[0] : "out of memory";
+	if (other && purpose == INVENTORY_CHANGE)
+		return fail(err, "cannot tell which sandboxes are meant: %s", problem);
+	log_stderr("warning: using the default folders, as the policy cannot be used: %s", problem);
+	return 0;
 }
 
 int inventory_open(struct inventory *inventory, const struct cli *cli,
@@ -93,10 +88,8 @@ int inventory_open(struct inventory *inventory, const struct cli *cli,
 	if (inventory->policy ? stacks_read(&inventory->stacks, err) < 0
 			      : load_for_folders(inventory, purpose, err) < 0)
 		return -1;
-	inventory->runtime_dir =
-		inventory->policy ? policy_runtime_dir(inventory->policy) : DEFAULT_RUNTIME_DIR;
-	inventory->state_dir =
-		inventory->policy ? policy_state_dir(inventory->policy) : DEFAULT_STATE_DIR;
+	inventory->runtime_dir = policy_runtime_dir(inventory->policy);
+	inventory->state_dir = policy_state_dir(inventory->policy);
 	raise_file_limit();
 	return 0;
 }

@@ -13,6 +13,7 @@
 #include "lib/base/landlock.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
+#include "lib/spec/path.h"
 
 #define WATCH_GAP (10 * MSEC)
 
@@ -55,8 +56,7 @@ static bool share_pipe(int fd, gid_t gid, int access)
 /* Whether /proc/self/fd would give more of it than the descriptor and the allow-list do. */
 static bool leads_outside(const struct spec *spec, int fd)
 {
-	const struct setting_value *writable = spec_value(spec, SET_FS_WRITABLE);
-	char path[PATH_MAX], top[PATH_MAX];
+	char path[PATH_MAX];
 	struct statx file;
 
 	if (fcntl(fd, F_GETFD) != 0 || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) < 0)
@@ -64,20 +64,15 @@ static bool leads_outside(const struct spec *spec, int fd)
 	if (!S_ISREG(file.stx_mode) || file.stx_nlink == 0 || access_of(fd) & W_OK ||
 	    !mode_allows(&file, spec->account.uid, W_OK))
 		return S_ISDIR(file.stx_mode);
-	for (size_t i = 0; i < writable->count && path_canonical(fd, path) == 0; i++) {
-		path_resolve(writable->strings[i], top);
-		if (path_within(path, top))
-			return false;
-	}
-	return true;
+	return path_canonical(fd, path) < 0 ||
+	       !paths_find_real_holder(spec_value(spec, SET_FS_WRITABLE), path);
 }
 
 /* A descriptor keeps the host's mount, and under containers no Landlock rule stands behind that. */
 static int check_for_containers(const struct spec *spec, struct error *err)
 {
 	bool applies = spec_number(spec, SET_ENFORCE) && containers_are_open(spec) &&
-		       (spec_value(spec, SET_FS_READABLE)->given ||
-			spec_value(spec, SET_FS_WRITABLE)->given);
+		       spec_has_allow_list(spec);
 	AUTO_CLOSEDIR DIR *list = applies ? opendir("/proc/self/fd") : NULL;
 
 	if (applies && !list)

@@ -147,9 +147,9 @@ static void decode_question(const struct traced_thread *thread, const struct msg
 			    labels + at + 1);
 }
 
-const struct accesses *access_decode(const struct traced_thread *thread)
+void access_decode(struct traced_thread *thread)
 {
-	struct accesses *notes = thread->notes;
+	struct accesses *notes = &thread->notes;
 	bool on_udp = notes->udp_peer.ss_family && (int)thread->args[0] == notes->udp_socket;
 	struct msghdr header = { 0 };
 
@@ -175,7 +175,6 @@ const struct accesses *access_decode(const struct traced_thread *thread)
 	if (notes->of[0].kind == ACCESS_CONNECT && access_port(notes->of) == DNS_PORT &&
 	    !trace_call_is(thread, " connect "))
 		decode_question(thread, &header, notes->of);
-	return notes;
 }
 
 uint64_t access_right(const struct access *access)

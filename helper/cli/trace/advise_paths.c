@@ -73,15 +73,8 @@ enum setting_id advise_choose_path(const struct blame *blame, const struct acces
 /* The survey leaves out what it cannot look up, as a login does. */
 static const char *find_listed(const struct spec *spec, enum setting_id list, const char *path)
 {
-	const struct setting_value *value = spec_value(spec, list);
-	char real[PATH_MAX];
-
-	for (size_t i = 0; i < value->count; i++) {
-		path_resolve(value->strings[i], real);
-		if (path_within(path, real))
-			return value->strings[i];
-	}
-	return NULL;
+	return paths_find_real_holder(spec_value(spec, SET_FS_WRITABLE), path)
+		       ?: paths_find_real_holder(spec_value(spec, list), path);
 }
 
 static void advise_list(struct blame *blame, const struct access *access,
@@ -92,8 +85,7 @@ static void advise_list(struct blame *blame, const struct access *access,
 	char path[PATH_MAX];
 	enum setting_id list =
 		advise_choose_path(blame, access, naming, memcpy(path, real, strlen(real) + 1));
-	const char *listed =
-		find_listed(spec, SET_FS_WRITABLE, real) ?: find_listed(spec, list, real);
+	const char *listed = find_listed(spec, list, real);
 
 	if (strcmp(real, "/dev/fuse") == 0) {
 		blame_mounting(blame);
@@ -184,8 +176,7 @@ void advise_path(struct blame *blame, const struct access *access, struct decisi
 		BLAME_SAY(blame, " has \"%s\"", decision.entry);
 		advise_remove(blame, SET_FS_DENIED, decision.entry);
 		decision = decide_undenied(spec, access);
-		if (decision.allowed || find_listed(spec, SET_FS_WRITABLE, path) ||
-		    find_listed(spec, decision.setting, path))
+		if (decision.allowed || find_listed(spec, decision.setting, path))
 			return;
 	}
 	if (decision.setting == SET_FS_NOEXEC) {

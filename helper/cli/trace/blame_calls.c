@@ -97,8 +97,7 @@ static void advise_call(struct blame *blame, const char *call)
 static bool may_mount(const struct spec *spec, const struct traced_thread *thread, bool opened)
 {
 	if (!spec || !spec_number(spec, SET_NO_NEW_PRIVS))
-		return opened && !spec_value(spec, SET_FS_READABLE)->given &&
-		       !spec_value(spec, SET_FS_WRITABLE)->given;
+		return opened && !spec_has_allow_list(spec);
 	return spec_allows(spec, ALLOW_CONTAINERS) && proc_has_own(thread->tid, "ns/user");
 }
 

@@ -194,7 +194,7 @@ static void blame_other(struct blame *blame, const struct access *access, int er
 	enum setting_id list = advise_choose_path(blame, access, naming, path);
 
 	/* A call with two paths does not say which one was refused. */
-	if (((const struct accesses *)blame->thread->notes)->of[1].kind)
+	if (blame->thread->notes.of[1].kind)
 		blame->certainty = MAX(blame->certainty, POSSIBLE);
 	if (!around->confined || is_folder) {
 		blame->ours = false;

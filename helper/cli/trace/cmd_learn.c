@@ -74,14 +74,15 @@ static void called(void *context, struct traced_thread *thread)
 {
 	struct lesson *lesson = context;
 
-	learn_paths_weigh(&lesson->paths, access_decode(thread)->of);
+	access_decode(thread);
+	learn_paths_weigh(&lesson->paths, thread->notes.of);
 	learn_peaks_call(&lesson->peaks, thread);
 }
 
 static void returned(void *context, struct traced_thread *thread)
 {
 	struct lesson *lesson = context;
-	const struct accesses *notes = thread->notes;
+	const struct accesses *notes = &thread->notes;
 	bool done = thread->result >= 0;
 
 	/* Libraries try io_uring, and do as well without. */
@@ -245,9 +246,7 @@ static struct survey *survey_base(struct spec *spec, struct error *err)
 
 static int learn(struct lesson *lesson, char **argv, const char *file, struct error *err)
 {
-	struct trace_hooks hooks = {
-		sizeof(struct accesses), called, returned, process, lesson, NULL
-	};
+	struct trace_hooks hooks = { called, returned, process, lesson, NULL };
 	AUTO_FREE char *text = NULL;
 	struct output output;
 	int status;

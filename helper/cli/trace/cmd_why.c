@@ -89,7 +89,7 @@ static void called(void *context, struct traced_thread *thread)
 static void returned(void *context, struct traced_thread *thread)
 {
 	struct inquiry *inquiry = context;
-	const struct accesses *notes = thread->notes;
+	const struct accesses *notes = &thread->notes;
 	int errnum = thread->result < 0 ? (int)-thread->result : 0;
 	struct blame *blame = new_blame(inquiry, thread);
 
@@ -174,9 +174,7 @@ static void print_findings(const struct inquiry *inquiry, bool failed, const cha
 static int why_main(struct cli *cli, int argc, char **argv)
 {
 	static struct inquiry inquiry;
-	struct trace_hooks hooks = {
-		sizeof(struct accesses), called, returned, NULL, &inquiry, killed
-	};
+	struct trace_hooks hooks = { called, returned, NULL, &inquiry, killed };
 	struct error err;
 	int status;
 

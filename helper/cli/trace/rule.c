@@ -182,13 +182,11 @@ static const struct rule *find_companion(const struct surroundings *around,
 
 	for (const struct rule *rule = policy->rules; rule < policy->rules + policy->rule_count;
 	     rule++) {
-		const struct schedule *times = &rule->schedule;
-		int score = 2 * gives_a_changed_setting(rule, advice) +
-			    !(times->from || times->until || times->span_count);
+		int score = 2 * gives_a_changed_setting(rule, advice) + !rule_is_timed(rule);
 
 		if (score > best_score &&
 		    rule->final == (around->spec->timing.final_rule != NULL) &&
-		    schedule_covers(times, clock_unix()) &&
+		    schedule_covers(&rule->schedule, clock_unix()) &&
 		    rule_rank(policy, rule, &around->spec->account) != RANK_NONE) {
 			best = rule;
 			best_score = score;

@@ -81,9 +81,8 @@ void surroundings_find(struct surroundings *around, const char *conf)
 	spec_init(&spec, SPEC_LOGIN);
 	/* In a user namespace the uid is another, and says nothing of the sandbox. */
 	if (account_by_uid(&spec.account, getuid(), &err) < 0 || getuid() == 0 ||
-	    address_make(&around->address,
-			 around->policy ? policy_runtime_dir(around->policy) : DEFAULT_RUNTIME_DIR,
-			 getuid(), NULL, &err) < 0)
+	    address_make(&around->address, policy_runtime_dir(around->policy), getuid(), NULL,
+			 &err) < 0)
 		return;
 	if (address_login_sandbox(&around->address) != tag.sandbox) {
 		around->in_run = true;

@@ -94,11 +94,12 @@ static struct traced_thread *meet(struct tracing *tracing, pid_t tid)
 
 	if (thread)
 		return thread;
-	thread = calloc(1, sizeof(*thread) + hooks->notes_size);
+	thread = calloc(1, sizeof(*thread));
 	if (!thread)
 		return NULL;
 	(void)proc_status(tid, &status);
-	*thread = (struct traced_thread){ tid, status.process, .notes = thread + 1 };
+	thread->tid = tid;
+	thread->process = status.process;
 	note_command(thread);
 	if (!tsearch(thread, &tracing->threads, by_tid)) {
 		free(thread);
@@ -134,7 +135,7 @@ static void take_over(struct tracing *tracing, struct traced_thread *leader)
 	if (!thread || thread == leader)
 		return;
 	leader->call = thread->call;
-	memcpy(leader->notes, thread->notes, tracing->hooks->notes_size);
+	leader->notes = thread->notes;
 	forget(tracing, thread->tid);
 }
 

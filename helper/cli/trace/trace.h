@@ -9,6 +9,37 @@
 #include "cli/query/query.h"
 #include "lib/spec/allow.h"
 
+enum access_kind {
+	ACCESS_NONE,
+	ACCESS_LOOK, /* stat(), chdir(): only a mode, or a cover, can refuse it */
+	ACCESS_READ,
+	ACCESS_LIST,  /* a folder that is opened may never be listed */
+	ACCESS_WRITE, /* to what is there: its contents, mode or times */
+	ACCESS_MAKE,
+	ACCESS_REMOVE,
+	ACCESS_RUN,
+	ACCESS_SOCKET, /* connecting to one that has a path */
+	ACCESS_CONNECT,
+	ACCESS_BIND,
+};
+
+struct access {
+	enum access_kind kind;
+	/* Absolute; links are not followed. For a question to a DNS server, the name in it. */
+	char path[PATH_MAX];
+	int protocol; /* IPPROTO_TCP or IPPROTO_UDP */
+	struct sockaddr_storage address;
+};
+
+/* What a thread's latest call asks of the files or the network. */
+struct accesses {
+	struct access of[2]; /* rename() and link() have two */
+	/* libc connects UDP sockets only to sort addresses, so that counts once something is sent.
+	 */
+	int udp_socket;
+	struct sockaddr_storage udp_peer;
+};
+
 struct traced_thread {
 	pid_t tid; /* first, for the search */
 	pid_t process;
@@ -19,11 +50,10 @@ struct traced_thread {
 	const char *call, *previous_call;
 	uint64_t args[6];
 	int64_t result; /* once it has returned; a failure is a negative errno */
-	void *notes;	/* the hooks' own: zeroed at first, and freed with the thread */
+	struct accesses notes;
 };
 
 struct trace_hooks {
-	size_t notes_size;
 	void (*called)(void *context, struct traced_thread *thread);
 	void (*returned)(void *context, struct traced_thread *thread);
 	/* A process has begun or ended. It may be NULL. */
@@ -50,39 +80,8 @@ bool trace_call_is(const struct traced_thread *thread, const char *names);
 
 /* access.c: from a traced system call to what it asked of the files or the network. */
 
-enum access_kind {
-	ACCESS_NONE,
-	ACCESS_LOOK, /* stat(), chdir(): only a mode, or a cover, can refuse it */
-	ACCESS_READ,
-	ACCESS_LIST,  /* a folder that is opened may never be listed */
-	ACCESS_WRITE, /* to what is there: its contents, mode or times */
-	ACCESS_MAKE,
-	ACCESS_REMOVE,
-	ACCESS_RUN,
-	ACCESS_SOCKET, /* connecting to one that has a path */
-	ACCESS_CONNECT,
-	ACCESS_BIND,
-};
-
-struct access {
-	enum access_kind kind;
-	/* Absolute; links are not followed. For a question to a DNS server, the name in it. */
-	char path[PATH_MAX];
-	int protocol; /* IPPROTO_TCP or IPPROTO_UDP */
-	struct sockaddr_storage address;
-};
-
-/* The notes of a traced thread. */
-struct accesses {
-	struct access of[2]; /* rename() and link() have two */
-	/* libc connects UDP sockets only to sort addresses, so that counts once something is sent.
-	 */
-	int udp_socket;
-	struct sockaddr_storage udp_peer;
-};
-
-/* As the call begins: fills in the thread's notes, and returns them. */
-const struct accesses *access_decode(const struct traced_thread *thread);
+/* As the call begins: fills in the thread's notes. */
+void access_decode(struct traced_thread *thread);
 
 /* Where a name leads from one of the thread's folders. False for a pipe or the like. */
 bool access_locate(const struct traced_thread *thread, int folder, const char *name,

@@ -42,7 +42,7 @@ bool builder_restricts_gpus(const struct builder *b)
 
 	if (builder_given(b, SET_GPU_DEVICES))
 		return spec_number(b->spec, SET_GPU_DEVICES) != GPUS_ALL;
-	for (size_t i = 0; builder_has_allow_list(b) && i < ARRAY_SIZE(signs); i++)
+	for (size_t i = 0; spec_has_allow_list(b->spec) && i < ARRAY_SIZE(signs); i++)
 		if (access(signs[i], F_OK) == 0)
 			return true;
 	return false;
@@ -53,7 +53,8 @@ int64_t builder_own_terminals(const struct builder *b)
 	if (spec_limited(b->spec, SET_MAX_TERMINALS))
 		return spec_number(b->spec, SET_MAX_TERMINALS);
 	/* The host's /dev/ptmx works only in a mount of all /dev, which would open every device. */
-	return builder_opens_containers(b) && builder_has_allow_list(b) ? TERMINALS_WITHOUT_CAP : 0;
+	return builder_opens_containers(b) && spec_has_allow_list(b->spec) ? TERMINALS_WITHOUT_CAP
+									   : 0;
 }
 
 int builder_replace(struct builder *b, int mount, int dir, const char *path)

@@ -73,11 +73,6 @@ static inline bool builder_given(const struct builder *b, enum setting_id id)
 	return spec_value(b->spec, id)->given;
 }
 
-static inline bool builder_has_allow_list(const struct builder *b)
-{
-	return builder_given(b, SET_FS_READABLE) || builder_given(b, SET_FS_WRITABLE);
-}
-
 /* The file rules are then only recorded, and the mounts that follow from them hold alone. */
 static inline bool builder_opens_containers(const struct builder *b)
 {
@@ -90,7 +85,7 @@ bool builder_restricts_gpus(const struct builder *b);
 /* Whether the policy keeps a login from every terminal of the host but its own. */
 static inline bool builder_isolates_terminal(const struct builder *b)
 {
-	return b->spec->kind == SPEC_LOGIN && builder_has_allow_list(b) &&
+	return b->spec->kind == SPEC_LOGIN && spec_has_allow_list(b->spec) &&
 	       spec_number(b->spec, SET_NETWORK) == NETWORK_NONE &&
 	       spec_limited(b->spec, SET_MAX_TERMINALS) && spec_number(b->spec, SET_NO_NEW_PRIVS);
 }
@@ -137,7 +132,7 @@ void builder_choose_shm(struct builder *b);
 /* Whether the login gets a mount tree that holds only what the allow-list has. */
 static inline bool builder_has_tree(const struct builder *b)
 {
-	return b->has_mounts && builder_has_allow_list(b) && b->handled.files;
+	return b->has_mounts && spec_has_allow_list(b->spec) && b->handled.files;
 }
 
 /* Whether the tree is needed, once the grants are known: not if they let all of / be written. */

@@ -49,7 +49,7 @@ static const char *find_conflict(const struct builder *b)
 		return CLOSED(
 			"while fs_denied names a part of /proc or /sys, which they mount anew");
 	if (builder_restricts_gpus(b) &&
-	    (!builder_has_allow_list(b) || list_touches(spec, SET_FS_WRITABLE, "/dev", true)))
+	    (!spec_has_allow_list(b->spec) || list_touches(spec, SET_FS_WRITABLE, "/dev", true)))
 		return CLOSED("under gpu_devices without an allow-list that leaves out /dev");
 	if (builder_isolates_terminal(b))
 		return CLOSED("under both network = \"none\" and max_terminals, since other "

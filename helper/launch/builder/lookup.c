@@ -47,14 +47,6 @@ static int move_to(struct walk *walk, int fd)
 	return fd < 0 ? -1 : 0;
 }
 
-static bool lies_in(const char *real, const char *folder)
-{
-	char top[PATH_MAX];
-
-	path_resolve(folder, top);
-	return path_within(real, top);
-}
-
 /* Such as one in a folder that a student has handed in. Only root can make a link in /. */
 static bool is_foreign_link(const char *real, const struct stat *status)
 {
@@ -68,7 +60,6 @@ static bool is_foreign_link(const char *real, const struct stat *status)
  */
 static bool is_planted(const struct walk *walk, int file, const struct stat *status)
 {
-	const struct setting_value *writable = spec_value(walk->spec, SET_FS_WRITABLE);
 	char real[PATH_MAX], cwd[PATH_MAX];
 
 	if (path_canonical(file, real) < 0)
@@ -84,10 +75,7 @@ static bool is_planted(const struct walk *walk, int file, const struct stat *sta
 	if (spec_is_graded(walk->spec) && getcwd(cwd, sizeof(cwd)) && !path_is_system_folder(cwd) &&
 	    path_within(real, cwd))
 		return true;
-	for (size_t i = 0; i < writable->count; i++)
-		if (lies_in(real, writable->strings[i]))
-			return true;
-	return false;
+	return paths_find_real_holder(spec_value(walk->spec, SET_FS_WRITABLE), real);
 }
 
 static int follow(struct walk *walk, int link, const struct stat *status)

@@ -55,7 +55,7 @@ bool mail_home_is_writable(const struct spec *spec)
 	char home[PATH_MAX];
 	struct bind bind;
 
-	if (!writable->given && !spec_value(spec, SET_FS_READABLE)->given)
+	if (!spec_has_allow_list(spec))
 		return true;
 	path_resolve(spec->account.home, home);
 	for (size_t i = 0; i < writable->count; i++)

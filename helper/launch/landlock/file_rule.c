@@ -100,14 +100,12 @@ int files_allow_open(struct builder *b, int fd, const char *path, uint64_t right
 
 int files_give_own(struct builder *b, const char *path, const char *name, mode_t mode)
 {
-	const struct setting_value *denied = spec_value(b->spec, SET_FS_DENIED);
 	bool writable = mode & S_IWUSR;
 	struct grant *grant;
 	struct stat host;
 
-	for (size_t i = 0; i < denied->count; i++)
-		if (path_within(path, denied->strings[i]))
-			return 0;
+	if (paths_find_holder(spec_value(b->spec, SET_FS_DENIED), path))
+		return 0;
 	grant = grants_add_path(&b->grants, path);
 	if (!grant)
 		return fail_errno(b->err, "fs_base: cannot keep track of %s", path);

@@ -109,7 +109,7 @@ int files_allow(struct builder *b)
 	const char *control_dir = b->walls->control_dir;
 	int64_t base = spec_number(b->spec, SET_FS_BASE);
 
-	if (!b->handled.files || !builder_has_allow_list(b)) {
+	if (!b->handled.files || !spec_has_allow_list(b->spec)) {
 		b->cause.setting = SET_COUNT;
 		return files_allow_if_present(b, "/", FS_EVERYTHING) < 0 ? -1 : allow_own(b);
 	}

@@ -50,7 +50,7 @@ int containers_plan(struct builder *b)
 			return fail_errno(b->err, "containers: cannot copy %s", whole[i]);
 	}
 	/* It lists the sockets of the network namespace in which it was opened. */
-	if (builder_has_allow_list(b) && landlock_offered().files & FS_RESOLVE_UNIX &&
+	if (spec_has_allow_list(b->spec) && landlock_offered().files & FS_RESOLVE_UNIX &&
 	    !(b->sockets = fopen("/proc/net/unix", "re")))
 		return fail_errno(b->err, "containers: cannot list the host's sockets");
 	return 0;

@@ -144,7 +144,7 @@ static bool stays_writable(const struct builder *b, const char *real)
 	for (size_t i = 0; i < writable->count; i++)
 		if (lies_in(b, real, writable->strings[i]))
 			return true;
-	return !builder_has_allow_list(b) ||
+	return !spec_has_allow_list(b->spec) ||
 	       lies_in(b, real, spec_value(b->spec, SET_WORKDIR)->text);
 }
 

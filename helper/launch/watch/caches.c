@@ -10,7 +10,7 @@
 #include "launch/watch/watcher.h"
 #include "lib/base/draft.h"
 #include "lib/base/fd.h"
-#include "lib/base/path.h"
+#include "lib/spec/path.h"
 
 /* Together they bound what an account can put in the host's folders. */
 #define MAX_CACHES 128
@@ -68,14 +68,12 @@ static int open_own(int folder, const char *name, struct stat *file)
 
 static void note(const struct spec *spec, struct place *place, const char *folder, const char *name)
 {
-	const struct setting_value *denied = spec_value(spec, SET_FS_DENIED);
 	struct cache *cache = place->caches;
 	char path[PATH_MAX];
 
 	text_format(path, sizeof(path), "%s/%s%s%s", place->host, folder, *folder ? "/" : "", name);
-	for (size_t i = 0; i < denied->count; i++)
-		if (path_within(path, denied->strings[i]))
-			return;
+	if (paths_find_holder(spec_value(spec, SET_FS_DENIED), path))
+		return;
 	for (; cache < place->caches + place->count; cache++)
 		if (strcmp(cache->folder, folder) == 0 && strcmp(cache->name, name) == 0)
 			return;

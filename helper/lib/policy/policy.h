@@ -57,6 +57,7 @@ bool policy_text_is_blank(const char *text, size_t size);
 	"the file is empty, as a full disk or a crash can leave it; restore its text, or put "     \
 	"a comment (#) in it if it is meant to confine nobody"
 
+/* These two give the default if there is no policy. */
 const char *policy_runtime_dir(const struct policy *policy);
 const char *policy_state_dir(const struct policy *policy);
 

@@ -101,8 +101,7 @@ static int note_final(struct spec_timing *timing, const struct rule *rule, int64
 {
 	int64_t since = schedule_since(&rule->schedule, when);
 
-	timing->final_timed |=
-		rule->schedule.from || rule->schedule.until || rule->schedule.span_count;
+	timing->final_timed |= rule_is_timed(rule);
 	if (since < timing->final_since)
 		return 0;
 	timing->final_since = since;

@@ -147,12 +147,12 @@ void policy_each_value(const struct policy *policy,
 
 const char *policy_runtime_dir(const struct policy *policy)
 {
-	return policy->runtime_dir ? policy->runtime_dir : DEFAULT_RUNTIME_DIR;
+	return policy && policy->runtime_dir ? policy->runtime_dir : DEFAULT_RUNTIME_DIR;
 }
 
 const char *policy_state_dir(const struct policy *policy)
 {
-	return policy->state_dir ? policy->state_dir : DEFAULT_STATE_DIR;
+	return policy && policy->state_dir ? policy->state_dir : DEFAULT_STATE_DIR;
 }
 
 int64_t policy_history(const struct policy *policy)

@@ -193,6 +193,11 @@ const struct setting_value *rule_find(const struct rule *rule, enum setting_id i
 /* The same for a boolean setting: 0, 1 or NOT_GIVEN. */
 int rule_switch(const struct rule *rule, enum setting_id id);
 
+static inline bool rule_is_timed(const struct rule *rule)
+{
+	return rule->schedule.from || rule->schedule.until || rule->schedule.span_count;
+}
+
 /* What a boolean setting is where no rule gives it. */
 bool policy_switch(const struct policy *policy, enum setting_id id);
 

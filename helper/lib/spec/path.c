@@ -1,4 +1,4 @@
-/* Paths as the policy writes them. Everything here looks at the text alone. */
+/* Paths as the policy writes them. All but the last function look at the text alone. */
 #include "lib/spec/path.h"
 
 #include <ctype.h>
@@ -209,4 +209,24 @@ bool path_is_system_folder(const char *path)
 		if (strcmp(path, tops[i]) == 0)
 			return true;
 	return false;
+}
+
+const char *paths_find_holder(const struct setting_value *list, const char *path)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (path_within(path, list->strings[i]))
+			return list->strings[i];
+	return NULL;
+}
+
+const char *paths_find_real_holder(const struct setting_value *list, const char *real)
+{
+	char top[PATH_MAX];
+
+	for (size_t i = 0; i < list->count; i++) {
+		path_resolve(list->strings[i], top);
+		if (path_within(real, top))
+			return list->strings[i];
+	}
+	return NULL;
 }

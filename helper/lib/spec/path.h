@@ -1,10 +1,11 @@
-/* Paths as the policy writes them. Everything here looks at the text alone. */
+/* Paths as the policy writes them. All but the last function look at the text alone. */
 #pragma once
 
 #include <limits.h>
 
 #include "lib/base/path.h"
 #include "lib/spec/account.h"
+#include "lib/spec/settings.h"
 
 /* Drops doubled and trailing slashes and "." components. */
 void path_tidy(char *path);
@@ -44,3 +45,7 @@ struct bind {
 
 MUST_CHECK int bind_parse(struct bind *bind, const char *text, struct error *err);
 MUST_CHECK int bind_check(const char *text, struct error *err);
+
+/* The first path of a list that holds `path`, or NULL. The second resolves each one first. */
+const char *paths_find_holder(const struct setting_value *list, const char *path);
+const char *paths_find_real_holder(const struct setting_value *list, const char *real);

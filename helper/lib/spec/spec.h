@@ -63,6 +63,11 @@ static inline bool spec_limited(const struct spec *spec, enum setting_id id)
 	return spec_number(spec, id) != SETTING_OFF;
 }
 
+static inline bool spec_has_allow_list(const struct spec *spec)
+{
+	return spec_value(spec, SET_FS_READABLE)->given || spec_value(spec, SET_FS_WRITABLE)->given;
+}
+
 /* A run with --user, --report or --callback, whose command is taken to be someone else's. */
 static inline bool spec_is_graded(const struct spec *spec)
 {
