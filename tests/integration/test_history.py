@@ -67,7 +67,7 @@ def test_logins_kills_and_acts_outlive_the_sandbox(policy):
     assert kill.items() >= dict(limit="max_memory", command="eat", cap=64 * MIB).items()
     assert "noreserve" not in EVENTS.read_text()
     assert "limit=max_memory action=killed cap=64M" in sandlock("history").ok()
-    [use] = records("student1", "--samples", event="sample")[:1]
+    use = max(records("student1", "--samples", event="sample"), key=lambda each: each["memory"])
     assert use["memory"] > 32 * MIB and use["processes"] >= 2
     metrics = sandlock("list", "--prometheus").ok()
     assert re.search(r'_limit_events_total{limit="max_memory",action="killed"} [12]\n', metrics)

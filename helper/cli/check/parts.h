@@ -128,3 +128,6 @@ static inline const char *check_source(const struct spec *spec, enum setting_id 
 {
 	return spec_value(spec, id)->source ? spec_value(spec, id)->source : "default";
 }
+
+/* The lowest limit of which `check` does not say that it is too low. */
+int64_t check_least_unwarned(enum setting_id id);

@@ -31,6 +31,14 @@ static const struct {
 	{ SET_MAX_LIFETIME, 0, 60 },
 };
 
+int64_t check_least_unwarned(enum setting_id id)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(floors); i++)
+		if (floors[i].id == id)
+			return floors[i].comfort;
+	return 0;
+}
+
 static void check_floors(struct check *check, const struct spec *spec)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(floors); i++) {

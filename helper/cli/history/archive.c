@@ -14,7 +14,7 @@
 
 #define COPY_MAX_ENTRIES 20000
 
-static int64_t parse_since(const struct cli *cli, const char *text)
+int64_t archive_parse_time(const struct cli *cli, const char *option, const char *text)
 {
 	struct error err;
 	char midnight[64];
@@ -23,28 +23,37 @@ static int64_t parse_since(const struct cli *cli, const char *text)
 	text_format(midnight, sizeof(midnight), "%s 00:00", text);
 	if (strcmp(text, "now") == 0)
 		return time(NULL);
+	/* Of an hour that the clocks repeat, --since takes either. */
+	if (strcmp(option, "since") != 0 && strchr(text, ':') &&
+	    units_one_time(text, &number, &err) < 0)
+		cli_usage_error(cli, "--%s: %s", option, err.text);
 	if (units_time(text, &number, &err) == 0 || units_time(midnight, &number, &err) == 0 ||
 	    (text[0] == '@' && units_integer(text + 1, &number, &err) == 0))
 		return MAX(number, 0);
 	if (units_duration(text, &number, &err) == 0 && number >= 0)
 		return MAX(time(NULL) - number, 0);
 	cli_usage_error(cli,
-			"--since takes a time ago such as 7d, a date such as 2027-01-15, "
+			"--%s takes a time ago such as 7d, a date such as 2027-01-15, "
 			"\"2027-01-15 11:00\", @UNIXTIME or now; \"%.64s\" is none",
-			text);
+			option, text);
 }
 
 void archive_parse(struct archive *archive, struct cli *cli, int argc, char **argv,
 		   const struct cli_flag *flags)
 {
-	const char *since = NULL;
+	const char *since = NULL, *until = NULL;
 
 	*archive = (struct archive){ 0 };
 	selection_parse(&archive->selection, cli, argc, argv,
-			CLI_FLAGS({ "since", .value = &since }, { "csv", .given = &archive->csv },
+			CLI_FLAGS({ "since", .value = &since }, { "until", .value = &until },
+				  { "csv", .given = &archive->csv },
 				  { "state-dir", .values = &archive->copies }, { .more = flags }));
-	if (since)
-		archive->since = parse_since(cli, since);
+	archive->since = since ? archive_parse_time(cli, "since", since) : 0;
+	archive->until = until ? archive_parse_time(cli, "until", until) : INT64_MAX;
+	if (archive->until < archive->since)
+		cli_usage_error(cli, "--until %s is before --since %s",
+				units_time_text(archive->until).text,
+				units_time_text(archive->since).text);
 	if (archive->csv && cli->json)
 		cli_usage_error(cli, "choose one of --json and --csv");
 }
@@ -216,6 +225,11 @@ int archive_open(struct archive *archive, const struct cli *cli, struct error *e
 	else if (inventory->policy_binds)
 		archive->since =
 			MAX(archive->since, time(NULL) - policy_history(inventory->policy));
+	if (archive->until < archive->since)
+		return fail(err,
+			    "the records from before %s have expired; the policy's `history` says "
+			    "how long they are kept",
+			    units_time_text(archive->since).text);
 	return archive_list(archive, err);
 }
 

@@ -21,7 +21,7 @@ struct host_store {
 struct archive {
 	struct inventory inventory;
 	struct selection selection;
-	int64_t since;
+	int64_t since, until;
 	gid_t gid; /* of --group */
 	bool csv;
 	struct string_set copies;  /* --state-dir */
@@ -35,6 +35,11 @@ struct archive {
 	for (struct host_store *each = (archive)->stores;                                          \
 	     each < (archive)->stores + (archive)->store_count; each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline bool archive_covers(const struct archive *archive, int64_t time)
+{
+	return time >= archive->since && time <= archive->until;
+}
 
 static inline void host_store_close(struct host_store *store)
 {
@@ -51,10 +56,14 @@ void copies_name_apart(struct archive *archive);
 	"  --group G      the members of G, as far as you may see them\n"                          \
 	"  --all          every account that you may see; for root the default\n"                  \
 	"  --since T      from a time ago (7d), a date, a date and time, @UNIXTIME or now\n"       \
+	"  --until T      up to that time\n"                                                       \
 	"  --state-dir D  read this copy of a host's state_dir; repeat it to merge hosts\n"        \
 	"  --csv          print CSV\n"
 
-/* Initializes the archive, from selection_parse() with --since, --state-dir and --csv. */
+/* The argument of --since, --until or --at as a Unix time. Exits on a usage error. */
+int64_t archive_parse_time(const struct cli *cli, const char *option, const char *text);
+
+/* Initializes the archive, from selection_parse() with --since, --until, --state-dir and --csv. */
 void archive_parse(struct archive *archive, struct cli *cli, int argc, char **argv,
 		   const struct cli_flag *flags);
 

@@ -1,5 +1,4 @@
 /* sandlock history: what happened, in order of time. */
-#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 
@@ -28,26 +27,53 @@ struct history {
 	struct timespec listed; /* the store's last change, as of the last listing */
 };
 
+/* Each pair has its share of the event's text. */
+static void add_pair(struct history_event *event, const char *key, const char *text)
+{
+	const size_t room = sizeof(event->text) / EVENT_MAX_PAIRS;
+	char *value = event->text + event->count * room;
+
+	text_format(value, room, "%s", text);
+	event->pairs[event->count].key = key;
+	event->pairs[event->count++].value = value;
+}
+
 static void describe_sample(struct history_event *event, const struct history_sample *sample)
 {
-	static const char *const keys[] = { "seconds", "memory", "processes", "cpu_seconds" };
+	static const char *const keys[] = { "seconds",
+					    "memory",
+					    "processes",
+					    "cpu_seconds",
+					    "read_bytes",
+					    "written_bytes",
+					    "host_cpu_percent",
+					    "host_available_memory",
+					    "host_load",
+					    "host_cpu_pressure",
+					    "host_memory_pressure",
+					    "host_io_pressure",
+					    "logins",
+					    "host_cores",
+					    "host_memory" };
 	const int64_t numbers[] = { sample->seconds, sample->of[FIGURE_MEMORY],
-				    sample->of[FIGURE_PROCESSES] };
-	const size_t room = sizeof(event->text) / ARRAY_SIZE(keys);
+				    sample->of[FIGURE_PROCESSES], sample->of[FIGURE_CPU] };
+	const size_t first = ARRAY_SIZE(numbers);
 
 	event->time = sample->time;
 	event->name = "sample";
-	event->count = ARRAY_SIZE(keys);
+	event->count = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-		char *value = event->text + i * room;
+		int64_t number = i < first ? numbers[i] : sample->detail[i - first];
+		bool hundredths = i == first - 1 || i == first + DETAIL_LOAD;
+		struct short_text value;
 
-		if (i < ARRAY_SIZE(numbers))
-			text_format(value, room, "%" PRId64, numbers[i]);
-		else
-			text_format(value, room, "%.2f", (double)sample->of[FIGURE_CPU] / 100);
-		event->pairs[i].key = keys[i];
-		event->pairs[i].value = value;
+		text_format(value.text, sizeof(value.text), "%.*f", hundredths ? 2 : 0,
+			    (double)number / (hundredths ? 100 : 1));
+		if (number >= 0)
+			add_pair(event, keys[i], value.text);
 	}
+	if (sample->command[0])
+		add_pair(event, "command", sample->command);
 }
 
 static bool advance(struct archive *archive, struct stream *stream)
@@ -57,10 +83,10 @@ static bool advance(struct archive *archive, struct stream *stream)
 	if (stream->closed)
 		return false;
 	while (!stream->of_samples && history_event_next(&stream->reader, &stream->event))
-		if (stream->event.time >= archive->since)
+		if (archive_covers(archive, stream->event.time))
 			return true;
 	while (stream->of_samples && history_sample_next(&stream->reader, &sample)) {
-		if (sample.limits || sample.time < archive->since)
+		if (sample.limits || !archive_covers(archive, sample.time))
 			continue;
 		describe_sample(&stream->event, &sample);
 		return true;
@@ -190,7 +216,7 @@ static int print_history(struct history *history, struct error *err)
 	if (print_new(history, err) < 0)
 		return -1;
 	/* The pause ends early only if the reader of the output has gone. */
-	while (history->follow &&
+	while (history->follow && time(NULL) <= archive->until &&
 	       poll(&(struct pollfd){ .fd = STDOUT_FILENO }, 1, FOLLOW_PAUSE_MS) <= 0)
 		if ((store_has_changed(history) &&
 		     (archive_list(archive, err) < 0 ||
@@ -226,7 +252,7 @@ const struct command command_history = {
 	.name = "history",
 	.summary = "Show past logins, refusals, limit events and administrators' acts",
 	.arguments = SELECTION_USAGE
-	" [--since T] [--state-dir DIR]... [--follow] [--samples] [--json | --csv]",
+	" [--since T] [--until T] [--state-dir DIR]... [--follow] [--samples] [--json | --csv]",
 	.help = ARCHIVE_HELP "  --follow       go on printing records as they come\n"
 			     "  --samples      add the samples of use\n",
 	.reports = true,

@@ -52,6 +52,8 @@ static json_object *describe(const struct usage *usage, enum usage_kind kind)
 	for (size_t i = 0; kind != USAGE_ACCOUNT && i < SHARE_COUNT; i++)
 		add_limits(json, usage->served[i], usage_shares[i]);
 	cli_add_text(json, "host", usage->host);
+	cli_add_number(json, "read_bytes", (int64_t)MIN(usage->read, 0x1p62));
+	cli_add_number(json, "written_bytes", (int64_t)MIN(usage->written, 0x1p62));
 	return json;
 }
 
@@ -59,8 +61,15 @@ static void print_json(const struct usage_list *list, enum usage_kind kind)
 {
 	json_object *json = json_object_new_array();
 
-	for (size_t i = 0; i < list->count; i++)
-		json_object_array_add(json, describe(list->items[i], kind));
+	for (size_t i = 0; i < list->count; i++) {
+		const struct host_load *load = list->items[i]->load;
+		json_object *row = describe(list->items[i], kind);
+		json_object *hours = load ? cli_add_array(row, "worst_hours") : NULL;
+
+		for (size_t hour = 0; load && hour < load->hour_count; hour++)
+			json_object_array_add(hours, worst_describe(&load->hours[hour]));
+		json_object_array_add(json, row);
+	}
 	cli_print_json(json);
 }
 
@@ -151,6 +160,28 @@ static void print_served(const struct usage_list *sets, bool of_hosts, bool seve
 	}
 }
 
+static int print_worst(const struct summary *summary, struct error *err)
+{
+	static const char *const headings[] = { "WORST-MINUTE", ">LOAD",    ">PRESSURE",
+						">CPU",		">MEMORY",  "MOST-CPU",
+						"MOST-MEMORY",	"MOST-I/O", NULL };
+	struct table table;
+
+	if (summary->load.hour_count == 0)
+		return 0;
+	text_print(stdout, "\nThe worst hours of ", summary->store->host);
+	puts(". CPU and memory are these accounts' + everything else's:");
+	table_start(&table, headings);
+	for (size_t i = 0; i < summary->load.hour_count; i++) {
+		const struct worst_row row = worst_row(&summary->load.hours[i]);
+
+		table_row(&table);
+		for (size_t cell = 0; cell < ARRAY_SIZE(row.cells); cell++)
+			table_cell(&table, NULL, "%s", row.cells[cell]);
+	}
+	return table_print(&table, stdout, err);
+}
+
 static int print_table(const struct summaries *report, enum usage_kind kind, struct error *err)
 {
 	static const char *const names[USAGE_KIND_COUNT] = { "USER", "GROUP", "POOL", "HOST" };
@@ -189,6 +220,9 @@ static int print_table(const struct summaries *report, enum usage_kind kind, str
 			any[count] |= hosts->items[i]->counts[count] > 0;
 	if (any[COUNT_WOULD_REFUSE] || any[COUNT_WOULD_KILL])
 		puts("In brackets: what would have happened, had the limits been enforced.");
+	for (size_t i = 0; i < report->count; i++)
+		if (print_worst(&report->hosts[i], err) < 0)
+			return -1;
 	print_served(sets, sets == hosts, report->count > 1);
 	if (any[COUNT_REFUSALS] || any[COUNT_KILLS] || any[COUNT_THROTTLES])
 		puts("An account that a limit held back may have wanted more than it shows.");
@@ -236,7 +270,7 @@ const struct command command_report = {
 	.name = "report",
 	.summary = "Sum up past use, and suggest limits",
 	.arguments = SELECTION_USAGE
-	" [--since T] [--state-dir DIR]... [--by KIND] [--json | --csv | --html FILE]",
+	" [--since T] [--until T] [--state-dir DIR]... [--by KIND] [--json | --csv | --html FILE]",
 	.help = ARCHIVE_HELP "  --by user|group|pool|host  what each row is (default user)\n"
 			     "  --html FILE    write one page with plots; - is standard output\n",
 	.reports = true,

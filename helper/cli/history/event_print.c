@@ -48,7 +48,7 @@ static bool is_size(const struct history_event *event, const char *key)
 	static const char *const of_files[] = { "private_tmp", "max_disk", "fs_base" };
 	const char *limit = history_event_text(event, "limit");
 
-	return strstr(key, "memory") ||
+	return (strstr(key, "memory") && !strstr(key, "pressure")) || strstr(key, "_bytes") ||
 	       (is_among(key, of_limit, ARRAY_SIZE(of_limit)) &&
 		(strstr(limit, "memory") || is_among(limit, of_files, ARRAY_SIZE(of_files))));
 }

@@ -34,7 +34,7 @@ static const char page_style[] =
 	"figure{margin:0;break-inside:avoid}figcaption{color:var(--soft);font-size:13px}"
 	"figcaption b{color:var(--ink);font-size:15px;margin-right:4px}"
 	"text{font-size:10px;fill:var(--soft)}.note{fill:var(--ink)}"
-	".f0{fill:#4a84d0}.f1{fill:#2f9e8a}.f2{fill:#8f74cc}"
+	".f0{fill:#4a84d0}.f1{fill:#2f9e8a}.f2{fill:#8f74cc}.whole .use{fill:#8a93a180}"
 	".grid,.cap,.hit{fill:none;vector-effect:non-scaling-stroke}.grid{stroke:var(--line)}"
 	".cap{stroke:var(--soft);stroke-dasharray:3 2}.hit{stroke:var(--bad);stroke-width:1.5}"
 	".spark{width:120px;height:26px;vertical-align:middle;margin-left:8px}"
@@ -126,6 +126,37 @@ static void put_timelines(FILE *out, const struct summary *summary, const struct
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
 		plot_timeline(out, summary, usage, figure);
 	put("</div>\n");
+}
+
+static void put_host_load(FILE *out, const struct summary *summary)
+{
+	if (summary->load.hour_count == 0)
+		return;
+	put("<h2>The whole host</h2><p>In colour these accounts, in grey everything else, and "
+	    "dashed what the host has. "
+	    "It is recorded only while one of the accounts is active.</p><div class=\"plots\">");
+	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++)
+		plot_timeline(out, summary, &summary->whole, figure);
+	put("</div><h2>Who led in the worst hours</h2><p>The figures are of each hour's worst "
+	    "minute, which "
+	    "<code>sandlock top --at</code> shows. Each account is named with its busiest "
+	    "command.</p>"
+	    "<div class=\"wide\"><table><thead><tr><th>Worst minute<th>Load<th>Pressure on "
+	    "CPU/memory/I/O<th>CPU: accounts + else"
+	    "<th>Memory: accounts + else<th class=\"words\">Most CPU<th class=\"words\">Most "
+	    "memory<th class=\"words\">Most disk I/O</thead><tbody>\n");
+	for (size_t i = 0; i < summary->load.hour_count; i++) {
+		const struct worst_row row = worst_row(&summary->load.hours[i]);
+
+		for (size_t cell = 0; cell < ARRAY_SIZE(row.cells); cell++) {
+			put("%s", cell == 0 ? "<tr><th>"
+				  : cell < ARRAY_SIZE(row.cells) - LEAD_COUNT
+					  ? "<td>"
+					  : "<td class=\"words\">");
+			put_text(out, row.cells[cell]);
+		}
+	}
+	put(TABLE_END);
 }
 
 static void put_served(FILE *out, const struct usage *all)
@@ -291,6 +322,7 @@ static int put_host(FILE *out, const struct summary *summary, struct error *err)
 	put("<h2>Use over time</h2><p>The most that the active accounts used together. "
 	    "CPU is in percent of one core.</p>");
 	put_timelines(out, summary, all);
+	put_host_load(out, summary);
 	put_served(out, all);
 	if (put_limited(out, &summary->of[USAGE_ACCOUNT], err) < 0)
 		return -1;

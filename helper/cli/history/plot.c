@@ -10,7 +10,7 @@
 #define GRID_LINES 4
 #define TIME_LABELS 3
 
-const char *plot_title(enum sample_figure figure)
+static const char *plot_title(enum sample_figure figure)
 {
 	return figure == FIGURE_MEMORY ? "Memory" : figure == FIGURE_CPU ? "CPU" : "Processes";
 }
@@ -77,7 +77,8 @@ void plot_spark(FILE *out, const struct usage *usage, enum sample_figure figure)
 }
 
 /* Opens the figure, and returns the value at its top. */
-static double put_axes(FILE *out, enum sample_figure figure, double most, const char *caption)
+static double put_axes(FILE *out, enum sample_figure figure, double most, const char *title,
+		       const char *caption)
 {
 	int64_t step = figure == FIGURE_MEMORY ? MIB : figure == FIGURE_CPU ? 25 : 1;
 	int lines;
@@ -88,7 +89,7 @@ static double put_axes(FILE *out, enum sample_figure figure, double most, const 
 	put("<figure><figcaption><b>%s</b> %s</figcaption><svg viewBox=\"-46 %d %d %d\" "
 	    "role=\"img\" "
 	    "aria-label=\"%s\">",
-	    plot_title(figure), caption, -HEIGHT - 16, WIDTH + 52, HEIGHT + 36, plot_title(figure));
+	    title, caption, -HEIGHT - 16, WIDTH + 52, HEIGHT + 36, title);
 	for (int i = 0; i <= lines; i++)
 		put("<path class=\"grid\" d=\"M0 %dh%d\"/><text x=\"-6\" y=\"%d\" "
 		    "text-anchor=\"end\">%s</text>",
@@ -109,13 +110,16 @@ static void put_label(FILE *out, int index, int last, const char *text)
 void plot_timeline(FILE *out, const struct summary *summary, const struct usage *usage,
 		   enum sample_figure figure)
 {
+	const bool of_host = usage == &summary->whole;
 	int64_t span = summary->to - summary->from;
 	char caption[64];
 	double top;
 
 	text_format(caption, sizeof(caption), "peak %s",
 		    figure_text(figure, usage->peak[figure]).text);
-	top = put_axes(out, figure, highest(usage, figure), caption);
+	top = put_axes(out, figure, highest(usage, figure),
+		       of_host && figure == FIGURE_PROCESSES ? "Load" : plot_title(figure),
+		       caption);
 	for (int i = 0; i <= TIME_LABELS; i++)
 		put_label(out, i, TIME_LABELS,
 			  archive_time(summary->from + span * i / TIME_LABELS,
@@ -123,8 +127,12 @@ void plot_timeline(FILE *out, const struct summary *summary, const struct usage 
 				       : span > HISTORY_DAY / 2 ? "%a %R"
 								: "%R")
 				  .text);
-	put("<g transform=\"scale(%g 1)\">", (double)WIDTH / PLOT_POINTS);
+	put("<g transform=\"scale(%g 1)\"><g%s>", (double)WIDTH / PLOT_POINTS,
+	    of_host ? " class=\"whole\"" : "");
 	put_series(out, usage, figure, top, HEIGHT);
+	put("</g>");
+	if (of_host)
+		put_series(out, &summary->part, figure, top, HEIGHT);
 	put("</g></svg></figure>\n");
 }
 
@@ -139,7 +147,7 @@ void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure)
 		return;
 	top = put_axes(out, figure,
 		       (double)MAX(peaks[count - 1], set->served[SHARE_COUNT - 1][figure]),
-		       "each account's peak");
+		       plot_title(figure), "each account's peak");
 	put_label(out, 0, 1, "lightest account");
 	put_label(out, 1, 1, "heaviest");
 	put("<path class=\"use f%d\" d=\"M0 0", figure);

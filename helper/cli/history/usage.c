@@ -6,11 +6,11 @@
 #include <string.h>
 #include <time.h>
 
+#include "cli/check/parts.h"
 #include "cli/render/table.h"
 #include "lib/base/array.h"
 #include "lib/state/history/events.h"
 
-#define MINUTE 60
 /* A term in minutes. A longer period has longer steps. */
 #define MAX_STEPS 131072
 #define MAX_COUNT 1000000000
@@ -19,7 +19,8 @@ const int usage_shares[SHARE_COUNT] = { 95, 99 };
 
 /* An account while it is read, with the host, groups and pool that it counts for. */
 struct adder {
-	const struct summary *summary;
+	struct summary *summary;
+	const struct archive *archive;
 	struct usage *usage, **sets;
 	size_t set_count;
 	int64_t step, in_step[FIGURE_COUNT];
@@ -202,6 +203,8 @@ static void count_sample(struct adder *adder, struct history_sample *sample)
 	adder->step = step;
 	usage->cpu += sample->of[FIGURE_CPU];
 	usage->active_seconds += sample->seconds;
+	usage->read += (double)MAX(sample->detail[DETAIL_READ], 0);
+	usage->written += (double)MAX(sample->detail[DETAIL_WRITTEN], 0);
 	sample->of[FIGURE_CPU] = (uint32_t)sample->of[FIGURE_CPU] / (uint32_t)sample->seconds;
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
 		int64_t use = sample->of[figure];
@@ -215,30 +218,35 @@ static void count_sample(struct adder *adder, struct history_sample *sample)
 	}
 }
 
+static void take_sample(struct history_sample *sample, bool idle, void *context)
+{
+	struct adder *adder = context;
+
+	if (!sample->limits)
+		host_load_add(&adder->summary->load, sample, idle);
+	if (sample->limits && sample->time <= adder->archive->until) {
+		memcpy(adder->usage->limit, sample->of, sizeof(sample->of));
+		adder->usage->trial = !sample->enforced;
+	} else if (!idle && archive_covers(adder->archive, sample->time)) {
+		count_sample(adder, sample);
+	}
+}
+
 static void read_account(struct adder *adder, struct archive *archive)
 {
 	const struct host_store *store = adder->summary->store;
 	struct usage *usage = adder->usage;
 	struct history_reader reader;
-	struct history_sample sample;
 	struct history_event event;
 
 	history_reader_start(&reader, store->fd, usage->name, HISTORY_EVENTS, 0);
 	while (history_event_next(&reader, &event))
-		if (event.time >= archive->since)
+		if (archive_covers(archive, event.time))
 			count_event(adder, &event);
 	archive_note_trouble(archive, store, &reader);
-	history_reader_start(&reader, store->fd, usage->name, HISTORY_SAMPLES, 0);
-	while (history_sample_next(&reader, &sample)) {
-		if (sample.limits) {
-			memcpy(usage->limit, sample.of, sizeof(usage->limit));
-			usage->trial = !sample.enforced;
-		} else if (sample.time >= archive->since) {
-			count_sample(adder, &sample);
-		}
-	}
+	adder->summary->load.last_step = -1;
+	past_visit(archive, store, usage->name, 0, take_sample, adder);
 	end_step(adder);
-	archive_note_trouble(archive, store, &reader);
 }
 
 /* From --since, or from the first record that is not from the future, if that is later. */
@@ -246,23 +254,17 @@ static void find_period(struct summary *summary, const struct archive *archive)
 {
 	const struct host_store *store = summary->store;
 	struct history_reader reader;
-	struct history_sample sample;
-	struct history_event event;
 
-	summary->from = summary->to = MAX(time(NULL), archive->since);
-	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++) {
-		history_reader_start(&reader, store->fd, store->accounts.items[i], HISTORY_EVENTS,
-				     0);
-		for (bool found = false; !found && history_event_next(&reader, &event);) {
-			summary->from = MIN(summary->from, event.time);
-			found = event.time <= summary->to;
-		}
-		history_reader_start(&reader, store->fd, store->accounts.items[i], HISTORY_SAMPLES,
-				     0);
-		for (bool found = false; !found && history_sample_next(&reader, &sample);) {
-			summary->from = MIN(summary->from, sample.time);
-			found = sample.time <= summary->to;
-		}
+	summary->from = summary->to = MAX(MIN(time(NULL), archive->until), archive->since);
+	for (size_t i = 0; store->fd >= 0 && i < 2 * store->accounts.count; i++) {
+		int64_t first;
+
+		history_reader_start(&reader, store->fd, store->accounts.items[i / 2],
+				     i % 2 ? HISTORY_SAMPLES : HISTORY_EVENTS, 0);
+		do
+			first = history_next_time(&reader);
+		while (first > time(NULL));
+		summary->from = first < 0 ? summary->from : MIN(summary->from, first);
 	}
 	summary->from = MAX(summary->from, archive->since);
 	summary->step = MINUTE * (1 + (summary->to - summary->from) / MINUTE / MAX_STEPS);
@@ -289,8 +291,9 @@ static int64_t round_limit(enum sample_figure figure, int64_t peak)
 
 	while (figure != FIGURE_CPU && unit * 16 <= peak)
 		unit *= 2;
-	return figure == FIGURE_CPU ? MAX((peak + unit - 1) / unit, 1) * unit
-				    : (peak / unit + 1) * unit;
+	peak = MAX(peak, 1);
+	return MAX((peak + unit - (figure == FIGURE_CPU)) / unit * unit,
+		   check_least_unwarned(figure_setting(figure)));
 }
 
 static int sum_up(const struct summary *summary, struct usage *set, struct error *err)
@@ -301,6 +304,8 @@ static int sum_up(const struct summary *summary, struct usage *set, struct error
 		for (size_t count = 0; count < COUNT_KINDS; count++)
 			set->counts[count] += member->counts[count];
 		set->cpu += member->cpu;
+		set->read += member->read;
+		set->written += member->written;
 		set->active_seconds += member->active_seconds;
 		set->measured += member->active_seconds > 0;
 		set->trial |= member->trial;
@@ -360,7 +365,7 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 {
 	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
 	__attribute__((cleanup(free_adder))) struct adder adder = {
-		summary, .usage = add_usage(summary, USAGE_ACCOUNT, name)
+		summary, archive, .usage = add_usage(summary, USAGE_ACCOUNT, name)
 	};
 
 	if (!adder.usage)
@@ -377,15 +382,47 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 	return 0;
 }
 
+/* Each point shows the step in which the host used the most. */
+static void plot_host(struct summary *summary)
+{
+	const struct host_load *load = &summary->load;
+
+	for (size_t i = 0; i < host_load_steps(load); i++) {
+		const float *host = load->steps[i].host.of, *own = load->steps[i].own;
+		const float part[] = { own[LEAD_MEMORY], own[LEAD_CPU], 0 };
+		const float whole[] = { host[HOST_MEMORY], host[HOST_CPU], host[HOST_LOAD] / 100 };
+		const float size[] = { host[HOST_MEMORY_SIZE], 100 * host[HOST_CORES],
+				       host[HOST_CORES] };
+		size_t point = point_of(summary, load->from + (int64_t)i * load->step);
+
+		for (enum sample_figure f = 0; host[HOST_LOAD] >= 0 && f < FIGURE_COUNT; f++) {
+			if (whole[f] <= summary->whole.plot[f][point])
+				continue;
+			summary->whole.plot[f][point] = whole[f];
+			summary->whole.limit_plot[f][point] = size[f];
+			summary->whole.peak[f] =
+				MAX(summary->whole.peak[f], (int64_t)(whole[f] + 0.5));
+			summary->part.plot[f][point] = MIN(part[f], whole[f]);
+		}
+	}
+}
+
 static int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
 			struct error *err)
 {
 	const struct host_store *store = summary->store;
 
 	find_period(summary, archive);
+	if (!host_load_start(&summary->load, summary->from, summary->to, summary->step))
+		return fail_memory(err);
 	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++)
 		if (add_account(summary, archive, store->accounts.items[i], with_groups, err) < 0)
 			return -1;
+	host_load_finish(&summary->load, store);
+	plot_host(summary);
+	free(take_ptr(summary->load.steps));
+	if (summary->of[USAGE_HOST].count)
+		summary->of[USAGE_HOST].items[0]->load = &summary->load;
 	for (struct usage_list *list = summary->of + USAGE_GROUP;
 	     list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = list->count; i-- > 0;) {
@@ -405,6 +442,7 @@ static int summary_take(struct summary *summary, struct archive *archive, bool w
 
 static void summary_free(struct summary *summary)
 {
+	free(summary->load.steps);
 	for (struct usage_list *list = summary->of; list < summary->of + USAGE_KIND_COUNT; list++) {
 		for (size_t i = 0; i < list->count; i++)
 			free_usage(list->items[i]);

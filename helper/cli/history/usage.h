@@ -1,8 +1,7 @@
 /* Use over a period, summed up for each account, group and pool, and for them all. */
 #pragma once
 
-#include "cli/history/archive.h"
-#include "lib/state/history/samples.h"
+#include "cli/history/host_load.h"
 
 #define PLOT_POINTS 120
 
@@ -38,6 +37,7 @@ struct usage {
 	int64_t counts[COUNT_KINDS];
 	int64_t cpu; /* hundredths of a second */
 	int64_t active_seconds;
+	double read, written;	     /* bytes from and to storage */
 	int64_t peak[FIGURE_COUNT];  /* of several accounts: of their sum */
 	int64_t limit[FIGURE_COUNT]; /* the latest */
 	bool trial;		     /* those were not enforced */
@@ -52,6 +52,7 @@ struct usage {
 	size_t measured; /* the members that have samples */
 	int64_t served[SHARE_COUNT][FIGURE_COUNT];
 	float (*timeline)[FIGURE_COUNT];
+	const struct host_load *load; /* of a host */
 };
 
 /* Of one host. Limits hold on each host by itself, so no figure is summed over hosts. */
@@ -59,6 +60,9 @@ struct summary {
 	const struct host_store *store;
 	int64_t from, to;
 	int64_t step; /* seconds, of a timeline */
+	struct host_load load;
+	/* Only to plot: the whole host, with its load for processes, and the accounts' part. */
+	struct usage whole, part;
 	struct usage_list {
 		struct usage **items; /* in name order */
 		size_t count;
@@ -101,7 +105,7 @@ MUST_CHECK int page_save(const struct summaries *report, const struct selection 
 
 /* The plots, as inline SVG. The page's style sheet colours them. */
 
-/* Use over time, with axes and a title. */
+/* Use over time, with axes and a title. Of summary->whole, with summary->part in front. */
 void plot_timeline(FILE *out, const struct summary *summary, const struct usage *usage,
 		   enum sample_figure figure);
 
@@ -110,5 +114,3 @@ void plot_spark(FILE *out, const struct usage *usage, enum sample_figure figure)
 
 /* The members' peaks from the lowest up, against the limits that would have served. */
 void plot_peaks(FILE *out, const struct usage *set, enum sample_figure figure);
-
-const char *plot_title(enum sample_figure figure);

@@ -30,6 +30,7 @@ struct rates {
 struct target {
 	struct address address;
 	struct account account; /* of a deleted account, only the name and uid; home is NULL */
+	const char *host;	/* only in a frame of the past */
 	enum target_state state;
 	const struct workspace *workspaces;
 	size_t workspace_count;

@@ -22,6 +22,8 @@ struct top {
 	struct top_view view;
 	int64_t interval, iterations;
 	int64_t sampled_at;
+	const char *at;
+	struct string_set copies;
 };
 
 static struct target *find_same(const struct inventory *inventory, const struct target *wanted)
@@ -129,12 +131,29 @@ static void sleep_until(int64_t time)
 	clock_pause(MAX(time - clock_now(), 0));
 }
 
+/* What the history does not hold is null. */
+static void blank_unrecorded(json_object *json, const struct target *target)
+{
+	static const char *const keys[] = {
+		"supervisor_pid",    "cpu_seconds",    "stale",	     "stale_processes",
+		"peak_memory_bytes", "peak_processes", "read_bytes", "written_bytes",
+		"started",	     "idle_seconds",   "in_flight",  "mode",
+		"restricted",	     "paused",	       "degraded"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		json_object_object_add(json, keys[i], NULL);
+	if (target->rates.read == SETTING_OFF)
+		json_object_object_add(json, "logins", NULL);
+}
+
 /* One line for each sample, so that a reader can take them as they come. */
 static void print_json(struct inventory *inventory)
 {
 	json_object *list = json_object_new_array();
+	char host[HOST_NAME_MAX + 1] = "";
 
-	inventory_mark_stale(inventory);
+	(void)gethostname(host, sizeof(host) - 1);
 	FOR_EACH_TARGET(target, inventory) {
 		struct rates unknown = { SETTING_OFF, SETTING_OFF, SETTING_OFF };
 		const struct rates *rates = target->report ? &target->rates : &unknown;
@@ -149,31 +168,61 @@ static void print_json(struct inventory *inventory)
 				       target->report && target->report->listed_count
 					       ? cli_json_text(target->report->listed[0].command)
 					       : NULL);
+		cli_add_text(json, "host", target->host ? target->host : host);
+		if (target->host)
+			blank_unrecorded(json, target);
 		json_object_array_add(list, json);
 	}
 	puts(json_object_to_json_string_ext(list, JSON_C_TO_STRING_NOSLASHESCAPE));
 	json_object_put(list);
 }
 
+static int print_frame(struct inventory *inventory, struct top_view *view, struct error *err)
+{
+	view->rows = SIZE_MAX;
+	view->columns = BATCH_COLUMNS;
+	top_sort(inventory, view);
+	if (inventory->cli->json)
+		print_json(inventory);
+	else if (top_print(inventory, view, stdout, err) < 0)
+		return -1;
+	return fflush(stdout) != 0 ? fail_errno(err, "cannot write to standard output") : 0;
+}
+
 static int run_batch(struct top *top, struct error *err)
 {
-	top->view.rows = SIZE_MAX;
-	top->view.columns = BATCH_COLUMNS;
 	for (int64_t i = 0; i < MAX(top->iterations, 1); i++) {
 		sleep_until(top->sampled_at + (i ? top->interval : FIRST_INTERVAL));
 		if (sample(top, err) < 0)
 			return -1;
-		top_sort(&top->inventory, &top->view);
-		if (i && !top->inventory.cli->json)
-			putchar('\n');
 		if (top->inventory.cli->json)
-			print_json(&top->inventory);
-		else if (top_print(&top->inventory, &top->view, stdout, err) < 0)
+			inventory_mark_stale(&top->inventory);
+		else if (i)
+			putchar('\n');
+		if (print_frame(&top->inventory, &top->view, err) < 0)
 			return -1;
-		if (fflush(stdout) != 0)
-			return fail_errno(err, "cannot write to standard output");
 	}
 	return 0;
+}
+
+static int show_past(struct top *top, const struct cli *cli)
+{
+	AUTO_ARCHIVE struct archive archive = { .selection = top->selection,
+						.copies = top->copies,
+						.until = archive_parse_time(cli, "at", top->at) };
+	struct error err;
+
+	if (archive.until > time(NULL))
+		cli_usage_error(cli, "--at %s is in the future",
+				units_time_text(archive.until).text);
+	archive.selection.all |= !top->selection.name && !top->selection.group;
+	top->view.past = true;
+	top->view.with_hosts = top->copies.count > 0;
+	if (archive_open(&archive, cli, &err) < 0 ||
+	    top_read_past(&archive, archive.until, &err) < 0 ||
+	    print_frame(&archive.inventory, &top->view, &err) < 0)
+		return cli_fail(&err);
+	return archive.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int draw(struct top *top, const struct screen *screen, struct error *err)
@@ -251,7 +300,14 @@ static void parse(struct cli *cli, int argc, char **argv, struct top *top)
 			CLI_FLAGS({ "sort", .value = &sort, .letter = 's' },
 				  { "reverse", .letter = 'r', .given = &top->view.reverse },
 				  { "interval", .value = &interval, .letter = 'd' },
-				  { "iterations", .value = &iterations, .letter = 'n' }));
+				  { "iterations", .value = &iterations, .letter = 'n' },
+				  { "at", .value = &top->at },
+				  { "state-dir", .values = &top->copies }));
+	if (top->at ? interval || iterations : top->copies.count > 0)
+		cli_usage_error(
+			cli, "%s",
+			top->at ? "--at shows one frame, and takes no --interval or --iterations"
+				: "--state-dir needs --at");
 	if (sort && !top_sort_by_name(&top->view, sort))
 		cli_usage_error(cli, "--sort takes one of " TOP_SORT_NAMES);
 	if (iterations &&
@@ -268,6 +324,8 @@ static int top_main(struct cli *cli, int argc, char **argv)
 	bool live, failed;
 
 	parse(cli, argc, argv, &top);
+	if (top.at)
+		return show_past(&top, cli);
 	live = !cli->json && !top.iterations && isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
 	failed = inventory_open(&top.inventory, cli, INVENTORY_LOOK, &err) < 0 ||
 		 sample(&top, &err) < 0 ||
@@ -280,12 +338,16 @@ static int top_main(struct cli *cli, int argc, char **argv)
 const struct command command_top = {
 	.name = "top",
 	.summary = "Watch the sandboxes live, with their CPU and I/O rates",
-	.arguments = SELECTION_USAGE " [-s KEY] [-r] [-d SECONDS] [-n COUNT]",
+	.arguments = SELECTION_USAGE
+	" [-s KEY] [-r] [-d SECONDS] [-n COUNT] [--at T [--state-dir DIR]...]",
 	.help = "  -s, --sort KEY         " TOP_SORT_NAMES "\n"
 		"  -r, --reverse          the other way round\n"
 		"  -d, --interval SECONDS between two frames (default 2)\n"
 		"  -n, --iterations COUNT print that many frames and exit; 1 without a "
-		"terminal\n" SELECTION_HELP,
+		"terminal\n"
+		"  --at T                 one frame of that past minute; T as in history --since\n"
+		"  --state-dir DIR        with --at, from this copy of a host's state_dir; "
+		"repeatable\n" SELECTION_HELP,
 	.reports = true,
 	.main = top_main,
 };

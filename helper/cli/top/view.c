@@ -64,6 +64,9 @@ static int compare(const void *one, const void *other, void *context)
 	int64_t a = weight(one, view->sort), b = weight(other, view->sort);
 	int order = a == b ? target_compare_names(one, other) : a > b ? -1 : 1;
 
+	if (!order && view->past)
+		order = strverscmp(((const struct target *)one)->host,
+				   ((const struct target *)other)->host);
 	return view->reverse ? -order : order;
 }
 
@@ -104,16 +107,18 @@ int64_t top_recent_kills(const struct report *report)
 static void add_row(struct table *table, const struct target *target, int width)
 {
 	const struct report *report = target->report;
+	bool known = target->rates.read != SETTING_OFF;
 
 	table_sandbox_row(table, target);
 	if (!report)
 		return;
-	table_cell(table, NULL, "%" PRIu32, report->logins);
+	table_cell(table, NULL, "%s", target->host ? target->host : "");
+	table_cell(table, NULL, known ? "%" PRIu32 : "-", report->logins);
 	add_gauge(table, SET_MAX_CPU, target->rates.cpu, report->budget.cpu, width);
 	add_gauge(table, SET_MAX_MEMORY, report->memory, report->budget.memory, width);
 	add_gauge(table, SET_MAX_PROCESSES, report->processes, report->budget.processes, width);
-	table_cell(table, NULL, "%s", text_size(target->rates.read).text);
-	table_cell(table, NULL, "%s", text_size(target->rates.written).text);
+	table_cell(table, NULL, "%s", known ? text_size(target->rates.read).text : "-");
+	table_cell(table, NULL, "%s", known ? text_size(target->rates.written).text : "-");
 	table_cell(table, top_recent_kills(report) ? "red" : NULL, "%" PRId64,
 		   top_recent_kills(report));
 	table_cell(table, NULL, "%s", report->listed_count ? report->listed[0].command : "-");
@@ -131,9 +136,11 @@ static void print_totals(const struct inventory *inventory, const struct top_vie
 		memory += (double)target->report->memory;
 		cpu += (double)target->rates.cpu;
 	}
-	(void)fprintf(out, "Host: memory: %s of %s, CPU: %d%% of %d%%\n",
-		      text_size(view->host.memory).text, text_size(view->host.memory_size).text,
-		      view->host.cpu, 100 * view->host.cores);
+	if (!view->past)
+		(void)fprintf(out, "Host: memory: %s of %s, CPU: %d%% of %d%%\n",
+			      text_size(view->host.memory).text,
+			      text_size(view->host.memory_size).text, view->host.cpu,
+			      100 * view->host.cores);
 	(void)fprintf(out,
 		      "Sandboxes: %zu, processes: %" PRIu64 ", memory: %s, CPU: %.0f%%; by %s%s\n",
 		      inventory->count, processes, text_size((int64_t)MIN(memory, 0x1p62)).text,
@@ -147,6 +154,7 @@ int top_print(const struct inventory *inventory, const struct top_view *view, FI
 	bool rates = view->columns >= WIDE || view->sort == SORT_READ || view->sort == SORT_WRITE;
 	const char *const headings[] = { "NAME",
 					 "STATE",
+					 view->with_hosts ? "HOST" : "?",
 					 view->columns >= WIDE ? ">LOGINS" : "?",
 					 ">CPU",
 					 " ",

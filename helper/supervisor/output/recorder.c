@@ -216,7 +216,7 @@ static void begin_sample(const struct sandbox *sandbox, int64_t now)
 	memset(sample->command, 0, sizeof(sample->command));
 	for (enum sample_detail i = 0; i <= DETAIL_LOGINS; i++)
 		sample->detail[i] = i == DETAIL_READ || i == DETAIL_WRITTEN ? 0 : -1;
-	sample->detail[DETAIL_SANDBOX] = sandbox->id % 4096;
+	sample->detail[DETAIL_SANDBOX] = sandbox->began / MSEC % 4096;
 	add_host(now);
 }
 

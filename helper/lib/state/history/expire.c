@@ -1,22 +1,53 @@
-/* Dropping the records of one file that have expired. */
+/* Going by the records' times, in a file of either kind: to seek, and to drop what has expired. */
 #include <string.h>
 
 #include "lib/state/history/events.h"
 #include "lib/state/history/samples.h"
 
-int history_expire(int fd, const char *file, struct history_expiry expiry)
+/* A record from so long before is taken to have a wrong date. */
+#define FARTHEST_SEEK (1000 * HISTORY_DAY)
+
+int64_t history_next_time(struct history_reader *reader)
 {
-	bool of_samples = strcmp(file, HISTORY_SAMPLES) == 0, more = false;
-	struct history_reader reader;
 	struct history_sample sample;
 	struct history_event event;
+
+	if (strcmp(reader->file, HISTORY_SAMPLES) == 0)
+		return history_sample_next(reader, &sample) ? sample.time : -1;
+	return history_event_next(reader, &event) ? event.time : -1;
+}
+
+void history_seek(struct history_reader *reader, int64_t time)
+{
+	AUTO_CLOSE int fd = history_open_untrusted(reader->fd, reader->account, reader->file);
+	const off_t block = sizeof(reader->buffer);
+	off_t low = 0, high = fd < 0 ? 0 : lseek(fd, 0, SEEK_END) / block;
+
+	while (high - low > 1) {
+		off_t middle = (low + high) / 2;
+		int64_t found;
+
+		history_reader_start(reader, reader->fd, reader->account, reader->file,
+				     middle * block);
+		found = history_next_time(reader);
+		if (found < time && found >= MAX(time - FARTHEST_SEEK, 0))
+			low = middle;
+		else
+			high = middle;
+	}
+	/* A block earlier, for the limits and names that the samples refer to. */
+	history_reader_start(reader, reader->fd, reader->account, reader->file,
+			     MAX(low - 1, 0) * block);
+}
+
+int history_expire(int fd, const char *file, struct history_expiry expiry)
+{
+	struct history_reader reader;
+	bool more = false;
 	off_t cut = 0;
 
-	history_reader_start(&reader, fd, NULL, NULL, 0);
-	while (of_samples ? history_sample_next(&reader, &sample)
-			  : history_event_next(&reader, &event)) {
-		int64_t time = of_samples ? sample.time : event.time;
-
+	history_reader_start(&reader, fd, NULL, file, 0);
+	for (int64_t time; (time = history_next_time(&reader)) >= 0;) {
 		more = time >= expiry.before;
 		if (!more)
 			cut = reader.offset;

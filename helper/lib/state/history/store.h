@@ -94,6 +94,12 @@ static inline void history_reader_skip(struct history_reader *reader, size_t siz
 	reader->offset += (off_t)size;
 }
 
+/* Passes the next event or sample, and returns its time; -1 at the end. */
+int64_t history_next_time(struct history_reader *reader);
+
+/* Moves a reader with an account to shortly before the records of that time. */
+void history_seek(struct history_reader *reader, int64_t time);
+
 /*
  * Drops the expired records of the file HISTORY_EVENTS or HISTORY_SAMPLES. Returns 1 if any are
  * left, 0 if not, or -1 with errno set.
