@@ -69,6 +69,14 @@ def test_what_an_ended_process_wrote_counts_once(policy, enter, line):
     assert 8 * MIB <= sandlock_json("report")[0]["written_bytes"] < 9 * MIB
 
 
+def test_a_child_that_nobody_waits_for_hides_no_later_writes(policy):
+    policy.confine(max_memory="256M")
+    hold("student1")
+    ssh("student1", f"(sh -c '{WRITE}; sleep 0.5' & exec sleep 1); sleep 0.3").ok()
+    ssh("student1", WRITE + "; sleep 0.3").ok()
+    wait_until(lambda: 16 * MIB <= sandlock_json("report")[0]["written_bytes"] < 18 * MIB)
+
+
 def test_reads_count_from_the_disk_and_not_from_a_pipe(policy):
     policy.confine(max_memory="256M")
     run(f"{WRITE} conv=fsync", user="student1", cwd="/home/student1").ok()
@@ -102,7 +110,7 @@ def test_why_was_it_slow(policy):
     """The walk-through of docs/report.md, with a hog that no rule confines and one in a sandbox."""
     policy.confine(max_memory="256M", max_cpu=20)
     began = int(time.time())
-    hog = start("timeout 60 sha1sum /dev/zero", user="staff1")
+    hog = start("timeout --foreground 60 sha1sum /dev/zero", user="staff1")
     job = hold("student1", "md5sum /dev/zero & echo ready; cat; kill $!")
     wait_until(lambda: status("student1")["cpu_seconds"] > 0.5)
     job.finish().ok()
@@ -126,7 +134,7 @@ def test_why_was_it_slow(policy):
     assert records("student1", *period)[0]["event"] == "open"
 
 
-def test_a_login_that_only_types_records_the_host_also_without_pressure_figures(policy):
+def test_a_login_that_only_types_shows_roots_hog_and_needs_no_pressure_figures(policy):
     policy.confine(max_memory="256M")
     hidden = os.path.isdir("/proc/pressure")
     if hidden:
@@ -134,7 +142,17 @@ def test_a_login_that_only_types_records_the_host_also_without_pressure_figures(
     try:
         shell = login("student1")
         first = wait_until(samples)[0]
-        shell.run("true").ok()
+        hogs = start(
+            f"seq {os.cpu_count() // 2 + 1} | timeout --foreground 60 xargs -P0 -n1 sha1sum /dev/zero"
+        )
+
+        def typed():
+            shell.run("/bin/true").ok()
+            time.sleep(0.4)
+            return [each for each in samples() if each.get("host_cpu_percent", 0) > 50]
+
+        wait_until(typed, "a sample before the logout")
+        os.killpg(hogs.pid, signal.SIGKILL)
         shell.sendline("exit")
         wait_gone("student1")
     finally:
@@ -204,6 +222,10 @@ def test_the_worst_hours_name_who_led(policy):
         assert "650% + 50%" in text and "then student1" not in text
     [row] = csv.DictReader(io.StringIO(sandlock("report", "--by=host", "--csv").ok()))
     assert row["read_bytes"] == str(60 * MIB) and None not in row
+    assert (row["other_cpu_seconds"], row["peak_other_memory_bytes"]) == (
+        "2279",
+        str(2 * GIB - MIB),
+    )
 
 
 def test_a_user_sees_no_other_account_in_the_past(policy):

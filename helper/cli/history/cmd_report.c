@@ -54,6 +54,15 @@ static json_object *describe(const struct usage *usage, enum usage_kind kind)
 	cli_add_text(json, "host", usage->host);
 	cli_add_number(json, "read_bytes", (int64_t)MIN(usage->read, 0x1p62));
 	cli_add_number(json, "written_bytes", (int64_t)MIN(usage->written, 0x1p62));
+	if (kind == USAGE_HOST) {
+		const struct host_load *load = usage->load;
+		bool known = load && load->hour_count;
+
+		cli_add_number(json, "other_cpu_seconds",
+			       known ? (int64_t)(MIN(load->other_cpu, 0x1p62) + 0.5) : SETTING_OFF);
+		cli_add_number(json, "peak_other_memory_bytes",
+			       known ? (int64_t)load->other_memory : SETTING_OFF);
+	}
 	return json;
 }
 

@@ -109,6 +109,8 @@ void host_load_finish(struct host_load *load, const struct host_store *store)
 		idle += step->idle_change;
 		step->own[LEAD_CPU] /= (float)MAX(seconds, 1);
 		step->own[LEAD_MEMORY] += (float)idle;
+		load->other_cpu += MAX(host_step_other(step, LEAD_CPU), 0) * (double)seconds / 100;
+		load->other_memory = MAX(load->other_memory, host_step_other(step, LEAD_MEMORY));
 	}
 	while (load->hour_count < WORST_HOURS && find_worst(load, &load->hours[load->hour_count]))
 		find_leaders(load, &load->hours[load->hour_count++], store);

@@ -37,6 +37,7 @@ struct host_load {
 	int64_t last_step, last_memory;	      /* of the account that is being added */
 	struct worst_hour hours[WORST_HOURS]; /* the worst first */
 	size_t hour_count;
+	double other_cpu, other_memory; /* seconds, and the most bytes */
 };
 
 static inline size_t host_load_steps(const struct host_load *load)

@@ -5,8 +5,9 @@
 
 /* Shorter gaps between samples come from rounding. */
 #define SHORTEST_IDLE 30
-/* About a day's, if the account is active all the time. */
-#define SAMPLES_BEYOND 1500
+/* Where the clock was set back, records are out of order. These margins allow for that. */
+#define TIME_BEFORE HISTORY_DAY
+#define SAMPLES_BEYOND 500
 
 static void visit_idle(const struct history_sample *last, int64_t end, sample_visitor *visit,
 		       void *context)
@@ -44,10 +45,8 @@ void past_visit(struct archive *archive, const struct host_store *store, const c
 	int64_t now = time(NULL);
 
 	history_reader_start(&reader, store->fd, account, HISTORY_SAMPLES, 0);
-	/* Where the clock was set back, records are out of order. A day on each side allows for it.
-	 */
 	if (around)
-		history_seek(&reader, around - HISTORY_DAY);
+		history_seek(&reader, around - TIME_BEFORE);
 	for (int later = 0; later < SAMPLES_BEYOND && history_sample_next(&reader, &sample);) {
 		later += around && sample.time > around && sample.time <= now;
 		if (!sample.limits && sample.detail[DETAIL_SANDBOX] == last.detail[DETAIL_SANDBOX])

@@ -11,8 +11,8 @@
 typedef void sample_visitor(struct history_sample *sample, bool idle, void *context);
 
 /*
- * Visits all the account's samples; or, unless `around` is 0, at least those within a day of that
- * time. With no archive, what is skipped goes unsaid.
+ * Visits all the account's samples; or, unless `around` is 0, those near that time. With no
+ * archive, what is skipped goes unsaid.
  */
 void past_visit(struct archive *archive, const struct host_store *store, const char *account,
 		int64_t around, sample_visitor *visit, void *context);

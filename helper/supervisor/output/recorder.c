@@ -126,6 +126,10 @@ static void record_sample(const struct sandbox *sandbox)
 	recorder.recorded_memory = sample->of[FIGURE_MEMORY];
 	recorder.recorded_disk.read += sample->detail[DETAIL_READ];
 	recorder.recorded_disk.written += sample->detail[DETAIL_WRITTEN];
+	/* What a dead child's parent has not taken over by the next poll must not hide later I/O.
+	 */
+	if (!sandbox->meter.members_changed)
+		recorder.recorded_disk = sandbox->meter.disk;
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		member->recorded_cpu = member->cpu - member->ran;
 	recorder.active = false;
@@ -229,7 +233,8 @@ static void add_to_sample(const struct sandbox *sandbox)
 		record_sample(sandbox);
 	if (!recorder.active)
 		begin_sample(sandbox, now);
-	else if (now - recorder.host_read >= HOST_GAP)
+	else if (now - recorder.host_read >=
+		 (recorder.sample.detail[DETAIL_HOST_CPU] < 0 ? SHORTEST_RATE : HOST_GAP))
 		add_host(now);
 	/* A peak may have come and gone within one turn. */
 	if (sandbox->memory.peak > recorder.peak_memory)

@@ -45,7 +45,8 @@ static const struct {
 
 /* The last byte of the details is the fifteenth of the name. */
 #define NAME_END (PART_SIZE - 1)
-#define MANTISSA 2048
+#define MANTISSA_BITS 11
+#define MANTISSA (1 << MANTISSA_BITS)
 
 static uint8_t check_of(const struct record *r)
 {
@@ -76,27 +77,28 @@ static void pack_details(unsigned char *out, const int64_t *details)
 	}
 }
 
+/* A report reads tens of millions of samples, hence the unrolling. */
 static void unpack_details(const struct history_parts *parts, struct history_sample *sample)
 {
 	const unsigned char *details = parts->latest[parts->detail % 16];
-	const unsigned char *name = parts->latest[(parts->detail + NAME_SLOTS) % 16];
 	const unsigned char *steady = parts->latest[KIND_STEADY % 16];
-	size_t count = !parts->detail ? 0 : steady[PART_SIZE] ? DETAIL_COUNT : DETAIL_LOGINS;
 
-	memset(sample->detail, 0xff, sizeof(sample->detail));
-	for (size_t i = 0; i < count; i++) {
-		const unsigned char *in =
-			(i < DETAIL_LOGINS ? details : steady) + places[i].at % PART_SIZE;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < DETAIL_COUNT; i++) {
+		const unsigned char *part = i < DETAIL_LOGINS ? details : steady;
+		const unsigned char *in = part + places[i].at % PART_SIZE;
 		int64_t code = in[0] | (places[i].size == 2 ? in[1] << 8 : 0);
-		int64_t shifts = MAX(code / MANTISSA - 1, 0);
+		int64_t shifts = MAX((code >> MANTISSA_BITS) - 1, 0);
+		bool known =
+			parts->detail && part[PART_SIZE] && code != (1 << 8 * places[i].size) - 1;
 
-		if (code != (1 << 8 * places[i].size) - 1)
-			sample->detail[i] = (code - shifts * MANTISSA)
-					    << (shifts + places[i].unit_bits);
+		sample->detail[i] =
+			known ? (code - shifts * MANTISSA) << (shifts + places[i].unit_bits) : -1;
 	}
+	memset(sample->command, 0, sizeof(sample->command));
 	if (!parts->detail)
 		return;
-	memcpy(sample->command, name, PART_SIZE);
+	memcpy(sample->command, parts->latest[(parts->detail + NAME_SLOTS) % 16], PART_SIZE);
 	sample->command[PART_SIZE] = (char)details[NAME_END];
 }
 
@@ -189,14 +191,13 @@ bool history_sample_next(struct history_reader *reader, struct history_sample *s
 		/* It may have been a name, and no name is better than a wrong one. */
 		memset(parts, 0, sizeof(*parts));
 	}
-	*sample = (struct history_sample){
-		.time = record.time,
-		.limits = record.kind != KIND_USE,
-		.enforced = record.kind == KIND_LIMITS,
-		.seconds = (int)MAX(record.cpu_and_seconds >> CPU_BITS, 1),
-		.of = { record.memory_kib * KIB, record.cpu_and_seconds & CPU_MAX,
-			record.processes },
-	};
+	sample->time = record.time;
+	sample->limits = record.kind != KIND_USE;
+	sample->enforced = record.kind == KIND_LIMITS;
+	sample->seconds = (int)MAX(record.cpu_and_seconds >> CPU_BITS, 1);
+	sample->of[FIGURE_MEMORY] = record.memory_kib * KIB;
+	sample->of[FIGURE_CPU] = record.cpu_and_seconds & CPU_MAX;
+	sample->of[FIGURE_PROCESSES] = record.processes;
 	unpack_details(parts, sample);
 	parts->detail = 0;
 	return true;
