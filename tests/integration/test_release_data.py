@@ -92,6 +92,8 @@ def test_the_history_opens_whole_and_goes_on(files, policy):
 
     def look():
         reports = [sandlock_json("report", f"--by={kind}") for kind in ("user", "group", "host")]
+        # The release could suggest limits that were too low to work under.
+        reports = [[{k: row[k] for k in row if "_p9" not in k} for row in r] for r in reports]
         return [records("--all", "--samples"), records("--samples", user="student1"), *reports]
 
     install_release(files)

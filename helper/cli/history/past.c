@@ -7,7 +7,7 @@
 #define SHORTEST_IDLE 30
 /* Where the clock was set back, records are out of order. These margins allow for that. */
 #define TIME_BEFORE HISTORY_DAY
-#define SAMPLES_BEYOND 500
+#define SAMPLES_BEYOND 1500 /* a day's, if the account is always active */
 
 static void visit_idle(const struct history_sample *last, int64_t end, sample_visitor *visit,
 		       void *context)
