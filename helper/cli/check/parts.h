@@ -58,7 +58,7 @@ void check_disks(struct check *check, const struct spec *spec);
 void check_network(struct check *check, const struct spec *spec);
 void check_login_from(struct check *check, const struct spec *spec, enum level if_empty);
 void check_root(struct check *check, const struct spec *spec);
-void check_fixed_paths(struct check *check);
+void check_fixed_paths(const struct assignment *item, void *check);
 void check_setuid_tools(struct check *check, const struct spec *spec);
 void check_sharing(struct check *check, const struct spec *spec);
 /* After check_sharing() has seen the last account. */

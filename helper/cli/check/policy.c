@@ -134,8 +134,6 @@ static void check_timed_rules(struct check *check)
 			finding_fix(add_note(check, "%s: this rule expired at %s", rule->source,
 					     units_time_text(rule->schedule.until).text),
 				    "delete it");
-	if (!check->host)
-		policy_each_value(policy, check_managers, check);
 }
 
 void check_policy(struct check *check)
@@ -151,7 +149,8 @@ void check_policy(struct check *check)
 		return;
 	describe(check);
 	if (!check->host) {
-		check_fixed_paths(check);
+		policy_each_value(check->policy, check_fixed_paths, check);
+		policy_each_value(check->policy, check_managers, check);
 		check_directory(check);
 	}
 	check_accounts(check);

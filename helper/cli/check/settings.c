@@ -111,7 +111,7 @@ static const char *path_at(enum setting_id id, const struct setting_value *value
 	return type == TYPE_PATHS ? value->strings[i] : NULL;
 }
 
-static void visit_fixed(const struct assignment *item, void *check)
+void check_fixed_paths(const struct assignment *item, void *check)
 {
 	const char *path;
 
@@ -120,11 +120,6 @@ static void visit_fixed(const struct assignment *item, void *check)
 	     i++)
 		if (!path_is_personal(path))
 			check_path(check, item->id, item->value.source, path, path);
-}
-
-void check_fixed_paths(struct check *check)
-{
-	policy_each_value(check->policy, visit_fixed, check);
 }
 
 /* Only root can ask as another account. Without one, a folder that is root's alone suits nobody. */

@@ -25,24 +25,17 @@ void stored_policy_refresh(const char *conf)
 			   pid < 0 ? strerror(errno) : strsignal(WTERMSIG(status)));
 }
 
-static bool some_stack_falls_back(const char *conf)
-{
-	AUTO_STACKS struct stacks stacks = { 0 };
-	struct error ignored;
-
-	return stacks_read(&stacks, &ignored) == 0 && stacks_use_of(&stacks, conf).last_good;
-}
-
 struct policy *stored_policy_in_use(const char *conf, int64_t *stored_at)
 {
 	AUTO_SOURCES struct sources sources = { 0 };
 	AUTO_PROBLEMS struct problems problems = { 0 };
 	struct policy *policy = policy_load_sources(conf, &sources, &problems);
-	struct policy *last_good =
-		!policy && some_stack_falls_back(conf)
-			? policy_load_last_good(conf, &sources, &problems, stored_at)
-			: NULL;
+	AUTO_STACKS struct stacks stacks = { 0 };
+	struct error ignored;
 
+	if (!policy && stacks_read(&stacks, &ignored) == 0 &&
+	    stacks_use_of(&stacks, conf).last_good)
+		return policy_load_last_good(conf, &sources, &problems, stored_at);
 	policy_free(policy);
-	return last_good;
+	return NULL;
 }

@@ -239,11 +239,14 @@ static const struct profile *link_name(const struct catalog *catalog, const char
 	return found;
 }
 
-static void link_rule(const struct policy *policy, struct rule *rule, struct problems *problems)
+static void link_rule(const struct policy *policy, struct rule *rule, bool elsewhere,
+		      struct problems *problems)
 {
 	if (rule->profile_name && rule->profile_source)
 		rule->profile = link_name(&policy->profiles, "profile", rule->profile_name,
 					  rule->profile_source, problems);
+	if (rule->profile)
+		((struct profile *)rule->profile)->users |= elsewhere ? OTHER_HOSTS : THIS_HOST;
 	if (rule->group_count || rule->prefix_count)
 		return;
 	refuse_group_mark(&rule->settings, "this rule", problems);
@@ -259,21 +262,12 @@ static void link_pool(const struct assignment *item, void *context)
 				item->value.source, loader->problems);
 }
 
-static void mark_profiles(const struct policy *users, bool elsewhere)
-{
-	for (size_t i = 0; i < users->rule_count; i++)
-		if (users->rules[i].profile)
-			((struct profile *)users->rules[i].profile)->elsewhere = elsewhere;
-}
-
 /* A mistake in another host's rule is one here too, so that all hosts accept the same files. */
-static void link_elsewhere(struct loader *loader, struct policy *elsewhere)
+static void link_rules(struct loader *loader, struct policy *of)
 {
-	for (size_t i = 0; i < elsewhere->rule_count; i++)
-		link_rule(loader->policy, &elsewhere->rules[i], loader->problems);
-	policy_each_value(elsewhere, link_pool, loader);
-	mark_profiles(elsewhere, true);
-	mark_profiles(loader->policy, false);
+	policy_each_value(of, link_pool, loader);
+	for (size_t i = 0; i < of->rule_count; i++)
+		link_rule(loader->policy, &of->rules[i], of != loader->policy, loader->problems);
 }
 
 static uid_t read_uid_min(void)
@@ -336,25 +330,23 @@ static void load_groups(struct loader *loader, const char *path)
 			     remote, MAX_REMOTE_GROUPS);
 }
 
-/* Checks what spans the files. Returns the policy if no problem has come since `before`. */
-static struct policy *finish(struct loader *loader, const char *path, size_t before)
+/* Checks what spans the files. Returns the policy if it has no problem. */
+static struct policy *finish(struct loader *loader, const char *path)
 {
 	struct policy *policy = loader->policy;
 
 	if (!policy) {
 		problems_add(loader->problems, path, 0, "out of memory");
 	} else if (!loader->partial) {
-		for (size_t i = 0; i < policy->rule_count; i++)
-			link_rule(policy, &policy->rules[i], loader->problems);
-		refuse_group_mark(&policy->defaults, "defaults", loader->problems);
-		policy_each_value(policy, link_pool, loader);
+		link_rules(loader, policy);
 		if (policy->elsewhere)
-			link_elsewhere(loader, policy->elsewhere);
+			link_rules(loader, policy->elsewhere);
+		refuse_group_mark(&policy->defaults, "defaults", loader->problems);
 		load_groups(loader, path);
 		note_source(loader, "/etc/login.defs", 0);
 		policy->uid_min = read_uid_min();
 	}
-	if (loader->problems->total == before)
+	if (loader->problems->total == 0)
 		return policy;
 	problems_finish(loader->problems);
 	policy_free(policy);
@@ -366,7 +358,6 @@ struct policy *policy_load_candidate(const char *path, const char *replaced, con
 				     struct problems *problems)
 {
 	struct loader loader = { policy_new(), problems, .flags = flags };
-	size_t before = problems->total;
 
 	if (candidate && !replaced)
 		replaced = policy_is_drop_in(path, candidate) ? candidate : path;
@@ -374,14 +365,13 @@ struct policy *policy_load_candidate(const char *path, const char *replaced, con
 		hosts_identify(&loader.policy->host, host);
 	if (loader.policy)
 		load_all(&loader, path, replaced, candidate);
-	return finish(&loader, path, before);
+	return finish(&loader, path);
 }
 
 struct policy *policy_load_sources(const char *path, struct sources *sources,
 				   struct problems *problems)
 {
 	struct loader loader = { policy_new(), problems, POLICY_TRUSTED, .sources = sources };
-	size_t before = problems->total;
 
 	/* What the texts mean depends on these too. */
 	note_source(&loader, SANDLOCK_COMPILER, 0);
@@ -389,19 +379,18 @@ struct policy *policy_load_sources(const char *path, struct sources *sources,
 	note_source(&loader, HOSTS_FILE, 0);
 	if (loader.policy)
 		load_all(&loader, path, NULL, NULL);
-	return finish(&loader, path, before);
+	return finish(&loader, path);
 }
 
 struct policy *policy_load_texts(const char *path, const struct sources *sources,
 				 struct problems *problems)
 {
 	struct loader loader = { policy_new(), problems, .flags = 0 };
-	size_t before = problems->total;
 
 	for (size_t i = 0; loader.policy && i < sources->count; i++)
 		load_text(&loader, sources->items[i].path, sources->items[i].text,
 			  strlen(sources->items[i].text));
-	return finish(&loader, path, before);
+	return finish(&loader, path);
 }
 
 struct policy *policy_load(const char *path, unsigned int flags, struct problems *problems)
@@ -412,7 +401,6 @@ struct policy *policy_load(const char *path, unsigned int flags, struct problems
 int policy_apply_file(const char *path, struct settings *settings, struct problems *problems)
 {
 	struct loader loader = { policy_new(), problems, .bare = true };
-	size_t before = problems->total;
 	struct error err;
 
 	if (!loader.policy) {
@@ -421,10 +409,10 @@ int policy_apply_file(const char *path, struct settings *settings, struct proble
 	}
 	load_file(&loader, path, 0);
 	refuse_group_mark(&loader.policy->defaults, "a file of settings", problems);
-	if (problems->total == before &&
+	if (problems->total == 0 &&
 	    layer_apply(settings, &loader.policy->defaults, value_replace, NULL, &err) < 0)
 		problems_add(problems, path, 0, "%s", err.text);
 	policy_free(loader.policy);
 	problems_finish(problems);
-	return problems->total == before ? 0 : -1;
+	return problems->total == 0 ? 0 : -1;
 }

@@ -7,15 +7,6 @@
 #include "lib/spec/suggest.h"
 #include "lib/spec/units.h"
 
-static void parse_rules(struct parser *parser, const config_setting_t *node)
-{
-	const config_setting_t *child;
-
-	if (node_expect(parser, node, NODE_LIST, "a list such as ( { ... }, { ... } )"))
-		for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
-			parse_rule(parser, child);
-}
-
 /* NULL has been reported. */
 static struct profile *parse_named(struct parser *parser, const config_setting_t *node,
 				   struct catalog *catalog, const char *kind)
@@ -33,16 +24,12 @@ static struct profile *parse_named(struct parser *parser, const config_setting_t
 	return profile;
 }
 
-static void parse_profiles(struct parser *parser, const config_setting_t *node)
+static void parse_profile(struct parser *parser, const config_setting_t *node)
 {
-	const config_setting_t *child;
-	struct profile *profile;
+	struct profile *profile = parse_named(parser, node, &parser->policy->profiles, "profile");
 
-	if (node_expect(parser, node, NODE_GROUP, "{ name = { ... }; }"))
-		for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
-			if ((profile = parse_named(parser, child, &parser->policy->profiles,
-						   "profile")))
-				parse_layer(parser, child, &profile->settings);
+	if (profile)
+		parse_layer(parser, node, &profile->settings);
 }
 
 static void parse_pool(struct parser *parser, const config_setting_t *node)
@@ -65,15 +52,6 @@ static void parse_pool(struct parser *parser, const config_setting_t *node)
 				    "a pool cannot have %s; move it to a profile or a rule",
 				    setting_name(id));
 	}
-}
-
-static void parse_pools(struct parser *parser, const config_setting_t *node)
-{
-	const config_setting_t *child;
-
-	if (node_expect(parser, node, NODE_GROUP, "{ name = { ... }; }"))
-		for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
-			parse_pool(parser, child);
 }
 
 static void parse_history(struct parser *parser, const config_setting_t *node)
@@ -117,28 +95,47 @@ static void parse_folder(struct parser *parser, const config_setting_t *node)
 		node_report(parser, node, &err);
 }
 
+/* With a `kind`, the value has to be such a list or group, and parse() gets each of its items. */
+static const struct {
+	const char *name;
+	void (*parse)(struct parser *parser, const config_setting_t *node);
+	enum node_kind kind;
+	const char *wanted;
+} sections[] = {
+	{ "defaults", .parse = parse_defaults },
+	{ "profiles", parse_profile, NODE_GROUP, "{ name = { ... }; }" },
+	{ "rules", parse_rule, NODE_LIST, "a list such as ( { ... }, { ... } )" },
+	{ "runtime_dir", .parse = parse_folder },
+	{ "state_dir", .parse = parse_folder },
+	{ "pools", parse_pool, NODE_GROUP, "{ name = { ... }; }" },
+	{ "history", .parse = parse_history },
+};
+
+static void parse_each(struct parser *parser, const config_setting_t *node,
+		       __typeof__(parse_rule) *parse)
+{
+	const config_setting_t *child;
+
+	for (unsigned int i = 0; (child = config_setting_get_elem(node, i)); i++)
+		parse(parser, child);
+}
+
 static void parse_section(struct parser *parser, const config_setting_t *node)
 {
-	static const struct {
-		const char *name;
-		void (*parse)(struct parser *parser, const config_setting_t *node);
-	} sections[] = {
-		{ "defaults", parse_defaults }, { "profiles", parse_profiles },
-		{ "rules", parse_rules },	{ "runtime_dir", parse_folder },
-		{ "state_dir", parse_folder },	{ "pools", parse_pools },
-		{ "history", parse_history },
-	};
 	const char *name = config_setting_name(node);
 	struct suggestion suggestion = { .typed = name };
 
 	if (name[0] == SCAN_MORE_PROFILES)
 		name = "profiles";
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-		if (strcmp(name, sections[i].name) == 0) {
-			sections[i].parse(parser, node);
-			return;
-		}
 		suggest_offer(&suggestion, sections[i].name);
+		if (strcmp(name, sections[i].name) != 0)
+			continue;
+		if (!sections[i].kind)
+			sections[i].parse(parser, node);
+		else if (node_expect(parser, node, sections[i].kind, sections[i].wanted))
+			parse_each(parser, node, sections[i].parse);
+		return;
 	}
 	if (setting_find(name) != SET_COUNT)
 		parse_error(parser, node, "%s belongs in defaults, a profile or a rule", name);
@@ -146,14 +143,6 @@ static void parse_section(struct parser *parser, const config_setting_t *node)
 		parse_error(parser, node, "unknown key %.64s%s", name,
 			    suggestion.hint[0] ? suggestion.hint
 					       : "; expected defaults, profiles, pools or rules");
-}
-
-static void parse_sections(struct parser *parser, const config_setting_t *root)
-{
-	const config_setting_t *child;
-
-	for (unsigned int i = 0; (child = config_setting_get_elem(root, i)); i++)
-		parse_section(parser, child);
 }
 
 bool policy_parse(struct policy *policy, const char *file, const char *text, bool bare,
@@ -165,8 +154,10 @@ bool policy_parse(struct policy *policy, const char *file, const char *text, boo
 
 	config_init(&config);
 	parsed = config_read_string(&config, text);
-	if (parsed)
-		(bare ? parse_defaults : parse_sections)(&parser, config_root_setting(&config));
+	if (parsed && bare)
+		parse_defaults(&parser, config_root_setting(&config));
+	else if (parsed)
+		parse_each(&parser, config_root_setting(&config), parse_section);
 	else
 		problems_add(problems, file, (unsigned int)config_error_line(&config), "%s",
 			     config_error_text(&config));

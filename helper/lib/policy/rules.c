@@ -137,7 +137,7 @@ void policy_each_value(const struct policy *policy,
 {
 	layer_each(&policy->defaults, visit, context);
 	for (size_t i = 0; i < policy->profiles.count; i++)
-		if (!policy->profiles.items[i]->elsewhere)
+		if (policy->profiles.items[i]->users != OTHER_HOSTS)
 			layer_each(&policy->profiles.items[i]->settings, visit, context);
 	for (size_t i = 0; i < policy->rule_count; i++) {
 		layer_each(&policy->rules[i].settings, visit, context);

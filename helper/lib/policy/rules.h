@@ -39,12 +39,15 @@ MUST_CHECK int layer_apply(struct settings *settings, const struct layer *layer,
 			   __typeof__(value_replace) *apply, const struct group_list *groups,
 			   struct error *err);
 
+#define THIS_HOST 1U
+#define OTHER_HOSTS 2U
+
 /* A profile, or a pool. */
 struct profile {
 	char *name; /* first, for compare_named() */
 	char *source;
 	struct layer settings;
-	bool elsewhere; /* only rules for other hosts use it */
+	unsigned int users; /* whose rules name it */
 };
 
 struct catalog {
