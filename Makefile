@@ -144,4 +144,4 @@ clean:
 
 -include $(patsubst %.o,%.d,$(call folders,pam helper/*))
 -include tests/checks.mk tests/vm/vm.mk tests/el9/el9.mk tests/site/site.mk tests/bench/bench.mk tests/fuzz/fuzz.mk \
-	packaging/packaging.mk
+	tests/fleet/fleet.mk packaging/packaging.mk

@@ -183,10 +183,12 @@ def test_an_exam_and_a_course_hold_only_on_their_hosts(policy, rename):
     for act in ("pause", "resume"):
         sandlock(act, "student1", user="staff1").ok()
     job.finish()
-    before = sandlock("ready", "student2").text
+    assert "no final rule holds" in sandlock("ready", "student2").out
     rename("exam1")
     assert limit("student2") == 55
-    assert "not_after" in before and before != sandlock("ready", "student2").text
+    assert re.search(
+        r"(?s)^(?!.*no final rule).*for 1 candidate", sandlock("ready", "student2").out
+    )
 
 
 def test_why_keeps_its_rule_to_the_hosts_of_the_exam(policy, files, rename):
