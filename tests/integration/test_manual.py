@@ -13,7 +13,7 @@ from support.walls import hold
 TOP = Path(__file__).parents[2]
 GUIDES = [
     TOP / f"docs/{name}.md"
-    for name in ("teaching-server", "recipes", "limits-conf", "courses", "exams")
+    for name in ("teaching-server", "recipes", "limits-conf", "courses", "exams", "servers")
 ]
 SHARE = Path("/usr/local/share")
 PAGES = {p.name: SHARE / f"man/man{p.suffix[1:]}/{p.name}" for p in (TOP / "docs/man").iterdir()}
