@@ -13,13 +13,9 @@ static bool takes_away(const struct assignment *item, const struct setting_value
 {
 	if (setting_is_limit(item->id))
 		return value_is_lower(item->id, later->number, item->value.number);
-	for (size_t i = 0, j; item->value.strings && i < item->value.count; i++) {
-		for (j = 0;
-		     j < later->count && strcmp(item->value.strings[i], later->strings[j]) != 0;)
-			j++;
-		if (j == later->count)
+	for (size_t i = 0; item->value.strings && i < item->value.count; i++)
+		if (!value_lists(later, item->value.strings[i]))
 			return true;
-	}
 	return item->value.range_count;
 }
 

@@ -99,15 +99,5 @@ static inline void spec_free_borrowed(struct spec *spec)
 #define AUTO_BORROWED __attribute__((cleanup(spec_free_borrowed)))
 #define AUTO_ACCOUNT __attribute__((cleanup(account_free)))
 
-static inline bool spec_lists(const struct spec *spec, enum setting_id id, const char *word)
-{
-	const struct setting_value *list = spec_value(spec, id);
-
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->strings[i], word) == 0)
-			return true;
-	return false;
-}
-
 /* Runs $VISUAL, $EDITOR or the system's on the file, and waits. */
 MUST_CHECK int editor_run(const char *path, struct error *err);

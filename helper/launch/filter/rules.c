@@ -7,31 +7,22 @@
 
 #define LAST_IPC_CALL 24
 
-static bool is_listed(const struct setting_value *list, const char *call)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (strcmp(list->strings[i], call) == 0)
-			return true;
-	return false;
-}
-
 bool rules_allowed(const struct rules *rules, const char *call)
 {
-	return is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call) ||
+	return spec_lists(rules->spec, SET_ALLOW_SYSCALLS, call) ||
 	       (spec_allows_call(rules->spec, call) &&
 		(rules->containers || allow_find_call(call) != ALLOW_CONTAINERS));
 }
 
 bool rules_allowed_by_name(const struct rules *rules, const char *call)
 {
-	return rules_allowed(rules, call) &&
-	       !is_listed(spec_value(rules->spec, SET_ALLOW_SYSCALLS), call);
+	return rules_allowed(rules, call) && !spec_lists(rules->spec, SET_ALLOW_SYSCALLS, call);
 }
 
 bool rules_denied(const struct rules *rules, const char *call)
 {
 	return spec_number(rules->spec, SET_ENFORCE) &&
-	       is_listed(spec_value(rules->spec, SET_DENY_SYSCALLS), call);
+	       spec_lists(rules->spec, SET_DENY_SYSCALLS, call);
 }
 
 bool rules_deny_user_namespaces(const struct rules *rules)

@@ -138,6 +138,9 @@ struct setting_value {
 	size_t range_count;
 };
 
+/* Whether a list of strings has the word. */
+bool value_lists(const struct setting_value *list, const char *word);
+
 struct settings {
 	struct setting_value values[SET_COUNT];
 };

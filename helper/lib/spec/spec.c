@@ -85,27 +85,14 @@ static int check_folder(const struct spec *spec, const char *name, const char *f
 	return 0;
 }
 
-static bool settings_allow(const struct settings *settings, enum allow_id id)
-{
-	const struct setting_value *allow = &settings->values[SET_ALLOW];
-
-	for (size_t i = 0; i < allow->count; i++)
-		if (strcmp(allow->strings[i], allow_table[id].name) == 0)
-			return true;
-	return false;
-}
-
 /* Software and Kerberos need a /tmp, and the host's holds other people's files. */
 static bool lacks_tmp(const struct setting_value *values)
 {
 	const struct setting_value *writable = &values[SET_FS_WRITABLE];
 
-	if (values[SET_PRIVATE_TMP].given || !(writable->given || values[SET_FS_READABLE].given))
-		return false;
-	for (size_t i = 0; i < writable->count; i++)
-		if (path_within("/tmp", writable->strings[i]))
-			return false;
-	return true;
+	return !values[SET_PRIVATE_TMP].given &&
+	       (writable->given || values[SET_FS_READABLE].given) &&
+	       !paths_find_holder(writable, "/tmp");
 }
 
 int settings_add_implied_tmp(struct settings *settings, struct error *err)
@@ -117,15 +104,16 @@ int settings_add_implied_tmp(struct settings *settings, struct error *err)
 					    .number = IMPLIED_TMP_SIZE,
 					    .source = values[cause].source };
 
-	if ((cause == SET_ALLOW && !settings_allow(settings, ALLOW_KERBEROS)) || !lacks_tmp(values))
+	if ((cause == SET_ALLOW &&
+	     !value_lists(&values[SET_ALLOW], allow_table[ALLOW_KERBEROS].name)) ||
+	    !lacks_tmp(values))
 		return 0;
 	if (value_replace(SET_PRIVATE_TMP, &values[SET_PRIVATE_TMP], &size, err) < 0)
 		return -1;
 	/* It is dropped along with the setting that brought it. */
-	for (size_t i = 0; i < best_effort->count; i++)
-		if (strcmp(best_effort->strings[i], setting_name(cause)) == 0)
-			return value_parse_item(SET_BEST_EFFORT, setting_name(SET_PRIVATE_TMP),
-						best_effort, err);
+	if (value_lists(best_effort, setting_name(cause)))
+		return value_parse_item(SET_BEST_EFFORT, setting_name(SET_PRIVATE_TMP), best_effort,
+					err);
 	return 0;
 }
 
@@ -154,17 +142,12 @@ int spec_finish(struct spec *spec, struct error *err)
 
 bool spec_best_effort(const struct spec *spec, enum setting_id id)
 {
-	const struct setting_value *names = spec_value(spec, SET_BEST_EFFORT);
-
-	for (size_t i = 0; i < names->count; i++)
-		if (strcmp(names->strings[i], setting_name(id)) == 0)
-			return true;
-	return false;
+	return spec_lists(spec, SET_BEST_EFFORT, setting_name(id));
 }
 
 bool spec_allows(const struct spec *spec, enum allow_id id)
 {
-	return settings_allow(&spec->settings, id);
+	return spec_lists(spec, SET_ALLOW, allow_table[id].name);
 }
 
 bool spec_allows_call(const struct spec *spec, const char *call)

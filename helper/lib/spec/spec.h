@@ -63,6 +63,11 @@ static inline bool spec_limited(const struct spec *spec, enum setting_id id)
 	return spec_number(spec, id) != SETTING_OFF;
 }
 
+static inline bool spec_lists(const struct spec *spec, enum setting_id id, const char *word)
+{
+	return value_lists(spec_value(spec, id), word);
+}
+
 static inline bool spec_has_allow_list(const struct spec *spec)
 {
 	return spec_value(spec, SET_FS_READABLE)->given || spec_value(spec, SET_FS_WRITABLE)->given;

@@ -129,6 +129,14 @@ int value_append(enum setting_id id, struct setting_value *to, const struct sett
 	return copy_items(to, from, err);
 }
 
+bool value_lists(const struct setting_value *list, const char *word)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (strcmp(list->strings[i], word) == 0)
+			return true;
+	return false;
+}
+
 const char *value_item_source(const struct setting_value *value, size_t item)
 {
 	for (size_t i = value->added_count; i-- > 0;)
