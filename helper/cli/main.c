@@ -5,7 +5,7 @@
 #include "cli/account_tools/tools.h"
 #include "cli/action/action.h"
 #include "cli/common/cli.h"
-#include "cli/inventory/deputy.h"
+#include "cli/inventory/caller.h"
 #include "cli/run/run.h"
 #include "lib/base/log.h"
 #include "lib/wire/wire.h"

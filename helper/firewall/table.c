@@ -10,7 +10,6 @@
 #include <netinet/ip6.h>
 #include <netinet/tcp.h>
 #include <stddef.h>
-#include <string.h>
 
 #include "firewall/batch.h"
 #include "lib/base/text.h"

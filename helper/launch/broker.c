@@ -1,5 +1,5 @@
 /* account_tools: starting a login's broker. */
-#include "launch/broker.h"
+#include "launch/supervisor.h"
 
 #include <sys/prctl.h>
 

@@ -1,5 +1,5 @@
 /* Starting the deputy of a confined manager. */
-#include "launch/deputy.h"
+#include "launch/supervisor.h"
 
 #include <fcntl.h>
 #include <sys/syscall.h>

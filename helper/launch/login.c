@@ -3,10 +3,9 @@
 
 #include <fcntl.h>
 
-#include "launch/deputy.h"
 #include "launch/history/admit.h"
 #include "launch/prepare.h"
-#include "launch/remote.h"
+#include "launch/supervisor.h"
 #include "lib/base/array.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"

@@ -6,9 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-#include "launch/broker.h"
 #include "launch/cgroup/setup.h"
-#include "launch/deputy.h"
 #include "launch/filter/filter.h"
 #include "launch/leftovers.h"
 #include "launch/limits_conf.h"
@@ -16,6 +14,7 @@
 #include "launch/network/setup.h"
 #include "launch/rlimits.h"
 #include "launch/shared_record.h"
+#include "launch/supervisor.h"
 #include "launch/walls_child.h"
 #include "launch/watch/watcher.h"
 #include "lib/base/caps.h"

@@ -2,7 +2,7 @@
  * Where a login comes from. Only the host and the kernel are believed: SSH_CONNECTION can be set in
  * ~/.pam_environment, and a name resolves to whatever the owner of its zone likes.
  */
-#include "launch/remote.h"
+#include "launch/login.h"
 
 #include <sys/syscall.h>
 

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "launch/builder/affinity.h"
+#include "launch/builder/walls.h"
 #include "lib/base/caps.h"
 #include "lib/base/text.h"
 #include "lib/spec/value.h"

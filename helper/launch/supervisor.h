@@ -1,6 +1,7 @@
-/* Starting a supervisor. */
+/* Starting a supervisor, and the other programs that serve a sandbox. */
 #pragma once
 
+#include "lib/enter/ticket.h"
 #include "lib/wire/address.h"
 
 /*
@@ -31,3 +32,18 @@ MUST_CHECK int supervisor_start(struct starting_supervisor *starting, const stru
 MUST_CHECK int supervisor_await(struct starting_supervisor *starting, const struct address *address,
 				const struct address_lock *lock, int64_t deadline,
 				struct error *err);
+
+/* broker.c: starting a login's broker, for account_tools. */
+
+/* Does nothing unless the setting is in use. The ticket's session is open. */
+MUST_CHECK int broker_start(const struct spec *spec, const char *service, struct ticket *ticket,
+			    int64_t deadline, struct error *err);
+
+/* deputy.c: starting the deputy of a confined manager. */
+
+/* True if some `managers` in the compiled policy names the account. That grants it nothing yet. */
+bool deputy_is_needed(int compiled_policy, const struct account *account);
+
+/* One serves all logins of a sandbox, so unless that `is_new`, it may be running already. */
+MUST_CHECK int deputy_start(const struct address *logins, const struct address_lock *lock,
+			    pid_t supervisor, bool is_new, struct error *err);

@@ -8,7 +8,6 @@
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "launch/walls_child.h"
-#include "launch/walls_order.h"
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/fd.h"

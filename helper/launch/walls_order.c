@@ -1,5 +1,5 @@
 /* The order in which the walls are built. */
-#include "launch/walls_order.h"
+#include "launch/builder/builder.h"
 
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"

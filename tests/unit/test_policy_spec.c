@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "cli/common/flags.h"
+#include "cli/common/show.h"
 #include "lib/base/text.h"
 #include "lib/spec/table.h"
 

@@ -5,7 +5,6 @@
 
 #include "lib/enter/enter.h"
 #include "lib/state/overrides.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/forks.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/meter.h"

@@ -1,6 +1,6 @@
 /* Changing an account's overrides. */
 #include "cli/action/action.h"
-#include "cli/inventory/deputy.h"
+#include "cli/inventory/caller.h"
 #include "lib/spec/units.h"
 
 int64_t override_parse_duration(const struct cli *cli, const char *text)

@@ -1,7 +1,6 @@
 /* Two rules that name an account equally closely, and give it different values of one setting. */
 #include "cli/check/parts.h"
 #include "cli/common/show.h"
-#include "lib/base/array.h"
 
 static bool overlap(const struct schedule *a, const struct schedule *b)
 {

@@ -4,7 +4,6 @@
 #include <sys/xattr.h>
 
 #include "cli/check/parts.h"
-#include "cli/common/cli.h"
 #include "lib/base/fd.h"
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"

@@ -1,7 +1,7 @@
 /* Settings as the flags of `sandlock run`. */
 #include <limits.h>
 
-#include "cli/common/flags.h"
+#include "cli/common/show.h"
 #include "lib/base/array.h"
 #include "lib/spec/path.h"
 #include "lib/spec/table.h"

@@ -1,7 +1,6 @@
 /* sandlock ready: says beforehand whether an exam can be held. */
 #include "cli/exam/exam.h"
 #include "cli/inventory/caller.h"
-#include "cli/inventory/deputy.h"
 #include "cli/inventory/selection.h"
 #include "lib/base/array.h"
 #include "lib/base/path.h"

@@ -3,7 +3,6 @@
 #include "cli/render/describe.h"
 #include "launch/builder/containers.h"
 #include "lib/base/array.h"
-#include "lib/base/landlock.h"
 #include "lib/parser/hosts.h"
 #include "lib/spec/allow.h"
 #include "lib/spec/spec.h"

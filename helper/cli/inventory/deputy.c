@@ -1,5 +1,5 @@
 /* Asking the deputy. All that it sends is written here, inside the manager's walls and budget. */
-#include "cli/inventory/deputy.h"
+#include "cli/inventory/caller.h"
 
 #include <poll.h>
 #include <sys/wait.h>

@@ -5,11 +5,9 @@
 
 #include "cli/common/members.h"
 #include "cli/inventory/caller.h"
-#include "cli/inventory/deputy.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
-#include "lib/state/managers.h"
 #include "lib/state/overrides.h"
 
 void selection_parse_options(struct selection *selection, struct cli *cli, int argc, char **argv,

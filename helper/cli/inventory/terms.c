@@ -6,7 +6,6 @@
 #include "launch/cgroup/systemd.h"
 #include "lib/base/log.h"
 #include "lib/policy/make_timeline.h"
-#include "lib/spec/table.h"
 
 static int resolve(const struct inventory *inventory, struct spec *spec, struct terms *terms,
 		   struct wall_digests *digests, bool timed, struct error *err)

@@ -11,7 +11,6 @@
 
 #include "cli/action/action.h"
 #include "cli/inventory/caller.h"
-#include "cli/inventory/deputy.h"
 #include "cli/workspace/actions.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "cli/common/cli.h"
-#include "cli/common/flags.h"
-#include "cli/run/output.h"
+#include "cli/common/show.h"
 #include "cli/run/run.h"
 #include "lib/base/array.h"
 #include "lib/base/log.h"

@@ -1,5 +1,5 @@
 /* A file that is written after a command that cannot be trusted has run. */
-#include "cli/run/output.h"
+#include "cli/run/run.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,6 @@
  * supervisor, and waits for the ticket on a socket.
  */
 #include <poll.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>

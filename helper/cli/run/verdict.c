@@ -3,8 +3,6 @@
 
 #include "cli/common/cli.h"
 #include "cli/run/run.h"
-#include "lib/base/clock.h"
-#include "lib/base/text.h"
 
 static bool was_signaled(const struct run_end *end)
 {

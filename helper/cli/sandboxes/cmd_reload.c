@@ -6,7 +6,7 @@
 #include "launch/cgroup/sharing.h"
 #include "launch/history/access.h"
 #include "launch/history/admit.h"
-#include "launch/mounts/refit.h"
+#include "launch/mounts/mounts.h"
 #include "launch/shared_record.h"
 #include "lib/base/array.h"
 #include "lib/base/caps.h"

@@ -1,6 +1,6 @@
 /* sandlock restrict: lowers the budget of an account, or of a running sandbox. */
 #include "cli/action/action.h"
-#include "cli/common/flags.h"
+#include "cli/common/show.h"
 #include "cli/inventory/caller.h"
 #include "cli/render/describe.h"
 

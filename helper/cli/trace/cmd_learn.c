@@ -3,7 +3,6 @@
 #include <netinet/in.h>
 
 #include "cli/common/cli.h"
-#include "cli/run/output.h"
 #include "cli/run/run.h"
 #include "cli/trace/learn.h"
 #include "launch/builder/containers.h"

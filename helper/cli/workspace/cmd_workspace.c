@@ -1,12 +1,10 @@
 /* sandlock workspace: where a workspace is, what it has changed, and copying files out and in. */
-#include <string.h>
 
 #include "cli/common/cli.h"
 #include "cli/workspace/actions.h"
 #include "cli/workspace/changes.h"
 #include "cli/workspace/choice.h"
 #include "lib/base/clock.h"
-#include "lib/base/path.h"
 #include "lib/wire/address.h"
 
 #define LOCK_TIMEOUT (10 * SECOND)

@@ -165,3 +165,12 @@ MUST_CHECK int builder_replace(struct builder *b, int mount, int dir, const char
 
 /* Gives the supervisor a descriptor to look at, unless it has it. -1 with errno set on failure. */
 MUST_CHECK int builder_show_supervisor(struct builder *b, enum shared_fd which, int mount);
+
+/* walls_order.c: the order in which the walls are built. */
+
+/* With no path to look up and nothing to mount, ruleset_create() alone does it all. */
+bool walls_need_child(const struct builder *b);
+/* Settles walls->plan, and no later step changes that. */
+MUST_CHECK int walls_plan(struct builder *b);
+/* `cwd` is the working directory of a run, or NULL. */
+MUST_CHECK int walls_raise(struct builder *b, const char *cwd);

@@ -1,6 +1,9 @@
 /* The walls: what a sandbox sees and reaches. Namespaces, mounts and Landlock. */
 #pragma once
 
+#include <sched.h>
+#include <sys/types.h>
+
 #include "lib/enter/ticket.h"
 #include "lib/sandbox/shared.h"
 #include "lib/sandbox/traps.h"
@@ -30,3 +33,13 @@ struct walls {
 	int hosts;  /* the sandbox's /etc/hosts to write, or -1; walls_child_finish() closes it */
 	int shares; /* the socket that keeps automounted shares in use, or -1; closed likewise */
 };
+
+/* The kernel refuses a smaller mask of cores than its own, and can be built for 8192 CPUs. */
+struct wide_affinity {
+	cpu_set_t sets[8192 / CPU_SETSIZE]; /* cpu_cores can name only those in the first */
+};
+
+static inline int affinity_read(struct wide_affinity *cores)
+{
+	return sched_getaffinity(0, sizeof(*cores), cores->sets);
+}

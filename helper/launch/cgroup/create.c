@@ -1,5 +1,5 @@
 /* Making a new sandbox's place in the cgroup v2 tree. */
-#include "launch/cgroup/create.h"
+#include "launch/cgroup/setup.h"
 
 #include <string.h>
 #include <sys/stat.h>

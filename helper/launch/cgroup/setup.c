@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "launch/cgroup/create.h"
 #include "launch/cgroup/sharing.h"
 #include "launch/cgroup/systemd.h"
 #include "lib/base/clock.h"

@@ -6,7 +6,6 @@
 
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
-#include "launch/mounts/refit.h"
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"
 #include "lib/base/text.h"

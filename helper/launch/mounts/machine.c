@@ -5,7 +5,7 @@
  */
 #include <sys/mman.h>
 
-#include "launch/builder/affinity.h"
+#include "launch/builder/walls.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"

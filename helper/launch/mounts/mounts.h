@@ -120,3 +120,10 @@ MUST_CHECK int machine_show_work_limit(const struct spec *spec, const struct wel
 /* removable.c: notes the host's devices, and later sees to it that their unmounting frees them. */
 MUST_CHECK int removable_note(struct builder *b);
 MUST_CHECK int removable_let_go(struct builder *b);
+
+/* For root: changing the kernel's limits that follow from a running sandbox's max_memory. */
+/* ipc.c: the caller is back in its own IPC namespace afterwards. `cap` may be SETTING_OFF. */
+MUST_CHECK int ipc_refit(int namespace, int64_t cap, struct error *err);
+
+/* tmp.c: a /dev/shm that holds more than the new size keeps the old one. */
+MUST_CHECK int tmp_refit_shm(int mount, int64_t cap, struct error *err);

@@ -8,7 +8,6 @@
 
 #include "launch/builder/lookup.h"
 #include "launch/mounts/mounts.h"
-#include "launch/mounts/refit.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
 

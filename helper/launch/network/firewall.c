@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "launch/cgroup/create.h"
+#include "launch/cgroup/setup.h"
 #include "launch/cgroup/systemd.h"
 #include "launch/network/privileges.h"
 #include "lib/base/caps.h"

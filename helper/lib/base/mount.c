@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 

@@ -5,7 +5,6 @@
 
 #include "lib/base/acl.h"
 #include "lib/base/array.h"
-#include "lib/base/path.h"
 #include "lib/state/holders.h"
 #include "lib/state/overrides.h"
 

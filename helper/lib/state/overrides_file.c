@@ -16,7 +16,6 @@
 #include "lib/base/path.h"
 #include "lib/spec/spec.h"
 #include "lib/state/overrides.h"
-#include "lib/state/overrides_reserve.h"
 
 #define FORMAT 3
 #define FILE_SIZE 4096

@@ -4,7 +4,7 @@
  * fails is free, and of an account's slots the highest serial counts. A new text goes into a free
  * slot before the old one is freed, so a write that is cut short leaves the old text.
  */
-#include "lib/state/overrides_reserve.h"
+#include "lib/state/overrides.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

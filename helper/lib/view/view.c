@@ -1,7 +1,6 @@
 /* Reads a real file and writes the virtual one. */
 #include "lib/view/view.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/sysinfo.h>
 

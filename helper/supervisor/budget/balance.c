@@ -3,7 +3,7 @@
  * The times are monotonic ones of that boot, so setting the clock earns nothing. The line lies
  * within one sector and is overwritten in place, so it needs no room and is never half written.
  */
-#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/meter.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
  * CPU time. The balance earns the sandbox's share of every moment, up to cpu_burst and a little
  * more, and pays for what is used.
  */
-#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/meter.h"
 
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/disk_io.h"

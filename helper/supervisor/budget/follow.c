@@ -14,9 +14,7 @@
 #include <sys/uio.h>
 #include <sys/vfs.h>
 
-#include "lib/base/fd.h"
 #include "lib/base/path.h"
-#include "lib/base/text.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"

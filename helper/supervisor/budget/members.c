@@ -8,7 +8,6 @@
 
 #include "lib/base/log.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/disk_io.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/nested.h"

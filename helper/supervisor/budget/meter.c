@@ -5,7 +5,6 @@
 #include "supervisor/budget/meter.h"
 
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/disk_io.h"
 #include "supervisor/budget/nested.h"
 #include "supervisor/budget/room.h"

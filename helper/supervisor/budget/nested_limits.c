@@ -1,8 +1,6 @@
 /* Holding a run inside the sandbox to its limits, on the figures of its members. */
 #include "supervisor/budget/nested.h"
 
-#include "lib/base/text.h"
-#include "lib/spec/table.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/memory.h"
 #include "supervisor/budget/tracer.h"

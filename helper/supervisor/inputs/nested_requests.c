@@ -8,7 +8,6 @@
 
 #include "lib/sandbox/nested.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/follow.h"
 #include "supervisor/budget/meter.h"

@@ -9,7 +9,7 @@
 #include "lib/state/overrides.h"
 #include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/logins/logins.h"
 #include "supervisor/output/notice.h"
 #include "supervisor/output/terminal.h"

@@ -5,12 +5,9 @@
  */
 #include "supervisor/inputs/inputs.h"
 
-#include <string.h>
-
 #include "lib/base/caps.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
-#include "lib/base/text.h"
 #include "lib/spec/path.h"
 
 /* The caller's file that the path at `address` names, if that is a descriptor's name; or -1. */

@@ -7,8 +7,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "lib/base/fd.h"
-#include "lib/base/text.h"
 #include "lib/sandbox/traps.h"
 #include "supervisor/budget/backend.h"
 #include "supervisor/budget/containers.h"

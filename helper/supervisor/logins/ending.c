@@ -9,7 +9,7 @@
 #include "lib/base/text.h"
 #include "lib/wire/protocol.h"
 #include "supervisor/budget/backend.h"
-#include "supervisor/budget/cpu.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/output/notice.h"
 #include "supervisor/output/run_report.h"
 

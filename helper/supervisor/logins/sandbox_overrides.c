@@ -5,8 +5,6 @@
 #include "lib/base/path.h"
 #include "lib/spec/units.h"
 #include "lib/state/overrides.h"
-#include "lib/state/overrides_reserve.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/meter.h"
 #include "supervisor/output/notice.h"
 

@@ -5,7 +5,6 @@
 #include "lib/state/workspace/layer.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 #include "lib/base/checksum.h"
 #include "lib/base/clock.h"

@@ -7,8 +7,8 @@
 #include <sys/epoll.h>
 
 #include "lib/base/log.h"
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide_limits.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/keeper/keeper.h"
 #include "supervisor/output/notice.h"
 

@@ -11,7 +11,6 @@
 
 #include "lib/base/log.h"
 #include "lib/base/mount_table.h"
-#include "lib/base/text.h"
 #include "supervisor/budget/decide_limits.h"
 #include "supervisor/budget/memory.h"
 

@@ -1,8 +1,8 @@
 /* max_cpu without a cgroup: during a debt, running threads are held and forks wait. */
 #include "supervisor/budget/metered/metered.h"
 
-#include "supervisor/budget/cpu.h"
 #include "supervisor/budget/decide_limits.h"
+#include "supervisor/budget/meter.h"
 #include "supervisor/budget/tracer.h"
 #include "supervisor/output/notice.h"
 
