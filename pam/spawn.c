@@ -1,10 +1,12 @@
 /* Running our programs: by absolute path, with an empty environment, and never waited for long. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "lib/base/array.h"
 #include "lib/base/child.h"
+#include "lib/base/selinux.h"
 #include "lib/base/text.h"
 #include "lib/base/timeout.h"
 #include "lib/state/holders.h"
@@ -22,7 +24,9 @@ struct program {
 
 static int start(struct program *program, const char *const *argv, struct error *err)
 {
-	AUTO_CLOSE int theirs = -1;
+	AUTO_CLOSE int theirs = -1, next = open(SELINUX_EXEC_CONTEXT, O_RDWR | O_CLOEXEC);
+	char context[4096];
+	ssize_t chosen = read(next, context, sizeof(context)); /* -1 without SELinux */
 	struct stat file;
 
 	if (stat(program->path, &file) < 0)
@@ -34,6 +38,10 @@ static int start(struct program *program, const char *const *argv, struct error 
 	if (message_pair(&program->socket, &theirs) < 0)
 		return fail_errno(err, "cannot make a socket for %s", program->title);
 	program->deadline = clock_now() + timeout_under_load(ANSWER_TIME);
+	/* pam_selinux may have chosen a context for the next program, and meant the user's shell.
+	 */
+	if (chosen > 0 && pwrite(next, "\n", 1, 0) != 1)
+		chosen = -1;
 	program->pid = child_spawn(&(struct child_program){
 		.path = program->path,
 		.argv = argv,
@@ -41,10 +49,15 @@ static int start(struct program *program, const char *const *argv, struct error 
 			  { CHILD_NULL, STDOUT_FILENO }, { CHILD_NULL, STDERR_FILENO }),
 		.own_session = true,
 		.reset_signals = true });
+	/* Otherwise the shell would start in a domain that nobody chose for it. */
+	if (chosen > 0 && pwrite(next, context, (size_t)chosen, 0) != chosen)
+		abort();
 	if (program->pid >= 0)
 		return 0;
 	fd_close(&program->socket);
-	return fail_errno(err, "cannot run %s %s", program->title, program->path);
+	return fail_errno(err, "%scannot run %s %s",
+			  chosen >= 0 && errno == EACCES ? SELINUX_LACKS_MODULE "; " : "",
+			  program->title, program->path);
 }
 
 /* login ends its session when any child exits, so none may be left. Returns the wait status. */
@@ -95,12 +108,13 @@ int spawn_for_policy(const char *conf, const char *user, bool last_good, bool ag
 	return finish(&compiler, result, err);
 }
 
-void spawn_for_new_holder(const char *conf, const char *name)
+__attribute__((cold)) void spawn_for_new_holder(const char *conf, const char *name)
 {
 	const char *const argv[] = {
 		"sandlock", HOLDERS_COMMAND, "--conf", conf, "--", name, NULL
 	};
-	struct program command = { .path = SANDLOCK_COMMAND, .title = "the command" };
+	/* The helper executes the command, which under SELinux thus has the helper's domain. */
+	struct program command = { .path = SANDLOCK_HELPER, .title = "the helper" };
 	struct error ignored;
 
 	if (start(&command, argv, &ignored) == 0)
@@ -125,8 +139,8 @@ static int expect(struct program *helper, enum wire_type type, const struct fiel
 			     helper->deadline, err);
 }
 
-void spawn_for_refusal(const struct decision *decision, const char *service, const char *reason,
-		       int64_t suppressed)
+__attribute__((cold)) void spawn_for_refusal(const struct decision *decision, const char *service,
+					     const char *reason, int64_t suppressed)
 {
 	const char *user = decision->account.name, *state_dir = decision->match.state_dir;
 	struct helper_request request = { .fds = { -1 },

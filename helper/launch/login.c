@@ -10,6 +10,7 @@
 #include "lib/base/child.h"
 #include "lib/base/clock.h"
 #include "lib/base/path.h"
+#include "lib/base/selinux.h"
 #include "lib/base/timeout.h"
 #include "lib/policy/compiled.h"
 #include "lib/policy/lapse.h"
@@ -158,6 +159,9 @@ static int make_ticket(const struct spec *spec, struct helper_request *request,
 	if (turns >= 0 && !turns_await(turns, TURN_NEXT_JOB, deadline))
 		return fail(err, "this account's other cron or at jobs are taking too long to "
 				 "start; schedule fewer for one time");
+	/* Otherwise the login would fail later, and most likely at an exec that gives no cause. */
+	if (!selinux_is_helper() && selinux_is_enforcing() && spec_number(spec, SET_ENFORCE))
+		return fail(err, SELINUX_LACKS_MODULE);
 	text_format(how.session.service, sizeof(how.session.service), "%s", request->service);
 	how.with_deputy = !request->batch && !how.session.sealed &&
 			  deputy_is_needed(request->fds[0], &spec->account);

@@ -16,6 +16,7 @@
 #include "lib/base/log.h"
 #include "lib/base/timeout.h"
 #include "lib/pam/stack.h"
+#include "lib/state/holders.h"
 
 /* Under su and sudo, much of this process is as the calling user left it. */
 static int take_control(bool needs_root, struct error *err)
@@ -70,7 +71,7 @@ static int serve(int64_t deadline, struct error *err)
 	return 0;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	int64_t deadline = clock_now() + timeout_under_load(LOGIN_ANSWER_TIME);
 	socklen_t size = sizeof(int);
@@ -80,6 +81,11 @@ int main(void)
 	if (getsockopt(WIRE_HELPER_FD, SOL_SOCKET, SO_TYPE, &type, &size) < 0) {
 		log_stderr("this program is run by pam_sandlock.so; the command is `sandlock`");
 		return 2;
+	}
+	if (argc > 1 && strcmp(argv[1], HOLDERS_COMMAND) == 0) {
+		execv(SANDLOCK_COMMAND, argv);
+		log_system(LOG_ERR, "cannot run " SANDLOCK_COMMAND ": %m");
+		return EXIT_FAILURE;
 	}
 	if (serve(deadline, &err) == 0)
 		return EXIT_SUCCESS;

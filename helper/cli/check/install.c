@@ -1,9 +1,12 @@
 /* Whether the module, its programs and the system account are where a login will look for them. */
 #include <glob.h>
+#include <libgen.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "cli/check/parts.h"
+#include "lib/base/selinux.h"
 
 #define REINSTALL "install sandlock again (`make install`, or the package)"
 
@@ -74,6 +77,51 @@ static bool check_program(struct check *check, enum level level, const char *rol
 	return !fault;
 }
 
+/* A file that is missing, or closed to the caller, is passed over. NULL if its label is right. */
+static struct finding *check_label(struct check *check, enum level level, const char *path,
+				   const char *type)
+{
+	char label[256] = "";
+
+	if (getxattr(path, "security.selinux", label, sizeof(label) - 1) < 0
+		    ? errno != ENODATA
+		    : strstr(label, type) != NULL)
+		return NULL;
+	return add_finding(check, selinux_is_enforcing() ? level : LEVEL_WARNING,
+			   "sandlock's SELinux policy module is missing, or %s lacks its label, "
+			   "%s; an enforcing SELinux then refuses logins",
+			   path, type);
+}
+
+/* Without the module no file can have these labels. */
+static void check_selinux(struct check *check, enum level level)
+{
+	static const char *const labels[][2] = {
+		{ SANDLOCK_HELPER, "sandlock_exec_t" },
+		{ SANDLOCK_COMPILER, "sandlock_compiler_exec_t" },
+		{ SANDLOCK_SUPERVISOR, "sandlock_supervisor_exec_t" },
+		{ SANDLOCK_BROKER, "sandlock_broker_exec_t" },
+		{ SANDLOCK_FIREWALL, "sandlock_firewall_exec_t" },
+		{ DEFAULT_STATE_DIR, "sandlock_var_lib_t" },
+		{ DEFAULT_RUNTIME_DIR, "sandlock_runtime_t" },
+	};
+	const char *state = check->policy ? check->policy->state_dir : NULL;
+	struct finding *found = NULL;
+
+	for (size_t i = 0; !found && i < ARRAY_SIZE(labels); i++)
+		found = check_label(check, level, labels[i][0], labels[i][1]);
+	if (found)
+		finding_fix(found, "run `%s/selinux-module install`",
+			    dirname((char[]){ SANDLOCK_HELPER }));
+	else if (state && (found = check_label(check, level, state, "sandlock_var_lib_t")))
+		finding_fix(found,
+			    "run `semanage fcontext -a -e " DEFAULT_STATE_DIR
+			    " %s && restorecon -R %s`",
+			    state, state);
+	else
+		add_ok(check, "the SELinux policy module");
+}
+
 void check_install(struct check *check)
 {
 	enum level level = is_enabled(check) ? LEVEL_PROBLEM : LEVEL_WARNING;
@@ -89,6 +137,8 @@ void check_install(struct check *check)
 	check_program(check, level, "the supervisor", SANDLOCK_SUPERVISOR, refused);
 	check_program(check, LEVEL_WARNING, "the program", SANDLOCK_EXPIRE,
 		      "the history may never expire");
+	if (selinux_is_on())
+		check_selinux(check, level);
 	account = getpwnam(SANDLOCK_ACCOUNT);
 	if (account && account->pw_uid != 0)
 		add_ok(check, "the system account " SANDLOCK_ACCOUNT);

@@ -16,6 +16,7 @@
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/landlock.h"
+#include "lib/base/selinux.h"
 #include "lib/sandbox/traps.h"
 #include "lib/spec/allow.h"
 #include "lib/state/workspace/image.h"
@@ -328,6 +329,10 @@ void check_enforceable(struct check *check, const struct spec *spec)
 	check_denied_calls(check, spec);
 	check_budget(check, spec);
 	check_network(check, spec);
+	if (!spec_number(spec, SET_FS_BASE) && selinux_is_enforcing() && spec_has_allow_list(spec))
+		finding_fix(add_problem(check, "%s: " SELINUX_NEEDS_BASE,
+					check_source(spec, SET_FS_BASE)),
+			    "set it to true");
 	check_root(check, spec);
 	check_sharing(check, spec);
 	ticket_init(&ticket);

@@ -9,6 +9,7 @@
 #include "launch/network/relay.h"
 #include "launch/network/wanted.h"
 #include "lib/base/mount.h"
+#include "lib/base/selinux.h"
 
 #define CGROUP_DIR "/sys/fs/cgroup"
 
@@ -30,14 +31,16 @@ static int create_namespace(void)
 static int renew_sysfs(struct builder *b)
 {
 	AUTO_CLOSE int sysfs = mount_new("sysfs", MOUNT_OPTIONS("source", "sysfs"), MOUNT_SEALED);
-	AUTO_CLOSE int cgroups = -1;
+	AUTO_CLOSE int cgroups = -1, selinux = -1;
 
 	/* A user namespace may not mount one where parts of the host's are covered. */
 	if (sysfs < 0 && errno == EPERM)
 		return 0;
 	cgroups = mount_clone(AT_FDCWD, CGROUP_DIR);
+	selinux = selinux_is_on() ? mount_clone(AT_FDCWD, SELINUX_DIR) : -1;
 	if (sysfs < 0 || mount_replace(sysfs, AT_FDCWD, "/sys") < 0 ||
-	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0))
+	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0) ||
+	    (selinux >= 0 && mount_attach(selinux, AT_FDCWD, SELINUX_DIR) < 0))
 		return fail_errno(b->err, "network: cannot mount /sys");
 	return 0;
 }

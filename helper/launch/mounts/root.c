@@ -9,6 +9,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/selinux.h"
 #include "lib/spec/path.h"
 #include "lib/spec/uids.h"
 #include "lib/state/history/store.h"
@@ -48,6 +49,7 @@ static int carry_from_host(struct root_layer *layer)
 		if (carry(layer, settings[i], false) < 0)
 			return -1;
 	if (carry(layer, drop_ins, false) < 0 || carry(layer, spec->runtime_dir, true) < 0 ||
+	    (selinux_is_on() && carry(layer, "/etc/selinux", false) < 0) ||
 	    (spec->kind == SPEC_LOGIN &&
 	     (carry(layer, history, false) < 0 || carry(layer, SEEN_GROUPS_FOLDER, false) < 0)))
 		return -1;
@@ -122,7 +124,10 @@ static int assemble(struct root_layer *layer)
 		return fail_errno(b->err, "root: cannot mount the layers of the image");
 	text_format(layers, sizeof(layers), "%s:%s", path_of_fd(layer->files).text,
 		    path_of_fd(layer->image).text);
-	root = mount_new("overlay", MOUNT_OPTIONS("source", "sandlock", "lowerdir", layers),
+	root = mount_new("overlay",
+			 MOUNT_OPTIONS("source", "sandlock", "lowerdir", layers,
+				       selinux_is_helper() ? "context" : NULL,
+				       "system_u:object_r:sandlock_root_t:s0"),
 			 MOUNT_INERT | MOUNT_ATTR_RDONLY);
 	if (root < 0 || mount_attach(root, AT_FDCWD, "/") < 0)
 		return fail_errno(b->err, "root: cannot mount %s with overlayfs",

@@ -10,6 +10,7 @@
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/selinux.h"
 
 /* Empty files take no room under the cap, but each holds about 1K of the kernel's memory. */
 #define BYTES_PER_INODE 4096
@@ -40,7 +41,9 @@ static int resize(int mount, int64_t bytes)
 
 static int create(struct builder *b, const struct file_system *fs)
 {
-	AUTO_CLOSE int mount = mount_new("tmpfs", MOUNT_OPTIONS("source", "tmpfs"), MOUNT_INERT);
+	const char *const *tmp = MOUNT_OPTIONS("source", "tmpfs", SELINUX_TOP("tmp_t"));
+	AUTO_CLOSE int mount = mount_new(
+		"tmpfs", fs == &private_tmp ? tmp : MOUNT_OPTIONS("source", "tmpfs"), MOUNT_INERT);
 
 	if (mount < 0)
 		return -1;

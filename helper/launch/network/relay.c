@@ -14,6 +14,7 @@
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
+#include "lib/base/selinux.h"
 #include "lib/base/text.h"
 #include "lib/sandbox/tag.h"
 
@@ -156,6 +157,7 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	    (root && fchown(STDOUT_FILENO, relay_uid(account), relay_gid(account)) < 0) ||
 	    /* The keeper finds it by this tag, which no login has. */
 	    tag_set((struct tag){ sandbox, TAG_MAX_LOGIN }) < 0 ||
+	    (selinux_is_helper() && selinux_set_next_domain("sandlock_relay_t") < 0) ||
 	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
 	    fd_close_others(NULL, 0) < 0 ||
 	    process_drop_privileges(root ? IDENTITY(relay_uid(account), relay_gid(account)) : NULL,

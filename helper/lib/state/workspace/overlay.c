@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/selinux.h"
 #include "lib/state/workspace/baseline.h"
 #include "lib/state/workspace/layer.h"
 
@@ -88,7 +89,8 @@ static int mount_writable(struct overlay *overlay, int layer, int stored, int sk
 	"source", "workspace", "lowerdir", lower, "upperdir", upper_path.text, "workdir",          \
 		work_path.text
 	mount = mount_overlay(overlay,
-			      geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS, "xino", "auto")
+			      geteuid() == 0 ? MOUNT_OPTIONS(LAYERS, ROOT_OPTIONS, "xino", "auto",
+							     SELINUX_TOP("user_home_t"))
 					     : MOUNT_OPTIONS(LAYERS, USER_OPTIONS),
 			      MOUNT_INERT);
 #undef LAYERS

@@ -4,6 +4,7 @@
 
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/base/selinux.h"
 #include "lib/state/workspace/overlay.h"
 #include "lib/state/workspace/tree.h"
 
@@ -136,7 +137,8 @@ static int fill(struct skeleton *s, int from, int to, int depth)
 
 static int build(struct skeleton *s, int lower, const char *aim, struct error *err)
 {
-	AUTO_CLOSE int mount = mount_new("tmpfs", MOUNT_OPTIONS("mode", "0777"), MOUNT_INERT);
+	AUTO_CLOSE int mount = mount_new(
+		"tmpfs", MOUNT_OPTIONS("mode", "0777", SELINUX_TOP("user_home_t")), MOUNT_INERT);
 	int result = 0;
 
 	s->privileged = geteuid() == 0;
