@@ -121,6 +121,7 @@ ifeq ($(DESTDIR),)
 endif
 	test -d $(DESTDIR)$(SYSCONFDIR)/sandlock.d || install -d -m 755 $(DESTDIR)$(SYSCONFDIR)/sandlock.d
 	packaging/install-files '$(DESTDIR)' $(INSTALLED)
+	$(if $(DESTDIR),,$(LIBEXECDIR)/selinux-module install)
 	install -D -m 644 -t $(DESTDIR)$(DATADIR)/doc/sandlock/examples $(wildcard etc/*.conf etc/*/*)
 
 # A PAM stack that names a missing module refuses everyone, root included.

@@ -23,16 +23,27 @@ $(BUILD)/user-manager.conf $(BUILD)/account-hook:
 	@mkdir -p $(@D)
 	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
 
+SELINUX_FILES := $(BUILD)/sandlock.cil $(BUILD)/selinux-module
+all: $(SELINUX_FILES)
+
+$(SELINUX_FILES): PATHS = s,@LIBEXECDIR@,$(LIBEXECDIR),; s,@DATADIR@,$(DATADIR),
+$(SELINUX_FILES): $(BUILD)/%: packaging/selinux/% FORCE
+	@mkdir -p $(@D)
+	@sed '$(PATHS)' $< | cmp -s - $@ || sed '$(PATHS)' $< > $@
+
 # Entries of MODE:SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
 		644:$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	$(patsubst %,755:$(BUILD)/account-hook:$(SYSCONFDIR)/shadow-maint/%-post.d/sandlock,useradd userdel) \
 	644:packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
 	644:$(BUILD)/user-manager.conf:$(UNITDIR)/user@.service.d/sandlock.conf \
+	644:$(BUILD)/sandlock.cil:$(DATADIR)/selinux/packages/sandlock.cil \
+	755:$(BUILD)/selinux-module:$(LIBEXECDIR)/selinux-module \
 	644:packaging/completions/sandlock.bash:$(BASHDIR)/sandlock \
 	644:packaging/completions/_sandlock:$(ZSHDIR)/_sandlock
 
 uninstall-extras:
+	$(if $(DESTDIR),,$(if $(wildcard $(LIBEXECDIR)/selinux-module),$(LIBEXECDIR)/selinux-module remove))
 	@for entry in $(EXTRAS); do rm -f $(DESTDIR)$${entry#*:*:} || exit; done
 
 SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam tests)

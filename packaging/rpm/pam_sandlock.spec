@@ -42,6 +42,9 @@ install -m 644 -t %{buildroot}%{_datadir}/doc/sandlock docs/*.md
 getent passwd sandlock > /dev/null || useradd --system --user-group --no-create-home \
     --home-dir /nonexistent --shell /usr/sbin/nologin --comment 'pam_sandlock supervisor' sandlock
 
+%post
+%{_libexecdir}/sandlock/selinux-module install || :
+
 %preun
 # A stack that names a missing module refuses everyone, root included.
 if [ "$1" = 0 ] && grep -Rls --exclude='*~' --exclude='*.bak' --exclude='*.rpm*' \
@@ -49,6 +52,7 @@ if [ "$1" = 0 ] && grep -Rls --exclude='*~' --exclude='*.bak' --exclude='*.rpm*'
     echo 'These files load pam_sandlock.so. Remove those lines first, or nobody could log in.' >&2
     exit 1
 fi
+[ "$1" != 0 ] || %{_libexecdir}/sandlock/selinux-module remove || :
 
 %files
 %license LICENSE
@@ -61,6 +65,7 @@ fi
 %{_prefix}/lib/systemd/system/user@.service.d/sandlock.conf
 %{_libdir}/security/pam_sandlock.so
 %{_libexecdir}/sandlock
+%{_datadir}/selinux/packages/sandlock.cil
 %{_mandir}/man[158]/*sandlock*
 %{_datadir}/bash-completion/completions/sandlock
 %{_datadir}/zsh/site-functions/_sandlock

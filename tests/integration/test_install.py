@@ -47,6 +47,7 @@ def test_prefix_and_destdir_are_honoured():
         Path("/opt/lab/libexec/sandlock/sandlock-firewall"),
         Path("/opt/lab/libexec/sandlock/sandlock-helper"),
         Path("/opt/lab/libexec/sandlock/sandlock-supervisor"),
+        Path("/opt/lab/libexec/sandlock/selinux-module"),
     }
     assert expected <= staged_files()
     assert all(path.is_relative_to("/opt/lab/share") for path in staged_files() - expected)
