@@ -52,6 +52,13 @@ test-containers-vm:
 	@BUILD=$(BUILD) tests/vm/enter --packages tests/vm/containers.list tests/vm/pytest \
 		$(or $(TESTS),test_containers.py test_containers_budget.py test_seal.py)
 
+# With cgroups and without.
+.PHONY: test-selinux
+test-selinux:
+	@status=0; for mode in '' --no-cgroup; do \
+		env $(VM_ENTER) --selinux $$mode tests/vm/pytest $(or $(TESTS),test_selinux.py) || status=1; \
+	done; exit $$status
+
 # Pairs of DEBIAN:KERNEL. CGROUP=off boots without cgroup controllers.
 GUESTS ?= 12:6.1 12:6.12 13:6.12
 CGROUP ?= auto
@@ -69,6 +76,7 @@ test-vm:
 			test_overload.py $(VM_BEHAVIOUR)) || status=1; \
 	done; \
 	$(if $(TESTS),,env $(VM_ENTER) --cpus 2 tests/vm/pytest test_overload.py || status=1; \
+		$(MAKE) --no-print-directory test-selinux || status=1; \
 		$(MAKE) --no-print-directory test-arm64 || status=1;) \
 	exit $$status
 
