@@ -76,7 +76,7 @@ static int take_budget(struct error *err)
 		return -1;
 	/* They are the user's now, whatever this process goes on to fork. */
 	environment_forget();
-	if (enter_terminal_rules(&handoff.ticket, err) < 0)
+	if (enter_terminal(&handoff.ticket, err) < 0)
 		return -1;
 	return enter_rlimits(&handoff.ticket, err);
 }
@@ -88,13 +88,13 @@ static void drop_ticket(void)
 	handoff.has_ticket = false;
 }
 
-/* Its children enter the rules for terminals, and need no other descriptor. */
+/* Its children need the descriptors for their terminals, and no others. */
 static void become_carrier(void)
 {
-	int rules = take_fd(&handoff.ticket.fds[TICKET_TERMINAL_RULES]);
-
-	drop_ticket();
-	handoff.ticket.fds[TICKET_TERMINAL_RULES] = rules;
+	for (size_t i = 0; i < TICKET_FD_COUNT; i++)
+		if (i != TICKET_TERMINAL_RULES && i != TICKET_TERMINALS)
+			fd_close(&handoff.ticket.fds[i]);
+	handoff.has_ticket = false;
 	handoff.stage = STAGE_CARRIER;
 }
 
@@ -154,7 +154,7 @@ static void in_child(void)
 		if (enter_from_carrier(&err) < 0 ? err.errnum || refusal_at_start(err.text) < 0
 						 : take_budget(&err) < 0)
 			abandon_child(err.text);
-		fd_close(&handoff.ticket.fds[TICKET_TERMINAL_RULES]);
+		ticket_close(&handoff.ticket);
 		handoff.stage = STAGE_PASS;
 	} else if (handoff.stage == STAGE_PASS || forked_by_module()) {
 		if (environment_withdraw(handoff.pamh, &err) < 0)

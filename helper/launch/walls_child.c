@@ -16,9 +16,9 @@
 
 #define BUILD_SECONDS 4
 /* The ticket's descriptors that the child makes, then the shared ones, then the other two. */
-static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS,	  TICKET_NET_NS,
-				       TICKET_IPC_NS,  TICKET_LANDLOCK,	  TICKET_TERMINAL_RULES,
-				       TICKET_PID_NS,  TICKET_COUNTING_NS };
+static const enum ticket_fd made[] = { TICKET_USER_NS, TICKET_MOUNT_NS,	   TICKET_NET_NS,
+				       TICKET_IPC_NS,  TICKET_LANDLOCK,	   TICKET_TERMINAL_RULES,
+				       TICKET_PID_NS,  TICKET_COUNTING_NS, TICKET_TERMINALS };
 #define TICKET_SLOTS ARRAY_SIZE(made)
 #define SLOTS (TICKET_SLOTS + SHARED_MAX_FDS + 2)
 _Static_assert(SLOTS <= MESSAGE_MAX_FDS, "the walls need too many descriptors");

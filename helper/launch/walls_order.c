@@ -4,6 +4,7 @@
 #include "launch/landlock/rules.h"
 #include "launch/mounts/mounts.h"
 #include "launch/network/wanted.h"
+#include "lib/base/proc.h"
 
 static bool wants_namespaces(const struct builder *b)
 {
@@ -28,7 +29,7 @@ bool walls_need_child(const struct builder *b)
 int walls_plan(struct builder *b)
 {
 	/* A new user namespace shows limits of its own. */
-	bool no_ipc = ipc_is_switched_off();
+	bool no_ipc = proc_sysctl("user/max_ipc_namespaces") == 0;
 
 	if ((wants_namespaces(b) && (shares_note_host(b) < 0 || namespaces_enter(b) < 0)) ||
 	    ipc_isolate(b, no_ipc) < 0 || containers_plan(b) < 0 || network_isolate(b) < 0 ||
@@ -76,7 +77,7 @@ int walls_raise(struct builder *b, const char *cwd)
 	if (render_nodes_hide(b) < 0 || noexec_apply(b) < 0 || tree_build(b, cwd) < 0)
 		return -1;
 	/* Last, when only the folders that the login can reach are left. */
-	if (kernel_settings_protect(b) < 0 || denied_fix_ways(b) < 0)
+	if (kernel_settings_protect(b) < 0 || denied_fix_ways(b) < 0 || terminals_hand_over(b) < 0)
 		return -1;
 	return removable_let_go(b) < 0 ? -1 : shares_hold(b);
 }

@@ -27,7 +27,7 @@ static int enter(const struct run *run, struct ticket *ticket, struct error *err
 {
 	if ((run->other_user && run_leave_caller(run, err) < 0) ||
 	    streams_allow(ticket->fds[TICKET_LANDLOCK], err) < 0 ||
-	    enter_walls(ticket, ENTRY_WORK, err) < 0)
+	    enter_walls(ticket, ENTRY_WORK, err) < 0 || enter_terminal(ticket, err) < 0)
 		return -1;
 	ticket_close(ticket);
 	if (enter_rlimits(ticket, err) < 0 || (run->other_user && run_become_user(run, err) < 0))

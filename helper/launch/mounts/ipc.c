@@ -163,15 +163,6 @@ bool ipc_is_wanted(const struct builder *b)
 	return !b->walls->nested && !spec_allows(b->spec, ALLOW_HOST_IPC);
 }
 
-bool ipc_is_switched_off(void)
-{
-	char most[32];
-
-	return fd_read_file(AT_FDCWD, "/proc/sys/user/max_ipc_namespaces", most, sizeof(most)) >=
-		       0 &&
-	       most[0] == '0';
-}
-
 bool ipc_wants_mounts(const struct builder *b)
 {
 	/* An ordinary user would need a user namespace, which changes how owners appear. */

@@ -22,7 +22,6 @@ bool shared_folder_holds(const struct builder *b, const char *name);
 /* ipc.c: ipc_isolate() succeeds also where the host allows no namespace. */
 bool ipc_is_wanted(const struct builder *b);
 bool ipc_wants_mounts(const struct builder *b);
-bool ipc_is_switched_off(void);
 MUST_CHECK int ipc_isolate(struct builder *b, bool switched_off);
 
 /*
@@ -59,6 +58,8 @@ bool mail_wants_mounts(const struct builder *b);
 MUST_CHECK int mail_seal(struct builder *b);
 MUST_CHECK int terminals_plan(struct builder *b);
 MUST_CHECK int terminals_limit(struct builder *b);
+/* Gives the ticket what enter_terminal() needs. The mounts have to be final. */
+MUST_CHECK int terminals_hand_over(struct builder *b);
 MUST_CHECK int workdir_mount(struct builder *b);
 /* The first makes the file systems, and the second puts them in place. */
 MUST_CHECK int tmp_provide(struct builder *b);

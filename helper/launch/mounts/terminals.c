@@ -8,8 +8,10 @@
 #include <inttypes.h>
 
 #include "launch/mounts/mounts.h"
+#include "lib/base/fd.h"
 #include "lib/base/mount.h"
 #include "lib/base/path.h"
+#include "lib/enter/enter.h"
 
 #define PTS "/dev/pts"
 #define SHARED_DEVPTS "devpts"
@@ -128,5 +130,26 @@ int terminals_limit(struct builder *b)
 		return -1;
 	if (provide(b) < 0 || fill_links(b) < 0 || show(b) < 0)
 		return fail_errno(b->err, "max_terminals: cannot make the sandbox's " PTS);
+	return 0;
+}
+
+int terminals_hand_over(struct builder *b)
+{
+	int *fds = b->ticket->fds;
+	AUTO_CLOSE int host = -1, links = -1;
+	char label[8];
+
+	if (!b->has_mounts || (fds[TICKET_TERMINAL_RULES] < 0 &&
+			       fd_read_file(AT_FDCWD, ENTER_LABEL_FILE, label, sizeof(label)) < 0))
+		return 0;
+	host = applies(b) ? mount_clone(AT_FDCWD, PTS "/host") : open(PTS, O_PATH | O_CLOEXEC);
+	if (host < 0 && (errno == ENOENT || errno == EACCES))
+		return 0;
+	/* Opened through a mount that lies beneath the links, a terminal keeps its name. */
+	if (host < 0 || (applies(b) && ((links = mount_clone(AT_FDCWD, PTS)) < 0 ||
+					mount_replace(host, AT_FDCWD, PTS) < 0 ||
+					mount_attach(links, AT_FDCWD, PTS) < 0)))
+		return fail_errno(b->err, "cannot prepare the way to the login's terminal");
+	fds[TICKET_TERMINALS] = take_fd(&host);
 	return 0;
 }

@@ -19,6 +19,7 @@
 #include "lib/sandbox/tag.h"
 
 #define PASTA "/usr/bin/pasta"
+#define PID_FILE "/proc/self/fd/1"
 #define TUN "/dev/net/tun"
 #define MAX_ARGUMENTS 48
 #define MAX_FORWARDS 64
@@ -118,7 +119,7 @@ static void make_arguments(const char **argv, const char *forwards, bool relays_
 	bool four = has_default_route("/proc/net/route", 1, 3);
 	bool six = has_default_route("/proc/net/ipv6_route", 0, 8);
 
-	ADD("pasta", "--foreground", "--quiet", "--stderr", "--pid", "/proc/self/fd/1");
+	ADD("pasta", "--foreground", "--quiet", "--stderr", "--pid", PID_FILE);
 	ADD("--netns", "/proc/self/fd/0", "--netns-only", "--no-netns-quit", "--config-net");
 	ADD("--no-map-gw", "-t", "none", "-u", "none", "-T", forwards[0] ? forwards : "none", "-U",
 	    "none", "-I", "eth0");
@@ -160,6 +161,8 @@ static int become_relay(const struct net_rules *rules, const struct relay *ends,
 	    (selinux_is_helper() && selinux_set_next_domain("sandlock_relay_t") < 0) ||
 	    read(ends->gate, &word, 1) != 1 || process_join_owner(network) < 0 ||
 	    fd_close_others(NULL, 0) < 0 ||
+	    /* Unless that name has been looked up, AppArmor logs a refusal to create it. */
+	    access(PID_FILE, F_OK) < 0 ||
 	    process_drop_privileges(root ? IDENTITY(relay_uid(account), relay_gid(account)) : NULL,
 				    capabilities) < 0)
 		return -1;

@@ -371,3 +371,11 @@ bool proc_is_gone(int errnum)
 {
 	return errnum == ENOENT || errnum == ESRCH;
 }
+
+long proc_sysctl(const char *name)
+{
+	char path[128], text[32];
+
+	text_format(path, sizeof(path), "/proc/sys/%s", name);
+	return fd_read_file(AT_FDCWD, path, text, sizeof(text)) > 0 ? strtol(text, NULL, 10) : -1;
+}

@@ -115,3 +115,6 @@ ssize_t proc_copy(pid_t tid, uint64_t address, struct iovec local, bool writes);
 
 /* The next entry of /proc, or of a task or fd folder, whose name is a number; -1 at the end. */
 int proc_next_number(DIR *dir);
+
+/* The number in a file beneath /proc/sys, or -1 if it cannot be read. */
+long proc_sysctl(const char *name);

@@ -26,6 +26,8 @@
 #endif
 
 #define INTRODUCTION_TIMEOUT (8 * SECOND)
+/* The module has to stay small, and these only make system calls. */
+#define FOR_SIZE __attribute__((cold))
 
 static int enter_namespace(int fd, int type, const char *name, struct error *err)
 {
@@ -34,7 +36,7 @@ static int enter_namespace(int fd, int type, const char *name, struct error *err
 	return 0;
 }
 
-static int enter_namespaces(const int *fds, struct error *err)
+FOR_SIZE static int enter_namespaces(const int *fds, struct error *err)
 {
 	AUTO_CLOSE int back = -1;
 	char cwd[PATH_MAX];
@@ -161,14 +163,13 @@ static int enter_seccomp(const struct ticket *ticket, enum entry_role role, stru
 	return introduce(ticket->fds[TICKET_SESSION], listener, role, deadline, err);
 }
 
-/* Set by root, this is also as low as the user can set it. If it fails, the order only stays. */
-static void go_first_when_memory_runs_out(void)
+/* A failure opens no wall, so it is only logged. */
+static void set_own(const char *file, const char *value)
 {
-	static const char most[] = "1000";
-	AUTO_CLOSE int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(file, O_WRONLY | O_CLOEXEC);
 
-	if (fd < 0 || write(fd, most, sizeof(most) - 1) < 0)
-		log_system(LOG_WARNING, "cannot set oom_score_adj: %s", strerror(errno));
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		log_system(LOG_WARNING, "cannot set %s: %s", file, strerror(errno));
 }
 
 int enter_walls(const struct ticket *ticket, enum entry_role role, struct error *err)
@@ -176,8 +177,11 @@ int enter_walls(const struct ticket *ticket, enum entry_role role, struct error 
 	/* Only root can raise a priority, and a carrier's children are root no longer. */
 	if (ticket->set_nice && ticket->nice < 0 && setpriority(PRIO_PROCESS, 0, ticket->nice) < 0)
 		return fail_errno(err, "cannot set nice to %d", ticket->nice);
+	/* Set by root, this is also as low as the user can set it. */
 	if (ticket->yields_memory)
-		go_first_when_memory_runs_out();
+		set_own("/proc/self/oom_score_adj", "1000");
+	if (ticket->needs_profile)
+		set_own(ENTER_LABEL_FILE, "changeprofile " ENTER_PROFILE);
 	/* Before Landlock and the filter, which both forbid changing namespaces. */
 	if (enter_namespaces(ticket->fds, err) < 0)
 		return -1;
@@ -219,10 +223,10 @@ int enter_from_carrier(struct error *err)
 }
 
 /*
- * The host opened the terminal by its own mount, through which the account could change the mode.
- * The sandbox's mount is read-only.
+ * The host opened the terminal by its own mount. AppArmor refuses a program such as man a file that
+ * has no path inside. And the account could change the mode there, which a `sealed` mount forbids.
  */
-static int reopen_terminal(int fd)
+FOR_SIZE static int reopen_terminal(int terminals, int fd, bool sealed)
 {
 	int flags = fcntl(fd, F_GETFL), fd_flags = fcntl(fd, F_GETFD);
 	AUTO_CLOSE int again = -1;
@@ -232,29 +236,31 @@ static int reopen_terminal(int fd)
 	if (flags < 0 || fd_flags < 0 || fstat(fd, &status) < 0)
 		return -1;
 	/* su has yet to hand root's over, and to open /dev/ptmx would make another terminal. */
-	if (status.st_uid == 0 || major(status.st_rdev) == TTYAUX_MAJOR)
+	if ((sealed && status.st_uid == 0) || major(status.st_rdev) == TTYAUX_MAJOR)
 		return 0;
 	/* If not there, it is a console, or it comes from outside this host's /dev/pts. */
-	text_format(name, sizeof(name), "/dev/pts/host/%u", minor(status.st_rdev));
-	if ((stat(name, &own) < 0 || !path_same_file(&own, &status)) &&
+	text_format(name, sizeof(name), "%u", minor(status.st_rdev));
+	if ((fstatat(terminals, name, &own, 0) < 0 || !path_same_file(&own, &status)) &&
 	    ttyname_r(fd, name, sizeof(name)) != 0)
 		return 0;
-	again = open(name, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
-	return again < 0 ? -1 : dup3(again, fd, fd_flags & FD_CLOEXEC ? O_CLOEXEC : 0);
+	again = openat(terminals, name, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
+	/* The walls may keep it closed, or refuse its ioctls. */
+	if (!isatty(again))
+		return sealed ? -1 : 0;
+	return dup3(again, fd, fd_flags & FD_CLOEXEC ? O_CLOEXEC : 0);
 }
 
 /* The terminal is made after the walls. By now the host holds it, under a number of its choice. */
-int enter_terminal_rules(const struct ticket *ticket, struct error *err)
+int enter_terminal(const struct ticket *ticket, struct error *err)
 {
-	int rules = ticket->fds[TICKET_TERMINAL_RULES];
+	int rules = ticket->fds[TICKET_TERMINAL_RULES], terminals = ticket->fds[TICKET_TERMINALS];
+	bool sealed = rules >= 0;
 
-	if (rules < 0)
-		return 0;
-	for (int fd = 0; fd < FD_SETSIZE; fd++)
-		if (isatty(fd) &&
-		    (reopen_terminal(fd) < 0 || landlock_allow_file(rules, fd, false, FS_OPEN) < 0))
+	for (int fd = 0; fd < FD_SETSIZE && (sealed || terminals >= 0); fd++)
+		if (isatty(fd) && (reopen_terminal(terminals, fd, sealed) < 0 ||
+				   (sealed && landlock_allow_file(rules, fd, false, FS_OPEN) < 0)))
 			return fail_errno(err, "cannot keep the terminal to this login");
-	if (syscall(SYS_landlock_restrict_self, rules, 0) < 0)
+	if (sealed && syscall(SYS_landlock_restrict_self, rules, 0) < 0)
 		return fail_errno(err, "cannot enter the Landlock rules for terminals");
 	return 0;
 }

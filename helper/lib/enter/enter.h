@@ -3,6 +3,10 @@
 
 #include "lib/enter/ticket.h"
 
+/* The AppArmor profile that a ticket can ask for, and the file that reads or changes a profile. */
+#define ENTER_PROFILE "sandlock-containers"
+#define ENTER_LABEL_FILE "/proc/thread-self/attr/apparmor/current"
+
 enum entry_role {
 	ENTRY_WORK,
 	/* Inside the walls, but outside the budget: sshd's network process. Its children are work.
@@ -41,8 +45,8 @@ MUST_CHECK int enter_from_carrier(struct error *err);
  */
 MUST_CHECK int refusal_at_start(const char *reason);
 
-/* For the work: closes the host's terminals but its own, if the ticket asks for that. */
-MUST_CHECK int enter_terminal_rules(const struct ticket *ticket, struct error *err);
+/* For the work: opens its terminal again from inside, and closes the host's others, as asked. */
+MUST_CHECK int enter_terminal(const struct ticket *ticket, struct error *err);
 
 /* Cores, priority and rlimits. */
 MUST_CHECK int enter_rlimits(const struct ticket *ticket, struct error *err);

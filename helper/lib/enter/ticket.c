@@ -84,6 +84,7 @@ static const struct field ticket_fields[] = {
 	{ FIELD(ticket, no_new_privs, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(ticket, drop_capabilities, FIELD_BOOLEAN), .essential = true },
 	{ FIELD(ticket, yields_memory, FIELD_BOOLEAN) },
+	{ FIELD(ticket, needs_profile, FIELD_BOOLEAN) },
 	{ FIELD(ticket, nice, FIELD_SIGNED), .essential = true },
 	{ FIELD(ticket, cores, FIELD_BYTES), .essential = true },
 	{ FIELD(ticket, pin_key, FIELD_BYTES), .essential = true },

@@ -24,6 +24,7 @@ enum ticket_fd {
 	TICKET_TERMINAL_RULES, /* a second ruleset, which lacks the host's terminals */
 	TICKET_PID_NS,	       /* of a run, which enters it before the rest */
 	TICKET_COUNTING_NS,    /* a user namespace that only keeps the per-account counts apart */
+	TICKET_TERMINALS,      /* the folder of the host's terminals, in the sandbox's mounts */
 	TICKET_FD_COUNT
 };
 
@@ -49,6 +50,7 @@ struct ticket {
 	bool set_nice, set_cores, no_new_privs, drop_capabilities;
 	bool yields_memory; /* when the host or a pool runs out, it goes before what is not confined
 			     */
+	bool needs_profile; /* AppArmor gives no other process a working user namespace */
 	bool leave_securebits; /* the module's own choice, so it has no row */
 	int nice;
 	cpu_set_t cores;
