@@ -29,6 +29,7 @@ DEFINES  := -D_GNU_SOURCE -DSANDLOCK_VERSION='"$(VERSION)"' -DSANDLOCK_ACCOUNT='
 	-DSANDLOCK_DEPUTY='"$(LIBEXECDIR)/sandlock-deputy"' \
 	-DSANDLOCK_EXPIRE='"$(LIBEXECDIR)/sandlock-expire"' \
 	-DSANDLOCK_SUPERVISOR='"$(LIBEXECDIR)/sandlock-supervisor"' \
+	-DSANDLOCK_PROFILES='"$(DATADIR)/sandlock/apparmor"' \
 	-DSANDLOCK_CONF='"$(SYSCONFDIR)/sandlock.conf"'
 # Without libsystemd's headers there are no cgroups under systemd; SD_BUS= leaves it out.
 SD_BUS   ?= $(shell $(PKG_CONFIG) --exists libsystemd && echo yes)

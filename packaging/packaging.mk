@@ -15,11 +15,12 @@ $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 
-all: $(BUILD)/user-manager.conf $(BUILD)/account-hook
+all: $(BUILD)/user-manager.conf $(BUILD)/account-hook $(BUILD)/apparmor-run
 
 $(BUILD)/user-manager.conf: packaging/systemd/user-manager.conf FORCE
 $(BUILD)/account-hook: packaging/shadow-maint/sandlock FORCE
-$(BUILD)/user-manager.conf $(BUILD)/account-hook:
+$(BUILD)/apparmor-run: packaging/apparmor/sandlock-run FORCE
+$(BUILD)/user-manager.conf $(BUILD)/account-hook $(BUILD)/apparmor-run:
 	@mkdir -p $(@D)
 	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
 
@@ -31,10 +32,16 @@ $(SELINUX_FILES): $(BUILD)/%: packaging/selinux/% FORCE
 	@mkdir -p $(@D)
 	@sed '$(PATHS)' $< | cmp -s - $@ || sed '$(PATHS)' $< > $@
 
+# An AppArmor profile is not loaded until the administrator copies its folder to /etc/apparmor.d.
+apparmor = 644:$(1):$(DATADIR)/sandlock/apparmor/$(2)/$(2) \
+	644:packaging/apparmor/base:$(DATADIR)/sandlock/apparmor/$(2)/abstractions/base.d/sandlock
+
 # Entries of MODE:SOURCE:TARGET.
 EXTRAS := $(foreach page,$(MAN_PAGES), \
 		644:$(page):$(MANDIR)/man$(subst .,,$(suffix $(page)))/$(notdir $(page))) \
 	$(patsubst %,755:$(BUILD)/account-hook:$(SYSCONFDIR)/shadow-maint/%-post.d/sandlock,useradd userdel) \
+	$(call apparmor,$(BUILD)/apparmor-run,sandlock-run) \
+	$(call apparmor,packaging/apparmor/sandlock-containers,sandlock-containers) \
 	644:packaging/profile.d/sandlock.sh:$(SYSCONFDIR)/profile.d/sandlock.sh \
 	644:$(BUILD)/user-manager.conf:$(UNITDIR)/user@.service.d/sandlock.conf \
 	644:$(BUILD)/sandlock.cil:$(DATADIR)/selinux/packages/sandlock.cil \
@@ -45,6 +52,8 @@ EXTRAS := $(foreach page,$(MAN_PAGES), \
 uninstall-extras:
 	$(if $(DESTDIR),,$(if $(wildcard $(LIBEXECDIR)/selinux-module),$(LIBEXECDIR)/selinux-module remove))
 	@for entry in $(EXTRAS); do rm -f $(DESTDIR)$${entry#*:*:} || exit; done
+	@rm -rf $(DESTDIR)$(DATADIR)/sandlock/apparmor
+	@test ! -d $(DESTDIR)$(DATADIR)/sandlock || rmdir --ignore-fail-on-non-empty $(DESTDIR)$(DATADIR)/sandlock
 
 SOURCES = $(wildcard LICENSE Makefile README.md docs etc helper packaging pam tests)
 DEB_TREE := $(BUILD)/deb/pam-sandlock

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include "launch/builder/userns.h"
 #include "launch/cgroup/setup.h"
 #include "launch/filter/filter.h"
 #include "launch/leftovers.h"
@@ -112,6 +113,8 @@ static int build_filter(struct launch *p, struct error *err)
 {
 	if (start_walls(p, err) < 0 || walls_child_await_plan(&p->child, &p->walls, err) < 0)
 		return -1;
+	p->ticket->needs_profile =
+		p->walls.plan.containers && geteuid() == 0 && userns_is_restricted();
 	return filter_build(p->spec, &p->walls, p->ticket,
 			    p->spec->kind == SPEC_LOGIN ? STORED_FILTERS : NULL, err);
 }

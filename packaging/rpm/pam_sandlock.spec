@@ -67,6 +67,7 @@ fi
 %{_libexecdir}/sandlock
 %{_datadir}/selinux/packages/sandlock.cil
 %{_mandir}/man[158]/*sandlock*
+%exclude %{_datadir}/sandlock/apparmor
 %{_datadir}/bash-completion/completions/sandlock
 %{_datadir}/zsh/site-functions/_sandlock
 

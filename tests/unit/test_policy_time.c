@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 
+#include "launch/builder/userns.h"
 #include "lib/base/mount.h"
 #include "lib/policy/rules.h"
 #include "lib/spec/units.h"
@@ -11,7 +12,7 @@
 /* The host's zone is /etc/localtime alone, so the tests get an /etc of their own. */
 static bool has_own_etc(void)
 {
-	return (geteuid() == 0 || mount_unshare_user() == 0) && mount_unshare() == 0 &&
+	return (geteuid() == 0 || userns_enter() == 0) && mount_unshare() == 0 &&
 	       mount("etc", "/etc", "tmpfs", 0, NULL) == 0;
 }
 

@@ -5,10 +5,11 @@
 
 #include "cli/check/parts.h"
 #include "lib/base/fd.h"
+#include "lib/base/proc.h"
 
 /* The host is looked at once, for all accounts. */
 static struct {
-	bool known, kerberos, keyring, too_paranoid;
+	bool known, kerberos, keyring;
 	const char *slurm_conf; /* NULL without Slurm */
 	bool limits_follow, jobs_bounded;
 } host;
@@ -65,7 +66,6 @@ static void look_at_host(void)
 	static const char *const slurm[] = { "/etc/slurm/slurm.conf",
 					     "/run/slurm/conf/slurm.conf" };
 	struct value realm = value_in("/etc/krb5.conf", "default_realm");
-	char level[16];
 
 	host.known = true;
 	/* Debian's package names MIT's realm until it is given another. */
@@ -73,9 +73,6 @@ static void look_at_host(void)
 			access("/etc/krb5.keytab", F_OK) == 0 ||
 			value_in("/etc/sssd/sssd.conf", "krb5_realm").text[0];
 	host.keyring = has_value("/etc/krb5.conf", "default_ccache_name", "KEYRING:");
-	host.too_paranoid = fd_read_file(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level,
-					 sizeof(level)) > 0 &&
-			    strtol(level, NULL, 10) > 2;
 	for (size_t i = 0; i < ARRAY_SIZE(slurm) && !host.slurm_conf; i++)
 		if (access(slurm[i], F_OK) == 0)
 			look_at_slurm(slurm[i]);
@@ -159,7 +156,7 @@ void check_allow(struct check *check, const struct spec *spec)
 		check_slurm(check, spec);
 	if (spec_allows(spec, ALLOW_KVM))
 		check_kvm(check, spec);
-	if (spec_allows(spec, ALLOW_PERF) && host.too_paranoid)
+	if (spec_allows(spec, ALLOW_PERF) && proc_sysctl("kernel/perf_event_paranoid") > 2)
 		finding_fix(add_warning(check,
 					"%s: allow has perf, but the kernel lets only root "
 					"profile",

@@ -11,12 +11,14 @@
 
 #include "cli/check/parts.h"
 #include "launch/builder/containers.h"
+#include "launch/builder/userns.h"
 #include "launch/filter/filter.h"
 #include "launch/rlimits.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/landlock.h"
 #include "lib/base/selinux.h"
+#include "lib/enter/enter.h"
 #include "lib/sandbox/traps.h"
 #include "lib/spec/allow.h"
 #include "lib/state/workspace/image.h"
@@ -103,7 +105,7 @@ static const struct {
 	[FEATURE_IPC_NS] = { "IPC namespaces", probe_namespace, CLONE_NEWIPC, true,
 			     "sandboxes share the host's System V objects and message queues",
 			     "give this container CAP_SYS_ADMIN" },
-	[FEATURE_USER_NS] = { "user namespaces", probe_namespace, CLONE_NEWUSER, false,
+	[FEATURE_USER_NS] = { "user namespaces", userns_probe, 0, false,
 			      "an ordinary user's `sandlock run` cannot make mounts, and shares "
 			      "the host's IPC",
 			      "raise the sysctl user.max_user_namespaces" },
@@ -135,6 +137,31 @@ void check_probe_kernel(struct check *check)
 {
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
 		check->lacking[feature] = can_probe(feature) ? run_probe(feature) : 0;
+	/* Logins lose nothing by that, except containers, which name their own obstacle. */
+	check->userns_withheld = check->lacking[FEATURE_USER_NS] == EACCES ||
+				 proc_sysctl("kernel/unprivileged_userns_clone") == 0;
+	if (check->userns_withheld)
+		check->lacking[FEATURE_USER_NS] = 0;
+}
+
+static void advise_profile(struct finding *finding, const char *profile, const char *consequence)
+{
+	finding_fix(finding,
+		    "under the sysctl " USERNS_SYSCTL
+		    ", run `cp -r %s/%s/* /etc/apparmor.d && systemctl reload apparmor`; %s",
+		    SANDLOCK_PROFILES, profile, consequence);
+}
+
+static void report_withheld(struct check *check)
+{
+	struct finding *finding = add_note(check, "no user namespaces for ordinary accounts: %s",
+					   features[FEATURE_USER_NS].without);
+
+	if (proc_sysctl("kernel/unprivileged_userns_clone") == 0)
+		finding_fix(finding, "set the sysctl kernel.unprivileged_userns_clone to 1");
+	else
+		advise_profile(finding, "sandlock-run",
+			       "every account can then get around that restriction");
 }
 
 static void report_feature(struct check *check, enum feature feature)
@@ -144,6 +171,8 @@ static void report_feature(struct check *check, enum feature feature)
 
 	if (!can_probe(feature))
 		add_note(check, "%s: only root can tell", name);
+	else if (feature == FEATURE_USER_NS && check->userns_withheld)
+		report_withheld(check);
 	else if (!check->lacking[feature])
 		add_ok(check, "%s", name);
 	else
@@ -155,13 +184,9 @@ static void report_feature(struct check *check, enum feature feature)
 
 static void check_yama(struct check *check)
 {
-	char scope[16];
+	long scope = proc_sysctl("kernel/yama/ptrace_scope");
 
-	if (fd_read_file(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", scope, sizeof(scope)) <=
-		    0 ||
-	    scope[0] < '2')
-		return;
-	if (scope[0] == '2')
+	if (scope == 2)
 		finding_fix(
 			add_warning(check,
 				    "kernel.yama.ptrace_scope is 2: gdb, strace and `sandlock why` "
@@ -169,7 +194,7 @@ static void check_yama(struct check *check)
 				    "can neither read its calls nor throttle it unseen"),
 			"run `sysctl -w kernel.yama.ptrace_scope=1`, and put that setting in "
 			"/etc/sysctl.d");
-	else
+	else if (scope > 2)
 		finding_fix(add_warning(check,
 					"kernel.yama.ptrace_scope is 3: no supervisor can read a "
 					"call, which on_exec, max_terminals, cpu_cores and the "
@@ -270,14 +295,21 @@ static void check_containers(struct check *check, const struct spec *spec)
 {
 	const char *obstacle = containers_obstacle(spec);
 	bool dropped = spec_best_effort(spec, SET_ALLOW);
+	struct finding *finding = NULL;
 
 	if (!obstacle && (check->lacking[FEATURE_MOUNT_NS] || check->lacking[FEATURE_USER_NS] ||
 			  check->lacking[FEATURE_IPC_NS]))
 		obstacle = "containers cannot be opened without mount, user and IPC namespaces";
 	if (obstacle)
-		finding_fix(add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
-					"%s: %s, so %s", check_source(spec, SET_ALLOW), obstacle,
-					dropped ? "they stay closed" : "logins are refused"),
+		finding = add_finding(check, dropped ? LEVEL_WARNING : LEVEL_PROBLEM,
+				      "%s: %s, so %s", check_source(spec, SET_ALLOW), obstacle,
+				      dropped ? "they stay closed" : "logins are refused");
+	if (obstacle == containers_no_profile)
+		advise_profile(finding, ENTER_PROFILE,
+			       "only kernel.apparmor_restrict_unprivileged_unconfined=1 keeps "
+			       "other accounts from using it");
+	else if (obstacle)
+		finding_fix(finding,
 			    dropped ? "take containers out of allow"
 				    : "take containers out of allow, or name allow in best_effort");
 	else if (spec_value(spec, SET_FS_READABLE)->count)

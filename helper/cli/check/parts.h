@@ -26,6 +26,7 @@ struct check {
 	struct mail_server *mail;   /* NULL until check_mail() has looked for it */
 	struct policy *policy;	    /* NULL if it is wrong */
 	int lacking[FEATURE_COUNT]; /* the errno of each feature's probe; 0 if it is there */
+	bool userns_withheld;	    /* root has user namespaces, and other accounts have not */
 };
 
 #define add_finding(check, level, ...) report_add(&(check)->report, level, __VA_ARGS__)

@@ -5,6 +5,7 @@
 
 #include "cli/check/parts.h"
 #include "lib/base/fd.h"
+#include "lib/base/path.h"
 #include "lib/base/text.h"
 #include "lib/pam/jobs.h"
 
@@ -71,6 +72,23 @@ static void check_ping(struct check *check)
 			    "that setting in /etc/sysctl.d");
 }
 
+/* Fedora has the second. */
+static void check_snaps(struct check *check)
+{
+	AUTO_CLOSEDIR DIR *folder = opendir("/snap/bin") ?: opendir("/var/lib/snapd/snap/bin");
+	char names[256] = "";
+
+	for (struct dirent *entry; folder && (entry = path_next(folder));)
+		add_to_list(names, "%s", entry->d_name);
+	if (names[0])
+		finding_fix(
+			add_warning(check,
+				    "snaps need a privileged launcher, so these do not start in a "
+				    "sandbox: %s",
+				    names),
+			"install those that the accounts need from a package, or in /usr/local");
+}
+
 void check_setuid_tools(struct check *check, const struct spec *spec)
 {
 	static const char *const tools[] = { "chsh",	  "chfn",  "newgrp", "at",
@@ -78,6 +96,7 @@ void check_setuid_tools(struct check *check, const struct spec *spec)
 					     "newuidmap", "write", "pkexec" };
 	char names[256] = "";
 
+	check_snaps(check);
 	check_jobs(check, spec, "crontab", SCHEDULER_CRON);
 	check_jobs(check, spec, "at", SCHEDULER_AT);
 	if (!spec_number(spec, SET_NO_NEW_PRIVS))

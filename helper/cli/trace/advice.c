@@ -1,6 +1,8 @@
 /* The changes that would lift a refusal, in words. */
 #include "cli/trace/why.h"
 #include "launch/builder/containers.h"
+#include "launch/builder/userns.h"
+#include "lib/enter/enter.h"
 #include "lib/spec/table.h"
 
 void blame_name_setting(struct blame *blame, enum setting_id id, const char *source)
@@ -79,6 +81,10 @@ void advise_allow(struct blame *blame, enum allow_id row)
 		(void)advise_beyond_policy(blame, SET_ALLOW, name);
 	} else if (!listed) {
 		advise_add(blame, SET_ALLOW, name);
+		if (row == ALLOW_CONTAINERS && userns_is_restricted())
+			blame->outcome =
+				"would allow it; but first load the AppArmor profile " ENTER_PROFILE
+				", which " USERNS_SYSCTL " calls for";
 	} else if (!advise_beyond_policy(blame, SET_FS_READABLE, NULL)) {
 		BLAME_SAY(blame,
 			  "allow has \"%s\", which opens what is there when a login begins; if "

@@ -6,7 +6,6 @@
 #include "cli/common/cli.h"
 #include "cli/trace/why.h"
 #include "launch/filter/filter.h"
-#include "lib/base/fd.h"
 #include "lib/base/proc.h"
 
 /* The kernel gives its first IPC namespace this inode. */
@@ -32,16 +31,15 @@ static const struct {
 
 static bool blame_kernel(struct blame *blame)
 {
-	char path[64], value[16];
+	char name[64];
 
 	for (size_t i = 0; i < ARRAY_SIZE(privileged); i++) {
 		if (!trace_call_is(blame->thread, privileged[i].calls))
 			continue;
 		if (!privileged[i].sysctl)
 			return BLAME_SAY(blame, "no setting helps, since only root may do that");
-		text_format(path, sizeof(path), "/proc/sys/kernel/%s", privileged[i].sysctl);
-		if (fd_read_file(AT_FDCWD, path, value, sizeof(value)) > 0 &&
-		    strtol(value, NULL, 10) > privileged[i].most)
+		text_format(name, sizeof(name), "kernel/%s", privileged[i].sysctl);
+		if (proc_sysctl(name) > privileged[i].most)
 			return BLAME_SAY(blame,
 					 "no setting helps while the host's kernel.%s is above %ld",
 					 privileged[i].sysctl, privileged[i].most);

@@ -292,11 +292,26 @@ static bool blame_absent(struct blame *blame, const struct access *access,
 	return true;
 }
 
+/* A snap's command is a link to snap(8), and whatever that is refused later is beside the point. */
+static bool blame_snap(struct blame *blame, const struct access *access, int errnum)
+{
+	if (!blame->around->confined || access->kind != ACCESS_RUN ||
+	    !path_matches("*/snap/bin/*", access->path) ||
+	    (errnum && is_on_the_way(blame->thread, access)))
+		return false;
+	BLAME_WHAT(blame, "run the snap %s", access->path);
+	BLAME_SAY(blame, "no setting helps, since snaps need a privileged launcher; ask for the "
+			 "program from a package");
+	return blame->dead_end = true;
+}
+
 bool blame_file(struct blame *blame, const struct access *access, int errnum)
 {
 	struct naming naming;
 	char path[PATH_MAX];
 
+	if (blame_snap(blame, access, errnum))
+		return true;
 	if (access->kind == ACCESS_RUN && errnum == 0)
 		return blame_setuid(blame, access);
 	if (errnum != EACCES && errnum != EROFS && (errnum != ENOENT || !blame->around->survey))

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/xattr.h>
 
+#include "launch/builder/userns.h"
 #include "lib/base/acl.h"
 #include "lib/base/log.h"
 #include "lib/base/mount.h"
@@ -338,7 +339,9 @@ int changes_open_parent(int top, const char *path)
 
 int changes_prepare(struct error *err)
 {
-	if ((geteuid() != 0 && mount_unshare_user() < 0) || mount_unshare() < 0)
+	if (geteuid() != 0 && userns_enter() < 0)
+		return fail_errno(err, "cannot read the workspace: %s", userns_refusal(errno));
+	if (mount_unshare() < 0)
 		return fail_errno(err, "cannot make a mount namespace to read the workspace in");
 	return 0;
 }

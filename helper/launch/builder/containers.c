@@ -5,17 +5,15 @@
 #include "launch/builder/containers.h"
 
 #include "launch/builder/builder.h"
-#include "lib/base/fd.h"
+#include "launch/builder/userns.h"
 #include "lib/base/path.h"
+#include "lib/enter/enter.h"
 
 #define CLOSED(why) "containers cannot be opened " why
 
-static bool is_zero(const char *sysctl)
-{
-	char text[32];
-
-	return fd_read_file(AT_FDCWD, sysctl, text, sizeof(text)) > 0 && text[0] == '0';
-}
+const char containers_no_profile[] =
+	CLOSED("while user namespaces get no capability, as under " USERNS_SYSCTL
+	       " without the profile " ENTER_PROFILE);
 
 /* Whether a list names the folder, or something inside it; or with `above`, a folder around it. */
 static bool list_touches(const struct spec *spec, enum setting_id id, const char *folder,
@@ -57,6 +55,19 @@ static const char *find_conflict(const struct builder *b)
 	return NULL;
 }
 
+/* Inside a sandbox the filter would answer, and an ordinary user's run is itself the trial. */
+static bool lacks_profile(const struct spec *spec)
+{
+	static int refused = -1;
+	struct tag tag;
+
+	if (tag_get(0, &tag) || (spec->kind == SPEC_RUN && geteuid() != 0))
+		return false;
+	if (refused < 0)
+		refused = userns_is_withheld(userns_is_restricted() ? ENTER_PROFILE : NULL);
+	return refused;
+}
+
 const char *containers_obstacle(const struct spec *spec)
 {
 	const char *conflict = find_conflict(&(struct builder){ .spec = spec });
@@ -66,11 +77,11 @@ const char *containers_obstacle(const struct spec *spec)
 	/* Only a Landlock domain closes /proc/PID/root, and each older one forbids mounting. */
 	if (!landlock_offered().ports)
 		return CLOSED("without the Landlock of Linux 6.7 or later");
-	if (is_zero("/proc/sys/user/max_user_namespaces"))
+	if (proc_sysctl("user/max_user_namespaces") == 0)
 		return CLOSED("while the sysctl user.max_user_namespaces is 0");
-	if (is_zero("/proc/sys/kernel/unprivileged_userns_clone"))
+	if (proc_sysctl("kernel/unprivileged_userns_clone") == 0)
 		return CLOSED("while the sysctl kernel.unprivileged_userns_clone is 0");
-	return NULL;
+	return lacks_profile(spec) ? containers_no_profile : NULL;
 }
 
 bool containers_are_open(const struct spec *spec)

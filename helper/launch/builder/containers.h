@@ -9,5 +9,8 @@
  */
 const char *containers_obstacle(const struct spec *spec);
 
+/* The obstacle that loading an AppArmor profile removes. */
+extern const char containers_no_profile[];
+
 /* Whether the specification asks for containers, and nothing above stands in the way. */
 bool containers_are_open(const struct spec *spec);

@@ -1,5 +1,6 @@
 /* The login's own mount namespace, and the user namespace that an ordinary user needs for one. */
 #include "launch/builder/lookup.h"
+#include "launch/builder/userns.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
 
@@ -17,7 +18,7 @@ static int enter_user_namespace(struct builder *b)
 {
 	int shared = b->walls->shared.fds[SHARED_USER_NS];
 
-	if (shared >= 0 ? setns(shared, CLONE_NEWUSER) < 0 : mount_unshare_user() < 0)
+	if (shared >= 0 ? setns(shared, CLONE_NEWUSER) < 0 : userns_enter() < 0)
 		return -1;
 	return open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
 }
@@ -65,15 +66,14 @@ int namespaces_enter(struct builder *b)
 			    "only Landlock rules can be added inside another sandbox");
 		return 0;
 	}
-	if (geteuid() != 0) {
-		why = "it needs root or a user namespace, and the host allows ordinary users none";
-		user = enter_user_namespace(b);
-		if (user < 0)
-			return do_without(b, why);
-	}
+	/* A user namespace that turns out to be useless cannot be left, and hides all owners. */
+	if (geteuid() != 0 && userns_is_restricted() && userns_is_withheld(NULL))
+		return do_without(b, userns_refusal(errno = EACCES));
+	if (geteuid() != 0 && (user = enter_user_namespace(b)) < 0)
+		return do_without(b, userns_refusal(errno));
 	fds[TICKET_MOUNT_NS] = enter_mount_namespace();
 	if (fds[TICKET_MOUNT_NS] < 0)
-		return do_without(b, why);
+		return do_without(b, user < 0 ? why : userns_refusal(errno));
 	b->has_mounts = true;
 	fds[TICKET_USER_NS] = shared[SHARED_USER_NS] = take_fd(&user);
 	return 0;

@@ -7,6 +7,7 @@
 
 #include "launch/network/privileges.h"
 #include "launch/network/relay.h"
+#include "lib/base/caps.h"
 #include "lib/base/child.h"
 #include "lib/base/fd.h"
 #include "lib/base/proc.h"
@@ -19,8 +20,9 @@ static _Noreturn void hold(const struct account *account, int socket)
 {
 	int errnum = 0;
 
+	/* The capability passes a host's restriction of user namespaces. */
 	if ((account->uid == 0 && identity_set_uids(SAME_UID, UNUSED_ID, SAME_UID) < 0) ||
-	    unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
+	    caps_switch(CAP_SYS_ADMIN, true) < 0 || unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0)
 		errnum = errno;
 	_exit(write(socket, &errnum, sizeof(errnum)) < 0 || read(socket, &errnum, 1) != 0);
 }

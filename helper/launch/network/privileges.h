@@ -3,13 +3,6 @@
 
 #include "lib/base/identity.h"
 
-/*
- * Debian and systemd give this id to no account. `nobody` would not do: whatever else runs as that,
- * such as a program being graded, could stop a resolver, and would be the master of root's
- * networks.
- */
-#define UNUSED_ID 65533
-
 /* On failure each returns -1 with errno set. */
 
 /* Becomes `who` unless that is NULL, and keeps only the capabilities in the mask, across exec(). */

@@ -11,6 +11,13 @@
 #define IDENTITY(user, group) (&(const struct rights){ .uid = (user), .gid = (group) })
 #define SAME_UID ((uid_t)-1)
 
+/*
+ * Debian and systemd give this id to no account. `nobody` would not do: whatever else runs as that,
+ * such as a program being graded, could stop a resolver, and would be the master of root's
+ * networks.
+ */
+#define UNUSED_ID 65533
+
 MUST_CHECK int identity_become(const struct rights *who);
 
 /* The capabilities stay permitted, for the caller to choose among with caps_set(). */

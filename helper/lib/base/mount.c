@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "lib/base/fd.h"
@@ -143,17 +142,4 @@ int mount_unshare(void)
 	if (unshare(CLONE_NEWNS) < 0)
 		return -1;
 	return change_tree(AT_FDCWD, "/", (struct mount_attr){ .propagation = MS_SLAVE });
-}
-
-int mount_unshare_user(void)
-{
-	uid_t uid = geteuid();
-	gid_t gid = getegid();
-
-	/* The maps of a process that is not dumpable belong to root. */
-	if (prctl(PR_SET_DUMPABLE, 1L) < 0 || unshare(CLONE_NEWUSER) < 0 ||
-	    fd_write_file(AT_FDCWD, "/proc/self/setgroups", "deny") < 0 ||
-	    fd_write_file(AT_FDCWD, "/proc/self/uid_map", "%u %u 1", uid, uid) < 0)
-		return -1;
-	return fd_write_file(AT_FDCWD, "/proc/self/gid_map", "%u %u 1", gid, gid);
 }

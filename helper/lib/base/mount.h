@@ -61,6 +61,3 @@ bool mount_is_top(int fd);
 
 /* Moves the caller to a mount namespace that receives the host's mounts and gives none back. */
 MUST_CHECK int mount_unshare(void);
-
-/* Moves an ordinary user to a user namespace in which they keep their ids and may mount. */
-MUST_CHECK int mount_unshare_user(void);
