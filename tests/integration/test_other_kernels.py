@@ -103,6 +103,17 @@ def test_runs_work_and_are_graded(kernel, user):
 
 
 @on_kernels("el9-603")
+def test_cpu_time_is_counted_after_an_idle_spell(kernel):
+    """In a cgroup, a pressure file is what wakes the supervisor of an idle sandbox."""
+    spin = "sleep 2; ulimit -t 20; while :; do :; done"
+    report = sandlock(
+        "run", "--report=/dev/stdout", "--max-total-cpu-time=1", "--", "sh", "-c", spin
+    )
+    assert json.loads(report.out)["limits_hit"] == ["max_total_cpu_time"]
+    assert json.loads(report.out)["cpu_seconds"] < 19
+
+
+@on_kernels("el9-603")
 def test_check_names_a_missing_scope(kernel):
     lacks = "files" in kernel and not kernel.get("scopes", 0) & 2
     assert levels("a run can signal") == ({"note"} if lacks else set())
