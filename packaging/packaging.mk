@@ -89,14 +89,18 @@ test-deb: test-packages dsc
 
 RPM_TREE := $(abspath $(BUILD))/rpm
 
-# --nodeps: on Debian, rpm's database knows none of the installed libraries.
+# On Debian, rpm's database knows none of the installed libraries, and rpm leaves programs
+# unstripped and man pages uncompressed. Its script for that is written for bash.
+RPM_ON_DEBIAN := --nodeps --define 'build_ldflags -s' \
+	--define '__os_install_post bash %{_rpmconfigdir}/brp-compress'
+
 rpm:
 	@tests/rig/install-packages tests/packages/build.list tests/packages/packaging.list
 	@rm -rf $(RPM_TREE) && mkdir -p $(RPM_TREE)/SOURCES
 	@tar -czf $(RPM_TREE)/SOURCES/pam_sandlock-$(VERSION).tar.gz \
 		--transform 's,^,pam_sandlock-$(VERSION)/,' $(SOURCES)
 	@env -u MAKEFLAGS -u MAKELEVEL -u BUILD rpmbuild -ba --define '_topdir $(RPM_TREE)' $(RPMFLAGS) \
-		$(if $(wildcard /etc/debian_version),--nodeps) packaging/rpm/pam_sandlock.spec \
+		$(if $(wildcard /etc/debian_version),$(RPM_ON_DEBIAN)) packaging/rpm/pam_sandlock.spec \
 		> $(RPM_TREE)/log 2>&1 || { cat $(RPM_TREE)/log; exit 1; }
 	@ls $(RPM_TREE)/RPMS/*/pam_sandlock-$(VERSION)-*.rpm
 

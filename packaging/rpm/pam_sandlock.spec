@@ -10,11 +10,15 @@ BuildRequires:  gawk gcc make pkgconfig
 BuildRequires:  json-c-devel libacl-devel libconfig-devel libseccomp-devel nettle-devel
 BuildRequires:  libsmartcols-devel pam-devel systemd-devel
 BuildRequires:  libnftnl-devel
+# For the unit tests.
+BuildRequires:  libcmocka-devel tzdata
 Suggests:       passt
-Requires:       pam
+Requires:       pam tar
 Requires(pre):  shadow-utils
 Requires(preun): grep
 Recommends:     e2fsprogs
+# Opened at run time, for cgroups under systemd.
+Recommends:     systemd-libs
 
 %global paths PREFIX=%{_prefix} PAMDIR=%{_libdir}/security LIBEXECDIR=%{_libexecdir}/sandlock
 
@@ -36,7 +40,11 @@ Installing it confines nobody and changes no PAM stack.
 %make_install %{paths} CFLAGS='%{optflags}' LDFLAGS='%{?build_ldflags}'
 # rpm looks for needed libraries in executable files only.
 chmod 755 %{buildroot}%{_libdir}/security/pam_sandlock.so
-install -m 644 -t %{buildroot}%{_datadir}/doc/sandlock docs/*.md
+packaging/install-manual %{buildroot}%{_datadir}/doc/sandlock ../../licenses/%{name}/LICENSE
+ln -sf ../useradd-post.d/sandlock %{buildroot}%{_sysconfdir}/shadow-maint/userdel-post.d/sandlock
+
+%check
+%make_build %{paths} CFLAGS='%{optflags}' LDFLAGS='%{?build_ldflags}' run-unit-tests
 
 %pre
 getent passwd sandlock > /dev/null || useradd --system --user-group --no-create-home \
@@ -59,8 +67,8 @@ fi
 %doc %{_datadir}/doc/sandlock
 %config(noreplace) %{_sysconfdir}/sandlock.conf
 %dir %{_sysconfdir}/sandlock.d
-%config %{_sysconfdir}/profile.d/sandlock.sh
-%config %{_sysconfdir}/shadow-maint/*/sandlock
+%config(noreplace) %{_sysconfdir}/profile.d/sandlock.sh
+%{_sysconfdir}/shadow-maint
 %{_bindir}/sandlock
 %{_prefix}/lib/systemd/system/user@.service.d/sandlock.conf
 %{_libdir}/security/pam_sandlock.so

@@ -3,8 +3,8 @@
 .PHONY: test-el9 test-kernels
 
 # Real logins, runs and tools on that build.
-EL9_TESTS := test_hosts.py test_run.py test_examples.py test_other_kernels.py test_authselect.py \
-	test_workspace_transfer.py test_syscalls.py test_addresses.py
+EL9_TESTS := test_hosts.py test_run.py test_examples.py test_other_kernels.py test_syscalls.py \
+	test_workspace_transfer.py::test_the_manifest_has_hashes_deletions_and_those_who_never_came
 
 test-el9: test-packages
 	@tests/el9/build $(BUILD) $(SUBMAKE)

@@ -135,7 +135,7 @@ def test_the_commands_that_look_at_sandboxes_work(kernel, policy):
 @pytest.mark.parametrize(
     "name", sorted(path.stem for path in EXAMPLES.glob("*.conf")) if EVERYTHING else ["student"]
 )
-def test_check_and_a_login_agree_on_each_example(kernel, policy, files, name):
+def test_check_and_a_login_agree_on_each_example(kernel, policy, files, syslog, name):
     text = (EXAMPLES / f"{name}.conf").read_text()
     groups = re.findall(r"groupadd ([\w-]+)", text)
     setup = [f"groupadd -f {group}" for group in groups] + re.findall(r"mkdir /\S+", text)
@@ -144,9 +144,11 @@ def test_check_and_a_login_agree_on_each_example(kernel, policy, files, name):
         make_course_image()
     policy.rules()
     files.write(f"/etc/sandlock.d/{name}.conf", text)
-    login = as_student("cat /proc/self/status")
+    login = as_student("echo in")
     if refused := re.search(r"cannot enforce (\w+)", login.text):
         assert any(refused[1] in problem for problem in problems())
         assert "files" not in kernel
     else:
-        assert "Seccomp:\t2" in login.ok() and problems() == []
+        syslog.wait("event=open user=student1")
+        # That policy lets no shell start.
+        assert (name == "sftp-only" or login.ok() == "in") and problems() == []

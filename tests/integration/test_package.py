@@ -204,7 +204,10 @@ def test_removal_is_refused_while_a_line_added_by_hand_needs_the_module(installe
 
 
 def test_the_rpm_builds_installs_and_confines(bare_host, policy, pam):
-    package = make("rpm", "RPMFLAGS=--define 'optflags -O0'")
+    package = make("rpm", "RPMFLAGS=--nocheck --define 'optflags -O0'")
+    lint = ["rpmlint", "--strict", "--config=/src/packaging/rpm/rpmlint.toml", package]
+    assert "0 errors, 0 warnings" in run([*lint, *package.parents[2].glob("SRPMS/*.rpm")]).ok()
+    assert "/usr/share/man/man1/sandlock.1.gz" in run(["rpm", "-qlp", package]).ok()
     rpm = ["rpm", "--dbpath=/srv/rpm", "--force-debian", "--nodeps"]
     stacks = run("cat /etc/pam.d/*").ok()
     run([*rpm, "--install", package]).ok()
