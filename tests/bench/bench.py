@@ -7,6 +7,7 @@ import time
 import containers
 import contenders
 import costs
+import fleet
 import growth
 import host
 
@@ -19,6 +20,7 @@ PARTS = (
     growth.rules,
     growth.processes,
     growth.users,
+    fleet.fleet,
 )
 
 

@@ -27,7 +27,7 @@ RULES = 'rules = ({ groups = ["students"]; max_memory = "1G"; max_processes = 12
 DISTINCT = 300
 
 
-def make_account(name: str, now: int) -> None:
+def make_up(name: str, now: int) -> tuple[list[bytes], list[bytes]]:
     """Four hours a day on average, and more as each fortnight's deadline nears."""
     chance = random.Random(name)
     appetite = chance.lognormvariate(5.0, 0.8) * MIB
@@ -52,7 +52,7 @@ def make_account(name: str, now: int) -> None:
         peaks = f"seconds={60 * minutes} peak_memory={int(memory)} peak_processes={processes}"
         for event in ("close login=1", "exit"):
             events.append(event_line(ended, f"{event} {peaks} cpu_seconds={cpu * minutes / 100}"))
-    store(name, events, samples)
+    return events, samples
 
 
 def grow_to(count: int, now: int) -> None:
@@ -62,7 +62,7 @@ def grow_to(count: int, now: int) -> None:
             if (STORE / name).exists():
                 continue
             if name == like:
-                make_account(name, now)
+                store(name, *make_up(name, now))
             else:
                 shutil.copytree(STORE / like, STORE / name)
             passwd.write(f"{name}:x:{200000 + number}:{200000 + number % 4}::/:/bin/false\n")
