@@ -79,7 +79,10 @@ def compare(now: int, rounds: int) -> None:
         cpu, memory = (median(each[i] for each in taken[HOSTS]) for i in (1, 2))
         goals = [verdict(median(ten), 8, "8 s"), verdict(memory, 300e6, "300 MB")]
         if words[0] == "top":
-            goals[0] = verdict(median(ten), 0.3, "0.3 s")
+            goals[0] = "; ".join(
+                verdict(median(times), 0.3, f"0.3 s for {n}")
+                for times, n in ((one, 1), (ten, HOSTS))
+            )
         goals.append(verdict(ratio(ten, one), 12, "12x"))
         label = " ".join(word.partition("=")[0] for word in words)
         cells = ms(median(one)), ms(median(ten)), ms(cpu), f"{memory / 1e6:.0f} MB"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import run, sandlock, sandlock_json, su
+from support.documents import FENCE, TOP
 from support.history import DAY, LIMITS, STORE, event_line, records, sample
 from support.sandboxes import MIB, wait_gone
 
@@ -71,10 +72,21 @@ def test_a_copy_names_the_host_on_which_it_was_recorded(policy):
         ]
 
 
+def test_the_manual_s_way_of_copying(policy):
+    policy.confine()
+    su("student1", "true").ok()
+    (script,) = [
+        block for block in FENCE.findall((TOP / "docs/history.md").read_text()) if "rsync" in block
+    ]
+    said = run(["sh", "-ec", re.sub(r"@shell\d", "@lab", script)], cwd="/srv")
+    assert "student1  open" in said.ok() and "is left out" in said.err
+
+
 def test_each_host_is_summed_up_by_itself(policy):
     policy.write('history = "1h";')
     copy("a", {"ann": 100, "student1": 200})
-    append(copy("b", {"ann": 700}) / "ann/events", event_line(1, "open login=1"))
+    events = copy("b", {"ann": 700}) / "ann/events"
+    events.write_bytes(event_line(1, "open login=1") + events.read_bytes())
     both = of("b", "a")
     assert peaks(*both) == [("ann", "a", 100), ("ann", "b", 700), ("student1", "a", 200)]
     assert peaks(*both, "--by=host") == [(None, "a", 300), (None, "b", 700)]
@@ -87,6 +99,7 @@ def test_each_host_is_summed_up_by_itself(policy):
     served = re.findall(r"(on [\w ]+):\n.*max_memory = \"(\w+)\"", sandlock("report", *both).ok())
     assert served == [("on a", "208M"), ("on b", "704M"), ("on every host", "704M")]
     page = sandlock("report", *both, "--html=-").ok()
+    assert "1970" not in page
     assert "Use of 2 hosts" in page and len(set(re.findall(r'id="(a\d+)"', page))) == 3
     merged = records(*both, "--samples")
     assert [(r["time"] - THEN, r["host"]) for r in merged if r["time"] > 1] == [
@@ -99,6 +112,17 @@ def test_each_host_is_summed_up_by_itself(policy):
     frame = sandlock_json("top", f"--at=@{THEN + 30}", *both)
     assert sorted((row["user"], row["host"]) for row in frame) == [row[:2] for row in peaks(*both)]
     sandlock("history", *both, "--follow").fails("takes no --state-dir", status=2)
+
+
+def test_a_pool_is_that_of_the_copy_s_host(policy):
+    rule = '{{ groups = ["students"]; hosts = ["{0}"]; pool = "of-{0}"; }}'.format
+    pools = 'pools = { of-a = { max_memory = "1G"; }; of-b = { max_memory = "2G"; }; };'
+    policy.write(f"{pools} rules = ({rule('a')}, {rule('b')});")
+    for host in "ab":
+        copy(host, {"student1": 1, "ann": 2})
+    rows = sandlock_json("report", "--by=pool", *of("a", "b"))
+    assert [(row["pool"], row["host"]) for row in rows] == [("of-a", "a"), ("of-b", "b")]
+    assert "none of these accounts" in sandlock("report", "--by=group", "ann", *of("a")).err
 
 
 def test_no_store_is_counted_twice_and_none_is_mistaken_for_another():

@@ -6,11 +6,11 @@
 /* Shorter gaps between samples come from rounding. */
 #define SHORTEST_IDLE 30
 /* Where the clock was set back, records are out of order. These margins allow for that. */
-#define TIME_BEFORE HISTORY_DAY
-#define SAMPLES_BEYOND 1500 /* a day's, if the account is always active */
+#define TIME_MARGIN HISTORY_DAY
+#define SAMPLES_BEYOND 100 /* of those from more than that after it */
 
-static void visit_idle(const struct history_sample *last, int64_t end, sample_visitor *visit,
-		       void *context)
+static inline void visit_idle(const struct history_sample *last, int64_t end, sample_visitor *visit,
+			      void *context)
 {
 	const int64_t *detail = last->detail;
 	struct history_sample idle;
@@ -40,49 +40,30 @@ static bool may_still_run(const struct host_store *store, const char *account)
 void past_visit(struct archive *archive, const struct host_store *store, const char *account,
 		int64_t around, sample_visitor *visit, void *context)
 {
-	struct history_sample sample, last = { 0 };
+	struct history_sample both[2] = { 0 }, *sample = both, *last = both + 1;
+	AUTO_CLOSE int held = -1;
 	struct history_reader reader;
 	int64_t now = time(NULL);
 
 	history_reader_start(&reader, store->fd, account, HISTORY_SAMPLES, 0);
+	held = history_reader_hold(&reader);
 	if (around)
-		history_seek(&reader, around - TIME_BEFORE);
-	for (int later = 0; later < SAMPLES_BEYOND && history_sample_next(&reader, &sample);) {
-		later += around && sample.time > around && sample.time <= now;
-		if (!sample.limits && sample.detail[DETAIL_SANDBOX] == last.detail[DETAIL_SANDBOX])
-			visit_idle(&last, sample.time - sample.seconds, visit, context);
-		if (!sample.limits)
-			last = sample;
-		visit(&sample, false, context);
+		history_seek(&reader, around - TIME_MARGIN);
+	for (int later = 0; later < SAMPLES_BEYOND && history_sample_next(&reader, sample);) {
+		later += around && sample->time > around + TIME_MARGIN && sample->time <= now;
+		if (!sample->limits &&
+		    sample->detail[DETAIL_SANDBOX] == last->detail[DETAIL_SANDBOX])
+			visit_idle(last, sample->time - sample->seconds, visit, context);
+		visit(sample, false, context);
+		if (sample->limits)
+			continue;
+		last = sample;
+		sample = both + (sample == both);
 	}
-	if (last.detail[DETAIL_IDLE_PROCESSES] > 0 && may_still_run(store, account))
-		visit_idle(&last, now, visit, context);
+	if (last->detail[DETAIL_IDLE_PROCESSES] > 0 && may_still_run(store, account))
+		visit_idle(last, now, visit, context);
 	if (archive)
 		archive_note_trouble(archive, store, &reader);
-}
-
-void host_state_add(struct host_state *host, const struct history_sample *sample, int64_t seconds)
-{
-	const int64_t *detail = sample->detail;
-	const int64_t peaks[HOST_FIGURE_COUNT] = {
-		[HOST_MEMORY] = detail[DETAIL_AVAILABLE] < 0
-					? -1
-					: detail[DETAIL_HOST_MEMORY] - detail[DETAIL_AVAILABLE],
-		detail[DETAIL_LOAD],
-		detail[DETAIL_CPU_PRESSURE],
-		detail[DETAIL_MEMORY_PRESSURE],
-		detail[DETAIL_IO_PRESSURE],
-		detail[DETAIL_CORES],
-		detail[DETAIL_HOST_MEMORY]
-	};
-
-	for (enum host_figure figure = HOST_MEMORY; figure < HOST_FIGURE_COUNT; figure++)
-		host->of[figure] = MAX(host->of[figure], (float)peaks[figure]);
-	if (detail[DETAIL_HOST_CPU] < 0)
-		return;
-	host->cpu_seconds += (float)seconds;
-	host->of[HOST_CPU] += ((float)detail[DETAIL_HOST_CPU] - host->of[HOST_CPU]) *
-			      (float)seconds / host->cpu_seconds;
 }
 
 struct short_text host_pressure_text(const struct host_state *host)

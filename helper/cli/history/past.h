@@ -36,7 +36,32 @@ struct host_state {
 
 #define HOST_UNKNOWN ((struct host_state){ .of = { -1, -1, -1, -1, -1, -1, -1, -1 } })
 
-void host_state_add(struct host_state *host, const struct history_sample *sample, int64_t seconds);
+/* Inline, as a term's report calls it ten million times for each host. */
+static inline void host_state_add(struct host_state *host, const struct history_sample *sample,
+				  int64_t seconds)
+{
+	const int64_t *detail = sample->detail;
+	const int64_t peaks[HOST_FIGURE_COUNT] = {
+		[HOST_MEMORY] = detail[DETAIL_AVAILABLE] < 0
+					? -1
+					: detail[DETAIL_HOST_MEMORY] - detail[DETAIL_AVAILABLE],
+		detail[DETAIL_LOAD],
+		detail[DETAIL_CPU_PRESSURE],
+		detail[DETAIL_MEMORY_PRESSURE],
+		detail[DETAIL_IO_PRESSURE],
+		detail[DETAIL_CORES],
+		detail[DETAIL_HOST_MEMORY]
+	};
+
+#pragma GCC unroll 8
+	for (enum host_figure figure = HOST_MEMORY; figure < HOST_FIGURE_COUNT; figure++)
+		host->of[figure] = MAX(host->of[figure], (float)peaks[figure]);
+	if (detail[DETAIL_HOST_CPU] < 0)
+		return;
+	host->cpu_seconds += (float)seconds;
+	host->of[HOST_CPU] += ((float)detail[DETAIL_HOST_CPU] - host->of[HOST_CPU]) *
+			      (float)seconds / host->cpu_seconds;
+}
 
 /* Such as "12/0/3%", or "-". */
 struct short_text host_pressure_text(const struct host_state *host);

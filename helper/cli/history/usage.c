@@ -13,6 +13,8 @@
 
 /* A term in minutes. A longer period has longer steps. */
 #define MAX_STEPS 131072
+/* The start of 2020. An earlier time comes from a clock that was never set. */
+#define EARLIEST 1577836800
 #define MAX_COUNT 1000000000
 
 const int usage_shares[SHARE_COUNT] = { 95, 99 };
@@ -206,6 +208,7 @@ static void count_sample(struct adder *adder, struct history_sample *sample)
 	usage->read += (double)MAX(sample->detail[DETAIL_READ], 0);
 	usage->written += (double)MAX(sample->detail[DETAIL_WRITTEN], 0);
 	sample->of[FIGURE_CPU] = (uint32_t)sample->of[FIGURE_CPU] / (uint32_t)sample->seconds;
+#pragma GCC unroll 3
 	for (enum sample_figure figure = 0; figure < FIGURE_COUNT; figure++) {
 		int64_t use = sample->of[figure];
 
@@ -238,8 +241,10 @@ static void read_account(struct adder *adder, struct archive *archive)
 	struct usage *usage = adder->usage;
 	struct history_reader reader;
 	struct history_event event;
+	AUTO_CLOSE int held = -1;
 
 	history_reader_start(&reader, store->fd, usage->name, HISTORY_EVENTS, 0);
+	held = history_reader_hold(&reader);
 	while (history_event_next(&reader, &event))
 		if (archive_covers(archive, event.time))
 			count_event(adder, &event);
@@ -249,7 +254,7 @@ static void read_account(struct adder *adder, struct archive *archive)
 	end_step(adder);
 }
 
-/* From --since, or from the first record that is not from the future, if that is later. */
+/* From --since, or from the first record whose time can be true, if that is later. */
 static void find_period(struct summary *summary, const struct archive *archive)
 {
 	const struct host_store *store = summary->store;
@@ -263,7 +268,7 @@ static void find_period(struct summary *summary, const struct archive *archive)
 				     i % 2 ? HISTORY_SAMPLES : HISTORY_EVENTS, 0);
 		do
 			first = history_next_time(&reader);
-		while (first > time(NULL));
+		while (first > time(NULL) || (first >= 0 && first < EARLIEST));
 		summary->from = first < 0 ? summary->from : MIN(summary->from, first);
 	}
 	summary->from = MAX(summary->from, archive->since);
@@ -361,7 +366,7 @@ static void free_adder(struct adder *adder)
 }
 
 static int add_account(struct summary *summary, struct archive *archive, const char *name,
-		       bool with_groups, struct error *err)
+		       bool with_groups, const struct policy *policy, struct error *err)
 {
 	struct usage_list *accounts = &summary->of[USAGE_ACCOUNT];
 	__attribute__((cleanup(free_adder))) struct adder adder = {
@@ -371,7 +376,7 @@ static int add_account(struct summary *summary, struct archive *archive, const c
 	if (!adder.usage)
 		return fail_memory(err);
 	if (join_set(summary, &adder, USAGE_HOST, summary->store->host, err) < 0 ||
-	    (with_groups && join_groups(summary, &adder, archive->inventory.policy, err) < 0))
+	    (with_groups && join_groups(summary, &adder, policy, err) < 0))
 		return -1;
 	read_account(&adder, archive);
 	if (!is_empty(adder.usage))
@@ -407,6 +412,27 @@ static void plot_host(struct summary *summary)
 	}
 }
 
+/* A copy's pools come from the rules for its host. */
+static int add_accounts(struct summary *summary, struct archive *archive, bool with_groups,
+			struct error *err)
+{
+	const struct host_store *store = summary->store;
+	struct policy *policy = archive->inventory.policy, *theirs = NULL;
+	struct problems problems = { 0 };
+	int result = 0;
+
+	if (with_groups && store->copy)
+		policy = theirs = policy_load_candidate(
+			archive->inventory.cli->conf, NULL, NULL,
+			store->origin.host[0] ? store->origin.host : store->host, 0, &problems);
+	for (size_t i = 0; result == 0 && store->fd >= 0 && i < store->accounts.count; i++)
+		result = add_account(summary, archive, store->accounts.items[i], with_groups,
+				     policy, err);
+	problems_free(&problems);
+	policy_free(theirs);
+	return result;
+}
+
 static int summary_take(struct summary *summary, struct archive *archive, bool with_groups,
 			struct error *err)
 {
@@ -415,9 +441,8 @@ static int summary_take(struct summary *summary, struct archive *archive, bool w
 	find_period(summary, archive);
 	if (!host_load_start(&summary->load, summary->from, summary->to, summary->step))
 		return fail_memory(err);
-	for (size_t i = 0; store->fd >= 0 && i < store->accounts.count; i++)
-		if (add_account(summary, archive, store->accounts.items[i], with_groups, err) < 0)
-			return -1;
+	if (add_accounts(summary, archive, with_groups, err) < 0)
+		return -1;
 	host_load_finish(&summary->load, store);
 	plot_host(summary);
 	free(take_ptr(summary->load.steps));

@@ -8,9 +8,11 @@ static uint32_t count_kills(const struct host_store *store, const char *account,
 {
 	struct history_reader reader;
 	struct history_event event;
+	AUTO_CLOSE int held = -1;
 	int64_t kills = 0;
 
 	history_reader_start(&reader, store->fd, account, HISTORY_EVENTS, 0);
+	held = history_reader_hold(&reader);
 	history_seek(&reader, end - HISTORY_DAY);
 	while (history_event_next(&reader, &event) &&
 	       (event.time <= end + HISTORY_DAY || event.time > time(NULL)))

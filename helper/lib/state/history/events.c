@@ -33,18 +33,25 @@ static char *unquote(char *value)
 	return *in ? in + 1 : in;
 }
 
+static bool is_in_key(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_' || c == '-';
+}
+
 /* False if a key is none of ours: keys are printed as they are. */
 static bool split_pairs(struct history_event *event, char *rest)
 {
 	event->name = NULL;
 	event->count = 0;
 	while (event->count < EVENT_MAX_PAIRS) {
-		char *key = rest + strspn(rest, " "), *value = strchr(key, '=');
+		char *key = rest, *value;
 
-		if (!value)
-			break;
-		if (key + strspn(key, LETTERS DIGITS "_-") != value)
-			return false;
+		while (*key == ' ')
+			key++;
+		for (value = key; is_in_key(*value);)
+			value++;
+		if (*value != '=')
+			return !strchr(value, '=') && event->name;
 		*value++ = '\0';
 		rest = *value == '"' ? unquote(value) : strchrnul(value, ' ');
 		if (*rest)

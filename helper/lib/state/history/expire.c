@@ -19,25 +19,30 @@ int64_t history_next_time(struct history_reader *reader)
 
 void history_seek(struct history_reader *reader, int64_t time)
 {
-	AUTO_CLOSE int fd = history_open_untrusted(reader->fd, reader->account, reader->file);
-	const off_t block = sizeof(reader->buffer);
-	off_t low = 0, high = fd < 0 ? 0 : lseek(fd, 0, SEEK_END) / block;
+	const bool of_samples = strcmp(reader->file, HISTORY_SAMPLES) == 0;
+	const off_t block = 4 * KIB;
+	AUTO_CLOSE int fd =
+		reader->held < 0 ? history_open_untrusted(reader->fd, reader->account, reader->file)
+				 : -1;
+	const int file = MAX(fd, reader->held);
+	struct history_reader probe;
+	off_t low = 0, high = file < 0 ? 0 : lseek(file, 0, SEEK_END) / block;
 
 	while (high - low > 1) {
 		off_t middle = (low + high) / 2;
 		int64_t found;
 
-		history_reader_start(reader, reader->fd, reader->account, reader->file,
+		history_reader_start(&probe, reader->fd, reader->account, reader->file,
 				     middle * block);
-		found = history_next_time(reader);
+		probe.held = file;
+		found = history_next_time(&probe);
 		if (found < time && found >= MAX(time - FARTHEST_SEEK, 0))
 			low = middle;
 		else
 			high = middle;
 	}
-	/* A block earlier, for the limits and names that the samples refer to. */
-	history_reader_start(reader, reader->fd, reader->account, reader->file,
-			     MAX(low - 1, 0) * block);
+	/* Some hours earlier, for the limits and names that the samples refer to. */
+	reader->offset = MAX(low - 2 * (off_t)of_samples, 0) * block;
 }
 
 int history_expire(int fd, const char *file, struct history_expiry expiry)

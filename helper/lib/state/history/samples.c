@@ -36,6 +36,9 @@ struct record {
 
 _Static_assert(sizeof(struct record) == 16, "the stored size of a sample");
 
+_Static_assert(ARRAY_SIZE(((struct history_parts *)0)->steady) == DETAIL_COUNT - DETAIL_LOGINS,
+	       "the steady details");
+
 /* Where each detail lies, in the record of details and then in the steady one. */
 static const struct {
 	uint8_t at, size, unit_bits;
@@ -78,26 +81,41 @@ static void pack_details(unsigned char *out, const int64_t *details)
 }
 
 /* A report reads tens of millions of samples, hence the unrolling. */
+static inline int64_t unpack(const unsigned char *part, enum sample_detail i)
+{
+	const unsigned char *in = part + places[i].at % PART_SIZE;
+	int64_t code = in[0] | (places[i].size == 2 ? in[1] << 8 : 0);
+	int64_t shifts = MAX((code >> MANTISSA_BITS) - 1, 0);
+
+	return code == (1 << 8 * places[i].size) - 1
+		       ? -1
+		       : (code - shifts * MANTISSA) << (shifts + places[i].unit_bits);
+}
+
+static void keep_part(struct history_parts *parts, const struct record *record)
+{
+	memcpy(parts->latest[record->kind % 16], record, sizeof(*record));
+	parts->detail = record->kind < KIND_NAME ? record->kind : 0;
+	if (record->kind != KIND_STEADY)
+		return;
+#pragma GCC unroll 8
+	for (enum sample_detail i = DETAIL_LOGINS; i < DETAIL_COUNT; i++)
+		parts->steady[i - DETAIL_LOGINS] = unpack((const void *)record, i);
+}
+
 static void unpack_details(const struct history_parts *parts, struct history_sample *sample)
 {
 	const unsigned char *details = parts->latest[parts->detail % 16];
-	const unsigned char *steady = parts->latest[KIND_STEADY % 16];
 
-#pragma GCC unroll 16
-	for (size_t i = 0; i < DETAIL_COUNT; i++) {
-		const unsigned char *part = i < DETAIL_LOGINS ? details : steady;
-		const unsigned char *in = part + places[i].at % PART_SIZE;
-		int64_t code = in[0] | (places[i].size == 2 ? in[1] << 8 : 0);
-		int64_t shifts = MAX((code >> MANTISSA_BITS) - 1, 0);
-		bool known =
-			parts->detail && part[PART_SIZE] && code != (1 << 8 * places[i].size) - 1;
-
-		sample->detail[i] =
-			known ? (code - shifts * MANTISSA) << (shifts + places[i].unit_bits) : -1;
-	}
+	memset(sample->detail, 0xff, sizeof(sample->detail));
 	memset(sample->command, 0, sizeof(sample->command));
 	if (!parts->detail)
 		return;
+#pragma GCC unroll 8
+	for (enum sample_detail i = 0; i < DETAIL_LOGINS; i++)
+		sample->detail[i] = unpack(details, i);
+	if (parts->latest[KIND_STEADY % 16][PART_SIZE])
+		memcpy(sample->detail + DETAIL_LOGINS, parts->steady, sizeof(parts->steady));
 	memcpy(sample->command, parts->latest[(parts->detail + NAME_SLOTS) % 16], PART_SIZE);
 	sample->command[PART_SIZE] = (char)details[NAME_END];
 }
@@ -183,8 +201,7 @@ bool history_sample_next(struct history_reader *reader, struct history_sample *s
 		if (whole && record.kind >= KIND_USE && record.kind <= KIND_TRIAL_LIMITS)
 			break;
 		if (whole && record.kind >= KIND_DETAILS && record.kind <= KIND_STEADY) {
-			memcpy(parts->latest[record.kind % 16], &record, sizeof(record));
-			parts->detail = record.kind < KIND_NAME ? record.kind : 0;
+			keep_part(parts, &record);
 			continue;
 		}
 		++*(whole && record.kind >= KIND_NEWER ? &reader->newer : &reader->damaged);

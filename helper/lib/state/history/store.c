@@ -89,10 +89,16 @@ void history_reader_start(struct history_reader *reader, int fd, const char *acc
 {
 	memset(reader, 0, offsetof(struct history_reader, buffer));
 	reader->fd = fd;
+	reader->held = account ? -1 : fd;
 	reader->account = account;
 	reader->file = file;
 	reader->offset = offset;
 	reader->after_hole = true;
+}
+
+int history_reader_hold(struct history_reader *reader)
+{
+	return reader->held = history_open_untrusted(reader->fd, reader->account, reader->file);
 }
 
 static void move_to(struct history_reader *reader, off_t offset)
@@ -102,7 +108,8 @@ static void move_to(struct history_reader *reader, off_t offset)
 	reader->after_hole = true;
 }
 
-static ssize_t read_on(struct history_reader *reader, int fd)
+/* Moves past a hole. Returns 1, 0 at the end, or -1. */
+static int find_data(struct history_reader *reader, int fd)
 {
 	struct stat file;
 	off_t data;
@@ -122,20 +129,30 @@ static ssize_t read_on(struct history_reader *reader, int fd)
 		return errno == ENXIO ? 0 : -1;
 	if (data > reader->offset)
 		move_to(reader, data);
-	reader->size -= reader->used;
-	memmove(reader->buffer, reader->buffer + reader->used, reader->size);
-	reader->used = 0;
-	return pread(fd, reader->buffer + reader->size, sizeof(reader->buffer) - reader->size,
-		     reader->offset + (off_t)reader->size);
+	return 1;
 }
 
 bool history_reader_fill(struct history_reader *reader)
 {
-	const char *account = reader->account;
+	const bool reopens = reader->account && reader->held < 0;
 	AUTO_CLOSE int opened =
-		account ? history_open_untrusted(reader->fd, account, reader->file) : -1;
-	ssize_t got = read_on(reader, account ? opened : reader->fd);
+		reopens ? history_open_untrusted(reader->fd, reader->account, reader->file) : -1;
+	const int fd = reopens ? opened : reader->held;
+	/* In the midst of records the next read needs no preparation. */
+	bool in_data = !reopens && reader->taken && reader->size &&
+		       reader->buffer[reader->size - 1] && reader->taken <= HISTORY_READ_MAX;
+	ssize_t got = in_data ? 1 : find_data(reader, fd);
 
+	if (got > 0) {
+		reader->size -= reader->used;
+		memmove(reader->buffer, reader->buffer + reader->used, reader->size);
+		reader->used = 0;
+		/* Whoever seeks wants only the first record. */
+		got = pread(fd, reader->buffer + reader->size,
+			    MIN(sizeof(reader->buffer) - reader->size,
+				(size_t)reader->taken * 16 + KIB),
+			    reader->offset + (off_t)reader->size);
+	}
 	reader->errnum = got < 0 ? errno : 0;
 	reader->size += (size_t)MAX(got, 0);
 	reader->taken = got > 0 ? reader->taken + got : 0;

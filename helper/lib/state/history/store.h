@@ -63,13 +63,15 @@ off_t history_excess(const struct stat *file);
 struct history_parts {
 	unsigned char latest[16][16];
 	int detail; /* of a reader: the kind of the last record, if that was one of details */
-	off_t end;  /* of a writer: the file's size after its last write */
+	int64_t steady[7]; /* of a reader: the details that seldom change, unpacked */
+	off_t end;	   /* of a writer: the file's size after its last write */
 };
 
 /* Reads a file from `offset` on, and again later for what has been appended. */
 struct history_reader {
 	/* With an account, fd is the store, and the file is open only while it is being read. */
 	int fd;
+	int held; /* the file, if the caller keeps it open; or -1 */
 	const char *account, *file;
 	off_t offset; /* of buffer[used] */
 	ino_t inode;
@@ -84,6 +86,9 @@ struct history_reader {
 
 void history_reader_start(struct history_reader *reader, int fd, const char *account,
 			  const char *file, off_t offset);
+
+/* Spares a reader with an account the opening for each read. The caller closes the result. */
+int history_reader_hold(struct history_reader *reader);
 
 /* Reads on, keeping what is not used yet. False if there is no more, or if errnum was set. */
 bool history_reader_fill(struct history_reader *reader);
