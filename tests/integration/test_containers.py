@@ -207,12 +207,17 @@ def test_the_accounts_processes_outside_lead_nowhere(files, abi):
 
 
 def pretend_abi(files, abi):
-    """Every program is told that this is Landlock's version."""
+    """Every program is told that this is Landlock's version, and is refused the later rights."""
+    rights, ports = {2: (14, 0), 4: (15, 3)}[abi]
     library = files.keep("/usr/lib/pretend-abi.so")
     source = f"""
         #include <dlfcn.h>
+        #include <errno.h>
         long syscall(long n, long a, long b, long c, long d, long e, long f) {{
             long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+            const unsigned long *asked = n == 444 && b >= 24 ? (void *)a : 0;
+            if (asked && (asked[0] >> {rights} || asked[1] & ~{ports} || asked[2]))
+                return errno = EINVAL, -1;
             return n == 444 && c == 1 ? {abi} : real(n, a, b, c, d, e, f);
         }}"""
     run(f"cc -D_GNU_SOURCE -shared -fPIC -o {library} -xc -", input=source).ok()
@@ -350,3 +355,5 @@ def test_a_host_without_namespaces(policy, sshd):
     policy.confine(allow=["containers"])
     as_student("true", sshd(wrapper=CONTAINER)).fails(f"{CLOSED}: the host allows no mount")
     run([*CONTAINER, "sandlock", "check"]).fails(f"{CLOSED} without mount, user and IPC")
+    assert CLOSED in run([*CONTAINER, "sandlock", "explain", "student1"]).ok()
+    assert CLOSED not in sandlock("explain", "student1").ok()

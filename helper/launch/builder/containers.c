@@ -6,6 +6,7 @@
 
 #include "launch/builder/builder.h"
 #include "launch/builder/userns.h"
+#include "lib/base/caps.h"
 #include "lib/base/path.h"
 #include "lib/enter/enter.h"
 
@@ -77,6 +78,10 @@ const char *containers_obstacle(const struct spec *spec)
 	/* Only a Landlock domain closes /proc/PID/root, and each older one forbids mounting. */
 	if (!landlock_offered().ports)
 		return CLOSED("without the Landlock of Linux 6.7 or later");
+	if ((geteuid() == 0 && !caps_have(CAP_SYS_ADMIN)) ||
+	    proc_sysctl("user/max_mnt_namespaces") == 0 ||
+	    (!spec_allows(spec, ALLOW_HOST_IPC) && proc_sysctl("user/max_ipc_namespaces") == 0))
+		return CLOSED("without mount, user and IPC namespaces");
 	if (proc_sysctl("user/max_user_namespaces") == 0)
 		return CLOSED("while the sysctl user.max_user_namespaces is 0");
 	if (proc_sysctl("kernel/unprivileged_userns_clone") == 0)
