@@ -1,5 +1,6 @@
 """Installing as an administrator would: the Debian package, the RPM, and a fresh clone."""
 
+import os
 import pwd
 import re
 import shutil
@@ -92,7 +93,10 @@ def test_the_manual_is_whole_and_its_links_work(deb):
     for page in doc.rglob("*.md"):
         for target in re.findall(r"\]\((?!\w+://)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
-    assert run(["grep", "-rE", "/usr/local/[a-z/]*sandlock", "/srv/deb"]).text == ""
+        for path in re.findall(rf"/usr/share/doc/{PACKAGE}/([\w./-]*\w)", page.read_text()):
+            assert (doc / path).exists(), f"{page.name} names {path}"
+    assert run(["grep", "-rE", "/usr/local/(bin|lib|share)[a-z/]*sandlock", "/srv/deb"]).text == ""
+    assert os.access(doc / "examples/prometheus/sandlock-metrics", os.X_OK)
 
 
 def test_what_is_opened_or_started_is_declared(deb):
