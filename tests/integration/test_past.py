@@ -135,6 +135,8 @@ def test_why_was_it_slow(policy):
 
 
 def test_a_login_that_only_types_shows_roots_hog_and_needs_no_pressure_figures(policy):
+    if len(os.sched_getaffinity(0)) < os.cpu_count():
+        pytest.skip("the hog cannot reach all of the host's cores")
     policy.confine(max_memory="256M")
     hidden = os.path.isdir("/proc/pressure")
     if hidden:

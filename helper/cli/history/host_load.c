@@ -54,8 +54,7 @@ static float strain(const struct host_state *host)
 	       (pressure[0] + pressure[1] + pressure[2]) / 100;
 }
 
-/* Of the hours that are not taken yet. They are the local clock's, also in a zone such as India's.
- */
+/* Of the hours that are not taken yet. They begin when the local clock's do. */
 static bool find_worst(const struct host_load *load, struct worst_hour *hour)
 {
 	struct tm local = { 0 };
@@ -122,11 +121,11 @@ static void write_leader(char *out, size_t size, const struct worst_hour *hour, 
 	bool others =
 		lead != LEAD_IO && host_step_other(&hour->worst, lead) > hour->worst.own[lead];
 
-	text_format(out, size, "%s%s%s", others ? "everything else" : "",
-		    others && leader->user ? ", then " : "",
-		    leader->user ? leader->user
-		    : others	 ? ""
-				 : "-");
+	if (leader->user)
+		text_format(out, size, "%s%s", others ? "everything else, then " : "",
+			    leader->user);
+	else
+		text_format(out, size, "%s", others ? "everything else" : "-");
 	if (leader->command[0])
 		text_append(out, size, " (%s)", leader->command);
 }
@@ -135,8 +134,8 @@ struct worst_row worst_row(const struct worst_hour *hour)
 {
 	const struct host_step *step = &hour->worst;
 	float other = host_step_other(step, LEAD_CPU);
-	const size_t size = sizeof(((struct worst_row *)0)->cells[0]);
 	struct worst_row row;
+	const size_t size = sizeof(row.cells[0]);
 
 	text_format(row.cells[0], size, "%s", units_time_text(hour->minute).text);
 	text_format(row.cells[1], size, "%.1f", step->host.of[HOST_LOAD] / 100);
@@ -151,33 +150,29 @@ struct worst_row worst_row(const struct worst_hour *hour)
 	return row;
 }
 
+static void add_figure(json_object *json, const char *key, double figure)
+{
+	cli_add_number(json, key, figure < 0 ? SETTING_OFF : (int64_t)(figure + 0.5));
+}
+
 json_object *worst_describe(const struct worst_hour *hour)
 {
-	static const char *const keys[] = { "time",
-					    "worst_minute",
-					    "cpu_percent",
-					    "other_cpu_percent",
-					    "memory_bytes",
-					    "other_memory_bytes",
-					    "cpu_pressure",
-					    "memory_pressure",
-					    "io_pressure",
-					    "cores",
-					    "host_memory_bytes" };
 	static const char *const leads[] = { "most_cpu", "most_memory", "most_io" };
 	const struct host_step *step = &hour->worst;
 	const float *host = step->host.of;
-	const double figures[] = { (double)hour->time,	    (double)hour->minute,
-				   step->own[LEAD_CPU],	    host_step_other(step, LEAD_CPU),
-				   step->own[LEAD_MEMORY],  host_step_other(step, LEAD_MEMORY),
-				   host[HOST_PRESSURE],	    host[HOST_PRESSURE + 1],
-				   host[HOST_PRESSURE + 2], host[HOST_CORES],
-				   host[HOST_MEMORY_SIZE] };
 	json_object *json = json_object_new_object();
 
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		cli_add_number(json, keys[i],
-			       figures[i] < 0 ? SETTING_OFF : (int64_t)(figures[i] + 0.5));
+	cli_add_number(json, "time", hour->time);
+	cli_add_number(json, "worst_minute", hour->minute);
+	add_figure(json, "cpu_percent", step->own[LEAD_CPU]);
+	add_figure(json, "other_cpu_percent", host_step_other(step, LEAD_CPU));
+	add_figure(json, "memory_bytes", step->own[LEAD_MEMORY]);
+	add_figure(json, "other_memory_bytes", host_step_other(step, LEAD_MEMORY));
+	add_figure(json, "cpu_pressure", host[HOST_PRESSURE]);
+	add_figure(json, "memory_pressure", host[HOST_PRESSURE + 1]);
+	add_figure(json, "io_pressure", host[HOST_PRESSURE + 2]);
+	add_figure(json, "cores", host[HOST_CORES]);
+	add_figure(json, "host_memory_bytes", host[HOST_MEMORY_SIZE]);
 	cli_add_seconds(json, "load", (int64_t)host[HOST_LOAD] * (SECOND / 100));
 	for (enum lead lead = 0; lead < LEAD_COUNT; lead++) {
 		const struct leader *leader = &hour->leaders[lead];

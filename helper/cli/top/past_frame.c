@@ -72,7 +72,7 @@ static void print_host(const struct host_store *store, const struct host_state *
 
 	text_print(stdout, store->copy ? "Host " : "Host", store->copy ? store->host : "");
 	if (of[HOST_LOAD] < 0) {
-		puts(": not recorded; it is only while a confined account is active");
+		puts(": not recorded; that takes an active sandbox of one of these accounts");
 		return;
 	}
 	if (of[HOST_MEMORY] >= 0)

@@ -111,6 +111,7 @@ static void record_limits(const struct sandbox *sandbox, int64_t time)
 static void record_sample(const struct sandbox *sandbox)
 {
 	struct history_sample *sample = &recorder.sample;
+	struct disk_io *disk = &recorder.recorded_disk;
 	struct member *member;
 
 	if (!recorder.active)
@@ -124,12 +125,12 @@ static void record_sample(const struct sandbox *sandbox)
 	check(sandbox->user, history_sample_append(recorder.samples, &recorder.written, sample));
 	recorder.recorded_cpu += sample->of[FIGURE_CPU] * HUNDREDTH;
 	recorder.recorded_memory = sample->of[FIGURE_MEMORY];
-	recorder.recorded_disk.read += sample->detail[DETAIL_READ];
-	recorder.recorded_disk.written += sample->detail[DETAIL_WRITTEN];
-	/* What a dead child's parent has not taken over by the next poll must not hide later I/O.
-	 */
+	disk->read += sample->detail[DETAIL_READ];
+	disk->written += sample->detail[DETAIL_WRITTEN];
+	/* The figures of a child that nobody waited for are gone, and must not hide later I/O. */
 	if (!sandbox->meter.members_changed)
-		recorder.recorded_disk = sandbox->meter.disk;
+		*disk = (struct disk_io){ MIN(disk->read, sandbox->meter.disk.read),
+					  MIN(disk->written, sandbox->meter.disk.written) };
 	LIST_FOREACH(member, &sandbox->members.all, link)
 		member->recorded_cpu = member->cpu - member->ran;
 	recorder.active = false;
