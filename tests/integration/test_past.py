@@ -144,9 +144,7 @@ def test_a_login_that_only_types_shows_roots_hog_and_needs_no_pressure_figures(p
     try:
         shell = login("student1")
         first = wait_until(samples)[0]
-        hogs = start(
-            f"seq {os.cpu_count() // 2 + 1} | timeout --foreground 60 xargs -P0 -n1 sha1sum /dev/zero"
-        )
+        hogs = start("timeout --foreground 60 sha1sum /dev/zero & " * (os.cpu_count() // 2 + 1))
 
         def typed():
             shell.run("/bin/true").ok()
