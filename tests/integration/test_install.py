@@ -155,3 +155,9 @@ def test_the_module_calls_nothing_that_would_upset_its_host():
     rude = {"exit", "openlog", "closelog", "stdout", "puts", "__printf_chk", "wait", "system"}
     static_buffers = {"getpwnam", "getpwuid", "getgrnam", "getgrgid", "strtok", "localtime"}
     assert called & (rude | static_buffers) == set()
+
+
+def test_the_pam_folder_is_found_without_pkg_config():
+    """Linux-PAM before 1.5.2 has no file for it."""
+    show = ["make", "-s", "PKG_CONFIG=false", "--eval=show: ; @echo $(PAMDIR)", "show"]
+    assert Path(run(show, cwd="/src").ok()).resolve() == PAM_FOLDER.resolve()

@@ -127,6 +127,16 @@ def test_the_manifest_has_hashes_deletions_and_those_who_never_came(plain, which
     assert json.loads(Path("/srv/out/list.json").read_text())["absent"] == ["student3"]
 
 
+def test_the_manifest_hashes_a_file_of_any_length(plain):
+    changed("for n in 0 65535 65536 65537 1000000; do head -c $n /dev/urandom > $n; done")
+    sandlock("workspace", "student1", "--export", "/srv/out", "--manifest", "/srv/list").ok()
+    listed = json.loads(Path("/srv/list").read_text())["accounts"][0]["files"]
+    assert len(listed) == 5
+    for file in listed:
+        copy = next(Path("/srv/out").rglob(file["path"]))
+        assert file["sha256"] == hashlib.sha256(copy.read_bytes()).hexdigest()
+
+
 @both_stores
 def test_an_import_is_the_users_own_also_before_the_first_login():
     run("mkdir -p /srv/in/src && cd /srv/in && echo v | tee README src/v && chmod 4755 src/v").ok()
