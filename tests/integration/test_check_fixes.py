@@ -21,8 +21,8 @@ STRING = r'"(?:\\.|[^"\\])*"'
 
 
 def last_arguments(source):
-    """The tokens of each fix: in calls of finding_fix(), and in the table of kernel features."""
-    for call in re.finditer(r"(?<!void )finding_fix\(|\[FEATURE_\w+\] = \{", source):
+    """The tokens of each fix: in what finding_fix() expands to, and in the kernel's features."""
+    for call in re.finditer(r"\)->fix,|\[FEATURE_\w+\] = \{", source):
         depth, arguments = 0, [[]]
         for match in re.compile(rf"{STRING}|'\\?.'|\w+|\S").finditer(source, call.end()):
             token = match[0]
@@ -33,7 +33,7 @@ def last_arguments(source):
                 arguments.append([])
             else:
                 arguments[-1].append(token)
-        yield from arguments[1:] if call[0].startswith("finding") else arguments[-1:]
+        yield from arguments[1:] if call[0].endswith("fix,") else arguments[-1:]
 
 
 def fixes_in_the_source():
