@@ -243,9 +243,9 @@ FOR_SIZE static int reopen_terminal(int terminals, int fd, bool sealed)
 	if ((fstatat(terminals, name, &own, 0) < 0 || !path_same_file(&own, &status)) &&
 	    ttyname_r(fd, name, sizeof(name)) != 0)
 		return 0;
-	again = openat(terminals, name, (flags & (O_ACCMODE | O_NONBLOCK)) | O_NOCTTY | O_CLOEXEC);
-	/* The walls may keep it closed, or refuse its ioctls. */
-	if (!isatty(again))
+	again = openat(terminals, name, (flags & O_ACCMODE) | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	/* The walls may refuse it, or its ioctls. A serial line would have waited for a carrier. */
+	if (!isatty(again) || fcntl(again, F_SETFL, flags) < 0)
 		return sealed ? -1 : 0;
 	return dup3(again, fd, fd_flags & FD_CLOEXEC ? O_CLOEXEC : 0);
 }
