@@ -12,8 +12,8 @@ FULL = ("SandlockPoolFull", "lab")
 def test_a_full_pool_fires_and_clears(policy, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.environ["PATH"] + ":/src/job/carried")
     policy.write(
-        'pools = { class = { max_memory = "64M"; max_tasks = 20; }; };\n'
-        'rules = ( { groups = [ "students" ]; pool = "class"; } );'
+        'pools = { class = { max_memory = "128M"; max_tasks = 100; }; };\n'
+        'rules = ( { groups = [ "students" ]; pool = "class"; max_processes = 200; } );'
     )
     shell = Shell("student1", ["su", "-", "student1", "-c", "bash"])
     start(f"exec {EXPORTER} --web.listen-address=127.0.0.1:9100")
@@ -24,8 +24,8 @@ def test_a_full_pool_fires_and_clears(policy, tmp_path, monkeypatch):
     hog = "python3 -c 'import time; x = b\"x\" * (%d << 20); time.sleep(600)' < /dev/null"
 
     for cause, figure in (
-        ("for i in {1..18}; do sleep 600 & done", "sandlock_pool_tasks > 18"),
-        (hog % 55 + " & :", "sandlock_pool_memory_bytes > 0.9 * 64 * 2^20"),
+        ("for i in {1..90}; do sleep 600 & done", "sandlock_pool_tasks > 90"),
+        (hog % 115 + " & :", "sandlock_pool_memory_bytes > 0.9 * 128 * 2^20"),
         (hog % 200, "sandlock_pool_out_of_memory_total > 0"),
     ):
         assert not prometheus.query(figure)
