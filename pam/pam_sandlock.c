@@ -67,8 +67,7 @@ static void record_refusal(pam_handle_t *pamh, struct host host, const struct de
 }
 
 /* Not PAM_SESSION_ERR, after which sudo runs the command. And sudo always asks for silence. */
-__attribute__((cold)) static int refuse(pam_handle_t *pamh, const struct decision *decision,
-					const struct error *err)
+static int refuse(pam_handle_t *pamh, const struct decision *decision, const struct error *err)
 {
 	struct host host = host_identify(item_of(pamh, PAM_SERVICE));
 	char line[sizeof(err->text)];

@@ -24,9 +24,8 @@ static bool is_spared(pam_handle_t *pamh, const struct arguments *arguments,
 }
 
 /* With `served`, the last good policy stands in. */
-__attribute__((cold)) static void report_problems(pam_handle_t *pamh, struct reader *problems,
-						  const char *unserved, bool served,
-						  struct error *err)
+static void report_problems(pam_handle_t *pamh, struct reader *problems, const char *unserved,
+			    bool served, struct error *err)
 {
 	char line[sizeof(err->text)];
 	struct error wrong;

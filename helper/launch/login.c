@@ -153,6 +153,7 @@ static int make_ticket(const struct spec *spec, struct helper_request *request,
 			     .silent = request->silent || is_hushed(&spec->account) },
 		.deadline = deadline
 	};
+	bool enforcing = spec_number(spec, SET_ENFORCE) && selinux_is_enforcing();
 	/* Jobs go for the account's lock one at a time, so that a person waits behind only one. */
 	AUTO_CLOSE int turns = request->batch ? turns_open(DEFAULT_STATE_DIR, request->uid) : -1;
 
@@ -160,8 +161,10 @@ static int make_ticket(const struct spec *spec, struct helper_request *request,
 		return fail(err, "this account's other cron or at jobs are taking too long to "
 				 "start; schedule fewer for one time");
 	/* Otherwise the login would fail later, and most likely at an exec that gives no cause. */
-	if (!selinux_is_helper() && selinux_is_enforcing() && spec_number(spec, SET_ENFORCE))
+	if (enforcing && !selinux_is_helper())
 		return fail(err, SELINUX_LACKS_MODULE);
+	if (enforcing && spec_has_allow_list(spec) && !spec_number(spec, SET_FS_BASE))
+		return fail(err, SELINUX_NEEDS_BASE "; set it to true");
 	text_format(how.session.service, sizeof(how.session.service), "%s", request->service);
 	how.with_deputy = !request->batch && !how.session.sealed &&
 			  deputy_is_needed(request->fds[0], &spec->account);

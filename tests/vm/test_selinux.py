@@ -11,7 +11,7 @@ from support.findings import following, levels
 from support.images import make_system, pack
 from support.modes import IN_CGROUP
 from support.network import MIRROR, OK, OTHER, REFUSED, campus_network, named, reaches
-from support.sandboxes import make_workdir
+from support.sandboxes import hold, local_time, make_workdir
 
 pytestmark = pytest.mark.skipif(
     not Path("/sys/fs/selinux/enforce").exists(), reason="SELinux is off: see `make test-selinux`"
@@ -218,13 +218,40 @@ def test_a_run_by_root_and_by_a_free_account():
 
 
 def test_user_u_may_not_mount_so_its_runs_have_only_the_other_walls():
-    ssh("student3", "sandlock run --private-tmp=8M true").fails("private_tmp")
+    ssh("student3", "sandlock run --private-tmp=8M true").fails(
+        "SELinux lets this account mount nothing"
+    )
     ssh("student3", "sandlock run --fs-writable=/tmp -- touch here").fails("Permission denied")
     ssh("student3", "sandlock run --fs-writable=. -- touch here").ok()
     ssh("student3", "sandlock run --max-memory=32M -- python3 -c 'b\"x\" * 10**8'").fails(
         "max_memory"
     )
     assert all("scontext=user_u:user_r:user_t:" in line for line in denials())
+
+
+def test_the_walls_of_an_exam(policy):
+    secret = Path(make_workdir(), "task.txt")
+    walls = {"network": "none", "max_terminals": 4, "fs_noexec": True, "hide_processes": True}
+    policy.confine(
+        fs_base="full", fs_writable=["~"], fs_readable=["/srv"], fs_denied=[secret], **walls
+    )
+    shell = login("student1")
+    assert shell.run("id -Z").ok().startswith("unconfined_u:unconfined_r:unconfined_t:")
+    shell.run(f"cat {secret}").fails("Permission denied")
+    assert login("student2").run("id -Z").ok().startswith("user_u:user_r:user_t:")
+
+
+def test_containers(policy):
+    policy.confine(fs_base="full", fs_writable=["~"], max_memory="256M", allow=["containers"])
+    line = "unshare -rm sh -c 'mount -t tmpfs none /tmp && echo in > /tmp/x && cat /tmp/x'"
+    assert ssh("student1", line).ok() == "in"
+
+
+def test_a_manager_inside_a_sandbox(policy):
+    policy.confine(not_after=local_time(3600), managers=["student2"])
+    hold("student1")
+    ssh("student2", "sandlock status student1 && sandlock extend student1 1m").ok()
+    assert sandlock_json("explain", "student1")["extensions"][0]["by"] == "student2"
 
 
 def test_a_reused_uid_is_cleared_at_its_login():

@@ -82,15 +82,13 @@ static struct finding *check_label(struct check *check, enum level level, const 
 				   const char *type)
 {
 	char label[256] = "";
+	ssize_t size = getxattr(path, "security.selinux", label, sizeof(label) - 1);
 
-	if (getxattr(path, "security.selinux", label, sizeof(label) - 1) < 0
-		    ? errno != ENODATA
-		    : strstr(label, type) != NULL)
+	if ((size < 0 && errno != ENODATA) || strstr(label, type))
 		return NULL;
 	return add_finding(check, selinux_is_enforcing() ? level : LEVEL_WARNING,
-			   "sandlock's SELinux policy module is missing, or %s lacks its label, "
-			   "%s; an enforcing SELinux then refuses logins",
-			   path, type);
+			   "the SELinux policy module is missing, or %s lacks its label, %s", path,
+			   type);
 }
 
 /* Without the module no file can have these labels. */
@@ -114,10 +112,8 @@ static void check_selinux(struct check *check, enum level level)
 		finding_fix(found, "run `%s/selinux-module install`",
 			    dirname((char[]){ SANDLOCK_HELPER }));
 	else if (state && (found = check_label(check, level, state, "sandlock_var_lib_t")))
-		finding_fix(found,
-			    "run `semanage fcontext -a -e " DEFAULT_STATE_DIR
-			    " %s && restorecon -R %s`",
-			    state, state);
+		finding_fix(found, "run `semanage fcontext -a -e %s %s && restorecon -R %s`",
+			    DEFAULT_STATE_DIR, state, state);
 	else
 		add_ok(check, "the SELinux policy module");
 }

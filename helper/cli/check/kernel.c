@@ -159,7 +159,7 @@ static void report_withheld(struct check *check)
 
 	if (proc_sysctl("kernel/unprivileged_userns_clone") == 0)
 		finding_fix(finding, "set the sysctl kernel.unprivileged_userns_clone to 1");
-	else
+	else if (!selinux_is_enforcing())
 		advise_profile(finding, "sandlock-run",
 			       "every account can then get around that restriction");
 }

@@ -10,6 +10,7 @@
 #include "lib/base/fd.h"
 #include "lib/base/identity.h"
 #include "lib/base/mount.h"
+#include "lib/base/selinux.h"
 #include "lib/enter/enter.h"
 
 /* The kernel gives a namespace's maker every capability in it, so only a module can refuse one. */
@@ -62,6 +63,8 @@ bool userns_is_withheld(const char *profile)
 
 const char *userns_refusal(int errnum)
 {
+	if (errnum == EACCES && selinux_is_enforcing())
+		return "SELinux lets this account mount nothing, even in a user namespace";
 	return errnum == EACCES ? "user namespaces get no capability, as under " USERNS_SYSCTL
 				  "; see `sandlock check` for the profile sandlock-run"
 				: "it needs root or a user namespace, and the host allows ordinary "

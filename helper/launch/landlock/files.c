@@ -2,7 +2,6 @@
 #include "launch/builder/lookup.h"
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
-#include "lib/base/selinux.h"
 #include "lib/spec/uids.h"
 #include "lib/state/history/store.h"
 
@@ -105,16 +104,6 @@ static int allow_history(struct builder *b)
 	return files_allow_if_present(b, path, FS_READ_FILE | FS_READ_DIR);
 }
 
-/* sshd and cron work out the user's context, and set it in /proc, from inside the walls. */
-static int allow_selinux(struct builder *b, bool base)
-{
-	if (b->spec->kind != SPEC_LOGIN || !selinux_is_on())
-		return 0;
-	if (base)
-		return files_allow_if_present(b, SELINUX_DIR, FS_READ | FS_WRITE);
-	return selinux_is_enforcing() ? fail(b->err, SELINUX_NEEDS_BASE "; set it to true") : 0;
-}
-
 int files_allow(struct builder *b)
 {
 	const char *control_dir = b->walls->control_dir;
@@ -130,7 +119,7 @@ int files_allow(struct builder *b)
 		return -1;
 	b->cause.setting = SET_FS_BASE;
 	if ((base ? files_allow_base(b) : files_allow_ways(b)) < 0 ||
-	    (base == FS_BASE_FULL && files_allow_full(b) < 0) || allow_selinux(b, base) < 0)
+	    (base == FS_BASE_FULL && files_allow_full(b) < 0))
 		return -1;
 	if (files_allow_named(b) < 0)
 		return -1;

@@ -5,6 +5,7 @@
 #include "launch/landlock/rules.h"
 #include "lib/base/path.h"
 #include "lib/base/proc.h"
+#include "lib/base/selinux.h"
 
 static const struct {
 	const char *path;
@@ -169,6 +170,10 @@ int files_allow_base(struct builder *b)
 			return -1;
 	if (allow_dev(b, FS_RESOLVE_UNIX) < 0 || allow_beside_usr(b) < 0 ||
 	    files_allow_proc(b) < 0 || allow_resolvers(b) < 0)
+		return -1;
+	/* sshd and cron work out the user's context, and set it in /proc, from inside the walls. */
+	if (b->spec->kind == SPEC_LOGIN &&
+	    files_allow_if_present(b, SELINUX_DIR, FS_READ | FS_WRITE) < 0)
 		return -1;
 	return allow_terminals(b);
 }

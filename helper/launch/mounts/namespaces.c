@@ -3,6 +3,7 @@
 #include "launch/builder/userns.h"
 #include "launch/mounts/mounts.h"
 #include "lib/base/mount.h"
+#include "lib/base/selinux.h"
 
 /* A host that is merely short of something must not get the weaker walls of one that forbids it. */
 static int do_without(struct builder *b, const char *why)
@@ -67,7 +68,8 @@ int namespaces_enter(struct builder *b)
 		return 0;
 	}
 	/* A user namespace that turns out to be useless cannot be left, and hides all owners. */
-	if (geteuid() != 0 && userns_is_restricted() && userns_is_withheld(NULL))
+	if (geteuid() != 0 && (userns_is_restricted() || selinux_is_enforcing()) &&
+	    userns_is_withheld(NULL))
 		return do_without(b, userns_refusal(errno = EACCES));
 	if (geteuid() != 0 && (user = enter_user_namespace(b)) < 0)
 		return do_without(b, userns_refusal(errno));

@@ -37,7 +37,7 @@ static int renew_sysfs(struct builder *b)
 	if (sysfs < 0 && errno == EPERM)
 		return 0;
 	cgroups = mount_clone(AT_FDCWD, CGROUP_DIR);
-	selinux = selinux_is_on() ? mount_clone(AT_FDCWD, SELINUX_DIR) : -1;
+	selinux = mount_clone(AT_FDCWD, SELINUX_DIR);
 	if (sysfs < 0 || mount_replace(sysfs, AT_FDCWD, "/sys") < 0 ||
 	    (cgroups >= 0 && mount_attach(cgroups, AT_FDCWD, CGROUP_DIR) < 0) ||
 	    (selinux >= 0 && mount_attach(selinux, AT_FDCWD, SELINUX_DIR) < 0))

@@ -119,16 +119,15 @@ static int assemble(struct root_layer *layer)
 	struct builder *b = layer->b;
 	AUTO_CLOSE int root = -1;
 	char layers[128];
+	const char *const *options =
+		MOUNT_OPTIONS("source", "sandlock", "lowerdir", layers,
+			      SELINUX_LABEL(selinux_is_helper(), "context", "sandlock_root_t"));
 
 	if (attach_layers(layer) < 0)
 		return fail_errno(b->err, "root: cannot mount the layers of the image");
 	text_format(layers, sizeof(layers), "%s:%s", path_of_fd(layer->files).text,
 		    path_of_fd(layer->image).text);
-	root = mount_new("overlay",
-			 MOUNT_OPTIONS("source", "sandlock", "lowerdir", layers,
-				       selinux_is_helper() ? "context" : NULL,
-				       "system_u:object_r:sandlock_root_t:s0"),
-			 MOUNT_INERT | MOUNT_ATTR_RDONLY);
+	root = mount_new("overlay", options, MOUNT_INERT | MOUNT_ATTR_RDONLY);
 	if (root < 0 || mount_attach(root, AT_FDCWD, "/") < 0)
 		return fail_errno(b->err, "root: cannot mount %s with overlayfs",
 				  spec_value(b->spec, SET_ROOT)->text);

@@ -41,9 +41,10 @@ static int resize(int mount, int64_t bytes)
 
 static int create(struct builder *b, const struct file_system *fs)
 {
-	const char *const *tmp = MOUNT_OPTIONS("source", "tmpfs", SELINUX_TOP("tmp_t"));
-	AUTO_CLOSE int mount = mount_new(
-		"tmpfs", fs == &private_tmp ? tmp : MOUNT_OPTIONS("source", "tmpfs"), MOUNT_INERT);
+	bool is_tmp = fs == &private_tmp && selinux_is_on();
+	const char *const *options =
+		MOUNT_OPTIONS("source", "tmpfs", SELINUX_LABEL(is_tmp, "rootcontext", "tmp_t"));
+	AUTO_CLOSE int mount = mount_new("tmpfs", options, MOUNT_INERT);
 
 	if (mount < 0)
 		return -1;

@@ -10,12 +10,12 @@
 	"login; the administrator should run `sandlock check`"
 #define SELINUX_NEEDS_BASE "under SELinux no login can start with fs_base = false"
 
-/* The last pair of MOUNT_OPTIONS(). New files take their type from the top folder's. */
-#define SELINUX_TOP(type) selinux_is_on() ? "rootcontext" : NULL, "system_u:object_r:" type ":s0"
+/* The last pair of MOUNT_OPTIONS(). With rootcontext, new files take the top folder's type. */
+#define SELINUX_LABEL(when, option, type) (when) ? (option) : NULL, "system_u:object_r:" type ":s0"
+#define SELINUX_TOP(type) SELINUX_LABEL(selinux_is_on(), "rootcontext", type)
 
 bool selinux_is_on(void);
 bool selinux_is_enforcing(void);
-
 /* Whether this process runs in the helper's domain, which also shows that the module is loaded. */
 bool selinux_is_helper(void);
 
