@@ -89,6 +89,8 @@ def test_each_place_is_mounted_once(policy, settings):
     places, hosts = (Counter(shell(listing).ok().split()) for shell in (as_student, run))
     # Where the host has no cgroups, one that only Java looks for lies beneath the virtual limit.
     hosts["/sys/fs/cgroup"] = hosts["/sys/fs/cgroup"] or 2
+    # The host's terminals can lie beneath the sandbox's links to them, and keep their names so.
+    hosts["/dev/pts"] += 1
     # Under systemd the host itself has an automounter beneath one mount.
     assert places["/proc"] and [p for p, count in places.items() if count > max(1, hosts[p])] == []
     df = as_student("df")

@@ -175,6 +175,8 @@ def test_the_profile_for_containers(ubuntu, files):
         "/etc/apparmor.d && systemctl reload apparmor`; only "
         "kernel.apparmor_restrict_unprivileged_unconfined=1 keeps other accounts from using it",
     ) as where:
+        # The login and check have each asked for the profile.
+        assert ["label not found" in denial for denial in denials()] == [True, True]
         load(*where)
     shell = login("student1")
     assert shell.run(LABEL).ok().startswith("sandlock-containers ")
