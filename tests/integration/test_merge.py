@@ -8,7 +8,6 @@ import socket
 import time
 from pathlib import Path
 
-import pytest
 from support import run, sandlock, sandlock_json, su
 from support.documents import FENCE, TOP
 from support.history import DAY, LIMITS, STORE, event_line, records, sample
