@@ -1,4 +1,4 @@
-# The manual, the completions and the packages. Included by the Makefile; see docs/packages.md.
+# The manual, the completions and the packages. Included by the Makefile; see docs/guides/installing.md.
 
 MANDIR  ?= $(DATADIR)/man
 BASHDIR ?= $(DATADIR)/bash-completion/completions
@@ -11,7 +11,7 @@ MAN_PAGES := $(patsubst docs/%,$(BUILD)/%,$(wildcard docs/man/*.[1-8]))
 
 all: $(MAN_PAGES)
 
-$(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/settings.md docs/%
+$(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/reference/settings.md docs/%
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 

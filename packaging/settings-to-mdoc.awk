@@ -1,4 +1,4 @@
-# Usage: awk -f settings-to-mdoc.awk docs/settings.md PAGE
+# Usage: awk -f settings-to-mdoc.awk docs/reference/settings.md PAGE
 # Prints a man page, with the settings in place of the comment @SETTINGS@, and their flags in place
 # of @FLAGS@. POSIX awk only.
 

@@ -1,4 +1,4 @@
-# Tests, linters and the demo. Included by the Makefile; docs/testing.md describes the targets.
+# Tests, linters and the demo. Included by the Makefile; docs/internals/testing.md describes the targets.
 
 JOBS     ?= $(shell nproc)
 # The distribution's Python, which is the one that sees the distribution's pytest.
@@ -138,6 +138,7 @@ lint-scripts:
 	@$(PYTHON) -m flake8 $(PYTHON_FILES)
 	@tests/lint/causes
 	@tests/lint/primitives
+	@tests/lint/links
 
 lint-layers: $(call folders,pam helper/*)
 	@tests/lint/layers $^

@@ -1,4 +1,4 @@
-# Alerts for pam_sandlock. sandlock-metrics writes the metrics; docs/servers.md has the steps.
+# Alerts for pam_sandlock. sandlock-metrics writes the metrics; docs/guides/servers.md has the steps.
 groups:
   - name: sandlock
     rules:

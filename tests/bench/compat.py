@@ -1,7 +1,7 @@
 """Runs course programs, and other people's tests, inside a login and outside: `make compat`.
 
 A test that differs even once is repeated, and reported with its rates. That fails the comparison,
-unless docs/compatibility.md names the test, or all that it did inside it also did outside.
+unless docs/reference/systems.md names the test, or all that it did inside it also did outside.
 """
 
 import re
@@ -17,7 +17,7 @@ from support import Result, run, ssh
 from support.coursework import CLASS_POLICY, JOBS, do_job
 
 INSIDE, OUTSIDE = "student1", "staff1"
-MANUAL = Path("/src/docs/compatibility.md")
+MANUAL = Path("/src/docs/reference/systems.md")
 MODULES = (
     "os signal subprocess threading mmap pty "
     "multiprocessing_fork multiprocessing_forkserver multiprocessing_spawn"
@@ -159,7 +159,7 @@ def main() -> None:
     run("/usr/bin/python3 -m compileall -qq -j0 /usr/lib/python3*/test", timeout=600)
     unexplained = [name for suite in chosen for name in compare(suite, suites[suite])]
     if unexplained:
-        raise SystemExit(f"not explained in docs/compatibility.md: {' '.join(unexplained)}")
+        raise SystemExit(f"not explained in docs/reference/systems.md: {' '.join(unexplained)}")
 
 
 if __name__ == "__main__":

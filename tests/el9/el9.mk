@@ -1,4 +1,4 @@
-# Enterprise Linux 9 and other kernels. Included by the Makefile; docs/systems.md has the results.
+# Enterprise Linux 9 and other kernels. Included by the Makefile; docs/reference/systems.md has the results.
 
 .PHONY: test-el9 test-kernels
 

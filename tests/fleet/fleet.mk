@@ -1,4 +1,4 @@
-# The tests on several hosts. Included by the Makefile; docs/testing.md describes them.
+# The tests on several hosts. Included by the Makefile; docs/internals/testing.md describes them.
 
 .PHONY: fleet-packages test-fleet fleet-hosts fleet-machine
 

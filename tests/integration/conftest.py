@@ -1,4 +1,4 @@
-"""Fixtures, and the clean-up after each test. docs/testing.md describes them."""
+"""Fixtures, and the clean-up after each test. docs/internals/testing.md describes them."""
 
 import os
 

@@ -37,9 +37,9 @@ WALLS = {
 def test_the_manual_has_the_tables_rows():
     rows = re.findall(r"(?m)^ {8}(\w+)  +(.*)", sandlock("run", "--help").ok())
     assert {"containers", "perf", "kvm", *SOCKETS} < dict(rows).keys()
-    guide = (TOP / "docs/allow.md").read_text().partition("\n## ")[0].replace("`", "")
+    guide = (TOP / "docs/guides/opening.md").read_text().partition("\n## ")[0].replace("`", "")
     assert re.findall(r"(?m)^\| \[?([a-z_]+)(?:]\S+)? \| (.*?) \|", guide) == rows
-    setting = re.search(r"(?m)^\| `allow` .*", (TOP / "docs/settings.md").read_text())[0]
+    setting = re.search(r"(?m)^\| `allow` .*", (TOP / "docs/reference/settings.md").read_text())[0]
     assert re.findall(r'`"(\w+)"`', setting) == [name for name, _ in rows]
     source = (TOP / "helper/lib/spec/allow.c").read_text()
     opened = re.findall(r'"(/[^"]+)"', source.partition("allow_table")[2].partition("};")[0])

@@ -54,7 +54,7 @@ def select(profile, folder=None):
 
 
 def add_the_line(folder):
-    manual = Path("/src/docs/packages.md").read_text()
+    manual = Path("/src/docs/guides/installing.md").read_text()
     run(re.search(r"echo 'session .* system-auth password-auth", manual)[0], cwd=folder).ok()
 
 

@@ -1,4 +1,4 @@
-"""The commands of docs/backup.md, taken from there and run."""
+"""The commands of docs/guides/backup.md, taken from there and run."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from support.documents import TOP
 from support.history import STORE, records
 from support.sandboxes import local_time, make_workdir, wait_gone
 
-PAGE = (TOP / "docs/backup.md").read_text()
+PAGE = (TOP / "docs/guides/backup.md").read_text()
 BACK_UP, RESTORE, RENUMBER, FINISH = re.findall(r"^```sh\n(.*?)^```", PAGE, re.M | re.S)
 WORK = """cd /srv/course; echo $USER > answer; mkdir -m 700 own; echo x > own/x; ln -s answer link
 rm gone; mv folder moved; chmod 600 task.txt"""

@@ -68,7 +68,7 @@ def test_a_final_rule_that_lifts_a_budget(policy):
 
 
 def test_no_final_rule_in_the_manual_lifts_the_class_budget(policy, files):
-    texts = [text for path in TOP.glob("docs/*.md") for text in policies(path)]
+    texts = [text for path in TOP.glob("docs/**/*.md") for text in policies(path)]
     texts = [text for text in texts if "final = true" in text and "exempt" not in text]
     texts.append((TOP / "etc/examples/exam.conf").read_text())
     policy.rules(CLASS)
@@ -144,7 +144,9 @@ def test_crontab_is_a_problem_only_where_cron_is_a_way_out(policy, pam, files):
 
 
 def test_the_lines_for_ansible(policy, files):
-    main, drop_in = re.findall(r"validate: (.*%s.*?)`", (TOP / "docs/check.md").read_text())
+    main, drop_in = re.findall(
+        r"validate: (.*%s.*?)`", (TOP / "docs/reference/commands.md").read_text()
+    )
     policy.write('profiles = { p = { max_memory = "1G"; }; };')
     good = files.write("/tmp/source", 'rules = ({ groups = ["students"]; profile = "p"; });')
     bad = files.write("/tmp/bad", "rules = (")

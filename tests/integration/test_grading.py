@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 
-GUIDE = (Path(__file__).parents[2] / "docs/grading.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/grading.md").read_text()
 MIB = 1 << 20
 HOME = Path("/home/staff1")
 

@@ -316,7 +316,7 @@ def test_the_mail_recipe(policy, files):
     """It starts before there is a store, and the account is new to it."""
     policy.confine(**CLASS)
     files.write("/usr/local/bin/mail", '#!/bin/sh\necho "$*" "$(cat)"\n', mode=0o755)
-    text = (TOP / "docs/history.md").read_text()
+    text = (TOP / "docs/reference/history.md").read_text()
     [script] = re.findall(r"(?ms)^```sh\n(#!.*?)^```", text)
     job = start([files.write("/srv/mail-on-kill", script, mode=0o755)])
     wait_until(lambda: run(["pgrep", "-s", job.pid, "-x", "sandlock"]).status == 0)

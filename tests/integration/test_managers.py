@@ -13,7 +13,7 @@ from support import login, run, sandlock, ssh
 from support.sandboxes import MIB, assert_ended, echoes, hold, local_time, make_workdir
 from support.sandboxes import socket_of, status
 
-GUIDE = Path("/src/docs/courses.md")
+GUIDE = Path("/src/docs/guides/courses.md")
 CLASS = {"groups": ["students"], "max_memory": "256M", "stop_grace": 1}
 WALLED_TA = {"groups": ["staff"], "fs_writable": ["~"], "hide_processes": True, "network": "none"}
 

@@ -12,8 +12,8 @@ from support.walls import hold
 
 TOP = Path(__file__).parents[2]
 GUIDES = [
-    TOP / f"docs/{name}.md"
-    for name in ("teaching-server", "recipes", "limits-conf", "courses", "exams", "servers")
+    TOP / f"docs/guides/{name}.md"
+    for name in ("teaching-server", "recipes", "courses", "exams", "servers")
 ]
 SHARE = Path("/usr/local/share")
 PAGES = {p.name: SHARE / f"man/man{p.suffix[1:]}/{p.name}" for p in (TOP / "docs/man").iterdir()}
@@ -62,7 +62,7 @@ def test_pages_are_installed_and_clean(files):
 def documented():
     """The name, the default and the flag of each row of the table of settings."""
     row = r"(?m)^\| `(\w+)` \|.*?[^\\]\| (.*?) \| ?(.*?) \|"
-    return re.findall(row, (TOP / "docs/settings.md").read_text())
+    return re.findall(row, (TOP / "docs/reference/settings.md").read_text())
 
 
 def explained():
@@ -182,7 +182,7 @@ def test_the_tab_key_completes(shell):
 
 def section(guide, heading):
     """The examples under a heading of a guide."""
-    text = (TOP / f"docs/{guide}.md").read_text().partition(f"# {heading}\n")[2]
+    text = (TOP / f"docs/guides/{guide}.md").read_text().partition(f"# {heading}\n")[2]
     return fenced(text.partition("\n## ")[0])
 
 
@@ -213,7 +213,7 @@ def test_the_staff_recipe(recipe, add_user):
 
 
 def test_the_exam_recipe(files):
-    text = (TOP / "docs/exams.md").read_text()
+    text = (TOP / "docs/guides/exams.md").read_text()
     policy, before, after = fenced(text)
     run("groupadd -U student1 exam && mkdir -p /srv/exam/solutions").ok()
     run("cd /srv/exam && touch README solutions/key && chmod 700 solutions").ok()

@@ -68,16 +68,28 @@ SHARED = "umask 0; ipc put segment note"
 SIZE = "test $(df --output=size -BG /dev/shm | tr -dc 0-9) -ge 16"
 # The page, the words before the setting, the walls in the way, root's preparation, and the job.
 WAYS_OUT = [
-    ("budget", "To pass 16G through `/dev/shm`, set", {}, "", SIZE),
+    ("reference/budget", "To pass 16G through `/dev/shm`, set", {}, "", SIZE),
     ("changelog", "accounts share System V objects", {}, SHARED, "ipc get segment"),
     ("changelog", "needs Linux's native AIO", {}, "", calls("io_setup")),
-    ("compatibility", "fio needs another engine", {}, "", calls("io_setup")),
-    ("compatibility", "| uses io_uring", {}, "", calls("io_uring_setup")),
-    ("compatibility", "`ls /` is denied.", {"fs_base": True}, "", "ls /"),
-    ("walls", "thread pools by it.", {}, "", "! grep -q 'MemTotal: *1048576' /proc/meminfo"),
-    ("walls", "| `/srv`, `/mnt`", {}, "mkdir /srv/data", "ls /srv/data"),
-    ("walls", "To have the host's folder,", {}, "touch /run/lock/host", "ls /run/lock/host"),
-    ("teaching-server", "| the class, and go on measuring", {}, "", "ls /srv"),
+    ("reference/systems", "fio needs another engine", {}, "", calls("io_setup")),
+    ("reference/systems", "| uses io_uring", {}, "", calls("io_uring_setup")),
+    ("reference/systems", "`ls /` is denied.", {"fs_base": True}, "", "ls /"),
+    (
+        "reference/walls",
+        "thread pools by it.",
+        {},
+        "",
+        "! grep -q 'MemTotal: *1048576' /proc/meminfo",
+    ),
+    ("reference/walls", "| `/srv`, `/mnt`", {}, "mkdir /srv/data", "ls /srv/data"),
+    (
+        "reference/walls",
+        "To have the host's folder,",
+        {},
+        "touch /run/lock/host",
+        "ls /run/lock/host",
+    ),
+    ("guides/teaching-server", "| the class, and go on measuring", {}, "", "ls /srv"),
 ]
 
 
@@ -94,13 +106,13 @@ def test_a_way_out(paste, page, context, walls, setup, job):
 @pytest.mark.parametrize(
     "page, context, item",
     [
-        ("exams", "If the rule is not an exam's,", "cron"),
+        ("guides/exams", "If the rule is not an exam's,", "cron"),
         ("changelog", "is not an exam's", "cron"),
         ("changelog", "should set their own forwarding", "mail_forwarding"),
-        ("mail", "Put this in the accounts' rule: `", "mail_forwarding"),
-        ("walls", "| the host's database servers and printing", "postgresql"),
-        ("containers", "Both name the cause", "allow"),
-        ("sharing", "To bring a pool in on a busy host,", "pool"),
+        ("reference/logins", "Put this in the accounts' rule: `", "mail_forwarding"),
+        ("reference/walls", "| the host's database servers and printing", "postgresql"),
+        ("guides/containers", "Both name the cause", "allow"),
+        ("reference/budget", "To bring a pool in on a busy host,", "pool"),
     ],
 )
 def test_a_name_is_added_and_takes_none_away(paste, page, context, item):
@@ -113,7 +125,7 @@ def test_a_name_is_added_and_takes_none_away(paste, page, context, item):
 def test_a_user_namespace(paste):
     follow = paste()
     ssh("student1", BUBBLEWRAP + "true").fails("namespace")
-    follow(advice("docs/compatibility.md", "| makes a user namespace"))
+    follow(advice("docs/reference/systems.md", "| makes a user namespace"))
     ssh("student1", BUBBLEWRAP + "touch ~/mine").ok()
 
 
@@ -121,7 +133,7 @@ def test_sudo(paste, files):
     follow = paste()
     files.write("/etc/sudoers.d/student", "student1 ALL=(ALL) NOPASSWD: ALL\n", 0o440)
     ssh("student1", "sudo -n id -u").fails("no new privileges")
-    follow(advice("docs/logins.md", "`sudo` works inside only"))
+    follow(advice("docs/reference/logins.md", "`sudo` works inside only"))
     assert ssh("student1", "sudo -n id -u").ok() == "0"
 
 
@@ -131,8 +143,8 @@ def test_a_setgid_mailer(paste, files):
         send = "echo hello | timeout 20 /usr/sbin/sendmail student2"
         ssh("student1", send).fails("/var/spool/postfix")
         follow(
-            advice("docs/logins.md", "Postfix's setgid mailer")
-            + advice("docs/logins.md", "and under an allow-list also")
+            advice("docs/reference/logins.md", "Postfix's setgid mailer")
+            + advice("docs/reference/logins.md", "and under an allow-list also")
         )
         ssh("student1", send).ok()
         assert run("ls /var/spool/postfix/maildrop").ok()
@@ -140,7 +152,7 @@ def test_a_setgid_mailer(paste, files):
 
 def test_freeing_one_account(paste, files):
     paste()
-    text = (TOP / "docs/teaching-server.md").read_text()
+    text = (TOP / "docs/guides/teaching-server.md").read_text()
     rule = re.search(r"\| one account \| add the rule `(.*?)`", text)[1]
     files.write("/etc/sandlock.d/a.conf", f"rules = ( {rule.replace('NAME', 'student1')} );\n")
     ssh("student1", "ls /srv").ok()
@@ -159,7 +171,7 @@ def campus(files):
 
 
 def test_only_the_mirror(paste, campus):
-    text = advice("docs/network.md", "| only the course's mirror")
+    text = advice("docs/reference/network.md", "| only the course's mirror")
     paste()(text.replace("mirror.example.edu:443", "mirror.test:8001"))
     assert connect("mirror.test").ok() == "hello"
     connect("other.test").fails("refused")
@@ -167,12 +179,12 @@ def test_only_the_mirror(paste, campus):
 
 def test_closing_the_campus_or_dns_leaves_other_denials(paste, campus):
     follow = paste(net_deny=["127.0.0.1:8002"])
-    follow(advice("docs/network.md", "| everything but the campus"))
+    follow(advice("docs/reference/network.md", "| everything but the campus"))
     connect(MIRROR).fails("refused")
     connect("127.0.0.1", 8002).fails("refused")
     assert connect("127.0.0.1").ok() == "hello"
     Path("/etc/sandlock.d/zz.conf").unlink()
-    follow(advice("docs/network.md", "To close it in every case,"))
+    follow(advice("docs/reference/network.md", "To close it in every case,"))
     connect("mirror.test").fails("name resolution")
     assert connect(MIRROR).ok() == "hello"
 
@@ -180,16 +192,18 @@ def test_closing_the_campus_or_dns_leaves_other_denials(paste, campus):
 def test_opening_dns_and_ones_own_servers(paste, campus):
     follow = paste(net_allow=[MIRROR])
     connect("mirror.test").fails("name resolution")
-    follow(advice("docs/network.md", "To open it, list the server").replace("10.0.0.53", DNS))
+    follow(
+        advice("docs/reference/network.md", "To open it, list the server").replace("10.0.0.53", DNS)
+    )
     assert connect("mirror.test").ok() == "hello"
     connect("127.0.0.1").fails("refused")
     Path("/etc/sandlock.d/zz.conf").unlink()
-    follow(advice("docs/network.md", "account's own servers,"))
+    follow(advice("docs/reference/network.md", "account's own servers,"))
     assert connect("127.0.0.1").ok() == "hello"
 
 
 def test_a_private_network(paste, campus):
-    paste()(advice("docs/network.md", "| notebook servers that classmates cannot reach"))
+    paste()(advice("docs/reference/network.md", "| notebook servers that classmates cannot reach"))
     connect("127.0.0.1").fails("refused")
     assert connect(MIRROR).ok() == "hello"
 

@@ -75,7 +75,9 @@ def test_the_manual_s_way_of_copying(policy):
     policy.confine()
     su("student1", "true").ok()
     (script,) = [
-        block for block in FENCE.findall((TOP / "docs/history.md").read_text()) if "rsync" in block
+        block
+        for block in FENCE.findall((TOP / "docs/reference/history.md").read_text())
+        if "rsync" in block
     ]
     said = run(["sh", "-ec", re.sub(r"@shell\d", "@lab", script)], cwd="/srv")
     assert "student1  open" in said.ok() and "is left out" in said.err

@@ -88,8 +88,8 @@ def test_the_autopkgtest_passes_only_if_logins_are_confined(installed, files):
 def test_the_manual_is_whole_and_its_links_work(deb):
     run(["dpkg-deb", "--extract", deb, "/srv/deb"]).ok()
     doc = Path("/srv/deb/usr/share/doc", PACKAGE)
-    for page in [Path("/src/README.md"), *Path("/src/docs").glob("*.md")]:
-        assert (doc / page.name).exists()
+    for page in [Path("/src/README.md"), *Path("/src/docs").rglob("*.md")]:
+        assert (doc / page.relative_to("/src")).exists()
     for page in doc.rglob("*.md"):
         for target in re.findall(r"\]\((?!\w+://)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

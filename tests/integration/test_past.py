@@ -107,7 +107,8 @@ def test_a_commands_name_stays_text_and_its_arguments_are_not_kept(policy):
 
 
 def test_why_was_it_slow(policy):
-    """The walk-through of docs/report.md, with a hog that no rule confines and one in a sandbox."""
+    """The walk-through of docs/guides/report.md, with a hog that no rule confines and one in a
+    sandbox."""
     policy.confine(max_memory="256M", max_cpu=20)
     began = int(time.time())
     hog = start("timeout --foreground 60 sha1sum /dev/zero", user="staff1")

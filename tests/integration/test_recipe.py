@@ -76,7 +76,7 @@ def test_the_guides_command_grades_each_kind_of_program(put, marker):
     for name, body in bodies.items():
         put(f"submissions/{name}/main.c", f"{head}int main(void) {{ {body} }}\n")
     put("submissions/empty/README", "")
-    guide = (TOP / "docs/grading.md").read_text()
+    guide = (TOP / "docs/guides/grading.md").read_text()
     command = next(block for block in FENCE.findall(guide) if "grade.py" in block)
     grade(marker, command.partition("grade.py")[2]).ok()
     assert summary() == {

@@ -253,7 +253,7 @@ def test_an_exam_cannot_read_the_history_and_starts_quietly(install):
 
 @pytest.mark.parametrize("name", ["student", "ide", "gpu-lab", "limits-only"])
 def test_between_a_login_and_a_run_inside_it(install, name):
-    """Such a run can add only Landlock's rules, as docs/run.md says."""
+    """Such a run can add only Landlock's rules, as docs/reference/run.md says."""
     install(name)
     notes = Notes("student1")
     row = closed(EACCES=["file", "tmp", "var-tmp", "lock", "its-root"])

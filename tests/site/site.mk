@@ -1,4 +1,4 @@
-# The tests on a whole site. Included by the Makefile; docs/testing.md describes them.
+# The tests on a whole site. Included by the Makefile; docs/internals/testing.md describes them.
 
 .PHONY: site-packages test-site site-native site-machine
 

@@ -1,4 +1,4 @@
-"""A term at a whole site, set up as docs/site.md says. CI lives through a shorter one."""
+"""A term at a whole site, set up as docs/guides/site.md says. CI lives through a shorter one."""
 
 import os
 import re

@@ -1,4 +1,5 @@
-"""docs/teaching-server.md, followed from the first policy to the recovery from a lock-out."""
+"""docs/guides/teaching-server.md, followed from the first policy to the recovery from a
+lock-out."""
 
 import re
 from pathlib import Path
@@ -9,7 +10,7 @@ from support.findings import following
 from support.sandboxes import NO_SESSION
 from support.walls import hold
 
-GUIDE = Path("/src/docs/teaching-server.md").read_text()
+GUIDE = Path("/src/docs/guides/teaching-server.md").read_text()
 POLICY, TURN_ON, ENFORCE, RECOVER = re.findall(r"^```\n(.*?)^```", GUIDE, re.M | re.S)
 DROP_IN = "/etc/sandlock.d/students.conf"
 

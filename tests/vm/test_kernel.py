@@ -1,4 +1,5 @@
-"""On each kernel a setting holds, or the login is refused with its name. See docs/systems.md."""
+"""On each kernel a setting holds, or the login is refused with its name. See
+docs/reference/systems.md."""
 
 import ctypes
 import os

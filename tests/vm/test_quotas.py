@@ -10,7 +10,7 @@ from support.documents import FENCE
 from support.findings import following, levels
 from support.sandboxes import MIB, hold, make_workdir, status, wait_gone
 
-SECTION = Path("/src/docs/recipes.md").read_text().partition("## Disk quotas")[2]
+SECTION = Path("/src/docs/guides/recipes.md").read_text().partition("## Disk quotas")[2]
 RECIPE = FENCE.findall(SECTION)[0]
 STUDENT = Path("/src/etc/examples/student.conf").read_text()
 STACKS = ("/etc/pam.d/common-session", "/etc/pam.d/common-session-noninteractive")

@@ -1,4 +1,4 @@
-# The tests in a virtual machine. Included by the Makefile; docs/testing.md describes them.
+# The tests in a virtual machine. Included by the Makefile; docs/internals/testing.md describes them.
 
 VM_ENTER     = BUILD=$(BUILD) tests/vm/enter --install package
 VM_OWN       = $(notdir $(wildcard tests/vm/test_*.py))

@@ -8,8 +8,8 @@ from pathlib import Path
 from .commands import run
 
 TOP = Path(__file__).parents[3]
-SITE_GUIDE = TOP / "docs/site.md"
-FOLLOWED = [TOP / "README.md", TOP / "docs/teaching-server.md", SITE_GUIDE]
+SITE_GUIDE = TOP / "docs/guides/site.md"
+FOLLOWED = [TOP / "README.md", TOP / "docs/guides/teaching-server.md", SITE_GUIDE]
 FENCE = re.compile(r"^```\w*\n(.*?)^```", re.M | re.S)
 
 

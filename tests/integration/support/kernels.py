@@ -1,4 +1,5 @@
-"""Other kernels, imitated for every program that starts. docs/systems.md has their rows."""
+"""Other kernels, imitated for every program that starts. docs/reference/systems.md has their
+rows."""
 
 import contextlib
 import ctypes
