@@ -131,7 +131,7 @@ static const int allowed[] = {
 	SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev), SCMP_SYS(kcmp),
 	SCMP_SYS(prlimit64), SCMP_SYS(sched_getaffinity), SCMP_SYS(sched_setaffinity),
 	SCMP_SYS(capget), SCMP_SYS(capset), SCMP_SYS(getrusage),
-	SYS_process_mrelease,
+	SCMP_SYS(getsid), SYS_process_mrelease,
 	/* Time and signals. */
 	SCMP_SYS(clock_gettime), SCMP_SYS(clock_getres), SCMP_SYS(clock_nanosleep),
 	SCMP_SYS(timer_create), SCMP_SYS(timer_settime), SCMP_SYS(timer_delete),

@@ -236,7 +236,7 @@ static const struct rusage *reaped_by_init(const struct sandbox *sandbox, bool l
 	int64_t deadline = clock_now() + INIT_TIME;
 
 	/* First, since it drops what the socket has no room for. */
-	while (init >= 0 && recv(init, &usage, sizeof(usage), MSG_DONTWAIT) > 0)
+	while (init >= 0 && fd_wait(init, POLLIN, 0) == 0 && read(init, &usage, sizeof(usage)) > 0)
 		;
 	if (last && init >= 0 && shutdown(init, SHUT_WR) == 0)
 		while (fd_wait(init, POLLIN, deadline) == 0 &&
