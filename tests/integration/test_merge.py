@@ -210,7 +210,8 @@ def test_forged_records_and_names_stay_text():
         text = result.ok()
         assert "script" in text and not re.search("[\x1b\u202e]", result.text), words
         if "csv" in words:
-            assert all(row["host"].startswith("'=") for row in csv.DictReader(text.splitlines()))
+            hosts = {row["host"] for row in csv.DictReader(text.splitlines())}
+            assert hosts == {r"""'=<script>"\x1b[2J\xe2\x80\xae,"""}, words
         if "html" in words:
             assert "<script" not in text and not re.search(r"\b(nan|inf)\b", text)
         elif "json" in words and "history" not in words:

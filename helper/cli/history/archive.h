@@ -91,5 +91,5 @@ void event_print_json(const char *host, const char *user, const struct history_e
 void event_print_csv_heading(void);
 void event_print_csv(const char *host, const char *user, const struct history_event *event);
 
-/* One field of CSV, which a spreadsheet will not take for a formula. */
-void csv_text(const char *text);
+/* Text that has passed text_escape(), as a field of CSV that no spreadsheet takes for a formula. */
+void csv_escaped(const char *escaped);

@@ -90,7 +90,7 @@ static void print_csv_row(const struct usage *usage, enum usage_kind kind, bool 
 	json_object_object_foreach(json, key, value)
 	{
 		(void)fputs(comma, stdout);
-		csv_text(heading ? key : value ? json_object_get_string(value) : "");
+		csv_escaped(heading ? key : value ? json_object_get_string(value) : "");
 		comma = ",";
 	}
 	putchar('\n');

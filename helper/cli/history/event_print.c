@@ -115,7 +115,7 @@ void event_print_json(const char *host, const char *user, const struct history_e
 }
 
 /* Quotes a field as RFC 4180 does. */
-static void csv_escaped(const char *escaped)
+void csv_escaped(const char *escaped)
 {
 	const char *first = escaped + strspn(escaped, " ");
 	/* A leading ' is always ours, so that a reader can take it off. */
@@ -131,7 +131,7 @@ static void csv_escaped(const char *escaped)
 	putchar('"');
 }
 
-void csv_text(const char *text)
+static void csv_text(const char *text)
 {
 	char escaped[8 * KIB];
 
