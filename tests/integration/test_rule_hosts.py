@@ -58,6 +58,8 @@ def test_a_new_name_counts_at_the_next_login(policy, files, rename):
         ("gpu1", "# ::2 gpu1.b gpu1\n::1 localhost.x gpu1\n::2 gpu1 Gpu1.a", "gpu1.a", "gpu1.b"),
         ("gpu1", "::2 gpu10.b\n::3\track7.a gpu1 # gpu1.b\r\n", "rack7.a gpu1", "gpu1.b gpu10.b"),
         ("gpu1", "127.0.0.1 localhost gpu1", "gpu1", "localhost gpu2.a"),
+        ("gpu1", "::2 gpu1.b\n::1 gpu1.localdomain gpu1\n::3 gpu1.a gpu1", "gpu1.a", "gpu1.b"),
+        ("gpu1.localdomain", "::3 gpu1.a gpu1", "gpu1.a", "gpu1.b"),
     ],
 )
 def test_names_are_compared_short_and_full(
@@ -85,7 +87,8 @@ def test_no_name_server_is_asked(policy, files):
 
 def test_a_name_in_doubt_refuses_logins_until_it_is_settled(policy, files, rename):
     policy.rules({**CLASS, "hosts": ["lab.a.example"]})
-    su("student1", "true").fails("put its full name in /etc/hosts, or write the short name")
+    files.write("/etc/hosts", "127.0.0.1 lab.localdomain lab\n::2 lab.b.example\n")
+    su("student1", "true").fails("put its full and short names on one line of /etc/hosts")
     assert metric("policy_valid") == "0"
     files.write("/etc/hosts", "127.0.0.1 lab.a.example lab\n")
     assert limit() == 99

@@ -26,6 +26,14 @@ static bool is_placeholder(const char *name)
 	       text_starts(name, "localhost.");
 }
 
+/* Installers write ".localdomain" where they know none. */
+static bool has_domain(const char *name)
+{
+	const char *dot = strchr(name, '.');
+
+	return dot && strcasecmp(dot, ".localdomain") != 0;
+}
+
 /* True if `name` is the host's short name with a domain after it. */
 static bool extends(const char *name, const struct host_names *host)
 {
@@ -34,10 +42,13 @@ static bool extends(const char *name, const struct host_names *host)
 	return strncasecmp(name, host->brief, length) == 0 && name[length] == '.';
 }
 
-/* The short name with a domain; or else, as for `hostname -f`, the first name on its line. */
+/*
+ * The short name with a domain; or else, as for `hostname -f`, the first name on its line. A line
+ * without the short name itself may be about a namesake in another domain.
+ */
 static const char *full_name_in(char *line, const struct host_names *host)
 {
-	const char *first = NULL;
+	const char *first = NULL, *full = NULL;
 	bool listed = false;
 	char *rest = NULL;
 
@@ -45,12 +56,13 @@ static const char *full_name_in(char *line, const struct host_names *host)
 	if (!strtok_r(line, BLANKS, &rest))
 		return NULL;
 	for (const char *name; (name = strtok_r(NULL, BLANKS, &rest));) {
-		if (extends(name, host))
-			return name;
+		if (!full && extends(name, host) && has_domain(name))
+			full = name;
 		first = first ? first : name;
 		listed |= strcasecmp(name, host->brief) == 0;
 	}
-	return listed && strchr(first, '.') && !is_placeholder(first) ? first : NULL;
+	full = full ? full : first;
+	return listed && has_domain(full) && !is_placeholder(full) ? full : NULL;
 }
 
 static void find_full_name(struct host_names *host)
@@ -77,7 +89,7 @@ void hosts_identify(struct host_names *host, const char *name)
 		name = uname(&kernel) == 0 ? kernel.nodename : "";
 	text_format(host->brief, sizeof(host->brief), "%.*s", (int)strcspn(name, "."), name);
 	text_format(host->full, sizeof(host->full), "%s", name);
-	if (!host->foreign && !strchr(name, '.'))
+	if (!host->foreign && !has_domain(name))
 		find_full_name(host);
 }
 
@@ -126,10 +138,10 @@ int hosts_match(const struct host_names *host, const struct rule *rule, struct e
 	if (is_placeholder(host->brief))
 		return fail(err, "this host has no name but \"%s\"; set one with hostnamectl",
 			    host->full);
-	if (doubt && !strchr(host->full, '.'))
+	if (doubt && !has_domain(host->full))
 		return fail(err,
-			    "cannot tell whether this host, %s, is \"%s\"; put its full name "
-			    "in " HOSTS_FILE ", or write the short name",
+			    "cannot tell whether this host, %s, is \"%s\"; put its full and short "
+			    "names on one line of " HOSTS_FILE ", or write the short name",
 			    host->brief, doubt);
 	return 0;
 }
