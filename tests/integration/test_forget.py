@@ -172,6 +172,20 @@ def test_an_earlier_account_of_the_name_can_go_alone(alice):
     before = {path: data for path, data in of("alice").items() if "~" not in path}
     sandlock("forget", f"alice~{UID}", "--force").ok()
     assert of("alice") == before
+    run("userdel alice").ok()
+    assert sandlock("forget", f"alice~{UID}").ok() == "Nothing is stored under that name."
+
+
+def test_what_could_not_be_deleted_is_not_left_to_the_next_account(alice):
+    run("userdel alice").ok()
+    run(f"mount -t tmpfs none {STORE}/alice").ok()
+    try:
+        sandlock("forget", "alice", "--force").fails("busy")
+    finally:
+        run(f"umount {STORE}/alice").ok()
+    assert os.readlink(STATE / f".uids/{UID}") == ":alice"
+    sandlock("forget", "alice").ok()
+    assert traces() == set()
 
 
 def test_overrides_from_before_any_login_go_also_without_a_history(policy, add_user):

@@ -33,16 +33,16 @@ static const char *successor_of(const struct erasure *e, uid_t uid)
 	return entry ? entry->pw_name : NULL;
 }
 
-/* NAME~UID means only that uid, and not if the present NAME has it. */
+/* NAME~UID means that uid only if NAME has another now. Else its entry is about the later NAME. */
 static bool was_holder(const struct erasure *e, uid_t uid)
 {
 	char held[ACCOUNT_NAME_SIZE], retired[ACCOUNT_NAME_SIZE + 16];
 	const char *name = holder_read(uid, held) ? held + (held[0] == HOLDER_DELETED) : e->name;
-	const char *successor = successor_of(e, uid);
+	const struct passwd *present;
 
 	text_format(retired, sizeof(retired), "%s~%u", name, uid);
-	return strcmp(name, e->name) == 0 ||
-	       (strcmp(retired, e->name) == 0 && (!successor || strcmp(successor, name) != 0));
+	return strcmp(name, e->name) == 0 || (strcmp(retired, e->name) == 0 &&
+					      (present = getpwnam(name)) && present->pw_uid != uid);
 }
 
 static bool is_its_folder(const struct erasure *e, const char *name)
@@ -194,7 +194,6 @@ static int erase_overrides(struct erasure *e, struct error *err)
 	return 0;
 }
 
-/* The holder's entry goes last: by that a second call finds what a killed one has left. */
 static int erase_uid(struct erasure *e, uid_t uid, struct error *err)
 {
 	const struct inventory *inventory = &e->inventory;
@@ -249,11 +248,13 @@ static int forget(struct erasure *e, struct error *err)
 		return -1;
 	if (erase_overrides(e, err) < 0)
 		return -1;
-	for (size_t i = 0; i < e->uids.count; i++)
-		if (erase_uid(e, e->uids.items[i], err) < 0)
-			return -1;
 	for (size_t i = 0; i < e->folders.count; i++)
 		if (erase_folders(e, e->folders.items[i], err) < 0)
+			return -1;
+	/* The holder's entry goes last, as it keeps whatever is left from the uid's next account.
+	 */
+	for (size_t i = 0; i < e->uids.count; i++)
+		if (erase_uid(e, e->uids.items[i], err) < 0)
 			return -1;
 	return 0;
 }
