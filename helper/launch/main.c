@@ -71,6 +71,22 @@ static int serve(int64_t deadline, struct error *err)
 	return 0;
 }
 
+/* The module has checked only this program, and the command runs as root too. */
+static int become_command(char **argv)
+{
+	struct stat file;
+
+	if (stat(SANDLOCK_COMMAND, &file) == 0 &&
+	    (file.st_uid != 0 || (file.st_mode & (S_IWGRP | S_IWOTH)))) {
+		log_system(LOG_ERR, SANDLOCK_COMMAND
+			   " can be written by others than root; reinstall sandlock");
+		return EXIT_FAILURE;
+	}
+	execv(SANDLOCK_COMMAND, argv);
+	log_system(LOG_ERR, "cannot run " SANDLOCK_COMMAND ": %m");
+	return EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
 	int64_t deadline = clock_now() + timeout_under_load(LOGIN_ANSWER_TIME);
@@ -82,11 +98,8 @@ int main(int argc, char **argv)
 		log_stderr("this program is run by pam_sandlock.so; the command is `sandlock`");
 		return 2;
 	}
-	if (argc > 1 && strcmp(argv[1], HOLDERS_COMMAND) == 0) {
-		execv(SANDLOCK_COMMAND, argv);
-		log_system(LOG_ERR, "cannot run " SANDLOCK_COMMAND ": %m");
-		return EXIT_FAILURE;
-	}
+	if (argc > 1 && strcmp(argv[1], HOLDERS_COMMAND) == 0)
+		return become_command(argv);
 	if (serve(deadline, &err) == 0)
 		return EXIT_SUCCESS;
 	if (wire_send_error(WIRE_HELPER_FD, &err, deadline) < 0)

@@ -1,5 +1,6 @@
 """An account inherits nothing from the one that had its uid."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,20 @@ def test_a_uid_that_cannot_be_cleared_is_refused_until_it_is(alice):
     assert "only root" in sandlock("account-changed", "bob", user="bob").err
     run(["umount", STORE]).ok()
     sandlock("account-changed", "bob").ok()
+    ssh("bob", "true").ok()
+
+
+def test_a_login_runs_no_command_that_others_can_write(alice, syslog):
+    ssh("alice", "true").ok()
+    wait_gone("alice")
+    command = Path(shutil.which("sandlock"))
+    run(RENAME).ok()
+    command.chmod(0o775)
+    try:
+        assert "run `sandlock account-changed bob`" in ssh("bob", "true").text
+    finally:
+        command.chmod(0o755)
+    assert syslog.wait(f"{command} can be written by others than root")
     ssh("bob", "true").ok()
 
 
