@@ -37,7 +37,8 @@ WALLS = {
 def test_the_manual_has_the_tables_rows():
     rows = re.findall(r"(?m)^ {8}(\w+)  +(.*)", sandlock("run", "--help").ok())
     assert {"containers", "perf", "kvm", *SOCKETS} < dict(rows).keys()
-    guide = (TOP / "docs/guides/opening.md").read_text().partition("\n## ")[0].replace("`", "")
+    section = (TOP / "docs/guides/opening.md").read_text().partition("\n## Opening one thing")[2]
+    guide = section.partition("\n#")[0].replace("`", "")
     assert re.findall(r"(?m)^\| \[?([a-z_]+)(?:]\S+)? \| (.*?) \|", guide) == rows
     setting = re.search(r"(?m)^\| `allow` .*", (TOP / "docs/reference/settings.md").read_text())[0]
     assert re.findall(r'`"(\w+)"`', setting) == [name for name, _ in rows]
