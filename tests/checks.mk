@@ -139,6 +139,7 @@ lint-scripts:
 	@tests/lint/causes
 	@tests/lint/primitives
 	@tests/lint/links
+	@tests/lint/messages
 
 lint-layers: $(call folders,pam helper/*)
 	@tests/lint/layers $^

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 import pytest
-from support import run, sandlock, sandlock_json, ssh, su
+from support import Terminal, run, sandlock, sandlock_json, ssh, su
 from support.crontab import run_from_crontab
-from support.documents import FOLLOWED, TOP, command, commands, literals, policies, typed
+from support.documents import FOLLOWED, TOP, command, commands, literals, policies, sessions, typed
 from support.images import make_system, pack
 from support.sandboxes import (
     NO_SESSION,
@@ -62,15 +62,35 @@ def test_the_readme_on_a_server(files, pam, policy):
     files.write("/etc/sudoers.d/test", 'Defaults env_keep += "BUILD EDITOR"\n', 0o440)
     typed("make && ", cwd="/src", env={"BUILD": os.environ["BUILD"]}, timeout=600).ok()
     assert "nobody is confined" in sandlock("check").ok()
-    typed("sudo sandlock edit", env=editor(files, *policies(README))).ok()
+    typed("sudo cp", cwd="/src").ok()
     assert not is_confined("student1")
     typed("echo 'session").ok()
-    assert memory_seen("student1") == 512 * MIB and not is_confined("staff1")
-    for service in ("su", "sudo", "login", "cron", "atd"):
+    for service in ("su", "sudo", "login", "cron", "atd", "runuser", "runuser-l"):
         seen = sandlock_json("check", "--login", "student1", "--service", service)["login"]
-        assert seen["limits"]["max_memory"] == 512 * MIB
-    lacking = re.findall(r"pam.d/(\S+) lacks the module", typed("sudo sandlock check").ok())
-    assert lacking == ["runuser", "runuser-l"]
+        assert seen["limits"]["max_memory"] == 1024 * MIB
+    assert memory_seen("student1") == 1024 * MIB and not is_confined("staff1")
+    assert "lacks the module" not in typed("sudo sandlock check").ok()
+
+    files.remove("/etc/sandlock.d/student.conf")
+    typed("sudo sandlock edit", env=editor(files, *policies(README))).ok()
+    assert memory_seen("student2") == 512 * MIB
+
+
+def test_the_readmes_session(files, policy):
+    policy.write((EXAMPLES / "student.conf").read_text())
+    files.write("/home/student2/hw1.c", "", 0o644, "student2")
+    os.chmod("/home/student2", 0o755)
+    [session] = [each for page in FOLLOWED for each in sessions(page)]
+    terminal = Terminal(["ssh", "student1@lab"], env={"TERM": "dumb"})
+    for step in ("\n" + session).split("student1@lab:~$ "):
+        line, *shown = step.splitlines()
+        if line:
+            terminal.expect_exact("$ ")
+            terminal.sendline(line)
+        for text in shown:
+            # The memory in use and the pid differ from one login to the next.
+            parts = re.split(r"\S+(?= is in use)|(?<=pid )\d+", text)
+            terminal.expect(r"\S+".join(map(re.escape, parts)) + r"\r")
 
 
 def test_the_readme_on_other_ways_in(policy):

@@ -257,7 +257,7 @@ def test_the_marking_and_metrics_recipes(policy, files):
 
 
 def test_the_translation_of_limits_conf_gives_the_same_limits(files, policy):
-    old, new = section("limits-conf", "Moving from limits.conf")
+    old, new = section("recipes", "Moving from limits.conf")
     probe = "ulimit -H -n -f -t -c; nice"
     files.write("/etc/security/limits.d/old.conf", old)
     before = ssh("student1", probe).ok()

@@ -11,10 +11,16 @@ TOP = Path(__file__).parents[3]
 SITE_GUIDE = TOP / "docs/guides/site.md"
 FOLLOWED = [TOP / "README.md", TOP / "docs/guides/teaching-server.md", SITE_GUIDE]
 FENCE = re.compile(r"^```\w*\n(.*?)^```", re.M | re.S)
+SESSION = re.compile(r"^```console\n(.*?)^```", re.M | re.S)
 
 
 def policies(path):
     return [b for b in FENCE.findall(path.read_text()) if re.match(r"\w+ = [({]", b)]
+
+
+def sessions(path):
+    """The transcripts of a terminal, which a test replays whole."""
+    return SESSION.findall(path.read_text())
 
 
 def is_command(text):
@@ -25,7 +31,7 @@ def is_command(text):
 
 def commands(path):
     """Each line of an example that is no policy, and each quoted program that has arguments."""
-    text = path.read_text()
+    text = SESSION.sub("", path.read_text())
     scripts = [block for block in FENCE.findall(text) if block not in policies(path)]
     lines = [re.sub(r"\s+# .*", "", line) for block in scripts for line in block.splitlines()]
     spans = re.findall(r"`(.+?)`", text.replace("```", ""), re.S)
