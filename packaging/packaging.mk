@@ -27,7 +27,8 @@ $(BUILD)/user-manager.conf $(BUILD)/account-hook $(BUILD)/apparmor-run:
 SELINUX_FILES := $(BUILD)/sandlock.cil $(BUILD)/selinux-module
 all: $(SELINUX_FILES)
 
-$(SELINUX_FILES): PATHS = s,@LIBEXECDIR@,$(LIBEXECDIR),; s,@DATADIR@,$(DATADIR),
+$(SELINUX_FILES): PATHS = s,@LIBEXECDIR@,$(LIBEXECDIR),; s,@DATADIR@,$(DATADIR),; \
+	s,@SYSCONFDIR@,$(SYSCONFDIR),
 $(SELINUX_FILES): $(BUILD)/%: packaging/selinux/% FORCE
 	@mkdir -p $(@D)
 	@sed '$(PATHS)' $< | cmp -s - $@ || sed '$(PATHS)' $< > $@

@@ -139,9 +139,11 @@ def domain_of(process):
     return Path(f"/proc/{process.pid}/attr/current").read_text().split(":")[2]
 
 
-@both_users
-def test_the_budget_binds_and_the_commands_answer(policy, user):
-    policy.confine(max_memory="64M", max_processes=12, max_cpu=50, max_terminals=4)
+@pytest.mark.parametrize(
+    "user, cgroup", [("student1", "auto"), ("student2", "auto"), ("student2", "off")]
+)
+def test_the_budget_binds_and_the_commands_answer(policy, user, cgroup):
+    policy.confine(cgroup=cgroup, max_memory="64M", max_processes=12, max_cpu=50, max_terminals=4)
     shell = login(user)
     assert shell.run("python3 -c 'bytearray(8 << 20)'").status == 0
     assert re.search("MemoryError|Killed", shell.run("python3 -c 'b\"x\" * (200 << 20)'").out)
@@ -151,11 +153,19 @@ def test_the_budget_binds_and_the_commands_answer(policy, user):
     assert shell.run("script -qec tty /dev/null").ok().startswith("/dev/pts/")
     assert shell.run("sandlock run --timeout 60s -- echo nested").ok() == "nested"
     status = sandlock_json("status", user)
-    assert status["mode"] == ("cgroup" if IN_CGROUP else "metered")
+    assert status["mode"] == ("cgroup" if IN_CGROUP and cgroup == "auto" else "supervisor")
     assert {domain_of(p) for p in supervisors()} == {"sandlock_supervisor_t"}
     for command in (["pause", user], ["resume", user], ["reload"], ["stop", user]):
         sandlock(*command).ok()
     wait_until(lambda: not supervisors(), "the supervisor to end")
+
+
+def test_staff_u_and_its_sudo(files):
+    files.append("/etc/selinux/default/seusers", "student1:staff_u:s0\nstaff1:staff_u:s0\n")
+    files.write("/etc/sudoers.d/test", "staff1 ALL=(ALL) NOPASSWD: ALL\n", 0o440)
+    run("chcon -R -u staff_u /home/student1 /home/staff1; restorecon -R /etc/sudoers.d").ok()
+    for said in (ssh("student1", REPORT), ssh("staff1", f"sudo -i -u student1 sh -c '{REPORT}'")):
+        assert said.ok().startswith("staff_u:staff_r:staff_t:") and "NoNewPrivs:\t1" in said.out
 
 
 def test_programs_with_domains_of_their_own_still_enter_them():
@@ -262,6 +272,14 @@ def test_a_reused_uid_is_cleared_at_its_login():
     assert "newcomer" in str(Path(f"/var/lib/sandlock/.uids/{uid}").readlink())
 
 
+def test_useradd_and_userdel_run_the_hook_from_their_own_domain():
+    """A service or a package's script starts them in useradd_t."""
+    hold("student1")
+    for command in ("useradd --no-create-home newcomer", "userdel --force student1"):
+        run(f"systemd-run --wait --collect {command}").ok()
+    wait_until(lambda: not supervisors(), "the deleted account's sandbox to end")
+
+
 def test_a_login_without_the_base_is_refused_by_name(policy):
     walls = {"fs_readable": ["/usr", "/etc"], "fs_writable": ["~", "/dev"]}
     policy.confine(**walls, fs_base=False)
@@ -275,13 +293,13 @@ def test_files_that_have_lost_their_labels_and_a_missing_module():
     """In one test, since the guest takes long to compile a policy."""
     programs = Path(shutil.which("sandlock")).parents[1] / "libexec/sandlock"
     run([programs / "selinux-module", "remove"], timeout=600).ok()
-    with following("SELinux policy module is missing", "run `{}`") as (command,):
+    with following("SELinux policy module is missing", "run `{}/selinux-module install`") as (at,):
         assert levels("SELinux policy module") == {"problem"}
         # sshd may not run the programs at all. Root's su runs them, but in its own domain.
         ssh("student1", "true").fails(CAUSE)
         su("student1", "true").fails(CAUSE)
         ssh("root", "true").ok()
-        run(command, timeout=600).ok()
+        run(f"{at}/selinux-module install", timeout=600).ok()
     denials()
     ssh("student1", "true").ok()
     run(["chcon", "-t", "bin_t", programs / "sandlock-helper"]).ok()
@@ -299,6 +317,8 @@ def test_files_that_have_lost_their_labels_and_a_missing_module():
 def test_another_state_dir(policy):
     Path("/srv/state").mkdir()
     policy.write(f'state_dir = "/srv/state";\n{policy.path.read_text()}')
-    with following("/srv/state lacks its label", "run `{}`") as (command,):
-        run(command, timeout=600).ok()
+    with following(
+        "/srv/state lacks its label", "run `semanage fcontext -a -e {} {} && restorecon -R {}`"
+    ) as (usual, ours, again):
+        run(f"semanage fcontext -a -e {usual} {ours} && restorecon -R {again}", timeout=600).ok()
     assert "login" in ssh("student2", "sandlock history").ok()
