@@ -28,7 +28,9 @@ CAUSE = "SELinux is enforcing, and sandlock's policy module is missing"
 
 # What Debian's policy denies with or without us, as "SOURCE TARGET CLASS".
 DEBIANS_OWN = re.compile(
-    r"""(udev_t|getty_t|user_systemd_t)\ .*
+    r"""(udev_t|getty_t|user_systemd_t|staff_systemd_t)\ .*
+    | staff_sudo_t\ (init_t\ dir|staff_sudo_t\ capability|systemd_logind_t\ dbus)
+    | useradd_t\ useradd_t\ capability
     | systemd_logind_t\ user_su_t\ .* | user_su_t\ systemd_logind_t\ fd
     | \w+\ (sshd_t|local_login_t|user_su_t|crond_t)\ key
     | user_screen_t\ utempter_exec_t\ file
@@ -275,7 +277,8 @@ def test_a_reused_uid_is_cleared_at_its_login():
 def test_useradd_and_userdel_run_the_hook_from_their_own_domain():
     """A service or a package's script starts them in useradd_t."""
     hold("student1")
-    for command in ("useradd --no-create-home newcomer", "userdel --force student1"):
+    uid = pwd.getpwnam("student1").pw_uid
+    for command in ("userdel --force student1", f"useradd --no-create-home --uid {uid} newcomer"):
         run(f"systemd-run --wait --collect {command}").ok()
     wait_until(lambda: not supervisors(), "the deleted account's sandbox to end")
 
