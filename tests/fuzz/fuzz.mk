@@ -1,4 +1,4 @@
-# libFuzzer targets. Included by the Makefile; docs/performance.md describes them.
+# libFuzzer targets. Included by the Makefile; docs/internals/testing.md describes them.
 
 FUZZ         ?= policy fields control answer copies
 FUZZ_SECONDS ?= 30
