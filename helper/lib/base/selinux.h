@@ -11,7 +11,7 @@
 #define SELINUX_NEEDS_BASE "under SELinux no login can start with fs_base = false"
 
 /* The last pair of MOUNT_OPTIONS(). With rootcontext, new files take the top folder's type. */
-#define SELINUX_LABEL(when, option, type) (when) ? (option) : NULL, "system_u:object_r:" type ":s0"
+#define SELINUX_LABEL(when, key, type) (when) ? (key) : NULL, ("system_u:object_r:" type ":s0")
 #define SELINUX_TOP(type) SELINUX_LABEL(selinux_is_on(), "rootcontext", type)
 
 bool selinux_is_on(void);
