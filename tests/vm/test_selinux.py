@@ -33,8 +33,7 @@ DEBIANS_OWN = re.compile(
     | useradd_t\ useradd_t\ capability
     | systemd_logind_t\ user_su_t\ .* | user_su_t\ systemd_logind_t\ fd
     | \w+\ (sshd_t|local_login_t|user_su_t|crond_t)\ key
-    | user_screen_t\ utempter_exec_t\ file
-    | user_t\ (crond_tmp_t\ file|devlog_t\ sock_file)""",
+    | user_t\ crond_tmp_t\ file""",
     re.VERBOSE,
 )
 
