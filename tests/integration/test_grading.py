@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from support import processes, run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
 
-GUIDE = (Path(__file__).parents[2] / "docs/guides/grading.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/reference/run.md").read_text()
 MIB = 1 << 20
 HOME = Path("/home/staff1")
 
 
 def block(heading, index):
-    return re.findall(r"```\w*\n(.*?)```", GUIDE.partition(f"## {heading}\n")[2], re.S)[index]
+    return re.findall(r"```\w*\n(.*?)```", PAGE.partition(f"## {heading}\n")[2], re.S)[index]
 
 
 def graded(line, user="staff1"):
@@ -306,7 +306,7 @@ def test_a_callback_that_dies_between_events_ends_the_run(files):
     assert result.status == 125 and "ended before" in result.err
 
 
-def test_the_guides_callback(files):
+def test_the_manuals_callback(files):
     files.write("/srv/narrow", block("A callback", 1), 0o755)
     run("cp $(command -v submission) answer", user="staff1").ok()
     line = "submission 1 64 0 exit:0 && exec ./answer 1 64 20000 exit:0"

@@ -214,18 +214,20 @@ def test_the_staff_recipe(recipe, add_user):
 
 def test_the_exam_recipe(files):
     text = (TOP / "docs/guides/exams.md").read_text()
-    policy, before, after = fenced(text)
-    run("groupadd -U student1 exam && mkdir -p /srv/exam/solutions").ok()
-    run("cd /srv/exam && touch README solutions/key && chmod 700 solutions").ok()
+    setup, policy, before, findings, after, collected = fenced(text)
+    run(["bash", "-ec", setup]).ok()
     files.write("/etc/sandlock.d/recipe.conf", policy)
     run(["bash", "-ec", before]).ok()
+    run("cd /srv/exam && touch README solutions/key").ok()
+    printed = run(["bash", "-ec", before]).ok()
+    assert [line for line in findings.splitlines() if line.split(" UTC")[0] not in printed] == []
     ssh("student1", "cat /srv/exam/README").fails("Permission denied")
     policy = policy.replace('from = "2099', 'from = "2020').replace("10.1.2.", "127.1.2.")
     files.write("/etc/sandlock.d/recipe.conf", policy)
     ssh("student1", "true").fails("cannot log in from your address")
     in_room = ssh("student1", "echo 42 > /srv/exam/answer; free -m", "-4", "-b127.1.2.3")
     assert in_room.ok().split()[7] == "1024"
-    run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok()
+    assert run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok() == collected.strip()
     assert Path("/srv/answers/student1/answer").read_text() == "42\n"
 
 
