@@ -247,7 +247,7 @@ def test_every_line_of_an_examples_header(example, files, policy, add_user, sshd
     assert len(header) >= 2
     for line in header:
         if "--solutions" in line:
-            run("echo task > /srv/exam/paper; install -d -m 700 /srv/exam/solutions").ok()
+            run("echo task > /srv/exam/paper").ok()
         if "--export" in line:
             ssh("alice", "echo 42 > /srv/exam/answer").ok()
         run(stand_ins + line.replace("/root/", "/srv/"), cwd="/srv/examples").ok()
