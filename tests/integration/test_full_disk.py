@@ -117,10 +117,18 @@ def test_work_is_reached_exported_and_removed(policy, cap):
     DROP_IN.unlink()
     policy.confine(workdir=make_workdir(), **cap)
     ssh("student1", "echo mine > /srv/course/answer").ok()
-    wait_until(lambda: not supervisors(), "the sandbox to end")
-    fill()
+
+    def answer_on_a_full_disk():
+        wait_until(lambda: not supervisors(), "the sandbox to end")
+        fill()
+        return ssh("student1", "cat /srv/course/answer").out
+
     # An overlay makes files as it is mounted, and only an image has room of its own.
-    assert ("mine" if cap else "make room in") in ssh("student1", "cat /srv/course/answer").out
+    if cap:
+        assert "mine" in answer_on_a_full_disk()
+    else:
+        # The kernel drops the last overlay in its own time, which can make room after the filling.
+        wait_until(lambda: "make room in" in answer_on_a_full_disk(), "the refusal")
     wait_until(lambda: not supervisors(), "the sandbox to end")
     fill()
     assert "No space left" in ssh("student2", "true").text
