@@ -101,7 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct view *view = &views[size ? data[0] % ARRAY_SIZE(views) : 0];
 	const char *argv[] = { view->command->name, "--state-dir=copy", view->option, view->format,
 			       NULL };
-	struct cli cli = { view->command, "/dev/null" };
+	struct cli cli = { .command = view->command, .conf = "/dev/null" };
 	FILE *real[] = { stdout, stderr };
 	AUTO_FREE char *output = NULL, *said = NULL;
 	size_t lengths[2];
