@@ -256,6 +256,7 @@ def test_containers(policy):
     policy.confine(fs_base="full", fs_writable=["~"], max_memory="256M", allow=["containers"])
     line = "unshare -rm sh -c 'mount -t tmpfs none /tmp && echo in > /tmp/x && cat /tmp/x'"
     assert ssh("student1", line).ok() == "in"
+    assert levels("SELinux user may mount") == {"note"}
 
 
 def test_a_manager_inside_a_sandbox(policy):

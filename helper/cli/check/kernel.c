@@ -365,6 +365,11 @@ void check_enforceable(struct check *check, const struct spec *spec)
 		finding_fix(add_problem(check, "%s: " SELINUX_NEEDS_BASE,
 					check_source(spec, SET_FS_BASE)),
 			    "set it to true");
+	if (spec_allows(spec, ALLOW_CONTAINERS) && selinux_is_enforcing())
+		add_note(check,
+			 "%s: containers work only for accounts whose SELinux user may mount, as "
+			 "unconfined_u may and user_u may not; `semanage login -l` lists them",
+			 check_source(spec, SET_ALLOW));
 	check_root(check, spec);
 	check_sharing(check, spec);
 	ticket_init(&ticket);
