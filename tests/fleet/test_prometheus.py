@@ -66,7 +66,8 @@ def test_a_degraded_sandbox_but_not_one_that_lacks_only_cgroups(prometheus, flee
     on("gpu1", "sandlock stop staff1").ok()
     on_all(f"rm {EXTRA}")
     prometheus.expect()
-    assert prometheus.query('sandlock_degraded{instance="shell1"} == 1')
+    degraded = 'sandlock_degraded{instance="shell1"} == 1'
+    prometheus.wait(lambda: prometheus.query(degraded) and not prometheus.firing(), degraded)
 
 
 def test_an_unresponsive_sandbox(prometheus, fleet):

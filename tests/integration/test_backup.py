@@ -8,7 +8,7 @@ import pytest
 from support import run, sandlock, sandlock_json, su
 from support.documents import TOP
 from support.history import STORE, records
-from support.sandboxes import local_time, make_workdir, wait_gone
+from support.sandboxes import local_time, make_workdir, wait_at_rest, wait_gone
 
 PAGE = (TOP / "docs/guides/backup.md").read_text()
 BACK_UP, RESTORE, RENUMBER, FINISH = re.findall(r"^```sh\n(.*?)^```", PAGE, re.M | re.S)
@@ -58,6 +58,7 @@ def test_a_new_host_goes_on_where_the_old_one_stopped(policy, pam, add_user, fil
     given = {name: overrides(name) for name in seen}
     assert "tutor" in given["alice"][0] and given["bob"]
     policy.write(good + "}")
+    wait_at_rest()
     shell(BACK_UP).ok()
     past = {name: records(name) for name in seen}
     lose_host()

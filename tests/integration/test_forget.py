@@ -16,6 +16,7 @@ from support.sandboxes import (
     hold_run,
     local_time,
     make_workdir,
+    wait_at_rest,
     wait_gone,
 )
 
@@ -85,7 +86,7 @@ def test_nothing_is_left_of_a_full_life_and_others_keep_all(confine, add_user, s
         sandlock("run", "--user", name, "--workdir=/srv/course", "--", "true").ok()
         sandlock("extend", name, "10m").ok()
         sandlock("restrict", name, "-P20").ok()
-    wait_gone("alice2")
+    wait_at_rest()
     logged_in, graded = hold("alice"), hold_run("--user", "alice")
     others, held = of("alice2"), traces()
     assert any(".turns" in path for path in held) and f"{STORE}/alice2" in held
@@ -144,6 +145,7 @@ def test_work_that_is_saved_at_the_stop_is_not_lost(confine):
 )
 def test_an_account_that_has_gone(alice, change):
     run(change)
+    wait_at_rest()
     sandlock("forget", "alice").fails("have not been exported")
     sandlock("forget", "alice", "--force").ok()
     assert traces() == set()
@@ -200,6 +202,7 @@ def test_overrides_from_before_any_login_go_also_without_a_history(policy, add_u
 def test_no_link_is_followed(confine, files, runs):
     kept = files.write("/srv/kept/file", "kept")
     su("alice", "ln -s /srv/kept /srv/course/link").ok()
+    wait_gone("alice")
     run(runs.format(f"/tmp/sandlock-{UID}"), user="alice").ok()
     sandlock("forget", "alice", "--force").ok()
     assert kept.read_text() == "kept" and traces() == set()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import Terminal, processes, run, sandlock, sandlock_json, ssh, wait_until
+from support.sandboxes import wait_at_rest
 from support.walls import hold
 
 TOP = Path(__file__).parents[2]
@@ -227,6 +228,7 @@ def test_the_exam_recipe(files):
     ssh("student1", "true").fails("cannot log in from your address")
     in_room = ssh("student1", "echo 42 > /srv/exam/answer; free -m", "-4", "-b127.1.2.3")
     assert in_room.ok().split()[7] == "1024"
+    wait_at_rest()
     assert run(["bash", "-ec", after.replace("/root/", "/srv/")]).ok() == collected.strip()
     assert Path("/srv/answers/student1/answer").read_text() == "42\n"
 

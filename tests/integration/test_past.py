@@ -73,6 +73,7 @@ def test_a_child_that_nobody_waits_for_hides_no_later_writes(policy):
     policy.confine(max_memory="256M")
     hold("student1")
     ssh("student1", f"(sh -c '{WRITE}; sleep 0.5' & exec sleep 1); sleep 0.3").ok()
+    wait_until(lambda: records("student1", event="close"), "the logout")
     ssh("student1", WRITE + "; sleep 0.3").ok()
     wait_until(lambda: 16 * MIB <= sandlock_json("report")[0]["written_bytes"] < 18 * MIB)
 

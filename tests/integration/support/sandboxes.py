@@ -7,8 +7,8 @@ import signal
 import time
 from pathlib import Path
 
-from .commands import sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
-from .processes import Process, processes
+from .commands import run, sandlock, sandlock_json, ssh, ssh_argv, start, wait_until
+from .processes import Process, processes, supervisors
 
 MIB = 1 << 20
 # The status of ssh when a signal has ended its command or its connection.
@@ -93,6 +93,13 @@ def socket_of(user):
 def wait_gone(user):
     """Until neither a process nor the supervisor of the account's logins is left."""
     wait_until(lambda: not socket_of(user).exists() and not processes(user), f"{user} to end")
+
+
+def wait_at_rest():
+    """Until nothing writes to the state folder. The kernel unmounts an image in its own time."""
+    wait_until(lambda: not supervisors(), "all sandboxes to end")
+    for image in Path("/var/lib/sandlock/workspaces").glob("*/*/image"):
+        wait_until(lambda: not run(["losetup", "-j", image]).ok(), "the image to be released")
 
 
 def reload(policy, **settings):
