@@ -14,6 +14,7 @@ from support.allow import shell_under, the_class
 from support.documents import TOP
 from support.findings import following, levels
 from support.images import make_system
+from support.network import named
 from support.sandboxes import wait_gone
 from support.walls import as_student, attempts, expect, python, way_in
 
@@ -107,7 +108,7 @@ def test_a_run_follows_a_server_too(servers, user):
     closed = run(f"sandlock run -r /usr -- {python('from socket import *;' + connect(path))}")
     closed.fails("Permission denied")
     shell.job.finish().ok()
-    wait_until(lambda: not run("pgrep -r RS sandlock-mounts").out, "the watcher to end")
+    wait_until(lambda: not named("sandlock-mounts"), "the watcher to end")
 
 
 @pytest.mark.parametrize("denied", ["/var/run/postgresql", SOCKETS["postgresql"]])
@@ -137,7 +138,7 @@ def test_a_name_that_is_taken_away_is_closed_to_later_logins(policy, servers):
 
 def test_the_watchers_are_few_unprivileged_and_end_with_the_sandbox(policy, syslog):
     def watchers():
-        return run("pgrep -r RS 'sandlock-(mounts|krb5)'").out.split()
+        return [str(watcher.pid) for watcher in named("sandlock-mounts") + named("sandlock-krb5")]
 
     the_class(policy)
     first = shell_under()
@@ -311,10 +312,16 @@ def test_only_the_accounts_own_caches_cross_the_private_tmp(policy, files):
     wait_until(lambda: own.exists() and own.read_text() == "new\n", "the copy")
     assert own.stat().st_mode & 0o777 == 0o600 and own.owner() == "student1"
     assert secret.read_text() == "secret"
-    left = {path.name.removeprefix(own.name) for path in Path("/tmp").iterdir()}
+
+    def without_a_draft():
+        paths = list(Path("/tmp").iterdir())
+        return not any(path.name.startswith(".sandlock") for path in paths) and paths
+
+    paths = wait_until(without_a_draft, "the last copy to be in place")
+    left = {path.name.removeprefix(own.name) for path in paths}
     # mv is a copy here, so the first part of the big file may have crossed.
     assert left - {"_big"} == {"", "_login", "_roots", "_link", "_pipe"}
-    assert all(path.lstat().st_size <= 128 << 10 for path in Path("/tmp").iterdir())
+    assert all(path.lstat().st_size <= 128 << 10 for path in paths)
 
     os.unlink(f"{own}_login")
     wait_until(lambda: shell(f"test -e {own}_login").status == 1, "sshd's to go")
@@ -328,10 +335,10 @@ def test_a_crowded_tmp_gets_little_work_from_the_watcher(policy):
     the_class(policy, allow=["kerberos"])
     shell = shell_under()
     shell(f"echo {own}_{{1..8000}} | xargs touch").ok()
-    (copier,) = run("pgrep -r RS sandlock-krb5").ok().split()
+    (copier,) = named("sandlock-krb5")
 
     def seconds_used():
-        fields = Path(f"/proc/{copier}/stat").read_text().split()
+        fields = Path(f"/proc/{copier.pid}/stat").read_text().split()
         return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
     start = time.monotonic()

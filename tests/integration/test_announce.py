@@ -5,7 +5,7 @@ import pwd
 
 import pytest
 from support import control_client as wire
-from support import login, sandlock, sandlock_json, ssh, wait_until
+from support import login, processes, sandlock, sandlock_json, ssh, wait_until
 from support.documents import TOP
 from support.sandboxes import hold, hold_run, socket_of
 
@@ -76,6 +76,7 @@ def test_tmux_a_blocked_terminal_and_a_paused_sandbox():
     inside, blocked = login("student1"), login("student2")
     # The sandbox's own terminals are numbered from 0, like the host's.
     inside.run("TERM=xterm tmux new -d cat \\; new -d cat \\; new -d cat").ok()
+    wait_until(lambda: len(processes("student1", "cat")) == 3, "each pane to have its terminal")
     blocked.sendcontrol("s")
     wait_until(lambda: reach("student2", "Lost") == {"student2": (0, 1)}, "the terminal to block")
     sandlock("pause", "student1").ok()

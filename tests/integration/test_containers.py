@@ -35,7 +35,9 @@ def test_bubblewrap_with_all_its_namespaces(files):
     class_policy(files, allow=[])
     in_bubblewrap("true").fails("No permissions to creat")
     class_policy(files)
-    outside, inside = as_student(kinds).ok().split(), in_bubblewrap(kinds).ok().split()
+    # In one login, since the kernel gives the numbers of namespaces that have ended to new ones.
+    seen = as_student(f"({kinds}) && {BUBBLEWRAP} bash -c {shlex.quote(kinds)}").ok().split()
+    outside, inside = seen[:7], seen[7:]
     assert len(inside) == 7 and not set(inside) & set(outside)
     work = "echo $$; echo a > /tmp/a; script -qc tty /dev/null; " + BUBBLEWRAP + "echo again"
     assert in_bubblewrap(work).ok().split() == ["2", "/dev/pts/0", "again"]

@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support import login, run, sandlock, sandlock_json, ssh, supervisors, wait_until
+from support import login, run, sandlock, ssh, supervisors, wait_until
+from support.sandboxes import status
 
 TMP = "files in /tmp, /var/tmp and /dev/shm"
 FULL = f"private_tmp is 16M and {TMP} take 16M: no room is left there"
@@ -35,7 +36,7 @@ def make(call, count):
 
 
 def refusals():
-    return [event["message"] for event in sandlock_json("status", "student1")["refusals"]]
+    return [event["message"] for event in status("student1")["refusals"]]
 
 
 def assert_told(shell, syslog, line, failure, sentence, limit):
@@ -77,8 +78,8 @@ def test_what_just_fits_is_not_told_of(policy, syslog):
     shell = login("student1")
     # The second request is for room that the file has already.
     shell.run("fallocate -l 16380K /tmp/x && fallocate -l 16380K /tmp/x").ok()
-    status = sandlock_json("status", "student1")
-    assert (status["refusals"], status["tmp_bytes"], status["terminals"]) == ([], 16380 << 10, 0)
+    use = status("student1")
+    assert (use["refusals"], use["tmp_bytes"], use["terminals"]) == ([], 16380 << 10, 0)
     assert re.search(r"private_tmp +16M +16\.?0?M", shell.run("sandlock status").ok())
     assert not syslog.lines("event=limit")
 
@@ -99,7 +100,7 @@ def test_a_file_that_is_deleted_at_once_is_noticed(policy, syslog, folder):
         if refusals():
             break
     assert refusals() == [FULL]
-    assert sandlock_json("status", "student1")["tmp_bytes"] == 0
+    assert status("student1")["tmp_bytes"] == 0
 
 
 def test_a_command_without_a_terminal_and_a_run_leave_a_record(policy, syslog):

@@ -13,6 +13,7 @@ from support.documents import TOP
 from support.exam import schedule
 from support.mail import Postfix, mail_server
 from support.network import DNS, MIRROR, OTHER, campus_network
+from support.sandboxes import wait_gone
 from support.walls import python
 
 # What a class may have been given already. No advice may take any of it away.
@@ -50,6 +51,8 @@ def paste(files):
         return follow
 
     def follow(text):
+        # A sandbox outlasts its last ssh client by a moment, and keeps what its logins share.
+        wait_gone("student1")
         before = lists()
         files.write("/etc/sandlock.d/zz.conf", f'rules = ({{ groups = ["students"]; {text} }});\n')
         after = lists()

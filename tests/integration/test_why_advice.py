@@ -260,7 +260,10 @@ def test_a_gpu(install, files):
         ssh("student1", "head -c0 /dev/nvidia1").fails("Permission denied")
 
 
-THREADS = "import threading as t; [t.Timer(.5, int).start() for _ in range(35)]"
+# In both, none ends before the last has started.
+FORKS = "sh -c 'yes" + " | cat" * 7 + " | head -1'"
+THREADS = "import threading as t\n"
+THREADS += "for _ in range(35): t.Thread(target=t.Event().wait, daemon=True).start()"
 LIMITS = {
     "dd": (
         {"private_tmp": "8M"},
@@ -271,7 +274,7 @@ LIMITS = {
     "fallocate": ({"private_tmp": "8M"}, "fallocate -l 30M /var/tmp/a", "private_tmp", "48M"),
     "request": ({"max_memory": "48M"}, python("bytearray(60 << 20)"), "max_memory", "96M"),
     "growth": ({"max_memory": "48M"}, "sh -c 'head -c 70M /dev/zero | tail >&-; [ $? != 137 ]'"),
-    "forks": ({"max_processes": 8}, "sh -c 'for i in $(seq 9); do sleep .3 & done; wait'"),
+    "forks": ({"max_processes": 8}, FORKS),
     "files": ({"max_open_files": 32}, "paste" + " /dev/null" * 40, "max_open_files", 64),
     "size": ({"max_file_size": "1M"}, "truncate -s 20M big", "max_file_size", "32M"),
     "space": ({"max_address_space": "64M"}, python("bytes(70 << 20)")),

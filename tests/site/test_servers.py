@@ -93,7 +93,8 @@ def test_a_server_through_its_restarts(policy, sshd, server):
     assert server.works(early) and server.works(late)
     server.stop()
     server.start()
-    assert server.works(early) and server.works(late)
+    wait_until(lambda: server.works(early), "the new folder to be shown")
+    assert server.works(late)
 
     the_class(policy, allow=list({"postgresql", "mysql", "printing"} - {server.name}))
     ssh("student1", server.question).fails(server.refusal)

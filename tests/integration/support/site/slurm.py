@@ -79,6 +79,8 @@ class Slurm:
 
     def restart(self):
         """After a change to CONF."""
+        # srun returns before its job is over, and one that is cut off then holds the node.
+        wait_until(lambda: not run("squeue -h").ok(), "the queue to empty", 90)
         for daemon in self.daemons:
             daemon.terminate()
             daemon.finish()
