@@ -71,12 +71,12 @@ SHARED = "umask 0; ipc put segment note"
 SIZE = "test $(df --output=size -BG /dev/shm | tr -dc 0-9) -ge 16"
 # The page, the words before the setting, the walls in the way, root's preparation, and the job.
 WAYS_OUT = [
-    ("reference/budget", "To pass 16G through `/dev/shm`, set", {}, "", SIZE),
+    ("reference/budget", "To put 16G there, set", {}, "", SIZE),
     ("changelog", "accounts share System V objects", {}, SHARED, "ipc get segment"),
     ("changelog", "needs Linux's native AIO", {}, "", calls("io_setup")),
-    ("reference/systems", "fio needs another engine", {}, "", calls("io_setup")),
+    ("reference/systems", "fio needs an engine", {}, "", calls("io_setup")),
     ("reference/systems", "| uses io_uring", {}, "", calls("io_uring_setup")),
-    ("reference/systems", "`ls /` is denied.", {"fs_base": True}, "", "ls /"),
+    ("reference/systems", "It lists `/`.", {"fs_base": True}, "", "ls /"),
     (
         "reference/walls",
         "thread pools by it.",
@@ -112,10 +112,10 @@ def test_a_way_out(paste, page, context, walls, setup, job):
         ("guides/exams", "If the rule is not an exam's,", "cron"),
         ("changelog", "is not an exam's", "cron"),
         ("changelog", "should set their own forwarding", "mail_forwarding"),
-        ("reference/logins", "Put this in the accounts' rule: `", "mail_forwarding"),
+        ("reference/logins", "put this in the accounts' rule: `", "mail_forwarding"),
         ("reference/walls", "| the host's database servers and printing", "postgresql"),
         ("guides/containers", "Both name the cause", "allow"),
-        ("reference/budget", "To bring a pool in on a busy host,", "pool"),
+        ("reference/budget", "To introduce a pool on a busy host,", "pool"),
     ],
 )
 def test_a_name_is_added_and_takes_none_away(paste, page, context, item):
