@@ -51,18 +51,24 @@ def minutes(start, count, cpu=0, memory=MIB, command="cc1", state=None, **host):
     return found
 
 
+def lingering_ssh(user, line):
+    """An ended login's last figures are read from sshd or su, which here stay a second longer."""
+    return ssh(user, line, "-M", "-S/srv/connection", "-oControlPersist=1")
+
+
 @pytest.mark.parametrize(
     "enter, line",
     [
-        (ssh, f"exec {WRITE}"),
+        (lingering_ssh, f"exec {WRITE}"),
         (su, f"cd && exec {WRITE}"),
-        (ssh, f"{WRITE}; true"),
-        (ssh, f"sh -c '{WRITE}; sleep 0.3'; sleep 0.3; true"),
-        (ssh, f"(sh -c '{WRITE}; sleep 0.5' &) | cat"),
+        (lingering_ssh, f"{WRITE}; true"),
+        (lingering_ssh, f"sh -c '{WRITE}; sleep 0.3'; sleep 0.3; true"),
+        (lingering_ssh, f"(sh -c '{WRITE}; sleep 0.5' &) | cat"),
     ],
     ids=["ssh", "su", "child", "grandchild", "orphan"],
 )
-def test_what_an_ended_process_wrote_counts_once(policy, enter, line):
+def test_what_an_ended_process_wrote_counts_once(policy, pam, enter, line):
+    pam.append("su", "session optional pam_exec.so type=close_session /bin/sleep 1")
     policy.confine(max_memory="256M")
     enter("student1", line).ok()
     wait_gone("student1")
@@ -82,7 +88,7 @@ def test_reads_count_from_the_disk_and_not_from_a_pipe(policy):
     policy.confine(max_memory="256M")
     run(f"{WRITE} conv=fsync", user="student1", cwd="/home/student1").ok()
     for line, least in (("head -c 200M /dev/zero | cat > /dev/null", 0), (READ, 8 * MIB)):
-        ssh("student1", line).ok()
+        lingering_ssh("student1", line).ok()
         wait_gone("student1")
         [row] = sandlock_json("report")
         assert least <= row["read_bytes"] < 100 * MIB and row["written_bytes"] < MIB
