@@ -45,7 +45,7 @@ vm-overload:
 		'(list_answers and (forks or execs or requests or spinners)) or (root_ends and forks)'
 
 vm-own:
-	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py test_apparmor.py,$(VM_OWN))
+	@$(VM_ENTER) tests/vm/pytest $(filter-out test_systemd.py test_apparmor.py test_selinux.py,$(VM_OWN))
 
 .PHONY: test-containers-vm
 test-containers-vm:
