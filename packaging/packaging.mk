@@ -99,7 +99,7 @@ rpm:
 	@tests/rig/install-packages tests/packages/build.list tests/packages/packaging.list
 	@rm -rf $(RPM_TREE) && mkdir -p $(RPM_TREE)/SOURCES
 	@tar -czf $(RPM_TREE)/SOURCES/pam_sandlock-$(VERSION).tar.gz \
-		--transform 's,^,pam_sandlock-$(VERSION)/,' $(SOURCES)
+		--transform 's,^,pam_sandlock-$(VERSION)/,S' $(SOURCES)
 	@env -u MAKEFLAGS -u MAKELEVEL -u BUILD rpmbuild -ba --define '_topdir $(RPM_TREE)' $(RPMFLAGS) \
 		$(if $(wildcard /etc/debian_version),$(RPM_ON_DEBIAN)) packaging/rpm/pam_sandlock.spec \
 		> $(RPM_TREE)/log 2>&1 || { cat $(RPM_TREE)/log; exit 1; }
