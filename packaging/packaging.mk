@@ -15,23 +15,20 @@ $(MAN_PAGES): $(BUILD)/%: packaging/settings-to-mdoc.awk docs/reference/settings
 	@mkdir -p $(@D)
 	$(call say,MAN) awk -f $^ > $@.new && mv $@.new $@
 
-all: $(BUILD)/user-manager.conf $(BUILD)/account-hook $(BUILD)/apparmor-run
+# These files name the folders of the installation.
+FILLED := $(addprefix $(BUILD)/,user-manager.conf account-hook apparmor-run sandlock.cil selinux-module)
+FILL    = sed $(foreach name,BINDIR LIBEXECDIR DATADIR SYSCONFDIR,-e 's,@$(name)@,$($(name)),')
+
+all: $(FILLED)
 
 $(BUILD)/user-manager.conf: packaging/systemd/user-manager.conf FORCE
 $(BUILD)/account-hook: packaging/shadow-maint/sandlock FORCE
 $(BUILD)/apparmor-run: packaging/apparmor/sandlock-run FORCE
-$(BUILD)/user-manager.conf $(BUILD)/account-hook $(BUILD)/apparmor-run:
+$(BUILD)/sandlock.cil: packaging/selinux/sandlock.cil FORCE
+$(BUILD)/selinux-module: packaging/selinux/selinux-module FORCE
+$(FILLED):
 	@mkdir -p $(@D)
-	@sed 's,@BINDIR@,$(BINDIR),' $< | cmp -s - $@ || sed 's,@BINDIR@,$(BINDIR),' $< > $@
-
-SELINUX_FILES := $(BUILD)/sandlock.cil $(BUILD)/selinux-module
-all: $(SELINUX_FILES)
-
-$(SELINUX_FILES): PATHS = s,@LIBEXECDIR@,$(LIBEXECDIR),; s,@DATADIR@,$(DATADIR),; \
-	s,@SYSCONFDIR@,$(SYSCONFDIR),
-$(SELINUX_FILES): $(BUILD)/%: packaging/selinux/% FORCE
-	@mkdir -p $(@D)
-	@sed '$(PATHS)' $< | cmp -s - $@ || sed '$(PATHS)' $< > $@
+	@$(FILL) $< | cmp -s - $@ || $(FILL) $< > $@
 
 # An AppArmor profile is not loaded until the administrator copies its folder to /etc/apparmor.d.
 apparmor = 644:$(1):$(DATADIR)/sandlock/apparmor/$(2)/$(2) \
